@@ -1,0 +1,1 @@
+//! The cluster.k8s.io kinds, with their defaults, validation and conversion.

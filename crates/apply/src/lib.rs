@@ -1,0 +1,1 @@
+//! Applies Kubernetes objects of any kind, in process.

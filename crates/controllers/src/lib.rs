@@ -1,0 +1,1 @@
+//! The controllers for Clusters, Machines, MachineSets and MachineDeployments.

@@ -1,0 +1,1 @@
+//! Field errors, conditions, admission and lossless conversion for custom resources.

@@ -1,0 +1,1 @@
+//! Runs controllers and TLS webhooks for custom resources, and generates their manifests.

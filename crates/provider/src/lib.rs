@@ -1,0 +1,1 @@
+//! Actuator traits for machine providers, and a simulated provider.
