@@ -1,0 +1,238 @@
+//! The control plane: the order in which it starts, and the ways into it.
+
+use std::{
+    env,
+    ffi::OsString,
+    fmt,
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use tokio::{net::TcpStream, sync::Mutex};
+
+use crate::{
+    Error, Process,
+    binaries::Binaries,
+    flags::{self, Ports},
+    free_port,
+    kubeconfig::Kubeconfig,
+    pki::{self, Authority, Identity},
+    scratch::Scratch,
+    server,
+};
+
+const PORT_ATTEMPTS: u32 = 5;
+
+/// Options for a [`ControlPlane`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Builder {
+    kubernetes_version: Option<String>,
+    api_server_args: Vec<OsString>,
+}
+
+impl Builder {
+    /// Asks for a minor (`1.29`) or an exact release (`1.29.4`), from 1.17 on. Programs of other versions are ignored.
+    ///
+    /// Without this or `SLIPWAY_KUBERNETES_VERSION`, any version found is used, and 1.34 is installed if none is.
+    pub fn kubernetes_version(mut self, version: &str) -> Self {
+        self.kubernetes_version = Some(version.to_owned());
+        self
+    }
+
+    /// Adds an argument for kube-apiserver, after the built-in ones.
+    pub fn api_server_arg(mut self, arg: impl Into<OsString>) -> Self {
+        self.api_server_args.push(arg.into());
+        self
+    }
+
+    /// Starts etcd and the API server, and waits until it is ready and the `default` namespace exists.
+    pub async fn start(self) -> Result<ControlPlane, Error> {
+        self.start_on(|| Ok(Ports { etcd_client: free_port()?, etcd_peer: free_port()?, api_server: free_port()? }))
+            .await
+    }
+
+    async fn start_on(self, mut pick_ports: impl FnMut() -> Result<Ports, Error>) -> Result<ControlPlane, Error> {
+        let from_env = || env::var("SLIPWAY_KUBERNETES_VERSION").ok().filter(|version| !version.is_empty());
+        let version = self.kubernetes_version.or_else(from_env).map(|version| version.parse()).transpose()?;
+        let binaries = Binaries::find_or_install(version).await?;
+
+        let mut attempt = 1;
+        loop {
+            match ControlPlane::start_once(binaries.clone(), pick_ports()?, &self.api_server_args).await {
+                Err(error) if lost_a_port(&error) && attempt < PORT_ATTEMPTS => attempt += 1,
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+fn lost_a_port(error: &Error) -> bool {
+    matches!(error, Error::Exited { log_excerpt, .. } if log_excerpt.contains("address already in use"))
+}
+
+/// A running etcd and kube-apiserver, with RBAC, service-account tokens and the aggregation layer.
+///
+/// Dropping it stops every server and removes [`dir`](Self::dir). It is tied to no thread and no runtime, so tests can
+/// share one through a `static`.
+pub struct ControlPlane {
+    // The servers must drop before the scratch folder, which waits for them.
+    controller_manager: Mutex<Option<Process>>,
+    servers: Mutex<Vec<Process>>,
+    scratch: Scratch,
+    binaries: Binaries,
+    port: u16,
+    authority: Authority,
+    admin: Identity,
+    kubeconfig: PathBuf,
+    kubeconfigs_issued: AtomicUsize,
+}
+
+impl ControlPlane {
+    /// Starts with the default options. See [`Builder::start`].
+    pub async fn start() -> Result<Self, Error> {
+        Self::builder().start().await
+    }
+
+    /// Chooses the Kubernetes version or further flags.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    async fn start_once(binaries: Binaries, ports: Ports, api_server_args: &[OsString]) -> Result<Self, Error> {
+        let scratch = Scratch::create_in(&env::temp_dir())?;
+        let authority = pki::write_server_files(scratch.path())?;
+        let plane = Self {
+            controller_manager: Mutex::default(),
+            servers: Mutex::default(),
+            kubeconfig: scratch.path().join("kubeconfig"),
+            kubeconfigs_issued: AtomicUsize::new(0),
+            admin: authority.issue_for_admin()?,
+            port: ports.api_server,
+            authority,
+            scratch,
+            binaries,
+        };
+        plane.admin_kubeconfig().write(&plane.kubeconfig)?;
+
+        let mut etcd = server::spawn(flags::etcd(&plane.binaries, plane.dir(), ports), &plane.scratch)?;
+        let etcd_address = (Ipv4Addr::LOCALHOST, ports.etcd_client);
+        server::wait_until_ready(&mut etcd, &mut [], || TcpStream::connect(etcd_address)).await?;
+        plane.servers.lock().await.push(etcd);
+
+        let mut command = flags::api_server(&plane.binaries, plane.dir(), ports);
+        command.args(api_server_args);
+        let api_server = plane.start_server(command, &["/readyz", "/api/v1/namespaces/default"]).await?;
+        plane.servers.lock().await.push(api_server);
+        Ok(plane)
+    }
+
+    /// Starts kube-controller-manager, unless that was done before, and waits until its controllers are at work.
+    ///
+    /// Install CRDs first: the garbage collector looks for new kinds only every 30 s. The other controllers are those
+    /// for namespaces, ServiceAccounts and their tokens, disruption budgets and ClusterRole aggregation. Nothing
+    /// manages Nodes or workloads.
+    pub async fn start_controller_manager(&self) -> Result<(), Error> {
+        let mut running = self.controller_manager.lock().await;
+        if running.is_none() {
+            // It opens no port, so its first piece of work stands in for a health check.
+            let first_work = "/api/v1/namespaces/default/serviceaccounts/default";
+            let command = flags::controller_manager(&self.binaries, self.dir());
+            *running = Some(self.start_server(command, &[first_work]).await?);
+        }
+        Ok(())
+    }
+
+    /// Starts a server, and waits until the API server answers a GET of each of `ready_paths`.
+    async fn start_server(&self, command: Command, ready_paths: &[&str]) -> Result<Process, Error> {
+        let client = self.client()?;
+        let probe = || async {
+            for path in ready_paths {
+                let request = http::Request::get(*path).body(Vec::new()).map_err(kube::Error::HttpError)?;
+                client.request_text(request).await?;
+            }
+            Ok::<_, kube::Error>(())
+        };
+        let mut process = server::spawn(command, &self.scratch)?;
+        server::wait_until_ready(&mut process, &mut self.servers.lock().await, probe).await?;
+        Ok(process)
+    }
+
+    /// The administrator's kubeconfig. It refers to no other file, so it can be copied.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
+    /// A new administrator's client, which never retries a request. It lives on the caller's tokio runtime.
+    pub fn client(&self) -> Result<kube::Client, Error> {
+        self.admin_kubeconfig().client()
+    }
+
+    /// Writes a kubeconfig with the user name and the groups of a ServiceAccount, which need not exist.
+    ///
+    /// Its default namespace is the ServiceAccount's, as in a Pod.
+    pub async fn service_account_kubeconfig(&self, namespace: &str, name: &str) -> Result<PathBuf, Error> {
+        let identity = self.authority.issue_for_service_account(namespace, name)?;
+        let number = self.kubeconfigs_issued.fetch_add(1, Ordering::Relaxed);
+        let path = self.dir().join(format!("service-account-{number}.kubeconfig"));
+        Kubeconfig { identity: &identity, namespace, ..self.admin_kubeconfig() }.write(&path)?;
+        Ok(path)
+    }
+
+    /// kubectl as the administrator, with its cache inside [`dir`](Self::dir). Add `--kubeconfig` to be another user.
+    pub fn kubectl(&self) -> Command {
+        let mut command = Command::new(self.kubectl_path());
+        // Old versions keep discovery under HOME whatever --cache-dir says. This also hides the user's preferences.
+        command.env("KUBECONFIG", &self.kubeconfig).env("HOME", self.dir());
+        command.env_remove("KUBECACHEDIR").env_remove("KUBERC");
+        command
+    }
+
+    /// Where kubectl is.
+    pub fn kubectl_path(&self) -> &Path {
+        &self.binaries.kubectl
+    }
+
+    /// A private scratch folder, removed at the end. Each server logs to `<program>.log` in it.
+    pub fn dir(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// The API server's minor version: 34 for Kubernetes 1.34.
+    pub fn minor_version(&self) -> u32 {
+        self.binaries.minor
+    }
+
+    fn admin_kubeconfig(&self) -> Kubeconfig<'_> {
+        Kubeconfig { port: self.port, authority: &self.authority, identity: &self.admin, namespace: "default" }
+    }
+}
+
+impl fmt::Debug for ControlPlane {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ControlPlane").field("port", &self.port).field("dir", &self.dir()).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn starts_again_when_a_port_is_taken() {
+        let rival = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let taken = rival.local_addr().unwrap().port();
+        let mut attempt = 0;
+        let pick_ports = || {
+            attempt += 1;
+            let taken_in = |unlucky| if attempt == unlucky { Ok(taken) } else { free_port() };
+            Ok(Ports { etcd_client: taken_in(1)?, etcd_peer: taken_in(2)?, api_server: taken_in(3)? })
+        };
+        ControlPlane::builder().start_on(pick_ports).await.unwrap();
+        assert!(attempt >= 4, "{attempt}");
+    }
+}
