@@ -1,1 +1,49 @@
-//! Field errors, conditions, admission and lossless conversion for custom resources.
+//! What a custom resource needs beyond its Rust type, with no I/O: defaults, validation, conversion between versions,
+//! and the CRD that serves them.
+//!
+//! A [`Kind`] gathers all of it. Webhooks, generated manifests and offline tools read the same value, so they agree.
+//!
+//! ```
+//! use kube::CustomResource;
+//! use serde_json::json;
+//! use slipway_core::{Conversion, Kind};
+//! # use {schemars::JsonSchema, serde::{Deserialize, Serialize}};
+//!
+//! #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
+//! #[kube(group = "example.com", version = "v1", kind = "Job", root = "OldJob")]
+//! struct OldSpec { cmd: Option<String> }
+//!
+//! #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
+//! #[kube(group = "example.com", version = "v2", kind = "Job")]
+//! struct Spec { command: Option<String>, retries: Option<i32> }
+//!
+//! let table = Conversion::new().moved("spec.cmd", "spec.command").only_in_new("spec.retries");
+//! let kind = Kind::stored_as::<Job>().also_serves::<OldJob>(table).build();
+//!
+//! let job = json!({"apiVersion": "example.com/v2", "kind": "Job", "spec": {"command": "date", "retries": 3}});
+//! let old = kind.convert(&job, "v1")?;
+//! assert_eq!(old["spec"], json!({"cmd": "date"}));
+//! assert_eq!(kind.convert(&old, "v2")?["spec"], job["spec"]);
+//! # Ok::<(), slipway_core::ConversionError>(())
+//! ```
+
+pub mod admission;
+mod condition;
+mod conversion;
+mod crd;
+mod fault;
+mod kind;
+pub mod names;
+mod opaque;
+mod path;
+mod schema;
+mod selector;
+pub mod testing;
+
+pub use condition::{Condition, Conditions};
+pub use conversion::{Conversion, ConversionError};
+pub use fault::{Fault, Faults};
+pub use kind::{Kind, KindBuilder};
+pub use opaque::Opaque;
+pub use path::Path;
+pub use selector::{LabelSelector, Requirement};

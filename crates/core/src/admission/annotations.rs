@@ -1,0 +1,71 @@
+//! Guards the annotations that conversion depends on.
+
+use super::{Request, Verdict};
+use crate::{
+    Fault, Kind, Path,
+    conversion::{Carried, Document},
+    kind::Version,
+};
+use serde_json::{Value, value::to_raw_value};
+
+impl Kind {
+    pub(super) fn check_annotations(&self, version: &Version, request: Request<'_>) -> Verdict {
+        let mut verdict = Verdict::default();
+        let edit = |key: &str| {
+            let (new, old) = (annotation(request.object, key), request.stored.and_then(|old| annotation(old, key)));
+            (new != old).then_some(new)
+        };
+        let (riding, at_home) = self.carried_at(version);
+        for carried in riding {
+            let (path, field) = (Path::annotation(&carried.annotation), &carried.path);
+            match edit(&carried.annotation) {
+                Some(Some(text)) if carried.decode(text).is_none() => {
+                    verdict.refusals.push(Fault::invalid(path, text, format!("must be JSON that fits {field}")));
+                }
+                Some(None) => {
+                    let detail = format!("removing it clears {field}, which {} has no place for", version.name);
+                    verdict.warnings.push(Fault::notice(path, detail));
+                }
+                _ => {}
+            }
+        }
+        for carried in at_home.iter().filter(|carried| matches!(edit(&carried.annotation), Some(Some(_)))) {
+            let detail = format!("has no effect at {}; set {} itself", version.name, carried.path);
+            verdict.warnings.push(Fault::notice(Path::annotation(&carried.annotation), detail));
+        }
+        if version.converter.is_none() {
+            let spellings = self.older.iter().flat_map(|old| &old.converter).flat_map(|converter| &converter.spellings);
+            for spelling in spellings.filter(|spelling| edit(&spelling.annotation) == Some(None)) {
+                let detail = format!("removing it renames {} to {} for older clients", spelling.other, spelling.usual);
+                verdict.warnings.push(Fault::notice(Path::annotation(&spelling.annotation), detail));
+            }
+        }
+        if !self.has_room(request.object) && request.stored.is_none_or(|stored| self.has_room(stored)) {
+            let detail = "with the fields that other API versions carry here, they may total at most 262144 bytes";
+            verdict.refusals.push(Fault::too_long(Path::new("metadata.annotations"), detail));
+        }
+        verdict
+    }
+
+    /// The fields that ride in annotations at this version, and those that only this version has a place for.
+    fn carried_at<'a>(&'a self, version: &'a Version) -> (Vec<&'a Carried>, Vec<&'a Carried>) {
+        match &version.converter {
+            Some(converter) => (converter.only_in_new.iter().collect(), converter.only_in_old.iter().collect()),
+            None => {
+                let converters = || self.older.iter().flat_map(|old| &old.converter);
+                let riding = converters().flat_map(|converter| &converter.only_in_old);
+                (riding.collect(), converters().flat_map(|converter| &converter.only_in_new).collect())
+            }
+        }
+    }
+
+    /// Whether the object can be shown whole at every version.
+    fn has_room(&self, object: &Value) -> bool {
+        let Ok(json) = to_raw_value(object) else { return true };
+        self.versions().all(|to| self.convert_document(&mut Document::new(&json), to).unwrap_or(true))
+    }
+}
+
+fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][key].as_str()
+}

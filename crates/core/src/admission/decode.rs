@@ -1,0 +1,75 @@
+//! Brings what a client sent to the stored version, in a state that the typed rules can read.
+
+use super::MAX_DEPTH;
+use crate::{
+    Fault, Kind, Path,
+    conversion::Document,
+    kind::Version,
+    schema::{Misfits, Schema},
+};
+use serde_json::{Map, Value, json, value::RawValue};
+
+pub(super) struct Decoded {
+    /// At the stored version, without whatever did not fit.
+    pub(super) object: Value,
+    /// With paths in the client's version.
+    pub(super) misfits: Misfits,
+}
+
+impl Kind {
+    /// The version of an object that admission can handle at all.
+    pub(super) fn admissible_version(&self, object: &Value) -> Result<&Version, Fault> {
+        let path = Path::new("apiVersion");
+        let name = object["apiVersion"].as_str().ok_or_else(|| Fault::required(path.clone(), "must be a string"))?;
+        let version = self.version(name).map_err(|error| Fault::invalid(path, name, error))?;
+        let mut fields = object.as_object().into_iter().flatten();
+        fields.find(|(_, value)| is_too_deep(value)).map_or(Ok(version), |(name, _)| Err(too_deep(name)))
+    }
+
+    pub(super) fn decode(&self, version: &Version, object: &Value) -> Decoded {
+        let mut object = object.clone();
+        let misfits = version.schema.sift(&mut object);
+        if version.converter.is_some() {
+            object = self.convert(&object, &self.stored.name).unwrap_or(object);
+        }
+        ensure_spec(&self.stored.schema, &mut object);
+        Decoded { object, misfits }
+    }
+}
+
+/// Typed clients cannot decode an object that has no `spec`, and one such object fails their whole list.
+pub(super) fn ensure_spec(schema: &Schema, object: &mut Value) {
+    if let (Some(_), Some(fields)) = (schema.at("spec"), object.as_object_mut()) {
+        fields.entry("spec").or_insert_with(|| json!({}));
+    }
+}
+
+/// Parses an object from an admission review.
+///
+/// It leaves out `managedFields`, and a status that nests too deeply. No webhook saw those being written, and they must
+/// not stand in the way of later updates.
+pub fn read_object(json: &RawValue) -> Result<Value, Fault> {
+    let mut document = Document::new(json);
+    document.take("metadata.managedFields");
+    let status = document.take("status").and_then(|status| serde_json::from_str(&status.to_json()).ok());
+    let mut object: Map<String, Value> = serde_json::from_str(&document.to_json()).map_err(|_| too_deep("spec"))?;
+    object.extend(status.filter(|status| !is_too_deep(status)).map(|status| ("status".to_owned(), status)));
+    Ok(object.into())
+}
+
+fn too_deep(field: &str) -> Fault {
+    let detail = format!("an object may nest at most {MAX_DEPTH} levels deep");
+    Fault::forbidden(Path::new(field.escape_debug().to_string()), detail)
+}
+
+fn is_too_deep(field: &Value) -> bool {
+    nests_deeper(field, MAX_DEPTH - 1)
+}
+
+fn nests_deeper(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels == 0 || items.iter().any(|item| nests_deeper(item, levels - 1)),
+        Value::Object(fields) => levels == 0 || fields.values().any(|field| nests_deeper(field, levels - 1)),
+        _ => false,
+    }
+}

@@ -1,0 +1,62 @@
+//! The mutating half of admission.
+
+use super::{Request, Verdict, decode::ensure_spec};
+use crate::{Kind, kind::Version};
+use serde_json::Value;
+
+impl Kind {
+    /// The object with its defaults, at the version that it came in. Fields unknown to this build stay as they are.
+    ///
+    /// Where the API server's own checks would stop the request before it reaches validation, and so report only some
+    /// of its faults, this refuses it with all of them.
+    pub fn mutate(&self, request: Request<'_>) -> Result<Value, Verdict> {
+        let version = self.admissible_version(request.object)?;
+        let mut object = request.object.clone();
+        version.schema.resolve_nulls(&mut object);
+        ensure_spec(&version.schema, &mut object);
+        for spelling in version.converter.iter().flat_map(|converter| &converter.spellings) {
+            spelling.settle(&mut object, request.stored);
+        }
+
+        let mut decoded = self.decode(version, &object);
+        let stored = request.stored.map(|stored| self.decode(version, stored));
+        if let Some((before, after)) = self.rules.defaults(&decoded.object, stored.as_ref().map(|old| &old.object))
+            && let (Ok(before), Ok(after)) = (self.convert(&before, &version.name), self.convert(&after, &version.name))
+        {
+            apply_difference(&mut object, &before, &after);
+        }
+
+        if !decoded.misfits.wrong_types.is_empty() || self.has_negative_replicas(version, &object) {
+            // The misfits are those from before defaulting, which may have written over a value of the wrong type.
+            decoded.object = self.decode(version, &object).object;
+            let verdict = self.judge(version, Request { object: &object, ..request }, decoded, stored);
+            if !verdict.is_allowed() {
+                return Err(verdict);
+            }
+        }
+        Ok(object)
+    }
+
+    fn has_negative_replicas(&self, version: &Version, object: &Value) -> bool {
+        let replicas = self.replicas_path(version).map(|path| path.split('.').fold(object, |value, name| &value[name]));
+        replicas.and_then(Value::as_i64).is_some_and(|count| count < 0)
+    }
+}
+
+/// Makes in `target` the changes that lead from `before` to `after`, and no others.
+fn apply_difference(target: &mut Value, before: &Value, after: &Value) {
+    match (target, after) {
+        (Value::Object(target), Value::Object(after)) => {
+            for (name, value) in after.iter().filter(|(name, value)| before[*name] != **value) {
+                apply_difference(target.entry(name).or_insert(Value::Null), &before[name], value);
+            }
+            target.retain(|name, _| before.get(name).is_none() || after.contains_key(name));
+        }
+        (Value::Array(target), Value::Array(after)) if target.len() == after.len() => {
+            for (index, (item, value)) in target.iter_mut().zip(after).enumerate() {
+                apply_difference(item, &before[index], value);
+            }
+        }
+        (target, _) => after.clone_into(target),
+    }
+}

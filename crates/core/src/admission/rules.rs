@@ -1,0 +1,86 @@
+//! A kind's typed rules, behind an interface that takes JSON.
+
+use super::{Defaulter, Validator};
+use crate::{Fault, Faults, Path};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use std::collections::HashMap;
+
+pub(crate) struct Rules<K> {
+    pub(crate) defaulter: Option<Box<dyn Defaulter<K>>>,
+    pub(crate) validator: Option<Box<dyn Validator<K>>>,
+    pub(crate) deletion_guard: Option<fn(&K) -> Option<Fault>>,
+}
+
+impl<K> Default for Rules<K> {
+    fn default() -> Self {
+        Self { defaulter: None, validator: None, deletion_guard: None }
+    }
+}
+
+/// Every object here is at the stored version, and holds only values of the right types.
+pub(crate) trait ErasedRules: Send + Sync {
+    /// The object as its type serializes it, before and after defaulting, if that changes it.
+    fn defaults(&self, object: &Value, stored: Option<&Value>) -> Option<(Value, Value)>;
+    fn validate(&self, object: &Value, stored: Option<&Value>, faults: &mut Faults);
+    fn guards_deletion(&self) -> bool;
+    fn guard_deletion(&self, stored: &Value) -> Option<Fault>;
+}
+
+impl<K: Clone + Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
+    fn defaults(&self, object: &Value, stored: Option<&Value>) -> Option<(Value, Value)> {
+        let defaulter = self.defaulter.as_ref()?;
+        let mut object = K::deserialize(object).ok()?;
+        let before = serde_json::to_value(&object).ok()?;
+        defaulter.default(&mut object, stored.and_then(|stored| K::deserialize(stored).ok()).as_ref());
+        let after = serde_json::to_value(&object).ok()?;
+        (before != after).then_some((before, after))
+    }
+
+    fn validate(&self, object: &Value, stored: Option<&Value>, faults: &mut Faults) {
+        let (object, stored) = (decode::<K>(object), stored.map(decode::<K>));
+        let check = |decoded: &Result<K, Fault>, faults: &mut Faults| match (decoded, &self.validator) {
+            (Ok(object), Some(validator)) => validator.validate(object, faults),
+            (Ok(_), None) => {}
+            (Err(fault), _) => faults.refuse(fault.clone()),
+        };
+        check(&object, faults);
+        if let Some(stored) = &stored
+            && !faults.found.is_empty()
+        {
+            let mut inherited = Faults::new(faults.sent_version());
+            check(stored, &mut inherited);
+            let mut is_new = new_since(inherited.found.iter().map(|(_, fault)| fault));
+            faults.found.retain(|(_, fault)| is_new(fault));
+        }
+        if let (Ok(object), Some(validator)) = (&object, &self.validator) {
+            validator.validate_change(object, stored.and_then(Result::ok).as_ref(), faults);
+        }
+    }
+
+    fn guards_deletion(&self) -> bool {
+        self.deletion_guard.is_some()
+    }
+
+    fn guard_deletion(&self, stored: &Value) -> Option<Fault> {
+        self.deletion_guard?(&K::deserialize(stored).ok()?)
+    }
+}
+
+fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Fault> {
+    serde_path_to_error::deserialize(object)
+        .map_err(|error| Fault::invalid_unshown(Path::new(error.path().to_string()), error.inner()))
+}
+
+/// Tells which faults an update adds. Each inherited fault excuses one like it, so a bad item cannot be repeated.
+pub(super) fn new_since<'a>(inherited: impl Iterator<Item = &'a Fault>) -> impl FnMut(&Fault) -> bool {
+    let mut excuses: HashMap<_, usize> = HashMap::new();
+    inherited.for_each(|fault| *excuses.entry(fault.identity()).or_default() += 1);
+    move |fault| match excuses.get_mut(&fault.identity()) {
+        Some(count @ 1..) => {
+            *count -= 1;
+            false
+        }
+        _ => true,
+    }
+}

@@ -1,0 +1,51 @@
+//! Fields that ride in an annotation through a version that has no place for them.
+
+use super::{Document, document::parent};
+use crate::schema::Schema;
+use serde_json::Value;
+
+/// One field with one annotation to itself, so that server-side apply can track who owns it.
+#[derive(Debug)]
+pub(crate) struct Carried {
+    pub(crate) path: String,
+    pub(crate) annotation: String,
+    schema: Option<Schema>,
+}
+
+impl Carried {
+    /// `home` is the schema of the version that has the field.
+    pub(super) fn new(path: String, prefix: &str, home: &Schema) -> Self {
+        Self { annotation: format!("{prefix}{path}"), schema: home.at(&path).cloned(), path }
+    }
+
+    /// Moves the field into its annotation. Returns false if there was no room, and the field was left out.
+    ///
+    /// Admission keeps room. If it was bypassed, losing the field from one view beats failing every list.
+    pub(super) fn stow(&self, document: &mut Document<'_>) -> bool {
+        // Beside the field's own place, the annotation could only bring in a value that was never validated.
+        document.take_annotation(&self.annotation);
+        let Some(field) = document.take(&self.path) else { return true };
+        let group = parent(&self.path);
+        if group.contains('.') {
+            document.remove_if_hollow(group);
+        }
+        field.is_null() || document.set_annotation(&self.annotation, &field.to_json())
+    }
+
+    /// Puts the field back from its annotation's text. A damaged annotation is dropped, so that the object stays readable.
+    pub(super) fn restore(&self, document: &mut Document<'_>, annotation: &str) {
+        if let Some(value) = self.decode(annotation)
+            && !document.has(&self.path)
+        {
+            document.put(&self.path, Document::from_value(&value));
+        }
+    }
+
+    /// The field's value, if the annotation holds JSON that fits the field's schema.
+    pub(crate) fn decode(&self, text: &str) -> Option<Value> {
+        let mut value: Value = serde_json::from_str(text).ok()?;
+        let schema = self.schema.as_ref()?;
+        schema.resolve_nulls(&mut value);
+        schema.sift(&mut value.clone()).is_empty().then_some(value)
+    }
+}

@@ -1,0 +1,89 @@
+//! Kubernetes' syntax for names, labels and annotations.
+
+use crate::{Fault, Path};
+use std::collections::BTreeMap;
+
+/// Checks a lowercase DNS name, as most object names must be.
+pub fn check_subdomain(path: Path, name: &str) -> Option<Fault> {
+    let rule = "must be a DNS name of at most 253 characters: lowercase letters, digits, '-' and '.', \
+                with a letter or digit at each end of each part";
+    (!is_subdomain(name)).then(|| Fault::invalid(path, name, rule))
+}
+
+/// Checks the start of a name that a random suffix completes.
+pub fn check_name_prefix(path: Path, prefix: &str) -> Option<Fault> {
+    let rule = "must be the start of a DNS name: lowercase letters, digits, '-' and '.'";
+    (!is_subdomain(&format!("{prefix}x"))).then(|| Fault::invalid(path, prefix, rule))
+}
+
+/// Checks the key of a label or a taint.
+pub fn check_key(path: Path, key: &str) -> Option<Fault> {
+    let rule = "must be an optional DNS name and '/', then 1 to 63 letters, digits, '-', '_' or '.', \
+                with a letter or digit at each end";
+    (!is_key(key)).then(|| Fault::invalid(path, key, rule))
+}
+
+/// Checks the value of a label or a taint.
+pub fn check_value(path: Path, value: &str) -> Option<Fault> {
+    let rule = "must be at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end";
+    (!value.is_empty() && !is_short_name(value)).then(|| Fault::invalid(path, value, rule))
+}
+
+/// Checks every key and value of a label map.
+pub fn check_labels(path: &Path, labels: &BTreeMap<String, String>) -> Vec<Fault> {
+    let check = |(key, value): (&String, &String)| {
+        [check_key(path.clone(), key), check_value(path.clone(), value).map(|fault| fault.about(key))]
+    };
+    labels.iter().flat_map(check).flatten().collect()
+}
+
+/// Checks every key of an annotation map. Unlike a label's, its prefix may have capitals.
+pub fn check_annotations(path: &Path, annotations: &BTreeMap<String, String>) -> Vec<Fault> {
+    let bad = annotations.keys().filter(|key| !is_key(&key.to_ascii_lowercase()));
+    bad.filter_map(|key| check_key(path.clone(), key)).collect()
+}
+
+pub(crate) fn is_key(key: &str) -> bool {
+    match key.split_once('/') {
+        Some((prefix, name)) => is_subdomain(prefix) && is_short_name(name),
+        None => is_short_name(key),
+    }
+}
+
+fn is_subdomain(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    name.len() <= 253 && name.split('.').all(|part| has_plain_ends(part) && part.chars().all(allowed))
+}
+
+fn is_short_name(name: &str) -> bool {
+    name.len() <= 63 && has_plain_ends(name) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+fn has_plain_ends(text: &str) -> bool {
+    let plain = |c: char| c.is_ascii_alphanumeric();
+    text.starts_with(plain) && text.ends_with(plain)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys() {
+        let longest = "x".repeat(63);
+        for good in ["a", "A_b.c-9", "example.com/Name", &longest] {
+            assert!(is_key(good), "{good}");
+        }
+        for bad in ["", "a b", "a/b/c", "/a", "a/", "-a", "a.", "Example.com/a", "a..b/c", "é", &format!("{longest}x")]
+        {
+            assert!(!is_key(bad), "{bad}");
+        }
+    }
+
+    #[test]
+    fn only_annotation_prefixes_may_have_capitals() {
+        let map = BTreeMap::from([("Example.com/a".to_owned(), String::new())]);
+        assert_eq!(check_annotations(&Path::default(), &map), []);
+        assert!(check_labels(&Path::default(), &map)[0].message().contains("optional DNS name"));
+    }
+}

@@ -1,0 +1,203 @@
+//! The shape that a CRD schema gives an object, and how a value measures up to it.
+
+use crate::{Fault, Path};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Schema {
+    pub(crate) nullable: bool,
+    pub(crate) shape: Shape,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    Any,
+    Bool,
+    Int32,
+    Int64,
+    Number,
+    Text,
+    Time,
+    IntOrText,
+    List(Box<Schema>),
+    Map(Box<Schema>),
+    Struct(BTreeMap<String, Schema>),
+}
+
+/// Where a value departs from its schema.
+#[derive(Debug, Default)]
+pub(crate) struct Misfits {
+    pub(crate) wrong_types: Vec<Fault>,
+    pub(crate) unknown_fields: Vec<Path>,
+}
+
+impl Misfits {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.wrong_types.is_empty() && self.unknown_fields.is_empty()
+    }
+}
+
+impl From<&JSONSchemaProps> for Schema {
+    fn from(props: &JSONSchemaProps) -> Self {
+        let shape = match (props.type_.as_deref(), props.format.as_deref()) {
+            _ if props.x_kubernetes_int_or_string == Some(true) => Shape::IntOrText,
+            _ if props.x_kubernetes_preserve_unknown_fields == Some(true) => Shape::Any,
+            (Some("boolean"), _) => Shape::Bool,
+            (Some("integer"), Some("int32")) => Shape::Int32,
+            (Some("integer"), _) => Shape::Int64,
+            (Some("number"), _) => Shape::Number,
+            (Some("string"), Some("date-time")) => Shape::Time,
+            (Some("string"), _) => Shape::Text,
+            (Some("array"), _) => match &props.items {
+                Some(JSONSchemaPropsOrArray::Schema(item)) => Shape::List(Box::new(item.as_ref().into())),
+                _ => Shape::Any,
+            },
+            (Some("object"), _) => match &props.additional_properties {
+                Some(JSONSchemaPropsOrBool::Schema(entry)) => Shape::Map(Box::new(entry.as_ref().into())),
+                _ => Shape::Struct(props.properties.iter().flatten().map(|(k, v)| (k.clone(), v.into())).collect()),
+            },
+            _ => Shape::Any,
+        };
+        Self { nullable: props.nullable == Some(true), shape }
+    }
+}
+
+impl Schema {
+    /// The schema of the field at a dotted path.
+    pub(crate) fn at(&self, path: &str) -> Option<&Self> {
+        path.split('.').try_fold(self, |schema, name| match &schema.shape {
+            Shape::Struct(fields) => fields.get(name),
+            _ => None,
+        })
+    }
+
+    /// Removes nulls and values of the wrong type, so that the rest decodes, and reports what does not fit.
+    pub(crate) fn sift(&self, value: &mut Value) -> Misfits {
+        let mut misfits = Misfits::default();
+        if !self.sift_at(value, &Path::default, &mut misfits) {
+            *value = self.zero();
+        }
+        misfits
+    }
+
+    /// Returns whether the value may stay. The path is built only when something is wrong.
+    fn sift_at(&self, value: &mut Value, path: &dyn Fn() -> Path, misfits: &mut Misfits) -> bool {
+        if let Some(expected) = self.expected_instead_of(value) {
+            misfits.wrong_types.push(Fault::wrong_type(path(), type_name(value), expected).about(&*value));
+            return false;
+        }
+        match (&self.shape, value) {
+            (Shape::List(schema), Value::Array(items)) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    if !schema.sift_at(item, &|| path().index(index), misfits) {
+                        // A placeholder keeps later items at their positions.
+                        *item = schema.zero();
+                    }
+                }
+            }
+            (Shape::Map(schema), Value::Object(entries)) => {
+                entries.retain(|key, entry| !entry.is_null() && schema.sift_at(entry, &|| path().key(key), misfits));
+            }
+            (Shape::Struct(fields), Value::Object(entries)) => entries.retain(|name, entry| match fields.get(name) {
+                Some(schema) => !entry.is_null() && schema.sift_at(entry, &|| path().field(name), misfits),
+                None => {
+                    misfits.unknown_fields.push(path().field(&name.escape_debug().to_string()));
+                    false
+                }
+            }),
+            _ => {}
+        }
+        true
+    }
+
+    fn expected_instead_of(&self, value: &Value) -> Option<&'static str> {
+        let is_int32 = || value.as_i64().is_some_and(|number| i32::try_from(number).is_ok());
+        let (fits, expected) = match self.shape {
+            Shape::Any => return None,
+            Shape::Bool => (value.is_boolean(), "a boolean"),
+            Shape::Int32 => (is_int32(), "an integer of 32 bits"),
+            Shape::Int64 => (value.is_i64(), "an integer of 64 bits"),
+            Shape::Number => (value.is_number(), "a number"),
+            Shape::Text => (value.is_string(), "a string"),
+            Shape::Time => (value.as_str().is_some_and(is_rfc3339), "a time such as 2006-01-02T15:04:05Z"),
+            Shape::IntOrText => (is_int32() || value.is_string(), "an integer of 32 bits or a string"),
+            Shape::List(_) => (value.is_array(), "an array"),
+            Shape::Map(_) | Shape::Struct(_) => (value.is_object(), "an object"),
+        };
+        (!fits).then_some(expected)
+    }
+
+    /// Resolves the nulls that the schema would refuse, as Go's decoder does: a field goes, a list item turns empty.
+    ///
+    /// The API server drops such fields itself, but not before 1.20, and not after a server-side apply.
+    pub(crate) fn resolve_nulls(&self, value: &mut Value) {
+        let keep = |schema: &Self, entry: &mut Value| {
+            schema.resolve_nulls(entry);
+            !entry.is_null() || schema.nullable || matches!(schema.shape, Shape::Any)
+        };
+        match (&self.shape, value) {
+            (Shape::List(schema), Value::Array(items)) => {
+                for item in items {
+                    if !keep(schema, item) {
+                        *item = schema.zero();
+                    }
+                }
+            }
+            (Shape::Map(schema), Value::Object(entries)) => entries.retain(|_, entry| keep(schema, entry)),
+            (Shape::Struct(fields), Value::Object(entries)) => {
+                entries.retain(|name, entry| fields.get(name).is_none_or(|schema| keep(schema, entry)));
+            }
+            _ => {}
+        }
+    }
+
+    fn zero(&self) -> Value {
+        match self.shape {
+            Shape::Any | Shape::Time => Value::Null,
+            Shape::Bool => json!(false),
+            Shape::Int32 | Shape::Int64 | Shape::Number | Shape::IntOrText => json!(0),
+            Shape::Text => json!(""),
+            Shape::List(_) => json!([]),
+            Shape::Map(_) | Shape::Struct(_) => json!({}),
+        }
+    }
+}
+
+/// jiff also reads ISO 8601 forms that the API server refuses, so the layout is checked as well.
+fn is_rfc3339(text: &str) -> bool {
+    let layout: String = text.chars().map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
+    let zone = layout.strip_prefix("0000-00-00T00:00:00").map(|rest| rest.trim_start_matches(['.', '0']));
+    let leap_second = text.get(17..19) == Some("60");
+    matches!(zone, Some("Z" | "+00:00" | "-00:00")) && !leap_second && text.parse::<jiff::Timestamp>().is_ok()
+}
+
+fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(number) if number.is_f64() => "number",
+        Value::Number(_) => "integer",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_rfc3339_only() {
+        for good in ["2018-06-27T00:00:00Z", "2018-06-27T00:00:00.123+02:00"] {
+            assert!(is_rfc3339(good), "{good}");
+        }
+        for bad in ["", "2018-06-27 00:00:00Z", "2018-06-27T00:00Z", "2018-13-27T00:00:00Z", "2016-12-31T23:59:60Z"] {
+            assert!(!is_rfc3339(bad), "{bad}");
+        }
+    }
+}
