@@ -1,0 +1,57 @@
+//! What admission fills in. The values are those of the 2018 server.
+
+use crate::{
+    non_empty,
+    v1beta1::{Cluster, Machine, MachineDeployment, MachineSet, Strategy},
+    well_known::{annotation, finalizer},
+};
+use kube::{ResourceExt, api::ObjectMeta};
+
+pub(crate) fn cluster(cluster: &mut Cluster, stored: Option<&Cluster>) {
+    guard_infrastructure(cluster, stored, finalizer::CLUSTER);
+}
+
+pub(crate) fn machine(machine: &mut Machine, stored: Option<&Machine>) {
+    guard_infrastructure(machine, stored, finalizer::MACHINE);
+}
+
+pub(crate) fn machine_set(set: &mut MachineSet, stored: Option<&MachineSet>) {
+    set.spec.replicas.get_or_insert_with(|| replicas(&set.metadata, stored.and_then(|old| old.spec.replicas)));
+}
+
+pub(crate) fn machine_deployment(deployment: &mut MachineDeployment, stored: Option<&MachineDeployment>) {
+    let spec = &mut deployment.spec;
+    spec.replicas.get_or_insert_with(|| replicas(&deployment.metadata, stored.and_then(|old| old.spec.replicas)));
+    spec.min_ready_seconds.get_or_insert(0);
+    spec.revision_history_limit = Some(spec.revision_history_limit());
+    spec.progress_deadline_seconds = Some(spec.progress_deadline_seconds());
+    if non_empty(&spec.strategy.type_).is_none_or(|type_| type_ == Strategy::ROLLING_UPDATE) {
+        spec.strategy.type_ = Some(Strategy::ROLLING_UPDATE.to_owned());
+        let pace = spec.strategy.rolling_update.get_or_insert_default();
+        pace.max_surge.get_or_insert(Strategy::DEFAULT_SURGE);
+        pace.max_unavailable.get_or_insert(Strategy::DEFAULT_UNAVAILABLE);
+    }
+}
+
+/// Adds the finalizer on create. On update, keeps the records that deletion needs, which `kubectl replace` would drop.
+fn guard_infrastructure<K: ResourceExt>(object: &mut K, stored: Option<&K>, finalizer: &str) {
+    match stored {
+        None if object.finalizers().iter().any(|present| present == finalizer) => {}
+        None => object.finalizers_mut().push(finalizer.to_owned()),
+        Some(stored) => {
+            let records = [annotation::CLAIM, annotation::PLACEMENT].map(|key| stored.annotations().get_key_value(key));
+            for (key, record) in records.into_iter().flatten() {
+                object.annotations_mut().entry(key.clone()).or_insert_with(|| record.clone());
+            }
+        }
+    }
+}
+
+/// A manifest that leaves the count to the autoscaler must not reset it.
+fn replicas(metadata: &ObjectMeta, stored: Option<i32>) -> i32 {
+    let bound = |key: &str| metadata.annotations.as_ref()?.get(key)?.parse::<i32>().ok();
+    match (bound(annotation::AUTOSCALER_MIN), bound(annotation::AUTOSCALER_MAX)) {
+        (Some(min), Some(max)) if (0..=max).contains(&min) => stored.unwrap_or(min).clamp(min, max),
+        _ => 1,
+    }
+}

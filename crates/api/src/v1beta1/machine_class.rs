@@ -1,0 +1,22 @@
+//! The MachineClass kind.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use slipway_core::Opaque;
+
+/// The content of a MachineClass.
+#[skip_serializing_none]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "cluster.k8s.io", version = "v1beta1", kind = "MachineClass", namespaced)]
+#[kube(shortname = "mc", category = "cluster-api", derive = "Default", derive = "PartialEq")]
+#[kube(doc = "A provider configuration that many Machines can share. Changing it affects new Machines only.")]
+#[kube(printcolumn(name = "Provider", type_ = "string", json_path = ".spec.config.kind"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct MachineClassSpec {
+    /// The configuration. Its kind picks the provider, which defines the other fields. Required.
+    pub config: Option<Opaque>,
+}

@@ -1,0 +1,25 @@
+//! The stored and preferred version.
+
+mod cluster;
+mod machine;
+mod machine_class;
+mod machine_deployment;
+mod machine_set;
+mod node;
+mod provider;
+mod reference;
+mod strategy;
+mod template;
+
+pub use cluster::{ApiEndpoint, Cluster, ClusterNetwork, ClusterSpec, ClusterStatus, NetworkRanges};
+pub use machine::{Deletion, LastOperation, Machine, MachineSpec, MachineStatus, Versions};
+pub use machine_class::{MachineClass, MachineClassSpec};
+pub use machine_deployment::{MachineDeployment, MachineDeploymentSpec, MachineDeploymentStatus};
+pub use machine_set::{MachineSet, MachineSetSpec, MachineSetStatus};
+pub use node::{ConfigMapSource, ConfigSource, NodeAddress, NodeCondition, NodeSettings, Taint};
+pub use provider::{ClassReference, Provider};
+pub use reference::ObjectReference;
+pub use strategy::{RollingUpdate, RolloutLimits, Strategy};
+pub use template::{Initializer, Initializers, MachineTemplate, Metadata, Owner};
+
+pub(crate) use strategy::amount;

@@ -1,0 +1,124 @@
+//! The strings that Slipway shares with other tools.
+
+/// The API group.
+pub const GROUP: &str = "cluster.k8s.io";
+
+/// Finalizers, which admission adds on create.
+pub mod finalizer {
+    /// Holds a Machine until its server is gone.
+    pub const MACHINE: &str = "machine.cluster.k8s.io";
+    /// Holds a Cluster until its Machines and infrastructure are gone.
+    pub const CLUSTER: &str = "cluster.cluster.k8s.io";
+}
+
+/// Label keys.
+pub mod label {
+    /// The Cluster that an object belongs to.
+    pub const CLUSTER_NAME: &str = "cluster.k8s.io/cluster-name";
+    /// Tells one revision's Machines from another's.
+    pub const TEMPLATE_HASH: &str = "machine-template-hash";
+    /// On a MachineSet, its deployment's name. The cluster autoscaler reads it.
+    pub const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
+}
+
+/// Annotation keys.
+pub mod annotation {
+    /// Stops controllers from acting on the object or, on a Cluster, on anything in it.
+    pub const PAUSED: &str = "cluster.k8s.io/paused";
+    /// With any non-empty value, makes a Machine the first to go when its set shrinks.
+    pub const DELETE_MACHINE: &str = "cluster.k8s.io/delete-machine";
+    /// Makes admission refuse to delete a Cluster or a MachineDeployment.
+    pub const PROTECT: &str = "cluster.k8s.io/protect";
+    /// Deletes a Machine without draining its Node.
+    pub const SKIP_DRAIN: &str = "cluster.k8s.io/skip-drain";
+    /// Lets a deleted Machine or Cluster go without touching its Node, server or infrastructure.
+    pub const ABANDON: &str = "cluster.k8s.io/abandon";
+    /// Lets a deletion go on that was held because a deleted CRD may have caused it.
+    pub const CONFIRM_DELETION: &str = "cluster.k8s.io/confirm-deletion";
+    /// While a Machine has a key with this prefix, its deletion waits before the drain.
+    pub const PRE_DRAIN_HOOK_PREFIX: &str = "pre-drain.delete.hook.machine.cluster.k8s.io/";
+    /// While a Machine has a key with this prefix, its deletion waits before the server is destroyed.
+    pub const PRE_TERMINATE_HOOK_PREFIX: &str = "pre-terminate.delete.hook.machine.cluster.k8s.io/";
+    /// On a template, replaces every Machine when its value changes.
+    pub const RESTARTED_AT: &str = "cluster.k8s.io/restarted-at";
+
+    /// The provider that claimed the object, and the configuration that it was given, as JSON.
+    pub const CLAIM: &str = "cluster.k8s.io/claim";
+    /// The Cluster and the workload cluster that a Machine was first served in, as JSON.
+    pub const PLACEMENT: &str = "cluster.k8s.io/placement";
+    /// On a Machine or Node, the keys that came from its template or its Machine, as JSON.
+    pub const INHERITED: &str = "cluster.k8s.io/inherited";
+    /// On a Machine whose labels stopped matching, the UID of the set that let it go.
+    pub const RELEASED_BY: &str = "cluster.k8s.io/released-by";
+    /// The UID that a migrated object had before.
+    pub const ORIGINAL_UID: &str = "migration.cluster.k8s.io/original-uid";
+    /// When a migrated object was first created.
+    pub const ORIGINAL_CREATION_TIME: &str = "migration.cluster.k8s.io/original-creation-time";
+    /// The prefix of the annotations that conversion keeps.
+    pub const CONVERSION_PREFIX: &str = "conversion.cluster.k8s.io/";
+    /// Holds `providerConfig` on an object that uses that spelling at v1alpha1.
+    pub const SPELLING: &str = "conversion.cluster.k8s.io/provider-spelling";
+
+    /// On a Node, its Machine as `namespace/name`.
+    pub const NODE_MACHINE: &str = "cluster.k8s.io/machine";
+    /// The 2018 form of [`NODE_MACHINE`].
+    pub const NODE_MACHINE_2018: &str = "machine";
+
+    /// A set's revision and, on a deployment, the current one.
+    pub const REVISION: &str = "machinedeployment.clusters.k8s.io/revision";
+    /// The earlier revisions of a set that was rolled back to.
+    pub const REVISION_HISTORY: &str = "machinedeployment.clusters.k8s.io/revision-history";
+    /// The deployment's replicas when it last sized the set.
+    pub const DESIRED_REPLICAS: &str = "machinedeployment.clusters.k8s.io/desired-replicas";
+    /// The deployment's replicas plus its surge when it last sized the set.
+    pub const MAX_REPLICAS: &str = "machinedeployment.clusters.k8s.io/max-replicas";
+    /// Why a revision was made. A deployment passes it on to its current set.
+    pub const CHANGE_CAUSE: &str = "kubernetes.io/change-cause";
+
+    /// The revision again, where the cluster autoscaler looks for it.
+    pub const AUTOSCALER_REVISION: &str = "machinedeployment.clusters.x-k8s.io/revision";
+    /// The cluster autoscaler's lower bound.
+    pub const AUTOSCALER_MIN: &str = "cluster.k8s.io/cluster-api-autoscaler-node-group-min-size";
+    /// The cluster autoscaler's upper bound.
+    pub const AUTOSCALER_MAX: &str = "cluster.k8s.io/cluster-api-autoscaler-node-group-max-size";
+}
+
+/// A Machine's phases.
+pub mod phase {
+    /// No provider has started on it.
+    pub const PENDING: &str = "Pending";
+    /// Its server is being built.
+    pub const PROVISIONING: &str = "Provisioning";
+    /// Its server exists, and has no Node yet.
+    pub const PROVISIONED: &str = "Provisioned";
+    /// It has a Node.
+    pub const RUNNING: &str = "Running";
+    /// It is being drained and destroyed.
+    pub const DELETING: &str = "Deleting";
+    /// It met an error that retrying will not fix.
+    pub const FAILED: &str = "Failed";
+}
+
+/// Condition types.
+pub mod condition {
+    /// The object is as its spec asks. If not, the reason says what it waits for.
+    pub const READY: &str = "Ready";
+    /// The provider has built the server, or a Cluster's shared infrastructure.
+    pub const INFRASTRUCTURE_READY: &str = "InfrastructureReady";
+    /// The Cluster's own API server answers.
+    pub const WORKLOAD_REACHABLE: &str = "WorkloadReachable";
+    /// The object is being deleted. The reason names the step.
+    pub const DELETING: &str = "Deleting";
+    /// The Node's Pods have left. While false, its transition time is the start of the drain.
+    pub const DRAINED: &str = "Drained";
+    /// The Node's volumes have detached. While false, its transition time is the start of the wait.
+    pub const VOLUMES_DETACHED: &str = "VolumesDetached";
+    /// Controllers leave the object alone.
+    pub const PAUSED: &str = "Paused";
+    /// A set cannot create Machines, or a deployment cannot write its sets.
+    pub const REPLICA_FAILURE: &str = "ReplicaFailure";
+    /// A deployment has at least replicas minus maxUnavailable Machines available.
+    pub const AVAILABLE: &str = "Available";
+    /// A deployment's rollout is finished, or advancing within its deadline.
+    pub const PROGRESSING: &str = "Progressing";
+}
