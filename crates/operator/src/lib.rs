@@ -1,1 +1,66 @@
-//! Runs controllers and TLS webhooks for custom resources, and generates their manifests.
+//! Runs an operator: its controllers, its webhooks over TLS, and the manifests that install it.
+//!
+//! Each kind is registered once. The webhook routes and configurations, the CRDs and the RBAC rules all derive from
+//! that [`Registration`], so they cannot disagree.
+//!
+//! ```no_run
+//! use slipway_core::Kind;
+//! use slipway_operator::{Controller, ManagerOptions, Next, Operator, ReconcileError, Registration, Writer};
+//! # use {kube::CustomResource, schemars::JsonSchema, serde::{Deserialize, Serialize}, std::sync::Arc};
+//!
+//! #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
+//! #[kube(group = "example.com", version = "v1", kind = "Greeting", namespaced)]
+//! struct GreetingSpec { text: String }
+//!
+//! struct Greeter;
+//!
+//! impl Controller for Greeter {
+//!     type Object = Greeting;
+//!
+//!     async fn reconcile(&self, greeting: Arc<Greeting>, _: &Writer) -> Result<Next, ReconcileError> {
+//!         println!("{}", greeting.spec.text);
+//!         Ok(Next::ON_CHANGE)
+//!     }
+//! }
+//!
+//! # async fn example(config: kube::Config) -> Result<(), slipway_operator::ManagerError> {
+//! let greetings = Registration::new(Kind::stored_as::<Greeting>().build()).controller(|_| Greeter);
+//! let operator = Operator::new("greeter").register(greetings);
+//! operator.run(config, ManagerOptions::default(), std::future::pending()).await
+//! # }
+//! ```
+
+mod cache;
+mod certificates;
+mod control;
+mod endpoints;
+mod leader;
+mod manager;
+mod manifests;
+mod metrics;
+mod registration;
+mod webhook;
+
+pub use cache::{Cache, Cached, Index, Key};
+pub use control::{Context, Controller, EventType, Next, Queue, ReconcileError, WriteError, Writer};
+pub use manager::{ManagerError, ManagerOptions};
+pub use manifests::{Installation, InstallationError, KubernetesVersion};
+pub use registration::{Operator, Permission, Registration};
+
+/// An error with its causes, on one line. The API server's own message says all that there is to say of its errors.
+pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut text = String::new();
+    for cause in std::iter::successors(Some(error), |error| error.source()) {
+        let (part, is_last) = match cause.downcast_ref() {
+            Some(kube::Error::Api(status)) => (status.message.clone(), true),
+            _ => (cause.to_string(), false),
+        };
+        if !text.contains(&part) {
+            text = if text.is_empty() { part } else { format!("{text}: {part}") };
+        }
+        if is_last {
+            break;
+        }
+    }
+    text.replace(char::is_control, " ")
+}

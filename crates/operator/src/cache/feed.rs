@@ -1,0 +1,77 @@
+//! Keeps a cache in step with the server.
+
+use super::{Cache, Cached, Key, Lenient, version_number};
+use crate::describe;
+use futures::StreamExt;
+use kube::{
+    Api, Resource,
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event},
+    },
+};
+use std::{collections::BTreeSet, pin::pin, sync::Arc};
+use tracing::warn;
+
+impl<K: Cached> Cache<K> {
+    pub(super) async fn feed(self) {
+        let api = Api::<Lenient<K>>::all(self.0.client.clone());
+        let mut events = pin!(watcher::watcher(api, watcher::Config::default()).default_backoff());
+        // While a list is read: the objects that it has not confirmed yet, and the newest version in it.
+        let (mut unconfirmed, mut newest) = (BTreeSet::new(), 0);
+        while let Some(event) = events.next().await {
+            match event {
+                Ok(Event::Init) => {
+                    (unconfirmed, newest) = (self.0.store.read().keys(), 0);
+                    self.0.progress.send_modify(|progress| progress.lists_started += 1);
+                }
+                Ok(Event::InitApply(object)) => {
+                    unconfirmed.remove(&Key::of(&object));
+                    newest = newest.max(version(&object));
+                    self.store(object);
+                }
+                Ok(Event::InitDone) => {
+                    std::mem::take(&mut unconfirmed).iter().for_each(|key| self.replace(key, None));
+                    self.0.progress.send_modify(|progress| {
+                        (progress.version, progress.list_finished) = (newest, progress.lists_started);
+                    });
+                }
+                Ok(Event::Apply(object)) => {
+                    let version = version(&object);
+                    self.store(object);
+                    self.0.progress.send_modify(|progress| progress.version = version);
+                }
+                Ok(Event::Delete(object)) => {
+                    self.replace(&Key::of(&object), None);
+                    self.0.progress.send_modify(|progress| progress.version = version(&object));
+                }
+                Err(error) => warn!(kind = %K::kind(&()), error = describe(&error), "watch failed; retrying"),
+            }
+        }
+    }
+
+    fn store(&self, object: Lenient<K>) {
+        let key = Key::of(&object);
+        match object {
+            Lenient::Whole(mut object) => {
+                object.meta_mut().managed_fields = None;
+                if self.get(&key).is_none_or(|old| old.meta().resource_version != object.meta().resource_version) {
+                    self.replace(&key, Some(Arc::new(object)));
+                }
+            }
+            // Dropping it would look like a deletion. The decoder's error is left out, since it quotes the object.
+            Lenient::Undecodable(_) => warn!(kind = %K::kind(&()), %key, "ignoring a change that does not decode"),
+        }
+    }
+
+    fn replace(&self, key: &Key, new: Option<Arc<K>>) {
+        let old = self.0.store.write().replace(key, new.clone());
+        for listener in self.0.listeners.read().iter() {
+            listener(old.as_deref(), new.as_deref());
+        }
+    }
+}
+
+fn version(object: &impl Resource) -> u64 {
+    object.meta().resource_version.as_deref().map_or(0, version_number)
+}

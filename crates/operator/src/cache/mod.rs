@@ -1,0 +1,126 @@
+//! One watched, indexed copy of every object of a kind.
+
+mod feed;
+mod lenient;
+mod store;
+
+pub(crate) use lenient::Lenient;
+pub use store::{Index, Key};
+
+use kube::{Client, Resource};
+use parking_lot::RwLock;
+use serde::{Serialize, de::DeserializeOwned};
+use std::{fmt::Debug, sync::Arc};
+use store::Store;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+/// A type that a [`Cache`] can hold. It may leave out the fields that nobody reads.
+pub trait Cached:
+    Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+impl<K> Cached for K where
+    K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+/// Every object of one kind, without `managedFields`, kept current by one watch. Clones share it.
+#[derive(Clone)]
+pub struct Cache<K>(Arc<Shared<K>>);
+
+type Listener<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send + Sync>;
+
+struct Shared<K> {
+    client: Client,
+    store: RwLock<Store<K>>,
+    listeners: RwLock<Vec<Listener<K>>>,
+    progress: watch::Sender<Progress>,
+    stop: CancellationToken,
+}
+
+/// How far the watch has come.
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    /// The newest resourceVersion seen. etcd numbers all writes in one sequence, and a watch keeps their order.
+    version: u64,
+    lists_started: u64,
+    /// The number of the last list that was read to its end.
+    list_finished: u64,
+}
+
+impl<K: Cached> Cache<K> {
+    /// Lists and watches the kind until `stop` is cancelled. Controllers get theirs from a [`Context`](crate::Context).
+    pub fn start(client: Client, stop: CancellationToken) -> Self {
+        let (store, listeners, progress) = Default::default();
+        let cache = Self(Arc::new(Shared { client, store, listeners, progress, stop: stop.clone() }));
+        tokio::spawn(stop.run_until_cancelled_owned(cache.clone().feed()));
+        cache
+    }
+
+    /// The object with this key.
+    pub fn get(&self, key: &Key) -> Option<Arc<K>> {
+        self.0.store.read().get(key)
+    }
+
+    /// Every object, in the order of their keys.
+    pub fn all(&self) -> Vec<Arc<K>> {
+        self.0.store.read().all()
+    }
+
+    /// Every object of one namespace, by name.
+    pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
+        self.0.store.read().in_namespace(namespace)
+    }
+
+    /// The objects that `index` files under `value`. An index is built on its first use, and kept current after.
+    pub fn find(&self, index: &Index<K>, value: &str) -> Vec<Arc<K>> {
+        let found = self.0.store.read().find(index, value);
+        found.unwrap_or_else(|| {
+            let mut store = self.0.store.write();
+            store.add_index(index);
+            store.find(index, value).unwrap_or_default()
+        })
+    }
+
+    /// Calls `listener` with the old and the new object after every later change. It must not block.
+    pub fn on_change(&self, listener: impl Fn(Option<&K>, Option<&K>) + Send + Sync + 'static) {
+        self.0.listeners.write().push(Box::new(listener));
+    }
+
+    /// The client that it watches with.
+    pub fn client(&self) -> &Client {
+        &self.0.client
+    }
+
+    /// Waits for the first full list, or until the cache is stopped.
+    pub async fn synced(&self) {
+        self.wait(|progress| progress.list_finished > 0).await;
+    }
+
+    pub(crate) fn stopper(&self) -> &CancellationToken {
+        &self.0.stop
+    }
+
+    /// Waits until the cache is at least as new as a resourceVersion that the server has just returned.
+    pub(crate) fn reached(&self, version: Option<&str>) -> impl Future<Output = ()> + use<K> {
+        let (cache, version) = (self.clone(), version.map_or(0, version_number));
+        // A list that starts later covers the write too, even if the object is gone by then.
+        let lists_before = self.0.progress.borrow().lists_started;
+        async move { cache.wait(|progress| progress.version >= version || progress.list_finished > lists_before).await }
+    }
+
+    /// Waits until `done` holds for whatever the cache has under `key`.
+    pub(crate) async fn shows(self, key: Key, done: impl Fn(Option<&K>) -> bool) {
+        self.wait(|_| done(self.get(&key).as_deref())).await;
+    }
+
+    async fn wait(&self, done: impl FnMut(&Progress) -> bool) {
+        self.0.stop.run_until_cancelled(self.0.progress.subscribe().wait_for(done)).await;
+    }
+}
+
+pub(crate) fn version_number(resource_version: &str) -> u64 {
+    resource_version.parse().unwrap_or(0)
+}

@@ -1,0 +1,68 @@
+//! Controllers, and the machinery that calls them.
+
+mod context;
+mod events;
+mod merge_patch;
+mod queue;
+mod runner;
+mod writer;
+
+pub use context::Context;
+pub use events::EventType;
+pub use queue::Queue;
+pub(crate) use runner::{Runner, prepare};
+pub use writer::{WriteError, Writer};
+
+use crate::Cached;
+use std::{sync::Arc, time::Duration};
+
+/// Why a reconcile failed. The object is tried again, after a pause that grows with each failure.
+pub type ReconcileError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Brings objects of one kind to their desired state.
+///
+/// One object is never reconciled twice at once, nor again before the caches show all that its last reconcile wrote
+/// through its [`Writer`]. A panic costs that one reconcile.
+pub trait Controller: Send + Sync + 'static {
+    /// The kind, at its stored version. Every change to an object queues it.
+    type Object: Cached;
+
+    /// Takes the next step for one object.
+    fn reconcile(
+        &self,
+        object: Arc<Self::Object>,
+        writer: &Writer,
+    ) -> impl Future<Output = Result<Next, ReconcileError>> + Send;
+
+    /// Arranges for other events to queue objects, usually through [`Cache::on_change`](crate::Cache::on_change).
+    fn watch(&self, _queue: &Queue) {}
+
+    /// Objects with the same group take turns, and each sees what the one before it wrote.
+    fn group(&self, _object: &Self::Object) -> Option<String> {
+        None
+    }
+}
+
+/// When to reconcile an object again if nothing changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Next(Option<Duration>);
+
+impl Next {
+    /// Only when something changes.
+    pub const ON_CHANGE: Self = Self(None);
+
+    /// After this long, or sooner on a change.
+    pub const fn after(delay: Duration) -> Self {
+        Self(Some(delay))
+    }
+
+    /// The earlier of the two.
+    pub fn or(self, other: Self) -> Self {
+        Self(self.0.into_iter().chain(other.0).min())
+    }
+
+    /// The delay, if there is one.
+    pub fn delay(self) -> Option<Duration> {
+        self.0
+    }
+}

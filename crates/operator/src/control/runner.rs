@@ -1,0 +1,123 @@
+//! Calls a controller for each object in its queue.
+
+use super::{Context, Controller, Next, Queue, ReconcileError, WriteError, Writer, queue::Outcome};
+use crate::{Cache, Key, describe, metrics::Metrics};
+use futures::{FutureExt, future::BoxFuture};
+use kube::Resource;
+use parking_lot::Mutex;
+use std::{
+    collections::HashMap,
+    panic::AssertUnwindSafe,
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+use tokio::{
+    sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore},
+    task::JoinSet,
+};
+use tracing::{Instrument, debug, info_span, warn};
+
+/// How many objects one controller reconciles at once.
+const WORKERS: usize = 16;
+
+/// A controller that runs when polled, and whose reconciles all end when it is dropped.
+pub(crate) type Runner = BoxFuture<'static, ()>;
+
+struct Running<C: Controller> {
+    controller: C,
+    name: String,
+    cache: Cache<C::Object>,
+    queue: Queue,
+    workers: Arc<Semaphore>,
+    groups: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
+    field_manager: Arc<str>,
+    metrics: Arc<Metrics>,
+}
+
+pub(crate) fn prepare<C: Controller>(controller: C, name: String, context: &Context) -> Runner {
+    let running = Running {
+        controller,
+        name,
+        cache: context.cache(),
+        queue: Queue::default(),
+        workers: Arc::new(Semaphore::new(WORKERS)),
+        groups: Mutex::default(),
+        field_manager: context.field_manager.clone(),
+        metrics: context.metrics.clone(),
+    };
+    Box::pin(Arc::new(running).run())
+}
+
+impl<C: Controller> Running<C> {
+    async fn run(self: Arc<Self>) {
+        let queue = self.queue.clone();
+        self.cache.on_change(move |_, new| new.into_iter().for_each(|object| queue.add(Key::of(object))));
+        self.controller.watch(&self.queue);
+        self.queue.recheck(self.cache.all().iter().map(|object| Key::of(&**object)));
+
+        let mut tasks = JoinSet::new();
+        while let Ok(worker) = self.workers.clone().acquire_owned().await {
+            let key = self.queue.next().await;
+            while tasks.try_join_next().is_some() {}
+            let span = info_span!("reconcile", controller = self.name, object = %key);
+            tasks.spawn(self.clone().serve(key, worker).instrument(span));
+        }
+    }
+
+    async fn serve(self: Arc<Self>, key: Key, worker: OwnedSemaphorePermit) {
+        let (_turn, worker) = self.take_turn(&key, worker).await;
+        // Read after the wait, so that it shows what the group's last reconcile wrote.
+        let Some(object) = self.cache.get(&key) else { return self.queue.finish(key, Outcome::Done(Next::ON_CHANGE)) };
+        let observed_version = object.meta().resource_version.clone();
+
+        let (writer, started) = (Writer::new(self.field_manager.clone()), Instant::now());
+        let reconcile = AssertUnwindSafe(async { self.controller.reconcile(object, &writer).await });
+        let result = reconcile.catch_unwind().await.unwrap_or_else(|_| Err("the controller panicked".into()));
+        self.metrics.reconciled(&self.name, result.as_ref().ok().copied(), started.elapsed());
+
+        drop(worker);
+        let written_versions = writer.settle().await;
+        let outcome = match result {
+            Ok(next) => Outcome::Done(next),
+            Err(error) if is_outdated(&error) => {
+                debug!("another write came first; planning again");
+                Outcome::Done(Next::after(Duration::ZERO))
+            }
+            Err(error) => {
+                warn!(error = describe(&*error), "reconcile failed; retrying");
+                let version = self.cache.get(&key).and_then(|object| object.meta().resource_version.clone());
+                let is_ours = version == observed_version || version.is_some_and(|it| written_versions.contains(&it));
+                Outcome::Failed { retry_now: !is_ours }
+            }
+        };
+        self.queue.finish(key, outcome);
+    }
+
+    /// Waits until no other object of the same group is being served, and holds no worker meanwhile.
+    async fn take_turn(
+        &self,
+        key: &Key,
+        worker: OwnedSemaphorePermit,
+    ) -> (Option<OwnedMutexGuard<()>>, Option<OwnedSemaphorePermit>) {
+        let Some(group) = self.cache.get(key).and_then(|object| self.controller.group(&object)) else {
+            return (None, Some(worker));
+        };
+        let lock = {
+            let mut groups = self.groups.lock();
+            groups.retain(|_, lock| lock.strong_count() > 0);
+            let lock = groups.get(&group).and_then(Weak::upgrade).unwrap_or_default();
+            groups.insert(group, Arc::downgrade(&lock));
+            lock
+        };
+        if let Ok(turn) = lock.clone().try_lock_owned() {
+            return (Some(turn), Some(worker));
+        }
+        drop(worker);
+        let turn = lock.lock_owned().await;
+        (Some(turn), self.workers.clone().acquire_owned().await.ok())
+    }
+}
+
+fn is_outdated(error: &ReconcileError) -> bool {
+    error.downcast_ref().is_some_and(WriteError::is_outdated)
+}

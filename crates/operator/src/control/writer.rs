@@ -1,0 +1,257 @@
+//! Writes that a controller is sure to see in its caches before it acts again.
+
+use super::merge_patch;
+use crate::{
+    Cache, Cached, Key,
+    cache::{Lenient, version_number},
+};
+use futures::future::BoxFuture;
+use kube::{
+    Resource, ResourceExt,
+    api::{DeleteParams, GetParams, ListParams, ObjectList, Patch, PatchParams, PostParams, Preconditions},
+    core::{PartialObjectMeta, Request, Status},
+};
+use parking_lot::Mutex;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
+use std::{sync::Arc, time::Duration};
+use tokio::time::{sleep, timeout};
+
+/// Longer than the API server works on a request, so that a write cannot land after we have given up on it.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
+
+/// One reconcile's way to write. Each write goes to the cluster that its cache watches.
+pub struct Writer {
+    pub(super) field_manager: Arc<str>,
+    /// Each ends when a cache shows the result of one write.
+    unseen: Mutex<Vec<BoxFuture<'static, ()>>>,
+    written_versions: Mutex<Vec<String>>,
+}
+
+/// Why a write failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum WriteError {
+    /// The object changed or went away since it was read. Returned from a reconcile, this retries without backoff.
+    #[error("the object has changed since it was read")]
+    Outdated,
+    /// The server said no.
+    #[error("{}", .0.message)]
+    Refused(Box<Status>),
+    /// No usable answer came, so the write may or may not have happened.
+    #[error("the request failed")]
+    Unanswered(#[source] super::ReconcileError),
+}
+
+impl WriteError {
+    /// Whether planning again from newer state is all that it calls for.
+    pub fn is_outdated(&self) -> bool {
+        matches!(self, Self::Outdated)
+    }
+
+    fn unanswered(error: impl Into<super::ReconcileError>) -> Self {
+        Self::Unanswered(error.into())
+    }
+
+    /// Whether the server may now hold something that the cache does not.
+    fn leaves_doubt(&self) -> bool {
+        !matches!(self, Self::Refused(status) if status.code < 500 && !status.is_already_exists())
+    }
+}
+
+impl Writer {
+    /// A writer for work outside a reconcile. A controller is given its own.
+    pub fn new(field_manager: impl Into<Arc<str>>) -> Self {
+        Self { field_manager: field_manager.into(), unseen: Mutex::default(), written_versions: Mutex::default() }
+    }
+
+    /// Creates an object. Give it a name and not only a prefix, or a lost reply cannot be checked on.
+    pub async fn create<K: Cached>(&self, cache: &Cache<K>, object: &K) -> Result<K, WriteError> {
+        let params = PostParams { field_manager: Some(self.field_manager.to_string()), dry_run: false };
+        let body = serde_json::to_vec(object).map_err(WriteError::unanswered)?;
+        let result = send(cache, requests::<K>(&Key::of(object)).create(&params, body)).await;
+        self.track(cache, object, result)
+    }
+
+    /// Writes what differs between the two, apart from status, unless the object has changed since it was observed.
+    ///
+    /// Fields that `K` does not know are left alone. If nothing differs, nothing is sent.
+    pub async fn update<K: Cached>(&self, cache: &Cache<K>, observed: &K, desired: &K) -> Result<K, WriteError> {
+        self.patch(cache, observed, desired, false).await
+    }
+
+    /// As [`update`](Self::update), for the status alone.
+    pub async fn update_status<K: Cached>(&self, cache: &Cache<K>, observed: &K, desired: &K) -> Result<K, WriteError> {
+        self.patch(cache, observed, desired, true).await
+    }
+
+    /// Deletes an object, unless it has changed since it was observed. Its dependents follow in the background.
+    pub async fn delete<K: Cached>(&self, cache: &Cache<K>, observed: &K) -> Result<(), WriteError> {
+        let (key, uid) = (Key::of(observed), observed.uid());
+        let preconditions = Preconditions { uid: uid.clone(), resource_version: observed.resource_version() };
+        let params = DeleteParams::background().preconditions(preconditions);
+        match send::<K, IgnoredAny>(cache, requests::<K>(&key).delete(key.name(), &params)).await {
+            Ok(_) => {
+                let leaving = move |now: &K| now.uid() != uid || now.meta().deletion_timestamp.is_some();
+                self.await_later(cache.clone().shows(key, move |now| now.is_none_or(&leaving)));
+                Ok(())
+            }
+            Err(error) => Err(self.track_failure(cache, observed, error)),
+        }
+    }
+
+    /// Fails as outdated unless the server still has the object as it was observed.
+    pub async fn require_current<K: Cached>(&self, cache: &Cache<K>, observed: &K) -> Result<(), WriteError> {
+        let key = Key::of(observed);
+        let live =
+            send::<K, PartialObjectMeta<K>>(cache, requests::<K>(&key).get_metadata(key.name(), &GetParams::default()));
+        match live.await {
+            Ok(live) if live.resource_version() == observed.resource_version() => Ok(()),
+            Ok(_) => {
+                self.await_change(cache, observed);
+                Err(WriteError::Outdated)
+            }
+            Err(error) => Err(self.track_failure(cache, observed, error)),
+        }
+    }
+
+    /// Fails as outdated if the server has newer objects under this selector than the cache has seen.
+    ///
+    /// Two watches keep no order between them. Use it before a step that must not overtake another kind's change.
+    pub async fn require_fresh<K: Cached>(
+        &self,
+        cache: &Cache<K>,
+        namespace: &str,
+        labels: &str,
+    ) -> Result<(), WriteError> {
+        let request = requests::<K>(&Key::new(namespace, "")).list_metadata(&ListParams::default().labels(labels));
+        let live: ObjectList<PartialObjectMeta<K>> = send(cache, request).await?;
+        let version = |version: Option<String>| version.as_deref().map_or(0, version_number);
+        let unseen = live.iter().filter(|object| {
+            let cached = cache.get(&Key::of(*object)).and_then(|cached| cached.resource_version());
+            version(cached) < version(object.resource_version())
+        });
+        let newest = unseen.map(ResourceExt::resource_version).max_by_key(|newest| version(newest.clone()));
+        let Some(newest) = newest else { return Ok(()) };
+        let mut reached = Box::pin(cache.reached(newest.as_deref()));
+        // An object that does not decode never shows in the cache, though the watch has passed it.
+        if futures::poll!(&mut reached).is_ready() {
+            return Ok(());
+        }
+        self.await_later(reached);
+        Err(WriteError::Outdated)
+    }
+
+    /// Waits until the caches show every write so far, and returns the resourceVersions that those made.
+    pub async fn settle(&self) -> Vec<String> {
+        let unseen = std::mem::take(&mut *self.unseen.lock());
+        for write in unseen {
+            write.await;
+        }
+        self.written_versions.lock().clone()
+    }
+
+    async fn patch<K: Cached>(
+        &self,
+        cache: &Cache<K>,
+        observed: &K,
+        desired: &K,
+        status: bool,
+    ) -> Result<K, WriteError> {
+        let to_json = |object: &K| serde_json::to_value(object).map_err(WriteError::unanswered);
+        let mut changes = merge_patch::between(&to_json(observed)?, &to_json(desired)?);
+        changes.retain(|field, _| (field == "status") == status);
+        if changes.is_empty() {
+            return Ok(observed.clone());
+        }
+        let mut patch = Value::from(changes);
+        patch["metadata"]["resourceVersion"] = json!(observed.resource_version());
+        let params = PatchParams { field_manager: Some(self.field_manager.to_string()), ..PatchParams::default() };
+        let (key, patch) = (Key::of(observed), Patch::Merge(patch));
+        let request = match status {
+            true => requests::<K>(&key).patch_subresource("status", key.name(), &params, &patch),
+            false => requests::<K>(&key).patch(key.name(), &params, &patch),
+        };
+        let result = send(cache, request).await;
+        self.track(cache, observed, result)
+    }
+
+    fn track<K: Cached>(
+        &self,
+        cache: &Cache<K>,
+        sent: &K,
+        result: Result<Lenient<K>, WriteError>,
+    ) -> Result<K, WriteError> {
+        let written = result.map_err(|error| self.track_failure(cache, sent, error))?;
+        self.await_later(cache.reached(written.meta().resource_version.as_deref()));
+        self.written_versions.lock().extend(written.resource_version());
+        // Removing the last finalizer deletes the object, and the reply does not carry the deletion's version.
+        if written.meta().deletion_timestamp.is_some() && written.finalizers().is_empty() {
+            self.await_change(cache, sent);
+        }
+        match written {
+            Lenient::Whole(mut object) => {
+                object.meta_mut().managed_fields = None;
+                Ok(object)
+            }
+            Lenient::Undecodable(_) => Err(WriteError::unanswered("the server's reply does not decode")),
+        }
+    }
+
+    fn track_failure<K: Cached>(&self, cache: &Cache<K>, sent: &K, error: WriteError) -> WriteError {
+        let existed = sent.meta().uid.is_some();
+        if existed && matches!(&error, WriteError::Refused(status) if status.is_conflict() || status.is_not_found()) {
+            self.await_change(cache, sent);
+            return WriteError::Outdated;
+        }
+        if error.leaves_doubt() {
+            let (stop, check) = (cache.stopper().clone(), catch_up(cache.clone(), Key::of(sent), sent.uid()));
+            self.await_later(async move { stop.run_until_cancelled(check).await.unwrap_or_default() });
+        }
+        error
+    }
+
+    fn await_change<K: Cached>(&self, cache: &Cache<K>, observed: &K) {
+        let version = observed.resource_version();
+        let changed = move |now: Option<&K>| now.is_none_or(|now| now.meta().resource_version != version);
+        self.await_later(cache.clone().shows(Key::of(observed), changed));
+    }
+
+    fn await_later(&self, seen: impl Future<Output = ()> + Send + 'static) {
+        self.unseen.lock().push(Box::pin(seen));
+    }
+}
+
+/// Finds out what became of a write that got no clear answer, and waits until the cache knows it too.
+async fn catch_up<K: Cached>(cache: Cache<K>, key: Key, uid: Option<String>) {
+    if key.name().is_empty() {
+        return;
+    }
+    loop {
+        let request = requests::<K>(&key).get_metadata(key.name(), &GetParams::default());
+        match send::<K, PartialObjectMeta<K>>(&cache, request).await {
+            Ok(live) => return cache.reached(live.metadata.resource_version.as_deref()).await,
+            Err(WriteError::Refused(status)) if status.is_not_found() => {
+                return cache.shows(key, |now| now.is_none_or(|now| now.uid() != uid)).await;
+            }
+            Err(_) => sleep(Duration::from_secs(1)).await,
+        }
+    }
+}
+
+fn requests<K: Cached>(key: &Key) -> Request {
+    Request::new(K::url_path(&(), Some(key.namespace()).filter(|namespace| !namespace.is_empty())))
+}
+
+async fn send<K: Cached, T: DeserializeOwned>(
+    cache: &Cache<K>,
+    request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+) -> Result<T, WriteError> {
+    let response = timeout(REQUEST_TIMEOUT, cache.client().request(request.map_err(WriteError::unanswered)?));
+    let response = cache.stopper().run_until_cancelled(response).await;
+    match response.ok_or(WriteError::unanswered("the connection was closed"))?.map_err(WriteError::unanswered)? {
+        Ok(reply) => Ok(reply),
+        Err(kube::Error::Api(status)) => Err(WriteError::Refused(status)),
+        Err(error) => Err(WriteError::unanswered(error)),
+    }
+}

@@ -1,0 +1,111 @@
+//! Leader election by compare-and-swap on a Lease.
+//!
+//! Expiry is judged by this process's monotonic clock, from when it last saw the Lease change. Clocks need not agree.
+
+use crate::describe;
+use jiff::Timestamp;
+use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
+use kube::{Api, Client, api::PostParams};
+use std::time::Duration;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tracing::{info, warn};
+
+const LEASE_SECONDS: u16 = 15;
+/// A leader that cannot renew for this long stops, well before the others take it for dead.
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+const RETRY_PERIOD: Duration = Duration::from_secs(2);
+
+pub(crate) struct Elector {
+    leases: Api<Lease>,
+    name: String,
+    identity: String,
+    /// The Lease as last seen, and since when it has looked so.
+    seen: Option<(Lease, Instant)>,
+    renewed_at: Instant,
+}
+
+impl Elector {
+    pub(crate) fn new(client: Client, namespace: &str, name: String) -> Self {
+        let host = std::env::var("HOSTNAME").unwrap_or_default();
+        let identity = format!("{host}_{:016x}", fastrand::u64(..));
+        Self { leases: Api::namespaced(client, namespace), name, identity, seen: None, renewed_at: Instant::now() }
+    }
+
+    /// Waits until this process leads.
+    pub(crate) async fn acquire(&mut self) {
+        info!(lease = self.name, identity = self.identity, "waiting to lead");
+        while timeout(RENEW_DEADLINE, self.try_lead()).await != Ok(Some(true)) {
+            sleep(RETRY_PERIOD).await;
+        }
+        info!("leading");
+    }
+
+    /// Keeps the lead, and returns when it is lost.
+    pub(crate) async fn hold(&mut self) {
+        loop {
+            let deadline = self.renewed_at + RENEW_DEADLINE;
+            let renewal = async {
+                sleep(RETRY_PERIOD).await;
+                self.try_lead().await
+            };
+            if matches!(timeout_at(deadline, renewal).await, Err(_) | Ok(Some(false))) {
+                return;
+            }
+        }
+    }
+
+    /// Hands the Lease over, so that the next leader need not wait for it to expire.
+    pub(crate) async fn release(&self) {
+        let release = async {
+            let mut lease = self.leases.get(&self.name).await?;
+            if holder(&lease) == self.identity {
+                lease.spec.get_or_insert_default().holder_identity = None;
+                self.leases.replace(&self.name, &PostParams::default(), &lease).await?;
+            }
+            Ok::<(), kube::Error>(())
+        };
+        if let Ok(Err(error)) = timeout(RETRY_PERIOD, release).await {
+            warn!(error = describe(&error), "could not release the Lease; it will expire");
+        }
+    }
+
+    /// Whether this process now holds the Lease. `None` if the server did not say.
+    async fn try_lead(&mut self) -> Option<bool> {
+        let result = self.take_or_renew().await;
+        result.inspect_err(|error| warn!(error = describe(error), "could not write the Lease")).ok()
+    }
+
+    async fn take_or_renew(&mut self) -> kube::Result<bool> {
+        let started = Instant::now();
+        let existing = self.leases.get_opt(&self.name).await?;
+        if let Some(lease) = &existing {
+            let since = self.seen.take().filter(|(seen, _)| seen.spec == lease.spec).map_or(Instant::now(), |it| it.1);
+            self.seen = Some((lease.clone(), since));
+            let is_free = holder(lease).is_empty() || since.elapsed() > Duration::from_secs(LEASE_SECONDS.into());
+            if !is_free && holder(lease) != self.identity {
+                return Ok(false);
+            }
+        }
+
+        let mut lease = existing.unwrap_or_default();
+        let is_takeover = holder(&lease) != self.identity;
+        lease.metadata.name = Some(self.name.clone());
+        let (spec, now) = (lease.spec.get_or_insert_default(), Some(MicroTime(Timestamp::now())));
+        if is_takeover {
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time = now.clone();
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+        }
+        (spec.renew_time, spec.lease_duration_seconds) = (now, Some(LEASE_SECONDS.into()));
+        match lease.metadata.resource_version {
+            Some(_) => self.leases.replace(&self.name, &PostParams::default(), &lease).await?,
+            None => self.leases.create(&PostParams::default(), &lease).await?,
+        };
+        self.renewed_at = started;
+        Ok(true)
+    }
+}
+
+fn holder(lease: &Lease) -> &str {
+    lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).unwrap_or_default()
+}

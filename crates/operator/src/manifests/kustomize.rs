@@ -1,0 +1,30 @@
+//! An installation as a kustomize tree.
+
+use super::Installation;
+use crate::Operator;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+impl Operator {
+    /// The files of a kustomize tree, by relative path: one folder per concern, and `default`, which has them all.
+    pub fn kustomize_tree(&self, installation: &Installation) -> BTreeMap<String, Value> {
+        let (mut files, mut folders) = (BTreeMap::new(), Vec::new());
+        for (folder, objects) in self.manifest_folders(installation).into_iter().filter(|(_, it)| !it.is_empty()) {
+            let names: Vec<String> = objects.iter().map(file_name).collect();
+            files.extend(names.iter().map(|name| format!("{folder}/{name}")).zip(objects));
+            files.insert(format!("{folder}/kustomization.yaml"), kustomization(&names));
+            folders.push(format!("../{folder}"));
+        }
+        files.insert("default/kustomization.yaml".to_owned(), kustomization(&folders));
+        files
+    }
+}
+
+fn file_name(object: &Value) -> String {
+    let name = object["spec"]["names"]["plural"].as_str().or(object["kind"].as_str());
+    format!("{}.yaml", name.unwrap_or_default().to_lowercase())
+}
+
+fn kustomization(resources: &[String]) -> Value {
+    json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources})
+}

@@ -1,0 +1,69 @@
+//! The CRDs and the webhook configurations.
+//!
+//! None has a `caBundle`. The manager owns that field, so applying these again leaves it alone.
+
+use super::{Installation, NAMESPACE_ANNOTATION, installation::Manager};
+use crate::{Operator, registration::crd_name, webhook::Hook};
+use serde_json::{Value, json};
+use slipway_core::Kind;
+
+pub(super) fn crd(operator: &Operator, kind: &Kind, installation: &Installation) -> Value {
+    let mut crd = json!(kind.crd());
+    if kind.versions().count() > 1 {
+        let client_config = client_config(operator, Hook::Convert, kind, installation);
+        let webhook = json!({"clientConfig": client_config, "conversionReviewVersions": ["v1"]});
+        crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+    }
+    crd
+}
+
+pub(super) fn configurations(operator: &Operator, installation: &Installation) -> Vec<Value> {
+    let configuration = |(hook, name): (Hook, &str)| {
+        json!({
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": name,
+            "metadata": {"name": operator.webhook_name(), "annotations": {NAMESPACE_ANNOTATION: installation.namespace}},
+            "webhooks": operator.kinds().map(|kind| webhook(operator, hook, kind, installation)).collect::<Value>(),
+        })
+    };
+    [(Hook::Mutate, "MutatingWebhookConfiguration"), (Hook::Validate, "ValidatingWebhookConfiguration")]
+        .map(configuration)
+        .into()
+}
+
+fn webhook(operator: &Operator, hook: Hook, kind: &Kind, installation: &Installation) -> Value {
+    // Naming every version makes the API server send each object as the client wrote it.
+    let rule = |resource: &str, operations: &[&str]| {
+        let versions: Vec<&str> = kind.versions().collect();
+        json!({"apiGroups": [kind.group()], "apiVersions": versions, "resources": [resource], "operations": operations, "scope": kind.crd().spec.scope})
+    };
+    let validates = hook == Hook::Validate;
+    let operations: &[&str] =
+        if validates && kind.guards_deletion() { &["CREATE", "UPDATE", "DELETE"] } else { &["CREATE", "UPDATE"] };
+    let mut rules = vec![rule(kind.plural(), operations)];
+    rules.extend((validates && kind.has_scale()).then(|| rule(&format!("{}/scale", kind.plural()), &["UPDATE"])));
+    let mut webhook = json!({
+        "name": format!("{}.{}", hook.verb(), crd_name(kind)),
+        "clientConfig": client_config(operator, hook, kind, installation),
+        "rules": rules,
+        "admissionReviewVersions": ["v1"],
+        "failurePolicy": "Fail",
+        "matchPolicy": "Equivalent",
+        "sideEffects": "None",
+        "timeoutSeconds": 10,
+    });
+    if !validates {
+        webhook["reinvocationPolicy"] = json!("IfNeeded");
+    }
+    webhook
+}
+
+fn client_config(operator: &Operator, hook: Hook, kind: &Kind, installation: &Installation) -> Value {
+    let path = hook.path(kind);
+    match &installation.manager {
+        Manager::Elsewhere { url } => json!({"url": format!("{url}{path}")}),
+        Manager::Pods { .. } => {
+            json!({"service": {"namespace": installation.namespace, "name": operator.webhook_name(), "path": path, "port": 443}})
+        }
+    }
+}

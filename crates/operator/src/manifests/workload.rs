@@ -1,0 +1,67 @@
+//! The manager's Deployment, with the Service and the disruption budget that go with it.
+
+use super::{Installation, installation::Manager, version::Feature};
+use crate::Operator;
+use serde_json::{Value, json};
+
+pub(super) fn objects(operator: &Operator, installation: &Installation) -> Vec<Value> {
+    let Manager::Pods { image } = &installation.manager else { return Vec::new() };
+    let labels = json!({"app.kubernetes.io/name": operator.name, "app.kubernetes.io/component": "controller-manager"});
+    let object = |api_version: &str, kind: &str, name: String, spec: Value| {
+        let metadata = json!({"name": name, "namespace": installation.namespace});
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec})
+    };
+    let port = json!({"name": "webhook", "port": 443, "protocol": "TCP", "targetPort": "webhook"});
+    let pod = pod(operator, image, &labels, installation);
+    let deployment = json!({
+        "replicas": 2,
+        "selector": {"matchLabels": labels},
+        // The webhooks fail closed, so an upgrade must never leave them without a server.
+        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
+        "template": {"metadata": {"labels": labels}, "spec": pod},
+    });
+    let policy = if installation.kubernetes.has(Feature::PolicyV1) { "policy/v1" } else { "policy/v1beta1" };
+    let budget = json!({"maxUnavailable": 1, "selector": {"matchLabels": labels}});
+    vec![
+        object("v1", "Service", operator.webhook_name(), json!({"selector": labels, "ports": [port]})),
+        object("apps/v1", "Deployment", operator.manager_name(), deployment),
+        object(policy, "PodDisruptionBudget", operator.manager_name(), budget),
+    ]
+}
+
+fn pod(operator: &Operator, image: &str, labels: &Value, installation: &Installation) -> Value {
+    let (kubernetes, extra_args) = (installation.kubernetes, installation.manager_args.iter().map(String::as_str));
+    let port = |name: &str, number: u16| json!({"name": name, "containerPort": number, "protocol": "TCP"});
+    let probe = |path: &str| json!({"httpGet": {"path": path, "port": "probes"}, "periodSeconds": 5});
+    let mut pod = json!({
+        "serviceAccountName": operator.manager_name(),
+        "securityContext": {"runAsNonRoot": true, "runAsUser": 65532, "runAsGroup": 65532},
+        "containers": [{
+            "name": "manager",
+            "image": image,
+            "args": Value::from_iter(["manager", "--leader-elect"].into_iter().chain(extra_args)),
+            "env": [{"name": "NODE_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "spec.nodeName"}}}],
+            "ports": [port("webhook", 9443), port("metrics", 8080), port("probes", 8081)],
+            "livenessProbe": probe("/healthz"),
+            "readinessProbe": probe("/readyz"),
+            "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}},
+            "securityContext": {
+                "allowPrivilegeEscalation": false,
+                "capabilities": {"drop": ["ALL"]},
+                "readOnlyRootFilesystem": true,
+            },
+        }],
+    });
+    if kubernetes.has(Feature::SeccompProfile) {
+        pod["securityContext"]["seccompProfile"] = json!({"type": "RuntimeDefault"});
+    }
+    if kubernetes.has(Feature::TopologySpread) {
+        pod["topologySpreadConstraints"] = json!([{
+            "maxSkew": 1,
+            "topologyKey": "kubernetes.io/hostname",
+            "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": {"matchLabels": labels},
+        }]);
+    }
+    pod
+}

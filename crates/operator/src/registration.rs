@@ -1,0 +1,109 @@
+//! What an operator consists of.
+
+use crate::control::{Context, Controller, Runner, prepare};
+use slipway_core::Kind;
+use std::sync::Arc;
+
+/// A set of kinds that one manager serves.
+pub struct Operator {
+    pub(crate) name: String,
+    pub(crate) registrations: Vec<Registration>,
+}
+
+/// One kind, with its controller and what that may do.
+pub struct Registration {
+    pub(crate) kind: Arc<Kind>,
+    pub(crate) controller: Option<ControllerFactory>,
+    pub(crate) permissions: Vec<Permission>,
+}
+
+type ControllerFactory = Box<dyn FnOnce(&Context, String) -> Runner + Send + Sync>;
+
+/// Verbs that the manager may use on resources, in every namespace.
+#[derive(Clone, Debug)]
+pub struct Permission {
+    pub(crate) group: String,
+    pub(crate) resource: String,
+    pub(crate) verbs: Vec<&'static str>,
+}
+
+impl Permission {
+    /// `resource` is a plural, with its subresource after a slash if it has one. The core group is `""`.
+    pub fn new(group: &str, resource: &str, verbs: &[&'static str]) -> Self {
+        Self { group: group.to_owned(), resource: resource.to_owned(), verbs: verbs.to_vec() }
+    }
+}
+
+impl Operator {
+    /// An operator with no kinds yet. `name` is a DNS label, and starts the name of everything that it installs.
+    pub fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), registrations: Vec::new() }
+    }
+
+    /// Adds a kind.
+    pub fn register(mut self, registration: Registration) -> Self {
+        self.registrations.push(registration);
+        self
+    }
+
+    /// The registered kinds.
+    pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.registrations.iter().map(|registration| &*registration.kind)
+    }
+
+    /// The names by which [`ManagerOptions`](crate::ManagerOptions) picks controllers: their kinds, in lower case.
+    pub fn controller_names(&self) -> Vec<String> {
+        self.registrations.iter().filter(|it| it.controller.is_some()).map(Registration::controller_name).collect()
+    }
+
+    /// The field manager of the controllers' writes.
+    pub fn field_manager(&self) -> String {
+        format!("{}-controller", self.name)
+    }
+
+    /// The name of both webhook configurations, of the Service before them, and of the certificate's Secret.
+    pub(crate) fn webhook_name(&self) -> String {
+        format!("{}-webhook", self.name)
+    }
+
+    /// The name of the Deployment, its ServiceAccount and roles, and the leader's Lease.
+    pub(crate) fn manager_name(&self) -> String {
+        format!("{}-controller-manager", self.name)
+    }
+}
+
+impl Registration {
+    /// Serves the kind's CRD and webhooks. The manager may read its objects.
+    pub fn new(kind: Kind) -> Self {
+        let read = Permission::new(kind.group(), kind.plural(), &["get", "list", "watch"]);
+        Self { kind: Arc::new(kind), controller: None, permissions: vec![read] }
+    }
+
+    /// Adds the kind's controller, which may update its objects and their status, and record events.
+    pub fn controller<C: Controller>(mut self, make: impl FnOnce(&Context) -> C + Send + Sync + 'static) -> Self {
+        self.controller = Some(Box::new(|context, name| prepare(make(context), name, context)));
+        let own = |suffix: &str, verb| {
+            Permission::new(self.kind.group(), &format!("{}{suffix}", self.kind.plural()), &[verb])
+        };
+        // Where owner references are policed, setting blockOwnerDeletion takes a right on the owner's finalizers.
+        let mut implied =
+            vec![own("", "patch"), own("/finalizers", "update"), Permission::new("", "events", &["create"])];
+        implied.extend(self.kind.has_status().then(|| own("/status", "patch")));
+        self.permits(implied)
+    }
+
+    /// Lets the manager do more, for this kind's controller.
+    pub fn permits(mut self, permissions: impl IntoIterator<Item = Permission>) -> Self {
+        self.permissions.extend(permissions);
+        self
+    }
+
+    pub(crate) fn controller_name(&self) -> String {
+        self.kind.name().to_lowercase()
+    }
+}
+
+/// The name of a kind's CRD, which also ends its webhook paths.
+pub(crate) fn crd_name(kind: &Kind) -> String {
+    format!("{}.{}", kind.plural(), kind.group())
+}

@@ -1,0 +1,160 @@
+//! Answers admission reviews.
+
+use super::{Rejection, Review};
+use k8s_openapi::ByteString;
+use kube::core::{GroupVersionResource, admission::Operation};
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+use slipway_core::{
+    Fault, Kind,
+    admission::{Request, Verdict, read_object},
+};
+
+const API_VERSION: &str = "admission.k8s.io/v1";
+const KIND: &str = "AdmissionReview";
+/// The API server cuts warnings off after 4 KiB in all, and a refusal ends up in audit logs and terminals.
+const MAX_REPORTED: usize = 200;
+
+/// The objects stay unparsed, since kube's own type would fail the whole review on a field of the wrong type.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AdmissionRequest<'a> {
+    uid: String,
+    operation: Operation,
+    #[serde(default)]
+    name: String,
+    resource: Option<GroupVersionResource>,
+    sub_resource: Option<String>,
+    #[serde(borrow)]
+    object: Option<&'a RawValue>,
+    #[serde(borrow)]
+    old_object: Option<&'a RawValue>,
+    options: Option<Options>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Options {
+    field_manager: Option<String>,
+}
+
+/// Why a request ends before the kind's rules have seen it.
+enum Stop {
+    Rejected(Rejection),
+    Unreadable(Fault),
+}
+
+impl From<Rejection> for Stop {
+    fn from(rejection: Rejection) -> Self {
+        Self::Rejected(rejection)
+    }
+}
+
+pub(super) fn mutate(kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec<u8>, Rejection> {
+    answer(kind, body, |request| {
+        if request.operation == Operation::Delete || request.is_for_subresource() {
+            return Ok(Default::default());
+        }
+        let (object, stored) = request.objects()?;
+        Ok(match kind.mutate(Request::new(&object, stored.as_ref()).by_controller(request.is_from(controller))) {
+            Ok(mutated) => (Verdict::default(), json_patch::diff(&object, &mutated)),
+            Err(refusal) => (refusal, json_patch::Patch::default()),
+        })
+    })
+}
+
+pub(super) fn validate(kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec<u8>, Rejection> {
+    answer(kind, body, |request| {
+        let verdict = if request.operation == Operation::Delete {
+            match parse(request.old_object, "oldObject") {
+                // Being too deep to read is no reason to keep an object.
+                Err(Stop::Unreadable(_)) => Verdict::default(),
+                stored => kind.validate_delete(&stored?),
+            }
+        } else if request.sub_resource.as_deref() == Some("scale") {
+            let (scale, stored) = request.objects()?;
+            let replicas = |scale: &Value| scale["spec"]["replicas"].as_i64().unwrap_or(0);
+            let resource = request.resource.as_ref().ok_or_else(|| Rejection::malformed("missing field `resource`"))?;
+            kind.validate_scale(&resource.version, replicas(&scale), stored.as_ref().map_or(0, replicas))
+        } else {
+            let (object, stored) = request.objects()?;
+            kind.validate(Request::new(&object, stored.as_ref()).by_controller(request.is_from(controller)))
+        };
+        Ok((verdict, json_patch::Patch::default()))
+    })
+}
+
+fn answer(
+    kind: &Kind,
+    body: &[u8],
+    decide: impl FnOnce(&AdmissionRequest<'_>) -> Result<(Verdict, json_patch::Patch), Stop>,
+) -> Result<Vec<u8>, Rejection> {
+    let request: AdmissionRequest<'_> = Review::parse(body, API_VERSION, KIND)?;
+    let (verdict, patch) = match decide(&request) {
+        Ok(decision) => decision,
+        Err(Stop::Unreadable(fault)) => (fault.into(), json_patch::Patch::default()),
+        Err(Stop::Rejected(rejection)) => return Err(rejection),
+    };
+    let mut response = json!({"uid": request.uid, "allowed": verdict.is_allowed()});
+    if !verdict.is_allowed() {
+        response["status"] = refusal(kind, &request, &verdict.refusals);
+    }
+    if !verdict.warnings.is_empty() {
+        // The API server drops a warning that has a control character.
+        let lines = verdict.warnings.iter().take(MAX_REPORTED).map(|it| it.to_string().replace(char::is_control, " "));
+        response["warnings"] = lines.collect();
+    }
+    if !patch.is_empty() {
+        response["patchType"] = json!("JSONPatch");
+        response["patch"] = json!(ByteString(serde_json::to_vec(&patch)?));
+    }
+    Ok(serde_json::to_vec(&json!({"apiVersion": API_VERSION, "kind": KIND, "response": response}))?)
+}
+
+/// The `Status` that the API server would give for faults in one of its own kinds.
+fn refusal(kind: &Kind, request: &AdmissionRequest<'_>, faults: &[Fault]) -> Value {
+    let (reported, unreported) = faults.split_at(faults.len().min(MAX_REPORTED));
+    let mut lines: Vec<String> = reported.iter().map(Fault::to_string).collect();
+    lines.extend((!unreported.is_empty()).then(|| format!("and {} more", unreported.len())));
+    let list = if lines.len() == 1 { lines.concat() } else { format!("[{}]", lines.join(", ")) };
+    let (code, reason, summary) = match request.operation {
+        Operation::Delete => (403, "Forbidden", "may not be deleted"),
+        _ => (422, "Invalid", "is invalid"),
+    };
+    let cause =
+        |fault: &Fault| json!({"reason": fault.reason(), "message": fault.message(), "field": fault.path().as_str()});
+    json!({
+        "status": "Failure",
+        "code": code,
+        "reason": reason,
+        "message": format!("{}.{} {:?} {summary}: {list}", kind.name(), kind.group(), request.name),
+        "details": {
+            "group": kind.group(),
+            "kind": kind.name(),
+            "name": request.name,
+            "causes": reported.iter().map(cause).collect::<Value>(),
+        },
+    })
+}
+
+impl AdmissionRequest<'_> {
+    fn is_for_subresource(&self) -> bool {
+        self.sub_resource.as_ref().is_some_and(|name| !name.is_empty())
+    }
+
+    fn is_from(&self, field_manager: &str) -> bool {
+        self.options.as_ref().and_then(|options| options.field_manager.as_deref()) == Some(field_manager)
+    }
+
+    /// The object as sent and, on update, as stored.
+    fn objects(&self) -> Result<(Value, Option<Value>), Stop> {
+        let is_update = self.operation == Operation::Update;
+        let stored = is_update.then(|| parse(self.old_object, "oldObject")).transpose()?;
+        Ok((parse(self.object, "object")?, stored))
+    }
+}
+
+fn parse(json: Option<&RawValue>, name: &str) -> Result<Value, Stop> {
+    let missing = || Rejection::malformed(format!("request.{name} must be an object"));
+    read_object(json.filter(|json| json.get().starts_with('{')).ok_or_else(missing)?).map_err(Stop::Unreadable)
+}

@@ -1,0 +1,35 @@
+//! Answers conversion reviews.
+
+use super::{Rejection, Review};
+use serde::Deserialize;
+use serde_json::{json, value::RawValue};
+use slipway_core::Kind;
+
+const API_VERSION: &str = "apiextensions.k8s.io/v1";
+const KIND: &str = "ConversionReview";
+
+/// The objects stay as text, so that memory grows with the request and not with a tree of it.
+#[derive(Deserialize)]
+struct ConversionRequest<'a> {
+    uid: String,
+    #[serde(rename = "desiredAPIVersion")]
+    desired_api_version: String,
+    #[serde(borrow)]
+    objects: Vec<&'a RawValue>,
+}
+
+pub(super) fn convert(kind: &Kind, body: &[u8]) -> Result<Vec<u8>, Rejection> {
+    let request: ConversionRequest<'_> = Review::parse(body, API_VERSION, KIND)?;
+    let opening =
+        format!(r#"{{"apiVersion":"{API_VERSION}","kind":"{KIND}","response":{{"uid":{},"#, json!(request.uid));
+    let mut reply = String::with_capacity(body.len() + body.len() / 8 + opening.len());
+    reply += &opening;
+    reply += r#""result":{"status":"Success"},"convertedObjects":["#;
+    for (index, object) in request.objects.iter().enumerate() {
+        let converted = kind.convert_raw(object, &request.desired_api_version);
+        reply += if index > 0 { "," } else { "" };
+        reply += converted.map_err(|error| Rejection::malformed(format!("objects[{index}]: {error}")))?.get();
+    }
+    reply += "]}}";
+    Ok(reply.into_bytes())
+}
