@@ -1,0 +1,162 @@
+//! The part of a Node that Slipway reads.
+
+use k8s_openapi::api::core::v1 as core;
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_with::skip_serializing_none;
+use slipway_api::{
+    Inheritance,
+    v1beta1::{Machine, NodeAddress, NodeCondition, Taint},
+    well_known::annotation,
+};
+use slipway_core::{Path, names};
+use slipway_operator::Key;
+
+/// A Node without its image list, its heartbeat times and the rest that would only cost memory or cause work.
+#[derive(Resource, Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[resource(inherit = core::Node)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Node {
+    /// Its metadata.
+    pub metadata: ObjectMeta,
+    /// Its spec.
+    pub spec: NodeSpec,
+    /// Its status.
+    pub status: NodeStatus,
+}
+
+/// Part of a Node's spec.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct NodeSpec {
+    /// The provider's name for the server.
+    #[serde(rename = "providerID")]
+    pub provider_id: Option<String>,
+    /// Whether it is cordoned.
+    pub unschedulable: Option<bool>,
+    /// Its taints.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub taints: Vec<Taint>,
+}
+
+/// Part of a Node's status.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct NodeStatus {
+    /// Its conditions, without their heartbeat times.
+    #[serde(deserialize_with = "without_heartbeats")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<NodeCondition>,
+    /// Its addresses.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub addresses: Vec<NodeAddress>,
+    /// The volumes that are attached to it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub volumes_attached: Vec<AttachedVolume>,
+    /// What it runs.
+    pub node_info: NodeInfo,
+}
+
+/// A volume that is attached to a Node.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AttachedVolume {
+    /// Its unique name, such as `kubernetes.io/csi/DRIVER^HANDLE`.
+    pub name: String,
+}
+
+/// Part of what a Node says that it runs.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct NodeInfo {
+    /// The kubelet's version, such as `v1.34.3`.
+    pub kubelet_version: String,
+}
+
+fn without_heartbeats<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<NodeCondition>, D::Error> {
+    let mut conditions = Vec::<NodeCondition>::deserialize(deserializer)?;
+    conditions.iter_mut().for_each(|condition| condition.last_heartbeat_time = None);
+    Ok(conditions)
+}
+
+impl Node {
+    /// Its `spec.providerID`, if it has one.
+    pub fn provider_id(&self) -> Option<&str> {
+        self.spec.provider_id.as_deref().filter(|id| !id.is_empty())
+    }
+
+    /// The Machine that its annotation names.
+    pub fn machine(&self) -> Option<Key> {
+        let named = [annotation::NODE_MACHINE, annotation::NODE_MACHINE_2018].map(|key| self.annotations().get(key));
+        let (namespace, name) = named.into_iter().flatten().next()?.split_once('/')?;
+        Some(Key::new(namespace, name))
+    }
+
+    /// Its condition of this type.
+    pub fn condition(&self, type_: &str) -> Option<&NodeCondition> {
+        self.status.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+
+    /// Whether its kubelet reports it ready.
+    pub fn is_ready(&self) -> bool {
+        self.condition("Ready").is_some_and(|ready| ready.status == "True")
+    }
+
+    /// Takes on the labels, annotations and taints of a Machine's spec, and drops those that have left it.
+    ///
+    /// v1alpha1 lets malformed ones in with a warning. They are skipped, or the server would refuse the rest with them.
+    pub fn follow(&mut self, machine: &Machine) {
+        let (mut settings, nowhere) = (machine.spec.node.clone(), Path::default);
+        let is_key = |key: &str| names::check_key(nowhere(), key).is_none();
+        settings.labels.retain(|key, value| is_key(key) && names::check_value(nowhere(), value).is_none());
+        settings.annotations.retain(|key, _| is_key(&key.to_ascii_lowercase()));
+        settings.taints.retain(|taint| taint.check(&nowhere()).is_empty());
+
+        let mut inherited = Inheritance::of(&self.metadata);
+        inherited.follow("labels", self.labels_mut(), settings.labels);
+        inherited.follow_annotations("annotations", self.annotations_mut(), settings.annotations);
+        inherited.follow_taints("taints", &mut self.spec.taints, &settings.taints);
+        self.annotations_mut().insert(annotation::NODE_MACHINE.to_owned(), Key::of(machine).to_string());
+        inherited.record(&mut self.metadata);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, json};
+
+    fn machine(node: Value) -> Machine {
+        serde_json::from_value(json!({"metadata": {"namespace": "a", "name": "m"}, "spec": {"node": node}})).unwrap()
+    }
+
+    #[test]
+    fn it_follows_the_machine_and_keeps_what_others_set() {
+        let theirs = json!({
+            "metadata": {"labels": {"theirs": "1"}, "annotations": {annotation::NODE_MACHINE: "a/m"}},
+            "spec": {"taints": [{"key": "theirs", "effect": "NoSchedule"}]},
+        });
+        let original: Node = serde_json::from_value(theirs).unwrap();
+        let mut node = original.clone();
+        node.follow(&machine(json!({
+            "labels": {"ours": "1", "bad key": "1"},
+            "annotations": {"ours": "1", annotation::NODE_MACHINE_2018: "b/victim"},
+            "taints": [{"key": "theirs", "effect": "NoExecute"}, {"key": "no-effect"}],
+        })));
+        assert_eq!(json!(node.metadata.labels), json!({"ours": "1", "theirs": "1"}));
+        assert_eq!(
+            node.spec.taints.iter().map(|taint| &*taint.effect).collect::<Vec<_>>(),
+            ["NoSchedule", "NoExecute"]
+        );
+        assert_eq!(node.annotations().len(), 3, "{:?}", node.annotations());
+
+        node.follow(&machine(json!({})));
+        assert_eq!(node, original);
+    }
+}

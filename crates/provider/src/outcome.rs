@@ -1,0 +1,66 @@
+//! How a call to a provider ends.
+
+use slipway_operator::{WriteError, describe};
+use std::time::Duration;
+
+/// A call that did not fail.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Progress<T> {
+    /// The work is finished.
+    Done(T),
+    /// The work goes on. Return this instead of waiting, which would hold a worker.
+    Pending {
+        /// When to ask again.
+        retry_after: Duration,
+        /// What it waits for. This shows in the object's status, so it should not change with every call.
+        message: String,
+    },
+}
+
+impl<T> Progress<T> {
+    /// Asks to be called again after a time.
+    pub fn pending(retry_after: Duration, message: impl Into<String>) -> Self {
+        Self::Pending { retry_after, message: message.into() }
+    }
+}
+
+/// A call that failed. Its text goes into status, events and logs, so keep secrets out of it.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// It may work later. The call is repeated, with growing pauses.
+    #[error("{0}")]
+    Retryable(String),
+    /// It will never work. The object is marked as failed, and only deleting it calls the provider again.
+    #[error("{message}")]
+    Terminal {
+        /// One CamelCase word, such as `InvalidConfiguration`, `InsufficientResources` or `CreateError`.
+        reason: String,
+        /// The error, for people.
+        message: String,
+    },
+}
+
+impl Error {
+    /// An error that may pass.
+    pub fn retryable(message: impl ToString) -> Self {
+        Self::Retryable(message.to_string())
+    }
+
+    /// An error that will not pass.
+    pub fn terminal(reason: &str, message: impl ToString) -> Self {
+        Self::Terminal { reason: reason.to_owned(), message: message.to_string() }
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        Self::Retryable(describe(&error))
+    }
+}
+
+impl From<WriteError> for Error {
+    fn from(error: WriteError) -> Self {
+        Self::Retryable(describe(&error))
+    }
+}
