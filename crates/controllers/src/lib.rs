@@ -1,1 +1,34 @@
 //! The controllers for Clusters, Machines, MachineSets and MachineDeployments.
+//!
+//! Each one observes the caches, computes a plan with a pure function, and executes it. The rules are in the plans.
+//!
+//! ```no_run
+//! use slipway_controllers::{Settings, operator};
+//! use slipway_provider::Simulated;
+//!
+//! # async fn example(config: kube::Config) -> Result<(), slipway_operator::ManagerError> {
+//! let mut settings = Settings::default();
+//! settings.providers = Simulated::add_to(settings.providers);
+//! operator(settings).run(config, Default::default(), std::future::pending()).await
+//! # }
+//! ```
+
+mod claim;
+mod cluster;
+mod crds;
+mod fleet;
+mod machine;
+mod machine_deployment;
+mod machine_set;
+mod origin;
+mod ownership;
+mod placement;
+mod registration;
+mod report;
+mod standing;
+mod workloads;
+
+#[cfg(test)]
+mod fixtures;
+
+pub use registration::{Settings, operator};

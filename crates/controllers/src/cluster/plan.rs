@@ -1,0 +1,136 @@
+//! The next step for a Cluster.
+
+use crate::{
+    claim::{Binding, Claim, INVALID_CONFIGURATION},
+    origin::is_migrated,
+    ownership::is_deleting,
+    report::{Wait, listed},
+};
+use kube::ResourceExt;
+use slipway_api::{
+    v1beta1::{Cluster, Machine, MachineDeployment, MachineSet, MachineSpec},
+    well_known::{annotation, condition, finalizer},
+};
+use std::sync::Arc;
+
+/// The reason for a terminal error. The provider is asked again only once the spec changes.
+pub(super) const FAILED: &str = "Failed";
+
+pub(super) struct Observed {
+    pub(super) cluster: Arc<Cluster>,
+    pub(super) binding: Binding,
+    pub(super) is_paused: bool,
+    /// These two are looked up only for a Cluster that is being deleted.
+    pub(super) members: Members,
+    pub(super) is_crd_deleted: bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Members {
+    pub(super) deployments: Vec<Arc<MachineDeployment>>,
+    pub(super) sets: Vec<Arc<MachineSet>>,
+    pub(super) machines: Vec<Arc<Machine>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Step {
+    Record(Claim),
+    Build(Claim),
+    Remove(Members, Wait),
+    /// Has the provider delete the infrastructure, and then removes the finalizer.
+    Destroy(Claim),
+    /// Removes the finalizer. It holds the reason if things are left behind.
+    Release(Option<&'static str>),
+    Wait(Wait),
+    Rest,
+}
+
+pub(super) fn plan(observed: &Observed) -> Step {
+    let cluster = &*observed.cluster;
+    match &observed.binding {
+        _ if observed.is_paused => Step::Rest,
+        _ if is_deleting(cluster) => plan_deletion(observed),
+        Binding::Claimable(claim) => Step::Record(claim.clone()),
+        Binding::Claimed(claim) if !has_finalizer(cluster) => Step::Record(claim.clone()),
+        Binding::Claimed(claim) => {
+            let last =
+                cluster.status.as_ref().and_then(|status| status.conditions.get(condition::INFRASTRUCTURE_READY));
+            match last.filter(|last| last.observed_generation == cluster.metadata.generation) {
+                Some(last) if last.is_true() => Step::Rest,
+                Some(last) if last.reason == FAILED => Step::Wait(Wait::new(FAILED, &*last.message)),
+                _ => Step::Build(claim.clone()),
+            }
+        }
+        Binding::Invalid(message) => Step::Wait(Wait::new(INVALID_CONFIGURATION, &**message)),
+        Binding::Stranded(wait) | Binding::MissingClass(wait) => Step::Wait(wait.clone()),
+        Binding::Unclaimed { .. } => Step::Rest,
+    }
+}
+
+fn plan_deletion(Observed { cluster, binding, members, is_crd_deleted, .. }: &Observed) -> Step {
+    if !has_finalizer(cluster) {
+        return Step::Rest;
+    } else if *is_crd_deleted {
+        return Step::Release(Some("its CRD is being deleted"));
+    } else if cluster.annotations().contains_key(annotation::ABANDON) {
+        return Step::Release(Some("it is annotated to be abandoned"));
+    }
+    let protected = members.deployments.iter().filter(|it| it.annotations().contains_key(annotation::PROTECT));
+    if let names @ [_, ..] = &protected.map(|deployment| deployment.name_any()).collect::<Vec<_>>()[..] {
+        let message =
+            format!("nothing is deleted while {} is on the deployments {}", annotation::PROTECT, listed(names));
+        return Step::Wait(Wait::new("Protected", message));
+    }
+    // A pool of control-plane Machines takes them along, so it too must outlast the workers.
+    if let Some(step) = next_removal(members, false).or_else(|| next_removal(members, true)) {
+        return step;
+    }
+
+    let has_status = cluster.status.as_ref().is_some_and(|status| status.provider_status.is_some());
+    let is_foreign = *binding == Binding::Unclaimed { is_foreign: true };
+    let may_have_infrastructure =
+        has_status || is_foreign || (is_migrated(&**cluster) && !cluster.spec.provider.is_empty());
+    let hold = |reason, why: &str| {
+        Step::Wait(Wait::new(
+            reason,
+            format!("{why}; to drop the Cluster and keep that, annotate it {}", annotation::ABANDON),
+        ))
+    };
+    match binding {
+        Binding::Claimed(claim) => Step::Destroy(claim.clone()),
+        Binding::Stranded(wait) => hold(wait.reason, &format!("{}, so its infrastructure stays", wait.message)),
+        _ if !may_have_infrastructure => Step::Release(None),
+        Binding::Claimable(claim) => Step::Record(claim.clone()),
+        _ => hold("WaitingForOtherController", "it may have infrastructure that none of our providers can destroy"),
+    }
+}
+
+fn next_removal(members: &Members, control_plane: bool) -> Option<Step> {
+    fn tier<K: ResourceExt>(
+        all: &[Arc<K>],
+        spec: fn(&K) -> &MachineSpec,
+        control_plane: bool,
+    ) -> Option<(Vec<Arc<K>>, String)> {
+        let tier: Vec<_> = all.iter().filter(|it| spec(it).is_control_plane() == control_plane).cloned().collect();
+        let message = format!("waiting for the deletion of {}", listed(tier.iter().map(|it| it.name_any())));
+        (!tier.is_empty()).then_some((tier, message))
+    }
+    let mut next = Members::default();
+    let (reason, message) =
+        if let Some((tier, message)) = tier(&members.deployments, |it| &it.spec.template.spec, control_plane) {
+            next.deployments = tier;
+            ("DeletingDeployments", message)
+        } else if let Some((tier, message)) = tier(&members.sets, |it| &it.spec.template.spec, control_plane) {
+            next.sets = tier;
+            ("DeletingSets", message)
+        } else {
+            let (tier, message) = tier(&members.machines, |it| &it.spec, control_plane)?;
+            next.machines = tier;
+            (if control_plane { "DeletingControlPlane" } else { "DeletingWorkers" }, message)
+        };
+    Some(Step::Remove(next, Wait::new(reason, message)))
+}
+
+pub(super) fn has_finalizer(cluster: &Cluster) -> bool {
+    cluster.finalizers().iter().any(|name| name == finalizer::CLUSTER)
+}

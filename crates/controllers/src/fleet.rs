@@ -1,0 +1,144 @@
+//! The caches that the controllers share, and the ways from one object to another.
+
+use crate::{
+    ownership::{controller_key, controller_of, namespace_of, uid_of},
+    placement::{Placement, cluster_label},
+};
+use kube::{Resource, ResourceExt};
+use slipway_api::{
+    v1beta1::{Cluster, Machine, MachineClass, MachineDeployment, MachineSet, MachineTemplate},
+    well_known::annotation,
+};
+use slipway_operator::{Cache, Cached, Context, Index, Key, Queue};
+use std::{sync::Arc, time::Duration};
+
+/// How long a change to a child waits for others, so that a burst costs its owner one reconcile and one write.
+pub(crate) const COALESCE: Duration = Duration::from_millis(100);
+
+const BY_REMOTE_CLUSTER: Index<Machine> = Index::new("remote-cluster", |machine| {
+    let cluster = Placement::of(machine).filter(|placement| placement.remote).and_then(|placement| placement.cluster);
+    Vec::from_iter(cluster.map(|name| Key::new(namespace_of(machine), &name).to_string()))
+});
+
+#[derive(Clone)]
+pub(crate) struct Fleet {
+    pub(crate) clusters: Cache<Cluster>,
+    pub(crate) deployments: Cache<MachineDeployment>,
+    pub(crate) sets: Cache<MachineSet>,
+    pub(crate) machines: Cache<Machine>,
+    pub(crate) classes: Cache<MachineClass>,
+}
+
+impl Fleet {
+    pub(crate) fn new(context: &Context) -> Self {
+        Self {
+            clusters: context.cache(),
+            deployments: context.cache(),
+            sets: context.cache(),
+            machines: context.cache(),
+            classes: context.cache(),
+        }
+    }
+
+    pub(crate) fn cluster(&self, namespace: &str, name: Option<&str>) -> Option<Arc<Cluster>> {
+        self.clusters.get(&Key::new(namespace, name?))
+    }
+
+    /// The name of a Machine's Cluster: as recorded, else by its label, else the namespace's only one.
+    pub(crate) fn cluster_of_machine(&self, machine: &Machine) -> Option<String> {
+        match Placement::of(machine) {
+            Some(placement) => placement.cluster,
+            None => cluster_label(machine.labels()).cloned().or_else(|| self.only_cluster(namespace_of(machine))),
+        }
+    }
+
+    pub(crate) fn cluster_of_set(&self, set: &MachineSet) -> Option<String> {
+        self.cluster_of_pool(set, &set.spec.template, || self.family_of(set))
+    }
+
+    pub(crate) fn cluster_of_deployment(&self, deployment: &MachineDeployment) -> Option<String> {
+        self.cluster_of_pool(deployment, &deployment.spec.template, || children(&self.sets, deployment))
+    }
+
+    /// An unlabelled pool belongs where its Machines are on record, whatever Clusters have come since.
+    fn cluster_of_pool(
+        &self,
+        pool: &impl Resource,
+        template: &MachineTemplate,
+        sets: impl FnOnce() -> Vec<Arc<MachineSet>>,
+    ) -> Option<String> {
+        if let Some(name) = cluster_label(&template.metadata.labels).or(cluster_label(pool.labels())) {
+            return Some(name.clone());
+        }
+        self.placement_in(&sets()).map_or_else(|| self.only_cluster(namespace_of(pool)), |placement| placement.cluster)
+    }
+
+    pub(crate) fn placement_in(&self, sets: &[Arc<MachineSet>]) -> Option<Placement> {
+        sets.iter().flat_map(|set| children(&self.machines, &**set)).find_map(|machine| Placement::of(&*machine))
+    }
+
+    pub(crate) fn only_cluster(&self, namespace: &str) -> Option<String> {
+        match &self.clusters.in_namespace(namespace)[..] {
+            [only] => Some(only.name_any()),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn has_remote_machines(&self, cluster: &Key) -> bool {
+        !self.machines.find(&BY_REMOTE_CLUSTER, &cluster.to_string()).is_empty()
+    }
+
+    /// The sets of the same deployment, this one among them.
+    pub(crate) fn family_of(&self, set: &MachineSet) -> Vec<Arc<MachineSet>> {
+        match controller_of(set) {
+            Some(owner) => controlled_by(&self.sets, namespace_of(set), &owner.uid),
+            None => Vec::from_iter(self.sets.get(&Key::of(set))),
+        }
+    }
+
+    pub(crate) fn is_paused(&self, object: &impl Resource, cluster: Option<&str>) -> bool {
+        is_paused(object) || self.cluster(namespace_of(object), cluster).is_some_and(|cluster| is_paused(&*cluster))
+    }
+
+    /// Queues a namespace's objects when a Cluster there comes, goes, or is paused or resumed.
+    pub(crate) fn follow_clusters<K: Cached>(&self, cache: &Cache<K>, queue: &Queue) {
+        let (cache, queue) = (cache.clone(), queue.clone());
+        self.clusters.on_change(move |old, new| {
+            if let Some(cluster) = new.or(old).filter(|_| old.map(is_paused) != new.map(is_paused)) {
+                queue_all(&queue, cache.in_namespace(namespace_of(cluster)));
+            }
+        });
+    }
+}
+
+pub(crate) fn is_paused(object: &impl Resource) -> bool {
+    object.annotations().contains_key(annotation::PAUSED)
+}
+
+pub(crate) fn queue_all<K: Resource>(queue: &Queue, objects: impl IntoIterator<Item = Arc<K>>) {
+    objects.into_iter().for_each(|object| queue.add_after(Key::of(&*object), COALESCE));
+}
+
+/// The objects that `owner` controls.
+pub(crate) fn children<K: Cached>(cache: &Cache<K>, owner: &impl Resource) -> Vec<Arc<K>> {
+    controlled_by(cache, namespace_of(owner), uid_of(owner))
+}
+
+/// The objects of a namespace that have no controller.
+pub(crate) fn orphans<K: Cached>(cache: &Cache<K>, namespace: &str) -> Vec<Arc<K>> {
+    controlled_by(cache, namespace, "")
+}
+
+/// The object's controller, if it is a `K` that still exists.
+pub(crate) fn parent<K: Cached>(cache: &Cache<K>, object: &impl Resource) -> Option<Arc<K>> {
+    let uid = &controller_of(object)?.uid;
+    cache.get(&controller_key::<K>(object)?).filter(|owner| uid_of(&**owner) == uid)
+}
+
+/// The namespace is part of the index, or a forged reference could reach into another one.
+fn controlled_by<K: Cached>(cache: &Cache<K>, namespace: &str, uid: &str) -> Vec<Arc<K>> {
+    let index = Index::new("controller", |object: &K| {
+        vec![format!("{}/{}", namespace_of(object), controller_of(object).map_or("", |owner| &owner.uid))]
+    });
+    cache.find(&index, &format!("{namespace}/{uid}"))
+}

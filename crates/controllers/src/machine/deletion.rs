@@ -1,0 +1,173 @@
+//! The next step for a Machine that has been deleted.
+//!
+//! The order is: pre-drain hooks, cordon, drain, volumes, pre-terminate hooks, server, Node, finalizer.
+
+use super::{
+    observe::{Access, Observed},
+    plan::{Step, has_finalizer},
+};
+use crate::{
+    claim::{Binding, Claim},
+    report::{Wait, listed, plus_seconds, wake_at},
+};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use slipway_api::well_known::{annotation, condition, phase};
+use slipway_core::Condition;
+use slipway_operator::Next;
+use std::{ops::ControlFlow, time::Duration};
+
+/// The reason on `InfrastructureReady` once the provider has destroyed the server.
+pub(super) const SERVER_DELETED: &str = "ServerDeleted";
+const TIMED_OUT: &str = "TimedOut";
+
+/// What set the deletion off.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Cause {
+    Deliberate,
+    MachineCrdDeleted,
+    /// The garbage collector may only be following a CRD that took the Machine's owners with it.
+    OwnerCrdDeleted,
+}
+
+/// Breaks with the step to take, or continues to the next stage.
+type Stage<T = ()> = ControlFlow<Step, T>;
+
+pub(super) fn plan(observed: &Observed, now: Timestamp) -> Step {
+    stages(observed, now).break_value().unwrap_or(Step::Release(None))
+}
+
+fn stages(observed: &Observed, now: Timestamp) -> Stage {
+    take_if(!has_finalizer(observed), || Step::Rest)?;
+    take_if(observed.has(annotation::ABANDON), || Step::Release(Some("it is annotated to be abandoned")))?;
+    take_if(observed.access == Access::Connecting, || Step::Leave)?;
+    if matches!(observed.binding, Binding::Claimed(_) | Binding::Stranded(_)) || observed.may_have_server() {
+        check_cause(observed)?;
+    }
+    await_hooks(observed, annotation::PRE_DRAIN_HOOK_PREFIX, "WaitingForPreDrainHook")?;
+    let Some(claim) = claim(observed)? else {
+        return await_hooks(observed, annotation::PRE_TERMINATE_HOOK_PREFIX, "WaitingForPreTerminateHook");
+    };
+
+    let infrastructure = observed.status.conditions.get(condition::INFRASTRUCTURE_READY);
+    if infrastructure.is_none_or(|infrastructure| infrastructure.reason != SERVER_DELETED) {
+        identify_server(observed, claim)?;
+        empty_node(observed, now)?;
+        let message = "the manager runs on this Node, and will go on once its Pod has moved";
+        take_if(observed.hosts_manager, || Step::Wait(Wait::new("WaitingForManagerToMove", message)))?;
+        await_hooks(observed, annotation::PRE_TERMINATE_HOOK_PREFIX, "WaitingForPreTerminateHook")?;
+        return Stage::Break(Step::DestroyServer(claim.clone()));
+    }
+    take_if(observed.own_node().is_some(), || Step::DeleteNode)?;
+    let gave_up = observed.status.conditions.get(condition::DRAINED).is_some_and(|drained| drained.reason == TIMED_OUT);
+    if observed.confirmed_id().is_some() && !gave_up { await_workload(observed) } else { Stage::Continue(()) }
+}
+
+fn check_cause(observed: &Observed) -> Stage {
+    match observed.learned.cause {
+        None => Stage::Break(Step::FindCause),
+        Some(Cause::MachineCrdDeleted) => Stage::Break(Step::Release(Some("its CRD is being deleted"))),
+        Some(Cause::OwnerCrdDeleted) if !observed.has(annotation::CONFIRM_DELETION) => {
+            let message = format!(
+                "a deleted CRD may have caused this; annotate it {} to destroy the server, or {} to keep the server",
+                annotation::CONFIRM_DELETION,
+                annotation::ABANDON,
+            );
+            Stage::Break(Step::Wait(Wait::new("OwnerCRDDeleted", message)))
+        }
+        Some(_) => Stage::Continue(()),
+    }
+}
+
+/// The claim to delete the server by, or `None` if there never was a server.
+fn claim(observed: &Observed) -> Stage<Option<&Claim>> {
+    let hold = |reason, why: &str| {
+        let way_out = format!("to drop the Machine and keep any server, annotate it {}", annotation::ABANDON);
+        Stage::Break(Step::Wait(Wait::new(reason, format!("{why}; {way_out}"))))
+    };
+    match &observed.binding {
+        Binding::Claimed(claim) => Stage::Continue(Some(claim)),
+        Binding::Stranded(wait) => hold(wait.reason, &wait.message),
+        Binding::Claimable(claim) if observed.may_have_server() => Stage::Break(Step::Record(Some(claim.clone()))),
+        _ if observed.may_have_server() => {
+            hold("WaitingForOtherController", "it may have a server that none of our providers can destroy")
+        }
+        // Another controller's server may show itself only by its Node.
+        Binding::Unclaimed { .. } => await_workload(observed).map_continue(|()| None),
+        _ => Stage::Continue(None),
+    }
+}
+
+/// Once the server is gone, only status can tell which Node was its. So that is saved before anything is destroyed.
+fn identify_server(observed: &Observed, claim: &Claim) -> Stage {
+    take_if(observed.confirmed_id().is_none() && !observed.learned.has_asked_provider, || Step::Find(claim.clone()))?;
+    let is_saved = observed.machine.status.as_ref().is_some_and(|saved| {
+        saved.phase.as_deref() == Some(phase::DELETING)
+            && saved.confirmed_provider_id.as_deref() == observed.confirmed_id()
+    });
+    take_if(!is_saved, || Step::Wait(Wait::new("Starting", "deletion has begun").until(Next::after(Duration::ZERO))))
+}
+
+fn empty_node(observed: &Observed, now: Timestamp) -> Stage {
+    let (node, timeouts) = (observed.own_node(), &observed.machine.spec.deletion);
+    if let Some(node) = node.filter(|node| node.spec.unschedulable != Some(true)) {
+        let mut cordoned = Box::new(node.clone());
+        cordoned.spec.unschedulable = Some(true);
+        return Stage::Break(Step::UpdateNode(cordoned));
+    }
+    let has_no_node = observed.confirmed_id().is_none() || (observed.access == Access::Up && node.is_none());
+    if has_no_node || skips_drain(observed) {
+        return Stage::Continue(());
+    }
+    if let Some(deadline) = unfinished(observed, condition::DRAINED, timeouts.drain_timeout_seconds, now)? {
+        await_workload(observed).map_break(|step| match step {
+            Step::Wait(wait) => Step::Wait(wait.until(deadline)),
+            step => step,
+        })?;
+        return Stage::Break(Step::Drain { deadline });
+    }
+    // A dead Node never reports a volume as detached.
+    if node.is_some_and(|node| node.is_ready() && !node.status.volumes_attached.is_empty())
+        && let Some(deadline) =
+            unfinished(observed, condition::VOLUMES_DETACHED, timeouts.volume_detach_timeout_seconds, now)?
+    {
+        return Stage::Break(Step::CheckVolumes { deadline });
+    }
+    Stage::Continue(())
+}
+
+/// Runs the clock of a wait that a condition tracks. Continues with its deadline, or with `None` once it is over.
+fn unfinished(observed: &Observed, type_: &str, timeout: Option<i32>, now: Timestamp) -> Stage<Option<Next>> {
+    let note =
+        |is_over, reason, message: String| Stage::Break(Step::Note(Condition::new(type_, is_over, reason, message)));
+    match (observed.status.conditions.get(type_), timeout.filter(|seconds| *seconds > 0)) {
+        (None, _) => note(false, "Waiting", String::new()),
+        (Some(wait), _) if wait.is_true() => Stage::Continue(None),
+        (Some(_), None) => Stage::Continue(Some(Next::ON_CHANGE)),
+        (Some(wait), Some(seconds)) => match plus_seconds(wait.since().unwrap_or(now), seconds) {
+            deadline if deadline > now => Stage::Continue(Some(wake_at(deadline, now))),
+            _ => note(true, TIMED_OUT, format!("gave up after {seconds} s. {}", wait.message).trim_end().to_owned()),
+        },
+    }
+}
+
+fn await_workload(observed: &Observed) -> Stage {
+    let Access::Unreachable(reason) = &observed.access else { return Stage::Continue(()) };
+    let message = format!("{reason}; to go on without it, annotate the Machine {}", annotation::SKIP_DRAIN);
+    take_if(!skips_drain(observed), || Step::Wait(Wait::new("WorkloadUnreachable", message)))
+}
+
+fn await_hooks(observed: &Observed, prefix: &str, reason: &'static str) -> Stage {
+    let hooks: Vec<_> = observed.machine.annotations().keys().filter(|key| key.starts_with(prefix)).collect();
+    take_if(!hooks.is_empty(), || {
+        Step::Wait(Wait::new(reason, format!("waiting for the removal of {}", listed(hooks))))
+    })
+}
+
+fn skips_drain(observed: &Observed) -> bool {
+    observed.has(annotation::SKIP_DRAIN) || observed.is_in_teardown()
+}
+
+fn take_if(applies: bool, step: impl FnOnce() -> Step) -> Stage {
+    if applies { Stage::Break(step()) } else { Stage::Continue(()) }
+}

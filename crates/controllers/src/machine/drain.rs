@@ -1,0 +1,98 @@
+//! One pass of a drain: evict what may go, and report what is left. It never waits.
+
+use crate::{
+    ownership::{controller_of, namespace_of},
+    report::{Wait, listed},
+};
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ListParams, PostParams},
+};
+use serde::de::IgnoredAny;
+use serde_json::json;
+use slipway_operator::{Key, Next};
+use slipway_provider::Node;
+use std::time::Duration;
+
+pub(super) const BLOCKED_RETRY: Duration = Duration::from_secs(5);
+const LEAVING_RETRY: Duration = Duration::from_secs(1);
+const CONCURRENT_EVICTIONS: usize = 8;
+const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Fate {
+    Stays,
+    Leaving,
+    ToEvict,
+}
+
+pub(super) fn fate(pod: &Pod, is_node_ready: bool, now: Timestamp) -> Fate {
+    let is_daemon = controller_of(pod).is_some_and(|owner| owner.kind == "DaemonSet");
+    let has_ended =
+        matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"));
+    match &pod.metadata.deletion_timestamp {
+        // Evicting these is of no use: they would come straight back, or they run nothing.
+        _ if is_daemon || has_ended || pod.annotations().contains_key(MIRROR_ANNOTATION) => Fate::Stays,
+        // Its grace period is over, and no kubelet is there to confirm that it stopped.
+        Some(deadline) if !is_node_ready && deadline.0 <= now => Fate::Stays,
+        Some(_) => Fate::Leaving,
+        None => Fate::ToEvict,
+    }
+}
+
+pub(super) async fn pods_on(client: &Client, node: &Node) -> kube::Result<Vec<Pod>> {
+    let on_node = ListParams::default().fields(&format!("spec.nodeName={}", node.name_any()));
+    Ok(Api::<Pod>::all(client.clone()).list(&on_node).await?.items)
+}
+
+/// `None` once no Pod is left to wait for.
+pub(super) async fn evict_pods(client: &Client, node: &Node) -> kube::Result<Option<Wait>> {
+    let (mut leaving, mut evictions) = (Vec::new(), Vec::new());
+    for pod in pods_on(client, node).await? {
+        match fate(&pod, node.is_ready(), Timestamp::now()) {
+            Fate::Stays => {}
+            Fate::Leaving => leaving.push(Key::of(&pod)),
+            Fate::ToEvict => evictions.push(evict(client, pod)),
+        }
+    }
+    let mut blocked = Vec::new();
+    for (pod, result) in stream::iter(evictions).buffered(CONCURRENT_EVICTIONS).collect::<Vec<_>>().await {
+        match result {
+            Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => leaving.push(pod),
+            Err(kube::Error::Api(status)) => {
+                // For a disruption budget, the cause is what names it.
+                let cause = status.details.as_ref().and_then(|details| details.causes.first());
+                blocked.push(format!("{pod} ({})", cause.map_or(&status.message, |cause| &cause.message)));
+            }
+            result => leaving.push(result.map(|()| pod)?),
+        }
+    }
+    leaving.sort();
+    let stopping = format!("waiting for Pods to stop: {}", listed(&leaving));
+    Ok(match (blocked.is_empty(), leaving.is_empty()) {
+        (true, true) => None,
+        (true, false) => Some(Wait::new("Draining", stopping).until(Next::after(LEAVING_RETRY))),
+        (false, are_all_blocked) => {
+            let others = if are_all_blocked { String::new() } else { format!("; {stopping}") };
+            let message = format!("cannot evict Pods: {}{others}", listed(&blocked));
+            Some(Wait::new("DrainBlocked", message).until(Next::after(BLOCKED_RETRY)))
+        }
+    })
+}
+
+/// The UID keeps a Pod that has since been recreated elsewhere under the same name from being evicted too.
+async fn evict(client: &Client, pod: Pod) -> (Key, kube::Result<()>) {
+    let eviction = json!({
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": pod.name_any()},
+        "deleteOptions": {"preconditions": {"uid": pod.uid()}},
+    });
+    let (pods, key) = (Api::<Pod>::namespaced(client.clone(), namespace_of(&pod)), Key::of(&pod));
+    let result =
+        pods.create_subresource::<_, IgnoredAny>("eviction", key.name(), &PostParams::default(), &eviction).await;
+    (key, result.map(drop))
+}

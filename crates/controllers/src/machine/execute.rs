@@ -1,0 +1,182 @@
+//! Carries out one step.
+
+use super::{
+    Flow, Machines,
+    deletion::Cause,
+    drain,
+    observe::Observed,
+    plan::{Step, has_finalizer},
+    status, volumes,
+};
+use crate::{
+    claim::{Claim, INVALID_CONFIGURATION},
+    crds::standing_since,
+    fleet::parent,
+    origin::created,
+    ownership::{is_deleting, is_ours, namespace_of},
+    placement::Placement,
+    report::Wait,
+    workloads::Connected,
+};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use slipway_api::{
+    v1beta1::{Cluster, Machine, MachineDeployment, MachineSet},
+    well_known::{annotation, condition, finalizer},
+};
+use slipway_core::Condition;
+use slipway_operator::{EventType, Key, Next, ReconcileError, Writer};
+use slipway_provider::Node;
+use std::{sync::Arc, time::Duration};
+use tokio::time::timeout;
+
+/// For one pass over a Node's Pods or volumes.
+const PASS_TIMEOUT: Duration = Duration::from_secs(30);
+
+impl Machines {
+    pub(super) async fn execute(
+        &self,
+        step: Step,
+        observed: &mut Observed,
+        writer: &Writer,
+    ) -> Result<Flow, ReconcileError> {
+        match step {
+            Step::Rest => return Ok(Flow::Stop(None)),
+            Step::Wait(wait) => return Ok(Flow::Stop(Some(wait))),
+            Step::Leave => return Ok(Flow::Leave),
+            Step::Fail { reason, message } => status::fail(&mut observed.status, reason, message),
+            Step::Note(condition) => observed.note(condition),
+            Step::Record(claim) => self.record(observed, claim, writer).await?,
+            Step::SetProviderId(id) => {
+                self.update(observed, writer, |machine| machine.spec.provider_id = Some(id)).await?
+            }
+            Step::Provision(claim) => return self.provision(observed, &claim, writer).await,
+            Step::Find(claim) => self.find(observed, &claim, writer).await?,
+            Step::DestroyServer(claim) => return self.destroy(observed, &claim, writer).await,
+            Step::FindCause => observed.learned.cause = Some(self.find_cause(&observed.machine).await?),
+            Step::UpdateNode(desired) => {
+                let (connected, node) = self.reach_node(observed)?;
+                writer.update(connected.workload.nodes(), &node, &desired).await?;
+                writer.settle().await;
+            }
+            Step::DeleteNode => {
+                let (connected, node) = self.reach_node(observed)?;
+                if !is_deleting(&*node) {
+                    writer.delete(connected.workload.nodes(), &node).await?;
+                    writer.settle().await;
+                }
+                // The Node's own finalizers are not ours to wait for.
+                return self.release(observed, None, writer).await;
+            }
+            Step::Drain { deadline } => {
+                let (connected, node) = self.reach_node(observed)?;
+                let wait = within(&connected, drain::evict_pods(connected.workload.client(), &node)).await;
+                return Ok(track(observed, condition::DRAINED, wait, deadline));
+            }
+            Step::CheckVolumes { deadline } => {
+                let (connected, node) = self.reach_node(observed)?;
+                let wait = within(&connected, volumes::check(connected.workload.client(), &node)).await;
+                return Ok(track(observed, condition::VOLUMES_DETACHED, wait, deadline));
+            }
+            Step::Release(abandoned_because) => return self.release(observed, abandoned_because, writer).await,
+        }
+        Ok(Flow::Continue)
+    }
+
+    async fn record(
+        &self,
+        observed: &mut Observed,
+        claim: Option<Claim>,
+        writer: &Writer,
+    ) -> Result<(), ReconcileError> {
+        let mut placement = Placement::of(&observed.machine);
+        if Placement::read(&observed.machine).is_ok_and(|recorded| recorded.is_none()) {
+            let cluster = self.fleet.cluster_of_machine(&observed.machine);
+            let remote = match &cluster {
+                Some(name) => self.workloads.has_secret(&Key::new(namespace_of(&observed.machine), name)).await?,
+                None => false,
+            };
+            placement = Some(Placement { cluster, remote });
+        }
+        if claim.is_some() && observed.status.failure_reason.as_deref() == Some(INVALID_CONFIGURATION) {
+            // Saved first. Once the claim is on record, a failure is final.
+            (observed.status.failure_reason, observed.status.failure_message) = (None, None);
+            observed.machine = self.write_status(observed, observed.status.clone(), writer).await?;
+        }
+        let needs_finalizer = (claim.is_some() || observed.has(annotation::CLAIM)) && !has_finalizer(observed);
+        self.update(observed, writer, |machine| {
+            placement.inspect(|placement| placement.record(machine));
+            claim.inspect(|claim| claim.record(machine));
+            machine.finalizers_mut().extend(needs_finalizer.then(|| finalizer::MACHINE.to_owned()));
+        })
+        .await
+    }
+
+    async fn release(
+        &self,
+        observed: &mut Observed,
+        abandoned_because: Option<&str>,
+        writer: &Writer,
+    ) -> Result<Flow, ReconcileError> {
+        self.update(observed, writer, |machine| machine.finalizers_mut().retain(|name| name != finalizer::MACHINE))
+            .await?;
+        if let Some(why) = abandoned_because {
+            let message = format!("its Node and server were left as they are, because {why}");
+            writer.event(&self.fleet.machines, &observed.machine, EventType::Warning, "Abandoned", &message).await;
+        }
+        Ok(Flow::Leave)
+    }
+
+    async fn update(
+        &self,
+        observed: &mut Observed,
+        writer: &Writer,
+        change: impl FnOnce(&mut Machine),
+    ) -> Result<(), ReconcileError> {
+        let mut desired = observed.machine.clone();
+        change(&mut desired);
+        observed.machine = writer.update(&self.fleet.machines, &observed.machine, &desired).await?;
+        Ok(())
+    }
+
+    fn reach_node(&self, observed: &Observed) -> Result<(Connected, Arc<Node>), ReconcileError> {
+        let reached = self.connection(&observed.machine).ok().zip(observed.node.clone());
+        Ok(reached.ok_or("the connection to the workload cluster was lost")?)
+    }
+
+    async fn find_cause(&self, machine: &Machine) -> kube::Result<Cause> {
+        let client = &self.client;
+        if standing_since::<Machine>(client).await?.is_none() {
+            return Ok(Cause::MachineCrdDeleted);
+        }
+        if !machine.owner_references().iter().any(is_ours) {
+            return Ok(Cause::Deliberate);
+        }
+        let (clusters, deployments, sets) = tokio::try_join!(
+            standing_since::<Cluster>(client),
+            standing_since::<MachineDeployment>(client),
+            standing_since::<MachineSet>(client),
+        )?;
+        // A GitOps tool may have put the CRD back already. Then it is younger than the Machine, whose owner is gone.
+        let newest: Option<Timestamp> = clusters.zip(deployments).zip(sets).map(|((a, b), c)| a.max(b).max(c));
+        let has_live_set =
+            parent(&self.fleet.sets, machine).is_some_and(|set| !is_deleting(&*set) && Some(created(&*set)) >= sets);
+        let is_suspect = |newest| newest > created(machine) && !has_live_set;
+        Ok(if newest.is_none_or(is_suspect) { Cause::OwnerCrdDeleted } else { Cause::Deliberate })
+    }
+}
+
+/// Makes one pass in a workload cluster. A failure is one more thing to wait for, so that the timeout still ends it.
+async fn within(connected: &Connected, pass: impl Future<Output = kube::Result<Option<Wait>>>) -> Option<Wait> {
+    let failure = match connected.closed.run_until_cancelled(timeout(PASS_TIMEOUT, pass)).await {
+        Some(Ok(Ok(wait))) => return wait,
+        Some(Ok(Err(error))) => slipway_operator::describe(&error),
+        Some(Err(_)) | None => "the workload cluster did not answer".to_owned(),
+    };
+    Some(Wait::new("RequestFailed", failure).until(Next::after(drain::BLOCKED_RETRY)))
+}
+
+fn track(observed: &mut Observed, type_: &str, wait: Option<Wait>, deadline: Next) -> Flow {
+    observed.note(wait.as_ref().map_or(Condition::new(type_, true, type_, ""), |wait| wait.condition(type_, false)));
+    wait.map_or(Flow::Continue, |wait| Flow::Stop(Some(wait.until(deadline))))
+}

@@ -1,0 +1,90 @@
+//! The Machine controller: one server, from its claim to its destruction.
+//!
+//! Each step depends on how the last one went, so a reconcile plans and executes in turns until the plan is to stop.
+
+mod deletion;
+mod drain;
+mod execute;
+mod observe;
+mod plan;
+mod provision;
+mod status;
+mod triggers;
+mod volumes;
+
+#[cfg(test)]
+mod tests;
+
+use crate::{
+    Settings,
+    fleet::Fleet,
+    report::{Wait, is_outdated},
+    workloads::Workloads,
+};
+use jiff::Timestamp;
+use kube::Client;
+use observe::Observed;
+use slipway_api::v1beta1::Machine;
+use slipway_operator::{Context, Controller, Next, Queue, ReconcileError, Writer};
+use std::sync::Arc;
+
+/// More steps than the longest way through a plan. A write that a webhook undoes would otherwise repeat for ever.
+const MAX_STEPS: usize = 16;
+
+pub(crate) struct Machines {
+    client: Client,
+    fleet: Fleet,
+    workloads: Workloads,
+    settings: Settings,
+}
+
+/// What a step leads to.
+enum Flow {
+    Continue,
+    /// Report status, with what the Machine waits for if that is more than its Node.
+    Stop(Option<Wait>),
+    /// The Machine is gone, or nothing is known yet, so there is no status to write.
+    Leave,
+}
+
+impl Machines {
+    pub(crate) fn new(context: &Context, settings: Settings) -> Self {
+        Self {
+            client: context.client().clone(),
+            fleet: Fleet::new(context),
+            workloads: Workloads::new(context),
+            settings,
+        }
+    }
+
+    async fn advance(&self, observed: &mut Observed, writer: &Writer) -> Result<Flow, ReconcileError> {
+        for _ in 0..MAX_STEPS {
+            let step = plan::plan(observed, Timestamp::now());
+            match self.execute(step, observed, writer).await? {
+                Flow::Continue => self.refresh(observed),
+                end => return Ok(end),
+            }
+        }
+        Err("a write keeps being undone, perhaps by another webhook".into())
+    }
+}
+
+impl Controller for Machines {
+    type Object = Machine;
+
+    async fn reconcile(&self, machine: Arc<Machine>, writer: &Writer) -> Result<Next, ReconcileError> {
+        let mut observed = self.observe(&machine);
+        let (wait, result) = match self.advance(&mut observed, writer).await {
+            Ok(Flow::Stop(wait)) => (wait, Ok(())),
+            Ok(_) => return Ok(Next::ON_CHANGE),
+            Err(error) if is_outdated(&error) => return Err(error),
+            Err(error) => (Some(Wait::retrying(&error)), Err(error)),
+        };
+        self.report(&observed, wait.as_ref(), writer).await?;
+        result.map(|()| wait.map_or(Next::ON_CHANGE, |wait| wait.next).or(plan::recheck(&observed)))
+    }
+
+    fn watch(&self, queue: &Queue) {
+        triggers::watch(self, queue);
+    }
+}

@@ -1,0 +1,84 @@
+//! What, besides its own changes, makes the controller look at a Machine.
+
+use super::Machines;
+use crate::{
+    fleet::queue_all,
+    ownership::{is_deleting, namespace_of},
+    workloads::{Connected, Link},
+};
+use kube::ResourceExt;
+use slipway_api::{
+    v1beta1::{Cluster, Machine, MachineStatus},
+    well_known::{annotation, condition},
+};
+use slipway_operator::{Cache, Index, Key, Queue};
+use slipway_provider::{Node, Providers};
+
+/// The provider ID and the Node name, either of which a Node is known by.
+const BY_NODE: Index<Machine> = Index::new("node", |machine| {
+    let status = machine.status.as_ref();
+    let id = status.and_then(|status| status.confirmed_provider_id.as_deref()).or(machine.spec.provider_id());
+    id.into_iter().chain(status.and_then(MachineStatus::node_name)).map(str::to_owned).collect()
+});
+
+pub(super) fn watch(controller: &Machines, queue: &Queue) {
+    let fleet = &controller.fleet;
+    fleet.follow_clusters(&fleet.machines, queue);
+
+    let (machines, waiting) = (fleet.machines.clone(), queue.clone());
+    fleet.clusters.on_change(move |old, new| {
+        if let Some((_, cluster)) = old.zip(new).filter(|(old, new)| takes_machines(old) != takes_machines(new)) {
+            queue_all(&waiting, machines.in_namespace(namespace_of(cluster)));
+        }
+    });
+
+    let (machines, waiting) = (fleet.machines.clone(), queue.clone());
+    fleet.classes.on_change(move |_, new| {
+        let Some(class) = new else { return };
+        let mut users = machines.in_namespace(namespace_of(class));
+        users.retain(|machine| machine.spec.provider.class_name() == class.metadata.name.as_deref());
+        queue_all(&waiting, users.into_iter().filter(|machine| !machine.annotations().contains_key(annotation::CLAIM)));
+    });
+
+    let (machines, queue, providers) = (fleet.machines.clone(), queue.clone(), controller.settings.providers.clone());
+    attend(controller.workloads.local(), &machines, &queue, &providers);
+    controller.workloads.on_change(move |cluster, link| {
+        if let Link::Up(connected) = link {
+            attend(connected, &machines, &queue, &providers);
+        }
+        queue_all(&queue, machines.in_namespace(cluster.namespace()));
+    });
+}
+
+fn takes_machines(cluster: &Cluster) -> (bool, bool) {
+    let is_built =
+        cluster.status.as_ref().is_some_and(|status| status.conditions.is_true(condition::INFRASTRUCTURE_READY));
+    (is_built, is_deleting(cluster))
+}
+
+/// Follows a workload cluster's Nodes, and starts the providers' background work there.
+fn attend(connected: &Connected, machines: &Cache<Machine>, queue: &Queue, providers: &Providers) {
+    let (machines, queue) = (machines.clone(), queue.clone());
+    connected.workload.nodes().on_change(move |old, new| {
+        if old.zip(new).is_some_and(|(old, new)| is_heartbeat(old, new)) {
+            return;
+        }
+        for node in old.into_iter().chain(new) {
+            let names = node.provider_id().into_iter().chain(node.metadata.name.as_deref());
+            let linked = names.flat_map(|name| machines.find(&BY_NODE, name)).map(|machine| Key::of(&*machine));
+            linked.chain(node.machine()).for_each(|machine| queue.add(machine));
+        }
+    });
+    for provider in providers.machines() {
+        let (provider, workload) = (provider.clone(), connected.workload.clone());
+        tokio::spawn(
+            connected.closed.clone().run_until_cancelled_owned(async move { provider.attend(workload).await }),
+        );
+    }
+}
+
+fn is_heartbeat(old: &Node, new: &Node) -> bool {
+    let is_same_metadata =
+        old.uid() == new.uid() && old.labels() == new.labels() && old.annotations() == new.annotations();
+    is_same_metadata && old.spec == new.spec && old.status == new.status
+}

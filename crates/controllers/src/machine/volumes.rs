@@ -1,0 +1,34 @@
+//! Which volumes a drained Node still has to let go of.
+
+use super::drain::pods_on;
+use crate::{
+    ownership::namespace_of,
+    report::{Wait, listed},
+};
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
+use kube::{Api, Client};
+use slipway_provider::Node;
+
+/// `None` once the only volumes left are those of Pods that stay, such as a DaemonSet's, which would never detach.
+pub(super) async fn check(client: &Client, node: &Node) -> kube::Result<Option<Wait>> {
+    let mut attached: Vec<&str> = node.status.volumes_attached.iter().map(|volume| volume.name.as_str()).collect();
+    for pod in pods_on(client, node).await? {
+        let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+        let claims: Vec<_> = volumes.filter_map(|volume| volume.persistent_volume_claim.as_ref()).collect();
+        for claim in claims {
+            let in_use = attachment_name(client, namespace_of(&pod), &claim.claim_name).await?;
+            attached.retain(|name| Some(*name) != in_use.as_deref());
+        }
+    }
+    let message = || format!("waiting for volumes to detach: {}", listed(&attached));
+    Ok((!attached.is_empty()).then(|| Wait::new("WaitingForVolumes", message())))
+}
+
+/// The name under which a Node lists a claim's volume, if that is a CSI volume.
+async fn attachment_name(client: &Client, namespace: &str, claim: &str) -> kube::Result<Option<String>> {
+    let claim = Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace).get_opt(claim).await?;
+    let Some(volume) = claim.and_then(|claim| claim.spec?.volume_name) else { return Ok(None) };
+    let source =
+        Api::<PersistentVolume>::all(client.clone()).get_opt(&volume).await?.and_then(|volume| volume.spec?.csi);
+    Ok(source.map(|csi| format!("kubernetes.io/csi/{}^{}", csi.driver, csi.volume_handle)))
+}

@@ -1,0 +1,140 @@
+//! The MachineDeployment controller: one set for each revision, sized so that the newest takes over safely.
+
+pub(crate) mod plan;
+pub(crate) mod revisions;
+mod sizing;
+mod status;
+mod template;
+
+#[cfg(test)]
+mod tests;
+
+use crate::{
+    fleet::{COALESCE, Fleet, children, parent, queue_all},
+    ownership::{controller_key, controller_of, namespace_of},
+    report::{Wait, is_outdated},
+};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use plan::{Observed, Plan};
+use slipway_api::{
+    v1beta1::{MachineDeployment, MachineSet},
+    well_known::annotation,
+};
+use slipway_operator::{Context, Controller, EventType, Next, Queue, ReconcileError, Writer, describe};
+use std::sync::Arc;
+
+pub(crate) struct MachineDeployments {
+    fleet: Fleet,
+}
+
+impl Controller for MachineDeployments {
+    type Object = MachineDeployment;
+
+    async fn reconcile(&self, deployment: Arc<MachineDeployment>, writer: &Writer) -> Result<Next, ReconcileError> {
+        let now = Timestamp::now();
+        let observed = self.observe(deployment.clone());
+        let mut plan = plan::plan(&observed, now);
+        let result = self.execute(&deployment, &plan, writer).await;
+
+        let written = match &result {
+            Ok(written) => written,
+            Err(error) if is_outdated(error) => return result.map(|_| Next::ON_CHANGE),
+            Err(error) => {
+                plan.failure = Some(Wait::new("RequestFailed", describe(&**error)));
+                &*deployment
+            }
+        };
+        let (status, next) = status::derive(&observed, &plan, now);
+        writer
+            .update_status(
+                &self.fleet.deployments,
+                written,
+                &MachineDeployment { status: Some(status), ..written.clone() },
+            )
+            .await?;
+        result.map(|_| next)
+    }
+
+    fn watch(&self, queue: &Queue) {
+        self.fleet.follow_clusters(&self.fleet.deployments, queue);
+
+        let (deployments, waiting) = (self.fleet.deployments.clone(), queue.clone());
+        self.fleet.sets.on_change(move |old, new| {
+            for set in old.into_iter().chain(new) {
+                match controller_key::<MachineDeployment>(set) {
+                    Some(deployment) => waiting.add_after(deployment, COALESCE),
+                    None if controller_of(set).is_none() => {
+                        queue_all(&waiting, deployments.in_namespace(namespace_of(set)))
+                    }
+                    None => {}
+                }
+            }
+        });
+
+        let (sets, waiting) = (self.fleet.sets.clone(), queue.clone());
+        self.fleet.machines.on_change(move |old, new| {
+            let owners = old.into_iter().chain(new).filter_map(|machine| parent(&sets, machine));
+            let deployments = owners.filter_map(|set| controller_key::<MachineDeployment>(&*set));
+            deployments.for_each(|deployment| waiting.add_after(deployment, COALESCE));
+        });
+    }
+}
+
+impl MachineDeployments {
+    pub(crate) fn new(context: &Context) -> Self {
+        Self { fleet: Fleet::new(context) }
+    }
+
+    fn observe(&self, deployment: Arc<MachineDeployment>) -> Observed {
+        let fleet = &self.fleet;
+        let with_machines = |set: Arc<MachineSet>| (set.clone(), children(&fleet.machines, &*set));
+        Observed {
+            sets: children(&fleet.sets, &*deployment).into_iter().map(with_machines).collect(),
+            neighbours: fleet.sets.in_namespace(namespace_of(&*deployment)),
+            is_paused: fleet.is_paused(&*deployment, fleet.cluster_of_deployment(&deployment).as_deref()),
+            deployment,
+        }
+    }
+
+    /// Returns the deployment as it is afterwards.
+    async fn execute(
+        &self,
+        deployment: &MachineDeployment,
+        plan: &Plan,
+        writer: &Writer,
+    ) -> Result<MachineDeployment, ReconcileError> {
+        let Fleet { deployments, sets, machines, .. } = &self.fleet;
+        let announce = async |reason, message: String| {
+            writer.event(deployments, deployment, EventType::Normal, reason, &message).await
+        };
+        if plan.adopts || plan.create.is_some() {
+            // Owned by a deployment that was just deleted, a set would be collected as garbage, Machines and all.
+            writer.require_current(deployments, deployment).await?;
+        }
+        if plan.is_scaled_down {
+            // The autoscaler marks a Machine and then scales down. The mark may not be in the cache yet.
+            writer.require_fresh(machines, namespace_of(deployment), &deployment.spec.selector.to_string()).await?;
+        }
+        for (observed, desired) in &plan.updates {
+            writer.update(sets, observed, desired).await?;
+            let (from, to) = (observed.spec.replicas(), desired.spec.replicas());
+            if from != to {
+                announce("ScalingMachineSet", format!("scaled {} from {from} to {to}", desired.name_any())).await;
+            }
+        }
+        if let Some(set) = &plan.create {
+            writer.create(sets, set).await?;
+            announce("CreatedMachineSet", format!("created {} with {} replicas", set.name_any(), set.spec.replicas()))
+                .await;
+        }
+        for set in &plan.deletes {
+            writer.delete(sets, set).await?;
+        }
+        let mut desired = deployment.clone();
+        if let Some(revision) = plan.revision {
+            desired.annotations_mut().insert(annotation::REVISION.to_owned(), revision.to_string());
+        }
+        Ok(writer.update(deployments, deployment, &desired).await?)
+    }
+}

@@ -1,0 +1,178 @@
+//! Which sets a deployment should adopt, create, update and delete.
+
+use super::{
+    revisions::{age_order, current_set, make_newest, revision},
+    sizing::{Mode, Pool, Sizing},
+    template,
+};
+use crate::{
+    ownership::{adopt, controller_of, is_deleting, uid_of},
+    report::Wait,
+    standing::Roster,
+};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use slipway_api::{
+    v1beta1::{Machine, MachineDeployment, MachineSet, RolloutLimits},
+    well_known::annotation,
+};
+use std::sync::Arc;
+
+pub(crate) struct Observed {
+    pub(crate) deployment: Arc<MachineDeployment>,
+    /// The sets that it controls, with their Machines.
+    pub(crate) sets: Vec<(Arc<MachineSet>, Vec<Arc<Machine>>)>,
+    /// Every set of the namespace.
+    pub(crate) neighbours: Vec<Arc<MachineSet>>,
+    /// By annotation, which stops everything. `spec.paused` stops only the rollout.
+    pub(crate) is_paused: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    /// As observed and as desired, in the order to write them.
+    pub(crate) updates: Vec<(Arc<MachineSet>, MachineSet)>,
+    pub(crate) create: Option<MachineSet>,
+    pub(crate) deletes: Vec<Arc<MachineSet>>,
+    /// The current revision.
+    pub(crate) revision: Option<u64>,
+    /// Whether the updates are adoptions. Then the plan has no other writes.
+    pub(super) adopts: bool,
+    pub(super) is_scaled_down: bool,
+    pub(super) failure: Option<Wait>,
+}
+
+/// One set while it is planned for. A set that does not exist yet has no `observed`.
+struct Draft {
+    observed: Option<Arc<MachineSet>>,
+    desired: MachineSet,
+    roster: Roster,
+}
+
+pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
+    let deployment = &*observed.deployment;
+    let limits = match check(deployment) {
+        Ok(_) if observed.is_paused || is_deleting(deployment) => return Plan::default(),
+        Ok(limits) => limits,
+        Err(failure) => return Plan { failure: Some(failure), ..Plan::default() },
+    };
+    let adoptions = adoptions(observed);
+    if !adoptions.is_empty() {
+        return Plan { updates: adoptions, adopts: true, ..Plan::default() };
+    }
+
+    let mut drafts = draft(observed, now);
+    let is_scaled_down = resize(&mut drafts, deployment, limits);
+    let revision = drafts.last().filter(|_| !deployment.spec.is_paused()).map(|current| revision(&current.desired));
+    let mut plan = Plan { deletes: expired(&drafts, deployment), revision, is_scaled_down, ..Plan::default() };
+    for Draft { observed, desired, .. } in drafts {
+        match observed {
+            None => plan.create = Some(desired),
+            Some(set) if *set != desired && !plan.deletes.contains(&set) => plan.updates.push((set, desired)),
+            Some(_) => {}
+        }
+    }
+    // Shrink before growing, so that the sizes never add up to more than the surge allows, even if a write fails.
+    plan.updates.sort_by_key(|(observed, desired)| desired.spec.replicas() > observed.spec.replicas());
+    plan
+}
+
+/// Stored objects may never have been through admission.
+fn check(deployment: &MachineDeployment) -> Result<RolloutLimits, Wait> {
+    let spec = &deployment.spec;
+    if let Some(fault) = spec.template.check_selector(&spec.selector).first() {
+        return Err(Wait::new("InvalidSelector", fault.to_string()));
+    }
+    let invalid = || Wait::new("InvalidStrategy", "spec.strategy has an unknown type or a malformed limit");
+    spec.strategy.limits(spec.replicas()).ok_or_else(invalid)
+}
+
+/// Sets are adopted but never released. Letting one go would build all its servers a second time.
+fn adoptions(Observed { deployment, neighbours, .. }: &Observed) -> Vec<(Arc<MachineSet>, MachineSet)> {
+    let orphans = neighbours.iter().filter(|set| controller_of(&***set).is_none() && !is_deleting(&***set));
+    let adopted = |set: &Arc<MachineSet>| {
+        let mut desired = MachineSet::clone(set);
+        adopt(&mut desired, &**deployment);
+        (set.clone(), desired)
+    };
+    orphans.filter(|set| deployment.spec.selector.matches(set.labels())).map(adopted).collect()
+}
+
+/// The sets with all but their sizes up to date, oldest first. The last is the current one, unless paused.
+fn draft(observed: &Observed, now: Timestamp) -> Vec<Draft> {
+    let deployment = &*observed.deployment;
+    let mut live: Vec<_> = observed.sets.iter().filter(|(set, _)| !is_deleting(&**set)).collect();
+    let sets: Vec<Arc<MachineSet>> = live.iter().map(|(set, _)| set.clone()).collect();
+    let current = current_set(deployment, &sets);
+    live.sort_by_key(|(set, _)| (current.is_some_and(|current| uid_of(&**current) == uid_of(&**set)), age_order(set)));
+
+    let mut drafts = Vec::new();
+    for (set, machines) in live {
+        // The set deletes in the order that it has on record, which is what sizing must foresee.
+        drafts.push(Draft {
+            observed: Some(set.clone()),
+            desired: MachineSet::clone(set),
+            roster: Roster::new(set, machines, now),
+        });
+    }
+    if deployment.spec.is_paused() {
+        return drafts;
+    }
+    if current.is_none() {
+        let desired = template::new_set(deployment, &observed.neighbours);
+        drafts.push(Draft { observed: None, desired, roster: Roster::default() });
+    }
+    if let Some((newest, older)) = drafts.split_last_mut() {
+        let newest_other = older.iter().map(|old| revision(&old.desired)).max().unwrap_or(0);
+        // On a rollback, the difference to the set's old template is not an edit to pass on.
+        let edited = current.filter(|current| revision(current) > newest_other).map(|current| &current.spec.template);
+        for (old, from) in older.iter_mut().filter(|old| old.roster.total() > 0).filter_map(|old| Some((old, edited?)))
+        {
+            template::pass_on(&mut old.desired, from, &deployment.spec.template);
+        }
+        template::follow(&mut newest.desired, deployment);
+        make_newest(&mut newest.desired, newest_other);
+    }
+    drafts.iter_mut().for_each(|draft| template::share_settings(&mut draft.desired, deployment));
+    drafts
+}
+
+/// Returns whether the deployment has been scaled down.
+fn resize(drafts: &mut [Draft], deployment: &MachineDeployment, limits: RolloutLimits) -> bool {
+    let (spec, replicas) = (&deployment.spec, deployment.spec.replicas());
+    let pools = drafts.iter().map(|Draft { desired, roster, .. }| {
+        let sized_for = desired.annotations().get(annotation::DESIRED_REPLICAS).and_then(|count| count.parse().ok());
+        Pool { replicas: desired.spec.replicas(), roster, sized_for: sized_for.filter(|count| *count >= 0) }
+    });
+    let sizing = Sizing::new(pools.collect(), replicas, limits);
+    let is_scaled_down = sizing.scaled_from().is_some_and(|before| before > replicas);
+    let sizes = sizing.resize(match spec {
+        spec if spec.is_paused() => Mode::Paused,
+        spec if spec.strategy.is_on_delete() => Mode::OnDelete,
+        _ => Mode::RollingUpdate,
+    });
+    for (Draft { desired, observed, .. }, size) in drafts.iter_mut().zip(sizes) {
+        if size > 0 || desired.spec.replicas() > 0 || observed.is_none() {
+            desired.spec.replicas = Some(size);
+            desired.annotations_mut().insert(annotation::DESIRED_REPLICAS.to_owned(), replicas.to_string());
+            desired.annotations_mut().insert(annotation::MAX_REPLICAS.to_owned(), limits.max_total.to_string());
+        }
+    }
+    is_scaled_down
+}
+
+/// The empty old sets beyond the history limit. None goes in mid-rollout, when the way back may be needed.
+fn expired(drafts: &[Draft], deployment: &MachineDeployment) -> Vec<Arc<MachineSet>> {
+    let is_empty = |Draft { observed, desired, roster }: &Draft| {
+        let has_acted =
+            |set: &MachineSet| set.status.as_ref().is_some_and(|it| it.observed_generation == set.metadata.generation);
+        let is_at_rest = observed.as_deref().is_some_and(|set| set.spec.replicas() == 0 && has_acted(set));
+        is_at_rest && desired.spec.replicas() == 0 && roster.total() + roster.deleting == 0
+    };
+    match (drafts.split_last(), usize::try_from(deployment.spec.revision_history_limit())) {
+        (Some((current, old)), Ok(limit)) if current.observed.is_some() && old.iter().all(is_empty) => {
+            old[..old.len().saturating_sub(limit)].iter().filter_map(|draft| draft.observed.clone()).collect()
+        }
+        _ => Vec::new(),
+    }
+}

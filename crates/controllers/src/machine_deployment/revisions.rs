@@ -1,0 +1,50 @@
+//! Which set is the current one, and how sets are numbered.
+
+use crate::{origin::born, ownership::is_deleting};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use slipway_api::{
+    replacement::same_servers,
+    v1beta1::{MachineDeployment, MachineSet},
+    well_known::annotation,
+};
+use std::sync::Arc;
+
+/// How many earlier numbers a set that is rolled back to keeps.
+const MAX_HISTORY: usize = 20;
+
+/// Templates are compared, and not their hashes, since older controllers hashed differently.
+pub(crate) fn current_set<'a>(
+    deployment: &MachineDeployment,
+    sets: &'a [Arc<MachineSet>],
+) -> Option<&'a Arc<MachineSet>> {
+    let matching =
+        sets.iter().filter(|set| !is_deleting(&***set) && same_servers(&set.spec.template, &deployment.spec.template));
+    matching.max_by_key(|set| (set.spec.replicas() > 0, age_order(set)))
+}
+
+pub(super) fn revision(set: &MachineSet) -> u64 {
+    set.annotations().get(annotation::REVISION).and_then(|number| number.parse().ok()).unwrap_or(0)
+}
+
+/// Sorts the oldest set first.
+pub(super) fn age_order(set: &MachineSet) -> (u64, Timestamp, Option<&str>) {
+    (revision(set), born(set), set.metadata.name.as_deref())
+}
+
+/// Gives the set a number above `newest_other`, unless it has one.
+pub(super) fn make_newest(set: &mut MachineSet, newest_other: u64) {
+    let (old, new) = (revision(set), newest_other.saturating_add(1));
+    if old >= new {
+        return;
+    }
+    let annotations = set.annotations_mut();
+    if old > 0 {
+        let (history, old) =
+            (annotations.get(annotation::REVISION_HISTORY).cloned().unwrap_or_default(), old.to_string());
+        let numbers: Vec<&str> = history.split_terminator(',').chain([old.as_str()]).collect();
+        let kept = numbers[numbers.len().saturating_sub(MAX_HISTORY)..].join(",");
+        annotations.insert(annotation::REVISION_HISTORY.to_owned(), kept);
+    }
+    annotations.insert(annotation::REVISION.to_owned(), new.to_string());
+}

@@ -1,0 +1,83 @@
+//! Carries out a set's plan.
+
+use super::{
+    MachineSets,
+    plan::{ON_CREATE, Plan, released},
+    template::new_machine,
+};
+use crate::{
+    ownership::{controller_of, namespace_of},
+    report::listed,
+};
+use futures::future::join_all;
+use kube::ResourceExt;
+use slipway_api::v1beta1::{Machine, MachineSet};
+use slipway_operator::{EventType, ReconcileError, WriteError, Writer};
+use std::sync::Arc;
+
+/// The most requests that one set has in flight.
+const MAX_BATCH: usize = 16;
+
+impl MachineSets {
+    pub(super) async fn execute(&self, set: &MachineSet, plan: &Plan, writer: &Writer) -> Result<(), ReconcileError> {
+        if !plan.transfers.is_empty() {
+            // Adopted by a set that was just deleted, a Machine would be collected as garbage, server and all.
+            writer.require_current(&self.fleet.sets, set).await?;
+            self.update(&plan.transfers, writer).await?;
+        }
+        self.delete(set, &plan.deletes, writer).await?;
+        // A Machine that refuses its update must not keep the set short.
+        let created = self.create(set, plan.creates, writer).await;
+        self.update(&plan.updates, writer).await?;
+        created
+    }
+
+    async fn update(&self, changes: &[(Arc<Machine>, Machine)], writer: &Writer) -> Result<(), WriteError> {
+        for batch in changes.chunks(MAX_BATCH) {
+            let updates =
+                batch.iter().map(|(observed, desired)| writer.update(&self.fleet.machines, observed, desired));
+            join_all(updates).await.into_iter().try_for_each(|result| result.map(drop))?;
+        }
+        Ok(())
+    }
+
+    async fn delete(&self, set: &MachineSet, machines: &[Arc<Machine>], writer: &Writer) -> Result<(), WriteError> {
+        if machines.is_empty() {
+            return Ok(());
+        }
+        // The autoscaler marks a Machine and then scales down. A deployment checks for that mark before it resizes us.
+        if controller_of(set).is_none() {
+            writer.require_fresh(&self.fleet.machines, namespace_of(set), &set.spec.selector.to_string()).await?;
+        }
+        for batch in machines.chunks(MAX_BATCH) {
+            let deletions = batch.iter().map(|machine| writer.delete(&self.fleet.machines, machine));
+            join_all(deletions).await.into_iter().collect::<Result<(), _>>()?;
+        }
+        let message = format!("deleted {}", listed(machines.iter().map(|machine| machine.name_any())));
+        writer.event(&self.fleet.sets, set, EventType::Normal, "DeletedMachines", &message).await;
+        Ok(())
+    }
+
+    /// Starts with one Machine and doubles, so that a template that is refused costs one request and not hundreds.
+    async fn create(&self, set: &MachineSet, count: i32, writer: &Writer) -> Result<(), ReconcileError> {
+        let Ok(count @ 1..) = usize::try_from(count) else { return Ok(()) };
+        let (placement, mut random, mut created) = (self.inherited_placement(set), fastrand::Rng::new(), Vec::new());
+        while created.len() < count {
+            let size = (created.len() + 1).min(MAX_BATCH).min(count - created.len());
+            let mut batch: Vec<Machine> = (0..size).map(|_| new_machine(set, &mut random)).collect();
+            placement.iter().for_each(|placement| batch.iter_mut().for_each(|machine| placement.record(machine)));
+            for result in join_all(batch.iter().map(|machine| writer.create(&self.fleet.machines, machine))).await {
+                let machine = result?;
+                if !set.spec.selector.matches(machine.labels()) {
+                    writer.update(&self.fleet.machines, &machine, &released(&machine, set, ON_CREATE)).await?;
+                    return Ok(());
+                }
+                created.push(machine.name_any());
+            }
+        }
+        writer
+            .event(&self.fleet.sets, set, EventType::Normal, "CreatedMachines", &format!("created {}", listed(created)))
+            .await;
+        Ok(())
+    }
+}

@@ -1,0 +1,129 @@
+//! The MachineSet controller: as many Machines as the set asks for.
+
+mod execute;
+pub(crate) mod plan;
+mod status;
+pub(crate) mod template;
+
+#[cfg(test)]
+mod tests;
+
+use crate::{
+    fleet::{COALESCE, Fleet, children, orphans, parent, queue_all},
+    ownership::{controller_key, controller_of, namespace_of, uid_of},
+    placement::{Placement, cluster_label},
+    report::{Wait, count, is_outdated},
+};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use plan::{Observed, Owner};
+use slipway_api::{
+    v1beta1::{Machine, MachineSet},
+    well_known::annotation,
+};
+use slipway_operator::{Context, Controller, Next, Queue, ReconcileError, Writer, describe};
+use std::sync::Arc;
+
+pub(crate) struct MachineSets {
+    fleet: Fleet,
+}
+
+impl Controller for MachineSets {
+    type Object = MachineSet;
+
+    async fn reconcile(&self, set: Arc<MachineSet>, writer: &Writer) -> Result<Next, ReconcileError> {
+        let now = Timestamp::now();
+        let observed = self.observe(set.clone());
+        let mut plan = plan::plan(&observed, now);
+        let result = self.execute(&set, &plan, writer).await;
+
+        match &result {
+            Err(error) if is_outdated(error) => return result.map(|()| Next::ON_CHANGE),
+            Err(error) => plan.failure = Some(Wait::new("RequestFailed", describe(&**error))),
+            Ok(()) => {}
+        }
+        let desired = MachineSet { status: Some(status::derive(&observed, &plan, now)), ..MachineSet::clone(&set) };
+        writer.update_status(&self.fleet.sets, &set, &desired).await?;
+        result.map(|()| plan.roster.next)
+    }
+
+    fn watch(&self, queue: &Queue) {
+        self.fleet.follow_clusters(&self.fleet.sets, queue);
+
+        let (fleet, waiting) = (self.fleet.clone(), queue.clone());
+        self.fleet.machines.on_change(move |old, new| {
+            for machine in old.into_iter().chain(new) {
+                match controller_key::<MachineSet>(machine) {
+                    Some(set) => waiting.add_after(set, COALESCE),
+                    None if controller_of(machine).is_none() => queue_all(&waiting, interested_in(&fleet, machine)),
+                    None => {}
+                }
+            }
+            // One Machine fewer makes room for the deployment's other sets.
+            let left = old.filter(|old| new.is_none_or(|new| controller_of(*old) != controller_of(new)));
+            queue_all(
+                &waiting,
+                left.and_then(|old| parent(&fleet.sets, old)).iter().flat_map(|set| fleet.family_of(set)),
+            );
+        });
+
+        let (fleet, waiting) = (self.fleet.clone(), queue.clone());
+        self.fleet.sets.on_change(move |old, new| {
+            let left = old.filter(|old| new.is_none_or(|new| controller_of(*old) != controller_of(new)));
+            queue_all(&waiting, left.iter().flat_map(|set| fleet.family_of(set)));
+        });
+
+        let (sets, waiting) = (self.fleet.sets.clone(), queue.clone());
+        self.fleet.deployments.on_change(move |old, new| {
+            if old.map(|old| &old.spec) != new.map(|new| &new.spec) {
+                queue_all(&waiting, new.or(old).iter().flat_map(|deployment| children(&sets, *deployment)));
+            }
+        });
+    }
+
+    /// A deployment's sets take turns, so that no two spend the same room under its surge limit.
+    fn group(&self, set: &MachineSet) -> Option<String> {
+        controller_of(set).map(|owner| owner.uid.clone())
+    }
+}
+
+impl MachineSets {
+    pub(crate) fn new(context: &Context) -> Self {
+        Self { fleet: Fleet::new(context) }
+    }
+
+    fn observe(&self, set: Arc<MachineSet>) -> Observed {
+        let fleet = &self.fleet;
+        let owner = parent(&fleet.deployments, &*set).map(|deployment| {
+            let sets = fleet.family_of(&set);
+            let machines = count(sets.iter().map(|set| children(&fleet.machines, &**set).len()).sum());
+            Owner { deployment, sets, machines }
+        });
+        Observed {
+            machines: children(&fleet.machines, &*set),
+            orphans: orphans(&fleet.machines, namespace_of(&*set)),
+            is_paused: fleet.is_paused(&*set, fleet.cluster_of_set(&set).as_deref()),
+            owner,
+            set,
+        }
+    }
+
+    /// New Machines join the rest of their pool where, placed afresh, they would end up somewhere else.
+    fn inherited_placement(&self, set: &MachineSet) -> Option<Placement> {
+        let placement = self.fleet.placement_in(&self.fleet.family_of(set))?;
+        let is_labelled = cluster_label(&set.spec.template.metadata.labels).or(cluster_label(set.labels())).is_some();
+        let is_ambiguous = !is_labelled && self.fleet.only_cluster(namespace_of(set)).is_none();
+        let is_same_cluster = placement.cluster.is_some() && placement.cluster == self.fleet.cluster_of_set(set);
+        (is_same_cluster && (placement.remote || is_ambiguous)).then_some(placement)
+    }
+}
+
+/// The sets that could adopt an orphan, and the one that released it.
+fn interested_in(fleet: &Fleet, orphan: &Machine) -> Vec<Arc<MachineSet>> {
+    let released_by = orphan.annotations().get(annotation::RELEASED_BY);
+    let mut sets = fleet.sets.in_namespace(namespace_of(orphan));
+    sets.retain(|set| {
+        set.spec.selector.matches(orphan.labels()) || released_by.is_some_and(|it| it.starts_with(uid_of(&**set)))
+    });
+    sets
+}

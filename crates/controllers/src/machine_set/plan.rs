@@ -1,0 +1,162 @@
+//! What a set should adopt, release, update, create and delete.
+
+use super::template;
+use crate::{
+    machine_deployment::revisions::current_set,
+    ownership::{adopt, controller_key, is_deleting, release, uid_of},
+    report::{Wait, count, listed},
+    standing::Roster,
+};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use slipway_api::{
+    v1beta1::{Machine, MachineDeployment, MachineSet},
+    well_known::annotation,
+};
+use std::sync::Arc;
+
+/// The most Machines that one reconcile creates, updates or deletes, so that a plan never gets far behind the spec.
+const BURST: i32 = 200;
+/// Ends the value of [`annotation::RELEASED_BY`] on a Machine that came back from its creation with other labels.
+pub(super) const ON_CREATE: &str = ":on-create";
+pub(super) const INVALID_SELECTOR: &str = "InvalidSelector";
+
+pub(crate) struct Observed {
+    pub(crate) set: Arc<MachineSet>,
+    pub(crate) machines: Vec<Arc<Machine>>,
+    /// The namespace's Machines that have no controller.
+    pub(crate) orphans: Vec<Arc<Machine>>,
+    pub(crate) owner: Option<Owner>,
+    pub(crate) is_paused: bool,
+}
+
+pub(crate) struct Owner {
+    pub(crate) deployment: Arc<MachineDeployment>,
+    pub(crate) sets: Vec<Arc<MachineSet>>,
+    /// The Machines of all those sets, those being deleted included.
+    pub(crate) machines: i32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    pub(crate) roster: Roster,
+    /// Adoptions and releases, as observed and as desired. A plan that has any has no other writes.
+    pub(crate) transfers: Vec<(Arc<Machine>, Machine)>,
+    pub(crate) updates: Vec<(Arc<Machine>, Machine)>,
+    pub(crate) creates: i32,
+    pub(crate) deletes: Vec<Arc<Machine>>,
+    /// Why the set cannot do its job.
+    pub(crate) failure: Option<Wait>,
+    /// Why it has fewer Machines than it wants, for now.
+    pub(crate) delay: Option<Wait>,
+}
+
+pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
+    let set = &*observed.set;
+    let mut plan = Plan { roster: Roster::new(set, &observed.machines, now), ..Plan::default() };
+    if let Some(fault) = set.spec.template.check_selector(&set.spec.selector).first() {
+        plan.failure = Some(Wait::new(INVALID_SELECTOR, fault.to_string()));
+    }
+    if plan.failure.is_some() || observed.is_paused || is_deleting(set) {
+        return plan;
+    }
+    plan.transfers = transfers(observed);
+    if !plan.transfers.is_empty() {
+        return plan;
+    }
+
+    let surplus = plan.roster.split(set.spec.replicas()).0.iter().take(BURST as usize);
+    plan.deletes = surplus.map(|member| member.machine.clone()).collect();
+    // Machines being deleted follow the template too: a new timeout is how a stuck drain is ended.
+    let staying = observed.machines.iter().filter(|machine| !plan.deletes.iter().any(|it| Arc::ptr_eq(it, machine)));
+    plan.updates = staying
+        .filter_map(|machine| Some((machine.clone(), template::updated(machine, set)?)))
+        .take(BURST as usize)
+        .collect();
+
+    let missing = set.spec.replicas() - plan.roster.total();
+    if missing > 0 {
+        let (room, limit) = room(observed, &plan.roster);
+        plan.creates = missing.min(room).clamp(0, BURST);
+        match limit {
+            Limit::Delay(wait) if room < missing => plan.delay = Some(wait),
+            Limit::Failure(wait) if room < missing => plan.failure = Some(wait),
+            _ => {}
+        }
+    }
+    plan
+}
+
+fn transfers(Observed { set, machines, orphans, .. }: &Observed) -> Vec<(Arc<Machine>, Machine)> {
+    let is_selected = |machine: &Machine| set.spec.selector.matches(machine.labels());
+    let adopted = orphans.iter().filter(|orphan| is_selected(orphan) && !is_deleting(&***orphan)).map(|orphan| {
+        let mut desired = Machine::clone(orphan);
+        adopt(&mut desired, &**set);
+        desired.metadata.annotations.as_mut().map(|annotations| annotations.remove(annotation::RELEASED_BY));
+        (orphan.clone(), desired)
+    });
+    let strayed = machines.iter().filter(|machine| !is_selected(machine) && !is_deleting(&***machine));
+    adopted.chain(strayed.map(|machine| (machine.clone(), released(machine, set, "")))).collect()
+}
+
+/// The Machine without its set. It keeps a note of that set, which is what bounds the set's strays.
+pub(super) fn released(machine: &Machine, set: &MachineSet, suffix: &str) -> Machine {
+    let mut desired = machine.clone();
+    release(&mut desired, set);
+    desired.annotations_mut().insert(annotation::RELEASED_BY.to_owned(), format!("{}{suffix}", uid_of(set)));
+    desired
+}
+
+enum Limit {
+    Delay(Wait),
+    Failure(Wait),
+}
+
+/// How many Machines the set may create now, and what sets that limit. Every way to lose a Machine is bounded here.
+fn room(observed: &Observed, roster: &Roster) -> (i32, Limit) {
+    let set = &*observed.set;
+    let note = |orphan: &Machine| {
+        orphan.annotations().get(annotation::RELEASED_BY)?.strip_prefix(uid_of(set)).map(|rest| rest == ON_CREATE)
+    };
+    let strays: Vec<_> =
+        observed.orphans.iter().filter_map(|orphan| Some((orphan.name_any(), note(orphan)?))).collect();
+    let way_out = format!("delete them, or remove their annotation {}", annotation::RELEASED_BY);
+    let names = || listed(strays.iter().map(|(name, _)| name));
+    if strays.iter().any(|(_, is_on_create)| *is_on_create) {
+        let message =
+            format!("something changes the selected labels of new Machines: {}; mend that, then {way_out}", names());
+        return (0, Limit::Failure(Wait::new("LabelsRewritten", message)));
+    }
+
+    let delay = |reason, message: String| Limit::Delay(Wait::new(reason, message));
+    let room_for_strays = set.spec.replicas().saturating_mul(2) - roster.total() - count(strays.len());
+    let (room, limit) = match &observed.owner {
+        Some(Owner { deployment, sets, .. }) if is_retired(set, deployment, sets) => {
+            (0, delay("ReplacedOnDelete", "the deployment's current set replaces deleted Machines".to_owned()))
+        }
+        Some(Owner { deployment, machines, .. }) => {
+            let replicas = deployment.spec.replicas();
+            let max_total = deployment.spec.strategy.limits(replicas).map_or(replicas, |limits| limits.max_total);
+            let message = format!("the deployment may have {max_total} Machines, counting those being deleted");
+            (max_total - machines, delay("WaitingForRoom", message))
+        }
+        None if controller_key::<MachineDeployment>(set).is_some() => {
+            (0, delay("OwnerGone", "its deployment is gone".to_owned()))
+        }
+        None => {
+            let message = format!("{} Machines are still being deleted", roster.deleting);
+            (room_for_strays - roster.deleting, delay("WaitingForRoom", message))
+        }
+    };
+    if !strays.is_empty() && room_for_strays <= room {
+        let message = format!("too many of its Machines have stopped matching the selector: {}; {way_out}", names());
+        return (room_for_strays, Limit::Failure(Wait::new("TooManyReleased", message)));
+    }
+    (room, limit)
+}
+
+/// Under OnDelete, an old set must let its Machines go for good.
+fn is_retired(set: &MachineSet, deployment: &MachineDeployment, sets: &[Arc<MachineSet>]) -> bool {
+    let is_current = current_set(deployment, sets).is_some_and(|current| uid_of(&**current) == uid_of(set));
+    deployment.spec.strategy.is_on_delete() && !deployment.spec.is_paused() && !is_current
+}

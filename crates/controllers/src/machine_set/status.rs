@@ -1,0 +1,47 @@
+//! What a set's status says.
+
+use super::plan::{INVALID_SELECTOR, Observed, Plan};
+use crate::{
+    claim::INVALID_CONFIGURATION,
+    report::{Reporter, Wait, count},
+};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use slipway_api::{
+    v1beta1::{Machine, MachineSetStatus},
+    well_known::condition::{READY, REPLICA_FAILURE},
+};
+use slipway_core::Condition;
+
+pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> MachineSetStatus {
+    let (set, roster) = (&*observed.set, &plan.roster);
+    let (labels, replicas) = (&set.spec.template.metadata.labels, set.spec.replicas());
+    let is_fully_labeled =
+        |machine: &Machine| labels.iter().all(|(key, value)| machine.labels().get(key) == Some(value));
+    let invalid = plan.failure.as_ref().filter(|failure| failure.reason == INVALID_SELECTOR);
+
+    let mut status = set.status.clone().unwrap_or_default();
+    status.replicas = Some(roster.total());
+    status.fully_labeled_replicas =
+        Some(count(roster.members.iter().filter(|it| is_fully_labeled(&it.machine)).count()));
+    (status.ready_replicas, status.available_replicas) = (Some(roster.ready()), Some(roster.available()));
+    status.deleting_replicas = Some(roster.deleting);
+    status.observed_generation = set.metadata.generation;
+    status.failure_reason = invalid.map(|_| INVALID_CONFIGURATION.to_owned());
+    status.failure_message = invalid.map(|failure| failure.message.clone());
+    status.selector = Some(set.spec.selector.to_string());
+
+    let counts =
+        format!("{} Machines, {} of them available, and {replicas} wanted", roster.total(), roster.available());
+    let obstacle = plan.failure.clone().or(plan.delay.clone()).or(match roster.total().cmp(&replicas) {
+        std::cmp::Ordering::Less => Some(Wait::new("ScalingUp", counts)),
+        std::cmp::Ordering::Greater => Some(Wait::new("ScalingDown", counts)),
+        std::cmp::Ordering::Equal => (roster.available() < replicas).then(|| Wait::new("WaitingForMachines", counts)),
+    });
+    let mut reporter = Reporter { conditions: &mut status.conditions, generation: set.metadata.generation, now };
+    reporter
+        .set(obstacle.map_or(Condition::new(READY, true, "Ready", ""), |obstacle| obstacle.condition(READY, false)));
+    reporter.flag(REPLICA_FAILURE, plan.failure.as_ref());
+    reporter.paused(observed.is_paused);
+    status
+}

@@ -1,0 +1,73 @@
+//! Makes Machines from a set's template, and keeps them in step with the parts that change in place.
+
+use crate::{ownership::adopt, placement::cluster_label};
+use kube::ResourceExt;
+use slipway_api::{
+    Inheritance,
+    v1beta1::{Machine, MachineSet},
+    well_known::{annotation, label},
+};
+use std::collections::BTreeMap;
+
+/// Kubernetes' own alphabet for generated names. It has no vowels, so that it spells no words.
+pub(crate) const NAME_ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+const SUFFIX_LENGTH: usize = 5;
+/// Names stay within 63 characters, since they often become host names.
+const MAX_PREFIX_LENGTH: usize = 62 - SUFFIX_LENGTH;
+
+/// The name is chosen here and not by the server, so that a create whose reply is lost can be looked up.
+pub(crate) fn new_machine(set: &MachineSet, random: &mut fastrand::Rng) -> Machine {
+    let prefix: String = set.name_any().chars().take(MAX_PREFIX_LENGTH).collect();
+    let prefix = format!("{}-", prefix.trim_end_matches(['.', '-']));
+    let suffix: String =
+        (0..SUFFIX_LENGTH).filter_map(|_| random.choice(NAME_ALPHABET)).map(|byte| char::from(*byte)).collect();
+
+    let mut machine = Machine::new(&format!("{prefix}{suffix}"), set.spec.template.spec.clone());
+    (machine.metadata.namespace, machine.metadata.generate_name) = (set.namespace(), Some(prefix));
+    // It would tie every Machine of the set to the same server.
+    machine.spec.provider_id = None;
+    adopt(&mut machine, set);
+    // A provider of 2018 reads only the spelling that it knows.
+    let spelling = set.annotations().get_key_value(annotation::SPELLING);
+    machine.annotations_mut().extend(spelling.map(|(key, value)| (key.clone(), value.clone())));
+    follow(&mut machine, set);
+    machine
+}
+
+/// The Machine as it should be, if it is not that already.
+pub(super) fn updated(machine: &Machine, set: &MachineSet) -> Option<Machine> {
+    let mut desired = Machine { metadata: machine.metadata.clone(), spec: machine.spec.clone(), status: None };
+    follow(&mut desired, set);
+    let is_same = (desired.labels(), desired.annotations(), &desired.spec)
+        == (machine.labels(), machine.annotations(), &machine.spec);
+    (!is_same).then(|| Machine { status: machine.status.clone(), ..desired })
+}
+
+fn follow(machine: &mut Machine, set: &MachineSet) {
+    let (template, mut inherited) = (&set.spec.template, Inheritance::of(&machine.metadata));
+    let mut labels = template.metadata.labels.clone();
+    if let Some(cluster) =
+        cluster_label(set.labels()).filter(|_| !set.spec.selector.keys().any(|key| key == label::CLUSTER_NAME))
+    {
+        labels.entry(label::CLUSTER_NAME.to_owned()).or_insert_with(|| cluster.clone());
+    }
+    inherited.follow("labels", machine.labels_mut(), labels);
+    inherited.follow_annotations("annotations", machine.annotations_mut(), template.metadata.annotations.clone());
+
+    let (node, wanted) = (&mut machine.spec.node, &template.spec.node);
+    inherited.follow("nodeLabels", &mut node.labels, wanted.labels.clone());
+    inherited.follow("nodeAnnotations", &mut node.annotations, wanted.annotations.clone());
+    inherited.follow_taints("taints", &mut node.taints, &wanted.taints);
+
+    let (deletion, wanted) = (&mut machine.spec.deletion, &template.spec.deletion);
+    for (field, timeout, wanted) in [
+        ("drainTimeout", &mut deletion.drain_timeout_seconds, wanted.drain_timeout_seconds),
+        ("volumeDetachTimeout", &mut deletion.volume_detach_timeout_seconds, wanted.volume_detach_timeout_seconds),
+    ] {
+        let as_map = |seconds: Option<i32>| BTreeMap::from_iter(seconds.map(|seconds| ("seconds".to_owned(), seconds)));
+        let mut present = as_map(*timeout);
+        inherited.follow(field, &mut present, as_map(wanted));
+        *timeout = present.into_values().next();
+    }
+    inherited.record(&mut machine.metadata);
+}

@@ -1,0 +1,20 @@
+//! Where an object came from. A migration gives it a new UID and creation time, and records the old ones.
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use slipway_api::well_known::annotation;
+
+pub(crate) fn is_migrated(object: &impl ResourceExt) -> bool {
+    object.annotations().contains_key(annotation::ORIGINAL_UID)
+}
+
+/// When the object was first created, which is what orderings go by.
+pub(crate) fn born(object: &impl ResourceExt) -> Timestamp {
+    let original = object.annotations().get(annotation::ORIGINAL_CREATION_TIME).and_then(|time| time.parse().ok());
+    original.unwrap_or_else(|| created(object))
+}
+
+/// When this copy of the object was created.
+pub(crate) fn created(object: &impl ResourceExt) -> Timestamp {
+    object.meta().creation_timestamp.as_ref().map_or(Timestamp::UNIX_EPOCH, |time| time.0)
+}

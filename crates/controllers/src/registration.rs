@@ -1,0 +1,68 @@
+//! Each kind with its controller and its permissions.
+
+use crate::{cluster, machine, machine_deployment, machine_set};
+use slipway_api::{Policy, kinds, well_known::GROUP};
+use slipway_operator::{Operator, Permission, Registration};
+use slipway_provider::Providers;
+use std::sync::Arc;
+
+/// What a manager is told at its start.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The providers that it runs.
+    pub providers: Providers,
+    /// The kinds of provider configuration that other controllers serve. Deleting such an object is left to them.
+    pub foreign_providers: Vec<String>,
+    /// The most replicas that a set or a deployment may ask for.
+    pub max_replicas: i32,
+    /// The Node that the manager runs on, which it will not destroy.
+    pub own_node: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let max_replicas = Policy::default().max_replicas;
+        Self { providers: Providers::default(), foreign_providers: Vec::new(), max_replicas, own_node: None }
+    }
+}
+
+impl Settings {
+    /// What admission allows under these settings.
+    pub fn policy(&self) -> Policy {
+        let mut policy = Policy::default();
+        policy.max_replicas = self.max_replicas;
+        policy.providers = Some(Arc::new(self.providers.clone()));
+        policy
+    }
+}
+
+/// Slipway itself: every kind, with its webhooks and its controller.
+pub fn operator(settings: Settings) -> Operator {
+    let policy = settings.policy();
+    let core = |resource, verbs| Permission::new("", resource, verbs);
+    let ours = |resource, verbs| Permission::new(GROUP, resource, verbs);
+    let workloads = [core("secrets", &["get"]), core("nodes", &["get", "list", "watch"])];
+
+    let clusters = Registration::new(kinds::cluster(&policy))
+        .permits(["machinedeployments", "machinesets", "machines"].map(|resource| ours(resource, &["delete"])))
+        .permits(workloads.clone())
+        .permits(settings.providers.clusters().iter().flat_map(|provider| provider.permissions()));
+    let machines = Registration::new(kinds::machine(&policy))
+        .permits([core("nodes", &["patch", "delete"]), core("pods", &["list"]), core("pods/eviction", &["create"])])
+        .permits([core("persistentvolumeclaims", &["get"]), core("persistentvolumes", &["get"])])
+        .permits(workloads)
+        .permits(settings.providers.machines().iter().flat_map(|provider| provider.permissions()));
+    let sets =
+        Registration::new(kinds::machine_set(&policy)).permits([ours("machines", &["create", "patch", "delete"])]);
+    let deployments = Registration::new(kinds::machine_deployment(&policy))
+        .permits([ours("machinesets", &["create", "patch", "delete"])]);
+
+    let for_clusters = settings.clone();
+    Operator::new("slipway")
+        .register(clusters.controller(|context| cluster::Clusters::new(context, for_clusters)))
+        .register(machines.controller(|context| machine::Machines::new(context, settings)))
+        .register(sets.controller(machine_set::MachineSets::new))
+        .register(deployments.controller(machine_deployment::MachineDeployments::new))
+        .register(Registration::new(kinds::machine_class(&policy)))
+}

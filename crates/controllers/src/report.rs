@@ -1,0 +1,91 @@
+//! What every controller says in conditions, and when it next needs to look.
+
+use jiff::{SignedDuration, Timestamp};
+use slipway_api::well_known::{annotation, condition};
+use slipway_core::{Condition, Conditions};
+use slipway_operator::{Next, ReconcileError, WriteError, describe};
+use std::{fmt::Display, time::Duration};
+
+/// How many names a message lists before it only counts.
+const MAX_LISTED: usize = 5;
+
+/// Why a controller goes no further with an object for now.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Wait {
+    pub(crate) reason: &'static str,
+    pub(crate) message: String,
+    pub(crate) next: Next,
+}
+
+impl Wait {
+    /// Until something changes.
+    pub(crate) fn new(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into(), next: Next::ON_CHANGE }
+    }
+
+    pub(crate) fn retrying(error: &ReconcileError) -> Self {
+        let reason = if error.is::<slipway_provider::Error>() { "ProviderError" } else { "RequestFailed" };
+        Self::new(reason, describe(&**error))
+    }
+
+    pub(crate) fn until(self, next: Next) -> Self {
+        Self { next: self.next.or(next), ..self }
+    }
+
+    pub(crate) fn condition(&self, type_: &str, holds: impl Into<Option<bool>>) -> Condition {
+        Condition::new(type_, holds, self.reason, &*self.message)
+    }
+}
+
+/// Sets conditions on behalf of one generation of an object, at one moment.
+pub(crate) struct Reporter<'a> {
+    pub(crate) conditions: &'a mut Conditions,
+    pub(crate) generation: Option<i64>,
+    pub(crate) now: Timestamp,
+}
+
+impl Reporter<'_> {
+    pub(crate) fn set(&mut self, condition: Condition) {
+        self.conditions.set(condition, self.generation, self.now);
+    }
+
+    /// For the conditions that are either true or absent.
+    pub(crate) fn flag(&mut self, type_: &str, cause: Option<&Wait>) {
+        match cause {
+            Some(cause) => self.set(cause.condition(type_, true)),
+            None => self.conditions.remove(type_),
+        }
+    }
+
+    pub(crate) fn paused(&mut self, is_paused: bool) {
+        let message = || format!("this object or its Cluster has the annotation {}", annotation::PAUSED);
+        self.flag(condition::PAUSED, is_paused.then(|| Wait::new("Paused", message())).as_ref());
+    }
+}
+
+/// Such an error is not worth reporting: the next look at the caches starts afresh.
+pub(crate) fn is_outdated(error: &ReconcileError) -> bool {
+    error.downcast_ref().is_some_and(WriteError::is_outdated)
+}
+
+pub(crate) fn plus_seconds(time: Timestamp, seconds: i32) -> Timestamp {
+    time.checked_add(SignedDuration::from_secs(seconds.into())).unwrap_or(Timestamp::MAX)
+}
+
+pub(crate) fn wake_at(time: Timestamp, now: Timestamp) -> Next {
+    Next::after(Duration::try_from(time.duration_since(now)).unwrap_or_default())
+}
+
+pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(MAX_LISTED).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}
+
+/// A length as the API's 32-bit count.
+pub(crate) fn count(length: usize) -> i32 {
+    length.try_into().unwrap_or(i32::MAX)
+}

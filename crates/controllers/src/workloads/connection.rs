@@ -1,0 +1,77 @@
+//! Keeps one Cluster's connection up, and says when it is not.
+
+use super::{Connected, Link, Workloads, kubeconfig, secret_name};
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, Client, Config, api::ListParams, config::KubeConfigOptions};
+use slipway_operator::{Cache, Key, describe};
+use slipway_provider::{Node, Workload};
+use std::{sync::Arc, time::Duration};
+use tokio::{sync::Notify, time::timeout};
+use tokio_util::sync::DropGuard;
+
+/// The Secret is polled and not watched, so that the manager needs no right to list Secrets.
+const CHECK_PERIOD: Duration = Duration::from_secs(5);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
+
+struct Connection {
+    client: Client,
+    secret: Secret,
+    _close_on_drop: DropGuard,
+}
+
+pub(super) async fn maintain(workloads: Workloads, cluster: Key, wake: Arc<Notify>) {
+    let mut connection: Option<Connection> = None;
+    while !workloads.retire(&cluster) {
+        let name = secret_name(&cluster);
+        let checked = match (workloads.secrets(&cluster).get_opt(&name).await, connection.take()) {
+            (Ok(None), _) => Err(Link::NoSecret),
+            (Ok(Some(secret)), Some(open)) if open.secret.data == secret.data => keep(open).await,
+            (Ok(Some(secret)), _replaced) => connect(&workloads, &cluster, secret).await,
+            // Trouble with our own API server says nothing about theirs.
+            (Err(_), Some(open)) => keep(open).await,
+            (Err(error), None) => {
+                Err(Link::Unreachable(format!("cannot read the Secret {name}: {}", describe(&error))))
+            }
+        };
+        connection = checked.map_err(|link| workloads.publish(&cluster, link)).ok();
+        timeout(CHECK_PERIOD, wake.notified()).await.ok();
+    }
+}
+
+async fn keep(connection: Connection) -> Result<Connection, Link> {
+    probe(&connection.client).await.map(|()| connection)
+}
+
+async fn connect(workloads: &Workloads, cluster: &Key, secret: Secret) -> Result<Connection, Link> {
+    let unusable =
+        |reason: String| Link::Unreachable(format!("the Secret {} is unusable: {reason}", secret_name(cluster)));
+    let kubeconfig = kubeconfig::parse(&secret).map_err(unusable)?;
+    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+    let mut config = config.map_err(|error| unusable(error.to_string()))?;
+    (config.default_retry, config.connect_timeout) = (false, Some(PROBE_TIMEOUT));
+    let client = Client::try_from(config).map_err(|error| unusable(error.to_string()))?;
+    probe(&client).await?;
+
+    let closed = workloads.local().closed.child_token();
+    let _close_on_drop = closed.clone().drop_guard();
+    let nodes = Cache::start(client.clone(), closed.clone());
+    timeout(SYNC_TIMEOUT, nodes.synced())
+        .await
+        .map_err(|_| Link::Unreachable("listing its Nodes took too long".into()))?;
+    workloads.publish(cluster, Link::Up(Connected { workload: Workload::new(nodes), closed }));
+    Ok(Connection { client, secret, _close_on_drop })
+}
+
+async fn probe(client: &Client) -> Result<(), Link> {
+    let (nodes, one) = (Api::<Node>::all(client.clone()), ListParams::default().limit(1));
+    let reason = match timeout(PROBE_TIMEOUT, nodes.list_metadata(&one)).await {
+        Ok(Ok(_)) => return Ok(()),
+        // The kubeconfig may point anywhere, so nothing that the other end said is repeated in status.
+        Ok(Err(kube::Error::Api(status))) => format!("it answers a list of Nodes with HTTP {}", status.code),
+        Ok(Err(kube::Error::SerdeError(_))) => "it does not answer as a Kubernetes API server".to_owned(),
+        Ok(Err(error)) => describe(&error),
+        Err(_) => format!("no answer in {PROBE_TIMEOUT:?}"),
+    };
+    Err(Link::Unreachable(format!("the workload cluster cannot be reached: {reason}")))
+}
