@@ -1,2 +1,48 @@
-//! The `slipway` command.
-fn main() {}
+//! The `slipway` command: arguments, output and wiring.
+
+mod connection;
+mod dev;
+mod install;
+mod logs;
+mod manager;
+mod manifests;
+mod output;
+mod providers;
+mod signals;
+
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+/// Cluster API's Cluster and Machine kinds as CRDs, with their controllers and webhooks.
+#[derive(Parser)]
+#[command(name = "slipway", version)]
+struct Cli {
+    #[command(flatten)]
+    connection: connection::Connection,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a local control plane with Slipway and the simulated provider, until Ctrl-C.
+    Dev(dev::Args),
+    /// Install or update Slipway in a cluster.
+    Install(install::Args),
+    /// Print what `install` would apply.
+    Manifests(manifests::Args),
+    /// Serve the webhooks and run the controllers.
+    Manager(manager::Args),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Cli { connection, command } = Cli::parse();
+    let result = match command {
+        Command::Dev(args) => dev::run(args).await,
+        Command::Install(args) => install::run(args, &connection).await,
+        Command::Manifests(args) => manifests::run(args),
+        Command::Manager(args) => manager::run(args, &connection).await,
+    };
+    result.map_or_else(|error| output::fail(&error), |()| ExitCode::SUCCESS)
+}

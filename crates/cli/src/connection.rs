@@ -1,0 +1,44 @@
+//! Finds the cluster, as kubectl does.
+
+use anyhow::Context;
+use kube::{
+    Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use std::path::PathBuf;
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Cluster")]
+pub(crate) struct Connection {
+    /// The kubeconfig to use, instead of KUBECONFIG, ~/.kube/config or the Pod's service account.
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use, instead of its current one.
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(crate) context: Option<String>,
+}
+
+impl Connection {
+    pub(crate) async fn config(&self) -> anyhow::Result<Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let config = match &self.kubeconfig {
+            Some(path) => {
+                let kubeconfig =
+                    Kubeconfig::read_from(path).with_context(|| format!("cannot use {}", path.display()))?;
+                Config::from_custom_kubeconfig(kubeconfig, &options).await
+            }
+            None => match Config::from_kubeconfig(&options).await {
+                // Only with no kubeconfig asked for, or a typo would send a Pod's commands to the wrong cluster.
+                Err(error) if self.context.is_none() && std::env::var_os("KUBECONFIG").is_none() => {
+                    Config::incluster().map_err(|_| error)
+                }
+                result => result,
+            },
+        };
+        config.context("cannot find a cluster; check --kubeconfig, --context and KUBECONFIG")
+    }
+
+    pub(crate) async fn client(&self) -> anyhow::Result<Client> {
+        Ok(Client::try_from(self.config().await?)?)
+    }
+}

@@ -1,0 +1,47 @@
+//! Data goes to stdout, and progress and errors to stderr.
+
+use serde_json::Value;
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    process::ExitCode,
+};
+
+/// A command line that clap could not tell was wrong.
+#[derive(Debug)]
+pub(crate) struct Usage(pub(crate) String);
+
+impl Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+pub(crate) fn usage(error: impl Display) -> anyhow::Error {
+    Usage(error.to_string()).into()
+}
+
+/// Prints a line of data. A reader that has gone away, such as `head`, is no reason to stop halfway through a change.
+pub(crate) fn print(line: impl Display) -> io::Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+pub(crate) fn progress(line: impl Display) {
+    writeln!(io::stderr(), "{line}").ok();
+}
+
+pub(crate) fn fail(error: &anyhow::Error) -> ExitCode {
+    progress(format_args!("error: {}", slipway_operator::describe(error.as_ref())));
+    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+}
+
+/// A YAML stream that kubectl reads back as the same objects.
+pub(crate) fn yaml(objects: &[Value]) -> anyhow::Result<String> {
+    let documents = objects.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
+    Ok(documents.join("---\n"))
+}

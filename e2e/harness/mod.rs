@@ -1,0 +1,15 @@
+//! What the tests stand on.
+
+mod command;
+mod objects;
+mod site;
+mod space;
+mod wait;
+mod watch;
+
+pub use command::*;
+pub use objects::*;
+pub use serde_json::{Value, json};
+pub use site::*;
+pub use space::*;
+pub use wait::*;

@@ -1,0 +1,93 @@
+//! The kinds that tests use, small objects of them, and ways to read them.
+
+use super::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Kind {
+    pub api_version: &'static str,
+    pub name: &'static str,
+    pub is_namespaced: bool,
+}
+
+const fn kind(api_version: &'static str, name: &'static str, is_namespaced: bool) -> Kind {
+    Kind { api_version, name, is_namespaced }
+}
+
+pub const CLUSTER: Kind = kind("cluster.k8s.io/v1beta1", "Cluster", true);
+pub const MACHINE: Kind = Kind { name: "Machine", ..CLUSTER };
+pub const SET: Kind = Kind { name: "MachineSet", ..CLUSTER };
+pub const DEPLOYMENT: Kind = Kind { name: "MachineDeployment", ..CLUSTER };
+pub const CLASS: Kind = Kind { name: "MachineClass", ..CLUSTER };
+pub const NAMESPACE: Kind = kind("v1", "Namespace", false);
+pub const NODE: Kind = kind("v1", "Node", false);
+pub const SECRET: Kind = kind("v1", "Secret", true);
+pub const LEASE: Kind = kind("coordination.k8s.io/v1", "Lease", true);
+pub const CRD: Kind = kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", false);
+pub const MUTATING: Kind = kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", false);
+pub const VALIDATING: Kind = Kind { name: "ValidatingWebhookConfiguration", ..MUTATING };
+
+impl Kind {
+    /// The same kind at v1alpha1.
+    pub const fn old(self) -> Self {
+        Self { api_version: "cluster.k8s.io/v1alpha1", ..self }
+    }
+
+    pub fn plural(self) -> String {
+        self.name.to_lowercase() + if self.name.ends_with('s') { "es" } else { "s" }
+    }
+
+    pub fn url(self, namespace: &str) -> String {
+        let root = if self.api_version.contains('/') { "apis" } else { "api" };
+        let scope = if self.is_namespaced { format!("/namespaces/{namespace}") } else { String::new() };
+        format!("/{root}/{}{scope}/{}", self.api_version, self.plural())
+    }
+}
+
+pub fn object(kind: Kind, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}, "spec": spec})
+}
+
+/// A Machine's spec for the simulated provider, with `knobs` added to its configuration.
+pub fn simulated(knobs: Value) -> Value {
+    json!({"version": "1.34.0", "provider": {"config": merged(json!({"kind": "SimulatedMachine"}), knobs)}})
+}
+
+/// A set or a deployment that selects the label `pool: NAME`.
+pub fn pool(kind: Kind, name: &str, replicas: i64, machine_spec: Value) -> Value {
+    let template = json!({"metadata": {"labels": {"pool": name}}, "spec": machine_spec});
+    object(kind, name, json!({"replicas": replicas, "selector": {"matchLabels": {"pool": name}}, "template": template}))
+}
+
+/// Applies a JSON merge patch.
+pub fn merged(mut base: Value, patch: Value) -> Value {
+    json_patch::merge(&mut base, &patch);
+    base
+}
+
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn name(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+pub fn names(objects: &[Value]) -> Vec<String> {
+    objects.iter().map(|object| name(object).to_owned()).collect()
+}
+
+pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
+    items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
+}
+
+pub fn is_deleting(object: &Value) -> bool {
+    object["metadata"]["deletionTimestamp"].is_string()
+}
+
+pub fn is_ready(object: &Value) -> bool {
+    condition(object, "Ready")["status"] == "True" && !is_deleting(object)
+}

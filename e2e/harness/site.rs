@@ -1,0 +1,115 @@
+//! A control plane, and Slipway on it.
+
+use super::*;
+use slipway_testenv::{ControlPlane, Process, free_port};
+use std::{
+    path::PathBuf,
+    process::{Command, ExitStatus},
+};
+use tokio::sync::OnceCell;
+
+pub struct Site {
+    pub control_plane: ControlPlane,
+    pub webhook_port: u16,
+}
+
+pub struct Manager {
+    pub process: Process,
+    log: PathBuf,
+}
+
+impl Site {
+    /// The site that most tests share, with a manager that runs everything.
+    pub async fn shared() -> &'static Self {
+        static SHARED: OnceCell<(Site, Manager)> = OnceCell::const_new();
+        &SHARED.get_or_init(|| Self::running(&["--foreign-providers=ForeignMachine"])).await.0
+    }
+
+    /// A control plane with nothing on it.
+    pub async fn bare() -> Self {
+        Self { control_plane: ControlPlane::start().await.unwrap(), webhook_port: free_port().unwrap() }
+    }
+
+    /// A site of the test's own, with a manager and the garbage collector.
+    pub async fn running(manager_args: &[&str]) -> (Self, Manager) {
+        let site = Self::bare().await;
+        site.install().await.ok();
+        let manager = site.manager(manager_args).await;
+        site.await_webhooks().await;
+        site.control_plane.start_controller_manager().await.unwrap();
+        (site, manager)
+    }
+
+    pub fn slipway(&self, args: &[&str]) -> Command {
+        let mut command = slipway(args);
+        command.env("KUBECONFIG", self.control_plane.kubeconfig());
+        command
+    }
+
+    pub async fn install(&self) -> Ran {
+        let url = format!("--webhook-url=https://127.0.0.1:{}", self.webhook_port);
+        run(self.slipway(&["install", &url, "--providers=simulated"])).await
+    }
+
+    /// Starts a manager with only the rights that `install` gives it. `args` override the defaults of the same name.
+    pub async fn manager(&self, args: &[&str]) -> Manager {
+        let account = self.control_plane.service_account_kubeconfig("slipway-system", "slipway-controller-manager");
+        let address = format!("--webhook-bind-address=127.0.0.1:{}", self.webhook_port);
+        let defaults = [&address, "--metrics-bind-address=0", "--health-probe-bind-address=0", "--providers=simulated"];
+        let is_overridden = |default: &&str| args.iter().any(|arg| arg.split('=').next() == default.split('=').next());
+        let mut command = slipway(&["manager"]);
+        command.args(args).args(defaults.into_iter().filter(|default| !is_overridden(default)));
+        command.arg("--kubeconfig").arg(account.await.unwrap());
+        let log = self.control_plane.dir().join(format!("manager-{:x}.log", fastrand::u64(..)));
+        Manager { process: Process::spawn(command, &log).unwrap(), log }
+    }
+
+    /// Waits until the API server calls all three webhooks.
+    pub async fn await_webhooks(&self) {
+        let space = self.space_named("default");
+        let (valid, invalid) = (object(MACHINE.old(), "probe", json!({})), object(CLUSTER, "probe", json!({})));
+        let is_defaulted = |reply: &Reply| reply.body["metadata"]["finalizers"].is_array();
+        until("defaulting", async || space.dry_create(MACHINE.old(), &valid).await, is_defaulted).await;
+        until("validation", async || space.dry_create(CLUSTER, &invalid).await, |reply| reply.code == 422).await;
+    }
+
+    /// A new namespace.
+    pub async fn space(&self) -> Space<'_> {
+        let space = self.space_named(&format!("test-{:08x}", fastrand::u32(..)));
+        space.create(NAMESPACE, &json!({"metadata": {"name": space.name}})).await.ok();
+        space
+    }
+
+    pub fn space_named(&self, name: &str) -> Space<'_> {
+        Space { site: self, client: self.control_plane.client().unwrap(), name: name.to_owned() }
+    }
+}
+
+impl Manager {
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap_or_default()
+    }
+
+    pub async fn await_log(&self, text: &str) {
+        until(&format!("{text:?} in the log"), async || self.log(), |log| log.contains(text)).await;
+    }
+
+    /// Sends a signal, such as `TERM`, and waits for the end.
+    pub async fn stop(mut self, signal: &str) -> ExitStatus {
+        self.process.signal(signal).unwrap();
+        until("the manager to exit", async || self.process.try_wait().unwrap(), Option::is_some).await.unwrap()
+    }
+}
+
+impl Drop for Manager {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("--- manager log\n{}", self.log());
+        }
+    }
+}
+
+/// A new namespace on the shared site.
+pub async fn space() -> Space<'static> {
+    Site::shared().await.space().await
+}

@@ -1,0 +1,108 @@
+//! Plain HTTP calls to the API server, within one namespace, so that tests see exactly what any client would.
+
+use super::*;
+
+pub const MERGE: &str = "application/merge-patch+json";
+
+#[derive(Clone)]
+pub struct Space<'a> {
+    pub site: &'a Site,
+    pub client: kube::Client,
+    pub name: String,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub code: u16,
+    pub body: Value,
+    pub warnings: Vec<String>,
+}
+
+impl Reply {
+    #[track_caller]
+    pub fn ok(self) -> Value {
+        assert!(self.code < 300, "{}: {}", self.code, self.body);
+        self.body
+    }
+}
+
+impl Space<'_> {
+    /// `tail` follows the resource's URL, as in `/NAME/status?dryRun=All`.
+    pub async fn call(&self, method: &str, kind: Kind, tail: &str, content_type: &str, body: &Value) -> Reply {
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+        let request = http::Request::builder().method(method).uri(kind.url(&self.name) + tail);
+        let request = request.header("content-type", content_type).body(body.into()).unwrap();
+        let (head, body) = self.client.send(request).await.unwrap().into_parts();
+        let warnings = head.headers.get_all("warning").into_iter();
+        Reply {
+            code: head.status.as_u16(),
+            body: serde_json::from_slice(&body.collect_bytes().await.unwrap()).unwrap_or_default(),
+            warnings: warnings.map(|value| String::from_utf8_lossy(value.as_bytes()).replace("\\\"", "\"")).collect(),
+        }
+    }
+
+    pub async fn create(&self, kind: Kind, object: &Value) -> Reply {
+        self.call("POST", kind, "", "application/json", object).await
+    }
+
+    pub async fn dry_create(&self, kind: Kind, object: &Value) -> Reply {
+        self.call("POST", kind, "?dryRun=All", "application/json", object).await
+    }
+
+    /// Null if there is no such object.
+    pub async fn get(&self, kind: Kind, name: &str) -> Value {
+        let reply = self.call("GET", kind, &format!("/{name}"), "", &Value::Null).await;
+        if reply.code == 404 { Value::Null } else { reply.ok() }
+    }
+
+    pub async fn list(&self, kind: Kind) -> Vec<Value> {
+        items(&self.call("GET", kind, "", "", &Value::Null).await.ok()["items"]).to_vec()
+    }
+
+    /// A merge patch. `name` may have a subresource and a query after it.
+    pub async fn patch(&self, kind: Kind, name: &str, patch: Value) -> Reply {
+        self.call("PATCH", kind, &format!("/{name}"), MERGE, &patch).await
+    }
+
+    pub async fn delete(&self, kind: Kind, name: &str) -> Reply {
+        self.call("DELETE", kind, &format!("/{name}"), "", &Value::Null).await
+    }
+
+    pub async fn await_object(&self, kind: Kind, name: &str, what: &str, is_done: impl Fn(&Value) -> bool) -> Value {
+        until(&format!("{} {name}: {what}", kind.name), async || self.get(kind, name).await, is_done).await
+    }
+
+    /// Waits for a condition to give this reason for the object's current generation, and returns the object.
+    pub async fn await_reason(&self, kind: Kind, name: &str, type_: &str, reason: &str) -> Value {
+        let is_done = |object: &Value| {
+            let condition = condition(object, type_);
+            condition["reason"] == reason && condition["observedGeneration"] == object["metadata"]["generation"]
+        };
+        self.await_object(kind, name, &format!("{type_} because of {reason}"), is_done).await
+    }
+
+    pub async fn await_ready(&self, kind: Kind, name: &str) -> Value {
+        self.await_reason(kind, name, "Ready", if kind.name == "Machine" { "NodeReady" } else { "Ready" }).await
+    }
+
+    pub async fn await_gone(&self, kind: Kind, name: &str) {
+        self.await_object(kind, name, "gone", Value::is_null).await;
+    }
+
+    /// The simulated Nodes of this namespace's Machines.
+    pub async fn nodes(&self) -> Vec<Value> {
+        let mut nodes = self.list(NODE).await;
+        nodes.retain(|node| text(&node["spec"]["providerID"]).starts_with(&format!("simulated://{}/", self.name)));
+        nodes
+    }
+
+    pub async fn kubectl(&self, args: &[&str]) -> Ran {
+        self.kubectl_with_input(args, "").await
+    }
+
+    pub async fn kubectl_with_input(&self, args: &[&str], input: &str) -> Ran {
+        let mut command = self.site.control_plane.kubectl();
+        command.args(["--namespace", &self.name]).args(args);
+        run_with_input(command, input).await
+    }
+}

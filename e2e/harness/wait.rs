@@ -1,0 +1,25 @@
+//! Waits for conditions.
+
+use std::{
+    fmt::Debug,
+    time::{Duration, Instant},
+};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Looks until `is_done` holds for what it sees, and returns that. On giving up it shows the last thing that it saw.
+pub async fn until<T: Debug>(what: &str, mut look: impl AsyncFnMut() -> T, is_done: impl Fn(&T) -> bool) -> T {
+    let start = Instant::now();
+    loop {
+        let seen = look().await;
+        if is_done(&seen) {
+            return seen;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}; last saw {seen:?}");
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}
+
+pub async fn eventually(what: &str, holds: impl AsyncFnMut() -> bool) {
+    until(what, holds, |holds| *holds).await;
+}

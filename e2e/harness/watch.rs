@@ -1,0 +1,42 @@
+//! Every state that a kind's objects passed through, so that a test can check bounds with no gaps.
+
+use super::*;
+use futures::{AsyncBufReadExt, StreamExt};
+use std::collections::BTreeMap;
+
+pub struct History<'a> {
+    space: Space<'a>,
+    kind: Kind,
+    start: Value,
+}
+
+impl<'a> Space<'a> {
+    /// Notes the present, for [`History::states`] to go on from.
+    pub async fn history(&self, kind: Kind) -> History<'a> {
+        History { space: self.clone(), kind, start: self.call("GET", kind, "", "", &Value::Null).await.ok() }
+    }
+}
+
+impl History<'_> {
+    /// The objects at the start and after each change since, up to the first state that `is_last`.
+    pub async fn states(self, is_last: impl Fn(&[Value]) -> bool) -> Vec<Vec<Value>> {
+        let version = text(&self.start["metadata"]["resourceVersion"]);
+        let url = format!("{}?watch=1&timeoutSeconds=120&resourceVersion={version}", self.kind.url(&self.space.name));
+        let request = http::Request::get(url).body(Vec::new()).unwrap();
+        let mut lines = Box::pin(self.space.client.request_stream(request).await.unwrap().lines());
+        let mut objects: BTreeMap<_, _> =
+            items(&self.start["items"]).iter().map(|it| (name(it).to_owned(), it.clone())).collect();
+        let mut states = vec![Vec::from_iter(objects.values().cloned())];
+        while !is_last(states.last().unwrap()) {
+            let line = lines.next().await.unwrap_or_else(|| panic!("the watch ended at {:?}", states.last()));
+            let event: Value = serde_json::from_str(&line.unwrap()).unwrap();
+            match text(&event["type"]) {
+                "ADDED" | "MODIFIED" => objects.insert(name(&event["object"]).to_owned(), event["object"].clone()),
+                "DELETED" => objects.remove(name(&event["object"])),
+                _ => panic!("the watch failed: {event}"),
+            };
+            states.push(objects.values().cloned().collect());
+        }
+        states
+    }
+}
