@@ -1,1 +1,155 @@
+use super::{
+    plan::{Observed, Owner, Plan, plan},
+    status,
+    template::{new_machine, updated},
+};
+use crate::fixtures::*;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+use slipway_api::{
+    v1beta1::{Machine, MachineSet},
+    well_known::annotation,
+};
+use std::sync::Arc;
 
+fn observed(replicas: i32, letters: &str, patch: Value) -> Observed {
+    let set = Arc::new(object("set", merged(pool(replicas, "1.0.0"), patch)));
+    Observed { set, machines: machines("m", letters), orphans: Vec::new(), owner: None, is_paused: false }
+}
+
+fn deleted_names(plan: &Plan) -> String {
+    plan.deletes.iter().map(|machine| machine.name_any()).collect::<Vec<_>>().join(" ")
+}
+
+fn edited(machine: &Machine, patch: Value) -> Arc<Machine> {
+    Arc::new(serde_json::from_value(merged(json!(machine), patch)).unwrap())
+}
+
+#[test]
+fn marked_machines_go_first_then_failed_unready_and_unseen_ones_then_by_policy() {
+    // In these fixtures a later Machine is an older one.
+    for (policy, letters, expected) in [
+        (None, "a?ufA", "m4 m3 m2 m1"),
+        (None, "aaad", "m0 m1"),
+        (Some("Oldest"), "aaa", "m2 m1"),
+        (Some("Newest"), "aaa", "m0 m1"),
+        (Some("Newest"), "aau", "m2 m0"),
+    ] {
+        let plan = plan(&observed(1, letters, json!({"spec": {"deletePolicy": policy}})), now());
+        assert_eq!(deleted_names(&plan), expected, "{policy:?} {letters}");
+    }
+}
+
+#[test]
+fn age_goes_by_the_time_before_a_migration() {
+    let mut observed = observed(1, "aa", json!({"spec": {"deletePolicy": "Oldest"}}));
+    observed.machines[0] =
+        edited(&observed.machines[0], annotated(annotation::ORIGINAL_CREATION_TIME, "1970-01-01T00:00:01Z"));
+    assert_eq!(deleted_names(&plan(&observed, now())), "m0");
+}
+
+#[test]
+fn creation_is_bounded() {
+    let mismatch = json!({"spec": {"selector": {"matchLabels": {"pool": "b"}}}});
+    for (replicas, letters, patch, creates, reason) in [
+        (3, "af", json!({}), 1, "ScalingUp"),
+        (3, "ad", json!({}), 2, "ScalingUp"),
+        (2, "addd", json!({}), 0, "WaitingForRoom"),
+        (10_000, "", json!({}), 200, "ScalingUp"),
+        (3, "", json!({"spec": {"replicas": null}}), 1, "ScalingUp"),
+        (3, "", deleted(), 0, "ScalingUp"),
+        (3, "", mismatch, 0, "InvalidSelector"),
+        (3, "", json!({"spec": {"selector": null}}), 0, "InvalidSelector"),
+    ] {
+        let observed = observed(replicas, letters, patch);
+        let plan = plan(&observed, now());
+        let status = status::derive(&observed, &plan, now());
+        assert_eq!((plan.creates, &*status.conditions.get("Ready").unwrap().reason), (creates, reason), "{letters}");
+    }
+}
+
+#[test]
+fn machines_that_it_let_go_bound_it_too() {
+    for (note, strays, creates, reason) in [
+        ("set", "a", 2, None),
+        ("set", "aaa", 1, Some("TooManyReleased")),
+        ("set", "aaaa", 0, Some("TooManyReleased")),
+        ("set:on-create", "a", 0, Some("LabelsRewritten")),
+        ("other", "aaaa", 2, None),
+    ] {
+        let stray = merged(annotated(annotation::RELEASED_BY, note), json!({"metadata": {"labels": {"pool": "x"}}}));
+        let orphans = machines("o", strays).iter().map(|machine| edited(machine, stray.clone())).collect();
+        let plan = plan(&Observed { orphans, ..observed(2, "", json!({})) }, now());
+        assert_eq!((plan.creates, plan.failure.map(|failure| failure.reason)), (creates, reason), "{note} {strays}");
+    }
+}
+
+#[test]
+fn a_deployments_set_creates_only_within_its_surge_and_not_at_all_once_retired() {
+    let on_delete = json!({"spec": {"strategy": {"type": "OnDelete"}}});
+    for (deployment, fleet, creates) in [
+        (pool(3, "1.0.0"), 2, 2),
+        (pool(3, "1.0.0"), 3, 1),
+        (pool(3, "1.0.0"), 4, 0),
+        (merged(pool(3, "1.0.0"), on_delete.clone()), 1, 2),
+        (merged(pool(3, "2.0.0"), on_delete), 1, 0),
+    ] {
+        let mut observed = observed(3, "a", json!({}));
+        observed.owner = Some(Owner {
+            deployment: Arc::new(object("md", deployment)),
+            sets: vec![observed.set.clone()],
+            machines: fleet,
+        });
+        assert_eq!(plan(&observed, now()).creates, creates);
+    }
+}
+
+#[test]
+fn it_adopts_and_releases_before_it_counts() {
+    let mut observed = observed(5, "a", json!({}));
+    let owner = json!([{"apiVersion": "cluster.k8s.io/v1alpha1", "kind": "MachineSet", "name": "set", "uid": "set", "controller": true}]);
+    observed.machines[0] =
+        edited(&observed.machines[0], json!({"metadata": {"labels": {"pool": "x"}, "ownerReferences": owner}}));
+    observed.orphans = machines("o", "ad");
+    let plan = plan(&observed, now());
+    let owners: Vec<_> = plan.transfers.iter().map(|(_, new)| (new.name_any(), new.owner_references().len())).collect();
+    assert_eq!((owners, plan.creates), (vec![("o0".to_owned(), 1), ("m0".to_owned(), 0)], 0));
+}
+
+#[test]
+fn a_machine_counts_as_available_after_min_ready_seconds() {
+    let observed = observed(4, "aa?ud", json!({"spec": {"minReadySeconds": 1030}}));
+    let counts = |now| {
+        let plan = plan(&observed, now);
+        let status = status::derive(&observed, &plan, now);
+        let counts = [status.replicas, status.ready_replicas, status.available_replicas, status.deleting_replicas];
+        (counts.map(Option::unwrap), plan.roster.next.delay().map(|delay| delay.as_secs()))
+    };
+    assert_eq!(counts(at(1000)), ([4, 2, 0, 1], Some(30)));
+    assert_eq!(counts(at(1030)), ([4, 2, 2, 1], None));
+}
+
+#[test]
+fn a_machine_follows_its_template_in_place_and_keeps_what_others_added() {
+    let set = |patch| object::<MachineSet>(&"s".repeat(200), merged(pool(1, "1.0.0"), patch));
+    let first = set(json!({
+        "metadata": {"annotations": {annotation::SPELLING: "providerConfig", "conversion.cluster.k8s.io/x": "1"}},
+        "spec": {"template": {
+            "metadata": {"labels": {"tier": "1"}, "annotations": {"note": "1", annotation::CLAIM: "forged"}},
+            "spec": {"node": {"taints": [{"key": "a", "effect": "NoSchedule"}]}, "deletion": {"drainTimeoutSeconds": 5}},
+        }},
+    }));
+    let machine = new_machine(&first, &mut fastrand::Rng::with_seed(1));
+    assert_eq!(machine.name_any().len(), 63);
+    assert_eq!(Vec::from_iter(machine.annotations().keys()), [annotation::INHERITED, annotation::SPELLING, "note"]);
+    assert_eq!(updated(&machine, &first), None);
+
+    let theirs =
+        json!({"metadata": {"labels": {"theirs": "1"}}, "spec": {"deletion": {"volumeDetachTimeoutSeconds": 9}}});
+    let second = set(json!({"spec": {"template": {"spec": {"version": "2.0.0", "node": {"labels": {"zone": "b"}}}}}}));
+    let machine = updated(&edited(&machine, theirs), &second).unwrap();
+    assert_eq!(json!(machine.labels()), json!({"pool": "a", "theirs": "1"}));
+    let spec =
+        json!({"version": "1.0.0", "node": {"labels": {"zone": "b"}}, "deletion": {"volumeDetachTimeoutSeconds": 9}});
+    assert_eq!(json!(machine.spec), spec);
+}
