@@ -74,6 +74,9 @@ pub enum ManagerError {
     /// Another replica may be leading by now.
     #[error("lost the leader's Lease")]
     LostLease,
+    /// The Lease is somewhere else now, so another replica could lead at the same time.
+    #[error("the installation moved to another namespace; start the manager again")]
+    Moved,
     /// A part that should run for ever ended, which only a panic causes.
     #[error("a part of the manager stopped unexpectedly")]
     Crashed,
@@ -109,7 +112,7 @@ impl Operator {
         let listener = bind("webhook-bind-address", &options.webhook_bind_address).await?;
         let server = Server::new(certificate.clone(), Routes::new(&self, metrics.clone()));
         let server = server.map_err(|error| ManagerError::Tls(error.into()))?;
-        let webhooks = tokio::spawn(server.serve(listener, stop.clone()));
+        let mut webhooks = tokio::spawn(server.serve(listener, stop.clone()));
         parts.spawn(Keeper::new(client.clone(), &self, certificate, announce).run());
 
         let context = Context::new(client, &self.field_manager(), metrics, stop.clone());
@@ -117,6 +120,7 @@ impl Operator {
         let result = tokio::select! {
             () = shutdown => Ok(()),
             error = self.control(&context, namespace, options.leader_elect, &mut elector) => Err(error),
+            _ = &mut webhooks => return Err(ManagerError::Crashed),
             _ = parts.join_next() => Err(ManagerError::Crashed),
         };
         info!("stopping");
@@ -141,34 +145,43 @@ impl Operator {
     async fn control(
         &mut self,
         context: &Context,
-        mut namespace: watch::Receiver<Option<String>>,
+        mut announced: watch::Receiver<Option<String>>,
         leader_elect: bool,
         elector: &mut Option<Elector>,
     ) -> ManagerError {
-        let namespace = namespace.wait_for(Option::is_some).await.ok().and_then(|namespace| namespace.clone());
+        let namespace = announced.wait_for(Option::is_some).await.ok().and_then(|namespace| namespace.clone());
         let Some(namespace) = namespace else { return ManagerError::Crashed };
         let prepare = |it: &mut crate::Registration| Some(it.controller.take()?(context, it.controller_name()));
         let runners: Vec<Runner> = self.registrations.iter_mut().filter_map(prepare).collect();
         if runners.is_empty() {
             return pending().await;
         }
-        context.caches_synced().await;
-        if leader_elect {
-            elector.insert(Elector::new(context.client().clone(), &namespace, self.manager_name())).acquire().await;
-        }
-
-        info!(count = runners.len(), "controllers started");
-        let mut running: JoinSet<()> = runners.into_iter().collect();
-        let lead = async {
-            match elector {
-                Some(elector) => elector.hold().await,
-                None => pending().await,
+        let run = async {
+            context.caches_synced().await;
+            if leader_elect {
+                elector.insert(Elector::new(context.client().clone(), &namespace, self.manager_name())).acquire().await;
             }
+            run_controllers(runners, elector.as_mut()).await
         };
         tokio::select! {
-            () = lead => ManagerError::LostLease,
-            _ = running.join_next() => ManagerError::Crashed,
+            error = run => error,
+            _ = announced.changed(), if leader_elect => ManagerError::Moved,
         }
+    }
+}
+
+async fn run_controllers(runners: Vec<Runner>, elector: Option<&mut Elector>) -> ManagerError {
+    info!(count = runners.len(), "controllers started");
+    let mut running: JoinSet<()> = runners.into_iter().collect();
+    let lead = async {
+        match elector {
+            Some(elector) => elector.hold().await,
+            None => pending().await,
+        }
+    };
+    tokio::select! {
+        () = lead => ManagerError::LostLease,
+        _ = running.join_next() => ManagerError::Crashed,
     }
 }
 

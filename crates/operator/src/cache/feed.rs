@@ -2,7 +2,7 @@
 
 use super::{Cache, Cached, Key, Lenient, version_number};
 use crate::describe;
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use kube::{
     Api, Resource,
     runtime::{
@@ -10,11 +10,26 @@ use kube::{
         watcher::{self, Event},
     },
 };
-use std::{collections::BTreeSet, pin::pin, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+use tokio::time::sleep;
 use tracing::warn;
 
 impl<K: Cached> Cache<K> {
+    /// A panic in an index must not leave the cache frozen, so it costs a new list instead.
     pub(super) async fn feed(self) {
+        loop {
+            AssertUnwindSafe(self.follow_watch()).catch_unwind().await.ok();
+            sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    async fn follow_watch(&self) {
         let api = Api::<Lenient<K>>::all(self.0.client.clone());
         let mut events = pin!(watcher::watcher(api, watcher::Config::default()).default_backoff());
         // While a list is read: the objects that it has not confirmed yet, and the newest version in it.
@@ -67,7 +82,7 @@ impl<K: Cached> Cache<K> {
     fn replace(&self, key: &Key, new: Option<Arc<K>>) {
         let old = self.0.store.write().replace(key, new.clone());
         for listener in self.0.listeners.read().iter() {
-            listener(old.as_deref(), new.as_deref());
+            catch_unwind(AssertUnwindSafe(|| listener(old.as_deref(), new.as_deref()))).ok();
         }
     }
 }

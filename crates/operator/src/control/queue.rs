@@ -34,6 +34,8 @@ struct State {
 #[derive(Default, PartialEq)]
 struct Entry {
     wanted: bool,
+    /// Whether it is wanted for more than a change to the object itself.
+    has_news: bool,
     running: bool,
     timer: Option<Instant>,
     failures: u32,
@@ -42,16 +44,21 @@ struct Entry {
 /// How a reconcile ended.
 pub(super) enum Outcome {
     Done(Next),
-    /// `retry_now` is false if the only news since the reconcile began is what it wrote itself.
+    /// `was_edited` if somebody else has changed the object since the reconcile began.
     Failed {
-        retry_now: bool,
+        was_edited: bool,
     },
 }
 
 impl Queue {
     /// Queues an object.
     pub fn add(&self, key: Key) {
-        self.change(|state| state.want(key));
+        self.change(|state| state.want(key, true));
+    }
+
+    /// Queues an object because it changed, which may be the controller's own doing.
+    pub(super) fn add_changed(&self, key: Key) {
+        self.change(|state| state.want(key, false));
     }
 
     /// Queues an object after a delay. A burst of calls then causes one reconcile.
@@ -85,8 +92,9 @@ impl Queue {
 }
 
 impl State {
-    fn want(&mut self, key: Key) {
+    fn want(&mut self, key: Key, is_news: bool) {
         let entry = self.entries.entry(key.clone()).or_default();
+        entry.has_news |= is_news;
         if !std::mem::replace(&mut entry.wanted, true) && !entry.running {
             self.ready.push_back(key);
         }
@@ -111,7 +119,7 @@ impl State {
         let now = Instant::now();
         while let Some((_, key)) = self.timers.first().filter(|(at, _)| *at <= now).cloned() {
             self.set_timer(key.clone(), None);
-            self.want(key);
+            self.want(key, true);
         }
         let mut unseen = std::iter::from_fn(|| self.recheck.pop_front()).filter(|key| !self.entries.contains_key(key));
         let Some(key) = self.ready.pop_front().or_else(|| unseen.next()) else {
@@ -119,7 +127,7 @@ impl State {
         };
         self.set_timer(key.clone(), None);
         let entry = self.entries.entry(key.clone()).or_default();
-        (entry.wanted, entry.running) = (false, true);
+        (entry.wanted, entry.has_news, entry.running) = (false, false, true);
         Ok(key)
     }
 
@@ -131,8 +139,9 @@ impl State {
                 entry.failures = 0;
                 next.delay()
             }
-            Outcome::Failed { retry_now } => {
-                entry.wanted &= retry_now;
+            Outcome::Failed { was_edited } => {
+                // Its own status write must not cut the backoff short.
+                entry.wanted &= was_edited || entry.has_news;
                 entry.failures = entry.failures.saturating_add(1);
                 Some(backoff(entry.failures))
             }
@@ -191,8 +200,8 @@ mod tests {
     async fn backoff_is_per_object_ignores_its_own_writes_and_ends_with_a_success() {
         let queue = Queue::default();
         let fail = async |name| {
-            queue.add(key(name));
-            queue.finish(key(name), Outcome::Failed { retry_now: false });
+            queue.add_changed(key(name));
+            queue.finish(key(name), Outcome::Failed { was_edited: false });
             let start = Instant::now();
             assert_eq!(queue.next().await, key(name));
             start.elapsed().as_millis()
@@ -207,5 +216,8 @@ mod tests {
         queue.next().await;
         assert!(fail("a").await <= 101);
         assert!(backoff(u32::MAX) <= MAX_BACKOFF);
+
+        queue.add(key("a"));
+        assert_eq!(fail("a").await, 0, "news from another kind is worth a try at once");
     }
 }

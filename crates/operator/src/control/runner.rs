@@ -1,15 +1,15 @@
 //! Calls a controller for each object in its queue.
 
-use super::{Context, Controller, Next, Queue, ReconcileError, WriteError, Writer, queue::Outcome};
+use super::{Context, Controller, Next, Queue, WriteError, Writer, queue::Outcome};
 use crate::{Cache, Key, describe, metrics::Metrics};
 use futures::{FutureExt, future::BoxFuture};
 use kube::Resource;
 use parking_lot::Mutex;
 use std::{
     collections::HashMap,
-    panic::AssertUnwindSafe,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Weak},
-    time::{Duration, Instant},
+    time::Instant,
 };
 use tokio::{
     sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore},
@@ -51,7 +51,7 @@ pub(crate) fn prepare<C: Controller>(controller: C, name: String, context: &Cont
 impl<C: Controller> Running<C> {
     async fn run(self: Arc<Self>) {
         let queue = self.queue.clone();
-        self.cache.on_change(move |_, new| new.into_iter().for_each(|object| queue.add(Key::of(object))));
+        self.cache.on_change(move |_, new| new.into_iter().for_each(|object| queue.add_changed(Key::of(object))));
         self.controller.watch(&self.queue);
         self.queue.recheck(self.cache.all().iter().map(|object| Key::of(&**object)));
 
@@ -79,15 +79,14 @@ impl<C: Controller> Running<C> {
         let written_versions = writer.settle().await;
         let outcome = match result {
             Ok(next) => Outcome::Done(next),
-            Err(error) if is_outdated(&error) => {
-                debug!("another write came first; planning again");
-                Outcome::Done(Next::after(Duration::ZERO))
-            }
             Err(error) => {
-                warn!(error = describe(&*error), "reconcile failed; retrying");
+                match error.downcast_ref().is_some_and(WriteError::is_outdated) {
+                    true => debug!("another write came first; planning again"),
+                    false => warn!(error = describe(&*error), "reconcile failed; retrying"),
+                }
                 let version = self.cache.get(&key).and_then(|object| object.meta().resource_version.clone());
                 let is_ours = version == observed_version || version.is_some_and(|it| written_versions.contains(&it));
-                Outcome::Failed { retry_now: !is_ours }
+                Outcome::Failed { was_edited: !is_ours }
             }
         };
         self.queue.finish(key, outcome);
@@ -99,7 +98,8 @@ impl<C: Controller> Running<C> {
         key: &Key,
         worker: OwnedSemaphorePermit,
     ) -> (Option<OwnedMutexGuard<()>>, Option<OwnedSemaphorePermit>) {
-        let Some(group) = self.cache.get(key).and_then(|object| self.controller.group(&object)) else {
+        let group = |object: Arc<_>| catch_unwind(AssertUnwindSafe(|| self.controller.group(&object))).ok()?;
+        let Some(group) = self.cache.get(key).and_then(group) else {
             return (None, Some(worker));
         };
         let lock = {
@@ -116,8 +116,4 @@ impl<C: Controller> Running<C> {
         let turn = lock.lock_owned().await;
         (Some(turn), self.workers.clone().acquire_owned().await.ok())
     }
-}
-
-fn is_outdated(error: &ReconcileError) -> bool {
-    error.downcast_ref().is_some_and(WriteError::is_outdated)
 }

@@ -32,7 +32,7 @@ pub struct Writer {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum WriteError {
-    /// The object changed or went away since it was read. Returned from a reconcile, this retries without backoff.
+    /// The object changed or went away since it was read. It calls for a new plan, and is not worth a log line.
     #[error("the object has changed since it was read")]
     Outdated,
     /// The server said no.
@@ -70,7 +70,7 @@ impl Writer {
         let params = PostParams { field_manager: Some(self.field_manager.to_string()), dry_run: false };
         let body = serde_json::to_vec(object).map_err(WriteError::unanswered)?;
         let result = send(cache, requests::<K>(&Key::of(object)).create(&params, body)).await;
-        self.track(cache, object, result)
+        self.track(cache, object, result).await
     }
 
     /// Writes what differs between the two, apart from status, unless the object has changed since it was observed.
@@ -96,23 +96,18 @@ impl Writer {
                 self.await_later(cache.clone().shows(key, move |now| now.is_none_or(&leaving)));
                 Ok(())
             }
-            Err(error) => Err(self.track_failure(cache, observed, error)),
+            Err(error) => Err(self.track_failure(cache, observed, error).await),
         }
     }
 
     /// Fails as outdated unless the server still has the object as it was observed.
     pub async fn require_current<K: Cached>(&self, cache: &Cache<K>, observed: &K) -> Result<(), WriteError> {
-        let key = Key::of(observed);
-        let live =
-            send::<K, PartialObjectMeta<K>>(cache, requests::<K>(&key).get_metadata(key.name(), &GetParams::default()));
-        match live.await {
-            Ok(live) if live.resource_version() == observed.resource_version() => Ok(()),
-            Ok(_) => {
-                self.await_change(cache, observed);
-                Err(WriteError::Outdated)
-            }
-            Err(error) => Err(self.track_failure(cache, observed, error)),
+        let live = live_version(cache, &Key::of(observed)).await?;
+        if live == observed.resource_version() {
+            return Ok(());
         }
+        self.await_later(shown(cache.clone(), Key::of(observed), observed.uid(), live));
+        Err(WriteError::Outdated)
     }
 
     /// Fails as outdated if the server has newer objects under this selector than the cache has seen.
@@ -173,22 +168,24 @@ impl Writer {
             false => requests::<K>(&key).patch(key.name(), &params, &patch),
         };
         let result = send(cache, request).await;
-        self.track(cache, observed, result)
+        self.track(cache, observed, result).await
     }
 
-    fn track<K: Cached>(
+    async fn track<K: Cached>(
         &self,
         cache: &Cache<K>,
         sent: &K,
         result: Result<Lenient<K>, WriteError>,
     ) -> Result<K, WriteError> {
-        let written = result.map_err(|error| self.track_failure(cache, sent, error))?;
-        self.await_later(cache.reached(written.meta().resource_version.as_deref()));
-        self.written_versions.lock().extend(written.resource_version());
+        let written = match result {
+            Ok(written) => written,
+            Err(error) => return Err(self.track_failure(cache, sent, error).await),
+        };
         // Removing the last finalizer deletes the object, and the reply does not carry the deletion's version.
-        if written.meta().deletion_timestamp.is_some() && written.finalizers().is_empty() {
-            self.await_change(cache, sent);
-        }
+        let is_gone = written.meta().deletion_grace_period_seconds == Some(0) && written.finalizers().is_empty();
+        let version = written.resource_version().filter(|_| !is_gone);
+        self.await_later(shown(cache.clone(), Key::of(&written), written.uid(), version));
+        self.written_versions.lock().extend(written.resource_version());
         match written {
             Lenient::Whole(mut object) => {
                 object.meta_mut().managed_fields = None;
@@ -198,10 +195,13 @@ impl Writer {
         }
     }
 
-    fn track_failure<K: Cached>(&self, cache: &Cache<K>, sent: &K, error: WriteError) -> WriteError {
-        let existed = sent.meta().uid.is_some();
-        if existed && matches!(&error, WriteError::Refused(status) if status.is_conflict() || status.is_not_found()) {
-            self.await_change(cache, sent);
+    async fn track_failure<K: Cached>(&self, cache: &Cache<K>, sent: &K, error: WriteError) -> WriteError {
+        let is_clash = matches!(&error, WriteError::Refused(status) if status.is_conflict() || status.is_not_found());
+        // A webhook or a missing namespace gives those same answers, so only the object can tell.
+        if is_clash
+            && sent.meta().uid.is_some()
+            && self.require_current(cache, sent).await.is_err_and(|it| it.is_outdated())
+        {
             return WriteError::Outdated;
         }
         if error.leaves_doubt() {
@@ -211,12 +211,6 @@ impl Writer {
         error
     }
 
-    fn await_change<K: Cached>(&self, cache: &Cache<K>, observed: &K) {
-        let version = observed.resource_version();
-        let changed = move |now: Option<&K>| now.is_none_or(|now| now.meta().resource_version != version);
-        self.await_later(cache.clone().shows(Key::of(observed), changed));
-    }
-
     fn await_later(&self, seen: impl Future<Output = ()> + Send + 'static) {
         self.unseen.lock().push(Box::pin(seen));
     }
@@ -224,18 +218,29 @@ impl Writer {
 
 /// Finds out what became of a write that got no clear answer, and waits until the cache knows it too.
 async fn catch_up<K: Cached>(cache: Cache<K>, key: Key, uid: Option<String>) {
-    if key.name().is_empty() {
-        return;
-    }
-    loop {
-        let request = requests::<K>(&key).get_metadata(key.name(), &GetParams::default());
-        match send::<K, PartialObjectMeta<K>>(&cache, request).await {
-            Ok(live) => return cache.reached(live.metadata.resource_version.as_deref()).await,
-            Err(WriteError::Refused(status)) if status.is_not_found() => {
-                return cache.shows(key, |now| now.is_none_or(|now| now.uid() != uid)).await;
-            }
+    while !key.name().is_empty() {
+        match live_version(&cache, &key).await {
+            Ok(version) => return shown(cache, key, uid, version).await,
             Err(_) => sleep(Duration::from_secs(1)).await,
         }
+    }
+}
+
+/// Ends when the cache has come as far as `version` or, without one, no longer has the object.
+fn shown<K: Cached>(cache: Cache<K>, key: Key, uid: Option<String>, version: Option<String>) -> BoxFuture<'static, ()> {
+    match version {
+        Some(version) => Box::pin(cache.reached(Some(&version))),
+        None => Box::pin(cache.shows(key, move |now| now.is_none_or(|now| now.uid() != uid))),
+    }
+}
+
+/// The object's resourceVersion on the server, if it is there.
+async fn live_version<K: Cached>(cache: &Cache<K>, key: &Key) -> Result<Option<String>, WriteError> {
+    match send::<K, PartialObjectMeta<K>>(cache, requests::<K>(key).get_metadata(key.name(), &GetParams::default()))
+        .await
+    {
+        Err(WriteError::Refused(status)) if status.is_not_found() => Ok(None),
+        live => Ok(live?.metadata.resource_version),
     }
 }
 
