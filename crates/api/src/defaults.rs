@@ -1,8 +1,8 @@
-//! What admission fills in. The values are those of the 2018 server.
+//! What admission fills in. For the kinds that the 2018 server had, the values are its own.
 
 use crate::{
     non_empty,
-    v1beta1::{Cluster, Machine, MachineDeployment, MachineSet, Strategy},
+    v1beta1::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet, Strategy},
     well_known::{annotation, finalizer},
 };
 use kube::{ResourceExt, api::ObjectMeta};
@@ -31,6 +31,14 @@ pub(crate) fn machine_deployment(deployment: &mut MachineDeployment, stored: Opt
         pace.max_surge.get_or_insert(Strategy::DEFAULT_SURGE);
         pace.max_unavailable.get_or_insert(Strategy::DEFAULT_UNAVAILABLE);
     }
+}
+
+pub(crate) fn machine_health_check(check: &mut MachineHealthCheck, _: Option<&MachineHealthCheck>) {
+    let spec = &mut check.spec;
+    spec.unhealthy_conditions = Some(spec.unhealthy_conditions());
+    spec.node_startup_timeout_seconds = Some(spec.node_startup_timeout_seconds());
+    spec.max_unhealthy = Some(spec.max_unhealthy());
+    spec.max_in_flight = Some(spec.max_in_flight());
 }
 
 /// Adds the finalizer on create. On update, keeps the records that deletion needs, which `kubectl replace` would drop.

@@ -7,7 +7,10 @@ use slipway_core::{Kind, KindBuilder, admission::Validator};
 
 /// Every kind of the group.
 pub fn all(policy: &Policy) -> Vec<Kind> {
-    [cluster, machine, machine_set, machine_deployment, machine_class].iter().map(|kind| kind(policy)).collect()
+    [cluster, machine, machine_set, machine_deployment, machine_class, machine_health_check]
+        .iter()
+        .map(|kind| kind(policy))
+        .collect()
 }
 
 /// The Cluster kind.
@@ -49,6 +52,11 @@ pub fn machine_class(policy: &Policy) -> Kind {
     stored_as::<v1beta1::MachineClass>(policy)
         .also_serves::<v1alpha1::MachineClass>(conversion::machine_class())
         .build()
+}
+
+/// The MachineHealthCheck kind, which has no older version.
+pub fn machine_health_check(policy: &Policy) -> Kind {
+    stored_as::<v1beta1::MachineHealthCheck>(policy).defaulter(defaults::machine_health_check).build()
 }
 
 fn stored_as<K>(policy: &Policy) -> KindBuilder<K>

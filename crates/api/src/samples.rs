@@ -49,6 +49,9 @@ fn sample(kind: &str, cluster: &str) -> Option<Value> {
         ),
         "MachineSet" => ("-batch", pool("batch", 1, json!({"classRef": {"name": format!("{cluster}-small")}}))),
         "MachineDeployment" => ("-workers", pool("workers", 3, json!({"config": config}))),
+        "MachineHealthCheck" => {
+            ("-workers", json!({"selector": {"matchLabels": {"pool": format!("{cluster}-workers")}}}))
+        }
         _ => return None,
     };
     let metadata =

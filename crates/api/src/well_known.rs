@@ -117,6 +117,8 @@ pub mod condition {
     pub const PAUSED: &str = "Paused";
     /// A set cannot create Machines, or a deployment cannot write its sets.
     pub const REPLICA_FAILURE: &str = "ReplicaFailure";
+    /// A health check may repair Machines. It is false while the circuit breaker is open.
+    pub const REMEDIATION_ALLOWED: &str = "RemediationAllowed";
     /// A deployment has at least replicas minus maxUnavailable Machines available.
     pub const AVAILABLE: &str = "Available";
     /// A deployment's rollout is finished, or advancing within its deadline.

@@ -1,4 +1,4 @@
-//! The controllers for Clusters, Machines, MachineSets and MachineDeployments.
+//! The controllers for Clusters, Machines, MachineSets, MachineDeployments and MachineHealthChecks.
 //!
 //! Each one observes the caches, computes a plan with a pure function, and executes it. The rules are in the plans.
 //!
@@ -17,6 +17,7 @@ mod claim;
 mod cluster;
 mod crds;
 mod fleet;
+mod health_check;
 mod machine;
 mod machine_deployment;
 mod machine_set;
@@ -30,5 +31,7 @@ mod workloads;
 
 #[cfg(test)]
 mod fixtures;
+#[cfg(test)]
+mod simulation;
 
 pub use registration::{Settings, operator};

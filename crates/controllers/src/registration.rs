@@ -1,6 +1,6 @@
 //! Each kind with its controller and its permissions.
 
-use crate::{cluster, machine, machine_deployment, machine_set};
+use crate::{cluster, health_check, machine, machine_deployment, machine_set};
 use slipway_api::{Policy, kinds, well_known::GROUP};
 use slipway_operator::{Operator, Permission, Registration};
 use slipway_provider::Providers;
@@ -51,12 +51,16 @@ pub fn operator(settings: Settings) -> Operator {
     let machines = Registration::new(kinds::machine(&policy))
         .permits([core("nodes", &["patch", "delete"]), core("pods", &["list"]), core("pods/eviction", &["create"])])
         .permits([core("persistentvolumeclaims", &["get"]), core("persistentvolumes", &["get"])])
-        .permits(workloads)
+        .permits(workloads.clone())
         .permits(settings.providers.machines().iter().flat_map(|provider| provider.permissions()));
     let sets =
         Registration::new(kinds::machine_set(&policy)).permits([ours("machines", &["create", "patch", "delete"])]);
     let deployments = Registration::new(kinds::machine_deployment(&policy))
         .permits([ours("machinesets", &["create", "patch", "delete"])]);
+
+    let checks = Registration::new(kinds::machine_health_check(&policy))
+        .permits([ours("machines", &["delete"])])
+        .permits(workloads);
 
     let for_clusters = settings.clone();
     Operator::new("slipway")
@@ -65,4 +69,5 @@ pub fn operator(settings: Settings) -> Operator {
         .register(sets.controller(machine_set::MachineSets::new))
         .register(deployments.controller(machine_deployment::MachineDeployments::new))
         .register(Registration::new(kinds::machine_class(&policy)))
+        .register(checks.controller(health_check::HealthChecks::new))
 }

@@ -4,6 +4,7 @@ mod cluster;
 mod machine;
 mod machine_class;
 mod machine_deployment;
+mod machine_health_check;
 mod machine_set;
 mod node;
 mod provider;
@@ -15,6 +16,9 @@ pub use cluster::{ApiEndpoint, Cluster, ClusterNetwork, ClusterSpec, ClusterStat
 pub use machine::{Deletion, LastOperation, Machine, MachineSpec, MachineStatus, Versions};
 pub use machine_class::{MachineClass, MachineClassSpec};
 pub use machine_deployment::{MachineDeployment, MachineDeploymentSpec, MachineDeploymentStatus};
+pub use machine_health_check::{
+    MachineHealthCheck, MachineHealthCheckSpec, MachineHealthCheckStatus, UnhealthyCondition,
+};
 pub use machine_set::{MachineSet, MachineSetSpec, MachineSetStatus};
 pub use node::{ConfigMapSource, ConfigSource, NodeAddress, NodeCondition, NodeSettings, Taint};
 pub use provider::{ClassReference, Provider};

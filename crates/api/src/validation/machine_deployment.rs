@@ -1,6 +1,6 @@
 //! The rules for a MachineDeployment.
 
-use super::{Rules, check_not_negative, pool::Pool};
+use super::{Rules, check_not_negative, is_plain_percentage, pool::Pool};
 use crate::{
     non_empty,
     replacement::replacing_fields,
@@ -74,10 +74,6 @@ fn check_pace(pace: &RollingUpdate, faults: &mut Faults) {
         let detail = "may not be 0 when maxSurge is 0";
         faults.refuse(Fault::invalid(path("maxUnavailable"), &pace.max_unavailable, detail));
     }
-}
-
-fn is_plain_percentage(text: &str) -> bool {
-    text.strip_suffix('%').is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// Says what an update will cost, so that a server-side dry run previews it.

@@ -6,6 +6,7 @@
 mod cluster;
 mod machine;
 mod machine_deployment;
+mod machine_health_check;
 mod machine_set;
 mod pool;
 mod provider;
@@ -25,4 +26,8 @@ pub(crate) fn protection(object: &impl ResourceExt) -> Option<Fault> {
 
 fn check_not_negative(path: Path, value: Option<i32>) -> Option<Fault> {
     value.filter(|value| *value < 0).map(|value| Fault::invalid(path, value, "must not be negative"))
+}
+
+fn is_plain_percentage(text: &str) -> bool {
+    text.strip_suffix('%').is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
 }

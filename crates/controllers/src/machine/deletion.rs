@@ -3,12 +3,13 @@
 //! The order is: pre-drain hooks, cordon, drain, volumes, pre-terminate hooks, server, Node, finalizer.
 
 use super::{
-    observe::{Access, Observed},
+    observe::Observed,
     plan::{Step, has_finalizer},
 };
 use crate::{
     claim::{Binding, Claim},
     report::{Wait, listed, plus_seconds, wake_at},
+    workloads::Access,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;

@@ -140,7 +140,7 @@ impl Machines {
     }
 
     fn reach_node(&self, observed: &Observed) -> Result<(Connected, Arc<Node>), ReconcileError> {
-        let reached = self.connection(&observed.machine).ok().zip(observed.node.clone());
+        let reached = self.workloads.of_machine(&observed.machine).ok().zip(observed.node.clone());
         Ok(reached.ok_or("the connection to the workload cluster was lost")?)
     }
 

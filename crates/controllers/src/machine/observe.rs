@@ -7,7 +7,7 @@ use crate::{
     ownership::{is_deleting, namespace_of},
     placement::Placement,
     report::Wait,
-    workloads::{Connected, Link, secret_name},
+    workloads::Access,
 };
 use kube::ResourceExt;
 use slipway_api::{
@@ -40,14 +40,6 @@ pub(super) struct Observed {
 pub(super) struct Learned {
     pub(super) has_asked_provider: bool,
     pub(super) cause: Option<Cause>,
-}
-
-/// Whether the workload cluster's Nodes can be seen.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Access {
-    Connecting,
-    Unreachable(String),
-    Up,
 }
 
 impl Observed {
@@ -116,7 +108,7 @@ impl Machines {
         observed.cluster_wait = name.as_deref().and_then(|name| self.cluster_wait(name, observed.cluster.as_deref()));
         observed.is_paused = self.fleet.is_paused(machine, name.as_deref());
 
-        let connection = self.connection(machine);
+        let connection = self.workloads.of_machine(machine);
         observed.node = connection.as_ref().ok().and_then(|connected| find_node(observed, &connected.workload));
         observed.access = connection.err().unwrap_or(Access::Up);
         // By UID, since a kubeconfig Secret may lead back to the manager's own cluster.
@@ -125,24 +117,6 @@ impl Machines {
             .as_ref()
             .and_then(|name| self.workloads.local().workload.nodes().get(&Key::new("", name)));
         observed.hosts_manager = own.zip(observed.own_node()).is_some_and(|(own, node)| own.uid() == node.uid());
-    }
-
-    pub(super) fn connection(&self, machine: &Machine) -> Result<Connected, Access> {
-        let is_remote = Placement::of(machine).map(|placement| placement.remote);
-        let Some(name) = self.fleet.cluster_of_machine(machine).filter(|_| is_remote != Some(false)) else {
-            return Ok(self.workloads.local().clone());
-        };
-        let cluster = Key::new(namespace_of(machine), &name);
-        if is_remote.is_none() && self.fleet.clusters.get(&cluster).is_none() {
-            return Ok(self.workloads.local().clone());
-        }
-        match self.workloads.link(&cluster) {
-            Link::Up(connected) => Ok(connected),
-            Link::Connecting => Err(Access::Connecting),
-            Link::Unreachable(reason) => Err(Access::Unreachable(reason)),
-            Link::NoSecret if is_remote.is_none() => Ok(self.workloads.local().clone()),
-            Link::NoSecret => Err(Access::Unreachable(format!("the Secret {} is gone", secret_name(&cluster)))),
-        }
     }
 
     fn cluster_wait(&self, name: &str, cluster: Option<&Cluster>) -> Option<Wait> {
@@ -162,20 +136,8 @@ impl Machines {
     }
 }
 
-/// By provider ID, else by the Node's annotation, else the Node that another controller has linked.
 fn find_node(observed: &Observed, workload: &Workload) -> Option<Arc<Node>> {
-    let (id, linked) = (observed.confirmed_id().or(observed.machine.spec.provider_id()), observed.status.node_name());
     let is_ours = matches!(observed.binding, Binding::Claimed(_) | Binding::Claimable(_));
-    if is_ours && !observed.has_had_server() {
-        // A Node that names it now is left over from an earlier Machine of the same name.
-        return None;
-    }
-    let best = |nodes: Vec<Arc<Node>>| {
-        let possible =
-            nodes.into_iter().filter(|node| id.zip(node.provider_id()).is_none_or(|(ours, its)| ours == its));
-        possible.max_by_key(|node| (node.is_ready(), node.metadata.name.as_deref() == linked))
-    };
-    id.and_then(|id| best(workload.nodes_with_id(id)))
-        .or_else(|| best(workload.nodes_naming(&Key::of(&observed.machine))))
-        .or_else(|| best(Vec::from_iter(workload.nodes().get(&Key::new("", linked?)))))
+    // Before our provider has made a server, a Node that names the Machine is left over from an earlier one.
+    (!is_ours || observed.has_had_server()).then(|| workload.node_of(&observed.machine, Some(&observed.status)))?
 }

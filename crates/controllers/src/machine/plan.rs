@@ -1,13 +1,11 @@
 //! The next step for a Machine that is meant to exist.
 
-use super::{
-    deletion,
-    observe::{Access, Observed},
-};
+use super::{deletion, observe::Observed};
 use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
     ownership::is_deleting,
     report::Wait,
+    workloads::Access,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;

@@ -84,7 +84,7 @@ impl Machines {
         claim: &Claim,
     ) -> Result<(&dyn MachineProvider, Option<Workload>), Error> {
         observed.learned.has_asked_provider = true;
-        let workload = self.connection(&observed.machine).ok().map(|connected| connected.workload);
+        let workload = self.workloads.of_machine(&observed.machine).ok().map(|connected| connected.workload);
         Ok((claim.provider(self.settings.providers.machines())?, workload))
     }
 }

@@ -1,13 +1,11 @@
 //! What a Machine's status says, and the events that mark its changes.
 
-use super::{
-    Machines,
-    observe::{Access, Observed},
-};
+use super::{Machines, observe::Observed};
 use crate::{
     claim::Binding,
     ownership::is_deleting,
     report::{Reporter, Wait},
+    workloads::Access,
 };
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;

@@ -1,7 +1,7 @@
 use super::{
     deletion::Cause,
     drain::{Fate, fate},
-    observe::{Access, Learned, Observed},
+    observe::{Learned, Observed},
     plan::{Step, plan},
     status,
 };
@@ -9,6 +9,7 @@ use crate::{
     claim::{Binding, Claim},
     fixtures::*,
     report::Wait,
+    workloads::Access,
 };
 use serde_json::{Value, json};
 use slipway_api::{

@@ -50,11 +50,6 @@ impl<'a> Pool<'a> {
     fn has_marked(&self) -> bool {
         self.staying().first().is_some_and(|member| member.is_marked)
     }
-
-    /// Growing now would reprieve a Machine that was marked and paid for.
-    fn owes_marked(&self) -> bool {
-        self.roster.split(self.replicas).0.iter().any(|member| member.is_marked)
-    }
 }
 
 impl<'a> Sizing<'a> {
@@ -82,9 +77,7 @@ impl<'a> Sizing<'a> {
         }
         if let Some(current) = self.pools.len().checked_sub(1) {
             match (mode, &active(&self)[..]) {
-                (Mode::Paused, []) => self.set(current, self.replicas),
-                (Mode::Paused, [only]) => self.set(*only, self.replicas),
-                (Mode::Paused, _) => {}
+                (Mode::Paused, active) => self.hold(active.last().copied().unwrap_or(current)),
                 (Mode::RollingUpdate, _) => self.roll(current),
                 (Mode::OnDelete, _) => self.replace_deleted(current),
             }
@@ -121,7 +114,7 @@ impl<'a> Sizing<'a> {
             self.shrink(index);
         }
         while self.total() < target && i64::from(self.replicas) > before {
-            let possible = sharing.iter().copied().filter(|index| self.pools[*index].replicas < self.replicas);
+            let possible = sharing.iter().copied().filter(|index| self.can_grow(*index));
             let Some(index) = possible.min_by_key(|index| (excess(&self.pools[*index], *index), Reverse(*index)))
             else {
                 break;
@@ -129,6 +122,13 @@ impl<'a> Sizing<'a> {
             self.pools[index].replicas += 1;
         }
         self.available = self.pools.iter().map(Pool::available).sum();
+    }
+
+    /// Keeps the total between replicas and the surge limit, and otherwise moves nothing.
+    fn hold(&mut self, newest: usize) {
+        self.set(newest, self.pools[newest].replicas.min(self.replicas));
+        self.shrink_old(self.pools.len(), self.total() - i64::from(self.limits.max_total), Self::can_shrink);
+        self.grow(newest, self.replicas);
     }
 
     fn roll(&mut self, current: usize) {
@@ -168,9 +168,18 @@ impl<'a> Sizing<'a> {
     fn grow(&mut self, current: usize, max_total: i32) {
         let pool = &self.pools[current];
         let room = (i64::from(max_total) - self.total()).min((self.replicas - pool.replicas).into());
-        if let (Ok(room @ 1..), false) = (i32::try_from(room), pool.owes_marked()) {
+        if let (Ok(room @ 1..), true) = (i32::try_from(room), self.can_grow(current)) {
             self.set(current, pool.replicas + room);
         }
+    }
+
+    /// A set with surplus Machines may be deleting them right now. Growing it would count them as available again, to
+    /// be spent in another set, or reprieve a Machine that was marked and paid for.
+    fn can_grow(&self, index: usize) -> bool {
+        let pool = &self.pools[index];
+        let surplus = pool.roster.split(pool.replicas).0;
+        let is_alone = self.pools.iter().filter(|pool| pool.roster.total() > 0).count() == 1;
+        pool.replicas < self.replicas && surplus.iter().all(|member| is_alone && !member.is_marked)
     }
 
     fn is_free(&self, index: usize) -> bool {

@@ -5,10 +5,11 @@ mod kubeconfig;
 
 pub(crate) use kubeconfig::secret_name;
 
-use crate::fleet::Fleet;
+use crate::{fleet::Fleet, ownership::namespace_of, placement::Placement};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 use parking_lot::{Mutex, RwLock};
+use slipway_api::v1beta1::Machine;
 use slipway_operator::{Context, Key};
 use slipway_provider::Workload;
 use std::{collections::HashMap, sync::Arc};
@@ -31,6 +32,14 @@ pub(crate) enum Link {
     NoSecret,
     Unreachable(String),
     Up(Connected),
+}
+
+/// Whether the workload cluster's Nodes can be seen.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Access {
+    Connecting,
+    Unreachable(String),
+    Up,
 }
 
 /// Each connection has a task of its own, so asking about one never waits.
@@ -72,6 +81,25 @@ impl Workloads {
             (Link::Connecting, wake)
         });
         link.clone()
+    }
+
+    /// The cluster that a Machine's Node joins: as recorded, or else as it would be recorded now.
+    pub(crate) fn of_machine(&self, machine: &Machine) -> Result<Connected, Access> {
+        let is_remote = Placement::of(machine).map(|placement| placement.remote);
+        let Some(name) = self.0.fleet.cluster_of_machine(machine).filter(|_| is_remote != Some(false)) else {
+            return Ok(self.local().clone());
+        };
+        let cluster = Key::new(namespace_of(machine), &name);
+        if is_remote.is_none() && self.0.fleet.clusters.get(&cluster).is_none() {
+            return Ok(self.local().clone());
+        }
+        match self.link(&cluster) {
+            Link::Up(connected) => Ok(connected),
+            Link::Connecting => Err(Access::Connecting),
+            Link::Unreachable(reason) => Err(Access::Unreachable(reason)),
+            Link::NoSecret if is_remote.is_none() => Ok(self.local().clone()),
+            Link::NoSecret => Err(Access::Unreachable(format!("the Secret {} is gone", secret_name(&cluster)))),
+        }
     }
 
     /// Calls `listener` for every connection as it is now, and after every change.

@@ -1,0 +1,103 @@
+//! The MachineHealthCheck controller: replaces unhealthy Machines, slowly, and stops when too many are.
+
+mod diagnosis;
+mod plan;
+
+#[cfg(test)]
+mod tests;
+
+use crate::{
+    fleet::{Fleet, is_paused, parent, queue_all},
+    origin::created,
+    ownership::{is_deleting, namespace_of},
+    workloads::{Access, Workloads},
+};
+use diagnosis::Patient;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use plan::Observed;
+use slipway_api::{
+    v1beta1::{Machine, MachineHealthCheck},
+    well_known::condition,
+};
+use slipway_operator::{Cache, Context, Controller, EventType, Next, Queue, ReconcileError, Writer};
+use std::sync::Arc;
+
+pub(crate) struct HealthChecks {
+    checks: Cache<MachineHealthCheck>,
+    fleet: Fleet,
+    workloads: Workloads,
+}
+
+impl Controller for HealthChecks {
+    type Object = MachineHealthCheck;
+
+    async fn reconcile(&self, check: Arc<MachineHealthCheck>, writer: &Writer) -> Result<Next, ReconcileError> {
+        let Some(observed) = self.observe(check.clone()) else { return Ok(Next::ON_CHANGE) };
+        let plan = plan::plan(&observed, Timestamp::now());
+
+        // The status goes first. It holds the count that slows repairs down, which a crash must not lose.
+        let desired = MachineHealthCheck { status: Some(plan.status), ..MachineHealthCheck::clone(&check) };
+        writer.update_status(&self.checks, &check, &desired).await?;
+        if let Some(stop) = plan.newly_stopped {
+            writer.event(&self.checks, &check, EventType::Warning, stop.reason, &stop.message).await;
+        }
+        for (machine, why) in plan.repairs {
+            writer.delete(&self.fleet.machines, &machine).await?;
+            let message = format!("deleted the Machine {}: {why}", machine.name_any());
+            writer.event(&self.checks, &check, EventType::Warning, "Repairing", &message).await;
+        }
+        Ok(plan.next)
+    }
+
+    /// A change to a Node shows in its Machine's status, so Nodes need no trigger of their own.
+    fn watch(&self, queue: &Queue) {
+        let (checks, queue) = (self.checks.clone(), queue.clone());
+        let wake = Arc::new(move |namespace: &str| queue_all(&queue, checks.in_namespace(namespace)));
+        let (for_machines, for_sets, for_clusters) = (wake.clone(), wake.clone(), wake.clone());
+        self.fleet.machines.on_change(move |old, new| for_machines(new.or(old).map_or("", namespace_of)));
+        self.fleet.sets.on_change(move |old, new| for_sets(new.or(old).map_or("", namespace_of)));
+        self.fleet.clusters.on_change(move |old, new| for_clusters(new.or(old).map_or("", namespace_of)));
+        self.workloads.on_change(move |cluster, _| wake(cluster.namespace()));
+    }
+
+    /// Checks may overlap. Taking turns, each sees the others' repairs before it starts one.
+    fn group(&self, check: &MachineHealthCheck) -> Option<String> {
+        check.namespace()
+    }
+}
+
+impl HealthChecks {
+    pub(crate) fn new(context: &Context) -> Self {
+        Self { checks: context.cache(), fleet: Fleet::new(context), workloads: Workloads::new(context) }
+    }
+
+    /// `None` while a workload cluster is still being connected to.
+    fn observe(&self, check: Arc<MachineHealthCheck>) -> Option<Observed> {
+        let mut machines = self.fleet.machines.in_namespace(namespace_of(&*check));
+        machines.retain(|machine| check.spec.selector.matches(machine.labels()));
+        let patients = machines.into_iter().map(|machine| self.examine(machine)).collect::<Option<_>>()?;
+        Some(Observed { is_paused: is_paused(&*check), check, patients })
+    }
+
+    /// Reads the Node itself. After a restart, a Machine's status may tell of trouble that is long over.
+    fn examine(&self, machine: Arc<Machine>) -> Option<Patient> {
+        let node = match self.workloads.of_machine(&machine) {
+            Ok(connected) => Ok(connected.workload.node_of(&machine, machine.status.as_ref())),
+            Err(Access::Unreachable(reason)) => Err(reason),
+            Err(_) => return None,
+        };
+        let name = self.fleet.cluster_of_machine(&machine);
+        let cluster = self.fleet.cluster(namespace_of(&*machine), name.as_deref());
+        let infrastructure =
+            cluster.as_ref().and_then(|it| it.status.as_ref()?.conditions.get(condition::INFRASTRUCTURE_READY));
+        let starting_since = match infrastructure {
+            None if cluster.is_none() && name.is_some() => None,
+            Some(infrastructure) if infrastructure.status == "False" => None,
+            infrastructure => Some(created(&*machine)).max(infrastructure.and_then(|it| it.since())),
+        };
+        let set = parent(&self.fleet.sets, &*machine).filter(|set| !is_deleting(&**set) && !is_paused(&**set));
+        let is_replaceable = set.is_some() && !self.fleet.is_paused(&*machine, name.as_deref());
+        Some(Patient { machine, node, starting_since, is_replaceable })
+    }
+}
