@@ -1,4 +1,4 @@
-//! Applies Kubernetes objects of any kind, in process, finding each kind by discovery.
+//! Reads manifests, and applies Kubernetes objects of any kind, in process, finding each kind by discovery.
 //!
 //! ```no_run
 //! # async fn example(client: kube::Client) -> Result<(), slipway_apply::ApplyError> {
@@ -11,6 +11,7 @@
 mod applier;
 mod discovery;
 mod error;
+pub mod manifest;
 
 pub use applier::{Applied, Applier, Change};
 pub use error::ApplyError;

@@ -1,0 +1,79 @@
+//! Reads manifests as kubectl does, and remembers where each object came from.
+//!
+//! ```
+//! let input = slipway_apply::manifest::parse("a.yaml", b"# Ours\napiVersion: v1\nkind: Secret\n");
+//! assert!(input.errors.is_empty());
+//! assert_eq!(input.manifests[0].origin.to_string(), "a.yaml:2: document 1");
+//! ```
+
+mod document;
+mod error;
+mod files;
+mod json;
+mod limits;
+mod lists;
+mod origin;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+pub use error::{Cause, ReadError};
+pub use files::{Folders, read};
+pub use origin::Origin;
+
+use serde_json::Value;
+
+/// One object, which has an `apiVersion` and a `kind`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Manifest {
+    /// The object.
+    pub object: Value,
+    /// Where it was written.
+    pub origin: Origin,
+}
+
+/// All that could be read, and why the rest could not. Change nothing in a cluster unless `errors` is empty.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+#[must_use]
+pub struct Input {
+    /// The objects in their order, with lists replaced by their items.
+    pub manifests: Vec<Manifest>,
+    /// Bad syntax or a broken limit ends its file. Any other error costs one document or list item.
+    pub errors: Vec<ReadError>,
+}
+
+/// Reads the content of one file, which messages will call `name`.
+pub fn parse(name: &str, bytes: &[u8]) -> Input {
+    let mut input = Input::default();
+    input.add(name, bytes);
+    input
+}
+
+impl Input {
+    fn add(&mut self, name: &str, bytes: &[u8]) {
+        let file = Origin::file(name);
+        if bytes.len() > limits::FILE_BYTES {
+            return self.refuse(file, Cause::TooLarge);
+        }
+        // A byte-order mark overrides the encoding.
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        if is_malformed || text.contains('\0') {
+            let before = text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default();
+            return self.refuse(file.at_line(1 + before.matches('\n').count()), Cause::NotText);
+        }
+        for (index, document) in document::split(&text).into_iter().enumerate() {
+            let origin = file.in_document(index + 1);
+            match document {
+                Ok(document) => self.unpack(document.value, origin.at_line(document.line), &document.item_lines),
+                Err(flaw) => self.refuse(origin.at_line(flaw.line), flaw.cause),
+            }
+        }
+    }
+
+    fn refuse(&mut self, origin: Origin, cause: Cause) {
+        self.errors.push(ReadError { origin, cause });
+    }
+}
