@@ -10,5 +10,6 @@ mod harness;
 mod install;
 mod main_job;
 mod manager;
+mod offline;
 mod parity;
 mod schemas;

@@ -1,7 +1,10 @@
 //! The `slipway` command: arguments, output and wiring.
 
 mod connection;
+mod convert;
 mod dev;
+mod findings;
+mod input;
 mod install;
 mod logs;
 mod manager;
@@ -9,6 +12,7 @@ mod manifests;
 mod output;
 mod providers;
 mod signals;
+mod validate;
 
 use clap::{Parser, Subcommand};
 use std::process::ExitCode;
@@ -25,6 +29,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print manifests at another API version. Needs no cluster.
+    Convert(convert::Args),
     /// Run a local control plane with Slipway and the simulated provider, until Ctrl-C.
     Dev(dev::Args),
     /// Install or update Slipway in a cluster.
@@ -33,16 +39,20 @@ enum Command {
     Manifests(manifests::Args),
     /// Serve the webhooks and run the controllers.
     Manager(manager::Args),
+    /// Check manifests as admission would. Needs no cluster.
+    Validate(validate::Args),
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let Cli { connection, command } = Cli::parse();
     let result = match command {
+        Command::Convert(args) => convert::run(&args),
         Command::Dev(args) => dev::run(args).await,
         Command::Install(args) => install::run(args, &connection).await,
         Command::Manifests(args) => manifests::run(args),
         Command::Manager(args) => manager::run(args, &connection).await,
+        Command::Validate(args) => validate::run(&args),
     };
     result.map_or_else(|error| output::fail(&error), |()| ExitCode::SUCCESS)
 }

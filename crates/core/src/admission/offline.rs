@@ -1,7 +1,12 @@
 //! Admission without a server: the webhooks' work, and the checks that the API server would add.
 
 use super::{Request, Verdict};
-use crate::{Fault, Kind, Path, conversion::MAX_ANNOTATION_BYTES, names};
+use crate::{
+    Fault, Kind, Path,
+    conversion::MAX_ANNOTATION_BYTES,
+    names,
+    schema::{Schema, Shape},
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
@@ -26,27 +31,61 @@ impl Kind {
         verdict
     }
 
-    /// Converts an object that no server has checked, or says what would be lost or misread.
-    pub fn convert_offline(&self, object: &Value, to: &str) -> Result<Value, Vec<Fault>> {
-        let version = self.admissible_version(object).map_err(|fault| vec![fault])?;
+    /// Converts an object that no server has checked, without defaults. There is a result unless the verdict refuses.
+    ///
+    /// An unknown field is left out with a warning, as it could mean something else at the other version.
+    pub fn convert_offline(&self, object: &Value, to: &str) -> (Option<Value>, Verdict) {
+        let version = match self.admissible_version(object) {
+            Ok(version) => version,
+            Err(fault) => return (None, fault.into()),
+        };
+        let mut sifted = object.clone();
+        version.schema.resolve_nulls(&mut sifted);
+        let misfits = version.schema.sift(&mut sifted);
+        let left_out = |path| Fault::notice(path, "unknown field, which is LEFT OUT of the output");
+        let mut verdict = Verdict {
+            refusals: misfits.wrong_types,
+            warnings: misfits.unknown_fields.into_iter().map(left_out).collect(),
+        };
+
         let mut object = object.clone();
-        let misfits = version.schema.sift(&mut object.clone());
-        let mut faults = misfits.wrong_types;
-        faults.extend(misfits.unknown_fields.into_iter().map(unknown_field));
+        prune(&version.schema, &mut object);
         for spelling in version.converter.iter().flat_map(|converter| &converter.spellings) {
             spelling.settle(&mut object, None);
-            faults.extend(spelling.check(&object));
+            verdict.refusals.extend(spelling.check(&object));
         }
-        faults.extend(self.check_annotations(version, Request::new(&object, None)).refusals);
-        if !faults.is_empty() {
-            return Err(faults);
+        let annotations = self.check_annotations(version, Request::new(&object, None));
+        verdict.refusals.extend(annotations.refusals);
+        verdict.warnings.extend(annotations.warnings);
+        let converted = self.convert(&object, to);
+        verdict
+            .refusals
+            .extend(converted.as_ref().err().map(|error| Fault::invalid_unshown(Path::new("apiVersion"), error)));
+        (converted.ok().filter(|_| verdict.is_allowed()), verdict)
+    }
+}
+
+/// Removes unknown fields only. Sifting would take the nulls too, and in a manifest a null can mean "delete this".
+fn prune(schema: &Schema, value: &mut Value) {
+    match (&schema.shape, value) {
+        (Shape::List(schema), Value::Array(items)) => items.iter_mut().for_each(|item| prune(schema, item)),
+        (Shape::Map(schema), Value::Object(entries)) => entries.values_mut().for_each(|entry| prune(schema, entry)),
+        (Shape::Struct(fields), Value::Object(entries)) => {
+            entries.retain(|name, entry| fields.get(name).inspect(|schema| prune(schema, entry)).is_some());
         }
-        self.convert(&object, to).map_err(|error| vec![Fault::invalid_unshown(Path::new("apiVersion"), error)])
+        _ => {}
     }
 }
 
 fn unknown_field(path: Path) -> Fault {
     Fault::notice(path, "unknown field, which the API server would drop")
+}
+
+fn check_namespace(path: Path, name: &str) -> Option<Fault> {
+    if name.len() > 63 || name.contains('.') {
+        return Some(Fault::invalid(path, name, "must be at most 63 characters, without dots"));
+    }
+    names::check_subdomain(path, name)
 }
 
 fn check_metadata(metadata: &ObjectMeta) -> Vec<Fault> {
@@ -57,7 +96,7 @@ fn check_metadata(metadata: &ObjectMeta) -> Vec<Fault> {
         (None, Some(prefix)) => names::check_name_prefix(path("generateName"), &prefix),
         (None, None) => Some(Fault::required(path("name"), "set name or generateName")),
     });
-    faults.extend(set(&metadata.namespace).and_then(|name| names::check_subdomain(path("namespace"), &name)));
+    faults.extend(set(&metadata.namespace).and_then(|name| check_namespace(path("namespace"), &name)));
     faults.extend(metadata.labels.iter().flat_map(|labels| names::check_labels(&path("labels"), labels)));
     if let Some(annotations) = &metadata.annotations {
         faults.extend(names::check_annotations(&path("annotations"), annotations));
