@@ -16,6 +16,25 @@ pub(super) struct Flaw {
     pub(super) cause: Cause,
 }
 
+impl Flaw {
+    /// The cause, with a hint where the parser trips over a slip a little after it, and so names something else.
+    pub(super) fn explain(mut self, text: &str) -> Cause {
+        let (Cause::Yaml(message) | Cause::Json(message)) = &mut self.cause else { return self.cause };
+        let hint = (1..=self.line).zip(text.lines()).skip(self.line.saturating_sub(3)).find_map(|(number, line)| {
+            let slip = match line.trim_start_matches(' ') {
+                line if line.starts_with("//") || line.starts_with("/*") => {
+                    "has a comment that JSON and YAML do not allow"
+                }
+                line if line.contains('\u{a0}') => "has a no-break space, which does not count as a space",
+                _ => return None,
+            };
+            Some(format!("; line {number} {slip}"))
+        });
+        message.extend(hint);
+        self.cause
+    }
+}
+
 pub(super) type Documents = Vec<Result<Document, Flaw>>;
 
 /// Text that opens with a brace is JSON, unless only YAML can make sense of it.

@@ -68,7 +68,7 @@ impl Input {
             let origin = file.in_document(index + 1);
             match document {
                 Ok(document) => self.unpack(document.value, origin.at_line(document.line), &document.item_lines),
-                Err(flaw) => self.refuse(origin.at_line(flaw.line), flaw.cause),
+                Err(flaw) => self.refuse(origin.at_line(flaw.line), flaw.explain(&text)),
             }
         }
     }

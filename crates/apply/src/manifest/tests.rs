@@ -96,6 +96,8 @@ fn errors_give_the_place_and_the_cause_but_no_values() {
         ("{\"a\": \"hunter2\"\n\"b\": 1}", "f:2: document 1: invalid JSON: expected `,` or `}`"),
         ("a: hunter2\nb: hunter2: c\n", "f:2: document 1: invalid YAML: mapping values are not allowed"),
         ("a: hunter2\nb: *c", "f:2: document 1: invalid YAML"),
+        ("a:\u{a0}hunter2\nb: 1", "line 1 has a no-break space"),
+        ("// hunter2\n{\n\"a\": 1}", "line 1 has a comment"),
         ("a: &a [*a]", "an alias must come after its anchor's value"),
         ("a: .inf", "f:1: document 1: JSON has no infinity"),
         ("a: !!int hunter2", "does not fit its tag"),
