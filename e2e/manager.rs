@@ -91,6 +91,29 @@ async fn bad_flags_are_named() {
     manager(&format!("--webhook-bind-address=127.0.0.1:{}", site.webhook_port))
         .await
         .fails(1, "change --webhook-bind-address");
+    manager("--webhook-bind-address=banana").await.fails(2, "change --webhook-bind-address");
     manager("--controllers=pod").await.fails(2, "--controllers takes cluster, machine, machineset, machinedeployment");
     manager("--providers=cloud").await.fails(2, "possible values: none, simulated");
+}
+
+#[tokio::test]
+async fn moving_the_installation_leaves_no_second_manager() {
+    let site = Site::bare().await;
+    let install = async |args: &[&str]| run(site.slipway(&[&["install"], args].concat())).await.ok();
+    install(&["--namespace=first"]).await;
+    let deleted = "deployment.apps/slipway-controller-manager deleted";
+    assert!(install(&["--namespace=second"]).await.contains(deleted));
+    assert!(install(&["--namespace=second", "--webhook-url=https://127.0.0.1:1"]).await.contains(deleted));
+    assert_eq!(site.space_named("default").kubectl(&["get", "deployments", "-A", "-o", "name"]).await.ok(), "");
+
+    // An admin's manager keeps its rights through the move, and must not go on leading under the old Lease.
+    let mut command = site.slipway(&["manager", "--leader-elect", "--webhook-bind-address=127.0.0.1:0"]);
+    command.args(["--metrics-bind-address=0", "--health-probe-bind-address=0"]);
+    let move_again = async {
+        site.space_named("second")
+            .await_object(LEASE, "slipway-controller-manager", "a leader", Value::is_object)
+            .await;
+        site.install().await.ok();
+    };
+    tokio::join!(run(command), move_again).0.fails(1, "the installation moved");
 }

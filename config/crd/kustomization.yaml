@@ -7,3 +7,4 @@ resources:
 - machinesets.yaml
 - machinedeployments.yaml
 - machineclasses.yaml
+- machinehealthchecks.yaml

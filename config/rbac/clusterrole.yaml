@@ -106,6 +106,27 @@ rules:
 - apiGroups:
   - cluster.k8s.io
   resources:
+  - machinehealthchecks
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - machinehealthchecks/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - machinehealthchecks/status
+  verbs:
+  - patch
+- apiGroups:
+  - cluster.k8s.io
+  resources:
   - machines
   verbs:
   - create
@@ -157,6 +178,7 @@ rules:
   - machinesets.cluster.k8s.io
   - machinedeployments.cluster.k8s.io
   - machineclasses.cluster.k8s.io
+  - machinehealthchecks.cluster.k8s.io
   resources:
   - customresourcedefinitions
   verbs:

@@ -7,3 +7,4 @@ resources:
 - machineset.yaml
 - machinedeployment.yaml
 - machineclass.yaml
+- machinehealthcheck.yaml

@@ -3,7 +3,7 @@
 use crate::{ApplyError, discovery::Discovery};
 use kube::{
     Api, Client, ResourceExt,
-    api::{DynamicObject, Patch, PatchParams},
+    api::{DeleteParams, DynamicObject, Patch, PatchParams},
     discovery::Scope,
 };
 use serde_json::Value;
@@ -31,6 +31,8 @@ pub enum Change {
     Configured,
     /// It was already as asked.
     Unchanged,
+    /// It existed, and is gone or going.
+    Deleted,
 }
 
 /// The outcome for one object. It displays as kubectl would report it.
@@ -49,6 +51,7 @@ impl fmt::Display for Applied {
             Change::Created => "created",
             Change::Configured => "configured",
             Change::Unchanged => "unchanged",
+            Change::Deleted => "deleted",
         };
         write!(f, "{} {change}", self.subject)
     }
@@ -70,7 +73,21 @@ impl Applier {
         Ok(())
     }
 
-    async fn apply_one(&mut self, object: &Value) -> Result<Applied, ApplyError> {
+    /// Deletes those of the objects that exist, in reverse order. It stops at the first error.
+    pub async fn delete(&mut self, objects: &[Value], mut report: impl FnMut(Applied)) -> Result<(), ApplyError> {
+        for object in objects.iter().rev() {
+            let (api, name, subject) = self.locate(object).await?;
+            match api.delete(name, &DeleteParams::background()).await {
+                Ok(_) => report(Applied { subject, change: Change::Deleted }),
+                Err(kube::Error::Api(status)) if status.is_not_found() => {}
+                Err(error) => return Err(ApplyError::request(&subject, error)),
+            }
+        }
+        Ok(())
+    }
+
+    /// The object's API, its name, and what messages call it.
+    async fn locate<'a>(&mut self, object: &'a Value) -> Result<(Api<DynamicObject>, &'a str, String), ApplyError> {
         let api_version = object["apiVersion"].as_str().ok_or(ApplyError::Missing("apiVersion"))?;
         let kind = object["kind"].as_str().ok_or(ApplyError::Missing("kind"))?;
         let name = object["metadata"]["name"].as_str().ok_or(ApplyError::Missing("metadata.name"))?;
@@ -81,8 +98,11 @@ impl Applier {
             Scope::Cluster => Api::all_with(self.client.clone(), &resource),
         };
         let qualified_kind = format!("{}.{}", kind.to_lowercase(), resource.group);
-        let subject = format!("{}/{name}", qualified_kind.trim_end_matches('.'));
+        Ok((api, name, format!("{}/{name}", qualified_kind.trim_end_matches('.'))))
+    }
 
+    async fn apply_one(&mut self, object: &Value) -> Result<Applied, ApplyError> {
+        let (api, name, subject) = self.locate(object).await?;
         let failed = |error| ApplyError::request(&subject, error);
         let before = api.get_metadata_opt(name).await.map_err(failed)?;
         let after = api.patch(name, &self.params, &Patch::Apply(object)).await.map_err(failed)?;
@@ -91,7 +111,7 @@ impl Applier {
             Some(before) if before.resource_version() == after.resource_version() => Change::Unchanged,
             Some(_) => Change::Configured,
         };
-        if kind == CRD {
+        if object["kind"] == CRD {
             await_established(&api, name, &subject).await?;
         }
         Ok(Applied { subject, change })

@@ -11,7 +11,7 @@ use anyhow::{Context, bail};
 use kube::{Api, Client, ResourceExt, api::PostParams};
 use slipway_api::v1alpha1::Machine;
 use slipway_controllers::operator;
-use slipway_operator::{Installation, ManagerOptions, describe};
+use slipway_operator::{Installation, InstallationError, KubernetesVersion, ManagerOptions, describe};
 use slipway_testenv::{ControlPlane, free_port};
 use std::{future::pending, time::Duration};
 use tokio::time::{Instant, sleep};
@@ -21,8 +21,12 @@ const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The Kubernetes release to run, such as 1.29. The default is whichever is installed, or else 1.34.
-    #[arg(long, value_name = "VERSION")]
+    #[arg(long, value_name = "VERSION", value_parser = supported_release)]
     kubernetes_version: Option<String>,
+}
+
+fn supported_release(text: &str) -> Result<String, InstallationError> {
+    text.parse::<KubernetesVersion>().map(|_| text.to_owned())
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
@@ -54,7 +58,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let config = Connection { kubeconfig: Some(control_plane.kubeconfig().to_owned()), context: None }.config().await?;
     let manager = async { operator.run(config, options, pending()).await.context("the manager stopped") };
     let announce = async {
-        await_webhooks(client).await?;
+        await_webhooks(client.clone()).await?;
         control_plane.start_controller_manager().await?;
         output::progress("Ready, with the simulated provider. Press Ctrl-C to stop. In another shell, run:");
         let kubectl_folder = control_plane.kubectl_path().parent().context("kubectl is in no folder")?;
@@ -62,7 +66,17 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         output::print(format_args!("export PATH={}:\"$PATH\"", quoted(kubectl_folder)?))?;
         Ok(output::print(format_args!("export KUBECONFIG={}", quoted(control_plane.kubeconfig())?))?)
     };
-    tokio::try_join!(manager, announce).map(drop)
+    tokio::try_join!(manager, announce, watch_over(&client)).map(drop)
+}
+
+/// Returns only if the control plane dies. A slow answer is waited for, since the machine may just be busy.
+async fn watch_over(client: &Client) -> anyhow::Result<()> {
+    loop {
+        sleep(Duration::from_secs(2)).await;
+        if client.apiserver_version().await.is_err() {
+            client.apiserver_version().await.context("the local API server has stopped")?;
+        }
+    }
 }
 
 /// A dry run at the old version passes through all three webhooks, and comes back with a finalizer.

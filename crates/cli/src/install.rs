@@ -51,10 +51,14 @@ pub(crate) async fn install(
     client: Client,
     operator: &Operator,
     installation: Installation,
-    report: impl FnMut(Applied),
+    mut report: impl FnMut(Applied),
 ) -> anyhow::Result<()> {
     let version: KubernetesVersion =
         client.apiserver_version().await.context("cannot reach the cluster")?.git_version.parse()?;
-    let manifests = operator.manifests(&installation.for_kubernetes(version));
-    Ok(Applier::new(client, FIELD_MANAGER).apply(&manifests, report).await?)
+    let installation = installation.for_kubernetes(version);
+    let superseded =
+        operator.superseded_by(&installation, &client).await.context("cannot read the webhook registration")?;
+    let mut applier = Applier::new(client, FIELD_MANAGER);
+    applier.apply(&operator.manifests(&installation), &mut report).await?;
+    Ok(applier.delete(&superseded, report).await?)
 }

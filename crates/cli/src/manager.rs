@@ -9,7 +9,8 @@ use crate::{
 };
 use clap::ArgAction;
 use slipway_controllers::{Settings, operator};
-use slipway_operator::{ManagerError, ManagerOptions};
+use slipway_operator::{ManagerError, ManagerOptions, describe};
+use std::io::ErrorKind;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -62,6 +63,7 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<(
 
     operator(settings).run(connection.config().await?, options, stop).await.map_err(|error| match error {
         ManagerError::UnknownController { .. } => usage(error),
+        ManagerError::Bind { ref source, .. } if source.kind() == ErrorKind::InvalidInput => usage(describe(&error)),
         error => error.into(),
     })
 }

@@ -5,6 +5,7 @@ mod keeper;
 mod targets;
 
 pub(crate) use keeper::Keeper;
+pub(crate) use targets::installed_namespace;
 
 use parking_lot::RwLock;
 use rustls::{

@@ -55,3 +55,8 @@ pub(super) fn namespace(object: &DynamicObject) -> Option<&str> {
     let of_service = client_configs(object).find_map(|(_, config)| config["service"]["namespace"].as_str());
     of_service.or(object.annotations().get(NAMESPACE_ANNOTATION).map(String::as_str))
 }
+
+pub(crate) async fn installed_namespace(operator: &Operator, client: &Client) -> kube::Result<Option<String>> {
+    let api = Api::all_with(client.clone(), &ApiResource::erase::<ValidatingWebhookConfiguration>(&()));
+    Ok(api.get_opt(&operator.webhook_name()).await?.as_ref().and_then(namespace).map(str::to_owned))
+}

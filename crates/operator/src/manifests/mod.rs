@@ -3,6 +3,7 @@
 mod installation;
 mod kustomize;
 mod rbac;
+mod superseded;
 mod version;
 mod webhooks;
 mod workload;
