@@ -4,12 +4,18 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, unreachable_pub)]
 
 mod admission;
+mod autoscaler;
+mod clusters;
 mod config;
+mod deployments;
 mod dev;
 mod harness;
+mod health_checks;
 mod install;
 mod main_job;
 mod manager;
 mod offline;
 mod parity;
 mod schemas;
+mod sets;
+mod takeover;

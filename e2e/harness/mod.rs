@@ -2,6 +2,7 @@
 
 mod command;
 mod objects;
+mod rival;
 mod site;
 mod space;
 mod wait;

@@ -18,6 +18,7 @@ pub const MACHINE: Kind = Kind { name: "Machine", ..CLUSTER };
 pub const SET: Kind = Kind { name: "MachineSet", ..CLUSTER };
 pub const DEPLOYMENT: Kind = Kind { name: "MachineDeployment", ..CLUSTER };
 pub const CLASS: Kind = Kind { name: "MachineClass", ..CLUSTER };
+pub const HEALTH_CHECK: Kind = Kind { name: "MachineHealthCheck", ..CLUSTER };
 pub const NAMESPACE: Kind = kind("v1", "Namespace", false);
 pub const NODE: Kind = kind("v1", "Node", false);
 pub const SECRET: Kind = kind("v1", "Secret", true);

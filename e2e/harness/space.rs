@@ -3,6 +3,7 @@
 use super::*;
 
 pub const MERGE: &str = "application/merge-patch+json";
+pub const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 
 #[derive(Clone)]
 pub struct Space<'a> {
@@ -94,6 +95,13 @@ impl Space<'_> {
         let mut nodes = self.list(NODE).await;
         nodes.retain(|node| text(&node["spec"]["providerID"]).starts_with(&format!("simulated://{}/", self.name)));
         nodes
+    }
+
+    /// Sets the Ready condition of a Machine's Node, as its kubelet or the node controller would.
+    pub async fn report_node(&self, machine: &str, status: &str, since: &str) {
+        let node = self.get(MACHINE, machine).await["status"]["nodeRef"]["name"].take();
+        let ready = json!({"type": "Ready", "status": status, "lastTransitionTime": since});
+        self.patch(NODE, &format!("{}/status", text(&node)), json!({"status": {"conditions": [ready]}})).await.ok();
     }
 
     pub async fn kubectl(&self, args: &[&str]) -> Ran {

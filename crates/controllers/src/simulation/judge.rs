@@ -86,6 +86,12 @@ pub(super) fn check_deletion(server: &mut Server, deleted: &Machine) -> Result<(
     if left + excused < floor { Err(format!("{left} Machines are left available, fewer than {floor}")) } else { Ok(()) }
 }
 
+pub(super) fn check_set_creation(server: &Server, new: &MachineSet) -> Result<(), String> {
+    let is_twin =
+        server.sets.now().values().any(|set| set.spec.template.spec.version == new.spec.template.spec.version);
+    if is_twin { Err("a second set was made for one template".to_owned()) } else { Ok(()) }
+}
+
 pub(super) fn check_set_deletion(server: &Server, set: &MachineSet) -> Result<(), String> {
     let is_in_use =
         server.machines.now().values().any(|machine| owner(machine) == uid_of(set) && is_available(machine));

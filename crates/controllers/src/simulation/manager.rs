@@ -167,7 +167,8 @@ impl Worker {
         let is_for_set = matches!(write, Write::CreateSet(_) | Write::UpdateSet(..) | Write::DeleteSet(_));
         match write {
             Write::CreateSet(set) if !server.sets.now().contains_key(&set.name_any()) => {
-                server.sets.put(&mut server.clock, set)
+                judge::check_set_creation(server, &set)?;
+                server.sets.put(&mut server.clock, set);
             }
             Write::UpdateSet(observed, mut desired) if server.sets.is_current(&observed) => {
                 if desired.spec != observed.spec {

@@ -1,0 +1,69 @@
+//! The calls that the cluster autoscaler's clusterapi provider makes.
+
+use crate::harness::*;
+
+async fn scale(space: &Space<'_>, replicas: i64) {
+    space.patch(DEPLOYMENT, "a/scale", json!({"spec": {"replicas": replicas}})).await.ok();
+}
+
+/// It marks the Machine with a PUT, and then lowers the count by one.
+async fn remove(space: &Space<'_>, machine: &str) {
+    let mark = json!({"metadata": {"annotations": {"cluster.k8s.io/delete-machine": "2026-01-01 00:00:00 +0000 UTC"}}});
+    let put = async || {
+        let marked = merged(space.get(MACHINE, machine).await, mark.clone());
+        space.call("PUT", MACHINE, &format!("/{machine}"), "application/json", &marked).await
+    };
+    until("the mark to be written", put, |reply| reply.code != 409).await.ok();
+    scale(space, space.get(DEPLOYMENT, "a/scale").await["spec"]["replicas"].as_i64().unwrap() - 1).await;
+    space.await_gone(MACHINE, machine).await;
+}
+
+#[tokio::test]
+async fn it_finds_scales_and_removes_the_machine_that_it_chose_even_in_mid_rollout() {
+    let space = space().await;
+    let group: Value =
+        serde_json::from_str(&space.kubectl(&["get", "--raw", "/apis/cluster.k8s.io"]).await.ok()).unwrap();
+    assert_eq!(group["preferredVersion"]["groupVersion"], DEPLOYMENT.api_version);
+    let bound = |end: &str| format!("cluster.k8s.io/cluster-api-autoscaler-node-group-{end}-size");
+    let bounds = json!({"metadata": {"annotations": {bound("min"): "0", bound("max"): "9"}}});
+    space.create(DEPLOYMENT, &merged(pool(DEPLOYMENT, "a", 0, simulated(json!({}))), bounds)).await.ok();
+    scale(&space, 5).await;
+    space.await_ready(DEPLOYMENT, "a").await;
+
+    // From a Node to its Machine, and up the owner references to the node group.
+    let (machines, set) = (space.list(MACHINE).await, space.list(SET).await.remove(0));
+    for node in space.nodes().await {
+        let machine =
+            machines.iter().find(|machine| machine["spec"]["providerID"] == node["spec"]["providerID"]).unwrap();
+        assert_eq!(machine["status"]["nodeRef"]["name"], name(&node));
+        assert_eq!(machine["metadata"]["ownerReferences"][0]["name"], name(&set));
+    }
+    assert_eq!(set["metadata"]["ownerReferences"][0]["kind"], "MachineDeployment");
+    let mut old = names(&machines);
+    remove(&space, &old.remove(2)).await;
+    assert_eq!(names(&space.list(MACHINE).await), old);
+
+    // A rollout whose new Machine fails, and so stays in the middle.
+    let failing = json!({"spec": {"template": {"spec": simulated(json!({"fault": "CreateTerminal"}))}}});
+    space.patch(DEPLOYMENT, "a", failing).await.ok();
+    let failed = async || space.list(MACHINE).await.into_iter().find(|machine| machine["status"]["phase"] == "Failed");
+    let machine = until("a failed Machine", failed, Option::is_some).await.unwrap();
+    assert_eq!(machine["status"]["failureMessage"], "simulated terminal fault");
+    let sets =
+        space.call("GET", SET, "?labelSelector=cluster.x-k8s.io/deployment-name%3Da", "", &Value::Null).await.ok();
+    let revision =
+        |set: &Value| text(&set["metadata"]["annotations"]["machinedeployment.clusters.x-k8s.io/revision"]).to_owned();
+    assert_eq!(
+        std::collections::BTreeSet::from_iter(items(&sets["items"]).iter().map(revision)),
+        ["1".into(), "2".into()].into()
+    );
+
+    remove(&space, &old.remove(1)).await;
+    assert!(
+        !space.get(MACHINE, name(&machine)).await.is_null(),
+        "the marked Machine goes, though a failed one is cheaper"
+    );
+    remove(&space, name(&machine)).await;
+    let survivors = space.list(MACHINE).await;
+    assert!(survivors.iter().filter(|machine| is_ready(machine)).count() >= 2, "{survivors:?}");
+}
