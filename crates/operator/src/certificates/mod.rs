@@ -25,7 +25,7 @@ pub(crate) fn crypto() -> Arc<CryptoProvider> {
 pub(crate) struct ServingCertificate(RwLock<Option<Arc<CertifiedKey>>>);
 
 impl ServingCertificate {
-    fn set(&self, certificate: CertifiedKey) {
+    pub(crate) fn set(&self, certificate: CertifiedKey) {
         *self.0.write() = Some(Arc::new(certificate));
     }
 }

@@ -3,7 +3,7 @@
 use super::{Rejection, Review};
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
-use slipway_core::Kind;
+use slipway_core::{ConversionError, Kind};
 
 const API_VERSION: &str = "apiextensions.k8s.io/v1";
 const KIND: &str = "ConversionReview";
@@ -26,9 +26,17 @@ pub(super) fn convert(kind: &Kind, body: &[u8]) -> Result<Vec<u8>, Rejection> {
     reply += &opening;
     reply += r#""result":{"status":"Success"},"convertedObjects":["#;
     for (index, object) in request.objects.iter().enumerate() {
-        let converted = kind.convert_raw(object, &request.desired_api_version);
+        let converted = match kind.convert_raw(object, &request.desired_api_version) {
+            Ok(converted) => converted,
+            // The review is well formed, and the API server shows its user the message of a failure.
+            Err(error @ ConversionError::UnknownVersion { .. }) => {
+                let result = json!({"status": "Failure", "message": format!("objects[{index}]: {error}")});
+                return Ok(format!(r#"{opening}"result":{result}}}}}"#).into_bytes());
+            }
+            Err(error) => return Err(Rejection::malformed(format!("objects[{index}]: {error}"))),
+        };
         reply += if index > 0 { "," } else { "" };
-        reply += converted.map_err(|error| Rejection::malformed(format!("objects[{index}]: {error}")))?.get();
+        reply += converted.get();
     }
     reply += "]}}";
     Ok(reply.into_bytes())

@@ -1,18 +1,31 @@
 //! Which path does what, derived from the registered kinds.
 
-use super::{LIMITS, Limits, Rejection, admission, body, conversion};
+use super::{
+    LIMITS, Limits, Rejection, admission,
+    body::{self, Chunks},
+    calls::Calls,
+    conversion,
+    memory::{Memory, Share},
+};
 use crate::{Operator, metrics::Metrics, registration::crd_name};
-use bytes::Buf;
-use futures::Stream;
-use http::{Method, StatusCode};
+use bytes::Bytes;
+use futures::StreamExt;
+use http::{
+    HeaderValue, Method, Response, StatusCode,
+    header::{ALLOW, CONTENT_TYPE},
+};
 use slipway_core::Kind;
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::HashMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Instant,
+};
 use tokio::{sync::Semaphore, task::spawn_blocking};
 use tracing::debug;
-use warp::reply::{self, Reply, Response};
 
-/// A larger review is handled off the threads that serve connections.
-const INLINE_BYTES: usize = 64 * 1024;
+/// A reason may quote the request, which may be huge.
+const MAX_REASON_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Hook {
@@ -34,7 +47,7 @@ impl Hook {
         format!("/{}/{}", self.verb(), crd_name(kind))
     }
 
-    pub(super) fn review(self, kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec<u8>, Rejection> {
+    fn review(self, kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec<u8>, Rejection> {
         match self {
             Self::Mutate => admission::mutate(kind, controller, body),
             Self::Validate => admission::validate(kind, controller, body),
@@ -47,55 +60,110 @@ pub(crate) struct Routes {
     by_path: HashMap<String, (Hook, Arc<Kind>)>,
     controller: Arc<str>,
     pub(super) limits: Limits,
-    pub(super) memory: Arc<Semaphore>,
+    pub(super) memory: Arc<Memory>,
+    large_reviews: Arc<Semaphore>,
     metrics: Arc<Metrics>,
 }
 
 impl Routes {
     pub(crate) fn new(operator: &Operator, metrics: Arc<Metrics>) -> Self {
+        Self::within(LIMITS, operator, metrics)
+    }
+
+    pub(super) fn within(limits: Limits, operator: &Operator, metrics: Arc<Metrics>) -> Self {
         let kinds = operator.registrations.iter().map(|registration| &registration.kind);
         let hooks = [Hook::Mutate, Hook::Validate, Hook::Convert];
         Self {
             by_path: kinds.flat_map(|kind| hooks.map(|hook| (hook.path(kind), (hook, kind.clone())))).collect(),
             controller: operator.field_manager().into(),
-            limits: LIMITS,
-            memory: Arc::new(Semaphore::new(LIMITS.buffered_bytes)),
+            limits,
+            memory: Memory::new(limits),
+            large_reviews: Arc::new(Semaphore::new(limits.large_reviews)),
             metrics,
         }
     }
 
     pub(super) async fn respond(
         &self,
+        calls: &Calls,
         method: Method,
         path: &str,
         declared_bytes: Option<u64>,
-        chunks: impl Stream<Item = Result<impl Buf, warp::Error>>,
-    ) -> Response {
-        let Some((hook, kind)) = self.by_path.get(path).cloned() else {
-            return rejected(Rejection(StatusCode::NOT_FOUND, "there is no webhook at this path".to_owned()));
-        };
-        let started = Instant::now();
-        let answer = async {
-            if method != Method::POST {
-                return Err(Rejection(StatusCode::METHOD_NOT_ALLOWED, "webhooks take POST only".to_owned()));
+        chunks: impl Chunks,
+    ) -> Response<Bytes> {
+        let (call, started, mut chunks) = (calls.begin(), Instant::now(), chunks.fuse());
+        let route = self.by_path.get(path);
+        let answer = match route {
+            None => Err(Rejection(StatusCode::NOT_FOUND, "there is no webhook at this path".to_owned())),
+            Some(_) if method != Method::POST => {
+                Err(Rejection(StatusCode::METHOD_NOT_ALLOWED, "webhooks take POST only".to_owned()))
             }
-            let max_bytes =
-                if hook == Hook::Convert { self.limits.conversion_bytes } else { self.limits.admission_bytes };
-            let body = body::read(chunks, declared_bytes, max_bytes, &self.memory, &self.limits).await?;
-            let (is_small, controller) = (body.as_ref().len() <= INLINE_BYTES, self.controller.clone());
-            let review = move || hook.review(&kind, &controller, body.as_ref());
-            let panicked = |_| Rejection(StatusCode::INTERNAL_SERVER_ERROR, "the webhook panicked".to_owned());
-            if is_small { review() } else { spawn_blocking(review).await.map_err(panicked)? }
+            Some((hook, kind)) => self.answer(*hook, kind.clone(), declared_bytes, &mut chunks).await,
         };
-        let json = |review| reply::with_header(review, "content-type", "application/json").into_response();
-        let response = answer.await.map_or_else(rejected, json);
-        self.metrics.webhook_served(path, response.status().as_u16(), started.elapsed());
+        let (status, content_type, (bytes, share)) = match answer {
+            Ok(reply) => (StatusCode::OK, "application/json", reply),
+            Err(Rejection(status, reason)) => {
+                // The reason may quote the request, so only the caller gets it.
+                debug!(%status, "rejected a webhook call");
+                let line = format!("{}\n", &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)]);
+                (status, "text/plain; charset=utf-8", (line.into_bytes(), self.memory.share()))
+            }
+        };
+        if !chunks.is_done() && status != StatusCode::REQUEST_TIMEOUT {
+            let (call, allowed) = (calls.begin(), self.limits.body);
+            tokio::spawn(async move {
+                body::discard(chunks, allowed).await;
+                drop(call);
+            });
+        }
+        if route.is_some() {
+            self.metrics.webhook_served(path, status.as_u16(), started.elapsed());
+        }
+
+        let mut response = Response::new(call.reply(bytes, share, self.limits.reply));
+        *response.status_mut() = status;
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        if status == StatusCode::METHOD_NOT_ALLOWED {
+            response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
+        }
         response
+    }
+
+    /// The reply, and the share of memory that covers it.
+    async fn answer(
+        &self,
+        hook: Hook,
+        kind: Arc<Kind>,
+        declared_bytes: Option<u64>,
+        chunks: &mut impl Chunks,
+    ) -> Result<(Vec<u8>, Share), Rejection> {
+        let (limits, controller, mut share) = (&self.limits, self.controller.clone(), self.memory.share());
+        let max_bytes = if hook == Hook::Convert { limits.conversion_bytes } else { limits.admission_bytes };
+        let body = body::read(chunks, declared_bytes, max_bytes, limits.body, &mut share).await?;
+        let is_small = body.len() <= limits.small_bytes;
+        let review = move || {
+            if hook == Hook::Convert {
+                // The reply is built beside the body, and is about as large.
+                share.resize(2 * body.len())?;
+            }
+            let reply = catch_unwind(AssertUnwindSafe(|| hook.review(&kind, &controller, &body))).map_err(failed)??;
+            drop(body);
+            share.resize(reply.len())?;
+            Ok((reply, share))
+        };
+        if is_small {
+            return review();
+        }
+        // The turn goes with the work, which runs on even if the caller hangs up.
+        let turn = self.large_reviews.clone().acquire_owned().await.map_err(failed)?;
+        let work = spawn_blocking(move || {
+            let _turn = turn;
+            review()
+        });
+        work.await.map_err(failed)?
     }
 }
 
-fn rejected(Rejection(status, reason): Rejection) -> Response {
-    // The reason may quote the request, so only the caller gets it.
-    debug!(%status, "rejected a webhook call");
-    reply::with_status(reason + "\n", status).into_response()
+fn failed<E>(_: E) -> Rejection {
+    Rejection(StatusCode::INTERNAL_SERVER_ERROR, "the webhook panicked".to_owned())
 }

@@ -1,6 +1,6 @@
 //! Accepts TLS connections, and sees that none outstays its welcome.
 
-use super::Routes;
+use super::{Routes, calls::Calls, places::Places};
 use crate::certificates::{ServingCertificate, crypto};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo},
@@ -11,7 +11,7 @@ use rustls::ServerConfig;
 use std::{pin::pin, sync::Arc, time::Duration};
 use tokio::{
     net::{TcpListener, TcpStream},
-    sync::{Notify, OwnedSemaphorePermit, Semaphore, watch},
+    sync::{OwnedSemaphorePermit, watch},
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
@@ -20,28 +20,18 @@ use tracing::{debug, warn};
 use warp::{Filter, path::FullPath};
 
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+/// Long enough to tell an HTTP/2 client that we are closing, and short enough that a silent one cannot keep its place.
+const FAREWELL: Duration = Duration::from_millis(100);
+/// Bodies are read as they come, so the window bounds only speed: 1 GB/s at a round trip of 1 ms.
+const STREAM_WINDOW_BYTES: u32 = 1024 * 1024;
+const HTTP1_HEADER_BYTES: usize = 64 * 1024;
+const HTTP2_HEADER_BYTES: u32 = 16 * 1024;
 
 pub(crate) struct Server {
     tls: TlsAcceptor,
+    http: auto::Builder<TokioExecutor>,
     routes: Arc<Routes>,
-    /// Wakes the connection that has been idle longest, to give up its place.
-    crowded: Notify,
-}
-
-/// Counts as one call in flight on a connection, until it is dropped.
-struct Call(watch::Sender<usize>);
-
-impl Call {
-    fn begin(calls: watch::Sender<usize>) -> Self {
-        calls.send_modify(|count| *count += 1);
-        Self(calls)
-    }
-}
-
-impl Drop for Call {
-    fn drop(&mut self) {
-        self.0.send_modify(|count| *count -= 1);
-    }
+    places: Places,
 }
 
 impl Server {
@@ -51,21 +41,28 @@ impl Server {
             .with_no_client_auth()
             .with_cert_resolver(certificate);
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        Ok(Self { tls: TlsAcceptor::from(Arc::new(config)), routes: Arc::new(routes), crowded: Notify::new() })
+
+        let mut http = auto::Builder::new(TokioExecutor::new());
+        // Without vectored writes hyper copies a reply, which would then count as written.
+        http.http1().writev(true).max_buf_size(HTTP1_HEADER_BYTES);
+        http.http2()
+            .max_concurrent_streams(routes.limits.streams)
+            .max_header_list_size(HTTP2_HEADER_BYTES)
+            .initial_stream_window_size(STREAM_WINDOW_BYTES)
+            // One large body must leave room for the calls beside it.
+            .initial_connection_window_size(2 * STREAM_WINDOW_BYTES);
+        let places = Places::new(routes.limits.connections);
+        Ok(Self { tls: TlsAcceptor::from(Arc::new(config)), http, routes: Arc::new(routes), places })
     }
 
     /// Serves until `stop`, then lets the calls in flight finish.
     pub(crate) async fn serve(self, listener: TcpListener, stop: CancellationToken) {
         let (server, connections) = (Arc::new(self), TaskTracker::new());
-        let places = Arc::new(Semaphore::new(server.routes.limits.connections));
         let accept = async {
             loop {
                 match listener.accept().await {
                     Ok((stream, _)) => {
-                        if places.available_permits() == 0 {
-                            server.crowded.notify_one();
-                        }
-                        let Ok(place) = places.clone().acquire_owned().await else { return };
+                        let Some(place) = server.places.take().await else { return };
                         connections.spawn(server.clone().serve_connection(stream, place, stop.clone()));
                     }
                     Err(error) => {
@@ -97,40 +94,47 @@ impl Server {
             () = stop.cancelled() => return,
         };
 
-        let (calls, routes) = (watch::Sender::new(0), self.routes.clone());
-        let idle = self.idled_out(calls.subscribe());
+        let calls = Calls::default();
+        let idle = self.idled_out(calls.count());
+        let shared = (self.routes.clone(), calls.clone());
         let filter = warp::method()
             .and(warp::path::full())
             .and(warp::header::optional("content-length"))
             .and(warp::body::stream())
             .then(move |method, path: FullPath, length, body| {
-                let (call, routes) = (Call::begin(calls.clone()), routes.clone());
-                async move {
-                    let _call = call;
-                    routes.respond(method, path.as_str(), length, body).await
-                }
+                let (routes, calls) = shared.clone();
+                async move { routes.respond(&calls, method, path.as_str(), length, Box::pin(body)).await }
             });
-        let builder = auto::Builder::new(TokioExecutor::new());
         let service = TowerToHyperService::new(warp::service(filter));
-        let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
-        let grace = tokio::select! {
+        let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
+        let is_idle = tokio::select! {
             _ = &mut connection => return,
-            // Long enough to tell an HTTP/2 client, and short enough that a silent one cannot keep its place.
-            () = idle => ACCEPT_RETRY,
-            () = stop.cancelled() => self.routes.limits.drain,
+            () = calls.reply_overdue() => return debug!("closed a connection that left a reply unread"),
+            () = idle => true,
+            () = stop.cancelled() => false,
         };
         connection.as_mut().graceful_shutdown();
-        timeout(grace, connection).await.ok();
+        let farewell = async {
+            // A call may cross the farewell on the wire.
+            let mut count = calls.count();
+            while *count.borrow_and_update() > 0 || timeout(FAREWELL, count.changed()).await.is_ok() {
+                count.wait_for(|count| *count == 0).await.ok();
+            }
+        };
+        tokio::select! {
+            _ = timeout(self.routes.limits.drain, connection) => {}
+            () = farewell, if is_idle => {}
+        }
     }
 
     /// Ends when the connection has had no call in flight for too long, or its place is needed.
-    async fn idled_out(&self, mut calls: watch::Receiver<usize>) {
-        let mut allowed = self.routes.limits.handshake;
+    async fn idled_out(&self, mut count: watch::Receiver<usize>) {
+        let mut allowed = self.routes.limits.headers;
         loop {
-            let is_idle = *calls.borrow_and_update() == 0;
+            let is_idle = *count.borrow_and_update() == 0;
             tokio::select! {
                 biased;
-                Ok(()) = calls.changed() => allowed = self.routes.limits.idle,
+                Ok(()) = count.changed() => allowed = self.routes.limits.idle,
                 () = self.patience(allowed), if is_idle => return,
                 else => return,
             }
@@ -138,6 +142,6 @@ impl Server {
     }
 
     async fn patience(&self, allowed: Duration) {
-        timeout(allowed, self.crowded.notified()).await.ok();
+        timeout(allowed, self.places.wanted()).await.ok();
     }
 }

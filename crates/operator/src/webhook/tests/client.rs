@@ -1,0 +1,156 @@
+//! One connection to the server, at either protocol, that sends and reads only when it is told to.
+
+use super::rig::{BUFFER_BYTES, Rig, VALIDATE, admission, note, soon};
+use crate::certificates::crypto;
+use bytes::Bytes;
+use futures::{FutureExt, StreamExt, channel::mpsc};
+use http::{Request, Response, Version};
+use http_body_util::{BodyExt, Full, StreamBody, combinators::BoxBody};
+use hyper::{
+    body::{Frame, Incoming},
+    client::conn::{http1, http2},
+};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use rustls::ClientConfig;
+use serde_json::{Value, json};
+use std::{convert::Infallible, sync::Arc};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    net::{TcpSocket, TcpStream},
+    task::JoinHandle,
+};
+use tokio_rustls::{TlsConnector, client::TlsStream};
+
+pub(super) const PROTOCOLS: [Version; 2] = [Version::HTTP_11, Version::HTTP_2];
+
+type Body = BoxBody<Bytes, Infallible>;
+
+enum Sender {
+    Http1(http1::SendRequest<Body>),
+    Http2(http2::SendRequest<Body>),
+}
+
+pub(super) struct Client {
+    sender: Sender,
+    connection: JoinHandle<()>,
+}
+
+/// A call that has been sent, and whose reply nobody reads yet.
+pub(super) struct Pending(JoinHandle<hyper::Result<Response<Incoming>>>);
+
+#[derive(Debug)]
+pub(super) struct Answer {
+    status: u16,
+    text: String,
+}
+
+impl Rig {
+    pub(super) async fn tcp(&self) -> TcpStream {
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.set_send_buffer_size(BUFFER_BYTES).unwrap();
+        socket.set_recv_buffer_size(BUFFER_BYTES).unwrap();
+        socket.set_nodelay(true).unwrap();
+        socket.connect(self.address).await.unwrap()
+    }
+
+    pub(super) async fn tls(&self, protocol: Version) -> TlsStream<TcpStream> {
+        let alpn: &[u8] = if protocol == Version::HTTP_2 { b"h2" } else { b"http/1.1" };
+        let config = ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions().unwrap();
+        let mut config = config.with_root_certificates(self.roots.clone()).with_no_client_auth();
+        config.alpn_protocols = vec![alpn.to_vec()];
+        let handshake = TlsConnector::from(Arc::new(config)).connect(self.address.ip().into(), self.tcp().await);
+        let stream = soon(handshake).await.unwrap();
+        assert_eq!(stream.get_ref().1.alpn_protocol(), Some(alpn));
+        stream
+    }
+
+    pub(super) async fn client(&self, protocol: Version) -> Client {
+        let io = TokioIo::new(self.tls(protocol).await);
+        if protocol == Version::HTTP_2 {
+            let mut builder = http2::Builder::new(TokioExecutor::new());
+            let (sender, connection) = builder.initial_stream_window_size(BUFFER_BYTES).handshake(io).await.unwrap();
+            Client { sender: Sender::Http2(sender), connection: tokio::spawn(connection.map(drop)) }
+        } else {
+            let (sender, connection) = http1::handshake(io).await.unwrap();
+            Client { sender: Sender::Http1(sender), connection: tokio::spawn(connection.map(drop)) }
+        }
+    }
+}
+
+impl Client {
+    pub(super) async fn send(&mut self, method: &str, path: &str, body: impl Into<Bytes>) -> Pending {
+        self.request(method, path, Full::new(body.into()).boxed()).await
+    }
+
+    pub(super) async fn post(&mut self, path: &str, body: impl Into<Bytes>) -> Answer {
+        self.send("POST", path, body).await.answer().await
+    }
+
+    /// Begins a body of no declared length, which ends when the sender is dropped.
+    pub(super) async fn begin(&mut self, path: &str, start: &str) -> (mpsc::UnboundedSender<String>, Pending) {
+        let (sender, chunks) = mpsc::unbounded();
+        sender.unbounded_send(start.to_owned()).unwrap();
+        let body = StreamBody::new(chunks.map(|chunk| Ok(Frame::data(Bytes::from(chunk)))));
+        (sender, self.request("POST", path, BodyExt::boxed(body)).await)
+    }
+
+    pub(super) async fn assert_served(&mut self) {
+        assert_eq!(self.post(VALIDATE, admission(note(json!({})))).await.response()["allowed"], true);
+    }
+
+    pub(super) async fn await_closed(&mut self) {
+        soon(&mut self.connection).await.unwrap();
+    }
+
+    async fn request(&mut self, method: &str, path: &str, body: Body) -> Pending {
+        let request = Request::builder().method(method).uri(format!("https://127.0.0.1{path}")).body(body).unwrap();
+        Pending(match &mut self.sender {
+            Sender::Http1(sender) => {
+                soon(sender.ready()).await.unwrap();
+                tokio::spawn(sender.send_request(request))
+            }
+            Sender::Http2(sender) => tokio::spawn(sender.send_request(request)),
+        })
+    }
+}
+
+impl Pending {
+    /// Waits for the reply's headers, and leaves its body unread.
+    pub(super) async fn head(self) -> Response<Incoming> {
+        soon(self.0).await.unwrap().unwrap()
+    }
+
+    pub(super) async fn answer(self) -> Answer {
+        Answer::read(self.head().await).await.unwrap()
+    }
+}
+
+impl Answer {
+    pub(super) async fn read(reply: Response<Incoming>) -> hyper::Result<Self> {
+        let status = reply.status().as_u16();
+        let body = soon(reply.into_body().collect()).await?.to_bytes();
+        Ok(Self { status, text: String::from_utf8(body.into()).unwrap() })
+    }
+
+    #[track_caller]
+    pub(super) fn response(self) -> Value {
+        assert_eq!(self.status, 200, "{}", self.text);
+        let response = serde_json::from_str::<Value>(&self.text).unwrap()["response"].take();
+        assert_eq!(response["uid"], "u");
+        response
+    }
+
+    /// The body, if it has this status and holds `part`.
+    #[track_caller]
+    pub(super) fn says(self, status: u16, part: &str) -> String {
+        assert!(self.status == status && self.text.contains(part), "expected {status} and {part:?}: {self:?}");
+        self.text
+    }
+}
+
+/// All that the server sends before it closes the connection, however it does that.
+pub(super) async fn last_words(mut stream: impl AsyncRead + Unpin) -> String {
+    let mut bytes = Vec::new();
+    soon(stream.read_to_end(&mut bytes)).await.ok();
+    String::from_utf8_lossy(&bytes).into_owned()
+}

@@ -1,0 +1,133 @@
+//! A running server for the kind Note, and reviews to send it.
+
+use crate::{
+    Operator, Registration,
+    certificates::{ServingCertificate, crypto},
+    metrics::Metrics,
+    webhook::{LIMITS, Limits, Routes, Server, memory::Memory},
+};
+use rustls::{RootCertStore, pki_types::PrivateKeyDer, sign::CertifiedKey};
+use serde_json::{Value, json};
+use slipway_core::{Conversion, Fault, Faults, Kind, Path};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+use tokio::{
+    net::TcpSocket,
+    task::JoinHandle,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+mod v1 {
+    #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+    #[kube(group = "example.com", version = "v1", kind = "Note", namespaced)]
+    pub(super) struct NoteSpec {
+        words: Option<String>,
+    }
+}
+
+mod v2 {
+    #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+    #[kube(group = "example.com", version = "v2", kind = "Note", namespaced)]
+    pub(super) struct NoteSpec {
+        pub(super) text: Option<String>,
+    }
+}
+
+pub(super) const MUTATE: &str = "/mutate/notes.example.com";
+pub(super) const VALIDATE: &str = "/validate/notes.example.com";
+pub(super) const CONVERT: &str = "/convert/notes.example.com";
+
+/// Sockets and HTTP/2 windows hold this much, so that a reply of [`LARGE`] bytes cannot be written until it is read.
+pub(super) const BUFFER_BYTES: u32 = 64 * 1024;
+pub(super) const LARGE: usize = 3_000_000;
+
+pub(super) const SHORT: Duration = Duration::from_millis(200);
+const NEVER: Duration = Duration::from_secs(3600);
+
+/// No time limit runs out but the one that a test shortens.
+pub(super) const PATIENT: Limits =
+    Limits { handshake: NEVER, headers: NEVER, body: NEVER, reply: NEVER, idle: NEVER, drain: NEVER, ..LIMITS };
+
+pub(super) struct Rig {
+    pub(super) address: SocketAddr,
+    pub(super) roots: RootCertStore,
+    pub(super) stop: CancellationToken,
+    pub(super) serving: JoinHandle<()>,
+    memory: Arc<Memory>,
+}
+
+impl Rig {
+    pub(super) fn start(limits: Limits) -> Self {
+        let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let key = PrivateKeyDer::try_from(issued.signing_key.serialize_der()).unwrap();
+        let (certificate, mut roots) = (Arc::new(ServingCertificate::default()), RootCertStore::empty());
+        certificate.set(CertifiedKey::from_der(vec![issued.cert.der().clone()], key, &crypto()).unwrap());
+        roots.add(issued.cert.der().clone()).unwrap();
+
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.set_send_buffer_size(BUFFER_BYTES).unwrap();
+        socket.set_recv_buffer_size(BUFFER_BYTES).unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let (address, stop) = (socket.local_addr().unwrap(), CancellationToken::new());
+        let operator = Operator::new("notes").register(Registration::new(kind()));
+        let routes = Routes::within(limits, &operator, Arc::new(Metrics::new()));
+        let memory = routes.memory.clone();
+        let server = Server::new(certificate, routes).unwrap();
+        let serving = tokio::spawn(server.serve(socket.listen(128).unwrap(), stop.clone()));
+        Self { address, roots, stop, serving, memory }
+    }
+
+    pub(super) fn memory_used(&self) -> usize {
+        *self.memory.used.lock()
+    }
+
+    pub(super) async fn await_memory(&self, bytes: usize) {
+        until(async || self.memory_used() == bytes).await;
+    }
+}
+
+fn kind() -> Kind {
+    let default = |note: &mut v2::Note, _: Option<&v2::Note>| {
+        note.spec.text.get_or_insert("blank".to_owned());
+    };
+    let validate = |note: &v2::Note, faults: &mut Faults| match note.spec.text.as_deref() {
+        Some("rude") => faults.refuse(Fault::forbidden(Path::new("spec.text"), "must be polite")),
+        Some("panic") => panic!("a deliberate panic"),
+        _ => {}
+    };
+    let kind = Kind::stored_as::<v2::Note>().defaulter(default).validator(validate);
+    kind.also_serves::<v1::Note>(Conversion::new().moved("spec.words", "spec.text")).build()
+}
+
+pub(super) fn note(spec: Value) -> Value {
+    json!({"apiVersion": "example.com/v1", "kind": "Note", "metadata": {"name": "a"}, "spec": spec})
+}
+
+pub(super) fn admission(object: Value) -> String {
+    let request = json!({"uid": "u", "operation": "CREATE", "object": object});
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string()
+}
+
+pub(super) fn conversion(object: Value, to: &str) -> String {
+    let request = json!({"uid": "u", "desiredAPIVersion": to, "objects": [object]});
+    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "request": request}).to_string()
+}
+
+/// A conversion whose review and reply are both a little over `bytes` long.
+pub(super) fn conversion_of(bytes: usize) -> String {
+    conversion(note(json!({"words": "PAD"})), "example.com/v2").replace("PAD", &"x".repeat(bytes))
+}
+
+/// Turns a hang into a failure.
+pub(super) async fn soon<T>(future: impl IntoFuture<Output = T>) -> T {
+    timeout(Duration::from_secs(60), future).await.expect("gave up waiting")
+}
+
+pub(super) async fn until(mut holds: impl AsyncFnMut() -> bool) {
+    soon(async {
+        while !holds().await {
+            sleep(Duration::from_millis(5)).await;
+        }
+    })
+    .await;
+}
