@@ -131,7 +131,14 @@ impl Server {
     async fn idled_out(&self, mut count: watch::Receiver<usize>) {
         let mut allowed = self.routes.limits.headers;
         loop {
-            let is_idle = *count.borrow_and_update() == 0;
+            let is_idle = {
+                let count = count.borrow_and_update();
+                // A quick first call may be over before this first looks.
+                if count.has_changed() {
+                    allowed = self.routes.limits.idle;
+                }
+                *count == 0
+            };
             tokio::select! {
                 biased;
                 Ok(()) = count.changed() => allowed = self.routes.limits.idle,
