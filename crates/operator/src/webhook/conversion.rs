@@ -7,6 +7,8 @@ use slipway_core::{ConversionError, Kind};
 
 const API_VERSION: &str = "apiextensions.k8s.io/v1";
 const KIND: &str = "ConversionReview";
+/// serde_json will not hold text that has this key, and a status write can store it with no webhook to refuse it.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
 /// The objects stay as text, so that memory grows with the request and not with a tree of it.
 #[derive(Deserialize)]
@@ -19,6 +21,19 @@ struct ConversionRequest<'a> {
 }
 
 pub(super) fn convert(kind: &Kind, body: &[u8]) -> Result<Vec<u8>, Rejection> {
+    let reply = answer(kind, body).or_else(|rejection| match str::from_utf8(body) {
+        // One such object must not fail every list that it is in, so the key goes through in disguise.
+        Ok(text) if text.contains(RESERVED_KEY) => {
+            let disguise = format!("{RESERVED_KEY}_");
+            let reply = answer(kind, text.replace(RESERVED_KEY, &disguise).as_bytes())?;
+            Ok(reply.replace(&disguise, RESERVED_KEY))
+        }
+        _ => Err(rejection),
+    });
+    reply.map(String::into_bytes)
+}
+
+fn answer(kind: &Kind, body: &[u8]) -> Result<String, Rejection> {
     let request: ConversionRequest<'_> = Review::parse(body, API_VERSION, KIND)?;
     let opening =
         format!(r#"{{"apiVersion":"{API_VERSION}","kind":"{KIND}","response":{{"uid":{},"#, json!(request.uid));
@@ -31,7 +46,7 @@ pub(super) fn convert(kind: &Kind, body: &[u8]) -> Result<Vec<u8>, Rejection> {
             // The review is well formed, and the API server shows its user the message of a failure.
             Err(error @ ConversionError::UnknownVersion { .. }) => {
                 let result = json!({"status": "Failure", "message": format!("objects[{index}]: {error}")});
-                return Ok(format!(r#"{opening}"result":{result}}}}}"#).into_bytes());
+                return Ok(format!(r#"{opening}"result":{result}}}}}"#));
             }
             Err(error) => return Err(Rejection::malformed(format!("objects[{index}]: {error}"))),
         };
@@ -39,5 +54,5 @@ pub(super) fn convert(kind: &Kind, body: &[u8]) -> Result<Vec<u8>, Rejection> {
         reply += converted.get();
     }
     reply += "]}}";
-    Ok(reply.into_bytes())
+    Ok(reply)
 }

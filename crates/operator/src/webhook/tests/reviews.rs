@@ -97,6 +97,18 @@ async fn a_conversion_to_or_from_an_unknown_version_fails_within_the_review() {
 }
 
 #[tokio::test]
+async fn the_key_that_the_parser_reserves_converts_but_is_not_admitted() {
+    let rig = Rig::start(PATIENT);
+    let mut client = rig.client(PROTOCOLS[1]).await;
+    let odd = r#"{"$serde_json::private::RawValue":1,"$serde_json::private::RawValue_":2}"#;
+    let with_odd = |review: String| review.replace(r#""ODD""#, odd);
+    let object = note(json!({"words": "ODD"}));
+    let review = with_odd(conversion(object.clone(), "example.com/v2"));
+    client.post(CONVERT, review).await.says(200, &format!(r#""spec":{{"text":{odd}}}"#));
+    client.post(VALIDATE, with_odd(admission(object))).await.says(400, "unsupported nesting of RawValue");
+}
+
+#[tokio::test]
 async fn a_rule_that_panics_costs_one_call() {
     let rig = Rig::start(PATIENT);
     for protocol in PROTOCOLS {
