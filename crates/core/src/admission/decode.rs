@@ -8,6 +8,7 @@ use crate::{
     schema::{Misfits, Schema},
 };
 use serde_json::{Map, Value, json, value::RawValue};
+use std::collections::BTreeMap;
 
 pub(super) struct Decoded {
     /// At the stored version, without whatever did not fit.
@@ -52,9 +53,23 @@ pub fn read_object(json: &RawValue) -> Result<Value, Fault> {
     let mut document = Document::new(json);
     document.take("metadata.managedFields");
     let status = document.take("status").and_then(|status| serde_json::from_str(&status.to_json()).ok());
-    let mut object: Map<String, Value> = serde_json::from_str(&document.to_json()).map_err(|_| too_deep("spec"))?;
+    let text = document.to_json();
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(&text).map_err(|error| unreadable("", &error))?;
+    let mut object = Map::new();
+    for (name, json) in fields {
+        let value = serde_json::from_str(json.get()).map_err(|error| unreadable(&name, &error))?;
+        object.insert(name, value);
+    }
     object.extend(status.filter(|status| !is_too_deep(status)).map(|status| ("status".to_owned(), status)));
     Ok(object.into())
+}
+
+/// Well-formed JSON can still fail to parse: for its depth, a number out of range, or half a surrogate pair.
+fn unreadable(field: &str, error: &serde_json::Error) -> Fault {
+    if error.to_string().starts_with("recursion limit") {
+        return too_deep(field);
+    }
+    Fault::invalid_unshown(Path::new(field.escape_debug().to_string()), format!("cannot be read: {error}"))
 }
 
 fn too_deep(field: &str) -> Fault {
