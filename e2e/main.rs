@@ -19,3 +19,4 @@ mod parity;
 mod schemas;
 mod sets;
 mod takeover;
+mod webhook_server;
