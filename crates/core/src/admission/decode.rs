@@ -29,6 +29,8 @@ impl Kind {
 
     pub(super) fn decode(&self, version: &Version, object: &Value) -> Decoded {
         let mut object = object.clone();
+        // No rule reads it, and it is often the larger half of an object.
+        object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("managedFields"));
         let misfits = version.schema.sift(&mut object);
         if version.converter.is_some() {
             object = self.convert(&object, &self.stored.name).unwrap_or(object);
@@ -47,11 +49,11 @@ pub(super) fn ensure_spec(schema: &Schema, object: &mut Value) {
 
 /// Parses an object from an admission review.
 ///
-/// It leaves out `managedFields`, and a status that nests too deeply. No webhook saw those being written, and they must
+/// It leaves out `managedFields` and a status if they nest too deeply. No webhook saw those being written, and they must
 /// not stand in the way of later updates.
 pub fn read_object(json: &RawValue) -> Result<Value, Fault> {
     let mut document = Document::new(json);
-    document.take("metadata.managedFields");
+    let owners = document.take("metadata.managedFields").and_then(|it| serde_json::from_str(&it.to_json()).ok());
     let status = document.take("status").and_then(|status| serde_json::from_str(&status.to_json()).ok());
     let text = document.to_json();
     let fields: BTreeMap<String, &RawValue> = serde_json::from_str(&text).map_err(|error| unreadable("", &error))?;
@@ -61,6 +63,10 @@ pub fn read_object(json: &RawValue) -> Result<Value, Fault> {
         object.insert(name, value);
     }
     object.extend(status.filter(|status| !is_too_deep(status)).map(|status| ("status".to_owned(), status)));
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        let owners = owners.filter(|owners| !nests_deeper(owners, MAX_DEPTH - 2));
+        metadata.extend(owners.map(|owners| ("managedFields".to_owned(), owners)));
+    }
     Ok(object.into())
 }
 
