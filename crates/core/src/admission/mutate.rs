@@ -34,6 +34,7 @@ impl Kind {
                 return Err(verdict);
             }
         }
+        self.settle_owners(&mut object);
         Ok(object)
     }
 

@@ -3,6 +3,7 @@
 mod carry;
 mod converter;
 mod document;
+mod ownership;
 mod spelling;
 
 pub(crate) use carry::Carried;
