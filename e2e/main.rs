@@ -15,6 +15,7 @@ mod install;
 mod main_job;
 mod manager;
 mod offline;
+mod mixed_clients;
 mod parity;
 mod schemas;
 mod sets;

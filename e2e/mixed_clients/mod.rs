@@ -1,0 +1,58 @@
+//! Clients of both versions share one object on a real API server, and a model says what each must see.
+//!
+//! `SLIPWAY_HISTORIES` sets the number of histories for each kind, and `SLIPWAY_SEED` the seed of the first.
+
+mod document;
+mod driver;
+mod fields;
+mod history;
+mod model;
+mod regressions;
+
+use crate::harness::*;
+use fields::Subject;
+use futures::{StreamExt, stream};
+use history::Step;
+
+const CONCURRENT_HISTORIES: usize = 4;
+const FAILURES_SHOWN: usize = 4;
+
+#[tokio::test]
+async fn generated_histories_agree_with_the_model() {
+    let site = Site::bare().await;
+    site.install().await.ok();
+    let _manager = site.manager(&["--controllers=none"]).await;
+    site.await_webhooks().await;
+
+    let (first, count) = (setting("SLIPWAY_SEED", 0), setting("SLIPWAY_HISTORIES", 5));
+    let subjects = fields::subjects();
+    let generated = (first..first + count).flat_map(|seed| {
+        let replay = format!("SLIPWAY_SEED={seed} SLIPWAY_HISTORIES=1");
+        subjects.iter().map(move |subject| (subject, replay.clone(), history::generate(subject, seed)))
+    });
+    let machine = fields::machine();
+    let written = regressions::histories(&machine).map(|(title, steps)| (&machine, title.to_owned(), steps));
+    let cases = written.into_iter().chain(generated);
+    let failures = stream::iter(cases).map(|(subject, title, steps)| check(&site, subject, title, steps));
+    let failures = failures.buffer_unordered(CONCURRENT_HISTORIES).filter_map(std::future::ready);
+    let failures: Vec<_> = failures.take(FAILURES_SHOWN).collect().await;
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+/// Runs one history. If it fails, describes it without the steps that the failure does not need.
+async fn check(site: &Site, subject: &Subject, title: String, mut steps: Vec<Step>) -> Option<String> {
+    let mut failure = driver::run(site, subject, &steps).await.err()?;
+    steps.truncate(failure.step + 1);
+    // The first step makes the object, so it stays.
+    for index in (1..failure.step).rev() {
+        let shorter: Vec<Step> = [&steps[..index], &steps[index + 1..]].concat();
+        if let Err(again) = driver::run(site, subject, &shorter).await {
+            (steps, failure) = (shorter, again);
+        }
+    }
+    Some(format!("{} ({title}): {}\n{}", subject.kind.name, failure.problem, failure.requests.join("\n")))
+}
