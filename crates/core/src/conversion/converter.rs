@@ -50,6 +50,7 @@ impl Converter {
         }
         self.old_groups.iter().for_each(|group| document.remove_if_hollow(group));
         arriving.into_iter().for_each(|(carried, text)| carried.restore(document, &text));
+        ensure_metadata(document);
         fits
     }
 
@@ -66,6 +67,7 @@ impl Converter {
         self.spellings.iter().for_each(|spelling| spelling.to_old(document));
         self.new_groups.iter().for_each(|group| document.remove_if_hollow(group));
         arriving.into_iter().for_each(|(carried, text)| carried.restore(document, &text));
+        ensure_metadata(document);
         fits
     }
 
@@ -84,6 +86,13 @@ impl Converter {
             path.below(new).map(|rest| Path::new(format!("{old}{rest}"))).unwrap_or(path)
         });
         self.spellings.iter().fold(unmoved, |path, spelling| spelling.old_path(path, object))
+    }
+}
+
+/// Server-side apply may prune all of a fragment's metadata, yet the API server refuses an answer that has none.
+fn ensure_metadata(document: &mut Document<'_>) {
+    if !document.has("metadata") {
+        document.put("metadata", Document::Object(Default::default()));
     }
 }
 
