@@ -43,19 +43,17 @@ impl Driver<'_> {
         for (index, step) in steps.iter().enumerate() {
             self.step = index;
             let mut reply = self.write(step).await;
-            let mut answer = outcome(&reply);
             // The one false conflict that cannot be prevented. Force must get past it.
-            if let Some(Outcome::Conflict(conflicts)) = &mut answer
-                && self.model.may_have_stale_status_claim
+            if self.model.may_have_stale_status_claim
+                && let Some(Value::Array(causes)) = reply.body.pointer_mut("/details/causes")
             {
-                conflicts.retain(|(_, field)| field != ".status.v1beta1");
-                if conflicts.is_empty() {
+                causes.retain(|cause| cause["field"] != ".status.v1beta1");
+                if causes.is_empty() {
                     reply = self.write(&Step { verb: Verb::Apply { force: true }, ..step.clone() }).await;
-                    answer = outcome(&reply);
                 }
             }
             let expected = self.model.take(step);
-            if answer.as_ref() != Some(&expected) {
+            if outcome(&reply).as_ref() != Some(&expected) {
                 return Err(format!("expected {expected:?}, got {} {}", reply.code, reply.body["message"]));
             }
             for version in VERSIONS {
@@ -87,11 +85,12 @@ impl Driver<'_> {
             (Verb::Patch, Some(_)) => ("PATCH", target, MERGE, edits),
             (Verb::Put, Some(_)) => ("PUT", target, "application/json", edits),
         };
-        self.requests.push(format!("  {:?} {method} {tail} {content}", step.version));
-        let read = self.states[step.version as usize].last().filter(|_| method == "PUT");
-        let body = read.map_or(content.clone(), |read| merged(read.clone(), content));
         let is_from_go = step.manager == "old" && method != "PATCH";
-        let body = if is_from_go { merged(body, self.subject.empty_structs.clone()) } else { body };
+        let padding = if is_from_go { self.subject.empty_structs.clone() } else { json!({}) };
+        let note = if padding == json!({}) { "" } else { " and empty structs" };
+        self.requests.push(format!("  {:?} {method} {tail} {content}{note}", step.version));
+        let read = self.states[step.version as usize].last().filter(|_| method == "PUT");
+        let body = merged(read.map_or(content.clone(), |read| merged(read.clone(), content)), padding);
         self.space.call(method, self.subject.kind_at(step.version), &tail, content_type, &body).await
     }
 
@@ -115,13 +114,12 @@ impl Driver<'_> {
 
 /// None for an answer that the model never expects.
 fn outcome(reply: &Reply) -> Option<Outcome> {
-    let conflict = |cause: &Value| {
-        let manager = text(&cause["message"]).split('"').nth(1).unwrap_or_default();
-        (manager.to_owned(), text(&cause["field"]).to_owned())
-    };
+    let manager = |cause: &Value| text(&cause["message"]).split('"').nth(1).unwrap_or_default().to_owned();
+    let mut managers: Vec<_> = items(&reply.body["details"]["causes"]).iter().map(manager).collect();
+    managers.sort();
     match reply.code {
         200 | 201 => Some(Outcome::Accepted),
-        409 => Some(Outcome::Conflict(items(&reply.body["details"]["causes"]).iter().map(conflict).collect())),
+        409 => Some(Outcome::Conflict(managers)),
         422 if text(&reply.body["message"]).contains("may not be emptied") => Some(Outcome::ProviderKept),
         _ => None,
     }

@@ -25,7 +25,11 @@ async fn generated_histories_agree_with_the_model() {
     site.await_webhooks().await;
 
     let (first, count) = (setting("SLIPWAY_SEED", 0), setting("SLIPWAY_HISTORIES", 5));
-    let subjects = fields::subjects();
+    let mut subjects = Vec::from(fields::subjects());
+    // There a class's config is owned as a whole, while the model gives each key its own owners.
+    if site.control_plane.client().unwrap().apiserver_version().await.unwrap().minor == "22" {
+        subjects.retain(|subject| subject.kind != CLASS);
+    }
     let generated = (first..first + count).flat_map(|seed| {
         let replay = format!("SLIPWAY_SEED={seed} SLIPWAY_HISTORIES=1");
         subjects.iter().map(move |subject| (subject, replay.clone(), history::generate(subject, seed)))

@@ -34,8 +34,8 @@ struct Claim {
 #[derive(Debug, PartialEq)]
 pub enum Outcome {
     Accepted,
-    /// Each manager in the way, with the field as that manager knows it.
-    Conflict(BTreeSet<(String, String)>),
+    /// The managers in the way, sorted, once for each field. Kubernetes 1.22 garbles the fields' paths.
+    Conflict(Vec<String>),
     /// Admission does not let a provider config go.
     ProviderKept,
 }
@@ -112,14 +112,9 @@ impl<'a> Model<'a> {
         values.keys().copied().find(|field| self.subject.fields[*field].shape == Shape::Provider)
     }
 
-    fn conflicts(&self, changed: &Values) -> BTreeSet<(String, String)> {
-        let mut conflicts = BTreeSet::new();
-        for (owner, claim) in &self.claims {
-            for field in claim.fields.iter().filter(|field| changed.contains_key(field)) {
-                let path = self.subject.fields[*field].path(claim.version, self.spelling);
-                conflicts.insert((owner.manager.to_owned(), format!(".{}", path.join("."))));
-            }
-        }
-        conflicts
+    fn conflicts(&self, changed: &Values) -> Vec<String> {
+        let claimed =
+            self.claims.iter().flat_map(|(owner, claim)| claim.fields.iter().map(move |field| (owner, field)));
+        claimed.filter(|(_, field)| changed.contains_key(field)).map(|(owner, _)| owner.manager.to_owned()).collect()
     }
 }

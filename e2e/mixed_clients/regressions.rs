@@ -1,4 +1,4 @@
-//! Short histories of a Machine that need admission to correct the field owners. They run whatever the seed.
+//! Short histories of a Machine that are easy to break and that few seeds reach. They run whatever the seed.
 
 use super::{
     fields::{Part, Spelling, Subject, Version},
@@ -8,7 +8,7 @@ use super::{
 const APPLY: Verb = Verb::Apply { force: false };
 const FORCE: Verb = Verb::Apply { force: true };
 
-pub fn histories(machine: &Subject) -> [(&'static str, Vec<Step>); 3] {
+pub fn histories(machine: &Subject) -> [(&'static str, Vec<Step>); 4] {
     let old = |verb, set: &[(&str, usize)]| Step {
         manager: "old",
         version: Version::Old,
@@ -29,6 +29,13 @@ pub fn histories(machine: &Subject) -> [(&'static str, Vec<Step>); 3] {
         (
             "an apply fills the structs that a Go client sent empty",
             vec![old(Verb::Put, &[]), new(APPLY, &[("spec.version", 0), ("spec.node.name", 0)])],
+        ),
+        (
+            "a manager that owns all of the metadata changes version",
+            vec![
+                old(APPLY, &[("metadata.labels.team", 0)]),
+                Step { version: Version::New, ..old(APPLY, &[("metadata.labels.team", 1)]) },
+            ],
         ),
         (
             "a replaced spelling keeps no owner",
