@@ -46,12 +46,31 @@ async fn a_refusal_names_every_fault_in_the_version_that_was_sent() {
 }
 
 #[tokio::test]
+async fn a_fault_in_the_metadata_hides_no_other() {
+    let space = space().await;
+    let machine = object(MACHINE, "BAD_", json!({"version": "x"}));
+    assert_eq!(refused_fields(space.create(MACHINE, &machine).await), ["metadata.name", "spec.version"]);
+}
+
+#[tokio::test]
+async fn a_config_with_several_faults_can_be_repaired_one_at_a_time() {
+    let space = space().await;
+    let spec = json!({"providerSpec": {"value": {"kind": "SimulatedMachine", "yyy": 1, "zzz": 1}}});
+    space.create(MACHINE.old(), &paused(object(MACHINE.old(), "a", spec))).await.ok();
+    let edit = async |config| space.patch(MACHINE, "a", json!({"spec": {"provider": {"config": config}}})).await;
+    edit(json!({"zzz": null})).await.ok();
+    assert_eq!(refused_fields(edit(json!({"zzz": 1})).await), ["spec.provider.config.zzz"]);
+    assert_eq!(refused_fields(edit(json!({"kind": null, "yyy": null})).await), ["spec.provider"]);
+}
+
+#[tokio::test]
 async fn a_new_rule_only_warns_at_v1alpha1_and_the_manager_can_use_what_got_in() {
     let space = space().await;
     let config = json!({"kind": "SimulatedMachine", "size": "large"});
     let spec =
         json!({"versions": {"kubelet": "latest"}, "taints": [{"key": "gpu"}], "providerConfig": {"value": config}});
-    let reply = space.create(DEPLOYMENT.old(), &pool(DEPLOYMENT.old(), "a", 1, spec)).await;
+    let malformed = json!({"spec": {"template": {"metadata": {"labels": {"a b": ""}, "annotations": {"a b": ""}}}}});
+    let reply = space.create(DEPLOYMENT.old(), &merged(pool(DEPLOYMENT.old(), "a", 1, spec), malformed)).await;
     for field in
         ["providerConfig.value.size: Forbidden", "versions.kubelet: Invalid value", "taints[0].effect: Required"]
     {

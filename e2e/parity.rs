@@ -83,3 +83,28 @@ async fn v1alpha1_has_every_field_of_the_old_schemas() {
         assert_eq!(missing, [".apiVersion", ".kind", ".metadata"], "the API server adds those three to {}", kind.name);
     }
 }
+
+#[tokio::test]
+async fn nulls_and_times_are_read_as_go_read_them() {
+    let space = space().await;
+    let taints = |time| json!([{"key": "a", "effect": "NoExecute", "timeAdded": time}]);
+    let spec = |label: Value, time| json!({"metadata": {"labels": {"role": label}}, "taints": taints(time)});
+    let machine = object(MACHINE.old(), "a", spec(json!(null), "2018-06-27T02:00:00.9+02:00"));
+    assert_eq!(space.dry_create(MACHINE.old(), &machine).await.ok()["spec"], spec(json!(""), "2018-06-27T00:00:00Z"));
+
+    let mut set = pool(SET.old(), "a", 0, json!({}));
+    set["spec"]["selector"]["matchLabels"]["role"] = json!(null);
+    let refusal = space.dry_create(SET.old(), &set).await.body;
+    assert!(text(&refusal["message"]).contains("do not match the selector pool=a,role="), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_go_clients_unchanged_write_leaves_the_generation_alone() {
+    let space = space().await;
+    let empties = json!({"metadata": {"creationTimestamp": null}, "versions": {}, "providerConfig": {"value": 1, "ValueFrom": null}});
+    let manifest = pool(DEPLOYMENT.old(), "a", 0, empties).to_string();
+    for _ in 0..3 {
+        space.kubectl_with_input(&["apply", "--server-side", "-f", "-"], &manifest).await.ok();
+    }
+    assert_eq!(space.get(DEPLOYMENT, "a").await["metadata"]["generation"], 1);
+}

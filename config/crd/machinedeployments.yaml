@@ -118,6 +118,7 @@ spec:
                     type: array
                   matchLabels:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Labels that an object must have, with these values.
                     type: object
@@ -154,6 +155,7 @@ spec:
                     properties:
                       annotations:
                         additionalProperties:
+                          nullable: true
                           type: string
                         description: Annotations for the object.
                         type: object
@@ -213,6 +215,7 @@ spec:
                         type: object
                       labels:
                         additionalProperties:
+                          nullable: true
                           type: string
                         description: Labels for the object.
                         type: object
@@ -371,6 +374,7 @@ spec:
                         properties:
                           annotations:
                             additionalProperties:
+                              nullable: true
                               type: string
                             description: Annotations to keep on the Node.
                             type: object
@@ -380,6 +384,7 @@ spec:
                             type: string
                           labels:
                             additionalProperties:
+                              nullable: true
                               type: string
                             description: Labels to keep on the Node.
                             type: object
@@ -653,6 +658,7 @@ spec:
                     type: array
                   matchLabels:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Labels that an object must have, with these values.
                     type: object
@@ -689,6 +695,7 @@ spec:
                     properties:
                       annotations:
                         additionalProperties:
+                          nullable: true
                           type: string
                         description: Annotations for the object.
                         type: object
@@ -748,6 +755,7 @@ spec:
                         type: object
                       labels:
                         additionalProperties:
+                          nullable: true
                           type: string
                         description: Labels for the object.
                         type: object
@@ -882,6 +890,7 @@ spec:
                         properties:
                           annotations:
                             additionalProperties:
+                              nullable: true
                               type: string
                             description: Annotations for the object.
                             type: object
@@ -941,6 +950,7 @@ spec:
                             type: object
                           labels:
                             additionalProperties:
+                              nullable: true
                               type: string
                             description: Labels for the object.
                             type: object

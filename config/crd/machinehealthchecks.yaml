@@ -88,6 +88,7 @@ spec:
                     type: array
                   matchLabels:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Labels that an object must have, with these values.
                     type: object

@@ -164,6 +164,7 @@ spec:
                 properties:
                   annotations:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Annotations to keep on the Node.
                     type: object
@@ -173,6 +174,7 @@ spec:
                     type: string
                   labels:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Labels to keep on the Node.
                     type: object
@@ -563,6 +565,7 @@ spec:
                 properties:
                   annotations:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Annotations for the object.
                     type: object
@@ -622,6 +625,7 @@ spec:
                     type: object
                   labels:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Labels for the object.
                     type: object

@@ -94,6 +94,7 @@ spec:
                     type: array
                   matchLabels:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Labels that an object must have, with these values.
                     type: object
@@ -107,6 +108,7 @@ spec:
                     properties:
                       annotations:
                         additionalProperties:
+                          nullable: true
                           type: string
                         description: Annotations for the object.
                         type: object
@@ -166,6 +168,7 @@ spec:
                         type: object
                       labels:
                         additionalProperties:
+                          nullable: true
                           type: string
                         description: Labels for the object.
                         type: object
@@ -324,6 +327,7 @@ spec:
                         properties:
                           annotations:
                             additionalProperties:
+                              nullable: true
                               type: string
                             description: Annotations to keep on the Node.
                             type: object
@@ -333,6 +337,7 @@ spec:
                             type: string
                           labels:
                             additionalProperties:
+                              nullable: true
                               type: string
                             description: Labels to keep on the Node.
                             type: object
@@ -582,6 +587,7 @@ spec:
                     type: array
                   matchLabels:
                     additionalProperties:
+                      nullable: true
                       type: string
                     description: Labels that an object must have, with these values.
                     type: object
@@ -595,6 +601,7 @@ spec:
                     properties:
                       annotations:
                         additionalProperties:
+                          nullable: true
                           type: string
                         description: Annotations for the object.
                         type: object
@@ -654,6 +661,7 @@ spec:
                         type: object
                       labels:
                         additionalProperties:
+                          nullable: true
                           type: string
                         description: Labels for the object.
                         type: object
@@ -788,6 +796,7 @@ spec:
                         properties:
                           annotations:
                             additionalProperties:
+                              nullable: true
                               type: string
                             description: Annotations for the object.
                             type: object
@@ -847,6 +856,7 @@ spec:
                             type: object
                           labels:
                             additionalProperties:
+                              nullable: true
                               type: string
                             description: Labels for the object.
                             type: object

@@ -2,6 +2,7 @@
 
 use crate::{v1beta1::Taint, well_known::annotation};
 use kube::api::ObjectMeta;
+use slipway_core::names;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Annotations that describe one object, and so are never handed down to another.
@@ -46,15 +47,19 @@ impl Inheritance {
         target.extend(source);
     }
 
-    /// As [`follow`](Self::follow), without the annotations that Slipway keeps about one object.
-    pub fn follow_annotations(
-        &mut self,
-        field: &str,
-        target: &mut BTreeMap<String, String>,
-        mut source: BTreeMap<String, String>,
-    ) {
+    /// As [`follow`](Self::follow), for an object's own labels.
+    ///
+    /// v1alpha1 lets malformed ones in with a warning. They are skipped, or the server would refuse the whole object.
+    pub fn follow_labels(&mut self, target: &mut BTreeMap<String, String>, mut source: BTreeMap<String, String>) {
+        source.retain(|key, value| names::is_label(key, value));
+        self.follow("labels", target, source);
+    }
+
+    /// As [`follow_labels`](Self::follow_labels), and without the annotations that Slipway keeps about one object.
+    pub fn follow_annotations(&mut self, target: &mut BTreeMap<String, String>, mut source: BTreeMap<String, String>) {
+        source.retain(|key, _| names::is_label(&key.to_ascii_lowercase(), ""));
         source.retain(|key, _| !key.starts_with(annotation::CONVERSION_PREFIX) && !OWN_ANNOTATIONS.contains(&&**key));
-        self.follow(field, target, source);
+        self.follow("annotations", target, source);
     }
 
     /// As [`follow`](Self::follow), for taints, which go by key and effect. Those that stay keep their order.

@@ -124,6 +124,10 @@ fn a_damaged_annotation_is_dropped_and_a_field_beats_its_annotation() {
         let converted = machine.convert(&at("v1alpha1", annotated(DRAIN_TIMEOUT, damaged, json!({}))), "v1beta1");
         assert_eq!(converted.unwrap(), at("v1beta1", json!({})));
     }
+    let nested = format!(r#"{{"result":{}{}}}"#, "[".repeat(110), "]".repeat(110));
+    let too_deep = annotated("conversion.cluster.k8s.io/spec.metadata.initializers", &nested, json!({}));
+    assert_eq!(machine.convert(&at("v1beta1", too_deep), "v1alpha1").unwrap(), at("v1alpha1", json!({})));
+
     let stale = annotated(DRAIN_TIMEOUT, "1", json!({"spec": {"deletion": {"drainTimeoutSeconds": 2}}}));
     assert_eq!(
         machine.convert(&at("v1beta1", stale), "v1alpha1").unwrap()["metadata"]["annotations"][DRAIN_TIMEOUT],

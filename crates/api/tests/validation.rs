@@ -66,7 +66,8 @@ fn cluster_rules() {
             (pods(json!(["nonsense"])), first_pod, "", "must be a CIDR range"),
             (pods(json!(["10.0.0.0"])), first_pod, "", "must be a CIDR range"),
             (pods(json!(["010.0.0.0/16"])), first_pod, "", "must be a CIDR range"),
-            (pods(json!(["10.0.0.0/8"])), first_service, "", "overlaps the Pod range 10.0.0.0/8"),
+            (pods(json!(["10.0.0.0/16", "10.1.0.0/16"])), first_service, "", "overlaps the Pod range 10.1.0.0/16"),
+            (pods(json!(["10.0.0.0/24", "10.0.0.0/8"])), first_service, "", "overlaps the Pod range 10.0.0.0/8"),
             (
                 pods(json!(["fd00::/8", "10.1.255.0/24", "9.0.0.0/8"])),
                 first_service,

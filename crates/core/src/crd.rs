@@ -3,7 +3,7 @@
 use crate::schema::{Schema, Shape};
 use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-        CustomResourceDefinition, CustomResourceDefinitionVersion, JSONSchemaProps,
+        CustomResourceDefinition, CustomResourceDefinitionVersion, JSONSchemaProps, JSONSchemaPropsOrBool,
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
@@ -21,9 +21,21 @@ pub(crate) fn assemble(
         // The derive demands `spec`. Admission reports what a missing one lacks, field by field.
         if let Some(root) = root {
             root.required = None;
+            root.properties.iter_mut().filter_map(|fields| fields.get_mut("spec")).for_each(admit_null_texts);
         }
     }
     stored
+}
+
+/// `key:` in a label map is a null, which Kubernetes' own kinds read as `""`. The API server would drop the entry before
+/// admission could do the same.
+fn admit_null_texts(schema: &mut JSONSchemaProps) {
+    if let Some(JSONSchemaPropsOrBool::Schema(entry)) = &mut schema.additional_properties
+        && entry.type_.as_deref() == Some("string")
+    {
+        entry.nullable = Some(true);
+    }
+    schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(admit_null_texts);
 }
 
 /// The schema of a whole object at the CRD's first version, with the fields that every object has.

@@ -43,6 +43,11 @@ pub fn check_annotations(path: &Path, annotations: &BTreeMap<String, String>) ->
     bad.filter_map(|key| check_key(path.clone(), key)).collect()
 }
 
+/// Whether the API server would take this label.
+pub fn is_label(key: &str, value: &str) -> bool {
+    is_key(key) && (value.is_empty() || is_short_name(value))
+}
+
 pub(crate) fn is_key(key: &str) -> bool {
     match key.split_once('/') {
         Some((prefix, name)) => is_subdomain(prefix) && is_short_name(name),

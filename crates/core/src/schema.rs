@@ -123,7 +123,7 @@ impl Schema {
             Shape::Int64 => (value.is_i64(), "an integer of 64 bits"),
             Shape::Number => (value.is_number(), "a number"),
             Shape::Text => (value.is_string(), "a string"),
-            Shape::Time => (value.as_str().is_some_and(is_rfc3339), "a time such as 2006-01-02T15:04:05Z"),
+            Shape::Time => (value.as_str().and_then(parse_rfc3339).is_some(), "a time such as 2006-01-02T15:04:05Z"),
             Shape::IntOrText => (is_int32() || value.is_string(), "an integer of 32 bits or a string"),
             Shape::List(_) => (value.is_array(), "an array"),
             Shape::Map(_) | Shape::Struct(_) => (value.is_object(), "an object"),
@@ -131,25 +131,29 @@ impl Schema {
         (!fits).then_some(expected)
     }
 
-    /// Resolves the nulls that the schema would refuse, as Go's decoder does: a field goes, a list item turns empty.
+    /// Reads a value as Kubernetes' own types would: a null item or map value is empty, a null field that the schema
+    /// would refuse is absent, and a time is whole seconds in UTC.
     ///
     /// The API server drops such fields itself, but not before 1.20, and not after a server-side apply.
-    pub(crate) fn resolve_nulls(&self, value: &mut Value) {
-        let keep = |schema: &Self, entry: &mut Value| {
-            schema.resolve_nulls(entry);
-            !entry.is_null() || schema.nullable || matches!(schema.shape, Shape::Any)
+    pub(crate) fn normalize(&self, value: &mut Value) {
+        let element = |schema: &Self, entry: &mut Value| match entry {
+            Value::Null => *entry = schema.zero(),
+            entry => schema.normalize(entry),
         };
         match (&self.shape, value) {
-            (Shape::List(schema), Value::Array(items)) => {
-                for item in items {
-                    if !keep(schema, item) {
-                        *item = schema.zero();
-                    }
-                }
+            (Shape::List(schema), Value::Array(items)) => items.iter_mut().for_each(|item| element(schema, item)),
+            (Shape::Map(schema), Value::Object(entries)) => {
+                entries.values_mut().for_each(|entry| element(schema, entry))
             }
-            (Shape::Map(schema), Value::Object(entries)) => entries.retain(|_, entry| keep(schema, entry)),
-            (Shape::Struct(fields), Value::Object(entries)) => {
-                entries.retain(|name, entry| fields.get(name).is_none_or(|schema| keep(schema, entry)));
+            (Shape::Struct(fields), Value::Object(entries)) => entries.retain(|name, entry| {
+                let Some(schema) = fields.get(name) else { return true };
+                schema.normalize(entry);
+                !entry.is_null() || schema.nullable || matches!(schema.shape, Shape::Any)
+            }),
+            (Shape::Time, Value::String(text)) => {
+                if let Some(time) = parse_rfc3339(text) {
+                    *text = format!("{time:.0}");
+                }
             }
             _ => {}
         }
@@ -168,11 +172,11 @@ impl Schema {
 }
 
 /// jiff also reads ISO 8601 forms that the API server refuses, so the layout is checked as well.
-fn is_rfc3339(text: &str) -> bool {
+fn parse_rfc3339(text: &str) -> Option<jiff::Timestamp> {
     let layout: String = text.chars().map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
     let zone = layout.strip_prefix("0000-00-00T00:00:00").map(|rest| rest.trim_start_matches(['.', '0']));
     let leap_second = text.get(17..19) == Some("60");
-    matches!(zone, Some("Z" | "+00:00" | "-00:00")) && !leap_second && text.parse::<jiff::Timestamp>().is_ok()
+    text.parse().ok().filter(|_| matches!(zone, Some("Z" | "+00:00" | "-00:00")) && !leap_second)
 }
 
 fn type_name(value: &Value) -> &'static str {
@@ -194,10 +198,10 @@ mod tests {
     #[test]
     fn times_are_rfc3339_only() {
         for good in ["2018-06-27T00:00:00Z", "2018-06-27T00:00:00.123+02:00"] {
-            assert!(is_rfc3339(good), "{good}");
+            assert!(parse_rfc3339(good).is_some(), "{good}");
         }
         for bad in ["", "2018-06-27 00:00:00Z", "2018-06-27T00:00Z", "2018-13-27T00:00:00Z", "2016-12-31T23:59:60Z"] {
-            assert!(!is_rfc3339(bad), "{bad}");
+            assert!(parse_rfc3339(bad).is_none(), "{bad}");
         }
     }
 }

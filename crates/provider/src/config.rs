@@ -24,7 +24,8 @@ pub(crate) fn check<C: DeserializeOwned>(
     let decoded = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(config.to_value(), &mut unknown));
     match decoded {
         Ok(config) => faults.extend(validate(&config)),
-        Err(error) => faults.push(Fault::invalid_unshown(place(path, &error), error.inner())),
+        // Decoding stops at the first fault, which must not hide a new one behind it.
+        Err(error) => faults.push(Fault::invalid_unshown(place(path, &error), error.inner()).about(config)),
     }
     faults
 }

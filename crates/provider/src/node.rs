@@ -9,7 +9,7 @@ use slipway_api::{
     v1beta1::{Machine, NodeAddress, NodeCondition, Taint},
     well_known::annotation,
 };
-use slipway_core::{Path, names};
+use slipway_core::Path;
 use slipway_operator::Key;
 
 /// A Node without its image list, its heartbeat times and the rest that would only cost memory or cause work.
@@ -112,15 +112,12 @@ impl Node {
     ///
     /// v1alpha1 lets malformed ones in with a warning. They are skipped, or the server would refuse the rest with them.
     pub fn follow(&mut self, machine: &Machine) {
-        let (mut settings, nowhere) = (machine.spec.node.clone(), Path::default);
-        let is_key = |key: &str| names::check_key(nowhere(), key).is_none();
-        settings.labels.retain(|key, value| is_key(key) && names::check_value(nowhere(), value).is_none());
-        settings.annotations.retain(|key, _| is_key(&key.to_ascii_lowercase()));
-        settings.taints.retain(|taint| taint.check(&nowhere()).is_empty());
+        let mut settings = machine.spec.node.clone();
+        settings.taints.retain(|taint| taint.check(&Path::default()).is_empty());
 
         let mut inherited = Inheritance::of(&self.metadata);
-        inherited.follow("labels", self.labels_mut(), settings.labels);
-        inherited.follow_annotations("annotations", self.annotations_mut(), settings.annotations);
+        inherited.follow_labels(self.labels_mut(), settings.labels);
+        inherited.follow_annotations(self.annotations_mut(), settings.annotations);
         inherited.follow_taints("taints", &mut self.spec.taints, &settings.taints);
         self.annotations_mut().insert(annotation::NODE_MACHINE.to_owned(), Key::of(machine).to_string());
         inherited.record(&mut self.metadata);

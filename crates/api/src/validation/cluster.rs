@@ -47,7 +47,9 @@ fn parse_ranges(ranges: &NetworkRanges, path: &Path, faults: &mut Faults) -> Vec
 
 fn overlaps(pods: &[(Path, IpNet)], services: Vec<(Path, IpNet)>) -> Vec<Fault> {
     // Sorted and disjoint, so that long lists cost a search each and not a scan.
-    let pods = IpNet::aggregate(&pods.iter().map(|(_, range)| *range).collect());
+    let mut pods: Vec<IpNet> = pods.iter().map(|(_, range)| range.trunc()).collect();
+    pods.sort();
+    pods.dedup_by(|inner, outer| outer.contains(&*inner));
     let overlap = |(path, range): (Path, IpNet)| {
         let next = pods.get(pods.partition_point(|pod| pod.broadcast() < range.network()))?;
         let fault = || Fault::invalid(path, range.to_string(), format!("overlaps the Pod range {next}"));

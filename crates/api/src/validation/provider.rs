@@ -52,8 +52,7 @@ impl Rules {
             Of::Either => providers.check_machine(config, path).or_else(|| providers.check_cluster(config, path)),
         };
         match found {
-            // Decoding stops at the first fault, which must not hide a new one behind it.
-            Some(found) => faults.refuse_or_warn(found.into_iter().map(|fault| fault.about(config))),
+            Some(found) => faults.refuse_or_warn(found),
             None => {
                 let what =
                     config.kind().map_or("a configuration without a kind".to_owned(), |kind| format!("kind {kind:?}"));
@@ -67,7 +66,15 @@ impl Rules {
 /// A client that does not know the stored spelling drops it when it writes the object back.
 pub(super) fn check_kept(provider: &Provider, stored: &Provider, spec: &Path) -> Option<Fault> {
     let detail = "may not be emptied; a client that knows only providerConfig, or only providerSpec, drops the other";
-    (provider.is_empty() && !stored.is_empty()).then(|| Fault::forbidden(spec.field("provider"), detail))
+    (is_blank(provider) && !is_blank(stored)).then(|| Fault::forbidden(spec.field("provider"), detail))
+}
+
+fn is_blank(provider: &Provider) -> bool {
+    provider.class_name().is_none() && provider.config.as_ref().is_none_or(says_nothing)
+}
+
+fn says_nothing(config: &Opaque) -> bool {
+    ["{}", "[]", r#""""#].contains(&config.as_json())
 }
 
 impl Validator<MachineClass> for Rules {
@@ -76,6 +83,13 @@ impl Validator<MachineClass> for Rules {
         match &class.spec.config {
             Some(config) => self.check_config(Of::Either, config, &path, faults),
             None => faults.refuse(Fault::required(path, "a class must hold a provider configuration")),
+        }
+    }
+
+    fn validate_change(&self, class: &MachineClass, stored: Option<&MachineClass>, faults: &mut Faults) {
+        let is_blank = |class: &MachineClass| class.spec.config.as_ref().map(says_nothing);
+        if is_blank(class) == Some(true) && stored.and_then(is_blank) == Some(false) {
+            faults.refuse(Fault::forbidden(Path::new("spec.config"), "may not be emptied"));
         }
     }
 }

@@ -45,7 +45,7 @@ pub(super) fn follow(set: &mut MachineSet, deployment: &MachineDeployment) {
     keep_selected_labels(set, &before);
     let labels = set.spec.template.metadata.labels.clone();
     set.labels_mut().retain(|key, _| !before.metadata.labels.contains_key(key));
-    set.labels_mut().extend(labels);
+    set.labels_mut().extend(labels.into_iter().filter(|(key, value)| names::is_label(key, value)));
     for key in [annotation::SPELLING, annotation::CHANGE_CAUSE] {
         match deployment.annotations().get(key) {
             Some(value) => set.annotations_mut().insert(key.to_owned(), value.clone()),

@@ -51,8 +51,8 @@ fn follow(machine: &mut Machine, set: &MachineSet) {
     {
         labels.entry(label::CLUSTER_NAME.to_owned()).or_insert_with(|| cluster.clone());
     }
-    inherited.follow("labels", machine.labels_mut(), labels);
-    inherited.follow_annotations("annotations", machine.annotations_mut(), template.metadata.annotations.clone());
+    inherited.follow_labels(machine.labels_mut(), labels);
+    inherited.follow_annotations(machine.annotations_mut(), template.metadata.annotations.clone());
 
     let (node, wanted) = (&mut machine.spec.node, &template.spec.node);
     inherited.follow("nodeLabels", &mut node.labels, wanted.labels.clone());

@@ -31,9 +31,12 @@ impl Kind {
         let mut object = object.clone();
         // No rule reads it, and it is often the larger half of an object.
         object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("managedFields"));
-        let misfits = version.schema.sift(&mut object);
+        let mut misfits = version.schema.sift(&mut object);
         if version.converter.is_some() {
-            object = self.convert(&object, &self.stored.name).unwrap_or(object);
+            match self.convert(&object, &self.stored.name) {
+                Ok(converted) => object = converted,
+                Err(error) => misfits.wrong_types.push(Fault::invalid_unshown(Path::new("spec"), error)),
+            }
         }
         ensure_spec(&self.stored.schema, &mut object);
         Decoded { object, misfits }
@@ -87,7 +90,7 @@ fn is_too_deep(field: &Value) -> bool {
     nests_deeper(field, MAX_DEPTH - 1)
 }
 
-fn nests_deeper(value: &Value, levels: usize) -> bool {
+pub(crate) fn nests_deeper(value: &Value, levels: usize) -> bool {
     match value {
         Value::Array(items) => levels == 0 || items.iter().any(|item| nests_deeper(item, levels - 1)),
         Value::Object(fields) => levels == 0 || fields.values().any(|field| nests_deeper(field, levels - 1)),

@@ -5,11 +5,13 @@
 
 mod annotations;
 mod decode;
+mod metadata;
 mod mutate;
 mod offline;
 mod rules;
 mod validate;
 
+pub(crate) use decode::nests_deeper;
 pub use decode::read_object;
 pub(crate) use rules::{ErasedRules, Rules};
 

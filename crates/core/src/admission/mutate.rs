@@ -1,8 +1,8 @@
 //! The mutating half of admission.
 
-use super::{Request, Verdict, decode::ensure_spec};
+use super::{Request, Verdict, decode::ensure_spec, metadata::check_metadata};
 use crate::{Kind, kind::Version};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 impl Kind {
     /// The object with its defaults, at the version that it came in. Fields unknown to this build stay as they are.
@@ -12,7 +12,7 @@ impl Kind {
     pub fn mutate(&self, request: Request<'_>) -> Result<Value, Verdict> {
         let version = self.admissible_version(request.object)?;
         let mut object = request.object.clone();
-        version.schema.resolve_nulls(&mut object);
+        version.schema.normalize(&mut object);
         ensure_spec(&version.schema, &mut object);
         for spelling in version.converter.iter().flat_map(|converter| &converter.spellings) {
             spelling.settle(&mut object, request.stored);
@@ -26,22 +26,47 @@ impl Kind {
             apply_difference(&mut object, &before, &after);
         }
 
-        if !decoded.misfits.wrong_types.is_empty() || self.has_negative_replicas(version, &object) {
+        let bad_metadata = check_metadata(&decoded.object);
+        if !decoded.misfits.wrong_types.is_empty()
+            || !bad_metadata.is_empty()
+            || self.has_negative_replicas(version, &object)
+        {
             // The misfits are those from before defaulting, which may have written over a value of the wrong type.
             decoded.object = self.decode(version, &object).object;
-            let verdict = self.judge(version, Request { object: &object, ..request }, decoded, stored);
+            let mut verdict = self.judge(version, Request { object: &object, ..request }, decoded, stored);
             if !verdict.is_allowed() {
+                verdict.refusals.extend(bad_metadata);
                 return Err(verdict);
             }
         }
+        if request.stored.is_some() && version.converter.is_some() {
+            self.drop_unstored(version, &mut object);
+        }
         self.settle_owners(&mut object);
         Ok(object)
+    }
+
+    /// The API server compares an update with the stored object as this version shows it. A null or `{}` that storing
+    /// drops would differ each time, so that no write by a Go client could leave the generation alone.
+    fn drop_unstored(&self, version: &Version, object: &mut Value) {
+        let view = self.convert(object, &self.stored.name).and_then(|stored| self.convert(&stored, &version.name));
+        if let (Ok(view), Some(spec)) = (view, object.get_mut("spec")) {
+            drop_hollows_missing_from(&view["spec"], spec);
+        }
     }
 
     fn has_negative_replicas(&self, version: &Version, object: &Value) -> bool {
         let replicas = self.replicas_path(version).map(|path| path.split('.').fold(object, |value, name| &value[name]));
         replicas.and_then(Value::as_i64).is_some_and(|count| count < 0)
     }
+}
+
+fn drop_hollows_missing_from(view: &Value, value: &mut Value) {
+    let Some(fields) = value.as_object_mut() else { return };
+    fields.retain(|name, field| {
+        drop_hollows_missing_from(&view[name], field);
+        view.get(name).is_some() || !(field.is_null() || field.as_object().is_some_and(Map::is_empty))
+    });
 }
 
 /// Makes in `target` the changes that lead from `before` to `after`, and no others.

@@ -1,14 +1,10 @@
 //! Admission without a server: the webhooks' work, and the checks that the API server would add.
 
-use super::{Request, Verdict};
+use super::{Request, Verdict, metadata::check_metadata};
 use crate::{
     Fault, Kind, Path,
-    conversion::MAX_ANNOTATION_BYTES,
-    names,
     schema::{Schema, Shape},
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde::Deserialize;
 use serde_json::Value;
 
 impl Kind {
@@ -21,13 +17,15 @@ impl Kind {
             Err(fault) => return fault.into(),
         };
         let mut verdict = match self.mutate(Request::new(object, None)) {
-            Ok(defaulted) => self.validate(Request::new(&defaulted, None)),
+            Ok(defaulted) => {
+                let mut verdict = self.validate(Request::new(&defaulted, None));
+                verdict.refusals.extend(check_metadata(&defaulted));
+                verdict
+            }
             Err(verdict) => verdict,
         };
-        let mut sifted = object.clone();
-        let unknown = version.schema.sift(&mut sifted).unknown_fields.into_iter().map(unknown_field);
+        let unknown = version.schema.sift(&mut object.clone()).unknown_fields.into_iter().map(unknown_field);
         if version.converter.is_some() { &mut verdict.warnings } else { &mut verdict.refusals }.extend(unknown);
-        verdict.refusals.extend(check_metadata(&ObjectMeta::deserialize(&sifted["metadata"]).unwrap_or_default()));
         verdict
     }
 
@@ -40,7 +38,7 @@ impl Kind {
             Err(fault) => return (None, fault.into()),
         };
         let mut sifted = object.clone();
-        version.schema.resolve_nulls(&mut sifted);
+        version.schema.normalize(&mut sifted);
         let misfits = version.schema.sift(&mut sifted);
         let left_out = |path| Fault::notice(path, "unknown field, which is LEFT OUT of the output");
         let mut verdict = Verdict {
@@ -79,31 +77,4 @@ fn prune(schema: &Schema, value: &mut Value) {
 
 fn unknown_field(path: Path) -> Fault {
     Fault::notice(path, "unknown field, which the API server would drop")
-}
-
-fn check_namespace(path: Path, name: &str) -> Option<Fault> {
-    if name.len() > 63 || name.contains('.') {
-        return Some(Fault::invalid(path, name, "must be at most 63 characters, without dots"));
-    }
-    names::check_subdomain(path, name)
-}
-
-fn check_metadata(metadata: &ObjectMeta) -> Vec<Fault> {
-    let path = |name: &str| Path::new("metadata").field(name);
-    let set = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
-    let mut faults = Vec::from_iter(match (set(&metadata.name), set(&metadata.generate_name)) {
-        (Some(name), _) => names::check_subdomain(path("name"), &name),
-        (None, Some(prefix)) => names::check_name_prefix(path("generateName"), &prefix),
-        (None, None) => Some(Fault::required(path("name"), "set name or generateName")),
-    });
-    faults.extend(set(&metadata.namespace).and_then(|name| check_namespace(path("namespace"), &name)));
-    faults.extend(metadata.labels.iter().flat_map(|labels| names::check_labels(&path("labels"), labels)));
-    if let Some(annotations) = &metadata.annotations {
-        faults.extend(names::check_annotations(&path("annotations"), annotations));
-        if annotations.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > MAX_ANNOTATION_BYTES {
-            let detail = format!("they may total at most {MAX_ANNOTATION_BYTES} bytes");
-            faults.push(Fault::too_long(path("annotations"), detail));
-        }
-    }
-    faults
 }

@@ -1,8 +1,11 @@
 //! Fields that ride in an annotation through a version that has no place for them.
 
 use super::{Document, document::parent};
-use crate::schema::Schema;
+use crate::{admission::nests_deeper, schema::Schema};
 use serde_json::Value;
+
+/// Far enough below admission's limit that no annotation can take an object past it.
+const MAX_DEPTH: usize = 64;
 
 /// One field with one annotation to itself, so that server-side apply can track who owns it.
 #[derive(Debug)]
@@ -43,9 +46,9 @@ impl Carried {
 
     /// The field's value, if the annotation holds JSON that fits the field's schema.
     pub(crate) fn decode(&self, text: &str) -> Option<Value> {
-        let mut value: Value = serde_json::from_str(text).ok()?;
+        let mut value: Value = serde_json::from_str(text).ok().filter(|value| !nests_deeper(value, MAX_DEPTH))?;
         let schema = self.schema.as_ref()?;
-        schema.resolve_nulls(&mut value);
+        schema.normalize(&mut value);
         schema.sift(&mut value.clone()).is_empty().then_some(value)
     }
 }

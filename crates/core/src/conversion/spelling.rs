@@ -55,7 +55,9 @@ impl Spelling {
 
     /// Translates a path of the new version to the name that an object of the old version uses.
     pub(super) fn old_path(&self, path: Path, object: &Value) -> Path {
-        let spelled = if field(object, &self.other).is_some() { &self.other } else { &self.usual };
+        let is_on_record = self.is_other(object["metadata"]["annotations"][&self.annotation].as_str());
+        let is_other = field(object, &self.other).is_some() || (is_on_record && field(object, &self.usual).is_none());
+        let spelled = if is_other { &self.other } else { &self.usual };
         path.below(&self.new).map(|rest| Path::new(format!("{spelled}{rest}"))).unwrap_or(path)
     }
 

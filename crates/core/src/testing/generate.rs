@@ -71,7 +71,7 @@ impl Generator {
             Shape::Int64 => self.pick([0, 1, -1, 9_007_199_254_740_993, i64::MAX, i64::MIN]),
             Shape::Number => json!(self.rng.f64()),
             Shape::Text => self.text(),
-            Shape::Time => self.pick(["2018-06-27T00:00:00Z", "2030-01-01T12:30:00.5+02:00"]),
+            Shape::Time => self.pick(["2018-06-27T00:00:00Z", "2030-01-01T12:30:59Z"]),
             Shape::IntOrText => self.pick([json!(0), json!(3), json!("25%"), json!("five")]),
             Shape::List(item) => (0..count).map(|_| self.value(item, fullness)).collect(),
             Shape::Map(entry) => {

@@ -1,12 +1,12 @@
 //! Answers admission reviews.
 
-use super::{Rejection, Review};
+use super::{RESERVED_KEY, Rejection, Review};
 use k8s_openapi::ByteString;
 use kube::core::{GroupVersionResource, admission::Operation};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use slipway_core::{
-    Fault, Kind,
+    Fault, Kind, Path,
     admission::{Request, Verdict, read_object},
 };
 
@@ -89,8 +89,18 @@ fn answer(
     body: &[u8],
     decide: impl FnOnce(&AdmissionRequest<'_>) -> Result<(Verdict, json_patch::Patch), Stop>,
 ) -> Result<Vec<u8>, Rejection> {
-    let request: AdmissionRequest<'_> = Review::parse(body, API_VERSION, KIND)?;
-    let (verdict, patch) = match decide(&request) {
+    let without_key;
+    let (decision, request) = match Review::parse(body, API_VERSION, KIND) {
+        Ok(request) => (decide(&request), request),
+        Err(rejection) => {
+            let text = str::from_utf8(body).ok().filter(|text| text.contains(RESERVED_KEY)).ok_or(rejection)?;
+            without_key = text.replace(RESERVED_KEY, "");
+            let fault =
+                Fault::forbidden(Path::new(RESERVED_KEY), "this key is reserved, in the spec and the status alike");
+            (Err(Stop::Unreadable(fault)), Review::parse(without_key.as_bytes(), API_VERSION, KIND)?)
+        }
+    };
+    let (verdict, patch) = match decision {
         Ok(decision) => decision,
         Err(Stop::Unreadable(fault)) => (fault.into(), json_patch::Patch::default()),
         Err(Stop::Rejected(rejection)) => return Err(rejection),

@@ -1,14 +1,12 @@
 //! Answers conversion reviews.
 
-use super::{Rejection, Review};
+use super::{RESERVED_KEY, Rejection, Review};
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 use slipway_core::{ConversionError, Kind};
 
 const API_VERSION: &str = "apiextensions.k8s.io/v1";
 const KIND: &str = "ConversionReview";
-/// serde_json will not hold text that has this key, and a status write can store it with no webhook to refuse it.
-const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
 /// The objects stay as text, so that memory grows with the request and not with a tree of it.
 #[derive(Deserialize)]

@@ -105,7 +105,7 @@ async fn the_key_that_the_parser_reserves_converts_but_is_not_admitted() {
     let object = note(json!({"words": "ODD"}));
     let review = with_odd(conversion(object.clone(), "example.com/v2"));
     client.post(CONVERT, review).await.says(200, &format!(r#""spec":{{"text":{odd}}}"#));
-    client.post(VALIDATE, with_odd(admission(object))).await.says(400, "unsupported nesting of RawValue");
+    client.post(VALIDATE, with_odd(admission(object))).await.says(200, "this key is reserved");
 }
 
 #[tokio::test]
