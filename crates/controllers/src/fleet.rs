@@ -2,7 +2,7 @@
 
 use crate::{
     ownership::{controller_key, controller_of, namespace_of, uid_of},
-    placement::{Placement, cluster_label},
+    placement::{self, Placement},
 };
 use kube::{Resource, ResourceExt};
 use slipway_api::{
@@ -44,12 +44,8 @@ impl Fleet {
         self.clusters.get(&Key::new(namespace, name?))
     }
 
-    /// The name of a Machine's Cluster: as recorded, else by its label, else the namespace's only one.
     pub(crate) fn cluster_of_machine(&self, machine: &Machine) -> Option<String> {
-        match Placement::of(machine) {
-            Some(placement) => placement.cluster,
-            None => cluster_label(machine.labels()).cloned().or_else(|| self.only_cluster(namespace_of(machine))),
-        }
+        placement::cluster_of_machine(machine, || self.only_cluster(namespace_of(machine)))
     }
 
     pub(crate) fn cluster_of_set(&self, set: &MachineSet) -> Option<String> {
@@ -60,17 +56,14 @@ impl Fleet {
         self.cluster_of_pool(deployment, &deployment.spec.template, || children(&self.sets, deployment))
     }
 
-    /// An unlabelled pool belongs where its Machines are on record, whatever Clusters have come since.
     fn cluster_of_pool(
         &self,
         pool: &impl Resource,
         template: &MachineTemplate,
         sets: impl FnOnce() -> Vec<Arc<MachineSet>>,
     ) -> Option<String> {
-        if let Some(name) = cluster_label(&template.metadata.labels).or(cluster_label(pool.labels())) {
-            return Some(name.clone());
-        }
-        self.placement_in(&sets()).map_or_else(|| self.only_cluster(namespace_of(pool)), |placement| placement.cluster)
+        let only_cluster = || self.only_cluster(namespace_of(pool));
+        placement::cluster_of_pool(pool, template, || self.placement_in(&sets()), only_cluster)
     }
 
     pub(crate) fn placement_in(&self, sets: &[Arc<MachineSet>]) -> Option<Placement> {
@@ -78,10 +71,7 @@ impl Fleet {
     }
 
     pub(crate) fn only_cluster(&self, namespace: &str) -> Option<String> {
-        match &self.clusters.in_namespace(namespace)[..] {
-            [only] => Some(only.name_any()),
-            _ => None,
-        }
+        placement::only_cluster(&self.clusters.in_namespace(namespace))
     }
 
     pub(crate) fn has_remote_machines(&self, cluster: &Key) -> bool {

@@ -2,7 +2,11 @@
 
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
-use slipway_api::well_known::{annotation, label};
+use slipway_api::{
+    v1beta1::{Cluster, Machine, MachineTemplate},
+    well_known::{annotation, label},
+};
+use std::sync::Arc;
 
 /// Recorded when a Machine is first served, so that a second Cluster or a lost Secret cannot move it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -31,4 +35,32 @@ impl Placement {
 
 pub(crate) fn cluster_label(labels: &std::collections::BTreeMap<String, String>) -> Option<&String> {
     labels.get(label::CLUSTER_NAME).filter(|name| !name.is_empty())
+}
+
+/// The name of a Machine's Cluster: as recorded, else by its label, else the namespace's only one.
+pub(crate) fn cluster_of_machine(machine: &Machine, only_cluster: impl FnOnce() -> Option<String>) -> Option<String> {
+    match Placement::of(machine) {
+        Some(placement) => placement.cluster,
+        None => cluster_label(machine.labels()).cloned().or_else(only_cluster),
+    }
+}
+
+/// An unlabelled pool belongs where its Machines are on record, whatever Clusters have come since.
+pub(crate) fn cluster_of_pool(
+    pool: &impl ResourceExt,
+    template: &MachineTemplate,
+    on_record: impl FnOnce() -> Option<Placement>,
+    only_cluster: impl FnOnce() -> Option<String>,
+) -> Option<String> {
+    match cluster_label(&template.metadata.labels).or(cluster_label(pool.labels())) {
+        Some(name) => Some(name.clone()),
+        None => on_record().map_or_else(only_cluster, |placement| placement.cluster),
+    }
+}
+
+pub(crate) fn only_cluster(in_namespace: &[Arc<Cluster>]) -> Option<String> {
+    match in_namespace {
+        [only] => Some(only.name_any()),
+        _ => None,
+    }
 }
