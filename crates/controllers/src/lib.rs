@@ -22,10 +22,12 @@ mod machine;
 mod machine_deployment;
 mod machine_set;
 mod origin;
+pub mod overview;
 mod ownership;
 mod placement;
 mod registration;
 mod report;
+pub mod rollout;
 mod standing;
 mod workloads;
 

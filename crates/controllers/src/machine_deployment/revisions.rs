@@ -23,12 +23,12 @@ pub(crate) fn current_set<'a>(
     matching.max_by_key(|set| (set.spec.replicas() > 0, age_order(set)))
 }
 
-pub(super) fn revision(set: &MachineSet) -> u64 {
+pub(crate) fn revision(set: &MachineSet) -> u64 {
     set.annotations().get(annotation::REVISION).and_then(|number| number.parse().ok()).unwrap_or(0)
 }
 
 /// Sorts the oldest set first.
-pub(super) fn age_order(set: &MachineSet) -> (u64, Timestamp, Option<&str>) {
+pub(crate) fn age_order(set: &MachineSet) -> (u64, Timestamp, Option<&str>) {
     (revision(set), born(set), set.metadata.name.as_deref())
 }
 
