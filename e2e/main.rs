@@ -17,6 +17,7 @@ mod manager;
 mod mixed_clients;
 mod offline;
 mod parity;
+mod people;
 mod schemas;
 mod sets;
 mod takeover;

@@ -59,8 +59,6 @@ fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// A manifest's text must not start a line of its own, or drive the terminal.
 fn report(line: &str) {
-    let escape = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
-    output::progress(line.chars().map(escape).collect::<String>());
+    output::progress(output::plain(line));
 }

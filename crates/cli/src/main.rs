@@ -6,13 +6,20 @@ mod dev;
 mod findings;
 mod input;
 mod install;
+mod lists;
 mod logs;
 mod manager;
 mod manifests;
 mod output;
+mod poll;
 mod providers;
+mod rollout;
+mod scope;
 mod signals;
+mod status;
+mod table;
 mod validate;
+mod wait;
 
 use clap::{Parser, Subcommand};
 use std::process::ExitCode;
@@ -39,8 +46,15 @@ enum Command {
     Manifests(manifests::Args),
     /// Serve the webhooks and run the controllers.
     Manager(manager::Args),
+    /// Follow, undo, restart, pause or resume a MachineDeployment's rollout.
+    #[command(subcommand)]
+    Rollout(rollout::Command),
+    /// Show the tree from each Cluster down to its Nodes, and why anything is not ready.
+    Status(status::Args),
     /// Check manifests as admission would. Needs no cluster.
     Validate(validate::Args),
+    /// Wait until a Cluster has all its Machines, and they and their Nodes are healthy.
+    Wait(wait::Args),
 }
 
 #[tokio::main]
@@ -52,7 +66,10 @@ async fn main() -> ExitCode {
         Command::Install(args) => install::run(args, &connection).await,
         Command::Manifests(args) => manifests::run(args),
         Command::Manager(args) => manager::run(args, &connection).await,
+        Command::Rollout(command) => rollout::run(command, &connection).await,
+        Command::Status(args) => status::run(args, &connection).await,
         Command::Validate(args) => validate::run(&args),
+        Command::Wait(args) => wait::run(args, &connection).await,
     };
     result.map_or_else(|error| output::fail(&error), |()| ExitCode::SUCCESS)
 }

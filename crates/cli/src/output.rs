@@ -36,6 +36,22 @@ pub(crate) fn progress(line: impl Display) {
     writeln!(io::stderr(), "{line}").ok();
 }
 
+/// Text from an object must not start a line of its own, or drive the terminal.
+pub(crate) fn plain(text: &str) -> String {
+    text.chars().map(|c| if is_unprintable(c) { c.escape_debug().to_string() } else { c.to_string() }).collect()
+}
+
+/// Control characters, and those that break a line or turn its direction.
+fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Indented JSON. It also escapes the unprintable characters that JSON allows in a string.
+pub(crate) fn json(value: &impl Serialize) -> serde_json::Result<String> {
+    let escape = |c| if c != '\n' && is_unprintable(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    Ok(serde_json::to_string_pretty(value)?.chars().map(escape).collect())
+}
+
 pub(crate) fn fail(error: &anyhow::Error) -> ExitCode {
     progress(format_args!("error: {}", slipway_operator::describe(error.as_ref())));
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
