@@ -3,6 +3,7 @@
 //! The order is: pre-drain hooks, cordon, drain, volumes, pre-terminate hooks, server, Node, finalizer.
 
 use super::{
+    cause::Cause,
     observe::Observed,
     plan::{Step, has_finalizer},
 };
@@ -21,15 +22,8 @@ use std::{ops::ControlFlow, time::Duration};
 /// The reason on `InfrastructureReady` once the provider has destroyed the server.
 pub(super) const SERVER_DELETED: &str = "ServerDeleted";
 const TIMED_OUT: &str = "TimedOut";
-
-/// What set the deletion off.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Cause {
-    Deliberate,
-    MachineCrdDeleted,
-    /// The garbage collector may only be following a CRD that took the Machine's owners with it.
-    OwnerCrdDeleted,
-}
+/// CRDs are not watched, and deleting the Machine's own changes nothing in a Machine that is already deleted.
+const CAUSE_CHECK_PERIOD: Duration = Duration::from_secs(10);
 
 /// Breaks with the step to take, or continues to the next stage.
 type Stage<T = ()> = ControlFlow<Step, T>;
@@ -74,7 +68,7 @@ fn check_cause(observed: &Observed) -> Stage {
                 annotation::CONFIRM_DELETION,
                 annotation::ABANDON,
             );
-            Stage::Break(Step::Wait(Wait::new("OwnerCRDDeleted", message)))
+            Stage::Break(Step::Wait(Wait::new("OwnerCRDDeleted", message).until(Next::after(CAUSE_CHECK_PERIOD))))
         }
         Some(_) => Stage::Continue(()),
     }

@@ -1,27 +1,21 @@
 //! Carries out one step.
 
 use super::{
-    Flow, Machines,
-    deletion::Cause,
-    drain,
+    Flow, Machines, cause, drain,
     observe::Observed,
     plan::{Step, has_finalizer},
     status, volumes,
 };
 use crate::{
     claim::{Claim, INVALID_CONFIGURATION},
-    crds::standing_since,
-    fleet::parent,
-    origin::created,
-    ownership::{is_deleting, is_ours, namespace_of},
+    ownership::{is_deleting, namespace_of},
     placement::Placement,
     report::Wait,
     workloads::Connected,
 };
-use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
-    v1beta1::{Cluster, Machine, MachineDeployment, MachineSet},
+    v1beta1::Machine,
     well_known::{annotation, condition, finalizer},
 };
 use slipway_core::Condition;
@@ -53,7 +47,7 @@ impl Machines {
             Step::Provision(claim) => return self.provision(observed, &claim, writer).await,
             Step::Find(claim) => self.find(observed, &claim, writer).await?,
             Step::DestroyServer(claim) => return self.destroy(observed, &claim, writer).await,
-            Step::FindCause => observed.learned.cause = Some(self.find_cause(&observed.machine).await?),
+            Step::FindCause => observed.learned.cause = Some(cause::find(&self.client, &observed.machine).await?),
             Step::UpdateNode(desired) => {
                 let (connected, node) = self.reach_node(observed)?;
                 writer.update(connected.workload.nodes(), &node, &desired).await?;
@@ -142,27 +136,6 @@ impl Machines {
     fn reach_node(&self, observed: &Observed) -> Result<(Connected, Arc<Node>), ReconcileError> {
         let reached = self.workloads.of_machine(&observed.machine).ok().zip(observed.node.clone());
         Ok(reached.ok_or("the connection to the workload cluster was lost")?)
-    }
-
-    async fn find_cause(&self, machine: &Machine) -> kube::Result<Cause> {
-        let client = &self.client;
-        if standing_since::<Machine>(client).await?.is_none() {
-            return Ok(Cause::MachineCrdDeleted);
-        }
-        if !machine.owner_references().iter().any(is_ours) {
-            return Ok(Cause::Deliberate);
-        }
-        let (clusters, deployments, sets) = tokio::try_join!(
-            standing_since::<Cluster>(client),
-            standing_since::<MachineDeployment>(client),
-            standing_since::<MachineSet>(client),
-        )?;
-        // A GitOps tool may have put the CRD back already. Then it is younger than the Machine, whose owner is gone.
-        let newest: Option<Timestamp> = clusters.zip(deployments).zip(sets).map(|((a, b), c)| a.max(b).max(c));
-        let has_live_set =
-            parent(&self.fleet.sets, machine).is_some_and(|set| !is_deleting(&*set) && Some(created(&*set)) >= sets);
-        let is_suspect = |newest| newest > created(machine) && !has_live_set;
-        Ok(if newest.is_none_or(is_suspect) { Cause::OwnerCrdDeleted } else { Cause::Deliberate })
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Each step depends on how the last one went, so a reconcile plans and executes in turns until the plan is to stop.
 
+mod cause;
 mod deletion;
 mod drain;
 mod execute;

@@ -1,6 +1,6 @@
 //! What the caches say about a Machine.
 
-use super::{Machines, deletion::Cause};
+use super::{Machines, cause::Cause};
 use crate::{
     claim::Binding,
     origin::is_migrated,

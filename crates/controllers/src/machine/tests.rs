@@ -1,5 +1,5 @@
 use super::{
-    deletion::Cause,
+    cause::Cause,
     drain::{Fate, fate},
     observe::{Learned, Observed},
     plan::{Step, plan},
