@@ -7,7 +7,7 @@ use super::{
     status, volumes,
 };
 use crate::{
-    claim::{Claim, INVALID_CONFIGURATION},
+    claim::{Binding, Claim, INVALID_CONFIGURATION},
     ownership::{is_deleting, namespace_of},
     placement::Placement,
     report::Wait,
@@ -83,6 +83,19 @@ impl Machines {
         claim: Option<Claim>,
         writer: &Writer,
     ) -> Result<(), ReconcileError> {
+        if let Some(claim) = &claim {
+            // The records are for good, so they must not miss a Cluster or class that was applied just before.
+            let namespace = namespace_of(&observed.machine);
+            writer.require_fresh(&self.fleet.clusters, namespace, "").await?;
+            if observed.machine.spec.provider.class_name().is_some() {
+                writer.require_fresh(&self.fleet.classes, namespace, "").await?;
+            }
+            self.refresh(observed);
+            let must_wait = observed.cluster_wait.is_some() && !is_deleting(&observed.machine);
+            if must_wait || observed.binding != Binding::Claimable(claim.clone()) {
+                return Ok(());
+            }
+        }
         let mut placement = Placement::of(&observed.machine);
         if Placement::read(&observed.machine).is_ok_and(|recorded| recorded.is_none()) {
             let cluster = self.fleet.cluster_of_machine(&observed.machine);

@@ -20,6 +20,8 @@ impl Machines {
         claim: &Claim,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
+        // The cache may lag behind a pause or a forced removal, and a server made then would belong to nothing.
+        writer.require_current(&self.fleet.machines, &observed.machine).await?;
         let ((provider, workload), mut seen) = (self.prepare(observed, claim)?, None);
         let request = observed.request(workload.as_ref(), writer);
         let outcome = build(provider, &claim.config, request, observed.has_had_server(), &mut seen).await;
@@ -65,6 +67,8 @@ impl Machines {
         claim: &Claim,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
+        // The cache may lag behind a new hook, an abandonment, or another Machine that now has this name and server.
+        writer.require_current(&self.fleet.machines, &observed.machine).await?;
         let (provider, workload) = self.prepare(observed, claim)?;
         Ok(match call(provider.delete(&claim.config, observed.request(workload.as_ref(), writer))).await? {
             Progress::Done(()) => {
