@@ -41,7 +41,7 @@ impl Machines {
                 Ok(Flow::Stop(Some(wait)))
             }
             Err(Error::Terminal { reason, message }) => {
-                fail(&mut observed.status, &reason, message);
+                observed.lose_server(&reason, message);
                 Ok(Flow::Continue)
             }
             Err(error) => {
@@ -56,7 +56,7 @@ impl Machines {
         match call(provider.find(&claim.config, observed.request(workload.as_ref(), writer))).await? {
             Some(server) => observed.take_in(server),
             None if is_deleting(&observed.machine) => {}
-            None => fail(&mut observed.status, SERVER_GONE, server_gone().to_string()),
+            None => observed.lose_server(SERVER_GONE, server_gone().to_string()),
         }
         Ok(())
     }
@@ -121,6 +121,11 @@ fn server_gone() -> Error {
 impl Observed {
     fn request<'a>(&'a self, workload: Option<&'a Workload>, writer: &'a Writer) -> MachineRequest<'a> {
         MachineRequest::new(&self.machine, self.cluster.as_deref(), workload, writer)
+    }
+
+    fn lose_server(&mut self, reason: &str, message: String) {
+        self.note(Condition::new(INFRASTRUCTURE_READY, false, "Failed", &*message));
+        fail(&mut self.status, reason, message);
     }
 
     fn take_in(&mut self, server: Server) {
