@@ -121,8 +121,9 @@ fn empty_node(observed: &Observed, now: Timestamp) -> Stage {
         })?;
         return Stage::Break(Step::Drain { deadline });
     }
+    let is_waiting = observed.status.conditions.get(condition::VOLUMES_DETACHED).is_some();
     // A dead Node never reports a volume as detached.
-    if node.is_some_and(|node| node.is_ready() && !node.status.volumes_attached.is_empty())
+    if node.is_some_and(|node| node.is_ready() && (is_waiting || !node.status.volumes_attached.is_empty()))
         && let Some(deadline) =
             unfinished(observed, condition::VOLUMES_DETACHED, timeouts.volume_detach_timeout_seconds, now)?
     {

@@ -31,16 +31,18 @@ pub(super) enum Fate {
 
 pub(super) fn fate(pod: &Pod, is_node_ready: bool, now: Timestamp) -> Fate {
     let is_daemon = controller_of(pod).is_some_and(|owner| owner.kind == "DaemonSet");
-    let has_ended =
-        matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"));
     match &pod.metadata.deletion_timestamp {
         // Evicting these is of no use: they would come straight back, or they run nothing.
-        _ if is_daemon || has_ended || pod.annotations().contains_key(MIRROR_ANNOTATION) => Fate::Stays,
+        _ if is_daemon || has_ended(pod) || pod.annotations().contains_key(MIRROR_ANNOTATION) => Fate::Stays,
         // Its grace period is over, and no kubelet is there to confirm that it stopped.
         Some(deadline) if !is_node_ready && deadline.0 <= now => Fate::Stays,
         Some(_) => Fate::Leaving,
         None => Fate::ToEvict,
     }
+}
+
+pub(super) fn has_ended(pod: &Pod) -> bool {
+    matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
 }
 
 pub(super) async fn pods_on(client: &Client, node: &Node) -> kube::Result<Vec<Pod>> {

@@ -1,27 +1,35 @@
 //! Which volumes a drained Node still has to let go of.
 
-use super::drain::pods_on;
+use super::drain::{has_ended, pods_on};
 use crate::{
     ownership::namespace_of,
     report::{Wait, listed},
 };
-use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
-use kube::{Api, Client};
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
+use kube::{Api, Client, ResourceExt};
 use slipway_provider::Node;
 
 /// `None` once the only volumes left are those of Pods that stay, such as a DaemonSet's, which would never detach.
 pub(super) async fn check(client: &Client, node: &Node) -> kube::Result<Option<Wait>> {
     let mut attached: Vec<&str> = node.status.volumes_attached.iter().map(|volume| volume.name.as_str()).collect();
-    for pod in pods_on(client, node).await? {
-        let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
-        let claims: Vec<_> = volumes.filter_map(|volume| volume.persistent_volume_claim.as_ref()).collect();
-        for claim in claims {
-            let in_use = attachment_name(client, namespace_of(&pod), &claim.claim_name).await?;
+    // A Pod that has ended stays, but gives up its volumes.
+    for pod in pods_on(client, node).await?.iter().filter(|pod| !has_ended(pod)) {
+        for claim in claims(pod) {
+            let in_use = attachment_name(client, namespace_of(pod), &claim).await?;
             attached.retain(|name| Some(*name) != in_use.as_deref());
         }
     }
     let message = || format!("waiting for volumes to detach: {}", listed(&attached));
     Ok((!attached.is_empty()).then(|| Wait::new("WaitingForVolumes", message())))
+}
+
+fn claims(pod: &Pod) -> Vec<String> {
+    let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+    let names = volumes.filter_map(|volume| match &volume.persistent_volume_claim {
+        Some(claim) => Some(claim.claim_name.clone()),
+        None => volume.ephemeral.as_ref().map(|_| format!("{}-{}", pod.name_any(), volume.name)),
+    });
+    names.collect()
 }
 
 /// The name under which a Node lists a claim's volume, if that is a CSI volume.
