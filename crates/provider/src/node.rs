@@ -12,6 +12,19 @@ use slipway_api::{
 use slipway_core::Path;
 use slipway_operator::Key;
 
+/// Taints that Kubernetes lifts whenever they do not apply. Putting one back would start a fight with no end.
+const MANAGED_TAINTS: [&str; 9] = [
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "node.kubernetes.io/disk-pressure",
+    "node.kubernetes.io/memory-pressure",
+    "node.kubernetes.io/network-unavailable",
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/pid-pressure",
+    "node.kubernetes.io/unreachable",
+    "node.kubernetes.io/unschedulable",
+];
+
 /// A Node without its image list, its heartbeat times and the rest that would only cost memory or cause work.
 #[derive(Resource, Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[resource(inherit = core::Node)]
@@ -111,9 +124,10 @@ impl Node {
     /// Takes on the labels, annotations and taints of a Machine's spec, and drops those that have left it.
     ///
     /// v1alpha1 lets malformed ones in with a warning. They are skipped, or the server would refuse the rest with them.
+    /// So are the taints that Kubernetes itself sets and lifts.
     pub fn follow(&mut self, machine: &Machine) {
         let mut settings = machine.spec.node.clone();
-        settings.taints.retain(|taint| taint.check(&Path::default()).is_empty());
+        settings.taints.retain(|it| it.check(&Path::default()).is_empty() && !MANAGED_TAINTS.contains(&&*it.key));
 
         let mut inherited = Inheritance::of(&self.metadata);
         inherited.follow_labels(self.labels_mut(), settings.labels);
@@ -144,7 +158,11 @@ mod tests {
         node.follow(&machine(json!({
             "labels": {"ours": "1", "bad key": "1"},
             "annotations": {"ours": "1", annotation::NODE_MACHINE_2018: "b/victim"},
-            "taints": [{"key": "theirs", "effect": "NoExecute"}, {"key": "no-effect"}],
+            "taints": [
+                {"key": "theirs", "effect": "NoExecute"},
+                {"key": "no-effect"},
+                {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"},
+            ],
         })));
         assert_eq!(json!(node.metadata.labels), json!({"ours": "1", "theirs": "1"}));
         assert_eq!(
