@@ -1,0 +1,116 @@
+//! Our CRDs are deleted, as by a bad GitOps prune. No Node is so much as written to.
+
+use crate::{
+    harness::*,
+    machines::{annotated, assert_untouched, cluster, look_again, start},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Prune {
+    /// The CRD stays away until the manager has seen what followed.
+    Lasting,
+    Brief,
+    /// As brief, with the manager down meanwhile.
+    Unseen,
+}
+
+struct Trial {
+    site: Site,
+    manager: Option<Manager>,
+    prune: Prune,
+}
+
+impl Trial {
+    async fn delete_crd(&mut self, kind: Kind) {
+        let (space, crd) = (self.site.space_named("default"), format!("{}.cluster.k8s.io", kind.plural()));
+        if let Some(manager) = self.manager.take_if(|_| self.prune == Prune::Unseen) {
+            manager.stop("KILL").await;
+        }
+        space.delete(CRD, &crd).await.ok();
+        // These two have finalizers, so their CRDs cannot go without the manager.
+        if self.manager.is_none() && [CLUSTER, MACHINE].contains(&kind) {
+            self.manager = Some(self.site.manager(&[]).await);
+        }
+        space.await_gone(CRD, &crd).await;
+        if self.prune != Prune::Lasting {
+            self.restore().await;
+        }
+    }
+
+    async fn restore(&mut self) {
+        self.site.install().await.ok();
+        if self.manager.is_none() {
+            self.manager = Some(self.site.manager(&[]).await);
+        }
+        self.site.await_webhooks().await;
+    }
+
+    /// Deletes the CRD of a Machine's owner, and returns the namespace and name of that Machine, which is now held.
+    async fn strand_machine(&mut self, kind: Kind) -> (String, String) {
+        let space = self.site.space().await;
+        if kind == CLUSTER {
+            let uid = space.create(CLUSTER, &cluster("a")).await.ok()["metadata"]["uid"].take();
+            let owner = json!({"apiVersion": kind.api_version, "kind": kind.name, "name": "a", "uid": uid});
+            start(&space, "owned", json!({"metadata": {"ownerReferences": [owner]}})).await;
+        } else {
+            space.create(kind, &pool(kind, "a", 1, simulated(json!({})))).await.ok();
+            space.await_ready(kind, "a").await;
+        }
+        let (machine, node) = (space.list(MACHINE).await.remove(0), space.nodes().await.remove(0));
+        // Creation times are in whole seconds, and the new CRD has to be seen to be younger than the Machine.
+        let (probe, time) =
+            (json!({"metadata": {"name": "clock"}}), |it: &Value| it["metadata"]["creationTimestamp"].clone());
+        until(
+            "a new second",
+            async || time(&space.dry_create(SECRET, &probe).await.ok()),
+            |now| *now != time(&machine),
+        )
+        .await;
+
+        let (namespace, machine) = (space.name, name(&machine).to_owned());
+        self.delete_crd(kind).await;
+        self.site.space_named(&namespace).await_reason(MACHINE, &machine, "Deleting", "OwnerCRDDeleted").await;
+        if self.prune == Prune::Lasting {
+            self.restore().await;
+        }
+        let space = self.site.space_named(&namespace);
+        assert_eq!(condition(&look_again(&space, &machine).await, "Deleting")["reason"], "OwnerCRDDeleted");
+        assert_untouched(&space, &node).await;
+        (namespace, machine)
+    }
+}
+
+async fn prune_each_crd(prune: Prune) {
+    let (site, manager) = Site::running(&[]).await;
+    let mut trial = Trial { site, manager: Some(manager), prune };
+    let (namespace, confirmed) = trial.strand_machine(DEPLOYMENT).await;
+    trial.strand_machine(SET).await;
+    trial.strand_machine(CLUSTER).await;
+
+    let space = trial.site.space_named(&namespace);
+    space.patch(MACHINE, &confirmed, annotated("cluster.k8s.io/confirm-deletion", "")).await.ok();
+    space.await_gone(MACHINE, &confirmed).await;
+    assert!(space.nodes().await.is_empty());
+
+    // The Machine CRD takes a running Machine with it, and the two that are still held.
+    start(&space, "running", json!({})).await;
+    let nodes = space.list(NODE).await;
+    assert_eq!(nodes.len(), 3);
+    trial.delete_crd(MACHINE).await;
+    assert_eq!(trial.site.space_named(&namespace).list(NODE).await, nodes);
+}
+
+#[tokio::test]
+async fn a_deleted_crd_costs_no_server() {
+    prune_each_crd(Prune::Lasting).await;
+}
+
+#[tokio::test]
+async fn a_crd_that_is_put_back_at_once_costs_no_server() {
+    prune_each_crd(Prune::Brief).await;
+}
+
+#[tokio::test]
+async fn a_crd_that_is_deleted_while_the_manager_is_down_costs_no_server() {
+    prune_each_crd(Prune::Unseen).await;
+}
