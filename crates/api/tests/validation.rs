@@ -235,3 +235,37 @@ fn a_wrong_type_is_one_fault_and_a_default_does_not_hide_it() {
         assert_only(&kind.mutate(Request::new(&object(&kind, patch), None)).unwrap_err().refusals, path, "must be a");
     }
 }
+
+#[test]
+fn a_placement_may_be_mended_but_not_changed() {
+    let (kind, key) = (kind("Machine"), "cluster.k8s.io/placement");
+    let placed = |record: &str| {
+        let mut machine = object(&kind, json!({}));
+        machine["metadata"]["annotations"][key] = json!(record);
+        machine
+    };
+    let refusals = |old, new| kind.validate(Request::new(&placed(new), Some(&placed(old)))).refusals;
+    assert_only(&refusals(r#"{"remote":true}"#, "{}"), &format!("metadata.annotations[{key}]"), "may not change");
+    assert_eq!(refusals("{damaged", "{}"), []);
+}
+
+#[test]
+fn a_replacing_update_says_how_many_machines_and_when() {
+    let kind = kind("MachineDeployment");
+    for (updated, spec, expected) in [
+        (4, json!({}), "will replace 4 Machines"),
+        (1, json!({}), "will replace up to 4 Machines"),
+        (4, json!({"paused": true}), "4 Machines, once the deployment is resumed"),
+        (4, json!({"strategy": {"type": "OnDelete"}}), "4 Machines, as each is deleted"),
+    ] {
+        let mut stored = object(&kind, spec);
+        stored["status"] = json!({"replicas": 4, "updatedReplicas": updated});
+        let mut edited = stored.clone();
+        edited["spec"]["template"]["spec"]["version"] = json!("1.34.0");
+        assert_only(
+            &kind.validate(Request::new(&edited, Some(&stored))).warnings,
+            "spec.template.spec.version",
+            expected,
+        );
+    }
+}

@@ -4,8 +4,11 @@ use super::{Rules, check_not_negative, provider};
 use crate::{
     non_empty,
     v1beta1::{Machine, MachineSpec, NodeSettings, Taint},
+    well_known::annotation::PLACEMENT,
 };
+use kube::ResourceExt;
 use semver::Version;
+use serde_json::{Map, Value, from_str};
 use slipway_core::{Fault, Faults, Path, admission::Validator, names};
 use std::collections::BTreeSet;
 
@@ -23,6 +26,12 @@ impl Validator<Machine> for Rules {
         if stored.spec.provider_id().is_some_and(|stored| Some(stored) != id) {
             let path = Path::new("spec.providerID");
             faults.refuse(Fault::invalid(path, id.unwrap_or_default(), "field is immutable once set"));
+        }
+        // A damaged record may be mended.
+        let placement = |machine: &Machine| from_str::<Map<String, Value>>(machine.annotations().get(PLACEMENT)?).ok();
+        if placement(stored).is_some_and(|recorded| Some(recorded) != placement(machine)) {
+            let detail = "records which cluster the Node is in, and may not change";
+            faults.refuse(Fault::forbidden(Path::new("metadata.annotations").key(PLACEMENT), detail));
         }
     }
 }

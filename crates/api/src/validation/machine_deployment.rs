@@ -80,6 +80,9 @@ fn check_pace(pace: &RollingUpdate, faults: &mut Faults) {
 fn preview_replacement(deployment: &MachineDeployment, stored: &MachineDeployment) -> Vec<Fault> {
     let count = stored.status.as_ref().and_then(|status| status.replicas).unwrap_or(stored.spec.replicas());
     let machines = if count == 1 { "1 Machine".to_owned() } else { format!("{count} Machines") };
+    // In mid-rollout, some may be of the very revision that the update goes back to.
+    let is_mixed = stored.status.as_ref().is_some_and(|status| status.updated_replicas.is_some_and(|it| it < count));
+    let machines = if is_mixed { format!("up to {machines}") } else { machines };
     let when = match &deployment.spec {
         spec if spec.is_paused() => ", once the deployment is resumed",
         spec if spec.strategy.is_on_delete() => ", as each is deleted",

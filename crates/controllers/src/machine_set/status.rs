@@ -31,8 +31,7 @@ pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> Machin
     status.failure_message = invalid.map(|failure| failure.message.clone());
     status.selector = Some(set.spec.selector.to_string());
 
-    let counts =
-        format!("{} Machines, {} of them available, and {replicas} wanted", roster.total(), roster.available());
+    let counts = format!("it wants {replicas} and has {}, with {} available", roster.total(), roster.available());
     let obstacle = plan.failure.clone().or(plan.delay.clone()).or(match roster.total().cmp(&replicas) {
         std::cmp::Ordering::Less => Some(Wait::new("ScalingUp", counts)),
         std::cmp::Ordering::Greater => Some(Wait::new("ScalingDown", counts)),
