@@ -58,7 +58,7 @@ async fn convert_gives_what_the_api_server_gives() {
 async fn the_samples_are_valid() {
     let samples = repository().join("config/samples");
     let ran = run(slipway(&["validate", "-R", "-f", samples.to_str().unwrap(), "--providers", "simulated"])).await;
-    says(&ran, 0, &["10 objects checked, 3 of other groups skipped", "0 errors, 0 warnings"]);
+    says(&ran, 0, &["11 objects checked, 3 of other groups skipped", "0 errors, 0 warnings"]);
 }
 
 #[tokio::test]
