@@ -176,3 +176,41 @@ async fn a_kubeconfig_may_not_run_a_command_or_read_a_file() {
     }
     assert!(!marker.exists());
 }
+
+#[tokio::test]
+async fn deleting_a_cluster_with_cascade_orphan_keeps_what_is_in_it() {
+    let space = space().await;
+    space.create(CLUSTER, &cluster("c", json!({}))).await.ok();
+    space.create(SET, &pool(SET, "a", 1, simulated(json!({})))).await.ok();
+    space.await_ready(SET, "a").await;
+    space.kubectl(&["delete", "cluster", "c", "--cascade=orphan"]).await.ok();
+    assert!(is_ready(&space.get(SET, "a").await) && space.list(MACHINE).await.iter().all(is_ready));
+}
+
+#[tokio::test]
+async fn an_empty_pool_does_not_fall_back_and_a_held_deletion_skips_no_drain() {
+    let space = space().await;
+    let real = std::fs::read_to_string(space.site.control_plane.kubeconfig()).unwrap();
+    put_kubeconfig(&space, "c", &real).await;
+    space.create(CLUSTER, &cluster("c", json!({}))).await.ok();
+    space.await_reason(CLUSTER, "c", "WorkloadReachable", "Connected").await;
+    space.delete(SECRET, "c-kubeconfig").await.ok();
+    space.await_reason(CLUSTER, "c", "Ready", "WorkloadUnreachable").await;
+    let protect = json!({"metadata": {"annotations": {"cluster.k8s.io/protect": ""}}});
+    space.create(DEPLOYMENT, &merged(pool(DEPLOYMENT, "a", 1, simulated(json!({}))), protect)).await.ok();
+    let is_told = |it: &Value| text(&condition(it, "Ready")["message"]).contains("the Secret c-kubeconfig is gone");
+    let waiting =
+        until("the Machine to say so", async || space.list(MACHINE).await, |all| all.iter().any(is_told)).await;
+    assert_eq!(space.nodes().await, [Value::Null; 0]);
+
+    put_kubeconfig(&space, "c", &real).await;
+    space.await_ready(DEPLOYMENT, "a").await;
+    space.delete(CLUSTER, "c").await.ok();
+    space.await_reason(CLUSTER, "c", "Deleting", "Protected").await;
+    let machine = name(&waiting[0]);
+    let hook = json!({"metadata": {"annotations": {"pre-terminate.delete.hook.machine.cluster.k8s.io/a": ""}}});
+    space.patch(MACHINE, machine, hook).await.ok();
+    space.delete(MACHINE, machine).await.ok();
+    let held = space.await_reason(MACHINE, machine, "Deleting", "WaitingForPreTerminateHook").await;
+    assert_eq!(condition(&held, "Drained")["status"], "True");
+}

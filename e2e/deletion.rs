@@ -187,8 +187,14 @@ async fn a_dead_node_is_not_waited_for_beyond_its_pods_grace_period() {
     report_attached(&space, &node, &["data"]).await;
     space.patch(NODE, &format!("{node}/status"), readiness("Unknown")).await.ok();
     space.await_reason(MACHINE, "a", "Ready", "NodeNotReady").await;
+    let history = space.history(MACHINE).await;
     space.delete(MACHINE, "a").await.ok();
     await_destroyed(&space).await;
+    let states = history.states(<[Value]>::is_empty).await.concat();
+    assert!(
+        states.iter().any(|state| text(&condition(state, "Deleting")["message"]).ends_with("/web")),
+        "status names the Pod"
+    );
     assert!(is_deleting(&space.get(POD, "web").await), "evicted, though nothing confirmed that it stopped");
 }
 

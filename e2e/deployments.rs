@@ -189,3 +189,50 @@ async fn a_restart_amid_a_burst_of_edits_makes_exactly_one_set() {
     await_sets(&space, &[("1", 0), ("2", 2)]).await;
     assert!(names(&space.list(MACHINE).await).iter().all(|name| !before.contains(name)));
 }
+
+#[tokio::test]
+async fn a_hook_from_the_template_stays_removed_and_a_deleted_sets_machines_still_count() {
+    let (space, hook) = (space().await, "pre-drain.delete.hook.machine.cluster.k8s.io/backup");
+    let before = start(&space, 2, json!({"template": {"metadata": {"annotations": {hook: ""}}}})).await;
+    let (set, history) = (names(&space.list(SET).await).remove(0), space.history(MACHINE).await);
+    space.delete(SET, &set).await.ok();
+    space.await_reason(SET, &set, "Ready", "WaitingForRoom").await;
+    let unhook = async |machine: &str| {
+        space.await_reason(MACHINE, machine, "Deleting", "WaitingForPreDrainHook").await;
+        space.patch(MACHINE, machine, json!({"metadata": {"annotations": {hook: null}}})).await.ok();
+        space.await_gone(MACHINE, machine).await;
+    };
+    unhook(&before[0]).await;
+    unhook(&before[1]).await;
+    let states = history
+        .states(|machines| machines.len() == 2 && machines.iter().all(is_ready) && names(machines) != before)
+        .await;
+    assert_eq!(states.iter().map(Vec::len).max(), Some(3), "replicas + maxSurge");
+
+    // This one's set is alive, and must not put the hook back while the server takes its time to go.
+    let machine = name(&states.last().unwrap()[0]);
+    space
+        .patch(MACHINE, machine, json!({"metadata": {"finalizers": ["machine.cluster.k8s.io", "example.com/keep"]}}))
+        .await
+        .ok();
+    space.delete(MACHINE, machine).await.ok();
+    space.await_reason(MACHINE, machine, "Deleting", "WaitingForPreDrainHook").await;
+    space.patch(MACHINE, machine, json!({"metadata": {"annotations": {hook: null}}})).await.ok();
+    let has_been_seen = |it: &Value| !text(&it["metadata"]["annotations"]["cluster.k8s.io/inherited"]).contains(hook);
+    let seen = space.await_object(MACHINE, machine, "its set to take note", has_been_seen).await;
+    assert!(seen["metadata"]["annotations"][hook].is_null());
+}
+
+#[tokio::test]
+async fn deleting_its_set_or_itself_with_cascade_orphan_replaces_nothing() {
+    let space = space().await;
+    let before = start(&space, 2, json!({})).await;
+    let set = space.list(SET).await.remove(0);
+    space.kubectl(&["delete", "ms", name(&set), "--cascade=orphan"]).await.ok();
+    let is_new = |it: &Value| is_ready(it) && it["metadata"]["uid"] != set["metadata"]["uid"];
+    space.await_object(SET, name(&set), "a successor", is_new).await;
+    until("the same Machines", async || names(&space.list(MACHINE).await), |now| *now == before).await;
+
+    space.kubectl(&["delete", "md", "a", "--cascade=orphan"]).await.ok();
+    assert_eq!(start(&space, 2, json!({})).await, before);
+}

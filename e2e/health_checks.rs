@@ -91,3 +91,21 @@ async fn a_machine_without_a_set_is_never_deleted_and_a_dangerous_spec_is_refuse
         assert!(text(&refusal["message"]).contains(reason), "{reason}: {refusal}");
     }
 }
+
+#[tokio::test]
+async fn it_deletes_no_more_while_a_replacement_cannot_be_made() {
+    let space = space().await;
+    let machines = start(&space, 3, json!({}), json!({"maxUnhealthy": "100%"})).await;
+    space.await_ready(HEALTH_CHECK, "a").await;
+    space.rival_webhook("CREATE", json!({"allowed": false, "status": {"message": "over quota"}})).await;
+    let probe = async || space.dry_create(MACHINE, &object(MACHINE, "probe", json!({}))).await;
+    until("the rival to be called", probe, |reply| reply.code != 201).await;
+
+    space.report_node(&machines[0], "Unknown", LONG_AGO).await;
+    space.await_gone(MACHINE, &machines[0]).await;
+    space.report_node(&machines[1], "Unknown", LONG_AGO).await;
+    space.await_reason(HEALTH_CHECK, "a", "Ready", "WaitingForRepairs").await;
+    assert!(!is_deleting(&space.get(MACHINE, &machines[1]).await));
+    space.delete(MUTATING, &space.name).await.ok();
+    space.await_gone(MACHINE, &machines[1]).await;
+}

@@ -28,7 +28,7 @@ impl History<'_> {
             items(&self.start["items"]).iter().map(|it| (name(it).to_owned(), it.clone())).collect();
         let mut states = vec![Vec::from_iter(objects.values().cloned())];
         while !is_last(states.last().unwrap()) {
-            let line = lines.next().await.unwrap_or_else(|| panic!("the watch ended at {:?}", states.last()));
+            let line = lines.next().await.unwrap_or_else(|| panic!("the watch ended at {}", json!(states.last())));
             let event: Value = serde_json::from_str(&line.unwrap()).unwrap();
             match text(&event["type"]) {
                 "ADDED" | "MODIFIED" => objects.insert(name(&event["object"]).to_owned(), event["object"].clone()),

@@ -9,6 +9,11 @@ use kube::{ResourceExt, api::ObjectMeta};
 
 pub(crate) fn cluster(cluster: &mut Cluster, stored: Option<&Cluster>) {
     guard_infrastructure(cluster, stored, finalizer::CLUSTER);
+    // The garbage collector soon removes the only sign of `--cascade=orphan`, perhaps before the controller has seen it.
+    let orphaning = stored.filter(|stored| stored.finalizers().iter().any(|name| name == finalizer::ORPHAN));
+    if orphaning.is_some_and(|stored| stored.metadata.deletion_timestamp.is_some()) {
+        cluster.annotations_mut().entry(annotation::ABANDON.to_owned()).or_default();
+    }
 }
 
 pub(crate) fn machine(machine: &mut Machine, stored: Option<&Machine>) {

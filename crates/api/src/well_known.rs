@@ -3,12 +3,14 @@
 /// The API group.
 pub const GROUP: &str = "cluster.k8s.io";
 
-/// Finalizers, which admission adds on create.
+/// Finalizers. Admission adds ours on create.
 pub mod finalizer {
     /// Holds a Machine until its server is gone.
     pub const MACHINE: &str = "machine.cluster.k8s.io";
     /// Holds a Cluster until its Machines and infrastructure are gone.
     pub const CLUSTER: &str = "cluster.cluster.k8s.io";
+    /// Kubernetes' own, on an object that was deleted with `--cascade=orphan`.
+    pub const ORPHAN: &str = "orphan";
 }
 
 /// Label keys.

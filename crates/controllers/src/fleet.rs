@@ -74,6 +74,11 @@ impl Fleet {
         placement::only_cluster(&self.clusters.in_namespace(namespace))
     }
 
+    /// Whether the Cluster is known to have had an API server of its own, whatever has become of its Secret.
+    pub(crate) fn is_remote(&self, cluster: &Key) -> bool {
+        self.clusters.get(cluster).is_some_and(|it| Placement::is_remote(&*it)) || self.has_remote_machines(cluster)
+    }
+
     pub(crate) fn has_remote_machines(&self, cluster: &Key) -> bool {
         !self.machines.find(&BY_REMOTE_CLUSTER, &cluster.to_string()).is_empty()
     }

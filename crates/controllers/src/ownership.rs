@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
-use slipway_api::well_known::GROUP;
+use slipway_api::well_known::{GROUP, finalizer};
 use slipway_operator::Key;
 
 pub(crate) fn controller_of(object: &impl Resource) -> Option<&OwnerReference> {
@@ -39,4 +39,9 @@ pub(crate) fn uid_of(object: &impl Resource) -> &str {
 
 pub(crate) fn is_deleting(object: &impl Resource) -> bool {
     object.meta().deletion_timestamp.is_some()
+}
+
+/// Whether it was deleted with `--cascade=orphan`, and the garbage collector is still setting its dependents free.
+pub(crate) fn is_orphaning(object: &impl Resource) -> bool {
+    is_deleting(object) && object.finalizers().iter().any(|name| name == finalizer::ORPHAN)
 }

@@ -9,6 +9,8 @@ use slipway_api::{
 use std::sync::Arc;
 
 /// Recorded when a Machine is first served, so that a second Cluster or a lost Secret cannot move it.
+///
+/// A Cluster gets one too, with only `remote`, once its kubeconfig has worked.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub(crate) struct Placement {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -26,6 +28,10 @@ impl Placement {
 
     pub(crate) fn of(object: &impl ResourceExt) -> Option<Self> {
         Self::read(object).ok().flatten()
+    }
+
+    pub(crate) fn is_remote(object: &impl ResourceExt) -> bool {
+        Self::of(object).is_some_and(|placement| placement.remote)
     }
 
     pub(crate) fn record(&self, object: &mut impl ResourceExt) {

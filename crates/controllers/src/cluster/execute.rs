@@ -4,7 +4,7 @@ use super::{
     Clusters,
     plan::{FAILED, Step, has_finalizer},
 };
-use crate::{claim::call, ownership::is_deleting, report::Wait};
+use crate::{claim::call, ownership::is_deleting, placement::Placement, report::Wait};
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{Cluster, ClusterStatus},
@@ -39,6 +39,12 @@ impl Clusters {
                 let mut desired = cluster.clone();
                 claim.record(&mut desired);
                 desired.finalizers_mut().extend((!has_finalizer(cluster)).then(|| finalizer::CLUSTER.to_owned()));
+                writer.update(&self.fleet.clusters, cluster, &desired).await?;
+                Outcome::Rewritten
+            }
+            Step::RecordRemote => {
+                let mut desired = cluster.clone();
+                Placement { cluster: None, remote: true }.record(&mut desired);
                 writer.update(&self.fleet.clusters, cluster, &desired).await?;
                 Outcome::Rewritten
             }

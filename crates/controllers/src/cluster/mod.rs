@@ -7,6 +7,8 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use plan::is_being_dismantled;
+
 use crate::{
     Settings,
     claim::{Binding, Claim},
@@ -47,7 +49,7 @@ impl Controller for Clusters {
             Err(error) => (Some(Wait::retrying(&error)), Err(error)),
         };
 
-        let status = status::derive(&observed, status, wait.as_ref(), self.reach(&cluster), Timestamp::now());
+        let status = status::derive(&observed, status, wait.as_ref(), Timestamp::now());
         let event = status::event(cluster.status.as_ref(), &status);
         writer
             .update_status(
@@ -116,7 +118,14 @@ impl Clusters {
             members.machines = fleet.machines.in_namespace(namespace);
             members.machines.retain(|machine| fleet.cluster_of_machine(machine) == *name);
         }
-        Observed { is_paused: is_paused(&*cluster), cluster, binding, members, is_crd_deleted }
+        Observed {
+            is_paused: is_paused(&*cluster),
+            reach: self.reach(&cluster),
+            cluster,
+            binding,
+            members,
+            is_crd_deleted,
+        }
     }
 
     fn reach(&self, cluster: &Cluster) -> Reach {
@@ -125,7 +134,7 @@ impl Clusters {
             Link::Connecting => Reach::Unknown,
             Link::Up(_) => Reach::Up,
             Link::Unreachable(reason) => Reach::Down(reason),
-            Link::NoSecret if self.fleet.has_remote_machines(&key) => {
+            Link::NoSecret if self.fleet.is_remote(&key) => {
                 Reach::Down(format!("the Secret {} is gone", secret_name(&key)))
             }
             Link::NoSecret => Reach::Local,

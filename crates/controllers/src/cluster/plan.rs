@@ -1,9 +1,11 @@
 //! The next step for a Cluster.
 
+use super::status::Reach;
 use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
     origin::is_migrated,
-    ownership::is_deleting,
+    ownership::{is_deleting, is_orphaning},
+    placement::Placement,
     report::{Wait, listed},
 };
 use kube::ResourceExt;
@@ -20,6 +22,7 @@ pub(super) struct Observed {
     pub(super) cluster: Arc<Cluster>,
     pub(super) binding: Binding,
     pub(super) is_paused: bool,
+    pub(super) reach: Reach,
     /// These two are looked up only for a Cluster that is being deleted.
     pub(super) members: Members,
     pub(super) is_crd_deleted: bool,
@@ -35,6 +38,8 @@ pub(super) struct Members {
 #[derive(Debug, PartialEq)]
 pub(super) enum Step {
     Record(Claim),
+    /// Notes that its Nodes join a cluster of its own, so that a lost Secret cannot send new ones elsewhere.
+    RecordRemote,
     Build(Claim),
     Remove(Members, Wait),
     /// Has the provider delete the infrastructure, and then removes the finalizer.
@@ -50,6 +55,7 @@ pub(super) fn plan(observed: &Observed) -> Step {
     match &observed.binding {
         _ if observed.is_paused => Step::Rest,
         _ if is_deleting(cluster) => plan_deletion(observed),
+        _ if matches!(observed.reach, Reach::Up) && !Placement::is_remote(cluster) => Step::RecordRemote,
         Binding::Claimable(claim) => Step::Record(claim.clone()),
         Binding::Claimed(claim) if !has_finalizer(cluster) => Step::Record(claim.clone()),
         Binding::Claimed(claim) => {
@@ -72,8 +78,8 @@ fn plan_deletion(Observed { cluster, binding, members, is_crd_deleted, .. }: &Ob
         return Step::Rest;
     } else if *is_crd_deleted {
         return Step::Release(Some("its CRD is being deleted"));
-    } else if cluster.annotations().contains_key(annotation::ABANDON) {
-        return Step::Release(Some("it is annotated to be abandoned"));
+    } else if cluster.annotations().contains_key(annotation::ABANDON) || is_orphaning(&**cluster) {
+        return Step::Release(Some("it is annotated to be abandoned, or was deleted with --cascade=orphan"));
     }
     let protected = members.deployments.iter().filter(|it| it.annotations().contains_key(annotation::PROTECT));
     if let names @ [_, ..] = &protected.map(|deployment| deployment.name_any()).collect::<Vec<_>>()[..] {
@@ -129,6 +135,12 @@ fn next_removal(members: &Members, control_plane: bool) -> Option<Step> {
             (if control_plane { "DeletingControlPlane" } else { "DeletingWorkers" }, message)
         };
     Some(Step::Remove(next, Wait::new(reason, message)))
+}
+
+/// Whether the removal of its members has begun. A deletion that is held up, or that keeps them, does not count.
+pub(crate) fn is_being_dismantled(cluster: &Cluster) -> bool {
+    let step = cluster.status.as_ref().and_then(|status| status.conditions.get(condition::DELETING));
+    is_deleting(cluster) && step.is_some_and(|step| step.reason.starts_with("Deleting"))
 }
 
 pub(super) fn has_finalizer(cluster: &Cluster) -> bool {

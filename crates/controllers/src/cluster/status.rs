@@ -27,7 +27,6 @@ pub(super) fn derive(
     observed: &Observed,
     mut status: ClusterStatus,
     wait: Option<&Wait>,
-    reach: Reach,
     now: Timestamp,
 ) -> ClusterStatus {
     let (cluster, has_endpoint) = (&*observed.cluster, !status.api_endpoints.is_empty());
@@ -54,7 +53,7 @@ pub(super) fn derive(
         _ => infrastructure(None, "NoProvider", "no running provider claims this Cluster's configuration"),
     };
     reporter.set(infrastructure.clone());
-    match &reach {
+    match &observed.reach {
         Reach::Unknown => {}
         Reach::Local => reporter.conditions.remove(WORKLOAD_REACHABLE),
         Reach::Up => reporter.set(Condition::new(WORKLOAD_REACHABLE, true, "Connected", "")),
@@ -69,7 +68,7 @@ pub(super) fn derive(
             reporter.set(obstacle);
         }
         // Until the first look at the connection, the last word stands.
-        None if matches!(reach, Reach::Unknown) => {}
+        None if matches!(observed.reach, Reach::Unknown) => {}
         None => reporter.set(Condition::new(READY, true, "Ready", "")),
     }
     status

@@ -17,6 +17,7 @@ fn observed(patch: Value) -> Observed {
         cluster,
         binding: Binding::Claimed(claim()),
         is_paused: false,
+        reach: super::status::Reach::Local,
         members: Members::default(),
         is_crd_deleted: false,
     }

@@ -7,9 +7,10 @@ mod plan;
 mod tests;
 
 use crate::{
-    fleet::{Fleet, is_paused, parent, queue_all},
+    fleet::{Fleet, children, is_paused, parent, queue_all},
     origin::created,
     ownership::{is_deleting, namespace_of},
+    report::count,
     workloads::{Access, Workloads},
 };
 use diagnosis::Patient;
@@ -17,11 +18,11 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use plan::Observed;
 use slipway_api::{
-    v1beta1::{Machine, MachineHealthCheck},
+    v1beta1::{Machine, MachineHealthCheck, MachineSet},
     well_known::condition,
 };
 use slipway_operator::{Cache, Context, Controller, EventType, Next, Queue, ReconcileError, Writer};
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 pub(crate) struct HealthChecks {
     checks: Cache<MachineHealthCheck>,
@@ -54,7 +55,8 @@ impl Controller for HealthChecks {
     fn watch(&self, queue: &Queue) {
         let (checks, queue) = (self.checks.clone(), queue.clone());
         let wake = Arc::new(move |namespace: &str| queue_all(&queue, checks.in_namespace(namespace)));
-        let (for_machines, for_sets, for_clusters) = (wake.clone(), wake.clone(), wake.clone());
+        let [for_machines, for_sets, for_deployments, for_clusters] = std::array::from_fn(|_| wake.clone());
+        self.fleet.deployments.on_change(move |old, new| for_deployments(new.or(old).map_or("", namespace_of)));
         self.fleet.machines.on_change(move |old, new| for_machines(new.or(old).map_or("", namespace_of)));
         self.fleet.sets.on_change(move |old, new| for_sets(new.or(old).map_or("", namespace_of)));
         self.fleet.clusters.on_change(move |old, new| for_clusters(new.or(old).map_or("", namespace_of)));
@@ -77,7 +79,25 @@ impl HealthChecks {
         let mut machines = self.fleet.machines.in_namespace(namespace_of(&*check));
         machines.retain(|machine| check.spec.selector.matches(machine.labels()));
         let patients = machines.into_iter().map(|machine| self.examine(machine)).collect::<Option<_>>()?;
-        Some(Observed { is_paused: is_paused(&*check), check, patients })
+        Some(Observed { is_paused: is_paused(&*check), missing: self.missing(&check), check, patients })
+    }
+
+    /// A deployment counts as one pool, since its sets pass replicas between them.
+    fn missing(&self, check: &MachineHealthCheck) -> i32 {
+        let fleet = &self.fleet;
+        let mut shortfalls = BTreeMap::new();
+        let is_watched = |set: &&Arc<MachineSet>| check.spec.selector.matches(&set.spec.template.metadata.labels);
+        for set in fleet.sets.in_namespace(namespace_of(check)).iter().filter(is_watched) {
+            let (pool, wanted) = match parent(&fleet.deployments, &**set) {
+                Some(deployment) => (deployment.uid(), deployment.spec.replicas()),
+                None => (set.uid(), set.spec.replicas()),
+            };
+            shortfalls.entry(pool).or_insert_with(|| {
+                let machines = fleet.family_of(set).into_iter().flat_map(|set| children(&fleet.machines, &*set));
+                (wanted - count(machines.filter(|machine| !is_deleting(&**machine)).count())).max(0)
+            });
+        }
+        shortfalls.into_values().fold(0, i32::saturating_add)
     }
 
     /// Reads the Node itself. After a restart, a Machine's status may tell of trouble that is long over.
@@ -97,7 +117,10 @@ impl HealthChecks {
             infrastructure => Some(created(&*machine)).max(infrastructure.and_then(|it| it.since())),
         };
         let set = parent(&self.fleet.sets, &*machine).filter(|set| !is_deleting(&**set) && !is_paused(&**set));
-        let is_replaceable = set.is_some() && !self.fleet.is_paused(&*machine, name.as_deref());
+        let deployment = set.as_ref().and_then(|set| parent(&self.fleet.deployments, &**set));
+        let is_replaceable = set.is_some()
+            && !deployment.is_some_and(|it| is_paused(&*it))
+            && !self.fleet.is_paused(&*machine, name.as_deref());
         Some(Patient { machine, node, starting_since, is_replaceable })
     }
 }

@@ -24,6 +24,8 @@ const QUIET_SECONDS: i32 = 1800;
 pub(super) struct Observed {
     pub(super) check: Arc<MachineHealthCheck>,
     pub(super) patients: Vec<Patient>,
+    /// How many Machines the watched pools want and do not have. Each may be a replacement that could not be made.
+    pub(super) missing: i32,
     pub(super) is_paused: bool,
 }
 
@@ -47,7 +49,7 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let healthy = count(charts.iter().filter(|(_, diagnosis)| *diagnosis == Diagnosis::Healthy).count());
 
     let stop = stop(observed, &charts, expected);
-    let obstacle = stop.clone().or_else(|| repair(&mut plan, check, &charts, now));
+    let obstacle = stop.clone().or_else(|| repair(&mut plan, observed, &charts, now));
     let unwell =
         (healthy < expected).then(|| Wait::new("WaitingForMachines", format!("{healthy} of {expected} are healthy")));
     for (_, diagnosis) in &charts {
@@ -92,10 +94,15 @@ fn stop(observed: &Observed, charts: &[Chart<'_>], expected: i32) -> Option<Wait
 }
 
 /// Fills in the repairs and their record. Returns what stands between the Machines and health.
-fn repair(plan: &mut Plan, check: &MachineHealthCheck, charts: &[Chart<'_>], now: Timestamp) -> Option<Wait> {
+fn repair(
+    plan: &mut Plan,
+    Observed { check, missing, .. }: &Observed,
+    charts: &[Chart<'_>],
+    now: Timestamp,
+) -> Option<Wait> {
     end_quiet_run(plan, charts, now);
     let since = plan.status.repairing_since.as_ref().map(|time| time.0);
-    let in_flight = since.map_or(0, |since| in_flight(charts, since, now));
+    let in_flight = since.map_or(*missing, |since| in_flight(charts, *missing, since, now));
     let mut overdue: Vec<_> = (charts.iter())
         .filter_map(|(patient, diagnosis)| match diagnosis {
             Diagnosis::Ailing { due, why } if *due <= now => Some((*due, *patient, why)),
@@ -118,38 +125,38 @@ fn repair(plan: &mut Plan, check: &MachineHealthCheck, charts: &[Chart<'_>], now
             ));
             plan.next = plan.next.or(wake_at(not_before, now));
         } else if in_flight + count(plan.repairs.len()) >= check.spec.max_in_flight() {
-            held.push(("WaitingForRepairs", format!("{} (maxInFlight is reached)", machine.name_any())));
+            held.push((
+                "WaitingForRepairs",
+                format!("{} (maxInFlight is reached, counting Machines that are missing)", machine.name_any()),
+            ));
         } else {
             plan.repairs.push((machine.clone(), why.clone()));
             plan.status.failed_replacements = Some(failures.saturating_add(is_replacement.into()));
             plan.status.last_repair_time = Some(Time(now));
-            // A second early, as the API server's clock may be behind ours.
-            plan.status.repairing_since.get_or_insert(Time(plus_seconds(now, -1)));
+            plan.status.repairing_since.get_or_insert(Time(now));
         }
     }
     match held.first() {
         Some((reason, _)) => {
             Some(Wait::new(reason, format!("unhealthy: {}", listed(held.iter().map(|(_, line)| line)))))
         }
+        None if *missing > 0 => Some(Wait::new("WaitingForMachines", format!("its pools are {missing} short"))),
         None => (in_flight > 0 || !plan.repairs.is_empty()).then(|| Wait::new("Repairing", "a repair is under way")),
     }
 }
 
 /// A repair has an old Machine on its way out and a new one on its way up, which may or may not overlap.
-fn in_flight(charts: &[Chart<'_>], since: Timestamp, now: Timestamp) -> i32 {
+fn in_flight(charts: &[Chart<'_>], missing: i32, since: Timestamp, now: Timestamp) -> i32 {
     let is_going = |machine: &Machine| machine.metadata.deletion_timestamp.as_ref().is_some_and(|time| time.0 >= since);
     let is_coming = |(patient, diagnosis): &&Chart<'_>| match diagnosis {
+        // Whatever its creation time says, since the API server's clock may be behind ours.
+        Diagnosis::Starting { deadline: Some(_) } => true,
         _ if created(&*patient.machine) < since => false,
         Diagnosis::Ailing { due, .. } => *due > now,
         diagnosis => matches!(diagnosis, Diagnosis::Starting { .. }),
     };
-    count(
-        charts
-            .iter()
-            .filter(|(patient, _)| is_going(&patient.machine))
-            .count()
-            .max(charts.iter().filter(is_coming).count()),
-    )
+    let going = count(charts.iter().filter(|(patient, _)| is_going(&patient.machine)).count());
+    going.max(count(charts.iter().filter(is_coming).count()).saturating_add(missing))
 }
 
 fn end_quiet_run(plan: &mut Plan, charts: &[Chart<'_>], now: Timestamp) {

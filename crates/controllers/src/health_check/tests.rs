@@ -32,7 +32,12 @@ fn observed(letters: &str, patch: Value) -> Observed {
         }
     };
     let check = object("check", merged(json!({"spec": {"selector": {"matchLabels": {"pool": "a"}}}}), patch));
-    Observed { check: Arc::new(check), patients: letters.chars().enumerate().map(patient).collect(), is_paused: false }
+    Observed {
+        check: Arc::new(check),
+        patients: letters.chars().enumerate().map(patient).collect(),
+        missing: 0,
+        is_paused: false,
+    }
 }
 
 fn summary(plan: &Plan) -> String {
@@ -114,4 +119,15 @@ fn a_machine_that_nothing_would_replace_is_only_reported() {
     let mut observed = observed("hs", json!({}));
     observed.patients[1].is_replaceable = false;
     assert_eq!(summary(&plan(&observed, now())), "NotReplaceable");
+}
+
+#[test]
+fn a_replacement_that_has_not_been_made_is_still_in_flight() {
+    for (letters, patch, expected) in [
+        ("hhs", json!({}), "WaitingForRepairs"),
+        ("sss", in_a_run(0), "WaitingForRepairs"),
+        ("hh", in_a_run(0), "WaitingForMachines"),
+    ] {
+        assert_eq!(summary(&plan(&Observed { missing: 1, ..observed(letters, patch) }, now())), expected);
+    }
 }

@@ -99,8 +99,8 @@ impl Machines {
         let mut placement = Placement::of(&observed.machine);
         if Placement::read(&observed.machine).is_ok_and(|recorded| recorded.is_none()) {
             let cluster = self.fleet.cluster_of_machine(&observed.machine);
-            let remote = match &cluster {
-                Some(name) => self.workloads.has_secret(&Key::new(namespace_of(&observed.machine), name)).await?,
+            let remote = match cluster.as_ref().map(|name| Key::new(namespace_of(&observed.machine), name)) {
+                Some(key) => self.workloads.has_secret(&key).await? || self.fleet.is_remote(&key),
                 None => false,
             };
             placement = Some(Placement { cluster, remote });

@@ -3,6 +3,7 @@
 use super::{Machines, cause::Cause};
 use crate::{
     claim::Binding,
+    cluster::is_being_dismantled,
     origin::is_migrated,
     ownership::{is_deleting, namespace_of},
     placement::Placement,
@@ -71,7 +72,7 @@ impl Observed {
 
     /// Whether its whole workload cluster is being deleted, which leaves Pods nowhere to go.
     pub(super) fn is_in_teardown(&self) -> bool {
-        self.cluster.as_deref().is_some_and(is_deleting) && Placement::of(&self.machine).is_some_and(|it| it.remote)
+        self.cluster.as_deref().is_some_and(is_being_dismantled) && Placement::is_remote(&self.machine)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::Machines;
 use crate::{
+    cluster::is_being_dismantled,
     fleet::queue_all,
     ownership::{is_deleting, namespace_of},
     workloads::{Connected, Link},
@@ -50,10 +51,10 @@ pub(super) fn watch(controller: &Machines, queue: &Queue) {
     });
 }
 
-fn takes_machines(cluster: &Cluster) -> (bool, bool) {
+fn takes_machines(cluster: &Cluster) -> [bool; 3] {
     let is_built =
         cluster.status.as_ref().is_some_and(|status| status.conditions.is_true(condition::INFRASTRUCTURE_READY));
-    (is_built, is_deleting(cluster))
+    [is_built, is_deleting(cluster), is_being_dismantled(cluster)]
 }
 
 /// Follows a workload cluster's Nodes, and starts the providers' background work there.

@@ -6,7 +6,7 @@ use super::{
     template,
 };
 use crate::{
-    ownership::{adopt, controller_of, is_deleting, uid_of},
+    ownership::{adopt, controller_of, is_deleting, is_orphaning, uid_of},
     report::Wait,
     standing::Roster,
 };
@@ -56,6 +56,10 @@ pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
         Ok(limits) => limits,
         Err(failure) => return Plan { failure: Some(failure), ..Plan::default() },
     };
+    // Such a set still holds its name. Once it is gone, its successor gets the same hash and adopts its Machines.
+    if observed.sets.iter().any(|(set, _)| is_orphaning(&**set)) {
+        return Plan::default();
+    }
     let adoptions = adoptions(observed);
     if !adoptions.is_empty() {
         return Plan { updates: adoptions, adopts: true, ..Plan::default() };

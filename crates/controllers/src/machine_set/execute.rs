@@ -58,12 +58,11 @@ impl MachineSets {
         Ok(())
     }
 
-    /// Starts with one Machine and doubles, so that a template that is refused costs one request and not hundreds.
     async fn create(&self, set: &MachineSet, count: i32, writer: &Writer) -> Result<(), ReconcileError> {
         let Ok(count @ 1..) = usize::try_from(count) else { return Ok(()) };
         let (placement, mut random, mut created) = (self.inherited_placement(set), fastrand::Rng::new(), Vec::new());
         while created.len() < count {
-            let size = (created.len() + 1).min(MAX_BATCH).min(count - created.len());
+            let size = batch_size(created.len(), count);
             let mut batch: Vec<Machine> = (0..size).map(|_| new_machine(set, &mut random)).collect();
             placement.iter().for_each(|placement| batch.iter_mut().for_each(|machine| placement.record(machine)));
             for result in join_all(batch.iter().map(|machine| writer.create(&self.fleet.machines, machine))).await {
@@ -80,4 +79,9 @@ impl MachineSets {
             .await;
         Ok(())
     }
+}
+
+/// Starts with one Machine and doubles, so that a template that is refused costs one request and not hundreds.
+pub(super) fn batch_size(created: usize, wanted: usize) -> usize {
+    (created + 1).min(MAX_BATCH).min(wanted - created)
 }

@@ -10,7 +10,7 @@ mod tests;
 
 use crate::{
     fleet::{COALESCE, Fleet, children, orphans, parent, queue_all},
-    ownership::{controller_key, controller_of, namespace_of, uid_of},
+    ownership::{controller_key, controller_of, is_deleting, namespace_of, uid_of},
     placement::{Placement, cluster_label},
     report::{Wait, count, is_outdated},
 };
@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use plan::{Observed, Owner};
 use slipway_api::{
-    v1beta1::{Machine, MachineSet},
+    v1beta1::{Machine, MachineDeployment, MachineSet},
     well_known::annotation,
 };
 use slipway_operator::{Context, Controller, Next, Queue, ReconcileError, Writer, describe};
@@ -61,10 +61,10 @@ impl Controller for MachineSets {
             }
             // One Machine fewer makes room for the deployment's other sets.
             let left = old.filter(|old| new.is_none_or(|new| controller_of(*old) != controller_of(new)));
-            queue_all(
-                &waiting,
-                left.and_then(|old| parent(&fleet.sets, old)).iter().flat_map(|set| fleet.family_of(set)),
-            );
+            if let Some(left) = left {
+                let family = parent(&fleet.sets, left).map(|set| fleet.family_of(&set));
+                queue_all(&waiting, family.unwrap_or_else(|| fleet.sets.in_namespace(namespace_of(left))));
+            }
         });
 
         let (fleet, waiting) = (self.fleet.clone(), queue.clone());
@@ -94,13 +94,20 @@ impl MachineSets {
 
     fn observe(&self, set: Arc<MachineSet>) -> Observed {
         let fleet = &self.fleet;
+        let machines = children(&fleet.machines, &*set);
         let owner = parent(&fleet.deployments, &*set).map(|deployment| {
             let sets = fleet.family_of(&set);
-            let machines = count(sets.iter().map(|set| children(&fleet.machines, &**set).len()).sum());
-            Owner { deployment, sets, machines }
+            let owned: usize = sets.iter().map(|set| children(&fleet.machines, &**set).len()).sum();
+            // Only a set that is short needs the exact room, and finding it takes a scan.
+            let is_short = count(machines.iter().filter(|it| !is_deleting(&***it)).count()) < set.spec.replicas();
+            Owner {
+                machines: count(owned + if is_short { self.left_behind(&deployment) } else { 0 }),
+                deployment,
+                sets,
+            }
         });
         Observed {
-            machines: children(&fleet.machines, &*set),
+            machines,
             orphans: orphans(&fleet.machines, namespace_of(&*set)),
             is_paused: fleet.is_paused(&*set, fleet.cluster_of_set(&set).as_deref()),
             owner,
@@ -108,13 +115,19 @@ impl MachineSets {
         }
     }
 
-    /// New Machines join the rest of their pool where, placed afresh, they would end up somewhere else.
+    /// An unlabelled pool stays in one place, whatever Clusters have come since its first Machine.
     fn inherited_placement(&self, set: &MachineSet) -> Option<Placement> {
-        let placement = self.fleet.placement_in(&self.fleet.family_of(set))?;
         let is_labelled = cluster_label(&set.spec.template.metadata.labels).or(cluster_label(set.labels())).is_some();
-        let is_ambiguous = !is_labelled && self.fleet.only_cluster(namespace_of(set)).is_none();
-        let is_same_cluster = placement.cluster.is_some() && placement.cluster == self.fleet.cluster_of_set(set);
-        (is_same_cluster && (placement.remote || is_ambiguous)).then_some(placement)
+        self.fleet.placement_in(&self.fleet.family_of(set)).filter(|_| !is_labelled)
+    }
+
+    /// The deployment's Machines whose set has been deleted. They still have their servers.
+    fn left_behind(&self, deployment: &MachineDeployment) -> usize {
+        let machines = self.fleet.machines.in_namespace(namespace_of(deployment));
+        let selected = machines.iter().filter(|machine| deployment.spec.selector.matches(machine.labels()));
+        selected
+            .filter(|it| controller_key::<MachineSet>(&***it).is_some() && parent(&self.fleet.sets, &***it).is_none())
+            .count()
     }
 }
 

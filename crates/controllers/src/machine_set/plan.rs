@@ -33,7 +33,7 @@ pub(crate) struct Observed {
 pub(crate) struct Owner {
     pub(crate) deployment: Arc<MachineDeployment>,
     pub(crate) sets: Vec<Arc<MachineSet>>,
-    /// The Machines of all those sets, those being deleted included.
+    /// All the deployment's Machines, those being deleted included.
     pub(crate) machines: i32,
 }
 

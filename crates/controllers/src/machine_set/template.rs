@@ -1,6 +1,9 @@
 //! Makes Machines from a set's template, and keeps them in step with the parts that change in place.
 
-use crate::{ownership::adopt, placement::cluster_label};
+use crate::{
+    ownership::{adopt, is_deleting},
+    placement::cluster_label,
+};
 use kube::ResourceExt;
 use slipway_api::{
     Inheritance,
@@ -11,6 +14,7 @@ use std::collections::BTreeMap;
 
 /// Kubernetes' own alphabet for generated names. It has no vowels, so that it spells no words.
 pub(crate) const NAME_ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+const HOOK_PREFIXES: [&str; 2] = [annotation::PRE_DRAIN_HOOK_PREFIX, annotation::PRE_TERMINATE_HOOK_PREFIX];
 const SUFFIX_LENGTH: usize = 5;
 /// Names stay within 63 characters, since they often become host names.
 const MAX_PREFIX_LENGTH: usize = 62 - SUFFIX_LENGTH;
@@ -52,7 +56,11 @@ fn follow(machine: &mut Machine, set: &MachineSet) {
         labels.entry(label::CLUSTER_NAME.to_owned()).or_insert_with(|| cluster.clone());
     }
     inherited.follow_labels(machine.labels_mut(), labels);
-    inherited.follow_annotations(machine.annotations_mut(), template.metadata.annotations.clone());
+    let mut annotations = template.metadata.annotations.clone();
+    // Removing a hook is how a deletion is let go on, so it must not come back.
+    let is_hook = |key: &str| HOOK_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
+    annotations.retain(|key, _| !is_deleting(machine) || !is_hook(key) || machine.annotations().contains_key(key));
+    inherited.follow_annotations(machine.annotations_mut(), annotations);
 
     let (node, wanted) = (&mut machine.spec.node, &template.spec.node);
     inherited.follow("nodeLabels", &mut node.labels, wanted.labels.clone());

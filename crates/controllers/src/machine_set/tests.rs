@@ -153,3 +153,12 @@ fn a_machine_follows_its_template_in_place_and_keeps_what_others_added() {
         json!({"version": "1.0.0", "node": {"labels": {"zone": "b"}}, "deletion": {"volumeDetachTimeoutSeconds": 9}});
     assert_eq!(json!(machine.spec), spec);
 }
+
+#[test]
+fn batches_start_at_one_and_double() {
+    let mut sizes: Vec<usize> = Vec::new();
+    while sizes.iter().sum::<usize>() < 50 {
+        sizes.push(super::execute::batch_size(sizes.iter().sum(), 50));
+    }
+    assert_eq!(sizes, [1, 2, 4, 8, 16, 16, 3]);
+}

@@ -97,7 +97,7 @@ impl Workloads {
             Link::Up(connected) => Ok(connected),
             Link::Connecting => Err(Access::Connecting),
             Link::Unreachable(reason) => Err(Access::Unreachable(reason)),
-            Link::NoSecret if is_remote.is_none() => Ok(self.local().clone()),
+            Link::NoSecret if is_remote.is_none() && !self.0.fleet.is_remote(&cluster) => Ok(self.local().clone()),
             Link::NoSecret => Err(Access::Unreachable(format!("the Secret {} is gone", secret_name(&cluster)))),
         }
     }
