@@ -30,6 +30,7 @@ fn it_is_idempotent_and_only_adds() {
     for kind in kinds::all(&Policy::default()) {
         for version in kind.versions().collect::<Vec<_>>().repeat(100) {
             let mut object = generator.object(&kind, version, 0.6);
+            object["metadata"]["name"] = json!("a");
             object["fromTheFuture"] = json!({"a": null});
             let Ok(once) = kind.mutate(Request::new(&object, None)) else { continue };
             assert!(is_kept(&object, &once), "{object}\n{once}");
