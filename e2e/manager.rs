@@ -101,7 +101,7 @@ async fn moving_the_installation_leaves_no_second_manager() {
     let site = Site::bare().await;
     let install = async |args: &[&str]| run(site.slipway(&[&["install"], args].concat())).await.ok();
     install(&["--namespace=first"]).await;
-    let deleted = "deployment.apps/slipway-controller-manager deleted";
+    let deleted = r#"deployment.apps "slipway-controller-manager" deleted"#;
     assert!(install(&["--namespace=second"]).await.contains(deleted));
     assert!(install(&["--namespace=second", "--webhook-url=https://127.0.0.1:1"]).await.contains(deleted));
     assert_eq!(site.space_named("default").kubectl(&["get", "deployments", "-A", "-o", "name"]).await.ok(), "");

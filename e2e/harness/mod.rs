@@ -1,6 +1,7 @@
 //! What the tests stand on.
 
 mod command;
+mod https;
 mod objects;
 mod rival;
 mod site;
@@ -9,6 +10,7 @@ mod wait;
 mod watch;
 
 pub use command::*;
+pub use https::*;
 pub use objects::*;
 pub use serde_json::{Value, json};
 pub use site::*;

@@ -1,139 +1,206 @@
-//! Server-side apply of a batch of objects.
+//! Applies a batch of objects, each in the way that its server allows.
 
-use crate::{ApplyError, discovery::Discovery};
-use kube::{
-    Api, Client, ResourceExt,
-    api::{DeleteParams, DynamicObject, Patch, PatchParams},
-    discovery::Scope,
+use crate::{
+    Applied, ApplyError, Change, DryRun, Options, UnknownFields,
+    discovery::{Discovery, Resource},
+    openapi::{OpenApi, Schema, documents_dry_run},
+    order::{batches, is_crd},
+    server::{JSON, Reply, Server, escaped},
+    target::Target,
 };
+use futures::{StreamExt, stream};
+use http::Method;
+use kube::Client;
 use serde_json::Value;
-use std::{fmt, time::Duration};
-use tokio::time::{Instant, sleep};
+use std::{collections::HashMap, time::Duration};
+use tokio::{sync::Mutex, time::Instant};
 
-const CRD: &str = "CustomResourceDefinition";
+pub(crate) const CONCURRENCY: usize = 16;
+/// Before this, server-side apply does not remove every field that leaves a manifest.
+const SOUND_APPLY_SINCE: u32 = 20;
+/// Before this, the server drops an unknown field without a word.
+const FIELD_VALIDATION_SINCE: u32 = 25;
 const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(60);
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Applies objects as one field manager, taking over the fields that they set.
+/// Applies, compares and deletes objects in one cluster.
 pub struct Applier {
-    client: Client,
-    params: PatchParams,
+    pub(crate) server: Server,
+    pub(crate) options: Options,
+    pub(crate) openapi: OpenApi,
+    minor_version: u32,
     discovery: Discovery,
+    hosts: Mutex<HashMap<String, Host>>,
 }
 
-/// What applying did to an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Change {
-    /// It did not exist.
-    Created,
-    /// It existed, and changed.
-    Configured,
-    /// It was already as asked.
-    Unchanged,
-    /// It existed, and is gone or going.
-    Deleted,
-}
-
-/// The outcome for one object. It displays as kubectl would report it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Applied {
-    /// The object, as `kind.group/name`.
-    pub subject: String,
-    /// What happened to it.
-    pub change: Change,
-}
-
-impl fmt::Display for Applied {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let change = match self.change {
-            Change::Created => "created",
-            Change::Configured => "configured",
-            Change::Unchanged => "unchanged",
-            Change::Deleted => "deleted",
-        };
-        write!(f, "{} {change}", self.subject)
-    }
+/// Who serves a group's version.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Host {
+    ApiServer,
+    /// An aggregated server, which may be far older than the cluster.
+    Extension,
+    /// We may not read APIServices.
+    Unknown,
 }
 
 impl Applier {
-    /// An applier whose writes the server records under `field_manager`.
-    pub fn new(client: Client, field_manager: &str) -> Self {
-        Self { client, params: PatchParams::apply(field_manager).force(), discovery: Discovery::default() }
+    /// Asks the server for its version, which decides how to apply.
+    ///
+    /// Turn the client's `default_retry` off: it would stall on a dead API, and could repeat a create.
+    pub async fn connect(client: Client, options: Options) -> Result<Self, ApplyError> {
+        let server = Server(client);
+        let version = server.send(Method::GET, "/version", JSON, &Value::Null).await?.body;
+        let minor = version["gitVersion"].as_str().and_then(|text| text.split('.').nth(1)?.parse().ok());
+        let (openapi, discovery, hosts) = Default::default();
+        Ok(Self { server, options, openapi, minor_version: minor.unwrap_or(u32::MAX), discovery, hosts })
     }
 
-    /// Applies namespaces, then CRDs, which it waits for, then the rest in order. It stops at the first error.
-    pub async fn apply(&mut self, objects: &[Value], mut report: impl FnMut(Applied)) -> Result<(), ApplyError> {
-        let mut ordered: Vec<&Value> = objects.iter().collect();
-        ordered.sort_by_key(|object| (object["kind"] != "Namespace", object["kind"] != CRD));
-        for object in ordered {
-            report(self.apply_one(object).await?);
-        }
-        Ok(())
-    }
-
-    /// Deletes those of the objects that exist, in reverse order. It stops at the first error.
-    pub async fn delete(&mut self, objects: &[Value], mut report: impl FnMut(Applied)) -> Result<(), ApplyError> {
-        for object in objects.iter().rev() {
-            let (api, name, subject) = self.locate(object).await?;
-            match api.delete(name, &DeleteParams::background()).await {
-                Ok(_) => report(Applied { subject, change: Change::Deleted }),
-                Err(kube::Error::Api(status)) if status.is_not_found() => {}
-                Err(error) => return Err(ApplyError::request(&subject, error)),
+    /// Applies namespaces, then CRDs, which it waits for, and then the rest. The outcomes are in the objects' order.
+    pub async fn apply(&self, objects: &[Value]) -> Vec<Result<Applied, ApplyError>> {
+        let mut outcomes = self.each(objects, batches(objects), |object| self.apply_object(object)).await;
+        if let (Some(patience), None) = (self.options.wait, self.options.dry_run) {
+            let deadline = deadline(patience);
+            for (object, outcome) in objects.iter().zip(&mut outcomes) {
+                if let Ok(applied) = outcome
+                    && let Err(error) = self.await_ready(object, &applied.name, deadline).await
+                {
+                    *outcome = Err(error);
+                }
             }
         }
-        Ok(())
+        outcomes
     }
 
-    /// The object's API, its name, and what messages call it.
-    async fn locate<'a>(&mut self, object: &'a Value) -> Result<(Api<DynamicObject>, &'a str, String), ApplyError> {
-        let api_version = object["apiVersion"].as_str().ok_or(ApplyError::Missing("apiVersion"))?;
-        let kind = object["kind"].as_str().ok_or(ApplyError::Missing("kind"))?;
-        let name = object["metadata"]["name"].as_str().ok_or(ApplyError::Missing("metadata.name"))?;
-        let namespace = object["metadata"]["namespace"].as_str().unwrap_or(self.client.default_namespace());
-        let (resource, scope) = self.discovery.resolve(&self.client, api_version, kind).await?;
-        let api: Api<DynamicObject> = match scope {
-            Scope::Namespaced => Api::namespaced_with(self.client.clone(), namespace, &resource),
-            Scope::Cluster => Api::all_with(self.client.clone(), &resource),
-        };
-        let qualified_kind = format!("{}.{}", kind.to_lowercase(), resource.group);
-        Ok((api, name, format!("{}/{name}", qualified_kind.trim_end_matches('.'))))
-    }
-
-    async fn apply_one(&mut self, object: &Value) -> Result<Applied, ApplyError> {
-        let (api, name, subject) = self.locate(object).await?;
-        let failed = |error| ApplyError::request(&subject, error);
-        let before = api.get_metadata_opt(name).await.map_err(failed)?;
-        let after = api.patch(name, &self.params, &Patch::Apply(object)).await.map_err(failed)?;
-        let change = match before {
-            None => Change::Created,
-            Some(before) if before.resource_version() == after.resource_version() => Change::Unchanged,
-            Some(_) => Change::Configured,
-        };
-        if object["kind"] == CRD {
-            await_established(&api, name, &subject).await?;
+    /// Works through the batches in turn, and through each batch several objects at a time.
+    pub(crate) async fn each<'a, T, F: Future<Output = Result<T, ApplyError>>>(
+        &self,
+        objects: &'a [Value],
+        batches: Vec<Vec<usize>>,
+        work: impl Fn(&'a Value) -> F,
+    ) -> Vec<Result<T, ApplyError>> {
+        let mut outcomes: Vec<_> = objects.iter().map(|_| Err(ApplyError::Skipped)).collect();
+        for batch in batches {
+            let calls: Vec<F> = batch.iter().map(|index| work(&objects[*index])).collect();
+            let results: Vec<_> = stream::iter(calls).buffered(CONCURRENCY).collect().await;
+            let is_hopeless =
+                |error: &ApplyError| self.options.stop_on_error || matches!(error, ApplyError::Unreachable(_));
+            let must_stop = results.iter().any(|result| result.as_ref().is_err_and(is_hopeless));
+            batch.into_iter().zip(results).for_each(|(index, result)| outcomes[index] = result);
+            if must_stop {
+                break;
+            }
         }
-        Ok(Applied { subject, change })
+        outcomes
+    }
+
+    async fn apply_object(&self, object: &Value) -> Result<Applied, ApplyError> {
+        let target = self.target(object).await?;
+        let applied = self.apply_target(&target, self.options.dry_run).await?;
+        if is_crd(object) && self.options.dry_run.is_none() {
+            self.await_served(&target, &applied.name, deadline(ESTABLISH_TIMEOUT)).await?;
+        }
+        Ok(applied)
+    }
+
+    pub(crate) async fn apply_target(&self, target: &Target, dry_run: Option<DryRun>) -> Result<Applied, ApplyError> {
+        if dry_run == Some(DryRun::Server) && !self.honours_dry_run(&target.resource).await? {
+            return Err(ApplyError::NoDryRun);
+        }
+        let warnings = self.check_fields(target, dry_run).await?;
+        let mut applied = match target.name() {
+            None => self.create(target, target.object.clone(), dry_run).await?,
+            Some(name)
+                if self.options.client_side
+                    || self.minor_version < SOUND_APPLY_SINCE
+                    || dry_run == Some(DryRun::Client) =>
+            {
+                self.apply_client_side(target, name, dry_run).await?
+            }
+            Some(name) => match self.apply_server_side(target, name, dry_run).await {
+                // An aggregated server that has never heard of that kind of patch.
+                Err(error) if error.code() == Some(415) => self.apply_client_side(target, name, dry_run).await?,
+                applied => applied?,
+            },
+        };
+        applied.warnings.extend(warnings);
+        Ok(applied)
+    }
+
+    pub(crate) async fn target(&self, object: &Value) -> Result<Target, ApplyError> {
+        let text = |field: &str| {
+            object[field].as_str().ok_or_else(|| ApplyError::Invalid(format!("{field}: must be set, as a string")))
+        };
+        let resource = self.resolve(text("apiVersion")?, text("kind")?).await?;
+        Target::new(resource, object, self.options.namespace.as_deref(), self.server.0.default_namespace())
+    }
+
+    pub(crate) async fn resolve(&self, api_version: &str, kind: &str) -> Result<Resource, ApplyError> {
+        self.discovery.resolve(&self.server, api_version, kind).await
+    }
+
+    pub(crate) async fn create(
+        &self,
+        target: &Target,
+        object: Value,
+        dry_run: Option<DryRun>,
+    ) -> Result<Applied, ApplyError> {
+        if dry_run == Some(DryRun::Client) {
+            return Ok(target.outcome(Change::Created, object, Vec::new()));
+        }
+        let Reply { body, warnings, .. } =
+            self.server.send(Method::POST, &(target.collection_url() + &self.query(dry_run)), JSON, &object).await?;
+        Ok(target.outcome(Change::Created, body, warnings))
+    }
+
+    /// The query of a write. Only callers that have checked [`honours_dry_run`](Self::honours_dry_run) ask for one.
+    pub(crate) fn query(&self, dry_run: Option<DryRun>) -> String {
+        let validation = if self.options.unknown_fields == UnknownFields::Refuse { "Strict" } else { "Warn" };
+        let dry_run = if dry_run.is_some() { "&dryRun=All" } else { "" };
+        format!("?fieldManager={}&fieldValidation={validation}{dry_run}", escaped(&self.options.field_manager))
+    }
+
+    /// An aggregated server of 2018 ignores the parameter and makes the write. Nor can the cluster's OpenAPI document
+    /// vouch for one, since a CRD of the same name may be what it describes.
+    pub(crate) async fn honours_dry_run(&self, resource: &Resource) -> Result<bool, ApplyError> {
+        Ok(match self.host(resource).await? {
+            Host::ApiServer => true,
+            Host::Extension => false,
+            Host::Unknown => documents_dry_run(&*self.openapi.document(&self.server, resource).await?, resource),
+        })
+    }
+
+    async fn host(&self, resource: &Resource) -> Result<Host, ApplyError> {
+        let Some((group, version)) = resource.api_version.split_once('/') else { return Ok(Host::ApiServer) };
+        let mut hosts = self.hosts.lock().await;
+        if let Some(host) = hosts.get(&resource.api_version) {
+            return Ok(*host);
+        }
+        let url = format!("/apis/apiregistration.k8s.io/v1/apiservices/{}.{}", escaped(version), escaped(group));
+        let host = match self.server.get(&url).await {
+            Ok(Some(registration)) if registration["spec"]["service"].is_object() => Host::Extension,
+            Ok(_) => Host::ApiServer,
+            Err(ApplyError::Refused(_)) => Host::Unknown,
+            Err(error) => return Err(error),
+        };
+        Ok(*hosts.entry(resource.api_version.clone()).or_insert(host))
+    }
+
+    /// Looks for unknown fields where the server will not. Returns the warnings.
+    async fn check_fields(&self, target: &Target, dry_run: Option<DryRun>) -> Result<Vec<String>, ApplyError> {
+        let is_asked = self.minor_version >= FIELD_VALIDATION_SINCE && dry_run != Some(DryRun::Client);
+        if is_asked && self.host(&target.resource).await? != Host::Extension {
+            return Ok(Vec::new());
+        }
+        let document = self.openapi.document(&self.server, &target.resource).await?;
+        let unknown = Schema::of(&document, &target.resource).unknown_fields(&target.object, "");
+        let complaints: Vec<String> = unknown.iter().map(|path| format!("unknown field {path:?}")).collect();
+        match self.options.unknown_fields {
+            UnknownFields::Refuse if !complaints.is_empty() => Err(ApplyError::Invalid(complaints.join(", "))),
+            _ => Ok(complaints),
+        }
     }
 }
 
-async fn await_established(api: &Api<DynamicObject>, name: &str, subject: &str) -> Result<(), ApplyError> {
-    let deadline = Instant::now() + ESTABLISH_TIMEOUT;
-    loop {
-        let crd = api.get(name).await.map_err(|error| ApplyError::request(subject, error))?;
-        let conditions = crd.data["status"]["conditions"].as_array();
-        let find =
-            |type_: &str, status: &str| conditions?.iter().find(|it| it["type"] == type_ && it["status"] == status);
-        let reason = match find("NamesAccepted", "False") {
-            Some(clash) => clash["message"].as_str().unwrap_or("its names are taken"),
-            None if find("Established", "True").is_some() => return Ok(()),
-            None if Instant::now() > deadline => "the server did not take it up in time",
-            None => {
-                sleep(POLL_INTERVAL).await;
-                continue;
-            }
-        };
-        return Err(ApplyError::NotEstablished { subject: subject.to_owned(), reason: reason.to_owned() });
-    }
+pub(crate) fn deadline(patience: Duration) -> Instant {
+    // A year is for ever, and cannot overflow the clock.
+    Instant::now() + patience.min(Duration::from_secs(365 * 24 * 60 * 60))
 }

@@ -1,52 +1,60 @@
 //! Why an object could not be applied.
 
-/// Why an object could not be applied.
+use kube::core::Status;
+
+/// Why an object could not be applied, compared or deleted. The message leaves it to the caller to name the object.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ApplyError {
-    /// The object does not say what it is.
-    #[error("an object has no {0}")]
-    Missing(&'static str),
+    /// The object cannot be sent as it is.
+    #[error("{0}")]
+    Invalid(String),
     /// The server does not serve the kind.
-    #[error("the server has no kind {kind:?} in {api_version:?}")]
+    #[error("the server has no kind {kind:?} in {api_version:?}; is its CRD installed?")]
     UnknownKind {
         /// The object's `apiVersion`.
         api_version: String,
         /// The object's `kind`.
         kind: String,
     },
-    /// The server refused a request.
-    #[error("{subject}: {}", status.message)]
-    Refused {
-        /// What the request was about.
-        subject: String,
-        /// The server's answer.
-        status: Box<kube::core::Status>,
-    },
-    /// A request got no answer.
-    #[error("{subject}: cannot reach the server")]
-    Unreachable {
-        /// What the request was about.
-        subject: String,
-        /// The client's error.
-        source: Box<kube::Error>,
-    },
-    /// The server took a CRD, but does not serve it.
-    #[error("{subject} was not established: {reason}")]
-    NotEstablished {
-        /// The CRD.
-        subject: String,
-        /// What its conditions say.
+    /// The kind's group is registered, but its server does not answer.
+    #[error("{api_version} is not available: {reason}")]
+    Unavailable {
+        /// The object's `apiVersion`.
+        api_version: String,
+        /// What was answered instead.
         reason: String,
     },
+    /// Other managers own fields that the object would change. The message names both.
+    #[error("{}", .0.message)]
+    Conflict(Box<Status>),
+    /// The server refused a request.
+    #[error("{}", .0.message)]
+    Refused(Box<Status>),
+    /// A request got no answer.
+    #[error("cannot reach the server")]
+    Unreachable(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The kind's server might take a dry run for a real write.
+    #[error("its server is not known to honour a dry run, so none was sent")]
+    NoDryRun,
+    /// The object was written, but did not come to be as waited for.
+    #[error("gave up waiting: {0}")]
+    NotReady(String),
+    /// It was not tried, because of an earlier error.
+    #[error("skipped after an earlier error")]
+    Skipped,
 }
 
 impl ApplyError {
-    pub(crate) fn request(subject: &str, error: kube::Error) -> Self {
-        let subject = subject.to_owned();
-        match error {
-            kube::Error::Api(status) => Self::Refused { subject, status },
-            error => Self::Unreachable { subject, source: Box::new(error) },
+    /// The HTTP status, if the server refused.
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Refused(status) | Self::Conflict(status) => Some(status.code),
+            _ => None,
         }
+    }
+
+    pub(crate) fn unreachable(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Unreachable(error.into())
     }
 }

@@ -1,17 +1,38 @@
-//! Reads manifests, and applies Kubernetes objects of any kind, in process, finding each kind by discovery.
+//! Reads manifests, and applies, compares and deletes Kubernetes objects of any kind, in process.
+//!
+//! No kind is compiled in. URLs come from the server's discovery, and merge keys from its OpenAPI document.
 //!
 //! ```no_run
+//! use slipway_apply::{Applier, Options};
+//!
 //! # async fn example(client: kube::Client) -> Result<(), slipway_apply::ApplyError> {
 //! let namespace = serde_json::json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "demo"}});
-//! let mut applier = slipway_apply::Applier::new(client, "my-tool");
-//! applier.apply(&[namespace], |applied| println!("{applied}")).await
+//! let applier = Applier::connect(client, Options::new("my-tool")).await?;
+//! for outcome in applier.apply(&[namespace]).await {
+//!     println!("{}", outcome?);
+//! }
+//! # Ok(())
 //! # }
 //! ```
 
 mod applier;
+mod client_side;
+mod delete;
+mod diff;
 mod discovery;
 mod error;
 pub mod manifest;
+mod openapi;
+mod options;
+mod order;
+mod outcome;
+mod readiness;
+mod server;
+mod server_side;
+mod target;
 
-pub use applier::{Applied, Applier, Change};
+pub use applier::Applier;
+pub use diff::Difference;
 pub use error::ApplyError;
+pub use options::{DryRun, Options, UnknownFields};
+pub use outcome::{Applied, Change};

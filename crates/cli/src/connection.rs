@@ -45,7 +45,10 @@ impl Connection {
         Ok(Client::try_from(config)?)
     }
 
+    /// It never retries by itself, since a write is not harmless to repeat.
     pub(crate) async fn client(&self) -> anyhow::Result<Client> {
-        Ok(Client::try_from(self.config().await?)?)
+        let mut config = self.config().await?;
+        config.default_retry = false;
+        Ok(Client::try_from(config)?)
     }
 }

@@ -1,6 +1,6 @@
 //! Reports what is wrong with manifests, one line each, and sums it up.
 
-use crate::output;
+use crate::{input, output};
 use anyhow::ensure;
 use slipway_apply::manifest::Manifest;
 use slipway_core::admission::Verdict;
@@ -22,10 +22,7 @@ impl Findings {
     }
 
     pub(crate) fn verdict(&mut self, manifest: &Manifest, verdict: &Verdict) {
-        let Manifest { object, origin, .. } = manifest;
-        let name = ["name", "generateName"].iter().find_map(|field| object["metadata"][field].as_str());
-        let name = name.map(|name| format!(" {name:?}")).unwrap_or_default();
-        let subject = format!("{origin}: {}{name}", object["kind"].as_str().unwrap_or_default());
+        let subject = input::subject(manifest);
         verdict.refusals.iter().for_each(|fault| self.error(format_args!("{subject}: {fault}")));
         verdict.warnings.iter().for_each(|fault| report(&format!("warning: {subject}: {fault}")));
         self.warnings += verdict.warnings.len();

@@ -35,6 +35,13 @@ impl Args {
     }
 }
 
+/// What a message calls an object: where it was written, its kind and its name.
+pub(crate) fn subject(Manifest { object, origin, .. }: &Manifest) -> String {
+    let name = ["name", "generateName"].iter().find_map(|field| object["metadata"][field].as_str());
+    let name = name.map(|name| format!(" {name:?}")).unwrap_or_default();
+    format!("{origin}: {}{name}", object["kind"].as_str().unwrap_or_default())
+}
+
 /// The object's kind, or `None` if it belongs to another group.
 pub(crate) fn kind_of<'a>(kinds: &'a [Kind], object: &Value) -> Result<Option<&'a Kind>, Fault> {
     let text = |field: &str| object[field].as_str().unwrap_or_default();

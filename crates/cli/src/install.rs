@@ -7,7 +7,8 @@ use crate::{
 };
 use anyhow::Context;
 use kube::Client;
-use slipway_apply::{Applied, Applier};
+use serde_json::Value;
+use slipway_apply::{Applied, Applier, ApplyError, Options};
 use slipway_controllers::operator;
 use slipway_operator::{Installation, KubernetesVersion, Operator};
 
@@ -58,7 +59,23 @@ pub(crate) async fn install(
     let installation = installation.for_kubernetes(version);
     let superseded =
         operator.superseded_by(&installation, &client).await.context("cannot read the webhook registration")?;
-    let mut applier = Applier::new(client, FIELD_MANAGER);
-    applier.apply(&operator.manifests(&installation), &mut report).await?;
-    Ok(applier.delete(&superseded, report).await?)
+    let mut options = Options::new(FIELD_MANAGER);
+    (options.force_conflicts, options.report_changes, options.stop_on_error) = (true, true, true);
+    let (applier, manifests) = (Applier::connect(client, options).await?, operator.manifests(&installation));
+    let mut conclude = |object: &Value, outcome| match outcome {
+        Err(ApplyError::Skipped) => Ok(()),
+        outcome => {
+            outcome.map(&mut report).with_context(|| format!("{} {}", object["kind"], object["metadata"]["name"]))
+        }
+    };
+    manifests
+        .iter()
+        .zip(applier.apply(&manifests).await)
+        .try_for_each(|(object, outcome)| conclude(object, outcome))?;
+    for object in superseded {
+        let outcomes = applier.delete(std::slice::from_ref(&object)).await.into_iter();
+        let mut existed = outcomes.filter(|outcome| !outcome.as_ref().is_err_and(|error| error.code() == Some(404)));
+        existed.try_for_each(|outcome| conclude(&object, outcome))?;
+    }
+    Ok(())
 }

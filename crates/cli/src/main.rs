@@ -1,5 +1,6 @@
 //! The `slipway` command: arguments, output and wiring.
 
+mod apply;
 mod connection;
 mod convert;
 mod dev;
@@ -36,10 +37,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Create or update objects of any kind from manifests.
+    Apply(apply::ApplyArgs),
     /// Print manifests at another API version. Needs no cluster.
     Convert(convert::Args),
+    /// Delete the objects that manifests name.
+    Delete(apply::DeleteArgs),
     /// Run a local control plane with Slipway and the simulated provider, until Ctrl-C.
     Dev(dev::Args),
+    /// Show what `apply` would change. Exits with 1 if that is anything, and with 2 on an error.
+    Diff(apply::diff::Args),
     /// Install or update Slipway in a cluster.
     Install(install::Args),
     /// Print what `install` would apply.
@@ -61,8 +68,11 @@ enum Command {
 async fn main() -> ExitCode {
     let Cli { connection, command } = Cli::parse();
     let result = match command {
+        Command::Apply(args) => apply::apply(args, &connection).await,
         Command::Convert(args) => convert::run(&args),
+        Command::Delete(args) => apply::delete(args, &connection).await,
         Command::Dev(args) => dev::run(args).await,
+        Command::Diff(args) => return apply::diff::run(args, &connection).await,
         Command::Install(args) => install::run(args, &connection).await,
         Command::Manifests(args) => manifests::run(args),
         Command::Manager(args) => manager::run(args, &connection).await,

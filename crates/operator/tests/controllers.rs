@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, Config, CustomResource, ResourceExt, api::PostParams, config::Kubeconfig};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use slipway_apply::Applier;
+use slipway_apply::{Applier, Options};
 use slipway_core::Kind;
 use slipway_operator::{
     Cache, Controller, Installation, ManagerOptions, Next, Operator, ReconcileError, Registration, Writer,
@@ -77,15 +77,16 @@ async fn a_lagging_cache_a_panic_and_an_error_each_harm_nothing_else() {
     let mut manifests = operator.manifests(&installation);
     // The objects go in ahead of the webhooks, which have no server yet.
     let webhooks = manifests.split_off(manifests.len() - 2);
-    let mut applier = Applier::new(client.clone(), "test");
-    applier.apply(&manifests, drop).await.unwrap();
+    let applier = Applier::connect(client.clone(), Options::new("test")).await.unwrap();
+    let apply = async |objects| applier.apply(objects).await.into_iter().for_each(|outcome| drop(outcome.unwrap()));
+    apply(&manifests).await;
     for name in ["panics-once", "fails", "writes"] {
         Api::default_namespaced(client.clone())
             .create(&PostParams::default(), &Chore::new(name, ChoreSpec {}))
             .await
             .unwrap();
     }
-    applier.apply(&webhooks, drop).await.unwrap();
+    apply(&webhooks).await;
 
     let kubeconfig = Kubeconfig::read_from(control_plane.kubeconfig()).unwrap();
     let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();

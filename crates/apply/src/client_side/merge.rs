@@ -1,0 +1,92 @@
+//! The three-way merge itself. It gives what kubectl's strategic merge patch would leave on the server.
+
+use crate::openapi::Schema;
+use serde_json::{Map, Value};
+
+/// `live`, without what has left the manifest since `last`, and with all of `desired`.
+///
+/// A list is replaced whole unless its schema gives it a merge strategy, which only built-in kinds do.
+pub(super) fn merge(last: &Value, desired: &Value, live: &Value, schema: Schema<'_>) -> Value {
+    match desired {
+        Value::Object(fields) if !schema.has_strategy("replace") => {
+            merge_fields(last, fields, live, schema, schema.has_strategy("retainKeys"))
+        }
+        Value::Array(items) if schema.has_strategy("merge") => {
+            merge_items(as_items(last), items, as_items(live), schema)
+        }
+        _ => desired.clone(),
+    }
+}
+
+/// `is_union` marks an object whose fields exclude each other, so that only the desired ones may stay.
+fn merge_fields(last: &Value, desired: &Map<String, Value>, live: &Value, schema: Schema<'_>, is_union: bool) -> Value {
+    let mut merged = live.as_object().cloned().unwrap_or_default();
+    merged.retain(|name, _| {
+        desired.contains_key(name) || (last.get(name).is_none() && !(is_union && !desired.is_empty()))
+    });
+    for (name, value) in desired {
+        match value {
+            Value::Null => merged.remove(name),
+            value => merged.insert(name.clone(), merge(&last[name], value, &live[name], schema.field(name))),
+        };
+    }
+    merged.into()
+}
+
+fn merge_items(last: &[Value], desired: &[Value], live: &[Value], schema: Schema<'_>) -> Value {
+    let position = |list: &[Value], item: &Value| position(list, item, schema);
+    // Two ports may share a number, and then the key cannot tell them apart.
+    if desired.iter().enumerate().any(|(index, item)| position(desired, item) != Some(index)) {
+        return desired.into();
+    }
+    let twin = |list: &[Value], item: &Value| position(list, item).map_or(Value::Null, |index| list[index].clone());
+    let is_others = |(_, item): &(usize, &Value)| position(desired, item).is_none() && position(last, item).is_none();
+    let (mut others, mut merged) = (live.iter().enumerate().filter(is_others).peekable(), Vec::new());
+    let removed = live.iter().filter(|item| position(last, item).is_some() && position(desired, item).is_none());
+    let mut vacancies = 0..if schema.merge_key().is_some() { removed.count() } else { 0 };
+    for item in desired {
+        // Ours take the manifest's order, and others' items stay ahead of those of ours that they were ahead of. On the
+        // server, a new item that fills the place of a removed one counts as having been last.
+        let place = position(live, item).or_else(|| vacancies.next().map(|_| live.len()));
+        while let Some((_, other)) = others.next_if(|(index, _)| place.is_some_and(|ours| *index < ours)) {
+            merged.push(other.clone());
+        }
+        merged.push(match item {
+            Value::Object(fields) => merge_fields(
+                &twin(last, item),
+                fields,
+                &twin(live, item),
+                schema.item(),
+                schema.has_strategy("retainKeys"),
+            ),
+            item => item.clone(),
+        });
+    }
+    merged.into_iter().chain(others.map(|(_, other)| other.clone())).collect()
+}
+
+/// The removals of a [`merge`] alone.
+pub(super) fn drop_abandoned(last: &Value, desired: &Value, live: &mut Value, schema: Schema<'_>) {
+    match live {
+        Value::Object(fields) => fields.retain(|name, field| {
+            drop_abandoned(&last[name], &desired[name], field, schema.field(name));
+            last.get(name).is_none() || desired.get(name).is_some()
+        }),
+        Value::Array(items) if schema.has_strategy("merge") => items.retain_mut(|item| {
+            let [before, now] = [last, desired].map(|list| position(as_items(list), item, schema).map(|at| &list[at]));
+            before.zip(now).into_iter().for_each(|(before, now)| drop_abandoned(before, now, item, schema.item()));
+            before.is_none() || now.is_some()
+        }),
+        _ => {}
+    }
+}
+
+/// Finds an item by the list's merge key or, in a list of scalars, by its value.
+fn position(list: &[Value], item: &Value, schema: Schema<'_>) -> Option<usize> {
+    let key = schema.merge_key();
+    list.iter().position(|other| key.map_or(other == item, |key| other[key] == item[key]))
+}
+
+fn as_items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

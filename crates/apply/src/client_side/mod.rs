@@ -1,0 +1,106 @@
+//! Client-side apply: a three-way merge of the last applied manifest, the new one and the live object.
+
+mod merge;
+
+use crate::{Applied, Applier, ApplyError, Change, DryRun, openapi::Schema, target::Target};
+use http::Method;
+use merge::{drop_abandoned, merge};
+use serde_json::{Value, json};
+
+/// The merge is redone when somebody else writes in between.
+const ATTEMPTS: usize = 10;
+
+impl Applier {
+    pub(crate) async fn apply_client_side(
+        &self,
+        target: &Target,
+        name: &str,
+        dry_run: Option<DryRun>,
+    ) -> Result<Applied, ApplyError> {
+        let (desired, url, mut attempts) = (self.with_last_applied(&target.object)?, target.url_of(name), 1..ATTEMPTS);
+        loop {
+            let result = match self.server.get(&url).await? {
+                None => self.create(target, desired.clone(), dry_run).await,
+                Some(live) => self.patch(target, &url, live, &desired, dry_run).await,
+            };
+            if !result.as_ref().is_err_and(|error| error.code() == Some(409)) || attempts.next().is_none() {
+                return result;
+            }
+        }
+    }
+
+    async fn patch(
+        &self,
+        target: &Target,
+        url: &str,
+        live: Value,
+        desired: &Value,
+        dry_run: Option<DryRun>,
+    ) -> Result<Applied, ApplyError> {
+        let merged = self.merged(target, &live, desired).await?;
+        if merged == live || dry_run == Some(DryRun::Client) {
+            return Ok(target.outcome(
+                if merged == live { Change::Unchanged } else { Change::Configured },
+                merged,
+                Vec::new(),
+            ));
+        }
+        let mut patch = json!(json_patch::diff(&live, &merged));
+        let unless_changed =
+            json!({"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]});
+        patch.as_array_mut().into_iter().for_each(|steps| steps.push(unless_changed.clone()));
+        let url = url.to_owned() + &self.query(dry_run);
+        let reply = self.server.send(Method::PATCH, &url, "application/json-patch+json", &patch).await?;
+        // The server may put back, as defaults, all that the merge took out.
+        let change = if reply.body == live { Change::Unchanged } else { Change::Configured };
+        Ok(target.outcome(change, reply.body, reply.warnings))
+    }
+
+    /// Takes out of `live` what an earlier client-side apply set and the target no longer has.
+    pub(crate) async fn drop_abandoned(&self, target: &Target, live: &mut Value) -> Result<(), ApplyError> {
+        if let last @ Value::Object(_) = self.last_applied(live)? {
+            let document = self.openapi.document(&self.server, &target.resource).await?;
+            let schema = Schema::for_merging(&document, &target.resource);
+            drop_abandoned(&last, &self.with_last_applied(&target.object)?, live, schema);
+        }
+        Ok(())
+    }
+
+    fn last_applied(&self, live: &Value) -> Result<Value, ApplyError> {
+        let key = &self.options.last_applied_annotation;
+        let text = live["metadata"]["annotations"][key].as_str().filter(|text| !text.is_empty()).unwrap_or("null");
+        let damaged = |_| ApplyError::Invalid(format!("the live object's annotation {key} is not JSON; remove it"));
+        serde_json::from_str(text).map_err(damaged)
+    }
+
+    async fn merged(&self, target: &Target, live: &Value, desired: &Value) -> Result<Value, ApplyError> {
+        let document = self.openapi.document(&self.server, &target.resource).await?;
+        let mut merged =
+            merge(&self.last_applied(live)?, desired, live, Schema::for_merging(&document, &target.resource));
+        // An exported manifest has these, but they are the server's.
+        for field in ["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"] {
+            if let (Some(value), Some(metadata)) = (live["metadata"].get(field), merged["metadata"].as_object_mut()) {
+                metadata.insert(field.to_owned(), value.clone());
+            }
+        }
+        Ok(merged)
+    }
+
+    /// Writes the annotation byte for byte as kubectl does, so that neither tool sees a change in the other's.
+    fn with_last_applied(&self, object: &Value) -> Result<Value, ApplyError> {
+        let (mut object, key) = (object.clone(), &self.options.last_applied_annotation);
+        let annotations = match object["metadata"]["annotations"].take() {
+            Value::Null => Default::default(),
+            Value::Object(annotations) => annotations,
+            _ => return Err(ApplyError::Invalid("metadata.annotations: must be a map".to_owned())),
+        };
+        object["metadata"]["annotations"] = annotations.into_iter().filter(|(name, _)| name != key).collect();
+        let escape = |c: char| {
+            if "<>&\u{2028}\u{2029}".contains(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }
+        };
+        let text: String = object.to_string().chars().map(escape).collect();
+        object["metadata"]["annotations"][key] = json!(text + "\n");
+        object["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
+        Ok(object)
+    }
+}

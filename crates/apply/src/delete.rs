@@ -1,0 +1,86 @@
+//! Deletes the objects that manifests name.
+
+use crate::{
+    Applied, Applier, ApplyError, Change, DryRun,
+    applier::deadline,
+    order::{batches, is_crd},
+    server::JSON,
+};
+use http::Method;
+use serde_json::{Value, json};
+
+impl Applier {
+    /// Deletes in the reverse of the order of [`apply`](Self::apply). The outcomes are in the objects' order.
+    ///
+    /// An object that does not exist is an error with the code 404.
+    pub async fn delete(&self, objects: &[Value]) -> Vec<Result<Applied, ApplyError>> {
+        let deadline = self.options.wait.filter(|_| self.options.dry_run.is_none()).map(deadline);
+        let (mut outcomes, mut batches) =
+            (Vec::from_iter(objects.iter().map(|_| Err(ApplyError::Skipped))), batches(objects));
+        // A CRD that went before its objects had, would take them without their controllers' clean-up.
+        let definitions = batches.extract_if(.., |batch| is_crd(&objects[batch[0]])).collect();
+        for mut stage in [batches, definitions] {
+            stage.reverse();
+            let must_stop =
+                self.options.stop_on_error && outcomes.iter().any(|it| !matches!(it, Ok(_) | Err(ApplyError::Skipped)));
+            let is_held = outcomes.iter().any(|outcome| matches!(outcome, Err(ApplyError::NotReady(_))));
+            if must_stop || is_held {
+                break;
+            }
+            let results = self.each(objects, stage, |object| self.delete_object(object)).await;
+            for ((object, outcome), result) in objects.iter().zip(&mut outcomes).zip(results) {
+                *outcome = match (result, deadline) {
+                    (Err(ApplyError::Skipped), _) => continue,
+                    (Ok(deleted), Some(deadline)) => {
+                        self.await_gone(object, &deleted, deadline).await.map(|()| deleted)
+                    }
+                    (result, _) => result,
+                };
+            }
+        }
+        outcomes
+    }
+
+    async fn delete_object(&self, object: &Value) -> Result<Applied, ApplyError> {
+        let target = self.target(object).await?;
+        let unnamed = || {
+            ApplyError::Invalid("it has only a generateName, so there is no telling which object to delete".to_owned())
+        };
+        let url = target.url_of(target.name().ok_or_else(unnamed)?);
+        let mut options = json!({"propagationPolicy": "Background"});
+        let (method, body) = match self.options.dry_run {
+            None => (Method::DELETE, &options),
+            Some(DryRun::Client) => (Method::GET, &Value::Null),
+            Some(DryRun::Server) if !self.honours_dry_run(&target.resource).await? => return Err(ApplyError::NoDryRun),
+            Some(DryRun::Server) => {
+                options["dryRun"] = json!(["All"]);
+                (Method::DELETE, &options)
+            }
+        };
+        let reply = self.server.send(method, &url, JSON, body).await?;
+        Ok(target.outcome(Change::Deleted, reply.body, reply.warnings))
+    }
+
+    async fn await_gone(
+        &self,
+        object: &Value,
+        deleted: &Applied,
+        deadline: tokio::time::Instant,
+    ) -> Result<(), ApplyError> {
+        // The reply is the object if it lingers, and a Status if it went at once.
+        let uid = &deleted.object["metadata"]["uid"];
+        let lingers = |live: Option<&Value>| {
+            let metadata = &live.filter(|live| live["metadata"]["uid"] == *uid)?["metadata"];
+            Some(
+                metadata
+                    .get("finalizers")
+                    .map_or("it still exists".to_owned(), |names| format!("it is held by {names}")),
+            )
+        };
+        if uid.is_null() {
+            Ok(())
+        } else {
+            self.poll(&self.target(object).await?.url_of(&deleted.name), deadline, lingers).await.map(drop)
+        }
+    }
+}

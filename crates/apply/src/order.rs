@@ -1,0 +1,46 @@
+//! Which objects go first, and which may go at once.
+
+use serde_json::Value;
+use std::collections::HashMap;
+
+pub(crate) fn is_crd(object: &Value) -> bool {
+    object["kind"] == "CustomResourceDefinition"
+        && object["apiVersion"].as_str().is_some_and(|it| it.starts_with("apiextensions.k8s.io/"))
+}
+
+/// The objects' positions, in batches of one kind: namespaces, CRDs, and then each kind in the order that it first
+/// appears. So a ServiceAccount written above its Pod still exists first. An object that repeats goes in a later batch.
+pub(crate) fn batches(objects: &[Value]) -> Vec<Vec<usize>> {
+    let (mut first_seen, mut repeats) = (HashMap::new(), HashMap::new());
+    let mut batches = std::collections::BTreeMap::<_, Vec<usize>>::new();
+    for (index, object) in objects.iter().enumerate() {
+        let (kind, metadata) = (&object["kind"], &object["metadata"]);
+        let is_namespace = *kind == "Namespace" && object["apiVersion"] == "v1";
+        let seen: &mut usize = repeats.entry((kind, &metadata["namespace"], &metadata["name"])).or_default();
+        let rank = (!is_namespace, !is_crd(object), *first_seen.entry(kind).or_insert(index), *seen);
+        *seen += usize::from(!metadata["name"].is_null());
+        batches.entry(rank).or_default().push(index);
+    }
+    batches.into_values().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn namespaces_and_crds_lead_and_a_repeat_waits_its_turn() {
+        let objects = [
+            ("v1", "ServiceAccount", "a"),
+            ("v1", "Pod", "a"),
+            ("v1", "ServiceAccount", "b"),
+            ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "a"),
+            ("v1", "Pod", "a"),
+            ("v1", "Namespace", "a"),
+        ];
+        let objects = objects
+            .map(|(version, kind, name)| json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}}));
+        assert_eq!(batches(&objects), [vec![5], vec![3], vec![0, 2], vec![1], vec![4]]);
+    }
+}

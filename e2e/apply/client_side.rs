@@ -1,0 +1,147 @@
+//! Client-side apply, held against kubectl's on generated histories.
+
+use super::*;
+use fastrand::Rng;
+
+const STEPS: usize = 6;
+const APPS_DEPLOYMENT: Kind = Kind { api_version: "apps/v1", name: "Deployment", is_namespaced: true };
+const SERVICE: Kind = Kind { name: "Service", ..SECRET };
+
+/// Some of these keys, in some order.
+fn some<T>(random: &mut Rng, keys: &[&str], mut make: impl FnMut(&mut Rng, &str) -> T) -> Vec<T> {
+    let mut keys = keys.to_vec();
+    random.shuffle(&mut keys);
+    keys.truncate(random.usize(1..=keys.len()));
+    keys.into_iter().map(|key| make(random, key)).collect()
+}
+
+fn map(random: &mut Rng) -> Value {
+    Value::from_iter(some(random, &["a", "b", "c"], |random, key| (key.to_owned(), random.u8(0..2).to_string())))
+}
+
+/// Leaves out some of the fields.
+fn sparse(random: &mut Rng, mut fields: Value, required: Value) -> Value {
+    fields.as_object_mut().unwrap().retain(|_, _| random.u8(0..4) > 0);
+    merged(fields, required)
+}
+
+fn manifest(kind: Kind, name: &str, random: &mut Rng) -> Value {
+    let selected = json!({"labels": {"pool": "a"}});
+    let selector = json!({"matchLabels": selected["labels"]});
+    let body = match kind.name {
+        "ConfigMap" => json!({"data": merged(map(random), json!({"markup": "<a & b>"}))}),
+        "Service" => {
+            let port = |random: &mut Rng, port: &str| json!({"name": format!("p{port}"), "port": port.parse::<u16>().unwrap(), "targetPort": random.u16(1..3)});
+            let (optional, ports) = (json!({"selector": map(random)}), some(random, &["80", "81", "82"], port));
+            json!({"spec": sparse(random, optional, json!({"clusterIP": "None", "ports": ports}))})
+        }
+        "Deployment" => {
+            let containers = some(random, &["web", "log", "aux"], |random, name| {
+                let env = some(
+                    random,
+                    &["A", "B", "C"],
+                    |random, name| json!({"name": name, "value": random.u8(0..2).to_string()}),
+                );
+                let optional = json!({"env": env, "args": some(random, &["x", "y"], |_, arg| arg.to_owned())});
+                sparse(random, optional, json!({"name": name, "image": "image:1"}))
+            });
+            let source = |random: &mut Rng| {
+                if random.bool() { json!({"emptyDir": {}}) } else { json!({"configMap": {"name": "a"}}) }
+            };
+            let volumes = json!({"volumes": some(random, &["one", "two"], |random, name| merged(source(random), json!({"name": name})))});
+            let template =
+                json!({"metadata": selected, "spec": sparse(random, volumes, json!({"containers": containers}))});
+            let optional = json!({"replicas": random.u8(0..3), "strategy": {"type": random.choice(["Recreate", "RollingUpdate"])}});
+            json!({"spec": sparse(random, optional, json!({"selector": selector, "template": template}))})
+        }
+        _ => {
+            let taints = some(random, &["a", "b"], |_, key| json!({"key": key, "effect": "NoSchedule"}));
+            let (config, node) =
+                (merged(map(random), json!({"kind": "Other"})), json!({"labels": map(random), "taints": taints}));
+            let template = json!({"metadata": selected, "spec": {"provider": {"config": config}, "node": sparse(random, node, json!({}))}});
+            let optional = json!({"minReadySeconds": random.u8(1..3)});
+            json!({"spec": sparse(random, optional, json!({"paused": true, "selector": selector, "template": template}))})
+        }
+    };
+    let finalizers = some(random, &["example.com/a", "example.com/b"], |_, name| name.to_owned());
+    let optional = json!({"labels": map(random), "annotations": map(random), "finalizers": finalizers});
+    merged(
+        json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": sparse(random, optional, json!({"name": name}))}),
+        body,
+    )
+}
+
+/// What somebody else adds between two applies.
+async fn interfere(space: &Space<'_>, kind: Kind, name: &str) {
+    let sidecar = json!([{"name": "sidecar", "image": "image:1"}]);
+    let patch = match kind.name {
+        "ConfigMap" => json!({"data": {"theirs": "1", "a": "drifted"}}),
+        "Service" => json!({"spec": {"ports": [{"name": "theirs", "port": 99}]}}),
+        "Deployment" => json!({"spec": {"replicas": 7, "template": {"spec": {"containers": sidecar}}}}),
+        _ => {
+            json!({"spec": {"replicas": 7, "template": {"spec": {"node": {"taints": [{"key": "theirs", "effect": "NoSchedule"}]}}}}})
+        }
+    };
+    let metadata =
+        json!({"labels": {"theirs": "1"}, "annotations": {"theirs": "1"}, "finalizers": ["example.com/theirs"]});
+    let content_type = if kind == DEPLOYMENT { MERGE } else { "application/strategic-merge-patch+json" };
+    space
+        .call("PATCH", kind, &format!("/{name}"), content_type, &merged(patch, json!({"metadata": metadata})))
+        .await
+        .ok();
+}
+
+async fn comparable(space: &Space<'_>, kind: Kind, name: &str) -> String {
+    let servers = json!({"uid": null, "resourceVersion": null, "creationTimestamp": null, "managedFields": null, "selfLink": null, "generation": null});
+    merged(space.get(kind, name).await, json!({"metadata": servers, "status": null}))
+        .to_string()
+        .replace(&space.name, "NAMESPACE")
+}
+
+#[tokio::test]
+async fn kubectl_and_we_and_both_in_turns_end_up_with_the_same_objects() {
+    let spaces = [space().await, space().await, space().await];
+    let histories: u64 = std::env::var("SLIPWAY_HISTORIES").map_or(3, |count| count.parse().unwrap());
+    let kinds = [CONFIG_MAP, SERVICE, APPS_DEPLOYMENT, DEPLOYMENT];
+    let (mut random, names) = (Rng::with_seed(5), Vec::from_iter((0..histories).map(|number| format!("h{number}"))));
+    let subjects: Vec<(Kind, &String)> = kinds.iter().flat_map(|kind| names.iter().map(|name| (*kind, name))).collect();
+    for step in 0..STEPS {
+        let objects: Vec<Value> = subjects.iter().map(|(kind, name)| manifest(*kind, name, &mut random)).collect();
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+        for (space, is_kubectl) in spaces.iter().zip([true, false, step % 2 == 0]) {
+            if is_kubectl {
+                kubectl_apply(space, &list).await
+            } else {
+                ours(space, &["apply", "--client-side"], &objects).await
+            }
+            .ok();
+        }
+        for ((kind, name), object) in subjects.iter().zip(&objects) {
+            let expected = comparable(&spaces[0], *kind, name).await;
+            let is_disturbed = random.bool() && step + 1 < STEPS;
+            for space in &spaces {
+                assert_eq!(comparable(space, *kind, name).await, expected, "step {step}, after {object}");
+                if is_disturbed {
+                    interfere(space, *kind, name).await;
+                }
+            }
+        }
+        if step + 1 == STEPS {
+            let again = ours(&spaces[0], &["apply", "--client-side"], &objects).await.ok();
+            assert!(again.lines().all(|line| line.ends_with(" unchanged")), "{again}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn another_annotation_can_hold_the_last_manifest() {
+    let (space, args) = (space().await, ["apply", "--client-side", "--last-applied-annotation=example.com/last"]);
+    assert_eq!(
+        ours(&space, &args, &[config_map("a", json!({"a": "1", "b": "1"}))]).await.ok(),
+        "configmap/a created\n"
+    );
+    assert_eq!(ours(&space, &args, &[config_map("a", json!({"a": "1"}))]).await.ok(), "configmap/a configured\n");
+    let live = space.get(CONFIG_MAP, "a").await;
+    assert_eq!(live["data"], json!({"a": "1"}));
+    assert_eq!(Vec::from_iter(live["metadata"]["annotations"].as_object().unwrap().keys()), ["example.com/last"]);
+}

@@ -1,0 +1,84 @@
+//! `diff`, `delete`, `--dry-run` and `--wait`.
+
+use super::*;
+
+#[tokio::test]
+async fn diff_exits_as_kubectl_does_and_shows_no_secret() {
+    let space = space().await;
+    let secret = |password| {
+        [
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"password": password, "user": "root"}}),
+        ]
+    };
+    let new = ours(&space, &["diff"], &secret("hunter2")).await;
+    kubectl_apply(&space, &secret("hunter2")[0]).await.ok();
+    for mode in [&["diff"][..], &["diff", "--client-side"]] {
+        assert_eq!(ours(&space, mode, &secret("hunter2")).await.ok(), "");
+        let changed = ours(&space, mode, &secret("hunter3")).await;
+        assert!(
+            changed.code == 1 && changed.stdout.contains("*** (before)") && changed.stdout.contains("*** (after)"),
+            "{changed:#?}"
+        );
+        assert!(new.code == 1 && new.stdout.contains(&format!("+++ merged/v1.Secret.{}.a", space.name)), "{new:#?}");
+        for shown in [&new.stdout, &changed.stdout] {
+            assert!(["hunter", "aHVudGVy", "root", "cm9vdA"].iter().all(|value| !shown.contains(value)), "{shown}");
+        }
+    }
+    ours(&space, &["diff"], &[merged(config_map("a", json!({})), json!({"kind": "Confetti"}))])
+        .await
+        .fails(2, "has no kind");
+}
+
+#[tokio::test]
+async fn a_dry_run_changes_nothing_and_passes_the_servers_warnings_on() {
+    let space = space().await;
+    ours(&space, &["apply"], &[config_map("old", json!({}))]).await.ok();
+    let (objects, before) =
+        ([config_map("old", json!({"a": "1"})), config_map("new", json!({}))], space.get(CONFIG_MAP, "old").await);
+    for (args, expected) in [
+        (&["apply", "--dry-run=client"][..], "configmap/old configured (dry run)\nconfigmap/new created (dry run)\n"),
+        (
+            &["apply", "--dry-run=server", "--client-side"],
+            "configmap/old configured (server dry run)\nconfigmap/new created (server dry run)\n",
+        ),
+        (
+            &["apply", "--dry-run=server"],
+            "configmap/old serverside-applied (server dry run)\nconfigmap/new serverside-applied (server dry run)\n",
+        ),
+        (&["delete", "--dry-run=server", "--ignore-not-found"], "configmap \"old\" deleted (server dry run)\n"),
+        (&["delete", "--dry-run", "--ignore-not-found"], "configmap \"old\" deleted (dry run)\n"),
+    ] {
+        assert_eq!(ours(&space, args, &objects).await.ok(), expected);
+        assert_eq!(
+            (space.get(CONFIG_MAP, "old").await, space.get(CONFIG_MAP, "new").await),
+            (before.clone(), Value::Null)
+        );
+    }
+    let unclaimed = object(MACHINE, "a", simulated(json!({"kind": "Cloud"})));
+    let warned = ours(&space, &["apply", "--dry-run=server"], &[unclaimed]).await;
+    assert!(
+        warned.stderr.contains(r#"Warning: spec.provider.config: no running provider claims kind "Cloud""#),
+        "{warned:#?}"
+    );
+}
+
+#[tokio::test]
+async fn it_waits_for_objects_to_be_ready_and_to_be_gone() {
+    let space = space().await;
+    let slow =
+        [object(MACHINE, "a", simulated(json!({"bootSeconds": 1, "deleteSeconds": 1}))), config_map("a", json!({}))];
+    ours(&space, &["apply", "--wait"], &slow).await.ok();
+    assert!(is_ready(&space.get(MACHINE, "a").await));
+    ours(&space, &["delete"], &slow).await.ok();
+    assert!(space.get(MACHINE, "a").await.is_null());
+    ours(&space, &["delete"], &slow).await.fails(1, r#"configmaps "a" not found"#);
+
+    let held = json!({"metadata": {"finalizers": ["example.com/keep"]}});
+    let stuck = [merged(object(MACHINE, "b", simulated(json!({"fault": "NeverReady"}))), held)];
+    ours(&space, &["apply"], &stuck).await.ok();
+    space.await_reason(MACHINE, "b", "Ready", "NodeNotReady").await;
+    ours(&space, &["apply", "--wait", "--timeout=0s"], &stuck)
+        .await
+        .fails(1, "gave up waiting: Ready is False: NodeNotReady");
+    ours(&space, &["delete", "--timeout=0s"], &stuck).await.fails(1, r#"it is held by ["example.com/keep""#);
+}
