@@ -32,8 +32,10 @@ fn manifest(kind: Kind, name: &str, random: &mut Rng) -> Value {
         "ConfigMap" => json!({"data": merged(map(random), json!({"markup": "<a & b>"}))}),
         "Service" => {
             let port = |random: &mut Rng, port: &str| json!({"name": format!("p{port}"), "port": port.parse::<u16>().unwrap(), "targetPort": random.u16(1..3)});
-            let (optional, ports) = (json!({"selector": map(random)}), some(random, &["80", "81", "82"], port));
-            json!({"spec": sparse(random, optional, json!({"clusterIP": "None", "ports": ports}))})
+            let optional = json!({"publishNotReadyAddresses": true});
+            let required =
+                json!({"clusterIP": "None", "selector": map(random), "ports": some(random, &["80", "81", "82"], port)});
+            json!({"spec": sparse(random, optional, required)})
         }
         "Deployment" => {
             let containers = some(random, &["web", "log", "aux"], |random, name| {
