@@ -95,9 +95,12 @@ async fn interfere(space: &Space<'_>, kind: Kind, name: &str) {
 
 async fn comparable(space: &Space<'_>, kind: Kind, name: &str) -> String {
     let servers = json!({"uid": null, "resourceVersion": null, "creationTimestamp": null, "managedFields": null, "selfLink": null, "generation": null});
-    merged(space.get(kind, name).await, json!({"metadata": servers, "status": null}))
-        .to_string()
-        .replace(&space.name, "NAMESPACE")
+    let mut object = merged(space.get(kind, name).await, json!({"metadata": servers, "status": null}));
+    // Finalizers are a set, and kubectl does not always write them in the same order as we do.
+    if let Some(Value::Array(finalizers)) = object.pointer_mut("/metadata/finalizers") {
+        finalizers.sort_by_key(Value::to_string);
+    }
+    object.to_string().replace(&space.name, "NAMESPACE")
 }
 
 #[tokio::test]

@@ -22,7 +22,7 @@ pub(super) fn merge(last: &Value, desired: &Value, live: &Value, schema: Schema<
 fn merge_fields(last: &Value, desired: &Map<String, Value>, live: &Value, schema: Schema<'_>, is_union: bool) -> Value {
     let mut merged = live.as_object().cloned().unwrap_or_default();
     merged.retain(|name, _| {
-        desired.contains_key(name) || (last.get(name).is_none() && !(is_union && !desired.is_empty()))
+        desired.contains_key(name) || (last.get(name).is_none() && (!is_union || desired.is_empty()))
     });
     for (name, value) in desired {
         match value {
@@ -39,11 +39,16 @@ fn merge_items(last: &[Value], desired: &[Value], live: &[Value], schema: Schema
     if desired.iter().enumerate().any(|(index, item)| position(desired, item) != Some(index)) {
         return desired.into();
     }
+    let is_removed = |item: &&Value| position(last, item).is_some() && position(desired, item).is_none();
+    let removals = live.iter().filter(is_removed).count();
+    // Scalars that merge are a set, so another order alone is no change.
+    if schema.merge_key().is_none() && removals == 0 && desired.iter().all(|item| live.contains(item)) {
+        return live.into();
+    }
     let twin = |list: &[Value], item: &Value| position(list, item).map_or(Value::Null, |index| list[index].clone());
     let is_others = |(_, item): &(usize, &Value)| position(desired, item).is_none() && position(last, item).is_none();
     let (mut others, mut merged) = (live.iter().enumerate().filter(is_others).peekable(), Vec::new());
-    let removed = live.iter().filter(|item| position(last, item).is_some() && position(desired, item).is_none());
-    let mut vacancies = 0..if schema.merge_key().is_some() { removed.count() } else { 0 };
+    let mut vacancies = 0..if schema.merge_key().is_some() { removals } else { 0 };
     for item in desired {
         // Ours take the manifest's order, and others' items stay ahead of those of ours that they were ahead of. On the
         // server, a new item that fills the place of a removed one counts as having been last.
