@@ -3,6 +3,7 @@
 mod client_side;
 mod commands;
 mod old_server;
+mod safety;
 mod server_side;
 
 use crate::harness::*;

@@ -36,7 +36,8 @@ async fn answer(tls: TlsAcceptor, stream: TcpStream, handler: Handler) -> std::i
     let mut body = vec![0; length.unwrap_or(0)];
     stream.read_exact(&mut body).await?;
     let (code, body) = handler(&head, serde_json::from_slice(&body).unwrap_or_default());
-    let headers = "content-type: application/json\r\nconnection: close";
+    let body = body.to_string();
+    let headers = format!("content-type: application/json\r\ncontent-length: {}\r\nconnection: close", body.len());
     stream.write_all(format!("HTTP/1.1 {code} -\r\n{headers}\r\n\r\n{body}").as_bytes()).await?;
     stream.shutdown().await
 }

@@ -20,6 +20,7 @@ pub(crate) const CONCURRENCY: usize = 16;
 const SOUND_APPLY_SINCE: u32 = 20;
 /// Before this, the server drops an unknown field without a word.
 const FIELD_VALIDATION_SINCE: u32 = 25;
+const GROUP_OF_2018: &str = "cluster.k8s.io";
 const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Applies, compares and deletes objects in one cluster.
@@ -38,7 +39,7 @@ pub(crate) enum Host {
     ApiServer,
     /// An aggregated server, which may be far older than the cluster.
     Extension,
-    /// We may not read APIServices.
+    /// We may not read APIServices, or there is none, as when an aggregated server is reached directly.
     Unknown,
 }
 
@@ -102,6 +103,11 @@ impl Applier {
     }
 
     pub(crate) async fn apply_target(&self, target: &Target, dry_run: Option<DryRun>) -> Result<Applied, ApplyError> {
+        let result = self.write(target, dry_run).await;
+        if target.is_secret() { result.map_err(ApplyError::without_values) } else { result }
+    }
+
+    async fn write(&self, target: &Target, dry_run: Option<DryRun>) -> Result<Applied, ApplyError> {
         if dry_run == Some(DryRun::Server) && !self.honours_dry_run(&target.resource).await? {
             return Err(ApplyError::NoDryRun);
         }
@@ -159,11 +165,12 @@ impl Applier {
     }
 
     /// An aggregated server of 2018 ignores the parameter and makes the write. Nor can the cluster's OpenAPI document
-    /// vouch for one, since a CRD of the same name may be what it describes.
+    /// vouch for its group, since our CRDs of the same names may be what it describes.
     pub(crate) async fn honours_dry_run(&self, resource: &Resource) -> Result<bool, ApplyError> {
         Ok(match self.host(resource).await? {
             Host::ApiServer => true,
             Host::Extension => false,
+            Host::Unknown if resource.group() == GROUP_OF_2018 => false,
             Host::Unknown => documents_dry_run(&*self.openapi.document(&self.server, resource).await?, resource),
         })
     }
@@ -177,8 +184,8 @@ impl Applier {
         let url = format!("/apis/apiregistration.k8s.io/v1/apiservices/{}.{}", escaped(version), escaped(group));
         let host = match self.server.get(&url).await {
             Ok(Some(registration)) if registration["spec"]["service"].is_object() => Host::Extension,
-            Ok(_) => Host::ApiServer,
-            Err(ApplyError::Refused(_)) => Host::Unknown,
+            Ok(Some(_)) => Host::ApiServer,
+            Ok(None) | Err(ApplyError::Refused(_)) => Host::Unknown,
             Err(error) => return Err(error),
         };
         Ok(*hosts.entry(resource.api_version.clone()).or_insert(host))

@@ -3,7 +3,7 @@
 use crate::{
     Applied, Applier, ApplyError, Change, DryRun,
     applier::deadline,
-    order::{batches, is_crd},
+    order::{batches, is_crd, is_namespace},
     server::JSON,
 };
 use http::Method;
@@ -12,18 +12,20 @@ use serde_json::{Value, json};
 impl Applier {
     /// Deletes in the reverse of the order of [`apply`](Self::apply). The outcomes are in the objects' order.
     ///
-    /// An object that does not exist is an error with the code 404.
+    /// An object that does not exist is an error with the code 404. CRDs and namespaces are skipped if any other
+    /// object could not be deleted.
     pub async fn delete(&self, objects: &[Value]) -> Vec<Result<Applied, ApplyError>> {
         let deadline = self.options.wait.filter(|_| self.options.dry_run.is_none()).map(deadline);
         let (mut outcomes, mut batches) =
             (Vec::from_iter(objects.iter().map(|_| Err(ApplyError::Skipped))), batches(objects));
-        // A CRD that went before its objects had, would take them without their controllers' clean-up.
+        // A CRD or a namespace that went before its objects had, would take them whatever had protected them.
+        let namespaces = batches.extract_if(.., |batch| is_namespace(&objects[batch[0]])).collect();
         let definitions = batches.extract_if(.., |batch| is_crd(&objects[batch[0]])).collect();
-        for mut stage in [batches, definitions] {
+        for mut stage in [batches, definitions, namespaces] {
             stage.reverse();
             let must_stop =
                 self.options.stop_on_error && outcomes.iter().any(|it| !matches!(it, Ok(_) | Err(ApplyError::Skipped)));
-            let is_held = outcomes.iter().any(|outcome| matches!(outcome, Err(ApplyError::NotReady(_))));
+            let is_held = outcomes.iter().any(|outcome| outcome.as_ref().is_err_and(may_remain));
             if must_stop || is_held {
                 break;
             }
@@ -83,4 +85,9 @@ impl Applier {
             self.poll(&self.target(object).await?.url_of(&deleted.name), deadline, lingers).await.map(drop)
         }
     }
+}
+
+/// Whether the object that met this error may still exist. `Skipped` stands for those not yet tried.
+fn may_remain(error: &ApplyError) -> bool {
+    !matches!(error, ApplyError::Skipped | ApplyError::UnknownKind { .. }) && error.code() != Some(404)
 }

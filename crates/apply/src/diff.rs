@@ -46,7 +46,7 @@ impl Applier {
         for object in live.iter_mut().chain([&mut merged]) {
             hide_bookkeeping(object, &self.options);
         }
-        if (target.resource.api_version.as_str(), target.resource.kind.as_str()) == ("v1", "Secret") {
+        if target.is_secret() {
             mask(live.as_mut().unwrap_or(&mut json!({})), &mut merged);
         }
         let namespace = target.object["metadata"]["namespace"].as_str().unwrap_or_default();

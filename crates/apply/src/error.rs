@@ -11,6 +11,7 @@ pub enum ApplyError {
     Invalid(String),
     /// The server does not serve the kind.
     #[error("the server has no kind {kind:?} in {api_version:?}; is its CRD installed?")]
+    #[non_exhaustive]
     UnknownKind {
         /// The object's `apiVersion`.
         api_version: String,
@@ -19,6 +20,7 @@ pub enum ApplyError {
     },
     /// The kind's group is registered, but its server does not answer.
     #[error("{api_version} is not available: {reason}")]
+    #[non_exhaustive]
     Unavailable {
         /// The object's `apiVersion`.
         api_version: String,
@@ -52,6 +54,22 @@ impl ApplyError {
             Self::Refused(status) | Self::Conflict(status) => Some(status.code),
             _ => None,
         }
+    }
+
+    /// For a Secret. A server that cannot decode an object quotes the value, or all of the object, live data included.
+    pub(crate) fn without_values(self) -> Self {
+        let status = match self {
+            Self::Refused(status) if [400, 422, 500].contains(&status.code) => status,
+            other => return other,
+        };
+        let causes = status.details.iter().flat_map(|details| &details.causes);
+        let fields = causes.filter(|cause| !["", "patch"].contains(&cause.field.as_str()));
+        let places: String = fields.map(|cause| format!(" at {}", cause.field)).collect();
+        let message = format!(
+            "the server refused the Secret{places}, in words that may quote its values. Check that each value is a \
+             string, that `data` is base64, that no field is misspelt, and that no immutable field changes"
+        );
+        Self::Refused(Status::failure(&message, &status.reason).with_code(status.code).boxed())
     }
 
     pub(crate) fn unreachable(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {

@@ -8,6 +8,10 @@ pub(crate) fn is_crd(object: &Value) -> bool {
         && object["apiVersion"].as_str().is_some_and(|it| it.starts_with("apiextensions.k8s.io/"))
 }
 
+pub(crate) fn is_namespace(object: &Value) -> bool {
+    object["kind"] == "Namespace" && object["apiVersion"] == "v1"
+}
+
 /// The objects' positions, in batches of one kind: namespaces, CRDs, and then each kind in the order that it first
 /// appears. So a ServiceAccount written above its Pod still exists first. An object that repeats goes in a later batch.
 pub(crate) fn batches(objects: &[Value]) -> Vec<Vec<usize>> {
@@ -15,9 +19,8 @@ pub(crate) fn batches(objects: &[Value]) -> Vec<Vec<usize>> {
     let mut batches = std::collections::BTreeMap::<_, Vec<usize>>::new();
     for (index, object) in objects.iter().enumerate() {
         let (kind, metadata) = (&object["kind"], &object["metadata"]);
-        let is_namespace = *kind == "Namespace" && object["apiVersion"] == "v1";
         let seen: &mut usize = repeats.entry((kind, &metadata["namespace"], &metadata["name"])).or_default();
-        let rank = (!is_namespace, !is_crd(object), *first_seen.entry(kind).or_insert(index), *seen);
+        let rank = (!is_namespace(object), !is_crd(object), *first_seen.entry(kind).or_insert(index), *seen);
         *seen += usize::from(!metadata["name"].is_null());
         batches.entry(rank).or_default().push(index);
     }

@@ -44,12 +44,17 @@ impl Target {
         let own = metadata.remove("namespace");
         match (own.as_ref().and_then(Value::as_str), required) {
             _ if !resource.is_namespaced => {}
+            (_, Some(required @ ("" | "." | ".."))) => return invalid(format!("{required:?} is not a namespace")),
             (Some(own), Some(required)) if own != required => {
                 return invalid(format!("its namespace is {own:?}, but {required:?} was asked for"));
             }
             (own, _) => drop(metadata.insert("namespace".to_owned(), json!(own.or(required).unwrap_or(default)))),
         }
         Ok(Self { resource, object })
+    }
+
+    pub(crate) fn is_secret(&self) -> bool {
+        self.resource.api_version == "v1" && self.resource.kind == "Secret"
     }
 
     /// `None` if the server is to make one up.

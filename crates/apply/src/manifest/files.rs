@@ -11,6 +11,7 @@ const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];
 
 /// How much of a folder to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Folders {
     /// Only its own files.
     Shallow,
