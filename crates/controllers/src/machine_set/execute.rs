@@ -12,11 +12,13 @@ use crate::{
 use futures::future::join_all;
 use kube::ResourceExt;
 use slipway_api::v1beta1::{Machine, MachineSet};
-use slipway_operator::{EventType, ReconcileError, WriteError, Writer};
+use slipway_operator::{EventType, Key, ReconcileError, WriteError, Writer};
 use std::sync::Arc;
 
 /// The most requests that one set has in flight.
 const MAX_BATCH: usize = 16;
+/// More than the writes that take a new Machine to Running.
+const RELEASE_ATTEMPTS: usize = 20;
 
 impl MachineSets {
     pub(super) async fn execute(&self, set: &MachineSet, plan: &Plan, writer: &Writer) -> Result<(), ReconcileError> {
@@ -68,8 +70,7 @@ impl MachineSets {
             for result in join_all(batch.iter().map(|machine| writer.create(&self.fleet.machines, machine))).await {
                 let machine = result?;
                 if !set.spec.selector.matches(machine.labels()) {
-                    writer.update(&self.fleet.machines, &machine, &released(&machine, set, ON_CREATE)).await?;
-                    return Ok(());
+                    return Ok(self.release_rewritten(set, machine, writer).await?);
                 }
                 created.push(machine.name_any());
             }
@@ -78,6 +79,22 @@ impl MachineSets {
             .event(&self.fleet.sets, set, EventType::Normal, "CreatedMachines", &format!("created {}", listed(created)))
             .await;
         Ok(())
+    }
+
+    /// The Machine's own controller races us to it. A later reconcile could not tell it from any other stray, and
+    /// would create the next one, so a conflict is retried here.
+    async fn release_rewritten(&self, set: &MachineSet, created: Machine, writer: &Writer) -> Result<(), WriteError> {
+        let (machines, key, uid) = (&self.fleet.machines, Key::of(&created), created.uid());
+        let mut machine = Arc::new(created);
+        for _ in 0..RELEASE_ATTEMPTS {
+            match writer.update(machines, &machine, &released(&machine, set, ON_CREATE)).await {
+                Err(error) if error.is_outdated() => drop(writer.settle().await),
+                result => return result.map(drop),
+            }
+            let Some(newer) = machines.get(&key).filter(|newer| newer.uid() == uid) else { break };
+            machine = newer;
+        }
+        Err(WriteError::Outdated)
     }
 }
 
