@@ -9,7 +9,7 @@ use crate::ownership::{controller_of, is_deleting, uid_of};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use slipway_api::{
-    v1beta1::{Machine, MachineDeployment, MachineSet},
+    v1beta1::{Machine, MachineDeployment, MachineSet, MachineSpec, MachineTemplate},
     well_known::{annotation, condition},
 };
 use std::collections::BTreeMap;
@@ -35,6 +35,19 @@ impl Judge {
 
 pub(super) fn is_available(machine: &Machine) -> bool {
     !is_deleting(machine) && machine.status.as_ref().is_some_and(|status| status.conditions.is_true(condition::READY))
+}
+
+/// The two things that the user changes to replace servers: the version, and the stamp of a restart.
+fn build<'a>(spec: &'a MachineSpec, annotations: &'a BTreeMap<String, String>) -> [Option<&'a String>; 2] {
+    [spec.version.as_ref(), annotations.get(annotation::RESTARTED_AT)]
+}
+
+fn build_of(template: &MachineTemplate) -> [Option<&String>; 2] {
+    build(&template.spec, &template.metadata.annotations)
+}
+
+pub(super) fn is_built_from(machine: &Machine, template: &MachineTemplate) -> bool {
+    build(&machine.spec, machine.annotations()) == build_of(template)
 }
 
 fn available(machines: &Objects<Machine>) -> i32 {
@@ -87,8 +100,7 @@ pub(super) fn check_deletion(server: &mut Server, deleted: &Machine) -> Result<(
 }
 
 pub(super) fn check_set_creation(server: &Server, new: &MachineSet) -> Result<(), String> {
-    let is_twin =
-        server.sets.now().values().any(|set| set.spec.template.spec.version == new.spec.template.spec.version);
+    let is_twin = server.sets.now().values().any(|set| build_of(&set.spec.template) == build_of(&new.spec.template));
     if is_twin { Err("a second set was made for one template".to_owned()) } else { Ok(()) }
 }
 
@@ -111,7 +123,9 @@ pub(super) fn forget_finished_shrinks(server: &mut Server) {
 
 pub(super) fn check_settled(server: &Server) -> Result<(), String> {
     let (spec, machines) = (&server.deployment().spec, server.machines.now());
-    let is_finished = machines.values().all(|machine| is_available(machine) && machine.spec == spec.template.spec);
+    let is_finished = machines.values().all(|machine| {
+        is_available(machine) && machine.spec == spec.template.spec && is_built_from(machine, &spec.template)
+    });
     match (machines.len() as i32, server.sets.now().len()) {
         (total, ..=2) if is_finished && total == spec.replicas() => Ok(()),
         (total, sets) => Err(format!(

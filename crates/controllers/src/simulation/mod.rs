@@ -1,7 +1,8 @@
 //! Drives the real deployment and set planners through seeded histories, and judges every step.
 //!
 //! Caches lag, each kind by its own amount. Writes land one at a time among everything else, and may fail or lose their
-//! replies. The manager restarts. A user edits, scales and pauses in mid-rollout, and Machines boot, break and go.
+//! replies. The manager restarts. A user edits, scales, pauses and restarts in mid-rollout, and Machines boot,
+//! break and go.
 
 mod judge;
 mod manager;

@@ -1,6 +1,9 @@
 //! What the controllers do not control: the user, and the servers.
 
-use super::{judge::is_available, server::Server};
+use super::{
+    judge::{is_available, is_built_from},
+    server::Server,
+};
 use crate::{fixtures::*, ownership::is_deleting};
 use fastrand::Rng;
 use kube::ResourceExt;
@@ -38,7 +41,7 @@ pub(super) fn edit_template(server: &mut Server, random: &mut Rng) {
 
 pub(super) fn user_acts(server: &mut Server, random: &mut Rng) {
     let machine = any_machine(server, random, |machine| !is_deleting(machine));
-    match (random.u8(0..9), machine) {
+    match (random.u8(0..10), machine) {
         (0 | 1, _) => server.edit_deployment(|it| it.spec.replicas = Some(random.i32(0..8))),
         (2, _) => server.edit_deployment(|it| it.spec.strategy = strategy(random)),
         (3, _) => server.edit_deployment(|it| it.spec.paused = Some(!it.spec.is_paused())),
@@ -55,6 +58,12 @@ pub(super) fn user_acts(server: &mut Server, random: &mut Rng) {
             });
             server.judge.note_loss(server.clock, &machine);
             server.edit_deployment(|it| it.spec.replicas = Some((it.spec.replicas() - 1).max(0)));
+        }
+        (7, _) => {
+            let stamp = server.clock.to_string();
+            server.edit_deployment(|it| {
+                drop(it.spec.template.metadata.annotations.insert(annotation::RESTARTED_AT.into(), stamp))
+            });
         }
         _ => edit_template(server, random),
     }
@@ -81,7 +90,7 @@ pub(super) fn mend_everything(server: &mut Server) {
         let spec = &server.deployment().spec;
         if !is_available(machine) {
             advance(server, machine);
-        } else if spec.strategy.is_on_delete() && machine.spec.version != spec.template.spec.version {
+        } else if spec.strategy.is_on_delete() && !is_built_from(machine, &spec.template) {
             server.delete_machine(machine);
             server.judge.note_loss(server.clock, machine);
         }
