@@ -23,7 +23,7 @@ fn assert_warned(reply: Reply, expected: &str) -> Value {
 }
 
 fn paused(object: Value) -> Value {
-    merged(object, json!({"metadata": {"annotations": {"cluster.k8s.io/paused": ""}}}))
+    merged(object, annotated("cluster.k8s.io/paused", ""))
 }
 
 #[tokio::test]
@@ -213,9 +213,7 @@ async fn a_field_of_v1beta1_survives_an_old_client_and_its_annotation_is_guarded
         json!({"version": "1.11.2", "deletion": {"drainTimeoutSeconds": 60}})
     );
 
-    let annotate = async |kind, value: Value| {
-        space.patch(kind, "a", json!({"metadata": {"annotations": {DRAIN_TIMEOUT: value}}})).await
-    };
+    let annotate = async |kind, value: Value| space.patch(kind, "a", annotated(DRAIN_TIMEOUT, value)).await;
     for smuggled in ["-5", "{damaged", "\"text\"", "99999999999"] {
         assert_eq!(
             refused_fields(annotate(old, json!(smuggled)).await),
@@ -235,7 +233,7 @@ async fn nothing_that_can_be_stored_makes_the_old_list_fail() {
     let space = space().await;
     let padded = |bytes: usize| {
         let machine = paused(object(MACHINE, "padded", json!({"deletion": {"drainTimeoutSeconds": 60}})));
-        merged(machine, json!({"metadata": {"annotations": {"pad": "x".repeat(bytes)}}}))
+        merged(machine, annotated("pad", "x".repeat(bytes)))
     };
     assert_eq!(refused_fields(space.create(MACHINE, &padded(262_100)).await), ["metadata.annotations"]);
     space.create(MACHINE, &padded(262_000)).await.ok();
@@ -260,10 +258,10 @@ async fn dropping_replicas_from_an_autoscaled_manifest_keeps_the_count() {
     for (kind, name) in [(DEPLOYMENT, "new"), (DEPLOYMENT.old(), "old")] {
         let bounds = json!({"metadata": {"annotations": {bound("min"): "2", bound("max"): "20"}}});
         let manifest = merged(paused(pool(kind, name, 3, json!({}))), bounds);
-        space.kubectl_with_input(&["apply", "-f", "-"], &manifest.to_string()).await.ok();
+        space.kubectl_apply(&manifest).await.ok();
         space.kubectl(&["scale", "md", name, "--replicas=12"]).await.ok();
         let without = merged(manifest, json!({"spec": {"replicas": null}}));
-        space.kubectl_with_input(&["apply", "-f", "-"], &without.to_string()).await.ok();
+        space.kubectl_apply(&without).await.ok();
         assert_eq!(space.get(kind, name).await["spec"]["replicas"], 12);
     }
 }

@@ -8,7 +8,7 @@ async fn scale(space: &Space<'_>, replicas: i64) {
 
 /// It marks the Machine with a PUT, and then lowers the count by one.
 async fn remove(space: &Space<'_>, machine: &str) {
-    let mark = json!({"metadata": {"annotations": {"cluster.k8s.io/delete-machine": "2026-01-01 00:00:00 +0000 UTC"}}});
+    let mark = annotated("cluster.k8s.io/delete-machine", "2026-01-01 00:00:00 +0000 UTC");
     let put = async || {
         let marked = merged(space.get(MACHINE, machine).await, mark.clone());
         space.call("PUT", MACHINE, &format!("/{machine}"), "application/json", &marked).await

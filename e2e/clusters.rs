@@ -2,19 +2,16 @@
 
 use crate::harness::*;
 
-fn cluster(name: &str, knobs: Value) -> Value {
-    let ranges = |block| json!({"cidrBlocks": [block]});
-    let network =
-        json!({"pods": ranges("10.0.0.0/16"), "services": ranges("10.1.0.0/16"), "serviceDomain": "cluster.local"});
+fn simulated_cluster(name: &str, knobs: Value) -> Value {
     let config = merged(json!({"kind": "SimulatedCluster"}), knobs);
-    object(CLUSTER, name, json!({"clusterNetwork": network, "provider": {"config": config}}))
+    merged(cluster(name), json!({"spec": {"provider": {"config": config}}}))
 }
 
 async fn put_kubeconfig(space: &Space<'_>, cluster: &str, kubeconfig: &str) {
     let name = format!("{cluster}-kubeconfig");
     let secret =
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"value": kubeconfig}});
-    space.kubectl_with_input(&["apply", "-f", "-"], &secret.to_string()).await.ok();
+    space.kubectl_apply(&secret).await.ok();
 }
 
 fn kubeconfig(server: &str, user: Value) -> String {
@@ -34,7 +31,7 @@ async fn node_watches(space: &Space<'_>) -> u32 {
 #[tokio::test]
 async fn machines_wait_for_their_clusters_infrastructure_and_for_its_pause_to_end() {
     let space = space().await;
-    space.create(CLUSTER, &cluster("c", json!({"bootSeconds": 3600}))).await.ok();
+    space.create(CLUSTER, &simulated_cluster("c", json!({"bootSeconds": 3600}))).await.ok();
     space.await_reason(CLUSTER, "c", "InfrastructureReady", "Provisioning").await;
     space.create(DEPLOYMENT, &pool(DEPLOYMENT, "a", 1, simulated(json!({})))).await.ok();
     let machine =
@@ -46,9 +43,7 @@ async fn machines_wait_for_their_clusters_infrastructure_and_for_its_pause_to_en
     assert_eq!(space.await_ready(CLUSTER, "c").await["status"]["apiEndpoints"], json!([endpoint]));
     space.await_ready(DEPLOYMENT, "a").await;
 
-    let pause = async |value| {
-        space.patch(CLUSTER, "c", json!({"metadata": {"annotations": {"cluster.k8s.io/paused": value}}})).await.ok()
-    };
+    let pause = async |value| space.patch(CLUSTER, "c", annotated("cluster.k8s.io/paused", value)).await.ok();
     pause(json!("")).await;
     space.await_reason(MACHINE, &machine, "Paused", "Paused").await;
     space.patch(DEPLOYMENT, "a/scale", json!({"spec": {"replicas": 2}})).await.ok();
@@ -65,7 +60,7 @@ async fn machines_wait_for_their_clusters_infrastructure_and_for_its_pause_to_en
 #[tokio::test]
 async fn deleting_a_cluster_takes_down_what_is_its_own_in_order() {
     let space = space().await;
-    space.create(CLUSTER, &cluster("c", json!({"deleteSeconds": 1}))).await.ok();
+    space.create(CLUSTER, &simulated_cluster("c", json!({"deleteSeconds": 1}))).await.ok();
     space.await_ready(CLUSTER, "c").await;
     let keep = json!({"metadata": {"finalizers": ["example.com/keep"]}});
     let control_plane = merged(simulated(json!({})), json!({"controlPlaneVersion": "1.34.0"}));
@@ -80,7 +75,7 @@ async fn deleting_a_cluster_takes_down_what_is_its_own_in_order() {
         space.await_ready(*kind, name(member)).await;
     }
     // A second Cluster takes nothing over, and loses nothing.
-    space.create(CLUSTER, &cluster("other", json!({}))).await.ok();
+    space.create(CLUSTER, &simulated_cluster("other", json!({}))).await.ok();
     let label = json!({"metadata": {"labels": {"cluster.k8s.io/cluster-name": "other"}}});
     space.create(SET, &merged(pool(SET, "bystander", 1, simulated(json!({}))), label)).await.ok();
     space.await_ready(SET, "bystander").await;
@@ -109,7 +104,7 @@ async fn nodes_join_the_workload_cluster_and_losing_it_stops_repair_but_never_fa
     let real = std::fs::read_to_string(other_site.control_plane.kubeconfig()).unwrap();
     let its_own_watches = node_watches(&workload).await;
     put_kubeconfig(&space, "c", &real).await;
-    space.create(CLUSTER, &cluster("c", json!({}))).await.ok();
+    space.create(CLUSTER, &simulated_cluster("c", json!({}))).await.ok();
     space.await_reason(CLUSTER, "c", "WorkloadReachable", "Connected").await;
     space.create(SET, &pool(SET, "a", 2, simulated(json!({})))).await.ok();
     space
@@ -167,7 +162,7 @@ async fn a_kubeconfig_may_not_run_a_command_or_read_a_file() {
     for (field, value) in [("exec", exec), ("tokenFile", json!(marker))] {
         let name = field.to_lowercase();
         put_kubeconfig(&space, &name, &kubeconfig("https://127.0.0.1:1", json!({field: value}))).await;
-        space.create(CLUSTER, &cluster(&name, json!({}))).await.ok();
+        space.create(CLUSTER, &simulated_cluster(&name, json!({}))).await.ok();
         let refused = space.await_reason(CLUSTER, &name, "WorkloadReachable", "WorkloadUnreachable").await;
         assert!(
             text(&condition(&refused, "WorkloadReachable")["message"]).contains(&format!("it uses {field},")),
@@ -180,7 +175,7 @@ async fn a_kubeconfig_may_not_run_a_command_or_read_a_file() {
 #[tokio::test]
 async fn deleting_a_cluster_with_cascade_orphan_keeps_what_is_in_it() {
     let space = space().await;
-    space.create(CLUSTER, &cluster("c", json!({}))).await.ok();
+    space.create(CLUSTER, &simulated_cluster("c", json!({}))).await.ok();
     space.create(SET, &pool(SET, "a", 1, simulated(json!({})))).await.ok();
     space.await_ready(SET, "a").await;
     space.kubectl(&["delete", "cluster", "c", "--cascade=orphan"]).await.ok();
@@ -192,11 +187,11 @@ async fn an_empty_pool_does_not_fall_back_and_a_held_deletion_skips_no_drain() {
     let space = space().await;
     let real = std::fs::read_to_string(space.site.control_plane.kubeconfig()).unwrap();
     put_kubeconfig(&space, "c", &real).await;
-    space.create(CLUSTER, &cluster("c", json!({}))).await.ok();
+    space.create(CLUSTER, &simulated_cluster("c", json!({}))).await.ok();
     space.await_reason(CLUSTER, "c", "WorkloadReachable", "Connected").await;
     space.delete(SECRET, "c-kubeconfig").await.ok();
     space.await_reason(CLUSTER, "c", "Ready", "WorkloadUnreachable").await;
-    let protect = json!({"metadata": {"annotations": {"cluster.k8s.io/protect": ""}}});
+    let protect = annotated("cluster.k8s.io/protect", "");
     space.create(DEPLOYMENT, &merged(pool(DEPLOYMENT, "a", 1, simulated(json!({}))), protect)).await.ok();
     let is_told = |it: &Value| text(&condition(it, "Ready")["message"]).contains("the Secret c-kubeconfig is gone");
     let waiting =
@@ -208,7 +203,7 @@ async fn an_empty_pool_does_not_fall_back_and_a_held_deletion_skips_no_drain() {
     space.delete(CLUSTER, "c").await.ok();
     space.await_reason(CLUSTER, "c", "Deleting", "Protected").await;
     let machine = name(&waiting[0]);
-    let hook = json!({"metadata": {"annotations": {"pre-terminate.delete.hook.machine.cluster.k8s.io/a": ""}}});
+    let hook = annotated("pre-terminate.delete.hook.machine.cluster.k8s.io/a", "");
     space.patch(MACHINE, machine, hook).await.ok();
     space.delete(MACHINE, machine).await.ok();
     let held = space.await_reason(MACHINE, machine, "Deleting", "WaitingForPreTerminateHook").await;

@@ -2,9 +2,7 @@
 
 use crate::{
     harness::*,
-    machines::{
-        POWERED_OFF, annotated, assert_untouched, await_event, cluster, join, look_again, machine, readiness, start,
-    },
+    machines::{POWERED_OFF, assert_untouched, await_event, join, look_again, machine, readiness, start},
 };
 use futures::future::join_all;
 

@@ -199,7 +199,7 @@ async fn a_hook_from_the_template_stays_removed_and_a_deleted_sets_machines_stil
     space.await_reason(SET, &set, "Ready", "WaitingForRoom").await;
     let unhook = async |machine: &str| {
         space.await_reason(MACHINE, machine, "Deleting", "WaitingForPreDrainHook").await;
-        space.patch(MACHINE, machine, json!({"metadata": {"annotations": {hook: null}}})).await.ok();
+        space.patch(MACHINE, machine, annotated(hook, Value::Null)).await.ok();
         space.await_gone(MACHINE, machine).await;
     };
     unhook(&before[0]).await;
@@ -217,7 +217,7 @@ async fn a_hook_from_the_template_stays_removed_and_a_deleted_sets_machines_stil
         .ok();
     space.delete(MACHINE, machine).await.ok();
     space.await_reason(MACHINE, machine, "Deleting", "WaitingForPreDrainHook").await;
-    space.patch(MACHINE, machine, json!({"metadata": {"annotations": {hook: null}}})).await.ok();
+    space.patch(MACHINE, machine, annotated(hook, Value::Null)).await.ok();
     let has_been_seen = |it: &Value| !text(&it["metadata"]["annotations"]["cluster.k8s.io/inherited"]).contains(hook);
     let seen = space.await_object(MACHINE, machine, "its set to take note", has_been_seen).await;
     assert!(seen["metadata"]["annotations"][hook].is_null());

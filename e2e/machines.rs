@@ -21,19 +21,8 @@ pub async fn start(space: &Space<'_>, name: &str, patch: Value) -> String {
     text(&space.await_ready(MACHINE, name).await["status"]["nodeRef"]["name"]).to_owned()
 }
 
-pub fn annotated(key: &str, value: impl Into<Value>) -> Value {
-    json!({"metadata": {"annotations": {key: value.into()}}})
-}
-
 pub fn readiness(status: &str) -> Value {
     json!({"status": {"conditions": [{"type": "Ready", "status": status, "reason": "Reported"}]}})
-}
-
-pub fn cluster(name: &str) -> Value {
-    let ranges = |block| json!({"cidrBlocks": [block]});
-    let network =
-        json!({"pods": ranges("10.1.0.0/16"), "services": ranges("10.2.0.0/16"), "serviceDomain": "cluster.local"});
-    object(CLUSTER, name, json!({"clusterNetwork": network}))
 }
 
 /// Registers a ready Node that none of our providers made.
@@ -215,10 +204,7 @@ async fn a_lost_reply_makes_no_second_server() {
 
 #[tokio::test]
 async fn a_kill_between_the_create_and_the_status_write_makes_no_second_server() {
-    let site = Site::bare().await;
-    site.install().await.ok();
-    let manager = site.manager(&[]).await;
-    site.await_webhooks().await;
+    let (site, manager) = Site::installed(&[]).await;
     let space = site.space().await;
 
     // A webhook that never answers keeps every write from landing, for as long as the kill takes.

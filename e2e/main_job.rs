@@ -32,7 +32,7 @@ async fn await_running(space: &Space<'_>, count: usize) -> Vec<Value> {
 #[tokio::test]
 async fn a_2018_deployment_is_defaulted_converted_scaled_rolled_and_deleted() {
     let space = space().await;
-    space.kubectl_with_input(&["apply", "-f", "-"], WORKERS).await.ok();
+    space.kubectl_apply(WORKERS).await.ok();
 
     let get = async |resource| -> Value {
         serde_json::from_str(&space.kubectl(&["get", resource, "workers", "-o", "json"]).await.ok()).unwrap()
@@ -60,7 +60,7 @@ async fn a_2018_deployment_is_defaulted_converted_scaled_rolled_and_deleted() {
 
     let history = space.history(MACHINE).await;
     let upgraded = WORKERS.replace("1.11.2", "1.12.0").replace("replicas: 3", "replicas: 5");
-    space.kubectl_with_input(&["apply", "-f", "-"], &upgraded).await.ok();
+    space.kubectl_apply(&upgraded).await.ok();
     let states = history.states(|machines| machines.iter().all(|machine| machine["spec"]["version"] == "1.12.0")).await;
     assert_eq!(states.iter().map(Vec::len).max(), Some(6), "replicas + maxSurge");
     assert_eq!(states.iter().map(|machines| machines.iter().filter(|it| is_ready(it)).count()).min(), Some(5));
@@ -71,7 +71,7 @@ async fn a_2018_deployment_is_defaulted_converted_scaled_rolled_and_deleted() {
         .replace("name: workers", "name: other")
         .replace("matchLabels: {pool: workers}", "matchLabels: {pool: x}");
     let refusal = "spec.template.metadata.labels: Invalid value: the labels do not match the selector pool=x";
-    space.kubectl_with_input(&["apply", "-f", "-"], &mismatched).await.fails(1, refusal);
+    space.kubectl_apply(&mismatched).await.fails(1, refusal);
 
     space.kubectl(&["delete", "md", "workers"]).await.ok();
     let remains = async || [space.list(SET).await, space.list(MACHINE).await, space.nodes().await].concat();

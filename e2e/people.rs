@@ -10,12 +10,6 @@ async fn cli(space: &Space<'_>, line: &str) -> Ran {
     run(space.site.slipway(&Vec::from_iter(line.split(' ').chain(["-n", &space.name])))).await
 }
 
-fn cluster(name: &str) -> Value {
-    let ranges = |range| json!({"cidrBlocks": [range]});
-    let network = json!({"pods": ranges("10.1.0.0/16"), "services": ranges("10.2.0.0/16"), "serviceDomain": "local"});
-    object(CLUSTER, name, json!({"clusterNetwork": network}))
-}
-
 fn workers(replicas: i64, knobs: Value) -> Value {
     pool(DEPLOYMENT, "workers", replicas, simulated(knobs))
 }
@@ -29,11 +23,13 @@ async fn rolled_out(space: &Space<'_>) -> Value {
 #[tokio::test]
 async fn a_healthy_cluster_is_waited_for_and_drawn_down_to_its_nodes() {
     let space = space().await;
-    let check = Kind { name: "MachineHealthCheck", ..CLUSTER };
     space.create(CLUSTER, &cluster("prod")).await.ok();
     space.create(DEPLOYMENT, &workers(2, json!({"bootSeconds": 1}))).await.ok();
     space
-        .create(check, &object(check, "workers", json!({"selector": {"matchLabels": {"pool": "workers"}}})))
+        .create(
+            HEALTH_CHECK,
+            &object(HEALTH_CHECK, "workers", json!({"selector": {"matchLabels": {"pool": "workers"}}})),
+        )
         .await
         .ok();
     assert_eq!(cli(&space, "wait prod --timeout 2m").await.ok(), "2 of 2 Machines are healthy\n");
@@ -73,7 +69,7 @@ async fn what_is_stuck_is_listed_with_its_reason_as_plain_text() {
     let space = space().await;
     cli(&space, "wait --timeout 0").await.fails(1, "no Clusters or Machines found");
     space.create(MACHINE, &object(MACHINE, "broken", simulated(json!({"fault": "CreateTerminal"})))).await.ok();
-    let paused = json!({"metadata": {"annotations": {"cluster.k8s.io/paused": ""}}});
+    let paused = annotated("cluster.k8s.io/paused", "");
     space.create(MACHINE, &merged(object(MACHINE, "noisy", json!({})), paused)).await.ok();
     space.await_reason(MACHINE, "noisy", "Paused", "Paused").await;
     space.patch(MACHINE, "noisy/status", json!({"status": {"failureMessage": "a\u{1b}[2J\n\tb\u{9b}"}})).await.ok();

@@ -2,7 +2,7 @@
 
 use crate::{
     harness::*,
-    machines::{annotated, assert_untouched, cluster, look_again, start},
+    machines::{assert_untouched, look_again, start},
 };
 
 #[derive(Clone, Copy, PartialEq)]

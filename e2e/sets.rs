@@ -38,9 +38,7 @@ async fn marked_machines_go_first_then_unready_ones_then_the_oldest() {
     let space = space().await;
     space.create(SET, &set(4, json!({"deletePolicy": "Oldest"}))).await.ok();
     let [marked, unready, oldest, kept] = &scale(&space, 4).await[..] else { panic!() };
-    let annotate = async |name, key: &str, value: &str| {
-        space.patch(MACHINE, name, json!({"metadata": {"annotations": {key: value}}})).await.ok()
-    };
+    let annotate = async |name, key: &str, value: &str| space.patch(MACHINE, name, annotated(key, value)).await.ok();
     annotate(oldest, "migration.cluster.k8s.io/original-creation-time", "2018-01-01T00:00:00Z").await;
     annotate(marked, "cluster.k8s.io/delete-machine", "yes").await;
     space.report_node(unready, "False", LONG_AGO).await;

@@ -34,10 +34,7 @@ async fn versions(space: &Space<'_>) -> Vec<String> {
 
 #[tokio::test]
 async fn a_2018_fleet_is_taken_over_with_nothing_replaced_and_a_restart_writes_nothing() {
-    let site = Site::bare().await;
-    site.install().await.ok();
-    let converter = site.manager(&["--controllers=none"]).await;
-    site.await_webhooks().await;
+    let (site, converter) = Site::installed(&["--controllers=none"]).await;
     let (space, undefaulted) = (site.space_named("default"), site.space().await);
     for kind in [MUTATING, VALIDATING] {
         space.delete(kind, "slipway-webhook").await.ok();

@@ -115,7 +115,7 @@ async fn kubectl_and_we_and_both_in_turns_end_up_with_the_same_objects() {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
         for (space, is_kubectl) in spaces.iter().zip([true, false, step % 2 == 0]) {
             if is_kubectl {
-                kubectl_apply(space, &list).await
+                space.kubectl_apply(&list).await
             } else {
                 ours(space, &["apply", "--client-side"], &objects).await
             }

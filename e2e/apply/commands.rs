@@ -11,7 +11,7 @@ async fn diff_exits_as_kubectl_does_and_shows_no_secret() {
         ]
     };
     let new = ours(&space, &["diff"], &secret("hunter2")).await;
-    kubectl_apply(&space, &secret("hunter2")[0]).await.ok();
+    space.kubectl_apply(&secret("hunter2")[0]).await.ok();
     for mode in [&["diff"][..], &["diff", "--client-side"]] {
         assert_eq!(ours(&space, mode, &secret("hunter2")).await.ok(), "");
         let changed = ours(&space, mode, &secret("hunter3")).await;

@@ -19,7 +19,3 @@ async fn ours(space: &Space<'_>, args: &[&str], objects: &[Value]) -> Ran {
     let command = space.site.slipway(&[args, &["-n", &space.name, "-f", "-"]].concat());
     run_with_input(command, &objects.iter().map(Value::to_string).collect::<String>()).await
 }
-
-async fn kubectl_apply(space: &Space<'_>, object: &Value) -> Ran {
-    space.kubectl_with_input(&["apply", "-f", "-"], &object.to_string()).await
-}

@@ -57,7 +57,7 @@ async fn it_takes_over_from_client_side_apply_so_that_a_removed_field_really_goe
     for (name, steps) in
         [("same-first", vec![&both, &only_a]), ("removed-at-once", vec![&only_a]), ("changed-at-once", vec![&changed])]
     {
-        kubectl_apply(&space, &config_map(name, both.clone())).await.ok();
+        space.kubectl_apply(&config_map(name, both.clone())).await.ok();
         space.patch(CONFIG_MAP, name, json!({"data": {"theirs": "1"}})).await.ok();
         let last = config_map(name, steps[steps.len() - 1].clone());
         let preview = ours(&space, &["diff"], std::slice::from_ref(&last)).await;

@@ -92,3 +92,14 @@ pub fn is_deleting(object: &Value) -> bool {
 pub fn is_ready(object: &Value) -> bool {
     condition(object, "Ready")["status"] == "True" && !is_deleting(object)
 }
+
+pub fn annotated(key: &str, value: impl Into<Value>) -> Value {
+    json!({"metadata": {"annotations": {key: value.into()}}})
+}
+
+pub fn cluster(name: &str) -> Value {
+    let ranges = |block| json!({"cidrBlocks": [block]});
+    let network =
+        json!({"pods": ranges("10.1.0.0/16"), "services": ranges("10.2.0.0/16"), "serviceDomain": "cluster.local"});
+    object(CLUSTER, name, json!({"clusterNetwork": network}))
+}

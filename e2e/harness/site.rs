@@ -30,12 +30,18 @@ impl Site {
         Self { control_plane: ControlPlane::start().await.unwrap(), webhook_port: free_port().unwrap() }
     }
 
-    /// A site of the test's own, with a manager and the garbage collector.
-    pub async fn running(manager_args: &[&str]) -> (Self, Manager) {
+    /// A site of the test's own, with a manager whose webhooks answer.
+    pub async fn installed(manager_args: &[&str]) -> (Self, Manager) {
         let site = Self::bare().await;
         site.install().await.ok();
         let manager = site.manager(manager_args).await;
         site.await_webhooks().await;
+        (site, manager)
+    }
+
+    /// The same, with the garbage collector.
+    pub async fn running(manager_args: &[&str]) -> (Self, Manager) {
+        let (site, manager) = Self::installed(manager_args).await;
         site.control_plane.start_controller_manager().await.unwrap();
         (site, manager)
     }

@@ -108,6 +108,10 @@ impl Space<'_> {
         self.kubectl_with_input(args, "").await
     }
 
+    pub async fn kubectl_apply(&self, manifest: impl ToString) -> Ran {
+        self.kubectl_with_input(&["apply", "-f", "-"], &manifest.to_string()).await
+    }
+
     pub async fn kubectl_with_input(&self, args: &[&str], input: &str) -> Ran {
         let mut command = self.site.control_plane.kubectl();
         command.args(["--namespace", &self.name]).args(args);

@@ -19,10 +19,7 @@ const FAILURES_SHOWN: usize = 4;
 
 #[tokio::test]
 async fn generated_histories_agree_with_the_model() {
-    let site = Site::bare().await;
-    site.install().await.ok();
-    let _manager = site.manager(&["--controllers=none"]).await;
-    site.await_webhooks().await;
+    let (site, _manager) = Site::installed(&["--controllers=none"]).await;
 
     let (first, count) = (setting("SLIPWAY_SEED", 0), setting("SLIPWAY_HISTORIES", 5));
     let mut subjects = Vec::from(fields::subjects());
