@@ -89,5 +89,5 @@ impl Applier {
 
 /// Whether the object that met this error may still exist. `Skipped` stands for those not yet tried.
 fn may_remain(error: &ApplyError) -> bool {
-    !matches!(error, ApplyError::Skipped | ApplyError::UnknownKind { .. }) && error.code() != Some(404)
+    !matches!(error, ApplyError::Skipped) && !error.is_absent()
 }

@@ -56,6 +56,11 @@ impl ApplyError {
         }
     }
 
+    /// Whether the object does not exist, or the server does not even have its kind.
+    pub fn is_absent(&self) -> bool {
+        self.code() == Some(404) || matches!(self, Self::UnknownKind { .. })
+    }
+
     /// For a Secret. A server that cannot decode an object quotes the value, or all of the object, live data included.
     pub(crate) fn without_values(self) -> Self {
         let status = match self {

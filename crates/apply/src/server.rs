@@ -4,7 +4,7 @@ use crate::ApplyError;
 use http::{Method, Request, header};
 use kube::{Client, core::Status};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::{fmt::Display, time::Duration};
 
 /// Longer than the API server works on a request.
@@ -33,6 +33,18 @@ impl Server {
             Err(error) if error.code() == Some(404) => Ok(None),
             reply => Ok(Some(reply?.body)),
         }
+    }
+
+    /// Sends the steps of a JSON patch, which gets a 409 if the object has changed since `live` was read.
+    pub(crate) async fn patch_unless_changed(
+        &self,
+        url: &str,
+        live: &Value,
+        mut steps: Vec<Value>,
+    ) -> Result<Reply, ApplyError> {
+        let version = &live["metadata"]["resourceVersion"];
+        steps.push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}));
+        self.send(Method::PATCH, url, "application/json-patch+json", &steps.into()).await
     }
 
     /// Only a 429 is retried, since that is sure to have done nothing.

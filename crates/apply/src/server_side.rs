@@ -77,11 +77,8 @@ impl Applier {
     }
 
     async fn take_over(&self, url: &str, live: &Value) -> Result<(), ApplyError> {
-        let patch = json!([
-            {"op": "replace", "path": "/metadata/managedFields", "value": inherited(live, &self.options)},
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]},
-        ]);
-        match self.server.send(Method::PATCH, url, "application/json-patch+json", &patch).await {
+        let step = json!({"op": "replace", "path": "/metadata/managedFields", "value": inherited(live, &self.options)});
+        match self.server.patch_unless_changed(url, live, vec![step]).await {
             Err(error) if error.code() != Some(409) => Err(error),
             _ => Ok(()),
         }

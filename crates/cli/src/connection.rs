@@ -38,14 +38,7 @@ impl Connection {
         config.context("cannot find a cluster; check --kubeconfig, --context and KUBECONFIG")
     }
 
-    /// A client that reports a busy server at once, for commands that keep their own time.
-    pub(crate) async fn impatient_client(&self) -> anyhow::Result<Client> {
-        let mut config = self.config().await?;
-        config.default_retry = false;
-        Ok(Client::try_from(config)?)
-    }
-
-    /// It never retries by itself, since a write is not harmless to repeat.
+    /// It never retries by itself: a write is not harmless to repeat, and commands that poll keep their own time.
     pub(crate) async fn client(&self) -> anyhow::Result<Client> {
         let mut config = self.config().await?;
         config.default_retry = false;

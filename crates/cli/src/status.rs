@@ -47,13 +47,13 @@ struct Document<'a> {
 
 pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<()> {
     if args.watch {
-        let (stop, client) = (signals::stop_requested()?, connection.impatient_client().await?);
+        let (stop, client) = (signals::stop_requested()?, connection.client().await?);
         return tokio::select! {
             () = stop => Ok(()),
             result = args.follow(&client) => result,
         };
     }
-    let client = connection.impatient_client().await?;
+    let client = connection.client().await?;
     let rows = args.look(&client).await?;
     if rows.is_empty() {
         let nothing = args.scope.nothing_found(&client, args.target.as_ref());

@@ -60,11 +60,10 @@ impl Binding {
         foreign_kinds: &[String],
     ) -> Self {
         if let Some(record) = object.annotations().get(annotation::CLAIM) {
-            let damaged = || Wait::new("DamagedRecord", format!("the annotation {} is damaged", annotation::CLAIM));
             return match serde_json::from_str::<Claim>(record).map(|claim| claim.provider(running).map(|_| claim)) {
                 Ok(Ok(claim)) => Self::Claimed(claim),
                 Ok(Err(error)) => Self::Stranded(Wait::new("ProviderNotRunning", error.to_string())),
-                Err(_) => Self::Stranded(damaged()),
+                Err(_) => Self::Stranded(Wait::damaged(annotation::CLAIM)),
             };
         }
         let config = match resolve(namespace_of(object), spec, classes) {

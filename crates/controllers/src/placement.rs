@@ -43,6 +43,11 @@ pub(crate) fn cluster_label(labels: &std::collections::BTreeMap<String, String>)
     labels.get(label::CLUSTER_NAME).filter(|name| !name.is_empty())
 }
 
+/// The Cluster that a pool's template names, or else its own label.
+pub(crate) fn pool_label<'a>(pool: &'a impl ResourceExt, template: &'a MachineTemplate) -> Option<&'a String> {
+    cluster_label(&template.metadata.labels).or(cluster_label(pool.labels()))
+}
+
 /// The name of a Machine's Cluster: as recorded, else by its label, else the namespace's only one.
 pub(crate) fn cluster_of_machine(machine: &Machine, only_cluster: impl FnOnce() -> Option<String>) -> Option<String> {
     match Placement::of(machine) {
@@ -58,7 +63,7 @@ pub(crate) fn cluster_of_pool(
     on_record: impl FnOnce() -> Option<Placement>,
     only_cluster: impl FnOnce() -> Option<String>,
 ) -> Option<String> {
-    match cluster_label(&template.metadata.labels).or(cluster_label(pool.labels())) {
+    match pool_label(pool, template) {
         Some(name) => Some(name.clone()),
         None => on_record().map_or_else(only_cluster, |placement| placement.cluster),
     }

@@ -28,6 +28,15 @@ impl Wait {
         Self::new(reason, describe(&**error))
     }
 
+    pub(crate) fn damaged(annotation: &str) -> Self {
+        Self::new("DamagedRecord", format!("the annotation {annotation} is damaged"))
+    }
+
+    /// What a deleted object waits for once we are done with it.
+    pub(crate) fn others_finalizers() -> Self {
+        Self::new("WaitingForFinalizers", "only other controllers' finalizers are left")
+    }
+
     pub(crate) fn until(self, next: Next) -> Self {
         Self { next: self.next.or(next), ..self }
     }
@@ -47,6 +56,12 @@ pub(crate) struct Reporter<'a> {
 impl Reporter<'_> {
     pub(crate) fn set(&mut self, condition: Condition) {
         self.conditions.set(condition, self.generation, self.now);
+    }
+
+    /// Sets `Ready`, which holds unless something stands in the way.
+    pub(crate) fn ready(&mut self, obstacle: Option<Wait>) {
+        let ready = || Condition::new(condition::READY, true, "Ready", "");
+        self.set(obstacle.map_or_else(ready, |obstacle| obstacle.condition(condition::READY, false)));
     }
 
     /// For the conditions that are either true or absent.

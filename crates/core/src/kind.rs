@@ -3,7 +3,7 @@
 use crate::{
     Conversion, ConversionError,
     admission::{Defaulter, ErasedRules, Rules, Validator},
-    conversion::{Converter, Document},
+    conversion::{Converter, Document, Spelling},
     crd,
     schema::Schema,
 };
@@ -28,6 +28,12 @@ pub(crate) struct Version {
     pub(crate) schema: Schema,
     /// The way to the stored version and back. The stored version has none.
     pub(crate) converter: Option<Converter>,
+}
+
+impl Version {
+    pub(crate) fn spellings(&self) -> impl Iterator<Item = &Spelling> {
+        self.converter.iter().flat_map(|converter| &converter.spellings)
+    }
 }
 
 /// Builds a [`Kind`] whose stored version is `K`.
@@ -131,6 +137,14 @@ impl Kind {
     /// Whether deletes need admission.
     pub fn guards_deletion(&self) -> bool {
         self.rules.guards_deletion()
+    }
+
+    pub(crate) fn converters(&self) -> impl Iterator<Item = &Converter> {
+        self.older.iter().flat_map(|old| &old.converter)
+    }
+
+    pub(crate) fn spellings(&self) -> impl Iterator<Item = &Spelling> {
+        self.older.iter().flat_map(Version::spellings)
     }
 
     /// Converts an object, or any fragment of one, to the version named `to`.

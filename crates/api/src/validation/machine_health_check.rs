@@ -1,6 +1,6 @@
 //! The rules for a MachineHealthCheck.
 
-use super::{Rules, check_not_negative, is_plain_percentage};
+use super::{Rules, check_not_negative, empty_selector, is_plain_percentage};
 use crate::v1beta1::{MachineHealthCheck, UnhealthyCondition, amount};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use slipway_core::{Fault, Faults, Path, admission::Validator};
@@ -19,8 +19,7 @@ impl MachineHealthCheck {
         let (spec, path) = (&self.spec, |field: &str| Path::new("spec").field(field));
         let mut faults = spec.selector.check(&path("selector"));
         if spec.selector.is_empty() {
-            faults
-                .push(Fault::required(path("selector"), "an empty selector would take every Machine in the namespace"));
+            faults.push(empty_selector(path("selector")));
         }
         for (index, condition) in spec.unhealthy_conditions.iter().flatten().enumerate() {
             faults.extend(check_condition(condition, &path("unhealthyConditions").index(index)).into_iter().flatten());

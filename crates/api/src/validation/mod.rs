@@ -28,6 +28,10 @@ fn check_not_negative(path: Path, value: Option<i32>) -> Option<Fault> {
     value.filter(|value| *value < 0).map(|value| Fault::invalid(path, value, "must not be negative"))
 }
 
+fn empty_selector(path: Path) -> Fault {
+    Fault::required(path, "an empty selector would take every Machine in the namespace")
+}
+
 fn is_plain_percentage(text: &str) -> bool {
     text.strip_suffix('%').is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
 }

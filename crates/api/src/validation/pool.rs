@@ -1,6 +1,6 @@
 //! The rules that sets and deployments share, as pools of Machines from one template.
 
-use super::{Rules, check_not_negative, provider};
+use super::{Rules, check_not_negative, empty_selector, provider};
 use crate::{non_empty, v1beta1::MachineTemplate};
 use slipway_core::{Fault, Faults, LabelSelector, Path, names};
 
@@ -60,7 +60,7 @@ impl MachineTemplate {
         let (path, labels) = (Path::new("spec.selector"), &self.metadata.labels);
         let mut faults = selector.check(&path);
         if selector.is_empty() {
-            faults.push(Fault::required(path, "an empty selector would take every Machine in the namespace"));
+            faults.push(empty_selector(path));
         } else if !faults.is_empty() {
             faults.push(Fault::invalid(path, selector, "is not a valid label selector"));
         } else if !selector.matches(labels) {

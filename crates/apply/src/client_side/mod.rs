@@ -3,7 +3,6 @@
 mod merge;
 
 use crate::{Applied, Applier, ApplyError, Change, DryRun, openapi::Schema, target::Target};
-use http::Method;
 use merge::{drop_abandoned, merge};
 use serde_json::{Value, json};
 
@@ -38,19 +37,13 @@ impl Applier {
         dry_run: Option<DryRun>,
     ) -> Result<Applied, ApplyError> {
         let merged = self.merged(target, &live, desired).await?;
-        if merged == live || dry_run == Some(DryRun::Client) {
-            return Ok(target.outcome(
-                if merged == live { Change::Unchanged } else { Change::Configured },
-                merged,
-                Vec::new(),
-            ));
+        if merged == live {
+            return Ok(target.outcome(Change::Unchanged, merged, Vec::new()));
+        } else if dry_run == Some(DryRun::Client) {
+            return Ok(target.outcome(Change::Configured, merged, Vec::new()));
         }
-        let mut patch = json!(json_patch::diff(&live, &merged));
-        let unless_changed =
-            json!({"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]});
-        patch.as_array_mut().into_iter().for_each(|steps| steps.push(unless_changed.clone()));
-        let url = url.to_owned() + &self.query(dry_run);
-        let reply = self.server.send(Method::PATCH, &url, "application/json-patch+json", &patch).await?;
+        let steps = json_patch::diff(&live, &merged).iter().map(|step| json!(step)).collect();
+        let reply = self.server.patch_unless_changed(&(url.to_owned() + &self.query(dry_run)), &live, steps).await?;
         // The server may put back, as defaults, all that the merge took out.
         let change = if reply.body == live { Change::Unchanged } else { Change::Configured };
         Ok(target.outcome(change, reply.body, reply.warnings))

@@ -83,9 +83,9 @@ pub(crate) async fn apply(args: ApplyArgs, connection: &Connection) -> anyhow::R
 pub(crate) async fn delete(args: DeleteArgs, connection: &Connection) -> anyhow::Result<()> {
     let options = args.effect.adjust(Options::new("slipway"), true);
     let (applier, manifests, objects) = args.source.open(options, connection).await?;
-    let is_absent = |error: &ApplyError| error.code() == Some(404) || matches!(error, ApplyError::UnknownKind { .. });
     let outcomes = manifests.iter().zip(applier.delete(&objects).await);
-    let outcomes = outcomes.filter(|(_, outcome)| !(args.ignore_not_found && outcome.as_ref().is_err_and(is_absent)));
+    let outcomes =
+        outcomes.filter(|(_, outcome)| !(args.ignore_not_found && outcome.as_ref().is_err_and(ApplyError::is_absent)));
     report(outcomes, |deleted| args.effect.announce(deleted))
 }
 

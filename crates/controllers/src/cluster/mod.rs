@@ -7,7 +7,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use plan::is_being_dismantled;
+pub(crate) use plan::{is_being_dismantled, is_built};
 
 use crate::{
     Settings,

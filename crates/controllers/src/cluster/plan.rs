@@ -137,6 +137,10 @@ fn next_removal(members: &Members, control_plane: bool) -> Option<Step> {
     Some(Step::Remove(next, Wait::new(reason, message)))
 }
 
+pub(crate) fn is_built(cluster: &Cluster) -> bool {
+    cluster.status.as_ref().is_some_and(|status| status.conditions.is_true(condition::INFRASTRUCTURE_READY))
+}
+
 /// Whether the removal of its members has begun. A deletion that is held up, or that keeps them, does not count.
 pub(crate) fn is_being_dismantled(cluster: &Cluster) -> bool {
     let step = cluster.status.as_ref().and_then(|status| status.conditions.get(condition::DELETING));

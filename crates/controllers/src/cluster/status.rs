@@ -37,7 +37,7 @@ pub(super) fn derive(
     }
     status.observed_generation = cluster.metadata.generation;
     if is_deleting(cluster) {
-        let finished = Wait::new("WaitingForFinalizers", "only other controllers' finalizers are left");
+        let finished = Wait::others_finalizers();
         reporter.set(wait.unwrap_or(&finished).condition(READY, false));
         reporter.set(wait.unwrap_or(&finished).condition(DELETING, true));
         return status;
@@ -69,7 +69,7 @@ pub(super) fn derive(
         }
         // Until the first look at the connection, the last word stands.
         None if matches!(observed.reach, Reach::Unknown) => {}
-        None => reporter.set(Condition::new(READY, true, "Ready", "")),
+        None => reporter.ready(None),
     }
     status
 }

@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{Machine, MachineHealthCheck, MachineHealthCheckStatus},
-    well_known::condition::{READY, REMEDIATION_ALLOWED},
+    well_known::condition::REMEDIATION_ALLOWED,
 };
 use slipway_core::Condition;
 use slipway_operator::Next;
@@ -69,7 +69,7 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     reporter.set(stop.map_or(Condition::new(REMEDIATION_ALLOWED, true, "Allowed", ""), |it| {
         it.condition(REMEDIATION_ALLOWED, false)
     }));
-    reporter.set(obstacle.or(unwell).map_or(Condition::new(READY, true, "Ready", ""), |it| it.condition(READY, false)));
+    reporter.ready(obstacle.or(unwell));
     reporter.paused(observed.is_paused);
     plan
 }

@@ -3,7 +3,7 @@
 use super::{Machines, cause::Cause};
 use crate::{
     claim::Binding,
-    cluster::is_being_dismantled,
+    cluster::{is_being_dismantled, is_built},
     origin::is_migrated,
     ownership::{is_deleting, namespace_of},
     placement::Placement,
@@ -13,7 +13,7 @@ use crate::{
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{Cluster, Machine, MachineStatus},
-    well_known::{annotation, condition},
+    well_known::annotation,
 };
 use slipway_operator::Key;
 use slipway_provider::{Node, Workload};
@@ -100,8 +100,7 @@ impl Machines {
         let (providers, foreign) = (settings.providers.machines(), &settings.foreign_providers);
         observed.binding = Binding::of(machine, &machine.spec.provider, &self.fleet.classes, providers, foreign);
         if Placement::read(machine).is_err() {
-            let message = format!("the annotation {} is damaged", annotation::PLACEMENT);
-            observed.binding = Binding::Stranded(Wait::new("DamagedRecord", message));
+            observed.binding = Binding::Stranded(Wait::damaged(annotation::PLACEMENT));
         }
 
         let name = self.fleet.cluster_of_machine(machine);
@@ -124,12 +123,11 @@ impl Machines {
         let wait = |what: &str| Some(Wait::new("WaitingForCluster", format!("the Cluster {name:?} {what}")));
         let Some(cluster) = cluster else { return wait("does not exist") };
         let (providers, foreign) = (self.settings.providers.clusters(), &self.settings.foreign_providers);
-        let is_built = cluster.status.as_ref().is_some_and(|it| it.conditions.is_true(condition::INFRASTRUCTURE_READY));
         if is_deleting(cluster) {
             return wait("is being deleted");
         }
         let binding = || Binding::of(cluster, &cluster.spec.provider, &self.fleet.classes, providers, foreign);
-        if is_built || matches!(binding(), Binding::Unclaimed { .. }) {
+        if is_built(cluster) || matches!(binding(), Binding::Unclaimed { .. }) {
             None
         } else {
             wait("has no infrastructure yet")

@@ -80,7 +80,7 @@ pub(super) fn derive(observed: &Observed, wait: Option<&Wait>, now: Timestamp) -
     }
     status.observed_generation = generation;
 
-    let finished = Wait::new("WaitingForFinalizers", "only other controllers' finalizers are left");
+    let finished = Wait::others_finalizers();
     let deleting = is_deleting(&observed.machine).then(|| wait.unwrap_or(&finished));
     let ready = deleting.map_or_else(|| readiness(observed, wait), |step| step.condition(condition::READY, false));
     let mut reporter = Reporter { conditions: &mut status.conditions, generation, now };

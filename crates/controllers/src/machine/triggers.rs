@@ -2,7 +2,7 @@
 
 use super::Machines;
 use crate::{
-    cluster::is_being_dismantled,
+    cluster::{is_being_dismantled, is_built},
     fleet::queue_all,
     ownership::{is_deleting, namespace_of},
     workloads::{Connected, Link},
@@ -10,7 +10,7 @@ use crate::{
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{Cluster, Machine, MachineStatus},
-    well_known::{annotation, condition},
+    well_known::annotation,
 };
 use slipway_operator::{Cache, Index, Key, Queue};
 use slipway_provider::{Node, Providers};
@@ -52,9 +52,7 @@ pub(super) fn watch(controller: &Machines, queue: &Queue) {
 }
 
 fn takes_machines(cluster: &Cluster) -> [bool; 3] {
-    let is_built =
-        cluster.status.as_ref().is_some_and(|status| status.conditions.is_true(condition::INFRASTRUCTURE_READY));
-    [is_built, is_deleting(cluster), is_being_dismantled(cluster)]
+    [is_built(cluster), is_deleting(cluster), is_being_dismantled(cluster)]
 }
 
 /// Follows a workload cluster's Nodes, and starts the providers' background work there.

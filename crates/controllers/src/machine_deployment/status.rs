@@ -14,7 +14,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{MachineDeployment, MachineDeploymentStatus},
-    well_known::condition::{AVAILABLE, PROGRESSING, READY, REPLICA_FAILURE},
+    well_known::condition::{AVAILABLE, PROGRESSING, REPLICA_FAILURE},
 };
 use slipway_core::Condition;
 use slipway_operator::Next;
@@ -56,8 +56,7 @@ pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> (Machi
     (status.observed_generation, status.selector) = (generation, Some(spec.selector.to_string()));
 
     let mut reporter = Reporter { conditions: &mut status.conditions, generation, now };
-    let not_ready = obstacle.clone().or(unfinished.map(|reason| Wait::new(reason, summary)));
-    reporter.set(not_ready.map_or(Condition::new(READY, true, "Ready", ""), |wait| wait.condition(READY, false)));
+    reporter.ready(obstacle.clone().or(unfinished.map(|reason| Wait::new(reason, summary))));
     let minimum = spec.strategy.limits(replicas).map_or(replicas, |limits| limits.min_available);
     reporter.set(match counts.available >= minimum {
         true => Condition::new(AVAILABLE, true, "MinimumReplicasAvailable", ""),

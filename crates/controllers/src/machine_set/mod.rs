@@ -11,7 +11,7 @@ mod tests;
 use crate::{
     fleet::{COALESCE, Fleet, children, orphans, parent, queue_all},
     ownership::{controller_key, controller_of, is_deleting, namespace_of, uid_of},
-    placement::{Placement, cluster_label},
+    placement::{Placement, pool_label},
     report::{Wait, count, is_outdated},
 };
 use jiff::Timestamp;
@@ -117,8 +117,10 @@ impl MachineSets {
 
     /// An unlabelled pool stays in one place, whatever Clusters have come since its first Machine.
     fn inherited_placement(&self, set: &MachineSet) -> Option<Placement> {
-        let is_labelled = cluster_label(&set.spec.template.metadata.labels).or(cluster_label(set.labels())).is_some();
-        self.fleet.placement_in(&self.fleet.family_of(set)).filter(|_| !is_labelled)
+        match pool_label(set, &set.spec.template) {
+            Some(_) => None,
+            None => self.fleet.placement_in(&self.fleet.family_of(set)),
+        }
     }
 
     /// The deployment's Machines whose set has been deleted. They still have their servers.

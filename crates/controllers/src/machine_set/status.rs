@@ -9,9 +9,8 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{Machine, MachineSetStatus},
-    well_known::condition::{READY, REPLICA_FAILURE},
+    well_known::condition::REPLICA_FAILURE,
 };
-use slipway_core::Condition;
 
 pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> MachineSetStatus {
     let (set, roster) = (&*observed.set, &plan.roster);
@@ -38,8 +37,7 @@ pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> Machin
         std::cmp::Ordering::Equal => (roster.available() < replicas).then(|| Wait::new("WaitingForMachines", counts)),
     });
     let mut reporter = Reporter { conditions: &mut status.conditions, generation: set.metadata.generation, now };
-    reporter
-        .set(obstacle.map_or(Condition::new(READY, true, "Ready", ""), |obstacle| obstacle.condition(READY, false)));
+    reporter.ready(obstacle);
     reporter.flag(REPLICA_FAILURE, plan.failure.as_ref());
     reporter.paused(observed.is_paused);
     status

@@ -4,6 +4,7 @@ use crate::{origin::born, ownership::namespace_of};
 use jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
+use slipway_api::well_known::GROUP;
 use std::fmt;
 
 /// The kinds in the tree, from the top down.
@@ -26,7 +27,7 @@ impl Kind {
     /// One of our kinds, by any name that kubectl knows it by.
     pub fn named(text: &str) -> Option<Self> {
         let text = text.to_ascii_lowercase();
-        let (resource, group) = text.split_once('.').unwrap_or((&text, "cluster.k8s.io"));
+        let (resource, group) = text.split_once('.').unwrap_or((&text, GROUP));
         let kind = match resource {
             "cl" | "cluster" | "clusters" => Self::Cluster,
             "md" | "machinedeployment" | "machinedeployments" => Self::MachineDeployment,
@@ -34,7 +35,7 @@ impl Kind {
             "ma" | "machine" | "machines" => Self::Machine,
             _ => return None,
         };
-        matches!(group.strip_suffix(slipway_api::well_known::GROUP)?, "" | "v1alpha1." | "v1beta1.").then_some(kind)
+        matches!(group.strip_suffix(GROUP)?, "" | "v1alpha1." | "v1beta1.").then_some(kind)
     }
 }
 

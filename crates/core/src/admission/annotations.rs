@@ -3,7 +3,7 @@
 use super::{Request, Verdict};
 use crate::{
     Fault, Kind, Path,
-    conversion::{Carried, Document},
+    conversion::{Carried, Document, MAX_ANNOTATION_BYTES},
     kind::Version,
 };
 use serde_json::{Value, value::to_raw_value};
@@ -34,14 +34,15 @@ impl Kind {
             verdict.warnings.push(Fault::notice(Path::annotation(&carried.annotation), detail));
         }
         if version.converter.is_none() {
-            let spellings = self.older.iter().flat_map(|old| &old.converter).flat_map(|converter| &converter.spellings);
-            for spelling in spellings.filter(|spelling| edit(&spelling.annotation) == Some(None)) {
+            for spelling in self.spellings().filter(|spelling| edit(&spelling.annotation) == Some(None)) {
                 let detail = format!("removing it renames {} to {} for older clients", spelling.other, spelling.usual);
                 verdict.warnings.push(Fault::notice(Path::annotation(&spelling.annotation), detail));
             }
         }
         if !self.has_room(request.object) && request.stored.is_none_or(|stored| self.has_room(stored)) {
-            let detail = "with the fields that other API versions carry here, they may total at most 262144 bytes";
+            let detail = format!(
+                "with the fields that other API versions carry here, they may total at most {MAX_ANNOTATION_BYTES} bytes"
+            );
             verdict.refusals.push(Fault::too_long(Path::new("metadata.annotations"), detail));
         }
         verdict
@@ -52,9 +53,8 @@ impl Kind {
         match &version.converter {
             Some(converter) => (converter.only_in_new.iter().collect(), converter.only_in_old.iter().collect()),
             None => {
-                let converters = || self.older.iter().flat_map(|old| &old.converter);
-                let riding = converters().flat_map(|converter| &converter.only_in_old);
-                (riding.collect(), converters().flat_map(|converter| &converter.only_in_new).collect())
+                let riding = self.converters().flat_map(|converter| &converter.only_in_old);
+                (riding.collect(), self.converters().flat_map(|converter| &converter.only_in_new).collect())
             }
         }
     }

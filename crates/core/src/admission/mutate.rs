@@ -14,7 +14,7 @@ impl Kind {
         let mut object = request.object.clone();
         version.schema.normalize(&mut object);
         ensure_spec(&version.schema, &mut object);
-        for spelling in version.converter.iter().flat_map(|converter| &converter.spellings) {
+        for spelling in version.spellings() {
             spelling.settle(&mut object, request.stored);
         }
 

@@ -48,7 +48,7 @@ impl Kind {
 
         let mut object = object.clone();
         prune(&version.schema, &mut object);
-        for spelling in version.converter.iter().flat_map(|converter| &converter.spellings) {
+        for spelling in version.spellings() {
             spelling.settle(&mut object, None);
             verdict.refusals.extend(spelling.check(&object));
         }

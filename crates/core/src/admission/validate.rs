@@ -44,8 +44,7 @@ impl Kind {
 
         let mut verdict = self.check_annotations(version, request);
         let converter = version.converter.as_ref();
-        let spellings = converter.into_iter().flat_map(|converter| &converter.spellings);
-        verdict.refusals.extend(spellings.filter_map(|spelling| spelling.check(request.object)));
+        verdict.refusals.extend(version.spellings().filter_map(|spelling| spelling.check(request.object)));
 
         let unreadable: BTreeSet<Path> = new.misfits.wrong_types.iter().map(|fault| fault.path.clone()).collect();
         let mut is_new = new_since(old.iter().flat_map(|old| &old.misfits.wrong_types));
@@ -71,8 +70,7 @@ impl Kind {
     }
 
     fn is_carried(&self, path: &Path) -> bool {
-        let mut converters = self.older.iter().filter_map(|version| version.converter.as_ref());
-        converters.all(|converter| converter.carrier(path).is_some())
+        self.converters().all(|converter| converter.carrier(path).is_some())
     }
 }
 

@@ -9,6 +9,7 @@ mod spelling;
 pub(crate) use carry::Carried;
 pub(crate) use converter::Converter;
 pub(crate) use document::{Document, MAX_ANNOTATION_BYTES};
+pub(crate) use spelling::Spelling;
 
 /// How an old version differs from the stored one. The same table gives both directions.
 ///
@@ -19,7 +20,7 @@ pub(crate) use document::{Document, MAX_ANNOTATION_BYTES};
 /// [`check_conversion`](crate::testing::check_conversion) holds a table against both versions' schemas.
 #[derive(Clone, Debug, Default)]
 pub struct Conversion {
-    spellings: Vec<spelling::Spelling>,
+    spellings: Vec<Spelling>,
     moves: Vec<(String, String)>,
     only_in_old: Vec<String>,
     only_in_new: Vec<String>,
@@ -45,7 +46,7 @@ impl Conversion {
     /// A client reads back the name that it wrote: the annotation `conversion.<group>/<annotation>` records the use of
     /// `other`, and shows at both versions.
     pub fn spelled(mut self, usual: &str, other: &str, new: &str, annotation: &str) -> Self {
-        self.spellings.push(spelling::Spelling::new(usual, other, new, annotation));
+        self.spellings.push(Spelling::new(usual, other, new, annotation));
         self
     }
 

@@ -35,8 +35,8 @@ impl Kind {
     /// Server-side apply finds what to prune by converting only the fields that have owners. Without its annotation
     /// a field would come back from that under its other name, and so be pruned.
     fn spelling_owner(&self, stored: &Value) -> Option<Value> {
-        let spellings = self.older.iter().flat_map(|old| &old.converter).flat_map(|converter| &converter.spellings);
-        let present = spellings.filter(|spelling| stored["metadata"]["annotations"][&spelling.annotation].is_string());
+        let present =
+            self.spellings().filter(|spelling| stored["metadata"]["annotations"][&spelling.annotation].is_string());
         let claims: Map<_, _> = present.map(|spelling| (format!("f:{}", spelling.annotation), json!({}))).collect();
         (!claims.is_empty()).then(|| {
             json!({

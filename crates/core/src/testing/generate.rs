@@ -42,7 +42,7 @@ impl Generator {
             false => json!({"name": "a", "annotations": {"example.com/note": self.text()}}),
         };
         // Only one spelling can be stored.
-        for spelling in version.converter.iter().flat_map(|converter| &converter.spellings) {
+        for spelling in version.spellings() {
             let surplus = if self.rng.bool() { &spelling.usual } else { &spelling.other };
             remove(&mut object, &format!("/{}", surplus.replace('.', "/")));
         }

@@ -133,7 +133,7 @@ impl Pair<'_> {
 
     fn data(&self, object: &Value) -> Value {
         let mut object = object.clone();
-        for spelling in self.kind.older.iter().flat_map(|old| &old.converter).flat_map(|table| &table.spellings) {
+        for spelling in self.kind.spellings() {
             remove(&mut object, &format!("/metadata/annotations/{}", spelling.annotation.replace('/', "~1")));
         }
         without_hollows(self.kind, &object)
