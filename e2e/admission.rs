@@ -17,8 +17,9 @@ fn refused_fields(reply: Reply) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_warned(reply: Reply, expected: &str) -> Value {
-    assert!(reply.warnings.iter().any(|warning| warning.contains(expected)), "no {expected:?} in {reply:?}");
+fn assert_warned(space: &Space<'_>, reply: Reply, expected: &str) -> Value {
+    let is_warned = reply.warnings.iter().any(|warning| warning.contains(expected));
+    assert_eq!(is_warned, space.site.relays_warnings(), "{expected:?} in {reply:?}");
     reply.ok()
 }
 
@@ -74,8 +75,9 @@ async fn a_new_rule_only_warns_at_v1alpha1_and_the_manager_can_use_what_got_in()
     for field in
         ["providerConfig.value.size: Forbidden", "versions.kubelet: Invalid value", "taints[0].effect: Required"]
     {
-        assert!(
+        assert_eq!(
             reply.warnings.iter().any(|it| it.contains(&format!("spec.template.spec.{field}"))),
+            space.site.relays_warnings(),
             "{field}: {reply:?}"
         );
     }
@@ -99,7 +101,11 @@ async fn a_config_is_checked_by_its_provider_and_warned_about_if_it_has_none() {
     assert_eq!(refused_fields(space.create(CLASS, &class).await), ["spec.config.bootSeconds"]);
 
     let unclaimed = object(MACHINE, "a", simulated(json!({"kind": "CloudMachine"})));
-    assert_warned(space.dry_create(MACHINE, &unclaimed).await, r#"no running provider claims kind "CloudMachine""#);
+    assert_warned(
+        &space,
+        space.dry_create(MACHINE, &unclaimed).await,
+        r#"no running provider claims kind "CloudMachine""#,
+    );
 }
 
 #[tokio::test]
@@ -163,7 +169,7 @@ async fn selectors_provider_ids_and_provider_configs_hold_on_update() {
     space.create(SET, &paused(pool(SET, "a", 0, json!({})))).await.ok();
     let reselect = json!({"spec": {"selector": {"matchLabels": {"pool": "b"}}, "template": {"metadata": {"labels": {"pool": "b"}}}}});
     assert_eq!(refused_fields(space.patch(SET, "a", reselect.clone()).await), ["spec.selector"]);
-    assert_warned(space.patch(SET.old(), "a", reselect).await, "field is immutable");
+    assert_warned(&space, space.patch(SET.old(), "a", reselect).await, "field is immutable");
 
     space.create(MACHINE, &paused(object(MACHINE, "a", simulated(json!({}))))).await.ok();
     space.patch(MACHINE.old(), "a", json!({"spec": {"providerID": "cloud://1"}})).await.ok();
@@ -220,10 +226,10 @@ async fn a_field_of_v1beta1_survives_an_old_client_and_its_annotation_is_guarded
             [format!("metadata.annotations[{DRAIN_TIMEOUT}]")]
         );
     }
-    assert_warned(annotate(old, json!(null)).await, "removing it clears spec.deletion.drainTimeoutSeconds");
+    assert_warned(&space, annotate(old, json!(null)).await, "removing it clears spec.deletion.drainTimeoutSeconds");
 
     // Planted where it has no meaning, it does not turn into the field on a trip through the other version.
-    assert_warned(annotate(MACHINE, json!("-5")).await, "has no effect at v1beta1");
+    assert_warned(&space, annotate(MACHINE, json!("-5")).await, "has no effect at v1beta1");
     space.patch(old, "a", json!({"metadata": {"labels": {"a": "b"}}})).await.ok();
     assert_eq!(space.get(MACHINE, "a").await["spec"], json!({"version": "1.11.2"}));
 }

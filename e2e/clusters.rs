@@ -178,7 +178,7 @@ async fn deleting_a_cluster_with_cascade_orphan_keeps_what_is_in_it() {
     space.create(CLUSTER, &simulated_cluster("c", json!({}))).await.ok();
     space.create(SET, &pool(SET, "a", 1, simulated(json!({})))).await.ok();
     space.await_ready(SET, "a").await;
-    space.kubectl(&["delete", "cluster", "c", "--cascade=orphan"]).await.ok();
+    space.kubectl(&["delete", "cluster", "c", space.site.orphan_flag()]).await.ok();
     assert!(is_ready(&space.get(SET, "a").await) && space.list(MACHINE).await.iter().all(is_ready));
 }
 

@@ -16,10 +16,15 @@ fn files(root: &Path) -> BTreeMap<String, String> {
     files
 }
 
+async fn generate(folder: &Path, minor: u32) {
+    let version = format!("--kubernetes-version=1.{minor}");
+    run(slipway(&["manifests", &version, "--output-dir", folder.to_str().unwrap()])).await.ok();
+}
+
 #[tokio::test]
 async fn it_is_what_the_code_generates() {
     let fresh = tempfile::tempdir().unwrap();
-    run(slipway(&["manifests", "--output-dir", fresh.path().to_str().unwrap()])).await.ok();
+    generate(fresh.path(), 21).await;
     let (committed, fresh) = (files(&repository().join("config")), files(fresh.path()));
     let drifted: Vec<_> =
         fresh.keys().chain(committed.keys()).filter(|path| committed.get(*path) != fresh.get(*path)).collect();
@@ -27,13 +32,25 @@ async fn it_is_what_the_code_generates() {
 }
 
 #[tokio::test]
-async fn kubectl_applies_it_and_it_is_the_same_as_install() {
-    let site = Site::bare().await;
-    let mut kubectl = site.control_plane.kubectl();
-    kubectl
-        .args(["apply", "--server-side", "--field-manager=slipway-install", "-k"])
-        .arg(repository().join("config/default"));
-    let applied = run(kubectl).await.ok();
+async fn kubectl_applies_it_and_a_fitted_tree_is_the_same_as_install() {
+    let (site, fitted) = (Site::bare().await, tempfile::tempdir().unwrap());
+    generate(fitted.path(), site.minor()).await;
+    let apply = async |folder: std::path::PathBuf| {
+        let mut kubectl = site.control_plane.kubectl();
+        kubectl.arg("apply").args((site.minor() >= 22).then_some("--server-side"));
+        kubectl.args(["--field-manager=slipway-install", "-k"]).arg(folder);
+        run(kubectl).await.ok()
+    };
+    let mut applied = String::new();
+    // Before 1.21, kubectl's kustomize takes no folders as resources.
+    if site.minor() >= 21 {
+        apply(repository().join("config/default")).await;
+        applied = apply(fitted.path().join("default")).await;
+    } else {
+        for folder in ["namespace", "crd", "rbac", "manager", "webhook"] {
+            applied += &apply(fitted.path().join(folder)).await;
+        }
+    }
 
     let installed = run(site.slipway(&["install"])).await.ok();
     assert_eq!(installed.lines().count(), applied.lines().count());
@@ -44,7 +61,10 @@ async fn kubectl_applies_it_and_it_is_the_same_as_install() {
 #[tokio::test]
 async fn the_samples_of_both_versions_become_ready() {
     let space = space().await;
-    space.kubectl(&["apply", "-k", repository().join("config/samples").to_str().unwrap()]).await.ok();
+    let folders: &[&str] = if space.site.minor() >= 21 { &[""] } else { &["v1alpha1", "v1beta1"] };
+    for folder in folders {
+        space.kubectl(&["apply", "-k", repository().join("config/samples").join(folder).to_str().unwrap()]).await.ok();
+    }
     for kinds in ["machinedeployments,machinesets,clusters", "machines"] {
         space.kubectl(&["wait", "--for=condition=Ready", "--timeout=120s", "--all", kinds]).await.ok();
     }

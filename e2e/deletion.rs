@@ -9,13 +9,18 @@ use futures::future::join_all;
 const POD: Kind = Kind { name: "Pod", ..SECRET };
 const VOLUME: Kind = Kind { name: "PersistentVolume", ..NODE };
 const VOLUME_CLAIM: Kind = Kind { name: "PersistentVolumeClaim", ..SECRET };
-const BUDGET: Kind = Kind { api_version: "policy/v1", name: "PodDisruptionBudget", is_namespaced: true };
+
 const DAEMON_SET: Kind = Kind { api_version: "apps/v1", name: "DaemonSet", is_namespaced: true };
 
 const PRE_DRAIN: &str = "pre-drain.delete.hook.machine.cluster.k8s.io/backup";
 const PRE_TERMINATE: &str = "pre-terminate.delete.hook.machine.cluster.k8s.io/backup";
 const ABANDON: &str = "cluster.k8s.io/abandon";
 const HOLD: &str = "example.com/hold";
+
+fn budget(space: &Space<'_>) -> Kind {
+    let api_version = if space.site.minor() >= 21 { "policy/v1" } else { "policy/v1beta1" };
+    Kind { api_version, name: "PodDisruptionBudget", is_namespaced: true }
+}
 
 fn held() -> Value {
     json!({"metadata": {"finalizers": [HOLD]}})
@@ -40,8 +45,8 @@ async fn run_pod(space: &Space<'_>, name: &str, node: &str, patch: Value) {
 async fn run_guarded_pod(space: &Space<'_>, node: &str) {
     run_pod(space, "db", node, json!({})).await;
     let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": "db"}}});
-    space.create(BUDGET, &object(BUDGET, "quorum", spec)).await.ok();
-    space.await_object(BUDGET, "quorum", "counted", |budget| budget["status"]["currentHealthy"] == 1).await;
+    space.create(budget(space), &object(budget(space), "quorum", spec)).await.ok();
+    space.await_object(budget(space), "quorum", "counted", |budget| budget["status"]["currentHealthy"] == 1).await;
 }
 
 /// Makes a DaemonSet, and returns the patch that gives a Pod to it.
@@ -295,7 +300,7 @@ async fn an_old_clients_status_write_does_not_skip_the_drain() {
     await_step(&space, "DrainBlocked").await;
     space.patch(MACHINE.old(), "a/status", json!({"status": {"v1beta1": null}})).await.ok();
     await_step(&space, "DrainBlocked").await;
-    space.delete(BUDGET, "quorum").await.ok();
+    space.delete(budget(&space), "quorum").await.ok();
     await_destroyed(&space).await;
 }
 

@@ -92,17 +92,16 @@ async fn labels_annotations_taints_and_timeouts_change_in_place() {
 async fn a_dry_run_says_how_many_machines_an_update_would_replace_and_why() {
     let space = space().await;
     start(&space, 2, json!({})).await;
-    for (resource, spec, field) in [
-        ("md", json!({"version": "1.34.1"}), "spec.version"),
-        (
-            "machinedeployments.v1alpha1.cluster.k8s.io",
-            json!({"providerSpec": {"value": {"bootSeconds": 1}}}),
-            "spec.providerSpec.value",
-        ),
+    for (kind, spec, field) in [
+        (DEPLOYMENT, json!({"version": "1.34.1"}), "spec.version"),
+        (DEPLOYMENT.old(), json!({"providerSpec": {"value": {"bootSeconds": 1}}}), "spec.providerSpec.value"),
     ] {
-        let patch = json!({"spec": template(spec)}).to_string();
-        let ran = space.kubectl(&["patch", resource, "a", "--type=merge", "--dry-run=server", "-p", &patch]).await;
-        assert_eq!(ran.stderr, format!("Warning: spec.template.{field}: this change will replace 2 Machines\n"));
+        let reply = space.patch(kind, "a?dryRun=All", json!({"spec": template(spec)})).await;
+        let warning = format!(r#"299 - "spec.template.{field}: this change will replace 2 Machines""#);
+        assert_eq!(
+            (reply.code, reply.warnings),
+            (200, Vec::from_iter(space.site.relays_warnings().then_some(warning)))
+        );
     }
     assert_eq!(space.get(DEPLOYMENT, "a").await["metadata"]["generation"], 1);
 }
@@ -228,11 +227,11 @@ async fn deleting_its_set_or_itself_with_cascade_orphan_replaces_nothing() {
     let space = space().await;
     let before = start(&space, 2, json!({})).await;
     let set = space.list(SET).await.remove(0);
-    space.kubectl(&["delete", "ms", name(&set), "--cascade=orphan"]).await.ok();
+    space.kubectl(&["delete", "ms", name(&set), space.site.orphan_flag()]).await.ok();
     let is_new = |it: &Value| is_ready(it) && it["metadata"]["uid"] != set["metadata"]["uid"];
     space.await_object(SET, name(&set), "a successor", is_new).await;
     until("the same Machines", async || names(&space.list(MACHINE).await), |now| *now == before).await;
 
-    space.kubectl(&["delete", "md", "a", "--cascade=orphan"]).await.ok();
+    space.kubectl(&["delete", "md", "a", space.site.orphan_flag()]).await.ok();
     assert_eq!(start(&space, 2, json!({})).await, before);
 }

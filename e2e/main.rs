@@ -25,4 +25,7 @@ mod pruning;
 mod schemas;
 mod sets;
 mod takeover;
+mod uninstall;
+mod upgrade;
+mod versions;
 mod webhook_server;

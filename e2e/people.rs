@@ -152,7 +152,8 @@ async fn undo_restores_a_template_that_only_v1alpha1_admits() {
     }
 
     let undone = cli(&space, "rollout undo machinedeployment/workers").await;
-    assert!(undone.stderr.contains("warning: spec.template.spec.versions.kubelet"), "{undone:?}");
+    let is_warned = undone.stderr.contains("warning: spec.template.spec.versions.kubelet");
+    assert_eq!(is_warned, space.site.relays_warnings(), "{undone:?}");
     assert_eq!(undone.ok(), "machinedeployment.cluster.k8s.io/workers rolled back\n");
     let third = rolled_out(&space).await;
     assert_eq!(third["spec"], merged(first["spec"].clone(), json!({"deletePolicy": "Oldest"})));

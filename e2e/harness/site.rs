@@ -46,6 +46,21 @@ impl Site {
         (site, manager)
     }
 
+    /// The API server's minor version.
+    pub fn minor(&self) -> u32 {
+        self.control_plane.minor_version()
+    }
+
+    /// Before 1.19 the API server drops a webhook's warnings.
+    pub fn relays_warnings(&self) -> bool {
+        self.minor() >= 19
+    }
+
+    /// The flag for `kubectl delete` that keeps dependents.
+    pub fn orphan_flag(&self) -> &'static str {
+        if self.minor() >= 20 { "--cascade=orphan" } else { "--cascade=false" }
+    }
+
     pub fn slipway(&self, args: &[&str]) -> Command {
         let mut command = slipway(args);
         command.env("KUBECONFIG", self.control_plane.kubeconfig());

@@ -12,7 +12,7 @@ mod regressions;
 use crate::harness::*;
 use fields::Subject;
 use futures::{StreamExt, stream};
-use history::Step;
+use history::{Step, Verb};
 
 const CONCURRENT_HISTORIES: usize = 4;
 const FAILURES_SHOWN: usize = 4;
@@ -24,7 +24,7 @@ async fn generated_histories_agree_with_the_model() {
     let (first, count) = (setting("SLIPWAY_SEED", 0), setting("SLIPWAY_HISTORIES", 5));
     let mut subjects = Vec::from(fields::subjects());
     // There a class's config is owned as a whole, while the model gives each key its own owners.
-    if site.control_plane.client().unwrap().apiserver_version().await.unwrap().minor == "22" {
+    if site.minor() == 22 {
         subjects.retain(|subject| subject.kind != CLASS);
     }
     let generated = (first..first + count).flat_map(|seed| {
@@ -33,7 +33,12 @@ async fn generated_histories_agree_with_the_model() {
     });
     let machine = fields::machine();
     let written = regressions::histories(&machine).map(|(title, steps)| (&machine, title.to_owned(), steps));
-    let cases = written.into_iter().chain(generated);
+    // Server-side apply is promised from 1.22 on. Before that, clients patch.
+    let cases = written.into_iter().chain(generated).map(|(subject, title, mut steps)| {
+        let applies = steps.iter_mut().filter(|step| matches!(step.verb, Verb::Apply { .. }));
+        applies.filter(|_| site.minor() < 22).for_each(|step| step.verb = Verb::Patch);
+        (subject, title, steps)
+    });
     let failures = stream::iter(cases).map(|(subject, title, steps)| check(&site, subject, title, steps));
     let failures = failures.buffer_unordered(CONCURRENT_HISTORIES).filter_map(std::future::ready);
     let failures: Vec<_> = failures.take(FAILURES_SHOWN).collect().await;

@@ -2,7 +2,7 @@
 
 use crate::{
     connection::Connection,
-    install::{DEFAULT_NAMESPACE, install},
+    install::DEFAULT_NAMESPACE,
     logs, output,
     providers::{self, Provider},
     signals,
@@ -53,7 +53,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     options.webhook_bind_address = format!("127.0.0.1:{}", free_port()?);
     (options.metrics_bind_address, options.health_probe_bind_address) = (None, None);
     let installation = Installation::at_url(DEFAULT_NAMESPACE, &format!("https://{}", options.webhook_bind_address))?;
-    install(client.clone(), &operator, installation, drop).await?;
+    operator.install(&client, installation, drop).await?;
 
     let config = Connection { kubeconfig: Some(control_plane.kubeconfig().to_owned()), context: None }.config().await?;
     let manager = async { operator.run(config, options, pending()).await.context("the manager stopped") };

@@ -19,6 +19,7 @@ mod scope;
 mod signals;
 mod status;
 mod table;
+mod uninstall;
 mod validate;
 mod wait;
 
@@ -58,6 +59,8 @@ enum Command {
     Rollout(rollout::Command),
     /// Show the tree from each Cluster down to its Nodes, and why anything is not ready.
     Status(status::Args),
+    /// Remove Slipway and its objects from a cluster. Refuses while Machines exist.
+    Uninstall(uninstall::Args),
     /// Check manifests as admission would. Needs no cluster.
     Validate(validate::Args),
     /// Wait until a Cluster has all its Machines, and they and their Nodes are healthy.
@@ -78,6 +81,7 @@ async fn main() -> ExitCode {
         Command::Manager(args) => manager::run(args, &connection).await,
         Command::Rollout(command) => rollout::run(command, &connection).await,
         Command::Status(args) => status::run(args, &connection).await,
+        Command::Uninstall(args) => uninstall::run(args, &connection).await,
         Command::Validate(args) => validate::run(&args),
         Command::Wait(args) => wait::run(args, &connection).await,
     };

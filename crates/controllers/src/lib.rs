@@ -26,6 +26,7 @@ pub mod overview;
 mod ownership;
 mod placement;
 mod registration;
+mod removal;
 mod report;
 pub mod rollout;
 mod standing;
@@ -37,3 +38,4 @@ mod fixtures;
 mod simulation;
 
 pub use registration::{Settings, operator};
+pub use removal::removal_obstacles;

@@ -6,6 +6,8 @@ use slipway_operator::{Operator, Permission, Registration};
 use slipway_provider::Providers;
 use std::sync::Arc;
 
+const RELEASE: &str = "not-only-a-release";
+
 /// What a manager is told at its start.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -45,10 +47,12 @@ pub fn operator(settings: Settings) -> Operator {
     let workloads = [core("secrets", &["get"]), core("nodes", &["get", "list", "watch"])];
 
     let clusters = Registration::new(kinds::cluster(&policy))
+        .needs_no_admission_if(RELEASE, &is_release())
         .permits(["machinedeployments", "machinesets", "machines"].map(|resource| ours(resource, &["delete"])))
         .permits(workloads.clone())
         .permits(settings.providers.clusters().iter().flat_map(|provider| provider.permissions()));
     let machines = Registration::new(kinds::machine(&policy))
+        .needs_no_admission_if(RELEASE, &is_release())
         .permits([core("nodes", &["patch", "delete"]), core("pods", &["list"]), core("pods/eviction", &["create"])])
         .permits([core("persistentvolumeclaims", &["get"]), core("persistentvolumes", &["get"])])
         .permits(workloads.clone())
@@ -70,4 +74,15 @@ pub fn operator(settings: Settings) -> Operator {
         .register(deployments.controller(machine_deployment::MachineDeployments::new))
         .register(Registration::new(kinds::machine_class(&policy)))
         .register(checks.controller(health_check::HealthChecks::new))
+}
+
+/// True of an update that can only take finalizers or owners off a deleted object, so that it works with no manager.
+/// Admission must see one that ends an orphaning deletion, to keep a record of it.
+fn is_release() -> String {
+    let is_same = |path| {
+        format!("(has(object.{path}) ? object.{path} : {{}}) == (has(oldObject.{path}) ? oldObject.{path} : {{}})")
+    };
+    let is_deleted = "request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp) \
+        && has(oldObject.metadata.finalizers) && !('orphan' in oldObject.metadata.finalizers)";
+    format!("{is_deleted} && {}", ["spec", "metadata.labels", "metadata.annotations"].map(is_same).join(" && "))
 }

@@ -34,6 +34,7 @@ mod cache;
 mod certificates;
 mod control;
 mod endpoints;
+mod install;
 mod leader;
 mod manager;
 mod manifests;
@@ -43,6 +44,7 @@ mod webhook;
 
 pub use cache::{Cache, Cached, Index, Key};
 pub use control::{Context, Controller, EventType, Next, Queue, ReconcileError, WriteError, Writer};
+pub use install::InstallError;
 pub use manager::{ManagerError, ManagerOptions};
 pub use manifests::{Installation, InstallationError, KubernetesVersion};
 pub use registration::{Operator, Permission, Registration};

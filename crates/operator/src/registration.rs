@@ -15,6 +15,8 @@ pub struct Registration {
     pub(crate) kind: Arc<Kind>,
     pub(crate) controller: Option<ControllerFactory>,
     pub(crate) permissions: Vec<Permission>,
+    /// Named CEL expressions, each true of requests that need no admission.
+    pub(crate) exemptions: Vec<(String, String)>,
 }
 
 type ControllerFactory = Box<dyn FnOnce(&Context, String) -> Runner + Send + Sync>;
@@ -76,7 +78,7 @@ impl Registration {
     /// Serves the kind's CRD and webhooks. The manager may read its objects.
     pub fn new(kind: Kind) -> Self {
         let read = Permission::new(kind.group(), kind.plural(), &["get", "list", "watch"]);
-        Self { kind: Arc::new(kind), controller: None, permissions: vec![read] }
+        Self { kind: Arc::new(kind), controller: None, permissions: vec![read], exemptions: Vec::new() }
     }
 
     /// Adds the kind's controller, which may update its objects and their status, and record events.
@@ -95,6 +97,14 @@ impl Registration {
     /// Lets the manager do more, for this kind's controller.
     pub fn permits(mut self, permissions: impl IntoIterator<Item = Permission>) -> Self {
         self.permissions.extend(permissions);
+        self
+    }
+
+    /// Spares the API server the admission calls for which a CEL `expression` is true, where it has match conditions.
+    ///
+    /// Older servers call anyway, so it must hold only for requests that admission would allow unchanged.
+    pub fn needs_no_admission_if(mut self, name: &str, expression: &str) -> Self {
+        self.exemptions.push((name.to_owned(), expression.to_owned()));
         self
     }
 

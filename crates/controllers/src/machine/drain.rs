@@ -52,14 +52,16 @@ pub(super) async fn pods_on(client: &Client, node: &Node) -> kube::Result<Vec<Po
 
 /// `None` once no Pod is left to wait for.
 pub(super) async fn evict_pods(client: &Client, node: &Node) -> kube::Result<Option<Wait>> {
-    let (mut leaving, mut evictions) = (Vec::new(), Vec::new());
+    let (mut leaving, mut evictable) = (Vec::new(), Vec::new());
     for pod in pods_on(client, node).await? {
         match fate(&pod, node.is_ready(), Timestamp::now()) {
             Fate::Stays => {}
             Fate::Leaving => leaving.push(Key::of(&pod)),
-            Fate::ToEvict => evictions.push(evict(client, pod)),
+            Fate::ToEvict => evictable.push(pod),
         }
     }
+    let version = if evictable.is_empty() { String::new() } else { eviction_version(client).await? };
+    let evictions: Vec<_> = evictable.into_iter().map(|pod| evict(client, &version, pod)).collect();
     let mut blocked = Vec::new();
     for (pod, result) in stream::iter(evictions).buffered(CONCURRENT_EVICTIONS).collect::<Vec<_>>().await {
         match result {
@@ -85,10 +87,17 @@ pub(super) async fn evict_pods(client: &Client, node: &Node) -> kube::Result<Opt
     })
 }
 
+/// The `apiVersion` of an Eviction. It is asked each time, since the cluster may be upgraded while we run.
+async fn eviction_version(client: &Client) -> kube::Result<String> {
+    let resources = client.list_core_api_resources("v1").await?.resources;
+    let offered = resources.into_iter().find(|it| it.name == "pods/eviction").and_then(|it| it.version);
+    Ok(format!("policy/{}", offered.as_deref().unwrap_or("v1")))
+}
+
 /// The UID keeps a Pod that has since been recreated elsewhere under the same name from being evicted too.
-async fn evict(client: &Client, pod: Pod) -> (Key, kube::Result<()>) {
+async fn evict(client: &Client, api_version: &str, pod: Pod) -> (Key, kube::Result<()>) {
     let eviction = json!({
-        "apiVersion": "policy/v1",
+        "apiVersion": api_version,
         "kind": "Eviction",
         "metadata": {"name": pod.name_any()},
         "deleteOptions": {"preconditions": {"uid": pod.uid()}},

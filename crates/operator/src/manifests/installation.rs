@@ -77,6 +77,14 @@ impl Installation {
         Self { manager_args, ..self }
     }
 
+    pub(crate) fn runs_pods_in(&self, namespace: &str) -> bool {
+        self.namespace == namespace && matches!(self.manager, Manager::Pods { .. })
+    }
+
+    pub(crate) fn moved_to_pods_in(&self, namespace: String) -> Self {
+        Self { namespace, manager: Manager::Pods { image: String::new() }, ..self.clone() }
+    }
+
     fn new(namespace: &str, manager: Manager) -> Result<Self, InstallationError> {
         let is_dns_name = slipway_core::names::check_subdomain(Default::default(), namespace).is_none();
         if !is_dns_name || namespace.contains('.') || namespace.len() > 63 {

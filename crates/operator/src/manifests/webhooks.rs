@@ -1,21 +1,11 @@
-//! The CRDs and the webhook configurations.
+//! The webhook configurations, and the address that the CRDs convert at.
 //!
 //! None has a `caBundle`. The manager owns that field, so applying these again leaves it alone.
 
-use super::{Installation, NAMESPACE_ANNOTATION, installation::Manager};
-use crate::{Operator, registration::crd_name, webhook::Hook};
+use super::{Installation, NAMESPACE_ANNOTATION, installation::Manager, version::Feature};
+use crate::{Operator, Registration, registration::crd_name, webhook::Hook};
 use serde_json::{Value, json};
 use slipway_core::Kind;
-
-pub(super) fn crd(operator: &Operator, kind: &Kind, installation: &Installation) -> Value {
-    let mut crd = json!(kind.crd());
-    if kind.versions().count() > 1 {
-        let client_config = client_config(operator, Hook::Convert, kind, installation);
-        let webhook = json!({"clientConfig": client_config, "conversionReviewVersions": ["v1"]});
-        crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
-    }
-    crd
-}
 
 pub(super) fn configurations(operator: &Operator, installation: &Installation) -> Vec<Value> {
     let configuration = |(hook, name): (Hook, &str)| {
@@ -23,7 +13,7 @@ pub(super) fn configurations(operator: &Operator, installation: &Installation) -
             "apiVersion": "admissionregistration.k8s.io/v1",
             "kind": name,
             "metadata": {"name": operator.webhook_name(), "annotations": {NAMESPACE_ANNOTATION: installation.namespace}},
-            "webhooks": operator.kinds().map(|kind| webhook(operator, hook, kind, installation)).collect::<Value>(),
+            "webhooks": operator.registrations.iter().map(|it| webhook(operator, hook, it, installation)).collect::<Value>(),
         })
     };
     [(Hook::Mutate, "MutatingWebhookConfiguration"), (Hook::Validate, "ValidatingWebhookConfiguration")]
@@ -31,7 +21,8 @@ pub(super) fn configurations(operator: &Operator, installation: &Installation) -
         .into()
 }
 
-fn webhook(operator: &Operator, hook: Hook, kind: &Kind, installation: &Installation) -> Value {
+fn webhook(operator: &Operator, hook: Hook, registration: &Registration, installation: &Installation) -> Value {
+    let kind = &*registration.kind;
     // Naming every version makes the API server send each object as the client wrote it.
     let rule = |resource: &str, operations: &[&str]| {
         let versions: Vec<&str> = kind.versions().collect();
@@ -55,10 +46,14 @@ fn webhook(operator: &Operator, hook: Hook, kind: &Kind, installation: &Installa
     if !validates {
         webhook["reinvocationPolicy"] = json!("IfNeeded");
     }
+    if !registration.exemptions.is_empty() && installation.kubernetes.has(Feature::MatchConditions) {
+        let condition = |(name, exempt): &(String, String)| json!({"name": name, "expression": format!("!({exempt})")});
+        webhook["matchConditions"] = registration.exemptions.iter().map(condition).collect();
+    }
     webhook
 }
 
-fn client_config(operator: &Operator, hook: Hook, kind: &Kind, installation: &Installation) -> Value {
+pub(super) fn client_config(operator: &Operator, hook: Hook, kind: &Kind, installation: &Installation) -> Value {
     let path = hook.path(kind);
     match &installation.manager {
         Manager::Elsewhere { url } => json!({"url": format!("{url}{path}")}),

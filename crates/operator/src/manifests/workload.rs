@@ -21,7 +21,11 @@ pub(super) fn objects(operator: &Operator, installation: &Installation) -> Vec<V
         "template": {"metadata": {"labels": labels}, "spec": pod},
     });
     let policy = if installation.kubernetes.has(Feature::PolicyV1) { "policy/v1" } else { "policy/v1beta1" };
-    let budget = json!({"maxUnavailable": 1, "selector": {"matchLabels": labels}});
+    let mut budget = json!({"maxUnavailable": 1, "selector": {"matchLabels": labels}});
+    if installation.kubernetes.has(Feature::UnhealthyPodEviction) {
+        // A manager that cannot start must not hold up the drain of its Node.
+        budget["unhealthyPodEvictionPolicy"] = json!("AlwaysAllow");
+    }
     vec![
         object("v1", "Service", operator.webhook_name(), json!({"selector": labels, "ports": [port]})),
         object("apps/v1", "Deployment", operator.manager_name(), deployment),

@@ -1,0 +1,107 @@
+//! Puts an operator into a cluster, and takes it out again.
+
+mod removal;
+
+use crate::{Installation, InstallationError, Operator, certificates::installed_namespace};
+use kube::Client;
+use serde_json::Value;
+use slipway_apply::{Applied, Applier, ApplyError, Options};
+
+/// Why an install or an uninstall stopped. Either can be run again.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InstallError {
+    /// The cluster could not be read.
+    #[error("cannot read the cluster")]
+    Read(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The cluster's version is not supported.
+    #[error(transparent)]
+    Unsupported(#[from] InstallationError),
+    /// An object could not be written or deleted.
+    #[error("{object}")]
+    #[non_exhaustive]
+    Object {
+        /// Its kind and name.
+        object: String,
+        /// What went wrong.
+        source: ApplyError,
+    },
+    /// Objects outlast their deleted CRD.
+    #[error("gave up waiting: {0}")]
+    Held(String),
+}
+
+impl InstallError {
+    fn read(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Read(error.into())
+    }
+
+    fn of(object: &Value, source: ApplyError) -> Self {
+        Self::Object { object: format!("{} {}", object["kind"], object["metadata"]["name"]), source }
+    }
+}
+
+impl Operator {
+    /// Applies the manifests that fit the server's version. Over another release's, it is the upgrade or the downgrade.
+    pub async fn install(
+        &self,
+        client: &Client,
+        installation: Installation,
+        mut report: impl FnMut(Applied),
+    ) -> Result<(), InstallError> {
+        let installation = installation.for_server(client).await?;
+        let superseded = self.superseded_by(&installation, client).await.map_err(InstallError::read)?;
+        self.apply_manifests(client, &self.manifests(&installation), &mut report).await?;
+        delete(&self.applier(client).await?, &superseded, &mut report).await
+    }
+
+    /// Applies objects as [`install`](Self::install) does, so that a later install owns their fields.
+    pub async fn apply_manifests(
+        &self,
+        client: &Client,
+        manifests: &[Value],
+        mut report: impl FnMut(Applied),
+    ) -> Result<(), InstallError> {
+        for (object, outcome) in manifests.iter().zip(self.applier(client).await?.apply(manifests).await) {
+            match outcome {
+                Err(ApplyError::Skipped) => {}
+                outcome => report(outcome.map_err(|error| InstallError::of(object, error))?),
+            }
+        }
+        Ok(())
+    }
+
+    /// The Deployment and its companions that `installation` will not replace. Left running, they would be a second
+    /// manager. Ask before applying it, since that overwrites the record of where they are.
+    pub async fn superseded_by(&self, installation: &Installation, client: &Client) -> kube::Result<Vec<Value>> {
+        let earlier = installed_namespace(self, client).await?.filter(|it| !installation.runs_pods_in(it));
+        Ok(earlier.map(|earlier| self.workload_manifests(&installation.moved_to_pods_in(earlier))).unwrap_or_default())
+    }
+
+    async fn applier(&self, client: &Client) -> Result<Applier, InstallError> {
+        let mut options = Options::new(&format!("{}-install", self.name));
+        (options.force_conflicts, options.report_changes, options.stop_on_error) = (true, true, true);
+        Applier::connect(client.clone(), options).await.map_err(InstallError::read)
+    }
+}
+
+impl Installation {
+    /// Fits it to the version that the server reports.
+    pub async fn for_server(self, client: &Client) -> Result<Self, InstallError> {
+        let version = client.apiserver_version().await.map_err(InstallError::read)?.git_version;
+        Ok(self.for_kubernetes(version.parse()?))
+    }
+}
+
+/// Deletes those of the objects that exist, in their order.
+async fn delete(applier: &Applier, objects: &[Value], report: &mut impl FnMut(Applied)) -> Result<(), InstallError> {
+    for object in objects {
+        for outcome in applier.delete(std::slice::from_ref(object)).await {
+            match outcome {
+                Err(error) if error.is_absent() => {}
+                outcome => report(outcome.map_err(|error| InstallError::of(object, error))?),
+            }
+        }
+    }
+    Ok(())
+}

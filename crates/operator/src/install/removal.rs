@@ -1,0 +1,110 @@
+//! Uninstalls, whether or not a manager is running.
+
+use super::{InstallError, delete};
+use crate::{Installation, Operator, manifests::NAME_LABEL};
+use k8s_openapi::{
+    api::rbac::v1::ClusterRoleBinding,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd,
+};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch},
+};
+use serde_json::{Value, json};
+use slipway_apply::Applied;
+use std::time::Duration;
+use tokio::time::{Instant, sleep};
+
+impl Operator {
+    /// Deletes the CRDs with all their objects, and everything else that was installed except the namespace.
+    ///
+    /// No controller gets to clean up: finalizers in the kinds' own group are removed. Check first that nothing needs one.
+    /// Other finalizers are waited for, for as long as `patience`.
+    pub async fn uninstall(
+        &self,
+        client: &Client,
+        patience: Duration,
+        mut report: impl FnMut(Applied),
+    ) -> Result<(), InstallError> {
+        let (applier, started) = (self.applier(client).await?, Instant::now());
+        let namespace = self.bound_namespace(client).await.map_err(InstallError::read)?;
+        let installation = Installation::in_pods(namespace.as_deref().unwrap_or("default"), "any")?;
+        let mut rest = self.manifests(&installation.for_server(client).await?);
+        rest.retain(|it| !["Namespace", "CustomResourceDefinition"].iter().any(|kind| it["kind"] == *kind));
+        rest.retain(|it| namespace.is_some() || it["metadata"]["namespace"].is_null());
+        let webhooks: Vec<Value> = rest.extract_if(.., |it| it["webhooks"].is_array()).collect();
+
+        // A deleted CRD takes no more objects, so none gets in unchecked once the webhooks are gone.
+        let crds = self.installed_crds(client).await.map_err(InstallError::read)?;
+        delete(&applier, &Vec::from_iter(crds.iter().map(|crd| json!(crd))), &mut report).await?;
+        delete(&applier, &webhooks, &mut report).await?;
+        while let Some(holdup) = self.release_objects(client).await.map_err(InstallError::read)? {
+            if started.elapsed() >= patience {
+                return Err(InstallError::Held(holdup));
+            }
+            sleep(Duration::from_millis(200)).await;
+        }
+
+        // The manager goes before what it would write again, and the record of its namespace goes last.
+        let binding: Vec<Value> = rest.extract_if(.., |it| it["kind"] == "ClusterRoleBinding").collect();
+        rest.reverse();
+        rest.extend(namespace.iter().flat_map(|namespace| self.made_by_manager(namespace)).chain(binding));
+        delete(&applier, &rest, &mut report).await
+    }
+
+    async fn bound_namespace(&self, client: &Client) -> kube::Result<Option<String>> {
+        let binding = Api::<ClusterRoleBinding>::all(client.clone()).get_opt(&self.manager_name()).await?;
+        let subjects = binding.and_then(|binding| binding.subjects).unwrap_or_default();
+        Ok(subjects.into_iter().find(|it| it.name == self.manager_name()).and_then(|it| it.namespace))
+    }
+
+    /// The label finds a later release's kinds too, and passes over CRDs of the same names that others installed.
+    async fn installed_crds(&self, client: &Client) -> kube::Result<Vec<Crd>> {
+        let labelled = ListParams::default().labels(&format!("{NAME_LABEL}={}", self.name));
+        let mut crds = Api::<Crd>::all(client.clone()).list(&labelled).await?.items;
+        crds.retain(|crd| self.kinds().any(|kind| kind.group() == crd.spec.group));
+        Ok(crds)
+    }
+
+    fn made_by_manager(&self, namespace: &str) -> [Value; 2] {
+        [("v1", "Secret", self.webhook_name()), ("coordination.k8s.io/v1", "Lease", self.manager_name())].map(
+            |(version, kind, name)| {
+                json!({"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": namespace}})
+            },
+        )
+    }
+
+    /// Takes our finalizers off what is left. Says what the CRDs still wait for, until they are gone.
+    async fn release_objects(&self, client: &Client) -> kube::Result<Option<String>> {
+        let crds = self.installed_crds(client).await?;
+        let mut holdup = crds.first().map(|crd| format!("the CRD {} still exists", crd.name_any()));
+        for spec in crds.iter().map(|crd| &crd.spec) {
+            let Some(version) = spec.versions.iter().find(|version| version.storage) else { continue };
+            let kind = GroupVersionKind::gvk(&spec.group, &version.name, &spec.names.kind);
+            let resource = ApiResource::from_gvk_with_plural(&kind, &spec.names.plural);
+            let all = Api::<DynamicObject>::all_with(client.clone(), &resource);
+            // The kind may vanish at any moment, and the next round looks again.
+            let Ok(objects) = all.list_metadata(&ListParams::default()).await else { continue };
+            for object in objects {
+                let is_ours = |name: &&String| name.split('/').next().is_some_and(|it| it.ends_with(&spec.group));
+                let others: Vec<&String> = object.finalizers().iter().filter(|name| !is_ours(name)).collect();
+                if others.len() < object.finalizers().len() {
+                    let patch =
+                        json!({"metadata": {"finalizers": others, "resourceVersion": object.resource_version()}});
+                    let api = match object.namespace() {
+                        Some(namespace) => Api::namespaced_with(client.clone(), &namespace, &resource),
+                        None => all.clone(),
+                    };
+                    if let Err(error) = api.patch(&object.name_any(), &Default::default(), &Patch::Merge(patch)).await {
+                        holdup = Some(crate::describe(&error));
+                    }
+                }
+                if !others.is_empty() {
+                    let key = crate::Key::of(&object);
+                    holdup = Some(format!("the {} {key} is held by the finalizers {others:?}", spec.names.kind));
+                }
+            }
+        }
+        Ok(holdup)
+    }
+}
