@@ -4,8 +4,6 @@ use super::*;
 use fastrand::Rng;
 
 const STEPS: usize = 6;
-const APPS_DEPLOYMENT: Kind = Kind { api_version: "apps/v1", name: "Deployment", is_namespaced: true };
-const SERVICE: Kind = Kind { name: "Service", ..SECRET };
 
 /// Some of these keys, in some order.
 fn some<T>(random: &mut Rng, keys: &[&str], mut make: impl FnMut(&mut Rng, &str) -> T) -> Vec<T> {
@@ -149,4 +147,52 @@ async fn another_annotation_can_hold_the_last_manifest() {
     let live = space.get(CONFIG_MAP, "a").await;
     assert_eq!(live["data"], json!({"a": "1"}));
     assert_eq!(Vec::from_iter(live["metadata"]["annotations"].as_object().unwrap().keys()), ["example.com/last"]);
+}
+
+#[tokio::test]
+async fn others_ports_stay_when_a_number_repeats() {
+    let space = space().await;
+    let port = |name: &str, port: u16, protocol: &str| json!({"name": name, "port": port, "protocol": protocol});
+    let (tcp, udp, metrics) =
+        (json!({"name": "tcp", "port": 53}), port("udp", 53, "UDP"), port("metrics", 9153, "TCP"));
+    for (name, first, theirs, second, expected) in [
+        ("both-ours", json!([tcp, udp]), &metrics, json!([udp, tcp]), &["metrics", "udp", "tcp"][..]),
+        ("one-removed", json!([tcp, udp]), &metrics, json!([udp]), &["metrics", "udp"]),
+        ("one-added", json!([udp]), &metrics, json!([udp, tcp]), &["metrics", "udp", "tcp"]),
+        ("one-theirs", json!([tcp]), &udp, json!([tcp]), &["udp", "tcp"]),
+        ("ours-removed", json!([tcp, metrics]), &udp, json!([metrics]), &["udp", "metrics"]),
+        ("ours-added", json!([metrics]), &udp, json!([metrics, tcp]), &["udp", "metrics", "tcp"]),
+    ] {
+        let service = |ports| [object(SERVICE, name, json!({"clusterIP": "None", "ports": ports}))];
+        ours(&space, &["apply", "--client-side"], &service(first)).await.ok();
+        let insertion = json!([{"op": "add", "path": "/spec/ports/0", "value": theirs}]);
+        space.call("PATCH", SERVICE, &format!("/{name}"), "application/json-patch+json", &insertion).await.ok();
+        let second = service(second);
+        ours(&space, &["apply", "--client-side"], &second).await.ok();
+        let live = space.get(SERVICE, name).await;
+        assert_eq!(
+            Vec::from_iter(items(&live["spec"]["ports"]).iter().map(|it| text(&it["name"]))),
+            expected,
+            "{name}"
+        );
+        assert_eq!(
+            ours(&space, &["apply", "--client-side"], &second).await.ok(),
+            format!("service/{name} unchanged\n")
+        );
+    }
+}
+
+#[tokio::test]
+async fn others_items_stay_when_no_key_tells_them_from_ours() {
+    let (space, pods) = (space().await, Kind { name: "PodTemplate", ..SECRET });
+    let alias = |host: &str| json!({"ip": "10.0.0.1", "hostnames": [host]});
+    let template = |hosts: &[&str]| {
+        let aliases = Value::from_iter(hosts.iter().map(|host| alias(host)));
+        let spec = json!({"containers": [{"name": "a", "image": "image:1"}], "hostAliases": aliases});
+        [json!({"apiVersion": "v1", "kind": pods.name, "metadata": {"name": "a"}, "template": {"spec": spec}})]
+    };
+    ours(&space, &["apply", "--client-side"], &template(&["a", "b"])).await.ok();
+    space.patch(pods, "a", template(&["theirs", "a", "b"])[0].clone()).await.ok();
+    ours(&space, &["apply", "--client-side"], &template(&["c"])).await.ok();
+    assert_eq!(space.get(pods, "a").await["template"]["spec"]["hostAliases"], json!([alias("theirs"), alias("c")]));
 }

@@ -35,16 +35,15 @@ async fn a_dry_run_changes_nothing_and_passes_the_servers_warnings_on() {
     ours(&space, &["apply"], &[config_map("old", json!({}))]).await.ok();
     let (objects, before) =
         ([config_map("old", json!({"a": "1"})), config_map("new", json!({}))], space.get(CONFIG_MAP, "old").await);
+    let [old, new] = ["configured", "created"].map(|client_side| verb(&space, client_side));
+    let by_default = format!("configmap/old {old} (server dry run)\nconfigmap/new {new} (server dry run)\n");
     for (args, expected) in [
         (&["apply", "--dry-run=client"][..], "configmap/old configured (dry run)\nconfigmap/new created (dry run)\n"),
         (
             &["apply", "--dry-run=server", "--client-side"],
             "configmap/old configured (server dry run)\nconfigmap/new created (server dry run)\n",
         ),
-        (
-            &["apply", "--dry-run=server"],
-            "configmap/old serverside-applied (server dry run)\nconfigmap/new serverside-applied (server dry run)\n",
-        ),
+        (&["apply", "--dry-run=server"], &by_default),
         (&["delete", "--dry-run=server", "--ignore-not-found"], "configmap \"old\" deleted (server dry run)\n"),
         (&["delete", "--dry-run", "--ignore-not-found"], "configmap \"old\" deleted (dry run)\n"),
     ] {
@@ -56,10 +55,9 @@ async fn a_dry_run_changes_nothing_and_passes_the_servers_warnings_on() {
     }
     let unclaimed = object(MACHINE, "a", simulated(json!({"kind": "Cloud"})));
     let warned = ours(&space, &["apply", "--dry-run=server"], &[unclaimed]).await;
-    assert!(
-        warned.stderr.contains(r#"Warning: spec.provider.config: no running provider claims kind "Cloud""#),
-        "{warned:#?}"
-    );
+    let warning = r#"Warning: spec.provider.config: no running provider claims kind "Cloud""#;
+    let server_warns = space.site.control_plane.minor_version() >= 19;
+    assert_eq!((warned.code, warned.stderr.contains(warning)), (0, server_warns), "{warned:#?}");
 }
 
 #[tokio::test]
@@ -81,4 +79,13 @@ async fn it_waits_for_objects_to_be_ready_and_to_be_gone() {
         .await
         .fails(1, "gave up waiting: Ready is False: NodeNotReady");
     ours(&space, &["delete", "--timeout=0s"], &stuck).await.fails(1, r#"it is held by ["example.com/keep""#);
+}
+
+#[tokio::test]
+async fn a_generated_name_cannot_be_deleted_by_its_manifest() {
+    let space = space().await;
+    let objects = [json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "made-"}})];
+    ours(&space, &["apply"], &objects).await.ok();
+    ours(&space, &["delete"], &objects).await.fails(1, "it has only a generateName");
+    assert_eq!(names(&space.list(CONFIG_MAP).await).iter().filter(|name| name.starts_with("made-")).count(), 1);
 }

@@ -2,13 +2,41 @@
 
 mod client_side;
 mod commands;
+mod old_cluster;
 mod old_server;
+mod order;
 mod safety;
 mod server_side;
+mod takeover;
 
 use crate::harness::*;
 
 const CONFIG_MAP: Kind = Kind { name: "ConfigMap", ..SECRET };
+const SERVICE: Kind = Kind { name: "Service", ..SECRET };
+const APPS_DEPLOYMENT: Kind = Kind { api_version: "apps/v1", name: "Deployment", is_namespaced: true };
+
+/// Before 1.20, every apply is client-side.
+fn applies_server_side(space: &Space<'_>) -> bool {
+    space.site.control_plane.minor_version() >= 20
+}
+
+/// What a plain apply reports, given what a client-side one would.
+fn verb(space: &Space<'_>, client_side: &'static str) -> &'static str {
+    if applies_server_side(space) { "serverside-applied" } else { client_side }
+}
+
+/// A CRD whose objects may hold anything.
+fn crd(group: &str, kind: &str, plural: &str, versions: &[&str]) -> Value {
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version =
+        |name: &&str| json!({"name": name, "served": true, "storage": *name == versions[0], "schema": schema});
+    let (names, versions) = (json!({"kind": kind, "plural": plural}), Value::from_iter(versions.iter().map(version)));
+    object(
+        CRD,
+        &format!("{plural}.{group}"),
+        json!({"group": group, "scope": "Namespaced", "names": names, "versions": versions}),
+    )
+}
 
 fn config_map(name: &str, data: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})

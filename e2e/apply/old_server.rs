@@ -44,19 +44,17 @@ async fn an_old_server_gets_a_client_side_apply_and_never_a_dry_run_and_a_dead_o
         old_server(stored, request, head, body)
     };
     let loopback = json!({"type": "ExternalName", "externalName": "localhost"});
-    let service = Kind { name: "Service", ..SECRET };
-    space.create(service, &object(service, "loopback", loopback)).await.ok();
+    space.create(SERVICE, &object(SERVICE, "loopback", loopback)).await.ok();
     register(&space, "old.example.com", serve_https(handler).await.0).await;
     register(&space, "dead.example.com", slipway_testenv::free_port().unwrap()).await;
-    space
-        .await_object(API_SERVICE, "v1.old.example.com", "available", |it| {
-            condition(it, "Available")["status"] == "True"
-        })
-        .await;
+    // The server may call an API available before it routes to it.
+    let discover = async |group: &str| space.kubectl(&["get", "--raw", &format!("/apis/{group}.example.com/v1")]).await;
+    until("the old API", async || discover("old").await, |ran| ran.code == 0).await;
+    until("the dead API", async || discover("dead").await, |ran| ran.stderr.contains("ServiceUnavailable")).await;
 
     let relic = |group: &str, spec| json!({"apiVersion": format!("{group}.example.com/v1"), "kind": "Relic", "metadata": {"name": "a"}, "spec": spec});
     let first = [relic("dead", json!({})), relic("old", json!({"a": 1, "b": 1})), config_map("a", json!({}))];
-    let expected = "relic.old.example.com/a created\nconfigmap/a serverside-applied\n";
+    let expected = format!("relic.old.example.com/a created\nconfigmap/a {}\n", verb(&space, "created"));
     assert_eq!(
         ours(&space, &["apply"], &first).await.fails(1, "dead.example.com/v1 is not available").stdout,
         expected

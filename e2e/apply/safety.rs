@@ -17,7 +17,9 @@ async fn the_refusal_of_a_malformed_secret_shows_none_of_its_values() {
             let ran = ours(&space, mode, &secret(fault.clone())).await;
             let shown = format!("{ran:?}");
             assert!(["hunter", "aHVudGVy", "918273645"].iter().all(|value| !shown.contains(value)), "{shown}");
-            ran.fails(code, "the server refused the Secret");
+            // Before 1.25 it is we who look for unknown fields.
+            let is_caught_here = fault.get("tpye").is_some() && space.site.control_plane.minor_version() < 25;
+            ran.fails(code, if is_caught_here { r#"unknown field "tpye""# } else { "the server refused the Secret" });
         }
     }
 }
@@ -26,11 +28,8 @@ async fn the_refusal_of_a_malformed_secret_shows_none_of_its_values() {
 async fn a_crd_and_a_namespace_stay_when_an_object_could_not_be_deleted() {
     let space = space().await;
     let (group, name) = (format!("{}.example.com", space.name), format!("{}-kept", space.name));
-    let version =
-        json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
-    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "Relic", "plural": "relics"}, "versions": [version]});
     let holders = [
-        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("relics.{group}")}, "spec": spec}),
+        crd(&group, "Relic", "relics", &["v1"]),
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
     ];
     ours(&space, &["apply"], &holders).await.ok();

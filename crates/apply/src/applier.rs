@@ -4,7 +4,7 @@ use crate::{
     Applied, ApplyError, Change, DryRun, Options, UnknownFields,
     discovery::{Discovery, Resource},
     openapi::{OpenApi, Schema, documents_dry_run},
-    order::{batches, is_crd},
+    order::{batches, is_crd, is_namespace},
     server::{JSON, Reply, Server, escaped},
     target::Target,
 };
@@ -20,7 +20,7 @@ pub(crate) const CONCURRENCY: usize = 16;
 const SOUND_APPLY_SINCE: u32 = 20;
 /// Before this, the server drops an unknown field without a word.
 const FIELD_VALIDATION_SINCE: u32 = 25;
-const GROUP_OF_2018: &str = "cluster.k8s.io";
+pub(crate) const GROUP_OF_2018: &str = "cluster.k8s.io";
 const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Applies, compares and deletes objects in one cluster.
@@ -55,7 +55,7 @@ impl Applier {
         Ok(Self { server, options, openapi, minor_version: minor.unwrap_or(u32::MAX), discovery, hosts })
     }
 
-    /// Applies namespaces, then CRDs, which it waits for, and then the rest. The outcomes are in the objects' order.
+    /// Applies namespaces and then CRDs, waiting for each, and then the rest. The outcomes are in the objects' order.
     pub async fn apply(&self, objects: &[Value]) -> Vec<Result<Applied, ApplyError>> {
         let mut outcomes = self.each(objects, batches(objects), |object| self.apply_object(object)).await;
         if let (Some(patience), None) = (self.options.wait, self.options.dry_run) {
@@ -98,6 +98,8 @@ impl Applier {
         let applied = self.apply_target(&target, self.options.dry_run).await?;
         if is_crd(object) && self.options.dry_run.is_none() {
             self.await_served(&target, &applied.name, deadline(ESTABLISH_TIMEOUT)).await?;
+        } else if is_namespace(object) {
+            self.await_active(&target, &applied, deadline(ESTABLISH_TIMEOUT)).await?;
         }
         Ok(applied)
     }
@@ -210,4 +212,14 @@ impl Applier {
 pub(crate) fn deadline(patience: Duration) -> Instant {
     // A year is for ever, and cannot overflow the clock.
     Instant::now() + patience.min(Duration::from_secs(365 * 24 * 60 * 60))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A reconciler must be able to await these. The check is that it compiles.
+    fn _futures_are_send(applier: &Applier) -> impl Send {
+        (applier.apply(&[]), applier.diff(&[]), applier.delete(&[]))
+    }
 }

@@ -3,7 +3,7 @@
 use crate::{
     Applied, Applier, ApplyError, Change, DryRun,
     applier::deadline,
-    order::{batches, is_crd, is_namespace},
+    order::{batches, is_crd, is_custom, is_namespace},
     server::JSON,
 };
 use http::Method;
@@ -13,7 +13,8 @@ impl Applier {
     /// Deletes in the reverse of the order of [`apply`](Self::apply). The outcomes are in the objects' order.
     ///
     /// An object that does not exist is an error with the code 404. CRDs and namespaces are skipped if any other
-    /// object could not be deleted.
+    /// object could not be deleted. With [`Options::wait`](crate::Options::wait), custom resources must be gone before
+    /// built-in kinds are touched, since their clean-up may need a Secret or a controller.
     pub async fn delete(&self, objects: &[Value]) -> Vec<Result<Applied, ApplyError>> {
         let deadline = self.options.wait.filter(|_| self.options.dry_run.is_none()).map(deadline);
         let (mut outcomes, mut batches) =
@@ -21,7 +22,10 @@ impl Applier {
         // A CRD or a namespace that went before its objects had, would take them whatever had protected them.
         let namespaces = batches.extract_if(.., |batch| is_namespace(&objects[batch[0]])).collect();
         let definitions = batches.extract_if(.., |batch| is_crd(&objects[batch[0]])).collect();
-        for mut stage in [batches, definitions, namespaces] {
+        // Not a wait after each kind: a claim would wait for ever for a Pod whose turn has not come.
+        let goes_first = |batch: &mut Vec<usize>| deadline.is_some() && is_custom(&objects[batch[0]]);
+        let custom = batches.extract_if(.., goes_first).collect();
+        for mut stage in [custom, batches, definitions, namespaces] {
             stage.reverse();
             let must_stop =
                 self.options.stop_on_error && outcomes.iter().any(|it| !matches!(it, Ok(_) | Err(ApplyError::Skipped)));

@@ -26,6 +26,7 @@ mod openapi;
 mod options;
 mod order;
 mod outcome;
+mod owners;
 mod readiness;
 mod server;
 mod server_side;

@@ -103,6 +103,11 @@ impl<'a> Schema<'a> {
         self.get("x-kubernetes-patch-merge-key").as_str()
     }
 
+    /// All the fields that identify an item, of which the merge key is only the first.
+    pub(crate) fn list_keys(self) -> impl Iterator<Item = &'a str> {
+        self.get("x-kubernetes-list-map-keys").as_array().into_iter().flatten().filter_map(Value::as_str)
+    }
+
     /// The paths of the fields that the server would drop.
     pub(crate) fn unknown_fields(self, value: &Value, path: &str) -> Vec<String> {
         let is_closed = self.get("properties").is_object() && *self.get("x-kubernetes-preserve-unknown-fields") != true;

@@ -1,5 +1,6 @@
 //! Which objects go first, and which may go at once.
 
+use crate::applier::GROUP_OF_2018;
 use serde_json::Value;
 use std::collections::HashMap;
 
@@ -10,6 +11,12 @@ pub(crate) fn is_crd(object: &Value) -> bool {
 
 pub(crate) fn is_namespace(object: &Value) -> bool {
     object["kind"] == "Namespace" && object["apiVersion"] == "v1"
+}
+
+/// Kubernetes' own groups have no dot or end in `.k8s.io`, as by exception the Machines' group does.
+pub(crate) fn is_custom(object: &Value) -> bool {
+    let group = object["apiVersion"].as_str().and_then(|it| it.split_once('/')).map_or("", |(group, _)| group);
+    group == GROUP_OF_2018 || (group.contains('.') && !group.ends_with(".k8s.io"))
 }
 
 /// The objects' positions, in batches of one kind: namespaces, CRDs, and then each kind in the order that it first

@@ -1,6 +1,6 @@
 //! Waits for an object of any kind, by the conventions that most kinds' statuses follow.
 
-use crate::{Applier, ApplyError, target::Target};
+use crate::{Applied, Applier, ApplyError, target::Target};
 use serde_json::Value;
 use std::time::Duration;
 use tokio::time::{Instant, sleep};
@@ -17,6 +17,29 @@ impl Applier {
         } else {
             Ok(())
         }
+    }
+
+    /// Waits until a namespace takes objects. One that is being deleted never will.
+    pub(crate) async fn await_active(
+        &self,
+        namespace: &Target,
+        applied: &Applied,
+        deadline: Instant,
+    ) -> Result<(), ApplyError> {
+        let is_doomed = |live: &Value| live["metadata"]["deletionTimestamp"].is_string();
+        let undecided = |live: Option<&Value>| {
+            live.filter(|live| !is_doomed(live) && live["status"]["phase"] != "Active")
+                .map(|_| "it is not active".to_owned())
+        };
+        let mut live = Some(applied.object.clone());
+        if self.options.dry_run.is_none() && undecided(live.as_ref()).is_some() {
+            live = self.poll(&namespace.url_of(&applied.name), deadline, undecided).await?;
+        }
+        if live.as_ref().is_none_or(is_doomed) {
+            let reason = "it is being deleted, with all that is in it; apply again once it is gone";
+            return Err(ApplyError::Invalid(reason.to_owned()));
+        }
+        Ok(())
     }
 
     /// Waits until a CRD is established and its kind shows in discovery, which lags behind.

@@ -1,5 +1,6 @@
 //! The three-way merge itself. It gives what kubectl's strategic merge patch would leave on the server.
 
+use super::identity::{Identity, identify};
 use crate::openapi::Schema;
 use serde_json::{Map, Value};
 
@@ -34,33 +35,28 @@ fn merge_fields(last: &Value, desired: &Map<String, Value>, live: &Value, schema
 }
 
 fn merge_items(last: &[Value], desired: &[Value], live: &[Value], schema: Schema<'_>) -> Value {
-    let position = |list: &[Value], item: &Value| position(list, item, schema);
-    // Two ports may share a number, and then the key cannot tell them apart.
-    if desired.iter().enumerate().any(|(index, item)| position(desired, item) != Some(index)) {
-        return desired.into();
-    }
-    let is_removed = |item: &&Value| position(last, item).is_some() && position(desired, item).is_none();
-    let removals = live.iter().filter(is_removed).count();
+    let [last_ids, desired_ids, live_ids] = identify([last, desired, live], schema);
+    let removals = live_ids.iter().filter(|id| last_ids.contains(id) && !desired_ids.contains(id)).count();
     // Scalars that merge are a set, so another order alone is no change.
     if schema.merge_key().is_none() && removals == 0 && desired.iter().all(|item| live.contains(item)) {
         return live.into();
     }
-    let twin = |list: &[Value], item: &Value| position(list, item).map_or(Value::Null, |index| list[index].clone());
-    let is_others = |(_, item): &(usize, &Value)| position(desired, item).is_none() && position(last, item).is_none();
+    let is_others =
+        |(at, _): &(usize, &Value)| !desired_ids.contains(&live_ids[*at]) && !last_ids.contains(&live_ids[*at]);
     let (mut others, mut merged) = (live.iter().enumerate().filter(is_others).peekable(), Vec::new());
     let mut vacancies = 0..if schema.merge_key().is_some() { removals } else { 0 };
-    for item in desired {
+    for (item, id) in desired.iter().zip(&desired_ids) {
         // Ours take the manifest's order, and others' items stay ahead of those of ours that they were ahead of. On the
         // server, a new item that fills the place of a removed one counts as having been last.
-        let place = position(live, item).or_else(|| vacancies.next().map(|_| live.len()));
+        let place = live_ids.iter().position(|other| other == id).or_else(|| vacancies.next().map(|_| live.len()));
         while let Some((_, other)) = others.next_if(|(index, _)| place.is_some_and(|ours| *index < ours)) {
             merged.push(other.clone());
         }
         merged.push(match item {
             Value::Object(fields) => merge_fields(
-                &twin(last, item),
+                twin(last, &last_ids, id).unwrap_or(&Value::Null),
                 fields,
-                &twin(live, item),
+                twin(live, &live_ids, id).unwrap_or(&Value::Null),
                 schema.item(),
                 schema.has_strategy("retainKeys"),
             ),
@@ -77,19 +73,25 @@ pub(super) fn drop_abandoned(last: &Value, desired: &Value, live: &mut Value, sc
             drop_abandoned(&last[name], &desired[name], field, schema.field(name));
             last.get(name).is_none() || desired.get(name).is_some()
         }),
-        Value::Array(items) if schema.has_strategy("merge") => items.retain_mut(|item| {
-            let [before, now] = [last, desired].map(|list| position(as_items(list), item, schema).map(|at| &list[at]));
-            before.zip(now).into_iter().for_each(|(before, now)| drop_abandoned(before, now, item, schema.item()));
-            before.is_none() || now.is_some()
-        }),
+        Value::Array(items) if schema.has_strategy("merge") => {
+            let (last, desired) = (as_items(last), as_items(desired));
+            let [last_ids, desired_ids, live_ids] = identify([last, desired, items], schema);
+            let keep = |(mut item, id): (Value, Identity)| {
+                match (twin(last, &last_ids, &id), twin(desired, &desired_ids, &id)) {
+                    (Some(_), None) => return None,
+                    (Some(before), Some(now)) => drop_abandoned(before, now, &mut item, schema.item()),
+                    (None, _) => {}
+                }
+                Some(item)
+            };
+            *items = items.drain(..).zip(live_ids).filter_map(keep).collect();
+        }
         _ => {}
     }
 }
 
-/// Finds an item by the list's merge key or, in a list of scalars, by its value.
-fn position(list: &[Value], item: &Value, schema: Schema<'_>) -> Option<usize> {
-    let key = schema.merge_key();
-    list.iter().position(|other| key.map_or(other == item, |key| other[key] == item[key]))
+fn twin<'a>(list: &'a [Value], ids: &[Identity], id: &Identity) -> Option<&'a Value> {
+    list.get(ids.iter().position(|other| other == id)?)
 }
 
 fn as_items(value: &Value) -> &[Value] {

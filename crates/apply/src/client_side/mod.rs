@@ -1,5 +1,6 @@
 //! Client-side apply: a three-way merge of the last applied manifest, the new one and the live object.
 
+mod identity;
 mod merge;
 
 use crate::{Applied, Applier, ApplyError, Change, DryRun, openapi::Schema, target::Target};
@@ -54,7 +55,9 @@ impl Applier {
         if let last @ Value::Object(_) = self.last_applied(live)? {
             let document = self.openapi.document(&self.server, &target.resource).await?;
             let schema = Schema::for_merging(&document, &target.resource);
+            let whole = live.clone();
             drop_abandoned(&last, &self.with_last_applied(&target.object)?, live, schema);
+            keep_servers_fields(&whole, live);
         }
         Ok(())
     }
@@ -70,12 +73,7 @@ impl Applier {
         let document = self.openapi.document(&self.server, &target.resource).await?;
         let mut merged =
             merge(&self.last_applied(live)?, desired, live, Schema::for_merging(&document, &target.resource));
-        // An exported manifest has these, but they are the server's.
-        for field in ["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"] {
-            if let (Some(value), Some(metadata)) = (live["metadata"].get(field), merged["metadata"].as_object_mut()) {
-                metadata.insert(field.to_owned(), value.clone());
-            }
-        }
+        keep_servers_fields(live, &mut merged);
         Ok(merged)
     }
 
@@ -93,7 +91,19 @@ impl Applier {
         };
         let text: String = object.to_string().chars().map(escape).collect();
         object["metadata"]["annotations"][key] = json!(text + "\n");
-        object["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
+        // An exported manifest has these, and a server may refuse to create an object that does.
+        if let Some(metadata) = object["metadata"].as_object_mut() {
+            metadata.retain(|field, _| !["resourceVersion", "uid"].contains(&field.as_str()));
+        }
         Ok(object)
+    }
+}
+
+/// An exported manifest has these, but they are the server's.
+fn keep_servers_fields(live: &Value, merged: &mut Value) {
+    for field in ["creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"] {
+        if let (Some(value), Some(metadata)) = (live["metadata"].get(field), merged["metadata"].as_object_mut()) {
+            metadata.insert(field.to_owned(), value.clone());
+        }
     }
 }

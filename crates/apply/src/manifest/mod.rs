@@ -23,15 +23,26 @@ pub use files::{Folders, read};
 pub use origin::Origin;
 
 use serde_json::Value;
+use std::fmt;
 
 /// One object, which has an `apiVersion` and a `kind`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Manifest {
-    /// The object.
+    /// The object. Only its kind and name show in `Debug`, as it may be a Secret.
     pub object: Value,
     /// Where it was written.
     pub origin: Origin,
+}
+
+impl fmt::Debug for Manifest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Manifest")
+            .field("kind", &self.object["kind"].as_str())
+            .field("name", &self.object["metadata"]["name"].as_str())
+            .field("origin", &self.origin)
+            .finish_non_exhaustive()
+    }
 }
 
 /// All that could be read, and why the rest could not. Change nothing in a cluster unless `errors` is empty.

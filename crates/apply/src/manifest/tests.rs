@@ -144,6 +144,21 @@ fn limits_hold() {
 }
 
 #[test]
+fn debug_names_an_object_but_shows_no_value() {
+    let input = parse("f", b"{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {a: hunter2}}");
+    let shown = format!("{input:?}");
+    assert!(shown.contains("Secret") && shown.contains("login") && !shown.contains("hunter2"), "{shown}");
+}
+
+#[test]
+fn the_values_of_all_a_files_documents_count_towards_one_limit() {
+    let document = A.replace("\"a\"", &format!("[{}0]", "0,".repeat(limits::VALUES / 2)));
+    let input = parse("f", document.repeat(2).as_bytes());
+    assert_eq!(input.manifests.len(), 1);
+    assert!(matches!(input.errors[..], [ReadError { cause: Cause::TooLarge, .. }]), "{:?}", input.errors);
+}
+
+#[test]
 fn ten_thousand_objects_fit() {
     assert_eq!(objects(format!("---\n{HEAD}").repeat(10_000)).len(), 10_000);
     assert_eq!(objects(format!("{A}\n").repeat(10_000)).len(), 10_000);

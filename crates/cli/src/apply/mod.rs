@@ -150,7 +150,10 @@ fn report<'a, T>(
     for (manifest, outcome) in outcomes {
         match outcome {
             Ok(done) => show(done)?,
-            Err(ApplyError::Skipped) => skipped += 1,
+            Err(error @ ApplyError::Skipped) => {
+                skipped += 1;
+                output::progress(output::plain(&format!("{}: {error}", input::subject(manifest))));
+            }
             Err(error) => {
                 failed += 1;
                 let hint =

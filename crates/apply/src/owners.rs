@@ -1,0 +1,74 @@
+//! Which entries of `managedFields` are those of client-side applies, and how they become ours.
+
+use crate::Options;
+use kube::core::Status;
+use serde_json::{Value, json};
+
+const KUBECTL: &str = "kubectl-client-side-apply";
+
+pub(crate) fn has_client_side_owner(live: &Value, options: &Options) -> bool {
+    client_side_entries(live, options).next().is_some()
+}
+
+/// Whether a takeover would end every one of these conflicts.
+pub(crate) fn is_only_with_client_side(conflicts: &Status, live: &Value, options: &Options) -> bool {
+    // The server names an owner only in words. "using" sets an update apart from an apply and from a subresource.
+    let owners = client_side_entries(live, options).map(|entry| format!("conflict with {} using ", entry["manager"]));
+    let owners: Vec<String> = owners.collect();
+    let mut causes = conflicts.details.iter().flat_map(|details| &details.causes);
+    causes.all(|cause| owners.iter().any(|owner| cause.message.starts_with(owner)))
+}
+
+/// The object's owners, with the fields that client-side applies set at one `apiVersion` given to our own apply.
+///
+/// An entry describes one version, and an apply has one entry. So each further version needs a turn of its own.
+pub(crate) fn inherited(live: &Value, options: &Options) -> Vec<Value> {
+    // The annotation's owner goes last, since the annotation is what gives the others away.
+    let Some(first) = client_side_entries(live, options).min_by_key(|entry| owns_annotation(entry, options)) else {
+        return entries(live).cloned().collect();
+    };
+    let is_at_version = |entry: &&Value| entry["apiVersion"] == first["apiVersion"];
+    let theirs: Vec<&Value> = client_side_entries(live, options).filter(is_at_version).collect();
+    let is_ours = |it: &Value| {
+        it["manager"] == options.field_manager && it["operation"] == "Apply" && it["subresource"].is_null()
+    };
+    let (replaced, others): (Vec<&Value>, Vec<&Value>) =
+        entries(live).partition(|entry| is_ours(entry) || theirs.contains(entry));
+    let mut heir = first.clone();
+    // What we own at another version is just the manifest, which the coming apply claims again.
+    for entry in replaced.into_iter().filter(is_at_version) {
+        unite(&mut heir["fieldsV1"], &entry["fieldsV1"]);
+    }
+    (heir["manager"], heir["operation"]) = (json!(options.field_manager), json!("Apply"));
+    [heir].into_iter().chain(others.into_iter().cloned()).collect()
+}
+
+fn entries(object: &Value) -> impl Iterator<Item = &Value> {
+    object["metadata"]["managedFields"].as_array().into_iter().flatten()
+}
+
+/// Only the latest client-side apply owns the annotation. Earlier ones are known by their names.
+fn client_side_entries<'a>(live: &'a Value, options: &Options) -> impl Iterator<Item = &'a Value> {
+    let updates = || entries(live).filter(|entry| entry["operation"] == "Update" && entry["subresource"].is_null());
+    let latest: Vec<&Value> = updates().filter(|entry| owns_annotation(entry, options)).collect();
+    updates().filter(move |entry| {
+        let manager = &entry["manager"];
+        manager == KUBECTL || latest.iter().any(|it| it["manager"] == *manager || *manager == options.field_manager)
+    })
+}
+
+fn owns_annotation(entry: &Value, options: &Options) -> bool {
+    let owns = |key: &str| entry["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{key}")].is_object();
+    owns(&options.last_applied_annotation) || owns(Options::KUBECTL_LAST_APPLIED)
+}
+
+/// In a set of fields, an empty object claims a field, and so does `.` among the fields below it.
+fn unite(set: &mut Value, other: &Value) {
+    let (Some(fields), Some(others)) = (set.as_object_mut(), other.as_object()) else { return };
+    if fields.is_empty() != others.is_empty() {
+        fields.insert(".".to_owned(), json!({}));
+    }
+    for (key, below) in others {
+        unite(fields.entry(key).or_insert_with(|| below.clone()), below);
+    }
+}
