@@ -3,6 +3,7 @@
 //! Most tests share one control plane and one manager, each in a namespace of its own.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, unreachable_pub)]
 
+mod addons;
 mod admission;
 mod apply;
 mod autoscaler;

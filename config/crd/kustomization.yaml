@@ -8,3 +8,4 @@ resources:
 - machinedeployments.yaml
 - machineclasses.yaml
 - machinehealthchecks.yaml
+- clusteraddons.yaml

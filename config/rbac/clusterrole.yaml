@@ -9,6 +9,12 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
   - events
   verbs:
   - create
@@ -52,6 +58,27 @@ rules:
   - secrets
   verbs:
   - get
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - clusteraddons
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - clusteraddons/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - clusteraddons/status
+  verbs:
+  - patch
 - apiGroups:
   - cluster.k8s.io
   resources:
@@ -179,6 +206,7 @@ rules:
   - machinedeployments.cluster.k8s.io
   - machineclasses.cluster.k8s.io
   - machinehealthchecks.cluster.k8s.io
+  - clusteraddons.cluster.k8s.io
   resources:
   - customresourcedefinitions
   verbs:

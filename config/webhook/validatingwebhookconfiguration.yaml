@@ -179,3 +179,27 @@ webhooks:
     scope: Namespaced
   sideEffects: None
   timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: slipway-webhook
+      namespace: slipway-system
+      path: /validate/clusteraddons.cluster.k8s.io
+      port: 443
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: validate.clusteraddons.cluster.k8s.io
+  rules:
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - clusteraddons
+    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 10

@@ -2,7 +2,9 @@
 
 use crate::{
     non_empty,
-    v1beta1::{Cluster, Machine, MachineDeployment, MachineHealthCheck, MachineSet, Strategy},
+    v1beta1::{
+        Cluster, ClusterAddon, ClusterAddonSpec, Machine, MachineDeployment, MachineHealthCheck, MachineSet, Strategy,
+    },
     well_known::{annotation, finalizer},
 };
 use kube::{ResourceExt, api::ObjectMeta};
@@ -44,6 +46,12 @@ pub(crate) fn machine_health_check(check: &mut MachineHealthCheck, _: Option<&Ma
     spec.node_startup_timeout_seconds = Some(spec.node_startup_timeout_seconds());
     spec.max_unhealthy = Some(spec.max_unhealthy());
     spec.max_in_flight = Some(spec.max_in_flight());
+}
+
+pub(crate) fn cluster_addon(addon: &mut ClusterAddon, _: Option<&ClusterAddon>) {
+    let spec = &mut addon.spec;
+    spec.deletion_policy.get_or_insert_with(|| ClusterAddonSpec::ORPHAN.to_owned());
+    spec.resync_seconds = Some(spec.resync_seconds());
 }
 
 /// Adds the finalizer on create. On update, keeps the records that deletion needs, which `kubectl replace` would drop.

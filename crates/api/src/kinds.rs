@@ -7,7 +7,7 @@ use slipway_core::{Kind, KindBuilder, admission::Validator};
 
 /// Every kind of the group.
 pub fn all(policy: &Policy) -> Vec<Kind> {
-    [cluster, machine, machine_set, machine_deployment, machine_class, machine_health_check]
+    [cluster, machine, machine_set, machine_deployment, machine_class, machine_health_check, cluster_addon]
         .iter()
         .map(|kind| kind(policy))
         .collect()
@@ -57,6 +57,11 @@ pub fn machine_class(policy: &Policy) -> Kind {
 /// The MachineHealthCheck kind, which has no older version.
 pub fn machine_health_check(policy: &Policy) -> Kind {
     stored_as::<v1beta1::MachineHealthCheck>(policy).defaulter(defaults::machine_health_check).build()
+}
+
+/// The ClusterAddon kind, which has no older version.
+pub fn cluster_addon(policy: &Policy) -> Kind {
+    stored_as::<v1beta1::ClusterAddon>(policy).defaulter(defaults::cluster_addon).build()
 }
 
 fn stored_as<K>(policy: &Policy) -> KindBuilder<K>

@@ -26,6 +26,7 @@ pub mod samples;
 pub mod v1alpha1;
 pub mod v1beta1;
 mod validation;
+mod version_range;
 pub mod well_known;
 
 pub use inheritance::Inheritance;

@@ -9,6 +9,8 @@ pub mod finalizer {
     pub const MACHINE: &str = "machine.cluster.k8s.io";
     /// Holds a Cluster until its Machines and infrastructure are gone.
     pub const CLUSTER: &str = "cluster.cluster.k8s.io";
+    /// Holds a ClusterAddon with `deletionPolicy: Delete` until its objects are gone. Its controller adds this one.
+    pub const ADDON: &str = "cluster.k8s.io/addon";
     /// Kubernetes' own, on an object that was deleted with `--cascade=orphan`.
     pub const ORPHAN: &str = "orphan";
 }
@@ -29,7 +31,7 @@ pub mod annotation {
     pub const PAUSED: &str = "cluster.k8s.io/paused";
     /// With any non-empty value, makes a Machine the first to go when its set shrinks.
     pub const DELETE_MACHINE: &str = "cluster.k8s.io/delete-machine";
-    /// Makes admission refuse to delete a Cluster or a MachineDeployment.
+    /// Makes admission refuse to delete a Cluster or a MachineDeployment, and keeps an add-on's object from pruning.
     pub const PROTECT: &str = "cluster.k8s.io/protect";
     /// Deletes a Machine without draining its Node.
     pub const SKIP_DRAIN: &str = "cluster.k8s.io/skip-drain";
@@ -60,6 +62,9 @@ pub mod annotation {
     pub const CONVERSION_PREFIX: &str = "conversion.cluster.k8s.io/";
     /// Holds `providerConfig` on an object that uses that spelling at v1alpha1.
     pub const SPELLING: &str = "conversion.cluster.k8s.io/provider-spelling";
+
+    /// On an object in a workload cluster, one key with this prefix for each add-on that applies it.
+    pub const ADDON_PREFIX: &str = "addon.cluster.k8s.io/";
 
     /// On a Node, its Machine as `namespace/name`.
     pub const NODE_MACHINE: &str = "cluster.k8s.io/machine";

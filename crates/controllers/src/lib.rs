@@ -1,4 +1,4 @@
-//! The controllers for Clusters, Machines, MachineSets, MachineDeployments and MachineHealthChecks.
+//! The controllers for Clusters, Machines, MachineSets, MachineDeployments, MachineHealthChecks and ClusterAddons.
 //!
 //! Each one observes the caches, computes a plan with a pure function, and executes it. The rules are in the plans.
 //!
@@ -13,6 +13,7 @@
 //! # }
 //! ```
 
+mod addon;
 mod claim;
 mod cluster;
 mod crds;

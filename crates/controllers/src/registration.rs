@@ -1,6 +1,6 @@
 //! Each kind with its controller and its permissions.
 
-use crate::{cluster, health_check, machine, machine_deployment, machine_set};
+use crate::{addon, cluster, health_check, machine, machine_deployment, machine_set};
 use slipway_api::{Policy, kinds, well_known::GROUP};
 use slipway_operator::{Operator, Permission, Registration};
 use slipway_provider::Providers;
@@ -60,7 +60,9 @@ pub fn operator(settings: Settings) -> Operator {
 
     let checks = Registration::new(kinds::machine_health_check(&policy))
         .permits([ours("machines", &["delete"])])
-        .permits(workloads);
+        .permits(workloads.clone());
+    let addons =
+        Registration::new(kinds::cluster_addon(&policy)).permits([core("configmaps", &["get"])]).permits(workloads);
 
     let for_clusters = settings.clone();
     Operator::new("slipway")
@@ -70,4 +72,5 @@ pub fn operator(settings: Settings) -> Operator {
         .register(deployments.controller(machine_deployment::MachineDeployments::new))
         .register(Registration::new(kinds::machine_class(&policy)))
         .register(checks.controller(health_check::HealthChecks::new))
+        .register(addons.controller(addon::Addons::new))
 }

@@ -1,6 +1,7 @@
 //! The stored and preferred version.
 
 mod cluster;
+mod cluster_addon;
 mod machine;
 mod machine_class;
 mod machine_deployment;
@@ -13,6 +14,7 @@ mod strategy;
 mod template;
 
 pub use cluster::{ApiEndpoint, Cluster, ClusterNetwork, ClusterSpec, ClusterStatus, NetworkRanges};
+pub use cluster_addon::{AddonClusterStatus, AddonEntry, ClusterAddon, ClusterAddonSpec, ClusterAddonStatus};
 pub use machine::{Deletion, LastOperation, Machine, MachineSpec, MachineStatus, Versions};
 pub use machine_class::{MachineClass, MachineClassSpec};
 pub use machine_deployment::{MachineDeployment, MachineDeploymentSpec, MachineDeploymentStatus};

@@ -4,6 +4,7 @@
 //! the rules that are new: they only warn at v1alpha1, so that every old manifest still applies.
 
 mod cluster;
+mod cluster_addon;
 mod machine;
 mod machine_deployment;
 mod machine_health_check;
