@@ -9,6 +9,9 @@ const EVENT: Kind = Kind { name: "Event", ..SECRET };
 const WIDGET: Kind = Kind { api_version: "example.com/v1", name: "Widget", is_namespaced: true };
 const PAUSED: &str = "cluster.k8s.io/paused";
 
+/// Each of these tests starts several control planes. All at once, they can starve a small machine.
+static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
 async fn workload(builder: Builder) -> Site {
     Site { control_plane: builder.start().await.unwrap(), webhook_port: 0 }
 }
@@ -121,6 +124,7 @@ async fn faults_are_refused_with_their_reasons_and_defaults_are_safe() {
 
 #[tokio::test]
 async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_restarts() {
+    let _turn = TURN.lock().await;
     let ((site, manager), (old, new)) = tokio::join!(Site::installed(&[]), old_and_new());
     let (space, both) = (site.space().await, [&old, &new].map(|site| site.space_named("default")));
     for (name, site) in [("old", Some(&old)), ("new", Some(&new)), ("bare", None), ("mute", None), ("exec", None)] {
@@ -231,6 +235,7 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
 
 #[tokio::test]
 async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy() {
+    let _turn = TURN.lock().await;
     let (space, (old, new)) = tokio::join!(space(), old_and_new());
     let both = [&old, &new].map(|site| site.space_named("default"));
     enrol(&space, "old", Some(&old)).await;
@@ -306,6 +311,7 @@ async fn upgraded(old: &ControlPlane) -> Site {
 
 #[tokio::test]
 async fn an_upgrade_switches_the_variant() {
+    let _turn = TURN.lock().await;
     let (space, old) = tokio::join!(space(), workload(ControlPlane::builder().kubernetes_version("1.17")));
     enrol(&space, "c", Some(&old)).await;
     let budget = |api_version| Kind { api_version, name: "PodDisruptionBudget", is_namespaced: true };
