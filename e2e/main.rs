@@ -18,6 +18,7 @@ mod install;
 mod machines;
 mod main_job;
 mod manager;
+mod migration;
 mod mixed_clients;
 mod offline;
 mod parity;

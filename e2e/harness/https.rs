@@ -13,20 +13,25 @@ type Handler = Arc<dyn Fn(&str, Value) -> (u16, Value) + Send + Sync>;
 
 /// Serves until the test ends. Returns the port and the certificate.
 pub async fn serve_https(handler: impl Fn(&str, Value) -> (u16, Value) + Send + Sync + 'static) -> (u16, String) {
-    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    #[expect(deprecated, reason = "ring is the only provider that is built")]
-    let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
-    let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
-    let key = identity.signing_key.serialize_der().try_into().unwrap();
-    let config = config.with_no_client_auth().with_single_cert(vec![identity.cert.der().clone()], key).unwrap();
-    let (tls, listener) = (TlsAcceptor::from(Arc::new(config)), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let ((tls, certificate), listener) = (self_signed_tls(), TcpListener::bind("127.0.0.1:0").await.unwrap());
     let (port, handler): (u16, Handler) = (listener.local_addr().unwrap().port(), Arc::new(handler));
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
             tokio::spawn(answer(tls.clone(), stream, handler.clone()));
         }
     });
-    (port, identity.cert.pem())
+    (port, certificate)
+}
+
+/// An acceptor for 127.0.0.1, and its certificate.
+pub fn self_signed_tls() -> (TlsAcceptor, String) {
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    #[expect(deprecated, reason = "ring is the only provider that is built")]
+    let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
+    let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+    let key = identity.signing_key.serialize_der().try_into().unwrap();
+    let config = config.with_no_client_auth().with_single_cert(vec![identity.cert.der().clone()], key).unwrap();
+    (TlsAcceptor::from(Arc::new(config)), identity.cert.pem())
 }
 
 async fn answer(tls: TlsAcceptor, stream: TcpStream, handler: Handler) -> std::io::Result<()> {

@@ -42,3 +42,8 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<(
     let (operator, installation) = args.resolve()?;
     Ok(operator.install(&connection.client().await?, installation, |applied| drop(output::print(applied))).await?)
 }
+
+/// For commands that remove an installation, and find out for themselves where it is.
+pub(crate) fn any() -> anyhow::Result<(Operator, Installation)> {
+    Ok((operator(providers::settings(&[])), Installation::in_pods(DEFAULT_NAMESPACE, "slipway")?))
+}

@@ -11,6 +11,7 @@ mod lists;
 mod logs;
 mod manager;
 mod manifests;
+mod migrate;
 mod output;
 mod poll;
 mod providers;
@@ -54,6 +55,9 @@ enum Command {
     Manifests(manifests::Args),
     /// Serve the webhooks and run the controllers.
     Manager(manager::Args),
+    /// Move a live API from an aggregated server, or from older CRDs, with nothing lost.
+    #[command(subcommand)]
+    Migrate(Box<migrate::Command>),
     /// Follow, undo, restart, pause or resume a MachineDeployment's rollout.
     #[command(subcommand)]
     Rollout(rollout::Command),
@@ -79,6 +83,7 @@ async fn main() -> ExitCode {
         Command::Install(args) => install::run(args, &connection).await,
         Command::Manifests(args) => manifests::run(args),
         Command::Manager(args) => manager::run(args, &connection).await,
+        Command::Migrate(command) => migrate::run(*command, &connection).await,
         Command::Rollout(command) => rollout::run(command, &connection).await,
         Command::Status(args) => status::run(args, &connection).await,
         Command::Uninstall(args) => uninstall::run(args, &connection).await,

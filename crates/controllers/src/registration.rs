@@ -70,6 +70,7 @@ pub fn operator(settings: Settings) -> Operator {
 
     let for_clusters = settings.clone();
     Operator::new("slipway")
+        .needs_migration_from("v1alpha1")
         .register(clusters.controller(|context| cluster::Clusters::new(context, for_clusters)))
         .register(machines.controller(|context| machine::Machines::new(context, settings)))
         .register(sets.controller(machine_set::MachineSets::new))

@@ -46,4 +46,5 @@ pub use fault::{Fault, Faults};
 pub use kind::{Kind, KindBuilder};
 pub use opaque::Opaque;
 pub use path::Path;
+pub use schema::Pruner;
 pub use selector::{LabelSelector, Requirement};

@@ -41,6 +41,22 @@ impl Misfits {
     }
 }
 
+/// Removes from a value all that a CRD with this schema would drop or refuse for its type.
+#[derive(Clone, Debug)]
+pub struct Pruner(Schema);
+
+impl Pruner {
+    /// The pruner for a structural schema.
+    pub fn new(schema: &JSONSchemaProps) -> Self {
+        Self(schema.into())
+    }
+
+    /// Removes unknown fields, nulls and values of the wrong type.
+    pub fn prune(&self, value: &mut Value) {
+        self.0.sift(value);
+    }
+}
+
 impl From<&JSONSchemaProps> for Schema {
     fn from(props: &JSONSchemaProps) -> Self {
         let shape = match (props.type_.as_deref(), props.format.as_deref()) {

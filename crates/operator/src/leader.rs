@@ -15,6 +15,53 @@ const LEASE_SECONDS: u16 = 15;
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RETRY_PERIOD: Duration = Duration::from_secs(2);
 
+/// Why [`exclusively`] did not finish its work.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LeaseError {
+    /// Another process is at work. This is its host name, and a random number.
+    #[error("{0} holds the Lease")]
+    Held(String),
+    /// The Lease could not be renewed, so the work was stopped before another process could take it.
+    #[error("lost the Lease")]
+    Lost,
+    /// The Lease could not be read or written.
+    #[error("cannot take the Lease")]
+    Request(#[source] Box<kube::Error>),
+}
+
+/// Does `work` while holding a Lease, or fails if a live process holds it.
+///
+/// A holder that has died shows only by not renewing. That takes a while, so `on_wait` is told who it is.
+pub async fn exclusively<T>(
+    client: Client,
+    namespace: &str,
+    name: String,
+    on_wait: impl FnOnce(&str),
+    work: impl Future<Output = T>,
+) -> Result<T, LeaseError> {
+    let (mut elector, mut on_wait, mut first_seen) = (Elector::new(client, namespace, name), Some(on_wait), None);
+    loop {
+        match (elector.take_or_renew().await, &elector.seen) {
+            (Ok(true), _) => break,
+            (Ok(false), Some((lease, since))) if *first_seen.get_or_insert(*since) != *since => {
+                return Err(LeaseError::Held(holder(lease).to_owned()));
+            }
+            (Ok(false), Some((lease, _))) => on_wait.take().into_iter().for_each(|tell| tell(holder(lease))),
+            (Err(kube::Error::Api(status)), _) if status.code == 409 => {}
+            (result, _) => drop(result.map_err(|error| LeaseError::Request(Box::new(error)))?),
+        }
+        sleep(RETRY_PERIOD / 4).await;
+    }
+    let result = tokio::select! {
+        biased;
+        () = elector.hold() => Err(LeaseError::Lost),
+        done = work => Ok(done),
+    };
+    elector.release().await;
+    result
+}
+
 pub(crate) struct Elector {
     leases: Api<Lease>,
     name: String,

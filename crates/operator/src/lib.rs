@@ -34,6 +34,7 @@ mod cache;
 mod certificates;
 mod control;
 mod endpoints;
+mod hold;
 mod install;
 mod leader;
 mod manager;
@@ -44,7 +45,9 @@ mod webhook;
 
 pub use cache::{Cache, Cached, Index, Key};
 pub use control::{Context, Controller, EventType, Next, Queue, ReconcileError, WriteError, Writer};
+pub use hold::{MIGRATION_ANNOTATION, MIGRATION_LOCK_PATH, MIGRATION_USER};
 pub use install::InstallError;
+pub use leader::{LeaseError, exclusively};
 pub use manager::{ManagerError, ManagerOptions};
 pub use manifests::{Installation, InstallationError, KubernetesVersion};
 pub use registration::{Operator, Permission, Registration};

@@ -5,6 +5,7 @@ use crate::{
     certificates::{Keeper, ServingCertificate},
     control::Runner,
     endpoints,
+    hold::Hold,
     leader::Elector,
     metrics::Metrics,
     webhook::{Routes, Server},
@@ -151,11 +152,15 @@ impl Operator {
     ) -> ManagerError {
         let namespace = announced.wait_for(Option::is_some).await.ok().and_then(|namespace| namespace.clone());
         let Some(namespace) = namespace else { return ManagerError::Crashed };
-        let prepare = |it: &mut crate::Registration| Some(it.controller.take()?(context, it.controller_name()));
-        let runners: Vec<Runner> = self.registrations.iter_mut().filter_map(prepare).collect();
-        if runners.is_empty() {
+        if self.controller_names().is_empty() {
             return pending().await;
         }
+        // No cache starts before this, so that none can lack what a migration brings.
+        let mut hold = Hold::new(context.client().clone(), self.signs());
+        hold.until(false).await;
+        let prepare = |it: &mut crate::Registration| Some(it.controller.take()?(context, it.controller_name()));
+        let runners: Vec<Runner> = self.registrations.iter_mut().filter_map(prepare).collect();
+
         let run = async {
             context.caches_synced().await;
             if leader_elect {
@@ -165,6 +170,7 @@ impl Operator {
         };
         tokio::select! {
             error = run => error,
+            () = hold.govern(context) => ManagerError::Crashed,
             _ = announced.changed(), if leader_elect => ManagerError::Moved,
         }
     }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 pub struct Operator {
     pub(crate) name: String,
     pub(crate) registrations: Vec<Registration>,
+    pub(crate) older_version: Option<String>,
 }
 
 /// One kind, with its controller and what that may do.
@@ -39,13 +40,20 @@ impl Permission {
 impl Operator {
     /// An operator with no kinds yet. `name` is a DNS label, and starts the name of everything that it installs.
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), registrations: Vec::new() }
+        Self { name: name.to_owned(), registrations: Vec::new(), older_version: None }
     }
 
     /// Adds a kind.
     pub fn register(mut self, registration: Registration) -> Self {
         self.registrations.push(registration);
         self
+    }
+
+    /// Says that CRDs which store `version` are a predecessor's, and need a migration.
+    ///
+    /// Until then an install is refused and the controllers stay idle, as they do while an aggregated server has the group.
+    pub fn needs_migration_from(self, version: &str) -> Self {
+        Self { older_version: Some(version.to_owned()), ..self }
     }
 
     /// The registered kinds.

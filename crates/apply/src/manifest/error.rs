@@ -38,6 +38,9 @@ pub enum Cause {
     /// A document or a list item is a scalar or a sequence.
     #[error("expected an object with an apiVersion and a kind, or a list of them under `items`")]
     NotAnObject,
+    /// One document was expected.
+    #[error("expected exactly one document")]
+    NotOneDocument,
     /// An object does not say what it is.
     #[error("{0}: must be set, as a string")]
     Missing(&'static str),

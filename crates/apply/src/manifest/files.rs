@@ -1,6 +1,7 @@
 //! Finds and opens the files that `-f` names.
 
-use super::{Cause, Input, Origin, limits};
+use super::{Cause, Input, Origin, ReadError, limits};
+use serde_json::Value;
 use std::{
     fs::{self, File},
     io::{self, Read},
@@ -53,10 +54,31 @@ impl Input {
     }
 
     fn add_stream(&mut self, name: &str, stream: io::Result<impl Read>) {
-        let mut bytes = Vec::new();
-        match stream.and_then(|stream| stream.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes)) {
-            Ok(_) => self.add(name, &bytes),
-            Err(error) => self.refuse(Origin::file(name), Cause::Io(error)),
+        match bytes_of(name, stream) {
+            Ok(bytes) => self.add(name, &bytes),
+            Err(error) => self.errors.push(error),
         }
     }
+}
+
+/// Reads a file, or `-` for stdin, that holds one JSON or YAML document of any shape.
+pub fn read_document(path: &Path) -> Result<Value, ReadError> {
+    let name = if path.as_os_str() == "-" { "<stdin>".into() } else { path.to_string_lossy() };
+    let bytes = if path.as_os_str() == "-" {
+        bytes_of(&name, Ok(io::stdin().lock()))
+    } else {
+        bytes_of(&name, File::open(path))
+    };
+    let mut documents = super::documents(&name, &bytes?).into_iter().collect::<Result<Vec<_>, _>>()?;
+    documents.retain(|(document, _)| !document.value.is_null());
+    match <[_; 1]>::try_from(documents) {
+        Ok([(document, _)]) => Ok(document.value),
+        Err(_) => Err(ReadError { origin: Origin::file(&name), cause: Cause::NotOneDocument }),
+    }
+}
+
+fn bytes_of(name: &str, stream: io::Result<impl Read>) -> Result<Vec<u8>, ReadError> {
+    let mut bytes = Vec::new();
+    let read = stream.and_then(|stream| stream.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|error| ReadError { origin: Origin::file(name), cause: Cause::Io(error) })
 }

@@ -19,7 +19,7 @@ mod tests;
 mod yaml;
 
 pub use error::{Cause, ReadError};
-pub use files::{Folders, read};
+pub use files::{Folders, read, read_document};
 pub use origin::Origin;
 
 use serde_json::Value;
@@ -63,23 +63,33 @@ pub fn parse(name: &str, bytes: &[u8]) -> Input {
     input
 }
 
+fn documents(name: &str, bytes: &[u8]) -> Vec<Result<(document::Document, Origin), ReadError>> {
+    let file = Origin::file(name);
+    if bytes.len() > limits::FILE_BYTES {
+        return vec![Err(ReadError { origin: file, cause: Cause::TooLarge })];
+    }
+    // A byte-order mark overrides the encoding.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed || text.contains('\0') {
+        let before = text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default();
+        return vec![Err(ReadError { origin: file.at_line(1 + before.matches('\n').count()), cause: Cause::NotText })];
+    }
+    let locate = |(index, document): (usize, Result<document::Document, document::Flaw>)| {
+        let origin = file.in_document(index + 1);
+        let document =
+            document.map_err(|flaw| ReadError { origin: origin.at_line(flaw.line), cause: flaw.explain(&text) })?;
+        let origin = origin.at_line(document.line);
+        Ok((document, origin))
+    };
+    document::split(&text).into_iter().enumerate().map(locate).collect()
+}
+
 impl Input {
     fn add(&mut self, name: &str, bytes: &[u8]) {
-        let file = Origin::file(name);
-        if bytes.len() > limits::FILE_BYTES {
-            return self.refuse(file, Cause::TooLarge);
-        }
-        // A byte-order mark overrides the encoding.
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        if is_malformed || text.contains('\0') {
-            let before = text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default();
-            return self.refuse(file.at_line(1 + before.matches('\n').count()), Cause::NotText);
-        }
-        for (index, document) in document::split(&text).into_iter().enumerate() {
-            let origin = file.in_document(index + 1);
+        for document in documents(name, bytes) {
             match document {
-                Ok(document) => self.unpack(document.value, origin.at_line(document.line), &document.item_lines),
-                Err(flaw) => self.refuse(origin.at_line(flaw.line), flaw.explain(&text)),
+                Ok((document, origin)) => self.unpack(document.value, origin, &document.item_lines),
+                Err(error) => self.errors.push(error),
             }
         }
     }

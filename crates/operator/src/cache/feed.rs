@@ -24,8 +24,10 @@ impl<K: Cached> Cache<K> {
     /// A panic in an index must not leave the cache frozen, so it costs a new list instead.
     pub(super) async fn feed(self) {
         loop {
-            AssertUnwindSafe(self.follow_watch()).catch_unwind().await.ok();
-            sleep(Duration::from_secs(1)).await;
+            tokio::select! {
+                _ = AssertUnwindSafe(self.follow_watch()).catch_unwind() => sleep(Duration::from_secs(1)).await,
+                () = self.0.relist.notified() => {}
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use parking_lot::RwLock;
 use serde::{Serialize, de::DeserializeOwned};
 use std::{fmt::Debug, sync::Arc};
 use store::Store;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 /// A type that a [`Cache`] can hold. It may leave out the fields that nobody reads.
@@ -37,6 +37,7 @@ struct Shared<K> {
     store: RwLock<Store<K>>,
     listeners: RwLock<Vec<Listener<K>>>,
     progress: watch::Sender<Progress>,
+    relist: Notify,
     stop: CancellationToken,
 }
 
@@ -53,8 +54,8 @@ struct Progress {
 impl<K: Cached> Cache<K> {
     /// Lists and watches the kind until `stop` is cancelled. Controllers get theirs from a [`Context`](crate::Context).
     pub fn start(client: Client, stop: CancellationToken) -> Self {
-        let (store, listeners, progress) = Default::default();
-        let cache = Self(Arc::new(Shared { client, store, listeners, progress, stop: stop.clone() }));
+        let (store, listeners, progress, relist) = Default::default();
+        let cache = Self(Arc::new(Shared { client, store, listeners, progress, relist, stop: stop.clone() }));
         tokio::spawn(stop.run_until_cancelled_owned(cache.clone().feed()));
         cache
     }
@@ -97,6 +98,13 @@ impl<K: Cached> Cache<K> {
     /// Waits for the first full list, or until the cache is stopped.
     pub async fn synced(&self) {
         self.wait(|progress| progress.list_finished > 0).await;
+    }
+
+    /// Drops the watch, and waits until a new list has been read.
+    pub(crate) fn list_again(&self) -> impl Future<Output = ()> + use<K> {
+        let (cache, lists_before) = (self.clone(), self.0.progress.borrow().lists_started);
+        self.0.relist.notify_one();
+        async move { cache.wait(|progress| progress.list_finished > lists_before).await }
     }
 
     pub(crate) fn stopper(&self) -> &CancellationToken {

@@ -168,7 +168,7 @@ fn secret_entries(credentials: &mut Credentials) -> [(&'static str, &mut String)
 }
 
 /// Watches by name, so that RBAC can grant this object alone.
-fn changes(api: Api<PartialObjectMeta<DynamicObject>>, name: &str) -> BoxStream<'static, ()> {
+pub(crate) fn changes(api: Api<PartialObjectMeta<DynamicObject>>, name: &str) -> BoxStream<'static, ()> {
     let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
     watcher::watcher(api, config).default_backoff().filter_map(async |event| event.ok().map(drop)).boxed()
 }

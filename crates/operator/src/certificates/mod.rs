@@ -4,7 +4,7 @@ mod authority;
 mod keeper;
 mod targets;
 
-pub(crate) use keeper::Keeper;
+pub(crate) use keeper::{Keeper, changes};
 pub(crate) use targets::installed_namespace;
 
 use parking_lot::RwLock;

@@ -9,7 +9,10 @@ use std::{
     collections::HashMap,
     sync::Arc,
 };
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+
+type Relister = Box<dyn Fn() -> BoxFuture<'static, ()> + Send>;
 
 /// Gives controllers their client and caches when they are made.
 pub struct Context {
@@ -19,12 +22,15 @@ pub struct Context {
     pub(crate) metrics: Arc<Metrics>,
     shared: Mutex<HashMap<TypeId, Box<dyn Any + Send>>>,
     unsynced: Mutex<Vec<BoxFuture<'static, ()>>>,
+    relisters: Mutex<Vec<Relister>>,
+    /// No reconcile begins while this is true.
+    pub(crate) is_held: watch::Sender<bool>,
 }
 
 impl Context {
     pub(crate) fn new(client: Client, field_manager: &str, metrics: Arc<Metrics>, stop: CancellationToken) -> Self {
-        let (shared, unsynced) = Default::default();
-        Self { client, stop, field_manager: field_manager.into(), metrics, shared, unsynced }
+        let (shared, unsynced, relisters, is_held) = Default::default();
+        Self { client, stop, field_manager: field_manager.into(), metrics, shared, unsynced, relisters, is_held }
     }
 
     /// A client that never retries by itself, since a repeated create or eviction is not harmless.
@@ -43,6 +49,8 @@ impl Context {
             let cache = Cache::<K>::start(self.client.clone(), self.stopping());
             let waiting = cache.clone();
             self.unsynced.lock().push(Box::pin(async move { waiting.synced().await }));
+            let relisted = cache.clone();
+            self.relisters.lock().push(Box::new(move || Box::pin(relisted.list_again())));
             cache
         })
     }
@@ -55,6 +63,11 @@ impl Context {
             self.shared.lock().insert(TypeId::of::<T>(), Box::new(value.clone()));
             value
         })
+    }
+
+    pub(crate) async fn list_again(&self) {
+        let lists = Vec::from_iter(self.relisters.lock().iter().map(|relist| relist()));
+        join_all(lists).await;
     }
 
     pub(crate) async fn caches_synced(&self) {

@@ -12,7 +12,7 @@ use std::{
     time::Instant,
 };
 use tokio::{
-    sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore},
+    sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, watch},
     task::JoinSet,
 };
 use tracing::{Instrument, debug, info_span, warn};
@@ -32,6 +32,7 @@ struct Running<C: Controller> {
     groups: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
     field_manager: Arc<str>,
     metrics: Arc<Metrics>,
+    is_held: watch::Receiver<bool>,
 }
 
 pub(crate) fn prepare<C: Controller>(controller: C, name: String, context: &Context) -> Runner {
@@ -44,6 +45,7 @@ pub(crate) fn prepare<C: Controller>(controller: C, name: String, context: &Cont
         groups: Mutex::default(),
         field_manager: context.field_manager.clone(),
         metrics: context.metrics.clone(),
+        is_held: context.is_held.subscribe(),
     };
     Box::pin(Arc::new(running).run())
 }
@@ -66,6 +68,7 @@ impl<C: Controller> Running<C> {
 
     async fn serve(self: Arc<Self>, key: Key, worker: OwnedSemaphorePermit) {
         let (_turn, worker) = self.take_turn(&key, worker).await;
+        self.is_held.clone().wait_for(|is_held| !is_held).await.ok();
         // Read after the wait, so that it shows what the group's last reconcile wrote.
         let Some(object) = self.cache.get(&key) else { return self.queue.finish(key, Outcome::Done(Next::ON_CHANGE)) };
         let observed_version = object.meta().resource_version.clone();

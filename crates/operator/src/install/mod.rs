@@ -17,6 +17,12 @@ pub enum InstallError {
     /// The cluster's version is not supported.
     #[error(transparent)]
     Unsupported(#[from] InstallationError),
+    /// The group's objects are somewhere that an install would hide or damage.
+    #[error("{0}, so nothing was installed. See `slipway migrate plan`, and install with `slipway migrate run`")]
+    NeedsMigration(String),
+    /// The CRDs hold a migration's copies, which only its rollback can remove safely.
+    #[error("a migration is under way; use `slipway migrate rollback`")]
+    MidMigration,
     /// An object could not be written or deleted.
     #[error("{object}")]
     #[non_exhaustive]
@@ -50,25 +56,18 @@ impl Operator {
         mut report: impl FnMut(Applied),
     ) -> Result<(), InstallError> {
         let installation = installation.for_server(client).await?;
+        if let Some(reason) = self.signs().find(client).await.map_err(InstallError::read)? {
+            return Err(InstallError::NeedsMigration(reason));
+        }
         let superseded = self.superseded_by(&installation, client).await.map_err(InstallError::read)?;
-        self.apply_manifests(client, &self.manifests(&installation), &mut report).await?;
-        delete(&self.applier(client).await?, &superseded, &mut report).await
-    }
-
-    /// Applies objects as [`install`](Self::install) does, so that a later install owns their fields.
-    pub async fn apply_manifests(
-        &self,
-        client: &Client,
-        manifests: &[Value],
-        mut report: impl FnMut(Applied),
-    ) -> Result<(), InstallError> {
-        for (object, outcome) in manifests.iter().zip(self.applier(client).await?.apply(manifests).await) {
+        let (applier, manifests) = (self.installer(client).await?, self.manifests(&installation));
+        for (object, outcome) in manifests.iter().zip(applier.apply(&manifests).await) {
             match outcome {
                 Err(ApplyError::Skipped) => {}
                 outcome => report(outcome.map_err(|error| InstallError::of(object, error))?),
             }
         }
-        Ok(())
+        delete(&applier, &superseded, &mut report).await
     }
 
     /// The Deployment and its companions that `installation` will not replace. Left running, they would be a second
@@ -78,7 +77,8 @@ impl Operator {
         Ok(earlier.map(|earlier| self.workload_manifests(&installation.moved_to_pods_in(earlier))).unwrap_or_default())
     }
 
-    async fn applier(&self, client: &Client) -> Result<Applier, InstallError> {
+    /// Applies as [`install`](Self::install) does, so that a later install owns the fields.
+    pub async fn installer(&self, client: &Client) -> Result<Applier, InstallError> {
         let mut options = Options::new(&format!("{}-install", self.name));
         (options.force_conflicts, options.report_changes, options.stop_on_error) = (true, true, true);
         Applier::connect(client.clone(), options).await.map_err(InstallError::read)

@@ -1,7 +1,7 @@
 //! Uninstalls, whether or not a manager is running.
 
 use super::{InstallError, delete};
-use crate::{Installation, Operator, manifests::NAME_LABEL};
+use crate::{Installation, MIGRATION_ANNOTATION, Operator, manifests::NAME_LABEL};
 use k8s_openapi::{
     api::rbac::v1::ClusterRoleBinding,
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd,
@@ -26,30 +26,43 @@ impl Operator {
         patience: Duration,
         mut report: impl FnMut(Applied),
     ) -> Result<(), InstallError> {
-        let (applier, started) = (self.applier(client).await?, Instant::now());
-        let namespace = self.bound_namespace(client).await.map_err(InstallError::read)?;
-        let installation = Installation::in_pods(namespace.as_deref().unwrap_or("default"), "any")?;
-        let mut rest = self.manifests(&installation.for_server(client).await?);
-        rest.retain(|it| !["Namespace", "CustomResourceDefinition"].iter().any(|kind| it["kind"] == *kind));
-        rest.retain(|it| namespace.is_some() || it["metadata"]["namespace"].is_null());
-        let webhooks: Vec<Value> = rest.extract_if(.., |it| it["webhooks"].is_array()).collect();
-
-        // A deleted CRD takes no more objects, so none gets in unchecked once the webhooks are gone.
+        let (applier, started) = (self.installer(client).await?, Instant::now());
         let crds = self.installed_crds(client).await.map_err(InstallError::read)?;
+        if crds.iter().any(|crd| crd.annotations().contains_key(MIGRATION_ANNOTATION)) {
+            return Err(InstallError::MidMigration);
+        }
+        // A deleted CRD takes no more objects, so none gets in unchecked once the webhooks are gone.
         delete(&applier, &Vec::from_iter(crds.iter().map(|crd| json!(crd))), &mut report).await?;
-        delete(&applier, &webhooks, &mut report).await?;
+        self.remove_webhooks(client, &mut report).await?;
         while let Some(holdup) = self.release_objects(client).await.map_err(InstallError::read)? {
             if started.elapsed() >= patience {
                 return Err(InstallError::Held(holdup));
             }
             sleep(Duration::from_millis(200)).await;
         }
+        self.remove_manager(client, report).await
+    }
+
+    /// Deletes the admission webhooks' registration.
+    pub async fn remove_webhooks(&self, client: &Client, mut report: impl FnMut(Applied)) -> Result<(), InstallError> {
+        let mut webhooks = self.manifests(&Installation::in_pods("default", "any")?);
+        webhooks.retain(is_webhooks);
+        delete(&self.installer(client).await?, &webhooks, &mut report).await
+    }
+
+    /// Deletes the manager with its rights, its certificate and its Lease, wherever it was installed.
+    pub async fn remove_manager(&self, client: &Client, mut report: impl FnMut(Applied)) -> Result<(), InstallError> {
+        let namespace = self.bound_namespace(client).await.map_err(InstallError::read)?;
+        let installation = Installation::in_pods(namespace.as_deref().unwrap_or("default"), "any")?;
+        let mut objects = self.manifests(&installation.for_server(client).await?);
+        objects.retain(|it| !is_webhooks(it) && it["kind"] != "Namespace" && it["kind"] != "CustomResourceDefinition");
+        objects.retain(|it| namespace.is_some() || it["metadata"]["namespace"].is_null());
 
         // The manager goes before what it would write again, and the record of its namespace goes last.
-        let binding: Vec<Value> = rest.extract_if(.., |it| it["kind"] == "ClusterRoleBinding").collect();
-        rest.reverse();
-        rest.extend(namespace.iter().flat_map(|namespace| self.made_by_manager(namespace)).chain(binding));
-        delete(&applier, &rest, &mut report).await
+        let binding: Vec<Value> = objects.extract_if(.., |it| it["kind"] == "ClusterRoleBinding").collect();
+        objects.reverse();
+        objects.extend(namespace.iter().flat_map(|namespace| self.made_by_manager(namespace)).chain(binding));
+        delete(&self.installer(client).await?, &objects, &mut report).await
     }
 
     async fn bound_namespace(&self, client: &Client) -> kube::Result<Option<String>> {
@@ -107,4 +120,8 @@ impl Operator {
         }
         Ok(holdup)
     }
+}
+
+fn is_webhooks(object: &Value) -> bool {
+    object["webhooks"].is_array()
 }

@@ -42,6 +42,8 @@ fn cluster_rules(operator: &Operator) -> Vec<Value> {
         only(operator.kinds().map(crd_name), rule("apiextensions.k8s.io", "customresourcedefinitions", verbs)),
         configuration("mutatingwebhookconfigurations"),
         configuration("validatingwebhookconfigurations"),
+        // To tell whether an aggregated server still has the group.
+        only(operator.api_services(), rule("apiregistration.k8s.io", "apiservices", ["get", "list", "watch"])),
     ];
     registered.chain(own).collect()
 }

@@ -44,6 +44,11 @@ impl Feature {
 }
 
 impl KubernetesVersion {
+    /// Whether its admission webhooks can have `matchConditions`.
+    pub fn has_match_conditions(self) -> bool {
+        self.has(Feature::MatchConditions)
+    }
+
     pub(super) fn has(self, feature: Feature) -> bool {
         self >= Self { major: 1, minor: feature.since() }
     }

@@ -1,6 +1,6 @@
 //! Answers admission reviews.
 
-use super::{RESERVED_KEY, Rejection, Review};
+use super::{RESERVED_KEY, Rejection, Review, lock::User};
 use k8s_openapi::ByteString;
 use kube::core::{GroupVersionResource, admission::Operation};
 use serde::Deserialize;
@@ -30,6 +30,8 @@ struct AdmissionRequest<'a> {
     #[serde(borrow)]
     old_object: Option<&'a RawValue>,
     options: Option<Options>,
+    #[serde(default)]
+    user_info: User,
 }
 
 #[derive(Deserialize)]
@@ -91,6 +93,8 @@ fn answer(
 ) -> Result<Vec<u8>, Rejection> {
     let without_key;
     let (decision, request) = match Review::parse(body, API_VERSION, KIND) {
+        // A migration carries objects as they are, however they break today's rules.
+        Ok(request @ AdmissionRequest { .. }) if request.user_info.is_migrator() => (Ok(Default::default()), request),
         Ok(request) => (decide(&request), request),
         Err(rejection) => {
             let text = str::from_utf8(body).ok().filter(|text| text.contains(RESERVED_KEY)).ok_or(rejection)?;

@@ -5,6 +5,7 @@ mod body;
 mod calls;
 mod conversion;
 mod limits;
+mod lock;
 mod memory;
 mod places;
 mod review;

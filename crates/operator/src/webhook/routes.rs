@@ -4,10 +4,10 @@ use super::{
     LIMITS, Limits, Rejection, admission,
     body::{self, Chunks},
     calls::Calls,
-    conversion,
+    conversion, lock,
     memory::{Memory, Share},
 };
-use crate::{Operator, metrics::Metrics, registration::crd_name};
+use crate::{MIGRATION_LOCK_PATH, Operator, metrics::Metrics, registration::crd_name};
 use bytes::Bytes;
 use futures::StreamExt;
 use http::{
@@ -32,6 +32,7 @@ pub(crate) enum Hook {
     Mutate,
     Validate,
     Convert,
+    Lock,
 }
 
 impl Hook {
@@ -40,11 +41,12 @@ impl Hook {
             Self::Mutate => "mutate",
             Self::Validate => "validate",
             Self::Convert => "convert",
+            Self::Lock => "lock",
         }
     }
 
     pub(crate) fn path(self, kind: &Kind) -> String {
-        format!("/{}/{}", self.verb(), crd_name(kind))
+        if self == Self::Lock { MIGRATION_LOCK_PATH.to_owned() } else { format!("/{}/{}", self.verb(), crd_name(kind)) }
     }
 
     fn review(self, kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec<u8>, Rejection> {
@@ -52,6 +54,7 @@ impl Hook {
             Self::Mutate => admission::mutate(kind, controller, body),
             Self::Validate => admission::validate(kind, controller, body),
             Self::Convert => conversion::convert(kind, body),
+            Self::Lock => lock::answer(body),
         }
     }
 }
@@ -72,7 +75,7 @@ impl Routes {
 
     pub(super) fn within(limits: Limits, operator: &Operator, metrics: Arc<Metrics>) -> Self {
         let kinds = operator.registrations.iter().map(|registration| &registration.kind);
-        let hooks = [Hook::Mutate, Hook::Validate, Hook::Convert];
+        let hooks = [Hook::Mutate, Hook::Validate, Hook::Convert, Hook::Lock];
         Self {
             by_path: kinds.flat_map(|kind| hooks.map(|hook| (hook.path(kind), (hook, kind.clone())))).collect(),
             controller: operator.field_manager().into(),

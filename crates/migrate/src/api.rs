@@ -1,0 +1,155 @@
+//! Requests on plain JSON, which ride out the errors that a changing API gives for a moment.
+
+use crate::{
+    Error,
+    object::{Key, Objects, Resource, text},
+};
+use futures::{StreamExt, TryStreamExt, stream};
+use http::{Method, Request, header};
+use kube::Client;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use slipway_operator::describe;
+use std::{fmt::Display, time::Duration};
+use tokio::time::{sleep, timeout};
+
+const CONCURRENCY: usize = 16;
+const PAUSES_MS: [u64; 7] = [100, 200, 400, 800, 1600, 3200, 5000];
+/// Longer than the API server works on a request.
+const TIMEOUT: Duration = Duration::from_secs(65);
+const JSON: &str = "application/json";
+const METADATA_OR_JSON: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+#[derive(Clone)]
+pub(crate) struct Api(pub(crate) Client);
+
+pub(crate) fn escaped(text: &str) -> impl Display {
+    utf8_percent_encode(text, RESERVED)
+}
+
+/// Runs the calls several at a time, up to the first error.
+pub(crate) async fn all<T>(
+    calls: impl IntoIterator<Item = impl Future<Output = Result<T, Error>>>,
+) -> Result<Vec<T>, Error> {
+    stream::iter(calls).buffered(CONCURRENCY).try_collect().await
+}
+
+/// `None` in place of a 404.
+pub(crate) fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(error) if error.code() == Some(404) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+impl Api {
+    pub(crate) async fn get(&self, url: &str) -> Result<Option<Value>, Error> {
+        found(self.send(Method::GET, url, JSON, &Value::Null).await)
+    }
+
+    pub(crate) async fn create(&self, url: &str, object: &Value) -> Result<Value, Error> {
+        self.send(Method::POST, url, JSON, object).await
+    }
+
+    pub(crate) async fn replace(&self, url: &str, object: &Value) -> Result<Value, Error> {
+        self.send(Method::PUT, url, JSON, object).await
+    }
+
+    pub(crate) async fn patch(&self, url: &str, merge_patch: &Value) -> Result<Value, Error> {
+        self.send(Method::PATCH, url, JSON, merge_patch).await
+    }
+
+    /// An object that is gone already is no error.
+    pub(crate) async fn delete(&self, url: &str, propagation: &str) -> Result<(), Error> {
+        found(self.send(Method::DELETE, url, JSON, &json!({"propagationPolicy": propagation})).await).map(drop)
+    }
+
+    /// Reads an object, changes it and writes it back, again if another write gets in between. It may be missing.
+    pub(crate) async fn edit(&self, url: &str, change: impl Fn(&mut Value)) -> Result<(), Error> {
+        let mut attempts = 1..10;
+        while let Some(before) = self.get(url).await? {
+            let mut after = before.clone();
+            change(&mut after);
+            if after == before {
+                break;
+            }
+            match found(self.replace(url, &after).await) {
+                Err(error) if error.code() == Some(409) && attempts.next().is_some() => {}
+                result => return result.map(drop),
+            }
+        }
+        Ok(())
+    }
+
+    /// Every object of the kinds.
+    pub(crate) async fn objects(&self, kinds: &[Resource]) -> Result<Objects, Error> {
+        let lists = all(kinds.iter().map(|kind| self.list(kind))).await?;
+        Ok(lists.into_iter().flat_map(|(objects, _)| objects).map(|object| (Key::of(&object), object)).collect())
+    }
+
+    /// The objects, and the resourceVersion to watch from.
+    pub(crate) async fn list(&self, kind: &Resource) -> Result<(Vec<Value>, String), Error> {
+        self.pages(kind, JSON, |_| true).await
+    }
+
+    /// The metadata of the objects that are `wanted`.
+    pub(crate) async fn search(&self, kind: &Resource, wanted: impl Fn(&Value) -> bool) -> Result<Vec<Value>, Error> {
+        Ok(self.pages(kind, METADATA_OR_JSON, wanted).await?.0)
+    }
+
+    async fn pages(
+        &self,
+        kind: &Resource,
+        accept: &str,
+        wanted: impl Fn(&Value) -> bool,
+    ) -> Result<(Vec<Value>, String), Error> {
+        let (mut objects, mut next) = (Vec::new(), String::new());
+        loop {
+            let url = format!("{}?limit=500&continue={}", kind.url(""), escaped(&next));
+            let mut page = self.send(Method::GET, &url, accept, &Value::Null).await?;
+            if let Some(Value::Array(items)) = page.get_mut("items") {
+                objects.extend(items.drain(..).filter(&wanted).map(|item| kind.stamp(item)));
+            }
+            text(&page["metadata"]["continue"]).clone_into(&mut next);
+            if next.is_empty() {
+                return Ok((objects, text(&page["metadata"]["resourceVersion"]).to_owned()));
+            }
+        }
+    }
+
+    /// Every write of a migration is safe to repeat: at worst it meets its own result as a conflict.
+    async fn send(&self, method: Method, url: &str, accept: &str, body: &Value) -> Result<Value, Error> {
+        for pause in PAUSES_MS {
+            match self.send_once(method.clone(), url, accept, body).await {
+                Err(error) if matches!(error.code(), None | Some(429 | 500..)) => {
+                    sleep(Duration::from_millis(pause)).await
+                }
+                result => return result,
+            }
+        }
+        self.send_once(method, url, accept, body).await
+    }
+
+    /// One try, for callers that expect a failure or keep their own time.
+    pub(crate) async fn probe(&self, method: Method, url: &str, body: &Value) -> Result<Value, Error> {
+        self.send_once(method, url, JSON, body).await
+    }
+
+    async fn send_once(&self, method: Method, url: &str, accept: &str, body: &Value) -> Result<Value, Error> {
+        let path = url.split('?').next().unwrap_or(url);
+        let failure = |code, reason| Error::Request { request: format!("{method} {path}"), code, reason };
+        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
+        let request = Request::builder().method(&method).uri(url).header(header::ACCEPT, accept);
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+        let request = request.header(header::CONTENT_TYPE, content_type).body(body);
+        let request = request.map_err(|error| failure(Some(400), error.to_string()))?;
+        match timeout(TIMEOUT, self.0.request::<Value>(request)).await {
+            Ok(Ok(answer)) if answer.is_object() => Ok(answer),
+            Ok(Ok(_)) => Err(failure(None, "the answer is not an object".to_owned())),
+            Ok(Err(kube::Error::Api(status))) => Err(failure(Some(status.code), status.message.trim().to_owned())),
+            Ok(Err(error)) => Err(failure(None, describe(&error))),
+            Err(_) => Err(failure(None, format!("no answer in {TIMEOUT:?}"))),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The file that holds everything as it was.
+
+use crate::{
+    Error, Migration,
+    object::{Objects, without},
+    source::{Origin, Source},
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::{
+    fs::{self, File},
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf, absolute},
+};
+
+const KIND: &str = "MigrationBackup";
+const FORMAT_VERSION: u32 = 1;
+
+/// An API group's objects as a migration found them. It may hold secrets, so it has no `Debug`.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Backup {
+    kind: String,
+    format_version: u32,
+    /// The API group.
+    pub group: String,
+    /// When it was taken, in RFC 3339.
+    pub taken: String,
+    /// The APIService or the CRDs that served the source.
+    pub definitions: Vec<Value>,
+    /// The objects, whole.
+    pub items: Vec<Value>,
+    /// The names and owner references of the objects outside the group that they own.
+    pub dependents: Vec<Value>,
+}
+
+impl Backup {
+    /// Opens a backup of this or any earlier release.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let read = || {
+            let json: Value = serde_json::from_slice(&fs::read(path)?)?;
+            match &json["formatVersion"] {
+                _ if json["kind"] != KIND => Err(io::Error::other("it is not a migration backup")),
+                version if *version == FORMAT_VERSION => Ok(serde_json::from_value(json)?),
+                other => {
+                    Err(io::Error::other(format!("its format is {other}, and this release reads {FORMAT_VERSION}")))
+                }
+            }
+        };
+        read().map_err(|source| Error::Backup { path: path.to_owned(), source })
+    }
+
+    /// Overwrites nothing: an earlier backup moves aside to a numbered name, and any other file is an error.
+    fn write(&self, path: &Path) -> Result<PathBuf, Error> {
+        let is_taken = path.symlink_metadata().is_ok();
+        if is_taken && Self::read(path).is_err() {
+            let source = io::Error::other("a file that is not a backup has that name");
+            return Err(Error::Backup { path: path.to_owned(), source });
+        }
+        let write = || {
+            let path = absolute(path)?;
+            let folder = path.parent().unwrap_or(&path);
+            // A temporary file has the mode 0600 from the start.
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            let mut writer = BufWriter::new(file.as_file_mut());
+            serde_json::to_writer_pretty(&mut writer, self)?;
+            writer.flush()?;
+            drop(writer);
+            file.as_file().sync_all()?;
+            if is_taken {
+                let mut free = (1..).map(|number| path.with_added_extension(number.to_string()));
+                free.find(|it| !it.exists()).map_or(Ok(()), |aside| fs::rename(&path, aside))?;
+            }
+            file.persist_noclobber(&path)?;
+            File::open(folder)?.sync_all()?;
+            Ok(path)
+        };
+        write().map_err(|source| Error::Backup { path: path.to_owned(), source })
+    }
+}
+
+impl Migration {
+    /// Returns the file's full path.
+    pub(crate) fn back_up<'a>(
+        &self,
+        source: &Source,
+        objects: &Objects,
+        dependents: impl Iterator<Item = &'a Value>,
+    ) -> Result<PathBuf, Error> {
+        let now = Timestamp::now();
+        let dated = || format!("slipway-backup-{}-{}.json", self.group, now.strftime("%Y%m%dT%H%M%SZ")).into();
+        // An annotation can hold a whole Secret.
+        let reference = |dependent: &Value| {
+            let mut reference = without(dependent, &["metadata"]);
+            reference["metadata"] = without(&dependent["metadata"], &["annotations", "managedFields"]);
+            reference
+        };
+        let backup = Backup {
+            kind: KIND.to_owned(),
+            format_version: FORMAT_VERSION,
+            group: self.group.clone(),
+            taken: format!("{now:.0}"),
+            definitions: match &source.origin {
+                Origin::Aggregated { api_service } => vec![api_service.clone()],
+                Origin::Crds { definitions } => definitions.clone(),
+            },
+            items: objects.values().cloned().collect(),
+            dependents: dependents.map(reference).collect(),
+        };
+        let path = backup.write(&self.options.backup.clone().unwrap_or_else(dated))?;
+        self.say(format!("Backed up {} objects to {}", objects.len(), path.display()));
+        Ok(path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use slipway_operator::describe;
+    use std::os::unix::fs::PermissionsExt;
+
+    #[test]
+    fn the_first_format_opens_and_no_file_is_ever_overwritten() {
+        let backup = Backup::read(Path::new("tests/fixtures/backup-v1.json")).unwrap();
+        assert_eq!((backup.items.len(), backup.dependents.len(), &*backup.group), (1, 1, "cluster.k8s.io"));
+
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("backup.json");
+        for group in ["first", "second", "third"] {
+            Backup { group: group.into(), ..backup.clone() }.write(&path).unwrap();
+        }
+        let group_in = |name| Backup::read(&folder.path().join(name)).unwrap().group;
+        assert_eq!(["backup.json.1", "backup.json.2", "backup.json"].map(group_in), ["first", "second", "third"]);
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+        fs::write(&path, r#"{"kind": "MigrationBackup", "formatVersion": 2}"#).unwrap();
+        assert!(describe(&Backup::read(&path).err().unwrap()).contains("its format is 2"));
+        assert!(describe(&backup.write(&path).unwrap_err()).contains("a file that is not a backup has that name"));
+    }
+}

@@ -1,0 +1,130 @@
+//! From older CRDs: give them the new version, and store every object again in it.
+
+use super::{Run, mirror::carried};
+use crate::{
+    Error, Migration, Phase,
+    api::{all, found},
+    destination::{Stage, is_crd},
+    difference::lost,
+    error::listed,
+    managed_fields,
+    object::{Key, Objects, Resource, crd_url, name, uid, without},
+    translate::Translators,
+};
+use serde_json::{Value, json};
+
+impl Run<'_> {
+    pub(super) async fn upgrade_in_place(&mut self) -> Result<(), Error> {
+        let (migration, kinds) = (self.migration, self.state.source.kinds.clone());
+        let Some(first) = kinds.first().filter(|_| self.state.phase != Phase::Finishing) else { return Ok(()) };
+        if self.state.phase == Phase::Copying {
+            migration.say("Installing beside the older CRDs, with the controllers held");
+            self.install(Stage::Hidden, |it| !is_crd(it) || kinds.iter().all(|kind| kind.crd_name() != name(it)))
+                .await?;
+            let question =
+                format!("Upgrade {} CRDs of {} in place? Writes are refused meanwhile.", kinds.len(), migration.group);
+            migration.confirm(question, "the CRDs are as they were. Run this again to go on, or roll back").await?;
+            if let Err(error) = self.freeze(first).await {
+                migration.unlock().await?;
+                return Err(error);
+            }
+            migration.save(&mut self.state, Phase::CuttingOver).await?;
+        }
+        migration.lock_for_migrator(&self.state, first).await?;
+        let before = migration.admin.objects(&kinds).await?;
+
+        // Until an object is stored in the new version, no read needs the webhook. By then it must be trusted.
+        migration.say("Adding the new version");
+        if !self.can_convert().await? {
+            self.install(Stage::Hidden, is_crd).await?;
+        }
+        let converts =
+            async || self.can_convert().await?.then_some(()).ok_or(Error::Unfit("a CRD has no caBundle".to_owned()));
+        migration.until("the manager to take on conversion", converts).await?;
+        self.install(Stage::Served, is_crd).await?;
+
+        migration.say(format!("Storing {} objects as {}", before.len(), self.state.work_version));
+        migration.store_again(&self.translators, &kinds, &self.state.work_version).await?;
+        migration.say("Verifying");
+        self.verify_in_place(&before, &migration.admin.objects(&kinds).await?)?;
+        self.commit(&before).await
+    }
+
+    /// Stops all writes, and backs up what there is then. Unlike an old server, an old CRD does not outlive the run.
+    async fn freeze(&mut self, kind: &Resource) -> Result<(), Error> {
+        let migration = self.migration;
+        migration.lock_for_migrator(&self.state, kind).await?;
+        let objects = migration.admin.objects(&self.state.source.kinds).await?;
+        self.check_drops(&objects)?;
+        let earlier = crate::Backup::read(&self.state.backup).ok();
+        if earlier.is_none_or(|earlier| !earlier.items.iter().eq(objects.values())) {
+            let dependents = migration.every_dependent().await?;
+            self.state.backup =
+                migration.back_up(&self.state.source, &objects, dependents.iter().map(|it| &it.object))?;
+        }
+        Ok(())
+    }
+
+    async fn can_convert(&self) -> Result<bool, Error> {
+        let crds = all(self
+            .state
+            .source
+            .kinds
+            .iter()
+            .map(async |kind| self.migration.admin.get(&crd_url(&kind.crd_name())).await))
+        .await?;
+        let has_bundle = |crd: &Value| crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"].is_string();
+        Ok(crds.iter().all(|crd| crd.as_ref().is_some_and(has_bundle)))
+    }
+
+    fn verify_in_place(&self, before: &Objects, after: &Objects) -> Result<(), Error> {
+        let mut faults = Vec::new();
+        for (key, object) in before {
+            let translator = self.translators.of(object)?;
+            let expected = translator.convert(&translator.copy(object)?, &self.state.source.version)?;
+            match after.get(key).filter(|it| uid(it) == uid(object)).map(|it| lost(&expected, &carried(it))) {
+                None => faults.push(format!("{key} is missing")),
+                Some(paths) => faults.extend((!paths.is_empty()).then(|| format!("{key} at {}", paths.join(", ")))),
+            }
+        }
+        if faults.is_empty() { Ok(()) } else { Err(Error::Mismatch(listed(faults))) }
+    }
+}
+
+impl Migration {
+    /// Writes each object at `version`, which must be the storage version, and then strikes all others from the record.
+    pub(crate) async fn store_again(
+        &self,
+        translators: &Translators<'_>,
+        kinds: &[Resource],
+        version: &str,
+    ) -> Result<(), Error> {
+        for kind in kinds {
+            let target = kind.at(version);
+            let (objects, _) = self
+                .until(&format!("{} to be served", target.api_version()), async || self.migrator.list(&target).await)
+                .await?;
+            all(objects.iter().map(|object| self.store_one(translators, &target, object))).await?;
+            let record = json!({"status": {"storedVersions": [version]}});
+            self.admin.patch(&(crd_url(&kind.crd_name()) + "/status"), &record).await?;
+        }
+        Ok(())
+    }
+
+    async fn store_one(&self, translators: &Translators<'_>, kind: &Resource, object: &Value) -> Result<(), Error> {
+        let translator = translators.of(object)?;
+        // A value of the wrong type survives the API server's pruning, and would fail its checks.
+        let mut stored = translator.copy(object)?;
+        if kind.version != translator.target.version {
+            stored = translator.convert(&stored, &kind.version)?;
+        }
+        let owners =
+            managed_fields::converted(object, &stored, |fragment| translator.convert(fragment, &kind.version))?;
+        let annotations = stored["metadata"]["annotations"].take();
+        stored["metadata"] = without(&object["metadata"], &["managedFields"]);
+        (stored["metadata"]["annotations"], stored["metadata"]["managedFields"]) =
+            (annotations, if owners.is_empty() { json!([{}]) } else { json!(owners) });
+        let written = found(self.migrator.replace(&kind.url_of(object), &stored).await);
+        written.map(drop).map_err(|error| Error::Unfit(format!("cannot store {}: {error}", Key::of(object))))
+    }
+}

@@ -1,0 +1,130 @@
+//! A migration from its first step, or from wherever it stands, to its end.
+
+mod follower;
+mod from_server;
+mod in_place;
+mod mirror;
+
+pub(crate) use from_server::{copies_to_source, in_group};
+
+use crate::{
+    Destination, Error, Migration, Phase, Status,
+    destination::{Stage, is_crd},
+    error::listed,
+    object::{Objects, name},
+    source::Origin,
+    state::State,
+    translate::Translators,
+};
+
+/// One run's view of the work.
+struct Run<'a> {
+    migration: &'a Migration,
+    destination: &'a Destination,
+    translators: Translators<'a>,
+    state: State,
+}
+
+impl Migration {
+    /// Migrates, or goes on with a migration that was interrupted. With nothing to migrate it changes nothing.
+    pub async fn run(&self, destination: &Destination) -> Result<Status, Error> {
+        if destination.group() != self.group {
+            return Err(Error::Unfit(format!("the CRDs are of the group {}, not {}", destination.group(), self.group)));
+        }
+        self.alone(async {
+            let state = match self.load().await? {
+                Some(state) if state.phase == Phase::Done => return Ok(self.status_of(Some(&state))),
+                Some(state) => self.resume(state, destination)?,
+                None => match self.begin(destination).await? {
+                    Some(state) => state,
+                    None => return Ok(self.status_of(None)),
+                },
+            };
+            let translators = Translators::new(&state.source, destination, &state.work_version);
+            let mut run = Run { migration: self, destination, translators, state };
+            run.go_on().await?;
+            Ok(self.status_of(Some(&run.state)))
+        })
+        .await
+    }
+
+    /// Nothing in the cluster changes until the backup is on disk.
+    async fn begin(&self, destination: &Destination) -> Result<Option<State>, Error> {
+        let Some(source) = self.find_source(destination).await? else { return Ok(None) };
+        self.say(format!("Reading {source}"));
+        let survey = self.survey(&source, destination).await?;
+        let plan = &survey.plan;
+        plan.to_string().lines().skip(1).filter(|line| !line.is_empty()).for_each(|line| self.say(line));
+        if !plan.missing_permissions.is_empty() {
+            return Err(Error::Unfit(format!("these permissions are missing: {}", listed(&plan.missing_permissions))));
+        } else if !plan.blockers.is_empty() {
+            return Err(Error::Unfit(listed(&plan.blockers)));
+        } else if !plan.dropped_fields.is_empty() && !self.options.accept_dropped_fields {
+            return Err(Error::WouldDrop(listed(&plan.dropped_fields)));
+        }
+        let backup = self.back_up(&source, &survey.objects, survey.dependents.iter().map(|it| &it.object))?;
+        let (work_version, crds) = (destination.work_version(&source)?, crd_names(destination));
+        let mut state = State::new(source, work_version, crds, destination.operator.is_some());
+        state.backup = backup;
+        self.save(&mut state, Phase::Copying).await?;
+        Ok(Some(state))
+    }
+
+    fn resume(&self, mut state: State, destination: &Destination) -> Result<State, Error> {
+        if state.phase == Phase::RollingBack {
+            return Err(Error::Unfit("a rollback is unfinished; run `migrate rollback` again first".to_owned()));
+        } else if destination.operator.is_some() != state.has_operator
+            || destination.work_version(&state.source)? != state.work_version
+        {
+            return Err(Error::Unfit(
+                "the migration began with other CRDs; go on with those, or roll it back".to_owned(),
+            ));
+        }
+        let added = Vec::from_iter(crd_names(destination).into_iter().filter(|name| !state.crds.contains(name)));
+        state.crds.extend(added);
+        self.say(format!("Resuming at {:?}, with the backup {}", state.phase, state.backup.display()));
+        Ok(state)
+    }
+}
+
+fn crd_names(destination: &Destination) -> Vec<String> {
+    destination.crds.iter().map(|crd| name(crd).to_owned()).collect()
+}
+
+impl Run<'_> {
+    async fn go_on(&mut self) -> Result<(), Error> {
+        let migration = self.migration;
+        migration.scale_down(&mut self.state).await?;
+        migration.admit_migrator(&self.state).await?;
+        match self.state.source.origin.clone() {
+            Origin::Aggregated { api_service } => self.move_from_server(&api_service).await?,
+            Origin::Crds { .. } => self.upgrade_in_place().await?,
+        }
+
+        // A controller's first writes would only meet the lock.
+        migration.say("Releasing the controllers");
+        migration.unlock().await?;
+        for kind in self.state.source.kinds.iter().take(1) {
+            migration.await_unlocked(&kind.at(self.state.lasting_version())).await?;
+        }
+        self.install(Stage::Released, is_crd).await?;
+        migration.dismiss_migrator().await?;
+        migration.save(&mut self.state, Phase::Done).await
+    }
+
+    async fn install(&self, stage: Stage, wanted: impl Fn(&serde_json::Value) -> bool) -> Result<(), Error> {
+        self.migration.install(self.destination, &self.state, stage, wanted).await
+    }
+
+    /// Objects may have gained fields since the plan was made.
+    fn check_drops(&self, objects: &Objects) -> Result<(), Error> {
+        if self.migration.options.accept_dropped_fields { Ok(()) } else { self.translators.refuse_drops(objects) }
+    }
+
+    /// The point from which the CRDs have the truth.
+    async fn commit(&mut self, objects: &Objects) -> Result<(), Error> {
+        let count = |kind: &str| objects.keys().filter(|key| key.kind == kind).count();
+        self.state.counts = self.state.source.kinds.iter().map(|it| (it.kind.clone(), count(&it.kind))).collect();
+        self.migration.save(&mut self.state, Phase::Finishing).await
+    }
+}

@@ -1,0 +1,140 @@
+//! `migrate crds` and `migrate run --crds`, which know nothing of the API that they move.
+
+use super::*;
+
+const ORCHARD: Kind = Kind { api_version: "farm.example.com/v2", name: "Orchard", is_namespaced: false };
+const TREE: Kind = Kind { name: "Tree", is_namespaced: true, ..ORCHARD };
+
+fn farm_documents() -> (Value, Value) {
+    let verbs = ["create", "delete", "get", "list", "patch", "update", "watch"];
+    let resources = json!([
+        {"name": "orchards", "singularName": "", "kind": "Orchard", "namespaced": false, "verbs": verbs, "shortNames": ["orc"]},
+        {"name": "trees", "singularName": "", "kind": "Tree", "namespaced": true, "verbs": verbs},
+        {"name": "trees/status", "singularName": "", "kind": "Tree", "namespaced": true, "verbs": ["update"]},
+    ]);
+    let tails = [
+        "orchards",
+        "orchards/{name}",
+        "trees",
+        "namespaces/{namespace}/trees/{name}/status",
+        "namespaces/{namespace}/trees/{name}/shake",
+    ];
+    let get = json!({"get": {"responses": {"200": {"description": "OK"}}}});
+    let paths = Value::from_iter(tails.map(|tail| (format!("/apis/farm.example.com/v2/{tail}"), get.clone())));
+    let kind = |kind: &str, spec: Value| {
+        let status = json!({"type": "object", "properties": {"fruit": {"type": "integer"}}});
+        let identity = json!([{"group": "farm.example.com", "version": "v2", "kind": kind}]);
+        json!({"type": "object", "properties": {"spec": spec, "status": status}, "x-kubernetes-group-version-kind": identity})
+    };
+    let branch = json!({"type": "object", "properties": {"branches": {"type": "array", "items": {"$ref": "#/definitions/farm.Branch"}}}});
+    let definitions = json!({
+        "farm.Orchard": kind("Orchard", json!({"type": "object", "required": ["acres"], "properties": {"acres": {"type": "number"}}})),
+        "farm.Tree": kind("Tree", json!({"$ref": "#/definitions/farm.Branch"})),
+        "farm.Branch": branch,
+    });
+    let discovery = json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": ORCHARD.api_version, "resources": resources});
+    (
+        discovery,
+        json!({"swagger": "2.0", "info": {"title": "farm", "version": "2"}, "paths": paths, "definitions": definitions}),
+    )
+}
+
+#[tokio::test]
+async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
+    let (site, (discovery, openapi)) = (Site::bare().await, farm_documents());
+    let (space, server) = (site.space_named("default"), OldServer::start(&site, discovery, openapi).await);
+    site.control_plane.start_controller_manager().await.unwrap();
+    let orchard =
+        server.plant(ORCHARD, merged(object(ORCHARD, "north", json!({"acres": 1.5})), json!({"status": {"fruit": 3}})));
+    server.plant(ORCHARD, object(ORCHARD, "unmeasured", json!({})));
+    let tree = json!({"spec": {"branches": [{"branches": [{}]}]}, "status": {"fruit": 2}});
+    let tree = server.plant(TREE, merged(owned("apple", json!([reference_to(&orchard, true)])), tree));
+    server.plant(TREE, json!({"metadata": {"name": "felled", "finalizers": ["farm.example.com/stump"], "deletionTimestamp": LONG_AGO}}));
+    let secret = space
+        .create(SECRET, &owned("seed", json!([reference_to(&orchard, false), reference_to(&tree, true)])))
+        .await
+        .ok();
+
+    let generate = async || run(migrate(&site, &["crds", "--group=farm.example.com"])).await;
+    let generated = until("the cluster to publish the document", generate, |ran| ran.code == 0).await;
+    for note in [
+        "Tree.spec.branches[] contains itself",
+        "Tree: the subresource shake is left out",
+        "Orchard: left out, since stored objects need not obey them: required",
+    ] {
+        assert!(generated.stderr.contains(note), "{generated:?}");
+    }
+    // An admin may tighten them. What is stored already is carried all the same.
+    let mut crds = slipway_apply::manifest::parse("crds", generated.stdout.as_bytes()).manifests;
+    crds[0].object["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["required"] =
+        json!(["acres"]);
+    std::fs::write(
+        site.control_plane.dir().join("farm.json"),
+        String::from_iter(crds.iter().map(|it| it.object.to_string())),
+    )
+    .unwrap();
+
+    let moving = async {
+        let mut running = Running::start(migrate(&site, &["run", "--crds=farm.json", "--yes"]));
+        running.says("The CRDs answer").await;
+        running.kill(&site, "farm.example.com").await;
+        let write = async || space.patch(TREE, "apple?dryRun=All", annotated("a", "b")).await;
+        assert!(text(&write().await.body["message"]).contains("migration-in-progress"));
+        run(migrate(&site, &["run", "--crds=farm.json", "--yes"])).await.ok();
+    };
+    with_readers(&space, TREE, 2, moving).await;
+    await_collector(&space, ORCHARD, json!({"acres": 1})).await;
+    let copies = list_all(&space, &[ORCHARD, TREE]).await;
+    assert_carried(&server.objects(), &copies, true);
+    assert_eq!(
+        owners(&space.get(SECRET, "seed").await),
+        [reference_to(&copies[0], false), reference_to(&copies[2], true)]
+    );
+    assert!(
+        !json!([copies, space.list(CRD).await.iter().map(|it| &it["spec"]).collect::<Vec<_>>()])
+            .to_string()
+            .contains("staging")
+    );
+    assert_eq!(
+        space
+            .kubectl(&["get", "crd", "orchards.farm.example.com", "-o", "jsonpath={.spec.names.shortNames[0]}"])
+            .await
+            .ok(),
+        "orc"
+    );
+    space.patch(TREE, "apple", annotated("a", "b")).await.ok();
+
+    let source = server.objects();
+    let undone = run(migrate(&site, &["rollback", "--group=farm.example.com", "--yes"])).await;
+    assert!(
+        undone.code == 0 && undone.stderr.contains("Tree default/apple was changed: labels or annotations"),
+        "{undone:?}"
+    );
+    await_collector(&space, ORCHARD, json!({})).await;
+    assert_eq!((server.objects(), owners(&space.get(SECRET, "seed").await)), (source, owners(&secret)));
+}
+
+#[tokio::test]
+async fn the_2018_document_gives_crds_that_hold_the_2018_fleet() {
+    let site = Site::bare().await;
+    let (space, server) = (site.space_named("default"), old_fleet(&site).await);
+    run(migrate(&site, &["crds", "--group=cluster.k8s.io"])).await.fails(1, "pass it with --openapi");
+    let document = repository().join("e2e/legacy/openapi.json");
+    let generate = async |group| {
+        run(slipway(&["migrate", "crds", "--group", group, "--openapi", document.to_str().unwrap()])).await
+    };
+    generate("other.io").await.fails(1, "no paths under /apis/other.io/");
+    std::fs::write(site.control_plane.dir().join("crds.yaml"), generate("cluster.k8s.io").await.ok()).unwrap();
+
+    run(migrate(&site, &["run", "--crds=crds.yaml", "--yes"])).await.ok();
+    assert_carried(&server.objects(), &list_all(&space, &OLD_KINDS).await, true);
+    assert!(space.list(CRD).await.iter().all(|crd| condition(crd, "NonStructuralSchema").is_null()));
+    for line in include_str!("../legacy/create.jsonl").lines() {
+        let case: Value = serde_json::from_str(line).unwrap();
+        if case["accepted"] == true {
+            let kind = OLD_KINDS.into_iter().find(|it| case["request"]["kind"] == it.name).unwrap();
+            let stored = merged(object(kind, "accepted", json!({})), json!({"spec": case["spec"]}));
+            assert_eq!(data(&space.dry_create(kind, &stored).await.ok()["spec"]), data(&stored["spec"]));
+        }
+    }
+}

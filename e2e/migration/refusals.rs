@@ -1,0 +1,76 @@
+//! What stops a migration, and what it leaves behind when it stops.
+
+use super::*;
+
+#[tokio::test]
+async fn each_obstacle_is_named_and_harms_nothing() {
+    let site = Site::bare().await;
+    let (space, old) = (site.space_named("default"), MACHINE.old());
+    assert!(run(migrate(&site, &["plan"])).await.ok().contains("Nothing to migrate"));
+    let server = old_fleet(&site).await;
+
+    let viewer = site.control_plane.service_account_kubeconfig("default", "viewer").await.unwrap();
+    space.kubectl(&["create", "clusterrole", "viewer", "--verb=get,list,watch", "--resource=*.*"]).await.ok();
+    space
+        .kubectl(&["create", "clusterrolebinding", "viewer", "--clusterrole=viewer", "--serviceaccount=default:viewer"])
+        .await
+        .ok();
+    let as_viewer =
+        async || run(migrate(&site, &["plan", "-o", "json", "--kubeconfig", viewer.to_str().unwrap()])).await;
+    let plan = until("the viewer's plan", as_viewer, |ran| ran.code == 0).await.stdout;
+    for missing in
+        ["impersonate users system:slipway:migration", "update apiservices.apiregistration.k8s.io", "patch configmaps"]
+    {
+        assert!(plan.contains(missing), "{plan}");
+    }
+
+    server.plant(old, object(old, "roles", json!({"roles": ["Master"]})));
+    run(migrate(&site, &["run", "--yes"])).await.fails(1, "would be dropped: Machine default/roles: spec.roles");
+    let attempt =
+        async |args: &[&str]| run(migrate(&site, &[&["run", "--accept-dropped-fields"], args].concat())).await;
+    attempt(&["--scale-down=default/absent"]).await.fails(1, "there is no deployment/default/absent");
+    attempt(&["--scale-down=absent"]).await.fails(2, "is not NAMESPACE/NAME");
+    attempt(&["--backup=kubeconfig"]).await.fails(1, "a file that is not a backup has that name");
+    assert!(space.list(CRD).await.is_empty() && report(&site, &["status"]).await["phase"].is_null());
+
+    // The manifests get applied anyway.
+    let (url, version) = (
+        format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port),
+        format!("--kubernetes-version=1.{}", site.minor()),
+    );
+    space
+        .kubectl_with_input(
+            &["--namespace=", "apply", "-f", "-"],
+            &run(slipway(&["manifests", &url, &version, "--providers=simulated"])).await.ok(),
+        )
+        .await
+        .ok();
+    let manager = site.manager(&[]).await;
+    manager.await_log("an aggregated server serves v1alpha1.cluster.k8s.io").await;
+    until("admission", async || space.create(SET, &pool(SET, "stray", 1, json!({}))).await, |it| it.code == 201).await;
+    attempt(&[]).await.fails(1, "already holds objects of its own, such as MachineSet default/stray");
+    space.delete(SET, "stray").await.ok();
+
+    attempt(&[]).await.fails(1, "Pass --yes");
+    site.install().await.fails(1, "a migration of cluster.k8s.io is under way");
+    let heartbeat = async {
+        for beat in 0.. {
+            space.patch(old, "master/status", json!({"status": {"providerStatus": {"beat": beat}}})).await.ok();
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    let stopped = tokio::select! {
+        ran = attempt(&["--yes", "--timeout=8s"]) => ran.fails(1, "the source will not go quiet"),
+        () = heartbeat => unreachable!(),
+    };
+    assert!(
+        stopped.stderr.contains("Machine default/master") && stopped.stderr.contains("status.providerStatus.beat"),
+        "{stopped:?}"
+    );
+    assert_eq!(report(&site, &["status"]).await["phase"], "Copying");
+    assert!(!manager.log().contains("controllers started"));
+
+    attempt(&["--yes"]).await.ok();
+    assert_eq!(space.get(old, "roles").await["spec"], json!({}));
+    space.await_ready(DEPLOYMENT, "workers").await;
+}
