@@ -191,6 +191,7 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
     };
     let before = at_rest().await;
     assert!(!before.contains(&Value::Null) && before[1]["data"]["token"] == "aHVudGVyMg==");
+    assert!(!before[1]["metadata"].to_string().contains("hunter2"));
     manager.stop("KILL").await;
     let manager = site.manager(&[]).await;
     both[1].delete(CONFIG_MAP, "goes").await.ok();
@@ -241,7 +242,18 @@ async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy
     enrol(&space, "old", Some(&old)).await;
     enrol(&space, "new", Some(&new)).await;
     let [kept, shared, taken, alone] = ["kept", "shared", "taken", "alone"].map(|name| setting(name, "1"));
-    let first = [kept.clone(), shared.clone(), taken, alone, named(NAMESPACE, "tools", json!({})), widgets()];
+    for it in &both {
+        it.kubectl_apply(merged(setting("adopted", "0"), json!({"data": {"theirs": "1"}}))).await.ok();
+    }
+    let first = [
+        setting("adopted", "1"),
+        kept.clone(),
+        shared.clone(),
+        taken,
+        alone,
+        named(NAMESPACE, "tools", json!({})),
+        widgets(),
+    ];
     publish(&space, CONFIG_MAP, "a", &first).await;
     publish(&space, CONFIG_MAP, "b", &[shared, setting("canary", "1")]).await;
     for name in ["a", "b"] {
@@ -266,6 +278,7 @@ async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy
     assert!(exists(&both[0], WIDGET, "theirs").await && !exists(&both[1], CONFIG_MAP, "alone").await);
     for it in &both {
         assert!(exists(it, CONFIG_MAP, "taken").await && exists(it, NAMESPACE, "tools").await);
+        assert_eq!(it.get(CONFIG_MAP, "adopted").await["data"], json!({"value": "1", "theirs": "1"}));
         let shared = it.get(CONFIG_MAP, "shared").await.to_string();
         assert!(shared.contains("addon.cluster.k8s.io/b-") && !shared.contains("addon.cluster.k8s.io/a-"), "{shared}");
     }
@@ -330,6 +343,7 @@ async fn an_upgrade_switches_the_variant() {
     publish(&space, CONFIG_MAP, "outgrown", &[setting("network", "1")]).await;
     space.await_ready(ADDON, "a").await;
     space.await_ready(ADDON, "outgrown").await;
+    old.space_named("default").patch(CONFIG_MAP, "variant", json!({"data": {"theirs": "1"}})).await.ok();
     let uid = old.space_named("default").get(beta, "stays").await["metadata"]["uid"].take();
 
     let new = upgraded(&old.control_plane).await;
@@ -338,7 +352,7 @@ async fn an_upgrade_switches_the_variant() {
         |it: &Value| row(it, "c")["entries"] == json!(["ConfigMap/modern"]) && row(it, "c")["state"] == "Applied";
     space.await_object(ADDON, "a", "the modern variant", is_switched).await;
     let new = new.space_named("default");
-    assert_eq!(new.get(CONFIG_MAP, "variant").await["data"], json!({"value": "modern"}));
+    assert_eq!(new.get(CONFIG_MAP, "variant").await["data"], json!({"value": "modern", "theirs": "1"}));
     assert_eq!(new.get(stable, "stays").await["metadata"]["uid"], uid);
     assert!(!exists(&new, stable, "goes").await);
     assert!(await_state(&space, "outgrown", "c", "NoEntryFits").await.contains("v1.34."));

@@ -22,7 +22,9 @@ fn kubeconfig(server: &str, user: Value) -> String {
 
 async fn node_watches(space: &Space<'_>) -> u32 {
     let metrics = space.kubectl(&["get", "--raw", "/metrics"]).await.ok();
-    let open = metrics.lines().filter(|line| line.starts_with("apiserver_longrunning_requests{"));
+    let metric =
+        if space.site.minor() >= 23 { "apiserver_longrunning_requests{" } else { "apiserver_longrunning_gauge{" };
+    let open = metrics.lines().filter(|line| line.starts_with(metric));
     open.filter(|line| line.contains(r#"resource="nodes""#))
         .map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap())
         .sum()

@@ -239,7 +239,8 @@ async fn a_daemon_sets_volumes_are_not_waited_for_but_a_finished_pods_are() {
     report_attached(&space, &node, &claims).await;
     let claimed = |claim| json!({"name": claim, "persistentVolumeClaim": {"claimName": claim}});
     let template = json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
-    let volumes = [claimed("logs"), json!({"name": "scratch", "ephemeral": {"volumeClaimTemplate": template}})];
+    let ephemeral = json!({"name": "scratch", "ephemeral": {"volumeClaimTemplate": template}});
+    let volumes = [claimed("logs"), if space.site.minor() >= 21 { ephemeral } else { claimed("agent-scratch") }];
     run_pod(&space, "agent", &node, merged(daemon_set(&space).await, json!({"spec": {"volumes": volumes}}))).await;
     run_pod(&space, "job", &node, json!({"spec": {"volumes": [claimed("results")]}})).await;
     space.patch(POD, "job/status", json!({"status": {"phase": "Succeeded"}})).await.ok();

@@ -31,16 +31,20 @@ async fn it_refuses_while_anything_would_be_stranded_and_then_needs_no_manager()
 
     space.patch(SET, "idle", json!({"spec": {"replicas": 0}})).await.ok();
     let other = site.space().await;
-    other.create(CLUSTER, &merged(cluster("bare"), json!({"metadata": {"finalizers": ["a.example/b"]}}))).await.ok();
+    other
+        .create(CLUSTER, &merged(cluster("bare"), json!({"metadata": {"finalizers": ["aws.cluster.k8s.io"]}})))
+        .await
+        .ok();
     space.delete(SET, "idle").await.ok();
     space.delete(CLUSTER, "built").await.ok();
     space.await_gone(CLUSTER, "built").await;
     other.create(SET, &pool(SET, "empty", 0, json!({}))).await.ok();
     manager.stop("TERM").await;
 
-    let is_held = |ran: &Ran| ran.code == 1 && ran.stderr.contains(r#"bare is held by the finalizers ["a.example/b"]"#);
+    let is_held =
+        |ran: &Ran| ran.code == 1 && ran.stderr.contains(r#"bare is held by the finalizers ["aws.cluster.k8s.io"]"#);
     until("the other finalizer to be named", uninstall, is_held).await;
-    assert_eq!(other.get(CLUSTER, "bare").await["metadata"]["finalizers"], json!(["a.example/b"]));
+    assert_eq!(other.get(CLUSTER, "bare").await["metadata"]["finalizers"], json!(["aws.cluster.k8s.io"]));
     until(
         "a release",
         async || other.patch(CLUSTER, "bare", json!({"metadata": {"finalizers": null}})).await,

@@ -36,14 +36,7 @@ async fn a_server_below_the_minimum_is_refused_before_any_write() {
         (200, merged(Value::from_iter(blanks.map(|field| (field, ""))), json!({"gitVersion": "v1.16.15"})))
     })
     .await;
-    let server = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority-data": k8s_openapi::ByteString(certificate.into())});
-    let kubeconfig = json!({
-        "current-context": "old",
-        "contexts": [{"name": "old", "context": {"cluster": "old"}}],
-        "clusters": [{"name": "old", "cluster": server}],
-    });
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, kubeconfig.to_string()).unwrap();
+    let file = kubeconfig_for(port, certificate);
     let install = slipway(&["install", "--kubeconfig", file.path().to_str().unwrap()]);
     run(install).await.fails(1, "Kubernetes 1.16 is too old; the oldest supported release is 1.17");
 }
@@ -67,4 +60,36 @@ async fn match_conditions_let_a_deleted_machine_be_released_with_no_manager() {
     }
     assert_eq!(needs_webhook(space.patch(MACHINE, "deleted", release).await), site.minor() < 28);
     assert_eq!(space.get(MACHINE, "deleted").await.is_null(), site.minor() >= 28);
+}
+
+#[tokio::test]
+async fn a_server_of_the_future_gets_aggregated_discovery_and_its_own_apply() {
+    let (port, certificate) = serve_https(|head, body| {
+        let resource =
+            json!({"resource": "things", "scope": "Cluster", "responseKind": {"kind": "Thing"}, "verbs": []});
+        let group = json!({"metadata": {"name": "a.io"}, "versions": [{"version": "v1", "resources": [resource]}]});
+        match head.split([' ', '?']).collect::<Vec<_>>()[..2] {
+            ["GET", "/version"] => (200, json!({"gitVersion": "v2.0.0"})),
+            ["GET", "/apis"] if head.contains("APIGroupDiscoveryList") => (200, json!({"items": [group]})),
+            ["PATCH", "/apis/a.io/v1/things/a"] if head.contains("apply-patch") => (200, body),
+            _ => (404, json!({})),
+        }
+    })
+    .await;
+    let file = kubeconfig_for(port, certificate);
+    let apply = slipway(&["apply", "-f", "-", "--kubeconfig", file.path().to_str().unwrap()]);
+    let applied = run_with_input(apply, "{apiVersion: a.io/v1, kind: Thing, metadata: {name: a}}").await;
+    assert_eq!(applied.ok(), "thing.a.io/a serverside-applied\n");
+}
+
+fn kubeconfig_for(port: u16, certificate: String) -> tempfile::NamedTempFile {
+    let server = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority-data": k8s_openapi::ByteString(certificate.into())});
+    let kubeconfig = json!({
+        "current-context": "old",
+        "contexts": [{"name": "old", "context": {"cluster": "old"}}],
+        "clusters": [{"name": "old", "cluster": server}],
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, kubeconfig.to_string()).unwrap();
+    file
 }

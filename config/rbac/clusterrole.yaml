@@ -236,3 +236,14 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - apiregistration.k8s.io
+  resourceNames:
+  - v1alpha1.cluster.k8s.io
+  - v1beta1.cluster.k8s.io
+  resources:
+  - apiservices
+  verbs:
+  - get
+  - list
+  - watch

@@ -34,6 +34,20 @@ async fn on_1_17_kinds_are_found_by_the_old_discovery_and_merged_client_side() {
     assert_eq!(Vec::from_iter(names), ["sidecar", "web"]);
     assert_eq!(space.get(CONFIG_MAP, "a").await["data"], json!({"web": "1"}));
 
+    // The server's OpenAPI document does not know yet what a CRD in the same input says.
+    let with_field = |field: &str| {
+        let mut crd = crd("old.example.com", "Relic", "relics", &["v1"]);
+        let spec = json!({"type": "object", "properties": {field: {"type": "string"}}});
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
+            json!({"type": "object", "properties": {"spec": spec}});
+        [
+            crd,
+            json!({"apiVersion": "old.example.com/v1", "kind": "Relic", "metadata": {"name": "a"}, "spec": {"new": ""}}),
+        ]
+    };
+    ours(&space, &["apply"], &with_field("old")).await.fails(1, r#"unknown field "spec.new""#);
+    ours(&space, &["apply"], &with_field("new")).await.ok();
+
     // Only discovery says that a Deployment has a status to wait for.
     ours(&space, &["apply", "--wait", "--timeout=0s"], &objects(&["web"])).await.fails(1, "has not reported");
     assert_eq!(ours(&space, &["delete"], &objects(&["web"])).await.ok().lines().count(), 3);

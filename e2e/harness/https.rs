@@ -37,7 +37,7 @@ pub fn self_signed_tls() -> (TlsAcceptor, String) {
 async fn answer(tls: TlsAcceptor, stream: TcpStream, handler: Handler) -> std::io::Result<()> {
     let (mut stream, mut head) = (BufReader::new(tls.accept(stream).await?), String::new());
     while stream.read_line(&mut head).await? > 2 {}
-    let length = head.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
+    let length = head.lines().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     stream.read_exact(&mut body).await?;
     let (code, body) = handler(&head, serde_json::from_slice(&body).unwrap_or_default());

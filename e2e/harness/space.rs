@@ -35,9 +35,12 @@ impl Space<'_> {
         let request = request.header("content-type", content_type).body(body.into()).unwrap();
         let (head, body) = self.client.send(request).await.unwrap().into_parts();
         let warnings = head.headers.get_all("warning").into_iter();
+        let mut body: Value = serde_json::from_slice(&body.collect_bytes().await.unwrap()).unwrap_or_default();
+        // Servers before 1.20 put the request's own URL here.
+        body.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("selfLink"));
         Reply {
             code: head.status.as_u16(),
-            body: serde_json::from_slice(&body.collect_bytes().await.unwrap()).unwrap_or_default(),
+            body,
             warnings: warnings.map(|value| String::from_utf8_lossy(value.as_bytes()).replace("\\\"", "\"")).collect(),
         }
     }

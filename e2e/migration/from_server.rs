@@ -106,7 +106,7 @@ async fn a_live_fleet_moves_with_no_gap_and_no_churn_and_comes_back() {
     for (kind, name) in [(DEPLOYMENT, "workers"), (SET, "batch"), (MACHINE, "simulated")] {
         space.await_ready(kind, name).await;
     }
-    await_collector(&space, CLASS, json!({})).await;
+    await_collector(&space, SET, pool(SET, "canary", 0, json!({}))["spec"].take()).await;
     let (mut copies, source) = (list_all(&space, &OLD_KINDS).await, server.objects());
     copies.iter_mut().for_each(|it| drop(it["spec"].as_object_mut().map(|spec| spec.remove("providerID"))));
     assert_carried(&source, &copies, false);

@@ -44,7 +44,7 @@ async fn killed_at_every_step_it_still_carries_everything() {
     let last = run(migrate(&site, &["run", "--yes"])).await;
     assert!(last.stderr.contains("whether dead is still migrating") && last.stdout.contains("Done"), "{last:?}");
 
-    await_collector(&space, CLASS, json!({})).await;
+    await_collector(&space, SET, pool(SET, "canary", 0, json!({}))["spec"].take()).await;
     assert_carried(&server.objects(), &list_all(&space, &OLD_KINDS).await, true);
     let dependent = space.get(CONFIG_MAP, "master-bootstrap").await;
     assert_eq!(owners(&dependent), [reference_to(&space.get(MACHINE, "master").await, true)]);

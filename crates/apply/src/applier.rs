@@ -50,7 +50,8 @@ impl Applier {
     pub async fn connect(client: Client, options: Options) -> Result<Self, ApplyError> {
         let server = Server(client);
         let version = server.send(Method::GET, "/version", JSON, &Value::Null).await?.body;
-        let minor = version["gitVersion"].as_str().and_then(|text| text.split('.').nth(1)?.parse().ok());
+        let minor =
+            version["gitVersion"].as_str().and_then(|text| text.strip_prefix("v1.")?.split('.').next()?.parse().ok());
         let (openapi, discovery, hosts) = Default::default();
         Ok(Self { server, options, openapi, minor_version: minor.unwrap_or(u32::MAX), discovery, hosts })
     }
@@ -97,6 +98,7 @@ impl Applier {
         let target = self.target(object).await?;
         let applied = self.apply_target(&target, self.options.dry_run).await?;
         if is_crd(object) && self.options.dry_run.is_none() {
+            self.openapi.learn(&applied.object).await;
             self.await_served(&target, &applied.name, deadline(ESTABLISH_TIMEOUT)).await?;
         } else if is_namespace(object) {
             self.await_active(&target, &applied, deadline(ESTABLISH_TIMEOUT)).await?;
@@ -169,7 +171,7 @@ impl Applier {
     /// An aggregated server of 2018 ignores the parameter and makes the write. Nor can the cluster's OpenAPI document
     /// vouch for its group, since our CRDs of the same names may be what it describes.
     pub(crate) async fn honours_dry_run(&self, resource: &Resource) -> Result<bool, ApplyError> {
-        Ok(match self.host(resource).await? {
+        Ok(match self.host(&resource.api_version).await? {
             Host::ApiServer => true,
             Host::Extension => false,
             Host::Unknown if resource.group() == GROUP_OF_2018 => false,
@@ -177,10 +179,10 @@ impl Applier {
         })
     }
 
-    async fn host(&self, resource: &Resource) -> Result<Host, ApplyError> {
-        let Some((group, version)) = resource.api_version.split_once('/') else { return Ok(Host::ApiServer) };
+    pub(crate) async fn host(&self, api_version: &str) -> Result<Host, ApplyError> {
+        let Some((group, version)) = api_version.split_once('/') else { return Ok(Host::ApiServer) };
         let mut hosts = self.hosts.lock().await;
-        if let Some(host) = hosts.get(&resource.api_version) {
+        if let Some(host) = hosts.get(api_version) {
             return Ok(*host);
         }
         let url = format!("/apis/apiregistration.k8s.io/v1/apiservices/{}.{}", escaped(version), escaped(group));
@@ -190,13 +192,13 @@ impl Applier {
             Ok(None) | Err(ApplyError::Refused(_)) => Host::Unknown,
             Err(error) => return Err(error),
         };
-        Ok(*hosts.entry(resource.api_version.clone()).or_insert(host))
+        Ok(*hosts.entry(api_version.to_owned()).or_insert(host))
     }
 
     /// Looks for unknown fields where the server will not. Returns the warnings.
     async fn check_fields(&self, target: &Target, dry_run: Option<DryRun>) -> Result<Vec<String>, ApplyError> {
         let is_asked = self.minor_version >= FIELD_VALIDATION_SINCE && dry_run != Some(DryRun::Client);
-        if is_asked && self.host(&target.resource).await? != Host::Extension {
+        if is_asked && self.host(&target.resource.api_version).await? != Host::Extension {
             return Ok(Vec::new());
         }
         let document = self.openapi.document(&self.server, &target.resource).await?;

@@ -25,11 +25,17 @@ impl Applier {
         // Not a wait after each kind: a claim would wait for ever for a Pod whose turn has not come.
         let goes_first = |batch: &mut Vec<usize>| deadline.is_some() && is_custom(&objects[batch[0]]);
         let custom = batches.extract_if(.., goes_first).collect();
-        for mut stage in [custom, batches, definitions, namespaces] {
+        for (mut stage, takes_others_along) in
+            [(custom, false), (batches, false), (definitions, true), (namespaces, true)]
+        {
             stage.reverse();
             let must_stop =
                 self.options.stop_on_error && outcomes.iter().any(|it| !matches!(it, Ok(_) | Err(ApplyError::Skipped)));
-            let is_held = outcomes.iter().any(|outcome| outcome.as_ref().is_err_and(may_remain));
+            // A dead API must not keep its own APIService and server from being deleted.
+            let holds = |error: &ApplyError| {
+                may_remain(error) && (takes_others_along || !matches!(error, ApplyError::Unavailable { .. }))
+            };
+            let is_held = outcomes.iter().any(|outcome| outcome.as_ref().is_err_and(holds));
             if must_stop || is_held {
                 break;
             }

@@ -5,7 +5,7 @@ use crate::{
     discovery::{Resource, root_url},
     server::Server,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::{collections::HashMap, sync::Arc};
 use tokio::sync::Mutex;
 
@@ -23,9 +23,34 @@ pub(crate) struct Schema<'a> {
 }
 
 impl OpenApi {
+    /// Takes a kind's schemas from its CRD. The server publishes a change only later.
+    pub(crate) async fn learn(&self, crd: &Value) {
+        let (group, kind) = (
+            crd["spec"]["group"].as_str().unwrap_or_default(),
+            crd["spec"]["names"]["kind"].as_str().unwrap_or_default(),
+        );
+        for version in crd["spec"]["versions"].as_array().into_iter().flatten() {
+            let (name, mut schema) =
+                (version["name"].as_str().unwrap_or_default(), version["schema"]["openAPIV3Schema"].clone());
+            if schema["properties"].is_object() && crd["spec"]["preserveUnknownFields"] != true {
+                ["apiVersion", "kind", "metadata"]
+                    .into_iter()
+                    .for_each(|field| schema["properties"][field] = json!({}));
+            } else {
+                schema = json!({});
+            }
+            schema["x-kubernetes-group-version-kind"] = json!([{"group": group, "version": name, "kind": kind}]);
+            let document = Arc::new(json!({"definitions": {kind: schema}}));
+            self.0.lock().await.insert(format!("{group}/{name} {kind}"), Some(document));
+        }
+    }
+
     /// The version's own small v3 document where the server has one, and else the v2 document of everything.
     pub(crate) async fn document(&self, server: &Server, resource: &Resource) -> Result<Arc<Value>, ApplyError> {
         let mut fetched = self.0.lock().await;
+        if let Some(Some(learnt)) = fetched.get(&format!("{} {}", resource.api_version, resource.kind)) {
+            return Ok(learnt.clone());
+        }
         for url in [format!("/openapi/v3{}", root_url(&resource.api_version)), V2_URL.to_owned()] {
             if !fetched.contains_key(&url) {
                 let document = match server.get(&url).await {

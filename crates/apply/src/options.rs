@@ -14,6 +14,8 @@ pub struct Options {
     pub client_side: bool,
     /// Where a client-side apply keeps the manifest, to know later what has been removed from it.
     pub last_applied_annotation: String,
+    /// Lets a server-side apply inherit what `kubectl apply` set, and so remove it. Off, kubectl is one more owner.
+    pub takes_over_from_kubectl: bool,
     /// The namespace that every namespaced object must be in. Without it, those that name none go in the client's.
     pub namespace: Option<String>,
     /// Whether to leave the cluster as it is.
@@ -59,6 +61,7 @@ impl Options {
             force_conflicts: false,
             client_side: false,
             last_applied_annotation: Self::KUBECTL_LAST_APPLIED.to_owned(),
+            takes_over_from_kubectl: true,
             namespace: None,
             dry_run: None,
             unknown_fields: UnknownFields::Refuse,

@@ -5,6 +5,8 @@ use kube::core::Status;
 use serde_json::{Value, json};
 
 const KUBECTL: &str = "kubectl-client-side-apply";
+/// The server gives it all that an object had when nobody's fields were on record yet.
+const UNKNOWN_PAST: &str = "before-first-apply";
 
 pub(crate) fn has_client_side_owner(live: &Value, options: &Options) -> bool {
     client_side_entries(live, options).next().is_some()
@@ -34,13 +36,55 @@ pub(crate) fn inherited(live: &Value, options: &Options) -> Vec<Value> {
     };
     let (replaced, others): (Vec<&Value>, Vec<&Value>) =
         entries(live).partition(|entry| is_ours(entry) || theirs.contains(entry));
-    let mut heir = first.clone();
+    let (mut heir, mut others) = (first.clone(), Vec::from_iter(others.into_iter().cloned()));
+    heir["fieldsV1"] = json!({"f:metadata": {"f:name": {}}});
     // What we own at another version is just the manifest, which the coming apply claims again.
     for entry in replaced.into_iter().filter(is_at_version) {
-        unite(&mut heir["fieldsV1"], &entry["fieldsV1"]);
+        if entry["manager"] == UNKNOWN_PAST {
+            let mut rest = entry.clone();
+            unite(&mut heir["fieldsV1"], &take_claims(&mut rest["fieldsV1"], &last_applied(live, options)));
+            others.push(rest);
+        } else {
+            unite(&mut heir["fieldsV1"], &entry["fieldsV1"]);
+        }
     }
+    heir["fieldsV1"]["f:metadata"].as_object_mut().map(|metadata| metadata.remove("f:name"));
     (heir["manager"], heir["operation"]) = (json!(options.field_manager), json!("Apply"));
-    [heir].into_iter().chain(others.into_iter().cloned()).collect()
+    [heir].into_iter().chain(others).collect()
+}
+
+/// What client-side applies last set, with the annotations that say so.
+fn last_applied(live: &Value, options: &Options) -> Value {
+    let keys = [
+        Some(&*options.last_applied_annotation),
+        options.takes_over_from_kubectl.then_some(Options::KUBECTL_LAST_APPLIED),
+    ];
+    let mut applied = json!({});
+    for key in keys.into_iter().flatten() {
+        let text = live["metadata"]["annotations"][key].as_str().unwrap_or_default();
+        json_patch::merge(&mut applied, &serde_json::from_str(text).unwrap_or(json!({})));
+        json_patch::merge(&mut applied, &json!({"metadata": {"annotations": {key: ""}}}));
+    }
+    applied
+}
+
+/// Takes out of a set of fields those that `manifest` has.
+fn take_claims(claims: &mut Value, manifest: &Value) -> Value {
+    let (Some(claims), mut taken) = (claims.as_object_mut(), json!({})) else { return json!({}) };
+    let find_item = |is_it: &dyn Fn(&Value) -> bool| manifest.as_array()?.iter().find(|item| is_it(item));
+    claims.retain(|key, below| {
+        let part = match key.split_once(':').map(|(sort, text)| (sort, text, serde_json::from_str(text))) {
+            Some(("f", name, _)) => manifest.get(name),
+            Some(("v", _, Ok(value))) => find_item(&|item| *item == value),
+            // A key may have been left to its default.
+            Some(("k", _, Ok(Value::Object(keys)))) => {
+                find_item(&|item| keys.iter().all(|(key, value)| item.get(key).is_none_or(|it| it == value)))
+            }
+            _ => Some(manifest),
+        };
+        part.inspect(|part| taken[key] = take_claims(below, part)).is_none() || *below != json!({})
+    });
+    taken
 }
 
 fn entries(object: &Value) -> impl Iterator<Item = &Value> {
@@ -53,13 +97,14 @@ fn client_side_entries<'a>(live: &'a Value, options: &Options) -> impl Iterator<
     let latest: Vec<&Value> = updates().filter(|entry| owns_annotation(entry, options)).collect();
     updates().filter(move |entry| {
         let manager = &entry["manager"];
-        manager == KUBECTL || latest.iter().any(|it| it["manager"] == *manager || *manager == options.field_manager)
+        (manager == KUBECTL && options.takes_over_from_kubectl)
+            || latest.iter().any(|it| it["manager"] == *manager || *manager == options.field_manager)
     })
 }
 
 fn owns_annotation(entry: &Value, options: &Options) -> bool {
     let owns = |key: &str| entry["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{key}")].is_object();
-    owns(&options.last_applied_annotation) || owns(Options::KUBECTL_LAST_APPLIED)
+    owns(&options.last_applied_annotation) || (options.takes_over_from_kubectl && owns(Options::KUBECTL_LAST_APPLIED))
 }
 
 /// In a set of fields, an empty object claims a field, and so does `.` among the fields below it.

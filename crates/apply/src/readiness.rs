@@ -1,6 +1,6 @@
 //! Waits for an object of any kind, by the conventions that most kinds' statuses follow.
 
-use crate::{Applied, Applier, ApplyError, target::Target};
+use crate::{Applied, Applier, ApplyError, applier::Host, target::Target};
 use serde_json::Value;
 use std::time::Duration;
 use tokio::time::{Instant, sleep};
@@ -59,7 +59,10 @@ impl Applier {
             while let Err(error @ ApplyError::UnknownKind { .. }) =
                 self.resolve(&api_version, &text(&spec["names"]["kind"])).await
             {
-                if Instant::now() > deadline {
+                // An aggregated server has that version for now, and will never list the kind.
+                if self.host(&api_version).await? == Host::Extension {
+                    break;
+                } else if Instant::now() > deadline {
                     return Err(error);
                 }
                 sleep(FIRST_PAUSE).await;

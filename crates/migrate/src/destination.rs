@@ -99,7 +99,14 @@ pub(crate) fn put_at_stage(crd: &mut Value, stage: Stage, state: &State) {
         return;
     }
     crd["metadata"]["annotations"][MIGRATION_ANNOTATION] = json!("under way");
-    let Some(kind) = state.source.kinds.iter().find(|kind| kind.crd_name() == name(crd)) else { return };
+    let Some(kind) = state.source.kinds.iter().find(|kind| kind.crd_name() == name(crd)) else {
+        // Two servers must not both announce a version.
+        let is_shadowed = stage == Stage::Hidden && matches!(state.source.origin, Origin::Aggregated { .. });
+        let versions = crd["spec"]["versions"].as_array_mut().into_iter().flatten();
+        return versions
+            .filter(|it| is_shadowed && it["name"] == state.source.version)
+            .for_each(|it| it["served"] = json!(false));
+    };
     let is_in_place = matches!(state.source.origin, Origin::Crds { .. });
     let staging = state.is_staged().then(|| staging_version(crd_version(crd, &kind.version)));
     // An older CRD may have it on, and then it could not have a conversion webhook.

@@ -3,7 +3,7 @@
 mod identity;
 mod merge;
 
-use crate::{Applied, Applier, ApplyError, Change, DryRun, openapi::Schema, target::Target};
+use crate::{Applied, Applier, ApplyError, Change, DryRun, Options, openapi::Schema, target::Target};
 use merge::{drop_abandoned, merge};
 use serde_json::{Value, json};
 
@@ -89,7 +89,20 @@ impl Applier {
         let escape = |c: char| {
             if "<>&\u{2028}\u{2029}".contains(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }
         };
-        let text: String = object.to_string().chars().map(escape).collect();
+        let mut record = object.clone();
+        // The merge needs only the keys, and `kubectl describe` hides no annotation but kubectl's own.
+        if object["kind"] == "Secret" && object["apiVersion"] == "v1" && key != Options::KUBECTL_LAST_APPLIED {
+            let values = record
+                .as_object_mut()
+                .into_iter()
+                .flatten()
+                .filter(|(name, _)| ["data", "stringData"].contains(&name.as_str()));
+            values
+                .filter_map(|(_, values)| values.as_object_mut())
+                .flat_map(|it| it.values_mut())
+                .for_each(|it| *it = json!(""));
+        }
+        let text: String = record.to_string().chars().map(escape).collect();
         object["metadata"]["annotations"][key] = json!(text + "\n");
         // An exported manifest has these, and a server may refuse to create an object that does.
         if let Some(metadata) = object["metadata"].as_object_mut() {

@@ -119,6 +119,7 @@ impl Delivery {
         let mut options = Options::new(&us.field_manager());
         // Whoever caused drift owns the field now.
         (options.force_conflicts, options.last_applied_annotation) = (true, us.last_applied());
+        options.takes_over_from_kubectl = false;
         let applier = Applier::connect(self.workload.clone(), options).await;
         let applier = applier.map_err(|error| Wait::new("RequestFailed", error.to_string()))?;
         let objects: Vec<_> = wanted.iter_mut().map(|it| it.object.take()).collect();

@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep};
 impl Operator {
     /// Deletes the CRDs with all their objects, and everything else that was installed except the namespace.
     ///
-    /// No controller gets to clean up: finalizers in the kinds' own group are removed. Check first that nothing needs one.
+    /// No controller gets to clean up: the finalizers `KIND.GROUP` and `GROUP/*` are removed. Check first that nothing needs one.
     /// Other finalizers are waited for, for as long as `patience`.
     pub async fn uninstall(
         &self,
@@ -99,7 +99,8 @@ impl Operator {
             // The kind may vanish at any moment, and the next round looks again.
             let Ok(objects) = all.list_metadata(&ListParams::default()).await else { continue };
             for object in objects {
-                let is_ours = |name: &&String| name.split('/').next().is_some_and(|it| it.ends_with(&spec.group));
+                let domains = [spec.group.clone(), format!("{}.{}", spec.names.kind.to_lowercase(), spec.group)];
+                let is_ours = |name: &&String| domains.iter().any(|domain| name.split('/').next() == Some(domain));
                 let others: Vec<&String> = object.finalizers().iter().filter(|name| !is_ours(name)).collect();
                 if others.len() < object.finalizers().len() {
                     let patch =
