@@ -108,7 +108,9 @@ async fn a_live_fleet_moves_with_no_gap_and_no_churn_and_comes_back() {
     }
     await_collector(&space, SET, pool(SET, "canary", 0, json!({}))["spec"].take()).await;
     let (mut copies, source) = (list_all(&space, &OLD_KINDS).await, server.objects());
-    copies.iter_mut().for_each(|it| drop(it["spec"].as_object_mut().map(|spec| spec.remove("providerID"))));
+    let by_controllers =
+        json!({"metadata": {"labels": {"cluster.x-k8s.io/deployment-name": null}}, "spec": {"providerID": null}});
+    copies.iter_mut().for_each(|copy| json_patch::merge(copy, &by_controllers));
     assert_carried(&source, &copies, false);
     let (negative, master) = (space.get(SET, "negative").await, space.get(MACHINE, "master").await);
     assert_eq!(
