@@ -31,7 +31,10 @@ async fn the_server_takes_the_deployment_and_a_second_install_changes_nothing() 
 #[tokio::test]
 async fn a_server_below_the_minimum_is_refused_before_any_write() {
     let (port, certificate) = serve_https(|head, _| {
-        assert!(head.starts_with("GET /version"), "{head}");
+        assert!(head.starts_with("GET "), "{head}");
+        if !head.starts_with("GET /version") {
+            return (404, json!({"status": "Failure", "code": 404}));
+        }
         let blanks = ["buildDate", "compiler", "gitCommit", "gitTreeState", "goVersion", "major", "minor", "platform"];
         (200, merged(Value::from_iter(blanks.map(|field| (field, ""))), json!({"gitVersion": "v1.16.15"})))
     })
@@ -39,6 +42,8 @@ async fn a_server_below_the_minimum_is_refused_before_any_write() {
     let file = kubeconfig_for(port, certificate);
     let install = slipway(&["install", "--kubeconfig", file.path().to_str().unwrap()]);
     run(install).await.fails(1, "Kubernetes 1.16 is too old; the oldest supported release is 1.17");
+    let plan = slipway(&["migrate", "plan", "--kubeconfig", file.path().to_str().unwrap()]);
+    run(plan).await.fails(1, "Upgrade the cluster first, or take `migrate backup`");
 }
 
 #[tokio::test]

@@ -71,6 +71,7 @@ async fn migrate_under_writes(space: &Space<'_>, server: &OldServer) {
 
     space.create(old, &object(old, "added", json!({}))).await.ok();
     space.patch(old, "master", json!({"metadata": {"labels": {"edited": "yes"}}})).await.ok();
+    space.create(SECRET, &owned("meanwhile", json!([reference_to(&space.get(old, "added").await, true)]))).await.ok();
     for name in ["doomed", "replaced"] {
         space.delete(old, name).await.ok();
     }
@@ -118,6 +119,7 @@ async fn a_live_fleet_moves_with_no_gap_and_no_churn_and_comes_back() {
         [reference_to(&master, true), reference_to(&negative, false)]
     );
     assert_eq!(owners(&space.get(CONFIG_MAP, "master-bootstrap").await), [reference_to(&master, true)]);
+    assert_eq!(owners(&space.get(SECRET, "meanwhile").await), [reference_to(&space.get(MACHINE, "added").await, true)]);
     assert_eq!(space.create(SET, &pool(SET, "invalid", 20_000, json!({}))).await.code, 422, "admission is on");
     assert_eq!(space.get(DEPLOYMENT.old(), "workers/scale").await["spec"]["replicas"], 3);
     site.install().await.ok();

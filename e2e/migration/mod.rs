@@ -1,6 +1,7 @@
 //! `slipway migrate`, with the real garbage collector at work.
 
 mod any_api;
+mod from_backup;
 mod from_server;
 mod in_place;
 mod old_server;

@@ -26,6 +26,8 @@ pub struct Store {
     /// While this is set, a write is received and not yet carried out.
     pub is_stalled: bool,
     pub is_down: bool,
+    /// Each one ends every watch.
+    pub restarts: usize,
 }
 
 #[derive(Clone)]
@@ -205,8 +207,10 @@ impl OldServer {
     }
 
     fn watch(&self, [plural, ..]: [String; 3], from: usize) -> Body {
-        let events = stream::unfold((self.store.subscribe(), from), async |(mut store, next)| {
-            let event = store.wait_for(|store| store.events.len() > next).await.ok()?.events[next].clone();
+        let restarts = self.store.borrow().restarts;
+        let events = stream::unfold((self.store.subscribe(), from), move |(mut store, next)| async move {
+            let has_news = |store: &Store| store.events.len() > next || store.restarts != restarts;
+            let event = store.wait_for(has_news).await.ok()?.events.get(next)?.clone();
             Some((event, (store, next + 1)))
         });
         let lines =

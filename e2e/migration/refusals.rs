@@ -24,6 +24,9 @@ async fn each_obstacle_is_named_and_harms_nothing() {
         assert!(plan.contains(missing), "{plan}");
     }
 
+    let misnamed = server.plant(old, object(old, "Worker_1", json!({})));
+    run(migrate(&site, &["run", "--yes"])).await.fails(1, "Machine default/Worker_1 has a name that no CRD takes");
+    server.store.send_modify(|store| drop(store.put("machines", misnamed, false)));
     server.plant(old, object(old, "roles", json!({"roles": ["Master"]})));
     run(migrate(&site, &["run", "--yes"])).await.fails(1, "would be dropped: Machine default/roles: spec.roles");
     let attempt =
@@ -70,7 +73,12 @@ async fn each_obstacle_is_named_and_harms_nothing() {
     assert_eq!(report(&site, &["status"]).await["phase"], "Copying");
     assert!(!manager.log().contains("controllers started"));
 
-    attempt(&["--yes"]).await.ok();
+    // The old server restarts in the middle of the cut-over.
+    let mut running = Running::start(migrate(&site, &["run", "--yes", "--accept-dropped-fields"]));
+    running.says("Waiting for 2s").await;
+    server.store.send_modify(|store| store.restarts += 1);
+    running.says("lost the watch on the old server").await;
+    running.succeeds().await;
     assert_eq!(space.get(old, "roles").await["spec"], json!({}));
     space.await_ready(DEPLOYMENT, "workers").await;
 }

@@ -2,13 +2,15 @@
 
 use crate::{
     Error,
-    object::{Key, Objects, Resource, text},
+    object::{Resource, text},
+    objects::Objects,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request, header};
 use kube::Client;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json, value::RawValue};
 use slipway_operator::describe;
 use std::{fmt::Display, time::Duration};
 use tokio::time::{sleep, timeout};
@@ -20,6 +22,15 @@ const TIMEOUT: Duration = Duration::from_secs(65);
 const JSON: &str = "application/json";
 const METADATA_OR_JSON: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+type Fields = serde_json::Map<String, Value>;
+
+#[derive(Deserialize)]
+struct Page {
+    #[serde(default)]
+    metadata: Value,
+    items: Option<Vec<Box<RawValue>>>,
+}
 
 #[derive(Clone)]
 pub(crate) struct Api(pub(crate) Client);
@@ -84,42 +95,55 @@ impl Api {
 
     /// Every object of the kinds.
     pub(crate) async fn objects(&self, kinds: &[Resource]) -> Result<Objects, Error> {
-        let lists = all(kinds.iter().map(|kind| self.list(kind))).await?;
-        Ok(lists.into_iter().flat_map(|(objects, _)| objects).map(|object| (Key::of(&object), object)).collect())
+        let mut objects = Objects::default();
+        for kind in kinds {
+            self.list(kind, |object| objects.insert(&object)).await?;
+        }
+        Ok(objects)
     }
 
-    /// The objects, and the resourceVersion to watch from.
-    pub(crate) async fn list(&self, kind: &Resource) -> Result<(Vec<Value>, String), Error> {
-        self.pages(kind, JSON, |_| true).await
+    /// Hands over the objects one at a time, and returns the resourceVersion to watch from.
+    pub(crate) async fn list(&self, kind: &Resource, take: impl FnMut(Value)) -> Result<String, Error> {
+        self.pages(kind, JSON, take).await
     }
 
     /// The metadata of the objects that are `wanted`.
     pub(crate) async fn search(&self, kind: &Resource, wanted: impl Fn(&Value) -> bool) -> Result<Vec<Value>, Error> {
-        Ok(self.pages(kind, METADATA_OR_JSON, wanted).await?.0)
+        let mut found = Vec::new();
+        self.pages(kind, METADATA_OR_JSON, |object| found.extend(Some(object).filter(&wanted))).await?;
+        Ok(found)
     }
 
-    async fn pages(
-        &self,
-        kind: &Resource,
-        accept: &str,
-        wanted: impl Fn(&Value) -> bool,
-    ) -> Result<(Vec<Value>, String), Error> {
-        let (mut objects, mut next) = (Vec::new(), String::new());
+    /// An old server ignores the limit, so even one page is never held as a tree.
+    async fn pages(&self, kind: &Resource, accept: &str, mut take: impl FnMut(Value)) -> Result<String, Error> {
+        let mut next = String::new();
         loop {
             let url = format!("{}?limit=500&continue={}", kind.url(""), escaped(&next));
-            let mut page = self.send(Method::GET, &url, accept, &Value::Null).await?;
-            if let Some(Value::Array(items)) = page.get_mut("items") {
-                objects.extend(items.drain(..).filter(&wanted).map(|item| kind.stamp(item)));
+            let page: Page = self.send_as(Method::GET, &url, accept, &Value::Null).await?;
+            for item in page.items.into_iter().flatten() {
+                let unreadable =
+                    |error| Error::Unfit(format!("one of the {} cannot be read: {error}", kind.crd_name()));
+                take(kind.stamp(serde_json::from_str::<Fields>(item.get()).map_err(unreadable)?.into()));
             }
-            text(&page["metadata"]["continue"]).clone_into(&mut next);
+            text(&page.metadata["continue"]).clone_into(&mut next);
             if next.is_empty() {
-                return Ok((objects, text(&page["metadata"]["resourceVersion"]).to_owned()));
+                return Ok(text(&page.metadata["resourceVersion"]).to_owned());
             }
         }
     }
 
-    /// Every write of a migration is safe to repeat: at worst it meets its own result as a conflict.
     async fn send(&self, method: Method, url: &str, accept: &str, body: &Value) -> Result<Value, Error> {
+        self.send_as::<Fields>(method, url, accept, body).await.map(Value::Object)
+    }
+
+    /// Every write of a migration is safe to repeat: at worst it meets its own result as a conflict.
+    async fn send_as<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        url: &str,
+        accept: &str,
+        body: &Value,
+    ) -> Result<T, Error> {
         for pause in PAUSES_MS {
             match self.send_once(method.clone(), url, accept, body).await {
                 Err(error) if matches!(error.code(), None | Some(429 | 500..)) => {
@@ -133,10 +157,16 @@ impl Api {
 
     /// One try, for callers that expect a failure or keep their own time.
     pub(crate) async fn probe(&self, method: Method, url: &str, body: &Value) -> Result<Value, Error> {
-        self.send_once(method, url, JSON, body).await
+        self.send_once::<Fields>(method, url, JSON, body).await.map(Value::Object)
     }
 
-    async fn send_once(&self, method: Method, url: &str, accept: &str, body: &Value) -> Result<Value, Error> {
+    async fn send_once<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        url: &str,
+        accept: &str,
+        body: &Value,
+    ) -> Result<T, Error> {
         let path = url.split('?').next().unwrap_or(url);
         let failure = |code, reason| Error::Request { request: format!("{method} {path}"), code, reason };
         let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
@@ -144,9 +174,8 @@ impl Api {
         let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         let request = request.header(header::CONTENT_TYPE, content_type).body(body);
         let request = request.map_err(|error| failure(Some(400), error.to_string()))?;
-        match timeout(TIMEOUT, self.0.request::<Value>(request)).await {
-            Ok(Ok(answer)) if answer.is_object() => Ok(answer),
-            Ok(Ok(_)) => Err(failure(None, "the answer is not an object".to_owned())),
+        match timeout(TIMEOUT, self.0.request(request)).await {
+            Ok(Ok(answer)) => Ok(answer),
             Ok(Err(kube::Error::Api(status))) => Err(failure(Some(status.code), status.message.trim().to_owned())),
             Ok(Err(error)) => Err(failure(None, describe(&error))),
             Err(_) => Err(failure(None, format!("no answer in {TIMEOUT:?}"))),

@@ -2,12 +2,13 @@
 
 use crate::{
     Error, Migration,
-    object::{Objects, without},
+    object::{name, text, uid, without},
+    objects::Objects,
     source::{Origin, Source},
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 use std::{
     fs::{self, File},
     io::{self, BufWriter, Write},
@@ -30,26 +31,45 @@ pub struct Backup {
     pub taken: String,
     /// The APIService or the CRDs that served the source.
     pub definitions: Vec<Value>,
-    /// The objects, whole.
-    pub items: Vec<Value>,
+    /// The objects, whole, as JSON text.
+    pub items: Vec<Box<RawValue>>,
     /// The names and owner references of the objects outside the group that they own.
     pub dependents: Vec<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Header {
+    kind: String,
+    format_version: u32,
 }
 
 impl Backup {
     /// Opens a backup of this or any earlier release.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let read = || {
-            let json: Value = serde_json::from_slice(&fs::read(path)?)?;
-            match &json["formatVersion"] {
-                _ if json["kind"] != KIND => Err(io::Error::other("it is not a migration backup")),
-                version if *version == FORMAT_VERSION => Ok(serde_json::from_value(json)?),
-                other => {
+            let bytes = fs::read(path)?;
+            let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
+            match serde_json::from_slice::<Header>(json)? {
+                Header { kind, .. } if kind != KIND => Err(io::Error::other("it is not a migration backup")),
+                Header { format_version: FORMAT_VERSION, .. } => Ok(serde_json::from_slice(json)?),
+                Header { format_version: other, .. } => {
                     Err(io::Error::other(format!("its format is {other}, and this release reads {FORMAT_VERSION}")))
                 }
             }
         };
         read().map_err(|source| Error::Backup { path: path.to_owned(), source })
+    }
+
+    pub(crate) fn objects(&self) -> Result<Objects, Error> {
+        let read = |(index, item): (usize, &RawValue)| {
+            let object: Value = serde_json::from_str(item.get()).unwrap_or_default();
+            let is_whole = [name(&object), uid(&object), text(&object["kind"])].iter().all(|it| !it.is_empty());
+            is_whole
+                .then_some(object)
+                .ok_or_else(|| Error::Unfit(format!("items[{index}] of the backup lacks a kind, a name or a UID")))
+        };
+        self.items.iter().map(Box::as_ref).enumerate().map(read).collect()
     }
 
     /// Overwrites nothing: an earlier backup moves aside to a numbered name, and any other file is an error.
@@ -82,6 +102,13 @@ impl Backup {
 }
 
 impl Migration {
+    /// Only writes a backup of the group, whoever serves it, and returns its path. It works on clusters too old to migrate.
+    pub async fn back_up_now(&self) -> Result<PathBuf, Error> {
+        let source = self.served_source().await?;
+        let (objects, dependents) = (self.admin.objects(&source.kinds).await?, self.every_dependent().await?);
+        self.back_up(&source, &objects, dependents.iter().map(|it| &it.object))
+    }
+
     /// Returns the file's full path.
     pub(crate) fn back_up<'a>(
         &self,
@@ -105,8 +132,9 @@ impl Migration {
             definitions: match &source.origin {
                 Origin::Aggregated { api_service } => vec![api_service.clone()],
                 Origin::Crds { definitions } => definitions.clone(),
+                Origin::Backup { .. } => Vec::new(),
             },
-            items: objects.values().cloned().collect(),
+            items: objects.packed().values().filter_map(|it| RawValue::from_string(it.json.to_string()).ok()).collect(),
             dependents: dependents.map(reference).collect(),
         };
         let path = backup.write(&self.options.backup.clone().unwrap_or_else(dated))?;

@@ -4,6 +4,7 @@ use crate::{
     Error, Migration,
     api::{Api, all, found},
     object::{Key, Resource, items, split_api_version, text, uid, version_url},
+    objects::Objects,
     owners::{Fate, Fates, owners_in},
 };
 use http::Method;
@@ -28,6 +29,10 @@ pub(crate) struct Search {
 impl Migration {
     /// Looks through every kind outside the group.
     pub(crate) async fn find_dependents(&self) -> Result<Search, Error> {
+        self.search_outside(|object| !owners_in(object, &self.group).is_empty()).await
+    }
+
+    pub(crate) async fn search_outside(&self, is_wanted: impl Fn(&Value) -> bool) -> Result<Search, Error> {
         let groups = self.admin.get("/apis").await?.unwrap_or_default();
         let others = items(&groups["groups"]).iter().filter(|group| group["name"] != self.group);
         // Each group lists its preferred version first.
@@ -53,8 +58,7 @@ impl Migration {
             !["events.", "events.events.k8s.io", "componentstatuses."].contains(&kind.crd_name().as_str())
         });
 
-        let is_owned = |object: &Value| !owners_in(object, &self.group).is_empty();
-        let results = all(kinds.iter().map(async |kind| Ok(self.admin.search(kind, is_owned).await))).await?;
+        let results = all(kinds.iter().map(async |kind| Ok(self.admin.search(kind, &is_wanted).await))).await?;
         // Some kinds are served in two groups.
         let mut uids = HashSet::new();
         for (kind, result) in kinds.into_iter().zip(results) {
@@ -73,6 +77,11 @@ impl Migration {
     /// As [`find_dependents`](Self::find_dependents), where missing one would lose it.
     pub(crate) async fn every_dependent(&self) -> Result<Vec<Dependent>, Error> {
         let search = self.find_dependents().await?;
+        for api in &search.unavailable {
+            self.say(format!(
+                "warning: {api} does not answer, so any dependents there keep the references that they have"
+            ));
+        }
         match search.forbidden.first() {
             Some(kind) => Err(Error::Unfit(format!("may not list {}, to look for dependents", kind.crd_name()))),
             None => Ok(search.dependents),
@@ -81,6 +90,10 @@ impl Migration {
 
     pub(crate) fn fates(&self, by_uid: impl IntoIterator<Item = (impl Into<String>, Fate)>) -> Fates {
         Fates { group: self.group.clone(), by_uid: by_uid.into_iter().map(|(uid, fate)| (uid.into(), fate)).collect() }
+    }
+
+    pub(crate) fn parking(&self, owners: &Objects) -> Fates {
+        self.fates(owners.uids().map(|uid| (uid, Fate::Park)))
     }
 
     pub(crate) async fn repoint(&self, api: &Api, dependents: &[Dependent], fates: &Fates) -> Result<(), Error> {

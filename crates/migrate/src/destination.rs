@@ -65,14 +65,15 @@ impl Destination {
 
     /// The version to write the copies through, while the source still answers its own.
     pub(crate) fn work_version(&self, source: &Source) -> Result<String, Error> {
-        let mut versions = Vec::new();
+        let (mut versions, is_unshadowed) =
+            (Vec::new(), self.operator.is_some() && matches!(source.origin, Origin::Backup { .. }));
         for kind in &source.kinds {
             let crd = self.crd_named(&kind.crd_name()).filter(|it| crd_version(it, &kind.version)["served"] == true);
             versions.push(match crd.filter(|crd| crd["spec"]["names"]["kind"] == kind.kind) {
                 None => {
                     Err(format!("no CRD serves the source's kind {} as {} at {}", kind.kind, kind.plural, kind.version))
                 }
-                Some(crd) if storage_version(crd) != kind.version => Ok(storage_version(crd)),
+                Some(crd) if storage_version(crd) != kind.version || is_unshadowed => Ok(storage_version(crd)),
                 Some(crd) if has_conversion_webhook(crd) => Err(format!("{} must store a newer version", name(crd))),
                 Some(_) => Ok(STAGING_VERSION),
             });
@@ -99,31 +100,29 @@ pub(crate) fn put_at_stage(crd: &mut Value, stage: Stage, state: &State) {
         return;
     }
     crd["metadata"]["annotations"][MIGRATION_ANNOTATION] = json!("under way");
-    let Some(kind) = state.source.kinds.iter().find(|kind| kind.crd_name() == name(crd)) else {
-        // Two servers must not both announce a version.
-        let is_shadowed = stage == Stage::Hidden && matches!(state.source.origin, Origin::Aggregated { .. });
-        let versions = crd["spec"]["versions"].as_array_mut().into_iter().flatten();
-        return versions
-            .filter(|it| is_shadowed && it["name"] == state.source.version)
-            .for_each(|it| it["served"] = json!(false));
-    };
+    let (kind, source_version) =
+        (state.source.kinds.iter().find(|kind| kind.crd_name() == name(crd)), &*state.source.version);
     let is_in_place = matches!(state.source.origin, Origin::Crds { .. });
-    let staging = state.is_staged().then(|| staging_version(crd_version(crd, &kind.version)));
+    if is_in_place && kind.is_none() {
+        return;
+    }
+    let staging = state.is_staged().then(|| staging_version(crd_version(crd, source_version)));
     // An older CRD may have it on, and then it could not have a conversion webhook.
     crd["spec"]["preserveUnknownFields"] = json!(false);
     let Some(versions) = crd["spec"]["versions"].as_array_mut() else { return };
     versions.retain(|version| version["name"] != STAGING_VERSION);
     versions.extend(staging);
     for version in versions {
-        let is_sources = version["name"] == kind.version;
+        let is_sources = version["name"] == source_version;
         if is_in_place && stage == Stage::Hidden {
             (version["served"], version["storage"]) = (json!(is_sources), json!(is_sources));
         } else if is_sources {
             version["served"] = json!(stage == Stage::Served);
         }
-        // With it, the API server would refuse an object that was stored with a negative count.
+        // Adding it later makes the API server rebuild its caches under the readers, so that is done only if it must be.
+        let keeps_scale = !state.defers_scale || (is_sources && kind.is_some_and(|kind| kind.has("scale")));
         if let Some(Value::Object(subresources)) = version.get_mut("subresources") {
-            subresources.retain(|name, _| name != "scale" || (is_sources && kind.has("scale")));
+            subresources.retain(|name, _| name != "scale" || keeps_scale);
         }
     }
 }

@@ -3,7 +3,8 @@
 use crate::{
     Error, Migration,
     api::escaped,
-    object::{Objects, annotation_key, is_terminating, original_uid, text, without},
+    object::{Key, annotation_key, is_terminating, original_uid, text, without},
+    objects::Objects,
     state::CONFIG_MAPS,
 };
 use serde_json::{Value, json};
@@ -35,7 +36,8 @@ fn digests(object: &Value, group: &str) -> [String; PARTS.len()] {
 /// One line for each object that differs. Controllers work a status out again, so those are only counted.
 fn changes(mut then: Inventory, now: &Objects, group: &str) -> Vec<String> {
     let (mut lines, mut status_only) = (Vec::new(), 0);
-    for (key, object) in now {
+    for object in now.values() {
+        let (key, object) = (Key::of(&object), &object);
         let Some(before) = then.remove(&key.to_string()).filter(|_| original_uid(object, group).is_some()) else {
             lines.push(format!("{key} was created"));
             continue;
@@ -64,7 +66,8 @@ impl Migration {
 
     pub(crate) async fn take_inventory(&self, copies: &Objects) -> Result<(), Error> {
         self.forget_inventory().await?;
-        let entries = Vec::from_iter(copies.iter().map(|(key, copy)| (key.to_string(), digests(copy, &self.group))));
+        let entries =
+            Vec::from_iter(copies.values().map(|copy| (Key::of(&copy).to_string(), digests(&copy, &self.group))));
         for (page, entries) in entries.chunks(PER_CONFIG_MAP).enumerate() {
             let digests = json!(Inventory::from_iter(entries.iter().cloned())).to_string();
             let stored = json!({"metadata": {"name": self.inventory_name(page)}, "data": {KEY: digests}});
@@ -103,7 +106,6 @@ impl Migration {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::object::Key;
 
     #[test]
     fn digests_are_stable_and_each_sort_of_change_is_told() {
@@ -123,7 +125,11 @@ mod tests {
             object("same", json!({"metadata": {"resourceVersion": "2"}})),
         ];
         assert_eq!(
-            changes(then.map(|(key, object)| (key.to_string(), digests(&object, "a.io"))).into(), &now.into(), "a.io"),
+            changes(
+                then.map(|(key, object)| (key.to_string(), digests(&object, "a.io"))).into(),
+                &now.into_iter().map(|(_, object)| object).collect(),
+                "a.io"
+            ),
             [
                 "K edited was changed: spec; finalizers or deletion",
                 "K new was created",

@@ -35,6 +35,7 @@ mod lock;
 mod managed_fields;
 mod migration;
 mod object;
+mod objects;
 mod openapi;
 mod owners;
 mod plan;

@@ -6,12 +6,12 @@ use crate::{
     Error, Migration,
     api::escaped,
     destination::apply,
-    object::{Resource, crd_url, items, name, text},
+    object::{Resource, crd_url, items, name},
     state::{NAMESPACE, State},
 };
 use http::Method;
 use serde_json::{Value, json};
-use slipway_operator::{KubernetesVersion, MIGRATION_LOCK_PATH, MIGRATION_USER};
+use slipway_operator::{MIGRATION_LOCK_PATH, MIGRATION_USER};
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -51,7 +51,7 @@ impl Migration {
     /// is one, is left open.
     pub(crate) async fn lock(&self, state: &State) -> Result<(), Error> {
         let mut webhook = self.webhook(json!({"service": {"namespace": NAMESPACE, "name": "migration-in-progress"}}));
-        if self.has_match_conditions().await? {
+        if self.check_version().await?.has_match_conditions() {
             let expression = format!("request.userInfo.username != '{MIGRATION_USER}'");
             webhook["matchConditions"] = json!([{"name": "not-the-migrator", "expression": expression}]);
         } else if !state.has_operator {
@@ -71,7 +71,7 @@ impl Migration {
         } else {
             self.lock(state).await?;
         }
-        let is_checkable = state.has_operator || self.has_match_conditions().await?;
+        let is_checkable = state.has_operator || self.check_version().await?.has_match_conditions();
         let check = async || {
             self.check_migrator_can_write(kind).await?;
             match self.try_write(&self.admin, kind).await {
@@ -127,12 +127,6 @@ impl Migration {
             None => address["service"]["path"] = json!(MIGRATION_LOCK_PATH),
         }
         Ok(address)
-    }
-
-    pub(crate) async fn has_match_conditions(&self) -> Result<bool, Error> {
-        let version = self.admin.get("/version").await?.unwrap_or_default();
-        let version = text(&version["gitVersion"]).parse::<KubernetesVersion>();
-        Ok(version.map_err(|error| Error::Unfit(error.to_string()))?.has_match_conditions())
     }
 
     fn webhook(&self, client_config: Value) -> Value {

@@ -3,7 +3,7 @@
 use crate::{Error, Workload, api::Api, state};
 use kube::{Client, Config};
 use slipway_core::names::check_subdomain;
-use slipway_operator::{MIGRATION_USER, describe, exclusively};
+use slipway_operator::{KubernetesVersion, MIGRATION_USER, describe, exclusively};
 use std::{path::PathBuf, sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep};
 
@@ -22,6 +22,8 @@ pub trait Console: Send + Sync + 'static {
 pub struct Options {
     /// Where to write the backup. The default is a dated file in the current folder.
     pub backup: Option<PathBuf>,
+    /// Takes the objects from this backup, and not from the cluster.
+    pub from_backup: Option<PathBuf>,
     /// The old controllers to stop. A rollback starts them again.
     pub scale_down: Vec<Workload>,
     /// Parts of names, images and commands that give an old controller away.
@@ -38,6 +40,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             backup: None,
+            from_backup: None,
             scale_down: Vec::new(),
             controller_hints: Vec::new(),
             accept_dropped_fields: false,
@@ -79,6 +82,17 @@ impl Migration {
     pub(crate) async fn alone<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let waiting = |holder: &str| self.say(format!("Waiting to see whether {holder} is still migrating"));
         exclusively(self.admin.0.clone(), state::NAMESPACE, self.name(), waiting, Box::pin(work)).await?
+    }
+
+    pub(crate) async fn check_version(&self) -> Result<KubernetesVersion, Error> {
+        let version = self.admin.get("/version").await?.unwrap_or_default();
+        let way_out =
+            "Upgrade the cluster first, or take `migrate backup` to `migrate run --from-backup` in a newer one";
+        version["gitVersion"]
+            .as_str()
+            .unwrap_or_default()
+            .parse()
+            .map_err(|error| Error::Unfit(format!("{error}. {way_out}")))
     }
 
     pub(crate) fn say(&self, line: impl AsRef<str>) {

@@ -3,7 +3,7 @@
 use crate::api::escaped;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::{collections::BTreeMap, fmt};
+use std::fmt;
 
 pub(crate) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -25,8 +25,6 @@ pub(crate) struct Key {
     namespace: String,
     name: String,
 }
-
-pub(crate) type Objects = BTreeMap<Key, Value>;
 
 impl Resource {
     /// The kinds in a discovery document that can be listed.

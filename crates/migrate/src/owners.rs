@@ -4,7 +4,7 @@
 //! reference must never name a UID that the version in it does not serve, even for a moment. Across a switch it is
 //! parked in an annotation, where the collector does not look.
 
-use crate::object::{annotation_key, items, split_api_version, text};
+use crate::object::{annotation_key, items, name, split_api_version, text};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 
@@ -32,7 +32,7 @@ pub(crate) struct Repointed {
     pub(crate) dropped: Vec<String>,
 }
 
-pub(crate) fn parking_key(group: &str) -> String {
+fn parking_key(group: &str) -> String {
     annotation_key(group, "parked-owners")
 }
 
@@ -46,10 +46,18 @@ fn is_into(reference: &Value, group: &str) -> bool {
     split_api_version(text(&reference["apiVersion"])).0 == group
 }
 
+/// Some controllers hand their object's annotations down, so the record says whose it is.
 fn parked(object: &Value, group: &str) -> Vec<Value> {
-    let parked: Vec<Value> =
+    let record: Value =
         serde_json::from_str(text(&object["metadata"]["annotations"][parking_key(group)])).unwrap_or_default();
-    parked.into_iter().filter(|it| is_into(it, group)).collect()
+    let is_its_own = record["kind"] == text(&object["kind"]) && record["name"] == name(object);
+    items(&record["owners"]).iter().filter(|it| is_its_own && is_into(it, group)).cloned().collect()
+}
+
+/// The annotations of an object with these references parked, as a merge patch.
+pub(crate) fn park_in(name: &str, kind: &str, owners: &[Value], group: &str) -> Value {
+    let record = (!owners.is_empty()).then(|| json!({"kind": kind, "name": name, "owners": owners}).to_string());
+    json!({parking_key(group): record})
 }
 
 impl Fates {
@@ -81,9 +89,9 @@ impl Fates {
             }
         }
         (live != was_live || parking != was_parked).then(|| {
-            let annotation = Some(json!(parking).to_string()).filter(|_| !parking.is_empty());
+            let annotations = park_in(name(object), text(&object["kind"]), &parking, &self.group);
             let live = Some(live).filter(|it| !it.is_empty());
-            let patch = json!({"ownerReferences": live, "annotations": {parking_key(&self.group): annotation}});
+            let patch = json!({"ownerReferences": live, "annotations": annotations});
             Repointed { patch, dropped }
         })
     }
@@ -139,10 +147,11 @@ mod tests {
 
     #[test]
     fn a_vanished_owner_is_let_go_and_an_adopter_stays_in_control() {
-        let parked = json!([reference("a.io/v1", "gone", false), reference("a.io/v1", "old", true)]).to_string();
+        let parked = park_in("", "", &[reference("a.io/v1", "gone", false), reference("a.io/v1", "old", true)], "a.io");
+        let heir = json!({"kind": "ReplicaSet", "metadata": {"annotations": parked}});
+        assert!(owners_in(&heir, "a.io").is_empty(), "the record is somebody else's");
         let (dangling, adopter) = (reference("a.io/v1", "dangling", false), reference("v1", "adopter", true));
-        let object =
-            json!({"metadata": {"ownerReferences": [dangling, adopter], "annotations": {parking_key("a.io"): parked}}});
+        let object = json!({"metadata": {"ownerReferences": [dangling, adopter], "annotations": parked}});
         let repointed = fates([("old".into(), point("new", "v2"))]).repoint(&object).unwrap();
         assert_eq!(repointed.patch["ownerReferences"], json!([dangling, adopter, reference("a.io/v2", "new", false)]));
         assert_eq!(repointed.dropped, ["K n"]);

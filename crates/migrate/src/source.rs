@@ -1,10 +1,13 @@
 //! Finds what serves a group now.
 
 use crate::{
-    Destination, Error, Migration,
-    api::all,
+    Backup, Destination, Error, Migration,
+    api::{all, escaped},
     api_service::API_SERVICES,
-    object::{Resource, crd_url, crd_version, items, name, storage_version, text, version_url, without},
+    object::{
+        Key, Resource, crd_url, crd_version, items, name, split_api_version, storage_version, text, version_url,
+        without,
+    },
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -21,8 +24,16 @@ pub(crate) struct Source {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub(crate) enum Origin {
-    Aggregated { api_service: Value },
-    Crds { definitions: Vec<Value> },
+    Aggregated {
+        api_service: Value,
+    },
+    Crds {
+        definitions: Vec<Value>,
+    },
+    /// With the time that it was taken, which tells it from others.
+    Backup {
+        taken: String,
+    },
 }
 
 impl fmt::Display for Source {
@@ -32,6 +43,7 @@ impl fmt::Display for Source {
                 let [namespace, service] = ["namespace", "name"].map(|it| text(&api_service["spec"]["service"][it]));
                 write!(f, "the aggregated server {namespace}/{service}, behind the APIService {}", name(api_service))
             }
+            Origin::Backup { taken } => write!(f, "the backup of {taken}"),
             Origin::Crds { definitions } => write!(f, "{} older CRDs that store {}", definitions.len(), self.version),
         }
     }
@@ -40,10 +52,49 @@ impl fmt::Display for Source {
 impl Migration {
     /// `None` if there is nothing to migrate.
     pub(crate) async fn find_source(&self, destination: &Destination) -> Result<Option<Source>, Error> {
+        if let Some(path) = &self.options.from_backup {
+            return self.backed_up_source(&Backup::read(path)?, destination).map(Some);
+        }
         match self.aggregated_source().await? {
             None if destination.operator.is_some() => self.older_crds(destination).await,
             aggregated => Ok(aggregated),
         }
+    }
+
+    fn backed_up_source(&self, backup: &Backup, destination: &Destination) -> Result<Source, Error> {
+        let mut kinds = Vec::<Resource>::new();
+        for object in backup.objects()?.values() {
+            let (group, version) = split_api_version(text(&object["apiVersion"]));
+            let crd = destination
+                .crds
+                .iter()
+                .find(|crd| group == self.group && crd["spec"]["names"]["kind"] == object["kind"]);
+            let crd = crd.ok_or_else(|| {
+                Error::Unfit(format!("no CRD of {} is for the backup's {}", self.group, Key::of(&object)))
+            })?;
+            kinds.push(Resource { subresources: Vec::new(), ..Resource::of_crd(crd, version) });
+            kinds.dedup();
+        }
+        match kinds.first().map(|kind| kind.version.clone()) {
+            Some(version) if kinds.iter().all(|kind| kind.version == version) => {
+                Ok(Source { version, kinds, origin: Origin::Backup { taken: backup.taken.clone() } })
+            }
+            _ => Err(Error::Unfit("the backup must hold objects, all of one version".to_owned())),
+        }
+    }
+
+    /// Whatever serves the group's preferred version.
+    pub(crate) async fn served_source(&self) -> Result<Source, Error> {
+        if let Some(source) = self.aggregated_source().await? {
+            return Ok(source);
+        }
+        let group = self.admin.get(&format!("/apis/{}", escaped(&self.group))).await?;
+        let group =
+            group.ok_or_else(|| Error::Unfit(format!("the cluster does not serve the group {}", self.group)))?;
+        let version = text(&group["preferredVersion"]["version"]).to_owned();
+        let kinds =
+            Resource::discovered(&self.admin.get(&version_url(&self.group, &version)).await?.unwrap_or_default());
+        Ok(Source { version, kinds, origin: Origin::Crds { definitions: Vec::new() } })
     }
 
     /// The APIService that hands the group to another server.

@@ -49,7 +49,9 @@ pub(crate) struct State {
     pub(crate) scaled_down: Vec<(Workload, i64)>,
     /// How many objects of each kind were carried over.
     pub(crate) counts: BTreeMap<String, usize>,
-    /// The phase that a rollback began in.
+    /// Whether the scale subresource must wait for the end, since it would refuse an object's negative count.
+    pub(crate) defers_scale: bool,
+    /// The phase that a rollback began in, for as long as it could still be called off.
     pub(crate) rolled_back_from: Option<Phase>,
     #[serde(skip)]
     resource_version: Option<String>,
@@ -67,6 +69,7 @@ impl State {
             backup: PathBuf::new(),
             scaled_down: Vec::new(),
             counts: BTreeMap::new(),
+            defers_scale: false,
             rolled_back_from: None,
             resource_version: None,
         }

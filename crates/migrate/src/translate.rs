@@ -4,7 +4,8 @@ use crate::{
     Destination, Error,
     difference::lost,
     error::listed,
-    object::{Key, Objects, Resource, crd_version, text, without},
+    object::{Key, Resource, crd_version, text, without},
+    objects::Objects,
     source::Source,
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaProps;
@@ -63,7 +64,7 @@ impl<'a> Translators<'a> {
 
     /// The objects whose copies would lack something, with the paths.
     pub(crate) fn dropped(&self, objects: &Objects) -> Result<Vec<(Key, Vec<String>)>, Error> {
-        let each = objects.iter().map(|(key, object)| Ok((key.clone(), self.of(object)?.dropped(object)?)));
+        let each = objects.values().map(|object| Ok((Key::of(&object), self.of(&object)?.dropped(&object)?)));
         each.filter(|found| !matches!(found, Ok((_, paths)) if paths.is_empty())).collect()
     }
 

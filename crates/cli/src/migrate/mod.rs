@@ -40,6 +40,14 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Only write a backup, for `run --from-backup` in another cluster. Works before Kubernetes 1.17 too.
+    Backup {
+        #[command(flatten)]
+        group: Group,
+        /// Where to write it. The default is a dated file in this folder.
+        #[arg(long, value_name = "FILE")]
+        backup: Option<PathBuf>,
+    },
     /// Say where a migration stands.
     Status {
         #[command(flatten)]
@@ -72,6 +80,9 @@ pub(crate) struct Target {
     /// Move another API onto these CRDs, and install nothing else.
     #[arg(long, value_name = "FILE", conflicts_with_all = ["image", "namespace", "webhook_url", "providers"])]
     crds: Option<PathBuf>,
+    /// Take the objects from a backup, into a cluster that has none.
+    #[arg(long, value_name = "FILE")]
+    from_backup: Option<PathBuf>,
     /// An old controller to stop: a Deployment, or statefulset/NAMESPACE/NAME. May be repeated.
     #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
     scale_down: Vec<Workload>,
@@ -125,6 +136,11 @@ pub(crate) async fn run(command: Command, connection: &Connection) -> anyhow::Re
             }
             format.print(&status)
         }
+        Command::Backup { group, backup } => {
+            let mut options = Options::default();
+            options.backup = backup;
+            Ok(output::print(connect(&group.name()?, options, false).await?.back_up_now().await?.display())?)
+        }
         Command::Status { group, format } => {
             format.print(&connect(&group.name()?, Options::default(), false).await?.status().await?)
         }
@@ -150,7 +166,7 @@ pub(crate) async fn run(command: Command, connection: &Connection) -> anyhow::Re
 
 impl Target {
     fn resolve(self, mut options: Options) -> anyhow::Result<(Destination, Options)> {
-        options.scale_down = self.scale_down;
+        (options.scale_down, options.from_backup) = (self.scale_down, self.from_backup);
         let Some(path) = self.crds else {
             let (operator, installation) = self.install.resolve()?;
             options.controller_hints = OLD_CONTROLLERS.map(Into::into).into();

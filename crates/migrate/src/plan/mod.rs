@@ -7,15 +7,17 @@ mod report;
 pub use report::{Finding, Plan};
 
 use crate::{
-    Destination, Error, Migration, Phase,
+    Backup, Destination, Error, Migration, Phase,
     api::{escaped, found},
     dependents::Dependent,
-    object::{Key, Objects, Resource, crd_url, is_terminating, items, name, namespace, storage_version, text, uid},
+    object::{Key, Resource, crd_url, is_terminating, items, name, namespace, storage_version, text},
+    objects::Objects,
     owners::owners_in,
     source::{Origin, Source},
     translate::Translators,
 };
 use serde_json::Value;
+use slipway_core::names::check_subdomain;
 use std::collections::BTreeSet;
 
 /// A plan, with what was read to make it.
@@ -38,6 +40,7 @@ impl Migration {
             plan.blockers.extend((state.phase == Phase::RollingBack).then(|| "a rollback is unfinished".to_owned()));
             return Ok(plan);
         }
+        self.check_version().await?;
         match self.find_source(destination).await? {
             Some(source) => Ok(self.survey(&source, destination).await?.plan),
             None => Ok(plan),
@@ -51,22 +54,32 @@ impl Migration {
         let mut plan = Plan { group: self.group.clone(), source: Some(source.to_string()), ..Plan::default() };
         plan.uids_change = !is_in_place;
 
-        let mut objects = Objects::new();
+        let mut objects = match &self.options.from_backup {
+            Some(path) => Backup::read(path)?.objects()?,
+            None => Objects::default(),
+        };
         for kind in &source.kinds {
-            match self.admin.objects(std::slice::from_ref(kind)).await {
+            let listed = match source.origin {
+                Origin::Backup { .. } => Ok(()),
+                _ => self.admin.list(kind, |object| objects.insert(&object)).await.map(drop),
+            };
+            match listed {
                 // The check of permissions names it.
                 Err(error) if error.code() == Some(403) => {}
-                listed => {
-                    let mut listed = listed?;
-                    plan.counts.insert(kind.kind.clone(), listed.len());
-                    objects.append(&mut listed);
-                }
+                listed => drop(plan.counts.insert(kind.kind.clone(), listed.map(|()| objects.count_of(&kind.kind))?)),
             }
         }
-        for (key, object) in &objects {
-            let refusals = translators.of(object)?.refusals(object)?;
-            plan.invalid.extend((!refusals.is_empty()).then(|| Finding::new(key, refusals)));
-            plan.terminating.extend(is_terminating(object).then(|| key.to_string()));
+        for object in objects.values() {
+            let (key, refusals) = (Key::of(&object), translators.of(&object)?.refusals(&object)?);
+            plan.invalid.extend((!refusals.is_empty()).then(|| Finding::new(&key, refusals)));
+            plan.terminating.extend(is_terminating(&object).then(|| key.to_string()));
+            // An aggregated server may take any name that fits in a URL.
+            let bad_name = check_subdomain(Default::default(), name(&object));
+            plan.blockers.extend(
+                bad_name.map(|_| {
+                    format!("{key} has a name that no CRD takes: only lowercase letters, digits, '-' and '.'")
+                }),
+            );
         }
         plan.dropped_fields =
             translators.dropped(&objects)?.into_iter().map(|(key, it)| Finding::new(&key, it)).collect();
@@ -87,18 +100,30 @@ impl Migration {
         if is_in_place {
             plan.warnings.extend(new_status_subresources(source, destination, &objects));
         } else {
-            let all = objects.values().chain(search.dependents.iter().map(|dependent| &dependent.object));
+            let all = objects.values().chain(search.dependents.iter().map(|dependent| dependent.object.clone()));
             plan.warnings.extend(dangling(all, &objects, &self.group));
-            plan.blockers.extend(self.obstacles_to_copies(destination, &objects).await?);
+            plan.blockers.extend(self.obstacles_to_copies(source, destination, &objects).await?);
         }
         Ok(Survey { plan, objects, dependents: search.dependents })
     }
 
-    async fn obstacles_to_copies(&self, destination: &Destination, objects: &Objects) -> Result<Vec<String>, Error> {
-        let mut obstacles = Vec::new();
-        for namespace in BTreeSet::from_iter(objects.values().map(namespace).filter(|it| !it.is_empty())) {
-            let live = self.admin.get(&format!("/api/v1/namespaces/{}", escaped(namespace))).await;
-            if live.is_ok_and(|live| live.as_ref().is_none_or(is_terminating)) {
+    async fn obstacles_to_copies(
+        &self,
+        source: &Source,
+        destination: &Destination,
+        objects: &Objects,
+    ) -> Result<Vec<String>, Error> {
+        let (mut obstacles, is_restore) = (Vec::new(), matches!(source.origin, Origin::Backup { .. }));
+        if is_restore && self.find_api_service().await?.is_some() {
+            obstacles.push(
+                "an aggregated server serves the group here, and a backup needs a cluster without one".to_owned(),
+            );
+        }
+        for namespace in
+            BTreeSet::from_iter(objects.values().map(|it| namespace(&it).to_owned()).filter(|it| !it.is_empty()))
+        {
+            let live = self.admin.get(&format!("/api/v1/namespaces/{}", escaped(&namespace))).await;
+            if live.is_ok_and(|live| live.as_ref().map_or(!is_restore, is_terminating)) {
                 obstacles.push(format!("the namespace {namespace} is missing or terminating, and takes no copies"));
             }
         }
@@ -106,7 +131,7 @@ impl Migration {
             let Ok(Some(crd)) = self.admin.get(&crd_url(name(wanted))).await else { continue };
             let kind = Resource::of_crd(&crd, storage_version(&crd));
             // There the old server answers, and not the CRD.
-            let is_shadowed = objects.values().any(|object| object["apiVersion"] == kind.api_version());
+            let is_shadowed = !is_restore && kind.version == source.version;
             if !is_shadowed
                 && let Some(object) = found(self.admin.search(&kind, |_| true).await)?.iter().flatten().next()
             {
@@ -137,13 +162,13 @@ fn new_status_subresources(source: &Source, destination: &Destination, objects: 
         !kind.has("status") && target.is_some_and(|target| target.has("status"))
     };
     let warning = |kind: &Resource| {
-        let entries = objects
-            .values()
-            .filter(|it| it["kind"] == kind.kind)
-            .flat_map(|it| items(&it["metadata"]["managedFields"]));
-        let writers = BTreeSet::from_iter(
-            entries.filter(|it| it["fieldsV1"]["f:status"].is_object()).map(|it| text(&it["manager"])),
-        );
+        let status_writers = |object: Value| {
+            let entries =
+                items(&object["metadata"]["managedFields"]).iter().filter(|it| it["fieldsV1"]["f:status"].is_object());
+            Vec::from_iter(entries.map(|it| text(&it["manager"]).to_owned()))
+        };
+        let writers =
+            BTreeSet::from_iter(objects.values().filter(|it| it["kind"] == kind.kind).flat_map(status_writers));
         let seen =
             if writers.is_empty() { String::new() } else { format!(" (seen: {})", Vec::from_iter(writers).join(", ")) };
         format!(
@@ -155,13 +180,13 @@ fn new_status_subresources(source: &Source, destination: &Destination, objects: 
     source.kinds.iter().filter(gains_one).map(warning).collect()
 }
 
-fn dangling<'a>(dependents: impl Iterator<Item = &'a Value>, objects: &Objects, group: &str) -> Vec<String> {
-    let uids: BTreeSet<&str> = objects.values().map(uid).collect();
-    let is_orphaned = |it: &&Value| owners_in(it, group).iter().any(|owner| !uids.contains(text(&owner["uid"])));
+fn dangling(dependents: impl Iterator<Item = Value>, objects: &Objects, group: &str) -> Vec<String> {
+    let uids: BTreeSet<&str> = objects.uids().collect();
+    let is_orphaned = |it: &Value| owners_in(it, group).iter().any(|owner| !uids.contains(text(&owner["uid"])));
     let warning = |it| {
         format!(
             "{} names an owner that is gone. The reference is kept, so the garbage collector may delete it",
-            Key::of(it)
+            Key::of(&it)
         )
     };
     dependents.filter(is_orphaned).map(warning).collect()

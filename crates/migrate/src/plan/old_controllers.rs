@@ -4,7 +4,8 @@ use super::Plan;
 use crate::{
     Destination, Migration, Workload,
     api::escaped,
-    object::{Key, Objects, Resource, items, name, namespace, text},
+    object::{Key, Resource, items, name, namespace, text},
+    objects::Objects,
     source::{Origin, Source},
 };
 use jiff::{SignedDuration, Timestamp};
@@ -70,8 +71,23 @@ impl Migration {
         }
         plan.old_controllers.extend(self.live_leaders().await);
 
-        let entries = objects.values().flat_map(|object| items(&object["metadata"]["managedFields"]));
-        let writers = BTreeSet::from_iter(entries.filter(|it| is_recent(&it["time"])).map(|it| text(&it["manager"])));
+        for workload in workloads.iter().filter(|it| serves(it)) {
+            let containers =
+                items(&workload["spec"]["template"]["spec"]["containers"]).iter().map(|it| text(&it["name"]));
+            let sign = |it| {
+                format!(
+                    "{} runs the container {it} beside the old server; take it out of the Pod",
+                    Workload::of(workload)
+                )
+            };
+            plan.old_controllers.extend(containers.filter(|name| name.contains("controller")).map(sign));
+        }
+
+        let recent_writers = |object: Value| {
+            let entries = items(&object["metadata"]["managedFields"]).iter().filter(|it| is_recent(&it["time"]));
+            Vec::from_iter(entries.map(|it| text(&it["manager"]).to_owned()))
+        };
+        let writers = BTreeSet::from_iter(objects.values().flat_map(recent_writers));
         plan.old_controllers
             .extend(writers.iter().map(|writer| format!("{writer} wrote to the source in the last {RECENT:#}")));
     }
@@ -82,7 +98,7 @@ impl Migration {
 
     /// A kind that cannot be read gives no sign.
     async fn readable(&self, kinds: &[Resource]) -> Vec<Value> {
-        self.admin.objects(kinds).await.unwrap_or_default().into_values().collect()
+        self.admin.objects(kinds).await.unwrap_or_default().values().collect()
     }
 
     async fn live_leaders(&self) -> Vec<String> {

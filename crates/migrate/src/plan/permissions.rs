@@ -39,6 +39,7 @@ impl Migration {
         need(&["bind", "escalate"], RBAC, "clusterroles", "");
         match source.origin {
             Origin::Aggregated { .. } => need(&["update", "patch"], "apiregistration.k8s.io", "apiservices", ""),
+            Origin::Backup { .. } => need(&["get", "create"], "", "namespaces", ""),
             Origin::Crds { .. } => need(&["patch"], "apiextensions.k8s.io", "customresourcedefinitions/status", ""),
         }
         source.kinds.iter().for_each(|kind| need(&["list", "watch", "create"], &kind.group, &kind.plural, ""));

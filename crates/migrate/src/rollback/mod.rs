@@ -9,8 +9,10 @@ mod to_server;
 use crate::{
     Destination, Error, Migration, Phase,
     api::{all, found},
-    destination::has_conversion_webhook,
+    destination::{Stage, has_conversion_webhook, put_at_stage},
     object::{Resource, crd_url, crd_version, is_terminating, items, name, storage_version},
+    objects::Objects,
+    owners::Fate,
     source::Origin,
     state::State,
 };
@@ -35,18 +37,12 @@ impl Migration {
                 state.rolled_back_from = Some(state.phase);
                 self.save(&mut state, Phase::RollingBack).await?;
             }
-            self.say("Holding the controllers");
             self.admit_migrator(&state).await?;
-            self.edit_crds(&state.crds, |crd| {
-                crd["metadata"]["annotations"][MIGRATION_ANNOTATION] = json!("rolling back")
-            })
-            .await?;
-            match (state.source.origin.clone(), destination) {
-                (Origin::Aggregated { api_service }, _) => self.return_to_server(&mut state, &api_service).await?,
-                (Origin::Crds { definitions }, Some(destination)) => {
-                    self.downgrade(&state, destination, &definitions).await?
-                }
-                (Origin::Crds { .. }, None) => {}
+            if state.rolled_back_from.is_some() {
+                self.give_back(&mut state, destination).await?;
+                // From here on the copies are taken apart, and can never serve again.
+                state.rolled_back_from = None;
+                self.save(&mut state, Phase::RollingBack).await?;
             }
             self.remove_destination(&state, destination).await?;
             self.scale_up(&state).await?;
@@ -57,8 +53,45 @@ impl Migration {
         .await
     }
 
+    async fn give_back(&self, state: &mut State, destination: Option<&Destination>) -> Result<(), Error> {
+        self.say("Holding the controllers");
+        self.edit_crds(&state.crds, |crd| crd["metadata"]["annotations"][MIGRATION_ANNOTATION] = json!("rolling back"))
+            .await?;
+        match (state.source.origin.clone(), destination) {
+            (Origin::Crds { definitions }, Some(destination)) => self.downgrade(state, destination, &definitions).await,
+            (Origin::Aggregated { api_service }, _) => self.return_to_server(state, &api_service).await,
+            _ => {
+                let copies = self.freeze_copies(state).await?;
+                let fates = self.fates(copies.uids().map(|uid| (uid, Fate::Drop)));
+                self.repoint(&self.admin, &self.every_dependent().await?, &fates).await
+            }
+        }
+    }
+
+    /// Locks the copies and, if they have been in use, backs them up.
+    async fn freeze_copies(&self, state: &State) -> Result<Objects, Error> {
+        self.lock(state).await?;
+        if state.is_staged() {
+            let stage = if state.rolled_back_from == Some(Phase::Copying) { Stage::Hidden } else { Stage::Served };
+            self.edit_crds(&state.crds, |crd| put_at_stage(crd, stage, state)).await?;
+        }
+        let copies = self.until("the copies", async || self.added_objects(state, &state.work_version).await).await?;
+        if matches!(state.rolled_back_from, Some(Phase::Finishing | Phase::Done)) {
+            let lasting = |mut copy: Value| {
+                copy["apiVersion"] = json!(format!("{}/{}", self.group, state.lasting_version()));
+                copy
+            };
+            self.back_up(&state.source, &copies.values().map(lasting).collect(), [].iter())?;
+        }
+        Ok(copies)
+    }
+
+    async fn added_objects(&self, state: &State, version: &str) -> Result<Objects, Error> {
+        self.admin.objects(&self.kinds_in(&self.added_crds(state), version).await?).await
+    }
+
     async fn agree_on_losses(&self, state: &State) -> Result<(), Error> {
-        let added = self.admin.objects(&self.kinds_in(&self.added_crds(state), state.lasting_version()).await?).await?;
+        let added = async || self.added_objects(state, state.lasting_version()).await;
         let losses = match &state.source.origin {
             Origin::Crds { definitions } if definitions.iter().any(has_conversion_webhook) => {
                 return Err(Error::Unfit(
@@ -66,11 +99,14 @@ impl Migration {
                         .to_owned(),
                 ));
             }
-            Origin::Crds { .. } => {
-                added.keys().map(|key| format!("{key} was created, and its kind will be gone")).collect()
-            }
+            Origin::Crds { .. } => added()
+                .await?
+                .packed()
+                .keys()
+                .map(|key| format!("{key} was created, and its kind will be gone"))
+                .collect(),
             _ if matches!(state.phase, Phase::Copying | Phase::CuttingOver) => return Ok(()),
-            Origin::Aggregated { .. } => self.changes_since_cut_over(&added).await?,
+            _ => self.changes_since_cut_over(&added().await?).await?,
         };
         if losses.is_empty() && state.phase == Phase::Copying {
             return Ok(());
@@ -81,16 +117,17 @@ impl Migration {
             "These changes would be lost:"
         });
         losses.iter().for_each(|loss| self.say(format!("  {loss}")));
-        self.confirm(format!("Roll {} back to {}?", self.group, state.source), "nothing was changed").await?;
-        if !losses.is_empty() {
-            self.back_up(&state.source, &added, [].iter())?;
-        }
-        Ok(())
+        self.confirm(format!("Undo the migration of {} from {}?", self.group, state.source), "nothing was changed")
+            .await
     }
 
     async fn remove_destination(&self, state: &State, destination: Option<&Destination>) -> Result<(), Error> {
         self.say("Removing what the migration installed");
         let added = self.added_crds(state);
+        // This ends the watches on them, whose clients would take what follows for the deletion of everything.
+        if matches!(state.source.origin, Origin::Aggregated { .. }) {
+            self.edit_crds(&added, |crd| put_at_stage(crd, Stage::Hidden, state)).await?;
+        }
         let operator = destination.and_then(|it| it.operator.as_ref()).map(|(operator, _)| operator);
         if let Some(operator) = operator {
             operator.remove_webhooks(&self.admin.0, drop).await?;

@@ -4,7 +4,7 @@ use crate::{
     Destination, Error, Migration,
     api::{all, escaped, found},
     destination::{Stage, has_conversion_webhook, put_at_stage},
-    object::{Resource, crd_url, name, uid, version_url},
+    object::{Resource, crd_url, name, version_url},
     owners::Fate,
     run::in_group,
     state::State,
@@ -31,13 +31,15 @@ impl Migration {
             self.lock_for_migrator(state, first).await?;
             // A reference at a version that is no longer served would look dangling.
             let objects = self.admin.objects(&state.source.kinds).await?;
-            let point = |it: &Value| Fate::Point { version: state.source.version.clone(), uid: uid(it).to_owned() };
-            let added = self.admin.objects(&self.kinds_in(&self.added_crds(state), &state.work_version).await?).await?;
-            let fates = self.fates(
-                objects.values().map(|it| (uid(it), point(it))).chain(added.values().map(|it| (uid(it), Fate::Drop))),
-            );
+            let point = |uid: &str| Fate::Point { version: state.source.version.clone(), uid: uid.to_owned() };
+            let added = self.added_objects(state, &state.work_version).await?;
+            if added.len() > 0 {
+                self.back_up(&state.source, &added, [].iter())?;
+            }
+            let fates = self
+                .fates(objects.uids().map(|uid| (uid, point(uid))).chain(added.uids().map(|uid| (uid, Fate::Drop))));
             self.repoint(&self.admin, &self.every_dependent().await?, &fates).await?;
-            self.repoint(&self.migrator, &in_group(&state.source.kinds, objects), &fates).await?;
+            self.repoint(&self.migrator, &in_group(&state.source.kinds, &objects), &fates).await?;
 
             let names = Vec::from_iter(upgraded.iter().map(Resource::crd_name));
             self.edit_crds(&names, |crd| put_at_stage(crd, Stage::Hidden, state)).await?;

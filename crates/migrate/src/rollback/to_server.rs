@@ -1,30 +1,13 @@
 //! Gives the group back to its aggregated server.
 
-use crate::{
-    Error, Migration, Phase,
-    destination::{Stage, put_at_stage},
-    object::uid,
-    owners::Fate,
-    run::copies_to_source,
-    state::State,
-};
+use crate::{Error, Migration, Phase, objects::Objects, run::copies_to_source, state::State};
 use serde_json::{Value, json};
 use slipway_operator::MIGRATION_ANNOTATION;
 
 impl Migration {
     pub(super) async fn return_to_server(&self, state: &mut State, api_service: &Value) -> Result<(), Error> {
-        self.lock(state).await?;
-        if state.is_staged() {
-            let was_served = state.rolled_back_from != Some(Phase::Copying);
-            self.edit_crds(&state.crds, |crd| {
-                put_at_stage(crd, if was_served { Stage::Served } else { Stage::Hidden }, state)
-            })
-            .await?;
-        }
-        let kinds = self.kinds_in(&state.crds, &state.work_version).await?;
-        let copies = self.until("the copies", async || self.admin.objects(&kinds).await).await?;
-        let parking = self.fates(copies.values().map(|copy| (uid(copy), Fate::Park)));
-        self.repoint(&self.admin, &self.every_dependent().await?, &parking).await?;
+        let copies = self.freeze_copies(state).await?;
+        self.repoint(&self.admin, &self.every_dependent().await?, &self.parking(&copies)).await?;
 
         self.say("Routing back to the old server");
         self.route_to_old_server(api_service).await?;
@@ -44,7 +27,7 @@ impl Migration {
     async fn call_off(&self, state: &mut State, api_service: &Value, phase: Phase) -> Result<(), Error> {
         self.route_to_crds(api_service).await?;
         self.until("the CRDs to answer", async || self.check_route(api_service, true).await).await?;
-        self.attach_to_copies(state).await?;
+        self.attach_to_copies(state, Objects::default(), self.every_dependent().await?).await?;
         // The rest is the end of a run, which needs the destination as it was given then.
         let is_whole = phase == Phase::Done && !state.is_staged();
         if is_whole {

@@ -8,7 +8,8 @@ use crate::{
     api::{Api, escaped},
     difference::changed,
     error::listed,
-    object::{Key, Objects, Resource, items, text, without},
+    object::{Key, Resource, items, text, without},
+    objects::Objects,
 };
 use futures::{AsyncBufReadExt, StreamExt};
 use serde_json::Value;
@@ -33,10 +34,10 @@ pub(super) struct Follower {
 
 impl Follower {
     pub(super) async fn start(api: &Api, kinds: &[Resource]) -> Result<Self, Error> {
-        let ((sender, events), mut objects, mut watches) = (mpsc::unbounded_channel(), Objects::new(), JoinSet::new());
+        let ((sender, events), mut objects, mut watches) =
+            (mpsc::unbounded_channel(), Objects::default(), JoinSet::new());
         for kind in kinds.iter().cloned() {
-            let (listed, version) = api.list(&kind).await?;
-            objects.extend(listed.into_iter().map(|object| (Key::of(&object), object)));
+            let version = api.list(&kind, |object| objects.insert(&object)).await?;
             let url = format!("{}?watch=true&resourceVersion={}", kind.url(""), escaped(&version));
             let request = http::Request::get(url).body(Vec::new()).map_err(|it| Error::LostWatch(it.to_string()))?;
             let stream = api.0.request_stream(request).await.map_err(|error| Error::LostWatch(describe(&error)))?;
@@ -65,7 +66,7 @@ impl Follower {
 
     fn take_in(&mut self, object: Value, exists: bool) {
         let (key, before) = (Key::of(&object), self.objects.remove(&Key::of(&object)));
-        let (count, places) = self.writes.entry(key.clone()).or_default();
+        let (count, places) = self.writes.entry(key).or_default();
         *count += 1;
         let content = |object: &Value| {
             let mut content = without(object, &["metadata"]);
@@ -79,7 +80,9 @@ impl Follower {
         let earlier = before.as_ref().map_or(&[][..], |it| items(&it["metadata"]["managedFields"]));
         let entries = items(&object["metadata"]["managedFields"]).iter().filter(|entry| !earlier.contains(entry));
         self.managers.extend(entries.map(|entry| text(&entry["manager"]).to_owned()));
-        self.objects.extend(exists.then_some((key, object)));
+        if exists {
+            self.objects.insert(&object);
+        }
     }
 
     /// What was written, the busiest object first, and by whom if the server keeps a record of that.

@@ -7,7 +7,8 @@ use crate::{
     dependents::Dependent,
     destination::{Stage, is_crd},
     error::listed,
-    object::{Objects, Resource, original_uid, uid},
+    object::{Resource, items},
+    objects::Objects,
     owners::{Fate, Fates},
     state::State,
 };
@@ -24,89 +25,100 @@ impl Run<'_> {
             migration.say("The cut-over was interrupted, so the old server answers again until it is repeated");
             self.retreat(api_service).await?;
         }
+        let mut copies = Objects::default();
         if self.state.phase == Phase::Copying {
-            let count = self.copy(api_service).await?;
-            let question =
-                format!("All {count} objects are copied and verified. Cut {} over to the CRDs?", migration.group);
+            migration.route_to_old_server(api_service).await?;
+            let source = migration.admin.objects(&self.state.source.kinds).await?;
+            self.state.defers_scale |= super::has_negative_replicas(&source);
+            copies = self.copy(&source, Stage::Hidden).await?;
+            drop(source);
+            let question = format!(
+                "All {} objects are copied and verified. Cut {} over to the CRDs?",
+                copies.len(),
+                migration.group
+            );
             migration.confirm(question, "the old server still serves. Run this again to go on, or roll back").await?;
-            let mut attempts = 1..CUT_OVER_ATTEMPTS;
-            while let Err(error) = self.cut_over(api_service).await {
-                migration.say(format!("Going back to the old server, because {error}"));
-                self.retreat(api_service).await?;
-                if !matches!(error, Error::LostWatch(_)) || attempts.next().is_none() {
-                    return Err(error);
-                }
-            }
+            self.cut_over_or_retreat(api_service, &mut copies).await?;
+        } else {
+            // What the old server has taken since would be lost, and the dependents would be given owners that it lacks.
+            let rerouted = |error| Error::Unfit(format!("the CRDs no longer serve the group ({error}); roll back"));
+            migration.check_route(api_service, true).await.map_err(rerouted)?;
+            // If an earlier run got as far as removing the staging version, this brings it back.
+            self.install(Stage::Served, is_crd).await?;
         }
         migration.say("Giving dependents their new owners");
-        // If an earlier run got as far as removing the staging version, this brings it back.
-        self.install(Stage::Served, is_crd).await?;
-        migration.attach_to_copies(&self.state).await
+        migration.attach_to_copies(&self.state, copies, migration.every_dependent().await?).await
     }
 
-    /// Returns how many objects there are.
-    async fn copy(&self, api_service: &Value) -> Result<usize, Error> {
-        let (migration, state) = (self.migration, &self.state);
-        migration.say("Installing, with the copies locked and the controllers held");
-        migration.route_to_old_server(api_service).await?;
-        migration.lock(state).await?;
-        self.install(Stage::Hidden, |_| true).await?;
-        for kind in state.work_kinds().iter().take(1) {
-            migration.lock_for_migrator(state, kind).await?;
+    async fn cut_over_or_retreat(&mut self, api_service: &Value, copies: &mut Objects) -> Result<(), Error> {
+        let mut attempts = 1..CUT_OVER_ATTEMPTS;
+        loop {
+            self.migration.save(&mut self.state, Phase::CuttingOver).await?;
+            let error = match self.cut_over(api_service, copies).await {
+                // A commit that seems to fail may have been stored, so there is no retreat from it.
+                Ok(()) => return self.commit(copies).await,
+                Err(error) => error,
+            };
+            self.migration.say(format!("Going back to the old server, because {error}"));
+            self.retreat(api_service).await?;
+            if !matches!(error, Error::LostWatch(_)) || attempts.next().is_none() {
+                return Err(error);
+            }
         }
-
-        let source = migration.admin.objects(&state.source.kinds).await?;
-        migration.say(format!("Copying {} objects", source.len()));
-        self.mirror(&source).await?;
-        migration.say("Verifying the copies");
-        Ok(self.verify(&source, &state.work_version).await?.len())
     }
 
     /// Nobody else can write to the copies throughout, so until the commit there is a way back that loses nothing.
-    async fn cut_over(&mut self, api_service: &Value) -> Result<(), Error> {
+    async fn cut_over(&self, api_service: &Value, copies: &mut Objects) -> Result<(), Error> {
         let (migration, quiet_period) = (self.migration, self.migration.options.quiet_period);
-        migration.save(&mut self.state, Phase::CuttingOver).await?;
         self.install(Stage::Served, is_crd).await?;
-        let dependents = migration.every_dependent().await?;
         let mut source = Follower::start(&migration.admin, &self.state.source.kinds).await?;
+        // The API server builds a changed CRD's caches on the first request, and that must not be a reader's.
+        all(self.state.work_kinds().iter().map(async |kind| migration.admin.get(&(kind.url("") + "?limit=1")).await))
+            .await?;
         migration.say(format!("Waiting for {quiet_period:?} without a write to the source"));
-        self.follow_until_quiet(&mut source).await?;
+        self.follow_until_quiet(&mut source, copies, true).await?;
 
+        let dependents = migration.every_dependent().await?;
         migration.say(format!("Cutting over, with {} dependents outside the group", dependents.len()));
-        let parking = migration.fates(source.objects.values().map(|object| (uid(object), Fate::Park)));
-        migration.repoint(&migration.admin, &dependents, &parking).await?;
+        migration.repoint(&migration.admin, &dependents, &migration.parking(&source.objects)).await?;
         if source.saw_writes(Duration::ZERO).await? {
-            self.follow_until_quiet(&mut source).await?;
+            self.follow_until_quiet(&mut source, copies, true).await?;
         }
         migration.route_to_crds(api_service).await?;
         migration.until("the CRDs to answer", async || migration.check_route(api_service, true).await).await?;
 
         migration.say(format!("The CRDs answer. Waiting {quiet_period:?} for writes that were already on their way"));
-        self.follow_until_quiet(&mut source).await?;
+        self.follow_until_quiet(&mut source, copies, false).await?;
         migration.say("Verifying again, as clients now see it");
-        self.verify(&source.objects, &self.state.source.version).await?;
+        self.verify(&source.objects, copies, &self.state.source.version).await?;
         // A write that came in meanwhile means that one API server still routes to the old one.
         if source.saw_writes(Duration::ZERO).await? {
             return Err(Error::NotQuiet(source.describe_writes()));
         }
-        migration.take_inventory(&migration.admin.objects(&self.state.work_kinds()).await?).await?;
-        self.commit(&source.objects).await
+        migration.take_inventory(copies).await
     }
 
-    async fn follow_until_quiet(&self, source: &mut Follower) -> Result<(), Error> {
+    async fn follow_until_quiet(
+        &self,
+        source: &mut Follower,
+        copies: &mut Objects,
+        is_behind: bool,
+    ) -> Result<(), Error> {
         let (options, started) = (&self.migration.options, Instant::now());
-        self.mirror(&source.objects).await?;
+        if is_behind {
+            self.mirror(&source.objects, copies).await?;
+        }
         while source.saw_writes(options.quiet_period).await? {
             if started.elapsed() > options.timeout {
                 let mut plan = Plan::default();
                 self.migration
-                    .look_for_old_controllers(&self.state.source, self.destination, &Objects::new(), &mut plan)
+                    .look_for_old_controllers(&self.state.source, self.destination, &Objects::default(), &mut plan)
                     .await;
                 let suspects = Some(listed(plan.old_controllers)).filter(|it| !it.is_empty());
                 let suspects = suspects.map(|it| format!(". Signs of old controllers: {it}")).unwrap_or_default();
                 return Err(Error::NotQuiet(source.describe_writes() + &suspects));
             }
-            self.mirror(&source.objects).await?;
+            self.mirror(&source.objects, copies).await?;
         }
         Ok(())
     }
@@ -114,6 +126,7 @@ impl Run<'_> {
     async fn retreat(&mut self, api_service: &Value) -> Result<(), Error> {
         let migration = self.migration;
         let copies = migration.admin.objects(&self.state.work_kinds()).await?;
+        migration.repoint(&migration.admin, &migration.every_dependent().await?, &migration.parking(&copies)).await?;
         migration.route_to_old_server(api_service).await?;
         let source = migration.await_old_server(&self.state, api_service, &copies).await?;
         let fates = copies_to_source(migration, &self.state, &copies, &source);
@@ -125,17 +138,21 @@ impl Run<'_> {
 
 /// Sends every reference to the source's own object, or lets it go if there is none.
 pub(crate) fn copies_to_source(migration: &Migration, state: &State, copies: &Objects, source: &Objects) -> Fates {
-    let point = |object: &Value| Fate::Point { version: state.source.version.clone(), uid: uid(object).to_owned() };
-    let original = |key, copy| source.get(key).filter(|it| original_uid(copy, &migration.group) == Some(uid(it)));
-    let of_copies = copies.iter().map(|(key, copy)| (uid(copy), original(key, copy).map_or(Fate::Drop, point)));
-    migration.fates(of_copies.chain(source.values().map(|object| (uid(object), point(object)))))
+    let point = |uid: &str| Fate::Point { version: state.source.version.clone(), uid: uid.to_owned() };
+    let of_copies = copies.packed().iter().map(|(key, copy)| {
+        let original = source.packed().get(key).filter(|it| copy.original_uid.as_ref() == Some(&it.uid));
+        (copy.uid.as_str(), original.map_or(Fate::Drop, |it| point(&it.uid)))
+    });
+    migration.fates(of_copies.chain(source.uids().map(|uid| (uid, point(uid)))))
 }
 
 /// The group's own objects, as dependents.
-pub(crate) fn in_group(kinds: &[Resource], objects: Objects) -> Vec<Dependent> {
-    let dependent =
-        |object: Value| Some(Dependent { kind: kinds.iter().find(|it| object["kind"] == it.kind)?.clone(), object });
-    objects.into_values().filter_map(dependent).collect()
+pub(crate) fn in_group(kinds: &[Resource], objects: &Objects) -> Vec<Dependent> {
+    let dependent = |object: Value| {
+        let kind = kinds.iter().find(|it| object["kind"] == it.kind)?.clone();
+        Some(Dependent { object: kind.stamp(json!({"metadata": object["metadata"]})), kind })
+    };
+    objects.values().filter_map(dependent).collect()
 }
 
 impl Migration {
@@ -146,35 +163,53 @@ impl Migration {
         api_service: &Value,
         copies: &Objects,
     ) -> Result<Objects, Error> {
-        let copies: HashSet<&str> = copies.values().map(uid).collect();
+        let copies: HashSet<&str> = copies.uids().collect();
         let answers = async || {
             self.check_route(api_service, false).await?;
             let objects = self.admin.objects(&state.source.kinds).await?;
-            let is_stale = objects.values().any(|object| copies.contains(uid(object)));
+            let is_stale = objects.uids().any(|uid| copies.contains(uid));
             if is_stale { Err(Error::Unfit("the CRDs still answer".to_owned())) } else { Ok(objects) }
         };
         self.until("the old server to answer", answers).await
     }
 
-    /// Points every reference, parked or not, at the copy of its owner.
-    pub(crate) async fn attach_to_copies(&self, state: &State) -> Result<(), Error> {
-        let kinds = state.work_kinds();
-        let copies = self.until("the copies", async || self.migrator.objects(&kinds).await).await?;
-        let point =
-            |copy: &Value| Fate::Point { version: state.lasting_version().to_owned(), uid: uid(copy).to_owned() };
-        let uids = copies.values().flat_map(|copy| {
-            original_uid(copy, &self.group).into_iter().chain([uid(copy)]).map(move |it| (it, point(copy)))
+    /// Points every reference, parked or not, at the copy of its owner. With no `copies` at hand, it lists them.
+    pub(crate) async fn attach_to_copies(
+        &self,
+        state: &State,
+        mut copies: Objects,
+        dependents: Vec<Dependent>,
+    ) -> Result<(), Error> {
+        let (kinds, version) = (state.work_kinds(), state.lasting_version());
+        if copies.len() == 0 {
+            copies = self.until("the copies", async || self.migrator.objects(&kinds).await).await?;
+        }
+        let uids = copies.packed().values().flat_map(|copy| {
+            let fate = Fate::Point { version: version.to_owned(), uid: copy.uid.clone() };
+            copy.original_uid.iter().chain([&copy.uid]).map(move |uid| (uid, fate.clone()))
         });
         let fates = self.fates(uids);
-        self.repoint(&self.admin, &self.every_dependent().await?, &fates).await?;
+        self.repoint(&self.admin, &dependents, &fates).await?;
         if state.is_staged() {
-            let copies = in_group(&kinds, copies);
-            self.repoint(&self.migrator, &copies, &fates).await?;
-            // The record of field owners names the staging version, which is about to go.
-            let reset = json!({"metadata": {"managedFields": [{}]}});
-            all(copies.iter().map(async |it| found(self.migrator.patch(&it.kind.url_of(&it.object), &reset).await)))
-                .await?;
+            self.repoint(&self.migrator, &in_group(&kinds, &copies), &fates).await?;
+            all(kinds.iter().map(|kind| self.forget_staging(kind, version))).await?;
         }
         Ok(())
+    }
+
+    /// The record of who owns which field names the staging version, which is about to go.
+    async fn forget_staging(&self, kind: &Resource, version: &str) -> Result<(), Error> {
+        let is_staged = |entry: &Value| entry["apiVersion"] == kind.api_version();
+        let copies =
+            self.migrator.search(kind, |it| items(&it["metadata"]["managedFields"]).iter().any(is_staged)).await?;
+        let rewrites = copies.iter().map(async |copy| {
+            let mut entries = items(&copy["metadata"]["managedFields"]).to_vec();
+            entries
+                .iter_mut()
+                .filter(|it| is_staged(it))
+                .for_each(|it| it["apiVersion"] = json!(kind.at(version).api_version()));
+            found(self.migrator.patch(&kind.url_of(copy), &json!({"metadata": {"managedFields": entries}})).await)
+        });
+        all(rewrites).await.map(drop)
     }
 }

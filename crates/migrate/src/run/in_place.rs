@@ -2,13 +2,14 @@
 
 use super::{Run, mirror::carried};
 use crate::{
-    Error, Migration, Phase,
+    Backup, Error, Migration, Phase,
     api::{all, found},
     destination::{Stage, is_crd},
     difference::lost,
     error::listed,
     managed_fields,
-    object::{Key, Objects, Resource, crd_url, name, uid, without},
+    object::{Key, Resource, crd_url, name, uid, without},
+    objects::Objects,
     translate::Translators,
 };
 use serde_json::{Value, json};
@@ -31,7 +32,11 @@ impl Run<'_> {
             migration.save(&mut self.state, Phase::CuttingOver).await?;
         }
         migration.lock_for_migrator(&self.state, first).await?;
-        let before = migration.admin.objects(&kinds).await?;
+        // On a resume, some objects have been rewritten already.
+        let before = match Backup::read(&self.state.backup).and_then(|backup| backup.objects()) {
+            Ok(objects) => objects,
+            Err(_) => migration.admin.objects(&kinds).await?,
+        };
 
         // Until an object is stored in the new version, no read needs the webhook. By then it must be trusted.
         migration.say("Adding the new version");
@@ -56,8 +61,9 @@ impl Run<'_> {
         migration.lock_for_migrator(&self.state, kind).await?;
         let objects = migration.admin.objects(&self.state.source.kinds).await?;
         self.check_drops(&objects)?;
-        let earlier = crate::Backup::read(&self.state.backup).ok();
-        if earlier.is_none_or(|earlier| !earlier.items.iter().eq(objects.values())) {
+        self.state.defers_scale |= super::has_negative_replicas(&objects);
+        let earlier = Backup::read(&self.state.backup).and_then(|backup| backup.objects());
+        if !earlier.is_ok_and(|earlier| earlier.packed() == objects.packed()) {
             let dependents = migration.every_dependent().await?;
             self.state.backup =
                 migration.back_up(&self.state.source, &objects, dependents.iter().map(|it| &it.object))?;
@@ -79,10 +85,11 @@ impl Run<'_> {
 
     fn verify_in_place(&self, before: &Objects, after: &Objects) -> Result<(), Error> {
         let mut faults = Vec::new();
-        for (key, object) in before {
+        for object in before.values() {
+            let (key, object) = (&Key::of(&object), &object);
             let translator = self.translators.of(object)?;
             let expected = translator.convert(&translator.copy(object)?, &self.state.source.version)?;
-            match after.get(key).filter(|it| uid(it) == uid(object)).map(|it| lost(&expected, &carried(it))) {
+            match after.get(key).filter(|it| uid(it) == uid(object)).map(|it| lost(&expected, &carried(&it))) {
                 None => faults.push(format!("{key} is missing")),
                 Some(paths) => faults.extend((!paths.is_empty()).then(|| format!("{key} at {}", paths.join(", ")))),
             }
@@ -101,10 +108,9 @@ impl Migration {
     ) -> Result<(), Error> {
         for kind in kinds {
             let target = kind.at(version);
-            let (objects, _) = self
-                .until(&format!("{} to be served", target.api_version()), async || self.migrator.list(&target).await)
-                .await?;
-            all(objects.iter().map(|object| self.store_one(translators, &target, object))).await?;
+            let list = async || self.migrator.objects(std::slice::from_ref(&target)).await;
+            let objects = self.until(&format!("{} to be served", target.api_version()), list).await?;
+            all(objects.values().map(async |object| self.store_one(translators, &target, &object).await)).await?;
             let record = json!({"status": {"storedVersions": [version]}});
             self.admin.patch(&(crd_url(&kind.crd_name()) + "/status"), &record).await?;
         }
@@ -122,8 +128,10 @@ impl Migration {
             managed_fields::converted(object, &stored, |fragment| translator.convert(fragment, &kind.version))?;
         let annotations = stored["metadata"]["annotations"].take();
         stored["metadata"] = without(&object["metadata"], &["managedFields"]);
-        (stored["metadata"]["annotations"], stored["metadata"]["managedFields"]) =
-            (annotations, if owners.is_empty() { json!([{}]) } else { json!(owners) });
+        stored["metadata"]["annotations"] = annotations;
+        if !owners.is_empty() {
+            stored["metadata"]["managedFields"] = owners.into();
+        }
         let written = found(self.migrator.replace(&kind.url_of(object), &stored).await);
         written.map(drop).map_err(|error| Error::Unfit(format!("cannot store {}: {error}", Key::of(object))))
     }

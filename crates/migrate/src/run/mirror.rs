@@ -6,87 +6,92 @@ use crate::{
     api::{all, found},
     difference::{changed, lost},
     error::listed,
-    object::{
-        Key, Objects, Resource, annotation_key, is_terminating, items, name, namespace, original_uid, text, uid,
-        without,
-    },
+    object::{Key, Resource, annotation_key, is_terminating, items, name, namespace, original_uid, text, uid, without},
+    objects::{Objects, Packed},
     owners::{Fate, Fates, owners_in},
     translate::carried_metadata,
 };
 use serde_json::{Value, json};
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 /// One to write, one to close cycles of owners, and a few for lost replies.
 const PASSES: usize = 6;
 const PROGRESS_EVERY: usize = 500;
 
 impl Run<'_> {
-    /// Writes until a whole pass has nothing to write, and returns the copies.
-    pub(super) async fn mirror(&self, source: &Objects) -> Result<Objects, Error> {
+    /// Writes until a whole pass has nothing to write. Only we can write the copies, so `copies` stays what the server has.
+    pub(super) async fn mirror(&self, source: &Objects, copies: &mut Objects) -> Result<(), Error> {
         self.check_drops(source)?;
-        let group = &self.migration.group;
-        for _ in 0..PASSES {
-            let mut copies = self.migration.migrator.objects(&self.state.work_kinds()).await?;
-            let is_stale = |key: &Key, copy: &mut Value| {
-                source.get(key).map(uid) != Some(original_uid(copy, group).unwrap_or("-"))
-            };
-            let stale = Vec::from_iter(copies.extract_if(.., is_stale).map(|(_, copy)| copy));
-            all(stale.iter().map(|copy| self.remove(copy))).await?;
+        let is_stale = |(key, copy): &(&Key, &Packed)| {
+            source.packed().get(key).is_none_or(|it| copy.original_uid.as_ref() != Some(&it.uid))
+        };
+        let stale = Vec::from_iter(copies.packed().iter().filter(is_stale).map(|(key, _)| key.clone()));
+        all(stale.iter().filter_map(|key| copies.remove(key)).map(|copy| self.remove(copy))).await?;
 
-            let (mut is_settled, mut done) = (stale.is_empty(), 0);
-            for generation in owners_first(source, group) {
-                let fates = self.fates_in_copies(source, &copies);
+        let generations = owners_first(source, &self.migration.group);
+        for _ in 0..PASSES {
+            let (mut is_settled, mut done) = (true, 0);
+            for generation in &generations {
+                let fates = self.fates_in_copies(source, copies);
                 for batch in generation.chunks(PROGRESS_EVERY) {
-                    let written = all(batch.iter().map(|it| self.write(it, copies.get(&Key::of(it)), &fates))).await?;
-                    let written = Vec::from_iter(written.into_iter().flatten());
+                    let writes =
+                        batch.iter().filter_map(|key| Some(self.write(source.get(key)?, copies.get(key), &fates)));
+                    let written = Vec::from_iter(all(writes).await?.into_iter().flatten());
                     done += batch.len();
                     if !written.is_empty() && source.len() > PROGRESS_EVERY {
                         self.migration.say(format!("  {done} of {}", source.len()));
                     }
                     is_settled &= written.is_empty();
-                    copies.extend(written.into_iter().filter(Value::is_object).map(|copy| (Key::of(&copy), copy)));
+                    written.iter().for_each(|copy| copies.insert(copy));
                 }
             }
             if is_settled {
-                return Ok(copies);
+                return Ok(());
             }
         }
         Err(Error::Mismatch("they keep changing; does another admission webhook rewrite them?".to_owned()))
     }
 
     /// Compares what the API server shows at `version` with what the source calls for.
-    pub(super) async fn verify(&self, source: &Objects, version: &str) -> Result<Objects, Error> {
-        let kinds = Vec::from_iter(self.state.source.kinds.iter().map(|kind| kind.at(version)));
-        let shown = self.migration.admin.objects(&kinds).await?;
-        let fates = self.fates_in_copies(source, &shown);
-        let mut faults =
-            Vec::from_iter(shown.keys().filter(|it| !source.contains_key(it)).map(|it| format!("{it} is extra")));
-        for (key, object) in source {
-            let Some(copy) = shown.get(key) else {
-                faults.push(format!("{key} is missing"));
-                continue;
-            };
-            let (expected, actual) =
-                (self.translators.of(object)?.convert(&self.wanted(object, &fates)?, version)?, carried(copy));
-            // Somebody else's CRDs may have defaults.
-            let mut paths =
-                if self.state.has_operator { changed(&expected, &actual) } else { lost(&expected, &actual) };
-            paths.extend(
-                (is_terminating(object) != is_terminating(copy)).then(|| "metadata.deletionTimestamp".to_owned()),
-            );
-            faults.extend((!paths.is_empty()).then(|| format!("{key} at {}", paths.join(", "))));
+    pub(super) async fn verify(&self, source: &Objects, copies: &Objects, version: &str) -> Result<(), Error> {
+        let (fates, mut faults) = (self.fates_in_copies(source, copies), Vec::new());
+        let mut unseen = BTreeSet::from_iter(source.packed().keys());
+        let mut check = |copy: Value| {
+            let key = Key::of(&copy);
+            let paths = source
+                .get(&key)
+                .filter(|_| unseen.remove(&key))
+                .map(|it| self.differences(&it, &copy, &fates, version));
+            faults.extend(match paths {
+                None => Some(format!("{key} is extra")),
+                Some(Ok(paths)) => (!paths.is_empty()).then(|| format!("{key} at {}", paths.join(", "))),
+                Some(Err(error)) => Some(error.to_string()),
+            });
+        };
+        for kind in &self.state.source.kinds {
+            self.migration.admin.list(&kind.at(version), &mut check).await?;
         }
-        if faults.is_empty() { Ok(shown) } else { Err(Error::Mismatch(listed(faults))) }
+        faults.extend(unseen.iter().map(|key| format!("{key} is missing")));
+        if faults.is_empty() { Ok(()) } else { Err(Error::Mismatch(listed(faults))) }
+    }
+
+    fn differences(&self, object: &Value, copy: &Value, fates: &Fates, version: &str) -> Result<Vec<String>, Error> {
+        let (expected, actual) =
+            (self.translators.of(object)?.convert(&self.wanted(object, fates)?, version)?, carried(copy));
+        // Somebody else's CRDs may have defaults.
+        let mut paths = if self.state.has_operator { changed(&expected, &actual) } else { lost(&expected, &actual) };
+        paths.extend((is_terminating(object) != is_terminating(copy)).then(|| "metadata.deletionTimestamp".to_owned()));
+        Ok(paths)
     }
 
     /// No reference may name the staging version, which will not last. Nor may one name an owner that has no copy yet.
     fn fates_in_copies(&self, source: &Objects, copies: &Objects) -> Fates {
-        let fate = |key| match copies.get(key) {
+        let fate = |key| match copies.packed().get(key) {
             _ if self.state.is_staged() => Fate::Park,
-            Some(copy) => Fate::Point { version: self.state.work_version.clone(), uid: uid(copy).to_owned() },
+            Some(copy) => Fate::Point { version: self.state.work_version.clone(), uid: copy.uid.clone() },
             None => Fate::Drop,
         };
-        self.migration.fates(source.iter().map(|(key, object)| (uid(object), fate(key))))
+        self.migration.fates(source.packed().iter().map(|(key, object)| (&object.uid, fate(key))))
     }
 
     fn wanted(&self, object: &Value, fates: &Fates) -> Result<Value, Error> {
@@ -99,14 +104,22 @@ impl Run<'_> {
         Ok(copy)
     }
 
-    /// `None` if the copy was right already. Null if a write met another, so that there is no telling what it is now.
-    async fn write(&self, object: &Value, copy: Option<&Value>, fates: &Fates) -> Result<Option<Value>, Error> {
-        let kind = &self.translators.of(object)?.target;
-        match self.write_copy(kind, self.wanted(object, fates)?, is_terminating(object), copy).await {
-            Ok(written) => Ok(Some(written).filter(|it| copy.is_none_or(|copy| version_of(copy) != version_of(it)))),
-            Err(error) if error.code() == Some(409) => Ok(Some(Value::Null)),
-            Err(error) => Err(Error::Unfit(format!("cannot copy {}: {error}", Key::of(object)))),
-        }
+    /// The copy as it is now, or `None` if it was right already.
+    async fn write(&self, object: Value, copy: Option<Value>, fates: &Fates) -> Result<Option<Value>, Error> {
+        let kind = &self.translators.of(&object)?.target;
+        let written =
+            match self.write_copy(kind, self.wanted(&object, fates)?, is_terminating(&object), copy.as_ref()).await {
+                // A repeated write has met its own result.
+                Err(error) if error.code() == Some(409) => self.read_back(kind, &object).await,
+                written => written,
+            };
+        let written = written.map_err(|error| Error::Unfit(format!("cannot copy {}: {error}", Key::of(&object))))?;
+        Ok(Some(without_field_owners(written)).filter(|it| copy.is_none_or(|copy| version_of(&copy) != version_of(it))))
+    }
+
+    async fn read_back(&self, kind: &Resource, object: &Value) -> Result<Value, Error> {
+        let copy = self.migration.migrator.get(&kind.url_of(object)).await?;
+        copy.ok_or_else(|| Error::Unfit("its copy has vanished".to_owned()))
     }
 
     async fn write_copy(
@@ -147,17 +160,27 @@ impl Run<'_> {
                 )));
             }
             api.delete(&url, policy).await?;
-            copy["metadata"]["resourceVersion"] = Value::Null;
+            copy = self.read_back(kind, &copy).await?;
         }
         Ok(copy)
     }
 
     /// No finalizer may run, since the original's have.
-    async fn remove(&self, copy: &Value) -> Result<(), Error> {
+    async fn remove(&self, copy: Value) -> Result<(), Error> {
+        if original_uid(&copy, &self.migration.group).is_none() {
+            return Err(Error::Unfit(format!("the CRDs hold {}, which is no copy of ours; roll back", Key::of(&copy))));
+        }
+        let copy = &copy;
         let (api, url) = (&self.migration.migrator, self.translators.of(copy)?.target.url_of(copy));
         found(api.patch(&url, &json!({"metadata": {"finalizers": null}})).await)?;
         api.delete(&url, "Background").await
     }
+}
+
+/// They are half of a copy's size. A write without them leaves them as they are.
+pub(super) fn without_field_owners(mut copy: Value) -> Value {
+    copy["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+    copy
 }
 
 fn version_of(object: &Value) -> &str {
@@ -172,14 +195,15 @@ pub(super) fn carried(object: &Value) -> Value {
 }
 
 /// The objects in generations, each after its owners. Those that own each other come last.
-fn owners_first<'a>(objects: &'a Objects, group: &str) -> Vec<Vec<&'a Value>> {
-    let (mut generations, mut rest) = (Vec::new(), Vec::from_iter(objects.values()));
+fn owners_first(objects: &Objects, group: &str) -> Vec<Vec<Key>> {
+    let owners = |object: &Value| Vec::from_iter(owners_in(object, group).iter().map(|it| text(&it["uid"]).to_owned()));
+    let mut rest = Vec::from_iter(objects.values().map(|it| (Key::of(&it), uid(&it).to_owned(), owners(&it))));
+    let mut generations = Vec::new();
     while !rest.is_empty() {
-        let waiting: HashSet<&str> = rest.iter().map(|object| uid(object)).collect();
-        let is_free =
-            |object: &mut &Value| owners_in(object, group).iter().all(|it| !waiting.contains(text(&it["uid"])));
-        let free: Vec<&Value> = rest.extract_if(.., is_free).collect();
-        generations.push(if free.is_empty() { std::mem::take(&mut rest) } else { free });
+        let waiting = BTreeSet::from_iter(rest.iter().map(|(_, uid, _)| uid.clone()));
+        let free = Vec::from_iter(rest.extract_if(.., |(.., owners)| owners.iter().all(|it| !waiting.contains(it))));
+        let generation = if free.is_empty() { std::mem::take(&mut rest) } else { free };
+        generations.push(generation.into_iter().map(|(key, ..)| key).collect());
     }
     generations
 }
@@ -191,13 +215,10 @@ mod tests {
     #[test]
     fn owners_come_first_and_a_cycle_ends() {
         let objects = [("a", "b"), ("b", "c"), ("c", "gone"), ("x", "y"), ("y", "x")].map(|(name, owner)| {
-            let object = json!({"metadata": {"name": name, "uid": name, "ownerReferences": [{"apiVersion": "g/v", "uid": owner}]}});
-            (Key::of(&object), object)
+            json!({"metadata": {"name": name, "uid": name, "ownerReferences": [{"apiVersion": "g/v", "uid": owner}]}})
         });
-        let objects = Objects::from(objects);
-        let names = Vec::from_iter(
-            owners_first(&objects, "g").into_iter().map(|it| String::from_iter(it.into_iter().map(name))),
-        );
-        assert_eq!(names, ["c", "b", "a", "xy"]);
+        let generations = owners_first(&Objects::from_iter(objects), "g");
+        let names = generations.iter().map(|keys| String::from_iter(keys.iter().map(ToString::to_string)));
+        assert_eq!(Vec::from_iter(names), [" c", " b", " a", " x y"]);
     }
 }

@@ -1,6 +1,7 @@
 //! A migration from its first step, or from wherever it stands, to its end.
 
 mod follower;
+mod from_backup;
 mod from_server;
 mod in_place;
 mod mirror;
@@ -11,7 +12,8 @@ use crate::{
     Destination, Error, Migration, Phase, Status,
     destination::{Stage, is_crd},
     error::listed,
-    object::{Objects, name},
+    object::name,
+    objects::Objects,
     source::Origin,
     state::State,
     translate::Translators,
@@ -50,6 +52,7 @@ impl Migration {
 
     /// Nothing in the cluster changes until the backup is on disk.
     async fn begin(&self, destination: &Destination) -> Result<Option<State>, Error> {
+        self.check_version().await?;
         let Some(source) = self.find_source(destination).await? else { return Ok(None) };
         self.say(format!("Reading {source}"));
         let survey = self.survey(&source, destination).await?;
@@ -62,10 +65,13 @@ impl Migration {
         } else if !plan.dropped_fields.is_empty() && !self.options.accept_dropped_fields {
             return Err(Error::WouldDrop(listed(&plan.dropped_fields)));
         }
-        let backup = self.back_up(&source, &survey.objects, survey.dependents.iter().map(|it| &it.object))?;
+        let backup = match &self.options.from_backup {
+            Some(path) => std::path::absolute(path).map_err(|source| Error::Backup { path: path.clone(), source })?,
+            None => self.back_up(&source, &survey.objects, survey.dependents.iter().map(|it| &it.object))?,
+        };
         let (work_version, crds) = (destination.work_version(&source)?, crd_names(destination));
         let mut state = State::new(source, work_version, crds, destination.operator.is_some());
-        state.backup = backup;
+        (state.backup, state.defers_scale) = (backup, has_negative_replicas(&survey.objects));
         self.save(&mut state, Phase::Copying).await?;
         Ok(Some(state))
     }
@@ -87,6 +93,12 @@ impl Migration {
     }
 }
 
+fn has_negative_replicas(objects: &Objects) -> bool {
+    objects
+        .values()
+        .any(|it| [&it["spec"], &it["status"]].iter().any(|it| it["replicas"].as_i64().is_some_and(|count| count < 0)))
+}
+
 fn crd_names(destination: &Destination) -> Vec<String> {
     destination.crds.iter().map(|crd| name(crd).to_owned()).collect()
 }
@@ -99,6 +111,7 @@ impl Run<'_> {
         match self.state.source.origin.clone() {
             Origin::Aggregated { api_service } => self.move_from_server(&api_service).await?,
             Origin::Crds { .. } => self.upgrade_in_place().await?,
+            Origin::Backup { taken } => self.restore(&taken).await?,
         }
 
         // A controller's first writes would only meet the lock.
@@ -116,6 +129,26 @@ impl Run<'_> {
         self.migration.install(self.destination, &self.state, stage, wanted).await
     }
 
+    /// Installs with the copies locked, and returns them once they are verified.
+    async fn copy(&self, source: &Objects, stage: Stage) -> Result<Objects, Error> {
+        let (migration, state) = (self.migration, &self.state);
+        migration.say("Installing, with the copies locked and the controllers held");
+        migration.lock(state).await?;
+        self.install(stage, |_| true).await?;
+        let (kinds, mut copies) = (state.work_kinds(), Objects::default());
+        for kind in kinds.iter().take(1) {
+            migration.lock_for_migrator(state, kind).await?;
+        }
+        for kind in &kinds {
+            migration.migrator.list(kind, |copy| copies.insert(&mirror::without_field_owners(copy))).await?;
+        }
+        migration.say(format!("Copying {} objects", source.len()));
+        self.mirror(source, &mut copies).await?;
+        migration.say("Verifying the copies");
+        self.verify(source, &copies, &state.work_version).await?;
+        Ok(copies)
+    }
+
     /// Objects may have gained fields since the plan was made.
     fn check_drops(&self, objects: &Objects) -> Result<(), Error> {
         if self.migration.options.accept_dropped_fields { Ok(()) } else { self.translators.refuse_drops(objects) }
@@ -123,8 +156,8 @@ impl Run<'_> {
 
     /// The point from which the CRDs have the truth.
     async fn commit(&mut self, objects: &Objects) -> Result<(), Error> {
-        let count = |kind: &str| objects.keys().filter(|key| key.kind == kind).count();
-        self.state.counts = self.state.source.kinds.iter().map(|it| (it.kind.clone(), count(&it.kind))).collect();
+        self.state.counts =
+            self.state.source.kinds.iter().map(|it| (it.kind.clone(), objects.count_of(&it.kind))).collect();
         self.migration.save(&mut self.state, Phase::Finishing).await
     }
 }

@@ -1,0 +1,89 @@
+//! Migrates 10,000 Machines, or `SLIPWAY_MACHINES`, and has a bare client make the same writes in a cluster of its own.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, dead_code, unreachable_pub, unused_imports)]
+
+#[path = "../harness/mod.rs"]
+mod harness;
+#[path = "../migration/old_server.rs"]
+mod old_server;
+
+use futures::{StreamExt, stream};
+use harness::*;
+use old_server::OldServer;
+use std::time::{Duration, Instant};
+
+const PER_SET: usize = 100;
+/// As many requests at once as the migration makes.
+const CONCURRENCY: usize = 16;
+
+/// Sets with their Machines, all modelled on the recorded ones.
+fn fleet(machines: usize) -> Vec<(Value, Vec<Value>)> {
+    let recorded: Value = serde_json::from_str(include_str!("../legacy/fleet.json")).unwrap();
+    let like = |kind: Kind, name: String, owners: Value| {
+        let metadata = json!({"name": name, "uid": format!("old-{name}"), "ownerReferences": owners, "selfLink": null, "resourceVersion": null});
+        merged(
+            recorded[kind.plural()]["items"][0].clone(),
+            json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}),
+        )
+    };
+    let pool = |index| {
+        let set = like(SET.old(), format!("set-{index}"), Value::Null);
+        let owner = json!([{"apiVersion": SET.old().api_version, "kind": SET.name, "name": name(&set), "uid": set["metadata"]["uid"], "controller": true}]);
+        (set, (0..PER_SET).map(|it| like(MACHINE.old(), format!("set-{index}-{it}"), owner.clone())).collect())
+    };
+    (0..machines / PER_SET).map(pool).collect()
+}
+
+/// The time, and the peak memory in MiB.
+async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, u64) {
+    let site = Site::bare().await;
+    let discovery = serde_json::from_str(include_str!("../legacy/discovery.json")).unwrap();
+    let server = OldServer::start(&site, discovery, Value::Null).await;
+    for (set, machines) in fleet {
+        server.plant(SET.old(), set.clone());
+        machines.iter().for_each(|machine| drop(server.plant(MACHINE.old(), machine.clone())));
+    }
+    let _manager = site.manager(&["--controllers=none"]).await;
+    let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
+    let mut command = tokio::process::Command::from(site.slipway(&["migrate", "run", "--yes", &url]));
+    let (started, mut peak_kib) = (Instant::now(), 0);
+    let mut child = command.current_dir(site.control_plane.dir()).spawn().unwrap();
+    let status = format!("/proc/{}/status", child.id().unwrap());
+    while child.try_wait().unwrap().is_none() {
+        let status = std::fs::read_to_string(&status).unwrap_or_default();
+        let peak =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
+        peak_kib = peak.unwrap_or(peak_kib);
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    assert!(child.wait().await.unwrap().success());
+    (started.elapsed(), peak_kib / 1024)
+}
+
+/// One create and one status write for each object, through the same CRDs and webhooks.
+async fn bare_client(fleet: &[(Value, Vec<Value>)]) -> Duration {
+    let (site, _manager) = Site::installed(&["--controllers=none"]).await;
+    let (space, kinds) = (site.space_named("default"), slipway_api::kinds::all(&Default::default()));
+    let prepare = |kind: Kind, object: &Value| {
+        let converted = kinds.iter().find(|it| it.name() == kind.name).unwrap().convert(object, "v1beta1").unwrap();
+        (kind, merged(converted, json!({"metadata": {"uid": null}})))
+    };
+    let machines = fleet.iter().flat_map(|(_, machines)| machines).map(|it| prepare(MACHINE, it));
+    let objects = Vec::from_iter(fleet.iter().map(|(set, _)| prepare(SET, set)).chain(machines));
+    let write = async |(kind, object): &(Kind, Value)| {
+        let mut created = space.call("POST", *kind, "", "application/json", object).await.ok();
+        created["status"] = object["status"].clone();
+        space.call("PUT", *kind, &format!("/{}/status", name(object)), "application/json", &created).await.ok();
+    };
+    let started = Instant::now();
+    stream::iter(&objects).for_each_concurrent(CONCURRENCY, write).await;
+    started.elapsed()
+}
+
+#[tokio::main]
+async fn main() {
+    let fleet = fleet(std::env::var("SLIPWAY_MACHINES").map_or(10_000, |count| count.parse().unwrap()));
+    let ((ours, mebibytes), floor) = (migration(&fleet).await, bare_client(&fleet).await);
+    let ratio = ours.as_secs_f64() / floor.as_secs_f64();
+    println!("migration: {ours:.1?} in {mebibytes} MiB; bare client: {floor:.1?}; ratio {ratio:.2}");
+    assert!(ratio <= 1.5 && mebibytes < 150, "the targets are 1.5 and 150 MiB");
+}
