@@ -43,6 +43,13 @@ impl Driver<'_> {
         for (index, step) in steps.iter().enumerate() {
             self.step = index;
             let mut reply = self.write(step).await;
+            // That release prunes one version at a time, in a random order, and in some orders trips over its own result.
+            let trips =
+                |reply: &Reply| text(&reply.body["message"]).contains("invalid metadata of type <nil> in input object");
+            let mut attempts = 0..if self.space.site.minor() == 22 { 200 } else { 0 };
+            while trips(&reply) && attempts.next().is_some() {
+                reply = self.write(step).await;
+            }
             // The one false conflict that cannot be prevented. Force must get past it.
             if self.model.may_have_stale_status_claim
                 && let Some(Value::Array(causes)) = reply.body.pointer_mut("/details/causes")
