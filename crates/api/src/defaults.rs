@@ -3,7 +3,7 @@
 use crate::{
     non_empty,
     v1beta1::{
-        Cluster, ClusterAddon, ClusterAddonSpec, Machine, MachineDeployment, MachineHealthCheck, MachineSet, Strategy,
+        Cluster, ClusterAddon, ClusterAddonSpec, Host, Machine, MachineDeployment, MachineHealthCheck, MachineSet, Strategy,
     },
     well_known::{annotation, finalizer},
 };
@@ -52,6 +52,13 @@ pub(crate) fn cluster_addon(addon: &mut ClusterAddon, _: Option<&ClusterAddon>) 
     let spec = &mut addon.spec;
     spec.deletion_policy.get_or_insert_with(|| ClusterAddonSpec::ORPHAN.to_owned());
     spec.resync_seconds = Some(spec.resync_seconds());
+}
+
+pub(crate) fn host(Host { spec, .. }: &mut Host, stored: Option<&Host>) {
+(spec.port, spec.user) = (Some(spec.port()), Some(spec.user().to_owned()));
+spec.key_secret.key = Some(spec.key_secret.key().to_owned());
+// `kubectl replace` of the original manifest must not hand a working server to a second Machine.
+spec.claimed_by = spec.claimed_by.take().or_else(|| stored?.spec.claimed_by.clone());
 }
 
 /// Adds the finalizer on create. On update, keeps the records that deletion needs, which `kubectl replace` would drop.

@@ -7,7 +7,7 @@ use slipway_core::{Kind, KindBuilder, admission::Validator};
 
 /// Every kind of the group.
 pub fn all(policy: &Policy) -> Vec<Kind> {
-    [cluster, machine, machine_set, machine_deployment, machine_class, machine_health_check, cluster_addon]
+    [cluster, machine, machine_set, machine_deployment, machine_class, machine_health_check, cluster_addon, host]
         .iter()
         .map(|kind| kind(policy))
         .collect()
@@ -62,6 +62,11 @@ pub fn machine_health_check(policy: &Policy) -> Kind {
 /// The ClusterAddon kind, which has no older version.
 pub fn cluster_addon(policy: &Policy) -> Kind {
     stored_as::<v1beta1::ClusterAddon>(policy).defaulter(defaults::cluster_addon).build()
+}
+
+/// The Host kind, which has no older version.
+pub fn host(policy: &Policy) -> Kind {
+stored_as::<v1beta1::Host>(policy).defaulter(defaults::host).deletion_guard(validation::host::claim).build()
 }
 
 fn stored_as<K>(policy: &Policy) -> KindBuilder<K>

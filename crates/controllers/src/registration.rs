@@ -1,6 +1,6 @@
 //! Each kind with its controller and its permissions.
 
-use crate::{addon, cluster, health_check, machine, machine_deployment, machine_set};
+use crate::{addon, cluster, health_check, host, machine, machine_deployment, machine_set};
 use slipway_api::{Policy, kinds, well_known::GROUP};
 use slipway_operator::{Operator, Permission, Registration};
 use slipway_provider::Providers;
@@ -68,7 +68,10 @@ pub fn operator(settings: Settings) -> Operator {
     let addons =
         Registration::new(kinds::cluster_addon(&policy)).permits([core("configmaps", &["get"])]).permits(workloads);
 
-    let for_clusters = settings.clone();
+    // Whoever writes a Host runs a script as root on its server.
+let hosts = Registration::new(kinds::host(&policy)).written_by_admins_only();
+
+let for_clusters = settings.clone();
     Operator::new("slipway")
         .needs_migration_from("v1alpha1")
         .register(clusters.controller(|context| cluster::Clusters::new(context, for_clusters)))
@@ -78,6 +81,7 @@ pub fn operator(settings: Settings) -> Operator {
         .register(Registration::new(kinds::machine_class(&policy)))
         .register(checks.controller(health_check::HealthChecks::new))
         .register(addons.controller(addon::Addons::new))
+.register(hosts.controller(host::Hosts::new))
 }
 
 /// True of an update that can only take finalizers or owners off a deleted object, so that it works with no manager.

@@ -37,6 +37,7 @@
 mod actuator;
 mod cluster;
 mod config;
+mod conformance;
 mod machine;
 mod node;
 mod outcome;
@@ -46,6 +47,7 @@ mod workload;
 
 pub use actuator::{Actuator, Provider};
 pub use cluster::{ClusterActuator, ClusterProvider, ClusterRequest, Infrastructure};
+pub use conformance::{Conformance, Violation};
 pub use machine::{MachineActuator, MachineProvider, MachineRequest, Server};
 pub use node::{AttachedVolume, Node, NodeInfo, NodeSpec, NodeStatus};
 pub use outcome::{Error, Progress};

@@ -5,6 +5,7 @@
 
 mod cluster;
 mod cluster_addon;
+pub(crate) mod host;
 mod machine;
 mod machine_deployment;
 mod machine_health_check;

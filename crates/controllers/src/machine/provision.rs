@@ -23,7 +23,7 @@ impl Machines {
         // The cache may lag behind a pause or a forced removal, and a server made then would belong to nothing.
         writer.require_current(&self.fleet.machines, &observed.machine).await?;
         let ((provider, workload), mut seen) = (self.prepare(observed, claim)?, None);
-        let request = observed.request(workload.as_ref(), writer);
+        let request = observed.request(workload.as_ref(), writer).managed_in(&self.client);
         let outcome = build(provider, &claim.config, request, observed.has_had_server(), &mut seen).await;
         seen.into_iter().for_each(|server| observed.take_in(server));
 
@@ -53,7 +53,7 @@ impl Machines {
 
     pub(super) async fn find(&self, observed: &mut Observed, claim: &Claim, writer: &Writer) -> Result<(), Error> {
         let (provider, workload) = self.prepare(observed, claim)?;
-        match call(provider.find(&claim.config, observed.request(workload.as_ref(), writer))).await? {
+        match call(provider.find(&claim.config, observed.request(workload.as_ref(), writer).managed_in(&self.client))).await? {
             Some(server) => observed.take_in(server),
             None if is_deleting(&observed.machine) => {}
             None => observed.lose_server(SERVER_GONE, server_gone().to_string()),
@@ -70,7 +70,7 @@ impl Machines {
         // The cache may lag behind a new hook, an abandonment, or another Machine that now has this name and server.
         writer.require_current(&self.fleet.machines, &observed.machine).await?;
         let (provider, workload) = self.prepare(observed, claim)?;
-        Ok(match call(provider.delete(&claim.config, observed.request(workload.as_ref(), writer))).await? {
+        Ok(match call(provider.delete(&claim.config, observed.request(workload.as_ref(), writer).managed_in(&self.client))).await? {
             Progress::Done(()) => {
                 observed.note(Condition::new(INFRASTRUCTURE_READY, false, SERVER_DELETED, ""));
                 writer.settle().await;

@@ -1,0 +1,75 @@
+#!/bin/sh
+# Runs as root on a Host. $1 is the step. All else comes on stdin: the provider ID, one line for the step, and its file.
+set -eu
+state=${SLIPWAY_ROOT:-}/var/lib/slipway
+read -r id
+read -r argument
+
+owner() {
+  if [ -e "$state/owner" ]; then
+    if [ "$(cat "$state/owner")" = "$id" ]; then echo us; else echo other; fi
+  elif [ -e "${SLIPWAY_ROOT:-}/etc/kubernetes/kubelet.conf" ]; then echo cluster
+  else echo nobody
+  fi
+}
+
+# A job holds the lock for as long as it runs, so one that a reboot cut short shows as never run.
+lock() {
+  exec 9> "$state/lock"
+  flock -n 9
+}
+
+start() {
+  job=$state/$1
+  shift
+  rm -f "$job.exit"
+  # shellcheck disable=SC2016
+  setsid sh -c '"$@" 9>&-; echo $? > "$0.new"; rm -f "$0.input"; mv "$0.new" "$0.exit"' "$job" "$@" < /dev/null > "$job.log" 2>&1 &
+}
+
+if [ "$1" = inspect ]; then
+  echo "owner=$(owner)"
+  echo "kubelet=$(kubelet --version 2> /dev/null)"
+  echo "kubeadm=$(kubeadm version -o short 2> /dev/null)"
+  [ "$(owner)" = us ] || exit 0
+  lock || echo "running=$(cat "$state/job")"
+  for job in prepare join reset; do
+    [ ! -e "$state/$job.exit" ] || echo "$job=$(cat "$state/$job.exit") $(($(date +%s) - $(date -r "$state/$job.exit" +%s)))"
+  done
+  [ ! -e "$state/prepared-for" ] || echo "prepared-for=$(cat "$state/prepared-for")"
+  exit 0
+fi
+
+case $(owner) in us | nobody) ;; *) exit 3 ;; esac
+(umask 077 && mkdir -p "$state")
+lock
+if [ "$(owner)" = nobody ]; then
+  printf '%s\n' "$id" > "$state/owner.new"
+  sync
+  mv "$state/owner.new" "$state/owner"
+fi
+[ "$(owner)" = us ]
+echo "$1" > "$state/job"
+
+case $1 in
+  prepare)
+    cat > "$state/prepare.input"
+    chmod 700 "$state/prepare.input"
+    rm -f "$state/prepare.exit"
+    printf '%s\n' "$argument" > "$state/prepared-for"
+    start prepare env "KUBERNETES_VERSION=${argument#*:}" "$state/prepare.input"
+    ;;
+  join)
+    cat > "$state/join.input"
+    # An earlier attempt may have left files that kubeadm would refuse to start over.
+    if [ -e "$state/join.log" ]; then first='kubeadm reset --force'; else first=true; fi
+    start join sh -c "$first && exec kubeadm join --config \"\$0\"" "$state/join.input"
+    ;;
+  reset)
+    if [ -e "$state/join.log" ]; then start reset kubeadm reset --force; else start reset true; fi
+    ;;
+  forget)
+    mv "$state" "$state.old"
+    rm -rf "$state.old"
+    ;;
+esac
