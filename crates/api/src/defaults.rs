@@ -3,7 +3,8 @@
 use crate::{
     non_empty,
     v1beta1::{
-        Cluster, ClusterAddon, ClusterAddonSpec, Host, Machine, MachineDeployment, MachineHealthCheck, MachineSet, Strategy,
+        Cluster, ClusterAddon, ClusterAddonSpec, Host, Machine, MachineDeployment, MachineHealthCheck, MachineSet,
+        Strategy,
     },
     well_known::{annotation, finalizer},
 };
@@ -55,10 +56,10 @@ pub(crate) fn cluster_addon(addon: &mut ClusterAddon, _: Option<&ClusterAddon>) 
 }
 
 pub(crate) fn host(Host { spec, .. }: &mut Host, stored: Option<&Host>) {
-(spec.port, spec.user) = (Some(spec.port()), Some(spec.user().to_owned()));
-spec.key_secret.key = Some(spec.key_secret.key().to_owned());
-// `kubectl replace` of the original manifest must not hand a working server to a second Machine.
-spec.claimed_by = spec.claimed_by.take().or_else(|| stored?.spec.claimed_by.clone());
+    (spec.port, spec.user) = (Some(spec.port()), Some(spec.user().to_owned()));
+    spec.key_secret.key = Some(spec.key_secret.key().to_owned());
+    // `kubectl replace` of the original manifest must not hand a working server to a second Machine.
+    spec.claimed_by = spec.claimed_by.take().or_else(|| stored?.spec.claimed_by.clone());
 }
 
 /// Adds the finalizer on create. On update, keeps the records that deletion needs, which `kubectl replace` would drop.

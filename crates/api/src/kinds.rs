@@ -66,7 +66,7 @@ pub fn cluster_addon(policy: &Policy) -> Kind {
 
 /// The Host kind, which has no older version.
 pub fn host(policy: &Policy) -> Kind {
-stored_as::<v1beta1::Host>(policy).defaulter(defaults::host).deletion_guard(validation::host::claim).build()
+    stored_as::<v1beta1::Host>(policy).defaulter(defaults::host).deletion_guard(validation::host::claim).build()
 }
 
 fn stored_as<K>(policy: &Policy) -> KindBuilder<K>

@@ -36,8 +36,8 @@ pub mod annotation {
     /// Deletes a Machine without draining its Node.
     pub const SKIP_DRAIN: &str = "cluster.k8s.io/skip-drain";
     /// Lets a deleted Machine go without resetting its Host, which then stays claimed.
-pub const SKIP_RESET: &str = "cluster.k8s.io/skip-reset";
-/// Lets a deleted Machine or Cluster go without touching its Node, server or infrastructure.
+    pub const SKIP_RESET: &str = "cluster.k8s.io/skip-reset";
+    /// Lets a deleted Machine or Cluster go without touching its Node, server or infrastructure.
     pub const ABANDON: &str = "cluster.k8s.io/abandon";
     /// Lets a deletion go on that was held because a deleted CRD may have caused it.
     pub const CONFIRM_DELETION: &str = "cluster.k8s.io/confirm-deletion";

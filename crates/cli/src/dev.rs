@@ -31,7 +31,7 @@ fn supported_release(text: &str) -> Result<String, InstallationError> {
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<()> {
     let stop = signals::stop_requested()?;
-    logs::start("warn");
+    logs::start("warn", logs::Format::Text);
     tokio::select! {
         () = stop => {
             output::progress("Stopped. The control plane and its data are gone.");

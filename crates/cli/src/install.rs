@@ -5,6 +5,7 @@ use crate::{
     output::{self, usage},
     providers::{self, Provider},
 };
+use clap::ArgAction;
 use slipway_controllers::operator;
 use slipway_operator::{Installation, Operator};
 
@@ -28,6 +29,11 @@ pub(crate) struct Args {
 }
 
 impl Args {
+    /// The image, unless the manager runs elsewhere.
+    pub(crate) fn image(&self) -> Option<&str> {
+        self.webhook_url.is_none().then_some(&self.image)
+    }
+
     pub(crate) fn resolve(&self) -> anyhow::Result<(Operator, Installation)> {
         let installation = match &self.webhook_url {
             Some(url) => Installation::at_url(&self.namespace, url),
@@ -38,12 +44,33 @@ impl Args {
     }
 }
 
-pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<()> {
-    let (operator, installation) = args.resolve()?;
-    Ok(operator.install(&connection.client().await?, installation, |applied| drop(output::print(applied))).await?)
+#[derive(clap::Args)]
+pub(crate) struct Command {
+    #[command(flatten)]
+    installation: Args,
+    /// Wait until the Deployment's webhooks answer.
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "true")]
+    #[arg(default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
+    wait: bool,
+    /// How long to wait.
+    #[arg(long, value_name = "DURATION", default_value = "3m")]
+    timeout: humantime::Duration,
+}
+
+pub(crate) async fn run(command: Command, connection: &Connection) -> anyhow::Result<()> {
+    let ((operator, installation), client) = (command.installation.resolve()?, connection.client().await?);
+    operator.install(&client, installation.clone(), |applied| drop(output::print(applied))).await?;
+    if command.wait {
+        let tell = |obstacle: &str| output::progress(format_args!("Waiting: {}", output::plain(obstacle)));
+        operator.await_ready(&client, &installation, *command.timeout, tell).await?;
+    }
+    Ok(())
 }
 
 /// For commands that remove an installation, and find out for themselves where it is.
 pub(crate) fn any() -> anyhow::Result<(Operator, Installation)> {
-    Ok((operator(providers::settings(&[])), Installation::in_pods(DEFAULT_NAMESPACE, "slipway")?))
+    Ok((
+        operator(providers::settings(&[Provider::Simulated, Provider::Ssh])),
+        Installation::in_pods(DEFAULT_NAMESPACE, "slipway")?,
+    ))
 }

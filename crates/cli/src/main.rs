@@ -1,6 +1,7 @@
 //! The `slipway` command: arguments, output and wiring.
 
 mod apply;
+mod chart;
 mod connection;
 mod convert;
 mod dev;
@@ -50,7 +51,7 @@ enum Command {
     /// Show what `apply` would change. Exits with 1 if that is anything, and with 2 on an error.
     Diff(apply::diff::Args),
     /// Install or update Slipway in a cluster.
-    Install(install::Args),
+    Install(install::Command),
     /// Print what `install` would apply.
     Manifests(manifests::Args),
     /// Serve the webhooks and run the controllers.

@@ -9,8 +9,8 @@ use crate::{
 };
 use clap::ArgAction;
 use slipway_controllers::{Settings, operator};
-use slipway_operator::{ManagerError, ManagerOptions, describe};
-use std::io::ErrorKind;
+use slipway_operator::{Installation, InstallationError, ManagerError, ManagerOptions, describe};
+use std::{io::ErrorKind, path::PathBuf};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -43,11 +43,27 @@ pub(crate) struct Args {
     /// The Node that this manager runs on, whose server it will not destroy.
     #[arg(long, value_name = "NAME", env = "NODE_NAME")]
     node_name: Option<String>,
+    /// Run the controllers for this namespace alone, under a Lease of its own.
+    #[arg(long, value_name = "NAME", value_parser = namespace_name)]
+    watch_namespace: Option<String>,
+    /// Serve tls.crt and tls.key from this folder, and issue no certificate.
+    #[arg(long, value_name = "DIR")]
+    cert_dir: Option<PathBuf>,
+    /// How long to go on taking webhook calls after SIGTERM. The default is 5s in a Pod, and none elsewhere.
+    #[arg(long, value_name = "DURATION")]
+    shutdown_delay: Option<humantime::Duration>,
+    /// The log's format.
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: logs::Format,
+}
+
+fn namespace_name(text: &str) -> Result<String, InstallationError> {
+    Installation::in_pods(text, "any").map(|_| text.to_owned())
 }
 
 pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<()> {
     let stop = signals::stop_requested()?;
-    logs::start("info");
+    logs::start("info", args.log_format);
     let mut settings = providers::settings(&args.providers);
     settings.foreign_providers = args.foreign_providers;
     settings.max_replicas = args.max_replicas;
@@ -59,6 +75,8 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<(
     options.metrics_bind_address = unless_off(args.metrics_bind_address);
     options.health_probe_bind_address = unless_off(args.health_probe_bind_address);
     options.leader_elect = args.leader_elect;
+    (options.watch_namespace, options.cert_dir) = (args.watch_namespace, args.cert_dir);
+    options.shutdown_delay = args.shutdown_delay.map_or(options.shutdown_delay, Into::into);
     options.controllers = args.controllers.map(|names| names.into_iter().filter(|name| name != "none").collect());
 
     operator(settings).run(connection.config().await?, options, stop).await.map_err(|error| match error {

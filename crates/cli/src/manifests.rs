@@ -1,6 +1,6 @@
 //! `slipway manifests`
 
-use crate::{install, output};
+use crate::{chart, install, output};
 use anyhow::Context;
 use slipway_operator::KubernetesVersion;
 use std::{
@@ -17,19 +17,25 @@ pub(crate) struct Args {
     /// The Kubernetes release to fit them to, such as 1.29. The default is the newest.
     #[arg(long, value_name = "VERSION")]
     kubernetes_version: Option<KubernetesVersion>,
-    /// Write a kustomize tree into this folder, instead of printing.
+    /// Write a kustomize tree and a Helm chart into this folder, instead of printing.
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let (operator, installation) = args.install.resolve()?;
-    let installation = installation.for_kubernetes(args.kubernetes_version.unwrap_or_default());
+    let kubernetes = args.kubernetes_version.unwrap_or_default();
+    let installation = installation.for_kubernetes(kubernetes);
     let Some(root) = args.output_dir else {
         return Ok(output::print(output::yaml(&operator.manifests(&installation))?.trim_end())?);
     };
     for (path, object) in operator.kustomize_tree(&installation) {
         write(&root.join(path), &format!("{HEADER}{}", output::yaml(&[object])?))?;
+    }
+    for (path, text) in
+        args.install.image().map(|image| chart::files(image, kubernetes)).transpose()?.unwrap_or_default()
+    {
+        write(&root.join("chart").join(path), &text)?;
     }
     for (path, sample) in slipway_api::samples::files() {
         write(&root.join("samples").join(path), &format!("{HEADER}{}", output::yaml(&[sample])?))?;

@@ -2,6 +2,7 @@
 
 use slipway_controllers::Settings;
 use slipway_provider::Simulated;
+use slipway_provider_ssh::Ssh;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Provider {
@@ -9,6 +10,8 @@ pub(crate) enum Provider {
     None,
     /// Makes Node objects with no server behind them, for `kind: SimulatedMachine`.
     Simulated,
+    /// Joins Hosts to the cluster over SSH, for `kind: SshMachine`.
+    Ssh,
 }
 
 pub(crate) fn settings(providers: &[Provider]) -> Settings {
@@ -16,10 +19,19 @@ pub(crate) fn settings(providers: &[Provider]) -> Settings {
     if providers.contains(&Provider::Simulated) {
         settings.providers = Simulated::add_to(settings.providers);
     }
+    if providers.contains(&Provider::Ssh) {
+        settings.providers = Ssh::add_to(settings.providers);
+    }
     settings
+}
+
+/// As `--providers` takes them, in alphabetical order.
+pub(crate) fn names(providers: &[Provider]) -> String {
+    let known = [(Provider::Simulated, Simulated::NAME), (Provider::Ssh, Ssh::NAME)];
+    Vec::from_iter(known.into_iter().filter(|(it, _)| providers.contains(it)).map(|(_, name)| name)).join(",")
 }
 
 /// The arguments that give a manager these providers.
 pub(crate) fn manager_args(providers: &[Provider]) -> Vec<String> {
-    Vec::from_iter(providers.contains(&Provider::Simulated).then(|| format!("--providers={}", Simulated::NAME)))
+    Vec::from_iter(Some(names(providers)).filter(|it| !it.is_empty()).map(|names| format!("--providers={names}")))
 }

@@ -1,8 +1,8 @@
 //! `slipway uninstall`
 
-use crate::{connection::Connection, output};
+use crate::{connection::Connection, install, output};
 use anyhow::{Context, ensure};
-use slipway_controllers::{Settings, operator, removal_obstacles};
+use slipway_controllers::removal_obstacles;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -20,7 +20,7 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<(
         found_any = true;
         output::print(deleted).ok();
     };
-    operator(Settings::default()).uninstall(&client, *args.timeout, report).await?;
+    install::any()?.0.uninstall(&client, *args.timeout, report).await?;
     output::progress(if found_any { "Uninstalled. The namespace is kept." } else { "Slipway is not installed." });
     Ok(())
 }

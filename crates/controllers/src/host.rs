@@ -37,8 +37,15 @@ impl Controller for Hosts {
     async fn reconcile(&self, host: Arc<Host>, writer: &Writer) -> Result<Next, ReconcileError> {
         let ready = match claimant(&host).map(|key| self.machines.get(&key)) {
             None => Condition::new(READY, true, "Free", ""),
-            Some(Some(machine)) => Condition::new(READY, true, "Claimed", format!("by the Machine {}", machine.name_any())),
-            Some(None) => Condition::new(READY, false, "Stranded", "its Machine is gone; reset the server, then set spec.claimedBy to \"\""),
+            Some(Some(machine)) => {
+                Condition::new(READY, true, "Claimed", format!("by the Machine {}", machine.name_any()))
+            }
+            Some(None) => Condition::new(
+                READY,
+                false,
+                "Stranded",
+                "its Machine is gone; reset the server, then set spec.claimedBy to \"\"",
+            ),
         };
         let (mut reported, generation) = (Host::clone(&host), host.metadata.generation);
         let status = reported.status.get_or_insert_default();

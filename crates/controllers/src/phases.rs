@@ -4,8 +4,15 @@ use slipway_api::{v1beta1::Machine, well_known::phase};
 use slipway_operator::Context;
 
 /// Anybody may write a phase into a status, so all that are not these count as the last.
-const PHASES: [&str; 7] =
-    [phase::PENDING, phase::PROVISIONING, phase::PROVISIONED, phase::RUNNING, phase::DELETING, phase::FAILED, "Unknown"];
+const PHASES: [&str; 7] = [
+    phase::PENDING,
+    phase::PROVISIONING,
+    phase::PROVISIONED,
+    phase::RUNNING,
+    phase::DELETING,
+    phase::FAILED,
+    "Unknown",
+];
 
 pub(crate) fn export(context: &Context) {
     let machines = context.cache::<Machine>();

@@ -2,7 +2,7 @@
 
 use crate::{addon, cluster, health_check, host, machine, machine_deployment, machine_set};
 use slipway_api::{Policy, kinds, well_known::GROUP};
-use slipway_operator::{Operator, Permission, Registration};
+use slipway_operator::{Alert, Operator, Permission, Registration};
 use slipway_provider::Providers;
 use std::sync::Arc;
 
@@ -69,11 +69,25 @@ pub fn operator(settings: Settings) -> Operator {
         Registration::new(kinds::cluster_addon(&policy)).permits([core("configmaps", &["get"])]).permits(workloads);
 
     // Whoever writes a Host runs a script as root on its server.
-let hosts = Registration::new(kinds::host(&policy)).written_by_admins_only();
+    let hosts = Registration::new(kinds::host(&policy)).written_by_admins_only();
 
-let for_clusters = settings.clone();
+    let in_phase = |phases| format!(r#"max by (phase) (slipway_machines{{phase=~"{phases}"}}) > 0"#);
+    let for_clusters = settings.clone();
     Operator::new("slipway")
         .needs_migration_from("v1alpha1")
+        .alert(Alert::new(
+            "MachinesFailed",
+            &in_phase("Failed"),
+            "15m",
+            "Machines have failed, and nothing has replaced them",
+        ))
+        .alert(Alert::new(
+            "MachinesNotStarting",
+            &in_phase("Pending|Provisioning|Provisioned"),
+            "1h",
+            "Machines have no Node",
+        ))
+        .alert(Alert::new("MachinesNotLeaving", &in_phase("Deleting"), "1h", "The deletion of Machines is held up"))
         .register(clusters.controller(|context| cluster::Clusters::new(context, for_clusters)))
         .register(machines.controller(|context| machine::Machines::new(context, settings)))
         .register(sets.controller(machine_set::MachineSets::new))
@@ -81,7 +95,7 @@ let for_clusters = settings.clone();
         .register(Registration::new(kinds::machine_class(&policy)))
         .register(checks.controller(health_check::HealthChecks::new))
         .register(addons.controller(addon::Addons::new))
-.register(hosts.controller(host::Hosts::new))
+        .register(hosts.controller(host::Hosts::new))
 }
 
 /// True of an update that can only take finalizers or owners off a deleted object, so that it works with no manager.

@@ -23,6 +23,8 @@ pub const MIGRATION_ANNOTATION: &str = "operator.slipway/migration";
 /// The webhook that refuses everybody but [`MIGRATION_USER`].
 pub const MIGRATION_LOCK_PATH: &str = "/migration-lock";
 
+/// An admin puts this on any of the CRDs to hold the controllers, as for a restore.
+const PAUSE_ANNOTATION: &str = "operator.slipway/paused";
 const RETRY_PERIOD: Duration = Duration::from_secs(2);
 const RECHECK_PERIOD: Duration = Duration::from_secs(600);
 
@@ -54,8 +56,21 @@ impl Operator {
 impl Signs {
     /// Why the cluster needs a migration, or the end of one.
     pub(crate) async fn find(&self, client: &Client) -> kube::Result<Option<String>> {
+        self.find_noting_pause(client, &mut None).await
+    }
+
+    async fn reason_to_hold(&self, client: &Client) -> kube::Result<Option<String>> {
+        let mut pause = None;
+        let migration = self.find_noting_pause(client, &mut pause).await?;
+        Ok(migration.map(|reason| format!("{reason}; see `slipway migrate`")).or(pause))
+    }
+
+    async fn find_noting_pause(&self, client: &Client, pause: &mut Option<String>) -> kube::Result<Option<String>> {
         for name in &self.crds {
             let Some(crd) = Api::<Crd>::all(client.clone()).get_opt(name).await? else { continue };
+            if crd.annotations().contains_key(PAUSE_ANNOTATION) {
+                *pause = Some(format!("the CRD {name} has the annotation {PAUSE_ANNOTATION}"));
+            }
             let mut stored = crd.status.iter().flat_map(|status| status.stored_versions.iter().flatten());
             if crd.annotations().contains_key(MIGRATION_ANNOTATION) {
                 return Ok(Some(format!("a migration of {} is under way", crd.spec.group)));
@@ -90,11 +105,11 @@ impl Hold {
         let mut said = None;
         loop {
             while let Some(Some(())) = self.changes.next().now_or_never() {}
-            let pause = match self.signs.find(&self.client).await {
+            let pause = match self.signs.reason_to_hold(&self.client).await {
                 Ok(reason) if reason.is_some() == is_held => return,
                 Ok(reason) => {
                     if let Some(reason) = reason.as_ref().filter(|_| reason != said) {
-                        warn!(reason, "the controllers stay idle until `slipway migrate run` has finished");
+                        warn!(reason, "the controllers stay idle");
                     }
                     said = reason;
                     RECHECK_PERIOD

@@ -6,7 +6,8 @@ use crate::describe;
 use jiff::Timestamp;
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
 use kube::{Api, Client, api::PostParams};
-use std::time::Duration;
+use parking_lot::Mutex;
+use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{info, warn};
 
@@ -40,7 +41,8 @@ pub async fn exclusively<T>(
     on_wait: impl FnOnce(&str),
     work: impl Future<Output = T>,
 ) -> Result<T, LeaseError> {
-    let (mut elector, mut on_wait, mut first_seen) = (Elector::new(client, namespace, name), Some(on_wait), None);
+    let (mut elector, mut on_wait, mut first_seen) =
+        (Elector::new(client, namespace, name, Mandate::default()), Some(on_wait), None);
     loop {
         match (elector.take_or_renew().await, &elector.seen) {
             (Ok(true), _) => break,
@@ -62,6 +64,25 @@ pub async fn exclusively<T>(
     result
 }
 
+/// Until when this process may act. A frozen leader's tasks wake up in any order, so each looks for itself.
+#[derive(Clone, Default)]
+pub(crate) struct Mandate(Arc<Mutex<Option<Instant>>>);
+
+impl Mandate {
+    /// Never, without leader election.
+    pub(crate) fn has_lapsed(&self) -> bool {
+        self.0.lock().is_some_and(|end| Instant::now() >= end)
+    }
+
+    pub(crate) fn is_leading(&self) -> bool {
+        self.0.lock().is_some_and(|end| Instant::now() < end)
+    }
+
+    pub(crate) fn end(&self) {
+        *self.0.lock() = Some(Instant::now());
+    }
+}
+
 pub(crate) struct Elector {
     leases: Api<Lease>,
     name: String,
@@ -69,13 +90,21 @@ pub(crate) struct Elector {
     /// The Lease as last seen, and since when it has looked so.
     seen: Option<(Lease, Instant)>,
     renewed_at: Instant,
+    mandate: Mandate,
 }
 
 impl Elector {
-    pub(crate) fn new(client: Client, namespace: &str, name: String) -> Self {
+    pub(crate) fn new(client: Client, namespace: &str, name: String, mandate: Mandate) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_default();
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
-        Self { leases: Api::namespaced(client, namespace), name, identity, seen: None, renewed_at: Instant::now() }
+        Self {
+            leases: Api::namespaced(client, namespace),
+            name,
+            identity,
+            seen: None,
+            renewed_at: Instant::now(),
+            mandate,
+        }
     }
 
     /// Waits until this process leads.
@@ -148,7 +177,7 @@ impl Elector {
             Some(_) => self.leases.replace(&self.name, &PostParams::default(), &lease).await?,
             None => self.leases.create(&PostParams::default(), &lease).await?,
         };
-        self.renewed_at = started;
+        (self.renewed_at, *self.mandate.0.lock()) = (started, Some(started + RENEW_DEADLINE));
         Ok(true)
     }
 }

@@ -49,7 +49,7 @@ pub use hold::{MIGRATION_ANNOTATION, MIGRATION_LOCK_PATH, MIGRATION_USER};
 pub use install::InstallError;
 pub use leader::{LeaseError, exclusively};
 pub use manager::{ManagerError, ManagerOptions};
-pub use manifests::{Installation, InstallationError, KubernetesVersion};
+pub use manifests::{Alert, Installation, InstallationError, KubernetesVersion};
 pub use registration::{Operator, Permission, Registration};
 
 /// An error with its causes, on one line. The API server's own message says all that there is to say of its errors.

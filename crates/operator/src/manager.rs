@@ -11,7 +11,7 @@ use crate::{
     webhook::{Routes, Server},
 };
 use kube::{Client, Config};
-use std::{future::pending, io, sync::Arc};
+use std::{future::pending, io, path::PathBuf, sync::Arc, time::Duration};
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::info;
@@ -30,6 +30,13 @@ pub struct ManagerOptions {
     pub leader_elect: bool,
     /// The controllers to run, by [`Operator::controller_names`]. `None` runs all.
     pub controllers: Option<Vec<String>>,
+    /// The one namespace whose objects the controllers serve, under a Lease of its own. The webhooks serve all.
+    pub watch_namespace: Option<String>,
+    /// A folder with `tls.crt` and `tls.key` to serve. The manager then issues nothing, and writes no `caBundle`.
+    pub cert_dir: Option<PathBuf>,
+    /// How long to go on taking webhook calls once asked to stop. The default is 5 s in a Pod, whose Service is slow to
+    /// drop it, and none elsewhere.
+    pub shutdown_delay: Duration,
 }
 
 impl Default for ManagerOptions {
@@ -40,6 +47,13 @@ impl Default for ManagerOptions {
             health_probe_bind_address: Some(":8081".to_owned()),
             leader_elect: false,
             controllers: None,
+            watch_namespace: None,
+            cert_dir: None,
+            shutdown_delay: Duration::from_secs(if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+                5
+            } else {
+                0
+            }),
         }
     }
 }
@@ -97,7 +111,8 @@ impl Operator {
         self.keep_controllers(options.controllers.as_deref())?;
         config.default_retry = false;
         let client = Client::try_from(config).map_err(|error| ManagerError::Client(Box::new(error)))?;
-        let (metrics, certificate) = (Arc::new(Metrics::new()), Arc::new(ServingCertificate::default()));
+        let (metrics, certificate) =
+            (Arc::new(Metrics::new()), Arc::new(ServingCertificate::new(options.cert_dir.clone())));
         let (announce, namespace) = watch::channel(None);
         let stop = CancellationToken::new();
         let _stop_on_return = stop.clone().drop_guard();
@@ -114,22 +129,50 @@ impl Operator {
         let server = Server::new(certificate.clone(), Routes::new(&self, metrics.clone()));
         let server = server.map_err(|error| ManagerError::Tls(error.into()))?;
         let mut webhooks = tokio::spawn(server.serve(listener, stop.clone()));
-        parts.spawn(Keeper::new(client.clone(), &self, certificate, announce).run());
+        parts.spawn(Keeper::new(client.clone(), &self, certificate.clone(), announce).run());
 
-        let context = Context::new(client, &self.field_manager(), metrics, stop.clone());
+        let context = Context::new(client, &self, options.watch_namespace.clone(), metrics, stop.child_token());
+        let lease = Vec::from_iter([self.manager_name()].into_iter().chain(options.watch_namespace)).join(".");
+        let lease = options.leader_elect.then_some(lease);
+        self.export_gauges(&context, certificate, lease.clone());
         let mut elector = None;
         let result = tokio::select! {
             () = shutdown => Ok(()),
-            error = self.control(&context, namespace, options.leader_elect, &mut elector) => Err(error),
+            error = self.control(&context, namespace, lease, &mut elector) => Err(error),
             _ = &mut webhooks => return Err(ManagerError::Crashed),
             _ = parts.join_next() => Err(ManagerError::Crashed),
         };
         info!("stopping");
-        stop.cancel();
+        context.stop();
         if let Some(elector) = elector {
             elector.release().await;
         }
+        if result.is_ok() {
+            tokio::time::sleep(options.shutdown_delay).await;
+        }
+        stop.cancel();
         webhooks.await.map_err(|_| ManagerError::Crashed).and(result)
+    }
+
+    fn export_gauges(&self, context: &Context, certificate: Arc<ServingCertificate>, lease: Option<String>) {
+        let (prefix, metrics, is_held) = (self.metric_prefix(), &context.metrics, context.is_held.subscribe());
+        let expiry = move || Vec::from_iter(certificate.expiry().map(|time| (Vec::new(), time)));
+        metrics.gauge(
+            &format!("{prefix}_webhook_certificate_expiration_timestamp_seconds"),
+            "When the certificate expires",
+            expiry,
+        );
+        let held = move || vec![(Vec::new(), (*is_held.borrow()).into())];
+        metrics.gauge(
+            &format!("{prefix}_controllers_held"),
+            "Whether a pause or a migration holds the controllers",
+            held,
+        );
+        if let Some(lease) = lease.filter(|_| !self.controller_names().is_empty()) {
+            let mandate = context.mandate.clone();
+            let leads = move || vec![(vec![("name", lease.clone())], mandate.is_leading().into())];
+            metrics.gauge("leader_election_master_status", "Whether this replica leads", leads);
+        }
     }
 
     fn keep_controllers(&mut self, wanted: Option<&[String]>) -> Result<(), ManagerError> {
@@ -147,7 +190,7 @@ impl Operator {
         &mut self,
         context: &Context,
         mut announced: watch::Receiver<Option<String>>,
-        leader_elect: bool,
+        lease: Option<String>,
         elector: &mut Option<Elector>,
     ) -> ManagerError {
         let namespace = announced.wait_for(Option::is_some).await.ok().and_then(|namespace| namespace.clone());
@@ -157,21 +200,26 @@ impl Operator {
         }
         // No cache starts before this, so that none can lack what a migration brings.
         let mut hold = Hold::new(context.client().clone(), self.signs());
+        context.is_held.send_replace(true);
         hold.until(false).await;
+        context.is_held.send_replace(false);
         let prepare = |it: &mut crate::Registration| Some(it.controller.take()?(context, it.controller_name()));
         let runners: Vec<Runner> = self.registrations.iter_mut().filter_map(prepare).collect();
 
         let run = async {
             context.caches_synced().await;
-            if leader_elect {
-                elector.insert(Elector::new(context.client().clone(), &namespace, self.manager_name())).acquire().await;
+            if let Some(lease) = lease.clone() {
+                elector
+                    .insert(Elector::new(context.client().clone(), &namespace, lease, context.mandate.clone()))
+                    .acquire()
+                    .await;
             }
             run_controllers(runners, elector.as_mut()).await
         };
         tokio::select! {
             error = run => error,
             () = hold.govern(context) => ManagerError::Crashed,
-            _ = announced.changed(), if leader_elect => ManagerError::Moved,
+            _ = announced.changed(), if lease.is_some() => ManagerError::Moved,
         }
     }
 }

@@ -1,6 +1,9 @@
 //! What an operator consists of.
 
-use crate::control::{Context, Controller, Runner, prepare};
+use crate::{
+    Alert,
+    control::{Context, Controller, Runner, prepare},
+};
 use slipway_core::Kind;
 use std::sync::Arc;
 
@@ -9,6 +12,7 @@ pub struct Operator {
     pub(crate) name: String,
     pub(crate) registrations: Vec<Registration>,
     pub(crate) older_version: Option<String>,
+    pub(crate) alerts: Vec<Alert>,
 }
 
 /// One kind, with its controller and what that may do.
@@ -18,29 +22,36 @@ pub struct Registration {
     pub(crate) permissions: Vec<Permission>,
     /// Named CEL expressions, each true of requests that need no admission.
     pub(crate) exemptions: Vec<(String, String)>,
+    pub(crate) is_admins_only: bool,
 }
 
 type ControllerFactory = Box<dyn FnOnce(&Context, String) -> Runner + Send + Sync>;
 
-/// Verbs that the manager may use on resources, in every namespace.
+/// Verbs that the manager may use on resources, in every namespace unless it is limited to one.
 #[derive(Clone, Debug)]
 pub struct Permission {
     pub(crate) group: String,
     pub(crate) resource: String,
     pub(crate) verbs: Vec<&'static str>,
+    pub(crate) namespace: Option<String>,
 }
 
 impl Permission {
     /// `resource` is a plural, with its subresource after a slash if it has one. The core group is `""`.
     pub fn new(group: &str, resource: &str, verbs: &[&'static str]) -> Self {
-        Self { group: group.to_owned(), resource: resource.to_owned(), verbs: verbs.to_vec() }
+        Self { group: group.to_owned(), resource: resource.to_owned(), verbs: verbs.to_vec(), namespace: None }
+    }
+
+    /// Limits it to one namespace, which must exist.
+    pub fn in_namespace(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.to_owned()), ..self }
     }
 }
 
 impl Operator {
     /// An operator with no kinds yet. `name` is a DNS label, and starts the name of everything that it installs.
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), registrations: Vec::new(), older_version: None }
+        Self { name: name.to_owned(), registrations: Vec::new(), older_version: None, alerts: Vec::new() }
     }
 
     /// Adds a kind.
@@ -54,6 +65,12 @@ impl Operator {
     /// Until then an install is refused and the controllers stay idle, as they do while an aggregated server has the group.
     pub fn needs_migration_from(self, version: &str) -> Self {
         Self { older_version: Some(version.to_owned()), ..self }
+    }
+
+    /// Adds a rule to the Prometheus overlay.
+    pub fn alert(mut self, alert: Alert) -> Self {
+        self.alerts.push(alert);
+        self
     }
 
     /// The registered kinds.
@@ -71,6 +88,10 @@ impl Operator {
         format!("{}-controller", self.name)
     }
 
+    pub(crate) fn metric_prefix(&self) -> String {
+        self.name.replace('-', "_")
+    }
+
     /// The name of both webhook configurations, of the Service before them, and of the certificate's Secret.
     pub(crate) fn webhook_name(&self) -> String {
         format!("{}-webhook", self.name)
@@ -86,7 +107,13 @@ impl Registration {
     /// Serves the kind's CRD and webhooks. The manager may read its objects.
     pub fn new(kind: Kind) -> Self {
         let read = Permission::new(kind.group(), kind.plural(), &["get", "list", "watch"]);
-        Self { kind: Arc::new(kind), controller: None, permissions: vec![read], exemptions: Vec::new() }
+        Self {
+            kind: Arc::new(kind),
+            controller: None,
+            permissions: vec![read],
+            exemptions: Vec::new(),
+            is_admins_only: false,
+        }
     }
 
     /// Adds the kind's controller, which may update its objects and their status, and record events.
@@ -106,6 +133,11 @@ impl Registration {
     pub fn permits(mut self, permissions: impl IntoIterator<Item = Permission>) -> Self {
         self.permissions.extend(permissions);
         self
+    }
+
+    /// Lets the role `admin` write the kind, and not `edit` as well.
+    pub fn written_by_admins_only(self) -> Self {
+        Self { is_admins_only: true, ..self }
     }
 
     /// Spares the API server the admission calls for which a CEL `expression` is true, where it has match conditions.

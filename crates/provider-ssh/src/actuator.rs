@@ -74,11 +74,16 @@ impl MachineActuator for SshMachines {
         let flaw = match spec.version.as_deref().filter(|version| !version.is_empty()) {
             _ if spec.is_control_plane() => "the SSH provider joins workers only",
             Some(version) if release(version).is_none() => "the version must have three numbers, such as 1.34.3",
-            _ if check_subdomain(Path::default(), &node_name(request.machine)).is_some() => "the Node's name must be a DNS name",
+            _ if check_subdomain(Path::default(), &node_name(request.machine)).is_some() => {
+                "the Node's name must be a DNS name"
+            }
             _ => {
                 let claims = Claims::of(request)?;
                 let none_free = Progress::pending(BLOCKED_POLL / 2, "no free Host matches its selector");
-                return Ok(claims.take_one(&config.host_selector).await?.map_or(none_free, |host| Progress::Done(server(&claims, &host))));
+                return Ok(claims
+                    .take_one(&config.host_selector)
+                    .await?
+                    .map_or(none_free, |host| Progress::Done(server(&claims, &host))));
             }
         };
         Err(Error::terminal("InvalidConfiguration", flaw))
@@ -101,13 +106,18 @@ impl MachineActuator for SshMachines {
         if machine.annotations().contains_key(annotation::SKIP_RESET) {
             return Ok(Progress::Done(()));
         }
-        let deleted_for = machine.metadata.deletion_timestamp.as_ref().map(|at| Timestamp::now().duration_since(at.0).as_secs());
-        let is_overdue = deleted_for.zip(config.reset_timeout_seconds).is_some_and(|(seconds, limit)| seconds >= limit.into());
+        let deleted_for =
+            machine.metadata.deletion_timestamp.as_ref().map(|at| Timestamp::now().duration_since(at.0).as_secs());
+        let is_overdue =
+            deleted_for.zip(config.reset_timeout_seconds).is_some_and(|(seconds, limit)| seconds >= limit.into());
         let step = advance_leave(request, &host, &claims.provider_id(&host.name_any())).await;
         let step = match step.unwrap_or_else(|error| Step::Blocked(error.to_string())) {
             Step::Done => claims.free(&host).await.map(|()| Step::Done)?,
             Step::Blocked(_) if is_overdue => Step::Done,
-            Step::Blocked(why) => Step::Blocked(format!("{why}; to go on without a reset, annotate the Machine {}", annotation::SKIP_RESET)),
+            Step::Blocked(why) => Step::Blocked(format!(
+                "{why}; to go on without a reset, annotate the Machine {}",
+                annotation::SKIP_RESET
+            )),
             step => step,
         };
         Ok(progress(&host, step, ()))
@@ -155,7 +165,9 @@ async fn advance_join(request: MachineRequest<'_>, host: &Host, provider_id: &st
                 return Ok(Step::Blocked(format!("another server is the Node {name}")));
             }
             let invitation = Invitation::issue(workload.client(), provider_id).await?;
-            agent.run("join", "", &invitation.configuration(machine, provider_id, report.kubeadm.as_ref()).to_string()).await?;
+            agent
+                .run("join", "", &invitation.configuration(machine, provider_id, report.kubeadm.as_ref()).to_string())
+                .await?;
             Ok(Step::Await("kubeadm join"))
         }
         Step::Forget => agent.run("forget", "", "").await.map(|_| Step::Forget),

@@ -87,13 +87,14 @@ impl Agent {
 
     /// `argument` is one line.
     pub(crate) async fn run(&self, step: &'static str, argument: &str, file: &str) -> Result<String, Error> {
-        let (script, sudo) = (shlex::try_quote(SCRIPT).map_err(Error::retryable)?, if self.needs_sudo { "sudo -n " } else { "" });
+        let (script, sudo) =
+            (shlex::try_quote(SCRIPT).map_err(Error::retryable)?, if self.needs_sudo { "sudo -n " } else { "" });
         let input = format!("{}\n{argument}\n{file}", self.provider_id);
         match self.session.run(&format!("{sudo}sh -c {script} slipway {step}"), input.as_bytes()).await? {
             (0, output) => Ok(output),
-            (code, _) if self.needs_sudo => {
-                Err(Error::retryable(format!("the step {step} ended with the code {code}; can the user sudo without a password?")))
-            }
+            (code, _) if self.needs_sudo => Err(Error::retryable(format!(
+                "the step {step} ended with the code {code}; can the user sudo without a password?"
+            ))),
             (code, _) => Err(Error::retryable(format!("the step {step} ended with the code {code}"))),
         }
     }

@@ -37,13 +37,17 @@ impl Claims {
     /// The Host that a provider ID of this Machine names, if that Host does not exist.
     pub(crate) async fn missing<'a>(&self, provider_id: &'a str) -> Result<Option<&'a str>, Error> {
         let named = provider_id.split('/').nth(3).filter(|host| self.provider_id(host) == provider_id);
-        let Some(host) = named.filter(|it| slipway_core::names::check_subdomain(Default::default(), it).is_none()) else { return Ok(None) };
+        let Some(host) = named.filter(|it| slipway_core::names::check_subdomain(Default::default(), it).is_none())
+        else {
+            return Ok(None);
+        };
         Ok(self.hosts.get_metadata_opt(host).await?.is_none().then_some(host))
     }
 
     pub(crate) async fn take_one(&self, selector: &LabelSelector) -> Result<Option<Host>, Error> {
         let is_free = |host: &Host| {
-            let is_set_aside = host.annotations().contains_key(annotation::PAUSED) || host.metadata.deletion_timestamp.is_some();
+            let is_set_aside =
+                host.annotations().contains_key(annotation::PAUSED) || host.metadata.deletion_timestamp.is_some();
             host.spec.claimed_by().is_none() && !is_set_aside && selector.matches(host.labels())
         };
         for host in self.hosts.list(&ListParams::default()).await?.into_iter().filter(is_free) {

@@ -46,26 +46,39 @@ impl Invitation {
         token.metadata.name = Some(format!("bootstrap-token-{id}"));
         token.string_data = Some(data.map(|(key, value)| (key.to_owned(), value.to_owned())).into());
         // A refusal may quote the Secret.
-        Api::namespaced(workload.clone(), "kube-system").create(&PostParams::default(), &token).await.map_err(|error| {
-            let code = if let kube::Error::Api(status) = error { format!(": HTTP {}", status.code) } else { String::new() };
-            Error::retryable(format!("cannot create a bootstrap token in kube-system{code}"))
-        })?;
+        Api::namespaced(workload.clone(), "kube-system").create(&PostParams::default(), &token).await.map_err(
+            |error| {
+                let code = if let kube::Error::Api(status) = error {
+                    format!(": HTTP {}", status.code)
+                } else {
+                    String::new()
+                };
+                Error::retryable(format!("cannot create a bootstrap token in kube-system{code}"))
+            },
+        )?;
         Ok(Self { endpoint, ca_hashes, token: format!("{id}.{secret}") })
     }
 
     /// A JoinConfiguration, in the newest form that this kubeadm reads.
-    pub(crate) fn configuration(&self, machine: &Machine, provider_id: &str, kubeadm: Option<&semver::Version>) -> Value {
+    pub(crate) fn configuration(
+        &self,
+        machine: &Machine,
+        provider_id: &str,
+        kubeadm: Option<&semver::Version>,
+    ) -> Value {
         let mut node = Node::default();
         node.follow(machine);
         let labels = node.metadata.labels.iter().flatten().filter(|(key, _)| kubelet_may_set(key));
         let labels = Vec::from_iter(labels.map(|(key, value)| format!("{key}={value}"))).join(",");
-        let arguments = [("provider-id", provider_id), ("node-labels", &labels)].into_iter().filter(|(_, value)| !value.is_empty());
+        let arguments =
+            [("provider-id", provider_id), ("node-labels", &labels)].into_iter().filter(|(_, value)| !value.is_empty());
         let (version, arguments) = match kubeadm.map_or(u64::MAX, |it| it.minor) {
             31.. => ("v1beta4", Value::from_iter(arguments.map(|(name, value)| json!({"name": name, "value": value})))),
             22.. => ("v1beta3", Value::from_iter(arguments)),
             _ => ("v1beta2", Value::from_iter(arguments)),
         };
-        let discovery = json!({"apiServerEndpoint": self.endpoint, "token": self.token, "caCertHashes": self.ca_hashes});
+        let discovery =
+            json!({"apiServerEndpoint": self.endpoint, "token": self.token, "caCertHashes": self.ca_hashes});
         json!({
             "apiVersion": format!("kubeadm.k8s.io/{version}"),
             "kind": "JoinConfiguration",
@@ -104,15 +117,31 @@ mod tests {
 
     #[test]
     fn each_kubeadm_gets_its_own_form_and_only_labels_that_a_kubelet_takes() {
-        let labels = json!({"a": "1", "node-role.kubernetes.io/worker": "", "node.kubernetes.io/b": "2", "c": "$(reboot)"});
+        let labels =
+            json!({"a": "1", "node-role.kubernetes.io/worker": "", "node.kubernetes.io/b": "2", "c": "$(reboot)"});
         let machine = json!({"metadata": {"name": "m"}, "spec": {"node": {"labels": labels, "generateName": "rack-"}}});
         let invitation = Invitation { endpoint: "api:6443".into(), ca_hashes: Vec::new(), token: String::new() };
         let configure = |minor| {
-            invitation.configuration(&serde_json::from_value(machine.clone()).unwrap(), "id", Some(&semver::Version::new(1, minor, 0)))
+            invitation.configuration(
+                &serde_json::from_value(machine.clone()).unwrap(),
+                "id",
+                Some(&semver::Version::new(1, minor, 0)),
+            )
         };
-        assert_eq!([21, 22, 30, 31].map(|minor| configure(minor)["apiVersion"].to_string().replace("kubeadm.k8s.io/", "")).join(" "), r#""v1beta2" "v1beta3" "v1beta3" "v1beta4""#);
+        assert_eq!(
+            [21, 22, 30, 31]
+                .map(|minor| configure(minor)["apiVersion"].to_string().replace("kubeadm.k8s.io/", ""))
+                .join(" "),
+            r#""v1beta2" "v1beta3" "v1beta3" "v1beta4""#
+        );
         let arguments = json!({"provider-id": "id", "node-labels": "a=1,node.kubernetes.io/b=2"});
-        assert_eq!(configure(30)["nodeRegistration"], json!({"name": "rack-m", "taints": [], "kubeletExtraArgs": arguments}));
-        assert_eq!(configure(31)["nodeRegistration"]["kubeletExtraArgs"][0], json!({"name": "provider-id", "value": "id"}));
+        assert_eq!(
+            configure(30)["nodeRegistration"],
+            json!({"name": "rack-m", "taints": [], "kubeletExtraArgs": arguments})
+        );
+        assert_eq!(
+            configure(31)["nodeRegistration"]["kubeletExtraArgs"][0],
+            json!({"name": "provider-id", "value": "id"})
+        );
     }
 }

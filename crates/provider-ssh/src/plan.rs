@@ -21,10 +21,12 @@ pub(crate) enum Step {
 /// `preparation` identifies the script and the version that it must have run for, if there is a script.
 pub(crate) fn to_join(report: &Report, preparation: Option<&str>, version: Option<&semver::Version>) -> Step {
     match report {
-        Report { owner: Owner::Other, .. } => {
-            Step::Blocked(format!("the server has another Machine's files; if that is gone, run kubeadm reset and remove {STATE}"))
+        Report { owner: Owner::Other, .. } => Step::Blocked(format!(
+            "the server has another Machine's files; if that is gone, run kubeadm reset and remove {STATE}"
+        )),
+        Report { owner: Owner::Cluster, .. } => {
+            Step::Blocked("the server is in a cluster already; run kubeadm reset on it".to_owned())
         }
-        Report { owner: Owner::Cluster, .. } => Step::Blocked("the server is in a cluster already; run kubeadm reset on it".to_owned()),
         Report { running: Some(job), .. } => Step::Await(job),
         Report { join: Some(Exit { code: 0, .. }), reset: None, .. } => Step::Done,
         // An earlier Machine of this name was interrupted in its deletion.
@@ -33,7 +35,9 @@ pub(crate) fn to_join(report: &Report, preparation: Option<&str>, version: Optio
         _ if preparation.is_some() && report.prepare.is_none_or(|exit| exit.code != 0) => {
             again(report.prepare, Step::Prepare, "the prepare script", "prepare")
         }
-        Report { kubelet: None, .. } | Report { kubeadm: None, .. } => Step::Blocked("kubelet or kubeadm is not on root's PATH".to_owned()),
+        Report { kubelet: None, .. } | Report { kubeadm: None, .. } => {
+            Step::Blocked("kubelet or kubeadm is not on root's PATH".to_owned())
+        }
         Report { kubelet: Some(found), .. } if let Some(wanted) = version.filter(|wanted| *wanted != found) => {
             Step::Blocked(format!("its kubelet is {found}, and the Machine's version is {wanted}"))
         }
@@ -54,7 +58,9 @@ pub(crate) fn to_leave(report: &Report) -> Step {
 /// The job's own output stays on the server, since it may hold a token.
 fn again(last: Option<Exit>, step: Step, what: &str, log: &str) -> Step {
     match last.filter(|exit| (0..RETRY_SECONDS).contains(&exit.seconds_ago)) {
-        Some(Exit { code, .. }) => Step::Blocked(format!("{what} ended with the code {code}, and will be repeated; see {STATE}/{log}.log")),
+        Some(Exit { code, .. }) => {
+            Step::Blocked(format!("{what} ended with the code {code}, and will be repeated; see {STATE}/{log}.log"))
+        }
         None => step,
     }
 }
@@ -83,7 +89,10 @@ mod tests {
             (Report { prepare: None, ..prepared() }, "Prepare"),
             (Report { prepare: JUST_FAILED, ..prepared() }, "the prepare script ended with the code 7"),
             (Report { prepare: LONG_FAILED, ..prepared() }, "Prepare"),
-            (Report { kubelet: release("v1.33.0"), ..prepared() }, "its kubelet is 1.33.0, and the Machine's version is 1.34.3"),
+            (
+                Report { kubelet: release("v1.33.0"), ..prepared() },
+                "its kubelet is 1.33.0, and the Machine's version is 1.34.3",
+            ),
             (Report { kubeadm: None, ..prepared() }, "not on root's PATH"),
             (prepared(), "Join"),
             (Report { running: Some("kubeadm join"), join: LONG_FAILED, ..prepared() }, "Await"),

@@ -4,7 +4,9 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt};
 use russh::{
     ChannelMsg, client,
-    keys::{Algorithm, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate, decode_secret_key},
+    keys::{
+        Algorithm, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate, decode_secret_key,
+    },
 };
 use slipway_api::v1beta1::Host;
 use slipway_provider::Error;
@@ -27,7 +29,9 @@ struct Failure(String);
 impl From<russh::Error> for Failure {
     fn from(error: russh::Error) -> Self {
         match error {
-            russh::Error::NoCommonAlgo { kind: russh::AlgorithmKind::Key, .. } => Self("it has no host key of the pinned type".to_owned()),
+            russh::Error::NoCommonAlgo { kind: russh::AlgorithmKind::Key, .. } => {
+                Self("it has no host key of the pinned type".to_owned())
+            }
             error => Self(error.to_string().chars().take(200).collect()),
         }
     }
@@ -60,15 +64,22 @@ impl Session {
         let mut config = client::Config::default();
         // A server has several keys, and must be asked for the one that we know.
         config.preferred.key = match pinned.algorithm() {
-            Algorithm::Rsa { .. } => [HashAlg::Sha512, HashAlg::Sha256].map(|it| Algorithm::Rsa { hash: Some(it) }).to_vec().into(),
+            Algorithm::Rsa { .. } => {
+                [HashAlg::Sha512, HashAlg::Sha256].map(|it| Algorithm::Rsa { hash: Some(it) }).to_vec().into()
+            }
             other => vec![other].into(),
         };
         config.inactivity_timeout = Some(COMMAND_TIMEOUT);
         let port = u16::try_from(host.spec.port()).map_err(|_| Failure("spec.port is not a port".to_owned()))?;
         let mut handle = client::connect(Arc::new(config), (&*host.spec.address, port), Pinned(pinned)).await?;
         let hash = if key.algorithm().is_rsa() { handle.best_supported_rsa_hash().await?.flatten() } else { None };
-        let answer = handle.authenticate_publickey(host.spec.user(), PrivateKeyWithHashAlg::new(Arc::new(key), hash)).await?;
-        if answer.success() { Ok(Self(handle)) } else { Err(Failure(format!("it refuses the key for the user {}", host.spec.user()))) }
+        let answer =
+            handle.authenticate_publickey(host.spec.user(), PrivateKeyWithHashAlg::new(Arc::new(key), hash)).await?;
+        if answer.success() {
+            Ok(Self(handle))
+        } else {
+            Err(Failure(format!("it refuses the key for the user {}", host.spec.user())))
+        }
     }
 
     /// The exit code and the output.
@@ -96,7 +107,8 @@ impl Session {
 
 async fn private_key(host: &Host, management: &Client) -> Result<PrivateKey, Error> {
     let (name, key) = (&host.spec.key_secret.name, host.spec.key_secret.key());
-    let secret = Api::<Secret>::namespaced(management.clone(), &host.namespace().unwrap_or_default()).get_opt(name).await?;
+    let secret =
+        Api::<Secret>::namespaced(management.clone(), &host.namespace().unwrap_or_default()).get_opt(name).await?;
     let bytes = secret.and_then(|secret| secret.data?.remove(key));
     let bytes = bytes.ok_or_else(|| Error::retryable(format!("there is no Secret {name} with the key {key}")))?;
     // The parser's own words could quote the key.

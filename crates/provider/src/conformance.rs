@@ -82,10 +82,12 @@ impl Conformance {
     }
 
     fn machine(&self, name: &str, uid: &str) -> Result<Machine, Violation> {
-        let node = json!({"labels": {"conformance": "yes"}, "taints": [{"key": "conformance", "effect": "NoSchedule"}]});
+        let node =
+            json!({"labels": {"conformance": "yes"}, "taints": [{"key": "conformance", "effect": "NoSchedule"}]});
         let spec = json!({"version": self.version, "provider": {"config": self.config}, "node": node});
         let machine = json!({"metadata": {"namespace": self.namespace, "name": name, "uid": uid}, "spec": spec});
-        serde_json::from_str(&machine.to_string()).map_err(|it| Violation { rule: "the Machine decodes", detail: it.to_string() })
+        serde_json::from_str(&machine.to_string())
+            .map_err(|it| Violation { rule: "the Machine decodes", detail: it.to_string() })
     }
 }
 
@@ -105,7 +107,8 @@ impl Trial<'_> {
         let started = Instant::now();
         loop {
             let writer = Writer::new("conformance");
-            let request = MachineRequest::new(machine, None, Some(&self.workload), &writer).managed_in(&self.suite.client);
+            let request =
+                MachineRequest::new(machine, None, Some(&self.workload), &writer).managed_in(&self.suite.client);
             let outcome = call(&*self.provider()?, request).await;
             writer.settle().await;
             let (pause, detail) = match outcome {
@@ -121,35 +124,61 @@ impl Trial<'_> {
         }
     }
 
-    async fn expect_found(&self, rule: &'static str, machine: &Machine, expected: Option<&Server>) -> Result<(), Violation> {
+    async fn expect_found(
+        &self,
+        rule: &'static str,
+        machine: &Machine,
+        expected: Option<&Server>,
+    ) -> Result<(), Violation> {
         let config = &self.suite.config;
-        let found = self.until_done(rule, machine, async |it, request| it.find(config, request).await.map(Progress::Done)).await?;
+        let found = self
+            .until_done(rule, machine, async |it, request| it.find(config, request).await.map(Progress::Done))
+            .await?;
         require(rule, found.as_ref().map(|it| &it.provider_id) == expected.map(|it| &it.provider_id), found)
     }
 
     async fn build(&self, machine: &Machine) -> Result<Server, Violation> {
         let config = &self.suite.config;
-        let create = async |provider: &dyn MachineProvider, request: MachineRequest<'_>| match provider.find(config, request).await? {
+        let create = async |provider: &dyn MachineProvider, request: MachineRequest<'_>| match provider
+            .find(config, request)
+            .await?
+        {
             Some(server) => Ok(Progress::Done(server)),
             None => provider.create(config, request).await,
         };
         let created = self.until_done("a server can be created", machine, create).await?;
         self.expect_found("find sees what create made, at once", machine, Some(&created)).await?;
-        let finished = self.until_done("a server gets finished", machine, async |it, request| it.finish(config, request, created.clone()).await).await?;
-        require("a server's ID is set and never changes", !created.provider_id.is_empty() && finished.provider_id == created.provider_id, &finished)?;
+        let finished = self
+            .until_done("a server gets finished", machine, async |it, request| {
+                it.finish(config, request, created.clone()).await
+            })
+            .await?;
+        require(
+            "a server's ID is set and never changes",
+            !created.provider_id.is_empty() && finished.provider_id == created.provider_id,
+            &finished,
+        )?;
 
-        let has_joined = async |_: &dyn MachineProvider, _: MachineRequest<'_>| match &self.workload.nodes_with_id(&finished.provider_id)[..] {
+        let has_joined = async |_: &dyn MachineProvider, _: MachineRequest<'_>| match &self
+            .workload
+            .nodes_with_id(&finished.provider_id)[..]
+        {
             [node] => Ok(Progress::Done(node.clone())),
             nodes => Ok(Progress::pending(Duration::from_millis(200), format!("{} do", nodes.len()))),
         };
         let node = self.until_done("one Node has the server's ID", machine, has_joined).await?;
         // The controller would add them too, but by then Pods may have been scheduled there.
         let is_tainted = node.spec.taints.iter().any(|taint| taint.key == "conformance");
-        require("a Node joins with its labels and taints", is_tainted && node.labels().contains_key("conformance"), node)?;
+        require(
+            "a Node joins with its labels and taints",
+            is_tainted && node.labels().contains_key("conformance"),
+            node,
+        )?;
         Ok(finished)
     }
 
     async fn destroy(&self, rule: &'static str, machine: &Machine) -> Result<(), Violation> {
-        self.until_done(rule, machine, async |provider, request| provider.delete(&self.suite.config, request).await).await
+        self.until_done(rule, machine, async |provider, request| provider.delete(&self.suite.config, request).await)
+            .await
     }
 }

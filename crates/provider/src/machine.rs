@@ -65,7 +65,7 @@ pub struct MachineRequest<'a> {
     /// Makes writes that the caches will show before the next call.
     pub writer: &'a Writer,
     workload: Option<&'a Workload>,
-management: Option<&'a Client>,
+    management: Option<&'a Client>,
 }
 
 impl<'a> MachineRequest<'a> {
@@ -77,17 +77,17 @@ impl<'a> MachineRequest<'a> {
         writer: &'a Writer,
     ) -> Self {
         Self { machine, cluster, writer, workload, management: None }
-}
+    }
 
-/// Adds the client that [`management`](Self::management) gives.
-pub fn managed_in(self, client: &'a Client) -> Self {
-Self { management: Some(client), ..self }
-}
+    /// Adds the client that [`management`](Self::management) gives.
+    pub fn managed_in(self, client: &'a Client) -> Self {
+        Self { management: Some(client), ..self }
+    }
 
-/// The cluster that the Machine itself is in, with the provider's own objects and Secrets.
-pub fn management(&self) -> Result<&'a Client, Error> {
-self.management.ok_or_else(|| Error::retryable("the request names no management cluster"))
-}
+    /// The cluster that the Machine itself is in, with the provider's own objects and Secrets.
+    pub fn management(&self) -> Result<&'a Client, Error> {
+        self.management.ok_or_else(|| Error::retryable("the request names no management cluster"))
+    }
 
     /// The Machine's namespace and name, which survive a migration or a restore.
     pub fn key(&self) -> Key {

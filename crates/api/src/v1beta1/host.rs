@@ -51,16 +51,17 @@ impl HostSpec {
     }
 
     /// The pinned key's type and data, without the host name that `ssh-keyscan` puts before them or a comment after.
-pub fn public_key(&self) -> Option<String> {
-let words = Vec::from_iter(self.host_key.split_whitespace());
-let is_key = |pair: &&[&str]| ["ssh-", "ecdsa-"].iter().any(|it| pair[0].starts_with(it)) && pair[1].starts_with("AAAA");
-match Vec::from_iter(words.windows(2).filter(is_key))[..] {
-[key] => Some(key.join(" ")),
-_ => None,
-}
-}
+    pub fn public_key(&self) -> Option<String> {
+        let words = Vec::from_iter(self.host_key.split_whitespace());
+        let is_key =
+            |pair: &&[&str]| ["ssh-", "ecdsa-"].iter().any(|it| pair[0].starts_with(it)) && pair[1].starts_with("AAAA");
+        match Vec::from_iter(words.windows(2).filter(is_key))[..] {
+            [key] => Some(key.join(" ")),
+            _ => None,
+        }
+    }
 
-/// The name of the Machine that has it, if any does.
+    /// The name of the Machine that has it, if any does.
     pub fn claimed_by(&self) -> Option<&str> {
         non_empty(&self.claimed_by)
     }

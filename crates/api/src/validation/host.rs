@@ -11,8 +11,14 @@ fn path(field: &str) -> Path {
 
 impl Validator<Host> for Rules {
     fn validate(&self, Host { spec, .. }: &Host, faults: &mut Faults) {
-        if spec.address.parse::<IpAddr>().is_err() && check_subdomain(Path::default(), &spec.address.to_lowercase()).is_some() {
-            faults.refuse([Fault::invalid(path("address"), &spec.address, "must be an IP address or a DNS name, without a port")]);
+        if spec.address.parse::<IpAddr>().is_err()
+            && check_subdomain(Path::default(), &spec.address.to_lowercase()).is_some()
+        {
+            faults.refuse([Fault::invalid(
+                path("address"),
+                &spec.address,
+                "must be an IP address or a DNS name, without a port",
+            )]);
         }
         if !(1..=65535).contains(&spec.port()) {
             faults.refuse([Fault::invalid(path("port"), spec.port(), "must be from 1 to 65535")]);
@@ -23,13 +29,18 @@ impl Validator<Host> for Rules {
         faults.refuse(check_subdomain(path("keySecret").field("name"), &spec.key_secret.name));
         if spec.public_key().is_none() {
             // It may be a private key by mistake.
-            faults.refuse([Fault::invalid_unshown(path("hostKey"), "must be one public key, such as `ssh-ed25519 AAAA...`")]);
+            faults.refuse([Fault::invalid_unshown(
+                path("hostKey"),
+                "must be one public key, such as `ssh-ed25519 AAAA...`",
+            )]);
         }
         faults.refuse(spec.claimed_by().and_then(|name| check_subdomain(path("claimedBy"), name)));
     }
 
     fn validate_change(&self, host: &Host, stored: Option<&Host>, faults: &mut Faults) {
-        if let Some((old, _)) = stored.and_then(|it| it.spec.claimed_by()).zip(host.spec.claimed_by()).filter(|(old, new)| old != new) {
+        if let Some((old, _)) =
+            stored.and_then(|it| it.spec.claimed_by()).zip(host.spec.claimed_by()).filter(|(old, new)| old != new)
+        {
             faults.refuse([Fault::forbidden(path("claimedBy"), format!("the Machine {old} has this Host"))]);
         }
     }

@@ -50,7 +50,7 @@ enum Flow {
 
 impl Machines {
     pub(crate) fn new(context: &Context, settings: Settings) -> Self {
-crate::phases::export(context);
+        crate::phases::export(context);
         Self {
             client: context.client().clone(),
             fleet: Fleet::new(context),

@@ -53,7 +53,9 @@ impl Machines {
 
     pub(super) async fn find(&self, observed: &mut Observed, claim: &Claim, writer: &Writer) -> Result<(), Error> {
         let (provider, workload) = self.prepare(observed, claim)?;
-        match call(provider.find(&claim.config, observed.request(workload.as_ref(), writer).managed_in(&self.client))).await? {
+        match call(provider.find(&claim.config, observed.request(workload.as_ref(), writer).managed_in(&self.client)))
+            .await?
+        {
             Some(server) => observed.take_in(server),
             None if is_deleting(&observed.machine) => {}
             None => observed.lose_server(SERVER_GONE, server_gone().to_string()),
@@ -70,16 +72,22 @@ impl Machines {
         // The cache may lag behind a new hook, an abandonment, or another Machine that now has this name and server.
         writer.require_current(&self.fleet.machines, &observed.machine).await?;
         let (provider, workload) = self.prepare(observed, claim)?;
-        Ok(match call(provider.delete(&claim.config, observed.request(workload.as_ref(), writer).managed_in(&self.client))).await? {
-            Progress::Done(()) => {
-                observed.note(Condition::new(INFRASTRUCTURE_READY, false, SERVER_DELETED, ""));
-                writer.settle().await;
-                Flow::Continue
-            }
-            Progress::Pending { retry_after, message } => {
-                Flow::Stop(Some(Wait::new("DeletingServer", message).until(Next::after(retry_after))))
-            }
-        })
+        Ok(
+            match call(
+                provider.delete(&claim.config, observed.request(workload.as_ref(), writer).managed_in(&self.client)),
+            )
+            .await?
+            {
+                Progress::Done(()) => {
+                    observed.note(Condition::new(INFRASTRUCTURE_READY, false, SERVER_DELETED, ""));
+                    writer.settle().await;
+                    Flow::Continue
+                }
+                Progress::Pending { retry_after, message } => {
+                    Flow::Stop(Some(Wait::new("DeletingServer", message).until(Next::after(retry_after))))
+                }
+            },
+        )
     }
 
     fn prepare(

@@ -33,7 +33,9 @@ impl<K: Cached> Cache<K> {
 
     async fn follow_watch(&self) {
         let api = Api::<Lenient<K>>::all(self.0.client.clone());
-        let mut events = pin!(watcher::watcher(api, watcher::Config::default()).default_backoff());
+        let field_selector = self.0.namespace.as_ref().map(|namespace| format!("metadata.namespace={namespace}"));
+        let mut events =
+            pin!(watcher::watcher(api, watcher::Config { field_selector, ..Default::default() }).default_backoff());
         // While a list is read: the objects that it has not confirmed yet, and the newest version in it.
         let (mut unconfirmed, mut newest) = (BTreeSet::new(), 0);
         while let Some(event) = events.next().await {

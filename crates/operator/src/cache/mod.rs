@@ -34,6 +34,7 @@ type Listener<K> = Box<dyn Fn(Option<&K>, Option<&K>) + Send + Sync>;
 
 struct Shared<K> {
     client: Client,
+    namespace: Option<String>,
     store: RwLock<Store<K>>,
     listeners: RwLock<Vec<Listener<K>>>,
     progress: watch::Sender<Progress>,
@@ -54,8 +55,13 @@ struct Progress {
 impl<K: Cached> Cache<K> {
     /// Lists and watches the kind until `stop` is cancelled. Controllers get theirs from a [`Context`](crate::Context).
     pub fn start(client: Client, stop: CancellationToken) -> Self {
+        Self::start_in(client, None, stop)
+    }
+
+    pub(crate) fn start_in(client: Client, namespace: Option<String>, stop: CancellationToken) -> Self {
         let (store, listeners, progress, relist) = Default::default();
-        let cache = Self(Arc::new(Shared { client, store, listeners, progress, relist, stop: stop.clone() }));
+        let cache =
+            Self(Arc::new(Shared { client, namespace, store, listeners, progress, relist, stop: stop.clone() }));
         tokio::spawn(stop.run_until_cancelled_owned(cache.clone().feed()));
         cache
     }

@@ -8,7 +8,7 @@ use rcgen::{
 use rustls::{
     RootCertStore,
     client::{WebPkiServerVerifier, danger::ServerCertVerifier},
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
     sign::CertifiedKey,
 };
 use std::sync::Arc;
@@ -56,9 +56,20 @@ impl Credentials {
 
     /// The serving pair, if it parses and its halves belong together.
     pub(super) fn serving_key(&self) -> Option<CertifiedKey> {
-        let certificate = CertificateDer::from_pem_slice(self.certificate.as_bytes()).ok()?;
-        let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).ok()?;
-        CertifiedKey::from_der(vec![certificate], key, &crypto()).ok()
+        super::serving::pair(self.certificate.as_bytes(), self.key.as_bytes())
+    }
+
+    /// Whether a replica can go on serving `other`'s certificate once this bundle is published.
+    pub(super) fn trusts(&self, other: &Self, hosts: &[String], now: Timestamp) -> bool {
+        Self { ca_bundle: self.ca_bundle.clone(), ..other.clone() }.serves(hosts, now)
+    }
+
+    /// With the CA of a certificate that is in use, which a deleted or replaced Secret would lack.
+    pub(super) fn also_trusting(mut self, in_use: Option<&Self>, hosts: &[String], now: Timestamp) -> Self {
+        if let Some(in_use) = in_use.filter(|it| it.serves(hosts, now) && !self.trusts(it, hosts, now)) {
+            self.ca_bundle = format!("{}\n{}", self.ca_bundle.trim_end(), in_use.ca_bundle).trim_start().to_owned();
+        }
+        self
     }
 
     fn can_sign_until(&self, time: Timestamp) -> bool {

@@ -20,11 +20,16 @@ use kube::{
 };
 use serde_json::json;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout},
+};
 use tracing::{info, warn};
 
 const RECHECK_PERIOD: Duration = Duration::from_secs(60 * 60);
 const RETRY_PERIOD: Duration = Duration::from_secs(2);
+/// How long the API servers get to take up a new CA before anything signed by it is served.
+const TRUST_DELAY: Duration = Duration::from_secs(5);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Every replica runs one. They agree by writing the Secret with compare-and-swap.
@@ -36,12 +41,17 @@ pub(crate) struct Keeper {
     serving: Arc<ServingCertificate>,
     /// Gets the installation's namespace once the API server has been told to trust us.
     announce: watch::Sender<Option<String>>,
+    in_use: Option<Credentials>,
+    /// The bundle that every target has, and since when.
+    published: Option<(String, Instant)>,
 }
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
     #[error("waiting for the installation: there is no {0}")]
     NotInstalled(String),
+    #[error("--cert-dir has no tls.crt and tls.key that belong together")]
+    NotMounted,
     #[error(transparent)]
     Certificate(#[from] rcgen::Error),
     #[error("a request failed")]
@@ -60,10 +70,19 @@ impl Keeper {
         announce: watch::Sender<Option<String>>,
     ) -> Self {
         let (secret_name, field_manager) = (operator.webhook_name(), operator.field_manager());
-        Self { client, targets: targets::of(operator), secret_name, field_manager, serving, announce }
+        Self {
+            client,
+            targets: targets::of(operator),
+            secret_name,
+            field_manager,
+            serving,
+            announce,
+            in_use: None,
+            published: None,
+        }
     }
 
-    pub(crate) async fn run(self) {
+    pub(crate) async fn run(mut self) {
         let watch_target =
             |target: &Target| changes(Api::all_with(self.client.clone(), &target.resource), &target.name);
         let mut changes: SelectAll<_> = self.targets.iter().map(watch_target).collect();
@@ -71,14 +90,14 @@ impl Keeper {
         loop {
             while let Some(Some(())) = changes.next().now_or_never() {}
             let pause = match timeout(ATTEMPT_TIMEOUT, self.reconcile()).await.unwrap_or(Err(Error::Timeout)) {
-                Ok(namespace) => {
+                Ok((namespace, pause)) => {
                     if self.announce.borrow().as_ref() != Some(&namespace) {
                         info!(namespace, "webhooks are ready");
                         changes.push(self.secret_changes(&namespace));
                         self.announce.send_replace(Some(namespace));
                     }
                     last_error.clear();
-                    RECHECK_PERIOD
+                    pause
                 }
                 Err(error) => {
                     if std::mem::replace(&mut last_error, describe(&error)) != last_error {
@@ -96,27 +115,53 @@ impl Keeper {
         changes(api, &self.secret_name)
     }
 
-    /// Serves whatever part is installed, and returns the namespace if all of it is.
-    async fn reconcile(&self) -> Result<String, Error> {
+    /// Serves whatever part is installed, and if all of it is, returns the namespace and when to look again.
+    async fn reconcile(&mut self) -> Result<(String, Duration), Error> {
         let (mut found, mut missing) = (Vec::new(), None);
         for target in &self.targets {
             match target.api(&self.client).get_opt(&target.name).await.map_err(Box::new)? {
-                Some(object) => found.push((target, object)),
+                Some(object) => found.push((target.clone(), object)),
                 None => missing = missing.or(Some(format!("{} {}", target.resource.kind, target.name))),
             }
         }
         let Some(namespace) = found.iter().find_map(|(_, object)| targets::namespace(object)) else {
             return Err(Error::NotInstalled(missing.unwrap_or_else(|| "namespace in the webhook registration".into())));
         };
-        let configs = found.iter().flat_map(|(_, object)| targets::client_configs(object));
-        let hosts: BTreeSet<String> = configs.filter_map(|(_, config)| targets::host(config)).collect();
-        let credentials = self.renew_secret(namespace, &Vec::from_iter(hosts)).await?;
+        let pause = match self.serving.folder {
+            // Whoever mounts the files also keeps the bundles.
+            Some(_) => self.serving.get().map(|_| RECHECK_PERIOD).ok_or(Error::NotMounted)?,
+            None => self.issue_and_publish(namespace, &found).await?,
+        };
+        missing.map_or(Ok((namespace.to_owned(), pause)), |missing| Err(Error::NotInstalled(missing)))
+    }
 
-        credentials.serving_key().into_iter().for_each(|key| self.serving.set(key));
-        for (target, object) in &found {
+    async fn issue_and_publish(
+        &mut self,
+        namespace: &str,
+        found: &[(Target, DynamicObject)],
+    ) -> Result<Duration, Error> {
+        let configs = found.iter().flat_map(|(_, object)| targets::client_configs(object));
+        let hosts = Vec::from_iter(BTreeSet::from_iter(configs.filter_map(|(_, config)| targets::host(config))));
+        let credentials = self.renew_secret(namespace, &hosts).await?;
+        let can_wait = self.in_use.as_ref().is_some_and(|it| credentials.trusts(it, &hosts, Timestamp::now()));
+        if !can_wait {
+            self.serve(&credentials);
+        }
+        for (target, object) in found {
             self.publish(target, object, &credentials.ca_bundle).await?;
         }
-        missing.map_or(Ok(namespace.to_owned()), |missing| Err(Error::NotInstalled(missing)))
+        self.published.take_if(|(bundle, _)| *bundle != credentials.ca_bundle);
+        let (_, since) = self.published.get_or_insert_with(|| (credentials.ca_bundle.clone(), Instant::now()));
+        if can_wait && since.elapsed() < TRUST_DELAY {
+            return Ok(TRUST_DELAY);
+        }
+        self.serve(&credentials);
+        Ok(RECHECK_PERIOD)
+    }
+
+    fn serve(&mut self, credentials: &Credentials) {
+        credentials.serving_key().into_iter().for_each(|key| self.serving.set(key));
+        self.in_use = Some(credentials.clone());
     }
 
     async fn renew_secret(&self, namespace: &str, hosts: &[String]) -> Result<Credentials, Error> {
@@ -127,7 +172,8 @@ impl Keeper {
         for (key, part) in secret_entries(&mut stored) {
             *part = data.get(key).map(|bytes| String::from_utf8_lossy(&bytes.0).into_owned()).unwrap_or_default();
         }
-        let mut renewed = stored.clone().renewed(hosts, Timestamp::now())?;
+        let now = Timestamp::now();
+        let mut renewed = stored.clone().also_trusting(self.in_use.as_ref(), hosts, now).renewed(hosts, now)?;
         if renewed == stored {
             return Ok(stored);
         }

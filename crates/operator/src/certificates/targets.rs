@@ -11,6 +11,7 @@ use kube::{
 };
 use serde_json::Value;
 
+#[derive(Clone)]
 pub(super) struct Target {
     pub(super) resource: ApiResource,
     pub(super) name: String,

@@ -1,8 +1,8 @@
 //! What a manager's controllers share.
 
-use crate::{Cache, Cached, metrics::Metrics};
+use crate::{Cache, Cached, Operator, leader::Mandate, metrics::Metrics};
 use futures::future::{BoxFuture, join_all};
-use kube::Client;
+use kube::{Client, core::NamespaceResourceScope};
 use parking_lot::Mutex;
 use std::{
     any::{Any, TypeId},
@@ -20,6 +20,9 @@ pub struct Context {
     stop: CancellationToken,
     pub(crate) field_manager: Arc<str>,
     pub(crate) metrics: Arc<Metrics>,
+    metric_prefix: String,
+    pub(crate) mandate: Mandate,
+    namespace: Option<String>,
     shared: Mutex<HashMap<TypeId, Box<dyn Any + Send>>>,
     unsynced: Mutex<Vec<BoxFuture<'static, ()>>>,
     relisters: Mutex<Vec<Relister>>,
@@ -28,9 +31,28 @@ pub struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(client: Client, field_manager: &str, metrics: Arc<Metrics>, stop: CancellationToken) -> Self {
-        let (shared, unsynced, relisters, is_held) = Default::default();
-        Self { client, stop, field_manager: field_manager.into(), metrics, shared, unsynced, relisters, is_held }
+    pub(crate) fn new(
+        client: Client,
+        operator: &Operator,
+        namespace: Option<String>,
+        metrics: Arc<Metrics>,
+        stop: CancellationToken,
+    ) -> Self {
+        let (field_manager, metric_prefix) = (operator.field_manager().into(), operator.metric_prefix());
+        let (shared, unsynced, relisters, is_held, mandate) = Default::default();
+        Self {
+            client,
+            stop,
+            field_manager,
+            metrics,
+            metric_prefix,
+            mandate,
+            namespace,
+            shared,
+            unsynced,
+            relisters,
+            is_held,
+        }
     }
 
     /// A client that never retries by itself, since a repeated create or eviction is not harmless.
@@ -44,15 +66,35 @@ impl Context {
     }
 
     /// The one cache of a kind. No controller runs until every cache that was asked for here has its first list.
+    ///
+    /// A manager that watches one namespace has only that namespace's objects of a namespaced kind.
     pub fn cache<K: Cached>(&self) -> Cache<K> {
         self.shared(|| {
-            let cache = Cache::<K>::start(self.client.clone(), self.stopping());
+            let is_namespaced = TypeId::of::<K::Scope>() == TypeId::of::<NamespaceResourceScope>();
+            let cache = Cache::<K>::start_in(
+                self.client.clone(),
+                self.namespace.clone().filter(|_| is_namespaced),
+                self.stopping(),
+            );
             let waiting = cache.clone();
             self.unsynced.lock().push(Box::pin(async move { waiting.synced().await }));
             let relisted = cache.clone();
             self.relisters.lock().push(Box::new(move || Box::pin(relisted.list_again())));
             cache
         })
+    }
+
+    /// Exports the gauge `OPERATOR_NAME`. At each scrape, `sample` gives the count for each value of its one label.
+    pub fn gauge(
+        &self,
+        name: &str,
+        help: &str,
+        label: &'static str,
+        sample: impl Fn() -> Vec<(&'static str, i64)> + Send + 'static,
+    ) {
+        let series =
+            move || sample().into_iter().map(|(value, count)| (vec![(label, value.to_owned())], count)).collect();
+        self.metrics.gauge(&format!("{}_{name}", self.metric_prefix), help, series);
     }
 
     /// The one value of a type that several controllers use. The first to ask makes it.
@@ -63,6 +105,12 @@ impl Context {
             self.shared.lock().insert(TypeId::of::<T>(), Box::new(value.clone()));
             value
         })
+    }
+
+    /// Ends the caches and all writing.
+    pub(crate) fn stop(&self) {
+        self.mandate.end();
+        self.stop.cancel();
     }
 
     pub(crate) async fn list_again(&self) {

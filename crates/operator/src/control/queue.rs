@@ -41,6 +41,11 @@ struct Entry {
     failures: u32,
 }
 
+pub(super) struct Load {
+    pub(super) waiting: usize,
+    pub(super) running: usize,
+}
+
 /// How a reconcile ended.
 pub(super) enum Outcome {
     Done(Next),
@@ -83,6 +88,14 @@ impl Queue {
 
     pub(super) fn finish(&self, key: Key, outcome: Outcome) {
         self.change(|state| state.finish(key, outcome));
+    }
+
+    pub(super) fn load(&self) -> Load {
+        let state = self.0.0.lock();
+        Load {
+            waiting: state.ready.len() + state.recheck.len(),
+            running: state.entries.values().filter(|it| it.running).count(),
+        }
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {

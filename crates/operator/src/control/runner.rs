@@ -1,7 +1,14 @@
 //! Calls a controller for each object in its queue.
 
-use super::{Context, Controller, Next, Queue, WriteError, Writer, queue::Outcome};
-use crate::{Cache, Key, describe, metrics::Metrics};
+use super::{
+    Context, Controller, Next, Queue, WriteError, Writer,
+    queue::{Load, Outcome},
+};
+use crate::{
+    Cache, Key, describe,
+    leader::Mandate,
+    metrics::{Labels, Metrics, queue_labels},
+};
 use futures::{FutureExt, future::BoxFuture};
 use kube::Resource;
 use parking_lot::Mutex;
@@ -33,6 +40,7 @@ struct Running<C: Controller> {
     field_manager: Arc<str>,
     metrics: Arc<Metrics>,
     is_held: watch::Receiver<bool>,
+    mandate: Mandate,
 }
 
 pub(crate) fn prepare<C: Controller>(controller: C, name: String, context: &Context) -> Runner {
@@ -46,6 +54,7 @@ pub(crate) fn prepare<C: Controller>(controller: C, name: String, context: &Cont
         field_manager: context.field_manager.clone(),
         metrics: context.metrics.clone(),
         is_held: context.is_held.subscribe(),
+        mandate: context.mandate.clone(),
     };
     Box::pin(Arc::new(running).run())
 }
@@ -57,6 +66,7 @@ impl<C: Controller> Running<C> {
         self.controller.watch(&self.queue);
         self.queue.recheck(self.cache.all().iter().map(|object| Key::of(&**object)));
 
+        self.export_gauges();
         let mut tasks = JoinSet::new();
         while let Ok(worker) = self.workers.clone().acquire_owned().await {
             let key = self.queue.next().await;
@@ -66,14 +76,30 @@ impl<C: Controller> Running<C> {
         }
     }
 
+    fn export_gauges(&self) {
+        let gauge = |name, help, labels: Labels, read: fn(Load) -> usize| {
+            let queue = self.queue.clone();
+            self.metrics
+                .gauge(name, help, move || vec![(labels.clone(), read(queue.load()).try_into().unwrap_or(i64::MAX))]);
+        };
+        let ours = || vec![("controller", self.name.clone())];
+        gauge("workqueue_depth", "Objects waiting", queue_labels(&self.name), |load| load.waiting);
+        gauge("controller_runtime_active_workers", "Objects being reconciled", ours(), |load| load.running);
+        gauge("controller_runtime_max_concurrent_reconciles", "The most at once", ours(), |_| WORKERS);
+    }
+
     async fn serve(self: Arc<Self>, key: Key, worker: OwnedSemaphorePermit) {
         let (_turn, worker) = self.take_turn(&key, worker).await;
         self.is_held.clone().wait_for(|is_held| !is_held).await.ok();
+        if self.mandate.has_lapsed() {
+            return;
+        }
         // Read after the wait, so that it shows what the group's last reconcile wrote.
         let Some(object) = self.cache.get(&key) else { return self.queue.finish(key, Outcome::Done(Next::ON_CHANGE)) };
         let observed_version = object.meta().resource_version.clone();
 
-        let (writer, started) = (Writer::new(self.field_manager.clone()), Instant::now());
+        let (mut writer, started) = (Writer::new(self.field_manager.clone()), Instant::now());
+        writer.mandate = self.mandate.clone();
         let reconcile = AssertUnwindSafe(async { self.controller.reconcile(object, &writer).await });
         let result = reconcile.catch_unwind().await.unwrap_or_else(|_| Err("the controller panicked".into()));
         self.metrics.reconciled(&self.name, result.as_ref().ok().copied(), started.elapsed());

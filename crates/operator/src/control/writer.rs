@@ -4,6 +4,7 @@ use super::merge_patch;
 use crate::{
     Cache, Cached, Key,
     cache::{Lenient, version_number},
+    leader::Mandate,
 };
 use futures::future::BoxFuture;
 use kube::{
@@ -26,6 +27,7 @@ pub struct Writer {
     /// Each ends when a cache shows the result of one write.
     unseen: Mutex<Vec<BoxFuture<'static, ()>>>,
     written_versions: Mutex<Vec<String>>,
+    pub(super) mandate: Mandate,
 }
 
 /// Why a write failed.
@@ -62,12 +64,18 @@ impl WriteError {
 impl Writer {
     /// A writer for work outside a reconcile. A controller is given its own.
     pub fn new(field_manager: impl Into<Arc<str>>) -> Self {
-        Self { field_manager: field_manager.into(), unseen: Mutex::default(), written_versions: Mutex::default() }
+        Self {
+            field_manager: field_manager.into(),
+            unseen: Mutex::default(),
+            written_versions: Mutex::default(),
+            mandate: Mandate::default(),
+        }
     }
 
     /// Creates an object. Give it a name and not only a prefix, or a lost reply cannot be checked on.
     pub async fn create<K: Cached>(&self, cache: &Cache<K>, object: &K) -> Result<K, WriteError> {
         let params = PostParams { field_manager: Some(self.field_manager.to_string()), dry_run: false };
+        self.check_mandate()?;
         let body = serde_json::to_vec(object).map_err(WriteError::unanswered)?;
         let result = send(cache, requests::<K>(&Key::of(object)).create(&params, body)).await;
         self.track(cache, object, result).await
@@ -87,6 +95,7 @@ impl Writer {
 
     /// Deletes an object, unless it has changed since it was observed. Its dependents follow in the background.
     pub async fn delete<K: Cached>(&self, cache: &Cache<K>, observed: &K) -> Result<(), WriteError> {
+        self.check_mandate()?;
         let (key, uid) = (Key::of(observed), observed.uid());
         let preconditions = Preconditions { uid: uid.clone(), resource_version: observed.resource_version() };
         let params = DeleteParams::background().preconditions(preconditions);
@@ -103,6 +112,7 @@ impl Writer {
     /// Fails as outdated unless the server still has the object as it was observed.
     pub async fn require_current<K: Cached>(&self, cache: &Cache<K>, observed: &K) -> Result<(), WriteError> {
         let live = live_version(cache, &Key::of(observed)).await?;
+        self.check_mandate()?;
         if live == observed.resource_version() {
             return Ok(());
         }
@@ -159,6 +169,7 @@ impl Writer {
         if changes.is_empty() {
             return Ok(observed.clone());
         }
+        self.check_mandate()?;
         let mut patch = Value::from(changes);
         patch["metadata"]["resourceVersion"] = json!(observed.resource_version());
         let params = PatchParams { field_manager: Some(self.field_manager.to_string()), ..PatchParams::default() };
@@ -209,6 +220,10 @@ impl Writer {
             self.await_later(async move { stop.run_until_cancelled(check).await.unwrap_or_default() });
         }
         error
+    }
+
+    fn check_mandate(&self) -> Result<(), WriteError> {
+        if self.mandate.has_lapsed() { Err(WriteError::unanswered("this manager no longer leads")) } else { Ok(()) }
     }
 
     fn await_later(&self, seen: impl Future<Output = ()> + Send + 'static) {

@@ -1,5 +1,6 @@
 //! Puts an operator into a cluster, and takes it out again.
 
+mod readiness;
 mod removal;
 
 use crate::{Installation, InstallationError, Operator, certificates::installed_namespace};
@@ -32,6 +33,9 @@ pub enum InstallError {
         /// What went wrong.
         source: ApplyError,
     },
+    /// Everything is installed, and the manager does not serve yet.
+    #[error("it is installed, but the webhooks do not answer: {0}")]
+    NotReady(String),
     /// Objects outlast their deleted CRD.
     #[error("gave up waiting: {0}")]
     Held(String),
@@ -73,7 +77,7 @@ impl Operator {
     /// The Deployment and its companions that `installation` will not replace. Left running, they would be a second
     /// manager. Ask before applying it, since that overwrites the record of where they are.
     pub async fn superseded_by(&self, installation: &Installation, client: &Client) -> kube::Result<Vec<Value>> {
-        let earlier = installed_namespace(self, client).await?.filter(|it| !installation.runs_pods_in(it));
+        let earlier = installed_namespace(self, client).await?.filter(|it| installation.pods_namespace() != Some(it));
         Ok(earlier.map(|earlier| self.workload_manifests(&installation.moved_to_pods_in(earlier))).unwrap_or_default())
     }
 

@@ -9,6 +9,14 @@ const CEL_RULES: &str = "x-kubernetes-validations";
 
 pub(super) fn object(operator: &Operator, kind: &Kind, installation: &Installation) -> Value {
     let mut crd = json!(kind.crd());
+    // Deleting a CRD deletes its objects, which no change in a Git repository should set off.
+    for (key, value) in [
+        ("argocd.argoproj.io/sync-options", "Prune=false,Delete=false"),
+        ("helm.sh/resource-policy", "keep"),
+        ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+    ] {
+        crd["metadata"]["annotations"][key] = json!(value);
+    }
     if kind.versions().count() > 1 {
         let client_config = client_config(operator, Hook::Convert, kind, installation);
         let webhook = json!({"clientConfig": client_config, "conversionReviewVersions": ["v1"]});

@@ -77,8 +77,8 @@ impl Installation {
         Self { manager_args, ..self }
     }
 
-    pub(crate) fn runs_pods_in(&self, namespace: &str) -> bool {
-        self.namespace == namespace && matches!(self.manager, Manager::Pods { .. })
+    pub(crate) fn pods_namespace(&self) -> Option<&str> {
+        matches!(self.manager, Manager::Pods { .. }).then_some(&self.namespace)
     }
 
     pub(crate) fn moved_to_pods_in(&self, namespace: String) -> Self {

@@ -3,6 +3,7 @@
 mod crd;
 mod installation;
 mod kustomize;
+mod overlays;
 mod rbac;
 
 mod version;
@@ -10,6 +11,7 @@ mod webhooks;
 mod workload;
 
 pub use installation::{Installation, InstallationError};
+pub use overlays::Alert;
 pub use version::KubernetesVersion;
 
 use crate::Operator;
@@ -32,12 +34,23 @@ impl Operator {
     }
 
     fn manifest_folders(&self, installation: &Installation) -> Vec<(&'static str, Vec<Value>)> {
-        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": installation.namespace}});
+        let mut namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": installation.namespace}});
+        // Any other namespace may have Pods of its own.
+        if installation.namespace == format!("{}-system", self.name) {
+            namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = json!("restricted");
+        }
         let mut folders = vec![
             ("namespace", vec![namespace]),
             ("crd", self.kinds().map(|kind| crd::object(self, kind, installation)).collect()),
             ("rbac", rbac::objects(self, installation)),
-            ("manager", workload::objects(self, installation)),
+            (
+                "manager",
+                workload::priority_class(self, installation)
+                    .into_iter()
+                    .chain(workload::objects(self, installation))
+                    .collect(),
+            ),
             ("webhook", webhooks::configurations(self, installation)),
         ];
         for object in folders.iter_mut().flat_map(|(_, objects)| objects) {

@@ -11,29 +11,63 @@ pub(super) fn objects(operator: &Operator, installation: &Installation) -> Vec<V
     let (name, namespace) = (operator.manager_name(), &installation.namespace);
     let mut objects =
         vec![json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}})];
-    for (kind, metadata, rules) in [
+    let permissions = || operator.registrations.iter().flat_map(|registration| &registration.permissions);
+    let elsewhere =
+        BTreeSet::from_iter(permissions().filter_map(|it| it.namespace.as_deref())).into_iter().map(|other| {
+            (
+                "Role",
+                json!({"name": format!("{name}-in-{other}"), "namespace": other}),
+                registered_rules(operator, Some(other)),
+            )
+        });
+    let own = [
         ("ClusterRole", json!({"name": name}), cluster_rules(operator)),
         ("Role", json!({"name": name, "namespace": namespace}), namespace_rules(operator)),
-    ] {
+    ];
+    for (kind, metadata, rules) in own.into_iter().chain(elsewhere) {
         objects.push(json!({"apiVersion": format!("{GROUP}/v1"), "kind": kind, "metadata": metadata, "rules": rules}));
         objects.push(json!({
             "apiVersion": format!("{GROUP}/v1"),
             "kind": format!("{kind}Binding"),
             "metadata": metadata,
-            "roleRef": {"apiGroup": GROUP, "kind": kind, "name": name},
+            "roleRef": {"apiGroup": GROUP, "kind": kind, "name": metadata["name"]},
             "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace}],
         }));
     }
+    objects.extend(["view", "edit", "admin"].map(|role| user_role(operator, role)));
     objects
 }
 
-fn cluster_rules(operator: &Operator) -> Vec<Value> {
+/// Adds to one of Kubernetes' own roles, each of which includes the one before it. None writes a status.
+fn user_role(operator: &Operator, role: &str) -> Value {
+    let rules = operator.registrations.iter().flat_map(|registration| {
+        let kind = &registration.kind;
+        let writer = if registration.is_admins_only { "admin" } else { "edit" };
+        let (verbs, scale_verbs): (&[&str], &[&str]) = match role {
+            "view" => (&["get", "list", "watch"], &["get"]),
+            _ if role == writer => (&["create", "delete", "deletecollection", "patch", "update"], &["patch", "update"]),
+            _ => return Vec::new(),
+        };
+        let scale = kind
+            .has_scale()
+            .then(|| rule(kind.group(), &format!("{}/scale", kind.plural()), scale_verbs.iter().copied()));
+        [rule(kind.group(), kind.plural(), verbs.iter().copied())].into_iter().chain(scale).collect()
+    });
+    let metadata = json!({"name": format!("{}-{role}", operator.name), "labels": {format!("{GROUP}/aggregate-to-{role}"): "true"}});
+    let rules = Some(Vec::from_iter(rules)).filter(|rules| !rules.is_empty());
+    json!({"apiVersion": format!("{GROUP}/v1"), "kind": "ClusterRole", "metadata": metadata, "rules": rules})
+}
+
+fn registered_rules(operator: &Operator, namespace: Option<&str>) -> Vec<Value> {
     let mut granted: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
-    for permission in operator.registrations.iter().flat_map(|registration| &registration.permissions) {
+    let permissions = operator.registrations.iter().flat_map(|registration| &registration.permissions);
+    for permission in permissions.filter(|it| it.namespace.as_deref() == namespace) {
         granted.entry((&permission.group, &permission.resource)).or_default().extend(&permission.verbs);
     }
-    let registered = granted.into_iter().map(|((group, resource), verbs)| rule(group, resource, verbs));
+    granted.into_iter().map(|((group, resource), verbs)| rule(group, resource, verbs)).collect()
+}
 
+fn cluster_rules(operator: &Operator) -> Vec<Value> {
     // To keep the CA bundles current.
     let verbs = ["get", "list", "patch", "watch"];
     let configuration =
@@ -45,7 +79,7 @@ fn cluster_rules(operator: &Operator) -> Vec<Value> {
         // To tell whether an aggregated server still has the group.
         only(operator.api_services(), rule("apiregistration.k8s.io", "apiservices", ["get", "list", "watch"])),
     ];
-    registered.chain(own).collect()
+    registered_rules(operator, None).into_iter().chain(own).collect()
 }
 
 /// RBAC cannot limit `create` to a name.
@@ -53,8 +87,8 @@ fn namespace_rules(operator: &Operator) -> Vec<Value> {
     vec![
         rule("", "secrets", ["create"]),
         only([operator.webhook_name()], rule("", "secrets", ["get", "list", "update", "watch"])),
-        rule("coordination.k8s.io", "leases", ["create"]),
-        only([operator.manager_name()], rule("coordination.k8s.io", "leases", ["get", "update"])),
+        // A manager that watches one namespace has a Lease named after it.
+        rule("coordination.k8s.io", "leases", ["create", "get", "update"]),
     ]
 }
 

@@ -4,6 +4,13 @@ use super::{Installation, installation::Manager, version::Feature};
 use crate::Operator;
 use serde_json::{Value, json};
 
+/// The highest that is not the system's own, whose use some clusters confine to kube-system.
+pub(super) fn priority_class(operator: &Operator, installation: &Installation) -> Option<Value> {
+    let metadata = json!({"name": operator.manager_name()});
+    let class = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": metadata, "value": 1_000_000_000});
+    installation.pods_namespace().map(|_| class)
+}
+
 pub(super) fn objects(operator: &Operator, installation: &Installation) -> Vec<Value> {
     let Manager::Pods { image } = &installation.manager else { return Vec::new() };
     let labels = json!({"app.kubernetes.io/name": operator.name, "app.kubernetes.io/component": "controller-manager"});
@@ -39,6 +46,9 @@ fn pod(operator: &Operator, image: &str, labels: &Value, installation: &Installa
     let probe = |path: &str| json!({"httpGet": {"path": path, "port": "probes"}, "periodSeconds": 5});
     let mut pod = json!({
         "serviceAccountName": operator.manager_name(),
+        "priorityClassName": operator.manager_name(),
+        // A new cluster has no other Nodes until the manager has made some.
+        "tolerations": [{"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}],
         "securityContext": {"runAsNonRoot": true, "runAsUser": 65532, "runAsGroup": 65532},
         "containers": [{
             "name": "manager",
@@ -48,7 +58,8 @@ fn pod(operator: &Operator, image: &str, labels: &Value, installation: &Installa
             "ports": [port("webhook", 9443), port("metrics", 8080), port("probes", 8081)],
             "livenessProbe": probe("/healthz"),
             "readinessProbe": probe("/readyz"),
-            "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}},
+            "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}},
+            "terminationMessagePolicy": "FallbackToLogsOnError",
             "securityContext": {
                 "allowPrivilegeEscalation": false,
                 "capabilities": {"drop": ["ALL"]},
