@@ -4,7 +4,7 @@ use crate::harness::*;
 use slipway_testenv::free_port;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-async fn http_get(port: u16, path: &str) -> String {
+pub async fn http_get(port: u16, path: &str) -> String {
     let Ok(mut stream) = tokio::net::TcpStream::connect(("127.0.0.1", port)).await else { return String::new() };
     stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.unwrap();
     let mut response = String::new();
@@ -93,13 +93,13 @@ async fn bad_flags_are_named() {
         .fails(1, "change --webhook-bind-address");
     manager("--webhook-bind-address=banana").await.fails(2, "change --webhook-bind-address");
     manager("--controllers=pod").await.fails(2, "--controllers takes cluster, machine, machineset, machinedeployment");
-    manager("--providers=cloud").await.fails(2, "possible values: none, simulated");
+    manager("--providers=cloud").await.fails(2, "possible values: none, simulated, ssh");
 }
 
 #[tokio::test]
 async fn moving_the_installation_leaves_no_second_manager() {
     let site = Site::bare().await;
-    let install = async |args: &[&str]| run(site.slipway(&[&["install"], args].concat())).await.ok();
+    let install = async |args: &[&str]| run(site.slipway(&[&["install", "--wait=false"], args].concat())).await.ok();
     install(&["--namespace=first"]).await;
     let deleted = r#"deployment.apps "slipway-controller-manager" deleted"#;
     assert!(install(&["--namespace=second"]).await.contains(deleted));

@@ -116,8 +116,16 @@ impl Manager {
     }
 
     /// Sends a signal, such as `TERM`, and waits for the end.
-    pub async fn stop(mut self, signal: &str) -> ExitStatus {
+    pub async fn stop(self, signal: &str) -> ExitStatus {
         self.process.signal(signal).unwrap();
+        self.exit().await
+    }
+
+    pub fn log_path(&self) -> &std::path::Path {
+        &self.log
+    }
+
+    pub async fn exit(mut self) -> ExitStatus {
         until("the manager to exit", async || self.process.try_wait().unwrap(), Option::is_some).await.unwrap()
     }
 }

@@ -1,0 +1,98 @@
+//! Several managers at once.
+
+use super::*;
+use crate::manager::http_get;
+
+#[tokio::test]
+async fn a_rolling_restart_fails_no_write() {
+    let site = Site::bare().await;
+    site.install().await.ok();
+    let (balancer, args) = (Balancer::start(&site).await, ["--leader-elect", "--shutdown-delay=3s"]);
+    let (first, second) = tokio::join!(balancer.add_replica(&site, &args), balancer.add_replica(&site, &args));
+    let restart = async {
+        let mut successors = Vec::new();
+        for (old, port) in [first, second] {
+            successors.push(balancer.add_replica(&site, &args).await.0);
+            // A Service drops a Pod only after the Pod has been told to stop.
+            let drop_late = async {
+                old.await_log("stopping").await;
+                balancer.0.lock().unwrap().retain(|it| *it != port);
+            };
+            old.process.signal("TERM").unwrap();
+            drop_late.await;
+            assert!(old.exit().await.success());
+        }
+        eventually("a new leader", async || successors.iter().any(|it| it.log().contains("controllers started"))).await;
+        successors
+    };
+    under_steady_writes(&site.space().await, restart).await;
+}
+
+#[tokio::test]
+async fn a_frozen_leader_writes_nothing_once_it_has_a_successor() {
+    let site = Site::bare().await;
+    site.install().await.ok();
+    let _webhooks = site.manager(&["--controllers=none"]).await;
+    let args = ["--leader-elect", "--webhook-bind-address=127.0.0.1:0"];
+    let (first, space) = (site.manager(&args).await, site.space().await);
+    first.await_log("controllers started").await;
+    let second = site.manager(&args).await;
+    first.process.signal("STOP").unwrap();
+    // The frozen one will wake to this news, and must not act on it.
+    space.create(SET, &pool(SET, "a", 2, simulated(json!({})))).await.ok();
+    second.await_log("controllers started").await;
+    space.await_ready(SET, "a").await;
+    let (history, log) = (space.history(MACHINE).await, first.log_path().to_owned());
+    assert_eq!(first.stop("CONT").await.code(), Some(1));
+    let log = std::fs::read_to_string(log).unwrap();
+    assert!(log.contains("lost the leader's Lease") && !log.contains("CreatedMachines"), "{log}");
+    space.create(MACHINE, &object(MACHINE, "last", json!({}))).await.ok();
+    assert!(history.states(|all| names(all).contains(&"last".to_owned())).await.iter().all(|all| all.len() <= 3));
+}
+
+#[tokio::test]
+async fn managers_share_out_namespaces_and_report_on_their_own() {
+    let (site, _webhooks) = Site::installed(&["--controllers=none"]).await;
+    let (spaces, metrics) =
+        ([site.space().await, site.space().await, site.space().await], slipway_testenv::free_port().unwrap());
+    for space in spaces.iter().rev() {
+        space.create(SET, &pool(SET, &space.name, 2, simulated(json!({})))).await.ok();
+    }
+    let mut shards = Vec::new();
+    for (space, address) in spaces.iter().zip([format!("127.0.0.1:{metrics}"), "0".to_owned()]) {
+        let flags = [format!("--watch-namespace={}", space.name), format!("--metrics-bind-address={address}")];
+        shards.push(
+            site.manager(&[
+                &flags[0],
+                &flags[1],
+                "--leader-elect",
+                "--log-format=json",
+                "--webhook-bind-address=127.0.0.1:0",
+            ])
+            .await,
+        );
+        space.await_ready(SET, &space.name).await;
+    }
+    assert!(spaces[2].list(MACHINE).await.is_empty());
+    let lines = Vec::from_iter(shards[0].log().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+    assert!(lines.iter().any(|line| line["reason"] == "CreatedMachines" && line["span"]["controller"] == "machineset"));
+
+    let odd = name(&spaces[0].list(MACHINE).await[0]).to_owned();
+    let scraped = until(
+        "metrics",
+        async || http_get(metrics, "/metrics").await,
+        |it| it.contains(r#"slipway_machines{phase="Running"} 2"#),
+    )
+    .await;
+    for series in [
+        &format!(r#"leader_election_master_status{{name="slipway-controller-manager.{}"}} 1"#, spaces[0].name),
+        r#"workqueue_depth{controller="machine",name="machine"}"#,
+        r#"controller_runtime_max_concurrent_reconciles{controller="machineset"} 16"#,
+        "slipway_webhook_certificate_expiration_timestamp_seconds",
+        "process_cpu_seconds_total",
+        "process_resident_memory_bytes",
+    ] {
+        assert!(scraped.contains(series), "no {series} in {scraped}");
+    }
+    assert!(!scraped.contains(&odd));
+}

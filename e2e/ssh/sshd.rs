@@ -1,0 +1,161 @@
+//! A server with a real SSH daemon and a real shell, and stand-ins for kubeadm, the kubelet and sudo.
+
+use crate::harness::*;
+use russh::{
+    Channel, ChannelMsg,
+    keys::{PrivateKey, PublicKey, ssh_key::private::Ed25519Keypair},
+    server::{self, Auth, ChannelOpenHandle, Msg, Session, VerifiedPublicKey},
+};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
+use tokio::{net::TcpListener, task::JoinSet};
+
+/// `hold-join` and `fail-join` in the server's root change how a join goes.
+const KUBEADM: &str = r#"cd "$SLIPWAY_ROOT"
+[ "$1" = version ] && exec echo v1.34.3
+echo "$1" >> calls
+if [ "$1" = reset ]; then rm -f etc/kubernetes/kubelet.conf joined.json; exit; fi
+while [ -e hold-join ]; do sleep 0.1; done
+if [ -e fail-join ]; then cat "$3"; exit 9; fi
+touch etc/kubernetes/kubelet.conf && cp "$3" joining.json && mv joining.json joined.json"#;
+
+pub struct Server {
+    root: tempfile::TempDir,
+    pub port: u16,
+    pub host_key: String,
+    pub commands: Arc<Mutex<Vec<String>>>,
+    tasks: JoinSet<()>,
+}
+
+pub fn key(seed: u8) -> PrivateKey {
+    Ed25519Keypair::from_seed(&[seed; 32]).into()
+}
+
+#[derive(Clone)]
+struct Daemon {
+    root: PathBuf,
+    authorized: PublicKey,
+    commands: Arc<Mutex<Vec<String>>>,
+}
+
+impl Server {
+    /// Once kubeadm has joined it, it registers its Node as a kubelet would.
+    pub async fn start(space: &Space<'_>, authorized: &PrivateKey) -> Self {
+        let (root, listener) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        ["bin", "etc/kubernetes", "var/lib"].iter().for_each(|it| fs::create_dir_all(root.path().join(it)).unwrap());
+        fs::write(root.path().join("version"), "1.34.3").unwrap();
+        let kubelet = r#"echo "Kubernetes v$(cat "$SLIPWAY_ROOT/version")""#;
+        for (name, script) in [("kubeadm", KUBEADM), ("kubelet", kubelet), ("sudo", r#"shift; exec "$@""#)] {
+            let path = root.path().join("bin").join(name);
+            fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
+            fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        let (host_key, port, mut tasks) =
+            (key(fastrand::u8(100..)), listener.local_addr().unwrap().port(), JoinSet::new());
+        let mut config = server::Config::default();
+        config.keys = vec![host_key.clone()];
+        let daemon =
+            Daemon { root: root.path().into(), authorized: authorized.public_key().clone(), commands: Arc::default() };
+        let (config, commands) = (Arc::new(config), daemon.commands.clone());
+        tasks.spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                tokio::spawn(server::run_stream(config.clone(), stream, daemon.clone()));
+            }
+        });
+        tasks.spawn(register_nodes(space.client.clone(), root.path().join("joined.json")));
+        Self { root, port, host_key: host_key.public_key().to_openssh().unwrap(), commands, tasks }
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.root.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.file(name)).unwrap_or_default()
+    }
+
+    pub async fn unplug(&mut self) {
+        self.tasks.shutdown().await;
+    }
+}
+
+async fn register_nodes(client: kube::Client, joined: PathBuf) {
+    let mut last = String::new();
+    loop {
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        let Some(now) = fs::read_to_string(&joined).ok().filter(|now| *now != last) else { continue };
+        let registration = serde_json::from_str::<Value>(&now).unwrap()["nodeRegistration"].take();
+        let argument = |name| {
+            items(&registration["kubeletExtraArgs"])
+                .iter()
+                .find(|it| it["name"] == name)
+                .map_or("", |it| text(&it["value"]))
+        };
+        let labels = Value::from_iter(argument("node-labels").split(',').filter_map(|it| it.split_once('=')));
+        let node = json!({
+            "metadata": {"name": registration["name"], "labels": labels},
+            "spec": {"providerID": argument("provider-id"), "taints": registration["taints"]},
+            "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+        });
+        kube::Api::<k8s_openapi::api::core::v1::Node>::all(client.clone())
+            .create(&Default::default(), &serde_json::from_value(node).unwrap())
+            .await
+            .unwrap();
+        last = now;
+    }
+}
+
+impl server::Handler for Daemon {
+    type Error = russh::Error;
+
+    async fn auth_publickey(&mut self, _: &str, key: VerifiedPublicKey<'_>) -> Result<Auth, Self::Error> {
+        Ok(if key.public_key.key_data() == self.authorized.key_data() { Auth::Accept } else { Auth::reject() })
+    }
+
+    async fn channel_open_session(
+        &mut self,
+        channel: Channel<Msg>,
+        reply: ChannelOpenHandle,
+        _: &mut Session,
+    ) -> Result<(), Self::Error> {
+        reply.accept().await;
+        tokio::spawn(serve(channel, self.root.clone(), self.commands.clone()));
+        Ok(())
+    }
+}
+
+async fn serve(
+    mut channel: Channel<Msg>,
+    root: PathBuf,
+    commands: Arc<Mutex<Vec<String>>>,
+) -> Result<(), russh::Error> {
+    let (mut line, mut input) = (String::new(), Vec::new());
+    loop {
+        match channel.wait().await {
+            Some(ChannelMsg::Exec { command, .. }) => line = String::from_utf8(command).unwrap(),
+            Some(ChannelMsg::Data { data }) => input.extend_from_slice(&data),
+            Some(ChannelMsg::Eof) => break,
+            Some(_) => {}
+            None => return Ok(()),
+        }
+    }
+    commands.lock().unwrap().push(line.clone());
+    let ran = run_with_input(shell(&root, &line), &String::from_utf8(input).unwrap()).await;
+    channel.data(ran.stdout.as_bytes()).await?;
+    channel.exit_status(ran.code.try_into().unwrap_or(255)).await?;
+    channel.close().await
+}
+
+fn shell(root: &Path, line: &str) -> std::process::Command {
+    let mut shell = std::process::Command::new("/bin/sh");
+    shell
+        .args(["-c", line])
+        .current_dir(root)
+        .env("SLIPWAY_ROOT", root)
+        .env("PATH", format!("{}/bin:/usr/bin:/bin", root.display()));
+    shell
+}
