@@ -117,7 +117,8 @@ rolls() {
   system delete pod "$old_leader" --wait=false
   slipway rollout status metal --timeout 4m
   eventually is_settled 1
-  [ "$(kubectl get machines --output name)" != "$before" ] && [ "$(leader)" != "$old_leader" ] && has 1 hosts Claimed || fail "the rollout went wrong"
+  [[ $(kubectl get machines --output name) != "$before" && $(leader) != "$old_leader" ]] || fail "nothing was replaced"
+  has 1 hosts Claimed || fail "a Host has leaked"
 
   step "A rolling restart under steady writes fails no request"
   system rollout restart deployment/slipway-controller-manager
