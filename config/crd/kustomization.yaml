@@ -9,3 +9,4 @@ resources:
 - machineclasses.yaml
 - machinehealthchecks.yaml
 - clusteraddons.yaml
+- hosts.yaml

@@ -56,6 +56,8 @@ spec:
             port: probes
           periodSeconds: 5
         resources:
+          limits:
+            memory: 1Gi
           requests:
             cpu: 50m
             memory: 64Mi
@@ -65,6 +67,8 @@ spec:
             drop:
             - ALL
           readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
+      priorityClassName: slipway-controller-manager
       securityContext:
         runAsGroup: 65532
         runAsNonRoot: true
@@ -72,6 +76,9 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: slipway-controller-manager
+      tolerations:
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:

@@ -4,4 +4,5 @@ kind: Namespace
 metadata:
   labels:
     app.kubernetes.io/name: slipway
+    pod-security.kubernetes.io/enforce: restricted
   name: slipway-system

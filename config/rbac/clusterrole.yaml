@@ -103,6 +103,27 @@ rules:
 - apiGroups:
   - cluster.k8s.io
   resources:
+  - hosts
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - hosts/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - hosts/status
+  verbs:
+  - patch
+- apiGroups:
+  - cluster.k8s.io
+  resources:
   - machineclasses
   verbs:
   - get
@@ -207,6 +228,7 @@ rules:
   - machineclasses.cluster.k8s.io
   - machinehealthchecks.cluster.k8s.io
   - clusteraddons.cluster.k8s.io
+  - hosts.cluster.k8s.io
   resources:
   - customresourcedefinitions
   verbs:

@@ -7,3 +7,6 @@ resources:
 - clusterrolebinding.yaml
 - role.yaml
 - rolebinding.yaml
+- clusterrole-view.yaml
+- clusterrole-edit.yaml
+- clusterrole-admin.yaml

@@ -30,12 +30,5 @@ rules:
   - leases
   verbs:
   - create
-- apiGroups:
-  - coordination.k8s.io
-  resourceNames:
-  - slipway-controller-manager
-  resources:
-  - leases
-  verbs:
   - get
   - update

@@ -1,0 +1,84 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    api-approved.kubernetes.io: unapproved, continues Cluster API's original group
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    app.kubernetes.io/name: slipway
+  name: machineclasses.cluster.k8s.io
+spec:
+  conversion:
+    strategy: Webhook
+    webhook:
+      clientConfig:
+        service:
+          name: slipway-webhook
+          namespace: {{ .Release.Namespace | quote }}
+          path: /convert/machineclasses.cluster.k8s.io
+          port: 443
+      conversionReviewVersions:
+      - v1
+  group: cluster.k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: MachineClass
+    plural: machineclasses
+    shortNames:
+    - mc
+    singular: machineclass
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.config.kind
+      name: Provider
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A provider configuration that many Machines can share. Changing it affects new
+          Machines only.
+        properties:
+          spec:
+            description: The content of a MachineClass.
+            properties:
+              config:
+                description: >-
+                  The configuration. Its kind picks the provider, which defines the other fields.
+                  Required.
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+        title: MachineClass
+        type: object
+    served: true
+    storage: true
+  - additionalPrinterColumns:
+    - jsonPath: .providerSpec.kind
+      name: Provider
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A provider configuration that many Machines can share. Changing it affects new
+          Machines only.
+        properties:
+          providerSpec:
+            description: >-
+              The configuration. Its kind picks the provider, which defines the other fields.
+              Required.
+            x-kubernetes-preserve-unknown-fields: true
+        title: MachineClass
+        type: object
+    served: true
+    storage: false

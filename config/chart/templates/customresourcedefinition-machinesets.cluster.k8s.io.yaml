@@ -1,0 +1,1178 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    api-approved.kubernetes.io: unapproved, continues Cluster API's original group
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    app.kubernetes.io/name: slipway
+  name: machinesets.cluster.k8s.io
+spec:
+  conversion:
+    strategy: Webhook
+    webhook:
+      clientConfig:
+        service:
+          name: slipway-webhook
+          namespace: {{ .Release.Namespace | quote }}
+          path: /convert/machinesets.cluster.k8s.io
+          port: 443
+      conversionReviewVersions:
+      - v1
+  group: cluster.k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: MachineSet
+    plural: machinesets
+    shortNames:
+    - ms
+    singular: machineset
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.replicas
+      name: Desired
+      type: integer
+    - jsonPath: .status.replicas
+      name: Current
+      type: integer
+    - jsonPath: .status.readyReplicas
+      name: Ready
+      type: integer
+    - jsonPath: .status.availableReplicas
+      name: Available
+      type: integer
+    - jsonPath: .spec.template.spec.version
+      name: Version
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: Keeps a number of like Machines in being.
+        properties:
+          spec:
+            description: The desired state of a MachineSet.
+            properties:
+              deletePolicy:
+                description: "Which Machines go first after marked, failed and unready ones: Random, Newest or Oldest. Unset means Random."
+                nullable: true
+                type: string
+              minReadySeconds:
+                description: How long a Machine must be ready before it counts as available. Unset means 0.
+                format: int32
+                nullable: true
+                type: integer
+              replicas:
+                description: How many Machines there should be. Defaults to 1.
+                format: int32
+                nullable: true
+                type: integer
+              selector:
+                description: Picks the set's Machines. Required, and immutable.
+                properties:
+                  matchExpressions:
+                    description: Further tests on an object's labels.
+                    items:
+                      description: One test on one label.
+                      properties:
+                        key:
+                          description: The label to test.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          type: string
+                        values:
+                          description: The values for In and NotIn. The other operators take none.
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      nullable: true
+                      type: string
+                    description: Labels that an object must have, with these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              template:
+                description: What new Machines are made from.
+                properties:
+                  metadata:
+                    description: Labels and annotations for each Machine. The labels must match the selector.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          nullable: true
+                          type: string
+                        description: Annotations for the object.
+                        type: object
+                      clusterName:
+                        description: Kept for old clients, with no effect.
+                        nullable: true
+                        type: string
+                      creationTimestamp:
+                        description: Kept for old clients, with no effect.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      deletionGracePeriodSeconds:
+                        description: Kept for old clients, with no effect.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      deletionTimestamp:
+                        description: Kept for old clients, with no effect.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      finalizers:
+                        description: Kept for old clients, with no effect.
+                        items:
+                          type: string
+                        type: array
+                      generateName:
+                        description: >-
+                          A name prefix for a Node. Machines from a template are named after their set
+                          instead.
+                        nullable: true
+                        type: string
+                      generation:
+                        description: Kept for old clients, with no effect.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      initializers:
+                        description: Kept for old clients, with no effect.
+                        nullable: true
+                        properties:
+                          pending:
+                            description: The initializers that had yet to run.
+                            items:
+                              description: One pending initializer.
+                              properties:
+                                name:
+                                  description: The initializer's name.
+                                  nullable: true
+                                  type: string
+                              type: object
+                            type: array
+                          result:
+                            description: The Status of one that failed.
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                      labels:
+                        additionalProperties:
+                          nullable: true
+                          type: string
+                        description: Labels for the object.
+                        type: object
+                      name:
+                        description: A name for a Node. Machines from a template are named after their set instead.
+                        nullable: true
+                        type: string
+                      namespace:
+                        description: Kept for old clients, with no effect.
+                        nullable: true
+                        type: string
+                      ownerReferences:
+                        description: Kept for old clients, with no effect.
+                        items:
+                          description: An owner reference in nested metadata.
+                          properties:
+                            apiVersion:
+                              description: The owner's API version.
+                              nullable: true
+                              type: string
+                            blockOwnerDeletion:
+                              description: Whether the owner's foreground deletion waits for the object.
+                              nullable: true
+                              type: boolean
+                            controller:
+                              description: Whether the owner manages the object.
+                              nullable: true
+                              type: boolean
+                            kind:
+                              description: The owner's kind.
+                              nullable: true
+                              type: string
+                            name:
+                              description: The owner's name.
+                              nullable: true
+                              type: string
+                            uid:
+                              description: The owner's UID.
+                              nullable: true
+                              type: string
+                          type: object
+                        type: array
+                      resourceVersion:
+                        description: Kept for old clients, with no effect.
+                        nullable: true
+                        type: string
+                      selfLink:
+                        description: Kept for old clients, with no effect.
+                        nullable: true
+                        type: string
+                      uid:
+                        description: Kept for old clients, with no effect.
+                        nullable: true
+                        type: string
+                    type: object
+                  spec:
+                    description: The spec of each Machine.
+                    properties:
+                      configSource:
+                        description: Where the kubelet's configuration comes from.
+                        nullable: true
+                        properties:
+                          apiVersion:
+                            description: The API version that 2018 clients put on this value.
+                            nullable: true
+                            type: string
+                          configMap:
+                            description: The ConfigMap and the key within it.
+                            nullable: true
+                            properties:
+                              kubeletConfigKey:
+                                description: The key that holds the configuration.
+                                nullable: true
+                                type: string
+                              name:
+                                description: The ConfigMap's name.
+                                nullable: true
+                                type: string
+                              namespace:
+                                description: The ConfigMap's namespace.
+                                nullable: true
+                                type: string
+                              resourceVersion:
+                                description: The revision of the ConfigMap that is meant.
+                                nullable: true
+                                type: string
+                              uid:
+                                description: The ConfigMap's UID.
+                                nullable: true
+                                type: string
+                            type: object
+                          configMapRef:
+                            description: The ConfigMap, as 2018 clients name it.
+                            nullable: true
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                nullable: true
+                                type: string
+                              fieldPath:
+                                description: The part of the object that is meant, if not all of it.
+                                nullable: true
+                                type: string
+                              kind:
+                                description: The object's kind.
+                                nullable: true
+                                type: string
+                              name:
+                                description: The object's name.
+                                nullable: true
+                                type: string
+                              namespace:
+                                description: The object's namespace.
+                                nullable: true
+                                type: string
+                              resourceVersion:
+                                description: The revision of the object that is meant.
+                                nullable: true
+                                type: string
+                              uid:
+                                description: The object's UID, which tells it from a later one of the same name.
+                                nullable: true
+                                type: string
+                            type: object
+                          kind:
+                            description: The kind that 2018 clients put on this value.
+                            nullable: true
+                            type: string
+                        type: object
+                      controlPlaneVersion:
+                        description: The control plane's semantic version. Setting it marks a control-plane Machine.
+                        nullable: true
+                        type: string
+                      deletion:
+                        description: How long deletion waits at each step.
+                        properties:
+                          drainTimeoutSeconds:
+                            description: >-
+                              How long to wait for Pods to leave before going on without them. Unset or 0
+                              means no limit.
+                            format: int32
+                            nullable: true
+                            type: integer
+                          volumeDetachTimeoutSeconds:
+                            description: >-
+                              How long to wait for volumes to detach before going on. Unset or 0 means no
+                              limit.
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                      node:
+                        description: >-
+                          Settings for the Node. Labels, annotations and taints that others put on it are
+                          left alone.
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              nullable: true
+                              type: string
+                            description: Annotations to keep on the Node.
+                            type: object
+                          generateName:
+                            description: A prefix for the Node's name, if the name is not set.
+                            nullable: true
+                            type: string
+                          labels:
+                            additionalProperties:
+                              nullable: true
+                              type: string
+                            description: Labels to keep on the Node.
+                            type: object
+                          name:
+                            description: The name that the provider should give the Node.
+                            nullable: true
+                            type: string
+                          taints:
+                            description: Taints to keep on the Node.
+                            items:
+                              description: Keeps Pods that do not tolerate it off a Node.
+                              properties:
+                                effect:
+                                  description: NoSchedule, PreferNoSchedule or NoExecute.
+                                  type: string
+                                key:
+                                  description: The taint's key, in label syntax.
+                                  type: string
+                                timeAdded:
+                                  description: When a NoExecute taint was added.
+                                  format: date-time
+                                  nullable: true
+                                  type: string
+                                value:
+                                  description: The taint's value, in label syntax.
+                                  nullable: true
+                                  type: string
+                              type: object
+                            type: array
+                        type: object
+                      provider:
+                        description: The provider's configuration. The server keeps the one that it was built with.
+                        properties:
+                          classRef:
+                            description: The MachineClass that holds the configuration. It must be in the same namespace.
+                            nullable: true
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                nullable: true
+                                type: string
+                              fieldPath:
+                                description: The part of the object that is meant, if not all of it.
+                                nullable: true
+                                type: string
+                              kind:
+                                description: The object's kind.
+                                nullable: true
+                                type: string
+                              name:
+                                description: The object's name.
+                                nullable: true
+                                type: string
+                              namespace:
+                                description: The object's namespace.
+                                nullable: true
+                                type: string
+                              provider:
+                                description: >-
+                                  The provider that the class is meant for. Slipway keeps this, and goes by the
+                                  configuration.
+                                nullable: true
+                                type: string
+                              resourceVersion:
+                                description: The revision of the object that is meant.
+                                nullable: true
+                                type: string
+                              uid:
+                                description: The object's UID, which tells it from a later one of the same name.
+                                nullable: true
+                                type: string
+                            type: object
+                          config:
+                            description: >-
+                              The configuration itself. Its kind picks the provider, which defines the other
+                              fields.
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      providerID:
+                        description: >-
+                          The provider's name for the server, as in the Node's spec.providerID. It cannot
+                          change once set.
+                        nullable: true
+                        type: string
+                      version:
+                        description: The kubelet's semantic version, such as 1.34.3.
+                        nullable: true
+                        type: string
+                    type: object
+                type: object
+            type: object
+          status:
+            description: >-
+              The observed state of a MachineSet. Its counts leave out Machines that are
+              being deleted.
+            nullable: true
+            properties:
+              availableReplicas:
+                description: How many have been ready for minReadySeconds.
+                format: int32
+                nullable: true
+                type: integer
+              conditions:
+                description: Ready, and the conditions that explain it.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The object's generation when the condition was worked out.
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      description: Why, as one CamelCase word for programs.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: The aspect, such as Ready.
+                      type: string
+                  required:
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deletingReplicas:
+                description: How many more are being deleted.
+                format: int32
+                nullable: true
+                type: integer
+              failureMessage:
+                description: That fault, for people.
+                nullable: true
+                type: string
+              failureReason:
+                description: One word for a fault in the spec that stops the set.
+                nullable: true
+                type: string
+              fullyLabeledReplicas:
+                description: How many have every label of the template.
+                format: int32
+                nullable: true
+                type: integer
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              readyReplicas:
+                description: How many have a ready Node.
+                format: int32
+                nullable: true
+                type: integer
+              replicas:
+                description: How many Machines the set has.
+                format: int32
+                nullable: true
+                type: integer
+              selector:
+                description: The selector as text, for the scale subresource.
+                nullable: true
+                type: string
+            type: object
+        title: MachineSet
+        type: object
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+      status: {}
+  - additionalPrinterColumns:
+    - jsonPath: .spec.replicas
+      name: Desired
+      type: integer
+    - jsonPath: .status.replicas
+      name: Current
+      type: integer
+    - jsonPath: .status.readyReplicas
+      name: Ready
+      type: integer
+    - jsonPath: .status.availableReplicas
+      name: Available
+      type: integer
+    - jsonPath: .spec.template.spec.versions.kubelet
+      name: Version
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Keeps a number of like Machines in being.
+        properties:
+          spec:
+            description: The desired state of a MachineSet.
+            properties:
+              deletePolicy:
+                description: "Which Machines go first after marked, failed and unready ones: Random, Newest or Oldest. Unset means Random."
+                nullable: true
+                type: string
+              minReadySeconds:
+                description: How long a Machine must be ready before it counts as available. Unset means 0.
+                format: int32
+                nullable: true
+                type: integer
+              replicas:
+                description: How many Machines there should be. Defaults to 1.
+                format: int32
+                nullable: true
+                type: integer
+              selector:
+                description: Picks the set's Machines. Required.
+                properties:
+                  matchExpressions:
+                    description: Further tests on an object's labels.
+                    items:
+                      description: One test on one label.
+                      properties:
+                        key:
+                          description: The label to test.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          type: string
+                        values:
+                          description: The values for In and NotIn. The other operators take none.
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      nullable: true
+                      type: string
+                    description: Labels that an object must have, with these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              template:
+                description: What new Machines are made from.
+                properties:
+                  metadata:
+                    description: Labels and annotations for each Machine. The labels must match the selector.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          nullable: true
+                          type: string
+                        description: Annotations for the object.
+                        type: object
+                      clusterName:
+                        description: Kept for old clients, with no effect.
+                        nullable: true
+                        type: string
+                      creationTimestamp:
+                        description: Kept for old clients, with no effect.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      deletionGracePeriodSeconds:
+                        description: Kept for old clients, with no effect.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      deletionTimestamp:
+                        description: Kept for old clients, with no effect.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      finalizers:
+                        description: Kept for old clients, with no effect.
+                        items:
+                          type: string
+                        type: array
+                      generateName:
+                        description: >-
+                          A name prefix for a Node. Machines from a template are named after their set
+                          instead.
+                        nullable: true
+                        type: string
+                      generation:
+                        description: Kept for old clients, with no effect.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      initializers:
+                        description: Kept for old clients, with no effect.
+                        nullable: true
+                        properties:
+                          pending:
+                            description: The initializers that had yet to run.
+                            items:
+                              description: One pending initializer.
+                              properties:
+                                name:
+                                  description: The initializer's name.
+                                  nullable: true
+                                  type: string
+                              type: object
+                            type: array
+                          result:
+                            description: The Status of one that failed.
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                      labels:
+                        additionalProperties:
+                          nullable: true
+                          type: string
+                        description: Labels for the object.
+                        type: object
+                      name:
+                        description: A name for a Node. Machines from a template are named after their set instead.
+                        nullable: true
+                        type: string
+                      namespace:
+                        description: Kept for old clients, with no effect.
+                        nullable: true
+                        type: string
+                      ownerReferences:
+                        description: Kept for old clients, with no effect.
+                        items:
+                          description: An owner reference in nested metadata.
+                          properties:
+                            apiVersion:
+                              description: The owner's API version.
+                              nullable: true
+                              type: string
+                            blockOwnerDeletion:
+                              description: Whether the owner's foreground deletion waits for the object.
+                              nullable: true
+                              type: boolean
+                            controller:
+                              description: Whether the owner manages the object.
+                              nullable: true
+                              type: boolean
+                            kind:
+                              description: The owner's kind.
+                              nullable: true
+                              type: string
+                            name:
+                              description: The owner's name.
+                              nullable: true
+                              type: string
+                            uid:
+                              description: The owner's UID.
+                              nullable: true
+                              type: string
+                          type: object
+                        type: array
+                      resourceVersion:
+                        description: Kept for old clients, with no effect.
+                        nullable: true
+                        type: string
+                      selfLink:
+                        description: Kept for old clients, with no effect.
+                        nullable: true
+                        type: string
+                      uid:
+                        description: Kept for old clients, with no effect.
+                        nullable: true
+                        type: string
+                    type: object
+                  spec:
+                    description: The spec of each Machine.
+                    properties:
+                      configSource:
+                        description: Where the kubelet's configuration comes from.
+                        nullable: true
+                        properties:
+                          apiVersion:
+                            description: The API version that 2018 clients put on this value.
+                            nullable: true
+                            type: string
+                          configMap:
+                            description: The ConfigMap and the key within it.
+                            nullable: true
+                            properties:
+                              kubeletConfigKey:
+                                description: The key that holds the configuration.
+                                nullable: true
+                                type: string
+                              name:
+                                description: The ConfigMap's name.
+                                nullable: true
+                                type: string
+                              namespace:
+                                description: The ConfigMap's namespace.
+                                nullable: true
+                                type: string
+                              resourceVersion:
+                                description: The revision of the ConfigMap that is meant.
+                                nullable: true
+                                type: string
+                              uid:
+                                description: The ConfigMap's UID.
+                                nullable: true
+                                type: string
+                            type: object
+                          configMapRef:
+                            description: The ConfigMap, as 2018 clients name it.
+                            nullable: true
+                            properties:
+                              apiVersion:
+                                description: The object's API version.
+                                nullable: true
+                                type: string
+                              fieldPath:
+                                description: The part of the object that is meant, if not all of it.
+                                nullable: true
+                                type: string
+                              kind:
+                                description: The object's kind.
+                                nullable: true
+                                type: string
+                              name:
+                                description: The object's name.
+                                nullable: true
+                                type: string
+                              namespace:
+                                description: The object's namespace.
+                                nullable: true
+                                type: string
+                              resourceVersion:
+                                description: The revision of the object that is meant.
+                                nullable: true
+                                type: string
+                              uid:
+                                description: The object's UID, which tells it from a later one of the same name.
+                                nullable: true
+                                type: string
+                            type: object
+                          kind:
+                            description: The kind that 2018 clients put on this value.
+                            nullable: true
+                            type: string
+                        type: object
+                      metadata:
+                        description: The name, labels and annotations of the Node.
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              nullable: true
+                              type: string
+                            description: Annotations for the object.
+                            type: object
+                          clusterName:
+                            description: Kept for old clients, with no effect.
+                            nullable: true
+                            type: string
+                          creationTimestamp:
+                            description: Kept for old clients, with no effect.
+                            format: date-time
+                            nullable: true
+                            type: string
+                          deletionGracePeriodSeconds:
+                            description: Kept for old clients, with no effect.
+                            format: int64
+                            nullable: true
+                            type: integer
+                          deletionTimestamp:
+                            description: Kept for old clients, with no effect.
+                            format: date-time
+                            nullable: true
+                            type: string
+                          finalizers:
+                            description: Kept for old clients, with no effect.
+                            items:
+                              type: string
+                            type: array
+                          generateName:
+                            description: >-
+                              A name prefix for a Node. Machines from a template are named after their set
+                              instead.
+                            nullable: true
+                            type: string
+                          generation:
+                            description: Kept for old clients, with no effect.
+                            format: int64
+                            nullable: true
+                            type: integer
+                          initializers:
+                            description: Kept for old clients, with no effect.
+                            nullable: true
+                            properties:
+                              pending:
+                                description: The initializers that had yet to run.
+                                items:
+                                  description: One pending initializer.
+                                  properties:
+                                    name:
+                                      description: The initializer's name.
+                                      nullable: true
+                                      type: string
+                                  type: object
+                                type: array
+                              result:
+                                description: The Status of one that failed.
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                          labels:
+                            additionalProperties:
+                              nullable: true
+                              type: string
+                            description: Labels for the object.
+                            type: object
+                          name:
+                            description: A name for a Node. Machines from a template are named after their set instead.
+                            nullable: true
+                            type: string
+                          namespace:
+                            description: Kept for old clients, with no effect.
+                            nullable: true
+                            type: string
+                          ownerReferences:
+                            description: Kept for old clients, with no effect.
+                            items:
+                              description: An owner reference in nested metadata.
+                              properties:
+                                apiVersion:
+                                  description: The owner's API version.
+                                  nullable: true
+                                  type: string
+                                blockOwnerDeletion:
+                                  description: Whether the owner's foreground deletion waits for the object.
+                                  nullable: true
+                                  type: boolean
+                                controller:
+                                  description: Whether the owner manages the object.
+                                  nullable: true
+                                  type: boolean
+                                kind:
+                                  description: The owner's kind.
+                                  nullable: true
+                                  type: string
+                                name:
+                                  description: The owner's name.
+                                  nullable: true
+                                  type: string
+                                uid:
+                                  description: The owner's UID.
+                                  nullable: true
+                                  type: string
+                              type: object
+                            type: array
+                          resourceVersion:
+                            description: Kept for old clients, with no effect.
+                            nullable: true
+                            type: string
+                          selfLink:
+                            description: Kept for old clients, with no effect.
+                            nullable: true
+                            type: string
+                          uid:
+                            description: Kept for old clients, with no effect.
+                            nullable: true
+                            type: string
+                        type: object
+                      providerConfig:
+                        description: The 2018 name of providerSpec. Set only one of them.
+                        nullable: true
+                        properties:
+                          ValueFrom:
+                            description: An always empty field that early 2018 clients send. It is accepted and dropped.
+                            nullable: true
+                            type: object
+                          value:
+                            description: >-
+                              The configuration itself. Its kind picks the provider, which defines the other
+                              fields.
+                            x-kubernetes-preserve-unknown-fields: true
+                          valueFrom:
+                            description: Where else the configuration comes from.
+                            nullable: true
+                            properties:
+                              machineClass:
+                                description: The MachineClass that holds the configuration. It must be in the same namespace.
+                                nullable: true
+                                properties:
+                                  apiVersion:
+                                    description: The object's API version.
+                                    nullable: true
+                                    type: string
+                                  fieldPath:
+                                    description: The part of the object that is meant, if not all of it.
+                                    nullable: true
+                                    type: string
+                                  kind:
+                                    description: The object's kind.
+                                    nullable: true
+                                    type: string
+                                  name:
+                                    description: The object's name.
+                                    nullable: true
+                                    type: string
+                                  namespace:
+                                    description: The object's namespace.
+                                    nullable: true
+                                    type: string
+                                  provider:
+                                    description: >-
+                                      The provider that the class is meant for. Slipway keeps this, and goes by the
+                                      configuration.
+                                    nullable: true
+                                    type: string
+                                  resourceVersion:
+                                    description: The revision of the object that is meant.
+                                    nullable: true
+                                    type: string
+                                  uid:
+                                    description: The object's UID, which tells it from a later one of the same name.
+                                    nullable: true
+                                    type: string
+                                type: object
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      providerID:
+                        description: >-
+                          The provider's name for the server, as in the Node's spec.providerID. It cannot
+                          change once set.
+                        nullable: true
+                        type: string
+                      providerSpec:
+                        description: The provider's configuration. The server keeps the one that it was built with.
+                        nullable: true
+                        properties:
+                          ValueFrom:
+                            description: An always empty field that early 2018 clients send. It is accepted and dropped.
+                            nullable: true
+                            type: object
+                          value:
+                            description: >-
+                              The configuration itself. Its kind picks the provider, which defines the other
+                              fields.
+                            x-kubernetes-preserve-unknown-fields: true
+                          valueFrom:
+                            description: Where else the configuration comes from.
+                            nullable: true
+                            properties:
+                              machineClass:
+                                description: The MachineClass that holds the configuration. It must be in the same namespace.
+                                nullable: true
+                                properties:
+                                  apiVersion:
+                                    description: The object's API version.
+                                    nullable: true
+                                    type: string
+                                  fieldPath:
+                                    description: The part of the object that is meant, if not all of it.
+                                    nullable: true
+                                    type: string
+                                  kind:
+                                    description: The object's kind.
+                                    nullable: true
+                                    type: string
+                                  name:
+                                    description: The object's name.
+                                    nullable: true
+                                    type: string
+                                  namespace:
+                                    description: The object's namespace.
+                                    nullable: true
+                                    type: string
+                                  provider:
+                                    description: >-
+                                      The provider that the class is meant for. Slipway keeps this, and goes by the
+                                      configuration.
+                                    nullable: true
+                                    type: string
+                                  resourceVersion:
+                                    description: The revision of the object that is meant.
+                                    nullable: true
+                                    type: string
+                                  uid:
+                                    description: The object's UID, which tells it from a later one of the same name.
+                                    nullable: true
+                                    type: string
+                                type: object
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      taints:
+                        description: Taints to keep on the Node.
+                        items:
+                          description: Keeps Pods that do not tolerate it off a Node.
+                          properties:
+                            effect:
+                              description: NoSchedule, PreferNoSchedule or NoExecute.
+                              type: string
+                            key:
+                              description: The taint's key, in label syntax.
+                              type: string
+                            timeAdded:
+                              description: When a NoExecute taint was added.
+                              format: date-time
+                              nullable: true
+                              type: string
+                            value:
+                              description: The taint's value, in label syntax.
+                              nullable: true
+                              type: string
+                          type: object
+                        type: array
+                      versions:
+                        description: The versions of Kubernetes to run.
+                        nullable: true
+                        properties:
+                          controlPlane:
+                            description: The control plane's semantic version, on a control-plane Machine only.
+                            nullable: true
+                            type: string
+                          kubelet:
+                            description: The kubelet's semantic version, such as 1.34.3.
+                            nullable: true
+                            type: string
+                        type: object
+                    type: object
+                type: object
+            type: object
+          status:
+            description: >-
+              The observed state of a MachineSet. Its counts leave out Machines that are
+              being deleted.
+            nullable: true
+            properties:
+              availableReplicas:
+                description: How many have been ready for minReadySeconds.
+                format: int32
+                nullable: true
+                type: integer
+              errorMessage:
+                description: That fault, for people.
+                nullable: true
+                type: string
+              errorReason:
+                description: One word for a fault in the spec that stops the set.
+                nullable: true
+                type: string
+              fullyLabeledReplicas:
+                description: How many have every label of the template.
+                format: int32
+                nullable: true
+                type: integer
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                nullable: true
+                type: integer
+              readyReplicas:
+                description: How many have a ready Node.
+                format: int32
+                nullable: true
+                type: integer
+              replicas:
+                description: How many Machines the set has.
+                format: int32
+                nullable: true
+                type: integer
+              v1beta1:
+                description: >-
+                  The status that v1beta1 adds. If a client drops it, the controller writes it
+                  again.
+                nullable: true
+                properties:
+                  conditions:
+                    description: Ready, and the conditions that explain it.
+                    items:
+                      description: One aspect of an object's state.
+                      properties:
+                        lastTransitionTime:
+                          description: When the status last changed.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        message:
+                          description: Why, for people.
+                          type: string
+                        observedGeneration:
+                          description: The object's generation when the condition was worked out.
+                          format: int64
+                          nullable: true
+                          type: integer
+                        reason:
+                          description: Why, as one CamelCase word for programs.
+                          type: string
+                        status:
+                          description: True, False or Unknown.
+                          type: string
+                        type:
+                          description: The aspect, such as Ready.
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - type
+                    x-kubernetes-list-type: map
+                  deletingReplicas:
+                    description: How many more Machines are being deleted.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  selector:
+                    description: The selector as text, for the scale subresource.
+                    nullable: true
+                    type: string
+                type: object
+            type: object
+        title: MachineSet
+        type: object
+    served: true
+    storage: false
+    subresources:
+      scale:
+        labelSelectorPath: .status.v1beta1.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+      status: {}

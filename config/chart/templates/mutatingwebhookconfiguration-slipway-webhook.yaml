@@ -1,0 +1,214 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  annotations:
+    operator.slipway/namespace: {{ .Release.Namespace | quote }}
+  labels:
+    app.kubernetes.io/name: slipway
+  name: slipway-webhook
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: slipway-webhook
+      namespace: {{ .Release.Namespace | quote }}
+      path: /mutate/clusters.cluster.k8s.io
+      port: 443
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: mutate.clusters.cluster.k8s.io
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - clusters
+    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: slipway-webhook
+      namespace: {{ .Release.Namespace | quote }}
+      path: /mutate/machines.cluster.k8s.io
+      port: 443
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: mutate.machines.cluster.k8s.io
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - machines
+    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: slipway-webhook
+      namespace: {{ .Release.Namespace | quote }}
+      path: /mutate/machinesets.cluster.k8s.io
+      port: 443
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: mutate.machinesets.cluster.k8s.io
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - machinesets
+    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: slipway-webhook
+      namespace: {{ .Release.Namespace | quote }}
+      path: /mutate/machinedeployments.cluster.k8s.io
+      port: 443
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: mutate.machinedeployments.cluster.k8s.io
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - machinedeployments
+    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: slipway-webhook
+      namespace: {{ .Release.Namespace | quote }}
+      path: /mutate/machineclasses.cluster.k8s.io
+      port: 443
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: mutate.machineclasses.cluster.k8s.io
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - machineclasses
+    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: slipway-webhook
+      namespace: {{ .Release.Namespace | quote }}
+      path: /mutate/machinehealthchecks.cluster.k8s.io
+      port: 443
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: mutate.machinehealthchecks.cluster.k8s.io
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - machinehealthchecks
+    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: slipway-webhook
+      namespace: {{ .Release.Namespace | quote }}
+      path: /mutate/clusteraddons.cluster.k8s.io
+      port: 443
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: mutate.clusteraddons.cluster.k8s.io
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - clusteraddons
+    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: slipway-webhook
+      namespace: {{ .Release.Namespace | quote }}
+      path: /mutate/hosts.cluster.k8s.io
+      port: 443
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: mutate.hosts.cluster.k8s.io
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - hosts
+    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 10

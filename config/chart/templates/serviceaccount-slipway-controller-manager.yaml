@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/name: slipway
+  name: slipway-controller-manager
+  namespace: {{ .Release.Namespace | quote }}

@@ -1,0 +1,2 @@
+image: slipway:0.1.0
+providers: []
