@@ -5,7 +5,7 @@ mkdir -p "$LAB"/{hosts,logs,share/images,debs/partial,packages/usr/{bin,sbin,lib
 cd "$LAB"
 [ -e share/key ] || ssh-keygen -q -t ed25519 -N "" -C lab -f share/key
 [ -e kubernetes/bin/kubeadm ] || micromamba create --yes --quiet --prefix "$LAB/kubernetes" --channel conda-forge \
-  etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3 kubernetes-helm
+  etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm
 [ ! -e packages/done ] || exit 0
 
 apt-get update -qq
