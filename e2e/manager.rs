@@ -99,7 +99,7 @@ async fn bad_flags_are_named() {
 #[tokio::test]
 async fn moving_the_installation_leaves_no_second_manager() {
     let site = Site::bare().await;
-    let install = async |args: &[&str]| run(site.slipway(&[&["install", "--wait=false"], args].concat())).await.ok();
+    let install = async |args: &[&str]| run(site.slipway(&[&["install"], args].concat())).await.ok();
     install(&["--namespace=first"]).await;
     let deleted = r#"deployment.apps "slipway-controller-manager" deleted"#;
     assert!(install(&["--namespace=second"]).await.contains(deleted));

@@ -23,8 +23,8 @@ async fn each_feature_appears_from_its_release_on() {
 #[tokio::test]
 async fn the_server_takes_the_deployment_and_a_second_install_changes_nothing() {
     let site = Site::bare().await;
-    run(site.slipway(&["install", "--wait=false"])).await.ok();
-    let again = run(site.slipway(&["install", "--wait=false"])).await.ok();
+    run(site.slipway(&["install"])).await.ok();
+    let again = run(site.slipway(&["install"])).await.ok();
     assert!(again.contains("poddisruptionbudget") && again.lines().all(|it| it.ends_with(" unchanged")), "{again}");
 }
 

@@ -79,6 +79,8 @@ spec:
       tolerations:
       - effect: NoSchedule
         key: node-role.kubernetes.io/control-plane
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/master
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:

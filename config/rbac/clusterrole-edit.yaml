@@ -4,6 +4,7 @@ kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/name: slipway
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
   name: slipway-edit
 rules:

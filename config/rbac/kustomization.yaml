@@ -9,4 +9,3 @@ resources:
 - rolebinding.yaml
 - clusterrole-view.yaml
 - clusterrole-edit.yaml
-- clusterrole-admin.yaml

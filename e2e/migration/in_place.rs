@@ -69,6 +69,11 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
         run(migrate(&site, &["run", "--yes", "--accept-dropped-fields"])).await.ok();
     };
     with_readers(&space, old, 3, upgrade).await;
+    let preferred = async || space.kubectl(&["get", "--raw=/apis/cluster.k8s.io"]).await.ok();
+    until("v1beta1 to be preferred", preferred, |it| {
+        it.contains(r#""preferredVersion":{"groupVersion":"cluster.k8s.io/v1beta1""#)
+    })
+    .await;
     let after = list_all(&space, &OLD_KINDS).await;
     assert_carried(&before, &after, true);
     assert!(before.iter().zip(&after).all(|(before, after)| before["metadata"]["uid"] == after["metadata"]["uid"]));

@@ -96,3 +96,21 @@ async fn managers_share_out_namespaces_and_report_on_their_own() {
     }
     assert!(!scraped.contains(&odd));
 }
+
+#[tokio::test]
+async fn a_leader_that_is_cut_off_stops_before_its_lease_ends() {
+    let (site, leader) = Site::installed(&["--leader-elect"]).await;
+    leader.await_log("controllers started").await;
+    let (system, name, log) =
+        (site.space_named("slipway-system"), "slipway-controller-manager", leader.log_path().to_owned());
+    system.kubectl(&["delete", "rolebinding", name]).await.ok();
+    assert_eq!(leader.exit().await.code(), Some(1));
+
+    let lease =
+        system.get(Kind { api_version: "coordination.k8s.io/v1", name: "Lease", ..SECRET }, name).await["spec"].take();
+    let log = std::fs::read_to_string(log).unwrap();
+    assert!(log.contains("lost the leader's Lease"), "{log}");
+    let stopped = log.lines().find(|line| line.ends_with("stopping")).unwrap().split(' ').next().unwrap();
+    let [renewed, stopped] = [text(&lease["renewTime"]), stopped].map(|it| it.parse::<jiff::Timestamp>().unwrap());
+    assert!(stopped.duration_since(renewed).as_secs() < lease["leaseDurationSeconds"].as_i64().unwrap(), "{log}");
+}

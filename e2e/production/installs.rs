@@ -5,7 +5,9 @@ use super::*;
 #[tokio::test]
 async fn install_says_why_the_webhooks_do_not_answer_and_users_get_their_roles() {
     let site = Site::bare().await;
-    let install = async || run(site.slipway(&["install", "--timeout=0s"])).await;
+    let install = async || {
+        run(site.slipway(&["install", "--image=absent", "--timeout=0s", "--manager-arg", "--log-format=json"])).await
+    };
     install().await.fails(1, "the webhooks do not answer: no controller has looked at the Deployment yet");
     site.control_plane.start_controller_manager().await.unwrap();
 
@@ -16,6 +18,7 @@ async fn install_says_why_the_webhooks_do_not_answer_and_users_get_their_roles()
         system.get(deployments, "slipway-controller-manager").await["spec"]["template"].take(),
         json!({"metadata": {"name": "a"}}),
     );
+    assert_eq!(pod["spec"]["containers"][0]["args"], json!(["manager", "--leader-elect", "--log-format=json"]));
     until("the Pod to be admitted", async || system.create(pods, &pod).await, |reply| reply.code == 201).await;
     let container = json!({"name": "manager", "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": {"waiting": {"reason": "ErrImagePull"}}});
     system.patch(pods, "a/status", json!({"status": {"containerStatuses": [container]}})).await.ok();
@@ -33,12 +36,12 @@ async fn install_says_why_the_webhooks_do_not_answer_and_users_get_their_roles()
         ("view", "list machines"),
         ("edit", "patch machinedeployments --subresource=scale"),
         ("admin", "create machines"),
-        ("admin", "create hosts"),
+        ("admin", "list hosts"),
     ] {
         eventually(request, async || may(role, request).await).await;
     }
     for (role, request) in
-        [("view", "create machines"), ("edit", "create hosts"), ("admin", "patch machines --subresource=status")]
+        [("view", "create machines"), ("admin", "create hosts"), ("admin", "patch machines --subresource=status")]
     {
         assert!(!may(role, request).await, "{role} may {request}");
     }
@@ -70,4 +73,19 @@ async fn forced_applies_keep_every_ca_bundle_and_the_crds_resist_pruning() {
     for key in ["argocd.argoproj.io/sync-options", "helm.sh/resource-policy", "kustomize.toolkit.fluxcd.io/prune"] {
         assert!(space.list(CRD).await.iter().all(|crd| crd["metadata"]["annotations"][key].is_string()), "{key}");
     }
+}
+
+#[tokio::test]
+async fn the_overlays_add_to_the_default() {
+    let site = Site::bare().await;
+    let space = site.space().await;
+    let render = async |overlay| {
+        space.kubectl(&["kustomize", &format!("{}/../../config/{overlay}", env!("CARGO_MANIFEST_DIR"))]).await.ok()
+    };
+    let certified = render("cert-manager").await;
+    assert!(certified.contains("- --cert-dir") && certified.contains("kind: Certificate"), "{certified}");
+    // Every CRD, and both webhook configurations.
+    assert_eq!(certified.matches("cert-manager.io/inject-ca-from").count(), 10);
+    let monitored = render("prometheus").await;
+    assert!(["PodMonitor", "PrometheusRule", "Deployment"].iter().all(|it| monitored.contains(&format!("kind: {it}"))));
 }

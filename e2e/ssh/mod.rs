@@ -134,6 +134,36 @@ async fn machines_share_out_hosts_and_survive_restarts_in_every_step() {
 }
 
 #[tokio::test]
+async fn a_pool_with_no_spare_is_upgraded_on_its_own_host() {
+    let site = Site::bare().await;
+    let (space, manager) = prepare(&site, &[PROVIDERS]).await;
+    let server = add_host(&space, "a", "a", json!({"prepareScript": "echo $KUBERNETES_VERSION > version"})).await;
+    let strategy = json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}});
+    space.create(DEPLOYMENT, &merged(pool(DEPLOYMENT, "w", 1, on_hosts("a")), strategy)).await.ok();
+    space.await_ready(DEPLOYMENT, "w").await;
+
+    let twin = merged(space.get(HOST, "a").await["spec"].take(), json!({"claimedBy": null}));
+    space
+        .create(HOST, &merged(object(HOST, "twin", twin), json!({"metadata": {"labels": {"pool": "twin"}}})))
+        .await
+        .ok();
+    space.create(MACHINE, &object(MACHINE, "twin", on_hosts("twin"))).await.ok();
+    await_message(&space, "twin", "another Machine").await;
+    space.delete(MACHINE, "twin").await.ok();
+    space.await_gone(MACHINE, "twin").await;
+
+    fs::write(server.file("hold-reset"), "").unwrap();
+    space.patch(DEPLOYMENT, "w", json!({"spec": {"template": {"spec": {"version": "1.34.4"}}}})).await.ok();
+    until("the reset", async || server.read("calls"), |it| it == "join\nreset\n").await;
+    manager.stop("KILL").await;
+    let _manager = site.manager(&[PROVIDERS]).await;
+    fs::remove_file(server.file("hold-reset")).unwrap();
+    let is_upgraded = |all: &Vec<Value>| matches!(&all[..], [it] if it["spec"]["version"] == "1.34.4" && is_ready(it));
+    until("the upgrade", async || space.list(MACHINE).await, is_upgraded).await;
+    assert_eq!([server.read("calls"), server.read("version")], ["join\nreset\njoin\n", "1.34.4\n"]);
+}
+
+#[tokio::test]
 async fn each_trouble_with_a_server_is_named_and_has_a_way_out() {
     let site = Site::bare().await;
     let (space, manager) = prepare(&site, &[PROVIDERS]).await;
@@ -154,7 +184,8 @@ async fn each_trouble_with_a_server_is_named_and_has_a_way_out() {
     ];
     let (mut dying, mut timed) =
         (add_host(&space, "dying", "dying", json!({})).await, add_host(&space, "timed", "timed", json!({})).await);
-    for (server, file) in [(&old, "version"), (&member, "etc/kubernetes/kubelet.conf"), (&failing, "fail-join")] {
+    for (server, file) in [(&old, "version"), (&member, "etc/kubernetes/manifests/etcd.yaml"), (&failing, "fail-join")]
+    {
         fs::write(server.file(file), "1.33.0").unwrap();
     }
     for name in ["impostor", "old", "member", "failing", "dying", "timed"] {
@@ -172,10 +203,10 @@ async fn each_trouble_with_a_server_is_named_and_has_a_way_out() {
             .contains(text(&log["discovery"]["bootstrapToken"]["token"]))
     );
 
-    for name in ["member", "old"] {
+    for (name, reason) in [("member", "Stranded"), ("old", "Free")] {
         space.delete(MACHINE, name).await.ok();
         space.await_gone(MACHINE, name).await;
-        space.await_reason(HOST, name, "Ready", "Free").await;
+        space.await_reason(HOST, name, "Ready", reason).await;
     }
     assert!(member.read("calls").is_empty() && old.read("calls").is_empty(), "a server that we never joined was reset");
 
@@ -190,6 +221,8 @@ async fn each_trouble_with_a_server_is_named_and_has_a_way_out() {
         space.await_gone(NODE, name).await;
         space.await_reason(HOST, name, "Ready", "Stranded").await;
     }
+    space.create(MACHINE, &object(MACHINE, "timed", on_hosts("timed"))).await.ok();
+    await_message(&space, "timed", "no free Host").await;
     space.patch(HOST, "dying", json!({"spec": {"claimedBy": ""}})).await.ok();
     space.delete(HOST, "dying").await.ok();
 }
@@ -230,6 +263,8 @@ async fn a_restored_fleet_regains_its_nodes_and_hosts_and_no_server_is_touched()
     }
     let stale = json!({"clientConfig": {"caBundle": k8s_openapi::ByteString(self_signed_tls().1.into())}});
     space.patch(CRD, "machines.cluster.k8s.io", json!({"spec": {"conversion": {"webhook": stale}}})).await.ok();
+    // A backup is no snapshot, and may have read a Host just before it was claimed.
+    backup.iter_mut().find(|(_, it)| name(it) == "a").unwrap().1["spec"]["claimedBy"].take();
     fastrand::Rng::with_seed(7).shuffle(&mut backup);
     for (kind, object) in &backup {
         space.create(*kind, object).await.ok();

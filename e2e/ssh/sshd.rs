@@ -14,12 +14,12 @@ use std::{
 };
 use tokio::{net::TcpListener, task::JoinSet};
 
-/// `hold-join` and `fail-join` in the server's root change how a join goes.
+/// `hold-join`, `hold-reset` and `fail-join` in the server's root change how it goes.
 const KUBEADM: &str = r#"cd "$SLIPWAY_ROOT"
 [ "$1" = version ] && exec echo v1.34.3
 echo "$1" >> calls
+while [ -e "hold-$1" ]; do sleep 0.1; done
 if [ "$1" = reset ]; then rm -f etc/kubernetes/kubelet.conf joined.json; exit; fi
-while [ -e hold-join ]; do sleep 0.1; done
 if [ -e fail-join ]; then cat "$3"; exit 9; fi
 touch etc/kubernetes/kubelet.conf && cp "$3" joining.json && mv joining.json joined.json"#;
 
@@ -46,7 +46,9 @@ impl Server {
     /// Once kubeadm has joined it, it registers its Node as a kubelet would.
     pub async fn start(space: &Space<'_>, authorized: &PrivateKey) -> Self {
         let (root, listener) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
-        ["bin", "etc/kubernetes", "var/lib"].iter().for_each(|it| fs::create_dir_all(root.path().join(it)).unwrap());
+        ["bin", "etc/kubernetes/manifests", "var/lib"]
+            .iter()
+            .for_each(|it| fs::create_dir_all(root.path().join(it)).unwrap());
         fs::write(root.path().join("version"), "1.34.3").unwrap();
         let kubelet = r#"echo "Kubernetes v$(cat "$SLIPWAY_ROOT/version")""#;
         for (name, script) in [("kubeadm", KUBEADM), ("kubelet", kubelet), ("sudo", r#"shift; exec "$@""#)] {

@@ -43,6 +43,7 @@ make_cgroups() {
     echo "$parent/lab-$name" >> "$home/cgroups"
     case $controller in
       cpuset) for file in cpus mems; do cat "$parent/cpuset.$file" > "$parent/lab-$name/cpuset.$file"; done ;;
+            cpu) echo 512 > "$parent/lab-$name/cpu.shares" ;;
       memory) echo 6G > "$parent/lab-$name/memory.limit_in_bytes" ;;
     esac
   done

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The lab's tests, in the order of a cluster's life. They need a cluster that `hack/lab up` has just made.
 set -euo pipefail
+image=$(sed -n 's/^image: *//p' "$LAB/share/source/config/chart/values.yaml" | tr -d '"')
 
 host() { "$(dirname "$0")/host.sh" "$@"; }
 kubectl() { host in cp kubectl "$@"; }
@@ -46,7 +47,7 @@ installs() {
 
   step "slipway install says what is wrong, and otherwise waits until the webhooks answer"
   says 'waits in (ErrImagePull|ImagePullBackOff)' slipway install --image localhost/absent:1 --timeout 15s || fail "no reason was given"
-  slipway install --providers ssh > /dev/null
+  slipway install --image "$image" --providers ssh > /dev/null
   probe
 }
 
@@ -162,7 +163,7 @@ recovers() {
   kubectl patch machine "$machine" --type merge --patch '{"metadata": {"finalizers": null}}'
   has 0 machines . || fail "the Machine is still there"
 
-  system set image deployment/slipway-controller-manager "manager=$(sed -n 's/^image: *//p' "$LAB/share/source/config/chart/values.yaml" | tr -d '"')"
+  system set image deployment/slipway-controller-manager "manager=$image"
   kubectl create -f /share/webhooks.yaml
   system rollout status deployment/slipway-controller-manager --timeout=120s
   eventually says 'must be at most 10000' kubectl scale machinedeployment metal --replicas 10001 --dry-run=server

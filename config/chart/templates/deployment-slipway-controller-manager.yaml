@@ -80,6 +80,8 @@ spec:
       tolerations:
       - effect: NoSchedule
         key: node-role.kubernetes.io/control-plane
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/master
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
@@ -171,6 +173,8 @@ spec:
       tolerations:
       - effect: NoSchedule
         key: node-role.kubernetes.io/control-plane
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/master
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
@@ -262,6 +266,8 @@ spec:
       tolerations:
       - effect: NoSchedule
         key: node-role.kubernetes.io/control-plane
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/master
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
@@ -352,6 +358,8 @@ spec:
       tolerations:
       - effect: NoSchedule
         key: node-role.kubernetes.io/control-plane
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/master
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:

@@ -37,6 +37,8 @@ pub mod annotation {
     pub const SKIP_DRAIN: &str = "cluster.k8s.io/skip-drain";
     /// Lets a deleted Machine go without resetting its Host, which then stays claimed.
     pub const SKIP_RESET: &str = "cluster.k8s.io/skip-reset";
+    /// On a Host whose last Machine went without resetting it.
+    pub const STRANDED: &str = "cluster.k8s.io/stranded";
     /// Lets a deleted Machine or Cluster go without touching its Node, server or infrastructure.
     pub const ABANDON: &str = "cluster.k8s.io/abandon";
     /// Lets a deletion go on that was held because a deleted CRD may have caused it.

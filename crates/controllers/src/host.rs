@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{Host, Machine},
-    well_known::condition::READY,
+    well_known::{annotation::STRANDED, condition::READY},
 };
 use slipway_core::Condition;
 use slipway_operator::{Cache, Context, Controller, Index, Key, Next, Queue, ReconcileError, Writer};
@@ -35,7 +35,9 @@ impl Controller for Hosts {
     type Object = Host;
 
     async fn reconcile(&self, host: Arc<Host>, writer: &Writer) -> Result<Next, ReconcileError> {
-        let ready = match claimant(&host).map(|key| self.machines.get(&key)) {
+        let ready = match claimant(&host)
+            .map(|key| self.machines.get(&key).filter(|_| !host.annotations().contains_key(STRANDED)))
+        {
             None => Condition::new(READY, true, "Free", ""),
             Some(Some(machine)) => {
                 Condition::new(READY, true, "Claimed", format!("by the Machine {}", machine.name_any()))

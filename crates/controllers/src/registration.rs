@@ -42,34 +42,33 @@ impl Settings {
 /// Slipway itself: every kind, with its webhooks and its controller.
 pub fn operator(settings: Settings) -> Operator {
     let policy = settings.policy();
+    let for_users = |kind| Registration::new(kind).written_by_users();
     let core = |resource, verbs| Permission::new("", resource, verbs);
     let ours = |resource, verbs| Permission::new(GROUP, resource, verbs);
     let workloads = [core("secrets", &["get"]), core("nodes", &["get", "list", "watch"])];
 
-    let clusters = Registration::new(kinds::cluster(&policy))
+    let clusters = for_users(kinds::cluster(&policy))
         .needs_no_admission_if(RELEASE, &is_release())
         .permits(["machinedeployments", "machinesets", "machines"].map(|resource| ours(resource, &["delete"])))
         .permits(workloads.clone())
         .permits(settings.providers.clusters().iter().flat_map(|provider| provider.permissions()));
-    let machines = Registration::new(kinds::machine(&policy))
+    let machines = for_users(kinds::machine(&policy))
         .needs_no_admission_if(RELEASE, &is_release())
         .permits([core("nodes", &["patch", "delete"]), core("pods", &["list"]), core("pods/eviction", &["create"])])
         .permits([core("persistentvolumeclaims", &["get"]), core("persistentvolumes", &["get"])])
         .permits(workloads.clone())
         .permits(settings.providers.machines().iter().flat_map(|provider| provider.permissions()));
-    let sets =
-        Registration::new(kinds::machine_set(&policy)).permits([ours("machines", &["create", "patch", "delete"])]);
-    let deployments = Registration::new(kinds::machine_deployment(&policy))
-        .permits([ours("machinesets", &["create", "patch", "delete"])]);
+    let sets = for_users(kinds::machine_set(&policy)).permits([ours("machines", &["create", "patch", "delete"])]);
+    let deployments =
+        for_users(kinds::machine_deployment(&policy)).permits([ours("machinesets", &["create", "patch", "delete"])]);
 
-    let checks = Registration::new(kinds::machine_health_check(&policy))
+    let checks = for_users(kinds::machine_health_check(&policy))
         .permits([ours("machines", &["delete"])])
         .permits(workloads.clone());
-    let addons =
-        Registration::new(kinds::cluster_addon(&policy)).permits([core("configmaps", &["get"])]).permits(workloads);
+    let addons = for_users(kinds::cluster_addon(&policy)).permits([core("configmaps", &["get"])]).permits(workloads);
 
-    // Whoever writes a Host runs a script as root on its server.
-    let hosts = Registration::new(kinds::host(&policy)).written_by_admins_only();
+    // Whoever writes a Host runs a script as root on its server, and is handed a token that joins a Node.
+    let hosts = Registration::new(kinds::host(&policy)).read_by_users();
 
     let in_phase = |phases| format!(r#"max by (phase) (slipway_machines{{phase=~"{phases}"}}) > 0"#);
     let for_clusters = settings.clone();
@@ -92,7 +91,7 @@ pub fn operator(settings: Settings) -> Operator {
         .register(machines.controller(|context| machine::Machines::new(context, settings)))
         .register(sets.controller(machine_set::MachineSets::new))
         .register(deployments.controller(machine_deployment::MachineDeployments::new))
-        .register(Registration::new(kinds::machine_class(&policy)))
+        .register(for_users(kinds::machine_class(&policy)))
         .register(checks.controller(health_check::HealthChecks::new))
         .register(addons.controller(addon::Addons::new))
         .register(hosts.controller(host::Hosts::new))

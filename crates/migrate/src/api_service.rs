@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 
 pub(crate) const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
 const AUTOMANAGED: &str = "kube-aggregator.kubernetes.io/automanaged";
-/// A CRD's versions have 100. With less, kubectl would prefer the version that has only half-made copies.
+/// With less, kubectl would prefer the version that has only half-made copies.
 const ABOVE_CRDS: i64 = 200;
+const OF_CRDS: i64 = 100;
 
 fn url(api_service: &Value) -> String {
     format!("{API_SERVICES}/{}", escaped(name(api_service)))
@@ -44,6 +45,16 @@ impl Migration {
         let spec = json!({"service": null, "caBundle": null, "insecureSkipTLSVerify": null});
         let patch = json!({"metadata": {"labels": {AUTOMANAGED: "true"}}, "spec": spec});
         self.admin.patch(&url(original), &patch).await.map(drop)
+    }
+
+    /// Keeps kubectl on one version of the CRDs or, if not `is_pinned`, leaves the order to the API server again.
+    ///
+    /// Discovery lists a version a moment before it is served, and for a moment after.
+    pub(crate) async fn pin_version(&self, version: &str, is_pinned: bool) -> Result<(), Error> {
+        let (label, priority) = if is_pinned { (None, ABOVE_CRDS) } else { (Some("true"), OF_CRDS) };
+        let patch = json!({"metadata": {"labels": {AUTOMANAGED: label}}, "spec": {"versionPriority": priority}});
+        let url = format!("{API_SERVICES}/{}", escaped(&format!("{version}.{}", self.group)));
+        self.admin.patch(&url, &patch).await.map(drop)
     }
 
     /// Fails unless the API server's last word is that it serves the version itself or, if not `local`, through the old server.

@@ -22,7 +22,8 @@ pub struct Registration {
     pub(crate) permissions: Vec<Permission>,
     /// Named CEL expressions, each true of requests that need no admission.
     pub(crate) exemptions: Vec<(String, String)>,
-    pub(crate) is_admins_only: bool,
+    pub(crate) users_may_read: bool,
+    pub(crate) users_may_write: bool,
 }
 
 type ControllerFactory = Box<dyn FnOnce(&Context, String) -> Runner + Send + Sync>;
@@ -112,7 +113,8 @@ impl Registration {
             controller: None,
             permissions: vec![read],
             exemptions: Vec::new(),
-            is_admins_only: false,
+            users_may_read: false,
+            users_may_write: false,
         }
     }
 
@@ -135,9 +137,14 @@ impl Registration {
         self
     }
 
-    /// Lets the role `admin` write the kind, and not `edit` as well.
-    pub fn written_by_admins_only(self) -> Self {
-        Self { is_admins_only: true, ..self }
+    /// Lets Kubernetes' own roles `view`, `edit` and `admin` read the kind.
+    pub fn read_by_users(self) -> Self {
+        Self { users_may_read: true, ..self }
+    }
+
+    /// As [`read_by_users`](Self::read_by_users), and lets `edit` and `admin` write all but its status.
+    pub fn written_by_users(self) -> Self {
+        Self { users_may_write: true, ..self.read_by_users() }
     }
 
     /// Spares the API server the admission calls for which a CEL `expression` is true, where it has match conditions.

@@ -60,11 +60,9 @@ impl MachineActuator for SshMachines {
         let (claims, machine) = (Claims::of(request)?, request.machine);
         match (claims.held().await?, machine.spec.provider_id()) {
             (Some(host), _) => Ok(Some(server(&claims, &host))),
-            // A restore may bring it back after its Machine.
-            (None, Some(id)) if machine.metadata.deletion_timestamp.is_none() => match claims.missing(id).await? {
-                Some(host) => Err(Error::retryable(format!("its Host {host} does not exist"))),
-                None => Ok(None),
-            },
+            (None, Some(id)) if machine.metadata.deletion_timestamp.is_none() => {
+                Ok(claims.regain(id).await?.map(|host| server(&claims, &host)))
+            }
             (None, _) => Ok(None),
         }
     }
@@ -102,9 +100,8 @@ impl MachineActuator for SshMachines {
     async fn delete(&self, config: &Config, request: MachineRequest<'_>) -> Result<Progress<()>, Error> {
         let (claims, machine) = (Claims::of(request)?, request.machine);
         let Some(host) = claims.held().await? else { return Ok(Progress::Done(())) };
-        // The Host stays claimed, so that nothing joins over what is left on it.
         if machine.annotations().contains_key(annotation::SKIP_RESET) {
-            return Ok(Progress::Done(()));
+            return claims.set_aside(&host).await.map(Progress::Done);
         }
         let deleted_for =
             machine.metadata.deletion_timestamp.as_ref().map(|at| Timestamp::now().duration_since(at.0).as_secs());
@@ -113,7 +110,9 @@ impl MachineActuator for SshMachines {
         let step = advance_leave(request, &host, &claims.provider_id(&host.name_any())).await;
         let step = match step.unwrap_or_else(|error| Step::Blocked(error.to_string())) {
             Step::Done => claims.free(&host).await.map(|()| Step::Done)?,
-            Step::Blocked(_) if is_overdue => Step::Done,
+            step if step == Step::SetAside || (is_overdue && matches!(step, Step::Blocked(_))) => {
+                claims.set_aside(&host).await.map(|()| Step::Done)?
+            }
             Step::Blocked(why) => Step::Blocked(format!(
                 "{why}; to go on without a reset, annotate the Machine {}",
                 annotation::SKIP_RESET

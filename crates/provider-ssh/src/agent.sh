@@ -1,14 +1,23 @@
 #!/bin/sh
 # Runs as root on a Host. $1 is the step. All else comes on stdin: the provider ID, one line for the step, and its file.
 set -eu
-state=${SLIPWAY_ROOT:-}/var/lib/slipway
+root=${SLIPWAY_ROOT:-}
+state=$root/var/lib/slipway
 read -r id
 read -r argument
 
+# Whether `kubeadm reset` would find something to destroy: a kubelet's credentials, static Pods, etcd's data, or a
+# kubelet that listens on its port, 0x280A.
+is_in_use() {
+  [ -e "$root/etc/kubernetes/kubelet.conf" ] || [ -e "$root/var/lib/etcd/member" ] \
+    || [ -n "$(ls "$root/etc/kubernetes/manifests" 2> /dev/null)" ] \
+    || grep -qs ':280A [0:]* 0A ' "$root/proc/net/tcp" "$root/proc/net/tcp6"
+}
+
 owner() {
-  if [ -e "$state/owner" ]; then
-    if [ "$(cat "$state/owner")" = "$id" ]; then echo us; else echo other; fi
-  elif [ -e "${SLIPWAY_ROOT:-}/etc/kubernetes/kubelet.conf" ]; then echo cluster
+  if [ -e "$state/owner" ] && [ "$(cat "$state/owner")" != "$id" ]; then echo other
+  elif [ ! -e "$state/join.log" ] && is_in_use; then echo cluster
+  elif [ -e "$state/owner" ]; then echo us
   else echo nobody
   fi
 }
@@ -60,6 +69,7 @@ case $1 in
     start prepare env "KUBERNETES_VERSION=${argument#*:}" "$state/prepare.input"
     ;;
   join)
+    [ "$(cat "$state/join.exit" 2> /dev/null)" != 0 ] || exit 0
     cat > "$state/join.input"
     # An earlier attempt may have left files that kubeadm would refuse to start over.
     if [ -e "$state/join.log" ]; then first='kubeadm reset --force'; else first=true; fi

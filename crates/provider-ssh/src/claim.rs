@@ -9,7 +9,7 @@ use kube::{
 };
 use serde_json::json;
 use slipway_api::{v1beta1::Host, well_known::annotation};
-use slipway_core::LabelSelector;
+use slipway_core::{LabelSelector, names::check_subdomain};
 use slipway_operator::Key;
 use slipway_provider::{Error, MachineRequest};
 
@@ -31,17 +31,27 @@ impl Claims {
 
     pub(crate) async fn held(&self) -> Result<Option<Host>, Error> {
         let hosts = self.hosts.list(&ListParams::default()).await?;
-        Ok(hosts.into_iter().find(|host| host.spec.claimed_by() == Some(self.machine.name())))
+        Ok(hosts.into_iter().find(|host| self.is_ours(host)))
     }
 
-    /// The Host that a provider ID of this Machine names, if that Host does not exist.
-    pub(crate) async fn missing<'a>(&self, provider_id: &'a str) -> Result<Option<&'a str>, Error> {
+    fn is_ours(&self, host: &Host) -> bool {
+        host.spec.claimed_by() == Some(self.machine.name()) && !host.annotations().contains_key(annotation::STRANDED)
+    }
+
+    /// Takes back the Host that a provider ID of this Machine names. A restore may bring it late, or without its claim.
+    pub(crate) async fn regain(&self, provider_id: &str) -> Result<Option<Host>, Error> {
         let named = provider_id.split('/').nth(3).filter(|host| self.provider_id(host) == provider_id);
-        let Some(host) = named.filter(|it| slipway_core::names::check_subdomain(Default::default(), it).is_none())
-        else {
-            return Ok(None);
-        };
-        Ok(self.hosts.get_metadata_opt(host).await?.is_none().then_some(host))
+        let Some(name) = named.filter(|it| check_subdomain(Default::default(), it).is_none()) else { return Ok(None) };
+        let host = self
+            .hosts
+            .get_opt(name)
+            .await?
+            .ok_or_else(|| Error::retryable(format!("its Host {name} does not exist")))?;
+        if host.spec.claimed_by().is_some() {
+            Ok(None)
+        } else {
+            Ok(Some(self.write(&host, self.machine.name()).await?))
+        }
     }
 
     pub(crate) async fn take_one(&self, selector: &LabelSelector) -> Result<Option<Host>, Error> {
@@ -52,7 +62,12 @@ impl Claims {
         };
         for host in self.hosts.list(&ListParams::default()).await?.into_iter().filter(is_free) {
             match self.write(&host, self.machine.name()).await {
-                Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => {}
+                Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => {
+                    // The rival may have been another manager, at work on this same Machine.
+                    if let Some(ours) = self.hosts.get_opt(&host.name_any()).await?.filter(|it| self.is_ours(it)) {
+                        return Ok(Some(ours));
+                    }
+                }
                 claimed => return Ok(Some(claimed?)),
             }
         }
@@ -63,9 +78,25 @@ impl Claims {
         Ok(self.write(host, "").await.map(drop)?)
     }
 
+    /// The claim stays, so that nothing joins over what is on the server, and not even a Machine of the same name has it.
+    pub(crate) async fn set_aside(&self, host: &Host) -> Result<(), Error> {
+        Ok(self.patch(host, self.machine.name(), Some("")).await.map(drop)?)
+    }
+
     async fn write(&self, host: &Host, machine: &str) -> kube::Result<Host> {
-        let patch = json!({"metadata": {"resourceVersion": host.resource_version()}, "spec": {"claimedBy": machine}});
+        self.patch(host, machine, None).await
+    }
+
+    async fn patch(&self, host: &Host, machine: &str, stranded: Option<&str>) -> kube::Result<Host> {
+        let metadata =
+            json!({"resourceVersion": host.resource_version(), "annotations": {annotation::STRANDED: stranded}});
         let params = PatchParams { field_manager: Some("slipway-ssh".to_owned()), ..PatchParams::default() };
-        self.hosts.patch(&host.name_any(), &params, &Patch::Merge(patch)).await
+        self.hosts
+            .patch(
+                &host.name_any(),
+                &params,
+                &Patch::Merge(json!({"metadata": metadata, "spec": {"claimedBy": machine}})),
+            )
+            .await
     }
 }

@@ -11,6 +11,8 @@ pub(crate) enum Step {
     Reset,
     /// Removes our files from the server.
     Forget,
+    /// Lets the Machine go, and keeps the Host from the next one.
+    SetAside,
     /// A job is at work.
     Await(&'static str),
     /// It takes time or an admin.
@@ -48,7 +50,8 @@ pub(crate) fn to_join(report: &Report, preparation: Option<&str>, version: Optio
 /// A server that we never touched is left as it is.
 pub(crate) fn to_leave(report: &Report) -> Step {
     match report {
-        Report { owner: Owner::Other | Owner::Cluster | Owner::Nobody, .. } => Step::Done,
+        Report { owner: Owner::Nobody, .. } => Step::Done,
+        Report { owner: Owner::Other | Owner::Cluster, .. } => Step::SetAside,
         Report { running: Some(job), .. } => Step::Await(job),
         Report { reset: Some(Exit { code: 0, .. }), .. } => Step::Forget,
         _ => again(report.reset, Step::Reset, "kubeadm reset", "reset"),
@@ -109,11 +112,12 @@ mod tests {
     #[test]
     fn only_our_own_server_is_reset() {
         for (report, expected) in [
-            (Report { owner: Owner::Cluster, ..prepared() }, Step::Done),
-            (Report { owner: Owner::Other, ..prepared() }, Step::Done),
+            (Report { owner: Owner::Cluster, ..prepared() }, Step::SetAside),
+            (Report { owner: Owner::Other, ..prepared() }, Step::SetAside),
             (Report { running: Some("kubeadm join"), ..prepared() }, Step::Await("kubeadm join")),
             (Report { reset: LONG_FAILED, ..prepared() }, Step::Reset),
             (Report { reset: OK, ..prepared() }, Step::Forget),
+            (Report::default(), Step::Done),
         ] {
             assert_eq!(to_leave(&report), expected);
         }

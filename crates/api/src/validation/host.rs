@@ -38,6 +38,12 @@ impl Validator<Host> for Rules {
     }
 
     fn validate_change(&self, host: &Host, stored: Option<&Host>, faults: &mut Faults) {
+        // Either alone may change. Both at once make it another server, and the first would never be reset.
+        let is_another =
+            |old: &Host| old.spec.address != host.spec.address && old.spec.public_key() != host.spec.public_key();
+        if stored.is_some_and(|old| old.spec.claimed_by().is_some() && is_another(old)) {
+            faults.refuse([Fault::forbidden(path("address"), "a claimed Host cannot become another server")]);
+        }
         if let Some((old, _)) =
             stored.and_then(|it| it.spec.claimed_by()).zip(host.spec.claimed_by()).filter(|(old, new)| old != new)
         {

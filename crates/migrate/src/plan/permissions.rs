@@ -40,7 +40,10 @@ impl Migration {
         match source.origin {
             Origin::Aggregated { .. } => need(&["update", "patch"], "apiregistration.k8s.io", "apiservices", ""),
             Origin::Backup { .. } => need(&["get", "create"], "", "namespaces", ""),
-            Origin::Crds { .. } => need(&["patch"], "apiextensions.k8s.io", "customresourcedefinitions/status", ""),
+            Origin::Crds { .. } => {
+                need(&["patch"], "apiextensions.k8s.io", "customresourcedefinitions/status", "");
+                need(&["patch"], "apiregistration.k8s.io", "apiservices", "");
+            }
         }
         source.kinds.iter().for_each(|kind| need(&["list", "watch", "create"], &kind.group, &kind.plural, ""));
         search.forbidden.iter().for_each(|kind| need(&["list"], &kind.group, &kind.plural, ""));

@@ -29,6 +29,7 @@ impl Migration {
         if let Some(first) = upgraded.first() {
             self.say(format!("Storing the objects as {} again", state.source.version));
             self.lock_for_migrator(state, first).await?;
+            self.pin_version(&state.source.version, true).await?;
             // A reference at a version that is no longer served would look dangling.
             let objects = self.admin.objects(&state.source.kinds).await?;
             let point = |uid: &str| Fate::Point { version: state.source.version.clone(), uid: uid.to_owned() };
@@ -55,7 +56,8 @@ impl Migration {
             self.store_again(&translators, &upgraded, &state.source.version).await?;
         }
         self.say("Restoring the older CRDs");
-        all(definitions.iter().map(|definition| self.restore_crd(definition))).await.map(drop)
+        all(definitions.iter().map(|definition| self.restore_crd(definition))).await?;
+        self.pin_version(&state.source.version, false).await
     }
 
     async fn restore_crd(&self, definition: &Value) -> Result<(), Error> {

@@ -40,6 +40,7 @@ impl Run<'_> {
 
         // Until an object is stored in the new version, no read needs the webhook. By then it must be trusted.
         migration.say("Adding the new version");
+        migration.pin_version(&self.state.source.version, true).await?;
         if !self.can_convert().await? {
             self.install(Stage::Hidden, is_crd).await?;
         }
@@ -50,6 +51,7 @@ impl Run<'_> {
 
         migration.say(format!("Storing {} objects as {}", before.len(), self.state.work_version));
         migration.store_again(&self.translators, &kinds, &self.state.work_version).await?;
+        migration.pin_version(&self.state.source.version, false).await?;
         migration.say("Verifying");
         self.verify_in_place(&before, &migration.admin.objects(&kinds).await?)?;
         self.commit(&before).await

@@ -1,7 +1,7 @@
 //! The manager's identity, and no more rights than its registrations ask for.
 
 use super::Installation;
-use crate::{Operator, registration::crd_name};
+use crate::{Operator, Registration, registration::crd_name};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -34,28 +34,31 @@ pub(super) fn objects(operator: &Operator, installation: &Installation) -> Vec<V
             "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace}],
         }));
     }
-    objects.extend(["view", "edit", "admin"].map(|role| user_role(operator, role)));
+    let kinds = |is_open: fn(&Registration) -> bool| operator.registrations.iter().filter(move |it| is_open(it));
+    let reads = user_rules(kinds(|it| it.users_may_read), &["get", "list", "watch"]);
+    let writes =
+        user_rules(kinds(|it| it.users_may_write), &["create", "delete", "deletecollection", "patch", "update"]);
+    objects.extend(user_role(format!("{}-view", operator.name), &["view", "edit", "admin"], reads));
+    objects.extend(user_role(format!("{}-edit", operator.name), &["edit", "admin"], writes));
     objects
 }
 
-/// Adds to one of Kubernetes' own roles, each of which includes the one before it. None writes a status.
-fn user_role(operator: &Operator, role: &str) -> Value {
-    let rules = operator.registrations.iter().flat_map(|registration| {
-        let kind = &registration.kind;
-        let writer = if registration.is_admins_only { "admin" } else { "edit" };
-        let (verbs, scale_verbs): (&[&str], &[&str]) = match role {
-            "view" => (&["get", "list", "watch"], &["get"]),
-            _ if role == writer => (&["create", "delete", "deletecollection", "patch", "update"], &["patch", "update"]),
-            _ => return Vec::new(),
-        };
-        let scale = kind
-            .has_scale()
-            .then(|| rule(kind.group(), &format!("{}/scale", kind.plural()), scale_verbs.iter().copied()));
-        [rule(kind.group(), kind.plural(), verbs.iter().copied())].into_iter().chain(scale).collect()
+/// A role that adds to Kubernetes' own.
+fn user_role(name: String, aggregates: &[&str], rules: Vec<Value>) -> Option<Value> {
+    let labels = Value::from_iter(aggregates.iter().map(|role| (format!("{GROUP}/aggregate-to-{role}"), "true")));
+    let metadata = json!({"name": name, "labels": labels});
+    (!rules.is_empty()).then(
+        || json!({"apiVersion": format!("{GROUP}/v1"), "kind": "ClusterRole", "metadata": metadata, "rules": rules}),
+    )
+}
+
+fn user_rules<'a>(registrations: impl Iterator<Item = &'a Registration>, verbs: &[&str]) -> Vec<Value> {
+    let scale_verbs = || verbs.iter().copied().filter(|verb| ["get", "patch", "update"].contains(verb));
+    let rules = registrations.flat_map(|Registration { kind, .. }| {
+        let scale = kind.has_scale().then(|| rule(kind.group(), &format!("{}/scale", kind.plural()), scale_verbs()));
+        [rule(kind.group(), kind.plural(), verbs.iter().copied())].into_iter().chain(scale)
     });
-    let metadata = json!({"name": format!("{}-{role}", operator.name), "labels": {format!("{GROUP}/aggregate-to-{role}"): "true"}});
-    let rules = Some(Vec::from_iter(rules)).filter(|rules| !rules.is_empty());
-    json!({"apiVersion": format!("{GROUP}/v1"), "kind": "ClusterRole", "metadata": metadata, "rules": rules})
+    rules.collect()
 }
 
 fn registered_rules(operator: &Operator, namespace: Option<&str>) -> Vec<Value> {

@@ -44,11 +44,12 @@ fn pod(operator: &Operator, image: &str, labels: &Value, installation: &Installa
     let (kubernetes, extra_args) = (installation.kubernetes, installation.manager_args.iter().map(String::as_str));
     let port = |name: &str, number: u16| json!({"name": name, "containerPort": number, "protocol": "TCP"});
     let probe = |path: &str| json!({"httpGet": {"path": path, "port": "probes"}, "periodSeconds": 5});
+    let toleration = |role: &str| json!({"key": format!("node-role.kubernetes.io/{role}"), "effect": "NoSchedule"});
     let mut pod = json!({
         "serviceAccountName": operator.manager_name(),
         "priorityClassName": operator.manager_name(),
         // A new cluster has no other Nodes until the manager has made some.
-        "tolerations": [{"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}],
+        "tolerations": [toleration("control-plane"), toleration("master")],
         "securityContext": {"runAsNonRoot": true, "runAsUser": 65532, "runAsGroup": 65532},
         "containers": [{
             "name": "manager",
