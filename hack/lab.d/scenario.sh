@@ -123,12 +123,13 @@ rolls() {
 
   step "A rolling restart under steady writes fails no request"
   system rollout restart deployment/slipway-controller-manager
-  local writes=0
+  local writes=0 answer
   until says 'successfully rolled out' system rollout status deployment/slipway-controller-manager --watch=false && has 2 pods . --namespace slipway-system; do
-    probe > /dev/null || fail "a write failed after $writes"
+    answer=$(probe 2>&1) || fail "a write failed after $writes: $answer"
     ((++writes < 2000)) || fail "the restart does not end"
   done
-  echo "$writes writes"
+    echo "$writes writes"
+  has 1 pods ' cp ' --namespace slipway-system --output wide || fail "the replicas share a Node"
 }
 
 heals() {

@@ -45,11 +45,15 @@ fn pod(operator: &Operator, image: &str, labels: &Value, installation: &Installa
     let port = |name: &str, number: u16| json!({"name": name, "containerPort": number, "protocol": "TCP"});
     let probe = |path: &str| json!({"httpGet": {"path": path, "port": "probes"}, "periodSeconds": 5});
     let toleration = |role: &str| json!({"key": format!("node-role.kubernetes.io/{role}"), "effect": "NoSchedule"});
+        // The default is five minutes, in which nothing might replace the very Node that died.
+    let briefly = |state: &str| {
+        json!({"key": format!("node.kubernetes.io/{state}"), "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30})
+    };
     let mut pod = json!({
         "serviceAccountName": operator.manager_name(),
         "priorityClassName": operator.manager_name(),
         // A new cluster has no other Nodes until the manager has made some.
-        "tolerations": [toleration("control-plane"), toleration("master")],
+        "tolerations": [toleration("control-plane"), toleration("master"), briefly("not-ready"), briefly("unreachable")],
         "securityContext": {"runAsNonRoot": true, "runAsUser": 65532, "runAsGroup": 65532},
         "containers": [{
             "name": "manager",
@@ -77,7 +81,11 @@ fn pod(operator: &Operator, image: &str, labels: &Value, installation: &Installa
             "topologyKey": "kubernetes.io/hostname",
             "whenUnsatisfiable": "ScheduleAnyway",
             "labelSelector": {"matchLabels": labels},
-        }]);
+                }]);
+    }
+    if kubernetes.has(Feature::SpreadByRevision) {
+        // If the old Pods counted, a rolling update could leave both new ones on one Node.
+        pod["topologySpreadConstraints"][0]["matchLabelKeys"] = json!(["pod-template-hash"]);
     }
     pod
 }
