@@ -3,7 +3,7 @@
 use crate::{
     Conversion, ConversionError,
     admission::{Defaulter, ErasedRules, Rules, Validator},
-    conversion::{Converter, Document, Spelling},
+    conversion::{Converter, Document, Outline, Spelling},
     crd,
     schema::Schema,
 };
@@ -14,10 +14,15 @@ use serde_json::{
     Value,
     value::{RawValue, to_raw_value},
 };
+use std::{borrow::Cow, sync::OnceLock};
 
 /// A kind's versions, with the conversions between them and the rules for admitting its objects.
 pub struct Kind {
+    /// Without its schemas, which take megabytes as trees and which only manifests need.
     crd: CustomResourceDefinition,
+    schemas: Vec<String>,
+    whole_crd: OnceLock<CustomResourceDefinition>,
+    outline: Outline,
     pub(crate) stored: Version,
     pub(crate) older: Vec<Version>,
     pub(crate) rules: Box<dyn ErasedRules>,
@@ -82,6 +87,8 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
             converter: None,
         };
         let stored = version(&self.crd);
+        let paths = Vec::from_iter(self.older.iter().flat_map(|(_, table)| table.paths()));
+        let outline = Outline::of(paths.iter().map(String::as_str).chain(["metadata.annotations"]));
         let (older_crds, older): (Vec<_>, Vec<_>) = (self.older.into_iter())
             .map(|(crd, table)| {
                 let mut old = version(&crd);
@@ -89,7 +96,14 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
                 (crd, old)
             })
             .unzip();
-        Kind { crd: crd::assemble(self.crd, older_crds), stored, older, rules: Box::new(self.rules) }
+        let mut crd = crd::assemble(self.crd, older_crds);
+        let schemas = crd
+            .spec
+            .versions
+            .iter_mut()
+            .map(|it| serde_json::to_string(&it.schema.take()).unwrap_or_default())
+            .collect();
+        Kind { crd, schemas, whole_crd: OnceLock::new(), outline, stored, older, rules: Box::new(self.rules) }
     }
 }
 
@@ -101,7 +115,13 @@ impl Kind {
 
     /// The CRD with every version, but without the address of a conversion webhook.
     pub fn crd(&self) -> &CustomResourceDefinition {
-        &self.crd
+        self.whole_crd.get_or_init(|| {
+            let mut crd = self.crd.clone();
+            for (version, schema) in crd.spec.versions.iter_mut().zip(&self.schemas) {
+                version.schema = serde_json::from_str(schema).unwrap_or_default();
+            }
+            crd
+        })
     }
 
     /// The API group.
@@ -149,12 +169,25 @@ impl Kind {
 
     /// Converts an object, or any fragment of one, to the version named `to`.
     pub fn convert(&self, object: &Value, to: &str) -> Result<Value, ConversionError> {
-        Ok(serde_json::from_str(self.convert_raw(&to_raw_value(object)?, to)?.get())?)
+        self.convert_owned(object.clone(), to)
+    }
+
+    pub(crate) fn convert_owned(&self, object: Value, to: &str) -> Result<Value, ConversionError> {
+        let mut document = Document::Parsed(object);
+        self.convert_document(&mut document, to)?;
+        Ok(document.into_value()?)
+    }
+
+    /// The object at a version, copied only if that is another.
+    pub(crate) fn view<'a>(&self, object: &'a Value, at: &Version) -> Result<Cow<'a, Value>, ConversionError> {
+        let is_at =
+            object["apiVersion"].as_str().is_some_and(|name| self.version(name).is_ok_and(|it| it.name == at.name));
+        Ok(if is_at { Cow::Borrowed(object) } else { Cow::Owned(self.convert(object, &at.name)?) })
     }
 
     /// As [`convert`](Self::convert), on JSON text. Fields that stay put are copied unread, however deep they nest.
     pub fn convert_raw(&self, object: &RawValue, to: &str) -> Result<Box<RawValue>, ConversionError> {
-        let mut document = Document::new(object);
+        let mut document = self.outline.open(object);
         self.convert_document(&mut document, to)?;
         Ok(to_raw_value(&document)?)
     }

@@ -62,7 +62,9 @@ impl Kind {
     /// Whether the object can be shown whole at every version.
     fn has_room(&self, object: &Value) -> bool {
         let Ok(json) = to_raw_value(object) else { return true };
-        self.versions().all(|to| self.convert_document(&mut Document::new(&json), to).unwrap_or(true))
+        // What is carried takes no more room than it did in the object, apart from its key.
+        json.get().len() < MAX_ANNOTATION_BYTES / 2
+            || self.versions().all(|to| self.convert_document(&mut Document::new(&json), to).unwrap_or(true))
     }
 }
 

@@ -3,12 +3,13 @@
 use super::MAX_DEPTH;
 use crate::{
     Fault, Kind, Path,
-    conversion::Document,
+    conversion::Outline,
     kind::Version,
     schema::{Misfits, Schema},
 };
 use serde_json::{Map, Value, json, value::RawValue};
-use std::collections::BTreeMap;
+
+const OWNERS: &str = "metadata.managedFields";
 
 pub(super) struct Decoded {
     /// At the stored version, without whatever did not fit.
@@ -28,12 +29,10 @@ impl Kind {
     }
 
     pub(super) fn decode(&self, version: &Version, object: &Value) -> Decoded {
-        let mut object = object.clone();
-        // No rule reads it, and it is often the larger half of an object.
-        object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("managedFields"));
+        let mut object = without_owners(object);
         let mut misfits = version.schema.sift(&mut object);
         if version.converter.is_some() {
-            match self.convert(&object, &self.stored.name) {
+            match self.convert_owned(object.take(), &self.stored.name) {
                 Ok(converted) => object = converted,
                 Err(error) => misfits.wrong_types.push(Fault::invalid_unshown(Path::new("spec"), error)),
             }
@@ -41,6 +40,16 @@ impl Kind {
         ensure_spec(&self.stored.schema, &mut object);
         Decoded { object, misfits }
     }
+}
+
+/// No rule reads `managedFields`, which is often the larger half of an object.
+pub(super) fn without_owners(object: &Value) -> Value {
+    fn copy(object: &Value, field: impl Fn(&str, &Value) -> Option<Value>) -> Value {
+        let Value::Object(fields) = object else { return object.clone() };
+        fields.iter().filter_map(|(name, value)| Some((name.clone(), field(name, value)?))).collect()
+    }
+    let metadata = |metadata: &Value| copy(metadata, |name, value| (name != "managedFields").then(|| value.clone()));
+    copy(object, |name, value| Some(if name == "metadata" { metadata(value) } else { value.clone() }))
 }
 
 /// Typed clients cannot decode an object that has no `spec`, and one such object fails their whole list.
@@ -55,14 +64,24 @@ pub(super) fn ensure_spec(schema: &Schema, object: &mut Value) {
 /// It leaves out `managedFields` and a status if they nest too deeply. No webhook saw those being written, and they must
 /// not stand in the way of later updates.
 pub fn read_object(json: &RawValue) -> Result<Value, Fault> {
-    let mut document = Document::new(json);
-    let owners = document.take("metadata.managedFields").and_then(|it| serde_json::from_str(&it.to_json()).ok());
-    let status = document.take("status").and_then(|status| serde_json::from_str(&status.to_json()).ok());
-    let text = document.to_json();
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(&text).map_err(|error| unreadable("", &error))?;
+    read(json, true)
+}
+
+/// As [`read_object`], and always without `managedFields`. Only the object that is to be mutated needs those.
+pub fn read_content(json: &RawValue) -> Result<Value, Fault> {
+    read(json, false)
+}
+
+fn read(json: &RawValue, keeps_owners: bool) -> Result<Value, Fault> {
+    let mut document = Outline::of([OWNERS]).open(json);
+    let owners = document.take(OWNERS).filter(|_| keeps_owners).and_then(|it| it.into_value().ok());
+    let status = document.take("status").and_then(|status| status.into_value().ok());
+    let Some(fields) = document.fields().map(std::mem::take) else {
+        return serde_json::from_str::<Map<_, _>>(json.get()).map(Value::from).map_err(|error| unreadable("", &error));
+    };
     let mut object = Map::new();
-    for (name, json) in fields {
-        let value = serde_json::from_str(json.get()).map_err(|error| unreadable(&name, &error))?;
+    for (name, field) in fields {
+        let value = field.into_value().map_err(|error| unreadable(&name, &error))?;
         object.insert(name, value);
     }
     object.extend(status.filter(|status| !is_too_deep(status)).map(|status| ("status".to_owned(), status)));

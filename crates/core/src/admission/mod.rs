@@ -12,7 +12,7 @@ mod rules;
 mod validate;
 
 pub(crate) use decode::nests_deeper;
-pub use decode::read_object;
+pub use decode::{read_content, read_object};
 pub(crate) use rules::{ErasedRules, Rules};
 
 use crate::{Fault, Faults};

@@ -1,6 +1,10 @@
 //! The mutating half of admission.
 
-use super::{Request, Verdict, decode::ensure_spec, metadata::check_metadata};
+use super::{
+    Request, Verdict,
+    decode::{ensure_spec, without_owners},
+    metadata::check_metadata,
+};
 use crate::{Kind, kind::Version};
 use serde_json::{Map, Value};
 
@@ -21,7 +25,8 @@ impl Kind {
         let mut decoded = self.decode(version, &object);
         let stored = request.stored.map(|stored| self.decode(version, stored));
         if let Some((before, after)) = self.rules.defaults(&decoded.object, stored.as_ref().map(|old| &old.object))
-            && let (Ok(before), Ok(after)) = (self.convert(&before, &version.name), self.convert(&after, &version.name))
+            && let (Ok(before), Ok(after)) =
+                (self.convert_owned(before, &version.name), self.convert_owned(after, &version.name))
         {
             apply_difference(&mut object, &before, &after);
         }
@@ -49,7 +54,9 @@ impl Kind {
     /// The API server compares an update with the stored object as this version shows it. A null or `{}` that storing
     /// drops would differ each time, so that no write by a Go client could leave the generation alone.
     fn drop_unstored(&self, version: &Version, object: &mut Value) {
-        let view = self.convert(object, &self.stored.name).and_then(|stored| self.convert(&stored, &version.name));
+        let view = self
+            .convert_owned(without_owners(object), &self.stored.name)
+            .and_then(|stored| self.convert_owned(stored, &version.name));
         if let (Ok(view), Some(spec)) = (view, object.get_mut("spec")) {
             drop_hollows_missing_from(&view["spec"], spec);
         }

@@ -3,12 +3,14 @@
 mod carry;
 mod converter;
 mod document;
+mod outline;
 mod ownership;
 mod spelling;
 
 pub(crate) use carry::Carried;
 pub(crate) use converter::Converter;
 pub(crate) use document::{Document, MAX_ANNOTATION_BYTES};
+pub(crate) use outline::Outline;
 pub(crate) use spelling::Spelling;
 
 /// How an old version differs from the stored one. The same table gives both directions.
@@ -68,6 +70,14 @@ impl Conversion {
     pub fn always_empty(mut self, path: impl Into<String>) -> Self {
         self.always_empty.push(path.into());
         self
+    }
+
+    /// The paths that it moves from and to.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = String> {
+        let spelled = self.spellings.iter().flat_map(|it| [&it.usual, &it.other]);
+        let moved = self.moves.iter().flat_map(|(old, new)| [old, new]);
+        // A spelling's content is looked into next.
+        spelled.map(|path| format!("{path}.")).chain(moved.cloned())
     }
 }
 

@@ -15,13 +15,13 @@ impl Kind {
         let entries = object.pointer_mut("/metadata/managedFields").and_then(Value::as_array_mut);
         let Some(entries) = entries.filter(|entries| !entries.is_empty() && !self.older.is_empty()) else { return };
         let mut entries = std::mem::take(entries);
-        if let Ok(stored) = self.convert(object, &self.stored.name) {
+        if let Ok(stored) = self.view(object, &self.stored) {
             entries.retain(|entry| entry["manager"] != MANAGER);
             for version in self.all_versions() {
                 let api_version = self.api_version(version);
                 let is_at_version = |entry: &Value| entry["apiVersion"] == api_version;
                 if entries.iter().any(is_at_version)
-                    && let Ok(view) = self.convert(&stored, &version.name)
+                    && let Ok(view) = self.view(&stored, version)
                 {
                     entries.retain_mut(|entry| !is_at_version(entry) || release_absent(entry, &view));
                 }
