@@ -15,6 +15,7 @@ use tokio::{net::TcpStream, sync::Mutex};
 use crate::{
     Error, Process,
     binaries::Binaries,
+    etcd,
     flags::{self, Ports},
     free_port,
     kubeconfig::Kubeconfig,
@@ -83,7 +84,8 @@ pub struct ControlPlane {
     servers: Mutex<Vec<Process>>,
     scratch: Scratch,
     binaries: Binaries,
-    port: u16,
+    ports: Ports,
+    api_server_args: Vec<OsString>,
     authority: Authority,
     admin: Identity,
     kubeconfig: PathBuf,
@@ -110,7 +112,8 @@ impl ControlPlane {
             kubeconfig: scratch.path().join("kubeconfig"),
             kubeconfigs_issued: AtomicUsize::new(0),
             admin: authority.issue_for_admin()?,
-            port: ports.api_server,
+            ports,
+            api_server_args: api_server_args.to_vec(),
             authority,
             scratch,
             binaries,
@@ -122,11 +125,24 @@ impl ControlPlane {
         server::wait_until_ready(&mut etcd, &mut [], || TcpStream::connect(etcd_address)).await?;
         plane.servers.lock().await.push(etcd);
 
-        let mut command = flags::api_server(&plane.binaries, plane.dir(), ports);
-        command.args(api_server_args);
-        let api_server = plane.start_server(command, &["/readyz", "/api/v1/namespaces/default"]).await?;
-        plane.servers.lock().await.push(api_server);
+        plane.restart_api_server().await?;
         Ok(plane)
+    }
+
+    /// Kills the API server, starts it again on the same port, and waits until it is ready.
+    pub async fn restart_api_server(&self) -> Result<(), Error> {
+        // etcd is the first.
+        self.servers.lock().await.truncate(1);
+        let mut command = flags::api_server(&self.binaries, self.dir(), self.ports);
+        command.args(&self.api_server_args);
+        let api_server = self.start_server(command, &["/readyz", "/api/v1/namespaces/default"]).await?;
+        self.servers.lock().await.push(api_server);
+        Ok(())
+    }
+
+    /// Makes etcd forget its history, so that no watch or list can go on from an earlier resourceVersion there.
+    pub async fn compact_etcd(&self) -> Result<(), Error> {
+        etcd::compact(self.dir(), self.ports.etcd_client).await.map_err(|error| Error::Client(error.to_string()))
     }
 
     /// Starts kube-controller-manager, unless that was done before, and waits until its controllers are at work.
@@ -206,13 +222,21 @@ impl ControlPlane {
     }
 
     fn admin_kubeconfig(&self) -> Kubeconfig<'_> {
-        Kubeconfig { port: self.port, authority: &self.authority, identity: &self.admin, namespace: "default" }
+        Kubeconfig {
+            port: self.ports.api_server,
+            authority: &self.authority,
+            identity: &self.admin,
+            namespace: "default",
+        }
     }
 }
 
 impl fmt::Debug for ControlPlane {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ControlPlane").field("port", &self.port).field("dir", &self.dir()).finish_non_exhaustive()
+        f.debug_struct("ControlPlane")
+            .field("port", &self.ports.api_server)
+            .field("dir", &self.dir())
+            .finish_non_exhaustive()
     }
 }
 

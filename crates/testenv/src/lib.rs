@@ -34,6 +34,7 @@
 mod binaries;
 mod control_plane;
 mod error;
+mod etcd;
 mod flags;
 mod kubeconfig;
 mod pki;
