@@ -8,7 +8,7 @@ async fn each_feature_appears_from_its_release_on() {
     for (minor, feature) in [
         (19, "seccompProfile"),
         (19, "topologySpreadConstraints"),
-(27, "matchLabelKeys"),
+        (27, "matchLabelKeys"),
         (21, "apiVersion: policy/v1\n"),
         (27, "unhealthyPodEvictionPolicy"),
         (28, "matchConditions"),

@@ -1,14 +1,7 @@
-//! Migrates 10,000 Machines, or `SLIPWAY_MACHINES`, and has a bare client make the same writes in a cluster of its own.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, dead_code, unreachable_pub, unused_imports)]
+//! Migrates 10,000 Machines, and has a bare client make the same writes in a cluster of its own.
 
-#[path = "../harness/mod.rs"]
-mod harness;
-#[path = "../migration/old_server.rs"]
-mod old_server;
-
+use crate::{Figures, gauge, harness::*, old_server::OldServer};
 use futures::{StreamExt, stream};
-use harness::*;
-use old_server::OldServer;
 use std::time::{Duration, Instant};
 
 const PER_SET: usize = 100;
@@ -34,7 +27,7 @@ fn fleet(machines: usize) -> Vec<(Value, Vec<Value>)> {
 }
 
 /// The time, and the peak memory in MiB.
-async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, u64) {
+async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, f64) {
     let site = Site::bare().await;
     let discovery = serde_json::from_str(include_str!("../legacy/discovery.json")).unwrap();
     let server = OldServer::start(&site, discovery, Value::Null).await;
@@ -45,18 +38,15 @@ async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, u64) {
     let _manager = site.manager(&["--controllers=none"]).await;
     let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
     let mut command = tokio::process::Command::from(site.slipway(&["migrate", "run", "--yes", &url]));
-    let (started, mut peak_kib) = (Instant::now(), 0);
+    let (started, mut peak) = (Instant::now(), 0.0);
     let mut child = command.current_dir(site.control_plane.dir()).spawn().unwrap();
-    let status = format!("/proc/{}/status", child.id().unwrap());
+    let process = child.id().unwrap();
     while child.try_wait().unwrap().is_none() {
-        let status = std::fs::read_to_string(&status).unwrap_or_default();
-        let peak =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
-        peak_kib = peak.unwrap_or(peak_kib);
+        peak = gauge::peak_mebibytes(process).unwrap_or(peak);
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
     assert!(child.wait().await.unwrap().success());
-    (started.elapsed(), peak_kib / 1024)
+    (started.elapsed(), peak)
 }
 
 /// One create and one status write for each object, through the same CRDs and webhooks.
@@ -79,11 +69,11 @@ async fn bare_client(fleet: &[(Value, Vec<Value>)]) -> Duration {
     started.elapsed()
 }
 
-#[tokio::main]
-async fn main() {
-    let fleet = fleet(std::env::var("SLIPWAY_MACHINES").map_or(10_000, |count| count.parse().unwrap()));
-    let ((ours, mebibytes), floor) = (migration(&fleet).await, bare_client(&fleet).await);
-    let ratio = ours.as_secs_f64() / floor.as_secs_f64();
-    println!("migration: {ours:.1?} in {mebibytes} MiB; bare client: {floor:.1?}; ratio {ratio:.2}");
-    assert!(ratio <= 1.5 && mebibytes < 150, "the targets are 1.5 and 150 MiB");
+pub async fn measure(figures: &mut Figures) {
+    let fleet = fleet(10_000);
+    let ((ours, peak), floor) = (migration(&fleet).await, bare_client(&fleet).await);
+    figures.add(
+        "migration",
+        &[("seconds", ours.as_secs_f64()), ("peak MiB", peak), ("bare client seconds", floor.as_secs_f64())],
+    );
 }

@@ -32,9 +32,9 @@ pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
-/// The built binary. It knows no cluster unless the test names one.
+/// The built binary, or `SLIPWAY_BIN`. It knows no cluster unless the test names one.
 pub fn slipway(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_slipway"));
+    let mut command = Command::new(std::env::var_os("SLIPWAY_BIN").unwrap_or(env!("CARGO_BIN_EXE_slipway").into()));
     command.args(args).env("KUBECONFIG", "/nonexistent/kubeconfig").env_remove("RUST_LOG").env_remove("NODE_NAME");
     command
 }

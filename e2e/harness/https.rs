@@ -23,12 +23,15 @@ pub async fn serve_https(handler: impl Fn(&str, Value) -> (u16, Value) + Send + 
     (port, certificate)
 }
 
+#[expect(deprecated, reason = "ring is the only provider that is built")]
+pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 /// An acceptor for 127.0.0.1, and its certificate.
 pub fn self_signed_tls() -> (TlsAcceptor, String) {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    #[expect(deprecated, reason = "ring is the only provider that is built")]
-    let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
-    let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+    let config = ServerConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions().unwrap();
     let key = identity.signing_key.serialize_der().try_into().unwrap();
     let config = config.with_no_client_auth().with_single_cert(vec![identity.cert.der().clone()], key).unwrap();
     (TlsAcceptor::from(Arc::new(config)), identity.cert.pem())

@@ -1,14 +1,17 @@
 //! What the tests stand on.
 
+mod balancer;
 mod command;
 mod https;
 mod objects;
+mod requests;
 mod rival;
 mod site;
 mod space;
 mod wait;
 mod watch;
 
+pub use balancer::*;
 pub use command::*;
 pub use https::*;
 pub use objects::*;

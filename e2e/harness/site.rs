@@ -76,11 +76,13 @@ impl Site {
     pub async fn manager(&self, args: &[&str]) -> Manager {
         let account = self.control_plane.service_account_kubeconfig("slipway-system", "slipway-controller-manager");
         let address = format!("--webhook-bind-address=127.0.0.1:{}", self.webhook_port);
-        let defaults = [&address, "--metrics-bind-address=0", "--health-probe-bind-address=0", "--providers=simulated"];
+        let account = format!("--kubeconfig={}", account.await.unwrap().display());
+        let defaults =
+            [&address, &account, "--metrics-bind-address=0", "--health-probe-bind-address=0", "--providers=simulated"];
         let is_overridden = |default: &&str| args.iter().any(|arg| arg.split('=').next() == default.split('=').next());
         let mut command = slipway(&["manager"]);
         command.args(args).args(defaults.into_iter().filter(|default| !is_overridden(default)));
-        command.arg("--kubeconfig").arg(account.await.unwrap());
+
         let log = self.control_plane.dir().join(format!("manager-{:x}.log", fastrand::u64(..)));
         Manager { process: Process::spawn(command, &log).unwrap(), log }
     }

@@ -16,7 +16,7 @@ async fn a_rolling_restart_fails_no_write() {
             // A Service drops a Pod only after the Pod has been told to stop.
             let drop_late = async {
                 old.await_log("stopping").await;
-                balancer.0.lock().unwrap().retain(|it| *it != port);
+                balancer.remove(port);
             };
             old.process.signal("TERM").unwrap();
             drop_late.await;

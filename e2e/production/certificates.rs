@@ -4,13 +4,14 @@ use super::*;
 use k8s_openapi::ByteString;
 use rcgen::{CertificateParams, KeyPair};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
+use std::sync::Arc;
+use tokio::net::TcpStream;
 
 /// Whether a new connection to the port is given a certificate that `ca` vouches for.
 async fn is_trusted_by(ca: &[u8], port: u16) -> bool {
     let mut roots = rustls::RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(ca).unwrap()).unwrap();
-    #[expect(deprecated, reason = "ring is the only provider that is built")]
-    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let builder = rustls::ClientConfig::builder_with_provider(crypto());
     let config =
         builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
     let Ok(stream) = TcpStream::connect(("127.0.0.1", port)).await else { return false };

@@ -72,7 +72,8 @@ enum Command {
     Wait(wait::Args),
 }
 
-#[tokio::main]
+// A thread for each of a large Node's cores would only cost memory.
+#[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
     let Cli { connection, command } = Cli::parse();
     let result = match command {

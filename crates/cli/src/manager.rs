@@ -30,6 +30,9 @@ pub(crate) struct Args {
     /// The providers to run.
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "none")]
     providers: Vec<Provider>,
+    /// Keep the simulated provider's servers in this file, one line for each step in their lives.
+    #[arg(long, value_name = "FILE")]
+    simulated_ledger: Option<PathBuf>,
     /// The controllers to run, by their kinds in lower case, or none. The default is all.
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     controllers: Option<Vec<String>>,
@@ -64,7 +67,7 @@ fn namespace_name(text: &str) -> Result<String, InstallationError> {
 pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<()> {
     let stop = signals::stop_requested()?;
     logs::start("info", args.log_format);
-    let mut settings = providers::settings(&args.providers);
+    let mut settings = providers::settings_with_ledger(&args.providers, args.simulated_ledger);
     settings.foreign_providers = args.foreign_providers;
     settings.max_replicas = args.max_replicas;
     settings.own_node = args.node_name;

@@ -3,6 +3,7 @@
 use slipway_controllers::Settings;
 use slipway_provider::Simulated;
 use slipway_provider_ssh::Ssh;
+use std::path::PathBuf;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Provider {
@@ -15,9 +16,13 @@ pub(crate) enum Provider {
 }
 
 pub(crate) fn settings(providers: &[Provider]) -> Settings {
+    settings_with_ledger(providers, None)
+}
+
+pub(crate) fn settings_with_ledger(providers: &[Provider], ledger: Option<PathBuf>) -> Settings {
     let mut settings = Settings::default();
     if providers.contains(&Provider::Simulated) {
-        settings.providers = Simulated::add_to(settings.providers);
+        settings.providers = Simulated::add_with_ledger(settings.providers, ledger);
     }
     if providers.contains(&Provider::Ssh) {
         settings.providers = Ssh::add_to(settings.providers);

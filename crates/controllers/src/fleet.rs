@@ -2,6 +2,7 @@
 
 use crate::{
     ownership::{controller_key, controller_of, namespace_of, uid_of},
+    pace::{self, COALESCE},
     placement::{self, Placement},
 };
 use kube::{Resource, ResourceExt};
@@ -10,10 +11,7 @@ use slipway_api::{
     well_known::annotation,
 };
 use slipway_operator::{Cache, Cached, Context, Index, Key, Queue};
-use std::{sync::Arc, time::Duration};
-
-/// How long a change to a child waits for others, so that a burst costs its owner one reconcile and one write.
-pub(crate) const COALESCE: Duration = Duration::from_millis(100);
+use std::sync::Arc;
 
 const BY_REMOTE_CLUSTER: Index<Machine> = Index::new("remote-cluster", |machine| {
     let cluster = Placement::of(machine).filter(|placement| placement.remote).and_then(|placement| placement.cluster);
@@ -35,7 +33,7 @@ impl Fleet {
             clusters: context.cache(),
             deployments: context.cache(),
             sets: context.cache(),
-            machines: context.cache(),
+            machines: context.cache().packed(),
             classes: context.cache(),
         }
     }
@@ -67,7 +65,9 @@ impl Fleet {
     }
 
     pub(crate) fn placement_in(&self, sets: &[Arc<MachineSet>]) -> Option<Placement> {
-        sets.iter().flat_map(|set| children(&self.machines, &**set)).find_map(|machine| Placement::of(&*machine))
+        sets.iter()
+            .flat_map(|set| self.machines.each(child_keys(&self.machines, &**set)))
+            .find_map(|machine| Placement::of(&*machine))
     }
 
     pub(crate) fn only_cluster(&self, namespace: &str) -> Option<String> {
@@ -80,7 +80,7 @@ impl Fleet {
     }
 
     pub(crate) fn has_remote_machines(&self, cluster: &Key) -> bool {
-        !self.machines.find(&BY_REMOTE_CLUSTER, &cluster.to_string()).is_empty()
+        !self.machines.find_keys(&BY_REMOTE_CLUSTER, &cluster.to_string()).is_empty()
     }
 
     /// The sets of the same deployment, this one among them.
@@ -91,8 +91,17 @@ impl Fleet {
         }
     }
 
-    pub(crate) fn is_paused(&self, object: &impl Resource, cluster: Option<&str>) -> bool {
-        is_paused(object) || self.cluster(namespace_of(object), cluster).is_some_and(|cluster| is_paused(&*cluster))
+    /// Finding a pool's Cluster may take a look at its Machines, so `cluster` is asked only where one is paused.
+    pub(crate) fn is_paused(&self, object: &impl Resource, cluster: impl FnOnce() -> Option<String>) -> bool {
+        let mut paused = self.clusters.in_namespace(namespace_of(object));
+        paused.retain(|cluster| is_paused(&**cluster));
+        let is_among = |name: String| paused.iter().any(|cluster| cluster.name_any() == name);
+        is_paused(object) || (!paused.is_empty() && cluster().is_some_and(is_among))
+    }
+
+    /// Queues objects whose reconcile may look at every Machine.
+    pub(crate) fn queue_surveys(&self, queue: &Queue, keys: impl IntoIterator<Item = Key>) {
+        keys.into_iter().for_each(|key| queue.add_after(key, pace::for_looking_at(self.machines.count())));
     }
 
     /// Queues a namespace's objects when a Cluster there comes, goes, or is paused or resumed.
@@ -100,7 +109,7 @@ impl Fleet {
         let (cache, queue) = (cache.clone(), queue.clone());
         self.clusters.on_change(move |old, new| {
             if let Some(cluster) = new.or(old).filter(|_| old.map(is_paused) != new.map(is_paused)) {
-                queue_all(&queue, cache.in_namespace(namespace_of(cluster)));
+                queue_namespace(&queue, &cache, namespace_of(cluster));
             }
         });
     }
@@ -114,14 +123,23 @@ pub(crate) fn queue_all<K: Resource>(queue: &Queue, objects: impl IntoIterator<I
     objects.into_iter().for_each(|object| queue.add_after(Key::of(&*object), COALESCE));
 }
 
+pub(crate) fn queue_namespace<K: Cached>(queue: &Queue, cache: &Cache<K>, namespace: &str) {
+    cache.keys_in(namespace).into_iter().for_each(|key| queue.add_after(key, COALESCE));
+}
+
 /// The objects that `owner` controls.
 pub(crate) fn children<K: Cached>(cache: &Cache<K>, owner: &impl Resource) -> Vec<Arc<K>> {
     controlled_by(cache, namespace_of(owner), uid_of(owner))
 }
 
+pub(crate) fn child_keys<K: Cached>(cache: &Cache<K>, owner: &impl Resource) -> Vec<Key> {
+    cache.find_keys(&by_controller(), &format!("{}/{}", namespace_of(owner), uid_of(owner)))
+}
+
 /// The objects of a namespace that have no controller.
-pub(crate) fn orphans<K: Cached>(cache: &Cache<K>, namespace: &str) -> Vec<Arc<K>> {
-    controlled_by(cache, namespace, "")
+pub(crate) fn orphans<K: Cached>(cache: &Cache<K>, namespace: &str) -> impl Iterator<Item = Arc<K>> {
+    let keys = cache.find_keys(&by_controller(), &format!("{namespace}/"));
+    cache.each(keys).filter(|object| controller_of(&**object).is_none())
 }
 
 /// The object's controller, if it is a `K` that still exists.
@@ -130,10 +148,13 @@ pub(crate) fn parent<K: Cached>(cache: &Cache<K>, object: &impl Resource) -> Opt
     cache.get(&controller_key::<K>(object)?).filter(|owner| uid_of(&**owner) == uid)
 }
 
-/// The namespace is part of the index, or a forged reference could reach into another one.
 fn controlled_by<K: Cached>(cache: &Cache<K>, namespace: &str, uid: &str) -> Vec<Arc<K>> {
-    let index = Index::new("controller", |object: &K| {
+    cache.find(&by_controller(), &format!("{namespace}/{uid}"))
+}
+
+/// The namespace is part of the index, or a forged reference could reach into another one.
+fn by_controller<K: Cached>() -> Index<K> {
+    Index::new("controller", |object| {
         vec![format!("{}/{}", namespace_of(object), controller_of(object).map_or("", |owner| &owner.uid))]
-    });
-    cache.find(&index, &format!("{namespace}/{uid}"))
+    })
 }

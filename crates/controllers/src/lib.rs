@@ -26,6 +26,7 @@ mod machine_set;
 mod origin;
 pub mod overview;
 mod ownership;
+mod pace;
 mod phases;
 mod placement;
 mod registration;

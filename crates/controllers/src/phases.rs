@@ -18,7 +18,7 @@ pub(crate) fn export(context: &Context) {
     let machines = context.cache::<Machine>();
     context.gauge("machines", "Machines, by phase", "phase", move || {
         let mut counts = PHASES.map(|phase| (phase, 0));
-        for machine in machines.all() {
+        for machine in machines.each(machines.keys()) {
             let phase = machine.status.as_ref().and_then(|status| status.phase.as_deref());
             counts[PHASES.iter().position(|known| Some(*known) == phase).unwrap_or(PHASES.len() - 1)].1 += 1;
         }

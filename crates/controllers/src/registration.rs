@@ -1,7 +1,10 @@
 //! Each kind with its controller and its permissions.
 
-use crate::{addon, cluster, health_check, host, machine, machine_deployment, machine_set};
-use slipway_api::{Policy, kinds, well_known::GROUP};
+use crate::{addon, cluster, health_check, host, machine, machine_deployment, machine_set, phases};
+use slipway_api::{
+    Policy, kinds,
+    well_known::{GROUP, annotation, finalizer},
+};
 use slipway_operator::{Alert, Operator, Permission, Registration};
 use slipway_provider::Providers;
 use std::sync::Arc;
@@ -54,6 +57,7 @@ pub fn operator(settings: Settings) -> Operator {
         .permits(settings.providers.clusters().iter().flat_map(|provider| provider.permissions()));
     let machines = for_users(kinds::machine(&policy))
         .needs_no_admission_if(RELEASE, &is_release())
+        .needs_no_defaults_if("not-from-the-controllers", &is_from_controllers())
         .permits([core("nodes", &["patch", "delete"]), core("pods", &["list"]), core("pods/eviction", &["create"])])
         .permits([core("persistentvolumeclaims", &["get"]), core("persistentvolumes", &["get"])])
         .permits(workloads.clone())
@@ -71,7 +75,7 @@ pub fn operator(settings: Settings) -> Operator {
     let hosts = Registration::new(kinds::host(&policy)).read_by_users();
 
     let in_phase = |phases| format!(r#"max by (phase) (slipway_machines{{phase=~"{phases}"}}) > 0"#);
-    let for_clusters = settings.clone();
+    let (for_clusters, for_sets) = (settings.clone(), settings.clone());
     Operator::new("slipway")
         .needs_migration_from("v1alpha1")
         .alert(Alert::new(
@@ -88,8 +92,11 @@ pub fn operator(settings: Settings) -> Operator {
         ))
         .alert(Alert::new("MachinesNotLeaving", &in_phase("Deleting"), "1h", "The deletion of Machines is held up"))
         .register(clusters.controller(|context| cluster::Clusters::new(context, for_clusters)))
-        .register(machines.controller(|context| machine::Machines::new(context, settings)))
-        .register(sets.controller(machine_set::MachineSets::new))
+        .register(machines.controller(|context| {
+            phases::export(context);
+            machine::Machines::new(context, settings)
+        }))
+        .register(sets.controller(|context| machine_set::MachineSets::new(context, for_sets)))
         .register(deployments.controller(machine_deployment::MachineDeployments::new))
         .register(for_users(kinds::machine_class(&policy)))
         .register(checks.controller(health_check::HealthChecks::new))
@@ -106,4 +113,16 @@ fn is_release() -> String {
     let is_deleted = "request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp) \
         && has(oldObject.metadata.finalizers) && !('orphan' in oldObject.metadata.finalizers)";
     format!("{is_deleted} && {}", ["spec", "metadata.labels", "metadata.annotations"].map(is_same).join(" && "))
+}
+
+/// True of our own writes to a Machine, which bring their finalizer and keep its records. Anyone may use that name, and
+/// gains nothing by it. A Machine in the other spelling needs its `managedFields` corrected.
+fn is_from_controllers() -> String {
+    let (finalizer, spelling) = (finalizer::MACHINE, annotation::SPELLING);
+    format!(
+        "has(request.options.fieldManager) && request.options.fieldManager == 'slipway-controller' \
+        && object.apiVersion == '{GROUP}/v1beta1' && has(object.spec) \
+        && has(object.metadata.finalizers) && '{finalizer}' in object.metadata.finalizers \
+        && !(has(object.metadata.annotations) && '{spelling}' in object.metadata.annotations)"
+    )
 }

@@ -8,10 +8,16 @@ use futures::{
     stream::{BoxStream, SelectAll},
 };
 use k8s_openapi::{
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+        CustomResourceDefinition as Crd, CustomResourceDefinitionStatus,
+    },
     kube_aggregator::pkg::apis::apiregistration::v1::APIService,
 };
-use kube::{Api, Client, ResourceExt, api::ApiResource};
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{ApiResource, ObjectMeta},
+};
+use serde::Deserialize;
 use std::{collections::BTreeSet, time::Duration};
 use tokio::time::timeout;
 use tracing::{info, warn};
@@ -67,13 +73,16 @@ impl Signs {
 
     async fn find_noting_pause(&self, client: &Client, pause: &mut Option<String>) -> kube::Result<Option<String>> {
         for name in &self.crds {
-            let Some(crd) = Api::<Crd>::all(client.clone()).get_opt(name).await? else { continue };
+            let Some(crd) = Api::<Outline>::all(client.clone()).get_opt(name).await? else { continue };
             if crd.annotations().contains_key(PAUSE_ANNOTATION) {
                 *pause = Some(format!("the CRD {name} has the annotation {PAUSE_ANNOTATION}"));
             }
-            let mut stored = crd.status.iter().flat_map(|status| status.stored_versions.iter().flatten());
+            let mut stored = crd.status.stored_versions.iter().flatten();
             if crd.annotations().contains_key(MIGRATION_ANNOTATION) {
-                return Ok(Some(format!("a migration of {} is under way", crd.spec.group)));
+                return Ok(Some(format!(
+                    "a migration of {} is under way",
+                    name.split_once('.').map_or(&**name, |(_, group)| group)
+                )));
             } else if let Some(version) = stored.find(|it| Some(*it) == self.older_version.as_ref()) {
                 return Ok(Some(format!("the CRD {name} is an older one, which stores {version}")));
             }
@@ -90,6 +99,15 @@ impl Signs {
         }
         Ok(None)
     }
+}
+
+/// A CRD without its schemas, which take megabytes to decode.
+#[derive(Resource, Clone, Debug, Deserialize)]
+#[resource(inherit = Crd)]
+struct Outline {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    status: CustomResourceDefinitionStatus,
 }
 
 impl Hold {

@@ -22,6 +22,8 @@ pub struct Registration {
     pub(crate) permissions: Vec<Permission>,
     /// Named CEL expressions, each true of requests that need no admission.
     pub(crate) exemptions: Vec<(String, String)>,
+    /// The same, for those that need only validation.
+    pub(crate) complete: Vec<(String, String)>,
     pub(crate) users_may_read: bool,
     pub(crate) users_may_write: bool,
 }
@@ -113,6 +115,7 @@ impl Registration {
             controller: None,
             permissions: vec![read],
             exemptions: Vec::new(),
+            complete: Vec::new(),
             users_may_read: false,
             users_may_write: false,
         }
@@ -152,6 +155,12 @@ impl Registration {
     /// Older servers call anyway, so it must hold only for requests that admission would allow unchanged.
     pub fn needs_no_admission_if(mut self, name: &str, expression: &str) -> Self {
         self.exemptions.push((name.to_owned(), expression.to_owned()));
+        self
+    }
+
+    /// As [`needs_no_admission_if`](Self::needs_no_admission_if), for the mutating call alone.
+    pub fn needs_no_defaults_if(mut self, name: &str, expression: &str) -> Self {
+        self.complete.push((name.to_owned(), expression.to_owned()));
         self
     }
 

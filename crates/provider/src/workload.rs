@@ -19,7 +19,7 @@ pub struct Workload {
 impl Workload {
     /// The cluster that this cache watches.
     pub fn new(nodes: Cache<Node>) -> Self {
-        Self { nodes }
+        Self { nodes: nodes.packed() }
     }
 
     /// A client for it.

@@ -13,7 +13,7 @@ use crate::{
     Settings,
     claim::{Binding, Claim},
     crds::standing_since,
-    fleet::{Fleet, is_paused, queue_all},
+    fleet::{Fleet, is_paused},
     ownership::{is_deleting, namespace_of},
     report::{Wait, is_outdated},
     workloads::{Link, Workloads, secret_name},
@@ -86,10 +86,10 @@ impl Clusters {
 
     /// On any change in `cache`, queues the Clusters of that namespace that `care`.
     fn follow<K: Cached>(&self, cache: &Cache<K>, queue: &Queue, care: fn(&Cluster) -> bool) {
-        let (clusters, queue) = (self.fleet.clusters.clone(), queue.clone());
+        let (fleet, queue) = (self.fleet.clone(), queue.clone());
         cache.on_change(move |old, new| {
-            let neighbours = new.or(old).map(|object| clusters.in_namespace(namespace_of(object)));
-            queue_all(&queue, neighbours.into_iter().flatten().filter(|cluster| care(cluster)));
+            let neighbours = new.or(old).map(|object| fleet.clusters.in_namespace(namespace_of(object)));
+            fleet.queue_surveys(&queue, neighbours.iter().flatten().filter(|it| care(it)).map(|it| Key::of(&**it)));
         });
     }
 
@@ -115,8 +115,8 @@ impl Clusters {
             members.deployments.retain(|deployment| fleet.cluster_of_deployment(deployment) == *name);
             members.sets = fleet.sets.in_namespace(namespace);
             members.sets.retain(|set| fleet.cluster_of_set(set) == *name);
-            members.machines = fleet.machines.in_namespace(namespace);
-            members.machines.retain(|machine| fleet.cluster_of_machine(machine) == *name);
+            let machines = fleet.machines.each(fleet.machines.keys_in(namespace));
+            members.machines = machines.filter(|machine| fleet.cluster_of_machine(machine) == *name).collect();
         }
         Observed {
             is_paused: is_paused(&*cluster),

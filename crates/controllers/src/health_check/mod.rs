@@ -7,13 +7,13 @@ mod plan;
 mod tests;
 
 use crate::{
-    fleet::{Fleet, children, is_paused, parent, queue_all},
+    fleet::{Fleet, child_keys, is_paused, parent},
     origin::created,
     ownership::{is_deleting, namespace_of},
     report::count,
     workloads::{Access, Workloads},
 };
-use diagnosis::Patient;
+use diagnosis::{Diagnosis, Patient, diagnose};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use plan::Observed;
@@ -53,8 +53,8 @@ impl Controller for HealthChecks {
 
     /// A change to a Node shows in its Machine's status, so Nodes need no trigger of their own.
     fn watch(&self, queue: &Queue) {
-        let (checks, queue) = (self.checks.clone(), queue.clone());
-        let wake = Arc::new(move |namespace: &str| queue_all(&queue, checks.in_namespace(namespace)));
+        let (checks, fleet, queue) = (self.checks.clone(), self.fleet.clone(), queue.clone());
+        let wake = Arc::new(move |namespace: &str| fleet.queue_surveys(&queue, checks.keys_in(namespace)));
         let [for_machines, for_sets, for_deployments, for_clusters] = std::array::from_fn(|_| wake.clone());
         self.fleet.deployments.on_change(move |old, new| for_deployments(new.or(old).map_or("", namespace_of)));
         self.fleet.machines.on_change(move |old, new| for_machines(new.or(old).map_or("", namespace_of)));
@@ -76,10 +76,16 @@ impl HealthChecks {
 
     /// `None` while a workload cluster is still being connected to.
     fn observe(&self, check: Arc<MachineHealthCheck>) -> Option<Observed> {
-        let mut machines = self.fleet.machines.in_namespace(namespace_of(&*check));
-        machines.retain(|machine| check.spec.selector.matches(machine.labels()));
-        let patients = machines.into_iter().map(|machine| self.examine(machine)).collect::<Option<_>>()?;
-        Some(Observed { is_paused: is_paused(&*check), missing: self.missing(&check), check, patients })
+        let machines = self.fleet.machines.each(self.fleet.machines.keys_in(namespace_of(&*check)));
+        let (mut patients, mut healthy, now) = (Vec::new(), 0, Timestamp::now());
+        for machine in machines.filter(|machine| check.spec.selector.matches(machine.labels())) {
+            let patient = self.examine(machine)?;
+            match diagnose(&patient, &check.spec, now) {
+                Diagnosis::Healthy => healthy += 1,
+                _ => patients.push(patient),
+            }
+        }
+        Some(Observed { is_paused: is_paused(&*check), missing: self.missing(&check), check, patients, healthy })
     }
 
     /// A deployment counts as one pool, since its sets pass replicas between them.
@@ -93,7 +99,8 @@ impl HealthChecks {
                 None => (set.uid(), set.spec.replicas()),
             };
             shortfalls.entry(pool).or_insert_with(|| {
-                let machines = fleet.family_of(set).into_iter().flat_map(|set| children(&fleet.machines, &*set));
+                let keys = fleet.family_of(set).into_iter().flat_map(|set| child_keys(&fleet.machines, &*set));
+                let machines = fleet.machines.each(keys.collect());
                 (wanted - count(machines.filter(|machine| !is_deleting(&**machine)).count())).max(0)
             });
         }
@@ -120,7 +127,8 @@ impl HealthChecks {
         let deployment = set.as_ref().and_then(|set| parent(&self.fleet.deployments, &**set));
         let is_replaceable = set.is_some()
             && !deployment.is_some_and(|it| is_paused(&*it))
-            && !self.fleet.is_paused(&*machine, name.as_deref());
+            && !is_paused(&*machine)
+            && !cluster.as_deref().is_some_and(is_paused);
         Some(Patient { machine, node, starting_since, is_replaceable })
     }
 }

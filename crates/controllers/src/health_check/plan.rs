@@ -24,6 +24,8 @@ const QUIET_SECONDS: i32 = 1800;
 pub(super) struct Observed {
     pub(super) check: Arc<MachineHealthCheck>,
     pub(super) patients: Vec<Patient>,
+    /// Further Machines that are healthy. They are only counted, so that a large fleet is not in memory at once.
+    pub(super) healthy: i32,
     /// How many Machines the watched pools want and do not have. Each may be a replacement that could not be made.
     pub(super) missing: i32,
     pub(super) is_paused: bool,
@@ -45,8 +47,10 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let charts: Vec<Chart<'_>> = observed.patients.iter().map(|it| (it, diagnose(it, &check.spec, now))).collect();
     let status = check.status.clone().unwrap_or_default();
     let mut plan = Plan { repairs: Vec::new(), status, newly_stopped: None, next: Next::ON_CHANGE };
-    let expected = count(charts.iter().filter(|(_, diagnosis)| *diagnosis != Diagnosis::Leaving).count());
-    let healthy = count(charts.iter().filter(|(_, diagnosis)| *diagnosis == Diagnosis::Healthy).count());
+    let expected =
+        observed.healthy + count(charts.iter().filter(|(_, diagnosis)| *diagnosis != Diagnosis::Leaving).count());
+    let healthy =
+        observed.healthy + count(charts.iter().filter(|(_, diagnosis)| *diagnosis == Diagnosis::Healthy).count());
 
     let stop = stop(observed, &charts, expected);
     let obstacle = stop.clone().or_else(|| repair(&mut plan, observed, &charts, now));

@@ -35,6 +35,7 @@ fn observed(letters: &str, patch: Value) -> Observed {
     Observed {
         check: Arc::new(check),
         patients: letters.chars().enumerate().map(patient).collect(),
+        healthy: 0,
         missing: 0,
         is_paused: false,
     }

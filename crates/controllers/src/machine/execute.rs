@@ -1,25 +1,14 @@
 //! Carries out one step.
 
-use super::{
-    Flow, Machines, cause, drain,
-    observe::Observed,
-    plan::{Step, has_finalizer},
-    status, volumes,
-};
-use crate::{
-    claim::{Binding, Claim, INVALID_CONFIGURATION},
-    ownership::{is_deleting, namespace_of},
-    placement::Placement,
-    report::Wait,
-    workloads::Connected,
-};
+use super::{Flow, Machines, cause, drain, observe::Observed, plan::Step, status, volumes};
+use crate::{ownership::is_deleting, report::Wait, workloads::Connected};
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::Machine,
-    well_known::{annotation, condition, finalizer},
+    well_known::{condition, finalizer},
 };
 use slipway_core::Condition;
-use slipway_operator::{EventType, Key, Next, ReconcileError, Writer};
+use slipway_operator::{EventType, Next, ReconcileError, Writer};
 use slipway_provider::Node;
 use std::{sync::Arc, time::Duration};
 use tokio::time::timeout;
@@ -77,48 +66,6 @@ impl Machines {
         Ok(Flow::Continue)
     }
 
-    async fn record(
-        &self,
-        observed: &mut Observed,
-        claim: Option<Claim>,
-        writer: &Writer,
-    ) -> Result<(), ReconcileError> {
-        if let Some(claim) = &claim {
-            // The records are for good, so they must not miss a Cluster or class that was applied just before.
-            let namespace = namespace_of(&observed.machine);
-            writer.require_fresh(&self.fleet.clusters, namespace, "").await?;
-            if observed.machine.spec.provider.class_name().is_some() {
-                writer.require_fresh(&self.fleet.classes, namespace, "").await?;
-            }
-            self.refresh(observed);
-            let must_wait = observed.cluster_wait.is_some() && !is_deleting(&observed.machine);
-            if must_wait || observed.binding != Binding::Claimable(claim.clone()) {
-                return Ok(());
-            }
-        }
-        let mut placement = Placement::of(&observed.machine);
-        if Placement::read(&observed.machine).is_ok_and(|recorded| recorded.is_none()) {
-            let cluster = self.fleet.cluster_of_machine(&observed.machine);
-            let remote = match cluster.as_ref().map(|name| Key::new(namespace_of(&observed.machine), name)) {
-                Some(key) => self.workloads.has_secret(&key).await? || self.fleet.is_remote(&key),
-                None => false,
-            };
-            placement = Some(Placement { cluster, remote });
-        }
-        if claim.is_some() && observed.status.failure_reason.as_deref() == Some(INVALID_CONFIGURATION) {
-            // Saved first. Once the claim is on record, a failure is final.
-            (observed.status.failure_reason, observed.status.failure_message) = (None, None);
-            observed.machine = self.write_status(observed, observed.status.clone(), writer).await?;
-        }
-        let needs_finalizer = (claim.is_some() || observed.has(annotation::CLAIM)) && !has_finalizer(observed);
-        self.update(observed, writer, |machine| {
-            placement.inspect(|placement| placement.record(machine));
-            claim.inspect(|claim| claim.record(machine));
-            machine.finalizers_mut().extend(needs_finalizer.then(|| finalizer::MACHINE.to_owned()));
-        })
-        .await
-    }
-
     async fn release(
         &self,
         observed: &mut Observed,
@@ -134,7 +81,7 @@ impl Machines {
         Ok(Flow::Leave)
     }
 
-    async fn update(
+    pub(super) async fn update(
         &self,
         observed: &mut Observed,
         writer: &Writer,

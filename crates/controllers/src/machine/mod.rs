@@ -9,12 +9,15 @@ mod execute;
 mod observe;
 mod plan;
 mod provision;
+mod records;
 mod status;
 mod triggers;
 mod volumes;
 
 #[cfg(test)]
 mod tests;
+
+pub(crate) use records::Records;
 
 use crate::{
     Settings,
@@ -50,7 +53,6 @@ enum Flow {
 
 impl Machines {
     pub(crate) fn new(context: &Context, settings: Settings) -> Self {
-        crate::phases::export(context);
         Self {
             client: context.client().clone(),
             fleet: Fleet::new(context),

@@ -4,6 +4,7 @@ use super::{Machines, cause::Cause};
 use crate::{
     claim::Binding,
     cluster::{is_being_dismantled, is_built},
+    fleet::is_paused,
     origin::is_migrated,
     ownership::{is_deleting, namespace_of},
     placement::Placement,
@@ -106,7 +107,7 @@ impl Machines {
         let name = self.fleet.cluster_of_machine(machine);
         observed.cluster = self.fleet.cluster(namespace_of(machine), name.as_deref());
         observed.cluster_wait = name.as_deref().and_then(|name| self.cluster_wait(name, observed.cluster.as_deref()));
-        observed.is_paused = self.fleet.is_paused(machine, name.as_deref());
+        observed.is_paused = is_paused(machine) || observed.cluster.as_deref().is_some_and(is_paused);
 
         let connection = self.workloads.of_machine(machine);
         observed.node = connection.as_ref().ok().and_then(|connected| find_node(observed, &connected.workload));

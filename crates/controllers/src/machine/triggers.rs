@@ -3,8 +3,9 @@
 use super::Machines;
 use crate::{
     cluster::{is_being_dismantled, is_built},
-    fleet::queue_all,
+    fleet::queue_namespace,
     ownership::{is_deleting, namespace_of},
+    pace::COALESCE,
     workloads::{Connected, Link},
 };
 use kube::ResourceExt;
@@ -22,6 +23,11 @@ const BY_NODE: Index<Machine> = Index::new("node", |machine| {
     id.into_iter().chain(status.and_then(MachineStatus::node_name)).map(str::to_owned).collect()
 });
 
+const BY_AWAITED_CLASS: Index<Machine> = Index::new("awaited-class", |machine| {
+    let class = machine.spec.provider.class_name().filter(|_| !machine.annotations().contains_key(annotation::CLAIM));
+    Vec::from_iter(class.map(|name| Key::new(namespace_of(machine), name).to_string()))
+});
+
 pub(super) fn watch(controller: &Machines, queue: &Queue) {
     let fleet = &controller.fleet;
     fleet.follow_clusters(&fleet.machines, queue);
@@ -29,16 +35,15 @@ pub(super) fn watch(controller: &Machines, queue: &Queue) {
     let (machines, waiting) = (fleet.machines.clone(), queue.clone());
     fleet.clusters.on_change(move |old, new| {
         if let Some((_, cluster)) = old.zip(new).filter(|(old, new)| takes_machines(old) != takes_machines(new)) {
-            queue_all(&waiting, machines.in_namespace(namespace_of(cluster)));
+            queue_namespace(&waiting, &machines, namespace_of(cluster));
         }
     });
 
     let (machines, waiting) = (fleet.machines.clone(), queue.clone());
     fleet.classes.on_change(move |_, new| {
         let Some(class) = new else { return };
-        let mut users = machines.in_namespace(namespace_of(class));
-        users.retain(|machine| machine.spec.provider.class_name() == class.metadata.name.as_deref());
-        queue_all(&waiting, users.into_iter().filter(|machine| !machine.annotations().contains_key(annotation::CLAIM)));
+        let users = machines.find_keys(&BY_AWAITED_CLASS, &Key::of(class).to_string());
+        users.into_iter().for_each(|machine| waiting.add_after(machine, COALESCE));
     });
 
     let (machines, queue, providers) = (fleet.machines.clone(), queue.clone(), controller.settings.providers.clone());
@@ -47,7 +52,7 @@ pub(super) fn watch(controller: &Machines, queue: &Queue) {
         if let Link::Up(connected) = link {
             attend(connected, &machines, &queue, &providers);
         }
-        queue_all(&queue, machines.in_namespace(cluster.namespace()));
+        queue_namespace(&queue, &machines, cluster.namespace());
     });
 }
 
@@ -64,7 +69,7 @@ fn attend(connected: &Connected, machines: &Cache<Machine>, queue: &Queue, provi
         }
         for node in old.into_iter().chain(new) {
             let names = node.provider_id().into_iter().chain(node.metadata.name.as_deref());
-            let linked = names.flat_map(|name| machines.find(&BY_NODE, name)).map(|machine| Key::of(&*machine));
+            let linked = names.flat_map(|name| machines.find_keys(&BY_NODE, name));
             linked.chain(node.machine()).for_each(|machine| queue.add(machine));
         }
     });

@@ -10,8 +10,9 @@ mod template;
 mod tests;
 
 use crate::{
-    fleet::{COALESCE, Fleet, children, parent, queue_all},
+    fleet::{Fleet, children, parent, queue_all},
     ownership::{controller_key, controller_of, namespace_of},
+    pace,
     report::{Wait, is_outdated},
 };
 use jiff::Timestamp;
@@ -21,7 +22,7 @@ use slipway_api::{
     v1beta1::{MachineDeployment, MachineSet},
     well_known::annotation,
 };
-use slipway_operator::{Context, Controller, EventType, Next, Queue, ReconcileError, Writer, describe};
+use slipway_operator::{Context, Controller, EventType, Key, Next, Queue, ReconcileError, Writer, describe};
 use std::sync::Arc;
 
 pub(crate) struct MachineDeployments {
@@ -30,6 +31,7 @@ pub(crate) struct MachineDeployments {
 
 impl Controller for MachineDeployments {
     type Object = MachineDeployment;
+    const REVISITS_OWN_WRITES: bool = false;
 
     async fn reconcile(&self, deployment: Arc<MachineDeployment>, writer: &Writer) -> Result<Next, ReconcileError> {
         let now = Timestamp::now();
@@ -63,7 +65,8 @@ impl Controller for MachineDeployments {
         self.fleet.sets.on_change(move |old, new| {
             for set in old.into_iter().chain(new) {
                 match controller_key::<MachineDeployment>(set) {
-                    Some(deployment) => waiting.add_after(deployment, COALESCE),
+                    // A set has let its Machines' changes gather already.
+                    Some(deployment) => waiting.add_after(deployment, pace::COALESCE / 10),
                     None if controller_of(set).is_none() => {
                         queue_all(&waiting, deployments.in_namespace(namespace_of(set)))
                     }
@@ -72,11 +75,18 @@ impl Controller for MachineDeployments {
             }
         });
 
-        let (sets, waiting) = (self.fleet.sets.clone(), queue.clone());
+        // Most of this comes sooner through a set's status. Marks and some changes of health do not.
+        let (Fleet { sets, deployments, .. }, waiting) = (self.fleet.clone(), queue.clone());
         self.fleet.machines.on_change(move |old, new| {
-            let owners = old.into_iter().chain(new).filter_map(|machine| parent(&sets, machine));
-            let deployments = owners.filter_map(|set| controller_key::<MachineDeployment>(&*set));
-            deployments.for_each(|deployment| waiting.add_after(deployment, COALESCE));
+            let owners =
+                old.into_iter().chain(new.filter(|_| old.is_some())).filter_map(|machine| parent(&sets, machine));
+            for deployment in owners.filter_map(|set| parent(&deployments, &*set)) {
+                let unsettled = deployment.status.as_ref().and_then(|status| status.unavailable_replicas).unwrap_or(0);
+                waiting.add_after(
+                    Key::of(&*deployment),
+                    2 * pace::for_pool(deployment.spec.replicas(), unsettled, old, new),
+                );
+            }
         });
     }
 }
@@ -92,7 +102,7 @@ impl MachineDeployments {
         Observed {
             sets: children(&fleet.sets, &*deployment).into_iter().map(with_machines).collect(),
             neighbours: fleet.sets.in_namespace(namespace_of(&*deployment)),
-            is_paused: fleet.is_paused(&*deployment, fleet.cluster_of_deployment(&deployment).as_deref()),
+            is_paused: fleet.is_paused(&*deployment, || fleet.cluster_of_deployment(&deployment)),
             deployment,
         }
     }

@@ -6,6 +6,7 @@ use super::{
     template::new_machine,
 };
 use crate::{
+    machine::Records,
     ownership::{controller_of, namespace_of},
     report::listed,
 };
@@ -16,7 +17,7 @@ use slipway_operator::{EventType, Key, ReconcileError, WriteError, Writer};
 use std::sync::Arc;
 
 /// The most requests that one set has in flight.
-const MAX_BATCH: usize = 16;
+pub(super) const MAX_BATCH: usize = 16;
 /// More than the writes that take a new Machine to Running.
 const RELEASE_ATTEMPTS: usize = 20;
 
@@ -63,14 +64,21 @@ impl MachineSets {
     async fn create(&self, set: &MachineSet, count: i32, writer: &Writer) -> Result<(), ReconcileError> {
         let Ok(count @ 1..) = usize::try_from(count) else { return Ok(()) };
         let (placement, mut random, mut created) = (self.inherited_placement(set), fastrand::Rng::new(), Vec::new());
+        let mut records: Option<Records> = None;
         while created.len() < count {
             let size = batch_size(created.len(), count);
             let mut batch: Vec<Machine> = (0..size).map(|_| new_machine(set, &mut random)).collect();
             placement.iter().for_each(|placement| batch.iter_mut().for_each(|machine| placement.record(machine)));
-            for result in join_all(batch.iter().map(|machine| writer.create(&self.fleet.machines, machine))).await {
+            records.iter().for_each(|records| batch.iter_mut().for_each(|machine| records.write_on(machine)));
+            let results = join_all(batch.iter().map(|machine| writer.create(&self.fleet.machines, machine))).await;
+            for (sent, result) in batch.iter().zip(results) {
                 let machine = result?;
                 if !set.spec.selector.matches(machine.labels()) {
                     return Ok(self.release_rewritten(set, machine, writer).await?);
+                }
+                // If another webhook has changed the first, only each Machine itself can tell what to record.
+                if created.is_empty() && count > 1 && is_as_sent(&machine, sent) {
+                    records = self.machine_controller.foresee(&machine, writer).await?;
                 }
                 created.push(machine.name_any());
             }
@@ -96,6 +104,10 @@ impl MachineSets {
         }
         Err(WriteError::Outdated)
     }
+}
+
+fn is_as_sent(stored: &Machine, sent: &Machine) -> bool {
+    (&stored.spec, stored.labels(), stored.annotations()) == (&sent.spec, sent.labels(), sent.annotations())
 }
 
 /// Starts with one Machine and doubles, so that a template that is refused costs one request and not hundreds.

@@ -9,8 +9,11 @@ pub(crate) mod template;
 mod tests;
 
 use crate::{
-    fleet::{COALESCE, Fleet, children, orphans, parent, queue_all},
+    Settings,
+    fleet::{Fleet, child_keys, children, orphans, parent, queue_all},
+    machine::Machines,
     ownership::{controller_key, controller_of, is_deleting, namespace_of, uid_of},
+    pace::{self, COALESCE},
     placement::{Placement, pool_label},
     report::{Wait, count, is_outdated},
 };
@@ -21,25 +24,39 @@ use slipway_api::{
     v1beta1::{Machine, MachineDeployment, MachineSet},
     well_known::annotation,
 };
-use slipway_operator::{Context, Controller, Next, Queue, ReconcileError, Writer, describe};
-use std::sync::Arc;
+use slipway_operator::{Context, Controller, Key, Next, Queue, ReconcileError, Writer, describe};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 pub(crate) struct MachineSets {
     fleet: Fleet,
+    machine_controller: Machines,
 }
 
 impl Controller for MachineSets {
     type Object = MachineSet;
+    const REVISITS_OWN_WRITES: bool = false;
 
     async fn reconcile(&self, set: Arc<MachineSet>, writer: &Writer) -> Result<Next, ReconcileError> {
         let now = Timestamp::now();
-        let observed = self.observe(set.clone());
+        let mut observed = self.observe(set.clone());
         let mut plan = plan::plan(&observed, now);
         let result = self.execute(&set, &plan, writer).await;
 
         match &result {
             Err(error) if is_outdated(error) => return result.map(|()| Next::ON_CHANGE),
             Err(error) => plan.failure = Some(Wait::new("RequestFailed", describe(&**error))),
+            // The status should count the new Machines, and not follow them with a second write.
+            Ok(()) if plan.creates > 0 => {
+                writer.settle().await;
+                observed = self.observe(set.clone());
+                plan = plan::plan(&observed, now);
+                if plan.creates > 0 {
+                    plan.roster.next = Next::after(Duration::ZERO);
+                }
+            }
+            Ok(()) if !plan.updates.is_empty() || !plan.transfers.is_empty() => {
+                plan.roster.next = Next::after(COALESCE)
+            }
             Ok(()) => {}
         }
         let desired = MachineSet { status: Some(status::derive(&observed, &plan, now)), ..MachineSet::clone(&set) };
@@ -54,7 +71,8 @@ impl Controller for MachineSets {
         self.fleet.machines.on_change(move |old, new| {
             for machine in old.into_iter().chain(new) {
                 match controller_key::<MachineSet>(machine) {
-                    Some(set) => waiting.add_after(set, COALESCE),
+                    Some(set) => waiting
+                        .add_after(set.clone(), fleet.sets.get(&set).map_or(COALESCE, |set| delay(&set, old, new))),
                     None if controller_of(machine).is_none() => queue_all(&waiting, interested_in(&fleet, machine)),
                     None => {}
                 }
@@ -63,7 +81,10 @@ impl Controller for MachineSets {
             let left = old.filter(|old| new.is_none_or(|new| controller_of(*old) != controller_of(new)));
             if let Some(left) = left {
                 let family = parent(&fleet.sets, left).map(|set| fleet.family_of(&set));
-                queue_all(&waiting, family.unwrap_or_else(|| fleet.sets.in_namespace(namespace_of(left))));
+                let family = family.unwrap_or_else(|| fleet.sets.in_namespace(namespace_of(left)));
+                let is_short =
+                    |set: &Arc<MachineSet>| count(child_keys(&fleet.machines, &**set).len()) < set.spec.replicas();
+                queue_all(&waiting, family.into_iter().filter(is_short));
             }
         });
 
@@ -85,11 +106,15 @@ impl Controller for MachineSets {
     fn group(&self, set: &MachineSet) -> Option<String> {
         controller_of(set).map(|owner| owner.uid.clone())
     }
+
+    fn is_bulk(&self, set: &MachineSet) -> bool {
+        (count(child_keys(&self.fleet.machines, set).len()).abs_diff(set.spec.replicas())) as usize > execute::MAX_BATCH
+    }
 }
 
 impl MachineSets {
-    pub(crate) fn new(context: &Context) -> Self {
-        Self { fleet: Fleet::new(context) }
+    pub(crate) fn new(context: &Context, settings: Settings) -> Self {
+        Self { fleet: Fleet::new(context), machine_controller: Machines::new(context, settings) }
     }
 
     fn observe(&self, set: Arc<MachineSet>) -> Observed {
@@ -97,7 +122,7 @@ impl MachineSets {
         let machines = children(&fleet.machines, &*set);
         let owner = parent(&fleet.deployments, &*set).map(|deployment| {
             let sets = fleet.family_of(&set);
-            let owned: usize = sets.iter().map(|set| children(&fleet.machines, &**set).len()).sum();
+            let owned: usize = sets.iter().map(|set| child_keys(&fleet.machines, &**set).len()).sum();
             // Only a set that is short needs the exact room, and finding it takes a scan.
             let is_short = count(machines.iter().filter(|it| !is_deleting(&***it)).count()) < set.spec.replicas();
             Owner {
@@ -108,8 +133,8 @@ impl MachineSets {
         });
         Observed {
             machines,
-            orphans: orphans(&fleet.machines, namespace_of(&*set)),
-            is_paused: fleet.is_paused(&*set, fleet.cluster_of_set(&set).as_deref()),
+            orphans: orphans(&fleet.machines, namespace_of(&*set)).filter(|orphan| cares_for(&set, orphan)).collect(),
+            is_paused: fleet.is_paused(&*set, || fleet.cluster_of_set(&set)),
             owner,
             set,
         }
@@ -125,20 +150,31 @@ impl MachineSets {
 
     /// The deployment's Machines whose set has been deleted. They still have their servers.
     fn left_behind(&self, deployment: &MachineDeployment) -> usize {
-        let machines = self.fleet.machines.in_namespace(namespace_of(deployment));
-        let selected = machines.iter().filter(|machine| deployment.spec.selector.matches(machine.labels()));
-        selected
-            .filter(|it| controller_key::<MachineSet>(&***it).is_some() && parent(&self.fleet.sets, &***it).is_none())
+        let (Fleet { sets, machines, .. }, namespace) = (&self.fleet, namespace_of(deployment));
+        let owned =
+            HashSet::<Key>::from_iter(sets.in_namespace(namespace).iter().flat_map(|set| child_keys(machines, &**set)));
+        let others = machines.keys_in(namespace).into_iter().filter(|key| !owned.contains(key)).collect();
+        machines
+            .each(others)
+            .filter(|it| deployment.spec.selector.matches(it.labels()))
+            .filter(|it| controller_key::<MachineSet>(&**it).is_some() && parent(sets, &**it).is_none())
             .count()
     }
 }
 
-/// The sets that could adopt an orphan, and the one that released it.
-fn interested_in(fleet: &Fleet, orphan: &Machine) -> Vec<Arc<MachineSet>> {
+fn interested_in(fleet: &Fleet, orphan: &Machine) -> impl Iterator<Item = Arc<MachineSet>> {
+    fleet.sets.in_namespace(namespace_of(orphan)).into_iter().filter(|set| cares_for(set, orphan))
+}
+
+/// Whether the set could adopt an orphan, or has released it.
+fn cares_for(set: &MachineSet, orphan: &Machine) -> bool {
     let released_by = orphan.annotations().get(annotation::RELEASED_BY);
-    let mut sets = fleet.sets.in_namespace(namespace_of(orphan));
-    sets.retain(|set| {
-        set.spec.selector.matches(orphan.labels()) || released_by.is_some_and(|it| it.starts_with(uid_of(&**set)))
-    });
-    sets
+    set.spec.selector.matches(orphan.labels()) || released_by.is_some_and(|it| it.starts_with(uid_of(set)))
+}
+
+fn delay(set: &MachineSet, old: Option<&Machine>, new: Option<&Machine>) -> Duration {
+    let (available, deleting) =
+        set.status.as_ref().map_or((None, None), |it| (it.available_replicas, it.deleting_replicas));
+    let unsettled = set.spec.replicas().saturating_sub(available.unwrap_or(0)).saturating_add(deleting.unwrap_or(0));
+    pace::for_pool(set.spec.replicas(), unsettled, old, new)
 }

@@ -15,7 +15,7 @@ use slipway_api::{
 };
 use std::sync::Arc;
 
-/// The most Machines that one reconcile creates, updates or deletes, so that a plan never gets far behind the spec.
+/// How many Machines one reconcile may create, update or delete, so that a plan never gets far behind the spec.
 const BURST: i32 = 200;
 /// Ends the value of [`annotation::RELEASED_BY`] on a Machine that came back from its creation with other labels.
 pub(super) const ON_CREATE: &str = ":on-create";
@@ -24,7 +24,7 @@ pub(super) const INVALID_SELECTOR: &str = "InvalidSelector";
 pub(crate) struct Observed {
     pub(crate) set: Arc<MachineSet>,
     pub(crate) machines: Vec<Arc<Machine>>,
-    /// The namespace's Machines that have no controller.
+    /// The Machines with no controller that it selects, or has released.
     pub(crate) orphans: Vec<Arc<Machine>>,
     pub(crate) owner: Option<Owner>,
     pub(crate) is_paused: bool,
@@ -65,19 +65,21 @@ pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
         return plan;
     }
 
-    let surplus = plan.roster.split(set.spec.replicas()).0.iter().take(BURST as usize);
+    // Each reconcile looks at every Machine, so a large set must do more in one.
+    let burst = BURST.max(plan.roster.total() / 4);
+    let surplus = plan.roster.split(set.spec.replicas()).0.iter().take(burst as usize);
     plan.deletes = surplus.map(|member| member.machine.clone()).collect();
     // Machines being deleted follow the template too: a new timeout is how a stuck drain is ended.
     let staying = observed.machines.iter().filter(|machine| !plan.deletes.iter().any(|it| Arc::ptr_eq(it, machine)));
     plan.updates = staying
         .filter_map(|machine| Some((machine.clone(), template::updated(machine, set)?)))
-        .take(BURST as usize)
+        .take(burst as usize)
         .collect();
 
     let missing = set.spec.replicas() - plan.roster.total();
     if missing > 0 {
         let (room, limit) = room(observed, &plan.roster);
-        plan.creates = missing.min(room).clamp(0, BURST);
+        plan.creates = missing.min(room).clamp(0, burst);
         match limit {
             Limit::Delay(wait) if room < missing => plan.delay = Some(wait),
             Limit::Failure(wait) if room < missing => plan.failure = Some(wait),

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use slipway_api::{
     Inheritance,
     v1beta1::{Machine, MachineSet},
-    well_known::{annotation, label},
+    well_known::{annotation, finalizer, label},
 };
 use std::collections::BTreeMap;
 
@@ -31,6 +31,7 @@ pub(crate) fn new_machine(set: &MachineSet, random: &mut fastrand::Rng) -> Machi
     // It would tie every Machine of the set to the same server.
     machine.spec.provider_id = None;
     adopt(&mut machine, set);
+    machine.finalizers_mut().push(finalizer::MACHINE.to_owned());
     // A provider of 2018 reads only the spelling that it knows.
     let spelling = set.annotations().get_key_value(annotation::SPELLING);
     machine.annotations_mut().extend(spelling.map(|(key, value)| (key.clone(), value.clone())));

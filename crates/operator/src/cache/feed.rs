@@ -20,6 +20,9 @@ use std::{
 use tokio::time::sleep;
 use tracing::warn;
 
+/// A page is in memory whole, both as text and decoded.
+const PAGE_SIZE: u32 = 200;
+
 impl<K: Cached> Cache<K> {
     /// A panic in an index must not leave the cache frozen, so it costs a new list instead.
     pub(super) async fn feed(self) {
@@ -34,14 +37,16 @@ impl<K: Cached> Cache<K> {
     async fn follow_watch(&self) {
         let api = Api::<Lenient<K>>::all(self.0.client.clone());
         let field_selector = self.0.namespace.as_ref().map(|namespace| format!("metadata.namespace={namespace}"));
-        let mut events =
-            pin!(watcher::watcher(api, watcher::Config { field_selector, ..Default::default() }).default_backoff());
+        let mut events = pin!(
+            watcher::watcher(api, watcher::Config { field_selector, page_size: Some(PAGE_SIZE), ..Default::default() })
+                .default_backoff()
+        );
         // While a list is read: the objects that it has not confirmed yet, and the newest version in it.
         let (mut unconfirmed, mut newest) = (BTreeSet::new(), 0);
         while let Some(event) = events.next().await {
             match event {
                 Ok(Event::Init) => {
-                    (unconfirmed, newest) = (self.0.store.read().keys(), 0);
+                    (unconfirmed, newest) = (BTreeSet::from_iter(self.keys()), 0);
                     self.0.progress.send_modify(|progress| progress.lists_started += 1);
                 }
                 Ok(Event::InitApply(object)) => {
@@ -72,12 +77,7 @@ impl<K: Cached> Cache<K> {
     fn store(&self, object: Lenient<K>) {
         let key = Key::of(&object);
         match object {
-            Lenient::Whole(mut object) => {
-                object.meta_mut().managed_fields = None;
-                if self.get(&key).is_none_or(|old| old.meta().resource_version != object.meta().resource_version) {
-                    self.replace(&key, Some(Arc::new(object)));
-                }
-            }
+            Lenient::Whole(object) => self.replace(&key, Some(Arc::new(object))),
             // Dropping it would look like a deletion. The decoder's error is left out, since it quotes the object.
             Lenient::Undecodable(_) => warn!(kind = %K::kind(&()), %key, "ignoring a change that does not decode"),
         }
@@ -85,6 +85,10 @@ impl<K: Cached> Cache<K> {
 
     fn replace(&self, key: &Key, new: Option<Arc<K>>) {
         let old = self.0.store.write().replace(key, new.clone());
+        // A new list mostly brings what is known.
+        if old.as_deref().map(version) == new.as_deref().map(version) {
+            return;
+        }
         for listener in self.0.listeners.read().iter() {
             catch_unwind(AssertUnwindSafe(|| listener(old.as_deref(), new.as_deref()))).ok();
         }

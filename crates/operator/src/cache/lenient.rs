@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::value::{RawValue, to_raw_value};
 use std::{borrow::Cow, collections::BTreeMap};
 
+/// Either is without `managedFields`.
 #[derive(Clone, Debug)]
 pub(crate) enum Lenient<K> {
     Whole(K),
@@ -15,7 +16,8 @@ pub(crate) enum Lenient<K> {
 impl<'de, K: Cached> Deserialize<'de> for Lenient<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Box::<RawValue>::deserialize(deserializer)?;
-        if let Ok(object) = serde_json::from_str(json.get()) {
+        if let Ok(mut object) = serde_json::from_str::<K>(json.get()) {
+            object.meta_mut().managed_fields = None;
             return Ok(Self::Whole(object));
         }
         let fields = serde_json::from_str(json.get()).map_err(Error::custom)?;

@@ -1,13 +1,17 @@
 //! One watched, indexed copy of every object of a kind.
 
 mod feed;
+mod key;
 mod lenient;
+mod packing;
 mod store;
 
+pub use key::Key;
 pub(crate) use lenient::Lenient;
-pub use store::{Index, Key};
+pub use store::Index;
 
 use kube::{Client, Resource};
+use packing::Held;
 use parking_lot::RwLock;
 use serde::{Serialize, de::DeserializeOwned};
 use std::{fmt::Debug, sync::Arc};
@@ -66,28 +70,72 @@ impl<K: Cached> Cache<K> {
         cache
     }
 
+    /// Holds objects compressed from now on, in about a tenth of the memory. `K` must serialize all that it decodes.
+    ///
+    /// Each read then decodes its own copy, so go through many objects by their keys, one at a time.
+    pub fn packed(self) -> Self {
+        self.0.store.write().packer.get_or_insert_default();
+        self
+    }
+
     /// The object with this key.
     pub fn get(&self, key: &Key) -> Option<Arc<K>> {
-        self.0.store.read().get(key)
+        let held = self.0.store.read().objects.get(key).cloned();
+        held?.open()
     }
 
     /// Every object, in the order of their keys.
     pub fn all(&self) -> Vec<Arc<K>> {
-        self.0.store.read().all()
+        self.snapshot(|store| Some(store.objects.keys().cloned().collect())).unwrap_or_default()
     }
 
     /// Every object of one namespace, by name.
     pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
-        self.0.store.read().in_namespace(namespace)
+        self.snapshot(|store| Some(store.in_namespace(namespace))).unwrap_or_default()
     }
 
     /// The objects that `index` files under `value`. An index is built on its first use, and kept current after.
     pub fn find(&self, index: &Index<K>, value: &str) -> Vec<Arc<K>> {
-        let found = self.0.store.read().find(index, value);
-        found.unwrap_or_else(|| {
-            let mut store = self.0.store.write();
-            store.add_index(index);
-            store.find(index, value).unwrap_or_default()
+        self.with_index(index, || self.snapshot(|store| store.find(index, value)))
+    }
+
+    /// How many objects there are.
+    pub fn count(&self) -> usize {
+        self.0.store.read().objects.len()
+    }
+
+    /// The keys of [`all`](Self::all).
+    pub fn keys(&self) -> Vec<Key> {
+        self.0.store.read().objects.keys().cloned().collect()
+    }
+
+    /// The keys of [`in_namespace`](Self::in_namespace).
+    pub fn keys_in(&self, namespace: &str) -> Vec<Key> {
+        self.0.store.read().in_namespace(namespace)
+    }
+
+    /// The keys of [`find`](Self::find).
+    pub fn find_keys(&self, index: &Index<K>, value: &str) -> Vec<Key> {
+        self.with_index(index, || self.0.store.read().find(index, value))
+    }
+
+    /// Reads each object only when the iterator comes to it, and skips those that are gone by then.
+    pub fn each(&self, keys: Vec<Key>) -> impl Iterator<Item = Arc<K>> {
+        keys.into_iter().filter_map(|key| self.get(&key))
+    }
+
+    /// Objects of one moment, decoded once the lock is free again.
+    fn snapshot(&self, pick: impl FnOnce(&Store<K>) -> Option<Vec<Key>>) -> Option<Vec<Arc<K>>> {
+        let store = self.0.store.read();
+        let held = Vec::from_iter(pick(&store)?.iter().filter_map(|key| store.objects.get(key).cloned()));
+        drop(store);
+        Some(held.into_iter().filter_map(Held::open).collect())
+    }
+
+    fn with_index<T>(&self, index: &Index<K>, look: impl Fn() -> Option<Vec<T>>) -> Vec<T> {
+        look().unwrap_or_else(|| {
+            self.0.store.write().add_index(index);
+            look().unwrap_or_default()
         })
     }
 

@@ -119,7 +119,7 @@ impl Keeper {
     async fn reconcile(&mut self) -> Result<(String, Duration), Error> {
         let (mut found, mut missing) = (Vec::new(), None);
         for target in &self.targets {
-            match target.api(&self.client).get_opt(&target.name).await.map_err(Box::new)? {
+            match target.read(&self.client).await.map_err(Box::new)? {
                 Some(object) => found.push((target.clone(), object)),
                 None => missing = missing.or(Some(format!("{} {}", target.resource.kind, target.name))),
             }

@@ -32,6 +32,13 @@ impl Target {
     pub(super) fn api(&self, client: &Client) -> Api<DynamicObject> {
         Api::all_with(client.clone(), &self.resource)
     }
+
+    /// Without a CRD's schemas, which are most of it.
+    pub(super) async fn read(&self, client: &Client) -> kube::Result<Option<DynamicObject>> {
+        let mut object = self.api(client).get_opt(&self.name).await?;
+        object.as_mut().and_then(|it| it.data.pointer_mut("/spec/versions")).map(Value::take);
+        Ok(object)
+    }
 }
 
 /// Each `clientConfig` in a CRD or a webhook configuration, with its JSON pointer.

@@ -2,6 +2,7 @@
 
 mod context;
 mod events;
+mod lanes;
 mod merge_patch;
 mod queue;
 mod runner;
@@ -27,6 +28,9 @@ pub trait Controller: Send + Sync + 'static {
     /// The kind, at its stored version. Every change to an object queues it.
     type Object: Cached;
 
+    /// Whether its own writes to an object queue that object again. One that reports on many children can say no.
+    const REVISITS_OWN_WRITES: bool = true;
+
     /// Takes the next step for one object.
     fn reconcile(
         &self,
@@ -40,6 +44,11 @@ pub trait Controller: Send + Sync + 'static {
     /// Objects with the same group take turns, and each sees what the one before it wrote.
     fn group(&self, _object: &Self::Object) -> Option<String> {
         None
+    }
+
+    /// Whether reconciling it would take many writes. Few such run at once, so that small work never waits for them.
+    fn is_bulk(&self, _object: &Self::Object) -> bool {
+        false
     }
 }
 

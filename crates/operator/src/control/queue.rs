@@ -1,6 +1,6 @@
 //! The objects that wait for a controller.
 
-use super::Next;
+use super::{Next, lanes::Lanes};
 use crate::Key;
 use parking_lot::Mutex;
 use std::{
@@ -25,7 +25,7 @@ pub struct Queue(Arc<(Mutex<State>, Notify)>);
 #[derive(Default)]
 struct State {
     entries: HashMap<Key, Entry>,
-    ready: VecDeque<Key>,
+    ready: Lanes,
     /// Objects to look at when nothing has changed, so that a restart does not hold up new work.
     recheck: VecDeque<Key>,
     timers: BTreeSet<(Instant, Key)>,
@@ -49,6 +49,8 @@ pub(super) struct Load {
 /// How a reconcile ended.
 pub(super) enum Outcome {
     Done(Next),
+    /// As `Done`, and the object's changes since are the reconcile's own, which call for no other.
+    Settled(Next),
     /// `was_edited` if somebody else has changed the object since the reconcile began.
     Failed {
         was_edited: bool,
@@ -109,7 +111,7 @@ impl State {
         let entry = self.entries.entry(key.clone()).or_default();
         entry.has_news |= is_news;
         if !std::mem::replace(&mut entry.wanted, true) && !entry.running {
-            self.ready.push_back(key);
+            self.ready.push(key);
         }
     }
 
@@ -135,7 +137,7 @@ impl State {
             self.want(key, true);
         }
         let mut unseen = std::iter::from_fn(|| self.recheck.pop_front()).filter(|key| !self.entries.contains_key(key));
-        let Some(key) = self.ready.pop_front().or_else(|| unseen.next()) else {
+        let Some(key) = self.ready.pop().or_else(|| unseen.next()) else {
             return Err(self.timers.first().map_or(now + MAX_DELAY, |(at, _)| *at));
         };
         self.set_timer(key.clone(), None);
@@ -148,7 +150,8 @@ impl State {
         let entry = self.entries.entry(key.clone()).or_default();
         entry.running = false;
         let delay = match outcome {
-            Outcome::Done(next) => {
+            Outcome::Done(next) | Outcome::Settled(next) => {
+                entry.wanted &= entry.has_news || matches!(outcome, Outcome::Done(_));
                 entry.failures = 0;
                 next.delay()
             }
@@ -160,7 +163,7 @@ impl State {
             }
         };
         if entry.wanted {
-            self.ready.push_back(key);
+            self.ready.push(key);
         } else if let Some(delay) = delay {
             self.schedule(key, delay);
         } else if *entry == Entry::default() {
@@ -198,6 +201,18 @@ mod tests {
         queue.finish(key("a"), DONE);
         assert_eq!(queue.next().now_or_never(), None);
         assert!(queue.0.0.lock().entries.is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_settled_object_runs_again_only_for_news() {
+        let queue = Queue::default();
+        queue.add(key("a"));
+        for add in [Queue::add, Queue::add_changed] {
+            assert_eq!(queue.next().now_or_never(), Some(key("a")));
+            add(&queue, key("a"));
+            queue.finish(key("a"), Outcome::Settled(Next::ON_CHANGE));
+        }
+        assert_eq!(queue.next().now_or_never(), None);
     }
 
     #[tokio::test]

@@ -9,23 +9,30 @@ use crate::{
     leader::Mandate,
     metrics::{Labels, Metrics, queue_labels},
 };
-use futures::{FutureExt, future::BoxFuture};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, OptionFuture},
+};
 use kube::Resource;
 use parking_lot::Mutex;
 use std::{
     collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind},
+    pin::pin,
     sync::{Arc, Weak},
+    task::Poll,
     time::Instant,
 };
 use tokio::{
-    sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, watch},
+    sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, SemaphorePermit, watch},
     task::JoinSet,
 };
 use tracing::{Instrument, debug, info_span, warn};
 
 /// How many objects one controller reconciles at once.
 const WORKERS: usize = 16;
+/// How many of those may be bulk work.
+const BULK_WORKERS: usize = 2;
 
 /// A controller that runs when polled, and whose reconciles all end when it is dropped.
 pub(crate) type Runner = BoxFuture<'static, ()>;
@@ -36,6 +43,7 @@ struct Running<C: Controller> {
     cache: Cache<C::Object>,
     queue: Queue,
     workers: Arc<Semaphore>,
+    bulk: Semaphore,
     groups: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
     field_manager: Arc<str>,
     metrics: Arc<Metrics>,
@@ -50,6 +58,7 @@ pub(crate) fn prepare<C: Controller>(controller: C, name: String, context: &Cont
         cache: context.cache(),
         queue: Queue::default(),
         workers: Arc::new(Semaphore::new(WORKERS)),
+        bulk: Semaphore::new(BULK_WORKERS),
         groups: Mutex::default(),
         field_manager: context.field_manager.clone(),
         metrics: context.metrics.clone(),
@@ -64,7 +73,7 @@ impl<C: Controller> Running<C> {
         let queue = self.queue.clone();
         self.cache.on_change(move |_, new| new.into_iter().for_each(|object| queue.add_changed(Key::of(object))));
         self.controller.watch(&self.queue);
-        self.queue.recheck(self.cache.all().iter().map(|object| Key::of(&**object)));
+        self.queue.recheck(self.cache.keys().into_iter());
 
         self.export_gauges();
         let mut tasks = JoinSet::new();
@@ -89,7 +98,7 @@ impl<C: Controller> Running<C> {
     }
 
     async fn serve(self: Arc<Self>, key: Key, worker: OwnedSemaphorePermit) {
-        let (_turn, worker) = self.take_turn(&key, worker).await;
+        let (_turn, bulk, worker) = self.take_turn(&key, worker).await;
         self.is_held.clone().wait_for(|is_held| !is_held).await.ok();
         if self.mandate.has_lapsed() {
             return;
@@ -104,45 +113,57 @@ impl<C: Controller> Running<C> {
         let result = reconcile.catch_unwind().await.unwrap_or_else(|_| Err("the controller panicked".into()));
         self.metrics.reconciled(&self.name, result.as_ref().ok().copied(), started.elapsed());
 
-        drop(worker);
+        drop((bulk, worker));
         let written_versions = writer.settle().await;
+        let was_edited = || {
+            let version = self.cache.get(&key).and_then(|object| object.meta().resource_version.clone());
+            version != observed_version && version.is_none_or(|it| !written_versions.contains(&it))
+        };
         let outcome = match result {
+            Ok(next) if !C::REVISITS_OWN_WRITES => Outcome::Settled(next),
             Ok(next) => Outcome::Done(next),
             Err(error) => {
                 match error.downcast_ref().is_some_and(WriteError::is_outdated) {
                     true => debug!("another write came first; planning again"),
                     false => warn!(error = describe(&*error), "reconcile failed; retrying"),
                 }
-                let version = self.cache.get(&key).and_then(|object| object.meta().resource_version.clone());
-                let is_ours = version == observed_version || version.is_some_and(|it| written_versions.contains(&it));
-                Outcome::Failed { was_edited: !is_ours }
+                Outcome::Failed { was_edited: was_edited() }
             }
         };
-        self.queue.finish(key, outcome);
+        self.queue.finish(key.clone(), outcome);
+        // Looked at only now, so that no edit can come in unnoticed before the turn ends.
+        if !C::REVISITS_OWN_WRITES && was_edited() {
+            self.queue.add_changed(key);
+        }
     }
 
-    /// Waits until no other object of the same group is being served, and holds no worker meanwhile.
+    /// Waits for the rest of its group, and for room if it is bulk work. It holds no worker meanwhile.
     async fn take_turn(
         &self,
         key: &Key,
         worker: OwnedSemaphorePermit,
-    ) -> (Option<OwnedMutexGuard<()>>, Option<OwnedSemaphorePermit>) {
-        let group = |object: Arc<_>| catch_unwind(AssertUnwindSafe(|| self.controller.group(&object))).ok()?;
-        let Some(group) = self.cache.get(key).and_then(group) else {
-            return (None, Some(worker));
+    ) -> (Option<OwnedMutexGuard<()>>, Option<SemaphorePermit<'_>>, Option<OwnedSemaphorePermit>) {
+        let ask = |object: Arc<_>| {
+            catch_unwind(AssertUnwindSafe(|| (self.controller.group(&object), self.controller.is_bulk(&object)))).ok()
         };
-        let lock = {
-            let mut groups = self.groups.lock();
-            groups.retain(|_, lock| lock.strong_count() > 0);
-            let lock = groups.get(&group).and_then(Weak::upgrade).unwrap_or_default();
-            groups.insert(group, Arc::downgrade(&lock));
-            lock
-        };
-        if let Ok(turn) = lock.clone().try_lock_owned() {
-            return (Some(turn), Some(worker));
+        let (group, is_bulk) = self.cache.get(key).and_then(ask).unwrap_or_default();
+        let mut wait = pin!(async {
+            let turn = OptionFuture::from(group.map(|group| self.lock_of(group).lock_owned())).await;
+            (turn, if is_bulk { self.bulk.acquire().await.ok() } else { None })
+        });
+        if let Poll::Ready((turn, bulk)) = futures::poll!(&mut wait) {
+            return (turn, bulk, Some(worker));
         }
         drop(worker);
-        let turn = lock.lock_owned().await;
-        (Some(turn), self.workers.clone().acquire_owned().await.ok())
+        let (turn, bulk) = wait.await;
+        (turn, bulk, self.workers.clone().acquire_owned().await.ok())
+    }
+
+    fn lock_of(&self, group: String) -> Arc<tokio::sync::Mutex<()>> {
+        let mut groups = self.groups.lock();
+        groups.retain(|_, lock| lock.strong_count() > 0);
+        let lock = groups.get(&group).and_then(Weak::upgrade).unwrap_or_default();
+        groups.insert(group, Arc::downgrade(&lock));
+        lock
     }
 }

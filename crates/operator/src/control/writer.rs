@@ -198,10 +198,7 @@ impl Writer {
         self.await_later(shown(cache.clone(), Key::of(&written), written.uid(), version));
         self.written_versions.lock().extend(written.resource_version());
         match written {
-            Lenient::Whole(mut object) => {
-                object.meta_mut().managed_fields = None;
-                Ok(object)
-            }
+            Lenient::Whole(object) => Ok(object),
             Lenient::Undecodable(_) => Err(WriteError::unanswered("the server's reply does not decode")),
         }
     }

@@ -21,7 +21,7 @@ pub(super) enum Feature {
     PolicyV1,
     CelRules,
     CelMessageExpression,
-        SpreadByRevision,
+    SpreadByRevision,
     UnhealthyPodEviction,
     CelReasonAndPath,
     MatchConditions,

@@ -46,9 +46,11 @@ fn webhook(operator: &Operator, hook: Hook, registration: &Registration, install
     if !validates {
         webhook["reinvocationPolicy"] = json!("IfNeeded");
     }
-    if !registration.exemptions.is_empty() && installation.kubernetes.has(Feature::MatchConditions) {
+    let exemptions =
+        Vec::from_iter(registration.exemptions.iter().chain(registration.complete.iter().filter(|_| !validates)));
+    if !exemptions.is_empty() && installation.kubernetes.has(Feature::MatchConditions) {
         let condition = |(name, exempt): &(String, String)| json!({"name": name, "expression": format!("!({exempt})")});
-        webhook["matchConditions"] = registration.exemptions.iter().map(condition).collect();
+        webhook["matchConditions"] = exemptions.into_iter().map(condition).collect();
     }
     webhook
 }

@@ -45,10 +45,8 @@ fn pod(operator: &Operator, image: &str, labels: &Value, installation: &Installa
     let port = |name: &str, number: u16| json!({"name": name, "containerPort": number, "protocol": "TCP"});
     let probe = |path: &str| json!({"httpGet": {"path": path, "port": "probes"}, "periodSeconds": 5});
     let toleration = |role: &str| json!({"key": format!("node-role.kubernetes.io/{role}"), "effect": "NoSchedule"});
-        // The default is five minutes, in which nothing might replace the very Node that died.
-    let briefly = |state: &str| {
-        json!({"key": format!("node.kubernetes.io/{state}"), "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30})
-    };
+    // The default is five minutes, in which nothing might replace the very Node that died.
+    let briefly = |state: &str| json!({"key": format!("node.kubernetes.io/{state}"), "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30});
     let mut pod = json!({
         "serviceAccountName": operator.manager_name(),
         "priorityClassName": operator.manager_name(),
@@ -77,11 +75,11 @@ fn pod(operator: &Operator, image: &str, labels: &Value, installation: &Installa
     }
     if kubernetes.has(Feature::TopologySpread) {
         pod["topologySpreadConstraints"] = json!([{
-            "maxSkew": 1,
-            "topologyKey": "kubernetes.io/hostname",
-            "whenUnsatisfiable": "ScheduleAnyway",
-            "labelSelector": {"matchLabels": labels},
-                }]);
+        "maxSkew": 1,
+        "topologyKey": "kubernetes.io/hostname",
+        "whenUnsatisfiable": "ScheduleAnyway",
+        "labelSelector": {"matchLabels": labels},
+            }]);
     }
     if kubernetes.has(Feature::SpreadByRevision) {
         // If the old Pods counted, a rolling update could leave both new ones on one Node.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use slipway_core::{
     Fault, Kind, Path,
-    admission::{Request, Verdict, read_object},
+    admission::{Request, Verdict, read_content, read_object},
 };
 
 const API_VERSION: &str = "admission.k8s.io/v1";
@@ -57,8 +57,9 @@ pub(super) fn mutate(kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec<u
         if request.operation == Operation::Delete || request.is_for_subresource() {
             return Ok(Default::default());
         }
-        let (object, stored) = request.objects()?;
+        let (object, stored) = request.objects(read_object)?;
         Ok(match kind.mutate(Request::new(&object, stored.as_ref()).by_controller(request.is_from(controller))) {
+            Ok(mutated) if mutated == object => Default::default(),
             Ok(mutated) => (Verdict::default(), json_patch::diff(&object, &mutated)),
             Err(refusal) => (refusal, json_patch::Patch::default()),
         })
@@ -68,18 +69,18 @@ pub(super) fn mutate(kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec<u
 pub(super) fn validate(kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec<u8>, Rejection> {
     answer(kind, body, |request| {
         let verdict = if request.operation == Operation::Delete {
-            match parse(request.old_object, "oldObject") {
+            match parse(request.old_object, "oldObject", read_content) {
                 // Being too deep to read is no reason to keep an object.
                 Err(Stop::Unreadable(_)) => Verdict::default(),
                 stored => kind.validate_delete(&stored?),
             }
         } else if request.sub_resource.as_deref() == Some("scale") {
-            let (scale, stored) = request.objects()?;
+            let (scale, stored) = request.objects(read_content)?;
             let replicas = |scale: &Value| scale["spec"]["replicas"].as_i64().unwrap_or(0);
             let resource = request.resource.as_ref().ok_or_else(|| Rejection::malformed("missing field `resource`"))?;
             kind.validate_scale(&resource.version, replicas(&scale), stored.as_ref().map_or(0, replicas))
         } else {
-            let (object, stored) = request.objects()?;
+            let (object, stored) = request.objects(read_content)?;
             kind.validate(Request::new(&object, stored.as_ref()).by_controller(request.is_from(controller)))
         };
         Ok((verdict, json_patch::Patch::default()))
@@ -161,14 +162,16 @@ impl AdmissionRequest<'_> {
     }
 
     /// The object as sent and, on update, as stored.
-    fn objects(&self) -> Result<(Value, Option<Value>), Stop> {
+    fn objects(&self, read: Read) -> Result<(Value, Option<Value>), Stop> {
         let is_update = self.operation == Operation::Update;
-        let stored = is_update.then(|| parse(self.old_object, "oldObject")).transpose()?;
-        Ok((parse(self.object, "object")?, stored))
+        let stored = is_update.then(|| parse(self.old_object, "oldObject", read_content)).transpose()?;
+        Ok((parse(self.object, "object", read)?, stored))
     }
 }
 
-fn parse(json: Option<&RawValue>, name: &str) -> Result<Value, Stop> {
+type Read = fn(&RawValue) -> Result<Value, Fault>;
+
+fn parse(json: Option<&RawValue>, name: &str, read: Read) -> Result<Value, Stop> {
     let missing = || Rejection::malformed(format!("request.{name} must be an object"));
-    read_object(json.filter(|json| json.get().starts_with('{')).ok_or_else(missing)?).map_err(Stop::Unreadable)
+    read(json.filter(|json| json.get().starts_with('{')).ok_or_else(missing)?).map_err(Stop::Unreadable)
 }

@@ -4,9 +4,12 @@ use super::{RESERVED_KEY, Rejection, Review};
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 use slipway_core::{ConversionError, Kind};
+use std::{panic::resume_unwind, thread};
 
 const API_VERSION: &str = "apiextensions.k8s.io/v1";
 const KIND: &str = "ConversionReview";
+/// How many objects two threads share out before the results join the reply.
+const ROUND: usize = 256;
 
 /// The objects stay as text, so that memory grows with the request and not with a tree of it.
 #[derive(Deserialize)]
@@ -38,8 +41,9 @@ fn answer(kind: &Kind, body: &[u8]) -> Result<String, Rejection> {
     let mut reply = String::with_capacity(body.len() + body.len() / 8 + opening.len());
     reply += &opening;
     reply += r#""result":{"status":"Success"},"convertedObjects":["#;
-    for (index, object) in request.objects.iter().enumerate() {
-        let converted = match kind.convert_raw(object, &request.desired_api_version) {
+    let rounds = request.objects.chunks(ROUND).flat_map(|round| convert_all(kind, round, &request.desired_api_version));
+    for (index, converted) in rounds.enumerate() {
+        let converted = match converted {
             Ok(converted) => converted,
             // The review is well formed, and the API server shows its user the message of a failure.
             Err(error @ ConversionError::UnknownVersion { .. }) => {
@@ -53,4 +57,16 @@ fn answer(kind: &Kind, body: &[u8]) -> Result<String, Rejection> {
     }
     reply += "]}}";
     Ok(reply)
+}
+
+fn convert_all(kind: &Kind, objects: &[&RawValue], to: &str) -> Vec<Result<Box<RawValue>, ConversionError>> {
+    let convert = |objects: &[&RawValue]| Vec::from_iter(objects.iter().map(|object| kind.convert_raw(object, to)));
+    if objects.len() < ROUND {
+        return convert(objects);
+    }
+    let (ours, theirs) = objects.split_at(ROUND / 2);
+    thread::scope(|scope| {
+        let helper = scope.spawn(|| convert(theirs));
+        convert(ours).into_iter().chain(helper.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+    })
 }

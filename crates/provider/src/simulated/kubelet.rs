@@ -15,7 +15,7 @@ use kube::{
 };
 use serde_json::json;
 use slipway_api::v1beta1::NodeCondition;
-use slipway_operator::{Key, describe};
+use slipway_operator::{Index, Key, describe};
 use std::{collections::HashMap, pin::pin, time::Duration};
 use tokio::time::{MissedTickBehavior, interval};
 use tracing::warn;
@@ -43,14 +43,18 @@ fn is_running(node: &Node) -> bool {
 
 /// Heartbeats matter only to the node lifecycle controller. It shows itself by lifting the taint that every Node is
 /// created with, so a bare control plane is spared these writes.
+const MONITORED: Index<Node> = Index::new("simulated-and-monitored", |node| {
+    let is_monitored = !node.spec.taints.iter().any(|taint| taint.key == NOT_READY_TAINT);
+    Vec::from_iter((is_running(node) && is_monitored).then(String::new))
+});
+
 async fn report_in(workload: &Workload) {
     let mut ticks = interval(HEARTBEAT_PERIOD);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         ticks.tick().await;
-        let is_monitored = |node: &Node| !node.spec.taints.iter().any(|taint| taint.key == NOT_READY_TAINT);
-        for node in workload.nodes().all().iter().filter(|node| is_running(node) && is_monitored(node)) {
-            if let Err(error) = heartbeat(workload, node).await {
+        for node in workload.nodes().each(workload.nodes().find_keys(&MONITORED, "")) {
+            if let Err(error) = heartbeat(workload, &node).await {
                 warn!(node = node.name_any(), error = describe(&error), "a simulated Node could not report in");
             }
         }

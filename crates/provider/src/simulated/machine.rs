@@ -1,6 +1,9 @@
 //! Simulated servers. The Node is the server, so they outlive the manager as real ones would.
 
-use super::{Simulated, Stopwatches, kubelet};
+use super::{
+    Simulated, Stopwatches, kubelet,
+    ledger::{BOOTED, CREATED, DESTROYED, Ledger},
+};
 use crate::{Actuator, Error, MachineActuator, MachineRequest, Node, Progress, Server, Workload};
 use kube::ResourceExt;
 use serde::Deserialize;
@@ -17,6 +20,7 @@ pub(super) struct SimulatedMachines {
     booting: Stopwatches,
     failing: Stopwatches,
     deleting: Stopwatches,
+    ledger: Option<Ledger>,
 }
 
 #[derive(Default, Deserialize)]
@@ -37,6 +41,8 @@ enum Fault {
     CreateReplyLost,
     NeverReady,
     DeleteRetryable,
+    /// Creating and deleting fail now and then, before or after they take effect.
+    Flaky,
 }
 
 impl Actuator for SimulatedMachines {
@@ -54,28 +60,30 @@ impl Actuator for SimulatedMachines {
     }
 }
 
-impl MachineActuator for SimulatedMachines {
-    async fn find(&self, _: &Config, request: MachineRequest<'_>) -> Result<Option<Server>, Error> {
-        Ok(running_node(request)?.map(|_| Server::new(provider_id(&request.key()))))
+impl SimulatedMachines {
+    pub(super) fn new(ledger: Option<Ledger>) -> Self {
+        Self { ledger, ..Self::default() }
     }
 
-    async fn create(&self, config: &Config, request: MachineRequest<'_>) -> Result<Progress<Server>, Error> {
-        let (key, workload) = (request.key(), request.workload()?);
-        let lasts = |seconds| self.failing.remaining(key.clone(), seconds).is_some();
-        match config.fault {
-            Some(Fault::CreateTerminal) => return Err(Error::terminal("CreateError", "simulated terminal fault")),
-            Some(Fault::CreateRetryable) if config.fault_seconds.is_none_or(lasts) => {
-                return Err(Error::retryable("simulated retryable fault"));
-            }
-            _ => {}
+    fn record(&self, word: &str, machine: &Key) -> Result<(), Error> {
+        self.ledger.iter().try_for_each(|ledger| ledger.record(word, machine))
+    }
+
+    fn has_server(&self, request: MachineRequest<'_>) -> Result<bool, Error> {
+        match &self.ledger {
+            Some(ledger) => ledger.has_server(&request.key()),
+            None => Ok(running_node(request)?.is_some()),
         }
+    }
+
+    async fn boot(&self, config: &Config, request: MachineRequest<'_>) -> Result<Progress<Server>, Error> {
+        let (key, workload) = (request.key(), request.workload()?);
         if let Some(left) = self.booting.remaining(key.clone(), config.boot_seconds) {
             return Ok(Progress::pending(left, "the simulated server is booting"));
         }
-
         let node = new_node(request.machine, free_name(request.machine, workload)?, config);
+        self.record(BOOTED, &key)?;
         match request.writer.create(workload.nodes(), &node).await {
-            Ok(_) if config.fault == Some(Fault::CreateReplyLost) => Err(Error::retryable("simulated lost reply")),
             Ok(_) => Ok(Progress::Done(Server::new(provider_id(&key)))),
             Err(WriteError::Refused(status)) if status.is_invalid() => {
                 Err(Error::terminal("InvalidConfiguration", &status.message))
@@ -83,21 +91,70 @@ impl MachineActuator for SimulatedMachines {
             Err(error) => Err(error.into()),
         }
     }
+}
+
+impl Config {
+    fn stumble(&self) -> Result<(), Error> {
+        let stumbles = self.fault == Some(Fault::Flaky) && fastrand::u8(..4) == 0;
+        if stumbles { Err(Error::retryable("simulated passing fault")) } else { Ok(()) }
+    }
+}
+
+impl MachineActuator for SimulatedMachines {
+    async fn find(&self, _: &Config, request: MachineRequest<'_>) -> Result<Option<Server>, Error> {
+        Ok(self.has_server(request)?.then(|| Server::new(provider_id(&request.key()))))
+    }
+
+    async fn create(&self, config: &Config, request: MachineRequest<'_>) -> Result<Progress<Server>, Error> {
+        let key = request.key();
+        let lasts = |seconds| self.failing.remaining(key.clone(), seconds).is_some();
+        match config.fault {
+            Some(Fault::CreateTerminal) => return Err(Error::terminal("CreateError", "simulated terminal fault")),
+            Some(Fault::CreateRetryable) if config.fault_seconds.is_none_or(lasts) => {
+                return Err(Error::retryable("simulated retryable fault"));
+            }
+            _ => config.stumble()?,
+        }
+        let progress = match &self.ledger {
+            Some(ledger) => ledger.record(CREATED, &key).map(|()| Progress::Done(Server::new(provider_id(&key))))?,
+            None => self.boot(config, request).await?,
+        };
+        if matches!(progress, Progress::Done(_)) && config.fault == Some(Fault::CreateReplyLost) {
+            return Err(Error::retryable("simulated lost reply"));
+        }
+        config.stumble().map(|()| progress)
+    }
+
+    async fn finish(
+        &self,
+        config: &Config,
+        request: MachineRequest<'_>,
+        server: Server,
+    ) -> Result<Progress<Server>, Error> {
+        let awaits_node = self.ledger.is_some() && running_node(request)?.is_none();
+        if awaits_node { self.boot(config, request).await } else { Ok(Progress::Done(server)) }
+    }
 
     async fn delete(&self, config: &Config, request: MachineRequest<'_>) -> Result<Progress<()>, Error> {
         self.booting.forget(&request.key());
         self.failing.forget(&request.key());
-        let Some(node) = running_node(request)? else { return Ok(Progress::Done(())) };
+        if !self.has_server(request)? {
+            return Ok(Progress::Done(()));
+        }
         if config.fault == Some(Fault::DeleteRetryable) {
             return Err(Error::retryable("simulated retryable fault"));
         }
         if let Some(left) = self.deleting.remaining(request.key(), config.delete_seconds) {
             return Ok(Progress::pending(left, "the simulated server is shutting down"));
         }
-        let mut off = Node::clone(&node);
-        off.annotations_mut().insert(POWERED_OFF.to_owned(), String::new());
-        request.writer.update(request.workload()?.nodes(), &node, &off).await?;
-        Ok(Progress::Done(()))
+        config.stumble()?;
+        if let Some(node) = running_node(request)? {
+            let mut off = Node::clone(&node);
+            off.annotations_mut().insert(POWERED_OFF.to_owned(), String::new());
+            request.writer.update(request.workload()?.nodes(), &node, &off).await?;
+        }
+        self.record(DESTROYED, &request.key())?;
+        config.stumble().map(Progress::Done)
     }
 
     async fn attend(&self, workload: Workload) {

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod kubelet;
+mod ledger;
 mod machine;
 
 use crate::Providers;
@@ -9,6 +10,7 @@ use parking_lot::Mutex;
 use slipway_operator::Key;
 use std::{
     collections::HashMap,
+    path::PathBuf,
     time::{Duration, Instant},
 };
 
@@ -22,8 +24,15 @@ impl Simulated {
 
     /// Adds its actuators.
     pub fn add_to(providers: Providers) -> Providers {
+        Self::add_with_ledger(providers, None)
+    }
+
+    /// With a ledger, servers exist in that file and apart from their Nodes, so that it can judge the controllers.
+    ///
+    /// It gains a line for each step of a server: `created`, `booted` or `destroyed`, and `NAMESPACE/MACHINE`.
+    pub fn add_with_ledger(providers: Providers, ledger: Option<PathBuf>) -> Providers {
         providers
-            .with_machines(machine::SimulatedMachines::default())
+            .with_machines(machine::SimulatedMachines::new(ledger.map(ledger::Ledger)))
             .with_clusters(cluster::SimulatedClusters::default())
     }
 }

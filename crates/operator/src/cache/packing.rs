@@ -1,0 +1,69 @@
+//! Objects at rest as compressed JSON, which takes about a tenth of the memory of their Rust types.
+
+use lz4_flex::block::{compress_with_dict, decompress_with_dict};
+use serde::{Serialize, de::DeserializeOwned};
+use std::sync::Arc;
+
+/// An object as a store holds it.
+pub(super) enum Held<K> {
+    Whole(Arc<K>),
+    Packed { bytes: Arc<[u8]>, json_length: usize, model: Arc<[u8]> },
+}
+
+/// Objects of a kind are much alike, so each is stored as its difference from a model.
+#[derive(Default)]
+pub(super) struct Packer {
+    model: Arc<[u8]>,
+}
+
+impl Packer {
+    pub(super) fn pack<K: Serialize>(&mut self, object: Arc<K>) -> Held<K> {
+        let Ok(json) = serde_json::to_vec(&*object) else { return Held::Whole(object) };
+        let (mut bytes, json_length) = (compress_with_dict(&json, &self.model), json.len());
+        // One that is unlike the model becomes the next, and so costs no more than its JSON.
+        if bytes.len() > json_length / 2 {
+            self.model = json.as_slice().into();
+            bytes = compress_with_dict(&json, &self.model);
+        }
+        Held::Packed { bytes: bytes.into(), json_length, model: self.model.clone() }
+    }
+}
+
+impl<K: DeserializeOwned> Held<K> {
+    pub(super) fn open(self) -> Option<Arc<K>> {
+        match self {
+            Self::Whole(object) => Some(object),
+            Self::Packed { bytes, json_length, model } => {
+                let json = decompress_with_dict(&bytes, json_length, &model).ok()?;
+                serde_json::from_str(str::from_utf8(&json).ok()?).ok()
+            }
+        }
+    }
+}
+
+impl<K> Clone for Held<K> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Whole(object) => Self::Whole(object.clone()),
+            Self::Packed { bytes, json_length, model } => {
+                Self::Packed { bytes: bytes.clone(), json_length: *json_length, model: model.clone() }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn objects_of_any_size_outlive_their_model_and_alike_ones_are_small() {
+        let (mut random, mut packer) = (fastrand::Rng::with_seed(1), Packer::default());
+        let mut text = |length| String::from_iter((0..length).map(|_| random.alphanumeric()));
+        let shared = text(1000);
+        let objects = [shared.clone() + "a", shared.clone() + "b", text(0), text(200_000), text(3), shared + "c"];
+        let held = objects.clone().map(|object| packer.pack(Arc::new(object)));
+        assert!(matches!(&held[1], Held::Packed { bytes, .. } if bytes.len() < 50));
+        assert_eq!(held.map(|it| String::clone(&it.open().unwrap())), objects);
+    }
+}

@@ -1,0 +1,66 @@
+//! The benchmarks of docs/performance.md. Arguments pick them by name, and `SLIPWAY_ROUNDS` replaces the three rounds.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, dead_code, unreachable_pub, unused_imports)]
+
+#[path = "../harness/mod.rs"]
+mod harness;
+#[path = "../migration/old_server.rs"]
+mod old_server;
+
+mod figures;
+mod fleet;
+mod gauge;
+mod migration;
+mod peers;
+mod plot;
+mod targets;
+mod webhooks;
+
+use figures::Figures;
+use std::{env, process::ExitCode};
+
+const NAMES: [&str; 5] = ["common", "growth", "lifecycle", "webhooks", "migration"];
+const SIZES: [usize; 4] = [1000, 2000, 5000, 10_000];
+
+/// Each measurement has a control plane of its own.
+async fn measure(name: &str, figures: &mut Figures) {
+    match name {
+        "common" => {
+            fleet::unserved(2000, "common", figures).await;
+            peers::floor(2000, figures).await;
+            peers::controller_manager(2000, figures).await;
+        }
+        "growth" => {
+            for size in SIZES {
+                fleet::unserved(size, &format!("unserved {size}"), figures).await;
+            }
+        }
+        "lifecycle" => {
+            for size in [SIZES[0], SIZES[3]] {
+                fleet::simulated(size, figures).await;
+            }
+        }
+        "webhooks" => webhooks::measure(figures).await,
+        "migration" => migration::measure(figures).await,
+        _ => panic!("there is no benchmark {name:?}; there are {NAMES:?}"),
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let mut names = Vec::from_iter(env::args().skip(1).filter(|arg| arg != "--bench"));
+    if names.is_empty() {
+        names = NAMES.map(str::to_owned).into();
+    }
+    let mut figures = Figures::default();
+    // Peers take turns, so that a slow spell of the machine hits them all.
+    for _ in 0..env::var("SLIPWAY_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap()) {
+        for name in &names {
+            measure(name, &mut figures).await;
+        }
+    }
+    println!("{figures}");
+    if let Some(svg) = plot::growth(&figures) {
+        std::fs::write(harness::repository().join("docs/growth.svg"), svg).unwrap();
+    }
+    if targets::are_met(&figures) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

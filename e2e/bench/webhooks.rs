@@ -1,0 +1,103 @@
+//! The webhooks alone, called over TLS as the API server calls them.
+
+use crate::{Figures, fleet::deployment, gauge, harness::*};
+use bytes::Bytes;
+use futures::future::join_all;
+use http_body_util::{BodyExt, Full};
+use hyper::client::conn::http1::{SendRequest, handshake};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use std::{sync::Arc, time::Instant};
+
+const CALLERS: usize = 8;
+const CALLS_EACH: usize = 2000;
+
+type Caller = SendRequest<Full<Bytes>>;
+
+pub async fn measure(figures: &mut Figures) {
+    let (site, manager) = Site::installed(&[]).await;
+    let space = site.space().await;
+    space.create(DEPLOYMENT, &deployment(0, 1)).await.ok();
+    space.await_ready(DEPLOYMENT, "pool0").await;
+    for (kind, version) in [(MACHINE, "v1beta1"), (MACHINE.old(), "v1alpha1")] {
+        let stored = space.list(kind).await.remove(0);
+        let sent = json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": "a"}, "spec": stored["spec"]});
+        let mut new = space.dry_create(kind, &sent).await.ok();
+        new["metadata"]["finalizers"].take();
+        let labelled = merged(stored.clone(), json!({"metadata": {"labels": {"a": "b"}}}));
+        for (operation, object, old) in [("CREATE", new, Value::Null), ("UPDATE", labelled, stored)] {
+            let millis =
+                admit(&space, json!({"uid": "1", "operation": operation, "object": object, "oldObject": old})).await;
+            let quantile = |percent: usize| millis[millis.len() * percent / 100];
+            figures.add(&format!("{operation} at {version}"), &[("median ms", quantile(50)), ("p99 ms", quantile(99))]);
+        }
+    }
+
+    let script = json!("echo 'one line of a script that sets up the server' >> /var/log/setup.log\n");
+    let file = json!({"path": "/etc/kubernetes/example.conf", "mode": 420, "content": "a line of text\n".repeat(4)});
+    let (machine, process) = (space.list(MACHINE).await.remove(0), manager.process.id());
+    let before = gauge::peak_mebibytes(process).unwrap();
+    for (work, filler) in [("conversion of scripts", script), ("conversion of trees", file)] {
+        let (review, mut caller) = (conversion_review(machine.clone(), filler), connect(&space).await);
+        let started = Instant::now();
+        let reply = call(&mut caller, "convert", review.clone()).await;
+        let (seconds, more) = (started.elapsed().as_secs_f64(), gauge::peak_mebibytes(process).unwrap() - before);
+        assert_eq!(String::from_utf8(reply.concat()).unwrap().matches(r#""providerSpec""#).count(), 10_000);
+        figures.add(work, &[("seconds", seconds), ("memory per request byte", more * 1048576.0 / review.len() as f64)]);
+    }
+}
+
+/// Each caller repeats the request with no pause. Returns every call's time, sorted.
+async fn admit(space: &Space<'_>, request: Value) -> Vec<f64> {
+    let review = Bytes::from(
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string(),
+    );
+    let callers = (0..CALLERS).map(async |_| {
+        let (mut caller, mut millis) = (connect(space).await, Vec::new());
+        for hook in ["mutate", "validate"].iter().cycle().take(CALLS_EACH) {
+            let started = Instant::now();
+            let reply = call(&mut caller, hook, review.clone()).await;
+            millis.push(started.elapsed().as_secs_f64() * 1000.0);
+            assert!(String::from_utf8(reply.concat()).unwrap().contains(r#""allowed":true"#));
+        }
+        millis
+    });
+    let mut millis = join_all(callers).await.concat();
+    millis.sort_by(f64::total_cmp);
+    millis
+}
+
+/// 10,000 copies of a Machine, whose configuration is filled up to 10 kB with one long text or a list of objects.
+fn conversion_review(mut machine: Value, filler: Value) -> Bytes {
+    let count = (10_000 - machine.to_string().len()).div_ceil(filler.to_string().len());
+    let filling = filler.as_str().map_or_else(|| vec![filler.clone(); count].into(), |line| json!(line.repeat(count)));
+    machine["spec"]["provider"]["config"]["userData"] = filling;
+    let objects = vec![machine.to_string(); 10_000].join(",");
+    let request = format!(r#"{{"uid":"1","desiredAPIVersion":"{}","objects":[{objects}]}}"#, MACHINE.old().api_version);
+    format!(r#"{{"apiVersion":"apiextensions.k8s.io/v1","kind":"ConversionReview","request":{request}}}"#).into()
+}
+
+async fn connect(space: &Space<'_>) -> Caller {
+    let bundle = space.get(VALIDATING, "slipway-webhook").await["webhooks"][0]["clientConfig"]["caBundle"].take();
+    let (bundle, mut roots) =
+        (serde_json::from_value::<k8s_openapi::ByteString>(bundle).unwrap(), rustls::RootCertStore::empty());
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&bundle.0).flatten());
+    let config = rustls::ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions().unwrap();
+    let tls = tokio_rustls::TlsConnector::from(Arc::new(config.with_root_certificates(roots).with_no_client_auth()));
+    let stream = tokio::net::TcpStream::connect(("127.0.0.1", space.site.webhook_port)).await.unwrap();
+    stream.set_nodelay(true).unwrap();
+    let stream = tls.connect("127.0.0.1".try_into().unwrap(), stream).await.unwrap();
+    let (caller, connection) = handshake(hyper_util::rt::TokioIo::new(stream)).await.unwrap();
+    tokio::spawn(connection);
+    caller
+}
+
+async fn call(caller: &mut Caller, hook: &str, review: Bytes) -> Vec<Bytes> {
+    caller.ready().await.unwrap();
+    let request = http::Request::post(format!("/{hook}/machines.cluster.k8s.io")).header("host", "127.0.0.1");
+    let mut body = caller.send_request(request.body(Full::new(review)).unwrap()).await.unwrap().into_body();
+    let mut chunks = Vec::new();
+    while let Some(frame) = body.frame().await {
+        chunks.extend(frame.unwrap().into_data());
+    }
+    chunks
+}

@@ -1,0 +1,53 @@
+//! What the controllers cost the API server. `hack/bench` has the times and the memory.
+
+use crate::{harness::*, manager::http_get};
+use k8s_openapi::ByteString;
+
+#[tokio::test]
+async fn a_machine_costs_at_most_six_writes_and_no_needless_webhook_call() {
+    let metrics = slipway_testenv::free_port().unwrap();
+    let (site, _manager) = Site::installed(&[&format!("--metrics-bind-address=127.0.0.1:{metrics}")]).await;
+    let calls = async |hook: &str| {
+        let scraped = http_get(metrics, "/metrics").await;
+        let is_of_hook = |line: &&str| line.contains("requests_total") && line.contains(&format!("/{hook}/machines."));
+        scraped
+            .lines()
+            .filter(is_of_hook)
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap())
+            .sum::<u32>()
+    };
+    let space = site.space().await;
+    let (before, mutated) = (space.requests().await, calls("mutate").await);
+    space.create(DEPLOYMENT, &pool(DEPLOYMENT, "a", 60, simulated(json!({})))).await.ok();
+    space.await_ready(DEPLOYMENT, "a").await;
+
+    let after = space.requests().await;
+    let writes = after.writes - before.writes;
+    assert!(after.all - before.all - writes < 2.0 * 60.0, "{before:?} {after:?}");
+    assert!((4.0..=6.0).contains(&(writes / 60.0)), "{writes} writes");
+    assert!(calls("validate").await >= 120);
+    assert_eq!(calls("mutate").await == mutated, site.minor() >= 28, "only match conditions can spare that call");
+    assert!(
+        space.list(MACHINE).await.iter().all(|it| it["metadata"]["finalizers"] == json!(["machine.cluster.k8s.io"]))
+    );
+}
+
+#[tokio::test]
+async fn a_set_foresees_no_claim_where_another_webhook_changes_the_configuration() {
+    let space = space().await;
+    let patch = json!([{"op": "add", "path": "/spec/provider/config/deleteSeconds", "value": 0}]);
+    let response = json!({"allowed": true, "patchType": "JSONPatch", "patch": ByteString(patch.to_string().into())});
+    space.rival_webhook("CREATE", response).await;
+    let probe = async || space.dry_create(MACHINE, &object(MACHINE, "probe", simulated(json!({})))).await;
+    until("the rival to be called", probe, |reply| reply.body.to_string().contains("deleteSeconds")).await;
+
+    space.create(SET, &pool(SET, "a", 4, simulated(json!({})))).await.ok();
+    space.await_ready(SET, "a").await;
+    for machine in space.list(MACHINE).await {
+        assert!(
+            text(&machine["metadata"]["annotations"]["cluster.k8s.io/claim"]).contains("deleteSeconds"),
+            "{machine}"
+        );
+    }
+    space.delete(MUTATING, &space.name).await.ok();
+}
