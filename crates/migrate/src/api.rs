@@ -14,6 +14,7 @@ use serde_json::{Value, json, value::RawValue};
 use slipway_operator::describe;
 use std::{fmt::Display, time::Duration};
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 const CONCURRENCY: usize = 16;
 const PAUSES_MS: [u64; 7] = [100, 200, 400, 800, 1600, 3200, 5000];
@@ -115,20 +116,25 @@ impl Api {
     }
 
     /// An old server ignores the limit, so even one page is never held as a tree.
-    async fn pages(&self, kind: &Resource, accept: &str, mut take: impl FnMut(Value)) -> Result<String, Error> {
-        let mut next = String::new();
+    async fn pages(&self, kind: &Resource, accept: &'static str, mut take: impl FnMut(Value)) -> Result<String, Error> {
+        let fetch = |from: &str| {
+            let (api, url) = (self.clone(), format!("{}?limit=500&continue={}", kind.url(""), escaped(from)));
+            AbortOnDropHandle::new(tokio::spawn(async move {
+                api.send_as::<Page>(Method::GET, &url, accept, &Value::Null).await
+            }))
+        };
+        let mut coming = fetch("");
         loop {
-            let url = format!("{}?limit=500&continue={}", kind.url(""), escaped(&next));
-            let page: Page = self.send_as(Method::GET, &url, accept, &Value::Null).await?;
+            let page = coming.await.map_err(|error| Error::Unfit(error.to_string()))??;
+            // The server works on the next page while we do on this one.
+            let next = Some(text(&page.metadata["continue"])).filter(|from| !from.is_empty()).map(fetch);
             for item in page.items.into_iter().flatten() {
                 let unreadable =
                     |error| Error::Unfit(format!("one of the {} cannot be read: {error}", kind.crd_name()));
                 take(kind.stamp(serde_json::from_str::<Fields>(item.get()).map_err(unreadable)?.into()));
             }
-            text(&page.metadata["continue"]).clone_into(&mut next);
-            if next.is_empty() {
-                return Ok(text(&page.metadata["resourceVersion"]).to_owned());
-            }
+            let Some(next) = next else { return Ok(text(&page.metadata["resourceVersion"]).to_owned()) };
+            coming = next;
         }
     }
 

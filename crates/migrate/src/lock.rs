@@ -51,10 +51,7 @@ impl Migration {
     /// is one, is left open.
     pub(crate) async fn lock(&self, state: &State) -> Result<(), Error> {
         let mut webhook = self.webhook(json!({"service": {"namespace": NAMESPACE, "name": "migration-in-progress"}}));
-        if self.check_version().await?.has_match_conditions() {
-            let expression = format!("request.userInfo.username != '{MIGRATION_USER}'");
-            webhook["matchConditions"] = json!([{"name": "not-the-migrator", "expression": expression}]);
-        } else if !state.has_operator {
+        if !self.exempt_migrator(&mut webhook).await? && !state.has_operator {
             webhook["rules"][0]["apiVersions"] = json!([state.source.version]);
         }
         self.register(webhook).await
@@ -67,7 +64,9 @@ impl Migration {
         if state.has_operator {
             let address =
                 self.until("the manager's certificate; is the manager running", async || self.managers_address().await);
-            self.register(self.webhook(address.await?)).await?;
+            let mut webhook = self.webhook(address.await?);
+            self.exempt_migrator(&mut webhook).await?;
+            self.register(webhook).await?;
         } else {
             self.lock(state).await?;
         }
@@ -75,12 +74,24 @@ impl Migration {
         let check = async || {
             self.check_migrator_can_write(kind).await?;
             match self.try_write(&self.admin, kind).await {
+                // Readers will need the manager for conversion, so the refusal must be its own.
+                Err(error) if state.has_operator && error.to_string().contains("failed calling webhook") => Err(error),
                 Err(error) if error.to_string().contains(WEBHOOK) => Ok(()),
                 _ if !is_checkable => Ok(()),
                 _ => Err(Error::Unfit("the API server does not call it yet".to_owned())),
             }
         };
         self.until("the lock on the copies", check).await
+    }
+
+    /// Spares the migrator's writes the call, and says whether this API server can.
+    async fn exempt_migrator(&self, webhook: &mut Value) -> Result<bool, Error> {
+        let can = self.check_version().await?.has_match_conditions();
+        if can {
+            let expression = format!("request.userInfo.username != '{MIGRATION_USER}'");
+            webhook["matchConditions"] = json!([{"name": "not-the-migrator", "expression": expression}]);
+        }
+        Ok(can)
     }
 
     pub(crate) async fn unlock(&self) -> Result<(), Error> {

@@ -1,7 +1,7 @@
 //! What an operator consists of.
 
 use crate::{
-    Alert,
+    Alert, MIGRATION_USER,
     control::{Context, Controller, Runner, prepare},
 };
 use slipway_core::Kind;
@@ -114,7 +114,10 @@ impl Registration {
             kind: Arc::new(kind),
             controller: None,
             permissions: vec![read],
-            exemptions: Vec::new(),
+            exemptions: vec![(
+                "not-a-migration".to_owned(),
+                format!("request.userInfo.username == '{MIGRATION_USER}'"),
+            )],
             complete: Vec::new(),
             users_may_read: false,
             users_may_write: false,

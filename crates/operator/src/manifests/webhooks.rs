@@ -48,7 +48,7 @@ fn webhook(operator: &Operator, hook: Hook, registration: &Registration, install
     }
     let exemptions =
         Vec::from_iter(registration.exemptions.iter().chain(registration.complete.iter().filter(|_| !validates)));
-    if !exemptions.is_empty() && installation.kubernetes.has(Feature::MatchConditions) {
+    if installation.kubernetes.has(Feature::MatchConditions) {
         let condition = |(name, exempt): &(String, String)| json!({"name": name, "expression": format!("!({exempt})")});
         webhook["matchConditions"] = exemptions.into_iter().map(condition).collect();
     }
