@@ -27,6 +27,7 @@ mod wait;
 
 use clap::{Parser, Subcommand};
 use std::process::ExitCode;
+use tokio::runtime::Builder;
 
 /// Cluster API's Cluster and Machine kinds as CRDs, with their controllers and webhooks.
 #[derive(Parser)]
@@ -72,10 +73,18 @@ enum Command {
     Wait(wait::Args),
 }
 
-// A thread for each of a large Node's cores would only cost memory.
-#[tokio::main(worker_threads = 2)]
-async fn main() -> ExitCode {
-    let Cli { connection, command } = Cli::parse();
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // The manager does little for each event, so handing events between threads would cost more than it gains.
+    let is_manager = matches!(cli.command, Command::Manager(_));
+    let mut runtime = if is_manager { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    match runtime.enable_all().build() {
+        Ok(runtime) => runtime.block_on(run(cli)),
+        Err(error) => output::fail(&error.into()),
+    }
+}
+
+async fn run(Cli { connection, command }: Cli) -> ExitCode {
     let result = match command {
         Command::Apply(args) => apply::apply(args, &connection).await,
         Command::Convert(args) => convert::run(&args),

@@ -10,7 +10,7 @@ use crate::{
     ownership::{controller_of, namespace_of},
     report::listed,
 };
-use futures::future::join_all;
+use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
 use kube::ResourceExt;
 use slipway_api::v1beta1::{Machine, MachineSet};
 use slipway_operator::{EventType, Key, ReconcileError, WriteError, Writer};
@@ -63,26 +63,42 @@ impl MachineSets {
 
     async fn create(&self, set: &MachineSet, count: i32, writer: &Writer) -> Result<(), ReconcileError> {
         let Ok(count @ 1..) = usize::try_from(count) else { return Ok(()) };
-        let (placement, mut random, mut created) = (self.inherited_placement(set), fastrand::Rng::new(), Vec::new());
-        let mut records: Option<Records> = None;
-        while created.len() < count {
-            let size = batch_size(created.len(), count);
-            let mut batch: Vec<Machine> = (0..size).map(|_| new_machine(set, &mut random)).collect();
-            placement.iter().for_each(|placement| batch.iter_mut().for_each(|machine| placement.record(machine)));
-            records.iter().for_each(|records| batch.iter_mut().for_each(|machine| records.write_on(machine)));
-            let results = join_all(batch.iter().map(|machine| writer.create(&self.fleet.machines, machine))).await;
-            for (sent, result) in batch.iter().zip(results) {
-                let machine = result?;
-                if !set.spec.selector.matches(machine.labels()) {
-                    return Ok(self.release_rewritten(set, machine, writer).await?);
-                }
-                // If another webhook has changed the first, only each Machine itself can tell what to record.
-                if created.is_empty() && count > 1 && is_as_sent(&machine, sent) {
-                    records = self.machine_controller.foresee(&machine, writer).await?;
-                }
-                created.push(machine.name_any());
+        let (placement, mut random) = (self.inherited_placement(set), fastrand::Rng::new());
+        let mut make = |records: &Option<Records>| {
+            let mut machine = new_machine(set, &mut random);
+            placement.iter().for_each(|placement| placement.record(&mut machine));
+            records.iter().for_each(|records| records.write_on(&mut machine));
+            machine
+        };
+        let is_selected = |machine: &Machine| set.spec.selector.matches(machine.labels());
+
+        let sent = make(&None);
+        let first = writer.create(&self.fleet.machines, &sent).await?;
+        if !is_selected(&first) {
+            return Ok(self.release_rewritten(set, first, writer).await?);
+        }
+        // If another webhook has changed it, only each Machine itself can tell what to record.
+        let foreseeable = count > 1 && is_as_sent(&first, &sent);
+        let records = if foreseeable { self.machine_controller.foresee(&first, writer).await? } else { None };
+
+        // After a failure none is begun, and those under way are seen to their end.
+        let (mut created, mut failure, mut under_way) = (vec![first.name_any()], None, FuturesUnordered::new());
+        let create = async |machine: Machine| match writer.create(&self.fleet.machines, &machine).await? {
+            machine if is_selected(&machine) => Ok(machine.name_any()),
+            // The next plan finds the stray, and says so.
+            machine => self.release_rewritten(set, machine, writer).await.and(Err(WriteError::Outdated)),
+        };
+        loop {
+            while failure.is_none() && under_way.len() < batch_size(created.len(), count) {
+                under_way.push(create(make(&records)));
+            }
+            match under_way.next().await {
+                Some(Ok(name)) => created.push(name),
+                Some(Err(error)) => failure = failure.or(Some(error)),
+                None => break,
             }
         }
+        failure.map_or(Ok(()), Err)?;
         writer
             .event(&self.fleet.sets, set, EventType::Normal, "CreatedMachines", &format!("created {}", listed(created)))
             .await;
@@ -110,7 +126,7 @@ fn is_as_sent(stored: &Machine, sent: &Machine) -> bool {
     (&stored.spec, stored.labels(), stored.annotations()) == (&sent.spec, sent.labels(), sent.annotations())
 }
 
-/// Starts with one Machine and doubles, so that a template that is refused costs one request and not hundreds.
+/// How many may be under way. It starts at one and doubles, so that a refused template costs one request and not hundreds.
 pub(super) fn batch_size(created: usize, wanted: usize) -> usize {
     (created + 1).min(MAX_BATCH).min(wanted - created)
 }

@@ -16,13 +16,30 @@ pub(crate) enum Lenient<K> {
 impl<'de, K: Cached> Deserialize<'de> for Lenient<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Box::<RawValue>::deserialize(deserializer)?;
-        if let Ok(mut object) = serde_json::from_str::<K>(json.get()) {
-            object.meta_mut().managed_fields = None;
+        if let Ok(object) = serde_json::from_str::<K>(&without_owners(json.get())) {
             return Ok(Self::Whole(object));
         }
         let fields = serde_json::from_str(json.get()).map_err(Error::custom)?;
         salvage(fields).map_err(Error::custom)
     }
+}
+
+/// `managedFields` would take longer to decode than all the rest, so they are cut out of the text.
+fn without_owners(json: &str) -> Cow<'_, str> {
+    #[derive(Deserialize)]
+    struct Object<'a> {
+        #[serde(borrow)]
+        metadata: Metadata<'a>,
+    }
+    #[derive(Deserialize)]
+    struct Metadata<'a> {
+        #[serde(borrow, rename = "managedFields")]
+        owners: &'a RawValue,
+    }
+
+    let Ok(Object { metadata: Metadata { owners } }) = serde_json::from_str(json) else { return json.into() };
+    let start = owners.get().as_ptr().addr() - json.as_ptr().addr();
+    [&json[..start], "null", &json[start + owners.get().len()..]].concat().into()
 }
 
 /// Stored objects may lack a spec, and no webhook checks what is written to status or managedFields.
@@ -85,12 +102,16 @@ mod tests {
     #[test]
     fn a_bad_status_is_dropped_and_a_bad_spec_leaves_the_metadata() {
         let list = json!([
-            {"metadata": {"name": "a"}, "spec": {"replicas": 2}, "status": {"replicas": "many"}},
-            {"metadata": {"name": "b"}, "spec": {"replicas": "many"}},
-        ]);
+                    {"metadata": {"name": "a"}, "spec": {"replicas": 2}, "status": {"replicas": "many"}},
+                    {"metadata": {"name": "b"}, "spec": {"replicas": "many"}},
+        {"metadata": {"managedFields": [{"manager": "é"}], "name": "c"}},
+                ]);
         let decoded: Vec<Lenient<Deployment>> = serde_json::from_str(&list.to_string()).unwrap();
-        let [Lenient::Whole(a), Lenient::Undecodable(b)] = &decoded[..] else { panic!("{decoded:?}") };
+        let [Lenient::Whole(a), Lenient::Undecodable(b), Lenient::Whole(c)] = &decoded[..] else {
+            panic!("{decoded:?}")
+        };
         assert_eq!((a.spec.as_ref().unwrap().replicas, &a.status), (Some(2), &None));
         assert_eq!(b.name.as_deref(), Some("b"));
+        assert_eq!(json!(c.metadata), json!({"name": "c"}));
     }
 }

@@ -161,6 +161,11 @@ impl<K: Cached> Cache<K> {
         async move { cache.wait(|progress| progress.list_finished > lists_before).await }
     }
 
+    /// Grows with every change, so that a reader can tell whether to read again.
+    pub(crate) fn changes(&self) -> u64 {
+        self.0.store.read().changes
+    }
+
     pub(crate) fn stopper(&self) -> &CancellationToken {
         &self.0.stop
     }

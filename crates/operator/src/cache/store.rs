@@ -33,11 +33,18 @@ pub(super) struct Store<K> {
     pub(super) packer: Option<Packer>,
     indexes: BTreeMap<&'static str, (Values<K>, Entries)>,
     hasher: RandomState,
+    pub(super) changes: u64,
 }
 
 impl<K> Default for Store<K> {
     fn default() -> Self {
-        Self { objects: BTreeMap::new(), packer: None, indexes: BTreeMap::new(), hasher: RandomState::new() }
+        Self {
+            objects: BTreeMap::new(),
+            packer: None,
+            indexes: BTreeMap::new(),
+            hasher: RandomState::new(),
+            changes: 0,
+        }
     }
 }
 
@@ -64,6 +71,7 @@ impl<K: Serialize + DeserializeOwned> Store<K> {
 
     /// Stores or removes an object, and returns the one before it.
     pub(super) fn replace(&mut self, key: &Key, new: Option<Arc<K>>) -> Option<Arc<K>> {
+        self.changes += 1;
         // The indexes share the one copy of the key.
         let key = self.objects.get_key_value(key).map_or(key, |(stored, _)| stored).clone();
         let old = match (new.clone(), &mut self.packer) {

@@ -32,7 +32,7 @@ use tracing::{Instrument, debug, info_span, warn};
 /// How many objects one controller reconciles at once.
 const WORKERS: usize = 16;
 /// How many of those may be bulk work.
-const BULK_WORKERS: usize = 2;
+const BULK_WORKERS: usize = 3;
 
 /// A controller that runs when polled, and whose reconciles all end when it is dropped.
 pub(crate) type Runner = BoxFuture<'static, ()>;
@@ -98,13 +98,15 @@ impl<C: Controller> Running<C> {
     }
 
     async fn serve(self: Arc<Self>, key: Key, worker: OwnedSemaphorePermit) {
-        let (_turn, bulk, worker) = self.take_turn(&key, worker).await;
+        let (changes, object) = (self.cache.changes(), self.cache.get(&key));
+        let (_turn, bulk, worker) = self.take_turn(object.as_deref(), worker).await;
         self.is_held.clone().wait_for(|is_held| !is_held).await.ok();
         if self.mandate.has_lapsed() {
             return;
         }
-        // Read after the wait, so that it shows what the group's last reconcile wrote.
-        let Some(object) = self.cache.get(&key) else { return self.queue.finish(key, Outcome::Done(Next::ON_CHANGE)) };
+        // It must show what the group's last reconcile wrote.
+        let object = if self.cache.changes() == changes { object } else { self.cache.get(&key) };
+        let Some(object) = object else { return self.queue.finish(key, Outcome::Done(Next::ON_CHANGE)) };
         let observed_version = object.meta().resource_version.clone();
 
         let (mut writer, started) = (Writer::new(self.field_manager.clone()), Instant::now());
@@ -140,13 +142,13 @@ impl<C: Controller> Running<C> {
     /// Waits for the rest of its group, and for room if it is bulk work. It holds no worker meanwhile.
     async fn take_turn(
         &self,
-        key: &Key,
+        object: Option<&C::Object>,
         worker: OwnedSemaphorePermit,
     ) -> (Option<OwnedMutexGuard<()>>, Option<SemaphorePermit<'_>>, Option<OwnedSemaphorePermit>) {
-        let ask = |object: Arc<_>| {
-            catch_unwind(AssertUnwindSafe(|| (self.controller.group(&object), self.controller.is_bulk(&object)))).ok()
+        let ask = |object| {
+            catch_unwind(AssertUnwindSafe(|| (self.controller.group(object), self.controller.is_bulk(object)))).ok()
         };
-        let (group, is_bulk) = self.cache.get(key).and_then(ask).unwrap_or_default();
+        let (group, is_bulk) = object.and_then(ask).unwrap_or_default();
         let mut wait = pin!(async {
             let turn = OptionFuture::from(group.map(|group| self.lock_of(group).lock_owned())).await;
             (turn, if is_bulk { self.bulk.acquire().await.ok() } else { None })
