@@ -12,6 +12,7 @@ pub struct Limits {
 enum State {
     Created,
     Booted,
+    Stopping,
     Destroyed,
 }
 
@@ -32,7 +33,8 @@ pub fn judge(ledger: &str) -> Result<BTreeSet<String>, String> {
             ("created", None) => State::Created,
             ("created", Some(_)) => return Err(format!("{line}: made twice")),
             ("booted", Some(State::Created | State::Booted)) => State::Booted,
-            ("destroyed", Some(_)) => State::Destroyed,
+            ("stopping", Some(State::Created | State::Booted | State::Stopping)) => State::Stopping,
+("destroyed", Some(_)) => State::Destroyed,
             _ => return Err(format!("{line}: there is no such server")),
         };
         servers.insert(machine, state);
@@ -40,9 +42,9 @@ pub fn judge(ledger: &str) -> Result<BTreeSet<String>, String> {
         let pool = pool_of(machine);
         let count = |state| servers.iter().filter(|(name, it)| pool_of(name) == pool && **it == state).count() as i64;
         let (booted, limits) = (count(State::Booted), limits[pool]);
-        if state == State::Created && booted + count(State::Created) > limits.most {
+        if state == State::Created && booted + count(State::Created) + count(State::Stopping) > limits.most {
             return Err(format!("{line}: more than {} servers", limits.most));
-        } else if state == State::Destroyed && before == Some(State::Booted) && booted < limits.fewest_booted {
+        } else if state != State::Booted && before == Some(State::Booted) && booted < limits.fewest_booted {
             return Err(format!("{line}: fewer than {} booted servers", limits.fewest_booted));
         }
     }
@@ -60,6 +62,8 @@ fn it_finds_each_breach() {
         ("created n/a-2", "made twice"),
         ("created n/a-3", "more than 2"),
         ("destroyed n/a-1", "fewer than 1"),
+("stopping n/a-1", "fewer than 1"),
+("stopping n/a-2\ncreated n/a-3", "more than 2"),
         ("destroyed n/a-2\nbooted n/a-2", "no such server"),
     ] {
         assert!(judge(&format!("{start}{lines}")).unwrap_err().contains(verdict), "{lines}");

@@ -1,7 +1,7 @@
 //! The caches that the controllers share, and the ways from one object to another.
 
 use crate::{
-    ownership::{controller_key, controller_of, namespace_of, uid_of},
+    ownership::{controller_key, controller_of, is_deleting, namespace_of, uid_of},
     pace::{self, COALESCE},
     placement::{self, Placement},
 };
@@ -16,6 +16,11 @@ use std::sync::Arc;
 const BY_REMOTE_CLUSTER: Index<Machine> = Index::new("remote-cluster", |machine| {
     let cluster = Placement::of(machine).filter(|placement| placement.remote).and_then(|placement| placement.cluster);
     Vec::from_iter(cluster.map(|name| Key::new(namespace_of(machine), &name).to_string()))
+});
+
+const DELETING_BY_SET: Index<Machine> = Index::new("deleting", |machine| {
+    let owner = controller_of(machine).filter(|_| is_deleting(machine));
+    Vec::from_iter(owner.map(|owner| format!("{}/{}", namespace_of(machine), owner.uid)))
 });
 
 #[derive(Clone)]
@@ -81,6 +86,12 @@ impl Fleet {
 
     pub(crate) fn has_remote_machines(&self, cluster: &Key) -> bool {
         !self.machines.find_keys(&BY_REMOTE_CLUSTER, &cluster.to_string()).is_empty()
+    }
+
+    /// How many of the set's Machines are not being deleted.
+    pub(crate) fn staying_in(&self, set: &MachineSet) -> usize {
+        let deleting = self.machines.find_keys(&DELETING_BY_SET, &format!("{}/{}", namespace_of(set), uid_of(set)));
+        child_keys(&self.machines, set).len().saturating_sub(deleting.len())
     }
 
     /// The sets of the same deployment, this one among them.

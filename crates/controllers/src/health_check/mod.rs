@@ -7,7 +7,7 @@ mod plan;
 mod tests;
 
 use crate::{
-    fleet::{Fleet, child_keys, is_paused, parent},
+    fleet::{Fleet, is_paused, parent},
     origin::created,
     ownership::{is_deleting, namespace_of},
     report::count,
@@ -34,7 +34,7 @@ impl Controller for HealthChecks {
     type Object = MachineHealthCheck;
 
     async fn reconcile(&self, check: Arc<MachineHealthCheck>, writer: &Writer) -> Result<Next, ReconcileError> {
-        let Some(observed) = self.observe(check.clone()) else { return Ok(Next::ON_CHANGE) };
+        let Some(observed) = self.observe(check.clone()).await else { return Ok(Next::ON_CHANGE) };
         let plan = plan::plan(&observed, Timestamp::now());
 
         // The status goes first. It holds the count that slows repairs down, which a crash must not lose.
@@ -75,10 +75,15 @@ impl HealthChecks {
     }
 
     /// `None` while a workload cluster is still being connected to.
-    fn observe(&self, check: Arc<MachineHealthCheck>) -> Option<Observed> {
+    async fn observe(&self, check: Arc<MachineHealthCheck>) -> Option<Observed> {
         let machines = self.fleet.machines.each(self.fleet.machines.keys_in(namespace_of(&*check)));
         let (mut patients, mut healthy, now) = (Vec::new(), 0, Timestamp::now());
-        for machine in machines.filter(|machine| check.spec.selector.matches(machine.labels())) {
+        for machine in machines {
+            // The webhooks share this thread.
+            tokio::task::consume_budget().await;
+            if !check.spec.selector.matches(machine.labels()) {
+                continue;
+            }
             let patient = self.examine(machine)?;
             match diagnose(&patient, &check.spec, now) {
                 Diagnosis::Healthy => healthy += 1,
@@ -99,10 +104,8 @@ impl HealthChecks {
                 None => (set.uid(), set.spec.replicas()),
             };
             shortfalls.entry(pool).or_insert_with(|| {
-                let keys = fleet.family_of(set).into_iter().flat_map(|set| child_keys(&fleet.machines, &*set));
-                let machines = fleet.machines.each(keys.collect());
-                (wanted - count(machines.filter(|machine| !is_deleting(&**machine)).count())).max(0)
-            });
+                (wanted - count(fleet.family_of(set).iter().map(|set| fleet.staying_in(set)).sum())).max(0)
+});
         }
         shortfalls.into_values().fold(0, i32::saturating_add)
     }

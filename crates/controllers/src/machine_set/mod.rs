@@ -54,9 +54,6 @@ impl Controller for MachineSets {
                     plan.roster.next = Next::after(Duration::ZERO);
                 }
             }
-            Ok(()) if !plan.updates.is_empty() || !plan.transfers.is_empty() => {
-                plan.roster.next = Next::after(COALESCE)
-            }
             Ok(()) => {}
         }
         let desired = MachineSet { status: Some(status::derive(&observed, &plan, now)), ..MachineSet::clone(&set) };
@@ -82,9 +79,7 @@ impl Controller for MachineSets {
             if let Some(left) = left {
                 let family = parent(&fleet.sets, left).map(|set| fleet.family_of(&set));
                 let family = family.unwrap_or_else(|| fleet.sets.in_namespace(namespace_of(left)));
-                let is_short =
-                    |set: &Arc<MachineSet>| count(child_keys(&fleet.machines, &**set).len()) < set.spec.replicas();
-                queue_all(&waiting, family.into_iter().filter(is_short));
+                queue_all(&waiting, family.into_iter().filter(|set| shortfall(&fleet, set) > 0));
             }
         });
 
@@ -108,7 +103,7 @@ impl Controller for MachineSets {
     }
 
     fn is_bulk(&self, set: &MachineSet) -> bool {
-        (count(child_keys(&self.fleet.machines, set).len()).abs_diff(set.spec.replicas())) as usize > execute::MAX_BATCH
+        shortfall(&self.fleet, set).unsigned_abs() as usize > execute::MAX_BATCH
     }
 }
 
@@ -160,6 +155,11 @@ impl MachineSets {
             .filter(|it| controller_key::<MachineSet>(&**it).is_some() && parent(sets, &**it).is_none())
             .count()
     }
+}
+
+/// How many Machines the set lacks, or has too many if negative. It decodes none of them.
+fn shortfall(fleet: &Fleet, set: &MachineSet) -> i32 {
+    set.spec.replicas().saturating_sub(count(fleet.staying_in(set)))
 }
 
 fn interested_in(fleet: &Fleet, orphan: &Machine) -> impl Iterator<Item = Arc<MachineSet>> {

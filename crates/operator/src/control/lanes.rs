@@ -1,41 +1,58 @@
 //! A line in which a crowd of objects cannot hold up a single one.
 
 use crate::Key;
-use std::collections::{HashMap, VecDeque};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap, VecDeque},
+};
 
-/// Objects whose names differ only after the last dash share a lane, as one owner's generated names do. Lanes take
-/// turns, and every other turn goes to a lane that has only just formed.
+/// Objects whose names differ only after the last dash share a lane, as one owner's generated names do.
+///
+/// Every other turn goes to the shortest lane, and the rest to whoever has waited longest. Both finish one owner's
+/// objects before the next one's, so that its status changes in one burst.
 #[derive(Default)]
 pub(super) struct Lanes {
-    waiting: HashMap<Key, VecDeque<Key>>,
-    new: VecDeque<Key>,
-    old: VecDeque<Key>,
-    was_new: bool,
+    waiting: HashMap<Key, VecDeque<(Ticket, Key)>>,
+    by_age: BTreeMap<Ticket, Key>,
+    by_length: BTreeMap<(usize, Reverse<Ticket>), Key>,
+    last_ticket: Ticket,
+    was_shortest: bool,
 }
+
+type Ticket = u64;
 
 impl Lanes {
     pub(super) fn push(&mut self, key: Key) {
         let lane = Key::new(key.namespace(), key.name().rsplit_once('-').map_or(key.name(), |(stem, _)| stem));
-        let waiting = self.waiting.entry(lane.clone()).or_default();
-        self.new.extend(waiting.is_empty().then_some(lane));
-        waiting.push_back(key);
+        self.last_ticket += 1;
+        let ticket = self.last_ticket;
+        self.change(lane, |waiting| waiting.push_back((ticket, key)));
     }
 
     pub(super) fn pop(&mut self) -> Option<Key> {
-        self.was_new = !self.new.is_empty() && (!self.was_new || self.old.is_empty());
-        let lane = if self.was_new { self.new.pop_front() } else { self.old.pop_front() }?;
-        let waiting = self.waiting.get_mut(&lane)?;
-        let key = waiting.pop_front();
-        if waiting.is_empty() {
-            self.waiting.remove(&lane);
-        } else {
-            self.old.push_back(lane);
-        }
-        key
+        let lane = if self.was_shortest { self.by_age.values().next() } else { self.by_length.values().next() }?;
+        let (_, key) = self.change(lane.clone(), VecDeque::pop_front)?;
+        self.was_shortest = !self.was_shortest;
+        Some(key)
     }
 
     pub(super) fn len(&self) -> usize {
         self.waiting.values().map(VecDeque::len).sum()
+    }
+
+    fn change<T>(&mut self, lane: Key, change: impl FnOnce(&mut VecDeque<(Ticket, Key)>) -> T) -> T {
+        let mut waiting = self.waiting.remove(&lane).unwrap_or_default();
+        if let Some((first, _)) = waiting.front() {
+            self.by_age.remove(first);
+            self.by_length.remove(&(waiting.len(), Reverse(*first)));
+        }
+        let result = change(&mut waiting);
+        if let Some((first, _)) = waiting.front() {
+            self.by_age.insert(*first, lane.clone());
+            self.by_length.insert((waiting.len(), Reverse(*first)), lane.clone());
+            self.waiting.insert(lane, waiting);
+        }
+        result
     }
 }
 
@@ -50,7 +67,7 @@ mod tests {
             arrivals.split_whitespace().for_each(|name| lanes.push(Key::new("default", name)));
             Vec::from_iter((0..count).filter_map(|_| Some(lanes.pop()?.name().to_owned()))).join(" ")
         };
-        assert_eq!(serve("a-1 a-2 a-3 a-4 b-1 b-2 b-3", 4), "a-1 a-2 b-1 a-3");
-        assert_eq!(serve("x y", 9), "x b-2 y a-4 b-3");
+        assert_eq!(serve("a-1 a-2 a-3 a-4 a-5 b-1 b-2 b-3 b-4 b-5 c-1 c-2 c-3 c-4", 4), "c-1 a-1 c-2 a-2");
+        assert_eq!(serve("x y", 99), "y a-3 x a-4 a-5 b-1 c-3 b-2 c-4 b-3 b-4 b-5");
     }
 }

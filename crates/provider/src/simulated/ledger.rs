@@ -10,6 +10,7 @@ use std::{
 
 pub(super) const CREATED: &str = "created";
 pub(super) const BOOTED: &str = "booted";
+pub(super) const STOPPING: &str = "stopping";
 pub(super) const DESTROYED: &str = "destroyed";
 
 /// Each line is one of those words and a Machine's key. It takes a second `created` as readily as a cloud would.

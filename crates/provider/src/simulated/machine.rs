@@ -2,7 +2,7 @@
 
 use super::{
     Simulated, Stopwatches, kubelet,
-    ledger::{BOOTED, CREATED, DESTROYED, Ledger},
+    ledger::{BOOTED, CREATED, DESTROYED, Ledger, STOPPING},
 };
 use crate::{Actuator, Error, MachineActuator, MachineRequest, Node, Progress, Server, Workload};
 use kube::ResourceExt;
@@ -82,6 +82,7 @@ impl SimulatedMachines {
             return Ok(Progress::pending(left, "the simulated server is booting"));
         }
         let node = new_node(request.machine, free_name(request.machine, workload)?, config);
+        // Before the Node, which a crash could otherwise leave ready and unrecorded.
         self.record(BOOTED, &key)?;
         match request.writer.create(workload.nodes(), &node).await {
             Ok(_) => Ok(Progress::Done(Server::new(provider_id(&key)))),
@@ -141,7 +142,8 @@ impl MachineActuator for SimulatedMachines {
         if !self.has_server(request)? {
             return Ok(Progress::Done(()));
         }
-        if config.fault == Some(Fault::DeleteRetryable) {
+        self.record(STOPPING, &request.key())?;
+if config.fault == Some(Fault::DeleteRetryable) {
             return Err(Error::retryable("simulated retryable fault"));
         }
         if let Some(left) = self.deleting.remaining(request.key(), config.delete_seconds) {
