@@ -8,6 +8,7 @@ WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
 COPY crates crates
 COPY e2e e2e
+COPY examples examples
 # The caches keep downloaded and compiled dependencies between builds. Naming the target keeps macros dynamic.
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/source/target \

@@ -32,6 +32,12 @@ async fn it_is_what_the_code_generates() {
 }
 
 #[tokio::test]
+async fn so_is_the_api_reference() {
+    let committed = fs::read_to_string(repository().join("docs/reference.md")).unwrap();
+    assert!(committed == run(slipway(&["reference"])).await.ok(), "run hack/generate, as docs/reference.md is stale");
+}
+
+#[tokio::test]
 async fn kubectl_applies_it_and_a_fitted_tree_is_the_same_as_install() {
     let (site, fitted) = (Site::bare().await, tempfile::tempdir().unwrap());
     generate(fitted.path(), site.minor()).await;

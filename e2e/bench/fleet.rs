@@ -15,6 +15,9 @@ pub const PER_POOL: usize = 100;
 /// Longer than any controller lets changes gather.
 const QUIET: Duration = Duration::from_secs(5);
 
+/// The tests' managers turn these off, and the default flags do not.
+const SERVING: [&str; 2] = ["--metrics-bind-address=127.0.0.1:0", "--health-probe-bind-address=127.0.0.1:0"];
+
 pub fn deployment(index: usize, replicas: usize) -> Value {
     pool(DEPLOYMENT, &format!("pool{index}"), replicas as i64, simulated_machine(json!({})))
 }
@@ -70,7 +73,7 @@ pub async fn fill(
 }
 
 pub async fn unserved(size: usize, work: &str, figures: &mut Figures) {
-    let (site, manager) = Site::installed(&["--providers=none"]).await;
+    let (site, manager) = Site::installed(&[&SERVING[..], &["--providers=none"]].concat()).await;
     manager.await_log("controllers started").await;
     let process = manager.process.id();
     figures.add(work, &[("idle MiB", gauge::peak_mebibytes(process).unwrap())]);
@@ -78,7 +81,7 @@ pub async fn unserved(size: usize, work: &str, figures: &mut Figures) {
 }
 
 pub async fn simulated(size: usize, figures: &mut Figures) {
-    let (site, manager) = Site::installed(&[]).await;
+    let (site, manager) = Site::installed(&SERVING).await;
     let (space, work) = (site.space().await, format!("simulated {size}"));
     fill((&space, manager.process.id()), (DEPLOYMENT, deployment), (size, "readyReplicas"), (&work, figures)).await;
     if size < 10_000 {
@@ -103,21 +106,27 @@ pub async fn simulated(size: usize, figures: &mut Figures) {
     for index in 0..size / PER_POOL {
         space.patch(DEPLOYMENT, &format!("pool{index}"), rollout.clone()).await.ok();
     }
-    let mut in_rollout: f64 = 0.0;
+    let (mut in_rollout, mut for_pool) = (0f64, 0f64);
     for number in 1..=10 {
         sleep(Duration::from_secs(2)).await;
         in_rollout = in_rollout.max(serve_newcomer(&space, number).await);
+        let small = [deployment(size + number, 1)];
+        for_pool = for_pool.max(create_and_await(&space, DEPLOYMENT, &small, is_ready).await);
     }
     let peak = gauge::peak_mebibytes(manager.process.id()).unwrap();
-    let measured =
-        [("seconds in a restart", in_restart), ("seconds in a rollout", in_rollout), ("peak MiB in a rollout", peak)];
+    let measured = [
+        ("seconds in a restart", in_restart),
+        ("seconds in a rollout", in_rollout),
+        ("seconds for a new pool in a rollout", for_pool),
+        ("peak MiB in a rollout", peak),
+    ];
     figures.add(&format!("newcomer {size}"), &measured);
 }
 
 /// Returns as the new manager begins to check every object.
 async fn restart(site: &Site, manager: Manager) -> Manager {
     manager.stop("TERM").await;
-    let manager = site.manager(&[]).await;
+    let manager = site.manager(&SERVING).await;
     while !manager.log().contains("controllers started") {
         sleep(Duration::from_millis(5)).await;
     }

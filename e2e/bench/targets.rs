@@ -19,6 +19,7 @@ const TARGETS: &[(&str, Option<&str>, f64)] = &[
     ("restart 10000: writes", None, 0.0),
     ("newcomer 10000: seconds in a restart", None, 1.0),
     ("newcomer 10000: seconds in a rollout", None, 1.0),
+    ("newcomer 10000: peak MiB in a rollout", None, 45.0),
     ("CREATE at v1beta1: p99 ms", None, 2.0),
     ("CREATE at v1alpha1: p99 ms", None, 2.0),
     ("UPDATE at v1beta1: p99 ms", None, 2.0),

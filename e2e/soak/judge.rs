@@ -34,7 +34,7 @@ pub fn judge(ledger: &str) -> Result<BTreeSet<String>, String> {
             ("created", Some(_)) => return Err(format!("{line}: made twice")),
             ("booted", Some(State::Created | State::Booted)) => State::Booted,
             ("stopping", Some(State::Created | State::Booted | State::Stopping)) => State::Stopping,
-("destroyed", Some(_)) => State::Destroyed,
+            ("destroyed", Some(_)) => State::Destroyed,
             _ => return Err(format!("{line}: there is no such server")),
         };
         servers.insert(machine, state);
@@ -62,8 +62,8 @@ fn it_finds_each_breach() {
         ("created n/a-2", "made twice"),
         ("created n/a-3", "more than 2"),
         ("destroyed n/a-1", "fewer than 1"),
-("stopping n/a-1", "fewer than 1"),
-("stopping n/a-2\ncreated n/a-3", "more than 2"),
+        ("stopping n/a-1", "fewer than 1"),
+        ("stopping n/a-2\ncreated n/a-3", "more than 2"),
         ("destroyed n/a-2\nbooted n/a-2", "no such server"),
     ] {
         assert!(judge(&format!("{start}{lines}")).unwrap_err().contains(verdict), "{lines}");

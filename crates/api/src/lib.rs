@@ -31,6 +31,7 @@ pub mod well_known;
 
 pub use inheritance::Inheritance;
 pub use policy::{ConfigCheck, Policy};
+pub use {k8s_openapi, kube};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

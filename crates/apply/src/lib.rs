@@ -35,5 +35,6 @@ mod target;
 pub use applier::Applier;
 pub use diff::Difference;
 pub use error::ApplyError;
+pub use kube;
 pub use options::{DryRun, Options, UnknownFields};
 pub use outcome::{Applied, Change};

@@ -1,33 +1,30 @@
-//! The `slipway` command: arguments, output and wiring.
+//! The `slipway` command: arguments, output and wiring. The commands that any operator has are the framework's.
 
 mod apply;
 mod chart;
-mod connection;
 mod convert;
-mod dev;
 mod findings;
+mod help;
 mod input;
-mod install;
 mod lists;
-mod logs;
 mod manager;
-mod manifests;
-mod migrate;
-mod output;
 mod poll;
 mod providers;
 mod rollout;
 mod scope;
-mod signals;
 mod status;
 mod table;
-mod uninstall;
 mod validate;
 mod wait;
 
-use clap::{Parser, Subcommand};
-use std::process::ExitCode;
-use tokio::runtime::Builder;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use providers::Provider;
+use slipway_controllers::Settings;
+use slipway_framework::{
+    Program,
+    commands::{self, completion, connection, dev, install, manifests, migrate, output, reference, signals, uninstall},
+};
+use std::{env, path::Path, process::ExitCode};
 
 /// Cluster API's Cluster and Machine kinds as CRDs, with their controllers and webhooks.
 #[derive(Parser)]
@@ -43,6 +40,7 @@ struct Cli {
 enum Command {
     /// Create or update objects of any kind from manifests.
     Apply(apply::ApplyArgs),
+    Completion(completion::Args),
     /// Print manifests at another API version. Needs no cluster.
     Convert(convert::Args),
     /// Delete the objects that manifests name.
@@ -52,14 +50,29 @@ enum Command {
     /// Show what `apply` would change. Exits with 1 if that is anything, and with 2 on an error.
     Diff(apply::diff::Args),
     /// Install or update Slipway in a cluster.
-    Install(install::Command),
-    /// Print what `install` would apply.
-    Manifests(manifests::Args),
+    Install {
+        #[command(flatten)]
+        command: install::Command,
+        #[command(flatten)]
+        flag: providers::Flag,
+    },
     /// Serve the webhooks and run the controllers.
-    Manager(manager::Args),
-    /// Move a live API from an aggregated server, or from older CRDs, with nothing lost.
+    Manager {
+        #[command(flatten)]
+        args: commands::manager::Args,
+        #[command(flatten)]
+        flags: manager::Flags,
+    },
+    /// Print what `install` would apply, or write it as a kustomize tree with samples and a Helm chart.
+    Manifests {
+        #[command(flatten)]
+        args: manifests::Args,
+        #[command(flatten)]
+        flag: providers::Flag,
+    },
     #[command(subcommand)]
-    Migrate(Box<migrate::Command>),
+    Migrate(Box<migrate::Command<providers::Flag>>),
+    Reference(reference::Args),
     /// Follow, undo, restart, pause or resume a MachineDeployment's rollout.
     #[command(subcommand)]
     Rollout(rollout::Command),
@@ -74,32 +87,56 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    // The manager does little for each event, so handing events between threads would cost more than it gains.
-    let is_manager = matches!(cli.command, Command::Manager(_));
-    let mut runtime = if is_manager { Builder::new_current_thread() } else { Builder::new_multi_thread() };
-    match runtime.enable_all().build() {
-        Ok(runtime) => runtime.block_on(run(cli)),
-        Err(error) => output::fail(&error.into()),
-    }
+    let cli = Cli::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit());
+    commands::block_on(matches!(cli.command, Command::Manager { .. }), run(cli))
+}
+
+fn grammar() -> clap::Command {
+    let is_plugin = env::args_os().next().is_some_and(|path| Path::new(&path).ends_with("kubectl-slipway"));
+    let name = if is_plugin { "kubectl slipway" } else { "slipway" };
+    help::with_examples(Cli::command().bin_name(name), name)
 }
 
 async fn run(Cli { connection, command }: Cli) -> ExitCode {
-    let result = match command {
-        Command::Apply(args) => apply::apply(args, &connection).await,
+    let connection = &connection;
+    output::conclude(match command {
+        Command::Apply(args) => apply::apply(args, connection).await,
+        Command::Completion(args) => args.run(Cli::command()),
         Command::Convert(args) => convert::run(&args),
-        Command::Delete(args) => apply::delete(args, &connection).await,
-        Command::Dev(args) => dev::run(args).await,
-        Command::Diff(args) => return apply::diff::run(args, &connection).await,
-        Command::Install(args) => install::run(args, &connection).await,
-        Command::Manifests(args) => manifests::run(args),
-        Command::Manager(args) => manager::run(args, &connection).await,
-        Command::Migrate(command) => migrate::run(*command, &connection).await,
-        Command::Rollout(command) => rollout::run(command, &connection).await,
-        Command::Status(args) => status::run(args, &connection).await,
-        Command::Uninstall(args) => uninstall::run(args, &connection).await,
+        Command::Delete(args) => apply::delete(args, connection).await,
+        Command::Dev(args) => args.run(program_with(&[Provider::Simulated])).await,
+        Command::Diff(args) => return apply::diff::run(args, connection).await,
+        Command::Install { command, flag } => command.run(program_with(&flag.providers), connection).await,
+        Command::Manager { args, flags } => args.run(program(flags.settings()), connection).await,
+        Command::Manifests { args, flag } => write_manifests(args, &flag.providers),
+        Command::Migrate(command) => {
+            // A rollback removes whatever any provider may have installed.
+            let program = program_with(command.flags().map_or(&providers::ALL, |flag| &flag.providers));
+            command.run(program, connection).await
+        }
+        Command::Reference(args) => args.run(&program_with(&[])),
+        Command::Rollout(command) => rollout::run(command, connection).await,
+        Command::Status(args) => status::run(args, connection).await,
+        Command::Uninstall(args) => args.run(program_with(&providers::ALL), connection).await,
         Command::Validate(args) => validate::run(&args),
-        Command::Wait(args) => wait::run(args, &connection).await,
-    };
-    result.map_or_else(|error| output::fail(&error), |()| ExitCode::SUCCESS)
+        Command::Wait(args) => wait::run(args, connection).await,
+    })
+}
+
+fn program(settings: Settings) -> Program {
+    Program::new("slipway", env!("CARGO_PKG_VERSION"), slipway_controllers::operator(settings))
+}
+
+fn program_with(chosen: &[Provider]) -> Program {
+    program(providers::settings(chosen)).with_manager_args(providers::manager_args(chosen))
+}
+
+fn write_manifests(args: manifests::Args, chosen: &[Provider]) -> anyhow::Result<()> {
+    let Some(tree) = args.run(&program_with(chosen))? else { return Ok(()) };
+    if let Some(image) = &tree.image {
+        let files = chart::files(image, tree.kubernetes)?;
+        files.iter().try_for_each(|(path, text)| tree.write(&format!("chart/{path}"), text))?;
+    }
+    let mut samples = slipway_api::samples::files().into_iter();
+    samples.try_for_each(|(path, sample)| tree.write_object(&format!("samples/{path}"), sample))
 }

@@ -15,6 +15,15 @@ pub(crate) enum Provider {
     Ssh,
 }
 
+pub(crate) const ALL: [Provider; 2] = [Provider::Simulated, Provider::Ssh];
+
+#[derive(clap::Args)]
+pub(crate) struct Flag {
+    /// The providers that the manager runs, and gets the permissions of.
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "none")]
+    pub(crate) providers: Vec<Provider>,
+}
+
 pub(crate) fn settings(providers: &[Provider]) -> Settings {
     settings_with_ledger(providers, None)
 }

@@ -41,5 +41,6 @@ mod fixtures;
 #[cfg(test)]
 mod simulation;
 
+pub use kube;
 pub use registration::{Settings, operator};
-pub use removal::removal_obstacles;
+pub use slipway_provider as provider;

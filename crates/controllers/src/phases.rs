@@ -6,15 +6,8 @@ use slipway_operator::{Context, Index};
 
 /// Anybody may write a phase into a status, so all others count as this.
 const UNKNOWN: &str = "Unknown";
-const PHASES: [&str; 7] = [
-    phase::PENDING,
-    phase::PROVISIONING,
-    phase::PROVISIONED,
-    phase::RUNNING,
-    phase::DELETING,
-    phase::FAILED,
-    UNKNOWN,
-];
+const PHASES: [&str; 7] =
+    [phase::PENDING, phase::PROVISIONING, phase::PROVISIONED, phase::RUNNING, phase::DELETING, phase::FAILED, UNKNOWN];
 
 const BY_PHASE: Index<Machine> = Index::new("phase", |machine| {
     let phase = machine.status.as_ref().and_then(|status| status.phase.as_deref());

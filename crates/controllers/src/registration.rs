@@ -1,6 +1,6 @@
 //! Each kind with its controller and its permissions.
 
-use crate::{addon, cluster, health_check, host, machine, machine_deployment, machine_set, phases};
+use crate::{addon, cluster, health_check, host, machine, machine_deployment, machine_set, phases, removal};
 use slipway_api::{
     Policy, kinds,
     well_known::{GROUP, annotation, finalizer},
@@ -10,6 +10,9 @@ use slipway_provider::Providers;
 use std::sync::Arc;
 
 const RELEASE: &str = "not-only-a-release";
+/// What Cluster API's and Kubermatic's controllers have been called.
+const OLD_CONTROLLERS: [&str; 5] =
+    ["cluster-api", "clusterapi", "machine-controller", "machineset-controller", "cluster-controller"];
 
 /// What a manager is told at its start.
 #[derive(Clone)]
@@ -21,18 +24,23 @@ pub struct Settings {
     pub foreign_providers: Vec<String>,
     /// The most replicas that a set or a deployment may ask for.
     pub max_replicas: i32,
-    /// The Node that the manager runs on, which it will not destroy.
+    /// The Node that the manager runs on, which it will not destroy. The default is `$NODE_NAME`, as the Deployment sets it.
     pub own_node: Option<String>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        let max_replicas = Policy::default().max_replicas;
-        Self { providers: Providers::default(), foreign_providers: Vec::new(), max_replicas, own_node: None }
+        let (max_replicas, own_node) = (Policy::default().max_replicas, std::env::var("NODE_NAME").ok());
+        Self { providers: Providers::default(), foreign_providers: Vec::new(), max_replicas, own_node }
     }
 }
 
 impl Settings {
+    /// The defaults, with these providers.
+    pub fn new(providers: Providers) -> Self {
+        Self { providers, ..Self::default() }
+    }
+
     /// What admission allows under these settings.
     pub fn policy(&self) -> Policy {
         let mut policy = Policy::default();
@@ -78,6 +86,8 @@ pub fn operator(settings: Settings) -> Operator {
     let (for_clusters, for_sets) = (settings.clone(), settings.clone());
     Operator::new("slipway")
         .needs_migration_from("v1alpha1")
+        .succeeds(&OLD_CONTROLLERS)
+        .removal_guard(removal::obstacles)
         .alert(Alert::new(
             "MachinesFailed",
             &in_phase("Failed"),

@@ -9,7 +9,8 @@ use slipway_api::{
 use slipway_operator::{Cached, Key};
 
 /// Why Slipway may not be uninstalled now, one reason a line. Empty if it may.
-pub async fn removal_obstacles(client: &Client) -> kube::Result<Vec<String>> {
+pub(crate) async fn obstacles(client: Client) -> kube::Result<Vec<String>> {
+    let client = &client;
     let machines = Api::<Machine>::all(client.clone()).list_metadata(&ListParams::default()).await;
     let machines = unless_absent(machines.map(|list| list.iter().map(Key::of).collect()))?;
     if !machines.is_empty() {

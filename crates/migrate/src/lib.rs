@@ -50,6 +50,7 @@ mod workload;
 pub use backup::Backup;
 pub use destination::Destination;
 pub use error::Error;
+pub use kube;
 pub use migration::{Console, Migration, Options};
 pub use openapi::{Generated, generate_crds};
 pub use plan::{Finding, Plan};

@@ -36,6 +36,7 @@ const RECHECK_PERIOD: Duration = Duration::from_secs(600);
 
 /// Where to look for a reason to hold.
 pub(crate) struct Signs {
+    operator: String,
     crds: Vec<String>,
     api_services: BTreeSet<String>,
     older_version: Option<String>,
@@ -55,7 +56,12 @@ impl Operator {
 
     pub(crate) fn signs(&self) -> Signs {
         let crds = self.kinds().map(crd_name).collect();
-        Signs { crds, api_services: self.api_services(), older_version: self.older_version.clone() }
+        Signs {
+            operator: self.name.clone(),
+            crds,
+            api_services: self.api_services(),
+            older_version: self.older_version.clone(),
+        }
     }
 }
 
@@ -68,7 +74,7 @@ impl Signs {
     async fn reason_to_hold(&self, client: &Client) -> kube::Result<Option<String>> {
         let mut pause = None;
         let migration = self.find_noting_pause(client, &mut pause).await?;
-        Ok(migration.map(|reason| format!("{reason}; see `slipway migrate`")).or(pause))
+        Ok(migration.map(|reason| format!("{reason}; see `{} migrate`", self.operator)).or(pause))
     }
 
     async fn find_noting_pause(&self, client: &Client, pause: &mut Option<String>) -> kube::Result<Option<String>> {

@@ -51,6 +51,7 @@ pub use leader::{LeaseError, exclusively};
 pub use manager::{ManagerError, ManagerOptions};
 pub use manifests::{Alert, Installation, InstallationError, KubernetesVersion};
 pub use registration::{Operator, Permission, Registration};
+pub use {k8s_openapi, kube};
 
 /// An error with its causes, on one line. The API server's own message says all that there is to say of its errors.
 pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {

@@ -4,6 +4,8 @@ use crate::{
     Alert, MIGRATION_USER,
     control::{Context, Controller, Runner, prepare},
 };
+use futures::{FutureExt, future::BoxFuture};
+use kube::{Client, Resource};
 use slipway_core::Kind;
 use std::sync::Arc;
 
@@ -13,7 +15,11 @@ pub struct Operator {
     pub(crate) registrations: Vec<Registration>,
     pub(crate) older_version: Option<String>,
     pub(crate) alerts: Vec<Alert>,
+    predecessors: Vec<String>,
+    pub(crate) removal_guard: Option<RemovalGuard>,
 }
+
+type RemovalGuard = Box<dyn Fn(Client) -> BoxFuture<'static, kube::Result<Vec<String>>> + Send + Sync>;
 
 /// One kind, with its controller and what that may do.
 pub struct Registration {
@@ -54,7 +60,8 @@ impl Permission {
 impl Operator {
     /// An operator with no kinds yet. `name` is a DNS label, and starts the name of everything that it installs.
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), registrations: Vec::new(), older_version: None, alerts: Vec::new() }
+        let (registrations, older_version, alerts, predecessors, removal_guard) = Default::default();
+        Self { name: name.to_owned(), registrations, older_version, alerts, predecessors, removal_guard }
     }
 
     /// Adds a kind.
@@ -70,10 +77,33 @@ impl Operator {
         Self { older_version: Some(version.to_owned()), ..self }
     }
 
+    /// Names, or parts of names, that a predecessor's controllers ran under. A migration warns if one still runs.
+    pub fn succeeds(self, controllers: &[&str]) -> Self {
+        Self { predecessors: controllers.iter().map(|name| (*name).to_owned()).collect(), ..self }
+    }
+
+    /// Refuses an uninstall while `obstacles` gives any. Without it, every object of the operator's kinds is one.
+    pub fn removal_guard<F>(self, obstacles: impl Fn(Client) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = kube::Result<Vec<String>>> + Send + 'static,
+    {
+        Self { removal_guard: Some(Box::new(move |client| obstacles(client).boxed())), ..self }
+    }
+
     /// Adds a rule to the Prometheus overlay.
     pub fn alert(mut self, alert: Alert) -> Self {
         self.alerts.push(alert);
         self
+    }
+
+    /// The name that it was made with.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What [`succeeds`](Self::succeeds) was given.
+    pub fn predecessors(&self) -> &[String] {
+        &self.predecessors
     }
 
     /// The registered kinds.
@@ -101,7 +131,7 @@ impl Operator {
     }
 
     /// The name of the Deployment, its ServiceAccount and roles, and the leader's Lease.
-    pub(crate) fn manager_name(&self) -> String {
+    pub fn manager_name(&self) -> String {
         format!("{}-controller-manager", self.name)
     }
 }
@@ -141,6 +171,12 @@ impl Registration {
     pub fn permits(mut self, permissions: impl IntoIterator<Item = Permission>) -> Self {
         self.permissions.extend(permissions);
         self
+    }
+
+    /// Lets the manager cache, create, update and delete objects of another kind.
+    pub fn owns<K: Resource<DynamicType = ()>>(self) -> Self {
+        let verbs = ["get", "list", "watch", "create", "patch", "delete"];
+        self.permits([Permission::new(&K::group(&()), &K::plural(&()), &verbs)])
     }
 
     /// Lets Kubernetes' own roles `view`, `edit` and `admin` read the kind.

@@ -54,3 +54,5 @@ pub use outcome::{Error, Progress};
 pub use registry::Providers;
 pub use simulated::Simulated;
 pub use workload::Workload;
+pub use {k8s_openapi, kube};
+pub use {slipway_api as api, slipway_core as core, slipway_operator as operator};

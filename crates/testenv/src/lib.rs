@@ -43,9 +43,12 @@ mod process;
 mod scratch;
 mod server;
 mod version;
+mod wait;
 mod watchdog;
 
 pub use control_plane::{Builder, ControlPlane};
 pub use error::Error;
+pub use kube;
 pub use port::free_port;
 pub use process::Process;
+pub use wait::{GaveUp, wait_until};

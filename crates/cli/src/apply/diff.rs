@@ -19,7 +19,7 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> ExitCode {
     match compare(args, connection).await {
         Ok(differs) => ExitCode::from(u8::from(differs)),
         Err(error) => {
-            output::fail(&error);
+            output::conclude(Err(error));
             ExitCode::from(2)
         }
     }

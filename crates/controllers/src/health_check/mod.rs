@@ -105,7 +105,7 @@ impl HealthChecks {
             };
             shortfalls.entry(pool).or_insert_with(|| {
                 (wanted - count(fleet.family_of(set).iter().map(|set| fleet.staying_in(set)).sum())).max(0)
-});
+            });
         }
         shortfalls.into_values().fold(0, i32::saturating_add)
     }

@@ -23,7 +23,7 @@ use slipway_api::{
     well_known::annotation,
 };
 use slipway_operator::{Context, Controller, EventType, Key, Next, Queue, ReconcileError, Writer, describe};
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 pub(crate) struct MachineDeployments {
     fleet: Fleet,
@@ -47,7 +47,11 @@ impl Controller for MachineDeployments {
                 &*deployment
             }
         };
-        let (status, next) = status::derive(&observed, &plan, now);
+        let (status, mut next) = status::derive(&observed, &plan, now);
+        // Admission has added defaults to our own write.
+        if written.metadata.generation != deployment.metadata.generation {
+            next = Next::after(Duration::ZERO);
+        }
         writer
             .update_status(
                 &self.fleet.deployments,

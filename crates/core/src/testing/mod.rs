@@ -1,9 +1,11 @@
-//! Property checks for a kind's conversions, on objects generated from its schemas.
+//! Checks to call from a test: that a kind's conversions lose nothing, and that its CRD breaks no earlier promise.
 //!
-//! Call them from a test. They are seeded, so a failure repeats.
+//! Objects are generated from the schemas and a seed, so a failure repeats.
 
+mod compatibility;
 mod generate;
 mod laws;
 
+pub use compatibility::{Break, breaking_changes};
 pub use generate::Generator;
 pub use laws::{BrokenLaw, check_conversion, without_hollows};

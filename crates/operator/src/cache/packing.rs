@@ -17,8 +17,13 @@ pub(super) struct Packer {
 }
 
 impl Packer {
-    pub(super) fn pack<K: Serialize>(&mut self, object: Arc<K>) -> Held<K> {
+    pub(super) fn pack<K: Serialize + DeserializeOwned>(&mut self, object: Arc<K>) -> Held<K> {
         let Ok(json) = serde_json::to_vec(&*object) else { return Held::Whole(object) };
+        // A time that falls before the year 0 in UTC is written in a form that is not read back.
+        if str::from_utf8(&json).is_ok_and(|text| text.contains("\"-0")) && serde_json::from_slice::<K>(&json).is_err()
+        {
+            return Held::Whole(object);
+        }
         let (mut bytes, json_length) = (compress_with_dict(&json, &self.model), json.len());
         // One that is unlike the model becomes the next, and so costs no more than its JSON.
         if bytes.len() > json_length / 2 {
@@ -55,6 +60,13 @@ impl<K> Clone for Held<K> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_earliest_times_are_kept() {
+        let time = serde_json::from_str(r#""0000-01-01T00:00:00+01:00""#).unwrap();
+        let time = Arc::<k8s_openapi::apimachinery::pkg::apis::meta::v1::Time>::new(time);
+        assert_eq!(Packer::default().pack(time.clone()).open(), Some(time));
+    }
 
     #[test]
     fn objects_of_any_size_outlive_their_model_and_alike_ones_are_small() {

@@ -1,9 +1,11 @@
 //! The objects that wait for a controller.
 
 use super::{Next, lanes::Lanes};
-use crate::Key;
+use crate::{Cache, Cached, Key};
+use kube::{Resource, ResourceExt, core::NamespaceResourceScope};
 use parking_lot::Mutex;
 use std::{
+    any::TypeId,
     collections::{BTreeSet, HashMap, VecDeque},
     sync::Arc,
     time::Duration,
@@ -71,6 +73,22 @@ impl Queue {
     /// Queues an object after a delay. A burst of calls then causes one reconcile.
     pub fn add_after(&self, key: Key, delay: Duration) {
         self.change(|state| state.schedule(key, delay));
+    }
+
+    /// From now on, queues the `Owner` that controls an object whenever that object changes or goes.
+    pub fn follow_owned<Owner: Resource<DynamicType = (), Scope: 'static>>(&self, owned: &Cache<impl Cached>) {
+        let (queue, kind, group) = (self.clone(), Owner::kind(&()).into_owned(), Owner::group(&()).into_owned());
+        let is_namespaced = TypeId::of::<Owner::Scope>() == TypeId::of::<NamespaceResourceScope>();
+        owned.on_change(move |old, new| {
+            for object in old.into_iter().chain(new) {
+                let owner = object.owner_references().iter().find(|owner| {
+                    let owners_group = owner.api_version.split_once('/').map_or("", |(group, _)| group);
+                    owner.controller == Some(true) && owner.kind == kind && owners_group == group
+                });
+                let namespace = object.namespace().filter(|_| is_namespaced).unwrap_or_default();
+                owner.into_iter().for_each(|owner| queue.add(Key::new(&namespace, &owner.name)));
+            }
+        });
     }
 
     pub(super) fn recheck(&self, keys: impl Iterator<Item = Key>) {

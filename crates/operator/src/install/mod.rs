@@ -19,10 +19,21 @@ pub enum InstallError {
     #[error(transparent)]
     Unsupported(#[from] InstallationError),
     /// The group's objects are somewhere that an install would hide or damage.
-    #[error("{0}, so nothing was installed. See `slipway migrate plan`, and install with `slipway migrate run`")]
-    NeedsMigration(String),
+    #[error(
+        "{reason}, so nothing was installed. See `{operator} migrate plan`, and install with `{operator} migrate run`"
+    )]
+    #[non_exhaustive]
+    NeedsMigration {
+        /// The operator's name.
+        operator: String,
+        /// Where the objects are.
+        reason: String,
+    },
+    /// An uninstall would lose something.
+    #[error("{0}. Delete them first. Nothing was removed")]
+    InUse(String),
     /// The CRDs hold a migration's copies, which only its rollback can remove safely.
-    #[error("a migration is under way; use `slipway migrate rollback`")]
+    #[error("a migration is under way; use `migrate rollback`")]
     MidMigration,
     /// An object could not be written or deleted.
     #[error("{object}")]
@@ -61,7 +72,7 @@ impl Operator {
     ) -> Result<(), InstallError> {
         let installation = installation.for_server(client).await?;
         if let Some(reason) = self.signs().find(client).await.map_err(InstallError::read)? {
-            return Err(InstallError::NeedsMigration(reason));
+            return Err(InstallError::NeedsMigration { operator: self.name.clone(), reason });
         }
         let superseded = self.superseded_by(&installation, client).await.map_err(InstallError::read)?;
         let (applier, manifests) = (self.installer(client).await?, self.manifests(&installation));

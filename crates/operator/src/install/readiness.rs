@@ -1,10 +1,11 @@
-//! Waits for an installation's Pods, and says what keeps them.
+//! Waits for an installation's Pods and webhooks, and says what keeps them.
 
 use super::InstallError;
 use crate::{Installation, Operator, describe};
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
 use kube::{Api, Client, ResourceExt, api::ListParams};
-use serde_json::json;
+use serde_json::{Value, json};
+use slipway_core::Kind;
 use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
@@ -13,20 +14,42 @@ const ANSWERS_IN_A_ROW: usize = 4;
 const PAUSE: Duration = Duration::from_millis(500);
 
 impl Operator {
-    /// Waits until the manager's Deployment has rolled out and the API server gets answers from its webhooks.
+    /// Waits until the manager's Deployment, if it has one, has rolled out, and the API server gets answers from its
+    /// webhooks. `on_wait` is told of each new obstacle.
     ///
-    /// `on_wait` is told of each new obstacle. Without Pods in the installation, it returns at once.
-    pub async fn await_ready(
+    /// The future borrows nothing, so the operator can be [run](Self::run) meanwhile.
+    pub fn await_ready<F: FnMut(&str)>(
         &self,
         client: &Client,
         installation: &Installation,
         patience: Duration,
-        mut on_wait: impl FnMut(&str),
-    ) -> Result<(), InstallError> {
-        let Some(namespace) = installation.pods_namespace() else { return Ok(()) };
+        on_wait: F,
+    ) -> impl Future<Output = Result<(), InstallError>> + use<F> {
+        let probe = Probe {
+            client: client.clone(),
+            namespace: installation.pods_namespace().map(str::to_owned),
+            deployment: self.manager_name(),
+            pods: format!("{}={}", crate::manifests::NAME_LABEL, self.name),
+            dry_run: self.kinds().next().map(|kind| dry_run(kind, installation.namespace())),
+        };
+        probe.repeat(patience, on_wait)
+    }
+}
+
+struct Probe {
+    client: Client,
+    /// Where the Pods are, if there are any.
+    namespace: Option<String>,
+    deployment: String,
+    pods: String,
+    dry_run: Option<(String, Value)>,
+}
+
+impl Probe {
+    async fn repeat(self, patience: Duration, mut on_wait: impl FnMut(&str)) -> Result<(), InstallError> {
         let (started, mut answers, mut last) = (Instant::now(), 0, String::new());
         while answers < ANSWERS_IN_A_ROW {
-            match self.obstacle(client, namespace).await.unwrap_or_else(|error| Some(describe(&error))) {
+            match self.obstacle().await.unwrap_or_else(|error| Some(describe(&error))) {
                 None => answers += 1,
                 Some(obstacle) if started.elapsed() >= patience => return Err(InstallError::NotReady(obstacle)),
                 Some(obstacle) => {
@@ -36,31 +59,38 @@ impl Operator {
                     (answers, last) = (0, obstacle);
                 }
             }
-            sleep(PAUSE).await;
+            sleep(if self.namespace.is_some() { PAUSE } else { PAUSE / 5 }).await;
         }
         Ok(())
     }
 
-    async fn obstacle(&self, client: &Client, namespace: &str) -> kube::Result<Option<String>> {
-        let deployment = Api::<Deployment>::namespaced(client.clone(), namespace).get(&self.manager_name()).await?;
-        if let Some(lag) = rollout_lag(&deployment) {
-            let ours = ListParams::default().labels(&format!("{}={}", crate::manifests::NAME_LABEL, self.name));
-            let pods = Api::<Pod>::namespaced(client.clone(), namespace).list(&ours).await?;
-            return Ok(Some(pods.iter().find_map(trouble).unwrap_or(lag)));
+    async fn obstacle(&self) -> kube::Result<Option<String>> {
+        if let Some(namespace) = &self.namespace {
+            let deployment =
+                Api::<Deployment>::namespaced(self.client.clone(), namespace).get(&self.deployment).await?;
+            if let Some(lag) = rollout_lag(&deployment) {
+                let ours = ListParams::default().labels(&self.pods);
+                let pods = Api::<Pod>::namespaced(self.client.clone(), namespace).list(&ours).await?;
+                return Ok(Some(pods.iter().find_map(trouble).unwrap_or(lag)));
+            }
         }
-        let Some(kind) = self.kinds().next() else { return Ok(None) };
-        let version = kind.versions().next().unwrap_or_default();
-        let scope = if kind.crd().spec.scope == "Cluster" { String::new() } else { format!("/namespaces/{namespace}") };
-        let url = format!("/apis/{}/{version}{scope}/{}?dryRun=All", kind.group(), kind.plural());
-        let probe = json!({"apiVersion": format!("{}/{version}", kind.group()), "kind": kind.name(), "metadata": {"generateName": "probe-"}});
+        let Some((url, object)) = &self.dry_run else { return Ok(None) };
         let request =
-            http::Request::post(url).header("content-type", "application/json").body(probe.to_string().into_bytes());
-        match client.request_text(request.map_err(kube::Error::HttpError)?).await {
+            http::Request::post(url).header("content-type", "application/json").body(object.to_string().into_bytes());
+        match self.client.request_text(request.map_err(kube::Error::HttpError)?).await {
             // A refusal is an answer too.
             Err(kube::Error::Api(status)) if status.code < 500 => Ok(None),
             answer => answer.map(|_| None),
         }
     }
+}
+
+/// The URL and the body of a create that stores nothing. At the oldest version, it may need conversion too.
+fn dry_run(kind: &Kind, namespace: &str) -> (String, Value) {
+    let version = format!("{}/{}", kind.group(), kind.versions().last().unwrap_or_default());
+    let scope = if kind.crd().spec.scope == "Cluster" { String::new() } else { format!("/namespaces/{namespace}") };
+    let object = json!({"apiVersion": version, "kind": kind.name(), "metadata": {"generateName": "probe-"}});
+    (format!("/apis/{version}{scope}/{}?dryRun=All", kind.plural()), object)
 }
 
 fn rollout_lag(deployment: &Deployment) -> Option<String> {

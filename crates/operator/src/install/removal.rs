@@ -1,7 +1,7 @@
 //! Uninstalls, whether or not a manager is running.
 
 use super::{InstallError, delete};
-use crate::{Installation, MIGRATION_ANNOTATION, Operator, manifests::NAME_LABEL};
+use crate::{Installation, Key, MIGRATION_ANNOTATION, Operator, manifests::NAME_LABEL};
 use k8s_openapi::{
     api::rbac::v1::ClusterRoleBinding,
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd,
@@ -18,14 +18,18 @@ use tokio::time::{Instant, sleep};
 impl Operator {
     /// Deletes the CRDs with all their objects, and everything else that was installed except the namespace.
     ///
-    /// No controller gets to clean up: the finalizers `KIND.GROUP` and `GROUP/*` are removed. Check first that nothing needs one.
-    /// Other finalizers are waited for, for as long as `patience`.
+    /// No controller gets to clean up: the finalizers `KIND.GROUP` and `GROUP/*` are removed, unless the
+    /// [guard](Self::removal_guard) refuses. Other finalizers are waited for, for as long as `patience`.
     pub async fn uninstall(
         &self,
         client: &Client,
         patience: Duration,
         mut report: impl FnMut(Applied),
     ) -> Result<(), InstallError> {
+        let obstacles = self.removal_obstacles(client).await.map_err(InstallError::read)?;
+        if !obstacles.is_empty() {
+            return Err(InstallError::InUse(obstacles.join("; ")));
+        }
         let (applier, started) = (self.installer(client).await?, Instant::now());
         let crds = self.installed_crds(client).await.map_err(InstallError::read)?;
         if crds.iter().any(|crd| crd.annotations().contains_key(MIGRATION_ANNOTATION)) {
@@ -63,6 +67,22 @@ impl Operator {
         objects.reverse();
         objects.extend(namespace.iter().flat_map(|namespace| self.made_by_manager(namespace)).chain(binding));
         delete(&self.installer(client).await?, &objects, &mut report).await
+    }
+
+    async fn removal_obstacles(&self, client: &Client) -> kube::Result<Vec<String>> {
+        if let Some(guard) = &self.removal_guard {
+            return guard(client.clone()).await;
+        }
+        let mut obstacles = Vec::new();
+        for crd in self.installed_crds(client).await? {
+            let Some(stored) = crd.spec.versions.iter().find(|version| version.storage) else { continue };
+            let kind = GroupVersionKind::gvk(&crd.spec.group, &stored.name, &crd.spec.names.kind);
+            let resource = ApiResource::from_gvk_with_plural(&kind, &crd.spec.names.plural);
+            let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
+            let first = api.list_metadata(&ListParams::default().limit(1)).await?.items.pop();
+            obstacles.extend(first.map(|it| format!("{} exist, such as {}", resource.plural, Key::of(&it))));
+        }
+        Ok(obstacles)
     }
 
     async fn bound_namespace(&self, client: &Client) -> kube::Result<Option<String>> {

@@ -77,6 +77,10 @@ impl Installation {
         Self { manager_args, ..self }
     }
 
+    pub(crate) fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
     pub(crate) fn pods_namespace(&self) -> Option<&str> {
         matches!(self.manager, Manager::Pods { .. }).then_some(&self.namespace)
     }

@@ -143,7 +143,7 @@ impl MachineActuator for SimulatedMachines {
             return Ok(Progress::Done(()));
         }
         self.record(STOPPING, &request.key())?;
-if config.fault == Some(Fault::DeleteRetryable) {
+        if config.fault == Some(Fault::DeleteRetryable) {
             return Err(Error::retryable("simulated retryable fault"));
         }
         if let Some(left) = self.deleting.remaining(request.key(), config.delete_seconds) {

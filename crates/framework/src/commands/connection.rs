@@ -9,17 +9,17 @@ use std::path::PathBuf;
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Cluster")]
-pub(crate) struct Connection {
+pub struct Connection {
     /// The kubeconfig to use, instead of KUBECONFIG, ~/.kube/config or the Pod's service account.
     #[arg(long, global = true, value_name = "FILE")]
-    pub(crate) kubeconfig: Option<PathBuf>,
+    pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context to use, instead of its current one.
     #[arg(long, global = true, value_name = "NAME")]
-    pub(crate) context: Option<String>,
+    pub context: Option<String>,
 }
 
 impl Connection {
-    pub(crate) async fn config(&self) -> anyhow::Result<Config> {
+    pub async fn config(&self) -> anyhow::Result<Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let config = match &self.kubeconfig {
             Some(path) => {
@@ -39,7 +39,7 @@ impl Connection {
     }
 
     /// It never retries by itself: a write is not harmless to repeat, and commands that poll keep their own time.
-    pub(crate) async fn client(&self) -> anyhow::Result<Client> {
+    pub async fn client(&self) -> anyhow::Result<Client> {
         let mut config = self.config().await?;
         config.default_retry = false;
         Ok(Client::try_from(config)?)

@@ -10,7 +10,7 @@ use std::{
 
 /// A command line that clap could not tell was wrong.
 #[derive(Debug)]
-pub(crate) struct Usage(pub(crate) String);
+struct Usage(String);
 
 impl Display for Usage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -20,24 +20,24 @@ impl Display for Usage {
 
 impl std::error::Error for Usage {}
 
-pub(crate) fn usage(error: impl Display) -> anyhow::Error {
+pub fn usage(error: impl Display) -> anyhow::Error {
     Usage(error.to_string()).into()
 }
 
 /// Prints a line of data. A reader that has gone away, such as `head`, is no reason to stop halfway through a change.
-pub(crate) fn print(line: impl Display) -> io::Result<()> {
+pub fn print(line: impl Display) -> io::Result<()> {
     match writeln!(io::stdout(), "{line}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
 }
 
-pub(crate) fn progress(line: impl Display) {
+pub fn progress(line: impl Display) {
     writeln!(io::stderr(), "{line}").ok();
 }
 
 /// Text from an object must not start a line of its own, or drive the terminal.
-pub(crate) fn plain(text: &str) -> String {
+pub fn plain(text: &str) -> String {
     text.chars().map(|c| if is_unprintable(c) { c.escape_debug().to_string() } else { c.to_string() }).collect()
 }
 
@@ -47,18 +47,20 @@ fn is_unprintable(c: char) -> bool {
 }
 
 /// Indented JSON. It also escapes the unprintable characters that JSON allows in a string.
-pub(crate) fn json(value: &impl Serialize) -> serde_json::Result<String> {
+pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
     let escape = |c| if c != '\n' && is_unprintable(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
     Ok(serde_json::to_string_pretty(value)?.chars().map(escape).collect())
 }
 
-pub(crate) fn fail(error: &anyhow::Error) -> ExitCode {
+/// Reports a command's error, if it had one.
+pub fn conclude(result: anyhow::Result<()>) -> ExitCode {
+    let Err(error) = result else { return ExitCode::SUCCESS };
     progress(format_args!("error: {}", slipway_operator::describe(error.as_ref())));
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
 }
 
 /// A YAML stream that kubectl reads back as the same objects.
-pub(crate) fn yaml(objects: &[Value]) -> anyhow::Result<String> {
+pub fn yaml(objects: &[Value]) -> anyhow::Result<String> {
     let documents =
         objects.iter().map(|object| serde_saphyr::to_string(&ForKubectl(object))).collect::<Result<Vec<_>, _>>()?;
     Ok(documents.join("---\n"))

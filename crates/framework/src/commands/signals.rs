@@ -4,7 +4,7 @@ use std::io;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Listens from now on. The future ends on Ctrl-C or SIGTERM.
-pub(crate) fn stop_requested() -> io::Result<impl Future<Output = ()>> {
+pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {
         tokio::select! {

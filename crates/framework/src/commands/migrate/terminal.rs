@@ -1,6 +1,6 @@
 //! How a migration talks to the admin.
 
-use crate::output;
+use crate::commands::output;
 use slipway_migrate::Console;
 use std::io::{self, Write};
 

@@ -1,0 +1,14 @@
+//! Makes `kubectl slipway` work: kubectl finds this on `PATH`, and it becomes the `slipway` beside it.
+
+use std::{
+    env,
+    os::unix::process::CommandExt,
+    process::{Command, ExitCode},
+};
+
+fn main() -> ExitCode {
+    let slipway = env::current_exe().unwrap_or_default().with_file_name("slipway");
+    let error = Command::new(&slipway).arg0("kubectl-slipway").args(env::args_os().skip(1)).exec();
+    eprintln!("error: cannot run {}: {error}", slipway.display());
+    ExitCode::FAILURE
+}

@@ -1,0 +1,18 @@
+//! `completion`
+
+use super::output;
+
+/// Print a script that completes commands and flags in a shell.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The shell.
+    shell: clap_complete::Shell,
+}
+
+impl Args {
+    pub fn run(self, mut grammar: clap::Command) -> anyhow::Result<()> {
+        let (name, mut script) = (grammar.get_name().to_owned(), Vec::new());
+        clap_complete::generate(self.shell, &mut grammar, name, &mut script);
+        Ok(output::print(String::from_utf8(script)?.trim_end())?)
+    }
+}

@@ -1,0 +1,68 @@
+//! `manager`
+
+use super::{connection::Connection, logs, output::usage, signals};
+use crate::Program;
+use clap::ArgAction;
+use slipway_operator::{Installation, InstallationError, ManagerError, ManagerOptions, describe};
+use std::{io::ErrorKind, path::PathBuf};
+
+/// Serve the webhooks and run the controllers.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to serve the webhooks, over TLS.
+    #[arg(long, value_name = "HOST:PORT", default_value = ":9443")]
+    webhook_bind_address: String,
+    /// Where to serve /metrics. 0 turns it off.
+    #[arg(long, value_name = "HOST:PORT", default_value = ":8080")]
+    metrics_bind_address: String,
+    /// Where to serve /healthz and /readyz. 0 turns them off.
+    #[arg(long, value_name = "HOST:PORT", default_value = ":8081")]
+    health_probe_bind_address: String,
+    /// Run the controllers only while holding a Lease, so that several replicas can run.
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "false")]
+    #[arg(default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
+    leader_elect: bool,
+    /// The controllers to run, by their kinds in lower case, or none. The default is all.
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    controllers: Option<Vec<String>>,
+    /// Run the controllers for this namespace alone, under a Lease of its own.
+    #[arg(long, value_name = "NAME", value_parser = namespace_name)]
+    watch_namespace: Option<String>,
+    /// Serve tls.crt and tls.key from this folder, and issue no certificate.
+    #[arg(long, value_name = "DIR")]
+    cert_dir: Option<PathBuf>,
+    /// How long to go on taking webhook calls after SIGTERM. The default is 5s in a Pod, and none elsewhere.
+    #[arg(long, value_name = "DURATION")]
+    shutdown_delay: Option<humantime::Duration>,
+    /// The log's format.
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: logs::Format,
+}
+
+fn namespace_name(text: &str) -> Result<String, InstallationError> {
+    Installation::in_pods(text, "any").map(|_| text.to_owned())
+}
+
+impl Args {
+    pub async fn run(self, program: Program, connection: &Connection) -> anyhow::Result<()> {
+        let stop = signals::stop_requested()?;
+        logs::start("info", self.log_format);
+        let unless_off = |address: String| Some(address).filter(|address| address != "0");
+        let mut options = ManagerOptions::default();
+        options.webhook_bind_address = self.webhook_bind_address;
+        options.metrics_bind_address = unless_off(self.metrics_bind_address);
+        options.health_probe_bind_address = unless_off(self.health_probe_bind_address);
+        options.leader_elect = self.leader_elect;
+        (options.watch_namespace, options.cert_dir) = (self.watch_namespace, self.cert_dir);
+        options.shutdown_delay = self.shutdown_delay.map_or(options.shutdown_delay, Into::into);
+        options.controllers = self.controllers.map(|names| names.into_iter().filter(|name| name != "none").collect());
+
+        program.operator.run(connection.config().await?, options, stop).await.map_err(|error| match error {
+            ManagerError::UnknownController { .. } => usage(error),
+            ManagerError::Bind { ref source, .. } if source.kind() == ErrorKind::InvalidInput => {
+                usage(describe(&error))
+            }
+            error => error.into(),
+        })
+    }
+}

@@ -1,0 +1,18 @@
+//! `reference`
+
+use super::output;
+use crate::Program;
+
+/// Print every kind's fields as Markdown, from the schemas.
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, program: &Program) -> anyhow::Result<()> {
+        let (name, fields) = (program.name, slipway_core::reference(program.operator.kinds()));
+        Ok(output::print(format_args!(
+            "# API reference\n\n`{name} reference` generates this page.\n{}",
+            fields.trim_end()
+        ))?)
+    }
+}
