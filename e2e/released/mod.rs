@@ -7,10 +7,10 @@ use slipway_api::{Policy, kinds, v1beta1::*};
 use slipway_core::testing::breaking_changes;
 use std::{fs, path::PathBuf};
 
-/// That file of each release.
+/// That file, from each release that has one.
 fn fixtures(file: &str) -> Vec<PathBuf> {
     let releases = fs::read_dir(repository().join("e2e/released")).unwrap().map(|entry| entry.unwrap().path());
-    let files = Vec::from_iter(releases.filter(|path| path.is_dir()).map(|release| release.join(file)));
+    let files = Vec::from_iter(releases.map(|release| release.join(file)).filter(|path| path.is_file()));
     assert!(!files.is_empty());
     files
 }
@@ -49,7 +49,7 @@ fn the_types_hold_all_of_each_stored_object() {
         json!(serde_json::from_str::<K>(&object.to_string()).unwrap())
     }
     let kinds = kinds::all(&Policy::default());
-    for stored in fixtures("stored.jsonl").iter().flat_map(lines::<Value>) {
+    for stored in fixtures("objects.jsonl").iter().flat_map(lines::<Value>) {
         let kind = kinds.iter().find(|kind| stored["kind"] == kind.name()).unwrap();
         let stored = kind.convert(&stored, "v1beta1").unwrap();
         let again = match kind.name() {
@@ -70,23 +70,20 @@ fn the_types_hold_all_of_each_stored_object() {
 
 #[tokio::test]
 async fn stored_objects_read_as_they_did_at_both_versions_and_can_be_updated() {
-    for path in fixtures("stored.jsonl") {
+    for path in fixtures("objects.jsonl") {
         let (site, _manager) = Site::installed(&["--controllers=none"]).await;
-        let (space, stored) = (site.space_named("default"), lines::<Value>(&path));
-        // Past admission, as they would be found in etcd.
-        let unchecked =
-            ["create", "--as=system:slipway:migration", "--as-group=system:masters", "--validate=false", "-f-"];
-        space
-            .kubectl_with_input(&unchecked, &String::from_iter(stored.iter().map(|it| content(it).to_string())))
-            .await
-            .ok();
-        for object in stored.iter().filter(|object| object["status"].is_object()) {
-            space
-                .patch(kind_of(object), &format!("{}/status", name(object)), json!({"status": object["status"]}))
-                .await
-                .ok();
+        let (space, views) = (site.space_named("default"), lines::<Value>(&path));
+        let stored = Vec::from_iter(views.iter().filter(|object| object["apiVersion"] == MACHINE.api_version));
+        for object in stored {
+            let (kind, url) = (kind_of(object), format!("--raw={}", kind_of(object).url(&space.name)));
+            // Past admission, as it would be found in etcd.
+            let create = ["create", &url, "--as=system:slipway:migration", "--as-group=system:masters", "-f-"];
+            space.kubectl_with_input(&create, &content(object).to_string()).await.ok();
+            if let Some(status) = object.get("status") {
+                space.patch(kind, &format!("{}/status", name(object)), json!({"status": status})).await.ok();
+            }
         }
-        for object in stored.iter().chain(&lines(path.with_file_name("converted.jsonl"))) {
+        for object in &views {
             let label = |value: Value| {
                 space.patch(kind_of(object), name(object), json!({"metadata": {"labels": {"x": value}}}))
             };
