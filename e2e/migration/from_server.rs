@@ -100,7 +100,7 @@ async fn a_live_fleet_moves_with_no_gap_and_no_churn_and_comes_back() {
     with_readers(&space, MACHINE.old(), 9, migrate_under_writes(&space, &server)).await;
     let backup = site.control_plane.dir().join("fleet.json");
     assert_eq!(backup.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert_eq!(slipway_migrate::Backup::read(&backup).unwrap().items.len(), 17);
+    assert_eq!(slipway_migrate::Backup::read(&backup).unwrap().items().count(), 17);
     assert_eq!(report(&site, &["status"]).await["counts"]["Machine"], 11);
     assert_eq!(report(&site, &["run", "--yes"]).await["phase"], "Done");
 

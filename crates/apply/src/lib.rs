@@ -38,3 +38,5 @@ pub use error::ApplyError;
 pub use kube;
 pub use options::{DryRun, Options, UnknownFields};
 pub use outcome::{Applied, Change};
+#[doc(hidden)]
+pub use server::escaped;

@@ -22,7 +22,7 @@ pub(crate) struct Reply {
 pub(crate) struct Server(pub(crate) Client);
 
 /// Text from a manifest, as one segment of a path or one value of a query.
-pub(crate) fn escaped(text: &str) -> impl Display {
+pub fn escaped(text: &str) -> impl Display {
     utf8_percent_encode(text, RESERVED)
 }
 

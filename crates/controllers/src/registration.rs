@@ -53,7 +53,7 @@ impl Settings {
 /// Slipway itself: every kind, with its webhooks and its controller.
 pub fn operator(settings: Settings) -> Operator {
     let policy = settings.policy();
-    let for_users = |kind| Registration::new(kind).written_by_users();
+    let for_users = |kind| Registration::new(kind).writable_by_users();
     let core = |resource, verbs| Permission::new("", resource, verbs);
     let ours = |resource, verbs| Permission::new(GROUP, resource, verbs);
     let workloads = [core("secrets", &["get"]), core("nodes", &["get", "list", "watch"])];
@@ -80,13 +80,13 @@ pub fn operator(settings: Settings) -> Operator {
     let addons = for_users(kinds::cluster_addon(&policy)).permits([core("configmaps", &["get"])]).permits(workloads);
 
     // Whoever writes a Host runs a script as root on its server, and is handed a token that joins a Node.
-    let hosts = Registration::new(kinds::host(&policy)).read_by_users();
+    let hosts = Registration::new(kinds::host(&policy)).readable_by_users();
 
     let in_phase = |phases| format!(r#"max by (phase) (slipway_machines{{phase=~"{phases}"}}) > 0"#);
     let (for_clusters, for_sets) = (settings.clone(), settings.clone());
     Operator::new("slipway")
         .needs_migration_from("v1alpha1")
-        .succeeds(&OLD_CONTROLLERS)
+        .replaces_controllers(&OLD_CONTROLLERS)
         .removal_guard(removal::obstacles)
         .alert(Alert::new(
             "MachinesFailed",

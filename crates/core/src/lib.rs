@@ -47,7 +47,7 @@ pub use fault::{Fault, Faults};
 pub use kind::{Kind, KindBuilder};
 pub use opaque::Opaque;
 pub use path::Path;
-pub use reference::reference;
+pub use reference::markdown_reference;
 pub use schema::Pruner;
 pub use selector::{LabelSelector, Requirement};
 pub use {k8s_openapi, kube};

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 const FEWEST_ROWS_TO_SHARE: usize = 4;
 
 /// A section for each kind and version, with a table of its fields. A structure that recurs is written out once.
-pub fn reference<'a>(kinds: impl IntoIterator<Item = &'a Kind>) -> String {
+pub fn markdown_reference<'a>(kinds: impl IntoIterator<Item = &'a Kind>) -> String {
     let (mut text, mut seen) = (String::new(), HashMap::new());
     for kind in kinds {
         for version in &kind.crd().spec.versions {
@@ -28,7 +28,7 @@ fn rows(schema: &Value, prefix: &str, section: &str, seen: &mut HashMap<String, 
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let (path, mut cell) = (format!("{prefix}{name}"), description(field));
         let (inner, inner_path) = innermost(field, path.clone());
-        let structure = inner["properties"].to_string();
+        let structure = json!([inner["properties"], inner["required"]]).to_string();
         let children = match seen.get(&structure) {
             Some(link) => {
                 cell += &format!(" Its fields are those of {link}.");
@@ -65,7 +65,9 @@ fn innermost(schema: &Value, path: String) -> (&Value, String) {
 
 fn type_of(schema: &Value) -> String {
     match (schema["type"].as_str(), schema["enum"].as_array()) {
-        (_, Some(values)) => Vec::from_iter(values.iter().map(|value| format!("`{value}`"))).join(" or "),
+        (_, Some(values)) => {
+            Vec::from_iter(values.iter().map(|value| format!("`{value}`"))).join(" or ").replace('|', r"\|")
+        }
         (Some("array"), _) => format!("list of {}", type_of(&schema["items"])),
         _ if schema["additionalProperties"].is_object() => {
             format!("map of {}", type_of(&schema["additionalProperties"]))

@@ -43,6 +43,7 @@ impl Misfits {
 
 /// Removes from a value all that a CRD with this schema would drop or refuse for its type.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Pruner(Schema);
 
 impl Pruner {

@@ -19,8 +19,7 @@ fn breaks(of_crd: Value, of_version: Value, of_spec: Value) -> Vec<String> {
             base
         };
         let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": patched(spec.clone(), 2)}}});
-        let version =
-            json!({"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}});
+        let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema, "selectableFields": [{"jsonPath": ".spec.mode"}], "subresources": {"status": {}}});
         let names = json!({"kind": "Job", "plural": "jobs", "shortNames": ["j"]});
         let spec = json!({"group": "a.b", "scope": "Namespaced", "names": names, "versions": [patched(version, 1)]});
         serde_json::from_value(json!({"metadata": {"name": "jobs.a.b"}, "spec": patched(spec, 0)})).unwrap()
@@ -74,6 +73,8 @@ fn so_is_each_break_around_it() {
         (json!({}), json!({"name": "v2"}), " v1: the version was removed, or is no longer served"),
         (json!({}), json!({"served": false}), " v1: the version was removed, or is no longer served"),
         (json!({}), json!({"subresources": null}), " v1: the status subresource was removed or changed"),
+        (json!({"names": {"singular": "task"}}), json!({}), r#": the singular changed from "job" to "task""#),
+        (json!({}), json!({"selectableFields": []}), r#" v1: ".spec.mode" is no longer selectable"#),
         (json!({"scope": "Cluster"}), json!({}), r#": the scope changed from "Namespaced" to "Cluster""#),
         (json!({"names": {"shortNames": []}}), json!({}), r#": "j" left shortNames"#),
     ] {
@@ -89,7 +90,7 @@ fn growth_is_no_break() {
         field("size", json!({"minimum": 0, "exclusiveMinimum": true, "maximum": null, "format": "int64"})),
         field("size", json!({"type": null, "format": null, "x-kubernetes-int-or-string": true})),
         field("mode", json!({"enum": ["a", "b", "c"]})),
-        field("tags", json!({"minItems": 0, "items": {"maxLength": 6}})),
+        field("tags", json!({"x-kubernetes-list-type": "atomic", "minItems": 0, "items": {"maxLength": 6}})),
     ] {
         assert_eq!(breaks(json!({}), json!({}), patch), [""; 0]);
     }

@@ -1,5 +1,5 @@
-//! One dependency for writing an operator. It has the libraries that one needs at versions that fit together, a
-//! command line for it in [`Program`], and a real control plane for its tests in [`Local`].
+//! Where writing an operator starts. It re-exports the libraries that one needs, at versions that fit together, and
+//! adds a command line in [`Program`], and a real control plane for its tests in [`LocalCluster`].
 //!
 //! ```no_run
 //! use slipway_framework::prelude::*;
@@ -15,15 +15,16 @@
 //! }
 //! ```
 //!
+//! The derives also need `serde`, `serde_json` and `schemars` as dependencies, at any 1.x.
 //! A binary enables the feature `choose-k8s-openapi-version`, unless it picks a version of k8s-openapi's API itself.
 
 // The `slipway` binary mixes these with its own. It is released with this crate, so they are no promise.
 #[doc(hidden)]
 pub mod commands;
-mod local;
+mod local_cluster;
 mod program;
 
-pub use local::{Local, LocalError};
+pub use local_cluster::{LocalCluster, LocalClusterError};
 pub use program::Program;
 pub use {
     k8s_openapi, kube, slipway_apply as apply, slipway_core as core, slipway_migrate as migrate,

@@ -51,7 +51,8 @@ impl Program {
         Self { manager_args, ..self }
     }
 
-    /// Runs the command that the process was started with. It starts its own tokio runtime.
+    /// Runs the command that the process was started with. It starts its own tokio runtime, which for `manager` has one
+    /// thread.
     pub fn main(self) -> ExitCode {
         let about = format!("Installs and runs the {} operator", self.operator.name());
         let grammar = Cli::command().name(self.name).version(self.version).about(about);
@@ -69,10 +70,6 @@ impl Program {
                 Command::Uninstall(args) => args.run(self, connection).await,
             })
         })
-    }
-
-    pub(crate) fn default_namespace(&self) -> String {
-        format!("{}-system", self.operator.name())
     }
 
     pub(crate) fn default_image(&self) -> String {

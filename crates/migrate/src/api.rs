@@ -8,11 +8,11 @@ use crate::{
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request, header};
 use kube::Client;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
+pub(crate) use slipway_apply::escaped;
 use slipway_operator::describe;
-use std::{fmt::Display, time::Duration};
+use std::time::Duration;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -22,7 +22,6 @@ const PAUSES_MS: [u64; 7] = [100, 200, 400, 800, 1600, 3200, 5000];
 const TIMEOUT: Duration = Duration::from_secs(65);
 const JSON: &str = "application/json";
 const METADATA_OR_JSON: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 type Fields = serde_json::Map<String, Value>;
 
@@ -35,10 +34,6 @@ struct Page {
 
 #[derive(Clone)]
 pub(crate) struct Api(pub(crate) Client);
-
-pub(crate) fn escaped(text: &str) -> impl Display {
-    utf8_percent_encode(text, RESERVED)
-}
 
 /// Runs the calls several at a time, up to the first error.
 pub(crate) async fn all<T>(

@@ -21,20 +21,19 @@ const FORMAT_VERSION: u32 = 1;
 /// An API group's objects as a migration found them. It may hold secrets, so it has no `Debug`.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Backup {
     kind: String,
     format_version: u32,
     /// The API group.
-    pub group: String,
+    pub(crate) group: String,
     /// When it was taken, in RFC 3339.
-    pub taken: String,
+    pub(crate) taken: String,
     /// The APIService or the CRDs that served the source.
-    pub definitions: Vec<Value>,
+    pub(crate) definitions: Vec<Value>,
     /// The objects, whole, as JSON text.
-    pub items: Vec<Box<RawValue>>,
+    pub(crate) items: Vec<Box<RawValue>>,
     /// The names and owner references of the objects outside the group that they own.
-    pub dependents: Vec<Value>,
+    pub(crate) dependents: Vec<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -45,6 +44,16 @@ struct Header {
 }
 
 impl Backup {
+    /// The API group.
+    pub fn group(&self) -> &str {
+        &self.group
+    }
+
+    /// Each of the group's objects, as JSON.
+    pub fn items(&self) -> impl Iterator<Item = &str> {
+        self.items.iter().map(|item| item.get())
+    }
+
     /// Opens a backup of this or any earlier release.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let read = || {

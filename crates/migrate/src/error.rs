@@ -26,15 +26,18 @@ pub enum Error {
     Unfit(String),
     /// The copies would lack fields that the source has.
     #[error("these fields would be dropped: {0}. To go on without them, pass --accept-dropped-fields")]
+    #[non_exhaustive]
     WouldDrop(String),
     /// Somebody keeps writing to the source.
     #[error("the source will not go quiet, so it was not cut over. {0}")]
+    #[non_exhaustive]
     NotQuiet(String),
     /// The watch that would show late writes to the source ended.
     #[error("lost the watch on the old server: {0}")]
     LostWatch(String),
     /// The copies differ from the source.
     #[error("the copies differ from the source: {0}")]
+    #[non_exhaustive]
     Mismatch(String),
     /// Something did not come about in time.
     #[error("gave up waiting for {0}")]

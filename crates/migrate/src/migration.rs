@@ -1,6 +1,6 @@
 //! What every step of a migration has at hand.
 
-use crate::{Error, Workload, api::Api, state};
+use crate::{Error, OldController, api::Api, state};
 use kube::{Client, Config};
 use slipway_core::names::check_subdomain;
 use slipway_operator::{KubernetesVersion, MIGRATION_USER, describe, exclusively};
@@ -25,8 +25,8 @@ pub struct Options {
     /// Takes the objects from this backup, and not from the cluster.
     pub from_backup: Option<PathBuf>,
     /// The old controllers to stop. A rollback starts them again.
-    pub scale_down: Vec<Workload>,
-    /// Parts of names, images and commands that give an old controller away.
+    pub scale_down: Vec<OldController>,
+    /// Parts of names, images and commands that give an old controller away, beside those that the operator names.
     pub controller_hints: Vec<String>,
     /// Goes on even if the copies will lack fields. The backup has them.
     pub accept_dropped_fields: bool,

@@ -1,7 +1,7 @@
 //! Where a migration stands, kept in a ConfigMap.
 
 use crate::{
-    Error, Migration, Workload,
+    Error, Migration, OldController,
     api::escaped,
     destination::STAGING_VERSION,
     object::{Resource, text},
@@ -46,7 +46,7 @@ pub(crate) struct State {
     pub(crate) has_operator: bool,
     pub(crate) backup: PathBuf,
     /// With the replicas that each had.
-    pub(crate) scaled_down: Vec<(Workload, i64)>,
+    pub(crate) scaled_down: Vec<(OldController, i64)>,
     /// How many objects of each kind were carried over.
     pub(crate) counts: BTreeMap<String, usize>,
     /// Whether the scale subresource must wait for the end, since it would refuse an object's negative count.

@@ -2,7 +2,7 @@
 //!
 //! A controller that saw half a fleet would build the other half again.
 
-use crate::{Context, Operator, certificates::changes, describe, registration::crd_name};
+use crate::{Context, Operator, describe, messages::program_name, registration::crd_name, watch::changes};
 use futures::{
     FutureExt, StreamExt,
     stream::{BoxStream, SelectAll},
@@ -36,7 +36,6 @@ const RECHECK_PERIOD: Duration = Duration::from_secs(600);
 
 /// Where to look for a reason to hold.
 pub(crate) struct Signs {
-    operator: String,
     crds: Vec<String>,
     api_services: BTreeSet<String>,
     older_version: Option<String>,
@@ -56,12 +55,7 @@ impl Operator {
 
     pub(crate) fn signs(&self) -> Signs {
         let crds = self.kinds().map(crd_name).collect();
-        Signs {
-            operator: self.name.clone(),
-            crds,
-            api_services: self.api_services(),
-            older_version: self.older_version.clone(),
-        }
+        Signs { crds, api_services: self.api_services(), older_version: self.older_version.clone() }
     }
 }
 
@@ -74,7 +68,7 @@ impl Signs {
     async fn reason_to_hold(&self, client: &Client) -> kube::Result<Option<String>> {
         let mut pause = None;
         let migration = self.find_noting_pause(client, &mut pause).await?;
-        Ok(migration.map(|reason| format!("{reason}; see `{} migrate`", self.operator)).or(pause))
+        Ok(migration.map(|reason| format!("{reason}; see `{} migrate`", program_name())).or(pause))
     }
 
     async fn find_noting_pause(&self, client: &Client, pause: &mut Option<String>) -> kube::Result<Option<String>> {

@@ -39,34 +39,27 @@ mod install;
 mod leader;
 mod manager;
 mod manifests;
+mod messages;
 mod metrics;
+mod operator;
 mod registration;
+mod watch;
 mod webhook;
 
 pub use cache::{Cache, Cached, Index, Key};
 pub use control::{Context, Controller, EventType, Next, Queue, ReconcileError, WriteError, Writer};
-pub use hold::{MIGRATION_ANNOTATION, MIGRATION_LOCK_PATH, MIGRATION_USER};
 pub use install::InstallError;
-pub use leader::{LeaseError, exclusively};
 pub use manager::{ManagerError, ManagerOptions};
 pub use manifests::{Alert, Installation, InstallationError, KubernetesVersion};
-pub use registration::{Operator, Permission, Registration};
+pub use messages::describe;
+pub use operator::Operator;
+pub use registration::{Permission, Registration};
+pub use tokio_util::sync::CancellationToken;
 pub use {k8s_openapi, kube};
 
-/// An error with its causes, on one line. The API server's own message says all that there is to say of its errors.
-pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut text = String::new();
-    for cause in std::iter::successors(Some(error), |error| error.source()) {
-        let (part, is_last) = match cause.downcast_ref() {
-            Some(kube::Error::Api(status)) => (status.message.clone(), true),
-            _ => (cause.to_string(), false),
-        };
-        if !text.contains(&part) {
-            text = if text.is_empty() { part } else { format!("{text}: {part}") };
-        }
-        if is_last {
-            break;
-        }
-    }
-    text.replace(char::is_control, " ")
-}
+// For slipway-migrate, which is released with this crate.
+#[doc(hidden)]
+pub use {
+    hold::{MIGRATION_ANNOTATION, MIGRATION_LOCK_PATH, MIGRATION_USER},
+    leader::{LeaseError, exclusively},
+};

@@ -1,25 +1,12 @@
-//! What an operator consists of.
+//! One kind of an operator, with its controller and its rights.
 
 use crate::{
-    Alert, MIGRATION_USER,
+    MIGRATION_USER,
     control::{Context, Controller, Runner, prepare},
 };
-use futures::{FutureExt, future::BoxFuture};
-use kube::{Client, Resource};
+use kube::Resource;
 use slipway_core::Kind;
 use std::sync::Arc;
-
-/// A set of kinds that one manager serves.
-pub struct Operator {
-    pub(crate) name: String,
-    pub(crate) registrations: Vec<Registration>,
-    pub(crate) older_version: Option<String>,
-    pub(crate) alerts: Vec<Alert>,
-    predecessors: Vec<String>,
-    pub(crate) removal_guard: Option<RemovalGuard>,
-}
-
-type RemovalGuard = Box<dyn Fn(Client) -> BoxFuture<'static, kube::Result<Vec<String>>> + Send + Sync>;
 
 /// One kind, with its controller and what that may do.
 pub struct Registration {
@@ -29,7 +16,7 @@ pub struct Registration {
     /// Named CEL expressions, each true of requests that need no admission.
     pub(crate) exemptions: Vec<(String, String)>,
     /// The same, for those that need only validation.
-    pub(crate) complete: Vec<(String, String)>,
+    pub(crate) default_exemptions: Vec<(String, String)>,
     pub(crate) users_may_read: bool,
     pub(crate) users_may_write: bool,
 }
@@ -57,85 +44,6 @@ impl Permission {
     }
 }
 
-impl Operator {
-    /// An operator with no kinds yet. `name` is a DNS label, and starts the name of everything that it installs.
-    pub fn new(name: &str) -> Self {
-        let (registrations, older_version, alerts, predecessors, removal_guard) = Default::default();
-        Self { name: name.to_owned(), registrations, older_version, alerts, predecessors, removal_guard }
-    }
-
-    /// Adds a kind.
-    pub fn register(mut self, registration: Registration) -> Self {
-        self.registrations.push(registration);
-        self
-    }
-
-    /// Says that CRDs which store `version` are a predecessor's, and need a migration.
-    ///
-    /// Until then an install is refused and the controllers stay idle, as they do while an aggregated server has the group.
-    pub fn needs_migration_from(self, version: &str) -> Self {
-        Self { older_version: Some(version.to_owned()), ..self }
-    }
-
-    /// Names, or parts of names, that a predecessor's controllers ran under. A migration warns if one still runs.
-    pub fn succeeds(self, controllers: &[&str]) -> Self {
-        Self { predecessors: controllers.iter().map(|name| (*name).to_owned()).collect(), ..self }
-    }
-
-    /// Refuses an uninstall while `obstacles` gives any. Without it, every object of the operator's kinds is one.
-    pub fn removal_guard<F>(self, obstacles: impl Fn(Client) -> F + Send + Sync + 'static) -> Self
-    where
-        F: Future<Output = kube::Result<Vec<String>>> + Send + 'static,
-    {
-        Self { removal_guard: Some(Box::new(move |client| obstacles(client).boxed())), ..self }
-    }
-
-    /// Adds a rule to the Prometheus overlay.
-    pub fn alert(mut self, alert: Alert) -> Self {
-        self.alerts.push(alert);
-        self
-    }
-
-    /// The name that it was made with.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// What [`succeeds`](Self::succeeds) was given.
-    pub fn predecessors(&self) -> &[String] {
-        &self.predecessors
-    }
-
-    /// The registered kinds.
-    pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
-        self.registrations.iter().map(|registration| &*registration.kind)
-    }
-
-    /// The names by which [`ManagerOptions`](crate::ManagerOptions) picks controllers: their kinds, in lower case.
-    pub fn controller_names(&self) -> Vec<String> {
-        self.registrations.iter().filter(|it| it.controller.is_some()).map(Registration::controller_name).collect()
-    }
-
-    /// The field manager of the controllers' writes.
-    pub fn field_manager(&self) -> String {
-        format!("{}-controller", self.name)
-    }
-
-    pub(crate) fn metric_prefix(&self) -> String {
-        self.name.replace('-', "_")
-    }
-
-    /// The name of both webhook configurations, of the Service before them, and of the certificate's Secret.
-    pub(crate) fn webhook_name(&self) -> String {
-        format!("{}-webhook", self.name)
-    }
-
-    /// The name of the Deployment, its ServiceAccount and roles, and the leader's Lease.
-    pub fn manager_name(&self) -> String {
-        format!("{}-controller-manager", self.name)
-    }
-}
-
 impl Registration {
     /// Serves the kind's CRD and webhooks. The manager may read its objects.
     pub fn new(kind: Kind) -> Self {
@@ -148,7 +56,7 @@ impl Registration {
                 "not-a-migration".to_owned(),
                 format!("request.userInfo.username == '{MIGRATION_USER}'"),
             )],
-            complete: Vec::new(),
+            default_exemptions: Vec::new(),
             users_may_read: false,
             users_may_write: false,
         }
@@ -180,13 +88,13 @@ impl Registration {
     }
 
     /// Lets Kubernetes' own roles `view`, `edit` and `admin` read the kind.
-    pub fn read_by_users(self) -> Self {
+    pub fn readable_by_users(self) -> Self {
         Self { users_may_read: true, ..self }
     }
 
-    /// As [`read_by_users`](Self::read_by_users), and lets `edit` and `admin` write all but its status.
-    pub fn written_by_users(self) -> Self {
-        Self { users_may_write: true, ..self.read_by_users() }
+    /// As [`readable_by_users`](Self::readable_by_users), and lets `edit` and `admin` write all but its status.
+    pub fn writable_by_users(self) -> Self {
+        Self { users_may_write: true, ..self.readable_by_users() }
     }
 
     /// Spares the API server the admission calls for which a CEL `expression` is true, where it has match conditions.
@@ -199,7 +107,7 @@ impl Registration {
 
     /// As [`needs_no_admission_if`](Self::needs_no_admission_if), for the mutating call alone.
     pub fn needs_no_defaults_if(mut self, name: &str, expression: &str) -> Self {
-        self.complete.push((name.to_owned(), expression.to_owned()));
+        self.default_exemptions.push((name.to_owned(), expression.to_owned()));
         self
     }
 

@@ -4,10 +4,10 @@ use crate::{
     Ssh,
     agent::{Agent, Report, release},
     claim::Claims,
+    digest::sha256,
     join::{Invitation, node_name},
     plan::{self, Step},
     session::Session,
-    sha256,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;

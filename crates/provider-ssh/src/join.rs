@@ -1,6 +1,6 @@
 //! What `kubeadm join` is given: a new token, the cluster's address and CA, and the Node's settings.
 
-use crate::{hex, sha256};
+use crate::digest::{hex, sha256};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::{
     ByteString,

@@ -11,6 +11,7 @@
 mod actuator;
 mod agent;
 mod claim;
+mod digest;
 mod join;
 mod plan;
 mod session;
@@ -29,12 +30,4 @@ impl Ssh {
     pub fn add_to(providers: Providers) -> Providers {
         providers.with_machines(actuator::SshMachines)
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-fn sha256(bytes: &[u8]) -> String {
-    hex(ring::digest::digest(&ring::digest::SHA256, bytes).as_ref())
 }

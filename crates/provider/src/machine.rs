@@ -9,7 +9,8 @@ use slipway_operator::{Key, Writer};
 
 /// Builds and destroys servers.
 ///
-/// Calls for one Machine never overlap, but any call may be cut short by a crash and then repeated.
+/// Calls for one Machine never overlap, but any call may be cut short by a crash and then repeated. None may block:
+/// the webhooks share the thread, so use `spawn_blocking` for a blocking SDK.
 pub trait MachineActuator: Actuator {
     /// Looks for the server that was created for this Machine, and changes nothing.
     ///

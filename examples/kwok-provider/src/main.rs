@@ -1,4 +1,4 @@
-//! Slipway's manager, with this provider in it.
+//! Slipway's manager, with this provider in it. Installing it replaces the stock manager.
 
 use slipway_controllers::{Settings, operator};
 use slipway_framework::Program;

@@ -6,7 +6,7 @@ use kube::{Api, CustomResourceExt, api::Patch};
 use noticeboard::{v1, v2};
 use serde_json::{Value, json};
 use slipway_framework::{
-    Local,
+    LocalCluster,
     apply::{Applier, Options, manifest},
     core::testing::check_conversion,
     prelude::*,
@@ -44,7 +44,7 @@ fn conversion_loses_nothing() {
 
 #[tokio::test]
 async fn a_notice_is_checked_defaulted_converted_and_published() {
-    let local = Local::start(noticeboard::operator()).await.unwrap();
+    let local = LocalCluster::start(noticeboard::operator()).await.unwrap();
     let client = local.client();
     let refusal = create_at_v1(&client, "empty", "").await.unwrap_err().to_string();
     assert!(refusal.contains("spec.message.subject: Required value"), "{refusal}");

@@ -148,7 +148,7 @@ impl MachineSets {
         let (Fleet { sets, machines, .. }, namespace) = (&self.fleet, namespace_of(deployment));
         let owned =
             HashSet::<Key>::from_iter(sets.in_namespace(namespace).iter().flat_map(|set| child_keys(machines, &**set)));
-        let others = machines.keys_in(namespace).into_iter().filter(|key| !owned.contains(key)).collect();
+        let others = machines.keys_in(namespace).into_iter().filter(|key| !owned.contains(key));
         machines
             .each(others)
             .filter(|it| deployment.spec.selector.matches(it.labels()))

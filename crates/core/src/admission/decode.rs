@@ -68,6 +68,7 @@ pub fn read_object(json: &RawValue) -> Result<Value, Fault> {
 }
 
 /// As [`read_object`], and always without `managedFields`. Only the object that is to be mutated needs those.
+#[doc(hidden)]
 pub fn read_content(json: &RawValue) -> Result<Value, Fault> {
     read(json, false)
 }

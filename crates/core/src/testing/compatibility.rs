@@ -17,14 +17,14 @@ const MEANINGS: [&str; 4] =
 /// A change that would break a client or a stored object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Break {
+pub struct BreakingChange {
     /// The CRD's name, then the version and the field's path if it is about one.
     pub place: String,
     /// What changed.
     pub change: String,
 }
 
-impl fmt::Display for Break {
+impl fmt::Display for BreakingChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.place, self.change)
     }
@@ -37,7 +37,7 @@ impl fmt::Display for Break {
 pub fn breaking_changes<'a>(
     baseline: &[CustomResourceDefinition],
     current: impl IntoIterator<Item = &'a CustomResourceDefinition>,
-) -> Vec<Break> {
+) -> Vec<BreakingChange> {
     let (current, mut found) = (Vec::from_iter(current), Found::default());
     for old in baseline {
         let name = old.metadata.name.as_deref().unwrap_or_default();
@@ -50,16 +50,23 @@ pub fn breaking_changes<'a>(
 }
 
 #[derive(Default)]
-struct Found(Vec<Break>);
+struct Found(Vec<BreakingChange>);
 
 impl Found {
     fn note(&mut self, place: &str, change: impl Into<String>) {
-        self.0.push(Break { place: place.to_owned(), change: change.into() });
+        self.0.push(BreakingChange { place: place.trim_end().to_owned(), change: change.into() });
     }
 
     fn compare_crds(&mut self, name: &str, old: &Value, new: &Value) {
-        for (what, old, new) in
-            [("scope", &old["scope"], &new["scope"]), ("kind", &old["names"]["kind"], &new["names"]["kind"])]
+        let names = |spec: &Value| {
+            let name = |key: &str| spec["names"][key].as_str().map(str::to_owned);
+            let kind = name("kind").unwrap_or_default();
+            let (singular, list) =
+                (name("singular").unwrap_or(kind.to_lowercase()), name("listKind").unwrap_or(format!("{kind}List")));
+            [spec["scope"].clone(), kind.into(), singular.into(), list.into()]
+        };
+        for ((what, old), new) in
+            ["scope", "kind", "singular", "list's kind"].into_iter().zip(names(old)).zip(names(new))
         {
             if old != new {
                 self.note(name, format!("the {what} changed from {old} to {new}"));
@@ -82,6 +89,9 @@ impl Found {
                 if kept.is_null() || settings.as_object().into_iter().flatten().any(|(key, path)| kept[key] != *path) {
                     self.note(&place, format!("the {subresource} subresource was removed or changed"));
                 }
+            }
+            for field in lacking(&old["selectableFields"], &new["selectableFields"]) {
+                self.note(&place, format!("{} is no longer selectable", field["jsonPath"]));
             }
             // From then on, a write of the object would leave its status behind.
             let has_status = old["schema"]["openAPIV3Schema"]["properties"]["status"].is_object();
@@ -145,7 +155,11 @@ fn tightenings(old: &Value, new: &Value) -> Vec<String> {
     let is_wider_integer = |key: &str| key == "format" && old[key] == "int32" && new[key] == "int64";
     let is_new = |key: &&str| !new[*key].is_null() && new[*key] != old[*key] && !is_wider_integer(key);
     changes.extend(CONSTRAINTS.into_iter().filter(is_new).map(changed));
-    changes.extend(MEANINGS.into_iter().filter(|key| new[*key] != old[*key]).map(changed));
+    let implied = [("x-kubernetes-list-type", "atomic"), ("x-kubernetes-map-type", "granular")];
+    let meaning = |schema: &Value, key| {
+        schema.get(key).filter(|it| !implied.contains(&(key, it.as_str().unwrap_or_default()))).cloned()
+    };
+    changes.extend(MEANINGS.into_iter().filter(|key| meaning(new, *key) != meaning(old, *key)).map(changed));
     changes
         .extend((old["nullable"] == true && new["nullable"] != true).then(|| "null is no longer allowed".to_owned()));
     let is_narrower =

@@ -6,6 +6,6 @@ mod compatibility;
 mod generate;
 mod laws;
 
-pub use compatibility::{Break, breaking_changes};
+pub use compatibility::{BreakingChange, breaking_changes};
 pub use generate::Generator;
 pub use laws::{BrokenLaw, check_conversion, without_hollows};

@@ -1,7 +1,7 @@
 //! `dev`
 
-use super::{logs, output, signals};
-use crate::{Local, Program};
+use super::{output, signals};
+use crate::{LocalCluster, Program};
 use anyhow::Context;
 use kube::Client;
 use slipway_operator::{InstallationError, KubernetesVersion};
@@ -24,7 +24,6 @@ fn supported_release(text: &str) -> Result<String, InstallationError> {
 impl Args {
     pub async fn run(self, program: Program) -> anyhow::Result<()> {
         let stop = signals::stop_requested()?;
-        logs::start("warn", logs::Format::Text);
         tokio::select! {
             () = stop => {
                 output::progress("Stopped. The control plane and its data are gone.");
@@ -40,7 +39,7 @@ impl Args {
             self.kubernetes_version.iter().fold(ControlPlane::builder(), |it, version| it.kubernetes_version(version));
         let control_plane = builder.start().await?;
         output::progress(format_args!("Installing {}...", program.name));
-        let mut local = Local::start_on(control_plane, program.operator).await?;
+        let mut local = LocalCluster::start_on(control_plane, program.operator).await?;
 
         output::progress("Ready. Press Ctrl-C to stop. In another shell, run:");
         let (control_plane, client) = (local.control_plane(), local.client());

@@ -32,7 +32,7 @@ impl Args {
     }
 
     pub(super) fn resolve(&self, program: &Program) -> anyhow::Result<Installation> {
-        let namespace = self.namespace.clone().unwrap_or_else(|| program.default_namespace());
+        let namespace = self.namespace.clone().unwrap_or_else(|| program.operator.default_namespace());
         let installation = match &self.webhook_url {
             Some(url) => Installation::at_url(&namespace, url),
             None => Installation::in_pods(&namespace, &self.image(program).unwrap_or_default()),

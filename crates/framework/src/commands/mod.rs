@@ -4,7 +4,7 @@ pub mod completion;
 pub mod connection;
 pub mod dev;
 pub mod install;
-mod logs;
+pub(crate) mod logs;
 pub mod manager;
 pub mod manifests;
 pub mod migrate;
@@ -12,6 +12,7 @@ pub mod output;
 pub mod reference;
 pub mod signals;
 pub mod uninstall;
+mod yaml;
 
 use std::process::ExitCode;
 use tokio::runtime::Builder;

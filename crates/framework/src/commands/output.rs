@@ -1,7 +1,8 @@
 //! Data goes to stdout, and progress and errors to stderr.
 
-use serde::{Serialize, Serializer};
-use serde_json::Value;
+pub use super::yaml::yaml;
+
+use serde::Serialize;
 use std::{
     fmt::Display,
     io::{self, Write},
@@ -9,16 +10,9 @@ use std::{
 };
 
 /// A command line that clap could not tell was wrong.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 struct Usage(String);
-
-impl Display for Usage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
 
 pub fn usage(error: impl Display) -> anyhow::Error {
     Usage(error.to_string()).into()
@@ -57,27 +51,4 @@ pub fn conclude(result: anyhow::Result<()>) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
     progress(format_args!("error: {}", slipway_operator::describe(error.as_ref())));
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
-}
-
-/// A YAML stream that kubectl reads back as the same objects.
-pub fn yaml(objects: &[Value]) -> anyhow::Result<String> {
-    let documents =
-        objects.iter().map(|object| serde_saphyr::to_string(&ForKubectl(object))).collect::<Result<Vec<_>, _>>()?;
-    Ok(documents.join("---\n"))
-}
-
-/// Quotes text that starts with whitespace. kubectl can misjudge the indentation of such a block scalar.
-struct ForKubectl<'a>(&'a Value);
-
-impl Serialize for ForKubectl<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Value::String(text) if text.starts_with(char::is_whitespace) => {
-                serde_saphyr::DoubleQuoted(text).serialize(serializer)
-            }
-            Value::Array(items) => serializer.collect_seq(items.iter().map(ForKubectl)),
-            Value::Object(fields) => serializer.collect_map(fields.iter().map(|(key, value)| (key, ForKubectl(value)))),
-            scalar => scalar.serialize(serializer),
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! Finds an aggregated server's OpenAPI document.
 
-use super::{Generated, generate_crds};
+use super::{GeneratedCrds, generate_crds};
 use crate::{
     Error, Migration,
     api::escaped,
@@ -14,7 +14,7 @@ impl Migration {
     ///
     /// The cluster's own document has it only if the server is recent enough, so the server is asked as well: through
     /// its Service, or directly if the kubeconfig points at it.
-    pub async fn generate_crds(&self) -> Result<Generated, Error> {
+    pub async fn generate_crds(&self) -> Result<GeneratedCrds, Error> {
         let group = self.admin.get(&format!("/apis/{}", escaped(&self.group))).await?;
         let group =
             group.ok_or_else(|| Error::Unfit(format!("the cluster does not serve the group {}", self.group)))?;

@@ -15,7 +15,7 @@ const KINDS: &str = "x-kubernetes-group-version-kind";
 /// CRDs for a group, and what they leave out.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Generated {
+pub struct GeneratedCrds {
     /// One for each kind that can be listed.
     pub crds: Vec<Value>,
     /// What the document says that a CRD cannot, one item a line.
@@ -25,7 +25,7 @@ pub struct Generated {
 /// Makes a structural CRD for each kind of `group` in an OpenAPI document of version 2 or 3.
 ///
 /// `discovery` is the group version's resource list, or null. It adds short names and categories, and picks the version.
-pub fn generate_crds(document: &Value, group: &str, discovery: &Value) -> Result<Generated, Error> {
+pub fn generate_crds(document: &Value, group: &str, discovery: &Value) -> Result<GeneratedCrds, Error> {
     let routes = routes(document, group);
     let mut versions = BTreeSet::from_iter(routes.iter().map(|route| route.version));
     let served = text(&discovery["groupVersion"]).strip_prefix(&format!("{group}/")).and_then(|it| versions.take(it));
@@ -51,7 +51,7 @@ pub fn generate_crds(document: &Value, group: &str, discovery: &Value) -> Result
         return Err(Error::Unfit(format!("no kind of {group} can be a CRD: {}", Vec::from_iter(notes).join("; "))));
     }
     let behaviour = "the server's own defaults, validation and finalizers are code, and are in no OpenAPI document";
-    Ok(Generated { crds, notes: notes.into_iter().chain([behaviour.to_owned()]).collect() })
+    Ok(GeneratedCrds { crds, notes: notes.into_iter().chain([behaviour.to_owned()]).collect() })
 }
 
 /// One path of the document.

@@ -2,7 +2,7 @@
 
 use super::Plan;
 use crate::{
-    Destination, Migration, Workload,
+    Destination, Migration, OldController,
     api::escaped,
     object::{Key, Resource, items, name, namespace, text},
     objects::Objects,
@@ -40,12 +40,20 @@ impl Migration {
     ) {
         let manifests = Vec::from_iter(destination.operator.iter().flat_map(|(operator, it)| operator.manifests(it)));
         let is_ours = |workload: &Value| manifests.iter().any(|it| Key::of(it) == Key::of(workload));
+        let hints = Vec::from_iter(
+            destination
+                .operator
+                .iter()
+                .flat_map(|(operator, _)| operator.predecessors())
+                .chain(&self.options.controller_hints),
+        );
+        let is_hinted = |text: &str| hints.iter().any(|hint| text.contains(*hint));
         let workloads = self
             .readable(&[kind("apps", "Deployment", "deployments"), kind("apps", "StatefulSet", "statefulsets")])
             .await;
         let (accounts, serves) = (self.accounts_with_rights().await, self.old_servers_selector(source).await);
         for workload in &self.options.scale_down {
-            match workloads.iter().find(|it| Workload::of(it) == *workload) {
+            match workloads.iter().find(|it| OldController::of(it) == *workload) {
                 None => plan.blockers.push(format!("there is no {workload} to scale down")),
                 Some(it) if serves(it) => {
                     plan.blockers.push(format!("{workload} runs the old server, which must stay up"))
@@ -62,14 +70,14 @@ impl Migration {
             let sign = match accounts.contains(&account) {
                 _ if is_ours(workload) => continue,
                 true => format!("runs as {account}, which has rights on {}", self.group),
-                false if self.is_hinted(&words.chain([name(workload).into()]).collect::<String>()) => {
+                false if is_hinted(&words.chain([name(workload).into()]).collect::<String>()) => {
                     "looks like one".to_owned()
                 }
                 false => continue,
             };
-            plan.old_controllers.push(format!("{} {sign}", Workload::of(workload)));
+            plan.old_controllers.push(format!("{} {sign}", OldController::of(workload)));
         }
-        plan.old_controllers.extend(self.live_leaders().await);
+        plan.old_controllers.extend(self.live_leaders(is_hinted).await);
 
         for workload in workloads.iter().filter(|it| serves(it)) {
             let containers =
@@ -77,7 +85,7 @@ impl Migration {
             let sign = |it| {
                 format!(
                     "{} runs the container {it} beside the old server; take it out of the Pod",
-                    Workload::of(workload)
+                    OldController::of(workload)
                 )
             };
             plan.old_controllers.extend(containers.filter(|name| name.contains("controller")).map(sign));
@@ -92,16 +100,12 @@ impl Migration {
             .extend(writers.iter().map(|writer| format!("{writer} wrote to the source in the last {RECENT:#}")));
     }
 
-    fn is_hinted(&self, text: &str) -> bool {
-        self.options.controller_hints.iter().any(|hint| text.contains(hint))
-    }
-
     /// A kind that cannot be read gives no sign.
     async fn readable(&self, kinds: &[Resource]) -> Vec<Value> {
         self.admin.objects(kinds).await.unwrap_or_default().values().collect()
     }
 
-    async fn live_leaders(&self) -> Vec<String> {
+    async fn live_leaders(&self, is_hinted: impl Fn(&str) -> bool) -> Vec<String> {
         let mut holders = self.readable(&[kind("coordination.k8s.io", "Lease", "leases")]).await;
         for older in [kind("", "ConfigMap", "configmaps"), kind("", "Endpoints", "endpoints")] {
             let has_record = |it: &Value| it["metadata"]["annotations"][LEADER].is_string();
@@ -111,7 +115,7 @@ impl Migration {
             let record = serde_json::from_str(text(&object["metadata"]["annotations"][LEADER]))
                 .unwrap_or(object["spec"].clone());
             let words = format!("{} {}", name(object), record["holderIdentity"]);
-            let is_sign = is_recent(&record["renewTime"]) && self.is_hinted(&words) && name(object) != self.name();
+            let is_sign = is_recent(&record["renewTime"]) && is_hinted(&words) && name(object) != self.name();
             is_sign.then(|| format!("{} is being renewed by {}", Key::of(object), record["holderIdentity"]))
         };
         holders.iter().filter(|it| namespace(it) != "kube-node-lease").filter_map(sign).collect()

@@ -22,13 +22,13 @@ use slipway_operator::MIGRATION_ANNOTATION;
 impl Migration {
     /// Gives the group back to its source. Returns false if there was no migration to undo.
     ///
-    /// `operator` is the destination if that was an operator, whose installation is removed. How it was installed does
+    /// `destination` is needed if it was an operator, whose installation is removed. How it was installed does
     /// not matter.
-    pub async fn rollback(&self, operator: Option<&Destination>) -> Result<bool, Error> {
+    pub async fn rollback(&self, destination: Option<&Destination>) -> Result<bool, Error> {
         self.alone(async {
             let Some(mut state) = self.load().await? else { return Ok(false) };
             let destination =
-                operator.filter(|it| state.has_operator && it.operator.is_some() && it.group() == self.group);
+                destination.filter(|it| state.has_operator && it.operator.is_some() && it.group() == self.group);
             if state.has_operator && destination.is_none() {
                 return Err(Error::Unfit("it must be rolled back by the operator that it installed".to_owned()));
             }

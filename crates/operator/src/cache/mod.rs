@@ -120,7 +120,7 @@ impl<K: Cached> Cache<K> {
     }
 
     /// Reads each object only when the iterator comes to it, and skips those that are gone by then.
-    pub fn each(&self, keys: Vec<Key>) -> impl Iterator<Item = Arc<K>> {
+    pub fn each(&self, keys: impl IntoIterator<Item = Key>) -> impl Iterator<Item = Arc<K>> {
         keys.into_iter().filter_map(|key| self.get(&key))
     }
 

@@ -5,7 +5,7 @@ use super::{
     authority::Credentials,
     targets::{self, Target},
 };
-use crate::{Operator, describe};
+use crate::{Operator, describe, watch::changes};
 use futures::{
     FutureExt, StreamExt,
     stream::{BoxStream, SelectAll},
@@ -15,8 +15,6 @@ use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{
     Api, Client, ResourceExt,
     api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
-    core::PartialObjectMeta,
-    runtime::{WatchStreamExt, watcher},
 };
 use serde_json::json;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
@@ -211,10 +209,4 @@ impl Keeper {
 fn secret_entries(credentials: &mut Credentials) -> [(&'static str, &mut String); 4] {
     let Credentials { ca_bundle, ca_key, certificate, key } = credentials;
     [("ca.crt", ca_bundle), ("ca.key", ca_key), ("tls.crt", certificate), ("tls.key", key)]
-}
-
-/// Watches by name, so that RBAC can grant this object alone.
-pub(crate) fn changes(api: Api<PartialObjectMeta<DynamicObject>>, name: &str) -> BoxStream<'static, ()> {
-    let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
-    watcher::watcher(api, config).default_backoff().filter_map(async |event| event.ok().map(drop)).boxed()
 }

@@ -5,7 +5,7 @@ mod keeper;
 mod serving;
 mod targets;
 
-pub(crate) use keeper::{Keeper, changes};
+pub(crate) use keeper::Keeper;
 pub(crate) use serving::ServingCertificate;
 pub(crate) use targets::installed_namespace;
 

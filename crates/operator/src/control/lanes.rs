@@ -8,8 +8,8 @@ use std::{
 
 /// Objects whose names differ only after the last dash share a lane, as one owner's generated names do.
 ///
-/// Every other turn goes to the shortest lane, and the rest to whoever has waited longest. Both finish one owner's
-/// objects before the next one's, so that its status changes in one burst.
+/// Every other turn goes to the shortest lane, and the rest to whoever has waited longest. Neither takes the lanes
+/// in rotation, which would drag out every owner's changes and have it write its status for each.
 #[derive(Default)]
 pub(super) struct Lanes {
     waiting: HashMap<Key, VecDeque<(Ticket, Key)>>,

@@ -31,7 +31,7 @@ pub trait Controller: Send + Sync + 'static {
     /// Whether its own writes to an object queue that object again. One that reports on many children can say no.
     const REVISITS_OWN_WRITES: bool = true;
 
-    /// Takes the next step for one object.
+    /// Takes the next step for one object. It must not block, since the webhooks may share its thread.
     fn reconcile(
         &self,
         object: Arc<Self::Object>,

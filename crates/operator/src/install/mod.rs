@@ -3,7 +3,7 @@
 mod readiness;
 mod removal;
 
-use crate::{Installation, InstallationError, Operator, certificates::installed_namespace};
+use crate::{Installation, InstallationError, Operator, certificates::installed_namespace, messages::program_name};
 use kube::Client;
 use serde_json::Value;
 use slipway_apply::{Applied, Applier, ApplyError, Options};
@@ -19,21 +19,15 @@ pub enum InstallError {
     #[error(transparent)]
     Unsupported(#[from] InstallationError),
     /// The group's objects are somewhere that an install would hide or damage.
-    #[error(
-        "{reason}, so nothing was installed. See `{operator} migrate plan`, and install with `{operator} migrate run`"
-    )]
+    #[error("{0}, so nothing was installed. See `{name} migrate plan`, and install with `{name} migrate run`", name = program_name())]
     #[non_exhaustive]
-    NeedsMigration {
-        /// The operator's name.
-        operator: String,
-        /// Where the objects are.
-        reason: String,
-    },
+    NeedsMigration(String),
     /// An uninstall would lose something.
     #[error("{0}. Delete them first. Nothing was removed")]
+    #[non_exhaustive]
     InUse(String),
     /// The CRDs hold a migration's copies, which only its rollback can remove safely.
-    #[error("a migration is under way; use `migrate rollback`")]
+    #[error("a migration is under way; use `{} migrate rollback`", program_name())]
     MidMigration,
     /// An object could not be written or deleted.
     #[error("{object}")]
@@ -46,9 +40,11 @@ pub enum InstallError {
     },
     /// Everything is installed, and the manager does not serve yet.
     #[error("it is installed, but the webhooks do not answer: {0}")]
+    #[non_exhaustive]
     NotReady(String),
     /// Objects outlast their deleted CRD.
     #[error("gave up waiting: {0}")]
+    #[non_exhaustive]
     Held(String),
 }
 
@@ -72,7 +68,7 @@ impl Operator {
     ) -> Result<(), InstallError> {
         let installation = installation.for_server(client).await?;
         if let Some(reason) = self.signs().find(client).await.map_err(InstallError::read)? {
-            return Err(InstallError::NeedsMigration { operator: self.name.clone(), reason });
+            return Err(InstallError::NeedsMigration(reason));
         }
         let superseded = self.superseded_by(&installation, client).await.map_err(InstallError::read)?;
         let (applier, manifests) = (self.installer(client).await?, self.manifests(&installation));
@@ -93,6 +89,7 @@ impl Operator {
     }
 
     /// Applies as [`install`](Self::install) does, so that a later install owns the fields.
+    #[doc(hidden)]
     pub async fn installer(&self, client: &Client) -> Result<Applier, InstallError> {
         let mut options = Options::new(&format!("{}-install", self.name));
         (options.force_conflicts, options.report_changes, options.stop_on_error) = (true, true, true);

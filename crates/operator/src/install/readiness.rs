@@ -78,8 +78,9 @@ impl Probe {
         let request =
             http::Request::post(url).header("content-type", "application/json").body(object.to_string().into_bytes());
         match self.client.request_text(request.map_err(kube::Error::HttpError)?).await {
-            // A refusal is an answer too.
-            Err(kube::Error::Api(status)) if status.code < 500 => Ok(None),
+            // The mutating webhook has passed an object that is then found invalid.
+            Err(kube::Error::Api(status)) if status.is_invalid() => Ok(None),
+            Err(kube::Error::Api(status)) if status.message.contains("denied the request") => Ok(None),
             answer => answer.map(|_| None),
         }
     }

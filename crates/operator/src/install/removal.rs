@@ -48,6 +48,7 @@ impl Operator {
     }
 
     /// Deletes the admission webhooks' registration.
+    #[doc(hidden)]
     pub async fn remove_webhooks(&self, client: &Client, mut report: impl FnMut(Applied)) -> Result<(), InstallError> {
         let mut webhooks = self.manifests(&Installation::in_pods("default", "any")?);
         webhooks.retain(is_webhooks);
@@ -55,6 +56,7 @@ impl Operator {
     }
 
     /// Deletes the manager with its rights, its certificate and its Lease, wherever it was installed.
+    #[doc(hidden)]
     pub async fn remove_manager(&self, client: &Client, mut report: impl FnMut(Applied)) -> Result<(), InstallError> {
         let namespace = self.bound_namespace(client).await.map_err(InstallError::read)?;
         let installation = Installation::in_pods(namespace.as_deref().unwrap_or("default"), "any")?;
@@ -75,9 +77,7 @@ impl Operator {
         }
         let mut obstacles = Vec::new();
         for crd in self.installed_crds(client).await? {
-            let Some(stored) = crd.spec.versions.iter().find(|version| version.storage) else { continue };
-            let kind = GroupVersionKind::gvk(&crd.spec.group, &stored.name, &crd.spec.names.kind);
-            let resource = ApiResource::from_gvk_with_plural(&kind, &crd.spec.names.plural);
+            let Some(resource) = stored_resource(&crd) else { continue };
             let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
             let first = api.list_metadata(&ListParams::default().limit(1)).await?.items.pop();
             obstacles.extend(first.map(|it| format!("{} exist, such as {}", resource.plural, Key::of(&it))));
@@ -111,10 +111,7 @@ impl Operator {
     async fn release_objects(&self, client: &Client) -> kube::Result<Option<String>> {
         let crds = self.installed_crds(client).await?;
         let mut holdup = crds.first().map(|crd| format!("the CRD {} still exists", crd.name_any()));
-        for spec in crds.iter().map(|crd| &crd.spec) {
-            let Some(version) = spec.versions.iter().find(|version| version.storage) else { continue };
-            let kind = GroupVersionKind::gvk(&spec.group, &version.name, &spec.names.kind);
-            let resource = ApiResource::from_gvk_with_plural(&kind, &spec.names.plural);
+        for (spec, resource) in crds.iter().filter_map(|crd| Some((&crd.spec, stored_resource(crd)?))) {
             let all = Api::<DynamicObject>::all_with(client.clone(), &resource);
             // The kind may vanish at any moment, and the next round looks again.
             let Ok(objects) = all.list_metadata(&ListParams::default()).await else { continue };
@@ -145,4 +142,10 @@ impl Operator {
 
 fn is_webhooks(object: &Value) -> bool {
     object["webhooks"].is_array()
+}
+
+fn stored_resource(Crd { spec, .. }: &Crd) -> Option<ApiResource> {
+    let version = spec.versions.iter().find(|version| version.storage)?;
+    let kind = GroupVersionKind::gvk(&spec.group, &version.name, &spec.names.kind);
+    Some(ApiResource::from_gvk_with_plural(&kind, &spec.names.plural))
 }

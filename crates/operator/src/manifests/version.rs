@@ -46,6 +46,7 @@ impl Feature {
 
 impl KubernetesVersion {
     /// Whether its admission webhooks can have `matchConditions`.
+    #[doc(hidden)]
     pub fn has_match_conditions(self) -> bool {
         self.has(Feature::MatchConditions)
     }

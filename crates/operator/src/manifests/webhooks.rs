@@ -46,8 +46,9 @@ fn webhook(operator: &Operator, hook: Hook, registration: &Registration, install
     if !validates {
         webhook["reinvocationPolicy"] = json!("IfNeeded");
     }
-    let exemptions =
-        Vec::from_iter(registration.exemptions.iter().chain(registration.complete.iter().filter(|_| !validates)));
+    let exemptions = Vec::from_iter(
+        registration.exemptions.iter().chain(registration.default_exemptions.iter().filter(|_| !validates)),
+    );
     if installation.kubernetes.has(Feature::MatchConditions) {
         let condition = |(name, exempt): &(String, String)| json!({"name": name, "expression": format!("!({exempt})")});
         webhook["matchConditions"] = exemptions.into_iter().map(condition).collect();

@@ -8,7 +8,7 @@ use anyhow::{bail, ensure};
 use serde::Serialize;
 use serde_json::Value;
 use slipway_apply::manifest::{self, Folders};
-use slipway_migrate::{Destination, Migration, Options, Workload, generate_crds};
+use slipway_migrate::{Destination, Migration, OldController, Options, generate_crds};
 use slipway_operator::Installation;
 use std::{fmt::Display, path::PathBuf};
 use terminal::Terminal;
@@ -87,7 +87,7 @@ pub struct Target {
     from_backup: Option<PathBuf>,
     /// An old controller to stop: a Deployment, or statefulset/NAMESPACE/NAME. May be repeated.
     #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
-    scale_down: Vec<Workload>,
+    scale_down: Vec<OldController>,
 }
 
 #[derive(clap::Args)]
@@ -160,7 +160,7 @@ impl<Flags: clap::Args> Command<Flags> {
             Self::Rollback { group, conduct } => {
                 let migration = connect(&group.name(&program)?, conduct.options(), conduct.yes).await?;
                 // It finds out for itself where the operator was installed.
-                let anywhere = Installation::in_pods(&program.default_namespace(), &program.default_image())?;
+                let anywhere = Installation::in_pods(&program.operator.default_namespace(), &program.default_image())?;
                 let was_begun = migration.rollback(Some(&Destination::operator(program.operator, anywhere))).await?;
                 Ok(output::print(if was_begun { "Rolled back." } else { "There is no migration to roll back." })?)
             }
@@ -187,7 +187,7 @@ impl Target {
             (Some(path), None) => Ok((read_crds(path)?, options)),
             (None, _) => {
                 let installation = self.install.resolve(&program)?;
-                options.controller_hints = program.operator.predecessors().to_vec();
+
                 Ok((Destination::operator(program.operator, installation), options))
             }
         }

@@ -12,13 +12,13 @@ use std::{fmt, str::FromStr};
 
 /// A Deployment or a StatefulSet. It is written `NAMESPACE/NAME`, or `statefulset/NAMESPACE/NAME`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Workload {
+pub struct OldController {
     kind: String,
     namespace: String,
     name: String,
 }
 
-impl FromStr for Workload {
+impl FromStr for OldController {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
@@ -36,13 +36,13 @@ impl FromStr for Workload {
     }
 }
 
-impl fmt::Display for Workload {
+impl fmt::Display for OldController {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}/{}", self.kind, self.namespace, self.name)
     }
 }
 
-impl Workload {
+impl OldController {
     pub(crate) fn of(object: &Value) -> Self {
         let (kind, namespace) = (text(&object["kind"]).to_lowercase(), crate::object::namespace(object).to_owned());
         Self { kind, namespace, name: name(object).to_owned() }
@@ -100,7 +100,7 @@ impl Migration {
         Ok(())
     }
 
-    async fn scale(&self, workload: &Workload, replicas: i64) -> Result<Option<Value>, Error> {
+    async fn scale(&self, workload: &OldController, replicas: i64) -> Result<Option<Value>, Error> {
         found(self.admin.patch(&workload.scale_url(), &json!({"spec": {"replicas": replicas}})).await)
     }
 }

@@ -1,6 +1,6 @@
 //! An operator at work on a control plane of its own.
 
-use crate::commands::connection::Connection;
+use crate::commands::{connection::Connection, logs};
 use kube::Client;
 use slipway_operator::{Installation, ManagerError, ManagerOptions, Operator};
 use slipway_testenv::{ControlPlane, free_port};
@@ -13,27 +13,29 @@ const WEBHOOK_PATIENCE: Duration = Duration::from_secs(60);
 
 /// A real API server and garbage collector on loopback, with an operator installed and its manager running.
 ///
-/// The manager has only the rights that an install gives it, so a missing permission shows. Dropping this ends it all.
-pub struct Local {
+/// The manager has only the rights that an install gives it, so a missing permission shows. Its warnings go to stderr
+/// unless a `tracing` subscriber is set already. Dropping this ends it all.
+pub struct LocalCluster {
     manager: JoinSet<Result<(), ManagerError>>,
     client: Client,
     control_plane: ControlPlane,
 }
 
-/// Why a [`Local`] did not start, or stopped.
+/// Why a [`LocalCluster`] did not start, or stopped.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct LocalError(Cause);
+pub struct LocalClusterError(Cause);
 
-impl Local {
+impl LocalCluster {
     /// Returns once the webhooks answer. The manager runs on the caller's tokio runtime.
-    pub async fn start(operator: Operator) -> Result<Self, LocalError> {
-        Self::start_on(ControlPlane::start().await.map_err(|error| LocalError(error.into()))?, operator).await
+    pub async fn start(operator: Operator) -> Result<Self, LocalClusterError> {
+        Self::start_on(ControlPlane::start().await.map_err(|error| LocalClusterError(error.into()))?, operator).await
     }
 
     /// As [`start`](Self::start), on a control plane that the caller has prepared.
-    pub async fn start_on(control_plane: ControlPlane, operator: Operator) -> Result<Self, LocalError> {
-        Self::install_and_run(control_plane, operator).await.map_err(LocalError)
+    pub async fn start_on(control_plane: ControlPlane, operator: Operator) -> Result<Self, LocalClusterError> {
+        logs::start("warn", logs::Format::Text);
+        Self::install_and_run(control_plane, operator).await.map_err(LocalClusterError)
     }
 
     /// An administrator's client.
@@ -47,7 +49,7 @@ impl Local {
     }
 
     /// Returns only if the manager stops.
-    pub(crate) async fn stopped(&mut self) -> ManagerError {
+    pub async fn stopped(&mut self) -> ManagerError {
         self.manager.join_next().await.and_then(|joined| joined.ok()?.err()).unwrap_or(ManagerError::Crashed)
     }
 
@@ -55,7 +57,7 @@ impl Local {
         let mut options = ManagerOptions::default();
         options.webhook_bind_address = format!("127.0.0.1:{}", free_port()?);
         (options.metrics_bind_address, options.health_probe_bind_address) = (None, None);
-        let (client, namespace) = (control_plane.client()?, format!("{}-system", operator.name()));
+        let (client, namespace) = (control_plane.client()?, operator.default_namespace());
         let installation = Installation::at_url(&namespace, &format!("https://{}", options.webhook_bind_address))?;
         operator.install(&client, installation.clone(), drop).await?;
 
