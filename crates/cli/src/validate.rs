@@ -26,7 +26,7 @@ pub(crate) struct Args {
 
 impl Args {
     fn policy(&self) -> Policy {
-        let mut settings = providers::settings(self.providers.as_deref().unwrap_or(&[Provider::Simulated]));
+        let mut settings = providers::settings(self.providers.as_deref().unwrap_or(&providers::ALL));
         settings.max_replicas = self.max_replicas;
         let mut policy = settings.policy();
         if self.providers.is_none() {

@@ -27,6 +27,9 @@ use slipway_api::{
 use slipway_operator::{Context, Controller, Key, Next, Queue, ReconcileError, Writer, describe};
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
+/// A set that must create or delete more Machines than this is bulk work.
+const MOST_FOR_SMALL_WORK: u32 = 4;
+
 pub(crate) struct MachineSets {
     fleet: Fleet,
     machine_controller: Machines,
@@ -103,7 +106,7 @@ impl Controller for MachineSets {
     }
 
     fn is_bulk(&self, set: &MachineSet) -> bool {
-        shortfall(&self.fleet, set).unsigned_abs() as usize > execute::MAX_BATCH
+        shortfall(&self.fleet, set).unsigned_abs() > MOST_FOR_SMALL_WORK
     }
 }
 

@@ -11,10 +11,11 @@ use slipway_operator::Installation;
 #[derive(clap::Args)]
 #[group(id = "installation")]
 pub(super) struct Args {
-    /// The manager's container image. The default is this program's NAME:VERSION.
+    /// The manager's container image. The default is this program's name and version, as in slipway:0.1.0.
     #[arg(long)]
     image: Option<String>,
-    /// The namespace for the manager, its certificate and its Lease. The default is the operator's NAME-system.
+    /// The namespace for the manager, its certificate and its Lease. The default is named for the operator, as in
+    /// slipway-system.
     #[arg(short, long)]
     namespace: Option<String>,
     /// Install no Deployment, and register the webhooks at a manager that you run yourself.

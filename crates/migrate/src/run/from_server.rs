@@ -72,25 +72,32 @@ impl Run<'_> {
         let (migration, quiet_period) = (self.migration, self.migration.options.quiet_period);
         self.install(Stage::Served, is_crd).await?;
         let mut source = Follower::start(&migration.admin, &self.state.source.kinds).await?;
+        let followed_since = Instant::now();
         // The API server builds a changed CRD's caches on the first request, and that must not be a reader's.
         all(self.state.work_kinds().iter().map(async |kind| migration.admin.get(&(kind.url("") + "?limit=1")).await))
             .await?;
         migration.say(format!("Waiting for {quiet_period:?} without a write to the source"));
-        self.follow_until_quiet(&mut source, copies, true).await?;
+        self.mirror(&source.objects, copies).await?;
+        self.follow_until_quiet(&mut source, copies, followed_since).await?;
 
         let dependents = migration.every_dependent().await?;
         migration.say(format!("Cutting over, with {} dependents outside the group", dependents.len()));
         migration.repoint(&migration.admin, &dependents, &migration.parking(&source.objects)).await?;
         if source.saw_writes(Duration::ZERO).await? {
-            self.follow_until_quiet(&mut source, copies, true).await?;
+            self.mirror(&source.objects, copies).await?;
+            self.follow_until_quiet(&mut source, copies, Instant::now()).await?;
         }
         migration.route_to_crds(api_service).await?;
         migration.until("the CRDs to answer", async || migration.check_route(api_service, true).await).await?;
 
         migration.say(format!("The CRDs answer. Waiting {quiet_period:?} for writes that were already on their way"));
-        self.follow_until_quiet(&mut source, copies, false).await?;
         migration.say("Verifying again, as clients now see it");
-        self.verify(&source.objects, copies, &self.state.source.version).await?;
+        // It takes about as long as the wait, so it is tried meanwhile.
+        let (switched, version) = (Instant::now(), &self.state.source.version);
+        let early = self.verify(&source.objects, copies, version).await;
+        if self.follow_until_quiet(&mut source, copies, switched).await? || early.is_err() {
+            self.verify(&source.objects, copies, version).await?;
+        }
         // A write that came in meanwhile means that one API server still routes to the old one.
         if source.saw_writes(Duration::ZERO).await? {
             return Err(Error::NotQuiet(source.describe_writes()));
@@ -98,17 +105,17 @@ impl Run<'_> {
         migration.take_inventory(copies).await
     }
 
+    /// Returns whether it copied any write. The watches have run `since` then, so that time counts as quiet if it was.
     async fn follow_until_quiet(
         &self,
         source: &mut Follower,
         copies: &mut Objects,
-        is_behind: bool,
-    ) -> Result<(), Error> {
-        let (options, started) = (&self.migration.options, Instant::now());
-        if is_behind {
-            self.mirror(&source.objects, copies).await?;
-        }
-        while source.saw_writes(options.quiet_period).await? {
+        since: Instant,
+    ) -> Result<bool, Error> {
+        let (options, started, mut saw_any) = (&self.migration.options, Instant::now(), false);
+        let first_wait = options.quiet_period.saturating_sub(since.elapsed()).max(options.quiet_period / 5);
+        while source.saw_writes(if saw_any { options.quiet_period } else { first_wait }).await? {
+            saw_any = true;
             if started.elapsed() > options.timeout {
                 let mut plan = Plan::default();
                 self.migration
@@ -120,7 +127,7 @@ impl Run<'_> {
             }
             self.mirror(&source.objects, copies).await?;
         }
-        Ok(())
+        Ok(saw_any)
     }
 
     async fn retreat(&mut self, api_service: &Value) -> Result<(), Error> {
