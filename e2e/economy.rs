@@ -19,7 +19,8 @@ async fn a_machine_costs_at_most_six_writes_and_no_needless_webhook_call() {
     let space = site.space().await;
     let (before, mutated) = (space.requests().await, calls("mutate").await);
     space.create(DEPLOYMENT, &pool(DEPLOYMENT, "a", 60, simulated(json!({})))).await.ok();
-    space.await_ready(DEPLOYMENT, "a").await;
+    // It watches, where polling would add requests of its own.
+    space.kubectl(&["wait", "--for=condition=Ready", "--timeout=120s", "machinedeployment/a"]).await.ok();
 
     let after = space.requests().await;
     let writes = after.writes - before.writes;

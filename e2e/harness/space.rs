@@ -27,6 +27,12 @@ impl Reply {
     }
 }
 
+/// Servers before 1.20 put the request's own URL there.
+fn drop_self_links(object: &mut Value) {
+    object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("selfLink"));
+    object.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().for_each(drop_self_links);
+}
+
 impl Space<'_> {
     /// `tail` follows the resource's URL, as in `/NAME/status?dryRun=All`.
     pub async fn call(&self, method: &str, kind: Kind, tail: &str, content_type: &str, body: &Value) -> Reply {
@@ -36,8 +42,7 @@ impl Space<'_> {
         let (head, body) = self.client.send(request).await.unwrap().into_parts();
         let warnings = head.headers.get_all("warning").into_iter();
         let mut body: Value = serde_json::from_slice(&body.collect_bytes().await.unwrap()).unwrap_or_default();
-        // Servers before 1.20 put the request's own URL here.
-        body.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("selfLink"));
+        drop_self_links(&mut body);
         Reply {
             code: head.status.as_u16(),
             body,
