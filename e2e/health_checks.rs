@@ -10,12 +10,19 @@ async fn start(space: &Space<'_>, replicas: i64, knobs: Value, spec: Value) -> V
     names(&until("the Machines", async || space.list(MACHINE).await, count).await)
 }
 
+/// The check reads the Nodes itself, so it may be ready before the Machines say so.
+async fn await_running(space: &Space<'_>, machines: &[String]) {
+    space.await_ready(SET, "a").await;
+    let sees_all = |check: &Value| is_ready(check) && check["status"]["currentHealthy"] == machines.len();
+    space.await_object(HEALTH_CHECK, "a", "all healthy", sees_all).await;
+}
+
 #[tokio::test]
 async fn it_replaces_a_machine_once_its_node_has_been_unhealthy_for_long_enough() {
     let space = space().await;
     let timeout = json!({"unhealthyConditions": [{"type": "Ready", "status": "Unknown", "timeoutSeconds": 4}]});
     let machines = start(&space, 2, json!({}), timeout).await;
-    space.await_ready(HEALTH_CHECK, "a").await;
+    await_running(&space, &machines).await;
 
     let (history, since) = (space.history(MACHINE).await, jiff::Timestamp::now());
     space.report_node(&machines[0], "Unknown", &since.to_string()).await;
@@ -34,7 +41,7 @@ async fn it_replaces_a_machine_once_its_node_has_been_unhealthy_for_long_enough(
 async fn it_stops_when_most_nodes_are_unready_and_then_repairs_one_at_a_time() {
     let space = space().await;
     let machines = start(&space, 4, json!({"bootSeconds": 1}), json!({})).await;
-    space.await_ready(HEALTH_CHECK, "a").await;
+    await_running(&space, &machines).await;
     // The first is still within its timeout when the others go, as in any outage.
     space.report_node(&machines[0], "Unknown", &jiff::Timestamp::now().to_string()).await;
     for machine in &machines[1..3] {
@@ -96,7 +103,7 @@ async fn a_machine_without_a_set_is_never_deleted_and_a_dangerous_spec_is_refuse
 async fn it_deletes_no_more_while_a_replacement_cannot_be_made() {
     let space = space().await;
     let machines = start(&space, 3, json!({}), json!({"maxUnhealthy": "100%"})).await;
-    space.await_ready(HEALTH_CHECK, "a").await;
+    await_running(&space, &machines).await;
     space.rival_webhook("CREATE", json!({"allowed": false, "status": {"message": "over quota"}})).await;
     let probe = async || space.dry_create(MACHINE, &object(MACHINE, "probe", json!({}))).await;
     until("the rival to be called", probe, |reply| reply.code != 201).await;

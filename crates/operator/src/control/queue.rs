@@ -252,8 +252,10 @@ mod tests {
             assert_eq!(queue.next().await, key(name));
             start.elapsed().as_millis()
         };
-        ["a", "b"].into_iter().for_each(|name| queue.add(key(name)));
-        assert_eq!([queue.next().await, queue.next().await], [key("a"), key("b")]);
+        for name in ["a", "b"] {
+            queue.add(key(name));
+            assert_eq!(queue.next().await, key(name));
+        }
         for longest in [100, 200, 400, 800] {
             assert!((longest * 9 / 10..=longest + 1).contains(&fail("a").await));
         }
