@@ -16,8 +16,8 @@ use slipway_api::v1beta1::{Machine, MachineSet};
 use slipway_operator::{EventType, Key, ReconcileError, WriteError, Writer};
 use std::sync::Arc;
 
-/// The most requests that one set has in flight. With more, all others wait longer in a busy API server.
-const MAX_BATCH: usize = 8;
+/// The most requests that one set has in flight. With fewer, filling a pool takes longer and costs more CPU.
+const MAX_BATCH: usize = 16;
 /// More than the writes that take a new Machine to Running.
 const RELEASE_ATTEMPTS: usize = 20;
 

@@ -160,5 +160,5 @@ fn batches_start_at_one_and_double() {
     while sizes.iter().sum::<usize>() < 50 {
         sizes.push(super::execute::batch_size(sizes.iter().sum(), 50));
     }
-    assert_eq!(sizes, [1, 2, 4, 8, 8, 8, 8, 8, 3]);
+    assert_eq!(sizes, [1, 2, 4, 8, 16, 16, 3]);
 }
