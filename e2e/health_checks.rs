@@ -40,7 +40,7 @@ async fn it_replaces_a_machine_once_its_node_has_been_unhealthy_for_long_enough(
 #[tokio::test]
 async fn it_stops_when_most_nodes_are_unready_and_then_repairs_one_at_a_time() {
     let space = space().await;
-    let machines = start(&space, 4, json!({"bootSeconds": 1}), json!({})).await;
+    let machines = start(&space, 4, json!({"bootSeconds": 3}), json!({})).await;
     await_running(&space, &machines).await;
     // The first is still within its timeout when the others go, as in any outage.
     space.report_node(&machines[0], "Unknown", &jiff::Timestamp::now().to_string()).await;
@@ -55,12 +55,15 @@ async fn it_stops_when_most_nodes_are_unready_and_then_repairs_one_at_a_time() {
 
     let history = space.history(MACHINE).await;
     space.patch(HEALTH_CHECK, "a", json!({"spec": {"maxUnhealthy": "100%"}})).await.ok();
-    let is_repaired = |now: &[Value]| now.iter().filter(|machine| is_ready(machine)).count() == 3;
-    let states = history.states(is_repaired).await;
-    let is_gone =
-        |state: &[Value], old: &String| !state.iter().any(|machine| name(machine) == old && !is_deleting(machine));
-    let both_gone = states.iter().find(|state| machines[1..3].iter().all(|old| is_gone(state, old))).unwrap();
-    assert_eq!(both_gone.iter().filter(|machine| is_ready(machine)).count(), 2, "the first replacement was up by then");
+    let is_gone = |now: &[Value], old: &String| !now.iter().any(|it| name(it) == old && !is_deleting(it));
+    let states = history.states(|now| machines[1..3].iter().all(|old| is_gone(now, old))).await;
+    let deletions = states.iter().flatten().filter_map(|it| it["metadata"]["deletionTimestamp"].as_str());
+    let second_deletion = deletions.max().unwrap();
+    // The check goes by the Node, which may be up before its Machine says so.
+    let is_new = |node: &&Value| !machines.iter().any(|old| text(&node["spec"]["providerID"]).ends_with(old.as_str()));
+    let nodes = space.nodes().await;
+    let first_new = nodes.iter().filter(is_new).map(|node| text(&node["metadata"]["creationTimestamp"])).min();
+    assert!(first_new.is_some_and(|time| time <= second_deletion), "{first_new:?} is after {second_deletion}");
 }
 
 #[tokio::test]
