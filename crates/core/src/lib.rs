@@ -4,17 +4,18 @@
 //! A [`Kind`] gathers all of it. Webhooks, generated manifests and offline tools read the same value, so they agree.
 //!
 //! ```
-//! use kube::CustomResource;
 //! use serde_json::json;
-//! use slipway_core::{Conversion, Kind};
+//! use slipway_core::{Conversion, Kind, k8s_openapi, kube::{self, CustomResource}};
 //! # use {schemars::JsonSchema, serde::{Deserialize, Serialize}};
 //!
 //! #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
 //! #[kube(group = "example.com", version = "v1", kind = "Job", root = "OldJob")]
+//! #[kube(crates(kube = "kube", kube_core = "kube::core", k8s_openapi = "k8s_openapi"))]
 //! struct OldSpec { cmd: Option<String> }
 //!
 //! #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
 //! #[kube(group = "example.com", version = "v2", kind = "Job")]
+//! #[kube(crates(kube = "kube", kube_core = "kube::core", k8s_openapi = "k8s_openapi"))]
 //! struct Spec { command: Option<String>, retries: Option<i32> }
 //!
 //! let table = Conversion::new().moved("spec.cmd", "spec.command").only_in_new("spec.retries");

@@ -6,10 +6,12 @@
 //! ```no_run
 //! use slipway_core::Kind;
 //! use slipway_operator::{Controller, ManagerOptions, Next, Operator, ReconcileError, Registration, Writer};
-//! # use {kube::CustomResource, schemars::JsonSchema, serde::{Deserialize, Serialize}, std::sync::Arc};
+//! use slipway_operator::{k8s_openapi, kube::{self, CustomResource}};
+//! # use {schemars::JsonSchema, serde::{Deserialize, Serialize}, std::sync::Arc};
 //!
 //! #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
 //! #[kube(group = "example.com", version = "v1", kind = "Greeting", namespaced)]
+//! #[kube(crates(kube = "kube", kube_core = "kube::core", k8s_openapi = "k8s_openapi"))]
 //! struct GreetingSpec { text: String }
 //!
 //! struct Greeter;

@@ -1,8 +1,7 @@
 //! A real Kubernetes control plane on loopback, for tests and for local development.
 //!
 //! ```no_run
-//! use k8s_openapi::api::core::v1::Namespace;
-//! use slipway_testenv::ControlPlane;
+//! use slipway_testenv::{ControlPlane, k8s_openapi::api::core::v1::Namespace, kube};
 //!
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 //! let plane = ControlPlane::start().await?;
@@ -48,7 +47,7 @@ mod watchdog;
 
 pub use control_plane::{Builder, ControlPlane};
 pub use error::Error;
-pub use kube;
 pub use port::free_port;
 pub use process::Process;
 pub use wait::{GaveUp, wait_until};
+pub use {k8s_openapi, kube};

@@ -30,6 +30,7 @@ impl Simulated {
     /// With a ledger, servers exist in that file and apart from their Nodes, so that it can judge the controllers.
     ///
     /// It gains a line for each step of a server: `created`, `booted`, `stopping` or `destroyed`, and `NAMESPACE/MACHINE`.
+    #[doc(hidden)]
     pub fn add_with_ledger(providers: Providers, ledger: Option<PathBuf>) -> Providers {
         providers
             .with_machines(machine::SimulatedMachines::new(ledger.map(ledger::Ledger)))
