@@ -128,6 +128,7 @@ impl Operator {
         let listener = bind("webhook-bind-address", &options.webhook_bind_address).await?;
         let server = Server::new(certificate.clone(), Routes::new(&self, metrics.clone()));
         let server = server.map_err(|error| ManagerError::Tls(error.into()))?;
+        let leaving = server.leaving.clone();
         let mut webhooks = tokio::spawn(server.serve(listener, stop.clone()));
         parts.spawn(Keeper::new(client.clone(), &self, certificate.clone(), announce).run());
 
@@ -143,6 +144,7 @@ impl Operator {
             _ = parts.join_next() => Err(ManagerError::Crashed),
         };
         info!("stopping");
+        leaving.cancel();
         context.stop();
         if let Some(elector) = elector {
             elector.release().await;

@@ -2,6 +2,7 @@
 
 use super::{Routes, calls::Calls, places::Places};
 use crate::certificates::{ServingCertificate, crypto};
+use http::{HeaderValue, header::CONNECTION};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     server::conn::auto,
@@ -32,6 +33,9 @@ pub(crate) struct Server {
     http: auto::Builder<TokioExecutor>,
     routes: Arc<Routes>,
     places: Places,
+    /// From then on, each reply ends its HTTP/1.1 connection. That version cannot warn of a close in any other way, and
+    /// the API server does not repeat a call that crosses one.
+    pub(crate) leaving: CancellationToken,
 }
 
 impl Server {
@@ -52,7 +56,8 @@ impl Server {
             // One large body must leave room for the calls beside it.
             .initial_connection_window_size(2 * STREAM_WINDOW_BYTES);
         let places = Places::new(routes.limits.connections);
-        Ok(Self { tls: TlsAcceptor::from(Arc::new(config)), http, routes: Arc::new(routes), places })
+        let tls = TlsAcceptor::from(Arc::new(config));
+        Ok(Self { tls, http, routes: Arc::new(routes), places, leaving: CancellationToken::new() })
     }
 
     /// Serves until `stop`, then lets the calls in flight finish.
@@ -96,14 +101,20 @@ impl Server {
 
         let calls = Calls::default();
         let idle = self.idled_out(calls.count());
-        let shared = (self.routes.clone(), calls.clone());
+        let shared = (self.clone(), calls.clone());
         let filter = warp::method()
             .and(warp::path::full())
             .and(warp::header::optional("content-length"))
             .and(warp::body::stream())
             .then(move |method, path: FullPath, length, body| {
-                let (routes, calls) = shared.clone();
-                async move { routes.respond(&calls, method, path.as_str(), length, Box::pin(body)).await }
+                let (server, calls) = shared.clone();
+                async move {
+                    let mut reply = server.routes.respond(&calls, method, path.as_str(), length, Box::pin(body)).await;
+                    if server.leaving.is_cancelled() {
+                        reply.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                    }
+                    reply
+                }
             });
         let service = TowerToHyperService::new(warp::service(filter));
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));

@@ -112,6 +112,19 @@ async fn a_connection_whose_reply_is_being_written_keeps_its_place() {
 }
 
 #[tokio::test]
+async fn a_leaving_server_answers_and_tells_the_caller_not_to_come_back() {
+    let rig = Rig::start(PATIENT);
+    let (mut old, mut new) = (rig.client(PROTOCOLS[0]).await, rig.client(PROTOCOLS[1]).await);
+    old.assert_served().await;
+    rig.leaving.cancel();
+    new.assert_served().await;
+    let reply = old.send("POST", VALIDATE, admission(note(json!({})))).await.head().await;
+    assert_eq!(reply.headers()["connection"], "close");
+    assert_eq!(Answer::read(reply).await.unwrap().response()["allowed"], true);
+    old.await_closed().await;
+}
+
+#[tokio::test]
 async fn calls_in_flight_finish_at_shutdown() {
     for protocol in PROTOCOLS {
         let (rig, review) = (Rig::start(PATIENT), admission(note(json!({}))));

@@ -51,6 +51,7 @@ pub(super) const PATIENT: Limits =
 pub(super) struct Rig {
     pub(super) address: SocketAddr,
     pub(super) roots: RootCertStore,
+    pub(super) leaving: CancellationToken,
     pub(super) stop: CancellationToken,
     pub(super) serving: JoinHandle<()>,
     memory: Arc<Memory>,
@@ -73,8 +74,9 @@ impl Rig {
         let routes = Routes::within(limits, &operator, Arc::new(Metrics::new()));
         let memory = routes.memory.clone();
         let server = Server::new(certificate, routes).unwrap();
+        let leaving = server.leaving.clone();
         let serving = tokio::spawn(server.serve(socket.listen(128).unwrap(), stop.clone()));
-        Self { address, roots, stop, serving, memory }
+        Self { address, roots, leaving, stop, serving, memory }
     }
 
     pub(super) fn memory_used(&self) -> usize {
