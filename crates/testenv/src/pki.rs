@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 
 use crate::Error;
@@ -37,7 +37,7 @@ pub(crate) fn write_server_files(dir: &Path) -> Result<Authority, Error> {
         Ok(authority)
     };
 
-    let signing_key = KeyPair::generate().map_err(failed)?;
+    let signing_key = new_key().map_err(failed)?;
     write("service-account.key".into(), &signing_key.serialize_pem())?;
     write("service-account.pub".into(), &signing_key.public_key_pem())?;
 
@@ -53,7 +53,7 @@ impl Authority {
         params.distinguished_name.push(DnType::CommonName, name);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-        CertifiedIssuer::self_signed(params, KeyPair::generate()?).map(Self)
+        CertifiedIssuer::self_signed(params, new_key()?).map(Self)
     }
 
     pub(crate) fn pem(&self) -> String {
@@ -88,9 +88,14 @@ impl Authority {
     }
 
     fn sign(&self, params: &CertificateParams) -> Result<Identity, rcgen::Error> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Identity { certificate: params.signed_by(&key, &self.0)?.pem(), key: key.serialize_pem() })
     }
+}
+
+/// The API server opens a connection to etcd for each kind, and Go is many times slower on rcgen's default, P-384.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }
 
 fn client(user: &str) -> CertificateParams {

@@ -35,7 +35,7 @@ impl Credentials {
     /// The same credentials if they will serve `hosts` for a good while yet, and otherwise mended ones.
     pub(super) fn renewed(mut self, hosts: &[String], now: Timestamp) -> Result<Self, rcgen::Error> {
         if !self.can_sign_until(now + DAY * CA_RENEWAL_DAYS) {
-            let key = KeyPair::generate()?;
+            let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
             let mut params = params(&[], &format!("webhook-ca-{:08x}", fastrand::u32(..)), now, CA_DAYS)?;
             params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
             params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
@@ -45,7 +45,8 @@ impl Credentials {
         }
         if !(self.serves(hosts, now) && self.serves(hosts, now + DAY * SERVING_RENEWAL_DAYS)) {
             let issuer = Issuer::from_ca_cert_pem(&self.ca_bundle, KeyPair::from_pem(&self.ca_key)?)?;
-            let (key, mut params) = (KeyPair::generate()?, params(hosts, "webhook", now, SERVING_DAYS)?);
+            let (key, mut params) =
+                (KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?, params(hosts, "webhook", now, SERVING_DAYS)?);
             params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
             params.use_authority_key_identifier_extension = true;
             self.certificate = params.signed_by(&key, &issuer)?.pem();
