@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Looks until `is_done` holds for what it sees, and returns that. On giving up it shows the last thing that it saw.
 pub async fn until<T: Debug>(what: &str, mut look: impl AsyncFnMut() -> T, is_done: impl Fn(&T) -> bool) -> T {

@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use crate::{Error, Process, scratch::Scratch};
 
 /// Generous, since many control planes may start at once on a small machine.
-const READY_TIMEOUT: Duration = Duration::from_secs(120);
+const READY_TIMEOUT: Duration = Duration::from_secs(300);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 const PROBE_INTERVAL: Duration = Duration::from_millis(50);
 
