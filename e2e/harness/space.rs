@@ -28,7 +28,7 @@ impl Reply {
 }
 
 /// Servers before 1.20 put the request's own URL there.
-fn drop_self_links(object: &mut Value) {
+pub(super) fn drop_self_links(object: &mut Value) {
     object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("selfLink"));
     object.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().for_each(drop_self_links);
 }

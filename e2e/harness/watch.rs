@@ -29,7 +29,8 @@ impl History<'_> {
         let mut states = vec![Vec::from_iter(objects.values().cloned())];
         while !is_last(states.last().unwrap()) {
             let line = lines.next().await.unwrap_or_else(|| panic!("the watch ended at {}", json!(states.last())));
-            let event: Value = serde_json::from_str(&line.unwrap()).unwrap();
+            let mut event: Value = serde_json::from_str(&line.unwrap()).unwrap();
+            super::space::drop_self_links(&mut event["object"]);
             match text(&event["type"]) {
                 "ADDED" | "MODIFIED" => objects.insert(name(&event["object"]).to_owned(), event["object"].clone()),
                 "DELETED" => objects.remove(name(&event["object"])),
