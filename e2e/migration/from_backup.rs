@@ -5,7 +5,8 @@ use super::*;
 #[tokio::test]
 async fn a_backup_is_restored_into_another_cluster() {
     let (old_site, site) = tokio::join!(Site::bare(), Site::bare());
-    let (server, space) = (old_fleet(&old_site).await, site.space_named("default"));
+    // A garbage collector would take the `orphan` finalizer off below, before the backup is made.
+    let (server, space) = (old_fleet_without_collector(&old_site).await, site.space_named("default"));
     let elsewhere =
         json!({"metadata": {"name": "far", "namespace": "elsewhere"}, "spec": {"versions": {"kubelet": "1.11.2"}}});
     let elsewhere = server.plant(MACHINE.old(), elsewhere);

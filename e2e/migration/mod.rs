@@ -21,6 +21,12 @@ const OLD_KINDS: [Kind; 4] = [CLUSTER.old(), DEPLOYMENT.old(), SET.old(), MACHIN
 
 /// The recorded fleet behind an old server, with its Nodes, its ConfigMap and the garbage collector.
 async fn old_fleet(site: &Site) -> OldServer {
+    let server = old_fleet_without_collector(site).await;
+    site.control_plane.start_controller_manager().await.unwrap();
+    server
+}
+
+async fn old_fleet_without_collector(site: &Site) -> OldServer {
     let discovery = serde_json::from_str(include_str!("../legacy/discovery.json")).unwrap();
     let (server, space) = (OldServer::start(site, discovery, Value::Null).await, site.space_named("default"));
     let fleet: Value = serde_json::from_str(include_str!("../legacy/fleet.json")).unwrap();
@@ -39,7 +45,6 @@ async fn old_fleet(site: &Site) -> OldServer {
                 .ok();
         }
     }
-    site.control_plane.start_controller_manager().await.unwrap();
     server
 }
 
