@@ -8,7 +8,7 @@ use crate::{
     },
     well_known::{annotation, finalizer},
 };
-use kube::{ResourceExt, api::ObjectMeta};
+use kube::{ResourceExt, core::ObjectMeta};
 
 pub(crate) fn cluster(cluster: &mut Cluster, stored: Option<&Cluster>) {
     guard_infrastructure(cluster, stored, finalizer::CLUSTER);

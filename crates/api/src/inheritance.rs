@@ -1,7 +1,7 @@
 //! Keeps labels, annotations and taints in step with their source, and leaves those of others alone.
 
 use crate::{v1beta1::Taint, well_known::annotation};
-use kube::api::ObjectMeta;
+use kube::core::ObjectMeta;
 use slipway_core::names;
 use std::collections::{BTreeMap, BTreeSet};
 

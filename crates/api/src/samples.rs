@@ -2,6 +2,7 @@
 
 use crate::{Policy, kinds};
 use serde_json::{Value, json};
+use slipway_core::kustomization;
 use std::collections::BTreeMap;
 
 /// The samples as a kustomize tree, by relative path. The two versions use different names, so both can be applied.
@@ -20,12 +21,8 @@ pub fn files() -> BTreeMap<String, Value> {
         }
         files.insert(format!("{version}/kustomization.yaml"), kustomization(&names));
     }
-    files.insert("kustomization.yaml".to_owned(), kustomization(&["v1alpha1".to_owned(), "v1beta1".to_owned()]));
+    files.insert("kustomization.yaml".to_owned(), kustomization(&["v1alpha1", "v1beta1"]));
     files
-}
-
-fn kustomization(resources: &[String]) -> Value {
-    json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources})
 }
 
 fn sample(kind: &str, cluster: &str) -> Option<Value> {

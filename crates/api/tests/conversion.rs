@@ -1,8 +1,8 @@
 //! The mapping between the versions, and its laws.
 #![allow(clippy::unwrap_used)]
 
-use serde_json::{Value, json};
-use slipway_api::{Policy, kinds, well_known::annotation::SPELLING};
+use serde_json::{Value, json, value::to_raw_value};
+use slipway_api::{Policy, kinds, samples, well_known::annotation::SPELLING};
 use slipway_core::{
     Kind,
     testing::{Generator, check_conversion, without_hollows},
@@ -31,6 +31,14 @@ fn every_kind_keeps_the_laws() {
     for kind in kinds::all(&Policy::default()) {
         check_conversion(&kind, 7, 150).map_err(|law| format!("{}: {law}", kind.name())).unwrap();
     }
+}
+
+#[test]
+fn text_converts_as_a_tree_does() {
+    let sample = &samples::files()["v1alpha1/machinedeployment.yaml"];
+    let kind = kind("MachineDeployment");
+    let text = kind.convert_raw(&to_raw_value(sample).unwrap(), "v1beta1").unwrap();
+    assert_eq!(serde_json::from_str::<Value>(text.get()).unwrap(), kind.convert(sample, "v1beta1").unwrap());
 }
 
 #[test]

@@ -1,4 +1,9 @@
 //! The `slipway` command: arguments, output and wiring. The commands that any operator has are the framework's.
+//!
+//! ```sh
+//! slipway dev        # a local control plane with Slipway running in it
+//! slipway install    # into the cluster of the current kubeconfig
+//! ```
 
 mod apply;
 mod chart;

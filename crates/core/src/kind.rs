@@ -187,9 +187,19 @@ impl Kind {
 
     /// As [`convert`](Self::convert), on JSON text. Fields that stay put are copied unread, however deep they nest.
     pub fn convert_raw(&self, object: &RawValue, to: &str) -> Result<Box<RawValue>, ConversionError> {
+        Ok(to_raw_value(&self.convert_unread(object, to)?)?)
+    }
+
+    /// As [`convert_raw`](Self::convert_raw), left for the caller to write out. Making a `RawValue` scans its text again.
+    #[doc(hidden)]
+    pub fn convert_unread<'a>(
+        &self,
+        object: &'a RawValue,
+        to: &str,
+    ) -> Result<impl Serialize + use<'a>, ConversionError> {
         let mut document = self.outline.open(object);
         self.convert_document(&mut document, to)?;
-        Ok(to_raw_value(&document)?)
+        Ok(document)
     }
 
     /// Returns whether the annotations had room for everything that had to be carried.

@@ -34,6 +34,8 @@ mod conversion;
 mod crd;
 mod fault;
 mod kind;
+mod kustomization;
+mod listing;
 pub mod names;
 mod opaque;
 mod path;
@@ -52,3 +54,5 @@ pub use reference::markdown_reference;
 pub use schema::Pruner;
 pub use selector::{LabelSelector, Requirement};
 pub use {k8s_openapi, kube};
+#[doc(hidden)]
+pub use {kustomization::kustomization, listing::list_up_to};

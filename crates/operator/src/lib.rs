@@ -4,9 +4,8 @@
 //! that [`Registration`], so they cannot disagree.
 //!
 //! ```no_run
-//! use slipway_core::Kind;
 //! use slipway_operator::{Controller, ManagerOptions, Next, Operator, ReconcileError, Registration, Writer};
-//! use slipway_operator::{k8s_openapi, kube::{self, CustomResource}};
+//! use slipway_operator::{core::Kind, k8s_openapi, kube::{self, CustomResource}};
 //! # use {schemars::JsonSchema, serde::{Deserialize, Serialize}, std::sync::Arc};
 //!
 //! #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -57,7 +56,7 @@ pub use messages::describe;
 pub use operator::Operator;
 pub use registration::{Permission, Registration};
 pub use tokio_util::sync::CancellationToken;
-pub use {k8s_openapi, kube};
+pub use {k8s_openapi, kube, slipway_core as core};
 
 // For slipway-migrate, which is released with this crate.
 #[doc(hidden)]

@@ -1,9 +1,7 @@
-//! Bytes and their hashes as text.
+//! Hashes as text.
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
+use ring::digest::{SHA256, digest};
 
 pub(crate) fn sha256(bytes: &[u8]) -> String {
-    hex(ring::digest::digest(&ring::digest::SHA256, bytes).as_ref())
+    data_encoding::HEXLOWER.encode(digest(&SHA256, bytes).as_ref())
 }

@@ -1,6 +1,7 @@
 //! What `kubeadm join` is given: a new token, the cluster's address and CA, and the Node's settings.
 
-use crate::digest::{hex, sha256};
+use crate::digest::sha256;
+use data_encoding::HEXLOWER;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::{
     ByteString,
@@ -32,7 +33,7 @@ impl Invitation {
 
         let mut random = [0; 11];
         SystemRandom::new().fill(&mut random).map_err(|_| Error::retryable("the system gave no random numbers"))?;
-        let (id, secret) = (hex(&random[..3]), hex(&random[3..]));
+        let (id, secret) = (HEXLOWER.encode(&random[..3]), HEXLOWER.encode(&random[3..]));
         let data = [
             ("token-id", &*id),
             ("token-secret", &secret),

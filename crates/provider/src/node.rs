@@ -148,6 +148,15 @@ mod tests {
     }
 
     #[test]
+    fn it_keeps_no_image_list_and_no_heartbeat() {
+        let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": "2020-01-01T00:00:00Z"});
+        let status = json!({"conditions": [ready], "images": [{"names": ["example.com/pause"], "sizeBytes": 1}]});
+        let node: Node = serde_json::from_value(json!({"status": status})).unwrap();
+        let kept = format!("{node:?}");
+        assert!(node.is_ready() && !kept.contains("pause") && !kept.contains("2020"), "{kept}");
+    }
+
+    #[test]
     fn it_follows_the_machine_and_keeps_what_others_set() {
         let theirs = json!({
             "metadata": {"labels": {"theirs": "1"}, "annotations": {annotation::NODE_MACHINE: "a/m"}},

@@ -6,7 +6,7 @@ use crate::{
     conversion::{Carried, Document, MAX_ANNOTATION_BYTES},
     kind::Version,
 };
-use serde_json::{Value, value::to_raw_value};
+use serde_json::{Value, value::RawValue};
 
 impl Kind {
     pub(super) fn check_annotations(&self, version: &Version, request: Request<'_>) -> Verdict {
@@ -17,14 +17,14 @@ impl Kind {
         };
         let (riding, at_home) = self.carried_at(version);
         for carried in riding {
-            let (path, field) = (Path::annotation(&carried.annotation), &carried.path);
+            let (path, field) = (|| Path::annotation(&carried.annotation), &carried.path);
             match edit(&carried.annotation) {
                 Some(Some(text)) if carried.decode(text).is_none() => {
-                    verdict.refusals.push(Fault::invalid(path, text, format!("must be JSON that fits {field}")));
+                    verdict.refusals.push(Fault::invalid(path(), text, format!("must be JSON that fits {field}")));
                 }
                 Some(None) => {
                     let detail = format!("removing it clears {field}, which {} has no place for", version.name);
-                    verdict.warnings.push(Fault::notice(path, detail));
+                    verdict.warnings.push(Fault::notice(path(), detail));
                 }
                 _ => {}
             }
@@ -61,10 +61,11 @@ impl Kind {
 
     /// Whether the object can be shown whole at every version.
     fn has_room(&self, object: &Value) -> bool {
-        let Ok(json) = to_raw_value(object) else { return true };
         // What is carried takes no more room than it did in the object, apart from its key.
-        json.get().len() < MAX_ANNOTATION_BYTES / 2
-            || self.versions().all(|to| self.convert_document(&mut Document::new(&json), to).unwrap_or(true))
+        let large = serde_json::to_string(object).ok().filter(|text| text.len() >= MAX_ANNOTATION_BYTES / 2);
+        // Making a `RawValue` scans the text, which small objects are spared.
+        let Some(json) = large.and_then(|text| RawValue::from_string(text).ok()) else { return true };
+        self.versions().all(|to| self.convert_document(&mut Document::new(&json), to).unwrap_or(true))
     }
 }
 

@@ -64,7 +64,11 @@ pub(super) fn ensure_spec(schema: &Schema, object: &mut Value) {
 /// It leaves out `managedFields` and a status if they nest too deeply. No webhook saw those being written, and they must
 /// not stand in the way of later updates.
 pub fn read_object(json: &RawValue) -> Result<Value, Fault> {
-    read(json, true)
+    // Reading field by field scans the text again, and is needed only to leave one out or to name one at fault.
+    match serde_json::from_str(json.get()) {
+        Ok(object @ Value::Object(_)) if !nests_deeper(&object, MAX_DEPTH) => Ok(object),
+        _ => read(json, true),
+    }
 }
 
 /// As [`read_object`], and always without `managedFields`. Only the object that is to be mutated needs those.

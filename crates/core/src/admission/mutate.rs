@@ -44,7 +44,7 @@ impl Kind {
                 return Err(verdict);
             }
         }
-        if request.stored.is_some() && version.converter.is_some() {
+        if request.stored.is_some() && version.converter.is_some() && has_hollows(&object["spec"]) {
             self.drop_unstored(version, &mut object);
         }
         self.settle_owners(&mut object);
@@ -72,8 +72,16 @@ fn drop_hollows_missing_from(view: &Value, value: &mut Value) {
     let Some(fields) = value.as_object_mut() else { return };
     fields.retain(|name, field| {
         drop_hollows_missing_from(&view[name], field);
-        view.get(name).is_some() || !(field.is_null() || field.as_object().is_some_and(Map::is_empty))
+        view.get(name).is_some() || !is_hollow(field)
     });
+}
+
+fn has_hollows(value: &Value) -> bool {
+    value.as_object().is_some_and(|fields| fields.values().any(|field| is_hollow(field) || has_hollows(field)))
+}
+
+fn is_hollow(value: &Value) -> bool {
+    value.is_null() || value.as_object().is_some_and(Map::is_empty)
 }
 
 /// Makes in `target` the changes that lead from `before` to `after`, and no others.

@@ -30,11 +30,14 @@ pub(crate) trait ErasedRules: Send + Sync {
 impl<K: Clone + Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
     fn defaults(&self, object: &Value, stored: Option<&Value>) -> Option<(Value, Value)> {
         let defaulter = self.defaulter.as_ref()?;
-        let mut object = K::deserialize(object).ok()?;
-        let before = serde_json::to_value(&object).ok()?;
-        defaulter.default(&mut object, stored.and_then(|stored| K::deserialize(stored).ok()).as_ref());
-        let after = serde_json::to_value(&object).ok()?;
-        (before != after).then_some((before, after))
+        let before = K::deserialize(object).ok()?;
+        let mut after = before.clone();
+        defaulter.default(&mut after, stored.and_then(|stored| K::deserialize(stored).ok()).as_ref());
+        // Most updates get no default, and text is cheaper to build than a tree.
+        if serde_json::to_vec(&before).ok()? == serde_json::to_vec(&after).ok()? {
+            return None;
+        }
+        serde_json::to_value(before).ok().zip(serde_json::to_value(after).ok())
     }
 
     fn validate(&self, object: &Value, stored: Option<&Value>, faults: &mut Faults) {
@@ -68,7 +71,9 @@ impl<K: Clone + Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K>
 }
 
 fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Fault> {
-    serde_path_to_error::deserialize(object)
+    // Keeping track of the path doubles the cost, so it is done only to explain a failure.
+    K::deserialize(object)
+        .or_else(|_| serde_path_to_error::deserialize(object))
         .map_err(|error| Fault::invalid_unshown(Path::new(error.path().to_string()), error.inner()))
 }
 

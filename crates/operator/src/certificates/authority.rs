@@ -35,7 +35,7 @@ impl Credentials {
     /// The same credentials if they will serve `hosts` for a good while yet, and otherwise mended ones.
     pub(super) fn renewed(mut self, hosts: &[String], now: Timestamp) -> Result<Self, rcgen::Error> {
         if !self.can_sign_until(now + DAY * CA_RENEWAL_DAYS) {
-            let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+            let key = new_key()?;
             let mut params = params(&[], &format!("webhook-ca-{:08x}", fastrand::u32(..)), now, CA_DAYS)?;
             params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
             params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
@@ -45,8 +45,7 @@ impl Credentials {
         }
         if !(self.serves(hosts, now) && self.serves(hosts, now + DAY * SERVING_RENEWAL_DAYS)) {
             let issuer = Issuer::from_ca_cert_pem(&self.ca_bundle, KeyPair::from_pem(&self.ca_key)?)?;
-            let (key, mut params) =
-                (KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?, params(hosts, "webhook", now, SERVING_DAYS)?);
+            let (key, mut params) = (new_key()?, params(hosts, "webhook", now, SERVING_DAYS)?);
             params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
             params.use_authority_key_identifier_extension = true;
             self.certificate = params.signed_by(&key, &issuer)?.pem();
@@ -93,6 +92,11 @@ impl Credentials {
         };
         hosts.iter().all(|host| verify(host).is_some())
     }
+}
+
+/// The API server checks the chain on each connection, and Go is many times slower on rcgen's default, P-384.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 fn params(hosts: &[String], name: &str, now: Timestamp, days: i32) -> Result<CertificateParams, rcgen::Error> {

@@ -2,7 +2,8 @@
 
 use super::Installation;
 use crate::Operator;
-use serde_json::{Value, json};
+use serde_json::Value;
+use slipway_core::kustomization;
 use std::collections::BTreeMap;
 
 impl Operator {
@@ -34,8 +35,4 @@ fn file_name(object: &Value, operator: &Operator) -> String {
         .or(name.strip_prefix(&operator.name))
         .filter(|_| stem.contains("role"));
     format!("{stem}{}.yaml", suffix.unwrap_or_default())
-}
-
-pub(super) fn kustomization(resources: &[String]) -> Value {
-    json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources})
 }

@@ -4,12 +4,14 @@ use super::{RESERVED_KEY, Rejection, Review};
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 use slipway_core::{ConversionError, Kind};
-use std::{panic::resume_unwind, thread};
+use std::{ops::Range, panic::resume_unwind, thread};
 
 const API_VERSION: &str = "apiextensions.k8s.io/v1";
 const KIND: &str = "ConversionReview";
 /// How many objects two threads share out before the results join the reply.
 const ROUND: usize = 256;
+/// From this size, the page faults of a reply take longer than starting a thread for them.
+const BULK_BYTES: usize = 1024 * 1024;
 
 /// The objects stay as text, so that memory grows with the request and not with a tree of it.
 #[derive(Deserialize)]
@@ -21,52 +23,79 @@ struct ConversionRequest<'a> {
     objects: Vec<&'a RawValue>,
 }
 
+/// An object that did not convert, by its place in the review.
+type Failure = (usize, ConversionError);
+
 pub(super) fn convert(kind: &Kind, body: &[u8]) -> Result<Vec<u8>, Rejection> {
-    let reply = answer(kind, body).or_else(|rejection| match str::from_utf8(body) {
+    answer(kind, body).or_else(|rejection| match str::from_utf8(body) {
         // One such object must not fail every list that it is in, so the key goes through in disguise.
         Ok(text) if text.contains(RESERVED_KEY) => {
             let disguise = format!("{RESERVED_KEY}_");
             let reply = answer(kind, text.replace(RESERVED_KEY, &disguise).as_bytes())?;
-            Ok(reply.replace(&disguise, RESERVED_KEY))
+            Ok(String::from_utf8_lossy(&reply).replace(&disguise, RESERVED_KEY).into_bytes())
         }
         _ => Err(rejection),
-    });
-    reply.map(String::into_bytes)
+    })
 }
 
-fn answer(kind: &Kind, body: &[u8]) -> Result<String, Rejection> {
-    let request: ConversionRequest<'_> = Review::parse(body, API_VERSION, KIND)?;
+fn answer(kind: &Kind, body: &[u8]) -> Result<Vec<u8>, Rejection> {
+    let parse = || Review::<ConversionRequest<'_>>::parse(body, API_VERSION, KIND);
+    let (request, mut reply) =
+        if body.len() < BULK_BYTES { (parse(), room(body.len())) } else { side_by_side(parse, || room(body.len())) };
+    let request = request?;
     let opening =
         format!(r#"{{"apiVersion":"{API_VERSION}","kind":"{KIND}","response":{{"uid":{},"#, json!(request.uid));
-    let mut reply = String::with_capacity(body.len() + body.len() / 8 + opening.len());
-    reply += &opening;
-    reply += r#""result":{"status":"Success"},"convertedObjects":["#;
-    let rounds = request.objects.chunks(ROUND).flat_map(|round| convert_all(kind, round, &request.desired_api_version));
-    for (index, converted) in rounds.enumerate() {
-        let converted = match converted {
-            Ok(converted) => converted,
-            // The review is well formed, and the API server shows its user the message of a failure.
-            Err(error @ ConversionError::UnknownVersion { .. }) => {
-                let result = json!({"status": "Failure", "message": format!("objects[{index}]: {error}")});
-                return Ok(format!(r#"{opening}"result":{result}}}}}"#));
-            }
-            Err(error) => return Err(Rejection::malformed(format!("objects[{index}]: {error}"))),
-        };
-        reply += if index > 0 { "," } else { "" };
-        reply += converted.get();
+    reply.extend(opening.as_bytes());
+    reply.extend(br#""result":{"status":"Success"},"convertedObjects":["#);
+    match request.write_all(kind, &mut reply) {
+        Ok(()) => reply.extend(b"]}}"),
+        // The review is well formed, and the API server shows its user the message of a failure.
+        Err((index, error @ ConversionError::UnknownVersion { .. })) => {
+            let result = json!({"status": "Failure", "message": format!("objects[{index}]: {error}")});
+            reply = format!(r#"{opening}"result":{result}}}}}"#).into_bytes();
+        }
+        Err((index, error)) => return Err(Rejection::malformed(format!("objects[{index}]: {error}"))),
     }
-    reply += "]}}";
+    // The memory limit counts a reply by its length, which a padded request would leave far below its room.
+    reply.shrink_to_fit();
     Ok(reply)
 }
 
-fn convert_all(kind: &Kind, objects: &[&RawValue], to: &str) -> Vec<Result<Box<RawValue>, ConversionError>> {
-    let convert = |objects: &[&RawValue]| Vec::from_iter(objects.iter().map(|object| kind.convert_raw(object, to)));
-    if objects.len() < ROUND {
-        return convert(objects);
+impl ConversionRequest<'_> {
+    fn write_all(&self, kind: &Kind, reply: &mut Vec<u8>) -> Result<(), Failure> {
+        let (mut start, mut theirs) = (0, Vec::new());
+        while start + ROUND <= self.objects.len() {
+            let (middle, end) = (start + ROUND / 2, start + ROUND);
+            let (first, second) =
+                side_by_side(|| self.write(kind, start..middle, reply), || self.write(kind, middle..end, &mut theirs));
+            first.and(second)?;
+            reply.append(&mut theirs);
+            start = end;
+        }
+        self.write(kind, start..self.objects.len(), reply)
     }
-    let (ours, theirs) = objects.split_at(ROUND / 2);
+
+    fn write(&self, kind: &Kind, places: Range<usize>, text: &mut Vec<u8>) -> Result<(), Failure> {
+        places.into_iter().try_for_each(|index| {
+            text.extend((index > 0).then_some(b','));
+            kind.convert_unread(self.objects[index], &self.desired_api_version)
+                .and_then(|converted| Ok(serde_json::to_writer(&mut *text, &converted)?))
+                .map_err(|error| (index, error))
+        })
+    }
+}
+
+/// An empty buffer for a reply of about this size, with its page faults behind it.
+fn room(bytes: usize) -> Vec<u8> {
+    let mut reply = Vec::with_capacity(bytes + bytes / 8);
+    reply.resize(bytes, b' ');
+    reply.clear();
+    reply
+}
+
+fn side_by_side<A, B: Send>(ours: impl FnOnce() -> A, theirs: impl FnOnce() -> B + Send) -> (A, B) {
     thread::scope(|scope| {
-        let helper = scope.spawn(|| convert(theirs));
-        convert(ours).into_iter().chain(helper.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        let helper = scope.spawn(theirs);
+        (ours(), helper.join().unwrap_or_else(|panic| resume_unwind(panic)))
     })
 }

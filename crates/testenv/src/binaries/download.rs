@@ -115,7 +115,7 @@ fn agent(proxy: Option<Proxy>) -> Agent {
 }
 
 fn sha256(content: &[u8]) -> String {
-    digest::digest(&digest::SHA256, content).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    data_encoding::HEXLOWER.encode(digest::digest(&digest::SHA256, content).as_ref())
 }
 
 fn unpack(archive: &[u8], member: &Path, destination: &Path) -> io::Result<()> {

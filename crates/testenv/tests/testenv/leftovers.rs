@@ -18,7 +18,9 @@ const OWNER_ROLE: &str = "SLIPWAY_TESTENV_OWNER_ROLE";
 
 /// Runs the current test again in a process group of its own, as a shell would.
 fn owner_command(tmp: &TempDir) -> Command {
-    let mut command = Command::new(env::current_exe().unwrap());
+    // A script's background job inherits an ignored SIGINT.
+    let mut command = Command::new("env");
+    command.arg("--default-signal=INT").arg(env::current_exe().unwrap());
     command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(OWNER_ROLE, "1");
     command.env("TMPDIR", tmp.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
     command

@@ -22,5 +22,5 @@ fn object(api_version: &str, kind: &str, name: &str, namespace: &str, spec: Valu
 }
 
 fn overlay(resources: &[&str]) -> Value {
-    super::kustomize::kustomization(&Vec::from_iter(["../default"].iter().chain(resources).map(|it| (*it).to_owned())))
+    slipway_core::kustomization(&[&["../default"], resources].concat())
 }

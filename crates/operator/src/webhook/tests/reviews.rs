@@ -97,6 +97,25 @@ async fn a_conversion_to_or_from_an_unknown_version_fails_within_the_review() {
 }
 
 #[tokio::test]
+async fn a_list_that_two_threads_share_keeps_its_order_and_names_its_first_failure() {
+    let rig = Rig::start(PATIENT);
+    let mut client = rig.client(PROTOCOLS[1]).await;
+    let words = Vec::from_iter((0..600).map(|index| format!("{index:02000}")));
+    let notes = Vec::from_iter(words.iter().map(|words| note(json!({"words": words}))));
+    for count in [0, 255, 256, 257, 600] {
+        let response = client.post(CONVERT, list_conversion(&notes[..count], "example.com/v2")).await.response();
+        let texts = response["convertedObjects"].as_array().unwrap().iter().map(|it| &it["spec"]["text"]);
+        assert!(texts.eq(&words[..count]), "{count} objects");
+    }
+    for first in [100, 200, 550] {
+        let mut notes = notes.clone();
+        notes[first..].fill(json!({"apiVersion": "example.com/v9"}));
+        let answer = client.post(CONVERT, list_conversion(&notes, "example.com/v2")).await;
+        answer.says(200, &format!("objects[{first}]: Note has no version"));
+    }
+}
+
+#[tokio::test]
 async fn the_key_that_the_parser_reserves_converts_but_is_not_admitted() {
     let rig = Rig::start(PATIENT);
     let mut client = rig.client(PROTOCOLS[1]).await;

@@ -111,7 +111,11 @@ pub(super) fn admission(object: Value) -> String {
 }
 
 pub(super) fn conversion(object: Value, to: &str) -> String {
-    let request = json!({"uid": "u", "desiredAPIVersion": to, "objects": [object]});
+    list_conversion(&[object], to)
+}
+
+pub(super) fn list_conversion(objects: &[Value], to: &str) -> String {
+    let request = json!({"uid": "u", "desiredAPIVersion": to, "objects": objects});
     json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "request": request}).to_string()
 }
 

@@ -1,0 +1,25 @@
+//! Names in a message.
+
+use std::fmt::Display;
+
+/// Joins the first `limit` items, and only counts the rest.
+pub fn list_up_to(limit: usize, separator: &str, items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let shown = Vec::from_iter(items.by_ref().take(limit).map(|item| item.to_string())).join(separator);
+    match items.count() {
+        0 => shown,
+        rest => format!("{shown} and {rest} more"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_items_past_the_limit_are_counted() {
+        for (count, expected) in [(0, ""), (2, "0; 1"), (5, "0; 1 and 3 more")] {
+            assert_eq!(list_up_to(2, "; ", 0..count), expected);
+        }
+    }
+}
