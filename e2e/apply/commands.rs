@@ -24,6 +24,10 @@ async fn diff_exits_as_kubectl_does_and_shows_no_secret() {
             assert!(["hunter", "aHVudGVy", "root", "cm9vdA"].iter().all(|value| !shown.contains(value)), "{shown}");
         }
     }
+    let noted = |note| [merged(secret("hunter2")[0].clone(), json!({"metadata": {"annotations": {"note": note}}}))];
+    ours(&space, &["apply"], &noted(r#"{"was": "hunter0"}"#)).await.ok();
+    let changed = ours(&space, &["diff"], &noted(r#"{"was": "hunter1"}"#)).await;
+    assert!(changed.stdout.contains("*** (after)") && !changed.stdout.contains("hunter"), "{changed:#?}");
     ours(&space, &["diff"], &[merged(config_map("a", json!({})), json!({"kind": "Confetti"}))])
         .await
         .fails(2, "has no kind");

@@ -47,6 +47,13 @@ async fn on_1_17_kinds_are_found_by_the_old_discovery_and_merged_client_side() {
     };
     ours(&space, &["apply"], &with_field("old")).await.fails(1, r#"unknown field "spec.new""#);
     ours(&space, &["apply"], &with_field("new")).await.ok();
+    let [mut crd, relic] = with_field("new");
+    let misspelt = merged(relic.clone(), json!({"metadata": {"lables": {}}}));
+    ours(&space, &["apply"], &[crd.clone(), misspelt]).await.fails(1, r#"unknown field "metadata.lables""#);
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["x-kubernetes-embedded-resource"] =
+        json!(true);
+    let embedding = merged(relic, json!({"spec": {"apiVersion": "v1", "kind": "Inner", "metadata": {"name": "a"}}}));
+    ours(&space, &["apply"], &[crd, embedding]).await.ok();
 
     // Only discovery says that a Deployment has a status to wait for.
     ours(&space, &["apply", "--wait", "--timeout=0s"], &objects(&["web"])).await.fails(1, "has not reported");

@@ -1,6 +1,10 @@
 //! What a failure must not print, write or take with it.
 
 use super::*;
+use tokio::{
+    io::{AsyncReadExt, copy},
+    net::{TcpListener, TcpStream},
+};
 
 #[tokio::test]
 async fn the_refusal_of_a_malformed_secret_shows_none_of_its_values() {
@@ -72,4 +76,31 @@ async fn a_namespace_that_would_change_the_url_is_refused() {
         let command = space.site.slipway(&["delete", "-n", namespace, "-f", "-"]);
         run_with_input(command, &config_map("a", json!({})).to_string()).await.fails(1, "is not a namespace");
     }
+}
+
+#[tokio::test]
+async fn once_the_server_stops_answering_the_rest_are_skipped() {
+    let space = space().await;
+    let config = space.kubectl(&["config", "view", "--raw", "--minify", "-o=json"]).await.ok();
+    let server = text(&serde_json::from_str::<Value>(&config).unwrap()["clusters"][0]["cluster"]["server"])
+        .replace("https://", "");
+    let (relay, kubeconfig) =
+        (TcpListener::bind("127.0.0.1:0").await.unwrap(), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&kubeconfig, config.replace(&server, &relay.local_addr().unwrap().to_string())).unwrap();
+    // It cuts each connection in the middle of its second object.
+    tokio::spawn(async move {
+        while let Ok((client, _)) = relay.accept().await {
+            let (mut replies, mut to_server) = TcpStream::connect(&server).await.unwrap().into_split();
+            let (requests, mut to_client) = client.into_split();
+            let mut requests = requests.take(30_000);
+            tokio::spawn(async move {
+                tokio::select! { _ = copy(&mut requests, &mut to_server) => {}, _ = copy(&mut replies, &mut to_client) => {} }
+            });
+        }
+    });
+    let objects = (0..100).map(|it| config_map(&format!("c{it}"), json!({"a": "a".repeat(20_000)})).to_string());
+    let mut command = space.site.slipway(&["apply", "-n", &space.name, "-f", "-"]);
+    command.env("KUBECONFIG", kubeconfig.path());
+    run_with_input(command, &String::from_iter(objects)).await.fails(1, r#""c99": skipped after an earlier error"#);
+    assert!(space.get(CONFIG_MAP, "c99").await.is_null());
 }

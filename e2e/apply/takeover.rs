@@ -70,3 +70,25 @@ async fn a_refused_apply_takes_nothing_over() {
         assert_eq!(space.get(CONFIG_MAP, "a").await, before);
     }
 }
+
+#[tokio::test]
+async fn diff_foretells_which_containers_and_counts_a_takeover_removes() {
+    let space = space().await;
+    let deployment = |replicas: Option<i32>, names: &[&str]| {
+        let containers = Value::from_iter(names.iter().map(|name| json!({"name": name, "image": "image:1"})));
+        let template = json!({"metadata": {"labels": {"app": "a"}}, "spec": {"containers": containers}});
+        let spec = json!({"selector": {"matchLabels": {"app": "a"}}, "template": template});
+        [object(APPS_DEPLOYMENT, "a", merged(spec, json!({"replicas": replicas})))]
+    };
+    space.kubectl_apply(&deployment(Some(3), &["web", "log"])[0]).await.ok();
+    space.patch(APPS_DEPLOYMENT, "a?fieldManager=autoscaler", json!({"spec": {"replicas": 7}})).await.ok();
+    space.kubectl(&["set", "image", "deployment/a", "log=image:2"]).await.ok();
+    let preview = ours(&space, &["diff"], &deployment(None, &["web"])).await;
+    ours(&space, &["apply"], &deployment(None, &["web"])).await.ok();
+
+    let spec = &space.get(APPS_DEPLOYMENT, "a").await["spec"];
+    let removes = |text| preview.stdout.lines().any(|line| line.starts_with('-') && line.contains(text));
+    assert!(removes("name: log") && items(&spec["template"]["spec"]["containers"]).len() == 1, "{preview:#?} {spec}");
+    let is_kept = applies_server_side(&space);
+    assert_eq!((!removes("replicas: 7"), spec["replicas"] == 7), (is_kept, is_kept), "{preview:#?}");
+}

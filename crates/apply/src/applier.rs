@@ -12,7 +12,11 @@ use futures::{StreamExt, stream};
 use http::Method;
 use kube::Client;
 use serde_json::Value;
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 use tokio::{sync::Mutex, time::Instant};
 
 pub(crate) const CONCURRENCY: usize = 16;
@@ -20,6 +24,7 @@ pub(crate) const CONCURRENCY: usize = 16;
 const SOUND_APPLY_SINCE: u32 = 20;
 /// Before this, the server drops an unknown field without a word.
 const FIELD_VALIDATION_SINCE: u32 = 25;
+/// The one group known by name. Its first server ignores `dryRun`, and its name passes for one of Kubernetes' own.
 pub(crate) const GROUP_OF_2018: &str = "cluster.k8s.io";
 const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -80,12 +85,16 @@ impl Applier {
         work: impl Fn(&'a Value) -> F,
     ) -> Vec<Result<T, ApplyError>> {
         let mut outcomes: Vec<_> = objects.iter().map(|_| Err(ApplyError::Skipped)).collect();
+        let is_unreachable = AtomicBool::new(false);
         for batch in batches {
-            let calls: Vec<F> = batch.iter().map(|index| work(&objects[*index])).collect();
+            let unless_unreachable = async |call: F| {
+                let result = if is_unreachable.load(Relaxed) { Err(ApplyError::Skipped) } else { call.await };
+                is_unreachable.fetch_or(matches!(result, Err(ApplyError::Unreachable(_))), Relaxed);
+                result
+            };
+            let calls: Vec<_> = batch.iter().map(|index| unless_unreachable(work(&objects[*index]))).collect();
             let results: Vec<_> = stream::iter(calls).buffered(CONCURRENCY).collect().await;
-            let is_hopeless =
-                |error: &ApplyError| self.options.stop_on_error || matches!(error, ApplyError::Unreachable(_));
-            let must_stop = results.iter().any(|result| result.as_ref().is_err_and(is_hopeless));
+            let must_stop = self.options.stop_on_error && results.iter().any(Result::is_err);
             batch.into_iter().zip(results).for_each(|(index, result)| outcomes[index] = result);
             if must_stop {
                 break;

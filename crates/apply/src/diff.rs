@@ -74,12 +74,14 @@ fn hide_bookkeeping(object: &mut Value, options: &Options) {
 fn mask(live: &mut Value, merged: &mut Value) {
     let (before, after) = (live.clone(), merged.clone());
     for (object, other, changed) in [(live, after, "*** (before)"), (merged, before, "*** (after)")] {
+        let masked = |value: &Value, other: Option<&Value>| {
+            json!(if other.is_some_and(|other| other != value) { changed } else { "***" })
+        };
         for field in ["data", "stringData"] {
             match object.get_mut(field) {
-                Some(Value::Object(values)) => values.iter_mut().for_each(|(key, value)| {
-                    *value =
-                        json!(if other[field].get(key).is_some_and(|other| other != value) { changed } else { "***" });
-                }),
+                Some(Value::Object(values)) => {
+                    values.iter_mut().for_each(|(key, value)| *value = masked(value, other[field].get(key)))
+                }
                 Some(malformed) => *malformed = json!("***"),
                 None => {}
             }
@@ -89,6 +91,6 @@ fn mask(live: &mut Value, merged: &mut Value) {
             object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut).into_iter().flatten();
         annotations
             .filter(|(_, text)| text.as_str().is_some_and(|text| text.starts_with('{')))
-            .for_each(|(_, text)| *text = json!("***"));
+            .for_each(|(key, text)| *text = masked(text, other["metadata"]["annotations"].get(key)));
     }
 }

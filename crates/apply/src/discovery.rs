@@ -2,7 +2,8 @@
 
 use crate::{
     ApplyError,
-    server::{Server, escaped},
+    api_version::{root_url, split_api_version},
+    server::Server,
 };
 use serde_json::Value;
 use std::{collections::HashMap, time::Duration};
@@ -25,15 +26,7 @@ pub(crate) struct Resource {
 impl Resource {
     /// Empty for the core group.
     pub(crate) fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
-    }
-}
-
-/// Where a group's version is served, such as `/apis/apps/v1`.
-pub(crate) fn root_url(api_version: &str) -> String {
-    match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", escaped(group), escaped(version)),
-        None => format!("/api/{}", escaped(api_version)),
+        split_api_version(&self.api_version).0
     }
 }
 

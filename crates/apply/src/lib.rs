@@ -1,6 +1,7 @@
 //! Reads manifests, and applies, compares and deletes Kubernetes objects of any kind, in process.
 //!
-//! No kind is compiled in. URLs come from the server's discovery, and merge keys from its OpenAPI document.
+//! No kind is compiled in. URLs come from the server's discovery, and merge keys from its OpenAPI document. One
+//! group is known by name, `cluster.k8s.io`, because its first server takes a dry run for a write.
 //!
 //! ```no_run
 //! use slipway_apply::{Applier, Options};
@@ -15,6 +16,7 @@
 //! # }
 //! ```
 
+mod api_version;
 mod applier;
 mod client_side;
 mod delete;
@@ -39,4 +41,8 @@ pub use kube;
 pub use options::{DryRun, Options, UnknownFields};
 pub use outcome::{Applied, Change};
 #[doc(hidden)]
-pub use server::escaped;
+pub use {
+    api_version::{split_api_version, version_url},
+    order::is_crd,
+    server::escaped,
+};

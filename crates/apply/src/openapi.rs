@@ -1,16 +1,16 @@
 //! What the server's OpenAPI document says of a kind: its fields, its merge keys, and whether it honours a dry run.
 
-use crate::{
-    ApplyError,
-    discovery::{Resource, root_url},
-    server::Server,
-};
+use crate::{ApplyError, api_version::root_url, discovery::Resource, server::Server};
 use serde_json::{Value, json};
 use std::{collections::HashMap, sync::Arc};
 use tokio::sync::Mutex;
 
 const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
 const V2_URL: &str = "/openapi/v2";
+/// Any object has these, whether or not its CRD says so.
+const OBJECT_FIELDS: [&str; 3] = ["apiVersion", "kind", "metadata"];
+const METADATA_FIELDS: &str = "annotations clusterName creationTimestamp deletionGracePeriodSeconds deletionTimestamp \
+    finalizers generateName generation labels managedFields name namespace ownerReferences resourceVersion selfLink uid";
 
 #[derive(Default)]
 pub(crate) struct OpenApi(Mutex<HashMap<String, Option<Arc<Value>>>>);
@@ -33,9 +33,9 @@ impl OpenApi {
             let (name, mut schema) =
                 (version["name"].as_str().unwrap_or_default(), version["schema"]["openAPIV3Schema"].clone());
             if schema["properties"].is_object() && crd["spec"]["preserveUnknownFields"] != true {
-                ["apiVersion", "kind", "metadata"]
-                    .into_iter()
-                    .for_each(|field| schema["properties"][field] = json!({}));
+                let metadata = Value::from_iter(METADATA_FIELDS.split(' ').map(|field| (field, json!({}))));
+                OBJECT_FIELDS.into_iter().for_each(|field| schema["properties"][field] = json!({}));
+                schema["properties"]["metadata"]["properties"] = metadata;
             } else {
                 schema = json!({});
             }
@@ -136,11 +136,13 @@ impl<'a> Schema<'a> {
     /// The paths of the fields that the server would drop.
     pub(crate) fn unknown_fields(self, value: &Value, path: &str) -> Vec<String> {
         let is_closed = self.get("properties").is_object() && *self.get("x-kubernetes-preserve-unknown-fields") != true;
+        let is_implied =
+            |name: &str| *self.get("x-kubernetes-embedded-resource") == true && OBJECT_FIELDS.contains(&name);
         let of_field = |(name, field): (&String, &Value)| match format!(
             "{path}{}{name}",
             if path.is_empty() { "" } else { "." }
         ) {
-            path if is_closed && self.field(name).node.is_null() => vec![path],
+            path if is_closed && self.field(name).node.is_null() && !is_implied(name) => vec![path],
             path => self.field(name).unknown_fields(field, &path),
         };
         let of_item = |(index, item)| self.item().unknown_fields(item, &format!("{path}[{index}]"));

@@ -53,6 +53,31 @@ pub(crate) fn inherited(live: &Value, options: &Options) -> Vec<Value> {
     [heir].into_iter().chain(others).collect()
 }
 
+/// The set of fields that a takeover cannot remove, since somebody other than a client-side apply has them.
+pub(crate) fn others_claims(live: &Value, options: &Options) -> Value {
+    let client_side: Vec<&Value> = client_side_entries(live, options).collect();
+    let mut claims = json!({});
+    entries(live).filter(|entry| !client_side.contains(entry)).for_each(|entry| unite(&mut claims, &entry["fieldsV1"]));
+    claims
+}
+
+/// The part of a list's set of fields that is about one item, or null.
+pub(crate) fn claims_on_item<'a>(claims: &'a Value, item: &Value) -> &'a Value {
+    let mut all = claims.as_object().into_iter().flatten();
+    all.find(|(key, _)| names_item(key, item)).map_or(&Value::Null, |(_, below)| below)
+}
+
+fn names_item(key: &str, item: &Value) -> bool {
+    match key.split_once(':').map(|(sort, text)| (sort, serde_json::from_str(text))) {
+        Some(("v", Ok(value))) => *item == value,
+        // A key may have been left to its default.
+        Some(("k", Ok(Value::Object(keys)))) => {
+            keys.iter().all(|(key, value)| item.get(key).is_none_or(|it| it == value))
+        }
+        _ => false,
+    }
+}
+
 /// What client-side applies last set, with the annotations that say so.
 fn last_applied(live: &Value, options: &Options) -> Value {
     let keys = [
@@ -71,15 +96,10 @@ fn last_applied(live: &Value, options: &Options) -> Value {
 /// Takes out of a set of fields those that `manifest` has.
 fn take_claims(claims: &mut Value, manifest: &Value) -> Value {
     let (Some(claims), mut taken) = (claims.as_object_mut(), json!({})) else { return json!({}) };
-    let find_item = |is_it: &dyn Fn(&Value) -> bool| manifest.as_array()?.iter().find(|item| is_it(item));
     claims.retain(|key, below| {
-        let part = match key.split_once(':').map(|(sort, text)| (sort, text, serde_json::from_str(text))) {
-            Some(("f", name, _)) => manifest.get(name),
-            Some(("v", _, Ok(value))) => find_item(&|item| *item == value),
-            // A key may have been left to its default.
-            Some(("k", _, Ok(Value::Object(keys)))) => {
-                find_item(&|item| keys.iter().all(|(key, value)| item.get(key).is_none_or(|it| it == value)))
-            }
+        let part = match key.split_once(':') {
+            Some(("f", name)) => manifest.get(name),
+            Some(("k" | "v", _)) => manifest.as_array().and_then(|items| items.iter().find(|it| names_item(key, it))),
             _ => Some(manifest),
         };
         part.inspect(|part| taken[key] = take_claims(below, part)).is_none() || *below != json!({})

@@ -124,10 +124,23 @@ fn obstacle(object: &Value) -> Option<String> {
     }
     // Available holds throughout a Deployment's rollout, so the counts decide.
     let (wanted, count) = (object["spec"]["replicas"].as_i64()?, |field: &str| status[field].as_i64());
-    let ready = count("readyReplicas").unwrap_or(0).min(count("updatedReplicas").unwrap_or(i64::MAX));
+    let ready = count("readyReplicas").unwrap_or(0).min(up_to_date(object));
     let is_vouched_for = verdict.is_some_and(|verdict| verdict["type"] == "Ready");
     let is_whole = ready >= wanted && count("replicas").unwrap_or(0) == wanted;
     (!is_vouched_for && !is_whole).then(|| format!("{ready} of {wanted} replicas are up to date and ready"))
+}
+
+/// How many replicas need no update.
+fn up_to_date(object: &Value) -> i64 {
+    let (strategy, updated) = (&object["spec"]["updateStrategy"], object["status"]["updatedReplicas"].as_i64());
+    match (object["apiVersion"].as_str(), object["kind"].as_str()) {
+        _ if strategy["type"] == "OnDelete" => i64::MAX,
+        // These leave a zero out, where other kinds have no such count.
+        (Some("apps/v1"), Some("Deployment" | "StatefulSet")) => {
+            updated.unwrap_or(0).saturating_add(strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0))
+        }
+        _ => updated.unwrap_or(i64::MAX),
+    }
 }
 
 #[cfg(test)]
@@ -155,6 +168,22 @@ mod tests {
                 found.is_some() == expected.is_some() && found.iter().zip(expected).all(|(a, b)| a.contains(b)),
                 "{status}: {found:?}"
             );
+        }
+    }
+
+    #[test]
+    fn a_rollout_that_has_not_begun_is_not_ready() {
+        for (kind, strategy, expected) in [
+            ("Deployment", json!(null), Some("0 of 2")),
+            ("StatefulSet", json!({"rollingUpdate": {"partition": 1}}), Some("1 of 2")),
+            ("StatefulSet", json!({"rollingUpdate": {"partition": 2}}), None),
+            ("StatefulSet", json!({"type": "OnDelete"}), None),
+            ("ReplicaSet", json!(null), None),
+        ] {
+            let status = json!({"observedGeneration": 2, "replicas": 2, "readyReplicas": 2});
+            let spec = json!({"replicas": 2, "updateStrategy": strategy});
+            let found = obstacle(&json!({"apiVersion": "apps/v1", "kind": kind, "spec": spec, "status": status}));
+            assert_eq!(found, expected.map(|it| format!("{it} replicas are up to date and ready")), "{kind}");
         }
     }
 }

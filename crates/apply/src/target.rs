@@ -1,10 +1,6 @@
 //! An object, with the URL that it goes to.
 
-use crate::{
-    Applied, ApplyError, Change,
-    discovery::{Resource, root_url},
-    server::escaped,
-};
+use crate::{Applied, ApplyError, Change, api_version::root_url, discovery::Resource, server::escaped};
 use serde_json::{Value, json};
 
 pub(crate) struct Target {

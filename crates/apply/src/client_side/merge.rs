@@ -1,8 +1,8 @@
 //! The three-way merge itself. It gives what kubectl's strategic merge patch would leave on the server.
 
 use super::identity::{Identity, identify};
-use crate::openapi::Schema;
-use serde_json::{Map, Value};
+use crate::{openapi::Schema, owners::claims_on_item};
+use serde_json::{Map, Value, json};
 
 /// `live`, without what has left the manifest since `last`, and with all of `desired`.
 ///
@@ -66,21 +66,24 @@ fn merge_items(last: &[Value], desired: &[Value], live: &[Value], schema: Schema
     merged.into_iter().chain(others.map(|(_, other)| other.clone())).collect()
 }
 
-/// The removals of a [`merge`] alone.
-pub(super) fn drop_abandoned(last: &Value, desired: &Value, live: &mut Value, schema: Schema<'_>) {
+/// The removals of a [`merge`] alone, but for the fields in the set `claimed`.
+pub(super) fn drop_abandoned(last: &Value, desired: &Value, live: &mut Value, claimed: &Value, schema: Schema<'_>) {
     match live {
         Value::Object(fields) => fields.retain(|name, field| {
-            drop_abandoned(&last[name], &desired[name], field, schema.field(name));
-            last.get(name).is_none() || desired.get(name).is_some()
+            let claimed = &claimed[format!("f:{name}")];
+            drop_abandoned(&last[name], &desired[name], field, claimed, schema.field(name));
+            last.get(name).is_none() || desired.get(name).is_some() || !claimed.is_null()
         }),
         Value::Array(items) if schema.has_strategy("merge") => {
             let (last, desired) = (as_items(last), as_items(desired));
             let [last_ids, desired_ids, live_ids] = identify([last, desired, items], schema);
             let keep = |(mut item, id): (Value, Identity)| {
+                let claimed = claims_on_item(claimed, &item);
                 match (twin(last, &last_ids, &id), twin(desired, &desired_ids, &id)) {
-                    (Some(_), None) => return None,
-                    (Some(before), Some(now)) => drop_abandoned(before, now, &mut item, schema.item()),
-                    (None, _) => {}
+                    // A claim on a field inside the item does not keep it.
+                    (Some(_), None) if *claimed != json!({}) && claimed["."].is_null() => return None,
+                    (Some(before), Some(now)) => drop_abandoned(before, now, &mut item, claimed, schema.item()),
+                    _ => {}
                 }
                 Some(item)
             };

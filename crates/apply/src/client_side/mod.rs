@@ -3,7 +3,9 @@
 mod identity;
 mod merge;
 
-use crate::{Applied, Applier, ApplyError, Change, DryRun, Options, openapi::Schema, target::Target};
+use crate::{
+    Applied, Applier, ApplyError, Change, DryRun, Options, openapi::Schema, owners::others_claims, target::Target,
+};
 use merge::{drop_abandoned, merge};
 use serde_json::{Value, json};
 
@@ -56,7 +58,13 @@ impl Applier {
             let document = self.openapi.document(&self.server, &target.resource).await?;
             let schema = Schema::for_merging(&document, &target.resource);
             let whole = live.clone();
-            drop_abandoned(&last, &self.with_last_applied(&target.object)?, live, schema);
+            drop_abandoned(
+                &last,
+                &self.with_last_applied(&target.object)?,
+                live,
+                &others_claims(&whole, &self.options),
+                schema,
+            );
             keep_servers_fields(&whole, live);
         }
         Ok(())
