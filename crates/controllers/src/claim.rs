@@ -1,6 +1,6 @@
 //! Which provider an object belongs to.
 
-use crate::{ownership::namespace_of, report::Wait};
+use crate::{metadata::namespace_of, report::Wait};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use slipway_api::{

@@ -1,7 +1,8 @@
 //! The caches that the controllers share, and the ways from one object to another.
 
 use crate::{
-    ownership::{controller_key, controller_of, is_deleting, namespace_of, uid_of},
+    metadata::{is_deleting, namespace_of, uid_of},
+    ownership::{controller_key, controller_of},
     pace::{self, COALESCE},
     placement::{self, Placement},
 };

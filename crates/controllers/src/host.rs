@@ -3,7 +3,7 @@
 //! A Host whose Machine is missing is never freed by itself. Its server may still be a Node, or the Machine may be about to
 //! be restored.
 
-use crate::{ownership::namespace_of, report::Reporter};
+use crate::{metadata::namespace_of, report::Reporter};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{

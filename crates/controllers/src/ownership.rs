@@ -1,8 +1,10 @@
 //! Who controls an object.
 
+use crate::metadata::{namespace_of, uid_of};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
-use slipway_api::well_known::{GROUP, finalizer};
+use slipway_api::well_known::GROUP;
+use slipway_apply::split_api_version;
 use slipway_operator::Key;
 
 pub(crate) fn controller_of(object: &impl Resource) -> Option<&OwnerReference> {
@@ -16,7 +18,7 @@ pub(crate) fn controller_key<K: Resource<DynamicType = ()>>(object: &impl Resour
 }
 
 pub(crate) fn is_ours(owner: &OwnerReference) -> bool {
-    owner.api_version.split_once('/').is_some_and(|(group, _)| group == GROUP)
+    split_api_version(&owner.api_version).0 == GROUP
 }
 
 pub(crate) fn adopt(object: &mut impl Resource, owner: &impl Resource<DynamicType = ()>) {
@@ -27,21 +29,4 @@ pub(crate) fn adopt(object: &mut impl Resource, owner: &impl Resource<DynamicTyp
 
 pub(crate) fn release(object: &mut impl Resource, owner: &impl Resource) {
     object.owner_references_mut().retain(|reference| reference.uid != uid_of(owner));
-}
-
-pub(crate) fn namespace_of(object: &impl Resource) -> &str {
-    object.meta().namespace.as_deref().unwrap_or_default()
-}
-
-pub(crate) fn uid_of(object: &impl Resource) -> &str {
-    object.meta().uid.as_deref().unwrap_or_default()
-}
-
-pub(crate) fn is_deleting(object: &impl Resource) -> bool {
-    object.meta().deletion_timestamp.is_some()
-}
-
-/// Whether it was deleted with `--cascade=orphan`, and the garbage collector is still setting its dependents free.
-pub(crate) fn is_orphaning(object: &impl Resource) -> bool {
-    is_deleting(object) && object.finalizers().iter().any(|name| name == finalizer::ORPHAN)
 }

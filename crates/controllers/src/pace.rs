@@ -1,6 +1,6 @@
 //! How long an owner lets its Machines' changes gather, so that its work and writes do not grow with their square.
 
-use crate::ownership::{controller_of, is_deleting};
+use crate::{metadata::is_deleting, ownership::controller_of};
 use kube::ResourceExt;
 use slipway_api::v1beta1::Machine;
 use std::time::Duration;

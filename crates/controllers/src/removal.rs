@@ -46,7 +46,7 @@ async fn find<K: Cached>(client: &Client, what: &str, holds: impl Fn(&K) -> bool
 /// A kind that is not installed has no objects.
 fn unless_absent(keys: kube::Result<Vec<Key>>) -> kube::Result<Vec<Key>> {
     match keys {
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(Vec::new()),
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(Vec::new()),
         keys => keys,
     }
 }

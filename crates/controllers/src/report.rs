@@ -1,10 +1,10 @@
-//! What every controller says in conditions, and when it next needs to look.
+//! What every controller says in conditions.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use slipway_api::well_known::{annotation, condition};
 use slipway_core::{Condition, Conditions};
 use slipway_operator::{Next, ReconcileError, WriteError, describe};
-use std::{fmt::Display, time::Duration};
+use std::fmt::Display;
 
 /// How many names a message lists before it only counts.
 const MAX_LISTED: usize = 5;
@@ -83,21 +83,8 @@ pub(crate) fn is_outdated(error: &ReconcileError) -> bool {
     error.downcast_ref().is_some_and(WriteError::is_outdated)
 }
 
-pub(crate) fn plus_seconds(time: Timestamp, seconds: i32) -> Timestamp {
-    time.checked_add(SignedDuration::from_secs(seconds.into())).unwrap_or(Timestamp::MAX)
-}
-
-pub(crate) fn wake_at(time: Timestamp, now: Timestamp) -> Next {
-    Next::after(Duration::try_from(time.duration_since(now)).unwrap_or_default())
-}
-
 pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
-    let mut items = items.into_iter();
-    let shown: Vec<String> = items.by_ref().take(MAX_LISTED).map(|item| item.to_string()).collect();
-    match items.count() {
-        0 => shown.join(", "),
-        rest => format!("{} and {rest} more", shown.join(", ")),
-    }
+    slipway_core::list_up_to(MAX_LISTED, ", ", items)
 }
 
 /// A length as the API's 32-bit count.

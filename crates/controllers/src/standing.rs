@@ -1,9 +1,10 @@
 //! How healthy a Machine is, and which Machine goes first.
 
 use crate::{
+    deadline::{plus_seconds, wake_at},
+    metadata::{is_deleting, uid_of},
     origin::born,
-    ownership::{is_deleting, uid_of},
-    report::{count, plus_seconds, wake_at},
+    report::count,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;

@@ -9,7 +9,7 @@ use super::{
     sources,
 };
 use crate::{
-    ownership::namespace_of,
+    metadata::namespace_of,
     report::{Wait, listed},
 };
 use kube::Client;

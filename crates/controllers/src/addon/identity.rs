@@ -1,5 +1,6 @@
 //! The names under which one add-on acts in a workload cluster.
 
+use data_encoding::HEXLOWER;
 use kube::ResourceExt;
 use ring::digest::{SHA256, digest};
 use slipway_api::{v1beta1::ClusterAddon, well_known::annotation::ADDON_PREFIX};
@@ -15,7 +16,7 @@ impl Identity {
     pub(super) fn of(addon: &ClusterAddon) -> Self {
         let key = Key::of(addon);
         let hash = digest(&SHA256, key.to_string().as_bytes());
-        let hash: String = hash.as_ref().iter().take(6).map(|byte| format!("{byte:02x}")).collect();
+        let hash = HEXLOWER.encode(&hash.as_ref()[..6]);
         // With the hash, it must fit the 63 characters of an annotation's name.
         let name: String = addon.name_any().chars().take(40).collect();
         Self { addon: key, id: format!("{}-{hash}", name.trim_end_matches(['.', '-'])) }

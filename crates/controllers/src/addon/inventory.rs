@@ -31,10 +31,10 @@ impl Item {
     pub(super) fn of(object: &Value, default_namespace: &str) -> Result<Self, &'static str> {
         let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
         let kind = text(&object["kind"]).unwrap_or_default();
-        let group = match object["apiVersion"].as_str().and_then(|it| it.split_once('/')) {
+        let group = match slipway_apply::split_api_version(object["apiVersion"].as_str().unwrap_or_default()).0 {
             // The one kind that has changed groups since 1.17. Its old group cannot be asked after an upgrade.
-            Some(("extensions", _)) if kind == "Ingress" => "networking.k8s.io",
-            group => group.map_or("", |(group, _)| group),
+            "extensions" if kind == "Ingress" => "networking.k8s.io",
+            group => group,
         };
         let metadata = &object["metadata"];
         let name = text(&metadata["name"]).ok_or("metadata.name: must be a string; generateName cannot be tracked")?;

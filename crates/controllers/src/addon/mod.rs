@@ -18,7 +18,7 @@ mod tests;
 use crate::{
     crds::standing_since,
     fleet::{is_paused, queue_all},
-    ownership::{is_deleting, namespace_of},
+    metadata::{is_deleting, is_held_by, namespace_of},
     workloads::{Link, Workloads},
 };
 use deliveries::Deliveries;
@@ -52,7 +52,7 @@ impl Controller for Addons {
 
         // The finalizer and the status go first. They say which clusters to clean up, which a crash must not lose.
         let mut desired = ClusterAddon { status: Some(plan.status), ..ClusterAddon::clone(&addon) };
-        if plan.needs_finalizer != addon.finalizers().iter().any(|name| name == finalizer::ADDON) {
+        if plan.needs_finalizer != is_held_by(&*addon, finalizer::ADDON) {
             desired.finalizers_mut().retain(|name| name != finalizer::ADDON);
             desired.finalizers_mut().extend(plan.needs_finalizer.then(|| finalizer::ADDON.to_owned()));
             writer.update(&self.addons, &addon, &desired).await?;

@@ -3,7 +3,7 @@
 use super::{identity::Identity, sources::Revisions};
 use crate::{
     fleet::is_paused,
-    ownership::is_deleting,
+    metadata::{is_deleting, is_held_by},
     report::{Reporter, Wait, count, listed},
     workloads::secret_name,
 };
@@ -94,7 +94,7 @@ fn reported<'a>(addon: &'a ClusterAddon, cluster: &Cluster) -> Option<&'a AddonC
 
 pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let addon = &*observed.addon;
-    let has_finalizer = addon.finalizers().iter().any(|name| name == finalizer::ADDON);
+    let has_finalizer = is_held_by(addon, finalizer::ADDON);
     let mut plan = Plan {
         orders: BTreeMap::new(),
         status: addon.status.clone().unwrap_or_default(),

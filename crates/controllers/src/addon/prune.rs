@@ -1,7 +1,7 @@
 //! Takes objects out of a cluster once they have left an add-on, unless someone else has a stake in them.
 
 use super::{identity::Identity, inventory::Item};
-use crate::ownership::{controller_of, is_deleting};
+use crate::{metadata::is_deleting, ownership::controller_of};
 use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, Preconditions},

@@ -1,6 +1,6 @@
 //! Reads an add-on's ConfigMaps and Secrets, by name and from its own namespace only.
 
-use crate::{ownership::namespace_of, report::Wait};
+use crate::{metadata::namespace_of, report::Wait};
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client};

@@ -4,7 +4,7 @@ use super::{
     Clusters,
     plan::{FAILED, Step, has_finalizer},
 };
-use crate::{claim::call, ownership::is_deleting, placement::Placement, report::Wait};
+use crate::{claim::call, metadata::is_deleting, placement::Placement, report::Wait};
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{Cluster, ClusterStatus},

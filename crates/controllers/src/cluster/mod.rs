@@ -14,7 +14,7 @@ use crate::{
     claim::{Binding, Claim},
     crds::standing_since,
     fleet::{Fleet, is_paused},
-    ownership::{is_deleting, namespace_of},
+    metadata::{is_deleting, namespace_of},
     report::{Wait, is_outdated},
     workloads::{Link, Workloads, secret_name},
 };

@@ -3,8 +3,8 @@
 use super::status::Reach;
 use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
+    metadata::{is_deleting, is_held_by, is_orphaning},
     origin::is_migrated,
-    ownership::{is_deleting, is_orphaning},
     placement::Placement,
     report::{Wait, listed},
 };
@@ -148,5 +148,5 @@ pub(crate) fn is_being_dismantled(cluster: &Cluster) -> bool {
 }
 
 pub(super) fn has_finalizer(cluster: &Cluster) -> bool {
-    cluster.finalizers().iter().any(|name| name == finalizer::CLUSTER)
+    is_held_by(cluster, finalizer::CLUSTER)
 }

@@ -3,7 +3,7 @@
 use super::plan::Observed;
 use crate::{
     claim::Binding,
-    ownership::is_deleting,
+    metadata::is_deleting,
     report::{Reporter, Wait},
 };
 use jiff::Timestamp;

@@ -1,6 +1,6 @@
 //! Whether one Machine is healthy.
 
-use crate::{origin::created, ownership::is_deleting, report::plus_seconds};
+use crate::{deadline::plus_seconds, metadata::is_deleting, origin::created};
 use jiff::Timestamp;
 use slipway_api::{
     v1beta1::{Machine, MachineHealthCheckSpec},

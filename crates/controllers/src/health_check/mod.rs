@@ -8,8 +8,8 @@ mod tests;
 
 use crate::{
     fleet::{Fleet, is_paused, parent},
+    metadata::{is_deleting, namespace_of},
     origin::created,
-    ownership::{is_deleting, namespace_of},
     report::count,
     workloads::{Access, Workloads},
 };

@@ -2,8 +2,9 @@
 
 use super::diagnosis::{Diagnosis, Patient, diagnose};
 use crate::{
+    deadline::{plus_seconds, wake_at},
     origin::created,
-    report::{Reporter, Wait, count, listed, plus_seconds, wake_at},
+    report::{Reporter, Wait, count, listed},
 };
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;

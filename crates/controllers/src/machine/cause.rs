@@ -5,8 +5,9 @@
 
 use crate::{
     crds::standing_since,
+    metadata::{is_deleting, uid_of},
     origin::created,
-    ownership::{controller_key, controller_of, is_deleting, is_ours, uid_of},
+    ownership::{controller_key, controller_of, is_ours},
 };
 use kube::{Api, Client, ResourceExt};
 use slipway_api::v1beta1::{Cluster, Machine, MachineDeployment, MachineSet};

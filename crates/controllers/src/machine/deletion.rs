@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{
     claim::{Binding, Claim},
-    report::{Wait, listed, plus_seconds, wake_at},
+    deadline::{plus_seconds, wake_at},
+    report::{Wait, listed},
     workloads::Access,
 };
 use jiff::Timestamp;

@@ -1,7 +1,8 @@
 //! One pass of a drain: evict what may go, and report what is left. It never waits.
 
 use crate::{
-    ownership::{controller_of, namespace_of},
+    metadata::namespace_of,
+    ownership::controller_of,
     report::{Wait, listed},
 };
 use futures::{StreamExt, stream};

@@ -1,7 +1,7 @@
 //! Carries out one step.
 
 use super::{Flow, Machines, cause, drain, observe::Observed, plan::Step, status, volumes};
-use crate::{ownership::is_deleting, report::Wait, workloads::Connected};
+use crate::{metadata::is_deleting, report::Wait, workloads::Connected};
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::Machine,

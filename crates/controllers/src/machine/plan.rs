@@ -3,12 +3,11 @@
 use super::{deletion, observe::Observed};
 use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
-    ownership::is_deleting,
+    metadata::{is_deleting, is_held_by},
     report::Wait,
     workloads::Access,
 };
 use jiff::Timestamp;
-use kube::ResourceExt;
 use slipway_api::well_known::{annotation, condition, finalizer};
 use slipway_core::Condition;
 use slipway_operator::Next;
@@ -120,5 +119,5 @@ fn is_server_in_doubt(observed: &Observed) -> bool {
 }
 
 pub(super) fn has_finalizer(observed: &Observed) -> bool {
-    observed.machine.finalizers().iter().any(|name| name == finalizer::MACHINE)
+    is_held_by(&observed.machine, finalizer::MACHINE)
 }

@@ -3,7 +3,7 @@
 use super::{Flow, Machines, deletion::SERVER_DELETED, observe::Observed, status::fail};
 use crate::{
     claim::{Claim, call},
-    ownership::is_deleting,
+    metadata::is_deleting,
     report::Wait,
 };
 use slipway_api::well_known::condition::INFRASTRUCTURE_READY;

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
-    ownership::{is_deleting, namespace_of},
+    metadata::{is_deleting, namespace_of},
     placement::Placement,
 };
 use jiff::Timestamp;

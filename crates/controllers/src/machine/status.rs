@@ -3,7 +3,7 @@
 use super::{Machines, observe::Observed};
 use crate::{
     claim::Binding,
-    ownership::is_deleting,
+    metadata::is_deleting,
     report::{Reporter, Wait},
     workloads::Access,
 };

@@ -4,7 +4,7 @@ use super::Machines;
 use crate::{
     cluster::{is_being_dismantled, is_built},
     fleet::queue_namespace,
-    ownership::{is_deleting, namespace_of},
+    metadata::{is_deleting, namespace_of},
     pace::COALESCE,
     workloads::{Connected, Link},
 };

@@ -2,7 +2,7 @@
 
 use super::drain::{has_ended, pods_on};
 use crate::{
-    ownership::namespace_of,
+    metadata::namespace_of,
     report::{Wait, listed},
 };
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};

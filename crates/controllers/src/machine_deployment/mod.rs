@@ -11,7 +11,8 @@ mod tests;
 
 use crate::{
     fleet::{Fleet, children, parent, queue_all},
-    ownership::{controller_key, controller_of, namespace_of},
+    metadata::namespace_of,
+    ownership::{controller_key, controller_of},
     pace,
     report::{Wait, is_outdated},
 };

@@ -6,7 +6,8 @@ use super::{
     template,
 };
 use crate::{
-    ownership::{adopt, controller_of, is_deleting, is_orphaning, uid_of},
+    metadata::{is_deleting, is_orphaning, uid_of},
+    ownership::{adopt, controller_of},
     report::Wait,
     standing::Roster,
 };

@@ -1,6 +1,6 @@
 //! Which set is the current one, and how sets are numbered.
 
-use crate::{origin::born, ownership::is_deleting};
+use crate::{metadata::is_deleting, origin::born};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{

@@ -5,8 +5,9 @@ use super::{
     revisions::current_set,
 };
 use crate::{
-    ownership::uid_of,
-    report::{Reporter, Wait, plus_seconds, wake_at},
+    deadline::{plus_seconds, wake_at},
+    metadata::uid_of,
+    report::{Reporter, Wait},
     standing::Roster,
 };
 use jiff::Timestamp;

@@ -5,11 +5,7 @@ use super::{
     plan::{ON_CREATE, Plan, released},
     template::new_machine,
 };
-use crate::{
-    machine::Records,
-    ownership::{controller_of, namespace_of},
-    report::listed,
-};
+use crate::{machine::Records, metadata::namespace_of, ownership::controller_of, report::listed};
 use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
 use kube::ResourceExt;
 use slipway_api::v1beta1::{Machine, MachineSet};

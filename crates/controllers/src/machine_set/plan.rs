@@ -3,7 +3,8 @@
 use super::template;
 use crate::{
     machine_deployment::revisions::current_set,
-    ownership::{adopt, controller_key, is_deleting, release, uid_of},
+    metadata::{is_deleting, uid_of},
+    ownership::{adopt, controller_key, release},
     report::{Wait, count, listed},
     standing::Roster,
 };

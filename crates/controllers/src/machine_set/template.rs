@@ -1,9 +1,6 @@
 //! Makes Machines from a set's template, and keeps them in step with the parts that change in place.
 
-use crate::{
-    ownership::{adopt, is_deleting},
-    placement::cluster_label,
-};
+use crate::{metadata::is_deleting, ownership::adopt, placement::cluster_label};
 use kube::ResourceExt;
 use slipway_api::{
     Inheritance,

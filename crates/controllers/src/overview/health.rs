@@ -3,7 +3,7 @@
 use super::{Kind, Replicas, Row, snapshot::Namespace};
 use crate::{
     fleet::is_paused,
-    ownership::{is_deleting, namespace_of, uid_of},
+    metadata::{is_deleting, namespace_of, uid_of},
     report::count,
     rollout::overdue,
 };

@@ -1,6 +1,6 @@
 //! One object in the tree.
 
-use crate::{origin::born, ownership::namespace_of};
+use crate::{metadata::namespace_of, origin::born};
 use jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use serde::Serialize;

@@ -1,7 +1,10 @@
 //! The objects of one look at the API server.
 
 use super::Kind;
-use crate::ownership::{controller_of, namespace_of, uid_of};
+use crate::{
+    metadata::{namespace_of, uid_of},
+    ownership::controller_of,
+};
 use kube::{Resource, api::ObjectMeta};
 use serde::de::DeserializeOwned;
 use serde_json::{json, value::RawValue};

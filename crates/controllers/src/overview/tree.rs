@@ -2,7 +2,8 @@
 
 use super::{Kind, Row, Snapshot, snapshot::Namespace};
 use crate::{
-    ownership::{controller_of, uid_of},
+    metadata::uid_of,
+    ownership::controller_of,
     placement::{self, Placement},
 };
 use kube::{Resource, ResourceExt};

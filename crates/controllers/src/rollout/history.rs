@@ -3,8 +3,9 @@
 use super::Error;
 use crate::{
     machine_deployment::revisions::{age_order, current_set, revision},
+    metadata::{is_deleting, uid_of},
     overview::decode,
-    ownership::{controller_of, is_deleting, uid_of},
+    ownership::controller_of,
 };
 use kube::ResourceExt;
 use slipway_api::{

@@ -1,7 +1,7 @@
 //! How far a rollout has come.
 
 use super::Error;
-use crate::ownership::is_deleting;
+use crate::metadata::is_deleting;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::MachineDeployment,

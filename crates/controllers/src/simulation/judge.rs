@@ -5,7 +5,10 @@
 //! held to the loosest limit that has been in force since the view that decided it.
 
 use super::server::{Clock, Objects, Server};
-use crate::ownership::{controller_of, is_deleting, uid_of};
+use crate::{
+    metadata::{is_deleting, uid_of},
+    ownership::controller_of,
+};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use slipway_api::{

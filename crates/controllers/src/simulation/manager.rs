@@ -8,7 +8,8 @@ use crate::{
     fixtures::now,
     machine_deployment::plan as deployments,
     machine_set::{plan as sets, template::new_machine},
-    ownership::{controller_of, uid_of},
+    metadata::uid_of,
+    ownership::controller_of,
     report::count,
 };
 use fastrand::Rng;

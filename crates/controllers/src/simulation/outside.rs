@@ -4,7 +4,7 @@ use super::{
     judge::{is_available, is_built_from},
     server::Server,
 };
-use crate::{fixtures::*, ownership::is_deleting};
+use crate::{fixtures::*, metadata::is_deleting};
 use fastrand::Rng;
 use kube::ResourceExt;
 use serde_json::{from_value, json};

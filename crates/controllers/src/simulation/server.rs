@@ -1,7 +1,7 @@
 //! The API server: objects with versions, and every past state, for the caches to lag behind.
 
 use super::judge::{Judge, is_available};
-use crate::{fixtures::at, ownership::is_deleting};
+use crate::{fixtures::at, metadata::is_deleting};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
 use serde_json::json;

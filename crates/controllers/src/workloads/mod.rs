@@ -5,7 +5,7 @@ mod kubeconfig;
 
 pub(crate) use kubeconfig::secret_name;
 
-use crate::{fleet::Fleet, ownership::namespace_of, placement::Placement};
+use crate::{fleet::Fleet, metadata::namespace_of, placement::Placement};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 use parking_lot::{Mutex, RwLock};

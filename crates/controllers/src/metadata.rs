@@ -1,0 +1,25 @@
+//! What any object's metadata says of it.
+
+use kube::{Resource, ResourceExt};
+use slipway_api::well_known::finalizer;
+
+pub(crate) fn namespace_of(object: &impl Resource) -> &str {
+    object.meta().namespace.as_deref().unwrap_or_default()
+}
+
+pub(crate) fn uid_of(object: &impl Resource) -> &str {
+    object.meta().uid.as_deref().unwrap_or_default()
+}
+
+pub(crate) fn is_deleting(object: &impl Resource) -> bool {
+    object.meta().deletion_timestamp.is_some()
+}
+
+/// Whether it was deleted with `--cascade=orphan`, and the garbage collector is still setting its dependents free.
+pub(crate) fn is_orphaning(object: &impl Resource) -> bool {
+    is_deleting(object) && is_held_by(object, finalizer::ORPHAN)
+}
+
+pub(crate) fn is_held_by(object: &impl Resource, finalizer: &str) -> bool {
+    object.finalizers().iter().any(|name| name == finalizer)
+}
