@@ -28,7 +28,7 @@ spec:
         severity: warning
     - alert: ControllersHeld
       annotations:
-        summary: A pause or a migration holds the controllers
+        summary: A pause, a migration or a stuck takeover holds the controllers
       expr: >-
         max(slipway_controllers_held{job="slipway-system/slipway-controller-manager"})
         == 1

@@ -1,12 +1,9 @@
 //! The managers, and what is done to them.
 
-use super::{
-    FAULTS_PER_ROUND,
-    proxy::{Proxy, Spoil},
-};
+use super::proxy::{Proxy, Spoil};
 use crate::harness::*;
 use fastrand::Rng;
-use std::{path::Path, time::Duration};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 use tokio::time::sleep;
 
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +20,7 @@ pub enum Fault {
     Freeze,
 }
 
-const FAULTS: [Fault; FAULTS_PER_ROUND as usize] = {
+pub const FAULTS: [Fault; 8] = {
     use Fault::*;
     [TooManyRequests, ServerErrors, LostReplies, CompactEtcd, RestartApiServer, Stop, Kill, Freeze]
 };
@@ -50,26 +47,26 @@ impl<'a> Rig<'a> {
         rig
     }
 
-    pub fn requests_failed(&self) -> usize {
+    pub fn requests_failed(&self) -> BTreeMap<Spoil, usize> {
         self.proxy.spoiled()
     }
 
-    /// Every kind of fault once, in any order, at any moment. One that hits the leader waits for there to be one.
-    pub async fn strike(&mut self, random: &mut Rng) -> Vec<Fault> {
-        let mut faults = FAULTS.to_vec();
-        random.shuffle(&mut faults);
-        for fault in &faults {
-            sleep(Duration::from_millis(random.u64(..400))).await;
-            self.inflict(*fault, random).await;
-            self.replace_the_dead().await;
-        }
+    /// A fault that hits the leader waits for there to be one.
+    pub async fn strike(&mut self, fault: Fault, random: &mut Rng) {
+        sleep(Duration::from_millis(random.u64(..400))).await;
+        self.inflict(fault, random).await;
+        self.replace_the_dead().await;
+    }
+
+    /// Waits for a leader, and says whether every request that was to be spoiled has been.
+    pub async fn is_quiet(&mut self) -> bool {
         self.leader().await;
-        faults
+        self.proxy.is_idle()
     }
 
     async fn inflict(&mut self, fault: Fault, random: &mut Rng) {
         let is_long = random.bool();
-        let mut spoil = |how| self.proxy.order((0..12).map(|_| random.bool().then_some(how)));
+        let mut spoil = |how| self.proxy.order((0..12).map(|index| (index == 0 || random.bool()).then_some(how)));
         match fault {
             Fault::TooManyRequests => spoil(Spoil::Refuse(429)),
             Fault::ServerErrors => spoil(Spoil::Refuse(500)),

@@ -8,14 +8,14 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     path::PathBuf,
     sync::{Arc, Mutex},
 };
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Spoil {
     Refuse(u16),
     /// The API server gets the write, and the connection drops before its reply.
@@ -25,7 +25,24 @@ pub enum Spoil {
 #[derive(Default)]
 struct Orders {
     next: VecDeque<Option<Spoil>>,
-    spoiled: usize,
+    spoiled: BTreeMap<Spoil, usize>,
+    unwatchable: Option<&'static str>,
+}
+
+impl Orders {
+    /// A lost reply waits for a write. Requests for Leases meet refusals too, but leave each order to the real work.
+    fn take(&mut self, request: &http::request::Parts) -> Option<Spoil> {
+        if self.unwatchable.is_some_and(|plural| request.uri.to_string().contains(&format!("/{plural}?&watch=true"))) {
+            return Some(Spoil::Refuse(500));
+        }
+        let is_refusal = |order: &Option<Spoil>| *order != Some(Spoil::LoseReply);
+        if request.uri.path().contains("/leases") {
+            return *self.next.front().filter(|next| is_refusal(next) && fastrand::bool())?;
+        }
+        let spoil = self.next.pop_front_if(|next| request.method != "GET" || is_refusal(next))??;
+        *self.spoiled.entry(spoil).or_default() += 1;
+        Some(spoil)
+    }
 }
 
 pub struct Proxy {
@@ -61,13 +78,21 @@ impl Proxy {
         proxy
     }
 
-    /// What to do to each of the next requests. A lost reply waits for a write, and leaves the Lease's to the others.
+    /// What to do to each of the next requests.
     pub fn order(&self, next: impl Iterator<Item = Option<Spoil>>) {
         self.orders.lock().unwrap().next.extend(next);
     }
 
-    pub fn spoiled(&self) -> usize {
-        self.orders.lock().unwrap().spoiled
+    pub fn refuse_watches(&self, plural: Option<&'static str>) {
+        self.orders.lock().unwrap().unwatchable = plural;
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.orders.lock().unwrap().next.is_empty()
+    }
+
+    pub fn spoiled(&self) -> BTreeMap<Spoil, usize> {
+        self.orders.lock().unwrap().spoiled.clone()
     }
 }
 
@@ -77,12 +102,7 @@ async fn pass_on(
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Error> {
     let (mut head, body) = request.into_parts();
-    let spoil = {
-        let (mut orders, is_write) = (orders.lock().unwrap(), head.method != "GET" && head.method != "PUT");
-        let spoil = orders.next.pop_front_if(|next| is_write || !matches!(next, Some(Spoil::LoseReply))).flatten();
-        orders.spoiled += usize::from(spoil.is_some());
-        spoil
-    };
+    let spoil = orders.lock().unwrap().take(&head);
     let body = body.collect().await?.to_bytes();
     if let Some(Spoil::Refuse(code)) = spoil {
         let status = json!({"kind": "Status", "status": "Failure", "code": code, "message": "injected"});

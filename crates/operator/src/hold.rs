@@ -93,7 +93,7 @@ impl Signs {
                     return Ok(Some(format!("an aggregated server serves {name}")));
                 }
                 // The role may be an earlier release's, and that release ran without looking.
-                Err(kube::Error::Api(status)) if status.code == 403 => {}
+                Err(kube::Error::Api(status)) if status.is_forbidden() => {}
                 result => drop(result?),
             }
         }
@@ -142,15 +142,20 @@ impl Hold {
     }
 
     /// Holds and releases running controllers, for ever.
-    pub(crate) async fn govern(mut self, context: &Context) {
+    pub(crate) async fn govern(&mut self, context: &Context) {
         loop {
             self.until(true).await;
-            context.is_held.send_replace(true);
-            self.until(false).await;
-            // The CRDs may have been deleted and made anew, which a watch is slow to notice.
-            context.list_again().await;
-            context.is_held.send_replace(false);
+            // The CRDs may be deleted and made anew, which a watch is slow to notice.
+            self.catch_up(context).await;
             info!("controllers released");
         }
+    }
+
+    /// Holds the controllers until the server shows no reason to, and every cache has read a new list.
+    pub(crate) async fn catch_up(&mut self, context: &Context) {
+        context.is_held.send_replace(true);
+        self.until(false).await;
+        context.list_again().await;
+        context.is_held.send_replace(false);
     }
 }

@@ -167,7 +167,7 @@ impl Operator {
         let held = move || vec![(Vec::new(), (*is_held.borrow()).into())];
         metrics.gauge(
             &format!("{prefix}_controllers_held"),
-            "Whether a pause or a migration holds the controllers",
+            "Whether a pause, a migration or a takeover holds the controllers",
             held,
         );
         if let Some(lease) = lease.filter(|_| !self.controller_names().is_empty()) {
@@ -208,36 +208,45 @@ impl Operator {
         let prepare = |it: &mut crate::Registration| Some(it.controller.take()?(context, it.controller_name()));
         let runners: Vec<Runner> = self.registrations.iter_mut().filter_map(prepare).collect();
 
-        let run = async {
-            context.caches_synced().await;
-            if let Some(lease) = lease.clone() {
-                elector
-                    .insert(Elector::new(context.client().clone(), &namespace, lease, context.mandate.clone()))
-                    .acquire()
-                    .await;
-            }
-            run_controllers(runners, elector.as_mut()).await
-        };
+        let Some(lease) = lease else { return run_controllers(runners, hold, context).await };
+        let elector =
+            elector.insert(Elector::new(context.client().clone(), &namespace, lease, context.mandate.clone()));
         tokio::select! {
-            error = run => error,
-            () = hold.govern(context) => ManagerError::Crashed,
-            _ = announced.changed(), if lease.is_some() => ManagerError::Moved,
+            error = run_as_leader(elector, runners, hold, context) => error,
+            _ = announced.changed() => ManagerError::Moved,
         }
     }
 }
 
-async fn run_controllers(runners: Vec<Runner>, elector: Option<&mut Elector>) -> ManagerError {
-    info!(count = runners.len(), "controllers started");
-    let mut running: JoinSet<()> = runners.into_iter().collect();
-    let lead = async {
-        match elector {
-            Some(elector) => elector.hold().await,
-            None => pending().await,
-        }
+async fn run_as_leader(elector: &mut Elector, runners: Vec<Runner>, mut hold: Hold, context: &Context) -> ManagerError {
+    let stand_by = async {
+        context.caches_synced().await;
+        elector.acquire().await;
     };
     tokio::select! {
-        () = lead => ManagerError::LostLease,
-        _ = running.join_next() => ManagerError::Crashed,
+        () = stand_by => {}
+        () = hold.govern(context) => return ManagerError::Crashed,
+    }
+    let work = async {
+        // A watch that has fallen behind would hide a pause, or the last leader's writes, which would be made again.
+        hold.catch_up(context).await;
+        run_controllers(runners, hold, context).await
+    };
+    tokio::select! {
+        () = elector.hold() => ManagerError::LostLease,
+        error = work => error,
+    }
+}
+
+async fn run_controllers(runners: Vec<Runner>, mut hold: Hold, context: &Context) -> ManagerError {
+    let run = async {
+        context.caches_synced().await;
+        info!(count = runners.len(), "controllers started");
+        JoinSet::from_iter(runners).join_next().await;
+    };
+    tokio::select! {
+        () = run => ManagerError::Crashed,
+        () = hold.govern(context) => ManagerError::Crashed,
     }
 }
 

@@ -57,7 +57,9 @@ struct Progress {
 }
 
 impl<K: Cached> Cache<K> {
-    /// Lists and watches the kind until `stop` is cancelled. Controllers get theirs from a [`Context`](crate::Context).
+    /// Lists and watches the kind until `stop` is cancelled.
+    ///
+    /// Controllers get theirs from a [`Context`](crate::Context), since a new leader lists only those again.
     pub fn start(client: Client, stop: CancellationToken) -> Self {
         Self::start_in(client, None, stop)
     }

@@ -82,7 +82,7 @@ impl Queue {
         owned.on_change(move |old, new| {
             for object in old.into_iter().chain(new) {
                 let owner = object.owner_references().iter().find(|owner| {
-                    let owners_group = owner.api_version.split_once('/').map_or("", |(group, _)| group);
+                    let (owners_group, _) = slipway_apply::split_api_version(&owner.api_version);
                     owner.controller == Some(true) && owner.kind == kind && owners_group == group
                 });
                 let namespace = object.namespace().filter(|_| is_namespaced).unwrap_or_default();

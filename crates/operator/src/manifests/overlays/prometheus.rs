@@ -27,7 +27,7 @@ pub(super) fn files(operator: &Operator, namespace: &str) -> Vec<(&'static str, 
             "ControllersHeld",
             &format!("max({prefix}_controllers_held{{{job}}}) == 1"),
             "1h",
-            "A pause or a migration holds the controllers",
+            "A pause, a migration or a stuck takeover holds the controllers",
         ),
         Alert::new(
             "ReconcileErrors",

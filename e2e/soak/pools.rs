@@ -1,0 +1,83 @@
+//! The pools that are scaled and rolled out, and the bounds that each change must keep.
+
+use super::judge::{Limits, judge};
+use crate::harness::*;
+use fastrand::Rng;
+use std::{collections::BTreeSet, fs, io::Write, path::Path};
+
+/// Each pool's name, maxSurge and maxUnavailable.
+const POOLS: [(&str, i64, i64); 3] = [("a", 1, 0), ("b", 0, 1), ("c", 2, 2)];
+const FIRST_SIZE: i64 = 3;
+
+pub struct Pools<'a> {
+    space: Space<'a>,
+    ledger: &'a Path,
+    random: Rng,
+    sizes: [i64; POOLS.len()],
+    pub changes: usize,
+}
+
+impl<'a> Pools<'a> {
+    pub async fn create(space: Space<'a>, ledger: &'a Path, random: Rng) -> Self {
+        let pools = Self { space, ledger, random, sizes: [FIRST_SIZE; POOLS.len()], changes: 0 };
+        for (name, surge, unavailable) in POOLS {
+            pools.announce(name, Limits { fewest_booted: 0, most: FIRST_SIZE });
+            let strategy =
+                json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}}});
+            let deployment = merged(pool(DEPLOYMENT, name, FIRST_SIZE, simulated(json!({}))), strategy);
+            pools.space.create(DEPLOYMENT, &deployment).await.ok();
+        }
+        pools
+    }
+
+    /// Gives a new change to each pool that is through with its last.
+    pub async fn keep_busy(&mut self) {
+        for (index, (name, ..)) in POOLS.into_iter().enumerate() {
+            let deployment = self.space.get(DEPLOYMENT, name).await;
+            let ready = condition(&deployment, "Ready");
+            if ready["reason"] == "Ready" && ready["observedGeneration"] == deployment["metadata"]["generation"] {
+                self.change(index).await;
+            }
+        }
+    }
+
+    async fn change(&mut self, index: usize) {
+        let ((name, surge, unavailable), before) = (POOLS[index], self.sizes[index]);
+        let (scales, rolls) = self.random.choice([(true, false), (false, true), (true, true)]).unwrap();
+        let size = if scales { (before + self.random.i64(0..5)) % 6 + 1 } else { before };
+        (self.sizes[index], self.changes) = (size, self.changes + 1);
+        // Scaling alone has no slack, so one Machine too many or too few shows.
+        let (surge, unavailable) = if rolls { (surge, unavailable) } else { (0, 0) };
+        self.announce(name, Limits { fewest_booted: before.min(size) - unavailable, most: before.max(size) + surge });
+
+        let mut patch = json!({"spec": {"replicas": size}});
+        if rolls {
+            let (seconds, fault) = (self.random.u8(..2), self.random.bool().then_some("Flaky"));
+            let config = json!({"bootSeconds": 1, "deleteSeconds": seconds, "fault": fault});
+            patch["spec"]["template"] =
+                json!({"spec": {"version": format!("1.34.{}", self.changes), "provider": {"config": config}}});
+        }
+        // The webhook's replica may be the one that a fault is ending.
+        let send = async || self.space.patch(DEPLOYMENT, name, patch.clone()).await;
+        until("a change to be admitted", send, |reply| reply.code == 200).await;
+    }
+
+    /// Puts a pool's bounds in the ledger, where they hold for the lines after them.
+    fn announce(&self, pool: &str, Limits { fewest_booted, most }: Limits) {
+        let mut file = fs::File::options().append(true).create(true).open(self.ledger).unwrap();
+        file.write_all(format!("limits {pool} {fewest_booted} {most}\n").as_bytes()).unwrap();
+    }
+
+    /// Waits for every rollout's end. By then the servers, the Machines and the Nodes must be the same ones.
+    pub async fn settle(&self) -> usize {
+        for (name, ..) in POOLS {
+            self.space.await_ready(DEPLOYMENT, name).await;
+        }
+        let text = fs::read_to_string(self.ledger).unwrap();
+        let servers = judge(&text).unwrap_or_else(|fault| panic!("{fault}\n{text}"));
+        assert_eq!(servers, BTreeSet::from_iter(names(&self.space.list(MACHINE).await)), "{text}");
+        assert_eq!(servers, BTreeSet::from_iter(names(&self.space.nodes().await)), "{text}");
+        assert_eq!(servers.len() as i64, self.sizes.iter().sum::<i64>(), "{text}");
+        servers.len()
+    }
+}
