@@ -2,6 +2,7 @@
 
 use super::*;
 
+const FARM: &str = "farm.example.com";
 const ORCHARD: Kind = Kind { api_version: "farm.example.com/v2", name: "Orchard", is_namespaced: false };
 const TREE: Kind = Kind { name: "Tree", is_namespaced: true, ..ORCHARD };
 
@@ -75,9 +76,7 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
     .unwrap();
 
     let moving = async {
-        let mut running = Running::start(migrate(&site, &["run", "--crds=farm.json", "--yes"]));
-        running.says("The CRDs answer").await;
-        running.kill(&site, "farm.example.com").await;
+        kill_at_each(&site, FARM, &["run", "--crds=farm.json", "--yes"], &["The CRDs answer"]).await;
         let write = async || space.patch(TREE, "apple?dryRun=All", annotated("a", "b")).await;
         assert!(text(&write().await.body["message"]).contains("migration-in-progress"));
         run(migrate(&site, &["run", "--crds=farm.json", "--yes"])).await.ok();
@@ -105,11 +104,12 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
     space.patch(TREE, "apple", annotated("a", "b")).await.ok();
 
     let source = server.objects();
-    let undone = run(migrate(&site, &["rollback", "--group=farm.example.com", "--yes"])).await;
-    assert!(
-        undone.code == 0 && undone.stderr.contains("Tree default/apple was changed: labels or annotations"),
-        "{undone:?}"
-    );
+    let rollback = ["rollback", "--group", FARM, "--yes"];
+    let loss = "Tree default/apple was changed: labels or annotations";
+    run_with_input(migrate(&site, &rollback[..3]), "no\n").await.fails(1, loss);
+    kill_at_each(&site, FARM, &rollback, &["Holding", "Routing back", "Giving dependents", "Removing"]).await;
+    run(migrate(&site, &rollback)).await.ok();
+    assert!(space.list(CRD).await.is_empty());
     await_collector(&space, ORCHARD, json!({})).await;
     assert_eq!((server.objects(), owners(&space.get(SECRET, "seed").await)), (source, owners(&secret)));
 }

@@ -35,3 +35,47 @@ async fn a_backup_is_restored_into_another_cluster() {
     let orphaning = space.get(SET, "later").await;
     assert!(is_deleting(&orphaning) && orphaning["metadata"]["finalizers"] == json!(["orphan", "example.com/hold"]));
 }
+
+#[tokio::test]
+async fn the_garbage_collector_takes_nothing_whose_owner_has_a_new_uid() {
+    let site = Site::bare().await;
+    let space = site.space_named("default");
+    site.control_plane.start_controller_manager().await.unwrap();
+    let former = |kind: Kind, name: &str| json!([{"apiVersion": kind.api_version, "kind": kind.name, "name": name, "uid": format!("old-{name}")}]);
+    let first_time = annotated("migration.cluster.k8s.io/original-creation-time", LONG_AGO);
+    let machines = [("kept", "keeper"), ("stray", "absent")].map(|(name, owner)| {
+        let retired = former(Kind { api_version: "apps/v1beta2", ..WORKLOAD }, "workload");
+        let references = [items(&former(CONFIG_MAP, owner)), items(&retired)].concat();
+        let metadata = json!({"namespace": "default", "uid": format!("old-{name}"), "creationTimestamp": "2020-01-01T00:00:00Z", "ownerReferences": references});
+        merged(merged(object(MACHINE.old(), name, json!({})), json!({"metadata": metadata})), first_time.clone())
+    });
+    let write_backup = |taken: &str| {
+        let backup = json!({"kind": "MigrationBackup", "formatVersion": 1, "group": GROUP, "taken": taken, "definitions": [], "items": machines, "dependents": []});
+        std::fs::write(site.control_plane.dir().join("fleet.json"), backup.to_string()).unwrap();
+    };
+    let restore =
+        async |flags: &[&str]| run(migrate(&site, &[&["run", "--from-backup=fleet.json"], flags].concat())).await;
+    write_backup(LONG_AGO);
+    let keeper = space.create(CONFIG_MAP, &json!({"metadata": {"name": "keeper"}})).await.ok();
+    let workload = space.create(WORKLOAD, &signs::workload("workload", 0, "default")).await.ok();
+    space.create(SECRET, &owned("exported", former(MACHINE.old(), "kept"))).await.ok();
+
+    let _manager = site.manager(&["--controllers=none"]).await;
+    restore(&["--yes"]).await.fails(1, "Machine default/stray: its owner ConfigMap absent, which this cluster lacks");
+    restore(&["--accept-dropped-fields"]).await.fails(1, "they stay locked");
+    assert!(owners(&space.get(SECRET, "exported").await).is_empty(), "it is parked");
+    restore(&["--yes"]).await.fails(1, "its owner ConfigMap absent");
+    restore(&["--yes", "--accept-dropped-fields"]).await.ok();
+
+    await_collector(&space, SET, pool(SET, "canary", 0, json!({}))["spec"].take()).await;
+    let (kept, stray) = (space.get(MACHINE, "kept").await, space.get(MACHINE, "stray").await);
+    assert!(!is_deleting(&kept) && !is_deleting(&stray) && owners(&stray).len() == 1, "{kept} {stray}");
+    let uncontrolled = |owner| merged(reference_to(owner, false), json!({"controller": null}));
+    assert_eq!(owners(&kept), [uncontrolled(&keeper), uncontrolled(&workload)]);
+    assert_eq!(owners(&space.get(SECRET, "exported").await)[0]["uid"], kept["metadata"]["uid"]);
+    assert_eq!(kept["metadata"]["annotations"]["migration.cluster.k8s.io/original-creation-time"], LONG_AGO);
+
+    restore(&[]).await.ok();
+    write_backup("2021-01-01T00:00:00Z");
+    restore(&[]).await.fails(1, "a finished migration from the backup of");
+}

@@ -4,8 +4,6 @@ use super::*;
 use crate::machines::POWERED_OFF;
 use std::os::unix::fs::PermissionsExt;
 
-const OLD_CONTROLLER: Kind = Kind { api_version: "apps/v1", name: "Deployment", is_namespaced: true };
-
 /// Adds what the recording lacks, and returns the Secret with several owners.
 async fn add_oddities(space: &Space<'_>, server: &OldServer) -> Value {
     let keeper = space.create(CONFIG_MAP, &json!({"metadata": {"name": "keeper"}})).await.ok();
@@ -22,7 +20,7 @@ async fn add_oddities(space: &Space<'_>, server: &OldServer) -> Value {
     let template =
         json!({"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "c", "image": "clusterapi:0"}]}});
     let spec = json!({"replicas": 2, "selector": {"matchLabels": {"a": "b"}}, "template": template});
-    space.create(OLD_CONTROLLER, &object(OLD_CONTROLLER, "old", spec)).await.ok();
+    space.create(WORKLOAD, &object(WORKLOAD, "old", spec)).await.ok();
     let master = space.get(MACHINE.old(), "master").await;
     space
         .create(SECRET, &owned("shared", json!([reference_to(&negative, false), reference_to(&master, true)])))
@@ -57,7 +55,7 @@ async fn migrate_under_writes(space: &Space<'_>, server: &OldServer) {
     let mut running = Running::start(migrate(site, &["run", "--backup=fleet.json", "--scale-down=default/old"]));
     running.says("[y/N]").await;
     assert_eq!(report(site, &["status"]).await["phase"], "Copying");
-    assert_eq!(space.get(OLD_CONTROLLER, "old").await["spec"]["replicas"], 0);
+    assert_eq!(space.get(WORKLOAD, "old").await["spec"]["replicas"], 0);
     run(migrate(site, &["run", "--yes"])).await.fails(1, "only one migration may run at a time");
     for refused in [
         space.patch(MACHINE, "master", annotated("a", "b")).await,
@@ -152,7 +150,7 @@ async fn a_live_fleet_moves_with_no_gap_and_no_churn_and_comes_back() {
     assert_eq!(owners(&space.get(CONFIG_MAP, "master-bootstrap").await), owners(&bootstrap));
     let newer = space.get(SECRET, "newer").await;
     assert!(newer.is_object() && owners(&newer).is_empty());
-    assert_eq!(space.get(OLD_CONTROLLER, "old").await["spec"]["replicas"], 2);
+    assert_eq!(space.get(WORKLOAD, "old").await["spec"]["replicas"], 2);
     assert!(space.nodes().await[0]["metadata"]["annotations"][POWERED_OFF].is_null(), "no provider was called");
     assert!([space.list(CRD).await, space.list(MUTATING).await, space.list(VALIDATING).await].concat().is_empty());
     assert!(server.store.borrow().writes.iter().all(|it| !it.contains("dryRun")));

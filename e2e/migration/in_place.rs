@@ -1,19 +1,27 @@
-//! From single-version CRDs without a schema, as Kubermatic installs them.
+//! From single-version CRDs: some without a schema, as Kubermatic installs them, and one as Cluster API v0.1 does.
 
 use super::*;
 
 /// Only the Machine lacks a status subresource. Where the server still has the first CRD API, they come through that.
 async fn install_older_crds(space: &Space<'_>) {
     for kind in OLD_KINDS {
-        let subresources = if kind.name == "Machine" { json!({}) } else { json!({"status": {}}) };
+        let scale = json!({"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"});
+        let (subresources, schema) = match kind.name {
+            "Machine" => (json!({}), None),
+            "MachineDeployment" => (json!({"status": {}, "scale": scale}), Some(partial_schema())),
+            _ => (json!({"status": {}}), None),
+        };
         let mut version = json!({"name": "v1alpha1", "served": true, "storage": true});
         let mut spec = json!({"group": "cluster.k8s.io", "scope": "Namespaced", "names": {"kind": kind.name, "plural": kind.plural()}});
         let api = if space.site.minor() < 22 {
             spec["subresources"] = subresources;
+            spec["validation"] = json!(schema.map(|it| json!({"openAPIV3Schema": it})));
             Kind { api_version: "apiextensions.k8s.io/v1beta1", ..CRD }
         } else {
-            version["schema"] =
-                json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+            let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+            let typed =
+                schema.map(|it| merged(it, json!({"type": "object", "properties": {"spec": open, "status": open}})));
+            version["schema"] = json!({"openAPIV3Schema": typed.unwrap_or(open)});
             version["subresources"] = subresources;
             CRD
         };
@@ -22,6 +30,16 @@ async fn install_older_crds(space: &Space<'_>) {
         space.create(api, &merged(crd, annotated("api-approved.kubernetes.io", "unapproved"))).await.ok();
         until("the kind", async || space.call("GET", kind, "", "", &Value::Null).await, |it| it.code == 200).await;
     }
+}
+
+/// It is not structural: the root has no type, and most fields are left out.
+fn partial_schema() -> Value {
+    let spec = json!({"type": "object", "required": ["selector"], "properties": {"replicas": {"type": "integer"}}});
+    json!({"properties": {"spec": spec, "status": {"type": "object"}}})
+}
+
+async fn crd_specs(space: &Space<'_>) -> Vec<Value> {
+    space.list(CRD).await.into_iter().map(|mut crd| crd["spec"].take()).collect()
 }
 
 #[tokio::test]
@@ -36,6 +54,7 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
     let machine =
         merged(object(old, "a-1", spec.clone()), json!({"metadata": metadata, "status": {"errorMessage": "kept"}}));
     space.call("POST", old, "?fieldManager=machine-controller", "application/json", &machine).await.ok();
+    space.create(DEPLOYMENT.old(), &pool(DEPLOYMENT.old(), "typed", 0, spec.clone())).await.ok();
     space.create(SET.old(), &pool(SET.old(), "negative", -1, json!({}))).await.ok();
     space
         .create(
@@ -46,7 +65,7 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
         .ok();
     space.delete(old, "leaving").await.ok();
     space.create(old, &object(old, "odd", json!({"roles": ["Node"], "taints": "gpu"}))).await.ok();
-    let definitions = Vec::from_iter(space.list(CRD).await.into_iter().map(|mut crd| crd["spec"].take()));
+    let definitions = crd_specs(&space).await;
 
     site.install().await.fails(1, "is an older one, which stores v1alpha1");
     let plan = report(&site, &["plan"]).await;
@@ -60,15 +79,19 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
     let mut before = list_all(&space, &OLD_KINDS).await;
     before.iter_mut().filter(|it| name(it) == "odd").for_each(|it| it["spec"] = json!({}));
     let converter = site.manager(&["--controllers=none"]).await;
-    let upgrade = async {
-        for step in ["Installing", "Adding the new version", "Storing"] {
-            let mut running = Running::start(migrate(&site, &["run", "--yes", "--accept-dropped-fields"]));
-            running.says(step).await;
-            running.kill(&site, "cluster.k8s.io").await;
-        }
-        run(migrate(&site, &["run", "--yes", "--accept-dropped-fields"])).await.ok();
+    let upgrade = ["run", "--yes", "--accept-dropped-fields"];
+    for step in ["Adding the new version", "Storing"] {
+        kill_at_each(&site, GROUP, &upgrade, &[step]).await;
+        run(migrate(&site, &["rollback", "--yes"])).await.ok();
+        assert_eq!(crd_specs(&space).await, definitions, "{step}");
+        let whole = |all: &[Value]| Vec::from_iter(all.iter().filter(|it| name(it) != "odd").cloned());
+        assert_carried(&whole(&before), &whole(&list_all(&space, &OLD_KINDS).await), true);
+    }
+    let resumed = async {
+        kill_at_each(&site, GROUP, &upgrade, &["Installing", "Adding the new version", "Storing"]).await;
+        run(migrate(&site, &upgrade)).await.ok();
     };
-    with_readers(&space, old, 3, upgrade).await;
+    with_readers(&space, old, 3, resumed).await;
     let preferred = async || space.kubectl(&["get", "--raw=/apis/cluster.k8s.io"]).await.ok();
     until("v1beta1 to be preferred", preferred, |it| {
         it.contains(r#""preferredVersion":{"groupVersion":"cluster.k8s.io/v1beta1""#)
@@ -94,6 +117,8 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
     site.await_webhooks().await;
     space.patch(SET, "a/scale", json!({"spec": {"replicas": 2}})).await.ok();
     let machines = until("a second Machine", async || space.list(MACHINE).await, |all| all.len() == 4).await;
+    let steps = ["Holding", "Storing the objects", "Restoring the older CRDs", "Removing"];
+    kill_at_each(&site, GROUP, &["rollback", "--yes"], &steps).await;
     run(migrate(&site, &["rollback", "--yes"])).await.ok();
     await_collector(&space, CLUSTER.old(), json!({})).await;
     let restored = space.list(old).await;
@@ -105,5 +130,22 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
             .all(|owner| owner["apiVersion"] == old.api_version && owner["uid"] == set["metadata"]["uid"])
     );
     assert_eq!(space.get(old, "a-1").await["spec"], machine["spec"]);
-    assert_eq!(Vec::from_iter(space.list(CRD).await.into_iter().map(|mut crd| crd["spec"].take())), definitions);
+    assert_eq!(crd_specs(&space).await, definitions);
+
+    // Before that, the server refuses a conversion webhook on a CRD that keeps unknown fields.
+    if site.minor() >= 22 {
+        space.create(old, &object(old, "hidden", json!({"roles": ["Node"]}))).await.ok();
+        let manifests = run(slipway(&["manifests", &format!("--kubernetes-version=1.{}", site.minor())])).await.ok();
+        run_with_input(site.slipway(&["apply", "--force-conflicts", "-f", "-"]), &manifests).await.ok();
+        let warnings = report(&site, &["plan"]).await["warnings"].to_string();
+        assert!(warnings.contains("the new manifests have overwritten the older CRDs"), "{warnings}");
+
+        let name = "machines.cluster.k8s.io";
+        let mut versions = space.get(CRD, name).await["spec"]["versions"].take();
+        let older = versions.as_array_mut().unwrap().iter_mut().find(|it| it["name"] == "v1alpha1").unwrap();
+        older["schema"]["openAPIV3Schema"] = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        space.patch(CRD, name, json!({"spec": {"versions": versions}})).await.ok();
+        let dropped = async || report(&site, &["plan"]).await["droppedFields"].take();
+        until("the hidden field", dropped, |it| it[0]["details"] == json!(["spec.roles"])).await;
+    }
 }

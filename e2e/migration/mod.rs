@@ -7,6 +7,7 @@ mod in_place;
 mod old_server;
 mod refusals;
 mod resume;
+mod signs;
 
 use crate::harness::*;
 use old_server::{API_SERVICE, OldServer};
@@ -16,7 +17,9 @@ use tokio::{
     process::Child,
 };
 
+const GROUP: &str = "cluster.k8s.io";
 const CONFIG_MAP: Kind = Kind { name: "ConfigMap", ..SECRET };
+const WORKLOAD: Kind = Kind { api_version: "apps/v1", name: "Deployment", is_namespaced: true };
 const OLD_KINDS: [Kind; 4] = [CLUSTER.old(), DEPLOYMENT.old(), SET.old(), MACHINE.old()];
 
 /// The recorded fleet behind an old server, with its Nodes, its ConfigMap and the garbage collector.
@@ -172,6 +175,15 @@ fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
 
 async fn report(site: &Site, args: &[&str]) -> Value {
     serde_json::from_str(&run(migrate(site, &[args, &["-o", "json"]].concat())).await.ok()).unwrap()
+}
+
+/// Starts `slipway migrate` once for each step, and kills it when it says that step.
+async fn kill_at_each(site: &Site, group: &str, args: &[&str], steps: &[&str]) {
+    for step in steps {
+        let mut running = Running::start(migrate(site, args));
+        running.says(step).await;
+        running.kill(site, group).await;
+    }
 }
 
 /// A command whose progress the test follows.

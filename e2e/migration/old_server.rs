@@ -119,6 +119,11 @@ impl OldServer {
         space.create(API_SERVICE, &object(API_SERVICE, &server.api_service(), spec)).await.ok();
         let is_available = |it: &Value| condition(it, "Available")["status"] == "True";
         space.await_object(API_SERVICE, &server.api_service(), "available", is_available).await;
+        // The route to it is set up apart from that condition, and may come later.
+        let discovery = || http::Request::get(format!("/apis/{group}/{version}")).body(Vec::new()).unwrap();
+        until("the route to the old server", async || space.client.request_text(discovery()).await, Result::is_ok)
+            .await
+            .unwrap();
         server
     }
 

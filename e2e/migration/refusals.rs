@@ -24,6 +24,8 @@ async fn each_obstacle_is_named_and_harms_nothing() {
         assert!(plan.contains(missing), "{plan}");
     }
 
+    signs::check_signs_of_old_controllers(&site).await;
+
     let misnamed = server.plant(old, object(old, "Worker_1", json!({})));
     run(migrate(&site, &["run", "--yes"])).await.fails(1, "Machine default/Worker_1 has a name that no CRD takes");
     server.store.send_modify(|store| drop(store.put("machines", misnamed, false)));
@@ -56,6 +58,27 @@ async fn each_obstacle_is_named_and_harms_nothing() {
 
     attempt(&[]).await.fails(1, "Pass --yes");
     site.install().await.fails(1, "a migration of cluster.k8s.io is under way");
+    let stateful_set = Kind { name: "StatefulSet", ..WORKLOAD };
+    let both =
+        merged(signs::workload("both", 1, "default"), json!({"kind": stateful_set.name, "spec": {"serviceName": "a"}}));
+    space.create(stateful_set, &both).await.ok();
+    space
+        .patch(Kind { name: "Service", ..SECRET }, "cluster-k8s-io", json!({"spec": {"selector": {"app": "both"}}}))
+        .await
+        .ok();
+    attempt(&["--scale-down=statefulset/default/both"]).await.fails(1, "runs the old server, which must stay up");
+
+    // The manager stops while the question is open.
+    let mut running = Running::start(migrate(&site, &["run", "--accept-dropped-fields", "--timeout=8s"]));
+    running.says("[y/N]").await;
+    assert!(!manager.log().contains("controllers started"));
+    manager.stop("KILL").await;
+    running.answer("yes\n").await;
+    with_readers(&space, old, 3, running.says("gave up waiting for the lock on the copies")).await;
+    running.child.wait().await.unwrap();
+    let manager = site.manager(&[]).await;
+    manager.await_log("webhooks are ready").await;
+
     let heartbeat = async {
         for beat in 0.. {
             space.patch(old, "master/status", json!({"status": {"providerStatus": {"beat": beat}}})).await.ok();

@@ -2,7 +2,6 @@
 
 use super::*;
 
-const GROUP: &str = "cluster.k8s.io";
 const STEPS: [&str; 9] = [
     "Backed up",
     "Installing",
@@ -16,9 +15,7 @@ const STEPS: [&str; 9] = [
 ];
 
 async fn kill_at(site: &Site, command: &str, step: &str) {
-    let mut running = Running::start(migrate(site, &[command, "--yes", "--backup=fleet.json"]));
-    running.says(step).await;
-    running.kill(site, GROUP).await;
+    kill_at_each(site, GROUP, &[command, "--yes", "--backup=fleet.json"], &[step]).await;
 }
 
 #[tokio::test]

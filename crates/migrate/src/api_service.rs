@@ -49,7 +49,8 @@ impl Migration {
 
     /// Keeps kubectl on one version of the CRDs or, if not `is_pinned`, leaves the order to the API server again.
     ///
-    /// Discovery lists a version a moment before it is served, and for a moment after.
+    /// Discovery lists a version a moment before it is served, and for a moment after. Only its older form heeds the pin:
+    /// aggregated discovery gives every CRD the same priority.
     pub(crate) async fn pin_version(&self, version: &str, is_pinned: bool) -> Result<(), Error> {
         let (label, priority) = if is_pinned { (None, ABOVE_CRDS) } else { (Some("true"), OF_CRDS) };
         let patch = json!({"metadata": {"labels": {AUTOMANAGED: label}}, "spec": {"versionPriority": priority}});

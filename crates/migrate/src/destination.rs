@@ -9,7 +9,7 @@ use crate::{
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use slipway_apply::{Applier, Options};
+use slipway_apply::{Applier, Options, is_crd};
 use slipway_operator::{Installation, MIGRATION_ANNOTATION, Operator, describe};
 
 /// For CRDs that have no version but the source's. It lasts as long as the migration.
@@ -42,7 +42,9 @@ impl Destination {
         let destination = Self { crds, operator: None };
         for crd in &destination.crds {
             let flaw = match CustomResourceDefinition::deserialize(crd) {
-                _ if !is_crd(crd) => "it is not a CustomResourceDefinition of apiextensions.k8s.io/v1".to_owned(),
+                _ if !is_crd(crd) || crd["apiVersion"] != "apiextensions.k8s.io/v1" => {
+                    "it is not a CustomResourceDefinition of apiextensions.k8s.io/v1".to_owned()
+                }
                 Err(error) => error.to_string(),
                 Ok(it) if it.spec.group != destination.group() => format!("its group is not {}", destination.group()),
                 Ok(_) if storage_version(crd).is_empty() => "none of its versions has `storage: true`".to_owned(),
@@ -84,10 +86,6 @@ impl Destination {
             _ => Err(Error::Unfit("the CRDs must all store the same version".to_owned())),
         }
     }
-}
-
-pub(crate) fn is_crd(object: &Value) -> bool {
-    object["kind"] == "CustomResourceDefinition" && object["apiVersion"] == "apiextensions.k8s.io/v1"
 }
 
 pub(crate) fn has_conversion_webhook(crd: &Value) -> bool {

@@ -69,8 +69,5 @@ impl Error {
 }
 
 pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
-    let mut items = items.into_iter();
-    let mut shown: Vec<String> = items.by_ref().take(MAX_LISTED).map(|item| item.to_string()).collect();
-    shown.extend(Some(items.count()).filter(|rest| *rest > 0).map(|rest| format!("and {rest} more")));
-    shown.join("; ")
+    slipway_core::list_up_to(MAX_LISTED, "; ", items)
 }

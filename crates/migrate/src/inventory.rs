@@ -29,7 +29,7 @@ fn digests(object: &Value, group: &str) -> [String; PARTS.len()] {
     .map(|mut part| {
         part.sort_all_objects();
         let digest = ring::digest::digest(&ring::digest::SHA256, part.to_string().as_bytes());
-        digest.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+        data_encoding::HEXLOWER.encode(&digest.as_ref()[..8])
     })
 }
 

@@ -38,6 +38,7 @@ mod object;
 mod objects;
 mod old_controller;
 mod openapi;
+mod outside_owners;
 mod owners;
 mod plan;
 mod rollback;

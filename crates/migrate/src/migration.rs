@@ -1,6 +1,11 @@
 //! What every step of a migration has at hand.
 
-use crate::{Error, OldController, api::Api, state};
+use crate::{
+    Error, OldController,
+    api::{Api, all},
+    object::Resource,
+    state,
+};
 use kube::{Client, Config};
 use slipway_core::names::check_subdomain;
 use slipway_operator::{KubernetesVersion, MIGRATION_USER, describe, exclusively};
@@ -115,5 +120,15 @@ impl Migration {
                 result => return result.map_err(|error| Error::Timeout(format!("{what}: {error}"))),
             }
         }
+    }
+
+    /// Lists a little of each kind until that works, which also has the API server build the kind's caches.
+    pub(crate) async fn await_served(&self, kinds: &[Resource]) -> Result<(), Error> {
+        let waits = kinds.iter().map(async |kind| {
+            let url = kind.url("") + "?limit=1";
+            let list = async || self.admin.get(&url).await?.ok_or(Error::Unfit("not found".to_owned()));
+            self.until(&format!("{} to be served at {}", kind.kind, kind.version), list).await
+        });
+        all(waits).await.map(drop)
     }
 }

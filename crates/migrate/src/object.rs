@@ -3,6 +3,7 @@
 use crate::api::escaped;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub(crate) use slipway_apply::{split_api_version, version_url};
 use std::fmt;
 
 pub(crate) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -106,20 +107,8 @@ impl fmt::Display for Key {
     }
 }
 
-pub(crate) fn version_url(group: &str, version: &str) -> String {
-    match group {
-        "" => format!("/api/{}", escaped(version)),
-        group => format!("/apis/{}/{}", escaped(group), escaped(version)),
-    }
-}
-
 pub(crate) fn crd_url(name: &str) -> String {
     format!("{CRDS}/{}", escaped(name))
-}
-
-/// The core group is empty.
-pub(crate) fn split_api_version(api_version: &str) -> (&str, &str) {
-    api_version.split_once('/').unwrap_or(("", api_version))
 }
 
 /// A CRD's entry for one version, or null.

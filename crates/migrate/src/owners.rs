@@ -42,7 +42,7 @@ pub(crate) fn owners_in(object: &Value, group: &str) -> Vec<Value> {
     live.cloned().chain(parked(object, group)).collect()
 }
 
-fn is_into(reference: &Value, group: &str) -> bool {
+pub(crate) fn is_into(reference: &Value, group: &str) -> bool {
     split_api_version(text(&reference["apiVersion"])).0 == group
 }
 

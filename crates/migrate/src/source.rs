@@ -4,6 +4,7 @@ use crate::{
     Backup, Destination, Error, Migration,
     api::{all, escaped},
     api_service::API_SERVICES,
+    destination::has_conversion_webhook,
     object::{
         Key, Resource, crd_url, crd_version, items, name, split_api_version, storage_version, text, version_url,
         without,
@@ -34,6 +35,13 @@ pub(crate) enum Origin {
     Backup {
         taken: String,
     },
+}
+
+impl Source {
+    /// Whether the destination's manifests had been applied over the older CRDs.
+    pub(crate) fn is_overwritten(&self) -> bool {
+        matches!(&self.origin, Origin::Crds { definitions } if definitions.iter().any(has_conversion_webhook))
+    }
 }
 
 impl fmt::Display for Source {

@@ -69,13 +69,13 @@ impl<'a> Translators<'a> {
     }
 
     pub(crate) fn refuse_drops(&self, objects: &Objects) -> Result<(), Error> {
-        match &self.dropped(objects)?[..] {
-            [] => Ok(()),
-            dropped => {
-                Err(Error::WouldDrop(listed(dropped.iter().map(|(key, paths)| format!("{key}: {}", paths.join(", "))))))
-            }
-        }
+        refuse_any(&self.dropped(objects)?)
     }
+}
+
+pub(crate) fn refuse_any(dropped: &[(Key, Vec<String>)]) -> Result<(), Error> {
+    let lines = dropped.iter().map(|(key, paths)| format!("{key}: {}", paths.join(", ")));
+    if dropped.is_empty() { Ok(()) } else { Err(Error::WouldDrop(listed(lines))) }
 }
 
 impl Translator<'_> {

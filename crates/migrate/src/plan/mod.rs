@@ -12,6 +12,7 @@ use crate::{
     dependents::Dependent,
     object::{Key, Resource, crd_url, is_terminating, items, name, namespace, storage_version, text},
     objects::Objects,
+    outside_owners::Restorable,
     owners::owners_in,
     source::{Origin, Source},
     translate::Translators,
@@ -19,6 +20,10 @@ use crate::{
 use serde_json::Value;
 use slipway_core::names::check_subdomain;
 use std::collections::BTreeSet;
+
+const OVERWRITTEN: &str = "the new manifests have overwritten the older CRDs, so there can be no rollback. A field that \
+    their schemas lack is hidden, and would be dropped unseen. To find and back up such fields, give the older version \
+    of each CRD the schema `{type: object, x-kubernetes-preserve-unknown-fields: true}`. Do not delete a CRD";
 
 /// A plan, with what was read to make it.
 pub(crate) struct Survey {
@@ -54,9 +59,9 @@ impl Migration {
         let mut plan = Plan { group: self.group.clone(), source: Some(source.to_string()), ..Plan::default() };
         plan.uids_change = !is_in_place;
 
-        let mut objects = match &self.options.from_backup {
-            Some(path) => Backup::read(path)?.objects()?,
-            None => Objects::default(),
+        let Restorable { mut objects, disowned } = match &self.options.from_backup {
+            Some(path) => self.restorable(&Backup::read(path)?).await?,
+            None => Restorable::default(),
         };
         for kind in &source.kinds {
             let listed = match source.origin {
@@ -81,8 +86,12 @@ impl Migration {
                 }),
             );
         }
-        plan.dropped_fields =
-            translators.dropped(&objects)?.into_iter().map(|(key, it)| Finding::new(&key, it)).collect();
+        plan.dropped_fields = translators
+            .dropped(&objects)?
+            .into_iter()
+            .chain(disowned)
+            .map(|(key, it)| Finding::new(&key, it))
+            .collect();
 
         let search = self.find_dependents().await?;
         for Dependent { object, .. } in &search.dependents {
@@ -99,6 +108,7 @@ impl Migration {
         plan.warnings.extend(lost_subresources(source, destination));
         if is_in_place {
             plan.warnings.extend(new_status_subresources(source, destination, &objects));
+            plan.warnings.extend(source.is_overwritten().then(|| OVERWRITTEN.to_owned()));
         } else {
             let all = objects.values().chain(search.dependents.iter().map(|dependent| dependent.object.clone()));
             plan.warnings.extend(dangling(all, &objects, &self.group));

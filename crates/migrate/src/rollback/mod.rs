@@ -9,7 +9,7 @@ mod to_server;
 use crate::{
     Destination, Error, Migration, Phase,
     api::{all, found},
-    destination::{Stage, has_conversion_webhook, put_at_stage},
+    destination::{Stage, put_at_stage},
     object::{Resource, crd_url, crd_version, is_terminating, items, name, storage_version},
     objects::Objects,
     owners::Fate,
@@ -93,7 +93,7 @@ impl Migration {
     async fn agree_on_losses(&self, state: &State) -> Result<(), Error> {
         let added = async || self.added_objects(state, state.lasting_version()).await;
         let losses = match &state.source.origin {
-            Origin::Crds { definitions } if definitions.iter().any(has_conversion_webhook) => {
+            _ if state.source.is_overwritten() => {
                 return Err(Error::Unfit(
                     "the older CRDs had been overwritten before the migration began, so there is nothing to go back to"
                         .to_owned(),

@@ -3,11 +3,14 @@
 use super::Run;
 use crate::{
     Backup, Error, Phase,
-    api::escaped,
+    api::{all, escaped, found},
+    dependents::Dependent,
     destination::Stage,
     object::{Key, name, namespace},
     objects::Objects,
+    outside_owners::Restorable,
     owners::{owners_in, park_in},
+    translate::refuse_any,
 };
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,7 +26,10 @@ impl Run<'_> {
         }
         let mut copies = Objects::default();
         if self.state.phase == Phase::Copying {
-            let source = backup.objects()?;
+            let Restorable { objects: source, disowned } = migration.restorable(&backup).await?;
+            if !migration.options.accept_dropped_fields {
+                refuse_any(&disowned)?;
+            }
             for namespace in
                 BTreeSet::from_iter(source.values().map(|it| namespace(&it).to_owned()).filter(|it| !it.is_empty()))
             {
@@ -32,6 +38,10 @@ impl Run<'_> {
                 }
             }
             self.state.defers_scale = super::has_negative_replicas(&source);
+            // Once the group is served, the garbage collector would miss the owners that restored dependents still name.
+            migration
+                .repoint(&migration.admin, &migration.every_dependent().await?, &migration.parking(&source))
+                .await?;
             copies = self.copy(&source, Stage::Served).await?;
             migration
                 .confirm(
@@ -43,16 +53,22 @@ impl Run<'_> {
             self.commit(&source).await?;
         }
 
-        // Whoever restored the dependents had no owners to give them.
         migration.say("Giving dependents their new owners");
-        let owners =
-            BTreeMap::from_iter(backup.dependents.iter().map(|it| (Key::of(it), owners_in(it, &migration.group))));
-        let mut dependents = migration.search_outside(|object| owners.contains_key(&Key::of(object))).await?.dependents;
-        for dependent in &mut dependents {
-            let references = owners.get(&Key::of(&dependent.object)).map_or(&[][..], Vec::as_slice);
-            dependent.object["metadata"]["annotations"] =
-                park_in(name(&dependent.object), &dependent.kind.kind, references, &migration.group);
-        }
-        migration.attach_to_copies(&self.state, copies, dependents).await
+        self.park_former_owners(&backup).await?;
+        migration.attach_to_copies(&self.state, copies, migration.every_dependent().await?).await
+    }
+
+    /// For the dependents that were restored without their references.
+    async fn park_former_owners(&self, backup: &Backup) -> Result<(), Error> {
+        let (migration, group) = (self.migration, &self.migration.group);
+        let owners = BTreeMap::from_iter(backup.dependents.iter().map(|it| (Key::of(it), owners_in(it, group))));
+        let search =
+            migration.search_outside(|it| owners.contains_key(&Key::of(it)) && owners_in(it, group).is_empty());
+        let park = async |Dependent { kind, object }: Dependent| {
+            let references = owners.get(&Key::of(&object)).map_or(&[][..], Vec::as_slice);
+            let patch = json!({"metadata": {"annotations": park_in(name(&object), &kind.kind, references, group)}});
+            found(migration.admin.patch(&kind.url_of(&object), &patch).await)
+        };
+        all(search.await?.dependents.into_iter().map(park)).await.map(drop)
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     Error, Migration, Phase, Plan,
     api::{all, found},
     dependents::Dependent,
-    destination::{Stage, is_crd},
+    destination::Stage,
     error::listed,
     object::{Resource, items},
     objects::Objects,
@@ -13,6 +13,7 @@ use crate::{
     state::State,
 };
 use serde_json::{Value, json};
+use slipway_apply::is_crd;
 use std::{collections::HashSet, time::Duration};
 use tokio::time::Instant;
 
@@ -38,6 +39,10 @@ impl Run<'_> {
                 migration.group
             );
             migration.confirm(question, "the old server still serves. Run this again to go on, or roll back").await?;
+            // The answer may have been long in coming, and readers are about to depend on the manager.
+            for kind in self.state.work_kinds().iter().take(1) {
+                migration.lock_for_migrator(&self.state, kind).await?;
+            }
             self.cut_over_or_retreat(api_service, &mut copies).await?;
         } else {
             // What the old server has taken since would be lost, and the dependents would be given owners that it lacks.
@@ -74,8 +79,7 @@ impl Run<'_> {
         let mut source = Follower::start(&migration.admin, &self.state.source.kinds).await?;
         let followed_since = Instant::now();
         // The API server builds a changed CRD's caches on the first request, and that must not be a reader's.
-        all(self.state.work_kinds().iter().map(async |kind| migration.admin.get(&(kind.url("") + "?limit=1")).await))
-            .await?;
+        migration.await_served(&self.state.work_kinds()).await?;
         migration.say(format!("Waiting for {quiet_period:?} without a write to the source"));
         self.mirror(&source.objects, copies).await?;
         self.follow_until_quiet(&mut source, copies, followed_since).await?;

@@ -4,7 +4,7 @@ use super::{Run, mirror::carried};
 use crate::{
     Backup, Error, Migration, Phase,
     api::{all, found},
-    destination::{Stage, is_crd},
+    destination::Stage,
     difference::lost,
     error::listed,
     managed_fields,
@@ -13,6 +13,7 @@ use crate::{
     translate::Translators,
 };
 use serde_json::{Value, json};
+use slipway_apply::is_crd;
 
 impl Run<'_> {
     pub(super) async fn upgrade_in_place(&mut self) -> Result<(), Error> {
@@ -47,9 +48,7 @@ impl Run<'_> {
         let converts =
             async || self.can_convert().await?.then_some(()).ok_or(Error::Unfit("a CRD has no caBundle".to_owned()));
         migration.until("the manager to take on conversion", converts).await?;
-        for kind in &kinds {
-            self.serve_new_version(kind).await?;
-        }
+        self.serve_new_version(&kinds).await?;
         self.install(Stage::Served, is_crd).await?;
 
         migration.say(format!("Storing {} objects as {}", before.len(), self.state.work_version));
@@ -77,21 +76,14 @@ impl Run<'_> {
     }
 
     /// Aggregated discovery ignores the pin, and lists the version at once. The API server serves it only when it is not
-    /// busy building any CRD's caches, so this has those built before and after.
-    async fn serve_new_version(&self, kind: &Resource) -> Result<(), Error> {
-        let await_served = async |kind: &Resource| {
-            let list = async || {
-                self.migration
-                    .admin
-                    .get(&(kind.url("") + "?limit=1"))
-                    .await?
-                    .ok_or(Error::Unfit("not found".to_owned()))
-            };
-            self.migration.until(&format!("{} to be served at {}", kind.kind, kind.version), list).await.map(drop)
-        };
-        all(self.state.source.kinds.iter().map(await_served)).await?;
-        self.install(Stage::Served, |it| is_crd(it) && name(it) == kind.crd_name()).await?;
-        await_served(&kind.at(&self.state.work_version)).await
+    /// busy building any CRD's caches, so this has those built before and after each change.
+    async fn serve_new_version(&self, kinds: &[Resource]) -> Result<(), Error> {
+        self.migration.await_served(kinds).await?;
+        for kind in kinds {
+            self.install(Stage::Served, |it| is_crd(it) && name(it) == kind.crd_name()).await?;
+            self.migration.await_served(&[kind.at(&self.state.work_version)]).await?;
+        }
+        Ok(())
     }
 
     async fn can_convert(&self) -> Result<bool, Error> {

@@ -96,10 +96,13 @@ impl Run<'_> {
 
     fn wanted(&self, object: &Value, fates: &Fates) -> Result<Value, Error> {
         let mut copy = self.translators.of(object)?.copy(object)?;
-        for (name, field) in [("original-uid", "uid"), ("original-creation-time", "creationTimestamp")] {
-            copy["metadata"]["annotations"][annotation_key(&self.migration.group, name)] =
-                text(&object["metadata"][field]).into();
-        }
+        let [uid_key, time_key] =
+            ["original-uid", "original-creation-time"].map(|name| annotation_key(&self.migration.group, name));
+        let (metadata, annotations) = (&object["metadata"], &mut copy["metadata"]["annotations"]);
+        annotations[uid_key] = uid(object).into();
+        // An object that has moved before keeps its first time, and so its place in orderings.
+        annotations[&time_key] =
+            text(metadata["annotations"].get(&time_key).unwrap_or(&metadata["creationTimestamp"])).into();
         fates.apply(&mut copy);
         Ok(copy)
     }

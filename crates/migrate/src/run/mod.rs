@@ -9,15 +9,17 @@ mod mirror;
 pub(crate) use from_server::{copies_to_source, in_group};
 
 use crate::{
-    Destination, Error, Migration, Phase, Status,
-    destination::{Stage, is_crd},
+    Backup, Destination, Error, Migration, Phase, Plan, Status,
+    api::all,
+    destination::Stage,
     error::listed,
-    object::name,
+    object::{crd_url, name},
     objects::Objects,
     source::Origin,
-    state::State,
+    state::{NAMESPACE, State},
     translate::Translators,
 };
+use slipway_apply::is_crd;
 
 /// One run's view of the work.
 struct Run<'a> {
@@ -35,8 +37,8 @@ impl Migration {
         }
         self.alone(async {
             let state = match self.load().await? {
-                Some(state) if state.phase == Phase::Done => return Ok(self.status_of(Some(&state))),
-                Some(state) => self.resume(state, destination)?,
+                Some(state) if state.phase == Phase::Done => return self.confirm_done(&state).await,
+                Some(state) => self.resume(state, destination).await?,
                 None => match self.begin(destination).await? {
                     Some(state) => state,
                     None => return Ok(self.status_of(None)),
@@ -76,7 +78,28 @@ impl Migration {
         Ok(Some(state))
     }
 
-    fn resume(&self, mut state: State, destination: &Destination) -> Result<State, Error> {
+    /// The record outlasts an uninstall, and must not pass for work that is asked for now.
+    async fn confirm_done(&self, state: &State) -> Result<Status, Error> {
+        let is_other_backup = match &self.options.from_backup {
+            Some(path) => {
+                let wanted = Backup::read(path)?.taken;
+                !matches!(&state.source.origin, Origin::Backup { taken } if *taken == wanted)
+            }
+            None => false,
+        };
+        let crds = all(state.crds.iter().map(async |name| self.admin.get(&crd_url(name)).await)).await?;
+        if is_other_backup || crds.iter().all(Option::is_none) {
+            return Err(Error::Unfit(format!(
+                "a finished migration from {} is on record. To give up its rollback and start another, delete the \
+                 ConfigMap {NAMESPACE}/{}",
+                state.source,
+                self.name()
+            )));
+        }
+        Ok(self.status_of(Some(state)))
+    }
+
+    async fn resume(&self, mut state: State, destination: &Destination) -> Result<State, Error> {
         if state.phase == Phase::RollingBack {
             return Err(Error::Unfit("a rollback is unfinished; run `migrate rollback` again first".to_owned()));
         } else if destination.operator.is_some() != state.has_operator
@@ -85,6 +108,13 @@ impl Migration {
             return Err(Error::Unfit(
                 "the migration began with other CRDs; go on with those, or roll it back".to_owned(),
             ));
+        }
+        if self.options.scale_down.iter().any(|it| state.scaled_down.iter().all(|(known, _)| known != it)) {
+            let mut plan = Plan::default();
+            self.look_for_old_controllers(&state.source, destination, &Objects::default(), &mut plan).await;
+            if !plan.blockers.is_empty() {
+                return Err(Error::Unfit(listed(&plan.blockers)));
+            }
         }
         let added = Vec::from_iter(crd_names(destination).into_iter().filter(|name| !state.crds.contains(name)));
         state.crds.extend(added);
