@@ -72,7 +72,7 @@ async fn the_samples_of_both_versions_become_ready() {
         space.kubectl(&["apply", "-k", repository().join("config/samples").join(folder).to_str().unwrap()]).await.ok();
     }
     for kinds in ["machinedeployments,machinesets,clusters", "machines"] {
-        space.kubectl(&["wait", "--for=condition=Ready", "--timeout=300s", "--all", kinds]).await.ok();
+        space.kubectl(&["wait", "--for=condition=Ready", &format!("--timeout={PATIENCE}s"), "--all", kinds]).await.ok();
     }
     assert_eq!(space.nodes().await.len(), 10);
 }

@@ -13,8 +13,9 @@ async fn it_serves_the_samples_from_the_lines_that_it_prints_and_cleans_up_on_ct
     let output = until("it to be ready", async || fs::read_to_string(&log).unwrap(), is_announced).await;
 
     let exports: Vec<&str> = output.lines().filter(|line| line.starts_with("export ")).collect();
-    let script =
-        "kubectl apply -k config/samples/v1alpha1 && kubectl wait --for=condition=Ready --timeout=300s md --all";
+    let script = format!(
+        "kubectl apply -k config/samples/v1alpha1 && kubectl wait --for=condition=Ready --timeout={PATIENCE}s md --all"
+    );
     let mut shell = Command::new("sh");
     shell.arg("-c").arg(format!("{}; {script} && echo \"$KUBECONFIG\"", exports.join("; ")));
     shell.current_dir(repository()).env("HOME", folder.path());

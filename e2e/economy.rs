@@ -20,7 +20,10 @@ async fn a_machine_costs_at_most_six_writes_and_no_needless_webhook_call() {
     let (before, mutated) = (space.requests().await, calls("mutate").await);
     space.create(DEPLOYMENT, &pool(DEPLOYMENT, "a", 60, simulated(json!({})))).await.ok();
     // It watches, where polling would add requests of its own.
-    space.kubectl(&["wait", "--for=condition=Ready", "--timeout=300s", "machinedeployment/a"]).await.ok();
+    space
+        .kubectl(&["wait", "--for=condition=Ready", &format!("--timeout={PATIENCE}s"), "machinedeployment/a"])
+        .await
+        .ok();
 
     let after = space.requests().await;
     let writes = after.writes - before.writes;

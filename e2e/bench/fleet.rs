@@ -9,7 +9,7 @@ use std::{
     collections::HashSet,
     time::{Duration, Instant},
 };
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 pub const PER_POOL: usize = 100;
 /// Longer than any controller lets changes gather.
@@ -37,7 +37,8 @@ pub async fn create_and_await(
     let started = Instant::now();
     join_all(objects.iter().map(async |object| space.create(kind, object).await.ok())).await;
     while !waiting.is_empty() {
-        let event: Value = serde_json::from_str(&events.next().await.unwrap().unwrap()).unwrap();
+        let line = timeout(Duration::from_secs(PATIENCE), events.next()).await.expect("nothing moves");
+        let event: Value = serde_json::from_str(&line.unwrap().unwrap()).unwrap();
         if is_done(&event["object"]) {
             waiting.remove(name(&event["object"]));
         }
@@ -127,7 +128,9 @@ pub async fn simulated(size: usize, figures: &mut Figures) {
 async fn restart(site: &Site, manager: Manager) -> Manager {
     manager.stop("TERM").await;
     let manager = site.manager(&SERVING).await;
+    let started = Instant::now();
     while !manager.log().contains("controllers started") {
+        assert!(started.elapsed().as_secs() < PATIENCE, "the controllers did not start");
         sleep(Duration::from_millis(5)).await;
     }
     manager

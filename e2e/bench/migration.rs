@@ -49,10 +49,18 @@ async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, f64) {
     (started.elapsed(), peak)
 }
 
-/// One create and one status write for each object, through the same CRDs and webhooks.
-async fn bare_client(fleet: &[(Value, Vec<Value>)]) -> Duration {
+/// One create and one status write for each object. Under the migrator's name it is spared admission, as that is.
+async fn bare_client(fleet: &[(Value, Vec<Value>)], as_migrator: bool) -> Duration {
     let (site, _manager) = Site::installed(&["--controllers=none"]).await;
-    let (space, kinds) = (site.space_named("default"), slipway_api::kinds::all(&Default::default()));
+    let (mut space, kinds) = (site.space_named("default"), slipway_api::kinds::all(&Default::default()));
+    if as_migrator {
+        let file = kube::config::Kubeconfig::read_from(site.control_plane.kubeconfig()).unwrap();
+        let mut config = kube::Config::from_custom_kubeconfig(file, &Default::default()).await.unwrap();
+        config.proxy_url = None;
+        config.auth_info.impersonate = Some(slipway_operator::MIGRATION_USER.to_owned());
+        config.auth_info.impersonate_groups = Some(vec!["system:masters".to_owned()]);
+        space.client = config.try_into().unwrap();
+    }
     let prepare = |kind: Kind, object: &Value| {
         let converted = kinds.iter().find(|it| it.name() == kind.name).unwrap().convert(object, "v1beta1").unwrap();
         (kind, merged(converted, json!({"metadata": {"uid": null}})))
@@ -71,9 +79,15 @@ async fn bare_client(fleet: &[(Value, Vec<Value>)]) -> Duration {
 
 pub async fn measure(figures: &mut Figures) {
     let fleet = fleet(10_000);
-    let ((ours, peak), floor) = (migration(&fleet).await, bare_client(&fleet).await);
+    let ((ours, peak), floor) = (migration(&fleet).await, bare_client(&fleet, false).await);
+    let unchecked = bare_client(&fleet, true).await;
     figures.add(
         "migration",
-        &[("seconds", ours.as_secs_f64()), ("peak MiB", peak), ("bare client seconds", floor.as_secs_f64())],
+        &[
+            ("seconds", ours.as_secs_f64()),
+            ("peak MiB", peak),
+            ("bare client seconds", floor.as_secs_f64()),
+            ("bare client seconds without admission", unchecked.as_secs_f64()),
+        ],
     );
 }

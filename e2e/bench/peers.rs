@@ -10,8 +10,8 @@ use futures::{StreamExt, future::join_all, stream};
 use slipway_testenv::Process;
 use std::{process::Command, time::Instant};
 
-/// More is no faster.
-const CONCURRENCY: usize = 32;
+/// As many as the manager has in flight for large pools.
+const CONCURRENCY: usize = 48;
 /// The API server spares these writes the same webhook call as the controllers'.
 const AS_CONTROLLER: &str = "?fieldManager=slipway-controller";
 
@@ -46,6 +46,9 @@ pub async fn floor(size: usize, figures: &mut Figures) {
             space.patch(kind, &format!("pool{index}/status"), json!({"status": model["status"]})).await.ok();
         }
     };
+    // The same warm-up as the manager gets.
+    create_pool(size).await;
+    create(MACHINE, &models[2], format!("m{size}")).await;
     let (started, cpu_before) = (Instant::now(), gauge::cpu_seconds(manager.process.id()));
     join_all((0..size / PER_POOL).map(create_pool)).await;
     stream::iter(0..size)

@@ -26,6 +26,7 @@ const TARGETS: &[(&str, Option<&str>, f64)] = &[
     ("UPDATE at v1alpha1: p99 ms", None, 2.0),
     ("conversion of scripts: seconds", None, 0.6),
     ("conversion of trees: seconds", None, 0.6),
+    ("conversion of scripts: memory per request byte", None, 2.5),
     ("conversion of trees: memory per request byte", None, 2.5),
     ("migration: seconds", Some("migration: bare client seconds"), 1.5),
     ("migration: peak MiB", None, 150.0),

@@ -41,7 +41,9 @@ impl Space<'_> {
         let request = request.header("content-type", content_type).body(body.into()).unwrap();
         let (head, body) = self.client.send(request).await.unwrap().into_parts();
         let warnings = head.headers.get_all("warning").into_iter();
-        let mut body: Value = serde_json::from_slice(&body.collect_bytes().await.unwrap()).unwrap_or_default();
+        let bytes = body.collect_bytes().await.unwrap();
+        // The aggregator's own errors are plain text.
+        let mut body = serde_json::from_slice(&bytes).unwrap_or_else(|_| json!(String::from_utf8_lossy(&bytes)));
         drop_self_links(&mut body);
         Reply {
             code: head.status.as_u16(),

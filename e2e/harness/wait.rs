@@ -5,7 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-const PATIENCE: Duration = Duration::from_secs(300);
+/// How many seconds any one wait may take. A busy machine needs far more than a quiet one.
+pub const PATIENCE: u64 = 300;
 
 /// Looks until `is_done` holds for what it sees, and returns that. On giving up it shows the last thing that it saw.
 pub async fn until<T: Debug>(what: &str, mut look: impl AsyncFnMut() -> T, is_done: impl Fn(&T) -> bool) -> T {
@@ -15,7 +16,7 @@ pub async fn until<T: Debug>(what: &str, mut look: impl AsyncFnMut() -> T, is_do
         if is_done(&seen) {
             return seen;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}; last saw {seen:?}");
+        assert!(start.elapsed().as_secs() < PATIENCE, "gave up waiting for {what}; last saw {seen:?}");
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }

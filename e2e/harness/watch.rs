@@ -21,7 +21,8 @@ impl History<'_> {
     /// The objects at the start and after each change since, up to the first state that `is_last`.
     pub async fn states(self, is_last: impl Fn(&[Value]) -> bool) -> Vec<Vec<Value>> {
         let version = text(&self.start["metadata"]["resourceVersion"]);
-        let url = format!("{}?watch=1&timeoutSeconds=300&resourceVersion={version}", self.kind.url(&self.space.name));
+        let url =
+            format!("{}?watch=1&timeoutSeconds={PATIENCE}&resourceVersion={version}", self.kind.url(&self.space.name));
         let request = http::Request::get(url).body(Vec::new()).unwrap();
         let mut lines = Box::pin(self.space.client.request_stream(request).await.unwrap().lines());
         let mut objects: BTreeMap<_, _> =
