@@ -7,6 +7,9 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
+const WHOLE_SECONDS: &str = "0000-00-00T00:00:00";
+const WHOLE_SECONDS_IN_UTC: &str = "0000-00-00T00:00:00Z";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Schema {
     pub(crate) nullable: bool,
@@ -101,6 +104,19 @@ impl Schema {
         misfits
     }
 
+    /// Whether [`sift`](Self::sift) would leave the value as it is, and report nothing.
+    pub(crate) fn fits(&self, value: &Value) -> bool {
+        let holds = |schema: &Self, entry: &Value| !entry.is_null() && schema.fits(entry);
+        match (&self.shape, value) {
+            (Shape::List(schema), Value::Array(items)) => items.iter().all(|item| schema.fits(item)),
+            (Shape::Map(schema), Value::Object(entries)) => entries.values().all(|entry| holds(schema, entry)),
+            (Shape::Struct(fields), Value::Object(entries)) => {
+                entries.iter().all(|(name, entry)| fields.get(name).is_some_and(|schema| holds(schema, entry)))
+            }
+            _ => self.expected_instead_of(value).is_none(),
+        }
+    }
+
     /// Returns whether the value may stay. The path is built only when something is wrong.
     fn sift_at(&self, value: &mut Value, path: &dyn Fn() -> Path, misfits: &mut Misfits) -> bool {
         if let Some(expected) = self.expected_instead_of(value) {
@@ -167,7 +183,7 @@ impl Schema {
                 schema.normalize(entry);
                 !entry.is_null() || schema.nullable || matches!(schema.shape, Shape::Any)
             }),
-            (Shape::Time, Value::String(text)) => {
+            (Shape::Time, Value::String(text)) if !has_layout(text, WHOLE_SECONDS_IN_UTC) => {
                 if let Some(time) = parse_rfc3339(text) {
                     *text = format!("{time:.0}");
                 }
@@ -190,10 +206,15 @@ impl Schema {
 
 /// jiff also reads ISO 8601 forms that the API server refuses, so the layout is checked as well.
 fn parse_rfc3339(text: &str) -> Option<jiff::Timestamp> {
-    let layout: String = text.chars().map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
-    let zone = layout.strip_prefix("0000-00-00T00:00:00").map(|rest| rest.trim_start_matches(['.', '0']));
-    let leap_second = text.get(17..19) == Some("60");
-    text.parse().ok().filter(|_| matches!(zone, Some("Z" | "+00:00" | "-00:00")) && !leap_second)
+    let (seconds, rest) = text.split_at_checked(WHOLE_SECONDS.len())?;
+    let zone = rest.trim_start_matches(|c: char| c == '.' || c.is_ascii_digit());
+    let has_zone = ["Z", "+00:00", "-00:00"].iter().any(|layout| has_layout(zone, layout));
+    text.parse().ok().filter(|_| has_layout(seconds, WHOLE_SECONDS) && has_zone && !seconds.ends_with("60"))
+}
+
+/// A `0` in the layout stands for any digit.
+fn has_layout(text: &str, layout: &str) -> bool {
+    text.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte }).eq(layout.bytes())
 }
 
 fn type_name(value: &Value) -> &'static str {

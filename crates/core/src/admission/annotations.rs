@@ -6,7 +6,7 @@ use crate::{
     conversion::{Carried, Document, MAX_ANNOTATION_BYTES},
     kind::Version,
 };
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
 impl Kind {
     pub(super) fn check_annotations(&self, version: &Version, request: Request<'_>) -> Verdict {
@@ -62,11 +62,22 @@ impl Kind {
     /// Whether the object can be shown whole at every version.
     fn has_room(&self, object: &Value) -> bool {
         // What is carried takes no more room than it did in the object, apart from its key.
-        let large = serde_json::to_string(object).ok().filter(|text| text.len() >= MAX_ANNOTATION_BYTES / 2);
-        // Making a `RawValue` scans the text, which small objects are spared.
-        let Some(json) = large.and_then(|text| RawValue::from_string(text).ok()) else { return true };
-        self.versions().all(|to| self.convert_document(&mut Document::new(&json), to).unwrap_or(true))
+        let fits_at = |to| self.convert_document(&mut Document::Parsed(object.clone()), to).unwrap_or(true);
+        most_json_bytes(object) < MAX_ANNOTATION_BYTES / 2 || self.versions().all(fits_at)
     }
+}
+
+/// The length of its text if every character were escaped, which is far cheaper to find than the true one.
+fn most_json_bytes(value: &Value) -> usize {
+    const ESCAPE: usize = r"\u0000".len();
+    const SCALAR_AND_PUNCTUATION: usize = 32;
+    SCALAR_AND_PUNCTUATION
+        + match value {
+            Value::String(text) => ESCAPE * text.len(),
+            Value::Array(items) => items.iter().map(most_json_bytes).sum(),
+            Value::Object(fields) => fields.iter().map(|(name, it)| ESCAPE * name.len() + most_json_bytes(it)).sum(),
+            _ => 0,
+        }
 }
 
 fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {

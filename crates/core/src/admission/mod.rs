@@ -8,11 +8,12 @@ mod decode;
 mod metadata;
 mod mutate;
 mod offline;
+mod read;
 mod rules;
 mod validate;
 
-pub(crate) use decode::nests_deeper;
-pub use decode::{read_content, read_object};
+pub(crate) use read::nests_deeper;
+pub use read::{read_content, read_object};
 pub(crate) use rules::{ErasedRules, Rules};
 
 use crate::{Fault, Faults};

@@ -2,7 +2,7 @@
 
 use super::{
     Request, Verdict,
-    decode::{ensure_spec, without_owners},
+    decode::{Decoded, ensure_spec, without_owners},
     metadata::check_metadata,
 };
 use crate::{Kind, kind::Version};
@@ -15,29 +15,26 @@ impl Kind {
     /// of its faults, this refuses it with all of them.
     pub fn mutate(&self, request: Request<'_>) -> Result<Value, Verdict> {
         let version = self.admissible_version(request.object)?;
-        let mut object = request.object.clone();
+        let mut object = without_owners(request.object);
         version.schema.normalize(&mut object);
         ensure_spec(&version.schema, &mut object);
         for spelling in version.spellings() {
             spelling.settle(&mut object, request.stored);
         }
 
-        let mut decoded = self.decode(version, &object);
+        let Decoded { object: decoded, misfits } = self.decode(version, &object);
         let stored = request.stored.map(|stored| self.decode(version, stored));
-        if let Some((before, after)) = self.rules.defaults(&decoded.object, stored.as_ref().map(|old| &old.object))
+        let bad_metadata = check_metadata(&decoded);
+        if let Some((before, after)) = self.rules.defaults(&decoded, stored.as_ref().map(|old| &*old.object))
             && let (Ok(before), Ok(after)) =
                 (self.convert_owned(before, &version.name), self.convert_owned(after, &version.name))
         {
             apply_difference(&mut object, &before, &after);
         }
 
-        let bad_metadata = check_metadata(&decoded.object);
-        if !decoded.misfits.wrong_types.is_empty()
-            || !bad_metadata.is_empty()
-            || self.has_negative_replicas(version, &object)
-        {
+        if !misfits.wrong_types.is_empty() || !bad_metadata.is_empty() || self.has_negative_replicas(version, &object) {
             // The misfits are those from before defaulting, which may have written over a value of the wrong type.
-            decoded.object = self.decode(version, &object).object;
+            let decoded = Decoded { misfits, ..self.decode(version, &object) };
             let mut verdict = self.judge(version, Request { object: &object, ..request }, decoded, stored);
             if !verdict.is_allowed() {
                 verdict.refusals.extend(bad_metadata);
@@ -47,16 +44,17 @@ impl Kind {
         if request.stored.is_some() && version.converter.is_some() && has_hollows(&object["spec"]) {
             self.drop_unstored(version, &mut object);
         }
-        self.settle_owners(&mut object);
+        if let Some(owners) = request.object["metadata"].get("managedFields") {
+            object["metadata"]["managedFields"] = owners.clone();
+            self.settle_owners(&mut object);
+        }
         Ok(object)
     }
 
     /// The API server compares an update with the stored object as this version shows it. A null or `{}` that storing
     /// drops would differ each time, so that no write by a Go client could leave the generation alone.
     fn drop_unstored(&self, version: &Version, object: &mut Value) {
-        let view = self
-            .convert_owned(without_owners(object), &self.stored.name)
-            .and_then(|stored| self.convert_owned(stored, &version.name));
+        let view = self.convert(object, &self.stored.name).and_then(|stored| self.convert_owned(stored, &version.name));
         if let (Ok(view), Some(spec)) = (view, object.get_mut("spec")) {
             drop_hollows_missing_from(&view["spec"], spec);
         }

@@ -38,9 +38,15 @@ impl Kind {
         self.rules.guard_deletion(&self.decode(version, stored).object).map(Verdict::from).unwrap_or_default()
     }
 
-    pub(super) fn judge(&self, version: &Version, request: Request<'_>, new: Decoded, old: Option<Decoded>) -> Verdict {
+    pub(super) fn judge(
+        &self,
+        version: &Version,
+        request: Request<'_>,
+        new: Decoded<'_>,
+        old: Option<Decoded<'_>>,
+    ) -> Verdict {
         let mut faults = Faults::new(&version.name);
-        self.rules.validate(&new.object, old.as_ref().map(|old| &old.object), &mut faults);
+        self.rules.validate(&new.object, old.as_ref().map(|old| &*old.object), &mut faults);
 
         let mut verdict = self.check_annotations(version, request);
         let converter = version.converter.as_ref();
