@@ -14,6 +14,7 @@ pub(super) enum Held<K> {
 #[derive(Default)]
 pub(super) struct Packer {
     model: Arc<[u8]>,
+    bytes_since_model: usize,
 }
 
 impl Packer {
@@ -25,9 +26,12 @@ impl Packer {
             return Held::Whole(object);
         }
         let (mut bytes, json_length) = (compress_with_dict(&json, &self.model), json.len());
-        // One that is unlike the model becomes the next, and so costs no more than its JSON.
-        if bytes.len() > json_length / 2 {
-            self.model = json.as_slice().into();
+        self.bytes_since_model += bytes.len();
+        // One that is unlike the model becomes the next, and so costs no more than its JSON. One that has only drifted
+        // from it waits until the last has paid for itself.
+        let has_drifted = bytes.len() > json_length / 6 && self.bytes_since_model > 4 * json_length;
+        if bytes.len() > json_length / 2 || has_drifted {
+            (self.model, self.bytes_since_model) = (json.as_slice().into(), 0);
             bytes = compress_with_dict(&json, &self.model);
         }
         Held::Packed { bytes: bytes.into(), json_length, model: self.model.clone() }
@@ -66,6 +70,16 @@ mod tests {
         let time = serde_json::from_str(r#""0000-01-01T00:00:00+01:00""#).unwrap();
         let time = Arc::<k8s_openapi::apimachinery::pkg::apis::meta::v1::Time>::new(time);
         assert_eq!(Packer::default().pack(time.clone()).open(), Some(time));
+    }
+
+    #[test]
+    fn the_model_follows_objects_that_drift_from_it() {
+        let (mut random, mut packer) = (fastrand::Rng::with_seed(1), Packer::default());
+        let [spec, status] = [700, 300].map(|length| String::from_iter((0..length).map(|_| random.alphanumeric())));
+        packer.pack(Arc::new(spec.clone()));
+        let last =
+            (0..20).map(|number| packer.pack(Arc::new(format!("{spec}{status}{number}")))).collect::<Vec<_>>().pop();
+        assert!(matches!(last, Some(Held::Packed { bytes, .. }) if bytes.len() < 50));
     }
 
     #[test]
