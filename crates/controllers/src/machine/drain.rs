@@ -1,5 +1,6 @@
 //! One pass of a drain: evict what may go, and report what is left. It never waits.
 
+use super::pod::Pod;
 use crate::{
     metadata::namespace_of,
     ownership::controller_of,
@@ -7,11 +8,7 @@ use crate::{
 };
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
-use kube::{
-    Api, Client, ResourceExt,
-    api::{ListParams, PostParams},
-};
+use kube::{Api, Client, ResourceExt, api::PostParams};
 use serde::de::IgnoredAny;
 use serde_json::json;
 use slipway_operator::{Key, Next};
@@ -34,7 +31,7 @@ pub(super) fn fate(pod: &Pod, is_node_ready: bool, now: Timestamp) -> Fate {
     let is_daemon = controller_of(pod).is_some_and(|owner| owner.kind == "DaemonSet");
     match &pod.metadata.deletion_timestamp {
         // Evicting these is of no use: they would come straight back, or they run nothing.
-        _ if is_daemon || has_ended(pod) || pod.annotations().contains_key(MIRROR_ANNOTATION) => Fate::Stays,
+        _ if is_daemon || pod.has_ended() || pod.annotations().contains_key(MIRROR_ANNOTATION) => Fate::Stays,
         // Its grace period is over, and no kubelet is there to confirm that it stopped.
         Some(deadline) if !is_node_ready && deadline.0 <= now => Fate::Stays,
         Some(_) => Fate::Leaving,
@@ -42,19 +39,10 @@ pub(super) fn fate(pod: &Pod, is_node_ready: bool, now: Timestamp) -> Fate {
     }
 }
 
-pub(super) fn has_ended(pod: &Pod) -> bool {
-    matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
-}
-
-pub(super) async fn pods_on(client: &Client, node: &Node) -> kube::Result<Vec<Pod>> {
-    let on_node = ListParams::default().fields(&format!("spec.nodeName={}", node.name_any()));
-    Ok(Api::<Pod>::all(client.clone()).list(&on_node).await?.items)
-}
-
 /// `None` once no Pod is left to wait for.
 pub(super) async fn evict_pods(client: &Client, node: &Node) -> kube::Result<Option<Wait>> {
     let (mut leaving, mut evictable) = (Vec::new(), Vec::new());
-    for pod in pods_on(client, node).await? {
+    for pod in Pod::all_on(node, client).await? {
         match fate(&pod, node.is_ready(), Timestamp::now()) {
             Fate::Stays => {}
             Fate::Leaving => leaving.push(Key::of(&pod)),

@@ -8,6 +8,7 @@ mod drain;
 mod execute;
 mod observe;
 mod plan;
+mod pod;
 mod provision;
 mod records;
 mod status;

@@ -1,20 +1,33 @@
 //! Which volumes a drained Node still has to let go of.
 
-use super::drain::{has_ended, pods_on};
+use super::pod::Pod;
 use crate::{
     metadata::namespace_of,
     report::{Wait, listed},
 };
-use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
-use kube::{Api, Client, ResourceExt};
+use k8s_openapi::api::core::v1::{CSIPersistentVolumeSource, PersistentVolume, PersistentVolumeClaim};
+use kube::{Api, Client, Resource, api::ObjectMeta};
+use serde::Deserialize;
 use slipway_provider::Node;
+
+#[derive(Resource, Clone, Debug, Deserialize)]
+#[resource(inherit = PersistentVolume)]
+struct Volume {
+    metadata: ObjectMeta,
+    spec: VolumeSpec,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct VolumeSpec {
+    csi: Option<CSIPersistentVolumeSource>,
+}
 
 /// `None` once the only volumes left are those of Pods that stay, such as a DaemonSet's, which would never detach.
 pub(super) async fn check(client: &Client, node: &Node) -> kube::Result<Option<Wait>> {
     let mut attached: Vec<&str> = node.status.volumes_attached.iter().map(|volume| volume.name.as_str()).collect();
     // A Pod that has ended stays, but gives up its volumes.
-    for pod in pods_on(client, node).await?.iter().filter(|pod| !has_ended(pod)) {
-        for claim in claims(pod) {
+    for pod in Pod::all_on(node, client).await?.iter().filter(|pod| !pod.has_ended()) {
+        for claim in pod.claims() {
             let in_use = attachment_name(client, namespace_of(pod), &claim).await?;
             attached.retain(|name| Some(*name) != in_use.as_deref());
         }
@@ -23,20 +36,10 @@ pub(super) async fn check(client: &Client, node: &Node) -> kube::Result<Option<W
     Ok((!attached.is_empty()).then(|| Wait::new("WaitingForVolumes", message())))
 }
 
-fn claims(pod: &Pod) -> Vec<String> {
-    let volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
-    let names = volumes.filter_map(|volume| match &volume.persistent_volume_claim {
-        Some(claim) => Some(claim.claim_name.clone()),
-        None => volume.ephemeral.as_ref().map(|_| format!("{}-{}", pod.name_any(), volume.name)),
-    });
-    names.collect()
-}
-
 /// The name under which a Node lists a claim's volume, if that is a CSI volume.
 async fn attachment_name(client: &Client, namespace: &str, claim: &str) -> kube::Result<Option<String>> {
     let claim = Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace).get_opt(claim).await?;
     let Some(volume) = claim.and_then(|claim| claim.spec?.volume_name) else { return Ok(None) };
-    let source =
-        Api::<PersistentVolume>::all(client.clone()).get_opt(&volume).await?.and_then(|volume| volume.spec?.csi);
+    let source = Api::<Volume>::all(client.clone()).get_opt(&volume).await?.and_then(|volume| volume.spec.csi);
     Ok(source.map(|csi| format!("kubernetes.io/csi/{}^{}", csi.driver, csi.volume_handle)))
 }

@@ -2,8 +2,12 @@
 
 use super::InstallError;
 use crate::{Installation, Operator, describe};
-use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
-use kube::{Api, Client, ResourceExt, api::ListParams};
+use k8s_openapi::api::{apps::v1 as apps, autoscaling::v1::ScaleSpec, core::v1 as core};
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{ListParams, ObjectMeta},
+};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use slipway_core::Kind;
 use std::time::Duration;
@@ -12,6 +16,22 @@ use tokio::time::{Instant, sleep};
 /// A new Pod's Service refuses some connections for a second or two.
 const ANSWERS_IN_A_ROW: usize = 4;
 const PAUSE: Duration = Duration::from_millis(500);
+
+/// Without its template, since decoding a Pod's spec takes half a megabyte of code.
+#[derive(Resource, Clone, Debug, Deserialize)]
+#[resource(inherit = apps::Deployment)]
+struct Deployment {
+    metadata: ObjectMeta,
+    spec: ScaleSpec,
+    status: Option<apps::DeploymentStatus>,
+}
+
+#[derive(Resource, Clone, Debug, Deserialize)]
+#[resource(inherit = core::Pod)]
+struct Pod {
+    metadata: ObjectMeta,
+    status: Option<core::PodStatus>,
+}
 
 impl Operator {
     /// Waits until the manager's Deployment, if it has one, has rolled out, and the API server gets answers from its
@@ -95,8 +115,7 @@ fn dry_run(kind: &Kind, namespace: &str) -> (String, Value) {
 }
 
 fn rollout_lag(deployment: &Deployment) -> Option<String> {
-    let (wanted, status) =
-        (deployment.spec.as_ref()?.replicas.unwrap_or(1), deployment.status.clone().unwrap_or_default());
+    let (wanted, status) = (deployment.spec.replicas.unwrap_or(1), deployment.status.clone().unwrap_or_default());
     let counts = [status.replicas, status.updated_replicas, status.available_replicas].map(|count| count.unwrap_or(0));
     match status.conditions.iter().flatten().find(|it| it.type_ == "ReplicaFailure" && it.status == "True") {
         Some(failure) => failure.message.clone(),

@@ -5,14 +5,15 @@ use crate::{Node, Workload};
 use futures::StreamExt;
 use jiff::Timestamp;
 use k8s_openapi::{
-    api::{coordination::v1::Lease, core::v1::Pod},
+    api::{coordination::v1::Lease, core::v1 as core},
     apimachinery::pkg::apis::meta::v1::{MicroTime, Time},
 };
 use kube::{
     Api, Resource, ResourceExt,
-    api::{DeleteParams, Patch, PatchParams, Preconditions},
+    api::{DeleteParams, ObjectMeta, Patch, PatchParams, Preconditions},
     runtime::{WatchStreamExt, watcher},
 };
+use serde::Deserialize;
 use serde_json::json;
 use slipway_api::v1beta1::NodeCondition;
 use slipway_operator::{Index, Key, describe};
@@ -24,6 +25,20 @@ const HEARTBEAT_PERIOD: Duration = Duration::from_secs(10);
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
 const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
 const FIELD_MANAGER: &str = "simulated-kubelet";
+
+/// Every Pod of the cluster passes through the watch, so no more of it is decoded than this.
+#[derive(Resource, Clone, Debug, Deserialize)]
+#[resource(inherit = core::Pod)]
+struct Pod {
+    metadata: ObjectMeta,
+    spec: PodSpec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodSpec {
+    node_name: String,
+}
 
 pub(super) async fn run(workload: Workload) {
     tokio::join!(report_in(&workload), finish_pods(&workload));
@@ -87,9 +102,8 @@ async fn finish_pods(workload: &Workload) {
     loop {
         tokio::select! {
             Some(Ok(pod)) = pods.next() => {
-                let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref()).unwrap_or_default();
                 if pod.metadata.deletion_grace_period_seconds.is_some_and(|seconds| seconds > 0) {
-                    stopping.insert(Key::of(&pod), (pod.uid(), Key::new("", node)));
+                    stopping.insert(Key::of(&pod), (pod.uid(), Key::new("", &pod.spec.node_name)));
                 }
             }
             _ = retries.tick() => {}
