@@ -55,3 +55,23 @@ async fn a_set_foresees_no_claim_where_another_webhook_changes_the_configuration
     }
     space.delete(MUTATING, &space.name).await.ok();
 }
+
+#[tokio::test]
+async fn a_new_machine_is_served_while_a_large_set_holds_every_worker() {
+    let (site, _manager) = Site::installed(&[]).await;
+    let (crowded, quiet) = (site.space().await, site.space().await);
+    crowded.create(MACHINE, &object(MACHINE, "probe", json!({}))).await.ok();
+    let calls = crowded.silent_webhook("UPDATE").await;
+    let await_calls = async |count| until("calls to hang", async || *calls.borrow(), |calls| *calls >= count).await;
+    let probe = async || crowded.patch(MACHINE, "probe", annotated("probe", "")).await;
+    tokio::select! {
+        _ = await_calls(1) => {}
+        _ = until("the rival to be called", probe, |reply| reply.code != 200) => panic!("the probe did not hang"),
+    }
+    crowded.create(SET, &pool(SET, "a", 24, simulated(json!({})))).await.ok();
+    let hanging = await_calls(1 + 16).await;
+
+    quiet.create(MACHINE, &object(MACHINE, "newcomer", simulated(json!({})))).await.ok();
+    quiet.await_ready(MACHINE, "newcomer").await;
+    assert_eq!(*calls.borrow(), hanging, "it had to wait until a worker gave up");
+}

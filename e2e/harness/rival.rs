@@ -2,6 +2,7 @@
 
 use super::*;
 use k8s_openapi::ByteString;
+use tokio::{net::TcpListener, sync::watch};
 
 impl Space<'_> {
     /// Registers a webhook, named after this namespace, that gives `response` to every such operation on its Machines.
@@ -10,7 +11,25 @@ impl Space<'_> {
             let response = merged(response.clone(), json!({"uid": review["request"]["uid"]}));
             (200, json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}))
         };
-        let (port, certificate) = serve_https(answer).await;
+        self.register_rival(operation, serve_https(answer).await).await;
+    }
+
+    /// The same, with a webhook that never answers. Returns the number of calls that it has had.
+    pub async fn silent_webhook(&self, operation: &str) -> watch::Receiver<usize> {
+        let ((tls, certificate), listener) = (self_signed_tls(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let (port, (count, calls)) = (listener.local_addr().unwrap().port(), watch::channel(0));
+        tokio::spawn(async move {
+            let mut open = Vec::new();
+            while let Ok((stream, _)) = listener.accept().await {
+                open.push(tls.accept(stream).await);
+                count.send_replace(open.len());
+            }
+        });
+        self.register_rival(operation, (port, certificate)).await;
+        calls
+    }
+
+    async fn register_rival(&self, operation: &str, (port, certificate): (u16, String)) {
         self.patch(NAMESPACE, &self.name, json!({"metadata": {"labels": {"rival": self.name}}})).await.ok();
         let webhook = json!({
             "name": "rival.example.com",
@@ -19,6 +38,7 @@ impl Space<'_> {
             "rules": [{"apiGroups": ["cluster.k8s.io"], "apiVersions": ["*"], "resources": ["machines"], "operations": [operation]}],
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
+            "timeoutSeconds": 30,
         });
         self.create(MUTATING, &json!({"metadata": {"name": self.name}, "webhooks": [webhook]})).await.ok();
     }

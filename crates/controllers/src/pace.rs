@@ -12,6 +12,11 @@ const PER_MACHINE: Duration = Duration::from_micros(400);
 const PER_UNSETTLED: Duration = Duration::from_millis(20);
 const MOST_UNSETTLED: i32 = 100;
 
+/// Whether creating this many Machines, or deleting them if negative, is too little to hold anything else up.
+pub(crate) fn is_small_work(machines: i32) -> bool {
+    machines.unsigned_abs() <= 4
+}
+
 /// For a reconcile that looks at this many Machines.
 pub(crate) fn for_looking_at(machines: impl TryInto<u32>) -> Duration {
     COALESCE + PER_MACHINE * machines.try_into().unwrap_or(0)

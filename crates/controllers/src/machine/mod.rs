@@ -22,7 +22,8 @@ pub(crate) use records::Records;
 
 use crate::{
     Settings,
-    fleet::Fleet,
+    fleet::{Fleet, parent},
+    pace::is_small_work,
     report::{Wait, is_outdated},
     workloads::Workloads,
 };
@@ -91,5 +92,9 @@ impl Controller for Machines {
 
     fn watch(&self, queue: &Queue) {
         triggers::watch(self, queue);
+    }
+
+    fn is_urgent(&self, new: &Machine) -> bool {
+        parent(&self.fleet.sets, new).is_none_or(|set| is_small_work(set.spec.replicas()))
     }
 }

@@ -49,6 +49,8 @@ impl Controller for MachineDeployments {
             }
         };
         let (status, mut next) = status::derive(&observed, &plan, now);
+        // A busy server keeps many reconciles waiting below, and each has decoded a whole pool.
+        drop((observed, plan));
         // Admission has added defaults to our own write.
         if written.metadata.generation != deployment.metadata.generation {
             next = Next::after(Duration::ZERO);
@@ -93,6 +95,11 @@ impl Controller for MachineDeployments {
                 );
             }
         });
+    }
+
+    fn is_bulk(&self, deployment: &MachineDeployment) -> bool {
+        let updated = deployment.status.as_ref().and_then(|status| status.updated_replicas);
+        updated.is_some_and(|updated| !pace::is_small_work(deployment.spec.replicas().saturating_sub(updated)))
     }
 }
 

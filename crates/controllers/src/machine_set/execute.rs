@@ -14,6 +14,9 @@ use std::sync::Arc;
 
 /// The most requests that one set has in flight. With fewer, filling a pool takes longer and costs more CPU.
 const MAX_BATCH: usize = 16;
+/// The most where each is followed by several from the Machine controller. More would only lengthen its queue, and
+/// every other client's wait for the server.
+const MAX_SERVED_BATCH: usize = 4;
 /// More than the writes that take a new Machine to Running.
 const RELEASE_ATTEMPTS: usize = 20;
 
@@ -48,7 +51,7 @@ impl MachineSets {
         if controller_of(set).is_none() {
             writer.require_fresh(&self.fleet.machines, namespace_of(set), &set.spec.selector.to_string()).await?;
         }
-        for batch in machines.chunks(MAX_BATCH) {
+        for batch in machines.chunks(MAX_SERVED_BATCH) {
             let deletions = batch.iter().map(|machine| writer.delete(&self.fleet.machines, machine));
             join_all(deletions).await.into_iter().collect::<Result<(), _>>()?;
         }
@@ -84,8 +87,9 @@ impl MachineSets {
             // The next plan finds the stray, and says so.
             machine => self.release_rewritten(set, machine, writer).await.and(Err(WriteError::Outdated)),
         };
+        let most = if records.is_some() { MAX_SERVED_BATCH } else { MAX_BATCH };
         loop {
-            while failure.is_none() && under_way.len() < batch_size(created.len(), count) {
+            while failure.is_none() && under_way.len() < batch_size(created.len(), count).min(most) {
                 under_way.push(create(make(&records)));
             }
             match under_way.next().await {

@@ -28,9 +28,6 @@ use slipway_api::{
 use slipway_operator::{Context, Controller, Key, Next, Queue, ReconcileError, Writer, describe};
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-/// A set that must create or delete more Machines than this is bulk work.
-const MOST_FOR_SMALL_WORK: u32 = 4;
-
 pub(crate) struct MachineSets {
     fleet: Fleet,
     machine_controller: Machines,
@@ -61,8 +58,11 @@ impl Controller for MachineSets {
             Ok(()) => {}
         }
         let desired = MachineSet { status: Some(status::derive(&observed, &plan, now)), ..MachineSet::clone(&set) };
+        let next = plan.roster.next;
+        // A busy server keeps many reconciles waiting here, and each has decoded a whole pool.
+        drop((observed, plan));
         writer.update_status(&self.fleet.sets, &set, &desired).await?;
-        result.map(|()| plan.roster.next)
+        result.map(|()| next)
     }
 
     fn watch(&self, queue: &Queue) {
@@ -107,7 +107,7 @@ impl Controller for MachineSets {
     }
 
     fn is_bulk(&self, set: &MachineSet) -> bool {
-        shortfall(&self.fleet, set).unsigned_abs() > MOST_FOR_SMALL_WORK
+        !pace::is_small_work(shortfall(&self.fleet, set))
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a manager's controllers share.
 
+use super::right_of_way::RightOfWay;
 use crate::{Cache, Cached, Operator, leader::Mandate, metrics::Metrics};
 use futures::future::{BoxFuture, join_all};
 use kube::{Client, core::NamespaceResourceScope};
@@ -22,6 +23,7 @@ pub struct Context {
     pub(crate) metrics: Arc<Metrics>,
     metric_prefix: String,
     pub(crate) mandate: Mandate,
+    pub(super) right_of_way: RightOfWay,
     namespace: Option<String>,
     shared: Mutex<HashMap<TypeId, Box<dyn Any + Send>>>,
     unsynced: Mutex<Vec<BoxFuture<'static, ()>>>,
@@ -39,7 +41,7 @@ impl Context {
         stop: CancellationToken,
     ) -> Self {
         let (field_manager, metric_prefix) = (operator.field_manager().into(), operator.metric_prefix());
-        let (shared, unsynced, relisters, is_held, mandate) = Default::default();
+        let (shared, unsynced, relisters, is_held, mandate, right_of_way) = Default::default();
         Self {
             client,
             stop,
@@ -47,6 +49,7 @@ impl Context {
             metrics,
             metric_prefix,
             mandate,
+            right_of_way,
             namespace,
             shared,
             unsynced,

@@ -5,6 +5,7 @@ mod events;
 mod lanes;
 mod merge_patch;
 mod queue;
+mod right_of_way;
 mod runner;
 mod writer;
 
@@ -48,6 +49,14 @@ pub trait Controller: Send + Sync + 'static {
 
     /// Whether reconciling it would take many writes. Few such run at once, so that small work never waits for them.
     fn is_bulk(&self, _object: &Self::Object) -> bool {
+        false
+    }
+
+    /// Whether somebody is likely to be waiting for an object that has just appeared.
+    ///
+    /// It then skips the queue, unless another is doing so, and the other writes of all controllers wait for up to half
+    /// a second.
+    fn is_urgent(&self, _new: &Self::Object) -> bool {
         false
     }
 }

@@ -106,6 +106,12 @@ impl Queue {
         }
     }
 
+    /// Takes an object out of turn, as [`next`](Self::next) would, unless the queue knows of it already.
+    pub(super) fn take_unknown(&self, key: &Key) -> bool {
+        let entries = &mut self.0.0.lock().entries;
+        !entries.contains_key(key) && entries.insert(key.clone(), Entry { running: true, ..Entry::default() }).is_none()
+    }
+
     pub(super) fn finish(&self, key: Key, outcome: Outcome) {
         self.change(|state| state.finish(key, outcome));
     }
@@ -231,6 +237,17 @@ mod tests {
             queue.finish(key("a"), Outcome::Settled(Next::ON_CHANGE));
         }
         assert_eq!(queue.next().now_or_never(), None);
+    }
+
+    #[tokio::test]
+    async fn an_object_taken_out_of_turn_is_not_given_out_twice() {
+        let queue = Queue::default();
+        queue.add(key("waiting"));
+        assert_eq!(["waiting", "new", "new"].map(|name| queue.take_unknown(&key(name))), [false, true, false]);
+        queue.add(key("new"));
+        assert_eq!([queue.next().now_or_never(), queue.next().now_or_never()], [Some(key("waiting")), None]);
+        queue.finish(key("new"), DONE);
+        assert_eq!(queue.next().now_or_never(), Some(key("new")));
     }
 
     #[tokio::test]

@@ -3,6 +3,7 @@
 use super::{
     Context, Controller, Next, Queue, WriteError, Writer,
     queue::{Load, Outcome},
+    right_of_way::RightOfWay,
 };
 use crate::{
     Cache, Key, describe,
@@ -24,7 +25,7 @@ use std::{
     time::Instant,
 };
 use tokio::{
-    sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, SemaphorePermit, watch},
+    sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, SemaphorePermit, mpsc, watch},
     task::JoinSet,
 };
 use tracing::{Instrument, debug, info_span, warn};
@@ -49,6 +50,7 @@ struct Running<C: Controller> {
     metrics: Arc<Metrics>,
     is_held: watch::Receiver<bool>,
     mandate: Mandate,
+    right_of_way: RightOfWay,
 }
 
 pub(crate) fn prepare<C: Controller>(controller: C, name: String, context: &Context) -> Runner {
@@ -64,25 +66,58 @@ pub(crate) fn prepare<C: Controller>(controller: C, name: String, context: &Cont
         metrics: context.metrics.clone(),
         is_held: context.is_held.subscribe(),
         mandate: context.mandate.clone(),
+        right_of_way: context.right_of_way.clone(),
     };
     Box::pin(Arc::new(running).run())
 }
 
 impl<C: Controller> Running<C> {
     async fn run(self: Arc<Self>) {
-        let queue = self.queue.clone();
-        self.cache.on_change(move |_, new| new.into_iter().for_each(|object| queue.add_changed(Key::of(object))));
+        let mut urgent = self.follow_changes();
         self.controller.watch(&self.queue);
         self.queue.recheck(self.cache.keys().into_iter());
 
         self.export_gauges();
         let mut tasks = JoinSet::new();
-        while let Ok(worker) = self.workers.clone().acquire_owned().await {
-            let key = self.queue.next().await;
+        loop {
+            let next = async { (self.workers.clone().acquire_owned().await.ok(), self.queue.next().await) };
+            let span = |key: &Key| info_span!("reconcile", controller = self.name, object = %key);
+            tokio::select! {
+                Some((key, place)) = urgent.recv() => {
+                    let (way, span) = (self.right_of_way.clone(), span(&key));
+                    let work = self.clone().serve(key, None, RightOfWay::default()).instrument(span);
+                    tasks.spawn(async move {
+                        way.take_for(work).await;
+                        drop(place);
+                    })
+                }
+                (worker, key) = next => {
+                    let span = span(&key);
+                    tasks.spawn(self.clone().serve(key, worker, self.right_of_way.clone()).instrument(span))
+                }
+            };
             while tasks.try_join_next().is_some() {}
-            let span = info_span!("reconcile", controller = self.name, object = %key);
-            tasks.spawn(self.clone().serve(key, worker).instrument(span));
         }
+    }
+
+    /// Queues each object that changes. Urgent ones come out here instead, with the one place that there is for them.
+    fn follow_changes(self: &Arc<Self>) -> mpsc::UnboundedReceiver<(Key, OwnedSemaphorePermit)> {
+        let (running, (sender, urgent)) = (Arc::downgrade(self), mpsc::unbounded_channel());
+        let places = Arc::new(Semaphore::new(1));
+        self.cache.on_change(move |old, new| {
+            let Some((running, new)) = running.upgrade().zip(new) else { return };
+            let (key, is_urgent) = (Key::of(new), AssertUnwindSafe(|| running.controller.is_urgent(new)));
+            if old.is_none()
+                && catch_unwind(is_urgent).unwrap_or(false)
+                && let Ok(place) = places.clone().try_acquire_owned()
+                && running.queue.take_unknown(&key)
+            {
+                sender.send((key, place)).ok();
+            } else {
+                running.queue.add_changed(key);
+            }
+        });
+        urgent
     }
 
     fn export_gauges(&self) {
@@ -97,7 +132,7 @@ impl<C: Controller> Running<C> {
         gauge("controller_runtime_max_concurrent_reconciles", "The most at once", ours(), |_| WORKERS);
     }
 
-    async fn serve(self: Arc<Self>, key: Key, worker: OwnedSemaphorePermit) {
+    async fn serve(self: Arc<Self>, key: Key, worker: Option<OwnedSemaphorePermit>, gives_way_to: RightOfWay) {
         let (changes, object) = (self.cache.changes(), self.cache.get(&key));
         let (_turn, bulk, worker) = self.take_turn(object.as_deref(), worker).await;
         self.is_held.clone().wait_for(|is_held| !is_held).await.ok();
@@ -110,8 +145,9 @@ impl<C: Controller> Running<C> {
         let observed_version = object.meta().resource_version.clone();
 
         let (mut writer, started) = (Writer::new(self.field_manager.clone()), Instant::now());
-        writer.mandate = self.mandate.clone();
-        let reconcile = AssertUnwindSafe(async { self.controller.reconcile(object, &writer).await });
+        (writer.mandate, writer.right_of_way) = (self.mandate.clone(), gives_way_to);
+        // Boxed, since it can take tens of kilobytes, and hundreds of tasks may be waiting for their turn above.
+        let reconcile = AssertUnwindSafe(async { Box::pin(self.controller.reconcile(object, &writer)).await });
         let result = reconcile.catch_unwind().await.unwrap_or_else(|_| Err("the controller panicked".into()));
         self.metrics.reconciled(&self.name, result.as_ref().ok().copied(), started.elapsed());
 
@@ -143,7 +179,7 @@ impl<C: Controller> Running<C> {
     async fn take_turn(
         &self,
         object: Option<&C::Object>,
-        worker: OwnedSemaphorePermit,
+        worker: Option<OwnedSemaphorePermit>,
     ) -> (Option<OwnedMutexGuard<()>>, Option<SemaphorePermit<'_>>, Option<OwnedSemaphorePermit>) {
         let ask = |object| {
             catch_unwind(AssertUnwindSafe(|| (self.controller.group(object), self.controller.is_bulk(object)))).ok()
@@ -154,7 +190,7 @@ impl<C: Controller> Running<C> {
             (turn, if is_bulk { self.bulk.acquire().await.ok() } else { None })
         });
         if let Poll::Ready((turn, bulk)) = futures::poll!(&mut wait) {
-            return (turn, bulk, Some(worker));
+            return (turn, bulk, worker);
         }
         drop(worker);
         let (turn, bulk) = wait.await;

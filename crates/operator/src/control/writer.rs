@@ -1,6 +1,6 @@
 //! Writes that a controller is sure to see in its caches before it acts again.
 
-use super::merge_patch;
+use super::{merge_patch, right_of_way::RightOfWay};
 use crate::{
     Cache, Cached, Key,
     cache::{Lenient, version_number},
@@ -28,6 +28,7 @@ pub struct Writer {
     unseen: Mutex<Vec<BoxFuture<'static, ()>>>,
     written_versions: Mutex<Vec<String>>,
     pub(super) mandate: Mandate,
+    pub(super) right_of_way: RightOfWay,
 }
 
 /// Why a write failed.
@@ -69,13 +70,14 @@ impl Writer {
             unseen: Mutex::default(),
             written_versions: Mutex::default(),
             mandate: Mandate::default(),
+            right_of_way: RightOfWay::default(),
         }
     }
 
     /// Creates an object. Give it a name and not only a prefix, or a lost reply cannot be checked on.
     pub async fn create<K: Cached>(&self, cache: &Cache<K>, object: &K) -> Result<K, WriteError> {
         let params = PostParams { field_manager: Some(self.field_manager.to_string()), dry_run: false };
-        self.check_mandate()?;
+        self.await_turn().await?;
         let body = serde_json::to_vec(object).map_err(WriteError::unanswered)?;
         let result = send(cache, requests::<K>(&Key::of(object)).create(&params, body)).await;
         self.track(cache, object, result).await
@@ -95,7 +97,7 @@ impl Writer {
 
     /// Deletes an object, unless it has changed since it was observed. Its dependents follow in the background.
     pub async fn delete<K: Cached>(&self, cache: &Cache<K>, observed: &K) -> Result<(), WriteError> {
-        self.check_mandate()?;
+        self.await_turn().await?;
         let (key, uid) = (Key::of(observed), observed.uid());
         let preconditions = Preconditions { uid: uid.clone(), resource_version: observed.resource_version() };
         let params = DeleteParams::background().preconditions(preconditions);
@@ -169,7 +171,7 @@ impl Writer {
         if changes.is_empty() {
             return Ok(observed.clone());
         }
-        self.check_mandate()?;
+        self.await_turn().await?;
         let mut patch = Value::from(changes);
         patch["metadata"]["resourceVersion"] = json!(observed.resource_version());
         let params = PatchParams { field_manager: Some(self.field_manager.to_string()), ..PatchParams::default() };
@@ -217,6 +219,11 @@ impl Writer {
             self.await_later(async move { stop.run_until_cancelled(check).await.unwrap_or_default() });
         }
         error
+    }
+
+    async fn await_turn(&self) -> Result<(), WriteError> {
+        self.right_of_way.give_way().await;
+        self.check_mandate()
     }
 
     fn check_mandate(&self) -> Result<(), WriteError> {
