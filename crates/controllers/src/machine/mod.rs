@@ -95,6 +95,8 @@ impl Controller for Machines {
     }
 
     fn is_urgent(&self, new: &Machine) -> bool {
-        parent(&self.fleet.sets, new).is_none_or(|set| is_small_work(set.spec.replicas()))
+        let Some(set) = parent(&self.fleet.sets, new) else { return true };
+        // A large rollout's new set starts small.
+        is_small_work(parent(&self.fleet.deployments, &*set).map_or(set.spec.replicas(), |pool| pool.spec.replicas()))
     }
 }

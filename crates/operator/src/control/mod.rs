@@ -54,8 +54,8 @@ pub trait Controller: Send + Sync + 'static {
 
     /// Whether somebody is likely to be waiting for an object that has just appeared.
     ///
-    /// It then skips the queue, unless another is doing so, and the other writes of all controllers wait for up to half
-    /// a second.
+    /// It then skips the queue, unless another has just done so, and all other controllers' and objects' creates,
+    /// updates and deletes wait for up to half a second.
     fn is_urgent(&self, _new: &Self::Object) -> bool {
         false
     }

@@ -3,7 +3,7 @@
 use super::{
     Context, Controller, Next, Queue, WriteError, Writer,
     queue::{Load, Outcome},
-    right_of_way::RightOfWay,
+    right_of_way::{RightOfWay, Taken},
 };
 use crate::{
     Cache, Key, describe,
@@ -34,6 +34,8 @@ use tracing::{Instrument, debug, info_span, warn};
 const WORKERS: usize = 16;
 /// How many of those may be bulk work.
 const BULK_WORKERS: usize = 3;
+/// Further workers for urgent objects. There are several, since a slow provider can keep one for minutes.
+const URGENT_WORKERS: usize = 4;
 
 /// A controller that runs when polled, and whose reconciles all end when it is dropped.
 pub(crate) type Runner = BoxFuture<'static, ()>;
@@ -83,13 +85,9 @@ impl<C: Controller> Running<C> {
             let next = async { (self.workers.clone().acquire_owned().await.ok(), self.queue.next().await) };
             let span = |key: &Key| info_span!("reconcile", controller = self.name, object = %key);
             tokio::select! {
-                Some((key, place)) = urgent.recv() => {
-                    let (way, span) = (self.right_of_way.clone(), span(&key));
-                    let work = self.clone().serve(key, None, RightOfWay::default()).instrument(span);
-                    tasks.spawn(async move {
-                        way.take_for(work).await;
-                        drop(place);
-                    })
+                Some((key, worker, way)) = urgent.recv() => {
+                    let span = span(&key);
+                    tasks.spawn(way.use_for(self.clone().serve(key, Some(worker), RightOfWay::default())).instrument(span))
                 }
                 (worker, key) = next => {
                     let span = span(&key);
@@ -100,19 +98,20 @@ impl<C: Controller> Running<C> {
         }
     }
 
-    /// Queues each object that changes. Urgent ones come out here instead, with the one place that there is for them.
-    fn follow_changes(self: &Arc<Self>) -> mpsc::UnboundedReceiver<(Key, OwnedSemaphorePermit)> {
+    /// Queues each object that changes. Urgent ones come out here instead, with a worker and the right of way.
+    fn follow_changes(self: &Arc<Self>) -> mpsc::UnboundedReceiver<(Key, OwnedSemaphorePermit, Taken)> {
         let (running, (sender, urgent)) = (Arc::downgrade(self), mpsc::unbounded_channel());
-        let places = Arc::new(Semaphore::new(1));
+        let workers = Arc::new(Semaphore::new(URGENT_WORKERS));
         self.cache.on_change(move |old, new| {
             let Some((running, new)) = running.upgrade().zip(new) else { return };
             let (key, is_urgent) = (Key::of(new), AssertUnwindSafe(|| running.controller.is_urgent(new)));
             if old.is_none()
                 && catch_unwind(is_urgent).unwrap_or(false)
-                && let Ok(place) = places.clone().try_acquire_owned()
+                && let Ok(worker) = workers.clone().try_acquire_owned()
+                && let Some(way) = running.right_of_way.take()
                 && running.queue.take_unknown(&key)
             {
-                sender.send((key, place)).ok();
+                sender.send((key, worker, way)).ok();
             } else {
                 running.queue.add_changed(key);
             }

@@ -15,7 +15,13 @@ use kube::{
 use parking_lot::Mutex;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 use tokio::time::{sleep, timeout};
 
 /// Longer than the API server works on a request, so that a write cannot land after we have given up on it.
@@ -29,6 +35,8 @@ pub struct Writer {
     written_versions: Mutex<Vec<String>>,
     pub(super) mandate: Mandate,
     pub(super) right_of_way: RightOfWay,
+    /// From a check until the next reply. Giving way then would leave time for the check to go stale.
+    has_just_checked: AtomicBool,
 }
 
 /// Why a write failed.
@@ -71,6 +79,7 @@ impl Writer {
             written_versions: Mutex::default(),
             mandate: Mandate::default(),
             right_of_way: RightOfWay::default(),
+            has_just_checked: AtomicBool::default(),
         }
     }
 
@@ -113,9 +122,11 @@ impl Writer {
 
     /// Fails as outdated unless the server still has the object as it was observed.
     pub async fn require_current<K: Cached>(&self, cache: &Cache<K>, observed: &K) -> Result<(), WriteError> {
+        self.right_of_way.give_way().await;
         let live = live_version(cache, &Key::of(observed)).await?;
         self.check_mandate()?;
         if live == observed.resource_version() {
+            self.has_just_checked.store(true, Relaxed);
             return Ok(());
         }
         self.await_later(shown(cache.clone(), Key::of(observed), observed.uid(), live));
@@ -190,6 +201,7 @@ impl Writer {
         sent: &K,
         result: Result<Lenient<K>, WriteError>,
     ) -> Result<K, WriteError> {
+        self.has_just_checked.store(false, Relaxed);
         let written = match result {
             Ok(written) => written,
             Err(error) => return Err(self.track_failure(cache, sent, error).await),
@@ -222,7 +234,9 @@ impl Writer {
     }
 
     async fn await_turn(&self) -> Result<(), WriteError> {
-        self.right_of_way.give_way().await;
+        if !self.has_just_checked.load(Relaxed) {
+            self.right_of_way.give_way().await;
+        }
         self.check_mandate()
     }
 
