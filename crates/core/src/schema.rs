@@ -234,6 +234,29 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_value_fits_exactly_if_sifting_leaves_it_alone() {
+        let text = json!({"type": "string", "nullable": true});
+        let props = json!({"type": "object", "properties": {
+            "any": {"x-kubernetes-preserve-unknown-fields": true},
+            "list": {"type": "array", "items": text},
+            "map": {"type": "object", "additionalProperties": text},
+            "time": {"type": "string", "format": "date-time"},
+        }});
+        let schema = Schema::from(&serde_json::from_value::<JSONSchemaProps>(props).unwrap());
+        let fields =
+            json!([null, 1, "a", "2018-06-27T00:00:00Z", [], ["a"], [null], {}, {"a": "b"}, {"a": null}, {"a": 1}]);
+        let mut fitting = 0;
+        for name in ["any", "list", "map", "time", "unknown"] {
+            for value in fields.as_array().unwrap().iter().map(|field| json!({name: field})) {
+                let mut sifted = value.clone();
+                assert_eq!(schema.fits(&value), schema.sift(&mut sifted).is_empty() && sifted == value, "{value}");
+                fitting += usize::from(schema.fits(&value));
+            }
+        }
+        assert_eq!(fitting, 15);
+    }
+
+    #[test]
     fn times_are_rfc3339_only() {
         for good in ["2018-06-27T00:00:00Z", "2018-06-27T00:00:00.123+02:00"] {
             assert!(parse_rfc3339(good).is_some(), "{good}");
