@@ -16,7 +16,8 @@ mod targets;
 mod webhooks;
 
 use figures::Figures;
-use std::{env, process::ExitCode};
+use rustls::crypto::CryptoProvider;
+use std::{env, process::ExitCode, sync::Arc};
 
 const NAMES: [&str; 5] = ["common", "growth", "lifecycle", "webhooks", "migration"];
 const SIZES: [usize; 4] = [1000, 2000, 5000, 10_000];
@@ -51,6 +52,9 @@ async fn main() -> ExitCode {
     if names.is_empty() {
         names = NAMES.map(str::to_owned).into();
     }
+    // The bare clients get the manager's cheap handshakes too.
+    let kx_groups = vec![rustls::crypto::ring::kx_group::X25519];
+    CryptoProvider { kx_groups, ..Arc::unwrap_or_clone(harness::crypto()) }.install_default().unwrap();
     let mut figures = Figures::default();
     // Peers take turns, so that a slow spell of the machine hits them all.
     for _ in 0..env::var("SLIPWAY_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap()) {

@@ -2,7 +2,7 @@
 
 use crate::{
     Context, Operator,
-    certificates::{Keeper, ServingCertificate},
+    certificates::{Keeper, ServingCertificate, crypto},
     control::Runner,
     endpoints,
     hold::Hold,
@@ -110,6 +110,8 @@ impl Operator {
     ) -> Result<(), ManagerError> {
         self.keep_controllers(options.controllers.as_deref())?;
         config.default_retry = false;
+        // kube takes the process's default, and would install one otherwise. A program's own choice stands.
+        Arc::unwrap_or_clone(crypto()).install_default().ok();
         let client = Client::try_from(config).map_err(|error| ManagerError::Client(Box::new(error)))?;
         let (metrics, certificate) =
             (Arc::new(Metrics::new()), Arc::new(ServingCertificate::new(options.cert_dir.clone())));
