@@ -39,3 +39,32 @@ fn managed_fields_change_no_verdict_and_are_all_that_reading_leaves_out() {
     }
     assert!(refused > 100, "only {refused} were refused");
 }
+
+fn claims_on(value: &Value) -> Value {
+    let fields = value.as_object().into_iter().flatten();
+    Value::Object(fields.map(|(name, field)| (format!("f:{name}"), claims_on(field))).collect())
+}
+
+/// An unknown field makes admission convert the object anew to settle its owners.
+#[test]
+fn an_unknown_field_changes_no_owners() {
+    let (mut generator, mut settled) = (Generator::new(6), 0);
+    for kind in kinds::all(&Policy::default()).iter().filter(|kind| kind.versions().count() > 1) {
+        for round in 0..100 {
+            let sent = generator.object(kind, "v1alpha1", [0.1, 0.5][round % 2]);
+            let defaulted = kind.mutate(Request::new(&sent, None)).ok().filter(|_| round % 3 > 0);
+            let mut object = defaulted.unwrap_or(sent);
+            let entry = |version| {
+                let full = generator.object(kind, version, 1.0);
+                json!({"manager": version, "apiVersion": full["apiVersion"], "fieldsV1": claims_on(&full)})
+            };
+            object["metadata"]["managedFields"] = kind.versions().map(entry).collect();
+            let mut odd = object.clone();
+            odd["unknown"] = json!(1);
+            let owners = |new| kind.mutate(Request::new(new, Some(&object))).map(|it| it["metadata"].clone());
+            assert_eq!(owners(&object), owners(&odd), "{object}");
+            settled += usize::from(owners(&object).is_ok_and(|it| it != object["metadata"]));
+        }
+    }
+    assert!(settled > 100, "only {settled} were settled");
+}

@@ -10,10 +10,7 @@ use crate::{
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{
-    Value,
-    value::{RawValue, to_raw_value},
-};
+use serde_json::{Value, value::RawValue};
 use std::{borrow::Cow, sync::OnceLock};
 
 /// A kind's versions, with the conversions between them and the rules for admitting its objects.
@@ -187,19 +184,17 @@ impl Kind {
 
     /// As [`convert`](Self::convert), on JSON text. Fields that stay put are copied unread, however deep they nest.
     pub fn convert_raw(&self, object: &RawValue, to: &str) -> Result<Box<RawValue>, ConversionError> {
-        Ok(to_raw_value(&self.convert_unread(object, to)?)?)
+        let mut text = Vec::new();
+        self.write_converted(object.get(), to, &mut text)?;
+        Ok(serde_json::from_slice(&text)?)
     }
 
-    /// As [`convert_raw`](Self::convert_raw), left for the caller to write out. Making a `RawValue` scans its text again.
+    /// As [`convert_raw`](Self::convert_raw), onto the end of `text`. `object` must be well formed.
     #[doc(hidden)]
-    pub fn convert_unread<'a>(
-        &self,
-        object: &'a RawValue,
-        to: &str,
-    ) -> Result<impl Serialize + use<'a>, ConversionError> {
+    pub fn write_converted(&self, object: &str, to: &str, text: &mut Vec<u8>) -> Result<(), ConversionError> {
         let mut document = self.outline.open(object);
         self.convert_document(&mut document, to)?;
-        Ok(document)
+        Ok(document.write(text)?)
     }
 
     /// Returns whether the annotations had room for everything that had to be carried.

@@ -67,15 +67,18 @@ impl Kind {
     }
 }
 
-/// The length of its text if every character were escaped, which is far cheaper to find than the true one.
+/// No less than the length of its text, and far cheaper to find.
 fn most_json_bytes(value: &Value) -> usize {
     const ESCAPE: usize = r"\u0000".len();
+    let escaped = |text: &str| -> usize {
+        text.bytes().map(|it| if it < b' ' || it == b'"' || it == b'\\' { ESCAPE } else { 1 }).sum()
+    };
     const SCALAR_AND_PUNCTUATION: usize = 32;
     SCALAR_AND_PUNCTUATION
         + match value {
-            Value::String(text) => ESCAPE * text.len(),
+            Value::String(text) => escaped(text),
             Value::Array(items) => items.iter().map(most_json_bytes).sum(),
-            Value::Object(fields) => fields.iter().map(|(name, it)| ESCAPE * name.len() + most_json_bytes(it)).sum(),
+            Value::Object(fields) => fields.iter().map(|(name, it)| escaped(name) + most_json_bytes(it)).sum(),
             _ => 0,
         }
 }

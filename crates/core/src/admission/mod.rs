@@ -13,7 +13,7 @@ mod rules;
 mod validate;
 
 pub(crate) use read::nests_deeper;
-pub use read::{read_content, read_object};
+pub use read::{read_content, read_next, read_object};
 pub(crate) use rules::{ErasedRules, Rules};
 
 use crate::{Fault, Faults};

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{Kind, kind::Version};
 use serde_json::{Map, Value};
+use std::borrow::Cow;
 
 impl Kind {
     /// The object with its defaults, at the version that it came in. Fields unknown to this build stay as they are.
@@ -22,10 +23,16 @@ impl Kind {
             spelling.settle(&mut object, request.stored);
         }
 
-        let Decoded { object: decoded, misfits } = self.decode(version, &object);
+        let Decoded { object: decoded, misfits, is_exact } = self.decode(version, &object);
         let stored = request.stored.map(|stored| self.decode(version, stored));
         let bad_metadata = check_metadata(&decoded);
-        if let Some((before, after)) = self.rules.defaults(&decoded, stored.as_ref().map(|old| &*old.object))
+        let defaults = self.rules.defaults(&decoded, stored.as_ref().map(|old| &*old.object));
+        // Kept for as long as it shows `object`, to spare a second conversion.
+        let mut converted = match decoded {
+            Cow::Owned(converted) if is_exact && defaults.is_none() => Some(converted),
+            _ => None,
+        };
+        if let Some((before, after)) = defaults
             && let (Ok(before), Ok(after)) =
                 (self.convert_owned(before, &version.name), self.convert_owned(after, &version.name))
         {
@@ -43,10 +50,11 @@ impl Kind {
         }
         if request.stored.is_some() && version.converter.is_some() && has_hollows(&object["spec"]) {
             self.drop_unstored(version, &mut object);
+            converted = None;
         }
         if let Some(owners) = request.object["metadata"].get("managedFields") {
             object["metadata"]["managedFields"] = owners.clone();
-            self.settle_owners(&mut object);
+            self.settle_owners(&mut object, converted);
         }
         Ok(object)
     }

@@ -1,10 +1,8 @@
 //! Parses the objects of an admission review, within the limit on nesting.
 
 use super::MAX_DEPTH;
-use crate::{Fault, Path, conversion::Outline};
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
+use crate::{Fault, Path, Scanner, conversion::Outline};
 use serde_json::{Map, Value, value::RawValue};
-use std::fmt;
 
 const OWNERS: &str = "metadata.managedFields";
 
@@ -13,65 +11,57 @@ const OWNERS: &str = "metadata.managedFields";
 /// It leaves out `managedFields` and a status if they nest too deeply. No webhook saw those being written, and they must
 /// not stand in the way of later updates.
 pub fn read_object(json: &RawValue) -> Result<Value, Fault> {
-    match serde_json::from_str(json.get()) {
-        Ok(object @ Value::Object(_)) if !nests_deeper(&object, MAX_DEPTH) => Ok(object),
-        _ => read(json, true),
-    }
+    read_raw(json, true)
 }
 
 /// As [`read_object`], and always without `managedFields`. Only the object that is to be mutated needs those.
 #[doc(hidden)]
 pub fn read_content(json: &RawValue) -> Result<Value, Fault> {
-    match Without(&["metadata", "managedFields"]).deserialize(&mut serde_json::Deserializer::from_str(json.get())) {
-        Ok(object) if !nests_deeper(&object, MAX_DEPTH) => Ok(object),
-        _ => read(json, false),
-    }
+    read_raw(json, false)
+}
+
+fn read_raw(json: &RawValue, keeps_owners: bool) -> Result<Value, Fault> {
+    read_next(&mut Scanner::new(json.get()), keeps_owners).unwrap_or_else(|| read(json.get(), keeps_owners))
+}
+
+/// As [`read_object`] or [`read_content`], where the scanner is. `None` if no well-formed object is there.
+#[doc(hidden)]
+pub fn read_next(scanner: &mut Scanner<'_>, keeps_owners: bool) -> Option<Result<Value, Fault>> {
+    let start = Some(*scanner).filter(Scanner::is_at_object)?;
+    let object = if keeps_owners { scanner.decode() } else { without(&["metadata", "managedFields"], scanner) };
+    object.filter(|object| object.is_object() && !nests_deeper(object, MAX_DEPTH)).map(Ok).or_else(|| {
+        *scanner = start;
+        Some(read(scanner.value()?, keeps_owners))
+    })
 }
 
 /// Parses an object, and skips the field at this path.
-struct Without(&'static [&'static str]);
-
-impl<'de> DeserializeSeed<'de> for Without {
-    type Value = Value;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        deserializer.deserialize_map(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Without {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
-        let mut fields = Map::new();
-        while let Some(name) = map.next_key::<String>()? {
-            let field = match self.0 {
-                [skipped] if name == *skipped => map.next_value::<IgnoredAny>().map(|_| None)?,
-                [above, below @ ..] if name == *above => Some(map.next_value_seed(Self(below))?),
-                _ => Some(map.next_value()?),
-            };
-            fields.extend(field.map(|field| (name, field)));
-        }
-        Ok(fields.into())
-    }
+fn without(path: &[&str], scanner: &mut Scanner<'_>) -> Option<Value> {
+    let mut fields = Map::new();
+    scanner.fields(|name, scanner| {
+        let field = match path {
+            [skipped] if name == *skipped => return scanner.value().map(drop),
+            [above, below @ ..] if name == *above => without(below, scanner)?,
+            _ => scanner.decode()?,
+        };
+        fields.insert(name.into_owned(), field);
+        Some(())
+    })?;
+    Some(fields.into())
 }
 
 /// Reading field by field scans the text again, and is needed only to leave one out or to name one at fault.
-fn read(json: &RawValue, keeps_owners: bool) -> Result<Value, Fault> {
+fn read(json: &str, keeps_owners: bool) -> Result<Value, Fault> {
     let mut document = Outline::of([OWNERS]).open(json);
     let owners = document.take(OWNERS).filter(|_| keeps_owners).and_then(|it| it.into_value().ok());
     let status = document.take("status").and_then(|status| status.into_value().ok());
     let Some(fields) = document.fields().map(std::mem::take) else {
-        return serde_json::from_str::<Map<_, _>>(json.get()).map(Value::from).map_err(|error| unreadable("", &error));
+        return serde_json::from_str::<Map<_, _>>(json).map(Value::from).map_err(|error| unreadable("", &error));
     };
     let mut object = Map::new();
-    for (name, field) in fields {
+    for (name, field) in fields.0 {
         let value = field.into_value().map_err(|error| unreadable(&name, &error))?;
-        object.insert(name, value);
+        object.insert(name.into_owned(), value);
     }
     object.extend(status.filter(|status| !is_too_deep(status)).map(|status| ("status".to_owned(), status)));
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {

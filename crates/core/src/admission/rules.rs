@@ -27,17 +27,17 @@ pub(crate) trait ErasedRules: Send + Sync {
     fn guard_deletion(&self, stored: &Value) -> Option<Fault>;
 }
 
-impl<K: Clone + Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
+impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
     fn defaults(&self, object: &Value, stored: Option<&Value>) -> Option<(Value, Value)> {
         let defaulter = self.defaulter.as_ref()?;
-        let before = K::deserialize(object).ok()?;
-        let mut after = before.clone();
-        defaulter.default(&mut after, stored.and_then(|stored| K::deserialize(stored).ok()).as_ref());
+        let mut typed = K::deserialize(object).ok()?;
         // Most updates get no default, and text is cheaper to build than a tree.
-        if serde_json::to_vec(&before).ok()? == serde_json::to_vec(&after).ok()? {
-            return None;
-        }
-        serde_json::to_value(before).ok().zip(serde_json::to_value(after).ok())
+        let before = serde_json::to_vec(&typed).ok()?;
+        defaulter.default(&mut typed, stored.and_then(|stored| K::deserialize(stored).ok()).as_ref());
+        let mut after = Vec::with_capacity(before.len());
+        serde_json::to_writer(&mut after, &typed).ok()?;
+        let parse = |text: &[u8]| serde_json::from_slice(text).ok();
+        (before != after).then(|| parse(&before).zip(parse(&after)))?
     }
 
     fn validate(&self, object: &Value, stored: Option<&Value>, faults: &mut Faults) {

@@ -40,7 +40,7 @@ impl Carried {
         if let Some(value) = self.decode(annotation)
             && !document.has(&self.path)
         {
-            document.put(&self.path, Document::from_value(&value));
+            document.put(&self.path, Document::Parsed(value));
         }
     }
 

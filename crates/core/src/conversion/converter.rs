@@ -102,7 +102,7 @@ fn take_annotations<'c>(fields: &'c [Carried], document: &mut Document<'_>) -> V
 
 /// Moves a field, and removes the objects that were there only to hold it.
 fn relocate(document: &mut Document<'_>, from: &str, to: &str) {
-    if !document.can_put(to) {
+    if document.get(from).is_none() || !document.can_put(to) {
         return;
     }
     if let Some(field) = document.take(from) {

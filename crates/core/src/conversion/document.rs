@@ -1,64 +1,71 @@
 //! JSON that is parsed only along the paths that are asked for.
 
-use serde::Serialize;
-use serde_json::{
-    Value,
-    value::{RawValue, to_raw_value},
-};
-use std::{borrow::Cow, collections::BTreeMap};
+use super::{Fields, Outline};
+use crate::Scanner;
+use serde_json::Value;
 
 const ANNOTATIONS: &str = "metadata.annotations";
 
 /// The API server refuses an object whose annotation keys and values add up to more.
 pub(crate) const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
-type Fields<'a> = BTreeMap<String, Document<'a>>;
-
-#[derive(Debug, Serialize)]
-#[serde(untagged)]
+#[derive(Debug)]
 pub(crate) enum Document<'a> {
-    Unread(Cow<'a, RawValue>),
+    /// Well-formed, with no space around it.
+    Unread(&'a str),
     Parsed(Value),
     Object(Fields<'a>),
 }
 
 impl<'a> Document<'a> {
-    pub(crate) fn new(json: &'a RawValue) -> Self {
-        Self::Unread(Cow::Borrowed(json))
-    }
-
-    pub(crate) fn from_value(value: &(impl Serialize + ?Sized)) -> Self {
-        Self::Unread(Cow::Owned(to_raw_value(value).unwrap_or_default()))
-    }
-
     pub(crate) fn into_value(self) -> serde_json::Result<Value> {
         match self {
-            Self::Unread(json) => serde_json::from_str(json.get()),
+            Self::Unread(json) => serde_json::from_str(json),
             Self::Parsed(value) => Ok(value),
-            Self::Object(fields) => fields.into_iter().map(|(name, field)| Ok((name, field.into_value()?))).collect(),
+            Self::Object(Fields(fields)) => {
+                fields.into_iter().map(|(name, field)| Ok((name.into_owned(), field.into_value()?))).collect()
+            }
         }
     }
 
+    pub(crate) fn write(&self, text: &mut Vec<u8>) -> serde_json::Result<()> {
+        match self {
+            Self::Unread(json) => text.extend(json.as_bytes()),
+            Self::Parsed(value) => serde_json::to_writer(text, value)?,
+            Self::Object(Fields(fields)) => {
+                text.push(b'{');
+                for (index, (name, field)) in fields.iter().enumerate() {
+                    text.extend((index > 0).then_some(b','));
+                    serde_json::to_writer(&mut *text, name)?;
+                    text.push(b':');
+                    field.write(text)?;
+                }
+                text.push(b'}');
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn to_json(&self) -> String {
-        serde_json::to_string(self).unwrap_or_default()
+        let mut text = Vec::new();
+        self.write(&mut text).ok().and(String::from_utf8(text).ok()).unwrap_or_default()
     }
 
     pub(crate) fn is_null(&self) -> bool {
-        matches!(self, Self::Unread(json) if json.get() == "null") || matches!(self, Self::Parsed(Value::Null))
+        matches!(self, Self::Unread("null") | Self::Parsed(Value::Null))
     }
 
     /// Whether it is null or `{}`.
     pub(crate) fn is_hollow(&mut self) -> bool {
-        self.is_null() || self.fields().is_some_and(|fields| fields.is_empty())
+        self.is_null() || self.fields().is_some_and(|fields| fields.0.is_empty())
     }
 
     pub(crate) fn fields(&mut self) -> Option<&mut Fields<'a>> {
-        if let Self::Unread(Cow::Borrowed(json)) = *self {
-            let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json.get()).ok()?;
-            *self = Self::Object(fields.into_iter().map(|(name, json)| (name, Self::new(json))).collect());
+        if let Self::Unread(json) = *self {
+            *self = Outline::default().open_object(&mut Scanner::new(json))?;
         } else if let Self::Parsed(Value::Object(fields)) = self {
-            *self =
-                Self::Object(std::mem::take(fields).into_iter().map(|(name, it)| (name, Self::Parsed(it))).collect());
+            let fields = std::mem::take(fields).into_iter();
+            *self = Self::Object(Fields(fields.map(|(name, field)| (name.into(), Self::Parsed(field))).collect()));
         }
         match self {
             Self::Object(fields) => Some(fields),
@@ -67,7 +74,7 @@ impl<'a> Document<'a> {
     }
 
     pub(crate) fn get(&mut self, path: &str) -> Option<&mut Self> {
-        segments(path).try_fold(self, |document, name| document.fields()?.get_mut(name))
+        segments(path).try_fold(self, |document, name| document.fields()?.get(name))
     }
 
     /// Whether the field is present and not null.
@@ -86,15 +93,15 @@ impl<'a> Document<'a> {
 
     pub(crate) fn put(&mut self, path: &str, value: Self) {
         if let Some(fields) = self.make_object(parent(path)) {
-            fields.insert(last_segment(path).to_owned(), value);
+            *fields.entry(last_segment(path)) = value;
         }
     }
 
     fn make_object(&mut self, path: &str) -> Option<&mut Fields<'a>> {
         segments(path).try_fold(self.fields()?, |fields, name| {
-            let field = fields.entry(name.to_owned()).or_insert_with(|| Self::Object(Fields::new()));
+            let field = fields.entry(name);
             if field.is_null() {
-                *field = Self::Object(Fields::new());
+                *field = Self::Object(Fields::default());
             }
             field.fields()
         })
@@ -111,12 +118,12 @@ impl<'a> Document<'a> {
     }
 
     pub(crate) fn set_text(&mut self, path: &str, text: &str) {
-        self.put(path, Self::from_value(text));
+        self.put(path, Self::Parsed(text.into()));
     }
 
     fn as_text(&self) -> Option<String> {
         match self {
-            Self::Unread(json) => serde_json::from_str(json.get()).ok(),
+            Self::Unread(json) => serde_json::from_str(json).ok(),
             Self::Parsed(value) => value.as_str().map(str::to_owned),
             Self::Object(_) => None,
         }
@@ -134,12 +141,12 @@ impl<'a> Document<'a> {
 
     /// Returns false, and sets nothing, if the API server would then refuse the object for its size.
     pub(crate) fn set_annotation(&mut self, key: &str, value: &str) -> bool {
-        let others =
-            self.get(ANNOTATIONS).and_then(Self::fields).into_iter().flatten().filter(|(name, _)| *name != key);
+        let annotations = self.get(ANNOTATIONS).and_then(Self::fields).into_iter().flat_map(|fields| &fields.0);
+        let others = annotations.filter(|(name, _)| name != key);
         let used: usize = others.map(|(name, value)| name.len() + value.as_text().map_or(0, |text| text.len())).sum();
         let fits = used + key.len() + value.len() <= MAX_ANNOTATION_BYTES;
         if fits && let Some(annotations) = self.make_object(ANNOTATIONS) {
-            annotations.insert(key.to_owned(), Self::from_value(value));
+            *annotations.entry(key) = Self::Parsed(value.into());
         }
         fits
     }

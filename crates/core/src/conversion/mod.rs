@@ -3,6 +3,7 @@
 mod carry;
 mod converter;
 mod document;
+mod fields;
 mod outline;
 mod ownership;
 mod spelling;
@@ -10,6 +11,7 @@ mod spelling;
 pub(crate) use carry::Carried;
 pub(crate) use converter::Converter;
 pub(crate) use document::{Document, MAX_ANNOTATION_BYTES};
+use fields::Fields;
 pub(crate) use outline::Outline;
 pub(crate) use spelling::Spelling;
 

@@ -1,9 +1,10 @@
 //! Opens in one pass all the objects that a table will look into. Level by level, the bulk would be read many times.
 
-use super::Document;
-use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
-use std::{collections::BTreeMap, fmt};
+use super::{Document, Fields};
+use crate::Scanner;
+use std::collections::BTreeMap;
+
+const USUAL_FIELDS: usize = 12;
 
 /// The fields that lead to some paths.
 #[derive(Debug, Default)]
@@ -18,36 +19,21 @@ impl Outline {
         root
     }
 
-    /// If one of those fields is no object, nothing is opened ahead.
-    pub(crate) fn open<'a>(&self, json: &'a RawValue) -> Document<'a> {
-        self.deserialize(&mut serde_json::Deserializer::from_str(json.get())).unwrap_or_else(|_| Document::new(json))
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for &Outline {
-    type Value = Document<'de>;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        deserializer.deserialize_map(self)
-    }
-}
-
-impl<'de> Visitor<'de> for &Outline {
-    type Value = Document<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
+    /// If one of those fields cannot be opened, nothing is opened ahead.
+    pub(crate) fn open<'a>(&self, json: &'a str) -> Document<'a> {
+        self.open_object(&mut Scanner::new(json)).unwrap_or(Document::Unread(json))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut fields = BTreeMap::new();
-        while let Some(name) = map.next_key::<String>()? {
-            let field = match self.0.get(&name) {
-                Some(below) => map.next_value_seed(below)?,
-                None => Document::new(map.next_value()?),
+    pub(super) fn open_object<'a>(&self, scanner: &mut Scanner<'a>) -> Option<Document<'a>> {
+        let mut fields = Vec::with_capacity(USUAL_FIELDS);
+        scanner.fields(|name, scanner| {
+            let field = match self.0.get(&*name) {
+                Some(below) if scanner.is_at_object() => below.open_object(scanner)?,
+                _ => Document::Unread(scanner.value()?),
             };
-            fields.insert(name, field);
-        }
-        Ok(Document::Object(fields))
+            fields.push((name, field));
+            Some(())
+        })?;
+        Some(Document::Object(Fields(fields)))
     }
 }

@@ -4,18 +4,19 @@
 
 use crate::Kind;
 use serde_json::{Map, Value, json};
+use std::borrow::Cow;
 
 /// The field manager that owns the spelling annotations.
 const MANAGER: &str = "conversion-webhook";
 
 impl Kind {
-    /// Corrects the owners of an object that is about to be stored.
-    pub(crate) fn settle_owners(&self, object: &mut Value) {
+    /// Corrects the owners of an object that is about to be stored. `converted` is its stored form, if that is at hand.
+    pub(crate) fn settle_owners(&self, object: &mut Value, converted: Option<Value>) {
         // An object with no entries is not tracked, and one entry would start that.
         let entries = object.pointer_mut("/metadata/managedFields").and_then(Value::as_array_mut);
         let Some(entries) = entries.filter(|entries| !entries.is_empty() && !self.older.is_empty()) else { return };
         let mut entries = std::mem::take(entries);
-        if let Ok(stored) = self.view(object, &self.stored) {
+        if let Ok(stored) = converted.map_or_else(|| self.view(object, &self.stored), |it| Ok(Cow::Owned(it))) {
             entries.retain(|entry| entry["manager"] != MANAGER);
             for version in self.all_versions() {
                 let api_version = self.api_version(version);

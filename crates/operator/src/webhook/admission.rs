@@ -1,34 +1,36 @@
 //! Answers admission reviews.
 
-use super::{RESERVED_KEY, Rejection, Review, lock::User};
+use super::{Rejection, Review, lock::User};
 use k8s_openapi::ByteString;
 use kube::core::{GroupVersionResource, admission::Operation};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use slipway_core::{
-    Fault, Kind, Path,
-    admission::{Request, Verdict, read_content, read_object},
+    Fault, Kind, Path, Scanner,
+    admission::{Request, Verdict, read_next},
 };
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
 /// The API server cuts warnings off after 4 KiB in all, and a refusal ends up in audit logs and terminals.
 const MAX_REPORTED: usize = 200;
+/// serde_json will not hold text that has this key, and a status write can store it with no webhook to refuse it.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
-/// The objects stay unparsed, since kube's own type would fail the whole review on a field of the wrong type.
+/// The objects are read apart, since kube's own type would fail the whole review on a field of the wrong type.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct AdmissionRequest<'a> {
+struct AdmissionRequest {
     uid: String,
     operation: Operation,
     #[serde(default)]
     name: String,
     resource: Option<GroupVersionResource>,
     sub_resource: Option<String>,
-    #[serde(borrow)]
-    object: Option<&'a RawValue>,
-    #[serde(borrow)]
-    old_object: Option<&'a RawValue>,
+    #[serde(skip)]
+    object: Option<Result<Value, Fault>>,
+    #[serde(skip)]
+    old_object: Option<Result<Value, Fault>>,
     options: Option<Options>,
     #[serde(default)]
     user_info: User,
@@ -52,36 +54,36 @@ impl From<Rejection> for Stop {
     }
 }
 
-pub(super) fn mutate(kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec<u8>, Rejection> {
-    answer(kind, body, |request| {
+pub(super) fn mutate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8>, Rejection> {
+    answer(kind, body, true, |request| {
         if request.operation == Operation::Delete || request.is_for_subresource() {
             return Ok(Default::default());
         }
-        let (object, stored) = request.objects(read_object)?;
-        Ok(match kind.mutate(Request::new(&object, stored.as_ref()).by_controller(request.is_from(controller))) {
-            Ok(mutated) if mutated == object => Default::default(),
-            Ok(mutated) => (Verdict::default(), json_patch::diff(&object, &mutated)),
+        let (object, stored) = request.objects()?;
+        Ok(match kind.mutate(Request::new(object, stored).by_controller(request.is_from(controller))) {
+            Ok(mutated) if mutated == *object => Default::default(),
+            Ok(mutated) => (Verdict::default(), json_patch::diff(object, &mutated)),
             Err(refusal) => (refusal, json_patch::Patch::default()),
         })
     })
 }
 
-pub(super) fn validate(kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec<u8>, Rejection> {
-    answer(kind, body, |request| {
+pub(super) fn validate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8>, Rejection> {
+    answer(kind, body, false, |request| {
         let verdict = if request.operation == Operation::Delete {
-            match parse(request.old_object, "oldObject", read_content) {
+            match given(&request.old_object, "oldObject") {
                 // Being too deep to read is no reason to keep an object.
                 Err(Stop::Unreadable(_)) => Verdict::default(),
-                stored => kind.validate_delete(&stored?),
+                stored => kind.validate_delete(stored?),
             }
         } else if request.sub_resource.as_deref() == Some("scale") {
-            let (scale, stored) = request.objects(read_content)?;
+            let (scale, stored) = request.objects()?;
             let replicas = |scale: &Value| scale["spec"]["replicas"].as_i64().unwrap_or(0);
             let resource = request.resource.as_ref().ok_or_else(|| Rejection::malformed("missing field `resource`"))?;
-            kind.validate_scale(&resource.version, replicas(&scale), stored.as_ref().map_or(0, replicas))
+            kind.validate_scale(&resource.version, replicas(scale), stored.map_or(0, replicas))
         } else {
-            let (object, stored) = request.objects(read_content)?;
-            kind.validate(Request::new(&object, stored.as_ref()).by_controller(request.is_from(controller)))
+            let (object, stored) = request.objects()?;
+            kind.validate(Request::new(object, stored).by_controller(request.is_from(controller)))
         };
         Ok((verdict, json_patch::Patch::default()))
     })
@@ -89,21 +91,19 @@ pub(super) fn validate(kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec
 
 fn answer(
     kind: &Kind,
-    body: &[u8],
-    decide: impl FnOnce(&AdmissionRequest<'_>) -> Result<(Verdict, json_patch::Patch), Stop>,
+    body: &str,
+    keeps_owners: bool,
+    decide: impl FnOnce(&AdmissionRequest) -> Result<(Verdict, json_patch::Patch), Stop>,
 ) -> Result<Vec<u8>, Rejection> {
-    let without_key;
-    let (decision, request) = match Review::parse(body, API_VERSION, KIND) {
+    let request = AdmissionRequest::parse(body, keeps_owners)?;
+    let decision = if body.contains(RESERVED_KEY) && serde_json::from_str::<&RawValue>(body).is_err() {
+        let detail = "this key is reserved, in the spec and the status alike";
+        Err(Stop::Unreadable(Fault::forbidden(Path::new(RESERVED_KEY), detail)))
+    } else if request.user_info.is_migrator() {
         // A migration carries objects as they are, however they break today's rules.
-        Ok(request @ AdmissionRequest { .. }) if request.user_info.is_migrator() => (Ok(Default::default()), request),
-        Ok(request) => (decide(&request), request),
-        Err(rejection) => {
-            let text = str::from_utf8(body).ok().filter(|text| text.contains(RESERVED_KEY)).ok_or(rejection)?;
-            without_key = text.replace(RESERVED_KEY, "");
-            let fault =
-                Fault::forbidden(Path::new(RESERVED_KEY), "this key is reserved, in the spec and the status alike");
-            (Err(Stop::Unreadable(fault)), Review::parse(without_key.as_bytes(), API_VERSION, KIND)?)
-        }
+        Ok(Default::default())
+    } else {
+        decide(&request)
     };
     let (verdict, patch) = match decision {
         Ok(decision) => decision,
@@ -127,7 +127,7 @@ fn answer(
 }
 
 /// The `Status` that the API server would give for faults in one of its own kinds.
-fn refusal(kind: &Kind, request: &AdmissionRequest<'_>, faults: &[Fault]) -> Value {
+fn refusal(kind: &Kind, request: &AdmissionRequest, faults: &[Fault]) -> Value {
     let (reported, unreported) = faults.split_at(faults.len().min(MAX_REPORTED));
     let mut lines: Vec<String> = reported.iter().map(Fault::to_string).collect();
     lines.extend((!unreported.is_empty()).then(|| format!("and {} more", unreported.len())));
@@ -152,7 +152,17 @@ fn refusal(kind: &Kind, request: &AdmissionRequest<'_>, faults: &[Fault]) -> Val
     })
 }
 
-impl AdmissionRequest<'_> {
+impl AdmissionRequest {
+    fn parse(text: &str, keeps_owners: bool) -> Result<Self, Rejection> {
+        let cut = |text: &str, name, keeps_owners| {
+            Scanner::cut(text, &["request", name], |scanner| read_next(scanner, keeps_owners)).unzip()
+        };
+        let (object, rest) = cut(text, "object", keeps_owners);
+        let rest = rest.as_deref().unwrap_or(text);
+        let (old_object, envelope) = cut(rest, "oldObject", false);
+        Ok(Self { object, old_object, ..Review::parse(envelope.as_deref().unwrap_or(rest), API_VERSION, KIND)? })
+    }
+
     fn is_for_subresource(&self) -> bool {
         self.sub_resource.as_ref().is_some_and(|name| !name.is_empty())
     }
@@ -162,16 +172,14 @@ impl AdmissionRequest<'_> {
     }
 
     /// The object as sent and, on update, as stored.
-    fn objects(&self, read: Read) -> Result<(Value, Option<Value>), Stop> {
+    fn objects(&self) -> Result<(&Value, Option<&Value>), Stop> {
         let is_update = self.operation == Operation::Update;
-        let stored = is_update.then(|| parse(self.old_object, "oldObject", read_content)).transpose()?;
-        Ok((parse(self.object, "object", read)?, stored))
+        let stored = is_update.then(|| given(&self.old_object, "oldObject")).transpose()?;
+        Ok((given(&self.object, "object")?, stored))
     }
 }
 
-type Read = fn(&RawValue) -> Result<Value, Fault>;
-
-fn parse(json: Option<&RawValue>, name: &str, read: Read) -> Result<Value, Stop> {
+fn given<'a>(object: &'a Option<Result<Value, Fault>>, name: &str) -> Result<&'a Value, Stop> {
     let missing = || Rejection::malformed(format!("request.{name} must be an object"));
-    read(json.filter(|json| json.get().starts_with('{')).ok_or_else(missing)?).map_err(Stop::Unreadable)
+    object.as_ref().ok_or_else(missing)?.as_ref().map_err(|fault| Stop::Unreadable(fault.clone()))
 }

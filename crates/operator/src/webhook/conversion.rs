@@ -1,9 +1,9 @@
 //! Answers conversion reviews.
 
-use super::{RESERVED_KEY, Rejection, Review};
+use super::{Rejection, Review};
 use serde::Deserialize;
-use serde_json::{json, value::RawValue};
-use slipway_core::{ConversionError, Kind};
+use serde_json::json;
+use slipway_core::{ConversionError, Kind, Scanner};
 use std::{ops::Range, panic::resume_unwind, thread};
 
 const API_VERSION: &str = "apiextensions.k8s.io/v1";
@@ -19,27 +19,15 @@ struct ConversionRequest<'a> {
     uid: String,
     #[serde(rename = "desiredAPIVersion")]
     desired_api_version: String,
-    #[serde(borrow)]
-    objects: Vec<&'a RawValue>,
+    #[serde(skip)]
+    objects: Vec<&'a str>,
 }
 
 /// An object that did not convert, by its place in the review.
 type Failure = (usize, ConversionError);
 
-pub(super) fn convert(kind: &Kind, body: &[u8]) -> Result<Vec<u8>, Rejection> {
-    answer(kind, body).or_else(|rejection| match str::from_utf8(body) {
-        // One such object must not fail every list that it is in, so the key goes through in disguise.
-        Ok(text) if text.contains(RESERVED_KEY) => {
-            let disguise = format!("{RESERVED_KEY}_");
-            let reply = answer(kind, text.replace(RESERVED_KEY, &disguise).as_bytes())?;
-            Ok(String::from_utf8_lossy(&reply).replace(&disguise, RESERVED_KEY).into_bytes())
-        }
-        _ => Err(rejection),
-    })
-}
-
-fn answer(kind: &Kind, body: &[u8]) -> Result<Vec<u8>, Rejection> {
-    let parse = || Review::<ConversionRequest<'_>>::parse(body, API_VERSION, KIND);
+pub(super) fn convert(kind: &Kind, body: &str) -> Result<Vec<u8>, Rejection> {
+    let parse = || ConversionRequest::parse(body);
     let (request, mut reply) =
         if body.len() < BULK_BYTES { (parse(), room(body.len())) } else { side_by_side(parse, || room(body.len())) };
     let request = request?;
@@ -61,7 +49,13 @@ fn answer(kind: &Kind, body: &[u8]) -> Result<Vec<u8>, Rejection> {
     Ok(reply)
 }
 
-impl ConversionRequest<'_> {
+impl<'a> ConversionRequest<'a> {
+    fn parse(text: &'a str) -> Result<Self, Rejection> {
+        let (objects, envelope) = Scanner::cut(text, &["request", "objects"], Scanner::items).unzip();
+        let request = Review::parse(envelope.as_deref().unwrap_or(text), API_VERSION, KIND)?;
+        Ok(Self { objects: objects.ok_or_else(|| Rejection::malformed("request.objects must be a list"))?, ..request })
+    }
+
     fn write_all(&self, kind: &Kind, reply: &mut Vec<u8>) -> Result<(), Failure> {
         let (mut start, mut theirs) = (0, Vec::new());
         while start + ROUND <= self.objects.len() {
@@ -78,9 +72,7 @@ impl ConversionRequest<'_> {
     fn write(&self, kind: &Kind, places: Range<usize>, text: &mut Vec<u8>) -> Result<(), Failure> {
         places.into_iter().try_for_each(|index| {
             text.extend((index > 0).then_some(b','));
-            kind.convert_unread(self.objects[index], &self.desired_api_version)
-                .and_then(|converted| Ok(serde_json::to_writer(&mut *text, &converted)?))
-                .map_err(|error| (index, error))
+            kind.write_converted(self.objects[index], &self.desired_api_version, text).map_err(|error| (index, error))
         })
     }
 }

@@ -29,7 +29,7 @@ impl User {
     }
 }
 
-pub(super) fn answer(body: &[u8]) -> Result<Vec<u8>, Rejection> {
+pub(super) fn answer(body: &str) -> Result<Vec<u8>, Rejection> {
     let request: LockRequest = Review::parse(body, API_VERSION, KIND)?;
     let mut response = json!({"uid": request.uid, "allowed": request.user_info.is_migrator()});
     if !request.user_info.is_migrator() {

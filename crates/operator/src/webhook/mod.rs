@@ -19,6 +19,3 @@ pub(crate) use server::Server;
 
 use limits::{LIMITS, Limits};
 use review::{Rejection, Review};
-
-/// serde_json will not hold text that has this key, and a status write can store it with no webhook to refuse it.
-const RESERVED_KEY: &str = "$serde_json::private::RawValue";

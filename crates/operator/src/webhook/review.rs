@@ -28,8 +28,7 @@ pub(super) struct Review<R> {
 }
 
 impl<'a, R: Deserialize<'a>> Review<R> {
-    pub(super) fn parse(body: &'a [u8], api_version: &str, kind: &str) -> Result<R, Rejection> {
-        let text = str::from_utf8(body).map_err(Rejection::malformed)?;
+    pub(super) fn parse(text: &'a str, api_version: &str, kind: &str) -> Result<R, Rejection> {
         match serde_json::from_str::<Self>(text) {
             Ok(review) => review.request_of(api_version, kind),
             Err(error) => {

@@ -50,6 +50,7 @@ impl Hook {
     }
 
     fn review(self, kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec<u8>, Rejection> {
+        let body = str::from_utf8(body).map_err(Rejection::malformed)?;
         match self {
             Self::Mutate => admission::mutate(kind, controller, body),
             Self::Validate => admission::validate(kind, controller, body),

@@ -45,7 +45,7 @@ async fn a_malformed_review_gets_a_4xx_with_its_reason() {
         ("POST", MUTATE, admission(json!([])).into(), 400, "request.object must be an object"),
         ("POST", VALIDATE, good.replace("CREATE", "UPDATE").into(), 400, "request.oldObject must be an object"),
         ("POST", VALIDATE, good.replace("CREATE", &"é".repeat(9000)).into(), 400, "unknown variant"),
-        ("POST", CONVERT, list.replace("objects", "other").into(), 400, "missing field `objects`"),
+        ("POST", CONVERT, list.replace("objects", "other").into(), 400, "request.objects must be a list"),
         ("POST", CONVERT, conversion(json!(7), "v2").into(), 400, "objects[0]: not an object with an apiVersion"),
         ("POST", MUTATE, r#"{"a":"#.repeat(100_000).into(), 400, "EOF while parsing"),
         ("POST", CONVERT, "[".repeat(100_000).into(), 400, "invalid type: sequence"),
