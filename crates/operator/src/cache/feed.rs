@@ -1,27 +1,17 @@
 //! Keeps a cache in step with the server.
 
-use super::{Cache, Cached, Key, Lenient, version_number};
+use super::{Cache, Cached, Key, Unread, unread, version_number};
 use crate::describe;
 use futures::{FutureExt, StreamExt};
-use kube::{
-    Api, Resource,
-    runtime::{
-        WatchStreamExt,
-        watcher::{self, Event},
-    },
-};
+use kube::{Resource, api::ApiResource, runtime::watcher::Event};
 use std::{
     collections::BTreeSet,
     panic::{AssertUnwindSafe, catch_unwind},
-    pin::pin,
     sync::Arc,
     time::Duration,
 };
 use tokio::time::sleep;
 use tracing::warn;
-
-/// A page is in memory whole, both as text and decoded.
-const PAGE_SIZE: u32 = 200;
 
 impl<K: Cached> Cache<K> {
     /// A panic in an index must not leave the cache frozen, so it costs a new list instead.
@@ -35,12 +25,8 @@ impl<K: Cached> Cache<K> {
     }
 
     async fn follow_watch(&self) {
-        let api = Api::<Lenient<K>>::all(self.0.client.clone());
-        let field_selector = self.0.namespace.as_ref().map(|namespace| format!("metadata.namespace={namespace}"));
-        let mut events = pin!(
-            watcher::watcher(api, watcher::Config { field_selector, page_size: Some(PAGE_SIZE), ..Default::default() })
-                .default_backoff()
-        );
+        let mut events =
+            unread::watch(self.0.client.clone(), &ApiResource::erase::<K>(&()), self.0.namespace.as_deref());
         // While a list is read: the objects that it has not confirmed yet, and the newest version in it.
         let (mut unconfirmed, mut newest) = (BTreeSet::new(), 0);
         while let Some(event) = events.next().await {
@@ -52,7 +38,7 @@ impl<K: Cached> Cache<K> {
                 Ok(Event::InitApply(object)) => {
                     unconfirmed.remove(&Key::of(&object));
                     newest = newest.max(version(&object));
-                    self.store(object);
+                    self.store(&object);
                 }
                 Ok(Event::InitDone) => {
                     std::mem::take(&mut unconfirmed).iter().for_each(|key| self.replace(key, None));
@@ -61,9 +47,8 @@ impl<K: Cached> Cache<K> {
                     });
                 }
                 Ok(Event::Apply(object)) => {
-                    let version = version(&object);
-                    self.store(object);
-                    self.0.progress.send_modify(|progress| progress.version = version);
+                    self.store(&object);
+                    self.0.progress.send_modify(|progress| progress.version = version(&object));
                 }
                 Ok(Event::Delete(object)) => {
                     self.replace(&Key::of(&object), None);
@@ -74,12 +59,12 @@ impl<K: Cached> Cache<K> {
         }
     }
 
-    fn store(&self, object: Lenient<K>) {
-        let key = Key::of(&object);
-        match object {
-            Lenient::Whole(object) => self.replace(&key, Some(Arc::new(object))),
+    fn store(&self, object: &Unread) {
+        let key = Key::of(object);
+        match object.decode() {
+            Some(object) => self.replace(&key, Some(Arc::new(object))),
             // Dropping it would look like a deletion. The decoder's error is left out, since it quotes the object.
-            Lenient::Undecodable(_) => warn!(kind = %K::kind(&()), %key, "ignoring a change that does not decode"),
+            None => warn!(kind = %K::kind(&()), %key, "ignoring a change that does not decode"),
         }
     }
 

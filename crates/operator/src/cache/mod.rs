@@ -5,10 +5,11 @@ mod key;
 mod lenient;
 mod packing;
 mod store;
+mod unread;
 
 pub use key::Key;
-pub(crate) use lenient::Lenient;
 pub use store::Index;
+pub(crate) use unread::Unread;
 
 use kube::{Client, Resource};
 use packing::Held;

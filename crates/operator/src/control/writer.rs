@@ -3,17 +3,16 @@
 use super::{merge_patch, right_of_way::RightOfWay};
 use crate::{
     Cache, Cached, Key,
-    cache::{Lenient, version_number},
+    cache::{Unread, version_number},
     leader::Mandate,
 };
 use futures::future::BoxFuture;
 use kube::{
-    Resource, ResourceExt,
+    Client, Resource, ResourceExt,
     api::{DeleteParams, GetParams, ListParams, ObjectList, Patch, PatchParams, PostParams, Preconditions},
-    core::{PartialObjectMeta, Request, Status},
+    core::{Request, Status},
 };
 use parking_lot::Mutex;
-use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use std::{
     sync::{
@@ -23,6 +22,7 @@ use std::{
     time::Duration,
 };
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 /// Longer than the API server works on a request, so that a write cannot land after we have given up on it.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
@@ -62,6 +62,10 @@ impl WriteError {
 
     fn unanswered(error: impl Into<super::ReconcileError>) -> Self {
         Self::Unanswered(error.into())
+    }
+
+    fn undecodable() -> Self {
+        Self::unanswered("the server's reply does not decode")
     }
 
     /// Whether the server may now hold something that the cache does not.
@@ -110,7 +114,9 @@ impl Writer {
         let (key, uid) = (Key::of(observed), observed.uid());
         let preconditions = Preconditions { uid: uid.clone(), resource_version: observed.resource_version() };
         let params = DeleteParams::background().preconditions(preconditions);
-        match send::<K, IgnoredAny>(cache, requests::<K>(&key).delete(key.name(), &params)).await {
+        let result = send(cache, requests::<K>(&key).delete(key.name(), &params)).await;
+        self.has_just_checked.store(false, Relaxed);
+        match result {
             Ok(_) => {
                 let leaving = move |now: &K| now.uid() != uid || now.meta().deletion_timestamp.is_some();
                 self.await_later(cache.clone().shows(key, move |now| now.is_none_or(&leaving)));
@@ -143,7 +149,8 @@ impl Writer {
         labels: &str,
     ) -> Result<(), WriteError> {
         let request = requests::<K>(&Key::new(namespace, "")).list_metadata(&ListParams::default().labels(labels));
-        let live: ObjectList<PartialObjectMeta<K>> = send(cache, request).await?;
+        let live: ObjectList<Unread> =
+            serde_json::from_str(&send(cache, request).await?).map_err(WriteError::unanswered)?;
         let version = |version: Option<String>| version.as_deref().map_or(0, version_number);
         let unseen = live.iter().filter(|object| {
             let cached = cache.get(&Key::of(*object)).and_then(|cached| cached.resource_version());
@@ -199,10 +206,10 @@ impl Writer {
         &self,
         cache: &Cache<K>,
         sent: &K,
-        result: Result<Lenient<K>, WriteError>,
+        result: Result<String, WriteError>,
     ) -> Result<K, WriteError> {
         self.has_just_checked.store(false, Relaxed);
-        let written = match result {
+        let written = match result.and_then(read_reply) {
             Ok(written) => written,
             Err(error) => return Err(self.track_failure(cache, sent, error).await),
         };
@@ -211,10 +218,7 @@ impl Writer {
         let version = written.resource_version().filter(|_| !is_gone);
         self.await_later(shown(cache.clone(), Key::of(&written), written.uid(), version));
         self.written_versions.lock().extend(written.resource_version());
-        match written {
-            Lenient::Whole(object) => Ok(object),
-            Lenient::Undecodable(_) => Err(WriteError::unanswered("the server's reply does not decode")),
-        }
+        written.decode().ok_or_else(WriteError::undecodable)
     }
 
     async fn track_failure<K: Cached>(&self, cache: &Cache<K>, sent: &K, error: WriteError) -> WriteError {
@@ -269,11 +273,9 @@ fn shown<K: Cached>(cache: Cache<K>, key: Key, uid: Option<String>, version: Opt
 
 /// The object's resourceVersion on the server, if it is there.
 async fn live_version<K: Cached>(cache: &Cache<K>, key: &Key) -> Result<Option<String>, WriteError> {
-    match send::<K, PartialObjectMeta<K>>(cache, requests::<K>(key).get_metadata(key.name(), &GetParams::default()))
-        .await
-    {
+    match send(cache, requests::<K>(key).get_metadata(key.name(), &GetParams::default())).await {
         Err(WriteError::Refused(status)) if status.is_not_found() => Ok(None),
-        live => Ok(live?.metadata.resource_version),
+        live => Ok(read_reply(live?)?.resource_version()),
     }
 }
 
@@ -281,13 +283,24 @@ fn requests<K: Cached>(key: &Key) -> Request {
     Request::new(K::url_path(&(), Some(key.namespace()).filter(|namespace| !namespace.is_empty())))
 }
 
-async fn send<K: Cached, T: DeserializeOwned>(
-    cache: &Cache<K>,
-    request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
-) -> Result<T, WriteError> {
-    let response = timeout(REQUEST_TIMEOUT, cache.client().request(request.map_err(WriteError::unanswered)?));
-    let response = cache.stopper().run_until_cancelled(response).await;
-    match response.ok_or(WriteError::unanswered("the connection was closed"))?.map_err(WriteError::unanswered)? {
+fn read_reply(json: String) -> Result<Unread, WriteError> {
+    Unread::new(&json).ok_or_else(WriteError::undecodable)
+}
+
+type Prepared = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+/// Boxed, so that every kind shares one copy of the code.
+fn send<K: Cached>(cache: &Cache<K>, request: Prepared) -> BoxFuture<'_, Result<String, WriteError>> {
+    Box::pin(exchange(cache.client(), cache.stopper(), request))
+}
+
+async fn exchange(client: &Client, stop: &CancellationToken, request: Prepared) -> Result<String, WriteError> {
+    let response = timeout(REQUEST_TIMEOUT, client.request_text(request.map_err(WriteError::unanswered)?));
+    let response = stop.run_until_cancelled(response).await;
+    match response
+        .ok_or_else(|| WriteError::unanswered("the connection was closed"))?
+        .map_err(WriteError::unanswered)?
+    {
         Ok(reply) => Ok(reply),
         Err(kube::Error::Api(status)) => Err(WriteError::Refused(status)),
         Err(error) => Err(WriteError::unanswered(error)),
