@@ -58,9 +58,10 @@ pub use registration::{Permission, Registration};
 pub use tokio_util::sync::CancellationToken;
 pub use {k8s_openapi, kube, slipway_core as core};
 
-// For slipway-migrate, which is released with this crate.
+// For slipway-framework and slipway-migrate, which are released with this crate.
 #[doc(hidden)]
 pub use {
+    control::let_events_gather,
     hold::{MIGRATION_ANNOTATION, MIGRATION_LOCK_PATH, MIGRATION_USER},
     leader::{LeaseError, exclusively},
 };

@@ -2,6 +2,7 @@
 
 mod context;
 mod events;
+mod gathering;
 mod lanes;
 mod merge_patch;
 mod queue;
@@ -11,6 +12,7 @@ mod writer;
 
 pub use context::Context;
 pub use events::EventType;
+pub use gathering::let_events_gather;
 pub use queue::Queue;
 pub(crate) use runner::{Runner, prepare};
 pub use writer::{WriteError, Writer};

@@ -1,6 +1,6 @@
 //! Writes that a controller is sure to see in its caches before it acts again.
 
-use super::{merge_patch, right_of_way::RightOfWay};
+use super::{gathering::UnderWay, merge_patch, right_of_way::RightOfWay};
 use crate::{
     Cache, Cached, Key,
     cache::{Unread, version_number},
@@ -295,6 +295,7 @@ fn send<K: Cached>(cache: &Cache<K>, request: Prepared) -> BoxFuture<'_, Result<
 }
 
 async fn exchange(client: &Client, stop: &CancellationToken, request: Prepared) -> Result<String, WriteError> {
+    let _under_way = UnderWay::begin();
     let response = timeout(REQUEST_TIMEOUT, client.request_text(request.map_err(WriteError::unanswered)?));
     let response = stop.run_until_cancelled(response).await;
     match response
