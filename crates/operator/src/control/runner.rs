@@ -83,16 +83,16 @@ impl<C: Controller> Running<C> {
         let mut tasks = JoinSet::new();
         loop {
             let next = async { (self.workers.clone().acquire_owned().await.ok(), self.queue.next().await) };
-            let span = |key: &Key| info_span!("reconcile", controller = self.name, object = %key);
-            tokio::select! {
-                Some((key, worker, way)) = urgent.recv() => {
-                    let span = span(&key);
-                    tasks.spawn(way.use_for(self.clone().serve(key, Some(worker), RightOfWay::default())).instrument(span))
-                }
-                (worker, key) = next => {
-                    let span = span(&key);
-                    tasks.spawn(self.clone().serve(key, worker, self.right_of_way.clone()).instrument(span))
-                }
+            let (key, worker, way) = tokio::select! {
+                Some((key, worker, way)) = urgent.recv() => (key, worker, Some(way)),
+                (Some(worker), key) = next => (key, worker, None),
+            };
+            let span = info_span!("reconcile", controller = self.name, object = %key);
+            let gives_way_to = if way.is_some() { RightOfWay::default() } else { self.right_of_way.clone() };
+            let work = self.clone().serve(key, worker, gives_way_to).instrument(span);
+            match way {
+                Some(way) => tasks.spawn(way.use_for(work)),
+                None => tasks.spawn(work),
             };
             while tasks.try_join_next().is_some() {}
         }
@@ -131,7 +131,7 @@ impl<C: Controller> Running<C> {
         gauge("controller_runtime_max_concurrent_reconciles", "The most at once", ours(), |_| WORKERS);
     }
 
-    async fn serve(self: Arc<Self>, key: Key, worker: Option<OwnedSemaphorePermit>, gives_way_to: RightOfWay) {
+    async fn serve(self: Arc<Self>, key: Key, worker: OwnedSemaphorePermit, gives_way_to: RightOfWay) {
         let (changes, object) = (self.cache.changes(), self.cache.get(&key));
         let (_turn, bulk, worker) = self.take_turn(object.as_deref(), worker).await;
         self.is_held.clone().wait_for(|is_held| !is_held).await.ok();
@@ -178,7 +178,7 @@ impl<C: Controller> Running<C> {
     async fn take_turn(
         &self,
         object: Option<&C::Object>,
-        worker: Option<OwnedSemaphorePermit>,
+        worker: OwnedSemaphorePermit,
     ) -> (Option<OwnedMutexGuard<()>>, Option<SemaphorePermit<'_>>, Option<OwnedSemaphorePermit>) {
         let ask = |object| {
             catch_unwind(AssertUnwindSafe(|| (self.controller.group(object), self.controller.is_bulk(object)))).ok()
@@ -189,7 +189,7 @@ impl<C: Controller> Running<C> {
             (turn, if is_bulk { self.bulk.acquire().await.ok() } else { None })
         });
         if let Poll::Ready((turn, bulk)) = futures::poll!(&mut wait) {
-            return (turn, bulk, worker);
+            return (turn, bulk, Some(worker));
         }
         drop(worker);
         let (turn, bulk) = wait.await;
