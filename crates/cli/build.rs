@@ -23,7 +23,7 @@ fn main() -> io::Result<()> {
     if links_with(&script)? {
         println!("cargo::rustc-link-arg-bin=slipway=-T{}", script.display());
     } else {
-        println!("cargo::warning=this linker cannot order functions, so a manager will use about 7 MiB more");
+        println!("cargo::warning=this linker cannot order functions, so a manager will use about 6 MiB more");
     }
     Ok(())
 }
