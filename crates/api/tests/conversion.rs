@@ -1,7 +1,10 @@
 //! The mapping between the versions, and its laws.
 #![allow(clippy::unwrap_used)]
 
-use serde_json::{Value, json, value::to_raw_value};
+use serde_json::{
+    Value, json,
+    value::{RawValue, to_raw_value},
+};
 use slipway_api::{Policy, kinds, samples, well_known::annotation::SPELLING};
 use slipway_core::{
     Kind,
@@ -39,6 +42,17 @@ fn text_converts_as_a_tree_does() {
     let kind = kind("MachineDeployment");
     let text = kind.convert_raw(&to_raw_value(sample).unwrap(), "v1beta1").unwrap();
     assert_eq!(serde_json::from_str::<Value>(text.get()).unwrap(), kind.convert(sample, "v1beta1").unwrap());
+}
+
+#[test]
+fn repeated_keys_and_needless_escapes_change_no_conversion() {
+    let (kind, long) = (kind("Machine"), format!(r#"{{"metadata":{{"selfLink":"{}"}}}}"#, r"\u003c".repeat(50_000)));
+    for (spec, kept) in [(r#"{"taints":[1],"taints":[2]}"#, "[2]"), (&long, "<<<")] {
+        let text = format!(r#"{{"apiVersion":"cluster.k8s.io/v1alpha1","spec":{spec}}}"#);
+        let from_tree = kind.convert(&serde_json::from_str(&text).unwrap(), "v1beta1").unwrap().to_string();
+        assert!(from_tree.contains(kept));
+        assert_eq!(kind.convert_raw(&RawValue::from_string(text).unwrap(), "v1beta1").unwrap().get(), from_tree);
+    }
 }
 
 #[test]

@@ -31,11 +31,15 @@ impl<'a> Scanner<'a> {
         Some(scanner)
     }
 
-    /// What `read` makes of the field at `path`, and the text with `null` in its place.
-    pub fn cut<T>(json: &'a str, path: &[&str], read: impl FnOnce(&mut Self) -> Option<T>) -> Option<(T, String)> {
+    /// What `read` makes of the field at `path`, and the pieces of a text with `null` in its place.
+    pub fn cut<T>(
+        json: &'a str,
+        path: &[&str],
+        read: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<(T, [&'a str; 3])> {
         let mut scanner = Self::at(json, path)?;
         let before = &json[..json.len() - scanner.0.len()];
-        Some((read(&mut scanner)?, [before, "null", scanner.0].concat()))
+        Some((read(&mut scanner)?, [before, "null", scanner.0]))
     }
 
     /// The next value, decoded.
@@ -53,11 +57,9 @@ impl<'a> Scanner<'a> {
         Some(from_here[..from_here.len() - self.0.len()].trim_ascii_start())
     }
 
-    /// The text of each item of a list.
-    pub fn items(&mut self) -> Option<Vec<&'a str>> {
-        let mut items = Vec::new();
-        self.each_within(['[', ']'], |scanner| scanner.value().map(|item| items.push(item)))?;
-        Some(items)
+    /// Goes through a list. `take` gets the text of each item.
+    pub fn items(&mut self, mut take: impl FnMut(&'a str)) -> Option<()> {
+        self.each_within(['[', ']'], |scanner| scanner.value().map(&mut take))
     }
 
     /// Goes through an object. `read` gets each field's name, and must pass its value.
@@ -99,7 +101,9 @@ mod tests {
 
     #[test]
     fn a_field_is_cut_only_at_its_own_place() {
-        let cut = |json| Scanner::cut(json, &["a", "b"], Scanner::value).map(|(it, rest)| format!("{it} from {rest}"));
+        let cut = |json| {
+            Scanner::cut(json, &["a", "b"], Scanner::value).map(|(it, rest)| format!("{it} from {}", rest.concat()))
+        };
         for (json, expected) in [
             (r#"{"b":1,"a":{"c":{"b":2},"b":3},"d":4}"#, Some(r#"3 from {"b":1,"a":{"c":{"b":2},"b":null},"d":4}"#)),
             (r#" { "\u0061" : { "b" : "é\"}" } } "#, Some(r#""é\"}" from  { "\u0061" : { "b" :null } } "#)),
@@ -117,7 +121,11 @@ mod tests {
         let mut fields = serde_json::Map::new();
         match scanner.0.trim_ascii_start().chars().next()? {
             '{' => scanner.fields(|name, below| rebuild(below).map(|it| drop(fields.insert(name.into(), it))))?,
-            '[' => return scanner.items()?.into_iter().map(parse).collect(),
+            '[' => {
+                let mut items = Vec::new();
+                scanner.items(|item| items.push(parse(item)))?;
+                return items.into_iter().collect();
+            }
             _ => return parse(scanner.value()?),
         }
         Some(fields.into())

@@ -32,7 +32,9 @@ impl Carried {
         if group.contains('.') {
             document.remove_if_hollow(group);
         }
-        field.is_null() || document.set_annotation(&self.annotation, &field.to_json())
+        let mut set = |json: String| document.set_annotation(&self.annotation, &json);
+        // The API server writes `<` in six bytes, and admission has counted it as one.
+        field.is_null() || set(field.to_json()) || field.into_value().is_ok_and(|value| set(value.to_string()))
     }
 
     /// Puts the field back from its annotation's text. A damaged annotation is dropped, so that the object stays readable.

@@ -12,7 +12,7 @@ impl<'a> Fields<'a> {
     }
 
     pub(super) fn remove(&mut self, name: &str) -> Option<Document<'a>> {
-        self.place_of(name).map(|place| self.0.remove(place).1)
+        self.0.extract_if(.., |(other, _)| other == name).last().map(|(_, field)| field)
     }
 
     /// The field, which is added as a null if it is missing. Sorted names stay sorted.

@@ -42,7 +42,7 @@ impl Unread {
     /// `None` without metadata. `managedFields` would take longer to decode than all the rest, so they are cut out.
     pub(crate) fn new(json: &str) -> Option<Self> {
         let cut = Scanner::cut(json, &["metadata", "managedFields"], Scanner::value);
-        let json = cut.map_or_else(|| json.to_owned(), |(_, rest)| rest);
+        let json = cut.map_or_else(|| json.to_owned(), |(_, rest)| rest.concat());
         let Tracked { name, namespace, uid, resource_version, deletion_grace_period_seconds, finalizers } =
             Scanner::at(&json, &["metadata"])?.decode()?;
         let metadata = ObjectMeta { name, namespace, uid, resource_version, ..ObjectMeta::default() };

@@ -96,7 +96,8 @@ fn answer(
     decide: impl FnOnce(&AdmissionRequest) -> Result<(Verdict, json_patch::Patch), Stop>,
 ) -> Result<Vec<u8>, Rejection> {
     let request = AdmissionRequest::parse(body, keeps_owners)?;
-    let decision = if body.contains(RESERVED_KEY) && serde_json::from_str::<&RawValue>(body).is_err() {
+    let may_have_key = body.contains(RESERVED_KEY) || body.contains(r"\u00");
+    let decision = if may_have_key && serde_json::from_str::<&RawValue>(body).is_err() {
         let detail = "this key is reserved, in the spec and the status alike";
         Err(Stop::Unreadable(Fault::forbidden(Path::new(RESERVED_KEY), detail)))
     } else if request.user_info.is_migrator() {
@@ -155,7 +156,8 @@ fn refusal(kind: &Kind, request: &AdmissionRequest, faults: &[Fault]) -> Value {
 impl AdmissionRequest {
     fn parse(text: &str, keeps_owners: bool) -> Result<Self, Rejection> {
         let cut = |text: &str, name, keeps_owners| {
-            Scanner::cut(text, &["request", name], |scanner| read_next(scanner, keeps_owners)).unzip()
+            let cut = Scanner::cut(text, &["request", name], |scanner| read_next(scanner, keeps_owners));
+            cut.map(|(object, rest)| (object, rest.concat())).unzip()
         };
         let (object, rest) = cut(text, "object", keeps_owners);
         let rest = rest.as_deref().unwrap_or(text);

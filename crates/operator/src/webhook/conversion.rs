@@ -12,6 +12,7 @@ const KIND: &str = "ConversionReview";
 const ROUND: usize = 256;
 /// From this size, the page faults of a reply take longer than starting a thread for them.
 const BULK_BYTES: usize = 1024 * 1024;
+const SHORTEST_OBJECT: &str = r#"{"apiVersion":""}"#;
 
 /// The objects stay as text, so that memory grows with the request and not with a tree of it.
 #[derive(Deserialize)]
@@ -51,9 +52,19 @@ pub(super) fn convert(kind: &Kind, body: &str) -> Result<Vec<u8>, Rejection> {
 
 impl<'a> ConversionRequest<'a> {
     fn parse(text: &'a str) -> Result<Self, Rejection> {
-        let (objects, envelope) = Scanner::cut(text, &["request", "objects"], Scanner::items).unzip();
+        let mut objects = Vec::<&str>::new();
+        let keep = |object| {
+            // One too short to convert ends the review, and millions more would take many times their size.
+            if objects.last().is_none_or(|last| last.len() >= SHORTEST_OBJECT.len()) {
+                objects.push(object);
+            }
+        };
+        let cut = Scanner::cut(text, &["request", "objects"], |scanner| scanner.items(keep));
+        // A copy of the rest spares the objects a second scan. The memory limit leaves no room for a large one.
+        let is_small = |rest: &[&str; 3]| rest.iter().all(|piece| piece.len() < BULK_BYTES);
+        let envelope = cut.map(|(_, rest)| rest).filter(is_small).map(|rest| rest.concat());
         let request = Review::parse(envelope.as_deref().unwrap_or(text), API_VERSION, KIND)?;
-        Ok(Self { objects: objects.ok_or_else(|| Rejection::malformed("request.objects must be a list"))?, ..request })
+        cut.map(|_| Self { objects, ..request }).ok_or_else(|| Rejection::malformed("request.objects must be a list"))
     }
 
     fn write_all(&self, kind: &Kind, reply: &mut Vec<u8>) -> Result<(), Failure> {

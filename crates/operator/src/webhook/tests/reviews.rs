@@ -107,6 +107,8 @@ async fn a_list_that_two_threads_share_keeps_its_order_and_names_its_first_failu
         let texts = response["convertedObjects"].as_array().unwrap().iter().map(|it| &it["spec"]["text"]);
         assert!(texts.eq(&words[..count]), "{count} objects");
     }
+    let padded = list_conversion(&notes[..2], "example.com/v2") + &" ".repeat(2 << 20);
+    assert_eq!(client.post(CONVERT, padded).await.response()["convertedObjects"][1]["spec"]["text"], words[1]);
     for first in [100, 200, 550] {
         let mut notes = notes.clone();
         notes[first..].fill(json!({"apiVersion": "example.com/v9"}));
@@ -124,7 +126,10 @@ async fn the_key_that_the_parser_reserves_converts_but_is_not_admitted() {
     let object = note(json!({"words": "ODD"}));
     let review = with_odd(conversion(object.clone(), "example.com/v2"));
     client.post(CONVERT, review).await.says(200, &format!(r#""spec":{{"text":{odd}}}"#));
-    client.post(VALIDATE, with_odd(admission(object))).await.says(200, "this key is reserved");
+    let review = with_odd(admission(object));
+    for review in [review.replace('$', r"\u0024"), review] {
+        client.post(VALIDATE, review).await.says(200, "this key is reserved");
+    }
 }
 
 #[tokio::test]
