@@ -1,6 +1,6 @@
 //! What the controllers cost the API server. `hack/bench` has the times and the memory.
 
-use crate::{harness::*, manager::http_get};
+use crate::harness::*;
 use k8s_openapi::ByteString;
 
 #[tokio::test]

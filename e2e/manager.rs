@@ -2,15 +2,6 @@
 
 use crate::harness::*;
 use slipway_testenv::free_port;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-
-pub async fn http_get(port: u16, path: &str) -> String {
-    let Ok(mut stream) = tokio::net::TcpStream::connect(("127.0.0.1", port)).await else { return String::new() };
-    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.unwrap();
-    let mut response = String::new();
-    stream.read_to_string(&mut response).await.unwrap();
-    response
-}
 
 async fn ca_bundles(space: &Space<'_>) -> Vec<Value> {
     let configurations = [space.list(MUTATING).await, space.list(VALIDATING).await].concat();

@@ -90,9 +90,11 @@ pub async fn simulated(size: usize, figures: &mut Figures) {
     }
 
     let (before, started) = (space.requests().await, Instant::now());
-    let manager = restart(&site, manager).await;
+    let (manager, metrics) = restart(&site, manager).await;
     let seconds = started.elapsed().as_secs_f64();
-    sleep(QUIET * 3).await;
+    sleep(QUIET).await;
+    eventually("every Machine to be checked", async || machines_waiting(metrics).await == 0.0).await;
+    sleep(QUIET * 2).await;
     let (process, writes) = (manager.process.id(), space.requests().await.writes - before.writes);
     let (cpu, peak) = (gauge::cpu_seconds(process), gauge::peak_mebibytes(process).unwrap());
     figures.add(
@@ -100,8 +102,9 @@ pub async fn simulated(size: usize, figures: &mut Figures) {
         &[("seconds", seconds), ("CPU seconds", cpu), ("peak MiB", peak), ("writes", writes)],
     );
 
-    let manager = restart(&site, manager).await;
-    let in_restart = serve_newcomer(&space, 0).await;
+    let (manager, metrics) = restart(&site, manager).await;
+    let (in_restart, waiting) = tokio::join!(serve_newcomer(&space, 0), machines_waiting(metrics));
+    assert!(waiting > 0.0, "the check was over before the new Machine came");
     // A quarter of every pool at once.
     let rollout = json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": "25%"}}, "template": {"spec": {"version": "1.34.1"}}}});
     for index in 0..size / PER_POOL {
@@ -117,6 +120,7 @@ pub async fn simulated(size: usize, figures: &mut Figures) {
     let peak = gauge::peak_mebibytes(manager.process.id()).unwrap();
     let measured = [
         ("seconds in a restart", in_restart),
+        ("Machines waiting in a restart", waiting),
         ("seconds in a rollout", in_rollout),
         ("seconds for a new pool in a rollout", for_pool),
         ("peak MiB in a rollout", peak),
@@ -124,16 +128,23 @@ pub async fn simulated(size: usize, figures: &mut Figures) {
     figures.add(&format!("newcomer {size}"), &measured);
 }
 
-/// Returns as the new manager begins to check every object.
-async fn restart(site: &Site, manager: Manager) -> Manager {
+/// Returns the new manager and the port of its metrics, as it begins to check every object.
+async fn restart(site: &Site, manager: Manager) -> (Manager, u16) {
     manager.stop("TERM").await;
-    let manager = site.manager(&SERVING).await;
+    let metrics = slipway_testenv::free_port().unwrap();
+    let manager = site.manager(&[&format!("--metrics-bind-address=127.0.0.1:{metrics}"), SERVING[1]]).await;
     let started = Instant::now();
     while !manager.log().contains("controllers started") {
         assert!(started.elapsed().as_secs() < PATIENCE, "the controllers did not start");
         sleep(Duration::from_millis(5)).await;
     }
-    manager
+    (manager, metrics)
+}
+
+async fn machines_waiting(metrics: u16) -> f64 {
+    let scraped = http_get(metrics, "/metrics").await;
+    let line = scraped.lines().find(|line| line.starts_with(r#"workqueue_depth{controller="machine","#));
+    line.unwrap().rsplit_once(' ').unwrap().1.parse().unwrap()
 }
 
 async fn serve_newcomer(space: &Space<'_>, number: usize) -> f64 {

@@ -2,6 +2,7 @@
 
 mod balancer;
 mod command;
+mod endpoints;
 mod https;
 mod objects;
 mod requests;
@@ -13,6 +14,7 @@ mod watch;
 
 pub use balancer::*;
 pub use command::*;
+pub use endpoints::*;
 pub use https::*;
 pub use objects::*;
 pub use serde_json::{Value, json};

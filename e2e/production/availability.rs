@@ -1,7 +1,6 @@
 //! Several managers at once.
 
 use super::*;
-use crate::manager::http_get;
 
 #[tokio::test]
 async fn a_rolling_restart_fails_no_write() {

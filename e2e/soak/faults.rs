@@ -3,7 +3,7 @@
 use super::proxy::{Proxy, Spoil};
 use crate::harness::*;
 use fastrand::Rng;
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{collections::BTreeMap, fs, path::Path, time::Duration};
 use tokio::time::sleep;
 
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +49,13 @@ impl<'a> Rig<'a> {
 
     pub fn requests_failed(&self) -> BTreeMap<Spoil, usize> {
         self.proxy.spoiled()
+    }
+
+    /// By the logs of every manager that has run.
+    pub fn provider_errors(&self) -> usize {
+        let files = fs::read_dir(self.site.control_plane.dir()).unwrap().map(Result::unwrap);
+        let logs = files.filter(|file| file.file_name().to_string_lossy().starts_with("manager-"));
+        logs.map(|log| fs::read_to_string(log.path()).unwrap().matches("simulated passing fault").count()).sum()
     }
 
     /// A fault that hits the leader waits for there to be one.

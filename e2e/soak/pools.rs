@@ -24,7 +24,7 @@ impl<'a> Pools<'a> {
             pools.announce(name, Limits { fewest_booted: 0, most: FIRST_SIZE });
             let strategy =
                 json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}}});
-            let deployment = merged(pool(DEPLOYMENT, name, FIRST_SIZE, simulated(json!({}))), strategy);
+            let deployment = merged(pool(DEPLOYMENT, name, FIRST_SIZE, simulated(json!({"fault": "Flaky"}))), strategy);
             pools.space.create(DEPLOYMENT, &deployment).await.ok();
         }
         pools
