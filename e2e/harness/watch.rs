@@ -13,6 +13,9 @@ pub struct History<'a> {
 impl<'a> Space<'a> {
     /// Notes the present, for [`History::states`] to go on from.
     pub async fn history(&self, kind: Kind) -> History<'a> {
+        // The server builds a kind's watch cache on first use, and cannot go on from a list that is older than that.
+        let probe = || http::Request::get(kind.url(&self.name) + "?watch=1&resourceVersion=0").body(Vec::new());
+        eventually("the watch cache", async || self.client.request_stream(probe().unwrap()).await.is_ok()).await;
         History { space: self.clone(), kind, start: self.call("GET", kind, "", "", &Value::Null).await.ok() }
     }
 }
