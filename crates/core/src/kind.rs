@@ -166,11 +166,14 @@ impl Kind {
 
     /// Converts an object, or any fragment of one, to the version named `to`.
     pub fn convert(&self, object: &Value, to: &str) -> Result<Value, ConversionError> {
-        self.convert_owned(object.clone(), to)
+        self.convert_to_value(Document::Borrowed(object), to)
     }
 
     pub(crate) fn convert_owned(&self, object: Value, to: &str) -> Result<Value, ConversionError> {
-        let mut document = Document::Parsed(object);
+        self.convert_to_value(Document::Parsed(object), to)
+    }
+
+    fn convert_to_value(&self, mut document: Document<'_>, to: &str) -> Result<Value, ConversionError> {
         self.convert_document(&mut document, to)?;
         Ok(document.into_value()?)
     }

@@ -29,22 +29,30 @@ impl Kind {
     }
 
     pub(super) fn decode<'a>(&self, version: &Version, object: &'a Value) -> Decoded<'a> {
-        let fits = version.schema.fits(object);
-        let is_ready = object["spec"].is_object() && object["metadata"].get("managedFields").is_none();
-        if fits && is_ready && version.converter.is_none() {
-            return Decoded { object: Cow::Borrowed(object), misfits: Misfits::default(), is_exact: true };
+        let is_clean = object["metadata"].get("managedFields").is_none() && version.schema.fits(object);
+        let view = || {
+            if version.converter.is_some() {
+                self.convert(object, &self.stored.name).map(Cow::Owned)
+            } else {
+                Ok(Cow::Borrowed(object))
+            }
+        };
+        if is_clean
+            && let Ok(view) = view()
+            && view["spec"].is_object()
+        {
+            return Decoded { object: view, misfits: Misfits::default(), is_exact: true };
         }
         let mut object = without_owners(object);
-        let mut misfits = if fits { Misfits::default() } else { version.schema.sift(&mut object) };
+        let mut misfits = version.schema.sift(&mut object);
         if version.converter.is_some() {
             match self.convert_owned(object.take(), &self.stored.name) {
                 Ok(converted) => object = converted,
                 Err(error) => misfits.wrong_types.push(Fault::invalid_unshown(Path::new("spec"), error)),
             }
         }
-        let is_exact = fits && object.get("spec").is_some();
         ensure_spec(&self.stored.schema, &mut object);
-        Decoded { object: Cow::Owned(object), misfits, is_exact }
+        Decoded { object: Cow::Owned(object), misfits, is_exact: false }
     }
 }
 

@@ -14,6 +14,8 @@ pub(crate) enum Document<'a> {
     /// Well-formed, with no space around it.
     Unread(&'a str),
     Parsed(Value),
+    /// Copied only when it is needed as a value of its own.
+    Borrowed(&'a Value),
     Object(Fields<'a>),
 }
 
@@ -22,6 +24,7 @@ impl<'a> Document<'a> {
         match self {
             Self::Unread(json) => serde_json::from_str(json),
             Self::Parsed(value) => Ok(value),
+            Self::Borrowed(value) => Ok(value.clone()),
             Self::Object(Fields(fields)) => {
                 fields.into_iter().map(|(name, field)| Ok((name.into_owned(), field.into_value()?))).collect()
             }
@@ -32,6 +35,7 @@ impl<'a> Document<'a> {
         match self {
             Self::Unread(json) => text.extend(json.as_bytes()),
             Self::Parsed(value) => serde_json::to_writer(text, value)?,
+            Self::Borrowed(value) => serde_json::to_writer(text, value)?,
             Self::Object(Fields(fields)) => {
                 text.push(b'{');
                 for (index, (name, field)) in fields.iter().enumerate() {
@@ -52,7 +56,7 @@ impl<'a> Document<'a> {
     }
 
     pub(crate) fn is_null(&self) -> bool {
-        matches!(self, Self::Unread("null") | Self::Parsed(Value::Null))
+        matches!(self, Self::Unread("null") | Self::Parsed(Value::Null) | Self::Borrowed(Value::Null))
     }
 
     /// Whether it is null or `{}`.
@@ -63,13 +67,15 @@ impl<'a> Document<'a> {
     pub(crate) fn fields(&mut self) -> Option<&mut Fields<'a>> {
         if let Self::Unread(json) = *self {
             *self = Outline::default().open_object(&mut Scanner::new(json))?;
+        } else if let Self::Borrowed(Value::Object(fields)) = *self {
+            *self = Self::Object(Fields(fields.iter().map(|(name, it)| (name.into(), Self::Borrowed(it))).collect()));
         } else if let Self::Parsed(Value::Object(fields)) = self {
             let fields = std::mem::take(fields).into_iter();
             *self = Self::Object(Fields(fields.map(|(name, field)| (name.into(), Self::Parsed(field))).collect()));
         }
         match self {
             Self::Object(fields) => Some(fields),
-            Self::Unread(_) | Self::Parsed(_) => None,
+            Self::Unread(_) | Self::Parsed(_) | Self::Borrowed(_) => None,
         }
     }
 
@@ -125,6 +131,7 @@ impl<'a> Document<'a> {
         match self {
             Self::Unread(json) => serde_json::from_str(json).ok(),
             Self::Parsed(value) => value.as_str().map(str::to_owned),
+            Self::Borrowed(value) => value.as_str().map(str::to_owned),
             Self::Object(_) => None,
         }
     }
