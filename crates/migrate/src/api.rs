@@ -5,14 +5,14 @@ use crate::{
     object::{Resource, text},
     objects::Objects,
 };
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use http::{Method, Request, header};
 use kube::Client;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 pub(crate) use slipway_apply::escaped;
 use slipway_operator::describe;
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -35,11 +35,13 @@ struct Page {
 #[derive(Clone)]
 pub(crate) struct Api(pub(crate) Client);
 
-/// Runs the calls several at a time, up to the first error.
+/// Runs the calls several at a time, up to the first error. The results keep their order, and a slow call holds up no other.
 pub(crate) async fn all<T>(
     calls: impl IntoIterator<Item = impl Future<Output = Result<T, Error>>>,
 ) -> Result<Vec<T>, Error> {
-    stream::iter(calls).buffered(CONCURRENCY).try_collect().await
+    let numbered = stream::iter(calls).enumerate().map(|(index, call)| call.map_ok(move |result| (index, result)));
+    let results: BTreeMap<usize, T> = numbered.buffer_unordered(CONCURRENCY).try_collect().await?;
+    Ok(results.into_values().collect())
 }
 
 /// `None` in place of a 404.

@@ -144,7 +144,7 @@ impl Run<'_> {
         };
         if kind.has("status") && copy["status"] != wanted["status"] {
             copy["status"] = wanted.get("status").cloned().unwrap_or(json!({}));
-            copy = api.replace(&format!("{url}/status"), &copy).await?;
+            copy = api.replace(&format!("{url}/status"), &without_field_owners(copy)).await?;
         }
         if must_terminate && !is_terminating(&copy) {
             // Any other policy would add or remove one of the garbage collector's finalizers.
