@@ -166,11 +166,11 @@ impl Kind {
 
     /// Converts an object, or any fragment of one, to the version named `to`.
     pub fn convert(&self, object: &Value, to: &str) -> Result<Value, ConversionError> {
-        self.convert_to_value(Document::Borrowed(object), to)
+        self.convert_to_value(object.into(), to)
     }
 
     pub(crate) fn convert_owned(&self, object: Value, to: &str) -> Result<Value, ConversionError> {
-        self.convert_to_value(Document::Parsed(object), to)
+        self.convert_to_value(object.into(), to)
     }
 
     fn convert_to_value(&self, mut document: Document<'_>, to: &str) -> Result<Value, ConversionError> {

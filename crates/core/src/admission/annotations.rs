@@ -62,7 +62,7 @@ impl Kind {
     /// Whether the object can be shown whole at every version.
     fn has_room(&self, object: &Value) -> bool {
         // What is carried takes no more room than it did in the object, apart from its key.
-        let fits_at = |to| self.convert_document(&mut Document::Borrowed(object), to).unwrap_or(true);
+        let fits_at = |to| self.convert_document(&mut Document::from(object), to).unwrap_or(true);
         most_json_bytes(object) < MAX_ANNOTATION_BYTES / 2 || self.versions().all(fits_at)
     }
 }

@@ -42,7 +42,7 @@ impl Carried {
         if let Some(value) = self.decode(annotation)
             && !document.has(&self.path)
         {
-            document.put(&self.path, Document::Parsed(value));
+            document.put(&self.path, value.into());
         }
     }
 

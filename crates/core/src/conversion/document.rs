@@ -3,28 +3,38 @@
 use super::{Fields, Outline};
 use crate::Scanner;
 use serde_json::Value;
+use std::borrow::Cow;
 
 const ANNOTATIONS: &str = "metadata.annotations";
 
 /// The API server refuses an object whose annotation keys and values add up to more.
 pub(crate) const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Document<'a> {
     /// Well-formed, with no space around it.
     Unread(&'a str),
-    Parsed(Value),
-    /// Copied only when it is needed as a value of its own.
-    Borrowed(&'a Value),
+    Parsed(Cow<'a, Value>),
     Object(Fields<'a>),
+}
+
+impl From<Value> for Document<'_> {
+    fn from(value: Value) -> Self {
+        Self::Parsed(Cow::Owned(value))
+    }
+}
+
+impl<'a> From<&'a Value> for Document<'a> {
+    fn from(value: &'a Value) -> Self {
+        Self::Parsed(Cow::Borrowed(value))
+    }
 }
 
 impl<'a> Document<'a> {
     pub(crate) fn into_value(self) -> serde_json::Result<Value> {
         match self {
             Self::Unread(json) => serde_json::from_str(json),
-            Self::Parsed(value) => Ok(value),
-            Self::Borrowed(value) => Ok(value.clone()),
+            Self::Parsed(value) => Ok(value.into_owned()),
             Self::Object(Fields(fields)) => {
                 fields.into_iter().map(|(name, field)| Ok((name.into_owned(), field.into_value()?))).collect()
             }
@@ -35,7 +45,6 @@ impl<'a> Document<'a> {
         match self {
             Self::Unread(json) => text.extend(json.as_bytes()),
             Self::Parsed(value) => serde_json::to_writer(text, value)?,
-            Self::Borrowed(value) => serde_json::to_writer(text, value)?,
             Self::Object(Fields(fields)) => {
                 text.push(b'{');
                 for (index, (name, field)) in fields.iter().enumerate() {
@@ -56,7 +65,7 @@ impl<'a> Document<'a> {
     }
 
     pub(crate) fn is_null(&self) -> bool {
-        matches!(self, Self::Unread("null") | Self::Parsed(Value::Null) | Self::Borrowed(Value::Null))
+        matches!(self, Self::Unread("null") | Self::Parsed(Cow::Owned(Value::Null) | Cow::Borrowed(Value::Null)))
     }
 
     /// Whether it is null or `{}`.
@@ -67,15 +76,15 @@ impl<'a> Document<'a> {
     pub(crate) fn fields(&mut self) -> Option<&mut Fields<'a>> {
         if let Self::Unread(json) = *self {
             *self = Outline::default().open_object(&mut Scanner::new(json))?;
-        } else if let Self::Borrowed(Value::Object(fields)) = *self {
-            *self = Self::Object(Fields(fields.iter().map(|(name, it)| (name.into(), Self::Borrowed(it))).collect()));
-        } else if let Self::Parsed(Value::Object(fields)) = self {
+        } else if let Self::Parsed(Cow::Borrowed(Value::Object(fields))) = *self {
+            *self = Self::Object(Fields(fields.iter().map(|(name, it)| (name.into(), it.into())).collect()));
+        } else if let Self::Parsed(Cow::Owned(Value::Object(fields))) = self {
             let fields = std::mem::take(fields).into_iter();
-            *self = Self::Object(Fields(fields.map(|(name, field)| (name.into(), Self::Parsed(field))).collect()));
+            *self = Self::Object(Fields(fields.map(|(name, field)| (name.into(), field.into())).collect()));
         }
         match self {
             Self::Object(fields) => Some(fields),
-            Self::Unread(_) | Self::Parsed(_) | Self::Borrowed(_) => None,
+            Self::Unread(_) | Self::Parsed(_) => None,
         }
     }
 
@@ -124,14 +133,13 @@ impl<'a> Document<'a> {
     }
 
     pub(crate) fn set_text(&mut self, path: &str, text: &str) {
-        self.put(path, Self::Parsed(text.into()));
+        self.put(path, Value::from(text).into());
     }
 
     fn as_text(&self) -> Option<String> {
         match self {
             Self::Unread(json) => serde_json::from_str(json).ok(),
             Self::Parsed(value) => value.as_str().map(str::to_owned),
-            Self::Borrowed(value) => value.as_str().map(str::to_owned),
             Self::Object(_) => None,
         }
     }
@@ -153,7 +161,7 @@ impl<'a> Document<'a> {
         let used: usize = others.map(|(name, value)| name.len() + value.as_text().map_or(0, |text| text.len())).sum();
         let fits = used + key.len() + value.len() <= MAX_ANNOTATION_BYTES;
         if fits && let Some(annotations) = self.make_object(ANNOTATIONS) {
-            *annotations.entry(key) = Self::Parsed(value.into());
+            *annotations.entry(key) = Value::from(value).into();
         }
         fits
     }

@@ -3,7 +3,7 @@
 use super::Document;
 use std::borrow::Cow;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Fields<'a>(pub(crate) Vec<(Cow<'a, str>, Document<'a>)>);
 
 impl<'a> Fields<'a> {
