@@ -2,17 +2,18 @@
 
 use super::memory::Share;
 use bytes::Bytes;
-use std::time::Duration;
+use parking_lot::Mutex;
+use std::{sync::Arc, time::Duration};
 use tokio::{
-    sync::{oneshot, watch},
-    time::timeout,
+    sync::watch,
+    time::{Instant, sleep_until},
 };
-use tokio_util::sync::CancellationToken;
 
 #[derive(Clone, Default)]
 pub(super) struct Calls {
     count: watch::Sender<usize>,
-    unread: CancellationToken,
+    /// When each reply that is not yet written was made.
+    unwritten: Arc<Mutex<Vec<Instant>>>,
 }
 
 /// Counts as in flight until it is dropped.
@@ -21,7 +22,9 @@ pub(super) struct Call(Calls);
 /// Hyper drops this once it has written the bytes, and gives no other sign of that.
 struct Outgoing {
     bytes: Vec<u8>,
-    _held: (Call, Share, oneshot::Sender<()>),
+    made: Instant,
+    call: Call,
+    _share: Share,
 }
 
 impl Calls {
@@ -35,21 +38,33 @@ impl Calls {
     }
 
     /// Ends when the caller has left a reply unread for too long.
-    pub(super) async fn reply_overdue(&self) {
-        self.unread.cancelled().await;
+    pub(super) async fn reply_overdue(&self, allowed: Duration) {
+        loop {
+            // A reply that is made during the sleep is due after it, so none needs a timer of its own.
+            let oldest = self.unwritten.lock().iter().min().copied();
+            if oldest.is_some_and(|made| made.elapsed() >= allowed) {
+                return;
+            }
+            sleep_until(oldest.unwrap_or_else(Instant::now) + allowed).await;
+        }
     }
 }
 
 impl Call {
     /// A reply's body, which keeps the call and its memory until it is written.
-    pub(super) fn reply(self, bytes: Vec<u8>, share: Share, allowed: Duration) -> Bytes {
-        let ((writing, written), unread) = (oneshot::channel(), self.0.unread.clone());
-        tokio::spawn(async move {
-            if timeout(allowed, written).await.is_err() {
-                unread.cancel();
-            }
-        });
-        Bytes::from_owner(Outgoing { bytes, _held: (self, share, writing) })
+    pub(super) fn reply(self, bytes: Vec<u8>, share: Share) -> Bytes {
+        let made = Instant::now();
+        self.0.unwritten.lock().push(made);
+        Bytes::from_owner(Outgoing { bytes, made, call: self, _share: share })
+    }
+}
+
+impl Drop for Outgoing {
+    fn drop(&mut self) {
+        let mut unwritten = self.call.0.unwritten.lock();
+        if let Some(place) = unwritten.iter().position(|made| *made == self.made) {
+            unwritten.swap_remove(place);
+        }
     }
 }
 

@@ -124,7 +124,7 @@ impl Routes {
             self.metrics.webhook_served(path, status.as_u16(), started.elapsed());
         }
 
-        let mut response = Response::new(call.reply(bytes, share, self.limits.reply));
+        let mut response = Response::new(call.reply(bytes, share));
         *response.status_mut() = status;
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
         if status == StatusCode::METHOD_NOT_ALLOWED {

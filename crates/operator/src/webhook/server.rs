@@ -120,7 +120,9 @@ impl Server {
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
         let is_idle = tokio::select! {
             _ = &mut connection => return,
-            () = calls.reply_overdue() => return debug!("closed a connection that left a reply unread"),
+            () = calls.reply_overdue(self.routes.limits.reply) => {
+                return debug!("closed a connection that left a reply unread");
+            }
             () = idle => true,
             () = stop.cancelled() => false,
         };
