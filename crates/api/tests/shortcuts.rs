@@ -7,8 +7,15 @@ use slipway_core::{
     admission::{Request, read_content, read_object},
     testing::Generator,
 };
+use std::borrow::Cow;
 
-/// With `managedFields`, an object is always copied and sifted.
+/// Its unknown field makes admission copy, normalize and sift the object.
+fn odd(object: &Value) -> Value {
+    let mut object = object.clone();
+    object["unknown"] = json!(1);
+    object
+}
+
 fn with_owners(object: &Value) -> Value {
     let mut object = object.clone();
     object["metadata"]["managedFields"] = json!([]);
@@ -16,7 +23,7 @@ fn with_owners(object: &Value) -> Value {
 }
 
 #[test]
-fn managed_fields_change_no_verdict_and_are_all_that_reading_leaves_out() {
+fn owners_and_unknown_fields_change_no_verdict_and_reading_leaves_out_only_owners() {
     let (mut generator, mut refused) = (Generator::new(5), 0);
     for kind in kinds::all(&Policy::default()) {
         for (round, version) in kind.versions().collect::<Vec<_>>().repeat(60).into_iter().enumerate() {
@@ -27,14 +34,14 @@ fn managed_fields_change_no_verdict_and_are_all_that_reading_leaves_out() {
             if !(new["metadata"].is_object() && old["metadata"].is_object()) {
                 continue;
             }
-            let (owned_new, owned_old) = (with_owners(&new), with_owners(&old));
-            let (short, long) = (Request::new(&new, Some(&old)), Request::new(&owned_new, Some(&owned_old)));
+            let (odd_new, odd_old) = (odd(&with_owners(&new)), odd(&with_owners(&old)));
+            let (short, long) = (Request::new(&new, Some(&old)), Request::new(&odd_new, Some(&odd_old)));
             assert_eq!(kind.validate(short), kind.validate(long), "{new}\n{old}");
-            assert_eq!(kind.mutate(short).map(|it| with_owners(&it)), kind.mutate(long), "{new}\n{old}");
+            assert_eq!(kind.mutate(short).map(|it| odd(&with_owners(&it))), kind.mutate(long), "{new}\n{old}");
             refused += usize::from(!kind.validate(short).is_allowed());
 
-            let json = to_raw_value(&owned_new).unwrap();
-            assert_eq!((read_content(&json).unwrap(), read_object(&json).unwrap()), (new, owned_new));
+            let json = to_raw_value(&odd_new).unwrap();
+            assert_eq!((read_content(&json).unwrap(), read_object(&json).unwrap()), (odd(&new), odd_new));
         }
     }
     assert!(refused > 100, "only {refused} were refused");
@@ -45,26 +52,32 @@ fn claims_on(value: &Value) -> Value {
     Value::Object(fields.map(|(name, field)| (format!("f:{name}"), claims_on(field))).collect())
 }
 
-/// An unknown field makes admission convert the object anew to settle its owners.
+fn without_nulls(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            fields.into_iter().filter(|(_, it)| !it.is_null()).map(|(name, it)| (name, without_nulls(it))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        other => other,
+    }
+}
+
 #[test]
-fn an_unknown_field_changes_no_owners() {
-    let (mut generator, mut settled) = (Generator::new(6), 0);
-    for kind in kinds::all(&Policy::default()).iter().filter(|kind| kind.versions().count() > 1) {
-        for round in 0..100 {
-            let sent = generator.object(kind, "v1alpha1", [0.1, 0.5][round % 2]);
-            let defaulted = kind.mutate(Request::new(&sent, None)).ok().filter(|_| round % 3 > 0);
-            let mut object = defaulted.unwrap_or(sent);
+fn an_admitted_object_without_nulls_is_not_copied_when_it_is_sent_again() {
+    let (mut generator, mut corrected) = (Generator::new(6), 0);
+    for kind in kinds::all(&Policy::default()) {
+        for version in kind.versions().collect::<Vec<_>>().repeat(50) {
+            let mut sent = without_nulls(generator.object(&kind, version, 0.3));
             let entry = |version| {
-                let full = generator.object(kind, version, 1.0);
+                let full = generator.object(&kind, version, 1.0);
                 json!({"manager": version, "apiVersion": full["apiVersion"], "fieldsV1": claims_on(&full)})
             };
-            object["metadata"]["managedFields"] = kind.versions().map(entry).collect();
-            let mut odd = object.clone();
-            odd["unknown"] = json!(1);
-            let owners = |new| kind.mutate(Request::new(new, Some(&object))).map(|it| it["metadata"].clone());
-            assert_eq!(owners(&object), owners(&odd), "{object}");
-            settled += usize::from(owners(&object).is_ok_and(|it| it != object["metadata"]));
+            sent["metadata"] = json!({"name": "a", "managedFields": kind.versions().map(entry).collect::<Value>()});
+            let Ok(admitted) = kind.mutate(Request::new(&sent, None)) else { continue };
+            corrected += usize::from(admitted["metadata"]["managedFields"] != sent["metadata"]["managedFields"]);
+            let again = kind.mutation(Request::new(&admitted, None));
+            assert!(matches!(again, Ok(Cow::Borrowed(_))), "{admitted}\n{again:?}");
         }
     }
-    assert!(settled > 100, "only {settled} were settled");
+    assert!(corrected > 100, "only {corrected} had their owners corrected");
 }

@@ -11,7 +11,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
-use std::{borrow::Cow, sync::OnceLock};
+use std::sync::OnceLock;
 
 /// A kind's versions, with the conversions between them and the rules for admitting its objects.
 pub struct Kind {
@@ -33,6 +33,10 @@ pub(crate) struct Version {
 }
 
 impl Version {
+    pub(crate) fn has_spec(&self) -> bool {
+        self.schema.at("spec").is_some()
+    }
+
     pub(crate) fn spellings(&self) -> impl Iterator<Item = &Spelling> {
         self.converter.iter().flat_map(|converter| &converter.spellings)
     }
@@ -176,13 +180,6 @@ impl Kind {
     fn convert_to_value(&self, mut document: Document<'_>, to: &str) -> Result<Value, ConversionError> {
         self.convert_document(&mut document, to)?;
         Ok(document.into_value()?)
-    }
-
-    /// The object at a version, copied only if that is another.
-    pub(crate) fn view<'a>(&self, object: &'a Value, at: &Version) -> Result<Cow<'a, Value>, ConversionError> {
-        let is_at =
-            object["apiVersion"].as_str().is_some_and(|name| self.version(name).is_ok_and(|it| it.name == at.name));
-        Ok(if is_at { Cow::Borrowed(object) } else { Cow::Owned(self.convert(object, &at.name)?) })
     }
 
     /// As [`convert`](Self::convert), on JSON text. Fields that stay put are copied unread, however deep they nest.

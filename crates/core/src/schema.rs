@@ -104,7 +104,7 @@ impl Schema {
         misfits
     }
 
-    /// Whether [`sift`](Self::sift) would leave the value as it is, and report nothing.
+    /// Whether [`normalize`](Self::normalize) and [`sift`](Self::sift) would leave the value as it is, and report nothing.
     pub(crate) fn fits(&self, value: &Value) -> bool {
         let holds = |schema: &Self, entry: &Value| !entry.is_null() && schema.fits(entry);
         match (&self.shape, value) {
@@ -113,6 +113,7 @@ impl Schema {
             (Shape::Struct(fields), Value::Object(entries)) => {
                 entries.iter().all(|(name, entry)| fields.get(name).is_some_and(|schema| holds(schema, entry)))
             }
+            (Shape::Time, Value::String(text)) if !has_layout(text, WHOLE_SECONDS_IN_UTC) => false,
             _ => self.expected_instead_of(value).is_none(),
         }
     }
@@ -234,7 +235,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_value_fits_exactly_if_sifting_leaves_it_alone() {
+    fn a_value_fits_exactly_if_normalizing_and_sifting_leave_it_alone() {
         let text = json!({"type": "string", "nullable": true});
         let props = json!({"type": "object", "properties": {
             "any": {"x-kubernetes-preserve-unknown-fields": true},
@@ -243,17 +244,18 @@ mod tests {
             "time": {"type": "string", "format": "date-time"},
         }});
         let schema = Schema::from(&serde_json::from_value::<JSONSchemaProps>(props).unwrap());
-        let fields =
-            json!([null, 1, "a", "2018-06-27T00:00:00Z", [], ["a"], [null], {}, {"a": "b"}, {"a": null}, {"a": 1}]);
+        let (utc, zoned) = ("2018-06-27T00:00:00Z", "2018-06-27T00:00:00+02:00");
+        let fields = json!([null, 1, "a", utc, zoned, [], ["a"], [null], {}, {"a": "b"}, {"a": null}, {"a": 1}]);
         let mut fitting = 0;
         for name in ["any", "list", "map", "time", "unknown"] {
             for value in fields.as_array().unwrap().iter().map(|field| json!({name: field})) {
                 let mut sifted = value.clone();
+                schema.normalize(&mut sifted);
                 assert_eq!(schema.fits(&value), schema.sift(&mut sifted).is_empty() && sifted == value, "{value}");
                 fitting += usize::from(schema.fits(&value));
             }
         }
-        assert_eq!(fitting, 15);
+        assert_eq!(fitting, 16);
     }
 
     #[test]

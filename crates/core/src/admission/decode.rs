@@ -1,21 +1,14 @@
 //! Brings what a client sent to the stored version, in a state that the typed rules can read.
 
-use super::read::{is_too_deep, too_deep};
-use crate::{
-    Fault, Kind, Path,
-    kind::Version,
-    schema::{Misfits, Schema},
-};
+use super::read::{OWNERS, is_too_deep, too_deep};
+use crate::{Fault, Kind, Path, conversion::Document, kind::Version, schema::Misfits};
 use serde_json::{Value, json};
-use std::borrow::Cow;
 
 pub(super) struct Decoded<'a> {
     /// At the stored version, without whatever did not fit.
-    pub(super) object: Cow<'a, Value>,
+    pub(super) object: Document<'a>,
     /// With paths in the client's version.
     pub(super) misfits: Misfits,
-    /// Whether `object` is just what conversion gives.
-    pub(super) is_exact: bool,
 }
 
 impl Kind {
@@ -29,46 +22,24 @@ impl Kind {
     }
 
     pub(super) fn decode<'a>(&self, version: &Version, object: &'a Value) -> Decoded<'a> {
-        let is_clean = object["metadata"].get("managedFields").is_none() && version.schema.fits(object);
-        let view = || {
-            if version.converter.is_some() {
-                self.convert(object, &self.stored.name).map(Cow::Owned)
-            } else {
-                Ok(Cow::Borrowed(object))
-            }
+        let (mut object, mut misfits) = if version.schema.fits(object) {
+            (Document::from(object), Misfits::default())
+        } else {
+            let mut sifted = object.clone();
+            let misfits = version.schema.sift(&mut sifted);
+            (sifted.into(), misfits)
         };
-        if is_clean
-            && let Ok(view) = view()
-            && view["spec"].is_object()
+        // No rule reads them, and they are often the larger half of an object.
+        object.take(OWNERS);
+        if version.converter.is_some()
+            && let Err(error) = self.convert_document(&mut object, &self.stored.name)
         {
-            return Decoded { object: view, misfits: Misfits::default(), is_exact: true };
+            misfits.wrong_types.push(Fault::invalid_unshown(Path::new("spec"), error));
+            object = Value::Null.into();
         }
-        let mut object = without_owners(object);
-        let mut misfits = version.schema.sift(&mut object);
-        if version.converter.is_some() {
-            match self.convert_owned(object.take(), &self.stored.name) {
-                Ok(converted) => object = converted,
-                Err(error) => misfits.wrong_types.push(Fault::invalid_unshown(Path::new("spec"), error)),
-            }
+        if self.stored.has_spec() && object.get("spec").is_none() {
+            object.put("spec", json!({}).into());
         }
-        ensure_spec(&self.stored.schema, &mut object);
-        Decoded { object: Cow::Owned(object), misfits, is_exact: false }
-    }
-}
-
-/// No rule reads `managedFields`, which is often the larger half of an object.
-pub(super) fn without_owners(object: &Value) -> Value {
-    fn copy(object: &Value, field: impl Fn(&str, &Value) -> Option<Value>) -> Value {
-        let Value::Object(fields) = object else { return object.clone() };
-        fields.iter().filter_map(|(name, value)| Some((name.clone(), field(name, value)?))).collect()
-    }
-    let metadata = |metadata: &Value| copy(metadata, |name, value| (name != "managedFields").then(|| value.clone()));
-    copy(object, |name, value| Some(if name == "metadata" { metadata(value) } else { value.clone() }))
-}
-
-/// Typed clients cannot decode an object that has no `spec`, and one such object fails their whole list.
-pub(super) fn ensure_spec(schema: &Schema, object: &mut Value) {
-    if let (Some(_), Some(fields)) = (schema.at("spec"), object.as_object_mut()) {
-        fields.entry("spec").or_insert_with(|| json!({}));
+        Decoded { object, misfits }
     }
 }

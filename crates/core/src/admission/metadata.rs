@@ -1,13 +1,15 @@
 //! The API server's own checks on an object's metadata, for when it will not get to make them.
 
-use crate::{Fault, Path, conversion::MAX_ANNOTATION_BYTES, names};
+use crate::{
+    Fault, Path,
+    conversion::{Document, MAX_ANNOTATION_BYTES},
+    names,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde::Deserialize;
-use serde_json::Value;
 
 /// `object` must hold only values of the right types.
-pub(super) fn check_metadata(object: &Value) -> Vec<Fault> {
-    let metadata = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
+pub(super) fn check_metadata(object: &mut Document<'_>) -> Vec<Fault> {
+    let metadata: ObjectMeta = object.get("metadata").and_then(|metadata| metadata.decode().ok()).unwrap_or_default();
     let path = |name: &str| Path::new("metadata").field(name);
     let set = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
     let mut faults = Vec::from_iter(match (set(&metadata.name), set(&metadata.generate_name)) {

@@ -1,12 +1,8 @@
 //! The mutating half of admission.
 
-use super::{
-    Request, Verdict,
-    decode::{Decoded, ensure_spec, without_owners},
-    metadata::check_metadata,
-};
-use crate::{Kind, kind::Version};
-use serde_json::{Map, Value};
+use super::{Request, Verdict, decode::Decoded, metadata::check_metadata};
+use crate::{Kind, conversion::Document, kind::Version};
+use serde_json::{Map, Value, json};
 use std::borrow::Cow;
 
 impl Kind {
@@ -15,28 +11,25 @@ impl Kind {
     /// Where the API server's own checks would stop the request before it reaches validation, and so report only some
     /// of its faults, this refuses it with all of them.
     pub fn mutate(&self, request: Request<'_>) -> Result<Value, Verdict> {
-        let version = self.admissible_version(request.object)?;
-        let mut object = without_owners(request.object);
-        version.schema.normalize(&mut object);
-        ensure_spec(&version.schema, &mut object);
-        for spelling in version.spellings() {
-            spelling.settle(&mut object, request.stored);
-        }
+        self.mutation(request).map(Cow::into_owned)
+    }
 
-        let Decoded { object: decoded, misfits, is_exact } = self.decode(version, &object);
+    /// As [`mutate`](Self::mutate), with no copy of an object that needs no change and has no nulls.
+    #[doc(hidden)]
+    pub fn mutation<'a>(&self, request: Request<'a>) -> Result<Cow<'a, Value>, Verdict> {
+        let version = self.admissible_version(request.object)?;
+        let mut object = tidy(version, request);
         let stored = request.stored.map(|stored| self.decode(version, stored));
-        let bad_metadata = check_metadata(&decoded);
-        let defaults = self.rules.defaults(&decoded, stored.as_ref().map(|old| &*old.object));
-        // Kept for as long as it shows `object`, to spare a second conversion.
-        let mut converted = match decoded {
-            Cow::Owned(converted) if is_exact && defaults.is_none() => Some(converted),
-            _ => None,
+        let (misfits, bad_metadata, defaults) = {
+            let Decoded { object: mut decoded, misfits } = self.decode(version, &object);
+            let defaults = self.rules.defaults(&decoded, stored.as_ref().map(|old| &old.object));
+            (misfits, check_metadata(&mut decoded), defaults)
         };
         if let Some((before, after)) = defaults
             && let (Ok(before), Ok(after)) =
                 (self.convert_owned(before, &version.name), self.convert_owned(after, &version.name))
         {
-            apply_difference(&mut object, &before, &after);
+            apply_difference(object.to_mut(), &before, &after);
         }
 
         if !misfits.wrong_types.is_empty() || !bad_metadata.is_empty() || self.has_negative_replicas(version, &object) {
@@ -49,12 +42,10 @@ impl Kind {
             }
         }
         if request.stored.is_some() && version.converter.is_some() && has_hollows(&object["spec"]) {
-            self.drop_unstored(version, &mut object);
-            converted = None;
+            self.drop_unstored(version, object.to_mut());
         }
-        if let Some(owners) = request.object["metadata"].get("managedFields") {
-            object["metadata"]["managedFields"] = owners.clone();
-            self.settle_owners(&mut object, converted);
+        if let Some(owners) = self.corrected_owners(&object) {
+            object.to_mut()["metadata"]["managedFields"] = owners.into();
         }
         Ok(object)
     }
@@ -62,9 +53,11 @@ impl Kind {
     /// The API server compares an update with the stored object as this version shows it. A null or `{}` that storing
     /// drops would differ each time, so that no write by a Go client could leave the generation alone.
     fn drop_unstored(&self, version: &Version, object: &mut Value) {
-        let view = self.convert(object, &self.stored.name).and_then(|stored| self.convert_owned(stored, &version.name));
-        if let (Ok(view), Some(spec)) = (view, object.get_mut("spec")) {
-            drop_hollows_missing_from(&view["spec"], spec);
+        let mut view = Document::from(&*object);
+        let is_converted = [&self.stored, version].iter().all(|to| self.convert_document(&mut view, &to.name).is_ok());
+        let shown = view.take("spec").and_then(|spec| spec.into_value().ok()).unwrap_or_default();
+        if is_converted && let Some(spec) = object.get_mut("spec") {
+            drop_hollows_missing_from(&shown, spec);
         }
     }
 
@@ -72,6 +65,22 @@ impl Kind {
         let replicas = self.replicas_path(version).map(|path| path.split('.').fold(object, |value, name| &value[name]));
         replicas.and_then(Value::as_i64).is_some_and(|count| count < 0)
     }
+}
+
+/// The changes that need no rule of the kind's.
+fn tidy<'a>(version: &Version, request: Request<'a>) -> Cow<'a, Value> {
+    let mut object = Cow::Borrowed(request.object);
+    if !version.schema.fits(&object) {
+        version.schema.normalize(object.to_mut());
+    }
+    // Typed clients cannot decode an object that has no `spec`, and one such object fails their whole list.
+    if version.has_spec() && object.get("spec").is_none() {
+        object.to_mut()["spec"] = json!({});
+    }
+    for spelling in version.spellings() {
+        spelling.settle(&mut object, request.stored);
+    }
+    object
 }
 
 fn drop_hollows_missing_from(view: &Value, value: &mut Value) {

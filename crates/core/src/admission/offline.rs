@@ -3,9 +3,11 @@
 use super::{Request, Verdict, metadata::check_metadata};
 use crate::{
     Fault, Kind, Path,
+    conversion::Document,
     schema::{Schema, Shape},
 };
 use serde_json::Value;
+use std::borrow::Cow;
 
 impl Kind {
     /// What creating the object would be refused or warned for.
@@ -19,7 +21,7 @@ impl Kind {
         let mut verdict = match self.mutate(Request::new(object, None)) {
             Ok(defaulted) => {
                 let mut verdict = self.validate(Request::new(&defaulted, None));
-                verdict.refusals.extend(check_metadata(&defaulted));
+                verdict.refusals.extend(check_metadata(&mut Document::from(&defaulted)));
                 verdict
             }
             Err(verdict) => verdict,
@@ -46,8 +48,8 @@ impl Kind {
             warnings: misfits.unknown_fields.into_iter().map(left_out).collect(),
         };
 
-        let mut object = object.clone();
-        prune(&version.schema, &mut object);
+        let mut object = Cow::Borrowed(object);
+        prune(&version.schema, object.to_mut());
         for spelling in version.spellings() {
             spelling.settle(&mut object, None);
             verdict.refusals.extend(spelling.check(&object));

@@ -1,7 +1,7 @@
 //! A kind's typed rules, behind an interface that takes JSON.
 
 use super::{Defaulter, Validator};
-use crate::{Fault, Faults, Path};
+use crate::{Fault, Faults, Path, conversion::Document};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use std::collections::HashMap;
@@ -21,26 +21,26 @@ impl<K> Default for Rules<K> {
 /// Every object here is at the stored version, and holds only values of the right types.
 pub(crate) trait ErasedRules: Send + Sync {
     /// The object as its type serializes it, before and after defaulting, if that changes it.
-    fn defaults(&self, object: &Value, stored: Option<&Value>) -> Option<(Value, Value)>;
-    fn validate(&self, object: &Value, stored: Option<&Value>, faults: &mut Faults);
+    fn defaults(&self, object: &Document<'_>, stored: Option<&Document<'_>>) -> Option<(Value, Value)>;
+    fn validate(&self, object: &Document<'_>, stored: Option<&Document<'_>>, faults: &mut Faults);
     fn guards_deletion(&self) -> bool;
-    fn guard_deletion(&self, stored: &Value) -> Option<Fault>;
+    fn guard_deletion(&self, stored: &Document<'_>) -> Option<Fault>;
 }
 
 impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
-    fn defaults(&self, object: &Value, stored: Option<&Value>) -> Option<(Value, Value)> {
+    fn defaults(&self, object: &Document<'_>, stored: Option<&Document<'_>>) -> Option<(Value, Value)> {
         let defaulter = self.defaulter.as_ref()?;
-        let mut typed = K::deserialize(object).ok()?;
+        let mut typed = object.decode::<K>().ok()?;
         // Most updates get no default, and text is cheaper to build than a tree.
         let before = serde_json::to_vec(&typed).ok()?;
-        defaulter.default(&mut typed, stored.and_then(|stored| K::deserialize(stored).ok()).as_ref());
+        defaulter.default(&mut typed, stored.and_then(|stored| stored.decode().ok()).as_ref());
         let mut after = Vec::with_capacity(before.len());
         serde_json::to_writer(&mut after, &typed).ok()?;
         let parse = |text: &[u8]| serde_json::from_slice(text).ok();
         (before != after).then(|| parse(&before).zip(parse(&after)))?
     }
 
-    fn validate(&self, object: &Value, stored: Option<&Value>, faults: &mut Faults) {
+    fn validate(&self, object: &Document<'_>, stored: Option<&Document<'_>>, faults: &mut Faults) {
         let (object, stored) = (decode::<K>(object), stored.map(decode::<K>));
         let check = |decoded: &Result<K, Fault>, faults: &mut Faults| match (decoded, &self.validator) {
             (Ok(object), Some(validator)) => validator.validate(object, faults),
@@ -65,16 +65,13 @@ impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
         self.deletion_guard.is_some()
     }
 
-    fn guard_deletion(&self, stored: &Value) -> Option<Fault> {
-        self.deletion_guard?(&K::deserialize(stored).ok()?)
+    fn guard_deletion(&self, stored: &Document<'_>) -> Option<Fault> {
+        self.deletion_guard?(&stored.decode().ok()?)
     }
 }
 
-fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Fault> {
-    // Keeping track of the path doubles the cost, so it is done only to explain a failure.
-    K::deserialize(object)
-        .or_else(|_| serde_path_to_error::deserialize(object))
-        .map_err(|error| Fault::invalid_unshown(Path::new(error.path().to_string()), error.inner()))
+fn decode<K: DeserializeOwned>(object: &Document<'_>) -> Result<K, Fault> {
+    object.decode().map_err(|error| Fault::invalid_unshown(Path::new(error.path().to_string()), error.inner()))
 }
 
 /// Tells which faults an update adds. Each inherited fault excuses one like it, so a bad item cannot be repeated.

@@ -46,7 +46,7 @@ impl Kind {
         old: Option<Decoded<'_>>,
     ) -> Verdict {
         let mut faults = Faults::new(&version.name);
-        self.rules.validate(&new.object, old.as_ref().map(|old| &*old.object), &mut faults);
+        self.rules.validate(&new.object, old.as_ref().map(|old| &old.object), &mut faults);
 
         let mut verdict = self.check_annotations(version, request);
         let converter = version.converter.as_ref();

@@ -7,6 +7,7 @@ mod fields;
 mod outline;
 mod ownership;
 mod spelling;
+mod typed;
 
 pub(crate) use carry::Carried;
 pub(crate) use converter::Converter;

@@ -9,6 +9,7 @@ use slipway_core::{
     Fault, Kind, Path, Scanner,
     admission::{Request, Verdict, read_next},
 };
+use std::borrow::Cow;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
@@ -60,9 +61,9 @@ pub(super) fn mutate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8
             return Ok(Default::default());
         }
         let (object, stored) = request.objects()?;
-        Ok(match kind.mutate(Request::new(object, stored).by_controller(request.is_from(controller))) {
-            Ok(mutated) if mutated == *object => Default::default(),
-            Ok(mutated) => (Verdict::default(), json_patch::diff(object, &mutated)),
+        Ok(match kind.mutation(Request::new(object, stored).by_controller(request.is_from(controller))) {
+            Ok(Cow::Owned(mutated)) if mutated != *object => (Verdict::default(), json_patch::diff(object, &mutated)),
+            Ok(_) => Default::default(),
             Err(refusal) => (refusal, json_patch::Patch::default()),
         })
     })
