@@ -59,6 +59,16 @@ fn a_field_without_a_conversion_fails_the_very_first_case() {
 }
 
 #[test]
+fn a_move_leaves_a_field_alone_if_its_way_is_blocked_by_another() {
+    let convert = |table, spec| {
+        kind(table).convert(&json!({"apiVersion": "example.com/v1", "spec": spec}), "v2").unwrap()["spec"].take()
+    };
+    let moved = |from, to| Conversion::new().moved(from, to);
+    assert_eq!(convert(moved("spec.a", "spec.b.c"), json!({"a": 1, "b": [2]})), json!({"a": 1, "b": [2]}));
+    assert_eq!(convert(moved("spec.a", "spec.a.b"), json!({"a": 1})), json!({"a": {"b": 1}}));
+}
+
+#[test]
 fn what_is_not_of_the_kind_is_refused_by_name() {
     let error = |object, to| kind(complete()).convert(&object, to).unwrap_err().to_string();
     assert_eq!(error(json!([1]), "v1"), "not an object with an apiVersion");

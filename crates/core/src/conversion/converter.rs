@@ -102,11 +102,12 @@ fn take_annotations<'c>(fields: &'c [Carried], document: &mut Document<'_>) -> V
 
 /// Moves a field, and removes the objects that were there only to hold it.
 fn relocate(document: &mut Document<'_>, from: &str, to: &str) {
-    // Most moves find nothing, so that is asked first.
-    let is_movable = document.get(from).is_some() && document.can_put(to);
-    let Some(field) = is_movable.then(|| document.take(from)).flatten() else { return };
-    if !field.is_null() {
-        document.put(to, field);
+    let Some(field) = document.take(from) else { return };
+    if !field.is_null()
+        && let Some(blocked) = document.put(to, field)
+    {
+        document.put(from, blocked);
+        return;
     }
     let shared = |group: &&str| Path::new(to).below(group).is_some();
     ancestors(from).take_while(|group| !shared(group)).for_each(|group| document.remove_if_hollow(group));

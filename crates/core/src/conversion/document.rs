@@ -88,8 +88,12 @@ impl<'a> Document<'a> {
         }
     }
 
+    pub(super) fn field(&mut self, name: &str) -> Option<&mut Self> {
+        self.fields()?.get(name)
+    }
+
     pub(crate) fn get(&mut self, path: &str) -> Option<&mut Self> {
-        segments(path).try_fold(self, |document, name| document.fields()?.get(name))
+        segments(path).try_fold(self, Self::field)
     }
 
     /// Whether the field is present and not null.
@@ -101,15 +105,11 @@ impl<'a> Document<'a> {
         self.get(parent(path))?.fields()?.remove(last_segment(path))
     }
 
-    /// Whether [`put`](Self::put) can reach the path: nothing on the way is a scalar or a list.
-    pub(crate) fn can_put(&mut self, path: &str) -> bool {
-        ancestors(path).all(|above| self.get(above).is_none_or(|field| field.is_null() || field.fields().is_some()))
-    }
-
-    pub(crate) fn put(&mut self, path: &str, value: Self) {
-        if let Some(fields) = self.make_object(parent(path)) {
-            *fields.entry(last_segment(path)) = value;
-        }
+    /// Gives the value back if a scalar or a list is in the way.
+    pub(crate) fn put(&mut self, path: &str, value: Self) -> Option<Self> {
+        let Some(fields) = self.make_object(parent(path)) else { return Some(value) };
+        *fields.entry(last_segment(path)) = value;
+        None
     }
 
     fn make_object(&mut self, path: &str) -> Option<&mut Fields<'a>> {
@@ -145,7 +145,7 @@ impl<'a> Document<'a> {
     }
 
     pub(crate) fn annotation(&mut self, key: &str) -> Option<String> {
-        self.get(ANNOTATIONS)?.fields()?.get(key)?.as_text()
+        self.get(ANNOTATIONS)?.field(key)?.as_text()
     }
 
     pub(crate) fn take_annotation(&mut self, key: &str) -> Option<String> {
