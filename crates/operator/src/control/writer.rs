@@ -92,7 +92,7 @@ impl Writer {
         let params = PostParams { field_manager: Some(self.field_manager.to_string()), dry_run: false };
         self.await_turn().await?;
         let body = serde_json::to_vec(object).map_err(WriteError::unanswered)?;
-        let result = send(cache, requests::<K>(&Key::of(object)).create(&params, body)).await;
+        let result = self.write(cache, requests::<K>(&Key::of(object)).create(&params, body)).await;
         self.track(cache, object, result).await
     }
 
@@ -114,9 +114,7 @@ impl Writer {
         let (key, uid) = (Key::of(observed), observed.uid());
         let preconditions = Preconditions { uid: uid.clone(), resource_version: observed.resource_version() };
         let params = DeleteParams::background().preconditions(preconditions);
-        let result = send(cache, requests::<K>(&key).delete(key.name(), &params)).await;
-        self.has_just_checked.store(false, Relaxed);
-        match result {
+        match self.write(cache, requests::<K>(&key).delete(key.name(), &params)).await {
             Ok(_) => {
                 let leaving = move |now: &K| now.uid() != uid || now.meta().deletion_timestamp.is_some();
                 self.await_later(cache.clone().shows(key, move |now| now.is_none_or(&leaving)));
@@ -198,8 +196,14 @@ impl Writer {
             true => requests::<K>(&key).patch_subresource("status", key.name(), &params, &patch),
             false => requests::<K>(&key).patch(key.name(), &params, &patch),
         };
-        let result = send(cache, request).await;
+        let result = self.write(cache, request).await;
         self.track(cache, observed, result).await
+    }
+
+    async fn write<K: Cached>(&self, cache: &Cache<K>, request: Prepared) -> Result<String, WriteError> {
+        let result = send(cache, request).await;
+        self.has_just_checked.store(false, Relaxed);
+        result
     }
 
     async fn track<K: Cached>(
@@ -208,7 +212,6 @@ impl Writer {
         sent: &K,
         result: Result<String, WriteError>,
     ) -> Result<K, WriteError> {
-        self.has_just_checked.store(false, Relaxed);
         let written = match result.and_then(read_reply) {
             Ok(written) => written,
             Err(error) => return Err(self.track_failure(cache, sent, error).await),
