@@ -46,6 +46,7 @@ async fn faults_leak_no_server_make_none_twice_and_break_no_bound() {
     let (made, failed) = (fs::read_to_string(&ledger).unwrap().matches("created ").count(), rig.requests_failed());
     println!("{} changes, {made} servers made, and requests failed on purpose: {failed:?}", pools.changes);
     assert_eq!(failed.len(), 3, "429s, 500s and lost replies must each land");
-    println!("the provider failed {} times", rig.provider_errors());
-    assert!(rig.provider_errors() > 0, "provider errors must land");
+    let provider_errors = rig.provider_errors();
+    println!("the provider failed {provider_errors} times");
+    assert!(provider_errors > 0, "provider errors must land");
 }
