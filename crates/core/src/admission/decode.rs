@@ -22,15 +22,15 @@ impl Kind {
     }
 
     pub(super) fn decode<'a>(&self, version: &Version, object: &'a Value) -> Decoded<'a> {
-        let (mut object, mut misfits) = if version.schema.fits(object) {
-            (Document::from(object), Misfits::default())
-        } else {
-            let mut sifted = object.clone();
-            let misfits = version.schema.sift(&mut sifted);
-            (sifted.into(), misfits)
-        };
+        let (mut misfits, fits) = (Misfits::default(), version.schema.fits(object));
+        let mut object = Document::from(object);
         // No rule reads them, and they are often the larger half of an object.
         object.take(OWNERS);
+        if !fits {
+            let mut sifted = object.into_value().unwrap_or_default();
+            misfits = version.schema.sift(&mut sifted);
+            object = sifted.into();
+        }
         if version.converter.is_some()
             && let Err(error) = self.convert_document(&mut object, &self.stored.name)
         {

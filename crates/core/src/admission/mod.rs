@@ -12,7 +12,7 @@ mod read;
 mod rules;
 mod validate;
 
-pub(crate) use read::nests_deeper;
+pub(crate) use read::{OWNERS, nests_deeper};
 pub use read::{read_content, read_next, read_object};
 pub(crate) use rules::{ErasedRules, Rules};
 

@@ -14,7 +14,7 @@ impl Kind {
         self.mutation(request).map(Cow::into_owned)
     }
 
-    /// As [`mutate`](Self::mutate), with no copy of an object that needs no change and has no nulls.
+    /// As [`mutate`](Self::mutate), but an object that fits its schema and needs no change mostly comes back borrowed.
     #[doc(hidden)]
     pub fn mutation<'a>(&self, request: Request<'a>) -> Result<Cow<'a, Value>, Verdict> {
         let version = self.admissible_version(request.object)?;

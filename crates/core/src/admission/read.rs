@@ -4,7 +4,7 @@ use super::MAX_DEPTH;
 use crate::{Fault, Path, Scanner, conversion::Outline};
 use serde_json::{Map, Value, value::RawValue};
 
-pub(super) const OWNERS: &str = "metadata.managedFields";
+pub(crate) const OWNERS: &str = "metadata.managedFields";
 
 /// Parses an object from an admission review.
 ///

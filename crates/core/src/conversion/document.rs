@@ -88,7 +88,7 @@ impl<'a> Document<'a> {
         }
     }
 
-    pub(super) fn field(&mut self, name: &str) -> Option<&mut Self> {
+    fn field(&mut self, name: &str) -> Option<&mut Self> {
         self.fields()?.get(name)
     }
 
