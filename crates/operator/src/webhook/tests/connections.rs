@@ -45,15 +45,18 @@ async fn a_slow_body_gets_a_408_and_gives_back_its_memory() {
 }
 
 #[tokio::test]
-async fn a_reply_that_is_never_read_is_cut_off() {
+async fn a_reply_that_is_never_read_is_cut_off_and_a_connection_that_reads_its_own_stays() {
     let rig = Rig::start(Limits { reply: SHORT, ..PATIENT });
     for protocol in PROTOCOLS {
+        let mut prompt = rig.client(protocol).await;
+        prompt.assert_served().await;
         let mut client = rig.client(protocol).await;
         let unread = client.send("POST", CONVERT, conversion_of(LARGE)).await.head().await;
         assert_eq!(unread.status(), 200);
         rig.await_memory(0).await;
         let error = Answer::read(unread).await.map(drop).unwrap_err();
         assert!(error.to_string().contains("error reading a body"), "{error}");
+        prompt.assert_served().await;
     }
 }
 
