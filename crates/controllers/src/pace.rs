@@ -17,6 +17,11 @@ pub(crate) fn is_small_work(machines: i32) -> bool {
     machines.unsigned_abs() <= 4
 }
 
+/// Whether a pool lacks so few Machines that a new one may go first. Not while a large one has others to replace.
+pub(crate) fn is_topping_up(wanted: i32, in_pool: i32, in_same_set: i32) -> bool {
+    is_small_work(wanted) || (in_pool <= in_same_set && is_small_work(wanted.saturating_sub(in_same_set).max(0)))
+}
+
 /// For a reconcile that looks at this many Machines.
 pub(crate) fn for_looking_at(machines: impl TryInto<u32>) -> Duration {
     COALESCE + PER_MACHINE * machines.try_into().unwrap_or(0)
@@ -39,6 +44,27 @@ mod tests {
     use super::*;
     use crate::fixtures::*;
     use serde_json::json;
+
+    #[test]
+    fn only_a_small_pool_or_a_nearly_full_one_is_topping_up() {
+        for (wanted, in_pool, in_same_set, expected) in [
+            (4, 0, 0, true),
+            (4, 5, 1, true),
+            (5, 0, 0, false),
+            (104, 100, 100, true),
+            (105, 100, 100, false),
+            (100, 100, 100, true),
+            (102, 100, 101, true),
+            (100, 100, 0, false),
+            (100, 101, 99, false),
+        ] {
+            assert_eq!(
+                is_topping_up(wanted, in_pool, in_same_set),
+                expected,
+                "{in_same_set} of {in_pool} for {wanted}"
+            );
+        }
+    }
 
     #[test]
     fn progress_waits_for_the_rest_and_a_loss_does_not() {

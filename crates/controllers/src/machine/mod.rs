@@ -23,7 +23,7 @@ pub(crate) use records::Records;
 use crate::{
     Settings,
     fleet::{Fleet, parent},
-    pace::is_small_work,
+    pace::is_topping_up,
     report::{Wait, is_outdated},
     workloads::Workloads,
 };
@@ -96,7 +96,12 @@ impl Controller for Machines {
 
     fn is_urgent(&self, new: &Machine) -> bool {
         let Some(set) = parent(&self.fleet.sets, new) else { return true };
-        // A large rollout's new set starts small.
-        is_small_work(parent(&self.fleet.deployments, &*set).map_or(set.spec.replicas(), |pool| pool.spec.replicas()))
+        let in_set = set.status.as_ref().and_then(|status| status.replicas).unwrap_or(0);
+        // A large rollout's new set starts small, so its deployment must tell.
+        let (wanted, in_pool) = match parent(&self.fleet.deployments, &*set) {
+            Some(pool) => (pool.spec.replicas(), pool.status.as_ref().and_then(|status| status.replicas).unwrap_or(0)),
+            None => (set.spec.replicas(), in_set),
+        };
+        is_topping_up(wanted, in_pool, in_set)
     }
 }
