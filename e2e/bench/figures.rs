@@ -13,6 +13,10 @@ impl Figures {
         }
     }
 
+    pub fn most(&self, name: &str) -> Option<f64> {
+        self.0.get(name)?.iter().copied().reduce(f64::max)
+    }
+
     /// `name` is `WORK: WHAT`.
     pub fn median(&self, name: &str) -> Option<f64> {
         let mut values = self.0.get(name)?.clone();

@@ -10,8 +10,10 @@ mod figures;
 mod fleet;
 mod gauge;
 mod migration;
+mod newcomers;
 mod peers;
 mod plot;
+mod restart;
 mod targets;
 mod webhooks;
 

@@ -19,11 +19,13 @@ const TARGETS: &[(&str, Option<&str>, f64)] = &[
     ("restart 10000: writes", None, 0.0),
     ("newcomer 10000: seconds in a restart", None, 1.0),
     ("newcomer 10000: seconds in a rollout", None, 1.0),
+    ("newcomer 10000: seconds for an added replica in a rollout", None, 1.0),
     ("newcomer 10000: peak MiB in a rollout", None, 45.0),
     ("CREATE at v1beta1: p99 ms", None, 2.0),
     ("CREATE at v1alpha1: p99 ms", None, 2.0),
     ("UPDATE at v1beta1: p99 ms", None, 2.0),
     ("UPDATE at v1alpha1: p99 ms", None, 2.0),
+    ("UPDATE from Go at v1alpha1: p99 ms", None, 2.0),
     ("conversion of scripts: seconds", None, 0.6),
     ("conversion of trees: seconds", None, 0.6),
     ("conversion of scripts: memory per request byte", None, 2.5),
@@ -35,7 +37,9 @@ const TARGETS: &[(&str, Option<&str>, f64)] = &[
 /// Prints each target that was measured.
 pub fn are_met(figures: &Figures) -> bool {
     let misses = TARGETS.iter().filter_map(|(name, divisor, limit)| {
-        let value = figures.median(name)? / divisor.map_or(Some(1.0), |divisor| figures.median(divisor))?;
+        // What must never happen must not happen in any round.
+        let value = if *limit == 0.0 { figures.most(name) } else { figures.median(name) }?;
+        let value = value / divisor.map_or(Some(1.0), |divisor| figures.median(divisor))?;
         let (verdict, per) = (if value <= *limit { "ok" } else { "MISSED" }, divisor.map(|it| format!(" / {it}")));
         println!("{verdict:6} {name}{} is {value:.2}, of at most {limit}", per.unwrap_or_default());
         (value > *limit).then_some(())

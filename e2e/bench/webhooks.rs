@@ -23,10 +23,16 @@ pub async fn measure(figures: &mut Figures) {
         let sent = json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": "a"}, "spec": stored["spec"]});
         let mut new = space.dry_create(kind, &sent).await.ok();
         new["metadata"]["finalizers"].take();
-        let labelled = merged(stored.clone(), json!({"metadata": {"labels": {"a": "b"}}}));
-        for (operation, object, old) in [("CREATE", new, Value::Null), ("UPDATE", labelled, stored)] {
-            let millis =
-                admit(&space, json!({"uid": "1", "operation": operation, "object": object, "oldObject": old})).await;
+        let mut labelled = merged(stored.clone(), json!({"metadata": {"labels": {"a": "b"}}}));
+        let (create, update) = (review("CREATE", &new, &Value::Null), review("UPDATE", &labelled, &stored));
+        let mut works = vec![("CREATE", [create.clone(), create]), ("UPDATE", [update.clone(), update.clone()])];
+        if version == "v1alpha1" {
+            // Go's types always write this null. Mutation removes it, so validation does not see it.
+            labelled["spec"]["metadata"]["creationTimestamp"] = Value::Null;
+            works.push(("UPDATE from Go", [review("UPDATE", &labelled, &stored), update]));
+        }
+        for (operation, reviews) in works {
+            let millis = admit(&space, reviews).await;
             let quantile = |percent: usize| millis[millis.len() * percent / 100];
             figures.add(&format!("{operation} at {version}"), &[("median ms", quantile(50)), ("p99 ms", quantile(99))]);
         }
@@ -46,14 +52,17 @@ pub async fn measure(figures: &mut Figures) {
     }
 }
 
-/// Each caller repeats the request with no pause. Returns every call's time, sorted.
-async fn admit(space: &Space<'_>, request: Value) -> Vec<f64> {
-    let review = Bytes::from(
-        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string(),
-    );
+fn review(operation: &str, object: &Value, old: &Value) -> Bytes {
+    let request = json!({"uid": "1", "operation": operation, "object": object, "oldObject": old});
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string().into()
+}
+
+/// Each caller repeats the two reviews with no pause. Returns every call's time, sorted.
+async fn admit(space: &Space<'_>, [to_mutate, to_validate]: [Bytes; 2]) -> Vec<f64> {
     let callers = (0..CALLERS).map(async |_| {
         let (mut caller, mut millis) = (connect(space).await, Vec::new());
-        for hook in ["mutate", "validate"].iter().cycle().take(CALLS_EACH) {
+        for (hook, review) in [("mutate", &to_mutate), ("validate", &to_validate)].into_iter().cycle().take(CALLS_EACH)
+        {
             let started = Instant::now();
             let reply = call(&mut caller, hook, review.clone()).await;
             millis.push(started.elapsed().as_secs_f64() * 1000.0);
