@@ -7,12 +7,11 @@ use slipway_core::{
     admission::{Request, read_content, read_object},
     testing::Generator,
 };
-use std::borrow::Cow;
 
-/// Its unknown field makes admission copy, normalize and sift the object.
+/// Its unknown field makes admission copy, normalize and sift the spec.
 fn odd(object: &Value) -> Value {
     let mut object = object.clone();
-    object["unknown"] = json!(1);
+    object["spec"]["unknown"] = json!(1);
     object
 }
 
@@ -28,16 +27,25 @@ fn owners_and_unknown_fields_change_no_verdict_and_reading_leaves_out_only_owner
     for kind in kinds::all(&Policy::default()) {
         for (round, version) in kind.versions().collect::<Vec<_>>().repeat(60).into_iter().enumerate() {
             let [mut new, mut old] = [0.1, 0.5].map(|fullness| generator.object(&kind, version, fullness));
+            for object in [&mut new, &mut old].into_iter().filter(|it| it["spec"].is_null()) {
+                object["spec"] = json!({});
+            }
             for object in [&mut new, &mut old].into_iter().take(round % 3) {
                 generator.damage(object);
             }
-            if !(new["metadata"].is_object() && old["metadata"].is_object()) {
+            if ![&new, &old].iter().all(|it| it["metadata"].is_object() && it["spec"].is_object()) {
                 continue;
             }
             let (odd_new, odd_old) = (odd(&with_owners(&new)), odd(&with_owners(&old)));
             let (short, long) = (Request::new(&new, Some(&old)), Request::new(&odd_new, Some(&odd_old)));
             assert_eq!(kind.validate(short), kind.validate(long), "{new}\n{old}");
             assert_eq!(kind.mutate(short).map(|it| odd(&with_owners(&it))), kind.mutate(long), "{new}\n{old}");
+            let patched = kind.mutation(short).map(|(before, after)| {
+                let mut object = new.clone();
+                json_patch::patch(&mut object, &json_patch::diff(&before, &after)).unwrap();
+                object
+            });
+            assert_eq!(patched, kind.mutate(short), "{new}\n{old}");
             refused += usize::from(!kind.validate(short).is_allowed());
 
             let json = to_raw_value(&odd_new).unwrap();
@@ -75,8 +83,7 @@ fn an_admitted_object_without_nulls_is_not_copied_when_it_is_sent_again() {
             sent["metadata"] = json!({"name": "a", "managedFields": kind.versions().map(entry).collect::<Value>()});
             let Ok(admitted) = kind.mutate(Request::new(&sent, None)) else { continue };
             corrected += usize::from(admitted["metadata"]["managedFields"] != sent["metadata"]["managedFields"]);
-            let again = kind.mutation(Request::new(&admitted, None));
-            assert!(matches!(again, Ok(Cow::Borrowed(_))), "{admitted}\n{again:?}");
+            assert_eq!(kind.mutation(Request::new(&admitted, None)), Ok((json!({}), json!({}))), "{admitted}");
         }
     }
     assert!(corrected > 100, "only {corrected} had their owners corrected");

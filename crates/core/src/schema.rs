@@ -104,14 +104,23 @@ impl Schema {
         misfits
     }
 
-    /// Whether [`normalize`](Self::normalize) and [`sift`](Self::sift) would leave the value as it is, and report nothing.
-    pub(crate) fn fits(&self, value: &Value) -> bool {
-        let holds = |schema: &Self, entry: &Value| !entry.is_null() && schema.fits(entry);
+    /// Whether [`normalize`](Self::normalize) and [`sift`](Self::sift) would leave this field of an object as it is, and
+    /// report nothing.
+    pub(crate) fn fits_field(&self, name: &str, field: &Value) -> bool {
+        let schema = match &self.shape {
+            Shape::Any => return true,
+            Shape::Map(schema) => Some(&**schema),
+            Shape::Struct(fields) => fields.get(name),
+            _ => None,
+        };
+        !field.is_null() && schema.is_some_and(|schema| schema.fits(field))
+    }
+
+    fn fits(&self, value: &Value) -> bool {
         match (&self.shape, value) {
             (Shape::List(schema), Value::Array(items)) => items.iter().all(|item| schema.fits(item)),
-            (Shape::Map(schema), Value::Object(entries)) => entries.values().all(|entry| holds(schema, entry)),
-            (Shape::Struct(fields), Value::Object(entries)) => {
-                entries.iter().all(|(name, entry)| fields.get(name).is_some_and(|schema| holds(schema, entry)))
+            (Shape::Map(_) | Shape::Struct(_), Value::Object(entries)) => {
+                entries.iter().all(|(name, entry)| self.fits_field(name, entry))
             }
             (Shape::Time, Value::String(text)) if !has_layout(text, WHOLE_SECONDS_IN_UTC) => false,
             _ => self.expected_instead_of(value).is_none(),

@@ -1,6 +1,9 @@
 //! Brings what a client sent to the stored version, in a state that the typed rules can read.
 
-use super::read::{OWNERS, is_too_deep, too_deep};
+use super::{
+    draft::Draft,
+    read::{OWNERS, is_too_deep, too_deep},
+};
 use crate::{Fault, Kind, Path, conversion::Document, kind::Version, schema::Misfits};
 use serde_json::{Value, json};
 
@@ -21,16 +24,11 @@ impl Kind {
         fields.find(|(_, value)| is_too_deep(value)).map_or(Ok(version), |(name, _)| Err(too_deep(name)))
     }
 
-    pub(super) fn decode<'a>(&self, version: &Version, object: &'a Value) -> Decoded<'a> {
-        let (mut misfits, fits) = (Misfits::default(), version.schema.fits(object));
-        let mut object = Document::from(object);
+    pub(super) fn decode<'a>(&self, version: &Version, mut draft: Draft<'a>) -> Decoded<'a> {
+        let mut misfits = version.schema.sift(draft.edit(|name, field| !version.schema.fits_field(name, field)));
+        let mut object = draft.into_document();
         // No rule reads them, and they are often the larger half of an object.
         object.take(OWNERS);
-        if !fits {
-            let mut sifted = object.into_value().unwrap_or_default();
-            misfits = version.schema.sift(&mut sifted);
-            object = sifted.into();
-        }
         if version.converter.is_some()
             && let Err(error) = self.convert_document(&mut object, &self.stored.name)
         {

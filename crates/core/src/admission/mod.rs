@@ -5,6 +5,7 @@
 
 mod annotations;
 mod decode;
+mod draft;
 mod metadata;
 mod mutate;
 mod offline;

@@ -1,9 +1,8 @@
 //! The mutating half of admission.
 
-use super::{Request, Verdict, decode::Decoded, metadata::check_metadata};
-use crate::{Kind, conversion::Document, kind::Version};
+use super::{Request, Verdict, decode::Decoded, draft::Draft, metadata::check_metadata};
+use crate::{Kind, kind::Version};
 use serde_json::{Map, Value, json};
-use std::borrow::Cow;
 
 impl Kind {
     /// The object with its defaults, at the version that it came in. Fields unknown to this build stay as they are.
@@ -11,76 +10,79 @@ impl Kind {
     /// Where the API server's own checks would stop the request before it reaches validation, and so report only some
     /// of its faults, this refuses it with all of them.
     pub fn mutate(&self, request: Request<'_>) -> Result<Value, Verdict> {
-        self.mutation(request).map(Cow::into_owned)
+        self.draft(request).map(Draft::into_value)
     }
 
-    /// As [`mutate`](Self::mutate), but an object that fits its schema and needs no change mostly comes back borrowed.
+    /// As [`mutate`](Self::mutate), but gives only the top-level fields that may have changed, before and after.
     #[doc(hidden)]
-    pub fn mutation<'a>(&self, request: Request<'a>) -> Result<Cow<'a, Value>, Verdict> {
+    pub fn mutation(&self, request: Request<'_>) -> Result<(Value, Value), Verdict> {
+        self.draft(request).map(Draft::into_change)
+    }
+
+    fn draft<'a>(&self, request: Request<'a>) -> Result<Draft<'a>, Verdict> {
         let version = self.admissible_version(request.object)?;
-        let mut object = tidy(version, request);
-        let stored = request.stored.map(|stored| self.decode(version, stored));
-        let (misfits, bad_metadata, defaults) = {
-            let Decoded { object: mut decoded, misfits } = self.decode(version, &object);
-            let defaults = self.rules.defaults(&decoded, stored.as_ref().map(|old| &old.object));
-            (misfits, check_metadata(&mut decoded), defaults)
-        };
-        if let Some((before, after)) = defaults
+        let mut draft = tidy(version, request);
+        let Decoded { object: mut decoded, misfits } = self.decode(version, draft.clone());
+        let stored = request.stored.map(|stored| self.decode(version, stored.into()));
+        let bad_metadata = check_metadata(&mut decoded);
+        if let Some((before, after)) = self.rules.defaults(&decoded, stored.as_ref().map(|old| &old.object))
             && let (Ok(before), Ok(after)) =
                 (self.convert_owned(before, &version.name), self.convert_owned(after, &version.name))
         {
-            apply_difference(object.to_mut(), &before, &after);
+            apply_difference(draft.edit(|name, _| before.get(name) != after.get(name)), &before, &after);
         }
 
-        if !misfits.wrong_types.is_empty() || !bad_metadata.is_empty() || self.has_negative_replicas(version, &object) {
+        if !misfits.wrong_types.is_empty() || !bad_metadata.is_empty() || self.has_negative_replicas(version, &draft) {
+            let object = &draft.clone().into_value();
             // The misfits are those from before defaulting, which may have written over a value of the wrong type.
-            let decoded = Decoded { misfits, ..self.decode(version, &object) };
-            let mut verdict = self.judge(version, Request { object: &object, ..request }, decoded, stored);
+            let decoded = Decoded { misfits, ..self.decode(version, object.into()) };
+            let mut verdict = self.judge(version, Request { object, ..request }, decoded, stored);
             if !verdict.is_allowed() {
                 verdict.refusals.extend(bad_metadata);
                 return Err(verdict);
             }
         }
-        if request.stored.is_some() && version.converter.is_some() && has_hollows(&object["spec"]) {
-            self.drop_unstored(version, object.to_mut());
+        if request.stored.is_some() && version.converter.is_some() && has_hollows(draft.get("spec")) {
+            self.drop_unstored(version, &mut draft);
         }
-        if let Some(owners) = self.corrected_owners(&object) {
-            object.to_mut()["metadata"]["managedFields"] = owners.into();
+        let owners = &request.object["metadata"]["managedFields"];
+        if let Some(owners) = self.corrected_owners(owners, draft.clone().into_document()) {
+            draft.edit(|name, _| name == "metadata")["metadata"]["managedFields"] = owners.into();
         }
-        Ok(object)
+        Ok(draft)
     }
 
     /// The API server compares an update with the stored object as this version shows it. A null or `{}` that storing
     /// drops would differ each time, so that no write by a Go client could leave the generation alone.
-    fn drop_unstored(&self, version: &Version, object: &mut Value) {
-        let mut view = Document::from(&*object);
-        let is_converted = [&self.stored, version].iter().all(|to| self.convert_document(&mut view, &to.name).is_ok());
-        let shown = view.take("spec").and_then(|spec| spec.into_value().ok()).unwrap_or_default();
-        if is_converted && let Some(spec) = object.get_mut("spec") {
-            drop_hollows_missing_from(&shown, spec);
+    fn drop_unstored(&self, version: &Version, draft: &mut Draft<'_>) {
+        let mut view = draft.clone().into_document();
+        view.take("status");
+        if [&self.stored, version].iter().all(|to| self.convert_document(&mut view, &to.name).is_ok()) {
+            let shown = view.take("spec").and_then(|spec| spec.into_value().ok()).unwrap_or_default();
+            drop_hollows_missing_from(&shown, &mut draft.edit(|name, _| name == "spec")["spec"]);
         }
     }
 
-    fn has_negative_replicas(&self, version: &Version, object: &Value) -> bool {
-        let replicas = self.replicas_path(version).map(|path| path.split('.').fold(object, |value, name| &value[name]));
-        replicas.and_then(Value::as_i64).is_some_and(|count| count < 0)
+    fn has_negative_replicas(&self, version: &Version, draft: &Draft<'_>) -> bool {
+        let Some((top, below)) = self.replicas_path(version).and_then(|path| path.split_once('.')) else {
+            return false;
+        };
+        below.split('.').fold(draft.get(top), |value, name| &value[name]).as_i64().is_some_and(|count| count < 0)
     }
 }
 
 /// The changes that need no rule of the kind's.
-fn tidy<'a>(version: &Version, request: Request<'a>) -> Cow<'a, Value> {
-    let mut object = Cow::Borrowed(request.object);
-    if !version.schema.fits(&object) {
-        version.schema.normalize(object.to_mut());
-    }
+fn tidy<'a>(version: &Version, request: Request<'a>) -> Draft<'a> {
+    let mut draft = Draft::from(request.object);
+    version.schema.normalize(draft.edit(|name, field| !version.schema.fits_field(name, field)));
     // Typed clients cannot decode an object that has no `spec`, and one such object fails their whole list.
-    if version.has_spec() && object.get("spec").is_none() {
-        object.to_mut()["spec"] = json!({});
+    if version.has_spec() && draft.get("spec").is_null() {
+        draft.edit(|name, _| name == "spec")["spec"] = json!({});
     }
-    for spelling in version.spellings() {
-        spelling.settle(&mut object, request.stored);
+    for spelling in version.spellings().filter(|spelling| spelling.check(request.object).is_some()) {
+        spelling.settle(draft.edit(|_, _| true), request.stored);
     }
-    object
+    draft
 }
 
 fn drop_hollows_missing_from(view: &Value, value: &mut Value) {

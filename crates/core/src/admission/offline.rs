@@ -7,7 +7,6 @@ use crate::{
     schema::{Schema, Shape},
 };
 use serde_json::Value;
-use std::borrow::Cow;
 
 impl Kind {
     /// What creating the object would be refused or warned for.
@@ -48,8 +47,8 @@ impl Kind {
             warnings: misfits.unknown_fields.into_iter().map(left_out).collect(),
         };
 
-        let mut object = Cow::Borrowed(object);
-        prune(&version.schema, object.to_mut());
+        let mut object = object.clone();
+        prune(&version.schema, &mut object);
         for spelling in version.spellings() {
             spelling.settle(&mut object, None);
             verdict.refusals.extend(spelling.check(&object));

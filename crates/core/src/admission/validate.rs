@@ -10,8 +10,8 @@ impl Kind {
     pub fn validate(&self, request: Request<'_>) -> Verdict {
         match self.admissible_version(request.object) {
             Ok(version) => {
-                let stored = request.stored.map(|stored| self.decode(version, stored));
-                self.judge(version, request, self.decode(version, request.object), stored)
+                let stored = request.stored.map(|stored| self.decode(version, stored.into()));
+                self.judge(version, request, self.decode(version, request.object.into()), stored)
             }
             Err(fault) => fault.into(),
         }
@@ -35,7 +35,7 @@ impl Kind {
     /// Asks the kind's deletion guard about a stored object.
     pub fn validate_delete(&self, stored: &Value) -> Verdict {
         let Ok(version) = self.admissible_version(stored) else { return Verdict::default() };
-        self.rules.guard_deletion(&self.decode(version, stored).object).map(Verdict::from).unwrap_or_default()
+        self.rules.guard_deletion(&self.decode(version, stored.into()).object).map(Verdict::from).unwrap_or_default()
     }
 
     pub(super) fn judge(

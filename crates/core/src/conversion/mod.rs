@@ -12,7 +12,7 @@ mod typed;
 pub(crate) use carry::Carried;
 pub(crate) use converter::Converter;
 pub(crate) use document::{Document, MAX_ANNOTATION_BYTES};
-use fields::Fields;
+pub(crate) use fields::Fields;
 pub(crate) use outline::Outline;
 pub(crate) use spelling::Spelling;
 

@@ -11,12 +11,11 @@ use std::borrow::Cow;
 const MANAGER: &str = "conversion-webhook";
 
 impl Kind {
-    /// The owners of an object that is about to be stored, if they differ from those that it has.
-    pub(crate) fn corrected_owners(&self, object: &Value) -> Option<Vec<Value>> {
+    /// The owners of an object that is about to be stored, if they differ from those that were `sent`.
+    pub(crate) fn corrected_owners(&self, sent: &Value, object: Document<'_>) -> Option<Vec<Value>> {
         // An object with no entries is not tracked, and one entry would start that.
-        let sent = object["metadata"]["managedFields"].as_array();
-        let sent = sent.filter(|entries| !entries.is_empty() && !self.older.is_empty())?;
-        let mut stored = Document::from(object);
+        let sent = sent.as_array().filter(|entries| !entries.is_empty() && !self.older.is_empty())?;
+        let mut stored = object;
         self.convert_document(&mut stored, &self.stored.name).ok()?;
 
         let mut entries = Vec::from_iter(sent.iter().filter(|entry| entry["manager"] != MANAGER).map(Cow::Borrowed));

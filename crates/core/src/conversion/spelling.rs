@@ -3,7 +3,6 @@
 use super::{Document, document::last_segment};
 use crate::{Fault, Path};
 use serde_json::Value;
-use std::borrow::Cow;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Spelling {
@@ -63,7 +62,7 @@ impl Spelling {
     }
 
     /// Removes one of two spellings, where it is clear which one the client means.
-    pub(crate) fn settle(&self, object: &mut Cow<'_, Value>, stored: Option<&Value>) {
+    pub(crate) fn settle(&self, object: &mut Value, stored: Option<&Value>) {
         let (Some(usual), Some(other)) = (field(object, &self.usual), field(object, &self.other)) else { return };
         let untouched = |path: &str, value: &Value| stored.and_then(|stored| field(stored, path)) == Some(value);
         let is_empty = |value: &Value| value.as_object().is_some_and(|fields| fields.values().all(Value::is_null));
@@ -77,7 +76,7 @@ impl Spelling {
             return;
         };
         let (parent, name) = surplus.rsplit_once('.').unwrap_or(("", surplus));
-        let parent = parent.split_terminator('.').try_fold(object.to_mut(), |value, name| value.get_mut(name));
+        let parent = parent.split_terminator('.').try_fold(object, |value, name| value.get_mut(name));
         parent.and_then(Value::as_object_mut).map(|fields| fields.remove(name));
     }
 

@@ -9,7 +9,6 @@ use slipway_core::{
     Fault, Kind, Path, Scanner,
     admission::{Request, Verdict, read_next},
 };
-use std::borrow::Cow;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
@@ -62,8 +61,7 @@ pub(super) fn mutate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8
         }
         let (object, stored) = request.objects()?;
         Ok(match kind.mutation(Request::new(object, stored).by_controller(request.is_from(controller))) {
-            Ok(Cow::Owned(mutated)) if mutated != *object => (Verdict::default(), json_patch::diff(object, &mutated)),
-            Ok(_) => Default::default(),
+            Ok((before, after)) => (Verdict::default(), json_patch::diff(&before, &after)),
             Err(refusal) => (refusal, json_patch::Patch::default()),
         })
     })
