@@ -4,7 +4,8 @@
 use serde_json::{Value, json, value::to_raw_value};
 use slipway_api::{Policy, kinds};
 use slipway_core::{
-    admission::{Request, read_content, read_object},
+    Kind,
+    admission::{Request, Verdict, read_content, read_object},
     testing::Generator,
 };
 
@@ -19,6 +20,13 @@ fn with_owners(object: &Value) -> Value {
     let mut object = object.clone();
     object["metadata"]["managedFields"] = json!([]);
     object
+}
+
+/// What the API server makes of the webhook's patch.
+fn patched(kind: &Kind, object: &Value, request: Request<'_>) -> Result<Value, Verdict> {
+    let ((before, after), mut object) = (kind.mutation(request)?, object.clone());
+    json_patch::patch(&mut object, &json_patch::diff(&before, &after)).unwrap();
+    Ok(object)
 }
 
 #[test]
@@ -40,12 +48,7 @@ fn owners_and_unknown_fields_change_no_verdict_and_reading_leaves_out_only_owner
             let (short, long) = (Request::new(&new, Some(&old)), Request::new(&odd_new, Some(&odd_old)));
             assert_eq!(kind.validate(short), kind.validate(long), "{new}\n{old}");
             assert_eq!(kind.mutate(short).map(|it| odd(&with_owners(&it))), kind.mutate(long), "{new}\n{old}");
-            let patched = kind.mutation(short).map(|(before, after)| {
-                let mut object = new.clone();
-                json_patch::patch(&mut object, &json_patch::diff(&before, &after)).unwrap();
-                object
-            });
-            assert_eq!(patched, kind.mutate(short), "{new}\n{old}");
+            assert_eq!(patched(&kind, &new, short), kind.mutate(short), "{new}\n{old}");
             refused += usize::from(!kind.validate(short).is_allowed());
 
             let json = to_raw_value(&odd_new).unwrap();
@@ -82,6 +85,7 @@ fn an_admitted_object_without_nulls_is_not_copied_when_it_is_sent_again() {
             };
             sent["metadata"] = json!({"name": "a", "managedFields": kind.versions().map(entry).collect::<Value>()});
             let Ok(admitted) = kind.mutate(Request::new(&sent, None)) else { continue };
+            assert_eq!(patched(&kind, &sent, Request::new(&sent, None)).as_ref(), Ok(&admitted), "{sent}");
             corrected += usize::from(admitted["metadata"]["managedFields"] != sent["metadata"]["managedFields"]);
             assert_eq!(kind.mutation(Request::new(&admitted, None)), Ok((json!({}), json!({}))), "{admitted}");
         }
