@@ -7,6 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
+    operator.slipway/release: "0.1.0"
   labels:
     app.kubernetes.io/name: slipway
   name: clusteraddons.cluster.k8s.io

@@ -31,4 +31,5 @@ rules:
   verbs:
   - create
   - get
+  - list
   - update

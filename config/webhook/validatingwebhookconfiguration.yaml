@@ -54,6 +54,7 @@ webhooks:
     operations:
     - CREATE
     - UPDATE
+    - DELETE
     resources:
     - machines
     scope: Namespaced
@@ -79,6 +80,7 @@ webhooks:
     operations:
     - CREATE
     - UPDATE
+    - DELETE
     resources:
     - machinesets
     scope: Namespaced

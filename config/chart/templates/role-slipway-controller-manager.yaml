@@ -30,4 +30,5 @@ rules:
   verbs:
   - create
   - get
+  - list
   - update

@@ -53,6 +53,7 @@ webhooks:
     operations:
     - CREATE
     - UPDATE
+    - DELETE
     resources:
     - machines
     scope: Namespaced
@@ -78,6 +79,7 @@ webhooks:
     operations:
     - CREATE
     - UPDATE
+    - DELETE
     resources:
     - machinesets
     scope: Namespaced

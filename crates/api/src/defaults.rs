@@ -9,13 +9,16 @@ use crate::{
     well_known::{annotation, finalizer},
 };
 use kube::{ResourceExt, core::ObjectMeta};
+use slipway_core::has_marker;
 
 pub(crate) fn cluster(cluster: &mut Cluster, stored: Option<&Cluster>) {
     guard_infrastructure(cluster, stored, finalizer::CLUSTER);
     // The garbage collector soon removes the only sign of `--cascade=orphan`, perhaps before the controller has seen it.
     let orphaning = stored.filter(|stored| stored.finalizers().iter().any(|name| name == finalizer::ORPHAN));
-    if orphaning.is_some_and(|stored| stored.metadata.deletion_timestamp.is_some()) {
-        cluster.annotations_mut().entry(annotation::ABANDON.to_owned()).or_default();
+    if orphaning.is_some_and(|stored| stored.metadata.deletion_timestamp.is_some())
+        && !has_marker(cluster, annotation::ABANDON)
+    {
+        cluster.annotations_mut().insert(annotation::ABANDON.to_owned(), String::new());
     }
 }
 
@@ -24,10 +27,15 @@ pub(crate) fn machine(machine: &mut Machine, stored: Option<&Machine>) {
 }
 
 pub(crate) fn machine_set(set: &mut MachineSet, stored: Option<&MachineSet>) {
+    hold_paused_pool(set, stored);
     set.spec.replicas.get_or_insert_with(|| replicas(&set.metadata, stored.and_then(|old| old.spec.replicas)));
 }
 
 pub(crate) fn machine_deployment(deployment: &mut MachineDeployment, stored: Option<&MachineDeployment>) {
+    hold_paused_pool(deployment, stored);
+    if let Some(stored) = stored {
+        keep_restart(deployment, stored);
+    }
     let spec = &mut deployment.spec;
     spec.replicas.get_or_insert_with(|| replicas(&deployment.metadata, stored.and_then(|old| old.spec.replicas)));
     spec.min_ready_seconds.get_or_insert(0);
@@ -73,6 +81,26 @@ fn guard_infrastructure<K: ResourceExt>(object: &mut K, stored: Option<&K>, fina
                 object.annotations_mut().entry(key.clone()).or_insert_with(|| record.clone());
             }
         }
+    }
+}
+
+/// A pool's controller adds its finalizer, but not during a pause. Without it, a paused pool could vanish unresumed.
+fn hold_paused_pool<K: ResourceExt>(pool: &mut K, stored: Option<&K>) {
+    let is_paused = |pool: &K| has_marker(pool, annotation::PAUSED);
+    // The API server takes no new finalizer on an object that is being deleted.
+    let may_add = stored.is_none_or(|stored| !is_paused(stored) && stored.meta().deletion_timestamp.is_none());
+    if is_paused(pool) && may_add && !pool.finalizers().iter().any(|name| name == finalizer::POOL) {
+        pool.finalizers_mut().push(finalizer::POOL.to_owned());
+    }
+}
+
+/// No manifest has the stamp of `rollout restart`, so `kubectl replace` would drop it and replace every Machine again.
+fn keep_restart(deployment: &mut MachineDeployment, stored: &MachineDeployment) {
+    let rollback = deployment.annotations().get(annotation::ROLLED_BACK_TO);
+    let is_rollback = rollback.is_some() && rollback != stored.annotations().get(annotation::ROLLED_BACK_TO);
+    let stamp = stored.spec.template.metadata.annotations.get_key_value(annotation::RESTARTED_AT);
+    if let Some((key, stamp)) = stamp.filter(|_| !is_rollback) {
+        deployment.spec.template.metadata.annotations.entry(key.clone()).or_insert_with(|| stamp.clone());
     }
 }
 

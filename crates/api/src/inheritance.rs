@@ -6,8 +6,11 @@ use slipway_core::names;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Annotations that describe one object, and so are never handed down to another.
-const OWN_ANNOTATIONS: [&str; 8] = [
+const OWN_ANNOTATIONS: [&str; 11] = [
     annotation::CLAIM,
+    annotation::DELETION_REQUESTED,
+    annotation::FORMER_OWNERS,
+    annotation::IDENTITY,
     annotation::INHERITED,
     annotation::NODE_MACHINE,
     annotation::NODE_MACHINE_2018,

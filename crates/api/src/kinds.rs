@@ -1,6 +1,6 @@
 //! Each kind with its versions, conversion, defaults and validation.
 
-use crate::{Policy, conversion, defaults, v1alpha1, v1beta1, validation};
+use crate::{Policy, conversion, defaults, restore, v1alpha1, v1beta1, validation};
 use kube::CustomResourceExt;
 use serde::{Serialize, de::DeserializeOwned};
 use slipway_core::{Kind, KindBuilder, admission::Validator};
@@ -18,6 +18,7 @@ pub fn cluster(policy: &Policy) -> Kind {
     stored_as::<v1beta1::Cluster>(policy)
         .also_serves::<v1alpha1::Cluster>(conversion::cluster())
         .defaulter(defaults::cluster)
+        .external_defaulter(restore::admit_cluster)
         .deletion_guard(validation::protection)
         .build()
 }
@@ -27,6 +28,8 @@ pub fn machine(policy: &Policy) -> Kind {
     stored_as::<v1beta1::Machine>(policy)
         .also_serves::<v1alpha1::Machine>(conversion::machine())
         .defaulter(defaults::machine)
+        .external_defaulter(restore::admit_machine)
+        .deletion_guard(validation::protection)
         .build()
 }
 
@@ -35,6 +38,8 @@ pub fn machine_set(policy: &Policy) -> Kind {
     stored_as::<v1beta1::MachineSet>(policy)
         .also_serves::<v1alpha1::MachineSet>(conversion::machine_set())
         .defaulter(defaults::machine_set)
+        .external_defaulter(restore::admit_set)
+        .deletion_guard(validation::protection)
         .build()
 }
 
@@ -43,6 +48,7 @@ pub fn machine_deployment(policy: &Policy) -> Kind {
     stored_as::<v1beta1::MachineDeployment>(policy)
         .also_serves::<v1alpha1::MachineDeployment>(conversion::machine_deployment())
         .defaulter(defaults::machine_deployment)
+        .external_defaulter(restore::admit_deployment)
         .deletion_guard(validation::protection)
         .build()
 }

@@ -22,6 +22,7 @@ mod inheritance;
 pub mod kinds;
 mod policy;
 pub mod replacement;
+pub mod restore;
 pub mod samples;
 pub mod v1alpha1;
 pub mod v1beta1;

@@ -3,14 +3,16 @@
 /// The API group.
 pub const GROUP: &str = "cluster.k8s.io";
 
-/// Finalizers. Admission adds ours on create.
+/// Finalizers.
 pub mod finalizer {
-    /// Holds a Machine until its server is gone.
+    /// Holds a Machine until its server is gone. Admission adds it on create.
     pub const MACHINE: &str = "machine.cluster.k8s.io";
-    /// Holds a Cluster until its Machines and infrastructure are gone.
+    /// Holds a Cluster until its Machines and infrastructure are gone. Admission adds it on create.
     pub const CLUSTER: &str = "cluster.cluster.k8s.io";
     /// Holds a ClusterAddon with `deletionPolicy: Delete` until its objects are gone. Its controller adds this one.
     pub const ADDON: &str = "cluster.k8s.io/addon";
+    /// Holds a MachineSet or a MachineDeployment until its Machines are gone. Its controller adds this one.
+    pub const POOL: &str = "cluster.k8s.io/pool";
     /// Kubernetes' own, on an object that was deleted with `--cascade=orphan`.
     pub const ORPHAN: &str = "orphan";
 }
@@ -23,15 +25,19 @@ pub mod label {
     pub const TEMPLATE_HASH: &str = "machine-template-hash";
     /// On a MachineSet, its deployment's name. The cluster autoscaler reads it.
     pub const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
+    /// On a Pod: with `skip` a drain leaves it alone, and with `wait-completed` it waits for the Pod to end.
+    pub const DRAIN: &str = "cluster.k8s.io/drain";
+    /// Cluster API's name for [`DRAIN`], which works too.
+    pub const CLUSTER_API_DRAIN: &str = "cluster.x-k8s.io/drain";
 }
 
-/// Annotation keys.
+/// Annotation keys. Those that switch something on are read with [`slipway_core::has_marker`].
 pub mod annotation {
     /// Stops controllers from acting on the object or, on a Cluster, on anything in it.
     pub const PAUSED: &str = "cluster.k8s.io/paused";
-    /// With any non-empty value, makes a Machine the first to go when its set shrinks.
+    /// With a non-empty value, makes a Machine the first to go when its set shrinks.
     pub const DELETE_MACHINE: &str = "cluster.k8s.io/delete-machine";
-    /// Makes admission refuse to delete a Cluster or a MachineDeployment, and keeps an add-on's object from pruning.
+    /// Keeps a Cluster, deployment, set or Machine, and all under it, from deletion, and an add-on's object from pruning.
     pub const PROTECT: &str = "cluster.k8s.io/protect";
     /// Deletes a Machine without draining its Node.
     pub const SKIP_DRAIN: &str = "cluster.k8s.io/skip-drain";
@@ -39,10 +45,12 @@ pub mod annotation {
     pub const SKIP_RESET: &str = "cluster.k8s.io/skip-reset";
     /// On a Host whose last Machine went without resetting it.
     pub const STRANDED: &str = "cluster.k8s.io/stranded";
-    /// Lets a deleted Machine or Cluster go without touching its Node, server or infrastructure.
+    /// Lets a deleted object go without touching its members, Node, server or infrastructure.
     pub const ABANDON: &str = "cluster.k8s.io/abandon";
-    /// Lets a deletion go on that was held because a deleted CRD may have caused it.
+    /// Says that a deletion is meant, though an owner is protected or gone.
     pub const CONFIRM_DELETION: &str = "cluster.k8s.io/confirm-deletion";
+    /// Lets a new Machine take over the server that an earlier Machine of its name left behind.
+    pub const ADOPT_SERVER: &str = "cluster.k8s.io/adopt-server";
     /// While a Machine has a key with this prefix, its deletion waits before the drain.
     pub const PRE_DRAIN_HOOK_PREFIX: &str = "pre-drain.delete.hook.machine.cluster.k8s.io/";
     /// While a Machine has a key with this prefix, its deletion waits before the server is destroyed.
@@ -51,13 +59,27 @@ pub mod annotation {
     pub const RESTARTED_AT: &str = "cluster.k8s.io/restarted-at";
 
     /// The provider that claimed the object, and the configuration that it was given, as JSON.
+    ///
+    /// A configuration that is too large for an annotation is left out, and kept in the spec.
     pub const CLAIM: &str = "cluster.k8s.io/claim";
-    /// The Cluster and the workload cluster that a Machine was first served in, as JSON.
+    /// The Cluster and the workload cluster that a Machine, or an unlabelled pool, was first served in, as JSON.
     pub const PLACEMENT: &str = "cluster.k8s.io/placement";
     /// On a Machine or Node, the keys that came from its template or its Machine, as JSON.
     pub const INHERITED: &str = "cluster.k8s.io/inherited";
     /// On a Machine whose labels stopped matching, the UID of the set that let it go.
     pub const RELEASED_BY: &str = "cluster.k8s.io/released-by";
+    /// On a Cluster, deployment or set, its own `NAME/UID`. A restored object has a new UID, and can tell by this.
+    pub const IDENTITY: &str = "cluster.k8s.io/identity";
+    /// The owner references that an object lost in a restore, or when its owner left it behind, as JSON.
+    pub const FORMER_OWNERS: &str = "cluster.k8s.io/former-owners";
+    /// When a set or a health check chose to delete this Machine. It tells that deletion from an indirect one.
+    pub const DELETION_REQUESTED: &str = "cluster.k8s.io/deletion-requested";
+    /// On a set, the replicas that its deployment gave it. It deletes no Machine below that, whoever scales it.
+    pub const ASSIGNED_REPLICAS: &str = "cluster.k8s.io/assigned-replicas";
+    /// On a set whose template holds a copy of what its MachineClass said when its Machines were built.
+    pub const PINNED_CLASS: &str = "cluster.k8s.io/pinned-class";
+    /// On a deployment, the set that `rollout undo` went back to, for as long as that is the current one.
+    pub const ROLLED_BACK_TO: &str = "cluster.k8s.io/rolled-back-to";
     /// The UID that a migrated object had before.
     pub const ORIGINAL_UID: &str = "migration.cluster.k8s.io/original-uid";
     /// When a migrated object was first created.
@@ -120,6 +142,8 @@ pub mod condition {
     pub const WORKLOAD_REACHABLE: &str = "WorkloadReachable";
     /// The object is being deleted. The reason names the step.
     pub const DELETING: &str = "Deleting";
+    /// The Machine's namespace is being deleted, and protection keeps the Machine.
+    pub const DELETION_BLOCKED: &str = "DeletionBlocked";
     /// The Node's Pods have left. While false, its transition time is the start of the drain.
     pub const DRAINED: &str = "Drained";
     /// The Node's volumes have detached. While false, its transition time is the start of the wait.

@@ -12,10 +12,18 @@ use serde_json::{Value, json};
 impl Applier {
     /// Deletes in the reverse of the order of [`apply`](Self::apply). The outcomes are in the objects' order.
     ///
+    /// It first asks the server about every object, and deletes none if any would be refused.
+    ///
     /// An object that does not exist is an error with the code 404. CRDs and namespaces are skipped if any other
     /// object could not be deleted. With [`Options::wait`](crate::Options::wait), custom resources must be gone before
     /// built-in kinds are touched, since their clean-up may need a Secret or a controller.
     pub async fn delete(&self, objects: &[Value]) -> Vec<Result<Applied, ApplyError>> {
+        if objects.len() > 1 && self.options.dry_run.is_none() {
+            let checks = self.each(objects, batches(objects), |object| self.check_deletion(object)).await;
+            if checks.iter().any(Result::is_err) {
+                return checks.into_iter().map(|check| check.and(Err(ApplyError::Skipped))).collect();
+            }
+        }
         let deadline = self.options.wait.filter(|_| self.options.dry_run.is_none()).map(deadline);
         let (mut outcomes, mut batches) =
             (Vec::from_iter(objects.iter().map(|_| Err(ApplyError::Skipped))), batches(objects));
@@ -39,7 +47,7 @@ impl Applier {
             if must_stop || is_held {
                 break;
             }
-            let results = self.each(objects, stage, |object| self.delete_object(object)).await;
+            let results = self.each(objects, stage, |object| self.delete_object(object, self.options.dry_run)).await;
             for ((object, outcome), result) in objects.iter().zip(&mut outcomes).zip(results) {
                 *outcome = match (result, deadline) {
                     (Err(ApplyError::Skipped), _) => continue,
@@ -53,14 +61,25 @@ impl Applier {
         outcomes
     }
 
-    async fn delete_object(&self, object: &Value) -> Result<Applied, ApplyError> {
+    /// Fails if a dry run shows that the object may not be deleted. What a dry run cannot tell does not count.
+    async fn check_deletion(&self, object: &Value) -> Result<(), ApplyError> {
+        match self.delete_object(object, Some(DryRun::Server)).await {
+            Ok(_) | Err(ApplyError::NoDryRun | ApplyError::Unavailable { .. }) => Ok(()),
+            Err(error) if error.is_absent() => Ok(()),
+            // This is the API server's answer where a webhook has side effects.
+            Err(ApplyError::Refused(status)) if status.message.contains("does not support dry run") => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn delete_object(&self, object: &Value, dry_run: Option<DryRun>) -> Result<Applied, ApplyError> {
         let target = self.target(object).await?;
         let unnamed = || {
             ApplyError::Invalid("it has only a generateName, so there is no telling which object to delete".to_owned())
         };
         let url = target.url_of(target.name().ok_or_else(unnamed)?);
         let mut options = json!({"propagationPolicy": "Background"});
-        let (method, body) = match self.options.dry_run {
+        let (method, body) = match dry_run {
             None => (Method::DELETE, &options),
             Some(DryRun::Client) => (Method::GET, &Value::Null),
             Some(DryRun::Server) if !self.honours_dry_run(&target.resource).await? => return Err(ApplyError::NoDryRun),

@@ -13,7 +13,7 @@ const EXAMPLES: &[&str] = &[
     "diff -f pool.yaml",
     "install --image example.com/slipway:1 --providers ssh",
     "install --webhook-url https://10.0.0.5:9443",
-    "manager --providers ssh --leader-elect",
+    "manager --providers ssh",
     "manager --watch-namespace team-a --log-format json",
     "manifests --kubernetes-version 1.29 > slipway.yaml",
     "manifests --output-dir config",

@@ -4,15 +4,16 @@ use anyhow::Context;
 use kube::{Client, Resource, api::ListParams, core::Request};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use slipway_api::v1beta1::{Cluster, Machine, MachineDeployment, MachineSet};
+use slipway_api::v1beta1::{Cluster, Machine, MachineClass, MachineDeployment, MachineSet};
 use slipway_controllers::overview::{Kind, Snapshot};
+use slipway_core::StoredObject;
 
 const PAGE_SIZE: u32 = 500;
 
 #[derive(Deserialize)]
 struct Page {
     metadata: kube::core::ListMeta,
-    items: Vec<Box<RawValue>>,
+    items: Vec<StoredObject>,
 }
 
 pub(crate) async fn list<K: Resource<DynamicType = ()>>(
@@ -28,7 +29,9 @@ pub(crate) async fn list<K: Resource<DynamicType = ()>>(
             }
             result => result.with_context(|| format!("cannot list {}", K::plural(&())))?,
         };
-        items.extend(page.items);
+        for object in page.items {
+            items.push(RawValue::from_string(object.as_json().to_owned())?);
+        }
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
             return Ok(items);
@@ -44,5 +47,8 @@ pub(crate) async fn snapshot(client: &Client, namespace: Option<&str>) -> anyhow
     add(Kind::MachineDeployment, list::<MachineDeployment>(client, namespace).await?);
     add(Kind::MachineSet, list::<MachineSet>(client, namespace).await?);
     add(Kind::Machine, list::<Machine>(client, namespace).await?);
+    for class in list::<MachineClass>(client, namespace).await? {
+        snapshot.add_class(&class);
+    }
     Ok(snapshot)
 }

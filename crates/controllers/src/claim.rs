@@ -1,14 +1,14 @@
 //! Which provider an object belongs to.
 
 use crate::{metadata::namespace_of, report::Wait};
-use kube::ResourceExt;
+use kube::{ResourceExt, api::ObjectMeta};
 use serde::{Deserialize, Serialize};
 use slipway_api::{
     v1beta1::{self, MachineClass},
     well_known::annotation,
 };
 use slipway_core::Opaque;
-use slipway_operator::{Cache, Key};
+use slipway_operator::{Cache, Key, Writer};
 use slipway_provider::{Error, Provider};
 use std::{sync::Arc, time::Duration};
 
@@ -16,12 +16,21 @@ use std::{sync::Arc, time::Duration};
 pub(crate) const INVALID_CONFIGURATION: &str = "InvalidConfiguration";
 /// A provider should report progress and not wait. One that hangs gets its worker taken back.
 const CALL_TIMEOUT: Duration = Duration::from_secs(300);
+/// A claim copies its configuration only if the object's annotations then stay within this, of the 256 KiB allowed.
+const MAX_ANNOTATION_BYTES: usize = 192 * 1024;
 
 /// Recorded before the first call to a provider, so that deletion survives a changed spec or a deleted class.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Claim {
     pub(crate) provider: String,
     pub(crate) config: Opaque,
+}
+
+/// A claim as its annotation holds it.
+#[derive(Deserialize)]
+struct Record {
+    provider: String,
+    config: Option<Opaque>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,8 +50,21 @@ pub(crate) enum Binding {
 }
 
 impl Claim {
-    pub(crate) fn record(&self, object: &mut impl ResourceExt) {
-        object.annotations_mut().insert(annotation::CLAIM.to_owned(), serde_json::json!(self).to_string());
+    /// The claim on an object with this provider spec. `None` if it has none, or a damaged one.
+    pub(crate) fn of(object: &impl ResourceExt, spec: &v1beta1::Provider) -> Option<Self> {
+        let record: Record = serde_json::from_str(object.annotations().get(annotation::CLAIM)?).ok()?;
+        Some(Self { provider: record.provider, config: record.config.or_else(|| spec.config.clone())? })
+    }
+
+    /// A configuration that is too large for the annotation goes into the spec, where admission then guards it.
+    pub(crate) fn record(&self, metadata: &mut ObjectMeta, spec: &mut v1beta1::Provider) {
+        let annotations = metadata.annotations.get_or_insert_default();
+        annotations.insert(annotation::CLAIM.to_owned(), serde_json::json!(self).to_string());
+        if annotations.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > MAX_ANNOTATION_BYTES {
+            annotations
+                .insert(annotation::CLAIM.to_owned(), serde_json::json!({"provider": self.provider}).to_string());
+            spec.config = Some(self.config.clone());
+        }
     }
 
     pub(crate) fn provider<'a, P: Provider + ?Sized>(&self, running: &'a [Arc<P>]) -> Result<&'a P, Error> {
@@ -59,11 +81,11 @@ impl Binding {
         running: &[Arc<P>],
         foreign_kinds: &[String],
     ) -> Self {
-        if let Some(record) = object.annotations().get(annotation::CLAIM) {
-            return match serde_json::from_str::<Claim>(record).map(|claim| claim.provider(running).map(|_| claim)) {
-                Ok(Ok(claim)) => Self::Claimed(claim),
-                Ok(Err(error)) => Self::Stranded(Wait::new("ProviderNotRunning", error.to_string())),
-                Err(_) => Self::Stranded(Wait::damaged(annotation::CLAIM)),
+        if object.annotations().contains_key(annotation::CLAIM) {
+            let Some(claim) = Claim::of(object, spec) else { return Self::Stranded(Wait::damaged(annotation::CLAIM)) };
+            return match claim.provider(running) {
+                Ok(_) => Self::Claimed(claim),
+                Err(error) => Self::Stranded(Wait::new("ProviderNotRunning", error.to_string())),
             };
         }
         let config = match resolve(namespace_of(object), spec, classes) {
@@ -92,8 +114,9 @@ fn resolve(namespace: &str, spec: &v1beta1::Provider, classes: &Cache<MachineCla
     Ok(class.spec.config.clone())
 }
 
-/// Makes one call to a provider.
-pub(crate) async fn call<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+/// Makes one call to a provider, if this manager still leads.
+pub(crate) async fn call<T>(writer: &Writer, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    writer.require_lease()?;
     let too_slow = |_| Error::retryable(format!("the provider did not answer in {CALL_TIMEOUT:?}"));
     tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(too_slow)?
 }

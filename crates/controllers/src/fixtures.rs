@@ -44,12 +44,15 @@ pub(crate) fn condition(type_: &str, status: &str, reason: &str, since: i64) -> 
     json!({"type": type_, "status": status, "reason": reason, "lastTransitionTime": at(since)})
 }
 
-/// A pool's Machines, one per letter: available, unready, failed, unknown (`?`) or being deleted. A capital is marked.
+/// A pool's Machines, one per letter: available, unready, failed, unknown (`?`), protected or being deleted.
+///
+/// A capital is marked.
 pub(crate) fn machines(prefix: &str, letters: &str) -> Vec<Arc<Machine>> {
     let machine = |(index, letter): (usize, char)| {
         let ready = |status| json!({"status": {"conditions": [condition("Ready", status, "", 0)]}});
         let state = match letter.to_ascii_lowercase() {
             'a' => ready("True"),
+            'p' => merged(ready("True"), annotated("cluster.k8s.io/protect", "")),
             'u' => ready("False"),
             '?' => ready("Unknown"),
             'f' => json!({"status": {"failureReason": "CreateError"}}),

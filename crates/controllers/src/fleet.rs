@@ -2,15 +2,18 @@
 
 use crate::{
     metadata::{is_deleting, namespace_of, uid_of},
+    namespaces::Namespaces,
     ownership::{controller_key, controller_of},
     pace::{self, COALESCE},
     placement::{self, Placement},
+    protection::{is_confirmed, is_protected},
 };
 use kube::{Resource, ResourceExt};
 use slipway_api::{
     v1beta1::{Cluster, Machine, MachineClass, MachineDeployment, MachineSet, MachineTemplate},
     well_known::annotation,
 };
+use slipway_core::has_marker;
 use slipway_operator::{Cache, Cached, Context, Index, Key, Queue};
 use std::sync::Arc;
 
@@ -31,6 +34,7 @@ pub(crate) struct Fleet {
     pub(crate) sets: Cache<MachineSet>,
     pub(crate) machines: Cache<Machine>,
     pub(crate) classes: Cache<MachineClass>,
+    pub(crate) namespaces: Namespaces,
 }
 
 impl Fleet {
@@ -41,6 +45,7 @@ impl Fleet {
             sets: context.cache(),
             machines: context.cache().packed(),
             classes: context.cache(),
+            namespaces: Namespaces::new(context),
         }
     }
 
@@ -74,6 +79,20 @@ impl Fleet {
         sets.iter()
             .flat_map(|set| self.machines.each(child_keys(&self.machines, &**set)))
             .find_map(|machine| Placement::of(&*machine))
+    }
+
+    /// What an unlabelled pool records, so that it stays in its Cluster while it is scaled to zero.
+    pub(crate) fn placement_to_record(
+        &self,
+        pool: &impl Resource,
+        template: &MachineTemplate,
+        sets: &[Arc<MachineSet>],
+    ) -> Option<Placement> {
+        if placement::pool_label(pool, template).is_some() {
+            return None;
+        }
+        // An empty pool that was in no Cluster is free to join the first that comes.
+        self.placement_in(sets).or_else(|| Placement::of(pool).filter(|placement| placement.cluster.is_some()))
     }
 
     pub(crate) fn only_cluster(&self, namespace: &str) -> Option<String> {
@@ -116,19 +135,37 @@ impl Fleet {
         keys.into_iter().for_each(|key| queue.add_after(key, pace::for_looking_at(self.machines.count())));
     }
 
-    /// Queues a namespace's objects when a Cluster there comes, goes, or is paused or resumed.
+    /// Queues a namespace's objects when a Cluster there comes, goes, or is paused, resumed or protected.
     pub(crate) fn follow_clusters<K: Cached>(&self, cache: &Cache<K>, queue: &Queue) {
-        let (cache, queue) = (cache.clone(), queue.clone());
+        let cache = cache.clone();
+        let queue = queue.clone();
         self.clusters.on_change(move |old, new| {
-            if let Some(cluster) = new.or(old).filter(|_| old.map(is_paused) != new.map(is_paused)) {
+            if let Some(cluster) = new.or(old).filter(|_| old.map(holds) != new.map(holds)) {
                 queue_namespace(&queue, &cache, namespace_of(cluster));
             }
         });
     }
 }
 
+/// Queues a namespace's objects when a pool there starts or stops holding up the deletion of what is under it.
+pub(crate) fn follow_holds<Pool: Cached, K: Cached>(pools: &Cache<Pool>, cache: &Cache<K>, queue: &Queue) {
+    let cache = cache.clone();
+    let queue = queue.clone();
+    pools.on_change(move |old, new| {
+        let has_changed = old.map(holds).unwrap_or_default() != new.map(holds).unwrap_or_default();
+        if let Some(pool) = new.or(old).filter(|_| has_changed) {
+            queue_namespace(&queue, &cache, namespace_of(pool));
+        }
+    });
+}
+
+/// The annotations by which an object decides over deletions below it.
+fn holds(object: &impl Resource) -> [bool; 3] {
+    [is_paused(object), is_protected(object), is_confirmed(object)]
+}
+
 pub(crate) fn is_paused(object: &impl Resource) -> bool {
-    object.annotations().contains_key(annotation::PAUSED)
+    has_marker(object, annotation::PAUSED)
 }
 
 pub(crate) fn queue_all<K: Resource>(queue: &Queue, objects: impl IntoIterator<Item = Arc<K>>) {

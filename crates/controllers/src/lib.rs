@@ -14,10 +14,12 @@
 //! ```
 
 mod addon;
+mod ancestors;
 mod claim;
 mod cluster;
 mod crds;
 mod deadline;
+mod deletion_request;
 mod fleet;
 mod health_check;
 mod host;
@@ -25,12 +27,15 @@ mod machine;
 mod machine_deployment;
 mod machine_set;
 mod metadata;
+mod namespaces;
 mod origin;
 pub mod overview;
 mod ownership;
 mod pace;
 mod phases;
 mod placement;
+mod pool;
+mod protection;
 mod registration;
 mod removal;
 mod report;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 /// Recorded when a Machine is first served, so that a second Cluster or a lost Secret cannot move it.
 ///
-/// A Cluster gets one too, with only `remote`, once its kubeconfig has worked.
+/// A Cluster gets one too, with only `remote`, once its kubeconfig has worked. An unlabelled pool copies its Machines'.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub(crate) struct Placement {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -56,7 +56,7 @@ pub(crate) fn cluster_of_machine(machine: &Machine, only_cluster: impl FnOnce() 
     }
 }
 
-/// An unlabelled pool belongs where its Machines are on record, whatever Clusters have come since.
+/// An unlabelled pool belongs where its Machines are on record, or else were, whatever Clusters have come since.
 pub(crate) fn cluster_of_pool(
     pool: &impl ResourceExt,
     template: &MachineTemplate,
@@ -65,7 +65,7 @@ pub(crate) fn cluster_of_pool(
 ) -> Option<String> {
     match pool_label(pool, template) {
         Some(name) => Some(name.clone()),
-        None => on_record().map_or_else(only_cluster, |placement| placement.cluster),
+        None => on_record().or_else(|| Placement::of(pool)).map_or_else(only_cluster, |placement| placement.cluster),
     }
 }
 

@@ -1,6 +1,8 @@
 //! Each kind with its controller and its permissions.
 
-use crate::{addon, cluster, health_check, host, machine, machine_deployment, machine_set, phases, removal};
+use crate::{
+    addon, cluster, health_check, host, machine, machine_deployment, machine_set, phases, protection, removal,
+};
 use slipway_api::{
     Policy, kinds,
     well_known::{GROUP, annotation, finalizer},
@@ -56,7 +58,11 @@ pub fn operator(settings: Settings) -> Operator {
     let for_users = |kind| Registration::new(kind).writable_by_users();
     let core = |resource, verbs| Permission::new("", resource, verbs);
     let ours = |resource, verbs| Permission::new(GROUP, resource, verbs);
-    let workloads = [core("secrets", &["get"]), core("nodes", &["get", "list", "watch"])];
+    let workloads = [
+        core("secrets", &["get"]),
+        core("nodes", &["get", "list", "watch"]),
+        core("namespaces", &["get", "list", "watch"]),
+    ];
 
     let clusters = for_users(kinds::cluster(&policy))
         .needs_no_admission_if(RELEASE, &is_release())
@@ -66,16 +72,20 @@ pub fn operator(settings: Settings) -> Operator {
     let machines = for_users(kinds::machine(&policy))
         .needs_no_admission_if(RELEASE, &is_release())
         .needs_no_defaults_if("not-from-the-controllers", &is_from_controllers())
+        .checks_deletion(protection::check_machine)
         .permits([core("nodes", &["patch", "delete"]), core("pods", &["list"]), core("pods/eviction", &["create"])])
         .permits([core("persistentvolumeclaims", &["get"]), core("persistentvolumes", &["get"])])
         .permits(workloads.clone())
         .permits(settings.providers.machines().iter().flat_map(|provider| provider.permissions()));
-    let sets = for_users(kinds::machine_set(&policy)).permits([ours("machines", &["create", "patch", "delete"])]);
-    let deployments =
-        for_users(kinds::machine_deployment(&policy)).permits([ours("machinesets", &["create", "patch", "delete"])]);
+    let sets = for_users(kinds::machine_set(&policy))
+        .checks_deletion(protection::check_set)
+        .permits([ours("machines", &["create", "patch", "delete"])]);
+    let deployments = for_users(kinds::machine_deployment(&policy))
+        .checks_deletion(protection::check_deployment)
+        .permits([ours("machinesets", &["create", "patch", "delete"])]);
 
     let checks = for_users(kinds::machine_health_check(&policy))
-        .permits([ours("machines", &["delete"])])
+        .permits([ours("machines", &["patch", "delete"])])
         .permits(workloads.clone());
     let addons = for_users(kinds::cluster_addon(&policy)).permits([core("configmaps", &["get"])]).permits(workloads);
 
@@ -87,6 +97,7 @@ pub fn operator(settings: Settings) -> Operator {
     Operator::new("slipway")
         .needs_migration_from("v1alpha1")
         .replaces_controllers(&OLD_CONTROLLERS)
+        .adds_finalizer(finalizer::POOL)
         .removal_guard(removal::obstacles)
         .alert(Alert::new(
             "MachinesFailed",

@@ -4,14 +4,18 @@ use crate::{
     deadline::{plus_seconds, wake_at},
     metadata::{is_deleting, uid_of},
     origin::born,
+    ownership::controller_key,
+    protection::is_protected,
     report::count,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
-    v1beta1::{Machine, MachineSet},
+    restore::former_owners,
+    v1beta1::{Machine, MachineDeployment, MachineSet},
     well_known::{annotation, condition},
 };
+use slipway_core::has_marker;
 use slipway_operator::Next;
 use std::sync::Arc;
 
@@ -32,6 +36,8 @@ pub(crate) struct Member {
     pub(crate) machine: Arc<Machine>,
     pub(crate) health: Health,
     pub(crate) is_marked: bool,
+    /// No set deletes it, so it comes last.
+    pub(crate) is_protected: bool,
 }
 
 /// One set's Machines. A set and its deployment both use this, so the deployment knows which ones the set will delete.
@@ -53,8 +59,9 @@ impl Roster {
                 continue;
             }
             let (health, next) = health(machine, set.spec.min_ready_seconds.unwrap_or(0), now);
-            let is_marked = machine.annotations().get(annotation::DELETE_MACHINE).is_some_and(|mark| !mark.is_empty());
-            roster.members.push(Member { machine: machine.clone(), health, is_marked });
+            let is_protected = is_protected(&**machine);
+            let is_marked = !is_protected && is_marked_for_deletion(machine);
+            roster.members.push(Member { machine: machine.clone(), health, is_marked, is_protected });
             roster.next = roster.next.or(next);
         }
         // UIDs are random, so their order is the Random policy, and it stays put from one look to the next.
@@ -64,7 +71,7 @@ impl Roster {
                 Some("Newest") => -born(&*member.machine).as_second(),
                 _ => 0,
             };
-            (!member.is_marked, member.health, age, uid_of(&*member.machine).to_owned())
+            (member.is_protected, !member.is_marked, member.health, age, uid_of(&*member.machine).to_owned())
         });
         roster
     }
@@ -81,14 +88,35 @@ impl Roster {
         count(self.members.iter().filter(|member| member.health == Health::Available).count())
     }
 
+    pub(crate) fn protected(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| member.is_protected)
+    }
+
+    /// How many Machines the set keeps. One that a deployment owns deletes none that the deployment still counts on.
+    pub(crate) fn kept_replicas(&self, set: &MachineSet) -> i32 {
+        let record = set.annotations().get(annotation::ASSIGNED_REPLICAS);
+        let assigned = record.filter(|_| controller_key::<MachineDeployment>(set).is_some());
+        let assigned = assigned.and_then(|count| count.parse::<i32>().ok()).unwrap_or(0);
+        set.spec.replicas().max(assigned.min(self.total()))
+    }
+
     /// Those that go and those that stay, if the set is to have `replicas`.
     pub(crate) fn split(&self, replicas: i32) -> (&[Member], &[Member]) {
         self.members.split_at(self.members.len().saturating_sub(replicas.try_into().unwrap_or(0)))
     }
 }
 
+fn is_marked_for_deletion(machine: &Machine) -> bool {
+    let mark = machine.annotations().get(annotation::DELETE_MACHINE);
+    mark.is_some_and(|mark| !mark.is_empty()) && has_marker(machine, annotation::DELETE_MACHINE)
+}
+
 fn health(machine: &Machine, min_ready_seconds: i32, now: Timestamp) -> (Health, Next) {
-    let Some(status) = &machine.status else { return (Health::Unready, Next::ON_CHANGE) };
+    let Some(status) = &machine.status else {
+        // A restore brings a working Machine back without its status.
+        let is_restored = machine.spec.provider_id().is_some() || former_owners(machine).is_some();
+        return (if is_restored { Health::Unknown } else { Health::Unready }, Next::ON_CHANGE);
+    };
     let health = match status.conditions.get(condition::READY) {
         _ if status.has_failed() => Health::Failed,
         Some(ready) if ready.is_true() => {

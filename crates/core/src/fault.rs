@@ -63,7 +63,8 @@ impl Fault {
         Self::new(path, "FieldValueTypeInvalid", format!("Invalid value: \"{found}\": must be {expected}"))
     }
 
-    pub(crate) fn too_long(path: Path, detail: impl fmt::Display) -> Self {
+    /// The field is larger than it may be.
+    pub fn too_long(path: Path, detail: impl fmt::Display) -> Self {
         Self::new(path, "FieldValueTooLong", format!("Too long: {detail}"))
     }
 
@@ -156,6 +157,17 @@ impl Faults {
     /// Refuses the request at the stored version and warns at older ones, whose manifests predate the rule.
     pub fn refuse_or_warn(&mut self, faults: impl IntoIterator<Item = Fault>) {
         self.add(Severity::RefuseOrWarn, faults);
+    }
+
+    /// Turns what [`refuse_or_warn`](Self::refuse_or_warn) has found so far into warnings, as at an older version.
+    ///
+    /// It is for objects that were accepted once, such as those that come back from a backup.
+    pub fn be_lenient(&mut self) {
+        for (severity, _) in &mut self.found {
+            if matches!(severity, Severity::RefuseOrWarn) {
+                *severity = Severity::Warn;
+            }
+        }
     }
 
     /// Warns, and lets the request through.

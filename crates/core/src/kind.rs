@@ -62,6 +62,14 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
         self
     }
 
+    /// As [`defaulter`](Self::defaulter) and after it, for writes by anyone but the operator's own controllers.
+    ///
+    /// It suits records that only the controllers should change. It is no defence: they are known by their field manager.
+    pub fn external_defaulter(mut self, defaulter: impl Defaulter<K>) -> Self {
+        self.rules.external_defaulter = Some(Box::new(defaulter));
+        self
+    }
+
     /// Checks creates, updates and scaling, at every version.
     pub fn validator(mut self, validator: impl Validator<K>) -> Self {
         self.rules.validator = Some(Box::new(validator));

@@ -26,6 +26,23 @@ impl Opaque {
     pub fn kind(&self) -> Option<String> {
         self.to_value().get("kind")?.as_str().map(str::to_owned)
     }
+
+    /// The value without its null fields. A create stores those and a merge patch removes them, so they mean nothing.
+    pub fn without_nulls(&self) -> Self {
+        without_nulls(self.to_value()).into()
+    }
+}
+
+fn without_nulls(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => fields
+            .into_iter()
+            .filter(|(_, field)| !field.is_null())
+            .map(|(name, field)| (name, without_nulls(field)))
+            .collect(),
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        scalar => scalar,
+    }
 }
 
 impl From<Value> for Opaque {

@@ -18,6 +18,7 @@ use kube::{
     api::{ApiResource, ObjectMeta},
 };
 use serde::Deserialize;
+use slipway_core::has_marker;
 use std::{collections::BTreeSet, time::Duration};
 use tokio::time::timeout;
 use tracing::{info, warn};
@@ -29,7 +30,7 @@ pub const MIGRATION_ANNOTATION: &str = "operator.slipway/migration";
 /// The webhook that refuses everybody but [`MIGRATION_USER`].
 pub const MIGRATION_LOCK_PATH: &str = "/migration-lock";
 
-/// An admin puts this on any of the CRDs to hold the controllers, as for a restore.
+/// An admin puts this on any of the CRDs to hold the controllers.
 const PAUSE_ANNOTATION: &str = "operator.slipway/paused";
 const RETRY_PERIOD: Duration = Duration::from_secs(2);
 const RECHECK_PERIOD: Duration = Duration::from_secs(600);
@@ -74,7 +75,7 @@ impl Signs {
     async fn find_noting_pause(&self, client: &Client, pause: &mut Option<String>) -> kube::Result<Option<String>> {
         for name in &self.crds {
             let Some(crd) = Api::<Outline>::all(client.clone()).get_opt(name).await? else { continue };
-            if crd.annotations().contains_key(PAUSE_ANNOTATION) {
+            if has_marker(&crd, PAUSE_ANNOTATION) {
                 *pause = Some(format!("the CRD {name} has the annotation {PAUSE_ANNOTATION}"));
             }
             let mut stored = crd.status.stored_versions.iter().flatten();

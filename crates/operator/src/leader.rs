@@ -14,7 +14,7 @@ use tracing::{info, warn};
 const LEASE_SECONDS: u16 = 15;
 /// A leader that cannot renew for this long stops, well before the others take it for dead.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
-const RETRY_PERIOD: Duration = Duration::from_secs(2);
+pub(crate) const RETRY_PERIOD: Duration = Duration::from_secs(2);
 
 /// Why [`exclusively`] did not finish its work.
 #[derive(Debug, thiserror::Error)]
@@ -42,14 +42,18 @@ pub async fn exclusively<T>(
     work: impl Future<Output = T>,
 ) -> Result<T, LeaseError> {
     let (mut elector, mut on_wait, mut first_seen) =
-        (Elector::new(client, namespace, name, Mandate::default()), Some(on_wait), None);
+        (Elector::new(client, namespace, name, LeaseDeadline::default()), Some(on_wait), None);
     loop {
         match (elector.take_or_renew().await, &elector.seen) {
             (Ok(true), _) => break,
-            (Ok(false), Some((lease, since))) if *first_seen.get_or_insert(*since) != *since => {
+            (Ok(false), Some(Sighting { lease, since })) if *first_seen.get_or_insert(*since) != *since => {
                 return Err(LeaseError::Held(holder(lease).to_owned()));
             }
-            (Ok(false), Some((lease, _))) => on_wait.take().into_iter().for_each(|tell| tell(holder(lease))),
+            (Ok(false), Some(Sighting { lease, .. })) => {
+                if let Some(tell) = on_wait.take() {
+                    tell(holder(lease));
+                }
+            }
             (Err(kube::Error::Api(status)), _) if status.code == 409 => {}
             (result, _) => drop(result.map_err(|error| LeaseError::Request(Box::new(error)))?),
         }
@@ -64,14 +68,22 @@ pub async fn exclusively<T>(
     result
 }
 
-/// Until when this process may act. A frozen leader's tasks wake up in any order, so each looks for itself.
+/// Until when this process may write. A frozen leader's tasks wake up in any order, so each checks for itself.
 #[derive(Clone, Default)]
-pub(crate) struct Mandate(Arc<Mutex<Option<Instant>>>);
+pub(crate) struct LeaseDeadline(Arc<Mutex<Option<Instant>>>);
 
-impl Mandate {
-    /// Never, without leader election.
-    pub(crate) fn has_lapsed(&self) -> bool {
+#[derive(Debug, thiserror::Error)]
+#[error("this manager no longer leads")]
+pub(crate) struct LeaseExpired;
+
+impl LeaseDeadline {
+    /// Whether the renew deadline has passed. Always false when leader election is off.
+    pub(crate) fn is_expired(&self) -> bool {
         self.0.lock().is_some_and(|end| Instant::now() >= end)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), LeaseExpired> {
+        if self.is_expired() { Err(LeaseExpired) } else { Ok(()) }
     }
 
     pub(crate) fn is_leading(&self) -> bool {
@@ -83,18 +95,35 @@ impl Mandate {
     }
 }
 
+/// A Lease as it was last seen, and since when it has looked so.
+pub(crate) struct Sighting {
+    lease: Lease,
+    since: Instant,
+}
+
+impl Sighting {
+    pub(crate) fn new(lease: Lease, earlier: Option<Self>) -> Self {
+        let unchanged = earlier.filter(|earlier| earlier.lease.spec == lease.spec);
+        Self { lease, since: unchanged.map_or_else(Instant::now, |earlier| earlier.since) }
+    }
+
+    /// Whether it has a holder that may still be alive.
+    pub(crate) fn is_held(&self) -> bool {
+        !holder(&self.lease).is_empty() && self.since.elapsed() <= Duration::from_secs(LEASE_SECONDS.into())
+    }
+}
+
 pub(crate) struct Elector {
     leases: Api<Lease>,
     name: String,
     identity: String,
-    /// The Lease as last seen, and since when it has looked so.
-    seen: Option<(Lease, Instant)>,
+    seen: Option<Sighting>,
     renewed_at: Instant,
-    mandate: Mandate,
+    lease_deadline: LeaseDeadline,
 }
 
 impl Elector {
-    pub(crate) fn new(client: Client, namespace: &str, name: String, mandate: Mandate) -> Self {
+    pub(crate) fn new(client: Client, namespace: &str, name: String, lease_deadline: LeaseDeadline) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_default();
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
         Self {
@@ -103,7 +132,7 @@ impl Elector {
             identity,
             seen: None,
             renewed_at: Instant::now(),
-            mandate,
+            lease_deadline,
         }
     }
 
@@ -155,10 +184,8 @@ impl Elector {
         let started = Instant::now();
         let existing = self.leases.get_opt(&self.name).await?;
         if let Some(lease) = &existing {
-            let since = self.seen.take().filter(|(seen, _)| seen.spec == lease.spec).map_or(Instant::now(), |it| it.1);
-            self.seen = Some((lease.clone(), since));
-            let is_free = holder(lease).is_empty() || since.elapsed() > Duration::from_secs(LEASE_SECONDS.into());
-            if !is_free && holder(lease) != self.identity {
+            let seen = Sighting::new(lease.clone(), self.seen.take());
+            if self.seen.insert(seen).is_held() && holder(lease) != self.identity {
                 return Ok(false);
             }
         }
@@ -177,7 +204,7 @@ impl Elector {
             Some(_) => self.leases.replace(&self.name, &PostParams::default(), &lease).await?,
             None => self.leases.create(&PostParams::default(), &lease).await?,
         };
-        (self.renewed_at, *self.mandate.0.lock()) = (started, Some(started + RENEW_DEADLINE));
+        (self.renewed_at, *self.lease_deadline.0.lock()) = (started, Some(started + RENEW_DEADLINE));
         Ok(true)
     }
 }

@@ -33,16 +33,19 @@
 
 mod cache;
 mod certificates;
+mod client;
 mod control;
 mod endpoints;
 mod hold;
 mod install;
 mod leader;
+pub mod live;
 mod manager;
 mod manifests;
 mod messages;
 mod metrics;
 mod operator;
+mod overlap;
 mod registration;
 mod watch;
 mod webhook;

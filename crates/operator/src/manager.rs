@@ -3,11 +3,13 @@
 use crate::{
     Context, Operator,
     certificates::{Keeper, ServingCertificate, crypto},
+    client::connect,
     control::Runner,
     endpoints,
     hold::Hold,
-    leader::Elector,
+    leader::{Elector, LeaseDeadline},
     metrics::Metrics,
+    overlap::{Overlap, Scope},
     webhook::{Routes, Server},
 };
 use kube::{Client, Config};
@@ -26,11 +28,13 @@ pub struct ManagerOptions {
     pub metrics_bind_address: Option<String>,
     /// Where to serve `/healthz` and `/readyz`, if anywhere.
     pub health_probe_bind_address: Option<String>,
-    /// Whether controllers wait for a Lease, so that several replicas can run.
+    /// Whether controllers wait for a Lease, so that no two managers act at once. It is on by default.
     pub leader_elect: bool,
     /// The controllers to run, by [`Operator::controller_names`]. `None` runs all.
     pub controllers: Option<Vec<String>>,
     /// The one namespace whose objects the controllers serve, under a Lease of its own. The webhooks serve all.
+    ///
+    /// Such a manager gives way to one that serves every namespace.
     pub watch_namespace: Option<String>,
     /// A folder with `tls.crt` and `tls.key` to serve. The manager then issues nothing, and writes no `caBundle`.
     pub cert_dir: Option<PathBuf>,
@@ -45,7 +49,7 @@ impl Default for ManagerOptions {
             webhook_bind_address: ":9443".to_owned(),
             metrics_bind_address: Some(":8080".to_owned()),
             health_probe_bind_address: Some(":8081".to_owned()),
-            leader_elect: false,
+            leader_elect: true,
             controllers: None,
             watch_namespace: None,
             cert_dir: None,
@@ -92,6 +96,9 @@ pub enum ManagerError {
     /// The Lease is somewhere else now, so another replica could lead at the same time.
     #[error("the installation moved to another namespace; start the manager again")]
     Moved,
+    /// It gave way to a manager of every namespace, which has now stopped. Controllers start only once in a process.
+    #[error("the manager that served every namespace has stopped; start this one again")]
+    Superseded,
     /// A part that should run for ever ended, which only a panic causes.
     #[error("a part of the manager stopped unexpectedly")]
     Crashed,
@@ -104,15 +111,16 @@ impl Operator {
     /// address that the webhooks are registered at.
     pub async fn run(
         mut self,
-        mut config: Config,
+        config: Config,
         options: ManagerOptions,
         shutdown: impl Future<Output = ()>,
     ) -> Result<(), ManagerError> {
         self.keep_controllers(options.controllers.as_deref())?;
-        config.default_retry = false;
         // kube takes the process's default, and would install one otherwise. A program's own choice stands.
         Arc::unwrap_or_clone(crypto()).install_default().ok();
-        let client = Client::try_from(config).map_err(|error| ManagerError::Client(Box::new(error)))?;
+        let unusable = |error| ManagerError::Client(Box::new(error));
+        // Certificates and the Lease itself are written by every replica, so this client goes by no Lease.
+        let client = connect(config.clone(), LeaseDeadline::default()).map_err(unusable)?;
         let (metrics, certificate) =
             (Arc::new(Metrics::new()), Arc::new(ServingCertificate::new(options.cert_dir.clone())));
         let (announce, namespace) = watch::channel(None);
@@ -128,20 +136,21 @@ impl Operator {
             parts.spawn(endpoints::serve_metrics(bind("metrics-bind-address", address).await?, metrics.clone()));
         }
         let listener = bind("webhook-bind-address", &options.webhook_bind_address).await?;
-        let server = Server::new(certificate.clone(), Routes::new(&self, metrics.clone()));
+        let server = Server::new(certificate.clone(), Routes::new(&self, &client, metrics.clone()));
         let server = server.map_err(|error| ManagerError::Tls(error.into()))?;
         let leaving = server.leaving.clone();
         let mut webhooks = tokio::spawn(server.serve(listener, stop.clone()));
         parts.spawn(Keeper::new(client.clone(), &self, certificate.clone(), announce).run());
 
-        let context = Context::new(client, &self, options.watch_namespace.clone(), metrics, stop.child_token());
-        let lease = Vec::from_iter([self.manager_name()].into_iter().chain(options.watch_namespace)).join(".");
-        let lease = options.leader_elect.then_some(lease);
-        self.export_gauges(&context, certificate, lease.clone());
+        let context = Context::new(config, &self, options.watch_namespace.clone(), metrics, stop.child_token());
+        let context = context.map_err(unusable)?;
+        let scope = Scope { cluster_lease: self.manager_name(), watched_namespace: options.watch_namespace };
+        let scope = options.leader_elect.then_some(scope);
+        self.export_gauges(&context, certificate, scope.as_ref().map(Scope::lease));
         let mut elector = None;
         let result = tokio::select! {
             () = shutdown => Ok(()),
-            error = self.control(&context, namespace, lease, &mut elector) => Err(error),
+            error = self.control(&context, client, namespace, scope, &mut elector) => Err(error),
             _ = &mut webhooks => return Err(ManagerError::Crashed),
             _ = parts.join_next() => Err(ManagerError::Crashed),
         };
@@ -173,8 +182,8 @@ impl Operator {
             held,
         );
         if let Some(lease) = lease.filter(|_| !self.controller_names().is_empty()) {
-            let mandate = context.mandate.clone();
-            let leads = move || vec![(vec![("name", lease.clone())], mandate.is_leading().into())];
+            let lease_deadline = context.lease_deadline.clone();
+            let leads = move || vec![(vec![("name", lease.clone())], lease_deadline.is_leading().into())];
             metrics.gauge("leader_election_master_status", "Whether this replica leads", leads);
         }
     }
@@ -193,8 +202,9 @@ impl Operator {
     async fn control(
         &mut self,
         context: &Context,
+        lease_client: Client,
         mut announced: watch::Receiver<Option<String>>,
-        lease: Option<String>,
+        scope: Option<Scope>,
         elector: &mut Option<Elector>,
     ) -> ManagerError {
         let namespace = announced.wait_for(Option::is_some).await.ok().and_then(|namespace| namespace.clone());
@@ -210,33 +220,70 @@ impl Operator {
         let prepare = |it: &mut crate::Registration| Some(it.controller.take()?(context, it.controller_name()));
         let runners: Vec<Runner> = self.registrations.iter_mut().filter_map(prepare).collect();
 
-        let Some(lease) = lease else { return run_controllers(runners, hold, context).await };
-        let elector =
-            elector.insert(Elector::new(context.client().clone(), &namespace, lease, context.mandate.clone()));
+        let Some(scope) = scope else { return run_controllers(runners, hold, context).await };
+        let elector = elector.insert(Elector::new(
+            lease_client.clone(),
+            &namespace,
+            scope.lease(),
+            context.lease_deadline.clone(),
+        ));
+        let overlap = Overlap::new(lease_client, &namespace, scope);
         tokio::select! {
-            error = run_as_leader(elector, runners, hold, context) => error,
+            error = run_as_leader(elector, overlap, runners, hold, context) => error,
             _ = announced.changed() => ManagerError::Moved,
         }
     }
 }
 
-async fn run_as_leader(elector: &mut Elector, runners: Vec<Runner>, mut hold: Hold, context: &Context) -> ManagerError {
+async fn run_as_leader(
+    elector: &mut Elector,
+    mut overlap: Overlap,
+    runners: Vec<Runner>,
+    mut hold: Hold,
+    context: &Context,
+) -> ManagerError {
     let stand_by = async {
         context.caches_synced().await;
+        if overlap.gives_way() {
+            overlap.ended().await;
+        }
         elector.acquire().await;
     };
     tokio::select! {
         () = stand_by => {}
         () = hold.govern(context) => return ManagerError::Crashed,
     }
+    let error = tokio::select! {
+        () = elector.hold() => ManagerError::LostLease,
+        error = lead(&mut overlap, runners, hold, context) => error,
+    };
+    if matches!(error, ManagerError::Superseded) {
+        info!("another manager serves every namespace now, so this one serves only the webhooks");
+        context.stop();
+        elector.release().await;
+        overlap.ended().await;
+    }
+    error
+}
+
+/// Runs the controllers once no other manager works in their namespaces.
+async fn lead(overlap: &mut Overlap, runners: Vec<Runner>, mut hold: Hold, context: &Context) -> ManagerError {
+    context.is_held.send_replace(true);
     let work = async {
         // A watch that has fallen behind would hide a pause, or the last leader's writes, which would be made again.
         hold.catch_up(context).await;
         run_controllers(runners, hold, context).await
     };
+    if !overlap.gives_way() {
+        overlap.ended().await;
+        return work.await;
+    }
+    if overlap.held_lease().await.is_some() {
+        return ManagerError::Superseded;
+    }
     tokio::select! {
-        () = elector.hold() => ManagerError::LostLease,
         error = work => error,
+        () = overlap.begun() => ManagerError::Superseded,
     }
 }
 

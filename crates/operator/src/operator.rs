@@ -12,6 +12,7 @@ pub struct Operator {
     pub(crate) older_version: Option<String>,
     pub(crate) alerts: Vec<Alert>,
     predecessors: Vec<String>,
+    new_finalizers: Vec<String>,
     pub(crate) removal_guard: Option<RemovalGuard>,
 }
 
@@ -20,8 +21,15 @@ type RemovalGuard = Box<dyn Fn(Client) -> BoxFuture<'static, kube::Result<Vec<St
 impl Operator {
     /// An operator with no kinds yet. `name` is a DNS label, and starts the name of everything that it installs.
     pub fn new(name: &str) -> Self {
-        let (registrations, older_version, alerts, predecessors, removal_guard) = Default::default();
-        Self { name: name.to_owned(), registrations, older_version, alerts, predecessors, removal_guard }
+        Self {
+            name: name.to_owned(),
+            registrations: Vec::new(),
+            older_version: None,
+            alerts: Vec::new(),
+            predecessors: Vec::new(),
+            new_finalizers: Vec::new(),
+            removal_guard: None,
+        }
     }
 
     /// Adds a kind.
@@ -40,6 +48,17 @@ impl Operator {
     /// Names, or parts of names, that a predecessor's controllers ran under. A migration warns if one still runs.
     pub fn replaces_controllers(self, controllers: &[&str]) -> Self {
         Self { predecessors: controllers.iter().map(|name| (*name).to_owned()).collect(), ..self }
+    }
+
+    /// Names a finalizer that a predecessor's controllers do not know. Rolling a migration back takes it off again.
+    pub fn adds_finalizer(mut self, finalizer: &str) -> Self {
+        self.new_finalizers.push(finalizer.to_owned());
+        self
+    }
+
+    /// What [`adds_finalizer`](Self::adds_finalizer) was given.
+    pub fn new_finalizers(&self) -> &[String] {
+        &self.new_finalizers
     }
 
     /// Refuses an uninstall while `obstacles` gives any. Without it, every object of the operator's kinds is one.

@@ -1,17 +1,19 @@
 //! One kind of an operator, with its controller and its rights.
 
 use crate::{
-    MIGRATION_USER,
+    Cached, MIGRATION_USER,
     control::{Context, Controller, Runner, prepare},
 };
-use kube::Resource;
-use slipway_core::Kind;
+use futures::{FutureExt, future::BoxFuture};
+use kube::{Client, Resource};
+use slipway_core::{Fault, Kind, StoredObject};
 use std::sync::Arc;
 
 /// One kind, with its controller and what that may do.
 pub struct Registration {
     pub(crate) kind: Arc<Kind>,
     pub(crate) controller: Option<ControllerFactory>,
+    pub(crate) deletion_check: Option<DeletionCheck>,
     pub(crate) permissions: Vec<Permission>,
     /// Named CEL expressions, each true of requests that need no admission.
     pub(crate) exemptions: Vec<(String, String)>,
@@ -22,6 +24,9 @@ pub struct Registration {
 }
 
 type ControllerFactory = Box<dyn FnOnce(&Context, String) -> Runner + Send + Sync>;
+
+pub(crate) type DeletionCheck =
+    Arc<dyn Fn(Client, &StoredObject) -> BoxFuture<'static, kube::Result<Option<Fault>>> + Send + Sync>;
 
 /// Verbs that the manager may use on resources, in every namespace unless it is limited to one.
 #[derive(Clone, Debug)]
@@ -51,6 +56,7 @@ impl Registration {
         Self {
             kind: Arc::new(kind),
             controller: None,
+            deletion_check: None,
             permissions: vec![read],
             exemptions: vec![(
                 "not-a-migration".to_owned(),
@@ -73,6 +79,22 @@ impl Registration {
             vec![own("", "patch"), own("/finalizers", "update"), Permission::new("", "events", &["create"])];
         implied.extend(self.kind.has_status().then(|| own("/status", "patch")));
         self.permits(implied)
+    }
+
+    /// Refuses to delete an object for which `check` finds a fault, or fails.
+    ///
+    /// Unlike a kind's deletion guard, it can read other objects, such as owners. Every replica runs it, also one that
+    /// has no caches, so use [`live`](crate::live). `K` is the stored version. An object that does not decode may go.
+    pub fn checks_deletion<K, F>(self, check: impl Fn(Client, K) -> F + Send + Sync + 'static) -> Self
+    where
+        K: Cached,
+        F: Future<Output = kube::Result<Option<Fault>>> + Send + 'static,
+    {
+        let erased = move |client: Client, stored: &StoredObject| match stored.decode() {
+            Ok(object) => check(client, object).boxed(),
+            Err(_) => async { Ok(None) }.boxed(),
+        };
+        Self { deletion_check: Some(Arc::new(erased)), ..self }
     }
 
     /// Lets the manager do more, for this kind's controller.

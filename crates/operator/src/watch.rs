@@ -1,5 +1,6 @@
 //! Tells when one object changes.
 
+use crate::client::WATCH_SECONDS;
 use futures::{StreamExt, stream::BoxStream};
 use kube::{
     Api,
@@ -10,6 +11,6 @@ use kube::{
 
 /// Watches by name, so that RBAC can grant this object alone.
 pub(crate) fn changes(api: Api<PartialObjectMeta<DynamicObject>>, name: &str) -> BoxStream<'static, ()> {
-    let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
+    let config = watcher::Config::default().timeout(WATCH_SECONDS).fields(&format!("metadata.name={name}"));
     watcher::watcher(api, config).default_backoff().filter_map(async |event| event.ok().map(drop)).boxed()
 }

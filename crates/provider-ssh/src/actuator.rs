@@ -17,7 +17,7 @@ use slipway_api::{
     v1beta1::Host,
     well_known::{GROUP, annotation},
 };
-use slipway_core::{Fault, LabelSelector, Path, names::check_subdomain};
+use slipway_core::{Fault, LabelSelector, Path, has_marker, names::check_subdomain};
 use slipway_operator::{Key, Permission};
 use slipway_provider::{Actuator, Error, MachineActuator, MachineRequest, Progress, Server};
 use std::time::Duration;
@@ -100,7 +100,7 @@ impl MachineActuator for SshMachines {
     async fn delete(&self, config: &Config, request: MachineRequest<'_>) -> Result<Progress<()>, Error> {
         let (claims, machine) = (Claims::of(request)?, request.machine);
         let Some(host) = claims.held().await? else { return Ok(Progress::Done(())) };
-        if machine.annotations().contains_key(annotation::SKIP_RESET) {
+        if has_marker(machine, annotation::SKIP_RESET) {
             return claims.set_aside(&host).await.map(Progress::Done);
         }
         let deleted_for =
@@ -138,9 +138,14 @@ fn progress<T>(host: &Host, step: Step, result: T) -> Progress<T> {
     }
 }
 
-async fn visit(request: MachineRequest<'_>, host: &Host, provider_id: &str) -> Result<(Agent, Report), Error> {
-    let session = Session::open(host, request.management()?).await?;
-    let agent = Agent { session, needs_sudo: host.spec.user() != "root", provider_id: provider_id.to_owned() };
+async fn visit<'a>(request: MachineRequest<'a>, host: &Host, provider_id: &str) -> Result<(Agent<'a>, Report), Error> {
+    let session = Session::open(host, request).await?;
+    let agent = Agent {
+        writer: request.writer,
+        session,
+        needs_sudo: host.spec.user() != "root",
+        provider_id: provider_id.to_owned(),
+    };
     let report = agent.inspect().await?;
     Ok((agent, report))
 }

@@ -3,6 +3,7 @@
 //! The command line is the same for every Machine. Whatever a user wrote travels on stdin.
 
 use crate::session::Session;
+use slipway_operator::Writer;
 use slipway_provider::Error;
 
 const SCRIPT: &str = include_str!("agent.sh");
@@ -74,13 +75,14 @@ impl Report {
     }
 }
 
-pub(crate) struct Agent {
+pub(crate) struct Agent<'a> {
+    pub(crate) writer: &'a Writer,
     pub(crate) session: Session,
     pub(crate) needs_sudo: bool,
     pub(crate) provider_id: String,
 }
 
-impl Agent {
+impl Agent<'_> {
     pub(crate) async fn inspect(&self) -> Result<Report, Error> {
         Report::parse(&self.run("inspect", "", "").await?).ok_or_else(|| Error::retryable("its answer makes no sense"))
     }
@@ -90,6 +92,7 @@ impl Agent {
         let (script, sudo) =
             (shlex::try_quote(SCRIPT).map_err(Error::retryable)?, if self.needs_sudo { "sudo -n " } else { "" });
         let input = format!("{}\n{argument}\n{file}", self.provider_id);
+        self.writer.require_lease()?;
         match self.session.run(&format!("{sudo}sh -c {script} slipway {step}"), input.as_bytes()).await? {
             (0, output) => Ok(output),
             (code, _) if self.needs_sudo => Err(Error::retryable(format!(

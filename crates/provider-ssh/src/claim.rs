@@ -9,7 +9,7 @@ use kube::{
 };
 use serde_json::json;
 use slipway_api::{v1beta1::Host, well_known::annotation};
-use slipway_core::{LabelSelector, names::check_subdomain};
+use slipway_core::{LabelSelector, has_marker, names::check_subdomain};
 use slipway_operator::Key;
 use slipway_provider::{Error, MachineRequest};
 
@@ -35,7 +35,7 @@ impl Claims {
     }
 
     fn is_ours(&self, host: &Host) -> bool {
-        host.spec.claimed_by() == Some(self.machine.name()) && !host.annotations().contains_key(annotation::STRANDED)
+        host.spec.claimed_by() == Some(self.machine.name()) && !has_marker(host, annotation::STRANDED)
     }
 
     /// Takes back the Host that a provider ID of this Machine names. A restore may bring it late, or without its claim.
@@ -56,8 +56,7 @@ impl Claims {
 
     pub(crate) async fn take_one(&self, selector: &LabelSelector) -> Result<Option<Host>, Error> {
         let is_free = |host: &Host| {
-            let is_set_aside =
-                host.annotations().contains_key(annotation::PAUSED) || host.metadata.deletion_timestamp.is_some();
+            let is_set_aside = has_marker(host, annotation::PAUSED) || host.metadata.deletion_timestamp.is_some();
             host.spec.claimed_by().is_none() && !is_set_aside && selector.matches(host.labels())
         };
         for host in self.hosts.list(&ListParams::default()).await?.into_iter().filter(is_free) {

@@ -1,7 +1,5 @@
 //! One SSH connection, to a server that has proved to have the pinned key.
 
-use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, Client, ResourceExt};
 use russh::{
     ChannelMsg, client,
     keys::{
@@ -9,7 +7,7 @@ use russh::{
     },
 };
 use slipway_api::v1beta1::Host;
-use slipway_provider::Error;
+use slipway_provider::{Error, MachineRequest};
 use std::{sync::Arc, time::Duration};
 use tokio::time::timeout;
 
@@ -52,10 +50,10 @@ impl client::Handler for Pinned {
 }
 
 impl Session {
-    pub(crate) async fn open(host: &Host, management: &Client) -> Result<Self, Error> {
+    pub(crate) async fn open(host: &Host, request: MachineRequest<'_>) -> Result<Self, Error> {
         let pinned = host.spec.public_key().and_then(|key| PublicKey::from_openssh(&key).ok());
         let pinned = pinned.ok_or_else(|| Error::retryable("spec.hostKey is not a public key"))?;
-        let login = Self::log_in(host, pinned, private_key(host, management).await?);
+        let login = Self::log_in(host, pinned, private_key(host, request).await?);
         let silent = |_| Error::retryable(format!("no answer over SSH in {LOGIN_TIMEOUT:?}"));
         timeout(LOGIN_TIMEOUT, login).await.map_err(silent)?.map_err(|Failure(why)| Error::retryable(why))
     }
@@ -105,11 +103,9 @@ impl Session {
     }
 }
 
-async fn private_key(host: &Host, management: &Client) -> Result<PrivateKey, Error> {
+async fn private_key(host: &Host, request: MachineRequest<'_>) -> Result<PrivateKey, Error> {
     let (name, key) = (&host.spec.key_secret.name, host.spec.key_secret.key());
-    let secret =
-        Api::<Secret>::namespaced(management.clone(), &host.namespace().unwrap_or_default()).get_opt(name).await?;
-    let bytes = secret.and_then(|secret| secret.data?.remove(key));
+    let bytes = request.secret(name).await?.and_then(|secret| secret.data?.remove(key));
     let bytes = bytes.ok_or_else(|| Error::retryable(format!("there is no Secret {name} with the key {key}")))?;
     // The parser's own words could quote the key.
     let unusable = |_| Error::retryable(format!("the Secret {name} does not hold a private key without a passphrase"));

@@ -21,7 +21,10 @@ pub(crate) fn check<C: DeserializeOwned>(
             ));
         }
     };
-    let decoded = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(config.to_value(), &mut unknown));
+    let decoded = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(
+        config.without_nulls().to_value(),
+        &mut unknown,
+    ));
     match decoded {
         Ok(config) => faults.extend(validate(&config)),
         // Decoding stops at the first fault, which must not hide a new one behind it.
@@ -39,7 +42,7 @@ pub(crate) fn decode<C: DeserializeOwned>(
     let invalid =
         |path: &Path| Error::terminal("InvalidConfiguration", format!("{path} is missing a field or is invalid"));
     let root = Path::new("config");
-    let decoded = serde_path_to_error::deserialize::<Value, C>(config.to_value());
+    let decoded = serde_path_to_error::deserialize::<Value, C>(config.without_nulls().to_value());
     let decoded = decoded.map_err(|error| invalid(&place(&root, &error)))?;
     validate(&decoded, &root).first().map_or(Ok(decoded), |fault| Err(invalid(fault.path())))
 }

@@ -42,6 +42,7 @@ mod machine;
 mod node;
 mod outcome;
 mod registry;
+mod secrets;
 mod simulated;
 mod workload;
 
@@ -52,6 +53,7 @@ pub use machine::{MachineActuator, MachineProvider, MachineRequest, Server};
 pub use node::{AttachedVolume, Node, NodeInfo, NodeSpec, NodeStatus};
 pub use outcome::{Error, Progress};
 pub use registry::Providers;
+pub use secrets::Secrets;
 pub use simulated::Simulated;
 pub use workload::Workload;
 pub use {k8s_openapi, kube};

@@ -1,7 +1,8 @@
 //! The provider's side of a Machine.
 
-use crate::{Actuator, Error, Progress, Provider, Workload, actuator::Erased};
+use crate::{Actuator, Error, Progress, Provider, Secrets, Workload, actuator::Erased};
 use futures::{FutureExt, future::BoxFuture};
+use k8s_openapi::api::core::v1::Secret;
 use kube::Client;
 use slipway_api::v1beta1::{Cluster, Machine, NodeAddress};
 use slipway_core::Opaque;
@@ -63,10 +64,11 @@ pub struct MachineRequest<'a> {
     pub machine: &'a Machine,
     /// Its Cluster, if it has one.
     pub cluster: Option<&'a Cluster>,
-    /// Makes writes that the caches will show before the next call.
+    /// Makes writes that the caches will show before the next call. Its `require_lease` guards any other write.
     pub writer: &'a Writer,
     workload: Option<&'a Workload>,
     management: Option<&'a Client>,
+    secrets: Option<&'a Secrets>,
 }
 
 impl<'a> MachineRequest<'a> {
@@ -77,7 +79,7 @@ impl<'a> MachineRequest<'a> {
         workload: Option<&'a Workload>,
         writer: &'a Writer,
     ) -> Self {
-        Self { machine, cluster, writer, workload, management: None }
+        Self { machine, cluster, writer, workload, management: None, secrets: None }
     }
 
     /// Adds the client that [`management`](Self::management) gives.
@@ -88,6 +90,24 @@ impl<'a> MachineRequest<'a> {
     /// The cluster that the Machine itself is in, with the provider's own objects and Secrets.
     pub fn management(&self) -> Result<&'a Client, Error> {
         self.management.ok_or_else(|| Error::retryable("the request names no management cluster"))
+    }
+
+    /// Adds the copies that [`secret`](Self::secret) falls back on.
+    pub fn with_secrets(self, secrets: &'a Secrets) -> Self {
+        Self { secrets: Some(secrets), ..self }
+    }
+
+    /// A Secret of the Machine's namespace.
+    ///
+    /// If the Secret is gone and the Machine is being deleted, this gives the last copy that the manager read.
+    pub async fn secret(&self, name: &str) -> Result<Option<Secret>, Error> {
+        let key = Key::new(self.key().namespace(), name);
+        let secrets = match self.secrets {
+            Some(secrets) => secrets.clone(),
+            None => Secrets::new(self.management()?.clone()),
+        };
+        let is_deleting = self.machine.metadata.deletion_timestamp.is_some();
+        Ok(secrets.get(&key).await?.or_else(|| secrets.last_read(&key).filter(|_| is_deleting)))
     }
 
     /// The Machine's namespace and name, which survive a migration or a restore.
@@ -106,6 +126,8 @@ impl<'a> MachineRequest<'a> {
 #[non_exhaustive]
 pub struct Server {
     /// The ID that its Node will have in `spec.providerID`.
+    ///
+    /// If either has none, the Node is known by its annotation `cluster.k8s.io/machine`, or by `addresses`.
     pub provider_id: String,
     /// Its addresses. If there are none, the Machine shows its Node's.
     pub addresses: Vec<NodeAddress>,

@@ -121,6 +121,11 @@ impl Node {
         self.condition("Ready").is_some_and(|ready| ready.status == "True")
     }
 
+    /// Whether it is marked as unschedulable.
+    pub fn is_cordoned(&self) -> bool {
+        self.spec.unschedulable == Some(true)
+    }
+
     /// Takes on the labels, annotations and taints of a Machine's spec, and drops those that have left it.
     ///
     /// v1alpha1 lets malformed ones in with a warning. They are skipped, or the server would refuse the rest with them.

@@ -37,6 +37,11 @@ impl Workload {
         self.nodes.find(&BY_PROVIDER_ID, provider_id)
     }
 
+    /// The Nodes whose annotation names this Machine.
+    pub fn nodes_naming(&self, machine: &Key) -> Vec<Arc<Node>> {
+        self.nodes.find(&BY_MACHINE, &machine.to_string())
+    }
+
     /// The Node that a Machine with this status is linked to: by provider ID, else by the Node's annotation, else by
     /// `status.nodeRef`. A link is no proof that the Machine's provider made that Node.
     pub fn node_of(&self, machine: &Machine, status: Option<&MachineStatus>) -> Option<Arc<Node>> {
@@ -48,7 +53,7 @@ impl Workload {
             possible.max_by_key(|node| (node.is_ready(), node.metadata.name.as_deref() == linked))
         };
         id.and_then(|id| best(self.nodes_with_id(id)))
-            .or_else(|| best(self.nodes.find(&BY_MACHINE, &Key::of(machine).to_string())))
+            .or_else(|| best(self.nodes_naming(&Key::of(machine))))
             .or_else(|| best(Vec::from_iter(self.nodes.get(&Key::new("", linked?)))))
     }
 }

@@ -145,6 +145,14 @@ impl ControlPlane {
         etcd::compact(self.dir(), self.ports.etcd_client).await.map_err(|error| Error::Client(error.to_string()))
     }
 
+    /// Takes objects out of etcd with no admission or finalizer run, as a disaster would.
+    ///
+    /// A folder of custom resources is `GROUP/PLURAL`, or `GROUP/PLURAL/NAMESPACE`.
+    pub async fn lose_objects(&self, folders: &[String]) -> Result<(), Error> {
+        let deleted = etcd::delete(self.dir(), self.ports.etcd_client, folders).await;
+        deleted.map_err(|error| Error::Client(error.to_string()))
+    }
+
     /// Starts kube-controller-manager, unless that was done before, and waits until its controllers are at work.
     ///
     /// Install CRDs first: the garbage collector looks for new kinds only every 30 s. The other controllers are those

@@ -1,23 +1,38 @@
-//! etcd's own API, through its JSON gateway.
+//! etcd's own API, through its JSON gateway. Keys are in base64 there.
 
 use std::{error::Error, path::Path};
 
+use data_encoding::BASE64;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::{Value, json};
 
-pub(crate) async fn compact(dir: &Path, port: u16) -> Result<(), Box<dyn Error + Send + Sync>> {
+type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
+
+pub(crate) async fn compact(dir: &Path, port: u16) -> Outcome<()> {
+    // A write first, since etcd refuses to compact twice at one revision.
+    let written = call(dir, port, "put", json!({"key": "AA=="})).await?;
+    call(dir, port, "compaction", json!({"revision": written["header"]["revision"], "physical": true})).await?;
+    Ok(())
+}
+
+/// Deletes everything in these folders, in one transaction.
+pub(crate) async fn delete(dir: &Path, port: u16, folders: &[String]) -> Outcome<()> {
+    let deletion = |folder: &String| {
+        let bound = |last: char| BASE64.encode(format!("/registry/{folder}{last}").as_bytes());
+        // `0` is the character after `/`.
+        json!({"request_delete_range": {"key": bound('/'), "range_end": bound('0')}})
+    };
+    let deletions: Vec<Value> = folders.iter().map(deletion).collect();
+    call(dir, port, "txn", json!({"success": deletions})).await?;
+    Ok(())
+}
+
+async fn call(dir: &Path, port: u16, method: &str, body: Value) -> Outcome<Value> {
     let mut config = kube::Config::new(format!("https://127.0.0.1:{port}").parse()?);
     config.root_cert = Some(vec![CertificateDer::from_pem_file(dir.join("etcd-ca.crt"))?.to_vec()]);
     let identity =
         json!({"client-certificate": dir.join("etcd.crt").to_str(), "client-key": dir.join("etcd.key").to_str()});
     config.auth_info = serde_json::from_value(identity)?;
-    let client = kube::Client::try_from(config)?;
-    let request =
-        |call: &str, body: Value| http::Request::post(format!("/v3/kv/{call}")).body(body.to_string().into_bytes());
-    // A write first, since etcd refuses to compact twice at one revision. Keys are in base64.
-    let written: Value = client.request(request("put", json!({"key": "AA=="}))?).await?;
-    client
-        .request_text(request("compaction", json!({"revision": written["header"]["revision"], "physical": true}))?)
-        .await?;
-    Ok(())
+    let request = http::Request::post(format!("/v3/kv/{method}")).body(body.to_string().into_bytes())?;
+    Ok(kube::Client::try_from(config)?.request(request).await?)
 }

@@ -73,6 +73,11 @@ impl AddonEntry {
         self.kind == "Secret"
     }
 
+    /// Whether it is for some versions only.
+    pub fn has_range(&self) -> bool {
+        non_empty(&self.kubernetes_versions).is_some()
+    }
+
     /// Whether it is for this major, minor and patch version. A malformed range fits none.
     pub fn fits(&self, version: [u64; 3]) -> bool {
         non_empty(&self.kubernetes_versions)

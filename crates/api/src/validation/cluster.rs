@@ -1,9 +1,13 @@
 //! The rules for a Cluster.
 
-use super::{Rules, provider};
-use crate::v1beta1::{Cluster, NetworkRanges};
+use super::{Rules, annotations, excuse_restored, provider};
+use crate::{
+    v1beta1::{Cluster, NetworkRanges},
+    well_known::annotation,
+};
 use ipnet::IpNet;
-use slipway_core::{Fault, Faults, Path, admission::Validator, names};
+use kube::ResourceExt;
+use slipway_core::{Fault, Faults, Opaque, Path, admission::Validator, names};
 
 impl Validator<Cluster> for Rules {
     fn validate(&self, cluster: &Cluster, faults: &mut Faults) {
@@ -20,11 +24,20 @@ impl Validator<Cluster> for Rules {
 
         let namespace = cluster.metadata.namespace.as_deref();
         self.check_provider(provider::Of::Cluster, &cluster.spec.provider, namespace, &Path::new("spec"), faults);
+        if !cluster.annotations().contains_key(annotation::IDENTITY) {
+            faults.refuse(annotations::check_own(cluster.annotations()));
+        }
     }
 
     fn validate_change(&self, cluster: &Cluster, stored: Option<&Cluster>, faults: &mut Faults) {
-        if let Some(stored) = stored {
-            faults.refuse(provider::check_kept(&cluster.spec.provider, &stored.spec.provider, &Path::new("spec")));
+        excuse_restored(cluster, stored, faults);
+        let Some(stored) = stored else { return };
+        faults.refuse(provider::check_kept(&cluster.spec.provider, &stored.spec.provider, &Path::new("spec")));
+        if let Some(config) = provider::only_copy(stored, &stored.spec.provider)
+            && cluster.spec.provider.config.as_ref().map(Opaque::kind) != Some(config.kind())
+        {
+            let detail = "is too large to copy to the claim, so it must keep its kind: deletion depends on it";
+            faults.refuse(Fault::forbidden(Path::new("spec.provider.config"), detail));
         }
     }
 }

@@ -1,8 +1,9 @@
 //! The rules for a Machine's spec, which templates share.
 
-use super::{Rules, check_not_negative, provider};
+use super::{Rules, annotations, check_not_negative, excuse_restored, provider};
 use crate::{
     non_empty,
+    replacement::same_config,
     v1beta1::{Machine, MachineSpec, NodeSettings, Taint},
     well_known::annotation::PLACEMENT,
 };
@@ -17,11 +18,21 @@ const TAINT_EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"]
 impl Validator<Machine> for Rules {
     fn validate(&self, machine: &Machine, faults: &mut Faults) {
         self.check_machine_spec(&machine.spec, machine.metadata.namespace.as_deref(), &Path::new("spec"), faults);
+        if !machine.annotations().contains_key(PLACEMENT) {
+            faults.refuse(annotations::check_own(machine.annotations()));
+        }
     }
 
     fn validate_change(&self, machine: &Machine, stored: Option<&Machine>, faults: &mut Faults) {
+        excuse_restored(machine, stored, faults);
         let Some(stored) = stored else { return };
         faults.refuse(provider::check_kept(&machine.spec.provider, &stored.spec.provider, &Path::new("spec")));
+        if let Some(config) = provider::only_copy(stored, &stored.spec.provider)
+            && !machine.spec.provider.config.as_ref().is_some_and(|new| same_config(new, config))
+        {
+            let detail = "is too large to copy to the claim, so it may not change: deleting the server depends on it";
+            faults.refuse(Fault::forbidden(Path::new("spec.provider.config"), detail));
+        }
         let id = machine.spec.provider_id();
         if stored.spec.provider_id().is_some_and(|stored| Some(stored) != id) {
             let path = Path::new("spec.providerID");
@@ -47,6 +58,7 @@ impl Rules {
         self.check_provider(provider::Of::Machine, &spec.provider, namespace, path, faults);
         faults.refuse_or_warn(check_versions(spec, path));
         faults.refuse_or_warn(check_node(&spec.node, &path.field("node")));
+        faults.refuse(annotations::check_node(&spec.node, &path.field("node")));
         for (field, seconds) in [
             ("deletion.drainTimeoutSeconds", spec.deletion.drain_timeout_seconds),
             ("deletion.volumeDetachTimeoutSeconds", spec.deletion.volume_detach_timeout_seconds),

@@ -1,12 +1,13 @@
 //! The rules for a MachineDeployment.
 
-use super::{Rules, check_not_negative, is_plain_percentage, pool::Pool};
+use super::{Rules, check_not_negative, excuse_restored, is_plain_percentage, pool::Pool};
 use crate::{
     non_empty,
     replacement::replacing_fields,
     v1beta1::{MachineDeployment, RollingUpdate, Strategy, amount},
 };
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::ResourceExt;
 use slipway_core::{Fault, Faults, Path, admission::Validator};
 
 impl Validator<MachineDeployment> for Rules {
@@ -23,14 +24,17 @@ impl Validator<MachineDeployment> for Rules {
     }
 
     fn validate_change(&self, deployment: &MachineDeployment, stored: Option<&MachineDeployment>, faults: &mut Faults) {
+        excuse_restored(deployment, stored, faults);
         self.check_pool_change(&pool(deployment), stored.map(pool).as_ref(), faults);
         faults.warn(stored.into_iter().flat_map(|stored| preview_replacement(deployment, stored)));
     }
 }
 
-fn pool(MachineDeployment { metadata, spec, .. }: &MachineDeployment) -> Pool<'_> {
+fn pool(deployment: &MachineDeployment) -> Pool<'_> {
+    let spec = &deployment.spec;
     Pool {
-        namespace: metadata.namespace.as_deref(),
+        namespace: deployment.metadata.namespace.as_deref(),
+        annotations: deployment.annotations(),
         replicas: spec.replicas,
         min_ready_seconds: spec.min_ready_seconds,
         delete_policy: &spec.delete_policy,

@@ -3,6 +3,7 @@
 //! `refuse` marks the rules of the 2018 server, and those that no working manifest can break. `refuse_or_warn` marks
 //! the rules that are new: they only warn at v1alpha1, so that every old manifest still applies.
 
+mod annotations;
 mod cluster;
 mod cluster_addon;
 pub(crate) mod host;
@@ -13,17 +14,24 @@ mod machine_set;
 mod pool;
 mod provider;
 
-use crate::{Policy, well_known::annotation};
+use crate::{Policy, restore::former_owners, well_known::annotation};
 use kube::ResourceExt;
-use slipway_core::{Fault, Path};
+use slipway_core::{Fault, Faults, Path, has_marker};
 
 /// The validator of every kind.
 pub(crate) struct Rules(pub(crate) Policy);
 
 pub(crate) fn protection(object: &impl ResourceExt) -> Option<Fault> {
     let path = Path::new("metadata.annotations").key(annotation::PROTECT);
-    let protected = object.annotations().contains_key(annotation::PROTECT);
+    let protected = has_marker(object, annotation::PROTECT);
     protected.then(|| Fault::forbidden(path, "protects this object from deletion; remove the annotation first"))
+}
+
+/// An object that was let in with warnings must be able to come back from a backup at the stored version.
+fn excuse_restored<K: ResourceExt>(object: &K, stored: Option<&K>, faults: &mut Faults) {
+    if stored.is_none() && former_owners(object).is_some() {
+        faults.be_lenient();
+    }
 }
 
 fn check_not_negative(path: Path, value: Option<i32>) -> Option<Fault> {

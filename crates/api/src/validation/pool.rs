@@ -1,13 +1,15 @@
 //! The rules that sets and deployments share, as pools of Machines from one template.
 
-use super::{Rules, check_not_negative, empty_selector, provider};
-use crate::{non_empty, v1beta1::MachineTemplate};
+use super::{Rules, annotations, check_not_negative, empty_selector, provider};
+use crate::{non_empty, v1beta1::MachineTemplate, well_known::annotation};
 use slipway_core::{Fault, Faults, LabelSelector, Path, names};
+use std::collections::BTreeMap;
 
 const DELETE_POLICIES: [&str; 3] = ["Random", "Newest", "Oldest"];
 
 pub(super) struct Pool<'a> {
     pub(super) namespace: Option<&'a str>,
+    pub(super) annotations: &'a BTreeMap<String, String>,
     pub(super) replicas: Option<i32>,
     pub(super) min_ready_seconds: Option<i32>,
     pub(super) delete_policy: &'a Option<String>,
@@ -27,6 +29,10 @@ impl Rules {
         let (metadata, path) = (&pool.template.metadata, Path::new("spec.template"));
         faults.refuse_or_warn(names::check_labels(&path.field("metadata.labels"), &metadata.labels));
         faults.refuse_or_warn(names::check_annotations(&path.field("metadata.annotations"), &metadata.annotations));
+        faults.refuse(annotations::check_template(pool.template, &path));
+        if !pool.annotations.contains_key(annotation::IDENTITY) {
+            faults.refuse(annotations::check_own(pool.annotations));
+        }
         if let Some(id) = pool.template.spec.provider_id() {
             let detail = "names one server, so a template may not have it";
             faults.refuse_or_warn(Fault::forbidden(path.field("spec.providerID"), detail).about(id));

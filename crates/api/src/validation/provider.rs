@@ -4,7 +4,9 @@ use super::Rules;
 use crate::{
     non_empty,
     v1beta1::{MachineClass, Provider},
+    well_known::annotation,
 };
+use kube::ResourceExt;
 use slipway_core::{Fault, Faults, Opaque, Path, admission::Validator, names};
 
 /// What a configuration is for.
@@ -67,6 +69,12 @@ impl Rules {
 pub(super) fn check_kept(provider: &Provider, stored: &Provider, spec: &Path) -> Option<Fault> {
     let detail = "may not be emptied; a client that knows only providerConfig, or only providerSpec, drops the other";
     (is_blank(provider) && !is_blank(stored)).then(|| Fault::forbidden(spec.field("provider"), detail))
+}
+
+/// The configuration of a claimed object, if its claim has no copy of it.
+pub(super) fn only_copy<'a>(object: &impl ResourceExt, provider: &'a Provider) -> Option<&'a Opaque> {
+    let claim: serde_json::Value = serde_json::from_str(object.annotations().get(annotation::CLAIM)?).ok()?;
+    provider.config.as_ref().filter(|_| claim.get("config").is_none())
 }
 
 fn is_blank(provider: &Provider) -> bool {

@@ -132,6 +132,9 @@ fn show(deployment: &Deployment, revision: &Revision) -> anyhow::Result<()> {
     if let Some(cause) = &revision.change_cause {
         details["changeCause"] = cause.as_str().into();
     }
+    if let Some(config) = &revision.class_config {
+        details["classConfig"] = config.to_value();
+    }
     output::print(format_args!("{} with revision #{}", deployment.reference(), revision.number))?;
     Ok(output::yaml(&[details])?.lines().try_for_each(|line| output::print(output::plain(line)))?)
 }
@@ -144,6 +147,15 @@ async fn undo(deployment: &Deployment, number: u64, dry_run: DryRun) -> anyhow::
         DryRun::Client => rollout::undo(&seen, revision).map_err(|it| deployment.refusal(it))?.is_some(),
         _ => deployment.edit(seen, dry_run == DryRun::Server, |it| rollout::undo(it, revision)).await?,
     };
+    let provider = &revision.template.spec.provider;
+    if let Some(class) = provider.class_name().filter(|_| provider.config.is_none() && revision.class_config.is_none())
+        && changes
+    {
+        output::progress(output::plain(&format!(
+            "warning: revision {} has no record of what the MachineClass {class:?} said, so it gets what that says now",
+            revision.number
+        )));
+    }
     if changes && dry_run != DryRun::None {
         show(deployment, revision)?;
     }

@@ -13,7 +13,7 @@ use crate::{
     report::{Wait, listed},
 };
 use kube::Client;
-use slipway_api::v1beta1::ClusterAddon;
+use slipway_api::v1beta1::{AddonEntry, ClusterAddon};
 use slipway_apply::{Applier, ApplyError, Options};
 use slipway_operator::describe;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
@@ -56,6 +56,9 @@ impl Delivery {
         };
         let mut staying: BTreeSet<Item> = wanted.iter().map(|it| it.item.clone()).collect();
         let mut inventory = Inventory::read(&self.workload, &us).await?;
+        if self.order.goal == Goal::Apply && !inventory.items().is_subset(&staying) {
+            staying.extend(&self.outgrown(&us, &version).await? & inventory.items());
+        }
         let mut leaving: Vec<Item> = inventory.items().difference(&staying).cloned().collect();
         // Before the apply, so that no crash can leave an object unlisted.
         inventory.write(inventory.items() | &staying).await?;
@@ -101,13 +104,31 @@ impl Delivery {
     }
 
     async fn wanted(&self, us: &Identity, version: &str, outcome: &mut Outcome) -> Result<Vec<Wanted>, Wait> {
-        let (release, mut sources) = (contents::release(version), Vec::new());
+        let release = contents::release(version);
         let entries: Vec<_> = self.addon.spec.entries.iter().filter(|it| release.is_some_and(|v| it.fits(v))).collect();
         // An upgrade past the last range must not take a cluster's network away.
         if entries.is_empty() {
             return Err(Wait::new("NoEntryFits", format!("no entry is for Kubernetes {version:?}")));
         }
         outcome.entries = entries.iter().map(|entry| sources::label(entry)).collect();
+        self.read(us, entries).await
+    }
+
+    /// The objects of every variant, if the cluster's version fits none of them.
+    ///
+    /// An upgrade past the last range must not prune that variant just because an entry without a range still fits.
+    async fn outgrown(&self, us: &Identity, version: &str) -> Result<BTreeSet<Item>, Wait> {
+        let release = contents::release(version);
+        let variants: Vec<_> = self.addon.spec.entries.iter().filter(|entry| entry.has_range()).collect();
+        if variants.iter().any(|entry| release.is_some_and(|release| entry.fits(release))) {
+            return Ok(BTreeSet::new());
+        }
+        let objects = self.read(us, variants).await?;
+        Ok(objects.into_iter().map(|wanted| wanted.item).collect())
+    }
+
+    async fn read(&self, us: &Identity, entries: Vec<&AddonEntry>) -> Result<Vec<Wanted>, Wait> {
+        let mut sources = Vec::new();
         for entry in entries {
             sources.push((entry, sources::read(&self.management, namespace_of(&*self.addon), entry).await?));
         }

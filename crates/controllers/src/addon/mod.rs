@@ -16,7 +16,7 @@ mod sources;
 mod tests;
 
 use crate::{
-    crds::standing_since,
+    crds::is_crd_deleted,
     fleet::{is_paused, queue_all},
     metadata::{is_deleting, is_held_by, namespace_of},
     workloads::{Link, Workloads},
@@ -110,7 +110,7 @@ impl Addons {
             true => sources::revisions(&self.client, &addon).await?,
             false => Vec::new(),
         };
-        let is_uninstalling = is_deleting(&*addon) && standing_since::<ClusterAddon>(&self.client).await?.is_none();
+        let is_uninstalling = is_deleting(&*addon) && is_crd_deleted::<ClusterAddon>(&self.client).await?;
         Ok(Observed { addon, candidates, revisions, is_uninstalling })
     }
 

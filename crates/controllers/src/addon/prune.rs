@@ -1,7 +1,7 @@
 //! Takes objects out of a cluster once they have left an add-on, unless someone else has a stake in them.
 
 use super::{identity::Identity, inventory::Item};
-use crate::{metadata::is_deleting, ownership::controller_of};
+use crate::{metadata::is_deleting, ownership::controller_of, protection::is_protected};
 use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, Preconditions},
@@ -37,7 +37,7 @@ pub(super) fn verdict(item: &Item, live: &DynamicObject, us: &Identity, applied:
         Verdict::Release("another add-on applies it")
     } else if has_other_applier || controller_of(live).is_some() {
         Verdict::Release("someone else manages it")
-    } else if annotations.contains_key(annotation::PROTECT) {
+    } else if is_protected(live) {
         Verdict::Release("it is protected")
     } else if item.is("", "Namespace") {
         Verdict::Release("all that is in it would go too")

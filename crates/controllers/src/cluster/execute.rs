@@ -7,8 +7,9 @@ use super::{
 use crate::{claim::call, metadata::is_deleting, placement::Placement, report::Wait};
 use kube::ResourceExt;
 use slipway_api::{
+    restore::identity,
     v1beta1::{Cluster, ClusterStatus},
-    well_known::finalizer,
+    well_known::{annotation, finalizer},
 };
 use slipway_operator::{Cache, Cached, EventType, Next, ReconcileError, WriteError, Writer};
 use slipway_provider::{ClusterRequest, Error, Progress};
@@ -37,8 +38,14 @@ impl Clusters {
             Step::Wait(wait) => Outcome::Waiting(wait),
             Step::Record(claim) => {
                 let mut desired = cluster.clone();
-                claim.record(&mut desired);
+                claim.record(&mut desired.metadata, &mut desired.spec.provider);
                 desired.finalizers_mut().extend((!has_finalizer(cluster)).then(|| finalizer::CLUSTER.to_owned()));
+                writer.update(&self.fleet.clusters, cluster, &desired).await?;
+                Outcome::Rewritten
+            }
+            Step::RecordIdentity => {
+                let mut desired = cluster.clone();
+                desired.annotations_mut().insert(annotation::IDENTITY.to_owned(), identity(cluster));
                 writer.update(&self.fleet.clusters, cluster, &desired).await?;
                 Outcome::Rewritten
             }
@@ -48,26 +55,31 @@ impl Clusters {
                 writer.update(&self.fleet.clusters, cluster, &desired).await?;
                 Outcome::Rewritten
             }
-            Step::Build(claim) => match call(claim.provider(providers)?.reconcile(&claim.config, request)).await {
-                Ok(Progress::Done(infrastructure)) => {
-                    (status.api_endpoints, status.provider_status) = (infrastructure.endpoints, infrastructure.status);
-                    (status.failure_reason, status.failure_message) = (None, None);
-                    Outcome::Settled
+            Step::Build(claim) => {
+                match call(writer, claim.provider(providers)?.reconcile(&claim.config, request)).await {
+                    Ok(Progress::Done(infrastructure)) => {
+                        (status.api_endpoints, status.provider_status) =
+                            (infrastructure.endpoints, infrastructure.status);
+                        (status.failure_reason, status.failure_message) = (None, None);
+                        Outcome::Settled
+                    }
+                    Ok(Progress::Pending { retry_after, message }) => pending("Provisioning", message, retry_after),
+                    Err(Error::Terminal { reason, message }) => {
+                        (status.failure_reason, status.failure_message) = (Some(reason), Some(message.clone()));
+                        Outcome::Waiting(Wait::new(FAILED, message))
+                    }
+                    Err(error) => return Err(error.into()),
                 }
-                Ok(Progress::Pending { retry_after, message }) => pending("Provisioning", message, retry_after),
-                Err(Error::Terminal { reason, message }) => {
-                    (status.failure_reason, status.failure_message) = (Some(reason), Some(message.clone()));
-                    Outcome::Waiting(Wait::new(FAILED, message))
-                }
-                Err(error) => return Err(error.into()),
-            },
+            }
             Step::Remove(members, wait) => {
                 delete_all(&self.fleet.deployments, &members.deployments, writer).await?;
                 delete_all(&self.fleet.sets, &members.sets, writer).await?;
                 delete_all(&self.fleet.machines, &members.machines, writer).await?;
                 Outcome::Waiting(wait)
             }
-            Step::Destroy(claim) => match call(claim.provider(providers)?.delete(&claim.config, request)).await? {
+            Step::Destroy(claim) => match call(writer, claim.provider(providers)?.delete(&claim.config, request))
+                .await?
+            {
                 Progress::Done(()) => self.release(cluster, None, writer).await?,
                 Progress::Pending { retry_after, message } => pending("DeletingInfrastructure", message, retry_after),
             },

@@ -12,7 +12,7 @@ pub(crate) use plan::{is_being_dismantled, is_built};
 use crate::{
     Settings,
     claim::{Binding, Claim},
-    crds::standing_since,
+    crds::is_crd_deleted,
     fleet::{Fleet, is_paused},
     metadata::{is_deleting, namespace_of},
     report::{Wait, is_outdated},
@@ -38,7 +38,7 @@ impl Controller for Clusters {
     type Object = Cluster;
 
     async fn reconcile(&self, cluster: Arc<Cluster>, writer: &Writer) -> Result<Next, ReconcileError> {
-        let is_crd_deleted = is_deleting(&*cluster) && standing_since::<Cluster>(&self.client).await?.is_none();
+        let is_crd_deleted = is_deleting(&*cluster) && is_crd_deleted::<Cluster>(&self.client).await?;
         let observed = self.observe(cluster.clone(), is_crd_deleted);
         let mut status = cluster.status.clone().unwrap_or_default();
         let (wait, result) = match self.execute(plan::plan(&observed), &cluster, &mut status, writer).await {

@@ -6,13 +6,16 @@ use crate::{
     metadata::{is_deleting, is_held_by, is_orphaning},
     origin::is_migrated,
     placement::Placement,
+    protection::{PROTECTED, is_protected, own_protection},
     report::{Wait, listed},
 };
-use kube::ResourceExt;
+use kube::{Resource, ResourceExt};
 use slipway_api::{
+    restore::identity,
     v1beta1::{Cluster, Machine, MachineDeployment, MachineSet, MachineSpec},
     well_known::{annotation, condition, finalizer},
 };
+use slipway_core::has_marker;
 use std::sync::Arc;
 
 /// The reason for a terminal error. The provider is asked again only once the spec changes.
@@ -38,6 +41,8 @@ pub(super) struct Members {
 #[derive(Debug, PartialEq)]
 pub(super) enum Step {
     Record(Claim),
+    /// Notes its own UID, by which admission will know it if it comes back from a backup.
+    RecordIdentity,
     /// Notes that its Nodes join a cluster of its own, so that a lost Secret cannot send new ones elsewhere.
     RecordRemote,
     Build(Claim),
@@ -55,6 +60,7 @@ pub(super) fn plan(observed: &Observed) -> Step {
     match &observed.binding {
         _ if observed.is_paused => Step::Rest,
         _ if is_deleting(cluster) => plan_deletion(observed),
+        _ if cluster.annotations().get(annotation::IDENTITY) != Some(&identity(cluster)) => Step::RecordIdentity,
         _ if matches!(observed.reach, Reach::Up) && !Placement::is_remote(cluster) => Step::RecordRemote,
         Binding::Claimable(claim) => Step::Record(claim.clone()),
         Binding::Claimed(claim) if !has_finalizer(cluster) => Step::Record(claim.clone()),
@@ -78,14 +84,18 @@ fn plan_deletion(Observed { cluster, binding, members, is_crd_deleted, .. }: &Ob
         return Step::Rest;
     } else if *is_crd_deleted {
         return Step::Release(Some("its CRD is being deleted"));
-    } else if cluster.annotations().contains_key(annotation::ABANDON) || is_orphaning(&**cluster) {
+    } else if has_marker(&**cluster, annotation::ABANDON) || is_orphaning(&**cluster) {
         return Step::Release(Some("it is annotated to be abandoned, or was deleted with --cascade=orphan"));
     }
-    let protected = members.deployments.iter().filter(|it| it.annotations().contains_key(annotation::PROTECT));
-    if let names @ [_, ..] = &protected.map(|deployment| deployment.name_any()).collect::<Vec<_>>()[..] {
-        let message =
-            format!("nothing is deleted while {} is on the deployments {}", annotation::PROTECT, listed(names));
-        return Step::Wait(Wait::new("Protected", message));
+    if is_protected(&**cluster) {
+        return Step::Wait(own_protection());
+    }
+    let protected =
+        [protected_names(&members.deployments), protected_names(&members.sets), protected_names(&members.machines)]
+            .concat();
+    if !protected.is_empty() {
+        let message = format!("nothing is deleted while {} is on {}", annotation::PROTECT, listed(protected));
+        return Step::Wait(Wait::new(PROTECTED, message));
     }
     // A pool of control-plane Machines takes them along, so it too must outlast the workers.
     if let Some(step) = next_removal(members, false).or_else(|| next_removal(members, true)) {
@@ -109,6 +119,11 @@ fn plan_deletion(Observed { cluster, binding, members, is_crd_deleted, .. }: &Ob
         Binding::Claimable(claim) => Step::Record(claim.clone()),
         _ => hold("WaitingForOtherController", "it may have infrastructure that none of our providers can destroy"),
     }
+}
+
+fn protected_names<K: Resource<DynamicType = ()>>(members: &[Arc<K>]) -> Vec<String> {
+    let protected = members.iter().filter(|member| is_protected(&***member));
+    protected.map(|member| format!("the {} {}", K::kind(&()), member.name_any())).collect()
 }
 
 fn next_removal(members: &Members, control_plane: bool) -> Option<Step> {

@@ -12,7 +12,8 @@ fn claim() -> Claim {
 }
 
 fn observed(patch: Value) -> Observed {
-    let cluster = Arc::new(object("c", merged(json!({"metadata": {"finalizers": [finalizer::CLUSTER]}}), patch)));
+    let records = json!({"finalizers": [finalizer::CLUSTER], "annotations": {annotation::IDENTITY: "c/c"}});
+    let cluster = Arc::new(object("c", merged(json!({"metadata": records}), patch)));
     Observed {
         cluster,
         binding: Binding::Claimed(claim()),

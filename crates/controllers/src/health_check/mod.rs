@@ -7,9 +7,12 @@ mod plan;
 mod tests;
 
 use crate::{
+    deletion_request,
     fleet::{Fleet, is_paused, parent},
     metadata::{is_deleting, namespace_of},
     origin::created,
+    placement::Placement,
+    protection::is_protected,
     report::count,
     workloads::{Access, Workloads},
 };
@@ -21,7 +24,7 @@ use slipway_api::{
     v1beta1::{Machine, MachineHealthCheck, MachineSet},
     well_known::condition,
 };
-use slipway_operator::{Cache, Context, Controller, EventType, Next, Queue, ReconcileError, Writer};
+use slipway_operator::{Cache, Context, Controller, EventType, Next, Queue, ReconcileError, WriteError, Writer};
 use std::{collections::BTreeMap, sync::Arc};
 
 pub(crate) struct HealthChecks {
@@ -35,7 +38,12 @@ impl Controller for HealthChecks {
 
     async fn reconcile(&self, check: Arc<MachineHealthCheck>, writer: &Writer) -> Result<Next, ReconcileError> {
         let Some(observed) = self.observe(check.clone()).await else { return Ok(Next::ON_CHANGE) };
-        let plan = plan::plan(&observed, Timestamp::now());
+        let mut plan = plan::plan(&observed, Timestamp::now());
+        if !plan.repairs.is_empty() {
+            self.refresh_nodes(&observed, writer).await?;
+            let Some(observed) = self.observe(check.clone()).await else { return Ok(Next::ON_CHANGE) };
+            plan = plan::plan(&observed, Timestamp::now());
+        }
 
         // The status goes first. It holds the count that slows repairs down, which a crash must not lose.
         let desired = MachineHealthCheck { status: Some(plan.status), ..MachineHealthCheck::clone(&check) };
@@ -44,7 +52,7 @@ impl Controller for HealthChecks {
             writer.event(&self.checks, &check, EventType::Warning, stop.reason, &stop.message).await;
         }
         for (machine, why) in plan.repairs {
-            writer.delete(&self.fleet.machines, &machine).await?;
+            deletion_request::delete(&self.fleet.machines, &machine, writer).await?;
             let message = format!("deleted the Machine {}: {why}", machine.name_any());
             writer.event(&self.checks, &check, EventType::Warning, "Repairing", &message).await;
         }
@@ -93,6 +101,21 @@ impl HealthChecks {
         Some(Observed { is_paused: is_paused(&*check), missing: self.missing(&check), check, patients, healthy })
     }
 
+    /// Brings the caches of Nodes up to date. Behind a dead connection, one would go on showing trouble that is over.
+    async fn refresh_nodes(&self, observed: &Observed, writer: &Writer) -> Result<(), WriteError> {
+        let mut refreshed = Vec::new();
+        for patient in &observed.patients {
+            let placement = Placement::of(&*patient.machine);
+            if !refreshed.contains(&placement)
+                && let Ok(connected) = self.workloads.of_machine(&patient.machine)
+            {
+                writer.refresh(connected.workload.nodes()).await?;
+                refreshed.push(placement);
+            }
+        }
+        Ok(())
+    }
+
     /// A deployment counts as one pool, since its sets pass replicas between them.
     fn missing(&self, check: &MachineHealthCheck) -> i32 {
         let fleet = &self.fleet;
@@ -131,6 +154,7 @@ impl HealthChecks {
         let is_replaceable = set.is_some()
             && !deployment.is_some_and(|it| is_paused(&*it))
             && !is_paused(&*machine)
+            && !is_protected(&*machine)
             && !cluster.as_deref().is_some_and(is_paused);
         Some(Patient { machine, node, starting_since, is_replaceable })
     }

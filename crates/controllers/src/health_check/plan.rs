@@ -4,6 +4,7 @@ use super::diagnosis::{Diagnosis, Patient, diagnose};
 use crate::{
     deadline::{plus_seconds, wake_at},
     origin::created,
+    protection::{PROTECTED, is_protected},
     report::{Reporter, Wait, count, listed},
 };
 use jiff::Timestamp;
@@ -11,7 +12,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{Machine, MachineHealthCheck, MachineHealthCheckStatus},
-    well_known::condition::REMEDIATION_ALLOWED,
+    well_known::{annotation::PROTECT, condition::REMEDIATION_ALLOWED},
 };
 use slipway_core::Condition;
 use slipway_operator::Next;
@@ -121,7 +122,9 @@ fn repair(
         let is_replacement = since.is_some_and(|since| created(&**machine) >= since);
         let failures = plan.status.failed_replacements.unwrap_or(0);
         let not_before = if is_replacement { plus_seconds(due, backoff_seconds(failures)) } else { due };
-        if !is_replaceable {
+        if is_protected(&**machine) {
+            held.push((PROTECTED, format!("{} (it has the annotation {PROTECT})", machine.name_any())));
+        } else if !is_replaceable {
             held.push(("NotReplaceable", format!("{} (no running set would replace it)", machine.name_any())));
         } else if not_before > now {
             held.push((

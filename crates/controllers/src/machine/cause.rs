@@ -1,50 +1,44 @@
-//! Whether somebody meant a Machine's deletion.
-//!
-//! Everything here asks the server. Watches keep no order between them, so a cache could show the Machine's deletion
-//! before that of the owner which caused it.
+//! Whether somebody meant a Machine's deletion. Everything here asks the server, and no cache.
 
 use crate::{
-    crds::standing_since,
-    metadata::{is_deleting, uid_of},
-    origin::created,
-    ownership::{controller_key, controller_of, is_ours},
+    ancestors::Ancestors,
+    crds::is_crd_deleted,
+    protection::{inherited_protection, is_deletion_meant, protector_of_machine},
+    report::Wait,
 };
-use kube::{Api, Client, ResourceExt};
-use slipway_api::v1beta1::{Cluster, Machine, MachineDeployment, MachineSet};
+use kube::Client;
+use slipway_api::{
+    v1beta1::Machine,
+    well_known::annotation::{ABANDON, CONFIRM_DELETION},
+};
 
 /// What set the deletion off.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Cause {
     Deliberate,
     MachineCrdDeleted,
-    /// The garbage collector may only be following a CRD that took the Machine's owners with it.
-    OwnerCrdDeleted,
+    /// It may not have been meant, or an ancestor forbids it. The server stays.
+    Unconfirmed(Wait),
 }
 
 pub(super) async fn find(client: &Client, machine: &Machine) -> kube::Result<Cause> {
-    if standing_since::<Machine>(client).await?.is_none() {
+    if is_crd_deleted::<Machine>(client).await? {
         return Ok(Cause::MachineCrdDeleted);
     }
-    if !machine.owner_references().iter().any(is_ours) {
+    let ancestors = Ancestors::of_machine(client, machine).await?;
+    if let Some(pause) = ancestors.pause() {
+        return Ok(Cause::Unconfirmed(pause));
+    }
+    if is_deletion_meant(machine) {
         return Ok(Cause::Deliberate);
     }
-    let (Some(clusters), Some(deployments), Some(sets)) = tokio::try_join!(
-        standing_since::<Cluster>(client),
-        standing_since::<MachineDeployment>(client),
-        standing_since::<MachineSet>(client),
-    )?
-    else {
-        return Ok(Cause::OwnerCrdDeleted);
-    };
-    // A GitOps tool may have put the CRD back already. Then it is younger than the Machine, whose owner is gone.
-    let is_suspect = clusters.max(deployments).max(sets) > created(machine) && !has_live_set(client, machine).await?;
-    Ok(if is_suspect { Cause::OwnerCrdDeleted } else { Cause::Deliberate })
-}
-
-async fn has_live_set(client: &Client, machine: &Machine) -> kube::Result<bool> {
-    let Some((key, owner)) = controller_key::<MachineSet>(machine).zip(controller_of(machine)) else {
-        return Ok(false);
-    };
-    let set = Api::<MachineSet>::namespaced(client.clone(), key.namespace()).get_metadata_opt(key.name()).await?;
-    Ok(set.is_some_and(|set| uid_of(&set) == owner.uid && !is_deleting(&set)))
+    if ancestors.are_owners_gone {
+        let message = format!(
+            "its owner is gone, so the garbage collector may have deleted it unasked; annotate it {CONFIRM_DELETION} \
+             to destroy the server, or {ABANDON} to keep the server"
+        );
+        return Ok(Cause::Unconfirmed(Wait::new("OwnerGone", message)));
+    }
+    let protector = protector_of_machine(client, machine, &ancestors).await?;
+    Ok(protector.map_or(Cause::Deliberate, |protector| Cause::Unconfirmed(inherited_protection(&protector))))
 }

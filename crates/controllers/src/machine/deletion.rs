@@ -1,15 +1,16 @@
 //! The next step for a Machine that has been deleted.
 //!
-//! The order is: pre-drain hooks, cordon, drain, volumes, pre-terminate hooks, server, Node, finalizer.
+//! The order is: pre-drain hooks, cordon, drain, volumes, pre-terminate hooks, server, Nodes, finalizer.
 
 use super::{
     cause::Cause,
-    observe::Observed,
+    observe::{Observed, PROVIDER_ID_MISMATCH, SERVER_DELETED},
     plan::{Step, has_finalizer},
 };
 use crate::{
     claim::{Binding, Claim},
     deadline::{plus_seconds, wake_at},
+    protection::{is_confirmed, is_protected, own_protection},
     report::{Wait, listed},
     workloads::Access,
 };
@@ -17,14 +18,14 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::well_known::{annotation, condition, phase};
 use slipway_core::Condition;
-use slipway_operator::Next;
+use slipway_operator::{Key, Next};
+use slipway_provider::Node;
 use std::{ops::ControlFlow, time::Duration};
 
-/// The reason on `InfrastructureReady` once the provider has destroyed the server.
-pub(super) const SERVER_DELETED: &str = "ServerDeleted";
+pub(super) const DELETING_SERVER: &str = "DeletingServer";
 const TIMED_OUT: &str = "TimedOut";
 /// CRDs are not watched, and deleting the Machine's own changes nothing in a Machine that is already deleted.
-const CAUSE_CHECK_PERIOD: Duration = Duration::from_secs(10);
+const CAUSE_CHECK_PERIOD: Duration = Duration::from_secs(20);
 
 /// Breaks with the step to take, or continues to the next stage.
 type Stage<T = ()> = ControlFlow<Step, T>;
@@ -35,7 +36,7 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Step {
 
 fn stages(observed: &Observed, now: Timestamp) -> Stage {
     take_if(!has_finalizer(observed), || Step::Rest)?;
-    take_if(observed.has(annotation::ABANDON), || Step::Release(Some("it is annotated to be abandoned")))?;
+    take_if(observed.has_marker(annotation::ABANDON), || Step::Release(Some("it is annotated to be abandoned")))?;
     take_if(observed.access == Access::Connecting, || Step::Leave)?;
     if matches!(observed.binding, Binding::Claimed(_) | Binding::Stranded(_)) || observed.may_have_server() {
         check_cause(observed)?;
@@ -48,30 +49,27 @@ fn stages(observed: &Observed, now: Timestamp) -> Stage {
     let infrastructure = observed.status.conditions.get(condition::INFRASTRUCTURE_READY);
     if infrastructure.is_none_or(|infrastructure| infrastructure.reason != SERVER_DELETED) {
         identify_server(observed, claim)?;
-        empty_node(observed, now)?;
+        identify_nodes(observed, claim)?;
+        empty_nodes(observed, now)?;
         let message = "the manager runs on this Node, and will go on once its Pod has moved";
         take_if(observed.hosts_manager, || Step::Wait(Wait::new("WaitingForManagerToMove", message)))?;
         await_hooks(observed, annotation::PRE_TERMINATE_HOOK_PREFIX, "WaitingForPreTerminateHook")?;
         return Stage::Break(Step::DestroyServer(claim.clone()));
     }
-    take_if(observed.own_node().is_some(), || Step::DeleteNode)?;
+    take_if(observed.own_nodes().next().is_some(), || Step::DeleteNodes)?;
     let gave_up = observed.status.conditions.get(condition::DRAINED).is_some_and(|drained| drained.reason == TIMED_OUT);
-    if observed.confirmed_id().is_some() && !gave_up { await_workload(observed) } else { Stage::Continue(()) }
+    let had_node = observed.confirmed_id().or(observed.status.node_name()).is_some();
+    if had_node && !gave_up { await_workload(observed) } else { Stage::Continue(()) }
 }
 
 fn check_cause(observed: &Observed) -> Stage {
-    match observed.learned.cause {
+    let hold = |wait: Wait| Stage::Break(Step::Wait(wait.until(Next::after(CAUSE_CHECK_PERIOD))));
+    match &observed.learned.cause {
         None => Stage::Break(Step::FindCause),
         Some(Cause::MachineCrdDeleted) => Stage::Break(Step::Release(Some("its CRD is being deleted"))),
-        Some(Cause::OwnerCrdDeleted) if !observed.has(annotation::CONFIRM_DELETION) => {
-            let message = format!(
-                "a deleted CRD may have caused this; annotate it {} to destroy the server, or {} to keep the server",
-                annotation::CONFIRM_DELETION,
-                annotation::ABANDON,
-            );
-            Stage::Break(Step::Wait(Wait::new("OwnerCRDDeleted", message).until(Next::after(CAUSE_CHECK_PERIOD))))
-        }
-        Some(_) => Stage::Continue(()),
+        Some(_) if is_protected(&observed.machine) => hold(own_protection()),
+        Some(Cause::Unconfirmed(wait)) => hold(wait.clone()),
+        Some(Cause::Deliberate) => Stage::Continue(()),
     }
 }
 
@@ -97,6 +95,14 @@ fn claim(observed: &Observed) -> Stage<Option<&Claim>> {
 /// Once the server is gone, only status can tell which Node was its. So that is saved before anything is destroyed.
 fn identify_server(observed: &Observed, claim: &Claim) -> Stage {
     take_if(observed.confirmed_id().is_none() && !observed.learned.has_asked_provider, || Step::Find(claim.clone()))?;
+    if let Some(mismatch) = observed.id_mismatch().filter(|_| !is_confirmed(&observed.machine)) {
+        let message = format!(
+            "{mismatch}, which may not be this Machine's; annotate the Machine {} to destroy that server, or {} to keep it",
+            annotation::CONFIRM_DELETION,
+            annotation::ABANDON,
+        );
+        return Stage::Break(Step::Wait(Wait::new(PROVIDER_ID_MISMATCH, message)));
+    }
     let is_saved = observed.machine.status.as_ref().is_some_and(|saved| {
         saved.phase.as_deref() == Some(phase::DELETING)
             && saved.confirmed_provider_id.as_deref() == observed.confirmed_id()
@@ -104,14 +110,47 @@ fn identify_server(observed: &Observed, claim: &Claim) -> Stage {
     take_if(!is_saved, || Step::Wait(Wait::new("Starting", "deletion has begun").until(Next::after(Duration::ZERO))))
 }
 
-fn empty_node(observed: &Observed, now: Timestamp) -> Stage {
-    let (node, timeouts) = (observed.own_node(), &observed.machine.spec.deletion);
-    if let Some(node) = node.filter(|node| node.spec.unschedulable != Some(true)) {
-        let mut cordoned = Box::new(node.clone());
+/// Makes sure that no Node of the server is overlooked, and so goes down undrained.
+fn identify_nodes(observed: &Observed, claim: &Claim) -> Stage {
+    let step = observed.status.conditions.get(condition::DELETING);
+    let has_begun_to_destroy = step.is_some_and(|step| step.reason == DELETING_SERVER);
+    if observed.access != Access::Up || has_begun_to_destroy || !observed.has_server() {
+        return Stage::Continue(());
+    }
+    let Some(node) = &observed.node else {
+        return take_if(!observed.learned.has_refreshed_nodes, || Step::RefreshNodes);
+    };
+    // A Node that names another Machine is not this one's, whatever links them.
+    if observed.owns(node) || node.machine().is_some() || skips_drain(observed) {
+        return Stage::Continue(());
+    }
+    take_if(!observed.learned.has_asked_provider, || Step::Find(claim.clone()))?;
+    let Some(server) = &observed.learned.server else { return Stage::Continue(()) };
+    let machine = Key::of(&observed.machine).to_string();
+    if node.status.addresses.iter().any(|its| server.addresses.iter().any(|ours| ours.address == its.address)) {
+        let mut named = Box::new(Node::clone(node));
+        named.annotations_mut().insert(annotation::NODE_MACHINE.to_owned(), machine);
+        return Stage::Break(Step::UpdateNode(named));
+    }
+    let message = format!(
+        "neither the provider nor the Node {} shows that the Node is this server's, so it cannot be drained; annotate \
+         the Node {}={machine} if it is, or the Machine {} to leave the Node as it is",
+        node.name_any(),
+        annotation::NODE_MACHINE,
+        annotation::SKIP_DRAIN,
+    );
+    Stage::Break(Step::Wait(Wait::new("NodeNotConfirmed", message)))
+}
+
+fn empty_nodes(observed: &Observed, now: Timestamp) -> Stage {
+    let timeouts = &observed.machine.spec.deletion;
+    if let Some(node) = observed.own_nodes().find(|node| !node.is_cordoned()) {
+        let mut cordoned = Box::new(Node::clone(node));
         cordoned.spec.unschedulable = Some(true);
         return Stage::Break(Step::UpdateNode(cordoned));
     }
-    let has_no_node = observed.confirmed_id().is_none() || (observed.access == Access::Up && node.is_none());
+    let has_no_node =
+        !observed.has_server() || (observed.access == Access::Up && observed.own_nodes().next().is_none());
     if has_no_node || skips_drain(observed) {
         return Stage::Continue(());
     }
@@ -124,7 +163,7 @@ fn empty_node(observed: &Observed, now: Timestamp) -> Stage {
     }
     let is_waiting = observed.status.conditions.get(condition::VOLUMES_DETACHED).is_some();
     // A dead Node never reports a volume as detached.
-    if node.is_some_and(|node| node.is_ready() && (is_waiting || !node.status.volumes_attached.is_empty()))
+    if observed.own_nodes().any(|node| node.is_ready() && (is_waiting || !node.status.volumes_attached.is_empty()))
         && let Some(deadline) =
             unfinished(observed, condition::VOLUMES_DETACHED, timeouts.volume_detach_timeout_seconds, now)?
     {
@@ -162,7 +201,7 @@ fn await_hooks(observed: &Observed, prefix: &str, reason: &'static str) -> Stage
 }
 
 fn skips_drain(observed: &Observed) -> bool {
-    observed.has(annotation::SKIP_DRAIN) || observed.is_in_teardown()
+    observed.has_marker(annotation::SKIP_DRAIN) || observed.is_in_teardown()
 }
 
 fn take_if(applies: bool, step: impl FnOnce() -> Step) -> Stage {

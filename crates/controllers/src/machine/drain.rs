@@ -2,7 +2,9 @@
 
 use super::pod::Pod;
 use crate::{
+    deadline::plus_seconds,
     metadata::namespace_of,
+    origin::created,
     ownership::controller_of,
     report::{Wait, listed},
 };
@@ -11,56 +13,80 @@ use jiff::Timestamp;
 use kube::{Api, Client, ResourceExt, api::PostParams};
 use serde::de::IgnoredAny;
 use serde_json::json;
+use slipway_api::well_known::label;
 use slipway_operator::{Key, Next};
 use slipway_provider::Node;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 pub(super) const BLOCKED_RETRY: Duration = Duration::from_secs(5);
 const LEAVING_RETRY: Duration = Duration::from_secs(1);
 const CONCURRENT_EVICTIONS: usize = 8;
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
+/// How long after the cordon a scheduler that has not seen it yet may still bind an ordinary Pod.
+const CORDON_DELAY_SECONDS: i32 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Fate {
     Stays,
     Leaving,
     ToEvict,
+    /// It came in spite of the cordon, as its successor would. It stays, once its disruption budget could spare it.
+    CameBack,
 }
 
-pub(super) fn fate(pod: &Pod, is_node_ready: bool, now: Timestamp) -> Fate {
+pub(super) fn fate(pod: &Pod, is_node_ready: bool, drain_began: Timestamp, now: Timestamp) -> Fate {
     let is_daemon = controller_of(pod).is_some_and(|owner| owner.kind == "DaemonSet");
+    let wish = [label::DRAIN, label::CLUSTER_API_DRAIN].iter().find_map(|key| pod.labels().get(*key));
+    let wish = wish.map(String::as_str);
+    // Evicting these is of no use: they would come straight back, or they run nothing.
+    if is_daemon || pod.has_ended() || pod.annotations().contains_key(MIRROR_ANNOTATION) || wish == Some("skip") {
+        return Fate::Stays;
+    }
+    let came_back = if pod.tolerates_cordon() {
+        created(pod) > drain_began
+    } else {
+        // Its controller names the Node, and so goes past the scheduler.
+        controller_of(pod).is_some() && created(pod) > plus_seconds(drain_began, CORDON_DELAY_SECONDS)
+    };
     match &pod.metadata.deletion_timestamp {
-        // Evicting these is of no use: they would come straight back, or they run nothing.
-        _ if is_daemon || pod.has_ended() || pod.annotations().contains_key(MIRROR_ANNOTATION) => Fate::Stays,
         // Its grace period is over, and no kubelet is there to confirm that it stopped.
         Some(deadline) if !is_node_ready && deadline.0 <= now => Fate::Stays,
         Some(_) => Fate::Leaving,
+        None if came_back => Fate::CameBack,
+        None if wish == Some("wait-completed") && is_node_ready => Fate::Leaving,
         None => Fate::ToEvict,
     }
 }
 
 /// `None` once no Pod is left to wait for.
-pub(super) async fn evict_pods(client: &Client, node: &Node) -> kube::Result<Option<Wait>> {
-    let (mut leaving, mut evictable) = (Vec::new(), Vec::new());
-    for pod in Pod::all_on(node, client).await? {
-        match fate(&pod, node.is_ready(), Timestamp::now()) {
-            Fate::Stays => {}
-            Fate::Leaving => leaving.push(Key::of(&pod)),
-            Fate::ToEvict => evictable.push(pod),
+pub(super) async fn evict_pods(client: &Client, nodes: &[Arc<Node>], began: Timestamp) -> kube::Result<Option<Wait>> {
+    let mut leaving = Vec::new();
+    let mut evictable = Vec::new();
+    for node in nodes {
+        for pod in Pod::all_on(node, client).await? {
+            match fate(&pod, node.is_ready(), began, Timestamp::now()) {
+                Fate::Stays => {}
+                Fate::Leaving => leaving.push(Key::of(&pod)),
+                fate @ (Fate::ToEvict | Fate::CameBack) => evictable.push((pod, fate == Fate::CameBack)),
+            }
         }
     }
     let version = if evictable.is_empty() { String::new() } else { eviction_version(client).await? };
-    let evictions: Vec<_> = evictable.into_iter().map(|pod| evict(client, &version, pod)).collect();
+    let evictions: Vec<_> = evictable.iter().map(|(pod, dry_run)| evict(client, &version, pod, *dry_run)).collect();
+    let results: Vec<_> = stream::iter(evictions).buffered(CONCURRENT_EVICTIONS).collect().await;
     let mut blocked = Vec::new();
-    for (pod, result) in stream::iter(evictions).buffered(CONCURRENT_EVICTIONS).collect::<Vec<_>>().await {
+    for ((pod, dry_run), result) in evictable.iter().zip(results) {
+        let pod = Key::of(pod);
         match result {
+            Ok(()) if *dry_run => {}
+            Ok(()) => leaving.push(pod),
             Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => leaving.push(pod),
             Err(kube::Error::Api(status)) => {
                 // For a disruption budget, the cause is what names it.
                 let cause = status.details.as_ref().and_then(|details| details.causes.first());
                 blocked.push(format!("{pod} ({})", cause.map_or(&status.message, |cause| &cause.message)));
             }
-            result => leaving.push(result.map(|()| pod)?),
+            Err(error) => return Err(error),
         }
     }
     leaving.sort();
@@ -84,15 +110,15 @@ async fn eviction_version(client: &Client) -> kube::Result<String> {
 }
 
 /// The UID keeps a Pod that has since been recreated elsewhere under the same name from being evicted too.
-async fn evict(client: &Client, api_version: &str, pod: Pod) -> (Key, kube::Result<()>) {
+async fn evict(client: &Client, api_version: &str, pod: &Pod, dry_run: bool) -> kube::Result<()> {
     let eviction = json!({
         "apiVersion": api_version,
         "kind": "Eviction",
         "metadata": {"name": pod.name_any()},
         "deleteOptions": {"preconditions": {"uid": pod.uid()}},
     });
-    let (pods, key) = (Api::<Pod>::namespaced(client.clone(), namespace_of(&pod)), Key::of(&pod));
-    let result =
-        pods.create_subresource::<_, IgnoredAny>("eviction", key.name(), &PostParams::default(), &eviction).await;
-    (key, result.map(drop))
+    let pods = Api::<Pod>::namespaced(client.clone(), namespace_of(pod));
+    let params = PostParams { dry_run, ..PostParams::default() };
+    pods.create_subresource::<_, IgnoredAny>("eviction", &pod.name_any(), &params, &eviction).await?;
+    Ok(())
 }

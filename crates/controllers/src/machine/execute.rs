@@ -2,13 +2,14 @@
 
 use super::{Flow, Machines, cause, drain, observe::Observed, plan::Step, status, volumes};
 use crate::{metadata::is_deleting, report::Wait, workloads::Connected};
+use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::Machine,
-    well_known::{condition, finalizer},
+    well_known::{annotation, condition, finalizer},
 };
 use slipway_core::Condition;
-use slipway_operator::{EventType, Next, ReconcileError, Writer};
+use slipway_operator::{EventType, Next, ReconcileError, WriteError, Writer};
 use slipway_provider::Node;
 use std::{sync::Arc, time::Duration};
 use tokio::time::timeout;
@@ -29,7 +30,7 @@ impl Machines {
             Step::Leave => return Ok(Flow::Leave),
             Step::Fail { reason, message } => status::fail(&mut observed.status, reason, message),
             Step::Note(condition) => observed.note(condition),
-            Step::Record(claim) => self.record(observed, claim, writer).await?,
+            Step::Record(claim) => return self.record(observed, claim, writer).await,
             Step::SetProviderId(id) => {
                 self.update(observed, writer, |machine| machine.spec.provider_id = Some(id)).await?
             }
@@ -37,28 +38,47 @@ impl Machines {
             Step::Find(claim) => self.find(observed, &claim, writer).await?,
             Step::DestroyServer(claim) => return self.destroy(observed, &claim, writer).await,
             Step::FindCause => observed.learned.cause = Some(cause::find(&self.client, &observed.machine).await?),
+            Step::Delete => {
+                writer.delete(&self.fleet.machines, &observed.machine).await?;
+                return Ok(Flow::Leave);
+            }
+            Step::DropDeletionRequest => {
+                self.update(observed, writer, |machine| {
+                    machine.annotations_mut().remove(annotation::DELETION_REQUESTED);
+                })
+                .await?;
+            }
+            Step::RefreshNodes => {
+                writer.refresh(self.connection(observed)?.workload.nodes()).await?;
+                observed.learned.has_refreshed_nodes = true;
+            }
             Step::UpdateNode(desired) => {
-                let (connected, node) = self.reach_node(observed)?;
-                writer.update(connected.workload.nodes(), &node, &desired).await?;
+                let node = observed.nodes().find(|node| node.metadata.name == desired.metadata.name);
+                let node = node.ok_or(WriteError::Outdated)?;
+                writer.update(self.connection(observed)?.workload.nodes(), node, &desired).await?;
                 writer.settle().await;
             }
-            Step::DeleteNode => {
-                let (connected, node) = self.reach_node(observed)?;
-                if !is_deleting(&*node) {
-                    writer.delete(connected.workload.nodes(), &node).await?;
-                    writer.settle().await;
+            Step::DeleteNodes => {
+                let connected = self.connection(observed)?;
+                for node in observed.own_nodes().filter(|node| !is_deleting(&***node)) {
+                    writer.delete(connected.workload.nodes(), node).await?;
                 }
-                // The Node's own finalizers are not ours to wait for.
+                writer.settle().await;
+                // A Node's own finalizers are not ours to wait for.
                 return self.release(observed, None, writer).await;
             }
             Step::Drain { deadline } => {
-                let (connected, node) = self.reach_node(observed)?;
-                let wait = within(&connected, drain::evict_pods(connected.workload.client(), &node)).await;
+                let connected = self.connection(observed)?;
+                let nodes: Vec<Arc<Node>> = observed.own_nodes().cloned().collect();
+                let began = observed.status.conditions.get(condition::DRAINED).and_then(Condition::since);
+                let pass = drain::evict_pods(connected.workload.client(), &nodes, began.unwrap_or_else(Timestamp::now));
+                let wait = within(&connected, pass).await;
                 return Ok(track(observed, condition::DRAINED, wait, deadline));
             }
             Step::CheckVolumes { deadline } => {
-                let (connected, node) = self.reach_node(observed)?;
-                let wait = within(&connected, volumes::check(connected.workload.client(), &node)).await;
+                let connected = self.connection(observed)?;
+                let nodes: Vec<Arc<Node>> = observed.own_nodes().filter(|node| node.is_ready()).cloned().collect();
+                let wait = within(&connected, volumes::check(connected.workload.client(), &nodes)).await;
                 return Ok(track(observed, condition::VOLUMES_DETACHED, wait, deadline));
             }
             Step::Release(abandoned_because) => return self.release(observed, abandoned_because, writer).await,
@@ -93,9 +113,11 @@ impl Machines {
         Ok(())
     }
 
-    fn reach_node(&self, observed: &Observed) -> Result<(Connected, Arc<Node>), ReconcileError> {
-        let reached = self.workloads.of_machine(&observed.machine).ok().zip(observed.node.clone());
-        Ok(reached.ok_or("the connection to the workload cluster was lost")?)
+    fn connection(&self, observed: &Observed) -> Result<Connected, ReconcileError> {
+        Ok(self
+            .workloads
+            .of_machine(&observed.machine)
+            .map_err(|_| "the connection to the workload cluster was lost")?)
     }
 }
 

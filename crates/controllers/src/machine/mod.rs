@@ -23,24 +23,28 @@ pub(crate) use records::Records;
 use crate::{
     Settings,
     fleet::{Fleet, parent},
+    metadata::is_deleting,
+    namespaces,
     pace::is_topping_up,
     report::{Wait, is_outdated},
-    workloads::Workloads,
+    workloads::{Access, Workloads},
 };
 use jiff::Timestamp;
 use kube::Client;
 use observe::Observed;
-use slipway_api::v1beta1::Machine;
+use slipway_api::{v1beta1::Machine, well_known::annotation};
 use slipway_operator::{Context, Controller, Next, Queue, ReconcileError, Writer};
+use slipway_provider::Secrets;
 use std::sync::Arc;
 
 /// More steps than the longest way through a plan. A write that a webhook undoes would otherwise repeat for ever.
-const MAX_STEPS: usize = 16;
+const MAX_STEPS: usize = 24;
 
 pub(crate) struct Machines {
     client: Client,
     fleet: Fleet,
     workloads: Workloads,
+    secrets: Secrets,
     settings: Settings,
 }
 
@@ -59,6 +63,7 @@ impl Machines {
             client: context.client().clone(),
             fleet: Fleet::new(context),
             workloads: Workloads::new(context),
+            secrets: namespaces::secrets(context),
             settings,
         }
     }
@@ -75,6 +80,18 @@ impl Machines {
     }
 }
 
+/// A provider may need the workload cluster to destroy a server, and a deleted namespace cannot get its Secret back.
+fn explain(observed: &Observed, error: &ReconcileError) -> Wait {
+    let mut wait = Wait::retrying(error);
+    if let Access::Unreachable(reason) = &observed.access
+        && is_deleting(&observed.machine)
+    {
+        let way_on = format!("to drop the Machine and keep its server, annotate it {}", annotation::ABANDON);
+        wait.message = format!("{}; {reason}; {way_on}", wait.message);
+    }
+    wait
+}
+
 impl Controller for Machines {
     type Object = Machine;
 
@@ -84,10 +101,10 @@ impl Controller for Machines {
             Ok(Flow::Stop(wait)) => (wait, Ok(())),
             Ok(_) => return Ok(Next::ON_CHANGE),
             Err(error) if is_outdated(&error) => return Err(error),
-            Err(error) => (Some(Wait::retrying(&error)), Err(error)),
+            Err(error) => (Some(explain(&observed, &error)), Err(error)),
         };
         self.report(&observed, wait.as_ref(), writer).await?;
-        result.map(|()| wait.map_or(Next::ON_CHANGE, |wait| wait.next).or(plan::recheck(&observed)))
+        result.map(|()| wait.map_or(Next::ON_CHANGE, |wait| wait.next).or(plan::recheck(&observed, Timestamp::now())))
     }
 
     fn watch(&self, queue: &Queue) {

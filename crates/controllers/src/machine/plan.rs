@@ -1,21 +1,26 @@
 //! The next step for a Machine that is meant to exist.
 
-use super::{deletion, observe::Observed};
+use super::{
+    deletion,
+    observe::{NamespaceState, Observed, PROVIDER_ID_MISMATCH},
+};
 use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
+    deadline::wake_at,
+    deletion_request,
     metadata::{is_deleting, is_held_by},
     report::Wait,
     workloads::Access,
 };
 use jiff::Timestamp;
-use slipway_api::well_known::{annotation, condition, finalizer};
+use slipway_api::well_known::{annotation, finalizer};
 use slipway_core::Condition;
 use slipway_operator::Next;
 use slipway_provider::Node;
 use std::time::Duration;
 
 /// How often to ask whether the server of a lost or unready Node still exists.
-const SERVER_CHECK_PERIOD: Duration = Duration::from_secs(60);
+pub(super) const SERVER_CHECK_PERIOD: Duration = Duration::from_secs(60);
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Step {
@@ -31,7 +36,13 @@ pub(super) enum Step {
         message: String,
     },
     Note(Condition),
+    /// Deletes the Machine. The namespace's own sweep of a kind ends at the first object that is protected.
+    Delete,
+    /// Takes off a set's or a health check's note of a deletion that did not happen.
+    DropDeletionRequest,
     FindCause,
+    /// Waits for the cache of Nodes to catch up with the server.
+    RefreshNodes,
     Drain {
         deadline: Next,
     },
@@ -39,7 +50,7 @@ pub(super) enum Step {
         deadline: Next,
     },
     DestroyServer(Claim),
-    DeleteNode,
+    DeleteNodes,
     /// Removes the finalizer. It holds the reason if the server is left behind.
     Release(Option<&'static str>),
     Wait(Wait),
@@ -54,6 +65,12 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Step {
     }
     if is_deleting(&observed.machine) {
         return deletion::plan(observed, now);
+    }
+    if observed.namespace == (NamespaceState::Terminating { protector: None }) {
+        return Step::Delete;
+    }
+    if deletion_request::expiry(&observed.machine).is_some_and(|expiry| expiry <= now) {
+        return Step::DropDeletionRequest;
     }
     if observed.access == Access::Connecting {
         return Step::Leave;
@@ -79,13 +96,11 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Step {
 }
 
 fn serve(observed: &Observed, claim: &Claim) -> Step {
-    match (observed.confirmed_id(), observed.machine.spec.provider_id()) {
-        (Some(confirmed), None) => return Step::SetProviderId(confirmed.to_owned()),
-        (Some(confirmed), Some(written)) if confirmed != written => {
-            let message = format!("spec.providerID is {written:?}, but the provider's server is {confirmed:?}");
-            return Step::Fail { reason: "ProviderIDMismatch", message };
-        }
-        _ => {}
+    if let Some(message) = observed.id_mismatch() {
+        return Step::Fail { reason: PROVIDER_ID_MISMATCH, message };
+    }
+    if let (Some(confirmed), None) = (observed.confirmed_id(), observed.machine.spec.provider_id()) {
+        return Step::SetProviderId(confirmed.to_owned());
     }
     if let Some(node) = observed.own_node() {
         let mut desired = node.clone();
@@ -94,8 +109,7 @@ fn serve(observed: &Observed, claim: &Claim) -> Step {
             return Step::UpdateNode(Box::new(desired));
         }
     }
-    let is_built =
-        observed.confirmed_id().is_some() && observed.status.conditions.is_true(condition::INFRASTRUCTURE_READY);
+    let is_built = observed.is_built();
     match &observed.cluster_wait {
         _ if observed.learned.has_asked_provider => Step::Rest,
         Some(wait) if !is_built && !observed.has_had_server() => Step::Wait(wait.clone()),
@@ -106,16 +120,20 @@ fn serve(observed: &Observed, claim: &Claim) -> Step {
 }
 
 /// When to look at a resting Machine again, though nothing has changed.
-pub(super) fn recheck(observed: &Observed) -> Next {
-    let is_served =
-        matches!(observed.binding, Binding::Claimed(_)) && !observed.is_paused && !observed.status.has_failed();
-    if is_served && is_server_in_doubt(observed) { Next::after(SERVER_CHECK_PERIOD) } else { Next::ON_CHANGE }
+pub(super) fn recheck(observed: &Observed, now: Timestamp) -> Next {
+    if observed.is_paused {
+        return Next::ON_CHANGE;
+    }
+    let request = deletion_request::expiry(&observed.machine).filter(|_| !is_deleting(&observed.machine));
+    let next = request.map_or(Next::ON_CHANGE, |expiry| wake_at(expiry, now));
+    let is_served = matches!(observed.binding, Binding::Claimed(_)) && !observed.status.has_failed();
+    if is_served && is_server_in_doubt(observed) { next.or(Next::after(SERVER_CHECK_PERIOD)) } else { next }
 }
 
 /// A ready Node proves that its server exists, so a healthy fleet costs the provider no calls.
 fn is_server_in_doubt(observed: &Observed) -> bool {
     let has_ready_node = observed.node.as_ref().is_some_and(|node| node.is_ready());
-    observed.access == Access::Up && observed.confirmed_id().is_some() && !has_ready_node
+    observed.access == Access::Up && observed.has_server() && !has_ready_node
 }
 
 pub(super) fn has_finalizer(observed: &Observed) -> bool {

@@ -21,6 +21,7 @@ pub(super) struct Pod {
 #[serde(default)]
 struct Spec {
     volumes: Vec<Volume>,
+    tolerations: Vec<core::Toleration>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -44,6 +45,17 @@ impl Pod {
 
     pub(super) fn has_ended(&self) -> bool {
         matches!(self.status.phase.as_deref(), Some("Succeeded" | "Failed"))
+    }
+
+    /// Whether the scheduler would put it on a cordoned Node.
+    pub(super) fn tolerates_cordon(&self) -> bool {
+        let is_any_or = |field: &Option<String>, wanted: &str| {
+            matches!(field.as_deref(), None | Some("")) || field.as_deref() == Some(wanted)
+        };
+        self.spec.tolerations.iter().any(|toleration| {
+            is_any_or(&toleration.key, "node.kubernetes.io/unschedulable")
+                && is_any_or(&toleration.effect, "NoSchedule")
+        })
     }
 
     /// The names of its PersistentVolumeClaims.

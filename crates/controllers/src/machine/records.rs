@@ -1,14 +1,17 @@
 //! What is written on a Machine before the first call to a provider: its placement, its claim and the finalizer.
 
 use super::{
-    Machines,
+    Flow, Machines,
     observe::Observed,
-    plan::{Step, has_finalizer, plan},
+    plan::{SERVER_CHECK_PERIOD, Step, has_finalizer, plan},
 };
 use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
     metadata::{is_deleting, namespace_of},
+    origin::{born, created, is_migrated},
     placement::Placement,
+    report::Wait,
+    workloads::Access,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -16,7 +19,8 @@ use slipway_api::{
     v1beta1::Machine,
     well_known::{annotation, finalizer},
 };
-use slipway_operator::{Key, ReconcileError, Writer};
+use slipway_operator::{Key, Next, ReconcileError, Writer};
+use slipway_provider::Server;
 
 pub(crate) struct Records {
     placement: Option<Placement>,
@@ -25,8 +29,12 @@ pub(crate) struct Records {
 
 impl Records {
     pub(crate) fn write_on(&self, machine: &mut Machine) {
-        self.placement.iter().for_each(|placement| placement.record(machine));
-        self.claim.iter().for_each(|claim| claim.record(machine));
+        if let Some(placement) = &self.placement {
+            placement.record(machine);
+        }
+        if let Some(claim) = &self.claim {
+            claim.record(&mut machine.metadata, &mut machine.spec.provider);
+        }
     }
 }
 
@@ -45,8 +53,18 @@ impl Machines {
         observed: &mut Observed,
         claim: Option<Claim>,
         writer: &Writer,
-    ) -> Result<(), ReconcileError> {
-        let Some(records) = self.settle_records(observed, claim, writer).await? else { return Ok(()) };
+    ) -> Result<Flow, ReconcileError> {
+        let Some(records) = self.settle_records(observed, claim, writer).await? else { return Ok(Flow::Continue) };
+        // From the claim on, whatever the provider finds counts as the Machine's. So this is the one moment to ask.
+        if let Some(claim) = records.claim.as_ref().filter(|_| !may_take_over(observed)) {
+            self.refresh(observed);
+            if observed.access == Access::Connecting {
+                return Ok(Flow::Leave);
+            }
+            if let Some(server) = self.look_up(observed, claim, writer).await? {
+                return Ok(Flow::Stop(Some(server_exists(&server))));
+            }
+        }
         if records.claim.is_some() && observed.status.failure_reason.as_deref() == Some(INVALID_CONFIGURATION) {
             // Saved first. Once the claim is on record, a failure is final.
             (observed.status.failure_reason, observed.status.failure_message) = (None, None);
@@ -57,7 +75,8 @@ impl Machines {
             records.write_on(machine);
             machine.finalizers_mut().extend(needs_finalizer.then(|| finalizer::MACHINE.to_owned()));
         })
-        .await
+        .await?;
+        Ok(Flow::Continue)
     }
 
     /// `None` if the claim no longer holds once the server has been asked.
@@ -91,4 +110,27 @@ impl Machines {
         }
         Ok(Some(Records { placement, claim }))
     }
+}
+
+/// Whether a Machine that is not claimed yet shows that an existing server is its own, or is asked to take one over.
+///
+/// Its name shows nothing: an earlier Machine of that name may have been abandoned, with its server at work.
+fn may_take_over(observed: &Observed) -> bool {
+    let machine = &observed.machine;
+    let has_joined_since = observed.node.as_ref().is_some_and(|node| created(&**node) >= born(machine));
+    observed.has_marker(annotation::ADOPT_SERVER)
+        || machine.spec.provider_id().is_some()
+        || observed.status.provider_status.is_some()
+        || is_migrated(machine)
+        || has_joined_since
+}
+
+fn server_exists(server: &Server) -> Wait {
+    let message = format!(
+        "the provider has the server {:?} under this Machine's name already; to take it over as it is, annotate the \
+         Machine {}, or else use another name",
+        server.provider_id,
+        annotation::ADOPT_SERVER,
+    );
+    Wait::new("ServerExists", message).until(Next::after(SERVER_CHECK_PERIOD))
 }

@@ -1,9 +1,13 @@
 //! What a Machine's status says, and the events that mark its changes.
 
-use super::{Machines, observe::Observed};
+use super::{
+    Machines,
+    observe::{NamespaceState, Observed},
+};
 use crate::{
     claim::Binding,
     metadata::is_deleting,
+    protection::PROTECTED,
     report::{Reporter, Wait},
     workloads::Access,
 };
@@ -12,7 +16,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{Machine, MachineStatus, ObjectReference},
-    well_known::{condition, phase},
+    well_known::{annotation, condition, phase},
 };
 use slipway_core::Condition;
 use slipway_operator::{EventType, WriteError, Writer};
@@ -86,11 +90,24 @@ pub(super) fn derive(observed: &Observed, wait: Option<&Wait>, now: Timestamp) -
     let mut reporter = Reporter { conditions: &mut status.conditions, generation, now };
     reporter.set(ready);
     reporter.flag(condition::DELETING, deleting);
+    reporter.flag(condition::DELETION_BLOCKED, blocked_deletion(observed).as_ref());
     // Our own write of the provider ID raises the generation, and does not make this news any older.
     if let Some(infrastructure) = observed.status.conditions.get(condition::INFRASTRUCTURE_READY) {
         reporter.set(infrastructure.clone());
     }
     status
+}
+
+/// Admission refuses the namespace controller's deletions, and only the Namespace's own status would say so.
+fn blocked_deletion(observed: &Observed) -> Option<Wait> {
+    let NamespaceState::Terminating { protector: Some(protector) } = &observed.namespace else { return None };
+    let message = format!(
+        "its namespace is being deleted, but {protector} has the annotation {}; removing that destroys the server, \
+         unless the Machine is annotated {} first",
+        annotation::PROTECT,
+        annotation::ABANDON,
+    );
+    Some(Wait::new(PROTECTED, message))
 }
 
 fn take_in_node(status: &mut MachineStatus, node: &Node, observed: &Observed) {

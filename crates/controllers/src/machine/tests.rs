@@ -1,7 +1,7 @@
 use super::{
     cause::Cause,
     drain::{Fate, fate},
-    observe::{Learned, Observed},
+    observe::{Learned, NamespaceState, Observed},
     plan::{Step, plan},
     status,
 };
@@ -13,10 +13,10 @@ use crate::{
 };
 use serde_json::{Value, json};
 use slipway_api::{
-    v1beta1::Machine,
+    v1beta1::{Machine, NodeAddress},
     well_known::{annotation, finalizer},
 };
-use slipway_provider::Node;
+use slipway_provider::{Node, Server};
 use std::sync::Arc;
 
 const UNCLAIMED: Binding = Binding::Unclaimed { is_foreign: false };
@@ -33,14 +33,16 @@ fn claimed(patch: Value) -> Observed {
     Observed {
         status: machine.status.clone().unwrap_or_default(),
         machine,
-        learned: Learned { has_asked_provider: false, cause: Some(Cause::Deliberate) },
+        learned: Learned { cause: Some(Cause::Deliberate), ..Learned::default() },
         binding: Binding::Claimed(claim()),
         cluster: None,
         cluster_wait: None,
         is_paused: false,
         access: Access::Up,
         node: None,
+        other_nodes: Vec::new(),
         hosts_manager: false,
+        namespace: NamespaceState::Active,
     }
 }
 
@@ -134,7 +136,7 @@ fn the_way_down() {
         ),
         (deleting(&[], annotated(annotation::SKIP_DRAIN, "")), "DestroyServer"),
         (deleting(&emptied, json!({})), "DestroyServer"),
-        (deleting(&destroyed, json!({})), "DeleteNode"),
+        (deleting(&destroyed, json!({})), "DeleteNodes"),
         (Observed { node: None, ..deleting(&destroyed, json!({})) }, "Release"),
         (lost(deleting(&draining, json!({}))), "WorkloadUnreachable"),
         (lost(deleting(&draining, timeouts(60))), "Drained TimedOut"),
@@ -145,15 +147,17 @@ fn the_way_down() {
 
 #[test]
 fn a_deletion_that_may_not_be_meant_or_is_not_ours_destroys_nothing() {
-    let caused =
-        |cause, patch| Observed { learned: Learned { cause, has_asked_provider: false }, ..deleting(&[], patch) };
+    let caused = |cause, patch| Observed { learned: Learned { cause, ..Learned::default() }, ..deleting(&[], patch) };
     let unclaimed = |patch| Observed { binding: UNCLAIMED, ..claimed(merged(deleted(), patch)) };
     assert_steps([
         (deleting(&[], annotated(annotation::ABANDON, "")), "Abandon"),
         (caused(None, json!({})), "FindCause"),
         (caused(Some(Cause::MachineCrdDeleted), json!({})), "Abandon"),
-        (caused(Some(Cause::OwnerCrdDeleted), json!({})), "OwnerCRDDeleted"),
-        (caused(Some(Cause::OwnerCrdDeleted), annotated(annotation::CONFIRM_DELETION, "")), "Drained Waiting"),
+        (caused(Some(Cause::Unconfirmed(Wait::new("OwnerGone", ""))), json!({})), "OwnerGone"),
+        (deleting(&[], annotated(annotation::PROTECT, "")), "Protected"),
+        (deleting(&[], annotated(annotation::ABANDON, "false")), "Drained Waiting"),
+        (deleting(&[], annotated(annotation::SKIP_DRAIN, "false")), "Drained Waiting"),
+        (deleting(&[], json!({"spec": {"providerID": "other"}})), "ProviderIDMismatch"),
         (unclaimed(json!({})), "Release"),
         (unclaimed(json!({"spec": {"providerID": "id"}})), "WaitingForOtherController"),
         (unclaimed(json!({"status": {"providerStatus": {}}})), "WaitingForOtherController"),
@@ -166,20 +170,63 @@ fn a_deletion_that_may_not_be_meant_or_is_not_ours_destroys_nothing() {
     ]);
 }
 
+/// The Machine of a provider that reports no ID and these addresses, linked to a Node with this annotation.
+fn without_id(mut observed: Observed, addresses: &[&str], named_machine: Option<&str>) -> Observed {
+    let mut server = Server::new("");
+    server.addresses = addresses.iter().map(|address| NodeAddress::new("InternalIP", *address)).collect();
+    observed.learned.server = Some(server);
+    observed.learned.has_asked_provider = true;
+    observed.status.confirmed_provider_id = None;
+    observed.machine.status = Some(observed.status.clone());
+    let annotations = json!({annotation::NODE_MACHINE: named_machine});
+    let status = json!({"addresses": [{"type": "InternalIP", "address": "192.0.2.1"}]});
+    Observed { node: node(json!({"metadata": {"annotations": annotations}, "status": status})), ..observed }
+}
+
 #[test]
-fn a_node_that_the_provider_did_not_name_is_never_touched() {
+fn a_node_is_touched_only_on_the_word_of_the_provider_or_of_the_node() {
     let relabel = json!({"spec": {"node": {"labels": {"a": "b"}}}});
-    let unconfirmed = |mut observed: Observed| {
-        (observed.status.confirmed_provider_id, observed.learned.has_asked_provider) = (None, true);
-        observed.machine.status = Some(observed.status.clone());
-        Observed { node: node(json!({})), ..observed }
-    };
-    let destroyed = [condition("InfrastructureReady", "False", "ServerDeleted", 0)];
+    let leaving = || deleting(&[], json!({}));
+    let destroyed = || deleting(&[condition("InfrastructureReady", "False", "ServerDeleted", 0)], json!({}));
+    let mut serverless = without_id(leaving(), &[], Some("ns/m"));
+    serverless.learned.server = None;
     assert_steps([
-        (unconfirmed(running(relabel.clone())), "Rest"),
-        (Observed { binding: UNCLAIMED, ..running(relabel) }, "Rest"),
-        (unconfirmed(deleting(&[], json!({}))), "DestroyServer"),
-        (unconfirmed(deleting(&destroyed, json!({}))), "Release"),
+        (Observed { binding: UNCLAIMED, ..running(relabel.clone()) }, "Rest"),
+        (without_id(running(relabel.clone()), &[], None), "Rest"),
+        (without_id(running(relabel), &[], Some("ns/m")), "UpdateNode"),
+        (without_id(leaving(), &[], Some("ns/m")), "UpdateNode"),
+        (without_id(leaving(), &["192.0.2.1"], None), "UpdateNode"),
+        (without_id(leaving(), &["192.0.2.2"], None), "NodeNotConfirmed"),
+        (without_id(deleting(&[], annotated(annotation::SKIP_DRAIN, "")), &[], None), "DestroyServer"),
+        (without_id(leaving(), &["192.0.2.1"], Some("ns/other")), "DestroyServer"),
+        (without_id(destroyed(), &[], None), "Release"),
+        (without_id(destroyed(), &[], Some("ns/m")), "DeleteNodes"),
+        (serverless, "DestroyServer"),
+    ]);
+}
+
+#[test]
+fn every_node_of_the_server_is_looked_for_and_cordoned() {
+    let twin = Vec::from_iter(node(json!({"metadata": {"name": "twin"}})));
+    let drained = [condition("Drained", "True", "Drained", 0)];
+    assert_steps([
+        (Observed { node: None, ..deleting(&[], json!({})) }, "RefreshNodes"),
+        (Observed { other_nodes: twin, ..deleting(&drained, json!({})) }, "UpdateNode"),
+    ]);
+}
+
+#[test]
+fn a_deleted_namespace_takes_only_unprotected_machines_and_a_failed_deletion_is_forgotten() {
+    let terminating = |protector: Option<&str>| Observed {
+        namespace: NamespaceState::Terminating { protector: protector.map(str::to_owned) },
+        ..running(json!({}))
+    };
+    let requested = |second| running(annotated(annotation::DELETION_REQUESTED, &at(second).to_string()));
+    assert_steps([
+        (terminating(None), "Delete"),
+        (terminating(Some("the Cluster")), "Rest"),
+        (requested(990), "Rest"),
+        (requested(940), "DropDeletionRequest"),
     ]);
 }
 
@@ -216,7 +263,20 @@ fn phase_and_readiness() {
 fn which_pods_a_drain_waits_for() {
     let daemon = json!([{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "d", "uid": "d", "controller": true}]);
     let stopping = |by| json!({"metadata": {"deletionTimestamp": at(by)}});
+    let replica = json!([{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "r", "uid": "r", "controller": true}]);
+    let replica_from = |second, tolerations: Value| json!({"metadata": {"ownerReferences": replica, "creationTimestamp": at(second)}, "spec": {"tolerations": tolerations}});
+    let labelled = |key: &str, value: &str| json!({"metadata": {"labels": {key: value}}});
+    // The drain began at second 900.
     for (pod, is_node_ready, expected) in [
+        (replica_from(900, json!([{"operator": "Exists"}])), true, Fate::ToEvict),
+        (replica_from(901, json!([{"operator": "Exists"}])), true, Fate::CameBack),
+        (replica_from(901, json!([{"key": "node.kubernetes.io/unschedulable"}])), true, Fate::CameBack),
+        (replica_from(901, json!([{"operator": "Exists", "effect": "NoExecute"}])), true, Fate::ToEvict),
+        (replica_from(911, json!([])), true, Fate::CameBack),
+        (labelled("cluster.k8s.io/drain", "skip"), true, Fate::Stays),
+        (labelled("cluster.x-k8s.io/drain", "skip"), true, Fate::Stays),
+        (labelled("cluster.k8s.io/drain", "wait-completed"), true, Fate::Leaving),
+        (labelled("cluster.k8s.io/drain", "wait-completed"), false, Fate::ToEvict),
         (json!({}), true, Fate::ToEvict),
         (json!({}), false, Fate::ToEvict),
         (json!({"metadata": {"ownerReferences": daemon}}), true, Fate::Stays),
@@ -226,6 +286,6 @@ fn which_pods_a_drain_waits_for() {
         (stopping(1001), false, Fate::Leaving),
         (stopping(999), false, Fate::Stays),
     ] {
-        assert_eq!(fate(&object("pod", pod.clone()), is_node_ready, now()), expected, "{pod}");
+        assert_eq!(fate(&object("pod", pod.clone()), is_node_ready, at(900), now()), expected, "{pod}");
     }
 }

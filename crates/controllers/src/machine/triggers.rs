@@ -3,7 +3,7 @@
 use super::Machines;
 use crate::{
     cluster::{is_being_dismantled, is_built},
-    fleet::queue_namespace,
+    fleet::{follow_holds, queue_namespace},
     metadata::{is_deleting, namespace_of},
     pace::COALESCE,
     workloads::{Connected, Link},
@@ -31,6 +31,12 @@ const BY_AWAITED_CLASS: Index<Machine> = Index::new("awaited-class", |machine| {
 pub(super) fn watch(controller: &Machines, queue: &Queue) {
     let fleet = &controller.fleet;
     fleet.follow_clusters(&fleet.machines, queue);
+    follow_holds(&fleet.deployments, &fleet.machines, queue);
+    follow_holds(&fleet.sets, &fleet.machines, queue);
+
+    let machines = fleet.machines.clone();
+    let waiting = queue.clone();
+    fleet.namespaces.on_termination(move |namespace| queue_namespace(&waiting, &machines, namespace));
 
     let (machines, waiting) = (fleet.machines.clone(), queue.clone());
     fleet.clusters.on_change(move |old, new| {

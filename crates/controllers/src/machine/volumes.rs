@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::{CSIPersistentVolumeSource, PersistentVolume, Pe
 use kube::{Api, Client, Resource, api::ObjectMeta};
 use serde::Deserialize;
 use slipway_provider::Node;
+use std::sync::Arc;
 
 #[derive(Resource, Clone, Debug, Deserialize)]
 #[resource(inherit = PersistentVolume)]
@@ -23,7 +24,16 @@ struct VolumeSpec {
 }
 
 /// `None` once the only volumes left are those of Pods that stay, such as a DaemonSet's, which would never detach.
-pub(super) async fn check(client: &Client, node: &Node) -> kube::Result<Option<Wait>> {
+pub(super) async fn check(client: &Client, nodes: &[Arc<Node>]) -> kube::Result<Option<Wait>> {
+    let mut attached = Vec::new();
+    for node in nodes {
+        attached.extend(volumes_to_detach(client, node).await?);
+    }
+    let message = || format!("waiting for volumes to detach: {}", listed(&attached));
+    Ok((!attached.is_empty()).then(|| Wait::new("WaitingForVolumes", message())))
+}
+
+async fn volumes_to_detach<'a>(client: &Client, node: &'a Node) -> kube::Result<Vec<&'a str>> {
     let mut attached: Vec<&str> = node.status.volumes_attached.iter().map(|volume| volume.name.as_str()).collect();
     // A Pod that has ended stays, but gives up its volumes.
     for pod in Pod::all_on(node, client).await?.iter().filter(|pod| !pod.has_ended()) {
@@ -32,8 +42,7 @@ pub(super) async fn check(client: &Client, node: &Node) -> kube::Result<Option<W
             attached.retain(|name| Some(*name) != in_use.as_deref());
         }
     }
-    let message = || format!("waiting for volumes to detach: {}", listed(&attached));
-    Ok((!attached.is_empty()).then(|| Wait::new("WaitingForVolumes", message())))
+    Ok(attached)
 }
 
 /// The name under which a Node lists a claim's volume, if that is a CSI volume.

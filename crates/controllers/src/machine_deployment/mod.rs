@@ -1,5 +1,6 @@
 //! The MachineDeployment controller: one set for each revision, sized so that the newest takes over safely.
 
+mod pinning;
 pub(crate) mod plan;
 pub(crate) mod revisions;
 mod sizing;
@@ -10,10 +11,13 @@ mod template;
 mod tests;
 
 use crate::{
+    ancestors::Ancestors,
     fleet::{Fleet, children, parent, queue_all},
-    metadata::namespace_of,
+    metadata::{is_deleting, namespace_of},
     ownership::{controller_key, controller_of},
     pace,
+    placement::Placement,
+    pool::{records, teardown},
     report::{Wait, is_outdated},
 };
 use jiff::Timestamp;
@@ -23,7 +27,9 @@ use slipway_api::{
     v1beta1::{MachineDeployment, MachineSet},
     well_known::annotation,
 };
-use slipway_operator::{Context, Controller, EventType, Key, Next, Queue, ReconcileError, Writer, describe};
+use slipway_operator::{
+    Context, Controller, EventType, Key, Next, Queue, ReconcileError, WriteError, Writer, describe,
+};
 use std::{sync::Arc, time::Duration};
 
 pub(crate) struct MachineDeployments {
@@ -35,24 +41,30 @@ impl Controller for MachineDeployments {
     const REVISITS_OWN_WRITES: bool = false;
 
     async fn reconcile(&self, deployment: Arc<MachineDeployment>, writer: &Writer) -> Result<Next, ReconcileError> {
+        if is_deleting(&*deployment) {
+            return self.tear_down(deployment, writer).await;
+        }
         let now = Timestamp::now();
         let observed = self.observe(deployment.clone());
         let mut plan = plan::plan(&observed, now);
-        let result = self.execute(&deployment, &plan, writer).await;
+        let recorded = self.write_records(&observed, &plan, writer).await?;
+        let result = self.execute(&recorded, &plan, writer).await;
 
         let written = match &result {
             Ok(written) => written,
             Err(error) if is_outdated(error) => return result.map(|_| Next::ON_CHANGE),
             Err(error) => {
                 plan.failure = Some(Wait::new("RequestFailed", describe(&**error)));
-                &*deployment
+                &recorded
             }
         };
         let (status, mut next) = status::derive(&observed, &plan, now);
         // A busy server keeps many reconciles waiting below, and each has decoded a whole pool.
         drop((observed, plan));
-        // Admission has added defaults to our own write.
-        if written.metadata.generation != deployment.metadata.generation {
+        // Admission has added defaults to our own write, or the sets have a new placement to copy.
+        if written.metadata.generation != deployment.metadata.generation
+            || Placement::of(written) != Placement::of(&*deployment)
+        {
             next = Next::after(Duration::ZERO);
         }
         writer
@@ -108,10 +120,42 @@ impl MachineDeployments {
         Self { fleet: Fleet::new(context) }
     }
 
+    async fn tear_down(&self, deployment: Arc<MachineDeployment>, writer: &Writer) -> Result<Next, ReconcileError> {
+        let Fleet { deployments, sets, .. } = &self.fleet;
+        let ancestors = Ancestors::of_deployment(sets.client(), &deployment).await?;
+        let Some(wait) = teardown::advance(deployments, &deployment, sets, &ancestors, writer).await? else {
+            return Ok(Next::ON_CHANGE);
+        };
+        let plan = Plan { wait: Some(wait), ..Plan::default() };
+        let (status, _) = status::derive(&self.observe(deployment.clone()), &plan, Timestamp::now());
+        let desired = MachineDeployment { status: Some(status), ..MachineDeployment::clone(&deployment) };
+        writer.update_status(deployments, &deployment, &desired).await?;
+        Ok(Next::ON_CHANGE)
+    }
+
+    /// Returns the deployment as it is afterwards.
+    async fn write_records(
+        &self,
+        observed: &Observed,
+        plan: &Plan,
+        writer: &Writer,
+    ) -> Result<MachineDeployment, WriteError> {
+        let deployment = &*observed.deployment;
+        let sets = children(&self.fleet.sets, deployment);
+        let placement = self.fleet.placement_to_record(deployment, &deployment.spec.template, &sets);
+        match records::updated(deployment, plan.wait.is_some(), placement.as_ref()).filter(|_| !observed.is_paused) {
+            Some(desired) => writer.update(&self.fleet.deployments, deployment, &desired).await,
+            None => Ok(deployment.clone()),
+        }
+    }
+
     fn observe(&self, deployment: Arc<MachineDeployment>) -> Observed {
         let fleet = &self.fleet;
         let with_machines = |set: Arc<MachineSet>| (set.clone(), children(&fleet.machines, &*set));
+        let class = deployment.spec.template.spec.provider.class_name();
+        let class = class.and_then(|name| fleet.classes.get(&Key::new(namespace_of(&*deployment), name)));
         Observed {
+            class: class.and_then(|class| class.spec.config.clone()),
             sets: children(&fleet.sets, &*deployment).into_iter().map(with_machines).collect(),
             neighbours: fleet.sets.in_namespace(namespace_of(&*deployment)),
             is_paused: fleet.is_paused(&*deployment, || fleet.cluster_of_deployment(&deployment)),
@@ -156,6 +200,9 @@ impl MachineDeployments {
         let mut desired = deployment.clone();
         if let Some(revision) = plan.revision {
             desired.annotations_mut().insert(annotation::REVISION.to_owned(), revision.to_string());
+        }
+        if plan.has_left_rollback {
+            desired.annotations_mut().remove(annotation::ROLLED_BACK_TO);
         }
         Ok(writer.update(deployments, deployment, &desired).await?)
     }

@@ -1,13 +1,19 @@
 //! Which sets a deployment should adopt, create, update and delete.
 
 use super::{
+    pinning,
     revisions::{age_order, current_set, make_newest, revision},
     sizing::{Mode, Pool, Sizing},
     template,
 };
 use crate::{
+    deadline::wake_at,
+    machine_set,
     metadata::{is_deleting, is_orphaning, uid_of},
+    origin::created,
     ownership::{adopt, controller_of},
+    pool::restore,
+    protection::is_protected,
     report::Wait,
     standing::Roster,
 };
@@ -15,8 +21,10 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{Machine, MachineDeployment, MachineSet, RolloutLimits},
-    well_known::annotation,
+    well_known::{annotation, label},
 };
+use slipway_core::{Opaque, has_marker};
+use slipway_operator::Next;
 use std::sync::Arc;
 
 pub(crate) struct Observed {
@@ -25,6 +33,8 @@ pub(crate) struct Observed {
     pub(crate) sets: Vec<(Arc<MachineSet>, Vec<Arc<Machine>>)>,
     /// Every set of the namespace.
     pub(crate) neighbours: Vec<Arc<MachineSet>>,
+    /// What the MachineClass of its template says now.
+    pub(crate) class: Option<Opaque>,
     /// By annotation, which stops everything. `spec.paused` stops only the rollout.
     pub(crate) is_paused: bool,
 }
@@ -41,6 +51,11 @@ pub(crate) struct Plan {
     pub(super) adopts: bool,
     pub(super) is_scaled_down: bool,
     pub(super) failure: Option<Wait>,
+    /// What it waits for while it is being restored or deleted.
+    pub(super) wait: Option<Wait>,
+    /// Whether it is no longer at the set that `rollout undo` went back to.
+    pub(super) has_left_rollback: bool,
+    pub(super) next: Next,
 }
 
 /// One set while it is planned for. A set that does not exist yet has no `observed`.
@@ -52,24 +67,31 @@ struct Draft {
 
 pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let deployment = &*observed.deployment;
+    let idle = Plan { wait: restore_wait(observed, now), ..Plan::default() };
     let limits = match check(deployment) {
-        Ok(_) if observed.is_paused || is_deleting(deployment) => return Plan::default(),
+        Ok(_) if observed.is_paused || is_deleting(deployment) => return idle,
         Ok(limits) => limits,
-        Err(failure) => return Plan { failure: Some(failure), ..Plan::default() },
+        Err(failure) => return Plan { failure: Some(failure), ..idle },
     };
-    // Such a set still holds its name. Once it is gone, its successor gets the same hash and adopts its Machines.
-    if observed.sets.iter().any(|(set, _)| is_orphaning(&**set)) {
-        return Plan::default();
+    if is_predecessor_leaving(observed) {
+        return idle;
     }
-    let adoptions = adoptions(observed);
+    let (adoptions, next) = adoptions(observed, now);
     if !adoptions.is_empty() {
-        return Plan { updates: adoptions, adopts: true, ..Plan::default() };
+        return Plan { updates: adoptions, adopts: true, ..idle };
+    }
+    if let Some(wait) = &idle.wait {
+        return Plan { next: next.or(wait.next), ..idle };
     }
 
     let mut drafts = draft(observed, now);
     let is_scaled_down = resize(&mut drafts, deployment, limits);
     let revision = drafts.last().filter(|_| !deployment.spec.is_paused()).map(|current| revision(&current.desired));
-    let mut plan = Plan { deletes: expired(&drafts, deployment), revision, is_scaled_down, ..Plan::default() };
+    let current = drafts.last().filter(|_| revision.is_some()).map(|current| current.desired.name_any());
+    let has_left_rollback =
+        current.is_some() && current.as_ref() != deployment.annotations().get(annotation::ROLLED_BACK_TO);
+    let deletes = expired(&drafts, deployment);
+    let mut plan = Plan { deletes, revision, is_scaled_down, has_left_rollback, next, ..Plan::default() };
     for Draft { observed, desired, .. } in drafts {
         match observed {
             None => plan.create = Some(desired),
@@ -92,15 +114,65 @@ fn check(deployment: &MachineDeployment) -> Result<RolloutLimits, Wait> {
     spec.strategy.limits(spec.replicas()).ok_or_else(invalid)
 }
 
-/// Sets are adopted but never released. Letting one go would build all its servers a second time.
-fn adoptions(Observed { deployment, neighbours, .. }: &Observed) -> Vec<(Arc<MachineSet>, MachineSet)> {
-    let orphans = neighbours.iter().filter(|set| controller_of(&***set).is_none() && !is_deleting(&***set));
-    let adopted = |set: &Arc<MachineSet>| {
-        let mut desired = MachineSet::clone(set);
-        adopt(&mut desired, &**deployment);
-        (set.clone(), desired)
+/// Whether a set that is leaving its Machines behind still holds its name.
+///
+/// Once it is gone, its successor gets the same hash and adopts those Machines. Any other hash would build them again.
+fn is_predecessor_leaving(Observed { deployment, sets, neighbours, .. }: &Observed) -> bool {
+    let had_a_namesake = |set: &MachineSet| {
+        controller_of(set)
+            .is_some_and(|owner| owner.name == deployment.name_any() && owner.uid != uid_of(&**deployment))
     };
-    orphans.filter(|set| deployment.spec.selector.matches(set.labels())).map(adopted).collect()
+    let is_abandoning = |set: &MachineSet| is_orphaning(set) || has_marker(set, annotation::ABANDON);
+    sets.iter().any(|(set, _)| is_deleting(&**set) && is_abandoning(set))
+        || neighbours.iter().any(|set| is_deleting(&**set) && had_a_namesake(set))
+}
+
+/// What a restored deployment waits for: its current set, enough others to make up its replicas, and their Machines.
+fn restore_wait(Observed { deployment, sets, .. }: &Observed, now: Timestamp) -> Option<Wait> {
+    for (set, machines) in sets.iter().filter(|(set, _)| !is_deleting(&**set)) {
+        if let Some(wait) = machine_set::plan::restore_wait(set, machines, now) {
+            return Some(Wait { message: format!("the MachineSet {}: {}", set.name_any(), wait.message), ..wait });
+        }
+    }
+    let recorded = deployment.annotations().get(annotation::REVISION).and_then(|number| number.parse().ok());
+    let has_current = recorded.is_none_or(|recorded: u64| sets.iter().any(|(set, _)| revision(set) >= recorded));
+    let replicas: i64 = sets.iter().map(|(set, _)| i64::from(set.spec.replicas())).sum();
+    if has_current && replicas >= deployment.spec.replicas().into() {
+        return None;
+    }
+    let progress = format!("{} of its sets are back", sets.len());
+    restore::wait(&**deployment, sets.iter().map(|(set, _)| created(&**set)), &progress, now)
+}
+
+/// The sets to adopt now, and when one that is kept for another deployment may be adopted.
+///
+/// Sets are adopted but never released. Letting one go would build all its servers a second time.
+fn adoptions(observed: &Observed, now: Timestamp) -> (Vec<(Arc<MachineSet>, MachineSet)>, Next) {
+    let deployment = &*observed.deployment;
+    let mut adoptions = Vec::new();
+    let mut next = Next::ON_CHANGE;
+    for set in &observed.neighbours {
+        if controller_of(&**set).is_some() || is_deleting(&**set) || !deployment.spec.selector.matches(set.labels()) {
+            continue;
+        }
+        let is_made_by_another =
+            set.labels().get(label::DEPLOYMENT_NAME).is_some_and(|name| *name != deployment.name_any());
+        if let Some(deadline) = restore::reserved_until(&**set, deployment, is_made_by_another, now) {
+            next = next.or(wake_at(deadline, now));
+            continue;
+        }
+        let mut desired = MachineSet::clone(set);
+        adopt(&mut desired, deployment);
+        assign(&mut desired, set.spec.replicas());
+        adoptions.push((set.clone(), desired));
+    }
+    (adoptions, next)
+}
+
+/// Gives a set its size, and a record by which it can tell that size from one that somebody else writes.
+fn assign(set: &mut MachineSet, replicas: i32) {
+    set.spec.replicas = Some(replicas);
+    set.annotations_mut().insert(annotation::ASSIGNED_REPLICAS.to_owned(), replicas.to_string());
 }
 
 /// The sets with all but their sizes up to date, oldest first. The last is the current one, unless paused.
@@ -114,11 +186,11 @@ fn draft(observed: &Observed, now: Timestamp) -> Vec<Draft> {
     let mut drafts = Vec::new();
     for (set, machines) in live {
         // The set deletes in the order that it has on record, which is what sizing must foresee.
-        drafts.push(Draft {
-            observed: Some(set.clone()),
-            desired: MachineSet::clone(set),
-            roster: Roster::new(set, machines, now),
-        });
+        let roster = Roster::new(set, machines, now);
+        let mut desired = MachineSet::clone(set);
+        // This puts back a set that was scaled down by hand.
+        assign(&mut desired, roster.kept_replicas(set));
+        drafts.push(Draft { observed: Some(set.clone()), desired, roster });
     }
     if deployment.spec.is_paused() {
         return drafts;
@@ -135,7 +207,12 @@ fn draft(observed: &Observed, now: Timestamp) -> Vec<Draft> {
         {
             template::pass_on(&mut old.desired, from, &deployment.spec.template);
         }
+        for old in older.iter_mut() {
+            pinning::pin_to_machines(&mut old.desired, &old.roster);
+        }
+        let pin = pinning::kept_pin(&newest.desired, deployment, observed.class.as_ref());
         template::follow(&mut newest.desired, deployment);
+        pinning::pin(&mut newest.desired, pin);
         make_newest(&mut newest.desired, newest_other);
     }
     drafts.iter_mut().for_each(|draft| template::share_settings(&mut draft.desired, deployment));
@@ -158,7 +235,7 @@ fn resize(drafts: &mut [Draft], deployment: &MachineDeployment, limits: RolloutL
     });
     for (Draft { desired, observed, .. }, size) in drafts.iter_mut().zip(sizes) {
         if size > 0 || desired.spec.replicas() > 0 || observed.is_none() {
-            desired.spec.replicas = Some(size);
+            assign(desired, size);
             desired.annotations_mut().insert(annotation::DESIRED_REPLICAS.to_owned(), replicas.to_string());
             desired.annotations_mut().insert(annotation::MAX_REPLICAS.to_owned(), limits.max_total.to_string());
         }
@@ -176,7 +253,8 @@ fn expired(drafts: &[Draft], deployment: &MachineDeployment) -> Vec<Arc<MachineS
     };
     match (drafts.split_last(), usize::try_from(deployment.spec.revision_history_limit())) {
         (Some((current, old)), Ok(limit)) if current.observed.is_some() && old.iter().all(is_empty) => {
-            old[..old.len().saturating_sub(limit)].iter().filter_map(|draft| draft.observed.clone()).collect()
+            let expired = old[..old.len().saturating_sub(limit)].iter().filter_map(|draft| draft.observed.clone());
+            expired.filter(|set| !is_protected(&**set)).collect()
         }
         _ => Vec::new(),
     }

@@ -5,9 +5,10 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
     replacement::same_servers,
-    v1beta1::{MachineDeployment, MachineSet},
+    v1beta1::{MachineDeployment, MachineSet, MachineTemplate},
     well_known::annotation,
 };
+use slipway_core::Opaque;
 use std::sync::Arc;
 
 /// How many earlier numbers a set that is rolled back to keeps.
@@ -18,9 +19,26 @@ pub(crate) fn current_set<'a>(
     deployment: &MachineDeployment,
     sets: &'a [Arc<MachineSet>],
 ) -> Option<&'a Arc<MachineSet>> {
-    let matching =
-        sets.iter().filter(|set| !is_deleting(&***set) && same_servers(&set.spec.template, &deployment.spec.template));
+    let matching = sets.iter().filter(|set| !is_deleting(&***set) && is_of_template(set, &deployment.spec.template));
     matching.max_by_key(|set| (set.spec.replicas() > 0, age_order(set)))
+}
+
+pub(crate) fn is_of_template(set: &MachineSet, template: &MachineTemplate) -> bool {
+    same_servers(&revision_template(set), template)
+}
+
+/// The set's template as its deployment had it, without a pinned copy of its MachineClass.
+pub(crate) fn revision_template(set: &MachineSet) -> MachineTemplate {
+    let mut template = set.spec.template.clone();
+    if pinned_config(set).is_some() {
+        template.spec.provider.config = None;
+    }
+    template
+}
+
+/// What the set's MachineClass said when the set's Machines were built, if the set has a copy.
+pub(crate) fn pinned_config(set: &MachineSet) -> Option<&Opaque> {
+    set.spec.template.spec.provider.config.as_ref().filter(|_| set.annotations().contains_key(annotation::PINNED_CLASS))
 }
 
 pub(crate) fn revision(set: &MachineSet) -> u64 {

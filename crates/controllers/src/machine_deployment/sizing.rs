@@ -47,6 +47,10 @@ impl<'a> Pool<'a> {
         self.staying().first().filter(|_| self.replicas <= self.roster.total())
     }
 
+    fn has_one_to_give(&self) -> bool {
+        self.replicas > 0 && !self.next_victim().is_some_and(|victim| victim.is_protected)
+    }
+
     fn has_marked(&self) -> bool {
         self.staying().first().is_some_and(|member| member.is_marked)
     }
@@ -137,6 +141,11 @@ impl<'a> Sizing<'a> {
         let old = self.total() - i64::from(self.pools[current].replicas);
         let allowed = old + i64::from(self.pools[current].available() - self.limits.min_available);
         self.shrink_old(current, allowed, Self::can_shrink);
+        // Old Machines that are protected stay, so scaling down has to take from the current set.
+        let protected = count(self.pools[..current].iter().flat_map(|old| old.roster.protected()).count());
+        while self.pools[current].replicas > self.replicas - protected && self.can_shrink(current) {
+            self.shrink(current);
+        }
         self.grow(current, self.limits.max_total);
     }
 
@@ -149,7 +158,7 @@ impl<'a> Sizing<'a> {
         while surplus(self) > 0 && self.pools[current].replicas > 0 && self.is_free(current) {
             self.shrink(current);
         }
-        self.shrink_old(current, surplus(self), |sizing, index| sizing.pools[index].replicas > 0);
+        self.shrink_old(current, surplus(self), |sizing, index| sizing.pools[index].has_one_to_give());
         self.set(current, self.pools[current].replicas.min(self.replicas));
         self.grow(current, self.replicas);
     }
@@ -167,7 +176,10 @@ impl<'a> Sizing<'a> {
 
     fn grow(&mut self, current: usize, max_total: i32) {
         let pool = &self.pools[current];
-        let room = (i64::from(max_total) - self.total()).min((self.replicas - pool.replicas).into());
+        // A protected Machine of an old set is never replaced, so it fills one of the replicas for good.
+        let old_pools = self.pools.iter().enumerate().filter(|(index, _)| *index != current);
+        let protected = count(old_pools.flat_map(|(_, old)| old.roster.protected()).count());
+        let room = (i64::from(max_total) - self.total()).min((self.replicas - protected - pool.replicas).into());
         if let (Ok(room @ 1..), true) = (i32::try_from(room), self.can_grow(current)) {
             self.set(current, pool.replicas + room);
         }
@@ -189,7 +201,7 @@ impl<'a> Sizing<'a> {
     fn can_shrink(&self, index: usize) -> bool {
         let pool = &self.pools[index];
         let cost = i32::from(pool.next_victim().is_some_and(|victim| victim.health == Health::Available));
-        pool.replicas > 0 && (self.is_free(index) || self.available - cost >= self.limits.min_available)
+        pool.has_one_to_give() && (self.is_free(index) || self.available - cost >= self.limits.min_available)
     }
 
     fn shrink(&mut self, index: usize) {

@@ -2,12 +2,13 @@
 
 use super::{
     plan::{Observed, Plan},
-    revisions::current_set,
+    revisions::{current_set, is_of_template},
 };
 use crate::{
     deadline::{plus_seconds, wake_at},
-    metadata::uid_of,
-    report::{Reporter, Wait},
+    metadata::{is_deleting, uid_of},
+    protection::{PROTECTED, is_protected},
+    report::{Reporter, Wait, count, listed},
     standing::Roster,
 };
 use jiff::Timestamp;
@@ -15,7 +16,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{MachineDeployment, MachineDeploymentStatus},
-    well_known::condition::{AVAILABLE, PROGRESSING, REPLICA_FAILURE},
+    well_known::{
+        annotation::PROTECT,
+        condition::{AVAILABLE, DELETING, PROGRESSING, REPLICA_FAILURE},
+    },
 };
 use slipway_core::Condition;
 use slipway_operator::Next;
@@ -35,20 +39,29 @@ struct Counts {
 pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> (MachineDeploymentStatus, Next) {
     let deployment = &*observed.deployment;
     let (spec, replicas, generation) = (&deployment.spec, deployment.spec.replicas(), deployment.metadata.generation);
-    let (counts, next) = count(observed, now);
-    let summary =
+    let (counts, next) = count_machines(observed, now);
+    let mut summary =
         format!("{} of {replicas} Machines are up to date, and {} available", counts.updated, counts.available);
+    let protected = passed_over(observed, now);
+    if !protected.is_empty() {
+        summary = format!("{summary}; it passes over {}, for the annotation {PROTECT}", listed(&protected));
+    }
+    // All that is left to do is to delete them.
+    let is_held_by_protection = !protected.is_empty()
+        && counts.total - counts.updated <= count(protected.len())
+        && (replicas..=replicas.max(count(protected.len()))).contains(&counts.total);
     let obstacle = plan.failure.clone().or_else(|| set_failure(observed));
 
     let mut status = deployment.status.clone().unwrap_or_default();
     let unfinished = match counts {
+        _ if is_held_by_protection => Some(PROTECTED),
         Counts { total, updated, .. } if updated < total => Some("RollingOut"),
         Counts { total, .. } if total != replicas => Some(if total < replicas { "ScalingUp" } else { "ScalingDown" }),
         Counts { available, .. } if available < replicas => Some("WaitingForMachines"),
         Counts { deleting: 1.., .. } => Some("WaitingForDeletions"),
         _ => plan.create.is_some().then_some("RollingOut"),
     };
-    let (progressing, deadline) = progress(observed, &mut status, counts, unfinished.is_some(), &summary, now);
+    let (progressing, deadline) = progress(observed, &mut status, counts, unfinished, &summary, now);
 
     (status.replicas, status.updated_replicas) = (Some(counts.total), Some(counts.updated));
     (status.ready_replicas, status.available_replicas) = (Some(counts.ready), Some(counts.available));
@@ -57,7 +70,8 @@ pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> (Machi
     (status.observed_generation, status.selector) = (generation, Some(spec.selector.to_string()));
 
     let mut reporter = Reporter { conditions: &mut status.conditions, generation, now };
-    reporter.ready(obstacle.clone().or(unfinished.map(|reason| Wait::new(reason, summary))));
+    reporter.flag(DELETING, plan.wait.as_ref().filter(|_| is_deleting(deployment)));
+    reporter.ready(plan.wait.clone().or(obstacle.clone()).or(unfinished.map(|reason| Wait::new(reason, summary))));
     let minimum = spec.strategy.limits(replicas).map_or(replicas, |limits| limits.min_available);
     reporter.set(match counts.available >= minimum {
         true => Condition::new(AVAILABLE, true, "MinimumReplicasAvailable", ""),
@@ -66,10 +80,10 @@ pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> (Machi
     reporter.set(progressing);
     reporter.flag(REPLICA_FAILURE, obstacle.as_ref());
     reporter.paused(observed.is_paused);
-    (status, next.or(deadline))
+    (status, next.or(deadline).or(plan.next))
 }
 
-fn count(observed: &Observed, now: Timestamp) -> (Counts, Next) {
+fn count_machines(observed: &Observed, now: Timestamp) -> (Counts, Next) {
     let sets: Vec<_> = observed.sets.iter().map(|(set, _)| set.clone()).collect();
     let current = current_set(&observed.deployment, &sets).map(|set| uid_of(&**set));
     let (mut counts, mut next) = (Counts::default(), Next::ON_CHANGE);
@@ -85,6 +99,22 @@ fn count(observed: &Observed, now: Timestamp) -> (Counts, Next) {
     (counts, next)
 }
 
+/// The protected Machines that would otherwise go: those of old sets, and any that the current set has too many.
+fn passed_over(observed: &Observed, now: Timestamp) -> Vec<String> {
+    let mut names = Vec::new();
+    for (set, machines) in &observed.sets {
+        if !machines.iter().any(|machine| is_protected(&**machine)) {
+            continue;
+        }
+        let roster = Roster::new(set, machines, now);
+        let is_current = !is_deleting(&**set) && is_of_template(set, &observed.deployment.spec.template);
+        if !is_current || count(roster.protected().count()) > observed.deployment.spec.replicas() {
+            names.extend(roster.protected().map(|member| member.machine.name_any()));
+        }
+    }
+    names
+}
+
 fn set_failure(observed: &Observed) -> Option<Wait> {
     observed.sets.iter().filter(|(set, _)| set.spec.replicas() > 0).find_map(|(set, _)| {
         let failure = set.status.as_ref()?.conditions.get(REPLICA_FAILURE)?;
@@ -97,7 +127,7 @@ fn progress(
     observed: &Observed,
     status: &mut MachineDeploymentStatus,
     counts: Counts,
-    is_unfinished: bool,
+    unfinished: Option<&str>,
     summary: &str,
     now: Timestamp,
 ) -> (Condition, Next) {
@@ -110,8 +140,10 @@ fn progress(
 
     if spec.is_paused() || observed.is_paused {
         return (progressing(None, "DeploymentPaused", ""), Next::ON_CHANGE);
-    } else if !is_unfinished || (was_complete && counts.updated == counts.total) {
+    } else if unfinished.is_none() || (was_complete && counts.updated == counts.total) {
         return (progressing(Some(true), COMPLETE, ""), Next::ON_CHANGE);
+    } else if unfinished == Some(PROTECTED) {
+        return (progressing(Some(true), PROTECTED, summary), Next::ON_CHANGE);
     } else if spec.strategy.is_on_delete() && counts.updated < counts.total {
         return (progressing(Some(true), "WaitingForDeletion", summary), Next::ON_CHANGE);
     }

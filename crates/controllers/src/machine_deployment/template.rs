@@ -1,12 +1,17 @@
 //! Makes a deployment's sets, and keeps them in step with the parts that change in place.
 
 use super::revisions::revision;
-use crate::{machine_set::template::NAME_ALPHABET, ownership::adopt, placement::cluster_label};
+use crate::{
+    machine_set::template::NAME_ALPHABET,
+    ownership::adopt,
+    placement::{Placement, cluster_label},
+    pool::records::set_placement,
+};
 use kube::ResourceExt;
 use slipway_api::{
     replacement::fingerprint,
     v1beta1::{MachineDeployment, MachineSet, MachineTemplate},
-    well_known::{annotation, label},
+    well_known::{annotation, finalizer, label},
 };
 use slipway_core::{Path, names};
 use std::{collections::BTreeMap, sync::Arc};
@@ -25,6 +30,7 @@ pub(super) fn new_set(deployment: &MachineDeployment, neighbours: &[Arc<MachineS
     let mut set = MachineSet::new(&name(&hash), Default::default());
     set.metadata.namespace = deployment.namespace();
     adopt(&mut set, deployment);
+    set.finalizers_mut().push(finalizer::POOL.to_owned());
     set.spec.replicas = Some(0);
     set.spec.selector = deployment.spec.selector.clone();
     set.spec.selector.match_labels.insert(label::TEMPLATE_HASH.to_owned(), hash.clone());
@@ -43,6 +49,12 @@ fn spell(number: u32) -> String {
 pub(super) fn follow(set: &mut MachineSet, deployment: &MachineDeployment) {
     let before = std::mem::replace(&mut set.spec.template, deployment.spec.template.clone());
     keep_selected_labels(set, &before);
+    // Our merge patch could not write a null, so a difference in nulls would be sent again on every look.
+    if let (Some(old), Some(new)) = (&before.spec.provider.config, &mut set.spec.template.spec.provider.config)
+        && old.without_nulls() == new.without_nulls()
+    {
+        new.clone_from(old);
+    }
     let labels = set.spec.template.metadata.labels.clone();
     set.labels_mut().retain(|key, _| !before.metadata.labels.contains_key(key));
     set.labels_mut().extend(labels.into_iter().filter(|(key, value)| names::is_label(key, value)));
@@ -82,6 +94,7 @@ pub(super) fn share_settings(set: &mut MachineSet, deployment: &MachineDeploymen
     if let Some(cluster) = cluster_label(deployment.labels()) {
         set.labels_mut().insert(label::CLUSTER_NAME.to_owned(), cluster.clone());
     }
+    set_placement(set, Placement::of(deployment).as_ref());
     // The cluster autoscaler notices a rollout only by these two.
     if names::check_value(Path::default(), &deployment.name_any()).is_none() {
         set.labels_mut().insert(label::DEPLOYMENT_NAME.to_owned(), deployment.name_any());

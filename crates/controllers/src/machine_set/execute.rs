@@ -2,10 +2,10 @@
 
 use super::{
     MachineSets,
-    plan::{ON_CREATE, Plan, released},
+    plan::{ON_CREATE, Plan, passed_over, released},
     template::new_machine,
 };
-use crate::{machine::Records, metadata::namespace_of, ownership::controller_of, report::listed};
+use crate::{deletion_request, machine::Records, metadata::namespace_of, ownership::controller_of, report::listed};
 use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
 use kube::ResourceExt;
 use slipway_api::v1beta1::{Machine, MachineSet};
@@ -27,7 +27,7 @@ impl MachineSets {
             writer.require_current(&self.fleet.sets, set).await?;
             self.update(&plan.transfers, writer).await?;
         }
-        self.delete(set, &plan.deletes, writer).await?;
+        self.delete(set, plan, writer).await?;
         // A Machine that refuses its update must not keep the set short.
         let created = self.create(set, plan.creates, writer).await;
         self.update(&plan.updates, writer).await?;
@@ -43,7 +43,8 @@ impl MachineSets {
         Ok(())
     }
 
-    async fn delete(&self, set: &MachineSet, machines: &[Arc<Machine>], writer: &Writer) -> Result<(), WriteError> {
+    async fn delete(&self, set: &MachineSet, plan: &Plan, writer: &Writer) -> Result<(), WriteError> {
+        let machines = &plan.deletes;
         if machines.is_empty() {
             return Ok(());
         }
@@ -52,10 +53,13 @@ impl MachineSets {
             writer.require_fresh(&self.fleet.machines, namespace_of(set), &set.spec.selector.to_string()).await?;
         }
         for batch in machines.chunks(MAX_SERVED_BATCH) {
-            let deletions = batch.iter().map(|machine| writer.delete(&self.fleet.machines, machine));
+            let deletions = batch.iter().map(|machine| deletion_request::delete(&self.fleet.machines, machine, writer));
             join_all(deletions).await.into_iter().collect::<Result<(), _>>()?;
         }
-        let message = format!("deleted {}", listed(machines.iter().map(|machine| machine.name_any())));
+        let mut message = format!("deleted {}", listed(machines.iter().map(|machine| machine.name_any())));
+        if let Some(note) = passed_over(&plan.roster) {
+            message = format!("{message}; {note}");
+        }
         writer.event(&self.fleet.sets, set, EventType::Normal, "DeletedMachines", &message).await;
         Ok(())
     }

@@ -10,23 +10,26 @@ mod tests;
 
 use crate::{
     Settings,
-    fleet::{Fleet, child_keys, children, orphans, parent, queue_all},
+    ancestors::Ancestors,
+    fleet::{Fleet, child_keys, children, follow_holds, orphans, parent, queue_all},
     machine::Machines,
     metadata::{is_deleting, namespace_of, uid_of},
     ownership::{controller_key, controller_of},
     pace::{self, COALESCE},
-    placement::{Placement, pool_label},
+    placement::Placement,
+    pool::{records, teardown},
     report::{Wait, count, is_outdated},
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
-use plan::{Observed, Owner};
+use plan::{Observed, Owner, Plan};
 use slipway_api::{
+    restore::former_owners,
     v1beta1::{Machine, MachineDeployment, MachineSet},
-    well_known::annotation,
+    well_known::{annotation, label},
 };
-use slipway_operator::{Context, Controller, Key, Next, Queue, ReconcileError, Writer, describe};
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use slipway_operator::{Context, Controller, Key, Next, Queue, ReconcileError, WriteError, Writer, describe};
+use std::{collections::HashSet, slice, sync::Arc, time::Duration};
 
 pub(crate) struct MachineSets {
     fleet: Fleet,
@@ -38,9 +41,13 @@ impl Controller for MachineSets {
     const REVISITS_OWN_WRITES: bool = false;
 
     async fn reconcile(&self, set: Arc<MachineSet>, writer: &Writer) -> Result<Next, ReconcileError> {
+        if is_deleting(&*set) {
+            return self.tear_down(set, writer).await;
+        }
         let now = Timestamp::now();
         let mut observed = self.observe(set.clone());
         let mut plan = plan::plan(&observed, now);
+        let set = self.write_records(&observed, &plan, writer).await?;
         let result = self.execute(&set, &plan, writer).await;
 
         match &result {
@@ -58,7 +65,7 @@ impl Controller for MachineSets {
             Ok(()) => {}
         }
         let desired = MachineSet { status: Some(status::derive(&observed, &plan, now)), ..MachineSet::clone(&set) };
-        let next = plan.roster.next;
+        let next = plan.delay.as_ref().map_or(Next::ON_CHANGE, |delay| delay.next).or(plan.roster.next);
         // A busy server keeps many reconciles waiting here, and each has decoded a whole pool.
         drop((observed, plan));
         writer.update_status(&self.fleet.sets, &set, &desired).await?;
@@ -67,6 +74,7 @@ impl Controller for MachineSets {
 
     fn watch(&self, queue: &Queue) {
         self.fleet.follow_clusters(&self.fleet.sets, queue);
+        follow_holds(&self.fleet.deployments, &self.fleet.sets, queue);
 
         let (fleet, waiting) = (self.fleet.clone(), queue.clone());
         self.fleet.machines.on_change(move |old, new| {
@@ -116,6 +124,39 @@ impl MachineSets {
         Self { fleet: Fleet::new(context), machine_controller: Machines::new(context, settings) }
     }
 
+    async fn tear_down(&self, set: Arc<MachineSet>, writer: &Writer) -> Result<Next, ReconcileError> {
+        let Fleet { sets, machines, .. } = &self.fleet;
+        let ancestors = Ancestors::of_set(sets.client(), &set).await?;
+        let Some(wait) = teardown::advance(sets, &set, machines, &ancestors, writer).await? else {
+            return Ok(Next::ON_CHANGE);
+        };
+        let now = Timestamp::now();
+        let observed = self.observe(set.clone());
+        let plan = Plan { delay: Some(wait), ..plan::plan(&observed, now) };
+        let desired = MachineSet { status: Some(status::derive(&observed, &plan, now)), ..MachineSet::clone(&set) };
+        writer.update_status(sets, &set, &desired).await?;
+        Ok(Next::ON_CHANGE)
+    }
+
+    /// Returns the set as it is afterwards.
+    async fn write_records(
+        &self,
+        observed: &Observed,
+        plan: &Plan,
+        writer: &Writer,
+    ) -> Result<Arc<MachineSet>, WriteError> {
+        let set = &observed.set;
+        // A deployment gives its sets its own placement.
+        let placement = match controller_of(&**set) {
+            Some(_) => Placement::of(&**set),
+            None => self.fleet.placement_to_record(&**set, &set.spec.template, slice::from_ref(set)),
+        };
+        match records::updated(&**set, plan.is_restoring, placement.as_ref()).filter(|_| !observed.is_paused) {
+            Some(desired) => writer.update(&self.fleet.sets, set, &desired).await.map(Arc::new),
+            None => Ok(set.clone()),
+        }
+    }
+
     fn observe(&self, set: Arc<MachineSet>) -> Observed {
         let fleet = &self.fleet;
         let machines = children(&fleet.machines, &*set);
@@ -141,13 +182,10 @@ impl MachineSets {
 
     /// An unlabelled pool stays in one place, whatever Clusters have come since its first Machine.
     fn inherited_placement(&self, set: &MachineSet) -> Option<Placement> {
-        match pool_label(set, &set.spec.template) {
-            Some(_) => None,
-            None => self.fleet.placement_in(&self.fleet.family_of(set)),
-        }
+        self.fleet.placement_to_record(set, &set.spec.template, &self.fleet.family_of(set))
     }
 
-    /// The deployment's Machines whose set has been deleted. They still have their servers.
+    /// The deployment's Machines whose set is gone, or is not back from a backup yet. They still have their servers.
     fn left_behind(&self, deployment: &MachineDeployment) -> usize {
         let (Fleet { sets, machines, .. }, namespace) = (&self.fleet, namespace_of(deployment));
         let owned =
@@ -156,7 +194,10 @@ impl MachineSets {
         machines
             .each(others)
             .filter(|it| deployment.spec.selector.matches(it.labels()))
-            .filter(|it| controller_key::<MachineSet>(&**it).is_some() && parent(sets, &**it).is_none())
+            .filter(|machine| match controller_of(&**machine) {
+                Some(_) => controller_key::<MachineSet>(&**machine).is_some() && parent(sets, &**machine).is_none(),
+                None => former_owners(&**machine).is_some() && machine.labels().contains_key(label::TEMPLATE_HASH),
+            })
             .count()
     }
 }

@@ -2,9 +2,13 @@
 
 use super::template;
 use crate::{
+    deadline::wake_at,
     machine_deployment::revisions::current_set,
     metadata::{is_deleting, uid_of},
+    origin::created,
     ownership::{adopt, controller_key, release},
+    pool::restore,
+    protection::PROTECTED,
     report::{Wait, count, listed},
     standing::Roster,
 };
@@ -48,8 +52,10 @@ pub(crate) struct Plan {
     pub(crate) deletes: Vec<Arc<Machine>>,
     /// Why the set cannot do its job.
     pub(crate) failure: Option<Wait>,
-    /// Why it has fewer Machines than it wants, for now.
+    /// Why it has fewer or more Machines than it wants, for now.
     pub(crate) delay: Option<Wait>,
+    /// Whether it waits for its Machines to come back from a backup.
+    pub(crate) is_restoring: bool,
 }
 
 pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
@@ -58,18 +64,27 @@ pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     if let Some(fault) = set.spec.template.check_selector(&set.spec.selector).first() {
         plan.failure = Some(Wait::new(INVALID_SELECTOR, fault.to_string()));
     }
+    plan.delay = restore_wait(set, &observed.machines, now);
+    plan.is_restoring = plan.delay.is_some();
     if plan.failure.is_some() || observed.is_paused || is_deleting(set) {
         return plan;
     }
-    plan.transfers = transfers(observed);
-    if !plan.transfers.is_empty() {
+    plan.transfers = transfers(observed, now);
+    for deadline in observed.orphans.iter().filter_map(|orphan| reserved_until(orphan, set, now)) {
+        plan.roster.next = plan.roster.next.or(wake_at(deadline, now));
+    }
+    if !plan.transfers.is_empty() || plan.is_restoring {
         return plan;
     }
 
     // Each reconcile looks at every Machine, so a large set must do more in one.
     let burst = BURST.max(plan.roster.total() / 4);
-    let surplus = plan.roster.split(set.spec.replicas()).0.iter().take(burst as usize);
-    plan.deletes = surplus.map(|member| member.machine.clone()).collect();
+    let surplus = plan.roster.split(plan.roster.kept_replicas(set)).0;
+    let deletable = surplus.iter().filter(|member| !member.is_protected);
+    plan.deletes = deletable.take(burst as usize).map(|member| member.machine.clone()).collect();
+    if surplus.iter().any(|member| member.is_protected) {
+        plan.delay = passed_over(&plan.roster).map(|message| Wait::new(PROTECTED, message));
+    }
     // Machines being deleted follow the template too: a new timeout is how a stuck drain is ended.
     let staying = observed.machines.iter().filter(|machine| !plan.deletes.iter().any(|it| Arc::ptr_eq(it, machine)));
     plan.updates = staying
@@ -90,9 +105,30 @@ pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     plan
 }
 
-fn transfers(Observed { set, machines, orphans, .. }: &Observed) -> Vec<(Arc<Machine>, Machine)> {
+/// What a restored set waits for, until as many Machines are back as it wants.
+pub(crate) fn restore_wait(set: &MachineSet, machines: &[Arc<Machine>], now: Timestamp) -> Option<Wait> {
+    let wanted = set.spec.replicas();
+    if count(machines.len()) >= wanted {
+        return None;
+    }
+    let progress = format!("{} of its {wanted} Machines are back", machines.len());
+    restore::wait(set, machines.iter().map(|machine| created(&**machine)), &progress, now)
+}
+
+/// Names the Machines that the set would not delete, if it has any.
+pub(super) fn passed_over(roster: &Roster) -> Option<String> {
+    let names: Vec<String> = roster.protected().map(|member| member.machine.name_any()).collect();
+    (!names.is_empty()).then(|| format!("it passes over {}, for the annotation {}", listed(names), annotation::PROTECT))
+}
+
+fn reserved_until(orphan: &Machine, set: &MachineSet, now: Timestamp) -> Option<Timestamp> {
+    restore::reserved_until(orphan, set, template::is_named_by_another(orphan, set), now)
+}
+
+fn transfers(Observed { set, machines, orphans, .. }: &Observed, now: Timestamp) -> Vec<(Arc<Machine>, Machine)> {
     let is_selected = |machine: &Machine| set.spec.selector.matches(machine.labels());
-    let adopted = orphans.iter().filter(|orphan| is_selected(orphan) && !is_deleting(&***orphan)).map(|orphan| {
+    let is_free = |orphan: &Machine| !is_deleting(orphan) && reserved_until(orphan, set, now).is_none();
+    let adopted = orphans.iter().filter(|orphan| is_selected(orphan) && is_free(orphan)).map(|orphan| {
         let mut desired = Machine::clone(orphan);
         adopt(&mut desired, &**set);
         desired.metadata.annotations.as_mut().map(|annotations| annotations.remove(annotation::RELEASED_BY));

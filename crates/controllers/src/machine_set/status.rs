@@ -3,13 +3,14 @@
 use super::plan::{INVALID_SELECTOR, Observed, Plan};
 use crate::{
     claim::INVALID_CONFIGURATION,
+    metadata::is_deleting,
     report::{Reporter, Wait, count},
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{Machine, MachineSetStatus},
-    well_known::condition::REPLICA_FAILURE,
+    well_known::condition::{DELETING, REPLICA_FAILURE},
 };
 
 pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> MachineSetStatus {
@@ -39,6 +40,7 @@ pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> Machin
     let mut reporter = Reporter { conditions: &mut status.conditions, generation: set.metadata.generation, now };
     reporter.ready(obstacle);
     reporter.flag(REPLICA_FAILURE, plan.failure.as_ref());
+    reporter.flag(DELETING, plan.delay.as_ref().filter(|_| is_deleting(set)));
     reporter.paused(observed.is_paused);
     status
 }

@@ -18,8 +18,7 @@ const MAX_PREFIX_LENGTH: usize = 62 - SUFFIX_LENGTH;
 
 /// The name is chosen here and not by the server, so that a create whose reply is lost can be looked up.
 pub(crate) fn new_machine(set: &MachineSet, random: &mut fastrand::Rng) -> Machine {
-    let prefix: String = set.name_any().chars().take(MAX_PREFIX_LENGTH).collect();
-    let prefix = format!("{}-", prefix.trim_end_matches(['.', '-']));
+    let prefix = name_prefix(set);
     let suffix: String =
         (0..SUFFIX_LENGTH).filter_map(|_| random.choice(NAME_ALPHABET)).map(|byte| char::from(*byte)).collect();
 
@@ -34,6 +33,19 @@ pub(crate) fn new_machine(set: &MachineSet, random: &mut fastrand::Rng) -> Machi
     machine.annotations_mut().extend(spelling.map(|(key, value)| (key.clone(), value.clone())));
     follow(&mut machine, set);
     machine
+}
+
+fn name_prefix(set: &MachineSet) -> String {
+    let prefix: String = set.name_any().chars().take(MAX_PREFIX_LENGTH).collect();
+    format!("{}-", prefix.trim_end_matches(['.', '-']))
+}
+
+/// Whether the Machine has a name of the form that sets give, and not one that this set would have given.
+pub(super) fn is_named_by_another(machine: &Machine, set: &MachineSet) -> bool {
+    let name = machine.name_any();
+    let Some((_, suffix)) = name.rsplit_once('-') else { return false };
+    let is_generated = suffix.len() == SUFFIX_LENGTH && suffix.bytes().all(|letter| NAME_ALPHABET.contains(&letter));
+    is_generated && name != name_prefix(set) + suffix
 }
 
 /// The Machine as it should be, if it is not that already.

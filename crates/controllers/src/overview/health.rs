@@ -2,6 +2,7 @@
 
 use super::{Kind, Replicas, Row, snapshot::Namespace};
 use crate::{
+    claim::Claim,
     fleet::is_paused,
     metadata::{is_deleting, namespace_of, uid_of},
     report::count,
@@ -9,8 +10,9 @@ use crate::{
 };
 use kube::Resource;
 use slipway_api::{
+    replacement::same_config,
     v1beta1::{Cluster, Machine, MachineDeployment, MachineSet, MachineStatus},
-    well_known::condition::{DELETING, PAUSED, READY, REPLICA_FAILURE},
+    well_known::condition::{DELETING, DELETION_BLOCKED, PAUSED, READY, REPLICA_FAILURE},
 };
 use slipway_core::Conditions;
 
@@ -62,8 +64,25 @@ impl Namespace {
             let reason = failed.failure_reason.as_deref().unwrap_or("Failed");
             row = row.judged(false, reason, failed.failure_message.clone().unwrap_or_default());
         }
+        if row.reason.is_empty() {
+            let blocked = status.and_then(|status| status.conditions.get(DELETION_BLOCKED));
+            if let Some(blocked) = blocked {
+                row = row.judged(true, DELETION_BLOCKED, &*blocked.message);
+            } else if let Some(class) = self.class_drifted_from(machine) {
+                let message =
+                    format!("the MachineClass {class:?} has changed since it was built; a rollout restart replaces it");
+                row = row.judged(true, "Drifted", message);
+            }
+        }
         row.children.extend(status.and_then(|status| node(namespace_of(machine), status)));
         Row { phase: status.and_then(|it| it.phase.clone()), version: machine.spec.version.clone(), ..row }
+    }
+
+    /// The name of the Machine's class, if that now says something else than the Machine was built with.
+    fn class_drifted_from<'a>(&self, machine: &'a Machine) -> Option<&'a str> {
+        let name = machine.spec.provider.class_name()?;
+        let built_with = Claim::of(machine, &machine.spec.provider)?.config;
+        (!same_config(self.classes.get(name)?, &built_with)).then_some(name)
     }
 
     /// What the `Ready` condition says, unless it is about an earlier state of the object.

@@ -8,7 +8,8 @@ use crate::{
 use kube::{Resource, api::ObjectMeta};
 use serde::de::DeserializeOwned;
 use serde_json::{json, value::RawValue};
-use slipway_api::v1beta1::{Cluster, Machine, MachineDeployment, MachineSet};
+use slipway_api::v1beta1::{Cluster, Machine, MachineClass, MachineDeployment, MachineSet};
+use slipway_core::Opaque;
 use std::{collections::BTreeMap, sync::Arc};
 
 /// Clusters, deployments, sets and Machines, as they were listed.
@@ -24,6 +25,8 @@ pub(super) struct Namespace {
     pub(super) deployments: Vec<Arc<MachineDeployment>>,
     pub(super) sets: ByController<MachineSet>,
     pub(super) machines: ByController<Machine>,
+    /// The configuration of each MachineClass, by its name.
+    pub(super) classes: BTreeMap<String, Opaque>,
     /// Why only the metadata of an object could be read, by its UID.
     pub(super) undecodable: BTreeMap<String, String>,
 }
@@ -57,6 +60,13 @@ impl Snapshot {
             Kind::Machine => self.file(object, |namespace, it| namespace.machines.push(it)),
             Kind::Node => {}
         }
+    }
+
+    /// Adds a MachineClass at v1beta1. It gets no row, and tells which Machines have drifted from it.
+    pub fn add_class(&mut self, object: &RawValue) {
+        let (class, _) = decode::<MachineClass>(object);
+        let namespace = self.namespaces.entry(namespace_of(&class).to_owned()).or_default();
+        namespace.classes.extend(class.metadata.name.zip(class.spec.config));
     }
 
     fn file<K: Resource + DeserializeOwned + Default>(&mut self, json: &RawValue, put: fn(&mut Namespace, Arc<K>)) {

@@ -47,7 +47,7 @@ pub fn restart(deployment: &MachineDeployment, now: Timestamp) -> Result<Edit, E
     Ok(merge(deployment, json!({"template": {"metadata": {"annotations": {annotation::RESTARTED_AT: stamp}}}})))
 }
 
-/// Restores a revision's template and its change cause. `None` if the deployment has that template already.
+/// Restores a revision's template, change cause and class configuration. `None` if the deployment has that template already.
 pub fn undo(deployment: &MachineDeployment, to: &Revision) -> Result<Option<Edit>, Error> {
     if deployment.spec.is_paused() {
         return Err(Error::Paused);
@@ -60,6 +60,9 @@ pub fn undo(deployment: &MachineDeployment, to: &Revision) -> Result<Option<Edit
         Some(cause) => desired.annotations_mut().insert(annotation::CHANGE_CAUSE.to_owned(), cause.clone()),
         None => desired.annotations_mut().remove(annotation::CHANGE_CAUSE),
     };
+    if !to.is_current {
+        desired.annotations_mut().insert(annotation::ROLLED_BACK_TO.to_owned(), to.set.clone());
+    }
     let desired = json!(desired);
     let old = kinds::machine_deployment(&Policy::default()).convert(&desired, "v1alpha1").map_err(unpatchable)?;
     Ok(Some(Edit { patch: replace_template(&desired)?, lenient_patch: Some(replace_template(&old)?) }))

@@ -2,7 +2,7 @@
 
 use super::Error;
 use crate::{
-    machine_deployment::revisions::{age_order, current_set, revision},
+    machine_deployment::revisions::{age_order, current_set, pinned_config, revision, revision_template},
     metadata::{is_deleting, uid_of},
     overview::decode,
     ownership::controller_of,
@@ -12,6 +12,7 @@ use slipway_api::{
     v1beta1::{MachineDeployment, MachineSet, MachineTemplate},
     well_known::{annotation, label},
 };
+use slipway_core::Opaque;
 use std::sync::Arc;
 
 /// A deployment's revisions.
@@ -32,6 +33,8 @@ pub struct Revision {
     pub change_cause: Option<String>,
     /// The template as the deployment had it, without the set's hash label.
     pub template: MachineTemplate,
+    /// What its MachineClass said when its Machines were built, if it used one and had Machines when it was superseded.
+    pub class_config: Option<Opaque>,
 }
 
 /// Decodes a listed set. The error names it, and says what is wrong.
@@ -50,7 +53,7 @@ impl History {
         sets.sort_by(|a, b| age_order(a).cmp(&age_order(b)));
         let current = current_set(deployment, &sets);
         let describe = |set: &Arc<MachineSet>| {
-            let mut template = set.spec.template.clone();
+            let mut template = revision_template(set);
             // A template that was copied from a set has a hash of its own, which its selector may need.
             match deployment.spec.template.metadata.labels.get(label::TEMPLATE_HASH) {
                 Some(hash) => template.metadata.labels.insert(label::TEMPLATE_HASH.to_owned(), hash.clone()),
@@ -62,6 +65,7 @@ impl History {
                 is_current: current.is_some_and(|current| Arc::ptr_eq(current, set)),
                 change_cause: set.annotations().get(annotation::CHANGE_CAUSE).cloned(),
                 template,
+                class_config: pinned_config(set).cloned(),
             }
         };
         Self(sets.iter().map(describe).collect())

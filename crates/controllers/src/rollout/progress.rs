@@ -1,7 +1,7 @@
 //! How far a rollout has come.
 
 use super::Error;
-use crate::metadata::is_deleting;
+use crate::{metadata::is_deleting, pool::restore::WAITING_FOR_RESTORE, protection::PROTECTED};
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::MachineDeployment,
@@ -38,6 +38,7 @@ pub fn progress(deployment: &MachineDeployment, revision: u64) -> Result<Progres
             .map(|count| count.unwrap_or(0).max(0));
     let step = match status.conditions.get(condition::READY) {
         _ if is_deleting(deployment) => "it is being deleted".to_owned(),
+        Some(ready) if [PROTECTED, WAITING_FOR_RESTORE].contains(&ready.reason.as_str()) => ready.message.clone(),
         _ if updated < desired => format!("{updated} out of {desired} new Machines have been updated"),
         _ if total > updated => format!("{} old Machines are pending termination", total - updated),
         _ if available < updated => format!("{available} of {updated} updated Machines are available"),

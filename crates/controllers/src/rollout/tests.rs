@@ -65,7 +65,8 @@ fn undo_restores_the_whole_template_and_yields_to_other_edits() {
     let history = history(&new, &[old.clone(), new.clone()]);
     let edit = undo(&new, history.get(0).unwrap()).unwrap().unwrap();
     let after = patched(&new, &edit.patch);
-    assert_eq!((&after.spec, after.metadata.annotations), (&old.spec, Some([].into())));
+    assert_eq!(after.spec, old.spec);
+    assert_eq!(json!(after.metadata.annotations), json!({annotation::ROLLED_BACK_TO: "s1"}));
     assert!(undo(&new, history.get(2).unwrap()).unwrap().is_none());
 
     let mut scaled = new.clone();

@@ -113,8 +113,13 @@ impl Manager {
     fn plan_deployment(&self, server: &Server) -> VecDeque<Write> {
         let neighbours: Vec<_> = server.sets.at(self.caches.sets).values().cloned().collect();
         let sets = neighbours.iter().map(|set| (set.clone(), self.machines_of(set, server))).collect();
-        let observed =
-            deployments::Observed { deployment: self.deployment(server), sets, neighbours, is_paused: false };
+        let observed = deployments::Observed {
+            deployment: self.deployment(server),
+            sets,
+            neighbours,
+            class: None,
+            is_paused: false,
+        };
         let plan = deployments::plan(&observed, now());
         let updates = plan.updates.into_iter().map(|(observed, desired)| Write::UpdateSet(observed, desired));
         updates.chain(plan.create.map(Write::CreateSet)).chain(plan.deletes.into_iter().map(Write::DeleteSet)).collect()

@@ -22,9 +22,16 @@ struct Connection {
 
 pub(super) async fn maintain(workloads: Workloads, cluster: Key, wake: Arc<Notify>) {
     let mut connection: Option<Connection> = None;
+    let mut last_read: Option<Secret> = None;
     while !workloads.retire(&cluster) {
         let name = secret_name(&cluster);
-        let checked = match (workloads.secrets(&cluster).get_opt(&name).await, connection.take()) {
+        let mut secret = workloads.secrets(&cluster).get_opt(&name).await;
+        match &mut secret {
+            Ok(Some(secret)) => last_read = Some(secret.clone()),
+            Ok(missing) if workloads.is_being_deleted(&cluster) => missing.clone_from(&last_read),
+            _ => {}
+        }
+        let checked = match (secret, connection.take()) {
             (Ok(None), _) => Err(Link::NoSecret),
             (Ok(Some(secret)), Some(open)) if open.secret.data == secret.data => keep(open).await,
             (Ok(Some(secret)), _replaced) => connect(&workloads, &cluster, secret).await,
@@ -49,8 +56,8 @@ async fn connect(workloads: &Workloads, cluster: &Key, secret: Secret) -> Result
     let kubeconfig = kubeconfig::parse(&secret).map_err(unusable)?;
     let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
     let mut config = config.map_err(|error| unusable(error.to_string()))?;
-    (config.default_retry, config.connect_timeout) = (false, Some(PROBE_TIMEOUT));
-    let client = Client::try_from(config).map_err(|error| unusable(error.to_string()))?;
+    config.connect_timeout = Some(PROBE_TIMEOUT);
+    let client = (workloads.0.connect)(config).map_err(|error| unusable(error.to_string()))?;
     probe(&client).await?;
 
     let closed = workloads.local().closed.child_token();

@@ -5,9 +5,13 @@ mod kubeconfig;
 
 pub(crate) use kubeconfig::secret_name;
 
-use crate::{fleet::Fleet, metadata::namespace_of, placement::Placement};
+use crate::{
+    fleet::Fleet,
+    metadata::{is_deleting, namespace_of},
+    placement::Placement,
+};
 use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, Client};
+use kube::{Api, Client, Config};
 use parking_lot::{Mutex, RwLock};
 use slipway_api::v1beta1::Machine;
 use slipway_operator::{Context, Key};
@@ -50,6 +54,7 @@ type Listener = Box<dyn Fn(&Key, &Link) + Send + Sync>;
 
 struct Shared {
     client: Client,
+    connect: Box<dyn Fn(Config) -> kube::Result<Client> + Send + Sync>,
     fleet: Fleet,
     local: Connected,
     links: Mutex<HashMap<Key, (Link, Arc<Notify>)>>,
@@ -60,9 +65,14 @@ impl Workloads {
     pub(crate) fn new(context: &Context) -> Self {
         context.shared(|| {
             let local = Connected { workload: Workload::new(context.cache()), closed: context.stopping() };
-            let (client, fleet, (links, listeners)) =
-                (context.client().clone(), Fleet::new(context), Default::default());
-            Self(Arc::new(Shared { client, fleet, local, links, listeners }))
+            Self(Arc::new(Shared {
+                client: context.client().clone(),
+                connect: Box::new(context.connector()),
+                fleet: Fleet::new(context),
+                local,
+                links: Mutex::default(),
+                listeners: RwLock::default(),
+            }))
         })
     }
 
@@ -122,6 +132,13 @@ impl Workloads {
 
     fn secrets(&self, cluster: &Key) -> Api<Secret> {
         Api::namespaced(self.0.client.clone(), cluster.namespace())
+    }
+
+    /// Whether the Cluster or its namespace is being deleted, which may take the Secret before the Machines.
+    fn is_being_deleted(&self, cluster: &Key) -> bool {
+        let fleet = &self.0.fleet;
+        fleet.namespaces.is_terminating(cluster.namespace())
+            || fleet.clusters.get(cluster).is_some_and(|cluster| is_deleting(&*cluster))
     }
 
     fn publish(&self, cluster: &Key, link: Link) {

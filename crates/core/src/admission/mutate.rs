@@ -25,7 +25,8 @@ impl Kind {
         let Decoded { object: mut decoded, misfits } = self.decode(version, draft.clone());
         let stored = request.stored.map(|stored| self.decode(version, stored.into()));
         let bad_metadata = check_metadata(&mut decoded);
-        if let Some((before, after)) = self.rules.defaults(&decoded, stored.as_ref().map(|old| &old.object))
+        if let Some((before, after)) =
+            self.rules.defaults(&decoded, stored.as_ref().map(|old| &old.object), request.from_controller)
             && let (Ok(before), Ok(after)) =
                 (self.convert_owned(before, &version.name), self.convert_owned(after, &version.name))
         {

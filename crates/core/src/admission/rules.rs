@@ -8,32 +8,49 @@ use std::collections::HashMap;
 
 pub(crate) struct Rules<K> {
     pub(crate) defaulter: Option<Box<dyn Defaulter<K>>>,
+    pub(crate) external_defaulter: Option<Box<dyn Defaulter<K>>>,
     pub(crate) validator: Option<Box<dyn Validator<K>>>,
     pub(crate) deletion_guard: Option<fn(&K) -> Option<Fault>>,
 }
 
 impl<K> Default for Rules<K> {
     fn default() -> Self {
-        Self { defaulter: None, validator: None, deletion_guard: None }
+        Self { defaulter: None, external_defaulter: None, validator: None, deletion_guard: None }
     }
 }
 
 /// Every object here is at the stored version, and holds only values of the right types.
 pub(crate) trait ErasedRules: Send + Sync {
     /// The object as its type serializes it, before and after defaulting, if that changes it.
-    fn defaults(&self, object: &Document<'_>, stored: Option<&Document<'_>>) -> Option<(Value, Value)>;
+    fn defaults(
+        &self,
+        object: &Document<'_>,
+        stored: Option<&Document<'_>>,
+        from_controller: bool,
+    ) -> Option<(Value, Value)>;
     fn validate(&self, object: &Document<'_>, stored: Option<&Document<'_>>, faults: &mut Faults);
     fn guards_deletion(&self) -> bool;
     fn guard_deletion(&self, stored: &Document<'_>) -> Option<Fault>;
 }
 
 impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
-    fn defaults(&self, object: &Document<'_>, stored: Option<&Document<'_>>) -> Option<(Value, Value)> {
-        let defaulter = self.defaulter.as_ref()?;
+    fn defaults(
+        &self,
+        object: &Document<'_>,
+        stored: Option<&Document<'_>>,
+        from_controller: bool,
+    ) -> Option<(Value, Value)> {
+        let external = self.external_defaulter.as_ref().filter(|_| !from_controller);
+        if self.defaulter.is_none() && external.is_none() {
+            return None;
+        }
         let mut typed = object.decode::<K>().ok()?;
         // Most updates get no default, and text is cheaper to build than a tree.
         let before = serde_json::to_vec(&typed).ok()?;
-        defaulter.default(&mut typed, stored.and_then(|stored| stored.decode().ok()).as_ref());
+        let stored = stored.and_then(|stored| stored.decode::<K>().ok());
+        for defaulter in self.defaulter.iter().chain(external) {
+            defaulter.default(&mut typed, stored.as_ref());
+        }
         let mut after = Vec::with_capacity(before.len());
         serde_json::to_writer(&mut after, &typed).ok()?;
         let parse = |text: &[u8]| serde_json::from_slice(text).ok();

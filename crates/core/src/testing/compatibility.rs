@@ -14,6 +14,10 @@ const CONSTRAINTS: [&str; 7] = ["pattern", "format", "multipleOf", "allOf", "any
 const MEANINGS: [&str; 4] =
     ["default", "x-kubernetes-list-type", "x-kubernetes-list-map-keys", "x-kubernetes-map-type"];
 
+const VERSION_REMOVED: &str = "the version was removed, or is no longer served";
+const FIELD_REMOVED: &str = "the field was removed";
+const UNNAMED_FIELDS_DROPPED: &str = "fields that the schema does not name are now dropped";
+
 /// A change that would break a client or a stored object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -22,6 +26,13 @@ pub struct BreakingChange {
     pub place: String,
     /// What changed.
     pub change: String,
+}
+
+impl BreakingChange {
+    /// Whether the API server would stop serving data that objects may hold.
+    pub fn drops_data(&self) -> bool {
+        [VERSION_REMOVED, FIELD_REMOVED, UNNAMED_FIELDS_DROPPED].contains(&self.change.as_str())
+    }
 }
 
 impl fmt::Display for BreakingChange {
@@ -81,7 +92,7 @@ impl Found {
             let is_kept =
                 |new: &&Value| new["name"] == old["name"] && (new["served"] == true || old["served"] == false);
             let Some(new) = items(&new["versions"]).iter().find(is_kept) else {
-                self.note(&place, "the version was removed, or is no longer served");
+                self.note(&place, VERSION_REMOVED);
                 continue;
             };
             for (subresource, settings) in old["subresources"].as_object().into_iter().flatten() {
@@ -122,13 +133,13 @@ impl Found {
             let field = |schema: &Value| schema["properties"].get(name).cloned().or_else(|| unnamed(schema));
             match (field(old), field(new)) {
                 (Some(old), Some(new)) => self.compare(&format!("{place}.{name}"), &old, &new),
-                (Some(_), None) => self.note(&format!("{place}.{name}"), "the field was removed"),
+                (Some(_), None) => self.note(&format!("{place}.{name}"), FIELD_REMOVED),
                 (None, _) => {}
             }
         }
         match (unnamed(old), unnamed(new)) {
             (Some(old), Some(new)) if old != new => self.compare(&format!("{place}.*"), &old, &new),
-            (Some(_), None) => self.note(place, "fields that the schema does not name are now dropped"),
+            (Some(_), None) => self.note(place, UNNAMED_FIELDS_DROPPED),
             _ => {}
         }
         if old["items"].is_object() && new["items"].is_object() {

@@ -3,9 +3,14 @@
 use anyhow::Context;
 use kube::{
     Client, Config,
+    client::ClientBuilder,
     config::{KubeConfigOptions, Kubeconfig},
 };
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
+use tower::timeout::TimeoutLayer;
+
+/// How long an answer may take to begin. It is longer than the API server works on a request.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(70);
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Cluster")]
@@ -42,6 +47,6 @@ impl Connection {
     pub async fn client(&self) -> anyhow::Result<Client> {
         let mut config = self.config().await?;
         config.default_retry = false;
-        Ok(Client::try_from(config)?)
+        Ok(ClientBuilder::try_from(config)?.with_layer(&TimeoutLayer::new(ANSWER_TIMEOUT)).build())
     }
 }

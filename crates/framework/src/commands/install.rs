@@ -38,7 +38,10 @@ impl Args {
             Some(url) => Installation::at_url(&namespace, url),
             None => Installation::in_pods(&namespace, &self.image(program).unwrap_or_default()),
         };
-        Ok(installation.map_err(usage)?.with_manager_args([&*program.manager_args, &self.manager_arg].concat()))
+        Ok(installation
+            .map_err(usage)?
+            .of_release(program.version)
+            .with_manager_args([&*program.manager_args, &self.manager_arg].concat()))
     }
 }
 
@@ -47,6 +50,9 @@ impl Args {
 pub struct Command {
     #[command(flatten)]
     installation: Args,
+    /// Install over a later release. Objects lose the fields that this release lacks.
+    #[arg(long)]
+    allow_downgrade: bool,
     /// Wait until the webhooks answer. That is the default with --image.
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
@@ -58,7 +64,8 @@ pub struct Command {
 
 impl Command {
     pub async fn run(self, program: Program, connection: &Connection) -> anyhow::Result<()> {
-        let (installation, client) = (self.installation.resolve(&program)?, connection.client().await?);
+        let installation = self.installation.resolve(&program)?.allowing_downgrade(self.allow_downgrade);
+        let client = connection.client().await?;
         program.operator.install(&client, installation.clone(), |applied| drop(output::print(applied))).await?;
         if self.wait.unwrap_or(self.installation.image.is_some()) {
             let tell = |obstacle: &str| output::progress(format_args!("Waiting: {}", output::plain(obstacle)));

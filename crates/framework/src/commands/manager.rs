@@ -18,8 +18,8 @@ pub struct Args {
     /// Where to serve /healthz and /readyz. 0 turns them off.
     #[arg(long, value_name = "HOST:PORT", default_value = ":8081")]
     health_probe_bind_address: String,
-    /// Run the controllers only while holding a Lease, so that several replicas can run.
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "false")]
+    /// Run the controllers only while holding a Lease, so that no two managers act at once.
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "true")]
     #[arg(default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
     leader_elect: bool,
     /// The controllers to run, by their kinds in lower case, or none. The default is all.

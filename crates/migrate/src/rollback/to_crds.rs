@@ -4,7 +4,7 @@ use crate::{
     Destination, Error, Migration,
     api::{all, escaped, found},
     destination::{Stage, has_conversion_webhook, put_at_stage},
-    object::{Resource, crd_url, name, version_url},
+    object::{Resource, crd_url, items, name, version_url},
     owners::Fate,
     run::in_group,
     state::State,
@@ -42,6 +42,8 @@ impl Migration {
             self.repoint(&self.admin, &self.every_dependent().await?, &fates).await?;
             self.repoint(&self.migrator, &in_group(&state.source.kinds, &objects), &fates).await?;
 
+            self.remove_new_finalizers(destination, &upgraded).await?;
+
             let names = Vec::from_iter(upgraded.iter().map(Resource::crd_name));
             self.edit_crds(&names, |crd| put_at_stage(crd, Stage::Hidden, state)).await?;
             for kind in &upgraded {
@@ -58,6 +60,23 @@ impl Migration {
         self.say("Restoring the older CRDs");
         all(definitions.iter().map(|definition| self.restore_crd(definition))).await?;
         self.pin_version(&state.source.version, false).await
+    }
+
+    /// No older controller would ever remove them, so their objects could not be deleted.
+    async fn remove_new_finalizers(&self, destination: &Destination, kinds: &[Resource]) -> Result<(), Error> {
+        let Some((operator, _)) = &destination.operator else { return Ok(()) };
+        let is_new = |finalizer: &Value| operator.new_finalizers().iter().any(|new| finalizer == new);
+        let remove = |object: &mut Value| {
+            if let Some(finalizers) = object["metadata"]["finalizers"].as_array_mut() {
+                finalizers.retain(|finalizer| !is_new(finalizer));
+            }
+        };
+        for kind in kinds {
+            let is_held = |object: &Value| items(&object["metadata"]["finalizers"]).iter().any(is_new);
+            let held = self.migrator.search(kind, is_held).await?;
+            all(held.iter().map(async |object| self.migrator.edit(&kind.url_of(object), remove).await)).await?;
+        }
+        Ok(())
     }
 
     async fn restore_crd(&self, definition: &Value) -> Result<(), Error> {

@@ -2,7 +2,6 @@
 
 mod feed;
 mod key;
-mod lenient;
 mod packing;
 mod store;
 mod unread;

@@ -1,6 +1,6 @@
 //! A watch that leaves its objects as text. One copy of its code then serves every kind, which saves memory.
 
-use super::lenient;
+use crate::client::WATCH_SECONDS;
 use futures::{StreamExt, stream::BoxStream};
 use kube::{
     Api, Client, Resource,
@@ -12,8 +12,7 @@ use serde::{
     Deserialize, Deserializer,
     de::{DeserializeOwned, Error},
 };
-use serde_json::value::RawValue;
-use slipway_core::Scanner;
+use slipway_core::{Scanner, StoredObject};
 use std::borrow::Cow;
 
 /// A page is in memory whole, both as one text and as one for each object.
@@ -23,7 +22,7 @@ const PAGE_SIZE: u32 = 200;
 pub(crate) struct Unread {
     /// Only the fields of [`Tracked`].
     metadata: ObjectMeta,
-    json: String,
+    stored: StoredObject,
 }
 
 /// What it takes to follow an object and the writes to it, even if the rest does not decode.
@@ -39,18 +38,16 @@ struct Tracked {
 }
 
 impl Unread {
-    /// `None` without metadata. `managedFields` would take longer to decode than all the rest, so they are cut out.
-    pub(crate) fn new(json: &str) -> Option<Self> {
-        let cut = Scanner::cut(json, &["metadata", "managedFields"], Scanner::value);
-        let json = cut.map_or_else(|| json.to_owned(), |(_, rest)| rest.concat());
+    /// `None` without metadata.
+    fn new(stored: StoredObject) -> Option<Self> {
         let Tracked { name, namespace, uid, resource_version, deletion_grace_period_seconds, finalizers } =
-            Scanner::at(&json, &["metadata"])?.decode()?;
+            Scanner::at(stored.as_json(), &["metadata"])?.decode()?;
         let metadata = ObjectMeta { name, namespace, uid, resource_version, ..ObjectMeta::default() };
-        Some(Self { metadata: ObjectMeta { deletion_grace_period_seconds, finalizers, ..metadata }, json })
+        Some(Self { metadata: ObjectMeta { deletion_grace_period_seconds, finalizers, ..metadata }, stored })
     }
 
     pub(crate) fn decode<K: DeserializeOwned>(&self) -> Option<K> {
-        lenient::decode(&self.json)
+        self.stored.decode().ok()
     }
 }
 
@@ -85,7 +82,7 @@ impl Resource for Unread {
 
 impl<'de> Deserialize<'de> for Unread {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::new(Box::<RawValue>::deserialize(deserializer)?.get()).ok_or_else(|| Error::missing_field("metadata"))
+        Self::new(StoredObject::deserialize(deserializer)?).ok_or_else(|| Error::missing_field("metadata"))
     }
 }
 
@@ -95,7 +92,12 @@ pub(super) fn watch(
     namespace: Option<&str>,
 ) -> BoxStream<'static, watcher::Result<watcher::Event<Unread>>> {
     let field_selector = namespace.map(|namespace| format!("metadata.namespace={namespace}"));
-    let config = watcher::Config { field_selector, page_size: Some(PAGE_SIZE), ..Default::default() };
+    let config = watcher::Config {
+        field_selector,
+        page_size: Some(PAGE_SIZE),
+        timeout: Some(WATCH_SECONDS),
+        ..Default::default()
+    };
     watcher(Api::all_with(client, resource), config).default_backoff().boxed()
 }
 
@@ -116,7 +118,7 @@ mod tests {
         let [Some(a), None, Some(c)] = unread.each_ref().map(Unread::decode::<Deployment>) else {
             panic!("{unread:?}")
         };
-        assert_eq!((a.spec.unwrap().replicas, a.status), (Some(2), None));
+        assert_eq!((a.spec.unwrap().replicas, a.status.unwrap().replicas), (Some(2), None));
         assert_eq!(json!(unread[1].metadata), list[1]["metadata"]);
         assert_eq!(json!(c.metadata), json!({"name": "c"}));
     }

@@ -1,9 +1,9 @@
 //! What a manager's controllers share.
 
 use super::right_of_way::RightOfWay;
-use crate::{Cache, Cached, Operator, leader::Mandate, metrics::Metrics};
+use crate::{Cache, Cached, Operator, client::connect, leader::LeaseDeadline, metrics::Metrics};
 use futures::future::{BoxFuture, join_all};
-use kube::{Client, core::NamespaceResourceScope};
+use kube::{Client, Config, core::NamespaceResourceScope};
 use parking_lot::Mutex;
 use std::{
     any::{Any, TypeId},
@@ -22,7 +22,7 @@ pub struct Context {
     pub(crate) field_manager: Arc<str>,
     pub(crate) metrics: Arc<Metrics>,
     metric_prefix: String,
-    pub(crate) mandate: Mandate,
+    pub(crate) lease_deadline: LeaseDeadline,
     pub(super) right_of_way: RightOfWay,
     namespace: Option<String>,
     shared: Mutex<HashMap<TypeId, Box<dyn Any + Send>>>,
@@ -34,33 +34,41 @@ pub struct Context {
 
 impl Context {
     pub(crate) fn new(
-        client: Client,
+        config: Config,
         operator: &Operator,
         namespace: Option<String>,
         metrics: Arc<Metrics>,
         stop: CancellationToken,
-    ) -> Self {
-        let (field_manager, metric_prefix) = (operator.field_manager().into(), operator.metric_prefix());
-        let (shared, unsynced, relisters, is_held, mandate, right_of_way) = Default::default();
-        Self {
-            client,
+    ) -> kube::Result<Self> {
+        let lease_deadline = LeaseDeadline::default();
+        Ok(Self {
+            client: connect(config, lease_deadline.clone())?,
             stop,
-            field_manager,
+            field_manager: operator.field_manager().into(),
             metrics,
-            metric_prefix,
-            mandate,
-            right_of_way,
+            metric_prefix: operator.metric_prefix(),
+            lease_deadline,
+            right_of_way: RightOfWay::default(),
             namespace,
-            shared,
-            unsynced,
-            relisters,
-            is_held,
-        }
+            shared: Mutex::default(),
+            unsynced: Mutex::default(),
+            relisters: Mutex::default(),
+            is_held: watch::Sender::default(),
+        })
     }
 
-    /// A client that never retries by itself, since a repeated create or eviction is not harmless.
+    /// A client for the manager's own cluster.
+    ///
+    /// It refuses to write once the manager's Lease has run out, and closes a connection that is silent for 30 s. It
+    /// never retries by itself, since a repeated create or eviction is not harmless.
     pub fn client(&self) -> &Client {
         &self.client
+    }
+
+    /// Makes clients for other clusters, which behave as [`client`](Self::client) does.
+    pub fn connector(&self) -> impl Fn(Config) -> kube::Result<Client> + Send + Sync + use<> {
+        let lease_deadline = self.lease_deadline.clone();
+        move |config| connect(config, lease_deadline.clone())
     }
 
     /// Cancelled when the manager stops, for a controller's own background work.
@@ -112,7 +120,7 @@ impl Context {
 
     /// Ends the caches and all writing.
     pub(crate) fn stop(&self) {
-        self.mandate.end();
+        self.lease_deadline.end();
         self.stop.cancel();
     }
 

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Cache, Key, describe,
-    leader::Mandate,
+    leader::LeaseDeadline,
     metrics::{Labels, Metrics, queue_labels},
 };
 use futures::{
@@ -51,7 +51,7 @@ struct Running<C: Controller> {
     field_manager: Arc<str>,
     metrics: Arc<Metrics>,
     is_held: watch::Receiver<bool>,
-    mandate: Mandate,
+    lease_deadline: LeaseDeadline,
     right_of_way: RightOfWay,
 }
 
@@ -67,7 +67,7 @@ pub(crate) fn prepare<C: Controller>(controller: C, name: String, context: &Cont
         field_manager: context.field_manager.clone(),
         metrics: context.metrics.clone(),
         is_held: context.is_held.subscribe(),
-        mandate: context.mandate.clone(),
+        lease_deadline: context.lease_deadline.clone(),
         right_of_way: context.right_of_way.clone(),
     };
     Box::pin(Arc::new(running).run())
@@ -135,7 +135,7 @@ impl<C: Controller> Running<C> {
         let (changes, object) = (self.cache.changes(), self.cache.get(&key));
         let (_turn, bulk, worker) = self.take_turn(object.as_deref(), worker).await;
         self.is_held.clone().wait_for(|is_held| !is_held).await.ok();
-        if self.mandate.has_lapsed() {
+        if self.lease_deadline.is_expired() {
             return;
         }
         // It must show what the group's last reconcile wrote.
@@ -144,7 +144,7 @@ impl<C: Controller> Running<C> {
         let observed_version = object.meta().resource_version.clone();
 
         let (mut writer, started) = (Writer::new(self.field_manager.clone()), Instant::now());
-        (writer.mandate, writer.right_of_way) = (self.mandate.clone(), gives_way_to);
+        (writer.lease_deadline, writer.right_of_way) = (self.lease_deadline.clone(), gives_way_to);
         // Boxed, since it can take tens of kilobytes, and hundreds of tasks may be waiting for their turn above.
         let reconcile = AssertUnwindSafe(async { Box::pin(self.controller.reconcile(object, &writer)).await });
         let result = reconcile.catch_unwind().await.unwrap_or_else(|_| Err("the controller panicked".into()));

@@ -4,13 +4,14 @@ use super::{gathering::UnderWay, merge_patch, right_of_way::RightOfWay};
 use crate::{
     Cache, Cached, Key,
     cache::{Unread, version_number},
-    leader::Mandate,
+    leader::LeaseDeadline,
+    live::requests,
 };
 use futures::future::BoxFuture;
 use kube::{
     Client, Resource, ResourceExt,
     api::{DeleteParams, GetParams, ListParams, ObjectList, Patch, PatchParams, PostParams, Preconditions},
-    core::{Request, Status},
+    core::Status,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -33,7 +34,7 @@ pub struct Writer {
     /// Each ends when a cache shows the result of one write.
     unseen: Mutex<Vec<BoxFuture<'static, ()>>>,
     written_versions: Mutex<Vec<String>>,
-    pub(super) mandate: Mandate,
+    pub(super) lease_deadline: LeaseDeadline,
     pub(super) right_of_way: RightOfWay,
     /// From a check until the next reply. Giving way then would leave time for the check to go stale.
     has_just_checked: AtomicBool,
@@ -81,7 +82,7 @@ impl Writer {
             field_manager: field_manager.into(),
             unseen: Mutex::default(),
             written_versions: Mutex::default(),
-            mandate: Mandate::default(),
+            lease_deadline: LeaseDeadline::default(),
             right_of_way: RightOfWay::default(),
             has_just_checked: AtomicBool::default(),
         }
@@ -92,7 +93,7 @@ impl Writer {
         let params = PostParams { field_manager: Some(self.field_manager.to_string()), dry_run: false };
         self.await_turn().await?;
         let body = serde_json::to_vec(object).map_err(WriteError::unanswered)?;
-        let result = self.write(cache, requests::<K>(&Key::of(object)).create(&params, body)).await;
+        let result = self.write(cache, requests::<K>(Key::of(object).namespace()).create(&params, body)).await;
         self.track(cache, object, result).await
     }
 
@@ -114,7 +115,7 @@ impl Writer {
         let (key, uid) = (Key::of(observed), observed.uid());
         let preconditions = Preconditions { uid: uid.clone(), resource_version: observed.resource_version() };
         let params = DeleteParams::background().preconditions(preconditions);
-        match self.write(cache, requests::<K>(&key).delete(key.name(), &params)).await {
+        match self.write(cache, requests::<K>(key.namespace()).delete(key.name(), &params)).await {
             Ok(_) => {
                 let leaving = move |now: &K| now.uid() != uid || now.meta().deletion_timestamp.is_some();
                 self.await_later(cache.clone().shows(key, move |now| now.is_none_or(&leaving)));
@@ -128,7 +129,7 @@ impl Writer {
     pub async fn require_current<K: Cached>(&self, cache: &Cache<K>, observed: &K) -> Result<(), WriteError> {
         self.right_of_way.give_way().await;
         let live = live_version(cache, &Key::of(observed)).await?;
-        self.check_mandate()?;
+        self.require_lease()?;
         if live == observed.resource_version() {
             self.has_just_checked.store(true, Relaxed);
             return Ok(());
@@ -146,7 +147,7 @@ impl Writer {
         namespace: &str,
         labels: &str,
     ) -> Result<(), WriteError> {
-        let request = requests::<K>(&Key::new(namespace, "")).list_metadata(&ListParams::default().labels(labels));
+        let request = requests::<K>(namespace).list_metadata(&ListParams::default().labels(labels));
         let live: ObjectList<Unread> =
             serde_json::from_str(&send(cache, request).await?).map_err(WriteError::unanswered)?;
         let version = |version: Option<String>| version.as_deref().map_or(0, version_number);
@@ -163,6 +164,25 @@ impl Writer {
         }
         self.await_later(reached);
         Err(WriteError::Outdated)
+    }
+
+    /// Fails if this manager's Lease has run out, so that another may be leading.
+    ///
+    /// Writes to Kubernetes check this by themselves. Call it just before changing anything else, such as a cloud.
+    pub fn require_lease(&self) -> Result<(), WriteError> {
+        self.lease_deadline.check().map_err(WriteError::unanswered)
+    }
+
+    /// Waits until the cache has every change that the server has made so far, to any object of its kind.
+    ///
+    /// A watch whose connection has died goes unnoticed for a while. Call this before acting on bad news from a cache.
+    pub async fn refresh<K: Cached>(&self, cache: &Cache<K>) -> Result<(), WriteError> {
+        match self.require_fresh(cache, "", "").await {
+            Ok(()) | Err(WriteError::Outdated) => {}
+            Err(error) => return Err(error),
+        }
+        self.settle().await;
+        Ok(())
     }
 
     /// Waits until the caches show every write so far, and returns the resourceVersions that those made.
@@ -193,8 +213,8 @@ impl Writer {
         let params = PatchParams { field_manager: Some(self.field_manager.to_string()), ..PatchParams::default() };
         let (key, patch) = (Key::of(observed), Patch::Merge(patch));
         let request = match status {
-            true => requests::<K>(&key).patch_subresource("status", key.name(), &params, &patch),
-            false => requests::<K>(&key).patch(key.name(), &params, &patch),
+            true => requests::<K>(key.namespace()).patch_subresource("status", key.name(), &params, &patch),
+            false => requests::<K>(key.namespace()).patch(key.name(), &params, &patch),
         };
         let result = self.write(cache, request).await;
         self.track(cache, observed, result).await
@@ -244,11 +264,7 @@ impl Writer {
         if !self.has_just_checked.load(Relaxed) {
             self.right_of_way.give_way().await;
         }
-        self.check_mandate()
-    }
-
-    fn check_mandate(&self) -> Result<(), WriteError> {
-        if self.mandate.has_lapsed() { Err(WriteError::unanswered("this manager no longer leads")) } else { Ok(()) }
+        self.require_lease()
     }
 
     fn await_later(&self, seen: impl Future<Output = ()> + Send + 'static) {
@@ -276,18 +292,14 @@ fn shown<K: Cached>(cache: Cache<K>, key: Key, uid: Option<String>, version: Opt
 
 /// The object's resourceVersion on the server, if it is there.
 async fn live_version<K: Cached>(cache: &Cache<K>, key: &Key) -> Result<Option<String>, WriteError> {
-    match send(cache, requests::<K>(key).get_metadata(key.name(), &GetParams::default())).await {
+    match send(cache, requests::<K>(key.namespace()).get_metadata(key.name(), &GetParams::default())).await {
         Err(WriteError::Refused(status)) if status.is_not_found() => Ok(None),
         live => Ok(read_reply(live?)?.resource_version()),
     }
 }
 
-fn requests<K: Cached>(key: &Key) -> Request {
-    Request::new(K::url_path(&(), Some(key.namespace()).filter(|namespace| !namespace.is_empty())))
-}
-
 fn read_reply(json: String) -> Result<Unread, WriteError> {
-    Unread::new(&json).ok_or_else(WriteError::undecodable)
+    serde_json::from_str(&json).map_err(|_| WriteError::undecodable())
 }
 
 type Prepared = Result<http::Request<Vec<u8>>, kube::core::request::Error>;

@@ -1,5 +1,6 @@
 //! Puts an operator into a cluster, and takes it out again.
 
+mod downgrade;
 mod readiness;
 mod removal;
 
@@ -22,6 +23,10 @@ pub enum InstallError {
     #[error("{0}, so nothing was installed. See `{name} migrate plan`, and install with `{name} migrate run`", name = program_name())]
     #[non_exhaustive]
     NeedsMigration(String),
+    /// The cluster has a later release, whose data this one could drop.
+    #[error("this is a downgrade, so nothing was installed: {0}. Export the objects, then pass --allow-downgrade")]
+    #[non_exhaustive]
+    Downgrade(String),
     /// An uninstall would lose something.
     #[error("{0}. Delete them first. Nothing was removed")]
     #[non_exhaustive]
@@ -59,7 +64,9 @@ impl InstallError {
 }
 
 impl Operator {
-    /// Applies the manifests that fit the server's version. Over another release's, it is the upgrade or the downgrade.
+    /// Applies the manifests that fit the server's version. Over an older release's, it is the upgrade.
+    ///
+    /// It refuses a downgrade, unless the installation [allows one](Installation::allowing_downgrade).
     pub async fn install(
         &self,
         client: &Client,
@@ -69,6 +76,12 @@ impl Operator {
         let installation = installation.for_server(client).await?;
         if let Some(reason) = self.signs().find(client).await.map_err(InstallError::read)? {
             return Err(InstallError::NeedsMigration(reason));
+        }
+        if !installation.allows_downgrade() {
+            let installed = self.installed_crds(client).await.map_err(InstallError::read)?;
+            if let Some(reason) = self.downgrade_from(&installed, &installation) {
+                return Err(InstallError::Downgrade(reason));
+            }
         }
         let superseded = self.superseded_by(&installation, client).await.map_err(InstallError::read)?;
         let (applier, manifests) = (self.installer(client).await?, self.manifests(&installation));

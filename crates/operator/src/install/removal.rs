@@ -92,7 +92,7 @@ impl Operator {
     }
 
     /// The label finds a later release's kinds too, and passes over CRDs of the same names that others installed.
-    async fn installed_crds(&self, client: &Client) -> kube::Result<Vec<Crd>> {
+    pub(super) async fn installed_crds(&self, client: &Client) -> kube::Result<Vec<Crd>> {
         let labelled = ListParams::default().labels(&format!("{NAME_LABEL}={}", self.name));
         let mut crds = Api::<Crd>::all(client.clone()).list(&labelled).await?.items;
         crds.retain(|crd| self.kinds().any(|kind| kind.group() == crd.spec.group));

@@ -1,6 +1,6 @@
 //! A kind's CRD, with its conversion webhook and without what the server would not know.
 
-use super::{Installation, KubernetesVersion, version::Feature, webhooks::client_config};
+use super::{Installation, KubernetesVersion, RELEASE_ANNOTATION, version::Feature, webhooks::client_config};
 use crate::{Operator, webhook::Hook};
 use serde_json::{Value, json};
 use slipway_core::Kind;
@@ -16,6 +16,9 @@ pub(super) fn object(operator: &Operator, kind: &Kind, installation: &Installati
         ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
     ] {
         crd["metadata"]["annotations"][key] = json!(value);
+    }
+    if let Some(release) = installation.release() {
+        crd["metadata"]["annotations"][RELEASE_ANNOTATION] = json!(release);
     }
     if kind.versions().count() > 1 {
         let client_config = client_config(operator, Hook::Convert, kind, installation);

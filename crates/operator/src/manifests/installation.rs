@@ -10,6 +10,8 @@ pub struct Installation {
     pub(super) manager: Manager,
     pub(super) kubernetes: KubernetesVersion,
     pub(super) manager_args: Vec<String>,
+    release: Option<String>,
+    allows_downgrade: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +79,24 @@ impl Installation {
         Self { manager_args, ..self }
     }
 
+    /// Records the operator's semantic version on its CRDs, so that an older release can tell that it is older.
+    pub fn of_release(self, version: &str) -> Self {
+        Self { release: Some(version.to_owned()), ..self }
+    }
+
+    /// Lets an install replace a later release, and drop the fields that only that one has.
+    pub fn allowing_downgrade(self, allows_downgrade: bool) -> Self {
+        Self { allows_downgrade, ..self }
+    }
+
+    pub(crate) fn release(&self) -> Option<&str> {
+        self.release.as_deref()
+    }
+
+    pub(crate) fn allows_downgrade(&self) -> bool {
+        self.allows_downgrade
+    }
+
     pub(crate) fn namespace(&self) -> &str {
         &self.namespace
     }
@@ -99,6 +119,8 @@ impl Installation {
             manager,
             kubernetes: KubernetesVersion::default(),
             manager_args: Vec::new(),
+            release: None,
+            allows_downgrade: false,
         })
     }
 }

@@ -20,6 +20,9 @@ use serde_json::{Value, json};
 /// On the webhook configurations. It tells a manager that no Service points to where its Secret and Lease are.
 pub(crate) const NAMESPACE_ANNOTATION: &str = "operator.slipway/namespace";
 
+/// On the CRDs, the version of the program that installed them.
+pub(crate) const RELEASE_ANNOTATION: &str = "operator.slipway/release";
+
 /// On everything that is installed, with the operator's name.
 pub(crate) const NAME_LABEL: &str = "app.kubernetes.io/name";
 

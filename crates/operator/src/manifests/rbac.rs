@@ -91,7 +91,7 @@ fn namespace_rules(operator: &Operator) -> Vec<Value> {
         rule("", "secrets", ["create"]),
         only([operator.webhook_name()], rule("", "secrets", ["get", "list", "update", "watch"])),
         // A manager that watches one namespace has a Lease named after it.
-        rule("coordination.k8s.io", "leases", ["create", "get", "update"]),
+        rule("coordination.k8s.io", "leases", ["create", "get", "list", "update"]),
     ]
 }
 

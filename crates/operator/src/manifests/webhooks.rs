@@ -29,8 +29,9 @@ fn webhook(operator: &Operator, hook: Hook, registration: &Registration, install
         json!({"apiGroups": [kind.group()], "apiVersions": versions, "resources": [resource], "operations": operations, "scope": kind.crd().spec.scope})
     };
     let validates = hook == Hook::Validate;
+    let guards_deletion = kind.guards_deletion() || registration.deletion_check.is_some();
     let operations: &[&str] =
-        if validates && kind.guards_deletion() { &["CREATE", "UPDATE", "DELETE"] } else { &["CREATE", "UPDATE"] };
+        if validates && guards_deletion { &["CREATE", "UPDATE", "DELETE"] } else { &["CREATE", "UPDATE"] };
     let mut rules = vec![rule(kind.plural(), operations)];
     rules.extend((validates && kind.has_scale()).then(|| rule(&format!("{}/scale", kind.plural()), &["UPDATE"])));
     let mut webhook = json!({

@@ -6,7 +6,7 @@ use kube::core::{GroupVersionResource, admission::Operation};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use slipway_core::{
-    Fault, Kind, Path, Scanner,
+    Fault, Kind, Path, RESERVED_KEY, Scanner, StoredObject,
     admission::{Request, Verdict, read_next},
 };
 
@@ -14,8 +14,6 @@ const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
 /// The API server cuts warnings off after 4 KiB in all, and a refusal ends up in audit logs and terminals.
 const MAX_REPORTED: usize = 200;
-/// serde_json will not hold text that has this key, and a status write can store it with no webhook to refuse it.
-const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
 /// The objects are read apart, since kube's own type would fail the whole review on a field of the wrong type.
 #[derive(Deserialize)]
@@ -54,8 +52,29 @@ impl From<Rejection> for Stop {
     }
 }
 
+/// How far a review has come.
+pub(super) enum Progress {
+    Answered(Vec<u8>),
+    /// The kind's own rules allow this deletion. The registration's deletion check has the last word.
+    Deleting(Box<Deletion>),
+}
+
+pub(super) struct Deletion {
+    request: AdmissionRequest,
+    /// The object to delete, at the stored version.
+    pub(super) stored: StoredObject,
+}
+
+impl Deletion {
+    pub(super) fn answer(&self, kind: &Kind, refusal: Option<Fault>) -> Result<Vec<u8>, Rejection> {
+        let verdict = refusal.map(Verdict::from).unwrap_or_default();
+        reply(kind, &self.request, &verdict, &json_patch::Patch::default())
+    }
+}
+
 pub(super) fn mutate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8>, Rejection> {
-    answer(kind, body, true, |request| {
+    let request = AdmissionRequest::parse(body, true)?;
+    let (verdict, patch) = decide(&request, body, || {
         if request.operation == Operation::Delete || request.is_for_subresource() {
             return Ok(Default::default());
         }
@@ -64,11 +83,13 @@ pub(super) fn mutate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8
             Ok((before, after)) => (Verdict::default(), json_patch::diff(&before, &after)),
             Err(refusal) => (refusal, json_patch::Patch::default()),
         })
-    })
+    })?;
+    reply(kind, &request, &verdict, &patch)
 }
 
-pub(super) fn validate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8>, Rejection> {
-    answer(kind, body, false, |request| {
+pub(super) fn validate(kind: &Kind, controller: &str, body: &str) -> Result<Progress, Rejection> {
+    let request = AdmissionRequest::parse(body, false)?;
+    let (verdict, patch) = decide(&request, body, || {
         let verdict = if request.operation == Operation::Delete {
             match given(&request.old_object, "oldObject") {
                 // Being too deep to read is no reason to keep an object.
@@ -85,34 +106,57 @@ pub(super) fn validate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<
             kind.validate(Request::new(object, stored).by_controller(request.is_from(controller)))
         };
         Ok((verdict, json_patch::Patch::default()))
-    })
+    })?;
+    match request.object_to_delete(kind).filter(|_| verdict.is_allowed()) {
+        Some(stored) => Ok(Progress::Deleting(Box::new(Deletion { request, stored }))),
+        None => reply(kind, &request, &verdict, &patch).map(Progress::Answered),
+    }
 }
 
-fn answer(
-    kind: &Kind,
+/// Applies `rules`, unless the request is exempt from them or cannot be read.
+fn decide(
+    request: &AdmissionRequest,
     body: &str,
-    keeps_owners: bool,
-    decide: impl FnOnce(&AdmissionRequest) -> Result<(Verdict, json_patch::Patch), Stop>,
-) -> Result<Vec<u8>, Rejection> {
-    let request = AdmissionRequest::parse(body, keeps_owners)?;
-    let may_have_key = body.contains(RESERVED_KEY) || body.contains(r"\u00");
-    let decision = if may_have_key && serde_json::from_str::<&RawValue>(body).is_err() {
-        let detail = "this key is reserved, in the spec and the status alike";
-        Err(Stop::Unreadable(Fault::forbidden(Path::new(RESERVED_KEY), detail)))
+    rules: impl FnOnce() -> Result<(Verdict, json_patch::Patch), Stop>,
+) -> Result<(Verdict, json_patch::Patch), Rejection> {
+    let decision = if request.operation != Operation::Delete && has_reserved_key(body) {
+        Err(Stop::Unreadable(Fault::forbidden(Path::new(RESERVED_KEY), "this key is reserved")))
     } else if request.user_info.is_migrator() {
         // A migration carries objects as they are, however they break today's rules.
         Ok(Default::default())
     } else {
-        decide(&request)
+        rules()
     };
-    let (verdict, patch) = match decision {
-        Ok(decision) => decision,
-        Err(Stop::Unreadable(fault)) => (fault.into(), json_patch::Patch::default()),
-        Err(Stop::Rejected(rejection)) => return Err(rejection),
-    };
+    match decision {
+        Ok(decision) => Ok(decision),
+        Err(Stop::Unreadable(fault)) => Ok((fault.into(), json_patch::Patch::default())),
+        Err(Stop::Rejected(rejection)) => Err(rejection),
+    }
+}
+
+/// A status does not count. No webhook saw it being written, so it must not stand in the way of later updates.
+fn has_reserved_key(body: &str) -> bool {
+    if !body.contains(RESERVED_KEY) && !body.contains(r"\u00") {
+        return false;
+    }
+    let mut text = body.to_owned();
+    for object in ["object", "oldObject"] {
+        if let Some((_, rest)) = Scanner::cut(&text, &["request", object, "status"], Scanner::value) {
+            text = rest.concat();
+        }
+    }
+    serde_json::from_str::<&RawValue>(&text).is_err()
+}
+
+fn reply(
+    kind: &Kind,
+    request: &AdmissionRequest,
+    verdict: &Verdict,
+    patch: &json_patch::Patch,
+) -> Result<Vec<u8>, Rejection> {
     let mut response = json!({"uid": request.uid, "allowed": verdict.is_allowed()});
     if !verdict.is_allowed() {
-        response["status"] = refusal(kind, &request, &verdict.refusals);
+        response["status"] = refusal(kind, request, &verdict.refusals);
     }
     if !verdict.warnings.is_empty() {
         // The API server drops a warning that has a control character.
@@ -121,7 +165,7 @@ fn answer(
     }
     if !patch.is_empty() {
         response["patchType"] = json!("JSONPatch");
-        response["patch"] = json!(ByteString(serde_json::to_vec(&patch)?));
+        response["patch"] = json!(ByteString(serde_json::to_vec(patch)?));
     }
     Ok(serde_json::to_vec(&json!({"apiVersion": API_VERSION, "kind": KIND, "response": response}))?)
 }
@@ -162,6 +206,15 @@ impl AdmissionRequest {
         let rest = rest.as_deref().unwrap_or(text);
         let (old_object, envelope) = cut(rest, "oldObject", false);
         Ok(Self { object, old_object, ..Review::parse(envelope.as_deref().unwrap_or(rest), API_VERSION, KIND)? })
+    }
+
+    /// The object at the stored version, if this is a deletion that needs checking.
+    fn object_to_delete(&self, kind: &Kind) -> Option<StoredObject> {
+        if self.operation != Operation::Delete || self.user_info.is_migrator() {
+            return None;
+        }
+        let object = kind.convert(self.old_object.as_ref()?.as_ref().ok()?, kind.versions().next()?).ok()?;
+        StoredObject::deserialize(object).ok()
     }
 
     fn is_for_subresource(&self) -> bool {

@@ -1,20 +1,26 @@
 //! Which path does what, derived from the registered kinds.
 
 use super::{
-    LIMITS, Limits, Rejection, admission,
+    LIMITS, Limits, Rejection,
+    admission::{self, Deletion, Progress},
     body::{self, Chunks},
     calls::Calls,
     conversion, lock,
     memory::{Memory, Share},
 };
-use crate::{MIGRATION_LOCK_PATH, Operator, metrics::Metrics, registration::crd_name};
+use crate::{
+    MIGRATION_LOCK_PATH, Operator, describe,
+    metrics::Metrics,
+    registration::{DeletionCheck, crd_name},
+};
 use bytes::Bytes;
 use futures::StreamExt;
 use http::{
     HeaderValue, Method, Response, StatusCode,
     header::{ALLOW, CONTENT_TYPE},
 };
-use slipway_core::Kind;
+use kube::Client;
+use slipway_core::{Fault, Kind, Path};
 use std::{
     collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind},
@@ -49,19 +55,21 @@ impl Hook {
         if self == Self::Lock { MIGRATION_LOCK_PATH.to_owned() } else { format!("/{}/{}", self.verb(), crd_name(kind)) }
     }
 
-    fn review(self, kind: &Kind, controller: &str, body: &[u8]) -> Result<Vec<u8>, Rejection> {
+    fn review(self, kind: &Kind, controller: &str, body: &[u8]) -> Result<Progress, Rejection> {
         let body = str::from_utf8(body).map_err(Rejection::malformed)?;
         match self {
-            Self::Mutate => admission::mutate(kind, controller, body),
+            Self::Mutate => admission::mutate(kind, controller, body).map(Progress::Answered),
             Self::Validate => admission::validate(kind, controller, body),
-            Self::Convert => conversion::convert(kind, body),
-            Self::Lock => lock::answer(body),
+            Self::Convert => conversion::convert(kind, body).map(Progress::Answered),
+            Self::Lock => lock::answer(body).map(Progress::Answered),
         }
     }
 }
 
 pub(crate) struct Routes {
     by_path: HashMap<String, (Hook, Arc<Kind>)>,
+    /// By the name of the kind's CRD, each with the client that it reads through.
+    deletion_checks: HashMap<String, (DeletionCheck, Client)>,
     controller: Arc<str>,
     pub(super) limits: Limits,
     pub(super) memory: Arc<Memory>,
@@ -70,8 +78,14 @@ pub(crate) struct Routes {
 }
 
 impl Routes {
-    pub(crate) fn new(operator: &Operator, metrics: Arc<Metrics>) -> Self {
-        Self::within(LIMITS, operator, metrics)
+    pub(crate) fn new(operator: &Operator, client: &Client, metrics: Arc<Metrics>) -> Self {
+        let mut routes = Self::within(LIMITS, operator, metrics);
+        for registration in &operator.registrations {
+            if let Some(check) = &registration.deletion_check {
+                routes.deletion_checks.insert(crd_name(&registration.kind), (check.clone(), client.clone()));
+            }
+        }
+        routes
     }
 
     pub(super) fn within(limits: Limits, operator: &Operator, metrics: Arc<Metrics>) -> Self {
@@ -79,6 +93,7 @@ impl Routes {
         let hooks = [Hook::Mutate, Hook::Validate, Hook::Convert, Hook::Lock];
         Self {
             by_path: kinds.flat_map(|kind| hooks.map(|hook| (hook.path(kind), (hook, kind.clone())))).collect(),
+            deletion_checks: HashMap::new(),
             controller: operator.field_manager().into(),
             limits,
             memory: Memory::new(limits),
@@ -145,26 +160,40 @@ impl Routes {
         let max_bytes = if hook == Hook::Convert { limits.conversion_bytes } else { limits.admission_bytes };
         let body = body::read(chunks, declared_bytes, max_bytes, limits.body, &mut share).await?;
         let is_small = body.len() <= limits.small_bytes;
+        let reviewed_kind = kind.clone();
         let review = move || {
             if hook == Hook::Convert {
                 // The reply is built beside the body, and is about as large.
                 share.resize(2 * body.len())?;
             }
-            let reply = catch_unwind(AssertUnwindSafe(|| hook.review(&kind, &controller, &body))).map_err(failed)??;
-            drop(body);
-            share.resize(reply.len())?;
-            Ok((reply, share))
+            let review = AssertUnwindSafe(|| hook.review(&reviewed_kind, &controller, &body));
+            Ok::<_, Rejection>((catch_unwind(review).map_err(failed)??, share))
         };
-        if is_small {
-            return review();
-        }
-        // The turn goes with the work, which runs on even if the caller hangs up.
-        let turn = self.large_reviews.clone().acquire_owned().await.map_err(failed)?;
-        let work = spawn_blocking(move || {
-            let _turn = turn;
-            review()
-        });
-        work.await.map_err(failed)?
+        let (progress, mut share) = if is_small {
+            review()?
+        } else {
+            // The turn goes with the work, which runs on even if the caller hangs up.
+            let turn = self.large_reviews.clone().acquire_owned().await.map_err(failed)?;
+            let work = spawn_blocking(move || {
+                let _turn = turn;
+                review()
+            });
+            work.await.map_err(failed)??
+        };
+        let reply = match progress {
+            Progress::Answered(reply) => reply,
+            Progress::Deleting(deletion) => deletion.answer(&kind, self.check_deletion(&kind, &deletion).await)?,
+        };
+        share.resize(reply.len())?;
+        Ok((reply, share))
+    }
+
+    async fn check_deletion(&self, kind: &Kind, deletion: &Deletion) -> Option<Fault> {
+        let (check, client) = self.deletion_checks.get(&crd_name(kind))?;
+        check(client.clone(), &deletion.stored).await.unwrap_or_else(|error| {
+            let detail = format!("cannot tell whether that is safe, so try again: {}", describe(&error));
+            Some(Fault::forbidden(Path::new("metadata"), detail))
+        })
     }
 }
 

@@ -65,8 +65,9 @@ impl SimulatedMachines {
         Self { ledger, ..Self::default() }
     }
 
-    fn record(&self, word: &str, machine: &Key) -> Result<(), Error> {
-        self.ledger.iter().try_for_each(|ledger| ledger.record(word, machine))
+    fn record(&self, word: &str, request: MachineRequest<'_>) -> Result<(), Error> {
+        request.writer.require_lease()?;
+        self.ledger.as_ref().map_or(Ok(()), |ledger| ledger.record(word, &request.key()))
     }
 
     fn has_server(&self, request: MachineRequest<'_>) -> Result<bool, Error> {
@@ -83,7 +84,7 @@ impl SimulatedMachines {
         }
         let node = new_node(request.machine, free_name(request.machine, workload)?, config);
         // Before the Node, which a crash could otherwise leave ready and unrecorded.
-        self.record(BOOTED, &key)?;
+        self.record(BOOTED, request)?;
         match request.writer.create(workload.nodes(), &node).await {
             Ok(_) => Ok(Progress::Done(Server::new(provider_id(&key)))),
             Err(WriteError::Refused(status)) if status.is_invalid() => {
@@ -117,7 +118,7 @@ impl MachineActuator for SimulatedMachines {
             _ => config.stumble()?,
         }
         let progress = match &self.ledger {
-            Some(ledger) => ledger.record(CREATED, &key).map(|()| Progress::Done(Server::new(provider_id(&key))))?,
+            Some(_) => self.record(CREATED, request).map(|()| Progress::Done(Server::new(provider_id(&key))))?,
             None => self.boot(config, request).await?,
         };
         if matches!(progress, Progress::Done(_)) && config.fault == Some(Fault::CreateReplyLost) {
@@ -142,7 +143,7 @@ impl MachineActuator for SimulatedMachines {
         if !self.has_server(request)? {
             return Ok(Progress::Done(()));
         }
-        self.record(STOPPING, &request.key())?;
+        self.record(STOPPING, request)?;
         if config.fault == Some(Fault::DeleteRetryable) {
             return Err(Error::retryable("simulated retryable fault"));
         }
@@ -150,12 +151,13 @@ impl MachineActuator for SimulatedMachines {
             return Ok(Progress::pending(left, "the simulated server is shutting down"));
         }
         config.stumble()?;
-        if let Some(node) = running_node(request)? {
+        // A server in a ledger can be destroyed while its cluster is out of reach, as a real one can.
+        if let Ok(Some(node)) = running_node(request) {
             let mut off = Node::clone(&node);
             off.annotations_mut().insert(POWERED_OFF.to_owned(), String::new());
             request.writer.update(request.workload()?.nodes(), &node, &off).await?;
         }
-        self.record(DESTROYED, &request.key())?;
+        self.record(DESTROYED, request)?;
         config.stumble().map(Progress::Done)
     }
 

@@ -1,0 +1,36 @@
+//! What a pool writes on itself before it makes or adopts a member.
+
+use crate::{metadata::is_held_by, placement::Placement};
+use kube::ResourceExt;
+use slipway_api::{
+    restore::identity,
+    well_known::{annotation, finalizer},
+};
+
+/// The pool with its finalizer, identity and placement, or `None` if it has them already.
+///
+/// A restored pool keeps its earlier identity for as long as it waits for its members. `placement` is what to record.
+pub(crate) fn updated<K: ResourceExt + Clone>(
+    pool: &K,
+    is_restoring: bool,
+    placement: Option<&Placement>,
+) -> Option<K> {
+    let mut desired = pool.clone();
+    if !is_held_by(pool, finalizer::POOL) {
+        desired.finalizers_mut().push(finalizer::POOL.to_owned());
+    }
+    if !is_restoring {
+        desired.annotations_mut().insert(annotation::IDENTITY.to_owned(), identity(pool));
+        set_placement(&mut desired, placement);
+    }
+    (desired.meta() != pool.meta()).then_some(desired)
+}
+
+pub(crate) fn set_placement(pool: &mut impl ResourceExt, placement: Option<&Placement>) {
+    match placement {
+        Some(placement) => placement.record(pool),
+        None => {
+            pool.annotations_mut().remove(annotation::PLACEMENT);
+        }
+    }
+}
