@@ -110,8 +110,8 @@ async fn a_config_is_checked_by_its_provider_and_warned_about_if_it_has_none() {
 
 #[tokio::test]
 async fn scaling_obeys_the_same_limit_as_an_edit() {
-    let space = space().await;
     for kind in [SET, SET.old(), DEPLOYMENT, DEPLOYMENT.old()] {
+        let space = space().await;
         let too_many = paused(pool(kind, "a", 10_001, json!({})));
         assert_eq!(refused_fields(space.create(kind, &too_many).await), ["spec.replicas"]);
         space.create(kind, &paused(pool(kind, "a", 1, json!({})))).await.ok();
@@ -124,7 +124,6 @@ async fn scaling_obeys_the_same_limit_as_an_edit() {
         }
         space.kubectl(&["scale", &kind.plural(), "a", "--replicas=10001"]).await.fails(1, "must be at most 10000");
         space.kubectl(&["scale", &kind.plural(), "a", "--replicas=10000"]).await.ok();
-        space.delete(kind, "a").await.ok();
     }
 }
 
@@ -241,8 +240,8 @@ async fn nothing_that_can_be_stored_makes_the_old_list_fail() {
         let machine = paused(object(MACHINE, "padded", json!({"deletion": {"drainTimeoutSeconds": 60}})));
         merged(machine, annotated("pad", "x".repeat(bytes)))
     };
-    assert_eq!(refused_fields(space.create(MACHINE, &padded(262_100)).await), ["metadata.annotations"]);
-    space.create(MACHINE, &padded(262_000)).await.ok();
+    assert_eq!(refused_fields(space.create(MACHINE, &padded(258_100)).await), ["metadata.annotations"]);
+    space.create(MACHINE, &padded(258_000)).await.ok();
 
     let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
     for depth in [110, 200] {

@@ -206,7 +206,7 @@ async fn an_empty_pool_does_not_fall_back_and_a_held_deletion_skips_no_drain() {
     space.await_reason(CLUSTER, "c", "Deleting", "Protected").await;
     let machine = name(&waiting[0]);
     let hook = annotated("pre-terminate.delete.hook.machine.cluster.k8s.io/a", "");
-    space.patch(MACHINE, machine, hook).await.ok();
+    space.patch(MACHINE, machine, merged(hook, annotated("cluster.k8s.io/confirm-deletion", ""))).await.ok();
     space.delete(MACHINE, machine).await.ok();
     let held = space.await_reason(MACHINE, machine, "Deleting", "WaitingForPreTerminateHook").await;
     assert_eq!(condition(&held, "Drained")["status"], "True");

@@ -6,7 +6,7 @@ use crate::{
 };
 use futures::future::join_all;
 
-const POD: Kind = Kind { name: "Pod", ..SECRET };
+pub const POD: Kind = Kind { name: "Pod", ..SECRET };
 const VOLUME: Kind = Kind { name: "PersistentVolume", ..NODE };
 const VOLUME_CLAIM: Kind = Kind { name: "PersistentVolumeClaim", ..SECRET };
 
@@ -34,7 +34,7 @@ fn pod_template(name: &str) -> Value {
     json!({"metadata": {"name": name, "labels": {"app": name}}, "spec": {"containers": [{"name": "c", "image": "i"}]}})
 }
 
-async fn run_pod(space: &Space<'_>, name: &str, node: &str, patch: Value) {
+pub async fn run_pod(space: &Space<'_>, name: &str, node: &str, patch: Value) {
     let pod = merged(merged(pod_template(name), json!({"spec": {"nodeName": node}})), patch);
     until("the default ServiceAccount", async || space.create(POD, &pod).await, |reply| reply.code != 403).await.ok();
     let running = merged(readiness("True"), json!({"status": {"phase": "Running"}}));
@@ -42,7 +42,7 @@ async fn run_pod(space: &Space<'_>, name: &str, node: &str, patch: Value) {
 }
 
 /// Runs the Pod `db` under a budget that allows no disruption.
-async fn run_guarded_pod(space: &Space<'_>, node: &str) {
+pub async fn run_guarded_pod(space: &Space<'_>, node: &str) {
     run_pod(space, "db", node, json!({})).await;
     let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": "db"}}});
     space.create(budget(space), &object(budget(space), "quorum", spec)).await.ok();
@@ -92,7 +92,7 @@ async fn await_destroyed(space: &Space<'_>) {
     assert!(space.nodes().await.is_empty());
 }
 
-async fn is_running(space: &Space<'_>, pod: &str) -> bool {
+pub async fn is_running(space: &Space<'_>, pod: &str) -> bool {
     let pod = space.get(POD, pod).await;
     !pod.is_null() && !is_deleting(&pod)
 }
@@ -335,7 +335,7 @@ async fn skip_drain_ends_a_blocked_drain_and_the_wait_for_volumes() {
 }
 
 #[tokio::test]
-async fn an_abandoned_server_is_untouched_and_a_machine_of_the_same_name_takes_it_back() {
+async fn an_abandoned_server_is_untouched_and_a_machine_of_the_same_name_may_adopt_it() {
     let space = space().await;
     let node = space.get(NODE, &start(&space, "a", annotated(ABANDON, "")).await).await;
     run_pod(&space, "web", name(&node), json!({})).await;
@@ -343,7 +343,7 @@ async fn an_abandoned_server_is_untouched_and_a_machine_of_the_same_name_takes_i
     space.await_gone(MACHINE, "a").await;
     await_event(&space, "a", "Warning", "Abandoned").await;
     assert!(is_running(&space, "web").await);
-    start(&space, "a", json!({})).await;
+    start(&space, "a", annotated("cluster.k8s.io/adopt-server", "")).await;
     assert_eq!(names(&space.nodes().await), [name(&node)]);
     assert_untouched(&space, &node).await;
 }

@@ -195,7 +195,8 @@ async fn a_hook_from_the_template_stays_removed_and_a_deleted_sets_machines_stil
     let before = start(&space, 2, json!({"template": {"metadata": {"annotations": {hook: ""}}}})).await;
     let (set, history) = (names(&space.list(SET).await).remove(0), space.history(MACHINE).await);
     space.delete(SET, &set).await.ok();
-    space.await_reason(SET, &set, "Ready", "WaitingForRoom").await;
+    let lacks_room = |set: &Value| condition(set, "Ready")["reason"] == "WaitingForRoom";
+    until("a new set that lacks room", async || space.list(SET).await, |sets| sets.iter().any(lacks_room)).await;
     let unhook = async |machine: &str| {
         space.await_reason(MACHINE, machine, "Deleting", "WaitingForPreDrainHook").await;
         space.patch(MACHINE, machine, annotated(hook, Value::Null)).await.ok();

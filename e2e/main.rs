@@ -28,6 +28,7 @@ mod people;
 mod production;
 mod pruning;
 mod released;
+mod safety;
 mod schemas;
 mod sets;
 mod soak;

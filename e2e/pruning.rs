@@ -27,8 +27,8 @@ impl Trial {
             manager.stop("KILL").await;
         }
         space.delete(CRD, &crd).await.ok();
-        // These two have finalizers, so their CRDs cannot go without the manager.
-        if self.manager.is_none() && [CLUSTER, MACHINE].contains(&kind) {
+        // The objects have finalizers, so their CRD cannot go without the manager.
+        if self.manager.is_none() {
             self.manager = Some(self.site.manager(&[]).await);
         }
         space.await_gone(CRD, &crd).await;
@@ -45,7 +45,7 @@ impl Trial {
         self.site.await_webhooks().await;
     }
 
-    /// Deletes the CRD of a Machine's owner, and returns the namespace and name of that Machine, which is now held.
+    /// Deletes the CRD of a Machine's owner, and returns the namespace and name of that Machine.
     async fn strand_machine(&mut self, kind: Kind) -> (String, String) {
         let space = self.site.space().await;
         if kind == CLUSTER {
@@ -57,24 +57,18 @@ impl Trial {
             space.await_ready(kind, "a").await;
         }
         let (machine, node) = (space.list(MACHINE).await.remove(0), space.nodes().await.remove(0));
-        // Creation times are in whole seconds, and the new CRD has to be seen to be younger than the Machine.
-        let (probe, time) =
-            (json!({"metadata": {"name": "clock"}}), |it: &Value| it["metadata"]["creationTimestamp"].clone());
-        until(
-            "a new second",
-            async || time(&space.dry_create(SECRET, &probe).await.ok()),
-            |now| *now != time(&machine),
-        )
-        .await;
-
         let (namespace, machine) = (space.name, name(&machine).to_owned());
         self.delete_crd(kind).await;
-        self.site.space_named(&namespace).await_reason(MACHINE, &machine, "Deleting", "OwnerCRDDeleted").await;
+        // A pool sets its members free. A Cluster has no such members, so the garbage collector deletes this one.
+        let hold = if kind == CLUSTER { json!("OwnerGone") } else { Value::Null };
+        if kind == CLUSTER {
+            self.site.space_named(&namespace).await_reason(MACHINE, &machine, "Deleting", "OwnerGone").await;
+        }
         if self.prune == Prune::Lasting {
             self.restore().await;
         }
         let space = self.site.space_named(&namespace);
-        assert_eq!(condition(&look_again(&space, &machine).await, "Deleting")["reason"], "OwnerCRDDeleted");
+        assert_eq!(condition(&look_again(&space, &machine).await, "Deleting")["reason"], hold);
         assert_untouched(&space, &node).await;
         (namespace, machine)
     }
@@ -83,16 +77,16 @@ impl Trial {
 async fn prune_each_crd(prune: Prune) {
     let (site, manager) = Site::running(&[]).await;
     let mut trial = Trial { site, manager: Some(manager), prune };
-    let (namespace, confirmed) = trial.strand_machine(DEPLOYMENT).await;
+    trial.strand_machine(DEPLOYMENT).await;
     trial.strand_machine(SET).await;
-    trial.strand_machine(CLUSTER).await;
+    let (namespace, confirmed) = trial.strand_machine(CLUSTER).await;
 
     let space = trial.site.space_named(&namespace);
     space.patch(MACHINE, &confirmed, annotated("cluster.k8s.io/confirm-deletion", "")).await.ok();
     space.await_gone(MACHINE, &confirmed).await;
     assert!(space.nodes().await.is_empty());
 
-    // The Machine CRD takes a running Machine with it, and the two that are still held.
+    // The Machine CRD takes this Machine with it, and the two that their pools left behind.
     start(&space, "running", json!({})).await;
     let nodes = space.list(NODE).await;
     assert_eq!(nodes.len(), 3);

@@ -67,7 +67,10 @@ async fn no_write_fails_or_escapes_admission_on_the_way_up_or_down() {
             space.await_object(VALIDATING, "slipway-webhook", "a CA for the new webhook", is_trusted).await;
             assert_eq!(novelties().await, 3);
             more_writes().await;
-            site.install().await.ok();
+            site.install().await.fails(1, "--allow-downgrade").fails(1, "novelty");
+            assert_eq!(novelties().await, 3);
+            let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
+            run(site.slipway(&["install", &url, "--providers=simulated", "--allow-downgrade"])).await.ok();
             assert_eq!(novelties().await, 0);
         }
         more_writes().await;

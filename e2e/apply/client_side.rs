@@ -95,9 +95,12 @@ async fn comparable(space: &Space<'_>, kind: Kind, name: &str) -> String {
     let servers = json!({"uid": null, "resourceVersion": null, "creationTimestamp": null, "managedFields": null, "selfLink": null, "generation": null});
     let mut object = merged(space.get(kind, name).await, json!({"metadata": servers, "status": null}));
     // Finalizers are a set, and kubectl does not always write them in the same order as we do.
-    if let Some(Value::Array(finalizers)) = object.pointer_mut("/metadata/finalizers") {
-        finalizers.sort_by_key(Value::to_string);
-    }
+    let mut finalizers = items(&object["metadata"]["finalizers"]).to_vec();
+    finalizers.sort_by_key(Value::to_string);
+    // The controller writes these in its own time.
+    finalizers.retain(|finalizer| finalizer != "cluster.k8s.io/pool");
+    object = merged(object, annotated("cluster.k8s.io/identity", Value::Null));
+    object["metadata"]["finalizers"] = finalizers.into();
     object.to_string().replace(&space.name, "NAMESPACE")
 }
 
@@ -130,7 +133,11 @@ async fn kubectl_and_we_and_both_in_turns_end_up_with_the_same_objects() {
             }
         }
         if step + 1 == STEPS {
-            let again = ours(&spaces[0], &["apply", "--client-side"], &objects).await.ok();
+            // A custom resource's finalizers are replaced whole, so such a manifest takes its controller's off again.
+            let is_settled =
+                |object: &Value| object["kind"] != DEPLOYMENT.name || object["metadata"]["finalizers"].is_null();
+            let settled = Vec::from_iter(objects.into_iter().filter(is_settled));
+            let again = ours(&spaces[0], &["apply", "--client-side"], &settled).await.ok();
             assert!(again.lines().all(|line| line.ends_with(" unchanged")), "{again}");
         }
     }

@@ -21,7 +21,8 @@ pub const PER_POOL: usize = 100;
 pub const QUIET: Duration = Duration::from_secs(5);
 
 /// The tests' managers turn these off, and the default flags do not.
-pub const SERVING: [&str; 2] = ["--metrics-bind-address=127.0.0.1:0", "--health-probe-bind-address=127.0.0.1:0"];
+pub const SERVING: [&str; 3] =
+    ["--metrics-bind-address=127.0.0.1:0", "--health-probe-bind-address=127.0.0.1:0", "--leader-elect=false"];
 
 pub fn deployment(index: usize, replicas: usize) -> Value {
     pool(DEPLOYMENT, &format!("pool{index}"), replicas as i64, simulated_machine(json!({})))

@@ -29,7 +29,7 @@ pub async fn measure(space: &Space<'_>, manager: Manager, size: usize, figures: 
 pub async fn restart(site: &Site, manager: Manager) -> (Manager, u16) {
     manager.stop("TERM").await;
     let metrics = slipway_testenv::free_port().unwrap();
-    let manager = site.manager(&[&format!("--metrics-bind-address=127.0.0.1:{metrics}"), SERVING[1]]).await;
+    let manager = site.manager(&[&format!("--metrics-bind-address=127.0.0.1:{metrics}"), SERVING[1], SERVING[2]]).await;
     let started = Instant::now();
     while !manager.log().contains("controllers started") {
         assert!(started.elapsed().as_secs() < PATIENCE, "the controllers did not start");

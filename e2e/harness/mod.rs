@@ -1,10 +1,13 @@
 //! What the tests stand on.
 
+mod backup;
 mod balancer;
 mod command;
 mod endpoints;
 mod https;
+mod ledger;
 mod objects;
+mod proxy;
 mod requests;
 mod rival;
 mod site;
@@ -12,11 +15,13 @@ mod space;
 mod wait;
 mod watch;
 
+pub use backup::*;
 pub use balancer::*;
 pub use command::*;
 pub use endpoints::*;
 pub use https::*;
 pub use objects::*;
+pub use proxy::*;
 pub use serde_json::{Value, json};
 pub use site::*;
 pub use space::*;

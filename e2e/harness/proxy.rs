@@ -1,6 +1,6 @@
 //! Stands between the managers and the API server, and spoils requests when told to.
 
-use crate::harness::*;
+use super::*;
 use http_body_util::BodyExt;
 use hyper::{Request, Response, body::Incoming, server::conn::http1, service::service_fn};
 use kube::{
@@ -10,8 +10,11 @@ use kube::{
 use std::{
     collections::{BTreeMap, VecDeque},
     path::PathBuf,
+    pin::pin,
     sync::{Arc, Mutex},
+    time::Duration,
 };
+use tokio::{net::TcpStream, sync::broadcast};
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
@@ -20,7 +23,12 @@ pub enum Spoil {
     Refuse(u16),
     /// The API server gets the write, and the connection drops before its reply.
     LoseReply,
+    /// The connection stays open, and nothing passes through it any more.
+    Silence,
 }
+
+/// Picks connections by the URL of their last request.
+type Choice = fn(&str) -> bool;
 
 #[derive(Default)]
 struct Orders {
@@ -32,7 +40,7 @@ struct Orders {
 impl Orders {
     /// A lost reply waits for a write. Requests for Leases meet refusals too, but leave each order to the real work.
     fn take(&mut self, request: &http::request::Parts) -> Option<Spoil> {
-        if self.unwatchable.is_some_and(|plural| request.uri.to_string().contains(&format!("/{plural}?&watch=true"))) {
+        if self.unwatchable.is_some_and(|plural| request.uri.to_string().contains(&format!("/{plural}?watch=true"))) {
             return Some(Spoil::Refuse(500));
         }
         let is_refusal = |order: &Option<Spoil>| *order != Some(Spoil::LoseReply);
@@ -48,6 +56,7 @@ impl Orders {
 pub struct Proxy {
     pub kubeconfig: PathBuf,
     orders: Arc<Mutex<Orders>>,
+    silences: broadcast::Sender<Choice>,
 }
 
 impl Proxy {
@@ -67,15 +76,19 @@ impl Proxy {
             "current-context": "a",
         });
         std::fs::write(&kubeconfig, document.to_string()).unwrap();
-        let proxy = Self { kubeconfig, orders: orders.clone() };
+        let silences = broadcast::Sender::new(16);
+        let proxy = Self { kubeconfig, orders: orders.clone(), silences: silences.clone() };
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                let (client, orders) = (client.clone(), orders.clone());
-                let service = service_fn(move |request| pass_on(client.clone(), orders.clone(), request));
-                tokio::spawn(http1::Builder::new().serve_connection(hyper_util::rt::TokioIo::new(stream), service));
+                tokio::spawn(serve(stream, client.clone(), orders.clone(), silences.subscribe()));
             }
         });
         proxy
+    }
+
+    /// Lets open connections die with no FIN, as when one API server behind a balancer does.
+    pub fn silence(&self, choice: Choice) {
+        self.silences.send(choice).unwrap();
     }
 
     /// What to do to each of the next requests.
@@ -94,6 +107,28 @@ impl Proxy {
     pub fn spoiled(&self) -> BTreeMap<Spoil, usize> {
         self.orders.lock().unwrap().spoiled.clone()
     }
+}
+
+async fn serve(
+    stream: TcpStream,
+    client: kube::Client,
+    orders: Arc<Mutex<Orders>>,
+    mut silences: broadcast::Receiver<Choice>,
+) {
+    let last_url = Mutex::new(String::new());
+    let service = service_fn(|request: Request<Incoming>| {
+        *last_url.lock().unwrap() = request.uri().to_string();
+        pass_on(client.clone(), orders.clone(), request)
+    });
+    let mut connection = pin!(http1::Builder::new().serve_connection(hyper_util::rt::TokioIo::new(stream), service));
+    loop {
+        tokio::select! {
+            _ = &mut connection => return,
+            Ok(is_chosen) = silences.recv() => if is_chosen(&last_url.lock().unwrap()) { break },
+        }
+    }
+    *orders.lock().unwrap().spoiled.entry(Spoil::Silence).or_default() += 1;
+    tokio::time::sleep(Duration::from_secs(PATIENCE)).await;
 }
 
 async fn pass_on(

@@ -92,8 +92,11 @@ fn assert_carried(originals: &[Value], copies: &[Value], with_status: bool) {
         let (copy, group) = (copy_of(original), text(&original["apiVersion"]).split('/').next().unwrap());
         let essence = |it: &Value| {
             let (metadata, status) = (&it["metadata"], Some(&it["status"]).filter(|_| with_status));
+            // A pool's controller adds this one.
+            let finalizers =
+                Vec::from_iter(items(&metadata["finalizers"]).iter().filter(|name| *name != "cluster.k8s.io/pool"));
             data(
-                &json!({"spec": it["spec"], "status": status, "labels": metadata["labels"], "finalizers": metadata["finalizers"], "deleting": is_deleting(it)}),
+                &json!({"spec": it["spec"], "status": status, "labels": metadata["labels"], "finalizers": finalizers, "deleting": is_deleting(it)}),
             )
         };
         assert_eq!(essence(copy), essence(original), "{}", key(original));

@@ -1,6 +1,6 @@
 //! The managers, and what is done to them.
 
-use super::proxy::{Proxy, Spoil};
+use super::pools::Pools;
 use crate::harness::*;
 use fastrand::Rng;
 use std::{collections::BTreeMap, fs, path::Path, time::Duration};
@@ -18,18 +18,33 @@ pub enum Fault {
     Kill,
     /// For a moment, or until the other manager has taken over.
     Freeze,
+    /// About half of the managers' connections die with no FIN.
+    Silence,
+    /// One more manager starts, for all namespaces or for the pools' own, and the leader may stop meanwhile.
+    SecondManager,
+    /// The pools' objects are lost, and come back from a backup in any order.
+    Restore,
 }
 
-pub const FAULTS: [Fault; 8] = {
-    use Fault::*;
-    [TooManyRequests, ServerErrors, LostReplies, CompactEtcd, RestartApiServer, Stop, Kill, Freeze]
-};
+pub const FAULTS: [Fault; 11] = [
+    Fault::TooManyRequests,
+    Fault::ServerErrors,
+    Fault::LostReplies,
+    Fault::CompactEtcd,
+    Fault::RestartApiServer,
+    Fault::Stop,
+    Fault::Kill,
+    Fault::Freeze,
+    Fault::Silence,
+    Fault::SecondManager,
+    Fault::Restore,
+];
 
 pub struct Rig<'a> {
     site: &'a Site,
     balancer: Balancer,
     proxy: Proxy,
-    args: [String; 3],
+    args: [String; 2],
     replicas: Vec<(Manager, u16)>,
 }
 
@@ -37,7 +52,6 @@ impl<'a> Rig<'a> {
     pub async fn start(site: &'a Site, ledger: &Path) -> Self {
         let (balancer, proxy) = (Balancer::start(site).await, Proxy::start(site).await);
         let args = [
-            "--leader-elect".to_owned(),
             format!("--simulated-ledger={}", ledger.display()),
             format!("--kubeconfig={}", proxy.kubeconfig.display()),
         ];
@@ -59,9 +73,9 @@ impl<'a> Rig<'a> {
     }
 
     /// A fault that hits the leader waits for there to be one.
-    pub async fn strike(&mut self, fault: Fault, random: &mut Rng) {
+    pub async fn strike(&mut self, fault: Fault, pools: &Pools<'_>, random: &mut Rng) {
         sleep(Duration::from_millis(random.u64(..400))).await;
-        self.inflict(fault, random).await;
+        self.inflict(fault, pools, random).await;
         self.replace_the_dead().await;
     }
 
@@ -71,7 +85,7 @@ impl<'a> Rig<'a> {
         self.proxy.is_idle()
     }
 
-    async fn inflict(&mut self, fault: Fault, random: &mut Rng) {
+    async fn inflict(&mut self, fault: Fault, pools: &Pools<'_>, random: &mut Rng) {
         let is_long = random.bool();
         let mut spoil = |how| self.proxy.order((0..12).map(|index| (index == 0 || random.bool()).then_some(how)));
         match fault {
@@ -80,12 +94,11 @@ impl<'a> Rig<'a> {
             Fault::LostReplies => spoil(Spoil::LoseReply),
             Fault::CompactEtcd => self.site.control_plane.compact_etcd().await.unwrap(),
             Fault::RestartApiServer => self.site.control_plane.restart_api_server().await.unwrap(),
-            Fault::Stop | Fault::Kill => {
-                let index = self.leader_at_work(random).await;
-                let (manager, port) = self.replicas.remove(index);
-                manager.stop(if matches!(fault, Fault::Kill) { "KILL" } else { "TERM" }).await;
-                self.balancer.remove(port);
-            }
+            Fault::Stop => self.stop_leader("TERM", random).await,
+            Fault::Kill => self.stop_leader("KILL", random).await,
+            Fault::Silence => self.proxy.silence(|_| fastrand::bool()),
+            Fault::SecondManager => self.add_stranger(&pools.space.name, random).await,
+            Fault::Restore => self.restore(pools, random).await,
             Fault::Freeze => {
                 let index = self.leader_at_work(random).await;
                 let ((frozen, port), other) = (&self.replicas[index], &self.replicas[1 - index].0);
@@ -101,6 +114,56 @@ impl<'a> Rig<'a> {
                 }
             }
         }
+    }
+
+    async fn stop_leader(&mut self, signal: &str, random: &mut Rng) {
+        let index = self.leader_at_work(random).await;
+        let (manager, port) = self.replicas.remove(index);
+        manager.stop(signal).await;
+        self.balancer.remove(port);
+    }
+
+    async fn add_stranger(&mut self, namespace: &str, random: &mut Rng) {
+        let scope = format!("--watch-namespace={namespace}");
+        let mut args = vec!["--webhook-bind-address=127.0.0.1:0"];
+        args.extend(random.bool().then_some(&*scope));
+        self.leader().await;
+        let stranger = self.site.ledger_manager(&args).await;
+        let has_started = |log: &String| log.contains("waiting") || log.contains("controllers started");
+        until("the second manager", async || stranger.log(), has_started).await;
+        let leader = self.replicas.iter().position(|(manager, _)| manager.log().contains("controllers started"));
+        if let Some(index) = leader.filter(|_| random.bool()) {
+            let (manager, port) = self.replicas.remove(index);
+            manager.stop("TERM").await;
+            self.balancer.remove(port);
+        }
+        sleep(Duration::from_millis(random.u64(..4000))).await;
+        stranger.stop("TERM").await;
+    }
+
+    /// The managers go down with the objects, and are at work again before the first object is back.
+    async fn restore(&mut self, pools: &Pools<'_>, random: &mut Rng) {
+        let kinds = [DEPLOYMENT, SET, MACHINE];
+        self.leader().await;
+        pools.hold_still().await;
+        for (manager, port) in self.replicas.drain(..) {
+            manager.stop("TERM").await;
+            self.balancer.remove(port);
+        }
+        let whole = Backup::take(&pools.space, &kinds).await;
+        let mut backup = if random.bool() { whole } else { whole.without_owners() };
+        pools.space.lose(&kinds).await;
+        self.leader().await;
+        random.shuffle(&mut backup.0);
+        for (kind, object) in backup.0.iter().filter(|(_, object)| !is_deleting(object)) {
+            sleep(Duration::from_millis(random.u64(..200))).await;
+            let create = async || {
+                self.replace_the_dead().await;
+                pools.space.create(*kind, object).await
+            };
+            until("an object to be restored", create, |reply| reply.code == 201).await;
+        }
+        pools.settle().await;
     }
 
     async fn leader_at_work(&mut self, random: &mut Rng) -> usize {

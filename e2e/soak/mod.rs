@@ -3,7 +3,6 @@
 mod faults;
 mod judge;
 mod pools;
-mod proxy;
 mod standby;
 
 use crate::harness::*;
@@ -21,8 +20,9 @@ async fn faults_leak_no_server_make_none_twice_and_break_no_bound() {
     let (seed, rounds) = (setting("SLIPWAY_SEED", 1), setting("SLIPWAY_FAULTS", per_round).div_ceil(per_round));
     let site = Site::bare().await;
     site.install().await.ok();
-    let ledger = site.control_plane.dir().join("ledger");
+    let ledger = site.ledger();
     let (mut random, mut rig) = (fastrand::Rng::with_seed(seed), Rig::start(&site, &ledger).await);
+    site.control_plane.start_controller_manager().await.unwrap();
     let mut pools = Pools::create(site.space().await, &ledger, random.fork()).await;
     pools.settle().await;
 
@@ -31,7 +31,7 @@ async fn faults_leak_no_server_make_none_twice_and_break_no_bound() {
         random.shuffle(&mut faults);
         for fault in faults {
             pools.keep_busy().await;
-            rig.strike(fault, &mut random).await;
+            rig.strike(fault, &pools, &mut random).await;
         }
         let is_over = async || {
             let is_over = rig.is_quiet().await;
@@ -45,7 +45,7 @@ async fn faults_leak_no_server_make_none_twice_and_break_no_bound() {
     }
     let (made, failed) = (fs::read_to_string(&ledger).unwrap().matches("created ").count(), rig.requests_failed());
     println!("{} changes, {made} servers made, and requests failed on purpose: {failed:?}", pools.changes);
-    assert_eq!(failed.len(), 3, "429s, 500s and lost replies must each land");
+    assert_eq!(failed.len(), 4, "429s, 500s, lost replies and silences must each land");
     let provider_errors = rig.provider_errors();
     println!("the provider failed {provider_errors} times");
     assert!(provider_errors > 0, "provider errors must land");

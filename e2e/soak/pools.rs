@@ -10,7 +10,7 @@ const POOLS: [(&str, i64, i64); 3] = [("a", 1, 0), ("b", 0, 1), ("c", 2, 2)];
 const FIRST_SIZE: i64 = 3;
 
 pub struct Pools<'a> {
-    space: Space<'a>,
+    pub space: Space<'a>,
     ledger: &'a Path,
     random: Rng,
     sizes: [i64; POOLS.len()],
@@ -60,6 +60,14 @@ impl<'a> Pools<'a> {
         // The webhook's replica may be the one that a fault is ending.
         let send = async || self.space.patch(DEPLOYMENT, name, patch.clone()).await;
         until("a change to be admitted", send, |reply| reply.code == 200).await;
+    }
+
+    /// Waits for the pools to be at rest. Until their next change, no server may then be built or destroyed.
+    pub async fn hold_still(&self) {
+        self.settle().await;
+        for ((name, ..), size) in POOLS.into_iter().zip(self.sizes) {
+            self.announce(name, Limits { fewest_booted: size, most: size });
+        }
     }
 
     /// Puts a pool's bounds in the ledger, where they hold for the lines after them.

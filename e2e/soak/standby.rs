@@ -1,6 +1,5 @@
 //! After an API server restart each watch comes back in its own time, so a standby's caches can disagree.
 
-use super::proxy::Proxy;
 use crate::harness::*;
 
 /// The leader, and a standby that can list `plural` but not watch it.
