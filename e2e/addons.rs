@@ -337,12 +337,17 @@ async fn an_upgrade_switches_the_variant() {
     for (name, entries) in [
         ("a", json!([entry("legacy", Some("<1.21")), entry("modern", Some(">=1.21"))])),
         ("outgrown", json!([entry("outgrown", Some("<1.21"))])),
+        ("partly", json!([entry("common", None), entry("ranged", Some("<1.21"))])),
     ] {
         space.create(ADDON, &addon(name, entries)).await.ok();
     }
     publish(&space, CONFIG_MAP, "outgrown", &[setting("network", "1")]).await;
     space.await_ready(ADDON, "a").await;
     space.await_ready(ADDON, "outgrown").await;
+    for source in ["common", "ranged"] {
+        publish(&space, CONFIG_MAP, source, &[setting(source, "1")]).await;
+    }
+    space.await_ready(ADDON, "partly").await;
     old.space_named("default").patch(CONFIG_MAP, "variant", json!({"data": {"theirs": "1"}})).await.ok();
     let uid = old.space_named("default").get(beta, "stays").await["metadata"]["uid"].take();
 
@@ -357,4 +362,9 @@ async fn an_upgrade_switches_the_variant() {
     assert!(!exists(&new, stable, "goes").await);
     assert!(await_state(&space, "outgrown", "c", "NoEntryFits").await.contains("v1.34."));
     assert!(exists(&new, CONFIG_MAP, "network").await);
+    let is_common_only = |addon: &Value| {
+        row(addon, "c")["entries"] == json!(["ConfigMap/common"]) && row(addon, "c")["state"] == "Applied"
+    };
+    space.await_object(ADDON, "partly", "the entry that still fits", is_common_only).await;
+    assert!(exists(&new, CONFIG_MAP, "ranged").await);
 }

@@ -17,7 +17,7 @@ const PRE_TERMINATE: &str = "pre-terminate.delete.hook.machine.cluster.k8s.io/ba
 const ABANDON: &str = "cluster.k8s.io/abandon";
 const HOLD: &str = "example.com/hold";
 
-fn budget(space: &Space<'_>) -> Kind {
+pub fn budget(space: &Space<'_>) -> Kind {
     let api_version = if space.site.minor() >= 21 { "policy/v1" } else { "policy/v1beta1" };
     Kind { api_version, name: "PodDisruptionBudget", is_namespaced: true }
 }

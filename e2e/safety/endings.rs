@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    deletion::{POD, is_running, run_pod},
+    deletion::{POD, budget, is_running, run_pod},
     machines::{join, start},
 };
 
@@ -57,6 +57,30 @@ async fn a_drain_ends_though_one_pod_keeps_coming_back_and_another_opts_out() {
     space.patch(MACHINE, "a", annotated(hook, Value::Null)).await.ok();
     space.await_gone(MACHINE, "a").await;
     space.assert_servers(1, 1);
+}
+
+#[tokio::test]
+async fn pods_that_came_back_do_not_go_down_together_against_their_budget() {
+    let space = counted_space().await;
+    let node = start(&space, "a", json!({})).await;
+    run_pod(&space, "slow", &node, json!({"metadata": {"finalizers": ["example.com/hold"]}})).await;
+    space.delete(MACHINE, "a").await.ok();
+    let machine = space.await_reason(MACHINE, "a", "Deleting", "Draining").await;
+    let began: jiff::Timestamp = text(&condition(&machine, "Drained")["lastTransitionTime"]).parse().unwrap();
+    eventually("a new second", async || jiff::Timestamp::now().as_second() > began.as_second()).await;
+    for name in ["db-0", "db-1"] {
+        let tolerant =
+            json!({"metadata": {"labels": {"app": "db"}}, "spec": {"tolerations": [{"operator": "Exists"}]}});
+        run_pod(&space, name, &node, tolerant).await;
+    }
+    let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": "db"}}});
+    space.create(budget(&space), &object(budget(&space), "quorum", spec)).await.ok();
+    space.await_object(budget(&space), "quorum", "counted", |budget| budget["status"]["currentHealthy"] == 2).await;
+
+    space.patch(POD, "slow", json!({"metadata": {"finalizers": null}})).await.ok();
+    eventually("an eviction", async || !is_running(&space, "db-0").await || !is_running(&space, "db-1").await).await;
+    space.await_reason(MACHINE, "a", "Deleting", "DrainBlocked").await;
+    space.assert_servers(1, 0);
 }
 
 #[tokio::test]

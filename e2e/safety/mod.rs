@@ -10,6 +10,7 @@ mod writers;
 use crate::harness::*;
 
 const PROTECT: &str = "cluster.k8s.io/protect";
+const ABANDON: &str = "cluster.k8s.io/abandon";
 const PAUSED: &str = "cluster.k8s.io/paused";
 
 /// A new namespace on the shared site that has a ledger.

@@ -89,6 +89,25 @@ async fn scaling_rollouts_and_a_deleted_pool_pass_over_a_protected_machine() {
 }
 
 #[tokio::test]
+async fn a_repair_goes_on_in_a_protected_pool_and_passes_over_a_protected_machine() {
+    let space = counted_space().await;
+    let machines = start_pool(&space, 2, annotated(PROTECT, "")).await;
+    space.patch(MACHINE, &machines[0], annotated(PROTECT, "")).await.ok();
+    for machine in &machines {
+        space.report_node(machine, "Unknown", LONG_AGO).await;
+    }
+    let spec = json!({"selector": {"matchLabels": {"pool": "a"}}, "maxUnhealthy": "100%"});
+    space.create(HEALTH_CHECK, &object(HEALTH_CHECK, "a", spec)).await.ok();
+    space.await_gone(MACHINE, &machines[1]).await;
+    let says_so = |check: &Value| {
+        let message = text(&condition(check, "Ready")["message"]);
+        check["status"]["currentHealthy"] == 1 && message.contains(&machines[0]) && message.contains("protect")
+    };
+    space.await_object(HEALTH_CHECK, "a", "the Machine that it passed over", says_so).await;
+    space.assert_servers(3, 1);
+}
+
+#[tokio::test]
 async fn a_paused_pool_that_is_deleted_destroys_nothing_until_it_is_resumed() {
     for policy in ["Background", "Foreground"] {
         let space = counted_space().await;
@@ -122,4 +141,27 @@ async fn a_marker_set_to_false_is_off_and_an_empty_one_is_on() {
     space.patch(MACHINE, "a", annotated(skip_drain, "")).await.ok();
     space.await_gone(MACHINE, "a").await;
     space.assert_servers(1, 1);
+}
+
+#[tokio::test]
+async fn abandon_keeps_the_servers_under_it_whatever_deletes_it() {
+    let trial = async |(abandoned, deleted, query): (Kind, Kind, &str)| {
+        let space = counted_space().await;
+        space.create(CLUSTER, &cluster("a")).await.ok();
+        start_pool(&space, 2, json!({})).await;
+        space.patch(abandoned, "a", annotated(ABANDON, "")).await.ok();
+        let target = if deleted == NAMESPACE { &space.name } else { "a" };
+        space.delete(deleted, &format!("{target}{query}")).await.ok();
+        space.await_gone(deleted, target).await;
+        space.assert_servers(2, 0);
+        assert_eq!(space.nodes().await.len(), 2);
+    };
+    let cases = [
+        (DEPLOYMENT, DEPLOYMENT, ""),
+        (DEPLOYMENT, DEPLOYMENT, "?propagationPolicy=Foreground"),
+        (DEPLOYMENT, CLUSTER, ""),
+        (DEPLOYMENT, NAMESPACE, ""),
+        (CLUSTER, NAMESPACE, ""),
+    ];
+    futures::future::join_all(cases.map(trial)).await;
 }

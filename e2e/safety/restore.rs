@@ -104,3 +104,62 @@ async fn a_pool_whose_members_never_come_back_says_so_and_goes_on_when_told() {
     space.await_ready(DEPLOYMENT, "a").await;
     space.assert_servers(2, 0);
 }
+
+#[tokio::test]
+async fn odd_backups_cost_no_server_either() {
+    let (site, manager) = Site::with_ledger().await;
+    let old = site.space().await;
+    let paused = site.space().await;
+    let draining = site.space().await;
+    let setless = site.space().await;
+    start_fleet(&old).await;
+    start_pool(&paused, 2, json!({})).await;
+    paused.patch(DEPLOYMENT, "a", merged(annotated(PAUSED, ""), annotated(PROTECT, ""))).await.ok();
+    let hook = "pre-terminate.delete.hook.machine.cluster.k8s.io/test";
+    start_pool(&draining, 4, json!({"spec": {"template": annotated(hook, "")}})).await;
+    draining.patch(DEPLOYMENT, "a/scale", json!({"spec": {"replicas": 3}})).await.ok();
+    let machines = until("a deletion", async || draining.list(MACHINE).await, |all| all.iter().any(is_deleting)).await;
+    let leaving = name(machines.iter().find(|machine| is_deleting(machine)).unwrap());
+    setless.create(SET, &pool(SET, "a", 2, simulated(json!({})))).await.ok();
+    setless.await_ready(SET, "a").await;
+
+    manager.stop("TERM").await;
+    let _webhooks = site.ledger_manager(&["--controllers=none"]).await;
+    site.await_webhooks().await;
+    let old_kinds = KINDS.map(Kind::old);
+    let mut backups = Vec::new();
+    for (space, kinds) in [(&old, &old_kinds[..]), (&paused, &KINDS), (&draining, &KINDS), (&setless, &[SET])] {
+        backups.push((space, Backup::take(space, kinds).await));
+        space.lose(kinds).await;
+    }
+    let _manager = site.ledger_manager(&["--webhook-bind-address=127.0.0.1:0"]).await;
+    let lost_owner = names(&setless.list(MACHINE).await);
+    for machine in &lost_owner {
+        setless.await_reason(MACHINE, machine, "Deleting", "OwnerGone").await;
+    }
+    for (space, backup) in &backups {
+        for (kind, object) in &backup.0 {
+            space.create(*kind, object).await.ok();
+        }
+    }
+
+    await_fleet(&old).await;
+    old.assert_servers(7, 2);
+
+    // A paused pool adopts nothing, and covers its members all the same.
+    for kind in [SET, MACHINE] {
+        assert_refused(&paused.delete(kind, name(&paused.list(kind).await[0])).await, PROTECT);
+    }
+    paused.assert_servers(2, 0);
+
+    draining.await_reason(MACHINE, leaving, "Deleting", "WaitingForPreTerminateHook").await;
+    draining.patch(MACHINE, leaving, annotated(hook, Value::Null)).await.ok();
+    draining.await_ready(DEPLOYMENT, "a").await;
+    draining.await_gone(MACHINE, leaving).await;
+    draining.assert_servers(4, 1);
+
+    setless.patch(SET, "a", annotated("cluster.k8s.io/identity", Value::Null)).await.ok();
+    let waiting = setless.await_reason(SET, "a", "Ready", "MachinesLeftBehind").await;
+    assert!(text(&condition(&waiting, "Ready")["message"]).contains(&lost_owner[0]), "{waiting}");
+    setless.assert_servers(2, 0);
+}

@@ -60,11 +60,17 @@ async fn undo_returns_to_what_the_class_said_and_status_shows_drift() {
 }
 
 #[tokio::test]
-async fn force_restart_rolls_a_pool() {
+async fn force_restart_rolls_a_pool_once() {
     let space = counted_space().await;
     start_pool(&space, 2, json!({})).await;
     let restart = json!({"spec": {"template": annotated("forceRestart", "1700000000")}});
     space.patch(DEPLOYMENT, "a", restart).await.ok();
+    space.await_ready(DEPLOYMENT, "a").await;
+    space.assert_servers(4, 2);
+
+    // The manifest knows nothing of the restart.
+    let manifest = pool(DEPLOYMENT, "a", 2, simulated(json!({})));
+    space.kubectl_with_input(&["replace", "-f", "-"], &manifest.to_string()).await.ok();
     space.await_ready(DEPLOYMENT, "a").await;
     space.assert_servers(4, 2);
 }

@@ -38,7 +38,7 @@ async fn a_set_that_is_scaled_by_hand_keeps_its_deployments_bound() {
 #[tokio::test]
 async fn a_machine_does_not_take_a_server_by_its_name() {
     let space = counted_space().await;
-    let node = start(&space, "m", annotated("cluster.k8s.io/abandon", "")).await;
+    let node = start(&space, "m", annotated(ABANDON, "")).await;
     space.delete(MACHINE, "m").await.ok();
     space.await_gone(MACHINE, "m").await;
     let node = space.get(NODE, &node).await;
@@ -56,4 +56,22 @@ async fn a_machine_does_not_take_a_server_by_its_name() {
     space.delete(MACHINE, "m").await.ok();
     space.await_gone(MACHINE, "m").await;
     space.assert_servers(1, 1);
+}
+
+#[tokio::test]
+async fn a_manager_of_one_namespace_gives_way_to_one_of_all() {
+    let site = Site::bare().await;
+    site.install().await.ok();
+    let space = site.space().await;
+    let narrow = site.ledger_manager(&[&format!("--watch-namespace={}", space.name)]).await;
+    site.await_webhooks().await;
+    start_pool(&space, 2, json!({})).await;
+
+    let wide = site.ledger_manager(&["--webhook-bind-address=127.0.0.1:0"]).await;
+    wide.await_log("controllers started").await;
+    let earlier = narrow.log().matches("CreatedMachines").count();
+    space.patch(DEPLOYMENT, "a/scale", json!({"spec": {"replicas": 12}})).await.ok();
+    space.await_ready(DEPLOYMENT, "a").await;
+    space.assert_servers(12, 0);
+    assert_eq!(narrow.log().matches("CreatedMachines").count(), earlier);
 }

@@ -238,11 +238,8 @@ async fn a_restored_fleet_regains_its_nodes_and_hosts_and_no_server_is_touched()
     for name in ["metal", "virtual"] {
         space.await_ready(DEPLOYMENT, name).await;
     }
-    let mut backup = Vec::new();
-    for kind in [MACHINE, DEPLOYMENT, HOST, SET] {
-        let forgotten = json!({"status": null, "metadata": {"uid": null, "resourceVersion": null, "ownerReferences": null, "managedFields": null}});
-        backup.extend(space.list(kind).await.into_iter().map(|it| (kind, merged(it, forgotten.clone()))));
-    }
+    let kinds = [MACHINE, DEPLOYMENT, HOST, SET];
+    let Backup(mut backup) = Backup::take(&space, &kinds).await;
     let identities = async |kind| {
         Vec::from_iter(space.list(kind).await.iter().map(|it| json!([name(it), it["spec"]["providerID"]])))
     };
@@ -250,17 +247,10 @@ async fn a_restored_fleet_regains_its_nodes_and_hosts_and_no_server_is_touched()
     let visits = || servers.each_ref().map(|it| it.commands.lock().unwrap().len());
     let visits_before = visits();
 
-    // The objects are lost with no finalizer run, as when etcd is.
-    let pause = async |value: Value| {
-        space.patch(CRD, "machines.cluster.k8s.io", annotated("operator.slipway/paused", value)).await.ok()
-    };
-    pause(json!("restore")).await;
-    manager.await_log("has the annotation operator.slipway/paused").await;
-    for (kind, object) in &backup {
-        space.patch(*kind, name(object), json!({"metadata": {"finalizers": null}, "spec": {"claimedBy": ""}})).await;
-        space.delete(*kind, name(object)).await;
-        space.await_gone(*kind, name(object)).await;
-    }
+    manager.stop("TERM").await;
+    space.lose(&kinds).await;
+    let _manager = site.manager(&[PROVIDERS]).await;
+    site.await_webhooks().await;
     let stale = json!({"clientConfig": {"caBundle": k8s_openapi::ByteString(self_signed_tls().1.into())}});
     space.patch(CRD, "machines.cluster.k8s.io", json!({"spec": {"conversion": {"webhook": stale}}})).await.ok();
     // A backup is no snapshot, and may have read a Host just before it was claimed.
@@ -269,7 +259,6 @@ async fn a_restored_fleet_regains_its_nodes_and_hosts_and_no_server_is_touched()
     for (kind, object) in &backup {
         space.create(*kind, object).await.ok();
     }
-    pause(Value::Null).await;
 
     for name in ["metal", "virtual"] {
         space.await_ready(DEPLOYMENT, name).await;
@@ -280,4 +269,41 @@ async fn a_restored_fleet_regains_its_nodes_and_hosts_and_no_server_is_touched()
     let uids = |all: Vec<Value>| Vec::from_iter(all.into_iter().map(|mut it| it["metadata"]["uid"].take()));
     assert_eq!((uids(space.list(NODE).await), visits()), (uids(nodes), visits_before));
     space.await_reason(HOST, "a", "Ready", "Claimed").await;
+}
+
+#[tokio::test]
+async fn a_deleted_namespace_resets_its_servers_though_their_key_goes_first() {
+    let site = Site::bare().await;
+    let (space, manager) = prepare(&site, &[PROVIDERS]).await;
+    site.control_plane.start_controller_manager().await.unwrap();
+    let server = add_host(&space, "a", "a", json!({})).await;
+    let hook = "pre-terminate.delete.hook.machine.cluster.k8s.io/test";
+    space.create(MACHINE, &merged(object(MACHINE, "a", on_hosts("a")), annotated(hook, ""))).await.ok();
+    space.await_ready(MACHINE, "a").await;
+    // This manager has never had to reach the server.
+    manager.stop("TERM").await;
+    let manager = site.manager(&[PROVIDERS]).await;
+    manager.await_log("controllers started").await;
+    site.await_webhooks().await;
+
+    space.delete(NAMESPACE, &space.name).await.ok();
+    space.await_gone(SECRET, "key").await;
+    space.patch(MACHINE, "a", annotated(hook, Value::Null)).await.ok();
+    space.await_gone(NAMESPACE, &space.name).await;
+    assert_eq!(server.read("calls"), "join\nreset\n");
+}
+
+#[tokio::test]
+async fn one_delete_removes_a_pool_and_then_its_hosts() {
+    let site = Site::bare().await;
+    let (space, _manager) = prepare(&site, &[PROVIDERS]).await;
+    let server = add_host(&space, "a", "a", json!({})).await;
+    let deployment = pool(DEPLOYMENT, "metal", 1, on_hosts("a"));
+    space.create(DEPLOYMENT, &deployment).await.ok();
+    space.await_ready(DEPLOYMENT, "metal").await;
+
+    let input = format!("{}{deployment}", object(HOST, "a", json!({})));
+    run_with_input(site.slipway(&["delete", "--namespace", &space.name, "-f", "-"]), &input).await.ok();
+    assert!(space.list(HOST).await.is_empty());
+    assert_eq!(server.read("calls"), "join\nreset\n");
 }

@@ -2,6 +2,7 @@
 
 use crate::{
     non_empty,
+    replacement::RESTART_ANNOTATIONS,
     v1beta1::{
         Cluster, ClusterAddon, ClusterAddonSpec, Host, Machine, MachineDeployment, MachineHealthCheck, MachineSet,
         Strategy,
@@ -84,7 +85,7 @@ fn guard_infrastructure<K: ResourceExt>(object: &mut K, stored: Option<&K>, fina
     }
 }
 
-/// A pool's controller adds its finalizer, but not during a pause. Without it, a paused pool could vanish unresumed.
+/// A pool's controller adds its finalizer, but may be down or behind. Without it, a paused pool could vanish unresumed.
 fn hold_paused_pool<K: ResourceExt>(pool: &mut K, stored: Option<&K>) {
     let is_paused = |pool: &K| has_marker(pool, annotation::PAUSED);
     // The API server takes no new finalizer on an object that is being deleted.
@@ -94,12 +95,12 @@ fn hold_paused_pool<K: ResourceExt>(pool: &mut K, stored: Option<&K>) {
     }
 }
 
-/// No manifest has the stamp of `rollout restart`, so `kubectl replace` would drop it and replace every Machine again.
+/// A manifest lacks the stamp of a restart, so `kubectl replace` would drop it and replace every Machine again.
 fn keep_restart(deployment: &mut MachineDeployment, stored: &MachineDeployment) {
     let rollback = deployment.annotations().get(annotation::ROLLED_BACK_TO);
     let is_rollback = rollback.is_some() && rollback != stored.annotations().get(annotation::ROLLED_BACK_TO);
-    let stamp = stored.spec.template.metadata.annotations.get_key_value(annotation::RESTARTED_AT);
-    if let Some((key, stamp)) = stamp.filter(|_| !is_rollback) {
+    let stamps = RESTART_ANNOTATIONS.map(|key| stored.spec.template.metadata.annotations.get_key_value(key));
+    for (key, stamp) in stamps.into_iter().flatten().filter(|_| !is_rollback) {
         deployment.spec.template.metadata.annotations.entry(key.clone()).or_insert_with(|| stamp.clone());
     }
 }

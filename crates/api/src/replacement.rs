@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use slipway_core::Opaque;
 
 /// Template annotations that replace every Machine when they change: ours, kubectl's and Kubermatic's.
-const RESTART_ANNOTATIONS: [&str; 3] = [annotation::RESTARTED_AT, "kubectl.kubernetes.io/restartedAt", "forceRestart"];
+pub(crate) const RESTART_ANNOTATIONS: [&str; 3] =
+    [annotation::RESTARTED_AT, "kubectl.kubernetes.io/restartedAt", "forceRestart"];
 
 /// Whether two provider configurations ask for the same server. A null, an empty object and no field at all are alike.
 pub fn same_config(one: &Opaque, other: &Opaque) -> bool {

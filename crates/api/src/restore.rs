@@ -46,7 +46,11 @@ pub(crate) fn admit_machine(machine: &mut Machine, stored: Option<&Machine>) {
     }
     if has_any(machine, &[annotation::CLAIM, annotation::PLACEMENT, annotation::INHERITED]) {
         disown(machine, |_| true);
-        machine.annotations_mut().remove(annotation::DELETION_REQUESTED);
+        // It was on its way out and may be half drained, so it is the one to go if its set has too many.
+        let was_chosen = machine.annotations_mut().remove(annotation::DELETION_REQUESTED).is_some();
+        if was_chosen || machine.metadata.deletion_timestamp.is_some() {
+            machine.annotations_mut().insert(annotation::DELETE_MACHINE.to_owned(), "yes".to_owned());
+        }
     }
 }
 

@@ -12,14 +12,20 @@ use serde_json::{Value, json};
 impl Applier {
     /// Deletes in the reverse of the order of [`apply`](Self::apply). The outcomes are in the objects' order.
     ///
-    /// It first asks the server about every object, and deletes none if any would be refused.
+    /// It first asks the server about every object, and deletes none if any would be refused. One that is refused for a
+    /// field of its spec, as a claimed Host is, may be in use by the others, and is tried after them.
     ///
     /// An object that does not exist is an error with the code 404. CRDs and namespaces are skipped if any other
     /// object could not be deleted. With [`Options::wait`](crate::Options::wait), custom resources must be gone before
     /// built-in kinds are touched, since their clean-up may need a Secret or a controller.
     pub async fn delete(&self, objects: &[Value]) -> Vec<Result<Applied, ApplyError>> {
+        let mut in_use = Vec::new();
         if objects.len() > 1 && self.options.dry_run.is_none() {
-            let checks = self.each(objects, batches(objects), |object| self.check_deletion(object)).await;
+            let mut checks = self.each(objects, batches(objects), |object| self.check_deletion(object)).await;
+            in_use.extend((0..checks.len()).filter(|index| checks[*index].as_ref().is_err_and(is_in_use)));
+            for index in &in_use {
+                checks[*index] = Ok(());
+            }
             if checks.iter().any(Result::is_err) {
                 return checks.into_iter().map(|check| check.and(Err(ApplyError::Skipped))).collect();
             }
@@ -27,14 +33,19 @@ impl Applier {
         let deadline = self.options.wait.filter(|_| self.options.dry_run.is_none()).map(deadline);
         let (mut outcomes, mut batches) =
             (Vec::from_iter(objects.iter().map(|_| Err(ApplyError::Skipped))), batches(objects));
+        for batch in &mut batches {
+            batch.retain(|index| !in_use.contains(index));
+        }
+        batches.retain(|batch| !batch.is_empty());
         // A CRD or a namespace that went before its objects had, would take them whatever had protected them.
         let namespaces = batches.extract_if(.., |batch| is_namespace(&objects[batch[0]])).collect();
         let definitions = batches.extract_if(.., |batch| is_crd(&objects[batch[0]])).collect();
         // Not a wait after each kind: a claim would wait for ever for a Pod whose turn has not come.
         let goes_first = |batch: &mut Vec<usize>| deadline.is_some() && is_custom(&objects[batch[0]]);
         let custom = batches.extract_if(.., goes_first).collect();
+        let in_use = in_use.into_iter().map(|index| vec![index]).collect();
         for (mut stage, takes_others_along) in
-            [(custom, false), (batches, false), (definitions, true), (namespaces, true)]
+            [(custom, false), (batches, false), (in_use, false), (definitions, true), (namespaces, true)]
         {
             stage.reverse();
             let must_stop =
@@ -114,6 +125,12 @@ impl Applier {
             self.poll(&self.target(object).await?.url_of(&deleted.name), deadline, lingers).await.map(drop)
         }
     }
+}
+
+fn is_in_use(error: &ApplyError) -> bool {
+    let ApplyError::Refused(status) = error else { return false };
+    let causes = status.details.as_ref().map_or(&[][..], |details| &details.causes);
+    !causes.is_empty() && causes.iter().all(|cause| cause.field.starts_with("spec."))
 }
 
 /// Whether the object that met this error may still exist. `Skipped` stands for those not yet tried.

@@ -7,17 +7,15 @@ use crate::{
     ancestors::Ancestors,
     deletion_request::is_requested,
     machine_deployment::revisions::is_of_template,
-    metadata::{is_deleting, namespace_of},
-    namespaces::Namespace,
+    metadata::{is_deleting, is_orphaning},
     report::Wait,
 };
 use kube::{Client, Resource, ResourceExt};
 use slipway_api::{
-    v1beta1::{Machine, MachineDeployment, MachineSet},
+    v1beta1::{Cluster, Machine, MachineDeployment, MachineSet},
     well_known::annotation::{ABANDON, CONFIRM_DELETION, PAUSED, PROTECT},
 };
 use slipway_core::{Fault, Path, has_marker};
-use slipway_operator::{Key, live};
 
 pub(crate) const PROTECTED: &str = "Protected";
 
@@ -54,6 +52,8 @@ struct Ancestor {
     title: String,
     is_protected: bool,
     is_paused: bool,
+    is_deleting: bool,
+    has_abandon: bool,
     /// Whether it is being deleted on someone's word, which then covers all that is under it.
     is_confirmed_deletion: bool,
 }
@@ -64,6 +64,8 @@ impl Ancestor {
             title: format!("the {} {:?}", K::kind(&()), object.name_any()),
             is_protected: is_protected(object),
             is_paused: has_marker(object, PAUSED),
+            is_deleting: is_deleting(object),
+            has_abandon: has_marker(object, ABANDON),
             is_confirmed_deletion: is_deleting(object) && is_confirmed(object),
         }
     }
@@ -82,6 +84,23 @@ impl Ancestors {
         Some(Wait::new("Paused", format!("nothing is destroyed while {} has the annotation {PAUSED}", paused.title)))
     }
 
+    /// Whether an ancestor that is annotated to be abandoned is going. That keeps every server under it.
+    pub(crate) fn is_abandoning(&self) -> bool {
+        self.upwards().any(|ancestor| ancestor.has_abandon && (ancestor.is_deleting || self.is_namespace_deleted))
+    }
+
+    /// Whether an object that is set free here would be deleted all the same, with its Cluster or its namespace.
+    pub(crate) fn are_orphans_deleted(&self) -> bool {
+        let is_dismantled =
+            |cluster: &Cluster| is_deleting(cluster) && !is_orphaning(cluster) && !has_marker(cluster, ABANDON);
+        self.is_namespace_deleted || self.cluster.as_deref().is_some_and(is_dismantled)
+    }
+
+    /// The protected ancestor that keeps a Machine. None keeps one that an OnDelete rollout waits for someone to delete.
+    pub(crate) fn protector_of_machine(&self) -> Option<String> {
+        self.protector().filter(|_| !self.awaits_deletion())
+    }
+
     fn upwards(&self) -> impl Iterator<Item = Ancestor> {
         let set = self.set.as_deref().map(Ancestor::new);
         let deployment = self.deployment.as_deref().map(Ancestor::new);
@@ -91,7 +110,7 @@ impl Ancestors {
     /// Whether deleting a Machine of this set is how its rollout goes on.
     fn awaits_deletion(&self) -> bool {
         let Some((set, deployment)) = self.set.as_deref().zip(self.deployment.as_deref()) else { return false };
-        let is_live = !is_deleting(set) && !is_deleting(deployment);
+        let is_live = !is_deleting(set) && !is_deleting(deployment) && !self.is_namespace_deleted;
         is_live && deployment.spec.strategy.is_on_delete() && !is_of_template(set, &deployment.spec.template)
     }
 }
@@ -101,26 +120,11 @@ pub(crate) fn is_deletion_meant(machine: &Machine) -> bool {
     is_confirmed(machine) || is_requested(machine)
 }
 
-/// The protected ancestor that keeps a Machine. None keeps one that an OnDelete rollout waits for someone to delete.
-pub(crate) async fn protector_of_machine(
-    client: &Client,
-    machine: &Machine,
-    ancestors: &Ancestors,
-) -> kube::Result<Option<String>> {
-    let protector = ancestors.protector();
-    if protector.is_none() || !ancestors.awaits_deletion() {
-        return Ok(protector);
-    }
-    let namespace = live::get::<Namespace>(client, &Key::new("", namespace_of(machine))).await?;
-    Ok(protector.filter(|_| namespace.as_ref().is_none_or(is_deleting)))
-}
-
 pub(crate) async fn check_machine(client: Client, machine: Machine) -> kube::Result<Option<Fault>> {
     if is_deleting(&machine) || is_deletion_meant(&machine) {
         return Ok(None);
     }
-    let ancestors = Ancestors::of_machine(&client, &machine).await?;
-    Ok(protector_of_machine(&client, &machine, &ancestors).await?.map(refusal))
+    Ok(Ancestors::of_machine(&client, &machine).await?.protector_of_machine().map(refusal))
 }
 
 pub(crate) async fn check_set(client: Client, set: MachineSet) -> kube::Result<Option<Fault>> {
@@ -168,7 +172,7 @@ mod tests {
                 set: Some(Arc::new(object("s", set))),
                 deployment: Some(Arc::new(object("d", deployment))),
                 cluster: Some(Arc::new(object("c", cluster))),
-                are_owners_gone: false,
+                ..Ancestors::default()
             };
             assert_eq!(ancestors.protector().as_deref(), expected);
         }

@@ -15,7 +15,7 @@ use tower::{BoxError, filter::FilterLayer};
 /// How long the server keeps a watch open. kube's watcher gives up on one that is silent for 5 s longer.
 pub(crate) const WATCH_SECONDS: u32 = 15;
 /// How long the server may work on any other request. It ends first, so no write lands after we have given up on it.
-const REQUEST_SECONDS: u32 = 25;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(25);
 /// A connection that is silent for this long is closed, also while it is idle in the pool.
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 
@@ -26,22 +26,24 @@ pub(crate) fn connect(mut config: Config, lease_deadline: LeaseDeadline) -> kube
     config.write_timeout = Some(SILENCE_LIMIT);
     config.reset_reader_on_write = true;
     let prepare = move |mut request: Request<Body>| -> Result<Request<Body>, BoxError> {
+        let mut timeout = REQUEST_TIMEOUT;
         if !request.method().is_safe() {
             lease_deadline.check()?;
+            timeout = lease_deadline.time_to_land().unwrap_or(timeout);
         }
-        *request.uri_mut() = with_timeout(request.uri()).parse()?;
+        *request.uri_mut() = with_timeout(request.uri(), timeout).parse()?;
         Ok(request)
     };
     Ok(ClientBuilder::try_from(config)?.with_layer(&FilterLayer::new(prepare)).build())
 }
 
-fn with_timeout(uri: &Uri) -> String {
+fn with_timeout(uri: &Uri, timeout: Duration) -> String {
     let is_kept = |pair: &&str| !matches!(pair.split('=').next(), Some("" | "timeout" | "timeoutSeconds"));
     let mut query: Vec<&str> = uri.query().unwrap_or_default().split('&').filter(is_kept).collect();
     let timeout = if query.contains(&"watch=true") {
         format!("timeoutSeconds={WATCH_SECONDS}")
     } else {
-        format!("timeout={REQUEST_SECONDS}s")
+        format!("timeout={}s", timeout.as_secs())
     };
     query.push(&timeout);
     format!("{}?{}", uri.path(), query.join("&"))
@@ -58,7 +60,7 @@ mod tests {
             ("/pods?&labelSelector=watch%3Dtrue", "/pods?labelSelector=watch%3Dtrue&timeout=25s"),
             ("/pods?&watch=true&timeoutSeconds=290&limit=1", "/pods?watch=true&limit=1&timeoutSeconds=15"),
         ] {
-            assert_eq!(with_timeout(&uri.parse().unwrap()), expected);
+            assert_eq!(with_timeout(&uri.parse().unwrap(), REQUEST_TIMEOUT), expected);
         }
     }
 

@@ -86,6 +86,12 @@ impl LeaseDeadline {
         if self.is_expired() { Err(LeaseExpired) } else { Ok(()) }
     }
 
+    /// How long from now a write may land before any other manager can lead. `None` when leader election is off.
+    pub(crate) fn time_to_land(&self) -> Option<Duration> {
+        let margin = Duration::from_secs(LEASE_SECONDS.into()) - RENEW_DEADLINE;
+        self.0.lock().map(|end| end.saturating_duration_since(Instant::now()) + margin)
+    }
+
     pub(crate) fn is_leading(&self) -> bool {
         self.0.lock().is_some_and(|end| Instant::now() < end)
     }

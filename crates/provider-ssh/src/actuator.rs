@@ -14,6 +14,7 @@ use kube::ResourceExt;
 use serde::Deserialize;
 use serde_json::json;
 use slipway_api::{
+    restore::former_owners,
     v1beta1::Host,
     well_known::{GROUP, annotation},
 };
@@ -58,11 +59,13 @@ impl Actuator for SshMachines {
 impl MachineActuator for SshMachines {
     async fn find(&self, _: &Config, request: MachineRequest<'_>) -> Result<Option<Server>, Error> {
         let (claims, machine) = (Claims::of(request)?, request.machine);
+        // A deleted Machine has given its Host back, unless it came from a backup and has not met that Host yet.
+        let has_met_host = machine.status.as_ref().is_some_and(|status| status.confirmed_provider_id.is_some());
+        let may_regain =
+            machine.metadata.deletion_timestamp.is_none() || (former_owners(machine).is_some() && !has_met_host);
         match (claims.held().await?, machine.spec.provider_id()) {
             (Some(host), _) => Ok(Some(server(&claims, &host))),
-            (None, Some(id)) if machine.metadata.deletion_timestamp.is_none() => {
-                Ok(claims.regain(id).await?.map(|host| server(&claims, &host)))
-            }
+            (None, Some(id)) if may_regain => Ok(claims.regain(id).await?.map(|host| server(&claims, &host))),
             (None, _) => Ok(None),
         }
     }

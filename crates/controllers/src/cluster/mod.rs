@@ -121,6 +121,7 @@ impl Clusters {
         Observed {
             is_paused: is_paused(&*cluster),
             reach: self.reach(&cluster),
+            is_namespace_deleted: fleet.namespaces.is_terminating(namespace_of(&*cluster)),
             cluster,
             binding,
             members,

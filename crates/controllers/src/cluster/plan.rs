@@ -29,6 +29,7 @@ pub(super) struct Observed {
     /// These two are looked up only for a Cluster that is being deleted.
     pub(super) members: Members,
     pub(super) is_crd_deleted: bool,
+    pub(super) is_namespace_deleted: bool,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -79,11 +80,14 @@ pub(super) fn plan(observed: &Observed) -> Step {
     }
 }
 
-fn plan_deletion(Observed { cluster, binding, members, is_crd_deleted, .. }: &Observed) -> Step {
+fn plan_deletion(Observed { cluster, binding, members, is_crd_deleted, is_namespace_deleted, .. }: &Observed) -> Step {
     if !has_finalizer(cluster) {
         return Step::Rest;
     } else if *is_crd_deleted {
         return Step::Release(Some("its CRD is being deleted"));
+    } else if has_marker(&**cluster, annotation::ABANDON) && *is_namespace_deleted && !members.machines.is_empty() {
+        // The namespace takes its Machines along, and only this Cluster can tell them to keep their servers.
+        return Step::Wait(Wait::new("AbandoningMachines", "waiting for its Machines to go and leave their servers"));
     } else if has_marker(&**cluster, annotation::ABANDON) || is_orphaning(&**cluster) {
         return Step::Release(Some("it is annotated to be abandoned, or was deleted with --cascade=orphan"));
     }

@@ -21,6 +21,7 @@ fn observed(patch: Value) -> Observed {
         reach: super::status::Reach::Local,
         members: Members::default(),
         is_crd_deleted: false,
+        is_namespace_deleted: false,
     }
 }
 

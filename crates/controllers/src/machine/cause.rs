@@ -3,7 +3,7 @@
 use crate::{
     ancestors::Ancestors,
     crds::is_crd_deleted,
-    protection::{inherited_protection, is_deletion_meant, protector_of_machine},
+    protection::{inherited_protection, is_deletion_meant},
     report::Wait,
 };
 use kube::Client;
@@ -17,6 +17,8 @@ use slipway_api::{
 pub(super) enum Cause {
     Deliberate,
     MachineCrdDeleted,
+    /// An ancestor is going, and is annotated to keep its servers.
+    Abandoned,
     /// It may not have been meant, or an ancestor forbids it. The server stays.
     Unconfirmed(Wait),
 }
@@ -32,6 +34,9 @@ pub(super) async fn find(client: &Client, machine: &Machine) -> kube::Result<Cau
     if is_deletion_meant(machine) {
         return Ok(Cause::Deliberate);
     }
+    if ancestors.is_abandoning() {
+        return Ok(Cause::Abandoned);
+    }
     if ancestors.are_owners_gone {
         let message = format!(
             "its owner is gone, so the garbage collector may have deleted it unasked; annotate it {CONFIRM_DELETION} \
@@ -39,6 +44,6 @@ pub(super) async fn find(client: &Client, machine: &Machine) -> kube::Result<Cau
         );
         return Ok(Cause::Unconfirmed(Wait::new("OwnerGone", message)));
     }
-    let protector = protector_of_machine(client, machine, &ancestors).await?;
+    let protector = ancestors.protector_of_machine();
     Ok(protector.map_or(Cause::Deliberate, |protector| Cause::Unconfirmed(inherited_protection(&protector))))
 }

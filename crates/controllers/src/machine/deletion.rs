@@ -68,6 +68,7 @@ fn check_cause(observed: &Observed) -> Stage {
         None => Stage::Break(Step::FindCause),
         Some(Cause::MachineCrdDeleted) => Stage::Break(Step::Release(Some("its CRD is being deleted"))),
         Some(_) if is_protected(&observed.machine) => hold(own_protection()),
+        Some(Cause::Abandoned) => Stage::Break(Step::Release(Some("its pool or Cluster is annotated to be abandoned"))),
         Some(Cause::Unconfirmed(wait)) => hold(wait.clone()),
         Some(Cause::Deliberate) => Stage::Continue(()),
     }

@@ -30,7 +30,7 @@ pub(super) enum Fate {
     Stays,
     Leaving,
     ToEvict,
-    /// It came in spite of the cordon, as its successor would. It stays, once its disruption budget could spare it.
+    /// It came in spite of the cordon, as its successor would. The drain waits only for its disruption budget.
     CameBack,
 }
 
@@ -62,33 +62,22 @@ pub(super) fn fate(pod: &Pod, is_node_ready: bool, drain_began: Timestamp, now: 
 pub(super) async fn evict_pods(client: &Client, nodes: &[Arc<Node>], began: Timestamp) -> kube::Result<Option<Wait>> {
     let mut leaving = Vec::new();
     let mut evictable = Vec::new();
+    let mut came_back = Vec::new();
     for node in nodes {
         for pod in Pod::all_on(node, client).await? {
             match fate(&pod, node.is_ready(), began, Timestamp::now()) {
                 Fate::Stays => {}
                 Fate::Leaving => leaving.push(Key::of(&pod)),
-                fate @ (Fate::ToEvict | Fate::CameBack) => evictable.push((pod, fate == Fate::CameBack)),
+                Fate::ToEvict => evictable.push(pod),
+                Fate::CameBack => came_back.push(pod),
             }
         }
     }
-    let version = if evictable.is_empty() { String::new() } else { eviction_version(client).await? };
-    let evictions: Vec<_> = evictable.iter().map(|(pod, dry_run)| evict(client, &version, pod, *dry_run)).collect();
-    let results: Vec<_> = stream::iter(evictions).buffered(CONCURRENT_EVICTIONS).collect().await;
-    let mut blocked = Vec::new();
-    for ((pod, dry_run), result) in evictable.iter().zip(results) {
-        let pod = Key::of(pod);
-        match result {
-            Ok(()) if *dry_run => {}
-            Ok(()) => leaving.push(pod),
-            Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => leaving.push(pod),
-            Err(kube::Error::Api(status)) => {
-                // For a disruption budget, the cause is what names it.
-                let cause = status.details.as_ref().and_then(|details| details.causes.first());
-                blocked.push(format!("{pod} ({})", cause.map_or(&status.message, |cause| &cause.message)));
-            }
-            Err(error) => return Err(error),
-        }
-    }
+    let Evictions { evicted, mut blocked } = evict_all(client, &evictable, false).await?;
+    leaving.extend(evicted);
+    // A dry run asks a budget about one Pod alone. So several are evicted in earnest, once nothing else is left.
+    let dry_run = came_back.len() == 1 || !leaving.is_empty() || !blocked.is_empty();
+    blocked.extend(evict_all(client, &came_back, dry_run).await?.blocked);
     leaving.sort();
     let stopping = format!("waiting for Pods to stop: {}", listed(&leaving));
     Ok(match (blocked.is_empty(), leaving.is_empty()) {
@@ -100,6 +89,35 @@ pub(super) async fn evict_pods(client: &Client, nodes: &[Arc<Node>], began: Time
             Some(Wait::new("DrainBlocked", message).until(Next::after(BLOCKED_RETRY)))
         }
     })
+}
+
+#[derive(Default)]
+struct Evictions {
+    evicted: Vec<Key>,
+    /// Each names a Pod, and why it may not be evicted.
+    blocked: Vec<String>,
+}
+
+async fn evict_all(client: &Client, pods: &[Pod], dry_run: bool) -> kube::Result<Evictions> {
+    let version = if pods.is_empty() { String::new() } else { eviction_version(client).await? };
+    let requests: Vec<_> = pods.iter().map(|pod| evict(client, &version, pod, dry_run)).collect();
+    let results: Vec<_> = stream::iter(requests).buffered(CONCURRENT_EVICTIONS).collect().await;
+    let mut evictions = Evictions::default();
+    for (pod, result) in pods.iter().map(Key::of).zip(results) {
+        match result {
+            Ok(()) => evictions.evicted.push(pod),
+            Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => {
+                evictions.evicted.push(pod)
+            }
+            Err(kube::Error::Api(status)) => {
+                // For a disruption budget, the cause is what names it.
+                let cause = status.details.as_ref().and_then(|details| details.causes.first());
+                evictions.blocked.push(format!("{pod} ({})", cause.map_or(&status.message, |cause| &cause.message)));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(evictions)
 }
 
 /// The `apiVersion` of an Eviction. It is asked each time, since the cluster may be upgraded while we run.

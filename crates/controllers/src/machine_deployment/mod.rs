@@ -12,12 +12,12 @@ mod tests;
 
 use crate::{
     ancestors::Ancestors,
-    fleet::{Fleet, children, parent, queue_all},
+    fleet::{Fleet, children, orphans, parent, queue_all},
     metadata::{is_deleting, namespace_of},
     ownership::{controller_key, controller_of},
     pace,
     placement::Placement,
-    pool::{records, teardown},
+    pool::{records, restore::awaits_adoption, teardown},
     report::{Wait, is_outdated},
 };
 use jiff::Timestamp;
@@ -143,7 +143,7 @@ impl MachineDeployments {
         let deployment = &*observed.deployment;
         let sets = children(&self.fleet.sets, deployment);
         let placement = self.fleet.placement_to_record(deployment, &deployment.spec.template, &sets);
-        match records::updated(deployment, plan.wait.is_some(), placement.as_ref()).filter(|_| !observed.is_paused) {
+        match records::updated(deployment, plan.wait.is_some() || observed.is_paused, placement.as_ref()) {
             Some(desired) => writer.update(&self.fleet.deployments, deployment, &desired).await,
             None => Ok(deployment.clone()),
         }
@@ -151,7 +151,15 @@ impl MachineDeployments {
 
     fn observe(&self, deployment: Arc<MachineDeployment>) -> Observed {
         let fleet = &self.fleet;
-        let with_machines = |set: Arc<MachineSet>| (set.clone(), children(&fleet.machines, &*set));
+        // A set that has yet to adopt its restored Machines must not be sized as if it had none.
+        let restored: Vec<_> = orphans(&fleet.machines, namespace_of(&*deployment))
+            .filter(|orphan| awaits_adoption(&**orphan) && !is_deleting(&**orphan))
+            .collect();
+        let with_machines = |set: Arc<MachineSet>| {
+            let mut machines = children(&fleet.machines, &*set);
+            machines.extend(restored.iter().filter(|orphan| set.spec.selector.matches(orphan.labels())).cloned());
+            (set, machines)
+        };
         let class = deployment.spec.template.spec.provider.class_name();
         let class = class.and_then(|name| fleet.classes.get(&Key::new(namespace_of(&*deployment), name)));
         Observed {

@@ -81,6 +81,31 @@ fn a_rolling_update_keeps_to_both_limits() {
 }
 
 #[test]
+fn a_restored_deployment_waits_for_its_current_set_and_its_replicas() {
+    let restored = || merged(annotated(annotation::IDENTITY, "md/earlier"), annotated(annotation::REVISION, "2"));
+    for (sets, second, is_waiting) in [
+        (vec![], 599, true),
+        (vec![], 600, false),
+        (vec![(3, "aaa")], 1, true),
+        (vec![(0, ""), (2, "aa")], 1, true),
+        (vec![(1, "a"), (2, "aa")], 1, false),
+    ] {
+        let plan = plan(&observed(3, restored(), &sets), at(second));
+        assert_eq!(plan.wait.is_some(), is_waiting, "{sets:?}");
+        assert_eq!(plan.create.is_none() && plan.updates.is_empty(), is_waiting, "{sets:?}");
+    }
+}
+
+#[test]
+fn an_empty_object_in_the_config_reaches_new_machines_and_replaces_none() {
+    let configured = |config| json!({"spec": {"template": {"spec": {"provider": {"config": config}}}}});
+    let first = step(observed(1, configured(json!({"kind": "K"})), &[]));
+    let edited = step(with(first, configured(json!({"spot": {}}))));
+    assert_eq!(sizes(&edited), [1]);
+    assert_eq!(json!(edited.sets[0].0.spec.template.spec.provider.config), json!({"kind": "K", "spot": {}}));
+}
+
+#[test]
 fn a_set_that_has_not_acted_yet_is_not_counted_twice() {
     let once = step(observed(6, pace(3, 1), &[(5, "aaaaaa"), (3, "aaa")]));
     assert_eq!(sizes(&once), [2, 6]);

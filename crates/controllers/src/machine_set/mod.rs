@@ -17,15 +17,14 @@ use crate::{
     ownership::{controller_key, controller_of},
     pace::{self, COALESCE},
     placement::Placement,
-    pool::{records, teardown},
+    pool::{records, restore::awaits_adoption, teardown},
     report::{Wait, count, is_outdated},
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
 use plan::{Observed, Owner, Plan};
 use slipway_api::{
-    restore::former_owners,
-    v1beta1::{Machine, MachineDeployment, MachineSet},
+    v1beta1::{Machine, MachineSet},
     well_known::{annotation, label},
 };
 use slipway_operator::{Context, Controller, Key, Next, Queue, ReconcileError, WriteError, Writer, describe};
@@ -151,7 +150,7 @@ impl MachineSets {
             Some(_) => Placement::of(&**set),
             None => self.fleet.placement_to_record(&**set, &set.spec.template, slice::from_ref(set)),
         };
-        match records::updated(&**set, plan.is_restoring, placement.as_ref()).filter(|_| !observed.is_paused) {
+        match records::updated(&**set, plan.is_restoring || observed.is_paused, placement.as_ref()) {
             Some(desired) => writer.update(&self.fleet.sets, set, &desired).await.map(Arc::new),
             None => Ok(set.clone()),
         }
@@ -163,15 +162,12 @@ impl MachineSets {
         let owner = parent(&fleet.deployments, &*set).map(|deployment| {
             let sets = fleet.family_of(&set);
             let owned: usize = sets.iter().map(|set| child_keys(&fleet.machines, &**set).len()).sum();
-            // Only a set that is short needs the exact room, and finding it takes a scan.
-            let is_short = count(machines.iter().filter(|it| !is_deleting(&***it)).count()) < set.spec.replicas();
-            Owner {
-                machines: count(owned + if is_short { self.left_behind(&deployment) } else { 0 }),
-                deployment,
-                sets,
-            }
+            Owner { machines: count(owned), deployment, sets }
         });
+        // Only a set that is short needs the exact room, and finding it takes a scan.
+        let is_short = count(machines.iter().filter(|machine| !is_deleting(&***machine)).count()) < set.spec.replicas();
         Observed {
+            left_behind: if is_short { self.left_behind(&set, owner.as_ref()) } else { Vec::new() },
             machines,
             orphans: orphans(&fleet.machines, namespace_of(&*set)).filter(|orphan| cares_for(&set, orphan)).collect(),
             is_paused: fleet.is_paused(&*set, || fleet.cluster_of_set(&set)),
@@ -185,20 +181,26 @@ impl MachineSets {
         self.fleet.placement_to_record(set, &set.spec.template, &self.fleet.family_of(set))
     }
 
-    /// The deployment's Machines whose set is gone, or is not back from a backup yet. They still have their servers.
-    fn left_behind(&self, deployment: &MachineDeployment) -> usize {
-        let (Fleet { sets, machines, .. }, namespace) = (&self.fleet, namespace_of(deployment));
-        let owned =
-            HashSet::<Key>::from_iter(sets.in_namespace(namespace).iter().flat_map(|set| child_keys(machines, &**set)));
-        let others = machines.keys_in(namespace).into_iter().filter(|key| !owned.contains(key));
+    /// The names of the pool's Machines whose set is gone, or is not back from a backup yet.
+    fn left_behind(&self, set: &MachineSet, owner: Option<&Owner>) -> Vec<String> {
+        let Fleet { sets, machines, .. } = &self.fleet;
+        let selector = owner.map_or(&set.spec.selector, |owner| &owner.deployment.spec.selector);
+        let neighbours = sets.in_namespace(namespace_of(set));
+        let owned: HashSet<Key> = neighbours.iter().flat_map(|set| child_keys(machines, &**set)).collect();
+        let others = machines.keys_in(namespace_of(set)).into_iter().filter(|key| !owned.contains(key));
         machines
             .each(others)
-            .filter(|it| deployment.spec.selector.matches(it.labels()))
+            .filter(|machine| selector.matches(machine.labels()))
             .filter(|machine| match controller_of(&**machine) {
                 Some(_) => controller_key::<MachineSet>(&**machine).is_some() && parent(sets, &**machine).is_none(),
-                None => former_owners(&**machine).is_some() && machine.labels().contains_key(label::TEMPLATE_HASH),
+                None => {
+                    owner.is_some()
+                        && awaits_adoption(&**machine)
+                        && machine.labels().contains_key(label::TEMPLATE_HASH)
+                }
             })
-            .count()
+            .map(|machine| machine.name_any())
+            .collect()
     }
 }
 

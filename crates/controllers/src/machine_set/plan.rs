@@ -18,10 +18,13 @@ use slipway_api::{
     v1beta1::{Machine, MachineDeployment, MachineSet},
     well_known::annotation,
 };
-use std::sync::Arc;
+use slipway_operator::Next;
+use std::{sync::Arc, time::Duration};
 
 /// How many Machines one reconcile may create, update or delete, so that a plan never gets far behind the spec.
 const BURST: i32 = 200;
+/// No watch tells a set of a Machine that it does not own or select.
+const LEFT_BEHIND_RETRY: Duration = Duration::from_secs(5);
 /// Ends the value of [`annotation::RELEASED_BY`] on a Machine that came back from its creation with other labels.
 pub(super) const ON_CREATE: &str = ":on-create";
 pub(super) const INVALID_SELECTOR: &str = "InvalidSelector";
@@ -31,6 +34,8 @@ pub(crate) struct Observed {
     pub(crate) machines: Vec<Arc<Machine>>,
     /// The Machines with no controller that it selects, or has released.
     pub(crate) orphans: Vec<Arc<Machine>>,
+    /// The names of Machines that have lost their set and still have their servers. Building more would double those.
+    pub(crate) left_behind: Vec<String>,
     pub(crate) owner: Option<Owner>,
     pub(crate) is_paused: bool,
 }
@@ -187,6 +192,16 @@ fn room(observed: &Observed, roster: &Roster) -> (i32, Limit) {
             (room_for_strays - roster.deleting, delay("WaitingForRoom", message))
         }
     };
+    if !observed.left_behind.is_empty() && room > 0 {
+        let vacant = if observed.owner.is_some() { room } else { room.min(set.spec.replicas() - roster.total()) };
+        let message = format!(
+            "Machines that have lost their set still count: {}; restore that set, see their deletion through, or \
+             relabel them",
+            listed(&observed.left_behind)
+        );
+        let wait = Wait::new("MachinesLeftBehind", message).until(Next::after(LEFT_BEHIND_RETRY));
+        return ((vacant - count(observed.left_behind.len())).min(room_for_strays), Limit::Delay(wait));
+    }
     if !strays.is_empty() && room_for_strays <= room {
         let message = format!("too many of its Machines have stopped matching the selector: {}; {way_out}", names());
         return (room_for_strays, Limit::Failure(Wait::new("TooManyReleased", message)));

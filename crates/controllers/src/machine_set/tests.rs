@@ -14,7 +14,14 @@ use std::sync::Arc;
 
 fn observed(replicas: i32, letters: &str, patch: Value) -> Observed {
     let set = Arc::new(object("set", merged(pool(replicas, "1.0.0"), patch)));
-    Observed { set, machines: machines("m", letters), orphans: Vec::new(), owner: None, is_paused: false }
+    Observed {
+        set,
+        machines: machines("m", letters),
+        orphans: Vec::new(),
+        left_behind: Vec::new(),
+        owner: None,
+        is_paused: false,
+    }
 }
 
 fn deleted_names(plan: &Plan) -> String {
@@ -38,6 +45,40 @@ fn marked_machines_go_first_then_failed_unready_and_unseen_ones_then_by_policy()
         let plan = plan(&observed(1, letters, json!({"spec": {"deletePolicy": policy}})), now());
         assert_eq!(deleted_names(&plan), expected, "{policy:?} {letters}");
     }
+}
+
+#[test]
+fn a_protected_machine_is_passed_over_and_named() {
+    for (replicas, letters, expected, is_named) in [(1, "Pa", "m1", false), (0, "pa", "m1", true), (1, "pp", "", true)]
+    {
+        let plan = plan(&observed(replicas, letters, json!({})), now());
+        assert_eq!(deleted_names(&plan), expected, "{letters}");
+        assert_eq!(plan.delay.is_some_and(|wait| wait.message.contains("passes over m0")), is_named, "{letters}");
+    }
+}
+
+#[test]
+fn a_restored_set_builds_nothing_until_ten_minutes_after_the_last_arrival() {
+    // The set is from second 0, and its first Machine from second 100.
+    for (identity, letters, second, creates) in [
+        ("set/earlier", "", 599, 0),
+        ("set/earlier", "", 600, 2),
+        ("set/earlier", "a", 699, 0),
+        ("set/earlier", "a", 700, 1),
+        ("set/set", "a", 101, 1),
+        ("copied/earlier", "", 1, 2),
+    ] {
+        let plan = plan(&observed(2, letters, annotated(annotation::IDENTITY, identity)), at(second));
+        assert_eq!((plan.creates, plan.is_restoring), (creates, creates == 0), "{identity} {letters} {second}");
+    }
+}
+
+#[test]
+fn machines_that_lost_their_set_are_not_built_again() {
+    let left_behind = vec!["x".to_owned(), "y".to_owned()];
+    let plan = plan(&Observed { left_behind, ..observed(4, "a", json!({})) }, now());
+    assert_eq!(plan.creates, 1);
+    assert!(plan.delay.unwrap().message.contains("still count: x, y"));
 }
 
 #[test]

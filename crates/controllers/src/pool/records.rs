@@ -9,17 +9,14 @@ use slipway_api::{
 
 /// The pool with its finalizer, identity and placement, or `None` if it has them already.
 ///
-/// A restored pool keeps its earlier identity for as long as it waits for its members. `placement` is what to record.
-pub(crate) fn updated<K: ResourceExt + Clone>(
-    pool: &K,
-    is_restoring: bool,
-    placement: Option<&Placement>,
-) -> Option<K> {
+/// A pool that is paused, or waits for its members after a restore, gets only the finalizer. `placement` is what to
+/// record.
+pub(crate) fn updated<K: ResourceExt + Clone>(pool: &K, is_waiting: bool, placement: Option<&Placement>) -> Option<K> {
     let mut desired = pool.clone();
     if !is_held_by(pool, finalizer::POOL) {
         desired.finalizers_mut().push(finalizer::POOL.to_owned());
     }
-    if !is_restoring {
+    if !is_waiting {
         desired.annotations_mut().insert(annotation::IDENTITY.to_owned(), identity(pool));
         set_placement(&mut desired, placement);
     }

@@ -3,6 +3,7 @@
 use crate::{
     deadline::{plus_seconds, wake_at},
     origin::created,
+    ownership::controller_of,
     report::Wait,
 };
 use jiff::Timestamp;
@@ -35,6 +36,11 @@ pub(crate) fn wait(
         annotation::IDENTITY
     );
     (deadline > now).then(|| Wait::new(WAITING_FOR_RESTORE, message).until(wake_at(deadline, now)))
+}
+
+/// Whether the object lost its owners in a restore, or was left behind by them, and has no new one yet.
+pub(crate) fn awaits_adoption(object: &impl ResourceExt) -> bool {
+    controller_of(object).is_none() && former_owners(object).is_some()
 }
 
 /// Until when an orphan is kept for the pool that it had before a restore, if that is not `pool`.

@@ -48,7 +48,8 @@ fn plan<M: ResourceExt>(
     if is_crd_deleted {
         return Step::Orphan("its CRD is being deleted");
     }
-    if has_marker(pool, annotation::ABANDON) {
+    // Where orphans would be deleted, the pool stays to the end, so that its Machines can see that it is abandoned.
+    if (has_marker(pool, annotation::ABANDON) || ancestors.is_abandoning()) && !ancestors.are_orphans_deleted() {
         return Step::Orphan("it is annotated to be abandoned");
     }
     if is_paused(pool) {
@@ -149,6 +150,7 @@ mod tests {
             ..Ancestors::default()
         };
         let ownerless = Ancestors { are_owners_gone: true, ..Ancestors::default() };
+        let terminating = Ancestors { is_namespace_deleted: true, ..Ancestors::default() };
         let confirmed = || annotated(annotation::CONFIRM_DELETION, "");
         for (patch, letters, ancestors, expected) in [
             (json!({}), "aud", &plain, "2 DeletingMembers"),
@@ -160,6 +162,8 @@ mod tests {
             (annotated(annotation::PAUSED, "false"), "a", &plain, "1 DeletingMembers"),
             (annotated(annotation::PROTECT, ""), "a", &plain, "Protected"),
             (annotated(annotation::ABANDON, ""), "a", &plain, "Orphan"),
+            (annotated(annotation::ABANDON, ""), "a", &terminating, "1 DeletingMembers"),
+            (json!({}), "a", &under(annotation::ABANDON), "1 DeletingMembers"),
             (json!({}), "a", &under(annotation::PROTECT), "Protected"),
             (confirmed(), "a", &under(annotation::PROTECT), "1 DeletingMembers"),
             (confirmed(), "a", &under(annotation::PAUSED), "Paused"),

@@ -132,7 +132,14 @@ impl Manager {
         let owner = Some(sets::Owner { deployment: self.deployment(server), sets: family, machines });
         let machines = self.machines_of(&set, server);
         let plan = sets::plan(
-            &sets::Observed { set: set.clone(), machines, orphans: Vec::new(), owner, is_paused: false },
+            &sets::Observed {
+                set: set.clone(),
+                machines,
+                orphans: Vec::new(),
+                left_behind: Vec::new(),
+                owner,
+                is_paused: false,
+            },
             now(),
         );
 
