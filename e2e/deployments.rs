@@ -168,7 +168,7 @@ async fn a_set_whose_name_is_taken_gets_another() {
     start(&space, 0, json!({})).await;
     let taken = names(&space.list(SET).await).remove(0);
     space.delete(DEPLOYMENT, "a").await.ok();
-    space.await_gone(SET, &taken).await;
+    space.await_gone(DEPLOYMENT, "a").await;
     space.create(SET, &pool(SET, &taken, 0, json!({}))).await.ok();
 
     let machine = start(&space, 1, json!({})).await.remove(0);
@@ -228,7 +228,16 @@ async fn deleting_its_set_or_itself_with_cascade_orphan_replaces_nothing() {
     let space = space().await;
     let before = start(&space, 2, json!({})).await;
     let set = space.list(SET).await.remove(0);
-    space.kubectl(&["delete", "ms", name(&set), space.site.orphan_flag()]).await.ok();
+    // Another controller's finalizer keeps the set for a while after the garbage collector has finished with it.
+    let finalizers = |names: &[&str]| json!({"metadata": {"finalizers": names}});
+    space.patch(SET, name(&set), finalizers(&["cluster.k8s.io/pool", "example.com/slow"])).await.ok();
+    space.kubectl(&["delete", "ms", name(&set), space.site.orphan_flag(), "--wait=false"]).await.ok();
+    let is_left = |set: &Value| set["metadata"]["finalizers"] == json!(["example.com/slow"]);
+    space.await_object(SET, name(&set), "the other finalizer alone", is_left).await;
+    space.patch(DEPLOYMENT, "a", json!({"spec": {"minReadySeconds": 1}})).await.ok();
+    space.await_reason(DEPLOYMENT, "a", "Available", "MinimumReplicasUnavailable").await;
+    assert_eq!(names(&space.list(SET).await), [name(&set)]);
+    space.patch(SET, name(&set), finalizers(&[])).await.ok();
     let is_new = |it: &Value| is_ready(it) && it["metadata"]["uid"] != set["metadata"]["uid"];
     space.await_object(SET, name(&set), "a successor", is_new).await;
     until("the same Machines", async || names(&space.list(MACHINE).await), |now| *now == before).await;

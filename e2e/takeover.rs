@@ -80,6 +80,11 @@ async fn a_2018_fleet_is_taken_over_with_nothing_replaced_and_a_restart_writes_n
     );
 
     // A new Machine's whole life after a restart is long enough for every other object to have been looked at.
+    for set in &sets {
+        let has_records = |set: &Value| set["metadata"]["annotations"]["cluster.k8s.io/identity"].is_string();
+        let is_current = |set: &Value| condition(set, "Ready")["observedGeneration"] == set["metadata"]["generation"];
+        space.await_object(SET, set, "its first report", |set| has_records(set) && is_current(set)).await;
+    }
     let mut last = Vec::new();
     eventually("the fleet to settle", async || std::mem::replace(&mut last, versions(&space).await) == last).await;
     manager.stop("TERM").await;

@@ -94,7 +94,8 @@ async fn a_live_fleet_moves_with_no_gap_and_no_churn_and_comes_back() {
     let registration = space.get(API_SERVICE, &server.api_service()).await;
     check_plan(&site, &server).await;
 
-    let manager = site.manager(&[]).await;
+    // A leader would exit during the rollback, which takes away its right to the Lease.
+    let manager = site.manager(&["--leader-elect=false"]).await;
     with_readers(&space, MACHINE.old(), 9, migrate_under_writes(&space, &server)).await;
     let backup = site.control_plane.dir().join("fleet.json");
     assert_eq!(backup.metadata().unwrap().permissions().mode() & 0o777, 0o600);

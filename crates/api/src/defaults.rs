@@ -14,13 +14,7 @@ use slipway_core::has_marker;
 
 pub(crate) fn cluster(cluster: &mut Cluster, stored: Option<&Cluster>) {
     guard_infrastructure(cluster, stored, finalizer::CLUSTER);
-    // The garbage collector soon removes the only sign of `--cascade=orphan`, perhaps before the controller has seen it.
-    let orphaning = stored.filter(|stored| stored.finalizers().iter().any(|name| name == finalizer::ORPHAN));
-    if orphaning.is_some_and(|stored| stored.metadata.deletion_timestamp.is_some())
-        && !has_marker(cluster, annotation::ABANDON)
-    {
-        cluster.annotations_mut().insert(annotation::ABANDON.to_owned(), String::new());
-    }
+    record_orphaning(cluster, stored);
 }
 
 pub(crate) fn machine(machine: &mut Machine, stored: Option<&Machine>) {
@@ -29,11 +23,13 @@ pub(crate) fn machine(machine: &mut Machine, stored: Option<&Machine>) {
 
 pub(crate) fn machine_set(set: &mut MachineSet, stored: Option<&MachineSet>) {
     hold_paused_pool(set, stored);
+    record_orphaning(set, stored);
     set.spec.replicas.get_or_insert_with(|| replicas(&set.metadata, stored.and_then(|old| old.spec.replicas)));
 }
 
 pub(crate) fn machine_deployment(deployment: &mut MachineDeployment, stored: Option<&MachineDeployment>) {
     hold_paused_pool(deployment, stored);
+    record_orphaning(deployment, stored);
     if let Some(stored) = stored {
         keep_restart(deployment, stored);
     }
@@ -82,6 +78,16 @@ fn guard_infrastructure<K: ResourceExt>(object: &mut K, stored: Option<&K>, fina
                 object.annotations_mut().entry(key.clone()).or_insert_with(|| record.clone());
             }
         }
+    }
+}
+
+/// The garbage collector soon removes the only sign of `--cascade=orphan`, perhaps before the controllers have seen it.
+fn record_orphaning<K: ResourceExt>(object: &mut K, stored: Option<&K>) {
+    let is_orphaning = |stored: &K| {
+        stored.meta().deletion_timestamp.is_some() && stored.finalizers().iter().any(|name| name == finalizer::ORPHAN)
+    };
+    if stored.is_some_and(is_orphaning) && !has_marker(object, annotation::ABANDON) {
+        object.annotations_mut().insert(annotation::ABANDON.to_owned(), String::new());
     }
 }
 
