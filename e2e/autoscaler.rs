@@ -67,3 +67,56 @@ async fn it_finds_scales_and_removes_the_machine_that_it_chose_even_in_mid_rollo
     let survivors = space.list(MACHINE).await;
     assert!(survivors.iter().filter(|machine| is_ready(machine)).count() >= 2, "{survivors:?}");
 }
+
+#[tokio::test]
+async fn a_pool_at_zero_says_what_its_nodes_would_be_like() {
+    let space = space().await;
+    let key = |name: &str| format!("capacity.cluster-autoscaler.kubernetes.io/{name}");
+    let bound = |end: &str| format!("cluster.k8s.io/cluster-api-autoscaler-node-group-{end}-size");
+    let node = json!({"node": {"labels": {"a": "1", "b": ""}, "taints": [{"key": "gpu", "effect": "NoSchedule"}]}});
+    let bounds = json!({"metadata": {"annotations": {bound("min"): "0", bound("max"): "9", key("cpu"): "4"}}});
+    let created =
+        space.create(DEPLOYMENT, &merged(pool(DEPLOYMENT, "a", 0, merged(simulated(json!({})), node)), bounds)).await;
+    let warning = format!("cannot scale up from 0 without {}", key("memory"));
+    assert_eq!(created.warnings.concat().contains(&warning), space.site.relays_warnings(), "{created:?}");
+    let await_hints = async |labels: Value, taints: Value| {
+        let hints = |pool: &Value| ["labels", "taints"].map(|name| pool["metadata"]["annotations"][key(name)].clone());
+        space.await_object(DEPLOYMENT, "a", "its hints", |pool| hints(pool) == [labels.clone(), taints.clone()]).await;
+    };
+    await_hints(json!("a=1,b="), json!("gpu=:NoSchedule")).await;
+
+    let edit = json!({"spec": {"template": {"spec": {"node": {"labels": {"a": "2"}, "taints": null}}}}});
+    space.patch(DEPLOYMENT, "a", merged(edit, annotated(&key("labels"), "mine=1"))).await.ok();
+    await_hints(json!("mine=1"), Value::Null).await;
+}
+
+#[tokio::test]
+async fn its_role_allows_its_calls_and_namesakes_have_provider_ids_that_it_can_tell_apart() {
+    let mut last_segments = Vec::new();
+    for space in [space().await, space().await] {
+        space.create(MACHINE, &object(MACHINE, "namesake", simulated(json!({})))).await.ok();
+        let machine = space.await_ready(MACHINE, "namesake").await;
+        last_segments.push(text(&machine["spec"]["providerID"]).rsplit('/').next().unwrap().to_owned());
+    }
+    assert_ne!(last_segments[0], last_segments[1]);
+
+    let space = space().await;
+    space
+        .kubectl(&["create", "rolebinding", "a", "--clusterrole=slipway-cluster-autoscaler", "--user=autoscaler"])
+        .await
+        .ok();
+    let may = async |request: &str| {
+        let arguments = ["auth", "can-i", "--as=autoscaler"].into_iter().chain(request.split(' '));
+        space.kubectl(&Vec::from_iter(arguments)).await.code == 0
+    };
+    for request in [
+        "watch machinedeployments",
+        "list machinesets",
+        "update machines",
+        "patch machinedeployments --subresource=scale",
+        "get machinesets --subresource=scale",
+    ] {
+        eventually(request, async || may(request).await).await;
+    }
+    assert!(!may("update machinedeployments").await && !may("delete machines").await);
+}

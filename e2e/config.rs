@@ -58,7 +58,7 @@ async fn kubectl_applies_it_and_a_fitted_tree_is_the_same_as_install() {
         }
     }
 
-    let installed = run(site.slipway(&["install"])).await.ok();
+    let installed = run(site.slipway(&["install", "--wait=false"])).await.ok();
     assert_eq!(installed.lines().count(), applied.lines().count());
     assert!(installed.lines().all(|line| line.ends_with(" unchanged")), "{installed}");
     assert!(installed.contains("deployment.apps/slipway-controller-manager"), "{installed}");

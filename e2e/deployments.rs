@@ -93,7 +93,7 @@ async fn a_dry_run_says_how_many_machines_an_update_would_replace_and_why() {
     let space = space().await;
     start(&space, 2, json!({})).await;
     for (kind, spec, field) in [
-        (DEPLOYMENT, json!({"version": "1.34.1"}), "spec.version"),
+        (DEPLOYMENT, json!({"version": kubelet(1)}), "spec.version"),
         (DEPLOYMENT.old(), json!({"providerSpec": {"value": {"bootSeconds": 1}}}), "spec.providerSpec.value"),
     ] {
         let reply = space.patch(kind, "a?dryRun=All", json!({"spec": template(spec)})).await;
@@ -110,7 +110,7 @@ async fn a_dry_run_says_how_many_machines_an_update_would_replace_and_why() {
 async fn on_delete_replaces_a_machine_only_when_it_is_deleted() {
     let space = space().await;
     let before = start(&space, 2, json!({"strategy": {"type": "OnDelete"}})).await;
-    edit(&space, template(json!({"version": "1.34.1"}))).await.ok();
+    edit(&space, template(json!({"version": kubelet(1)}))).await.ok();
     await_sets(&space, &[("1", 2), ("2", 0)]).await;
     assert_eq!(names(&space.list(MACHINE).await), before);
 
@@ -152,13 +152,13 @@ async fn a_stuck_rollout_passes_its_deadline_scales_in_proportion_and_rolls_back
 async fn pausing_holds_the_rollout_and_old_sets_are_trimmed_to_the_limit() {
     let space = space().await;
     start(&space, 1, json!({"revisionHistoryLimit": 1})).await;
-    edit(&space, merged(json!({"paused": true, "replicas": 2}), template(json!({"version": "1.34.1"})))).await.ok();
+    edit(&space, merged(json!({"paused": true, "replicas": 2}), template(json!({"version": kubelet(1)})))).await.ok();
     space.await_reason(DEPLOYMENT, "a", "Progressing", "DeploymentPaused").await;
     await_sets(&space, &[("1", 2)]).await;
 
     edit(&space, json!({"paused": false})).await.ok();
     await_sets(&space, &[("1", 0), ("2", 2)]).await;
-    edit(&space, template(json!({"version": "1.34.2"}))).await.ok();
+    edit(&space, template(json!({"version": kubelet(2)}))).await.ok();
     await_sets(&space, &[("2", 0), ("3", 2)]).await;
 }
 

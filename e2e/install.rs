@@ -29,12 +29,12 @@ async fn manifests_follow_the_flags() {
     }
     assert!(!newest.contains("slipway-system") && !newest.contains('*'));
 
-    let oldest = manifests(&["--kubernetes-version=1.17"]).await.ok();
+    let oldest = manifests(&["--kubernetes-version=1.17", "--image=a"]).await.ok();
     assert!(oldest.contains("apiVersion: policy/v1beta1\n") && !oldest.contains("seccompProfile"));
 
     manifests(&["--kubernetes-version=1.16"]).await.fails(2, "the oldest supported release is 1.17");
     manifests(&["--webhook-url=http://localhost:1"]).await.fails(2, "of the form https://HOST:PORT");
-    manifests(&["--namespace=A"]).await.fails(2, "is not a namespace name");
+    manifests(&["--namespace=A", "--image=a"]).await.fails(2, "is not a namespace name");
 }
 
 #[tokio::test]

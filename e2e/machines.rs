@@ -72,7 +72,7 @@ async fn it_reports_its_phases_conditions_addresses_and_events() {
     phases.dedup();
     assert_eq!(phases, ["Pending", "Provisioning", "Running"]);
     let running = space.await_ready(MACHINE, "a").await;
-    assert_eq!(running["spec"]["providerID"], format!("simulated://{}/a", space.name));
+    assert_eq!(running["spec"]["providerID"], format!("simulated://{0}/a_{0}", space.name));
     assert_eq!(condition(&running, "InfrastructureReady")["status"], "True");
     assert_eq!(running["status"]["nodeRef"]["uid"], space.get(NODE, &node).await["metadata"]["uid"]);
     assert_eq!(running["status"]["addresses"], json!([{"type": "Hostname", "address": node}]));

@@ -25,6 +25,7 @@ mod mixed_clients;
 mod offline;
 mod parity;
 mod people;
+mod platform;
 mod production;
 mod pruning;
 mod released;

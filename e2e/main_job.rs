@@ -17,7 +17,7 @@ spec:
     spec:
       providerConfig:
         value: {kind: SimulatedMachine, bootSeconds: 1}
-      versions: {kubelet: 1.11.2}
+      versions: {kubelet: VERSION}
 ";
 
 async fn await_running(space: &Space<'_>, count: usize) -> Vec<Value> {
@@ -32,7 +32,7 @@ async fn await_running(space: &Space<'_>, count: usize) -> Vec<Value> {
 #[tokio::test]
 async fn a_2018_deployment_is_defaulted_converted_scaled_rolled_and_deleted() {
     let space = space().await;
-    space.kubectl_apply(WORKERS).await.ok();
+    space.kubectl_apply(WORKERS.replace("VERSION", &kubelet(2))).await.ok();
 
     let get = async |resource| -> Value {
         serde_json::from_str(&space.kubectl(&["get", resource, "workers", "-o", "json"]).await.ok()).unwrap()
@@ -46,8 +46,11 @@ async fn a_2018_deployment_is_defaulted_converted_scaled_rolled_and_deleted() {
         });
         merged(pool(DEPLOYMENT, "workers", 3, machine_spec)["spec"].take(), defaults)
     };
-    assert_eq!(old["spec"], defaulted(json!({"providerConfig": {"value": config}, "versions": {"kubelet": "1.11.2"}})));
-    assert_eq!(new["spec"], defaulted(json!({"provider": {"config": config}, "version": "1.11.2"})));
+    assert_eq!(
+        old["spec"],
+        defaulted(json!({"providerConfig": {"value": config}, "versions": {"kubelet": kubelet(2)}}))
+    );
+    assert_eq!(new["spec"], defaulted(json!({"provider": {"config": config}, "version": kubelet(2)})));
     assert_eq!(new["apiVersion"], "cluster.k8s.io/v1beta1");
 
     await_running(&space, 3).await;
@@ -59,13 +62,20 @@ async fn a_2018_deployment_is_defaulted_converted_scaled_rolled_and_deleted() {
     let before = names(&await_running(&space, 5).await);
 
     let history = space.history(MACHINE).await;
-    let upgraded = WORKERS.replace("1.11.2", "1.12.0").replace("replicas: 3", "replicas: 5");
+    let upgraded = WORKERS.replace("VERSION", &kubelet(3)).replace("replicas: 3", "replicas: 5");
     space.kubectl_apply(&upgraded).await.ok();
-    let states = history.states(|machines| machines.iter().all(|machine| machine["spec"]["version"] == "1.12.0")).await;
+    let states =
+        history.states(|machines| machines.iter().all(|machine| machine["spec"]["version"] == kubelet(3))).await;
     assert_eq!(states.iter().map(Vec::len).max(), Some(6), "replicas + maxSurge");
     assert_eq!(states.iter().map(|machines| machines.iter().filter(|it| is_ready(it)).count()).min(), Some(5));
     assert!(names(&await_running(&space, 5).await).iter().all(|name| !before.contains(name)));
-    assert!(space.nodes().await.iter().all(|node| node["status"]["nodeInfo"]["kubeletVersion"] == "v1.12.0"));
+    assert!(
+        space
+            .nodes()
+            .await
+            .iter()
+            .all(|node| node["status"]["nodeInfo"]["kubeletVersion"] == format!("v{}", kubelet(3)))
+    );
 
     let mismatched = WORKERS
         .replace("name: workers", "name: other")

@@ -91,7 +91,7 @@ async fn bad_flags_are_named() {
 async fn moving_the_installation_leaves_no_second_manager() {
     let site = Site::bare().await;
     let install = async |args: &[&str]| run(site.slipway(&[&["install"], args].concat())).await.ok();
-    install(&["--namespace=first"]).await;
+    install(&["--namespace=first", "--image=a", "--wait=false"]).await;
     let deleted = r#"deployment.apps "slipway-controller-manager" deleted"#;
     assert!(install(&["--namespace=second"]).await.contains(deleted));
     assert!(install(&["--namespace=second", "--webhook-url=https://127.0.0.1:1"]).await.contains(deleted));

@@ -59,7 +59,7 @@ async fn it_refuses_while_anything_would_be_stranded_and_then_needs_no_manager()
 #[tokio::test]
 async fn it_finds_the_namespace_and_spares_what_is_not_ours() {
     let site = Site::bare().await;
-    run(site.slipway(&["install", "--namespace=fleet", "--providers=ssh"])).await.ok();
+    run(site.slipway(&["install", "--namespace=fleet", "--providers=ssh", "--image=a", "--wait=false"])).await.ok();
     let space = site.space_named("fleet");
     let unlabel = json!({"metadata": {"labels": null}});
     space.patch(CRD, "machineclasses.cluster.k8s.io", unlabel).await.ok();

@@ -4,7 +4,8 @@ use crate::harness::*;
 
 #[tokio::test]
 async fn each_feature_appears_from_its_release_on() {
-    let manifests = async |version: &str| run(slipway(&["manifests", "--kubernetes-version", version])).await.ok();
+    let manifests =
+        async |version: &str| run(slipway(&["manifests", "--image=a", "--kubernetes-version", version])).await.ok();
     for (minor, feature) in [
         (19, "seccompProfile"),
         (19, "topologySpreadConstraints"),
@@ -24,7 +25,7 @@ async fn each_feature_appears_from_its_release_on() {
 #[tokio::test]
 async fn the_server_takes_the_deployment_and_a_second_install_changes_nothing() {
     let site = Site::bare().await;
-    run(site.slipway(&["install"])).await.ok();
+    run(site.slipway(&["install", "--image=a", "--wait=false"])).await.ok();
     let again = run(site.slipway(&["install"])).await.ok();
     assert!(again.contains("poddisruptionbudget") && again.lines().all(|it| it.ends_with(" unchanged")), "{again}");
 }
@@ -41,7 +42,7 @@ async fn a_server_below_the_minimum_is_refused_before_any_write() {
     })
     .await;
     let file = kubeconfig_for(port, certificate);
-    let install = slipway(&["install", "--kubeconfig", file.path().to_str().unwrap()]);
+    let install = slipway(&["install", "--image=a", "--kubeconfig", file.path().to_str().unwrap()]);
     run(install).await.fails(1, "Kubernetes 1.16 is too old; the oldest supported release is 1.17");
     let plan = slipway(&["migrate", "plan", "--kubeconfig", file.path().to_str().unwrap()]);
     run(plan).await.fails(1, "Upgrade the cluster first, or take `migrate backup`");

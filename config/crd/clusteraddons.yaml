@@ -104,6 +104,33 @@ spec:
                       type: string
                   type: object
                 type: array
+              ignoreFields:
+                description: >-
+                  Fields that are set on a new object and then left alone, since something else
+                  in the cluster changes them.
+                items:
+                  description: Fields of an add-on's objects that it leaves alone.
+                  properties:
+                    kind:
+                      description: The kind of the objects, such as Deployment. Required.
+                      type: string
+                    name:
+                      description: Their name. Unset means any.
+                      nullable: true
+                      type: string
+                    namespace:
+                      description: Their namespace. Unset means any.
+                      nullable: true
+                      type: string
+                    paths:
+                      description: >-
+                        JSON pointers, such as /spec/replicas. An asterisk stands for every item or
+                        key. Required.
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                type: array
               resyncSeconds:
                 description: >-
                   How often each cluster is checked for drift and for a new version. Defaults to
@@ -113,6 +140,8 @@ spec:
                 type: integer
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: The observed state of a ClusterAddon.
             nullable: true
             properties:
@@ -153,7 +182,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: Ready and Paused.
+                description: Ready, Stalled and Paused.
                 items:
                   description: One aspect of an object's state.
                   properties:

@@ -137,6 +137,8 @@ spec:
                 x-kubernetes-map-type: atomic
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: The observed state of a Cluster.
             nullable: true
             properties:

@@ -396,6 +396,30 @@ spec:
                             description: The name that the provider should give the Node.
                             nullable: true
                             type: string
+                          startupTaints:
+                            description: >-
+                              Taints to put on the Node once, for an agent there to lift. A change to a
+                              template reaches only new Machines.
+                            items:
+                              description: Keeps Pods that do not tolerate it off a Node.
+                              properties:
+                                effect:
+                                  description: NoSchedule, PreferNoSchedule or NoExecute.
+                                  type: string
+                                key:
+                                  description: The taint's key, in label syntax.
+                                  type: string
+                                timeAdded:
+                                  description: When a NoExecute taint was added.
+                                  format: date-time
+                                  nullable: true
+                                  type: string
+                                value:
+                                  description: The taint's value, in label syntax.
+                                  nullable: true
+                                  type: string
+                              type: object
+                            type: array
                           taints:
                             description: Taints to keep on the Node.
                             items:
@@ -482,6 +506,8 @@ spec:
                 type: object
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: >-
               The observed state of a MachineDeployment. Its counts leave out Machines that
               are being deleted.

@@ -121,6 +121,8 @@ spec:
                 type: array
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: The observed state of a MachineHealthCheck.
             nullable: true
             properties:

@@ -9,3 +9,4 @@ resources:
 - rolebinding.yaml
 - clusterrole-view.yaml
 - clusterrole-edit.yaml
+- clusterrole-cluster-autoscaler.yaml

@@ -24,7 +24,7 @@ pub async fn measure(space: &Space<'_>, manager: Manager, size: usize, figures: 
     let steady = [pool(DEPLOYMENT, "steady", PER_POOL as i64, simulated(json!({})))];
     create_and_await(space, DEPLOYMENT, &steady, is_ready).await;
     // A quarter of every other pool at once.
-    let rollout = json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": "25%"}}, "template": {"spec": {"version": "1.34.1"}}}});
+    let rollout = json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": "25%"}}, "template": {"spec": {"version": kubelet(1)}}}});
     for index in 0..size / PER_POOL {
         space.patch(DEPLOYMENT, &format!("pool{index}"), rollout.clone()).await.ok();
     }

@@ -8,14 +8,14 @@ impl Site {
     /// A second shared site, whose manager keeps a ledger.
     pub async fn shared_with_ledger() -> &'static Self {
         static SHARED: OnceCell<(Site, Manager)> = OnceCell::const_new();
-        &SHARED.get_or_init(Self::with_ledger).await.0
+        &SHARED.get_or_init(|| Self::with_ledger(&[ALONE])).await.0
     }
 
     /// A site of the test's own, with the garbage collector and a manager that keeps a ledger.
-    pub async fn with_ledger() -> (Self, Manager) {
+    pub async fn with_ledger(manager_args: &[&str]) -> (Self, Manager) {
         let site = Self::bare().await;
         site.install().await.ok();
-        let manager = site.ledger_manager(&[]).await;
+        let manager = site.ledger_manager(manager_args).await;
         site.await_webhooks().await;
         site.control_plane.start_controller_manager().await.unwrap();
         (site, manager)

@@ -12,6 +12,7 @@ mod requests;
 mod rival;
 mod site;
 mod space;
+mod tools;
 mod wait;
 mod watch;
 
@@ -25,4 +26,5 @@ pub use proxy::*;
 pub use serde_json::{Value, json};
 pub use site::*;
 pub use space::*;
+pub use tools::*;
 pub use wait::*;

@@ -48,9 +48,20 @@ pub fn object(kind: Kind, name: &str, spec: Value) -> Value {
     json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}, "spec": spec})
 }
 
+/// The minor version of the control planes that tests start.
+pub fn cluster_minor() -> u32 {
+    let version = std::env::var("SLIPWAY_KUBERNETES_VERSION").unwrap_or_default();
+    version.split('.').nth(1).map_or(34, |minor| minor.parse().unwrap())
+}
+
+/// A version that such a control plane takes for a kubelet.
+pub fn kubelet(patch: usize) -> String {
+    format!("1.{}.{patch}", cluster_minor())
+}
+
 /// A Machine's spec for the simulated provider, with `knobs` added to its configuration.
 pub fn simulated(knobs: Value) -> Value {
-    json!({"version": "1.34.0", "provider": {"config": merged(json!({"kind": "SimulatedMachine"}), knobs)}})
+    json!({"version": kubelet(0), "provider": {"config": merged(json!({"kind": "SimulatedMachine"}), knobs)}})
 }
 
 /// A set or a deployment that selects the label `pool: NAME`.

@@ -8,6 +8,9 @@ use std::{
 };
 use tokio::sync::OnceCell;
 
+/// For a manager under heavy load. A leader that is starved for 10 s exits, and nothing here would start it again.
+pub const ALONE: &str = "--leader-elect=false";
+
 pub struct Site {
     pub control_plane: ControlPlane,
     pub webhook_port: u16,
@@ -22,7 +25,7 @@ impl Site {
     /// The site that most tests share, with a manager that runs everything.
     pub async fn shared() -> &'static Self {
         static SHARED: OnceCell<(Site, Manager)> = OnceCell::const_new();
-        &SHARED.get_or_init(|| Self::running(&["--foreign-providers=ForeignMachine"])).await.0
+        &SHARED.get_or_init(|| Self::running(&["--foreign-providers=ForeignMachine", ALONE])).await.0
     }
 
     /// A control plane with nothing on it.

@@ -11,7 +11,7 @@ async fn add_oddities(space: &Space<'_>, server: &OldServer) -> Value {
     negative["metadata"]["ownerReferences"] = json!([reference_to(&keeper, false)]);
     let negative = server.plant(SET.old(), negative);
     let simulated =
-        json!({"providerConfig": {"value": {"kind": "SimulatedMachine"}}, "versions": {"kubelet": "1.11.2"}});
+        json!({"providerConfig": {"value": {"kind": "SimulatedMachine"}}, "versions": {"kubelet": kubelet(2)}});
     let finalized = json!({"metadata": {"finalizers": ["machine.cluster.k8s.io", "example.com/hold"]}});
     server.plant(MACHINE.old(), merged(object(MACHINE.old(), "simulated", simulated), finalized));
     for name in ["doomed", "replaced"] {

@@ -135,7 +135,8 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
     // Before that, the server refuses a conversion webhook on a CRD that keeps unknown fields.
     if site.minor() >= 22 {
         space.create(old, &object(old, "hidden", json!({"roles": ["Node"]}))).await.ok();
-        let manifests = run(slipway(&["manifests", &format!("--kubernetes-version=1.{}", site.minor())])).await.ok();
+        let manifests =
+            run(slipway(&["manifests", "--image=a", &format!("--kubernetes-version=1.{}", site.minor())])).await.ok();
         run_with_input(site.slipway(&["apply", "--force-conflicts", "-f", "-"]), &manifests).await.ok();
         let warnings = report(&site, &["plan"]).await["warnings"].to_string();
         assert!(warnings.contains("the new manifests have overwritten the older CRDs"), "{warnings}");

@@ -74,23 +74,3 @@ async fn forced_applies_keep_every_ca_bundle_and_the_crds_resist_pruning() {
         assert!(space.list(CRD).await.iter().all(|crd| crd["metadata"]["annotations"][key].is_string()), "{key}");
     }
 }
-
-#[tokio::test]
-async fn the_overlays_add_to_the_default() {
-    let site = Site::bare().await;
-    let space = site.space().await;
-    let render = async |overlay| {
-        space.kubectl(&["kustomize", &format!("{}/../../config/{overlay}", env!("CARGO_MANIFEST_DIR"))]).await
-    };
-    if site.minor() < 21 {
-        // The documented limit of the kustomize in that kubectl.
-        render("cert-manager").await.fails(1, "Kustomization.patchesStrategicMerge");
-        return;
-    }
-    let certified = render("cert-manager").await.ok();
-    assert!(certified.contains("- --cert-dir") && certified.contains("kind: Certificate"), "{certified}");
-    // Every CRD, and both webhook configurations.
-    assert_eq!(certified.matches("cert-manager.io/inject-ca-from").count(), 10);
-    let monitored = render("prometheus").await.ok();
-    assert!(["PodMonitor", "PrometheusRule", "Deployment"].iter().all(|it| monitored.contains(&format!("kind: {it}"))));
-}

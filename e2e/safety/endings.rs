@@ -99,7 +99,7 @@ async fn every_node_of_a_server_is_drained_and_goes_with_it() {
 
 #[tokio::test]
 async fn an_odd_status_stops_no_watch_and_no_deletion() {
-    let (site, manager) = Site::with_ledger().await;
+    let (site, manager) = Site::with_ledger(&[]).await;
     let space = site.space().await;
     let deep = format!("{}1{}", r#"{"a":"#.repeat(200), "}".repeat(200));
     let odd = [("deep", &*deep), ("raw", r#"{"$serde_json::private::RawValue": "{"}"#)];
@@ -142,7 +142,7 @@ async fn a_config_too_large_for_an_annotation_is_built_and_destroyed() {
     let space = counted_space().await;
     // Only the old version lets in a field that the provider does not know.
     let provider_spec = json!({"value": {"kind": "SimulatedMachine", "userData": "x".repeat(270_000)}});
-    let spec = json!({"versions": {"kubelet": "1.34.0"}, "providerSpec": provider_spec});
+    let spec = json!({"versions": {"kubelet": kubelet(0)}, "providerSpec": provider_spec});
     space.create(MACHINE.old(), &object(MACHINE.old(), "inline", spec)).await.ok();
     let class = merged(
         object(CLASS.old(), "large", Value::Null),

@@ -37,7 +37,7 @@ async fn a_protected_cluster_keeps_its_members_and_its_pools_still_roll_and_scal
     }
     space.assert_servers(2, 0);
 
-    space.patch(DEPLOYMENT, "a", json!({"spec": {"template": {"spec": {"version": "1.34.1"}}}})).await.ok();
+    space.patch(DEPLOYMENT, "a", json!({"spec": {"template": {"spec": {"version": kubelet(1)}}}})).await.ok();
     space.await_ready(DEPLOYMENT, "a").await;
     space.patch(DEPLOYMENT, "a/scale", json!({"spec": {"replicas": 1}})).await.ok();
     space.await_ready(DEPLOYMENT, "a").await;
@@ -69,7 +69,7 @@ async fn scaling_rollouts_and_a_deleted_pool_pass_over_a_protected_machine() {
     space.await_ready(DEPLOYMENT, "a").await;
     space.assert_servers(3, 1);
 
-    space.patch(DEPLOYMENT, "a", json!({"spec": {"template": {"spec": {"version": "1.34.1"}}}})).await.ok();
+    space.patch(DEPLOYMENT, "a", json!({"spec": {"template": {"spec": {"version": kubelet(1)}}}})).await.ok();
     let says_so = |deployment: &Value| text(&condition(deployment, "Ready")["message"]).contains(&kept);
     space.await_object(DEPLOYMENT, "a", "the Machine that it passed over", says_so).await;
     let is_last_old_one = |machines: &Vec<Value>| {

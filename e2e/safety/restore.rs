@@ -8,7 +8,7 @@ const KINDS: [Kind; 4] = [CLUSTER, DEPLOYMENT, SET, MACHINE];
 async fn start_fleet(space: &Space<'_>) {
     space.create(CLUSTER, &cluster("c")).await.ok();
     start_pool(space, 2, json!({})).await;
-    space.patch(DEPLOYMENT, "a", json!({"spec": {"template": {"spec": {"version": "1.34.1"}}}})).await.ok();
+    space.patch(DEPLOYMENT, "a", json!({"spec": {"template": {"spec": {"version": kubelet(1)}}}})).await.ok();
     space.create(SET, &pool(SET, "b", 2, simulated(json!({})))).await.ok();
     crate::machines::start(space, "single", json!({})).await;
     await_fleet(space).await;
@@ -36,7 +36,7 @@ async fn restore(space: &Space<'_>, backup: &Backup, order: [Kind; 4], gaps: boo
 
 #[tokio::test]
 async fn objects_come_back_in_any_order_and_no_server_is_built_or_destroyed() {
-    let (site, manager) = Site::with_ledger().await;
+    let (site, manager) = Site::with_ledger(&[ALONE]).await;
     let orders = [
         [CLUSTER, DEPLOYMENT, SET, MACHINE],
         [DEPLOYMENT, MACHINE, SET, CLUSTER],
@@ -56,7 +56,7 @@ async fn objects_come_back_in_any_order_and_no_server_is_built_or_destroyed() {
     for (space, ..) in &trials {
         space.lose(&KINDS).await;
     }
-    let manager = site.ledger_manager(&[]).await;
+    let manager = site.ledger_manager(&[ALONE]).await;
     manager.await_log("controllers started").await;
     site.await_webhooks().await;
 
@@ -107,7 +107,7 @@ async fn a_pool_whose_members_never_come_back_says_so_and_goes_on_when_told() {
 
 #[tokio::test]
 async fn odd_backups_cost_no_server_either() {
-    let (site, manager) = Site::with_ledger().await;
+    let (site, manager) = Site::with_ledger(&[ALONE]).await;
     let old = site.space().await;
     let paused = site.space().await;
     let draining = site.space().await;

@@ -6,8 +6,8 @@ use super::*;
 async fn a_null_in_the_config_replaces_nothing_through_any_mix_of_clients() {
     // Only the old version lets in a field that the provider does not know.
     let nested = json!({"kind": "SimulatedMachine", "fault": null, "disks": {"spare": null}});
-    let old = json!({"versions": {"kubelet": "1.34.0"}, "providerSpec": {"value": nested}});
-    let new = json!({"version": "1.34.0", "provider": {"config": {"kind": "SimulatedMachine", "fault": null}}});
+    let old = json!({"versions": {"kubelet": kubelet(0)}, "providerSpec": {"value": nested}});
+    let new = json!({"version": kubelet(0), "provider": {"config": {"kind": "SimulatedMachine", "fault": null}}});
     let trial = async |file: String, first: usize| {
         let space = counted_space().await;
         let clients = [

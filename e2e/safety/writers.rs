@@ -5,7 +5,7 @@ use crate::machines::{assert_untouched, machine, start};
 
 #[tokio::test]
 async fn more_managers_with_default_flags_build_nothing_twice() {
-    let (site, first) = Site::with_ledger().await;
+    let (site, first) = Site::with_ledger(&[]).await;
     let space = site.space().await;
     first.await_log("controllers started").await;
     let no_webhooks = "--webhook-bind-address=127.0.0.1:0";
@@ -43,7 +43,7 @@ async fn a_machine_does_not_take_a_server_by_its_name() {
     space.await_gone(MACHINE, "m").await;
     let node = space.get(NODE, &node).await;
 
-    let newer = merged(machine(&space, "m", json!({})), json!({"spec": {"version": "1.35.0"}}));
+    let newer = merged(machine(&space, "m", json!({})), json!({"spec": {"version": kubelet(5)}}));
     space.create(MACHINE, &newer).await.ok();
     let waiting = space.await_reason(MACHINE, "m", "Ready", "ServerExists").await;
     assert!(text(&condition(&waiting, "Ready")["message"]).contains("cluster.k8s.io/adopt-server"), "{waiting}");

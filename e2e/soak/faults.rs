@@ -6,6 +6,8 @@ use fastrand::Rng;
 use std::{collections::BTreeMap, fs, path::Path, time::Duration};
 use tokio::time::sleep;
 
+const LOST_LEASE: &str = "lost the leader's Lease";
+
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
     TooManyRequests,
@@ -85,6 +87,17 @@ impl<'a> Rig<'a> {
         self.proxy.is_idle()
     }
 
+    /// Awaits `work`, and restarts managers meanwhile. On a busy machine both can lose the Lease, one after the other.
+    pub async fn supervise<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            match tokio::time::timeout(Duration::from_secs(1), &mut work).await {
+                Ok(result) => return result,
+                Err(_) => self.replace_the_dead().await,
+            }
+        }
+    }
+
     async fn inflict(&mut self, fault: Fault, pools: &Pools<'_>, random: &mut Rng) {
         let is_long = random.bool();
         let mut spoil = |how| self.proxy.order((0..12).map(|index| (index == 0 || random.bool()).then_some(how)));
@@ -105,7 +118,8 @@ impl<'a> Rig<'a> {
                 frozen.process.signal("STOP").unwrap();
                 if is_long {
                     self.balancer.remove(*port);
-                    other.await_log("controllers started").await;
+                    let has_led = |log: &String| log.contains("controllers started") || log.contains(LOST_LEASE);
+                    until("the other manager to lead", async || other.log(), has_led).await;
                 }
                 sleep(Duration::from_millis(random.u64(..2000))).await;
                 frozen.process.signal("CONT").unwrap();
@@ -145,7 +159,7 @@ impl<'a> Rig<'a> {
     async fn restore(&mut self, pools: &Pools<'_>, random: &mut Rng) {
         let kinds = [DEPLOYMENT, SET, MACHINE];
         self.leader().await;
-        pools.hold_still().await;
+        self.supervise(pools.hold_still()).await;
         for (manager, port) in self.replicas.drain(..) {
             manager.stop("TERM").await;
             self.balancer.remove(port);
@@ -163,7 +177,7 @@ impl<'a> Rig<'a> {
             };
             until("an object to be restored", create, |reply| reply.code == 201).await;
         }
-        pools.settle().await;
+        self.supervise(pools.settle()).await;
     }
 
     async fn leader_at_work(&mut self, random: &mut Rng) -> usize {
@@ -183,7 +197,7 @@ impl<'a> Rig<'a> {
     /// As a kubelet would. A manager may end by itself only for a Lease that it could not renew.
     async fn replace_the_dead(&mut self) {
         for (dead, port) in self.replicas.extract_if(.., |(manager, _)| manager.process.try_wait().unwrap().is_some()) {
-            assert!(dead.log().contains("lost the leader's Lease"));
+            assert!(dead.log().contains(LOST_LEASE));
             self.balancer.remove(port);
         }
         while self.replicas.len() < 2 {

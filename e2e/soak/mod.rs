@@ -24,7 +24,7 @@ async fn faults_leak_no_server_make_none_twice_and_break_no_bound() {
     let (mut random, mut rig) = (fastrand::Rng::with_seed(seed), Rig::start(&site, &ledger).await);
     site.control_plane.start_controller_manager().await.unwrap();
     let mut pools = Pools::create(site.space().await, &ledger, random.fork()).await;
-    pools.settle().await;
+    rig.supervise(pools.settle()).await;
 
     for round in 0..rounds {
         let mut faults = FAULTS;
@@ -41,7 +41,8 @@ async fn faults_leak_no_server_make_none_twice_and_break_no_bound() {
             is_over
         };
         eventually("the last request to be spoiled", is_over).await;
-        println!("seed {seed}, round {round}: {faults:?}, then {} servers as wanted", pools.settle().await);
+        let servers = rig.supervise(pools.settle()).await;
+        println!("seed {seed}, round {round}: {faults:?}, then {servers} servers as wanted");
     }
     let (made, failed) = (fs::read_to_string(&ledger).unwrap().matches("created ").count(), rig.requests_failed());
     println!("{} changes, {made} servers made, and requests failed on purpose: {failed:?}", pools.changes);

@@ -55,7 +55,7 @@ impl<'a> Pools<'a> {
             let (seconds, fault) = (self.random.u8(..2), self.random.bool().then_some("Flaky"));
             let config = json!({"bootSeconds": 1, "deleteSeconds": seconds, "fault": fault});
             patch["spec"]["template"] =
-                json!({"spec": {"version": format!("1.34.{}", self.changes), "provider": {"config": config}}});
+                json!({"spec": {"version": kubelet(self.changes), "provider": {"config": config}}});
         }
         // The webhook's replica may be the one that a fault is ending.
         let send = async || self.space.patch(DEPLOYMENT, name, patch.clone()).await;

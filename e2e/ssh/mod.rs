@@ -1,5 +1,7 @@
 //! The SSH provider, against servers whose kubeadm is a stand-in. `hack/lab` has the real one.
 
+mod apt;
+mod openssh;
 mod sshd;
 
 use crate::harness::*;
@@ -40,7 +42,7 @@ async fn add_host(space: &Space<'_>, name: &str, pool: &str, more: Value) -> Ser
 }
 
 fn on_hosts(pool: &str) -> Value {
-    json!({"version": "1.34.3", "provider": {"config": {"kind": "SshMachine", "hostSelector": {"matchLabels": {"pool": pool}}}}})
+    json!({"version": kubelet(3), "provider": {"config": {"kind": "SshMachine", "hostSelector": {"matchLabels": {"pool": pool}}}}})
 }
 
 async fn await_message(space: &Space<'_>, machine: &str, words: &str) {
@@ -98,7 +100,9 @@ async fn machines_share_out_hosts_and_survive_restarts_in_every_step() {
     let owner = async |host| text(&space.get(HOST, host).await["spec"]["claimedBy"]).to_owned();
     let first = owner("a").await;
     assert_ne!(first, owner("b").await);
-    assert!(servers.iter().all(|it| it.read("calls") == "join\n" && it.read("prepared") == "1.34.3\n"));
+    assert!(
+        servers.iter().all(|server| server.read("calls") == "join\n" && server.read("prepared") == kubelet(3) + "\n")
+    );
 
     let joined: Value = serde_json::from_str(&servers[0].read("joined.json")).unwrap();
     let discovery = &joined["discovery"]["bootstrapToken"];
@@ -112,16 +116,16 @@ async fn machines_share_out_hosts_and_survive_restarts_in_every_step() {
     let node = space
         .await_object(NODE, &first, "every label", |it| it["metadata"]["labels"].as_object().unwrap().len() == 2)
         .await;
-    assert_eq!(node["spec"]["providerID"], format!("ssh://{}/a/{first}", space.name));
+    assert_eq!(node["spec"]["providerID"], format!("ssh://{0}/a/{first}_{0}", space.name));
     let visible = logs
         + &manager.log()
         + &json!([space.list(MACHINE).await, space.list(Kind { name: "Event", ..SECRET }).await]).to_string();
     assert!(!visible.contains(secret) && !visible.contains("PRIVATE KEY"));
     let commands = servers[1].commands.lock().unwrap().clone();
     assert!(
-        commands
-            .iter()
-            .all(|it| it.starts_with("sudo -n sh -c ") && !it.contains(&space.name) && !it.contains("1.34.3"))
+        commands.iter().all(|line| line.starts_with("sudo -n sh -c ")
+            && !line.contains(&space.name)
+            && !line.contains(&kubelet(3)))
     );
 
     let refusal = space.delete(HOST, "a").await;
@@ -153,14 +157,15 @@ async fn a_pool_with_no_spare_is_upgraded_on_its_own_host() {
     space.await_gone(MACHINE, "twin").await;
 
     fs::write(server.file("hold-reset"), "").unwrap();
-    space.patch(DEPLOYMENT, "w", json!({"spec": {"template": {"spec": {"version": "1.34.4"}}}})).await.ok();
+    space.patch(DEPLOYMENT, "w", json!({"spec": {"template": {"spec": {"version": kubelet(4)}}}})).await.ok();
     until("the reset", async || server.read("calls"), |it| it == "join\nreset\n").await;
     manager.stop("KILL").await;
     let _manager = site.manager(&[PROVIDERS]).await;
     fs::remove_file(server.file("hold-reset")).unwrap();
-    let is_upgraded = |all: &Vec<Value>| matches!(&all[..], [it] if it["spec"]["version"] == "1.34.4" && is_ready(it));
+    let is_upgraded =
+        |all: &Vec<Value>| matches!(&all[..], [it] if it["spec"]["version"] == kubelet(4) && is_ready(it));
     until("the upgrade", async || space.list(MACHINE).await, is_upgraded).await;
-    assert_eq!([server.read("calls"), server.read("version")], ["join\nreset\njoin\n", "1.34.4\n"]);
+    assert_eq!([server.read("calls"), server.read("version")], ["join\nreset\njoin\n", &(kubelet(4) + "\n")]);
 }
 
 #[tokio::test]
@@ -193,7 +198,7 @@ async fn each_trouble_with_a_server_is_named_and_has_a_way_out() {
         space.create(MACHINE, &object(MACHINE, name, merged(on_hosts(name), timeout))).await.ok();
     }
     await_message(&space, "impostor", "is not the pinned one").await;
-    await_message(&space, "old", "its kubelet is 1.33.0, and the Machine's version is 1.34.3").await;
+    await_message(&space, "old", &format!("its kubelet is 1.33.0, and the Machine's version is {}", kubelet(3))).await;
     await_message(&space, "member", "is in a cluster already").await;
     await_message(&space, "failing", "kubeadm join ended with the code 9").await;
     assert!(impostor.commands.lock().unwrap().is_empty());

@@ -18,6 +18,7 @@ use tokio::{net::TcpListener, task::JoinSet};
 const KUBEADM: &str = r#"cd "$SLIPWAY_ROOT"
 [ "$1" = version ] && exec echo v1.34.3
 echo "$1" >> calls
+echo "$*" > last-call
 while [ -e "hold-$1" ]; do sleep 0.1; done
 if [ "$1" = reset ]; then rm -f etc/kubernetes/kubelet.conf joined.json; exit; fi
 if [ -e fail-join ]; then cat "$3"; exit 9; fi
@@ -49,7 +50,7 @@ impl Server {
         ["bin", "etc/kubernetes/manifests", "var/lib"]
             .iter()
             .for_each(|it| fs::create_dir_all(root.path().join(it)).unwrap());
-        fs::write(root.path().join("version"), "1.34.3").unwrap();
+        fs::write(root.path().join("version"), kubelet(3)).unwrap();
         let kubelet = r#"echo "Kubernetes v$(cat "$SLIPWAY_ROOT/version")""#;
         for (name, script) in [("kubeadm", KUBEADM), ("kubelet", kubelet), ("sudo", r#"shift; exec "$@""#)] {
             let path = root.path().join("bin").join(name);

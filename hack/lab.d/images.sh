@@ -74,7 +74,7 @@ builder_image() {
 [ -e /share/images/kube-proxy.tar ] || cluster_images
 builder_image
 # This is the name that config/default has.
-image=docker.io/library/$(sed -n 's/^image: *//p' /share/source/config/chart/values.yaml | tr -d '"')
+image=docker.io/library/$(sed -n 's/^ *image: *//p' /share/source/config/manager/deployment.yaml | tr -d '"')
 mkdir -p /usr/local/cargo/registry
 buildah build --pull-never --build-arg BUILDER_IMAGE=localhost/builder --build-arg "PROFILE=$PROFILE" --tag "$image" \
   --volume /usr:/usr:ro --volume /opt/rust:/opt/rust:ro --volume /share/vendor:/vendor:ro /share/source

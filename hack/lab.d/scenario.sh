@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The lab's tests, in the order of a cluster's life. They need a cluster that `hack/lab up` has just made.
 set -euo pipefail
-image=$(sed -n 's/^image: *//p' "$LAB/share/source/config/chart/values.yaml" | tr -d '"')
+image=$(sed -n 's/^ *image: *//p' "$LAB/share/source/config/manager/deployment.yaml" | tr -d '"')
 
 host() { "$(dirname "$0")/host.sh" "$@"; }
 kubectl() { host in cp kubectl "$@"; }
@@ -39,7 +39,8 @@ installs() {
   slipway uninstall > /dev/null
 
   step "Helm installs it, and leaves the CRDs when it goes"
-  host in cp helm install slipway /share/source/config/chart --namespace by-helm --create-namespace --set 'providers={ssh}' --wait > /dev/null
+  host in cp helm install slipway /share/source/config/chart --namespace by-helm --create-namespace --set "image=$image" \
+    --set 'providers={ssh}' --wait > /dev/null
   eventually says machine.cluster.k8s.io/probe probe
   host in cp helm uninstall slipway --namespace by-helm > /dev/null
   has 8 crds cluster.k8s.io || fail "Helm deleted CRDs"

@@ -1,9 +1,13 @@
-{{ if has (.Values.providers | uniq | sortAlpha | join ",") (list "simulated" "simulated,ssh") }}
+{{ if has (.Values.providers | default list | uniq | sortAlpha | join ",") (list "simulated" "simulated,ssh") }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  labels:
-    app.kubernetes.io/name: slipway
+  {{- with merge (dict) (.Values.commonAnnotations | default dict) }}
+  annotations: {{ toJson . }}
+  {{- end }}
+  {{- with merge (dict "app.kubernetes.io/name" "slipway") (.Values.commonLabels | default dict) }}
+  labels: {{ toJson . }}
+  {{- end }}
   name: slipway-controller-manager
 rules:
 - apiGroups:
@@ -294,12 +298,16 @@ rules:
   - list
   - watch
 {{ end }}
-{{ if has (.Values.providers | uniq | sortAlpha | join ",") (list "" "ssh") }}
+{{ if has (.Values.providers | default list | uniq | sortAlpha | join ",") (list "" "ssh") }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  labels:
-    app.kubernetes.io/name: slipway
+  {{- with merge (dict) (.Values.commonAnnotations | default dict) }}
+  annotations: {{ toJson . }}
+  {{- end }}
+  {{- with merge (dict "app.kubernetes.io/name" "slipway") (.Values.commonLabels | default dict) }}
+  labels: {{ toJson . }}
+  {{- end }}
   name: slipway-controller-manager
 rules:
 - apiGroups:

@@ -1,10 +1,12 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  labels:
-    app.kubernetes.io/name: slipway
-    rbac.authorization.k8s.io/aggregate-to-admin: "true"
-    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+  {{- with merge (dict) (.Values.commonAnnotations | default dict) }}
+  annotations: {{ toJson . }}
+  {{- end }}
+  {{- with merge (dict "app.kubernetes.io/name" "slipway" "rbac.authorization.k8s.io/aggregate-to-admin" "true" "rbac.authorization.k8s.io/aggregate-to-edit" "true") (.Values.commonLabels | default dict) }}
+  labels: {{ toJson . }}
+  {{- end }}
   name: slipway-edit
 rules:
 - apiGroups:

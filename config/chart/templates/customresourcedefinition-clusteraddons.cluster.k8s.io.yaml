@@ -1,13 +1,12 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  annotations:
-    api-approved.kubernetes.io: unapproved, continues Cluster API's original group
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false
-    helm.sh/resource-policy: keep
-    kustomize.toolkit.fluxcd.io/prune: disabled
-  labels:
-    app.kubernetes.io/name: slipway
+  {{- with merge (ternary (dict "api-approved.kubernetes.io" "unapproved, continues Cluster API's original group" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" "cert-manager.io/inject-ca-from" (printf "%s/slipway-webhook-tls" .Release.Namespace) "helm.sh/resource-policy" "keep" "kustomize.toolkit.fluxcd.io/prune" "disabled" "operator.slipway/release" "0.1.0") (dict "api-approved.kubernetes.io" "unapproved, continues Cluster API's original group" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" "helm.sh/resource-policy" "keep" "kustomize.toolkit.fluxcd.io/prune" "disabled" "operator.slipway/release" "0.1.0") (dig "certManager" "enabled" false .Values.AsMap)) (.Values.commonAnnotations | default dict) }}
+  annotations: {{ toJson . }}
+  {{- end }}
+  {{- with merge (dict "app.kubernetes.io/name" "slipway") (.Values.commonLabels | default dict) }}
+  labels: {{ toJson . }}
+  {{- end }}
   name: clusteraddons.cluster.k8s.io
 spec:
   group: cluster.k8s.io
@@ -102,6 +101,33 @@ spec:
                       type: string
                   type: object
                 type: array
+              ignoreFields:
+                description: >-
+                  Fields that are set on a new object and then left alone, since something else
+                  in the cluster changes them.
+                items:
+                  description: Fields of an add-on's objects that it leaves alone.
+                  properties:
+                    kind:
+                      description: The kind of the objects, such as Deployment. Required.
+                      type: string
+                    name:
+                      description: Their name. Unset means any.
+                      nullable: true
+                      type: string
+                    namespace:
+                      description: Their namespace. Unset means any.
+                      nullable: true
+                      type: string
+                    paths:
+                      description: >-
+                        JSON pointers, such as /spec/replicas. An asterisk stands for every item or
+                        key. Required.
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                type: array
               resyncSeconds:
                 description: >-
                   How often each cluster is checked for drift and for a new version. Defaults to
@@ -111,6 +137,8 @@ spec:
                 type: integer
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: The observed state of a ClusterAddon.
             nullable: true
             properties:
@@ -151,7 +179,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: Ready and Paused.
+                description: Ready, Stalled and Paused.
                 items:
                   description: One aspect of an object's state.
                   properties:

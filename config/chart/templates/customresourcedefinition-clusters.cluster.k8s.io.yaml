@@ -1,13 +1,12 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  annotations:
-    api-approved.kubernetes.io: unapproved, continues Cluster API's original group
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false
-    helm.sh/resource-policy: keep
-    kustomize.toolkit.fluxcd.io/prune: disabled
-  labels:
-    app.kubernetes.io/name: slipway
+  {{- with merge (ternary (dict "api-approved.kubernetes.io" "unapproved, continues Cluster API's original group" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" "cert-manager.io/inject-ca-from" (printf "%s/slipway-webhook-tls" .Release.Namespace) "helm.sh/resource-policy" "keep" "kustomize.toolkit.fluxcd.io/prune" "disabled" "operator.slipway/release" "0.1.0") (dict "api-approved.kubernetes.io" "unapproved, continues Cluster API's original group" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" "helm.sh/resource-policy" "keep" "kustomize.toolkit.fluxcd.io/prune" "disabled" "operator.slipway/release" "0.1.0") (dig "certManager" "enabled" false .Values.AsMap)) (.Values.commonAnnotations | default dict) }}
+  annotations: {{ toJson . }}
+  {{- end }}
+  {{- with merge (dict "app.kubernetes.io/name" "slipway") (.Values.commonLabels | default dict) }}
+  labels: {{ toJson . }}
+  {{- end }}
   name: clusters.cluster.k8s.io
 spec:
   conversion:
@@ -135,6 +134,8 @@ spec:
                 x-kubernetes-map-type: atomic
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: The observed state of a Cluster.
             nullable: true
             properties:

@@ -1,13 +1,12 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  annotations:
-    api-approved.kubernetes.io: unapproved, continues Cluster API's original group
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false
-    helm.sh/resource-policy: keep
-    kustomize.toolkit.fluxcd.io/prune: disabled
-  labels:
-    app.kubernetes.io/name: slipway
+  {{- with merge (ternary (dict "api-approved.kubernetes.io" "unapproved, continues Cluster API's original group" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" "cert-manager.io/inject-ca-from" (printf "%s/slipway-webhook-tls" .Release.Namespace) "helm.sh/resource-policy" "keep" "kustomize.toolkit.fluxcd.io/prune" "disabled" "operator.slipway/release" "0.1.0") (dict "api-approved.kubernetes.io" "unapproved, continues Cluster API's original group" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" "helm.sh/resource-policy" "keep" "kustomize.toolkit.fluxcd.io/prune" "disabled" "operator.slipway/release" "0.1.0") (dig "certManager" "enabled" false .Values.AsMap)) (.Values.commonAnnotations | default dict) }}
+  annotations: {{ toJson . }}
+  {{- end }}
+  {{- with merge (dict "app.kubernetes.io/name" "slipway") (.Values.commonLabels | default dict) }}
+  labels: {{ toJson . }}
+  {{- end }}
   name: machinesets.cluster.k8s.io
 spec:
   conversion:
@@ -347,6 +346,30 @@ spec:
                             description: The name that the provider should give the Node.
                             nullable: true
                             type: string
+                          startupTaints:
+                            description: >-
+                              Taints to put on the Node once, for an agent there to lift. A change to a
+                              template reaches only new Machines.
+                            items:
+                              description: Keeps Pods that do not tolerate it off a Node.
+                              properties:
+                                effect:
+                                  description: NoSchedule, PreferNoSchedule or NoExecute.
+                                  type: string
+                                key:
+                                  description: The taint's key, in label syntax.
+                                  type: string
+                                timeAdded:
+                                  description: When a NoExecute taint was added.
+                                  format: date-time
+                                  nullable: true
+                                  type: string
+                                value:
+                                  description: The taint's value, in label syntax.
+                                  nullable: true
+                                  type: string
+                              type: object
+                            type: array
                           taints:
                             description: Taints to keep on the Node.
                             items:
@@ -433,6 +456,8 @@ spec:
                 type: object
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: >-
               The observed state of a MachineSet. Its counts leave out Machines that are
               being deleted.

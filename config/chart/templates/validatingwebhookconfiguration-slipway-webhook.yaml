@@ -1,10 +1,12 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  annotations:
-    operator.slipway/namespace: {{ .Release.Namespace | quote }}
-  labels:
-    app.kubernetes.io/name: slipway
+  {{- with merge (ternary (dict "cert-manager.io/inject-ca-from" (printf "%s/slipway-webhook-tls" .Release.Namespace) "operator.slipway/namespace" (printf "%s" .Release.Namespace)) (dict "operator.slipway/namespace" (printf "%s" .Release.Namespace)) (dig "certManager" "enabled" false .Values.AsMap)) (.Values.commonAnnotations | default dict) }}
+  annotations: {{ toJson . }}
+  {{- end }}
+  {{- with merge (dict "app.kubernetes.io/name" "slipway") (.Values.commonLabels | default dict) }}
+  labels: {{ toJson . }}
+  {{- end }}
   name: slipway-webhook
 webhooks:
 - admissionReviewVersions:

@@ -19,5 +19,3 @@ spec:
         value:
           bootSeconds: 2
           kind: SimulatedMachine
-      versions:
-        kubelet: "1.34.3"

@@ -19,5 +19,3 @@ spec:
         valueFrom:
           machineClass:
             name: legacy-small
-      versions:
-        kubelet: "1.34.3"

@@ -19,4 +19,3 @@ spec:
         config:
           bootSeconds: 2
           kind: SimulatedMachine
-      version: "1.34.3"

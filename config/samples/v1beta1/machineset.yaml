@@ -18,4 +18,3 @@ spec:
       provider:
         classRef:
           name: demo-small
-      version: "1.34.3"

@@ -50,6 +50,7 @@ fn machine_spec(spec: &str) -> Conversion {
         .moved(at("versions.controlPlane"), at("controlPlaneVersion"))
         .moved(at("metadata"), at("node"))
         .moved(at("taints"), at("node.taints"))
+        .only_in_new(at("node.startupTaints"))
         .only_in_new(at("deletion.drainTimeoutSeconds"))
         .only_in_new(at("deletion.volumeDetachTimeoutSeconds"));
     IDLE_METADATA.iter().fold(table, |table, field| table.only_in_old(at(&format!("metadata.{field}"))))

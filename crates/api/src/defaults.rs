@@ -61,7 +61,9 @@ pub(crate) fn cluster_addon(addon: &mut ClusterAddon, _: Option<&ClusterAddon>) 
 }
 
 pub(crate) fn host(Host { spec, .. }: &mut Host, stored: Option<&Host>) {
-    (spec.port, spec.user) = (Some(spec.port()), Some(spec.user().to_owned()));
+    let login = spec.login();
+    spec.port = Some(login.port());
+    spec.user = Some(login.user().to_owned());
     spec.key_secret.key = Some(spec.key_secret.key().to_owned());
     // `kubectl replace` of the original manifest must not hand a working server to a second Machine.
     spec.claimed_by = spec.claimed_by.take().or_else(|| stored?.spec.claimed_by.clone());

@@ -18,6 +18,7 @@ pub fn cluster(policy: &Policy) -> Kind {
     stored_as::<v1beta1::Cluster>(policy)
         .also_serves::<v1alpha1::Cluster>(conversion::cluster())
         .defaulter(defaults::cluster)
+        .pending_until_observed()
         .external_defaulter(restore::admit_cluster)
         .deletion_guard(validation::protection)
         .build()
@@ -28,6 +29,7 @@ pub fn machine(policy: &Policy) -> Kind {
     stored_as::<v1beta1::Machine>(policy)
         .also_serves::<v1alpha1::Machine>(conversion::machine())
         .defaulter(defaults::machine)
+        .pending_until_observed()
         .external_defaulter(restore::admit_machine)
         .deletion_guard(validation::protection)
         .build()
@@ -38,6 +40,7 @@ pub fn machine_set(policy: &Policy) -> Kind {
     stored_as::<v1beta1::MachineSet>(policy)
         .also_serves::<v1alpha1::MachineSet>(conversion::machine_set())
         .defaulter(defaults::machine_set)
+        .pending_until_observed()
         .external_defaulter(restore::admit_set)
         .deletion_guard(validation::protection)
         .build()
@@ -48,6 +51,7 @@ pub fn machine_deployment(policy: &Policy) -> Kind {
     stored_as::<v1beta1::MachineDeployment>(policy)
         .also_serves::<v1alpha1::MachineDeployment>(conversion::machine_deployment())
         .defaulter(defaults::machine_deployment)
+        .pending_until_observed()
         .external_defaulter(restore::admit_deployment)
         .deletion_guard(validation::protection)
         .build()
@@ -62,17 +66,24 @@ pub fn machine_class(policy: &Policy) -> Kind {
 
 /// The MachineHealthCheck kind, which has no older version.
 pub fn machine_health_check(policy: &Policy) -> Kind {
-    stored_as::<v1beta1::MachineHealthCheck>(policy).defaulter(defaults::machine_health_check).build()
+    stored_as::<v1beta1::MachineHealthCheck>(policy)
+        .defaulter(defaults::machine_health_check)
+        .pending_until_observed()
+        .build()
 }
 
 /// The ClusterAddon kind, which has no older version.
 pub fn cluster_addon(policy: &Policy) -> Kind {
-    stored_as::<v1beta1::ClusterAddon>(policy).defaulter(defaults::cluster_addon).build()
+    stored_as::<v1beta1::ClusterAddon>(policy).defaulter(defaults::cluster_addon).pending_until_observed().build()
 }
 
 /// The Host kind, which has no older version.
 pub fn host(policy: &Policy) -> Kind {
-    stored_as::<v1beta1::Host>(policy).defaulter(defaults::host).deletion_guard(validation::host::claim).build()
+    stored_as::<v1beta1::Host>(policy)
+        .defaulter(defaults::host)
+        .pending_until_observed()
+        .deletion_guard(validation::host::claim)
+        .build()
 }
 
 fn stored_as<K>(policy: &Policy) -> KindBuilder<K>

@@ -8,6 +8,11 @@ pub trait ConfigCheck: Send + Sync + 'static {
     /// The faults in a Machine's configuration, which is at `path`. `None` if no provider claims it.
     fn check_machine(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>>;
 
+    /// Why the provider that claims a Machine's configuration could not give its Node this name.
+    fn check_node_name(&self, _config: &Opaque, _name: &str) -> Option<&'static str> {
+        None
+    }
+
     /// The faults in a Cluster's configuration, which is at `path`. `None` if no provider claims it.
     fn check_cluster(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>>;
 }

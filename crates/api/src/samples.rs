@@ -29,7 +29,8 @@ fn sample(kind: &str, cluster: &str) -> Option<Value> {
     let (version, config) = ("1.34.3", json!({"kind": "SimulatedMachine", "bootSeconds": 2}));
     let pool = |name: &str, replicas: i32, provider: Value| {
         let labels = json!({"pool": format!("{cluster}-{name}")});
-        let template = json!({"metadata": {"labels": labels}, "spec": {"version": version, "provider": provider}});
+        // It has no version, since no one version fits every cluster.
+        let template = json!({"metadata": {"labels": labels}, "spec": {"provider": provider}});
         json!({"replicas": replicas, "selector": {"matchLabels": labels}, "template": template})
     };
     let network = json!({

@@ -25,6 +25,8 @@ pub mod label {
     pub const TEMPLATE_HASH: &str = "machine-template-hash";
     /// On a MachineSet, its deployment's name. The cluster autoscaler reads it.
     pub const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
+    /// On a Node that has been given its start-up taints. A kubelet may set labels of this domain as it registers.
+    pub const STARTUP_TAINTS: &str = "slipway.node.kubernetes.io/startup-taints";
     /// On a Pod: with `skip` a drain leaves it alone, and with `wait-completed` it waits for the Pod to end.
     pub const DRAIN: &str = "cluster.k8s.io/drain";
     /// Cluster API's name for [`DRAIN`], which works too.
@@ -64,7 +66,7 @@ pub mod annotation {
     pub const CLAIM: &str = "cluster.k8s.io/claim";
     /// The Cluster and the workload cluster that a Machine, or an unlabelled pool, was first served in, as JSON.
     pub const PLACEMENT: &str = "cluster.k8s.io/placement";
-    /// On a Machine or Node, the keys that came from its template or its Machine, as JSON.
+    /// On a set, Machine or Node, the keys that came from its deployment, template or Machine, as JSON.
     pub const INHERITED: &str = "cluster.k8s.io/inherited";
     /// On a Machine whose labels stopped matching, the UID of the set that let it go.
     pub const RELEASED_BY: &str = "cluster.k8s.io/released-by";
@@ -114,6 +116,10 @@ pub mod annotation {
     pub const AUTOSCALER_MIN: &str = "cluster.k8s.io/cluster-api-autoscaler-node-group-min-size";
     /// The cluster autoscaler's upper bound.
     pub const AUTOSCALER_MAX: &str = "cluster.k8s.io/cluster-api-autoscaler-node-group-max-size";
+    /// The prefix of the annotations that tell the cluster autoscaler what a pool's next Node would be like.
+    pub const AUTOSCALER_CAPACITY_PREFIX: &str = "capacity.cluster-autoscaler.kubernetes.io/";
+    /// On a pool, those annotations as its controller last wrote them, as JSON. Any other value is somebody else's.
+    pub const AUTOSCALER_HINTS: &str = "cluster.k8s.io/autoscaler-hints";
 }
 
 /// A Machine's phases.
@@ -136,6 +142,8 @@ pub mod phase {
 pub mod condition {
     /// The object is as its spec asks. If not, the reason says what it waits for.
     pub const READY: &str = "Ready";
+    /// The object has failed, or will get no further until someone acts. Helm and Flux then stop waiting.
+    pub const STALLED: &str = "Stalled";
     /// The provider has built the server, or a Cluster's shared infrastructure.
     pub const INFRASTRUCTURE_READY: &str = "InfrastructureReady";
     /// The Cluster's own API server answers.

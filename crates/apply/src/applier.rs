@@ -3,15 +3,19 @@
 use crate::{
     Applied, ApplyError, Change, DryRun, Options, UnknownFields,
     discovery::{Discovery, Resource},
+    kept_fields,
     openapi::{OpenApi, Schema, documents_dry_run},
     order::{batches, is_crd, is_namespace},
-    server::{JSON, Reply, Server, escaped},
+    server::{JSON, Server, escaped},
+    server_side::is_beyond_server_side,
+    stored_form,
     target::Target,
+    warnings,
 };
 use futures::{StreamExt, stream};
 use http::Method;
 use kube::Client;
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::{
     collections::HashMap,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
@@ -20,6 +24,8 @@ use std::{
 use tokio::{sync::Mutex, time::Instant};
 
 pub(crate) const CONCURRENCY: usize = 16;
+/// A step is redone when somebody else writes in between.
+pub(crate) const ATTEMPTS: usize = 10;
 /// Before this, server-side apply does not remove every field that leaves a manifest.
 const SOUND_APPLY_SINCE: u32 = 20;
 /// Before this, the server drops an unknown field without a word.
@@ -36,6 +42,7 @@ pub struct Applier {
     minor_version: u32,
     discovery: Discovery,
     hosts: Mutex<HashMap<String, Host>>,
+    warnings_of_failures: parking_lot::Mutex<Vec<String>>,
 }
 
 /// Who serves a group's version.
@@ -57,8 +64,25 @@ impl Applier {
         let version = server.send(Method::GET, "/version", JSON, &Value::Null).await?.body;
         let minor =
             version["gitVersion"].as_str().and_then(|text| text.strip_prefix("v1.")?.split('.').next()?.parse().ok());
-        let (openapi, discovery, hosts) = Default::default();
-        Ok(Self { server, options, openapi, minor_version: minor.unwrap_or(u32::MAX), discovery, hosts })
+        Ok(Self {
+            server,
+            options,
+            openapi: OpenApi::default(),
+            minor_version: minor.unwrap_or(u32::MAX),
+            discovery: Discovery::default(),
+            hosts: Mutex::default(),
+            warnings_of_failures: parking_lot::Mutex::default(),
+        })
+    }
+
+    /// The live object that a manifest names, if there is one.
+    pub async fn get(&self, object: &Value) -> Result<Option<Value>, ApplyError> {
+        self.live(&self.target(object).await?).await
+    }
+
+    /// The warnings about objects that then failed, since the last call. The others' are in their outcomes.
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.warnings_of_failures.lock())
     }
 
     /// Applies namespaces and then CRDs, waiting for each, and then the rest. The outcomes are in the objects' order.
@@ -115,33 +139,77 @@ impl Applier {
         Ok(applied)
     }
 
+    pub(crate) async fn live(&self, target: &Target) -> Result<Option<Value>, ApplyError> {
+        let Some(name) = target.name() else { return Ok(None) };
+        self.server.get(&target.url_of(name)).await
+    }
+
+    pub(crate) async fn with_warnings(
+        &self,
+        work: impl Future<Output = Result<Applied, ApplyError>>,
+    ) -> Result<Applied, ApplyError> {
+        match warnings::gather(work).await {
+            (Ok(applied), warnings) => Ok(Applied { warnings, ..applied }),
+            (Err(error), warnings) => {
+                self.warnings_of_failures.lock().extend(warnings);
+                Err(error)
+            }
+        }
+    }
+
     pub(crate) async fn apply_target(&self, target: &Target, dry_run: Option<DryRun>) -> Result<Applied, ApplyError> {
-        let result = self.write(target, dry_run).await;
+        let result = self.with_warnings(self.write_around_kept_fields(target, dry_run)).await;
         if target.is_secret() { result.map_err(ApplyError::without_values) } else { result }
+    }
+
+    async fn write_around_kept_fields(&self, target: &Target, dry_run: Option<DryRun>) -> Result<Applied, ApplyError> {
+        let kept = self.options.kept_fields.iter().filter(|kept| kept.covers(&target.object));
+        let paths: Vec<&String> = kept.flat_map(|kept| &kept.paths).collect();
+        let bundles = self.options.ca_digest_annotation.as_ref().zip(kept_fields::ca_bundles(&target.object));
+        if paths.is_empty() && bundles.is_none() {
+            return self.write(target, dry_run).await;
+        }
+        let mut attempts = 1..ATTEMPTS;
+        loop {
+            let live = self.live(target).await?;
+            let mut object = stored_form::of(&target.object);
+            if let Some((key, (path, digest))) = &bundles {
+                json_patch::merge(&mut object, &json!({"metadata": {"annotations": {*key: digest}}}));
+                if let Some(live) = live.as_ref().filter(|live| live["metadata"]["annotations"][key] == *digest) {
+                    kept_fields::keep(&mut object, live, path);
+                }
+            }
+            if let Some(live) = &live {
+                for path in &paths {
+                    kept_fields::keep(&mut object, live, path);
+                }
+            }
+            let based_on = live.map(|mut live| live["metadata"]["resourceVersion"].take());
+            match self.write(&Target { resource: target.resource.clone(), object, based_on }, dry_run).await {
+                Err(ApplyError::Refused(status)) if status.is_conflict() && attempts.next().is_some() => {}
+                result => return result,
+            }
+        }
     }
 
     async fn write(&self, target: &Target, dry_run: Option<DryRun>) -> Result<Applied, ApplyError> {
         if dry_run == Some(DryRun::Server) && !self.honours_dry_run(&target.resource).await? {
             return Err(ApplyError::NoDryRun);
         }
-        let warnings = self.check_fields(target, dry_run).await?;
-        let mut applied = match target.name() {
-            None => self.create(target, target.object.clone(), dry_run).await?,
-            Some(name)
-                if self.options.client_side
-                    || self.minor_version < SOUND_APPLY_SINCE
-                    || dry_run == Some(DryRun::Client) =>
-            {
-                self.apply_client_side(target, name, dry_run).await?
+        self.check_fields(target, dry_run).await?;
+        let Some(name) = target.name() else { return self.create(target, target.object.clone(), dry_run).await };
+        if self.options.client_side || self.minor_version < SOUND_APPLY_SINCE || dry_run == Some(DryRun::Client) {
+            return self.apply_client_side(target, name, dry_run).await;
+        }
+        match self.apply_server_side(target, name, dry_run).await {
+            // An aggregated server that has never heard of that kind of patch.
+            Err(error) if error.code() == Some(415) => self.apply_client_side(target, name, dry_run).await,
+            Err(error) if is_beyond_server_side(&error) => {
+                warnings::note(format!("{name}: a list repeats or omits a key, so it is applied on the client's side"));
+                self.apply_client_side(target, name, dry_run).await
             }
-            Some(name) => match self.apply_server_side(target, name, dry_run).await {
-                // An aggregated server that has never heard of that kind of patch.
-                Err(error) if error.code() == Some(415) => self.apply_client_side(target, name, dry_run).await?,
-                applied => applied?,
-            },
-        };
-        applied.warnings.extend(warnings);
-        Ok(applied)
+            result => result,
+        }
     }
 
     pub(crate) async fn target(&self, object: &Value) -> Result<Target, ApplyError> {
@@ -163,11 +231,10 @@ impl Applier {
         dry_run: Option<DryRun>,
     ) -> Result<Applied, ApplyError> {
         if dry_run == Some(DryRun::Client) {
-            return Ok(target.outcome(Change::Created, object, Vec::new()));
+            return Ok(target.outcome(Change::Created, object));
         }
-        let Reply { body, warnings, .. } =
-            self.server.send(Method::POST, &(target.collection_url() + &self.query(dry_run)), JSON, &object).await?;
-        Ok(target.outcome(Change::Created, body, warnings))
+        let url = target.collection_url() + &self.query(dry_run);
+        Ok(target.outcome(Change::Created, self.server.send(Method::POST, &url, JSON, &object).await?.body))
     }
 
     /// The query of a write. Only callers that have checked [`honours_dry_run`](Self::honours_dry_run) ask for one.
@@ -204,19 +271,22 @@ impl Applier {
         Ok(*hosts.entry(api_version.to_owned()).or_insert(host))
     }
 
-    /// Looks for unknown fields where the server will not. Returns the warnings.
-    async fn check_fields(&self, target: &Target, dry_run: Option<DryRun>) -> Result<Vec<String>, ApplyError> {
+    /// Looks for unknown fields where the server will not.
+    async fn check_fields(&self, target: &Target, dry_run: Option<DryRun>) -> Result<(), ApplyError> {
         let is_asked = self.minor_version >= FIELD_VALIDATION_SINCE && dry_run != Some(DryRun::Client);
         if is_asked && self.host(&target.resource.api_version).await? != Host::Extension {
-            return Ok(Vec::new());
+            return Ok(());
         }
         let document = self.openapi.document(&self.server, &target.resource).await?;
         let unknown = Schema::of(&document, &target.resource).unknown_fields(&target.object, "");
         let complaints: Vec<String> = unknown.iter().map(|path| format!("unknown field {path:?}")).collect();
-        match self.options.unknown_fields {
-            UnknownFields::Refuse if !complaints.is_empty() => Err(ApplyError::Invalid(complaints.join(", "))),
-            _ => Ok(complaints),
+        if self.options.unknown_fields == UnknownFields::Refuse && !complaints.is_empty() {
+            return Err(ApplyError::Invalid(complaints.join(", ")));
         }
+        for complaint in complaints {
+            warnings::note(complaint);
+        }
+        Ok(())
     }
 }
 

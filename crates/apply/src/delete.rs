@@ -99,8 +99,9 @@ impl Applier {
                 (Method::DELETE, &options)
             }
         };
-        let reply = self.server.send(method, &url, JSON, body).await?;
-        Ok(target.outcome(Change::Deleted, reply.body, reply.warnings))
+        let delete =
+            async { Ok(target.outcome(Change::Deleted, self.server.send(method, &url, JSON, body).await?.body)) };
+        self.with_warnings(delete).await
     }
 
     async fn await_gone(

@@ -26,10 +26,7 @@ impl Applier {
 
     async fn diff_object(&self, object: &Value) -> Result<Difference, ApplyError> {
         let target = self.target(object).await?;
-        let mut live = match target.name() {
-            Some(name) => self.server.get(&target.url_of(name)).await?,
-            None => None,
-        };
+        let mut live = self.live(&target).await?;
         let applied = match self.apply_target(&target, Some(DryRun::Server)).await {
             // The 404 is for a namespace that the same input would create.
             Err(error) if matches!(error, ApplyError::NoDryRun) || (live.is_none() && error.code() == Some(404)) => {

@@ -56,6 +56,17 @@ impl ApplyError {
         }
     }
 
+    /// Whether it says nothing about the object, and may well pass: a server or a webhook did not answer.
+    pub fn is_passing(&self) -> bool {
+        match self {
+            Self::Unreachable(_) | Self::Unavailable { .. } => true,
+            Self::Refused(status) => {
+                [429, 503, 504].contains(&status.code) || status.message.contains("failed calling webhook")
+            }
+            _ => false,
+        }
+    }
+
     /// Whether the object does not exist, or the server does not even have its kind.
     pub fn is_absent(&self) -> bool {
         self.code() == Some(404) || matches!(self, Self::UnknownKind { .. })

@@ -1,5 +1,6 @@
 //! How to apply.
 
+use crate::KeptFields;
 use std::time::Duration;
 
 /// How to apply. The defaults are those of `kubectl apply --server-side`.
@@ -16,6 +17,10 @@ pub struct Options {
     pub last_applied_annotation: String,
     /// Lets a server-side apply inherit what `kubectl apply` set, and so remove it. Off, kubectl is one more owner.
     pub takes_over_from_kubectl: bool,
+    /// Fields to leave as they are on objects that exist.
+    pub kept_fields: Vec<KeptFields>,
+    /// An annotation to hold a digest of the manifest's `caBundle`s. Live bundles then stay until those change.
+    pub ca_digest_annotation: Option<String>,
     /// The namespace that every namespaced object must be in. Without it, those that name none go in the client's.
     pub namespace: Option<String>,
     /// Whether to leave the cluster as it is.
@@ -62,6 +67,8 @@ impl Options {
             client_side: false,
             last_applied_annotation: Self::KUBECTL_LAST_APPLIED.to_owned(),
             takes_over_from_kubectl: true,
+            kept_fields: Vec::new(),
+            ca_digest_annotation: None,
             namespace: None,
             dry_run: None,
             unknown_fields: UnknownFields::Refuse,

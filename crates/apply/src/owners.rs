@@ -61,6 +61,34 @@ pub(crate) fn others_claims(live: &Value, options: &Options) -> Value {
     claims
 }
 
+/// What our last server-side apply set, with the values that it has now. Null if there was none at this version.
+pub(crate) fn applied_server_side(live: &Value, options: &Options) -> Value {
+    let is_ours = |entry: &&Value| {
+        entry["manager"] == options.field_manager
+            && entry["operation"] == "Apply"
+            && entry["apiVersion"] == live["apiVersion"]
+    };
+    entries(live).find(is_ours).map_or(Value::Null, |entry| claimed_part(live, &entry["fieldsV1"]))
+}
+
+fn claimed_part(value: &Value, claims: &Value) -> Value {
+    match value {
+        _ if *claims == json!({}) => value.clone(),
+        Value::Object(fields) => {
+            let claimed = fields
+                .iter()
+                .filter_map(|(key, field)| Some((key, claimed_part(field, claims.get(format!("f:{key}"))?))));
+            claimed.collect()
+        }
+        Value::Array(items) => {
+            let claimed =
+                items.iter().map(|item| (item, claims_on_item(claims, item))).filter(|(_, claims)| !claims.is_null());
+            claimed.map(|(item, claims)| claimed_part(item, claims)).collect()
+        }
+        _ => value.clone(),
+    }
+}
+
 /// The part of a list's set of fields that is about one item, or null.
 pub(crate) fn claims_on_item<'a>(claims: &'a Value, item: &Value) -> &'a Value {
     let mut all = claims.as_object().into_iter().flatten();

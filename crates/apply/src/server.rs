@@ -1,6 +1,6 @@
 //! Plain requests to the API server. kube's typed calls hide the status code and the warnings.
 
-use crate::ApplyError;
+use crate::{ApplyError, warnings};
 use http::{Method, Request, header};
 use kube::{Client, core::Status};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -16,7 +16,6 @@ pub(crate) const JSON: &str = "application/json";
 pub(crate) struct Reply {
     pub(crate) is_created: bool,
     pub(crate) body: Value,
-    pub(crate) warnings: Vec<String>,
 }
 
 pub(crate) struct Server(pub(crate) Client);
@@ -81,6 +80,9 @@ impl Server {
         };
         let answer = tokio::time::timeout(TIMEOUT, exchange).await.map_err(ApplyError::unreachable)?;
         let (head, bytes) = answer.map_err(ApplyError::unreachable)?;
+        for warning in head.headers.get_all(header::WARNING).iter().filter_map(warning_text) {
+            warnings::note(warning);
+        }
         if !head.status.is_success() {
             let plain = || Status::failure(&format!("the server answered {}", head.status), "");
             let status = serde_json::from_slice(&bytes).ok().filter(|it: &Status| !it.message.is_empty());
@@ -89,7 +91,6 @@ impl Server {
         Ok(Reply {
             is_created: head.status == http::StatusCode::CREATED,
             body: serde_json::from_slice(&bytes).map_err(ApplyError::unreachable)?,
-            warnings: head.headers.get_all(header::WARNING).iter().filter_map(warning_text).collect(),
         })
     }
 }

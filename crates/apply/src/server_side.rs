@@ -2,17 +2,18 @@
 
 use crate::{
     Applied, Applier, ApplyError, Change, DryRun,
+    applier::ATTEMPTS,
     owners::{has_client_side_owner, inherited, is_only_with_client_side},
     server::Reply,
+    stored_form,
     target::Target,
+    warnings,
 };
 use http::Method;
 use kube::core::Status;
 use serde_json::{Value, json};
 
 const APPLY_PATCH: &str = "application/apply-patch+yaml";
-/// A step is redone when somebody else writes in between.
-const ATTEMPTS: usize = 10;
 
 impl Applier {
     pub(crate) async fn apply_server_side(
@@ -21,19 +22,33 @@ impl Applier {
         name: &str,
         dry_run: Option<DryRun>,
     ) -> Result<Applied, ApplyError> {
-        let (url, object) = (target.url_of(name), self.without_bookkeeping(&target.object));
-        let before = if self.options.report_changes { self.server.get(&url).await? } else { None };
+        let url = target.url_of(name);
+        let mut object = self.without_bookkeeping(stored_form::of(&target.object));
+        let before = match self.options.report_changes {
+            true => self.server.get(&url).await?,
+            // Whoever may not read a Secret may still apply it.
+            false if target.is_secret() => self.server.get(&url).await.unwrap_or_default(),
+            false => None,
+        };
+        if let Some(version) = &target.based_on {
+            object["metadata"]["resourceVersion"] = version.clone();
+        }
         // The apply comes before the takeover, so that one which is refused has written nothing.
         let mut reply = self.apply_over_client_side(&url, &object, dry_run).await?;
+        if let Some(before) = before.as_ref().filter(|_| target.is_secret()) {
+            let keys = stored_form::dropped_keys(before, &object, &self.options.field_manager);
+            self.remove_keys(&url, &keys, &mut reply, dry_run).await?;
+        }
         let mut attempts = 0..ATTEMPTS;
         // A field that a client-side apply set has that apply as its owner, so leaving it out has not removed it.
         while dry_run.is_none() && has_client_side_owner(&reply.body, &self.options) {
             if attempts.next().is_none() {
                 let warning = "it kept changing, so fields that only a client-side apply set remain; apply it again";
-                reply.warnings.push(format!("{name}: {warning}"));
+                warnings::note(format!("{name}: {warning}"));
                 break;
             }
             self.take_over(&url, &reply.body).await?;
+            object["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
             reply = self.apply_over_client_side(&url, &object, dry_run).await?;
         }
         let change = match before {
@@ -42,12 +57,31 @@ impl Applier {
             _ if reply.is_created => Change::Created,
             _ => Change::Configured,
         };
-        Ok(target.outcome(change, reply.body, reply.warnings))
+        Ok(target.outcome(change, reply.body))
+    }
+
+    async fn remove_keys(
+        &self,
+        url: &str,
+        keys: &[String],
+        secret: &mut Reply,
+        dry_run: Option<DryRun>,
+    ) -> Result<(), ApplyError> {
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let patch = json!({"data": Value::from_iter(keys.iter().map(|key| (key, Value::Null)))});
+        if dry_run.is_some() {
+            json_patch::merge(&mut secret.body, &patch);
+        } else {
+            let url = format!("{url}{}", self.query(None));
+            secret.body = self.server.send(Method::PATCH, &url, "application/merge-patch+json", &patch).await?.body;
+        }
+        Ok(())
     }
 
     /// An exported object has fields that would be refused, or would tie the apply to a past revision.
-    fn without_bookkeeping(&self, object: &Value) -> Value {
-        let mut object = object.clone();
+    fn without_bookkeeping(&self, mut object: Value) -> Value {
         if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
             for field in ["creationTimestamp", "managedFields", "resourceVersion", "selfLink", "uid"] {
                 metadata.remove(field);
@@ -75,6 +109,11 @@ impl Applier {
         };
         let mut result = send(object, self.options.force_conflicts).await;
         for _ in 0..ATTEMPTS {
+            let is_pinned = object["metadata"].get("resourceVersion").is_some();
+            // A stale revision is for the caller that pinned it to renew.
+            if matches!(result, Err(ApplyError::Refused(_))) && is_pinned {
+                break;
+            }
             if !result.as_ref().is_err_and(|error| error.code() == Some(409)) {
                 break;
             }
@@ -105,4 +144,14 @@ impl Applier {
 
 fn has_field_conflict(status: &Status) -> bool {
     status.details.iter().flat_map(|details| &details.causes).any(|cause| cause.reason == "FieldManagerConflict")
+}
+
+/// Whether the server could not tell a list's items apart, as when a container names one variable twice.
+///
+/// The API itself allows that, and so does a client-side apply.
+pub(crate) fn is_beyond_server_side(error: &ApplyError) -> bool {
+    let ApplyError::Refused(status) = error else { return false };
+    let is_about_keys = ["duplicate entries for key", "omits key field", "omits all key fields"];
+    status.message.contains("failed to create typed")
+        && is_about_keys.iter().any(|words| status.message.contains(words))
 }

@@ -7,6 +7,8 @@ pub(crate) struct Target {
     pub(crate) resource: Resource,
     /// With its namespace settled.
     pub(crate) object: Value,
+    /// The revision of the live object that some of its fields were copied from. An apply must find no other.
+    pub(crate) based_on: Option<Value>,
 }
 
 impl Target {
@@ -46,7 +48,7 @@ impl Target {
             }
             (own, _) => drop(metadata.insert("namespace".to_owned(), json!(own.or(required).unwrap_or(default)))),
         }
-        Ok(Self { resource, object })
+        Ok(Self { resource, object, based_on: None })
     }
 
     pub(crate) fn is_secret(&self) -> bool {
@@ -68,7 +70,7 @@ impl Target {
         format!("{}/{}", self.collection_url(), escaped(name))
     }
 
-    pub(crate) fn outcome(&self, change: Change, object: Value, warnings: Vec<String>) -> Applied {
+    pub(crate) fn outcome(&self, change: Change, object: Value) -> Applied {
         let kind = format!("{}.{}", self.resource.kind.to_lowercase(), self.resource.group());
         let name =
             self.name().or(object["metadata"]["name"].as_str()).or(self.object["metadata"]["generateName"].as_str());
@@ -76,7 +78,7 @@ impl Target {
             kind: kind.trim_end_matches('.').to_owned(),
             name: name.unwrap_or_default().to_owned(),
             change,
-            warnings,
+            warnings: Vec::new(),
             object,
         }
     }

@@ -4,7 +4,7 @@ use anyhow::Context;
 use kube::{Client, Resource, api::ListParams, core::Request};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use slipway_api::v1beta1::{Cluster, Machine, MachineClass, MachineDeployment, MachineSet};
+use slipway_api::v1beta1::{Cluster, ClusterAddon, Machine, MachineClass, MachineDeployment, MachineSet};
 use slipway_controllers::overview::{Kind, Snapshot};
 use slipway_core::StoredObject;
 
@@ -44,6 +44,7 @@ pub(crate) async fn snapshot(client: &Client, namespace: Option<&str>) -> anyhow
     let mut snapshot = Snapshot::default();
     let mut add = |kind, items: Vec<Box<RawValue>>| items.into_iter().for_each(|item| snapshot.add(kind, &item));
     add(Kind::Cluster, list::<Cluster>(client, namespace).await?);
+    add(Kind::ClusterAddon, list::<ClusterAddon>(client, namespace).await?);
     add(Kind::MachineDeployment, list::<MachineDeployment>(client, namespace).await?);
     add(Kind::MachineSet, list::<MachineSet>(client, namespace).await?);
     add(Kind::Machine, list::<Machine>(client, namespace).await?);

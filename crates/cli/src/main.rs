@@ -1,12 +1,11 @@
 //! The `slipway` command: arguments, output and wiring. The commands that any operator has are the framework's.
 //!
 //! ```sh
-//! slipway dev        # a local control plane with Slipway running in it
-//! slipway install    # into the cluster of the current kubeconfig
+//! slipway dev                      # a local control plane with Slipway running in it
+//! slipway install --image IMAGE    # into the cluster of the current kubeconfig
 //! ```
 
 mod apply;
-mod chart;
 mod convert;
 mod findings;
 mod help;
@@ -54,7 +53,7 @@ enum Command {
     Dev(dev::Args),
     /// Show what `apply` would change. Exits with 1 if that is anything, and with 2 on an error.
     Diff(apply::diff::Args),
-    /// Install or update Slipway in a cluster.
+    /// Install or update Slipway in a cluster. Settings that are not given stay as they are.
     Install {
         #[command(flatten)]
         command: install::Command,
@@ -87,7 +86,7 @@ enum Command {
     Uninstall(uninstall::Args),
     /// Check manifests as admission would. Needs no cluster.
     Validate(validate::Args),
-    /// Wait until a Cluster has all its Machines, and they and their Nodes are healthy.
+    /// Wait until a Cluster has all its Machines and add-ons, and they and their Nodes are healthy.
     Wait(wait::Args),
 }
 
@@ -111,12 +110,12 @@ async fn run(Cli { connection, command }: Cli) -> ExitCode {
         Command::Delete(args) => apply::delete(args, connection).await,
         Command::Dev(args) => args.run(program_with(&[Provider::Simulated])).await,
         Command::Diff(args) => return apply::diff::run(args, connection).await,
-        Command::Install { command, flag } => command.run(program_with(&flag.providers), connection).await,
+        Command::Install { command, flag } => command.run(installer(&flag), connection).await,
         Command::Manager { args, flags } => args.run(program(flags.settings()), connection).await,
-        Command::Manifests { args, flag } => write_manifests(args, &flag.providers),
+        Command::Manifests { args, flag } => write_manifests(args, &flag),
         Command::Migrate(command) => {
             // A rollback removes whatever any provider may have installed.
-            let program = program_with(command.flags().map_or(&providers::ALL, |flag| &flag.providers));
+            let program = command.flags().map_or_else(|| program_with(&providers::ALL), installer);
             command.run(program, connection).await
         }
         Command::Reference(args) => args.run(&program_with(&[])),
@@ -133,15 +132,16 @@ fn program(settings: Settings) -> Program {
 }
 
 fn program_with(chosen: &[Provider]) -> Program {
-    program(providers::settings(chosen)).with_manager_args(providers::manager_args(chosen))
+    program(providers::settings(chosen))
 }
 
-fn write_manifests(args: manifests::Args, chosen: &[Provider]) -> anyhow::Result<()> {
-    let Some(tree) = args.run(&program_with(chosen))? else { return Ok(()) };
-    if let Some(image) = &tree.image {
-        let files = chart::files(image, tree.kubernetes)?;
-        files.iter().try_for_each(|(path, text)| tree.write(&format!("chart/{path}"), text))?;
-    }
+/// A program whose providers the install settings choose.
+fn installer(flag: &providers::Flag) -> Program {
+    program_with(&[]).with_providers(&providers::NAMES, providers::operator_with).with_settings(flag.as_settings())
+}
+
+fn write_manifests(args: manifests::Args, flag: &providers::Flag) -> anyhow::Result<()> {
+    let Some(tree) = args.run(installer(flag))? else { return Ok(()) };
     let mut samples = slipway_api::samples::files().into_iter();
     samples.try_for_each(|(path, sample)| tree.write_object(&format!("samples/{path}"), sample))
 }

@@ -1,6 +1,8 @@
 //! The flags that shape admission and the controllers.
 
-use slipway_controllers::Settings;
+use serde_json::{Value, json};
+use slipway_controllers::{Settings, operator};
+use slipway_operator::Operator;
 use slipway_provider::Simulated;
 use slipway_provider_ssh::Ssh;
 use std::path::PathBuf;
@@ -16,12 +18,27 @@ pub(crate) enum Provider {
 }
 
 pub(crate) const ALL: [Provider; 2] = [Provider::Simulated, Provider::Ssh];
+pub(crate) const NAMES: [&str; 2] = [Simulated::NAME, Ssh::NAME];
 
 #[derive(clap::Args)]
 pub(crate) struct Flag {
-    /// The providers that the manager runs, and gets the permissions of.
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "none")]
-    pub(crate) providers: Vec<Provider>,
+    /// The providers that the manager runs, and gets the permissions of. A first install has none.
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    providers: Option<Vec<Provider>>,
+}
+
+impl Flag {
+    /// As an install setting, if the flag was given.
+    pub(crate) fn as_settings(&self) -> Value {
+        let Some(chosen) = &self.providers else { return json!({}) };
+        let names = ALL.iter().zip(NAMES).filter(|(provider, _)| chosen.contains(provider)).map(|(_, name)| name);
+        json!({"providers": Value::from_iter(names)})
+    }
+}
+
+pub(crate) fn operator_with(names: &[&str]) -> Operator {
+    let chosen = ALL.into_iter().zip(NAMES).filter(|(_, name)| names.contains(name));
+    operator(settings(&chosen.map(|(provider, _)| provider).collect::<Vec<_>>()))
 }
 
 pub(crate) fn settings(providers: &[Provider]) -> Settings {
@@ -37,15 +54,4 @@ pub(crate) fn settings_with_ledger(providers: &[Provider], ledger: Option<PathBu
         settings.providers = Ssh::add_to(settings.providers);
     }
     settings
-}
-
-/// As `--providers` takes them, in alphabetical order.
-pub(crate) fn names(providers: &[Provider]) -> String {
-    let known = [(Provider::Simulated, Simulated::NAME), (Provider::Ssh, Ssh::NAME)];
-    Vec::from_iter(known.into_iter().filter(|(it, _)| providers.contains(it)).map(|(_, name)| name)).join(",")
-}
-
-/// The arguments that give a manager these providers.
-pub(crate) fn manager_args(providers: &[Provider]) -> Vec<String> {
-    Vec::from_iter(Some(names(providers)).filter(|it| !it.is_empty()).map(|names| format!("--providers={names}")))
 }

@@ -38,6 +38,6 @@ pub(crate) fn name(text: &str) -> Result<String, String> {
 /// `NAME` or `KIND/NAME`.
 pub(crate) fn target(text: &str) -> Result<Target, String> {
     let Some((kind, rest)) = text.split_once('/') else { return Ok(Target { kind: None, name: name(text)? }) };
-    let unknown = || format!("unknown kind {kind:?}; use cluster, machinedeployment, machineset or machine");
+    let unknown = || format!("unknown kind {kind:?}; use cluster, addon, machinedeployment, machineset or machine");
     Ok(Target { kind: Some(Kind::named(kind).ok_or_else(unknown)?), name: name(rest)? })
 }

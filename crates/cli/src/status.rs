@@ -47,13 +47,14 @@ struct Document<'a> {
 
 pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<()> {
     if args.watch {
-        let (stop, client) = (signals::stop_requested()?, connection.client().await?);
+        let stop = signals::stop_requested()?;
+        let client = connection.client()?;
         return tokio::select! {
             () = stop => Ok(()),
             result = args.follow(&client) => result,
         };
     }
-    let client = connection.client().await?;
+    let client = connection.client()?;
     let rows = args.look(&client).await?;
     if rows.is_empty() {
         let nothing = args.scope.nothing_found(&client, args.target.as_ref());

@@ -6,7 +6,7 @@ use crate::{
     providers::{self, Provider},
 };
 use slipway_api::{ConfigCheck, Policy, kinds};
-use slipway_core::{Fault, Opaque, Path};
+use slipway_core::{Fault, Opaque, Path, names::misspelling_of};
 use slipway_provider::Providers;
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     input: input::Args,
     /// The providers that the manager runs, to warn of configurations that none claims. Without it, the built-in
-    /// providers check their own configurations, and others pass.
+    /// providers check their own configurations, a misspelling of their kinds gets a warning, and others pass.
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     providers: Option<Vec<Provider>>,
     /// The most replicas that a MachineSet or MachineDeployment may ask for.
@@ -48,16 +48,27 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     findings.conclude("checked", "skipped")
 }
 
-/// These providers, and unknown ones that accept whatever these have never heard of.
+/// These providers, and unknown ones that accept whatever is not one of their kinds, or a misspelling of one.
 struct AmongOthers(Providers);
+
+impl AmongOthers {
+    fn is_foreign(&self, config: &Opaque) -> bool {
+        let machines = self.0.machines().iter().map(|provider| provider.kind());
+        let kinds: Vec<&str> = machines.chain(self.0.clusters().iter().map(|provider| provider.kind())).collect();
+        config.kind().is_none_or(|kind| !kinds.contains(&kind.as_str()) && misspelling_of(&kind, &kinds).is_none())
+    }
+}
 
 impl ConfigCheck for AmongOthers {
     fn check_machine(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>> {
-        // A class is tried as a Machine's configuration first, and must still get to be tried as a Cluster's.
-        self.0.check_machine(config, path).or_else(|| self.0.check_cluster(config, path).is_none().then(Vec::new))
+        self.0.check_machine(config, path).or_else(|| self.is_foreign(config).then(Vec::new))
+    }
+
+    fn check_node_name(&self, config: &Opaque, name: &str) -> Option<&'static str> {
+        self.0.check_node_name(config, name)
     }
 
     fn check_cluster(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>> {
-        self.0.check_cluster(config, path).or_else(|| self.0.check_machine(config, path).is_none().then(Vec::new))
+        self.0.check_cluster(config, path).or_else(|| self.is_foreign(config).then(Vec::new))
     }
 }

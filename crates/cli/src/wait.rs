@@ -23,7 +23,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(Args { target, scope, timeout }: Args, connection: &Connection) -> anyhow::Result<()> {
-    let client = connection.client().await?;
+    let client = connection.client()?;
     let target = target.map(|target| Target { kind: target.kind.or(Some(Kind::Cluster)), ..target });
     let look = async || Ok(lists::snapshot(&client, scope.namespace(&client)).await?.rows(target.as_ref()));
 

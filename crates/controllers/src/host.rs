@@ -7,7 +7,7 @@ use crate::{
     fleet::queue_namespace,
     metadata::namespace_of,
     namespaces::{self, Namespaces},
-    report::Reporter,
+    report::{Reporter, Wait},
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -72,13 +72,17 @@ impl Controller for Hosts {
         let (mut reported, generation) = (Host::clone(&host), host.metadata.generation);
         let status = reported.status.get_or_insert_default();
         status.observed_generation = generation;
-        Reporter { conditions: &mut status.conditions, generation, now: Timestamp::now() }.set(ready);
+        let mut reporter = Reporter { conditions: &mut status.conditions, generation, now: Timestamp::now() };
+        reporter.stalled((!ready.is_true()).then(|| Wait::new("Stranded", &*ready.message)).as_ref());
+        reporter.set(ready);
         writer.update_status(&self.hosts, &host, &reported).await?;
         if host.spec.claimed_by().is_none() {
             return Ok(Next::ON_CHANGE);
         }
         // A running Machine never needs the key. Its deletion does, and the namespace may have taken the Secret by then.
-        self.secrets.get(&Key::new(namespace_of(&*host), &host.spec.key_secret.name)).await?;
+        for login in host.spec.jump_login().into_iter().chain([host.spec.login()]) {
+            self.secrets.get(&Key::new(namespace_of(&*host), &login.key_secret.name)).await?;
+        }
         Ok(Next::after(KEY_REFRESH_PERIOD))
     }
 

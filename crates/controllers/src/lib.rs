@@ -27,12 +27,13 @@ mod machine;
 mod machine_deployment;
 mod machine_set;
 mod metadata;
+mod metrics;
+mod monitoring;
 mod namespaces;
 mod origin;
 pub mod overview;
 mod ownership;
 mod pace;
-mod phases;
 mod placement;
 mod pool;
 mod protection;
@@ -40,7 +41,9 @@ mod registration;
 mod removal;
 mod report;
 pub mod rollout;
+mod skew;
 mod standing;
+mod version;
 mod workloads;
 
 #[cfg(test)]

@@ -1,16 +1,20 @@
 //! Each kind with its controller and its permissions.
 
 use crate::{
-    addon, cluster, health_check, host, machine, machine_deployment, machine_set, phases, protection, removal,
+    addon, cluster, health_check, host, machine, machine_deployment, machine_set, metrics, monitoring, protection,
+    removal,
 };
 use slipway_api::{
     Policy, kinds,
     well_known::{GROUP, annotation, finalizer},
 };
-use slipway_operator::{Alert, Operator, Permission, Registration};
+use slipway_operator::{Operator, Permission, Registration};
 use slipway_provider::Providers;
 use std::sync::Arc;
 
+/// The highest that is not the system's own, whose use some clusters confine to kube-system. Only a manager can make
+/// the Node that it would otherwise wait for.
+const PRIORITY: i32 = 1_000_000_000;
 const RELEASE: &str = "not-only-a-release";
 /// What Cluster API's and Kubermatic's controllers have been called.
 const OLD_CONTROLLERS: [&str; 5] =
@@ -92,36 +96,44 @@ pub fn operator(settings: Settings) -> Operator {
     // Whoever writes a Host runs a script as root on its server, and is handed a token that joins a Node.
     let hosts = Registration::new(kinds::host(&policy)).readable_by_users();
 
-    let in_phase = |phases| format!(r#"max by (phase) (slipway_machines{{phase=~"{phases}"}}) > 0"#);
-    let (for_clusters, for_sets) = (settings.clone(), settings.clone());
-    Operator::new("slipway")
+    // The autoscaler's own chart grants these for `cluster.x-k8s.io` alone, and none to scale a set.
+    let for_autoscaler = [
+        ours("machines", &["get", "list", "update", "watch"]),
+        ours("machinesets", &["get", "list", "watch"]),
+        ours("machinedeployments", &["get", "list", "watch"]),
+        ours("machinesets/scale", &["get", "patch", "update"]),
+        ours("machinedeployments/scale", &["get", "patch", "update"]),
+    ];
+
+    let [for_clusters, for_sets, for_deployments, for_checks] = std::array::from_fn(|_| settings.clone());
+    monitoring::add_to(Operator::new("slipway"))
         .needs_migration_from("v1alpha1")
         .replaces_controllers(&OLD_CONTROLLERS)
         .adds_finalizer(finalizer::POOL)
         .removal_guard(removal::obstacles)
-        .alert(Alert::new(
-            "MachinesFailed",
-            &in_phase("Failed"),
-            "15m",
-            "Machines have failed, and nothing has replaced them",
-        ))
-        .alert(Alert::new(
-            "MachinesNotStarting",
-            &in_phase("Pending|Provisioning|Provisioned"),
-            "1h",
-            "Machines have no Node",
-        ))
-        .alert(Alert::new("MachinesNotLeaving", &in_phase("Deleting"), "1h", "The deletion of Machines is held up"))
-        .register(clusters.controller(|context| cluster::Clusters::new(context, for_clusters)))
+        .priority(PRIORITY)
+        .role("cluster-autoscaler", for_autoscaler)
+        .register(clusters.controller(|context| {
+            metrics::export_clusters(context);
+            cluster::Clusters::new(context, for_clusters)
+        }))
         .register(machines.controller(|context| {
-            phases::export(context);
+            metrics::export_machines(context);
             machine::Machines::new(context, settings)
         }))
         .register(sets.controller(|context| machine_set::MachineSets::new(context, for_sets)))
-        .register(deployments.controller(machine_deployment::MachineDeployments::new))
+        .register(
+            deployments.controller(|context| machine_deployment::MachineDeployments::new(context, for_deployments)),
+        )
         .register(for_users(kinds::machine_class(&policy)))
-        .register(checks.controller(health_check::HealthChecks::new))
-        .register(addons.controller(addon::Addons::new))
+        .register(checks.controller(|context| {
+            metrics::export_health_checks(context);
+            health_check::HealthChecks::new(context, for_checks)
+        }))
+        .register(addons.controller(|context| {
+            metrics::export_addons(context);
+            addon::Addons::new(context)
+        }))
         .register(hosts.controller(host::Hosts::new))
 }
 

@@ -9,6 +9,23 @@ use std::fmt::Display;
 /// How many names a message lists before it only counts.
 const MAX_LISTED: usize = 5;
 
+/// The reasons that last until someone acts, and so make an object `Stalled`.
+const STALLING: [&str; 13] = [
+    "DamagedRecord",
+    "InvalidConfiguration",
+    "InvalidSelector",
+    "InvalidSpec",
+    "InvalidStrategy",
+    "LabelsRewritten",
+    "ProviderNotRunning",
+    "ServerExists",
+    "SourceMissing",
+    "Stranded",
+    "TooManyReleased",
+    "UnknownConditionType",
+    "VersionSkew",
+];
+
 /// Why a controller goes no further with an object for now.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Wait {
@@ -35,6 +52,10 @@ impl Wait {
     /// What a deleted object waits for once we are done with it.
     pub(crate) fn others_finalizers() -> Self {
         Self::new("WaitingForFinalizers", "only other controllers' finalizers are left")
+    }
+
+    pub(crate) fn is_stalled(&self) -> bool {
+        STALLING.contains(&self.reason)
     }
 
     pub(crate) fn until(self, next: Next) -> Self {
@@ -70,6 +91,10 @@ impl Reporter<'_> {
             Some(cause) => self.set(cause.condition(type_, true)),
             None => self.conditions.remove(type_),
         }
+    }
+
+    pub(crate) fn stalled(&mut self, cause: Option<&Wait>) {
+        self.flag(condition::STALLED, cause);
     }
 
     pub(crate) fn paused(&mut self, is_paused: bool) {

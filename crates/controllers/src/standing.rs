@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
     restore::former_owners,
-    v1beta1::{Machine, MachineDeployment, MachineSet},
+    v1beta1::{Machine, MachineDeployment, MachineSet, MachineStatus},
     well_known::{annotation, condition},
 };
 use slipway_core::has_marker;
@@ -112,11 +112,10 @@ fn is_marked_for_deletion(machine: &Machine) -> bool {
 }
 
 fn health(machine: &Machine, min_ready_seconds: i32, now: Timestamp) -> (Health, Next) {
-    let Some(status) = &machine.status else {
-        // A restore brings a working Machine back without its status.
-        let is_restored = machine.spec.provider_id().is_some() || former_owners(machine).is_some();
-        return (if is_restored { Health::Unknown } else { Health::Unready }, Next::ON_CHANGE);
-    };
+    // A restore brings a working Machine back without its status.
+    let is_restored = machine.spec.provider_id().is_some() || former_owners(machine).is_some();
+    let no_status = MachineStatus::default();
+    let status = machine.status.as_ref().unwrap_or(&no_status);
     let health = match status.conditions.get(condition::READY) {
         _ if status.has_failed() => Health::Failed,
         Some(ready) if ready.is_true() => {
@@ -128,8 +127,24 @@ fn health(machine: &Machine, min_ready_seconds: i32, now: Timestamp) -> (Health,
         }
         Some(ready) if ready.status == "False" => Health::Unready,
         // A migration, or an old client's write, leaves a working Machine without conditions for a moment.
-        None if status.node_name().is_none() => Health::Unready,
+        None if status.node_name().is_none() && !is_restored => Health::Unready,
         _ => Health::Unknown,
     };
     (health, Next::ON_CHANGE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{now, object};
+    use serde_json::json;
+
+    #[test]
+    fn a_restored_machine_may_be_at_work_though_nothing_has_observed_it() {
+        for status in [json!(null), json!({"observedGeneration": -1})] {
+            let judged = |spec| health(&object("a", json!({"spec": spec, "status": status})), 0, now()).0;
+            assert_eq!(judged(json!({"providerID": "a"})), Health::Unknown);
+            assert_eq!(judged(json!({})), Health::Unready);
+        }
+    }
 }

@@ -3,11 +3,12 @@
 use crate::schema::{Schema, Shape};
 use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-        CustomResourceDefinition, CustomResourceDefinitionVersion, JSONSchemaProps, JSONSchemaPropsOrBool,
+        CustomResourceDefinition, CustomResourceDefinitionVersion, JSON, JSONSchemaProps, JSONSchemaPropsOrBool,
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
 
 /// Takes the names from the stored version's CRD, and the versions from all.
 pub(crate) fn assemble(
@@ -25,6 +26,17 @@ pub(crate) fn assemble(
         }
     }
     stored
+}
+
+pub(crate) fn default_observed_generation(crd: &mut CustomResourceDefinition) {
+    let root = crd.spec.versions.first_mut().and_then(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
+    if let Some(status) = root.and_then(|root| root.properties.as_mut()?.get_mut("status")) {
+        status.default = Some(JSON(unobserved_status()));
+    }
+}
+
+pub(crate) fn unobserved_status() -> Value {
+    json!({"observedGeneration": -1})
 }
 
 /// `key:` in a label map is a null, which Kubernetes' own kinds read as `""`. The API server would drop the entry before

@@ -20,6 +20,7 @@ pub struct Kind {
     schemas: Vec<String>,
     whole_crd: OnceLock<CustomResourceDefinition>,
     outline: Outline,
+    defaults_status: bool,
     pub(crate) stored: Version,
     pub(crate) older: Vec<Version>,
     pub(crate) rules: Box<dyn ErasedRules>,
@@ -47,6 +48,7 @@ pub struct KindBuilder<K> {
     crd: CustomResourceDefinition,
     older: Vec<(CustomResourceDefinition, Conversion)>,
     rules: Rules<K>,
+    defaults_status: bool,
 }
 
 impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> KindBuilder<K> {
@@ -82,6 +84,16 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
         self
     }
 
+    /// Gives an object without a status one whose `observedGeneration` is -1.
+    ///
+    /// Helm, Flux and other users of kstatus take an object with no status for ready. The status type must have that
+    /// field and require no other, and the controller must set it. Older versions go on showing no status.
+    pub fn pending_until_observed(mut self) -> Self {
+        crd::default_observed_generation(&mut self.crd);
+        self.defaults_status = true;
+        self
+    }
+
     /// Annotates the CRD, and not the objects.
     pub fn crd_annotation(mut self, key: &str, value: &str) -> Self {
         self.crd.metadata.annotations.get_or_insert_default().insert(key.to_owned(), value.to_owned());
@@ -112,14 +124,23 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
             .iter_mut()
             .map(|it| serde_json::to_string(&it.schema.take()).unwrap_or_default())
             .collect();
-        Kind { crd, schemas, whole_crd: OnceLock::new(), outline, stored, older, rules: Box::new(self.rules) }
+        Kind {
+            crd,
+            schemas,
+            whole_crd: OnceLock::new(),
+            outline,
+            defaults_status: self.defaults_status,
+            stored,
+            older,
+            rules: Box::new(self.rules),
+        }
     }
 }
 
 impl Kind {
     /// Starts a kind that is stored as `K`. Defaults and validation are written against that type alone.
     pub fn stored_as<K: CustomResourceExt>() -> KindBuilder<K> {
-        KindBuilder { crd: K::crd(), older: Vec::new(), rules: Rules::default() }
+        KindBuilder { crd: K::crd(), older: Vec::new(), rules: Rules::default(), defaults_status: false }
     }
 
     /// The CRD with every version, but without the address of a conversion webhook.
@@ -213,6 +234,10 @@ impl Kind {
             return Ok(true);
         }
         let fits_stored = from.converter.as_ref().is_none_or(|converter| converter.to_new(document));
+        // The API server puts it back whenever it reads the stored version.
+        if self.defaults_status && to.converter.is_some() && document.get("status").is_some_and(is_unobserved) {
+            document.take("status");
+        }
         let fits_target = to.converter.as_ref().is_none_or(|converter| converter.to_old(document));
         document.set_text("apiVersion", &self.api_version(to));
         Ok(fits_stored && fits_target)
@@ -241,4 +266,9 @@ impl Kind {
         let served = self.crd.spec.versions.iter().find(|served| served.name == version.name)?;
         served.subresources.as_ref()?.scale.as_ref()?.spec_replicas_path.strip_prefix('.')
     }
+}
+
+fn is_unobserved(status: &mut Document<'_>) -> bool {
+    let is_alone = status.fields().is_some_and(|fields| fields.0.len() == 1);
+    is_alone && status.get("observedGeneration").is_some_and(|generation| generation.to_json() == "-1")
 }

@@ -69,6 +69,15 @@ fn has_plain_ends(text: &str) -> bool {
     text.starts_with(plain) && text.ends_with(plain)
 }
 
+/// The known name that `text` is most likely a misspelling of. `None` if it is a known name itself, or like none.
+pub fn misspelling_of<'a>(text: &str, known: &[&'a str]) -> Option<&'a str> {
+    let is_close = |name: &&str| {
+        text.len() <= name.len() + 2
+            && strsim::damerau_levenshtein(&text.to_lowercase(), &name.to_lowercase()) <= 1 + name.len() / 12
+    };
+    known.iter().copied().find(is_close).filter(|_| !known.contains(&text))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

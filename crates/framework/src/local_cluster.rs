@@ -62,7 +62,7 @@ impl LocalCluster {
         operator.install(&client, installation.clone(), drop).await?;
 
         let kubeconfig = control_plane.service_account_kubeconfig(&namespace, &operator.manager_name()).await?;
-        let config = Connection { kubeconfig: Some(kubeconfig), context: None }.config().await?;
+        let config = Connection { kubeconfig: Some(kubeconfig), context: None }.config()?;
         let ready = operator.await_ready(&client, &installation, WEBHOOK_PATIENCE, |_| ());
         let mut local = Self { manager: JoinSet::new(), client, control_plane };
         local.manager.spawn(operator.run(config, options, pending()));

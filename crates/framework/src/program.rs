@@ -5,6 +5,7 @@ use crate::commands::{
     uninstall,
 };
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use serde_json::{Value, json};
 use slipway_operator::Operator;
 use std::process::ExitCode;
 
@@ -14,7 +15,14 @@ pub struct Program {
     pub(crate) name: &'static str,
     pub(crate) version: &'static str,
     pub(crate) operator: Operator,
-    pub(crate) manager_args: Vec<String>,
+    /// The install settings that the program's own flags chose.
+    pub(crate) settings: Value,
+    providers: Option<Providers>,
+}
+
+struct Providers {
+    names: &'static [&'static str],
+    operator_with: fn(&[&str]) -> Operator,
 }
 
 #[derive(Parser)]
@@ -40,15 +48,21 @@ enum Command {
 }
 
 impl Program {
-    /// `name` and `version` are the binary's. Its image is `NAME:VERSION`, unless `--image` names another.
+    /// `name` and `version` are the binary's.
     pub fn new(name: &'static str, version: &'static str, operator: Operator) -> Self {
-        Self { name, version, operator, manager_args: Vec::new() }
+        Self { name, version, operator, settings: json!({}), providers: None }
     }
 
-    /// The arguments that make the binary's `manager` run this same operator.
+    /// Lets the setting `providers` choose among `names`, which are in alphabetical order.
     #[doc(hidden)]
-    pub fn with_manager_args(self, manager_args: Vec<String>) -> Self {
-        Self { manager_args, ..self }
+    pub fn with_providers(self, names: &'static [&'static str], operator_with: fn(&[&str]) -> Operator) -> Self {
+        Self { providers: Some(Providers { names, operator_with }), ..self }
+    }
+
+    /// The install settings that flags of the program's own chose.
+    #[doc(hidden)]
+    pub fn with_settings(self, settings: Value) -> Self {
+        Self { settings, ..self }
     }
 
     /// Runs the command that the process was started with. It starts its own tokio runtime, which for `manager` has one
@@ -64,7 +78,7 @@ impl Program {
                 Command::Dev(args) => args.run(self).await,
                 Command::Install(command) => command.run(self, connection).await,
                 Command::Manager(args) => args.run(self, connection).await,
-                Command::Manifests(args) => args.run(&self).map(drop),
+                Command::Manifests(args) => args.run(self).map(|_| ()),
                 Command::Migrate(command) => command.run(self, connection).await,
                 Command::Reference(args) => args.run(&self),
                 Command::Uninstall(args) => args.run(self, connection).await,
@@ -72,8 +86,25 @@ impl Program {
         })
     }
 
-    pub(crate) fn default_image(&self) -> String {
+    /// The image in a kustomize tree that was given none, for an overlay to rename.
+    pub(crate) fn placeholder_image(&self) -> String {
         format!("{}:{}", self.name, self.version)
+    }
+
+    pub(crate) fn provider_names(&self) -> &'static [&'static str] {
+        self.providers.as_ref().map_or(&[], |providers| providers.names)
+    }
+
+    pub(crate) fn choose_providers(&mut self, setting: &Value) -> anyhow::Result<()> {
+        let chosen: Vec<&str> = setting.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+        let known = self.provider_names();
+        if let Some(unknown) = chosen.iter().find(|name| !known.contains(name)) {
+            return Err(output::usage(format!("the setting providers: {unknown:?} is not one of {known:?}")));
+        }
+        if let Some(providers) = &self.providers {
+            self.operator = (providers.operator_with)(&chosen);
+        }
+        Ok(())
     }
 }
 

@@ -210,7 +210,8 @@ impl Elector {
             Some(_) => self.leases.replace(&self.name, &PostParams::default(), &lease).await?,
             None => self.leases.create(&PostParams::default(), &lease).await?,
         };
-        (self.renewed_at, *self.lease_deadline.0.lock()) = (started, Some(started + RENEW_DEADLINE));
+        self.renewed_at = started;
+        *self.lease_deadline.0.lock() = Some(started + RENEW_DEADLINE);
         Ok(true)
     }
 }

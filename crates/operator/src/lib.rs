@@ -38,6 +38,7 @@ mod control;
 mod endpoints;
 mod hold;
 mod install;
+pub mod kubeconfig;
 mod leader;
 pub mod live;
 mod manager;
@@ -52,9 +53,11 @@ mod webhook;
 
 pub use cache::{Cache, Cached, Index, Key};
 pub use control::{Context, Controller, EventType, Next, Queue, ReconcileError, WriteError, Writer};
-pub use install::InstallError;
+pub use install::{InstallError, Installed, Preview};
 pub use manager::{ManagerError, ManagerOptions};
-pub use manifests::{Alert, Installation, InstallationError, KubernetesVersion};
+pub use manifests::{
+    Alert, Installation, InstallationError, KubernetesVersion, Panel, SETTINGS_ANNOTATION, settings_schema,
+};
 pub use messages::describe;
 pub use operator::Operator;
 pub use registration::{Permission, Registration};

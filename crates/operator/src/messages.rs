@@ -15,6 +15,9 @@ pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
             break;
         }
     }
+    if let Some(advice) = crate::kubeconfig::advice(&text).filter(|advice| !text.contains(advice)) {
+        text = format!("{text}; {advice}");
+    }
     text.replace(char::is_control, " ")
 }
 

@@ -1,6 +1,6 @@
 //! Prometheus metrics, under controller-runtime's names so that existing dashboards work.
 //!
-//! No label takes its value from an object or a request, so their number is fixed.
+//! No label takes its value from a request. A gauge has only the series of its last sample.
 
 use crate::Next;
 use parking_lot::Mutex;
@@ -90,7 +90,11 @@ impl Metrics {
         });
         let family = family.clone();
         samplers.push(Box::new(move || {
-            for (labels, value) in sample() {
+            for (mut labels, value) in sample() {
+                // The encoder writes a label's value as it is.
+                for (_, text) in &mut labels {
+                    *text = text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+                }
                 family.get_or_create(&labels).set(value);
             }
         }));
@@ -119,7 +123,12 @@ impl Metrics {
 
     pub(crate) fn encode(&self) -> String {
         let (sampled, mut text) = (self.sampled.lock(), String::new());
-        sampled.samplers.iter().for_each(|sample| sample());
+        for gauge in sampled.gauges.values() {
+            gauge.clear();
+        }
+        for sample in &sampled.samplers {
+            sample();
+        }
         self.cpu_seconds.inc_by(cpu_seconds().map_or(0.0, |now| (now - self.cpu_seconds.get()).max(0.0)));
         prometheus_client::encoding::text::encode(&mut text, &sampled.registry).map_or(String::new(), |()| text)
     }

@@ -1,6 +1,6 @@
 //! What an operator consists of.
 
-use crate::{Alert, Registration};
+use crate::{Alert, Panel, Permission, Registration};
 use futures::{FutureExt, future::BoxFuture};
 use kube::Client;
 use slipway_core::Kind;
@@ -11,6 +11,9 @@ pub struct Operator {
     pub(crate) registrations: Vec<Registration>,
     pub(crate) older_version: Option<String>,
     pub(crate) alerts: Vec<Alert>,
+    pub(crate) panels: Vec<Panel>,
+    pub(crate) priority: Option<i32>,
+    pub(crate) roles: Vec<(String, Vec<Permission>)>,
     predecessors: Vec<String>,
     new_finalizers: Vec<String>,
     pub(crate) removal_guard: Option<RemovalGuard>,
@@ -26,6 +29,9 @@ impl Operator {
             registrations: Vec::new(),
             older_version: None,
             alerts: Vec::new(),
+            panels: Vec::new(),
+            priority: None,
+            roles: Vec::new(),
             predecessors: Vec::new(),
             new_finalizers: Vec::new(),
             removal_guard: None,
@@ -69,7 +75,24 @@ impl Operator {
         Self { removal_guard: Some(Box::new(move |client| obstacles(client).boxed())), ..self }
     }
 
-    /// Adds a rule to the Prometheus overlay.
+    /// Gives the manager's Pods a PriorityClass of their own with this value, unless the admin names another.
+    pub fn priority(self, value: i32) -> Self {
+        Self { priority: Some(value), ..self }
+    }
+
+    /// Installs the ClusterRole `OPERATOR-NAME`, for admins to bind to another program that works with these kinds.
+    pub fn role(mut self, name: &str, permissions: impl IntoIterator<Item = Permission>) -> Self {
+        self.roles.push((name.to_owned(), permissions.into_iter().collect()));
+        self
+    }
+
+    /// Adds a graph to the Grafana dashboard.
+    pub fn panel(mut self, panel: Panel) -> Self {
+        self.panels.push(panel);
+        self
+    }
+
+    /// Adds a rule to the alerts for Prometheus.
     pub fn alert(mut self, alert: Alert) -> Self {
         self.alerts.push(alert);
         self

@@ -5,7 +5,7 @@ use crate::{
     agent::{Agent, Report, release},
     claim::Claims,
     digest::sha256,
-    join::{Invitation, node_name},
+    join::{Invitation, cri_socket, node_name},
     plan::{self, Step},
     session::Session,
 };
@@ -23,6 +23,7 @@ use slipway_operator::{Key, Permission};
 use slipway_provider::{Actuator, Error, MachineActuator, MachineRequest, Progress, Server};
 use std::time::Duration;
 
+const NAME_TOO_LONG: &str = "the Node's name may have at most 63 characters, to fit its label kubernetes.io/hostname";
 const JOB_POLL: Duration = Duration::from_secs(2);
 const BLOCKED_POLL: Duration = Duration::from_secs(10);
 
@@ -44,6 +45,11 @@ impl Actuator for SshMachines {
 
     fn validate(&self, config: &Config, path: &Path) -> Vec<Fault> {
         config.host_selector.check(&path.field("hostSelector"))
+    }
+
+    /// The kubelet puts the name in a label, and could never register.
+    fn check_node_name(&self, name: &str) -> Option<&'static str> {
+        (name.len() > 63).then_some(NAME_TOO_LONG)
     }
 
     fn permissions(&self) -> Vec<Permission> {
@@ -78,6 +84,7 @@ impl MachineActuator for SshMachines {
             _ if check_subdomain(Path::default(), &node_name(request.machine)).is_some() => {
                 "the Node's name must be a DNS name"
             }
+            _ if self.check_node_name(&node_name(request.machine)).is_some() => NAME_TOO_LONG,
             _ => {
                 let claims = Claims::of(request)?;
                 let none_free = Progress::pending(BLOCKED_POLL / 2, "no free Host matches its selector");
@@ -126,7 +133,7 @@ impl MachineActuator for SshMachines {
     }
 }
 
-fn server(claims: &Claims, host: &Host) -> Server {
+fn server(claims: &Claims<'_>, host: &Host) -> Server {
     let mut server = Server::new(claims.provider_id(&host.name_any()));
     server.status = serde_json::from_str(&json!({"host": host.name_any()}).to_string()).ok();
     server
@@ -146,7 +153,7 @@ async fn visit<'a>(request: MachineRequest<'a>, host: &Host, provider_id: &str) 
     let agent = Agent {
         writer: request.writer,
         session,
-        needs_sudo: host.spec.user() != "root",
+        needs_sudo: host.spec.login().user() != "root",
         provider_id: provider_id.to_owned(),
     };
     let report = agent.inspect().await?;
@@ -172,9 +179,8 @@ async fn advance_join(request: MachineRequest<'_>, host: &Host, provider_id: &st
                 return Ok(Step::Blocked(format!("another server is the Node {name}")));
             }
             let invitation = Invitation::issue(workload.client(), provider_id).await?;
-            agent
-                .run("join", "", &invitation.configuration(machine, provider_id, report.kubeadm.as_ref()).to_string())
-                .await?;
+            let configuration = invitation.configuration(machine, &host.spec, provider_id, report.kubeadm.as_ref());
+            agent.run("join", cri_socket(&host.spec), &configuration.to_string()).await?;
             Ok(Step::Await("kubeadm join"))
         }
         Step::Forget => agent.run("forget", "", "").await.map(|_| Step::Forget),
@@ -185,7 +191,7 @@ async fn advance_join(request: MachineRequest<'_>, host: &Host, provider_id: &st
 async fn advance_leave(request: MachineRequest<'_>, host: &Host, provider_id: &str) -> Result<Step, Error> {
     let (agent, report) = visit(request, host, provider_id).await?;
     match plan::to_leave(&report) {
-        Step::Reset => agent.run("reset", "", "").await.map(|_| Step::Await("kubeadm reset")),
+        Step::Reset => agent.run("reset", cri_socket(&host.spec), "").await.map(|_| Step::Await("kubeadm reset")),
         Step::Forget => agent.run("forget", "", "").await.map(|_| Step::Done),
         step => Ok(step),
     }

@@ -7,6 +7,9 @@ use slipway_operator::Writer;
 use slipway_provider::Error;
 
 const SCRIPT: &str = include_str!("agent.sh");
+/// The user's login shell parses the command line, and may be csh or fish. All agree on one line in single quotes, so
+/// the script comes on stdin, after its length. `dd` reads no further than it is told to.
+const LOADER: &str = r#"sh -c 'read -r size; echo started; eval "$(dd bs=1 count="$size" 2> /dev/null)"' slipway"#;
 pub(crate) const STATE: &str = "/var/lib/slipway";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -89,16 +92,18 @@ impl Agent<'_> {
 
     /// `argument` is one line.
     pub(crate) async fn run(&self, step: &'static str, argument: &str, file: &str) -> Result<String, Error> {
-        let (script, sudo) =
-            (shlex::try_quote(SCRIPT).map_err(Error::retryable)?, if self.needs_sudo { "sudo -n " } else { "" });
-        let input = format!("{}\n{argument}\n{file}", self.provider_id);
+        let sudo = if self.needs_sudo { "sudo -n " } else { "" };
+        let input = format!("{}\n{SCRIPT}{}\n{argument}\n{file}", SCRIPT.len(), self.provider_id);
         self.writer.require_lease()?;
-        match self.session.run(&format!("{sudo}sh -c {script} slipway {step}"), input.as_bytes()).await? {
-            (0, output) => Ok(output),
-            (code, _) if self.needs_sudo => Err(Error::retryable(format!(
-                "the step {step} ended with the code {code}; can the user sudo without a password?"
-            ))),
-            (code, _) => Err(Error::retryable(format!("the step {step} ended with the code {code}"))),
+        let (code, output) = self.session.run(&format!("{sudo}{LOADER} {step}"), input.as_bytes()).await?;
+        if !output.lines().any(|line| line.ends_with("started")) {
+            let causes = if self.needs_sudo { "sudo without a password, and run sh" } else { "run sh" };
+            return Err(Error::retryable(format!("no command started (code {code}); can the user {causes}?")));
+        }
+        if code == 0 {
+            Ok(output)
+        } else {
+            Err(Error::retryable(format!("the step {step} ended with the code {code}")))
         }
     }
 }

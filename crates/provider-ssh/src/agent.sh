@@ -5,6 +5,9 @@ root=${SLIPWAY_ROOT:-}
 state=$root/var/lib/slipway
 read -r id
 read -r argument
+# Its $1 is the container runtime's socket, if the Host names one. With two runtimes, kubeadm resets neither without it.
+# shellcheck disable=SC2016
+reset='kubeadm reset --force ${1:+"--cri-socket=$1"}'
 
 # Whether `kubeadm reset` would find something to destroy: a kubelet's credentials, static Pods, etcd's data, or a
 # kubelet that listens on its port, 0x280A.
@@ -72,11 +75,11 @@ case $1 in
     [ "$(cat "$state/join.exit" 2> /dev/null)" != 0 ] || exit 0
     cat > "$state/join.input"
     # An earlier attempt may have left files that kubeadm would refuse to start over.
-    if [ -e "$state/join.log" ]; then first='kubeadm reset --force'; else first=true; fi
-    start join sh -c "$first && exec kubeadm join --config \"\$0\"" "$state/join.input"
+    if [ -e "$state/join.log" ]; then first=$reset; else first=true; fi
+    start join sh -c "$first && exec kubeadm join --config \"\$0\"" "$state/join.input" "$argument"
     ;;
   reset)
-    if [ -e "$state/join.log" ]; then start reset kubeadm reset --force; else start reset true; fi
+    if [ -e "$state/join.log" ]; then start reset sh -c "$reset" reset "$argument"; else start reset true; fi
     ;;
   forget)
     mv "$state" "$state.old"

@@ -13,20 +13,21 @@ use slipway_core::{LabelSelector, has_marker, names::check_subdomain};
 use slipway_operator::Key;
 use slipway_provider::{Error, MachineRequest};
 
-pub(crate) struct Claims {
+pub(crate) struct Claims<'a> {
     hosts: Api<Host>,
+    request: MachineRequest<'a>,
     machine: Key,
 }
 
-impl Claims {
-    pub(crate) fn of(request: MachineRequest<'_>) -> Result<Self, Error> {
+impl<'a> Claims<'a> {
+    pub(crate) fn of(request: MachineRequest<'a>) -> Result<Self, Error> {
         let machine = request.key();
-        Ok(Self { hosts: Api::namespaced(request.management()?.clone(), machine.namespace()), machine })
+        Ok(Self { hosts: Api::namespaced(request.management()?.clone(), machine.namespace()), request, machine })
     }
 
     /// It names the Machine too, so that the Node of a Host's last Machine is not taken for its next one's.
     pub(crate) fn provider_id(&self, host: &str) -> String {
-        format!("ssh://{}/{host}/{}", self.machine.namespace(), self.machine.name())
+        self.request.provider_id(&format!("ssh://{}/{host}", self.machine.namespace()))
     }
 
     pub(crate) async fn held(&self) -> Result<Option<Host>, Error> {

@@ -10,7 +10,7 @@ use k8s_openapi::{
 use kube::{Api, Client, api::PostParams, config::Kubeconfig};
 use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::{Value, json};
-use slipway_api::v1beta1::Machine;
+use slipway_api::v1beta1::{HostSpec, Machine};
 use slipway_provider::{Error, Node};
 use x509_parser::pem::Pem;
 
@@ -64,6 +64,7 @@ impl Invitation {
     pub(crate) fn configuration(
         &self,
         machine: &Machine,
+        host: &HostSpec,
         provider_id: &str,
         kubeadm: Option<&semver::Version>,
     ) -> Value {
@@ -73,6 +74,8 @@ impl Invitation {
         let labels = Vec::from_iter(labels.map(|(key, value)| format!("{key}={value}"))).join(",");
         let arguments =
             [("provider-id", provider_id), ("node-labels", &labels)].into_iter().filter(|(_, value)| !value.is_empty());
+        let arguments =
+            host.kubelet_extra_args.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(arguments);
         let (version, arguments) = match kubeadm.map_or(u64::MAX, |it| it.minor) {
             31.. => ("v1beta4", Value::from_iter(arguments.map(|(name, value)| json!({"name": name, "value": value})))),
             22.. => ("v1beta3", Value::from_iter(arguments)),
@@ -80,13 +83,26 @@ impl Invitation {
         };
         let discovery =
             json!({"apiServerEndpoint": self.endpoint, "token": self.token, "caCertHashes": self.ca_hashes});
+        let mut registration =
+            json!({"name": node_name(machine), "taints": node.spec.taints, "kubeletExtraArgs": arguments});
+        if !cri_socket(host).is_empty() {
+            registration["criSocket"] = json!(cri_socket(host));
+        }
+        if !host.ignore_preflight_errors.is_empty() {
+            registration["ignorePreflightErrors"] = json!(host.ignore_preflight_errors);
+        }
         json!({
             "apiVersion": format!("kubeadm.k8s.io/{version}"),
             "kind": "JoinConfiguration",
             "discovery": {"bootstrapToken": discovery},
-            "nodeRegistration": {"name": node_name(machine), "taints": node.spec.taints, "kubeletExtraArgs": arguments},
+            "nodeRegistration": registration,
         })
     }
+}
+
+/// One line, which is empty if kubeadm is to find the runtime by itself.
+pub(crate) fn cri_socket(host: &HostSpec) -> &str {
+    host.cri_socket.as_deref().and_then(|socket| socket.lines().next()).unwrap_or_default()
 }
 
 /// The Machine's name and not the server's, so that a Host's next Node never meets its last.
@@ -125,6 +141,7 @@ mod tests {
         let configure = |minor| {
             invitation.configuration(
                 &serde_json::from_value(machine.clone()).unwrap(),
+                &HostSpec::default(),
                 "id",
                 Some(&semver::Version::new(1, minor, 0)),
             )

@@ -11,7 +11,9 @@
 mod actuator;
 mod agent;
 mod claim;
+mod credentials;
 mod digest;
+mod host_key;
 mod join;
 mod plan;
 mod session;

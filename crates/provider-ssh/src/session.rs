@@ -1,12 +1,12 @@
-//! One SSH connection, to a server that has proved to have the pinned key.
+//! One SSH connection, to a server that has proved who it is.
 
+use crate::{credentials::Credentials, host_key::Trust};
+use jiff::Timestamp;
 use russh::{
-    ChannelMsg, client,
-    keys::{
-        Algorithm, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate, decode_secret_key,
-    },
+    AlgorithmKind, ChannelMsg, client, kex,
+    keys::{PrivateKeyWithHashAlg, PublicKeyOrCertificate},
 };
-use slipway_api::v1beta1::Host;
+use slipway_api::v1beta1::{Host, Login};
 use slipway_provider::{Error, MachineRequest};
 use std::{sync::Arc, time::Duration};
 use tokio::time::timeout;
@@ -16,74 +16,67 @@ const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
 
-pub(crate) struct Session(client::Handle<Pinned>);
+/// The NIST curves and the large groups are all that FIPS mode and some hardening guides leave on. None uses SHA-1.
+const KEY_EXCHANGES: [kex::Name; 11] = [
+    kex::CURVE25519,
+    kex::CURVE25519_PRE_RFC_8731,
+    kex::ECDH_SHA2_NISTP256,
+    kex::ECDH_SHA2_NISTP384,
+    kex::ECDH_SHA2_NISTP521,
+    kex::DH_G16_SHA512,
+    kex::DH_G14_SHA256,
+    kex::DH_GEX_SHA256,
+    kex::DH_G18_SHA512,
+    kex::EXTENSION_SUPPORT_AS_CLIENT,
+    kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT,
+];
 
-struct Pinned(PublicKey);
+type Connection = client::Handle<Trust>;
 
-/// Text for a status. It has nothing of a key but its fingerprint.
+pub(crate) struct Session {
+    server: Connection,
+    /// It carries the other connection, so it must stay open.
+    _jump_host: Option<Connection>,
+}
+
+/// Text for a status.
 #[derive(Debug)]
-struct Failure(String);
+pub(crate) struct Failure(String);
 
 impl From<russh::Error> for Failure {
     fn from(error: russh::Error) -> Self {
-        match error {
-            russh::Error::NoCommonAlgo { kind: russh::AlgorithmKind::Key, .. } => {
-                Self("it has no host key of the pinned type".to_owned())
+        Self(match error {
+            russh::Error::NoCommonAlgo { kind: AlgorithmKind::Key, .. } => {
+                "it has no host key of the pinned type".to_owned()
             }
-            error => Self(error.to_string().chars().take(200).collect()),
-        }
+            error => error.to_string().chars().take(200).collect(),
+        })
     }
 }
 
-impl client::Handler for Pinned {
+impl client::Handler for Trust {
     type Error = Failure;
 
     async fn check_server_key(&mut self, presented: &PublicKeyOrCertificate) -> Result<bool, Failure> {
-        match presented {
-            PublicKeyOrCertificate::PublicKey { key, .. } if key.key_data() == self.0.key_data() => Ok(true),
-            PublicKeyOrCertificate::PublicKey { key, .. } => {
-                Err(Failure(format!("its host key {} is not the pinned one", key.fingerprint(HashAlg::Sha256))))
-            }
-            PublicKeyOrCertificate::Certificate(_) => Ok(false),
-        }
+        self.check(presented, Timestamp::now()).map(|()| true).map_err(Failure)
     }
 }
 
 impl Session {
     pub(crate) async fn open(host: &Host, request: MachineRequest<'_>) -> Result<Self, Error> {
-        let pinned = host.spec.public_key().and_then(|key| PublicKey::from_openssh(&key).ok());
-        let pinned = pinned.ok_or_else(|| Error::retryable("spec.hostKey is not a public key"))?;
-        let login = Self::log_in(host, pinned, private_key(host, request).await?);
-        let silent = |_| Error::retryable(format!("no answer over SSH in {LOGIN_TIMEOUT:?}"));
-        timeout(LOGIN_TIMEOUT, login).await.map_err(silent)?.map_err(|Failure(why)| Error::retryable(why))
-    }
-
-    async fn log_in(host: &Host, pinned: PublicKey, key: PrivateKey) -> Result<Self, Failure> {
-        let mut config = client::Config::default();
-        // A server has several keys, and must be asked for the one that we know.
-        config.preferred.key = match pinned.algorithm() {
-            Algorithm::Rsa { .. } => {
-                [HashAlg::Sha512, HashAlg::Sha256].map(|it| Algorithm::Rsa { hash: Some(it) }).to_vec().into()
-            }
-            other => vec![other].into(),
-        };
-        config.inactivity_timeout = Some(COMMAND_TIMEOUT);
-        let port = u16::try_from(host.spec.port()).map_err(|_| Failure("spec.port is not a port".to_owned()))?;
-        let mut handle = client::connect(Arc::new(config), (&*host.spec.address, port), Pinned(pinned)).await?;
-        let hash = if key.algorithm().is_rsa() { handle.best_supported_rsa_hash().await?.flatten() } else { None };
-        let answer =
-            handle.authenticate_publickey(host.spec.user(), PrivateKeyWithHashAlg::new(Arc::new(key), hash)).await?;
-        if answer.success() {
-            Ok(Self(handle))
-        } else {
-            Err(Failure(format!("it refuses the key for the user {}", host.spec.user())))
+        let mut jump_host = None;
+        if let Some(login) = host.spec.jump_login() {
+            let connection = connect(&login, None, request).await;
+            jump_host = Some(connection.map_err(|error| Error::retryable(format!("its jump host: {error}")))?);
         }
+        let server = connect(&host.spec.login(), jump_host.as_ref(), request).await?;
+        Ok(Self { server, _jump_host: jump_host })
     }
 
     /// The exit code and the output.
     pub(crate) async fn run(&self, command: &str, input: &[u8]) -> Result<(u32, String), Error> {
         let exchange = async {
-            let mut channel = self.0.channel_open_session().await?;
+            let mut channel = self.server.channel_open_session().await?;
             channel.exec(true, command).await?;
             channel.data(input).await?;
             channel.eof().await?;
@@ -103,11 +96,43 @@ impl Session {
     }
 }
 
-async fn private_key(host: &Host, request: MachineRequest<'_>) -> Result<PrivateKey, Error> {
-    let (name, key) = (&host.spec.key_secret.name, host.spec.key_secret.key());
-    let bytes = request.secret(name).await?.and_then(|secret| secret.data?.remove(key));
-    let bytes = bytes.ok_or_else(|| Error::retryable(format!("there is no Secret {name} with the key {key}")))?;
-    // The parser's own words could quote the key.
-    let unusable = |_| Error::retryable(format!("the Secret {name} does not hold a private key without a passphrase"));
-    decode_secret_key(&String::from_utf8_lossy(&bytes.0), None).map_err(unusable)
+async fn connect(
+    login: &Login,
+    through: Option<&Connection>,
+    request: MachineRequest<'_>,
+) -> Result<Connection, Error> {
+    let credentials = Credentials::read(&login.key_secret, request).await?;
+    let attempt = async {
+        let mut connection = shake_hands(login, through).await?;
+        authenticate(&mut connection, login.user(), credentials).await?;
+        Ok(connection)
+    };
+    let silent = |_| Error::retryable(format!("no answer over SSH in {LOGIN_TIMEOUT:?}"));
+    timeout(LOGIN_TIMEOUT, attempt).await.map_err(silent)?.map_err(|Failure(why)| Error::retryable(why))
+}
+
+async fn shake_hands(login: &Login, through: Option<&Connection>) -> Result<Connection, Failure> {
+    let trust = Trust::of(login).map_err(Failure)?;
+    let mut config = client::Config::default();
+    config.preferred.kex = KEY_EXCHANGES.as_slice().into();
+    trust.ask_for(&mut config.preferred);
+    config.inactivity_timeout = Some(COMMAND_TIMEOUT);
+    let port = u16::try_from(login.port()).map_err(|_| Failure("port is not a port".to_owned()))?;
+    let Some(jump_host) = through else {
+        return client::connect(Arc::new(config), (login.address.as_str(), port), trust).await;
+    };
+    let tunnel = jump_host.channel_open_direct_tcpip(&login.address, port.into(), "127.0.0.1", 0).await;
+    let tunnel = tunnel.map_err(|error| Failure(format!("its jump host does not forward to it: {error}")))?;
+    client::connect_stream(Arc::new(config), tunnel.into_stream(), trust).await
+}
+
+async fn authenticate(connection: &mut Connection, user: &str, credentials: Credentials) -> Result<(), Failure> {
+    let is_rsa = credentials.key.algorithm().is_rsa();
+    let hash = if is_rsa { connection.best_supported_rsa_hash().await?.flatten() } else { None };
+    let key = PrivateKeyWithHashAlg::new(Arc::new(credentials.key), hash);
+    let (answer, offered) = match credentials.certificate {
+        Some(certificate) => (connection.authenticate_openssh_cert(user, key, certificate).await?, "certificate"),
+        None => (connection.authenticate_publickey(user, key).await?, "key"),
+    };
+    if answer.success() { Ok(()) } else { Err(Failure(format!("it refuses the {offered} for the user {user}"))) }
 }

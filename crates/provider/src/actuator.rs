@@ -19,6 +19,11 @@ pub trait Actuator: Send + Sync + 'static {
         config.kind().as_deref() == Some(Self::KIND)
     }
 
+    /// Why a Node of its Machines could not have this name. Admission refuses such a Machine.
+    fn check_node_name(&self, _name: &str) -> Option<&'static str> {
+        None
+    }
+
     /// Further checks on a configuration, which is at `path`.
     fn validate(&self, _config: &Self::Config, _path: &Path) -> Vec<Fault> {
         Vec::new()
@@ -34,10 +39,14 @@ pub trait Actuator: Send + Sync + 'static {
 pub trait Provider: sealed::Sealed + Send + Sync {
     /// See [`Actuator::NAME`].
     fn name(&self) -> &str;
+    /// See [`Actuator::KIND`].
+    fn kind(&self) -> &str;
     /// See [`Actuator::claims`].
     fn claims(&self, config: &Opaque) -> bool;
     /// What admission should say of a configuration, which is at `path`.
     fn check(&self, config: &Opaque, path: &Path) -> Vec<Fault>;
+    /// See [`Actuator::check_node_name`].
+    fn check_node_name(&self, name: &str) -> Option<&'static str>;
     /// Whether the actuator could work with a configuration.
     fn accepts(&self, config: &Opaque) -> Result<(), Error>;
     /// See [`Actuator::permissions`].
@@ -62,12 +71,20 @@ impl<A: Actuator> Provider for Erased<A> {
         A::NAME
     }
 
+    fn kind(&self) -> &str {
+        A::KIND
+    }
+
     fn claims(&self, config: &Opaque) -> bool {
         self.0.claims(config)
     }
 
     fn check(&self, config: &Opaque, path: &Path) -> Vec<Fault> {
         config::check(config, path, |config| self.0.validate(config, path))
+    }
+
+    fn check_node_name(&self, name: &str) -> Option<&'static str> {
+        self.0.check_node_name(name)
     }
 
     fn accepts(&self, config: &Opaque) -> Result<(), Error> {

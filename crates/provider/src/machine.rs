@@ -115,6 +115,21 @@ impl<'a> MachineRequest<'a> {
         Key::of(self.machine)
     }
 
+    /// A provider ID for the Machine's server: `PREFIX/NAME_NAMESPACE`.
+    ///
+    /// The cluster autoscaler tells servers apart by the last segment alone, so that has the namespace too. A server
+    /// that has the ID `PREFIX/NAME` already keeps it, since a Node's ID cannot change.
+    pub fn provider_id(&self, prefix: &str) -> String {
+        let key = self.key();
+        let short = format!("{prefix}/{}", key.name());
+        let confirmed = self.machine.status.as_ref().and_then(|status| status.confirmed_provider_id.as_deref());
+        let has_short = match confirmed.or(self.machine.spec.provider_id()) {
+            Some(id) => id == short,
+            None => self.workload.is_some_and(|workload| !workload.nodes_with_id(&short).is_empty()),
+        };
+        if has_short { short } else { format!("{short}_{}", key.namespace()) }
+    }
+
     /// The cluster that the Node joins. It may be down, as it is before its first control-plane Machine.
     pub fn workload(&self) -> Result<&'a Workload, Error> {
         self.workload.ok_or_else(|| Error::retryable("the workload cluster cannot be reached"))

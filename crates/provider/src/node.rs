@@ -7,7 +7,7 @@ use serde_with::skip_serializing_none;
 use slipway_api::{
     Inheritance,
     v1beta1::{Machine, NodeAddress, NodeCondition, Taint},
-    well_known::annotation,
+    well_known::{annotation, label},
 };
 use slipway_core::Path;
 use slipway_operator::Key;
@@ -129,7 +129,7 @@ impl Node {
     /// Takes on the labels, annotations and taints of a Machine's spec, and drops those that have left it.
     ///
     /// v1alpha1 lets malformed ones in with a warning. They are skipped, or the server would refuse the rest with them.
-    /// So are the taints that Kubernetes itself sets and lifts.
+    /// So are the taints that Kubernetes itself sets and lifts. Start-up taints are set by the first call alone.
     pub fn follow(&mut self, machine: &Machine) {
         let mut settings = machine.spec.node.clone();
         settings.taints.retain(|it| it.check(&Path::default()).is_empty() && !MANAGED_TAINTS.contains(&&*it.key));
@@ -140,6 +140,21 @@ impl Node {
         inherited.follow_taints("taints", &mut self.spec.taints, &settings.taints);
         self.annotations_mut().insert(annotation::NODE_MACHINE.to_owned(), Key::of(machine).to_string());
         inherited.record(&mut self.metadata);
+        self.set_startup_taints(settings.startup_taints);
+    }
+
+    fn set_startup_taints(&mut self, mut taints: Vec<Taint>) {
+        taints.retain(|taint| taint.check(&Path::default()).is_empty());
+        if taints.is_empty() || self.labels().contains_key(label::STARTUP_TAINTS) {
+            return;
+        }
+        self.labels_mut().insert(label::STARTUP_TAINTS.to_owned(), "set".to_owned());
+        for mut taint in taints {
+            taint.value.take_if(|value| value.is_empty());
+            if !self.spec.taints.iter().any(|present| present.key == taint.key && present.effect == taint.effect) {
+                self.spec.taints.push(taint);
+            }
+        }
     }
 }
 

@@ -41,6 +41,10 @@ impl ConfigCheck for Providers {
         check(&self.machines, config, path)
     }
 
+    fn check_node_name(&self, config: &Opaque, name: &str) -> Option<&'static str> {
+        self.machines.iter().find(|provider| provider.claims(config))?.check_node_name(name)
+    }
+
     fn check_cluster(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>> {
         check(&self.clusters, config, path)
     }

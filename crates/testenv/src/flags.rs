@@ -91,7 +91,7 @@ pub(crate) fn controller_manager(binaries: &Binaries, dir: &Path) -> Command {
     command.args([
         // Before 1.24, a Pod is refused until its ServiceAccount has a Secret from the token controller.
         "--controllers=garbagecollector,namespace,serviceaccount,serviceaccount-token,disruption,\
-         clusterrole-aggregation",
+         clusterrole-aggregation,ttl-after-finished",
         "--leader-elect=false",
         "--kube-api-qps=1000",
         "--kube-api-burst=2000",

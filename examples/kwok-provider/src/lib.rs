@@ -56,5 +56,5 @@ impl MachineActuator for Kwok {
 
 /// It goes by the Machine's name, which outlasts a restore as its UID does not.
 fn provider_id(request: MachineRequest<'_>) -> String {
-    format!("kwok://{}", request.key())
+    request.provider_id(&format!("kwok://{}", request.key().namespace()))
 }

@@ -27,6 +27,9 @@ pub struct ClusterAddonSpec {
     /// Where the manifests are. Required. A cluster gets every entry that fits its version, in this order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<AddonEntry>,
+    /// Fields that are set on a new object and then left alone, since something else in the cluster changes them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignore_fields: Vec<IgnoredFields>,
     /// What becomes of the applied objects when the add-on is deleted or a Cluster stops matching.
     /// Orphan, the default, leaves them in place. Delete removes them.
     pub deletion_policy: Option<String>,
@@ -85,6 +88,24 @@ impl AddonEntry {
     }
 }
 
+/// Fields of an add-on's objects that it leaves alone.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct IgnoredFields {
+    /// The kind of the objects, such as Deployment. Required.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub kind: String,
+    /// Their name. Unset means any.
+    pub name: Option<String>,
+    /// Their namespace. Unset means any.
+    pub namespace: Option<String>,
+    /// JSON pointers, such as /spec/replicas. An asterisk stands for every item or key. Required.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+}
+
 /// The observed state of a ClusterAddon.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -98,7 +119,7 @@ pub struct ClusterAddonStatus {
     /// Each selected Cluster, and each that objects are still to be removed from.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub clusters: Vec<AddonClusterStatus>,
-    /// Ready and Paused.
+    /// Ready, Stalled and Paused.
     #[serde(skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,
     /// The generation that this status describes.
@@ -128,4 +149,12 @@ pub struct AddonClusterStatus {
     /// The ConfigMap in the workload cluster that lists the applied objects, as namespace/name.
     /// It is set before anything is written there.
     pub inventory: Option<String>,
+}
+
+impl AddonClusterStatus {
+    /// The state of a cluster that has all that it should.
+    pub const APPLIED: &str = "Applied";
+    /// The states that last until someone mends the add-on, its sources or the cluster.
+    pub const FAILED_STATES: [&str; 6] =
+        ["ApplyFailed", "DamagedRecord", "NoEntryFits", "PruneFailed", "SourceInvalid", "SourceMissing"];
 }

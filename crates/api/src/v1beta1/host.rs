@@ -1,11 +1,13 @@
 //! The Host kind.
 
+use super::{Login, SecretKey};
 use crate::{is_default, non_empty};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use slipway_core::Conditions;
+use std::collections::BTreeMap;
 
 /// How to reach the server, and which Machine has it.
 #[skip_serializing_none]
@@ -30,9 +32,25 @@ pub struct HostSpec {
     /// The user's private key, without a passphrase. Required.
     #[serde(skip_serializing_if = "is_default")]
     pub key_secret: SecretKey,
-    /// The server's public key, as in /etc/ssh/ssh_host_ed25519_key.pub. Required. Any other key is refused.
+    /// The server's public key, as in /etc/ssh/ssh_host_ed25519_key.pub. Any other key is refused. This or hostCA
+    /// is required.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub host_key: String,
+    /// The public key of the CA that signed the server's host certificate, in place of hostKey.
+    #[serde(rename = "hostCA")]
+    pub host_ca: Option<String>,
+    /// The name that the host certificate must be for. Defaults to the address.
+    pub host_key_alias: Option<String>,
+    /// A server to connect through. Its key defaults to this Host's.
+    pub jump_host: Option<Login>,
+    /// The container runtime's socket, such as unix:///run/containerd/containerd.sock, where there are several.
+    pub cri_socket: Option<String>,
+    /// The checks of kubeadm join whose failure is only a warning, such as Swap.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignore_preflight_errors: Vec<String>,
+    /// More flags for the kubelet, without their leading dashes.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub kubelet_extra_args: BTreeMap<String, String>,
     /// A script to run as root before the server joins. The Machine's version is in KUBERNETES_VERSION.
     pub prepare_script: Option<String>,
     /// The name of the Machine that has it. The provider sets this. Only the empty string frees it.
@@ -40,50 +58,31 @@ pub struct HostSpec {
 }
 
 impl HostSpec {
-    /// The SSH port, whether or not it was defaulted.
-    pub fn port(&self) -> i32 {
-        self.port.unwrap_or(22)
-    }
-
-    /// The user, whether or not it was defaulted.
-    pub fn user(&self) -> &str {
-        non_empty(&self.user).unwrap_or("root")
-    }
-
-    /// The pinned key's type and data, without the host name that `ssh-keyscan` puts before them or a comment after.
-    pub fn public_key(&self) -> Option<String> {
-        let words = Vec::from_iter(self.host_key.split_whitespace());
-        let is_key =
-            |pair: &&[&str]| ["ssh-", "ecdsa-"].iter().any(|it| pair[0].starts_with(it)) && pair[1].starts_with("AAAA");
-        match Vec::from_iter(words.windows(2).filter(is_key))[..] {
-            [key] => Some(key.join(" ")),
-            _ => None,
+    /// How to log in to the server itself.
+    pub fn login(&self) -> Login {
+        Login {
+            address: self.address.clone(),
+            port: self.port,
+            user: self.user.clone(),
+            key_secret: self.key_secret.clone(),
+            host_key: self.host_key.clone(),
+            host_ca: self.host_ca.clone(),
+            host_key_alias: self.host_key_alias.clone(),
         }
+    }
+
+    /// How to log in to the jump host, if there is one.
+    pub fn jump_login(&self) -> Option<Login> {
+        let mut login = self.jump_host.clone()?;
+        if login.key_secret.name.is_empty() {
+            login.key_secret = self.key_secret.clone();
+        }
+        Some(login)
     }
 
     /// The name of the Machine that has it, if any does.
     pub fn claimed_by(&self) -> Option<&str> {
         non_empty(&self.claimed_by)
-    }
-}
-
-/// One key of a Secret in the same namespace.
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct SecretKey {
-    /// The Secret's name.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub name: String,
-    /// The key. Defaults to ssh-privatekey.
-    pub key: Option<String>,
-}
-
-impl SecretKey {
-    /// The key, whether or not it was defaulted.
-    pub fn key(&self) -> &str {
-        non_empty(&self.key).unwrap_or("ssh-privatekey")
     }
 }
 

@@ -3,6 +3,7 @@
 mod cluster;
 mod cluster_addon;
 mod host;
+mod login;
 mod machine;
 mod machine_class;
 mod machine_deployment;
@@ -15,8 +16,11 @@ mod strategy;
 mod template;
 
 pub use cluster::{ApiEndpoint, Cluster, ClusterNetwork, ClusterSpec, ClusterStatus, NetworkRanges};
-pub use cluster_addon::{AddonClusterStatus, AddonEntry, ClusterAddon, ClusterAddonSpec, ClusterAddonStatus};
-pub use host::{Host, HostSpec, HostStatus, SecretKey};
+pub use cluster_addon::{
+    AddonClusterStatus, AddonEntry, ClusterAddon, ClusterAddonSpec, ClusterAddonStatus, IgnoredFields,
+};
+pub use host::{Host, HostSpec, HostStatus};
+pub use login::{Login, SecretKey};
 pub use machine::{Deletion, LastOperation, Machine, MachineSpec, MachineStatus, Versions};
 pub use machine_class::{MachineClass, MachineClassSpec};
 pub use machine_deployment::{MachineDeployment, MachineDeploymentSpec, MachineDeploymentStatus};

@@ -26,6 +26,9 @@ pub struct NodeSettings {
     /// Taints to keep on the Node.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub taints: Vec<Taint>,
+    /// Taints to put on the Node once, for an agent there to lift. A change to a template reaches only new Machines.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub startup_taints: Vec<Taint>,
 }
 
 /// Keeps Pods that do not tolerate it off a Node.

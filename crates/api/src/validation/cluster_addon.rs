@@ -3,7 +3,7 @@
 use super::Rules;
 use crate::{
     non_empty,
-    v1beta1::{AddonEntry, ClusterAddon, ClusterAddonSpec},
+    v1beta1::{AddonEntry, ClusterAddon, ClusterAddonSpec, IgnoredFields},
     version_range::VersionRange,
 };
 use slipway_core::{Fault, Faults, Path, admission::Validator, names};
@@ -35,6 +35,9 @@ impl ClusterAddon {
         for (index, entry) in spec.entries.iter().enumerate() {
             faults.extend(check_entry(entry, &path("entries").index(index)).into_iter().flatten());
         }
+        for (index, ignored) in spec.ignore_fields.iter().enumerate() {
+            faults.extend(check_ignored(ignored, &path("ignoreFields").index(index)));
+        }
         let unknown = non_empty(&spec.deletion_policy).filter(|policy| !POLICIES.contains(policy));
         faults.extend(unknown.map(|policy| Fault::unsupported(path("deletionPolicy"), policy, &POLICIES)));
         let too_short = spec.resync_seconds.filter(|seconds| *seconds < 5);
@@ -52,4 +55,28 @@ fn check_entry(entry: &AddonEntry, path: &Path) -> [Option<Fault>; 3] {
             Some(Fault::invalid(path.field("kubernetesVersions"), text, VersionRange::parse(text).err()?))
         }),
     ]
+}
+
+fn check_ignored(ignored: &IgnoredFields, path: &Path) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    if !ignored.kind.starts_with(|letter: char| letter.is_ascii_uppercase()) {
+        faults.push(Fault::invalid(path.field("kind"), &ignored.kind, "must be a kind, such as Deployment"));
+    }
+    if ignored.paths.is_empty() {
+        faults.push(Fault::required(path.field("paths"), "name at least one field"));
+    }
+    for (index, pointer) in ignored.paths.iter().enumerate() {
+        let detail = match pointer.as_str() {
+            // Pruning goes by the add-on's own annotation.
+            "/*" | "/metadata" | "/metadata/*" | "/metadata/annotations" | "/metadata/annotations/*" => {
+                "covers the add-on's own annotation; name the fields one by one"
+            }
+            _ if !pointer.starts_with('/') || pointer.ends_with('/') => {
+                "must be a JSON pointer, such as /spec/replicas"
+            }
+            _ => continue,
+        };
+        faults.push(Fault::invalid(path.field("paths").index(index), pointer, detail));
+    }
+    faults
 }

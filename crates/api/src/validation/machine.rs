@@ -18,6 +18,7 @@ const TAINT_EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"]
 impl Validator<Machine> for Rules {
     fn validate(&self, machine: &Machine, faults: &mut Faults) {
         self.check_machine_spec(&machine.spec, machine.metadata.namespace.as_deref(), &Path::new("spec"), faults);
+        faults.refuse_or_warn(self.check_node_name(&machine.spec, &machine.name_any(), &Path::new("spec")));
         if !machine.annotations().contains_key(PLACEMENT) {
             faults.refuse(annotations::check_own(machine.annotations()));
         }
@@ -48,6 +49,14 @@ impl Validator<Machine> for Rules {
 }
 
 impl Rules {
+    /// `machine` is the Machine's name, which the Node gets unless the spec has another.
+    pub(super) fn check_node_name(&self, spec: &MachineSpec, machine: &str, path: &Path) -> Option<Fault> {
+        let generated = || format!("{}{machine}", spec.node.generate_name.as_deref().unwrap_or_default());
+        let name = non_empty(&spec.node.name).map_or_else(generated, str::to_owned);
+        let detail = self.0.providers.as_ref()?.check_node_name(spec.provider.config.as_ref()?, &name)?;
+        Some(Fault::invalid(path.field("node.name"), name, detail))
+    }
+
     pub(super) fn check_machine_spec(
         &self,
         spec: &MachineSpec,
@@ -97,11 +106,13 @@ fn check_node(node: &NodeSettings, path: &Path) -> Vec<Fault> {
     let prefix = non_empty(&node.generate_name);
     faults.extend(prefix.and_then(|prefix| names::check_name_prefix(path.field("generateName"), prefix)));
     let mut seen = BTreeSet::new();
-    for (index, taint) in node.taints.iter().enumerate() {
-        let path = path.field("taints").index(index);
-        faults.extend(taint.check(&path));
-        if !seen.insert((&taint.key, &taint.effect)) {
-            faults.push(Fault::duplicate(path, format!("{}:{}", taint.key, taint.effect)));
+    for (field, taints) in [("taints", &node.taints), ("startupTaints", &node.startup_taints)] {
+        for (index, taint) in taints.iter().enumerate() {
+            let path = path.field(field).index(index);
+            faults.extend(taint.check(&path));
+            if !seen.insert((&taint.key, &taint.effect)) {
+                faults.push(Fault::duplicate(path, format!("{}:{}", taint.key, taint.effect)));
+            }
         }
     }
     faults

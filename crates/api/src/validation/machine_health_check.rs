@@ -3,13 +3,32 @@
 use super::{Rules, check_not_negative, empty_selector, is_plain_percentage};
 use crate::v1beta1::{MachineHealthCheck, UnhealthyCondition, amount};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use slipway_core::{Fault, Faults, Path, admission::Validator};
+use slipway_core::{Fault, Faults, Path, admission::Validator, names::misspelling_of};
 
 const STATUSES: [&str; 3] = ["True", "False", "Unknown"];
+/// The Node conditions that Kubernetes itself reports.
+const CONDITION_TYPES: [&str; 5] = ["Ready", "DiskPressure", "MemoryPressure", "NetworkUnavailable", "PIDPressure"];
 
 impl Validator<MachineHealthCheck> for Rules {
     fn validate(&self, check: &MachineHealthCheck, faults: &mut Faults) {
         faults.refuse(check.faults());
+        for (index, condition) in check.spec.unhealthy_conditions.iter().flatten().enumerate() {
+            let type_ = condition.type_.as_str();
+            if !type_.is_empty() && !CONDITION_TYPES.contains(&type_) {
+                let path = Path::new("spec.unhealthyConditions").index(index).field("type");
+                let other =
+                    || format!("Kubernetes reports no condition {type_:?}, so something else on the Nodes must");
+                faults.warn(Fault::notice(path, condition.misspelling().unwrap_or_else(other)));
+            }
+        }
+    }
+}
+
+impl UnhealthyCondition {
+    /// Says so, if its type is nearly that of a condition which Kubernetes reports.
+    pub fn misspelling(&self) -> Option<String> {
+        let meant = misspelling_of(&self.type_, &CONDITION_TYPES)?;
+        Some(format!("no Node has the condition {:?}; did you mean {meant:?}?", self.type_))
     }
 }
 

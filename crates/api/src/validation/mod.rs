@@ -4,6 +4,7 @@
 //! the rules that are new: they only warn at v1alpha1, so that every old manifest still applies.
 
 mod annotations;
+mod autoscaler;
 mod cluster;
 mod cluster_addon;
 pub(crate) mod host;

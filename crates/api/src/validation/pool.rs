@@ -1,6 +1,6 @@
 //! The rules that sets and deployments share, as pools of Machines from one template.
 
-use super::{Rules, annotations, check_not_negative, empty_selector, provider};
+use super::{Rules, annotations, autoscaler, check_not_negative, empty_selector, provider};
 use crate::{non_empty, v1beta1::MachineTemplate, well_known::annotation};
 use slipway_core::{Fault, Faults, LabelSelector, Path, names};
 use std::collections::BTreeMap;
@@ -21,6 +21,7 @@ impl Rules {
     pub(super) fn check_pool(&self, pool: &Pool<'_>, faults: &mut Faults) {
         faults.refuse(check_not_negative(Path::new("spec.replicas"), pool.replicas));
         faults.refuse(pool.template.check_selector(pool.selector));
+        faults.warn(autoscaler::check(pool.annotations));
         faults.refuse_or_warn(check_not_negative(Path::new("spec.minReadySeconds"), pool.min_ready_seconds));
         if let Some(policy) = non_empty(pool.delete_policy).filter(|policy| !DELETE_POLICIES.contains(policy)) {
             faults.refuse(Fault::unsupported(Path::new("spec.deletePolicy"), policy, &DELETE_POLICIES));
@@ -37,6 +38,8 @@ impl Rules {
             let detail = "names one server, so a template may not have it";
             faults.refuse_or_warn(Fault::forbidden(path.field("spec.providerID"), detail).about(id));
         }
+        // The shortest name that a set gives.
+        faults.refuse_or_warn(self.check_node_name(&pool.template.spec, "a-xxxxx", &path.field("spec")));
         self.check_machine_spec(&pool.template.spec, pool.namespace, &path.field("spec"), faults);
     }
 

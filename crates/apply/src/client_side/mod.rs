@@ -4,13 +4,15 @@ mod identity;
 mod merge;
 
 use crate::{
-    Applied, Applier, ApplyError, Change, DryRun, Options, openapi::Schema, owners::others_claims, target::Target,
+    Applied, Applier, ApplyError, Change, DryRun, Options,
+    applier::ATTEMPTS,
+    openapi::Schema,
+    owners::{applied_server_side, others_claims},
+    stored_form,
+    target::Target,
 };
 use merge::{drop_abandoned, merge};
 use serde_json::{Value, json};
-
-/// The merge is redone when somebody else writes in between.
-const ATTEMPTS: usize = 10;
 
 impl Applier {
     pub(crate) async fn apply_client_side(
@@ -41,15 +43,15 @@ impl Applier {
     ) -> Result<Applied, ApplyError> {
         let merged = self.merged(target, &live, desired).await?;
         if merged == live {
-            return Ok(target.outcome(Change::Unchanged, merged, Vec::new()));
+            return Ok(target.outcome(Change::Unchanged, merged));
         } else if dry_run == Some(DryRun::Client) {
-            return Ok(target.outcome(Change::Configured, merged, Vec::new()));
+            return Ok(target.outcome(Change::Configured, merged));
         }
         let steps = json_patch::diff(&live, &merged).iter().map(|step| json!(step)).collect();
         let reply = self.server.patch_unless_changed(&(url.to_owned() + &self.query(dry_run)), &live, steps).await?;
         // The server may put back, as defaults, all that the merge took out.
         let change = if reply.body == live { Change::Unchanged } else { Change::Configured };
-        Ok(target.outcome(change, reply.body, reply.warnings))
+        Ok(target.outcome(change, reply.body))
     }
 
     /// Takes out of `live` what an earlier client-side apply set and the target no longer has.
@@ -60,7 +62,7 @@ impl Applier {
             let whole = live.clone();
             drop_abandoned(
                 &last,
-                &self.with_last_applied(&target.object)?,
+                &stored_form::of(&self.with_last_applied(&target.object)?),
                 live,
                 &others_claims(&whole, &self.options),
                 schema,
@@ -74,13 +76,18 @@ impl Applier {
         let key = &self.options.last_applied_annotation;
         let text = live["metadata"]["annotations"][key].as_str().filter(|text| !text.is_empty()).unwrap_or("null");
         let damaged = |_| ApplyError::Invalid(format!("the live object's annotation {key} is not JSON; remove it"));
-        serde_json::from_str(text).map_err(damaged)
+        Ok(stored_form::of(&serde_json::from_str(text).map_err(damaged)?))
     }
 
     async fn merged(&self, target: &Target, live: &Value, desired: &Value) -> Result<Value, ApplyError> {
         let document = self.openapi.document(&self.server, &target.resource).await?;
+        let mut last = self.last_applied(live)?;
+        // A server-side apply leaves no annotation, so falling back from one would otherwise remove nothing.
+        if last.is_null() && !self.options.client_side {
+            last = applied_server_side(live, &self.options);
+        }
         let mut merged =
-            merge(&self.last_applied(live)?, desired, live, Schema::for_merging(&document, &target.resource));
+            merge(&last, &stored_form::of(desired), live, Schema::for_merging(&document, &target.resource));
         keep_servers_fields(live, &mut merged);
         Ok(merged)
     }

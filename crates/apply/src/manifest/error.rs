@@ -51,8 +51,20 @@ pub enum Cause {
     #[error("unknown field {0:?} beside a list's items")]
     UnknownListField(String),
     /// The file is over the size limit.
-    #[error("a file may hold at most {} MiB and {} values; split it", limits::FILE_BYTES >> 20, limits::VALUES)]
+    #[error(
+        "a file may hold at most {} MiB and {} values, where a map counts as {}; split it",
+        limits::FILE_BYTES >> 20,
+        limits::VALUES,
+        limits::MAP_WEIGHT
+    )]
     TooLarge,
+    /// One object is over the size limit.
+    #[error(
+        "an object may hold at most {} values, where a map counts as {}",
+        limits::OBJECT_VALUES,
+        limits::MAP_WEIGHT
+    )]
+    ObjectTooLarge,
     /// A document is over the depth limit.
     #[error("a document may nest at most {} levels deep", limits::DEPTH)]
     TooDeep,

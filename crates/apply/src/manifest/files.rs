@@ -63,7 +63,16 @@ impl Input {
 
 /// Reads a file, or `-` for stdin, that holds one JSON or YAML document of any shape.
 pub fn read_document(path: &Path) -> Result<Value, ReadError> {
-    let name = if path.as_os_str() == "-" { "<stdin>".into() } else { path.to_string_lossy() };
+    read_at_most_one(path)?.ok_or_else(|| not_one_document(path))
+}
+
+/// As [`read_document`], but a file with nothing in it but comments is an empty map.
+pub fn read_settings(path: &Path) -> Result<Value, ReadError> {
+    Ok(read_at_most_one(path)?.unwrap_or_else(|| Value::Object(Default::default())))
+}
+
+fn read_at_most_one(path: &Path) -> Result<Option<Value>, ReadError> {
+    let name = name_of(path);
     let bytes = if path.as_os_str() == "-" {
         bytes_of(&name, Ok(io::stdin().lock()))
     } else {
@@ -71,10 +80,18 @@ pub fn read_document(path: &Path) -> Result<Value, ReadError> {
     };
     let mut documents = super::documents(&name, &bytes?).into_iter().collect::<Result<Vec<_>, _>>()?;
     documents.retain(|(document, _)| !document.value.is_null());
-    match <[_; 1]>::try_from(documents) {
-        Ok([(document, _)]) => Ok(document.value),
-        Err(_) => Err(ReadError { origin: Origin::file(&name), cause: Cause::NotOneDocument }),
+    if documents.len() > 1 {
+        return Err(not_one_document(path));
     }
+    Ok(documents.pop().map(|(document, _)| document.value))
+}
+
+fn name_of(path: &Path) -> String {
+    if path.as_os_str() == "-" { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+fn not_one_document(path: &Path) -> ReadError {
+    ReadError { origin: Origin::file(&name_of(path)), cause: Cause::NotOneDocument }
 }
 
 fn bytes_of(name: &str, stream: io::Result<impl Read>) -> Result<Vec<u8>, ReadError> {

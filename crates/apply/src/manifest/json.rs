@@ -13,6 +13,7 @@ pub(super) fn documents(text: &str) -> Documents {
     let (mut documents, mut tally) = (Vec::new(), Tally::default());
     let mut lines = Lines { text, offset: 0, line: 1 };
     for json in Deserializer::from_str(text).into_iter::<&RawValue>() {
+        tally.values += limits::MAP_WEIGHT;
         documents.push(json.map_err(|error| flaw(&error, 1, None)).and_then(|json| read(json, &mut lines, &mut tally)));
         if tally.values > limits::VALUES {
             break;
@@ -134,6 +135,7 @@ impl<'de> Visitor<'de> for Strict<'_> {
         if self.depth >= limits::DEPTH {
             return self.refuse(Cause::TooDeep);
         }
+        self.tally.values += limits::MAP_WEIGHT - 1;
         let mut fields = Map::new();
         while let Some(key) = access.next_key::<String>()? {
             if fields.contains_key(&key) {

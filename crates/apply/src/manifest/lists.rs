@@ -1,6 +1,6 @@
 //! Turns a document into objects, unpacking lists.
 
-use super::{Cause, Input, Manifest, Origin};
+use super::{Cause, Input, Manifest, Origin, limits};
 use serde_json::{Map, Value};
 
 const TYPE_FIELDS: [&str; 2] = ["apiVersion", "kind"];
@@ -11,6 +11,7 @@ impl Input {
             Value::Null => {}
             Value::Object(fields) if fields.is_empty() => {}
             Value::Object(fields) if is_list(&fields) => self.unpack_list(fields, origin, item_lines),
+            _ if limits::weight(&value) > limits::OBJECT_VALUES => self.refuse(origin, Cause::ObjectTooLarge),
             Value::Object(fields) => match TYPE_FIELDS.into_iter().find(|name| text(&fields, name).is_none()) {
                 Some(name) => self.refuse(origin, Cause::Missing(name)),
                 None => self.manifests.push(Manifest { object: fields.into(), origin }),

@@ -19,7 +19,7 @@ mod tests;
 mod yaml;
 
 pub use error::{Cause, ReadError};
-pub use files::{Folders, read, read_document};
+pub use files::{Folders, read, read_document, read_settings};
 pub use origin::Origin;
 
 use serde_json::Value;

@@ -140,7 +140,7 @@ fn limits_hold() {
     assert!(errors(chain(200, 1, "x")).contains("at most 120 levels"));
     assert!(errors(chain(30, 9, "x")).contains("aliases may expand to at most"));
     assert!(errors(chain(1, 1000, &"x".repeat(100_000))).contains("aliases may expand to at most"));
-    assert!(errors(vec![0; limits::FILE_BYTES + 1]).contains("at most 128 MiB"));
+    assert!(errors(vec![0; limits::FILE_BYTES + 1]).contains("at most 32 MiB"));
 }
 
 #[test]
@@ -151,11 +151,15 @@ fn debug_names_an_object_but_shows_no_value() {
 }
 
 #[test]
-fn the_values_of_all_a_files_documents_count_towards_one_limit() {
-    let document = A.replace("\"a\"", &format!("[{}0]", "0,".repeat(limits::VALUES / 2)));
-    let input = parse("f", document.repeat(2).as_bytes());
-    assert_eq!(input.manifests.len(), 1);
-    assert!(matches!(input.errors[..], [ReadError { cause: Cause::TooLarge, .. }]), "{:?}", input.errors);
+fn the_values_of_all_a_files_documents_count_towards_one_limit_and_maps_weigh_more() {
+    let holding = |item: &str, count: usize| A.replace("\"a\"", &format!("[{}0]", item.repeat(count)));
+    let document = holding("{},", limits::VALUES / 6 / limits::MAP_WEIGHT);
+    for separator in ["\n", "\n---\n"] {
+        let input = parse("f", [document.as_str(); 6].join(separator).as_bytes());
+        assert_eq!(input.manifests.len(), 5);
+        assert!(matches!(input.errors[..], [ReadError { cause: Cause::TooLarge, .. }]), "{:?}", input.errors);
+    }
+    assert!(errors(holding("0,", limits::OBJECT_VALUES)).contains("an object may hold at most"));
 }
 
 #[test]

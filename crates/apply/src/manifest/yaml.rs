@@ -76,6 +76,7 @@ impl<'a> Builder<'a> {
 
     fn document(&mut self) -> Result<Document, Flaw> {
         self.anchors.clear();
+        self.values += limits::MAP_WEIGHT;
         let (first, line) = (self.next()?, self.line);
         let value = self.node(first, 0, false)?;
         // Stray text after the value is this document's error, not the next one's.
@@ -84,7 +85,7 @@ impl<'a> Builder<'a> {
     }
 
     fn node(&mut self, event: Event<'a>, depth: usize, is_items: bool) -> Result<Value, Flaw> {
-        self.values += 1;
+        self.values += if matches!(event, Event::MappingStart(..)) { limits::MAP_WEIGHT } else { 1 };
         let (value, anchor) = match event {
             _ if self.values > limits::VALUES => return Err(self.here(Cause::TooLarge)),
             Event::SequenceStart(..) | Event::MappingStart(..) if depth >= limits::DEPTH => {
@@ -158,6 +159,7 @@ impl<'a> Builder<'a> {
     /// Comes before the copy is made.
     fn charge(&mut self, size: Size) -> Result<(), Flaw> {
         self.copied = self.copied.with_child(size);
+        self.values += size.values;
         let fits = self.copied.values <= limits::COPIED_VALUES && self.copied.bytes <= limits::COPIED_BYTES;
         if fits { Ok(()) } else { Err(self.here(Cause::TooManyAliases)) }
     }
@@ -182,11 +184,12 @@ struct Size {
 
 impl Size {
     fn of(value: &Value) -> Self {
-        let container = |bytes| Self { values: 1, bytes, depth: 1 };
+        let container = |values, bytes| Self { values, bytes, depth: 1 };
         match value {
-            Value::Array(items) => items.iter().map(Self::of).fold(container(0), Self::with_child),
+            Value::Array(items) => items.iter().map(Self::of).fold(container(1, 0), Self::with_child),
             Value::Object(fields) => {
-                fields.values().map(Self::of).fold(container(fields.keys().map(String::len).sum()), Self::with_child)
+                let empty = container(limits::MAP_WEIGHT, fields.keys().map(String::len).sum());
+                fields.values().map(Self::of).fold(empty, Self::with_child)
             }
             _ => Self { values: 1, bytes: value.as_str().map_or(0, str::len), depth: 0 },
         }

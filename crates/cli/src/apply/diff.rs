@@ -1,9 +1,8 @@
 //! `slipway diff`
 
-use super::{Merging, Source, report, warn};
+use super::{Merging, Source, report};
 use crate::{connection::Connection, output};
-use similar::TextDiff;
-use slipway_apply::Difference;
+use slipway_framework::commands::diff;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -28,20 +27,10 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> ExitCode {
 async fn compare(args: Args, connection: &Connection) -> anyhow::Result<bool> {
     let (applier, manifests, objects) = args.source.open(args.merging.options(), connection).await?;
     let mut differs = false;
-    report(manifests.iter().zip(applier.diff(&objects).await), |difference| {
-        warn(&difference.warnings);
-        let text = unified(difference)?;
-        differs |= !text.is_empty();
-        Ok(text.lines().try_for_each(|line| output::print(output::plain(line)))?)
+    report(&applier, manifests.iter().zip(applier.diff(&objects).await), |difference| {
+        output::warn(&difference.warnings);
+        differs |= diff::print(&difference.label, difference.live, Some(difference.merged))?;
+        Ok(())
     })?;
     Ok(differs)
-}
-
-fn unified(Difference { label, live, merged, .. }: Difference) -> anyhow::Result<String> {
-    let (before, after) = (output::yaml(live.as_slice())?, output::yaml(&[merged])?);
-    let label = output::plain(&label);
-    Ok(TextDiff::from_lines(&before, &after)
-        .unified_diff()
-        .header(&format!("live/{label}"), &format!("merged/{label}"))
-        .to_string())
 }

@@ -77,7 +77,7 @@ pub(crate) struct DeleteArgs {
 pub(crate) async fn apply(args: ApplyArgs, connection: &Connection) -> anyhow::Result<()> {
     let options = args.effect.adjust(args.merging.options(), false);
     let (applier, manifests, objects) = args.source.open(options, connection).await?;
-    report(manifests.iter().zip(applier.apply(&objects).await), |applied| args.effect.announce(applied))
+    report(&applier, manifests.iter().zip(applier.apply(&objects).await), |applied| args.effect.announce(applied))
 }
 
 pub(crate) async fn delete(args: DeleteArgs, connection: &Connection) -> anyhow::Result<()> {
@@ -86,7 +86,7 @@ pub(crate) async fn delete(args: DeleteArgs, connection: &Connection) -> anyhow:
     let outcomes = manifests.iter().zip(applier.delete(&objects).await);
     let outcomes =
         outcomes.filter(|(_, outcome)| !(args.ignore_not_found && outcome.as_ref().is_err_and(ApplyError::is_absent)));
-    report(outcomes, |deleted| args.effect.announce(deleted))
+    report(&applier, outcomes, |deleted| args.effect.announce(deleted))
 }
 
 impl Source {
@@ -101,7 +101,7 @@ impl Source {
         ensure!(!findings.has_errors(), "the input has errors, so nothing was sent");
         options.namespace.clone_from(&self.namespace);
         let objects = manifests.iter().map(|manifest| manifest.object.clone()).collect();
-        Ok((Applier::connect(connection.client().await?, options).await?, manifests, objects))
+        Ok((Applier::connect(connection.client()?, options).await?, manifests, objects))
     }
 }
 
@@ -127,7 +127,7 @@ impl Effect {
     }
 
     fn announce(&self, applied: Applied) -> anyhow::Result<()> {
-        warn(&applied.warnings);
+        output::warn(&applied.warnings);
         let note = match self.dry_run.as_str() {
             "client" => " (dry run)",
             "server" => " (server dry run)",
@@ -137,16 +137,15 @@ impl Effect {
     }
 }
 
-fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| output::progress(output::plain(&format!("Warning: {warning}"))));
-}
-
 /// Shows each outcome, and fails at the end if any did.
 fn report<'a, T>(
+    applier: &Applier,
     outcomes: impl Iterator<Item = (&'a Manifest, Result<T, ApplyError>)>,
     mut show: impl FnMut(T) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let (mut failed, mut skipped) = (0, 0);
+    output::warn(&applier.take_warnings());
+    let mut failed = 0;
+    let mut skipped = 0;
     for (manifest, outcome) in outcomes {
         match outcome {
             Ok(done) => show(done)?,

@@ -49,7 +49,7 @@ impl Args {
         if let Some(kind) = kind.filter(|kind| *kind != Kind::MachineDeployment) {
             return Err(usage(format_args!("a {kind} has no rollout; name a MachineDeployment")));
         }
-        let client = connection.client().await?;
+        let client = connection.client()?;
         Ok(Deployment { namespace: self.namespace.unwrap_or(client.default_namespace().to_owned()), client, name })
     }
 }

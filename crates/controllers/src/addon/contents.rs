@@ -6,7 +6,6 @@ use super::{
     sources::{Files, label},
 };
 use crate::report::Wait;
-use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 use slipway_api::v1beta1::AddonEntry;
 use slipway_apply::{ApplyError, Options, manifest};
@@ -15,13 +14,6 @@ pub(super) struct Wanted {
     pub(super) item: Item,
     pub(super) object: Value,
     pub(super) is_from_secret: bool,
-}
-
-/// Drops a vendor's suffix, as in `v1.29.4-eks-1`, which semver would take for a pre-release and match with nothing.
-pub(super) fn release(git_version: &str) -> Option<[u64; 3]> {
-    let plain = git_version.trim_start_matches('v').split(['-', '+']).next()?;
-    let mut numbers = plain.split('.').map(|number| number.parse().ok());
-    Some([numbers.next()??, numbers.next()??, numbers.next()??])
 }
 
 /// All the objects or none, since one that was misread would be pruned. `namespace` is for those that name none.
@@ -66,23 +58,15 @@ fn prepare(object: &mut Value, us: &Identity, namespace: &str) -> Result<Item, &
         annotations.as_object_mut().ok_or("metadata.annotations: must be a map")?.remove(Options::KUBECTL_LAST_APPLIED);
     }
     annotations[us.mark()] = json!(us.addon.to_string());
-    if item.is("", "Secret") {
-        fold_string_data(object).ok_or("data and stringData must be maps of strings")?;
-    }
     Ok(item)
 }
 
-/// The server does not store `stringData`, so it could neither be compared nor have a key taken away.
-fn fold_string_data(secret: &mut Value) -> Option<()> {
-    let texts = secret.as_object_mut()?.remove("stringData").filter(|it| !it.is_null()).unwrap_or(json!({}));
-    for (key, text) in texts.as_object()? {
-        let data = Some(&mut secret["data"]).filter(|data| data.is_null() || data.is_object())?;
-        data[key] = json!(ByteString(text.as_str()?.into()));
-    }
-    Some(())
-}
-
 impl Wanted {
+    pub(super) fn explain_warning(&self, warning: &str) -> String {
+        let words = if self.is_from_secret { "the server warns, in words that may quote the Secret" } else { warning };
+        format!("{}: {words}", self.item)
+    }
+
     /// A refusal may quote any value of the object, so what came from a Secret gets only the status code.
     pub(super) fn explain(&self, error: &ApplyError) -> String {
         let why = match (error, error.code()) {

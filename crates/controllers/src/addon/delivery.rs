@@ -2,8 +2,9 @@
 
 use super::{
     contents::{self, Wanted},
-    identity::Identity,
+    identity::{Identity, digest},
     inventory::{Inventory, Item},
+    one_off::{is_one_off, may_be_removed},
     plan::{Goal, Order, Outcome},
     prune::{self, Pruner, Verdict},
     sources,
@@ -11,10 +12,11 @@ use super::{
 use crate::{
     metadata::namespace_of,
     report::{Wait, listed},
+    version::release,
 };
 use kube::Client;
 use slipway_api::v1beta1::{AddonEntry, ClusterAddon};
-use slipway_apply::{Applier, ApplyError, Options};
+use slipway_apply::{Applier, ApplyError, KeptFields, Options};
 use slipway_operator::describe;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use tokio::time::{sleep, timeout};
@@ -63,7 +65,7 @@ impl Delivery {
         // Before the apply, so that no crash can leave an object unlisted.
         inventory.write(inventory.items() | &staying).await?;
         // Nothing is pruned until all that replaces it is in place.
-        let applied = self.apply(&us, wanted).await?;
+        let applied = self.apply(&us, wanted, &mut inventory, &mut outcome.warnings).await?;
         if leaving.is_empty() {
             return Ok(());
         }
@@ -104,7 +106,7 @@ impl Delivery {
     }
 
     async fn wanted(&self, us: &Identity, version: &str, outcome: &mut Outcome) -> Result<Vec<Wanted>, Wait> {
-        let release = contents::release(version);
+        let release = release(version);
         let entries: Vec<_> = self.addon.spec.entries.iter().filter(|it| release.is_some_and(|v| it.fits(v))).collect();
         // An upgrade past the last range must not take a cluster's network away.
         if entries.is_empty() {
@@ -118,7 +120,7 @@ impl Delivery {
     ///
     /// An upgrade past the last range must not prune that variant just because an entry without a range still fits.
     async fn outgrown(&self, us: &Identity, version: &str) -> Result<BTreeSet<Item>, Wait> {
-        let release = contents::release(version);
+        let release = release(version);
         let variants: Vec<_> = self.addon.spec.entries.iter().filter(|entry| entry.has_range()).collect();
         if variants.iter().any(|entry| release.is_some_and(|release| entry.fits(release))) {
             return Ok(BTreeSet::new());
@@ -136,23 +138,81 @@ impl Delivery {
     }
 
     /// Returns the objects' UIDs.
-    async fn apply(&self, us: &Identity, mut wanted: Vec<Wanted>) -> Result<BTreeSet<String>, Wait> {
-        let mut options = Options::new(&us.field_manager());
-        // Whoever caused drift owns the field now.
-        (options.force_conflicts, options.last_applied_annotation) = (true, us.last_applied());
-        options.takes_over_from_kubectl = false;
-        let applier = Applier::connect(self.workload.clone(), options).await;
+    async fn apply(
+        &self,
+        us: &Identity,
+        wanted: Vec<Wanted>,
+        inventory: &mut Inventory,
+        warnings: &mut BTreeSet<String>,
+    ) -> Result<BTreeSet<String>, Wait> {
+        let applier = Applier::connect(self.workload.clone(), self.options(us)).await;
         let applier = applier.map_err(|error| Wait::new("RequestFailed", error.to_string()))?;
-        let objects: Vec<_> = wanted.iter_mut().map(|it| it.object.take()).collect();
-        let (mut uids, mut failures) = (BTreeSet::new(), Vec::new());
-        for (wanted, result) in wanted.iter().zip(applier.apply(&objects).await) {
-            match result {
-                Ok(applied) => uids.extend(applied.object["metadata"]["uid"].as_str().map(str::to_owned)),
-                Err(ApplyError::Skipped) if !failures.is_empty() => {}
-                Err(error) => failures.push(wanted.explain(&error)),
+        for ignored in &self.addon.spec.ignore_fields {
+            if !wanted.is_empty() && !wanted.iter().any(|wanted| wanted.item.kind == ignored.kind) {
+                warnings
+                    .insert(format!("ignoreFields names the kind {:?}, which it does not apply here", ignored.kind));
             }
         }
-        if failures.is_empty() { Ok(uids) } else { Err(Wait::new("ApplyFailed", listed(failures))) }
+        let mut finished = BTreeSet::new();
+        let mut due = Vec::new();
+        for wanted in wanted {
+            let run = is_one_off(&wanted.object).then(|| digest(&wanted.object.to_string()));
+            if let Some(run) = run.as_ref().filter(|run| inventory.finished().contains(*run)) {
+                finished.insert(run.clone());
+                let live = applier.get(&wanted.object).await;
+                if live.map_err(|error| Wait::new("RequestFailed", wanted.explain(&error)))?.is_none() {
+                    continue;
+                }
+            }
+            due.push((wanted, run));
+        }
+
+        let objects: Vec<_> = due.iter_mut().map(|(wanted, _)| wanted.object.take()).collect();
+        let mut uids = BTreeSet::new();
+        let mut failures = Vec::new();
+        let mut reason = "RequestFailed";
+        for ((wanted, run), result) in due.into_iter().zip(applier.apply(&objects).await) {
+            match result {
+                Ok(applied) => {
+                    uids.extend(applied.object["metadata"]["uid"].as_str().map(str::to_owned));
+                    warnings.extend(applied.warnings.iter().map(|warning| wanted.explain_warning(warning)));
+                    finished.retain(|known| Some(known) != run.as_ref());
+                    finished.extend(run.filter(|_| may_be_removed(&applied.object)));
+                }
+                Err(ApplyError::Skipped) if !failures.is_empty() => {}
+                Err(error) => {
+                    // A webhook that the add-on itself brings does not answer at first, and that is no failure yet.
+                    if !error.is_passing() {
+                        reason = "ApplyFailed";
+                    }
+                    failures.push(wanted.explain(&error));
+                }
+            }
+        }
+        // These do not say which object they are about, and so whether that came from a Secret.
+        if !self.addon.spec.entries.iter().any(AddonEntry::is_secret) {
+            warnings.extend(applier.take_warnings());
+        }
+        inventory.write_finished(finished).await?;
+        if failures.is_empty() { Ok(uids) } else { Err(Wait::new(reason, listed(failures))) }
+    }
+
+    fn options(&self, us: &Identity) -> Options {
+        let mut options = Options::new(&us.field_manager());
+        // Whoever caused drift owns the field now.
+        options.force_conflicts = true;
+        options.last_applied_annotation = us.last_applied();
+        options.ca_digest_annotation = Some(us.ca_digest());
+        options.takes_over_from_kubectl = false;
+        for ignored in self.addon.spec.ignore_fields.iter().cloned() {
+            options.kept_fields.push(KeptFields {
+                kind: ignored.kind,
+                name: ignored.name.filter(|name| !name.is_empty()),
+                namespace: ignored.namespace.filter(|namespace| !namespace.is_empty()),
+                paths: ignored.paths,
+            });
+        }
+        options
     }
 
     /// Fails unless the sources and the version are still those that the pass began with.

@@ -2,7 +2,7 @@
 
 use data_encoding::HEXLOWER;
 use kube::ResourceExt;
-use ring::digest::{SHA256, digest};
+use ring::digest::SHA256;
 use slipway_api::{v1beta1::ClusterAddon, well_known::annotation::ADDON_PREFIX};
 use slipway_operator::Key;
 
@@ -15,8 +15,7 @@ pub(super) struct Identity {
 impl Identity {
     pub(super) fn of(addon: &ClusterAddon) -> Self {
         let key = Key::of(addon);
-        let hash = digest(&SHA256, key.to_string().as_bytes());
-        let hash = HEXLOWER.encode(&hash.as_ref()[..6]);
+        let hash: String = digest(&key.to_string()).chars().take(12).collect();
         // With the hash, it must fit the 63 characters of an annotation's name.
         let name: String = addon.name_any().chars().take(40).collect();
         Self { addon: key, id: format!("{}-{hash}", name.trim_end_matches(['.', '-'])) }
@@ -36,7 +35,16 @@ impl Identity {
         format!("last-applied.{}", self.mark())
     }
 
+    /// The annotation by which it tells a new `caBundle` in a manifest from one that a controller has replaced.
+    pub(super) fn ca_digest(&self) -> String {
+        format!("ca-digest.{}", self.mark())
+    }
+
     pub(super) fn inventory(&self) -> Key {
         Key::new("kube-system", &self.field_manager())
     }
+}
+
+pub(super) fn digest(text: &str) -> String {
+    HEXLOWER.encode(ring::digest::digest(&SHA256, text.as_bytes()).as_ref())
 }

@@ -16,6 +16,7 @@ use slipway_operator::describe;
 use std::{collections::BTreeSet, fmt};
 
 const KEY: &str = "objects";
+const FINISHED_KEY: &str = "finished";
 
 /// Names an object without its version, so that a new `apiVersion` does not make it another.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -66,6 +67,8 @@ pub(super) struct Inventory {
     /// It has a resourceVersion if it exists.
     record: ConfigMap,
     items: BTreeSet<Item>,
+    /// Digests of the manifests of work that has run, and is not to be created again.
+    finished: BTreeSet<String>,
 }
 
 impl Inventory {
@@ -75,23 +78,41 @@ impl Inventory {
         let mut record = api.get_opt(key.name()).await.map_err(failed)?.unwrap_or_default();
         record.metadata.name = Some(key.name().to_owned());
         record.annotations_mut().insert(us.mark(), us.addon.to_string());
-        let text = record.data.as_ref().and_then(|data| data.get(KEY)).map_or("[]", String::as_str);
+        let text = |key: &str| record.data.as_ref().and_then(|data| data.get(key)).map_or("[]", String::as_str);
         let damaged = |_| Wait::new("DamagedRecord", format!("the ConfigMap {key} is damaged; delete it"));
-        let items = serde_json::from_str(text).map_err(damaged)?;
-        Ok(Self { api, params: PostParams { field_manager: Some(us.field_manager()), dry_run: false }, record, items })
+        let items = serde_json::from_str(text(KEY)).map_err(damaged)?;
+        let finished = serde_json::from_str(text(FINISHED_KEY)).map_err(damaged)?;
+        let params = PostParams { field_manager: Some(us.field_manager()), dry_run: false };
+        Ok(Self { api, params, record, items, finished })
     }
 
     pub(super) fn items(&self) -> &BTreeSet<Item> {
         &self.items
     }
 
-    /// Writes only a change, and fails if someone else has made one since the read. An empty record is deleted.
+    pub(super) fn finished(&self) -> &BTreeSet<String> {
+        &self.finished
+    }
+
     pub(super) async fn write(&mut self, items: BTreeSet<Item>) -> Result<(), Wait> {
-        if items == self.items {
+        self.save(items, self.finished.clone()).await
+    }
+
+    pub(super) async fn write_finished(&mut self, finished: BTreeSet<String>) -> Result<(), Wait> {
+        self.save(self.items.clone(), finished).await
+    }
+
+    /// Writes only a change, and fails if someone else has made one since the read. An empty record is deleted.
+    async fn save(&mut self, items: BTreeSet<Item>, finished: BTreeSet<String>) -> Result<(), Wait> {
+        if items == self.items && finished == self.finished {
             return Ok(());
         }
-        let (name, resource_version) = (self.record.name_any(), self.record.resource_version());
-        self.record.data = Some([(KEY.to_owned(), json!(items).to_string())].into());
+        let name = self.record.name_any();
+        let resource_version = self.record.resource_version();
+        let data = self.record.data.insert([(KEY.to_owned(), json!(items).to_string())].into());
+        if !finished.is_empty() {
+            data.insert(FINISHED_KEY.to_owned(), json!(finished).to_string());
+        }
         let written = match resource_version {
             None => self.api.create(&self.params, &self.record).await,
             Some(_) if items.is_empty() => {
@@ -100,7 +121,9 @@ impl Inventory {
             }
             Some(_) => self.api.replace(&name, &self.params, &self.record).await,
         };
-        (self.record.metadata.resource_version, self.items) = (written.map_err(failed)?.resource_version(), items);
+        self.record.metadata.resource_version = written.map_err(failed)?.resource_version();
+        self.items = items;
+        self.finished = finished;
         Ok(())
     }
 }

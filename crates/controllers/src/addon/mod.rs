@@ -8,12 +8,15 @@ mod deliveries;
 mod delivery;
 mod identity;
 mod inventory;
+mod one_off;
 mod plan;
 mod prune;
 mod sources;
 
 #[cfg(test)]
 mod tests;
+
+pub(crate) use plan::goal;
 
 use crate::{
     crds::is_crd_deleted,
@@ -106,10 +109,7 @@ impl Addons {
             }
         }
         let is_active = !is_paused(&*addon) && !is_deleting(&*addon) && addon.faults().is_empty();
-        let revisions = match is_active && candidates.iter().any(|it| it.reach == Reach::Up) {
-            true => sources::revisions(&self.client, &addon).await?,
-            false => Vec::new(),
-        };
+        let revisions = if is_active { sources::revisions(&self.client, &addon).await? } else { Vec::new() };
         let is_uninstalling = is_deleting(&*addon) && is_crd_deleted::<ClusterAddon>(&self.client).await?;
         Ok(Observed { addon, candidates, revisions, is_uninstalling })
     }

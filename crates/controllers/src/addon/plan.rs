@@ -1,6 +1,9 @@
 //! What each cluster is to be given or relieved of, and what to report.
 
-use super::{identity::Identity, sources::Revisions};
+use super::{
+    identity::Identity,
+    sources::{Revisions, label},
+};
 use crate::{
     fleet::is_paused,
     metadata::{is_deleting, is_held_by},
@@ -11,14 +14,18 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{AddonClusterStatus, Cluster, ClusterAddon, ClusterAddonStatus},
-    well_known::finalizer,
+    well_known::{condition::READY, finalizer},
 };
 use slipway_operator::{Key, Next};
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 /// Sources are polled and not watched, so that the manager needs no right to list Secrets or ConfigMaps.
 const POLL_PERIOD: Duration = Duration::from_secs(5);
-const APPLIED: &str = "Applied";
+const APPLIED: &str = AddonClusterStatus::APPLIED;
 /// Every cluster's message is in the one object, whose size is limited.
 const MAX_MESSAGE_CHARS: usize = 800;
 
@@ -46,7 +53,7 @@ pub(super) enum Reach {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Goal {
+pub(crate) enum Goal {
     Apply,
     Remove,
 }
@@ -65,6 +72,7 @@ pub(super) struct Outcome {
     pub(super) version: Option<String>,
     pub(super) entries: Vec<String>,
     pub(super) obstacle: Option<Wait>,
+    pub(super) warnings: BTreeSet<String>,
 }
 
 pub(super) struct Plan {
@@ -77,7 +85,7 @@ pub(super) struct Plan {
 }
 
 /// `None` if the add-on has no business with the Cluster. One that is being deleted keeps its add-ons to the end.
-pub(super) fn goal(addon: &ClusterAddon, cluster: &Cluster) -> Option<Goal> {
+pub(crate) fn goal(addon: &ClusterAddon, cluster: &Cluster) -> Option<Goal> {
     if is_deleting(cluster) {
         None
     } else if !is_deleting(addon) && addon.spec.cluster_selector.matches(cluster.labels()) {
@@ -114,18 +122,33 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
             let obstacle = serve_all(&mut plan, observed);
             let is_holding = !is_deleting(addon) || (has_finalizer && !plan.status.clusters.is_empty());
             plan.needs_finalizer = addon.spec.deletes_objects() && is_holding;
-            obstacle
+            missing_source(observed).or(obstacle)
         }
     };
-    if !plan.orders.is_empty() {
+    if !plan.orders.is_empty() || !observed.revisions.is_empty() {
         plan.next = Next::after(POLL_PERIOD);
     }
     let generation = addon.metadata.generation;
     plan.status.observed_generation = generation;
     let mut reporter = Reporter { conditions: &mut plan.status.conditions, generation, now };
-    reporter.ready(obstacle);
+    if obstacle.is_none() && plan.status.clusters.is_empty() {
+        reporter.set(Wait::new("NoClusters", "its clusterSelector matches no Cluster").condition(READY, true));
+    } else {
+        reporter.ready(obstacle.clone());
+    }
+    let has_failed = |row: &&AddonClusterStatus| AddonClusterStatus::FAILED_STATES.contains(&row.state.as_str());
+    let failed = plan.status.clusters.iter().find(has_failed).filter(|_| !is_paused(addon));
+    let failed = failed.map(|row| Wait::new("ClusterFailed", format!("{} ({}): {}", row.name, row.state, row.message)));
+    reporter.stalled(obstacle.filter(Wait::is_stalled).or(failed).as_ref());
     reporter.paused(is_paused(addon));
     plan
+}
+
+/// It is told even while no cluster needs the source, since a misspelt name should not wait to be found.
+fn missing_source(observed: &Observed) -> Option<Wait> {
+    let entries = observed.addon.spec.entries.iter().zip(&observed.revisions);
+    let missing: Vec<_> = entries.filter(|(_, revision)| revision.is_none()).map(|(entry, _)| label(entry)).collect();
+    (!missing.is_empty()).then(|| Wait::new("SourceMissing", format!("it cannot find {}", listed(missing))))
 }
 
 /// Fills in the orders and each cluster's row. Returns what keeps the add-on from being ready.
@@ -174,12 +197,15 @@ fn serve(plan: &mut Plan, observed: &Observed, candidate: &Candidate, goal: Goal
             (row.kubernetes_version, row.entries) = (outcome.version.clone(), outcome.entries.clone());
             match &outcome.obstacle {
                 None if goal == Goal::Remove => return None,
-                None => Some(Wait::new(APPLIED, "")),
+                None if outcome.warnings.is_empty() => Some(Wait::new(APPLIED, "")),
+                None => Some(Wait::new(APPLIED, format!("with warnings: {}", listed(&outcome.warnings)))),
                 Some(obstacle) => {
                     if obstacle.reason != row.state && obstacle.reason != under_way.reason {
                         plan.new_failures.push(Wait::new(obstacle.reason, format!("{name}: {}", obstacle.message)));
                     }
-                    Some(obstacle.clone())
+                    let warnings = (!outcome.warnings.is_empty())
+                        .then(|| format!("; with warnings: {}", listed(&outcome.warnings)));
+                    Some(Wait::new(obstacle.reason, obstacle.message.clone() + &warnings.unwrap_or_default()))
                 }
             }
         }

@@ -98,7 +98,7 @@ impl<'a> Pruner<'a> {
         }
         let patch = json!({"metadata": {
             "resourceVersion": live.resource_version(),
-            "annotations": {self.us.mark(): null, self.us.last_applied(): null},
+            "annotations": {self.us.mark(): null, self.us.last_applied(): null, self.us.ca_digest(): null},
             "managedFields": others,
         }});
         let params = PatchParams { field_manager: manager, ..PatchParams::default() };

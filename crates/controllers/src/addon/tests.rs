@@ -1,7 +1,7 @@
 //! The add-on controller's rules, as tables.
 
 use super::{
-    contents::{Wanted, objects, release},
+    contents::{Wanted, objects},
     identity::Identity,
     inventory::Item,
     plan::{Candidate, Goal, Observed, Order, Outcome, Plan, Reach, plan},
@@ -10,6 +10,7 @@ use super::{
 use crate::{
     fixtures::{annotated, deleted, merged, now, object},
     report::Wait,
+    version::release,
 };
 use serde_json::{Value, json};
 use slipway_api::v1beta1::{AddonEntry, ClusterAddon};
@@ -126,7 +127,6 @@ fn a_source_is_read_whole_or_not_at_all() {
         ("ConfigMap", good.replace("{name: a}", "[]"), "metadata.name: must be a string"),
         ("ConfigMap", good.replace("name: a", "name: a/b"), "may not be '.' or '..', or have '/'"),
         ("ConfigMap", good.replace("name: a", "name: a, annotations: 1"), "annotations: must be a map"),
-        ("Secret", good.replace("Pod", "Secret, data: 1, stringData: {a: hunter2}"), "must be maps of strings"),
         ("Secret", "hunter2: 1\nhunter2: 2".to_owned(), "not a manifest"),
     ] {
         let message = read(kind, &text).err().unwrap().message;

@@ -60,12 +60,14 @@ impl Clusters {
                     Ok(Progress::Done(infrastructure)) => {
                         (status.api_endpoints, status.provider_status) =
                             (infrastructure.endpoints, infrastructure.status);
-                        (status.failure_reason, status.failure_message) = (None, None);
+                        status.failure_reason = None;
+                        status.failure_message = None;
                         Outcome::Settled
                     }
                     Ok(Progress::Pending { retry_after, message }) => pending("Provisioning", message, retry_after),
                     Err(Error::Terminal { reason, message }) => {
-                        (status.failure_reason, status.failure_message) = (Some(reason), Some(message.clone()));
+                        status.failure_reason = Some(reason);
+                        status.failure_message = Some(message.clone());
                         Outcome::Waiting(Wait::new(FAILED, message))
                     }
                     Err(error) => return Err(error.into()),

@@ -30,12 +30,18 @@ pub(super) fn derive(
     now: Timestamp,
 ) -> ClusterStatus {
     let (cluster, has_endpoint) = (&*observed.cluster, !status.api_endpoints.is_empty());
+    let failure = status
+        .failure_message
+        .clone()
+        .filter(|message| !message.is_empty())
+        .map(|message| Wait::new("Failed", message));
     let mut reporter = Reporter { conditions: &mut status.conditions, generation: cluster.metadata.generation, now };
     reporter.paused(observed.is_paused);
     if observed.is_paused {
         return status;
     }
     status.observed_generation = cluster.metadata.generation;
+    reporter.stalled(failure.as_ref().or(wait.filter(|wait| wait.is_stalled())).filter(|_| !is_deleting(cluster)));
     if is_deleting(cluster) {
         let finished = Wait::others_finalizers();
         reporter.set(wait.unwrap_or(&finished).condition(READY, false));

@@ -1,6 +1,6 @@
 //! Whether one Machine is healthy.
 
-use crate::{deadline::plus_seconds, metadata::is_deleting, origin::created};
+use crate::{deadline::plus_seconds, metadata::is_deleting, origin::created, report::Wait};
 use jiff::Timestamp;
 use slipway_api::{
     v1beta1::{Machine, MachineHealthCheckSpec},
@@ -17,6 +17,8 @@ pub(super) struct Patient {
     pub(super) starting_since: Option<Timestamp>,
     /// Whether a set would make another in its place.
     pub(super) is_replaceable: bool,
+    /// Why that set could not build one now.
+    pub(super) skew: Option<Wait>,
 }
 
 #[derive(Debug, PartialEq)]

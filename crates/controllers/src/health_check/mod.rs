@@ -7,13 +7,14 @@ mod plan;
 mod tests;
 
 use crate::{
-    deletion_request,
+    Settings, deletion_request,
     fleet::{Fleet, is_paused, parent},
     metadata::{is_deleting, namespace_of},
     origin::created,
     placement::Placement,
     protection::is_protected,
-    report::count,
+    report::{Wait, count},
+    skew::Skew,
     workloads::{Access, Workloads},
 };
 use diagnosis::{Diagnosis, Patient, diagnose};
@@ -31,6 +32,7 @@ pub(crate) struct HealthChecks {
     checks: Cache<MachineHealthCheck>,
     fleet: Fleet,
     workloads: Workloads,
+    skew: Skew,
 }
 
 impl Controller for HealthChecks {
@@ -78,8 +80,13 @@ impl Controller for HealthChecks {
 }
 
 impl HealthChecks {
-    pub(crate) fn new(context: &Context) -> Self {
-        Self { checks: context.cache(), fleet: Fleet::new(context), workloads: Workloads::new(context) }
+    pub(crate) fn new(context: &Context, settings: Settings) -> Self {
+        Self {
+            checks: context.cache(),
+            fleet: Fleet::new(context),
+            workloads: Workloads::new(context),
+            skew: Skew::new(context, settings),
+        }
     }
 
     /// `None` while a workload cluster is still being connected to.
@@ -95,7 +102,7 @@ impl HealthChecks {
             let patient = self.examine(machine)?;
             match diagnose(&patient, &check.spec, now) {
                 Diagnosis::Healthy => healthy += 1,
-                _ => patients.push(patient),
+                _ => patients.push(Patient { skew: self.skew_of_replacement(&patient.machine), ..patient }),
             }
         }
         Some(Observed { is_paused: is_paused(&*check), missing: self.missing(&check), check, patients, healthy })
@@ -156,6 +163,11 @@ impl HealthChecks {
             && !is_paused(&*machine)
             && !is_protected(&*machine)
             && !cluster.as_deref().is_some_and(is_paused);
-        Some(Patient { machine, node, starting_since, is_replaceable })
+        Some(Patient { machine, node, starting_since, is_replaceable, skew: None })
+    }
+
+    fn skew_of_replacement(&self, machine: &Machine) -> Option<Wait> {
+        let set = parent(&self.fleet.sets, machine)?;
+        self.skew.of_set(&set)
     }
 }

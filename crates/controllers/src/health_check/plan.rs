@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use slipway_api::{
-    v1beta1::{Machine, MachineHealthCheck, MachineHealthCheckStatus},
+    v1beta1::{Machine, MachineHealthCheck, MachineHealthCheckStatus, UnhealthyCondition},
     well_known::{annotation::PROTECT, condition::REMEDIATION_ALLOWED},
 };
 use slipway_core::Condition;
@@ -75,7 +75,10 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     reporter.set(stop.map_or(Condition::new(REMEDIATION_ALLOWED, true, "Allowed", ""), |it| {
         it.condition(REMEDIATION_ALLOWED, false)
     }));
-    reporter.ready(obstacle.or(unwell));
+    let misspelling = check.spec.unhealthy_conditions().iter().find_map(UnhealthyCondition::misspelling);
+    let misspelling = misspelling.map(|message| Wait::new("UnknownConditionType", message));
+    reporter.stalled(obstacle.as_ref().filter(|wait| wait.is_stalled()).or(misspelling.as_ref()));
+    reporter.ready(obstacle.or(misspelling).or(unwell));
     reporter.paused(observed.is_paused);
     plan
 }
@@ -118,12 +121,15 @@ fn repair(
     overdue.sort_by_key(|(due, patient, _)| (!patient.is_replaceable, *due));
 
     let mut held = Vec::new();
-    for (due, Patient { machine, is_replaceable, .. }, why) in overdue {
+    for (due, Patient { machine, is_replaceable, skew, .. }, why) in overdue {
         let is_replacement = since.is_some_and(|since| created(&**machine) >= since);
         let failures = plan.status.failed_replacements.unwrap_or(0);
         let not_before = if is_replacement { plus_seconds(due, backoff_seconds(failures)) } else { due };
         if is_protected(&**machine) {
             held.push((PROTECTED, format!("{} (it has the annotation {PROTECT})", machine.name_any())));
+        } else if let Some(skew) = skew {
+            held.push((skew.reason, format!("{} (for its replacement, {})", machine.name_any(), skew.message)));
+            plan.next = plan.next.or(skew.next);
         } else if !is_replaceable {
             held.push(("NotReplaceable", format!("{} (no running set would replace it)", machine.name_any())));
         } else if not_before > now {

@@ -25,6 +25,7 @@ fn observed(letters: &str, patch: Value) -> Observed {
         };
         let born = json!({"metadata": {"creationTimestamp": at(if letter.is_uppercase() { 550 } else { 0 })}});
         Patient {
+            skew: None,
             machine: Arc::new(object(&format!("m{index}"), merged(fields, born))),
             node: if letter == '?' { Err("no answer".to_owned()) } else { Ok(node) },
             starting_since: Some(at(if letter == 'l' { 0 } else { 900 })),

@@ -27,6 +27,7 @@ use crate::{
     namespaces,
     pace::is_topping_up,
     report::{Wait, is_outdated},
+    skew::Skew,
     workloads::{Access, Workloads},
 };
 use jiff::Timestamp;
@@ -45,6 +46,7 @@ pub(crate) struct Machines {
     fleet: Fleet,
     workloads: Workloads,
     secrets: Secrets,
+    skew: Skew,
     settings: Settings,
 }
 
@@ -64,6 +66,7 @@ impl Machines {
             fleet: Fleet::new(context),
             workloads: Workloads::new(context),
             secrets: namespaces::secrets(context),
+            skew: Skew::new(context, settings.clone()),
             settings,
         }
     }

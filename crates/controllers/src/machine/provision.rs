@@ -28,6 +28,12 @@ impl Machines {
     ) -> Result<Flow, ReconcileError> {
         // The cache may lag behind a pause or a forced removal, and a server made then would belong to nothing.
         writer.require_current(&self.fleet.machines, &observed.machine).await?;
+        // A server that exists is seen through, whatever has become of the cluster since.
+        if let Some(skew) = self.skew.of_machine(&observed.machine).filter(|_| !observed.has_had_server())
+            && self.look_up(observed, claim, writer).await?.is_none()
+        {
+            return Ok(Flow::Stop(Some(skew)));
+        }
         let (provider, workload) = self.prepare(observed, claim)?;
         let request = self.request(observed, workload.as_ref(), writer);
         let mut seen = None;

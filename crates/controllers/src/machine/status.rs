@@ -40,7 +40,7 @@ impl Machines {
         writer: &Writer,
     ) -> Result<(), WriteError> {
         // A manager without providers has nothing to say of a Machine until its Node shows up.
-        let is_bystander = self.settings.providers.machines().is_empty() && observed.machine.status.is_none();
+        let is_bystander = self.settings.providers.machines().is_empty() && observed.status.conditions.is_empty();
         if is_bystander && wait.is_none() && observed.node.is_none() && !observed.is_paused {
             return Ok(());
         }
@@ -87,7 +87,10 @@ pub(super) fn derive(observed: &Observed, wait: Option<&Wait>, now: Timestamp) -
     let finished = Wait::others_finalizers();
     let deleting = is_deleting(&observed.machine).then(|| wait.unwrap_or(&finished));
     let ready = deleting.map_or_else(|| readiness(observed, wait), |step| step.condition(condition::READY, false));
+    let failure = status.has_failed().then(|| Wait::new("Failed", status.failure_message.clone().unwrap_or_default()));
+    let stall = failure.as_ref().or(wait.filter(|wait| wait.is_stalled()));
     let mut reporter = Reporter { conditions: &mut status.conditions, generation, now };
+    reporter.stalled(stall.filter(|_| deleting.is_none() && !ready.is_true()));
     reporter.set(ready);
     reporter.flag(condition::DELETING, deleting);
     reporter.flag(condition::DELETION_BLOCKED, blocked_deletion(observed).as_ref());

@@ -1,5 +1,6 @@
 //! The MachineDeployment controller: one set for each revision, sized so that the newest takes over safely.
 
+mod members;
 mod pinning;
 pub(crate) mod plan;
 pub(crate) mod revisions;
@@ -11,6 +12,7 @@ mod template;
 mod tests;
 
 use crate::{
+    Settings,
     ancestors::Ancestors,
     fleet::{Fleet, children, orphans, parent, queue_all},
     metadata::{is_deleting, namespace_of},
@@ -19,6 +21,7 @@ use crate::{
     placement::Placement,
     pool::{records, restore::awaits_adoption, teardown},
     report::{Wait, is_outdated},
+    skew::Skew,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -34,6 +37,7 @@ use std::{sync::Arc, time::Duration};
 
 pub(crate) struct MachineDeployments {
     fleet: Fleet,
+    skew: Skew,
 }
 
 impl Controller for MachineDeployments {
@@ -116,8 +120,8 @@ impl Controller for MachineDeployments {
 }
 
 impl MachineDeployments {
-    pub(crate) fn new(context: &Context) -> Self {
-        Self { fleet: Fleet::new(context) }
+    pub(crate) fn new(context: &Context, settings: Settings) -> Self {
+        Self { fleet: Fleet::new(context), skew: Skew::new(context, settings) }
     }
 
     async fn tear_down(&self, deployment: Arc<MachineDeployment>, writer: &Writer) -> Result<Next, ReconcileError> {
@@ -143,7 +147,12 @@ impl MachineDeployments {
         let deployment = &*observed.deployment;
         let sets = children(&self.fleet.sets, deployment);
         let placement = self.fleet.placement_to_record(deployment, &deployment.spec.template, &sets);
-        match records::updated(deployment, plan.wait.is_some() || observed.is_paused, placement.as_ref()) {
+        match records::updated(
+            deployment,
+            &deployment.spec.template,
+            plan.wait.is_some() || observed.is_paused,
+            placement.as_ref(),
+        ) {
             Some(desired) => writer.update(&self.fleet.deployments, deployment, &desired).await,
             None => Ok(deployment.clone()),
         }
@@ -167,6 +176,7 @@ impl MachineDeployments {
             sets: children(&fleet.sets, &*deployment).into_iter().map(with_machines).collect(),
             neighbours: fleet.sets.in_namespace(namespace_of(&*deployment)),
             is_paused: fleet.is_paused(&*deployment, || fleet.cluster_of_deployment(&deployment)),
+            skew: self.skew.of_deployment(&deployment),
             deployment,
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{
     pinning,
-    revisions::{age_order, current_set, make_newest, revision},
+    revisions::{age_order, current_set, is_of_template, make_newest, revision},
     sizing::{Mode, Pool, Sizing},
     template,
 };
@@ -15,6 +15,7 @@ use crate::{
     pool::restore,
     protection::is_protected,
     report::Wait,
+    skew::CONNECTING,
     standing::Roster,
 };
 use jiff::Timestamp;
@@ -35,6 +36,8 @@ pub(crate) struct Observed {
     pub(crate) neighbours: Vec<Arc<MachineSet>>,
     /// What the MachineClass of its template says now.
     pub(crate) class: Option<Opaque>,
+    /// Why its cluster would not take a Machine of its template.
+    pub(crate) skew: Option<Wait>,
     /// By annotation, which stops everything. `spec.paused` stops only the rollout.
     pub(crate) is_paused: bool,
 }
@@ -84,14 +87,34 @@ pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
         return Plan { next: next.or(wait.next), ..idle };
     }
 
-    let mut drafts = draft(observed, now);
+    match observed.skew.clone().filter(|_| is_rollout_due(observed)) {
+        None => Plan { next, ..size_sets(observed, deployment, limits, now) },
+        Some(skew) if skew.reason == CONNECTING => Plan { next: next.or(skew.next), ..idle },
+        Some(skew) => {
+            // As under `spec.paused`, the sets that it has still follow its replicas.
+            let mut held = deployment.clone();
+            held.spec.paused = Some(true);
+            Plan { next: next.or(skew.next), failure: Some(skew), ..size_sets(observed, &held, limits, now) }
+        }
+    }
+}
+
+/// Whether it has yet to make a set for its template, or to take Machines out of the others.
+fn is_rollout_due(Observed { deployment, sets, .. }: &Observed) -> bool {
+    let is_current = |set: &MachineSet| !is_deleting(set) && is_of_template(set, &deployment.spec.template);
+    !sets.iter().any(|(set, _)| is_current(set))
+        || sets.iter().any(|(set, _)| !is_current(set) && set.spec.replicas() > 0)
+}
+
+fn size_sets(observed: &Observed, deployment: &MachineDeployment, limits: RolloutLimits, now: Timestamp) -> Plan {
+    let mut drafts = draft(observed, deployment, now);
     let is_scaled_down = resize(&mut drafts, deployment, limits);
     let revision = drafts.last().filter(|_| !deployment.spec.is_paused()).map(|current| revision(&current.desired));
     let current = drafts.last().filter(|_| revision.is_some()).map(|current| current.desired.name_any());
     let has_left_rollback =
         current.is_some() && current.as_ref() != deployment.annotations().get(annotation::ROLLED_BACK_TO);
     let deletes = expired(&drafts, deployment);
-    let mut plan = Plan { deletes, revision, is_scaled_down, has_left_rollback, next, ..Plan::default() };
+    let mut plan = Plan { deletes, revision, is_scaled_down, has_left_rollback, ..Plan::default() };
     for Draft { observed, desired, .. } in drafts {
         match observed {
             None => plan.create = Some(desired),
@@ -176,8 +199,7 @@ fn assign(set: &mut MachineSet, replicas: i32) {
 }
 
 /// The sets with all but their sizes up to date, oldest first. The last is the current one, unless paused.
-fn draft(observed: &Observed, now: Timestamp) -> Vec<Draft> {
-    let deployment = &*observed.deployment;
+fn draft(observed: &Observed, deployment: &MachineDeployment, now: Timestamp) -> Vec<Draft> {
     let mut live: Vec<_> = observed.sets.iter().filter(|(set, _)| !is_deleting(&**set)).collect();
     let sets: Vec<Arc<MachineSet>> = live.iter().map(|(set, _)| set.clone()).collect();
     let current = current_set(deployment, &sets);

@@ -1,6 +1,7 @@
 //! What a deployment's status says, and whether its rollout is overdue.
 
 use super::{
+    members,
     plan::{Observed, Plan},
     revisions::{current_set, is_of_template},
 };
@@ -18,12 +19,13 @@ use slipway_api::{
     v1beta1::{MachineDeployment, MachineDeploymentStatus},
     well_known::{
         annotation::PROTECT,
-        condition::{AVAILABLE, DELETING, PROGRESSING, REPLICA_FAILURE},
+        condition::{AVAILABLE, DELETING, PROGRESSING, REPLICA_FAILURE, STALLED},
     },
 };
 use slipway_core::Condition;
 use slipway_operator::Next;
 
+const OVERDUE: &str = "ProgressDeadlineExceeded";
 const COMPLETE: &str = "NewMachineSetAvailable";
 
 #[derive(Clone, Copy, Default)]
@@ -42,6 +44,7 @@ pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> (Machi
     let (counts, next) = count_machines(observed, now);
     let mut summary =
         format!("{} of {replicas} Machines are up to date, and {} available", counts.updated, counts.available);
+    summary += &members::describe(observed, now);
     let protected = passed_over(observed, now);
     if !protected.is_empty() {
         summary = format!("{summary}; it passes over {}, for the annotation {PROTECT}", listed(&protected));
@@ -77,6 +80,9 @@ pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> (Machi
         true => Condition::new(AVAILABLE, true, "MinimumReplicasAvailable", ""),
         false => Condition::new(AVAILABLE, false, "MinimumReplicasUnavailable", format!("{minimum} must be available")),
     });
+    let overdue = (progressing.reason == OVERDUE).then(|| Wait::new(OVERDUE, &*progressing.message));
+    reporter
+        .stalled(plan.failure.clone().filter(Wait::is_stalled).or_else(|| set_stall(observed)).or(overdue).as_ref());
     reporter.set(progressing);
     reporter.flag(REPLICA_FAILURE, obstacle.as_ref());
     reporter.paused(observed.is_paused);
@@ -122,6 +128,18 @@ fn set_failure(observed: &Observed) -> Option<Wait> {
     })
 }
 
+/// Only the current set counts, so that an edit which mends the template is not failed for the old one.
+fn set_stall(observed: &Observed) -> Option<Wait> {
+    let template = &observed.deployment.spec.template;
+    observed.sets.iter().filter(|(set, _)| is_of_template(set, template) && !is_deleting(&**set)).find_map(
+        |(set, _)| {
+            let stall = set.status.as_ref()?.conditions.get(STALLED)?;
+            let is_current = stall.observed_generation == set.metadata.generation;
+            is_current.then(|| Wait::new("MachineSetStalled", format!("{}: {}", set.name_any(), stall.message)))
+        },
+    )
+}
+
 /// The `Progressing` condition and its deadline. It reads the previous counts from `status`, and keeps its clock there.
 fn progress(
     observed: &Observed,
@@ -156,7 +174,7 @@ fn progress(
         }
         seconds => {
             let message = format!("no progress for {seconds} s: {summary}");
-            (progressing(Some(false), "ProgressDeadlineExceeded", &message), Next::ON_CHANGE)
+            (progressing(Some(false), OVERDUE, &message), Next::ON_CHANGE)
         }
     }
 }

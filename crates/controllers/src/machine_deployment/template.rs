@@ -9,6 +9,7 @@ use crate::{
 };
 use kube::ResourceExt;
 use slipway_api::{
+    Inheritance,
     replacement::fingerprint,
     v1beta1::{MachineDeployment, MachineSet, MachineTemplate},
     well_known::{annotation, finalizer, label},
@@ -55,9 +56,7 @@ pub(super) fn follow(set: &mut MachineSet, deployment: &MachineDeployment) {
     {
         new.clone_from(old);
     }
-    let labels = set.spec.template.metadata.labels.clone();
-    set.labels_mut().retain(|key, _| !before.metadata.labels.contains_key(key));
-    set.labels_mut().extend(labels.into_iter().filter(|(key, value)| names::is_label(key, value)));
+    relabel(set, &before);
     for key in [annotation::SPELLING, annotation::CHANGE_CAUSE] {
         match deployment.annotations().get(key) {
             Some(value) => set.annotations_mut().insert(key.to_owned(), value.clone()),
@@ -81,6 +80,7 @@ pub(super) fn pass_on(set: &mut MachineSet, from: &MachineTemplate, to: &Machine
         node.taints.push(added.clone());
     }
     keep_selected_labels(set, &before);
+    relabel(set, &before);
 }
 
 /// What every set gets from its deployment, whatever its revision.
@@ -91,9 +91,10 @@ pub(super) fn share_settings(set: &mut MachineSet, deployment: &MachineDeploymen
     }
     set.spec.delete_policy = spec.delete_policy.clone();
     set.spec.template.spec.deletion = spec.template.spec.deletion.clone();
-    if let Some(cluster) = cluster_label(deployment.labels()) {
-        set.labels_mut().insert(label::CLUSTER_NAME.to_owned(), cluster.clone());
-    }
+    let cluster = cluster_label(deployment.labels()).map(|name| (label::CLUSTER_NAME.to_owned(), name.clone()));
+    let mut inherited = Inheritance::of(&set.metadata);
+    inherited.follow("labels", set.labels_mut(), cluster.into_iter().collect());
+    inherited.record(&mut set.metadata);
     set_placement(set, Placement::of(deployment).as_ref());
     // The cluster autoscaler notices a rollout only by these two.
     if names::check_value(Path::default(), &deployment.name_any()).is_none() {
@@ -101,6 +102,13 @@ pub(super) fn share_settings(set: &mut MachineSet, deployment: &MachineDeploymen
     }
     let number = revision(set).to_string();
     set.annotations_mut().insert(annotation::AUTOSCALER_REVISION.to_owned(), number);
+}
+
+/// A set has its template's labels, and loses those that the template had `before` and has no longer.
+fn relabel(set: &mut MachineSet, before: &MachineTemplate) {
+    let labels = set.spec.template.metadata.labels.clone();
+    set.labels_mut().retain(|key, _| !before.metadata.labels.contains_key(key));
+    set.labels_mut().extend(labels.into_iter().filter(|(key, value)| names::is_label(key, value)));
 }
 
 /// A set's selector is for good, so its template keeps the hash, and any label that it would stop matching without.

@@ -24,7 +24,7 @@ fn observed(replicas: i32, patch: Value, sets: &[(i32, &str)]) -> Observed {
     };
     let sets: Vec<_> = sets.iter().enumerate().map(set).collect();
     let neighbours = sets.iter().map(|(set, _)| set.clone()).collect();
-    Observed { deployment: Arc::new(deployment), sets, neighbours, class: None, is_paused: false }
+    Observed { skew: None, deployment: Arc::new(deployment), sets, neighbours, class: None, is_paused: false }
 }
 
 fn pace(surge: impl Into<Value>, unavailable: impl Into<Value>) -> Value {

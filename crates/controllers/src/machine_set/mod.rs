@@ -19,6 +19,7 @@ use crate::{
     placement::Placement,
     pool::{records, restore::awaits_adoption, teardown},
     report::{Wait, count, is_outdated},
+    skew::Skew,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -33,6 +34,7 @@ use std::{collections::HashSet, slice, sync::Arc, time::Duration};
 pub(crate) struct MachineSets {
     fleet: Fleet,
     machine_controller: Machines,
+    skew: Skew,
 }
 
 impl Controller for MachineSets {
@@ -64,7 +66,7 @@ impl Controller for MachineSets {
             Ok(()) => {}
         }
         let desired = MachineSet { status: Some(status::derive(&observed, &plan, now)), ..MachineSet::clone(&set) };
-        let next = plan.delay.as_ref().map_or(Next::ON_CHANGE, |delay| delay.next).or(plan.roster.next);
+        let next = plan.delay.iter().chain(&plan.failure).fold(plan.roster.next, |next, wait| next.or(wait.next));
         // A busy server keeps many reconciles waiting here, and each has decoded a whole pool.
         drop((observed, plan));
         writer.update_status(&self.fleet.sets, &set, &desired).await?;
@@ -120,7 +122,11 @@ impl Controller for MachineSets {
 
 impl MachineSets {
     pub(crate) fn new(context: &Context, settings: Settings) -> Self {
-        Self { fleet: Fleet::new(context), machine_controller: Machines::new(context, settings) }
+        Self {
+            fleet: Fleet::new(context),
+            skew: Skew::new(context, settings.clone()),
+            machine_controller: Machines::new(context, settings),
+        }
     }
 
     async fn tear_down(&self, set: Arc<MachineSet>, writer: &Writer) -> Result<Next, ReconcileError> {
@@ -150,7 +156,8 @@ impl MachineSets {
             Some(_) => Placement::of(&**set),
             None => self.fleet.placement_to_record(&**set, &set.spec.template, slice::from_ref(set)),
         };
-        match records::updated(&**set, plan.is_restoring || observed.is_paused, placement.as_ref()) {
+        match records::updated(&**set, &set.spec.template, plan.is_restoring || observed.is_paused, placement.as_ref())
+        {
             Some(desired) => writer.update(&self.fleet.sets, set, &desired).await.map(Arc::new),
             None => Ok(set.clone()),
         }
@@ -168,6 +175,7 @@ impl MachineSets {
         let is_short = count(machines.iter().filter(|machine| !is_deleting(&***machine)).count()) < set.spec.replicas();
         Observed {
             left_behind: if is_short { self.left_behind(&set, owner.as_ref()) } else { Vec::new() },
+            skew: if is_short { self.skew.of_set(&set) } else { None },
             machines,
             orphans: orphans(&fleet.machines, namespace_of(&*set)).filter(|orphan| cares_for(&set, orphan)).collect(),
             is_paused: fleet.is_paused(&*set, || fleet.cluster_of_set(&set)),

@@ -36,6 +36,8 @@ pub(crate) struct Observed {
     pub(crate) orphans: Vec<Arc<Machine>>,
     /// The names of Machines that have lost their set and still have their servers. Building more would double those.
     pub(crate) left_behind: Vec<String>,
+    /// Why its cluster would not take a new Machine.
+    pub(crate) skew: Option<Wait>,
     pub(crate) owner: Option<Owner>,
     pub(crate) is_paused: bool,
 }
@@ -98,7 +100,9 @@ pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
         .collect();
 
     let missing = set.spec.replicas() - plan.roster.total();
-    if missing > 0 {
+    if let Some(skew) = observed.skew.clone().filter(|_| missing > 0) {
+        if skew.is_stalled() { plan.failure = Some(skew) } else { plan.delay = Some(skew) }
+    } else if missing > 0 {
         let (room, limit) = room(observed, &plan.roster);
         plan.creates = missing.min(room).clamp(0, burst);
         match limit {

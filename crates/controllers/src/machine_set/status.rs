@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::{Machine, MachineSetStatus},
-    well_known::condition::{DELETING, REPLICA_FAILURE},
+    well_known::condition::{DELETING, REPLICA_FAILURE, STALLED},
 };
 
 pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> MachineSetStatus {
@@ -39,8 +39,17 @@ pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> Machin
     });
     let mut reporter = Reporter { conditions: &mut status.conditions, generation: set.metadata.generation, now };
     reporter.ready(obstacle);
+    reporter.stalled(plan.failure.clone().filter(Wait::is_stalled).or_else(|| stalled_machine(plan)).as_ref());
     reporter.flag(REPLICA_FAILURE, plan.failure.as_ref());
     reporter.flag(DELETING, plan.delay.as_ref().filter(|_| is_deleting(set)));
     reporter.paused(observed.is_paused);
     status
+}
+
+fn stalled_machine(plan: &Plan) -> Option<Wait> {
+    plan.roster.members.iter().find_map(|member| {
+        let stall = member.machine.status.as_ref()?.conditions.get(STALLED)?;
+        let message = format!("the Machine {} ({}): {}", member.machine.name_any(), stall.reason, stall.message);
+        Some(Wait::new("MachineStalled", message))
+    })
 }

@@ -15,6 +15,7 @@ use std::sync::Arc;
 fn observed(replicas: i32, letters: &str, patch: Value) -> Observed {
     let set = Arc::new(object("set", merged(pool(replicas, "1.0.0"), patch)));
     Observed {
+        skew: None,
         set,
         machines: machines("m", letters),
         orphans: Vec::new(),

@@ -11,7 +11,7 @@ use crate::{
 use kube::Resource;
 use slipway_api::{
     replacement::same_config,
-    v1beta1::{Cluster, Machine, MachineDeployment, MachineSet, MachineStatus},
+    v1beta1::{AddonClusterStatus, Cluster, ClusterAddon, Machine, MachineDeployment, MachineSet, MachineStatus},
     well_known::condition::{DELETING, DELETION_BLOCKED, PAUSED, READY, REPLICA_FAILURE},
 };
 use slipway_core::Conditions;
@@ -26,6 +26,38 @@ impl Namespace {
         // Nothing of ours will ever call another controller's Cluster ready, so its Machines speak for it.
         let is_foreign = row.reason == "NoProvider" && !children.is_empty();
         Row { healthy: row.healthy || is_foreign, children, ..row }
+    }
+
+    pub(super) fn judge_addon(&self, addon: &ClusterAddon) -> Row {
+        let status = addon.status.as_ref();
+        let row = self.judge(
+            Kind::ClusterAddon,
+            addon,
+            status.map(|status| (&status.conditions, status.observed_generation)),
+        );
+        match status.and_then(|status| status.conditions.get(READY)) {
+            Some(ready) if row.healthy && ready.reason == "NoClusters" => {
+                row.judged(true, &ready.reason, &*ready.message)
+            }
+            _ => row,
+        }
+    }
+
+    /// Another cluster's trouble is no reason to wait for this one.
+    pub(super) fn judge_addon_in(&self, addon: &ClusterAddon, cluster: &Cluster) -> Row {
+        let row = self.judge_addon(addon);
+        let current = addon.status.iter().filter(|status| status.observed_generation >= addon.metadata.generation);
+        let mut reports = current.flat_map(|status| &status.clusters);
+        match reports.find(|report| Some(&report.name) == cluster.metadata.name.as_ref()) {
+            _ if ["Paused", "InvalidSpec"].contains(&row.reason.as_str()) => row,
+            Some(report) if report.state != AddonClusterStatus::APPLIED => {
+                row.judged(false, &report.state, &*report.message)
+            }
+            Some(report) if report.message.is_empty() => row.judged(true, "", ""),
+            Some(report) => row.judged(true, &report.state, &*report.message),
+            None if row.healthy => row.judged(None, "NotObserved", "it has not reported on this Cluster yet"),
+            None => row,
+        }
     }
 
     pub(super) fn judge_deployment(&self, deployment: &MachineDeployment) -> Row {

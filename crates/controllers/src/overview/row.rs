@@ -13,6 +13,8 @@ use std::fmt;
 pub enum Kind {
     /// A Cluster.
     Cluster,
+    /// A ClusterAddon. Under a Cluster, the row is about that Cluster alone.
+    ClusterAddon,
     /// A MachineDeployment.
     MachineDeployment,
     /// A MachineSet.
@@ -30,6 +32,7 @@ impl Kind {
         let (resource, group) = text.split_once('.').unwrap_or((&text, GROUP));
         let kind = match resource {
             "cl" | "cluster" | "clusters" => Self::Cluster,
+            "addon" | "clusteraddon" | "clusteraddons" => Self::ClusterAddon,
             "md" | "machinedeployment" | "machinedeployments" => Self::MachineDeployment,
             "ms" | "machineset" | "machinesets" => Self::MachineSet,
             "ma" | "machine" | "machines" => Self::Machine,

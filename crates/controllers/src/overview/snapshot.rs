@@ -8,11 +8,11 @@ use crate::{
 use kube::{Resource, api::ObjectMeta};
 use serde::de::DeserializeOwned;
 use serde_json::{json, value::RawValue};
-use slipway_api::v1beta1::{Cluster, Machine, MachineClass, MachineDeployment, MachineSet};
+use slipway_api::v1beta1::{Cluster, ClusterAddon, Machine, MachineClass, MachineDeployment, MachineSet};
 use slipway_core::Opaque;
 use std::{collections::BTreeMap, sync::Arc};
 
-/// Clusters, deployments, sets and Machines, as they were listed.
+/// Clusters, add-ons, deployments, sets and Machines, as they were listed.
 #[derive(Default)]
 pub struct Snapshot {
     pub(super) namespaces: BTreeMap<String, Namespace>,
@@ -22,6 +22,7 @@ pub struct Snapshot {
 #[derive(Default)]
 pub(super) struct Namespace {
     pub(super) clusters: Vec<Arc<Cluster>>,
+    pub(super) addons: Vec<Arc<ClusterAddon>>,
     pub(super) deployments: Vec<Arc<MachineDeployment>>,
     pub(super) sets: ByController<MachineSet>,
     pub(super) machines: ByController<Machine>,
@@ -55,6 +56,7 @@ impl Snapshot {
     pub fn add(&mut self, kind: Kind, object: &RawValue) {
         match kind {
             Kind::Cluster => self.file(object, |namespace, it| namespace.clusters.push(it)),
+            Kind::ClusterAddon => self.file(object, |namespace, addon| namespace.addons.push(addon)),
             Kind::MachineDeployment => self.file(object, |namespace, it| namespace.deployments.push(it)),
             Kind::MachineSet => self.file(object, |namespace, it| namespace.sets.push(it)),
             Kind::Machine => self.file(object, |namespace, it| namespace.machines.push(it)),

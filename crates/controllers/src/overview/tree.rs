@@ -2,12 +2,13 @@
 
 use super::{Kind, Row, Snapshot, snapshot::Namespace};
 use crate::{
+    addon,
     metadata::uid_of,
     ownership::controller_of,
     placement::{self, Placement},
 };
 use kube::{Resource, ResourceExt};
-use slipway_api::v1beta1::{Machine, MachineDeployment, MachineSet};
+use slipway_api::v1beta1::{Cluster, ClusterAddon, Machine, MachineDeployment, MachineSet};
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
@@ -56,6 +57,9 @@ impl Namespace {
                 let mut rows = self.everything(namespace).into_iter();
                 rows.find(|row| row.kind == kind && row.name == name && row.created.is_some())
             }
+            Kind::ClusterAddon => {
+                named(self.addons.iter().map(|addon| &**addon), name).map(|addon| self.judge_addon(addon))
+            }
             Kind::MachineDeployment => {
                 named(self.deployments.iter().map(|it| &**it), name).map(|it| self.deployment_tree(it, all))
             }
@@ -69,7 +73,10 @@ impl Namespace {
         let mut members = self.members();
         let mut rows = Vec::new();
         for cluster in &self.clusters {
-            rows.push(self.judge_cluster(cluster, members.remove(&Some(cluster.name_any())).unwrap_or_default()));
+            let mut row = self.judge_cluster(cluster, members.remove(&Some(cluster.name_any())).unwrap_or_default());
+            let addons = self.addons.iter().filter(|addon| serves(addon, cluster));
+            row.children.splice(0..0, addons.map(|addon| self.judge_addon_in(addon, cluster)));
+            rows.push(row);
         }
         let strays = members.remove(&None).unwrap_or_default();
         for (name, children) in members {
@@ -77,6 +84,8 @@ impl Namespace {
             let row = row.judged(None, "NotFound", "these objects name a Cluster that does not exist");
             rows.push(Row { healthy: true, children, ..row });
         }
+        let idle = self.addons.iter().filter(|addon| !self.clusters.iter().any(|cluster| serves(addon, cluster)));
+        rows.extend(idle.map(|addon| self.judge_addon(addon)));
         rows.extend(strays);
         rows
     }
@@ -144,4 +153,8 @@ impl Namespace {
 
 fn named<'a, K: Resource>(mut objects: impl Iterator<Item = &'a K>, name: &str) -> Option<&'a K> {
     objects.find(|object| object.meta().name.as_deref() == Some(name))
+}
+
+fn serves(addon: &ClusterAddon, cluster: &Cluster) -> bool {
+    addon::goal(addon, cluster).is_some()
 }

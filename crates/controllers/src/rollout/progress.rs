@@ -53,7 +53,11 @@ pub fn progress(deployment: &MachineDeployment, revision: u64) -> Result<Progres
         None if deployment.spec.strategy.is_on_delete() && total > updated => {
             format!("{step} (OnDelete replaces only the Machines that you delete)")
         }
-        None => step,
+        // After its counts, the condition names the old and the new Machines, and the one that is awaited.
+        None => match status.conditions.get(condition::READY).and_then(|ready| ready.message.split_once("; ")) {
+            Some((_, names)) if !step.contains(names) => format!("{step} ({names})"),
+            _ => step,
+        },
     }))
 }
 

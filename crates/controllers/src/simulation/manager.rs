@@ -114,6 +114,7 @@ impl Manager {
         let neighbours: Vec<_> = server.sets.at(self.caches.sets).values().cloned().collect();
         let sets = neighbours.iter().map(|set| (set.clone(), self.machines_of(set, server))).collect();
         let observed = deployments::Observed {
+            skew: None,
             deployment: self.deployment(server),
             sets,
             neighbours,
@@ -133,6 +134,7 @@ impl Manager {
         let machines = self.machines_of(&set, server);
         let plan = sets::plan(
             &sets::Observed {
+                skew: None,
                 set: set.clone(),
                 machines,
                 orphans: Vec::new(),

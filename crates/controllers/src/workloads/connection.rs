@@ -1,16 +1,20 @@
 //! Keeps one Cluster's connection up, and says when it is not.
 
 use super::{Connected, Link, Workloads, kubeconfig, secret_name};
+use crate::version::release;
 use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, Client, Config, api::ListParams, config::KubeConfigOptions};
+use kube::{Api, Client, api::ListParams};
 use slipway_operator::{Cache, Key, describe};
-use slipway_provider::{Node, Workload};
+use slipway_provider::Node;
 use std::{sync::Arc, time::Duration};
-use tokio::{sync::Notify, time::timeout};
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
 use tokio_util::sync::DropGuard;
 
 /// The Secret is polled and not watched, so that the manager needs no right to list Secrets.
-const CHECK_PERIOD: Duration = Duration::from_secs(5);
+pub(crate) const CHECK_PERIOD: Duration = Duration::from_secs(5);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -46,6 +50,21 @@ pub(super) async fn maintain(workloads: Workloads, cluster: Key, wake: Arc<Notif
     }
 }
 
+/// No watch tells of an upgrade, so the version is polled. The last answer stands while there is no new one.
+pub(super) async fn follow_version(connected: Connected) {
+    loop {
+        match connected.workload.client().apiserver_version().await {
+            Ok(info) => *connected.version.lock() = Some(release(&info.git_version)),
+            // A cluster that hides its version must still get its Machines.
+            Err(kube::Error::Api(status)) if status.is_forbidden() || status.is_not_found() => {
+                *connected.version.lock() = Some(None);
+            }
+            Err(_) => {}
+        }
+        sleep(CHECK_PERIOD).await;
+    }
+}
+
 async fn keep(connection: Connection) -> Result<Connection, Link> {
     probe(&connection.client).await.map(|()| connection)
 }
@@ -54,10 +73,10 @@ async fn connect(workloads: &Workloads, cluster: &Key, secret: Secret) -> Result
     let unusable =
         |reason: String| Link::Unreachable(format!("the Secret {} is unusable: {reason}", secret_name(cluster)));
     let kubeconfig = kubeconfig::parse(&secret).map_err(unusable)?;
-    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+    let config = slipway_operator::kubeconfig::config(kubeconfig, None);
     let mut config = config.map_err(|error| unusable(error.to_string()))?;
     config.connect_timeout = Some(PROBE_TIMEOUT);
-    let client = (workloads.0.connect)(config).map_err(|error| unusable(error.to_string()))?;
+    let client = (workloads.0.connect)(config).map_err(|error| unusable(describe(&error)))?;
     probe(&client).await?;
 
     let closed = workloads.local().closed.child_token();
@@ -66,7 +85,7 @@ async fn connect(workloads: &Workloads, cluster: &Key, secret: Secret) -> Result
     timeout(SYNC_TIMEOUT, nodes.synced())
         .await
         .map_err(|_| Link::Unreachable("listing its Nodes took too long".into()))?;
-    workloads.publish(cluster, Link::Up(Connected { workload: Workload::new(nodes), closed }));
+    workloads.publish(cluster, Link::Up(Connected::new(nodes, closed)));
     Ok(Connection { client, secret, _close_on_drop })
 }
 

@@ -3,6 +3,7 @@
 mod connection;
 mod kubeconfig;
 
+pub(crate) use connection::CHECK_PERIOD;
 pub(crate) use kubeconfig::secret_name;
 
 use crate::{
@@ -14,8 +15,8 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, Config};
 use parking_lot::{Mutex, RwLock};
 use slipway_api::v1beta1::Machine;
-use slipway_operator::{Context, Key};
-use slipway_provider::Workload;
+use slipway_operator::{Cache, Context, Key};
+use slipway_provider::{Node, Workload};
 use std::{collections::HashMap, sync::Arc};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -26,6 +27,16 @@ pub(crate) struct Connected {
     pub(crate) workload: Workload,
     /// Cancelled when it stops answering, which frees every worker that waits for it.
     pub(crate) closed: CancellationToken,
+    /// Its API server's version. `None` until that has answered, and `Some(None)` if the answer is of no use.
+    pub(crate) version: Arc<Mutex<Option<Option<[u64; 3]>>>>,
+}
+
+impl Connected {
+    fn new(nodes: Cache<Node>, closed: CancellationToken) -> Self {
+        let connected = Self { workload: Workload::new(nodes), closed, version: Arc::default() };
+        tokio::spawn(connected.closed.clone().run_until_cancelled_owned(connection::follow_version(connected.clone())));
+        connected
+    }
 }
 
 /// What is known of a Cluster's own API server.
@@ -64,7 +75,7 @@ struct Shared {
 impl Workloads {
     pub(crate) fn new(context: &Context) -> Self {
         context.shared(|| {
-            let local = Connected { workload: Workload::new(context.cache()), closed: context.stopping() };
+            let local = Connected::new(context.cache(), context.stopping());
             Self(Arc::new(Shared {
                 client: context.client().clone(),
                 connect: Box::new(context.connector()),

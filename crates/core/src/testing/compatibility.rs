@@ -168,7 +168,9 @@ fn tightenings(old: &Value, new: &Value) -> Vec<String> {
     changes.extend(CONSTRAINTS.into_iter().filter(is_new).map(changed));
     let implied = [("x-kubernetes-list-type", "atomic"), ("x-kubernetes-map-type", "granular")];
     let meaning = |schema: &Value, key| {
-        schema.get(key).filter(|it| !implied.contains(&(key, it.as_str().unwrap_or_default()))).cloned()
+        let stated = schema.get(key).filter(|value| !implied.contains(&(key, value.as_str().unwrap_or_default())));
+        // This default says what a missing status always meant.
+        stated.filter(|value| **value != crate::crd::unobserved_status()).cloned()
     };
     changes.extend(MEANINGS.into_iter().filter(|key| meaning(new, *key) != meaning(old, *key)).map(changed));
     changes

@@ -1,12 +1,9 @@
 //! Finds the cluster, as kubectl does.
 
 use anyhow::Context;
-use kube::{
-    Client, Config,
-    client::ClientBuilder,
-    config::{KubeConfigOptions, Kubeconfig},
-};
-use std::{path::PathBuf, time::Duration};
+use kube::{Client, Config, client::ClientBuilder};
+use slipway_operator::kubeconfig;
+use std::{env, path::PathBuf, time::Duration};
 use tower::timeout::TimeoutLayer;
 
 /// How long an answer may take to begin. It is longer than the API server works on a request.
@@ -24,28 +21,31 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn config(&self) -> anyhow::Result<Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = match &self.kubeconfig {
-            Some(path) => {
-                let kubeconfig =
-                    Kubeconfig::read_from(path).with_context(|| format!("cannot use {}", path.display()))?;
-                Config::from_custom_kubeconfig(kubeconfig, &options).await
-            }
-            None => match Config::from_kubeconfig(&options).await {
-                // Only with no kubeconfig asked for, or a typo would send a Pod's commands to the wrong cluster.
-                Err(error) if self.context.is_none() && std::env::var_os("KUBECONFIG").is_none() => {
-                    Config::incluster().map_err(|_| error)
-                }
-                result => result,
-            },
+    pub fn config(&self) -> anyhow::Result<Config> {
+        let mut paths = self.named_paths();
+        // Only with no kubeconfig asked for, or a typo would send a Pod's commands to the wrong cluster.
+        let may_be_in_pod = paths.is_empty() && self.context.is_none();
+        if paths.is_empty() {
+            paths.push(env::home_dir().unwrap_or_default().join(".kube/config"));
+        }
+        let config = match kubeconfig::read(&paths).and_then(|read| kubeconfig::config(read, self.context.as_deref())) {
+            Err(error) if may_be_in_pod && error.names_no_cluster() => Config::incluster().map_err(|_| error),
+            result => result,
         };
         config.context("cannot find a cluster; check --kubeconfig, --context and KUBECONFIG")
     }
 
+    fn named_paths(&self) -> Vec<PathBuf> {
+        if let Some(path) = &self.kubeconfig {
+            return vec![path.clone()];
+        }
+        let list = env::var_os("KUBECONFIG").unwrap_or_default();
+        env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect()
+    }
+
     /// It never retries by itself: a write is not harmless to repeat, and commands that poll keep their own time.
-    pub async fn client(&self) -> anyhow::Result<Client> {
-        let mut config = self.config().await?;
+    pub fn client(&self) -> anyhow::Result<Client> {
+        let mut config = self.config()?;
         config.default_retry = false;
         Ok(ClientBuilder::try_from(config)?.with_layer(&TimeoutLayer::new(ANSWER_TIMEOUT)).build())
     }

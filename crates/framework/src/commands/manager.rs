@@ -8,6 +8,8 @@ use std::{io::ErrorKind, path::PathBuf};
 
 /// Serve the webhooks and run the controllers.
 #[derive(clap::Args)]
+// An install's `extraArgs` may repeat a flag that another setting gave.
+#[command(args_override_self = true)]
 pub struct Args {
     /// Where to serve the webhooks, over TLS.
     #[arg(long, value_name = "HOST:PORT", default_value = ":9443")]
@@ -34,6 +36,10 @@ pub struct Args {
     /// How long to go on taking webhook calls after SIGTERM. The default is 5s in a Pod, and none elsewhere.
     #[arg(long, value_name = "DURATION")]
     shutdown_delay: Option<humantime::Duration>,
+    /// The least severe messages to log. RUST_LOG overrides it.
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    #[arg(value_parser = ["error", "warn", "info", "debug", "trace"])]
+    log_level: String,
     /// The log's format.
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: logs::Format,
@@ -46,7 +52,7 @@ fn namespace_name(text: &str) -> Result<String, InstallationError> {
 impl Args {
     pub async fn run(self, program: Program, connection: &Connection) -> anyhow::Result<()> {
         let stop = signals::stop_requested()?;
-        logs::start("info", self.log_format);
+        logs::start(&self.log_level, self.log_format);
         let unless_off = |address: String| Some(address).filter(|address| address != "0");
         let mut options = ManagerOptions::default();
         options.webhook_bind_address = self.webhook_bind_address;
@@ -57,7 +63,7 @@ impl Args {
         options.shutdown_delay = self.shutdown_delay.map_or(options.shutdown_delay, Into::into);
         options.controllers = self.controllers.map(|names| names.into_iter().filter(|name| name != "none").collect());
 
-        program.operator.run(connection.config().await?, options, stop).await.map_err(|error| match error {
+        program.operator.run(connection.config()?, options, stop).await.map_err(|error| match error {
             ManagerError::UnknownController { .. } => usage(error),
             ManagerError::Bind { ref source, .. } if source.kind() == ErrorKind::InvalidInput => {
                 usage(describe(&error))

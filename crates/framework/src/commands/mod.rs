@@ -1,8 +1,10 @@
 //! The commands of a [`Program`](crate::Program), and what they share.
 
+mod chart;
 pub mod completion;
 pub mod connection;
 pub mod dev;
+pub mod diff;
 pub mod install;
 pub(crate) mod logs;
 pub mod manager;
@@ -10,6 +12,7 @@ pub mod manifests;
 pub mod migrate;
 pub mod output;
 pub mod reference;
+mod settings;
 pub mod signals;
 pub mod uninstall;
 mod yaml;

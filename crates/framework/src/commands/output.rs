@@ -30,6 +30,13 @@ pub fn progress(line: impl Display) {
     writeln!(io::stderr(), "{line}").ok();
 }
 
+/// Prints the API server's warnings, as kubectl does.
+pub fn warn(warnings: &[String]) {
+    for warning in warnings {
+        progress(format_args!("Warning: {}", plain(warning)));
+    }
+}
+
 /// Text from an object must not start a line of its own, or drive the terminal.
 pub fn plain(text: &str) -> String {
     text.chars().map(|c| if is_unprintable(c) { c.escape_debug().to_string() } else { c.to_string() }).collect()

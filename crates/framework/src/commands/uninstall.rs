@@ -1,6 +1,6 @@
 //! `uninstall`
 
-use super::{connection::Connection, output};
+use super::{connection::Connection, install, output};
 use crate::Program;
 
 /// Remove the operator and its kinds from a cluster. Refuses while they are in use.
@@ -16,9 +16,9 @@ impl Args {
         let mut found_any = false;
         let report = |deleted| {
             found_any = true;
-            output::print(deleted).ok();
+            install::report(deleted);
         };
-        program.operator.uninstall(&connection.client().await?, *self.timeout, report).await?;
+        program.operator.uninstall(&connection.client()?, *self.timeout, report).await?;
         output::progress(if found_any { "Uninstalled. The namespace is kept." } else { "It is not installed." });
         Ok(())
     }

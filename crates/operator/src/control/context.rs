@@ -95,16 +95,16 @@ impl Context {
         })
     }
 
-    /// Exports the gauge `OPERATOR_NAME`. At each scrape, `sample` gives the count for each value of its one label.
-    pub fn gauge(
+    /// Exports the gauge `OPERATOR_NAME`. At each scrape, `sample` gives every series: its labels' values and its own.
+    pub fn gauge<const N: usize>(
         &self,
         name: &str,
         help: &str,
-        label: &'static str,
-        sample: impl Fn() -> Vec<(&'static str, i64)> + Send + 'static,
+        labels: [&'static str; N],
+        sample: impl Fn() -> Vec<([String; N], i64)> + Send + 'static,
     ) {
-        let series =
-            move || sample().into_iter().map(|(value, count)| (vec![(label, value.to_owned())], count)).collect();
+        let labelled = move |(values, count): ([String; N], i64)| (labels.into_iter().zip(values).collect(), count);
+        let series = move || sample().into_iter().map(labelled).collect();
         self.metrics.gauge(&format!("{}_{name}", self.metric_prefix), help, series);
     }
 

@@ -144,7 +144,8 @@ impl<C: Controller> Running<C> {
         let observed_version = object.meta().resource_version.clone();
 
         let (mut writer, started) = (Writer::new(self.field_manager.clone()), Instant::now());
-        (writer.lease_deadline, writer.right_of_way) = (self.lease_deadline.clone(), gives_way_to);
+        writer.lease_deadline = self.lease_deadline.clone();
+        writer.right_of_way = gives_way_to;
         // Boxed, since it can take tens of kilobytes, and hundreds of tasks may be waiting for their turn above.
         let reconcile = AssertUnwindSafe(async { Box::pin(self.controller.reconcile(object, &writer)).await });
         let result = reconcile.catch_unwind().await.unwrap_or_else(|_| Err("the controller panicked".into()));

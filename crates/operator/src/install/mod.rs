@@ -1,13 +1,17 @@
 //! Puts an operator into a cluster, and takes it out again.
 
 mod downgrade;
+mod installed;
+mod leftovers;
 mod readiness;
 mod removal;
 
-use crate::{Installation, InstallationError, Operator, certificates::installed_namespace, messages::program_name};
+pub use installed::Installed;
+
+use crate::{Installation, InstallationError, Operator, messages::program_name};
 use kube::Client;
 use serde_json::Value;
-use slipway_apply::{Applied, Applier, ApplyError, Options};
+use slipway_apply::{Applied, Applier, ApplyError, Difference, Options};
 
 /// Why an install or an uninstall stopped. Either can be run again.
 #[derive(Debug, thiserror::Error)]
@@ -58,21 +62,69 @@ impl InstallError {
         Self::Read(error.into())
     }
 
+    /// It also tells the warnings that came with the failure.
+    fn of_write(object: &Value, source: ApplyError, applier: &Applier) -> Self {
+        let warnings: String = applier.take_warnings().iter().map(|warning| format!(" (warning: {warning})")).collect();
+        Self::Object { object: format!("{} {}{warnings}", object["kind"], object["metadata"]["name"]), source }
+    }
+
     fn of(object: &Value, source: ApplyError) -> Self {
         Self::Object { object: format!("{} {}", object["kind"], object["metadata"]["name"]), source }
     }
 }
 
+/// What an install would change.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Preview {
+    /// Each object of the installation, as it is and as it would be.
+    pub differences: Vec<Difference>,
+    /// The objects of an earlier installation that would be deleted.
+    pub deletions: Vec<Value>,
+}
+
 impl Operator {
-    /// Applies the manifests that fit the server's version. Over an older release's, it is the upgrade.
+    /// Applies the manifests that fit the server's version, and deletes what only an earlier installation had.
     ///
-    /// It refuses a downgrade, unless the installation [allows one](Installation::allowing_downgrade).
+    /// Over an older release's, it is the upgrade. It refuses a downgrade, unless the installation
+    /// [allows one](Installation::allowing_downgrade).
     pub async fn install(
         &self,
         client: &Client,
         installation: Installation,
         mut report: impl FnMut(Applied),
     ) -> Result<(), InstallError> {
+        let installation = self.check_install(client, installation).await?;
+        let applier = self.installer(client).await?;
+        let manifests = self.manifests(&installation);
+        // Asked first, since the apply overwrites the record of where the earlier installation is.
+        let leftovers = self.leftovers(client, &applier, &installation).await?;
+        for (object, outcome) in manifests.iter().zip(applier.apply(&manifests).await) {
+            match outcome {
+                Err(ApplyError::Skipped) => {}
+                outcome => report(outcome.map_err(|error| InstallError::of_write(object, error, &applier))?),
+            }
+        }
+        delete(&applier, &leftovers, &mut report).await
+    }
+
+    /// What [`install`](Self::install) would do, or why it would refuse. It changes nothing.
+    pub async fn preview_install(&self, client: &Client, installation: Installation) -> Result<Preview, InstallError> {
+        let installation = self.check_install(client, installation).await?;
+        let applier = self.installer(client).await?;
+        let manifests = self.manifests(&installation);
+        let mut differences = Vec::new();
+        for (object, outcome) in manifests.iter().zip(applier.diff(&manifests).await) {
+            match outcome {
+                Err(ApplyError::Skipped) => {}
+                outcome => differences.push(outcome.map_err(|error| InstallError::of_write(object, error, &applier))?),
+            }
+        }
+        Ok(Preview { differences, deletions: self.leftovers(client, &applier, &installation).await? })
+    }
+
+    /// Returns the installation fitted to the server, unless something forbids it.
+    async fn check_install(&self, client: &Client, installation: Installation) -> Result<Installation, InstallError> {
         let installation = installation.for_server(client).await?;
         if let Some(reason) = self.signs().find(client).await.map_err(InstallError::read)? {
             return Err(InstallError::NeedsMigration(reason));
@@ -83,28 +135,24 @@ impl Operator {
                 return Err(InstallError::Downgrade(reason));
             }
         }
-        let superseded = self.superseded_by(&installation, client).await.map_err(InstallError::read)?;
-        let (applier, manifests) = (self.installer(client).await?, self.manifests(&installation));
-        for (object, outcome) in manifests.iter().zip(applier.apply(&manifests).await) {
-            match outcome {
-                Err(ApplyError::Skipped) => {}
-                outcome => report(outcome.map_err(|error| InstallError::of(object, error))?),
+        // Half an installation would leave the managers waiting for a certificate that nothing issues.
+        let applier = self.installer(client).await?;
+        for object in self.manifests(&installation) {
+            if let Err(error @ ApplyError::UnknownKind { .. }) = applier.get(&object).await {
+                return Err(InstallError::of(&object, error));
             }
         }
-        delete(&applier, &superseded, &mut report).await
+        Ok(installation)
     }
 
-    /// The Deployment and its companions that `installation` will not replace. Left running, they would be a second
-    /// manager. Ask before applying it, since that overwrites the record of where they are.
-    pub async fn superseded_by(&self, installation: &Installation, client: &Client) -> kube::Result<Vec<Value>> {
-        let earlier = installed_namespace(self, client).await?.filter(|it| installation.pods_namespace() != Some(it));
-        Ok(earlier.map(|earlier| self.workload_manifests(&installation.moved_to_pods_in(earlier))).unwrap_or_default())
+    fn install_manager(&self) -> String {
+        format!("{}-install", self.name)
     }
 
     /// Applies as [`install`](Self::install) does, so that a later install owns the fields.
     #[doc(hidden)]
     pub async fn installer(&self, client: &Client) -> Result<Applier, InstallError> {
-        let mut options = Options::new(&format!("{}-install", self.name));
+        let mut options = Options::new(&self.install_manager());
         (options.force_conflicts, options.report_changes, options.stop_on_error) = (true, true, true);
         Applier::connect(client.clone(), options).await.map_err(InstallError::read)
     }
@@ -124,7 +172,7 @@ async fn delete(applier: &Applier, objects: &[Value], report: &mut impl FnMut(Ap
         for outcome in applier.delete(std::slice::from_ref(object)).await {
             match outcome {
                 Err(error) if error.is_absent() => {}
-                outcome => report(outcome.map_err(|error| InstallError::of(object, error))?),
+                outcome => report(outcome.map_err(|error| InstallError::of_write(object, error, applier))?),
             }
         }
     }

@@ -2,10 +2,7 @@
 
 use super::{InstallError, delete};
 use crate::{Installation, Key, MIGRATION_ANNOTATION, Operator, manifests::NAME_LABEL};
-use k8s_openapi::{
-    api::rbac::v1::ClusterRoleBinding,
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd,
-};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use kube::{
     Api, Client, ResourceExt,
     api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch},
@@ -58,15 +55,16 @@ impl Operator {
     /// Deletes the manager with its rights, its certificate and its Lease, wherever it was installed.
     #[doc(hidden)]
     pub async fn remove_manager(&self, client: &Client, mut report: impl FnMut(Applied)) -> Result<(), InstallError> {
-        let namespace = self.bound_namespace(client).await.map_err(InstallError::read)?;
-        let installation = Installation::in_pods(namespace.as_deref().unwrap_or("default"), "any")?;
-        let mut objects = self.manifests(&installation.for_server(client).await?);
+        let namespace = self.manager_namespace(client).await?;
+        let installation = Installation::in_pods("default", "any")?.for_server(client).await?;
+        let mut objects = self.manifests(&installation.widest_in(namespace.as_deref().unwrap_or("default")));
         objects.retain(|it| !is_webhooks(it) && it["kind"] != "Namespace" && it["kind"] != "CustomResourceDefinition");
         objects.retain(|it| namespace.is_some() || it["metadata"]["namespace"].is_null());
 
         // The manager goes before what it would write again, and the record of its namespace goes last.
         let binding: Vec<Value> = objects.extract_if(.., |it| it["kind"] == "ClusterRoleBinding").collect();
         objects.reverse();
+        objects.extend(self.optional_grants(client).await?);
         objects.extend(namespace.iter().flat_map(|namespace| self.made_by_manager(namespace)).chain(binding));
         delete(&self.installer(client).await?, &objects, &mut report).await
     }
@@ -83,12 +81,6 @@ impl Operator {
             obstacles.extend(first.map(|it| format!("{} exist, such as {}", resource.plural, Key::of(&it))));
         }
         Ok(obstacles)
-    }
-
-    async fn bound_namespace(&self, client: &Client) -> kube::Result<Option<String>> {
-        let binding = Api::<ClusterRoleBinding>::all(client.clone()).get_opt(&self.manager_name()).await?;
-        let subjects = binding.and_then(|binding| binding.subjects).unwrap_or_default();
-        Ok(subjects.into_iter().find(|it| it.name == self.manager_name()).and_then(|it| it.namespace))
     }
 
     /// The label finds a later release's kinds too, and passes over CRDs of the same names that others installed.

@@ -1,7 +1,9 @@
 //! The choices that shape an installation.
 
-use super::KubernetesVersion;
+use super::{KubernetesVersion, settings};
+use crate::Operator;
 use http::Uri;
+use serde_json::{Value, json};
 
 /// Where an operator is installed, and how the API server reaches its webhooks.
 #[derive(Clone, Debug)]
@@ -9,7 +11,8 @@ pub struct Installation {
     pub(super) namespace: String,
     pub(super) manager: Manager,
     pub(super) kubernetes: KubernetesVersion,
-    pub(super) manager_args: Vec<String>,
+    /// Only those that were chosen, so that the others follow the defaults of later releases.
+    pub(super) chosen: Value,
     release: Option<String>,
     allows_downgrade: bool,
 }
@@ -33,6 +36,9 @@ pub enum InstallationError {
     /// The image's name is malformed.
     #[error("{0:?} is not an image name")]
     BadImage(String),
+    /// A setting does not exist, or has a value that it cannot take.
+    #[error("the setting {0}")]
+    BadSetting(String),
     /// The text is not a Kubernetes version.
     #[error("{0:?} is not a Kubernetes version such as 1.34")]
     BadVersion(String),
@@ -74,9 +80,15 @@ impl Installation {
         Self { kubernetes, ..self }
     }
 
-    /// Further arguments for the manager's container.
-    pub fn with_manager_args(self, manager_args: Vec<String>) -> Self {
-        Self { manager_args, ..self }
+    /// Replaces the [default settings](Operator::default_settings) that `chosen` names, as Helm's values do.
+    ///
+    /// The image stays the one that the installation was made with.
+    pub fn with_settings(self, mut chosen: Value) -> Result<Self, InstallationError> {
+        settings::check(&chosen)?;
+        if let Value::Object(settings) = &mut chosen {
+            settings.remove("image");
+        }
+        Ok(Self { chosen, ..self })
     }
 
     /// Records the operator's semantic version on its CRDs, so that an older release can tell that it is older.
@@ -105,8 +117,18 @@ impl Installation {
         matches!(self.manager, Manager::Pods { .. }).then_some(&self.namespace)
     }
 
-    pub(crate) fn moved_to_pods_in(&self, namespace: String) -> Self {
-        Self { namespace, manager: Manager::Pods { image: String::new() }, ..self.clone() }
+    /// Every setting, as chosen or by default.
+    pub(super) fn settings(&self, operator: &Operator) -> Value {
+        let mut settings = operator.default_settings();
+        json_patch::merge(&mut settings, &self.chosen);
+        settings
+    }
+
+    /// One that has every object that an installation in `namespace` could have, for finding those that exist.
+    pub(crate) fn widest_in(&self, namespace: &str) -> Self {
+        let chosen = super::components::ALL.iter().map(|component| (component.setting, json!({"enabled": true})));
+        let manager = Manager::Pods { image: String::new() };
+        Self { namespace: namespace.to_owned(), manager, chosen: chosen.collect(), ..self.clone() }
     }
 
     fn new(namespace: &str, manager: Manager) -> Result<Self, InstallationError> {
@@ -118,7 +140,7 @@ impl Installation {
             namespace: namespace.to_owned(),
             manager,
             kubernetes: KubernetesVersion::default(),
-            manager_args: Vec::new(),
+            chosen: json!({}),
             release: None,
             allows_downgrade: false,
         })

@@ -1,6 +1,6 @@
 //! The manager's identity, and no more rights than its registrations ask for.
 
-use super::Installation;
+use super::{Installation, SETTINGS_ANNOTATION};
 use crate::{Operator, Registration, registration::crd_name};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,9 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 const GROUP: &str = "rbac.authorization.k8s.io";
 
 pub(super) fn objects(operator: &Operator, installation: &Installation) -> Vec<Value> {
-    let (name, namespace) = (operator.manager_name(), &installation.namespace);
-    let mut objects =
-        vec![json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}})];
+    let name = operator.manager_name();
+    let namespace = &installation.namespace;
+    let mut account =
+        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}});
+    // Every installation has this object, and it is no easier to read than the Deployment that has the same values.
+    if installation.chosen != json!({}) {
+        account["metadata"]["annotations"][SETTINGS_ANNOTATION] = json!(installation.chosen.to_string());
+    }
+    let mut objects = vec![account];
     let permissions = || operator.registrations.iter().flat_map(|registration| &registration.permissions);
     let elsewhere =
         BTreeSet::from_iter(permissions().filter_map(|it| it.namespace.as_deref())).into_iter().map(|other| {
@@ -40,10 +46,15 @@ pub(super) fn objects(operator: &Operator, installation: &Installation) -> Vec<V
         user_rules(kinds(|it| it.users_may_write), &["create", "delete", "deletecollection", "patch", "update"]);
     objects.extend(user_role(format!("{}-view", operator.name), &["view", "edit", "admin"], reads));
     objects.extend(user_role(format!("{}-edit", operator.name), &["edit", "admin"], writes));
+    for (name, permissions) in &operator.roles {
+        let rules =
+            permissions.iter().map(|wanted| rule(&wanted.group, &wanted.resource, wanted.verbs.iter().copied()));
+        objects.extend(user_role(format!("{}-{name}", operator.name), &[], rules.collect()));
+    }
     objects
 }
 
-/// A role that adds to Kubernetes' own.
+/// A role for others than the manager. It adds to those of Kubernetes' own that `aggregates` names.
 fn user_role(name: String, aggregates: &[&str], rules: Vec<Value>) -> Option<Value> {
     let labels = Value::from_iter(aggregates.iter().map(|role| (format!("{GROUP}/aggregate-to-{role}"), "true")));
     let metadata = json!({"name": name, "labels": labels});

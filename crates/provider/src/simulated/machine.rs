@@ -82,11 +82,11 @@ impl SimulatedMachines {
         if let Some(left) = self.booting.remaining(key.clone(), config.boot_seconds) {
             return Ok(Progress::pending(left, "the simulated server is booting"));
         }
-        let node = new_node(request.machine, free_name(request.machine, workload)?, config);
+        let node = new_node(request, free_name(request.machine, workload)?, config);
         // Before the Node, which a crash could otherwise leave ready and unrecorded.
         self.record(BOOTED, request)?;
         match request.writer.create(workload.nodes(), &node).await {
-            Ok(_) => Ok(Progress::Done(Server::new(provider_id(&key)))),
+            Ok(_) => Ok(Progress::Done(Server::new(provider_id(request)))),
             Err(WriteError::Refused(status)) if status.is_invalid() => {
                 Err(Error::terminal("InvalidConfiguration", &status.message))
             }
@@ -104,7 +104,7 @@ impl Config {
 
 impl MachineActuator for SimulatedMachines {
     async fn find(&self, _: &Config, request: MachineRequest<'_>) -> Result<Option<Server>, Error> {
-        Ok(self.has_server(request)?.then(|| Server::new(provider_id(&request.key()))))
+        Ok(self.has_server(request)?.then(|| Server::new(provider_id(request))))
     }
 
     async fn create(&self, config: &Config, request: MachineRequest<'_>) -> Result<Progress<Server>, Error> {
@@ -118,7 +118,7 @@ impl MachineActuator for SimulatedMachines {
             _ => config.stumble()?,
         }
         let progress = match &self.ledger {
-            Some(_) => self.record(CREATED, request).map(|()| Progress::Done(Server::new(provider_id(&key))))?,
+            Some(_) => self.record(CREATED, request).map(|()| Progress::Done(Server::new(provider_id(request))))?,
             None => self.boot(config, request).await?,
         };
         if matches!(progress, Progress::Done(_)) && config.fault == Some(Fault::CreateReplyLost) {
@@ -166,12 +166,12 @@ impl MachineActuator for SimulatedMachines {
     }
 }
 
-fn provider_id(machine: &Key) -> String {
-    format!("{ID_PREFIX}{machine}")
+fn provider_id(request: MachineRequest<'_>) -> String {
+    request.provider_id(&format!("{ID_PREFIX}{}", request.key().namespace()))
 }
 
 fn running_node(request: MachineRequest<'_>) -> Result<Option<Arc<Node>>, Error> {
-    let nodes = request.workload()?.nodes_with_id(&provider_id(&request.key()));
+    let nodes = request.workload()?.nodes_with_id(&provider_id(request));
     Ok(nodes.into_iter().find(|node| !node.annotations().contains_key(POWERED_OFF)))
 }
 
@@ -189,9 +189,10 @@ fn free_name(machine: &Machine, workload: &Workload) -> Result<String, Error> {
     free.cloned().ok_or_else(taken)
 }
 
-fn new_node(machine: &Machine, name: String, config: &Config) -> Node {
+fn new_node(request: MachineRequest<'_>, name: String, config: &Config) -> Node {
+    let machine = request.machine;
     let mut node = Node::default();
-    node.spec.provider_id = Some(provider_id(&Key::of(machine)));
+    node.spec.provider_id = Some(provider_id(request));
     node.status.conditions = vec![kubelet::ready_condition(config.fault != Some(Fault::NeverReady))];
     node.status.addresses = vec![NodeAddress::new("Hostname", &name)];
     let version = machine.spec.version.as_deref().filter(|version| !version.is_empty());

@@ -80,7 +80,8 @@ pub struct Target {
     #[command(flatten)]
     install: install::Args,
     /// Move another API onto these CRDs, and install nothing else.
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["image", "namespace", "webhook_url", "manager_arg"])]
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = ["image", "namespace", "webhook_url", "manager_arg", "values", "set"])]
     crds: Option<PathBuf>,
     /// Take the objects from a backup, into a cluster that has none.
     #[arg(long, value_name = "FILE")]
@@ -131,15 +132,15 @@ impl<Flags: clap::Args> Command<Flags> {
 
     pub async fn run(self, program: Program, connection: &Connection) -> anyhow::Result<()> {
         let connect = async |group: &str, options, assumes_yes| {
-            anyhow::Ok(Migration::new(connection.config().await?, group, options, Terminal { assumes_yes })?)
+            anyhow::Ok(Migration::new(connection.config()?, group, options, Terminal { assumes_yes })?)
         };
         match self {
             Self::Plan { target, format, .. } => {
-                let (destination, options) = target.resolve(program, Options::default())?;
+                let (destination, options) = target.resolve(program, Options::default(), Purpose::Plan)?;
                 format.print(&connect(destination.group(), options, false).await?.plan(&destination).await?)
             }
             Self::Run { target, conduct, accept_dropped_fields, quiet_period, format, .. } => {
-                let (destination, mut options) = target.resolve(program, conduct.options())?;
+                let (destination, mut options) = target.resolve(program, conduct.options(), Purpose::Run)?;
                 (options.accept_dropped_fields, options.quiet_period) = (accept_dropped_fields, *quiet_period);
                 let status = connect(destination.group(), options, conduct.yes).await?.run(&destination).await?;
                 if status.phase.is_none() {
@@ -160,7 +161,8 @@ impl<Flags: clap::Args> Command<Flags> {
             Self::Rollback { group, conduct } => {
                 let migration = connect(&group.name(&program)?, conduct.options(), conduct.yes).await?;
                 // It finds out for itself where the operator was installed.
-                let anywhere = Installation::in_pods(&program.operator.default_namespace(), &program.default_image())?;
+                let anywhere =
+                    Installation::in_pods(&program.operator.default_namespace(), &program.placeholder_image())?;
                 let was_begun = migration.rollback(Some(&Destination::operator(program.operator, anywhere))).await?;
                 Ok(output::print(if was_begun { "Rolled back." } else { "There is no migration to roll back." })?)
             }
@@ -179,18 +181,33 @@ impl<Flags: clap::Args> Command<Flags> {
     }
 }
 
-impl Target {
-    fn resolve(self, program: Program, mut options: Options) -> anyhow::Result<(Destination, Options)> {
-        (options.scale_down, options.from_backup) = (self.scale_down, self.from_backup);
-        match (self.crds, program.manager_args.first()) {
-            (Some(_), Some(flag)) => Err(output::usage(format!("--crds installs no manager, so it takes no {flag}"))),
-            (Some(path), None) => Ok((read_crds(path)?, options)),
-            (None, _) => {
-                let installation = self.install.resolve(&program)?;
+#[derive(PartialEq)]
+enum Purpose {
+    Plan,
+    Run,
+}
 
-                Ok((Destination::operator(program.operator, installation), options))
+impl Target {
+    fn resolve(
+        self,
+        mut program: Program,
+        mut options: Options,
+        purpose: Purpose,
+    ) -> anyhow::Result<(Destination, Options)> {
+        options.scale_down = self.scale_down;
+        options.from_backup = self.from_backup;
+        if let Some(path) = self.crds {
+            if let Some(flag) = program.settings.as_object().and_then(|chosen| chosen.keys().next()) {
+                return Err(output::usage(format!("--crds installs no manager, so it takes no --{flag}")));
             }
+            return Ok((read_crds(path)?, options));
         }
+        let mut request = self.install.read(&program)?;
+        if purpose == Purpose::Plan {
+            request = request.or_placeholder_image(&program);
+        }
+        let installation = request.resolve(&mut program)?;
+        Ok((Destination::operator(program.operator, installation), options))
     }
 }
 

@@ -1,15 +1,36 @@
-//! Has Prometheus scrape the managers, and alert on them.
+//! Has Prometheus scrape the managers and alert on them, and Grafana show them.
 
-use super::{object, overlay};
-use crate::{Operator, manifests::NAME_LABEL};
+use super::{dashboard, object};
+use crate::{
+    Operator,
+    manifests::{NAME_LABEL, add_missing},
+};
 use serde_json::{Value, json};
 
-pub(super) fn files(operator: &Operator, namespace: &str) -> Vec<(&'static str, Value)> {
-    let (name, prefix) = (operator.manager_name(), operator.metric_prefix());
+pub(super) fn objects(operator: &Operator, namespace: &str, setting: &Value) -> Vec<Value> {
+    let name = operator.manager_name();
     let resource = |kind, spec| object("monitoring.coreos.com/v1", kind, &name, namespace, spec);
-    let monitor =
-        json!({"selector": {"matchLabels": {NAME_LABEL: operator.name}}, "podMetricsEndpoints": [{"port": "metrics"}]});
+    // Otherwise the manager's namespace would replace that of the object which a series is about.
+    let endpoint = json!({"port": "metrics", "honorLabels": true});
+    let monitor = json!({"selector": {"matchLabels": {NAME_LABEL: operator.name}}, "podMetricsEndpoints": [endpoint]});
     let job = format!(r#"job="{namespace}/{name}""#);
+    let dashboard = json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": format!("{name}-dashboard"), "namespace": namespace, "labels": {"grafana_dashboard": "1"}},
+        "data": {format!("{}.json", operator.name): format!("{:#}\n", dashboard::model(operator, &job))},
+    });
+    let mut objects =
+        vec![resource("PodMonitor", monitor), resource("PrometheusRule", rules(operator, &job)), dashboard];
+    for object in &mut objects {
+        add_missing(object, "labels", &setting["labels"]);
+    }
+    objects
+}
+
+/// `job` is the matcher that picks the managers' series.
+fn rules(operator: &Operator, job: &str) -> Value {
+    let prefix = operator.metric_prefix();
     let common = [
         Alert::new(
             "ManagerDown",
@@ -49,19 +70,15 @@ pub(super) fn files(operator: &Operator, namespace: &str) -> Vec<(&'static str, 
         ),
     ];
     let rule = |alert: &Alert| {
-        let (labels, annotations) =
-            (json!({"severity": "warning", "operator": operator.name}), json!({"summary": alert.summary}));
+        let labels = json!({"severity": "warning", "operator": operator.name});
+        let annotations = json!({"summary": alert.summary});
         json!({"alert": alert.name, "expr": alert.expression, "for": alert.duration, "labels": labels, "annotations": annotations})
     };
-    let rules = json!({"groups": [{"name": operator.name, "rules": Value::from_iter(common.iter().chain(&operator.alerts).map(rule))}]});
-    vec![
-        ("prometheus/podmonitor.yaml", resource("PodMonitor", monitor)),
-        ("prometheus/alerts.yaml", resource("PrometheusRule", rules)),
-        ("prometheus/kustomization.yaml", overlay(&["podmonitor.yaml", "alerts.yaml"])),
-    ]
+    let rules: Value = common.iter().chain(&operator.alerts).map(rule).collect();
+    json!({"groups": [{"name": operator.name, "rules": rules}]})
 }
 
-/// An alert rule for the Prometheus overlay.
+/// An alert rule, which is installed with monitoring.
 #[derive(Clone, Debug)]
 pub struct Alert {
     name: String,

@@ -2,11 +2,14 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
+  labels:
+    app.kubernetes.io/name: slipway
   name: slipway-controller-manager
   namespace: slipway-system
 spec:
   podMetricsEndpoints:
-  - port: metrics
+  - honorLabels: true
+    port: metrics
   selector:
     matchLabels:
       app.kubernetes.io/name: slipway

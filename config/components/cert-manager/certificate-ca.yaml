@@ -2,6 +2,8 @@
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
+  labels:
+    app.kubernetes.io/name: slipway
   name: slipway-webhook-ca
   namespace: slipway-system
 spec:

@@ -2,6 +2,8 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
+  labels:
+    app.kubernetes.io/name: slipway
   name: slipway-controller-manager
   namespace: slipway-system
 spec:
@@ -85,6 +87,60 @@ spec:
         summary: The deletion of Machines is held up
       expr: max by (phase) (slipway_machines{phase=~"Deleting"}) > 0
       for: 1h
+      labels:
+        operator: slipway
+        severity: warning
+    - alert: MachinesNotReady
+      annotations:
+        summary: Machines of {{ $labels.namespace }}/{{ $labels.pool }} are not ready
+      expr: max by (namespace, cluster, pool) (slipway_unready_machines) > 0
+      for: 15m
+      labels:
+        operator: slipway
+        severity: warning
+    - alert: PoolShort
+      annotations:
+        summary: "{{ $labels.namespace }}/{{ $labels.pool }} has fewer available Machines than it should"
+      expr: >-
+        max by (namespace, cluster, pool) (slipway_pool_desired_machines) - max by
+        (namespace, cluster, pool) (slipway_pool_available_machines) > 0
+      for: 1h
+      labels:
+        operator: slipway
+        severity: warning
+    - alert: RolloutStalled
+      annotations:
+        summary: "{{ $labels.namespace }}/{{ $labels.pool }} has failed, or its rollout is overdue"
+      expr: max by (namespace, cluster, pool) (slipway_pool_stalled) > 0
+      for: 5m
+      labels:
+        operator: slipway
+        severity: warning
+    - alert: ClusterUnreachable
+      annotations:
+        summary: The API server of {{ $labels.namespace }}/{{ $labels.cluster }} does not answer
+      expr: max by (namespace, cluster) (slipway_cluster_unreachable) > 0
+      for: 5m
+      labels:
+        operator: slipway
+        severity: warning
+    - alert: RepairsBlocked
+      annotations:
+        summary: >-
+          Unhealthy Machines of {{ $labels.namespace }}/{{ $labels.pool }} are not being
+          replaced
+      expr: max by (namespace, cluster, pool) (slipway_repairs_blocked) > 0
+      for: 15m
+      labels:
+        operator: slipway
+        severity: warning
+    - alert: AddonFailed
+      annotations:
+        summary: >-
+          The add-on {{ $labels.addon }} has failed in {{ $labels.namespace }}/{{
+          $labels.cluster }}
+      expr: max by (namespace, cluster, addon) (slipway_addon_failed) > 0
+      for: 15m
       labels:
         operator: slipway
         severity: warning
