@@ -104,7 +104,7 @@ async fn moving_the_installation_leaves_no_second_manager() {
         site.space_named("second")
             .await_object(LEASE, "slipway-controller-manager", "a leader", Value::is_object)
             .await;
-        site.install().await.ok();
+        install(&["--namespace=third"]).await;
     };
     tokio::join!(run(command), move_again).0.fails(1, "the installation moved");
 }

@@ -41,6 +41,10 @@ pub fn edits(subject: &Subject, model: &Model, step: &Step) -> Value {
 pub fn departures(subject: &Subject, model: &Model, version: Version, object: &Value) -> Vec<String> {
     let expected = merged(fixed(subject, model, version), render(subject, &model.values, version, model.spelling));
     let mut seen = merged(object.clone(), json!({"apiVersion": null, "kind": null, "metadata": null}));
+    // The CRD's default stands for no status.
+    if version == Version::New && seen["status"] == json!({"observedGeneration": -1}) {
+        seen["status"] = Value::Null;
+    }
     for name in ["labels", "annotations", "finalizers"] {
         seen["metadata"][name] = object["metadata"][name].clone();
     }

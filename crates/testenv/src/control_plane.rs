@@ -156,8 +156,8 @@ impl ControlPlane {
     /// Starts kube-controller-manager, unless that was done before, and waits until its controllers are at work.
     ///
     /// Install CRDs first: the garbage collector looks for new kinds only every 30 s. The other controllers are those
-    /// for namespaces, ServiceAccounts and their tokens, disruption budgets and ClusterRole aggregation. Nothing
-    /// manages Nodes or workloads.
+    /// for namespaces, ServiceAccounts and their tokens, disruption budgets, ClusterRole aggregation and finished
+    /// Jobs. Nothing manages Nodes or workloads.
     pub async fn start_controller_manager(&self) -> Result<(), Error> {
         let mut running = self.controller_manager.lock().await;
         if running.is_none() {

@@ -77,10 +77,11 @@ async fn a_notice_is_checked_defaulted_converted_and_published() {
 #[test]
 fn its_manifests_fit_each_release() {
     let budget_version = |release: &str| {
-        let yaml = noticeboard(&format!("manifests --kubernetes-version={release}")).output().unwrap().stdout;
+        let yaml = noticeboard(&format!("manifests --image=board:1 --kubernetes-version={release}")).output().unwrap().stdout;
         let objects = Vec::from_iter(manifest::parse("stdout", &yaml).manifests.into_iter().map(|it| it.object));
         let of_kind = |kind: &str| objects.iter().find(|it| it["kind"] == kind).unwrap().clone();
-        assert_eq!(of_kind("Deployment")["spec"]["template"]["spec"]["containers"][0]["image"], "noticeboard:0.1.0");
+        let pod = of_kind("Deployment")["spec"]["template"]["spec"].take();
+        assert!(pod["containers"][0]["image"] == "board:1" && pod["priorityClassName"].is_null(), "{pod}");
         of_kind("PodDisruptionBudget")["apiVersion"].take()
     };
     assert_eq!(["1.17", "1.34"].map(budget_version), ["policy/v1beta1", "policy/v1"].map(Value::from));
