@@ -41,14 +41,13 @@ pub fn edits(subject: &Subject, model: &Model, step: &Step) -> Value {
 pub fn departures(subject: &Subject, model: &Model, version: Version, object: &Value) -> Vec<String> {
     let expected = merged(fixed(subject, model, version), render(subject, &model.values, version, model.spelling));
     let mut seen = merged(object.clone(), json!({"apiVersion": null, "kind": null, "metadata": null}));
-    // The CRD's default stands for no status.
-    if version == Version::New && seen["status"] == json!({"observedGeneration": -1}) {
-        seen["status"] = Value::Null;
-    }
     for name in ["labels", "annotations", "finalizers"] {
         seen["metadata"][name] = object["metadata"][name].clone();
     }
-    let (expected, seen) = (leaves(&expected, ""), leaves(&seen, ""));
+    let expected = leaves(&expected, "");
+    let mut seen = leaves(&seen, "");
+    // This is the CRD's default, which stays until somebody sets the field.
+    seen.retain(|path, value| !path.ends_with(".observedGeneration") || *value != -1);
     let lost = expected.iter().filter(|(path, value)| seen.get(*path) != Some(value));
     let extra = seen.iter().filter(|(path, value)| expected.get(*path) != Some(value));
     let lost = lost.map(|(path, value)| format!("lacks {path}={value}"));

@@ -77,7 +77,8 @@ async fn a_notice_is_checked_defaulted_converted_and_published() {
 #[test]
 fn its_manifests_fit_each_release() {
     let budget_version = |release: &str| {
-        let yaml = noticeboard(&format!("manifests --image=board:1 --kubernetes-version={release}")).output().unwrap().stdout;
+        let yaml =
+            noticeboard(&format!("manifests --image=board:1 --kubernetes-version={release}")).output().unwrap().stdout;
         let objects = Vec::from_iter(manifest::parse("stdout", &yaml).manifests.into_iter().map(|it| it.object));
         let of_kind = |kind: &str| objects.iter().find(|it| it["kind"] == kind).unwrap().clone();
         let pod = of_kind("Deployment")["spec"]["template"]["spec"].take();
