@@ -48,7 +48,11 @@ async fn convert_gives_what_the_api_server_gives() {
         space.create(from, &object).await.ok();
         // Controllers write meanwhile, so the two views count only if they are of one revision.
         let views = async || json!([space.get(from, name(&object)).await, space.get(to, name(&object)).await]);
-        let agree = |it: &Value| it[0]["metadata"]["resourceVersion"] == it[1]["metadata"]["resourceVersion"];
+        // Until the first of those writes, the server adds the CRD's default status, which is no part of conversion.
+        let agree = |views: &Value| {
+            let is_observed = items(views).iter().all(|view| view["status"]["observedGeneration"] != -1);
+            is_observed && views[0]["metadata"]["resourceVersion"] == views[1]["metadata"]["resourceVersion"]
+        };
         let views: Value = until("one revision at both versions", views, agree).await;
         assert_eq!(parsed(convert(to.api_version, &views[0]).await), views[1]);
     }
