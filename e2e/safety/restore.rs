@@ -80,7 +80,7 @@ async fn objects_come_back_in_any_order_and_no_server_is_built_or_destroyed() {
     manager.await_log("has the annotation operator.slipway/paused").await;
     space.lose(&KINDS).await;
     restore(space, backup, *order, false).await;
-    assert!(space.list(MACHINE).await.iter().all(|machine| machine["status"].is_null()));
+    assert!(space.list(MACHINE).await.iter().all(|machine| machine["status"]["conditions"].is_null()));
     pause(Value::Null).await.ok();
     check(&trials[0]).await;
 

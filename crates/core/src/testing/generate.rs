@@ -68,7 +68,8 @@ impl Generator {
             },
             Shape::Bool => json!(self.rng.bool()),
             Shape::Int32 => self.pick([0, 1, -1, 600, i32::MAX, i32::MIN]),
-            Shape::Int64 => self.pick([0, 1, -1, 9_007_199_254_740_993, i64::MAX, i64::MIN]),
+            // Not -1: as a status's `observedGeneration` that stands for no status, which conversion may drop.
+            Shape::Int64 => self.pick([0, 1, -2, 9_007_199_254_740_993, i64::MAX, i64::MIN]),
             Shape::Number => json!(self.rng.f64()),
             Shape::Text => self.text(),
             Shape::Time => self.pick(["2018-06-27T00:00:00Z", "2030-01-01T12:30:59Z"]),
