@@ -173,6 +173,14 @@ async fn a_certificate_that_rustls_cannot_take_is_named_with_its_cure() {
             .await
             .fails(1, reason);
     }
+    for (token, expected) in [("a\nb", "the credential plugin's token has a line break"), ("unknown", "Unauthorized")] {
+        let version = "client.authentication.k8s.io/v1";
+        let answer = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
+        let exec = json!({"apiVersion": version, "command": "cat", "args": [write(folder.path(), "answer", answer)]});
+        let user = json!({"client-certificate-data": null, "client-key-data": null, "exec": exec});
+        let kubeconfig = write(folder.path(), "kubeconfig", edited(site, json!({}), user));
+        assert!(!attempt(slipway(&[]), &kubeconfig, &[]).await.fails(1, expected).stderr.contains("panicked"));
+    }
     let damaged = write(folder.path(), "kubeconfig", "users:\n- user: {token: hunter2, [\n");
     assert!(
         !attempt(slipway(&[]), &damaged, &[])

@@ -1,9 +1,12 @@
 //! Finds the cluster, as kubectl does.
 
 use anyhow::Context;
-use kube::{Client, Config, client::ClientBuilder};
+use kube::{
+    Client, Config,
+    client::{ClientBuilder, ConfigExt},
+};
 use slipway_operator::kubeconfig;
-use std::{env, path::PathBuf, time::Duration};
+use std::{env, panic, path::PathBuf, time::Duration};
 use tower::timeout::TimeoutLayer;
 
 /// How long an answer may take to begin. It is longer than the API server works on a request.
@@ -32,7 +35,9 @@ impl Connection {
             Err(error) if may_be_in_pod && error.names_no_cluster() => Config::incluster().map_err(|_| error),
             result => result,
         };
-        config.context("cannot find a cluster; check --kubeconfig, --context and KUBECONFIG")
+        let config = config.context("cannot find a cluster; check --kubeconfig, --context and KUBECONFIG")?;
+        check_plugin(&config)?;
+        Ok(config)
     }
 
     fn named_paths(&self) -> Vec<PathBuf> {
@@ -49,4 +54,18 @@ impl Connection {
         config.default_retry = false;
         Ok(ClientBuilder::try_from(config)?.with_layer(&TimeoutLayer::new(ANSWER_TIMEOUT)).build())
     }
+}
+
+/// kube panics on a credential plugin's token that cannot go in a header, and has no way to ask first.
+fn check_plugin(config: &Config) -> anyhow::Result<()> {
+    if config.auth_info.exec.is_none() && config.auth_info.auth_provider.is_none() {
+        return Ok(());
+    }
+    let hook = panic::take_hook();
+    panic::set_hook(Box::new(|_| {}));
+    let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| config.auth_layer()));
+    panic::set_hook(hook);
+    let unusable = |_| anyhow::anyhow!("the credential plugin's token has a line break or another control character");
+    outcome.map_err(unusable)??;
+    Ok(())
 }
