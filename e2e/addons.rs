@@ -3,26 +3,48 @@
 use crate::harness::*;
 use slipway_testenv::{Builder, ControlPlane};
 
-const ADDON: Kind = Kind { name: "ClusterAddon", ..CLUSTER };
-const CONFIG_MAP: Kind = Kind { name: "ConfigMap", ..SECRET };
-const EVENT: Kind = Kind { name: "Event", ..SECRET };
-const WIDGET: Kind = Kind { api_version: "example.com/v1", name: "Widget", is_namespaced: true };
+const ADDON: Kind = Kind {
+    name: "ClusterAddon",
+    ..CLUSTER
+};
+const CONFIG_MAP: Kind = Kind {
+    name: "ConfigMap",
+    ..SECRET
+};
+const EVENT: Kind = Kind {
+    name: "Event",
+    ..SECRET
+};
+const WIDGET: Kind = Kind {
+    api_version: "example.com/v1",
+    name: "Widget",
+    is_namespaced: true,
+};
 const PAUSED: &str = "cluster.k8s.io/paused";
 
 /// Each of these tests starts several control planes. All at once, they can starve a small machine.
 static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
 async fn workload(builder: Builder) -> Site {
-    Site { control_plane: builder.start().await.unwrap(), webhook_port: 0 }
+    Site {
+        control_plane: builder.start().await.unwrap(),
+        webhook_port: 0,
+    }
 }
 
 /// One cluster that applies on the client's side, and one of the default version.
 async fn old_and_new() -> (Site, Site) {
-    tokio::join!(workload(ControlPlane::builder().kubernetes_version("1.17")), Site::bare())
+    tokio::join!(
+        workload(ControlPlane::builder().kubernetes_version("1.17")),
+        Site::bare()
+    )
 }
 
 fn named(kind: Kind, name: &str, fields: Value) -> Value {
-    merged(json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}}), fields)
+    merged(
+        json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}}),
+        fields,
+    )
 }
 
 fn setting(name: &str, value: &str) -> Value {
@@ -31,15 +53,23 @@ fn setting(name: &str, value: &str) -> Value {
 
 fn widgets() -> Value {
     let schema = json!({"openAPIV3Schema": {"type": "object"}});
-    let version = |name| json!({"name": name, "served": true, "storage": name == "v1", "schema": schema});
-    let (names, versions) = (json!({"kind": "Widget", "plural": "widgets"}), ["v1", "v2"].map(version));
+    let version =
+        |name| json!({"name": name, "served": true, "storage": name == "v1", "schema": schema});
+    let (names, versions) = (
+        json!({"kind": "Widget", "plural": "widgets"}),
+        ["v1", "v2"].map(version),
+    );
     let spec = json!({"group": "example.com", "scope": "Namespaced", "names": names, "versions": versions});
     object(CRD, "widgets.example.com", spec)
 }
 
 fn addon(name: &str, entries: Value) -> Value {
     let selector = json!({"matchLabels": {"addons": "yes"}});
-    object(ADDON, name, json!({"clusterSelector": selector, "entries": entries, "resyncSeconds": 5}))
+    object(
+        ADDON,
+        name,
+        json!({"clusterSelector": selector, "entries": entries, "resyncSeconds": 5}),
+    )
 }
 
 fn entry(name: &str, versions: Option<&str>) -> Value {
@@ -47,7 +77,10 @@ fn entry(name: &str, versions: Option<&str>) -> Value {
 }
 
 fn row<'a>(addon: &'a Value, cluster: &str) -> &'a Value {
-    items(&addon["status"]["clusters"]).iter().find(|row| row["name"] == cluster).unwrap_or(&Value::Null)
+    items(&addon["status"]["clusters"])
+        .iter()
+        .find(|row| row["name"] == cluster)
+        .unwrap_or(&Value::Null)
 }
 
 async fn put(space: &Space<'_>, kind: Kind, name: &str, value: &str) {
@@ -58,7 +91,16 @@ async fn put(space: &Space<'_>, kind: Kind, name: &str, value: &str) {
 }
 
 async fn publish(space: &Space<'_>, kind: Kind, name: &str, objects: &[Value]) {
-    put(space, kind, name, &objects.iter().map(|object| format!("---\n{object}\n")).collect::<String>()).await;
+    put(
+        space,
+        kind,
+        name,
+        &objects
+            .iter()
+            .map(|object| format!("---\n{object}\n"))
+            .collect::<String>(),
+    )
+    .await;
 }
 
 async fn connect(space: &Space<'_>, name: &str, site: &Site) {
@@ -70,18 +112,35 @@ async fn enrol(space: &Space<'_>, name: &str, site: Option<&Site>) {
     if let Some(site) = site {
         connect(space, name, site).await;
     }
-    space.create(CLUSTER, &merged(cluster(name), json!({"metadata": {"labels": {"addons": "yes"}}}))).await.ok();
+    space
+        .create(
+            CLUSTER,
+            &merged(
+                cluster(name),
+                json!({"metadata": {"labels": {"addons": "yes"}}}),
+            ),
+        )
+        .await
+        .ok();
 }
 
 /// Returns the cluster's message.
 async fn await_state(space: &Space<'_>, addon: &str, cluster: &str, state: &str) -> String {
     let is_done = |it: &Value| row(it, cluster)["state"] == state;
-    text(&row(&space.await_object(ADDON, addon, state, is_done).await, cluster)["message"]).to_owned()
+    text(
+        &row(
+            &space.await_object(ADDON, addon, state, is_done).await,
+            cluster,
+        )["message"],
+    )
+    .to_owned()
 }
 
 async fn await_value(spaces: &[Space<'_>], name: &str, value: &str) {
     for space in spaces {
-        space.await_object(CONFIG_MAP, name, value, |it| it["data"]["value"] == value).await;
+        space
+            .await_object(CONFIG_MAP, name, value, |it| it["data"]["value"] == value)
+            .await;
     }
 }
 
@@ -104,21 +163,62 @@ async fn await_full_pass(spaces: &[Space<'_>], canary: &str, value: &str) {
 async fn faults_are_refused_with_their_reasons_and_defaults_are_safe() {
     let space = space().await;
     let valid = addon("a", json!([entry("a", Some(">=1.25, <1.30"))]));
-    let spec = space.create(ADDON, &merged(valid.clone(), json!({"spec": {"resyncSeconds": null}}))).await.ok();
-    assert_eq!((text(&spec["spec"]["deletionPolicy"]), &spec["spec"]["resyncSeconds"]), ("Orphan", &json!(60)));
+    let spec = space
+        .create(
+            ADDON,
+            &merged(valid.clone(), json!({"spec": {"resyncSeconds": null}})),
+        )
+        .await
+        .ok();
+    assert_eq!(
+        (
+            text(&spec["spec"]["deletionPolicy"]),
+            &spec["spec"]["resyncSeconds"]
+        ),
+        ("Orphan", &json!(60))
+    );
     for (spec, reason) in [
-        (json!({"clusterSelector": null}), "an empty selector would take every Cluster"),
-        (json!({"clusterSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}), "need values"),
-        (json!({"entries": []}), "name at least one ConfigMap or Secret"),
-        (json!({"entries": [entry("a", Some("1.29"))]}), "kubernetesVersions: Invalid value: \"1.29\": must be comp"),
-        (json!({"entries": [entry("a", Some(">1.30, <1.25"))]}), "no version is in this range"),
-        (json!({"entries": [entry("other/a", None)]}), "must be a DNS name"),
-        (json!({"entries": [{"kind": "Pod", "name": "a"}]}), "supported values: \"ConfigMap\", \"Secret\""),
-        (json!({"deletionPolicy": "Keep"}), "supported values: \"Orphan\", \"Delete\""),
+        (
+            json!({"clusterSelector": null}),
+            "an empty selector would take every Cluster",
+        ),
+        (
+            json!({"clusterSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}),
+            "need values",
+        ),
+        (
+            json!({"entries": []}),
+            "name at least one ConfigMap or Secret",
+        ),
+        (
+            json!({"entries": [entry("a", Some("1.29"))]}),
+            "kubernetesVersions: Invalid value: \"1.29\": must be comp",
+        ),
+        (
+            json!({"entries": [entry("a", Some(">1.30, <1.25"))]}),
+            "no version is in this range",
+        ),
+        (
+            json!({"entries": [entry("other/a", None)]}),
+            "must be a DNS name",
+        ),
+        (
+            json!({"entries": [{"kind": "Pod", "name": "a"}]}),
+            "supported values: \"ConfigMap\", \"Secret\"",
+        ),
+        (
+            json!({"deletionPolicy": "Keep"}),
+            "supported values: \"Orphan\", \"Delete\"",
+        ),
         (json!({"resyncSeconds": 0}), "must be at least 5"),
     ] {
-        let reply = space.dry_create(ADDON, &merged(valid.clone(), json!({"spec": spec}))).await;
-        assert!(reply.code == 422 && text(&reply.body["message"]).contains(reason), "{reason}: {reply:?}");
+        let reply = space
+            .dry_create(ADDON, &merged(valid.clone(), json!({"spec": spec})))
+            .await;
+        assert!(
+            reply.code == 422 && text(&reply.body["message"]).contains(reason),
+            "{reason}: {reply:?}"
+        );
     }
 }
 
@@ -126,52 +226,122 @@ async fn faults_are_refused_with_their_reasons_and_defaults_are_safe() {
 async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_restarts() {
     let _turn = TURN.lock().await;
     let ((site, manager), (old, new)) = tokio::join!(Site::installed(&[]), old_and_new());
-    let (space, both) = (site.space().await, [&old, &new].map(|site| site.space_named("default")));
-    for (name, site) in [("old", Some(&old)), ("new", Some(&new)), ("bare", None), ("mute", None), ("exec", None)] {
+    let (space, both) = (
+        site.space().await,
+        [&old, &new].map(|site| site.space_named("default")),
+    );
+    for (name, site) in [
+        ("old", Some(&old)),
+        ("new", Some(&new)),
+        ("bare", None),
+        ("mute", None),
+        ("exec", None),
+    ] {
         enrol(&space, name, site).await;
     }
     connect(&space, "unselected", &new).await;
     space.create(CLUSTER, &cluster("unselected")).await.ok();
     // It accepts connections, and never answers.
     let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    for (name, user) in [("mute", json!({})), ("exec", json!({"exec": {"command": "true"}}))] {
+    for (name, user) in [
+        ("mute", json!({})),
+        ("exec", json!({"exec": {"command": "true"}})),
+    ] {
         let kubeconfig = json!({
             "clusters": [{"name": "a", "cluster": {"server": format!("http://{}", mute.local_addr().unwrap())}}],
             "users": [{"name": "a", "user": user}],
             "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
             "current-context": "a",
         });
-        put(&space, SECRET, &format!("{name}-kubeconfig"), &kubeconfig.to_string()).await;
+        put(
+            &space,
+            SECRET,
+            &format!("{name}-kubeconfig"),
+            &kubeconfig.to_string(),
+        )
+        .await;
     }
 
     let (canary, widget) = (setting("canary", "1"), named(WIDGET, "w", json!({})));
     let token = |value: Value| named(SECRET, "token", json!({"stringData": {"token": value}}));
-    let common = [widget.clone(), widgets(), canary.clone(), setting("moves", "1"), setting("goes", "1")];
+    let common = [
+        widget.clone(),
+        widgets(),
+        canary.clone(),
+        setting("moves", "1"),
+        setting("goes", "1"),
+    ];
     publish(&space, CONFIG_MAP, "common", &common).await;
-    publish(&space, CONFIG_MAP, "legacy", &[setting("variant", "legacy")]).await;
-    publish(&space, CONFIG_MAP, "modern", &[setting("variant", "modern")]).await;
+    publish(
+        &space,
+        CONFIG_MAP,
+        "legacy",
+        &[setting("variant", "legacy")],
+    )
+    .await;
+    publish(
+        &space,
+        CONFIG_MAP,
+        "modern",
+        &[setting("variant", "modern")],
+    )
+    .await;
     publish(&space, SECRET, "private", &[token(json!("hunter2"))]).await;
     let private = json!({"kind": "Secret", "name": "private"});
-    let entries = [entry("common", None), entry("legacy", Some("=1.17")), entry("modern", Some(">1.17")), private];
+    let entries = [
+        entry("common", None),
+        entry("legacy", Some("=1.17")),
+        entry("modern", Some(">1.17")),
+        private,
+    ];
     space.create(ADDON, &addon("a", json!(entries))).await.ok();
 
     for cluster in ["old", "new"] {
         await_state(&space, "a", cluster, "Applied").await;
     }
-    assert_eq!(await_state(&space, "a", "bare", "NoKubeconfig").await, "there is no Secret bare-kubeconfig");
+    assert_eq!(
+        await_state(&space, "a", "bare", "NoKubeconfig").await,
+        "there is no Secret bare-kubeconfig"
+    );
     for (cluster, why) in [("mute", "no answer"), ("exec", "it uses exec")] {
-        space.await_object(ADDON, "a", why, |it| text(&row(it, cluster)["message"]).contains(why)).await;
+        space
+            .await_object(ADDON, "a", why, |it| {
+                text(&row(it, cluster)["message"]).contains(why)
+            })
+            .await;
     }
     let report = space.get(ADDON, "a").await;
-    assert_eq!(row(&report, "old")["entries"], json!(["ConfigMap/common", "ConfigMap/legacy", "Secret/private"]));
+    assert_eq!(
+        row(&report, "old")["entries"],
+        json!(["ConfigMap/common", "ConfigMap/legacy", "Secret/private"])
+    );
     assert!(text(&row(&report, "old")["kubernetesVersion"]).starts_with("v1.17."));
     assert!(row(&report, "unselected").is_null());
     let table = space.kubectl(&["get", "addon", "--no-headers"]).await.ok();
-    assert_eq!(Vec::from_iter(table.split_whitespace().take(4)), ["a", "5", "2", "WaitingForClusters"]);
+    assert_eq!(
+        Vec::from_iter(table.split_whitespace().take(4)),
+        ["a", "5", "2", "WaitingForClusters"]
+    );
     await_value(&both[..1], "variant", "legacy").await;
-    await_value(&both[1..], "variant", if new.control_plane.minor_version() > 17 { "modern" } else { "legacy" }).await;
-    for home in [site.space_named("default"), site.space_named("slipway-system"), space.clone()] {
-        assert!(!exists(&home, CONFIG_MAP, "canary").await, "it fell back to the manager's own cluster");
+    await_value(
+        &both[1..],
+        "variant",
+        if new.control_plane.minor_version() > 17 {
+            "modern"
+        } else {
+            "legacy"
+        },
+    )
+    .await;
+    for home in [
+        site.space_named("default"),
+        site.space_named("slipway-system"),
+        space.clone(),
+    ] {
+        assert!(
+            !exists(&home, CONFIG_MAP, "canary").await,
+            "it fell back to the manager's own cluster"
+        );
     }
 
     // Drift is corrected, and nothing else is written, even across a restart.
@@ -179,13 +349,24 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
         space.delete(CLUSTER, name).await.ok();
     }
     let report = space.await_ready(ADDON, "a").await;
-    let inventory = text(&row(&report, "old")["inventory"]).strip_prefix("kube-system/").unwrap();
+    let inventory = text(&row(&report, "old")["inventory"])
+        .strip_prefix("kube-system/")
+        .unwrap();
     let at_rest = async || {
         let mut all = vec![space.get(ADDON, "a").await];
         for it in &both {
-            all.extend([it.get(SECRET, "token").await, it.get(WIDGET, "w").await, it.get(CONFIG_MAP, "moves").await]);
+            all.extend([
+                it.get(SECRET, "token").await,
+                it.get(WIDGET, "w").await,
+                it.get(CONFIG_MAP, "moves").await,
+            ]);
             all.push(it.get(CRD, "widgets.example.com").await["metadata"]["generation"].take());
-            all.push(it.site.space_named("kube-system").get(CONFIG_MAP, inventory).await);
+            all.push(
+                it.site
+                    .space_named("kube-system")
+                    .get(CONFIG_MAP, inventory)
+                    .await,
+            );
         }
         all
     };
@@ -203,21 +384,40 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
     manager.stop("KILL").await;
     let widget = merged(widget, json!({"apiVersion": "example.com/v2"}));
     publish(&space, CONFIG_MAP, "common", &[widget, widgets(), canary]).await;
-    publish(&space, SECRET, "private", &[token(json!("hunter2")), setting("moves", "2")]).await;
+    publish(
+        &space,
+        SECRET,
+        "private",
+        &[token(json!("hunter2")), setting("moves", "2")],
+    )
+    .await;
     let manager = site.manager(&[]).await;
     for it in &both {
         it.await_gone(CONFIG_MAP, "goes").await;
     }
     await_value(&both, "moves", "2").await;
-    let uids = |objects: &[Value]| Vec::from_iter(objects.iter().map(|it| it["metadata"]["uid"].clone()));
+    let uids =
+        |objects: &[Value]| Vec::from_iter(objects.iter().map(|it| it["metadata"]["uid"].clone()));
     assert_eq!(uids(&at_rest().await), uids(&before));
 
     // No broken source prunes anything, or shows what a Secret holds.
-    let quoted = merged(setting("moves", "3"), json!({"metadata": {"labels": {"a": "hunter2!"}}})).to_string();
+    let quoted = merged(
+        setting("moves", "3"),
+        json!({"metadata": {"labels": {"a": "hunter2!"}}}),
+    )
+    .to_string();
     for (content, state, why) in [
-        (Some("hunter2: 1\nhunter2: 2"), "SourceInvalid", "Secret/private/value:2"),
+        (
+            Some("hunter2: 1\nhunter2: 2"),
+            "SourceInvalid",
+            "Secret/private/value:2",
+        ),
         (None, "SourceMissing", "Secret/private does not exist"),
-        (Some(&quoted), "ApplyFailed", "ConfigMap moves: refused with HTTP 422"),
+        (
+            Some(&quoted),
+            "ApplyFailed",
+            "ConfigMap moves: refused with HTTP 422",
+        ),
     ] {
         match content {
             Some(content) => put(&space, SECRET, "private", content).await,
@@ -225,13 +425,18 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
         }
         for (cluster, it) in ["old", "new"].iter().zip(&both) {
             let message = await_state(&space, "a", cluster, state).await;
-            assert!(message.contains(why) && !message.contains("hunter2"), "{message}");
+            assert!(
+                message.contains(why) && !message.contains("hunter2"),
+                "{message}"
+            );
             assert!(exists(it, SECRET, "token").await);
         }
     }
     let events = async || json!(space.list(EVENT).await).to_string();
     let events = until("an event", events, |events| events.contains("ApplyFailed")).await;
-    assert!(events.contains("old: ConfigMap goes") && !(events + &manager.log()).contains("hunter2"));
+    assert!(
+        events.contains("old: ConfigMap goes") && !(events + &manager.log()).contains("hunter2")
+    );
 }
 
 #[tokio::test]
@@ -241,9 +446,15 @@ async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy
     let both = [&old, &new].map(|site| site.space_named("default"));
     enrol(&space, "old", Some(&old)).await;
     enrol(&space, "new", Some(&new)).await;
-    let [kept, shared, taken, alone] = ["kept", "shared", "taken", "alone"].map(|name| setting(name, "1"));
+    let [kept, shared, taken, alone] =
+        ["kept", "shared", "taken", "alone"].map(|name| setting(name, "1"));
     for it in &both {
-        it.kubectl_apply(merged(setting("adopted", "0"), json!({"data": {"theirs": "1"}}))).await.ok();
+        it.kubectl_apply(merged(
+            setting("adopted", "0"),
+            json!({"data": {"theirs": "1"}}),
+        ))
+        .await
+        .ok();
     }
     let first = [
         setting("adopted", "1"),
@@ -257,7 +468,10 @@ async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy
     publish(&space, CONFIG_MAP, "a", &first).await;
     publish(&space, CONFIG_MAP, "b", &[shared, setting("canary", "1")]).await;
     for name in ["a", "b"] {
-        space.create(ADDON, &addon(name, json!([entry(name, None)]))).await.ok();
+        space
+            .create(ADDON, &addon(name, json!([entry(name, None)])))
+            .await
+            .ok();
         space.await_ready(ADDON, name).await;
     }
 
@@ -266,58 +480,118 @@ async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy
     publish(&space, CONFIG_MAP, "a", &[kept]).await;
     await_full_pass(&both, "canary", "1").await;
     for it in &both {
-        assert!(exists(it, CONFIG_MAP, "alone").await, "a paused add-on pruned");
+        assert!(
+            exists(it, CONFIG_MAP, "alone").await,
+            "a paused add-on pruned"
+        );
         it.delete(CONFIG_MAP, "taken").await.ok();
-        it.create(CONFIG_MAP, &setting("taken", "theirs")).await.ok();
+        it.create(CONFIG_MAP, &setting("taken", "theirs"))
+            .await
+            .ok();
     }
-    both[0].create(WIDGET, &named(WIDGET, "theirs", json!({}))).await.ok();
-    space.patch(ADDON, "a", annotated(PAUSED, Value::Null)).await.ok();
+    both[0]
+        .create(WIDGET, &named(WIDGET, "theirs", json!({})))
+        .await
+        .ok();
+    space
+        .patch(ADDON, "a", annotated(PAUSED, Value::Null))
+        .await
+        .ok();
     both[0].await_gone(CONFIG_MAP, "alone").await;
     both[1].await_gone(CRD, "widgets.example.com").await;
     space.await_ready(ADDON, "a").await;
-    assert!(exists(&both[0], WIDGET, "theirs").await && !exists(&both[1], CONFIG_MAP, "alone").await);
+    assert!(
+        exists(&both[0], WIDGET, "theirs").await && !exists(&both[1], CONFIG_MAP, "alone").await
+    );
     for it in &both {
         assert!(exists(it, CONFIG_MAP, "taken").await && exists(it, NAMESPACE, "tools").await);
-        assert_eq!(it.get(CONFIG_MAP, "adopted").await["data"], json!({"value": "1", "theirs": "1"}));
+        assert_eq!(
+            it.get(CONFIG_MAP, "adopted").await["data"],
+            json!({"value": "1", "theirs": "1"})
+        );
         let shared = it.get(CONFIG_MAP, "shared").await.to_string();
-        assert!(shared.contains("addon.cluster.k8s.io/b-") && !shared.contains("addon.cluster.k8s.io/a-"), "{shared}");
+        assert!(
+            shared.contains("addon.cluster.k8s.io/b-")
+                && !shared.contains("addon.cluster.k8s.io/a-"),
+            "{shared}"
+        );
     }
     let events = async || json!(space.list(EVENT).await).to_string();
-    until("an event", events, |events| events.contains("ConfigMap shared (another add-on applies it)")).await;
+    until("an event", events, |events| {
+        events.contains("ConfigMap shared (another add-on applies it)")
+    })
+    .await;
 
     // With Delete, a Cluster that stops matching loses the objects. By default it keeps them.
-    space.patch(ADDON, "b", json!({"spec": {"deletionPolicy": "Delete"}})).await.ok();
+    space
+        .patch(ADDON, "b", json!({"spec": {"deletionPolicy": "Delete"}}))
+        .await
+        .ok();
     space.await_ready(ADDON, "b").await;
-    space.patch(CLUSTER, "old", json!({"metadata": {"labels": null}})).await.ok();
+    space
+        .patch(CLUSTER, "old", json!({"metadata": {"labels": null}}))
+        .await
+        .ok();
     for name in ["a", "b"] {
-        space.await_object(ADDON, name, "one cluster", |it| row(it, "old").is_null()).await;
+        space
+            .await_object(ADDON, name, "one cluster", |it| row(it, "old").is_null())
+            .await;
     }
-    assert!(!exists(&both[0], CONFIG_MAP, "shared").await && exists(&both[1], CONFIG_MAP, "shared").await);
+    assert!(
+        !exists(&both[0], CONFIG_MAP, "shared").await
+            && exists(&both[1], CONFIG_MAP, "shared").await
+    );
 
-    space.patch(CLUSTER, "new", annotated(PAUSED, "")).await.ok();
+    space
+        .patch(CLUSTER, "new", annotated(PAUSED, ""))
+        .await
+        .ok();
     await_state(&space, "b", "new", "Paused").await;
     for name in ["a", "b"] {
         space.delete(ADDON, name).await.ok();
     }
     space.await_reason(ADDON, "b", "Ready", "Removing").await;
     assert!(exists(&both[1], CONFIG_MAP, "shared").await);
-    space.patch(CLUSTER, "new", annotated(PAUSED, Value::Null)).await.ok();
+    space
+        .patch(CLUSTER, "new", annotated(PAUSED, Value::Null))
+        .await
+        .ok();
     space.await_gone(ADDON, "b").await;
     for it in &both {
         assert!(!exists(it, CONFIG_MAP, "shared").await && exists(it, CONFIG_MAP, "kept").await);
         let records = names(&it.site.space_named("kube-system").list(CONFIG_MAP).await).join(" ");
-        assert!(records.contains("slipway-addon-a-") && !records.contains("slipway-addon-b-"), "{records}");
+        assert!(
+            records.contains("slipway-addon-a-") && !records.contains("slipway-addon-b-"),
+            "{records}"
+        );
     }
 }
 
 /// A newer API server on the same etcd. It cannot use its own, whose certificates it is not given.
 async fn upgraded(old: &ControlPlane) -> Site {
-    let log = std::fs::read_to_string(old.dir().join("etcd.log")).unwrap().to_lowercase().replace('-', " ");
-    let address = log.split_once("advertise client urls").unwrap().1.split_once("https://").unwrap().1;
-    let address = address.split(|c: char| !c.is_ascii_digit() && !".:".contains(c)).next().unwrap();
+    let log = std::fs::read_to_string(old.dir().join("etcd.log"))
+        .unwrap()
+        .to_lowercase()
+        .replace('-', " ");
+    let address = log
+        .split_once("advertise client urls")
+        .unwrap()
+        .1
+        .split_once("https://")
+        .unwrap()
+        .1;
+    let address = address
+        .split(|c: char| !c.is_ascii_digit() && !".:".contains(c))
+        .next()
+        .unwrap();
     let mut builder = ControlPlane::builder().kubernetes_version("1.34");
-    for (flag, file) in [("cafile", "etcd-ca.crt"), ("certfile", "etcd.crt"), ("keyfile", "etcd.key")] {
-        builder = builder.api_server_arg(format!("--etcd-{flag}={}", old.dir().join(file).display()));
+    for (flag, file) in [
+        ("cafile", "etcd-ca.crt"),
+        ("certfile", "etcd.crt"),
+        ("keyfile", "etcd.key"),
+    ] {
+        builder =
+            builder.api_server_arg(format!("--etcd-{flag}={}", old.dir().join(file).display()));
     }
     workload(builder.api_server_arg(format!("--etcd-servers=https://{address}"))).await
 }
@@ -325,19 +599,48 @@ async fn upgraded(old: &ControlPlane) -> Site {
 #[tokio::test]
 async fn an_upgrade_switches_the_variant() {
     let _turn = TURN.lock().await;
-    let (space, old) = tokio::join!(space(), workload(ControlPlane::builder().kubernetes_version("1.17")));
+    let (space, old) = tokio::join!(
+        space(),
+        workload(ControlPlane::builder().kubernetes_version("1.17"))
+    );
     enrol(&space, "c", Some(&old)).await;
-    let budget = |api_version| Kind { api_version, name: "PodDisruptionBudget", is_namespaced: true };
+    let budget = |api_version| Kind {
+        api_version,
+        name: "PodDisruptionBudget",
+        is_namespaced: true,
+    };
     let (beta, stable) = (budget("policy/v1beta1"), budget("policy/v1"));
     let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"a": "b"}}});
-    let legacy = merged(setting("variant", "legacy"), json!({"data": {"obsolete": "1"}}));
-    let legacy = [legacy, object(beta, "stays", spec.clone()), object(beta, "goes", spec.clone())];
+    let legacy = merged(
+        setting("variant", "legacy"),
+        json!({"data": {"obsolete": "1"}}),
+    );
+    let legacy = [
+        legacy,
+        object(beta, "stays", spec.clone()),
+        object(beta, "goes", spec.clone()),
+    ];
     publish(&space, CONFIG_MAP, "legacy", &legacy).await;
-    publish(&space, CONFIG_MAP, "modern", &[setting("variant", "modern"), object(stable, "stays", spec)]).await;
+    publish(
+        &space,
+        CONFIG_MAP,
+        "modern",
+        &[setting("variant", "modern"), object(stable, "stays", spec)],
+    )
+    .await;
     for (name, entries) in [
-        ("a", json!([entry("legacy", Some("<1.21")), entry("modern", Some(">=1.21"))])),
+        (
+            "a",
+            json!([
+                entry("legacy", Some("<1.21")),
+                entry("modern", Some(">=1.21"))
+            ]),
+        ),
         ("outgrown", json!([entry("outgrown", Some("<1.21"))])),
-        ("partly", json!([entry("common", None), entry("ranged", Some("<1.21"))])),
+        (
+            "partly",
+            json!([entry("common", None), entry("ranged", Some("<1.21"))]),
+        ),
     ] {
         space.create(ADDON, &addon(name, entries)).await.ok();
     }
@@ -348,23 +651,39 @@ async fn an_upgrade_switches_the_variant() {
         publish(&space, CONFIG_MAP, source, &[setting(source, "1")]).await;
     }
     space.await_ready(ADDON, "partly").await;
-    old.space_named("default").patch(CONFIG_MAP, "variant", json!({"data": {"theirs": "1"}})).await.ok();
+    old.space_named("default")
+        .patch(CONFIG_MAP, "variant", json!({"data": {"theirs": "1"}}))
+        .await
+        .ok();
     let uid = old.space_named("default").get(beta, "stays").await["metadata"]["uid"].take();
 
     let new = upgraded(&old.control_plane).await;
     connect(&space, "c", &new).await;
-    let is_switched =
-        |it: &Value| row(it, "c")["entries"] == json!(["ConfigMap/modern"]) && row(it, "c")["state"] == "Applied";
-    space.await_object(ADDON, "a", "the modern variant", is_switched).await;
+    let is_switched = |it: &Value| {
+        row(it, "c")["entries"] == json!(["ConfigMap/modern"]) && row(it, "c")["state"] == "Applied"
+    };
+    space
+        .await_object(ADDON, "a", "the modern variant", is_switched)
+        .await;
     let new = new.space_named("default");
-    assert_eq!(new.get(CONFIG_MAP, "variant").await["data"], json!({"value": "modern", "theirs": "1"}));
+    assert_eq!(
+        new.get(CONFIG_MAP, "variant").await["data"],
+        json!({"value": "modern", "theirs": "1"})
+    );
     assert_eq!(new.get(stable, "stays").await["metadata"]["uid"], uid);
     assert!(!exists(&new, stable, "goes").await);
-    assert!(await_state(&space, "outgrown", "c", "NoEntryFits").await.contains("v1.34."));
+    assert!(
+        await_state(&space, "outgrown", "c", "NoEntryFits")
+            .await
+            .contains("v1.34.")
+    );
     assert!(exists(&new, CONFIG_MAP, "network").await);
     let is_common_only = |addon: &Value| {
-        row(addon, "c")["entries"] == json!(["ConfigMap/common"]) && row(addon, "c")["state"] == "Applied"
+        row(addon, "c")["entries"] == json!(["ConfigMap/common"])
+            && row(addon, "c")["state"] == "Applied"
     };
-    space.await_object(ADDON, "partly", "the entry that still fits", is_common_only).await;
+    space
+        .await_object(ADDON, "partly", "the entry that still fits", is_common_only)
+        .await;
     assert!(exists(&new, CONFIG_MAP, "ranged").await);
 }

@@ -6,10 +6,13 @@ use k8s_openapi::ByteString;
 #[tokio::test]
 async fn a_machine_costs_at_most_six_writes_and_no_needless_webhook_call() {
     let metrics = slipway_testenv::free_port().unwrap();
-    let (site, _manager) = Site::installed(&[&format!("--metrics-bind-address=127.0.0.1:{metrics}")]).await;
+    let (site, _manager) =
+        Site::installed(&[&format!("--metrics-bind-address=127.0.0.1:{metrics}")]).await;
     let calls = async |hook: &str| {
         let scraped = http_get(metrics, "/metrics").await;
-        let is_of_hook = |line: &&str| line.contains("requests_total") && line.contains(&format!("/{hook}/machines."));
+        let is_of_hook = |line: &&str| {
+            line.contains("requests_total") && line.contains(&format!("/{hook}/machines."))
+        };
         scraped
             .lines()
             .filter(is_of_hook)
@@ -18,21 +21,40 @@ async fn a_machine_costs_at_most_six_writes_and_no_needless_webhook_call() {
     };
     let space = site.space().await;
     let (before, mutated) = (space.requests().await, calls("mutate").await);
-    space.create(DEPLOYMENT, &pool(DEPLOYMENT, "a", 60, simulated(json!({})))).await.ok();
+    space
+        .create(DEPLOYMENT, &pool(DEPLOYMENT, "a", 60, simulated(json!({}))))
+        .await
+        .ok();
     // It watches, where polling would add requests of its own.
     space
-        .kubectl(&["wait", "--for=condition=Ready", &format!("--timeout={PATIENCE}s"), "machinedeployment/a"])
+        .kubectl(&[
+            "wait",
+            "--for=condition=Ready",
+            &format!("--timeout={PATIENCE}s"),
+            "machinedeployment/a",
+        ])
         .await
         .ok();
 
     let after = space.requests().await;
     let writes = after.writes - before.writes;
-    assert!(after.all - before.all - writes < 2.0 * 60.0, "{before:?} {after:?}");
+    assert!(
+        after.all - before.all - writes < 2.0 * 60.0,
+        "{before:?} {after:?}"
+    );
     assert!((4.0..=6.0).contains(&(writes / 60.0)), "{writes} writes");
     assert!(calls("validate").await >= 120);
-    assert_eq!(calls("mutate").await == mutated, site.minor() >= 28, "only match conditions can spare that call");
+    assert_eq!(
+        calls("mutate").await == mutated,
+        site.minor() >= 28,
+        "only match conditions can spare that call"
+    );
     assert!(
-        space.list(MACHINE).await.iter().all(|it| it["metadata"]["finalizers"] == json!(["machine.cluster.k8s.io"]))
+        space
+            .list(MACHINE)
+            .await
+            .iter()
+            .all(|it| it["metadata"]["finalizers"] == json!(["machine.cluster.k8s.io"]))
     );
 }
 
@@ -42,14 +64,25 @@ async fn a_set_foresees_no_claim_where_another_webhook_changes_the_configuration
     let patch = json!([{"op": "add", "path": "/spec/provider/config/deleteSeconds", "value": 0}]);
     let response = json!({"allowed": true, "patchType": "JSONPatch", "patch": ByteString(patch.to_string().into())});
     space.rival_webhook("CREATE", response).await;
-    let probe = async || space.dry_create(MACHINE, &object(MACHINE, "probe", simulated(json!({})))).await;
-    until("the rival to be called", probe, |reply| reply.body.to_string().contains("deleteSeconds")).await;
+    let probe = async || {
+        space
+            .dry_create(MACHINE, &object(MACHINE, "probe", simulated(json!({}))))
+            .await
+    };
+    until("the rival to be called", probe, |reply| {
+        reply.body.to_string().contains("deleteSeconds")
+    })
+    .await;
 
-    space.create(SET, &pool(SET, "a", 4, simulated(json!({})))).await.ok();
+    space
+        .create(SET, &pool(SET, "a", 4, simulated(json!({}))))
+        .await
+        .ok();
     space.await_ready(SET, "a").await;
     for machine in space.list(MACHINE).await {
         assert!(
-            text(&machine["metadata"]["annotations"]["cluster.k8s.io/claim"]).contains("deleteSeconds"),
+            text(&machine["metadata"]["annotations"]["cluster.k8s.io/claim"])
+                .contains("deleteSeconds"),
             "{machine}"
         );
     }
@@ -60,18 +93,42 @@ async fn a_set_foresees_no_claim_where_another_webhook_changes_the_configuration
 async fn a_new_machine_is_served_while_a_large_set_holds_every_worker() {
     let (site, _manager) = Site::installed(&[]).await;
     let (crowded, quiet) = (site.space().await, site.space().await);
-    crowded.create(MACHINE, &object(MACHINE, "probe", json!({}))).await.ok();
+    crowded
+        .create(MACHINE, &object(MACHINE, "probe", json!({})))
+        .await
+        .ok();
     let calls = crowded.silent_webhook("UPDATE").await;
-    let await_calls = async |count| until("calls to hang", async || *calls.borrow(), |calls| *calls >= count).await;
-    let probe = async || crowded.patch(MACHINE, "probe", annotated("probe", "")).await;
+    let await_calls = async |count| {
+        until(
+            "calls to hang",
+            async || *calls.borrow(),
+            |calls| *calls >= count,
+        )
+        .await
+    };
+    let probe = async || {
+        crowded
+            .patch(MACHINE, "probe", annotated("probe", ""))
+            .await
+    };
     tokio::select! {
         _ = await_calls(1) => {}
         _ = until("the rival to be called", probe, |reply| reply.code != 200) => panic!("the probe did not hang"),
     }
-    crowded.create(SET, &pool(SET, "a", 24, simulated(json!({})))).await.ok();
+    crowded
+        .create(SET, &pool(SET, "a", 24, simulated(json!({}))))
+        .await
+        .ok();
     let hanging = await_calls(1 + 16).await;
 
-    quiet.create(MACHINE, &object(MACHINE, "newcomer", simulated(json!({})))).await.ok();
+    quiet
+        .create(MACHINE, &object(MACHINE, "newcomer", simulated(json!({}))))
+        .await
+        .ok();
     quiet.await_ready(MACHINE, "newcomer").await;
-    assert_eq!(*calls.borrow(), hanging, "it had to wait until a worker gave up");
+    assert_eq!(
+        *calls.borrow(),
+        hanging,
+        "it had to wait until a worker gave up"
+    );
 }

@@ -1,7 +1,12 @@
 //! End-to-end tests: the built `slipway` binary and real kubectl, against a real etcd and API server.
 //!
 //! Most tests share one control plane and one manager, each in a namespace of its own.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, unreachable_pub)]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    unreachable_pub
+)]
 
 mod addons;
 mod admission;

@@ -22,7 +22,10 @@ struct Trial {
 
 impl Trial {
     async fn delete_crd(&mut self, kind: Kind) {
-        let (space, crd) = (self.site.space_named("default"), format!("{}.cluster.k8s.io", kind.plural()));
+        let (space, crd) = (
+            self.site.space_named("default"),
+            format!("{}.cluster.k8s.io", kind.plural()),
+        );
         if let Some(manager) = self.manager.take_if(|_| self.prune == Prune::Unseen) {
             manager.stop("KILL").await;
         }
@@ -50,25 +53,47 @@ impl Trial {
         let space = self.site.space().await;
         if kind == CLUSTER {
             let uid = space.create(CLUSTER, &cluster("a")).await.ok()["metadata"]["uid"].take();
-            let owner = json!({"apiVersion": kind.api_version, "kind": kind.name, "name": "a", "uid": uid});
-            start(&space, "owned", json!({"metadata": {"ownerReferences": [owner]}})).await;
+            let owner =
+                json!({"apiVersion": kind.api_version, "kind": kind.name, "name": "a", "uid": uid});
+            start(
+                &space,
+                "owned",
+                json!({"metadata": {"ownerReferences": [owner]}}),
+            )
+            .await;
         } else {
-            space.create(kind, &pool(kind, "a", 1, simulated(json!({})))).await.ok();
+            space
+                .create(kind, &pool(kind, "a", 1, simulated(json!({}))))
+                .await
+                .ok();
             space.await_ready(kind, "a").await;
         }
-        let (machine, node) = (space.list(MACHINE).await.remove(0), space.nodes().await.remove(0));
+        let (machine, node) = (
+            space.list(MACHINE).await.remove(0),
+            space.nodes().await.remove(0),
+        );
         let (namespace, machine) = (space.name, name(&machine).to_owned());
         self.delete_crd(kind).await;
         // A pool sets its members free. A Cluster has no such members, so the garbage collector deletes this one.
-        let hold = if kind == CLUSTER { json!("OwnerGone") } else { Value::Null };
+        let hold = if kind == CLUSTER {
+            json!("OwnerGone")
+        } else {
+            Value::Null
+        };
         if kind == CLUSTER {
-            self.site.space_named(&namespace).await_reason(MACHINE, &machine, "Deleting", "OwnerGone").await;
+            self.site
+                .space_named(&namespace)
+                .await_reason(MACHINE, &machine, "Deleting", "OwnerGone")
+                .await;
         }
         if self.prune == Prune::Lasting {
             self.restore().await;
         }
         let space = self.site.space_named(&namespace);
-        assert_eq!(condition(&look_again(&space, &machine).await, "Deleting")["reason"], hold);
+        assert_eq!(
+            condition(&look_again(&space, &machine).await, "Deleting")["reason"],
+            hold
+        );
         assert_untouched(&space, &node).await;
         (namespace, machine)
     }
@@ -76,13 +101,24 @@ impl Trial {
 
 async fn prune_each_crd(prune: Prune) {
     let (site, manager) = Site::running(&[]).await;
-    let mut trial = Trial { site, manager: Some(manager), prune };
+    let mut trial = Trial {
+        site,
+        manager: Some(manager),
+        prune,
+    };
     trial.strand_machine(DEPLOYMENT).await;
     trial.strand_machine(SET).await;
     let (namespace, confirmed) = trial.strand_machine(CLUSTER).await;
 
     let space = trial.site.space_named(&namespace);
-    space.patch(MACHINE, &confirmed, annotated("cluster.k8s.io/confirm-deletion", "")).await.ok();
+    space
+        .patch(
+            MACHINE,
+            &confirmed,
+            annotated("cluster.k8s.io/confirm-deletion", ""),
+        )
+        .await
+        .ok();
     space.await_gone(MACHINE, &confirmed).await;
     assert!(space.nodes().await.is_empty());
 

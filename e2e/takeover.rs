@@ -7,17 +7,40 @@ use std::collections::HashMap;
 async fn store_fleet(space: &Space<'_>) {
     let fleet: Value = serde_json::from_str(include_str!("legacy/fleet.json")).unwrap();
     let mut uids = HashMap::new();
-    for kind in [CLUSTER.old(), DEPLOYMENT.old(), SET.old(), MACHINE.old(), NODE] {
-        for recorded in items(&fleet[kind.plural()]["items"]).iter().filter(|object| !is_deleting(object)) {
+    for kind in [
+        CLUSTER.old(),
+        DEPLOYMENT.old(),
+        SET.old(),
+        MACHINE.old(),
+        NODE,
+    ] {
+        for recorded in items(&fleet[kind.plural()]["items"])
+            .iter()
+            .filter(|object| !is_deleting(object))
+        {
             let fresh = json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"uid": null, "resourceVersion": null}});
             let mut object = merged(recorded.clone(), fresh);
             if let Some(uid) = object.pointer_mut("/metadata/ownerReferences/0/uid") {
                 *uid = Value::clone(&uids[&*uid]);
             }
-            let created =
-                until("admission to be off", async || space.create(kind, &object).await, |it| it.code == 201).await;
-            uids.insert(recorded["metadata"]["uid"].clone(), created.body["metadata"]["uid"].clone());
-            space.patch(kind, &format!("{}/status", name(recorded)), json!({"status": recorded["status"]})).await.ok();
+            let created = until(
+                "admission to be off",
+                async || space.create(kind, &object).await,
+                |it| it.code == 201,
+            )
+            .await;
+            uids.insert(
+                recorded["metadata"]["uid"].clone(),
+                created.body["metadata"]["uid"].clone(),
+            );
+            space
+                .patch(
+                    kind,
+                    &format!("{}/status", name(recorded)),
+                    json!({"status": recorded["status"]}),
+                )
+                .await
+                .ok();
         }
     }
 }
@@ -26,7 +49,11 @@ async fn versions(space: &Space<'_>) -> Vec<String> {
     let mut versions = Vec::new();
     for kind in [CLUSTER, DEPLOYMENT, SET, MACHINE, NODE] {
         versions.extend(
-            space.list(kind).await.iter().map(|it| format!("{} {}", name(it), it["metadata"]["resourceVersion"])),
+            space
+                .list(kind)
+                .await
+                .iter()
+                .map(|it| format!("{} {}", name(it), it["metadata"]["resourceVersion"])),
         );
     }
     versions
@@ -40,11 +67,20 @@ async fn a_2018_fleet_is_taken_over_with_nothing_replaced_and_a_restart_writes_n
         space.delete(kind, "slipway-webhook").await.ok();
     }
     store_fleet(&space).await;
-    let bare = merged(pool(DEPLOYMENT, "bare", 0, simulated(json!({}))), json!({"spec": {"replicas": null}}));
+    let bare = merged(
+        pool(DEPLOYMENT, "bare", 0, simulated(json!({}))),
+        json!({"spec": {"replicas": null}}),
+    );
     let probe = async || undefaulted.dry_create(DEPLOYMENT, &bare).await;
-    until("defaulting to be off", probe, |reply| reply.body["spec"] == bare["spec"]).await;
+    until("defaulting to be off", probe, |reply| {
+        reply.body["spec"] == bare["spec"]
+    })
+    .await;
     undefaulted.create(DEPLOYMENT, &bare).await.ok();
-    let (machines, sets) = (names(&space.list(MACHINE).await), names(&space.list(SET).await));
+    let (machines, sets) = (
+        names(&space.list(MACHINE).await),
+        names(&space.list(SET).await),
+    );
     let history = space.history(MACHINE).await;
 
     site.install().await.ok();
@@ -64,11 +100,20 @@ async fn a_2018_fleet_is_taken_over_with_nothing_replaced_and_a_restart_writes_n
     );
     space.await_ready(SET, "batch").await;
     space.await_ready(CLUSTER, "prod").await;
-    let broken = space.await_reason(SET, "broken", "ReplicaFailure", "InvalidSelector").await;
-    assert!(text(&broken["status"]["failureMessage"]).contains("do not match the selector pool=other"), "{broken}");
+    let broken = space
+        .await_reason(SET, "broken", "ReplicaFailure", "InvalidSelector")
+        .await;
+    assert!(
+        text(&broken["status"]["failureMessage"]).contains("do not match the selector pool=other"),
+        "{broken}"
+    );
 
     let states = history.states(|now| now.iter().all(is_ready)).await;
-    assert!(states.iter().all(|state| names(state) == machines && !state.iter().any(is_deleting)));
+    assert!(
+        states
+            .iter()
+            .all(|state| names(state) == machines && !state.iter().any(is_deleting))
+    );
     assert_eq!(names(&space.list(SET).await), sets);
     assert!(
         space
@@ -81,17 +126,36 @@ async fn a_2018_fleet_is_taken_over_with_nothing_replaced_and_a_restart_writes_n
 
     // A new Machine's whole life after a restart is long enough for every other object to have been looked at.
     for set in &sets {
-        let has_records = |set: &Value| set["metadata"]["annotations"]["cluster.k8s.io/identity"].is_string();
-        let is_current = |set: &Value| condition(set, "Ready")["observedGeneration"] == set["metadata"]["generation"];
-        space.await_object(SET, set, "its first report", |set| has_records(set) && is_current(set)).await;
+        let has_records =
+            |set: &Value| set["metadata"]["annotations"]["cluster.k8s.io/identity"].is_string();
+        let is_current = |set: &Value| {
+            condition(set, "Ready")["observedGeneration"] == set["metadata"]["generation"]
+        };
+        space
+            .await_object(SET, set, "its first report", |set| {
+                has_records(set) && is_current(set)
+            })
+            .await;
     }
     let mut last = Vec::new();
-    eventually("the fleet to settle", async || std::mem::replace(&mut last, versions(&space).await) == last).await;
+    eventually("the fleet to settle", async || {
+        std::mem::replace(&mut last, versions(&space).await) == last
+    })
+    .await;
     manager.stop("TERM").await;
     let _restarted = site.manager(&[]).await;
     site.await_webhooks().await;
-    undefaulted.create(MACHINE, &object(MACHINE, "later", simulated(json!({"bootSeconds": 1})))).await.ok();
+    undefaulted
+        .create(
+            MACHINE,
+            &object(MACHINE, "later", simulated(json!({"bootSeconds": 1}))),
+        )
+        .await
+        .ok();
     undefaulted.await_ready(MACHINE, "later").await;
     let after = versions(&space).await;
-    assert_eq!(Vec::from_iter(last.iter().filter(|version| !after.contains(version))), [""; 0]);
+    assert_eq!(
+        Vec::from_iter(last.iter().filter(|version| !after.contains(version))),
+        [""; 0]
+    );
 }

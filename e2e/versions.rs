@@ -4,8 +4,16 @@ use crate::harness::*;
 
 #[tokio::test]
 async fn each_feature_appears_from_its_release_on() {
-    let manifests =
-        async |version: &str| run(slipway(&["manifests", "--image=a", "--kubernetes-version", version])).await.ok();
+    let manifests = async |version: &str| {
+        run(slipway(&[
+            "manifests",
+            "--image=a",
+            "--kubernetes-version",
+            version,
+        ]))
+        .await
+        .ok()
+    };
     for (minor, feature) in [
         (19, "seccompProfile"),
         (19, "topologySpreadConstraints"),
@@ -14,8 +22,16 @@ async fn each_feature_appears_from_its_release_on() {
         (27, "unhealthyPodEvictionPolicy"),
         (28, "matchConditions"),
     ] {
-        assert!(!manifests(&format!("1.{}", minor - 1)).await.contains(feature), "{feature}");
-        assert!(manifests(&format!("1.{minor}")).await.contains(feature), "{feature}");
+        assert!(
+            !manifests(&format!("1.{}", minor - 1))
+                .await
+                .contains(feature),
+            "{feature}"
+        );
+        assert!(
+            manifests(&format!("1.{minor}")).await.contains(feature),
+            "{feature}"
+        );
     }
     for unheard_of in ["1.99", "v2.0.0"] {
         assert_eq!(manifests(unheard_of).await, manifests("1.34").await);
@@ -25,9 +41,14 @@ async fn each_feature_appears_from_its_release_on() {
 #[tokio::test]
 async fn the_server_takes_the_deployment_and_a_second_install_changes_nothing() {
     let site = Site::bare().await;
-    run(site.slipway(&["install", "--image=a", "--wait=false"])).await.ok();
+    run(site.slipway(&["install", "--image=a", "--wait=false"]))
+        .await
+        .ok();
     let again = run(site.slipway(&["install"])).await.ok();
-    assert!(again.contains("poddisruptionbudget") && again.lines().all(|it| it.ends_with(" unchanged")), "{again}");
+    assert!(
+        again.contains("poddisruptionbudget") && again.lines().all(|it| it.ends_with(" unchanged")),
+        "{again}"
+    );
 }
 
 #[tokio::test]
@@ -37,36 +58,88 @@ async fn a_server_below_the_minimum_is_refused_before_any_write() {
         if !head.starts_with("GET /version") {
             return (404, json!({"status": "Failure", "code": 404}));
         }
-        let blanks = ["buildDate", "compiler", "gitCommit", "gitTreeState", "goVersion", "major", "minor", "platform"];
-        (200, merged(Value::from_iter(blanks.map(|field| (field, ""))), json!({"gitVersion": "v1.16.15"})))
+        let blanks = [
+            "buildDate",
+            "compiler",
+            "gitCommit",
+            "gitTreeState",
+            "goVersion",
+            "major",
+            "minor",
+            "platform",
+        ];
+        (
+            200,
+            merged(
+                Value::from_iter(blanks.map(|field| (field, ""))),
+                json!({"gitVersion": "v1.16.15"}),
+            ),
+        )
     })
     .await;
     let file = kubeconfig_for(port, certificate);
-    let install = slipway(&["install", "--image=a", "--kubeconfig", file.path().to_str().unwrap()]);
-    run(install).await.fails(1, "Kubernetes 1.16 is too old; the oldest supported release is 1.17");
-    let plan = slipway(&["migrate", "plan", "--kubeconfig", file.path().to_str().unwrap()]);
-    run(plan).await.fails(1, "Upgrade the cluster first, or take `migrate backup`");
+    let install = slipway(&[
+        "install",
+        "--image=a",
+        "--kubeconfig",
+        file.path().to_str().unwrap(),
+    ]);
+    run(install).await.fails(
+        1,
+        "Kubernetes 1.16 is too old; the oldest supported release is 1.17",
+    );
+    let plan = slipway(&[
+        "migrate",
+        "plan",
+        "--kubeconfig",
+        file.path().to_str().unwrap(),
+    ]);
+    run(plan)
+        .await
+        .fails(1, "Upgrade the cluster first, or take `migrate backup`");
 }
 
 #[tokio::test]
 async fn match_conditions_let_a_deleted_machine_be_released_with_no_manager() {
     let (site, manager) = Site::installed(&["--controllers=none"]).await;
-    let (space, release) = (site.space().await, json!({"metadata": {"finalizers": null}}));
+    let (space, release) = (
+        site.space().await,
+        json!({"metadata": {"finalizers": null}}),
+    );
     for name in ["deleted", "live"] {
-        space.create(MACHINE, &object(MACHINE, name, json!({}))).await.ok();
+        space
+            .create(MACHINE, &object(MACHINE, name, json!({})))
+            .await
+            .ok();
     }
     space.delete(MACHINE, "deleted").await.ok();
     manager.stop("TERM").await;
 
-    let needs_webhook = |reply: Reply| reply.code == 500 && text(&reply.body["message"]).contains("calling webhook");
-    assert!(needs_webhook(space.patch(MACHINE, "live", release.clone()).await));
-    for edit in
-        [annotated("a", "b"), json!({"metadata": {"labels": {"a": "b"}}}), json!({"spec": {"version": "1.2.3"}})]
-    {
-        assert!(needs_webhook(space.patch(MACHINE, "deleted", merged(edit, release.clone())).await));
+    let needs_webhook = |reply: Reply| {
+        reply.code == 500 && text(&reply.body["message"]).contains("calling webhook")
+    };
+    assert!(needs_webhook(
+        space.patch(MACHINE, "live", release.clone()).await
+    ));
+    for edit in [
+        annotated("a", "b"),
+        json!({"metadata": {"labels": {"a": "b"}}}),
+        json!({"spec": {"version": "1.2.3"}}),
+    ] {
+        assert!(needs_webhook(
+            space
+                .patch(MACHINE, "deleted", merged(edit, release.clone()))
+                .await
+        ));
     }
-    assert_eq!(needs_webhook(space.patch(MACHINE, "deleted", release).await), site.minor() < 28);
-    assert_eq!(space.get(MACHINE, "deleted").await.is_null(), site.minor() >= 28);
+    assert_eq!(
+        needs_webhook(space.patch(MACHINE, "deleted", release).await),
+        site.minor() < 28
+    );
+    assert_eq!(
+        space.get(MACHINE, "deleted").await.is_null(),
+        site.minor() >= 28
+    );
 }
 
 #[tokio::test]
@@ -84,8 +157,18 @@ async fn a_server_of_the_future_gets_aggregated_discovery_and_its_own_apply() {
     })
     .await;
     let file = kubeconfig_for(port, certificate);
-    let apply = slipway(&["apply", "-f", "-", "--kubeconfig", file.path().to_str().unwrap()]);
-    let applied = run_with_input(apply, "{apiVersion: a.io/v1, kind: Thing, metadata: {name: a}}").await;
+    let apply = slipway(&[
+        "apply",
+        "-f",
+        "-",
+        "--kubeconfig",
+        file.path().to_str().unwrap(),
+    ]);
+    let applied = run_with_input(
+        apply,
+        "{apiVersion: a.io/v1, kind: Thing, metadata: {name: a}}",
+    )
+    .await;
     assert_eq!(applied.ok(), "thing.a.io/a serverside-applied\n");
 }
 

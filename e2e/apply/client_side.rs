@@ -14,12 +14,17 @@ fn some<T>(random: &mut Rng, keys: &[&str], mut make: impl FnMut(&mut Rng, &str)
 }
 
 fn map(random: &mut Rng) -> Value {
-    Value::from_iter(some(random, &["a", "b", "c"], |random, key| (key.to_owned(), random.u8(0..2).to_string())))
+    Value::from_iter(some(random, &["a", "b", "c"], |random, key| {
+        (key.to_owned(), random.u8(0..2).to_string())
+    }))
 }
 
 /// Leaves out some of the fields.
 fn sparse(random: &mut Rng, mut fields: Value, required: Value) -> Value {
-    fields.as_object_mut().unwrap().retain(|_, _| random.u8(0..4) > 0);
+    fields
+        .as_object_mut()
+        .unwrap()
+        .retain(|_, _| random.u8(0..4) > 0);
     merged(fields, required)
 }
 
@@ -31,8 +36,7 @@ fn manifest(kind: Kind, name: &str, random: &mut Rng) -> Value {
         "Service" => {
             let port = |random: &mut Rng, port: &str| json!({"name": format!("p{port}"), "port": port.parse::<u16>().unwrap(), "targetPort": random.u16(1..3)});
             let optional = json!({"publishNotReadyAddresses": true});
-            let required =
-                json!({"clusterIP": "None", "selector": map(random), "ports": some(random, &["80", "81", "82"], port)});
+            let required = json!({"clusterIP": "None", "selector": map(random), "ports": some(random, &["80", "81", "82"], port)});
             json!({"spec": sparse(random, optional, required)})
         }
         "Deployment" => {
@@ -42,29 +46,42 @@ fn manifest(kind: Kind, name: &str, random: &mut Rng) -> Value {
                     &["A", "B", "C"],
                     |random, name| json!({"name": name, "value": random.u8(0..2).to_string()}),
                 );
-                let optional = json!({"env": env, "args": some(random, &["x", "y"], |_, arg| arg.to_owned())});
+                let optional =
+                    json!({"env": env, "args": some(random, &["x", "y"], |_, arg| arg.to_owned())});
                 sparse(random, optional, json!({"name": name, "image": "image:1"}))
             });
             let source = |random: &mut Rng| {
-                if random.bool() { json!({"emptyDir": {}}) } else { json!({"configMap": {"name": "a"}}) }
+                if random.bool() {
+                    json!({"emptyDir": {}})
+                } else {
+                    json!({"configMap": {"name": "a"}})
+                }
             };
             let volumes = json!({"volumes": some(random, &["one", "two"], |random, name| merged(source(random), json!({"name": name})))});
-            let template =
-                json!({"metadata": selected, "spec": sparse(random, volumes, json!({"containers": containers}))});
+            let template = json!({"metadata": selected, "spec": sparse(random, volumes, json!({"containers": containers}))});
             let optional = json!({"replicas": random.u8(0..3), "strategy": {"type": random.choice(["Recreate", "RollingUpdate"])}});
             json!({"spec": sparse(random, optional, json!({"selector": selector, "template": template}))})
         }
         _ => {
-            let taints = some(random, &["a", "b"], |_, key| json!({"key": key, "effect": "NoSchedule"}));
-            let (config, node) =
-                (merged(map(random), json!({"kind": "Other"})), json!({"labels": map(random), "taints": taints}));
+            let taints = some(
+                random,
+                &["a", "b"],
+                |_, key| json!({"key": key, "effect": "NoSchedule"}),
+            );
+            let (config, node) = (
+                merged(map(random), json!({"kind": "Other"})),
+                json!({"labels": map(random), "taints": taints}),
+            );
             let template = json!({"metadata": selected, "spec": {"provider": {"config": config}, "node": sparse(random, node, json!({}))}});
             let optional = json!({"minReadySeconds": random.u8(1..3)});
             json!({"spec": sparse(random, optional, json!({"paused": true, "selector": selector, "template": template}))})
         }
     };
-    let finalizers = some(random, &["example.com/a", "example.com/b"], |_, name| name.to_owned());
-    let optional = json!({"labels": map(random), "annotations": map(random), "finalizers": finalizers});
+    let finalizers = some(random, &["example.com/a", "example.com/b"], |_, name| {
+        name.to_owned()
+    });
+    let optional =
+        json!({"labels": map(random), "annotations": map(random), "finalizers": finalizers});
     merged(
         json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": sparse(random, optional, json!({"name": name}))}),
         body,
@@ -77,23 +94,37 @@ async fn interfere(space: &Space<'_>, kind: Kind, name: &str) {
     let patch = match kind.name {
         "ConfigMap" => json!({"data": {"theirs": "1", "a": "drifted"}}),
         "Service" => json!({"spec": {"ports": [{"name": "theirs", "port": 99}]}}),
-        "Deployment" => json!({"spec": {"replicas": 7, "template": {"spec": {"containers": sidecar}}}}),
+        "Deployment" => {
+            json!({"spec": {"replicas": 7, "template": {"spec": {"containers": sidecar}}}})
+        }
         _ => {
             json!({"spec": {"replicas": 7, "template": {"spec": {"node": {"taints": [{"key": "theirs", "effect": "NoSchedule"}]}}}}})
         }
     };
-    let metadata =
-        json!({"labels": {"theirs": "1"}, "annotations": {"theirs": "1"}, "finalizers": ["example.com/theirs"]});
-    let content_type = if kind == DEPLOYMENT { MERGE } else { "application/strategic-merge-patch+json" };
+    let metadata = json!({"labels": {"theirs": "1"}, "annotations": {"theirs": "1"}, "finalizers": ["example.com/theirs"]});
+    let content_type = if kind == DEPLOYMENT {
+        MERGE
+    } else {
+        "application/strategic-merge-patch+json"
+    };
     space
-        .call("PATCH", kind, &format!("/{name}"), content_type, &merged(patch, json!({"metadata": metadata})))
+        .call(
+            "PATCH",
+            kind,
+            &format!("/{name}"),
+            content_type,
+            &merged(patch, json!({"metadata": metadata})),
+        )
         .await
         .ok();
 }
 
 async fn comparable(space: &Space<'_>, kind: Kind, name: &str) -> String {
     let servers = json!({"uid": null, "resourceVersion": null, "creationTimestamp": null, "managedFields": null, "selfLink": null, "generation": null});
-    let mut object = merged(space.get(kind, name).await, json!({"metadata": servers, "status": null}));
+    let mut object = merged(
+        space.get(kind, name).await,
+        json!({"metadata": servers, "status": null}),
+    );
     // Finalizers are a set, and kubectl does not always write them in the same order as we do.
     let mut finalizers = items(&object["metadata"]["finalizers"]).to_vec();
     finalizers.sort_by_key(Value::to_string);
@@ -107,12 +138,22 @@ async fn comparable(space: &Space<'_>, kind: Kind, name: &str) -> String {
 #[tokio::test]
 async fn kubectl_and_we_and_both_in_turns_end_up_with_the_same_objects() {
     let spaces = [space().await, space().await, space().await];
-    let histories: u64 = std::env::var("SLIPWAY_HISTORIES").map_or(3, |count| count.parse().unwrap());
+    let histories: u64 =
+        std::env::var("SLIPWAY_HISTORIES").map_or(3, |count| count.parse().unwrap());
     let kinds = [CONFIG_MAP, SERVICE, APPS_DEPLOYMENT, DEPLOYMENT];
-    let (mut random, names) = (Rng::with_seed(5), Vec::from_iter((0..histories).map(|number| format!("h{number}"))));
-    let subjects: Vec<(Kind, &String)> = kinds.iter().flat_map(|kind| names.iter().map(|name| (*kind, name))).collect();
+    let (mut random, names) = (
+        Rng::with_seed(5),
+        Vec::from_iter((0..histories).map(|number| format!("h{number}"))),
+    );
+    let subjects: Vec<(Kind, &String)> = kinds
+        .iter()
+        .flat_map(|kind| names.iter().map(|name| (*kind, name)))
+        .collect();
     for step in 0..STEPS {
-        let objects: Vec<Value> = subjects.iter().map(|(kind, name)| manifest(*kind, name, &mut random)).collect();
+        let objects: Vec<Value> = subjects
+            .iter()
+            .map(|(kind, name)| manifest(*kind, name, &mut random))
+            .collect();
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
         for (space, is_kubectl) in spaces.iter().zip([true, false, step % 2 == 0]) {
             if is_kubectl {
@@ -126,7 +167,11 @@ async fn kubectl_and_we_and_both_in_turns_end_up_with_the_same_objects() {
             let expected = comparable(&spaces[0], *kind, name).await;
             let is_disturbed = random.bool() && step + 1 < STEPS;
             for space in &spaces {
-                assert_eq!(comparable(space, *kind, name).await, expected, "step {step}, after {object}");
+                assert_eq!(
+                    comparable(space, *kind, name).await,
+                    expected,
+                    "step {step}, after {object}"
+                );
                 if is_disturbed {
                     interfere(space, *kind, name).await;
                 }
@@ -134,56 +179,147 @@ async fn kubectl_and_we_and_both_in_turns_end_up_with_the_same_objects() {
         }
         if step + 1 == STEPS {
             // A custom resource's finalizers are replaced whole, so such a manifest takes its controller's off again.
-            let is_settled =
-                |object: &Value| object["kind"] != DEPLOYMENT.name || object["metadata"]["finalizers"].is_null();
+            let is_settled = |object: &Value| {
+                object["kind"] != DEPLOYMENT.name || object["metadata"]["finalizers"].is_null()
+            };
             let settled = Vec::from_iter(objects.into_iter().filter(is_settled));
-            let again = ours(&spaces[0], &["apply", "--client-side"], &settled).await.ok();
-            assert!(again.lines().all(|line| line.ends_with(" unchanged")), "{again}");
+            let again = ours(&spaces[0], &["apply", "--client-side"], &settled)
+                .await
+                .ok();
+            assert!(
+                again.lines().all(|line| line.ends_with(" unchanged")),
+                "{again}"
+            );
         }
     }
 }
 
 #[tokio::test]
 async fn another_annotation_can_hold_the_last_manifest() {
-    let (space, args) = (space().await, ["apply", "--client-side", "--last-applied-annotation=example.com/last"]);
+    let (space, args) = (
+        space().await,
+        [
+            "apply",
+            "--client-side",
+            "--last-applied-annotation=example.com/last",
+        ],
+    );
     assert_eq!(
-        ours(&space, &args, &[config_map("a", json!({"a": "1", "b": "1"}))]).await.ok(),
+        ours(
+            &space,
+            &args,
+            &[config_map("a", json!({"a": "1", "b": "1"}))]
+        )
+        .await
+        .ok(),
         "configmap/a created\n"
     );
-    assert_eq!(ours(&space, &args, &[config_map("a", json!({"a": "1"}))]).await.ok(), "configmap/a configured\n");
+    assert_eq!(
+        ours(&space, &args, &[config_map("a", json!({"a": "1"}))])
+            .await
+            .ok(),
+        "configmap/a configured\n"
+    );
     let live = space.get(CONFIG_MAP, "a").await;
     assert_eq!(live["data"], json!({"a": "1"}));
-    assert_eq!(Vec::from_iter(live["metadata"]["annotations"].as_object().unwrap().keys()), ["example.com/last"]);
+    assert_eq!(
+        Vec::from_iter(live["metadata"]["annotations"].as_object().unwrap().keys()),
+        ["example.com/last"]
+    );
 }
 
 #[tokio::test]
 async fn others_ports_stay_when_a_number_repeats() {
     let space = space().await;
     let port = |name: &str, port: u16, protocol: &str| json!({"name": name, "port": port, "protocol": protocol});
-    let (tcp, udp, metrics) =
-        (json!({"name": "tcp", "port": 53}), port("udp", 53, "UDP"), port("metrics", 9153, "TCP"));
+    let (tcp, udp, metrics) = (
+        json!({"name": "tcp", "port": 53}),
+        port("udp", 53, "UDP"),
+        port("metrics", 9153, "TCP"),
+    );
     for (name, first, theirs, second, expected) in [
-        ("both-ours", json!([tcp, udp]), &metrics, json!([udp, tcp]), &["metrics", "udp", "tcp"][..]),
-        ("one-removed", json!([tcp, udp]), &metrics, json!([udp]), &["metrics", "udp"]),
-        ("one-added", json!([udp]), &metrics, json!([udp, tcp]), &["metrics", "udp", "tcp"]),
-        ("one-theirs", json!([tcp]), &udp, json!([tcp]), &["udp", "tcp"]),
-        ("ours-removed", json!([tcp, metrics]), &udp, json!([metrics]), &["udp", "metrics"]),
-        ("ours-added", json!([metrics]), &udp, json!([metrics, tcp]), &["udp", "metrics", "tcp"]),
+        (
+            "both-ours",
+            json!([tcp, udp]),
+            &metrics,
+            json!([udp, tcp]),
+            &["metrics", "udp", "tcp"][..],
+        ),
+        (
+            "one-removed",
+            json!([tcp, udp]),
+            &metrics,
+            json!([udp]),
+            &["metrics", "udp"],
+        ),
+        (
+            "one-added",
+            json!([udp]),
+            &metrics,
+            json!([udp, tcp]),
+            &["metrics", "udp", "tcp"],
+        ),
+        (
+            "one-theirs",
+            json!([tcp]),
+            &udp,
+            json!([tcp]),
+            &["udp", "tcp"],
+        ),
+        (
+            "ours-removed",
+            json!([tcp, metrics]),
+            &udp,
+            json!([metrics]),
+            &["udp", "metrics"],
+        ),
+        (
+            "ours-added",
+            json!([metrics]),
+            &udp,
+            json!([metrics, tcp]),
+            &["udp", "metrics", "tcp"],
+        ),
     ] {
-        let service = |ports| [object(SERVICE, name, json!({"clusterIP": "None", "ports": ports}))];
-        ours(&space, &["apply", "--client-side"], &service(first)).await.ok();
+        let service = |ports| {
+            [object(
+                SERVICE,
+                name,
+                json!({"clusterIP": "None", "ports": ports}),
+            )]
+        };
+        ours(&space, &["apply", "--client-side"], &service(first))
+            .await
+            .ok();
         let insertion = json!([{"op": "add", "path": "/spec/ports/0", "value": theirs}]);
-        space.call("PATCH", SERVICE, &format!("/{name}"), "application/json-patch+json", &insertion).await.ok();
+        space
+            .call(
+                "PATCH",
+                SERVICE,
+                &format!("/{name}"),
+                "application/json-patch+json",
+                &insertion,
+            )
+            .await
+            .ok();
         let second = service(second);
-        ours(&space, &["apply", "--client-side"], &second).await.ok();
+        ours(&space, &["apply", "--client-side"], &second)
+            .await
+            .ok();
         let live = space.get(SERVICE, name).await;
         assert_eq!(
-            Vec::from_iter(items(&live["spec"]["ports"]).iter().map(|it| text(&it["name"]))),
+            Vec::from_iter(
+                items(&live["spec"]["ports"])
+                    .iter()
+                    .map(|it| text(&it["name"]))
+            ),
             expected,
             "{name}"
         );
         assert_eq!(
-            ours(&space, &["apply", "--client-side"], &second).await.ok(),
+            ours(&space, &["apply", "--client-side"], &second)
+                .await
+                .ok(),
             format!("service/{name} unchanged\n")
         );
     }
@@ -191,15 +327,34 @@ async fn others_ports_stay_when_a_number_repeats() {
 
 #[tokio::test]
 async fn others_items_stay_when_no_key_tells_them_from_ours() {
-    let (space, pods) = (space().await, Kind { name: "PodTemplate", ..SECRET });
+    let (space, pods) = (
+        space().await,
+        Kind {
+            name: "PodTemplate",
+            ..SECRET
+        },
+    );
     let alias = |host: &str| json!({"ip": "10.0.0.1", "hostnames": [host]});
     let template = |hosts: &[&str]| {
         let aliases = Value::from_iter(hosts.iter().map(|host| alias(host)));
-        let spec = json!({"containers": [{"name": "a", "image": "image:1"}], "hostAliases": aliases});
-        [json!({"apiVersion": "v1", "kind": pods.name, "metadata": {"name": "a"}, "template": {"spec": spec}})]
+        let spec =
+            json!({"containers": [{"name": "a", "image": "image:1"}], "hostAliases": aliases});
+        [
+            json!({"apiVersion": "v1", "kind": pods.name, "metadata": {"name": "a"}, "template": {"spec": spec}}),
+        ]
     };
-    ours(&space, &["apply", "--client-side"], &template(&["a", "b"])).await.ok();
-    space.patch(pods, "a", template(&["theirs", "a", "b"])[0].clone()).await.ok();
-    ours(&space, &["apply", "--client-side"], &template(&["c"])).await.ok();
-    assert_eq!(space.get(pods, "a").await["template"]["spec"]["hostAliases"], json!([alias("theirs"), alias("c")]));
+    ours(&space, &["apply", "--client-side"], &template(&["a", "b"]))
+        .await
+        .ok();
+    space
+        .patch(pods, "a", template(&["theirs", "a", "b"])[0].clone())
+        .await
+        .ok();
+    ours(&space, &["apply", "--client-side"], &template(&["c"]))
+        .await
+        .ok();
+    assert_eq!(
+        space.get(pods, "a").await["template"]["spec"]["hostAliases"],
+        json!([alias("theirs"), alias("c")])
+    );
 }

@@ -11,9 +11,19 @@ mod takeover;
 
 use crate::harness::*;
 
-const CONFIG_MAP: Kind = Kind { name: "ConfigMap", ..SECRET };
-const SERVICE: Kind = Kind { name: "Service", ..SECRET };
-const APPS_DEPLOYMENT: Kind = Kind { api_version: "apps/v1", name: "Deployment", is_namespaced: true };
+const CONFIG_MAP: Kind = Kind {
+    name: "ConfigMap",
+    ..SECRET
+};
+const SERVICE: Kind = Kind {
+    name: "Service",
+    ..SECRET
+};
+const APPS_DEPLOYMENT: Kind = Kind {
+    api_version: "apps/v1",
+    name: "Deployment",
+    is_namespaced: true,
+};
 
 /// Before 1.20, every apply is client-side.
 fn applies_server_side(space: &Space<'_>) -> bool {
@@ -22,15 +32,21 @@ fn applies_server_side(space: &Space<'_>) -> bool {
 
 /// What a plain apply reports, given what a client-side one would.
 fn verb(space: &Space<'_>, client_side: &'static str) -> &'static str {
-    if applies_server_side(space) { "serverside-applied" } else { client_side }
+    if applies_server_side(space) {
+        "serverside-applied"
+    } else {
+        client_side
+    }
 }
 
 /// A CRD whose objects may hold anything.
 fn crd(group: &str, kind: &str, plural: &str, versions: &[&str]) -> Value {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let version =
-        |name: &&str| json!({"name": name, "served": true, "storage": *name == versions[0], "schema": schema});
-    let (names, versions) = (json!({"kind": kind, "plural": plural}), Value::from_iter(versions.iter().map(version)));
+    let version = |name: &&str| json!({"name": name, "served": true, "storage": *name == versions[0], "schema": schema});
+    let (names, versions) = (
+        json!({"kind": kind, "plural": plural}),
+        Value::from_iter(versions.iter().map(version)),
+    );
     object(
         CRD,
         &format!("{plural}.{group}"),
@@ -44,6 +60,12 @@ fn config_map(name: &str, data: Value) -> Value {
 
 /// Runs a command of ours in the test's namespace, with these objects on stdin.
 async fn ours(space: &Space<'_>, args: &[&str], objects: &[Value]) -> Ran {
-    let command = space.site.slipway(&[args, &["-n", &space.name, "-f", "-"]].concat());
-    run_with_input(command, &objects.iter().map(Value::to_string).collect::<String>()).await
+    let command = space
+        .site
+        .slipway(&[args, &["-n", &space.name, "-f", "-"]].concat());
+    run_with_input(
+        command,
+        &objects.iter().map(Value::to_string).collect::<String>(),
+    )
+    .await
 }

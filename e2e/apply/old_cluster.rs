@@ -5,34 +5,64 @@ use slipway_testenv::{ControlPlane, free_port};
 
 #[tokio::test]
 async fn on_1_17_kinds_are_found_by_the_old_discovery_and_merged_client_side() {
-    let control_plane = ControlPlane::builder().kubernetes_version("1.17").start().await.unwrap();
-    let site = Site { control_plane, webhook_port: free_port().unwrap() };
+    let control_plane = ControlPlane::builder()
+        .kubernetes_version("1.17")
+        .start()
+        .await
+        .unwrap();
+    let site = Site {
+        control_plane,
+        webhook_port: free_port().unwrap(),
+    };
     let space = site.space().await;
     let container = |name: &str| json!({"name": name, "image": "image:1"});
     let objects = |names: &[&str]| {
-        let (labels, containers) = (json!({"app": "a"}), Value::from_iter(names.iter().map(|name| container(name))));
+        let (labels, containers) = (
+            json!({"app": "a"}),
+            Value::from_iter(names.iter().map(|name| container(name))),
+        );
         let template = json!({"metadata": {"labels": labels}, "spec": {"containers": containers}});
         [
-            object(APPS_DEPLOYMENT, "a", json!({"selector": {"matchLabels": labels}, "template": template})),
+            object(
+                APPS_DEPLOYMENT,
+                "a",
+                json!({"selector": {"matchLabels": labels}, "template": template}),
+            ),
             config_map("a", Value::from_iter(names.iter().map(|name| (*name, "1")))),
             json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "a"}}),
         ]
     };
     assert_eq!(
-        ours(&space, &["apply"], &objects(&["web", "log"])).await.ok(),
+        ours(&space, &["apply"], &objects(&["web", "log"]))
+            .await
+            .ok(),
         "deployment.apps/a created\nconfigmap/a created\nclusterrole.rbac.authorization.k8s.io/a created\n"
     );
 
     let sidecar = json!({"spec": {"template": {"spec": {"containers": [container("sidecar")]}}}});
-    space.call("PATCH", APPS_DEPLOYMENT, "/a", "application/strategic-merge-patch+json", &sidecar).await.ok();
+    space
+        .call(
+            "PATCH",
+            APPS_DEPLOYMENT,
+            "/a",
+            "application/strategic-merge-patch+json",
+            &sidecar,
+        )
+        .await
+        .ok();
     assert_eq!(
         ours(&space, &["apply"], &objects(&["web"])).await.ok(),
         "deployment.apps/a configured\nconfigmap/a configured\nclusterrole.rbac.authorization.k8s.io/a unchanged\n"
     );
     let live = space.get(APPS_DEPLOYMENT, "a").await;
-    let names = items(&live["spec"]["template"]["spec"]["containers"]).iter().map(|it| text(&it["name"]));
+    let names = items(&live["spec"]["template"]["spec"]["containers"])
+        .iter()
+        .map(|it| text(&it["name"]));
     assert_eq!(Vec::from_iter(names), ["sidecar", "web"]);
-    assert_eq!(space.get(CONFIG_MAP, "a").await["data"], json!({"web": "1"}));
+    assert_eq!(
+        space.get(CONFIG_MAP, "a").await["data"],
+        json!({"web": "1"})
+    );
 
     // The server's OpenAPI document does not know yet what a CRD in the same input says.
     let with_field = |field: &str| {
@@ -45,17 +75,37 @@ async fn on_1_17_kinds_are_found_by_the_old_discovery_and_merged_client_side() {
             json!({"apiVersion": "old.example.com/v1", "kind": "Relic", "metadata": {"name": "a"}, "spec": {"new": ""}}),
         ]
     };
-    ours(&space, &["apply"], &with_field("old")).await.fails(1, r#"unknown field "spec.new""#);
+    ours(&space, &["apply"], &with_field("old"))
+        .await
+        .fails(1, r#"unknown field "spec.new""#);
     ours(&space, &["apply"], &with_field("new")).await.ok();
     let [mut crd, relic] = with_field("new");
     let misspelt = merged(relic.clone(), json!({"metadata": {"lables": {}}}));
-    ours(&space, &["apply"], &[crd.clone(), misspelt]).await.fails(1, r#"unknown field "metadata.lables""#);
+    ours(&space, &["apply"], &[crd.clone(), misspelt])
+        .await
+        .fails(1, r#"unknown field "metadata.lables""#);
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["x-kubernetes-embedded-resource"] =
         json!(true);
-    let embedding = merged(relic, json!({"spec": {"apiVersion": "v1", "kind": "Inner", "metadata": {"name": "a"}}}));
+    let embedding = merged(
+        relic,
+        json!({"spec": {"apiVersion": "v1", "kind": "Inner", "metadata": {"name": "a"}}}),
+    );
     ours(&space, &["apply"], &[crd, embedding]).await.ok();
 
     // Only discovery says that a Deployment has a status to wait for.
-    ours(&space, &["apply", "--wait", "--timeout=0s"], &objects(&["web"])).await.fails(1, "has not reported");
-    assert_eq!(ours(&space, &["delete"], &objects(&["web"])).await.ok().lines().count(), 3);
+    ours(
+        &space,
+        &["apply", "--wait", "--timeout=0s"],
+        &objects(&["web"]),
+    )
+    .await
+    .fails(1, "has not reported");
+    assert_eq!(
+        ours(&space, &["delete"], &objects(&["web"]))
+            .await
+            .ok()
+            .lines()
+            .count(),
+        3
+    );
 }

@@ -3,12 +3,22 @@
 use super::*;
 use std::sync::{Arc, Mutex};
 
-const API_SERVICE: Kind = Kind { api_version: "apiregistration.k8s.io/v1", name: "APIService", is_namespaced: false };
+const API_SERVICE: Kind = Kind {
+    api_version: "apiregistration.k8s.io/v1",
+    name: "APIService",
+    is_namespaced: false,
+};
 
 async fn register(space: &Space<'_>, group: &str, port: u16) {
     let service = json!({"namespace": space.name, "name": "loopback", "port": port});
     let spec = json!({"group": group, "version": "v1", "service": service, "insecureSkipTLSVerify": true, "groupPriorityMinimum": 1, "versionPriority": 1});
-    space.create(API_SERVICE, &object(API_SERVICE, &format!("v1.{group}"), spec)).await.ok();
+    space
+        .create(
+            API_SERVICE,
+            &object(API_SERVICE, &format!("v1.{group}"), spec),
+        )
+        .await
+        .ok();
 }
 
 /// It holds one object, knows no server-side apply, and would take a dry run for a write.
@@ -22,7 +32,11 @@ fn old_server(stored: &mut Value, request: &str, head: &str, body: Value) -> (u1
         ["GET", path] if path.ends_with("/relics/a") && !stored.is_null() => (200, stored.clone()),
         ["PATCH", _] if head.contains("apply-patch") => (415, json!({})),
         ["PATCH", _] => {
-            json_patch::patch(stored, &serde_json::from_value::<json_patch::Patch>(body).unwrap()).unwrap();
+            json_patch::patch(
+                stored,
+                &serde_json::from_value::<json_patch::Patch>(body).unwrap(),
+            )
+            .unwrap();
             (200, stored.clone())
         }
         ["POST", _] => {
@@ -34,42 +48,92 @@ fn old_server(stored: &mut Value, request: &str, head: &str, body: Value) -> (u1
 }
 
 #[tokio::test]
-async fn an_old_server_gets_a_client_side_apply_and_never_a_dry_run_and_a_dead_one_blocks_nothing() {
+async fn an_old_server_gets_a_client_side_apply_and_never_a_dry_run_and_a_dead_one_blocks_nothing()
+{
     let site = Site::bare().await;
-    let (space, state) = (site.space().await, Arc::new(Mutex::new((Value::Null, Vec::new()))));
+    let (space, state) = (
+        site.space().await,
+        Arc::new(Mutex::new((Value::Null, Vec::new()))),
+    );
     let shared = state.clone();
     let handler = move |head: &str, body| {
-        let ((stored, requests), request) = (&mut *shared.lock().unwrap(), head.lines().next().unwrap_or("- -"));
+        let ((stored, requests), request) = (
+            &mut *shared.lock().unwrap(),
+            head.lines().next().unwrap_or("- -"),
+        );
         requests.push(format!("{request} {body}"));
         old_server(stored, request, head, body)
     };
     let loopback = json!({"type": "ExternalName", "externalName": "localhost"});
-    space.create(SERVICE, &object(SERVICE, "loopback", loopback)).await.ok();
+    space
+        .create(SERVICE, &object(SERVICE, "loopback", loopback))
+        .await
+        .ok();
     register(&space, "old.example.com", serve_https(handler).await.0).await;
-    register(&space, "dead.example.com", slipway_testenv::free_port().unwrap()).await;
+    register(
+        &space,
+        "dead.example.com",
+        slipway_testenv::free_port().unwrap(),
+    )
+    .await;
     // The server may call an API available before it routes to it.
-    let discover = async |group: &str| space.kubectl(&["get", "--raw", &format!("/apis/{group}.example.com/v1")]).await;
-    until("the old API", async || discover("old").await, |ran| ran.code == 0).await;
-    until("the dead API", async || discover("dead").await, |ran| ran.stderr.contains("ServiceUnavailable")).await;
+    let discover = async |group: &str| {
+        space
+            .kubectl(&["get", "--raw", &format!("/apis/{group}.example.com/v1")])
+            .await
+    };
+    until(
+        "the old API",
+        async || discover("old").await,
+        |ran| ran.code == 0,
+    )
+    .await;
+    until(
+        "the dead API",
+        async || discover("dead").await,
+        |ran| ran.stderr.contains("ServiceUnavailable"),
+    )
+    .await;
 
     let relic = |group: &str, spec| json!({"apiVersion": format!("{group}.example.com/v1"), "kind": "Relic", "metadata": {"name": "a"}, "spec": spec});
-    let first = [relic("dead", json!({})), relic("old", json!({"a": 1, "b": 1})), config_map("a", json!({}))];
-    let expected = format!("relic.old.example.com/a created\nconfigmap/a {}\n", verb(&space, "created"));
+    let first = [
+        relic("dead", json!({})),
+        relic("old", json!({"a": 1, "b": 1})),
+        config_map("a", json!({})),
+    ];
+    let expected = format!(
+        "relic.old.example.com/a created\nconfigmap/a {}\n",
+        verb(&space, "created")
+    );
     assert_eq!(
-        ours(&space, &["apply"], &first).await.fails(1, "dead.example.com/v1 is not available").stdout,
+        ours(&space, &["apply"], &first)
+            .await
+            .fails(1, "dead.example.com/v1 is not available")
+            .stdout,
         expected
     );
 
     let second = [relic("old", json!({"a": 2}))];
-    assert!(ours(&space, &["diff"], &second).await.stdout.contains("\n-  b: 1\n"));
+    assert!(
+        ours(&space, &["diff"], &second)
+            .await
+            .stdout
+            .contains("\n-  b: 1\n")
+    );
     for command in ["apply", "delete"] {
         ours(&space, &[command, "--dry-run=server"], &second)
             .await
             .fails(1, "not known to honour a dry run, so none was sent");
     }
     assert_eq!(state.lock().unwrap().0["spec"], json!({"a": 1, "b": 1}));
-    assert_eq!(ours(&space, &["apply"], &second).await.ok(), "relic.old.example.com/a configured\n");
+    assert_eq!(
+        ours(&space, &["apply"], &second).await.ok(),
+        "relic.old.example.com/a configured\n"
+    );
     let (stored, requests) = &*state.lock().unwrap();
     assert_eq!(stored["spec"], json!({"a": 2}));
-    assert!(requests.iter().all(|request| !request.contains("dryRun")), "{requests:#?}");
+    assert!(
+        requests.iter().all(|request| !request.contains("dryRun")),
+        "{requests:#?}"
+    );
 }

@@ -6,7 +6,8 @@ use super::*;
 async fn an_object_may_come_before_its_crd_and_its_namespace() {
     let site = Site::shared().await;
     let (space, group) = (site.space_named("made-by-apply"), "order.example.com");
-    let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"size": {"type": "integer"}}}});
+    let schema =
+        json!({"openAPIV3Schema": {"type": "object", "properties": {"size": {"type": "integer"}}}});
     let versions = json!([{"name": "v1", "served": true, "storage": true, "schema": schema}]);
     let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"}, "versions": versions});
     let objects = [
@@ -21,16 +22,29 @@ async fn an_object_may_come_before_its_crd_and_its_namespace() {
     ];
     assert_eq!(
         ours(&space, &["apply"], &objects).await.ok(),
-        lines.map(|line| format!("{line} {}\n", verb(&space, "created"))).concat()
+        lines
+            .map(|line| format!("{line} {}\n", verb(&space, "created")))
+            .concat()
     );
 
-    let widgets = Kind { api_version: "order.example.com/v1", name: "Widget", is_namespaced: true };
+    let widgets = Kind {
+        api_version: "order.example.com/v1",
+        name: "Widget",
+        is_namespaced: true,
+    };
     let before = space.get(widgets, "a").await;
     ours(&space, &["apply"], &objects).await.ok();
-    assert_eq!((space.get(widgets, "a").await, &before["size"]), (before.clone(), &json!(1)));
+    assert_eq!(
+        (space.get(widgets, "a").await, &before["size"]),
+        (before.clone(), &json!(1))
+    );
 
     assert_eq!(
-        ours(&space, &["delete"], &objects[..2]).await.ok().lines().next(),
+        ours(&space, &["delete"], &objects[..2])
+            .await
+            .ok()
+            .lines()
+            .next(),
         Some(r#"widget.order.example.com "a" deleted"#)
     );
     assert!(space.get(CRD, name(&objects[1])).await.is_null());
@@ -40,21 +54,48 @@ async fn an_object_may_come_before_its_crd_and_its_namespace() {
 async fn a_crd_whose_kind_is_taken_fails_with_the_servers_reason() {
     let space = space().await;
     let group = format!("{}.example.com", space.name);
-    ours(&space, &["apply"], &[crd(&group, "Relic", "relics", &["v1"])]).await.ok();
-    ours(&space, &["apply"], &[crd(&group, "Relic", "remains", &["v1"])])
-        .await
-        .fails(1, "the server does not serve it: ")
-        .fails(1, "is already in use");
+    ours(
+        &space,
+        &["apply"],
+        &[crd(&group, "Relic", "relics", &["v1"])],
+    )
+    .await
+    .ok();
+    ours(
+        &space,
+        &["apply"],
+        &[crd(&group, "Relic", "remains", &["v1"])],
+    )
+    .await
+    .fails(1, "the server does not serve it: ")
+    .fails(1, "is already in use");
 }
 
 #[tokio::test]
 async fn a_namespace_that_is_being_deleted_is_an_error() {
     let space = space().await;
-    space.patch(NAMESPACE, &space.name, json!({"metadata": {"finalizers": ["example.com/keep"]}})).await.ok();
+    space
+        .patch(
+            NAMESPACE,
+            &space.name,
+            json!({"metadata": {"finalizers": ["example.com/keep"]}}),
+        )
+        .await
+        .ok();
     space.delete(NAMESPACE, &space.name).await.ok();
     let reason = format!("Namespace {:?}: it is being deleted", space.name);
-    for args in [&["apply"][..], &["apply", "--client-side"], &["apply", "--dry-run=server"]] {
-        assert_eq!(ours(&space, args, &[object(NAMESPACE, &space.name, json!({}))]).await.fails(1, &reason).stdout, "");
+    for args in [
+        &["apply"][..],
+        &["apply", "--client-side"],
+        &["apply", "--dry-run=server"],
+    ] {
+        assert_eq!(
+            ours(&space, args, &[object(NAMESPACE, &space.name, json!({}))])
+                .await
+                .fails(1, &reason)
+                .stdout,
+            ""
+        );
     }
 }
 
@@ -63,17 +104,25 @@ async fn a_secret_outlasts_the_machine_whose_clean_up_may_need_it() {
     let space = space().await;
     let held = |finalizers| json!({"metadata": {"finalizers": finalizers}});
     let objects = [
-        merged(object(MACHINE, "a", simulated(json!({}))), held(json!(["example.com/keep"]))),
+        merged(
+            object(MACHINE, "a", simulated(json!({}))),
+            held(json!(["example.com/keep"])),
+        ),
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}}),
     ];
     ours(&space, &["apply"], &objects).await.ok();
     ours(&space, &["delete", "--timeout=0s"], &objects)
         .await
         .fails(1, "it is held by")
-        .fails(1, r#"document 2: Secret "login": skipped after an earlier error"#);
+        .fails(
+            1,
+            r#"document 2: Secret "login": skipped after an earlier error"#,
+        );
     assert_eq!(name(&space.get(SECRET, "login").await), "login");
 
     space.patch(MACHINE, "a", held(Value::Null)).await.ok();
-    ours(&space, &["delete", "--ignore-not-found"], &objects).await.ok();
+    ours(&space, &["delete", "--ignore-not-found"], &objects)
+        .await
+        .ok();
     assert!(space.get(SECRET, "login").await.is_null());
 }

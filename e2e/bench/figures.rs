@@ -9,7 +9,10 @@ impl Figures {
     pub fn add(&mut self, work: &str, measured: &[(&str, f64)]) {
         eprintln!("{work}: {measured:.2?}");
         for (what, value) in measured {
-            self.0.entry(format!("{work}: {what}")).or_default().push(*value);
+            self.0
+                .entry(format!("{work}: {what}"))
+                .or_default()
+                .push(*value);
         }
     }
 
@@ -27,8 +30,12 @@ impl Figures {
 
 impl fmt::Display for Figures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .try_for_each(|(name, all)| writeln!(f, "{name:52} {:9.2}  of {all:.2?}", self.median(name).unwrap()))
+        self.0.iter().try_for_each(|(name, all)| {
+            writeln!(
+                f,
+                "{name:52} {:9.2}  of {all:.2?}",
+                self.median(name).unwrap()
+            )
+        })
     }
 }

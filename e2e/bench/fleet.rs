@@ -21,20 +21,37 @@ pub const PER_POOL: usize = 100;
 pub const QUIET: Duration = Duration::from_secs(5);
 
 /// The tests' managers turn these off, and the default flags do not.
-pub const SERVING: [&str; 3] =
-    ["--metrics-bind-address=127.0.0.1:0", "--health-probe-bind-address=127.0.0.1:0", "--leader-elect=false"];
+pub const SERVING: [&str; 3] = [
+    "--metrics-bind-address=127.0.0.1:0",
+    "--health-probe-bind-address=127.0.0.1:0",
+    "--leader-elect=false",
+];
 
 pub fn deployment(index: usize, replicas: usize) -> Value {
-    pool(DEPLOYMENT, &format!("pool{index}"), replicas as i64, simulated_machine(json!({})))
+    pool(
+        DEPLOYMENT,
+        &format!("pool{index}"),
+        replicas as i64,
+        simulated_machine(json!({})),
+    )
 }
 
 /// Each object as it is now, and again at every change. `query` adds to the URL.
 pub async fn watch(space: &Space<'_>, kind: Kind, query: &str) -> BoxStream<'static, Value> {
     let url = format!("{}?watch=1&resourceVersion=0{query}", kind.url(&space.name));
-    let body = space.client.request_stream(http::Request::get(url).body(Vec::new()).unwrap()).await.unwrap();
+    let body = space
+        .client
+        .request_stream(http::Request::get(url).body(Vec::new()).unwrap())
+        .await
+        .unwrap();
     let objects = stream::unfold(Box::pin(body.lines()), |mut lines| async {
-        let line = timeout(Duration::from_secs(PATIENCE), lines.next()).await.expect("nothing moves");
-        Some((serde_json::from_str::<Value>(&line?.unwrap()).unwrap()["object"].take(), lines))
+        let line = timeout(Duration::from_secs(PATIENCE), lines.next())
+            .await
+            .expect("nothing moves");
+        Some((
+            serde_json::from_str::<Value>(&line?.unwrap()).unwrap()["object"].take(),
+            lines,
+        ))
     });
     objects.boxed()
 }
@@ -46,12 +63,22 @@ pub async fn create_and_await(
     objects: &[Value],
     is_done: impl Fn(&Value) -> bool,
 ) -> f64 {
-    let only =
-        if let [one] = objects { format!("&fieldSelector=metadata.name%3D{}", name(one)) } else { String::new() };
-    let (mut changes, mut waiting) =
-        (watch(space, kind, &only).await, HashSet::<&str>::from_iter(objects.iter().map(name)));
+    let only = if let [one] = objects {
+        format!("&fieldSelector=metadata.name%3D{}", name(one))
+    } else {
+        String::new()
+    };
+    let (mut changes, mut waiting) = (
+        watch(space, kind, &only).await,
+        HashSet::<&str>::from_iter(objects.iter().map(name)),
+    );
     let started = Instant::now();
-    join_all(objects.iter().map(async |object| space.create(kind, object).await.ok())).await;
+    join_all(
+        objects
+            .iter()
+            .map(async |object| space.create(kind, object).await.ok()),
+    )
+    .await;
     while !waiting.is_empty() {
         let object = changes.next().await.unwrap();
         if is_done(&object) {
@@ -75,7 +102,10 @@ pub async fn fill(
     let seconds = create_and_await(space, kind, &pools, is_full).await;
     // What it does afterwards is part of the cost.
     sleep(QUIET).await;
-    let (after, cpu) = (space.requests().await, gauge::cpu_seconds(process) - cpu_before);
+    let (after, cpu) = (
+        space.requests().await,
+        gauge::cpu_seconds(process) - cpu_before,
+    );
     let per_machine = |total: f64| (total - pools.len() as f64) / size as f64;
     let measured = [
         ("seconds", seconds),
@@ -83,7 +113,10 @@ pub async fn fill(
         ("CPU ms per Machine", cpu * 1000.0 / size as f64),
         ("peak MiB", gauge::peak_mebibytes(process).unwrap()),
         ("requests per Machine", per_machine(after.all - before.all)),
-        ("writes per Machine", per_machine(after.writes - before.writes)),
+        (
+            "writes per Machine",
+            per_machine(after.writes - before.writes),
+        ),
     ];
     figures.add(work, &measured);
 }
@@ -92,14 +125,29 @@ pub async fn unserved(size: usize, work: &str, figures: &mut Figures) {
     let (site, manager) = Site::installed(&[&SERVING[..], &["--providers=none"]].concat()).await;
     manager.await_log("controllers started").await;
     let process = manager.process.id();
-    figures.add(work, &[("idle MiB", gauge::peak_mebibytes(process).unwrap())]);
-    fill((&site.space().await, process), (DEPLOYMENT, deployment), (size, "replicas"), (work, figures)).await;
+    figures.add(
+        work,
+        &[("idle MiB", gauge::peak_mebibytes(process).unwrap())],
+    );
+    fill(
+        (&site.space().await, process),
+        (DEPLOYMENT, deployment),
+        (size, "replicas"),
+        (work, figures),
+    )
+    .await;
 }
 
 pub async fn simulated(size: usize, figures: &mut Figures) {
     let (site, manager) = Site::installed(&SERVING).await;
     let (space, work) = (site.space().await, format!("simulated {size}"));
-    fill((&space, manager.process.id()), (DEPLOYMENT, deployment), (size, "readyReplicas"), (&work, figures)).await;
+    fill(
+        (&space, manager.process.id()),
+        (DEPLOYMENT, deployment),
+        (size, "readyReplicas"),
+        (&work, figures),
+    )
+    .await;
     if size >= 10_000 {
         let manager = restart::measure(&space, manager, size, figures).await;
         newcomers::measure(&space, manager, size, figures).await;

@@ -1,5 +1,12 @@
 //! The benchmarks of docs/performance.md. Arguments pick them by name, and `SLIPWAY_ROUNDS` replaces the three rounds.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, dead_code, unreachable_pub, unused_imports)]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    dead_code,
+    unreachable_pub,
+    unused_imports
+)]
 
 #[path = "../harness/mod.rs"]
 mod harness;
@@ -56,7 +63,12 @@ async fn main() -> ExitCode {
     }
     // The bare clients get the manager's cheap handshakes too.
     let kx_groups = vec![rustls::crypto::ring::kx_group::X25519];
-    CryptoProvider { kx_groups, ..Arc::unwrap_or_clone(harness::crypto()) }.install_default().unwrap();
+    CryptoProvider {
+        kx_groups,
+        ..Arc::unwrap_or_clone(harness::crypto())
+    }
+    .install_default()
+    .unwrap();
     let mut figures = Figures::default();
     // Peers take turns, so that a slow spell of the machine hits them all.
     for _ in 0..env::var("SLIPWAY_ROUNDS").map_or(3, |rounds| rounds.parse().unwrap()) {
@@ -68,5 +80,9 @@ async fn main() -> ExitCode {
     if let Some(svg) = plot::growth(&figures) {
         std::fs::write(harness::repository().join("docs/growth.svg"), svg).unwrap();
     }
-    if targets::are_met(&figures) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if targets::are_met(&figures) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

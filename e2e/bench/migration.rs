@@ -21,7 +21,12 @@ fn fleet(machines: usize) -> Vec<(Value, Vec<Value>)> {
     let pool = |index| {
         let set = like(SET.old(), format!("set-{index}"), Value::Null);
         let owner = json!([{"apiVersion": SET.old().api_version, "kind": SET.name, "name": name(&set), "uid": set["metadata"]["uid"], "controller": true}]);
-        (set, (0..PER_SET).map(|it| like(MACHINE.old(), format!("set-{index}-{it}"), owner.clone())).collect())
+        (
+            set,
+            (0..PER_SET)
+                .map(|it| like(MACHINE.old(), format!("set-{index}-{it}"), owner.clone()))
+                .collect(),
+        )
     };
     (0..machines / PER_SET).map(pool).collect()
 }
@@ -33,13 +38,19 @@ async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, f64) {
     let server = OldServer::start(&site, discovery, Value::Null).await;
     for (set, machines) in fleet {
         server.plant(SET.old(), set.clone());
-        machines.iter().for_each(|machine| drop(server.plant(MACHINE.old(), machine.clone())));
+        machines
+            .iter()
+            .for_each(|machine| drop(server.plant(MACHINE.old(), machine.clone())));
     }
     let _manager = site.manager(&["--controllers=none"]).await;
     let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
-    let mut command = tokio::process::Command::from(site.slipway(&["migrate", "run", "--yes", &url]));
+    let mut command =
+        tokio::process::Command::from(site.slipway(&["migrate", "run", "--yes", &url]));
     let (started, mut peak) = (Instant::now(), 0.0);
-    let mut child = command.current_dir(site.control_plane.dir()).spawn().unwrap();
+    let mut child = command
+        .current_dir(site.control_plane.dir())
+        .spawn()
+        .unwrap();
     let process = child.id().unwrap();
     while child.try_wait().unwrap().is_none() {
         peak = gauge::peak_mebibytes(process).unwrap_or(peak);
@@ -52,28 +63,60 @@ async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, f64) {
 /// One create and one status write for each object. Under the migrator's name it is spared admission, as that is.
 async fn bare_client(fleet: &[(Value, Vec<Value>)], as_migrator: bool) -> Duration {
     let (site, _manager) = Site::installed(&["--controllers=none"]).await;
-    let (mut space, kinds) = (site.space_named("default"), slipway_api::kinds::all(&Default::default()));
+    let (mut space, kinds) = (
+        site.space_named("default"),
+        slipway_api::kinds::all(&Default::default()),
+    );
     if as_migrator {
         let file = kube::config::Kubeconfig::read_from(site.control_plane.kubeconfig()).unwrap();
-        let mut config = kube::Config::from_custom_kubeconfig(file, &Default::default()).await.unwrap();
+        let mut config = kube::Config::from_custom_kubeconfig(file, &Default::default())
+            .await
+            .unwrap();
         config.proxy_url = None;
         config.auth_info.impersonate = Some(slipway_operator::MIGRATION_USER.to_owned());
         config.auth_info.impersonate_groups = Some(vec!["system:masters".to_owned()]);
         space.client = config.try_into().unwrap();
     }
     let prepare = |kind: Kind, object: &Value| {
-        let converted = kinds.iter().find(|it| it.name() == kind.name).unwrap().convert(object, "v1beta1").unwrap();
+        let converted = kinds
+            .iter()
+            .find(|it| it.name() == kind.name)
+            .unwrap()
+            .convert(object, "v1beta1")
+            .unwrap();
         (kind, merged(converted, json!({"metadata": {"uid": null}})))
     };
-    let machines = fleet.iter().flat_map(|(_, machines)| machines).map(|it| prepare(MACHINE, it));
-    let objects = Vec::from_iter(fleet.iter().map(|(set, _)| prepare(SET, set)).chain(machines));
+    let machines = fleet
+        .iter()
+        .flat_map(|(_, machines)| machines)
+        .map(|it| prepare(MACHINE, it));
+    let objects = Vec::from_iter(
+        fleet
+            .iter()
+            .map(|(set, _)| prepare(SET, set))
+            .chain(machines),
+    );
     let write = async |(kind, object): &(Kind, Value)| {
-        let mut created = space.call("POST", *kind, "", "application/json", object).await.ok();
+        let mut created = space
+            .call("POST", *kind, "", "application/json", object)
+            .await
+            .ok();
         created["status"] = object["status"].clone();
-        space.call("PUT", *kind, &format!("/{}/status", name(object)), "application/json", &created).await.ok();
+        space
+            .call(
+                "PUT",
+                *kind,
+                &format!("/{}/status", name(object)),
+                "application/json",
+                &created,
+            )
+            .await
+            .ok();
     };
     let started = Instant::now();
-    stream::iter(&objects).for_each_concurrent(CONCURRENCY, write).await;
+    stream::iter(&objects)
+        .for_each_concurrent(CONCURRENCY, write)
+        .await;
     started.elapsed()
 }
 
@@ -87,7 +130,10 @@ pub async fn measure(figures: &mut Figures) {
             ("seconds", ours.as_secs_f64()),
             ("peak MiB", peak),
             ("bare client seconds", floor.as_secs_f64()),
-            ("bare client seconds without admission", unchecked.as_secs_f64()),
+            (
+                "bare client seconds without admission",
+                unchecked.as_secs_f64(),
+            ),
         ],
     );
 }

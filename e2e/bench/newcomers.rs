@@ -17,29 +17,56 @@ use tokio::time::sleep;
 pub async fn measure(space: &Space<'_>, manager: Manager, size: usize, figures: &mut Figures) {
     let (manager, metrics) = restart(space.site, manager).await;
     let (in_restart, waiting) = tokio::join!(serve_newcomer(space, 0), machines_waiting(metrics));
-    assert!(waiting > 0.0, "the check was over before the new Machine came");
+    assert!(
+        waiting > 0.0,
+        "the check was over before the new Machine came"
+    );
     let work = format!("newcomer {size}");
-    figures.add(&work, &[("seconds in a restart", in_restart), ("Machines waiting in a restart", waiting)]);
+    figures.add(
+        &work,
+        &[
+            ("seconds in a restart", in_restart),
+            ("Machines waiting in a restart", waiting),
+        ],
+    );
 
-    let steady = [pool(DEPLOYMENT, "steady", PER_POOL as i64, simulated(json!({})))];
+    let steady = [pool(
+        DEPLOYMENT,
+        "steady",
+        PER_POOL as i64,
+        simulated(json!({})),
+    )];
     create_and_await(space, DEPLOYMENT, &steady, is_ready).await;
     // A quarter of every other pool at once.
     let rollout = json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": "25%"}}, "template": {"spec": {"version": kubelet(1)}}}});
     for index in 0..size / PER_POOL {
-        space.patch(DEPLOYMENT, &format!("pool{index}"), rollout.clone()).await.ok();
+        space
+            .patch(DEPLOYMENT, &format!("pool{index}"), rollout.clone())
+            .await
+            .ok();
     }
     let (mut alone, mut new_pool, mut added, mut scaled) = (0f64, 0f64, 0f64, 0f64);
     for number in 1..=10 {
         sleep(Duration::from_secs(2)).await;
         alone = alone.max(serve_newcomer(space, number).await);
-        new_pool = new_pool.max(create_and_await(space, DEPLOYMENT, &[deployment(size + number, 1)], is_ready).await);
+        new_pool = new_pool.max(
+            create_and_await(space, DEPLOYMENT, &[deployment(size + number, 1)], is_ready).await,
+        );
         sleep(Duration::from_secs(2)).await;
         let (since_creation, since_scaling) = add_replica(space, "steady", PER_POOL + number).await;
         (added, scaled) = (added.max(since_creation), scaled.max(since_scaling));
     }
     let peak = gauge::peak_mebibytes(manager.process.id()).unwrap();
-    let unfinished = space.list(DEPLOYMENT).await.iter().filter(|pool| !is_ready(pool)).count();
-    assert!(unfinished > size / PER_POOL / 2, "most of the rollout was over before the last new Machine came");
+    let unfinished = space
+        .list(DEPLOYMENT)
+        .await
+        .iter()
+        .filter(|pool| !is_ready(pool))
+        .count();
+    assert!(
+        unfinished > size / PER_POOL / 2,
+        "most of the rollout was over before the last new Machine came"
+    );
     let measured = [
         ("seconds in a rollout", alone),
         ("seconds for a new pool in a rollout", new_pool),
@@ -58,14 +85,30 @@ async fn serve_newcomer(space: &Space<'_>, number: usize) -> f64 {
 /// Scales a ready pool up by one. Returns the time until the Machine is ready: from its creation, and in all.
 async fn add_replica(space: &Space<'_>, pool: &str, replicas: usize) -> (f64, f64) {
     let mut machines = watch(space, MACHINE, &format!("&labelSelector=pool%3D{pool}")).await;
-    machines.by_ref().take(replicas - 1).for_each(async |old| assert!(is_ready(&old))).await;
+    machines
+        .by_ref()
+        .take(replicas - 1)
+        .for_each(async |old| assert!(is_ready(&old)))
+        .await;
     let scaled = Instant::now();
-    let scale = async { space.patch(DEPLOYMENT, pool, json!({"spec": {"replicas": replicas}})).await.ok() };
+    let scale = async {
+        space
+            .patch(DEPLOYMENT, pool, json!({"spec": {"replicas": replicas}}))
+            .await
+            .ok()
+    };
     let follow = async {
         let (new, created) = (machines.next().await.unwrap(), Instant::now());
         assert!(!is_ready(&new), "an old Machine changed");
-        machines.filter(|it| ready(name(it) == name(&new) && is_ready(it))).next().await.unwrap();
-        (created.elapsed().as_secs_f64(), scaled.elapsed().as_secs_f64())
+        machines
+            .filter(|it| ready(name(it) == name(&new) && is_ready(it)))
+            .next()
+            .await
+            .unwrap();
+        (
+            created.elapsed().as_secs_f64(),
+            scaled.elapsed().as_secs_f64(),
+        )
     };
     tokio::join!(scale, follow).1
 }

@@ -18,32 +18,60 @@ const AS_CONTROLLER: &str = "?fieldManager=slipway-controller";
 /// A bare client repeats for every pool what the controllers made of one: each object, status and event, written once.
 pub async fn floor(size: usize, figures: &mut Figures) {
     let (site, manager) = Site::installed(&["--providers=none"]).await;
-    let (sample, events) = (site.space().await, Kind { name: "Event", ..SECRET });
+    let (sample, events) = (
+        site.space().await,
+        Kind {
+            name: "Event",
+            ..SECRET
+        },
+    );
     sample.create(DEPLOYMENT, &deployment(0, 1)).await.ok();
-    sample.await_object(DEPLOYMENT, "pool0", "its Machine", |it| it["status"]["replicas"] == 1).await;
-    let models = join_all([DEPLOYMENT, SET, MACHINE, events].map(async |kind| sample.list(kind).await.remove(0))).await;
+    sample
+        .await_object(DEPLOYMENT, "pool0", "its Machine", |it| {
+            it["status"]["replicas"] == 1
+        })
+        .await;
+    let models = join_all(
+        [DEPLOYMENT, SET, MACHINE, events].map(async |kind| sample.list(kind).await.remove(0)),
+    )
+    .await;
     manager.stop("TERM").await;
-    let manager = site.manager(&["--providers=none", "--controllers=none"]).await;
+    let manager = site
+        .manager(&["--providers=none", "--controllers=none"])
+        .await;
     site.await_webhooks().await;
 
     let space = site.space().await;
     let create = async |kind: Kind, model: &Value, name: String| {
-        let anew =
-            json!({"name": name, "namespace": space.name, "uid": null, "resourceVersion": null, "managedFields": null});
+        let anew = json!({"name": name, "namespace": space.name, "uid": null, "resourceVersion": null, "managedFields": null});
         let mut object = merged(
             model.clone(),
             json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": anew, "status": null}),
         );
-        object.get_mut("involvedObject").into_iter().for_each(|it| it["namespace"] = json!(space.name));
-        let request =
-            http::Request::post(kind.url(&space.name) + AS_CONTROLLER).header("content-type", "application/json");
-        space.client.request_text(request.body(object.to_string().into_bytes()).unwrap()).await.unwrap();
+        object
+            .get_mut("involvedObject")
+            .into_iter()
+            .for_each(|it| it["namespace"] = json!(space.name));
+        let request = http::Request::post(kind.url(&space.name) + AS_CONTROLLER)
+            .header("content-type", "application/json");
+        space
+            .client
+            .request_text(request.body(object.to_string().into_bytes()).unwrap())
+            .await
+            .unwrap();
     };
     let create_pool = async |index| {
         for (kind, model) in [DEPLOYMENT, SET].into_iter().zip(&models) {
             create(kind, model, format!("pool{index}")).await;
             create(events, &models[3], format!("{}{index}", kind.plural())).await;
-            space.patch(kind, &format!("pool{index}/status"), json!({"status": model["status"]})).await.ok();
+            space
+                .patch(
+                    kind,
+                    &format!("pool{index}/status"),
+                    json!({"status": model["status"]}),
+                )
+                .await
+                .ok();
         }
     };
     // The same warm-up as the manager gets.
@@ -52,25 +80,71 @@ pub async fn floor(size: usize, figures: &mut Figures) {
     let (started, cpu_before) = (Instant::now(), gauge::cpu_seconds(manager.process.id()));
     join_all((0..size / PER_POOL).map(create_pool)).await;
     stream::iter(0..size)
-        .for_each_concurrent(CONCURRENCY, |index| create(MACHINE, &models[2], format!("m{index}")))
+        .for_each_concurrent(CONCURRENCY, |index| {
+            create(MACHINE, &models[2], format!("m{index}"))
+        })
         .await;
     let cpu = gauge::cpu_seconds(manager.process.id()) - cpu_before;
-    figures.add("floor", &[("seconds", started.elapsed().as_secs_f64()), ("CPU seconds in the webhooks", cpu)]);
+    figures.add(
+        "floor",
+        &[
+            ("seconds", started.elapsed().as_secs_f64()),
+            ("CPU seconds in the webhooks", cpu),
+        ],
+    );
 }
 
 /// Deployments to Pods, with only those two controllers and no rate limit.
 pub async fn controller_manager(size: usize, figures: &mut Figures) {
     let site = Site::bare().await;
     let (space, plane) = (site.space().await, &site.control_plane);
-    space.create(Kind { name: "ServiceAccount", ..SECRET }, &json!({"metadata": {"name": "default"}})).await.ok();
-    let mut command = Command::new(plane.kubectl_path().with_file_name("kube-controller-manager"));
-    command.args(["--controllers=deployment,replicaset", "--leader-elect=false", "--secure-port=0"]);
-    command.args(["--kube-api-qps=100000", "--kube-api-burst=100000", "--kubeconfig"]).arg(plane.kubeconfig());
+    space
+        .create(
+            Kind {
+                name: "ServiceAccount",
+                ..SECRET
+            },
+            &json!({"metadata": {"name": "default"}}),
+        )
+        .await
+        .ok();
+    let mut command = Command::new(
+        plane
+            .kubectl_path()
+            .with_file_name("kube-controller-manager"),
+    );
+    command.args([
+        "--controllers=deployment,replicaset",
+        "--leader-elect=false",
+        "--secure-port=0",
+    ]);
+    command
+        .args([
+            "--kube-api-qps=100000",
+            "--kube-api-burst=100000",
+            "--kubeconfig",
+        ])
+        .arg(plane.kubeconfig());
     let process = Process::spawn(command, &plane.dir().join("peer.log")).unwrap();
 
-    const OF_PODS: Kind = Kind { api_version: "apps/v1", name: "Deployment", is_namespaced: true };
-    let of_pods = |index, replicas| {
-        pool(OF_PODS, &format!("pool{index}"), replicas as i64, json!({"containers": [{"name": "a", "image": "a"}]}))
+    const OF_PODS: Kind = Kind {
+        api_version: "apps/v1",
+        name: "Deployment",
+        is_namespaced: true,
     };
-    fill((&space, process.id()), (OF_PODS, of_pods), (size, "replicas"), ("controller-manager", figures)).await;
+    let of_pods = |index, replicas| {
+        pool(
+            OF_PODS,
+            &format!("pool{index}"),
+            replicas as i64,
+            json!({"containers": [{"name": "a", "image": "a"}]}),
+        )
+    };
+    fill(
+        (&space, process.id()),
+        (OF_PODS, of_pods),
+        (size, "replicas"),
+        ("controller-manager", figures),
+    )
+    .await;
 }

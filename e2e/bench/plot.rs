@@ -2,18 +2,22 @@
 
 use crate::{Figures, SIZES};
 
-const SERIES: [(&str, &str, &str); 2] =
-    [("unserved", "no provider", "#0969da"), ("simulated", "to Running, with Nodes", "#bc4c00")];
+const SERIES: [(&str, &str, &str); 2] = [
+    ("unserved", "no provider", "#0969da"),
+    ("simulated", "to Running, with Nodes", "#bc4c00"),
+];
 const WIDTH: f64 = 280.0;
 const HEIGHT: f64 = 160.0;
 
 /// `None` unless both series were measured.
 pub fn growth(figures: &Figures) -> Option<String> {
-    let (memory, time) = (panel(figures, "peak MiB", 40)?, panel(figures, "seconds", 400)?);
-    let legend = SERIES
-        .iter()
-        .zip([40, 140])
-        .map(|((_, label, color), x)| format!(r#"<text x="{x}" y="250" fill="{color}">{label}</text>"#));
+    let (memory, time) = (
+        panel(figures, "peak MiB", 40)?,
+        panel(figures, "seconds", 400)?,
+    );
+    let legend = SERIES.iter().zip([40, 140]).map(|((_, label, color), x)| {
+        format!(r#"<text x="{x}" y="250" fill="{color}">{label}</text>"#)
+    });
     Some(format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 730 262" font-family="sans-serif" font-size="12">
 <rect width="730" height="262" fill="white"/>
@@ -41,7 +45,10 @@ fn panel(figures: &Figures, what: &str, left: u32) -> Option<String> {
     }
     for (series, _, color) in SERIES {
         let mut line = String::new();
-        for (x, value) in SIZES.iter().filter_map(|size| Some((x(*size), value(series, *size)?))) {
+        for (x, value) in SIZES
+            .iter()
+            .filter_map(|size| Some((x(*size), value(series, *size)?)))
+        {
             let y = HEIGHT * (1.0 - value / top);
             line += &format!("{x:.0},{y:.0} ");
             svg += &format!(

@@ -9,18 +9,37 @@ use crate::{
 use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
-pub async fn measure(space: &Space<'_>, manager: Manager, size: usize, figures: &mut Figures) -> Manager {
+pub async fn measure(
+    space: &Space<'_>,
+    manager: Manager,
+    size: usize,
+    figures: &mut Figures,
+) -> Manager {
     let (before, started) = (space.requests().await, Instant::now());
     let (manager, metrics) = restart(space.site, manager).await;
     let seconds = started.elapsed().as_secs_f64();
     sleep(QUIET).await;
-    eventually("every Machine to be checked", async || machines_waiting(metrics).await == 0.0).await;
+    eventually("every Machine to be checked", async || {
+        machines_waiting(metrics).await == 0.0
+    })
+    .await;
     sleep(QUIET * 2).await;
-    let (process, writes) = (manager.process.id(), space.requests().await.writes - before.writes);
-    let (cpu, peak) = (gauge::cpu_seconds(process), gauge::peak_mebibytes(process).unwrap());
+    let (process, writes) = (
+        manager.process.id(),
+        space.requests().await.writes - before.writes,
+    );
+    let (cpu, peak) = (
+        gauge::cpu_seconds(process),
+        gauge::peak_mebibytes(process).unwrap(),
+    );
     figures.add(
         &format!("restart {size}"),
-        &[("seconds", seconds), ("CPU seconds", cpu), ("peak MiB", peak), ("writes", writes)],
+        &[
+            ("seconds", seconds),
+            ("CPU seconds", cpu),
+            ("peak MiB", peak),
+            ("writes", writes),
+        ],
     );
     manager
 }
@@ -29,10 +48,19 @@ pub async fn measure(space: &Space<'_>, manager: Manager, size: usize, figures: 
 pub async fn restart(site: &Site, manager: Manager) -> (Manager, u16) {
     manager.stop("TERM").await;
     let metrics = slipway_testenv::free_port().unwrap();
-    let manager = site.manager(&[&format!("--metrics-bind-address=127.0.0.1:{metrics}"), SERVING[1], SERVING[2]]).await;
+    let manager = site
+        .manager(&[
+            &format!("--metrics-bind-address=127.0.0.1:{metrics}"),
+            SERVING[1],
+            SERVING[2],
+        ])
+        .await;
     let started = Instant::now();
     while !manager.log().contains("controllers started") {
-        assert!(started.elapsed().as_secs() < PATIENCE, "the controllers did not start");
+        assert!(
+            started.elapsed().as_secs() < PATIENCE,
+            "the controllers did not start"
+        );
         sleep(Duration::from_millis(5)).await;
     }
     (manager, metrics)
@@ -40,6 +68,8 @@ pub async fn restart(site: &Site, manager: Manager) -> (Manager, u16) {
 
 pub async fn machines_waiting(metrics: u16) -> f64 {
     let scraped = http_get(metrics, "/metrics").await;
-    let line = scraped.lines().find(|line| line.starts_with(r#"workqueue_depth{controller="machine","#));
+    let line = scraped
+        .lines()
+        .find(|line| line.starts_with(r#"workqueue_depth{controller="machine","#));
     line.unwrap().rsplit_once(' ').unwrap().1.parse().unwrap()
 }

@@ -24,49 +24,95 @@ pub async fn measure(figures: &mut Figures) {
         let mut new = space.dry_create(kind, &sent).await.ok();
         new["metadata"]["finalizers"].take();
         let mut labelled = merged(stored.clone(), json!({"metadata": {"labels": {"a": "b"}}}));
-        let (create, update) = (review("CREATE", &new, &Value::Null), review("UPDATE", &labelled, &stored));
-        let mut works = vec![("CREATE", [create.clone(), create]), ("UPDATE", [update.clone(), update.clone()])];
+        let (create, update) = (
+            review("CREATE", &new, &Value::Null),
+            review("UPDATE", &labelled, &stored),
+        );
+        let mut works = vec![
+            ("CREATE", [create.clone(), create]),
+            ("UPDATE", [update.clone(), update.clone()]),
+        ];
         if version == "v1alpha1" {
             // Go's types always write this null. Mutation removes it, so validation does not see it.
             labelled["spec"]["metadata"]["creationTimestamp"] = Value::Null;
-            works.push(("UPDATE from Go", [review("UPDATE", &labelled, &stored), update]));
+            works.push((
+                "UPDATE from Go",
+                [review("UPDATE", &labelled, &stored), update],
+            ));
         }
         for (operation, reviews) in works {
             let millis = admit(&space, reviews).await;
             let quantile = |percent: usize| millis[millis.len() * percent / 100];
-            figures.add(&format!("{operation} at {version}"), &[("median ms", quantile(50)), ("p99 ms", quantile(99))]);
+            figures.add(
+                &format!("{operation} at {version}"),
+                &[("median ms", quantile(50)), ("p99 ms", quantile(99))],
+            );
         }
     }
 
-    let script = json!("echo 'one line of a script that sets up the server' >> /var/log/setup.log\n");
+    let script =
+        json!("echo 'one line of a script that sets up the server' >> /var/log/setup.log\n");
     let file = json!({"path": "/etc/kubernetes/example.conf", "mode": 420, "content": "a line of text\n".repeat(4)});
     let (machine, process) = (space.list(MACHINE).await.remove(0), manager.process.id());
     let before = gauge::peak_mebibytes(process).unwrap();
-    for (work, filler) in [("conversion of scripts", script), ("conversion of trees", file)] {
-        let (review, mut caller) = (conversion_review(machine.clone(), filler), connect(&space).await);
+    for (work, filler) in [
+        ("conversion of scripts", script),
+        ("conversion of trees", file),
+    ] {
+        let (review, mut caller) = (
+            conversion_review(machine.clone(), filler),
+            connect(&space).await,
+        );
         let started = Instant::now();
         let reply = call(&mut caller, "convert", review.clone()).await;
-        let (seconds, more) = (started.elapsed().as_secs_f64(), gauge::peak_mebibytes(process).unwrap() - before);
-        assert_eq!(String::from_utf8(reply.concat()).unwrap().matches(r#""providerSpec""#).count(), 10_000);
-        figures.add(work, &[("seconds", seconds), ("memory per request byte", more * 1048576.0 / review.len() as f64)]);
+        let (seconds, more) = (
+            started.elapsed().as_secs_f64(),
+            gauge::peak_mebibytes(process).unwrap() - before,
+        );
+        assert_eq!(
+            String::from_utf8(reply.concat())
+                .unwrap()
+                .matches(r#""providerSpec""#)
+                .count(),
+            10_000
+        );
+        figures.add(
+            work,
+            &[
+                ("seconds", seconds),
+                (
+                    "memory per request byte",
+                    more * 1048576.0 / review.len() as f64,
+                ),
+            ],
+        );
     }
 }
 
 fn review(operation: &str, object: &Value, old: &Value) -> Bytes {
     let request = json!({"uid": "1", "operation": operation, "object": object, "oldObject": old});
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string().into()
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+        .to_string()
+        .into()
 }
 
 /// Each caller repeats the two reviews with no pause. Returns every call's time, sorted.
 async fn admit(space: &Space<'_>, [to_mutate, to_validate]: [Bytes; 2]) -> Vec<f64> {
     let callers = (0..CALLERS).map(async |_| {
         let (mut caller, mut millis) = (connect(space).await, Vec::new());
-        for (hook, review) in [("mutate", &to_mutate), ("validate", &to_validate)].into_iter().cycle().take(CALLS_EACH)
+        for (hook, review) in [("mutate", &to_mutate), ("validate", &to_validate)]
+            .into_iter()
+            .cycle()
+            .take(CALLS_EACH)
         {
             let started = Instant::now();
             let reply = call(&mut caller, hook, review.clone()).await;
             millis.push(started.elapsed().as_secs_f64() * 1000.0);
-            assert!(String::from_utf8(reply.concat()).unwrap().contains(r#""allowed":true"#));
+            assert!(
+                String::from_utf8(reply.concat())
+                    .unwrap()
+                    .contains(r#""allowed":true"#)
+            );
         }
         millis
     });
@@ -78,32 +124,58 @@ async fn admit(space: &Space<'_>, [to_mutate, to_validate]: [Bytes; 2]) -> Vec<f
 /// 10,000 copies of a Machine, whose configuration is filled up to 10 kB with one long text or a list of objects.
 fn conversion_review(mut machine: Value, filler: Value) -> Bytes {
     let count = (10_000 - machine.to_string().len()).div_ceil(filler.to_string().len());
-    let filling = filler.as_str().map_or_else(|| vec![filler.clone(); count].into(), |line| json!(line.repeat(count)));
+    let filling = filler.as_str().map_or_else(
+        || vec![filler.clone(); count].into(),
+        |line| json!(line.repeat(count)),
+    );
     machine["spec"]["provider"]["config"]["userData"] = filling;
     let objects = vec![machine.to_string(); 10_000].join(",");
-    let request = format!(r#"{{"uid":"1","desiredAPIVersion":"{}","objects":[{objects}]}}"#, MACHINE.old().api_version);
+    let request = format!(
+        r#"{{"uid":"1","desiredAPIVersion":"{}","objects":[{objects}]}}"#,
+        MACHINE.old().api_version
+    );
     format!(r#"{{"apiVersion":"apiextensions.k8s.io/v1","kind":"ConversionReview","request":{request}}}"#).into()
 }
 
 async fn connect(space: &Space<'_>) -> Caller {
-    let bundle = space.get(VALIDATING, "slipway-webhook").await["webhooks"][0]["clientConfig"]["caBundle"].take();
-    let (bundle, mut roots) =
-        (serde_json::from_value::<k8s_openapi::ByteString>(bundle).unwrap(), rustls::RootCertStore::empty());
+    let bundle =
+        space.get(VALIDATING, "slipway-webhook").await["webhooks"][0]["clientConfig"]["caBundle"]
+            .take();
+    let (bundle, mut roots) = (
+        serde_json::from_value::<k8s_openapi::ByteString>(bundle).unwrap(),
+        rustls::RootCertStore::empty(),
+    );
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&bundle.0).flatten());
-    let config = rustls::ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions().unwrap();
-    let tls = tokio_rustls::TlsConnector::from(Arc::new(config.with_root_certificates(roots).with_no_client_auth()));
-    let stream = tokio::net::TcpStream::connect(("127.0.0.1", space.site.webhook_port)).await.unwrap();
+    let config = rustls::ClientConfig::builder_with_provider(crypto())
+        .with_safe_default_protocol_versions()
+        .unwrap();
+    let tls = tokio_rustls::TlsConnector::from(Arc::new(
+        config.with_root_certificates(roots).with_no_client_auth(),
+    ));
+    let stream = tokio::net::TcpStream::connect(("127.0.0.1", space.site.webhook_port))
+        .await
+        .unwrap();
     stream.set_nodelay(true).unwrap();
-    let stream = tls.connect("127.0.0.1".try_into().unwrap(), stream).await.unwrap();
-    let (caller, connection) = handshake(hyper_util::rt::TokioIo::new(stream)).await.unwrap();
+    let stream = tls
+        .connect("127.0.0.1".try_into().unwrap(), stream)
+        .await
+        .unwrap();
+    let (caller, connection) = handshake(hyper_util::rt::TokioIo::new(stream))
+        .await
+        .unwrap();
     tokio::spawn(connection);
     caller
 }
 
 async fn call(caller: &mut Caller, hook: &str, review: Bytes) -> Vec<Bytes> {
     caller.ready().await.unwrap();
-    let request = http::Request::post(format!("/{hook}/machines.cluster.k8s.io")).header("host", "127.0.0.1");
-    let mut body = caller.send_request(request.body(Full::new(review)).unwrap()).await.unwrap().into_body();
+    let request =
+        http::Request::post(format!("/{hook}/machines.cluster.k8s.io")).header("host", "127.0.0.1");
+    let mut body = caller
+        .send_request(request.body(Full::new(review)).unwrap())
+        .await
+        .unwrap()
+        .into_body();
     let mut chunks = Vec::new();
     while let Some(frame) = body.frame().await {
         chunks.extend(frame.unwrap().into_data());

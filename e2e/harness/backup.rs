@@ -10,7 +10,13 @@ impl Backup {
     pub async fn take(space: &Space<'_>, kinds: &[Kind]) -> Self {
         let mut objects = Vec::new();
         for kind in kinds {
-            objects.extend(space.list(*kind).await.into_iter().map(|object| (*kind, object)));
+            objects.extend(
+                space
+                    .list(*kind)
+                    .await
+                    .into_iter()
+                    .map(|object| (*kind, object)),
+            );
         }
         let metadata = json!({"uid": null, "resourceVersion": null, "managedFields": null});
         Self(objects).patched(json!({"status": null, "metadata": metadata}))
@@ -21,11 +27,19 @@ impl Backup {
     }
 
     fn patched(self, patch: Value) -> Self {
-        Self(self.0.into_iter().map(|(kind, object)| (kind, merged(object, patch.clone()))).collect())
+        Self(
+            self.0
+                .into_iter()
+                .map(|(kind, object)| (kind, merged(object, patch.clone())))
+                .collect(),
+        )
     }
 
     pub fn of_kind(&self, wanted: Kind) -> impl Iterator<Item = &Value> {
-        self.0.iter().filter(move |(kind, _)| *kind == wanted).map(|(_, object)| object)
+        self.0
+            .iter()
+            .filter(move |(kind, _)| *kind == wanted)
+            .map(|(_, object)| object)
     }
 }
 
@@ -33,7 +47,11 @@ impl Space<'_> {
     /// Takes these kinds out of etcd, and leaves the servers and their Nodes.
     pub async fn lose(&self, kinds: &[Kind]) {
         let folder = |kind: &Kind| format!("cluster.k8s.io/{}/{}", kind.plural(), self.name);
-        self.site.control_plane.lose_objects(&Vec::from_iter(kinds.iter().map(folder))).await.unwrap();
+        self.site
+            .control_plane
+            .lose_objects(&Vec::from_iter(kinds.iter().map(folder)))
+            .await
+            .unwrap();
         for kind in kinds {
             until("the loss", async || self.list(*kind).await, Vec::is_empty).await;
         }

@@ -23,7 +23,10 @@ impl Ran {
 
     #[track_caller]
     pub fn fails(self, code: i32, reason: &str) -> Self {
-        assert!(self.code == code && self.stderr.contains(reason), "expected exit {code} and {reason:?}: {self:#?}");
+        assert!(
+            self.code == code && self.stderr.contains(reason),
+            "expected exit {code} and {reason:?}: {self:#?}"
+        );
         self
     }
 }
@@ -34,8 +37,14 @@ pub fn repository() -> PathBuf {
 
 /// The built binary, or `SLIPWAY_BIN`. It knows no cluster unless the test names one.
 pub fn slipway(args: &[&str]) -> Command {
-    let mut command = Command::new(std::env::var_os("SLIPWAY_BIN").unwrap_or(env!("CARGO_BIN_EXE_slipway").into()));
-    command.args(args).env("KUBECONFIG", "/nonexistent/kubeconfig").env_remove("RUST_LOG").env_remove("NODE_NAME");
+    let mut command = Command::new(
+        std::env::var_os("SLIPWAY_BIN").unwrap_or(env!("CARGO_BIN_EXE_slipway").into()),
+    );
+    command
+        .args(args)
+        .env("KUBECONFIG", "/nonexistent/kubeconfig")
+        .env_remove("RUST_LOG")
+        .env_remove("NODE_NAME");
     command
 }
 
@@ -45,10 +54,21 @@ pub async fn run(command: Command) -> Ran {
 
 pub async fn run_with_input(command: Command, input: &str) -> Ran {
     let mut command = tokio::process::Command::from(command);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true);
     let mut child = command.spawn().unwrap();
     let mut stdin = child.stdin.take().unwrap();
-    let (_, output) = tokio::join!(async move { stdin.write_all(input.as_bytes()).await }, child.wait_with_output());
+    let (_, output) = tokio::join!(
+        async move { stdin.write_all(input.as_bytes()).await },
+        child.wait_with_output()
+    );
     let (output, text) = (output.unwrap(), |bytes| String::from_utf8(bytes).unwrap());
-    Ran { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    Ran {
+        code: output.status.code().unwrap_or(-1),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
 }

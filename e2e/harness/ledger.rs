@@ -22,7 +22,14 @@ impl Site {
     }
 
     pub async fn ledger_manager(&self, args: &[&str]) -> Manager {
-        self.manager(&[args, &[&format!("--simulated-ledger={}", self.ledger().display())]].concat()).await
+        self.manager(
+            &[
+                args,
+                &[&format!("--simulated-ledger={}", self.ledger().display())],
+            ]
+            .concat(),
+        )
+        .await
     }
 
     pub fn ledger(&self) -> PathBuf {
@@ -40,7 +47,16 @@ impl Space<'_> {
             Vec::from_iter(ledger.lines().filter(|line| line.starts_with(&start)))
         };
         let stopped = std::collections::BTreeSet::from_iter(lines("stopping"));
-        let counted = (lines("created").len(), stopped.len(), lines("destroyed").len());
-        assert_eq!(counted, (built, destroyed, destroyed), "built, stopped and destroyed in {}:\n{ledger}", self.name);
+        let counted = (
+            lines("created").len(),
+            stopped.len(),
+            lines("destroyed").len(),
+        );
+        assert_eq!(
+            counted,
+            (built, destroyed, destroyed),
+            "built, stopped and destroyed in {}:\n{ledger}",
+            self.name
+        );
     }
 }

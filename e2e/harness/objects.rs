@@ -10,27 +10,56 @@ pub struct Kind {
 }
 
 const fn kind(api_version: &'static str, name: &'static str, is_namespaced: bool) -> Kind {
-    Kind { api_version, name, is_namespaced }
+    Kind {
+        api_version,
+        name,
+        is_namespaced,
+    }
 }
 
 pub const CLUSTER: Kind = kind("cluster.k8s.io/v1beta1", "Cluster", true);
-pub const MACHINE: Kind = Kind { name: "Machine", ..CLUSTER };
-pub const SET: Kind = Kind { name: "MachineSet", ..CLUSTER };
-pub const DEPLOYMENT: Kind = Kind { name: "MachineDeployment", ..CLUSTER };
-pub const CLASS: Kind = Kind { name: "MachineClass", ..CLUSTER };
-pub const HEALTH_CHECK: Kind = Kind { name: "MachineHealthCheck", ..CLUSTER };
+pub const MACHINE: Kind = Kind {
+    name: "Machine",
+    ..CLUSTER
+};
+pub const SET: Kind = Kind {
+    name: "MachineSet",
+    ..CLUSTER
+};
+pub const DEPLOYMENT: Kind = Kind {
+    name: "MachineDeployment",
+    ..CLUSTER
+};
+pub const CLASS: Kind = Kind {
+    name: "MachineClass",
+    ..CLUSTER
+};
+pub const HEALTH_CHECK: Kind = Kind {
+    name: "MachineHealthCheck",
+    ..CLUSTER
+};
 pub const NAMESPACE: Kind = kind("v1", "Namespace", false);
 pub const NODE: Kind = kind("v1", "Node", false);
 pub const SECRET: Kind = kind("v1", "Secret", true);
 pub const LEASE: Kind = kind("coordination.k8s.io/v1", "Lease", true);
 pub const CRD: Kind = kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", false);
-pub const MUTATING: Kind = kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", false);
-pub const VALIDATING: Kind = Kind { name: "ValidatingWebhookConfiguration", ..MUTATING };
+pub const MUTATING: Kind = kind(
+    "admissionregistration.k8s.io/v1",
+    "MutatingWebhookConfiguration",
+    false,
+);
+pub const VALIDATING: Kind = Kind {
+    name: "ValidatingWebhookConfiguration",
+    ..MUTATING
+};
 
 impl Kind {
     /// The same kind at v1alpha1.
     pub const fn old(self) -> Self {
-        Self { api_version: "cluster.k8s.io/v1alpha1", ..self }
+        Self {
+            api_version: "cluster.k8s.io/v1alpha1",
+            ..self
+        }
     }
 
     pub fn plural(self) -> String {
@@ -38,8 +67,16 @@ impl Kind {
     }
 
     pub fn url(self, namespace: &str) -> String {
-        let root = if self.api_version.contains('/') { "apis" } else { "api" };
-        let scope = if self.is_namespaced { format!("/namespaces/{namespace}") } else { String::new() };
+        let root = if self.api_version.contains('/') {
+            "apis"
+        } else {
+            "api"
+        };
+        let scope = if self.is_namespaced {
+            format!("/namespaces/{namespace}")
+        } else {
+            String::new()
+        };
         format!("/{root}/{}{scope}/{}", self.api_version, self.plural())
     }
 }
@@ -51,7 +88,10 @@ pub fn object(kind: Kind, name: &str, spec: Value) -> Value {
 /// The minor version of the control planes that tests start.
 pub fn cluster_minor() -> u32 {
     let version = std::env::var("SLIPWAY_KUBERNETES_VERSION").unwrap_or_default();
-    version.split('.').nth(1).map_or(34, |minor| minor.parse().unwrap())
+    version
+        .split('.')
+        .nth(1)
+        .map_or(34, |minor| minor.parse().unwrap())
 }
 
 /// A version that such a control plane takes for a kubelet.
@@ -67,7 +107,11 @@ pub fn simulated(knobs: Value) -> Value {
 /// A set or a deployment that selects the label `pool: NAME`.
 pub fn pool(kind: Kind, name: &str, replicas: i64, machine_spec: Value) -> Value {
     let template = json!({"metadata": {"labels": {"pool": name}}, "spec": machine_spec});
-    object(kind, name, json!({"replicas": replicas, "selector": {"matchLabels": {"pool": name}}, "template": template}))
+    object(
+        kind,
+        name,
+        json!({"replicas": replicas, "selector": {"matchLabels": {"pool": name}}, "template": template}),
+    )
 }
 
 /// Applies a JSON merge patch.
@@ -89,11 +133,17 @@ pub fn name(object: &Value) -> &str {
 }
 
 pub fn names(objects: &[Value]) -> Vec<String> {
-    objects.iter().map(|object| name(object).to_owned()).collect()
+    objects
+        .iter()
+        .map(|object| name(object).to_owned())
+        .collect()
 }
 
 pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
-    items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
+    items(&object["status"]["conditions"])
+        .iter()
+        .find(|condition| condition["type"] == type_)
+        .unwrap_or(&Value::Null)
 }
 
 pub fn is_deleting(object: &Value) -> bool {
@@ -110,7 +160,6 @@ pub fn annotated(key: &str, value: impl Into<Value>) -> Value {
 
 pub fn cluster(name: &str) -> Value {
     let ranges = |block| json!({"cidrBlocks": [block]});
-    let network =
-        json!({"pods": ranges("10.1.0.0/16"), "services": ranges("10.2.0.0/16"), "serviceDomain": "cluster.local"});
+    let network = json!({"pods": ranges("10.1.0.0/16"), "services": ranges("10.2.0.0/16"), "serviceDomain": "cluster.local"});
     object(CLUSTER, name, json!({"clusterNetwork": network}))
 }

@@ -40,14 +40,24 @@ struct Orders {
 impl Orders {
     /// A lost reply waits for a write. Requests for Leases meet refusals too, but leave each order to the real work.
     fn take(&mut self, request: &http::request::Parts) -> Option<Spoil> {
-        if self.unwatchable.is_some_and(|plural| request.uri.to_string().contains(&format!("/{plural}?watch=true"))) {
+        if self.unwatchable.is_some_and(|plural| {
+            request
+                .uri
+                .to_string()
+                .contains(&format!("/{plural}?watch=true"))
+        }) {
             return Some(Spoil::Refuse(500));
         }
         let is_refusal = |order: &Option<Spoil>| *order != Some(Spoil::LoseReply);
         if request.uri.path().contains("/leases") {
-            return *self.next.front().filter(|next| is_refusal(next) && fastrand::bool())?;
+            return *self
+                .next
+                .front()
+                .filter(|next| is_refusal(next) && fastrand::bool())?;
         }
-        let spoil = self.next.pop_front_if(|next| request.method != "GET" || is_refusal(next))??;
+        let spoil = self
+            .next
+            .pop_front_if(|next| request.method != "GET" || is_refusal(next))??;
         *self.spoiled.entry(spoil).or_default() += 1;
         Some(spoil)
     }
@@ -62,11 +72,19 @@ pub struct Proxy {
 impl Proxy {
     /// It passes requests on with the manager's own rights.
     pub async fn start(site: &Site) -> Self {
-        let account = site.control_plane.service_account_kubeconfig("slipway-system", "slipway-controller-manager");
+        let account = site
+            .control_plane
+            .service_account_kubeconfig("slipway-system", "slipway-controller-manager");
         let account = Kubeconfig::read_from(account.await.unwrap()).unwrap();
-        let mut config = kube::Config::from_custom_kubeconfig(account, &KubeConfigOptions::default()).await.unwrap();
+        let mut config =
+            kube::Config::from_custom_kubeconfig(account, &KubeConfigOptions::default())
+                .await
+                .unwrap();
         (config.default_retry, config.proxy_url) = (false, None);
-        let (client, orders) = (kube::Client::try_from(config).unwrap(), Arc::<Mutex<Orders>>::default());
+        let (client, orders) = (
+            kube::Client::try_from(config).unwrap(),
+            Arc::<Mutex<Orders>>::default(),
+        );
 
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let kubeconfig = site.control_plane.dir().join("proxy.kubeconfig");
@@ -77,10 +95,19 @@ impl Proxy {
         });
         std::fs::write(&kubeconfig, document.to_string()).unwrap();
         let silences = broadcast::Sender::new(16);
-        let proxy = Self { kubeconfig, orders: orders.clone(), silences: silences.clone() };
+        let proxy = Self {
+            kubeconfig,
+            orders: orders.clone(),
+            silences: silences.clone(),
+        };
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                tokio::spawn(serve(stream, client.clone(), orders.clone(), silences.subscribe()));
+                tokio::spawn(serve(
+                    stream,
+                    client.clone(),
+                    orders.clone(),
+                    silences.subscribe(),
+                ));
             }
         });
         proxy
@@ -120,14 +147,20 @@ async fn serve(
         *last_url.lock().unwrap() = request.uri().to_string();
         pass_on(client.clone(), orders.clone(), request)
     });
-    let mut connection = pin!(http1::Builder::new().serve_connection(hyper_util::rt::TokioIo::new(stream), service));
+    let mut connection =
+        pin!(http1::Builder::new().serve_connection(hyper_util::rt::TokioIo::new(stream), service));
     loop {
         tokio::select! {
             _ = &mut connection => return,
             Ok(is_chosen) = silences.recv() => if is_chosen(&last_url.lock().unwrap()) { break },
         }
     }
-    *orders.lock().unwrap().spoiled.entry(Spoil::Silence).or_default() += 1;
+    *orders
+        .lock()
+        .unwrap()
+        .spoiled
+        .entry(Spoil::Silence)
+        .or_default() += 1;
     tokio::time::sleep(Duration::from_secs(PATIENCE)).await;
 }
 
@@ -140,7 +173,8 @@ async fn pass_on(
     let spoil = orders.lock().unwrap().take(&head);
     let body = body.collect().await?.to_bytes();
     if let Some(Spoil::Refuse(code)) = spoil {
-        let status = json!({"kind": "Status", "status": "Failure", "code": code, "message": "injected"});
+        let status =
+            json!({"kind": "Status", "status": "Failure", "code": code, "message": "injected"});
         return Ok(Response::builder()
             .status(code)
             .header("retry-after", "1")
@@ -148,5 +182,9 @@ async fn pass_on(
     }
     head.headers.remove("host");
     let reply = client.send(Request::from_parts(head, body.into())).await?;
-    if spoil.is_some() { Err("a lost reply".into()) } else { Ok(reply) }
+    if spoil.is_some() {
+        Err("a lost reply".into())
+    } else {
+        Ok(reply)
+    }
 }

@@ -14,16 +14,34 @@ impl Space<'_> {
         let request = http::Request::get("/metrics").body(Vec::new()).unwrap();
         let metrics = self.client.request_text(request).await.unwrap();
         let count = |verbs: &[&str]| {
-            let kinds = ["machine", "cluster", "event", "node", "secret", "pods", "replicaset", "deployment"];
+            let kinds = [
+                "machine",
+                "cluster",
+                "event",
+                "node",
+                "secret",
+                "pods",
+                "replicaset",
+                "deployment",
+            ];
             let lines = metrics.lines().filter(|line| {
                 line.starts_with("apiserver_request_total{")
                     && !line.contains("rbac")
-                    && kinds.iter().any(|kind| line.contains(&format!(r#",resource="{kind}"#)))
-                    && verbs.iter().any(|verb| line.contains(&format!(r#"verb="{verb}""#)))
+                    && kinds
+                        .iter()
+                        .any(|kind| line.contains(&format!(r#",resource="{kind}"#)))
+                    && verbs
+                        .iter()
+                        .any(|verb| line.contains(&format!(r#"verb="{verb}""#)))
             });
-            lines.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).sum::<f64>()
+            lines
+                .map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap())
+                .sum::<f64>()
         };
         let writes = count(&["POST", "PUT", "PATCH", "APPLY", "DELETE"]);
-        Requests { all: writes + count(&["GET", "LIST"]), writes }
+        Requests {
+            all: writes + count(&["GET", "LIST"]),
+            writes,
+        }
     }
 }

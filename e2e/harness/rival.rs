@@ -9,14 +9,21 @@ impl Space<'_> {
     pub async fn rival_webhook(&self, operation: &str, response: Value) {
         let answer = move |_: &str, review: Value| {
             let response = merged(response.clone(), json!({"uid": review["request"]["uid"]}));
-            (200, json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}))
+            (
+                200,
+                json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}),
+            )
         };
-        self.register_rival(operation, serve_https(answer).await).await;
+        self.register_rival(operation, serve_https(answer).await)
+            .await;
     }
 
     /// The same, with a webhook that never answers. Returns the number of calls that it has had.
     pub async fn silent_webhook(&self, operation: &str) -> watch::Receiver<usize> {
-        let ((tls, certificate), listener) = (self_signed_tls(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let ((tls, certificate), listener) = (
+            self_signed_tls(),
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+        );
         let (port, (count, calls)) = (listener.local_addr().unwrap().port(), watch::channel(0));
         tokio::spawn(async move {
             let mut open = Vec::new();
@@ -30,7 +37,13 @@ impl Space<'_> {
     }
 
     async fn register_rival(&self, operation: &str, (port, certificate): (u16, String)) {
-        self.patch(NAMESPACE, &self.name, json!({"metadata": {"labels": {"rival": self.name}}})).await.ok();
+        self.patch(
+            NAMESPACE,
+            &self.name,
+            json!({"metadata": {"labels": {"rival": self.name}}}),
+        )
+        .await
+        .ok();
         let webhook = json!({
             "name": "rival.example.com",
             "clientConfig": {"url": format!("https://127.0.0.1:{port}/"), "caBundle": ByteString(certificate.into())},
@@ -40,6 +53,11 @@ impl Space<'_> {
             "sideEffects": "None",
             "timeoutSeconds": 30,
         });
-        self.create(MUTATING, &json!({"metadata": {"name": self.name}, "webhooks": [webhook]})).await.ok();
+        self.create(
+            MUTATING,
+            &json!({"metadata": {"name": self.name}, "webhooks": [webhook]}),
+        )
+        .await
+        .ok();
     }
 }

@@ -25,12 +25,18 @@ impl Site {
     /// The site that most tests share, with a manager that runs everything.
     pub async fn shared() -> &'static Self {
         static SHARED: OnceCell<(Site, Manager)> = OnceCell::const_new();
-        &SHARED.get_or_init(|| Self::running(&["--foreign-providers=ForeignMachine", ALONE])).await.0
+        &SHARED
+            .get_or_init(|| Self::running(&["--foreign-providers=ForeignMachine", ALONE]))
+            .await
+            .0
     }
 
     /// A control plane with nothing on it.
     pub async fn bare() -> Self {
-        Self { control_plane: ControlPlane::start().await.unwrap(), webhook_port: free_port().unwrap() }
+        Self {
+            control_plane: ControlPlane::start().await.unwrap(),
+            webhook_port: free_port().unwrap(),
+        }
     }
 
     /// A site of the test's own, with a manager whose webhooks answer.
@@ -61,7 +67,11 @@ impl Site {
 
     /// The flag for `kubectl delete` that keeps dependents.
     pub fn orphan_flag(&self) -> &'static str {
-        if self.minor() >= 20 { "--cascade=orphan" } else { "--cascade=false" }
+        if self.minor() >= 20 {
+            "--cascade=orphan"
+        } else {
+            "--cascade=false"
+        }
     }
 
     pub fn slipway(&self, args: &[&str]) -> Command {
@@ -77,37 +87,77 @@ impl Site {
 
     /// Starts a manager with only the rights that `install` gives it. `args` override the defaults of the same name.
     pub async fn manager(&self, args: &[&str]) -> Manager {
-        let account = self.control_plane.service_account_kubeconfig("slipway-system", "slipway-controller-manager");
+        let account = self
+            .control_plane
+            .service_account_kubeconfig("slipway-system", "slipway-controller-manager");
         let address = format!("--webhook-bind-address=127.0.0.1:{}", self.webhook_port);
         let account = format!("--kubeconfig={}", account.await.unwrap().display());
-        let defaults =
-            [&address, &account, "--metrics-bind-address=0", "--health-probe-bind-address=0", "--providers=simulated"];
-        let is_overridden = |default: &&str| args.iter().any(|arg| arg.split('=').next() == default.split('=').next());
+        let defaults = [
+            &address,
+            &account,
+            "--metrics-bind-address=0",
+            "--health-probe-bind-address=0",
+            "--providers=simulated",
+        ];
+        let is_overridden = |default: &&str| {
+            args.iter()
+                .any(|arg| arg.split('=').next() == default.split('=').next())
+        };
         let mut command = slipway(&["manager"]);
-        command.args(args).args(defaults.into_iter().filter(|default| !is_overridden(default)));
+        command.args(args).args(
+            defaults
+                .into_iter()
+                .filter(|default| !is_overridden(default)),
+        );
 
-        let log = self.control_plane.dir().join(format!("manager-{:x}.log", fastrand::u64(..)));
-        Manager { process: Process::spawn(command, &log).unwrap(), log }
+        let log = self
+            .control_plane
+            .dir()
+            .join(format!("manager-{:x}.log", fastrand::u64(..)));
+        Manager {
+            process: Process::spawn(command, &log).unwrap(),
+            log,
+        }
     }
 
     /// Waits until the API server calls all three webhooks.
     pub async fn await_webhooks(&self) {
         let space = self.space_named("default");
-        let (valid, invalid) = (object(MACHINE.old(), "probe", json!({})), object(CLUSTER, "probe", json!({})));
+        let (valid, invalid) = (
+            object(MACHINE.old(), "probe", json!({})),
+            object(CLUSTER, "probe", json!({})),
+        );
         let is_defaulted = |reply: &Reply| reply.body["metadata"]["finalizers"].is_array();
-        until("defaulting", async || space.dry_create(MACHINE.old(), &valid).await, is_defaulted).await;
-        until("validation", async || space.dry_create(CLUSTER, &invalid).await, |reply| reply.code == 422).await;
+        until(
+            "defaulting",
+            async || space.dry_create(MACHINE.old(), &valid).await,
+            is_defaulted,
+        )
+        .await;
+        until(
+            "validation",
+            async || space.dry_create(CLUSTER, &invalid).await,
+            |reply| reply.code == 422,
+        )
+        .await;
     }
 
     /// A new namespace.
     pub async fn space(&self) -> Space<'_> {
         let space = self.space_named(&format!("test-{:08x}", fastrand::u32(..)));
-        space.create(NAMESPACE, &json!({"metadata": {"name": space.name}})).await.ok();
+        space
+            .create(NAMESPACE, &json!({"metadata": {"name": space.name}}))
+            .await
+            .ok();
         space
     }
 
     pub fn space_named(&self, name: &str) -> Space<'_> {
-        Space { site: self, client: self.control_plane.client().unwrap(), name: name.to_owned() }
+        Space {
+            site: self,
+            client: self.control_plane.client().unwrap(),
+            name: name.to_owned(),
+        }
     }
 }
 
@@ -117,7 +167,12 @@ impl Manager {
     }
 
     pub async fn await_log(&self, text: &str) {
-        until(&format!("{text:?} in the log"), async || self.log(), |log| log.contains(text)).await;
+        until(
+            &format!("{text:?} in the log"),
+            async || self.log(),
+            |log| log.contains(text),
+        )
+        .await;
     }
 
     /// Sends a signal, such as `TERM`, and waits for the end.
@@ -131,7 +186,13 @@ impl Manager {
     }
 
     pub async fn exit(mut self) -> ExitStatus {
-        until("the manager to exit", async || self.process.try_wait().unwrap(), Option::is_some).await.unwrap()
+        until(
+            "the manager to exit",
+            async || self.process.try_wait().unwrap(),
+            Option::is_some,
+        )
+        .await
+        .unwrap()
     }
 }
 

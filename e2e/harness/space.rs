@@ -29,41 +29,76 @@ impl Reply {
 
 /// Servers before 1.20 put the request's own URL there.
 pub(super) fn drop_self_links(object: &mut Value) {
-    object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("selfLink"));
-    object.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().for_each(drop_self_links);
+    object
+        .get_mut("metadata")
+        .and_then(Value::as_object_mut)
+        .map(|metadata| metadata.remove("selfLink"));
+    object
+        .get_mut("items")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+        .for_each(drop_self_links);
 }
 
 impl Space<'_> {
     /// `tail` follows the resource's URL, as in `/NAME/status?dryRun=All`.
-    pub async fn call(&self, method: &str, kind: Kind, tail: &str, content_type: &str, body: &Value) -> Reply {
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-        let request = http::Request::builder().method(method).uri(kind.url(&self.name) + tail);
-        let request = request.header("content-type", content_type).body(body.into()).unwrap();
+    pub async fn call(
+        &self,
+        method: &str,
+        kind: Kind,
+        tail: &str,
+        content_type: &str,
+        body: &Value,
+    ) -> Reply {
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into_bytes()
+        };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(kind.url(&self.name) + tail);
+        let request = request
+            .header("content-type", content_type)
+            .body(body.into())
+            .unwrap();
         let (head, body) = self.client.send(request).await.unwrap().into_parts();
         let warnings = head.headers.get_all("warning").into_iter();
         let bytes = body.collect_bytes().await.unwrap();
         // The aggregator's own errors are plain text.
-        let mut body = serde_json::from_slice(&bytes).unwrap_or_else(|_| json!(String::from_utf8_lossy(&bytes)));
+        let mut body = serde_json::from_slice(&bytes)
+            .unwrap_or_else(|_| json!(String::from_utf8_lossy(&bytes)));
         drop_self_links(&mut body);
         Reply {
             code: head.status.as_u16(),
             body,
-            warnings: warnings.map(|value| String::from_utf8_lossy(value.as_bytes()).replace("\\\"", "\"")).collect(),
+            warnings: warnings
+                .map(|value| String::from_utf8_lossy(value.as_bytes()).replace("\\\"", "\""))
+                .collect(),
         }
     }
 
     pub async fn create(&self, kind: Kind, object: &Value) -> Reply {
-        self.call("POST", kind, "", "application/json", object).await
+        self.call("POST", kind, "", "application/json", object)
+            .await
     }
 
     pub async fn dry_create(&self, kind: Kind, object: &Value) -> Reply {
-        self.call("POST", kind, "?dryRun=All", "application/json", object).await
+        self.call("POST", kind, "?dryRun=All", "application/json", object)
+            .await
     }
 
     /// Null if there is no such object.
     pub async fn get(&self, kind: Kind, name: &str) -> Value {
-        let reply = self.call("GET", kind, &format!("/{name}"), "", &Value::Null).await;
-        if reply.code == 404 { Value::Null } else { reply.ok() }
+        let reply = self
+            .call("GET", kind, &format!("/{name}"), "", &Value::Null)
+            .await;
+        if reply.code == 404 {
+            Value::Null
+        } else {
+            reply.ok()
+        }
     }
 
     pub async fn list(&self, kind: Kind) -> Vec<Value> {
@@ -72,28 +107,53 @@ impl Space<'_> {
 
     /// A merge patch. `name` may have a subresource and a query after it.
     pub async fn patch(&self, kind: Kind, name: &str, patch: Value) -> Reply {
-        self.call("PATCH", kind, &format!("/{name}"), MERGE, &patch).await
+        self.call("PATCH", kind, &format!("/{name}"), MERGE, &patch)
+            .await
     }
 
     pub async fn delete(&self, kind: Kind, name: &str) -> Reply {
-        self.call("DELETE", kind, &format!("/{name}"), "", &Value::Null).await
+        self.call("DELETE", kind, &format!("/{name}"), "", &Value::Null)
+            .await
     }
 
-    pub async fn await_object(&self, kind: Kind, name: &str, what: &str, is_done: impl Fn(&Value) -> bool) -> Value {
-        until(&format!("{} {name}: {what}", kind.name), async || self.get(kind, name).await, is_done).await
+    pub async fn await_object(
+        &self,
+        kind: Kind,
+        name: &str,
+        what: &str,
+        is_done: impl Fn(&Value) -> bool,
+    ) -> Value {
+        until(
+            &format!("{} {name}: {what}", kind.name),
+            async || self.get(kind, name).await,
+            is_done,
+        )
+        .await
     }
 
     /// Waits for a condition to give this reason for the object's current generation, and returns the object.
     pub async fn await_reason(&self, kind: Kind, name: &str, type_: &str, reason: &str) -> Value {
         let is_done = |object: &Value| {
             let condition = condition(object, type_);
-            condition["reason"] == reason && condition["observedGeneration"] == object["metadata"]["generation"]
+            condition["reason"] == reason
+                && condition["observedGeneration"] == object["metadata"]["generation"]
         };
-        self.await_object(kind, name, &format!("{type_} because of {reason}"), is_done).await
+        self.await_object(kind, name, &format!("{type_} because of {reason}"), is_done)
+            .await
     }
 
     pub async fn await_ready(&self, kind: Kind, name: &str) -> Value {
-        self.await_reason(kind, name, "Ready", if kind.name == "Machine" { "NodeReady" } else { "Ready" }).await
+        self.await_reason(
+            kind,
+            name,
+            "Ready",
+            if kind.name == "Machine" {
+                "NodeReady"
+            } else {
+                "Ready"
+            },
+        )
+        .await
     }
 
     pub async fn await_gone(&self, kind: Kind, name: &str) {
@@ -103,7 +163,9 @@ impl Space<'_> {
     /// The simulated Nodes of this namespace's Machines.
     pub async fn nodes(&self) -> Vec<Value> {
         let mut nodes = self.list(NODE).await;
-        nodes.retain(|node| text(&node["spec"]["providerID"]).starts_with(&format!("simulated://{}/", self.name)));
+        nodes.retain(|node| {
+            text(&node["spec"]["providerID"]).starts_with(&format!("simulated://{}/", self.name))
+        });
         nodes
     }
 
@@ -111,7 +173,13 @@ impl Space<'_> {
     pub async fn report_node(&self, machine: &str, status: &str, since: &str) {
         let node = self.get(MACHINE, machine).await["status"]["nodeRef"]["name"].take();
         let ready = json!({"type": "Ready", "status": status, "lastTransitionTime": since});
-        self.patch(NODE, &format!("{}/status", text(&node)), json!({"status": {"conditions": [ready]}})).await.ok();
+        self.patch(
+            NODE,
+            &format!("{}/status", text(&node)),
+            json!({"status": {"conditions": [ready]}}),
+        )
+        .await
+        .ok();
     }
 
     pub async fn kubectl(&self, args: &[&str]) -> Ran {
@@ -119,7 +187,8 @@ impl Space<'_> {
     }
 
     pub async fn kubectl_apply(&self, manifest: impl ToString) -> Ran {
-        self.kubectl_with_input(&["apply", "-f", "-"], &manifest.to_string()).await
+        self.kubectl_with_input(&["apply", "-f", "-"], &manifest.to_string())
+            .await
     }
 
     pub async fn kubectl_with_input(&self, args: &[&str], input: &str) -> Ran {

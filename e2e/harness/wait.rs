@@ -9,14 +9,21 @@ use std::{
 pub const PATIENCE: u64 = 300;
 
 /// Looks until `is_done` holds for what it sees, and returns that. On giving up it shows the last thing that it saw.
-pub async fn until<T: Debug>(what: &str, mut look: impl AsyncFnMut() -> T, is_done: impl Fn(&T) -> bool) -> T {
+pub async fn until<T: Debug>(
+    what: &str,
+    mut look: impl AsyncFnMut() -> T,
+    is_done: impl Fn(&T) -> bool,
+) -> T {
     let start = Instant::now();
     loop {
         let seen = look().await;
         if is_done(&seen) {
             return seen;
         }
-        assert!(start.elapsed().as_secs() < PATIENCE, "gave up waiting for {what}; last saw {seen:?}");
+        assert!(
+            start.elapsed().as_secs() < PATIENCE,
+            "gave up waiting for {what}; last saw {seen:?}"
+        );
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }

@@ -14,9 +14,18 @@ impl<'a> Space<'a> {
     /// Notes the present, for [`History::states`] to go on from.
     pub async fn history(&self, kind: Kind) -> History<'a> {
         // The server builds a kind's watch cache on first use, and cannot go on from a list that is older than that.
-        let probe = || http::Request::get(kind.url(&self.name) + "?watch=1&resourceVersion=0").body(Vec::new());
-        eventually("the watch cache", async || self.client.request_stream(probe().unwrap()).await.is_ok()).await;
-        History { space: self.clone(), kind, start: self.call("GET", kind, "", "", &Value::Null).await.ok() }
+        let probe = || {
+            http::Request::get(kind.url(&self.name) + "?watch=1&resourceVersion=0").body(Vec::new())
+        };
+        eventually("the watch cache", async || {
+            self.client.request_stream(probe().unwrap()).await.is_ok()
+        })
+        .await;
+        History {
+            space: self.clone(),
+            kind,
+            start: self.call("GET", kind, "", "", &Value::Null).await.ok(),
+        }
     }
 }
 
@@ -24,19 +33,35 @@ impl History<'_> {
     /// The objects at the start and after each change since, up to the first state that `is_last`.
     pub async fn states(self, is_last: impl Fn(&[Value]) -> bool) -> Vec<Vec<Value>> {
         let version = text(&self.start["metadata"]["resourceVersion"]);
-        let url =
-            format!("{}?watch=1&timeoutSeconds={PATIENCE}&resourceVersion={version}", self.kind.url(&self.space.name));
+        let url = format!(
+            "{}?watch=1&timeoutSeconds={PATIENCE}&resourceVersion={version}",
+            self.kind.url(&self.space.name)
+        );
         let request = http::Request::get(url).body(Vec::new()).unwrap();
-        let mut lines = Box::pin(self.space.client.request_stream(request).await.unwrap().lines());
-        let mut objects: BTreeMap<_, _> =
-            items(&self.start["items"]).iter().map(|it| (name(it).to_owned(), it.clone())).collect();
+        let mut lines = Box::pin(
+            self.space
+                .client
+                .request_stream(request)
+                .await
+                .unwrap()
+                .lines(),
+        );
+        let mut objects: BTreeMap<_, _> = items(&self.start["items"])
+            .iter()
+            .map(|it| (name(it).to_owned(), it.clone()))
+            .collect();
         let mut states = vec![Vec::from_iter(objects.values().cloned())];
         while !is_last(states.last().unwrap()) {
-            let line = lines.next().await.unwrap_or_else(|| panic!("the watch ended at {}", json!(states.last())));
+            let line = lines
+                .next()
+                .await
+                .unwrap_or_else(|| panic!("the watch ended at {}", json!(states.last())));
             let mut event: Value = serde_json::from_str(&line.unwrap()).unwrap();
             super::space::drop_self_links(&mut event["object"]);
             match text(&event["type"]) {
-                "ADDED" | "MODIFIED" => objects.insert(name(&event["object"]).to_owned(), event["object"].clone()),
+                "ADDED" | "MODIFIED" => {
+                    objects.insert(name(&event["object"]).to_owned(), event["object"].clone())
+                }
                 "DELETED" => objects.remove(name(&event["object"])),
                 _ => panic!("the watch failed: {event}"),
             };

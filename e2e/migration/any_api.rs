@@ -3,11 +3,21 @@
 use super::*;
 
 const FARM: &str = "farm.example.com";
-const ORCHARD: Kind = Kind { api_version: "farm.example.com/v2", name: "Orchard", is_namespaced: false };
-const TREE: Kind = Kind { name: "Tree", is_namespaced: true, ..ORCHARD };
+const ORCHARD: Kind = Kind {
+    api_version: "farm.example.com/v2",
+    name: "Orchard",
+    is_namespaced: false,
+};
+const TREE: Kind = Kind {
+    name: "Tree",
+    is_namespaced: true,
+    ..ORCHARD
+};
 
 fn farm_documents() -> (Value, Value) {
-    let verbs = ["create", "delete", "get", "list", "patch", "update", "watch"];
+    let verbs = [
+        "create", "delete", "get", "list", "patch", "update", "watch",
+    ];
     let resources = json!([
         {"name": "orchards", "singularName": "", "kind": "Orchard", "namespaced": false, "verbs": verbs, "shortNames": ["orc"]},
         {"name": "trees", "singularName": "", "kind": "Tree", "namespaced": true, "verbs": verbs},
@@ -21,7 +31,9 @@ fn farm_documents() -> (Value, Value) {
         "namespaces/{namespace}/trees/{name}/shake",
     ];
     let get = json!({"get": {"responses": {"200": {"description": "OK"}}}});
-    let paths = Value::from_iter(tails.map(|tail| (format!("/apis/farm.example.com/v2/{tail}"), get.clone())));
+    let paths = Value::from_iter(
+        tails.map(|tail| (format!("/apis/farm.example.com/v2/{tail}"), get.clone())),
+    );
     let kind = |kind: &str, spec: Value| {
         let status = json!({"type": "object", "properties": {"fruit": {"type": "integer"}}});
         let identity = json!([{"group": "farm.example.com", "version": "v2", "kind": kind}]);
@@ -43,21 +55,41 @@ fn farm_documents() -> (Value, Value) {
 #[tokio::test]
 async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
     let (site, (discovery, openapi)) = (Site::bare().await, farm_documents());
-    let (space, server) = (site.space_named("default"), OldServer::start(&site, discovery, openapi).await);
+    let (space, server) = (
+        site.space_named("default"),
+        OldServer::start(&site, discovery, openapi).await,
+    );
     site.control_plane.start_controller_manager().await.unwrap();
-    let orchard =
-        server.plant(ORCHARD, merged(object(ORCHARD, "north", json!({"acres": 1.5})), json!({"status": {"fruit": 3}})));
+    let orchard = server.plant(
+        ORCHARD,
+        merged(
+            object(ORCHARD, "north", json!({"acres": 1.5})),
+            json!({"status": {"fruit": 3}}),
+        ),
+    );
     server.plant(ORCHARD, object(ORCHARD, "unmeasured", json!({})));
     let tree = json!({"spec": {"branches": [{"branches": [{}]}]}, "status": {"fruit": 2}});
-    let tree = server.plant(TREE, merged(owned("apple", json!([reference_to(&orchard, true)])), tree));
+    let tree = server.plant(
+        TREE,
+        merged(owned("apple", json!([reference_to(&orchard, true)])), tree),
+    );
     server.plant(TREE, json!({"metadata": {"name": "felled", "finalizers": ["farm.example.com/stump"], "deletionTimestamp": LONG_AGO}}));
     let secret = space
-        .create(SECRET, &owned("seed", json!([reference_to(&orchard, false), reference_to(&tree, true)])))
+        .create(
+            SECRET,
+            &owned(
+                "seed",
+                json!([reference_to(&orchard, false), reference_to(&tree, true)]),
+            ),
+        )
         .await
         .ok();
 
     let generate = async || run(migrate(&site, &["crds", "--group=farm.example.com"])).await;
-    let generated = until("the cluster to publish the document", generate, |ran| ran.code == 0).await;
+    let generated = until("the cluster to publish the document", generate, |ran| {
+        ran.code == 0
+    })
+    .await;
     for note in [
         "Tree.spec.branches[] contains itself",
         "Tree: the subresource shake is left out",
@@ -76,10 +108,22 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
     .unwrap();
 
     let moving = async {
-        kill_at_each(&site, FARM, &["run", "--crds=farm.json", "--yes"], &["The CRDs answer"]).await;
-        let write = async || space.patch(TREE, "apple?dryRun=All", annotated("a", "b")).await;
+        kill_at_each(
+            &site,
+            FARM,
+            &["run", "--crds=farm.json", "--yes"],
+            &["The CRDs answer"],
+        )
+        .await;
+        let write = async || {
+            space
+                .patch(TREE, "apple?dryRun=All", annotated("a", "b"))
+                .await
+        };
         assert!(text(&write().await.body["message"]).contains("migration-in-progress"));
-        run(migrate(&site, &["run", "--crds=farm.json", "--yes"])).await.ok();
+        run(migrate(&site, &["run", "--crds=farm.json", "--yes"]))
+            .await
+            .ok();
     };
     with_readers(&space, TREE, 2, moving).await;
     await_collector(&space, ORCHARD, json!({"acres": 1})).await;
@@ -87,16 +131,33 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
     assert_carried(&server.objects(), &copies, true);
     assert_eq!(
         owners(&space.get(SECRET, "seed").await),
-        [reference_to(&copies[0], false), reference_to(&copies[2], true)]
+        [
+            reference_to(&copies[0], false),
+            reference_to(&copies[2], true)
+        ]
     );
     assert!(
-        !json!([copies, space.list(CRD).await.iter().map(|it| &it["spec"]).collect::<Vec<_>>()])
-            .to_string()
-            .contains("staging")
+        !json!([
+            copies,
+            space
+                .list(CRD)
+                .await
+                .iter()
+                .map(|it| &it["spec"])
+                .collect::<Vec<_>>()
+        ])
+        .to_string()
+        .contains("staging")
     );
     assert_eq!(
         space
-            .kubectl(&["get", "crd", "orchards.farm.example.com", "-o", "jsonpath={.spec.names.shortNames[0]}"])
+            .kubectl(&[
+                "get",
+                "crd",
+                "orchards.farm.example.com",
+                "-o",
+                "jsonpath={.spec.names.shortNames[0]}"
+            ])
             .await
             .ok(),
         "orc"
@@ -106,35 +167,79 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
     let source = server.objects();
     let rollback = ["rollback", "--group", FARM, "--yes"];
     let loss = "Tree default/apple was changed: labels or annotations";
-    run_with_input(migrate(&site, &rollback[..3]), "no\n").await.fails(1, loss);
-    kill_at_each(&site, FARM, &rollback, &["Holding", "Routing back", "Giving dependents", "Removing"]).await;
+    run_with_input(migrate(&site, &rollback[..3]), "no\n")
+        .await
+        .fails(1, loss);
+    kill_at_each(
+        &site,
+        FARM,
+        &rollback,
+        &["Holding", "Routing back", "Giving dependents", "Removing"],
+    )
+    .await;
     run(migrate(&site, &rollback)).await.ok();
     assert!(space.list(CRD).await.is_empty());
     await_collector(&space, ORCHARD, json!({})).await;
-    assert_eq!((server.objects(), owners(&space.get(SECRET, "seed").await)), (source, owners(&secret)));
+    assert_eq!(
+        (server.objects(), owners(&space.get(SECRET, "seed").await)),
+        (source, owners(&secret))
+    );
 }
 
 #[tokio::test]
 async fn the_2018_document_gives_crds_that_hold_the_2018_fleet() {
     let site = Site::bare().await;
     let (space, server) = (site.space_named("default"), old_fleet(&site).await);
-    run(migrate(&site, &["crds", "--group=cluster.k8s.io"])).await.fails(1, "pass it with --openapi");
+    run(migrate(&site, &["crds", "--group=cluster.k8s.io"]))
+        .await
+        .fails(1, "pass it with --openapi");
     let document = repository().join("e2e/legacy/openapi.json");
     let generate = async |group| {
-        run(slipway(&["migrate", "crds", "--group", group, "--openapi", document.to_str().unwrap()])).await
+        run(slipway(&[
+            "migrate",
+            "crds",
+            "--group",
+            group,
+            "--openapi",
+            document.to_str().unwrap(),
+        ]))
+        .await
     };
-    generate("other.io").await.fails(1, "no paths under /apis/other.io/");
-    std::fs::write(site.control_plane.dir().join("crds.yaml"), generate("cluster.k8s.io").await.ok()).unwrap();
+    generate("other.io")
+        .await
+        .fails(1, "no paths under /apis/other.io/");
+    std::fs::write(
+        site.control_plane.dir().join("crds.yaml"),
+        generate("cluster.k8s.io").await.ok(),
+    )
+    .unwrap();
 
-    run(migrate(&site, &["run", "--crds=crds.yaml", "--yes"])).await.ok();
+    run(migrate(&site, &["run", "--crds=crds.yaml", "--yes"]))
+        .await
+        .ok();
     assert_carried(&server.objects(), &list_all(&space, &OLD_KINDS).await, true);
-    assert!(space.list(CRD).await.iter().all(|crd| condition(crd, "NonStructuralSchema").is_null()));
+    assert!(
+        space
+            .list(CRD)
+            .await
+            .iter()
+            .all(|crd| condition(crd, "NonStructuralSchema").is_null())
+    );
     for line in include_str!("../legacy/create.jsonl").lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         if case["accepted"] == true {
-            let kind = OLD_KINDS.into_iter().find(|it| case["request"]["kind"] == it.name).unwrap();
-            let stored = merged(object(kind, "accepted", json!({})), json!({"spec": case["spec"]}));
-            assert_eq!(data(&space.dry_create(kind, &stored).await.ok()["spec"]), data(&stored["spec"]));
+            let kind = OLD_KINDS
+                .into_iter()
+                .find(|it| case["request"]["kind"] == it.name)
+                .unwrap();
+            let stored = merged(
+                object(kind, "accepted", json!({})),
+                json!({"spec": case["spec"]}),
+            );
+            assert_eq!(
+                data(&space.dry_create(kind, &stored).await.ok()["spec"]),
+                data(&stored["spec"])
+            );
         }
     }
 }

@@ -6,34 +6,67 @@ use super::*;
 async fn a_backup_is_restored_into_another_cluster() {
     let (old_site, site) = tokio::join!(Site::bare(), Site::bare());
     // A garbage collector would take the `orphan` finalizer off below, before the backup is made.
-    let (server, space) = (old_fleet_without_collector(&old_site).await, site.space_named("default"));
-    let elsewhere =
-        json!({"metadata": {"name": "far", "namespace": "elsewhere"}, "spec": {"versions": {"kubelet": "1.11.2"}}});
+    let (server, space) = (
+        old_fleet_without_collector(&old_site).await,
+        site.space_named("default"),
+    );
+    let elsewhere = json!({"metadata": {"name": "far", "namespace": "elsewhere"}, "spec": {"versions": {"kubelet": "1.11.2"}}});
     let elsewhere = server.plant(MACHINE.old(), elsewhere);
     let orphaning = json!({"metadata": {"finalizers": ["orphan", "example.com/hold"], "deletionTimestamp": LONG_AGO}});
     let backup = run(migrate(&old_site, &["backup"])).await.ok();
     let mut source = server.objects();
     source.retain(|object| *object != elsewhere);
-    server.plant(SET.old(), merged(pool(SET.old(), "later", 0, json!({})), orphaning));
-    let later = run(migrate(&old_site, &["backup", "--backup=later.json"])).await.ok();
+    server.plant(
+        SET.old(),
+        merged(pool(SET.old(), "later", 0, json!({})), orphaning),
+    );
+    let later = run(migrate(&old_site, &["backup", "--backup=later.json"]))
+        .await
+        .ok();
     let from = |backup: &str| format!("--from-backup={}", backup.trim());
-    run(migrate(&old_site, &["run", &from(&backup)])).await.fails(1, "a backup needs a cluster without one");
+    run(migrate(&old_site, &["run", &from(&backup)]))
+        .await
+        .fails(1, "a backup needs a cluster without one");
 
-    space.create(CONFIG_MAP, &json!({"metadata": {"name": "master-bootstrap"}})).await.ok();
+    space
+        .create(
+            CONFIG_MAP,
+            &json!({"metadata": {"name": "master-bootstrap"}}),
+        )
+        .await
+        .ok();
     let _manager = site.manager(&["--controllers=none"]).await;
-    run(migrate(&site, &["run", "--from-backup=kubeconfig"])).await.fails(1, "cannot use the backup kubeconfig");
-    run(migrate(&site, &["run", &from(&backup)])).await.fails(1, "they stay locked");
-    run(migrate(&site, &["run", "--yes", &from(&backup)])).await.ok();
+    run(migrate(&site, &["run", "--from-backup=kubeconfig"]))
+        .await
+        .fails(1, "cannot use the backup kubeconfig");
+    run(migrate(&site, &["run", &from(&backup)]))
+        .await
+        .fails(1, "they stay locked");
+    run(migrate(&site, &["run", "--yes", &from(&backup)]))
+        .await
+        .ok();
     assert_carried(&source, &list_all(&space, &OLD_KINDS).await, true);
-    assert_carried(&[elsewhere], &list_all(&site.space_named("elsewhere"), &OLD_KINDS).await, true);
+    assert_carried(
+        &[elsewhere],
+        &list_all(&site.space_named("elsewhere"), &OLD_KINDS).await,
+        true,
+    );
     let dependent = async || space.get(CONFIG_MAP, "master-bootstrap").await;
-    assert_eq!(owners(&dependent().await), [reference_to(&space.get(MACHINE, "master").await, true)]);
+    assert_eq!(
+        owners(&dependent().await),
+        [reference_to(&space.get(MACHINE, "master").await, true)]
+    );
 
     run(migrate(&site, &["rollback", "--yes"])).await.ok();
     assert!(space.list(CRD).await.is_empty() && owners(&dependent().await).is_empty());
-    run(migrate(&site, &["run", "--yes", &from(&later)])).await.ok();
+    run(migrate(&site, &["run", "--yes", &from(&later)]))
+        .await
+        .ok();
     let orphaning = space.get(SET, "later").await;
-    assert!(is_deleting(&orphaning) && orphaning["metadata"]["finalizers"] == json!(["orphan", "example.com/hold"]));
+    assert!(
+        is_deleting(&orphaning)
+            && orphaning["metadata"]["finalizers"] == json!(["orphan", "example.com/hold"])
+    );
 }
 
 #[tokio::test]
@@ -51,31 +84,81 @@ async fn the_garbage_collector_takes_nothing_whose_owner_has_a_new_uid() {
     });
     let write_backup = |taken: &str| {
         let backup = json!({"kind": "MigrationBackup", "formatVersion": 1, "group": GROUP, "taken": taken, "definitions": [], "items": machines, "dependents": []});
-        std::fs::write(site.control_plane.dir().join("fleet.json"), backup.to_string()).unwrap();
+        std::fs::write(
+            site.control_plane.dir().join("fleet.json"),
+            backup.to_string(),
+        )
+        .unwrap();
     };
-    let restore =
-        async |flags: &[&str]| run(migrate(&site, &[&["run", "--from-backup=fleet.json"], flags].concat())).await;
+    let restore = async |flags: &[&str]| {
+        run(migrate(
+            &site,
+            &[&["run", "--from-backup=fleet.json"], flags].concat(),
+        ))
+        .await
+    };
     write_backup(LONG_AGO);
-    let keeper = space.create(CONFIG_MAP, &json!({"metadata": {"name": "keeper"}})).await.ok();
-    let workload = space.create(WORKLOAD, &signs::workload("workload", 0, "default")).await.ok();
-    space.create(SECRET, &owned("exported", former(MACHINE.old(), "kept"))).await.ok();
+    let keeper = space
+        .create(CONFIG_MAP, &json!({"metadata": {"name": "keeper"}}))
+        .await
+        .ok();
+    let workload = space
+        .create(WORKLOAD, &signs::workload("workload", 0, "default"))
+        .await
+        .ok();
+    space
+        .create(SECRET, &owned("exported", former(MACHINE.old(), "kept")))
+        .await
+        .ok();
 
     let _manager = site.manager(&["--controllers=none"]).await;
-    restore(&["--yes"]).await.fails(1, "Machine default/stray: its owner ConfigMap absent, which this cluster lacks");
-    restore(&["--accept-dropped-fields"]).await.fails(1, "they stay locked");
-    assert!(owners(&space.get(SECRET, "exported").await).is_empty(), "it is parked");
-    restore(&["--yes"]).await.fails(1, "its owner ConfigMap absent");
+    restore(&["--yes"]).await.fails(
+        1,
+        "Machine default/stray: its owner ConfigMap absent, which this cluster lacks",
+    );
+    restore(&["--accept-dropped-fields"])
+        .await
+        .fails(1, "they stay locked");
+    assert!(
+        owners(&space.get(SECRET, "exported").await).is_empty(),
+        "it is parked"
+    );
+    restore(&["--yes"])
+        .await
+        .fails(1, "its owner ConfigMap absent");
     restore(&["--yes", "--accept-dropped-fields"]).await.ok();
 
-    await_collector(&space, SET, pool(SET, "canary", 0, json!({}))["spec"].take()).await;
-    let (kept, stray) = (space.get(MACHINE, "kept").await, space.get(MACHINE, "stray").await);
-    assert!(!is_deleting(&kept) && !is_deleting(&stray) && owners(&stray).len() == 1, "{kept} {stray}");
+    await_collector(
+        &space,
+        SET,
+        pool(SET, "canary", 0, json!({}))["spec"].take(),
+    )
+    .await;
+    let (kept, stray) = (
+        space.get(MACHINE, "kept").await,
+        space.get(MACHINE, "stray").await,
+    );
+    assert!(
+        !is_deleting(&kept) && !is_deleting(&stray) && owners(&stray).len() == 1,
+        "{kept} {stray}"
+    );
     let uncontrolled = |owner| merged(reference_to(owner, false), json!({"controller": null}));
-    assert_eq!(owners(&kept), [uncontrolled(&keeper), uncontrolled(&workload)]);
-    assert_eq!(owners(&space.get(SECRET, "exported").await)[0]["uid"], kept["metadata"]["uid"]);
-    assert_eq!(kept["metadata"]["annotations"]["migration.cluster.k8s.io/original-creation-time"], LONG_AGO);
+    assert_eq!(
+        owners(&kept),
+        [uncontrolled(&keeper), uncontrolled(&workload)]
+    );
+    assert_eq!(
+        owners(&space.get(SECRET, "exported").await)[0]["uid"],
+        kept["metadata"]["uid"]
+    );
+    assert_eq!(
+        kept["metadata"]["annotations"]["migration.cluster.k8s.io/original-creation-time"],
+        LONG_AGO
+    );
 
     restore(&[]).await.ok();
     write_backup("2021-01-01T00:00:00Z");
-    restore(&[]).await.fails(1, "a finished migration from the backup of");
+    restore(&[])
+        .await
+        .fails(1, "a finished migration from the backup of");
 }

@@ -10,8 +10,11 @@ use hyper_util::rt::TokioIo;
 use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 
-pub const API_SERVICE: Kind =
-    Kind { api_version: "apiregistration.k8s.io/v1", name: "APIService", is_namespaced: false };
+pub const API_SERVICE: Kind = Kind {
+    api_version: "apiregistration.k8s.io/v1",
+    name: "APIService",
+    is_namespaced: false,
+};
 
 type Body = UnsyncBoxBody<Bytes, Infallible>;
 
@@ -40,15 +43,32 @@ pub struct OldServer {
 impl Store {
     /// Stores or removes an object, as any write would.
     pub fn put(&mut self, plural: &str, mut object: Value, exists: bool) -> Value {
-        let key = [plural, text(&object["metadata"]["namespace"]), name(&object)].map(str::to_owned);
+        let key = [
+            plural,
+            text(&object["metadata"]["namespace"]),
+            name(&object),
+        ]
+        .map(str::to_owned);
         object["metadata"]["resourceVersion"] = json!((self.events.len() + 1).to_string());
-        let before = if exists { self.objects.insert(key, object.clone()) } else { self.objects.remove(&key) };
-        let type_ = [["DELETED", "DELETED"], ["ADDED", "MODIFIED"]][usize::from(exists)][usize::from(before.is_some())];
-        self.events.push((plural.to_owned(), json!({"type": type_, "object": object})));
+        let before = if exists {
+            self.objects.insert(key, object.clone())
+        } else {
+            self.objects.remove(&key)
+        };
+        let type_ = [["DELETED", "DELETED"], ["ADDED", "MODIFIED"]][usize::from(exists)]
+            [usize::from(before.is_some())];
+        self.events
+            .push((plural.to_owned(), json!({"type": type_, "object": object})));
         object
     }
 
-    fn write(&mut self, method: &str, mut key: [String; 3], is_status: bool, body: Value) -> (u16, Value) {
+    fn write(
+        &mut self,
+        method: &str,
+        mut key: [String; 3],
+        is_status: bool,
+        body: Value,
+    ) -> (u16, Value) {
         if method == "POST" {
             key[2] = name(&body).to_owned();
         }
@@ -58,22 +78,33 @@ impl Store {
             ("POST", None) => {
                 let namespace = Some(&key[1]).filter(|it| !it.is_empty());
                 let metadata = json!({"uid": format!("old-{:x}", fastrand::u64(..)), "creationTimestamp": now, "namespace": namespace});
-                return (201, self.put(&key[0], merged(body, json!({"metadata": metadata})), true));
+                return (
+                    201,
+                    self.put(&key[0], merged(body, json!({"metadata": metadata})), true),
+                );
             }
             (_, None) => return failure(404, "NotFound"),
             ("DELETE", Some(old))
-                if ![&Value::Null, &old["metadata"]["uid"]].contains(&&body["preconditions"]["uid"]) =>
+                if ![&Value::Null, &old["metadata"]["uid"]]
+                    .contains(&&body["preconditions"]["uid"]) =>
             {
                 return failure(409, "Conflict");
             }
             ("DELETE", Some(old)) => merged(old, json!({"metadata": {"deletionTimestamp": now}})),
             (_, Some(mut old)) => {
-                let mut new = if method == "PUT" { body } else { merged(old.clone(), body) };
+                let mut new = if method == "PUT" {
+                    body
+                } else {
+                    merged(old.clone(), body)
+                };
                 std::mem::swap(&mut old["status"], &mut new["status"]);
                 if is_status { old } else { new }
             }
         };
-        object.as_object_mut().unwrap().retain(|_, field| !field.is_null());
+        object
+            .as_object_mut()
+            .unwrap()
+            .retain(|_, field| !field.is_null());
         let exists = !is_deleting(&object) || !items(&object["metadata"]["finalizers"]).is_empty();
         (200, self.put(&key[0], object, exists))
     }
@@ -89,41 +120,87 @@ fn failure(code: u16, reason: &str) -> (u16, Value) {
 impl OldServer {
     /// Serves until the test ends, behind a real APIService. `openapi` is at `/openapi/v2` only, if it is not null.
     pub async fn start(site: &Site, discovery: Value, openapi: Value) -> Self {
-        let server =
-            Self { store: watch::Sender::default(), discovery: Arc::new(discovery), openapi: Arc::new(openapi) };
-        let ((tls, _), listener) = (self_signed_tls(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let server = Self {
+            store: watch::Sender::default(),
+            discovery: Arc::new(discovery),
+            openapi: Arc::new(openapi),
+        };
+        let ((tls, _), listener) = (
+            self_signed_tls(),
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+        );
         let (port, serving) = (listener.local_addr().unwrap().port(), server.clone());
         tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
                 let (tls, server) = (tls.clone(), serving.clone());
-                let service = hyper::service::service_fn(move |request| server.clone().answer(request));
+                let service =
+                    hyper::service::service_fn(move |request| server.clone().answer(request));
                 connections.spawn(async move {
                     let stream = TokioIo::new(tls.accept(stream).await.ok()?);
-                    hyper::server::conn::http1::Builder::new().serve_connection(stream, service).await.ok()
+                    hyper::server::conn::http1::Builder::new()
+                        .serve_connection(stream, service)
+                        .await
+                        .ok()
                 });
             }
         });
 
-        let (space, service) = (site.space_named("default"), Kind { name: "Service", ..SECRET });
-        let (group, version) = text(&server.discovery["groupVersion"]).split_once('/').unwrap();
+        let (space, service) = (
+            site.space_named("default"),
+            Kind {
+                name: "Service",
+                ..SECRET
+            },
+        );
+        let (group, version) = text(&server.discovery["groupVersion"])
+            .split_once('/')
+            .unwrap();
         let name = group.replace('.', "-");
         space
-            .create(service, &object(service, &name, json!({"type": "ExternalName", "externalName": "localhost"})))
+            .create(
+                service,
+                &object(
+                    service,
+                    &name,
+                    json!({"type": "ExternalName", "externalName": "localhost"}),
+                ),
+            )
             .await
             .ok();
         let spec = json!({
             "group": group, "version": version, "groupPriorityMinimum": 2000, "versionPriority": 10,
             "service": {"namespace": "default", "name": name, "port": port}, "insecureSkipTLSVerify": true,
         });
-        space.create(API_SERVICE, &object(API_SERVICE, &server.api_service(), spec)).await.ok();
-        let is_available = |it: &Value| condition(it, "Available")["status"] == "True";
-        space.await_object(API_SERVICE, &server.api_service(), "available", is_available).await;
-        // The route to it is set up apart from that condition, and may come later.
-        let discovery = || http::Request::get(format!("/apis/{group}/{version}")).body(Vec::new()).unwrap();
-        until("the route to the old server", async || space.client.request_text(discovery()).await, Result::is_ok)
+        space
+            .create(
+                API_SERVICE,
+                &object(API_SERVICE, &server.api_service(), spec),
+            )
             .await
-            .unwrap();
+            .ok();
+        let is_available = |it: &Value| condition(it, "Available")["status"] == "True";
+        space
+            .await_object(
+                API_SERVICE,
+                &server.api_service(),
+                "available",
+                is_available,
+            )
+            .await;
+        // The route to it is set up apart from that condition, and may come later.
+        let discovery = || {
+            http::Request::get(format!("/apis/{group}/{version}"))
+                .body(Vec::new())
+                .unwrap()
+        };
+        until(
+            "the route to the old server",
+            async || space.client.request_text(discovery()).await,
+            Result::is_ok,
+        )
+        .await
+        .unwrap();
         server
     }
 
@@ -136,9 +213,12 @@ impl OldServer {
         let namespace = kind.is_namespaced.then_some("default");
         let uid = format!("old-{}", name(&object));
         let metadata = json!({"namespace": namespace, "uid": uid, "creationTimestamp": LONG_AGO});
-        let mut object =
-            merged(json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}), object);
-        self.store.send_modify(|store| object = store.put(&kind.plural(), object.take(), true));
+        let mut object = merged(
+            json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}),
+            object,
+        );
+        self.store
+            .send_modify(|store| object = store.put(&kind.plural(), object.take(), true));
         object
     }
 
@@ -146,53 +226,99 @@ impl OldServer {
         self.store.borrow().objects.values().cloned().collect()
     }
 
-    async fn answer(self, request: http::Request<Incoming>) -> Result<http::Response<Body>, Infallible> {
+    async fn answer(
+        self,
+        request: http::Request<Incoming>,
+    ) -> Result<http::Response<Body>, Infallible> {
         let (head, body) = request.into_parts();
         let body = body
             .collect()
             .await
             .map(|it| serde_json::from_slice(&it.to_bytes()).unwrap_or_default())
             .unwrap_or_default();
-        let query: BTreeMap<&str, &str> =
-            head.uri.query().unwrap_or_default().split('&').filter_map(|it| it.split_once('=')).collect();
+        let query: BTreeMap<&str, &str> = head
+            .uri
+            .query()
+            .unwrap_or_default()
+            .split('&')
+            .filter_map(|it| it.split_once('='))
+            .collect();
         let respond = |code: u16, body| {
-            Ok(http::Response::builder().status(code).header("content-type", "application/json").body(body).unwrap())
+            Ok(http::Response::builder()
+                .status(code)
+                .header("content-type", "application/json")
+                .body(body)
+                .unwrap())
         };
 
-        let path = head.uri.path().strip_prefix(&format!("/apis/{}", text(&self.discovery["groupVersion"])));
+        let path = head
+            .uri
+            .path()
+            .strip_prefix(&format!("/apis/{}", text(&self.discovery["groupVersion"])));
         let segments = Vec::from_iter(path.unwrap_or_default().split('/').skip(1));
         let (namespace, rest) = match segments[..] {
             ["namespaces", namespace, ref rest @ ..] => (namespace, rest),
             ref rest => ("", rest),
         };
-        let key = [rest.first().unwrap_or(&""), &namespace, rest.get(1).unwrap_or(&"")].map(|it| (*it).to_owned());
+        let key = [
+            rest.first().unwrap_or(&""),
+            &namespace,
+            rest.get(1).unwrap_or(&""),
+        ]
+        .map(|it| (*it).to_owned());
         let (code, answer) = match (head.method.as_str(), rest.len()) {
             _ if self.store.borrow().is_down => failure(503, "ServiceUnavailable"),
-            _ if head.uri.path() == "/openapi/v2" && !self.openapi.is_null() => (200, Value::clone(&self.openapi)),
+            _ if head.uri.path() == "/openapi/v2" && !self.openapi.is_null() => {
+                (200, Value::clone(&self.openapi))
+            }
             _ if path.is_none() => failure(404, "NotFound"),
             (_, 0) => (200, Value::clone(&self.discovery)),
             ("GET", 1) if query.contains_key("watch") => {
                 return respond(
                     200,
-                    self.watch(key, query.get("resourceVersion").and_then(|it| it.parse().ok()).unwrap_or(0)),
+                    self.watch(
+                        key,
+                        query
+                            .get("resourceVersion")
+                            .and_then(|it| it.parse().ok())
+                            .unwrap_or(0),
+                    ),
                 );
             }
             ("GET", 1) => (200, self.list(&key)),
-            ("GET", _) => {
-                self.store.borrow().objects.get(&key).map_or(failure(404, "NotFound"), |it| (200, it.clone()))
-            }
-            _ if head.headers.get("content-type").is_some_and(|it| it == "application/strategic-merge-patch+json") => {
+            ("GET", _) => self
+                .store
+                .borrow()
+                .objects
+                .get(&key)
+                .map_or(failure(404, "NotFound"), |it| (200, it.clone())),
+            _ if head
+                .headers
+                .get("content-type")
+                .is_some_and(|it| it == "application/strategic-merge-patch+json") =>
+            {
                 failure(415, "UnsupportedMediaType")
             }
             (method, _) => {
-                self.store.send_modify(|store| store.writes.push(format!("{method} {}", head.uri)));
-                self.store.subscribe().wait_for(|store| !store.is_stalled).await.map(drop).unwrap();
+                self.store
+                    .send_modify(|store| store.writes.push(format!("{method} {}", head.uri)));
+                self.store
+                    .subscribe()
+                    .wait_for(|store| !store.is_stalled)
+                    .await
+                    .map(drop)
+                    .unwrap();
                 let mut reply = failure(500, "InternalError");
-                self.store.send_modify(|store| reply = store.write(method, key, rest.get(2) == Some(&"status"), body));
+                self.store.send_modify(|store| {
+                    reply = store.write(method, key, rest.get(2) == Some(&"status"), body)
+                });
                 reply
             }
         };
-        respond(code, Full::new(Bytes::from(answer.to_string())).boxed_unsync())
+        respond(
+            code,
+            Full::new(Bytes::from(answer.to_string())).boxed_unsync(),
+        )
     }
 
     fn list(&self, [plural, namespace, _]: &[String; 3]) -> Value {
@@ -201,8 +327,10 @@ impl OldServer {
             .iter()
             .find(|it| it["name"] == **plural)
             .unwrap_or(&Value::Null)["kind"];
-        let listed =
-            store.objects.iter().filter(|(key, _)| key[0] == *plural && (namespace.is_empty() || key[1] == *namespace));
+        let listed = store
+            .objects
+            .iter()
+            .filter(|(key, _)| key[0] == *plural && (namespace.is_empty() || key[1] == *namespace));
         json!({
             "apiVersion": self.discovery["groupVersion"],
             "kind": format!("{}List", text(kind)),
@@ -213,13 +341,24 @@ impl OldServer {
 
     fn watch(&self, [plural, ..]: [String; 3], from: usize) -> Body {
         let restarts = self.store.borrow().restarts;
-        let events = stream::unfold((self.store.subscribe(), from), move |(mut store, next)| async move {
-            let has_news = |store: &Store| store.events.len() > next || store.restarts != restarts;
-            let event = store.wait_for(has_news).await.ok()?.events.get(next)?.clone();
-            Some((event, (store, next + 1)))
+        let events = stream::unfold(
+            (self.store.subscribe(), from),
+            move |(mut store, next)| async move {
+                let has_news =
+                    |store: &Store| store.events.len() > next || store.restarts != restarts;
+                let event = store
+                    .wait_for(has_news)
+                    .await
+                    .ok()?
+                    .events
+                    .get(next)?
+                    .clone();
+                Some((event, (store, next + 1)))
+            },
+        );
+        let lines = events.filter_map(move |(of, event)| {
+            std::future::ready((of == plural).then(|| format!("{event}\n")))
         });
-        let lines =
-            events.filter_map(move |(of, event)| std::future::ready((of == plural).then(|| format!("{event}\n"))));
         StreamBody::new(lines.map(|line| Ok(Frame::data(Bytes::from(line))))).boxed_unsync()
     }
 }

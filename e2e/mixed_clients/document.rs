@@ -13,9 +13,17 @@ pub const NAME: &str = "shared";
 /// The whole of what a step sets, for an apply or a create.
 pub fn manifest(subject: &Subject, step: &Step) -> Value {
     let kind = subject.kind_at(step.version);
-    let head = json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": NAME}});
-    let base = if step.part == Part::Main { merged(head, subject.required(step.version)) } else { head };
-    merged(base, render(subject, &step.set, step.version, step.spelling))
+    let head =
+        json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": NAME}});
+    let base = if step.part == Part::Main {
+        merged(head, subject.required(step.version))
+    } else {
+        head
+    };
+    merged(
+        base,
+        render(subject, &step.set, step.version, step.spelling),
+    )
 }
 
 /// The merge patch that makes a step's edits.
@@ -26,21 +34,51 @@ pub fn edits(subject: &Subject, model: &Model, step: &Step) -> Value {
     values.retain(|field, _| !step.unset.contains(field));
     values.extend(&step.set);
     let respelled = model.respelled(step);
-    let spelling = if respelled.is_some() { step.spelling } else { model.spelling };
+    let spelling = if respelled.is_some() {
+        step.spelling
+    } else {
+        model.spelling
+    };
     let mut before = model.values.clone();
     before.retain(|field, _| step.verb == Verb::Put || Some(*field) != respelled);
     let base = fixed(subject, model, step.version);
-    let whole = |values, spelling| merged(base.clone(), render(subject, values, step.version, spelling));
-    let providers = subject.fields.iter().filter(|field| field.shape == Shape::Provider);
-    let atomic: Vec<_> = providers.filter_map(|field| field.path(step.version, model.spelling).pop()).collect();
-    let keeps_shell = |name: &str| step.verb == Verb::Patch && !atomic.iter().any(|provider| provider == name);
-    difference(&whole(&before, model.spelling), &whole(&values, spelling), &keeps_shell)
+    let whole = |values, spelling| {
+        merged(
+            base.clone(),
+            render(subject, values, step.version, spelling),
+        )
+    };
+    let providers = subject
+        .fields
+        .iter()
+        .filter(|field| field.shape == Shape::Provider);
+    let atomic: Vec<_> = providers
+        .filter_map(|field| field.path(step.version, model.spelling).pop())
+        .collect();
+    let keeps_shell =
+        |name: &str| step.verb == Verb::Patch && !atomic.iter().any(|provider| provider == name);
+    difference(
+        &whole(&before, model.spelling),
+        &whole(&values, spelling),
+        &keeps_shell,
+    )
 }
 
 /// How an object that was read departs from the model. Empty if it does not.
-pub fn departures(subject: &Subject, model: &Model, version: Version, object: &Value) -> Vec<String> {
-    let expected = merged(fixed(subject, model, version), render(subject, &model.values, version, model.spelling));
-    let mut seen = merged(object.clone(), json!({"apiVersion": null, "kind": null, "metadata": null}));
+pub fn departures(
+    subject: &Subject,
+    model: &Model,
+    version: Version,
+    object: &Value,
+) -> Vec<String> {
+    let expected = merged(
+        fixed(subject, model, version),
+        render(subject, &model.values, version, model.spelling),
+    );
+    let mut seen = merged(
+        object.clone(),
+        json!({"apiVersion": null, "kind": null, "metadata": null}),
+    );
     for name in ["labels", "annotations", "finalizers"] {
         seen["metadata"][name] = object["metadata"][name].clone();
     }
@@ -48,17 +86,26 @@ pub fn departures(subject: &Subject, model: &Model, version: Version, object: &V
     let mut seen = leaves(&seen, "");
     // This is the CRD's default, which stays until somebody sets the field.
     seen.retain(|path, value| !path.ends_with(".observedGeneration") || *value != -1);
-    let lost = expected.iter().filter(|(path, value)| seen.get(*path) != Some(value));
-    let extra = seen.iter().filter(|(path, value)| expected.get(*path) != Some(value));
+    let lost = expected
+        .iter()
+        .filter(|(path, value)| seen.get(*path) != Some(value));
+    let extra = seen
+        .iter()
+        .filter(|(path, value)| expected.get(*path) != Some(value));
     let lost = lost.map(|(path, value)| format!("lacks {path}={value}"));
-    lost.chain(extra.map(|(path, value)| format!("has {path}={value}"))).collect()
+    lost.chain(extra.map(|(path, value)| format!("has {path}={value}")))
+        .collect()
 }
 
 /// What the object holds besides the fields under test.
 fn fixed(subject: &Subject, model: &Model, version: Version) -> Value {
-    let mut fixed = merged(merged(json!({"metadata": {}}), subject.required(version)), subject.defaults.clone());
+    let mut fixed = merged(
+        merged(json!({"metadata": {}}), subject.required(version)),
+        subject.defaults.clone(),
+    );
     if model.spelling == Spelling::ProviderConfig {
-        fixed["metadata"]["annotations"]["conversion.cluster.k8s.io/provider-spelling"] = json!("providerConfig");
+        fixed["metadata"]["annotations"]["conversion.cluster.k8s.io/provider-spelling"] =
+            json!("providerConfig");
     }
     fixed
 }
@@ -67,7 +114,10 @@ fn render(subject: &Subject, values: &Values, version: Version, spelling: Spelli
     let mut document = json!({});
     for (&index, &choice) in values {
         let field = &subject.fields[index];
-        let place = field.path(version, spelling).iter().fold(&mut document, |parent, name| &mut parent[name]);
+        let place = field
+            .path(version, spelling)
+            .iter()
+            .fold(&mut document, |parent, name| &mut parent[name]);
         match (place, field.value(version, choice)) {
             (Value::Array(conditions), Value::Array(more)) => conditions.extend(more),
             (place, value) => *place = value,
@@ -77,16 +127,26 @@ fn render(subject: &Subject, values: &Values, version: Version, spelling: Spelli
 }
 
 fn difference(before: &Value, after: &Value, keeps_shell: &dyn Fn(&str) -> bool) -> Value {
-    let (Value::Object(old), Value::Object(new)) = (before, after) else { return after.clone() };
+    let (Value::Object(old), Value::Object(new)) = (before, after) else {
+        return after.clone();
+    };
     let mut patch = json!({});
     for (name, value) in new.iter().filter(|(name, value)| before[*name] != **value) {
         // Within a provider config an empty object would be content.
-        let inner = if keeps_shell(name) { keeps_shell } else { &|_: &str| false };
+        let inner = if keeps_shell(name) {
+            keeps_shell
+        } else {
+            &|_: &str| false
+        };
         patch[name] = difference(&before[name], value, inner);
     }
     for (name, value) in old.iter().filter(|(name, _)| !new.contains_key(*name)) {
         let is_emptied = value.is_object() && keeps_shell(name);
-        patch[name] = if is_emptied { difference(value, &json!({}), keeps_shell) } else { Value::Null };
+        patch[name] = if is_emptied {
+            difference(value, &json!({}), keeps_shell)
+        } else {
+            Value::Null
+        };
     }
     patch
 }
@@ -95,10 +155,14 @@ fn difference(before: &Value, after: &Value, keeps_shell: &dyn Fn(&str) -> bool)
 fn leaves(value: &Value, path: &str) -> BTreeMap<String, Value> {
     match value {
         Value::Null => BTreeMap::new(),
-        Value::Object(fields) => fields.iter().flat_map(|(name, it)| leaves(it, &format!("{path}.{name}"))).collect(),
-        Value::Array(conditions) if path.ends_with(".conditions") => {
-            conditions.iter().flat_map(|it| leaves(it, &format!("{path}[{}]", text(&it["type"])))).collect()
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .flat_map(|(name, it)| leaves(it, &format!("{path}.{name}")))
+            .collect(),
+        Value::Array(conditions) if path.ends_with(".conditions") => conditions
+            .iter()
+            .flat_map(|it| leaves(it, &format!("{path}[{}]", text(&it["type"]))))
+            .collect(),
         _ => [(path.to_owned(), value.clone())].into(),
     }
 }

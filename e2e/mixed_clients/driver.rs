@@ -29,9 +29,20 @@ struct Driver<'a> {
 
 pub async fn run(site: &Site, subject: &Subject, steps: &[Step]) -> Result<(), Failure> {
     let (space, model) = (site.space().await, Model::new(subject));
-    let mut driver = Driver { space, subject, model, step: 0, states: Default::default(), requests: Vec::new() };
+    let mut driver = Driver {
+        space,
+        subject,
+        model,
+        step: 0,
+        states: Default::default(),
+        requests: Vec::new(),
+    };
     let played = driver.play(steps).await;
-    played.map_err(|problem| Failure { step: driver.step, problem, requests: driver.requests })
+    played.map_err(|problem| Failure {
+        step: driver.step,
+        problem,
+        requests: driver.requests,
+    })
 }
 
 impl Driver<'_> {
@@ -44,9 +55,15 @@ impl Driver<'_> {
             self.step = index;
             let mut reply = self.write(step).await;
             // That release prunes one version at a time, in a random order, and in some orders trips over its own result.
-            let trips =
-                |reply: &Reply| text(&reply.body["message"]).contains("invalid metadata of type <nil> in input object");
-            let mut attempts = 0..if self.space.site.minor() == 22 { 200 } else { 0 };
+            let trips = |reply: &Reply| {
+                text(&reply.body["message"])
+                    .contains("invalid metadata of type <nil> in input object")
+            };
+            let mut attempts = 0..if self.space.site.minor() == 22 {
+                200
+            } else {
+                0
+            };
             while trips(&reply) && attempts.next().is_some() {
                 reply = self.write(step).await;
             }
@@ -56,12 +73,20 @@ impl Driver<'_> {
             {
                 causes.retain(|cause| cause["field"] != ".status.v1beta1");
                 if causes.is_empty() {
-                    reply = self.write(&Step { verb: Verb::Apply { force: true }, ..step.clone() }).await;
+                    reply = self
+                        .write(&Step {
+                            verb: Verb::Apply { force: true },
+                            ..step.clone()
+                        })
+                        .await;
                 }
             }
             let expected = self.model.take(step);
             if outcome(&reply).as_ref() != Some(&expected) {
-                return Err(format!("expected {expected:?}, got {} {}", reply.code, reply.body["message"]));
+                return Err(format!(
+                    "expected {expected:?}, got {} {}",
+                    reply.code, reply.body["message"]
+                ));
             }
             for version in VERSIONS {
                 self.read(version).await?;
@@ -69,36 +94,76 @@ impl Driver<'_> {
         }
         for (watch, read) in watches.into_iter().zip(&self.states) {
             let last = &read.last().unwrap()["metadata"]["resourceVersion"];
-            let is_last = |state: &[Value]| state.iter().any(|object| object["metadata"]["resourceVersion"] == *last);
+            let is_last = |state: &[Value]| {
+                state
+                    .iter()
+                    .any(|object| object["metadata"]["resourceVersion"] == *last)
+            };
             let watched = watch.states(is_last).await.concat();
             if watched != *read {
-                return Err(format!("a watcher saw {}\nwhere a reader saw {}", json!(watched), json!(read)));
+                return Err(format!(
+                    "a watcher saw {}\nwhere a reader saw {}",
+                    json!(watched),
+                    json!(read)
+                ));
             }
         }
         Ok(())
     }
 
     async fn write(&mut self, step: &Step) -> Reply {
-        let subresource = if step.part == Part::Status { "/status" } else { "" };
+        let subresource = if step.part == Part::Status {
+            "/status"
+        } else {
+            ""
+        };
         let query = format!("?fieldManager={}", step.manager);
         let target = format!("/{NAME}{subresource}{query}");
         let manifest = document::manifest(self.subject, step);
         let edits = document::edits(self.subject, &self.model, step);
-        let (method, tail, content_type, content) = match (step.verb, self.states[step.version as usize].last()) {
-            (Verb::Apply { force }, _) => {
-                ("PATCH", format!("{target}&force={force}"), "application/apply-patch+yaml", manifest)
-            }
-            (_, None) => ("POST", query, "application/json", manifest),
-            (Verb::Patch, Some(_)) => ("PATCH", target, MERGE, edits),
-            (Verb::Put, Some(_)) => ("PUT", target, "application/json", edits),
-        };
+        let (method, tail, content_type, content) =
+            match (step.verb, self.states[step.version as usize].last()) {
+                (Verb::Apply { force }, _) => (
+                    "PATCH",
+                    format!("{target}&force={force}"),
+                    "application/apply-patch+yaml",
+                    manifest,
+                ),
+                (_, None) => ("POST", query, "application/json", manifest),
+                (Verb::Patch, Some(_)) => ("PATCH", target, MERGE, edits),
+                (Verb::Put, Some(_)) => ("PUT", target, "application/json", edits),
+            };
         let is_from_go = step.manager == "old" && method != "PATCH";
-        let padding = if is_from_go { self.subject.empty_structs.clone() } else { json!({}) };
-        let note = if padding == json!({}) { "" } else { " and empty structs" };
-        self.requests.push(format!("  {:?} {method} {tail} {content}{note}", step.version));
-        let read = self.states[step.version as usize].last().filter(|_| method == "PUT");
-        let body = merged(read.map_or(content.clone(), |read| merged(read.clone(), content)), padding);
-        self.space.call(method, self.subject.kind_at(step.version), &tail, content_type, &body).await
+        let padding = if is_from_go {
+            self.subject.empty_structs.clone()
+        } else {
+            json!({})
+        };
+        let note = if padding == json!({}) {
+            ""
+        } else {
+            " and empty structs"
+        };
+        self.requests.push(format!(
+            "  {:?} {method} {tail} {content}{note}",
+            step.version
+        ));
+        let read = self.states[step.version as usize]
+            .last()
+            .filter(|_| method == "PUT");
+        let body = merged(
+            read.map_or(content.clone(), |read| merged(read.clone(), content)),
+            padding,
+        );
+        self.space
+            .call(
+                method,
+                self.subject.kind_at(step.version),
+                &tail,
+                content_type,
+                &body,
+            )
+            .await
     }
 
     async fn read(&mut self, version: Version) -> Result<(), String> {
@@ -106,10 +171,17 @@ impl Driver<'_> {
         let (object, listed) = tokio::join!(self.space.get(kind, NAME), self.space.list(kind));
         let departures = document::departures(self.subject, &self.model, version, &object);
         if !departures.is_empty() {
-            return Err(format!("at {} the object {}", kind.api_version, departures.join(", ")));
+            return Err(format!(
+                "at {} the object {}",
+                kind.api_version,
+                departures.join(", ")
+            ));
         }
         if listed != std::slice::from_ref(&object) {
-            return Err(format!("a list gave {} where a get gave {object}", json!(listed)));
+            return Err(format!(
+                "a list gave {} where a get gave {object}",
+                json!(listed)
+            ));
         }
         let states = &mut self.states[version as usize];
         if states.last() != Some(&object) {
@@ -121,13 +193,24 @@ impl Driver<'_> {
 
 /// None for an answer that the model never expects.
 fn outcome(reply: &Reply) -> Option<Outcome> {
-    let manager = |cause: &Value| text(&cause["message"]).split('"').nth(1).unwrap_or_default().to_owned();
-    let mut managers: Vec<_> = items(&reply.body["details"]["causes"]).iter().map(manager).collect();
+    let manager = |cause: &Value| {
+        text(&cause["message"])
+            .split('"')
+            .nth(1)
+            .unwrap_or_default()
+            .to_owned()
+    };
+    let mut managers: Vec<_> = items(&reply.body["details"]["causes"])
+        .iter()
+        .map(manager)
+        .collect();
     managers.sort();
     match reply.code {
         200 | 201 => Some(Outcome::Accepted),
         409 => Some(Outcome::Conflict(managers)),
-        422 if text(&reply.body["message"]).contains("may not be emptied") => Some(Outcome::ProviderKept),
+        422 if text(&reply.body["message"]).contains("may not be emptied") => {
+            Some(Outcome::ProviderKept)
+        }
         _ => None,
     }
 }

@@ -53,12 +53,19 @@ pub enum Shape {
 
 impl Subject {
     pub fn kind_at(&self, version: Version) -> Kind {
-        if version == Version::Old { self.kind.old() } else { self.kind }
+        if version == Version::Old {
+            self.kind.old()
+        } else {
+            self.kind
+        }
     }
 
     /// The index of the field with this path at v1beta1.
     pub fn field_at(&self, path: &str) -> usize {
-        self.fields.iter().position(|field| field.new == path).unwrap()
+        self.fields
+            .iter()
+            .position(|field| field.new == path)
+            .unwrap()
     }
 
     pub fn required(&self, version: Version) -> Value {
@@ -68,7 +75,11 @@ impl Subject {
 
 impl Field {
     pub fn part(&self) -> Part {
-        if self.new.starts_with("status.") { Part::Status } else { Part::Main }
+        if self.new.starts_with("status.") {
+            Part::Status
+        } else {
+            Part::Main
+        }
     }
 
     pub fn is_newer_status(&self) -> bool {
@@ -85,20 +96,38 @@ impl Field {
     }
 
     fn place(&self, version: Version) -> &str {
-        if version == Version::Old { &self.old } else { &self.new }
+        if version == Version::Old {
+            &self.old
+        } else {
+            &self.new
+        }
     }
 
     pub fn path(&self, version: Version, spelling: Spelling) -> Vec<String> {
         if let Some(carried) = self.place(version).strip_prefix('@') {
-            return vec!["metadata".into(), "annotations".into(), format!("conversion.cluster.k8s.io/{carried}")];
+            return vec![
+                "metadata".into(),
+                "annotations".into(),
+                format!("conversion.cluster.k8s.io/{carried}"),
+            ];
         }
-        let name = if spelling == Spelling::ProviderConfig { "providerConfig" } else { "providerSpec" };
-        self.place(version).replace("SPELLING", name).split('.').map(str::to_owned).collect()
+        let name = if spelling == Spelling::ProviderConfig {
+            "providerConfig"
+        } else {
+            "providerSpec"
+        };
+        self.place(version)
+            .replace("SPELLING", name)
+            .split('.')
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn value(&self, version: Version, choice: usize) -> Value {
         match &self.shape {
-            Shape::Plain(values) if self.place(version).starts_with('@') => json!(values[choice].to_string()),
+            Shape::Plain(values) if self.place(version).starts_with('@') => {
+                json!(values[choice].to_string())
+            }
             Shape::Plain(values) => values[choice].clone(),
             Shape::Condition(type_) => json!([{
                 "type": type_, "status": "True", "reason": "Seen", "message": "seen",
@@ -106,11 +135,16 @@ impl Field {
             }]),
             Shape::Provider => {
                 // The keys differ, so that a merge of two configs would show.
-                let inline = [json!({"kind": "Cloud", "size": "small"}), json!({"kind": "Cloud", "zone": "north"})];
+                let inline = [
+                    json!({"kind": "Cloud", "size": "small"}),
+                    json!({"kind": "Cloud", "zone": "north"}),
+                ];
                 match (version, inline.get(choice)) {
                     (Version::Old, Some(config)) => json!({"value": config}),
                     (Version::New, Some(config)) => json!({"config": config}),
-                    (Version::Old, None) => json!({"valueFrom": {"machineClass": {"name": "large"}}}),
+                    (Version::Old, None) => {
+                        json!({"valueFrom": {"machineClass": {"name": "large"}}})
+                    }
                     (Version::New, None) => json!({"classRef": {"name": "large"}}),
                 }
             }
@@ -125,22 +159,50 @@ pub fn subjects() -> [Subject; 4] {
 pub fn machine() -> Subject {
     let node_conditions = |status| json!([{"type": "Ready", "status": status}]);
     let status = vec![
-        plain("status.errorMessage", "status.failureMessage", ["lost", "broken"]),
-        plain("status.conditions", "status.nodeConditions", ["True", "False"].map(node_conditions)),
+        plain(
+            "status.errorMessage",
+            "status.failureMessage",
+            ["lost", "broken"],
+        ),
+        plain(
+            "status.conditions",
+            "status.nodeConditions",
+            ["True", "False"].map(node_conditions),
+        ),
         plain("status.phase", "status.phase", ["Pending", "Running"]),
-        plain("status.v1beta1.observedGeneration", "status.observedGeneration", [1, 2]),
+        plain(
+            "status.v1beta1.observedGeneration",
+            "status.observedGeneration",
+            [1, 2],
+        ),
     ];
     let defaults = json!({"metadata": {"finalizers": ["machine.cluster.k8s.io"]}});
     // The API server tracks no owners on an object that was created with no field at all.
-    let machine = subject(MACHINE, json!({"spec": {}}), defaults, [machine_spec("spec"), status, conditions()]);
-    Subject { empty_structs: json!({"spec": empty_structs()}), ..machine }
+    let machine = subject(
+        MACHINE,
+        json!({"spec": {}}),
+        defaults,
+        [machine_spec("spec"), status, conditions()],
+    );
+    Subject {
+        empty_structs: json!({"spec": empty_structs()}),
+        ..machine
+    }
 }
 
 fn deployment() -> Subject {
     let own = vec![
-        plain("@spec.deletePolicy", "spec.deletePolicy", ["Newest", "Oldest"]),
+        plain(
+            "@spec.deletePolicy",
+            "spec.deletePolicy",
+            ["Newest", "Oldest"],
+        ),
         plain("status.readyReplicas", "status.readyReplicas", [1, 2]),
-        plain("status.v1beta1.deletingReplicas", "status.deletingReplicas", [1, 2]),
+        plain(
+            "status.v1beta1.deletingReplicas",
+            "status.deletingReplicas",
+            [1, 2],
+        ),
     ];
     let labels = json!({"pool": "a"});
     let required = json!({"spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}});
@@ -148,49 +210,110 @@ fn deployment() -> Subject {
         "replicas": 1, "minReadySeconds": 0, "revisionHistoryLimit": 1, "progressDeadlineSeconds": 600,
         "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
     }});
-    let deployment = subject(DEPLOYMENT, required, defaults, [machine_spec("spec.template.spec"), own, conditions()]);
-    Subject { empty_structs: json!({"spec": {"template": {"spec": empty_structs()}}}), ..deployment }
+    let deployment = subject(
+        DEPLOYMENT,
+        required,
+        defaults,
+        [machine_spec("spec.template.spec"), own, conditions()],
+    );
+    Subject {
+        empty_structs: json!({"spec": {"template": {"spec": empty_structs()}}}),
+        ..deployment
+    }
 }
 
 fn cluster() -> Subject {
-    let own = vec![provider("spec"), plain("status.errorReason", "status.failureReason", ["Lost", "Broken"])];
+    let own = vec![
+        provider("spec"),
+        plain(
+            "status.errorReason",
+            "status.failureReason",
+            ["Lost", "Broken"],
+        ),
+    ];
     let required = json!({"spec": {"clusterNetwork": {
         "pods": {"cidrBlocks": ["10.0.0.0/16"]}, "services": {"cidrBlocks": ["10.1.0.0/16"]},
         "serviceDomain": "cluster.local",
     }}});
-    subject(CLUSTER, required, json!({"metadata": {"finalizers": ["cluster.cluster.k8s.io"]}}), [own, conditions()])
+    subject(
+        CLUSTER,
+        required,
+        json!({"metadata": {"finalizers": ["cluster.cluster.k8s.io"]}}),
+        [own, conditions()],
+    )
 }
 
 /// A class's config may be any JSON, so the schema cannot mark it atomic, and each key has its own owners.
 fn class() -> Subject {
-    let key = |key| plain(format!("providerSpec.{key}"), format!("spec.config.{key}"), ["a", "b"]);
+    let key = |key| {
+        plain(
+            format!("providerSpec.{key}"),
+            format!("spec.config.{key}"),
+            ["a", "b"],
+        )
+    };
     let config = json!({"kind": "Cloud"});
     Subject {
-        required: [json!({"providerSpec": config}), json!({"spec": {"config": config}})],
-        ..subject(CLASS, json!({}), json!({}), [vec![key("size"), key("zone")]])
+        required: [
+            json!({"providerSpec": config}),
+            json!({"spec": {"config": config}}),
+        ],
+        ..subject(
+            CLASS,
+            json!({}),
+            json!({}),
+            [vec![key("size"), key("zone")]],
+        )
     }
 }
 
-fn subject(kind: Kind, required: Value, defaults: Value, groups: impl IntoIterator<Item = Vec<Field>>) -> Subject {
+fn subject(
+    kind: Kind,
+    required: Value,
+    defaults: Value,
+    groups: impl IntoIterator<Item = Vec<Field>>,
+) -> Subject {
     // These do not move, but they share `metadata` with the annotations that conversion adds.
-    let metadata = ["metadata.labels.team", "metadata.annotations.note"].map(|path| plain(path, path, ["a", "b"]));
+    let metadata = ["metadata.labels.team", "metadata.annotations.note"]
+        .map(|path| plain(path, path, ["a", "b"]));
     let fields = groups.into_iter().flatten().chain(metadata).collect();
-    Subject { kind, fields, required: [required.clone(), required], defaults, empty_structs: json!({}) }
+    Subject {
+        kind,
+        fields,
+        required: [required.clone(), required],
+        defaults,
+        empty_structs: json!({}),
+    }
 }
 
 fn machine_spec(spec: &str) -> Vec<Field> {
     let at = |field| format!("{spec}.{field}");
     let carried = |field| format!("@{spec}.{field}");
     let taints = |key| json!([{"key": key, "effect": "NoSchedule"}]);
-    let (drain, detach) = ("deletion.drainTimeoutSeconds", "deletion.volumeDetachTimeoutSeconds");
+    let (drain, detach) = (
+        "deletion.drainTimeoutSeconds",
+        "deletion.volumeDetachTimeoutSeconds",
+    );
     vec![
         provider(spec),
         plain(at("versions.kubelet"), at("version"), ["1.30.0", "1.31.0"]),
-        plain(at("versions.controlPlane"), at("controlPlaneVersion"), ["1.32.0", "1.33.0"]),
+        plain(
+            at("versions.controlPlane"),
+            at("controlPlaneVersion"),
+            ["1.32.0", "1.33.0"],
+        ),
         plain(at("metadata.name"), at("node.name"), ["a", "b"]),
-        plain(at("metadata.labels.role"), at("node.labels.role"), ["a", "b"]),
+        plain(
+            at("metadata.labels.role"),
+            at("node.labels.role"),
+            ["a", "b"],
+        ),
         plain(at("taints"), at("node.taints"), ["gpu", "spot"].map(taints)),
-        plain(at("metadata.namespace"), carried("metadata.namespace"), ["a", "b"]),
+        plain(
+            at("metadata.namespace"),
+            carried("metadata.namespace"),
+            ["a", "b"],
+        ),
         plain(carried(drain), at(drain), [0, 60]),
         plain(carried(detach), at(detach), [30, 90]),
     ]
@@ -201,14 +324,28 @@ fn empty_structs() -> Value {
 }
 
 fn provider(spec: &str) -> Field {
-    Field { old: format!("{spec}.SPELLING"), new: format!("{spec}.provider"), shape: Shape::Provider }
+    Field {
+        old: format!("{spec}.SPELLING"),
+        new: format!("{spec}.provider"),
+        shape: Shape::Provider,
+    }
 }
 
 fn conditions() -> Vec<Field> {
     let (old, new) = ("status.v1beta1.conditions", "status.conditions");
-    ["Ready", "Paused"].map(|type_| Field { old: old.into(), new: new.into(), shape: Shape::Condition(type_) }).into()
+    ["Ready", "Paused"]
+        .map(|type_| Field {
+            old: old.into(),
+            new: new.into(),
+            shape: Shape::Condition(type_),
+        })
+        .into()
 }
 
 fn plain(old: impl Into<String>, new: impl Into<String>, values: [impl Into<Value>; 2]) -> Field {
-    Field { old: old.into(), new: new.into(), shape: Shape::Plain(values.map(Into::into).into()) }
+    Field {
+        old: old.into(),
+        new: new.into(),
+        shape: Shape::Plain(values.map(Into::into).into()),
+    }
 }

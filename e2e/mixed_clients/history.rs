@@ -36,11 +36,18 @@ pub fn generate(subject: &Subject, seed: u64) -> Vec<Step> {
     let mut rng = Rng::with_seed(seed);
     // With few fields in play, managers often meet on the same one.
     let share = 0.3 + 0.7 * rng.f64();
-    let is_in_play = |field: &usize| subject.fields[*field].shape == Shape::Provider || rng.f64() < share;
+    let is_in_play =
+        |field: &usize| subject.fields[*field].shape == Shape::Provider || rng.f64() < share;
     let in_play: Vec<usize> = (0..subject.fields.len()).filter(is_in_play).collect();
-    let has_status = in_play.iter().any(|field| subject.fields[*field].part() == Part::Status);
+    let has_status = in_play
+        .iter()
+        .any(|field| subject.fields[*field].part() == Part::Status);
     let steps = (0..STEPS).map(|index| {
-        let part = if index > 0 && has_status && rng.u8(..3) == 0 { Part::Status } else { Part::Main };
+        let part = if index > 0 && has_status && rng.u8(..3) == 0 {
+            Part::Status
+        } else {
+            Part::Main
+        };
         step(subject, &in_play, part, &mut rng)
     });
     steps.collect()
@@ -50,20 +57,44 @@ fn step(subject: &Subject, in_play: &[usize], part: Part, rng: &mut Rng) -> Step
     let (manager, version) = match rng.u8(..3) {
         0 => ("old", Version::Old),
         1 => ("new", Version::New),
-        _ => ("roaming", if rng.bool() { Version::Old } else { Version::New }),
+        _ => (
+            "roaming",
+            if rng.bool() {
+                Version::Old
+            } else {
+                Version::New
+            },
+        ),
     };
-    let spelling = if rng.u8(..3) == 0 { Spelling::ProviderSpec } else { Spelling::ProviderConfig };
+    let spelling = if rng.u8(..3) == 0 {
+        Spelling::ProviderSpec
+    } else {
+        Spelling::ProviderConfig
+    };
     let verb = match rng.u8(..6) {
         0 => Verb::Put,
         1 => Verb::Patch,
         _ => Verb::Apply { force: rng.bool() },
     };
-    let mut step = Step { manager, version, spelling, part, verb, set: Values::new(), unset: Vec::new() };
-    for &index in in_play.iter().filter(|index| subject.fields[**index].part() == part) {
+    let mut step = Step {
+        manager,
+        version,
+        spelling,
+        part,
+        verb,
+        set: Values::new(),
+        unset: Vec::new(),
+    };
+    for &index in in_play
+        .iter()
+        .filter(|index| subject.fields[**index].part() == part)
+    {
         let field = &subject.fields[index];
         match rng.u8(..5) {
             // A client from before v1beta1 writes back only the status that it knows.
-            _ if manager == "old" && verb == Verb::Put && field.is_newer_status() => step.unset.push(index),
+            _ if manager == "old" && verb == Verb::Put && field.is_newer_status() => {
+                step.unset.push(index)
+            }
             0 | 1 => drop(step.set.insert(index, rng.usize(..field.choices()))),
             2 if matches!(verb, Verb::Put | Verb::Patch) => step.unset.push(index),
             _ => {}

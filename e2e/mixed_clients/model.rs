@@ -54,17 +54,29 @@ impl<'a> Model<'a> {
     /// Says how the server must answer, and takes the step if it is to be accepted.
     pub fn take(&mut self, step: &Step) -> Outcome {
         let updates_at = matches!(step.verb, Verb::Put | Verb::Patch).then_some(step.version);
-        let owner = Owner { manager: step.manager, part: step.part, updates_at };
+        let owner = Owner {
+            manager: step.manager,
+            part: step.part,
+            updates_at,
+        };
         let mut changed = step.set.clone();
         changed.retain(|field, value| self.values.get(field) != Some(value));
 
         let mut next = self.clone();
-        let mut held = next.claims.remove(&owner).map(|claim| claim.fields).unwrap_or_default();
+        let mut held = next
+            .claims
+            .remove(&owner)
+            .map(|claim| claim.fields)
+            .unwrap_or_default();
         let respelled = self.respelled(step);
         if let Some(provider) = respelled {
             // To the API server the spellings are two fields, so it sees no conflict between them: the last one wins.
             next.spelling = step.spelling;
-            for claim in next.claims.values_mut().filter(|claim| claim.version == Version::Old) {
+            for claim in next
+                .claims
+                .values_mut()
+                .filter(|claim| claim.version == Version::Old)
+            {
                 claim.fields.remove(&provider);
             }
         }
@@ -74,19 +86,32 @@ impl<'a> Model<'a> {
         }
 
         for claim in next.claims.values_mut() {
-            claim.fields.retain(|field| !changed.contains_key(field) && !step.unset.contains(field));
+            claim
+                .fields
+                .retain(|field| !changed.contains_key(field) && !step.unset.contains(field));
         }
         if updates_at.is_some() {
             next.values.retain(|field, _| !step.unset.contains(field));
             held.retain(|field| !step.unset.contains(field));
             held.extend(changed.into_keys().chain(respelled));
         } else {
-            let is_shared = |field: &usize| next.claims.values().any(|claim| claim.fields.contains(field));
-            next.values.retain(|field, _| !held.contains(field) || is_shared(field));
+            let is_shared = |field: &usize| {
+                next.claims
+                    .values()
+                    .any(|claim| claim.fields.contains(field))
+            };
+            next.values
+                .retain(|field, _| !held.contains(field) || is_shared(field));
             held = step.set.keys().copied().collect();
         }
         next.values.extend(&step.set);
-        next.claims.insert(owner, Claim { version: step.version, fields: held });
+        next.claims.insert(
+            owner,
+            Claim {
+                version: step.version,
+                fields: held,
+            },
+        );
 
         if self.provider_in(&self.values).is_some() && self.provider_in(&next.values).is_none() {
             return Outcome::ProviderKept;
@@ -101,20 +126,31 @@ impl<'a> Model<'a> {
 
     /// The provider field, if the step writes it under the other spelling.
     pub fn respelled(&self, step: &Step) -> Option<usize> {
-        self.provider_in(&step.set).filter(|_| step.version == Version::Old && step.spelling != self.spelling)
+        self.provider_in(&step.set)
+            .filter(|_| step.version == Version::Old && step.spelling != self.spelling)
     }
 
     fn has_newer_status(&self) -> bool {
-        self.values.keys().any(|field| self.subject.fields[*field].is_newer_status())
+        self.values
+            .keys()
+            .any(|field| self.subject.fields[*field].is_newer_status())
     }
 
     fn provider_in(&self, values: &Values) -> Option<usize> {
-        values.keys().copied().find(|field| self.subject.fields[*field].shape == Shape::Provider)
+        values
+            .keys()
+            .copied()
+            .find(|field| self.subject.fields[*field].shape == Shape::Provider)
     }
 
     fn conflicts(&self, changed: &Values) -> Vec<String> {
-        let claimed =
-            self.claims.iter().flat_map(|(owner, claim)| claim.fields.iter().map(move |field| (owner, field)));
-        claimed.filter(|(_, field)| changed.contains_key(field)).map(|(owner, _)| owner.manager.to_owned()).collect()
+        let claimed = self
+            .claims
+            .iter()
+            .flat_map(|(owner, claim)| claim.fields.iter().map(move |field| (owner, field)));
+        claimed
+            .filter(|(_, field)| changed.contains_key(field))
+            .map(|(owner, _)| owner.manager.to_owned())
+            .collect()
     }
 }

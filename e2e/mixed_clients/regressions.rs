@@ -15,33 +15,53 @@ pub fn histories(machine: &Subject) -> [(&'static str, Vec<Step>); 4] {
         spelling: Spelling::ProviderConfig,
         part: Part::Main,
         verb,
-        set: set.iter().map(|(path, choice)| (machine.field_at(path), *choice)).collect(),
+        set: set
+            .iter()
+            .map(|(path, choice)| (machine.field_at(path), *choice))
+            .collect(),
         unset: Vec::new(),
     };
-    let new = |verb, set| Step { manager: "new", version: Version::New, ..old(verb, set) };
+    let new = |verb, set| Step {
+        manager: "new",
+        version: Version::New,
+        ..old(verb, set)
+    };
     let (config, other_config) = (("spec.provider", 0), ("spec.provider", 1));
     let takeover = [other_config, ("metadata.annotations.note", 0)];
     [
         (
             "v1beta1 takes over a providerConfig and applies it again",
-            vec![old(APPLY, &[config, ("metadata.labels.team", 0)]), new(FORCE, &takeover), new(APPLY, &takeover)],
+            vec![
+                old(APPLY, &[config, ("metadata.labels.team", 0)]),
+                new(FORCE, &takeover),
+                new(APPLY, &takeover),
+            ],
         ),
         (
             "an apply fills the structs that a Go client sent empty",
-            vec![old(Verb::Put, &[]), new(APPLY, &[("spec.version", 0), ("spec.node.name", 0)])],
+            vec![
+                old(Verb::Put, &[]),
+                new(APPLY, &[("spec.version", 0), ("spec.node.name", 0)]),
+            ],
         ),
         (
             "a manager that owns all of the metadata changes version",
             vec![
                 old(APPLY, &[("metadata.labels.team", 0)]),
-                Step { version: Version::New, ..old(APPLY, &[("metadata.labels.team", 1)]) },
+                Step {
+                    version: Version::New,
+                    ..old(APPLY, &[("metadata.labels.team", 1)])
+                },
             ],
         ),
         (
             "a replaced spelling keeps no owner",
             vec![
                 old(Verb::Put, &[config]),
-                Step { spelling: Spelling::ProviderSpec, ..old(APPLY, &[config]) },
+                Step {
+                    spelling: Spelling::ProviderSpec,
+                    ..old(APPLY, &[config])
+                },
                 old(APPLY, &[config]),
             ],
         ),

@@ -11,16 +11,30 @@ mod skew;
 use crate::harness::*;
 use std::{fs, path::Path, process::Command};
 
-const ADDON: Kind = Kind { name: "ClusterAddon", ..CLUSTER };
-const CONFIG_MAP: Kind = Kind { name: "ConfigMap", ..SECRET };
-const APPS_DEPLOYMENT: Kind = Kind { api_version: "apps/v1", name: "Deployment", is_namespaced: true };
-const CLUSTER_ROLE: Kind =
-    Kind { api_version: "rbac.authorization.k8s.io/v1", name: "ClusterRole", is_namespaced: false };
+const ADDON: Kind = Kind {
+    name: "ClusterAddon",
+    ..CLUSTER
+};
+const CONFIG_MAP: Kind = Kind {
+    name: "ConfigMap",
+    ..SECRET
+};
+const APPS_DEPLOYMENT: Kind = Kind {
+    api_version: "apps/v1",
+    name: "Deployment",
+    is_namespaced: true,
+};
+const CLUSTER_ROLE: Kind = Kind {
+    api_version: "rbac.authorization.k8s.io/v1",
+    name: "ClusterRole",
+    is_namespaced: false,
+};
 
 /// Helm, with its own files in `home`.
 fn helm(home: &Path, args: &[&str]) -> Command {
     let mut helm = tool("helm", args);
-    helm.env("HOME", home).env("KUBECONFIG", "/nonexistent/kubeconfig");
+    helm.env("HOME", home)
+        .env("KUBECONFIG", "/nonexistent/kubeconfig");
     helm
 }
 
@@ -41,18 +55,38 @@ fn write(folder: &Path, name: &str, content: impl ToString) -> String {
 fn parse(yaml: &str) -> Vec<Value> {
     let input = slipway_apply::manifest::parse("output", yaml.as_bytes());
     assert!(input.errors.is_empty(), "{:?}", input.errors);
-    input.manifests.into_iter().map(|manifest| manifest.object).collect()
+    input
+        .manifests
+        .into_iter()
+        .map(|manifest| manifest.object)
+        .collect()
 }
 
 fn named(kind: Kind, name: &str, fields: Value) -> Value {
-    merged(json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}}), fields)
+    merged(
+        json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}}),
+        fields,
+    )
 }
 
 /// Creates the Cluster `name` with the label `addons: yes`, and with this kubeconfig.
 async fn add_cluster(space: &Space<'_>, name: &str, kubeconfig: impl ToString) {
-    let secret = named(SECRET, &format!("{name}-kubeconfig"), json!({"stringData": {"value": kubeconfig.to_string()}}));
+    let secret = named(
+        SECRET,
+        &format!("{name}-kubeconfig"),
+        json!({"stringData": {"value": kubeconfig.to_string()}}),
+    );
     space.create(SECRET, &secret).await.ok();
-    space.create(CLUSTER, &merged(cluster(name), json!({"metadata": {"labels": {"addons": "yes"}}}))).await.ok();
+    space
+        .create(
+            CLUSTER,
+            &merged(
+                cluster(name),
+                json!({"metadata": {"labels": {"addons": "yes"}}}),
+            ),
+        )
+        .await
+        .ok();
 }
 
 fn kubeconfig_of(site: &Site) -> Value {
@@ -71,5 +105,8 @@ fn addon(name: &str) -> Value {
 
 async fn publish(space: &Space<'_>, name: &str, objects: &[Value]) {
     let text: String = objects.iter().map(Value::to_string).collect();
-    space.kubectl_apply(named(CONFIG_MAP, name, json!({"data": {"all.json": text}}))).await.ok();
+    space
+        .kubectl_apply(named(CONFIG_MAP, name, json!({"data": {"all.json": text}})))
+        .await
+        .ok();
 }

@@ -4,13 +4,21 @@ use super::*;
 use slipway_testenv::free_port;
 
 fn component(file: &str) -> Value {
-    parse(&fs::read_to_string(repository().join("config/components/prometheus").join(file)).unwrap()).remove(0)
+    parse(
+        &fs::read_to_string(repository().join("config/components/prometheus").join(file)).unwrap(),
+    )
+    .remove(0)
 }
 
 fn dashboard_queries() -> Vec<Value> {
-    let dashboard: Value =
-        serde_json::from_str(&fs::read_to_string(repository().join("config/grafana/dashboard.json")).unwrap()).unwrap();
-    items(&dashboard["panels"]).iter().map(|panel| panel["targets"][0]["expr"].clone()).collect()
+    let dashboard: Value = serde_json::from_str(
+        &fs::read_to_string(repository().join("config/grafana/dashboard.json")).unwrap(),
+    )
+    .unwrap();
+    items(&dashboard["panels"])
+        .iter()
+        .map(|panel| panel["targets"][0]["expr"].clone())
+        .collect()
 }
 
 #[tokio::test]
@@ -19,28 +27,68 @@ async fn promtool_sees_every_alert_fire_and_parses_every_panel() {
     let rules = component("prometheusrule.yaml")["spec"].take();
     let cases = include_str!("alerts.yaml");
     for rule in items(&rules["groups"][0]["rules"]) {
-        assert!(cases.contains(&format!("alertname=\"{}\"", text(&rule["alert"]))), "{} has no test", rule["alert"]);
+        assert!(
+            cases.contains(&format!("alertname=\"{}\"", text(&rule["alert"]))),
+            "{} has no test",
+            rule["alert"]
+        );
     }
     write(folder.path(), "rules.json", rules);
-    run(tool("promtool", &["test", "rules", &write(folder.path(), "cases.yaml", cases)])).await.ok();
+    run(tool(
+        "promtool",
+        &["test", "rules", &write(folder.path(), "cases.yaml", cases)],
+    ))
+    .await
+    .ok();
 
-    let recordings: Value = dashboard_queries().iter().map(|query| json!({"record": "panel", "expr": query})).collect();
-    let panels = write(folder.path(), "panels.json", json!({"groups": [{"name": "panels", "rules": recordings}]}));
-    run(tool("promtool", &["check", "rules", &panels])).await.ok();
-    assert_eq!(component("podmonitor.yaml")["spec"]["podMetricsEndpoints"][0]["honorLabels"], true);
+    let recordings: Value = dashboard_queries()
+        .iter()
+        .map(|query| json!({"record": "panel", "expr": query}))
+        .collect();
+    let panels = write(
+        folder.path(),
+        "panels.json",
+        json!({"groups": [{"name": "panels", "rules": recordings}]}),
+    );
+    run(tool("promtool", &["check", "rules", &panels]))
+        .await
+        .ok();
+    assert_eq!(
+        component("podmonitor.yaml")["spec"]["podMetricsEndpoints"][0]["honorLabels"],
+        true
+    );
 }
 
 #[tokio::test]
 async fn each_kind_of_trouble_moves_a_gauge_and_no_series_names_a_machine() {
     let port = free_port().unwrap();
-    let (site, _manager) = Site::installed(&[&format!("--metrics-bind-address=127.0.0.1:{port}")]).await;
+    let (site, _manager) =
+        Site::installed(&[&format!("--metrics-bind-address=127.0.0.1:{port}")]).await;
     let space = site.space_named("default");
     let in_prod = json!({"metadata": {"labels": {"cluster.k8s.io/cluster-name": "prod"}}});
     space.create(CLUSTER, &cluster("prod")).await.ok();
     add_cluster(&space, "dead", "not a kubeconfig").await;
-    let stuck = merged(pool(DEPLOYMENT, "a", 2, simulated(json!({"fault": "NeverReady"}))), in_prod);
-    space.create(DEPLOYMENT, &merged(stuck, json!({"spec": {"progressDeadlineSeconds": 1}}))).await.ok();
-    let check = object(HEALTH_CHECK, "a", json!({"selector": {"matchLabels": {"pool": "a"}}, "maxUnhealthy": 1}));
+    let stuck = merged(
+        pool(
+            DEPLOYMENT,
+            "a",
+            2,
+            simulated(json!({"fault": "NeverReady"})),
+        ),
+        in_prod,
+    );
+    space
+        .create(
+            DEPLOYMENT,
+            &merged(stuck, json!({"spec": {"progressDeadlineSeconds": 1}})),
+        )
+        .await
+        .ok();
+    let check = object(
+        HEALTH_CHECK,
+        "a",
+        json!({"selector": {"matchLabels": {"pool": "a"}}, "maxUnhealthy": 1}),
+    );
     space.create(HEALTH_CHECK, &check).await.ok();
     space.create(ADDON, &addon("net")).await.ok();
 
@@ -56,16 +104,39 @@ async fn each_kind_of_trouble_moves_a_gauge_and_no_series_names_a_machine() {
         r#"slipway_addon_failed{namespace="default",cluster="",addon="net"} 1"#.to_owned(),
     ];
     let scrape = async || http_get(port, "/metrics").await;
-    let metrics = until("the gauges", scrape, |metrics| expected.iter().all(|line| metrics.contains(line))).await;
-    assert!(names(&space.list(MACHINE).await).iter().all(|machine| !metrics.contains(machine)));
+    let metrics = until("the gauges", scrape, |metrics| {
+        expected.iter().all(|line| metrics.contains(line))
+    })
+    .await;
+    assert!(
+        names(&space.list(MACHINE).await)
+            .iter()
+            .all(|machine| !metrics.contains(machine))
+    );
 
-    let queries = json!([dashboard_queries(), component("prometheusrule.yaml")["spec"]]).to_string();
-    let prefixes = ["slipway_", "controller_runtime_", "workqueue_", "process_", "leader_"];
+    let queries = json!([
+        dashboard_queries(),
+        component("prometheusrule.yaml")["spec"]
+    ])
+    .to_string();
+    let prefixes = [
+        "slipway_",
+        "controller_runtime_",
+        "workqueue_",
+        "process_",
+        "leader_",
+    ];
     for word in queries.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_') {
         let is_metric = prefixes.iter().any(|prefix| word.starts_with(prefix));
-        assert!(!is_metric || metrics.lines().any(|line| line.starts_with(word)), "nothing exports {word}");
+        assert!(
+            !is_metric || metrics.lines().any(|line| line.starts_with(word)),
+            "nothing exports {word}"
+        );
     }
 
     space.delete(DEPLOYMENT, "a").await.ok();
-    until("the pool's series to go", scrape, |metrics| !metrics.contains(r#"pool="a""#)).await;
+    until("the pool's series to go", scrape, |metrics| {
+        !metrics.contains(r#"pool="a""#)
+    })
+    .await;
 }

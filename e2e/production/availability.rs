@@ -6,8 +6,14 @@ use super::*;
 async fn a_rolling_restart_fails_no_write() {
     let site = Site::bare().await;
     site.install().await.ok();
-    let (balancer, args) = (Balancer::start(&site).await, ["--leader-elect", "--shutdown-delay=3s"]);
-    let (first, second) = tokio::join!(balancer.add_replica(&site, &args), balancer.add_replica(&site, &args));
+    let (balancer, args) = (
+        Balancer::start(&site).await,
+        ["--leader-elect", "--shutdown-delay=3s"],
+    );
+    let (first, second) = tokio::join!(
+        balancer.add_replica(&site, &args),
+        balancer.add_replica(&site, &args)
+    );
     let restart = async {
         let mut successors = Vec::new();
         for (old, port) in [first, second] {
@@ -21,7 +27,12 @@ async fn a_rolling_restart_fails_no_write() {
             drop_late.await;
             assert!(old.exit().await.success());
         }
-        eventually("a new leader", async || successors.iter().any(|it| it.log().contains("controllers started"))).await;
+        eventually("a new leader", async || {
+            successors
+                .iter()
+                .any(|it| it.log().contains("controllers started"))
+        })
+        .await;
         successors
     };
     under_steady_writes(&site.space().await, restart).await;
@@ -38,28 +49,54 @@ async fn a_frozen_leader_writes_nothing_once_it_has_a_successor() {
     let second = site.manager(&args).await;
     first.process.signal("STOP").unwrap();
     // The frozen one will wake to this news, and must not act on it.
-    space.create(SET, &pool(SET, "a", 2, simulated(json!({})))).await.ok();
+    space
+        .create(SET, &pool(SET, "a", 2, simulated(json!({}))))
+        .await
+        .ok();
     second.await_log("controllers started").await;
     space.await_ready(SET, "a").await;
     let (history, log) = (space.history(MACHINE).await, first.log_path().to_owned());
     assert_eq!(first.stop("CONT").await.code(), Some(1));
     let log = std::fs::read_to_string(log).unwrap();
-    assert!(log.contains("lost the leader's Lease") && !log.contains("CreatedMachines"), "{log}");
-    space.create(MACHINE, &object(MACHINE, "last", json!({}))).await.ok();
-    assert!(history.states(|all| names(all).contains(&"last".to_owned())).await.iter().all(|all| all.len() <= 3));
+    assert!(
+        log.contains("lost the leader's Lease") && !log.contains("CreatedMachines"),
+        "{log}"
+    );
+    space
+        .create(MACHINE, &object(MACHINE, "last", json!({})))
+        .await
+        .ok();
+    assert!(
+        history
+            .states(|all| names(all).contains(&"last".to_owned()))
+            .await
+            .iter()
+            .all(|all| all.len() <= 3)
+    );
 }
 
 #[tokio::test]
 async fn managers_share_out_namespaces_and_report_on_their_own() {
     let (site, _webhooks) = Site::installed(&["--controllers=none"]).await;
-    let (spaces, metrics) =
-        ([site.space().await, site.space().await, site.space().await], slipway_testenv::free_port().unwrap());
+    let (spaces, metrics) = (
+        [site.space().await, site.space().await, site.space().await],
+        slipway_testenv::free_port().unwrap(),
+    );
     for space in spaces.iter().rev() {
-        space.create(SET, &pool(SET, &space.name, 2, simulated(json!({})))).await.ok();
+        space
+            .create(SET, &pool(SET, &space.name, 2, simulated(json!({}))))
+            .await
+            .ok();
     }
     let mut shards = Vec::new();
-    for (space, address) in spaces.iter().zip([format!("127.0.0.1:{metrics}"), "0".to_owned()]) {
-        let flags = [format!("--watch-namespace={}", space.name), format!("--metrics-bind-address={address}")];
+    for (space, address) in spaces
+        .iter()
+        .zip([format!("127.0.0.1:{metrics}"), "0".to_owned()])
+    {
+        let flags = [
+            format!("--watch-namespace={}", space.name),
+            format!("--metrics-bind-address={address}"),
+        ];
         shards.push(
             site.manager(&[
                 &flags[0],
@@ -73,8 +110,16 @@ async fn managers_share_out_namespaces_and_report_on_their_own() {
         space.await_ready(SET, &space.name).await;
     }
     assert!(spaces[2].list(MACHINE).await.is_empty());
-    let lines = Vec::from_iter(shards[0].log().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
-    assert!(lines.iter().any(|line| line["reason"] == "CreatedMachines" && line["span"]["controller"] == "machineset"));
+    let lines = Vec::from_iter(
+        shards[0]
+            .log()
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap()),
+    );
+    assert!(
+        lines.iter().any(|line| line["reason"] == "CreatedMachines"
+            && line["span"]["controller"] == "machineset")
+    );
 
     let odd = name(&spaces[0].list(MACHINE).await[0]).to_owned();
     let scraped = until(
@@ -84,7 +129,10 @@ async fn managers_share_out_namespaces_and_report_on_their_own() {
     )
     .await;
     for series in [
-        &format!(r#"leader_election_master_status{{name="slipway-controller-manager.{}"}} 1"#, spaces[0].name),
+        &format!(
+            r#"leader_election_master_status{{name="slipway-controller-manager.{}"}} 1"#,
+            spaces[0].name
+        ),
         r#"workqueue_depth{controller="machine",name="machine"}"#,
         r#"controller_runtime_max_concurrent_reconciles{controller="machineset"} 16"#,
         "slipway_webhook_certificate_expiration_timestamp_seconds",
@@ -100,16 +148,38 @@ async fn managers_share_out_namespaces_and_report_on_their_own() {
 async fn a_leader_that_is_cut_off_stops_before_its_lease_ends() {
     let (site, leader) = Site::installed(&["--leader-elect"]).await;
     leader.await_log("controllers started").await;
-    let (system, name, log) =
-        (site.space_named("slipway-system"), "slipway-controller-manager", leader.log_path().to_owned());
+    let (system, name, log) = (
+        site.space_named("slipway-system"),
+        "slipway-controller-manager",
+        leader.log_path().to_owned(),
+    );
     system.kubectl(&["delete", "rolebinding", name]).await.ok();
     assert_eq!(leader.exit().await.code(), Some(1));
 
-    let lease =
-        system.get(Kind { api_version: "coordination.k8s.io/v1", name: "Lease", ..SECRET }, name).await["spec"].take();
+    let lease = system
+        .get(
+            Kind {
+                api_version: "coordination.k8s.io/v1",
+                name: "Lease",
+                ..SECRET
+            },
+            name,
+        )
+        .await["spec"]
+        .take();
     let log = std::fs::read_to_string(log).unwrap();
     assert!(log.contains("lost the leader's Lease"), "{log}");
-    let stopped = log.lines().find(|line| line.ends_with("stopping")).unwrap().split(' ').next().unwrap();
-    let [renewed, stopped] = [text(&lease["renewTime"]), stopped].map(|it| it.parse::<jiff::Timestamp>().unwrap());
-    assert!(stopped.duration_since(renewed).as_secs() < lease["leaseDurationSeconds"].as_i64().unwrap(), "{log}");
+    let stopped = log
+        .lines()
+        .find(|line| line.ends_with("stopping"))
+        .unwrap()
+        .split(' ')
+        .next()
+        .unwrap();
+    let [renewed, stopped] =
+        [text(&lease["renewTime"]), stopped].map(|it| it.parse::<jiff::Timestamp>().unwrap());
+    assert!(
+        stopped.duration_since(renewed).as_secs() < lease["leaseDurationSeconds"].as_i64().unwrap(),
+        "{log}"
+    );
 }

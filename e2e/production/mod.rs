@@ -16,7 +16,10 @@ async fn under_steady_writes<T>(space: &Space<'_>, work: impl Future<Output = T>
         let mut writes = 0;
         while !is_over.get() || writes < 10 {
             writes += 1;
-            space.patch(CLASS.old(), "a", json!({"providerSpec": {"a": writes}})).await.ok();
+            space
+                .patch(CLASS.old(), "a", json!({"providerSpec": {"a": writes}}))
+                .await
+                .ok();
             tokio::time::sleep(std::time::Duration::from_millis(20)).await;
         }
     };

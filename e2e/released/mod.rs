@@ -9,25 +9,50 @@ use std::{fs, path::PathBuf};
 
 /// That file, from each release that has one.
 fn fixtures(file: &str) -> Vec<PathBuf> {
-    let releases = fs::read_dir(repository().join("e2e/released")).unwrap().map(|entry| entry.unwrap().path());
-    let files = Vec::from_iter(releases.map(|release| release.join(file)).filter(|path| path.is_file()));
+    let releases = fs::read_dir(repository().join("e2e/released"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let files = Vec::from_iter(
+        releases
+            .map(|release| release.join(file))
+            .filter(|path| path.is_file()),
+    );
     assert!(!files.is_empty());
     files
 }
 
 fn lines<T: DeserializeOwned>(path: impl AsRef<std::path::Path>) -> Vec<T> {
-    fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    fs::read_to_string(path)
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// All of an object but what a server gives it anew.
 fn content(object: &Value) -> Value {
-    let anew = ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"];
-    merged(object.clone(), json!({"metadata": Value::from_iter(anew.map(|field| (field, Value::Null)))}))
+    let anew = [
+        "uid",
+        "resourceVersion",
+        "generation",
+        "creationTimestamp",
+        "managedFields",
+        "selfLink",
+    ];
+    merged(
+        object.clone(),
+        json!({"metadata": Value::from_iter(anew.map(|field| (field, Value::Null)))}),
+    )
 }
 
 fn kind_of(object: &Value) -> Kind {
-    let [api_version, name] = ["apiVersion", "kind"].map(|field| &*text(&object[field]).to_owned().leak());
-    Kind { api_version, name, is_namespaced: true }
+    let [api_version, name] =
+        ["apiVersion", "kind"].map(|field| &*text(&object[field]).to_owned().leak());
+    Kind {
+        api_version,
+        name,
+        is_namespaced: true,
+    }
 }
 
 #[test]
@@ -35,11 +60,16 @@ fn the_crds_take_all_that_released_ones_did() {
     let kinds = kinds::all(&Policy::default());
     for path in fixtures("crds.jsonl") {
         let mut baseline = lines::<CustomResourceDefinition>(&path);
-        let breaks = |baseline: &[_]| breaking_changes(baseline, kinds.iter().map(|kind| kind.crd()));
+        let breaks =
+            |baseline: &[_]| breaking_changes(baseline, kinds.iter().map(|kind| kind.crd()));
         assert_eq!(breaks(&baseline), [], "{path:?}");
 
         baseline[0].spec.versions[0].name = "v0".to_owned();
-        assert!(breaks(&baseline)[0].change.starts_with("the version was removed"));
+        assert!(
+            breaks(&baseline)[0]
+                .change
+                .starts_with("the version was removed")
+        );
     }
 }
 
@@ -50,7 +80,10 @@ fn the_types_hold_all_of_each_stored_object() {
     }
     let kinds = kinds::all(&Policy::default());
     for stored in fixtures("objects.jsonl").iter().flat_map(lines::<Value>) {
-        let kind = kinds.iter().find(|kind| stored["kind"] == kind.name()).unwrap();
+        let kind = kinds
+            .iter()
+            .find(|kind| stored["kind"] == kind.name())
+            .unwrap();
         let stored = kind.convert(&stored, "v1beta1").unwrap();
         let again = match kind.name() {
             "Cluster" => through::<Cluster>,
@@ -63,7 +96,8 @@ fn the_types_hold_all_of_each_stored_object() {
             "MachineSet" => through::<MachineSet>,
             other => panic!("name the type of {other} here"),
         }(&stored);
-        let [again, stored] = [again, stored].map(|it| slipway_core::testing::without_hollows(kind, &it));
+        let [again, stored] =
+            [again, stored].map(|it| slipway_core::testing::without_hollows(kind, &it));
         assert_eq!(again, stored);
     }
 }
@@ -73,21 +107,51 @@ async fn stored_objects_read_as_they_did_at_both_versions_and_can_be_updated() {
     for path in fixtures("objects.jsonl") {
         let (site, _manager) = Site::installed(&["--controllers=none"]).await;
         let (space, views) = (site.space_named("default"), lines::<Value>(&path));
-        let stored = Vec::from_iter(views.iter().filter(|object| object["apiVersion"] == MACHINE.api_version));
+        let stored = Vec::from_iter(
+            views
+                .iter()
+                .filter(|object| object["apiVersion"] == MACHINE.api_version),
+        );
         for object in stored {
-            let (kind, url) = (kind_of(object), format!("--raw={}", kind_of(object).url(&space.name)));
+            let (kind, url) = (
+                kind_of(object),
+                format!("--raw={}", kind_of(object).url(&space.name)),
+            );
             // Past admission, as it would be found in etcd.
-            let create = ["create", &url, "--as=system:slipway:migration", "--as-group=system:masters", "-f-"];
-            space.kubectl_with_input(&create, &content(object).to_string()).await.ok();
+            let create = [
+                "create",
+                &url,
+                "--as=system:slipway:migration",
+                "--as-group=system:masters",
+                "-f-",
+            ];
+            space
+                .kubectl_with_input(&create, &content(object).to_string())
+                .await
+                .ok();
             if let Some(status) = object.get("status") {
-                space.patch(kind, &format!("{}/status", name(object)), json!({"status": status})).await.ok();
+                space
+                    .patch(
+                        kind,
+                        &format!("{}/status", name(object)),
+                        json!({"status": status}),
+                    )
+                    .await
+                    .ok();
             }
         }
         for object in &views {
             let label = |value: Value| {
-                space.patch(kind_of(object), name(object), json!({"metadata": {"labels": {"x": value}}}))
+                space.patch(
+                    kind_of(object),
+                    name(object),
+                    json!({"metadata": {"labels": {"x": value}}}),
+                )
             };
-            assert_eq!(content(&space.get(kind_of(object), name(object)).await), content(object));
+            assert_eq!(
+                content(&space.get(kind_of(object), name(object)).await),
+                content(object)
+            );
             label(json!("y")).await.ok();
             assert_eq!(label(Value::Null).await.ok()["spec"], object["spec"]);
         }
@@ -100,7 +164,14 @@ async fn a_backup_is_restored() {
         let site = Site::bare().await;
         let _manager = site.manager(&["--controllers=none"]).await;
         let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
-        let mut restore = site.slipway(&["migrate", "run", "--yes", &url, "--from-backup", path.to_str().unwrap()]);
+        let mut restore = site.slipway(&[
+            "migrate",
+            "run",
+            "--yes",
+            &url,
+            "--from-backup",
+            path.to_str().unwrap(),
+        ]);
         restore.current_dir(site.control_plane.dir());
         run(restore).await.ok();
 
@@ -109,11 +180,25 @@ async fn a_backup_is_restored() {
         assert!(items(&backup["items"]).len() > 5);
         for saved in items(&backup["items"]) {
             let space = site.space_named(text(&saved["metadata"]["namespace"]));
-            let kind = kinds.iter().find(|kind| saved["kind"] == kind.name()).unwrap();
+            let kind = kinds
+                .iter()
+                .find(|kind| saved["kind"] == kind.name())
+                .unwrap();
             let restored = space.get(kind_of(saved), name(saved)).await;
-            let [saved, restored] = [saved, &restored].map(|it| slipway_core::testing::without_hollows(kind, it));
-            for part in ["/spec", "/status", "/metadata/labels", "/metadata/finalizers"] {
-                assert_eq!(restored.pointer(part), saved.pointer(part), "{part} of {}", name(&saved));
+            let [saved, restored] =
+                [saved, &restored].map(|it| slipway_core::testing::without_hollows(kind, it));
+            for part in [
+                "/spec",
+                "/status",
+                "/metadata/labels",
+                "/metadata/finalizers",
+            ] {
+                assert_eq!(
+                    restored.pointer(part),
+                    saved.pointer(part),
+                    "{part} of {}",
+                    name(&saved)
+                );
             }
         }
     }

@@ -20,7 +20,13 @@ async fn counted_space() -> Space<'static> {
 
 /// Starts the deployment `a` with `patch` applied, and returns its Machines' names.
 async fn start_pool(space: &Space<'_>, replicas: i64, patch: Value) -> Vec<String> {
-    space.create(DEPLOYMENT, &merged(pool(DEPLOYMENT, "a", replicas, simulated(json!({}))), patch)).await.ok();
+    space
+        .create(
+            DEPLOYMENT,
+            &merged(pool(DEPLOYMENT, "a", replicas, simulated(json!({}))), patch),
+        )
+        .await
+        .ok();
     space.await_ready(DEPLOYMENT, "a").await;
     names(&space.list(MACHINE).await)
 }
@@ -34,5 +40,8 @@ async fn cli(space: &Space<'_>, words: &str, input: &str) -> Ran {
 
 #[track_caller]
 fn assert_refused(reply: &Reply, reason: &str) {
-    assert!(reply.code >= 400 && text(&reply.body["message"]).contains(reason), "{reply:?}");
+    assert!(
+        reply.code >= 400 && text(&reply.body["message"]).contains(reason),
+        "{reply:?}"
+    );
 }

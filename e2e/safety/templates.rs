@@ -16,18 +16,30 @@ async fn a_null_in_the_config_replaces_nothing_through_any_mix_of_clients() {
             "slipway --force-conflicts",
             "kubectl --server-side --force-conflicts",
         ];
-        for client in clients.iter().cycle().skip(first).take(5).flat_map(|client| [client, client]) {
+        for client in clients
+            .iter()
+            .cycle()
+            .skip(first)
+            .take(5)
+            .flat_map(|client| [client, client])
+        {
             let (program, flags) = client.split_once(' ').unwrap_or((client, "--overwrite"));
             let words = format!("apply -f - {flags}");
             match program {
-                "kubectl" => space.kubectl_with_input(&Vec::from_iter(words.split(' ')), &file).await.ok(),
+                "kubectl" => space
+                    .kubectl_with_input(&Vec::from_iter(words.split(' ')), &file)
+                    .await
+                    .ok(),
                 _ => cli(&space, &words, &file).await.ok(),
             };
             space.await_ready(DEPLOYMENT, "a").await;
             space.assert_servers(2, 0);
         }
     };
-    for file in [pool(DEPLOYMENT.old(), "a", 2, old), pool(DEPLOYMENT, "a", 2, new)] {
+    for file in [
+        pool(DEPLOYMENT.old(), "a", 2, old),
+        pool(DEPLOYMENT, "a", 2, new),
+    ] {
         futures::future::join_all((0..4).map(|first| trial(file.to_string(), first))).await;
     }
 }
@@ -39,13 +51,23 @@ async fn undo_returns_to_what_the_class_said_and_status_shows_drift() {
     let assert_built_from = async |seconds: u32| {
         space.await_ready(DEPLOYMENT, "a").await;
         for machine in space.list(MACHINE).await {
-            let claim: Value = text(&machine["metadata"]["annotations"]["cluster.k8s.io/claim"]).parse().unwrap();
+            let claim: Value = text(&machine["metadata"]["annotations"]["cluster.k8s.io/claim"])
+                .parse()
+                .unwrap();
             assert_eq!(claim["config"], class(seconds)["spec"]["config"]);
         }
     };
-    space.create(CLASS, &merged(object(CLASS, "small", json!({})), class(1))).await.ok();
+    space
+        .create(CLASS, &merged(object(CLASS, "small", json!({})), class(1)))
+        .await
+        .ok();
     let provider = json!({"config": null, "classRef": {"name": "small"}});
-    start_pool(&space, 2, json!({"spec": {"template": {"spec": {"provider": provider}}}})).await;
+    start_pool(
+        &space,
+        2,
+        json!({"spec": {"template": {"spec": {"provider": provider}}}}),
+    )
+    .await;
     assert!(!cli(&space, "status", "").await.stdout.contains("Drifted"));
 
     space.patch(CLASS, "small", class(2)).await.ok();
@@ -70,7 +92,10 @@ async fn force_restart_rolls_a_pool_once() {
 
     // The manifest knows nothing of the restart.
     let manifest = pool(DEPLOYMENT, "a", 2, simulated(json!({})));
-    space.kubectl_with_input(&["replace", "-f", "-"], &manifest.to_string()).await.ok();
+    space
+        .kubectl_with_input(&["replace", "-f", "-"], &manifest.to_string())
+        .await
+        .ok();
     space.await_ready(DEPLOYMENT, "a").await;
     space.assert_servers(4, 2);
 }

@@ -57,7 +57,13 @@ impl<'a> Rig<'a> {
             format!("--simulated-ledger={}", ledger.display()),
             format!("--kubeconfig={}", proxy.kubeconfig.display()),
         ];
-        let mut rig = Self { site, balancer, proxy, args, replicas: Vec::new() };
+        let mut rig = Self {
+            site,
+            balancer,
+            proxy,
+            args,
+            replicas: Vec::new(),
+        };
         rig.replace_the_dead().await;
         site.await_webhooks().await;
         rig
@@ -69,9 +75,17 @@ impl<'a> Rig<'a> {
 
     /// By the logs of every manager that has run.
     pub fn provider_errors(&self) -> usize {
-        let files = fs::read_dir(self.site.control_plane.dir()).unwrap().map(Result::unwrap);
+        let files = fs::read_dir(self.site.control_plane.dir())
+            .unwrap()
+            .map(Result::unwrap);
         let logs = files.filter(|file| file.file_name().to_string_lossy().starts_with("manager-"));
-        logs.map(|log| fs::read_to_string(log.path()).unwrap().matches("simulated passing fault").count()).sum()
+        logs.map(|log| {
+            fs::read_to_string(log.path())
+                .unwrap()
+                .matches("simulated passing fault")
+                .count()
+        })
+        .sum()
     }
 
     /// A fault that hits the leader waits for there to be one.
@@ -100,7 +114,10 @@ impl<'a> Rig<'a> {
 
     async fn inflict(&mut self, fault: Fault, pools: &Pools<'_>, random: &mut Rng) {
         let is_long = random.bool();
-        let mut spoil = |how| self.proxy.order((0..12).map(|index| (index == 0 || random.bool()).then_some(how)));
+        let mut spoil = |how| {
+            self.proxy
+                .order((0..12).map(|index| (index == 0 || random.bool()).then_some(how)))
+        };
         match fault {
             Fault::TooManyRequests => spoil(Spoil::Refuse(429)),
             Fault::ServerErrors => spoil(Spoil::Refuse(500)),
@@ -118,7 +135,9 @@ impl<'a> Rig<'a> {
                 frozen.process.signal("STOP").unwrap();
                 if is_long {
                     self.balancer.remove(*port);
-                    let has_led = |log: &String| log.contains("controllers started") || log.contains(LOST_LEASE);
+                    let has_led = |log: &String| {
+                        log.contains("controllers started") || log.contains(LOST_LEASE)
+                    };
                     until("the other manager to lead", async || other.log(), has_led).await;
                 }
                 sleep(Duration::from_millis(random.u64(..2000))).await;
@@ -143,9 +162,13 @@ impl<'a> Rig<'a> {
         args.extend(random.bool().then_some(&*scope));
         self.leader().await;
         let stranger = self.site.ledger_manager(&args).await;
-        let has_started = |log: &String| log.contains("waiting") || log.contains("controllers started");
+        let has_started =
+            |log: &String| log.contains("waiting") || log.contains("controllers started");
         until("the second manager", async || stranger.log(), has_started).await;
-        let leader = self.replicas.iter().position(|(manager, _)| manager.log().contains("controllers started"));
+        let leader = self
+            .replicas
+            .iter()
+            .position(|(manager, _)| manager.log().contains("controllers started"));
         if let Some(index) = leader.filter(|_| random.bool()) {
             let (manager, port) = self.replicas.remove(index);
             manager.stop("TERM").await;
@@ -165,7 +188,11 @@ impl<'a> Rig<'a> {
             self.balancer.remove(port);
         }
         let whole = Backup::take(&pools.space, &kinds).await;
-        let mut backup = if random.bool() { whole } else { whole.without_owners() };
+        let mut backup = if random.bool() {
+            whole
+        } else {
+            whole.without_owners()
+        };
         pools.space.lose(&kinds).await;
         self.leader().await;
         random.shuffle(&mut backup.0);
@@ -175,7 +202,10 @@ impl<'a> Rig<'a> {
                 self.replace_the_dead().await;
                 pools.space.create(*kind, object).await
             };
-            until("an object to be restored", create, |reply| reply.code == 201).await;
+            until("an object to be restored", create, |reply| {
+                reply.code == 201
+            })
+            .await;
         }
         self.supervise(pools.settle()).await;
     }
@@ -189,19 +219,27 @@ impl<'a> Rig<'a> {
     async fn leader(&mut self) -> usize {
         let look = async || {
             self.replace_the_dead().await;
-            self.replicas.iter().position(|(manager, _)| manager.log().contains("controllers started"))
+            self.replicas
+                .iter()
+                .position(|(manager, _)| manager.log().contains("controllers started"))
         };
         until("a leader", look, Option::is_some).await.unwrap()
     }
 
     /// As a kubelet would. A manager may end by itself only for a Lease that it could not renew.
     async fn replace_the_dead(&mut self) {
-        for (dead, port) in self.replicas.extract_if(.., |(manager, _)| manager.process.try_wait().unwrap().is_some()) {
+        for (dead, port) in self.replicas.extract_if(.., |(manager, _)| {
+            manager.process.try_wait().unwrap().is_some()
+        }) {
             assert!(dead.log().contains(LOST_LEASE));
             self.balancer.remove(port);
         }
         while self.replicas.len() < 2 {
-            self.replicas.push(self.balancer.add_replica(self.site, &self.args.each_ref().map(String::as_str)).await);
+            self.replicas.push(
+                self.balancer
+                    .add_replica(self.site, &self.args.each_ref().map(String::as_str))
+                    .await,
+            );
         }
     }
 }

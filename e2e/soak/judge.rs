@@ -22,7 +22,13 @@ pub fn judge(ledger: &str) -> Result<BTreeSet<String>, String> {
     for line in ledger.lines() {
         let (word, machine) = match line.split(' ').collect::<Vec<_>>()[..] {
             ["limits", pool, fewest, most] => {
-                limits.insert(pool, Limits { fewest_booted: fewest.parse().unwrap(), most: most.parse().unwrap() });
+                limits.insert(
+                    pool,
+                    Limits {
+                        fewest_booted: fewest.parse().unwrap(),
+                        most: most.parse().unwrap(),
+                    },
+                );
                 continue;
             }
             [word, key] => (word, key.split_once('/').unwrap().1),
@@ -40,15 +46,32 @@ pub fn judge(ledger: &str) -> Result<BTreeSet<String>, String> {
         servers.insert(machine, state);
 
         let pool = pool_of(machine);
-        let count = |state| servers.iter().filter(|(name, it)| pool_of(name) == pool && **it == state).count() as i64;
+        let count = |state| {
+            servers
+                .iter()
+                .filter(|(name, it)| pool_of(name) == pool && **it == state)
+                .count() as i64
+        };
         let (booted, limits) = (count(State::Booted), limits[pool]);
-        if state == State::Created && booted + count(State::Created) + count(State::Stopping) > limits.most {
+        if state == State::Created
+            && booted + count(State::Created) + count(State::Stopping) > limits.most
+        {
             return Err(format!("{line}: more than {} servers", limits.most));
-        } else if state != State::Booted && before == Some(State::Booted) && booted < limits.fewest_booted {
-            return Err(format!("{line}: fewer than {} booted servers", limits.fewest_booted));
+        } else if state != State::Booted
+            && before == Some(State::Booted)
+            && booted < limits.fewest_booted
+        {
+            return Err(format!(
+                "{line}: fewer than {} booted servers",
+                limits.fewest_booted
+            ));
         }
     }
-    Ok(servers.into_iter().filter(|(_, state)| *state != State::Destroyed).map(|(name, _)| name.to_owned()).collect())
+    Ok(servers
+        .into_iter()
+        .filter(|(_, state)| *state != State::Destroyed)
+        .map(|(name, _)| name.to_owned())
+        .collect())
 }
 
 fn pool_of(machine: &str) -> &str {
@@ -66,7 +89,15 @@ fn it_finds_each_breach() {
         ("stopping n/a-2\ncreated n/a-3", "more than 2"),
         ("destroyed n/a-2\nbooted n/a-2", "no such server"),
     ] {
-        assert!(judge(&format!("{start}{lines}")).unwrap_err().contains(verdict), "{lines}");
+        assert!(
+            judge(&format!("{start}{lines}"))
+                .unwrap_err()
+                .contains(verdict),
+            "{lines}"
+        );
     }
-    assert_eq!(judge(&format!("{start}booted n/a-2\ndestroyed n/a-1")), Ok(["a-2".to_owned()].into()));
+    assert_eq!(
+        judge(&format!("{start}booted n/a-2\ndestroyed n/a-1")),
+        Ok(["a-2".to_owned()].into())
+    );
 }

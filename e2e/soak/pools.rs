@@ -19,12 +19,31 @@ pub struct Pools<'a> {
 
 impl<'a> Pools<'a> {
     pub async fn create(space: Space<'a>, ledger: &'a Path, random: Rng) -> Self {
-        let pools = Self { space, ledger, random, sizes: [FIRST_SIZE; POOLS.len()], changes: 0 };
+        let pools = Self {
+            space,
+            ledger,
+            random,
+            sizes: [FIRST_SIZE; POOLS.len()],
+            changes: 0,
+        };
         for (name, surge, unavailable) in POOLS {
-            pools.announce(name, Limits { fewest_booted: 0, most: FIRST_SIZE });
-            let strategy =
-                json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}}});
-            let deployment = merged(pool(DEPLOYMENT, name, FIRST_SIZE, simulated(json!({"fault": "Flaky"}))), strategy);
+            pools.announce(
+                name,
+                Limits {
+                    fewest_booted: 0,
+                    most: FIRST_SIZE,
+                },
+            );
+            let strategy = json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}}});
+            let deployment = merged(
+                pool(
+                    DEPLOYMENT,
+                    name,
+                    FIRST_SIZE,
+                    simulated(json!({"fault": "Flaky"})),
+                ),
+                strategy,
+            );
             pools.space.create(DEPLOYMENT, &deployment).await.ok();
         }
         pools
@@ -35,7 +54,9 @@ impl<'a> Pools<'a> {
         for (index, (name, ..)) in POOLS.into_iter().enumerate() {
             let deployment = self.space.get(DEPLOYMENT, name).await;
             let ready = condition(&deployment, "Ready");
-            if ready["reason"] == "Ready" && ready["observedGeneration"] == deployment["metadata"]["generation"] {
+            if ready["reason"] == "Ready"
+                && ready["observedGeneration"] == deployment["metadata"]["generation"]
+            {
                 self.change(index).await;
             }
         }
@@ -43,12 +64,25 @@ impl<'a> Pools<'a> {
 
     async fn change(&mut self, index: usize) {
         let ((name, surge, unavailable), before) = (POOLS[index], self.sizes[index]);
-        let (scales, rolls) = self.random.choice([(true, false), (false, true), (true, true)]).unwrap();
-        let size = if scales { (before + self.random.i64(0..5)) % 6 + 1 } else { before };
+        let (scales, rolls) = self
+            .random
+            .choice([(true, false), (false, true), (true, true)])
+            .unwrap();
+        let size = if scales {
+            (before + self.random.i64(0..5)) % 6 + 1
+        } else {
+            before
+        };
         (self.sizes[index], self.changes) = (size, self.changes + 1);
         // Scaling alone has no slack, so one Machine too many or too few shows.
         let (surge, unavailable) = if rolls { (surge, unavailable) } else { (0, 0) };
-        self.announce(name, Limits { fewest_booted: before.min(size) - unavailable, most: before.max(size) + surge });
+        self.announce(
+            name,
+            Limits {
+                fewest_booted: before.min(size) - unavailable,
+                most: before.max(size) + surge,
+            },
+        );
 
         let mut patch = json!({"spec": {"replicas": size}});
         if rolls {
@@ -66,14 +100,32 @@ impl<'a> Pools<'a> {
     pub async fn hold_still(&self) {
         self.settle().await;
         for ((name, ..), size) in POOLS.into_iter().zip(self.sizes) {
-            self.announce(name, Limits { fewest_booted: size, most: size });
+            self.announce(
+                name,
+                Limits {
+                    fewest_booted: size,
+                    most: size,
+                },
+            );
         }
     }
 
     /// Puts a pool's bounds in the ledger, where they hold for the lines after them.
-    fn announce(&self, pool: &str, Limits { fewest_booted, most }: Limits) {
-        let mut file = fs::File::options().append(true).create(true).open(self.ledger).unwrap();
-        file.write_all(format!("limits {pool} {fewest_booted} {most}\n").as_bytes()).unwrap();
+    fn announce(
+        &self,
+        pool: &str,
+        Limits {
+            fewest_booted,
+            most,
+        }: Limits,
+    ) {
+        let mut file = fs::File::options()
+            .append(true)
+            .create(true)
+            .open(self.ledger)
+            .unwrap();
+        file.write_all(format!("limits {pool} {fewest_booted} {most}\n").as_bytes())
+            .unwrap();
     }
 
     /// Waits for every rollout's end. By then the servers, the Machines and the Nodes must be the same ones.
@@ -83,9 +135,21 @@ impl<'a> Pools<'a> {
         }
         let text = fs::read_to_string(self.ledger).unwrap();
         let servers = judge(&text).unwrap_or_else(|fault| panic!("{fault}\n{text}"));
-        assert_eq!(servers, BTreeSet::from_iter(names(&self.space.list(MACHINE).await)), "{text}");
-        assert_eq!(servers, BTreeSet::from_iter(names(&self.space.nodes().await)), "{text}");
-        assert_eq!(servers.len() as i64, self.sizes.iter().sum::<i64>(), "{text}");
+        assert_eq!(
+            servers,
+            BTreeSet::from_iter(names(&self.space.list(MACHINE).await)),
+            "{text}"
+        );
+        assert_eq!(
+            servers,
+            BTreeSet::from_iter(names(&self.space.nodes().await)),
+            "{text}"
+        );
+        assert_eq!(
+            servers.len() as i64,
+            self.sizes.iter().sum::<i64>(),
+            "{text}"
+        );
         servers.len()
     }
 }

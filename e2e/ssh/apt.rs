@@ -48,15 +48,29 @@ async fn the_documented_script_moves_held_packages_up_and_down_across_minor_vers
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path();
     let manual = fs::read_to_string(repository().join("docs/ssh.md")).unwrap();
-    let example = manual.split("```").find_map(|block| block.strip_prefix("yaml")).unwrap();
-    let host = slipway_apply::manifest::parse("ssh.md", example.as_bytes()).manifests.remove(0).object;
-    let script = text(&host["spec"]["prepareScript"]).replace("/etc/apt", &format!("{}/etc/apt", root.display()));
+    let example = manual
+        .split("```")
+        .find_map(|block| block.strip_prefix("yaml"))
+        .unwrap();
+    let host = slipway_apply::manifest::parse("ssh.md", example.as_bytes())
+        .manifests
+        .remove(0)
+        .object;
+    let script = text(&host["spec"]["prepareScript"])
+        .replace("/etc/apt", &format!("{}/etc/apt", root.display()));
 
     shell(root, SET_UP, "").await;
     for version in ["1.34.3", "1.34.3", "1.32.9", "1.33.1"] {
         shell(root, &script, version).await;
-        let installed =
-            shell(root, "dpkg-query --admindir=var/lib/dpkg --show --showformat='${Version} ${Status}\n'", "").await;
-        assert_eq!(installed, format!("{version}-1.1 hold ok installed\n").repeat(2));
+        let installed = shell(
+            root,
+            "dpkg-query --admindir=var/lib/dpkg --show --showformat='${Version} ${Status}\n'",
+            "",
+        )
+        .await;
+        assert_eq!(
+            installed,
+            format!("{version}-1.1 hold ok installed\n").repeat(2)
+        );
     }
 }

@@ -22,9 +22,20 @@ async fn start_daemon(server: &Server, keys: &Path, settings: &str) -> (u16, Pro
     let root = server.file("");
     let port = free_port().unwrap();
     let own = fs::metadata(&root).unwrap();
-    let (uid, gid) = if own.uid() == 0 { (NOBODY, NOBODY) } else { (own.uid(), own.gid()) };
+    let (uid, gid) = if own.uid() == 0 {
+        (NOBODY, NOBODY)
+    } else {
+        (own.uid(), own.gid())
+    };
     let home = root.display();
-    fs::write(server.file("passwd"), format!("admin:x:{uid}:{gid}::{home}:{}\n", tool_path("tcsh").display())).unwrap();
+    fs::write(
+        server.file("passwd"),
+        format!(
+            "admin:x:{uid}:{gid}::{home}:{}\n",
+            tool_path("tcsh").display()
+        ),
+    )
+    .unwrap();
     fs::write(server.file("group"), format!("admin:x:{gid}:\n")).unwrap();
     let config = format!(
         "ListenAddress 127.0.0.1:{port}\nPidFile none\nStrictModes no\nPasswordAuthentication no\n\
@@ -33,12 +44,29 @@ async fn start_daemon(server: &Server, keys: &Path, settings: &str) -> (u16, Pro
     );
     fs::write(server.file("sshd_config"), config).unwrap();
     let mut hand_over = std::process::Command::new("sh");
-    hand_over.args(["-ec", &format!(r#"cp -r "$0" keys; chown -R {uid}:{gid} ."#)]).arg(keys).current_dir(&root);
+    hand_over
+        .args([
+            "-ec",
+            &format!(r#"cp -r "$0" keys; chown -R {uid}:{gid} ."#),
+        ])
+        .arg(keys)
+        .current_dir(&root);
     run(hand_over).await.ok();
 
-    let mut sshd = tool("sshd", &["-D", "-e", "-f", server.file("sshd_config").to_str().unwrap()]);
-    sshd.env("LD_PRELOAD", "libnss_wrapper.so").uid(uid).gid(gid);
-    sshd.env("NSS_WRAPPER_PASSWD", server.file("passwd")).env("NSS_WRAPPER_GROUP", server.file("group"));
+    let mut sshd = tool(
+        "sshd",
+        &[
+            "-D",
+            "-e",
+            "-f",
+            server.file("sshd_config").to_str().unwrap(),
+        ],
+    );
+    sshd.env("LD_PRELOAD", "libnss_wrapper.so")
+        .uid(uid)
+        .gid(gid);
+    sshd.env("NSS_WRAPPER_PASSWD", server.file("passwd"))
+        .env("NSS_WRAPPER_GROUP", server.file("group"));
     let process = Process::spawn(sshd, &server.file("sshd.log")).unwrap();
     await_listening(port).await;
     (port, process)
@@ -62,7 +90,13 @@ async fn it_joins_a_hardened_server_behind_a_jump_host_with_certificates() {
     }
     let read = |name: &str| fs::read_to_string(keys.path().join(name)).unwrap();
     let credentials = json!({"ssh-privatekey": read("user"), "certificate": read("user-cert.pub")});
-    space.create(SECRET, &json!({"metadata": {"name": "signed"}, "stringData": credentials})).await.ok();
+    space
+        .create(
+            SECRET,
+            &json!({"metadata": {"name": "signed"}, "stringData": credentials}),
+        )
+        .await
+        .ok();
 
     let server = Server::start(&space, &key(1)).await;
     let bastion = Server::start(&space, &key(1)).await;
@@ -80,43 +114,95 @@ async fn it_joins_a_hardened_server_behind_a_jump_host_with_certificates() {
         "prepareScript": "echo 'it'\\''s here!' > prepared",
         "criSocket": "unix:///run/crio/crio.sock", "ignorePreflightErrors": ["Swap"], "kubeletExtraArgs": {"max-pods": "50"},
     });
-    space.create(HOST, &merged(object(HOST, "a", spec), json!({"metadata": {"labels": {"pool": "a"}}}))).await.ok();
-    space.create(MACHINE, &object(MACHINE, "m", on_hosts("a"))).await.ok();
+    space
+        .create(
+            HOST,
+            &merged(
+                object(HOST, "a", spec),
+                json!({"metadata": {"labels": {"pool": "a"}}}),
+            ),
+        )
+        .await
+        .ok();
+    space
+        .create(MACHINE, &object(MACHINE, "m", on_hosts("a")))
+        .await
+        .ok();
     for (complaint, cure) in [
-        ("its jump host: it has no host key of the pinned type", json!({"jumpHost": {"hostKey": read("jump.pub")}})),
+        (
+            "its jump host: it has no host key of the pinned type",
+            json!({"jumpHost": {"hostKey": read("jump.pub")}}),
+        ),
         (
             "its host certificate is not signed by hostCA",
             json!({"hostCA": format!("@cert-authority * {}", read("ca.pub"))}),
         ),
-        ("set hostKeyAlias to a name that it has", json!({"hostKeyAlias": "rack1-a"})),
-        ("it refuses the key for the user admin", json!({"keySecret": {"certificateKey": "certificate"}})),
+        (
+            "set hostKeyAlias to a name that it has",
+            json!({"hostKeyAlias": "rack1-a"}),
+        ),
+        (
+            "it refuses the key for the user admin",
+            json!({"keySecret": {"certificateKey": "certificate"}}),
+        ),
     ] {
         await_message(&space, "m", complaint).await;
         space.patch(HOST, "a", json!({"spec": cure})).await.ok();
         // Any change to the Machine cuts its pause short.
-        space.patch(MACHINE, "m", annotated("tried", complaint)).await.ok();
+        space
+            .patch(MACHINE, "m", annotated("tried", complaint))
+            .await
+            .ok();
     }
     space.await_ready(MACHINE, "m").await;
     assert_eq!(server.read("prepared"), "it's here!\n");
-    let registration = serde_json::from_str::<Value>(&server.read("joined.json")).unwrap()["nodeRegistration"].take();
+    let registration =
+        serde_json::from_str::<Value>(&server.read("joined.json")).unwrap()["nodeRegistration"]
+            .take();
     assert_eq!(registration["criSocket"], "unix:///run/crio/crio.sock");
     assert_eq!(registration["ignorePreflightErrors"], json!(["Swap"]));
-    assert_eq!(registration["kubeletExtraArgs"][0], json!({"name": "max-pods", "value": "50"}));
+    assert_eq!(
+        registration["kubeletExtraArgs"][0],
+        json!({"name": "max-pods", "value": "50"})
+    );
 
     space.delete(MACHINE, "m").await.ok();
     space.await_gone(MACHINE, "m").await;
-    assert_eq!(server.read("last-call"), "reset --force --cri-socket=unix:///run/crio/crio.sock\n");
+    assert_eq!(
+        server.read("last-call"),
+        "reset --force --cri-socket=unix:///run/crio/crio.sock\n"
+    );
 
-    let refusal = space.create(MACHINE, &object(MACHINE, &"m".repeat(64), on_hosts("a"))).await;
-    assert!(text(&refusal.body["message"]).contains("at most 63 characters"), "{refusal:?}");
+    let refusal = space
+        .create(MACHINE, &object(MACHINE, &"m".repeat(64), on_hosts("a")))
+        .await;
+    assert!(
+        text(&refusal.body["message"]).contains("at most 63 characters"),
+        "{refusal:?}"
+    );
     for (mistake, reason) in [
-        (json!({"hostKey": read("host.pub")}), "may not be set together with hostCA"),
-        (json!({"kubeletExtraArgs": {"--v": "2"}}), "without its dashes"),
-        (json!({"kubeletExtraArgs": {"provider-id": "a"}}), "comes from the provider"),
+        (
+            json!({"hostKey": read("host.pub")}),
+            "may not be set together with hostCA",
+        ),
+        (
+            json!({"kubeletExtraArgs": {"--v": "2"}}),
+            "without its dashes",
+        ),
+        (
+            json!({"kubeletExtraArgs": {"provider-id": "a"}}),
+            "comes from the provider",
+        ),
         (json!({"criSocket": "/a\nb"}), "must be a socket"),
-        (json!({"jumpHost": {"address": "a:22"}}), "spec.jumpHost.address"),
+        (
+            json!({"jumpHost": {"address": "a:22"}}),
+            "spec.jumpHost.address",
+        ),
     ] {
         let refusal = space.patch(HOST, "a", json!({"spec": mistake})).await;
-        assert!(text(&refusal.body["message"]).contains(reason), "{refusal:?}");
+        assert!(
+            text(&refusal.body["message"]).contains(reason),
+            "{refusal:?}"
+        );
     }
 }

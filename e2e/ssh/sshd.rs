@@ -46,31 +46,53 @@ struct Daemon {
 impl Server {
     /// Once kubeadm has joined it, it registers its Node as a kubelet would.
     pub async fn start(space: &Space<'_>, authorized: &PrivateKey) -> Self {
-        let (root, listener) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let (root, listener) = (
+            tempfile::tempdir().unwrap(),
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+        );
         ["bin", "etc/kubernetes/manifests", "var/lib"]
             .iter()
             .for_each(|it| fs::create_dir_all(root.path().join(it)).unwrap());
         fs::write(root.path().join("version"), kubelet(3)).unwrap();
         let kubelet = r#"echo "Kubernetes v$(cat "$SLIPWAY_ROOT/version")""#;
-        for (name, script) in [("kubeadm", KUBEADM), ("kubelet", kubelet), ("sudo", r#"shift; exec "$@""#)] {
+        for (name, script) in [
+            ("kubeadm", KUBEADM),
+            ("kubelet", kubelet),
+            ("sudo", r#"shift; exec "$@""#),
+        ] {
             let path = root.path().join("bin").join(name);
             fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
             fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
         }
-        let (host_key, port, mut tasks) =
-            (key(fastrand::u8(100..)), listener.local_addr().unwrap().port(), JoinSet::new());
+        let (host_key, port, mut tasks) = (
+            key(fastrand::u8(100..)),
+            listener.local_addr().unwrap().port(),
+            JoinSet::new(),
+        );
         let mut config = server::Config::default();
         config.keys = vec![host_key.clone()];
-        let daemon =
-            Daemon { root: root.path().into(), authorized: authorized.public_key().clone(), commands: Arc::default() };
+        let daemon = Daemon {
+            root: root.path().into(),
+            authorized: authorized.public_key().clone(),
+            commands: Arc::default(),
+        };
         let (config, commands) = (Arc::new(config), daemon.commands.clone());
         tasks.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 tokio::spawn(server::run_stream(config.clone(), stream, daemon.clone()));
             }
         });
-        tasks.spawn(register_nodes(space.client.clone(), root.path().join("joined.json")));
-        Self { root, port, host_key: host_key.public_key().to_openssh().unwrap(), commands, tasks }
+        tasks.spawn(register_nodes(
+            space.client.clone(),
+            root.path().join("joined.json"),
+        ));
+        Self {
+            root,
+            port,
+            host_key: host_key.public_key().to_openssh().unwrap(),
+            commands,
+            tasks,
+        }
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -90,7 +112,9 @@ async fn register_nodes(client: kube::Client, joined: PathBuf) {
     let mut last = String::new();
     loop {
         tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-        let Some(now) = fs::read_to_string(&joined).ok().filter(|now| *now != last) else { continue };
+        let Some(now) = fs::read_to_string(&joined).ok().filter(|now| *now != last) else {
+            continue;
+        };
         let registration = serde_json::from_str::<Value>(&now).unwrap()["nodeRegistration"].take();
         let argument = |name| {
             items(&registration["kubeletExtraArgs"])
@@ -98,7 +122,11 @@ async fn register_nodes(client: kube::Client, joined: PathBuf) {
                 .find(|it| it["name"] == name)
                 .map_or("", |it| text(&it["value"]))
         };
-        let labels = Value::from_iter(argument("node-labels").split(',').filter_map(|it| it.split_once('=')));
+        let labels = Value::from_iter(
+            argument("node-labels")
+                .split(',')
+                .filter_map(|it| it.split_once('=')),
+        );
         let node = json!({
             "metadata": {"name": registration["name"], "labels": labels},
             "spec": {"providerID": argument("provider-id"), "taints": registration["taints"]},
@@ -115,8 +143,16 @@ async fn register_nodes(client: kube::Client, joined: PathBuf) {
 impl server::Handler for Daemon {
     type Error = russh::Error;
 
-    async fn auth_publickey(&mut self, _: &str, key: VerifiedPublicKey<'_>) -> Result<Auth, Self::Error> {
-        Ok(if key.public_key.key_data() == self.authorized.key_data() { Auth::Accept } else { Auth::reject() })
+    async fn auth_publickey(
+        &mut self,
+        _: &str,
+        key: VerifiedPublicKey<'_>,
+    ) -> Result<Auth, Self::Error> {
+        Ok(if key.public_key.key_data() == self.authorized.key_data() {
+            Auth::Accept
+        } else {
+            Auth::reject()
+        })
     }
 
     async fn channel_open_session(
@@ -149,7 +185,9 @@ async fn serve(
     commands.lock().unwrap().push(line.clone());
     let ran = run_with_input(shell(&root, &line), &String::from_utf8(input).unwrap()).await;
     channel.data(ran.stdout.as_bytes()).await?;
-    channel.exit_status(ran.code.try_into().unwrap_or(255)).await?;
+    channel
+        .exit_status(ran.code.try_into().unwrap_or(255))
+        .await?;
     channel.close().await
 }
 

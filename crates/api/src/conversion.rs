@@ -25,7 +25,10 @@ pub(crate) fn cluster() -> Conversion {
 
 pub(crate) fn machine() -> Conversion {
     let table = failure(machine_spec("spec")).moved("status.conditions", "status.nodeConditions");
-    newer_status(table, &["conditions", "observedGeneration", "confirmedProviderID"])
+    newer_status(
+        table,
+        &["conditions", "observedGeneration", "confirmedProviderID"],
+    )
 }
 
 pub(crate) fn machine_set() -> Conversion {
@@ -36,7 +39,15 @@ pub(crate) fn machine_set() -> Conversion {
 /// `strategy.type: OnDelete` passes through as it is. Hiding it would make one field depend on another's value.
 pub(crate) fn machine_deployment() -> Conversion {
     let table = machine_spec("spec.template.spec").only_in_new("spec.deletePolicy");
-    newer_status(table, &["conditions", "selector", "deletingReplicas", "lastProgressTime"])
+    newer_status(
+        table,
+        &[
+            "conditions",
+            "selector",
+            "deletingReplicas",
+            "lastProgressTime",
+        ],
+    )
 }
 
 pub(crate) fn machine_class() -> Conversion {
@@ -53,23 +64,37 @@ fn machine_spec(spec: &str) -> Conversion {
         .only_in_new(at("node.startupTaints"))
         .only_in_new(at("deletion.drainTimeoutSeconds"))
         .only_in_new(at("deletion.volumeDetachTimeoutSeconds"));
-    IDLE_METADATA.iter().fold(table, |table, field| table.only_in_old(at(&format!("metadata.{field}"))))
+    IDLE_METADATA.iter().fold(table, |table, field| {
+        table.only_in_old(at(&format!("metadata.{field}")))
+    })
 }
 
 fn provider(table: Conversion, spec: &str) -> Conversion {
     let at = |field: &str| format!("{spec}.{field}");
     table
-        .spelled(&at("providerSpec"), &at("providerConfig"), &at("provider"), "provider-spelling")
+        .spelled(
+            &at("providerSpec"),
+            &at("providerConfig"),
+            &at("provider"),
+            "provider-spelling",
+        )
         .moved(at("provider.value"), at("provider.config"))
-        .moved(at("provider.valueFrom.machineClass"), at("provider.classRef"))
+        .moved(
+            at("provider.valueFrom.machineClass"),
+            at("provider.classRef"),
+        )
         .always_empty(at("provider.ValueFrom"))
 }
 
 fn failure(table: Conversion) -> Conversion {
-    table.moved("status.errorReason", "status.failureReason").moved("status.errorMessage", "status.failureMessage")
+    table
+        .moved("status.errorReason", "status.failureReason")
+        .moved("status.errorMessage", "status.failureMessage")
 }
 
 /// Status cannot ride in annotations, since a status write does not change them.
 fn newer_status(table: Conversion, fields: &[&str]) -> Conversion {
-    fields.iter().fold(table, |table, field| table.moved(format!("status.v1beta1.{field}"), format!("status.{field}")))
+    fields.iter().fold(table, |table, field| {
+        table.moved(format!("status.v1beta1.{field}"), format!("status.{field}"))
+    })
 }

@@ -7,10 +7,19 @@ use slipway_core::{Kind, KindBuilder, admission::Validator};
 
 /// Every kind of the group.
 pub fn all(policy: &Policy) -> Vec<Kind> {
-    [cluster, machine, machine_set, machine_deployment, machine_class, machine_health_check, cluster_addon, host]
-        .iter()
-        .map(|kind| kind(policy))
-        .collect()
+    [
+        cluster,
+        machine,
+        machine_set,
+        machine_deployment,
+        machine_class,
+        machine_health_check,
+        cluster_addon,
+        host,
+    ]
+    .iter()
+    .map(|kind| kind(policy))
+    .collect()
 }
 
 /// The Cluster kind.
@@ -74,7 +83,10 @@ pub fn machine_health_check(policy: &Policy) -> Kind {
 
 /// The ClusterAddon kind, which has no older version.
 pub fn cluster_addon(policy: &Policy) -> Kind {
-    stored_as::<v1beta1::ClusterAddon>(policy).defaulter(defaults::cluster_addon).pending_until_observed().build()
+    stored_as::<v1beta1::ClusterAddon>(policy)
+        .defaulter(defaults::cluster_addon)
+        .pending_until_observed()
+        .build()
 }
 
 /// The Host kind, which has no older version.
@@ -93,6 +105,9 @@ where
 {
     // The API server takes a CRD in a k8s.io group only if it says whether the Kubernetes project approved it.
     Kind::stored_as::<K>()
-        .crd_annotation("api-approved.kubernetes.io", "unapproved, continues Cluster API's original group")
+        .crd_annotation(
+            "api-approved.kubernetes.io",
+            "unapproved, continues Cluster API's original group",
+        )
         .validator(validation::Rules(policy.clone()))
 }

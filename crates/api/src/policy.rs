@@ -29,6 +29,9 @@ pub struct Policy {
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { max_replicas: 10_000, providers: None }
+        Self {
+            max_replicas: 10_000,
+            providers: None,
+        }
     }
 }

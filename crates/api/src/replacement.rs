@@ -8,8 +8,11 @@ use serde_json::{Value, json};
 use slipway_core::Opaque;
 
 /// Template annotations that replace every Machine when they change: ours, kubectl's and Kubermatic's.
-pub(crate) const RESTART_ANNOTATIONS: [&str; 3] =
-    [annotation::RESTARTED_AT, "kubectl.kubernetes.io/restartedAt", "forceRestart"];
+pub(crate) const RESTART_ANNOTATIONS: [&str; 3] = [
+    annotation::RESTARTED_AT,
+    "kubectl.kubernetes.io/restartedAt",
+    "forceRestart",
+];
 
 /// Whether two provider configurations ask for the same server. A null, an empty object and no field at all are alike.
 pub fn same_config(one: &Opaque, other: &Opaque) -> bool {
@@ -19,7 +22,10 @@ pub fn same_config(one: &Opaque, other: &Opaque) -> bool {
 /// The paths, within a template, of the fields in which two templates ask for different servers.
 pub fn replacing_fields(from: &MachineTemplate, to: &MachineTemplate) -> Vec<&'static str> {
     let pairs = server_identity(from).into_iter().zip(server_identity(to));
-    pairs.filter(|(from, to)| from != to).map(|((field, _), _)| field).collect()
+    pairs
+        .filter(|(from, to)| from != to)
+        .map(|((field, _), _)| field)
+        .collect()
 }
 
 /// Whether Machines made from one template can stand for the other.
@@ -29,29 +35,52 @@ pub fn same_servers(from: &MachineTemplate, to: &MachineTemplate) -> bool {
 
 /// A hash of the fields that need new servers, to name a set by. Sets are matched by [`same_servers`], never by this.
 pub fn fingerprint(template: &MachineTemplate, attempt: u32) -> u32 {
-    let fields =
-        server_identity(template).into_iter().filter_map(|(field, value)| Some(format!("{field}={}\n", value?)));
+    let fields = server_identity(template)
+        .into_iter()
+        .filter_map(|(field, value)| Some(format!("{field}={}\n", value?)));
     // FNV-1a, since the standard hasher may change between Rust releases.
-    let bytes = fields.flat_map(String::into_bytes).chain(attempt.to_le_bytes());
-    bytes.fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+    let bytes = fields
+        .flat_map(String::into_bytes)
+        .chain(attempt.to_le_bytes());
+    bytes.fold(0x811c_9dc5, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    })
 }
 
 fn server_identity(template: &MachineTemplate) -> [(&'static str, Option<String>); 9] {
     let spec = &template.spec;
     let text = |text: &Option<String>| non_empty(text).map(str::to_owned);
-    let version = |text: &Option<String>| non_empty(text).map(|text| text.trim_start_matches('v').to_owned());
-    let restarts = RESTART_ANNOTATIONS.iter().filter_map(|key| template.metadata.annotations.get(*key));
+    let version =
+        |text: &Option<String>| non_empty(text).map(|text| text.trim_start_matches('v').to_owned());
+    let restarts = RESTART_ANNOTATIONS
+        .iter()
+        .filter_map(|key| template.metadata.annotations.get(*key));
     let restarts: String = restarts.map(String::as_str).collect();
     [
-        ("spec.provider.config", spec.provider.config.as_ref().and_then(|config| canonical(config.to_value()))),
-        ("spec.provider.classRef", spec.provider.class_name().map(str::to_owned)),
+        (
+            "spec.provider.config",
+            spec.provider
+                .config
+                .as_ref()
+                .and_then(|config| canonical(config.to_value())),
+        ),
+        (
+            "spec.provider.classRef",
+            spec.provider.class_name().map(str::to_owned),
+        ),
         ("spec.providerID", text(&spec.provider_id)),
         ("spec.version", version(&spec.version)),
-        ("spec.controlPlaneVersion", version(&spec.control_plane_version)),
+        (
+            "spec.controlPlaneVersion",
+            version(&spec.control_plane_version),
+        ),
         ("spec.configSource", canonical(json!(spec.config_source))),
         ("spec.node.name", text(&spec.node.name)),
         ("spec.node.generateName", text(&spec.node.generate_name)),
-        ("metadata.annotations", Some(restarts).filter(|restarts| !restarts.is_empty())),
+        (
+            "metadata.annotations",
+            Some(restarts).filter(|restarts| !restarts.is_empty()),
+        ),
     ]
 }
 
@@ -92,27 +121,48 @@ mod tests {
 
     #[test]
     fn what_a_merge_does_to_a_config_replaces_nothing() {
-        let configured = |config: &Value| template(json!({"spec": {"provider": {"config": config}}}));
+        let configured =
+            |config: &Value| template(json!({"spec": {"provider": {"config": config}}}));
         for (one, other, is_same) in [
             (json!({"a": 1, "b": null}), json!({"a": 1}), true),
-            (json!({"a": 1, "b": {"c": null}}), json!({"a": 1, "b": {}}), true),
-            (json!({"a": 1, "b": {"c": {"d": null}}}), json!({"a": 1}), true),
-            (json!({"a": [{"b": null, "c": 1}]}), json!({"a": [{"c": 1}]}), true),
+            (
+                json!({"a": 1, "b": {"c": null}}),
+                json!({"a": 1, "b": {}}),
+                true,
+            ),
+            (
+                json!({"a": 1, "b": {"c": {"d": null}}}),
+                json!({"a": 1}),
+                true,
+            ),
+            (
+                json!({"a": [{"b": null, "c": 1}]}),
+                json!({"a": [{"c": 1}]}),
+                true,
+            ),
             (json!({"a": [null, 1]}), json!({"a": [1]}), false),
             (json!({"a": 1, "b": false}), json!({"a": 1}), false),
             (json!({"a": 1, "b": ""}), json!({"a": 1}), false),
             (json!({"a": 1, "b": []}), json!({"a": 1}), false),
         ] {
-            assert_eq!(same_servers(&configured(&one), &configured(&other)), is_same, "{one} and {other}");
+            assert_eq!(
+                same_servers(&configured(&one), &configured(&other)),
+                is_same,
+                "{one} and {other}"
+            );
         }
     }
 
     #[test]
     fn each_restart_annotation_replaces_servers_unless_it_is_empty() {
         for key in RESTART_ANNOTATIONS {
-            let stamped = |stamp: &str| template(json!({"metadata": {"annotations": {key: stamp}}}));
+            let stamped =
+                |stamp: &str| template(json!({"metadata": {"annotations": {key: stamp}}}));
             assert!(!same_servers(&stamped("1"), &stamped("2")), "{key}");
-            assert!(same_servers(&stamped(""), &MachineTemplate::default()), "{key}");
+            assert!(
+                same_servers(&stamped(""), &MachineTemplate::default()),
+                "{key}"
+            );
         }
     }
 
@@ -136,7 +186,11 @@ mod tests {
         }));
         assert_eq!(
             replacing_fields(&base, &replacing),
-            ["spec.provider.config", "spec.version", "metadata.annotations"]
+            [
+                "spec.provider.config",
+                "spec.version",
+                "metadata.annotations"
+            ]
         );
     }
 }

@@ -12,16 +12,24 @@ use kube::ResourceExt;
 
 /// The value that [`annotation::IDENTITY`] should have on this object.
 pub fn identity(object: &impl ResourceExt) -> String {
-    format!("{}/{}", object.meta().name.as_deref().unwrap_or_default(), object.uid().unwrap_or_default())
+    format!(
+        "{}/{}",
+        object.meta().name.as_deref().unwrap_or_default(),
+        object.uid().unwrap_or_default()
+    )
 }
 
 /// Whether the object records its own name with another UID. A copy under a new name is a new object.
 pub fn is_restored(object: &impl ResourceExt) -> bool {
-    records_own_name(object) && object.annotations().get(annotation::IDENTITY) != Some(&identity(object))
+    records_own_name(object)
+        && object.annotations().get(annotation::IDENTITY) != Some(&identity(object))
 }
 
 fn records_own_name(object: &impl ResourceExt) -> bool {
-    let recorded = object.annotations().get(annotation::IDENTITY).and_then(|record| record.split_once('/'));
+    let recorded = object
+        .annotations()
+        .get(annotation::IDENTITY)
+        .and_then(|record| record.split_once('/'));
     recorded.is_some_and(|(name, _)| object.meta().name.as_deref() == Some(name))
 }
 
@@ -33,10 +41,19 @@ pub fn former_owners(object: &impl ResourceExt) -> Option<Vec<OwnerReference>> {
 
 /// Moves the owner references that `is_lost` picks to [`annotation::FORMER_OWNERS`].
 pub fn disown(object: &mut impl ResourceExt, is_lost: impl Fn(&OwnerReference) -> bool) {
-    let lost: Vec<OwnerReference> = object.owner_references_mut().extract_if(.., |owner| is_lost(owner)).collect();
-    object.meta_mut().owner_references.take_if(|owners| owners.is_empty());
+    let lost: Vec<OwnerReference> = object
+        .owner_references_mut()
+        .extract_if(.., |owner| is_lost(owner))
+        .collect();
+    object
+        .meta_mut()
+        .owner_references
+        .take_if(|owners| owners.is_empty());
     if !lost.is_empty() || former_owners(object).is_none() {
-        object.annotations_mut().insert(annotation::FORMER_OWNERS.to_owned(), serde_json::json!(lost).to_string());
+        object.annotations_mut().insert(
+            annotation::FORMER_OWNERS.to_owned(),
+            serde_json::json!(lost).to_string(),
+        );
     }
 }
 
@@ -44,12 +61,24 @@ pub(crate) fn admit_machine(machine: &mut Machine, stored: Option<&Machine>) {
     if let Some(stored) = stored {
         return keep_records(machine, stored);
     }
-    if has_any(machine, &[annotation::CLAIM, annotation::PLACEMENT, annotation::INHERITED]) {
+    if has_any(
+        machine,
+        &[
+            annotation::CLAIM,
+            annotation::PLACEMENT,
+            annotation::INHERITED,
+        ],
+    ) {
         disown(machine, |_| true);
         // It was on its way out and may be half drained, so it is the one to go if its set has too many.
-        let was_chosen = machine.annotations_mut().remove(annotation::DELETION_REQUESTED).is_some();
+        let was_chosen = machine
+            .annotations_mut()
+            .remove(annotation::DELETION_REQUESTED)
+            .is_some();
         if was_chosen || machine.metadata.deletion_timestamp.is_some() {
-            machine.annotations_mut().insert(annotation::DELETE_MACHINE.to_owned(), "yes".to_owned());
+            machine
+                .annotations_mut()
+                .insert(annotation::DELETE_MACHINE.to_owned(), "yes".to_owned());
         }
     }
 }
@@ -65,7 +94,10 @@ pub(crate) fn admit_set(set: &mut MachineSet, stored: Option<&MachineSet>) {
     admit_pool(set, stored, annotation::AUTOSCALER_REVISION);
 }
 
-pub(crate) fn admit_deployment(deployment: &mut MachineDeployment, stored: Option<&MachineDeployment>) {
+pub(crate) fn admit_deployment(
+    deployment: &mut MachineDeployment,
+    stored: Option<&MachineDeployment>,
+) {
     admit_pool(deployment, stored, annotation::REVISION);
 }
 
@@ -84,7 +116,9 @@ fn admit_pool<K: ResourceExt>(pool: &mut K, stored: Option<&K>, revision_annotat
 fn admit_created(object: &mut impl ResourceExt, signs: &[&str]) {
     if has_any(object, signs) && !has_any(object, &[annotation::IDENTITY]) {
         let record = format!("{}/unknown", object.name_any());
-        object.annotations_mut().insert(annotation::IDENTITY.to_owned(), record);
+        object
+            .annotations_mut()
+            .insert(annotation::IDENTITY.to_owned(), record);
     }
     // The API server gives a new UID after admission, whatever UID the client has sent.
     if records_own_name(object) {
@@ -117,7 +151,9 @@ fn keep_records<K: ResourceExt>(object: &mut K, stored: &K) {
 }
 
 fn has_any(object: &impl ResourceExt, annotations: &[&str]) -> bool {
-    annotations.iter().any(|key| object.annotations().contains_key(*key))
+    annotations
+        .iter()
+        .any(|key| object.annotations().contains_key(*key))
 }
 
 #[cfg(test)]
@@ -126,8 +162,7 @@ mod tests {
     use serde_json::{Value, json};
 
     fn set(uid: Option<&str>, owner_uid: &str, annotations: Value) -> MachineSet {
-        let owner =
-            json!({"apiVersion": "cluster.k8s.io/v1beta1", "kind": "MachineDeployment", "name": "d", "uid": owner_uid});
+        let owner = json!({"apiVersion": "cluster.k8s.io/v1beta1", "kind": "MachineDeployment", "name": "d", "uid": owner_uid});
         let metadata = json!({"name": "a", "uid": uid, "ownerReferences": [owner], "annotations": annotations});
         serde_json::from_value(json!({"metadata": metadata, "spec": {}})).unwrap()
     }
@@ -139,7 +174,11 @@ mod tests {
             (None, json!({annotation::IDENTITY: "a/1"}), true),
             (Some("1"), json!({annotation::IDENTITY: "a/1"}), true),
             (None, json!({annotation::AUTOSCALER_REVISION: "2"}), true),
-            (None, json!({annotation::IDENTITY: "original/1", annotation::AUTOSCALER_REVISION: "2"}), false),
+            (
+                None,
+                json!({annotation::IDENTITY: "original/1", annotation::AUTOSCALER_REVISION: "2"}),
+                false,
+            ),
         ] {
             let mut created = set(sent_uid, "old", annotations.clone());
             admit_set(&mut created, None);
@@ -149,14 +188,21 @@ mod tests {
 
             created.metadata.uid = Some("2".to_owned());
             assert_eq!(is_restored(&created), is_from_backup, "{annotations}");
-            assert_eq!(created.owner_references().is_empty(), is_from_backup, "{annotations}");
+            assert_eq!(
+                created.owner_references().is_empty(),
+                is_from_backup,
+                "{annotations}"
+            );
         }
     }
 
     #[test]
     fn applying_the_backup_again_changes_neither_owners_nor_records() {
-        let mut backup =
-            set(Some("2"), "old", json!({annotation::IDENTITY: "a/1", annotation::ASSIGNED_REPLICAS: "1"}));
+        let mut backup = set(
+            Some("2"),
+            "old",
+            json!({annotation::IDENTITY: "a/1", annotation::ASSIGNED_REPLICAS: "1"}),
+        );
         let records = json!({
             annotation::IDENTITY: "a/2",
             annotation::ASSIGNED_REPLICAS: "5",

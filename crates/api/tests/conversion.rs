@@ -15,7 +15,10 @@ const DRAIN_TIMEOUT: &str = "conversion.cluster.k8s.io/spec.deletion.drainTimeou
 const NAMESPACE: &str = "conversion.cluster.k8s.io/spec.metadata.namespace";
 
 fn kind(name: &str) -> Kind {
-    kinds::all(&Policy::default()).into_iter().find(|kind| kind.name() == name).unwrap()
+    kinds::all(&Policy::default())
+        .into_iter()
+        .find(|kind| kind.name() == name)
+        .unwrap()
 }
 
 fn at(version: &str, mut fields: Value) -> Value {
@@ -32,7 +35,9 @@ fn annotated(key: &str, value: &str, mut fields: Value) -> Value {
 #[test]
 fn every_kind_keeps_the_laws() {
     for kind in kinds::all(&Policy::default()) {
-        check_conversion(&kind, 7, 150).map_err(|law| format!("{}: {law}", kind.name())).unwrap();
+        check_conversion(&kind, 7, 150)
+            .map_err(|law| format!("{}: {law}", kind.name()))
+            .unwrap();
     }
 }
 
@@ -40,57 +45,140 @@ fn every_kind_keeps_the_laws() {
 fn text_converts_as_a_tree_does() {
     let sample = &samples::files()["v1alpha1/machinedeployment.yaml"];
     let kind = kind("MachineDeployment");
-    let text = kind.convert_raw(&to_raw_value(sample).unwrap(), "v1beta1").unwrap();
-    assert_eq!(serde_json::from_str::<Value>(text.get()).unwrap(), kind.convert(sample, "v1beta1").unwrap());
+    let text = kind
+        .convert_raw(&to_raw_value(sample).unwrap(), "v1beta1")
+        .unwrap();
+    assert_eq!(
+        serde_json::from_str::<Value>(text.get()).unwrap(),
+        kind.convert(sample, "v1beta1").unwrap()
+    );
 }
 
 #[test]
 fn repeated_keys_and_needless_escapes_change_no_conversion() {
-    let (kind, long) = (kind("Machine"), format!(r#"{{"metadata":{{"selfLink":"{}"}}}}"#, r"\u003c".repeat(50_000)));
+    let (kind, long) = (
+        kind("Machine"),
+        format!(
+            r#"{{"metadata":{{"selfLink":"{}"}}}}"#,
+            r"\u003c".repeat(50_000)
+        ),
+    );
     for (spec, kept) in [(r#"{"taints":[1],"taints":[2]}"#, "[2]"), (&long, "<<<")] {
         let text = format!(r#"{{"apiVersion":"cluster.k8s.io/v1alpha1","spec":{spec}}}"#);
-        let from_tree = kind.convert(&serde_json::from_str(&text).unwrap(), "v1beta1").unwrap().to_string();
+        let from_tree = kind
+            .convert(&serde_json::from_str(&text).unwrap(), "v1beta1")
+            .unwrap()
+            .to_string();
         assert!(from_tree.contains(kept));
-        assert_eq!(kind.convert_raw(&RawValue::from_string(text).unwrap(), "v1beta1").unwrap().get(), from_tree);
+        assert_eq!(
+            kind.convert_raw(&RawValue::from_string(text).unwrap(), "v1beta1")
+                .unwrap()
+                .get(),
+            from_tree
+        );
     }
 }
 
 #[test]
 fn the_mapping_holds_both_ways_and_a_fragment_gains_nothing() {
-    let (conditions, taints) = (json!([{"type": "Ready", "status": "True"}]), json!([{"key": "a"}]));
+    let (conditions, taints) = (
+        json!([{"type": "Ready", "status": "True"}]),
+        json!([{"key": "a"}]),
+    );
     let spec = |spec: Value| json!({"spec": spec});
     let status = |status: Value| json!({"status": status});
     let machine = [
         (json!({}), json!({})),
         (spec(json!({})), spec(json!({}))),
-        (spec(json!({"providerID": "a"})), spec(json!({"providerID": "a"}))),
-        (spec(json!({"versions": {"kubelet": "1"}})), spec(json!({"version": "1"}))),
-        (spec(json!({"versions": {"controlPlane": "1"}})), spec(json!({"controlPlaneVersion": "1"}))),
-        (spec(json!({"taints": taints})), spec(json!({"node": {"taints": taints}}))),
-        (spec(json!({"metadata": {"name": "a"}})), spec(json!({"node": {"name": "a"}}))),
-        (spec(json!({"providerSpec": {"value": {"a": null}}})), spec(json!({"provider": {"config": {"a": null}}}))),
         (
-            spec(json!({"providerSpec": {"valueFrom": {"machineClass": {"name": "a", "provider": "b"}}}})),
+            spec(json!({"providerID": "a"})),
+            spec(json!({"providerID": "a"})),
+        ),
+        (
+            spec(json!({"versions": {"kubelet": "1"}})),
+            spec(json!({"version": "1"})),
+        ),
+        (
+            spec(json!({"versions": {"controlPlane": "1"}})),
+            spec(json!({"controlPlaneVersion": "1"})),
+        ),
+        (
+            spec(json!({"taints": taints})),
+            spec(json!({"node": {"taints": taints}})),
+        ),
+        (
+            spec(json!({"metadata": {"name": "a"}})),
+            spec(json!({"node": {"name": "a"}})),
+        ),
+        (
+            spec(json!({"providerSpec": {"value": {"a": null}}})),
+            spec(json!({"provider": {"config": {"a": null}}})),
+        ),
+        (
+            spec(
+                json!({"providerSpec": {"valueFrom": {"machineClass": {"name": "a", "provider": "b"}}}}),
+            ),
             spec(json!({"provider": {"classRef": {"name": "a", "provider": "b"}}})),
         ),
         (
-            annotated(SPELLING, "providerConfig", spec(json!({"providerConfig": {"value": 1}}))),
-            annotated(SPELLING, "providerConfig", spec(json!({"provider": {"config": 1}}))),
+            annotated(
+                SPELLING,
+                "providerConfig",
+                spec(json!({"providerConfig": {"value": 1}})),
+            ),
+            annotated(
+                SPELLING,
+                "providerConfig",
+                spec(json!({"provider": {"config": 1}})),
+            ),
         ),
-        (annotated(SPELLING, "providerConfig", json!({})), annotated(SPELLING, "providerConfig", json!({}))),
-        (annotated(DRAIN_TIMEOUT, "5", spec(json!({}))), spec(json!({"deletion": {"drainTimeoutSeconds": 5}}))),
-        (spec(json!({"metadata": {"namespace": "a"}})), annotated(NAMESPACE, "\"a\"", spec(json!({})))),
-        (status(json!({"errorReason": "A"})), status(json!({"failureReason": "A"}))),
-        (status(json!({"conditions": conditions})), status(json!({"nodeConditions": conditions}))),
-        (status(json!({"v1beta1": {"conditions": conditions}})), status(json!({"conditions": conditions}))),
-        (spec(json!({"fromTheFuture": 1})), spec(json!({"fromTheFuture": 1}))),
+        (
+            annotated(SPELLING, "providerConfig", json!({})),
+            annotated(SPELLING, "providerConfig", json!({})),
+        ),
+        (
+            annotated(DRAIN_TIMEOUT, "5", spec(json!({}))),
+            spec(json!({"deletion": {"drainTimeoutSeconds": 5}})),
+        ),
+        (
+            spec(json!({"metadata": {"namespace": "a"}})),
+            annotated(NAMESPACE, "\"a\"", spec(json!({}))),
+        ),
+        (
+            status(json!({"errorReason": "A"})),
+            status(json!({"failureReason": "A"})),
+        ),
+        (
+            status(json!({"conditions": conditions})),
+            status(json!({"nodeConditions": conditions})),
+        ),
+        (
+            status(json!({"v1beta1": {"conditions": conditions}})),
+            status(json!({"conditions": conditions})),
+        ),
+        (
+            spec(json!({"fromTheFuture": 1})),
+            spec(json!({"fromTheFuture": 1})),
+        ),
     ];
     let policy = "conversion.cluster.k8s.io/spec.deletePolicy";
     let on_delete = spec(json!({"strategy": {"type": "OnDelete"}}));
     let others = [
-        ("MachineClass", json!({"providerSpec": {}}), spec(json!({"config": {}}))),
-        ("Cluster", status(json!({"errorMessage": "a"})), status(json!({"failureMessage": "a"}))),
-        ("MachineSet", spec(json!({"deletePolicy": "Oldest"})), spec(json!({"deletePolicy": "Oldest"}))),
+        (
+            "MachineClass",
+            json!({"providerSpec": {}}),
+            spec(json!({"config": {}})),
+        ),
+        (
+            "Cluster",
+            status(json!({"errorMessage": "a"})),
+            status(json!({"failureMessage": "a"})),
+        ),
+        (
+            "MachineSet",
+            spec(json!({"deletePolicy": "Oldest"})),
+            spec(json!({"deletePolicy": "Oldest"})),
+        ),
         (
             "MachineDeployment",
             annotated(policy, "\"Oldest\"", spec(json!({}))),
@@ -99,7 +187,11 @@ fn the_mapping_holds_both_ways_and_a_fragment_gains_nothing() {
         ("MachineDeployment", on_delete.clone(), on_delete),
     ];
     let all = kinds::all(&Policy::default());
-    for (name, old, new) in machine.into_iter().map(|(old, new)| ("Machine", old, new)).chain(others) {
+    for (name, old, new) in machine
+        .into_iter()
+        .map(|(old, new)| ("Machine", old, new))
+        .chain(others)
+    {
         let kind = all.iter().find(|kind| kind.name() == name).unwrap();
         let (old, new) = (at("v1alpha1", old), at("v1beta1", new));
         assert_eq!(kind.convert(&old, "v1beta1").unwrap(), new);
@@ -109,10 +201,15 @@ fn the_mapping_holds_both_ways_and_a_fragment_gains_nothing() {
 
 #[test]
 fn what_the_2018_server_stored_comes_back_whole_and_carries_only_its_spelling() {
-    let fleet: Value = serde_json::from_str(include_str!("../../../e2e/legacy/fleet.json")).unwrap();
+    let fleet: Value =
+        serde_json::from_str(include_str!("../../../e2e/legacy/fleet.json")).unwrap();
     let mut checked = 0;
     for kind in kinds::all(&Policy::default()) {
-        for object in fleet[kind.plural()]["items"].as_array().into_iter().flatten() {
+        for object in fleet[kind.plural()]["items"]
+            .as_array()
+            .into_iter()
+            .flatten()
+        {
             let old = at("v1alpha1", object.clone());
             let new = kind.convert(&old, "v1beta1").unwrap();
             let expected = annotated(SPELLING, "providerConfig", old);
@@ -130,10 +227,20 @@ fn what_the_2018_server_stored_comes_back_whole_and_carries_only_its_spelling() 
 #[test]
 fn a_status_never_rides_in_an_annotation() {
     let mut generator = Generator::new(3);
-    for kind in kinds::all(&Policy::default()).iter().filter(|kind| kind.has_status()) {
-        for (from, to) in kind.versions().flat_map(|from| kind.versions().map(move |to| (from, to))) {
+    for kind in kinds::all(&Policy::default())
+        .iter()
+        .filter(|kind| kind.has_status())
+    {
+        for (from, to) in kind
+            .versions()
+            .flat_map(|from| kind.versions().map(move |to| (from, to)))
+        {
             let status = generator.object(kind, from, 1.0)["status"].take();
-            assert_eq!(kind.convert(&at(from, json!({"status": status})), to).unwrap()["metadata"], json!({}));
+            assert_eq!(
+                kind.convert(&at(from, json!({"status": status})), to)
+                    .unwrap()["metadata"],
+                json!({})
+            );
         }
     }
 }
@@ -143,23 +250,49 @@ fn a_damaged_annotation_is_dropped_and_a_field_beats_its_annotation() {
     let machine = kind("Machine");
     let deep = "[".repeat(10_000);
     for damaged in ["", "{", "\"five\"", "1.5", "99999999999", "null", &deep] {
-        let converted = machine.convert(&at("v1alpha1", annotated(DRAIN_TIMEOUT, damaged, json!({}))), "v1beta1");
+        let converted = machine.convert(
+            &at("v1alpha1", annotated(DRAIN_TIMEOUT, damaged, json!({}))),
+            "v1beta1",
+        );
         assert_eq!(converted.unwrap(), at("v1beta1", json!({})));
     }
     let nested = format!(r#"{{"result":{}{}}}"#, "[".repeat(110), "]".repeat(110));
-    let too_deep = annotated("conversion.cluster.k8s.io/spec.metadata.initializers", &nested, json!({}));
-    assert_eq!(machine.convert(&at("v1beta1", too_deep), "v1alpha1").unwrap(), at("v1alpha1", json!({})));
-
-    let stale = annotated(DRAIN_TIMEOUT, "1", json!({"spec": {"deletion": {"drainTimeoutSeconds": 2}}}));
+    let too_deep = annotated(
+        "conversion.cluster.k8s.io/spec.metadata.initializers",
+        &nested,
+        json!({}),
+    );
     assert_eq!(
-        machine.convert(&at("v1beta1", stale), "v1alpha1").unwrap()["metadata"]["annotations"][DRAIN_TIMEOUT],
+        machine
+            .convert(&at("v1beta1", too_deep), "v1alpha1")
+            .unwrap(),
+        at("v1alpha1", json!({}))
+    );
+
+    let stale = annotated(
+        DRAIN_TIMEOUT,
+        "1",
+        json!({"spec": {"deletion": {"drainTimeoutSeconds": 2}}}),
+    );
+    assert_eq!(
+        machine.convert(&at("v1beta1", stale), "v1alpha1").unwrap()["metadata"]["annotations"]
+            [DRAIN_TIMEOUT],
         "2"
     );
 }
 
 #[test]
 fn an_object_with_no_room_to_carry_a_field_stays_readable() {
-    let full = annotated("pad", &"x".repeat(262_140), json!({"spec": {"deletion": {"drainTimeoutSeconds": 2}}}));
-    let converted = kind("Machine").convert(&at("v1beta1", full.clone()), "v1alpha1").unwrap();
-    assert_eq!(converted["metadata"], full["metadata"], "the API server would refuse anything larger");
+    let full = annotated(
+        "pad",
+        &"x".repeat(262_140),
+        json!({"spec": {"deletion": {"drainTimeoutSeconds": 2}}}),
+    );
+    let converted = kind("Machine")
+        .convert(&at("v1beta1", full.clone()), "v1alpha1")
+        .unwrap();
+    assert_eq!(
+        converted["metadata"], full["metadata"],
+        "the API server would refuse anything larger"
+    );
 }

@@ -6,7 +6,10 @@ use slipway_api::{Policy, kinds, well_known::annotation};
 use slipway_core::{admission::Request, testing::Generator};
 
 fn mutated(kind: &str, version: &str, mut object: Value, stored: Option<Value>) -> Value {
-    let kind = kinds::all(&Policy::default()).into_iter().find(|it| it.name() == kind).unwrap();
+    let kind = kinds::all(&Policy::default())
+        .into_iter()
+        .find(|it| it.name() == kind)
+        .unwrap();
     let stamp = |object: &mut Value| {
         object["apiVersion"] = json!(format!("cluster.k8s.io/{version}"));
         object["metadata"]["name"] = json!("a");
@@ -19,7 +22,9 @@ fn mutated(kind: &str, version: &str, mut object: Value, stored: Option<Value>) 
 /// Whether everything in `part` is still in `whole`, apart from the unset values that a default may fill.
 fn is_kept(part: &Value, whole: &Value) -> bool {
     match part {
-        Value::Object(fields) => fields.iter().all(|(name, field)| is_kept(field, &whole[name])),
+        Value::Object(fields) => fields
+            .iter()
+            .all(|(name, field)| is_kept(field, &whole[name])),
         _ => part == whole || part.is_null() || part == "",
     }
 }
@@ -32,7 +37,9 @@ fn it_is_idempotent_and_only_adds() {
             let mut object = generator.object(&kind, version, 0.6);
             object["metadata"]["name"] = json!("a");
             object["fromTheFuture"] = json!({"a": null});
-            let Ok(once) = kind.mutate(Request::new(&object, None)) else { continue };
+            let Ok(once) = kind.mutate(Request::new(&object, None)) else {
+                continue;
+            };
             assert!(is_kept(&object, &once), "{object}\n{once}");
             assert_eq!(kind.mutate(Request::new(&once, None)).unwrap(), once);
             checked += 1;
@@ -43,18 +50,27 @@ fn it_is_idempotent_and_only_adds() {
 
 #[test]
 fn it_sets_exactly_the_defaults_and_keeps_unknown_fields_beside_them() {
-    let spec = json!({"new": 1, "strategy": {"new": 2, "rollingUpdate": {"maxSurge": "10%", "new": 3}}});
+    let spec =
+        json!({"new": 1, "strategy": {"new": 2, "rollingUpdate": {"maxSurge": "10%", "new": 3}}});
     let expected = json!({
         "new": 1, "replicas": 1, "minReadySeconds": 0, "revisionHistoryLimit": 1, "progressDeadlineSeconds": 600,
         "strategy": {"new": 2, "type": "RollingUpdate", "rollingUpdate": {"maxSurge": "10%", "maxUnavailable": 0, "new": 3}},
     });
     for version in ["v1alpha1", "v1beta1"] {
         let deployment = mutated("MachineDeployment", version, json!({"spec": spec}), None);
-        assert_eq!((&deployment["spec"], &deployment["metadata"]), (&expected, &json!({"name": "a"})));
+        assert_eq!(
+            (&deployment["spec"], &deployment["metadata"]),
+            (&expected, &json!({"name": "a"}))
+        );
     }
     let on_delete = json!({"type": "OnDelete"});
     assert_eq!(
-        mutated("MachineDeployment", "v1beta1", json!({"spec": {"strategy": on_delete}}), None)["spec"]["strategy"],
+        mutated(
+            "MachineDeployment",
+            "v1beta1",
+            json!({"spec": {"strategy": on_delete}}),
+            None
+        )["spec"]["strategy"],
         on_delete
     );
 }
@@ -66,7 +82,8 @@ fn a_finalizer_is_added_on_create_only_and_records_are_kept_on_update() {
         json!(["machine.cluster.k8s.io"])
     );
     let records = json!({annotation::CLAIM: "{}", annotation::PLACEMENT: "{}"});
-    let stored = json!({"metadata": {"finalizers": ["machine.cluster.k8s.io"], "annotations": records}});
+    let stored =
+        json!({"metadata": {"finalizers": ["machine.cluster.k8s.io"], "annotations": records}});
     assert_eq!(
         mutated("Machine", "v1alpha1", json!({}), Some(stored))["metadata"],
         json!({"name": "a", "annotations": records})
@@ -83,9 +100,11 @@ fn unset_replicas_stay_within_the_autoscalers_bounds() {
         ("20", "2", Some(12), 1),
         ("two", "20", Some(12), 1),
     ] {
-        let set =
-            json!({"metadata": {"annotations": {annotation::AUTOSCALER_MIN: min, annotation::AUTOSCALER_MAX: max}}});
+        let set = json!({"metadata": {"annotations": {annotation::AUTOSCALER_MIN: min, annotation::AUTOSCALER_MAX: max}}});
         let stored = stored.map(|replicas| json!({"spec": {"replicas": replicas}}));
-        assert_eq!(mutated("MachineSet", "v1beta1", set, stored)["spec"]["replicas"], expected);
+        assert_eq!(
+            mutated("MachineSet", "v1beta1", set, stored)["spec"]["replicas"],
+            expected
+        );
     }
 }

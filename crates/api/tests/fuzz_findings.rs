@@ -6,7 +6,9 @@ use slipway_core::{Fault, admission::read_object};
 
 /// Why a v1alpha1 MachineClass with this configuration cannot be read. That version has no `spec`.
 fn fault_in_class(config: &str) -> Fault {
-    let class = format!(r#"{{"apiVersion":"cluster.k8s.io/v1alpha1","kind":"MachineClass","providerSpec":{config}}}"#);
+    let class = format!(
+        r#"{{"apiVersion":"cluster.k8s.io/v1alpha1","kind":"MachineClass","providerSpec":{config}}}"#
+    );
     read_object(&RawValue::from_string(class).unwrap()).unwrap_err()
 }
 
@@ -21,7 +23,10 @@ fn nesting_past_the_parsers_limit_is_blamed_on_the_field_that_has_it() {
 fn a_shallow_value_that_cannot_be_read_is_not_called_too_deep() {
     for (config, reason) in [
         ("1e999", "cannot be read: number out of range"),
-        (r#""\ud800""#, "cannot be read: unexpected end of hex escape"),
+        (
+            r#""\ud800""#,
+            "cannot be read: unexpected end of hex escape",
+        ),
     ] {
         let fault = fault_in_class(config);
         assert_eq!(fault.path().as_str(), "providerSpec");

@@ -61,9 +61,13 @@ impl Applier {
     /// Turn the client's `default_retry` off: it would stall on a dead API, and could repeat a create.
     pub async fn connect(client: Client, options: Options) -> Result<Self, ApplyError> {
         let server = Server(client);
-        let version = server.send(Method::GET, "/version", JSON, &Value::Null).await?.body;
-        let minor =
-            version["gitVersion"].as_str().and_then(|text| text.strip_prefix("v1.")?.split('.').next()?.parse().ok());
+        let version = server
+            .send(Method::GET, "/version", JSON, &Value::Null)
+            .await?
+            .body;
+        let minor = version["gitVersion"]
+            .as_str()
+            .and_then(|text| text.strip_prefix("v1.")?.split('.').next()?.parse().ok());
         Ok(Self {
             server,
             options,
@@ -87,7 +91,11 @@ impl Applier {
 
     /// Applies namespaces and then CRDs, waiting for each, and then the rest. The outcomes are in the objects' order.
     pub async fn apply(&self, objects: &[Value]) -> Vec<Result<Applied, ApplyError>> {
-        let mut outcomes = self.each(objects, batches(objects), |object| self.apply_object(object)).await;
+        let mut outcomes = self
+            .each(objects, batches(objects), |object| {
+                self.apply_object(object)
+            })
+            .await;
         if let (Some(patience), None) = (self.options.wait, self.options.dry_run) {
             let deadline = deadline(patience);
             for (object, outcome) in objects.iter().zip(&mut outcomes) {
@@ -112,14 +120,24 @@ impl Applier {
         let is_unreachable = AtomicBool::new(false);
         for batch in batches {
             let unless_unreachable = async |call: F| {
-                let result = if is_unreachable.load(Relaxed) { Err(ApplyError::Skipped) } else { call.await };
+                let result = if is_unreachable.load(Relaxed) {
+                    Err(ApplyError::Skipped)
+                } else {
+                    call.await
+                };
                 is_unreachable.fetch_or(matches!(result, Err(ApplyError::Unreachable(_))), Relaxed);
                 result
             };
-            let calls: Vec<_> = batch.iter().map(|index| unless_unreachable(work(&objects[*index]))).collect();
+            let calls: Vec<_> = batch
+                .iter()
+                .map(|index| unless_unreachable(work(&objects[*index])))
+                .collect();
             let results: Vec<_> = stream::iter(calls).buffered(CONCURRENCY).collect().await;
             let must_stop = self.options.stop_on_error && results.iter().any(Result::is_err);
-            batch.into_iter().zip(results).for_each(|(index, result)| outcomes[index] = result);
+            batch
+                .into_iter()
+                .zip(results)
+                .for_each(|(index, result)| outcomes[index] = result);
             if must_stop {
                 break;
             }
@@ -132,15 +150,19 @@ impl Applier {
         let applied = self.apply_target(&target, self.options.dry_run).await?;
         if is_crd(object) && self.options.dry_run.is_none() {
             self.openapi.learn(&applied.object).await;
-            self.await_served(&target, &applied.name, deadline(ESTABLISH_TIMEOUT)).await?;
+            self.await_served(&target, &applied.name, deadline(ESTABLISH_TIMEOUT))
+                .await?;
         } else if is_namespace(object) {
-            self.await_active(&target, &applied, deadline(ESTABLISH_TIMEOUT)).await?;
+            self.await_active(&target, &applied, deadline(ESTABLISH_TIMEOUT))
+                .await?;
         }
         Ok(applied)
     }
 
     pub(crate) async fn live(&self, target: &Target) -> Result<Option<Value>, ApplyError> {
-        let Some(name) = target.name() else { return Ok(None) };
+        let Some(name) = target.name() else {
+            return Ok(None);
+        };
         self.server.get(&target.url_of(name)).await
     }
 
@@ -149,7 +171,10 @@ impl Applier {
         work: impl Future<Output = Result<Applied, ApplyError>>,
     ) -> Result<Applied, ApplyError> {
         match warnings::gather(work).await {
-            (Ok(applied), warnings) => Ok(Applied { warnings, ..applied }),
+            (Ok(applied), warnings) => Ok(Applied {
+                warnings,
+                ..applied
+            }),
             (Err(error), warnings) => {
                 self.warnings_of_failures.lock().extend(warnings);
                 Err(error)
@@ -157,15 +182,37 @@ impl Applier {
         }
     }
 
-    pub(crate) async fn apply_target(&self, target: &Target, dry_run: Option<DryRun>) -> Result<Applied, ApplyError> {
-        let result = self.with_warnings(self.write_around_kept_fields(target, dry_run)).await;
-        if target.is_secret() { result.map_err(ApplyError::without_values) } else { result }
+    pub(crate) async fn apply_target(
+        &self,
+        target: &Target,
+        dry_run: Option<DryRun>,
+    ) -> Result<Applied, ApplyError> {
+        let result = self
+            .with_warnings(self.write_around_kept_fields(target, dry_run))
+            .await;
+        if target.is_secret() {
+            result.map_err(ApplyError::without_values)
+        } else {
+            result
+        }
     }
 
-    async fn write_around_kept_fields(&self, target: &Target, dry_run: Option<DryRun>) -> Result<Applied, ApplyError> {
-        let kept = self.options.kept_fields.iter().filter(|kept| kept.covers(&target.object));
+    async fn write_around_kept_fields(
+        &self,
+        target: &Target,
+        dry_run: Option<DryRun>,
+    ) -> Result<Applied, ApplyError> {
+        let kept = self
+            .options
+            .kept_fields
+            .iter()
+            .filter(|kept| kept.covers(&target.object));
         let paths: Vec<&String> = kept.flat_map(|kept| &kept.paths).collect();
-        let bundles = self.options.ca_digest_annotation.as_ref().zip(kept_fields::ca_bundles(&target.object));
+        let bundles = self
+            .options
+            .ca_digest_annotation
+            .as_ref()
+            .zip(kept_fields::ca_bundles(&target.object));
         if paths.is_empty() && bundles.is_none() {
             return self.write(target, dry_run).await;
         }
@@ -174,8 +221,14 @@ impl Applier {
             let live = self.live(target).await?;
             let mut object = stored_form::of(&target.object);
             if let Some((key, (path, digest))) = &bundles {
-                json_patch::merge(&mut object, &json!({"metadata": {"annotations": {*key: digest}}}));
-                if let Some(live) = live.as_ref().filter(|live| live["metadata"]["annotations"][key] == *digest) {
+                json_patch::merge(
+                    &mut object,
+                    &json!({"metadata": {"annotations": {*key: digest}}}),
+                );
+                if let Some(live) = live
+                    .as_ref()
+                    .filter(|live| live["metadata"]["annotations"][key] == *digest)
+                {
                     kept_fields::keep(&mut object, live, path);
                 }
             }
@@ -185,8 +238,19 @@ impl Applier {
                 }
             }
             let based_on = live.map(|mut live| live["metadata"]["resourceVersion"].take());
-            match self.write(&Target { resource: target.resource.clone(), object, based_on }, dry_run).await {
-                Err(ApplyError::Refused(status)) if status.is_conflict() && attempts.next().is_some() => {}
+            match self
+                .write(
+                    &Target {
+                        resource: target.resource.clone(),
+                        object,
+                        based_on,
+                    },
+                    dry_run,
+                )
+                .await
+            {
+                Err(ApplyError::Refused(status))
+                    if status.is_conflict() && attempts.next().is_some() => {}
                 result => return result,
             }
         }
@@ -197,15 +261,24 @@ impl Applier {
             return Err(ApplyError::NoDryRun);
         }
         self.check_fields(target, dry_run).await?;
-        let Some(name) = target.name() else { return self.create(target, target.object.clone(), dry_run).await };
-        if self.options.client_side || self.minor_version < SOUND_APPLY_SINCE || dry_run == Some(DryRun::Client) {
+        let Some(name) = target.name() else {
+            return self.create(target, target.object.clone(), dry_run).await;
+        };
+        if self.options.client_side
+            || self.minor_version < SOUND_APPLY_SINCE
+            || dry_run == Some(DryRun::Client)
+        {
             return self.apply_client_side(target, name, dry_run).await;
         }
         match self.apply_server_side(target, name, dry_run).await {
             // An aggregated server that has never heard of that kind of patch.
-            Err(error) if error.code() == Some(415) => self.apply_client_side(target, name, dry_run).await,
+            Err(error) if error.code() == Some(415) => {
+                self.apply_client_side(target, name, dry_run).await
+            }
             Err(error) if is_beyond_server_side(&error) => {
-                warnings::note(format!("{name}: a list repeats or omits a key, so it is applied on the client's side"));
+                warnings::note(format!(
+                    "{name}: a list repeats or omits a key, so it is applied on the client's side"
+                ));
                 self.apply_client_side(target, name, dry_run).await
             }
             result => result,
@@ -214,14 +287,27 @@ impl Applier {
 
     pub(crate) async fn target(&self, object: &Value) -> Result<Target, ApplyError> {
         let text = |field: &str| {
-            object[field].as_str().ok_or_else(|| ApplyError::Invalid(format!("{field}: must be set, as a string")))
+            object[field]
+                .as_str()
+                .ok_or_else(|| ApplyError::Invalid(format!("{field}: must be set, as a string")))
         };
         let resource = self.resolve(text("apiVersion")?, text("kind")?).await?;
-        Target::new(resource, object, self.options.namespace.as_deref(), self.server.0.default_namespace())
+        Target::new(
+            resource,
+            object,
+            self.options.namespace.as_deref(),
+            self.server.0.default_namespace(),
+        )
     }
 
-    pub(crate) async fn resolve(&self, api_version: &str, kind: &str) -> Result<Resource, ApplyError> {
-        self.discovery.resolve(&self.server, api_version, kind).await
+    pub(crate) async fn resolve(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Resource, ApplyError> {
+        self.discovery
+            .resolve(&self.server, api_version, kind)
+            .await
     }
 
     pub(crate) async fn create(
@@ -234,14 +320,27 @@ impl Applier {
             return Ok(target.outcome(Change::Created, object));
         }
         let url = target.collection_url() + &self.query(dry_run);
-        Ok(target.outcome(Change::Created, self.server.send(Method::POST, &url, JSON, &object).await?.body))
+        Ok(target.outcome(
+            Change::Created,
+            self.server
+                .send(Method::POST, &url, JSON, &object)
+                .await?
+                .body,
+        ))
     }
 
     /// The query of a write. Only callers that have checked [`honours_dry_run`](Self::honours_dry_run) ask for one.
     pub(crate) fn query(&self, dry_run: Option<DryRun>) -> String {
-        let validation = if self.options.unknown_fields == UnknownFields::Refuse { "Strict" } else { "Warn" };
+        let validation = if self.options.unknown_fields == UnknownFields::Refuse {
+            "Strict"
+        } else {
+            "Warn"
+        };
         let dry_run = if dry_run.is_some() { "&dryRun=All" } else { "" };
-        format!("?fieldManager={}&fieldValidation={validation}{dry_run}", escaped(&self.options.field_manager))
+        format!(
+            "?fieldManager={}&fieldValidation={validation}{dry_run}",
+            escaped(&self.options.field_manager)
+        )
     }
 
     /// An aggregated server of 2018 ignores the parameter and makes the write. Nor can the cluster's OpenAPI document
@@ -251,19 +350,30 @@ impl Applier {
             Host::ApiServer => true,
             Host::Extension => false,
             Host::Unknown if resource.group() == GROUP_OF_2018 => false,
-            Host::Unknown => documents_dry_run(&*self.openapi.document(&self.server, resource).await?, resource),
+            Host::Unknown => documents_dry_run(
+                &*self.openapi.document(&self.server, resource).await?,
+                resource,
+            ),
         })
     }
 
     pub(crate) async fn host(&self, api_version: &str) -> Result<Host, ApplyError> {
-        let Some((group, version)) = api_version.split_once('/') else { return Ok(Host::ApiServer) };
+        let Some((group, version)) = api_version.split_once('/') else {
+            return Ok(Host::ApiServer);
+        };
         let mut hosts = self.hosts.lock().await;
         if let Some(host) = hosts.get(api_version) {
             return Ok(*host);
         }
-        let url = format!("/apis/apiregistration.k8s.io/v1/apiservices/{}.{}", escaped(version), escaped(group));
+        let url = format!(
+            "/apis/apiregistration.k8s.io/v1/apiservices/{}.{}",
+            escaped(version),
+            escaped(group)
+        );
         let host = match self.server.get(&url).await {
-            Ok(Some(registration)) if registration["spec"]["service"].is_object() => Host::Extension,
+            Ok(Some(registration)) if registration["spec"]["service"].is_object() => {
+                Host::Extension
+            }
             Ok(Some(_)) => Host::ApiServer,
             Ok(None) | Err(ApplyError::Refused(_)) => Host::Unknown,
             Err(error) => return Err(error),
@@ -272,14 +382,25 @@ impl Applier {
     }
 
     /// Looks for unknown fields where the server will not.
-    async fn check_fields(&self, target: &Target, dry_run: Option<DryRun>) -> Result<(), ApplyError> {
-        let is_asked = self.minor_version >= FIELD_VALIDATION_SINCE && dry_run != Some(DryRun::Client);
+    async fn check_fields(
+        &self,
+        target: &Target,
+        dry_run: Option<DryRun>,
+    ) -> Result<(), ApplyError> {
+        let is_asked =
+            self.minor_version >= FIELD_VALIDATION_SINCE && dry_run != Some(DryRun::Client);
         if is_asked && self.host(&target.resource.api_version).await? != Host::Extension {
             return Ok(());
         }
-        let document = self.openapi.document(&self.server, &target.resource).await?;
+        let document = self
+            .openapi
+            .document(&self.server, &target.resource)
+            .await?;
         let unknown = Schema::of(&document, &target.resource).unknown_fields(&target.object, "");
-        let complaints: Vec<String> = unknown.iter().map(|path| format!("unknown field {path:?}")).collect();
+        let complaints: Vec<String> = unknown
+            .iter()
+            .map(|path| format!("unknown field {path:?}"))
+            .collect();
         if self.options.unknown_fields == UnknownFields::Refuse && !complaints.is_empty() {
             return Err(ApplyError::Invalid(complaints.join(", ")));
         }

@@ -42,13 +42,24 @@ pub(crate) struct Discovery {
 impl Discovery {
     /// Looks in the aggregated document first. What that lacks is asked of the kind's own group alone: on an old server,
     /// for a new CRD, or behind a dead APIService, which so harms no other group.
-    pub(crate) async fn resolve(&self, server: &Server, api_version: &str, kind: &str) -> Result<Resource, ApplyError> {
-        let find = |all: &[Resource]| all.iter().find(|it| it.api_version == api_version && it.kind == kind).cloned();
+    pub(crate) async fn resolve(
+        &self,
+        server: &Server,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Resource, ApplyError> {
+        let find = |all: &[Resource]| {
+            all.iter()
+                .find(|it| it.api_version == api_version && it.kind == kind)
+                .cloned()
+        };
         if let Some(resource) = find(self.aggregated.get_or_init(|| aggregated(server)).await) {
             return Ok(resource);
         }
         let mut by_version = self.by_version.lock().await;
-        let known = by_version.entry(api_version.to_owned()).or_insert(Ok(Vec::new()));
+        let known = by_version
+            .entry(api_version.to_owned())
+            .or_insert(Ok(Vec::new()));
         if known.as_ref().is_ok_and(|known| find(known).is_none()) {
             *known = match timeout(LISTING_TIMEOUT, server.get(&root_url(api_version))).await {
                 Ok(Err(ApplyError::Refused(status))) => Err(status.message),
@@ -59,26 +70,46 @@ impl Discovery {
         let (api_version, kind) = (api_version.to_owned(), kind.to_owned());
         match known {
             Ok(known) => find(known).ok_or(ApplyError::UnknownKind { api_version, kind }),
-            Err(reason) => Err(ApplyError::Unavailable { api_version, reason: reason.clone() }),
+            Err(reason) => Err(ApplyError::Unavailable {
+                api_version,
+                reason: reason.clone(),
+            }),
         }
     }
 }
 
 async fn aggregated(server: &Server) -> Vec<Resource> {
-    let (core, named) =
-        tokio::join!(server.0.list_core_api_versions_aggregated(), server.0.list_api_groups_aggregated());
+    let (core, named) = tokio::join!(
+        server.0.list_core_api_versions_aggregated(),
+        server.0.list_api_groups_aggregated()
+    );
     let mut resources = Vec::new();
-    for group in [core, named].into_iter().flatten().flat_map(|list| list.items) {
-        let prefix = group.metadata.and_then(|metadata| metadata.name).filter(|name| !name.is_empty());
-        for version in group.versions.into_iter().filter(|it| it.freshness.as_deref() != Some("Stale")) {
-            let api_version = Vec::from_iter(prefix.iter().cloned().chain(version.version)).join("/");
+    for group in [core, named]
+        .into_iter()
+        .flatten()
+        .flat_map(|list| list.items)
+    {
+        let prefix = group
+            .metadata
+            .and_then(|metadata| metadata.name)
+            .filter(|name| !name.is_empty());
+        for version in group
+            .versions
+            .into_iter()
+            .filter(|it| it.freshness.as_deref() != Some("Stale"))
+        {
+            let api_version =
+                Vec::from_iter(prefix.iter().cloned().chain(version.version)).join("/");
             resources.extend(version.resources.into_iter().filter_map(|resource| {
                 Some(Resource {
                     api_version: api_version.clone(),
                     kind: resource.response_kind?.kind?,
                     plural: resource.resource?,
                     is_namespaced: resource.scope.as_deref() == Some("Namespaced"),
-                    has_status: resource.subresources.iter().any(|it| it.subresource.as_deref() == Some("status")),
+                    has_status: resource
+                        .subresources
+                        .iter()
+                        .any(|it| it.subresource.as_deref() == Some("status")),
                 })
             }));
         }

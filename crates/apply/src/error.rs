@@ -61,7 +61,8 @@ impl ApplyError {
         match self {
             Self::Unreachable(_) | Self::Unavailable { .. } => true,
             Self::Refused(status) => {
-                [429, 503, 504].contains(&status.code) || status.message.contains("failed calling webhook")
+                [429, 503, 504].contains(&status.code)
+                    || status.message.contains("failed calling webhook")
             }
             _ => false,
         }
@@ -85,7 +86,11 @@ impl ApplyError {
             "the server refused the Secret{places}, in words that may quote its values. Check that each value is a \
              string, that `data` is base64, that no field is misspelt, and that no immutable field changes"
         );
-        Self::Refused(Status::failure(&message, &status.reason).with_code(status.code).boxed())
+        Self::Refused(
+            Status::failure(&message, &status.reason)
+                .with_code(status.code)
+                .boxed(),
+        )
     }
 
     pub(crate) fn unreachable(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {

@@ -7,7 +7,9 @@ use std::collections::HashMap;
 /// Whether it is a CustomResourceDefinition, of any version.
 pub fn is_crd(object: &Value) -> bool {
     object["kind"] == "CustomResourceDefinition"
-        && object["apiVersion"].as_str().is_some_and(|it| it.starts_with("apiextensions.k8s.io/"))
+        && object["apiVersion"]
+            .as_str()
+            .is_some_and(|it| it.starts_with("apiextensions.k8s.io/"))
 }
 
 pub(crate) fn is_namespace(object: &Value) -> bool {
@@ -30,8 +32,13 @@ pub(crate) fn batches(objects: &[Value]) -> Vec<Vec<usize>> {
     let (mut first_seen, mut repeats) = (HashMap::new(), HashMap::new());
     let mut batches = std::collections::BTreeMap::<_, Vec<usize>>::new();
     for (index, object) in objects.iter().enumerate() {
-        let (kind, metadata) = ((group(object), object["kind"].as_str()), &object["metadata"]);
-        let seen: &mut usize = repeats.entry((kind, &metadata["namespace"], &metadata["name"])).or_default();
+        let (kind, metadata) = (
+            (group(object), object["kind"].as_str()),
+            &object["metadata"],
+        );
+        let seen: &mut usize = repeats
+            .entry((kind, &metadata["namespace"], &metadata["name"]))
+            .or_default();
         let rank = (
             !is_namespace(object),
             !is_crd(object),
@@ -64,6 +71,17 @@ mod tests {
         ];
         let objects = objects
             .map(|(version, kind, name)| json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}}));
-        assert_eq!(batches(&objects), [vec![5], vec![3], vec![1, 2], vec![0], vec![4], vec![6], vec![7]]);
+        assert_eq!(
+            batches(&objects),
+            [
+                vec![5],
+                vec![3],
+                vec![1, 2],
+                vec![0],
+                vec![4],
+                vec![6],
+                vec![7]
+            ]
+        );
     }
 }

@@ -43,7 +43,13 @@ impl Server {
     ) -> Result<Reply, ApplyError> {
         let version = &live["metadata"]["resourceVersion"];
         steps.push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}));
-        self.send(Method::PATCH, url, "application/json-patch+json", &steps.into()).await
+        self.send(
+            Method::PATCH,
+            url,
+            "application/json-patch+json",
+            &steps.into(),
+        )
+        .await
     }
 
     /// Only a 429 is retried, since that is sure to have done nothing.
@@ -55,8 +61,13 @@ impl Server {
         body: &Value,
     ) -> Result<Reply, ApplyError> {
         for _ in 0..THROTTLED_ATTEMPTS {
-            match self.send_once(method.clone(), url, content_type, body).await {
-                Err(error) if error.code() == Some(429) => tokio::time::sleep(Duration::from_secs(1)).await,
+            match self
+                .send_once(method.clone(), url, content_type, body)
+                .await
+            {
+                Err(error) if error.code() == Some(429) => {
+                    tokio::time::sleep(Duration::from_secs(1)).await
+                }
                 result => return result,
             }
         }
@@ -70,23 +81,46 @@ impl Server {
         content_type: &str,
         body: &Value,
     ) -> Result<Reply, ApplyError> {
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-        let request = Request::builder().method(method).uri(url).header(header::ACCEPT, JSON);
-        let request =
-            request.header(header::CONTENT_TYPE, content_type).body(body.into()).map_err(ApplyError::unreachable)?;
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into_bytes()
+        };
+        let request = Request::builder()
+            .method(method)
+            .uri(url)
+            .header(header::ACCEPT, JSON);
+        let request = request
+            .header(header::CONTENT_TYPE, content_type)
+            .body(body.into())
+            .map_err(ApplyError::unreachable)?;
         let exchange = async {
             let (head, body) = self.0.send(request).await?.into_parts();
             Ok::<_, kube::Error>((head, body.collect_bytes().await?))
         };
-        let answer = tokio::time::timeout(TIMEOUT, exchange).await.map_err(ApplyError::unreachable)?;
+        let answer = tokio::time::timeout(TIMEOUT, exchange)
+            .await
+            .map_err(ApplyError::unreachable)?;
         let (head, bytes) = answer.map_err(ApplyError::unreachable)?;
-        for warning in head.headers.get_all(header::WARNING).iter().filter_map(warning_text) {
+        for warning in head
+            .headers
+            .get_all(header::WARNING)
+            .iter()
+            .filter_map(warning_text)
+        {
             warnings::note(warning);
         }
         if !head.status.is_success() {
             let plain = || Status::failure(&format!("the server answered {}", head.status), "");
-            let status = serde_json::from_slice(&bytes).ok().filter(|it: &Status| !it.message.is_empty());
-            return Err(ApplyError::Refused(status.unwrap_or_else(plain).with_code(head.status.as_u16()).boxed()));
+            let status = serde_json::from_slice(&bytes)
+                .ok()
+                .filter(|it: &Status| !it.message.is_empty());
+            return Err(ApplyError::Refused(
+                status
+                    .unwrap_or_else(plain)
+                    .with_code(head.status.as_u16())
+                    .boxed(),
+            ));
         }
         Ok(Reply {
             is_created: head.status == http::StatusCode::CREATED,

@@ -48,7 +48,9 @@ impl Applier {
                 break;
             }
             self.take_over(&url, &reply.body).await?;
-            object["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
+            object["metadata"]
+                .as_object_mut()
+                .map(|metadata| metadata.remove("resourceVersion"));
             reply = self.apply_over_client_side(&url, &object, dry_run).await?;
         }
         let change = match before {
@@ -75,7 +77,11 @@ impl Applier {
             json_patch::merge(&mut secret.body, &patch);
         } else {
             let url = format!("{url}{}", self.query(None));
-            secret.body = self.server.send(Method::PATCH, &url, "application/merge-patch+json", &patch).await?.body;
+            secret.body = self
+                .server
+                .send(Method::PATCH, &url, "application/merge-patch+json", &patch)
+                .await?
+                .body;
         }
         Ok(())
     }
@@ -83,7 +89,13 @@ impl Applier {
     /// An exported object has fields that would be refused, or would tie the apply to a past revision.
     fn without_bookkeeping(&self, mut object: Value) -> Value {
         if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-            for field in ["creationTimestamp", "managedFields", "resourceVersion", "selfLink", "uid"] {
+            for field in [
+                "creationTimestamp",
+                "managedFields",
+                "resourceVersion",
+                "selfLink",
+                "uid",
+            ] {
                 metadata.remove(field);
             }
             if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
@@ -102,8 +114,14 @@ impl Applier {
     ) -> Result<Reply, ApplyError> {
         let send = async |object: &Value, force: bool| {
             let url = format!("{url}{}&force={force}", self.query(dry_run));
-            match self.server.send(Method::PATCH, &url, APPLY_PATCH, object).await {
-                Err(ApplyError::Refused(status)) if has_field_conflict(&status) => Err(ApplyError::Conflict(status)),
+            match self
+                .server
+                .send(Method::PATCH, &url, APPLY_PATCH, object)
+                .await
+            {
+                Err(ApplyError::Refused(status)) if has_field_conflict(&status) => {
+                    Err(ApplyError::Conflict(status))
+                }
                 result => result,
             }
         };
@@ -114,16 +132,23 @@ impl Applier {
             if matches!(result, Err(ApplyError::Refused(_))) && is_pinned {
                 break;
             }
-            if !result.as_ref().is_err_and(|error| error.code() == Some(409)) {
+            if !result
+                .as_ref()
+                .is_err_and(|error| error.code() == Some(409))
+            {
                 break;
             }
             let live = self.server.get(url).await?;
-            let Some(live) = live.filter(|live| has_client_side_owner(live, &self.options)) else { break };
+            let Some(live) = live.filter(|live| has_client_side_owner(live, &self.options)) else {
+                break;
+            };
             // Both requests are tied to one revision, so that the force takes no field that has just changed hands.
             let mut pinned = object.clone();
             pinned["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
             result = match send(&pinned, self.options.force_conflicts).await {
-                Err(ApplyError::Conflict(status)) if is_only_with_client_side(&status, &live, &self.options) => {
+                Err(ApplyError::Conflict(status))
+                    if is_only_with_client_side(&status, &live, &self.options) =>
+                {
                     send(&pinned, true).await
                 }
                 Err(conflict @ ApplyError::Conflict(_)) => return Err(conflict),
@@ -135,7 +160,11 @@ impl Applier {
 
     async fn take_over(&self, url: &str, live: &Value) -> Result<(), ApplyError> {
         let step = json!({"op": "replace", "path": "/metadata/managedFields", "value": inherited(live, &self.options)});
-        match self.server.patch_unless_changed(url, live, vec![step]).await {
+        match self
+            .server
+            .patch_unless_changed(url, live, vec![step])
+            .await
+        {
             Err(error) if error.code() != Some(409) => Err(error),
             _ => Ok(()),
         }
@@ -143,15 +172,27 @@ impl Applier {
 }
 
 fn has_field_conflict(status: &Status) -> bool {
-    status.details.iter().flat_map(|details| &details.causes).any(|cause| cause.reason == "FieldManagerConflict")
+    status
+        .details
+        .iter()
+        .flat_map(|details| &details.causes)
+        .any(|cause| cause.reason == "FieldManagerConflict")
 }
 
 /// Whether the server could not tell a list's items apart, as when a container names one variable twice.
 ///
 /// The API itself allows that, and so does a client-side apply.
 pub(crate) fn is_beyond_server_side(error: &ApplyError) -> bool {
-    let ApplyError::Refused(status) = error else { return false };
-    let is_about_keys = ["duplicate entries for key", "omits key field", "omits all key fields"];
+    let ApplyError::Refused(status) = error else {
+        return false;
+    };
+    let is_about_keys = [
+        "duplicate entries for key",
+        "omits key field",
+        "omits all key fields",
+    ];
     status.message.contains("failed to create typed")
-        && is_about_keys.iter().any(|words| status.message.contains(words))
+        && is_about_keys
+            .iter()
+            .any(|words| status.message.contains(words))
 }

@@ -1,6 +1,8 @@
 //! An object, with the URL that it goes to.
 
-use crate::{Applied, ApplyError, Change, api_version::root_url, discovery::Resource, server::escaped};
+use crate::{
+    Applied, ApplyError, Change, api_version::root_url, discovery::Resource, server::escaped,
+};
 use serde_json::{Value, json};
 
 pub(crate) struct Target {
@@ -29,9 +31,15 @@ impl Target {
         });
         for field in ["name", "namespace"] {
             match metadata.get(field).map(Value::as_str) {
-                Some(None) => return invalid(format!("metadata.{field}: must be a string; put it in quotes")),
+                Some(None) => {
+                    return invalid(format!(
+                        "metadata.{field}: must be a string; put it in quotes"
+                    ));
+                }
                 Some(Some(text)) if [".", ".."].contains(&text) || text.contains(['/', '%']) => {
-                    return invalid(format!("metadata.{field}: may not be '.' or '..', or have '/' or '%' in it"));
+                    return invalid(format!(
+                        "metadata.{field}: may not be '.' or '..', or have '/' or '%' in it"
+                    ));
                 }
                 _ => {}
             }
@@ -42,13 +50,24 @@ impl Target {
         let own = metadata.remove("namespace");
         match (own.as_ref().and_then(Value::as_str), required) {
             _ if !resource.is_namespaced => {}
-            (_, Some(required @ ("" | "." | ".."))) => return invalid(format!("{required:?} is not a namespace")),
-            (Some(own), Some(required)) if own != required => {
-                return invalid(format!("its namespace is {own:?}, but {required:?} was asked for"));
+            (_, Some(required @ ("" | "." | ".."))) => {
+                return invalid(format!("{required:?} is not a namespace"));
             }
-            (own, _) => drop(metadata.insert("namespace".to_owned(), json!(own.or(required).unwrap_or(default)))),
+            (Some(own), Some(required)) if own != required => {
+                return invalid(format!(
+                    "its namespace is {own:?}, but {required:?} was asked for"
+                ));
+            }
+            (own, _) => drop(metadata.insert(
+                "namespace".to_owned(),
+                json!(own.or(required).unwrap_or(default)),
+            )),
         }
-        Ok(Self { resource, object, based_on: None })
+        Ok(Self {
+            resource,
+            object,
+            based_on: None,
+        })
     }
 
     pub(crate) fn is_secret(&self) -> bool {
@@ -62,8 +81,14 @@ impl Target {
 
     pub(crate) fn collection_url(&self) -> String {
         let namespace = self.object["metadata"]["namespace"].as_str();
-        let scope = namespace.map(|namespace| format!("/namespaces/{}", escaped(namespace))).unwrap_or_default();
-        format!("{}{scope}/{}", root_url(&self.resource.api_version), escaped(&self.resource.plural))
+        let scope = namespace
+            .map(|namespace| format!("/namespaces/{}", escaped(namespace)))
+            .unwrap_or_default();
+        format!(
+            "{}{scope}/{}",
+            root_url(&self.resource.api_version),
+            escaped(&self.resource.plural)
+        )
     }
 
     pub(crate) fn url_of(&self, name: &str) -> String {
@@ -71,9 +96,15 @@ impl Target {
     }
 
     pub(crate) fn outcome(&self, change: Change, object: Value) -> Applied {
-        let kind = format!("{}.{}", self.resource.kind.to_lowercase(), self.resource.group());
-        let name =
-            self.name().or(object["metadata"]["name"].as_str()).or(self.object["metadata"]["generateName"].as_str());
+        let kind = format!(
+            "{}.{}",
+            self.resource.kind.to_lowercase(),
+            self.resource.group()
+        );
+        let name = self
+            .name()
+            .or(object["metadata"]["name"].as_str())
+            .or(self.object["metadata"]["generateName"].as_str());
         Applied {
             kind: kind.trim_end_matches('.').to_owned(),
             name: name.unwrap_or_default().to_owned(),

@@ -8,7 +8,11 @@ tokio::task_local! {
 
 /// Returns what `work` gives, and each distinct warning that was noted while it ran.
 pub(crate) async fn gather<T>(work: impl Future<Output = T>) -> (T, Vec<String>) {
-    WARNINGS.scope(RefCell::default(), async { (work.await, WARNINGS.with(RefCell::take)) }).await
+    WARNINGS
+        .scope(RefCell::default(), async {
+            (work.await, WARNINGS.with(RefCell::take))
+        })
+        .await
 }
 
 /// Outside [`gather`] it does nothing. Only reads happen there, such as discovery.

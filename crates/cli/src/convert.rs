@@ -28,11 +28,18 @@ fn served_version(text: &str) -> Result<String, String> {
     let version = text.strip_prefix(&format!("{GROUP}/")).unwrap_or(text);
     let kind = kinds::machine(&Policy::default());
     let served: Vec<&str> = kind.versions().collect();
-    served.contains(&version).then(|| version.to_owned()).ok_or_else(|| format!("{GROUP} has {}", served.join(", ")))
+    served
+        .contains(&version)
+        .then(|| version.to_owned())
+        .ok_or_else(|| format!("{GROUP} has {}", served.join(", ")))
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let (kinds, mut findings, mut objects) = (kinds::all(&Policy::default()), Findings::default(), Vec::new());
+    let (kinds, mut findings, mut objects) = (
+        kinds::all(&Policy::default()),
+        Findings::default(),
+        Vec::new(),
+    );
     for manifest in args.input.read(&mut findings)? {
         match input::kind_of(&kinds, &manifest.object) {
             Ok(Some(kind)) => {

@@ -23,15 +23,25 @@ impl Findings {
 
     pub(crate) fn verdict(&mut self, manifest: &Manifest, verdict: &Verdict) {
         let subject = input::subject(manifest);
-        verdict.refusals.iter().for_each(|fault| self.error(format_args!("{subject}: {fault}")));
-        verdict.warnings.iter().for_each(|fault| report(&format!("warning: {subject}: {fault}")));
+        verdict
+            .refusals
+            .iter()
+            .for_each(|fault| self.error(format_args!("{subject}: {fault}")));
+        verdict
+            .warnings
+            .iter()
+            .for_each(|fault| report(&format!("warning: {subject}: {fault}")));
         self.warnings += verdict.warnings.len();
         self.ours += 1;
     }
 
     pub(crate) fn foreign(&mut self, manifest: &Manifest) {
         self.foreign += 1;
-        self.foreign_versions.extend(manifest.object["apiVersion"].as_str().map(|it| it.escape_debug().to_string()));
+        self.foreign_versions.extend(
+            manifest.object["apiVersion"]
+                .as_str()
+                .map(|it| it.escape_debug().to_string()),
+        );
     }
 
     pub(crate) fn has_errors(&self) -> bool {
@@ -45,7 +55,11 @@ impl Findings {
             let versions = Vec::from_iter(self.foreign_versions).join(", ");
             summary += &format!(", {} of other groups {foreign} ({versions})", self.foreign);
         }
-        summary += &format!("; {}, {}", count(self.errors, "error"), count(self.warnings, "warning"));
+        summary += &format!(
+            "; {}, {}",
+            count(self.errors, "error"),
+            count(self.warnings, "warning")
+        );
         ensure!(self.errors == 0, summary);
         report(&summary);
         Ok(())

@@ -38,37 +38,64 @@ const EXAMPLES: &[&str] = &[
     "validate -R -f manifests",
     "wait demo --timeout 5m",
 ];
-const FIRST_STEPS: &[&str] = &["dev", "install --image example.com/slipway:1 --providers ssh", "status -A"];
+const FIRST_STEPS: &[&str] = &[
+    "dev",
+    "install --image example.com/slipway:1 --providers ssh",
+    "status -A",
+];
 
 /// `program` is how the user calls it.
 pub(crate) fn with_examples(grammar: clap::Command, program: &str) -> clap::Command {
-    below(grammar.after_help(text(program, FIRST_STEPS.iter())), program, "")
+    below(
+        grammar.after_help(text(program, FIRST_STEPS.iter())),
+        program,
+        "",
+    )
 }
 
 fn below(command: clap::Command, program: &str, path: &str) -> clap::Command {
     command.mut_subcommands(|command| {
         let path = format!("{path}{} ", command.get_name());
-        let lines = EXAMPLES.iter().filter(|line| format!("{line} ").starts_with(&path));
+        let lines = EXAMPLES
+            .iter()
+            .filter(|line| format!("{line} ").starts_with(&path));
         below(command.after_help(text(program, lines)), program, &path)
     })
 }
 
 fn text<'a>(program: &str, lines: impl Iterator<Item = &'a &'a str>) -> String {
-    lines.fold("Examples:".to_owned(), |all, line| format!("{all}\n  {program} {line}"))
+    lines.fold("Examples:".to_owned(), |all, line| {
+        format!("{all}\n  {program} {line}")
+    })
 }
 
 #[test]
 fn every_example_is_a_valid_command_line() {
     for line in EXAMPLES.iter().chain(FIRST_STEPS) {
-        let words = ["slipway"].into_iter().chain(line.split(' ').take_while(|word| *word != ">"));
-        crate::grammar().try_get_matches_from(words).unwrap_or_else(|error| panic!("{line}: {error}"));
+        let words = ["slipway"]
+            .into_iter()
+            .chain(line.split(' ').take_while(|word| *word != ">"));
+        crate::grammar()
+            .try_get_matches_from(words)
+            .unwrap_or_else(|error| panic!("{line}: {error}"));
     }
 }
 
 #[test]
 fn every_command_has_one() {
     let grammar = crate::grammar();
-    for command in grammar.get_subcommands().flat_map(|command| command.get_subcommands().chain([command])) {
-        assert!(command.get_after_help().unwrap().to_string().contains("slipway"), "{}", command.get_name());
+    for command in grammar
+        .get_subcommands()
+        .flat_map(|command| command.get_subcommands().chain([command]))
+    {
+        assert!(
+            command
+                .get_after_help()
+                .unwrap()
+                .to_string()
+                .contains("slipway"),
+            "{}",
+            command.get_name()
+        );
     }
 }

@@ -22,13 +22,34 @@ pub(crate) struct Args {
 impl Args {
     /// Whatever can be read. The rest goes to `findings`, so that one run shows every fault.
     pub(crate) fn read(&self, findings: &mut Findings) -> anyhow::Result<Vec<Manifest>> {
-        if self.filename.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
+        if self
+            .filename
+            .iter()
+            .filter(|path| path.as_os_str() == "-")
+            .count()
+            > 1
+        {
             return Err(usage("stdin can be read only once; give -f - once"));
         }
-        let input = manifest::read(&self.filename, if self.recursive { Folders::Recursive } else { Folders::Shallow });
+        let input = manifest::read(
+            &self.filename,
+            if self.recursive {
+                Folders::Recursive
+            } else {
+                Folders::Shallow
+            },
+        );
         if input.manifests.is_empty() && input.errors.is_empty() {
             let could_recurse = !self.recursive && self.filename.iter().any(|path| path.is_dir());
-            bail!("no objects in {:?}{}", self.filename, if could_recurse { "; -R reads subfolders too" } else { "" });
+            bail!(
+                "no objects in {:?}{}",
+                self.filename,
+                if could_recurse {
+                    "; -R reads subfolders too"
+                } else {
+                    ""
+                }
+            );
         }
         input.errors.iter().for_each(|error| findings.error(error));
         Ok(input.manifests)
@@ -37,15 +58,23 @@ impl Args {
 
 /// What a message calls an object: where it was written, its kind and its name.
 pub(crate) fn subject(Manifest { object, origin, .. }: &Manifest) -> String {
-    let name = ["name", "generateName"].iter().find_map(|field| object["metadata"][field].as_str());
+    let name = ["name", "generateName"]
+        .iter()
+        .find_map(|field| object["metadata"][field].as_str());
     let name = name.map(|name| format!(" {name:?}")).unwrap_or_default();
-    format!("{origin}: {}{name}", object["kind"].as_str().unwrap_or_default())
+    format!(
+        "{origin}: {}{name}",
+        object["kind"].as_str().unwrap_or_default()
+    )
 }
 
 /// The object's kind, or `None` if it belongs to another group.
 pub(crate) fn kind_of<'a>(kinds: &'a [Kind], object: &Value) -> Result<Option<&'a Kind>, Fault> {
     let text = |field: &str| object[field].as_str().unwrap_or_default();
-    let (api_version, kind) = (text("apiVersion"), kinds.iter().find(|kind| kind.name() == text("kind")));
+    let (api_version, kind) = (
+        text("apiVersion"),
+        kinds.iter().find(|kind| kind.name() == text("kind")),
+    );
     // A slip in our group's name must not pass as another group, which nothing would check.
     let group = api_version.split('/').next().unwrap_or_default();
     let lacks_group = kind.is_some() && !api_version.contains('/');
@@ -53,12 +82,23 @@ pub(crate) fn kind_of<'a>(kinds: &'a [Kind], object: &Value) -> Result<Option<&'
         return Ok(None);
     }
     let Some(kind) = kind else {
-        return Err(Fault::unsupported(Path::new("kind"), text("kind"), &Vec::from_iter(kinds.iter().map(Kind::name))));
+        return Err(Fault::unsupported(
+            Path::new("kind"),
+            text("kind"),
+            &Vec::from_iter(kinds.iter().map(Kind::name)),
+        ));
     };
-    let served: Vec<String> = kind.versions().map(|version| format!("{GROUP}/{version}")).collect();
+    let served: Vec<String> = kind
+        .versions()
+        .map(|version| format!("{GROUP}/{version}"))
+        .collect();
     let served: Vec<&str> = served.iter().map(String::as_str).collect();
     if !served.contains(&api_version) {
-        return Err(Fault::unsupported(Path::new("apiVersion"), api_version, &served));
+        return Err(Fault::unsupported(
+            Path::new("apiVersion"),
+            api_version,
+            &served,
+        ));
     }
     Ok(Some(kind))
 }

@@ -4,7 +4,9 @@ use anyhow::Context;
 use kube::{Client, Resource, api::ListParams, core::Request};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use slipway_api::v1beta1::{Cluster, ClusterAddon, Machine, MachineClass, MachineDeployment, MachineSet};
+use slipway_api::v1beta1::{
+    Cluster, ClusterAddon, Machine, MachineClass, MachineDeployment, MachineSet,
+};
 use slipway_controllers::overview::{Kind, Snapshot};
 use slipway_core::StoredObject;
 
@@ -20,12 +22,19 @@ pub(crate) async fn list<K: Resource<DynamicType = ()>>(
     client: &Client,
     namespace: Option<&str>,
 ) -> anyhow::Result<Vec<Box<RawValue>>> {
-    let (request, mut params) = (Request::new(K::url_path(&(), namespace)), ListParams::default().limit(PAGE_SIZE));
+    let (request, mut params) = (
+        Request::new(K::url_path(&(), namespace)),
+        ListParams::default().limit(PAGE_SIZE),
+    );
     let mut items = Vec::new();
     loop {
         let page: Page = match client.request(request.list(&params)?).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => {
-                anyhow::bail!("the server has no {} at {}; is Slipway installed?", K::plural(&()), K::api_version(&()))
+                anyhow::bail!(
+                    "the server has no {} at {}; is Slipway installed?",
+                    K::plural(&()),
+                    K::api_version(&())
+                )
             }
             result => result.with_context(|| format!("cannot list {}", K::plural(&())))?,
         };
@@ -42,11 +51,22 @@ pub(crate) async fn list<K: Resource<DynamicType = ()>>(
 /// Owners come first, so that whatever an owner's status counts is in the later lists.
 pub(crate) async fn snapshot(client: &Client, namespace: Option<&str>) -> anyhow::Result<Snapshot> {
     let mut snapshot = Snapshot::default();
-    let mut add = |kind, items: Vec<Box<RawValue>>| items.into_iter().for_each(|item| snapshot.add(kind, &item));
+    let mut add = |kind, items: Vec<Box<RawValue>>| {
+        items.into_iter().for_each(|item| snapshot.add(kind, &item))
+    };
     add(Kind::Cluster, list::<Cluster>(client, namespace).await?);
-    add(Kind::ClusterAddon, list::<ClusterAddon>(client, namespace).await?);
-    add(Kind::MachineDeployment, list::<MachineDeployment>(client, namespace).await?);
-    add(Kind::MachineSet, list::<MachineSet>(client, namespace).await?);
+    add(
+        Kind::ClusterAddon,
+        list::<ClusterAddon>(client, namespace).await?,
+    );
+    add(
+        Kind::MachineDeployment,
+        list::<MachineDeployment>(client, namespace).await?,
+    );
+    add(
+        Kind::MachineSet,
+        list::<MachineSet>(client, namespace).await?,
+    );
     add(Kind::Machine, list::<Machine>(client, namespace).await?);
     for class in list::<MachineClass>(client, namespace).await? {
         snapshot.add_class(&class);

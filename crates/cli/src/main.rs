@@ -26,7 +26,10 @@ use providers::Provider;
 use slipway_controllers::Settings;
 use slipway_framework::{
     Program,
-    commands::{self, completion, connection, dev, install, manifests, migrate, output, reference, signals, uninstall},
+    commands::{
+        self, completion, connection, dev, install, manifests, migrate, output, reference, signals,
+        uninstall,
+    },
 };
 use std::{env, path::Path, process::ExitCode};
 
@@ -96,12 +99,23 @@ fn main() -> ExitCode {
 }
 
 fn grammar() -> clap::Command {
-    let is_plugin = env::args_os().next().is_some_and(|path| Path::new(&path).ends_with("kubectl-slipway"));
-    let name = if is_plugin { "kubectl slipway" } else { "slipway" };
+    let is_plugin = env::args_os()
+        .next()
+        .is_some_and(|path| Path::new(&path).ends_with("kubectl-slipway"));
+    let name = if is_plugin {
+        "kubectl slipway"
+    } else {
+        "slipway"
+    };
     help::with_examples(Cli::command().bin_name(name), name)
 }
 
-async fn run(Cli { connection, command }: Cli) -> ExitCode {
+async fn run(
+    Cli {
+        connection,
+        command,
+    }: Cli,
+) -> ExitCode {
     let connection = &connection;
     output::conclude(match command {
         Command::Apply(args) => apply::apply(args, connection).await,
@@ -115,7 +129,9 @@ async fn run(Cli { connection, command }: Cli) -> ExitCode {
         Command::Manifests { args, flag } => write_manifests(args, &flag),
         Command::Migrate(command) => {
             // A rollback removes whatever any provider may have installed.
-            let program = command.flags().map_or_else(|| program_with(&providers::ALL), installer);
+            let program = command
+                .flags()
+                .map_or_else(|| program_with(&providers::ALL), installer);
             command.run(program, connection).await
         }
         Command::Reference(args) => args.run(&program_with(&[])),
@@ -128,7 +144,11 @@ async fn run(Cli { connection, command }: Cli) -> ExitCode {
 }
 
 fn program(settings: Settings) -> Program {
-    Program::new("slipway", env!("CARGO_PKG_VERSION"), slipway_controllers::operator(settings))
+    Program::new(
+        "slipway",
+        env!("CARGO_PKG_VERSION"),
+        slipway_controllers::operator(settings),
+    )
 }
 
 fn program_with(chosen: &[Provider]) -> Program {
@@ -137,11 +157,15 @@ fn program_with(chosen: &[Provider]) -> Program {
 
 /// A program whose providers the install settings choose.
 fn installer(flag: &providers::Flag) -> Program {
-    program_with(&[]).with_providers(&providers::NAMES, providers::operator_with).with_settings(flag.as_settings())
+    program_with(&[])
+        .with_providers(&providers::NAMES, providers::operator_with)
+        .with_settings(flag.as_settings())
 }
 
 fn write_manifests(args: manifests::Args, flag: &providers::Flag) -> anyhow::Result<()> {
-    let Some(tree) = args.run(installer(flag))? else { return Ok(()) };
+    let Some(tree) = args.run(installer(flag))? else {
+        return Ok(());
+    };
     let mut samples = slipway_api::samples::files().into_iter();
     samples.try_for_each(|(path, sample)| tree.write_object(&format!("samples/{path}"), sample))
 }

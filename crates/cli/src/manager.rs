@@ -8,7 +8,12 @@ use std::path::PathBuf;
 #[command(next_help_heading = "Machines")]
 pub(crate) struct Flags {
     /// The providers to run.
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "none")]
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        default_value = "none"
+    )]
     providers: Vec<Provider>,
     /// Keep the simulated provider's servers in this file, one line for each step in their lives.
     #[arg(long, value_name = "FILE")]

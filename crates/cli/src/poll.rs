@@ -20,11 +20,20 @@ pub(crate) struct Poll {
 
 impl Poll {
     pub(crate) fn within(limit: Duration) -> Self {
-        Self { start: Instant::now(), limit, pause: None, last_error: None, last_progress: String::new() }
+        Self {
+            start: Instant::now(),
+            limit,
+            pause: None,
+            last_error: None,
+            last_progress: String::new(),
+        }
     }
 
     /// The next look that succeeds, or `None` once the time is up. There is always a first look.
-    pub(crate) async fn next<T>(&mut self, look: impl AsyncFn() -> anyhow::Result<T>) -> anyhow::Result<Option<T>> {
+    pub(crate) async fn next<T>(
+        &mut self,
+        look: impl AsyncFn() -> anyhow::Result<T>,
+    ) -> anyhow::Result<Option<T>> {
         loop {
             let is_first = self.pause.is_none();
             if !is_first && self.remaining().is_zero() {
@@ -41,7 +50,9 @@ impl Poll {
                     return Ok(Some(seen));
                 }
                 // Later on, that may be a server that has restarted and not read its roles yet.
-                Err(error) if is_first && matches!(status_code(&error), Some(401 | 403)) => return Err(error),
+                Err(error) if is_first && matches!(status_code(&error), Some(401 | 403)) => {
+                    return Err(error);
+                }
                 Err(error) => {
                     let error = slipway_operator::describe(error.as_ref());
                     self.progress(format!("warning: {error}; trying again"));
@@ -60,8 +71,17 @@ impl Poll {
     }
 
     pub(crate) fn timed_out(&self, state: &str) -> anyhow::Error {
-        let reasons = Vec::from_iter([state].into_iter().filter(|it| !it.is_empty()).chain(self.last_error.as_deref()));
-        anyhow!("timed out after {}: {}", humantime::format_duration(self.limit), output::plain(&reasons.join("; ")))
+        let reasons = Vec::from_iter(
+            [state]
+                .into_iter()
+                .filter(|it| !it.is_empty())
+                .chain(self.last_error.as_deref()),
+        );
+        anyhow!(
+            "timed out after {}: {}",
+            humantime::format_duration(self.limit),
+            output::plain(&reasons.join("; "))
+        )
     }
 
     fn remaining(&self) -> Duration {

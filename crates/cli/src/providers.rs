@@ -30,15 +30,26 @@ pub(crate) struct Flag {
 impl Flag {
     /// As an install setting, if the flag was given.
     pub(crate) fn as_settings(&self) -> Value {
-        let Some(chosen) = &self.providers else { return json!({}) };
-        let names = ALL.iter().zip(NAMES).filter(|(provider, _)| chosen.contains(provider)).map(|(_, name)| name);
+        let Some(chosen) = &self.providers else {
+            return json!({});
+        };
+        let names = ALL
+            .iter()
+            .zip(NAMES)
+            .filter(|(provider, _)| chosen.contains(provider))
+            .map(|(_, name)| name);
         json!({"providers": Value::from_iter(names)})
     }
 }
 
 pub(crate) fn operator_with(names: &[&str]) -> Operator {
-    let chosen = ALL.into_iter().zip(NAMES).filter(|(_, name)| names.contains(name));
-    operator(settings(&chosen.map(|(provider, _)| provider).collect::<Vec<_>>()))
+    let chosen = ALL
+        .into_iter()
+        .zip(NAMES)
+        .filter(|(_, name)| names.contains(name));
+    operator(settings(
+        &chosen.map(|(provider, _)| provider).collect::<Vec<_>>(),
+    ))
 }
 
 pub(crate) fn settings(providers: &[Provider]) -> Settings {

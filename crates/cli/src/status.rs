@@ -66,7 +66,9 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<(
 
 impl Args {
     async fn look(&self, client: &Client) -> anyhow::Result<Vec<Row>> {
-        Ok(lists::snapshot(client, self.scope.namespace(client)).await?.rows(self.target.as_ref()))
+        Ok(lists::snapshot(client, self.scope.namespace(client))
+            .await?
+            .rows(self.target.as_ref()))
     }
 
     fn render(&self, rows: &[Row]) -> anyhow::Result<Option<String>> {
@@ -87,7 +89,11 @@ impl Args {
             }
             let nothing = || self.scope.nothing_found(client, self.target.as_ref());
             let written = match self.render(&rows)? {
-                text if redraws => writeln!(io::stdout(), "{CLEAR_SCREEN}{}", text.unwrap_or_else(nothing)),
+                text if redraws => writeln!(
+                    io::stdout(),
+                    "{CLEAR_SCREEN}{}",
+                    text.unwrap_or_else(nothing)
+                ),
                 Some(text) => writeln!(io::stdout(), "{text}\n"),
                 None => writeln!(io::stderr(), "{}", nothing()),
             };

@@ -26,7 +26,8 @@ pub(crate) struct Args {
 
 impl Args {
     fn policy(&self) -> Policy {
-        let mut settings = providers::settings(self.providers.as_deref().unwrap_or(&providers::ALL));
+        let mut settings =
+            providers::settings(self.providers.as_deref().unwrap_or(&providers::ALL));
         settings.max_replicas = self.max_replicas;
         let mut policy = settings.policy();
         if self.providers.is_none() {
@@ -54,14 +55,20 @@ struct AmongOthers(Providers);
 impl AmongOthers {
     fn is_foreign(&self, config: &Opaque) -> bool {
         let machines = self.0.machines().iter().map(|provider| provider.kind());
-        let kinds: Vec<&str> = machines.chain(self.0.clusters().iter().map(|provider| provider.kind())).collect();
-        config.kind().is_none_or(|kind| !kinds.contains(&kind.as_str()) && misspelling_of(&kind, &kinds).is_none())
+        let kinds: Vec<&str> = machines
+            .chain(self.0.clusters().iter().map(|provider| provider.kind()))
+            .collect();
+        config.kind().is_none_or(|kind| {
+            !kinds.contains(&kind.as_str()) && misspelling_of(&kind, &kinds).is_none()
+        })
     }
 }
 
 impl ConfigCheck for AmongOthers {
     fn check_machine(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>> {
-        self.0.check_machine(config, path).or_else(|| self.is_foreign(config).then(Vec::new))
+        self.0
+            .check_machine(config, path)
+            .or_else(|| self.is_foreign(config).then(Vec::new))
     }
 
     fn check_node_name(&self, config: &Opaque, name: &str) -> Option<&'static str> {
@@ -69,6 +76,8 @@ impl ConfigCheck for AmongOthers {
     }
 
     fn check_cluster(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>> {
-        self.0.check_cluster(config, path).or_else(|| self.is_foreign(config).then(Vec::new))
+        self.0
+            .check_cluster(config, path)
+            .or_else(|| self.is_foreign(config).then(Vec::new))
     }
 }

@@ -22,19 +22,42 @@ pub(crate) struct Args {
     timeout: Duration,
 }
 
-pub(crate) async fn run(Args { target, scope, timeout }: Args, connection: &Connection) -> anyhow::Result<()> {
+pub(crate) async fn run(
+    Args {
+        target,
+        scope,
+        timeout,
+    }: Args,
+    connection: &Connection,
+) -> anyhow::Result<()> {
     let client = connection.client()?;
-    let target = target.map(|target| Target { kind: target.kind.or(Some(Kind::Cluster)), ..target });
-    let look = async || Ok(lists::snapshot(&client, scope.namespace(&client)).await?.rows(target.as_ref()));
+    let target = target.map(|target| Target {
+        kind: target.kind.or(Some(Kind::Cluster)),
+        ..target
+    });
+    let look = async || {
+        Ok(lists::snapshot(&client, scope.namespace(&client))
+            .await?
+            .rows(target.as_ref()))
+    };
 
     let (mut poll, mut last, mut state) = (Poll::within(timeout), Vec::new(), String::new());
     while let Some(roots) = poll.next(&look).await? {
-        let machines = Vec::from_iter(roots.iter().flat_map(Row::walk).filter(|row| row.kind == Kind::Machine));
+        let machines = Vec::from_iter(
+            roots
+                .iter()
+                .flat_map(Row::walk)
+                .filter(|row| row.kind == Kind::Machine),
+        );
         let healthy = machines.iter().filter(|row| row.healthy).count();
         let summary = format!("{healthy} of {} Machines are healthy", machines.len());
         state = match unhealthy(&roots).first() {
             _ if roots.is_empty() => scope.nothing_found(&client, target.as_ref()),
-            Some(first) => format!("{summary}, and {} is not ready ({})", table::title(first), first.reason),
+            Some(first) => format!(
+                "{summary}, and {} is not ready ({})",
+                table::title(first),
+                first.reason
+            ),
             None => return Ok(output::print(summary)?),
         };
         poll.progress(format!("Waiting: {state}"));
@@ -47,5 +70,9 @@ pub(crate) async fn run(Args { target, scope, timeout }: Args, connection: &Conn
 }
 
 fn unhealthy(roots: &[Row]) -> Vec<&Row> {
-    roots.iter().flat_map(Row::walk).filter(|row| !row.healthy).collect()
+    roots
+        .iter()
+        .flat_map(Row::walk)
+        .filter(|row| !row.healthy)
+        .collect()
 }

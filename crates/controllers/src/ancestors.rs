@@ -63,8 +63,12 @@ impl Ancestors {
     pub(crate) async fn of_set(client: &Client, set: &MachineSet) -> kube::Result<Self> {
         let clusters = clusters_beside(client, set).await?;
         let deployment = pool::<MachineDeployment>(client, set).await?;
-        let cluster =
-            placement::cluster_of_pool(set, &set.spec.template, || None, || placement::only_cluster(&clusters));
+        let cluster = placement::cluster_of_pool(
+            set,
+            &set.spec.template,
+            || None,
+            || placement::only_cluster(&clusters),
+        );
         Ok(Self {
             are_owners_gone: deployment.is_none() && are_owners_gone(client, set).await?,
             is_namespace_deleted: is_namespace_deleted(client, set).await?,
@@ -74,10 +78,18 @@ impl Ancestors {
         })
     }
 
-    pub(crate) async fn of_deployment(client: &Client, deployment: &MachineDeployment) -> kube::Result<Self> {
+    pub(crate) async fn of_deployment(
+        client: &Client,
+        deployment: &MachineDeployment,
+    ) -> kube::Result<Self> {
         let clusters = clusters_beside(client, deployment).await?;
         let template = &deployment.spec.template;
-        let cluster = placement::cluster_of_pool(deployment, template, || None, || placement::only_cluster(&clusters));
+        let cluster = placement::cluster_of_pool(
+            deployment,
+            template,
+            || None,
+            || placement::only_cluster(&clusters),
+        );
         Ok(Self {
             are_owners_gone: are_owners_gone(client, deployment).await?,
             is_namespace_deleted: is_namespace_deleted(client, deployment).await?,
@@ -90,8 +102,13 @@ impl Ancestors {
     pub(crate) fn cached(fleet: &Fleet, machine: &Machine) -> Self {
         let set = cached_pool(&fleet.sets, machine);
         Self {
-            deployment: set.as_ref().and_then(|set| cached_pool(&fleet.deployments, &**set)),
-            cluster: fleet.cluster(namespace_of(machine), fleet.cluster_of_machine(machine).as_deref()),
+            deployment: set
+                .as_ref()
+                .and_then(|set| cached_pool(&fleet.deployments, &**set)),
+            cluster: fleet.cluster(
+                namespace_of(machine),
+                fleet.cluster_of_machine(machine).as_deref(),
+            ),
             set,
             is_namespace_deleted: fleet.namespaces.is_terminating(namespace_of(machine)),
             are_owners_gone: false,
@@ -104,43 +121,72 @@ async fn is_namespace_deleted(client: &Client, object: &impl Resource) -> kube::
     Ok(namespace.as_ref().is_none_or(is_deleting))
 }
 
-async fn clusters_beside(client: &Client, object: &impl Resource) -> kube::Result<Vec<Arc<Cluster>>> {
-    Ok(live::list(client, namespace_of(object)).await?.into_iter().map(Arc::new).collect())
+async fn clusters_beside(
+    client: &Client,
+    object: &impl Resource,
+) -> kube::Result<Vec<Arc<Cluster>>> {
+    Ok(live::list(client, namespace_of(object))
+        .await?
+        .into_iter()
+        .map(Arc::new)
+        .collect())
 }
 
 fn named(clusters: Vec<Arc<Cluster>>, name: Option<String>) -> Option<Arc<Cluster>> {
-    clusters.into_iter().find(|cluster| cluster.metadata.name == name)
+    clusters
+        .into_iter()
+        .find(|cluster| cluster.metadata.name == name)
 }
 
 /// The object's controller. A restored object counts as the member of a pool that has yet to adopt it, as a paused one.
 async fn pool<K: Pool>(client: &Client, object: &impl Resource) -> kube::Result<Option<Arc<K>>> {
     if awaits_adoption(object) {
         let pools: Vec<K> = live::list(client, namespace_of(object)).await?;
-        return Ok(pools.into_iter().find(|pool| pool.selects(object.labels())).map(Arc::new));
+        return Ok(pools
+            .into_iter()
+            .find(|pool| pool.selects(object.labels()))
+            .map(Arc::new));
     }
-    let Some((key, reference)) = controller_key::<K>(object).zip(controller_of(object)) else { return Ok(None) };
+    let Some((key, reference)) = controller_key::<K>(object).zip(controller_of(object)) else {
+        return Ok(None);
+    };
     Ok(owner(client, &key, &reference.uid).await?.map(Arc::new))
 }
 
 fn cached_pool<K: Pool>(pools: &Cache<K>, object: &impl Resource) -> Option<Arc<K>> {
     if awaits_adoption(object) {
-        return pools.in_namespace(namespace_of(object)).into_iter().find(|pool| pool.selects(object.labels()));
+        return pools
+            .in_namespace(namespace_of(object))
+            .into_iter()
+            .find(|pool| pool.selects(object.labels()));
     }
     parent(pools, object)
 }
 
 async fn owner<K: Cached>(client: &Client, key: &Key, uid: &str) -> kube::Result<Option<K>> {
-    Ok(live::get::<K>(client, key).await?.filter(|owner| uid_of(owner) == uid))
+    Ok(live::get::<K>(client, key)
+        .await?
+        .filter(|owner| uid_of(owner) == uid))
 }
 
 async fn are_owners_gone(client: &Client, object: &impl Resource) -> kube::Result<bool> {
     let mut has_lost_one = false;
-    for reference in object.owner_references().iter().filter(|reference| is_ours(reference)) {
+    for reference in object
+        .owner_references()
+        .iter()
+        .filter(|reference| is_ours(reference))
+    {
         let key = Key::new(namespace_of(object), &reference.name);
         let exists = match reference.kind.as_str() {
-            "Cluster" => owner::<Cluster>(client, &key, &reference.uid).await?.is_some(),
-            "MachineDeployment" => owner::<MachineDeployment>(client, &key, &reference.uid).await?.is_some(),
-            "MachineSet" => owner::<MachineSet>(client, &key, &reference.uid).await?.is_some(),
+            "Cluster" => owner::<Cluster>(client, &key, &reference.uid)
+                .await?
+                .is_some(),
+            "MachineDeployment" => owner::<MachineDeployment>(client, &key, &reference.uid)
+                .await?
+                .is_some(),
+            "MachineSet" => owner::<MachineSet>(client, &key, &reference.uid)
+                .await?
+                .is_some(),
             _ => continue,
         };
         if exists {

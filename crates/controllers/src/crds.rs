@@ -8,6 +8,8 @@ use kube::{Api, Client, CustomResourceExt};
 ///
 /// This asks the server. A cache could show an object's deletion before the CRD's that caused it.
 pub(crate) async fn is_crd_deleted<K: CustomResourceExt>(client: &Client) -> kube::Result<bool> {
-    let crd = Api::<CustomResourceDefinition>::all(client.clone()).get_metadata_opt(K::crd_name()).await?;
+    let crd = Api::<CustomResourceDefinition>::all(client.clone())
+        .get_metadata_opt(K::crd_name())
+        .await?;
     Ok(crd.as_ref().is_none_or(is_deleting))
 }

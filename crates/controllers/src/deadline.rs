@@ -5,7 +5,8 @@ use slipway_operator::Next;
 use std::time::Duration;
 
 pub(crate) fn plus_seconds(time: Timestamp, seconds: i32) -> Timestamp {
-    time.checked_add(SignedDuration::from_secs(seconds.into())).unwrap_or(Timestamp::MAX)
+    time.checked_add(SignedDuration::from_secs(seconds.into()))
+        .unwrap_or(Timestamp::MAX)
 }
 
 pub(crate) fn wake_at(time: Timestamp, now: Timestamp) -> Next {

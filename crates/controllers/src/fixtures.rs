@@ -64,7 +64,10 @@ pub(crate) fn machines(prefix: &str, letters: &str) -> Vec<Arc<Machine>> {
             "annotations": {"cluster.k8s.io/delete-machine": mark},
             "creationTimestamp": at(100 - index as i64),
         });
-        Arc::new(object(&format!("{prefix}{index}"), merged(state, json!({"metadata": metadata}))))
+        Arc::new(object(
+            &format!("{prefix}{index}"),
+            merged(state, json!({"metadata": metadata})),
+        ))
     };
     letters.chars().enumerate().map(machine).collect()
 }

@@ -18,7 +18,9 @@ use slipway_operator::{Cache, Cached, Context, Index, Key, Queue};
 use std::sync::Arc;
 
 const BY_REMOTE_CLUSTER: Index<Machine> = Index::new("remote-cluster", |machine| {
-    let cluster = Placement::of(machine).filter(|placement| placement.remote).and_then(|placement| placement.cluster);
+    let cluster = Placement::of(machine)
+        .filter(|placement| placement.remote)
+        .and_then(|placement| placement.cluster);
     Vec::from_iter(cluster.map(|name| Key::new(namespace_of(machine), &name).to_string()))
 });
 
@@ -62,7 +64,9 @@ impl Fleet {
     }
 
     pub(crate) fn cluster_of_deployment(&self, deployment: &MachineDeployment) -> Option<String> {
-        self.cluster_of_pool(deployment, &deployment.spec.template, || children(&self.sets, deployment))
+        self.cluster_of_pool(deployment, &deployment.spec.template, || {
+            children(&self.sets, deployment)
+        })
     }
 
     fn cluster_of_pool(
@@ -92,7 +96,8 @@ impl Fleet {
             return None;
         }
         // An empty pool that was in no Cluster is free to join the first that comes.
-        self.placement_in(sets).or_else(|| Placement::of(pool).filter(|placement| placement.cluster.is_some()))
+        self.placement_in(sets)
+            .or_else(|| Placement::of(pool).filter(|placement| placement.cluster.is_some()))
     }
 
     pub(crate) fn only_cluster(&self, namespace: &str) -> Option<String> {
@@ -101,17 +106,28 @@ impl Fleet {
 
     /// Whether the Cluster is known to have had an API server of its own, whatever has become of its Secret.
     pub(crate) fn is_remote(&self, cluster: &Key) -> bool {
-        self.clusters.get(cluster).is_some_and(|it| Placement::is_remote(&*it)) || self.has_remote_machines(cluster)
+        self.clusters
+            .get(cluster)
+            .is_some_and(|it| Placement::is_remote(&*it))
+            || self.has_remote_machines(cluster)
     }
 
     pub(crate) fn has_remote_machines(&self, cluster: &Key) -> bool {
-        !self.machines.find_keys(&BY_REMOTE_CLUSTER, &cluster.to_string()).is_empty()
+        !self
+            .machines
+            .find_keys(&BY_REMOTE_CLUSTER, &cluster.to_string())
+            .is_empty()
     }
 
     /// How many of the set's Machines are not being deleted.
     pub(crate) fn staying_in(&self, set: &MachineSet) -> usize {
-        let deleting = self.machines.find_keys(&DELETING_BY_SET, &format!("{}/{}", namespace_of(set), uid_of(set)));
-        child_keys(&self.machines, set).len().saturating_sub(deleting.len())
+        let deleting = self.machines.find_keys(
+            &DELETING_BY_SET,
+            &format!("{}/{}", namespace_of(set), uid_of(set)),
+        );
+        child_keys(&self.machines, set)
+            .len()
+            .saturating_sub(deleting.len())
     }
 
     /// The sets of the same deployment, this one among them.
@@ -123,7 +139,11 @@ impl Fleet {
     }
 
     /// Finding a pool's Cluster may take a look at its Machines, so `cluster` is asked only where one is paused.
-    pub(crate) fn is_paused(&self, object: &impl Resource, cluster: impl FnOnce() -> Option<String>) -> bool {
+    pub(crate) fn is_paused(
+        &self,
+        object: &impl Resource,
+        cluster: impl FnOnce() -> Option<String>,
+    ) -> bool {
         let mut paused = self.clusters.in_namespace(namespace_of(object));
         paused.retain(|cluster| is_paused(&**cluster));
         let is_among = |name: String| paused.iter().any(|cluster| cluster.name_any() == name);
@@ -132,7 +152,8 @@ impl Fleet {
 
     /// Queues objects whose reconcile may look at every Machine.
     pub(crate) fn queue_surveys(&self, queue: &Queue, keys: impl IntoIterator<Item = Key>) {
-        keys.into_iter().for_each(|key| queue.add_after(key, pace::for_looking_at(self.machines.count())));
+        keys.into_iter()
+            .for_each(|key| queue.add_after(key, pace::for_looking_at(self.machines.count())));
     }
 
     /// Queues a namespace's objects when a Cluster there comes, goes, or is paused, resumed or protected.
@@ -148,7 +169,11 @@ impl Fleet {
 }
 
 /// Queues a namespace's objects when a pool there starts or stops holding up the deletion of what is under it.
-pub(crate) fn follow_holds<Pool: Cached, K: Cached>(pools: &Cache<Pool>, cache: &Cache<K>, queue: &Queue) {
+pub(crate) fn follow_holds<Pool: Cached, K: Cached>(
+    pools: &Cache<Pool>,
+    cache: &Cache<K>,
+    queue: &Queue,
+) {
     let cache = cache.clone();
     let queue = queue.clone();
     pools.on_change(move |old, new| {
@@ -161,7 +186,11 @@ pub(crate) fn follow_holds<Pool: Cached, K: Cached>(pools: &Cache<Pool>, cache: 
 
 /// The annotations by which an object decides over deletions below it.
 fn holds(object: &impl Resource) -> [bool; 3] {
-    [is_paused(object), is_protected(object), is_confirmed(object)]
+    [
+        is_paused(object),
+        is_protected(object),
+        is_confirmed(object),
+    ]
 }
 
 pub(crate) fn is_paused(object: &impl Resource) -> bool {
@@ -169,11 +198,16 @@ pub(crate) fn is_paused(object: &impl Resource) -> bool {
 }
 
 pub(crate) fn queue_all<K: Resource>(queue: &Queue, objects: impl IntoIterator<Item = Arc<K>>) {
-    objects.into_iter().for_each(|object| queue.add_after(Key::of(&*object), COALESCE));
+    objects
+        .into_iter()
+        .for_each(|object| queue.add_after(Key::of(&*object), COALESCE));
 }
 
 pub(crate) fn queue_namespace<K: Cached>(queue: &Queue, cache: &Cache<K>, namespace: &str) {
-    cache.keys_in(namespace).into_iter().for_each(|key| queue.add_after(key, COALESCE));
+    cache
+        .keys_in(namespace)
+        .into_iter()
+        .for_each(|key| queue.add_after(key, COALESCE));
 }
 
 /// The objects that `owner` controls.
@@ -182,19 +216,29 @@ pub(crate) fn children<K: Cached>(cache: &Cache<K>, owner: &impl Resource) -> Ve
 }
 
 pub(crate) fn child_keys<K: Cached>(cache: &Cache<K>, owner: &impl Resource) -> Vec<Key> {
-    cache.find_keys(&by_controller(), &format!("{}/{}", namespace_of(owner), uid_of(owner)))
+    cache.find_keys(
+        &by_controller(),
+        &format!("{}/{}", namespace_of(owner), uid_of(owner)),
+    )
 }
 
 /// The objects of a namespace that have no controller.
-pub(crate) fn orphans<K: Cached>(cache: &Cache<K>, namespace: &str) -> impl Iterator<Item = Arc<K>> {
+pub(crate) fn orphans<K: Cached>(
+    cache: &Cache<K>,
+    namespace: &str,
+) -> impl Iterator<Item = Arc<K>> {
     let keys = cache.find_keys(&by_controller(), &format!("{namespace}/"));
-    cache.each(keys).filter(|object| controller_of(&**object).is_none())
+    cache
+        .each(keys)
+        .filter(|object| controller_of(&**object).is_none())
 }
 
 /// The object's controller, if it is a `K` that still exists.
 pub(crate) fn parent<K: Cached>(cache: &Cache<K>, object: &impl Resource) -> Option<Arc<K>> {
     let uid = &controller_of(object)?.uid;
-    cache.get(&controller_key::<K>(object)?).filter(|owner| uid_of(&**owner) == uid)
+    cache
+        .get(&controller_key::<K>(object)?)
+        .filter(|owner| uid_of(&**owner) == uid)
 }
 
 fn controlled_by<K: Cached>(cache: &Cache<K>, namespace: &str, uid: &str) -> Vec<Arc<K>> {
@@ -204,6 +248,10 @@ fn controlled_by<K: Cached>(cache: &Cache<K>, namespace: &str, uid: &str) -> Vec
 /// The namespace is part of the index, or a forged reference could reach into another one.
 fn by_controller<K: Cached>() -> Index<K> {
     Index::new("controller", |object| {
-        vec![format!("{}/{}", namespace_of(object), controller_of(object).map_or("", |owner| &owner.uid))]
+        vec![format!(
+            "{}/{}",
+            namespace_of(object),
+            controller_of(object).map_or("", |owner| &owner.uid)
+        )]
     })
 }

@@ -16,14 +16,18 @@ use slipway_api::{
     well_known::{annotation::STRANDED, condition::READY},
 };
 use slipway_core::{Condition, has_marker};
-use slipway_operator::{Cache, Context, Controller, Index, Key, Next, Queue, ReconcileError, Writer};
+use slipway_operator::{
+    Cache, Context, Controller, Index, Key, Next, Queue, ReconcileError, Writer,
+};
 use slipway_provider::Secrets;
 use std::{sync::Arc, time::Duration};
 
 /// How often a claimed Host's key is read, so that the manager's copy follows a rotation.
 const KEY_REFRESH_PERIOD: Duration = Duration::from_secs(600);
 
-const BY_MACHINE: Index<Host> = Index::new("machine", |host| Vec::from_iter(claimant(host).map(|key| key.to_string())));
+const BY_MACHINE: Index<Host> = Index::new("machine", |host| {
+    Vec::from_iter(claimant(host).map(|key| key.to_string()))
+});
 
 pub(crate) struct Hosts {
     hosts: Cache<Host>,
@@ -51,11 +55,18 @@ impl Controller for Hosts {
     type Object = Host;
 
     async fn reconcile(&self, host: Arc<Host>, writer: &Writer) -> Result<Next, ReconcileError> {
-        let ready = match claimant(&host).map(|key| self.machines.get(&key).filter(|_| !has_marker(&*host, STRANDED))) {
+        let ready = match claimant(&host).map(|key| {
+            self.machines
+                .get(&key)
+                .filter(|_| !has_marker(&*host, STRANDED))
+        }) {
             None => Condition::new(READY, true, "Free", ""),
-            Some(Some(machine)) => {
-                Condition::new(READY, true, "Claimed", format!("by the Machine {}", machine.name_any()))
-            }
+            Some(Some(machine)) => Condition::new(
+                READY,
+                true,
+                "Claimed",
+                format!("by the Machine {}", machine.name_any()),
+            ),
             Some(None) if self.namespaces.is_terminating(namespace_of(&*host)) => {
                 let mut freed = Host::clone(&host);
                 freed.spec.claimed_by = Some(String::new());
@@ -72,16 +83,31 @@ impl Controller for Hosts {
         let (mut reported, generation) = (Host::clone(&host), host.metadata.generation);
         let status = reported.status.get_or_insert_default();
         status.observed_generation = generation;
-        let mut reporter = Reporter { conditions: &mut status.conditions, generation, now: Timestamp::now() };
-        reporter.stalled((!ready.is_true()).then(|| Wait::new("Stranded", &*ready.message)).as_ref());
+        let mut reporter = Reporter {
+            conditions: &mut status.conditions,
+            generation,
+            now: Timestamp::now(),
+        };
+        reporter.stalled(
+            (!ready.is_true())
+                .then(|| Wait::new("Stranded", &*ready.message))
+                .as_ref(),
+        );
         reporter.set(ready);
         writer.update_status(&self.hosts, &host, &reported).await?;
         if host.spec.claimed_by().is_none() {
             return Ok(Next::ON_CHANGE);
         }
         // A running Machine never needs the key. Its deletion does, and the namespace may have taken the Secret by then.
-        for login in host.spec.jump_login().into_iter().chain([host.spec.login()]) {
-            self.secrets.get(&Key::new(namespace_of(&*host), &login.key_secret.name)).await?;
+        for login in host
+            .spec
+            .jump_login()
+            .into_iter()
+            .chain([host.spec.login()])
+        {
+            self.secrets
+                .get(&Key::new(namespace_of(&*host), &login.key_secret.name))
+                .await?;
         }
         Ok(Next::after(KEY_REFRESH_PERIOD))
     }
@@ -98,6 +124,7 @@ impl Controller for Hosts {
 
         let hosts = self.hosts.clone();
         let waiting = queue.clone();
-        self.namespaces.on_termination(move |namespace| queue_namespace(&waiting, &hosts, namespace));
+        self.namespaces
+            .on_termination(move |namespace| queue_namespace(&waiting, &hosts, namespace));
     }
 }

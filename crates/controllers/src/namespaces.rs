@@ -23,13 +23,17 @@ impl Namespaces {
     }
 
     pub(crate) fn is_terminating(&self, name: &str) -> bool {
-        self.0.get(&Key::new("", name)).is_some_and(|namespace| is_deleting(&*namespace))
+        self.0
+            .get(&Key::new("", name))
+            .is_some_and(|namespace| is_deleting(&*namespace))
     }
 
     /// Calls `listener` with the name of each namespace whose deletion begins.
     pub(crate) fn on_termination(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
         self.0.on_change(move |old, new| {
-            if let Some(namespace) = new.filter(|new| is_deleting(*new) && !old.is_some_and(is_deleting)) {
+            if let Some(namespace) =
+                new.filter(|new| is_deleting(*new) && !old.is_some_and(is_deleting))
+            {
                 listener(&namespace.name_any());
             }
         });

@@ -10,11 +10,18 @@ pub(crate) fn is_migrated(object: &impl ResourceExt) -> bool {
 
 /// When the object was first created, which is what orderings go by.
 pub(crate) fn born(object: &impl ResourceExt) -> Timestamp {
-    let original = object.annotations().get(annotation::ORIGINAL_CREATION_TIME).and_then(|time| time.parse().ok());
+    let original = object
+        .annotations()
+        .get(annotation::ORIGINAL_CREATION_TIME)
+        .and_then(|time| time.parse().ok());
     original.unwrap_or_else(|| created(object))
 }
 
 /// When this copy of the object was created.
 pub(crate) fn created(object: &impl ResourceExt) -> Timestamp {
-    object.meta().creation_timestamp.as_ref().map_or(Timestamp::UNIX_EPOCH, |time| time.0)
+    object
+        .meta()
+        .creation_timestamp
+        .as_ref()
+        .map_or(Timestamp::UNIX_EPOCH, |time| time.0)
 }

@@ -19,7 +19,8 @@ pub(crate) fn is_small_work(machines: i32) -> bool {
 
 /// Whether a pool lacks so few Machines that a new one may go first. Not while a large one has others to replace.
 pub(crate) fn is_topping_up(wanted: i32, in_pool: i32, in_same_set: i32) -> bool {
-    is_small_work(wanted) || (in_pool <= in_same_set && is_small_work(wanted.saturating_sub(in_same_set).max(0)))
+    is_small_work(wanted)
+        || (in_pool <= in_same_set && is_small_work(wanted.saturating_sub(in_same_set).max(0)))
 }
 
 /// For a reconcile that looks at this many Machines.
@@ -28,14 +29,24 @@ pub(crate) fn for_looking_at(machines: impl TryInto<u32>) -> Duration {
 }
 
 /// For a pool. While many of its Machines are still to come or go, one more is no news. One that leaves it always is.
-pub(crate) fn for_pool(replicas: i32, unsettled: i32, old: Option<&Machine>, new: Option<&Machine>) -> Duration {
+pub(crate) fn for_pool(
+    replicas: i32,
+    unsettled: i32,
+    old: Option<&Machine>,
+    new: Option<&Machine>,
+) -> Duration {
     let is_member_still = |old: &Machine| {
         new.is_some_and(|new| {
-            !is_deleting(new) && (old.labels(), controller_of(old)) == (new.labels(), controller_of(new))
+            !is_deleting(new)
+                && (old.labels(), controller_of(old)) == (new.labels(), controller_of(new))
         })
     };
     let has_left = old.is_some_and(|old| !is_deleting(old) && !is_member_still(old));
-    let unsettled = if has_left { 0 } else { unsettled.clamp(0, MOST_UNSETTLED).unsigned_abs() };
+    let unsettled = if has_left {
+        0
+    } else {
+        unsettled.clamp(0, MOST_UNSETTLED).unsigned_abs()
+    };
     for_looking_at(replicas) + PER_UNSETTLED * unsettled
 }
 
@@ -68,8 +79,12 @@ mod tests {
 
     #[test]
     fn progress_waits_for_the_rest_and_a_loss_does_not() {
-        let [plain, leaving, relabelled]: [Machine; 3] =
-            [json!({}), deleted(), json!({"metadata": {"labels": {"x": "y"}}})].map(|patch| object("m", patch));
+        let [plain, leaving, relabelled]: [Machine; 3] = [
+            json!({}),
+            deleted(),
+            json!({"metadata": {"labels": {"x": "y"}}}),
+        ]
+        .map(|patch| object("m", patch));
         for (unsettled, old, new, millis) in [
             (0, Some(&plain), Some(&plain), 140),
             (50, Some(&plain), Some(&plain), 1140),

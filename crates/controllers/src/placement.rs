@@ -23,7 +23,11 @@ pub(crate) struct Placement {
 impl Placement {
     /// An error if the annotation is there but damaged. Guessing could put a Node in the wrong cluster.
     pub(crate) fn read(object: &impl ResourceExt) -> serde_json::Result<Option<Self>> {
-        object.annotations().get(annotation::PLACEMENT).map(|record| serde_json::from_str(record)).transpose()
+        object
+            .annotations()
+            .get(annotation::PLACEMENT)
+            .map(|record| serde_json::from_str(record))
+            .transpose()
     }
 
     pub(crate) fn of(object: &impl ResourceExt) -> Option<Self> {
@@ -35,24 +39,39 @@ impl Placement {
     }
 
     pub(crate) fn record(&self, object: &mut impl ResourceExt) {
-        object.annotations_mut().insert(annotation::PLACEMENT.to_owned(), serde_json::json!(self).to_string());
+        object.annotations_mut().insert(
+            annotation::PLACEMENT.to_owned(),
+            serde_json::json!(self).to_string(),
+        );
     }
 }
 
-pub(crate) fn cluster_label(labels: &std::collections::BTreeMap<String, String>) -> Option<&String> {
-    labels.get(label::CLUSTER_NAME).filter(|name| !name.is_empty())
+pub(crate) fn cluster_label(
+    labels: &std::collections::BTreeMap<String, String>,
+) -> Option<&String> {
+    labels
+        .get(label::CLUSTER_NAME)
+        .filter(|name| !name.is_empty())
 }
 
 /// The Cluster that a pool's template names, or else its own label.
-pub(crate) fn pool_label<'a>(pool: &'a impl ResourceExt, template: &'a MachineTemplate) -> Option<&'a String> {
+pub(crate) fn pool_label<'a>(
+    pool: &'a impl ResourceExt,
+    template: &'a MachineTemplate,
+) -> Option<&'a String> {
     cluster_label(&template.metadata.labels).or(cluster_label(pool.labels()))
 }
 
 /// The name of a Machine's Cluster: as recorded, else by its label, else the namespace's only one.
-pub(crate) fn cluster_of_machine(machine: &Machine, only_cluster: impl FnOnce() -> Option<String>) -> Option<String> {
+pub(crate) fn cluster_of_machine(
+    machine: &Machine,
+    only_cluster: impl FnOnce() -> Option<String>,
+) -> Option<String> {
     match Placement::of(machine) {
         Some(placement) => placement.cluster,
-        None => cluster_label(machine.labels()).cloned().or_else(only_cluster),
+        None => cluster_label(machine.labels())
+            .cloned()
+            .or_else(only_cluster),
     }
 }
 
@@ -65,7 +84,9 @@ pub(crate) fn cluster_of_pool(
 ) -> Option<String> {
     match pool_label(pool, template) {
         Some(name) => Some(name.clone()),
-        None => on_record().or_else(|| Placement::of(pool)).map_or_else(only_cluster, |placement| placement.cluster),
+        None => on_record()
+            .or_else(|| Placement::of(pool))
+            .map_or_else(only_cluster, |placement| placement.cluster),
     }
 }
 

@@ -38,7 +38,13 @@ pub(crate) fn own_protection() -> Wait {
 
 /// What a deleted object waits for while `protector` is above it.
 pub(crate) fn inherited_protection(protector: &str) -> Wait {
-    Wait::new(PROTECTED, format!("{}, or {ABANDON} to keep what it stands for", way_past(protector)))
+    Wait::new(
+        PROTECTED,
+        format!(
+            "{}, or {ABANDON} to keep what it stands for",
+            way_past(protector)
+        ),
+    )
 }
 
 fn way_past(protector: &str) -> String {
@@ -74,25 +80,36 @@ impl Ancestor {
 impl Ancestors {
     /// The nearest protected ancestor, in words.
     pub(crate) fn protector(&self) -> Option<String> {
-        let decisive = self.upwards().find(|ancestor| ancestor.is_protected || ancestor.is_confirmed_deletion)?;
+        let decisive = self
+            .upwards()
+            .find(|ancestor| ancestor.is_protected || ancestor.is_confirmed_deletion)?;
         decisive.is_protected.then_some(decisive.title)
     }
 
     /// What a deleted object waits for while an ancestor is paused.
     pub(crate) fn pause(&self) -> Option<Wait> {
         let paused = self.upwards().find(|ancestor| ancestor.is_paused)?;
-        Some(Wait::new("Paused", format!("nothing is destroyed while {} has the annotation {PAUSED}", paused.title)))
+        Some(Wait::new(
+            "Paused",
+            format!(
+                "nothing is destroyed while {} has the annotation {PAUSED}",
+                paused.title
+            ),
+        ))
     }
 
     /// Whether an ancestor that is annotated to be abandoned is going. That keeps every server under it.
     pub(crate) fn is_abandoning(&self) -> bool {
-        self.upwards().any(|ancestor| ancestor.has_abandon && (ancestor.is_deleting || self.is_namespace_deleted))
+        self.upwards().any(|ancestor| {
+            ancestor.has_abandon && (ancestor.is_deleting || self.is_namespace_deleted)
+        })
     }
 
     /// Whether an object that is set free here would be deleted all the same, with its Cluster or its namespace.
     pub(crate) fn are_orphans_deleted(&self) -> bool {
-        let is_dismantled =
-            |cluster: &Cluster| is_deleting(cluster) && !is_orphaning(cluster) && !has_marker(cluster, ABANDON);
+        let is_dismantled = |cluster: &Cluster| {
+            is_deleting(cluster) && !is_orphaning(cluster) && !has_marker(cluster, ABANDON)
+        };
         self.is_namespace_deleted || self.cluster.as_deref().is_some_and(is_dismantled)
     }
 
@@ -104,14 +121,20 @@ impl Ancestors {
     fn upwards(&self) -> impl Iterator<Item = Ancestor> {
         let set = self.set.as_deref().map(Ancestor::new);
         let deployment = self.deployment.as_deref().map(Ancestor::new);
-        [set, deployment, self.cluster.as_deref().map(Ancestor::new)].into_iter().flatten()
+        [set, deployment, self.cluster.as_deref().map(Ancestor::new)]
+            .into_iter()
+            .flatten()
     }
 
     /// Whether deleting a Machine of this set is how its rollout goes on.
     fn awaits_deletion(&self) -> bool {
-        let Some((set, deployment)) = self.set.as_deref().zip(self.deployment.as_deref()) else { return false };
+        let Some((set, deployment)) = self.set.as_deref().zip(self.deployment.as_deref()) else {
+            return false;
+        };
         let is_live = !is_deleting(set) && !is_deleting(deployment) && !self.is_namespace_deleted;
-        is_live && deployment.spec.strategy.is_on_delete() && !is_of_template(set, &deployment.spec.template)
+        is_live
+            && deployment.spec.strategy.is_on_delete()
+            && !is_of_template(set, &deployment.spec.template)
     }
 }
 
@@ -124,23 +147,36 @@ pub(crate) async fn check_machine(client: Client, machine: Machine) -> kube::Res
     if is_deleting(&machine) || is_deletion_meant(&machine) {
         return Ok(None);
     }
-    Ok(Ancestors::of_machine(&client, &machine).await?.protector_of_machine().map(refusal))
+    Ok(Ancestors::of_machine(&client, &machine)
+        .await?
+        .protector_of_machine()
+        .map(refusal))
 }
 
 pub(crate) async fn check_set(client: Client, set: MachineSet) -> kube::Result<Option<Fault>> {
     // A deployment trims its history of empty sets, protected or not.
-    let is_empty = set.spec.replicas() == 0 && set.status.as_ref().and_then(|status| status.replicas) == Some(0);
+    let is_empty = set.spec.replicas() == 0
+        && set.status.as_ref().and_then(|status| status.replicas) == Some(0);
     if is_deleting(&set) || is_confirmed(&set) || is_empty {
         return Ok(None);
     }
-    Ok(Ancestors::of_set(&client, &set).await?.protector().map(refusal))
+    Ok(Ancestors::of_set(&client, &set)
+        .await?
+        .protector()
+        .map(refusal))
 }
 
-pub(crate) async fn check_deployment(client: Client, deployment: MachineDeployment) -> kube::Result<Option<Fault>> {
+pub(crate) async fn check_deployment(
+    client: Client,
+    deployment: MachineDeployment,
+) -> kube::Result<Option<Fault>> {
     if is_deleting(&deployment) || is_confirmed(&deployment) {
         return Ok(None);
     }
-    Ok(Ancestors::of_deployment(&client, &deployment).await?.protector().map(refusal))
+    Ok(Ancestors::of_deployment(&client, &deployment)
+        .await?
+        .protector()
+        .map(refusal))
 }
 
 fn refusal(protector: String) -> Fault {
@@ -162,10 +198,19 @@ mod tests {
         let cases: [([Value; 3], Option<&str>); 6] = [
             ([plain(), plain(), plain()], None),
             ([plain(), plain(), annotated(PROTECT, "false")], None),
-            ([plain(), protected(), protected()], Some(r#"the MachineDeployment "d""#)),
-            ([plain(), confirmed(), protected()], Some(r#"the Cluster "c""#)),
+            (
+                [plain(), protected(), protected()],
+                Some(r#"the MachineDeployment "d""#),
+            ),
+            (
+                [plain(), confirmed(), protected()],
+                Some(r#"the Cluster "c""#),
+            ),
             ([plain(), merged(confirmed(), deleted()), protected()], None),
-            ([protected(), merged(confirmed(), deleted()), plain()], Some(r#"the MachineSet "s""#)),
+            (
+                [protected(), merged(confirmed(), deleted()), plain()],
+                Some(r#"the MachineSet "s""#),
+            ),
         ];
         for ([set, deployment, cluster], expected) in cases {
             let ancestors = Ancestors {

@@ -1,8 +1,8 @@
 //! Each kind with its controller and its permissions.
 
 use crate::{
-    addon, cluster, health_check, host, machine, machine_deployment, machine_set, metrics, monitoring, protection,
-    removal,
+    addon, cluster, health_check, host, machine, machine_deployment, machine_set, metrics,
+    monitoring, protection, removal,
 };
 use slipway_api::{
     Policy, kinds,
@@ -17,8 +17,13 @@ use std::sync::Arc;
 const PRIORITY: i32 = 1_000_000_000;
 const RELEASE: &str = "not-only-a-release";
 /// What Cluster API's and Kubermatic's controllers have been called.
-const OLD_CONTROLLERS: [&str; 5] =
-    ["cluster-api", "clusterapi", "machine-controller", "machineset-controller", "cluster-controller"];
+const OLD_CONTROLLERS: [&str; 5] = [
+    "cluster-api",
+    "clusterapi",
+    "machine-controller",
+    "machineset-controller",
+    "cluster-controller",
+];
 
 /// What a manager is told at its start.
 #[derive(Clone)]
@@ -36,15 +41,26 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let (max_replicas, own_node) = (Policy::default().max_replicas, std::env::var("NODE_NAME").ok());
-        Self { providers: Providers::default(), foreign_providers: Vec::new(), max_replicas, own_node }
+        let (max_replicas, own_node) = (
+            Policy::default().max_replicas,
+            std::env::var("NODE_NAME").ok(),
+        );
+        Self {
+            providers: Providers::default(),
+            foreign_providers: Vec::new(),
+            max_replicas,
+            own_node,
+        }
     }
 }
 
 impl Settings {
     /// The defaults, with these providers.
     pub fn new(providers: Providers) -> Self {
-        Self { providers, ..Self::default() }
+        Self {
+            providers,
+            ..Self::default()
+        }
     }
 
     /// What admission allows under these settings.
@@ -70,17 +86,39 @@ pub fn operator(settings: Settings) -> Operator {
 
     let clusters = for_users(kinds::cluster(&policy))
         .needs_no_admission_if(RELEASE, &is_release())
-        .permits(["machinedeployments", "machinesets", "machines"].map(|resource| ours(resource, &["delete"])))
+        .permits(
+            ["machinedeployments", "machinesets", "machines"]
+                .map(|resource| ours(resource, &["delete"])),
+        )
         .permits(workloads.clone())
-        .permits(settings.providers.clusters().iter().flat_map(|provider| provider.permissions()));
+        .permits(
+            settings
+                .providers
+                .clusters()
+                .iter()
+                .flat_map(|provider| provider.permissions()),
+        );
     let machines = for_users(kinds::machine(&policy))
         .needs_no_admission_if(RELEASE, &is_release())
         .needs_no_defaults_if("not-from-the-controllers", &is_from_controllers())
         .checks_deletion(protection::check_machine)
-        .permits([core("nodes", &["patch", "delete"]), core("pods", &["list"]), core("pods/eviction", &["create"])])
-        .permits([core("persistentvolumeclaims", &["get"]), core("persistentvolumes", &["get"])])
+        .permits([
+            core("nodes", &["patch", "delete"]),
+            core("pods", &["list"]),
+            core("pods/eviction", &["create"]),
+        ])
+        .permits([
+            core("persistentvolumeclaims", &["get"]),
+            core("persistentvolumes", &["get"]),
+        ])
         .permits(workloads.clone())
-        .permits(settings.providers.machines().iter().flat_map(|provider| provider.permissions()));
+        .permits(
+            settings
+                .providers
+                .machines()
+                .iter()
+                .flat_map(|provider| provider.permissions()),
+        );
     let sets = for_users(kinds::machine_set(&policy))
         .checks_deletion(protection::check_set)
         .permits([ours("machines", &["create", "patch", "delete"])]);
@@ -91,7 +129,9 @@ pub fn operator(settings: Settings) -> Operator {
     let checks = for_users(kinds::machine_health_check(&policy))
         .permits([ours("machines", &["patch", "delete"])])
         .permits(workloads.clone());
-    let addons = for_users(kinds::cluster_addon(&policy)).permits([core("configmaps", &["get"])]).permits(workloads);
+    let addons = for_users(kinds::cluster_addon(&policy))
+        .permits([core("configmaps", &["get"])])
+        .permits(workloads);
 
     // Whoever writes a Host runs a script as root on its server, and is handed a token that joins a Node.
     let hosts = Registration::new(kinds::host(&policy)).readable_by_users();
@@ -105,7 +145,8 @@ pub fn operator(settings: Settings) -> Operator {
         ours("machinedeployments/scale", &["get", "patch", "update"]),
     ];
 
-    let [for_clusters, for_sets, for_deployments, for_checks] = std::array::from_fn(|_| settings.clone());
+    let [for_clusters, for_sets, for_deployments, for_checks] =
+        std::array::from_fn(|_| settings.clone());
     monitoring::add_to(Operator::new("slipway"))
         .needs_migration_from("v1alpha1")
         .replaces_controllers(&OLD_CONTROLLERS)
@@ -122,9 +163,9 @@ pub fn operator(settings: Settings) -> Operator {
             machine::Machines::new(context, settings)
         }))
         .register(sets.controller(|context| machine_set::MachineSets::new(context, for_sets)))
-        .register(
-            deployments.controller(|context| machine_deployment::MachineDeployments::new(context, for_deployments)),
-        )
+        .register(deployments.controller(|context| {
+            machine_deployment::MachineDeployments::new(context, for_deployments)
+        }))
         .register(for_users(kinds::machine_class(&policy)))
         .register(checks.controller(|context| {
             metrics::export_health_checks(context);
@@ -141,11 +182,18 @@ pub fn operator(settings: Settings) -> Operator {
 /// Admission must see one that ends an orphaning deletion, to keep a record of it.
 fn is_release() -> String {
     let is_same = |path| {
-        format!("(has(object.{path}) ? object.{path} : {{}}) == (has(oldObject.{path}) ? oldObject.{path} : {{}})")
+        format!(
+            "(has(object.{path}) ? object.{path} : {{}}) == (has(oldObject.{path}) ? oldObject.{path} : {{}})"
+        )
     };
     let is_deleted = "request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp) \
         && has(oldObject.metadata.finalizers) && !('orphan' in oldObject.metadata.finalizers)";
-    format!("{is_deleted} && {}", ["spec", "metadata.labels", "metadata.annotations"].map(is_same).join(" && "))
+    format!(
+        "{is_deleted} && {}",
+        ["spec", "metadata.labels", "metadata.annotations"]
+            .map(is_same)
+            .join(" && ")
+    )
 }
 
 /// True of our own writes to a Machine, which bring their finalizer and keep its records. Anyone may use that name, and

@@ -17,13 +17,23 @@ pub(crate) async fn obstacles(client: Client) -> kube::Result<Vec<String>> {
     let wants_machines = |replicas: Option<i32>| replicas != Some(0);
     let has_infrastructure = |cluster: &Cluster| {
         let is_claimed = cluster.annotations().contains_key(annotation::CLAIM);
-        let has_status = cluster.status.as_ref().is_some_and(|status| status.provider_status.is_some());
+        let has_status = cluster
+            .status
+            .as_ref()
+            .is_some_and(|status| status.provider_status.is_some());
         is_claimed || has_status || (is_migrated(cluster) && !cluster.spec.provider.is_empty())
     };
     let obstacles = [
-        find(client, "MachineDeployments want Machines", |it: &MachineDeployment| wants_machines(it.spec.replicas))
-            .await?,
-        find(client, "MachineSets want Machines", |it: &MachineSet| wants_machines(it.spec.replicas)).await?,
+        find(
+            client,
+            "MachineDeployments want Machines",
+            |it: &MachineDeployment| wants_machines(it.spec.replicas),
+        )
+        .await?,
+        find(client, "MachineSets want Machines", |it: &MachineSet| {
+            wants_machines(it.spec.replicas)
+        })
+        .await?,
         find(client, "Clusters have infrastructure", has_infrastructure).await?,
         find::<Cluster>(client, "Clusters are protected", is_protected).await?,
         find::<MachineDeployment>(client, "MachineDeployments are protected", is_protected).await?,
@@ -32,8 +42,16 @@ pub(crate) async fn obstacles(client: Client) -> kube::Result<Vec<String>> {
     Ok(obstacles.into_iter().flatten().collect())
 }
 
-async fn find<K: Cached>(client: &Client, what: &str, holds: impl Fn(&K) -> bool) -> kube::Result<Option<String>> {
-    let found: Vec<Key> =
-        live::list::<K>(client, "").await?.iter().filter(|object| holds(object)).map(Key::of).collect();
+async fn find<K: Cached>(
+    client: &Client,
+    what: &str,
+    holds: impl Fn(&K) -> bool,
+) -> kube::Result<Option<String>> {
+    let found: Vec<Key> = live::list::<K>(client, "")
+        .await?
+        .iter()
+        .filter(|object| holds(object))
+        .map(Key::of)
+        .collect();
     Ok((!found.is_empty()).then(|| format!("{what}: {}", listed(found))))
 }

@@ -37,21 +37,35 @@ pub(crate) struct Wait {
 impl Wait {
     /// Until something changes.
     pub(crate) fn new(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), next: Next::ON_CHANGE }
+        Self {
+            reason,
+            message: message.into(),
+            next: Next::ON_CHANGE,
+        }
     }
 
     pub(crate) fn retrying(error: &ReconcileError) -> Self {
-        let reason = if error.is::<slipway_provider::Error>() { "ProviderError" } else { "RequestFailed" };
+        let reason = if error.is::<slipway_provider::Error>() {
+            "ProviderError"
+        } else {
+            "RequestFailed"
+        };
         Self::new(reason, describe(&**error))
     }
 
     pub(crate) fn damaged(annotation: &str) -> Self {
-        Self::new("DamagedRecord", format!("the annotation {annotation} is damaged"))
+        Self::new(
+            "DamagedRecord",
+            format!("the annotation {annotation} is damaged"),
+        )
     }
 
     /// What a deleted object waits for once we are done with it.
     pub(crate) fn others_finalizers() -> Self {
-        Self::new("WaitingForFinalizers", "only other controllers' finalizers are left")
+        Self::new(
+            "WaitingForFinalizers",
+            "only other controllers' finalizers are left",
+        )
     }
 
     pub(crate) fn is_stalled(&self) -> bool {
@@ -59,7 +73,10 @@ impl Wait {
     }
 
     pub(crate) fn until(self, next: Next) -> Self {
-        Self { next: self.next.or(next), ..self }
+        Self {
+            next: self.next.or(next),
+            ..self
+        }
     }
 
     pub(crate) fn condition(&self, type_: &str, holds: impl Into<Option<bool>>) -> Condition {
@@ -82,7 +99,9 @@ impl Reporter<'_> {
     /// Sets `Ready`, which holds unless something stands in the way.
     pub(crate) fn ready(&mut self, obstacle: Option<Wait>) {
         let ready = || Condition::new(condition::READY, true, "Ready", "");
-        self.set(obstacle.map_or_else(ready, |obstacle| obstacle.condition(condition::READY, false)));
+        self.set(obstacle.map_or_else(ready, |obstacle| {
+            obstacle.condition(condition::READY, false)
+        }));
     }
 
     /// For the conditions that are either true or absent.
@@ -98,8 +117,16 @@ impl Reporter<'_> {
     }
 
     pub(crate) fn paused(&mut self, is_paused: bool) {
-        let message = || format!("this object or its Cluster has the annotation {}", annotation::PAUSED);
-        self.flag(condition::PAUSED, is_paused.then(|| Wait::new("Paused", message())).as_ref());
+        let message = || {
+            format!(
+                "this object or its Cluster has the annotation {}",
+                annotation::PAUSED
+            )
+        };
+        self.flag(
+            condition::PAUSED,
+            is_paused.then(|| Wait::new("Paused", message())).as_ref(),
+        );
     }
 }
 

@@ -29,14 +29,19 @@ pub(crate) struct Skew {
 
 impl Skew {
     pub(crate) fn new(context: &Context, settings: Settings) -> Self {
-        Self { fleet: Fleet::new(context), workloads: Workloads::new(context), settings }
+        Self {
+            fleet: Fleet::new(context),
+            workloads: Workloads::new(context),
+            settings,
+        }
     }
 
     /// Why the Machine's server must not be built now.
     ///
     /// A cluster that has never answered forbids nothing, since it may be waiting for its first Machines.
     pub(crate) fn of_machine(&self, machine: &Machine) -> Option<Wait> {
-        let kubelet = release(machine.spec.version.as_deref()?).filter(|_| !machine.spec.is_control_plane())?;
+        let kubelet = release(machine.spec.version.as_deref()?)
+            .filter(|_| !machine.spec.is_control_plane())?;
         let cluster = match self.workloads.of_machine(machine) {
             Ok(connected) => *connected.version.lock(),
             Err(Access::Connecting) => None,
@@ -54,31 +59,52 @@ impl Skew {
     }
 
     fn has_answered(&self, machine: &Machine) -> bool {
-        let cluster = self.fleet.cluster(namespace_of(machine), self.fleet.cluster_of_machine(machine).as_deref());
+        let cluster = self.fleet.cluster(
+            namespace_of(machine),
+            self.fleet.cluster_of_machine(machine).as_deref(),
+        );
         cluster.is_some_and(|cluster| Placement::is_remote(&*cluster))
     }
 
     /// A cluster that is out of reach holds no set up. The Machines wait for it themselves, and say so.
     pub(crate) fn of_set(&self, set: &MachineSet) -> Option<Wait> {
-        self.of_pool(set, &set.spec.template, self.fleet.cluster_of_set(set)).filter(|wait| wait.reason != UNREACHABLE)
+        self.of_pool(set, &set.spec.template, self.fleet.cluster_of_set(set))
+            .filter(|wait| wait.reason != UNREACHABLE)
     }
 
     /// A cluster that is out of reach holds up only a deployment that has Machines to lose.
     pub(crate) fn of_deployment(&self, deployment: &MachineDeployment) -> Option<Wait> {
-        let wait = self.of_pool(deployment, &deployment.spec.template, self.fleet.cluster_of_deployment(deployment))?;
-        (wait.reason != UNREACHABLE || !children(&self.fleet.sets, deployment).is_empty()).then_some(wait)
+        let wait = self.of_pool(
+            deployment,
+            &deployment.spec.template,
+            self.fleet.cluster_of_deployment(deployment),
+        )?;
+        (wait.reason != UNREACHABLE || !children(&self.fleet.sets, deployment).is_empty())
+            .then_some(wait)
     }
 
-    fn of_pool(&self, pool: &impl ResourceExt, template: &MachineTemplate, cluster: Option<String>) -> Option<Wait> {
+    fn of_pool(
+        &self,
+        pool: &impl ResourceExt,
+        template: &MachineTemplate,
+        cluster: Option<String>,
+    ) -> Option<Wait> {
         let mut next = Machine::new("", template.spec.clone());
         next.metadata.namespace = pool.namespace();
         match cluster {
-            Some(name) => next.labels_mut().extend([(label::CLUSTER_NAME.to_owned(), name)]),
+            Some(name) => next
+                .labels_mut()
+                .extend([(label::CLUSTER_NAME.to_owned(), name)]),
             None => Placement::default().record(&mut next),
         }
         let providers = self.settings.providers.machines();
-        match Binding::of(&next, &next.spec.provider, &self.fleet.classes, providers, &self.settings.foreign_providers)
-        {
+        match Binding::of(
+            &next,
+            &next.spec.provider,
+            &self.fleet.classes,
+            providers,
+            &self.settings.foreign_providers,
+        ) {
             // Only its own controller knows which cluster such a Machine joins.
             Binding::Unclaimed { .. } => None,
             _ => self.of_machine(&next),

@@ -61,7 +61,12 @@ impl Roster {
             let (health, next) = health(machine, set.spec.min_ready_seconds.unwrap_or(0), now);
             let is_protected = is_protected(&**machine);
             let is_marked = !is_protected && is_marked_for_deletion(machine);
-            roster.members.push(Member { machine: machine.clone(), health, is_marked, is_protected });
+            roster.members.push(Member {
+                machine: machine.clone(),
+                health,
+                is_marked,
+                is_protected,
+            });
             roster.next = roster.next.or(next);
         }
         // UIDs are random, so their order is the Random policy, and it stays put from one look to the next.
@@ -71,7 +76,13 @@ impl Roster {
                 Some("Newest") => -born(&*member.machine).as_second(),
                 _ => 0,
             };
-            (member.is_protected, !member.is_marked, member.health, age, uid_of(&*member.machine).to_owned())
+            (
+                member.is_protected,
+                !member.is_marked,
+                member.health,
+                age,
+                uid_of(&*member.machine).to_owned(),
+            )
         });
         roster
     }
@@ -81,11 +92,21 @@ impl Roster {
     }
 
     pub(crate) fn ready(&self) -> i32 {
-        count(self.members.iter().filter(|member| member.health >= Health::Warming).count())
+        count(
+            self.members
+                .iter()
+                .filter(|member| member.health >= Health::Warming)
+                .count(),
+        )
     }
 
     pub(crate) fn available(&self) -> i32 {
-        count(self.members.iter().filter(|member| member.health == Health::Available).count())
+        count(
+            self.members
+                .iter()
+                .filter(|member| member.health == Health::Available)
+                .count(),
+        )
     }
 
     pub(crate) fn protected(&self) -> impl Iterator<Item = &Member> {
@@ -96,13 +117,19 @@ impl Roster {
     pub(crate) fn kept_replicas(&self, set: &MachineSet) -> i32 {
         let record = set.annotations().get(annotation::ASSIGNED_REPLICAS);
         let assigned = record.filter(|_| controller_key::<MachineDeployment>(set).is_some());
-        let assigned = assigned.and_then(|count| count.parse::<i32>().ok()).unwrap_or(0);
+        let assigned = assigned
+            .and_then(|count| count.parse::<i32>().ok())
+            .unwrap_or(0);
         set.spec.replicas().max(assigned.min(self.total()))
     }
 
     /// Those that go and those that stay, if the set is to have `replicas`.
     pub(crate) fn split(&self, replicas: i32) -> (&[Member], &[Member]) {
-        self.members.split_at(self.members.len().saturating_sub(replicas.try_into().unwrap_or(0)))
+        self.members.split_at(
+            self.members
+                .len()
+                .saturating_sub(replicas.try_into().unwrap_or(0)),
+        )
     }
 }
 
@@ -142,7 +169,14 @@ mod tests {
     #[test]
     fn a_restored_machine_may_be_at_work_though_nothing_has_observed_it() {
         for status in [json!(null), json!({"observedGeneration": -1})] {
-            let judged = |spec| health(&object("a", json!({"spec": spec, "status": status})), 0, now()).0;
+            let judged = |spec| {
+                health(
+                    &object("a", json!({"spec": spec, "status": status})),
+                    0,
+                    now(),
+                )
+                .0
+            };
             assert_eq!(judged(json!({"providerID": "a"})), Health::Unknown);
             assert_eq!(judged(json!({})), Health::Unready);
         }

@@ -2,7 +2,10 @@
 
 /// Drops a vendor's suffix, as in `v1.29.4-eks-1`, which semver would take for a pre-release and match with nothing.
 pub(crate) fn release(git_version: &str) -> Option<[u64; 3]> {
-    let plain = git_version.trim_start_matches('v').split(['-', '+']).next()?;
+    let plain = git_version
+        .trim_start_matches('v')
+        .split(['-', '+'])
+        .next()?;
     let mut numbers = plain.split('.').map(|number| number.parse().ok());
     Some([numbers.next()??, numbers.next()??, numbers.next()??])
 }
@@ -12,11 +15,17 @@ pub(crate) fn skew(kubelet: [u64; 3], cluster: [u64; 3]) -> Option<String> {
     let [major, minor, _] = kubelet;
     let [cluster_major, cluster_minor, _] = cluster;
     let max_lag = if minor < 25 { 2 } else { 3 };
-    let versions = format!("the kubelet {major}.{minor} would join a cluster of {cluster_major}.{cluster_minor}");
+    let versions = format!(
+        "the kubelet {major}.{minor} would join a cluster of {cluster_major}.{cluster_minor}"
+    );
     if (major, minor) > (cluster_major, cluster_minor) {
-        Some(format!("{versions}, and may not be newer than that; upgrade the control plane first"))
+        Some(format!(
+            "{versions}, and may not be newer than that; upgrade the control plane first"
+        ))
     } else if major < cluster_major || cluster_minor - minor > max_lag {
-        Some(format!("{versions}, and may be at most {max_lag} minor versions older; raise its version"))
+        Some(format!(
+            "{versions}, and may be at most {max_lag} minor versions older; raise its version"
+        ))
     } else {
         None
     }
@@ -39,8 +48,16 @@ mod tests {
             ("0.40.0", "1.34.3", Some("older")),
         ] {
             let found = skew(release(kubelet).unwrap(), release(cluster).unwrap());
-            assert_eq!(found.is_some(), expected.is_some(), "{kubelet} in {cluster}: {found:?}");
-            assert!(found.unwrap_or_default().contains(expected.unwrap_or_default()));
+            assert_eq!(
+                found.is_some(),
+                expected.is_some(),
+                "{kubelet} in {cluster}: {found:?}"
+            );
+            assert!(
+                found
+                    .unwrap_or_default()
+                    .contains(expected.unwrap_or_default())
+            );
         }
     }
 }

@@ -32,7 +32,12 @@ pub struct Condition {
 
 impl Condition {
     /// A condition that holds or does not. `None` means unknown.
-    pub fn new(type_: &str, holds: impl Into<Option<bool>>, reason: &str, message: impl Into<String>) -> Self {
+    pub fn new(
+        type_: &str,
+        holds: impl Into<Option<bool>>,
+        reason: &str,
+        message: impl Into<String>,
+    ) -> Self {
         let status = match holds.into() {
             Some(true) => "True",
             Some(false) => "False",
@@ -77,10 +82,13 @@ impl Conditions {
 
     /// Adds or replaces a condition. Its transition time moves only when its status does.
     pub fn set(&mut self, mut condition: Condition, generation: Option<i64>, now: Timestamp) {
-        let unchanged = self.get(&condition.type_).filter(|old| old.status == condition.status);
+        let unchanged = self
+            .get(&condition.type_)
+            .filter(|old| old.status == condition.status);
         // The API keeps whole seconds; anything finer would look like a change on every comparison.
         let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
-        condition.last_transition_time = Some(Time(unchanged.and_then(Condition::since).unwrap_or(now)));
+        condition.last_transition_time =
+            Some(Time(unchanged.and_then(Condition::since).unwrap_or(now)));
         condition.observed_generation = generation;
         match self.0.iter_mut().find(|old| old.type_ == condition.type_) {
             Some(old) => *old = condition,
@@ -112,10 +120,15 @@ mod tests {
     fn the_transition_time_follows_the_status_alone() {
         let at = |second| Timestamp::from_second(second).unwrap();
         let mut conditions = Conditions::default();
-        for (holds, reason, now, since) in [(false, "A", 1, 1), (false, "B", 2, 1), (true, "B", 3, 3)] {
+        for (holds, reason, now, since) in
+            [(false, "A", 1, 1), (false, "B", 2, 1), (true, "B", 3, 3)]
+        {
             conditions.set(Condition::new("Ready", holds, reason, ""), Some(1), at(now));
             let ready = conditions.get("Ready").unwrap();
-            assert_eq!((ready.reason.as_str(), ready.since()), (reason, Some(at(since))));
+            assert_eq!(
+                (ready.reason.as_str(), ready.since()),
+                (reason, Some(at(since)))
+            );
         }
         assert_eq!(conditions.iter().count(), 1);
     }

@@ -3,7 +3,8 @@
 use crate::schema::{Schema, Shape};
 use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-        CustomResourceDefinition, CustomResourceDefinitionVersion, JSON, JSONSchemaProps, JSONSchemaPropsOrBool,
+        CustomResourceDefinition, CustomResourceDefinitionVersion, JSON, JSONSchemaProps,
+        JSONSchemaPropsOrBool,
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
@@ -16,20 +17,36 @@ pub(crate) fn assemble(
     older: impl IntoIterator<Item = CustomResourceDefinition>,
 ) -> CustomResourceDefinition {
     let older = older.into_iter().flat_map(|crd| crd.spec.versions);
-    stored.spec.versions.extend(older.map(|version| CustomResourceDefinitionVersion { storage: false, ..version }));
+    stored
+        .spec
+        .versions
+        .extend(older.map(|version| CustomResourceDefinitionVersion {
+            storage: false,
+            ..version
+        }));
     for version in &mut stored.spec.versions {
-        let root = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut());
+        let root = version
+            .schema
+            .as_mut()
+            .and_then(|schema| schema.open_api_v3_schema.as_mut());
         // The derive demands `spec`. Admission reports what a missing one lacks, field by field.
         if let Some(root) = root {
             root.required = None;
-            root.properties.iter_mut().filter_map(|fields| fields.get_mut("spec")).for_each(admit_null_texts);
+            root.properties
+                .iter_mut()
+                .filter_map(|fields| fields.get_mut("spec"))
+                .for_each(admit_null_texts);
         }
     }
     stored
 }
 
 pub(crate) fn default_observed_generation(crd: &mut CustomResourceDefinition) {
-    let root = crd.spec.versions.first_mut().and_then(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
+    let root = crd
+        .spec
+        .versions
+        .first_mut()
+        .and_then(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
     if let Some(status) = root.and_then(|root| root.properties.as_mut()?.get_mut("status")) {
         status.default = Some(JSON(unobserved_status()));
     }
@@ -47,15 +64,26 @@ fn admit_null_texts(schema: &mut JSONSchemaProps) {
     {
         entry.nullable = Some(true);
     }
-    schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(admit_null_texts);
+    schema
+        .properties
+        .iter_mut()
+        .flat_map(|fields| fields.values_mut())
+        .for_each(admit_null_texts);
 }
 
 /// The schema of a whole object at the CRD's first version, with the fields that every object has.
 pub(crate) fn object_schema(crd: &CustomResourceDefinition) -> Schema {
-    let root = crd.spec.versions.first().and_then(|version| version.schema.as_ref()?.open_api_v3_schema.as_ref());
+    let root = crd
+        .spec
+        .versions
+        .first()
+        .and_then(|version| version.schema.as_ref()?.open_api_v3_schema.as_ref());
     let mut schema = Schema::from(root.unwrap_or(&JSONSchemaProps::default()));
     if let Shape::Struct(fields) = &mut schema.shape {
-        let text = Schema { nullable: false, shape: Shape::Text };
+        let text = Schema {
+            nullable: false,
+            shape: Shape::Text,
+        };
         fields.insert("apiVersion".to_owned(), text.clone());
         fields.insert("kind".to_owned(), text);
         fields.insert("metadata".to_owned(), metadata_schema());
@@ -64,12 +92,20 @@ pub(crate) fn object_schema(crd: &CustomResourceDefinition) -> Schema {
 }
 
 fn metadata_schema() -> Schema {
-    let generator = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true).into_generator();
+    let generator = SchemaSettings::openapi3()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator();
     let props = serde_json::from_value(generator.into_root_schema_for::<ObjectMeta>().to_value());
     let mut schema = Schema::from(&props.unwrap_or_default());
     if let Shape::Struct(fields) = &mut schema.shape {
         fields.values_mut().for_each(|field| field.nullable = true);
-        fields.insert("managedFields".to_owned(), Schema { nullable: true, shape: Shape::Any });
+        fields.insert(
+            "managedFields".to_owned(),
+            Schema {
+                nullable: true,
+                shape: Shape::Any,
+            },
+        );
     }
     schema
 }

@@ -19,34 +19,61 @@ pub struct Fault {
 
 impl Fault {
     fn new(path: Path, reason: &'static str, message: String) -> Self {
-        Self { path, reason, message, evidence: String::new() }
+        Self {
+            path,
+            reason,
+            message,
+            evidence: String::new(),
+        }
     }
 
     /// The field must be set.
     pub fn required(path: Path, detail: impl fmt::Display) -> Self {
-        Self::new(path, "FieldValueRequired", format!("Required value: {detail}"))
+        Self::new(
+            path,
+            "FieldValueRequired",
+            format!("Required value: {detail}"),
+        )
     }
 
     /// The field holds a bad value, which the message shows.
     pub fn invalid(path: Path, value: impl Serialize, detail: impl fmt::Display) -> Self {
-        Self::new(path, "FieldValueInvalid", format!("Invalid value: {}: {detail}", shown(&value))).about(value)
+        Self::new(
+            path,
+            "FieldValueInvalid",
+            format!("Invalid value: {}: {detail}", shown(&value)),
+        )
+        .about(value)
     }
 
     /// The field holds a bad value that may be secret, so the message leaves it out.
     pub fn invalid_unshown(path: Path, detail: impl fmt::Display) -> Self {
-        Self::new(path, "FieldValueInvalid", format!("Invalid value: {detail}"))
+        Self::new(
+            path,
+            "FieldValueInvalid",
+            format!("Invalid value: {detail}"),
+        )
     }
 
     /// The field holds none of the values that it may.
     pub fn unsupported(path: Path, value: &str, supported: &[&str]) -> Self {
         let supported: Vec<String> = supported.iter().map(shown).collect();
-        let message = format!("Unsupported value: {}: supported values: {}", shown(value), supported.join(", "));
+        let message = format!(
+            "Unsupported value: {}: supported values: {}",
+            shown(value),
+            supported.join(", ")
+        );
         Self::new(path, "FieldValueNotSupported", message).about(value)
     }
 
     /// The value repeats an earlier list item.
     pub fn duplicate(path: Path, value: impl Serialize) -> Self {
-        Self::new(path, "FieldValueDuplicate", format!("Duplicate value: {}", shown(&value))).about(value)
+        Self::new(
+            path,
+            "FieldValueDuplicate",
+            format!("Duplicate value: {}", shown(&value)),
+        )
+        .about(value)
     }
 
     /// The field may not be set or changed in this way.
@@ -60,7 +87,11 @@ impl Fault {
     }
 
     pub(crate) fn wrong_type(path: Path, found: &str, expected: &str) -> Self {
-        Self::new(path, "FieldValueTypeInvalid", format!("Invalid value: \"{found}\": must be {expected}"))
+        Self::new(
+            path,
+            "FieldValueTypeInvalid",
+            format!("Invalid value: \"{found}\": must be {expected}"),
+        )
     }
 
     /// The field is larger than it may be.
@@ -93,7 +124,11 @@ impl Fault {
 
     /// Equal for the same fault in an object before and after an unrelated edit.
     pub(crate) fn identity(&self) -> (String, String, String) {
-        (self.path.without_positions(), self.message.clone(), self.evidence.clone())
+        (
+            self.path.without_positions(),
+            self.message.clone(),
+            self.evidence.clone(),
+        )
     }
 }
 
@@ -141,7 +176,10 @@ pub struct Faults {
 
 impl Faults {
     pub(crate) fn new(sent_version: &str) -> Self {
-        Self { sent_version: sent_version.to_owned(), found: Vec::new() }
+        Self {
+            sent_version: sent_version.to_owned(),
+            found: Vec::new(),
+        }
     }
 
     /// The version that the client used, such as `v1`.
@@ -176,7 +214,8 @@ impl Faults {
     }
 
     fn add(&mut self, severity: Severity, faults: impl IntoIterator<Item = Fault>) {
-        self.found.extend(faults.into_iter().map(|fault| (severity, fault)));
+        self.found
+            .extend(faults.into_iter().map(|fault| (severity, fault)));
     }
 }
 
@@ -186,8 +225,18 @@ mod tests {
 
     #[test]
     fn values_are_escaped_and_cut_but_compared_whole() {
-        let fault = |tail: &str| Fault::invalid(Path::new("a"), format!("x\n{}{tail}", "é".repeat(500)), "no");
-        assert!(fault("1").to_string().starts_with(r#"a: Invalid value: "x\néé"#));
+        let fault = |tail: &str| {
+            Fault::invalid(
+                Path::new("a"),
+                format!("x\n{}{tail}", "é".repeat(500)),
+                "no",
+            )
+        };
+        assert!(
+            fault("1")
+                .to_string()
+                .starts_with(r#"a: Invalid value: "x\néé"#)
+        );
         assert!(fault("1").message().ends_with("é...: no"));
         assert_eq!(fault("1").message(), fault("2").message());
         assert_ne!(fault("1").identity(), fault("2").identity());

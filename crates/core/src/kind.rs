@@ -39,7 +39,9 @@ impl Version {
     }
 
     pub(crate) fn spellings(&self) -> impl Iterator<Item = &Spelling> {
-        self.converter.iter().flat_map(|converter| &converter.spellings)
+        self.converter
+            .iter()
+            .flat_map(|converter| &converter.spellings)
     }
 }
 
@@ -96,24 +98,43 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
 
     /// Annotates the CRD, and not the objects.
     pub fn crd_annotation(mut self, key: &str, value: &str) -> Self {
-        self.crd.metadata.annotations.get_or_insert_default().insert(key.to_owned(), value.to_owned());
+        self.crd
+            .metadata
+            .annotations
+            .get_or_insert_default()
+            .insert(key.to_owned(), value.to_owned());
         self
     }
 
     /// The finished kind.
     pub fn build(self) -> Kind {
         let version = |crd: &CustomResourceDefinition| Version {
-            name: crd.spec.versions.first().map(|version| version.name.clone()).unwrap_or_default(),
+            name: crd
+                .spec
+                .versions
+                .first()
+                .map(|version| version.name.clone())
+                .unwrap_or_default(),
             schema: crd::object_schema(crd),
             converter: None,
         };
         let stored = version(&self.crd);
         let paths = Vec::from_iter(self.older.iter().flat_map(|(_, table)| table.paths()));
-        let outline = Outline::of(paths.iter().map(String::as_str).chain(["metadata.annotations"]));
+        let outline = Outline::of(
+            paths
+                .iter()
+                .map(String::as_str)
+                .chain(["metadata.annotations"]),
+        );
         let (older_crds, older): (Vec<_>, Vec<_>) = (self.older.into_iter())
             .map(|(crd, table)| {
                 let mut old = version(&crd);
-                old.converter = Some(Converter::new(table, &crd.spec.group, &old.schema, &stored.schema));
+                old.converter = Some(Converter::new(
+                    table,
+                    &crd.spec.group,
+                    &old.schema,
+                    &stored.schema,
+                ));
                 (crd, old)
             })
             .unzip();
@@ -140,7 +161,12 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
 impl Kind {
     /// Starts a kind that is stored as `K`. Defaults and validation are written against that type alone.
     pub fn stored_as<K: CustomResourceExt>() -> KindBuilder<K> {
-        KindBuilder { crd: K::crd(), older: Vec::new(), rules: Rules::default(), defaults_status: false }
+        KindBuilder {
+            crd: K::crd(),
+            older: Vec::new(),
+            rules: Rules::default(),
+            defaults_status: false,
+        }
     }
 
     /// The CRD with every version, but without the address of a conversion webhook.
@@ -176,7 +202,11 @@ impl Kind {
 
     /// Whether it has a status subresource.
     pub fn has_status(&self) -> bool {
-        self.crd.spec.versions.iter().any(|version| version.subresources.iter().any(|sub| sub.status.is_some()))
+        self.crd
+            .spec
+            .versions
+            .iter()
+            .any(|version| version.subresources.iter().any(|sub| sub.status.is_some()))
     }
 
     /// Whether it has a scale subresource.
@@ -206,13 +236,21 @@ impl Kind {
         self.convert_to_value(object.into(), to)
     }
 
-    fn convert_to_value(&self, mut document: Document<'_>, to: &str) -> Result<Value, ConversionError> {
+    fn convert_to_value(
+        &self,
+        mut document: Document<'_>,
+        to: &str,
+    ) -> Result<Value, ConversionError> {
         self.convert_document(&mut document, to)?;
         Ok(document.into_value()?)
     }
 
     /// As [`convert`](Self::convert), on JSON text. Fields that stay put are copied unread, however deep they nest.
-    pub fn convert_raw(&self, object: &RawValue, to: &str) -> Result<Box<RawValue>, ConversionError> {
+    pub fn convert_raw(
+        &self,
+        object: &RawValue,
+        to: &str,
+    ) -> Result<Box<RawValue>, ConversionError> {
         let mut text = Vec::new();
         self.write_converted(object.get(), to, &mut text)?;
         Ok(serde_json::from_slice(&text)?)
@@ -220,37 +258,62 @@ impl Kind {
 
     /// As [`convert_raw`](Self::convert_raw), onto the end of `text`. `object` must be well formed.
     #[doc(hidden)]
-    pub fn write_converted(&self, object: &str, to: &str, text: &mut Vec<u8>) -> Result<(), ConversionError> {
+    pub fn write_converted(
+        &self,
+        object: &str,
+        to: &str,
+        text: &mut Vec<u8>,
+    ) -> Result<(), ConversionError> {
         let mut document = self.outline.open(object);
         self.convert_document(&mut document, to)?;
         Ok(document.write(text)?)
     }
 
     /// Returns whether the annotations had room for everything that had to be carried.
-    pub(crate) fn convert_document(&self, document: &mut Document<'_>, to: &str) -> Result<bool, ConversionError> {
-        let api_version = document.text("apiVersion").ok_or(ConversionError::NoApiVersion)?;
+    pub(crate) fn convert_document(
+        &self,
+        document: &mut Document<'_>,
+        to: &str,
+    ) -> Result<bool, ConversionError> {
+        let api_version = document
+            .text("apiVersion")
+            .ok_or(ConversionError::NoApiVersion)?;
         let (from, to) = (self.version(&api_version)?, self.version(to)?);
         if from.name == to.name {
             return Ok(true);
         }
-        let fits_stored = from.converter.as_ref().is_none_or(|converter| converter.to_new(document));
+        let fits_stored = from
+            .converter
+            .as_ref()
+            .is_none_or(|converter| converter.to_new(document));
         // The API server puts it back whenever it reads the stored version.
-        if self.defaults_status && to.converter.is_some() && document.get("status").is_some_and(is_unobserved) {
+        if self.defaults_status
+            && to.converter.is_some()
+            && document.get("status").is_some_and(is_unobserved)
+        {
             document.take("status");
         }
-        let fits_target = to.converter.as_ref().is_none_or(|converter| converter.to_old(document));
+        let fits_target = to
+            .converter
+            .as_ref()
+            .is_none_or(|converter| converter.to_old(document));
         document.set_text("apiVersion", &self.api_version(to));
         Ok(fits_stored && fits_target)
     }
 
     /// Finds a version by its name, with or without the group.
     pub(crate) fn version(&self, name: &str) -> Result<&Version, ConversionError> {
-        let bare = name.strip_prefix(self.group()).and_then(|rest| rest.strip_prefix('/')).unwrap_or(name);
-        self.all_versions().find(|version| version.name == bare).ok_or_else(|| ConversionError::UnknownVersion {
-            kind: self.name().to_owned(),
-            version: name.to_owned(),
-            known: self.versions().collect::<Vec<_>>().join(", "),
-        })
+        let bare = name
+            .strip_prefix(self.group())
+            .and_then(|rest| rest.strip_prefix('/'))
+            .unwrap_or(name);
+        self.all_versions()
+            .find(|version| version.name == bare)
+            .ok_or_else(|| ConversionError::UnknownVersion {
+                kind: self.name().to_owned(),
+                version: name.to_owned(),
+                known: self.versions().collect::<Vec<_>>().join(", "),
+            })
     }
 
     pub(crate) fn all_versions(&self) -> impl Iterator<Item = &Version> {
@@ -263,12 +326,26 @@ impl Kind {
 
     /// The dotted path of the count that the scale subresource sets.
     pub(crate) fn replicas_path(&self, version: &Version) -> Option<&str> {
-        let served = self.crd.spec.versions.iter().find(|served| served.name == version.name)?;
-        served.subresources.as_ref()?.scale.as_ref()?.spec_replicas_path.strip_prefix('.')
+        let served = self
+            .crd
+            .spec
+            .versions
+            .iter()
+            .find(|served| served.name == version.name)?;
+        served
+            .subresources
+            .as_ref()?
+            .scale
+            .as_ref()?
+            .spec_replicas_path
+            .strip_prefix('.')
     }
 }
 
 fn is_unobserved(status: &mut Document<'_>) -> bool {
     let is_alone = status.fields().is_some_and(|fields| fields.0.len() == 1);
-    is_alone && status.get("observedGeneration").is_some_and(|generation| generation.to_json() == "-1")
+    is_alone
+        && status
+            .get("observedGeneration")
+            .is_some_and(|generation| generation.to_json() == "-1")
 }

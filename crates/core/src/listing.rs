@@ -3,9 +3,14 @@
 use std::fmt::Display;
 
 /// Joins the first `limit` items, and only counts the rest.
-pub fn list_up_to(limit: usize, separator: &str, items: impl IntoIterator<Item = impl Display>) -> String {
+pub fn list_up_to(
+    limit: usize,
+    separator: &str,
+    items: impl IntoIterator<Item = impl Display>,
+) -> String {
     let mut items = items.into_iter();
-    let shown = Vec::from_iter(items.by_ref().take(limit).map(|item| item.to_string())).join(separator);
+    let shown =
+        Vec::from_iter(items.by_ref().take(limit).map(|item| item.to_string())).join(separator);
     match items.count() {
         0 => shown,
         rest => format!("{shown} and {rest} more"),

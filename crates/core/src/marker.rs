@@ -8,7 +8,10 @@ const OFF: [&str; 4] = ["false", "no", "off", "0"];
 /// Whether the object has this annotation, with any value but `false`, `no`, `off` or `0`. An empty value is on.
 pub fn has_marker(object: &impl ResourceExt, annotation: &str) -> bool {
     let is_off = |value: &String| OFF.iter().any(|off| value.trim().eq_ignore_ascii_case(off));
-    object.annotations().get(annotation).is_some_and(|value| !is_off(value))
+    object
+        .annotations()
+        .get(annotation)
+        .is_some_and(|value| !is_off(value))
 }
 
 #[cfg(test)]
@@ -29,7 +32,8 @@ mod tests {
             ("no", false),
             ("0", false),
         ] {
-            node.annotations_mut().insert("a".to_owned(), value.to_owned());
+            node.annotations_mut()
+                .insert("a".to_owned(), value.to_owned());
             assert_eq!(has_marker(&node, "a"), is_on, "{value:?}");
         }
     }

@@ -25,21 +25,27 @@ pub fn check_key(path: Path, key: &str) -> Option<Fault> {
 
 /// Checks the value of a label or a taint.
 pub fn check_value(path: Path, value: &str) -> Option<Fault> {
-    let rule = "must be at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end";
+    let rule =
+        "must be at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end";
     (!value.is_empty() && !is_short_name(value)).then(|| Fault::invalid(path, value, rule))
 }
 
 /// Checks every key and value of a label map.
 pub fn check_labels(path: &Path, labels: &BTreeMap<String, String>) -> Vec<Fault> {
     let check = |(key, value): (&String, &String)| {
-        [check_key(path.clone(), key), check_value(path.clone(), value).map(|fault| fault.about(key))]
+        [
+            check_key(path.clone(), key),
+            check_value(path.clone(), value).map(|fault| fault.about(key)),
+        ]
     };
     labels.iter().flat_map(check).flatten().collect()
 }
 
 /// Checks every key of an annotation map. Unlike a label's, its prefix may have capitals.
 pub fn check_annotations(path: &Path, annotations: &BTreeMap<String, String>) -> Vec<Fault> {
-    let bad = annotations.keys().filter(|key| !is_key(&key.to_ascii_lowercase()));
+    let bad = annotations
+        .keys()
+        .filter(|key| !is_key(&key.to_ascii_lowercase()));
     bad.filter_map(|key| check_key(path.clone(), key)).collect()
 }
 
@@ -57,11 +63,18 @@ pub(crate) fn is_key(key: &str) -> bool {
 
 fn is_subdomain(name: &str) -> bool {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    name.len() <= 253 && name.split('.').all(|part| has_plain_ends(part) && part.chars().all(allowed))
+    name.len() <= 253
+        && name
+            .split('.')
+            .all(|part| has_plain_ends(part) && part.chars().all(allowed))
 }
 
 fn is_short_name(name: &str) -> bool {
-    name.len() <= 63 && has_plain_ends(name) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    name.len() <= 63
+        && has_plain_ends(name)
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
 fn has_plain_ends(text: &str) -> bool {
@@ -73,9 +86,14 @@ fn has_plain_ends(text: &str) -> bool {
 pub fn misspelling_of<'a>(text: &str, known: &[&'a str]) -> Option<&'a str> {
     let is_close = |name: &&str| {
         text.len() <= name.len() + 2
-            && strsim::damerau_levenshtein(&text.to_lowercase(), &name.to_lowercase()) <= 1 + name.len() / 12
+            && strsim::damerau_levenshtein(&text.to_lowercase(), &name.to_lowercase())
+                <= 1 + name.len() / 12
     };
-    known.iter().copied().find(is_close).filter(|_| !known.contains(&text))
+    known
+        .iter()
+        .copied()
+        .find(is_close)
+        .filter(|_| !known.contains(&text))
 }
 
 #[cfg(test)]
@@ -88,8 +106,19 @@ mod tests {
         for good in ["a", "A_b.c-9", "example.com/Name", &longest] {
             assert!(is_key(good), "{good}");
         }
-        for bad in ["", "a b", "a/b/c", "/a", "a/", "-a", "a.", "Example.com/a", "a..b/c", "é", &format!("{longest}x")]
-        {
+        for bad in [
+            "",
+            "a b",
+            "a/b/c",
+            "/a",
+            "a/",
+            "-a",
+            "a.",
+            "Example.com/a",
+            "a..b/c",
+            "é",
+            &format!("{longest}x"),
+        ] {
             assert!(!is_key(bad), "{bad}");
         }
     }
@@ -98,6 +127,10 @@ mod tests {
     fn only_annotation_prefixes_may_have_capitals() {
         let map = BTreeMap::from([("Example.com/a".to_owned(), String::new())]);
         assert_eq!(check_annotations(&Path::default(), &map), []);
-        assert!(check_labels(&Path::default(), &map)[0].message().contains("optional DNS name"));
+        assert!(
+            check_labels(&Path::default(), &map)[0]
+                .message()
+                .contains("optional DNS name")
+        );
     }
 }

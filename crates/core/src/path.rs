@@ -14,7 +14,11 @@ impl Path {
 
     /// The path of a field below this one. `name` may itself be dotted.
     pub fn field(&self, name: &str) -> Self {
-        if self.0.is_empty() { Self::new(name) } else { Self(format!("{}.{}", self.0, name)) }
+        if self.0.is_empty() {
+            Self::new(name)
+        } else {
+            Self(format!("{}.{}", self.0, name))
+        }
     }
 
     /// The path of a list item.
@@ -38,13 +42,19 @@ impl Path {
 
     /// What follows `ancestor`, if this is that path or lies below it.
     pub(crate) fn below(&self, ancestor: &str) -> Option<&str> {
-        self.0.strip_prefix(ancestor).filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        self.0
+            .strip_prefix(ancestor)
+            .filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     }
 
     /// The path with its list positions blanked, so that it names an item wherever that moves to.
     pub(crate) fn without_positions(&self) -> String {
         let unnumbered = |piece| str::trim_start_matches(piece, |c: char| c.is_ascii_digit());
-        self.0.split('[').map(unnumbered).collect::<Vec<_>>().join("[")
+        self.0
+            .split('[')
+            .map(unnumbered)
+            .collect::<Vec<_>>()
+            .join("[")
     }
 }
 

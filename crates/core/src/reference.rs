@@ -12,9 +12,24 @@ pub fn markdown_reference<'a>(kinds: impl IntoIterator<Item = &'a Kind>) -> Stri
     let (mut text, mut seen) = (String::new(), HashMap::new());
     for kind in kinds {
         for version in &kind.crd().spec.versions {
-            let (title, schema) = (format!("{} {}", kind.name(), version.name), json!(version.schema));
-            let (root, role) = (&schema["openAPIV3Schema"], if version.storage { "stored" } else { "converted" });
-            text += &format!("\n## {title}\n\n`{}/{}`, {role}. {}\n\n", kind.group(), version.name, description(root));
+            let (title, schema) = (
+                format!("{} {}", kind.name(), version.name),
+                json!(version.schema),
+            );
+            let (root, role) = (
+                &schema["openAPIV3Schema"],
+                if version.storage {
+                    "stored"
+                } else {
+                    "converted"
+                },
+            );
+            text += &format!(
+                "\n## {title}\n\n`{}/{}`, {role}. {}\n\n",
+                kind.group(),
+                version.name,
+                description(root)
+            );
             text += "| Field | Type | Description |\n|---|---|---|\n";
             text.extend(rows(root, "", &title, &mut seen));
         }
@@ -23,7 +38,12 @@ pub fn markdown_reference<'a>(kinds: impl IntoIterator<Item = &'a Kind>) -> Stri
 }
 
 /// `seen` has a link to each structure that is written out already.
-fn rows(schema: &Value, prefix: &str, section: &str, seen: &mut HashMap<String, String>) -> Vec<String> {
+fn rows(
+    schema: &Value,
+    prefix: &str,
+    section: &str,
+    seen: &mut HashMap<String, String>,
+) -> Vec<String> {
     let mut all = Vec::new();
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let (path, mut cell) = (format!("{prefix}{name}"), description(field));
@@ -39,10 +59,15 @@ fn rows(schema: &Value, prefix: &str, section: &str, seen: &mut HashMap<String, 
         if children.len() >= FEWEST_ROWS_TO_SHARE {
             seen.insert(
                 structure,
-                format!("[{section}](#{}) `{inner_path}`", section.to_lowercase().replace(' ', "-")),
+                format!(
+                    "[{section}](#{}) `{inner_path}`",
+                    section.to_lowercase().replace(' ', "-")
+                ),
             );
         }
-        let is_required = schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+        let is_required = schema["required"]
+            .as_array()
+            .is_some_and(|names| names.contains(&json!(name)));
         all.push(format!(
             "| `{path}` | {}{} | {} |\n",
             type_of(field),
@@ -65,9 +90,9 @@ fn innermost(schema: &Value, path: String) -> (&Value, String) {
 
 fn type_of(schema: &Value) -> String {
     match (schema["type"].as_str(), schema["enum"].as_array()) {
-        (_, Some(values)) => {
-            Vec::from_iter(values.iter().map(|value| format!("`{value}`"))).join(" or ").replace('|', r"\|")
-        }
+        (_, Some(values)) => Vec::from_iter(values.iter().map(|value| format!("`{value}`")))
+            .join(" or ")
+            .replace('|', r"\|"),
         (Some("array"), _) => format!("list of {}", type_of(&schema["items"])),
         _ if schema["additionalProperties"].is_object() => {
             format!("map of {}", type_of(&schema["additionalProperties"]))
@@ -80,7 +105,10 @@ fn type_of(schema: &Value) -> String {
 
 /// On one line, and safe in a table's cell.
 fn description(schema: &Value) -> String {
-    let words = schema["description"].as_str().unwrap_or_default().split_whitespace();
+    let words = schema["description"]
+        .as_str()
+        .unwrap_or_default()
+        .split_whitespace();
     Vec::from_iter(words).join(" ").replace('|', r"\|")
 }
 
@@ -101,6 +129,13 @@ mod tests {
             r"| `all[].d` | string | a \| b |",
             "| `one` | object | Its fields are those of [Map v1](#map-v1) `all[]`. |",
         ];
-        assert_eq!(Vec::from_iter(rows(&root, "", "Map v1", &mut HashMap::new()).concat().lines()), expected);
+        assert_eq!(
+            Vec::from_iter(
+                rows(&root, "", "Map v1", &mut HashMap::new())
+                    .concat()
+                    .lines()
+            ),
+            expected
+        );
     }
 }

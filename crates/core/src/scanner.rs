@@ -63,7 +63,10 @@ impl<'a> Scanner<'a> {
     }
 
     /// Goes through an object. `read` gets each field's name, and must pass its value.
-    pub(crate) fn fields(&mut self, mut read: impl FnMut(Cow<'a, str>, &mut Self) -> Option<()>) -> Option<()> {
+    pub(crate) fn fields(
+        &mut self,
+        mut read: impl FnMut(Cow<'a, str>, &mut Self) -> Option<()>,
+    ) -> Option<()> {
         self.each_within(['{', '}'], |scanner| read(scanner.name()?, scanner))
     }
 
@@ -71,7 +74,11 @@ impl<'a> Scanner<'a> {
         self.0.trim_ascii_start().starts_with('{')
     }
 
-    fn each_within(&mut self, [open, close]: [char; 2], mut read: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+    fn each_within(
+        &mut self,
+        [open, close]: [char; 2],
+        mut read: impl FnMut(&mut Self) -> Option<()>,
+    ) -> Option<()> {
         self.pass(open)?;
         if self.pass(close).is_some() {
             return Some(());
@@ -89,7 +96,10 @@ impl<'a> Scanner<'a> {
     }
 
     fn pass(&mut self, punctuation: char) -> Option<()> {
-        self.0 = self.0.trim_start_matches([' ', '\t', '\n', '\r']).strip_prefix(punctuation)?;
+        self.0 = self
+            .0
+            .trim_start_matches([' ', '\t', '\n', '\r'])
+            .strip_prefix(punctuation)?;
         Some(())
     }
 }
@@ -102,11 +112,18 @@ mod tests {
     #[test]
     fn a_field_is_cut_only_at_its_own_place() {
         let cut = |json| {
-            Scanner::cut(json, &["a", "b"], Scanner::value).map(|(it, rest)| format!("{it} from {}", rest.concat()))
+            Scanner::cut(json, &["a", "b"], Scanner::value)
+                .map(|(it, rest)| format!("{it} from {}", rest.concat()))
         };
         for (json, expected) in [
-            (r#"{"b":1,"a":{"c":{"b":2},"b":3},"d":4}"#, Some(r#"3 from {"b":1,"a":{"c":{"b":2},"b":null},"d":4}"#)),
-            (r#" { "\u0061" : { "b" : "é\"}" } } "#, Some(r#""é\"}" from  { "\u0061" : { "b" :null } } "#)),
+            (
+                r#"{"b":1,"a":{"c":{"b":2},"b":3},"d":4}"#,
+                Some(r#"3 from {"b":1,"a":{"c":{"b":2},"b":null},"d":4}"#),
+            ),
+            (
+                r#" { "\u0061" : { "b" : "é\"}" } } "#,
+                Some(r#""é\"}" from  { "\u0061" : { "b" :null } } "#),
+            ),
             (r#"{"a":{},"b":1}"#, None),
             (r#"{"a":[{"b":1}]}"#, None),
             (r#"{"a":{"b":[1,}}"#, None),
@@ -120,7 +137,9 @@ mod tests {
         let parse = |text| serde_json::from_str::<Value>(text).ok();
         let mut fields = serde_json::Map::new();
         match scanner.0.trim_ascii_start().chars().next()? {
-            '{' => scanner.fields(|name, below| rebuild(below).map(|it| drop(fields.insert(name.into(), it))))?,
+            '{' => scanner.fields(|name, below| {
+                rebuild(below).map(|it| drop(fields.insert(name.into(), it)))
+            })?,
             '[' => {
                 let mut items = Vec::new();
                 scanner.items(|item| items.push(parse(item)))?;
@@ -133,19 +152,30 @@ mod tests {
 
     #[test]
     fn it_reads_damaged_text_as_serde_json_does() {
-        let sound = json!({"a": [1, -2.5, "x\"é", [], {"b": null}], "c": {"d": {}, "e\n": true}, "f": 7}).to_string();
-        let (mut random, marks) = (fastrand::Rng::with_seed(1), Vec::from_iter("{}[],:\"\\ \n\x0c1é".chars()));
+        let sound =
+            json!({"a": [1, -2.5, "x\"é", [], {"b": null}], "c": {"d": {}, "e\n": true}, "f": 7})
+                .to_string();
+        let (mut random, marks) = (
+            fastrand::Rng::with_seed(1),
+            Vec::from_iter("{}[],:\"\\ \n\x0c1é".chars()),
+        );
         let mut accepted = 0;
         for _ in 0..20_000 {
             let mut letters = Vec::from_iter(sound.chars());
             for _ in 0..random.usize(1..3) {
                 let place = random.usize(..letters.len());
-                letters.splice(place..place + random.usize(..2), random.choose_multiple(marks.clone(), 1));
-                letters.extract_if(place..=place, |_| random.u8(..4) == 0).for_each(drop);
+                letters.splice(
+                    place..place + random.usize(..2),
+                    random.choose_multiple(marks.clone(), 1),
+                );
+                letters
+                    .extract_if(place..=place, |_| random.u8(..4) == 0)
+                    .for_each(drop);
             }
             let text = String::from_iter(letters);
             let mut scanner = Scanner::new(&text);
-            let read = rebuild(&mut scanner).filter(|_| scanner.0.trim_matches([' ', '\n']).is_empty());
+            let read =
+                rebuild(&mut scanner).filter(|_| scanner.0.trim_matches([' ', '\n']).is_empty());
             assert_eq!(read, serde_json::from_str::<Value>(&text).ok(), "{text}");
             accepted += usize::from(read.is_some());
         }

@@ -73,26 +73,41 @@ impl From<&JSONSchemaProps> for Schema {
             (Some("string"), Some("date-time")) => Shape::Time,
             (Some("string"), _) => Shape::Text,
             (Some("array"), _) => match &props.items {
-                Some(JSONSchemaPropsOrArray::Schema(item)) => Shape::List(Box::new(item.as_ref().into())),
+                Some(JSONSchemaPropsOrArray::Schema(item)) => {
+                    Shape::List(Box::new(item.as_ref().into()))
+                }
                 _ => Shape::Any,
             },
             (Some("object"), _) => match &props.additional_properties {
-                Some(JSONSchemaPropsOrBool::Schema(entry)) => Shape::Map(Box::new(entry.as_ref().into())),
-                _ => Shape::Struct(props.properties.iter().flatten().map(|(k, v)| (k.clone(), v.into())).collect()),
+                Some(JSONSchemaPropsOrBool::Schema(entry)) => {
+                    Shape::Map(Box::new(entry.as_ref().into()))
+                }
+                _ => Shape::Struct(
+                    props
+                        .properties
+                        .iter()
+                        .flatten()
+                        .map(|(k, v)| (k.clone(), v.into()))
+                        .collect(),
+                ),
             },
             _ => Shape::Any,
         };
-        Self { nullable: props.nullable == Some(true), shape }
+        Self {
+            nullable: props.nullable == Some(true),
+            shape,
+        }
     }
 }
 
 impl Schema {
     /// The schema of the field at a dotted path.
     pub(crate) fn at(&self, path: &str) -> Option<&Self> {
-        path.split('.').try_fold(self, |schema, name| match &schema.shape {
-            Shape::Struct(fields) => fields.get(name),
-            _ => None,
-        })
+        path.split('.')
+            .try_fold(self, |schema, name| match &schema.shape {
+                Shape::Struct(fields) => fields.get(name),
+                _ => None,
+            })
     }
 
     /// Removes nulls and values of the wrong type, so that the rest decodes, and reports what does not fit.
@@ -118,10 +133,12 @@ impl Schema {
 
     fn fits(&self, value: &Value) -> bool {
         match (&self.shape, value) {
-            (Shape::List(schema), Value::Array(items)) => items.iter().all(|item| schema.fits(item)),
-            (Shape::Map(_) | Shape::Struct(_), Value::Object(entries)) => {
-                entries.iter().all(|(name, entry)| self.fits_field(name, entry))
+            (Shape::List(schema), Value::Array(items)) => {
+                items.iter().all(|item| schema.fits(item))
             }
+            (Shape::Map(_) | Shape::Struct(_), Value::Object(entries)) => entries
+                .iter()
+                .all(|(name, entry)| self.fits_field(name, entry)),
             (Shape::Time, Value::String(text)) if !has_layout(text, WHOLE_SECONDS_IN_UTC) => false,
             _ => self.expected_instead_of(value).is_none(),
         }
@@ -130,7 +147,9 @@ impl Schema {
     /// Returns whether the value may stay. The path is built only when something is wrong.
     fn sift_at(&self, value: &mut Value, path: &dyn Fn() -> Path, misfits: &mut Misfits) -> bool {
         if let Some(expected) = self.expected_instead_of(value) {
-            misfits.wrong_types.push(Fault::wrong_type(path(), type_name(value), expected).about(&*value));
+            misfits
+                .wrong_types
+                .push(Fault::wrong_type(path(), type_name(value), expected).about(&*value));
             return false;
         }
         match (&self.shape, value) {
@@ -143,22 +162,34 @@ impl Schema {
                 }
             }
             (Shape::Map(schema), Value::Object(entries)) => {
-                entries.retain(|key, entry| !entry.is_null() && schema.sift_at(entry, &|| path().key(key), misfits));
+                entries.retain(|key, entry| {
+                    !entry.is_null() && schema.sift_at(entry, &|| path().key(key), misfits)
+                });
             }
-            (Shape::Struct(fields), Value::Object(entries)) => entries.retain(|name, entry| match fields.get(name) {
-                Some(schema) => !entry.is_null() && schema.sift_at(entry, &|| path().field(name), misfits),
-                None => {
-                    misfits.unknown_fields.push(path().field(&name.escape_debug().to_string()));
-                    false
-                }
-            }),
+            (Shape::Struct(fields), Value::Object(entries)) => {
+                entries.retain(|name, entry| match fields.get(name) {
+                    Some(schema) => {
+                        !entry.is_null() && schema.sift_at(entry, &|| path().field(name), misfits)
+                    }
+                    None => {
+                        misfits
+                            .unknown_fields
+                            .push(path().field(&name.escape_debug().to_string()));
+                        false
+                    }
+                })
+            }
             _ => {}
         }
         true
     }
 
     fn expected_instead_of(&self, value: &Value) -> Option<&'static str> {
-        let is_int32 = || value.as_i64().is_some_and(|number| i32::try_from(number).is_ok());
+        let is_int32 = || {
+            value
+                .as_i64()
+                .is_some_and(|number| i32::try_from(number).is_ok())
+        };
         let (fits, expected) = match self.shape {
             Shape::Any => return None,
             Shape::Bool => (value.is_boolean(), "a boolean"),
@@ -166,8 +197,14 @@ impl Schema {
             Shape::Int64 => (value.is_i64(), "an integer of 64 bits"),
             Shape::Number => (value.is_number(), "a number"),
             Shape::Text => (value.is_string(), "a string"),
-            Shape::Time => (value.as_str().and_then(parse_rfc3339).is_some(), "a time such as 2006-01-02T15:04:05Z"),
-            Shape::IntOrText => (is_int32() || value.is_string(), "an integer of 32 bits or a string"),
+            Shape::Time => (
+                value.as_str().and_then(parse_rfc3339).is_some(),
+                "a time such as 2006-01-02T15:04:05Z",
+            ),
+            Shape::IntOrText => (
+                is_int32() || value.is_string(),
+                "an integer of 32 bits or a string",
+            ),
             Shape::List(_) => (value.is_array(), "an array"),
             Shape::Map(_) | Shape::Struct(_) => (value.is_object(), "an object"),
         };
@@ -184,12 +221,16 @@ impl Schema {
             entry => schema.normalize(entry),
         };
         match (&self.shape, value) {
-            (Shape::List(schema), Value::Array(items)) => items.iter_mut().for_each(|item| element(schema, item)),
-            (Shape::Map(schema), Value::Object(entries)) => {
-                entries.values_mut().for_each(|entry| element(schema, entry))
+            (Shape::List(schema), Value::Array(items)) => {
+                items.iter_mut().for_each(|item| element(schema, item))
             }
+            (Shape::Map(schema), Value::Object(entries)) => entries
+                .values_mut()
+                .for_each(|entry| element(schema, entry)),
             (Shape::Struct(fields), Value::Object(entries)) => entries.retain(|name, entry| {
-                let Some(schema) = fields.get(name) else { return true };
+                let Some(schema) = fields.get(name) else {
+                    return true;
+                };
                 schema.normalize(entry);
                 !entry.is_null() || schema.nullable || matches!(schema.shape, Shape::Any)
             }),
@@ -218,13 +259,19 @@ impl Schema {
 fn parse_rfc3339(text: &str) -> Option<jiff::Timestamp> {
     let (seconds, rest) = text.split_at_checked(WHOLE_SECONDS.len())?;
     let zone = rest.trim_start_matches(|c: char| c == '.' || c.is_ascii_digit());
-    let has_zone = ["Z", "+00:00", "-00:00"].iter().any(|layout| has_layout(zone, layout));
-    text.parse().ok().filter(|_| has_layout(seconds, WHOLE_SECONDS) && has_zone && !seconds.ends_with("60"))
+    let has_zone = ["Z", "+00:00", "-00:00"]
+        .iter()
+        .any(|layout| has_layout(zone, layout));
+    text.parse()
+        .ok()
+        .filter(|_| has_layout(seconds, WHOLE_SECONDS) && has_zone && !seconds.ends_with("60"))
 }
 
 /// A `0` in the layout stands for any digit.
 fn has_layout(text: &str, layout: &str) -> bool {
-    text.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte }).eq(layout.bytes())
+    text.bytes()
+        .map(|byte| if byte.is_ascii_digit() { b'0' } else { byte })
+        .eq(layout.bytes())
 }
 
 fn type_name(value: &Value) -> &'static str {
@@ -257,10 +304,19 @@ mod tests {
         let fields = json!([null, 1, "a", utc, zoned, [], ["a"], [null], {}, {"a": "b"}, {"a": null}, {"a": 1}]);
         let mut fitting = 0;
         for name in ["any", "list", "map", "time", "unknown"] {
-            for value in fields.as_array().unwrap().iter().map(|field| json!({name: field})) {
+            for value in fields
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|field| json!({name: field}))
+            {
                 let mut sifted = value.clone();
                 schema.normalize(&mut sifted);
-                assert_eq!(schema.fits(&value), schema.sift(&mut sifted).is_empty() && sifted == value, "{value}");
+                assert_eq!(
+                    schema.fits(&value),
+                    schema.sift(&mut sifted).is_empty() && sifted == value,
+                    "{value}"
+                );
                 fitting += usize::from(schema.fits(&value));
             }
         }
@@ -272,7 +328,13 @@ mod tests {
         for good in ["2018-06-27T00:00:00Z", "2018-06-27T00:00:00.123+02:00"] {
             assert!(parse_rfc3339(good).is_some(), "{good}");
         }
-        for bad in ["", "2018-06-27 00:00:00Z", "2018-06-27T00:00Z", "2018-13-27T00:00:00Z", "2016-12-31T23:59:60Z"] {
+        for bad in [
+            "",
+            "2018-06-27 00:00:00Z",
+            "2018-06-27T00:00Z",
+            "2018-13-27T00:00:00Z",
+            "2016-12-31T23:59:60Z",
+        ] {
             assert!(parse_rfc3339(bad).is_none(), "{bad}");
         }
     }

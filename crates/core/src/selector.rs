@@ -45,13 +45,22 @@ impl LabelSelector {
 
     /// Whether an object with these labels is selected. An unknown operator selects nothing.
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().all(|requirement| requirement.matches(labels))
+        self.match_labels
+            .iter()
+            .all(|(key, value)| labels.get(key) == Some(value))
+            && self
+                .match_expressions
+                .iter()
+                .all(|requirement| requirement.matches(labels))
     }
 
     /// The label keys that it looks at.
     pub fn keys(&self) -> impl Iterator<Item = &String> {
-        self.match_labels.keys().chain(self.match_expressions.iter().map(|requirement| &requirement.key))
+        self.match_labels.keys().chain(
+            self.match_expressions
+                .iter()
+                .map(|requirement| &requirement.key),
+        )
     }
 
     /// Every fault in its syntax.
@@ -81,15 +90,24 @@ impl Requirement {
         let values = path.field("values");
         let mut faults = Vec::from_iter(names::check_key(path.field("key"), &self.key));
         faults.extend(match (self.operator.as_str(), self.values.is_empty()) {
-            ("In" | "NotIn", true) => Some(Fault::required(values.clone(), "In and NotIn need values")),
-            ("Exists" | "DoesNotExist", false) => {
-                Some(Fault::forbidden(values.clone(), "Exists and DoesNotExist take no values").about(&self.values))
+            ("In" | "NotIn", true) => {
+                Some(Fault::required(values.clone(), "In and NotIn need values"))
             }
+            ("Exists" | "DoesNotExist", false) => Some(
+                Fault::forbidden(values.clone(), "Exists and DoesNotExist take no values")
+                    .about(&self.values),
+            ),
             (operator, _) if OPERATORS.contains(&operator) => None,
-            (operator, _) => Some(Fault::unsupported(path.field("operator"), operator, &OPERATORS)),
+            (operator, _) => Some(Fault::unsupported(
+                path.field("operator"),
+                operator,
+                &OPERATORS,
+            )),
         });
         let numbered = self.values.iter().enumerate();
-        faults.extend(numbered.filter_map(|(index, value)| names::check_value(values.index(index), value)));
+        faults.extend(
+            numbered.filter_map(|(index, value)| names::check_value(values.index(index), value)),
+        );
         faults
     }
 }
@@ -97,12 +115,23 @@ impl Requirement {
 /// The form that `kubectl --selector` and the scale subresource use.
 impl fmt::Display for LabelSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let labels = self.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
-        let expressions = self.match_expressions.iter().map(|term| match term.operator.as_str() {
-            "Exists" => term.key.clone(),
-            "DoesNotExist" => format!("!{}", term.key),
-            operator => format!("{} {} ({})", term.key, operator.to_lowercase(), term.values.join(",")),
-        });
+        let labels = self
+            .match_labels
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"));
+        let expressions = self
+            .match_expressions
+            .iter()
+            .map(|term| match term.operator.as_str() {
+                "Exists" => term.key.clone(),
+                "DoesNotExist" => format!("!{}", term.key),
+                operator => format!(
+                    "{} {} ({})",
+                    term.key,
+                    operator.to_lowercase(),
+                    term.values.join(",")
+                ),
+            });
         f.write_str(&labels.chain(expressions).collect::<Vec<_>>().join(","))
     }
 }
@@ -124,8 +153,12 @@ mod tests {
             ("pool", "DoesNotExist", vec![], false, "!pool"),
         ] {
             let term = json!({"key": key, "operator": operator, "values": values});
-            let selector: LabelSelector = serde_json::from_value(json!({"matchExpressions": [term]})).unwrap();
-            assert_eq!((selector.matches(&labels), selector.to_string().as_str()), (matches, text));
+            let selector: LabelSelector =
+                serde_json::from_value(json!({"matchExpressions": [term]})).unwrap();
+            assert_eq!(
+                (selector.matches(&labels), selector.to_string().as_str()),
+                (matches, text)
+            );
             assert_eq!(selector.check(&Path::default()), []);
         }
     }

@@ -47,9 +47,12 @@ impl StoredObject {
     /// The other status fields stay. A controller that saw none of them would write them again on every look.
     pub fn decode<K: DeserializeOwned>(&self) -> serde_json::Result<K> {
         if self.is_damaged {
-            return Err(Error::custom("it nests too deeply or has a reserved key, outside its status"));
+            return Err(Error::custom(
+                "it nests too deeply or has a reserved key, outside its status",
+            ));
         }
-        serde_json::from_str(&self.json).or_else(|_| decode_leniently(serde_json::from_str(&self.json)?))
+        serde_json::from_str(&self.json)
+            .or_else(|_| decode_leniently(serde_json::from_str(&self.json)?))
     }
 
     /// Decodes the object's type and metadata, with an empty spec and no status.
@@ -60,7 +63,9 @@ impl StoredObject {
     }
 }
 
-fn decode_leniently<K: DeserializeOwned>(mut object: serde_json::Map<String, Value>) -> serde_json::Result<K> {
+fn decode_leniently<K: DeserializeOwned>(
+    mut object: serde_json::Map<String, Value>,
+) -> serde_json::Result<K> {
     object.entry("spec").or_insert_with(|| json!({}));
     loop {
         let error = match serde_path_to_error::deserialize(&object) {
@@ -69,7 +74,9 @@ fn decode_leniently<K: DeserializeOwned>(mut object: serde_json::Map<String, Val
         };
         let removed = match Vec::from_iter(error.path())[..] {
             [Segment::Map { key: top }, Segment::Map { key: field }, ..] if top == "status" => {
-                object.get_mut("status").and_then(|status| status.as_object_mut()?.remove(field))
+                object
+                    .get_mut("status")
+                    .and_then(|status| status.as_object_mut()?.remove(field))
             }
             _ => None,
         };
@@ -82,9 +89,16 @@ fn decode_leniently<K: DeserializeOwned>(mut object: serde_json::Map<String, Val
 impl<'de> Deserialize<'de> for StoredObject {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut output = Output::default();
-        deserializer.deserialize_map(Copier { output: &mut output, section: Section::Root, depth: 0 })?;
+        deserializer.deserialize_map(Copier {
+            output: &mut output,
+            section: Section::Root,
+            depth: 0,
+        })?;
         let json = String::from_utf8(output.json).map_err(Error::custom)?;
-        Ok(Self { json, is_damaged: output.is_damaged })
+        Ok(Self {
+            json,
+            is_damaged: output.is_damaged,
+        })
     }
 }
 
@@ -120,7 +134,11 @@ impl Copier<'_> {
             (Section::Root, "status") | (Section::Status, _) => Section::Status,
             _ => Section::Other,
         };
-        Copier { output: self.output, section, depth: self.depth + 1 }
+        Copier {
+            output: self.output,
+            section,
+            depth: self.depth + 1,
+        }
     }
 
     fn note_omission(&mut self) {
@@ -218,16 +236,26 @@ mod tests {
 
     #[test]
     fn an_ordinary_object_loses_only_its_managed_fields() {
-        let spec = json!({"managedFields": 1, "é\n": [[], {}, null, true, -1, 0.1, u64::MAX, ",", [","]]});
-        let object = json!({"metadata": {"managedFields": [{"manager": "a"}], "name": "a"}, "spec": spec});
-        assert_eq!(read::<Value>(&object.to_string()).unwrap(), json!({"metadata": {"name": "a"}, "spec": spec}));
+        let spec =
+            json!({"managedFields": 1, "é\n": [[], {}, null, true, -1, 0.1, u64::MAX, ",", [","]]});
+        let object =
+            json!({"metadata": {"managedFields": [{"manager": "a"}], "name": "a"}, "spec": spec});
+        assert_eq!(
+            read::<Value>(&object.to_string()).unwrap(),
+            json!({"metadata": {"name": "a"}, "spec": spec})
+        );
     }
 
     #[test]
     fn what_the_parser_refuses_is_left_out_of_a_status_and_fails_a_spec() {
         let deep = r#"{"a":"#.repeat(5000) + "1" + &"}".repeat(5000);
-        for odd in [deep, format!(r#"{{"{RESERVED_KEY}": "1"}}"#), format!(r#"[{{"a": 1, "{RESERVED_KEY}": 1}}]"#)] {
-            let object: Value = read(&format!(r#"{{"status": {{"odd": {odd}, "phase": "Up"}}}}"#)).unwrap();
+        for odd in [
+            deep,
+            format!(r#"{{"{RESERVED_KEY}": "1"}}"#),
+            format!(r#"[{{"a": 1, "{RESERVED_KEY}": 1}}]"#),
+        ] {
+            let object: Value =
+                read(&format!(r#"{{"status": {{"odd": {odd}, "phase": "Up"}}}}"#)).unwrap();
             assert_eq!(object["status"]["phase"], "Up");
             let error = read::<Value>(&format!(r#"{{"spec": {odd}}}"#)).unwrap_err();
             assert!(error.to_string().contains("outside its status"), "{error}");
@@ -237,8 +265,16 @@ mod tests {
     #[test]
     fn only_the_status_fields_that_do_not_fit_are_dropped() {
         let object = json!({"status": {"replicas": "many", "conditions": [7], "readyReplicas": 2}});
-        assert_eq!(json!(read::<Deployment>(&object.to_string()).unwrap().status), json!({"readyReplicas": 2}));
+        assert_eq!(
+            json!(read::<Deployment>(&object.to_string()).unwrap().status),
+            json!({"readyReplicas": 2})
+        );
         assert_eq!(read::<Deployment>(r#"{"status": 7}"#).unwrap().status, None);
-        assert!(read::<Deployment>(r#"{"spec": {"replicas": "many"}}"#).unwrap_err().to_string().contains("many"));
+        assert!(
+            read::<Deployment>(r#"{"spec": {"replicas": "many"}}"#)
+                .unwrap_err()
+                .to_string()
+                .contains("many")
+        );
     }
 }

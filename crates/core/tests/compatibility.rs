@@ -22,11 +22,18 @@ fn breaks(of_crd: Value, of_version: Value, of_spec: Value) -> Vec<String> {
         let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema, "selectableFields": [{"jsonPath": ".spec.mode"}], "subresources": {"status": {}}});
         let names = json!({"kind": "Job", "plural": "jobs", "shortNames": ["j"]});
         let spec = json!({"group": "a.b", "scope": "Namespaced", "names": names, "versions": [patched(version, 1)]});
-        serde_json::from_value(json!({"metadata": {"name": "jobs.a.b"}, "spec": patched(spec, 0)})).unwrap()
+        serde_json::from_value(json!({"metadata": {"name": "jobs.a.b"}, "spec": patched(spec, 0)}))
+            .unwrap()
     };
     let baseline = [crd([&json!({}); 3])];
-    assert_eq!(breaking_changes(&baseline, [])[0].to_string(), "jobs.a.b: the CRD was removed");
-    breaking_changes(&baseline, [&crd([&of_crd, &of_version, &of_spec])]).iter().map(ToString::to_string).collect()
+    assert_eq!(
+        breaking_changes(&baseline, [])[0].to_string(),
+        "jobs.a.b: the CRD was removed"
+    );
+    breaking_changes(&baseline, [&crd([&of_crd, &of_version, &of_spec])])
+        .iter()
+        .map(ToString::to_string)
+        .collect()
 }
 
 fn field(name: &str, patch: Value) -> Value {
@@ -37,14 +44,38 @@ fn field(name: &str, patch: Value) -> Value {
 fn each_break_of_a_schema_is_found_with_its_path() {
     for (patch, expected) in [
         (field("mode", json!(null)), ".mode: the field was removed"),
-        (field("size", json!({"type": "string"})), ".size: the type changed from integer to string"),
-        (json!({"required": ["size", "mode"]}), r#": "mode" is newly required"#),
-        (field("size", json!({"minimum": 2})), ".size: minimum changed from 1.0 to 2.0"),
-        (field("size", json!({"maximum": 8})), ".size: maximum changed from 9.0 to 8.0"),
-        (field("size", json!({"exclusiveMaximum": true})), ".size: exclusiveMaximum changed from null to true"),
-        (field("size", json!({"default": 1})), ".size: default changed from null to 1"),
-        (field("tags", json!({"minItems": 1})), ".tags: minItems changed from null to 1"),
-        (field("tags", json!({"items": {"maxLength": 4}})), ".tags[]: maxLength changed from 5 to 4"),
+        (
+            field("size", json!({"type": "string"})),
+            ".size: the type changed from integer to string",
+        ),
+        (
+            json!({"required": ["size", "mode"]}),
+            r#": "mode" is newly required"#,
+        ),
+        (
+            field("size", json!({"minimum": 2})),
+            ".size: minimum changed from 1.0 to 2.0",
+        ),
+        (
+            field("size", json!({"maximum": 8})),
+            ".size: maximum changed from 9.0 to 8.0",
+        ),
+        (
+            field("size", json!({"exclusiveMaximum": true})),
+            ".size: exclusiveMaximum changed from null to true",
+        ),
+        (
+            field("size", json!({"default": 1})),
+            ".size: default changed from null to 1",
+        ),
+        (
+            field("tags", json!({"minItems": 1})),
+            ".tags: minItems changed from null to 1",
+        ),
+        (
+            field("tags", json!({"items": {"maxLength": 4}})),
+            ".tags[]: maxLength changed from 5 to 4",
+        ),
         (
             field("tags", json!({"x-kubernetes-list-type": "set"})),
             r#".tags: x-kubernetes-list-type changed from null to "set""#,
@@ -53,32 +84,84 @@ fn each_break_of_a_schema_is_found_with_its_path() {
             field("env", json!({"additionalProperties": {"pattern": "x"}})),
             r#".env.*: pattern changed from null to "x""#,
         ),
-        (field("env", json!({"maxProperties": 3})), ".env: maxProperties changed from null to 3"),
-        (field("mode", json!({"enum": ["a", "c"]})), r#".mode: enum changed from ["a","b"] to ["a","c"]"#),
-        (field("mode", json!({"nullable": null})), ".mode: null is no longer allowed"),
-        (field("free", field("a", json!({"type": "string"}))), ".free.a: the type changed from any to string"),
         (
-            field("free", json!({"x-kubernetes-preserve-unknown-fields": null})),
+            field("env", json!({"maxProperties": 3})),
+            ".env: maxProperties changed from null to 3",
+        ),
+        (
+            field("mode", json!({"enum": ["a", "c"]})),
+            r#".mode: enum changed from ["a","b"] to ["a","c"]"#,
+        ),
+        (
+            field("mode", json!({"nullable": null})),
+            ".mode: null is no longer allowed",
+        ),
+        (
+            field("free", field("a", json!({"type": "string"}))),
+            ".free.a: the type changed from any to string",
+        ),
+        (
+            field(
+                "free",
+                json!({"x-kubernetes-preserve-unknown-fields": null}),
+            ),
             ".free: fields that the schema does not name are now dropped",
         ),
-        (json!({"x-kubernetes-validations": [{"rule": "false"}]}), r#": the rule "false" is new"#),
+        (
+            json!({"x-kubernetes-validations": [{"rule": "false"}]}),
+            r#": the rule "false" is new"#,
+        ),
     ] {
-        assert_eq!(breaks(json!({}), json!({}), patch), [format!("jobs.a.b v1 .spec{expected}")]);
+        assert_eq!(
+            breaks(json!({}), json!({}), patch),
+            [format!("jobs.a.b v1 .spec{expected}")]
+        );
     }
 }
 
 #[test]
 fn so_is_each_break_around_it() {
     for (of_crd, of_version, expected) in [
-        (json!({}), json!({"name": "v2"}), " v1: the version was removed, or is no longer served"),
-        (json!({}), json!({"served": false}), " v1: the version was removed, or is no longer served"),
-        (json!({}), json!({"subresources": null}), " v1: the status subresource was removed or changed"),
-        (json!({"names": {"singular": "task"}}), json!({}), r#": the singular changed from "job" to "task""#),
-        (json!({}), json!({"selectableFields": []}), r#" v1: ".spec.mode" is no longer selectable"#),
-        (json!({"scope": "Cluster"}), json!({}), r#": the scope changed from "Namespaced" to "Cluster""#),
-        (json!({"names": {"shortNames": []}}), json!({}), r#": "j" left shortNames"#),
+        (
+            json!({}),
+            json!({"name": "v2"}),
+            " v1: the version was removed, or is no longer served",
+        ),
+        (
+            json!({}),
+            json!({"served": false}),
+            " v1: the version was removed, or is no longer served",
+        ),
+        (
+            json!({}),
+            json!({"subresources": null}),
+            " v1: the status subresource was removed or changed",
+        ),
+        (
+            json!({"names": {"singular": "task"}}),
+            json!({}),
+            r#": the singular changed from "job" to "task""#,
+        ),
+        (
+            json!({}),
+            json!({"selectableFields": []}),
+            r#" v1: ".spec.mode" is no longer selectable"#,
+        ),
+        (
+            json!({"scope": "Cluster"}),
+            json!({}),
+            r#": the scope changed from "Namespaced" to "Cluster""#,
+        ),
+        (
+            json!({"names": {"shortNames": []}}),
+            json!({}),
+            r#": "j" left shortNames"#,
+        ),
     ] {
-        assert_eq!(breaks(of_crd, of_version, json!({})), [format!("jobs.a.b{expected}")]);
+        assert_eq!(
+            breaks(of_crd, of_version, json!({})),
+            [format!("jobs.a.b{expected}")]
+        );
     }
 }
 
@@ -86,11 +169,23 @@ fn so_is_each_break_around_it() {
 fn growth_is_no_break() {
     for patch in [
         json!({"description": "new", "required": null}),
-        field("new", json!({"type": "object", "required": ["a"], "properties": {"a": {"type": "string"}}})),
-        field("size", json!({"minimum": 0, "exclusiveMinimum": true, "maximum": null, "format": "int64"})),
-        field("size", json!({"type": null, "format": null, "x-kubernetes-int-or-string": true})),
+        field(
+            "new",
+            json!({"type": "object", "required": ["a"], "properties": {"a": {"type": "string"}}}),
+        ),
+        field(
+            "size",
+            json!({"minimum": 0, "exclusiveMinimum": true, "maximum": null, "format": "int64"}),
+        ),
+        field(
+            "size",
+            json!({"type": null, "format": null, "x-kubernetes-int-or-string": true}),
+        ),
         field("mode", json!({"enum": ["a", "b", "c"]})),
-        field("tags", json!({"x-kubernetes-list-type": "atomic", "minItems": 0, "items": {"maxLength": 6}})),
+        field(
+            "tags",
+            json!({"x-kubernetes-list-type": "atomic", "minItems": 0, "items": {"maxLength": 6}}),
+        ),
     ] {
         assert_eq!(breaks(json!({}), json!({}), patch), [""; 0]);
     }

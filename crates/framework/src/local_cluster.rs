@@ -29,13 +29,24 @@ pub struct LocalClusterError(Cause);
 impl LocalCluster {
     /// Returns once the webhooks answer. The manager runs on the caller's tokio runtime.
     pub async fn start(operator: Operator) -> Result<Self, LocalClusterError> {
-        Self::start_on(ControlPlane::start().await.map_err(|error| LocalClusterError(error.into()))?, operator).await
+        Self::start_on(
+            ControlPlane::start()
+                .await
+                .map_err(|error| LocalClusterError(error.into()))?,
+            operator,
+        )
+        .await
     }
 
     /// As [`start`](Self::start), on a control plane that the caller has prepared.
-    pub async fn start_on(control_plane: ControlPlane, operator: Operator) -> Result<Self, LocalClusterError> {
+    pub async fn start_on(
+        control_plane: ControlPlane,
+        operator: Operator,
+    ) -> Result<Self, LocalClusterError> {
         logs::start("warn", logs::Format::Text);
-        Self::install_and_run(control_plane, operator).await.map_err(LocalClusterError)
+        Self::install_and_run(control_plane, operator)
+            .await
+            .map_err(LocalClusterError)
     }
 
     /// An administrator's client.
@@ -50,22 +61,49 @@ impl LocalCluster {
 
     /// Returns only if the manager stops.
     pub async fn stopped(&mut self) -> ManagerError {
-        self.manager.join_next().await.and_then(|joined| joined.ok()?.err()).unwrap_or(ManagerError::Crashed)
+        self.manager
+            .join_next()
+            .await
+            .and_then(|joined| joined.ok()?.err())
+            .unwrap_or(ManagerError::Crashed)
     }
 
-    async fn install_and_run(control_plane: ControlPlane, operator: Operator) -> Result<Self, Cause> {
+    async fn install_and_run(
+        control_plane: ControlPlane,
+        operator: Operator,
+    ) -> Result<Self, Cause> {
         let mut options = ManagerOptions::default();
         options.webhook_bind_address = format!("127.0.0.1:{}", free_port()?);
-        (options.metrics_bind_address, options.health_probe_bind_address) = (None, None);
+        (
+            options.metrics_bind_address,
+            options.health_probe_bind_address,
+        ) = (None, None);
         let (client, namespace) = (control_plane.client()?, operator.default_namespace());
-        let installation = Installation::at_url(&namespace, &format!("https://{}", options.webhook_bind_address))?;
-        operator.install(&client, installation.clone(), drop).await?;
+        let installation = Installation::at_url(
+            &namespace,
+            &format!("https://{}", options.webhook_bind_address),
+        )?;
+        operator
+            .install(&client, installation.clone(), drop)
+            .await?;
 
-        let kubeconfig = control_plane.service_account_kubeconfig(&namespace, &operator.manager_name()).await?;
-        let config = Connection { kubeconfig: Some(kubeconfig), context: None }.config()?;
+        let kubeconfig = control_plane
+            .service_account_kubeconfig(&namespace, &operator.manager_name())
+            .await?;
+        let config = Connection {
+            kubeconfig: Some(kubeconfig),
+            context: None,
+        }
+        .config()?;
         let ready = operator.await_ready(&client, &installation, WEBHOOK_PATIENCE, |_| ());
-        let mut local = Self { manager: JoinSet::new(), client, control_plane };
-        local.manager.spawn(operator.run(config, options, pending()));
+        let mut local = Self {
+            manager: JoinSet::new(),
+            client,
+            control_plane,
+        };
+        local
+            .manager
+            .spawn(operator.run(config, options, pending()));
         tokio::select! {
             ready = ready => ready?,
             error = local.stopped() => return Err(error.into()),

@@ -1,8 +1,8 @@
 //! The command line that every operator gets.
 
 use crate::commands::{
-    self, NoFlags, completion, connection::Connection, dev, install, manager, manifests, migrate, output, reference,
-    uninstall,
+    self, NoFlags, completion, connection::Connection, dev, install, manager, manifests, migrate,
+    output, reference, uninstall,
 };
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use serde_json::{Value, json};
@@ -50,13 +50,29 @@ enum Command {
 impl Program {
     /// `name` and `version` are the binary's.
     pub fn new(name: &'static str, version: &'static str, operator: Operator) -> Self {
-        Self { name, version, operator, settings: json!({}), providers: None }
+        Self {
+            name,
+            version,
+            operator,
+            settings: json!({}),
+            providers: None,
+        }
     }
 
     /// Lets the setting `providers` choose among `names`, which are in alphabetical order.
     #[doc(hidden)]
-    pub fn with_providers(self, names: &'static [&'static str], operator_with: fn(&[&str]) -> Operator) -> Self {
-        Self { providers: Some(Providers { names, operator_with }), ..self }
+    pub fn with_providers(
+        self,
+        names: &'static [&'static str],
+        operator_with: fn(&[&str]) -> Operator,
+    ) -> Self {
+        Self {
+            providers: Some(Providers {
+                names,
+                operator_with,
+            }),
+            ..self
+        }
     }
 
     /// The install settings that flags of the program's own chose.
@@ -69,9 +85,14 @@ impl Program {
     /// thread.
     pub fn main(self) -> ExitCode {
         let about = format!("Installs and runs the {} operator", self.operator.name());
-        let grammar = Cli::command().name(self.name).version(self.version).about(about);
-        let cli = Cli::from_arg_matches(&grammar.clone().get_matches()).unwrap_or_else(|error| error.exit());
-        let (connection, is_manager) = (&cli.connection, matches!(cli.command, Command::Manager(_)));
+        let grammar = Cli::command()
+            .name(self.name)
+            .version(self.version)
+            .about(about);
+        let cli = Cli::from_arg_matches(&grammar.clone().get_matches())
+            .unwrap_or_else(|error| error.exit());
+        let (connection, is_manager) =
+            (&cli.connection, matches!(cli.command, Command::Manager(_)));
         commands::block_on(is_manager, async {
             output::conclude(match cli.command {
                 Command::Completion(args) => args.run(grammar),
@@ -92,14 +113,23 @@ impl Program {
     }
 
     pub(crate) fn provider_names(&self) -> &'static [&'static str] {
-        self.providers.as_ref().map_or(&[], |providers| providers.names)
+        self.providers
+            .as_ref()
+            .map_or(&[], |providers| providers.names)
     }
 
     pub(crate) fn choose_providers(&mut self, setting: &Value) -> anyhow::Result<()> {
-        let chosen: Vec<&str> = setting.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+        let chosen: Vec<&str> = setting
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .collect();
         let known = self.provider_names();
         if let Some(unknown) = chosen.iter().find(|name| !known.contains(name)) {
-            return Err(output::usage(format!("the setting providers: {unknown:?} is not one of {known:?}")));
+            return Err(output::usage(format!(
+                "the setting providers: {unknown:?} is not one of {known:?}"
+            )));
         }
         if let Some(providers) = &self.providers {
             self.operator = (providers.operator_with)(&chosen);

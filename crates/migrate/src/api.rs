@@ -21,7 +21,8 @@ const PAUSES_MS: [u64; 7] = [100, 200, 400, 800, 1600, 3200, 5000];
 /// Longer than the API server works on a request.
 const TIMEOUT: Duration = Duration::from_secs(65);
 const JSON: &str = "application/json";
-const METADATA_OR_JSON: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const METADATA_OR_JSON: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 type Fields = serde_json::Map<String, Value>;
 
@@ -39,7 +40,9 @@ pub(crate) struct Api(pub(crate) Client);
 pub(crate) async fn all<T>(
     calls: impl IntoIterator<Item = impl Future<Output = Result<T, Error>>>,
 ) -> Result<Vec<T>, Error> {
-    let numbered = stream::iter(calls).enumerate().map(|(index, call)| call.map_ok(move |result| (index, result)));
+    let numbered = stream::iter(calls)
+        .enumerate()
+        .map(|(index, call)| call.map_ok(move |result| (index, result)));
     let results: BTreeMap<usize, T> = numbered.buffer_unordered(CONCURRENCY).try_collect().await?;
     Ok(results.into_values().collect())
 }
@@ -71,7 +74,16 @@ impl Api {
 
     /// An object that is gone already is no error.
     pub(crate) async fn delete(&self, url: &str, propagation: &str) -> Result<(), Error> {
-        found(self.send(Method::DELETE, url, JSON, &json!({"propagationPolicy": propagation})).await).map(drop)
+        found(
+            self.send(
+                Method::DELETE,
+                url,
+                JSON,
+                &json!({"propagationPolicy": propagation}),
+            )
+            .await,
+        )
+        .map(drop)
     }
 
     /// Reads an object, changes it and writes it back, again if another write gets in between. It may be missing.
@@ -101,42 +113,86 @@ impl Api {
     }
 
     /// Hands over the objects one at a time, and returns the resourceVersion to watch from.
-    pub(crate) async fn list(&self, kind: &Resource, take: impl FnMut(Value)) -> Result<String, Error> {
+    pub(crate) async fn list(
+        &self,
+        kind: &Resource,
+        take: impl FnMut(Value),
+    ) -> Result<String, Error> {
         self.pages(kind, JSON, take).await
     }
 
     /// The metadata of the objects that are `wanted`.
-    pub(crate) async fn search(&self, kind: &Resource, wanted: impl Fn(&Value) -> bool) -> Result<Vec<Value>, Error> {
+    pub(crate) async fn search(
+        &self,
+        kind: &Resource,
+        wanted: impl Fn(&Value) -> bool,
+    ) -> Result<Vec<Value>, Error> {
         let mut found = Vec::new();
-        self.pages(kind, METADATA_OR_JSON, |object| found.extend(Some(object).filter(&wanted))).await?;
+        self.pages(kind, METADATA_OR_JSON, |object| {
+            found.extend(Some(object).filter(&wanted))
+        })
+        .await?;
         Ok(found)
     }
 
     /// An old server ignores the limit, so even one page is never held as a tree.
-    async fn pages(&self, kind: &Resource, accept: &'static str, mut take: impl FnMut(Value)) -> Result<String, Error> {
+    async fn pages(
+        &self,
+        kind: &Resource,
+        accept: &'static str,
+        mut take: impl FnMut(Value),
+    ) -> Result<String, Error> {
         let fetch = |from: &str| {
-            let (api, url) = (self.clone(), format!("{}?limit=500&continue={}", kind.url(""), escaped(from)));
+            let (api, url) = (
+                self.clone(),
+                format!("{}?limit=500&continue={}", kind.url(""), escaped(from)),
+            );
             AbortOnDropHandle::new(tokio::spawn(async move {
-                api.send_as::<Page>(Method::GET, &url, accept, &Value::Null).await
+                api.send_as::<Page>(Method::GET, &url, accept, &Value::Null)
+                    .await
             }))
         };
         let mut coming = fetch("");
         loop {
-            let page = coming.await.map_err(|error| Error::Unfit(error.to_string()))??;
+            let page = coming
+                .await
+                .map_err(|error| Error::Unfit(error.to_string()))??;
             // The server works on the next page while we do on this one.
-            let next = Some(text(&page.metadata["continue"])).filter(|from| !from.is_empty()).map(fetch);
+            let next = Some(text(&page.metadata["continue"]))
+                .filter(|from| !from.is_empty())
+                .map(fetch);
             for item in page.items.into_iter().flatten() {
-                let unreadable =
-                    |error| Error::Unfit(format!("one of the {} cannot be read: {error}", kind.crd_name()));
-                take(kind.stamp(serde_json::from_str::<Fields>(item.get()).map_err(unreadable)?.into()));
+                let unreadable = |error| {
+                    Error::Unfit(format!(
+                        "one of the {} cannot be read: {error}",
+                        kind.crd_name()
+                    ))
+                };
+                take(
+                    kind.stamp(
+                        serde_json::from_str::<Fields>(item.get())
+                            .map_err(unreadable)?
+                            .into(),
+                    ),
+                );
             }
-            let Some(next) = next else { return Ok(text(&page.metadata["resourceVersion"]).to_owned()) };
+            let Some(next) = next else {
+                return Ok(text(&page.metadata["resourceVersion"]).to_owned());
+            };
             coming = next;
         }
     }
 
-    async fn send(&self, method: Method, url: &str, accept: &str, body: &Value) -> Result<Value, Error> {
-        self.send_as::<Fields>(method, url, accept, body).await.map(Value::Object)
+    async fn send(
+        &self,
+        method: Method,
+        url: &str,
+        accept: &str,
+        body: &Value,
+    ) -> Result<Value, Error> {
+        self.send_as::<Fields>(method, url, accept, body)
+            .await
+            .map(Value::Object)
     }
 
     /// Every write of a migration is safe to repeat: at worst it meets its own result as a conflict.
@@ -159,8 +215,15 @@ impl Api {
     }
 
     /// One try, for callers that expect a failure or keep their own time.
-    pub(crate) async fn probe(&self, method: Method, url: &str, body: &Value) -> Result<Value, Error> {
-        self.send_once::<Fields>(method, url, JSON, body).await.map(Value::Object)
+    pub(crate) async fn probe(
+        &self,
+        method: Method,
+        url: &str,
+        body: &Value,
+    ) -> Result<Value, Error> {
+        self.send_once::<Fields>(method, url, JSON, body)
+            .await
+            .map(Value::Object)
     }
 
     async fn send_once<T: DeserializeOwned>(
@@ -171,15 +234,34 @@ impl Api {
         body: &Value,
     ) -> Result<T, Error> {
         let path = url.split('?').next().unwrap_or(url);
-        let failure = |code, reason| Error::Request { request: format!("{method} {path}"), code, reason };
-        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
-        let request = Request::builder().method(&method).uri(url).header(header::ACCEPT, accept);
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-        let request = request.header(header::CONTENT_TYPE, content_type).body(body);
+        let failure = |code, reason| Error::Request {
+            request: format!("{method} {path}"),
+            code,
+            reason,
+        };
+        let content_type = if method == Method::PATCH {
+            "application/merge-patch+json"
+        } else {
+            JSON
+        };
+        let request = Request::builder()
+            .method(&method)
+            .uri(url)
+            .header(header::ACCEPT, accept);
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into_bytes()
+        };
+        let request = request
+            .header(header::CONTENT_TYPE, content_type)
+            .body(body);
         let request = request.map_err(|error| failure(Some(400), error.to_string()))?;
         match timeout(TIMEOUT, self.0.request(request)).await {
             Ok(Ok(answer)) => Ok(answer),
-            Ok(Err(kube::Error::Api(status))) => Err(failure(Some(status.code), status.message.trim().to_owned())),
+            Ok(Err(kube::Error::Api(status))) => {
+                Err(failure(Some(status.code), status.message.trim().to_owned()))
+            }
             Ok(Err(error)) => Err(failure(None, describe(&error))),
             Err(_) => Err(failure(None, format!("no answer in {TIMEOUT:?}"))),
         }

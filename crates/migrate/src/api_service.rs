@@ -23,7 +23,10 @@ impl Migration {
     /// Lets the old server answer its version, and makes that the preferred one.
     pub(crate) async fn route_to_old_server(&self, original: &Value) -> Result<(), Error> {
         let mut preferred = original.clone();
-        let priority = original["spec"]["versionPriority"].as_i64().unwrap_or(0).max(ABOVE_CRDS);
+        let priority = original["spec"]["versionPriority"]
+            .as_i64()
+            .unwrap_or(0)
+            .max(ABOVE_CRDS);
         preferred["spec"]["versionPriority"] = json!(priority);
         self.restore_api_service(&preferred).await
     }
@@ -52,19 +55,32 @@ impl Migration {
     /// Discovery lists a version a moment before it is served, and for a moment after. Only its older form heeds the pin:
     /// aggregated discovery gives every CRD the same priority.
     pub(crate) async fn pin_version(&self, version: &str, is_pinned: bool) -> Result<(), Error> {
-        let (label, priority) = if is_pinned { (None, ABOVE_CRDS) } else { (Some("true"), OF_CRDS) };
+        let (label, priority) = if is_pinned {
+            (None, ABOVE_CRDS)
+        } else {
+            (Some("true"), OF_CRDS)
+        };
         let patch = json!({"metadata": {"labels": {AUTOMANAGED: label}}, "spec": {"versionPriority": priority}});
-        let url = format!("{API_SERVICES}/{}", escaped(&format!("{version}.{}", self.group)));
+        let url = format!(
+            "{API_SERVICES}/{}",
+            escaped(&format!("{version}.{}", self.group))
+        );
         self.admin.patch(&url, &patch).await.map(drop)
     }
 
     /// Fails unless the API server's last word is that it serves the version itself or, if not `local`, through the old server.
     pub(crate) async fn check_route(&self, original: &Value, local: bool) -> Result<(), Error> {
         let live = self.admin.get(&url(original)).await?.unwrap_or_default();
-        let available = items(&live["status"]["conditions"]).iter().find(|it| it["type"] == "Available");
+        let available = items(&live["status"]["conditions"])
+            .iter()
+            .find(|it| it["type"] == "Available");
         match available.unwrap_or(&Value::Null) {
             it if it["status"] == "True" && (it["reason"] == "Local") == local => Ok(()),
-            it => Err(Error::Unfit(format!("the APIService {} says {}", name(original), it["message"]))),
+            it => Err(Error::Unfit(format!(
+                "the APIService {} says {}",
+                name(original),
+                it["message"]
+            ))),
         }
     }
 }

@@ -60,25 +60,45 @@ impl Backup {
             let bytes = fs::read(path)?;
             let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
             match serde_json::from_slice::<Header>(json)? {
-                Header { kind, .. } if kind != KIND => Err(io::Error::other("it is not a migration backup")),
-                Header { format_version: FORMAT_VERSION, .. } => Ok(serde_json::from_slice(json)?),
-                Header { format_version: other, .. } => {
-                    Err(io::Error::other(format!("its format is {other}, and this release reads {FORMAT_VERSION}")))
+                Header { kind, .. } if kind != KIND => {
+                    Err(io::Error::other("it is not a migration backup"))
                 }
+                Header {
+                    format_version: FORMAT_VERSION,
+                    ..
+                } => Ok(serde_json::from_slice(json)?),
+                Header {
+                    format_version: other,
+                    ..
+                } => Err(io::Error::other(format!(
+                    "its format is {other}, and this release reads {FORMAT_VERSION}"
+                ))),
             }
         };
-        read().map_err(|source| Error::Backup { path: path.to_owned(), source })
+        read().map_err(|source| Error::Backup {
+            path: path.to_owned(),
+            source,
+        })
     }
 
     pub(crate) fn objects(&self) -> Result<Objects, Error> {
         let read = |(index, item): (usize, &RawValue)| {
             let object: Value = serde_json::from_str(item.get()).unwrap_or_default();
-            let is_whole = [name(&object), uid(&object), text(&object["kind"])].iter().all(|it| !it.is_empty());
-            is_whole
-                .then_some(object)
-                .ok_or_else(|| Error::Unfit(format!("items[{index}] of the backup lacks a kind, a name or a UID")))
+            let is_whole = [name(&object), uid(&object), text(&object["kind"])]
+                .iter()
+                .all(|it| !it.is_empty());
+            is_whole.then_some(object).ok_or_else(|| {
+                Error::Unfit(format!(
+                    "items[{index}] of the backup lacks a kind, a name or a UID"
+                ))
+            })
         };
-        self.items.iter().map(Box::as_ref).enumerate().map(read).collect()
+        self.items
+            .iter()
+            .map(Box::as_ref)
+            .enumerate()
+            .map(read)
+            .collect()
     }
 
     /// Overwrites nothing: an earlier backup moves aside to a numbered name, and any other file is an error.
@@ -86,7 +106,10 @@ impl Backup {
         let is_taken = path.symlink_metadata().is_ok();
         if is_taken && Self::read(path).is_err() {
             let source = io::Error::other("a file that is not a backup has that name");
-            return Err(Error::Backup { path: path.to_owned(), source });
+            return Err(Error::Backup {
+                path: path.to_owned(),
+                source,
+            });
         }
         let write = || {
             let path = absolute(path)?;
@@ -100,13 +123,17 @@ impl Backup {
             file.as_file().sync_all()?;
             if is_taken {
                 let mut free = (1..).map(|number| path.with_added_extension(number.to_string()));
-                free.find(|it| !it.exists()).map_or(Ok(()), |aside| fs::rename(&path, aside))?;
+                free.find(|it| !it.exists())
+                    .map_or(Ok(()), |aside| fs::rename(&path, aside))?;
             }
             file.persist_noclobber(&path)?;
             File::open(folder)?.sync_all()?;
             Ok(path)
         };
-        write().map_err(|source| Error::Backup { path: path.to_owned(), source })
+        write().map_err(|source| Error::Backup {
+            path: path.to_owned(),
+            source,
+        })
     }
 }
 
@@ -114,7 +141,10 @@ impl Migration {
     /// Only writes a backup of the group, whoever serves it, and returns its path. It works on clusters too old to migrate.
     pub async fn back_up_now(&self) -> Result<PathBuf, Error> {
         let source = self.served_source().await?;
-        let (objects, dependents) = (self.admin.objects(&source.kinds).await?, self.every_dependent().await?);
+        let (objects, dependents) = (
+            self.admin.objects(&source.kinds).await?,
+            self.every_dependent().await?,
+        );
         self.back_up(&source, &objects, dependents.iter().map(|it| &it.object))
     }
 
@@ -126,11 +156,19 @@ impl Migration {
         dependents: impl Iterator<Item = &'a Value>,
     ) -> Result<PathBuf, Error> {
         let now = Timestamp::now();
-        let dated = || format!("slipway-backup-{}-{}.json", self.group, now.strftime("%Y%m%dT%H%M%SZ")).into();
+        let dated = || {
+            format!(
+                "slipway-backup-{}-{}.json",
+                self.group,
+                now.strftime("%Y%m%dT%H%M%SZ")
+            )
+            .into()
+        };
         // An annotation can hold a whole Secret.
         let reference = |dependent: &Value| {
             let mut reference = without(dependent, &["metadata"]);
-            reference["metadata"] = without(&dependent["metadata"], &["annotations", "managedFields"]);
+            reference["metadata"] =
+                without(&dependent["metadata"], &["annotations", "managedFields"]);
             reference
         };
         let backup = Backup {
@@ -143,11 +181,19 @@ impl Migration {
                 Origin::Crds { definitions } => definitions.clone(),
                 Origin::Backup { .. } => Vec::new(),
             },
-            items: objects.packed().values().filter_map(|it| RawValue::from_string(it.json.to_string()).ok()).collect(),
+            items: objects
+                .packed()
+                .values()
+                .filter_map(|it| RawValue::from_string(it.json.to_string()).ok())
+                .collect(),
             dependents: dependents.map(reference).collect(),
         };
         let path = backup.write(&self.options.backup.clone().unwrap_or_else(dated))?;
-        self.say(format!("Backed up {} objects to {}", objects.len(), path.display()));
+        self.say(format!(
+            "Backed up {} objects to {}",
+            objects.len(),
+            path.display()
+        ));
         Ok(path)
     }
 }
@@ -161,19 +207,33 @@ mod tests {
     #[test]
     fn the_first_format_opens_and_no_file_is_ever_overwritten() {
         let backup = Backup::read(Path::new("tests/fixtures/backup-v1.json")).unwrap();
-        assert_eq!((backup.items.len(), backup.dependents.len(), &*backup.group), (1, 1, "cluster.k8s.io"));
+        assert_eq!(
+            (backup.items.len(), backup.dependents.len(), &*backup.group),
+            (1, 1, "cluster.k8s.io")
+        );
 
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("backup.json");
         for group in ["first", "second", "third"] {
-            Backup { group: group.into(), ..backup.clone() }.write(&path).unwrap();
+            Backup {
+                group: group.into(),
+                ..backup.clone()
+            }
+            .write(&path)
+            .unwrap();
         }
         let group_in = |name| Backup::read(&folder.path().join(name)).unwrap().group;
-        assert_eq!(["backup.json.1", "backup.json.2", "backup.json"].map(group_in), ["first", "second", "third"]);
+        assert_eq!(
+            ["backup.json.1", "backup.json.2", "backup.json"].map(group_in),
+            ["first", "second", "third"]
+        );
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
         fs::write(&path, r#"{"kind": "MigrationBackup", "formatVersion": 2}"#).unwrap();
         assert!(describe(&Backup::read(&path).err().unwrap()).contains("its format is 2"));
-        assert!(describe(&backup.write(&path).unwrap_err()).contains("a file that is not a backup has that name"));
+        assert!(
+            describe(&backup.write(&path).unwrap_err())
+                .contains("a file that is not a backup has that name")
+        );
     }
 }

@@ -29,36 +29,56 @@ pub(crate) struct Search {
 impl Migration {
     /// Looks through every kind outside the group.
     pub(crate) async fn find_dependents(&self) -> Result<Search, Error> {
-        self.search_outside(|object| !owners_in(object, &self.group).is_empty()).await
+        self.search_outside(|object| !owners_in(object, &self.group).is_empty())
+            .await
     }
 
-    pub(crate) async fn search_outside(&self, is_wanted: impl Fn(&Value) -> bool) -> Result<Search, Error> {
+    pub(crate) async fn search_outside(
+        &self,
+        is_wanted: impl Fn(&Value) -> bool,
+    ) -> Result<Search, Error> {
         let groups = self.admin.get("/apis").await?.unwrap_or_default();
-        let others = items(&groups["groups"]).iter().filter(|group| group["name"] != self.group);
+        let others = items(&groups["groups"])
+            .iter()
+            .filter(|group| group["name"] != self.group);
         // Each group lists its preferred version first.
-        let versions = others.flat_map(|group| items(&group["versions"])).map(|it| text(&it["groupVersion"]));
+        let versions = others
+            .flat_map(|group| items(&group["versions"]))
+            .map(|it| text(&it["groupVersion"]));
         let discover = async |api_version: &str| {
             let (group, version) = split_api_version(api_version);
             let url = version_url(group, version);
             let list = match self.admin.probe(Method::GET, &url, &Value::Null).await {
-                Err(error) if error.code() != Some(503) => self.admin.get(&url).await.map(Option::unwrap_or_default),
+                Err(error) if error.code() != Some(503) => {
+                    self.admin.get(&url).await.map(Option::unwrap_or_default)
+                }
                 list => list,
             };
-            Ok(list.map(|list| Resource::discovered(&list)).map_err(|_| api_version.to_owned()))
+            Ok(list
+                .map(|list| Resource::discovered(&list))
+                .map_err(|_| api_version.to_owned()))
         };
         let (mut search, mut kinds, mut seen) = (Search::default(), Vec::new(), HashSet::new());
         for listing in all(["v1"].into_iter().chain(versions).map(discover)).await? {
             match listing {
-                Ok(listed) => kinds.extend(listed.into_iter().filter(|kind| seen.insert(kind.crd_name()))),
+                Ok(listed) => kinds.extend(
+                    listed
+                        .into_iter()
+                        .filter(|kind| seen.insert(kind.crd_name())),
+                ),
                 Err(api_version) => search.unavailable.push(api_version),
             }
         }
         // They are many or slow to list, and nothing owns them.
         kinds.retain(|kind| {
-            !["events.", "events.events.k8s.io", "componentstatuses."].contains(&kind.crd_name().as_str())
+            !["events.", "events.events.k8s.io", "componentstatuses."]
+                .contains(&kind.crd_name().as_str())
         });
 
-        let results = all(kinds.iter().map(async |kind| Ok(self.admin.search(kind, &is_wanted).await))).await?;
+        let results = all(kinds
+            .iter()
+            .map(async |kind| Ok(self.admin.search(kind, &is_wanted).await)))
+        .await?;
         // Some kinds are served in two groups.
         let mut uids = HashSet::new();
         for (kind, result) in kinds.into_iter().zip(results) {
@@ -66,8 +86,13 @@ impl Migration {
                 Err(error) if error.code() == Some(403) => search.forbidden.push(kind),
                 Err(error) if matches!(error.code(), Some(404 | 405)) => {}
                 result => {
-                    let new = result?.into_iter().filter(|object| uids.insert(uid(object).to_owned()));
-                    search.dependents.extend(new.map(|object| Dependent { kind: kind.clone(), object }));
+                    let new = result?
+                        .into_iter()
+                        .filter(|object| uids.insert(uid(object).to_owned()));
+                    search.dependents.extend(new.map(|object| Dependent {
+                        kind: kind.clone(),
+                        object,
+                    }));
                 }
             }
         }
@@ -83,26 +108,55 @@ impl Migration {
             ));
         }
         match search.forbidden.first() {
-            Some(kind) => Err(Error::Unfit(format!("may not list {}, to look for dependents", kind.crd_name()))),
+            Some(kind) => Err(Error::Unfit(format!(
+                "may not list {}, to look for dependents",
+                kind.crd_name()
+            ))),
             None => Ok(search.dependents),
         }
     }
 
-    pub(crate) fn fates(&self, by_uid: impl IntoIterator<Item = (impl Into<String>, Fate)>) -> Fates {
-        Fates { group: self.group.clone(), by_uid: by_uid.into_iter().map(|(uid, fate)| (uid.into(), fate)).collect() }
+    pub(crate) fn fates(
+        &self,
+        by_uid: impl IntoIterator<Item = (impl Into<String>, Fate)>,
+    ) -> Fates {
+        Fates {
+            group: self.group.clone(),
+            by_uid: by_uid
+                .into_iter()
+                .map(|(uid, fate)| (uid.into(), fate))
+                .collect(),
+        }
     }
 
     pub(crate) fn parking(&self, owners: &Objects) -> Fates {
         self.fates(owners.uids().map(|uid| (uid, Fate::Park)))
     }
 
-    pub(crate) async fn repoint(&self, api: &Api, dependents: &[Dependent], fates: &Fates) -> Result<(), Error> {
-        all(dependents.iter().map(|dependent| self.repoint_one(api, dependent, fates))).await.map(drop)
+    pub(crate) async fn repoint(
+        &self,
+        api: &Api,
+        dependents: &[Dependent],
+        fates: &Fates,
+    ) -> Result<(), Error> {
+        all(dependents
+            .iter()
+            .map(|dependent| self.repoint_one(api, dependent, fates)))
+        .await
+        .map(drop)
     }
 
-    async fn repoint_one(&self, api: &Api, dependent: &Dependent, fates: &Fates) -> Result<(), Error> {
-        let (url, mut object, mut attempts) =
-            (dependent.kind.url_of(&dependent.object), dependent.object.clone(), 1..10);
+    async fn repoint_one(
+        &self,
+        api: &Api,
+        dependent: &Dependent,
+        fates: &Fates,
+    ) -> Result<(), Error> {
+        let (url, mut object, mut attempts) = (
+            dependent.kind.url_of(&dependent.object),
+            dependent.object.clone(),
+            1..10,
+        );
         while let Some(mut repointed) = fates.repoint(&object) {
             repointed.patch["resourceVersion"] = object["metadata"]["resourceVersion"].clone();
             match found(api.patch(&url, &json!({"metadata": repointed.patch})).await) {
@@ -112,7 +166,10 @@ impl Migration {
                 result => {
                     result?;
                     for owner in repointed.dropped {
-                        self.say(format!("warning: {} is kept without its owner {owner}", Key::of(&dependent.object)));
+                        self.say(format!(
+                            "warning: {} is kept without its owner {owner}",
+                            Key::of(&dependent.object)
+                        ));
                     }
                     break;
                 }

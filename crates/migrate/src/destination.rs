@@ -33,32 +33,53 @@ pub(crate) enum Stage {
 impl Destination {
     /// An operator's kinds. The migration installs it, and holds its controllers until the end.
     pub fn operator(operator: Operator, installation: Installation) -> Self {
-        let crds = operator.manifests(&installation).into_iter().filter(is_crd).collect();
-        Self { crds, operator: Some((operator, installation)) }
+        let crds = operator
+            .manifests(&installation)
+            .into_iter()
+            .filter(is_crd)
+            .collect();
+        Self {
+            crds,
+            operator: Some((operator, installation)),
+        }
     }
 
     /// Plain CRDs of one group, such as those from [`generate_crds`](crate::generate_crds).
     pub fn crds(crds: Vec<Value>) -> Result<Self, Error> {
-        let destination = Self { crds, operator: None };
+        let destination = Self {
+            crds,
+            operator: None,
+        };
         for crd in &destination.crds {
             let flaw = match CustomResourceDefinition::deserialize(crd) {
                 _ if !is_crd(crd) || crd["apiVersion"] != "apiextensions.k8s.io/v1" => {
                     "it is not a CustomResourceDefinition of apiextensions.k8s.io/v1".to_owned()
                 }
                 Err(error) => error.to_string(),
-                Ok(it) if it.spec.group != destination.group() => format!("its group is not {}", destination.group()),
-                Ok(_) if storage_version(crd).is_empty() => "none of its versions has `storage: true`".to_owned(),
+                Ok(it) if it.spec.group != destination.group() => {
+                    format!("its group is not {}", destination.group())
+                }
+                Ok(_) if storage_version(crd).is_empty() => {
+                    "none of its versions has `storage: true`".to_owned()
+                }
                 Ok(_) if has_conversion_webhook(crd) => "it converts with a webhook".to_owned(),
                 Ok(_) => continue,
             };
-            return Err(Error::Unfit(format!("cannot migrate to {:?}: {flaw}", name(crd))));
+            return Err(Error::Unfit(format!(
+                "cannot migrate to {:?}: {flaw}",
+                name(crd)
+            )));
         }
-        Some(destination).filter(|it| !it.crds.is_empty()).ok_or(Error::Unfit("there is no CRD to migrate to".into()))
+        Some(destination)
+            .filter(|it| !it.crds.is_empty())
+            .ok_or(Error::Unfit("there is no CRD to migrate to".into()))
     }
 
     /// The API group.
     pub fn group(&self) -> &str {
-        self.crds.first().map_or("", |crd| text(&crd["spec"]["group"]))
+        self.crds
+            .first()
+            .map_or("", |crd| text(&crd["spec"]["group"]))
     }
 
     pub(crate) fn crd_named(&self, wanted: &str) -> Option<&Value> {
@@ -67,23 +88,40 @@ impl Destination {
 
     /// The version to write the copies through, while the source still answers its own.
     pub(crate) fn work_version(&self, source: &Source) -> Result<String, Error> {
-        let (mut versions, is_unshadowed) =
-            (Vec::new(), self.operator.is_some() && matches!(source.origin, Origin::Backup { .. }));
+        let (mut versions, is_unshadowed) = (
+            Vec::new(),
+            self.operator.is_some() && matches!(source.origin, Origin::Backup { .. }),
+        );
         for kind in &source.kinds {
-            let crd = self.crd_named(&kind.crd_name()).filter(|it| crd_version(it, &kind.version)["served"] == true);
-            versions.push(match crd.filter(|crd| crd["spec"]["names"]["kind"] == kind.kind) {
-                None => {
-                    Err(format!("no CRD serves the source's kind {} as {} at {}", kind.kind, kind.plural, kind.version))
-                }
-                Some(crd) if storage_version(crd) != kind.version || is_unshadowed => Ok(storage_version(crd)),
-                Some(crd) if has_conversion_webhook(crd) => Err(format!("{} must store a newer version", name(crd))),
-                Some(_) => Ok(STAGING_VERSION),
-            });
+            let crd = self
+                .crd_named(&kind.crd_name())
+                .filter(|it| crd_version(it, &kind.version)["served"] == true);
+            versions.push(
+                match crd.filter(|crd| crd["spec"]["names"]["kind"] == kind.kind) {
+                    None => Err(format!(
+                        "no CRD serves the source's kind {} as {} at {}",
+                        kind.kind, kind.plural, kind.version
+                    )),
+                    Some(crd) if storage_version(crd) != kind.version || is_unshadowed => {
+                        Ok(storage_version(crd))
+                    }
+                    Some(crd) if has_conversion_webhook(crd) => {
+                        Err(format!("{} must store a newer version", name(crd)))
+                    }
+                    Some(_) => Ok(STAGING_VERSION),
+                },
+            );
         }
         versions.dedup();
-        match versions.into_iter().collect::<Result<Vec<_>, _>>().map_err(Error::Unfit)?[..] {
+        match versions
+            .into_iter()
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(Error::Unfit)?[..]
+        {
             [version] => Ok(version.to_owned()),
-            _ => Err(Error::Unfit("the CRDs must all store the same version".to_owned())),
+            _ => Err(Error::Unfit(
+                "the CRDs must all store the same version".to_owned(),
+            )),
         }
     }
 }
@@ -98,16 +136,26 @@ pub(crate) fn put_at_stage(crd: &mut Value, stage: Stage, state: &State) {
         return;
     }
     crd["metadata"]["annotations"][MIGRATION_ANNOTATION] = json!("under way");
-    let (kind, source_version) =
-        (state.source.kinds.iter().find(|kind| kind.crd_name() == name(crd)), &*state.source.version);
+    let (kind, source_version) = (
+        state
+            .source
+            .kinds
+            .iter()
+            .find(|kind| kind.crd_name() == name(crd)),
+        &*state.source.version,
+    );
     let is_in_place = matches!(state.source.origin, Origin::Crds { .. });
     if is_in_place && kind.is_none() {
         return;
     }
-    let staging = state.is_staged().then(|| staging_version(crd_version(crd, source_version)));
+    let staging = state
+        .is_staged()
+        .then(|| staging_version(crd_version(crd, source_version)));
     // An older CRD may have it on, and then it could not have a conversion webhook.
     crd["spec"]["preserveUnknownFields"] = json!(false);
-    let Some(versions) = crd["spec"]["versions"].as_array_mut() else { return };
+    let Some(versions) = crd["spec"]["versions"].as_array_mut() else {
+        return;
+    };
     versions.retain(|version| version["name"] != STAGING_VERSION);
     versions.extend(staging);
     for version in versions {
@@ -118,7 +166,8 @@ pub(crate) fn put_at_stage(crd: &mut Value, stage: Stage, state: &State) {
             version["served"] = json!(stage == Stage::Served);
         }
         // Adding it later makes the API server rebuild its caches under the readers, so that is done only if it must be.
-        let keeps_scale = !state.defers_scale || (is_sources && kind.is_some_and(|kind| kind.has("scale")));
+        let keeps_scale =
+            !state.defers_scale || (is_sources && kind.is_some_and(|kind| kind.has("scale")));
         if let Some(Value::Object(subresources)) = version.get_mut("subresources") {
             subresources.retain(|name, _| name != "scale" || keeps_scale);
         }
@@ -128,7 +177,8 @@ pub(crate) fn put_at_stage(crd: &mut Value, stage: Stage, state: &State) {
 /// Its schema checks nothing, so that objects which are invalid today get in.
 fn staging_version(lasting: &Value) -> Value {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let mut version = json!({"name": STAGING_VERSION, "served": true, "storage": false, "schema": schema});
+    let mut version =
+        json!({"name": STAGING_VERSION, "served": true, "storage": false, "schema": schema});
     if lasting["subresources"]["status"].is_object() {
         version["subresources"] = json!({"status": {}});
     }
@@ -147,29 +197,42 @@ impl Migration {
         let (mut manifests, applier) = match &destination.operator {
             Some((operator, installation)) => {
                 let installation = installation.clone().for_server(&self.admin.0).await?;
-                (operator.manifests(&installation), operator.installer(&self.admin.0).await?)
+                (
+                    operator.manifests(&installation),
+                    operator.installer(&self.admin.0).await?,
+                )
             }
             None => (destination.crds.clone(), self.applier().await?),
         };
         manifests.retain(wanted);
-        manifests.iter_mut().filter(|it| is_crd(it)).for_each(|crd| put_at_stage(crd, stage, state));
+        manifests
+            .iter_mut()
+            .filter(|it| is_crd(it))
+            .for_each(|crd| put_at_stage(crd, stage, state));
         apply(&applier, &manifests).await
     }
 
     pub(crate) async fn applier(&self) -> Result<Applier, Error> {
         let mut options = Options::new("slipway-migration");
         (options.force_conflicts, options.stop_on_error) = (true, true);
-        Applier::connect(self.admin.0.clone(), options).await.map_err(|error| Error::Unfit(describe(&error)))
+        Applier::connect(self.admin.0.clone(), options)
+            .await
+            .map_err(|error| Error::Unfit(describe(&error)))
     }
 }
 
 pub(crate) async fn apply(applier: &Applier, manifests: &[Value]) -> Result<(), Error> {
-    let failures =
-        manifests.iter().zip(applier.apply(manifests).await).filter_map(|(it, outcome)| Some((it, outcome.err()?)));
+    let failures = manifests
+        .iter()
+        .zip(applier.apply(manifests).await)
+        .filter_map(|(it, outcome)| Some((it, outcome.err()?)));
     match failures.min_by_key(|(_, error)| matches!(error, slipway_apply::ApplyError::Skipped)) {
-        Some((it, error)) => {
-            Err(Error::Unfit(format!("cannot apply {} {}: {}", it["kind"], name(it), describe(&error))))
-        }
+        Some((it, error)) => Err(Error::Unfit(format!(
+            "cannot apply {} {}: {}",
+            it["kind"],
+            name(it),
+            describe(&error)
+        ))),
         None => Ok(()),
     }
 }

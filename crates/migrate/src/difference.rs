@@ -25,7 +25,9 @@ fn collect(before: &Value, after: &Value, path: String, paths: &mut Vec<String>)
         (Value::Null, _) => {}
         (Value::Object(fields), Value::Object(_)) => {
             let dot = if path.is_empty() { "" } else { "." };
-            fields.iter().for_each(|(name, field)| collect(field, &after[name], format!("{path}{dot}{name}"), paths));
+            fields.iter().for_each(|(name, field)| {
+                collect(field, &after[name], format!("{path}{dot}{name}"), paths)
+            });
         }
         (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
             for (index, (item, other)) in items.iter().zip(others).enumerate() {
@@ -55,15 +57,34 @@ mod tests {
     #[test]
     fn only_data_counts() {
         for (before, after, expected) in [
-            (json!({"a": null, "b": {"c": "", "d": []}}), json!({}), vec![]),
+            (
+                json!({"a": null, "b": {"c": "", "d": []}}),
+                json!({}),
+                vec![],
+            ),
             (json!({"a": 1.0}), json!({"a": 1, "more": 2}), vec![]),
             (json!({"a": 0, "b": false}), json!({}), vec!["a", "b"]),
-            (json!({"a": {"b": [{"c": 1, "d": 2}]}}), json!({"a": {"b": [{"c": 1}]}}), vec!["a.b[0].d"]),
-            (json!({"a": [1, 2], "b": ""}), json!({"a": [1], "b": "x"}), vec!["a", "b"]),
-            (json!({"a": 9007199254740993u64}), json!({"a": 9007199254740992u64}), vec!["a"]),
+            (
+                json!({"a": {"b": [{"c": 1, "d": 2}]}}),
+                json!({"a": {"b": [{"c": 1}]}}),
+                vec!["a.b[0].d"],
+            ),
+            (
+                json!({"a": [1, 2], "b": ""}),
+                json!({"a": [1], "b": "x"}),
+                vec!["a", "b"],
+            ),
+            (
+                json!({"a": 9007199254740993u64}),
+                json!({"a": 9007199254740992u64}),
+                vec!["a"],
+            ),
         ] {
             assert_eq!(lost(&before, &after), expected, "{before}");
         }
-        assert_eq!(changed(&json!({"a": 1, "b": 1}), &json!({"b": 2, "c": 1})), ["a", "b", "c"]);
+        assert_eq!(
+            changed(&json!({"a": 1, "b": 1}), &json!({"b": 2, "c": 1})),
+            ["a", "b", "c"]
+        );
     }
 }

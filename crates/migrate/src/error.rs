@@ -25,7 +25,9 @@ pub enum Error {
     #[error("{0}")]
     Unfit(String),
     /// The copies would lack fields that the source has.
-    #[error("these fields would be dropped: {0}. To go on without them, pass --accept-dropped-fields")]
+    #[error(
+        "these fields would be dropped: {0}. To go on without them, pass --accept-dropped-fields"
+    )]
     #[non_exhaustive]
     WouldDrop(String),
     /// Somebody keeps writing to the source.
@@ -64,7 +66,11 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn code(&self) -> Option<u16> {
-        if let Self::Request { code, .. } = self { *code } else { None }
+        if let Self::Request { code, .. } = self {
+            *code
+        } else {
+            None
+        }
     }
 }
 

@@ -13,13 +13,21 @@ use std::collections::BTreeMap;
 /// With the longest names, this many fit in one ConfigMap.
 const PER_CONFIG_MAP: usize = 2000;
 const KEY: &str = "digests.json";
-const PARTS: [&str; 4] = ["spec", "labels or annotations", "finalizers or deletion", "status"];
+const PARTS: [&str; 4] = [
+    "spec",
+    "labels or annotations",
+    "finalizers or deletion",
+    "status",
+];
 
 type Inventory = BTreeMap<String, [String; PARTS.len()]>;
 
 fn digests(object: &Value, group: &str) -> [String; PARTS.len()] {
     let metadata = &object["metadata"];
-    let annotations = without(&metadata["annotations"], &[&annotation_key(group, "parked-owners")]);
+    let annotations = without(
+        &metadata["annotations"],
+        &[&annotation_key(group, "parked-owners")],
+    );
     [
         without(object, &["apiVersion", "metadata", "status"]),
         json!([metadata["labels"], annotations]),
@@ -38,20 +46,32 @@ fn changes(mut then: Inventory, now: &Objects, group: &str) -> Vec<String> {
     let (mut lines, mut status_only) = (Vec::new(), 0);
     for object in now.values() {
         let (key, object) = (Key::of(&object), &object);
-        let Some(before) = then.remove(&key.to_string()).filter(|_| original_uid(object, group).is_some()) else {
+        let Some(before) = then
+            .remove(&key.to_string())
+            .filter(|_| original_uid(object, group).is_some())
+        else {
             lines.push(format!("{key} was created"));
             continue;
         };
         let after = digests(object, group);
-        match Vec::from_iter((0..PARTS.len()).filter(|part| before[*part] != after[*part]).map(|part| PARTS[part]))[..]
+        match Vec::from_iter(
+            (0..PARTS.len())
+                .filter(|part| before[*part] != after[*part])
+                .map(|part| PARTS[part]),
+        )[..]
         {
             [] => {}
             ["status"] => status_only += 1,
             ref parts => lines.push(format!("{key} was changed: {}", parts.join("; "))),
         }
     }
-    lines.extend(then.keys().map(|key| format!("{key} was deleted, and would come back")));
-    lines.extend((status_only > 0).then(|| format!("{status_only} other objects have a newer status")));
+    lines.extend(
+        then.keys()
+            .map(|key| format!("{key} was deleted, and would come back")),
+    );
+    lines.extend(
+        (status_only > 0).then(|| format!("{status_only} other objects have a newer status")),
+    );
     lines
 }
 
@@ -66,11 +86,15 @@ impl Migration {
 
     pub(crate) async fn take_inventory(&self, copies: &Objects) -> Result<(), Error> {
         self.forget_inventory().await?;
-        let entries =
-            Vec::from_iter(copies.values().map(|copy| (Key::of(&copy).to_string(), digests(&copy, &self.group))));
+        let entries = Vec::from_iter(
+            copies
+                .values()
+                .map(|copy| (Key::of(&copy).to_string(), digests(&copy, &self.group))),
+        );
         for (page, entries) in entries.chunks(PER_CONFIG_MAP).enumerate() {
             let digests = json!(Inventory::from_iter(entries.iter().cloned())).to_string();
-            let stored = json!({"metadata": {"name": self.inventory_name(page)}, "data": {KEY: digests}});
+            let stored =
+                json!({"metadata": {"name": self.inventory_name(page)}, "data": {KEY: digests}});
             self.admin.create(CONFIG_MAPS, &stored).await?;
         }
         Ok(())
@@ -79,8 +103,12 @@ impl Migration {
     pub(crate) async fn changes_since_cut_over(&self, now: &Objects) -> Result<Vec<String>, Error> {
         let mut then = Inventory::new();
         for (page, stored) in self.inventory_pages().await?.iter().enumerate() {
-            let damaged =
-                |error| Error::Unfit(format!("the ConfigMap {} is damaged: {error}", self.inventory_name(page)));
+            let damaged = |error| {
+                Error::Unfit(format!(
+                    "the ConfigMap {} is damaged: {error}",
+                    self.inventory_name(page)
+                ))
+            };
             then.append(&mut serde_json::from_str(text(&stored["data"][KEY])).map_err(damaged)?);
         }
         Ok(changes(then, now, &self.group))
@@ -89,7 +117,9 @@ impl Migration {
     /// From the last page down, so that an interruption leaves no page beyond a gap.
     pub(crate) async fn forget_inventory(&self) -> Result<(), Error> {
         for page in (0..self.inventory_pages().await?.len()).rev() {
-            self.admin.delete(&self.inventory_url(page), "Background").await?;
+            self.admin
+                .delete(&self.inventory_url(page), "Background")
+                .await?;
         }
         Ok(())
     }
@@ -110,8 +140,7 @@ mod tests {
     #[test]
     fn digests_are_stable_and_each_sort_of_change_is_told() {
         let object = |name: &str, patch: Value| {
-            let mut object =
-                json!({"kind": "K", "metadata": {"name": name, "annotations": {"migration.a.io/original-uid": "1"}}});
+            let mut object = json!({"kind": "K", "metadata": {"name": name, "annotations": {"migration.a.io/original-uid": "1"}}});
             json_patch::merge(&mut object, &patch);
             (Key::of(&object), object)
         };
@@ -119,14 +148,18 @@ mod tests {
         assert_eq!(digests(&json!({}), "a.io")[3], "74234e98afe7498f");
         let then = ["edited", "gone", "reported", "same"].map(|name| object(name, json!({})));
         let now = [
-            object("edited", json!({"spec": 1, "metadata": {"finalizers": ["a"]}})),
+            object(
+                "edited",
+                json!({"spec": 1, "metadata": {"finalizers": ["a"]}}),
+            ),
             object("new", json!({})),
             object("reported", json!({"status": 1})),
             object("same", json!({"metadata": {"resourceVersion": "2"}})),
         ];
         assert_eq!(
             changes(
-                then.map(|(key, object)| (key.to_string(), digests(&object, "a.io"))).into(),
+                then.map(|(key, object)| (key.to_string(), digests(&object, "a.io")))
+                    .into(),
                 &now.into_iter().map(|(_, object)| object).collect(),
                 "a.io"
             ),

@@ -67,16 +67,36 @@ pub struct Migration {
 
 impl Migration {
     /// Makes no request yet.
-    pub fn new(mut config: Config, group: &str, options: Options, console: impl Console) -> Result<Self, Error> {
+    pub fn new(
+        mut config: Config,
+        group: &str,
+        options: Options,
+        console: impl Console,
+    ) -> Result<Self, Error> {
         if check_subdomain(Default::default(), group).is_some() || !group.contains('.') {
-            return Err(Error::Unfit(format!("{group:?} is not the name of an API group, such as cluster.k8s.io")));
+            return Err(Error::Unfit(format!(
+                "{group:?} is not the name of an API group, such as cluster.k8s.io"
+            )));
         }
         // A watch on a quiet source says nothing for as long as it lasts.
         (config.default_retry, config.read_timeout) = (false, None);
-        let connect = |config| Client::try_from(config).map(Api).map_err(|error| Error::Unfit(describe(&error)));
+        let connect = |config| {
+            Client::try_from(config)
+                .map(Api)
+                .map_err(|error| Error::Unfit(describe(&error)))
+        };
         let admin = connect(config.clone())?;
-        (config.auth_info.impersonate, config.auth_info.impersonate_groups) = (Some(MIGRATION_USER.to_owned()), None);
-        Ok(Self { admin, migrator: connect(config)?, group: group.to_owned(), options, console: Arc::new(console) })
+        (
+            config.auth_info.impersonate,
+            config.auth_info.impersonate_groups,
+        ) = (Some(MIGRATION_USER.to_owned()), None);
+        Ok(Self {
+            admin,
+            migrator: connect(config)?,
+            group: group.to_owned(),
+            options,
+            console: Arc::new(console),
+        })
     }
 
     /// The name of the state's ConfigMap, the Lease, the lock and the migrator's role.
@@ -84,15 +104,28 @@ impl Migration {
         format!("slipway-migration.{}", self.group)
     }
 
-    pub(crate) async fn alone<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        let waiting = |holder: &str| self.say(format!("Waiting to see whether {holder} is still migrating"));
-        exclusively(self.admin.0.clone(), state::NAMESPACE, self.name(), waiting, Box::pin(work)).await?
+    pub(crate) async fn alone<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let waiting = |holder: &str| {
+            self.say(format!(
+                "Waiting to see whether {holder} is still migrating"
+            ))
+        };
+        exclusively(
+            self.admin.0.clone(),
+            state::NAMESPACE,
+            self.name(),
+            waiting,
+            Box::pin(work),
+        )
+        .await?
     }
 
     pub(crate) async fn check_version(&self) -> Result<KubernetesVersion, Error> {
         let version = self.admin.get("/version").await?.unwrap_or_default();
-        let way_out =
-            "Upgrade the cluster first, or take `migrate backup` to `migrate run --from-backup` in a newer one";
+        let way_out = "Upgrade the cluster first, or take `migrate backup` to `migrate run --from-backup` in a newer one";
         version["gitVersion"]
             .as_str()
             .unwrap_or_default()
@@ -105,19 +138,37 @@ impl Migration {
     }
 
     /// The Lease goes on being renewed meanwhile.
-    pub(crate) async fn confirm(&self, question: String, otherwise: &'static str) -> Result<(), Error> {
+    pub(crate) async fn confirm(
+        &self,
+        question: String,
+        otherwise: &'static str,
+    ) -> Result<(), Error> {
         let console = self.console.clone();
-        let is_yes = tokio::task::spawn_blocking(move || console.confirm(&question)).await.unwrap_or(false);
-        if is_yes { Ok(()) } else { Err(Error::Declined(otherwise)) }
+        let is_yes = tokio::task::spawn_blocking(move || console.confirm(&question))
+            .await
+            .unwrap_or(false);
+        if is_yes {
+            Ok(())
+        } else {
+            Err(Error::Declined(otherwise))
+        }
     }
 
     /// Tries until `attempt` succeeds. On giving up, its last error is the reason.
-    pub(crate) async fn until<T>(&self, what: &str, attempt: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
+    pub(crate) async fn until<T>(
+        &self,
+        what: &str,
+        attempt: impl AsyncFn() -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let started = Instant::now();
         loop {
             match attempt().await {
-                Err(_) if started.elapsed() < self.options.timeout => sleep(Duration::from_millis(200)).await,
-                result => return result.map_err(|error| Error::Timeout(format!("{what}: {error}"))),
+                Err(_) if started.elapsed() < self.options.timeout => {
+                    sleep(Duration::from_millis(200)).await
+                }
+                result => {
+                    return result.map_err(|error| Error::Timeout(format!("{what}: {error}")));
+                }
             }
         }
     }
@@ -126,8 +177,17 @@ impl Migration {
     pub(crate) async fn await_served(&self, kinds: &[Resource]) -> Result<(), Error> {
         let waits = kinds.iter().map(async |kind| {
             let url = kind.url("") + "?limit=1";
-            let list = async || self.admin.get(&url).await?.ok_or(Error::Unfit("not found".to_owned()));
-            self.until(&format!("{} to be served at {}", kind.kind, kind.version), list).await
+            let list = async || {
+                self.admin
+                    .get(&url)
+                    .await?
+                    .ok_or(Error::Unfit("not found".to_owned()))
+            };
+            self.until(
+                &format!("{} to be served at {}", kind.kind, kind.version),
+                list,
+            )
+            .await
         });
         all(waits).await.map(drop)
     }

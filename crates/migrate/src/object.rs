@@ -35,7 +35,9 @@ impl Resource {
         let is_listable = |it: &&Value| items(&it["verbs"]).iter().any(|verb| verb == "list");
         let resource = |entry: &Value| {
             let plural = text(&entry["name"]);
-            let below = entries.iter().filter_map(|it| text(&it["name"]).strip_prefix(plural)?.strip_prefix('/'));
+            let below = entries
+                .iter()
+                .filter_map(|it| text(&it["name"]).strip_prefix(plural)?.strip_prefix('/'));
             Self {
                 group: group.to_owned(),
                 version: version.to_owned(),
@@ -44,22 +46,36 @@ impl Resource {
                 subresources: below.map(str::to_owned).collect(),
             }
         };
-        entries.iter().filter(|it| !text(&it["name"]).contains('/')).filter(is_listable).map(resource).collect()
+        entries
+            .iter()
+            .filter(|it| !text(&it["name"]).contains('/'))
+            .filter(is_listable)
+            .map(resource)
+            .collect()
     }
 
     pub(crate) fn of_crd(crd: &Value, version: &str) -> Self {
-        let (spec, subresources) = (&crd["spec"], crd_version(crd, version)["subresources"].as_object());
+        let (spec, subresources) = (
+            &crd["spec"],
+            crd_version(crd, version)["subresources"].as_object(),
+        );
         Self {
             group: text(&spec["group"]).to_owned(),
             version: version.to_owned(),
             kind: text(&spec["names"]["kind"]).to_owned(),
             plural: text(&spec["names"]["plural"]).to_owned(),
-            subresources: subresources.into_iter().flat_map(|it| it.keys().cloned()).collect(),
+            subresources: subresources
+                .into_iter()
+                .flat_map(|it| it.keys().cloned())
+                .collect(),
         }
     }
 
     pub(crate) fn at(&self, version: &str) -> Self {
-        Self { version: version.to_owned(), ..self.clone() }
+        Self {
+            version: version.to_owned(),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn has(&self, subresource: &str) -> bool {
@@ -67,7 +83,11 @@ impl Resource {
     }
 
     pub(crate) fn api_version(&self) -> String {
-        if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
+        if self.group.is_empty() {
+            self.version.clone()
+        } else {
+            format!("{}/{}", self.group, self.version)
+        }
     }
 
     pub(crate) fn crd_name(&self) -> String {
@@ -76,8 +96,16 @@ impl Resource {
 
     /// The collection in one namespace or, with none, in all.
     pub(crate) fn url(&self, namespace: &str) -> String {
-        let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escaped(namespace)) };
-        format!("{}{scope}/{}", version_url(&self.group, &self.version), escaped(&self.plural))
+        let scope = if namespace.is_empty() {
+            String::new()
+        } else {
+            format!("/namespaces/{}", escaped(namespace))
+        };
+        format!(
+            "{}{scope}/{}",
+            version_url(&self.group, &self.version),
+            escaped(&self.plural)
+        )
     }
 
     pub(crate) fn url_of(&self, object: &Value) -> String {
@@ -87,8 +115,10 @@ impl Resource {
     /// The items of a list need not say what they are.
     pub(crate) fn stamp(&self, mut object: Value) -> Value {
         if let Some(fields) = object.as_object_mut() {
-            fields
-                .extend([("apiVersion".into(), self.api_version().into()), ("kind".into(), self.kind.clone().into())]);
+            fields.extend([
+                ("apiVersion".into(), self.api_version().into()),
+                ("kind".into(), self.kind.clone().into()),
+            ]);
         }
         object
     }
@@ -96,14 +126,22 @@ impl Resource {
 
 impl Key {
     pub(crate) fn of(object: &Value) -> Self {
-        Self { kind: text(&object["kind"]).into(), namespace: namespace(object).into(), name: name(object).into() }
+        Self {
+            kind: text(&object["kind"]).into(),
+            namespace: namespace(object).into(),
+            name: name(object).into(),
+        }
     }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let separator = if self.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{} {}{separator}{}", self.kind, self.namespace, self.name)
+        write!(
+            f,
+            "{} {}{separator}{}",
+            self.kind, self.namespace, self.name
+        )
     }
 }
 
@@ -113,11 +151,17 @@ pub(crate) fn crd_url(name: &str) -> String {
 
 /// A CRD's entry for one version, or null.
 pub(crate) fn crd_version<'a>(crd: &'a Value, version: &str) -> &'a Value {
-    items(&crd["spec"]["versions"]).iter().find(|it| it["name"] == version).unwrap_or(&Value::Null)
+    items(&crd["spec"]["versions"])
+        .iter()
+        .find(|it| it["name"] == version)
+        .unwrap_or(&Value::Null)
 }
 
 pub(crate) fn storage_version(crd: &Value) -> &str {
-    items(&crd["spec"]["versions"]).iter().find(|it| it["storage"] == true).map_or("", |it| text(&it["name"]))
+    items(&crd["spec"]["versions"])
+        .iter()
+        .find(|it| it["storage"] == true)
+        .map_or("", |it| text(&it["name"]))
 }
 
 pub(crate) fn text(value: &Value) -> &str {
@@ -156,6 +200,14 @@ pub(crate) fn original_uid<'a>(copy: &'a Value, group: &str) -> Option<&'a str> 
 
 /// The object without the named top-level fields.
 pub(crate) fn without(object: &Value, names: &[&str]) -> Value {
-    let fields = object.as_object().into_iter().flatten().filter(|(name, _)| !names.contains(&name.as_str()));
-    Value::Object(fields.map(|(name, value)| (name.clone(), value.clone())).collect())
+    let fields = object
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| !names.contains(&name.as_str()));
+    Value::Object(
+        fields
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect(),
+    )
 }

@@ -24,10 +24,15 @@ impl Packed {
 
 impl Objects {
     pub(crate) fn insert(&mut self, object: &Value) {
-        let original_uid = original_uid(object, split_api_version(text(&object["apiVersion"])).0).map(str::to_owned);
+        let original_uid = original_uid(object, split_api_version(text(&object["apiVersion"])).0)
+            .map(str::to_owned);
         self.0.insert(
             Key::of(object),
-            Packed { uid: uid(object).to_owned(), original_uid, json: object.to_string().into() },
+            Packed {
+                uid: uid(object).to_owned(),
+                original_uid,
+                json: object.to_string().into(),
+            },
         );
     }
 
@@ -64,7 +69,9 @@ impl Objects {
 impl FromIterator<Value> for Objects {
     fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
         let mut objects = Self::default();
-        values.into_iter().for_each(|object| objects.insert(&object));
+        values
+            .into_iter()
+            .for_each(|object| objects.insert(&object));
         objects
     }
 }

@@ -23,14 +23,18 @@ pub(crate) struct Restorable {
 impl Migration {
     /// Points each reference that leaves the group at the object of that name here.
     pub(crate) async fn restorable(&self, backup: &Backup) -> Result<Restorable, Error> {
-        let (mut objects, mut disowned, mut known) = (Objects::default(), Vec::new(), HashMap::new());
+        let (mut objects, mut disowned, mut known) =
+            (Objects::default(), Vec::new(), HashMap::new());
         for mut object in backup.objects()?.values() {
             let (mut kept, mut lost) = (Vec::new(), Vec::new());
             for mut reference in items(&object["metadata"]["ownerReferences"]).to_vec() {
                 if !is_into(&reference, &self.group) {
                     let key = (namespace(&object).to_owned(), reference.to_string());
                     if !known.contains_key(&key) {
-                        known.insert(key.clone(), self.renewed(&reference, namespace(&object)).await?);
+                        known.insert(
+                            key.clone(),
+                            self.renewed(&reference, namespace(&object)).await?,
+                        );
                     }
                     let Some(renewed) = &known[&key] else {
                         let [kind, name] = ["kind", "name"].map(|field| text(&reference[field]));
@@ -53,16 +57,35 @@ impl Migration {
     /// The reference as it must read here. Its version may be one that this cluster no longer serves.
     async fn renewed(&self, reference: &Value, namespace: &str) -> Result<Option<Value>, Error> {
         let (group, version) = split_api_version(text(&reference["apiVersion"]));
-        let served = self.admin.get(&format!("/apis/{}", escaped(group))).await?.unwrap_or_default();
-        for version in [version].into_iter().chain(items(&served["versions"]).iter().map(|it| text(&it["version"]))) {
-            let kinds = Resource::discovered(&self.admin.get(&version_url(group, version)).await?.unwrap_or_default());
-            let Some(kind) = kinds.iter().find(|it| reference["kind"] == it.kind) else { continue };
+        let served = self
+            .admin
+            .get(&format!("/apis/{}", escaped(group)))
+            .await?
+            .unwrap_or_default();
+        for version in [version].into_iter().chain(
+            items(&served["versions"])
+                .iter()
+                .map(|it| text(&it["version"])),
+        ) {
+            let kinds = Resource::discovered(
+                &self
+                    .admin
+                    .get(&version_url(group, version))
+                    .await?
+                    .unwrap_or_default(),
+            );
+            let Some(kind) = kinds.iter().find(|it| reference["kind"] == it.kind) else {
+                continue;
+            };
             // An owner is in its dependent's namespace, or in none.
             for namespace in [namespace, ""] {
-                let url = kind.url_of(&json!({"metadata": {"namespace": namespace, "name": reference["name"]}}));
+                let url = kind.url_of(
+                    &json!({"metadata": {"namespace": namespace, "name": reference["name"]}}),
+                );
                 if let Some(owner) = self.admin.get(&url).await? {
                     let mut renewed = reference.clone();
-                    (renewed["apiVersion"], renewed["uid"]) = (json!(kind.api_version()), json!(uid(&owner)));
+                    (renewed["apiVersion"], renewed["uid"]) =
+                        (json!(kind.api_version()), json!(uid(&owner)));
                     return Ok(Some(renewed));
                 }
             }

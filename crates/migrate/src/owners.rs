@@ -38,7 +38,9 @@ fn parking_key(group: &str) -> String {
 
 /// An object's references into the group, with those that are parked.
 pub(crate) fn owners_in(object: &Value, group: &str) -> Vec<Value> {
-    let live = items(&object["metadata"]["ownerReferences"]).iter().filter(|it| is_into(it, group));
+    let live = items(&object["metadata"]["ownerReferences"])
+        .iter()
+        .filter(|it| is_into(it, group));
     live.cloned().chain(parked(object, group)).collect()
 }
 
@@ -49,25 +51,37 @@ pub(crate) fn is_into(reference: &Value, group: &str) -> bool {
 /// Some controllers hand their object's annotations down, so the record says whose it is.
 fn parked(object: &Value, group: &str) -> Vec<Value> {
     let record: Value =
-        serde_json::from_str(text(&object["metadata"]["annotations"][parking_key(group)])).unwrap_or_default();
+        serde_json::from_str(text(&object["metadata"]["annotations"][parking_key(group)]))
+            .unwrap_or_default();
     let is_its_own = record["kind"] == text(&object["kind"]) && record["name"] == name(object);
-    items(&record["owners"]).iter().filter(|it| is_its_own && is_into(it, group)).cloned().collect()
+    items(&record["owners"])
+        .iter()
+        .filter(|it| is_its_own && is_into(it, group))
+        .cloned()
+        .collect()
 }
 
 /// The annotations of an object with these references parked, as a merge patch.
 pub(crate) fn park_in(name: &str, kind: &str, owners: &[Value], group: &str) -> Value {
-    let record = (!owners.is_empty()).then(|| json!({"kind": kind, "name": name, "owners": owners}).to_string());
+    let record = (!owners.is_empty())
+        .then(|| json!({"kind": kind, "name": name, "owners": owners}).to_string());
     json!({parking_key(group): record})
 }
 
 impl Fates {
     /// `None` if nothing changes. A reference with no fate stays if it is live, and is dropped if it is parked.
     pub(crate) fn repoint(&self, object: &Value) -> Option<Repointed> {
-        let (was_live, was_parked) = (items(&object["metadata"]["ownerReferences"]), parked(object, &self.group));
+        let (was_live, was_parked) = (
+            items(&object["metadata"]["ownerReferences"]),
+            parked(object, &self.group),
+        );
         let is_parking = self.by_uid.values().next() == Some(&Fate::Park);
         let (mut live, mut parking, mut dropped) = (Vec::<Value>::new(), Vec::new(), Vec::new());
         for (index, mut reference) in was_live.iter().chain(&was_parked).cloned().enumerate() {
-            let fate = self.by_uid.get(text(&reference["uid"])).filter(|_| is_into(&reference, &self.group));
+            let fate = self
+                .by_uid
+                .get(text(&reference["uid"]))
+                .filter(|_| is_into(&reference, &self.group));
             match fate {
                 None if index < was_live.len() => live.push(reference),
                 None | Some(Fate::Park) if is_parking => parking.push(reference),
@@ -85,7 +99,11 @@ impl Fates {
                         live.push(reference);
                     }
                 }
-                _ => dropped.push(format!("{} {}", text(&reference["kind"]), text(&reference["name"]))),
+                _ => dropped.push(format!(
+                    "{} {}",
+                    text(&reference["kind"]),
+                    text(&reference["name"])
+                )),
             }
         }
         (live != was_live || parking != was_parked).then(|| {
@@ -109,7 +127,10 @@ mod tests {
     use super::*;
 
     fn fates(by_uid: impl IntoIterator<Item = (String, Fate)>) -> Fates {
-        Fates { group: "a.io".into(), by_uid: by_uid.into_iter().collect() }
+        Fates {
+            group: "a.io".into(),
+            by_uid: by_uid.into_iter().collect(),
+        }
     }
 
     fn reference(api_version: &str, uid: &str, controller: bool) -> Value {
@@ -117,7 +138,10 @@ mod tests {
     }
 
     fn point(uid: &str, version: &str) -> Fate {
-        Fate::Point { version: version.into(), uid: uid.into() }
+        Fate::Point {
+            version: version.into(),
+            uid: uid.into(),
+        }
     }
 
     #[test]
@@ -126,7 +150,11 @@ mod tests {
             let mut rng = fastrand::Rng::with_seed(seed);
             let controller = rng.usize(..5);
             let references = (0..rng.usize(1..5)).map(|index| {
-                reference(["a.io/v1", "b.io/v1", "v1"][rng.usize(..3)], &format!("old{index}"), index == controller)
+                reference(
+                    ["a.io/v1", "b.io/v1", "v1"][rng.usize(..3)],
+                    &format!("old{index}"),
+                    index == controller,
+                )
             });
             let original = json!({"metadata": {"ownerReferences": Value::from_iter(references)}});
             let mut object = original.clone();
@@ -134,26 +162,60 @@ mod tests {
                 let park = fates((0..5).map(|index| (format!("{from}{index}"), Fate::Park)));
                 park.apply(&mut object);
                 assert!(park.repoint(&object).is_none(), "seed {seed}");
-                assert!(items(&object["metadata"]["ownerReferences"]).iter().all(|it| !is_into(it, "a.io")));
-                fates((0..5).map(|it| (format!("{from}{it}"), point(&format!("{to}{it}"), version))))
-                    .apply(&mut object);
-                assert_eq!(owners_in(&object, "a.io").len(), owners_in(&original, "a.io").len(), "seed {seed}");
+                assert!(
+                    items(&object["metadata"]["ownerReferences"])
+                        .iter()
+                        .all(|it| !is_into(it, "a.io"))
+                );
+                fates(
+                    (0..5).map(|it| (format!("{from}{it}"), point(&format!("{to}{it}"), version))),
+                )
+                .apply(&mut object);
+                assert_eq!(
+                    owners_in(&object, "a.io").len(),
+                    owners_in(&original, "a.io").len(),
+                    "seed {seed}"
+                );
             }
             let mut references = items(&object["metadata"]["ownerReferences"]).to_vec();
             references.sort_by_key(|it| it["uid"].to_string());
-            assert_eq!(json!(references), original["metadata"]["ownerReferences"], "seed {seed}");
+            assert_eq!(
+                json!(references),
+                original["metadata"]["ownerReferences"],
+                "seed {seed}"
+            );
         }
     }
 
     #[test]
     fn a_vanished_owner_is_let_go_and_an_adopter_stays_in_control() {
-        let parked = park_in("", "", &[reference("a.io/v1", "gone", false), reference("a.io/v1", "old", true)], "a.io");
+        let parked = park_in(
+            "",
+            "",
+            &[
+                reference("a.io/v1", "gone", false),
+                reference("a.io/v1", "old", true),
+            ],
+            "a.io",
+        );
         let heir = json!({"kind": "ReplicaSet", "metadata": {"annotations": parked}});
-        assert!(owners_in(&heir, "a.io").is_empty(), "the record is somebody else's");
-        let (dangling, adopter) = (reference("a.io/v1", "dangling", false), reference("v1", "adopter", true));
-        let object = json!({"metadata": {"ownerReferences": [dangling, adopter], "annotations": parked}});
-        let repointed = fates([("old".into(), point("new", "v2"))]).repoint(&object).unwrap();
-        assert_eq!(repointed.patch["ownerReferences"], json!([dangling, adopter, reference("a.io/v2", "new", false)]));
+        assert!(
+            owners_in(&heir, "a.io").is_empty(),
+            "the record is somebody else's"
+        );
+        let (dangling, adopter) = (
+            reference("a.io/v1", "dangling", false),
+            reference("v1", "adopter", true),
+        );
+        let object =
+            json!({"metadata": {"ownerReferences": [dangling, adopter], "annotations": parked}});
+        let repointed = fates([("old".into(), point("new", "v2"))])
+            .repoint(&object)
+            .unwrap();
+        assert_eq!(
+            repointed.patch["ownerReferences"],
+            json!([dangling, adopter, reference("a.io/v2", "new", false)])
+        );
         assert_eq!(repointed.dropped, ["K n"]);
     }
 }

@@ -58,7 +58,12 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub(crate) fn new(source: Source, work_version: String, crds: Vec<String>, has_operator: bool) -> Self {
+    pub(crate) fn new(
+        source: Source,
+        work_version: String,
+        crds: Vec<String>,
+        has_operator: bool,
+    ) -> Self {
         Self {
             format_version: FORMAT_VERSION,
             phase: Phase::Copying,
@@ -81,18 +86,30 @@ impl State {
 
     /// The version that owner references name, and that the CRDs go on serving.
     pub(crate) fn lasting_version(&self) -> &str {
-        if self.is_staged() { &self.source.version } else { &self.work_version }
+        if self.is_staged() {
+            &self.source.version
+        } else {
+            &self.work_version
+        }
     }
 
     pub(crate) fn work_kinds(&self) -> Vec<Resource> {
-        self.source.kinds.iter().map(|kind| kind.at(&self.work_version)).collect()
+        self.source
+            .kinds
+            .iter()
+            .map(|kind| kind.at(&self.work_version))
+            .collect()
     }
 
     fn parse(json: &str) -> Result<Self, String> {
         let state: Value = serde_json::from_str(json).map_err(|error| error.to_string())?;
         match &state["formatVersion"] {
-            version if *version == FORMAT_VERSION => serde_json::from_value(state).map_err(|error| error.to_string()),
-            other => Err(format!("its format is {other}, and this release reads {FORMAT_VERSION}")),
+            version if *version == FORMAT_VERSION => {
+                serde_json::from_value(state).map_err(|error| error.to_string())
+            }
+            other => Err(format!(
+                "its format is {other}, and this release reads {FORMAT_VERSION}"
+            )),
         }
     }
 }
@@ -103,17 +120,29 @@ impl Migration {
     }
 
     pub(crate) async fn load(&self) -> Result<Option<State>, Error> {
-        let Some(stored) = self.admin.get(&self.state_url()).await? else { return Ok(None) };
-        let unreadable = |why| Error::Unfit(format!("cannot read the ConfigMap {NAMESPACE}/{}: {why}", self.name()));
+        let Some(stored) = self.admin.get(&self.state_url()).await? else {
+            return Ok(None);
+        };
+        let unreadable = |why| {
+            Error::Unfit(format!(
+                "cannot read the ConfigMap {NAMESPACE}/{}: {why}",
+                self.name()
+            ))
+        };
         let state = State::parse(text(&stored["data"][KEY])).map_err(unreadable)?;
-        Ok(Some(State { resource_version: stored["metadata"]["resourceVersion"].as_str().map(Into::into), ..state }))
+        Ok(Some(State {
+            resource_version: stored["metadata"]["resourceVersion"]
+                .as_str()
+                .map(Into::into),
+            ..state
+        }))
     }
 
     /// Fails if another process has saved since, which can only be one that took this one for dead.
     pub(crate) async fn save(&self, state: &mut State, phase: Phase) -> Result<(), Error> {
         state.phase = phase;
-        let json =
-            serde_json::to_string(state).map_err(|error| Error::Unfit(format!("cannot save the state: {error}")))?;
+        let json = serde_json::to_string(state)
+            .map_err(|error| Error::Unfit(format!("cannot save the state: {error}")))?;
         let metadata = json!({"name": self.name(), "resourceVersion": state.resource_version});
         let stored = json!({"metadata": metadata, "data": {KEY: json}});
         let saved = match state.resource_version {
@@ -132,7 +161,14 @@ mod tests {
     #[test]
     fn the_first_format_opens_and_a_later_one_is_named() {
         let state = State::parse(include_str!("../tests/fixtures/state-v1.json")).unwrap();
-        assert_eq!((state.phase, state.lasting_version(), state.scaled_down[0].1), (Phase::Done, "v1beta1", 2));
-        assert!(State::parse(r#"{"formatVersion": 2}"#).unwrap_err().contains("its format is 2"));
+        assert_eq!(
+            (state.phase, state.lasting_version(), state.scaled_down[0].1),
+            (Phase::Done, "v1beta1", 2)
+        );
+        assert!(
+            State::parse(r#"{"formatVersion": 2}"#)
+                .unwrap_err()
+                .contains("its format is 2")
+        );
     }
 }

@@ -31,21 +31,32 @@ impl Migration {
 
     pub(crate) fn status_of(&self, state: Option<&State>) -> Status {
         let group = self.group.clone();
-        let Some(state) = state else { return Status { group, ..Status::default() } };
+        let Some(state) = state else {
+            return Status {
+                group,
+                ..Status::default()
+            };
+        };
         Status {
             group,
             phase: Some(state.phase),
             source: Some(state.source.to_string()),
             counts: state.counts.clone(),
             backup: Some(state.backup.clone()),
-            scaled_down: state.scaled_down.iter().map(|(workload, _)| workload.to_string()).collect(),
+            scaled_down: state
+                .scaled_down
+                .iter()
+                .map(|(workload, _)| workload.to_string())
+                .collect(),
         }
     }
 }
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(phase) = self.phase else { return write!(f, "No migration of {} is under way.", self.group) };
+        let Some(phase) = self.phase else {
+            return write!(f, "No migration of {} is under way.", self.group);
+        };
         let meaning = match phase {
             Phase::Copying => "the source still serves. Run it again to go on, or roll back",
             Phase::CuttingOver => "writes may be refused until it is run again or rolled back",
@@ -54,9 +65,17 @@ impl fmt::Display for Status {
             Phase::RollingBack => "roll back again to finish",
         };
         write!(f, "Migration of {}: {phase:?}: {meaning}.", self.group)?;
-        self.source.iter().try_for_each(|source| write!(f, "\nSource: {source}"))?;
-        self.backup.iter().try_for_each(|backup| write!(f, "\nBackup: {}", backup.display()))?;
-        self.scaled_down.iter().try_for_each(|workload| write!(f, "\nScaled down: {workload}"))?;
-        self.counts.iter().try_for_each(|(kind, count)| write!(f, "\nCarried over and verified: {count} {kind}"))
+        self.source
+            .iter()
+            .try_for_each(|source| write!(f, "\nSource: {source}"))?;
+        self.backup
+            .iter()
+            .try_for_each(|backup| write!(f, "\nBackup: {}", backup.display()))?;
+        self.scaled_down
+            .iter()
+            .try_for_each(|workload| write!(f, "\nScaled down: {workload}"))?;
+        self.counts
+            .iter()
+            .try_for_each(|(kind, count)| write!(f, "\nCarried over and verified: {count} {kind}"))
     }
 }

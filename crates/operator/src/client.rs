@@ -34,12 +34,24 @@ pub(crate) fn connect(mut config: Config, lease_deadline: LeaseDeadline) -> kube
         *request.uri_mut() = with_timeout(request.uri(), timeout).parse()?;
         Ok(request)
     };
-    Ok(ClientBuilder::try_from(config)?.with_layer(&FilterLayer::new(prepare)).build())
+    Ok(ClientBuilder::try_from(config)?
+        .with_layer(&FilterLayer::new(prepare))
+        .build())
 }
 
 fn with_timeout(uri: &Uri, timeout: Duration) -> String {
-    let is_kept = |pair: &&str| !matches!(pair.split('=').next(), Some("" | "timeout" | "timeoutSeconds"));
-    let mut query: Vec<&str> = uri.query().unwrap_or_default().split('&').filter(is_kept).collect();
+    let is_kept = |pair: &&str| {
+        !matches!(
+            pair.split('=').next(),
+            Some("" | "timeout" | "timeoutSeconds")
+        )
+    };
+    let mut query: Vec<&str> = uri
+        .query()
+        .unwrap_or_default()
+        .split('&')
+        .filter(is_kept)
+        .collect();
     let timeout = if query.contains(&"watch=true") {
         format!("timeoutSeconds={WATCH_SECONDS}")
     } else {
@@ -57,10 +69,19 @@ mod tests {
     fn every_request_tells_the_server_when_to_end() {
         for (uri, expected) in [
             ("/version", "/version?timeout=25s"),
-            ("/pods?&labelSelector=watch%3Dtrue", "/pods?labelSelector=watch%3Dtrue&timeout=25s"),
-            ("/pods?&watch=true&timeoutSeconds=290&limit=1", "/pods?watch=true&limit=1&timeoutSeconds=15"),
+            (
+                "/pods?&labelSelector=watch%3Dtrue",
+                "/pods?labelSelector=watch%3Dtrue&timeout=25s",
+            ),
+            (
+                "/pods?&watch=true&timeoutSeconds=290&limit=1",
+                "/pods?watch=true&limit=1&timeoutSeconds=15",
+            ),
         ] {
-            assert_eq!(with_timeout(&uri.parse().unwrap(), REQUEST_TIMEOUT), expected);
+            assert_eq!(
+                with_timeout(&uri.parse().unwrap(), REQUEST_TIMEOUT),
+                expected
+            );
         }
     }
 
@@ -68,16 +89,22 @@ mod tests {
     async fn nothing_is_written_once_the_lease_has_run_out() {
         let control_plane = slipway_testenv::ControlPlane::start().await.unwrap();
         let kubeconfig = kube::config::Kubeconfig::read_from(control_plane.kubeconfig()).unwrap();
-        let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
+        let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default())
+            .await
+            .unwrap();
         let lease_deadline = LeaseDeadline::default();
-        let nodes =
-            kube::Api::<k8s_openapi::api::core::v1::Node>::all(connect(config, lease_deadline.clone()).unwrap());
+        let nodes = kube::Api::<k8s_openapi::api::core::v1::Node>::all(
+            connect(config, lease_deadline.clone()).unwrap(),
+        );
         let node = serde_json::from_value(serde_json::json!({"metadata": {"name": "a"}})).unwrap();
         nodes.create(&Default::default(), &node).await.unwrap();
 
         lease_deadline.end();
         let error = nodes.delete("a", &Default::default()).await.unwrap_err();
-        assert!(crate::describe(&error).contains("no longer leads"), "{error}");
+        assert!(
+            crate::describe(&error).contains("no longer leads"),
+            "{error}"
+        );
         assert!(nodes.get_opt("a").await.unwrap().is_some());
     }
 }

@@ -2,7 +2,9 @@
 //!
 //! A controller that saw half a fleet would build the other half again.
 
-use crate::{Context, Operator, describe, messages::program_name, registration::crd_name, watch::changes};
+use crate::{
+    Context, Operator, describe, messages::program_name, registration::crd_name, watch::changes,
+};
 use futures::{
     FutureExt, StreamExt,
     stream::{BoxStream, SelectAll},
@@ -51,12 +53,21 @@ pub(crate) struct Hold {
 impl Operator {
     /// The names of the APIServices that could hand one of the kinds' versions to another server.
     pub(crate) fn api_services(&self) -> BTreeSet<String> {
-        self.kinds().flat_map(|kind| kind.versions().map(|version| format!("{version}.{}", kind.group()))).collect()
+        self.kinds()
+            .flat_map(|kind| {
+                kind.versions()
+                    .map(|version| format!("{version}.{}", kind.group()))
+            })
+            .collect()
     }
 
     pub(crate) fn signs(&self) -> Signs {
         let crds = self.kinds().map(crd_name).collect();
-        Signs { crds, api_services: self.api_services(), older_version: self.older_version.clone() }
+        Signs {
+            crds,
+            api_services: self.api_services(),
+            older_version: self.older_version.clone(),
+        }
     }
 }
 
@@ -69,14 +80,24 @@ impl Signs {
     async fn reason_to_hold(&self, client: &Client) -> kube::Result<Option<String>> {
         let mut pause = None;
         let migration = self.find_noting_pause(client, &mut pause).await?;
-        Ok(migration.map(|reason| format!("{reason}; see `{} migrate`", program_name())).or(pause))
+        Ok(migration
+            .map(|reason| format!("{reason}; see `{} migrate`", program_name()))
+            .or(pause))
     }
 
-    async fn find_noting_pause(&self, client: &Client, pause: &mut Option<String>) -> kube::Result<Option<String>> {
+    async fn find_noting_pause(
+        &self,
+        client: &Client,
+        pause: &mut Option<String>,
+    ) -> kube::Result<Option<String>> {
         for name in &self.crds {
-            let Some(crd) = Api::<Outline>::all(client.clone()).get_opt(name).await? else { continue };
+            let Some(crd) = Api::<Outline>::all(client.clone()).get_opt(name).await? else {
+                continue;
+            };
             if has_marker(&crd, PAUSE_ANNOTATION) {
-                *pause = Some(format!("the CRD {name} has the annotation {PAUSE_ANNOTATION}"));
+                *pause = Some(format!(
+                    "the CRD {name} has the annotation {PAUSE_ANNOTATION}"
+                ));
             }
             let mut stored = crd.status.stored_versions.iter().flatten();
             if crd.annotations().contains_key(MIGRATION_ANNOTATION) {
@@ -84,13 +105,18 @@ impl Signs {
                     "a migration of {} is under way",
                     name.split_once('.').map_or(&**name, |(_, group)| group)
                 )));
-            } else if let Some(version) = stored.find(|it| Some(*it) == self.older_version.as_ref()) {
-                return Ok(Some(format!("the CRD {name} is an older one, which stores {version}")));
+            } else if let Some(version) = stored.find(|it| Some(*it) == self.older_version.as_ref())
+            {
+                return Ok(Some(format!(
+                    "the CRD {name} is an older one, which stores {version}"
+                )));
             }
         }
         for name in &self.api_services {
             match Api::<APIService>::all(client.clone()).get_opt(name).await {
-                Ok(Some(APIService { spec: Some(spec), .. })) if spec.service.is_some() => {
+                Ok(Some(APIService {
+                    spec: Some(spec), ..
+                })) if spec.service.is_some() => {
                     return Ok(Some(format!("an aggregated server serves {name}")));
                 }
                 // The role may be an earlier release's, and that release ran without looking.
@@ -113,10 +139,22 @@ struct Outline {
 
 impl Hold {
     pub(crate) fn new(client: Client, signs: Signs) -> Self {
-        let watch = |resource: ApiResource, name: &String| changes(Api::all_with(client.clone(), &resource), name);
-        let crds = signs.crds.iter().map(|name| watch(ApiResource::erase::<Crd>(&()), name));
-        let api_services = signs.api_services.iter().map(|name| watch(ApiResource::erase::<APIService>(&()), name));
-        Self { changes: crds.chain(api_services).collect(), client, signs }
+        let watch = |resource: ApiResource, name: &String| {
+            changes(Api::all_with(client.clone(), &resource), name)
+        };
+        let crds = signs
+            .crds
+            .iter()
+            .map(|name| watch(ApiResource::erase::<Crd>(&()), name));
+        let api_services = signs
+            .api_services
+            .iter()
+            .map(|name| watch(ApiResource::erase::<APIService>(&()), name));
+        Self {
+            changes: crds.chain(api_services).collect(),
+            client,
+            signs,
+        }
     }
 
     /// Waits until there is a reason to hold or, if not `is_held`, none.
@@ -134,7 +172,10 @@ impl Hold {
                     RECHECK_PERIOD
                 }
                 Err(error) => {
-                    warn!(error = describe(&error), "cannot tell whether a migration is needed");
+                    warn!(
+                        error = describe(&error),
+                        "cannot tell whether a migration is needed"
+                    );
                     RETRY_PERIOD
                 }
             };

@@ -41,12 +41,17 @@ pub async fn exclusively<T>(
     on_wait: impl FnOnce(&str),
     work: impl Future<Output = T>,
 ) -> Result<T, LeaseError> {
-    let (mut elector, mut on_wait, mut first_seen) =
-        (Elector::new(client, namespace, name, LeaseDeadline::default()), Some(on_wait), None);
+    let (mut elector, mut on_wait, mut first_seen) = (
+        Elector::new(client, namespace, name, LeaseDeadline::default()),
+        Some(on_wait),
+        None,
+    );
     loop {
         match (elector.take_or_renew().await, &elector.seen) {
             (Ok(true), _) => break,
-            (Ok(false), Some(Sighting { lease, since })) if *first_seen.get_or_insert(*since) != *since => {
+            (Ok(false), Some(Sighting { lease, since }))
+                if *first_seen.get_or_insert(*since) != *since =>
+            {
                 return Err(LeaseError::Held(holder(lease).to_owned()));
             }
             (Ok(false), Some(Sighting { lease, .. })) => {
@@ -83,13 +88,19 @@ impl LeaseDeadline {
     }
 
     pub(crate) fn check(&self) -> Result<(), LeaseExpired> {
-        if self.is_expired() { Err(LeaseExpired) } else { Ok(()) }
+        if self.is_expired() {
+            Err(LeaseExpired)
+        } else {
+            Ok(())
+        }
     }
 
     /// How long from now a write may land before any other manager can lead. `None` when leader election is off.
     pub(crate) fn time_to_land(&self) -> Option<Duration> {
         let margin = Duration::from_secs(LEASE_SECONDS.into()) - RENEW_DEADLINE;
-        self.0.lock().map(|end| end.saturating_duration_since(Instant::now()) + margin)
+        self.0
+            .lock()
+            .map(|end| end.saturating_duration_since(Instant::now()) + margin)
     }
 
     pub(crate) fn is_leading(&self) -> bool {
@@ -110,12 +121,16 @@ pub(crate) struct Sighting {
 impl Sighting {
     pub(crate) fn new(lease: Lease, earlier: Option<Self>) -> Self {
         let unchanged = earlier.filter(|earlier| earlier.lease.spec == lease.spec);
-        Self { lease, since: unchanged.map_or_else(Instant::now, |earlier| earlier.since) }
+        Self {
+            lease,
+            since: unchanged.map_or_else(Instant::now, |earlier| earlier.since),
+        }
     }
 
     /// Whether it has a holder that may still be alive.
     pub(crate) fn is_held(&self) -> bool {
-        !holder(&self.lease).is_empty() && self.since.elapsed() <= Duration::from_secs(LEASE_SECONDS.into())
+        !holder(&self.lease).is_empty()
+            && self.since.elapsed() <= Duration::from_secs(LEASE_SECONDS.into())
     }
 }
 
@@ -129,7 +144,12 @@ pub(crate) struct Elector {
 }
 
 impl Elector {
-    pub(crate) fn new(client: Client, namespace: &str, name: String, lease_deadline: LeaseDeadline) -> Self {
+    pub(crate) fn new(
+        client: Client,
+        namespace: &str,
+        name: String,
+        lease_deadline: LeaseDeadline,
+    ) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_default();
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
         Self {
@@ -144,7 +164,11 @@ impl Elector {
 
     /// Waits until this process leads.
     pub(crate) async fn acquire(&mut self) {
-        info!(lease = self.name, identity = self.identity, "waiting to lead");
+        info!(
+            lease = self.name,
+            identity = self.identity,
+            "waiting to lead"
+        );
         while timeout(RENEW_DEADLINE, self.try_lead()).await != Ok(Some(true)) {
             sleep(RETRY_PERIOD).await;
         }
@@ -159,7 +183,10 @@ impl Elector {
                 sleep(RETRY_PERIOD).await;
                 self.try_lead().await
             };
-            if matches!(timeout_at(deadline, renewal).await, Err(_) | Ok(Some(false))) {
+            if matches!(
+                timeout_at(deadline, renewal).await,
+                Err(_) | Ok(Some(false))
+            ) {
                 return;
             }
         }
@@ -171,19 +198,26 @@ impl Elector {
             let mut lease = self.leases.get(&self.name).await?;
             if holder(&lease) == self.identity {
                 lease.spec.get_or_insert_default().holder_identity = None;
-                self.leases.replace(&self.name, &PostParams::default(), &lease).await?;
+                self.leases
+                    .replace(&self.name, &PostParams::default(), &lease)
+                    .await?;
             }
             Ok::<(), kube::Error>(())
         };
         if let Ok(Err(error)) = timeout(RETRY_PERIOD, release).await {
-            warn!(error = describe(&error), "could not release the Lease; it will expire");
+            warn!(
+                error = describe(&error),
+                "could not release the Lease; it will expire"
+            );
         }
     }
 
     /// Whether this process now holds the Lease. `None` if the server did not say.
     async fn try_lead(&mut self) -> Option<bool> {
         let result = self.take_or_renew().await;
-        result.inspect_err(|error| warn!(error = describe(error), "could not write the Lease")).ok()
+        result
+            .inspect_err(|error| warn!(error = describe(error), "could not write the Lease"))
+            .ok()
     }
 
     async fn take_or_renew(&mut self) -> kube::Result<bool> {
@@ -199,15 +233,25 @@ impl Elector {
         let mut lease = existing.unwrap_or_default();
         let is_takeover = holder(&lease) != self.identity;
         lease.metadata.name = Some(self.name.clone());
-        let (spec, now) = (lease.spec.get_or_insert_default(), Some(MicroTime(Timestamp::now())));
+        let (spec, now) = (
+            lease.spec.get_or_insert_default(),
+            Some(MicroTime(Timestamp::now())),
+        );
         if is_takeover {
             spec.holder_identity = Some(self.identity.clone());
             spec.acquire_time = now.clone();
-            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+            spec.lease_transitions = Some(
+                spec.lease_transitions
+                    .map_or(0, |count| count.saturating_add(1)),
+            );
         }
         (spec.renew_time, spec.lease_duration_seconds) = (now, Some(LEASE_SECONDS.into()));
         match lease.metadata.resource_version {
-            Some(_) => self.leases.replace(&self.name, &PostParams::default(), &lease).await?,
+            Some(_) => {
+                self.leases
+                    .replace(&self.name, &PostParams::default(), &lease)
+                    .await?
+            }
             None => self.leases.create(&PostParams::default(), &lease).await?,
         };
         self.renewed_at = started;
@@ -217,5 +261,9 @@ impl Elector {
 }
 
 fn holder(lease: &Lease) -> &str {
-    lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).unwrap_or_default()
+    lease
+        .spec
+        .as_ref()
+        .and_then(|spec| spec.holder_identity.as_deref())
+        .unwrap_or_default()
 }

@@ -52,11 +52,14 @@ mod watch;
 mod webhook;
 
 pub use cache::{Cache, Cached, Index, Key};
-pub use control::{Context, Controller, EventType, Next, Queue, ReconcileError, WriteError, Writer};
+pub use control::{
+    Context, Controller, EventType, Next, Queue, ReconcileError, WriteError, Writer,
+};
 pub use install::{InstallError, Installed, Preview};
 pub use manager::{ManagerError, ManagerOptions};
 pub use manifests::{
-    Alert, Installation, InstallationError, KubernetesVersion, Panel, SETTINGS_ANNOTATION, settings_schema,
+    Alert, Installation, InstallationError, KubernetesVersion, Panel, SETTINGS_ANNOTATION,
+    settings_schema,
 };
 pub use messages::describe;
 pub use operator::Operator;

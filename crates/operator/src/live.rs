@@ -19,7 +19,10 @@ struct List {
 /// The object with this key, or `None` if it or its kind does not exist.
 pub async fn get<K: Cached>(client: &Client, key: &Key) -> kube::Result<Option<K>> {
     let request = requests::<K>(key.namespace()).get(key.name(), &GetParams::default());
-    match client.request::<StoredObject>(request.map_err(kube::Error::BuildRequest)?).await {
+    match client
+        .request::<StoredObject>(request.map_err(kube::Error::BuildRequest)?)
+        .await
+    {
         Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
         stored => stored?.decode().map(Some).map_err(kube::Error::SerdeError),
     }
@@ -31,12 +34,23 @@ pub async fn get<K: Cached>(client: &Client, key: &Key) -> kube::Result<Option<K
 pub async fn list<K: Cached>(client: &Client, namespace: &str) -> kube::Result<Vec<K>> {
     let decode = |stored: &StoredObject| stored.decode().or_else(|_| stored.decode_metadata());
     let request = requests::<K>(namespace).list(&ListParams::default());
-    match client.request::<List>(request.map_err(kube::Error::BuildRequest)?).await {
+    match client
+        .request::<List>(request.map_err(kube::Error::BuildRequest)?)
+        .await
+    {
         Err(kube::Error::Api(status)) if status.is_not_found() => Ok(Vec::new()),
-        list => list?.items.iter().map(decode).collect::<Result<_, _>>().map_err(kube::Error::SerdeError),
+        list => list?
+            .items
+            .iter()
+            .map(decode)
+            .collect::<Result<_, _>>()
+            .map_err(kube::Error::SerdeError),
     }
 }
 
 pub(crate) fn requests<K: Cached>(namespace: &str) -> Request {
-    Request::new(K::url_path(&(), Some(namespace).filter(|namespace| !namespace.is_empty())))
+    Request::new(K::url_path(
+        &(),
+        Some(namespace).filter(|namespace| !namespace.is_empty()),
+    ))
 }

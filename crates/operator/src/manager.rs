@@ -53,11 +53,13 @@ impl Default for ManagerOptions {
             controllers: None,
             watch_namespace: None,
             cert_dir: None,
-            shutdown_delay: Duration::from_secs(if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
-                5
-            } else {
-                0
-            }),
+            shutdown_delay: Duration::from_secs(
+                if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+                    5
+                } else {
+                    0
+                },
+            ),
         }
     }
 }
@@ -121,8 +123,10 @@ impl Operator {
         let unusable = |error| ManagerError::Client(Box::new(error));
         // Certificates and the Lease itself are written by every replica, so this client goes by no Lease.
         let client = connect(config.clone(), LeaseDeadline::default()).map_err(unusable)?;
-        let (metrics, certificate) =
-            (Arc::new(Metrics::new()), Arc::new(ServingCertificate::new(options.cert_dir.clone())));
+        let (metrics, certificate) = (
+            Arc::new(Metrics::new()),
+            Arc::new(ServingCertificate::new(options.cert_dir.clone())),
+        );
         let (announce, namespace) = watch::channel(None);
         let stop = CancellationToken::new();
         let _stop_on_return = stop.clone().drop_guard();
@@ -130,21 +134,39 @@ impl Operator {
         // The order matters: probes, webhooks, caches, leader election, controllers.
         let mut parts = JoinSet::new();
         if let Some(address) = &options.health_probe_bind_address {
-            parts.spawn(endpoints::serve_probes(bind("health-probe-bind-address", address).await?, namespace.clone()));
+            parts.spawn(endpoints::serve_probes(
+                bind("health-probe-bind-address", address).await?,
+                namespace.clone(),
+            ));
         }
         if let Some(address) = &options.metrics_bind_address {
-            parts.spawn(endpoints::serve_metrics(bind("metrics-bind-address", address).await?, metrics.clone()));
+            parts.spawn(endpoints::serve_metrics(
+                bind("metrics-bind-address", address).await?,
+                metrics.clone(),
+            ));
         }
         let listener = bind("webhook-bind-address", &options.webhook_bind_address).await?;
-        let server = Server::new(certificate.clone(), Routes::new(&self, &client, metrics.clone()));
+        let server = Server::new(
+            certificate.clone(),
+            Routes::new(&self, &client, metrics.clone()),
+        );
         let server = server.map_err(|error| ManagerError::Tls(error.into()))?;
         let leaving = server.leaving.clone();
         let mut webhooks = tokio::spawn(server.serve(listener, stop.clone()));
         parts.spawn(Keeper::new(client.clone(), &self, certificate.clone(), announce).run());
 
-        let context = Context::new(config, &self, options.watch_namespace.clone(), metrics, stop.child_token());
+        let context = Context::new(
+            config,
+            &self,
+            options.watch_namespace.clone(),
+            metrics,
+            stop.child_token(),
+        );
         let context = context.map_err(unusable)?;
-        let scope = Scope { cluster_lease: self.manager_name(), watched_namespace: options.watch_namespace };
+        let scope = Scope {
+            cluster_lease: self.manager_name(),
+            watched_namespace: options.watch_namespace,
+        };
         let scope = options.leader_elect.then_some(scope);
         self.export_gauges(&context, certificate, scope.as_ref().map(Scope::lease));
         let mut elector = None;
@@ -164,11 +186,23 @@ impl Operator {
             tokio::time::sleep(options.shutdown_delay).await;
         }
         stop.cancel();
-        webhooks.await.map_err(|_| ManagerError::Crashed).and(result)
+        webhooks
+            .await
+            .map_err(|_| ManagerError::Crashed)
+            .and(result)
     }
 
-    fn export_gauges(&self, context: &Context, certificate: Arc<ServingCertificate>, lease: Option<String>) {
-        let (prefix, metrics, is_held) = (self.metric_prefix(), &context.metrics, context.is_held.subscribe());
+    fn export_gauges(
+        &self,
+        context: &Context,
+        certificate: Arc<ServingCertificate>,
+        lease: Option<String>,
+    ) {
+        let (prefix, metrics, is_held) = (
+            self.metric_prefix(),
+            &context.metrics,
+            context.is_held.subscribe(),
+        );
         let expiry = move || Vec::from_iter(certificate.expiry().map(|time| (Vec::new(), time)));
         metrics.gauge(
             &format!("{prefix}_webhook_certificate_expiration_timestamp_seconds"),
@@ -183,17 +217,34 @@ impl Operator {
         );
         if let Some(lease) = lease.filter(|_| !self.controller_names().is_empty()) {
             let lease_deadline = context.lease_deadline.clone();
-            let leads = move || vec![(vec![("name", lease.clone())], lease_deadline.is_leading().into())];
-            metrics.gauge("leader_election_master_status", "Whether this replica leads", leads);
+            let leads = move || {
+                vec![(
+                    vec![("name", lease.clone())],
+                    lease_deadline.is_leading().into(),
+                )]
+            };
+            metrics.gauge(
+                "leader_election_master_status",
+                "Whether this replica leads",
+                leads,
+            );
         }
     }
 
     fn keep_controllers(&mut self, wanted: Option<&[String]>) -> Result<(), ManagerError> {
-        let (Some(wanted), known) = (wanted, self.controller_names()) else { return Ok(()) };
+        let (Some(wanted), known) = (wanted, self.controller_names()) else {
+            return Ok(());
+        };
         if let Some(name) = wanted.iter().find(|name| !known.contains(name)) {
-            return Err(ManagerError::UnknownController { name: name.clone(), known: known.join(", ") });
+            return Err(ManagerError::UnknownController {
+                name: name.clone(),
+                known: known.join(", "),
+            });
         }
-        let unwanted = self.registrations.iter_mut().filter(|it| !wanted.contains(&it.controller_name()));
+        let unwanted = self
+            .registrations
+            .iter_mut()
+            .filter(|it| !wanted.contains(&it.controller_name()));
         unwanted.for_each(|registration| registration.controller = None);
         Ok(())
     }
@@ -207,8 +258,14 @@ impl Operator {
         scope: Option<Scope>,
         elector: &mut Option<Elector>,
     ) -> ManagerError {
-        let namespace = announced.wait_for(Option::is_some).await.ok().and_then(|namespace| namespace.clone());
-        let Some(namespace) = namespace else { return ManagerError::Crashed };
+        let namespace = announced
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|namespace| namespace.clone());
+        let Some(namespace) = namespace else {
+            return ManagerError::Crashed;
+        };
         if self.controller_names().is_empty() {
             return pending().await;
         }
@@ -217,10 +274,14 @@ impl Operator {
         context.is_held.send_replace(true);
         hold.until(false).await;
         context.is_held.send_replace(false);
-        let prepare = |it: &mut crate::Registration| Some(it.controller.take()?(context, it.controller_name()));
+        let prepare = |it: &mut crate::Registration| {
+            Some(it.controller.take()?(context, it.controller_name()))
+        };
         let runners: Vec<Runner> = self.registrations.iter_mut().filter_map(prepare).collect();
 
-        let Some(scope) = scope else { return run_controllers(runners, hold, context).await };
+        let Some(scope) = scope else {
+            return run_controllers(runners, hold, context).await;
+        };
         let elector = elector.insert(Elector::new(
             lease_client.clone(),
             &namespace,
@@ -267,7 +328,12 @@ async fn run_as_leader(
 }
 
 /// Runs the controllers once no other manager works in their namespaces.
-async fn lead(overlap: &mut Overlap, runners: Vec<Runner>, mut hold: Hold, context: &Context) -> ManagerError {
+async fn lead(
+    overlap: &mut Overlap,
+    runners: Vec<Runner>,
+    mut hold: Hold,
+    context: &Context,
+) -> ManagerError {
     context.is_held.send_replace(true);
     let work = async {
         // A watch that has fallen behind would hide a pause, or the last leader's writes, which would be made again.
@@ -308,7 +374,11 @@ async fn bind(flag: &'static str, address: &str) -> Result<TcpListener, ManagerE
         },
         None => TcpListener::bind(address).await,
     };
-    let listener = listener.map_err(|source| ManagerError::Bind { flag, address: address.to_owned(), source })?;
+    let listener = listener.map_err(|source| ManagerError::Bind {
+        flag,
+        address: address.to_owned(),
+        source,
+    })?;
     info!(flag, address, "listening");
     Ok(listener)
 }

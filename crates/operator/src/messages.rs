@@ -9,7 +9,11 @@ pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
             _ => (cause.to_string(), false),
         };
         if !text.contains(&part) {
-            text = if text.is_empty() { part } else { format!("{text}: {part}") };
+            text = if text.is_empty() {
+                part
+            } else {
+                format!("{text}: {part}")
+            };
         }
         if is_last {
             break;
@@ -24,5 +28,8 @@ pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
 /// What the user calls this binary, which need not be the operator's name.
 pub(crate) fn program_name() -> String {
     let path = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }

@@ -19,7 +19,8 @@ pub struct Operator {
     pub(crate) removal_guard: Option<RemovalGuard>,
 }
 
-type RemovalGuard = Box<dyn Fn(Client) -> BoxFuture<'static, kube::Result<Vec<String>>> + Send + Sync>;
+type RemovalGuard =
+    Box<dyn Fn(Client) -> BoxFuture<'static, kube::Result<Vec<String>>> + Send + Sync>;
 
 impl Operator {
     /// An operator with no kinds yet. `name` is a DNS label, and starts the name of everything that it installs.
@@ -48,12 +49,18 @@ impl Operator {
     ///
     /// Until then an install is refused and the controllers stay idle, as they do while an aggregated server has the group.
     pub fn needs_migration_from(self, version: &str) -> Self {
-        Self { older_version: Some(version.to_owned()), ..self }
+        Self {
+            older_version: Some(version.to_owned()),
+            ..self
+        }
     }
 
     /// Names, or parts of names, that a predecessor's controllers ran under. A migration warns if one still runs.
     pub fn replaces_controllers(self, controllers: &[&str]) -> Self {
-        Self { predecessors: controllers.iter().map(|name| (*name).to_owned()).collect(), ..self }
+        Self {
+            predecessors: controllers.iter().map(|name| (*name).to_owned()).collect(),
+            ..self
+        }
     }
 
     /// Names a finalizer that a predecessor's controllers do not know. Rolling a migration back takes it off again.
@@ -72,17 +79,24 @@ impl Operator {
     where
         F: Future<Output = kube::Result<Vec<String>>> + Send + 'static,
     {
-        Self { removal_guard: Some(Box::new(move |client| obstacles(client).boxed())), ..self }
+        Self {
+            removal_guard: Some(Box::new(move |client| obstacles(client).boxed())),
+            ..self
+        }
     }
 
     /// Gives the manager's Pods a PriorityClass of their own with this value, unless the admin names another.
     pub fn priority(self, value: i32) -> Self {
-        Self { priority: Some(value), ..self }
+        Self {
+            priority: Some(value),
+            ..self
+        }
     }
 
     /// Installs the ClusterRole `OPERATOR-NAME`, for admins to bind to another program that works with these kinds.
     pub fn role(mut self, name: &str, permissions: impl IntoIterator<Item = Permission>) -> Self {
-        self.roles.push((name.to_owned(), permissions.into_iter().collect()));
+        self.roles
+            .push((name.to_owned(), permissions.into_iter().collect()));
         self
     }
 
@@ -116,12 +130,18 @@ impl Operator {
 
     /// The registered kinds.
     pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
-        self.registrations.iter().map(|registration| &*registration.kind)
+        self.registrations
+            .iter()
+            .map(|registration| &*registration.kind)
     }
 
     /// The names by which [`ManagerOptions`](crate::ManagerOptions) picks controllers: their kinds, in lower case.
     pub fn controller_names(&self) -> Vec<String> {
-        self.registrations.iter().filter(|it| it.controller.is_some()).map(Registration::controller_name).collect()
+        self.registrations
+            .iter()
+            .filter(|it| it.controller.is_some())
+            .map(Registration::controller_name)
+            .collect()
     }
 
     /// The field manager of the controllers' writes.

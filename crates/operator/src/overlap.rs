@@ -32,7 +32,9 @@ impl Scope {
     fn overlaps(&self, lease: &str) -> bool {
         match self.watched_namespace {
             Some(_) => lease == self.cluster_lease,
-            None => lease.strip_prefix(&self.cluster_lease).is_some_and(|rest| rest.starts_with('.')),
+            None => lease
+                .strip_prefix(&self.cluster_lease)
+                .is_some_and(|rest| rest.starts_with('.')),
         }
     }
 }
@@ -46,7 +48,11 @@ pub(crate) struct Overlap {
 
 impl Overlap {
     pub(crate) fn new(client: Client, namespace: &str, scope: Scope) -> Self {
-        Self { leases: Api::namespaced(client, namespace), scope, seen: BTreeMap::new() }
+        Self {
+            leases: Api::namespaced(client, namespace),
+            scope,
+            seen: BTreeMap::new(),
+        }
     }
 
     /// Whether this manager is the one to stop when there is an overlap.
@@ -59,7 +65,10 @@ impl Overlap {
         let mut reported = None;
         while let Some(lease) = self.held_lease().await {
             if reported.as_ref() != Some(&lease) {
-                info!(lease, "waiting for a manager whose namespaces overlap ours to stop");
+                info!(
+                    lease,
+                    "waiting for a manager whose namespaces overlap ours to stop"
+                );
             }
             reported = Some(lease);
             sleep(RETRY_PERIOD).await;
@@ -90,6 +99,9 @@ impl Overlap {
                 self.seen.insert(name, sighting);
             }
         }
-        self.seen.iter().find(|(_, sighting)| sighting.is_held()).map(|(name, _)| name.clone())
+        self.seen
+            .iter()
+            .find(|(_, sighting)| sighting.is_held())
+            .map(|(name, _)| name.clone())
     }
 }

@@ -25,8 +25,9 @@ pub struct Registration {
 
 type ControllerFactory = Box<dyn FnOnce(&Context, String) -> Runner + Send + Sync>;
 
-pub(crate) type DeletionCheck =
-    Arc<dyn Fn(Client, &StoredObject) -> BoxFuture<'static, kube::Result<Option<Fault>>> + Send + Sync>;
+pub(crate) type DeletionCheck = Arc<
+    dyn Fn(Client, &StoredObject) -> BoxFuture<'static, kube::Result<Option<Fault>>> + Send + Sync,
+>;
 
 /// Verbs that the manager may use on resources, in every namespace unless it is limited to one.
 #[derive(Clone, Debug)]
@@ -40,12 +41,20 @@ pub struct Permission {
 impl Permission {
     /// `resource` is a plural, with its subresource after a slash if it has one. The core group is `""`.
     pub fn new(group: &str, resource: &str, verbs: &[&'static str]) -> Self {
-        Self { group: group.to_owned(), resource: resource.to_owned(), verbs: verbs.to_vec(), namespace: None }
+        Self {
+            group: group.to_owned(),
+            resource: resource.to_owned(),
+            verbs: verbs.to_vec(),
+            namespace: None,
+        }
     }
 
     /// Limits it to one namespace, which must exist.
     pub fn in_namespace(self, namespace: &str) -> Self {
-        Self { namespace: Some(namespace.to_owned()), ..self }
+        Self {
+            namespace: Some(namespace.to_owned()),
+            ..self
+        }
     }
 }
 
@@ -69,14 +78,26 @@ impl Registration {
     }
 
     /// Adds the kind's controller, which may update its objects and their status, and record events.
-    pub fn controller<C: Controller>(mut self, make: impl FnOnce(&Context) -> C + Send + Sync + 'static) -> Self {
-        self.controller = Some(Box::new(|context, name| prepare(make(context), name, context)));
+    pub fn controller<C: Controller>(
+        mut self,
+        make: impl FnOnce(&Context) -> C + Send + Sync + 'static,
+    ) -> Self {
+        self.controller = Some(Box::new(|context, name| {
+            prepare(make(context), name, context)
+        }));
         let own = |suffix: &str, verb| {
-            Permission::new(self.kind.group(), &format!("{}{suffix}", self.kind.plural()), &[verb])
+            Permission::new(
+                self.kind.group(),
+                &format!("{}{suffix}", self.kind.plural()),
+                &[verb],
+            )
         };
         // Where owner references are policed, setting blockOwnerDeletion takes a right on the owner's finalizers.
-        let mut implied =
-            vec![own("", "patch"), own("/finalizers", "update"), Permission::new("", "events", &["create"])];
+        let mut implied = vec![
+            own("", "patch"),
+            own("/finalizers", "update"),
+            Permission::new("", "events", &["create"]),
+        ];
         implied.extend(self.kind.has_status().then(|| own("/status", "patch")));
         self.permits(implied)
     }
@@ -85,7 +106,10 @@ impl Registration {
     ///
     /// Unlike a kind's deletion guard, it can read other objects, such as owners. Every replica runs it, also one that
     /// has no caches, so use [`live`](crate::live). `K` is the stored version. An object that does not decode may go.
-    pub fn checks_deletion<K, F>(self, check: impl Fn(Client, K) -> F + Send + Sync + 'static) -> Self
+    pub fn checks_deletion<K, F>(
+        self,
+        check: impl Fn(Client, K) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         K: Cached,
         F: Future<Output = kube::Result<Option<Fault>>> + Send + 'static,
@@ -94,7 +118,10 @@ impl Registration {
             Ok(object) => check(client, object).boxed(),
             Err(_) => async { Ok(None) }.boxed(),
         };
-        Self { deletion_check: Some(Arc::new(erased)), ..self }
+        Self {
+            deletion_check: Some(Arc::new(erased)),
+            ..self
+        }
     }
 
     /// Lets the manager do more, for this kind's controller.
@@ -111,25 +138,33 @@ impl Registration {
 
     /// Lets Kubernetes' own roles `view`, `edit` and `admin` read the kind.
     pub fn readable_by_users(self) -> Self {
-        Self { users_may_read: true, ..self }
+        Self {
+            users_may_read: true,
+            ..self
+        }
     }
 
     /// As [`readable_by_users`](Self::readable_by_users), and lets `edit` and `admin` write all but its status.
     pub fn writable_by_users(self) -> Self {
-        Self { users_may_write: true, ..self.readable_by_users() }
+        Self {
+            users_may_write: true,
+            ..self.readable_by_users()
+        }
     }
 
     /// Spares the API server the admission calls for which a CEL `expression` is true, where it has match conditions.
     ///
     /// Older servers call anyway, so it must hold only for requests that admission would allow unchanged.
     pub fn needs_no_admission_if(mut self, name: &str, expression: &str) -> Self {
-        self.exemptions.push((name.to_owned(), expression.to_owned()));
+        self.exemptions
+            .push((name.to_owned(), expression.to_owned()));
         self
     }
 
     /// As [`needs_no_admission_if`](Self::needs_no_admission_if), for the mutating call alone.
     pub fn needs_no_defaults_if(mut self, name: &str, expression: &str) -> Self {
-        self.default_exemptions.push((name.to_owned(), expression.to_owned()));
+        self.default_exemptions
+            .push((name.to_owned(), expression.to_owned()));
         self
     }
 

@@ -10,7 +10,15 @@ use kube::{
 };
 
 /// Watches by name, so that RBAC can grant this object alone.
-pub(crate) fn changes(api: Api<PartialObjectMeta<DynamicObject>>, name: &str) -> BoxStream<'static, ()> {
-    let config = watcher::Config::default().timeout(WATCH_SECONDS).fields(&format!("metadata.name={name}"));
-    watcher::watcher(api, config).default_backoff().filter_map(async |event| event.ok().map(drop)).boxed()
+pub(crate) fn changes(
+    api: Api<PartialObjectMeta<DynamicObject>>,
+    name: &str,
+) -> BoxStream<'static, ()> {
+    let config = watcher::Config::default()
+        .timeout(WATCH_SECONDS)
+        .fields(&format!("metadata.name={name}"));
+    watcher::watcher(api, config)
+        .default_backoff()
+        .filter_map(async |event| event.ok().map(drop))
+        .boxed()
 }

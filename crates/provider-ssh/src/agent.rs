@@ -9,7 +9,8 @@ use slipway_provider::Error;
 const SCRIPT: &str = include_str!("agent.sh");
 /// The user's login shell parses the command line, and may be csh or fish. All agree on one line in single quotes, so
 /// the script comes on stdin, after its length. `dd` reads no further than it is told to.
-const LOADER: &str = r#"sh -c 'read -r size; echo started; eval "$(dd bs=1 count="$size" 2> /dev/null)"' slipway"#;
+const LOADER: &str =
+    r#"sh -c 'read -r size; echo started; eval "$(dd bs=1 count="$size" 2> /dev/null)"' slipway"#;
 pub(crate) const STATE: &str = "/var/lib/slipway";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -45,16 +46,30 @@ pub(crate) struct Report {
 /// Reads `1.34.3`, or a program's answer such as `Kubernetes v1.34.3+k3s1`. A suffix is dropped.
 pub(crate) fn release(text: &str) -> Option<semver::Version> {
     let version = text.split_whitespace().last()?;
-    version.strip_prefix('v').unwrap_or(version).split(['-', '+']).next()?.parse().ok()
+    version
+        .strip_prefix('v')
+        .unwrap_or(version)
+        .split(['-', '+'])
+        .next()?
+        .parse()
+        .ok()
 }
 
 impl Report {
     /// A login script may print lines of its own. None of the server's text is kept where a status could show it.
     fn parse(output: &str) -> Option<Self> {
-        let field = |name: &str| output.lines().rev().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+        let field = |name: &str| {
+            output
+                .lines()
+                .rev()
+                .find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
+        };
         let exit = |job| {
             let (code, seconds_ago) = field(job)?.split_once(' ')?;
-            Some(Exit { code: code.parse().ok()?, seconds_ago: seconds_ago.parse().ok()? })
+            Some(Exit {
+                code: code.parse().ok()?,
+                seconds_ago: seconds_ago.parse().ok()?,
+            })
         };
         Some(Self {
             owner: match field("owner")? {
@@ -87,23 +102,44 @@ pub(crate) struct Agent<'a> {
 
 impl Agent<'_> {
     pub(crate) async fn inspect(&self) -> Result<Report, Error> {
-        Report::parse(&self.run("inspect", "", "").await?).ok_or_else(|| Error::retryable("its answer makes no sense"))
+        Report::parse(&self.run("inspect", "", "").await?)
+            .ok_or_else(|| Error::retryable("its answer makes no sense"))
     }
 
     /// `argument` is one line.
-    pub(crate) async fn run(&self, step: &'static str, argument: &str, file: &str) -> Result<String, Error> {
+    pub(crate) async fn run(
+        &self,
+        step: &'static str,
+        argument: &str,
+        file: &str,
+    ) -> Result<String, Error> {
         let sudo = if self.needs_sudo { "sudo -n " } else { "" };
-        let input = format!("{}\n{SCRIPT}{}\n{argument}\n{file}", SCRIPT.len(), self.provider_id);
+        let input = format!(
+            "{}\n{SCRIPT}{}\n{argument}\n{file}",
+            SCRIPT.len(),
+            self.provider_id
+        );
         self.writer.require_lease()?;
-        let (code, output) = self.session.run(&format!("{sudo}{LOADER} {step}"), input.as_bytes()).await?;
+        let (code, output) = self
+            .session
+            .run(&format!("{sudo}{LOADER} {step}"), input.as_bytes())
+            .await?;
         if !output.lines().any(|line| line.ends_with("started")) {
-            let causes = if self.needs_sudo { "sudo without a password, and run sh" } else { "run sh" };
-            return Err(Error::retryable(format!("no command started (code {code}); can the user {causes}?")));
+            let causes = if self.needs_sudo {
+                "sudo without a password, and run sh"
+            } else {
+                "run sh"
+            };
+            return Err(Error::retryable(format!(
+                "no command started (code {code}); can the user {causes}?"
+            )));
         }
         if code == 0 {
             Ok(output)
         } else {
-            Err(Error::retryable(format!("the step {step} ended with the code {code}")))
+            Err(Error::retryable(format!(
+                "the step {step} ended with the code {code}"
+            )))
         }
     }
 }

@@ -22,12 +22,17 @@ pub(crate) struct Claims<'a> {
 impl<'a> Claims<'a> {
     pub(crate) fn of(request: MachineRequest<'a>) -> Result<Self, Error> {
         let machine = request.key();
-        Ok(Self { hosts: Api::namespaced(request.management()?.clone(), machine.namespace()), request, machine })
+        Ok(Self {
+            hosts: Api::namespaced(request.management()?.clone(), machine.namespace()),
+            request,
+            machine,
+        })
     }
 
     /// It names the Machine too, so that the Node of a Host's last Machine is not taken for its next one's.
     pub(crate) fn provider_id(&self, host: &str) -> String {
-        self.request.provider_id(&format!("ssh://{}/{host}", self.machine.namespace()))
+        self.request
+            .provider_id(&format!("ssh://{}/{host}", self.machine.namespace()))
     }
 
     pub(crate) async fn held(&self) -> Result<Option<Host>, Error> {
@@ -36,13 +41,20 @@ impl<'a> Claims<'a> {
     }
 
     fn is_ours(&self, host: &Host) -> bool {
-        host.spec.claimed_by() == Some(self.machine.name()) && !has_marker(host, annotation::STRANDED)
+        host.spec.claimed_by() == Some(self.machine.name())
+            && !has_marker(host, annotation::STRANDED)
     }
 
     /// Takes back the Host that a provider ID of this Machine names. A restore may bring it late, or without its claim.
     pub(crate) async fn regain(&self, provider_id: &str) -> Result<Option<Host>, Error> {
-        let named = provider_id.split('/').nth(3).filter(|host| self.provider_id(host) == provider_id);
-        let Some(name) = named.filter(|it| check_subdomain(Default::default(), it).is_none()) else { return Ok(None) };
+        let named = provider_id
+            .split('/')
+            .nth(3)
+            .filter(|host| self.provider_id(host) == provider_id);
+        let Some(name) = named.filter(|it| check_subdomain(Default::default(), it).is_none())
+        else {
+            return Ok(None);
+        };
         let host = self
             .hosts
             .get_opt(name)
@@ -57,14 +69,26 @@ impl<'a> Claims<'a> {
 
     pub(crate) async fn take_one(&self, selector: &LabelSelector) -> Result<Option<Host>, Error> {
         let is_free = |host: &Host| {
-            let is_set_aside = has_marker(host, annotation::PAUSED) || host.metadata.deletion_timestamp.is_some();
+            let is_set_aside =
+                has_marker(host, annotation::PAUSED) || host.metadata.deletion_timestamp.is_some();
             host.spec.claimed_by().is_none() && !is_set_aside && selector.matches(host.labels())
         };
-        for host in self.hosts.list(&ListParams::default()).await?.into_iter().filter(is_free) {
+        for host in self
+            .hosts
+            .list(&ListParams::default())
+            .await?
+            .into_iter()
+            .filter(is_free)
+        {
             match self.write(&host, self.machine.name()).await {
                 Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => {
                     // The rival may have been another manager, at work on this same Machine.
-                    if let Some(ours) = self.hosts.get_opt(&host.name_any()).await?.filter(|it| self.is_ours(it)) {
+                    if let Some(ours) = self
+                        .hosts
+                        .get_opt(&host.name_any())
+                        .await?
+                        .filter(|it| self.is_ours(it))
+                    {
                         return Ok(Some(ours));
                     }
                 }
@@ -80,17 +104,27 @@ impl<'a> Claims<'a> {
 
     /// The claim stays, so that nothing joins over what is on the server, and not even a Machine of the same name has it.
     pub(crate) async fn set_aside(&self, host: &Host) -> Result<(), Error> {
-        Ok(self.patch(host, self.machine.name(), Some("")).await.map(drop)?)
+        Ok(self
+            .patch(host, self.machine.name(), Some(""))
+            .await
+            .map(drop)?)
     }
 
     async fn write(&self, host: &Host, machine: &str) -> kube::Result<Host> {
         self.patch(host, machine, None).await
     }
 
-    async fn patch(&self, host: &Host, machine: &str, stranded: Option<&str>) -> kube::Result<Host> {
-        let metadata =
-            json!({"resourceVersion": host.resource_version(), "annotations": {annotation::STRANDED: stranded}});
-        let params = PatchParams { field_manager: Some("slipway-ssh".to_owned()), ..PatchParams::default() };
+    async fn patch(
+        &self,
+        host: &Host,
+        machine: &str,
+        stranded: Option<&str>,
+    ) -> kube::Result<Host> {
+        let metadata = json!({"resourceVersion": host.resource_version(), "annotations": {annotation::STRANDED: stranded}});
+        let params = PatchParams {
+            field_manager: Some("slipway-ssh".to_owned()),
+            ..PatchParams::default()
+        };
         self.hosts
             .patch(
                 &host.name_any(),

@@ -46,9 +46,10 @@ pub(crate) struct Failure(String);
 impl From<russh::Error> for Failure {
     fn from(error: russh::Error) -> Self {
         Self(match error {
-            russh::Error::NoCommonAlgo { kind: AlgorithmKind::Key, .. } => {
-                "it has no host key of the pinned type".to_owned()
-            }
+            russh::Error::NoCommonAlgo {
+                kind: AlgorithmKind::Key,
+                ..
+            } => "it has no host key of the pinned type".to_owned(),
             error => error.to_string().chars().take(200).collect(),
         })
     }
@@ -57,8 +58,13 @@ impl From<russh::Error> for Failure {
 impl client::Handler for Trust {
     type Error = Failure;
 
-    async fn check_server_key(&mut self, presented: &PublicKeyOrCertificate) -> Result<bool, Failure> {
-        self.check(presented, Timestamp::now()).map(|()| true).map_err(Failure)
+    async fn check_server_key(
+        &mut self,
+        presented: &PublicKeyOrCertificate,
+    ) -> Result<bool, Failure> {
+        self.check(presented, Timestamp::now())
+            .map(|()| true)
+            .map_err(Failure)
     }
 }
 
@@ -67,10 +73,15 @@ impl Session {
         let mut jump_host = None;
         if let Some(login) = host.spec.jump_login() {
             let connection = connect(&login, None, request).await;
-            jump_host = Some(connection.map_err(|error| Error::retryable(format!("its jump host: {error}")))?);
+            jump_host = Some(
+                connection.map_err(|error| Error::retryable(format!("its jump host: {error}")))?,
+            );
         }
         let server = connect(&host.spec.login(), jump_host.as_ref(), request).await?;
-        Ok(Self { server, _jump_host: jump_host })
+        Ok(Self {
+            server,
+            _jump_host: jump_host,
+        })
     }
 
     /// The exit code and the output.
@@ -83,16 +94,23 @@ impl Session {
             let (mut code, mut output) = (None, Vec::new());
             while let Some(message) = channel.wait().await {
                 match message {
-                    ChannelMsg::Data { data } if output.len() < MAX_OUTPUT_BYTES => output.extend_from_slice(&data),
+                    ChannelMsg::Data { data } if output.len() < MAX_OUTPUT_BYTES => {
+                        output.extend_from_slice(&data)
+                    }
                     ChannelMsg::ExitStatus { exit_status } => code = Some(exit_status),
                     _ => {}
                 }
             }
-            let code = code.ok_or_else(|| Failure("the connection ended in the middle of a step".to_owned()))?;
+            let code = code.ok_or_else(|| {
+                Failure("the connection ended in the middle of a step".to_owned())
+            })?;
             Ok((code, String::from_utf8_lossy(&output).into_owned()))
         };
         let silent = |_| Error::retryable(format!("a step gave no answer in {COMMAND_TIMEOUT:?}"));
-        timeout(COMMAND_TIMEOUT, exchange).await.map_err(silent)?.map_err(|Failure(why)| Error::retryable(why))
+        timeout(COMMAND_TIMEOUT, exchange)
+            .await
+            .map_err(silent)?
+            .map_err(|Failure(why)| Error::retryable(why))
     }
 }
 
@@ -108,7 +126,10 @@ async fn connect(
         Ok(connection)
     };
     let silent = |_| Error::retryable(format!("no answer over SSH in {LOGIN_TIMEOUT:?}"));
-    timeout(LOGIN_TIMEOUT, attempt).await.map_err(silent)?.map_err(|Failure(why)| Error::retryable(why))
+    timeout(LOGIN_TIMEOUT, attempt)
+        .await
+        .map_err(silent)?
+        .map_err(|Failure(why)| Error::retryable(why))
 }
 
 async fn shake_hands(login: &Login, through: Option<&Connection>) -> Result<Connection, Failure> {
@@ -121,18 +142,40 @@ async fn shake_hands(login: &Login, through: Option<&Connection>) -> Result<Conn
     let Some(jump_host) = through else {
         return client::connect(Arc::new(config), (login.address.as_str(), port), trust).await;
     };
-    let tunnel = jump_host.channel_open_direct_tcpip(&login.address, port.into(), "127.0.0.1", 0).await;
-    let tunnel = tunnel.map_err(|error| Failure(format!("its jump host does not forward to it: {error}")))?;
+    let tunnel = jump_host
+        .channel_open_direct_tcpip(&login.address, port.into(), "127.0.0.1", 0)
+        .await;
+    let tunnel = tunnel
+        .map_err(|error| Failure(format!("its jump host does not forward to it: {error}")))?;
     client::connect_stream(Arc::new(config), tunnel.into_stream(), trust).await
 }
 
-async fn authenticate(connection: &mut Connection, user: &str, credentials: Credentials) -> Result<(), Failure> {
+async fn authenticate(
+    connection: &mut Connection,
+    user: &str,
+    credentials: Credentials,
+) -> Result<(), Failure> {
     let is_rsa = credentials.key.algorithm().is_rsa();
-    let hash = if is_rsa { connection.best_supported_rsa_hash().await?.flatten() } else { None };
+    let hash = if is_rsa {
+        connection.best_supported_rsa_hash().await?.flatten()
+    } else {
+        None
+    };
     let key = PrivateKeyWithHashAlg::new(Arc::new(credentials.key), hash);
     let (answer, offered) = match credentials.certificate {
-        Some(certificate) => (connection.authenticate_openssh_cert(user, key, certificate).await?, "certificate"),
+        Some(certificate) => (
+            connection
+                .authenticate_openssh_cert(user, key, certificate)
+                .await?,
+            "certificate",
+        ),
         None => (connection.authenticate_publickey(user, key).await?, "key"),
     };
-    if answer.success() { Ok(()) } else { Err(Failure(format!("it refuses the {offered} for the user {user}"))) }
+    if answer.success() {
+        Ok(())
+    } else {
+        Err(Failure(format!(
+            "it refuses the {offered} for the user {user}"
+        )))
+    }
 }

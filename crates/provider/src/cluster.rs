@@ -55,13 +55,21 @@ type Call<'a, T> = BoxFuture<'a, Result<Progress<T>, Error>>;
 /// A [`ClusterActuator`] as the controllers call it, with its configuration still undecoded.
 pub trait ClusterProvider: Provider {
     /// See [`ClusterActuator::reconcile`].
-    fn reconcile<'a>(&'a self, config: &'a Opaque, request: ClusterRequest<'a>) -> Call<'a, Infrastructure>;
+    fn reconcile<'a>(
+        &'a self,
+        config: &'a Opaque,
+        request: ClusterRequest<'a>,
+    ) -> Call<'a, Infrastructure>;
     /// See [`ClusterActuator::delete`].
     fn delete<'a>(&'a self, config: &'a Opaque, request: ClusterRequest<'a>) -> Call<'a, ()>;
 }
 
 impl<A: ClusterActuator> ClusterProvider for Erased<A> {
-    fn reconcile<'a>(&'a self, config: &'a Opaque, request: ClusterRequest<'a>) -> Call<'a, Infrastructure> {
+    fn reconcile<'a>(
+        &'a self,
+        config: &'a Opaque,
+        request: ClusterRequest<'a>,
+    ) -> Call<'a, Infrastructure> {
         async move { self.0.reconcile(&self.decode(config)?, request).await }.boxed()
     }
 

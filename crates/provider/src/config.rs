@@ -28,7 +28,9 @@ pub(crate) fn check<C: DeserializeOwned>(
     match decoded {
         Ok(config) => faults.extend(validate(&config)),
         // Decoding stops at the first fault, which must not hide a new one behind it.
-        Err(error) => faults.push(Fault::invalid_unshown(place(path, &error), error.inner()).about(config)),
+        Err(error) => {
+            faults.push(Fault::invalid_unshown(place(path, &error), error.inner()).about(config))
+        }
     }
     faults
 }
@@ -39,14 +41,24 @@ pub(crate) fn decode<C: DeserializeOwned>(
     validate: impl FnOnce(&C, &Path) -> Vec<Fault>,
 ) -> Result<C, Error> {
     // The errors name fields only. Values may be secret, and this text is logged.
-    let invalid =
-        |path: &Path| Error::terminal("InvalidConfiguration", format!("{path} is missing a field or is invalid"));
+    let invalid = |path: &Path| {
+        Error::terminal(
+            "InvalidConfiguration",
+            format!("{path} is missing a field or is invalid"),
+        )
+    };
     let root = Path::new("config");
     let decoded = serde_path_to_error::deserialize::<Value, C>(config.without_nulls().to_value());
     let decoded = decoded.map_err(|error| invalid(&place(&root, &error)))?;
-    validate(&decoded, &root).first().map_or(Ok(decoded), |fault| Err(invalid(fault.path())))
+    validate(&decoded, &root)
+        .first()
+        .map_or(Ok(decoded), |fault| Err(invalid(fault.path())))
 }
 
 fn place(root: &Path, error: &serde_path_to_error::Error<serde_json::Error>) -> Path {
-    if error.path().iter().next().is_none() { root.clone() } else { root.field(&error.path().to_string()) }
+    if error.path().iter().next().is_none() {
+        root.clone()
+    } else {
+        root.field(&error.path().to_string())
+    }
 }

@@ -45,56 +45,114 @@ struct Trial<'a> {
 }
 
 fn require(rule: &'static str, holds: bool, seen: impl std::fmt::Debug) -> Result<(), Violation> {
-    if holds { Ok(()) } else { Err(Violation { rule, detail: format!("got {seen:?}") }) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Violation {
+            rule,
+            detail: format!("got {seen:?}"),
+        })
+    }
 }
 
 impl Conformance {
     /// The suite for Machines of this configuration.
     pub fn new(client: Client, namespace: &str, config: Opaque) -> Self {
-        Self { client, namespace: namespace.to_owned(), config, version: None, patience: Duration::from_secs(300) }
+        Self {
+            client,
+            namespace: namespace.to_owned(),
+            config,
+            version: None,
+            patience: Duration::from_secs(300),
+        }
     }
 
     /// `start` makes the providers, as a manager's start does.
     pub async fn run(&self, start: impl Fn() -> Providers + Sync) -> Result<(), Violation> {
         let stop = CancellationToken::new();
-        let (nodes, _stop_on_return) = (Cache::start(self.client.clone(), stop.clone()), stop.drop_guard());
+        let (nodes, _stop_on_return) = (
+            Cache::start(self.client.clone(), stop.clone()),
+            stop.drop_guard(),
+        );
         nodes.synced().await;
-        let trial = Trial { suite: self, start: &start, workload: Workload::new(nodes) };
+        let trial = Trial {
+            suite: self,
+            start: &start,
+            workload: Workload::new(nodes),
+        };
         let faults = trial.provider()?.check(&self.config, &Path::new("config"));
         require("the configuration is valid", faults.is_empty(), faults)?;
 
-        let (one, other) = (self.machine("conformance-a", "1")?, self.machine("conformance-b", "2")?);
-        trial.expect_found("there is no server before create", &one, None).await?;
-        trial.destroy("deleting what was never made is done", &one).await?;
+        let (one, other) = (
+            self.machine("conformance-a", "1")?,
+            self.machine("conformance-b", "2")?,
+        );
+        trial
+            .expect_found("there is no server before create", &one, None)
+            .await?;
+        trial
+            .destroy("deleting what was never made is done", &one)
+            .await?;
         let (server, neighbour) = (trial.build(&one).await?, trial.build(&other).await?);
-        require("each Machine gets a server of its own", server.provider_id != neighbour.provider_id, &server)?;
+        require(
+            "each Machine gets a server of its own",
+            server.provider_id != neighbour.provider_id,
+            &server,
+        )?;
 
         let restored = self.machine("conformance-a", "3")?;
-        trial.expect_found("a Machine with a new UID and no status finds its server", &restored, Some(&server)).await?;
+        trial
+            .expect_found(
+                "a Machine with a new UID and no status finds its server",
+                &restored,
+                Some(&server),
+            )
+            .await?;
         let again = trial.build(&restored).await?;
-        require("a finished server stays the same", again.provider_id == server.provider_id, again)?;
+        require(
+            "a finished server stays the same",
+            again.provider_id == server.provider_id,
+            again,
+        )?;
 
         trial.destroy("a server can be deleted", &restored).await?;
-        trial.expect_found("a deleted server is not found", &restored, None).await?;
+        trial
+            .expect_found("a deleted server is not found", &restored, None)
+            .await?;
         trial.destroy("deleting twice is done", &restored).await?;
-        trial.expect_found("deleting one server leaves the other", &other, Some(&neighbour)).await?;
+        trial
+            .expect_found(
+                "deleting one server leaves the other",
+                &other,
+                Some(&neighbour),
+            )
+            .await?;
         trial.destroy("a server can be deleted", &other).await
     }
 
     fn machine(&self, name: &str, uid: &str) -> Result<Machine, Violation> {
-        let node =
-            json!({"labels": {"conformance": "yes"}, "taints": [{"key": "conformance", "effect": "NoSchedule"}]});
-        let spec = json!({"version": self.version, "provider": {"config": self.config}, "node": node});
+        let node = json!({"labels": {"conformance": "yes"}, "taints": [{"key": "conformance", "effect": "NoSchedule"}]});
+        let spec =
+            json!({"version": self.version, "provider": {"config": self.config}, "node": node});
         let machine = json!({"metadata": {"namespace": self.namespace, "name": name, "uid": uid}, "spec": spec});
-        serde_json::from_str(&machine.to_string())
-            .map_err(|it| Violation { rule: "the Machine decodes", detail: it.to_string() })
+        serde_json::from_str(&machine.to_string()).map_err(|it| Violation {
+            rule: "the Machine decodes",
+            detail: it.to_string(),
+        })
     }
 }
 
 impl Trial<'_> {
     fn provider(&self) -> Result<Arc<dyn MachineProvider>, Violation> {
-        let claimant = (self.start)().machines().iter().find(|it| it.claims(&self.suite.config)).cloned();
-        claimant.ok_or(Violation { rule: "a provider claims the configuration", detail: "none does".to_owned() })
+        let claimant = (self.start)()
+            .machines()
+            .iter()
+            .find(|it| it.claims(&self.suite.config))
+            .cloned();
+        claimant.ok_or(Violation {
+            rule: "a provider claims the configuration",
+            detail: "none does".to_owned(),
+        })
     }
 
     /// Repeats a call, as the controller would, until it is done.
@@ -107,15 +165,23 @@ impl Trial<'_> {
         let started = Instant::now();
         loop {
             let writer = Writer::new("conformance");
-            let request =
-                MachineRequest::new(machine, None, Some(&self.workload), &writer).managed_in(&self.suite.client);
+            let request = MachineRequest::new(machine, None, Some(&self.workload), &writer)
+                .managed_in(&self.suite.client);
             let outcome = call(&*self.provider()?, request).await;
             writer.settle().await;
             let (pause, detail) = match outcome {
                 Ok(Progress::Done(result)) => return Ok(result),
-                Ok(Progress::Pending { retry_after, message }) => (retry_after, message),
+                Ok(Progress::Pending {
+                    retry_after,
+                    message,
+                }) => (retry_after, message),
                 Err(Error::Retryable(message)) => (Duration::from_secs(1), message),
-                Err(error) => return Err(Violation { rule, detail: error.to_string() }),
+                Err(error) => {
+                    return Err(Violation {
+                        rule,
+                        detail: error.to_string(),
+                    });
+                }
             };
             if started.elapsed() + pause > self.suite.patience {
                 return Err(Violation { rule, detail });
@@ -132,22 +198,36 @@ impl Trial<'_> {
     ) -> Result<(), Violation> {
         let config = &self.suite.config;
         let found = self
-            .until_done(rule, machine, async |it, request| it.find(config, request).await.map(Progress::Done))
+            .until_done(rule, machine, async |it, request| {
+                it.find(config, request).await.map(Progress::Done)
+            })
             .await?;
-        require(rule, found.as_ref().map(|it| &it.provider_id) == expected.map(|it| &it.provider_id), found)
+        require(
+            rule,
+            found.as_ref().map(|it| &it.provider_id) == expected.map(|it| &it.provider_id),
+            found,
+        )
     }
 
     async fn build(&self, machine: &Machine) -> Result<Server, Violation> {
         let config = &self.suite.config;
-        let create = async |provider: &dyn MachineProvider, request: MachineRequest<'_>| match provider
-            .find(config, request)
-            .await?
-        {
-            Some(server) => Ok(Progress::Done(server)),
-            None => provider.create(config, request).await,
-        };
-        let created = self.until_done("a server can be created", machine, create).await?;
-        self.expect_found("find sees what create made, at once", machine, Some(&created)).await?;
+        let create =
+            async |provider: &dyn MachineProvider, request: MachineRequest<'_>| match provider
+                .find(config, request)
+                .await?
+            {
+                Some(server) => Ok(Progress::Done(server)),
+                None => provider.create(config, request).await,
+            };
+        let created = self
+            .until_done("a server can be created", machine, create)
+            .await?;
+        self.expect_found(
+            "find sees what create made, at once",
+            machine,
+            Some(&created),
+        )
+        .await?;
         let finished = self
             .until_done("a server gets finished", machine, async |it, request| {
                 it.finish(config, request, created.clone()).await
@@ -164,11 +244,20 @@ impl Trial<'_> {
             .nodes_with_id(&finished.provider_id)[..]
         {
             [node] => Ok(Progress::Done(node.clone())),
-            nodes => Ok(Progress::pending(Duration::from_millis(200), format!("{} do", nodes.len()))),
+            nodes => Ok(Progress::pending(
+                Duration::from_millis(200),
+                format!("{} do", nodes.len()),
+            )),
         };
-        let node = self.until_done("one Node has the server's ID", machine, has_joined).await?;
+        let node = self
+            .until_done("one Node has the server's ID", machine, has_joined)
+            .await?;
         // The controller would add them too, but by then Pods may have been scheduled there.
-        let is_tainted = node.spec.taints.iter().any(|taint| taint.key == "conformance");
+        let is_tainted = node
+            .spec
+            .taints
+            .iter()
+            .any(|taint| taint.key == "conformance");
         require(
             "a Node joins with its labels and taints",
             is_tainted && node.labels().contains_key("conformance"),
@@ -178,7 +267,9 @@ impl Trial<'_> {
     }
 
     async fn destroy(&self, rule: &'static str, machine: &Machine) -> Result<(), Violation> {
-        self.until_done(rule, machine, async |provider, request| provider.delete(&self.suite.config, request).await)
-            .await
+        self.until_done(rule, machine, async |provider, request| {
+            provider.delete(&self.suite.config, request).await
+        })
+        .await
     }
 }

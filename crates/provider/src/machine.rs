@@ -79,22 +79,36 @@ impl<'a> MachineRequest<'a> {
         workload: Option<&'a Workload>,
         writer: &'a Writer,
     ) -> Self {
-        Self { machine, cluster, writer, workload, management: None, secrets: None }
+        Self {
+            machine,
+            cluster,
+            writer,
+            workload,
+            management: None,
+            secrets: None,
+        }
     }
 
     /// Adds the client that [`management`](Self::management) gives.
     pub fn managed_in(self, client: &'a Client) -> Self {
-        Self { management: Some(client), ..self }
+        Self {
+            management: Some(client),
+            ..self
+        }
     }
 
     /// The cluster that the Machine itself is in, with the provider's own objects and Secrets.
     pub fn management(&self) -> Result<&'a Client, Error> {
-        self.management.ok_or_else(|| Error::retryable("the request names no management cluster"))
+        self.management
+            .ok_or_else(|| Error::retryable("the request names no management cluster"))
     }
 
     /// Adds the copies that [`secret`](Self::secret) falls back on.
     pub fn with_secrets(self, secrets: &'a Secrets) -> Self {
-        Self { secrets: Some(secrets), ..self }
+        Self {
+            secrets: Some(secrets),
+            ..self
+        }
     }
 
     /// A Secret of the Machine's namespace.
@@ -107,7 +121,10 @@ impl<'a> MachineRequest<'a> {
             None => Secrets::new(self.management()?.clone()),
         };
         let is_deleting = self.machine.metadata.deletion_timestamp.is_some();
-        Ok(secrets.get(&key).await?.or_else(|| secrets.last_read(&key).filter(|_| is_deleting)))
+        Ok(secrets
+            .get(&key)
+            .await?
+            .or_else(|| secrets.last_read(&key).filter(|_| is_deleting)))
     }
 
     /// The Machine's namespace and name, which survive a migration or a restore.
@@ -122,17 +139,28 @@ impl<'a> MachineRequest<'a> {
     pub fn provider_id(&self, prefix: &str) -> String {
         let key = self.key();
         let short = format!("{prefix}/{}", key.name());
-        let confirmed = self.machine.status.as_ref().and_then(|status| status.confirmed_provider_id.as_deref());
+        let confirmed = self
+            .machine
+            .status
+            .as_ref()
+            .and_then(|status| status.confirmed_provider_id.as_deref());
         let has_short = match confirmed.or(self.machine.spec.provider_id()) {
             Some(id) => id == short,
-            None => self.workload.is_some_and(|workload| !workload.nodes_with_id(&short).is_empty()),
+            None => self
+                .workload
+                .is_some_and(|workload| !workload.nodes_with_id(&short).is_empty()),
         };
-        if has_short { short } else { format!("{short}_{}", key.namespace()) }
+        if has_short {
+            short
+        } else {
+            format!("{short}_{}", key.namespace())
+        }
     }
 
     /// The cluster that the Node joins. It may be down, as it is before its first control-plane Machine.
     pub fn workload(&self) -> Result<&'a Workload, Error> {
-        self.workload.ok_or_else(|| Error::retryable("the workload cluster cannot be reached"))
+        self.workload
+            .ok_or_else(|| Error::retryable("the workload cluster cannot be reached"))
     }
 }
 
@@ -153,7 +181,11 @@ pub struct Server {
 impl Server {
     /// A server of which only the ID is known.
     pub fn new(provider_id: impl Into<String>) -> Self {
-        Self { provider_id: provider_id.into(), addresses: Vec::new(), status: None }
+        Self {
+            provider_id: provider_id.into(),
+            addresses: Vec::new(),
+            status: None,
+        }
     }
 }
 
@@ -162,9 +194,17 @@ type Call<'a, T> = BoxFuture<'a, Result<T, Error>>;
 /// A [`MachineActuator`] as the controllers call it, with its configuration still undecoded.
 pub trait MachineProvider: Provider {
     /// See [`MachineActuator::find`].
-    fn find<'a>(&'a self, config: &'a Opaque, request: MachineRequest<'a>) -> Call<'a, Option<Server>>;
+    fn find<'a>(
+        &'a self,
+        config: &'a Opaque,
+        request: MachineRequest<'a>,
+    ) -> Call<'a, Option<Server>>;
     /// See [`MachineActuator::create`].
-    fn create<'a>(&'a self, config: &'a Opaque, request: MachineRequest<'a>) -> Call<'a, Progress<Server>>;
+    fn create<'a>(
+        &'a self,
+        config: &'a Opaque,
+        request: MachineRequest<'a>,
+    ) -> Call<'a, Progress<Server>>;
     /// See [`MachineActuator::finish`].
     fn finish<'a>(
         &'a self,
@@ -173,17 +213,29 @@ pub trait MachineProvider: Provider {
         server: Server,
     ) -> Call<'a, Progress<Server>>;
     /// See [`MachineActuator::delete`].
-    fn delete<'a>(&'a self, config: &'a Opaque, request: MachineRequest<'a>) -> Call<'a, Progress<()>>;
+    fn delete<'a>(
+        &'a self,
+        config: &'a Opaque,
+        request: MachineRequest<'a>,
+    ) -> Call<'a, Progress<()>>;
     /// See [`MachineActuator::attend`].
     fn attend(&self, workload: Workload) -> BoxFuture<'_, ()>;
 }
 
 impl<A: MachineActuator> MachineProvider for Erased<A> {
-    fn find<'a>(&'a self, config: &'a Opaque, request: MachineRequest<'a>) -> Call<'a, Option<Server>> {
+    fn find<'a>(
+        &'a self,
+        config: &'a Opaque,
+        request: MachineRequest<'a>,
+    ) -> Call<'a, Option<Server>> {
         async move { self.0.find(&self.decode(config)?, request).await }.boxed()
     }
 
-    fn create<'a>(&'a self, config: &'a Opaque, request: MachineRequest<'a>) -> Call<'a, Progress<Server>> {
+    fn create<'a>(
+        &'a self,
+        config: &'a Opaque,
+        request: MachineRequest<'a>,
+    ) -> Call<'a, Progress<Server>> {
         async move { self.0.create(&self.decode(config)?, request).await }.boxed()
     }
 
@@ -196,7 +248,11 @@ impl<A: MachineActuator> MachineProvider for Erased<A> {
         async move { self.0.finish(&self.decode(config)?, request, server).await }.boxed()
     }
 
-    fn delete<'a>(&'a self, config: &'a Opaque, request: MachineRequest<'a>) -> Call<'a, Progress<()>> {
+    fn delete<'a>(
+        &'a self,
+        config: &'a Opaque,
+        request: MachineRequest<'a>,
+    ) -> Call<'a, Progress<()>> {
         async move { self.0.delete(&self.decode(config)?, request).await }.boxed()
     }
 

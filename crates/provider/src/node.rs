@@ -92,9 +92,13 @@ pub struct NodeInfo {
     pub kubelet_version: String,
 }
 
-fn without_heartbeats<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<NodeCondition>, D::Error> {
+fn without_heartbeats<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<NodeCondition>, D::Error> {
     let mut conditions = Vec::<NodeCondition>::deserialize(deserializer)?;
-    conditions.iter_mut().for_each(|condition| condition.last_heartbeat_time = None);
+    conditions
+        .iter_mut()
+        .for_each(|condition| condition.last_heartbeat_time = None);
     Ok(conditions)
 }
 
@@ -106,19 +110,24 @@ impl Node {
 
     /// The Machine that its annotation names.
     pub fn machine(&self) -> Option<Key> {
-        let named = [annotation::NODE_MACHINE, annotation::NODE_MACHINE_2018].map(|key| self.annotations().get(key));
+        let named = [annotation::NODE_MACHINE, annotation::NODE_MACHINE_2018]
+            .map(|key| self.annotations().get(key));
         let (namespace, name) = named.into_iter().flatten().next()?.split_once('/')?;
         Some(Key::new(namespace, name))
     }
 
     /// Its condition of this type.
     pub fn condition(&self, type_: &str) -> Option<&NodeCondition> {
-        self.status.conditions.iter().find(|condition| condition.type_ == type_)
+        self.status
+            .conditions
+            .iter()
+            .find(|condition| condition.type_ == type_)
     }
 
     /// Whether its kubelet reports it ready.
     pub fn is_ready(&self) -> bool {
-        self.condition("Ready").is_some_and(|ready| ready.status == "True")
+        self.condition("Ready")
+            .is_some_and(|ready| ready.status == "True")
     }
 
     /// Whether it is marked as unschedulable.
@@ -132,13 +141,18 @@ impl Node {
     /// So are the taints that Kubernetes itself sets and lifts. Start-up taints are set by the first call alone.
     pub fn follow(&mut self, machine: &Machine) {
         let mut settings = machine.spec.node.clone();
-        settings.taints.retain(|it| it.check(&Path::default()).is_empty() && !MANAGED_TAINTS.contains(&&*it.key));
+        settings.taints.retain(|it| {
+            it.check(&Path::default()).is_empty() && !MANAGED_TAINTS.contains(&&*it.key)
+        });
 
         let mut inherited = Inheritance::of(&self.metadata);
         inherited.follow_labels(self.labels_mut(), settings.labels);
         inherited.follow_annotations(self.annotations_mut(), settings.annotations);
         inherited.follow_taints("taints", &mut self.spec.taints, &settings.taints);
-        self.annotations_mut().insert(annotation::NODE_MACHINE.to_owned(), Key::of(machine).to_string());
+        self.annotations_mut().insert(
+            annotation::NODE_MACHINE.to_owned(),
+            Key::of(machine).to_string(),
+        );
         inherited.record(&mut self.metadata);
         self.set_startup_taints(settings.startup_taints);
     }
@@ -148,10 +162,16 @@ impl Node {
         if taints.is_empty() || self.labels().contains_key(label::STARTUP_TAINTS) {
             return;
         }
-        self.labels_mut().insert(label::STARTUP_TAINTS.to_owned(), "set".to_owned());
+        self.labels_mut()
+            .insert(label::STARTUP_TAINTS.to_owned(), "set".to_owned());
         for mut taint in taints {
             taint.value.take_if(|value| value.is_empty());
-            if !self.spec.taints.iter().any(|present| present.key == taint.key && present.effect == taint.effect) {
+            if !self
+                .spec
+                .taints
+                .iter()
+                .any(|present| present.key == taint.key && present.effect == taint.effect)
+            {
                 self.spec.taints.push(taint);
             }
         }
@@ -164,16 +184,23 @@ mod tests {
     use serde_json::{Value, json};
 
     fn machine(node: Value) -> Machine {
-        serde_json::from_value(json!({"metadata": {"namespace": "a", "name": "m"}, "spec": {"node": node}})).unwrap()
+        serde_json::from_value(
+            json!({"metadata": {"namespace": "a", "name": "m"}, "spec": {"node": node}}),
+        )
+        .unwrap()
     }
 
     #[test]
     fn it_keeps_no_image_list_and_no_heartbeat() {
-        let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": "2020-01-01T00:00:00Z"});
+        let ready =
+            json!({"type": "Ready", "status": "True", "lastHeartbeatTime": "2020-01-01T00:00:00Z"});
         let status = json!({"conditions": [ready], "images": [{"names": ["example.com/pause"], "sizeBytes": 1}]});
         let node: Node = serde_json::from_value(json!({"status": status})).unwrap();
         let kept = format!("{node:?}");
-        assert!(node.is_ready() && !kept.contains("pause") && !kept.contains("2020"), "{kept}");
+        assert!(
+            node.is_ready() && !kept.contains("pause") && !kept.contains("2020"),
+            "{kept}"
+        );
     }
 
     #[test]
@@ -193,9 +220,16 @@ mod tests {
                 {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"},
             ],
         })));
-        assert_eq!(json!(node.metadata.labels), json!({"ours": "1", "theirs": "1"}));
         assert_eq!(
-            node.spec.taints.iter().map(|taint| &*taint.effect).collect::<Vec<_>>(),
+            json!(node.metadata.labels),
+            json!({"ours": "1", "theirs": "1"})
+        );
+        assert_eq!(
+            node.spec
+                .taints
+                .iter()
+                .map(|taint| &*taint.effect)
+                .collect::<Vec<_>>(),
             ["NoSchedule", "NoExecute"]
         );
         assert_eq!(node.annotations().len(), 3, "{:?}", node.annotations());

@@ -20,7 +20,10 @@ pub enum Progress<T> {
 impl<T> Progress<T> {
     /// Asks to be called again after a time.
     pub fn pending(retry_after: Duration, message: impl Into<String>) -> Self {
-        Self::Pending { retry_after, message: message.into() }
+        Self::Pending {
+            retry_after,
+            message: message.into(),
+        }
     }
 }
 
@@ -49,7 +52,10 @@ impl Error {
 
     /// An error that will not pass.
     pub fn terminal(reason: &str, message: impl ToString) -> Self {
-        Self::Terminal { reason: reason.to_owned(), message: message.to_string() }
+        Self::Terminal {
+            reason: reason.to_owned(),
+            message: message.to_string(),
+        }
     }
 }
 

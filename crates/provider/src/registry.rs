@@ -1,6 +1,8 @@
 //! The providers that a manager runs.
 
-use crate::{ClusterActuator, ClusterProvider, MachineActuator, MachineProvider, Provider, actuator::Erased};
+use crate::{
+    ClusterActuator, ClusterProvider, MachineActuator, MachineProvider, Provider, actuator::Erased,
+};
 use slipway_api::ConfigCheck;
 use slipway_core::{Fault, Opaque, Path};
 use std::sync::Arc;
@@ -42,7 +44,10 @@ impl ConfigCheck for Providers {
     }
 
     fn check_node_name(&self, config: &Opaque, name: &str) -> Option<&'static str> {
-        self.machines.iter().find(|provider| provider.claims(config))?.check_node_name(name)
+        self.machines
+            .iter()
+            .find(|provider| provider.claims(config))?
+            .check_node_name(name)
     }
 
     fn check_cluster(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>> {
@@ -50,6 +55,13 @@ impl ConfigCheck for Providers {
     }
 }
 
-fn check<P: Provider + ?Sized>(providers: &[Arc<P>], config: &Opaque, path: &Path) -> Option<Vec<Fault>> {
-    providers.iter().find(|provider| provider.claims(config)).map(|provider| provider.check(config, path))
+fn check<P: Provider + ?Sized>(
+    providers: &[Arc<P>],
+    config: &Opaque,
+    path: &Path,
+) -> Option<Vec<Fault>> {
+    providers
+        .iter()
+        .find(|provider| provider.claims(config))
+        .map(|provider| provider.check(config, path))
 }

@@ -19,12 +19,17 @@ pub struct Secrets {
 impl Secrets {
     /// Reads from the cluster of this client.
     pub fn new(client: Client) -> Self {
-        Self { client, copies: Arc::default() }
+        Self {
+            client,
+            copies: Arc::default(),
+        }
     }
 
     /// The Secret as the server has it now.
     pub async fn get(&self, key: &Key) -> kube::Result<Option<Secret>> {
-        let secret = Api::<Secret>::namespaced(self.client.clone(), key.namespace()).get_opt(key.name()).await?;
+        let secret = Api::<Secret>::namespaced(self.client.clone(), key.namespace())
+            .get_opt(key.name())
+            .await?;
         if let Some(secret) = &secret {
             self.copies.lock().insert(key.clone(), secret.clone());
         }
@@ -37,6 +42,8 @@ impl Secrets {
 
     /// Drops the copies from a namespace that is gone, so that a later one of the same name cannot get them.
     pub fn forget(&self, namespace: &str) {
-        self.copies.lock().retain(|key, _| key.namespace() != namespace);
+        self.copies
+            .lock()
+            .retain(|key, _| key.namespace() != namespace);
     }
 }

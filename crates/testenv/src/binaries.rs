@@ -36,8 +36,12 @@ impl Binaries {
         // Not `spawn_blocking`: a runtime waits for that when it shuts down, so Ctrl-C would wait for the install.
         let (sender, receiver) = oneshot::channel();
         let work = move || drop(sender.send(Self::find_or_install_blocking(wanted)));
-        thread::Builder::new().spawn(work).map_err(Error::io("start a thread"))?;
-        receiver.await.map_err(|_| Error::Install("the installer panicked".into()))?
+        thread::Builder::new()
+            .spawn(work)
+            .map_err(Error::io("start a thread"))?;
+        receiver
+            .await
+            .map_err(|_| Error::Install("the installer panicked".into()))?
     }
 
     fn find_or_install_blocking(wanted: Option<Version>) -> Result<Self, Error> {
@@ -46,12 +50,18 @@ impl Binaries {
             return Ok(found);
         }
         let version = wanted.unwrap_or(Version::DEFAULT).with_known_patch();
-        let bin = cache::get_or_install(&cache::root()?, version, |staging, prefix| {
-            match conda::PROGRAMS.iter().find_map(|name| search_path.candidates(name).next()) {
-                Some(program) => conda::install(&program, version, staging, prefix),
-                None => Releases::official()?.install(version, prefix),
-            }
-        })?;
+        let bin =
+            cache::get_or_install(
+                &cache::root()?,
+                version,
+                |staging, prefix| match conda::PROGRAMS
+                    .iter()
+                    .find_map(|name| search_path.candidates(name).next())
+                {
+                    Some(program) => conda::install(&program, version, staging, prefix),
+                    None => Releases::official()?.install(version, prefix),
+                },
+            )?;
         Ok(Self {
             etcd: bin.join(ETCD),
             api_server: bin.join(API_SERVER),

@@ -51,18 +51,37 @@ impl Builder {
 
     /// Starts etcd and the API server, and waits until it is ready and the `default` namespace exists.
     pub async fn start(self) -> Result<ControlPlane, Error> {
-        self.start_on(|| Ok(Ports { etcd_client: free_port()?, etcd_peer: free_port()?, api_server: free_port()? }))
-            .await
+        self.start_on(|| {
+            Ok(Ports {
+                etcd_client: free_port()?,
+                etcd_peer: free_port()?,
+                api_server: free_port()?,
+            })
+        })
+        .await
     }
 
-    async fn start_on(self, mut pick_ports: impl FnMut() -> Result<Ports, Error>) -> Result<ControlPlane, Error> {
-        let from_env = || env::var("SLIPWAY_KUBERNETES_VERSION").ok().filter(|version| !version.is_empty());
-        let version = self.kubernetes_version.or_else(from_env).map(|version| version.parse()).transpose()?;
+    async fn start_on(
+        self,
+        mut pick_ports: impl FnMut() -> Result<Ports, Error>,
+    ) -> Result<ControlPlane, Error> {
+        let from_env = || {
+            env::var("SLIPWAY_KUBERNETES_VERSION")
+                .ok()
+                .filter(|version| !version.is_empty())
+        };
+        let version = self
+            .kubernetes_version
+            .or_else(from_env)
+            .map(|version| version.parse())
+            .transpose()?;
         let binaries = Binaries::find_or_install(version).await?;
 
         let mut attempt = 1;
         loop {
-            match ControlPlane::start_once(binaries.clone(), pick_ports()?, &self.api_server_args).await {
+            match ControlPlane::start_once(binaries.clone(), pick_ports()?, &self.api_server_args)
+                .await
+            {
                 Err(error) if lost_a_port(&error) && attempt < PORT_ATTEMPTS => attempt += 1,
                 outcome => return outcome,
             }
@@ -103,7 +122,11 @@ impl ControlPlane {
         Builder::default()
     }
 
-    async fn start_once(binaries: Binaries, ports: Ports, api_server_args: &[OsString]) -> Result<Self, Error> {
+    async fn start_once(
+        binaries: Binaries,
+        ports: Ports,
+        api_server_args: &[OsString],
+    ) -> Result<Self, Error> {
         let scratch = Scratch::create_in(&env::temp_dir())?;
         let authority = pki::write_server_files(scratch.path())?;
         let plane = Self {
@@ -120,7 +143,10 @@ impl ControlPlane {
         };
         plane.admin_kubeconfig().write(&plane.kubeconfig)?;
 
-        let mut etcd = server::spawn(flags::etcd(&plane.binaries, plane.dir(), ports), &plane.scratch)?;
+        let mut etcd = server::spawn(
+            flags::etcd(&plane.binaries, plane.dir(), ports),
+            &plane.scratch,
+        )?;
         let etcd_address = (Ipv4Addr::LOCALHOST, ports.etcd_client);
         server::wait_until_ready(&mut etcd, &mut [], || TcpStream::connect(etcd_address)).await?;
         plane.servers.lock().await.push(etcd);
@@ -135,14 +161,18 @@ impl ControlPlane {
         self.servers.lock().await.truncate(1);
         let mut command = flags::api_server(&self.binaries, self.dir(), self.ports);
         command.args(&self.api_server_args);
-        let api_server = self.start_server(command, &["/readyz", "/api/v1/namespaces/default"]).await?;
+        let api_server = self
+            .start_server(command, &["/readyz", "/api/v1/namespaces/default"])
+            .await?;
         self.servers.lock().await.push(api_server);
         Ok(())
     }
 
     /// Makes etcd forget its history, so that no watch or list can go on from an earlier resourceVersion there.
     pub async fn compact_etcd(&self) -> Result<(), Error> {
-        etcd::compact(self.dir(), self.ports.etcd_client).await.map_err(|error| Error::Client(error.to_string()))
+        etcd::compact(self.dir(), self.ports.etcd_client)
+            .await
+            .map_err(|error| Error::Client(error.to_string()))
     }
 
     /// Takes objects out of etcd with no admission or finalizer run, as a disaster would.
@@ -174,7 +204,9 @@ impl ControlPlane {
         let client = self.client()?;
         let probe = || async {
             for path in ready_paths {
-                let request = http::Request::get(*path).body(Vec::new()).map_err(kube::Error::HttpError)?;
+                let request = http::Request::get(*path)
+                    .body(Vec::new())
+                    .map_err(kube::Error::HttpError)?;
                 client.request_text(request).await?;
             }
             Ok::<_, kube::Error>(())
@@ -197,11 +229,22 @@ impl ControlPlane {
     /// Writes a kubeconfig with the user name and the groups of a ServiceAccount, which need not exist.
     ///
     /// Its default namespace is the ServiceAccount's, as in a Pod.
-    pub async fn service_account_kubeconfig(&self, namespace: &str, name: &str) -> Result<PathBuf, Error> {
+    pub async fn service_account_kubeconfig(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<PathBuf, Error> {
         let identity = self.authority.issue_for_service_account(namespace, name)?;
         let number = self.kubeconfigs_issued.fetch_add(1, Ordering::Relaxed);
-        let path = self.dir().join(format!("service-account-{number}.kubeconfig"));
-        Kubeconfig { identity: &identity, namespace, ..self.admin_kubeconfig() }.write(&path)?;
+        let path = self
+            .dir()
+            .join(format!("service-account-{number}.kubeconfig"));
+        Kubeconfig {
+            identity: &identity,
+            namespace,
+            ..self.admin_kubeconfig()
+        }
+        .write(&path)?;
         Ok(path)
     }
 
@@ -209,7 +252,9 @@ impl ControlPlane {
     pub fn kubectl(&self) -> Command {
         let mut command = Command::new(self.kubectl_path());
         // Old versions keep discovery under HOME whatever --cache-dir says. This also hides the user's preferences.
-        command.env("KUBECONFIG", &self.kubeconfig).env("HOME", self.dir());
+        command
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("HOME", self.dir());
         command.env_remove("KUBECACHEDIR").env_remove("KUBERC");
         command
     }
@@ -261,8 +306,18 @@ mod tests {
         let mut attempt = 0;
         let pick_ports = || {
             attempt += 1;
-            let taken_in = |unlucky| if attempt == unlucky { Ok(taken) } else { free_port() };
-            Ok(Ports { etcd_client: taken_in(1)?, etcd_peer: taken_in(2)?, api_server: taken_in(3)? })
+            let taken_in = |unlucky| {
+                if attempt == unlucky {
+                    Ok(taken)
+                } else {
+                    free_port()
+                }
+            };
+            Ok(Ports {
+                etcd_client: taken_in(1)?,
+                etcd_peer: taken_in(2)?,
+                api_server: taken_in(3)?,
+            })
         };
         ControlPlane::builder().start_on(pick_ports).await.unwrap();
         assert!(attempt >= 4, "{attempt}");

@@ -5,7 +5,10 @@ use std::{io, path::Path, process::ExitStatus, time::Duration};
 /// A failure to install, start or reach a program. Each message is complete: it includes its cause.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each field is explained by the message that shows it")]
+#[expect(
+    missing_docs,
+    reason = "each field is explained by the message that shows it"
+)]
 pub enum Error {
     /// The Kubernetes version asked for is malformed or too old.
     #[error("cannot run Kubernetes {0:?}: give a version from 1.17 on, such as 1.34 or 1.34.3")]
@@ -24,15 +27,28 @@ pub enum Error {
 
     /// A download is not the file that its project published.
     #[error("{url} has the SHA-256 checksum {actual}, but {expected} was published")]
-    Checksum { url: String, expected: String, actual: String },
+    Checksum {
+        url: String,
+        expected: String,
+        actual: String,
+    },
 
     /// A server or an installer failed.
     #[error("{program} ended ({status}). From its log:\n{log_excerpt}")]
-    Exited { program: String, status: ExitStatus, log_excerpt: String },
+    Exited {
+        program: String,
+        status: ExitStatus,
+        log_excerpt: String,
+    },
 
     /// A server kept running, but never became ready.
     #[error("{program} was not ready after {waited:?}: {reason}. From its log:\n{log_excerpt}")]
-    NotReady { program: String, waited: Duration, reason: String, log_excerpt: String },
+    NotReady {
+        program: String,
+        waited: Duration,
+        reason: String,
+        log_excerpt: String,
+    },
 
     /// A key or a certificate could not be made.
     #[error("cannot issue a certificate: {0}")]
@@ -50,11 +66,17 @@ pub enum Error {
 impl Error {
     /// For `map_err`. The action completes "cannot …".
     pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
-        |cause| Self::Io { action: action.into(), cause }
+        |cause| Self::Io {
+            action: action.into(),
+            cause,
+        }
     }
 
     /// For `map_err`, where the action is a verb and a path.
     pub(crate) fn file(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Io { action: format!("{verb} {}", path.display()), cause }
+        move |cause| Self::Io {
+            action: format!("{verb} {}", path.display()),
+            cause,
+        }
     }
 }

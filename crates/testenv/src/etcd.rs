@@ -11,7 +11,13 @@ type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 pub(crate) async fn compact(dir: &Path, port: u16) -> Outcome<()> {
     // A write first, since etcd refuses to compact twice at one revision.
     let written = call(dir, port, "put", json!({"key": "AA=="})).await?;
-    call(dir, port, "compaction", json!({"revision": written["header"]["revision"], "physical": true})).await?;
+    call(
+        dir,
+        port,
+        "compaction",
+        json!({"revision": written["header"]["revision"], "physical": true}),
+    )
+    .await?;
     Ok(())
 }
 
@@ -29,10 +35,12 @@ pub(crate) async fn delete(dir: &Path, port: u16, folders: &[String]) -> Outcome
 
 async fn call(dir: &Path, port: u16, method: &str, body: Value) -> Outcome<Value> {
     let mut config = kube::Config::new(format!("https://127.0.0.1:{port}").parse()?);
-    config.root_cert = Some(vec![CertificateDer::from_pem_file(dir.join("etcd-ca.crt"))?.to_vec()]);
-    let identity =
-        json!({"client-certificate": dir.join("etcd.crt").to_str(), "client-key": dir.join("etcd.key").to_str()});
+    config.root_cert = Some(vec![
+        CertificateDer::from_pem_file(dir.join("etcd-ca.crt"))?.to_vec(),
+    ]);
+    let identity = json!({"client-certificate": dir.join("etcd.crt").to_str(), "client-key": dir.join("etcd.key").to_str()});
     config.auth_info = serde_json::from_value(identity)?;
-    let request = http::Request::post(format!("/v3/kv/{method}")).body(body.to_string().into_bytes())?;
+    let request =
+        http::Request::post(format!("/v3/kv/{method}")).body(body.to_string().into_bytes())?;
     Ok(kube::Client::try_from(config)?.request(request).await?)
 }

@@ -23,7 +23,11 @@ pub(crate) fn etcd(binaries: &Binaries, dir: &Path, ports: Ports) -> Command {
         format!("--initial-cluster=default={peer_url}"),
     ]);
     // Every local user can reach loopback, so both ports demand a certificate.
-    command.args(["--client-cert-auth", "--peer-client-cert-auth", "--unsafe-no-fsync"]);
+    command.args([
+        "--client-cert-auth",
+        "--peer-client-cert-auth",
+        "--unsafe-no-fsync",
+    ]);
     command.args(files(
         dir,
         [
@@ -38,7 +42,9 @@ pub(crate) fn etcd(binaries: &Binaries, dir: &Path, ports: Ports) -> Command {
     ));
 
     // etcd takes settings from these variables too, and they were meant for some other etcd.
-    for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ETCD_")) {
+    for (name, _) in
+        env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ETCD_"))
+    {
         command.env_remove(name);
     }
     if cfg!(target_arch = "aarch64") {
@@ -75,7 +81,10 @@ pub(crate) fn api_server(binaries: &Binaries, dir: &Path, ports: Ports) -> Comma
             ("--client-ca-file", "kube-apiserver-ca.crt"),
             ("--service-account-key-file", "service-account.pub"),
             ("--service-account-signing-key-file", "service-account.key"),
-            ("--requestheader-client-ca-file", "front-proxy-client-ca.crt"),
+            (
+                "--requestheader-client-ca-file",
+                "front-proxy-client-ca.crt",
+            ),
             ("--proxy-client-cert-file", "front-proxy-client.crt"),
             ("--proxy-client-key-file", "front-proxy-client.key"),
         ],

@@ -1,6 +1,8 @@
 //! One user's way into the API server, as a file or as a client.
 
-use std::{error::Error as StdError, fs::File, io::Write, os::unix::fs::OpenOptionsExt, path::Path};
+use std::{
+    error::Error as StdError, fs::File, io::Write, os::unix::fs::OpenOptionsExt, path::Path,
+};
 
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
@@ -21,7 +23,8 @@ impl Kubeconfig<'_> {
     /// Writes a file that refers to no other, and that only its owner can read.
     pub(crate) fn write(&self, path: &Path) -> Result<(), Error> {
         let cluster = json!({ "server": self.url(), "certificate-authority-data": base64(&self.authority.pem()) });
-        let context = json!({ "cluster": "slipway", "user": "slipway", "namespace": self.namespace });
+        let context =
+            json!({ "cluster": "slipway", "user": "slipway", "namespace": self.namespace });
         let document = json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -30,8 +33,13 @@ impl Kubeconfig<'_> {
             "contexts": [{ "name": "slipway", "context": context }],
             "current-context": "slipway",
         });
-        let file = File::options().write(true).create_new(true).mode(0o600).open(path);
-        file.and_then(|mut file| writeln!(file, "{document:#}")).map_err(Error::file("write", path))
+        let file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(path);
+        file.and_then(|mut file| writeln!(file, "{document:#}"))
+            .map_err(Error::file("write", path))
     }
 
     /// Does not go through kube's loader, which would send loopback traffic to an `HTTPS_PROXY`.

@@ -3,8 +3,8 @@
 use std::{fs, path::Path};
 
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 
 use crate::Error;
@@ -52,7 +52,10 @@ impl Authority {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, name);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
+        params.key_usages = vec![
+            KeyUsagePurpose::KeyCertSign,
+            KeyUsagePurpose::DigitalSignature,
+        ];
         CertifiedIssuer::self_signed(params, new_key()?).map(Self)
     }
 
@@ -66,16 +69,26 @@ impl Authority {
 
     pub(crate) fn issue_for_admin(&self) -> Result<Identity, Error> {
         let mut params = client("admin");
-        params.distinguished_name.push(DnType::OrganizationName, "system:masters");
+        params
+            .distinguished_name
+            .push(DnType::OrganizationName, "system:masters");
         self.sign(&params).map_err(failed)
     }
 
-    pub(crate) fn issue_for_service_account(&self, namespace: &str, name: &str) -> Result<Identity, Error> {
+    pub(crate) fn issue_for_service_account(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Identity, Error> {
         let mut params = client(&format!("system:serviceaccount:{namespace}:{name}"));
-        params.distinguished_name.push(DnType::OrganizationName, "system:serviceaccounts");
+        params
+            .distinguished_name
+            .push(DnType::OrganizationName, "system:serviceaccounts");
         // rcgen keeps one value for each type, so the second group names the same attribute by its OID.
         let organization = DnType::CustomDnType(vec![2, 5, 4, 10]);
-        params.distinguished_name.push(organization, format!("system:serviceaccounts:{namespace}"));
+        params
+            .distinguished_name
+            .push(organization, format!("system:serviceaccounts:{namespace}"));
         self.sign(&params).map_err(failed)
     }
 
@@ -83,13 +96,19 @@ impl Authority {
     fn issue_for_loopback(&self, name: &str) -> Result<Identity, rcgen::Error> {
         let mut params = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
         params.distinguished_name.push(DnType::CommonName, name);
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
+        params.extended_key_usages = vec![
+            ExtendedKeyUsagePurpose::ServerAuth,
+            ExtendedKeyUsagePurpose::ClientAuth,
+        ];
         self.sign(&params)
     }
 
     fn sign(&self, params: &CertificateParams) -> Result<Identity, rcgen::Error> {
         let key = new_key()?;
-        Ok(Identity { certificate: params.signed_by(&key, &self.0)?.pem(), key: key.serialize_pem() })
+        Ok(Identity {
+            certificate: params.signed_by(&key, &self.0)?.pem(),
+            key: key.serialize_pem(),
+        })
     }
 }
 

@@ -18,8 +18,12 @@ pub fn free_port() -> Result<u16, Error> {
     // Repeats stay bound until the end, so that the kernel must offer something else.
     let mut repeats = Vec::new();
     loop {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(Error::io("find a free port"))?;
-        let port = listener.local_addr().map_err(Error::io("find a free port"))?.port();
+        let listener =
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(Error::io("find a free port"))?;
+        let port = listener
+            .local_addr()
+            .map_err(Error::io("find a free port"))?
+            .port();
         if HANDED_OUT.lock().insert(port) {
             return Ok(port);
         }

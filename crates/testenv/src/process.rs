@@ -36,19 +36,42 @@ impl Process {
         Self::spawn_with_stdin(command, log, Stdio::null())
     }
 
-    pub(crate) fn spawn_with_stdin(mut command: Command, log: &Path, stdin: Stdio) -> Result<Self, Error> {
+    pub(crate) fn spawn_with_stdin(
+        mut command: Command,
+        log: &Path,
+        stdin: Stdio,
+    ) -> Result<Self, Error> {
         let path = PathBuf::from(command.get_program());
-        let stdout = File::options().create(true).append(true).open(log).map_err(Error::file("open", log))?;
+        let stdout = File::options()
+            .create(true)
+            .append(true)
+            .open(log)
+            .map_err(Error::file("open", log))?;
         let stderr = stdout.try_clone().map_err(Error::file("open", log))?;
 
         // The watchdog comes first and the program joins its group. So the program is never unwatched, and the
         // watchdog needs no pid, which might be another process's by the time it is used.
-        let (watchdog, _) = Watchdog::start("echo", "kill -s KILL 0", &[]).map_err(Error::io("start /bin/sh"))?;
-        command.process_group(watchdog.group()).stdin(stdin).stdout(stdout).stderr(stderr);
+        let (watchdog, _) =
+            Watchdog::start("echo", "kill -s KILL 0", &[]).map_err(Error::io("start /bin/sh"))?;
+        command
+            .process_group(watchdog.group())
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(stderr);
         let child = command.spawn().map_err(Error::file("start", &path))?;
 
-        let program = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { program, log: log.to_owned(), child, reaped: false, _watchdog: watchdog })
+        let program = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        Ok(Self {
+            program,
+            log: log.to_owned(),
+            child,
+            reaped: false,
+            _watchdog: watchdog,
+        })
     }
 
     /// The program's own process id.
@@ -62,16 +85,26 @@ impl Process {
             return Ok(()); // The id may be another process's by now.
         }
         let send = || {
-            let output = shell(r#"kill -s "$1" "$2""#).arg(name).arg(self.id().to_string()).output()?;
+            let output = shell(r#"kill -s "$1" "$2""#)
+                .arg(name)
+                .arg(self.id().to_string())
+                .output()?;
             let complaint = String::from_utf8_lossy(&output.stderr);
-            if output.status.success() { Ok(()) } else { Err(io::Error::other(complaint.trim())) }
+            if output.status.success() {
+                Ok(())
+            } else {
+                Err(io::Error::other(complaint.trim()))
+            }
         };
         send().map_err(Error::io(format!("send {name} to {}", self.program)))
     }
 
     /// The exit status, or `None` while the program runs.
     pub fn try_wait(&mut self) -> Result<Option<ExitStatus>, Error> {
-        let status = self.child.try_wait().map_err(Error::io(format!("wait for {}", self.program)))?;
+        let status = self
+            .child
+            .try_wait()
+            .map_err(Error::io(format!("wait for {}", self.program)))?;
         self.reaped = status.is_some();
         Ok(status)
     }
@@ -81,7 +114,11 @@ impl Process {
     }
 
     pub(crate) fn exit_error(&self, status: ExitStatus) -> Error {
-        Error::Exited { program: self.program.clone(), status, log_excerpt: self.log_excerpt() }
+        Error::Exited {
+            program: self.program.clone(),
+            status,
+            log_excerpt: self.log_excerpt(),
+        }
     }
 
     pub(crate) fn log_excerpt(&self) -> String {

@@ -24,11 +24,15 @@ impl Scratch {
     pub(crate) fn create_in(parent: &Path) -> Result<Self, Error> {
         let create = || {
             let parent = path::absolute(parent)?;
-            let (watchdog, name_or_complaint) = Watchdog::start(CREATE, REMOVE, &[parent.as_os_str()])?;
+            let (watchdog, name_or_complaint) =
+                Watchdog::start(CREATE, REMOVE, &[parent.as_os_str()])?;
             if !name_or_complaint.starts_with("slipway-") {
                 return Err(io::Error::other(name_or_complaint));
             }
-            Ok(Self { path: parent.join(name_or_complaint), watchdog })
+            Ok(Self {
+                path: parent.join(name_or_complaint),
+                watchdog,
+            })
         };
         create().map_err(Error::file("create a folder in", parent))
     }
@@ -51,7 +55,12 @@ mod tests {
     #[test]
     fn a_missing_parent_is_reported() {
         let root = tempfile::tempdir().unwrap();
-        let error = Scratch::create_in(&root.path().join("absent")).unwrap_err().to_string();
-        assert!(error.starts_with("cannot create a folder in") && error.contains("mktemp"), "{error}");
+        let error = Scratch::create_in(&root.path().join("absent"))
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.starts_with("cannot create a folder in") && error.contains("mktemp"),
+            "{error}"
+        );
     }
 }

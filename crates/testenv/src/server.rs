@@ -18,7 +18,9 @@ const PROBE_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Starts a server that logs to `<program>.log` in the scratch folder.
 pub(crate) fn spawn(command: Command, scratch: &Scratch) -> Result<Process, Error> {
-    let program = Path::new(command.get_program()).file_name().unwrap_or_default();
+    let program = Path::new(command.get_program())
+        .file_name()
+        .unwrap_or_default();
     let log = scratch.path().join(program).with_extension("log");
     Process::spawn_with_stdin(command, &log, scratch.hold()?)
 }
@@ -43,7 +45,12 @@ pub(crate) async fn wait_until_ready<T, E: Display, F: Future<Output = Result<T,
         };
         if started.elapsed() > READY_TIMEOUT {
             let program = server.program().to_owned();
-            return Err(Error::NotReady { program, waited: READY_TIMEOUT, reason, log_excerpt: server.log_excerpt() });
+            return Err(Error::NotReady {
+                program,
+                waited: READY_TIMEOUT,
+                reason,
+                log_excerpt: server.log_excerpt(),
+            });
         }
         sleep(PROBE_INTERVAL).await;
     }

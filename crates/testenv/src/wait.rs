@@ -18,5 +18,7 @@ pub async fn wait_until(what: &str, mut holds: impl AsyncFnMut() -> bool) -> Res
             sleep(Duration::from_millis(50)).await;
         }
     };
-    timeout(PATIENCE, poll).await.map_err(|_| GaveUp(what.to_owned()))
+    timeout(PATIENCE, poll)
+        .await
+        .map_err(|_| GaveUp(what.to_owned()))
 }

@@ -18,14 +18,25 @@ pub(crate) struct Watchdog {
 
 impl Watchdog {
     /// Runs `set_up` now, and `clean_up` once the pipe closes. `set_up` must print one line, which is returned.
-    pub(crate) fn start(set_up: &str, clean_up: &str, args: &[&OsStr]) -> io::Result<(Self, String)> {
+    pub(crate) fn start(
+        set_up: &str,
+        clean_up: &str,
+        args: &[&OsStr],
+    ) -> io::Result<(Self, String)> {
         // The kernel sends HUP to a group that is orphaned while one of its members is stopped.
         let script = format!("trap '' HUP INT PIPE TERM; {set_up} || exit; read -r _; {clean_up}");
         let (stdin, pipe) = io::pipe()?;
         let (stdout, stdout_writer) = io::pipe()?;
-        let child =
-            shell(&script).args(args).stdin(stdin).stderr(stdout_writer.try_clone()?).stdout(stdout_writer).spawn()?;
-        let watchdog = Self { pipe, shell: AwaitedOnDrop(child) };
+        let child = shell(&script)
+            .args(args)
+            .stdin(stdin)
+            .stderr(stdout_writer.try_clone()?)
+            .stdout(stdout_writer)
+            .spawn()?;
+        let watchdog = Self {
+            pipe,
+            shell: AwaitedOnDrop(child),
+        };
 
         // Once there is a line, the trap is in place.
         let mut line = String::new();
@@ -49,7 +60,10 @@ pub(crate) fn shell(script: &str) -> Command {
     let mut path = std::ffi::OsString::from("/usr/bin:/bin:");
     path.push(env::var_os("PATH").unwrap_or_default());
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", script, "slipway-testenv"]).env("PATH", path).process_group(0);
+    command
+        .args(["-c", script, "slipway-testenv"])
+        .env("PATH", path)
+        .process_group(0);
     command
 }
 

@@ -30,18 +30,35 @@ impl Actuator for Kwok {
 impl MachineActuator for Kwok {
     async fn find(&self, _: &Config, request: MachineRequest<'_>) -> Result<Option<Server>, Error> {
         let id = provider_id(request);
-        Ok(request.workload()?.nodes_with_id(&id).first().map(|_| Server::new(id)))
+        Ok(request
+            .workload()?
+            .nodes_with_id(&id)
+            .first()
+            .map(|_| Server::new(id)))
     }
 
-    async fn create(&self, config: &Config, request: MachineRequest<'_>) -> Result<Progress<Server>, Error> {
+    async fn create(
+        &self,
+        config: &Config,
+        request: MachineRequest<'_>,
+    ) -> Result<Progress<Server>, Error> {
         let (key, mut node) = (request.key(), Node::default());
         node.metadata.name = Some(format!("{}.{}", key.name(), key.namespace()));
         node.spec.provider_id = Some(provider_id(request));
-        node.annotations_mut().insert("kwok.x-k8s.io/node".to_owned(), "fake".to_owned());
-        node.labels_mut().extend(config.zone.clone().map(|zone| ("topology.kubernetes.io/zone".to_owned(), zone)));
+        node.annotations_mut()
+            .insert("kwok.x-k8s.io/node".to_owned(), "fake".to_owned());
+        node.labels_mut().extend(
+            config
+                .zone
+                .clone()
+                .map(|zone| ("topology.kubernetes.io/zone".to_owned(), zone)),
+        );
         node.follow(request.machine);
         // The cache shows this write before the next call, so `find` cannot miss it.
-        request.writer.create(request.workload()?.nodes(), &node).await?;
+        request
+            .writer
+            .create(request.workload()?.nodes(), &node)
+            .await?;
         Ok(Progress::Done(Server::new(provider_id(request))))
     }
 

@@ -23,7 +23,11 @@ pub fn kind() -> Kind {
 
 /// All that the CRD, the webhooks, the RBAC rules and the manager are made from.
 pub fn operator() -> Operator {
-    let notices =
-        Registration::new(kind()).owns::<ConfigMap>().writable_by_users().controller(controller::Notices::new);
-    Operator::new("noticeboard").needs_migration_from("v1").register(notices)
+    let notices = Registration::new(kind())
+        .owns::<ConfigMap>()
+        .writable_by_users()
+        .controller(controller::Notices::new);
+    Operator::new("noticeboard")
+        .needs_migration_from("v1")
+        .register(notices)
 }

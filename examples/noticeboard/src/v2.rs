@@ -6,7 +6,13 @@ use slipway_framework::prelude::*;
 
 /// What to tell people.
 #[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "noticeboard.example.com", version = "v2", kind = "Notice", namespaced, status = "NoticeStatus")]
+#[kube(
+    group = "noticeboard.example.com",
+    version = "v2",
+    kind = "Notice",
+    namespaced,
+    status = "NoticeStatus"
+)]
 #[kube(doc = "A message for people who log in.")]
 #[kube(crates(kube = "kube", kube_core = "kube::core", k8s_openapi = "k8s_openapi"))]
 pub struct NoticeSpec {

@@ -14,8 +14,18 @@ use slipway_core::{Conditions, Opaque};
 /// The desired state of a Cluster.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "cluster.k8s.io", version = "v1alpha1", kind = "Cluster", namespaced)]
-#[kube(shortname = "cl", category = "cluster-api", derive = "Default", derive = "PartialEq")]
+#[kube(
+    group = "cluster.k8s.io",
+    version = "v1alpha1",
+    kind = "Cluster",
+    namespaced
+)]
+#[kube(
+    shortname = "cl",
+    category = "cluster-api",
+    derive = "Default",
+    derive = "PartialEq"
+)]
 #[kube(doc = "A Kubernetes cluster: its networks, and the infrastructure that its Machines share.")]
 #[kube(status = "ClusterStatus")]
 #[kube(printcolumn(
@@ -28,8 +38,16 @@ use slipway_core::{Conditions, Opaque};
     type_ = "string",
     json_path = r#".status.v1beta1.conditions[?(@.type=="Ready")].reason"#
 ))]
-#[kube(printcolumn(name = "Endpoint", type_ = "string", json_path = ".status.apiEndpoints[0].host"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Endpoint",
+    type_ = "string",
+    json_path = ".status.apiEndpoints[0].host"
+))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClusterSpec {

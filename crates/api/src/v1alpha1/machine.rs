@@ -3,7 +3,10 @@
 use super::ProviderSpec;
 use crate::{
     is_default,
-    v1beta1::{ConfigSource, LastOperation, Metadata, NodeAddress, NodeCondition, ObjectReference, Taint, Versions},
+    v1beta1::{
+        ConfigSource, LastOperation, Metadata, NodeAddress, NodeCondition, ObjectReference, Taint,
+        Versions,
+    },
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
@@ -15,9 +18,21 @@ use slipway_core::{Conditions, Opaque};
 /// The desired state of a Machine.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "cluster.k8s.io", version = "v1alpha1", kind = "Machine", namespaced)]
-#[kube(shortname = "ma", category = "cluster-api", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "One server, and the Node that it becomes. Deleting it drains the Node and destroys the server.")]
+#[kube(
+    group = "cluster.k8s.io",
+    version = "v1alpha1",
+    kind = "Machine",
+    namespaced
+)]
+#[kube(
+    shortname = "ma",
+    category = "cluster-api",
+    derive = "Default",
+    derive = "PartialEq"
+)]
+#[kube(
+    doc = "One server, and the Node that it becomes. Deleting it drains the Node and destroys the server."
+)]
 #[kube(status = "MachineStatus")]
 #[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
 #[kube(printcolumn(
@@ -26,15 +41,28 @@ use slipway_core::{Conditions, Opaque};
     json_path = r#".status.v1beta1.conditions[?(@.type=="Ready")].status"#
 ))]
 #[kube(printcolumn(name = "Node", type_ = "string", json_path = ".status.nodeRef.name"))]
-#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.versions.kubelet"))]
+#[kube(printcolumn(
+    name = "Version",
+    type_ = "string",
+    json_path = ".spec.versions.kubelet"
+))]
 #[kube(printcolumn(
     name = "Reason",
     type_ = "string",
     json_path = r#".status.v1beta1.conditions[?(@.type=="Ready")].reason"#,
     priority = 1
 ))]
-#[kube(printcolumn(name = "ProviderID", type_ = "string", json_path = ".spec.providerID", priority = 1))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "ProviderID",
+    type_ = "string",
+    json_path = ".spec.providerID",
+    priority = 1
+))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MachineSpec {

@@ -9,12 +9,28 @@ use slipway_core::Opaque;
 /// The fields of a MachineClass, which sit at its top level.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "cluster.k8s.io", version = "v1alpha1", kind = "MachineClass", namespaced)]
-#[kube(shortname = "mc", category = "cluster-api", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "A provider configuration that many Machines can share. Changing it affects new Machines only.")]
+#[kube(
+    group = "cluster.k8s.io",
+    version = "v1alpha1",
+    kind = "MachineClass",
+    namespaced
+)]
+#[kube(
+    shortname = "mc",
+    category = "cluster-api",
+    derive = "Default",
+    derive = "PartialEq"
+)]
+#[kube(
+    doc = "A provider configuration that many Machines can share. Changing it affects new Machines only."
+)]
 #[kube(no_spec)]
 #[kube(printcolumn(name = "Provider", type_ = "string", json_path = ".providerSpec.kind"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MachineClassFields {

@@ -11,8 +11,18 @@ use slipway_core::{Conditions, LabelSelector};
 /// The desired state of a MachineSet.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "cluster.k8s.io", version = "v1alpha1", kind = "MachineSet", namespaced)]
-#[kube(shortname = "ms", category = "cluster-api", derive = "Default", derive = "PartialEq")]
+#[kube(
+    group = "cluster.k8s.io",
+    version = "v1alpha1",
+    kind = "MachineSet",
+    namespaced
+)]
+#[kube(
+    shortname = "ms",
+    category = "cluster-api",
+    derive = "Default",
+    derive = "PartialEq"
+)]
 #[kube(doc = "Keeps a number of like Machines in being.")]
 #[kube(status = "MachineSetStatus")]
 #[kube(scale(
@@ -23,9 +33,21 @@ use slipway_core::{Conditions, LabelSelector};
 #[kube(printcolumn(name = "Desired", type_ = "integer", json_path = ".spec.replicas"))]
 #[kube(printcolumn(name = "Current", type_ = "integer", json_path = ".status.replicas"))]
 #[kube(printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyReplicas"))]
-#[kube(printcolumn(name = "Available", type_ = "integer", json_path = ".status.availableReplicas"))]
-#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.template.spec.versions.kubelet"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Available",
+    type_ = "integer",
+    json_path = ".status.availableReplicas"
+))]
+#[kube(printcolumn(
+    name = "Version",
+    type_ = "string",
+    json_path = ".spec.template.spec.versions.kubelet"
+))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MachineSetSpec {

@@ -10,15 +10,46 @@ use slipway_core::{Conditions, Opaque};
 
 /// The desired state of a Cluster.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "cluster.k8s.io", version = "v1beta1", kind = "Cluster", namespaced)]
-#[kube(shortname = "cl", category = "cluster-api", derive = "Default", derive = "PartialEq")]
+#[kube(
+    group = "cluster.k8s.io",
+    version = "v1beta1",
+    kind = "Cluster",
+    namespaced
+)]
+#[kube(
+    shortname = "cl",
+    category = "cluster-api",
+    derive = "Default",
+    derive = "PartialEq"
+)]
 #[kube(doc = "A Kubernetes cluster: its networks, and the infrastructure that its Machines share.")]
 #[kube(status = "ClusterStatus")]
-#[kube(printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#))]
-#[kube(printcolumn(name = "Reason", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#))]
-#[kube(printcolumn(name = "Endpoint", type_ = "string", json_path = ".status.apiEndpoints[0].host"))]
-#[kube(printcolumn(name = "Provider", type_ = "string", json_path = ".spec.provider.config.kind", priority = 1))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Ready",
+    type_ = "string",
+    json_path = r#".status.conditions[?(@.type=="Ready")].status"#
+))]
+#[kube(printcolumn(
+    name = "Reason",
+    type_ = "string",
+    json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+))]
+#[kube(printcolumn(
+    name = "Endpoint",
+    type_ = "string",
+    json_path = ".status.apiEndpoints[0].host"
+))]
+#[kube(printcolumn(
+    name = "Provider",
+    type_ = "string",
+    json_path = ".spec.provider.config.kind",
+    priority = 1
+))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClusterSpec {
@@ -94,6 +125,9 @@ pub struct ApiEndpoint {
 impl ApiEndpoint {
     /// An endpoint at this host and port.
     pub fn new(host: impl Into<String>, port: u16) -> Self {
-        Self { host: host.into(), port: Some(port.into()) }
+        Self {
+            host: host.into(),
+            port: Some(port.into()),
+        }
     }
 }

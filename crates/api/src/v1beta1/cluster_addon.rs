@@ -10,14 +10,42 @@ use slipway_core::{Conditions, LabelSelector};
 /// Which manifests go to which clusters.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "cluster.k8s.io", version = "v1beta1", kind = "ClusterAddon", namespaced)]
-#[kube(shortname = "addon", category = "cluster-api", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "Keeps manifests from ConfigMaps and Secrets applied to the workload clusters that it selects.")]
+#[kube(
+    group = "cluster.k8s.io",
+    version = "v1beta1",
+    kind = "ClusterAddon",
+    namespaced
+)]
+#[kube(
+    shortname = "addon",
+    category = "cluster-api",
+    derive = "Default",
+    derive = "PartialEq"
+)]
+#[kube(
+    doc = "Keeps manifests from ConfigMaps and Secrets applied to the workload clusters that it selects."
+)]
 #[kube(status = "ClusterAddonStatus")]
-#[kube(printcolumn(name = "Clusters", type_ = "integer", json_path = ".status.selectedClusters"))]
-#[kube(printcolumn(name = "Applied", type_ = "integer", json_path = ".status.appliedClusters"))]
-#[kube(printcolumn(name = "State", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Clusters",
+    type_ = "integer",
+    json_path = ".status.selectedClusters"
+))]
+#[kube(printcolumn(
+    name = "Applied",
+    type_ = "integer",
+    json_path = ".status.appliedClusters"
+))]
+#[kube(printcolumn(
+    name = "State",
+    type_ = "string",
+    json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClusterAddonSpec {
@@ -155,6 +183,12 @@ impl AddonClusterStatus {
     /// The state of a cluster that has all that it should.
     pub const APPLIED: &str = "Applied";
     /// The states that last until someone mends the add-on, its sources or the cluster.
-    pub const FAILED_STATES: [&str; 6] =
-        ["ApplyFailed", "DamagedRecord", "NoEntryFits", "PruneFailed", "SourceInvalid", "SourceMissing"];
+    pub const FAILED_STATES: [&str; 6] = [
+        "ApplyFailed",
+        "DamagedRecord",
+        "NoEntryFits",
+        "PruneFailed",
+        "SourceInvalid",
+        "SourceMissing",
+    ];
 }

@@ -12,13 +12,29 @@ use std::collections::BTreeMap;
 /// How to reach the server, and which Machine has it.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "cluster.k8s.io", version = "v1beta1", kind = "Host", namespaced, status = "HostStatus")]
+#[kube(
+    group = "cluster.k8s.io",
+    version = "v1beta1",
+    kind = "Host",
+    namespaced,
+    status = "HostStatus"
+)]
 #[kube(category = "cluster-api", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "A server with containerd, a kubelet and kubeadm, which the SSH provider can turn into a Node.")]
+#[kube(
+    doc = "A server with containerd, a kubelet and kubeadm, which the SSH provider can turn into a Node."
+)]
 #[kube(printcolumn(name = "Address", type_ = "string", json_path = ".spec.address"))]
-#[kube(printcolumn(name = "State", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#))]
+#[kube(printcolumn(
+    name = "State",
+    type_ = "string",
+    json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+))]
 #[kube(printcolumn(name = "Machine", type_ = "string", json_path = ".spec.claimedBy"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HostSpec {

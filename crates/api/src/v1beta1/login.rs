@@ -56,10 +56,19 @@ impl Login {
     ///
     /// It drops the host name that `ssh-keyscan` and `known_hosts` put before them, and a comment after.
     pub fn trusted_key(&self) -> Option<String> {
-        let words: Vec<&str> = non_empty(&self.host_ca).unwrap_or(&self.host_key).split_whitespace().collect();
-        let is_type = |word: &str| ["ssh-", "ecdsa-"].iter().any(|prefix| word.starts_with(prefix));
-        let keys: Vec<&[&str]> =
-            words.windows(2).filter(|pair| is_type(pair[0]) && pair[1].starts_with("AAAA")).collect();
+        let words: Vec<&str> = non_empty(&self.host_ca)
+            .unwrap_or(&self.host_key)
+            .split_whitespace()
+            .collect();
+        let is_type = |word: &str| {
+            ["ssh-", "ecdsa-"]
+                .iter()
+                .any(|prefix| word.starts_with(prefix))
+        };
+        let keys: Vec<&[&str]> = words
+            .windows(2)
+            .filter(|pair| is_type(pair[0]) && pair[1].starts_with("AAAA"))
+            .collect();
         match keys[..] {
             [key] => Some(key.join(" ")),
             _ => None,

@@ -12,12 +12,28 @@ use slipway_core::{Conditions, Opaque};
 /// The desired state of a Machine.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "cluster.k8s.io", version = "v1beta1", kind = "Machine", namespaced)]
-#[kube(shortname = "ma", category = "cluster-api", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "One server, and the Node that it becomes. Deleting it drains the Node and destroys the server.")]
+#[kube(
+    group = "cluster.k8s.io",
+    version = "v1beta1",
+    kind = "Machine",
+    namespaced
+)]
+#[kube(
+    shortname = "ma",
+    category = "cluster-api",
+    derive = "Default",
+    derive = "PartialEq"
+)]
+#[kube(
+    doc = "One server, and the Node that it becomes. Deleting it drains the Node and destroys the server."
+)]
 #[kube(status = "MachineStatus")]
 #[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
-#[kube(printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#))]
+#[kube(printcolumn(
+    name = "Ready",
+    type_ = "string",
+    json_path = r#".status.conditions[?(@.type=="Ready")].status"#
+))]
 #[kube(printcolumn(name = "Node", type_ = "string", json_path = ".status.nodeRef.name"))]
 #[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.version"))]
 #[kube(printcolumn(
@@ -26,8 +42,17 @@ use slipway_core::{Conditions, Opaque};
     json_path = r#".status.conditions[?(@.type=="Ready")].reason"#,
     priority = 1
 ))]
-#[kube(printcolumn(name = "ProviderID", type_ = "string", json_path = ".spec.providerID", priority = 1))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "ProviderID",
+    type_ = "string",
+    json_path = ".spec.providerID",
+    priority = 1
+))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MachineSpec {
@@ -116,7 +141,9 @@ pub struct MachineStatus {
 impl MachineStatus {
     /// Whether it records an error that retrying will not fix.
     pub fn has_failed(&self) -> bool {
-        non_empty(&self.failure_reason).or(non_empty(&self.failure_message)).is_some()
+        non_empty(&self.failure_reason)
+            .or(non_empty(&self.failure_message))
+            .is_some()
     }
 
     /// The name of the Machine's Node, if it has had one.

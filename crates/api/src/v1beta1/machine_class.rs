@@ -9,11 +9,27 @@ use slipway_core::Opaque;
 /// The content of a MachineClass.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "cluster.k8s.io", version = "v1beta1", kind = "MachineClass", namespaced)]
-#[kube(shortname = "mc", category = "cluster-api", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "A provider configuration that many Machines can share. Changing it affects new Machines only.")]
+#[kube(
+    group = "cluster.k8s.io",
+    version = "v1beta1",
+    kind = "MachineClass",
+    namespaced
+)]
+#[kube(
+    shortname = "mc",
+    category = "cluster-api",
+    derive = "Default",
+    derive = "PartialEq"
+)]
+#[kube(
+    doc = "A provider configuration that many Machines can share. Changing it affects new Machines only."
+)]
 #[kube(printcolumn(name = "Provider", type_ = "string", json_path = ".spec.config.kind"))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MachineClassSpec {

@@ -12,8 +12,18 @@ use slipway_core::{Conditions, LabelSelector};
 /// The desired state of a MachineDeployment.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "cluster.k8s.io", version = "v1beta1", kind = "MachineDeployment", namespaced)]
-#[kube(shortname = "md", category = "cluster-api", derive = "Default", derive = "PartialEq")]
+#[kube(
+    group = "cluster.k8s.io",
+    version = "v1beta1",
+    kind = "MachineDeployment",
+    namespaced
+)]
+#[kube(
+    shortname = "md",
+    category = "cluster-api",
+    derive = "Default",
+    derive = "PartialEq"
+)]
 #[kube(doc = "A pool of Machines that are replaced, a few at a time, when their template changes.")]
 #[kube(status = "MachineDeploymentStatus")]
 #[kube(scale(
@@ -23,16 +33,32 @@ use slipway_core::{Conditions, LabelSelector};
 ))]
 #[kube(printcolumn(name = "Desired", type_ = "integer", json_path = ".spec.replicas"))]
 #[kube(printcolumn(name = "Current", type_ = "integer", json_path = ".status.replicas"))]
-#[kube(printcolumn(name = "Up-to-date", type_ = "integer", json_path = ".status.updatedReplicas"))]
-#[kube(printcolumn(name = "Available", type_ = "integer", json_path = ".status.availableReplicas"))]
-#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".spec.template.spec.version"))]
+#[kube(printcolumn(
+    name = "Up-to-date",
+    type_ = "integer",
+    json_path = ".status.updatedReplicas"
+))]
+#[kube(printcolumn(
+    name = "Available",
+    type_ = "integer",
+    json_path = ".status.availableReplicas"
+))]
+#[kube(printcolumn(
+    name = "Version",
+    type_ = "string",
+    json_path = ".spec.template.spec.version"
+))]
 #[kube(printcolumn(
     name = "Progress",
     type_ = "string",
     json_path = r#".status.conditions[?(@.type=="Progressing")].reason"#,
     priority = 1
 ))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MachineDeploymentSpec {

@@ -12,15 +12,47 @@ use slipway_core::{Conditions, LabelSelector};
 /// What counts as unhealthy, and how fast to repair it.
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[kube(group = "cluster.k8s.io", version = "v1beta1", kind = "MachineHealthCheck", namespaced)]
-#[kube(shortname = "mhc", category = "cluster-api", derive = "Default", derive = "PartialEq")]
-#[kube(doc = "Watches Machines, and repairs the unhealthy ones by deleting them, so that their sets replace them.")]
+#[kube(
+    group = "cluster.k8s.io",
+    version = "v1beta1",
+    kind = "MachineHealthCheck",
+    namespaced
+)]
+#[kube(
+    shortname = "mhc",
+    category = "cluster-api",
+    derive = "Default",
+    derive = "PartialEq"
+)]
+#[kube(
+    doc = "Watches Machines, and repairs the unhealthy ones by deleting them, so that their sets replace them."
+)]
 #[kube(status = "MachineHealthCheckStatus")]
-#[kube(printcolumn(name = "Expected", type_ = "integer", json_path = ".status.expectedMachines"))]
-#[kube(printcolumn(name = "Healthy", type_ = "integer", json_path = ".status.currentHealthy"))]
-#[kube(printcolumn(name = "MaxUnhealthy", type_ = "string", json_path = ".spec.maxUnhealthy"))]
-#[kube(printcolumn(name = "State", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#))]
-#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(
+    name = "Expected",
+    type_ = "integer",
+    json_path = ".status.expectedMachines"
+))]
+#[kube(printcolumn(
+    name = "Healthy",
+    type_ = "integer",
+    json_path = ".status.currentHealthy"
+))]
+#[kube(printcolumn(
+    name = "MaxUnhealthy",
+    type_ = "string",
+    json_path = ".spec.maxUnhealthy"
+))]
+#[kube(printcolumn(
+    name = "State",
+    type_ = "string",
+    json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+))]
+#[kube(printcolumn(
+    name = "Age",
+    type_ = "date",
+    json_path = ".metadata.creationTimestamp"
+))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct MachineHealthCheckSpec {
@@ -64,7 +96,9 @@ impl MachineHealthCheckSpec {
             status: status.into(),
             timeout_seconds: Some(300),
         };
-        self.unhealthy_conditions.clone().unwrap_or_else(|| vec![not_ready("False"), not_ready("Unknown")])
+        self.unhealthy_conditions
+            .clone()
+            .unwrap_or_else(|| vec![not_ready("False"), not_ready("Unknown")])
     }
 
     /// The start-up timeout, whether or not it was defaulted.
@@ -81,13 +115,17 @@ impl MachineHealthCheckSpec {
     pub fn max_unhealthy_of(&self, machines: i32) -> i64 {
         let limit = self.max_unhealthy();
         match (amount(&limit).unwrap_or(0), limit) {
-            (percent @ 1.., IntOrString::String(_)) => (percent.saturating_mul(machines.into()) / 100).max(1),
+            (percent @ 1.., IntOrString::String(_)) => {
+                (percent.saturating_mul(machines.into()) / 100).max(1)
+            }
             (count, _) => count.max(0),
         }
     }
 
     pub(crate) fn max_unhealthy(&self) -> IntOrString {
-        self.max_unhealthy.clone().unwrap_or_else(|| IntOrString::String("40%".to_owned()))
+        self.max_unhealthy
+            .clone()
+            .unwrap_or_else(|| IntOrString::String("40%".to_owned()))
     }
 }
 

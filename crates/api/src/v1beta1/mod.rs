@@ -15,9 +15,12 @@ mod reference;
 mod strategy;
 mod template;
 
-pub use cluster::{ApiEndpoint, Cluster, ClusterNetwork, ClusterSpec, ClusterStatus, NetworkRanges};
+pub use cluster::{
+    ApiEndpoint, Cluster, ClusterNetwork, ClusterSpec, ClusterStatus, NetworkRanges,
+};
 pub use cluster_addon::{
-    AddonClusterStatus, AddonEntry, ClusterAddon, ClusterAddonSpec, ClusterAddonStatus, IgnoredFields,
+    AddonClusterStatus, AddonEntry, ClusterAddon, ClusterAddonSpec, ClusterAddonStatus,
+    IgnoredFields,
 };
 pub use host::{Host, HostSpec, HostStatus};
 pub use login::{Login, SecretKey};

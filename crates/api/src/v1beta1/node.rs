@@ -100,7 +100,10 @@ pub struct NodeAddress {
 impl NodeAddress {
     /// An address of the given type.
     pub fn new(type_: impl Into<String>, address: impl Into<String>) -> Self {
-        Self { type_: type_.into(), address: address.into() }
+        Self {
+            type_: type_.into(),
+            address: address.into(),
+        }
     }
 }
 

@@ -35,7 +35,12 @@ pub struct ClassReference {
 impl Provider {
     /// The name of the MachineClass, if one is named.
     pub fn class_name(&self) -> Option<&str> {
-        self.class_ref.as_ref()?.object.name.as_deref().filter(|name| !name.is_empty())
+        self.class_ref
+            .as_ref()?
+            .object
+            .name
+            .as_deref()
+            .filter(|name| !name.is_empty())
     }
 
     /// Whether it has neither a configuration nor a class.

@@ -56,22 +56,38 @@ impl Strategy {
 
     /// The limits for `replicas`, whether or not the strategy was defaulted. `None` if it is invalid.
     pub fn limits(&self, replicas: i32) -> Option<RolloutLimits> {
-        if !matches!(self.type_.as_deref(), None | Some("" | Self::ROLLING_UPDATE | Self::ON_DELETE)) {
+        if !matches!(
+            self.type_.as_deref(),
+            None | Some("" | Self::ROLLING_UPDATE | Self::ON_DELETE)
+        ) {
             return None;
         }
-        let pace = self.rolling_update.clone().filter(|_| !self.is_on_delete()).unwrap_or_default();
+        let pace = self
+            .rolling_update
+            .clone()
+            .filter(|_| !self.is_on_delete())
+            .unwrap_or_default();
         let resolve = |limit: IntOrString, round_up: i64| {
             let amount = amount(&limit).filter(|amount| *amount >= 0)?;
             let count = match limit {
                 IntOrString::Int(_) => amount,
-                IntOrString::String(_) => amount.saturating_mul(replicas.into()).saturating_add(round_up) / 100,
+                IntOrString::String(_) => {
+                    amount
+                        .saturating_mul(replicas.into())
+                        .saturating_add(round_up)
+                        / 100
+                }
             };
             Some(i32::try_from(count).unwrap_or(i32::MAX))
         };
         let surge = resolve(pace.max_surge.unwrap_or(Self::DEFAULT_SURGE), 99)?;
         let unavailable = resolve(pace.max_unavailable.unwrap_or(Self::DEFAULT_UNAVAILABLE), 0)?;
         // A small percentage can round to nothing, and a rollout needs room on one side.
-        let unavailable = if surge == 0 { unavailable.max(1) } else { unavailable };
+        let unavailable = if surge == 0 {
+            unavailable.max(1)
+        } else {
+            unavailable
+        };
         Some(RolloutLimits {
             max_total: replicas.saturating_add(surge),
             min_available: (replicas - unavailable).max(0),
@@ -99,13 +115,22 @@ mod tests {
             (json!("25%"), json!("25%"), Some((13, 8))),
             (json!(0), json!("1%"), Some((10, 9))),
             (json!("5"), json!(50), Some((11, 0))),
-            (json!("9000000000000000000%"), json!(0), Some((i32::MAX, 10))),
+            (
+                json!("9000000000000000000%"),
+                json!(0),
+                Some((i32::MAX, 10)),
+            ),
             (json!("five"), json!(0), None),
             (json!(1), json!(-1), None),
         ] {
-            let strategy = json!({"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}});
+            let strategy =
+                json!({"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}});
             let limits = Strategy::deserialize(&strategy).unwrap().limits(10);
-            assert_eq!(limits.map(|limits| (limits.max_total, limits.min_available)), expected, "{strategy}");
+            assert_eq!(
+                limits.map(|limits| (limits.max_total, limits.min_available)),
+                expected,
+                "{strategy}"
+            );
         }
     }
 }

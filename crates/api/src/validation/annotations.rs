@@ -16,28 +16,47 @@ pub(super) fn check_own(annotations: &BTreeMap<String, String>) -> Option<Fault>
 
 /// Checks what a Node would get from its Machine.
 pub(super) fn check_node(node: &NodeSettings, path: &Path) -> Option<Fault> {
-    check(path.field("annotations"), bytes(&node.annotations) + node_key_bytes(node))
+    check(
+        path.field("annotations"),
+        bytes(&node.annotations) + node_key_bytes(node),
+    )
 }
 
 /// Checks what a Machine would get from a template.
 pub(super) fn check_template(template: &MachineTemplate, path: &Path) -> Option<Fault> {
     let metadata = &template.metadata;
     let keys = key_bytes(metadata.labels.keys().chain(metadata.annotations.keys()));
-    check(path.field("metadata.annotations"), bytes(&metadata.annotations) + keys + node_key_bytes(&template.spec.node))
+    check(
+        path.field("metadata.annotations"),
+        bytes(&metadata.annotations) + keys + node_key_bytes(&template.spec.node),
+    )
 }
 
 fn check(path: Path, bytes: usize) -> Option<Fault> {
-    let detail = format!("they may total at most {MAX_BYTES} bytes, to leave room for the controllers' records");
+    let detail = format!(
+        "they may total at most {MAX_BYTES} bytes, to leave room for the controllers' records"
+    );
     (bytes > MAX_BYTES).then(|| Fault::too_long(path, detail))
 }
 
 fn bytes(annotations: &BTreeMap<String, String>) -> usize {
-    annotations.iter().map(|(key, value)| key.len() + value.len()).sum()
+    annotations
+        .iter()
+        .map(|(key, value)| key.len() + value.len())
+        .sum()
 }
 
 fn node_key_bytes(node: &NodeSettings) -> usize {
-    let taints = node.taints.iter().flat_map(|taint| [&taint.key, &taint.effect]);
-    key_bytes(node.labels.keys().chain(node.annotations.keys()).chain(taints))
+    let taints = node
+        .taints
+        .iter()
+        .flat_map(|taint| [&taint.key, &taint.effect]);
+    key_bytes(
+        node.labels
+            .keys()
+            .chain(node.annotations.keys())
+            .chain(taints),
+    )
 }
 
 fn key_bytes<'a>(keys: impl Iterator<Item = &'a String>) -> usize {

@@ -11,19 +11,34 @@ use slipway_core::{Fault, Faults, Opaque, Path, admission::Validator, names};
 
 impl Validator<Cluster> for Rules {
     fn validate(&self, cluster: &Cluster, faults: &mut Faults) {
-        let (network, path) = (&cluster.spec.cluster_network, Path::new("spec.clusterNetwork"));
+        let (network, path) = (
+            &cluster.spec.cluster_network,
+            Path::new("spec.clusterNetwork"),
+        );
         let pods = parse_ranges(&network.pods, &path.field("pods"), faults);
         let services = parse_ranges(&network.services, &path.field("services"), faults);
         faults.refuse_or_warn(overlaps(&pods, services));
 
         let domain = path.field("serviceDomain");
         match network.service_domain.as_str() {
-            "" => faults.refuse(Fault::required(domain, "set the DNS domain of Services, such as cluster.local")),
-            name => faults.refuse_or_warn(names::check_subdomain(domain, name.strip_suffix('.').unwrap_or(name))),
+            "" => faults.refuse(Fault::required(
+                domain,
+                "set the DNS domain of Services, such as cluster.local",
+            )),
+            name => faults.refuse_or_warn(names::check_subdomain(
+                domain,
+                name.strip_suffix('.').unwrap_or(name),
+            )),
         }
 
         let namespace = cluster.metadata.namespace.as_deref();
-        self.check_provider(provider::Of::Cluster, &cluster.spec.provider, namespace, &Path::new("spec"), faults);
+        self.check_provider(
+            provider::Of::Cluster,
+            &cluster.spec.provider,
+            namespace,
+            &Path::new("spec"),
+            faults,
+        );
         if !cluster.annotations().contains_key(annotation::IDENTITY) {
             faults.refuse(annotations::check_own(cluster.annotations()));
         }
@@ -32,7 +47,11 @@ impl Validator<Cluster> for Rules {
     fn validate_change(&self, cluster: &Cluster, stored: Option<&Cluster>, faults: &mut Faults) {
         excuse_restored(cluster, stored, faults);
         let Some(stored) = stored else { return };
-        faults.refuse(provider::check_kept(&cluster.spec.provider, &stored.spec.provider, &Path::new("spec")));
+        faults.refuse(provider::check_kept(
+            &cluster.spec.provider,
+            &stored.spec.provider,
+            &Path::new("spec"),
+        ));
         if let Some(config) = provider::only_copy(stored, &stored.spec.provider)
             && cluster.spec.provider.config.as_ref().map(Opaque::kind) != Some(config.kind())
         {
@@ -44,15 +63,24 @@ impl Validator<Cluster> for Rules {
 
 fn parse_ranges(ranges: &NetworkRanges, path: &Path, faults: &mut Faults) -> Vec<(Path, IpNet)> {
     if ranges.cidr_blocks.is_empty() {
-        faults.refuse(Fault::required(path.clone(), "list at least one range in cidrBlocks"));
+        faults.refuse(Fault::required(
+            path.clone(),
+            "list at least one range in cidrBlocks",
+        ));
     }
     let mut parsed = Vec::new();
     for (index, block) in ranges.cidr_blocks.iter().enumerate() {
         let path = path.field("cidrBlocks").index(index);
         match block.parse::<IpNet>() {
             // Kubernetes refuses leading zeros, which some programs read as octal.
-            Ok(range) if range.addr().is_ipv6() || range.to_string() == *block => parsed.push((path, range)),
-            _ => faults.refuse_or_warn(Fault::invalid(path, block, "must be a CIDR range, such as 10.96.0.0/12")),
+            Ok(range) if range.addr().is_ipv6() || range.to_string() == *block => {
+                parsed.push((path, range))
+            }
+            _ => faults.refuse_or_warn(Fault::invalid(
+                path,
+                block,
+                "must be a CIDR range, such as 10.96.0.0/12",
+            )),
         }
     }
     parsed
@@ -65,7 +93,13 @@ fn overlaps(pods: &[(Path, IpNet)], services: Vec<(Path, IpNet)>) -> Vec<Fault> 
     pods.dedup_by(|inner, outer| outer.contains(&*inner));
     let overlap = |(path, range): (Path, IpNet)| {
         let next = pods.get(pods.partition_point(|pod| pod.broadcast() < range.network()))?;
-        let fault = || Fault::invalid(path, range.to_string(), format!("overlaps the Pod range {next}"));
+        let fault = || {
+            Fault::invalid(
+                path,
+                range.to_string(),
+                format!("overlaps the Pod range {next}"),
+            )
+        };
         (next.network() <= range.broadcast()).then(fault)
     };
     services.into_iter().filter_map(overlap).collect()

@@ -28,20 +28,37 @@ impl ClusterAddon {
             faults.push(Fault::required(path("clusterSelector"), why));
         }
         faults.extend(match spec.entries.len() {
-            0 => Some(Fault::required(path("entries"), "name at least one ConfigMap or Secret")),
+            0 => Some(Fault::required(
+                path("entries"),
+                "name at least one ConfigMap or Secret",
+            )),
             1..=MAX_ENTRIES => None,
-            count => Some(Fault::invalid(path("entries"), count, format!("must have at most {MAX_ENTRIES} items"))),
+            count => Some(Fault::invalid(
+                path("entries"),
+                count,
+                format!("must have at most {MAX_ENTRIES} items"),
+            )),
         });
         for (index, entry) in spec.entries.iter().enumerate() {
-            faults.extend(check_entry(entry, &path("entries").index(index)).into_iter().flatten());
+            faults.extend(
+                check_entry(entry, &path("entries").index(index))
+                    .into_iter()
+                    .flatten(),
+            );
         }
         for (index, ignored) in spec.ignore_fields.iter().enumerate() {
             faults.extend(check_ignored(ignored, &path("ignoreFields").index(index)));
         }
         let unknown = non_empty(&spec.deletion_policy).filter(|policy| !POLICIES.contains(policy));
-        faults.extend(unknown.map(|policy| Fault::unsupported(path("deletionPolicy"), policy, &POLICIES)));
+        faults.extend(
+            unknown.map(|policy| Fault::unsupported(path("deletionPolicy"), policy, &POLICIES)),
+        );
         let too_short = spec.resync_seconds.filter(|seconds| *seconds < 5);
-        faults.extend(too_short.map(|seconds| Fault::invalid(path("resyncSeconds"), seconds, "must be at least 5")));
+        faults.extend(
+            too_short.map(|seconds| {
+                Fault::invalid(path("resyncSeconds"), seconds, "must be at least 5")
+            }),
+        );
         faults
     }
 }
@@ -49,26 +66,45 @@ impl ClusterAddon {
 fn check_entry(entry: &AddonEntry, path: &Path) -> [Option<Fault>; 3] {
     let is_known = AddonEntry::KINDS.contains(&entry.kind.as_str());
     [
-        (!is_known).then(|| Fault::unsupported(path.field("kind"), &entry.kind, &AddonEntry::KINDS)),
+        (!is_known)
+            .then(|| Fault::unsupported(path.field("kind"), &entry.kind, &AddonEntry::KINDS)),
         names::check_subdomain(path.field("name"), &entry.name),
         non_empty(&entry.kubernetes_versions).and_then(|text| {
-            Some(Fault::invalid(path.field("kubernetesVersions"), text, VersionRange::parse(text).err()?))
+            Some(Fault::invalid(
+                path.field("kubernetesVersions"),
+                text,
+                VersionRange::parse(text).err()?,
+            ))
         }),
     ]
 }
 
 fn check_ignored(ignored: &IgnoredFields, path: &Path) -> Vec<Fault> {
     let mut faults = Vec::new();
-    if !ignored.kind.starts_with(|letter: char| letter.is_ascii_uppercase()) {
-        faults.push(Fault::invalid(path.field("kind"), &ignored.kind, "must be a kind, such as Deployment"));
+    if !ignored
+        .kind
+        .starts_with(|letter: char| letter.is_ascii_uppercase())
+    {
+        faults.push(Fault::invalid(
+            path.field("kind"),
+            &ignored.kind,
+            "must be a kind, such as Deployment",
+        ));
     }
     if ignored.paths.is_empty() {
-        faults.push(Fault::required(path.field("paths"), "name at least one field"));
+        faults.push(Fault::required(
+            path.field("paths"),
+            "name at least one field",
+        ));
     }
     for (index, pointer) in ignored.paths.iter().enumerate() {
         let detail = match pointer.as_str() {
             // Pruning goes by the add-on's own annotation.
-            "/*" | "/metadata" | "/metadata/*" | "/metadata/annotations" | "/metadata/annotations/*" => {
+            "/*"
+            | "/metadata"
+            | "/metadata/*"
+            | "/metadata/annotations"
+            | "/metadata/annotations/*" => {
                 "covers the add-on's own annotation; name the fields one by one"
             }
             _ if !pointer.starts_with('/') || pointer.ends_with('/') => {
@@ -76,7 +112,11 @@ fn check_ignored(ignored: &IgnoredFields, path: &Path) -> Vec<Fault> {
             }
             _ => continue,
         };
-        faults.push(Fault::invalid(path.field("paths").index(index), pointer, detail));
+        faults.push(Fault::invalid(
+            path.field("paths").index(index),
+            pointer,
+            detail,
+        ));
     }
     faults
 }

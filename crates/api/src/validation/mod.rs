@@ -25,7 +25,12 @@ pub(crate) struct Rules(pub(crate) Policy);
 pub(crate) fn protection(object: &impl ResourceExt) -> Option<Fault> {
     let path = Path::new("metadata.annotations").key(annotation::PROTECT);
     let protected = has_marker(object, annotation::PROTECT);
-    protected.then(|| Fault::forbidden(path, "protects this object from deletion; remove the annotation first"))
+    protected.then(|| {
+        Fault::forbidden(
+            path,
+            "protects this object from deletion; remove the annotation first",
+        )
+    })
 }
 
 /// An object that was let in with warnings must be able to come back from a backup at the stored version.
@@ -36,13 +41,19 @@ fn excuse_restored<K: ResourceExt>(object: &K, stored: Option<&K>, faults: &mut 
 }
 
 fn check_not_negative(path: Path, value: Option<i32>) -> Option<Fault> {
-    value.filter(|value| *value < 0).map(|value| Fault::invalid(path, value, "must not be negative"))
+    value
+        .filter(|value| *value < 0)
+        .map(|value| Fault::invalid(path, value, "must not be negative"))
 }
 
 fn empty_selector(path: Path) -> Fault {
-    Fault::required(path, "an empty selector would take every Machine in the namespace")
+    Fault::required(
+        path,
+        "an empty selector would take every Machine in the namespace",
+    )
 }
 
 fn is_plain_percentage(text: &str) -> bool {
-    text.strip_suffix('%').is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
+    text.strip_suffix('%')
+        .is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
 }

@@ -19,31 +19,64 @@ pub(super) struct Pool<'a> {
 
 impl Rules {
     pub(super) fn check_pool(&self, pool: &Pool<'_>, faults: &mut Faults) {
-        faults.refuse(check_not_negative(Path::new("spec.replicas"), pool.replicas));
+        faults.refuse(check_not_negative(
+            Path::new("spec.replicas"),
+            pool.replicas,
+        ));
         faults.refuse(pool.template.check_selector(pool.selector));
         faults.warn(autoscaler::check(pool.annotations));
-        faults.refuse_or_warn(check_not_negative(Path::new("spec.minReadySeconds"), pool.min_ready_seconds));
-        if let Some(policy) = non_empty(pool.delete_policy).filter(|policy| !DELETE_POLICIES.contains(policy)) {
-            faults.refuse(Fault::unsupported(Path::new("spec.deletePolicy"), policy, &DELETE_POLICIES));
+        faults.refuse_or_warn(check_not_negative(
+            Path::new("spec.minReadySeconds"),
+            pool.min_ready_seconds,
+        ));
+        if let Some(policy) =
+            non_empty(pool.delete_policy).filter(|policy| !DELETE_POLICIES.contains(policy))
+        {
+            faults.refuse(Fault::unsupported(
+                Path::new("spec.deletePolicy"),
+                policy,
+                &DELETE_POLICIES,
+            ));
         }
 
         let (metadata, path) = (&pool.template.metadata, Path::new("spec.template"));
-        faults.refuse_or_warn(names::check_labels(&path.field("metadata.labels"), &metadata.labels));
-        faults.refuse_or_warn(names::check_annotations(&path.field("metadata.annotations"), &metadata.annotations));
+        faults.refuse_or_warn(names::check_labels(
+            &path.field("metadata.labels"),
+            &metadata.labels,
+        ));
+        faults.refuse_or_warn(names::check_annotations(
+            &path.field("metadata.annotations"),
+            &metadata.annotations,
+        ));
         faults.refuse(annotations::check_template(pool.template, &path));
         if !pool.annotations.contains_key(annotation::IDENTITY) {
             faults.refuse(annotations::check_own(pool.annotations));
         }
         if let Some(id) = pool.template.spec.provider_id() {
             let detail = "names one server, so a template may not have it";
-            faults.refuse_or_warn(Fault::forbidden(path.field("spec.providerID"), detail).about(id));
+            faults
+                .refuse_or_warn(Fault::forbidden(path.field("spec.providerID"), detail).about(id));
         }
         // The shortest name that a set gives.
-        faults.refuse_or_warn(self.check_node_name(&pool.template.spec, "a-xxxxx", &path.field("spec")));
-        self.check_machine_spec(&pool.template.spec, pool.namespace, &path.field("spec"), faults);
+        faults.refuse_or_warn(self.check_node_name(
+            &pool.template.spec,
+            "a-xxxxx",
+            &path.field("spec"),
+        ));
+        self.check_machine_spec(
+            &pool.template.spec,
+            pool.namespace,
+            &path.field("spec"),
+            faults,
+        );
     }
 
-    pub(super) fn check_pool_change(&self, pool: &Pool<'_>, stored: Option<&Pool<'_>>, faults: &mut Faults) {
+    pub(super) fn check_pool_change(
+        &self,
+        pool: &Pool<'_>,
+        stored: Option<&Pool<'_>>,
+        faults: &mut Faults,
+    ) {
         // A pool that is already over the limit may stay there or shrink.
         let max = self.0.max_replicas;
         let allowed = max.max(stored.and_then(|stored| stored.replicas).unwrap_or(0));
@@ -53,12 +86,23 @@ impl Rules {
         }
 
         let Some(stored) = stored else { return };
-        let (provider, stored_provider) = (&pool.template.spec.provider, &stored.template.spec.provider);
-        faults.refuse(provider::check_kept(provider, stored_provider, &Path::new("spec.template.spec")));
+        let (provider, stored_provider) =
+            (&pool.template.spec.provider, &stored.template.spec.provider);
+        faults.refuse(provider::check_kept(
+            provider,
+            stored_provider,
+            &Path::new("spec.template.spec"),
+        ));
         // A selector that never worked may be repaired.
-        if pool.selector != stored.selector && stored.template.check_selector(stored.selector).is_empty() {
+        if pool.selector != stored.selector
+            && stored.template.check_selector(stored.selector).is_empty()
+        {
             let detail = "field is immutable, since it decides which Machines belong here";
-            faults.refuse_or_warn(Fault::invalid(Path::new("spec.selector"), pool.selector, detail));
+            faults.refuse_or_warn(Fault::invalid(
+                Path::new("spec.selector"),
+                pool.selector,
+                detail,
+            ));
         }
     }
 }
@@ -71,12 +115,19 @@ impl MachineTemplate {
         if selector.is_empty() {
             faults.push(empty_selector(path));
         } else if !faults.is_empty() {
-            faults.push(Fault::invalid(path, selector, "is not a valid label selector"));
+            faults.push(Fault::invalid(
+                path,
+                selector,
+                "is not a valid label selector",
+            ));
         } else if !selector.matches(labels) {
             // Only the labels that the selector reads count as the faulty field, so the others stay editable.
             let read: Vec<_> = selector.keys().map(|key| labels.get(key)).collect();
             let detail = format!("the labels do not match the selector {selector}");
-            faults.push(Fault::invalid_unshown(Path::new("spec.template.metadata.labels"), detail).about(read));
+            faults.push(
+                Fault::invalid_unshown(Path::new("spec.template.metadata.labels"), detail)
+                    .about(read),
+            );
         }
         faults
     }

@@ -37,17 +37,23 @@ pub fn read(paths: &[impl AsRef<Path>], folders: Folders) -> Input {
 
 impl Input {
     fn add_folder(&mut self, folder: &Path, folders: Folders) {
-        let mut entries = match fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
-            Ok(entries) => entries,
-            Err(error) => return self.refuse(Origin::file(&folder.to_string_lossy()), Cause::Io(error)),
-        };
+        let mut entries =
+            match fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
+                Ok(entries) => entries,
+                Err(error) => {
+                    return self.refuse(Origin::file(&folder.to_string_lossy()), Cause::Io(error));
+                }
+            };
         entries.sort_by_key(fs::DirEntry::file_name);
         for path in entries.iter().map(fs::DirEntry::path) {
             if path.is_dir() {
                 if folders == Folders::Recursive && !path.is_symlink() {
                     self.add_folder(&path, folders);
                 }
-            } else if path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found == *known)) {
+            } else if path
+                .extension()
+                .is_some_and(|found| EXTENSIONS.iter().any(|known| found == *known))
+            {
                 self.add_stream(&path.to_string_lossy(), File::open(&path));
             }
         }
@@ -78,7 +84,9 @@ fn read_at_most_one(path: &Path) -> Result<Option<Value>, ReadError> {
     } else {
         bytes_of(&name, File::open(path))
     };
-    let mut documents = super::documents(&name, &bytes?).into_iter().collect::<Result<Vec<_>, _>>()?;
+    let mut documents = super::documents(&name, &bytes?)
+        .into_iter()
+        .collect::<Result<Vec<_>, _>>()?;
     documents.retain(|(document, _)| !document.value.is_null());
     if documents.len() > 1 {
         return Err(not_one_document(path));
@@ -87,15 +95,29 @@ fn read_at_most_one(path: &Path) -> Result<Option<Value>, ReadError> {
 }
 
 fn name_of(path: &Path) -> String {
-    if path.as_os_str() == "-" { "<stdin>".to_owned() } else { path.display().to_string() }
+    if path.as_os_str() == "-" {
+        "<stdin>".to_owned()
+    } else {
+        path.display().to_string()
+    }
 }
 
 fn not_one_document(path: &Path) -> ReadError {
-    ReadError { origin: Origin::file(&name_of(path)), cause: Cause::NotOneDocument }
+    ReadError {
+        origin: Origin::file(&name_of(path)),
+        cause: Cause::NotOneDocument,
+    }
 }
 
 fn bytes_of(name: &str, stream: io::Result<impl Read>) -> Result<Vec<u8>, ReadError> {
     let mut bytes = Vec::new();
-    let read = stream.and_then(|stream| stream.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-    read.map(|_| bytes).map_err(|error| ReadError { origin: Origin::file(name), cause: Cause::Io(error) })
+    let read = stream.and_then(|stream| {
+        stream
+            .take(limits::FILE_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+    });
+    read.map(|_| bytes).map_err(|error| ReadError {
+        origin: Origin::file(name),
+        cause: Cause::Io(error),
+    })
 }

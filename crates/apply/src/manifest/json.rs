@@ -11,10 +11,17 @@ use std::fmt;
 
 pub(super) fn documents(text: &str) -> Documents {
     let (mut documents, mut tally) = (Vec::new(), Tally::default());
-    let mut lines = Lines { text, offset: 0, line: 1 };
+    let mut lines = Lines {
+        text,
+        offset: 0,
+        line: 1,
+    };
     for json in Deserializer::from_str(text).into_iter::<&RawValue>() {
         tally.values += limits::MAP_WEIGHT;
-        documents.push(json.map_err(|error| flaw(&error, 1, None)).and_then(|json| read(json, &mut lines, &mut tally)));
+        documents.push(
+            json.map_err(|error| flaw(&error, 1, None))
+                .and_then(|json| read(json, &mut lines, &mut tally)),
+        );
         if tally.values > limits::VALUES {
             break;
         }
@@ -31,14 +38,27 @@ fn read(json: &RawValue, lines: &mut Lines<'_>, tally: &mut Tally) -> Result<Doc
     let line = lines.of(json);
     let value = Strict { depth: 0, tally }.deserialize(&mut Deserializer::from_str(json.get()));
     let value = value.map_err(|error| flaw(&error, line, tally.cause.take()))?;
-    let items = serde_json::from_str::<List<'_>>(json.get()).map(|list| list.items).unwrap_or_default();
-    Ok(Document { value, line, item_lines: items.into_iter().map(|item| lines.of(item)).collect() })
+    let items = serde_json::from_str::<List<'_>>(json.get())
+        .map(|list| list.items)
+        .unwrap_or_default();
+    Ok(Document {
+        value,
+        line,
+        item_lines: items.into_iter().map(|item| lines.of(item)).collect(),
+    })
 }
 
 fn flaw(error: &serde_json::Error, first_line: usize, cause: Option<Cause>) -> Flaw {
     let message = error.to_string();
-    let message = message.split(" at line ").next().unwrap_or_default().to_owned();
-    Flaw { line: first_line + error.line().saturating_sub(1), cause: cause.unwrap_or(Cause::Json(message)) }
+    let message = message
+        .split(" at line ")
+        .next()
+        .unwrap_or_default()
+        .to_owned();
+    Flaw {
+        line: first_line + error.line().saturating_sub(1),
+        cause: cause.unwrap_or(Cause::Json(message)),
+    }
 }
 
 /// Finds the lines of slices of the text, which must be asked for in order.
@@ -50,8 +70,15 @@ struct Lines<'a> {
 
 impl Lines<'_> {
     fn of(&mut self, slice: &RawValue) -> usize {
-        let offset = slice.get().as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
-        self.line += self.text.get(self.offset..offset).map_or(0, |passed| passed.matches('\n').count());
+        let offset = slice
+            .get()
+            .as_ptr()
+            .addr()
+            .saturating_sub(self.text.as_ptr().addr());
+        self.line += self
+            .text
+            .get(self.offset..offset)
+            .map_or(0, |passed| passed.matches('\n').count());
         self.offset = offset;
         self.line
     }
@@ -72,7 +99,10 @@ struct Strict<'a> {
 
 impl Strict<'_> {
     fn child(&mut self) -> Strict<'_> {
-        Strict { depth: self.depth + 1, tally: self.tally }
+        Strict {
+            depth: self.depth + 1,
+            tally: self.tally,
+        }
     }
 
     fn refuse<T, E: de::Error>(self, cause: Cause) -> Result<T, E> {

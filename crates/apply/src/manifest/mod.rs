@@ -66,22 +66,37 @@ pub fn parse(name: &str, bytes: &[u8]) -> Input {
 fn documents(name: &str, bytes: &[u8]) -> Vec<Result<(document::Document, Origin), ReadError>> {
     let file = Origin::file(name);
     if bytes.len() > limits::FILE_BYTES {
-        return vec![Err(ReadError { origin: file, cause: Cause::TooLarge })];
+        return vec![Err(ReadError {
+            origin: file,
+            cause: Cause::TooLarge,
+        })];
     }
     // A byte-order mark overrides the encoding.
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     if is_malformed || text.contains('\0') {
-        let before = text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default();
-        return vec![Err(ReadError { origin: file.at_line(1 + before.matches('\n').count()), cause: Cause::NotText })];
+        let before = text
+            .split(['\0', char::REPLACEMENT_CHARACTER])
+            .next()
+            .unwrap_or_default();
+        return vec![Err(ReadError {
+            origin: file.at_line(1 + before.matches('\n').count()),
+            cause: Cause::NotText,
+        })];
     }
     let locate = |(index, document): (usize, Result<document::Document, document::Flaw>)| {
         let origin = file.in_document(index + 1);
-        let document =
-            document.map_err(|flaw| ReadError { origin: origin.at_line(flaw.line), cause: flaw.explain(&text) })?;
+        let document = document.map_err(|flaw| ReadError {
+            origin: origin.at_line(flaw.line),
+            cause: flaw.explain(&text),
+        })?;
         let origin = origin.at_line(document.line);
         Ok((document, origin))
     };
-    document::split(&text).into_iter().enumerate().map(locate).collect()
+    document::split(&text)
+        .into_iter()
+        .enumerate()
+        .map(locate)
+        .collect()
 }
 
 impl Input {

@@ -18,19 +18,34 @@ pub struct Origin {
 
 impl Origin {
     pub(super) fn file(name: &str) -> Self {
-        Self { file: name.into(), line: None, document: None, items: Vec::new() }
+        Self {
+            file: name.into(),
+            line: None,
+            document: None,
+            items: Vec::new(),
+        }
     }
 
     pub(super) fn at_line(&self, line: usize) -> Self {
-        Self { line: Some(line), ..self.clone() }
+        Self {
+            line: Some(line),
+            ..self.clone()
+        }
     }
 
     pub(super) fn in_document(&self, number: usize) -> Self {
-        Self { document: Some(number), ..self.clone() }
+        Self {
+            document: Some(number),
+            ..self.clone()
+        }
     }
 
     pub(super) fn in_item(&self, index: usize, line: Option<usize>) -> Self {
-        Self { line: line.or(self.line), items: [&self.items[..], &[index]].concat(), ..self.clone() }
+        Self {
+            line: line.or(self.line),
+            items: [&self.items[..], &[index]].concat(),
+            ..self.clone()
+        }
     }
 }
 
@@ -38,11 +53,23 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&escape_controls(&self.file))?;
         self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;
-        self.document.iter().try_for_each(|number| write!(f, ": document {number}"))?;
-        self.items.iter().try_for_each(|index| write!(f, ", items[{index}]"))
+        self.document
+            .iter()
+            .try_for_each(|number| write!(f, ": document {number}"))?;
+        self.items
+            .iter()
+            .try_for_each(|index| write!(f, ", items[{index}]"))
     }
 }
 
 pub(super) fn escape_controls(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if c.is_control() {
+                c.escape_debug().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }

@@ -10,11 +10,21 @@ const B: &str = r#"{"apiVersion": "x/v1", "kind": "Toy", "id": "b"}"#;
 fn objects(bytes: impl AsRef<[u8]>) -> Vec<Value> {
     let input = parse("f", bytes.as_ref());
     assert!(input.errors.is_empty(), "{:?}", input.errors);
-    input.manifests.into_iter().map(|manifest| manifest.object).collect()
+    input
+        .manifests
+        .into_iter()
+        .map(|manifest| manifest.object)
+        .collect()
 }
 
 fn errors(bytes: impl AsRef<[u8]>) -> String {
-    Vec::from_iter(parse("f", bytes.as_ref()).errors.iter().map(ReadError::to_string)).join("\n")
+    Vec::from_iter(
+        parse("f", bytes.as_ref())
+            .errors
+            .iter()
+            .map(ReadError::to_string),
+    )
+    .join("\n")
 }
 
 #[test]
@@ -37,7 +47,8 @@ fn every_layout_gives_the_same_objects() {
         format!("apiVersion: v1\nkind: List\nmetadata: {{}}\nitems: [{A}, null, {{}}, {B}]"),
         format!("kind: List\nitems: [{{items: [{A}]}}, {{kind: List, items: null}}, {B}]"),
         "apiVersion: x/v1\nkind: ToyList\nitems: [{id: a}, {kind: Toy, id: b}]".to_owned(),
-        r#"{"apiVersion": "x/v1", "kind": "ToyList", "items": [{"id": "a"}, {"id": "b"}]}"#.to_owned(),
+        r#"{"apiVersion": "x/v1", "kind": "ToyList", "items": [{"id": "a"}, {"id": "b"}]}"#
+            .to_owned(),
         format!("items:\n- &first {A}\n- <<: *first\n  id: b"),
     ];
     let expected = [A, B].map(|json| serde_json::from_str::<Value>(json).unwrap());
@@ -45,43 +56,99 @@ fn every_layout_gives_the_same_objects() {
         assert_eq!(objects(&text), expected, "{text}");
     }
     for order in [u16::to_le_bytes, u16::to_be_bytes] {
-        assert_eq!(objects(Vec::from_iter(format!("\u{feff}{plain}").encode_utf16().flat_map(order))), expected);
+        assert_eq!(
+            objects(Vec::from_iter(
+                format!("\u{feff}{plain}").encode_utf16().flat_map(order)
+            )),
+            expected
+        );
     }
 }
 
 #[test]
 fn an_object_with_items_is_not_a_list() {
-    for text in ["kind: Toy\nitems: [1]", "kind: AllowList\nmetadata: {name: a}\nitems: [1]"] {
-        assert_eq!(objects(format!("apiVersion: x/v1\n{text}"))[0]["items"], json!([1]));
+    for text in [
+        "kind: Toy\nitems: [1]",
+        "kind: AllowList\nmetadata: {name: a}\nitems: [1]",
+    ] {
+        assert_eq!(
+            objects(format!("apiVersion: x/v1\n{text}"))[0]["items"],
+            json!([1])
+        );
     }
 }
 
 #[test]
 fn scalars_mean_what_they_mean_to_kubectl() {
     for (yaml, expected) in [
-        ("[0644, 0o17, 08, 0x1F, -0b11, 1_000, 1__0, +1]", json!([420, 15, 8, 31, -3, 1000, 10, 1])),
-        ("[1.10, 1.0, 1e3, .5, 1e21]", json!([1.1, 1, 1000, 0.5, 1e21])),
-        ("[yes, y, On, NO, ~, Null]", json!([true, true, true, false, null, null])),
-        ("[yEs, tRUE, nULL, _1, inf, 1e999]", json!(["yEs", "tRUE", "nULL", "_1", "inf", "1e999"])),
-        ("[2018-01-01, 1:30, 1.2.3, '0644', \"yes\"]", json!(["2018-01-01", "1:30", "1.2.3", "0644", "yes"])),
-        ("[!!str 1, !!int '1', !!binary aGk=, !own 1]", json!(["1", 1, "hi", "1"])),
-        ("{1.10: a, yes: b, 0644: c, 1e7: d}", json!({"1.1": "a", "true": "b", "420": "c", "1e+07": "d"})),
-        ("{<<: [{a: 1}, {a: 2, b: 2}], b: 3}", json!({"a": 1, "b": 3})),
+        (
+            "[0644, 0o17, 08, 0x1F, -0b11, 1_000, 1__0, +1]",
+            json!([420, 15, 8, 31, -3, 1000, 10, 1]),
+        ),
+        (
+            "[1.10, 1.0, 1e3, .5, 1e21]",
+            json!([1.1, 1, 1000, 0.5, 1e21]),
+        ),
+        (
+            "[yes, y, On, NO, ~, Null]",
+            json!([true, true, true, false, null, null]),
+        ),
+        (
+            "[yEs, tRUE, nULL, _1, inf, 1e999]",
+            json!(["yEs", "tRUE", "nULL", "_1", "inf", "1e999"]),
+        ),
+        (
+            "[2018-01-01, 1:30, 1.2.3, '0644', \"yes\"]",
+            json!(["2018-01-01", "1:30", "1.2.3", "0644", "yes"]),
+        ),
+        (
+            "[!!str 1, !!int '1', !!binary aGk=, !own 1]",
+            json!(["1", 1, "hi", "1"]),
+        ),
+        (
+            "{1.10: a, yes: b, 0644: c, 1e7: d}",
+            json!({"1.1": "a", "true": "b", "420": "c", "1e+07": "d"}),
+        ),
+        (
+            "{<<: [{a: 1}, {a: 2, b: 2}], b: 3}",
+            json!({"a": 1, "b": 3}),
+        ),
         ("{a: 1, <<: {a: 2}, '<<': 3}", json!({"a": 2, "<<": 3})),
     ] {
-        assert_eq!(objects(format!("{HEAD}v: {yaml}"))[0]["v"], expected, "{yaml}");
+        assert_eq!(
+            objects(format!("{HEAD}v: {yaml}"))[0]["v"],
+            expected,
+            "{yaml}"
+        );
     }
-    assert_eq!(objects(A.replace("\"a\"", r#"[3.0, "\ud83d\ude00\/"]"#))[0]["id"], json!([3, "😀/"]));
+    assert_eq!(
+        objects(A.replace("\"a\"", r#"[3.0, "\ud83d\ude00\/"]"#))[0]["id"],
+        json!([3, "😀/"])
+    );
 }
 
 #[test]
 fn objects_know_where_they_are() {
     for (text, expected) in [
-        (format!("# c\n{HEAD}---\n---\n\n{HEAD}"), ["f:2: document 1", "f:7: document 3"]),
-        (format!("items:\n- {A}\n\n- {B}"), ["f:2: document 1, items[0]", "f:4: document 1, items[1]"]),
-        (format!("\n{A}\n{{\"items\": [\n\n{B}]}}"), ["f:2: document 1", "f:5: document 2, items[0]"]),
+        (
+            format!("# c\n{HEAD}---\n---\n\n{HEAD}"),
+            ["f:2: document 1", "f:7: document 3"],
+        ),
+        (
+            format!("items:\n- {A}\n\n- {B}"),
+            ["f:2: document 1, items[0]", "f:4: document 1, items[1]"],
+        ),
+        (
+            format!("\n{A}\n{{\"items\": [\n\n{B}]}}"),
+            ["f:2: document 1", "f:5: document 2, items[0]"],
+        ),
     ] {
-        let origins = Vec::from_iter(parse("f", text.as_bytes()).manifests.iter().map(|it| it.origin.to_string()));
+        let origins = Vec::from_iter(
+            parse("f", text.as_bytes())
+                .manifests
+                .iter()
+                .map(|it| it.origin.to_string()),
+        );
         assert_eq!(origins, expected);
     }
 }
@@ -89,12 +156,24 @@ fn objects_know_where_they_are() {
 #[test]
 fn errors_give_the_place_and_the_cause_but_no_values() {
     for (text, expected) in [
-        ("a: hunter2\na: hunter2", "f:2: document 1: duplicate key \"a\""),
+        (
+            "a: hunter2\na: hunter2",
+            "f:2: document 1: duplicate key \"a\"",
+        ),
         ("1: hunter2\n'1': b", "f:2: document 1: duplicate key \"1\""),
         ("\"\\e\": 1\n\"\\e\": 2", "duplicate key \"\\u{1b}\""),
-        ("{}\n{\"a\": \"hunter2\",\n\"a\": 1}", "f:3: document 2: duplicate key \"a\""),
-        ("{\"a\": \"hunter2\"\n\"b\": 1}", "f:2: document 1: invalid JSON: expected `,` or `}`"),
-        ("a: hunter2\nb: hunter2: c\n", "f:2: document 1: invalid YAML: mapping values are not allowed"),
+        (
+            "{}\n{\"a\": \"hunter2\",\n\"a\": 1}",
+            "f:3: document 2: duplicate key \"a\"",
+        ),
+        (
+            "{\"a\": \"hunter2\"\n\"b\": 1}",
+            "f:2: document 1: invalid JSON: expected `,` or `}`",
+        ),
+        (
+            "a: hunter2\nb: hunter2: c\n",
+            "f:2: document 1: invalid YAML: mapping values are not allowed",
+        ),
         ("a: hunter2\nb: *c", "f:2: document 1: invalid YAML"),
         ("a:\u{a0}hunter2\nb: 1", "line 1 has a no-break space"),
         ("// hunter2\n{\n\"a\": 1}", "line 1 has a comment"),
@@ -106,26 +185,43 @@ fn errors_give_the_place_and_the_cause_but_no_values() {
         ("<<: hunter2", "<< merges only mappings"),
         ("hunter2", "f:1: document 1: expected an object"),
         ("kind: Toy", "apiVersion: must be set"),
-        ("apiVersion: v1\nkind: List\nitems:\n- kind: Toy", "f:4: document 1, items[0]: apiVersion: must be set"),
-        ("apiVersion: v1\nkind: List\nitmes: []", "items: must be a sequence"),
+        (
+            "apiVersion: v1\nkind: List\nitems:\n- kind: Toy",
+            "f:4: document 1, items[0]: apiVersion: must be set",
+        ),
+        (
+            "apiVersion: v1\nkind: List\nitmes: []",
+            "items: must be a sequence",
+        ),
         ("items: []\nspec: hunter2", "unknown field \"spec\""),
         ("a: 1\nb\0", "f:2: not text in UTF-8"),
     ] {
         let found = errors(text);
-        assert!(found.contains(expected) && !found.contains("hunter2"), "{text}: {found}");
+        assert!(
+            found.contains(expected) && !found.contains("hunter2"),
+            "{text}: {found}"
+        );
     }
     assert!(errors(b"a: 1\nb: caf\xe9").starts_with("f:2: not text in UTF-8"));
 }
 
 #[test]
 fn a_bad_document_does_not_hide_the_next() {
-    let input = parse("f", format!("a: 1\na: 2\n---\n{A}\n---\n3\n---\n{B}").as_bytes());
+    let input = parse(
+        "f",
+        format!("a: 1\na: 2\n---\n{A}\n---\n3\n---\n{B}").as_bytes(),
+    );
     assert_eq!((input.manifests.len(), input.errors.len()), (2, 2));
 }
 
 #[test]
 fn limits_hold() {
-    let nested = |depth: usize| A.replace("\"a\"", &format!("{}{}", "[".repeat(depth - 1), "]".repeat(depth - 1)));
+    let nested = |depth: usize| {
+        A.replace(
+            "\"a\"",
+            &format!("{}{}", "[".repeat(depth - 1), "]".repeat(depth - 1)),
+        )
+    };
     for start in ["", "---\n"] {
         objects(format!("{start}{}", nested(limits::DEPTH)));
         for depth in [limits::DEPTH + 1, 100_000] {
@@ -135,7 +231,10 @@ fn limits_hold() {
     }
     let chain = |links: usize, width: usize, seed: &str| {
         let link = |n: usize| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n},").repeat(width));
-        format!("a0: &a0 {seed}\n{}", String::from_iter((0..links).map(link)))
+        format!(
+            "a0: &a0 {seed}\n{}",
+            String::from_iter((0..links).map(link))
+        )
     };
     assert!(errors(chain(200, 1, "x")).contains("at most 120 levels"));
     assert!(errors(chain(30, 9, "x")).contains("aliases may expand to at most"));
@@ -145,19 +244,36 @@ fn limits_hold() {
 
 #[test]
 fn debug_names_an_object_but_shows_no_value() {
-    let input = parse("f", b"{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {a: hunter2}}");
+    let input = parse(
+        "f",
+        b"{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {a: hunter2}}",
+    );
     let shown = format!("{input:?}");
-    assert!(shown.contains("Secret") && shown.contains("login") && !shown.contains("hunter2"), "{shown}");
+    assert!(
+        shown.contains("Secret") && shown.contains("login") && !shown.contains("hunter2"),
+        "{shown}"
+    );
 }
 
 #[test]
 fn the_values_of_all_a_files_documents_count_towards_one_limit_and_maps_weigh_more() {
-    let holding = |item: &str, count: usize| A.replace("\"a\"", &format!("[{}0]", item.repeat(count)));
+    let holding =
+        |item: &str, count: usize| A.replace("\"a\"", &format!("[{}0]", item.repeat(count)));
     let document = holding("{},", limits::VALUES / 6 / limits::MAP_WEIGHT);
     for separator in ["\n", "\n---\n"] {
         let input = parse("f", [document.as_str(); 6].join(separator).as_bytes());
         assert_eq!(input.manifests.len(), 5);
-        assert!(matches!(input.errors[..], [ReadError { cause: Cause::TooLarge, .. }]), "{:?}", input.errors);
+        assert!(
+            matches!(
+                input.errors[..],
+                [ReadError {
+                    cause: Cause::TooLarge,
+                    ..
+                }]
+            ),
+            "{:?}",
+            input.errors
+        );
     }
     assert!(errors(holding("0,", limits::OBJECT_VALUES)).contains("an object may hold at most"));
 }
@@ -166,7 +282,10 @@ fn the_values_of_all_a_files_documents_count_towards_one_limit_and_maps_weigh_mo
 fn ten_thousand_objects_fit() {
     assert_eq!(objects(format!("---\n{HEAD}").repeat(10_000)).len(), 10_000);
     assert_eq!(objects(format!("{A}\n").repeat(10_000)).len(), 10_000);
-    assert_eq!(objects(format!("items:\n- &a {A}\n{}", "- <<: *a\n".repeat(9_999))).len(), 10_000);
+    assert_eq!(
+        objects(format!("items:\n- &a {A}\n{}", "- <<: *a\n".repeat(9_999))).len(),
+        10_000
+    );
 }
 
 #[test]
@@ -178,12 +297,32 @@ fn folders_are_read_by_name_and_extension() {
         fs::write(root.path().join(name), A).unwrap();
     }
     let found = |paths: &[&str], folders| {
-        let input = read(&Vec::from_iter(paths.iter().map(|path| root.path().join(path))), folders);
-        Vec::from_iter(input.manifests.iter().map(|it| it.origin.file.rsplit('/').next().unwrap().to_owned()))
+        let input = read(
+            &Vec::from_iter(paths.iter().map(|path| root.path().join(path))),
+            folders,
+        );
+        Vec::from_iter(
+            input
+                .manifests
+                .iter()
+                .map(|it| it.origin.file.rsplit('/').next().unwrap().to_owned()),
+        )
     };
-    assert_eq!(found(&["."], Folders::Shallow), ["a.yaml", "b.json", "d.yml"]);
-    assert_eq!(found(&["."], Folders::Recursive), ["a.yaml", "b.json", "e.yaml", "d.yml"]);
-    assert_eq!(found(&["notes.txt", "c"], Folders::Shallow), ["notes.txt", "e.yaml"]);
+    assert_eq!(
+        found(&["."], Folders::Shallow),
+        ["a.yaml", "b.json", "d.yml"]
+    );
+    assert_eq!(
+        found(&["."], Folders::Recursive),
+        ["a.yaml", "b.json", "e.yaml", "d.yml"]
+    );
+    assert_eq!(
+        found(&["notes.txt", "c"], Folders::Shallow),
+        ["notes.txt", "e.yaml"]
+    );
     let missing = read(&["no\nsuch"], Folders::Shallow).errors[0].to_string();
-    assert!(missing.starts_with("no\\nsuch: cannot read it: No such file"), "{missing}");
+    assert!(
+        missing.starts_with("no\\nsuch: cannot read it: No such file"),
+        "{missing}"
+    );
 }

@@ -53,13 +53,19 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<Event<'a>, Flaw> {
-        let Some(next) = self.parser.next() else { return Ok(Event::StreamEnd) };
+        let Some(next) = self.parser.next() else {
+            return Ok(Event::StreamEnd);
+        };
         let (event, span) = next.map_err(|error| {
             // The parser looks ahead, so its own depth limit can come before ours.
             let is_too_deep = error.info().contains("recursion limit");
             Flaw {
                 line: error.marker().line(),
-                cause: if is_too_deep { Cause::TooDeep } else { Cause::Yaml(error.info()) },
+                cause: if is_too_deep {
+                    Cause::TooDeep
+                } else {
+                    Cause::Yaml(error.info())
+                },
             }
         })?;
         self.line = span.start.line();
@@ -67,7 +73,10 @@ impl<'a> Builder<'a> {
     }
 
     fn here(&self, cause: Cause) -> Flaw {
-        Flaw { line: self.line, cause }
+        Flaw {
+            line: self.line,
+            cause,
+        }
     }
 
     fn spoil(&mut self, line: usize, cause: Cause) {
@@ -81,11 +90,19 @@ impl<'a> Builder<'a> {
         let value = self.node(first, 0, false)?;
         // Stray text after the value is this document's error, not the next one's.
         self.next()?;
-        Ok(Document { value, line, item_lines: std::mem::take(&mut self.item_lines) })
+        Ok(Document {
+            value,
+            line,
+            item_lines: std::mem::take(&mut self.item_lines),
+        })
     }
 
     fn node(&mut self, event: Event<'a>, depth: usize, is_items: bool) -> Result<Value, Flaw> {
-        self.values += if matches!(event, Event::MappingStart(..)) { limits::MAP_WEIGHT } else { 1 };
+        self.values += if matches!(event, Event::MappingStart(..)) {
+            limits::MAP_WEIGHT
+        } else {
+            1
+        };
         let (value, anchor) = match event {
             _ if self.values > limits::VALUES => return Err(self.here(Cause::TooLarge)),
             Event::SequenceStart(..) | Event::MappingStart(..) if depth >= limits::DEPTH => {
@@ -95,7 +112,12 @@ impl<'a> Builder<'a> {
             Event::MappingStart(_, anchor, _) => (self.mapping(depth + 1)?, anchor),
             Event::Scalar(text, style, anchor, tag) => {
                 let value = scalar::resolve(&text, style, tag.as_deref());
-                (value.map_err(|cause| self.spoil(self.line, cause)).unwrap_or_default(), anchor)
+                (
+                    value
+                        .map_err(|cause| self.spoil(self.line, cause))
+                        .unwrap_or_default(),
+                    anchor,
+                )
             }
             Event::Alias(anchor) => return self.expand(anchor, depth),
             _ => return Err(self.here(Cause::Yaml("expected a value".to_owned()))),
@@ -131,7 +153,9 @@ impl<'a> Builder<'a> {
                 _ => false,
             };
             let key = scalar::key(self.node(event, depth, false)?);
-            let key = key.map_err(|cause| self.spoil(line, cause)).unwrap_or_default();
+            let key = key
+                .map_err(|cause| self.spoil(line, cause))
+                .unwrap_or_default();
             let event = self.next()?;
             let value = self.node(event, depth, depth == 1 && key == "items")?;
             if is_merge {
@@ -146,30 +170,48 @@ impl<'a> Builder<'a> {
 
     fn expand(&mut self, anchor: usize, depth: usize) -> Result<Value, Flaw> {
         let Some(&(_, size)) = self.anchors.get(&anchor) else {
-            self.spoil(self.line, Cause::NotJson("an alias must come after its anchor's value, in the same document"));
+            self.spoil(
+                self.line,
+                Cause::NotJson("an alias must come after its anchor's value, in the same document"),
+            );
             return Ok(Value::Null);
         };
         if depth + size.depth > limits::DEPTH {
             return Err(self.here(Cause::TooDeep));
         }
         self.charge(size)?;
-        Ok(self.anchors.get(&anchor).map(|(value, _)| value.clone()).unwrap_or_default())
+        Ok(self
+            .anchors
+            .get(&anchor)
+            .map(|(value, _)| value.clone())
+            .unwrap_or_default())
     }
 
     /// Comes before the copy is made.
     fn charge(&mut self, size: Size) -> Result<(), Flaw> {
         self.copied = self.copied.with_child(size);
         self.values += size.values;
-        let fits = self.copied.values <= limits::COPIED_VALUES && self.copied.bytes <= limits::COPIED_BYTES;
-        if fits { Ok(()) } else { Err(self.here(Cause::TooManyAliases)) }
+        let fits = self.copied.values <= limits::COPIED_VALUES
+            && self.copied.bytes <= limits::COPIED_BYTES;
+        if fits {
+            Ok(())
+        } else {
+            Err(self.here(Cause::TooManyAliases))
+        }
     }
 }
 
 /// As in kubectl, a merge overrides the keys above it, and the first of several sources wins.
 fn merge(fields: &mut Map<String, Value>, sources: Value) -> Result<(), Cause> {
-    let sources = if let Value::Array(sources) = sources { sources } else { vec![sources] };
+    let sources = if let Value::Array(sources) = sources {
+        sources
+    } else {
+        vec![sources]
+    };
     for source in sources.into_iter().rev() {
-        let Value::Object(source) = source else { return Err(Cause::NotJson("<< merges only mappings")) };
+        let Value::Object(source) = source else {
+            return Err(Cause::NotJson("<< merges only mappings"));
+        };
         fields.extend(source);
     }
     Ok(())
@@ -184,19 +226,34 @@ struct Size {
 
 impl Size {
     fn of(value: &Value) -> Self {
-        let container = |values, bytes| Self { values, bytes, depth: 1 };
+        let container = |values, bytes| Self {
+            values,
+            bytes,
+            depth: 1,
+        };
         match value {
-            Value::Array(items) => items.iter().map(Self::of).fold(container(1, 0), Self::with_child),
+            Value::Array(items) => items
+                .iter()
+                .map(Self::of)
+                .fold(container(1, 0), Self::with_child),
             Value::Object(fields) => {
                 let empty = container(limits::MAP_WEIGHT, fields.keys().map(String::len).sum());
                 fields.values().map(Self::of).fold(empty, Self::with_child)
             }
-            _ => Self { values: 1, bytes: value.as_str().map_or(0, str::len), depth: 0 },
+            _ => Self {
+                values: 1,
+                bytes: value.as_str().map_or(0, str::len),
+                depth: 0,
+            },
         }
     }
 
     fn with_child(self, child: Self) -> Self {
         let depth = self.depth.max(child.depth + 1);
-        Self { values: self.values + child.values, bytes: self.bytes + child.bytes, depth }
+        Self {
+            values: self.values + child.values,
+            bytes: self.bytes + child.bytes,
+            depth,
+        }
     }
 }

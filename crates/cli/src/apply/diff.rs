@@ -25,12 +25,17 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> ExitCode {
 }
 
 async fn compare(args: Args, connection: &Connection) -> anyhow::Result<bool> {
-    let (applier, manifests, objects) = args.source.open(args.merging.options(), connection).await?;
+    let (applier, manifests, objects) =
+        args.source.open(args.merging.options(), connection).await?;
     let mut differs = false;
-    report(&applier, manifests.iter().zip(applier.diff(&objects).await), |difference| {
-        output::warn(&difference.warnings);
-        differs |= diff::print(&difference.label, difference.live, Some(difference.merged))?;
-        Ok(())
-    })?;
+    report(
+        &applier,
+        manifests.iter().zip(applier.diff(&objects).await),
+        |difference| {
+            output::warn(&difference.warnings);
+            differs |= diff::print(&difference.label, difference.live, Some(difference.merged))?;
+            Ok(())
+        },
+    )?;
     Ok(differs)
 }

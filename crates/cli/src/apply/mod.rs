@@ -6,7 +6,9 @@ use crate::{connection::Connection, findings::Findings, input, output};
 use anyhow::ensure;
 use clap::ArgAction;
 use serde_json::Value;
-use slipway_apply::{Applied, Applier, ApplyError, DryRun, Options, UnknownFields, manifest::Manifest};
+use slipway_apply::{
+    Applied, Applier, ApplyError, DryRun, Options, UnknownFields, manifest::Manifest,
+};
 use slipway_operator::describe;
 use std::time::Duration;
 
@@ -77,15 +79,20 @@ pub(crate) struct DeleteArgs {
 pub(crate) async fn apply(args: ApplyArgs, connection: &Connection) -> anyhow::Result<()> {
     let options = args.effect.adjust(args.merging.options(), false);
     let (applier, manifests, objects) = args.source.open(options, connection).await?;
-    report(&applier, manifests.iter().zip(applier.apply(&objects).await), |applied| args.effect.announce(applied))
+    report(
+        &applier,
+        manifests.iter().zip(applier.apply(&objects).await),
+        |applied| args.effect.announce(applied),
+    )
 }
 
 pub(crate) async fn delete(args: DeleteArgs, connection: &Connection) -> anyhow::Result<()> {
     let options = args.effect.adjust(Options::new("slipway"), true);
     let (applier, manifests, objects) = args.source.open(options, connection).await?;
     let outcomes = manifests.iter().zip(applier.delete(&objects).await);
-    let outcomes =
-        outcomes.filter(|(_, outcome)| !(args.ignore_not_found && outcome.as_ref().is_err_and(ApplyError::is_absent)));
+    let outcomes = outcomes.filter(|(_, outcome)| {
+        !(args.ignore_not_found && outcome.as_ref().is_err_and(ApplyError::is_absent))
+    });
     report(&applier, outcomes, |deleted| args.effect.announce(deleted))
 }
 
@@ -98,10 +105,20 @@ impl Source {
     ) -> anyhow::Result<(Applier, Vec<Manifest>, Vec<Value>)> {
         let mut findings = Findings::default();
         let manifests = self.input.read(&mut findings)?;
-        ensure!(!findings.has_errors(), "the input has errors, so nothing was sent");
+        ensure!(
+            !findings.has_errors(),
+            "the input has errors, so nothing was sent"
+        );
         options.namespace.clone_from(&self.namespace);
-        let objects = manifests.iter().map(|manifest| manifest.object.clone()).collect();
-        Ok((Applier::connect(connection.client()?, options).await?, manifests, objects))
+        let objects = manifests
+            .iter()
+            .map(|manifest| manifest.object.clone())
+            .collect();
+        Ok((
+            Applier::connect(connection.client()?, options).await?,
+            manifests,
+            objects,
+        ))
     }
 }
 
@@ -109,15 +126,24 @@ impl Merging {
     fn options(&self) -> Options {
         let mut options = Options::new(&self.field_manager);
         (options.force_conflicts, options.client_side) = (self.force_conflicts, self.client_side);
-        options.last_applied_annotation.clone_from(&self.last_applied_annotation);
-        options.unknown_fields = if self.validate == "warn" { UnknownFields::Warn } else { UnknownFields::Refuse };
+        options
+            .last_applied_annotation
+            .clone_from(&self.last_applied_annotation);
+        options.unknown_fields = if self.validate == "warn" {
+            UnknownFields::Warn
+        } else {
+            UnknownFields::Refuse
+        };
         options
     }
 }
 
 impl Effect {
     fn adjust(&self, mut options: Options, waits_by_default: bool) -> Options {
-        options.wait = self.wait.unwrap_or(waits_by_default).then_some(self.timeout);
+        options.wait = self
+            .wait
+            .unwrap_or(waits_by_default)
+            .then_some(self.timeout);
         options.dry_run = match self.dry_run.as_str() {
             "client" => Some(DryRun::Client),
             "server" => Some(DryRun::Server),
@@ -151,12 +177,18 @@ fn report<'a, T>(
             Ok(done) => show(done)?,
             Err(error @ ApplyError::Skipped) => {
                 skipped += 1;
-                output::progress(output::plain(&format!("{}: {error}", input::subject(manifest))));
+                output::progress(output::plain(&format!(
+                    "{}: {error}",
+                    input::subject(manifest)
+                )));
             }
             Err(error) => {
                 failed += 1;
-                let hint =
-                    if matches!(error, ApplyError::Conflict(_)) { "; --force-conflicts takes them over" } else { "" };
+                let hint = if matches!(error, ApplyError::Conflict(_)) {
+                    "; --force-conflicts takes them over"
+                } else {
+                    ""
+                };
                 output::progress(output::plain(&format!(
                     "error: {}: {}{hint}",
                     input::subject(manifest),
@@ -165,7 +197,10 @@ fn report<'a, T>(
             }
         }
     }
-    ensure!(skipped == 0, "{failed} of the objects failed, and {skipped} were not tried");
+    ensure!(
+        skipped == 0,
+        "{failed} of the objects failed, and {skipped} were not tried"
+    );
     ensure!(failed == 0, "{failed} of the objects failed");
     Ok(())
 }

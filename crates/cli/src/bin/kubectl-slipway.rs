@@ -7,8 +7,13 @@ use std::{
 };
 
 fn main() -> ExitCode {
-    let slipway = env::current_exe().unwrap_or_default().with_file_name("slipway");
-    let error = Command::new(&slipway).arg0("kubectl-slipway").args(env::args_os().skip(1)).exec();
+    let slipway = env::current_exe()
+        .unwrap_or_default()
+        .with_file_name("slipway");
+    let error = Command::new(&slipway)
+        .arg0("kubectl-slipway")
+        .args(env::args_os().skip(1))
+        .exec();
     eprintln!("error: cannot run {}: {error}", slipway.display());
     ExitCode::FAILURE
 }

@@ -47,10 +47,18 @@ impl Args {
     pub(super) async fn connect(self, connection: &Connection) -> anyhow::Result<Deployment> {
         let Target { kind, name } = scope::target(&self.words.join("/")).map_err(usage)?;
         if let Some(kind) = kind.filter(|kind| *kind != Kind::MachineDeployment) {
-            return Err(usage(format_args!("a {kind} has no rollout; name a MachineDeployment")));
+            return Err(usage(format_args!(
+                "a {kind} has no rollout; name a MachineDeployment"
+            )));
         }
         let client = connection.client()?;
-        Ok(Deployment { namespace: self.namespace.unwrap_or(client.default_namespace().to_owned()), client, name })
+        Ok(Deployment {
+            namespace: self
+                .namespace
+                .unwrap_or(client.default_namespace().to_owned()),
+            client,
+            name,
+        })
     }
 }
 
@@ -63,7 +71,11 @@ impl std::fmt::Display for Deployment {
 impl Deployment {
     /// As kubectl names an object that it has changed.
     pub(super) fn reference(&self) -> String {
-        format!("machinedeployment.{}/{}", MachineDeployment::group(&()), self.name)
+        format!(
+            "machinedeployment.{}/{}",
+            MachineDeployment::group(&()),
+            self.name
+        )
     }
 
     pub(super) fn refusal(&self, error: rollout::Error) -> anyhow::Error {
@@ -72,7 +84,9 @@ impl Deployment {
 
     pub(super) async fn find(&self) -> anyhow::Result<Option<MachineDeployment>> {
         let api = Api::namespaced(self.client.clone(), &self.namespace);
-        api.get_opt(&self.name).await.with_context(|| format!("cannot read {self}"))
+        api.get_opt(&self.name)
+            .await
+            .with_context(|| format!("cannot read {self}"))
     }
 
     pub(super) fn not_found(&self) -> String {
@@ -102,26 +116,49 @@ impl Deployment {
         plan: impl Fn(&MachineDeployment) -> Result<Option<Edit>, rollout::Error>,
     ) -> anyhow::Result<bool> {
         for _ in 0..MAX_ATTEMPTS {
-            let Some(edit) = plan(&seen).map_err(|error| self.refusal(error))? else { return Ok(false) };
+            let Some(edit) = plan(&seen).map_err(|error| self.refusal(error))? else {
+                return Ok(false);
+            };
             let mut result = self.patch::<MachineDeployment>(&edit.patch, dry_run).await;
-            if let (Some(422), Some(patch)) = (result.as_ref().err().and_then(status_code), &edit.lenient_patch) {
-                result = self.patch::<v1alpha1::MachineDeployment>(patch, dry_run).await;
+            if let (Some(422), Some(patch)) = (
+                result.as_ref().err().and_then(status_code),
+                &edit.lenient_patch,
+            ) {
+                result = self
+                    .patch::<v1alpha1::MachineDeployment>(patch, dry_run)
+                    .await;
             }
             if result.as_ref().err().and_then(status_code) != Some(409) {
                 return result.map(|()| true);
             }
             let newer = self.get().await?;
-            ensure!(edit.outlasts(&seen, &newer), "{self} was edited meanwhile; look at it and try again");
+            ensure!(
+                edit.outlasts(&seen, &newer),
+                "{self} was edited meanwhile; look at it and try again"
+            );
             seen = newer;
         }
         anyhow::bail!("{self} keeps changing; try again")
     }
 
     /// By hand, since kube's own calls drop the server's warnings.
-    async fn patch<K: Resource<DynamicType = ()>>(&self, patch: &Patch<Value>, dry_run: bool) -> anyhow::Result<()> {
-        let params = PatchParams { dry_run, field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
-        let request = Request::new(K::url_path(&(), Some(&self.namespace))).patch(&self.name, &params, patch)?;
-        let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
+    async fn patch<K: Resource<DynamicType = ()>>(
+        &self,
+        patch: &Patch<Value>,
+        dry_run: bool,
+    ) -> anyhow::Result<()> {
+        let params = PatchParams {
+            dry_run,
+            field_manager: Some(FIELD_MANAGER.to_owned()),
+            ..PatchParams::default()
+        };
+        let request = Request::new(K::url_path(&(), Some(&self.namespace)))
+            .patch(&self.name, &params, patch)?;
+        let (head, body) = self
+            .client
+            .send(request.map(Into::into))
+            .await?
+            .into_parts();
         if !head.status.is_success() {
             let status = serde_json::from_slice(&body.collect_bytes().await?);
             let status = status.unwrap_or_else(|_| Status::failure(&head.status.to_string(), ""));
@@ -130,8 +167,14 @@ impl Deployment {
         for header in head.headers.get_all("warning") {
             // The form is `299 - "text"`, with quotes and backslashes escaped as in JSON.
             let header = String::from_utf8_lossy(header.as_bytes());
-            let text = header.splitn(3, ' ').nth(2).and_then(|quoted| serde_json::from_str::<String>(quoted).ok());
-            output::progress(format_args!("warning: {}", output::plain(text.as_deref().unwrap_or(&header))));
+            let text = header
+                .splitn(3, ' ')
+                .nth(2)
+                .and_then(|quoted| serde_json::from_str::<String>(quoted).ok());
+            output::progress(format_args!(
+                "warning: {}",
+                output::plain(text.as_deref().unwrap_or(&header))
+            ));
         }
         Ok(())
     }

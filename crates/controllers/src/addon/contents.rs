@@ -17,7 +17,11 @@ pub(super) struct Wanted {
 }
 
 /// All the objects or none, since one that was misread would be pruned. `namespace` is for those that name none.
-pub(super) fn objects(sources: &[(&AddonEntry, Files)], us: &Identity, namespace: &str) -> Result<Vec<Wanted>, Wait> {
+pub(super) fn objects(
+    sources: &[(&AddonEntry, Files)],
+    us: &Identity,
+    namespace: &str,
+) -> Result<Vec<Wanted>, Wait> {
     let invalid = |message: String| Wait::new("SourceInvalid", message);
     let mut all = Vec::new();
     for (entry, files) in sources {
@@ -27,19 +31,33 @@ pub(super) fn objects(sources: &[(&AddonEntry, Files)], us: &Identity, namespace
             match input.errors.first() {
                 // The cause may quote a key, and any text may have been taken for one.
                 Some(error) if entry.is_secret() => {
-                    return Err(invalid(format!("{}: not a manifest; the cause may quote the Secret", error.origin)));
+                    return Err(invalid(format!(
+                        "{}: not a manifest; the cause may quote the Secret",
+                        error.origin
+                    )));
                 }
                 Some(error) => return Err(invalid(error.to_string())),
                 None => {}
             }
-            for manifest::Manifest { mut object, origin, .. } in input.manifests {
-                let item = prepare(&mut object, us, namespace).map_err(|why| invalid(format!("{origin}: {why}")))?;
-                all.push(Wanted { item, object, is_from_secret: entry.is_secret() });
+            for manifest::Manifest {
+                mut object, origin, ..
+            } in input.manifests
+            {
+                let item = prepare(&mut object, us, namespace)
+                    .map_err(|why| invalid(format!("{origin}: {why}")))?;
+                all.push(Wanted {
+                    item,
+                    object,
+                    is_from_secret: entry.is_secret(),
+                });
             }
         }
         // Most likely a script that failed to render it.
         if all.len() == before {
-            return Err(invalid(format!("{} holds no objects; to prune them all, remove its entry", label(entry))));
+            return Err(invalid(format!(
+                "{} holds no objects; to prune them all, remove its entry",
+                label(entry)
+            )));
         }
     }
     // The last of a repeated object wins. Applying each in turn would rewrite it on every pass.
@@ -55,7 +73,10 @@ fn prepare(object: &mut Value, us: &Identity, namespace: &str) -> Result<Item, &
     let annotations = &mut object["metadata"]["annotations"];
     if !annotations.is_null() {
         // On a live object, this one means that someone else applies it too.
-        annotations.as_object_mut().ok_or("metadata.annotations: must be a map")?.remove(Options::KUBECTL_LAST_APPLIED);
+        annotations
+            .as_object_mut()
+            .ok_or("metadata.annotations: must be a map")?
+            .remove(Options::KUBECTL_LAST_APPLIED);
     }
     annotations[us.mark()] = json!(us.addon.to_string());
     Ok(item)
@@ -63,7 +84,11 @@ fn prepare(object: &mut Value, us: &Identity, namespace: &str) -> Result<Item, &
 
 impl Wanted {
     pub(super) fn explain_warning(&self, warning: &str) -> String {
-        let words = if self.is_from_secret { "the server warns, in words that may quote the Secret" } else { warning };
+        let words = if self.is_from_secret {
+            "the server warns, in words that may quote the Secret"
+        } else {
+            warning
+        };
         format!("{}: {words}", self.item)
     }
 
@@ -72,7 +97,9 @@ impl Wanted {
         let why = match (error, error.code()) {
             _ if !self.is_from_secret => error.to_string(),
             (ApplyError::UnknownKind { .. } | ApplyError::Unreachable(_), _) => error.to_string(),
-            (_, Some(code)) => format!("refused with HTTP {code}, in words that may quote the Secret"),
+            (_, Some(code)) => {
+                format!("refused with HTTP {code}, in words that may quote the Secret")
+            }
             _ => "failed, in words that may quote the Secret".to_owned(),
         };
         format!("{}: {why}", self.item)

@@ -52,14 +52,32 @@ impl Route {
     fn new(connected: &Connected, goal: Goal) -> Self {
         let closed = connected.closed.child_token();
         let _close_on_drop = closed.clone().drop_guard();
-        Self { goal, closed, _close_on_drop, due: Some(Instant::now()), failures: 0, last: None, notes: Vec::new() }
+        Self {
+            goal,
+            closed,
+            _close_on_drop,
+            due: Some(Instant::now()),
+            failures: 0,
+            last: None,
+            notes: Vec::new(),
+        }
     }
 }
 
 impl Deliveries {
     pub(super) fn new(context: &Context) -> Self {
-        let (client, addons, (queue, routes)) = (context.client().clone(), context.cache(), Default::default());
-        Self(Arc::new(Shared { client, addons, queue, turns: Semaphore::new(AT_ONCE), routes }))
+        let (client, addons, (queue, routes)) = (
+            context.client().clone(),
+            context.cache(),
+            Default::default(),
+        );
+        Self(Arc::new(Shared {
+            client,
+            addons,
+            queue,
+            turns: Semaphore::new(AT_ONCE),
+            routes,
+        }))
     }
 
     pub(super) fn report_to(&self, queue: &Queue) {
@@ -68,13 +86,23 @@ impl Deliveries {
 
     pub(super) fn last(&self, addon: &ClusterAddon, cluster: &str) -> Option<(Order, Outcome)> {
         let routes = self.0.routes.lock();
-        routes.get(&Key::of(addon))?.get(cluster).filter(|route| !route.closed.is_cancelled())?.last.clone()
+        routes
+            .get(&Key::of(addon))?
+            .get(cluster)
+            .filter(|route| !route.closed.is_cancelled())?
+            .last
+            .clone()
     }
 
     pub(super) fn take_notes(&self, addon: &ClusterAddon) -> Vec<Note> {
         let mut routes = self.0.routes.lock();
-        let routes = routes.get_mut(&Key::of(addon)).into_iter().flat_map(HashMap::values_mut);
-        routes.flat_map(|route| std::mem::take(&mut route.notes)).collect()
+        let routes = routes
+            .get_mut(&Key::of(addon))
+            .into_iter()
+            .flat_map(HashMap::values_mut);
+        routes
+            .flat_map(|route| std::mem::take(&mut route.notes))
+            .collect()
     }
 
     /// Stops and forgets the add-on's deliveries to any other cluster, and those that work towards another goal.
@@ -82,49 +110,103 @@ impl Deliveries {
         let (mut all, key) = (self.0.routes.lock(), Key::of(addon));
         let mut routes = all.remove(&key).unwrap_or_default();
         routes.retain(|cluster, route| {
-            !route.closed.is_cancelled() && orders.get(cluster).is_some_and(|order| order.goal == route.goal)
+            !route.closed.is_cancelled()
+                && orders
+                    .get(cluster)
+                    .is_some_and(|order| order.goal == route.goal)
         });
         all.extend((!routes.is_empty()).then_some((key, routes)));
     }
 
     /// A running delivery is left to end first, so that two never write to one inventory.
-    pub(super) fn start_if_due(&self, addon: &Arc<ClusterAddon>, cluster: String, order: Order, connected: Connected) {
+    pub(super) fn start_if_due(
+        &self,
+        addon: &Arc<ClusterAddon>,
+        cluster: String,
+        order: Order,
+        connected: Connected,
+    ) {
         let (mut routes, key) = (self.0.routes.lock(), Key::of(&**addon));
         // It may have gone during the reconcile, and then nothing would drop the route.
-        if self.0.addons.get(&key).is_none_or(|now| now.metadata.uid != addon.metadata.uid) {
+        if self
+            .0
+            .addons
+            .get(&key)
+            .is_none_or(|now| now.metadata.uid != addon.metadata.uid)
+        {
             return;
         }
         let route = routes.entry(key).or_default().entry(cluster.clone());
         let route = route.or_insert_with(|| Route::new(&connected, order.goal));
         let is_new = route.last.as_ref().is_none_or(|(last, _)| *last != order);
-        if route.due.take_if(|due| is_new || *due <= Instant::now()).is_some() {
-            let (management, workload) = (self.0.client.clone(), connected.workload.client().clone());
-            let delivery = Delivery { management, workload, addon: addon.clone(), cluster, order };
+        if route
+            .due
+            .take_if(|due| is_new || *due <= Instant::now())
+            .is_some()
+        {
+            let (management, workload) =
+                (self.0.client.clone(), connected.workload.client().clone());
+            let delivery = Delivery {
+                management,
+                workload,
+                addon: addon.clone(),
+                cluster,
+                order,
+            };
             let closed = route.closed.clone();
-            tokio::spawn(closed.clone().run_until_cancelled_owned(self.clone().run(delivery, closed)));
+            tokio::spawn(
+                closed
+                    .clone()
+                    .run_until_cancelled_owned(self.clone().run(delivery, closed)),
+            );
         }
     }
 
     async fn run(self, delivery: Delivery, closed: CancellationToken) {
-        let (key, cluster, order) = (Key::of(&*delivery.addon), delivery.cluster.clone(), delivery.order.clone());
-        let period = Duration::from_secs(delivery.addon.spec.resync_seconds().unsigned_abs().into());
+        let (key, cluster, order) = (
+            Key::of(&*delivery.addon),
+            delivery.cluster.clone(),
+            delivery.order.clone(),
+        );
+        let period =
+            Duration::from_secs(delivery.addon.spec.resync_seconds().unsigned_abs().into());
         let _turn = self.0.turns.acquire().await;
-        let (outcome, notes) = AssertUnwindSafe(delivery.run()).catch_unwind().await.unwrap_or_else(|_| {
-            let obstacle = Some(Wait::new("InternalError", "the controller panicked"));
-            (Outcome { obstacle, ..Outcome::default() }, Vec::new())
-        });
+        let (outcome, notes) = AssertUnwindSafe(delivery.run())
+            .catch_unwind()
+            .await
+            .unwrap_or_else(|_| {
+                let obstacle = Some(Wait::new("InternalError", "the controller panicked"));
+                (
+                    Outcome {
+                        obstacle,
+                        ..Outcome::default()
+                    },
+                    Vec::new(),
+                )
+            });
 
         let mut routes = self.0.routes.lock();
         // Once closed, the route under this name is a successor.
-        let route = routes.get_mut(&key).and_then(|routes| routes.get_mut(&cluster)).filter(|_| !closed.is_cancelled());
+        let route = routes
+            .get_mut(&key)
+            .and_then(|routes| routes.get_mut(&cluster))
+            .filter(|_| !closed.is_cancelled());
         let Some(route) = route else { return };
-        route.failures = if outcome.obstacle.is_some() { route.failures.saturating_add(1) } else { 0 };
+        route.failures = if outcome.obstacle.is_some() {
+            route.failures.saturating_add(1)
+        } else {
+            0
+        };
         let delay = match route.failures {
             0 => period,
             failures => period.min(FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures - 1))),
         };
         (route.due, route.last) = (Some(Instant::now() + delay), Some((order, outcome)));
         route.notes.extend(notes);
-        self.0.queue.get().into_iter().for_each(|queue| queue.add_after(key.clone(), COALESCE));
+        self.0
+            .queue
+            .get()
+            .into_iter()
+            .for_each(|queue| queue.add_after(key.clone(), COALESCE));
     }
 }

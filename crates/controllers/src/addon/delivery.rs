@@ -44,7 +44,12 @@ impl Delivery {
     pub(super) async fn run(self) -> (Outcome, Vec<Note>) {
         let (mut outcome, mut notes) = (Outcome::default(), Vec::new());
         let result = timeout(TIMEOUT, self.pass(&mut outcome, &mut notes)).await;
-        let too_slow = |_| Err(Wait::new("RequestFailed", format!("it took more than {TIMEOUT:?}")));
+        let too_slow = |_| {
+            Err(Wait::new(
+                "RequestFailed",
+                format!("it took more than {TIMEOUT:?}"),
+            ))
+        };
         outcome.obstacle = result.unwrap_or_else(too_slow).err();
         (outcome, notes)
     }
@@ -65,7 +70,9 @@ impl Delivery {
         // Before the apply, so that no crash can leave an object unlisted.
         inventory.write(inventory.items() | &staying).await?;
         // Nothing is pruned until all that replaces it is in place.
-        let applied = self.apply(&us, wanted, &mut inventory, &mut outcome.warnings).await?;
+        let applied = self
+            .apply(&us, wanted, &mut inventory, &mut outcome.warnings)
+            .await?;
         if leaving.is_empty() {
             return Ok(());
         }
@@ -97,20 +104,51 @@ impl Delivery {
             notes.extend((!items.is_empty()).then_some(Note { reason, message }));
         }
         inventory.write(staying).await?;
-        if failures.is_empty() { Ok(()) } else { Err(Wait::new("PruneFailed", listed(failures))) }
+        if failures.is_empty() {
+            Ok(())
+        } else {
+            Err(Wait::new("PruneFailed", listed(failures)))
+        }
     }
 
     async fn version(&self) -> Result<String, Wait> {
-        let failed = |error| Wait::new("RequestFailed", format!("cannot read its version: {}", without_words(&error)));
-        Ok(self.workload.apiserver_version().await.map_err(failed)?.git_version.chars().take(64).collect())
+        let failed = |error| {
+            Wait::new(
+                "RequestFailed",
+                format!("cannot read its version: {}", without_words(&error)),
+            )
+        };
+        Ok(self
+            .workload
+            .apiserver_version()
+            .await
+            .map_err(failed)?
+            .git_version
+            .chars()
+            .take(64)
+            .collect())
     }
 
-    async fn wanted(&self, us: &Identity, version: &str, outcome: &mut Outcome) -> Result<Vec<Wanted>, Wait> {
+    async fn wanted(
+        &self,
+        us: &Identity,
+        version: &str,
+        outcome: &mut Outcome,
+    ) -> Result<Vec<Wanted>, Wait> {
         let release = release(version);
-        let entries: Vec<_> = self.addon.spec.entries.iter().filter(|it| release.is_some_and(|v| it.fits(v))).collect();
+        let entries: Vec<_> = self
+            .addon
+            .spec
+            .entries
+            .iter()
+            .filter(|it| release.is_some_and(|v| it.fits(v)))
+            .collect();
         // An upgrade past the last range must not take a cluster's network away.
         if entries.is_empty() {
-            return Err(Wait::new("NoEntryFits", format!("no entry is for Kubernetes {version:?}")));
+            return Err(Wait::new(
+                "NoEntryFits",
+                format!("no entry is for Kubernetes {version:?}"),
+            ));
         }
         outcome.entries = entries.iter().map(|entry| sources::label(entry)).collect();
         self.read(us, entries).await
@@ -121,8 +159,17 @@ impl Delivery {
     /// An upgrade past the last range must not prune that variant just because an entry without a range still fits.
     async fn outgrown(&self, us: &Identity, version: &str) -> Result<BTreeSet<Item>, Wait> {
         let release = release(version);
-        let variants: Vec<_> = self.addon.spec.entries.iter().filter(|entry| entry.has_range()).collect();
-        if variants.iter().any(|entry| release.is_some_and(|release| entry.fits(release))) {
+        let variants: Vec<_> = self
+            .addon
+            .spec
+            .entries
+            .iter()
+            .filter(|entry| entry.has_range())
+            .collect();
+        if variants
+            .iter()
+            .any(|entry| release.is_some_and(|release| entry.fits(release)))
+        {
             return Ok(BTreeSet::new());
         }
         let objects = self.read(us, variants).await?;
@@ -132,7 +179,10 @@ impl Delivery {
     async fn read(&self, us: &Identity, entries: Vec<&AddonEntry>) -> Result<Vec<Wanted>, Wait> {
         let mut sources = Vec::new();
         for entry in entries {
-            sources.push((entry, sources::read(&self.management, namespace_of(&*self.addon), entry).await?));
+            sources.push((
+                entry,
+                sources::read(&self.management, namespace_of(&*self.addon), entry).await?,
+            ));
         }
         contents::objects(&sources, us, self.workload.default_namespace())
     }
@@ -149,33 +199,53 @@ impl Delivery {
         let applier = applier.map_err(|error| Wait::new("RequestFailed", error.to_string()))?;
         for ignored in &self.addon.spec.ignore_fields {
             if !wanted.is_empty() && !wanted.iter().any(|wanted| wanted.item.kind == ignored.kind) {
-                warnings
-                    .insert(format!("ignoreFields names the kind {:?}, which it does not apply here", ignored.kind));
+                warnings.insert(format!(
+                    "ignoreFields names the kind {:?}, which it does not apply here",
+                    ignored.kind
+                ));
             }
         }
         let mut finished = BTreeSet::new();
         let mut due = Vec::new();
         for wanted in wanted {
             let run = is_one_off(&wanted.object).then(|| digest(&wanted.object.to_string()));
-            if let Some(run) = run.as_ref().filter(|run| inventory.finished().contains(*run)) {
+            if let Some(run) = run
+                .as_ref()
+                .filter(|run| inventory.finished().contains(*run))
+            {
                 finished.insert(run.clone());
                 let live = applier.get(&wanted.object).await;
-                if live.map_err(|error| Wait::new("RequestFailed", wanted.explain(&error)))?.is_none() {
+                if live
+                    .map_err(|error| Wait::new("RequestFailed", wanted.explain(&error)))?
+                    .is_none()
+                {
                     continue;
                 }
             }
             due.push((wanted, run));
         }
 
-        let objects: Vec<_> = due.iter_mut().map(|(wanted, _)| wanted.object.take()).collect();
+        let objects: Vec<_> = due
+            .iter_mut()
+            .map(|(wanted, _)| wanted.object.take())
+            .collect();
         let mut uids = BTreeSet::new();
         let mut failures = Vec::new();
         let mut reason = "RequestFailed";
         for ((wanted, run), result) in due.into_iter().zip(applier.apply(&objects).await) {
             match result {
                 Ok(applied) => {
-                    uids.extend(applied.object["metadata"]["uid"].as_str().map(str::to_owned));
-                    warnings.extend(applied.warnings.iter().map(|warning| wanted.explain_warning(warning)));
+                    uids.extend(
+                        applied.object["metadata"]["uid"]
+                            .as_str()
+                            .map(str::to_owned),
+                    );
+                    warnings.extend(
+                        applied
+                            .warnings
+                            .iter()
+                            .map(|warning| wanted.explain_warning(warning)),
+                    );
                     finished.retain(|known| Some(known) != run.as_ref());
                     finished.extend(run.filter(|_| may_be_removed(&applied.object)));
                 }
@@ -194,7 +264,11 @@ impl Delivery {
             warnings.extend(applier.take_warnings());
         }
         inventory.write_finished(finished).await?;
-        if failures.is_empty() { Ok(uids) } else { Err(Wait::new(reason, listed(failures))) }
+        if failures.is_empty() {
+            Ok(uids)
+        } else {
+            Err(Wait::new(reason, listed(failures)))
+        }
     }
 
     fn options(&self, us: &Identity) -> Options {
@@ -221,7 +295,14 @@ impl Delivery {
         let revisions = sources::revisions(&self.management, &self.addon).await;
         let revisions = revisions.map_err(|error| Wait::retrying(&error))?;
         let is_settled = revisions == self.order.revisions && self.version().await? == version;
-        if is_settled { Ok(()) } else { Err(Wait::new("Applying", "a source or the version has just changed")) }
+        if is_settled {
+            Ok(())
+        } else {
+            Err(Wait::new(
+                "Applying",
+                "a source or the version has just changed",
+            ))
+        }
     }
 }
 

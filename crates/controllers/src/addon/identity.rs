@@ -18,7 +18,10 @@ impl Identity {
         let hash: String = digest(&key.to_string()).chars().take(12).collect();
         // With the hash, it must fit the 63 characters of an annotation's name.
         let name: String = addon.name_any().chars().take(40).collect();
-        Self { addon: key, id: format!("{}-{hash}", name.trim_end_matches(['.', '-'])) }
+        Self {
+            addon: key,
+            id: format!("{}-{hash}", name.trim_end_matches(['.', '-'])),
+        }
     }
 
     pub(super) fn field_manager(&self) -> String {

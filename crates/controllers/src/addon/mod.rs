@@ -32,7 +32,9 @@ use slipway_api::{
     v1beta1::{Cluster, ClusterAddon},
     well_known::finalizer,
 };
-use slipway_operator::{Cache, Context, Controller, EventType, Key, Next, Queue, ReconcileError, Writer};
+use slipway_operator::{
+    Cache, Context, Controller, EventType, Key, Next, Queue, ReconcileError, Writer,
+};
 use std::sync::Arc;
 
 pub(crate) struct Addons {
@@ -46,29 +48,60 @@ pub(crate) struct Addons {
 impl Controller for Addons {
     type Object = ClusterAddon;
 
-    async fn reconcile(&self, addon: Arc<ClusterAddon>, writer: &Writer) -> Result<Next, ReconcileError> {
+    async fn reconcile(
+        &self,
+        addon: Arc<ClusterAddon>,
+        writer: &Writer,
+    ) -> Result<Next, ReconcileError> {
         let plan = plan::plan(&self.observe(addon.clone()).await?, Timestamp::now());
         for note in self.deliveries.take_notes(&addon) {
-            writer.event(&self.addons, &addon, EventType::Normal, note.reason, &note.message).await;
+            writer
+                .event(
+                    &self.addons,
+                    &addon,
+                    EventType::Normal,
+                    note.reason,
+                    &note.message,
+                )
+                .await;
         }
         self.deliveries.keep_only(&addon, &plan.orders);
 
         // The finalizer and the status go first. They say which clusters to clean up, which a crash must not lose.
-        let mut desired = ClusterAddon { status: Some(plan.status), ..ClusterAddon::clone(&addon) };
+        let mut desired = ClusterAddon {
+            status: Some(plan.status),
+            ..ClusterAddon::clone(&addon)
+        };
         if plan.needs_finalizer != is_held_by(&*addon, finalizer::ADDON) {
-            desired.finalizers_mut().retain(|name| name != finalizer::ADDON);
-            desired.finalizers_mut().extend(plan.needs_finalizer.then(|| finalizer::ADDON.to_owned()));
+            desired
+                .finalizers_mut()
+                .retain(|name| name != finalizer::ADDON);
+            desired
+                .finalizers_mut()
+                .extend(plan.needs_finalizer.then(|| finalizer::ADDON.to_owned()));
             writer.update(&self.addons, &addon, &desired).await?;
             return Ok(Next::ON_CHANGE);
         }
         writer.update_status(&self.addons, &addon, &desired).await?;
         for (cluster, order) in plan.orders {
-            if let Link::Up(connected) = self.workloads.link(&Key::new(namespace_of(&*addon), &cluster)) {
-                self.deliveries.start_if_due(&addon, cluster, order, connected);
+            if let Link::Up(connected) = self
+                .workloads
+                .link(&Key::new(namespace_of(&*addon), &cluster))
+            {
+                self.deliveries
+                    .start_if_due(&addon, cluster, order, connected);
             }
         }
         for failure in plan.new_failures {
-            writer.event(&self.addons, &addon, EventType::Warning, failure.reason, &failure.message).await;
+            writer
+                .event(
+                    &self.addons,
+                    &addon,
+                    EventType::Warning,
+                    failure.reason,
+                    &failure.message,
+                )
+                .await;
         }
         Ok(plan.next)
     }
@@ -84,8 +117,10 @@ impl Controller for Addons {
         let (addons, queue) = (self.addons.clone(), queue.clone());
         let wake = move |namespace: &str| queue_all(&queue, addons.in_namespace(namespace));
         let for_clusters = wake.clone();
-        self.clusters.on_change(move |old, new| for_clusters(new.or(old).map_or("", namespace_of)));
-        self.workloads.on_change(move |cluster, _| wake(cluster.namespace()));
+        self.clusters
+            .on_change(move |old, new| for_clusters(new.or(old).map_or("", namespace_of)));
+        self.workloads
+            .on_change(move |cluster, _| wake(cluster.namespace()));
     }
 }
 
@@ -105,13 +140,27 @@ impl Addons {
         for cluster in self.clusters.in_namespace(namespace_of(&*addon)) {
             if plan::goal(&addon, &cluster).is_some() {
                 let last = self.deliveries.last(&addon, &cluster.name_any());
-                candidates.push(Candidate { reach: self.reach(&cluster), last, cluster });
+                candidates.push(Candidate {
+                    reach: self.reach(&cluster),
+                    last,
+                    cluster,
+                });
             }
         }
         let is_active = !is_paused(&*addon) && !is_deleting(&*addon) && addon.faults().is_empty();
-        let revisions = if is_active { sources::revisions(&self.client, &addon).await? } else { Vec::new() };
-        let is_uninstalling = is_deleting(&*addon) && is_crd_deleted::<ClusterAddon>(&self.client).await?;
-        Ok(Observed { addon, candidates, revisions, is_uninstalling })
+        let revisions = if is_active {
+            sources::revisions(&self.client, &addon).await?
+        } else {
+            Vec::new()
+        };
+        let is_uninstalling =
+            is_deleting(&*addon) && is_crd_deleted::<ClusterAddon>(&self.client).await?;
+        Ok(Observed {
+            addon,
+            candidates,
+            revisions,
+            is_uninstalling,
+        })
     }
 
     /// Only a link is ever used, never the cluster that the manager runs in.

@@ -12,7 +12,10 @@ pub(super) fn is_one_off(object: &Value) -> bool {
 /// A Job with a time to live can finish and be removed between two passes, so it counts from the start.
 pub(super) fn may_be_removed(live: &Value) -> bool {
     let holds = |type_: &str| {
-        let mut conditions = live["status"]["conditions"].as_array().into_iter().flatten();
+        let mut conditions = live["status"]["conditions"]
+            .as_array()
+            .into_iter()
+            .flatten();
         conditions.any(|condition| condition["type"] == type_ && condition["status"] == "True")
     };
     let expires = live["spec"]["ttlSecondsAfterFinished"].is_number();

@@ -97,7 +97,12 @@ pub(crate) fn goal(addon: &ClusterAddon, cluster: &Cluster) -> Option<Goal> {
 }
 
 fn reported<'a>(addon: &'a ClusterAddon, cluster: &Cluster) -> Option<&'a AddonClusterStatus> {
-    addon.status.as_ref()?.clusters.iter().find(|row| Some(&row.name) == cluster.metadata.name.as_ref())
+    addon
+        .status
+        .as_ref()?
+        .clusters
+        .iter()
+        .find(|row| Some(&row.name) == cluster.metadata.name.as_ref())
 }
 
 pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
@@ -120,7 +125,8 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
         }
         None => {
             let obstacle = serve_all(&mut plan, observed);
-            let is_holding = !is_deleting(addon) || (has_finalizer && !plan.status.clusters.is_empty());
+            let is_holding =
+                !is_deleting(addon) || (has_finalizer && !plan.status.clusters.is_empty());
             plan.needs_finalizer = addon.spec.deletes_objects() && is_holding;
             missing_source(observed).or(obstacle)
         }
@@ -130,15 +136,33 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     }
     let generation = addon.metadata.generation;
     plan.status.observed_generation = generation;
-    let mut reporter = Reporter { conditions: &mut plan.status.conditions, generation, now };
+    let mut reporter = Reporter {
+        conditions: &mut plan.status.conditions,
+        generation,
+        now,
+    };
     if obstacle.is_none() && plan.status.clusters.is_empty() {
-        reporter.set(Wait::new("NoClusters", "its clusterSelector matches no Cluster").condition(READY, true));
+        reporter.set(
+            Wait::new("NoClusters", "its clusterSelector matches no Cluster")
+                .condition(READY, true),
+        );
     } else {
         reporter.ready(obstacle.clone());
     }
-    let has_failed = |row: &&AddonClusterStatus| AddonClusterStatus::FAILED_STATES.contains(&row.state.as_str());
-    let failed = plan.status.clusters.iter().find(has_failed).filter(|_| !is_paused(addon));
-    let failed = failed.map(|row| Wait::new("ClusterFailed", format!("{} ({}): {}", row.name, row.state, row.message)));
+    let has_failed =
+        |row: &&AddonClusterStatus| AddonClusterStatus::FAILED_STATES.contains(&row.state.as_str());
+    let failed = plan
+        .status
+        .clusters
+        .iter()
+        .find(has_failed)
+        .filter(|_| !is_paused(addon));
+    let failed = failed.map(|row| {
+        Wait::new(
+            "ClusterFailed",
+            format!("{} ({}): {}", row.name, row.state, row.message),
+        )
+    });
     reporter.stalled(obstacle.filter(Wait::is_stalled).or(failed).as_ref());
     reporter.paused(is_paused(addon));
     plan
@@ -147,8 +171,16 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
 /// It is told even while no cluster needs the source, since a misspelt name should not wait to be found.
 fn missing_source(observed: &Observed) -> Option<Wait> {
     let entries = observed.addon.spec.entries.iter().zip(&observed.revisions);
-    let missing: Vec<_> = entries.filter(|(_, revision)| revision.is_none()).map(|(entry, _)| label(entry)).collect();
-    (!missing.is_empty()).then(|| Wait::new("SourceMissing", format!("it cannot find {}", listed(missing))))
+    let missing: Vec<_> = entries
+        .filter(|(_, revision)| revision.is_none())
+        .map(|(entry, _)| label(entry))
+        .collect();
+    (!missing.is_empty()).then(|| {
+        Wait::new(
+            "SourceMissing",
+            format!("it cannot find {}", listed(missing)),
+        )
+    })
 }
 
 /// Fills in the orders and each cluster's row. Returns what keeps the add-on from being ready.
@@ -161,51 +193,90 @@ fn serve_all(plan: &mut Plan, observed: &Observed) -> Option<Wait> {
         }
     }
     let (applied, others): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.state == APPLIED);
-    let waiting = listed(others.iter().map(|row| format!("{} ({})", row.name, row.state)));
+    let waiting = listed(
+        others
+            .iter()
+            .map(|row| format!("{} ({})", row.name, row.state)),
+    );
     let obstacle = match (others.is_empty(), is_deleting(&*observed.addon)) {
         (true, false) => None,
         (true, true) => Some(Wait::others_finalizers()),
         (false, false) => Some(Wait::new("WaitingForClusters", waiting)),
-        (false, true) => {
-            Some(Wait::new("Removing", format!("{waiting}; to leave the objects in place, set deletionPolicy: Orphan")))
-        }
+        (false, true) => Some(Wait::new(
+            "Removing",
+            format!("{waiting}; to leave the objects in place, set deletionPolicy: Orphan"),
+        )),
     };
-    (plan.status.selected_clusters, plan.status.applied_clusters) = (Some(selected), Some(count(applied.len())));
+    (plan.status.selected_clusters, plan.status.applied_clusters) =
+        (Some(selected), Some(count(applied.len())));
     plan.status.clusters = rows;
     obstacle
 }
 
 /// `None` once the add-on has left the cluster.
-fn serve(plan: &mut Plan, observed: &Observed, candidate: &Candidate, goal: Goal) -> Option<AddonClusterStatus> {
+fn serve(
+    plan: &mut Plan,
+    observed: &Observed,
+    candidate: &Candidate,
+    goal: Goal,
+) -> Option<AddonClusterStatus> {
     let (addon, cluster) = (&*observed.addon, &*candidate.cluster);
     let (name, generation) = (cluster.name_any(), addon.metadata.generation);
     let mut row = reported(addon, cluster).cloned().unwrap_or_default();
     row.name.clone_from(&name);
-    let revisions = if goal == Goal::Apply { observed.revisions.clone() } else { Vec::new() };
-    let order = Order { goal, generation, revisions };
+    let revisions = if goal == Goal::Apply {
+        observed.revisions.clone()
+    } else {
+        Vec::new()
+    };
+    let order = Order {
+        goal,
+        generation,
+        revisions,
+    };
     // After a restart, the last report stands until there is a newer one.
-    let still_stands = goal == Goal::Apply && !row.state.is_empty() && plan.status.observed_generation == generation;
-    let under_way = Wait::new(if goal == Goal::Apply { "Applying" } else { "Removing" }, "");
+    let still_stands = goal == Goal::Apply
+        && !row.state.is_empty()
+        && plan.status.observed_generation == generation;
+    let under_way = Wait::new(
+        if goal == Goal::Apply {
+            "Applying"
+        } else {
+            "Removing"
+        },
+        "",
+    );
 
     let state = match (&candidate.reach, &candidate.last) {
         _ if is_paused(cluster) => Some(Wait::new("Paused", "the Cluster is paused")),
-        (Reach::NoSecret, _) => {
-            Some(Wait::new("NoKubeconfig", format!("there is no Secret {}", secret_name(&Key::of(cluster)))))
-        }
+        (Reach::NoSecret, _) => Some(Wait::new(
+            "NoKubeconfig",
+            format!("there is no Secret {}", secret_name(&Key::of(cluster))),
+        )),
         (Reach::Unreachable(reason), _) => Some(Wait::new("Unreachable", reason)),
         (Reach::Up, Some((done, outcome))) if *done == order => {
-            (row.kubernetes_version, row.entries) = (outcome.version.clone(), outcome.entries.clone());
+            (row.kubernetes_version, row.entries) =
+                (outcome.version.clone(), outcome.entries.clone());
             match &outcome.obstacle {
                 None if goal == Goal::Remove => return None,
                 None if outcome.warnings.is_empty() => Some(Wait::new(APPLIED, "")),
-                None => Some(Wait::new(APPLIED, format!("with warnings: {}", listed(&outcome.warnings)))),
+                None => Some(Wait::new(
+                    APPLIED,
+                    format!("with warnings: {}", listed(&outcome.warnings)),
+                )),
                 Some(obstacle) => {
                     if obstacle.reason != row.state && obstacle.reason != under_way.reason {
-                        plan.new_failures.push(Wait::new(obstacle.reason, format!("{name}: {}", obstacle.message)));
+                        plan.new_failures.push(Wait::new(
+                            obstacle.reason,
+                            format!("{name}: {}", obstacle.message),
+                        ));
                     }
                     let warnings = (!outcome.warnings.is_empty())
                         .then(|| format!("; with warnings: {}", listed(&outcome.warnings)));
-                    Some(Wait::new(obstacle.reason, obstacle.message.clone() + &warnings.unwrap_or_default()))
+                    Some(Wait::new(
+                        obstacle.reason,
+                        obstacle.message.clone() + &warnings.unwrap_or_default(),
+                    ))
                 }
             }
         }
@@ -213,7 +284,10 @@ fn serve(plan: &mut Plan, observed: &Observed, candidate: &Candidate, goal: Goal
         _ => Some(under_way),
     };
     if let Some(state) = state {
-        (row.state, row.message) = (state.reason.to_owned(), state.message.chars().take(MAX_MESSAGE_CHARS).collect());
+        (row.state, row.message) = (
+            state.reason.to_owned(),
+            state.message.chars().take(MAX_MESSAGE_CHARS).collect(),
+        );
     }
     if candidate.reach == Reach::Up && !is_paused(cluster) {
         row.inventory = Some(Identity::of(addon).inventory().to_string());

@@ -24,16 +24,28 @@ pub(super) enum Verdict {
 }
 
 /// `applied` has the UIDs of the objects that stay. One object can go by two names, as in two groups.
-pub(super) fn verdict(item: &Item, live: &DynamicObject, us: &Identity, applied: &BTreeSet<String>) -> Verdict {
+pub(super) fn verdict(
+    item: &Item,
+    live: &DynamicObject,
+    us: &Identity,
+    applied: &BTreeSet<String>,
+) -> Verdict {
     let (annotations, mark, manager) = (live.annotations(), us.mark(), us.field_manager());
     let has_other_applier = annotations.contains_key(Options::KUBECTL_LAST_APPLIED)
         || live.managed_fields().iter().any(|entry| {
-            let is_apply = entry.operation.as_deref() == Some("Apply") && entry.subresource.is_none();
+            let is_apply =
+                entry.operation.as_deref() == Some("Apply") && entry.subresource.is_none();
             is_apply && entry.manager.as_ref() != Some(&manager)
         });
-    if live.uid().is_some_and(|uid| applied.contains(&uid)) || !annotations.contains_key(&mark) || is_deleting(live) {
+    if live.uid().is_some_and(|uid| applied.contains(&uid))
+        || !annotations.contains_key(&mark)
+        || is_deleting(live)
+    {
         Verdict::Forget
-    } else if annotations.keys().any(|key| key.starts_with(annotation::ADDON_PREFIX) && *key != mark) {
+    } else if annotations
+        .keys()
+        .any(|key| key.starts_with(annotation::ADDON_PREFIX) && *key != mark)
+    {
         Verdict::Release("another add-on applies it")
     } else if has_other_applier || controller_of(live).is_some() {
         Verdict::Release("someone else manages it")
@@ -60,16 +72,26 @@ pub(super) struct Pruner<'a> {
 
 impl<'a> Pruner<'a> {
     pub(super) fn new(client: &'a Client, us: &'a Identity, applied: BTreeSet<String>) -> Self {
-        Self { client, us, applied, groups: HashMap::new() }
+        Self {
+            client,
+            us,
+            applied,
+            groups: HashMap::new(),
+        }
     }
 
     /// Each write is tied to the resourceVersion that was judged, so an add-on that has just come to share it wins.
     pub(super) async fn prune(&mut self, item: &Item) -> Result<Verdict, ReconcileError> {
-        let Some(api) = self.api(&item.group, &item.kind, Some(&item.namespace)).await? else {
+        let Some(api) = self
+            .api(&item.group, &item.kind, Some(&item.namespace))
+            .await?
+        else {
             return Ok(Verdict::Forget);
         };
         let name = &item.name;
-        let Some(live) = api.get_opt(name).await? else { return Ok(Verdict::Forget) };
+        let Some(live) = api.get_opt(name).await? else {
+            return Ok(Verdict::Forget);
+        };
         let verdict = match verdict(item, &live, self.us, &self.applied) {
             Verdict::Delete if item.is_crd() && self.is_in_use(&live).await? => {
                 Verdict::Release("objects of its kind exist")
@@ -80,17 +102,29 @@ impl<'a> Pruner<'a> {
             Verdict::Forget => {}
             Verdict::Release(_) => self.release(&api, name, &live).await?,
             Verdict::Delete => {
-                let unchanged = Preconditions { uid: live.uid(), resource_version: live.resource_version() };
-                api.delete(name, &DeleteParams::background().preconditions(unchanged)).await?;
+                let unchanged = Preconditions {
+                    uid: live.uid(),
+                    resource_version: live.resource_version(),
+                };
+                api.delete(name, &DeleteParams::background().preconditions(unchanged))
+                    .await?;
             }
         }
         Ok(verdict)
     }
 
     /// Leaves every field as it is. Whoever is the last to apply the object can then prune it.
-    async fn release(&self, api: &Api<DynamicObject>, name: &str, live: &DynamicObject) -> kube::Result<()> {
+    async fn release(
+        &self,
+        api: &Api<DynamicObject>,
+        name: &str,
+        live: &DynamicObject,
+    ) -> kube::Result<()> {
         let manager = Some(self.us.field_manager());
-        let others = live.managed_fields().iter().filter(|entry| entry.manager != manager);
+        let others = live
+            .managed_fields()
+            .iter()
+            .filter(|entry| entry.manager != manager);
         let mut others: Vec<_> = others.map(|entry| json!(entry)).collect();
         // The server takes an empty list for no change.
         if others.is_empty() {
@@ -101,16 +135,38 @@ impl<'a> Pruner<'a> {
             "annotations": {self.us.mark(): null, self.us.last_applied(): null, self.us.ca_digest(): null},
             "managedFields": others,
         }});
-        let params = PatchParams { field_manager: manager, ..PatchParams::default() };
-        api.patch(name, &params, &Patch::Merge(patch)).await.map(drop)
+        let params = PatchParams {
+            field_manager: manager,
+            ..PatchParams::default()
+        };
+        api.patch(name, &params, &Patch::Merge(patch))
+            .await
+            .map(drop)
     }
 
     async fn is_in_use(&mut self, crd: &DynamicObject) -> Result<bool, ReconcileError> {
-        let text = |path| crd.data.pointer(path).and_then(|it| it.as_str()).unwrap_or_default();
+        let text = |path| {
+            crd.data
+                .pointer(path)
+                .and_then(|it| it.as_str())
+                .unwrap_or_default()
+        };
         // A kind that is not served may still have objects.
-        let Some(api) = self.api(text("/spec/group"), text("/spec/names/kind"), None).await? else { return Ok(true) };
-        match api.list_metadata(&ListParams::default().limit(1)).await?.items.first() {
-            Some(object) if is_deleting(object) => Err("objects of its kind are still being deleted".into()),
+        let Some(api) = self
+            .api(text("/spec/group"), text("/spec/names/kind"), None)
+            .await?
+        else {
+            return Ok(true);
+        };
+        match api
+            .list_metadata(&ListParams::default().limit(1))
+            .await?
+            .items
+            .first()
+        {
+            Some(object) if is_deleting(object) => {
+                Err("objects of its kind are still being deleted".into())
+            }
             object => Ok(object.is_some()),
         }
     }
@@ -129,13 +185,21 @@ impl<'a> Pruner<'a> {
             };
             self.groups.insert(group.to_owned(), found);
         }
-        let Some(Some(group)) = self.groups.get(group) else { return Ok(None) };
-        let mut resources = group.versions().flat_map(|version| group.versioned_resources(version));
-        Ok(resources.find(|(resource, _)| resource.kind == kind).map(|(resource, capabilities)| {
-            match namespace.filter(|_| capabilities.scope == Scope::Namespaced) {
-                Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &resource),
-                None => Api::all_with(self.client.clone(), &resource),
-            }
-        }))
+        let Some(Some(group)) = self.groups.get(group) else {
+            return Ok(None);
+        };
+        let mut resources = group
+            .versions()
+            .flat_map(|version| group.versioned_resources(version));
+        Ok(resources
+            .find(|(resource, _)| resource.kind == kind)
+            .map(|(resource, capabilities)| {
+                match namespace.filter(|_| capabilities.scope == Scope::Namespaced) {
+                    Some(namespace) => {
+                        Api::namespaced_with(self.client.clone(), namespace, &resource)
+                    }
+                    None => Api::all_with(self.client.clone(), &resource),
+                }
+            }))
     }
 }

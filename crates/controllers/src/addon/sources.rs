@@ -21,34 +21,77 @@ pub(super) fn label(entry: &AddonEntry) -> String {
     format!("{}/{}", entry.kind, entry.name)
 }
 
-pub(super) async fn revisions(client: &Client, addon: &ClusterAddon) -> Result<Revisions, ReconcileError> {
-    let reads: Vec<_> = addon.spec.entries.iter().map(|entry| revision(client, namespace_of(addon), entry)).collect();
+pub(super) async fn revisions(
+    client: &Client,
+    addon: &ClusterAddon,
+) -> Result<Revisions, ReconcileError> {
+    let reads: Vec<_> = addon
+        .spec
+        .entries
+        .iter()
+        .map(|entry| revision(client, namespace_of(addon), entry))
+        .collect();
     Ok(timeout(TIMEOUT, try_join_all(reads)).await??)
 }
 
-async fn revision(client: &Client, namespace: &str, entry: &AddonEntry) -> kube::Result<Option<String>> {
+async fn revision(
+    client: &Client,
+    namespace: &str,
+    entry: &AddonEntry,
+) -> kube::Result<Option<String>> {
     let (client, name) = (client.clone(), &entry.name);
     let metadata = match entry.is_secret() {
-        true => Api::<Secret>::namespaced(client, namespace).get_metadata_opt(name).await?.map(|it| it.metadata),
-        false => Api::<ConfigMap>::namespaced(client, namespace).get_metadata_opt(name).await?.map(|it| it.metadata),
+        true => Api::<Secret>::namespaced(client, namespace)
+            .get_metadata_opt(name)
+            .await?
+            .map(|it| it.metadata),
+        false => Api::<ConfigMap>::namespaced(client, namespace)
+            .get_metadata_opt(name)
+            .await?
+            .map(|it| it.metadata),
     };
     Ok(metadata.and_then(|metadata| metadata.resource_version))
 }
 
-pub(super) async fn read(client: &Client, namespace: &str, entry: &AddonEntry) -> Result<Files, Wait> {
+pub(super) async fn read(
+    client: &Client,
+    namespace: &str,
+    entry: &AddonEntry,
+) -> Result<Files, Wait> {
     let label = label(entry);
     let files = fetch(client.clone(), namespace, entry).await;
-    let files = files.map_err(|error| Wait::new("RequestFailed", format!("{label}: {}", describe(&error))))?;
+    let files = files
+        .map_err(|error| Wait::new("RequestFailed", format!("{label}: {}", describe(&error))))?;
     files.ok_or_else(|| Wait::new("SourceMissing", format!("{label} does not exist")))
 }
 
 async fn fetch(client: Client, namespace: &str, entry: &AddonEntry) -> kube::Result<Option<Files>> {
     if entry.is_secret() {
-        let secret = Api::<Secret>::namespaced(client, namespace).get_opt(&entry.name).await?;
-        return Ok(secret.map(|it| it.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)).collect()));
+        let secret = Api::<Secret>::namespaced(client, namespace)
+            .get_opt(&entry.name)
+            .await?;
+        return Ok(secret.map(|it| {
+            it.data
+                .into_iter()
+                .flatten()
+                .map(|(key, bytes)| (key, bytes.0))
+                .collect()
+        }));
     }
-    Ok(Api::<ConfigMap>::namespaced(client, namespace).get_opt(&entry.name).await?.map(|map| {
-        let binary = map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0));
-        map.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes())).chain(binary).collect()
-    }))
+    Ok(Api::<ConfigMap>::namespaced(client, namespace)
+        .get_opt(&entry.name)
+        .await?
+        .map(|map| {
+            let binary = map
+                .binary_data
+                .into_iter()
+                .flatten()
+                .map(|(key, bytes)| (key, bytes.0));
+            map.data
+                .into_iter()
+                .flatten()
+                .map(|(key, text)| (key, text.into_bytes()))
+                .chain(binary)
+                .collect()
+        }))
 }

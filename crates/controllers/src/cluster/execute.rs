@@ -30,33 +30,56 @@ impl Clusters {
         status: &mut ClusterStatus,
         writer: &Writer,
     ) -> Result<Outcome, ReconcileError> {
-        let (providers, request) = (self.settings.providers.clusters(), ClusterRequest::new(cluster, writer));
-        let pending =
-            |reason, message, retry_after| Outcome::Waiting(Wait::new(reason, message).until(Next::after(retry_after)));
+        let (providers, request) = (
+            self.settings.providers.clusters(),
+            ClusterRequest::new(cluster, writer),
+        );
+        let pending = |reason, message, retry_after| {
+            Outcome::Waiting(Wait::new(reason, message).until(Next::after(retry_after)))
+        };
         Ok(match step {
             Step::Rest => Outcome::Settled,
             Step::Wait(wait) => Outcome::Waiting(wait),
             Step::Record(claim) => {
                 let mut desired = cluster.clone();
                 claim.record(&mut desired.metadata, &mut desired.spec.provider);
-                desired.finalizers_mut().extend((!has_finalizer(cluster)).then(|| finalizer::CLUSTER.to_owned()));
-                writer.update(&self.fleet.clusters, cluster, &desired).await?;
+                desired
+                    .finalizers_mut()
+                    .extend((!has_finalizer(cluster)).then(|| finalizer::CLUSTER.to_owned()));
+                writer
+                    .update(&self.fleet.clusters, cluster, &desired)
+                    .await?;
                 Outcome::Rewritten
             }
             Step::RecordIdentity => {
                 let mut desired = cluster.clone();
-                desired.annotations_mut().insert(annotation::IDENTITY.to_owned(), identity(cluster));
-                writer.update(&self.fleet.clusters, cluster, &desired).await?;
+                desired
+                    .annotations_mut()
+                    .insert(annotation::IDENTITY.to_owned(), identity(cluster));
+                writer
+                    .update(&self.fleet.clusters, cluster, &desired)
+                    .await?;
                 Outcome::Rewritten
             }
             Step::RecordRemote => {
                 let mut desired = cluster.clone();
-                Placement { cluster: None, remote: true }.record(&mut desired);
-                writer.update(&self.fleet.clusters, cluster, &desired).await?;
+                Placement {
+                    cluster: None,
+                    remote: true,
+                }
+                .record(&mut desired);
+                writer
+                    .update(&self.fleet.clusters, cluster, &desired)
+                    .await?;
                 Outcome::Rewritten
             }
             Step::Build(claim) => {
-                match call(writer, claim.provider(providers)?.reconcile(&claim.config, request)).await {
+                match call(
+                    writer,
+                    claim.provider(providers)?.reconcile(&claim.config, request),
+                )
+                .await
+                {
                     Ok(Progress::Done(infrastructure)) => {
                         (status.api_endpoints, status.provider_status) =
                             (infrastructure.endpoints, infrastructure.status);
@@ -64,7 +87,10 @@ impl Clusters {
                         status.failure_message = None;
                         Outcome::Settled
                     }
-                    Ok(Progress::Pending { retry_after, message }) => pending("Provisioning", message, retry_after),
+                    Ok(Progress::Pending {
+                        retry_after,
+                        message,
+                    }) => pending("Provisioning", message, retry_after),
                     Err(Error::Terminal { reason, message }) => {
                         status.failure_reason = Some(reason);
                         status.failure_message = Some(message.clone());
@@ -79,13 +105,21 @@ impl Clusters {
                 delete_all(&self.fleet.machines, &members.machines, writer).await?;
                 Outcome::Waiting(wait)
             }
-            Step::Destroy(claim) => match call(writer, claim.provider(providers)?.delete(&claim.config, request))
-                .await?
+            Step::Destroy(claim) => match call(
+                writer,
+                claim.provider(providers)?.delete(&claim.config, request),
+            )
+            .await?
             {
                 Progress::Done(()) => self.release(cluster, None, writer).await?,
-                Progress::Pending { retry_after, message } => pending("DeletingInfrastructure", message, retry_after),
+                Progress::Pending {
+                    retry_after,
+                    message,
+                } => pending("DeletingInfrastructure", message, retry_after),
             },
-            Step::Release(abandoned_because) => self.release(cluster, abandoned_because, writer).await?,
+            Step::Release(abandoned_because) => {
+                self.release(cluster, abandoned_because, writer).await?
+            }
         })
     }
 
@@ -96,17 +130,34 @@ impl Clusters {
         writer: &Writer,
     ) -> Result<Outcome, WriteError> {
         let mut desired = cluster.clone();
-        desired.finalizers_mut().retain(|name| name != finalizer::CLUSTER);
-        writer.update(&self.fleet.clusters, cluster, &desired).await?;
+        desired
+            .finalizers_mut()
+            .retain(|name| name != finalizer::CLUSTER);
+        writer
+            .update(&self.fleet.clusters, cluster, &desired)
+            .await?;
         if let Some(why) = abandoned_because {
-            let message = format!("its Machines and infrastructure were left as they are, because {why}");
-            writer.event(&self.fleet.clusters, cluster, EventType::Warning, "Abandoned", &message).await;
+            let message =
+                format!("its Machines and infrastructure were left as they are, because {why}");
+            writer
+                .event(
+                    &self.fleet.clusters,
+                    cluster,
+                    EventType::Warning,
+                    "Abandoned",
+                    &message,
+                )
+                .await;
         }
         Ok(Outcome::Rewritten)
     }
 }
 
-async fn delete_all<K: Cached>(cache: &Cache<K>, objects: &[Arc<K>], writer: &Writer) -> Result<(), WriteError> {
+async fn delete_all<K: Cached>(
+    cache: &Cache<K>,
+    objects: &[Arc<K>],
+    writer: &Writer,
+) -> Result<(), WriteError> {
     for object in objects.iter().filter(|object| !is_deleting(&***object)) {
         writer.delete(cache, object).await?;
     }

@@ -23,7 +23,9 @@ use jiff::Timestamp;
 use kube::Client;
 use plan::{Members, Observed};
 use slipway_api::v1beta1::Cluster;
-use slipway_operator::{Cache, Cached, Context, Controller, Key, Next, Queue, ReconcileError, Writer};
+use slipway_operator::{
+    Cache, Cached, Context, Controller, Key, Next, Queue, ReconcileError, Writer,
+};
 use status::Reach;
 use std::sync::Arc;
 
@@ -37,11 +39,19 @@ pub(crate) struct Clusters {
 impl Controller for Clusters {
     type Object = Cluster;
 
-    async fn reconcile(&self, cluster: Arc<Cluster>, writer: &Writer) -> Result<Next, ReconcileError> {
-        let is_crd_deleted = is_deleting(&*cluster) && is_crd_deleted::<Cluster>(&self.client).await?;
+    async fn reconcile(
+        &self,
+        cluster: Arc<Cluster>,
+        writer: &Writer,
+    ) -> Result<Next, ReconcileError> {
+        let is_crd_deleted =
+            is_deleting(&*cluster) && is_crd_deleted::<Cluster>(&self.client).await?;
         let observed = self.observe(cluster.clone(), is_crd_deleted);
         let mut status = cluster.status.clone().unwrap_or_default();
-        let (wait, result) = match self.execute(plan::plan(&observed), &cluster, &mut status, writer).await {
+        let (wait, result) = match self
+            .execute(plan::plan(&observed), &cluster, &mut status, writer)
+            .await
+        {
             Ok(Outcome::Rewritten) => return Ok(Next::ON_CHANGE),
             Ok(Outcome::Settled) => (None, Ok(())),
             Ok(Outcome::Waiting(wait)) => (Some(wait), Ok(())),
@@ -55,11 +65,16 @@ impl Controller for Clusters {
             .update_status(
                 &self.fleet.clusters,
                 &cluster,
-                &Cluster { status: Some(status), ..Cluster::clone(&cluster) },
+                &Cluster {
+                    status: Some(status),
+                    ..Cluster::clone(&cluster)
+                },
             )
             .await?;
         if let Some((type_, reason, message)) = event {
-            writer.event(&self.fleet.clusters, &cluster, type_, &reason, &message).await;
+            writer
+                .event(&self.fleet.clusters, &cluster, type_, &reason, &message)
+                .await;
         }
         result.map(|()| wait.map_or(Next::ON_CHANGE, |wait| wait.next))
     }
@@ -68,9 +83,12 @@ impl Controller for Clusters {
         self.follow(&self.fleet.deployments, queue, is_deleting);
         self.follow(&self.fleet.sets, queue, is_deleting);
         self.follow(&self.fleet.machines, queue, is_deleting);
-        self.follow(&self.fleet.classes, queue, |cluster| cluster.spec.provider.class_ref.is_some());
+        self.follow(&self.fleet.classes, queue, |cluster| {
+            cluster.spec.provider.class_ref.is_some()
+        });
         let queue = queue.clone();
-        self.workloads.on_change(move |cluster, _| queue.add(cluster.clone()));
+        self.workloads
+            .on_change(move |cluster, _| queue.add(cluster.clone()));
     }
 }
 
@@ -88,35 +106,60 @@ impl Clusters {
     fn follow<K: Cached>(&self, cache: &Cache<K>, queue: &Queue, care: fn(&Cluster) -> bool) {
         let (fleet, queue) = (self.fleet.clone(), queue.clone());
         cache.on_change(move |old, new| {
-            let neighbours = new.or(old).map(|object| fleet.clusters.in_namespace(namespace_of(object)));
-            fleet.queue_surveys(&queue, neighbours.iter().flatten().filter(|it| care(it)).map(|it| Key::of(&**it)));
+            let neighbours = new
+                .or(old)
+                .map(|object| fleet.clusters.in_namespace(namespace_of(object)));
+            fleet.queue_surveys(
+                &queue,
+                neighbours
+                    .iter()
+                    .flatten()
+                    .filter(|it| care(it))
+                    .map(|it| Key::of(&**it)),
+            );
         });
     }
 
     fn observe(&self, cluster: Arc<Cluster>, is_crd_deleted: bool) -> Observed {
         let (fleet, providers) = (&self.fleet, self.settings.providers.clusters());
-        let mut binding =
-            Binding::of(&*cluster, &cluster.spec.provider, &fleet.classes, providers, &self.settings.foreign_providers);
+        let mut binding = Binding::of(
+            &*cluster,
+            &cluster.spec.provider,
+            &fleet.classes,
+            providers,
+            &self.settings.foreign_providers,
+        );
         // A Cluster cannot be replaced as a Machine can, so its provider follows edits to an inline configuration.
-        if let (Binding::Claimed(claim), Some(config), false) =
-            (&binding, &cluster.spec.provider.config, is_deleting(&*cluster))
-            && claim.config != *config
+        if let (Binding::Claimed(claim), Some(config), false) = (
+            &binding,
+            &cluster.spec.provider.config,
+            is_deleting(&*cluster),
+        ) && claim.config != *config
             && claim
                 .provider(providers)
                 .is_ok_and(|provider| provider.claims(config) && provider.accepts(config).is_ok())
         {
-            binding = Binding::Claimable(Claim { provider: claim.provider.clone(), config: config.clone() });
+            binding = Binding::Claimable(Claim {
+                provider: claim.provider.clone(),
+                config: config.clone(),
+            });
         }
 
         let mut members = Members::default();
         if is_deleting(&*cluster) {
             let (namespace, name) = (namespace_of(&*cluster), &cluster.metadata.name);
             members.deployments = fleet.deployments.in_namespace(namespace);
-            members.deployments.retain(|deployment| fleet.cluster_of_deployment(deployment) == *name);
+            members
+                .deployments
+                .retain(|deployment| fleet.cluster_of_deployment(deployment) == *name);
             members.sets = fleet.sets.in_namespace(namespace);
-            members.sets.retain(|set| fleet.cluster_of_set(set) == *name);
+            members
+                .sets
+                .retain(|set| fleet.cluster_of_set(set) == *name);
             let machines = fleet.machines.each(fleet.machines.keys_in(namespace));
-            members.machines = machines.filter(|machine| fleet.cluster_of_machine(machine) == *name).collect();
+            members.machines = machines
+                .filter(|machine| fleet.cluster_of_machine(machine) == *name)
+                .collect();
         }
         Observed {
             is_paused: is_paused(&*cluster),

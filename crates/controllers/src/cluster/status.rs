@@ -35,13 +35,22 @@ pub(super) fn derive(
         .clone()
         .filter(|message| !message.is_empty())
         .map(|message| Wait::new("Failed", message));
-    let mut reporter = Reporter { conditions: &mut status.conditions, generation: cluster.metadata.generation, now };
+    let mut reporter = Reporter {
+        conditions: &mut status.conditions,
+        generation: cluster.metadata.generation,
+        now,
+    };
     reporter.paused(observed.is_paused);
     if observed.is_paused {
         return status;
     }
     status.observed_generation = cluster.metadata.generation;
-    reporter.stalled(failure.as_ref().or(wait.filter(|wait| wait.is_stalled())).filter(|_| !is_deleting(cluster)));
+    reporter.stalled(
+        failure
+            .as_ref()
+            .or(wait.filter(|wait| wait.is_stalled()))
+            .filter(|_| !is_deleting(cluster)),
+    );
     if is_deleting(cluster) {
         let finished = Wait::others_finalizers();
         reporter.set(wait.unwrap_or(&finished).condition(READY, false));
@@ -49,26 +58,38 @@ pub(super) fn derive(
         return status;
     }
 
-    let infrastructure =
-        |holds: Option<bool>, reason, message| Condition::new(INFRASTRUCTURE_READY, holds, reason, message);
+    let infrastructure = |holds: Option<bool>, reason, message| {
+        Condition::new(INFRASTRUCTURE_READY, holds, reason, message)
+    };
     let infrastructure = match (wait, &observed.binding) {
         (Some(wait), _) => wait.condition(INFRASTRUCTURE_READY, false),
         (None, Binding::Claimed(_)) => infrastructure(Some(true), "Provisioned", ""),
         _ if cluster.spec.provider.is_empty() => infrastructure(Some(true), "NoneNeeded", ""),
         _ if has_endpoint => infrastructure(Some(true), "ProvisionedElsewhere", ""),
-        _ => infrastructure(None, "NoProvider", "no running provider claims this Cluster's configuration"),
+        _ => infrastructure(
+            None,
+            "NoProvider",
+            "no running provider claims this Cluster's configuration",
+        ),
     };
     reporter.set(infrastructure.clone());
     match &observed.reach {
         Reach::Unknown => {}
         Reach::Local => reporter.conditions.remove(WORKLOAD_REACHABLE),
         Reach::Up => reporter.set(Condition::new(WORKLOAD_REACHABLE, true, "Connected", "")),
-        Reach::Down(reason) => {
-            reporter.set(Condition::new(WORKLOAD_REACHABLE, false, "WorkloadUnreachable", &**reason))
-        }
+        Reach::Down(reason) => reporter.set(Condition::new(
+            WORKLOAD_REACHABLE,
+            false,
+            "WorkloadUnreachable",
+            &**reason,
+        )),
     }
     let workload = reporter.conditions.get(WORKLOAD_REACHABLE).cloned();
-    match [Some(infrastructure), workload].into_iter().flatten().find(|condition| !condition.is_true()) {
+    match [Some(infrastructure), workload]
+        .into_iter()
+        .flatten()
+        .find(|condition| !condition.is_true())
+    {
         Some(mut obstacle) => {
             READY.clone_into(&mut obstacle.type_);
             reporter.set(obstacle);
@@ -81,11 +102,30 @@ pub(super) fn derive(
 }
 
 /// The event for a change in the reason behind `Ready`.
-pub(super) fn event(old: Option<&ClusterStatus>, new: &ClusterStatus) -> Option<(EventType, String, String)> {
+pub(super) fn event(
+    old: Option<&ClusterStatus>,
+    new: &ClusterStatus,
+) -> Option<(EventType, String, String)> {
     let before = old.and_then(|old| old.conditions.get(READY));
-    let ready = new.conditions.get(READY).filter(|ready| before.is_none_or(|before| before.reason != ready.reason))?;
-    let is_expected =
-        ["Ready", "Provisioning", "Deleting", "Waiting"].iter().any(|start| ready.reason.starts_with(start));
-    let message = if ready.is_true() { "the Cluster is ready" } else { &ready.message };
-    Some((if is_expected { EventType::Normal } else { EventType::Warning }, ready.reason.clone(), message.to_owned()))
+    let ready = new
+        .conditions
+        .get(READY)
+        .filter(|ready| before.is_none_or(|before| before.reason != ready.reason))?;
+    let is_expected = ["Ready", "Provisioning", "Deleting", "Waiting"]
+        .iter()
+        .any(|start| ready.reason.starts_with(start));
+    let message = if ready.is_true() {
+        "the Cluster is ready"
+    } else {
+        &ready.message
+    };
+    Some((
+        if is_expected {
+            EventType::Normal
+        } else {
+            EventType::Warning
+        },
+        ready.reason.clone(),
+        message.to_owned(),
+    ))
 }

@@ -8,11 +8,15 @@ use slipway_api::well_known::{annotation, finalizer};
 use std::sync::Arc;
 
 fn claim() -> Claim {
-    Claim { provider: "p".into(), config: json!({}).into() }
+    Claim {
+        provider: "p".into(),
+        config: json!({}).into(),
+    }
 }
 
 fn observed(patch: Value) -> Observed {
-    let records = json!({"finalizers": [finalizer::CLUSTER], "annotations": {annotation::IDENTITY: "c/c"}});
+    let records =
+        json!({"finalizers": [finalizer::CLUSTER], "annotations": {annotation::IDENTITY: "c/c"}});
     let cluster = Arc::new(object("c", merged(json!({"metadata": records}), patch)));
     Observed {
         cluster,
@@ -29,11 +33,17 @@ fn members() -> Members {
     let control_plane = json!({"spec": {"controlPlaneVersion": "1.0.0"}});
     Members {
         deployments: vec![
-            Arc::new(object("masters", json!({"spec": {"template": control_plane}}))),
+            Arc::new(object(
+                "masters",
+                json!({"spec": {"template": control_plane}}),
+            )),
             Arc::new(object("workers", json!({}))),
         ],
         sets: vec![Arc::new(object("batch", json!({})))],
-        machines: vec![Arc::new(object("master", control_plane)), Arc::new(object("worker", json!({})))],
+        machines: vec![
+            Arc::new(object("master", control_plane)),
+            Arc::new(object("worker", json!({}))),
+        ],
     }
 }
 
@@ -46,8 +56,10 @@ fn the_provider_is_asked_until_it_is_done_and_again_for_a_new_spec() {
         ("False", "Failed", 1, false),
         ("False", "Failed", 0, true),
     ] {
-        let last =
-            merged(condition("InfrastructureReady", status, reason, 0), json!({"observedGeneration": generation}));
+        let last = merged(
+            condition("InfrastructureReady", status, reason, 0),
+            json!({"observedGeneration": generation}),
+        );
         assert_eq!(
             plan(&observed(json!({"status": {"conditions": [last]}}))) == Step::Build(claim()),
             is_asked,
@@ -58,12 +70,27 @@ fn the_provider_is_asked_until_it_is_done_and_again_for_a_new_spec() {
 
 #[test]
 fn deletion_goes_from_the_workers_to_the_infrastructure() {
-    let (mut observed, mut order) = (Observed { members: members(), ..observed(deleted()) }, Vec::new());
+    let (mut observed, mut order) = (
+        Observed {
+            members: members(),
+            ..observed(deleted())
+        },
+        Vec::new(),
+    );
     while let Step::Remove(removed, wait) = plan(&observed) {
         order.push(wait.message.rsplit(' ').next().unwrap().to_owned());
-        observed.members.deployments.retain(|it| !removed.deployments.contains(it));
-        observed.members.sets.retain(|it| !removed.sets.contains(it));
-        observed.members.machines.retain(|it| !removed.machines.contains(it));
+        observed
+            .members
+            .deployments
+            .retain(|it| !removed.deployments.contains(it));
+        observed
+            .members
+            .sets
+            .retain(|it| !removed.sets.contains(it));
+        observed
+            .members
+            .machines
+            .retain(|it| !removed.machines.contains(it));
     }
     assert_eq!(order, ["workers", "batch", "worker", "masters", "master"]);
     assert_eq!(plan(&observed), Step::Destroy(claim()));
@@ -71,17 +98,41 @@ fn deletion_goes_from_the_workers_to_the_infrastructure() {
 
 #[test]
 fn deletion_touches_nothing_when_it_should_not() {
-    let deleting = |patch| Observed { members: members(), ..observed(merged(deleted(), patch)) };
-    assert_eq!(plan(&Observed { is_paused: true, ..deleting(json!({})) }), Step::Rest);
-    assert!(matches!(plan(&Observed { is_crd_deleted: true, ..deleting(json!({})) }), Step::Release(Some(_))));
-    assert!(matches!(plan(&deleting(annotated(annotation::ABANDON, ""))), Step::Release(Some(_))));
+    let deleting = |patch| Observed {
+        members: members(),
+        ..observed(merged(deleted(), patch))
+    };
+    assert_eq!(
+        plan(&Observed {
+            is_paused: true,
+            ..deleting(json!({}))
+        }),
+        Step::Rest
+    );
+    assert!(matches!(
+        plan(&Observed {
+            is_crd_deleted: true,
+            ..deleting(json!({}))
+        }),
+        Step::Release(Some(_))
+    ));
+    assert!(matches!(
+        plan(&deleting(annotated(annotation::ABANDON, ""))),
+        Step::Release(Some(_))
+    ));
 
     let mut protected = deleting(json!({}));
-    protected.members.deployments.push(Arc::new(object("precious", annotated(annotation::PROTECT, ""))));
+    protected.members.deployments.push(Arc::new(object(
+        "precious",
+        annotated(annotation::PROTECT, ""),
+    )));
     assert!(matches!(plan(&protected), Step::Wait(wait) if wait.message.ends_with("precious")));
 
     let foreign = |patch| {
-        plan(&Observed { binding: Binding::Unclaimed { is_foreign: false }, ..observed(merged(deleted(), patch)) })
+        plan(&Observed {
+            binding: Binding::Unclaimed { is_foreign: false },
+            ..observed(merged(deleted(), patch))
+        })
     };
     assert_eq!(foreign(json!({})), Step::Release(None));
     assert!(

@@ -25,7 +25,9 @@ use slipway_api::{
     v1beta1::{Machine, MachineHealthCheck, MachineSet},
     well_known::condition,
 };
-use slipway_operator::{Cache, Context, Controller, EventType, Next, Queue, ReconcileError, WriteError, Writer};
+use slipway_operator::{
+    Cache, Context, Controller, EventType, Next, Queue, ReconcileError, WriteError, Writer,
+};
 use std::{collections::BTreeMap, sync::Arc};
 
 pub(crate) struct HealthChecks {
@@ -38,25 +40,52 @@ pub(crate) struct HealthChecks {
 impl Controller for HealthChecks {
     type Object = MachineHealthCheck;
 
-    async fn reconcile(&self, check: Arc<MachineHealthCheck>, writer: &Writer) -> Result<Next, ReconcileError> {
-        let Some(observed) = self.observe(check.clone()).await else { return Ok(Next::ON_CHANGE) };
+    async fn reconcile(
+        &self,
+        check: Arc<MachineHealthCheck>,
+        writer: &Writer,
+    ) -> Result<Next, ReconcileError> {
+        let Some(observed) = self.observe(check.clone()).await else {
+            return Ok(Next::ON_CHANGE);
+        };
         let mut plan = plan::plan(&observed, Timestamp::now());
         if !plan.repairs.is_empty() {
             self.refresh_nodes(&observed, writer).await?;
-            let Some(observed) = self.observe(check.clone()).await else { return Ok(Next::ON_CHANGE) };
+            let Some(observed) = self.observe(check.clone()).await else {
+                return Ok(Next::ON_CHANGE);
+            };
             plan = plan::plan(&observed, Timestamp::now());
         }
 
         // The status goes first. It holds the count that slows repairs down, which a crash must not lose.
-        let desired = MachineHealthCheck { status: Some(plan.status), ..MachineHealthCheck::clone(&check) };
+        let desired = MachineHealthCheck {
+            status: Some(plan.status),
+            ..MachineHealthCheck::clone(&check)
+        };
         writer.update_status(&self.checks, &check, &desired).await?;
         if let Some(stop) = plan.newly_stopped {
-            writer.event(&self.checks, &check, EventType::Warning, stop.reason, &stop.message).await;
+            writer
+                .event(
+                    &self.checks,
+                    &check,
+                    EventType::Warning,
+                    stop.reason,
+                    &stop.message,
+                )
+                .await;
         }
         for (machine, why) in plan.repairs {
             deletion_request::delete(&self.fleet.machines, &machine, writer).await?;
             let message = format!("deleted the Machine {}: {why}", machine.name_any());
-            writer.event(&self.checks, &check, EventType::Warning, "Repairing", &message).await;
+            writer
+                .event(
+                    &self.checks,
+                    &check,
+                    EventType::Warning,
+                    "Repairing",
+                    &message,
+                )
+                .await;
         }
         Ok(plan.next)
     }
@@ -64,13 +93,24 @@ impl Controller for HealthChecks {
     /// A change to a Node shows in its Machine's status, so Nodes need no trigger of their own.
     fn watch(&self, queue: &Queue) {
         let (checks, fleet, queue) = (self.checks.clone(), self.fleet.clone(), queue.clone());
-        let wake = Arc::new(move |namespace: &str| fleet.queue_surveys(&queue, checks.keys_in(namespace)));
-        let [for_machines, for_sets, for_deployments, for_clusters] = std::array::from_fn(|_| wake.clone());
-        self.fleet.deployments.on_change(move |old, new| for_deployments(new.or(old).map_or("", namespace_of)));
-        self.fleet.machines.on_change(move |old, new| for_machines(new.or(old).map_or("", namespace_of)));
-        self.fleet.sets.on_change(move |old, new| for_sets(new.or(old).map_or("", namespace_of)));
-        self.fleet.clusters.on_change(move |old, new| for_clusters(new.or(old).map_or("", namespace_of)));
-        self.workloads.on_change(move |cluster, _| wake(cluster.namespace()));
+        let wake =
+            Arc::new(move |namespace: &str| fleet.queue_surveys(&queue, checks.keys_in(namespace)));
+        let [for_machines, for_sets, for_deployments, for_clusters] =
+            std::array::from_fn(|_| wake.clone());
+        self.fleet
+            .deployments
+            .on_change(move |old, new| for_deployments(new.or(old).map_or("", namespace_of)));
+        self.fleet
+            .machines
+            .on_change(move |old, new| for_machines(new.or(old).map_or("", namespace_of)));
+        self.fleet
+            .sets
+            .on_change(move |old, new| for_sets(new.or(old).map_or("", namespace_of)));
+        self.fleet
+            .clusters
+            .on_change(move |old, new| for_clusters(new.or(old).map_or("", namespace_of)));
+        self.workloads
+            .on_change(move |cluster, _| wake(cluster.namespace()));
     }
 
     /// Checks may overlap. Taking turns, each sees the others' repairs before it starts one.
@@ -91,7 +131,10 @@ impl HealthChecks {
 
     /// `None` while a workload cluster is still being connected to.
     async fn observe(&self, check: Arc<MachineHealthCheck>) -> Option<Observed> {
-        let machines = self.fleet.machines.each(self.fleet.machines.keys_in(namespace_of(&*check)));
+        let machines = self
+            .fleet
+            .machines
+            .each(self.fleet.machines.keys_in(namespace_of(&*check)));
         let (mut patients, mut healthy, now) = (Vec::new(), 0, Timestamp::now());
         for machine in machines {
             // The webhooks share this thread.
@@ -102,10 +145,19 @@ impl HealthChecks {
             let patient = self.examine(machine)?;
             match diagnose(&patient, &check.spec, now) {
                 Diagnosis::Healthy => healthy += 1,
-                _ => patients.push(Patient { skew: self.skew_of_replacement(&patient.machine), ..patient }),
+                _ => patients.push(Patient {
+                    skew: self.skew_of_replacement(&patient.machine),
+                    ..patient
+                }),
             }
         }
-        Some(Observed { is_paused: is_paused(&*check), missing: self.missing(&check), check, patients, healthy })
+        Some(Observed {
+            is_paused: is_paused(&*check),
+            missing: self.missing(&check),
+            check,
+            patients,
+            healthy,
+        })
     }
 
     /// Brings the caches of Nodes up to date. Behind a dead connection, one would go on showing trouble that is over.
@@ -127,14 +179,32 @@ impl HealthChecks {
     fn missing(&self, check: &MachineHealthCheck) -> i32 {
         let fleet = &self.fleet;
         let mut shortfalls = BTreeMap::new();
-        let is_watched = |set: &&Arc<MachineSet>| check.spec.selector.matches(&set.spec.template.metadata.labels);
-        for set in fleet.sets.in_namespace(namespace_of(check)).iter().filter(is_watched) {
+        let is_watched = |set: &&Arc<MachineSet>| {
+            check
+                .spec
+                .selector
+                .matches(&set.spec.template.metadata.labels)
+        };
+        for set in fleet
+            .sets
+            .in_namespace(namespace_of(check))
+            .iter()
+            .filter(is_watched)
+        {
             let (pool, wanted) = match parent(&fleet.deployments, &**set) {
                 Some(deployment) => (deployment.uid(), deployment.spec.replicas()),
                 None => (set.uid(), set.spec.replicas()),
             };
             shortfalls.entry(pool).or_insert_with(|| {
-                (wanted - count(fleet.family_of(set).iter().map(|set| fleet.staying_in(set)).sum())).max(0)
+                (wanted
+                    - count(
+                        fleet
+                            .family_of(set)
+                            .iter()
+                            .map(|set| fleet.staying_in(set))
+                            .sum(),
+                    ))
+                .max(0)
             });
         }
         shortfalls.into_values().fold(0, i32::saturating_add)
@@ -143,27 +213,44 @@ impl HealthChecks {
     /// Reads the Node itself. After a restart, a Machine's status may tell of trouble that is long over.
     fn examine(&self, machine: Arc<Machine>) -> Option<Patient> {
         let node = match self.workloads.of_machine(&machine) {
-            Ok(connected) => Ok(connected.workload.node_of(&machine, machine.status.as_ref())),
+            Ok(connected) => Ok(connected
+                .workload
+                .node_of(&machine, machine.status.as_ref())),
             Err(Access::Unreachable(reason)) => Err(reason),
             Err(_) => return None,
         };
         let name = self.fleet.cluster_of_machine(&machine);
         let cluster = self.fleet.cluster(namespace_of(&*machine), name.as_deref());
-        let infrastructure =
-            cluster.as_ref().and_then(|it| it.status.as_ref()?.conditions.get(condition::INFRASTRUCTURE_READY));
+        let infrastructure = cluster.as_ref().and_then(|it| {
+            it.status
+                .as_ref()?
+                .conditions
+                .get(condition::INFRASTRUCTURE_READY)
+        });
         let starting_since = match infrastructure {
             None if cluster.is_none() && name.is_some() => None,
             Some(infrastructure) if infrastructure.status == "False" => None,
-            infrastructure => Some(created(&*machine)).max(infrastructure.and_then(|it| it.since())),
+            infrastructure => {
+                Some(created(&*machine)).max(infrastructure.and_then(|it| it.since()))
+            }
         };
-        let set = parent(&self.fleet.sets, &*machine).filter(|set| !is_deleting(&**set) && !is_paused(&**set));
-        let deployment = set.as_ref().and_then(|set| parent(&self.fleet.deployments, &**set));
+        let set = parent(&self.fleet.sets, &*machine)
+            .filter(|set| !is_deleting(&**set) && !is_paused(&**set));
+        let deployment = set
+            .as_ref()
+            .and_then(|set| parent(&self.fleet.deployments, &**set));
         let is_replaceable = set.is_some()
             && !deployment.is_some_and(|it| is_paused(&*it))
             && !is_paused(&*machine)
             && !is_protected(&*machine)
             && !cluster.as_deref().is_some_and(is_paused);
-        Some(Patient { machine, node, starting_since, is_replaceable, skew: None })
+        Some(Patient {
+            machine,
+            node,
+            starting_since,
+            is_replaceable,
+            skew: None,
+        })
     }
 
     fn skew_of_replacement(&self, machine: &Machine) -> Option<Wait> {

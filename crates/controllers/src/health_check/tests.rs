@@ -12,7 +12,10 @@ use std::sync::Arc;
 fn observed(letters: &str, patch: Value) -> Observed {
     let patient = |(index, letter): (usize, char)| {
         let node = |status, since| {
-            Some(Arc::new(object("n", json!({"status": {"conditions": [condition("Ready", status, "", since)]}}))))
+            Some(Arc::new(object(
+                "n",
+                json!({"status": {"conditions": [condition("Ready", status, "", since)]}}),
+            )))
         };
         let (fields, node) = match letter.to_ascii_lowercase() {
             'h' => (json!({}), node("True", 0)),
@@ -27,12 +30,22 @@ fn observed(letters: &str, patch: Value) -> Observed {
         Patient {
             skew: None,
             machine: Arc::new(object(&format!("m{index}"), merged(fields, born))),
-            node: if letter == '?' { Err("no answer".to_owned()) } else { Ok(node) },
+            node: if letter == '?' {
+                Err("no answer".to_owned())
+            } else {
+                Ok(node)
+            },
             starting_since: Some(at(if letter == 'l' { 0 } else { 900 })),
             is_replaceable: true,
         }
     };
-    let check = object("check", merged(json!({"spec": {"selector": {"matchLabels": {"pool": "a"}}}}), patch));
+    let check = object(
+        "check",
+        merged(
+            json!({"spec": {"selector": {"matchLabels": {"pool": "a"}}}}),
+            patch,
+        ),
+    );
     Observed {
         check: Arc::new(check),
         patients: letters.chars().enumerate().map(patient).collect(),
@@ -44,7 +57,10 @@ fn observed(letters: &str, patch: Value) -> Observed {
 
 fn summary(plan: &Plan) -> String {
     let names = plan.repairs.iter().map(|(machine, _)| machine.name_any());
-    names.chain([plan.status.conditions.get("Ready").unwrap().reason.clone()]).collect::<Vec<_>>().join(" ")
+    names
+        .chain([plan.status.conditions.get("Ready").unwrap().reason.clone()])
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn in_a_run(failures: i32) -> Value {
@@ -59,14 +75,26 @@ fn what_is_repaired_and_when_to_look_again() {
         ("hf", json!({}), "m1 Repairing", None),
         ("hg", json!({}), "m1 Repairing", None),
         ("hl", json!({}), "m1 Repairing", None),
-        ("hl", json!({"nodeStartupTimeoutSeconds": 0}), "WaitingForMachines", None),
+        (
+            "hl",
+            json!({"nodeStartupTimeoutSeconds": 0}),
+            "WaitingForMachines",
+            None,
+        ),
         ("ha", json!({}), "WaitingForMachines", Some(200)),
         ("hb", json!({}), "WaitingForMachines", Some(500)),
         ("hs", json!({"unhealthyConditions": []}), "Ready", None),
         ("hs", json!({"selector": null}), "InvalidSpec", None),
     ] {
         let plan = plan(&observed(letters, json!({"spec": spec})), now());
-        assert_eq!((summary(&plan).as_str(), plan.next.delay().map(|it| it.as_secs())), (expected, next), "{letters}");
+        assert_eq!(
+            (
+                summary(&plan).as_str(),
+                plan.next.delay().map(|it| it.as_secs())
+            ),
+            (expected, next),
+            "{letters}"
+        );
     }
 }
 
@@ -80,9 +108,15 @@ fn repair_stops_when_many_look_unhealthy_or_none_can_be_seen() {
         ("hs", json!(0), "TooManyUnhealthy"),
         ("hs?", json!("100%"), "WorkloadUnreachable"),
     ] {
-        let plan = plan(&observed(letters, json!({"spec": {"maxUnhealthy": limit}})), now());
+        let plan = plan(
+            &observed(letters, json!({"spec": {"maxUnhealthy": limit}})),
+            now(),
+        );
         assert_eq!(summary(&plan), expected, "{letters}");
-        assert_eq!(plan.status.conditions.is_true("RemediationAllowed"), plan.newly_stopped.is_none());
+        assert_eq!(
+            plan.status.conditions.is_true("RemediationAllowed"),
+            plan.newly_stopped.is_none()
+        );
         assert_eq!(plan.repairs.is_empty(), plan.newly_stopped.is_some());
     }
 }
@@ -99,7 +133,11 @@ fn repairs_in_flight_are_capped() {
         ("Hs", 1, "m1 Repairing"),
     ] {
         let patch = merged(in_a_run(0), json!({"spec": {"maxInFlight": cap}}));
-        assert_eq!(summary(&plan(&observed(letters, patch), now())), expected, "{letters}");
+        assert_eq!(
+            summary(&plan(&observed(letters, patch), now())),
+            expected,
+            "{letters}"
+        );
     }
 }
 
@@ -110,9 +148,16 @@ fn each_replacement_that_fails_doubles_the_wait_until_all_has_been_well_for_a_wh
         let observed = observed("S", in_a_run(failures));
         assert_eq!(summary(&plan(&observed, at(repaired_at - 1))), "BackingOff");
         let plan = plan(&observed, at(repaired_at));
-        assert_eq!((summary(&plan).as_str(), plan.status.failed_replacements), ("m0 Repairing", Some(failures + 1)));
+        assert_eq!(
+            (summary(&plan).as_str(), plan.status.failed_replacements),
+            ("m0 Repairing", Some(failures + 1))
+        );
     }
-    let failures_at = |second| plan(&observed("H", in_a_run(3)), at(second)).status.failed_replacements;
+    let failures_at = |second| {
+        plan(&observed("H", in_a_run(3)), at(second))
+            .status
+            .failed_replacements
+    };
     assert_eq!((failures_at(2299), failures_at(2300)), (Some(3), None));
 }
 
@@ -130,6 +175,15 @@ fn a_replacement_that_has_not_been_made_is_still_in_flight() {
         ("sss", in_a_run(0), "WaitingForRepairs"),
         ("hh", in_a_run(0), "WaitingForMachines"),
     ] {
-        assert_eq!(summary(&plan(&Observed { missing: 1, ..observed(letters, patch) }, now())), expected);
+        assert_eq!(
+            summary(&plan(
+                &Observed {
+                    missing: 1,
+                    ..observed(letters, patch)
+                },
+                now()
+            )),
+            expected
+        );
     }
 }

@@ -45,5 +45,7 @@ pub(super) async fn find(client: &Client, machine: &Machine) -> kube::Result<Cau
         return Ok(Cause::Unconfirmed(Wait::new("OwnerGone", message)));
     }
     let protector = ancestors.protector_of_machine();
-    Ok(protector.map_or(Cause::Deliberate, |protector| Cause::Unconfirmed(inherited_protection(&protector))))
+    Ok(protector.map_or(Cause::Deliberate, |protector| {
+        Cause::Unconfirmed(inherited_protection(&protector))
+    }))
 }

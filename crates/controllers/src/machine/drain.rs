@@ -36,17 +36,24 @@ pub(super) enum Fate {
 
 pub(super) fn fate(pod: &Pod, is_node_ready: bool, drain_began: Timestamp, now: Timestamp) -> Fate {
     let is_daemon = controller_of(pod).is_some_and(|owner| owner.kind == "DaemonSet");
-    let wish = [label::DRAIN, label::CLUSTER_API_DRAIN].iter().find_map(|key| pod.labels().get(*key));
+    let wish = [label::DRAIN, label::CLUSTER_API_DRAIN]
+        .iter()
+        .find_map(|key| pod.labels().get(*key));
     let wish = wish.map(String::as_str);
     // Evicting these is of no use: they would come straight back, or they run nothing.
-    if is_daemon || pod.has_ended() || pod.annotations().contains_key(MIRROR_ANNOTATION) || wish == Some("skip") {
+    if is_daemon
+        || pod.has_ended()
+        || pod.annotations().contains_key(MIRROR_ANNOTATION)
+        || wish == Some("skip")
+    {
         return Fate::Stays;
     }
     let came_back = if pod.tolerates_cordon() {
         created(pod) > drain_began
     } else {
         // Its controller names the Node, and so goes past the scheduler.
-        controller_of(pod).is_some() && created(pod) > plus_seconds(drain_began, CORDON_DELAY_SECONDS)
+        controller_of(pod).is_some()
+            && created(pod) > plus_seconds(drain_began, CORDON_DELAY_SECONDS)
     };
     match &pod.metadata.deletion_timestamp {
         // Its grace period is over, and no kubelet is there to confirm that it stopped.
@@ -59,7 +66,11 @@ pub(super) fn fate(pod: &Pod, is_node_ready: bool, drain_began: Timestamp, now: 
 }
 
 /// `None` once no Pod is left to wait for.
-pub(super) async fn evict_pods(client: &Client, nodes: &[Arc<Node>], began: Timestamp) -> kube::Result<Option<Wait>> {
+pub(super) async fn evict_pods(
+    client: &Client,
+    nodes: &[Arc<Node>],
+    began: Timestamp,
+) -> kube::Result<Option<Wait>> {
     let mut leaving = Vec::new();
     let mut evictable = Vec::new();
     let mut came_back = Vec::new();
@@ -73,7 +84,10 @@ pub(super) async fn evict_pods(client: &Client, nodes: &[Arc<Node>], began: Time
             }
         }
     }
-    let Evictions { evicted, mut blocked } = evict_all(client, &evictable, false).await?;
+    let Evictions {
+        evicted,
+        mut blocked,
+    } = evict_all(client, &evictable, false).await?;
     leaving.extend(evicted);
     // A dry run asks a budget about one Pod alone. So several are evicted in earnest, once nothing else is left.
     let dry_run = came_back.len() == 1 || !leaving.is_empty() || !blocked.is_empty();
@@ -84,7 +98,11 @@ pub(super) async fn evict_pods(client: &Client, nodes: &[Arc<Node>], began: Time
         (true, true) => None,
         (true, false) => Some(Wait::new("Draining", stopping).until(Next::after(LEAVING_RETRY))),
         (false, are_all_blocked) => {
-            let others = if are_all_blocked { String::new() } else { format!("; {stopping}") };
+            let others = if are_all_blocked {
+                String::new()
+            } else {
+                format!("; {stopping}")
+            };
             let message = format!("cannot evict Pods: {}{others}", listed(&blocked));
             Some(Wait::new("DrainBlocked", message).until(Next::after(BLOCKED_RETRY)))
         }
@@ -99,9 +117,19 @@ struct Evictions {
 }
 
 async fn evict_all(client: &Client, pods: &[Pod], dry_run: bool) -> kube::Result<Evictions> {
-    let version = if pods.is_empty() { String::new() } else { eviction_version(client).await? };
-    let requests: Vec<_> = pods.iter().map(|pod| evict(client, &version, pod, dry_run)).collect();
-    let results: Vec<_> = stream::iter(requests).buffered(CONCURRENT_EVICTIONS).collect().await;
+    let version = if pods.is_empty() {
+        String::new()
+    } else {
+        eviction_version(client).await?
+    };
+    let requests: Vec<_> = pods
+        .iter()
+        .map(|pod| evict(client, &version, pod, dry_run))
+        .collect();
+    let results: Vec<_> = stream::iter(requests)
+        .buffered(CONCURRENT_EVICTIONS)
+        .collect()
+        .await;
     let mut evictions = Evictions::default();
     for (pod, result) in pods.iter().map(Key::of).zip(results) {
         match result {
@@ -111,8 +139,14 @@ async fn evict_all(client: &Client, pods: &[Pod], dry_run: bool) -> kube::Result
             }
             Err(kube::Error::Api(status)) => {
                 // For a disruption budget, the cause is what names it.
-                let cause = status.details.as_ref().and_then(|details| details.causes.first());
-                evictions.blocked.push(format!("{pod} ({})", cause.map_or(&status.message, |cause| &cause.message)));
+                let cause = status
+                    .details
+                    .as_ref()
+                    .and_then(|details| details.causes.first());
+                evictions.blocked.push(format!(
+                    "{pod} ({})",
+                    cause.map_or(&status.message, |cause| &cause.message)
+                ));
             }
             Err(error) => return Err(error),
         }
@@ -123,7 +157,10 @@ async fn evict_all(client: &Client, pods: &[Pod], dry_run: bool) -> kube::Result
 /// The `apiVersion` of an Eviction. It is asked each time, since the cluster may be upgraded while we run.
 async fn eviction_version(client: &Client) -> kube::Result<String> {
     let resources = client.list_core_api_resources("v1").await?.resources;
-    let offered = resources.into_iter().find(|it| it.name == "pods/eviction").and_then(|it| it.version);
+    let offered = resources
+        .into_iter()
+        .find(|it| it.name == "pods/eviction")
+        .and_then(|it| it.version);
     Ok(format!("policy/{}", offered.as_deref().unwrap_or("v1")))
 }
 
@@ -136,7 +173,11 @@ async fn evict(client: &Client, api_version: &str, pod: &Pod, dry_run: bool) -> 
         "deleteOptions": {"preconditions": {"uid": pod.uid()}},
     });
     let pods = Api::<Pod>::namespaced(client.clone(), namespace_of(pod));
-    let params = PostParams { dry_run, ..PostParams::default() };
-    pods.create_subresource::<_, IgnoredAny>("eviction", &pod.name_any(), &params, &eviction).await?;
+    let params = PostParams {
+        dry_run,
+        ..PostParams::default()
+    };
+    pods.create_subresource::<_, IgnoredAny>("eviction", &pod.name_any(), &params, &eviction)
+        .await?;
     Ok(())
 }

@@ -32,30 +32,45 @@ impl Machines {
             Step::Note(condition) => observed.note(condition),
             Step::Record(claim) => return self.record(observed, claim, writer).await,
             Step::SetProviderId(id) => {
-                self.update(observed, writer, |machine| machine.spec.provider_id = Some(id)).await?
+                self.update(observed, writer, |machine| {
+                    machine.spec.provider_id = Some(id)
+                })
+                .await?
             }
             Step::Provision(claim) => return self.provision(observed, &claim, writer).await,
             Step::Find(claim) => self.find(observed, &claim, writer).await?,
             Step::DestroyServer(claim) => return self.destroy(observed, &claim, writer).await,
-            Step::FindCause => observed.learned.cause = Some(cause::find(&self.client, &observed.machine).await?),
+            Step::FindCause => {
+                observed.learned.cause = Some(cause::find(&self.client, &observed.machine).await?)
+            }
             Step::Delete => {
-                writer.delete(&self.fleet.machines, &observed.machine).await?;
+                writer
+                    .delete(&self.fleet.machines, &observed.machine)
+                    .await?;
                 return Ok(Flow::Leave);
             }
             Step::DropDeletionRequest => {
                 self.update(observed, writer, |machine| {
-                    machine.annotations_mut().remove(annotation::DELETION_REQUESTED);
+                    machine
+                        .annotations_mut()
+                        .remove(annotation::DELETION_REQUESTED);
                 })
                 .await?;
             }
             Step::RefreshNodes => {
-                writer.refresh(self.connection(observed)?.workload.nodes()).await?;
+                writer
+                    .refresh(self.connection(observed)?.workload.nodes())
+                    .await?;
                 observed.learned.has_refreshed_nodes = true;
             }
             Step::UpdateNode(desired) => {
-                let node = observed.nodes().find(|node| node.metadata.name == desired.metadata.name);
+                let node = observed
+                    .nodes()
+                    .find(|node| node.metadata.name == desired.metadata.name);
                 let node = node.ok_or(WriteError::Outdated)?;
-                writer.update(self.connection(observed)?.workload.nodes(), node, &desired).await?;
+                writer
+                    .update(self.connection(observed)?.workload.nodes(), node, &desired)
+                    .await?;
                 writer.settle().await;
             }
             Step::DeleteNodes => {
@@ -70,18 +85,36 @@ impl Machines {
             Step::Drain { deadline } => {
                 let connected = self.connection(observed)?;
                 let nodes: Vec<Arc<Node>> = observed.own_nodes().cloned().collect();
-                let began = observed.status.conditions.get(condition::DRAINED).and_then(Condition::since);
-                let pass = drain::evict_pods(connected.workload.client(), &nodes, began.unwrap_or_else(Timestamp::now));
+                let began = observed
+                    .status
+                    .conditions
+                    .get(condition::DRAINED)
+                    .and_then(Condition::since);
+                let pass = drain::evict_pods(
+                    connected.workload.client(),
+                    &nodes,
+                    began.unwrap_or_else(Timestamp::now),
+                );
                 let wait = within(&connected, pass).await;
                 return Ok(track(observed, condition::DRAINED, wait, deadline));
             }
             Step::CheckVolumes { deadline } => {
                 let connected = self.connection(observed)?;
-                let nodes: Vec<Arc<Node>> = observed.own_nodes().filter(|node| node.is_ready()).cloned().collect();
-                let wait = within(&connected, volumes::check(connected.workload.client(), &nodes)).await;
+                let nodes: Vec<Arc<Node>> = observed
+                    .own_nodes()
+                    .filter(|node| node.is_ready())
+                    .cloned()
+                    .collect();
+                let wait = within(
+                    &connected,
+                    volumes::check(connected.workload.client(), &nodes),
+                )
+                .await;
                 return Ok(track(observed, condition::VOLUMES_DETACHED, wait, deadline));
             }
-            Step::Release(abandoned_because) => return self.release(observed, abandoned_because, writer).await,
+            Step::Release(abandoned_because) => {
+                return self.release(observed, abandoned_because, writer).await;
+            }
         }
         Ok(Flow::Continue)
     }
@@ -92,11 +125,23 @@ impl Machines {
         abandoned_because: Option<&str>,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
-        self.update(observed, writer, |machine| machine.finalizers_mut().retain(|name| name != finalizer::MACHINE))
-            .await?;
+        self.update(observed, writer, |machine| {
+            machine
+                .finalizers_mut()
+                .retain(|name| name != finalizer::MACHINE)
+        })
+        .await?;
         if let Some(why) = abandoned_because {
             let message = format!("its Node and server were left as they are, because {why}");
-            writer.event(&self.fleet.machines, &observed.machine, EventType::Warning, "Abandoned", &message).await;
+            writer
+                .event(
+                    &self.fleet.machines,
+                    &observed.machine,
+                    EventType::Warning,
+                    "Abandoned",
+                    &message,
+                )
+                .await;
         }
         Ok(Flow::Leave)
     }
@@ -109,7 +154,9 @@ impl Machines {
     ) -> Result<(), ReconcileError> {
         let mut desired = observed.machine.clone();
         change(&mut desired);
-        observed.machine = writer.update(&self.fleet.machines, &observed.machine, &desired).await?;
+        observed.machine = writer
+            .update(&self.fleet.machines, &observed.machine, &desired)
+            .await?;
         Ok(())
     }
 
@@ -122,8 +169,15 @@ impl Machines {
 }
 
 /// Makes one pass in a workload cluster. A failure is one more thing to wait for, so that the timeout still ends it.
-async fn within(connected: &Connected, pass: impl Future<Output = kube::Result<Option<Wait>>>) -> Option<Wait> {
-    let failure = match connected.closed.run_until_cancelled(timeout(PASS_TIMEOUT, pass)).await {
+async fn within(
+    connected: &Connected,
+    pass: impl Future<Output = kube::Result<Option<Wait>>>,
+) -> Option<Wait> {
+    let failure = match connected
+        .closed
+        .run_until_cancelled(timeout(PASS_TIMEOUT, pass))
+        .await
+    {
         Some(Ok(Ok(wait))) => return wait,
         Some(Ok(Err(error))) => slipway_operator::describe(&error),
         Some(Err(_)) | None => "the workload cluster did not answer".to_owned(),
@@ -132,6 +186,13 @@ async fn within(connected: &Connected, pass: impl Future<Output = kube::Result<O
 }
 
 fn track(observed: &mut Observed, type_: &str, wait: Option<Wait>, deadline: Next) -> Flow {
-    observed.note(wait.as_ref().map_or(Condition::new(type_, true, type_, ""), |wait| wait.condition(type_, false)));
-    wait.map_or(Flow::Continue, |wait| Flow::Stop(Some(wait.until(deadline))))
+    observed.note(
+        wait.as_ref()
+            .map_or(Condition::new(type_, true, type_, ""), |wait| {
+                wait.condition(type_, false)
+            }),
+    );
+    wait.map_or(Flow::Continue, |wait| {
+        Flow::Stop(Some(wait.until(deadline)))
+    })
 }

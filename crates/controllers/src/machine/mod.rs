@@ -71,7 +71,11 @@ impl Machines {
         }
     }
 
-    async fn advance(&self, observed: &mut Observed, writer: &Writer) -> Result<Flow, ReconcileError> {
+    async fn advance(
+        &self,
+        observed: &mut Observed,
+        writer: &Writer,
+    ) -> Result<Flow, ReconcileError> {
         for _ in 0..MAX_STEPS {
             let step = plan::plan(observed, Timestamp::now());
             match self.execute(step, observed, writer).await? {
@@ -89,7 +93,10 @@ fn explain(observed: &Observed, error: &ReconcileError) -> Wait {
     if let Access::Unreachable(reason) = &observed.access
         && is_deleting(&observed.machine)
     {
-        let way_on = format!("to drop the Machine and keep its server, annotate it {}", annotation::ABANDON);
+        let way_on = format!(
+            "to drop the Machine and keep its server, annotate it {}",
+            annotation::ABANDON
+        );
         wait.message = format!("{}; {reason}; {way_on}", wait.message);
     }
     wait
@@ -98,7 +105,11 @@ fn explain(observed: &Observed, error: &ReconcileError) -> Wait {
 impl Controller for Machines {
     type Object = Machine;
 
-    async fn reconcile(&self, machine: Arc<Machine>, writer: &Writer) -> Result<Next, ReconcileError> {
+    async fn reconcile(
+        &self,
+        machine: Arc<Machine>,
+        writer: &Writer,
+    ) -> Result<Next, ReconcileError> {
         let mut observed = self.observe(&machine);
         let (wait, result) = match self.advance(&mut observed, writer).await {
             Ok(Flow::Stop(wait)) => (wait, Ok(())),
@@ -107,7 +118,10 @@ impl Controller for Machines {
             Err(error) => (Some(explain(&observed, &error)), Err(error)),
         };
         self.report(&observed, wait.as_ref(), writer).await?;
-        result.map(|()| wait.map_or(Next::ON_CHANGE, |wait| wait.next).or(plan::recheck(&observed, Timestamp::now())))
+        result.map(|()| {
+            wait.map_or(Next::ON_CHANGE, |wait| wait.next)
+                .or(plan::recheck(&observed, Timestamp::now()))
+        })
     }
 
     fn watch(&self, queue: &Queue) {
@@ -115,11 +129,23 @@ impl Controller for Machines {
     }
 
     fn is_urgent(&self, new: &Machine) -> bool {
-        let Some(set) = parent(&self.fleet.sets, new) else { return true };
-        let in_set = set.status.as_ref().and_then(|status| status.replicas).unwrap_or(0);
+        let Some(set) = parent(&self.fleet.sets, new) else {
+            return true;
+        };
+        let in_set = set
+            .status
+            .as_ref()
+            .and_then(|status| status.replicas)
+            .unwrap_or(0);
         // A large rollout's new set starts small, so its deployment must tell.
         let (wanted, in_pool) = match parent(&self.fleet.deployments, &*set) {
-            Some(pool) => (pool.spec.replicas(), pool.status.as_ref().and_then(|status| status.replicas).unwrap_or(0)),
+            Some(pool) => (
+                pool.spec.replicas(),
+                pool.status
+                    .as_ref()
+                    .and_then(|status| status.replicas)
+                    .unwrap_or(0),
+            ),
             None => (set.spec.replicas(), in_set),
         };
         is_topping_up(wanted, in_pool, in_set)

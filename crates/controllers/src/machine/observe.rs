@@ -83,8 +83,9 @@ impl Observed {
     /// Says how the provider's ID differs from the one in the spec, if it does.
     pub(super) fn id_mismatch(&self) -> Option<String> {
         let (confirmed, written) = self.confirmed_id().zip(self.machine.spec.provider_id())?;
-        (confirmed != written)
-            .then(|| format!("spec.providerID is {written:?}, but the provider's server is {confirmed:?}"))
+        (confirmed != written).then(|| {
+            format!("spec.providerID is {written:?}, but the provider's server is {confirmed:?}")
+        })
     }
 
     /// Whether the provider has reported a server for the Machine.
@@ -93,7 +94,9 @@ impl Observed {
     }
 
     pub(super) fn is_built(&self) -> bool {
-        self.status.conditions.is_true(condition::INFRASTRUCTURE_READY)
+        self.status
+            .conditions
+            .is_true(condition::INFRASTRUCTURE_READY)
     }
 
     /// Whether the provider's ID shows the Node to be the server's or, where either has no ID, the Node's annotation.
@@ -108,7 +111,8 @@ impl Observed {
         }
         // Once a server without an ID is gone, only our cordon shows that the provider had reported it.
         let infrastructure = self.status.conditions.get(condition::INFRASTRUCTURE_READY);
-        let was_emptied = infrastructure.is_some_and(|last| last.reason == SERVER_DELETED) && node.is_cordoned();
+        let was_emptied =
+            infrastructure.is_some_and(|last| last.reason == SERVER_DELETED) && node.is_cordoned();
         (self.has_server() || was_emptied) && node.machine() == Some(Key::of(&self.machine))
     }
 
@@ -128,7 +132,9 @@ impl Observed {
     /// Whether the Machine has had a server, as far as its own fields tell.
     pub(super) fn has_had_server(&self) -> bool {
         let ids = [self.machine.spec.provider_id(), self.status.node_name()];
-        self.has_server() || ids.iter().any(Option::is_some) || self.status.provider_status.is_some()
+        self.has_server()
+            || ids.iter().any(Option::is_some)
+            || self.status.provider_status.is_some()
     }
 
     /// Whether anything at all suggests a server behind it.
@@ -139,7 +145,8 @@ impl Observed {
 
     /// Whether its whole workload cluster is being deleted, which leaves Pods nowhere to go.
     pub(super) fn is_in_teardown(&self) -> bool {
-        self.cluster.as_deref().is_some_and(is_being_dismantled) && Placement::is_remote(&self.machine)
+        self.cluster.as_deref().is_some_and(is_being_dismantled)
+            && Placement::is_remote(&self.machine)
     }
 }
 
@@ -167,29 +174,47 @@ impl Machines {
     pub(super) fn refresh(&self, observed: &mut Observed) {
         let (machine, settings) = (&observed.machine, &self.settings);
         let (providers, foreign) = (settings.providers.machines(), &settings.foreign_providers);
-        observed.binding = Binding::of(machine, &machine.spec.provider, &self.fleet.classes, providers, foreign);
+        observed.binding = Binding::of(
+            machine,
+            &machine.spec.provider,
+            &self.fleet.classes,
+            providers,
+            foreign,
+        );
         if Placement::read(machine).is_err() {
             observed.binding = Binding::Stranded(Wait::damaged(annotation::PLACEMENT));
         }
 
         let name = self.fleet.cluster_of_machine(machine);
         observed.cluster = self.fleet.cluster(namespace_of(machine), name.as_deref());
-        observed.cluster_wait = name.as_deref().and_then(|name| self.cluster_wait(name, observed.cluster.as_deref()));
-        observed.is_paused = is_paused(machine) || observed.cluster.as_deref().is_some_and(is_paused);
+        observed.cluster_wait = name
+            .as_deref()
+            .and_then(|name| self.cluster_wait(name, observed.cluster.as_deref()));
+        observed.is_paused =
+            is_paused(machine) || observed.cluster.as_deref().is_some_and(is_paused);
 
         let connection = self.workloads.of_machine(machine);
-        observed.node = connection.as_ref().ok().and_then(|connected| find_node(observed, &connected.workload));
+        observed.node = connection
+            .as_ref()
+            .ok()
+            .and_then(|connected| find_node(observed, &connected.workload));
         observed.other_nodes = match &connection {
-            Ok(connected) if is_deleting(machine) => find_other_nodes(observed, &connected.workload),
+            Ok(connected) if is_deleting(machine) => {
+                find_other_nodes(observed, &connected.workload)
+            }
             _ => Vec::new(),
         };
         observed.access = connection.err().unwrap_or(Access::Up);
         // By UID, since a kubeconfig Secret may lead back to the manager's own cluster.
-        let own = settings
-            .own_node
-            .as_ref()
-            .and_then(|name| self.workloads.local().workload.nodes().get(&Key::new("", name)));
-        observed.hosts_manager = own.is_some_and(|own| observed.own_nodes().any(|node| own.uid() == node.uid()));
+        let own = settings.own_node.as_ref().and_then(|name| {
+            self.workloads
+                .local()
+                .workload
+                .nodes()
+                .get(&Key::new("", name))
+        });
+        observed.hosts_manager =
+            own.is_some_and(|own| observed.own_nodes().any(|node| own.uid() == node.uid()));
         observed.namespace = self.namespace_state(&observed.machine);
     }
 
@@ -198,17 +223,37 @@ impl Machines {
             return NamespaceState::Active;
         }
         let own = is_protected(machine).then(|| "this Machine".to_owned());
-        NamespaceState::Terminating { protector: own.or_else(|| Ancestors::cached(&self.fleet, machine).protector()) }
+        NamespaceState::Terminating {
+            protector: own.or_else(|| Ancestors::cached(&self.fleet, machine).protector()),
+        }
     }
 
     fn cluster_wait(&self, name: &str, cluster: Option<&Cluster>) -> Option<Wait> {
-        let wait = |what: &str| Some(Wait::new("WaitingForCluster", format!("the Cluster {name:?} {what}")));
-        let Some(cluster) = cluster else { return wait("does not exist") };
-        let (providers, foreign) = (self.settings.providers.clusters(), &self.settings.foreign_providers);
+        let wait = |what: &str| {
+            Some(Wait::new(
+                "WaitingForCluster",
+                format!("the Cluster {name:?} {what}"),
+            ))
+        };
+        let Some(cluster) = cluster else {
+            return wait("does not exist");
+        };
+        let (providers, foreign) = (
+            self.settings.providers.clusters(),
+            &self.settings.foreign_providers,
+        );
         if is_deleting(cluster) {
             return wait("is being deleted");
         }
-        let binding = || Binding::of(cluster, &cluster.spec.provider, &self.fleet.classes, providers, foreign);
+        let binding = || {
+            Binding::of(
+                cluster,
+                &cluster.spec.provider,
+                &self.fleet.classes,
+                providers,
+                foreign,
+            )
+        };
         if is_built(cluster) || matches!(binding(), Binding::Unclaimed { .. }) {
             None
         } else {
@@ -218,14 +263,23 @@ impl Machines {
 }
 
 fn find_node(observed: &Observed, workload: &Workload) -> Option<Arc<Node>> {
-    let is_ours = matches!(observed.binding, Binding::Claimed(_) | Binding::Claimable(_));
+    let is_ours = matches!(
+        observed.binding,
+        Binding::Claimed(_) | Binding::Claimable(_)
+    );
     // Before our provider has made a server, a Node that names the Machine is left over from an earlier one.
-    (!is_ours || observed.has_had_server()).then(|| workload.node_of(&observed.machine, Some(&observed.status)))?
+    (!is_ours || observed.has_had_server())
+        .then(|| workload.node_of(&observed.machine, Some(&observed.status)))?
 }
 
 fn find_other_nodes(observed: &Observed, workload: &Workload) -> Vec<Arc<Node>> {
     let mut nodes = workload.nodes_naming(&Key::of(&observed.machine));
-    nodes.extend(observed.confirmed_id().map(|id| workload.nodes_with_id(id)).unwrap_or_default());
+    nodes.extend(
+        observed
+            .confirmed_id()
+            .map(|id| workload.nodes_with_id(id))
+            .unwrap_or_default(),
+    );
     let mut seen = BTreeSet::from_iter(observed.node.iter().map(|linked| linked.name_any()));
     nodes.retain(|node| seen.insert(node.name_any()));
     nodes

@@ -77,17 +77,26 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Step {
     }
     let status = &observed.status;
     match &observed.binding {
-        Binding::Claimed(_) if !observed.has(annotation::PLACEMENT) || !has_finalizer(observed) => Step::Record(None),
+        Binding::Claimed(_) if !observed.has(annotation::PLACEMENT) || !has_finalizer(observed) => {
+            Step::Record(None)
+        }
         Binding::Claimed(_) if status.has_failed() => Step::Rest,
         Binding::Claimed(claim) => serve(observed, claim),
         // Nothing was built from a configuration that did not decode, so mending it gives the Machine a fresh start.
         Binding::Claimable(claim)
-            if !status.has_failed() || status.failure_reason.as_deref() == Some(INVALID_CONFIGURATION) =>
+            if !status.has_failed()
+                || status.failure_reason.as_deref() == Some(INVALID_CONFIGURATION) =>
         {
-            observed.cluster_wait.clone().map_or_else(|| Step::Record(Some(claim.clone())), Step::Wait)
+            observed
+                .cluster_wait
+                .clone()
+                .map_or_else(|| Step::Record(Some(claim.clone())), Step::Wait)
         }
         Binding::Invalid(message) if !status.has_failed() && !observed.may_have_server() => {
-            Step::Fail { reason: INVALID_CONFIGURATION, message: message.clone() }
+            Step::Fail {
+                reason: INVALID_CONFIGURATION,
+                message: message.clone(),
+            }
         }
         _ if observed.node.is_some() && !observed.has(annotation::PLACEMENT) => Step::Record(None),
         Binding::Stranded(wait) | Binding::MissingClass(wait) => Step::Wait(wait.clone()),
@@ -97,9 +106,13 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Step {
 
 fn serve(observed: &Observed, claim: &Claim) -> Step {
     if let Some(message) = observed.id_mismatch() {
-        return Step::Fail { reason: PROVIDER_ID_MISMATCH, message };
+        return Step::Fail {
+            reason: PROVIDER_ID_MISMATCH,
+            message,
+        };
     }
-    if let (Some(confirmed), None) = (observed.confirmed_id(), observed.machine.spec.provider_id()) {
+    if let (Some(confirmed), None) = (observed.confirmed_id(), observed.machine.spec.provider_id())
+    {
         return Step::SetProviderId(confirmed.to_owned());
     }
     if let Some(node) = observed.own_node() {
@@ -124,10 +137,16 @@ pub(super) fn recheck(observed: &Observed, now: Timestamp) -> Next {
     if observed.is_paused {
         return Next::ON_CHANGE;
     }
-    let request = deletion_request::expiry(&observed.machine).filter(|_| !is_deleting(&observed.machine));
+    let request =
+        deletion_request::expiry(&observed.machine).filter(|_| !is_deleting(&observed.machine));
     let next = request.map_or(Next::ON_CHANGE, |expiry| wake_at(expiry, now));
-    let is_served = matches!(observed.binding, Binding::Claimed(_)) && !observed.status.has_failed();
-    if is_served && is_server_in_doubt(observed) { next.or(Next::after(SERVER_CHECK_PERIOD)) } else { next }
+    let is_served =
+        matches!(observed.binding, Binding::Claimed(_)) && !observed.status.has_failed();
+    if is_served && is_server_in_doubt(observed) {
+        next.or(Next::after(SERVER_CHECK_PERIOD))
+    } else {
+        next
+    }
 }
 
 /// A ready Node proves that its server exists, so a healthy fleet costs the provider no calls.

@@ -60,10 +60,16 @@ impl Pod {
 
     /// The names of its PersistentVolumeClaims.
     pub(super) fn claims(&self) -> Vec<String> {
-        let names = self.spec.volumes.iter().filter_map(|volume| match &volume.persistent_volume_claim {
-            Some(claim) => Some(claim.claim_name.clone()),
-            None => volume.ephemeral.map(|_| format!("{}-{}", self.name_any(), volume.name)),
-        });
+        let names =
+            self.spec
+                .volumes
+                .iter()
+                .filter_map(|volume| match &volume.persistent_volume_claim {
+                    Some(claim) => Some(claim.claim_name.clone()),
+                    None => volume
+                        .ephemeral
+                        .map(|_| format!("{}-{}", self.name_any(), volume.name)),
+                });
         names.collect()
     }
 }

@@ -40,10 +40,16 @@ impl Records {
 
 impl Machines {
     /// What this controller would record on a new Machine. A set that creates many like it spares each that write.
-    pub(crate) async fn foresee(&self, machine: &Machine, writer: &Writer) -> Result<Option<Records>, ReconcileError> {
+    pub(crate) async fn foresee(
+        &self,
+        machine: &Machine,
+        writer: &Writer,
+    ) -> Result<Option<Records>, ReconcileError> {
         let mut observed = self.observe(machine);
         match plan(&observed, Timestamp::now()) {
-            Step::Record(claim @ Some(_)) => self.settle_records(&mut observed, claim, writer).await,
+            Step::Record(claim @ Some(_)) => {
+                self.settle_records(&mut observed, claim, writer).await
+            }
             _ => Ok(None),
         }
     }
@@ -54,7 +60,9 @@ impl Machines {
         claim: Option<Claim>,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
-        let Some(records) = self.settle_records(observed, claim, writer).await? else { return Ok(Flow::Continue) };
+        let Some(records) = self.settle_records(observed, claim, writer).await? else {
+            return Ok(Flow::Continue);
+        };
         // From the claim on, whatever the provider finds counts as the Machine's. So this is the one moment to ask.
         if let Some(claim) = records.claim.as_ref().filter(|_| !may_take_over(observed)) {
             self.refresh(observed);
@@ -65,15 +73,25 @@ impl Machines {
                 return Ok(Flow::Stop(Some(server_exists(&server))));
             }
         }
-        if records.claim.is_some() && observed.status.failure_reason.as_deref() == Some(INVALID_CONFIGURATION) {
+        if records.claim.is_some()
+            && observed.status.failure_reason.as_deref() == Some(INVALID_CONFIGURATION)
+        {
             // Saved first. Once the claim is on record, a failure is final.
-            (observed.status.failure_reason, observed.status.failure_message) = (None, None);
-            observed.machine = self.write_status(observed, observed.status.clone(), writer).await?;
+            (
+                observed.status.failure_reason,
+                observed.status.failure_message,
+            ) = (None, None);
+            observed.machine = self
+                .write_status(observed, observed.status.clone(), writer)
+                .await?;
         }
-        let needs_finalizer = (records.claim.is_some() || observed.has(annotation::CLAIM)) && !has_finalizer(observed);
+        let needs_finalizer = (records.claim.is_some() || observed.has(annotation::CLAIM))
+            && !has_finalizer(observed);
         self.update(observed, writer, |machine| {
             records.write_on(machine);
-            machine.finalizers_mut().extend(needs_finalizer.then(|| finalizer::MACHINE.to_owned()));
+            machine
+                .finalizers_mut()
+                .extend(needs_finalizer.then(|| finalizer::MACHINE.to_owned()));
         })
         .await?;
         Ok(Flow::Continue)
@@ -89,9 +107,13 @@ impl Machines {
         if let Some(claim) = &claim {
             // The records are for good, so they must not miss a Cluster or class that was applied just before.
             let namespace = namespace_of(&observed.machine);
-            writer.require_fresh(&self.fleet.clusters, namespace, "").await?;
+            writer
+                .require_fresh(&self.fleet.clusters, namespace, "")
+                .await?;
             if observed.machine.spec.provider.class_name().is_some() {
-                writer.require_fresh(&self.fleet.classes, namespace, "").await?;
+                writer
+                    .require_fresh(&self.fleet.classes, namespace, "")
+                    .await?;
             }
             self.refresh(observed);
             let must_wait = observed.cluster_wait.is_some() && !is_deleting(&observed.machine);
@@ -102,7 +124,10 @@ impl Machines {
         let mut placement = Placement::of(&observed.machine);
         if Placement::read(&observed.machine).is_ok_and(|recorded| recorded.is_none()) {
             let cluster = self.fleet.cluster_of_machine(&observed.machine);
-            let remote = match cluster.as_ref().map(|name| Key::new(namespace_of(&observed.machine), name)) {
+            let remote = match cluster
+                .as_ref()
+                .map(|name| Key::new(namespace_of(&observed.machine), name))
+            {
                 Some(key) => self.workloads.has_secret(&key).await? || self.fleet.is_remote(&key),
                 None => false,
             };
@@ -117,7 +142,10 @@ impl Machines {
 /// Its name shows nothing: an earlier Machine of that name may have been abandoned, with its server at work.
 fn may_take_over(observed: &Observed) -> bool {
     let machine = &observed.machine;
-    let has_joined_since = observed.node.as_ref().is_some_and(|node| created(&**node) >= born(machine));
+    let has_joined_since = observed
+        .node
+        .as_ref()
+        .is_some_and(|node| created(&**node) >= born(machine));
     observed.has_marker(annotation::ADOPT_SERVER)
         || machine.spec.provider_id().is_some()
         || observed.status.provider_status.is_some()

@@ -5,7 +5,9 @@ use crate::{
     metadata::namespace_of,
     report::{Wait, listed},
 };
-use k8s_openapi::api::core::v1::{CSIPersistentVolumeSource, PersistentVolume, PersistentVolumeClaim};
+use k8s_openapi::api::core::v1::{
+    CSIPersistentVolumeSource, PersistentVolume, PersistentVolumeClaim,
+};
 use kube::{Api, Client, Resource, api::ObjectMeta};
 use serde::Deserialize;
 use slipway_provider::Node;
@@ -34,9 +36,18 @@ pub(super) async fn check(client: &Client, nodes: &[Arc<Node>]) -> kube::Result<
 }
 
 async fn volumes_to_detach<'a>(client: &Client, node: &'a Node) -> kube::Result<Vec<&'a str>> {
-    let mut attached: Vec<&str> = node.status.volumes_attached.iter().map(|volume| volume.name.as_str()).collect();
+    let mut attached: Vec<&str> = node
+        .status
+        .volumes_attached
+        .iter()
+        .map(|volume| volume.name.as_str())
+        .collect();
     // A Pod that has ended stays, but gives up its volumes.
-    for pod in Pod::all_on(node, client).await?.iter().filter(|pod| !pod.has_ended()) {
+    for pod in Pod::all_on(node, client)
+        .await?
+        .iter()
+        .filter(|pod| !pod.has_ended())
+    {
         for claim in pod.claims() {
             let in_use = attachment_name(client, namespace_of(pod), &claim).await?;
             attached.retain(|name| Some(*name) != in_use.as_deref());
@@ -46,9 +57,20 @@ async fn volumes_to_detach<'a>(client: &Client, node: &'a Node) -> kube::Result<
 }
 
 /// The name under which a Node lists a claim's volume, if that is a CSI volume.
-async fn attachment_name(client: &Client, namespace: &str, claim: &str) -> kube::Result<Option<String>> {
-    let claim = Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace).get_opt(claim).await?;
-    let Some(volume) = claim.and_then(|claim| claim.spec?.volume_name) else { return Ok(None) };
-    let source = Api::<Volume>::all(client.clone()).get_opt(&volume).await?.and_then(|volume| volume.spec.csi);
+async fn attachment_name(
+    client: &Client,
+    namespace: &str,
+    claim: &str,
+) -> kube::Result<Option<String>> {
+    let claim = Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace)
+        .get_opt(claim)
+        .await?;
+    let Some(volume) = claim.and_then(|claim| claim.spec?.volume_name) else {
+        return Ok(None);
+    };
+    let source = Api::<Volume>::all(client.clone())
+        .get_opt(&volume)
+        .await?
+        .and_then(|volume| volume.spec.csi);
     Ok(source.map(|csi| format!("kubernetes.io/csi/{}^{}", csi.driver, csi.volume_handle)))
 }

@@ -19,19 +19,32 @@ pub(super) fn describe(observed: &Observed, now: Timestamp) -> String {
     let mut starting = BTreeSet::new();
     let mut leaving = BTreeSet::new();
     for (set, machines) in &observed.sets {
-        let is_new = !is_deleting(&**set) && is_of_template(set, &observed.deployment.spec.template);
+        let is_new =
+            !is_deleting(&**set) && is_of_template(set, &observed.deployment.spec.template);
         let names = if is_new { &mut new } else { &mut old };
         names.extend(machines.iter().map(|machine| machine.name_any()));
-        leaving.extend(machines.iter().filter(|machine| is_deleting(&***machine)).map(|machine| state(machine)));
+        leaving.extend(
+            machines
+                .iter()
+                .filter(|machine| is_deleting(&***machine))
+                .map(|machine| state(machine)),
+        );
         if is_new {
             let roster = Roster::new(set, machines, now);
-            let unavailable = roster.members.iter().filter(|member| member.health != Health::Available);
+            let unavailable = roster
+                .members
+                .iter()
+                .filter(|member| member.health != Health::Available);
             starting.extend(unavailable.map(|member| state(&member.machine)));
         }
     }
     let mut text = String::new();
     if !old.is_empty() {
-        let new = if new.is_empty() { "none yet".to_owned() } else { listed(new) };
+        let new = if new.is_empty() {
+            "none yet".to_owned()
+        } else {
+            listed(new)
+        };
         text = format!("; old: {}; new: {new}", listed(old));
     }
     if let Some(awaited) = starting.first().or(leaving.first()) {
@@ -42,9 +55,19 @@ pub(super) fn describe(observed: &Observed, now: Timestamp) -> String {
 
 fn state(machine: &Machine) -> String {
     let name = machine.name_any();
-    let goal = if is_deleting(machine) { "to go" } else { "to be available" };
-    match machine.status.as_ref().and_then(|status| status.conditions.get(READY)) {
-        Some(ready) if !ready.is_true() => format!("{name} {goal} ({}: {})", ready.reason, ready.message),
+    let goal = if is_deleting(machine) {
+        "to go"
+    } else {
+        "to be available"
+    };
+    match machine
+        .status
+        .as_ref()
+        .and_then(|status| status.conditions.get(READY))
+    {
+        Some(ready) if !ready.is_true() => {
+            format!("{name} {goal} ({}: {})", ready.reason, ready.message)
+        }
         Some(_) if !is_deleting(machine) => format!("{name} to stay ready for minReadySeconds"),
         _ => format!("{name} {goal}"),
     }

@@ -44,7 +44,11 @@ impl Controller for MachineDeployments {
     type Object = MachineDeployment;
     const REVISITS_OWN_WRITES: bool = false;
 
-    async fn reconcile(&self, deployment: Arc<MachineDeployment>, writer: &Writer) -> Result<Next, ReconcileError> {
+    async fn reconcile(
+        &self,
+        deployment: Arc<MachineDeployment>,
+        writer: &Writer,
+    ) -> Result<Next, ReconcileError> {
         if is_deleting(&*deployment) {
             return self.tear_down(deployment, writer).await;
         }
@@ -75,7 +79,10 @@ impl Controller for MachineDeployments {
             .update_status(
                 &self.fleet.deployments,
                 written,
-                &MachineDeployment { status: Some(status), ..written.clone() },
+                &MachineDeployment {
+                    status: Some(status),
+                    ..written.clone()
+                },
             )
             .await?;
         result.map(|_| next)
@@ -99,12 +106,23 @@ impl Controller for MachineDeployments {
         });
 
         // Most of this comes sooner through a set's status. Marks and some changes of health do not.
-        let (Fleet { sets, deployments, .. }, waiting) = (self.fleet.clone(), queue.clone());
+        let (
+            Fleet {
+                sets, deployments, ..
+            },
+            waiting,
+        ) = (self.fleet.clone(), queue.clone());
         self.fleet.machines.on_change(move |old, new| {
-            let owners =
-                old.into_iter().chain(new.filter(|_| old.is_some())).filter_map(|machine| parent(&sets, machine));
+            let owners = old
+                .into_iter()
+                .chain(new.filter(|_| old.is_some()))
+                .filter_map(|machine| parent(&sets, machine));
             for deployment in owners.filter_map(|set| parent(&deployments, &*set)) {
-                let unsettled = deployment.status.as_ref().and_then(|status| status.unavailable_replicas).unwrap_or(0);
+                let unsettled = deployment
+                    .status
+                    .as_ref()
+                    .and_then(|status| status.unavailable_replicas)
+                    .unwrap_or(0);
                 waiting.add_after(
                     Key::of(&*deployment),
                     2 * pace::for_pool(deployment.spec.replicas(), unsettled, old, new),
@@ -114,26 +132,51 @@ impl Controller for MachineDeployments {
     }
 
     fn is_bulk(&self, deployment: &MachineDeployment) -> bool {
-        let updated = deployment.status.as_ref().and_then(|status| status.updated_replicas);
-        updated.is_some_and(|updated| !pace::is_small_work(deployment.spec.replicas().saturating_sub(updated)))
+        let updated = deployment
+            .status
+            .as_ref()
+            .and_then(|status| status.updated_replicas);
+        updated.is_some_and(|updated| {
+            !pace::is_small_work(deployment.spec.replicas().saturating_sub(updated))
+        })
     }
 }
 
 impl MachineDeployments {
     pub(crate) fn new(context: &Context, settings: Settings) -> Self {
-        Self { fleet: Fleet::new(context), skew: Skew::new(context, settings) }
+        Self {
+            fleet: Fleet::new(context),
+            skew: Skew::new(context, settings),
+        }
     }
 
-    async fn tear_down(&self, deployment: Arc<MachineDeployment>, writer: &Writer) -> Result<Next, ReconcileError> {
-        let Fleet { deployments, sets, .. } = &self.fleet;
+    async fn tear_down(
+        &self,
+        deployment: Arc<MachineDeployment>,
+        writer: &Writer,
+    ) -> Result<Next, ReconcileError> {
+        let Fleet {
+            deployments, sets, ..
+        } = &self.fleet;
         let ancestors = Ancestors::of_deployment(sets.client(), &deployment).await?;
-        let Some(wait) = teardown::advance(deployments, &deployment, sets, &ancestors, writer).await? else {
+        let Some(wait) =
+            teardown::advance(deployments, &deployment, sets, &ancestors, writer).await?
+        else {
             return Ok(Next::ON_CHANGE);
         };
-        let plan = Plan { wait: Some(wait), ..Plan::default() };
-        let (status, _) = status::derive(&self.observe(deployment.clone()), &plan, Timestamp::now());
-        let desired = MachineDeployment { status: Some(status), ..MachineDeployment::clone(&deployment) };
-        writer.update_status(deployments, &deployment, &desired).await?;
+        let plan = Plan {
+            wait: Some(wait),
+            ..Plan::default()
+        };
+        let (status, _) =
+            status::derive(&self.observe(deployment.clone()), &plan, Timestamp::now());
+        let desired = MachineDeployment {
+            status: Some(status),
+            ..MachineDeployment::clone(&deployment)
+        };
+        writer
+            .update_status(deployments, &deployment, &desired)
+            .await?;
         Ok(Next::ON_CHANGE)
     }
 
@@ -146,14 +189,20 @@ impl MachineDeployments {
     ) -> Result<MachineDeployment, WriteError> {
         let deployment = &*observed.deployment;
         let sets = children(&self.fleet.sets, deployment);
-        let placement = self.fleet.placement_to_record(deployment, &deployment.spec.template, &sets);
+        let placement =
+            self.fleet
+                .placement_to_record(deployment, &deployment.spec.template, &sets);
         match records::updated(
             deployment,
             &deployment.spec.template,
             plan.wait.is_some() || observed.is_paused,
             placement.as_ref(),
         ) {
-            Some(desired) => writer.update(&self.fleet.deployments, deployment, &desired).await,
+            Some(desired) => {
+                writer
+                    .update(&self.fleet.deployments, deployment, &desired)
+                    .await
+            }
             None => Ok(deployment.clone()),
         }
     }
@@ -166,14 +215,26 @@ impl MachineDeployments {
             .collect();
         let with_machines = |set: Arc<MachineSet>| {
             let mut machines = children(&fleet.machines, &*set);
-            machines.extend(restored.iter().filter(|orphan| set.spec.selector.matches(orphan.labels())).cloned());
+            machines.extend(
+                restored
+                    .iter()
+                    .filter(|orphan| set.spec.selector.matches(orphan.labels()))
+                    .cloned(),
+            );
             (set, machines)
         };
         let class = deployment.spec.template.spec.provider.class_name();
-        let class = class.and_then(|name| fleet.classes.get(&Key::new(namespace_of(&*deployment), name)));
+        let class = class.and_then(|name| {
+            fleet
+                .classes
+                .get(&Key::new(namespace_of(&*deployment), name))
+        });
         Observed {
             class: class.and_then(|class| class.spec.config.clone()),
-            sets: children(&fleet.sets, &*deployment).into_iter().map(with_machines).collect(),
+            sets: children(&fleet.sets, &*deployment)
+                .into_iter()
+                .map(with_machines)
+                .collect(),
             neighbours: fleet.sets.in_namespace(namespace_of(&*deployment)),
             is_paused: fleet.is_paused(&*deployment, || fleet.cluster_of_deployment(&deployment)),
             skew: self.skew.of_deployment(&deployment),
@@ -188,9 +249,16 @@ impl MachineDeployments {
         plan: &Plan,
         writer: &Writer,
     ) -> Result<MachineDeployment, ReconcileError> {
-        let Fleet { deployments, sets, machines, .. } = &self.fleet;
+        let Fleet {
+            deployments,
+            sets,
+            machines,
+            ..
+        } = &self.fleet;
         let announce = async |reason, message: String| {
-            writer.event(deployments, deployment, EventType::Normal, reason, &message).await
+            writer
+                .event(deployments, deployment, EventType::Normal, reason, &message)
+                .await
         };
         if plan.adopts || plan.create.is_some() {
             // Owned by a deployment that was just deleted, a set would be collected as garbage, Machines and all.
@@ -198,26 +266,45 @@ impl MachineDeployments {
         }
         if plan.is_scaled_down {
             // The autoscaler marks a Machine and then scales down. The mark may not be in the cache yet.
-            writer.require_fresh(machines, namespace_of(deployment), &deployment.spec.selector.to_string()).await?;
+            writer
+                .require_fresh(
+                    machines,
+                    namespace_of(deployment),
+                    &deployment.spec.selector.to_string(),
+                )
+                .await?;
         }
         for (observed, desired) in &plan.updates {
             writer.update(sets, observed, desired).await?;
             let (from, to) = (observed.spec.replicas(), desired.spec.replicas());
             if from != to {
-                announce("ScalingMachineSet", format!("scaled {} from {from} to {to}", desired.name_any())).await;
+                announce(
+                    "ScalingMachineSet",
+                    format!("scaled {} from {from} to {to}", desired.name_any()),
+                )
+                .await;
             }
         }
         if let Some(set) = &plan.create {
             writer.create(sets, set).await?;
-            announce("CreatedMachineSet", format!("created {} with {} replicas", set.name_any(), set.spec.replicas()))
-                .await;
+            announce(
+                "CreatedMachineSet",
+                format!(
+                    "created {} with {} replicas",
+                    set.name_any(),
+                    set.spec.replicas()
+                ),
+            )
+            .await;
         }
         for set in &plan.deletes {
             writer.delete(sets, set).await?;
         }
         let mut desired = deployment.clone();
         if let Some(revision) = plan.revision {
-            desired.annotations_mut().insert(annotation::REVISION.to_owned(), revision.to_string());
+            desired
+                .annotations_mut()
+                .insert(annotation::REVISION.to_owned(), revision.to_string());
         }
         if plan.has_left_rollback {
             desired.annotations_mut().remove(annotation::ROLLED_BACK_TO);

@@ -19,15 +19,21 @@ pub(super) fn pin_to_machines(set: &mut MachineSet, roster: &Roster) {
         return;
     }
     let machines = roster.members.iter().map(|member| &*member.machine);
-    let claims = machines.filter_map(|machine| Some((born(machine), Claim::of(machine, &machine.spec.provider)?)));
+    let claims = machines
+        .filter_map(|machine| Some((born(machine), Claim::of(machine, &machine.spec.provider)?)));
     if let Some((_, claim)) = claims.min_by_key(|(born, _)| *born) {
         pin(set, Some(claim.config));
     }
 }
 
 /// The copy that the current set keeps: only after `rollout undo`, and only while the class says something else.
-pub(super) fn kept_pin(set: &MachineSet, deployment: &MachineDeployment, class: Option<&Opaque>) -> Option<Opaque> {
-    let is_rolled_back_to = deployment.annotations().get(annotation::ROLLED_BACK_TO) == set.metadata.name.as_ref();
+pub(super) fn kept_pin(
+    set: &MachineSet,
+    deployment: &MachineDeployment,
+    class: Option<&Opaque>,
+) -> Option<Opaque> {
+    let is_rolled_back_to =
+        deployment.annotations().get(annotation::ROLLED_BACK_TO) == set.metadata.name.as_ref();
     let pinned = pinned_config(set).filter(|_| is_rolled_back_to)?;
     (!class.is_some_and(|class| same_config(class, pinned))).then(|| pinned.clone())
 }
@@ -36,7 +42,8 @@ pub(super) fn kept_pin(set: &MachineSet, deployment: &MachineDeployment, class: 
 pub(super) fn pin(set: &mut MachineSet, config: Option<Opaque>) {
     if config.is_some() {
         set.spec.template.spec.provider.config = config;
-        set.annotations_mut().insert(annotation::PINNED_CLASS.to_owned(), String::new());
+        set.annotations_mut()
+            .insert(annotation::PINNED_CLASS.to_owned(), String::new());
     } else {
         set.annotations_mut().remove(annotation::PINNED_CLASS);
     }

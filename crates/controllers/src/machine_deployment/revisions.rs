@@ -19,7 +19,9 @@ pub(crate) fn current_set<'a>(
     deployment: &MachineDeployment,
     sets: &'a [Arc<MachineSet>],
 ) -> Option<&'a Arc<MachineSet>> {
-    let matching = sets.iter().filter(|set| !is_deleting(&***set) && is_of_template(set, &deployment.spec.template));
+    let matching = sets
+        .iter()
+        .filter(|set| !is_deleting(&***set) && is_of_template(set, &deployment.spec.template));
     matching.max_by_key(|set| (set.spec.replicas() > 0, age_order(set)))
 }
 
@@ -38,11 +40,20 @@ pub(crate) fn revision_template(set: &MachineSet) -> MachineTemplate {
 
 /// What the set's MachineClass said when the set's Machines were built, if the set has a copy.
 pub(crate) fn pinned_config(set: &MachineSet) -> Option<&Opaque> {
-    set.spec.template.spec.provider.config.as_ref().filter(|_| set.annotations().contains_key(annotation::PINNED_CLASS))
+    set.spec
+        .template
+        .spec
+        .provider
+        .config
+        .as_ref()
+        .filter(|_| set.annotations().contains_key(annotation::PINNED_CLASS))
 }
 
 pub(crate) fn revision(set: &MachineSet) -> u64 {
-    set.annotations().get(annotation::REVISION).and_then(|number| number.parse().ok()).unwrap_or(0)
+    set.annotations()
+        .get(annotation::REVISION)
+        .and_then(|number| number.parse().ok())
+        .unwrap_or(0)
 }
 
 /// Sorts the oldest set first.
@@ -58,9 +69,17 @@ pub(super) fn make_newest(set: &mut MachineSet, newest_other: u64) {
     }
     let annotations = set.annotations_mut();
     if old > 0 {
-        let (history, old) =
-            (annotations.get(annotation::REVISION_HISTORY).cloned().unwrap_or_default(), old.to_string());
-        let numbers: Vec<&str> = history.split_terminator(',').chain([old.as_str()]).collect();
+        let (history, old) = (
+            annotations
+                .get(annotation::REVISION_HISTORY)
+                .cloned()
+                .unwrap_or_default(),
+            old.to_string(),
+        );
+        let numbers: Vec<&str> = history
+            .split_terminator(',')
+            .chain([old.as_str()])
+            .collect();
         let kept = numbers[numbers.len().saturating_sub(MAX_HISTORY)..].join(",");
         annotations.insert(annotation::REVISION_HISTORY.to_owned(), kept);
     }

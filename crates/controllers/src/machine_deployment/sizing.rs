@@ -39,12 +39,19 @@ impl<'a> Pool<'a> {
     }
 
     fn available(&self) -> i32 {
-        count(self.staying().iter().filter(|member| member.health == Health::Available).count())
+        count(
+            self.staying()
+                .iter()
+                .filter(|member| member.health == Health::Available)
+                .count(),
+        )
     }
 
     /// The Machine that one replica fewer would cost. `None` if the set has yet to make it.
     fn next_victim(&self) -> Option<&'a Member> {
-        self.staying().first().filter(|_| self.replicas <= self.roster.total())
+        self.staying()
+            .first()
+            .filter(|_| self.replicas <= self.roster.total())
     }
 
     fn has_one_to_give(&self) -> bool {
@@ -52,24 +59,36 @@ impl<'a> Pool<'a> {
     }
 
     fn has_marked(&self) -> bool {
-        self.staying().first().is_some_and(|member| member.is_marked)
+        self.staying()
+            .first()
+            .is_some_and(|member| member.is_marked)
     }
 }
 
 impl<'a> Sizing<'a> {
     pub(super) fn new(pools: Vec<Pool<'a>>, replicas: i32, limits: RolloutLimits) -> Self {
-        Self { available: pools.iter().map(Pool::available).sum(), pools, replicas, limits }
+        Self {
+            available: pools.iter().map(Pool::available).sum(),
+            pools,
+            replicas,
+            limits,
+        }
     }
 
     /// The replicas that the deployment had, if it has been scaled since its sets were last sized.
     pub(super) fn scaled_from(&self) -> Option<i32> {
         let active = self.pools.iter().filter(|pool| pool.replicas > 0);
-        active.filter_map(|pool| pool.sized_for).filter(|before| *before != self.replicas).max()
+        active
+            .filter_map(|pool| pool.sized_for)
+            .filter(|before| *before != self.replicas)
+            .max()
     }
 
     pub(super) fn resize(mut self, mode: Mode) -> Vec<i32> {
         let active = |sizing: &Self| {
-            (0..sizing.pools.len()).filter(|index| sizing.pools[*index].replicas > 0).collect::<Vec<_>>()
+            (0..sizing.pools.len())
+                .filter(|index| sizing.pools[*index].replicas > 0)
+                .collect::<Vec<_>>()
         };
         if let Some(before) = self.scaled_from() {
             let shares: Vec<i32> = self.pools.iter().map(|pool| pool.replicas).collect();
@@ -106,20 +125,31 @@ impl<'a> Sizing<'a> {
         let before = i64::from(before.max(1));
         let scaled = (whole * i64::from(self.replicas) + before - 1) / before;
         let target = scaled.clamp(self.replicas.into(), self.limits.max_total.into());
-        let excess =
-            |pool: &Pool<'_>, index: usize| i64::from(pool.replicas) * whole - i64::from(shares[index]) * target;
-        let sharing: Vec<usize> = (0..shares.len()).filter(|index| shares[*index] > 0).collect();
+        let excess = |pool: &Pool<'_>, index: usize| {
+            i64::from(pool.replicas) * whole - i64::from(shares[index]) * target
+        };
+        let sharing: Vec<usize> = (0..shares.len())
+            .filter(|index| shares[*index] > 0)
+            .collect();
         while self.total() > target {
-            let possible = sharing.iter().copied().filter(|index| self.can_shrink(*index));
-            let Some(index) = possible.max_by_key(|index| (excess(&self.pools[*index], *index), Reverse(*index)))
+            let possible = sharing
+                .iter()
+                .copied()
+                .filter(|index| self.can_shrink(*index));
+            let Some(index) =
+                possible.max_by_key(|index| (excess(&self.pools[*index], *index), Reverse(*index)))
             else {
                 break;
             };
             self.shrink(index);
         }
         while self.total() < target && i64::from(self.replicas) > before {
-            let possible = sharing.iter().copied().filter(|index| self.can_grow(*index));
-            let Some(index) = possible.min_by_key(|index| (excess(&self.pools[*index], *index), Reverse(*index)))
+            let possible = sharing
+                .iter()
+                .copied()
+                .filter(|index| self.can_grow(*index));
+            let Some(index) =
+                possible.min_by_key(|index| (excess(&self.pools[*index], *index), Reverse(*index)))
             else {
                 break;
             };
@@ -131,7 +161,11 @@ impl<'a> Sizing<'a> {
     /// Keeps the total between replicas and the surge limit, and otherwise moves nothing.
     fn hold(&mut self, newest: usize) {
         self.set(newest, self.pools[newest].replicas.min(self.replicas));
-        self.shrink_old(self.pools.len(), self.total() - i64::from(self.limits.max_total), Self::can_shrink);
+        self.shrink_old(
+            self.pools.len(),
+            self.total() - i64::from(self.limits.max_total),
+            Self::can_shrink,
+        );
         self.grow(newest, self.replicas);
     }
 
@@ -142,7 +176,12 @@ impl<'a> Sizing<'a> {
         let allowed = old + i64::from(self.pools[current].available() - self.limits.min_available);
         self.shrink_old(current, allowed, Self::can_shrink);
         // Old Machines that are protected stay, so scaling down has to take from the current set.
-        let protected = count(self.pools[..current].iter().flat_map(|old| old.roster.protected()).count());
+        let protected = count(
+            self.pools[..current]
+                .iter()
+                .flat_map(|old| old.roster.protected())
+                .count(),
+        );
         while self.pools[current].replicas > self.replicas - protected && self.can_shrink(current) {
             self.shrink(current);
         }
@@ -151,14 +190,21 @@ impl<'a> Sizing<'a> {
 
     fn replace_deleted(&mut self, current: usize) {
         for index in 0..current {
-            self.set(index, self.pools[index].replicas.min(self.pools[index].roster.total()));
+            self.set(
+                index,
+                self.pools[index]
+                    .replicas
+                    .min(self.pools[index].roster.total()),
+            );
         }
         let surplus = |sizing: &Self| sizing.total() - i64::from(sizing.replicas);
         // Replicas that the current set has not filled yet, or that are down, are the cheapest to give up.
         while surplus(self) > 0 && self.pools[current].replicas > 0 && self.is_free(current) {
             self.shrink(current);
         }
-        self.shrink_old(current, surplus(self), |sizing, index| sizing.pools[index].has_one_to_give());
+        self.shrink_old(current, surplus(self), |sizing, index| {
+            sizing.pools[index].has_one_to_give()
+        });
         self.set(current, self.pools[current].replicas.min(self.replicas));
         self.grow(current, self.replicas);
     }
@@ -167,7 +213,9 @@ impl<'a> Sizing<'a> {
     fn shrink_old(&mut self, current: usize, allowed: i64, may_shrink: fn(&Self, usize) -> bool) {
         for _ in 0..allowed {
             let possible = (0..current).filter(|index| may_shrink(self, *index));
-            match possible.min_by_key(|index| (!self.pools[*index].has_marked(), !self.is_free(*index))) {
+            match possible
+                .min_by_key(|index| (!self.pools[*index].has_marked(), !self.is_free(*index)))
+            {
                 Some(index) => self.shrink(index),
                 None => break,
             }
@@ -177,9 +225,18 @@ impl<'a> Sizing<'a> {
     fn grow(&mut self, current: usize, max_total: i32) {
         let pool = &self.pools[current];
         // A protected Machine of an old set is never replaced, so it fills one of the replicas for good.
-        let old_pools = self.pools.iter().enumerate().filter(|(index, _)| *index != current);
-        let protected = count(old_pools.flat_map(|(_, old)| old.roster.protected()).count());
-        let room = (i64::from(max_total) - self.total()).min((self.replicas - protected - pool.replicas).into());
+        let old_pools = self
+            .pools
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| *index != current);
+        let protected = count(
+            old_pools
+                .flat_map(|(_, old)| old.roster.protected())
+                .count(),
+        );
+        let room = (i64::from(max_total) - self.total())
+            .min((self.replicas - protected - pool.replicas).into());
         if let (Ok(room @ 1..), true) = (i32::try_from(room), self.can_grow(current)) {
             self.set(current, pool.replicas + room);
         }
@@ -190,23 +247,37 @@ impl<'a> Sizing<'a> {
     fn can_grow(&self, index: usize) -> bool {
         let pool = &self.pools[index];
         let surplus = pool.roster.split(pool.replicas).0;
-        let is_alone = self.pools.iter().filter(|pool| pool.roster.total() > 0).count() == 1;
+        let is_alone = self
+            .pools
+            .iter()
+            .filter(|pool| pool.roster.total() > 0)
+            .count()
+            == 1;
         pool.replicas < self.replicas && surplus.iter().all(|member| is_alone && !member.is_marked)
     }
 
     fn is_free(&self, index: usize) -> bool {
-        self.pools[index].next_victim().is_none_or(|victim| victim.health <= Health::Unready)
+        self.pools[index]
+            .next_victim()
+            .is_none_or(|victim| victim.health <= Health::Unready)
     }
 
     fn can_shrink(&self, index: usize) -> bool {
         let pool = &self.pools[index];
-        let cost = i32::from(pool.next_victim().is_some_and(|victim| victim.health == Health::Available));
-        pool.has_one_to_give() && (self.is_free(index) || self.available - cost >= self.limits.min_available)
+        let cost = i32::from(
+            pool.next_victim()
+                .is_some_and(|victim| victim.health == Health::Available),
+        );
+        pool.has_one_to_give()
+            && (self.is_free(index) || self.available - cost >= self.limits.min_available)
     }
 
     fn shrink(&mut self, index: usize) {
         let pool = &mut self.pools[index];
-        self.available -= i32::from(pool.next_victim().is_some_and(|victim| victim.health == Health::Available));
+        self.available -= i32::from(
+            pool.next_victim()
+                .is_some_and(|victim| victim.health == Health::Available),
+        );
         pool.replicas -= 1;
     }
 

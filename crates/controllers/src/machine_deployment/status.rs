@@ -38,16 +38,29 @@ struct Counts {
 }
 
 /// The status, and when it will change though nothing else does.
-pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> (MachineDeploymentStatus, Next) {
+pub(super) fn derive(
+    observed: &Observed,
+    plan: &Plan,
+    now: Timestamp,
+) -> (MachineDeploymentStatus, Next) {
     let deployment = &*observed.deployment;
-    let (spec, replicas, generation) = (&deployment.spec, deployment.spec.replicas(), deployment.metadata.generation);
+    let (spec, replicas, generation) = (
+        &deployment.spec,
+        deployment.spec.replicas(),
+        deployment.metadata.generation,
+    );
     let (counts, next) = count_machines(observed, now);
-    let mut summary =
-        format!("{} of {replicas} Machines are up to date, and {} available", counts.updated, counts.available);
+    let mut summary = format!(
+        "{} of {replicas} Machines are up to date, and {} available",
+        counts.updated, counts.available
+    );
     summary += &members::describe(observed, now);
     let protected = passed_over(observed, now);
     if !protected.is_empty() {
-        summary = format!("{summary}; it passes over {}, for the annotation {PROTECT}", listed(&protected));
+        summary = format!(
+            "{summary}; it passes over {}, for the annotation {PROTECT}",
+            listed(&protected)
+        );
     }
     // All that is left to do is to delete them.
     let is_held_by_protection = !protected.is_empty()
@@ -59,30 +72,65 @@ pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> (Machi
     let unfinished = match counts {
         _ if is_held_by_protection => Some(PROTECTED),
         Counts { total, updated, .. } if updated < total => Some("RollingOut"),
-        Counts { total, .. } if total != replicas => Some(if total < replicas { "ScalingUp" } else { "ScalingDown" }),
+        Counts { total, .. } if total != replicas => Some(if total < replicas {
+            "ScalingUp"
+        } else {
+            "ScalingDown"
+        }),
         Counts { available, .. } if available < replicas => Some("WaitingForMachines"),
         Counts { deleting: 1.., .. } => Some("WaitingForDeletions"),
         _ => plan.create.is_some().then_some("RollingOut"),
     };
-    let (progressing, deadline) = progress(observed, &mut status, counts, unfinished, &summary, now);
+    let (progressing, deadline) =
+        progress(observed, &mut status, counts, unfinished, &summary, now);
 
     (status.replicas, status.updated_replicas) = (Some(counts.total), Some(counts.updated));
-    (status.ready_replicas, status.available_replicas) = (Some(counts.ready), Some(counts.available));
-    (status.unavailable_replicas, status.deleting_replicas) =
-        (Some((replicas - counts.available).max(0)), Some(counts.deleting));
+    (status.ready_replicas, status.available_replicas) =
+        (Some(counts.ready), Some(counts.available));
+    (status.unavailable_replicas, status.deleting_replicas) = (
+        Some((replicas - counts.available).max(0)),
+        Some(counts.deleting),
+    );
     (status.observed_generation, status.selector) = (generation, Some(spec.selector.to_string()));
 
-    let mut reporter = Reporter { conditions: &mut status.conditions, generation, now };
-    reporter.flag(DELETING, plan.wait.as_ref().filter(|_| is_deleting(deployment)));
-    reporter.ready(plan.wait.clone().or(obstacle.clone()).or(unfinished.map(|reason| Wait::new(reason, summary))));
-    let minimum = spec.strategy.limits(replicas).map_or(replicas, |limits| limits.min_available);
+    let mut reporter = Reporter {
+        conditions: &mut status.conditions,
+        generation,
+        now,
+    };
+    reporter.flag(
+        DELETING,
+        plan.wait.as_ref().filter(|_| is_deleting(deployment)),
+    );
+    reporter.ready(
+        plan.wait
+            .clone()
+            .or(obstacle.clone())
+            .or(unfinished.map(|reason| Wait::new(reason, summary))),
+    );
+    let minimum = spec
+        .strategy
+        .limits(replicas)
+        .map_or(replicas, |limits| limits.min_available);
     reporter.set(match counts.available >= minimum {
         true => Condition::new(AVAILABLE, true, "MinimumReplicasAvailable", ""),
-        false => Condition::new(AVAILABLE, false, "MinimumReplicasUnavailable", format!("{minimum} must be available")),
+        false => Condition::new(
+            AVAILABLE,
+            false,
+            "MinimumReplicasUnavailable",
+            format!("{minimum} must be available"),
+        ),
     });
-    let overdue = (progressing.reason == OVERDUE).then(|| Wait::new(OVERDUE, &*progressing.message));
-    reporter
-        .stalled(plan.failure.clone().filter(Wait::is_stalled).or_else(|| set_stall(observed)).or(overdue).as_ref());
+    let overdue =
+        (progressing.reason == OVERDUE).then(|| Wait::new(OVERDUE, &*progressing.message));
+    reporter.stalled(
+        plan.failure
+            .clone()
+            .filter(Wait::is_stalled)
+            .or_else(|| set_stall(observed))
+            .or(overdue)
+            .as_ref(),
+    );
     reporter.set(progressing);
     reporter.flag(REPLICA_FAILURE, obstacle.as_ref());
     reporter.paused(observed.is_paused);
@@ -96,7 +144,11 @@ fn count_machines(observed: &Observed, now: Timestamp) -> (Counts, Next) {
     for (set, machines) in &observed.sets {
         let roster = Roster::new(set, machines, now);
         counts.total += roster.total();
-        counts.updated += if current == Some(uid_of(&**set)) { roster.total() } else { 0 };
+        counts.updated += if current == Some(uid_of(&**set)) {
+            roster.total()
+        } else {
+            0
+        };
         counts.ready += roster.ready();
         counts.available += roster.available();
         counts.deleting += roster.deleting;
@@ -113,7 +165,8 @@ fn passed_over(observed: &Observed, now: Timestamp) -> Vec<String> {
             continue;
         }
         let roster = Roster::new(set, machines, now);
-        let is_current = !is_deleting(&**set) && is_of_template(set, &observed.deployment.spec.template);
+        let is_current =
+            !is_deleting(&**set) && is_of_template(set, &observed.deployment.spec.template);
         if !is_current || count(roster.protected().count()) > observed.deployment.spec.replicas() {
             names.extend(roster.protected().map(|member| member.machine.name_any()));
         }
@@ -122,22 +175,36 @@ fn passed_over(observed: &Observed, now: Timestamp) -> Vec<String> {
 }
 
 fn set_failure(observed: &Observed) -> Option<Wait> {
-    observed.sets.iter().filter(|(set, _)| set.spec.replicas() > 0).find_map(|(set, _)| {
-        let failure = set.status.as_ref()?.conditions.get(REPLICA_FAILURE)?;
-        Some(Wait::new("MachineSetFailure", format!("{}: {}", set.name_any(), failure.message)))
-    })
+    observed
+        .sets
+        .iter()
+        .filter(|(set, _)| set.spec.replicas() > 0)
+        .find_map(|(set, _)| {
+            let failure = set.status.as_ref()?.conditions.get(REPLICA_FAILURE)?;
+            Some(Wait::new(
+                "MachineSetFailure",
+                format!("{}: {}", set.name_any(), failure.message),
+            ))
+        })
 }
 
 /// Only the current set counts, so that an edit which mends the template is not failed for the old one.
 fn set_stall(observed: &Observed) -> Option<Wait> {
     let template = &observed.deployment.spec.template;
-    observed.sets.iter().filter(|(set, _)| is_of_template(set, template) && !is_deleting(&**set)).find_map(
-        |(set, _)| {
+    observed
+        .sets
+        .iter()
+        .filter(|(set, _)| is_of_template(set, template) && !is_deleting(&**set))
+        .find_map(|(set, _)| {
             let stall = set.status.as_ref()?.conditions.get(STALLED)?;
             let is_current = stall.observed_generation == set.metadata.generation;
-            is_current.then(|| Wait::new("MachineSetStalled", format!("{}: {}", set.name_any(), stall.message)))
-        },
-    )
+            is_current.then(|| {
+                Wait::new(
+                    "MachineSetStalled",
+                    format!("{}: {}", set.name_any(), stall.message),
+                )
+            })
+        })
 }
 
 /// The `Progressing` condition and its deadline. It reads the previous counts from `status`, and keeps its clock there.
@@ -150,11 +217,20 @@ fn progress(
     now: Timestamp,
 ) -> (Condition, Next) {
     let MachineDeployment { metadata, spec, .. } = &*observed.deployment;
-    let progressing = |holds: Option<bool>, reason, message: &str| Condition::new(PROGRESSING, holds, reason, message);
+    let progressing = |holds: Option<bool>, reason, message: &str| {
+        Condition::new(PROGRESSING, holds, reason, message)
+    };
     let is_same_spec = status.observed_generation == metadata.generation;
-    let clock = status.last_progress_time.take().filter(|_| is_same_spec && !has_advanced(status, counts));
+    let clock = status
+        .last_progress_time
+        .take()
+        .filter(|_| is_same_spec && !has_advanced(status, counts));
     // A Machine that fails after the rollout is over does not reopen it.
-    let was_complete = is_same_spec && status.conditions.get(PROGRESSING).is_some_and(|last| last.reason == COMPLETE);
+    let was_complete = is_same_spec
+        && status
+            .conditions
+            .get(PROGRESSING)
+            .is_some_and(|last| last.reason == COMPLETE);
 
     if spec.is_paused() || observed.is_paused {
         return (progressing(None, "DeploymentPaused", ""), Next::ON_CHANGE);
@@ -163,15 +239,22 @@ fn progress(
     } else if unfinished == Some(PROTECTED) {
         return (progressing(Some(true), PROTECTED, summary), Next::ON_CHANGE);
     } else if spec.strategy.is_on_delete() && counts.updated < counts.total {
-        return (progressing(Some(true), "WaitingForDeletion", summary), Next::ON_CHANGE);
+        return (
+            progressing(Some(true), "WaitingForDeletion", summary),
+            Next::ON_CHANGE,
+        );
     }
     let since = clock.map_or(now, |time| time.0);
     status.last_progress_time = Some(Time(since));
     match spec.progress_deadline_seconds() {
-        ..=0 => (progressing(Some(true), "MachineSetUpdated", summary), Next::ON_CHANGE),
-        seconds if plus_seconds(since, seconds) > now => {
-            (progressing(Some(true), "MachineSetUpdated", summary), wake_at(plus_seconds(since, seconds), now))
-        }
+        ..=0 => (
+            progressing(Some(true), "MachineSetUpdated", summary),
+            Next::ON_CHANGE,
+        ),
+        seconds if plus_seconds(since, seconds) > now => (
+            progressing(Some(true), "MachineSetUpdated", summary),
+            wake_at(plus_seconds(since, seconds), now),
+        ),
         seconds => {
             let message = format!("no progress for {seconds} s: {summary}");
             (progressing(Some(false), OVERDUE, &message), Next::ON_CHANGE)
@@ -181,7 +264,8 @@ fn progress(
 
 fn has_advanced(before: &MachineDeploymentStatus, now: Counts) -> bool {
     let was = |count: Option<i32>| count.unwrap_or(0);
-    let were_outgoing = was(before.replicas) - was(before.updated_replicas) + was(before.deleting_replicas);
+    let were_outgoing =
+        was(before.replicas) - was(before.updated_replicas) + was(before.deleting_replicas);
     now.updated > was(before.updated_replicas)
         || now.ready > was(before.ready_replicas)
         || now.available > was(before.available_replicas)

@@ -17,14 +17,22 @@ fn observed(replicas: i32, patch: Value, sets: &[(i32, &str)]) -> Observed {
     let set = |(index, (size, letters)): (usize, &(i32, &str))| {
         let (number, name) = ((index + 1).to_string(), format!("v{}", index + 1));
         let annotations = json!({annotation::REVISION: number, annotation::DESIRED_REPLICAS: replicas.to_string()});
-        let fields = json!({"metadata": {"annotations": annotations}, "status": {"observedGeneration": 1}});
+        let fields =
+            json!({"metadata": {"annotations": annotations}, "status": {"observedGeneration": 1}});
         let mut set: MachineSet = object(&name, merged(pool(*size, &number), fields));
         adopt(&mut set, &deployment);
         (Arc::new(set), machines(&name, letters))
     };
     let sets: Vec<_> = sets.iter().enumerate().map(set).collect();
     let neighbours = sets.iter().map(|(set, _)| set.clone()).collect();
-    Observed { skew: None, deployment: Arc::new(deployment), sets, neighbours, class: None, is_paused: false }
+    Observed {
+        skew: None,
+        deployment: Arc::new(deployment),
+        sets,
+        neighbours,
+        class: None,
+        is_paused: false,
+    }
 }
 
 fn pace(surge: impl Into<Value>, unavailable: impl Into<Value>) -> Value {
@@ -32,7 +40,8 @@ fn pace(surge: impl Into<Value>, unavailable: impl Into<Value>) -> Value {
 }
 
 fn with(mut observed: Observed, patch: Value) -> Observed {
-    observed.deployment = Arc::new(serde_json::from_value(merged(json!(*observed.deployment), patch)).unwrap());
+    observed.deployment =
+        Arc::new(serde_json::from_value(merged(json!(*observed.deployment), patch)).unwrap());
     observed
 }
 
@@ -43,11 +52,19 @@ fn scaled(observed: Observed, replicas: i32) -> Observed {
 /// The sets once the plan has been carried out, and before any of them has acted on it.
 fn after(mut observed: Observed, plan: &Plan) -> Observed {
     for (set, _) in &mut observed.sets {
-        if let Some((_, new)) = plan.updates.iter().find(|(old, _)| old.name_any() == set.name_any()) {
+        if let Some((_, new)) = plan
+            .updates
+            .iter()
+            .find(|(old, _)| old.name_any() == set.name_any())
+        {
             *set = Arc::new(new.clone());
         }
     }
-    observed.sets.extend(plan.create.iter().map(|set| (Arc::new(object("new", json!(set))), Vec::new())));
+    observed.sets.extend(
+        plan.create
+            .iter()
+            .map(|set| (Arc::new(object("new", json!(set))), Vec::new())),
+    );
     observed
 }
 
@@ -57,7 +74,11 @@ fn step(observed: Observed) -> Observed {
 }
 
 fn sizes(observed: &Observed) -> Vec<i32> {
-    observed.sets.iter().map(|(set, _)| set.spec.replicas()).collect()
+    observed
+        .sets
+        .iter()
+        .map(|(set, _)| set.spec.replicas())
+        .collect()
 }
 
 #[test]
@@ -76,13 +97,22 @@ fn a_rolling_update_keeps_to_both_limits() {
         (3, pace(1, 1), vec![(3, "???"), (1, "a")], vec![3, 1]),
         (0, json!({}), vec![(3, "aaa"), (1, "u")], vec![0, 0]),
     ] {
-        assert_eq!(sizes(&step(observed(replicas, patch, &sets))), expected, "{sets:?}");
+        assert_eq!(
+            sizes(&step(observed(replicas, patch, &sets))),
+            expected,
+            "{sets:?}"
+        );
     }
 }
 
 #[test]
 fn a_restored_deployment_waits_for_its_current_set_and_its_replicas() {
-    let restored = || merged(annotated(annotation::IDENTITY, "md/earlier"), annotated(annotation::REVISION, "2"));
+    let restored = || {
+        merged(
+            annotated(annotation::IDENTITY, "md/earlier"),
+            annotated(annotation::REVISION, "2"),
+        )
+    };
     for (sets, second, is_waiting) in [
         (vec![], 599, true),
         (vec![], 600, false),
@@ -92,17 +122,25 @@ fn a_restored_deployment_waits_for_its_current_set_and_its_replicas() {
     ] {
         let plan = plan(&observed(3, restored(), &sets), at(second));
         assert_eq!(plan.wait.is_some(), is_waiting, "{sets:?}");
-        assert_eq!(plan.create.is_none() && plan.updates.is_empty(), is_waiting, "{sets:?}");
+        assert_eq!(
+            plan.create.is_none() && plan.updates.is_empty(),
+            is_waiting,
+            "{sets:?}"
+        );
     }
 }
 
 #[test]
 fn an_empty_object_in_the_config_reaches_new_machines_and_replaces_none() {
-    let configured = |config| json!({"spec": {"template": {"spec": {"provider": {"config": config}}}}});
+    let configured =
+        |config| json!({"spec": {"template": {"spec": {"provider": {"config": config}}}}});
     let first = step(observed(1, configured(json!({"kind": "K"})), &[]));
     let edited = step(with(first, configured(json!({"spot": {}}))));
     assert_eq!(sizes(&edited), [1]);
-    assert_eq!(json!(edited.sets[0].0.spec.template.spec.provider.config), json!({"kind": "K", "spot": {}}));
+    assert_eq!(
+        json!(edited.sets[0].0.spec.template.spec.provider.config),
+        json!({"kind": "K", "spot": {}})
+    );
 }
 
 #[test]
@@ -128,7 +166,11 @@ fn scaling_down_takes_the_marked_machine_from_whichever_set_has_it() {
         assert!(sizes(&scaled)[..] <= expected[..], "{:?}", sizes(&scaled));
         // However often the deployment looks before the set acts, the marked Machine stays surplus.
         let (later, index) = (step(step(scaled)), usize::from(new.contains('A')));
-        assert!(sizes(&later)[index] <= expected[index], "{:?}", sizes(&later));
+        assert!(
+            sizes(&later)[index] <= expected[index],
+            "{:?}",
+            sizes(&later)
+        );
     }
 }
 
@@ -141,7 +183,11 @@ fn on_delete_replaces_only_what_was_deleted() {
         (2, vec![(2, "aa"), (1, "a")], [1, 1]),
     ] {
         let on_delete = json!({"spec": {"strategy": {"type": "OnDelete"}}});
-        assert_eq!(sizes(&step(observed(replicas, on_delete, &sets))), expected, "{sets:?}");
+        assert_eq!(
+            sizes(&step(observed(replicas, on_delete, &sets))),
+            expected,
+            "{sets:?}"
+        );
     }
 }
 
@@ -150,29 +196,57 @@ fn a_paused_deployment_scales_but_does_not_roll() {
     let paused = || observed(3, json!({"spec": {"paused": true}}), &[(3, "aaa")]);
     assert_eq!(sizes(&step(paused())), [3]);
     assert_eq!(sizes(&step(scaled(paused(), 5))), [5]);
-    assert_eq!(sizes(&step(scaled(Observed { is_paused: true, ..paused() }, 5))), [3]);
+    assert_eq!(
+        sizes(&step(scaled(
+            Observed {
+                is_paused: true,
+                ..paused()
+            },
+            5
+        ))),
+        [3]
+    );
 }
 
 #[test]
 fn a_rollback_reuses_its_set_under_the_next_number() {
-    let back =
-        with(observed(1, json!({}), &[(0, ""), (1, "a")]), json!({"spec": {"template": {"spec": {"version": "1"}}}}));
+    let back = with(
+        observed(1, json!({}), &[(0, ""), (1, "a")]),
+        json!({"spec": {"template": {"spec": {"version": "1"}}}}),
+    );
     let plan = plan(&back, now());
     assert_eq!((plan.revision, &plan.create), (Some(3), &None));
     let annotations = after(back, &plan).sets[0].0.annotations().clone();
-    for (key, value) in
-        [(annotation::REVISION, "3"), (annotation::AUTOSCALER_REVISION, "3"), (annotation::REVISION_HISTORY, "1")]
-    {
+    for (key, value) in [
+        (annotation::REVISION, "3"),
+        (annotation::AUTOSCALER_REVISION, "3"),
+        (annotation::REVISION_HISTORY, "1"),
+    ] {
         assert_eq!(annotations[key], value);
     }
 }
 
 #[test]
 fn history_is_trimmed_only_after_the_rollout() {
-    for (limit, third, expected) in [(1, "", "v1 v2"), (0, "", "v1 v2 v3"), (5, "", ""), (0, "d", "")] {
+    for (limit, third, expected) in [
+        (1, "", "v1 v2"),
+        (0, "", "v1 v2 v3"),
+        (5, "", ""),
+        (0, "d", ""),
+    ] {
         let patch = json!({"spec": {"revisionHistoryLimit": limit, "template": {"spec": {"version": "4"}}}});
-        let plan = plan(&observed(1, patch, &[(0, ""), (0, ""), (0, third), (1, "a")]), now());
-        assert_eq!(plan.deletes.iter().map(|set| set.name_any()).collect::<Vec<_>>().join(" "), expected);
+        let plan = plan(
+            &observed(1, patch, &[(0, ""), (0, ""), (0, third), (1, "a")]),
+            now(),
+        );
+        assert_eq!(
+            plan.deletes
+                .iter()
+                .map(|set| set.name_any())
+                .collect::<Vec<_>>()
+                .join(" "),
+            expected
+        );
     }
 }
 
@@ -180,19 +254,34 @@ fn history_is_trimmed_only_after_the_rollout() {
 fn a_name_that_is_taken_gets_another_hash() {
     let mut observed = observed(1, json!({}), &[]);
     let first = plan(&observed, now()).create.unwrap();
-    observed.neighbours.push(Arc::new(object(&first.name_any(), pool(1, "other"))));
+    observed
+        .neighbours
+        .push(Arc::new(object(&first.name_any(), pool(1, "other"))));
     let second = plan(&observed, now()).create.unwrap();
     assert_ne!(first.name_any(), second.name_any());
-    assert_eq!(second.name_any(), format!("md-{}", second.spec.selector.match_labels[label::TEMPLATE_HASH]));
+    assert_eq!(
+        second.name_any(),
+        format!(
+            "md-{}",
+            second.spec.selector.match_labels[label::TEMPLATE_HASH]
+        )
+    );
 }
 
 #[test]
 fn an_in_place_edit_reaches_every_set_with_machines_and_makes_no_new_one() {
     let edit = json!({"metadata": {"labels": {"tier": "1"}}, "spec": {"node": {"taints": [{"key": "a", "effect": "NoSchedule"}]}}});
-    let edited = step(observed(3, json!({"spec": {"template": edit}}), &[(3, "aaa"), (1, "u")]));
+    let edited = step(observed(
+        3,
+        json!({"spec": {"template": edit}}),
+        &[(3, "aaa"), (1, "u")],
+    ));
     assert_eq!(sizes(&edited), [3, 1]);
     for ((set, _), version) in edited.sets.iter().zip(["1", "2"]) {
-        assert_eq!(json!(set.spec.template), merged(pool(0, version)["spec"]["template"].take(), edit.clone()));
+        assert_eq!(
+            json!(set.spec.template),
+            merged(pool(0, version)["spec"]["template"].take(), edit.clone())
+        );
     }
     assert!(plan(&edited, now()).updates.is_empty());
 }
@@ -200,17 +289,34 @@ fn an_in_place_edit_reaches_every_set_with_machines_and_makes_no_new_one() {
 #[test]
 fn a_template_that_gains_empty_or_in_place_fields_replaces_nothing() {
     let defaulted = json!({"controlPlaneVersion": "", "configSource": {}, "deletion": {"drainTimeoutSeconds": 600}});
-    let plan = plan(&observed(1, json!({"spec": {"template": {"spec": defaulted}}}), &[(0, ""), (1, "a")]), now());
-    assert!(plan.create.is_none() && plan.updates.iter().all(|(old, new)| old.spec.replicas == new.spec.replicas));
+    let plan = plan(
+        &observed(
+            1,
+            json!({"spec": {"template": {"spec": defaulted}}}),
+            &[(0, ""), (1, "a")],
+        ),
+        now(),
+    );
+    assert!(
+        plan.create.is_none()
+            && plan
+                .updates
+                .iter()
+                .all(|(old, new)| old.spec.replicas == new.spec.replicas)
+    );
 }
 
 #[test]
 fn an_invalid_deployment_does_nothing_and_says_why() {
-    for (patch, reason) in
-        [(pace("five", 0), "InvalidStrategy"), (json!({"spec": {"selector": null}}), "InvalidSelector")]
-    {
+    for (patch, reason) in [
+        (pace("five", 0), "InvalidStrategy"),
+        (json!({"spec": {"selector": null}}), "InvalidSelector"),
+    ] {
         let plan = plan(&observed(1, patch, &[(1, "a")]), now());
-        assert_eq!((plan.failure.unwrap().reason, plan.create, plan.updates), (reason, None, vec![]));
+        assert_eq!(
+            (plan.failure.unwrap().reason, plan.create, plan.updates),
+            (reason, None, vec![])
+        );
     }
 }
 
@@ -228,7 +334,11 @@ fn the_progress_deadline_counts_from_the_last_advance() {
     ] {
         let observed = observed(2, json!({"status": last}), &[(2, old), (2, new)]);
         let (status, _) = status::derive(&observed, &Plan::default(), at(second));
-        assert_eq!(status.conditions.get("Progressing").unwrap().reason, expected, "at {second}");
+        assert_eq!(
+            status.conditions.get("Progressing").unwrap().reason,
+            expected,
+            "at {second}"
+        );
         assert_eq!(status.conditions.is_true("Ready"), second == 2400);
         last = json!(status);
     }

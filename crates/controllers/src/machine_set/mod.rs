@@ -28,7 +28,9 @@ use slipway_api::{
     v1beta1::{Machine, MachineSet},
     well_known::{annotation, label},
 };
-use slipway_operator::{Context, Controller, Key, Next, Queue, ReconcileError, WriteError, Writer, describe};
+use slipway_operator::{
+    Context, Controller, Key, Next, Queue, ReconcileError, WriteError, Writer, describe,
+};
 use std::{collections::HashSet, slice, sync::Arc, time::Duration};
 
 pub(crate) struct MachineSets {
@@ -41,7 +43,11 @@ impl Controller for MachineSets {
     type Object = MachineSet;
     const REVISITS_OWN_WRITES: bool = false;
 
-    async fn reconcile(&self, set: Arc<MachineSet>, writer: &Writer) -> Result<Next, ReconcileError> {
+    async fn reconcile(
+        &self,
+        set: Arc<MachineSet>,
+        writer: &Writer,
+    ) -> Result<Next, ReconcileError> {
         if is_deleting(&*set) {
             return self.tear_down(set, writer).await;
         }
@@ -65,11 +71,20 @@ impl Controller for MachineSets {
             }
             Ok(()) => {}
         }
-        let desired = MachineSet { status: Some(status::derive(&observed, &plan, now)), ..MachineSet::clone(&set) };
-        let next = plan.delay.iter().chain(&plan.failure).fold(plan.roster.next, |next, wait| next.or(wait.next));
+        let desired = MachineSet {
+            status: Some(status::derive(&observed, &plan, now)),
+            ..MachineSet::clone(&set)
+        };
+        let next = plan
+            .delay
+            .iter()
+            .chain(&plan.failure)
+            .fold(plan.roster.next, |next, wait| next.or(wait.next));
         // A busy server keeps many reconciles waiting here, and each has decoded a whole pool.
         drop((observed, plan));
-        writer.update_status(&self.fleet.sets, &set, &desired).await?;
+        writer
+            .update_status(&self.fleet.sets, &set, &desired)
+            .await?;
         result.map(|()| next)
     }
 
@@ -81,31 +96,48 @@ impl Controller for MachineSets {
         self.fleet.machines.on_change(move |old, new| {
             for machine in old.into_iter().chain(new) {
                 match controller_key::<MachineSet>(machine) {
-                    Some(set) => waiting
-                        .add_after(set.clone(), fleet.sets.get(&set).map_or(COALESCE, |set| delay(&set, old, new))),
-                    None if controller_of(machine).is_none() => queue_all(&waiting, interested_in(&fleet, machine)),
+                    Some(set) => waiting.add_after(
+                        set.clone(),
+                        fleet
+                            .sets
+                            .get(&set)
+                            .map_or(COALESCE, |set| delay(&set, old, new)),
+                    ),
+                    None if controller_of(machine).is_none() => {
+                        queue_all(&waiting, interested_in(&fleet, machine))
+                    }
                     None => {}
                 }
             }
             // One Machine fewer makes room for the deployment's other sets.
-            let left = old.filter(|old| new.is_none_or(|new| controller_of(*old) != controller_of(new)));
+            let left =
+                old.filter(|old| new.is_none_or(|new| controller_of(*old) != controller_of(new)));
             if let Some(left) = left {
                 let family = parent(&fleet.sets, left).map(|set| fleet.family_of(&set));
                 let family = family.unwrap_or_else(|| fleet.sets.in_namespace(namespace_of(left)));
-                queue_all(&waiting, family.into_iter().filter(|set| shortfall(&fleet, set) > 0));
+                queue_all(
+                    &waiting,
+                    family.into_iter().filter(|set| shortfall(&fleet, set) > 0),
+                );
             }
         });
 
         let (fleet, waiting) = (self.fleet.clone(), queue.clone());
         self.fleet.sets.on_change(move |old, new| {
-            let left = old.filter(|old| new.is_none_or(|new| controller_of(*old) != controller_of(new)));
+            let left =
+                old.filter(|old| new.is_none_or(|new| controller_of(*old) != controller_of(new)));
             queue_all(&waiting, left.iter().flat_map(|set| fleet.family_of(set)));
         });
 
         let (sets, waiting) = (self.fleet.sets.clone(), queue.clone());
         self.fleet.deployments.on_change(move |old, new| {
             if old.map(|old| &old.spec) != new.map(|new| &new.spec) {
-                queue_all(&waiting, new.or(old).iter().flat_map(|deployment| children(&sets, *deployment)));
+                queue_all(
+                    &waiting,
+                    new.or(old)
+                        .iter()
+                        .flat_map(|deployment| children(&sets, *deployment)),
+                );
             }
         });
     }
@@ -129,7 +161,11 @@ impl MachineSets {
         }
     }
 
-    async fn tear_down(&self, set: Arc<MachineSet>, writer: &Writer) -> Result<Next, ReconcileError> {
+    async fn tear_down(
+        &self,
+        set: Arc<MachineSet>,
+        writer: &Writer,
+    ) -> Result<Next, ReconcileError> {
         let Fleet { sets, machines, .. } = &self.fleet;
         let ancestors = Ancestors::of_set(sets.client(), &set).await?;
         let Some(wait) = teardown::advance(sets, &set, machines, &ancestors, writer).await? else {
@@ -137,8 +173,14 @@ impl MachineSets {
         };
         let now = Timestamp::now();
         let observed = self.observe(set.clone());
-        let plan = Plan { delay: Some(wait), ..plan::plan(&observed, now) };
-        let desired = MachineSet { status: Some(status::derive(&observed, &plan, now)), ..MachineSet::clone(&set) };
+        let plan = Plan {
+            delay: Some(wait),
+            ..plan::plan(&observed, now)
+        };
+        let desired = MachineSet {
+            status: Some(status::derive(&observed, &plan, now)),
+            ..MachineSet::clone(&set)
+        };
         writer.update_status(sets, &set, &desired).await?;
         Ok(Next::ON_CHANGE)
     }
@@ -154,11 +196,21 @@ impl MachineSets {
         // A deployment gives its sets its own placement.
         let placement = match controller_of(&**set) {
             Some(_) => Placement::of(&**set),
-            None => self.fleet.placement_to_record(&**set, &set.spec.template, slice::from_ref(set)),
+            None => {
+                self.fleet
+                    .placement_to_record(&**set, &set.spec.template, slice::from_ref(set))
+            }
         };
-        match records::updated(&**set, &set.spec.template, plan.is_restoring || observed.is_paused, placement.as_ref())
-        {
-            Some(desired) => writer.update(&self.fleet.sets, set, &desired).await.map(Arc::new),
+        match records::updated(
+            &**set,
+            &set.spec.template,
+            plan.is_restoring || observed.is_paused,
+            placement.as_ref(),
+        ) {
+            Some(desired) => writer
+                .update(&self.fleet.sets, set, &desired)
+                .await
+                .map(Arc::new),
             None => Ok(set.clone()),
         }
     }
@@ -168,16 +220,38 @@ impl MachineSets {
         let machines = children(&fleet.machines, &*set);
         let owner = parent(&fleet.deployments, &*set).map(|deployment| {
             let sets = fleet.family_of(&set);
-            let owned: usize = sets.iter().map(|set| child_keys(&fleet.machines, &**set).len()).sum();
-            Owner { machines: count(owned), deployment, sets }
+            let owned: usize = sets
+                .iter()
+                .map(|set| child_keys(&fleet.machines, &**set).len())
+                .sum();
+            Owner {
+                machines: count(owned),
+                deployment,
+                sets,
+            }
         });
         // Only a set that is short needs the exact room, and finding it takes a scan.
-        let is_short = count(machines.iter().filter(|machine| !is_deleting(&***machine)).count()) < set.spec.replicas();
+        let is_short = count(
+            machines
+                .iter()
+                .filter(|machine| !is_deleting(&***machine))
+                .count(),
+        ) < set.spec.replicas();
         Observed {
-            left_behind: if is_short { self.left_behind(&set, owner.as_ref()) } else { Vec::new() },
-            skew: if is_short { self.skew.of_set(&set) } else { None },
+            left_behind: if is_short {
+                self.left_behind(&set, owner.as_ref())
+            } else {
+                Vec::new()
+            },
+            skew: if is_short {
+                self.skew.of_set(&set)
+            } else {
+                None
+            },
             machines,
-            orphans: orphans(&fleet.machines, namespace_of(&*set)).filter(|orphan| cares_for(&set, orphan)).collect(),
+            orphans: orphans(&fleet.machines, namespace_of(&*set))
+                .filter(|orphan| cares_for(&set, orphan))
+                .collect(),
             is_paused: fleet.is_paused(&*set, || fleet.cluster_of_set(&set)),
             owner,
             set,
@@ -186,7 +260,8 @@ impl MachineSets {
 
     /// An unlabelled pool stays in one place, whatever Clusters have come since its first Machine.
     fn inherited_placement(&self, set: &MachineSet) -> Option<Placement> {
-        self.fleet.placement_to_record(set, &set.spec.template, &self.fleet.family_of(set))
+        self.fleet
+            .placement_to_record(set, &set.spec.template, &self.fleet.family_of(set))
     }
 
     /// The names of the pool's Machines whose set is gone, or is not back from a backup yet.
@@ -194,13 +269,22 @@ impl MachineSets {
         let Fleet { sets, machines, .. } = &self.fleet;
         let selector = owner.map_or(&set.spec.selector, |owner| &owner.deployment.spec.selector);
         let neighbours = sets.in_namespace(namespace_of(set));
-        let owned: HashSet<Key> = neighbours.iter().flat_map(|set| child_keys(machines, &**set)).collect();
-        let others = machines.keys_in(namespace_of(set)).into_iter().filter(|key| !owned.contains(key));
+        let owned: HashSet<Key> = neighbours
+            .iter()
+            .flat_map(|set| child_keys(machines, &**set))
+            .collect();
+        let others = machines
+            .keys_in(namespace_of(set))
+            .into_iter()
+            .filter(|key| !owned.contains(key));
         machines
             .each(others)
             .filter(|machine| selector.matches(machine.labels()))
             .filter(|machine| match controller_of(&**machine) {
-                Some(_) => controller_key::<MachineSet>(&**machine).is_some() && parent(sets, &**machine).is_none(),
+                Some(_) => {
+                    controller_key::<MachineSet>(&**machine).is_some()
+                        && parent(sets, &**machine).is_none()
+                }
                 None => {
                     owner.is_some()
                         && awaits_adoption(&**machine)
@@ -214,22 +298,34 @@ impl MachineSets {
 
 /// How many Machines the set lacks, or has too many if negative. It decodes none of them.
 fn shortfall(fleet: &Fleet, set: &MachineSet) -> i32 {
-    set.spec.replicas().saturating_sub(count(fleet.staying_in(set)))
+    set.spec
+        .replicas()
+        .saturating_sub(count(fleet.staying_in(set)))
 }
 
 fn interested_in(fleet: &Fleet, orphan: &Machine) -> impl Iterator<Item = Arc<MachineSet>> {
-    fleet.sets.in_namespace(namespace_of(orphan)).into_iter().filter(|set| cares_for(set, orphan))
+    fleet
+        .sets
+        .in_namespace(namespace_of(orphan))
+        .into_iter()
+        .filter(|set| cares_for(set, orphan))
 }
 
 /// Whether the set could adopt an orphan, or has released it.
 fn cares_for(set: &MachineSet, orphan: &Machine) -> bool {
     let released_by = orphan.annotations().get(annotation::RELEASED_BY);
-    set.spec.selector.matches(orphan.labels()) || released_by.is_some_and(|it| it.starts_with(uid_of(set)))
+    set.spec.selector.matches(orphan.labels())
+        || released_by.is_some_and(|it| it.starts_with(uid_of(set)))
 }
 
 fn delay(set: &MachineSet, old: Option<&Machine>, new: Option<&Machine>) -> Duration {
-    let (available, deleting) =
-        set.status.as_ref().map_or((None, None), |it| (it.available_replicas, it.deleting_replicas));
-    let unsettled = set.spec.replicas().saturating_sub(available.unwrap_or(0)).saturating_add(deleting.unwrap_or(0));
+    let (available, deleting) = set.status.as_ref().map_or((None, None), |it| {
+        (it.available_replicas, it.deleting_replicas)
+    });
+    let unsettled = set
+        .spec
+        .replicas()
+        .saturating_sub(available.unwrap_or(0))
+        .saturating_add(deleting.unwrap_or(0));
     pace::for_pool(set.spec.replicas(), unsettled, old, new)
 }

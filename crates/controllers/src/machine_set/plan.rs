@@ -67,7 +67,10 @@ pub(crate) struct Plan {
 
 pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let set = &*observed.set;
-    let mut plan = Plan { roster: Roster::new(set, &observed.machines, now), ..Plan::default() };
+    let mut plan = Plan {
+        roster: Roster::new(set, &observed.machines, now),
+        ..Plan::default()
+    };
     if let Some(fault) = set.spec.template.check_selector(&set.spec.selector).first() {
         plan.failure = Some(Wait::new(INVALID_SELECTOR, fault.to_string()));
     }
@@ -77,7 +80,11 @@ pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
         return plan;
     }
     plan.transfers = transfers(observed, now);
-    for deadline in observed.orphans.iter().filter_map(|orphan| reserved_until(orphan, set, now)) {
+    for deadline in observed
+        .orphans
+        .iter()
+        .filter_map(|orphan| reserved_until(orphan, set, now))
+    {
         plan.roster.next = plan.roster.next.or(wake_at(deadline, now));
     }
     if !plan.transfers.is_empty() || plan.is_restoring {
@@ -88,12 +95,18 @@ pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let burst = BURST.max(plan.roster.total() / 4);
     let surplus = plan.roster.split(plan.roster.kept_replicas(set)).0;
     let deletable = surplus.iter().filter(|member| !member.is_protected);
-    plan.deletes = deletable.take(burst as usize).map(|member| member.machine.clone()).collect();
+    plan.deletes = deletable
+        .take(burst as usize)
+        .map(|member| member.machine.clone())
+        .collect();
     if surplus.iter().any(|member| member.is_protected) {
         plan.delay = passed_over(&plan.roster).map(|message| Wait::new(PROTECTED, message));
     }
     // Machines being deleted follow the template too: a new timeout is how a stuck drain is ended.
-    let staying = observed.machines.iter().filter(|machine| !plan.deletes.iter().any(|it| Arc::ptr_eq(it, machine)));
+    let staying = observed
+        .machines
+        .iter()
+        .filter(|machine| !plan.deletes.iter().any(|it| Arc::ptr_eq(it, machine)));
     plan.updates = staying
         .filter_map(|machine| Some((machine.clone(), template::updated(machine, set)?)))
         .take(burst as usize)
@@ -101,7 +114,11 @@ pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
 
     let missing = set.spec.replicas() - plan.roster.total();
     if let Some(skew) = observed.skew.clone().filter(|_| missing > 0) {
-        if skew.is_stalled() { plan.failure = Some(skew) } else { plan.delay = Some(skew) }
+        if skew.is_stalled() {
+            plan.failure = Some(skew)
+        } else {
+            plan.delay = Some(skew)
+        }
     } else if missing > 0 {
         let (room, limit) = room(observed, &plan.roster);
         plan.creates = missing.min(room).clamp(0, burst);
@@ -115,43 +132,84 @@ pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
 }
 
 /// What a restored set waits for, until as many Machines are back as it wants.
-pub(crate) fn restore_wait(set: &MachineSet, machines: &[Arc<Machine>], now: Timestamp) -> Option<Wait> {
+pub(crate) fn restore_wait(
+    set: &MachineSet,
+    machines: &[Arc<Machine>],
+    now: Timestamp,
+) -> Option<Wait> {
     let wanted = set.spec.replicas();
     if count(machines.len()) >= wanted {
         return None;
     }
     let progress = format!("{} of its {wanted} Machines are back", machines.len());
-    restore::wait(set, machines.iter().map(|machine| created(&**machine)), &progress, now)
+    restore::wait(
+        set,
+        machines.iter().map(|machine| created(&**machine)),
+        &progress,
+        now,
+    )
 }
 
 /// Names the Machines that the set would not delete, if it has any.
 pub(super) fn passed_over(roster: &Roster) -> Option<String> {
-    let names: Vec<String> = roster.protected().map(|member| member.machine.name_any()).collect();
-    (!names.is_empty()).then(|| format!("it passes over {}, for the annotation {}", listed(names), annotation::PROTECT))
+    let names: Vec<String> = roster
+        .protected()
+        .map(|member| member.machine.name_any())
+        .collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "it passes over {}, for the annotation {}",
+            listed(names),
+            annotation::PROTECT
+        )
+    })
 }
 
 fn reserved_until(orphan: &Machine, set: &MachineSet, now: Timestamp) -> Option<Timestamp> {
     restore::reserved_until(orphan, set, template::is_named_by_another(orphan, set), now)
 }
 
-fn transfers(Observed { set, machines, orphans, .. }: &Observed, now: Timestamp) -> Vec<(Arc<Machine>, Machine)> {
+fn transfers(
+    Observed {
+        set,
+        machines,
+        orphans,
+        ..
+    }: &Observed,
+    now: Timestamp,
+) -> Vec<(Arc<Machine>, Machine)> {
     let is_selected = |machine: &Machine| set.spec.selector.matches(machine.labels());
-    let is_free = |orphan: &Machine| !is_deleting(orphan) && reserved_until(orphan, set, now).is_none();
-    let adopted = orphans.iter().filter(|orphan| is_selected(orphan) && is_free(orphan)).map(|orphan| {
-        let mut desired = Machine::clone(orphan);
-        adopt(&mut desired, &**set);
-        desired.metadata.annotations.as_mut().map(|annotations| annotations.remove(annotation::RELEASED_BY));
-        (orphan.clone(), desired)
-    });
-    let strayed = machines.iter().filter(|machine| !is_selected(machine) && !is_deleting(&***machine));
-    adopted.chain(strayed.map(|machine| (machine.clone(), released(machine, set, "")))).collect()
+    let is_free =
+        |orphan: &Machine| !is_deleting(orphan) && reserved_until(orphan, set, now).is_none();
+    let adopted = orphans
+        .iter()
+        .filter(|orphan| is_selected(orphan) && is_free(orphan))
+        .map(|orphan| {
+            let mut desired = Machine::clone(orphan);
+            adopt(&mut desired, &**set);
+            desired
+                .metadata
+                .annotations
+                .as_mut()
+                .map(|annotations| annotations.remove(annotation::RELEASED_BY));
+            (orphan.clone(), desired)
+        });
+    let strayed = machines
+        .iter()
+        .filter(|machine| !is_selected(machine) && !is_deleting(&***machine));
+    adopted
+        .chain(strayed.map(|machine| (machine.clone(), released(machine, set, ""))))
+        .collect()
 }
 
 /// The Machine without its set. It keeps a note of that set, which is what bounds the set's strays.
 pub(super) fn released(machine: &Machine, set: &MachineSet, suffix: &str) -> Machine {
     let mut desired = machine.clone();
     release(&mut desired, set);
-    desired.annotations_mut().insert(annotation::RELEASED_BY.to_owned(), format!("{}{suffix}", uid_of(set)));
+    desired.annotations_mut().insert(
+        annotation::RELEASED_BY.to_owned(),
+        format!("{}{suffix}", uid_of(set)),
+    );
     desired
 }
 
@@ -164,28 +222,57 @@ enum Limit {
 fn room(observed: &Observed, roster: &Roster) -> (i32, Limit) {
     let set = &*observed.set;
     let note = |orphan: &Machine| {
-        orphan.annotations().get(annotation::RELEASED_BY)?.strip_prefix(uid_of(set)).map(|rest| rest == ON_CREATE)
+        orphan
+            .annotations()
+            .get(annotation::RELEASED_BY)?
+            .strip_prefix(uid_of(set))
+            .map(|rest| rest == ON_CREATE)
     };
-    let strays: Vec<_> =
-        observed.orphans.iter().filter_map(|orphan| Some((orphan.name_any(), note(orphan)?))).collect();
-    let way_out = format!("delete them, or remove their annotation {}", annotation::RELEASED_BY);
+    let strays: Vec<_> = observed
+        .orphans
+        .iter()
+        .filter_map(|orphan| Some((orphan.name_any(), note(orphan)?)))
+        .collect();
+    let way_out = format!(
+        "delete them, or remove their annotation {}",
+        annotation::RELEASED_BY
+    );
     let names = || listed(strays.iter().map(|(name, _)| name));
     if strays.iter().any(|(_, is_on_create)| *is_on_create) {
-        let message =
-            format!("something changes the selected labels of new Machines: {}; mend that, then {way_out}", names());
+        let message = format!(
+            "something changes the selected labels of new Machines: {}; mend that, then {way_out}",
+            names()
+        );
         return (0, Limit::Failure(Wait::new("LabelsRewritten", message)));
     }
 
     let delay = |reason, message: String| Limit::Delay(Wait::new(reason, message));
-    let room_for_strays = set.spec.replicas().saturating_mul(2) - roster.total() - count(strays.len());
+    let room_for_strays =
+        set.spec.replicas().saturating_mul(2) - roster.total() - count(strays.len());
     let (room, limit) = match &observed.owner {
-        Some(Owner { deployment, sets, .. }) if is_retired(set, deployment, sets) => {
-            (0, delay("ReplacedOnDelete", "the deployment's current set replaces deleted Machines".to_owned()))
-        }
-        Some(Owner { deployment, machines, .. }) => {
+        Some(Owner {
+            deployment, sets, ..
+        }) if is_retired(set, deployment, sets) => (
+            0,
+            delay(
+                "ReplacedOnDelete",
+                "the deployment's current set replaces deleted Machines".to_owned(),
+            ),
+        ),
+        Some(Owner {
+            deployment,
+            machines,
+            ..
+        }) => {
             let replicas = deployment.spec.replicas();
-            let max_total = deployment.spec.strategy.limits(replicas).map_or(replicas, |limits| limits.max_total);
-            let message = format!("the deployment may have {max_total} Machines, counting those being deleted");
+            let max_total = deployment
+                .spec
+                .strategy
+                .limits(replicas)
+                .map_or(replicas, |limits| limits.max_total);
+            let message = format!(
+                "the deployment may have {max_total} Machines, counting those being deleted"
+            );
             (max_total - machines, delay("WaitingForRoom", message))
         }
         None if controller_key::<MachineDeployment>(set).is_some() => {
@@ -193,28 +280,45 @@ fn room(observed: &Observed, roster: &Roster) -> (i32, Limit) {
         }
         None => {
             let message = format!("{} Machines are still being deleted", roster.deleting);
-            (room_for_strays - roster.deleting, delay("WaitingForRoom", message))
+            (
+                room_for_strays - roster.deleting,
+                delay("WaitingForRoom", message),
+            )
         }
     };
     if !observed.left_behind.is_empty() && room > 0 {
-        let vacant = if observed.owner.is_some() { room } else { room.min(set.spec.replicas() - roster.total()) };
+        let vacant = if observed.owner.is_some() {
+            room
+        } else {
+            room.min(set.spec.replicas() - roster.total())
+        };
         let message = format!(
             "Machines that have lost their set still count: {}; restore that set, see their deletion through, or \
              relabel them",
             listed(&observed.left_behind)
         );
         let wait = Wait::new("MachinesLeftBehind", message).until(Next::after(LEFT_BEHIND_RETRY));
-        return ((vacant - count(observed.left_behind.len())).min(room_for_strays), Limit::Delay(wait));
+        return (
+            (vacant - count(observed.left_behind.len())).min(room_for_strays),
+            Limit::Delay(wait),
+        );
     }
     if !strays.is_empty() && room_for_strays <= room {
-        let message = format!("too many of its Machines have stopped matching the selector: {}; {way_out}", names());
-        return (room_for_strays, Limit::Failure(Wait::new("TooManyReleased", message)));
+        let message = format!(
+            "too many of its Machines have stopped matching the selector: {}; {way_out}",
+            names()
+        );
+        return (
+            room_for_strays,
+            Limit::Failure(Wait::new("TooManyReleased", message)),
+        );
     }
     (room, limit)
 }
 
 /// Under OnDelete, an old set must let its Machines go for good.
 fn is_retired(set: &MachineSet, deployment: &MachineDeployment, sets: &[Arc<MachineSet>]) -> bool {
-    let is_current = current_set(deployment, sets).is_some_and(|current| uid_of(&**current) == uid_of(set));
+    let is_current =
+        current_set(deployment, sets).is_some_and(|current| uid_of(&**current) == uid_of(set));
     deployment.spec.strategy.is_on_delete() && !deployment.spec.is_paused() && !is_current
 }

@@ -26,7 +26,11 @@ fn observed(replicas: i32, letters: &str, patch: Value) -> Observed {
 }
 
 fn deleted_names(plan: &Plan) -> String {
-    plan.deletes.iter().map(|machine| machine.name_any()).collect::<Vec<_>>().join(" ")
+    plan.deletes
+        .iter()
+        .map(|machine| machine.name_any())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn edited(machine: &Machine, patch: Value) -> Arc<Machine> {
@@ -43,18 +47,29 @@ fn marked_machines_go_first_then_failed_unready_and_unseen_ones_then_by_policy()
         (Some("Newest"), "aaa", "m0 m1"),
         (Some("Newest"), "aau", "m2 m0"),
     ] {
-        let plan = plan(&observed(1, letters, json!({"spec": {"deletePolicy": policy}})), now());
+        let plan = plan(
+            &observed(1, letters, json!({"spec": {"deletePolicy": policy}})),
+            now(),
+        );
         assert_eq!(deleted_names(&plan), expected, "{policy:?} {letters}");
     }
 }
 
 #[test]
 fn a_protected_machine_is_passed_over_and_named() {
-    for (replicas, letters, expected, is_named) in [(1, "Pa", "m1", false), (0, "pa", "m1", true), (1, "pp", "", true)]
-    {
+    for (replicas, letters, expected, is_named) in [
+        (1, "Pa", "m1", false),
+        (0, "pa", "m1", true),
+        (1, "pp", "", true),
+    ] {
         let plan = plan(&observed(replicas, letters, json!({})), now());
         assert_eq!(deleted_names(&plan), expected, "{letters}");
-        assert_eq!(plan.delay.is_some_and(|wait| wait.message.contains("passes over m0")), is_named, "{letters}");
+        assert_eq!(
+            plan.delay
+                .is_some_and(|wait| wait.message.contains("passes over m0")),
+            is_named,
+            "{letters}"
+        );
     }
 }
 
@@ -69,15 +84,28 @@ fn a_restored_set_builds_nothing_until_ten_minutes_after_the_last_arrival() {
         ("set/set", "a", 101, 1),
         ("copied/earlier", "", 1, 2),
     ] {
-        let plan = plan(&observed(2, letters, annotated(annotation::IDENTITY, identity)), at(second));
-        assert_eq!((plan.creates, plan.is_restoring), (creates, creates == 0), "{identity} {letters} {second}");
+        let plan = plan(
+            &observed(2, letters, annotated(annotation::IDENTITY, identity)),
+            at(second),
+        );
+        assert_eq!(
+            (plan.creates, plan.is_restoring),
+            (creates, creates == 0),
+            "{identity} {letters} {second}"
+        );
     }
 }
 
 #[test]
 fn machines_that_lost_their_set_are_not_built_again() {
     let left_behind = vec!["x".to_owned(), "y".to_owned()];
-    let plan = plan(&Observed { left_behind, ..observed(4, "a", json!({})) }, now());
+    let plan = plan(
+        &Observed {
+            left_behind,
+            ..observed(4, "a", json!({}))
+        },
+        now(),
+    );
     assert_eq!(plan.creates, 1);
     assert!(plan.delay.unwrap().message.contains("still count: x, y"));
 }
@@ -85,8 +113,10 @@ fn machines_that_lost_their_set_are_not_built_again() {
 #[test]
 fn age_goes_by_the_time_before_a_migration() {
     let mut observed = observed(1, "aa", json!({"spec": {"deletePolicy": "Oldest"}}));
-    observed.machines[0] =
-        edited(&observed.machines[0], annotated(annotation::ORIGINAL_CREATION_TIME, "1970-01-01T00:00:01Z"));
+    observed.machines[0] = edited(
+        &observed.machines[0],
+        annotated(annotation::ORIGINAL_CREATION_TIME, "1970-01-01T00:00:01Z"),
+    );
     assert_eq!(deleted_names(&plan(&observed, now())), "m0");
 }
 
@@ -101,12 +131,25 @@ fn creation_is_bounded() {
         (3, "", json!({"spec": {"replicas": null}}), 1, "ScalingUp"),
         (3, "", deleted(), 0, "ScalingUp"),
         (3, "", mismatch, 0, "InvalidSelector"),
-        (3, "", json!({"spec": {"selector": null}}), 0, "InvalidSelector"),
+        (
+            3,
+            "",
+            json!({"spec": {"selector": null}}),
+            0,
+            "InvalidSelector",
+        ),
     ] {
         let observed = observed(replicas, letters, patch);
         let plan = plan(&observed, now());
         let status = status::derive(&observed, &plan, now());
-        assert_eq!((plan.creates, &*status.conditions.get("Ready").unwrap().reason), (creates, reason), "{letters}");
+        assert_eq!(
+            (
+                plan.creates,
+                &*status.conditions.get("Ready").unwrap().reason
+            ),
+            (creates, reason),
+            "{letters}"
+        );
     }
 }
 
@@ -119,10 +162,26 @@ fn machines_that_it_let_go_bound_it_too() {
         ("set:on-create", "a", 0, Some("LabelsRewritten")),
         ("other", "aaaa", 2, None),
     ] {
-        let stray = merged(annotated(annotation::RELEASED_BY, note), json!({"metadata": {"labels": {"pool": "x"}}}));
-        let orphans = machines("o", strays).iter().map(|machine| edited(machine, stray.clone())).collect();
-        let plan = plan(&Observed { orphans, ..observed(2, "", json!({})) }, now());
-        assert_eq!((plan.creates, plan.failure.map(|failure| failure.reason)), (creates, reason), "{note} {strays}");
+        let stray = merged(
+            annotated(annotation::RELEASED_BY, note),
+            json!({"metadata": {"labels": {"pool": "x"}}}),
+        );
+        let orphans = machines("o", strays)
+            .iter()
+            .map(|machine| edited(machine, stray.clone()))
+            .collect();
+        let plan = plan(
+            &Observed {
+                orphans,
+                ..observed(2, "", json!({}))
+            },
+            now(),
+        );
+        assert_eq!(
+            (plan.creates, plan.failure.map(|failure| failure.reason)),
+            (creates, reason),
+            "{note} {strays}"
+        );
     }
 }
 
@@ -150,12 +209,21 @@ fn a_deployments_set_creates_only_within_its_surge_and_not_at_all_once_retired()
 fn it_adopts_and_releases_before_it_counts() {
     let mut observed = observed(5, "a", json!({}));
     let owner = json!([{"apiVersion": "cluster.k8s.io/v1alpha1", "kind": "MachineSet", "name": "set", "uid": "set", "controller": true}]);
-    observed.machines[0] =
-        edited(&observed.machines[0], json!({"metadata": {"labels": {"pool": "x"}, "ownerReferences": owner}}));
+    observed.machines[0] = edited(
+        &observed.machines[0],
+        json!({"metadata": {"labels": {"pool": "x"}, "ownerReferences": owner}}),
+    );
     observed.orphans = machines("o", "ad");
     let plan = plan(&observed, now());
-    let owners: Vec<_> = plan.transfers.iter().map(|(_, new)| (new.name_any(), new.owner_references().len())).collect();
-    assert_eq!((owners, plan.creates), (vec![("o0".to_owned(), 1), ("m0".to_owned(), 0)], 0));
+    let owners: Vec<_> = plan
+        .transfers
+        .iter()
+        .map(|(_, new)| (new.name_any(), new.owner_references().len()))
+        .collect();
+    assert_eq!(
+        (owners, plan.creates),
+        (vec![("o0".to_owned(), 1), ("m0".to_owned(), 0)], 0)
+    );
 }
 
 #[test]
@@ -164,8 +232,16 @@ fn a_machine_counts_as_available_after_min_ready_seconds() {
     let counts = |now| {
         let plan = plan(&observed, now);
         let status = status::derive(&observed, &plan, now);
-        let counts = [status.replicas, status.ready_replicas, status.available_replicas, status.deleting_replicas];
-        (counts.map(Option::unwrap), plan.roster.next.delay().map(|delay| delay.as_secs()))
+        let counts = [
+            status.replicas,
+            status.ready_replicas,
+            status.available_replicas,
+            status.deleting_replicas,
+        ];
+        (
+            counts.map(Option::unwrap),
+            plan.roster.next.delay().map(|delay| delay.as_secs()),
+        )
     };
     assert_eq!(counts(at(1000)), ([4, 2, 0, 1], Some(30)));
     assert_eq!(counts(at(1030)), ([4, 2, 2, 1], None));
@@ -183,16 +259,19 @@ fn a_machine_follows_its_template_in_place_and_keeps_what_others_added() {
     }));
     let machine = new_machine(&first, &mut fastrand::Rng::with_seed(1));
     assert_eq!(machine.name_any().len(), 63);
-    assert_eq!(Vec::from_iter(machine.annotations().keys()), [annotation::INHERITED, annotation::SPELLING, "note"]);
+    assert_eq!(
+        Vec::from_iter(machine.annotations().keys()),
+        [annotation::INHERITED, annotation::SPELLING, "note"]
+    );
     assert_eq!(updated(&machine, &first), None);
 
-    let theirs =
-        json!({"metadata": {"labels": {"theirs": "1"}}, "spec": {"deletion": {"volumeDetachTimeoutSeconds": 9}}});
-    let second = set(json!({"spec": {"template": {"spec": {"version": "2.0.0", "node": {"labels": {"zone": "b"}}}}}}));
+    let theirs = json!({"metadata": {"labels": {"theirs": "1"}}, "spec": {"deletion": {"volumeDetachTimeoutSeconds": 9}}});
+    let second = set(
+        json!({"spec": {"template": {"spec": {"version": "2.0.0", "node": {"labels": {"zone": "b"}}}}}}),
+    );
     let machine = updated(&edited(&machine, theirs), &second).unwrap();
     assert_eq!(json!(machine.labels()), json!({"pool": "a", "theirs": "1"}));
-    let spec =
-        json!({"version": "1.0.0", "node": {"labels": {"zone": "b"}}, "deletion": {"volumeDetachTimeoutSeconds": 9}});
+    let spec = json!({"version": "1.0.0", "node": {"labels": {"zone": "b"}}, "deletion": {"volumeDetachTimeoutSeconds": 9}});
     assert_eq!(json!(machine.spec), spec);
 }
 

@@ -113,16 +113,32 @@ impl Row {
     }
 
     pub(super) fn of(kind: Kind, object: &impl Resource) -> Self {
-        Self { created: Some(born(object)), ..Self::new(kind, namespace_of(object), &object.name_any()) }
+        Self {
+            created: Some(born(object)),
+            ..Self::new(kind, namespace_of(object), &object.name_any())
+        }
     }
 
-    pub(super) fn judged(self, ready: impl Into<Option<bool>>, reason: &str, message: impl Into<String>) -> Self {
+    pub(super) fn judged(
+        self,
+        ready: impl Into<Option<bool>>,
+        reason: &str,
+        message: impl Into<String>,
+    ) -> Self {
         let ready = ready.into();
-        Self { ready, healthy: ready == Some(true), reason: reason.to_owned(), message: message.into(), ..self }
+        Self {
+            ready,
+            healthy: ready == Some(true),
+            reason: reason.to_owned(),
+            message: message.into(),
+            ..self
+        }
     }
 
     /// This row and every row below it, each before its children.
     pub fn walk(&self) -> Vec<&Self> {
-        std::iter::once(self).chain(self.children.iter().flat_map(Self::walk)).collect()
+        std::iter::once(self)
+            .chain(self.children.iter().flat_map(Self::walk))
+            .collect()
     }
 }

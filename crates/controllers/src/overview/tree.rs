@@ -36,9 +36,19 @@ impl Snapshot {
     /// The target's tree in each namespace that has it. Without a target, every Cluster and whatever belongs to none.
     pub fn rows(&self, target: Option<&Target>) -> Vec<Row> {
         let Some(Target { kind, name }) = target else {
-            return self.namespaces.iter().flat_map(|(name, namespace)| namespace.everything(name)).collect();
+            return self
+                .namespaces
+                .iter()
+                .flat_map(|(name, namespace)| namespace.everything(name))
+                .collect();
         };
-        let find = |kind| Vec::from_iter(self.namespaces.iter().filter_map(|(at, it)| it.find(at, kind, name)));
+        let find = |kind| {
+            Vec::from_iter(
+                self.namespaces
+                    .iter()
+                    .filter_map(|(at, it)| it.find(at, kind, name)),
+            )
+        };
         match find(kind.unwrap_or(Kind::Cluster)) {
             rows if rows.is_empty() && kind.is_none() => find(Kind::MachineDeployment),
             rows => rows,
@@ -57,12 +67,10 @@ impl Namespace {
                 let mut rows = self.everything(namespace).into_iter();
                 rows.find(|row| row.kind == kind && row.name == name && row.created.is_some())
             }
-            Kind::ClusterAddon => {
-                named(self.addons.iter().map(|addon| &**addon), name).map(|addon| self.judge_addon(addon))
-            }
-            Kind::MachineDeployment => {
-                named(self.deployments.iter().map(|it| &**it), name).map(|it| self.deployment_tree(it, all))
-            }
+            Kind::ClusterAddon => named(self.addons.iter().map(|addon| &**addon), name)
+                .map(|addon| self.judge_addon(addon)),
+            Kind::MachineDeployment => named(self.deployments.iter().map(|it| &**it), name)
+                .map(|it| self.deployment_tree(it, all)),
             Kind::MachineSet => named(self.sets.all(), name).map(|it| self.set_tree(it, all)),
             Kind::Machine => named(self.machines.all(), name).map(|it| self.judge_machine(it)),
             Kind::Node => None,
@@ -73,18 +81,37 @@ impl Namespace {
         let mut members = self.members();
         let mut rows = Vec::new();
         for cluster in &self.clusters {
-            let mut row = self.judge_cluster(cluster, members.remove(&Some(cluster.name_any())).unwrap_or_default());
+            let mut row = self.judge_cluster(
+                cluster,
+                members
+                    .remove(&Some(cluster.name_any()))
+                    .unwrap_or_default(),
+            );
             let addons = self.addons.iter().filter(|addon| serves(addon, cluster));
-            row.children.splice(0..0, addons.map(|addon| self.judge_addon_in(addon, cluster)));
+            row.children.splice(
+                0..0,
+                addons.map(|addon| self.judge_addon_in(addon, cluster)),
+            );
             rows.push(row);
         }
         let strays = members.remove(&None).unwrap_or_default();
         for (name, children) in members {
             let row = Row::new(Kind::Cluster, namespace, &name.unwrap_or_default());
-            let row = row.judged(None, "NotFound", "these objects name a Cluster that does not exist");
-            rows.push(Row { healthy: true, children, ..row });
+            let row = row.judged(
+                None,
+                "NotFound",
+                "these objects name a Cluster that does not exist",
+            );
+            rows.push(Row {
+                healthy: true,
+                children,
+                ..row
+            });
         }
-        let idle = self.addons.iter().filter(|addon| !self.clusters.iter().any(|cluster| serves(addon, cluster)));
+        let idle = self
+            .addons
+            .iter()
+            .filter(|addon| !self.clusters.iter().any(|cluster| serves(addon, cluster)));
         rows.extend(idle.map(|addon| self.judge_addon(addon)));
         rows.extend(strays);
         rows
@@ -95,39 +122,70 @@ impl Namespace {
         let (mut members, mut nested) = (BTreeMap::<_, Vec<Row>>::new(), BTreeSet::new());
         for deployment in &self.deployments {
             let cluster = self.cluster_of_deployment(deployment);
-            let row = self.deployment_tree(deployment, &mut |uid, its| its == cluster && nested.insert(uid.to_owned()));
+            let row = self.deployment_tree(deployment, &mut |uid, its| {
+                its == cluster && nested.insert(uid.to_owned())
+            });
             members.entry(cluster).or_default().push(row);
         }
         for set in self.sets.all() {
             if !nested.contains(uid_of(set)) {
                 let cluster = self.cluster_of_set(set);
-                let row = self.set_tree(set, &mut |uid, its| its == cluster && nested.insert(uid.to_owned()));
+                let row = self.set_tree(set, &mut |uid, its| {
+                    its == cluster && nested.insert(uid.to_owned())
+                });
                 members.entry(cluster).or_default().push(row);
             }
         }
-        for machine in self.machines.all().filter(|machine| !nested.contains(uid_of(*machine))) {
-            members.entry(self.cluster_of_machine(machine)).or_default().push(self.judge_machine(machine));
+        for machine in self
+            .machines
+            .all()
+            .filter(|machine| !nested.contains(uid_of(*machine)))
+        {
+            members
+                .entry(self.cluster_of_machine(machine))
+                .or_default()
+                .push(self.judge_machine(machine));
         }
-        members.values_mut().for_each(|rows| rows.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name))));
+        members
+            .values_mut()
+            .for_each(|rows| rows.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name))));
         members
     }
 
     fn deployment_tree(&self, deployment: &MachineDeployment, nests: &mut Nests<'_>) -> Row {
         let mut sets = Vec::from_iter(self.sets.under(uid_of(deployment)));
         sets.retain(|set| nests(uid_of(*set), self.cluster_of_set(set)));
-        sets.sort_by_key(|set| std::cmp::Reverse(crate::machine_deployment::revisions::age_order(set)));
-        let children = sets.into_iter().map(|set| self.set_tree(set, nests)).collect();
-        Row { children, ..self.judge_deployment(deployment) }
+        sets.sort_by_key(|set| {
+            std::cmp::Reverse(crate::machine_deployment::revisions::age_order(set))
+        });
+        let children = sets
+            .into_iter()
+            .map(|set| self.set_tree(set, nests))
+            .collect();
+        Row {
+            children,
+            ..self.judge_deployment(deployment)
+        }
     }
 
     fn set_tree(&self, set: &MachineSet, nests: &mut Nests<'_>) -> Row {
-        let machines = self.machines.under(uid_of(set)).filter(|it| nests(uid_of(*it), self.cluster_of_machine(it)));
-        Row { children: machines.map(|machine| self.judge_machine(machine)).collect(), ..self.judge_set(set) }
+        let machines = self
+            .machines
+            .under(uid_of(set))
+            .filter(|it| nests(uid_of(*it), self.cluster_of_machine(it)));
+        Row {
+            children: machines
+                .map(|machine| self.judge_machine(machine))
+                .collect(),
+            ..self.judge_set(set)
+        }
     }
 
     fn cluster_of_deployment(&self, deployment: &MachineDeployment) -> Option<String> {
         let on_record = || self.placement_in(self.sets.under(uid_of(deployment)));
-        placement::cluster_of_pool(deployment, &deployment.spec.template, on_record, || self.only_cluster())
+        placement::cluster_of_pool(deployment, &deployment.spec.template, on_record, || {
+            self.only_cluster()
+        })
     }
 
     fn cluster_of_set(&self, set: &MachineSet) -> Option<String> {
@@ -143,7 +201,8 @@ impl Namespace {
     }
 
     fn placement_in<'a>(&self, sets: impl Iterator<Item = &'a MachineSet>) -> Option<Placement> {
-        sets.flat_map(|set| self.machines.under(uid_of(set))).find_map(Placement::of)
+        sets.flat_map(|set| self.machines.under(uid_of(set)))
+            .find_map(Placement::of)
     }
 
     fn only_cluster(&self) -> Option<String> {

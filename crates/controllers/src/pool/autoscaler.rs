@@ -11,10 +11,19 @@ use std::collections::BTreeMap;
 /// Keeps the annotations for labels and taints in step with the template, unless somebody else has written them.
 pub(super) fn annotate(pool: &mut impl ResourceExt, template: &MachineTemplate) {
     let node = &template.spec.node;
-    let labels = node.labels.iter().filter(|(key, value)| names::is_label(key, value));
-    let labels: Vec<String> = labels.map(|(key, value)| format!("{key}={value}")).collect();
-    let taints: Vec<String> =
-        node.taints.iter().filter(|taint| taint.check(&Path::default()).is_empty()).map(spell).collect();
+    let labels = node
+        .labels
+        .iter()
+        .filter(|(key, value)| names::is_label(key, value));
+    let labels: Vec<String> = labels
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    let taints: Vec<String> = node
+        .taints
+        .iter()
+        .filter(|taint| taint.check(&Path::default()).is_empty())
+        .map(spell)
+        .collect();
 
     let is_autoscaled = pool.annotations().contains_key(AUTOSCALER_MAX);
     let annotations = pool.annotations_mut();
@@ -23,7 +32,10 @@ pub(super) fn annotate(pool: &mut impl ResourceExt, template: &MachineTemplate) 
     let mut writing = BTreeMap::new();
     for (name, items) in [("labels", labels), ("taints", taints)] {
         let key = format!("{AUTOSCALER_CAPACITY_PREFIX}{name}");
-        if annotations.get(&key).is_some_and(|value| written.get(name) != Some(value)) {
+        if annotations
+            .get(&key)
+            .is_some_and(|value| written.get(name) != Some(value))
+        {
             continue;
         }
         annotations.remove(&key);
@@ -33,10 +45,18 @@ pub(super) fn annotate(pool: &mut impl ResourceExt, template: &MachineTemplate) 
         }
     }
     if !writing.is_empty() {
-        annotations.insert(AUTOSCALER_HINTS.to_owned(), serde_json::json!(writing).to_string());
+        annotations.insert(
+            AUTOSCALER_HINTS.to_owned(),
+            serde_json::json!(writing).to_string(),
+        );
     }
 }
 
 fn spell(taint: &Taint) -> String {
-    format!("{}={}:{}", taint.key, taint.value.as_deref().unwrap_or_default(), taint.effect)
+    format!(
+        "{}={}:{}",
+        taint.key,
+        taint.value.as_deref().unwrap_or_default(),
+        taint.effect
+    )
 }

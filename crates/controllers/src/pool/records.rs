@@ -24,7 +24,9 @@ pub(crate) fn updated<K: ResourceExt + Clone>(
         desired.finalizers_mut().push(finalizer::POOL.to_owned());
     }
     if !is_waiting {
-        desired.annotations_mut().insert(annotation::IDENTITY.to_owned(), identity(pool));
+        desired
+            .annotations_mut()
+            .insert(annotation::IDENTITY.to_owned(), identity(pool));
         set_placement(&mut desired, placement);
         autoscaler::annotate(&mut desired, template);
     }

@@ -53,7 +53,10 @@ pub(crate) fn reserved_until(
     is_made_by_another: bool,
     now: Timestamp,
 ) -> Option<Timestamp> {
-    let controller = former_owners(orphan)?.into_iter().find(|owner| owner.controller == Some(true));
+    let controller = former_owners(orphan)?
+        .into_iter()
+        .find(|owner| owner.controller == Some(true));
     let is_anothers = controller.map_or(is_made_by_another, |owner| owner.name != pool.name_any());
-    Some(plus_seconds(created(orphan), WAIT_SECONDS)).filter(|deadline| is_anothers && *deadline > now)
+    Some(plus_seconds(created(orphan), WAIT_SECONDS))
+        .filter(|deadline| is_anothers && *deadline > now)
 }

@@ -49,11 +49,16 @@ fn plan<M: ResourceExt>(
         return Step::Orphan("its CRD is being deleted");
     }
     // Where orphans would be deleted, the pool stays to the end, so that its Machines can see that it is abandoned.
-    if (has_marker(pool, annotation::ABANDON) || ancestors.is_abandoning()) && !ancestors.are_orphans_deleted() {
+    if (has_marker(pool, annotation::ABANDON) || ancestors.is_abandoning())
+        && !ancestors.are_orphans_deleted()
+    {
         return Step::Orphan("it is annotated to be abandoned");
     }
     if is_paused(pool) {
-        let message = format!("nothing is destroyed while it has the annotation {}", annotation::PAUSED);
+        let message = format!(
+            "nothing is destroyed while it has the annotation {}",
+            annotation::PAUSED
+        );
         return Step::Wait(Wait::new("Paused", message));
     }
     if let Some(pause) = ancestors.pause() {
@@ -71,10 +76,14 @@ fn plan<M: ResourceExt>(
         }
     }
 
-    let (protected, unprotected): (Vec<&Arc<M>>, _) = members.iter().partition(|member| is_protected(&***member));
+    let (protected, unprotected): (Vec<&Arc<M>>, _) =
+        members.iter().partition(|member| is_protected(&***member));
     let names = |members: &[&Arc<M>]| listed(members.iter().map(|member| member.name_any()));
     let wait = if protected.is_empty() {
-        Wait::new("DeletingMembers", format!("waiting for the deletion of {}", names(&unprotected)))
+        Wait::new(
+            "DeletingMembers",
+            format!("waiting for the deletion of {}", names(&unprotected)),
+        )
     } else {
         let message = format!(
             "{} is on {}; remove it there, or annotate this object {} to leave them running",
@@ -84,7 +93,14 @@ fn plan<M: ResourceExt>(
         );
         Wait::new(PROTECTED, message)
     };
-    Step::Delete(unprotected.into_iter().filter(|member| !is_deleting(&***member)).cloned().collect(), wait)
+    Step::Delete(
+        unprotected
+            .into_iter()
+            .filter(|member| !is_deleting(&***member))
+            .cloned()
+            .collect(),
+        wait,
+    )
 }
 
 /// Takes the next step for a deleted pool. Returns what it waits for, or `None` once its finalizer is off.
@@ -101,8 +117,13 @@ pub(crate) async fn advance<K: Cached + CustomResourceExt, M: Cached>(
         Step::Wait(wait) => return Ok(Some(wait)),
         Step::Delete(doomed, wait) => {
             for batch in doomed.chunks(BATCH) {
-                let deletions = batch.iter().map(|member| writer.delete(member_cache, member));
-                join_all(deletions).await.into_iter().collect::<Result<(), _>>()?;
+                let deletions = batch
+                    .iter()
+                    .map(|member| writer.delete(member_cache, member));
+                join_all(deletions)
+                    .await
+                    .into_iter()
+                    .collect::<Result<(), _>>()?;
             }
             return Ok(Some(wait));
         }
@@ -113,13 +134,20 @@ pub(crate) async fn advance<K: Cached + CustomResourceExt, M: Cached>(
                 disown(&mut orphan, |owner| owner.uid == uid_of(pool));
                 writer.update(member_cache, member, &orphan).await?;
             }
-            let message = format!("its {} were left running with no owner, because {reason}", M::plural(&()));
-            writer.event(pools, pool, EventType::Warning, "Abandoned", &message).await;
+            let message = format!(
+                "its {} were left running with no owner, because {reason}",
+                M::plural(&())
+            );
+            writer
+                .event(pools, pool, EventType::Warning, "Abandoned", &message)
+                .await;
         }
         Step::RemoveFinalizer => {}
     }
     let mut released = pool.clone();
-    released.finalizers_mut().retain(|name| name != finalizer::POOL);
+    released
+        .finalizers_mut()
+        .retain(|name| name != finalizer::POOL);
     writer.update(pools, pool, &released).await?;
     Ok(None)
 }
@@ -132,7 +160,10 @@ mod tests {
     use slipway_api::v1beta1::MachineSet;
 
     fn next(patch: Value, letters: &str, ancestors: &Ancestors, is_crd_deleted: bool) -> String {
-        let held = merged(deleted(), json!({"metadata": {"finalizers": [finalizer::POOL]}}));
+        let held = merged(
+            deleted(),
+            json!({"metadata": {"finalizers": [finalizer::POOL]}}),
+        );
         let set: MachineSet = object("s", merged(held, patch));
         match plan(&set, &machines("m", letters), ancestors, is_crd_deleted) {
             Step::Wait(wait) => wait.reason.to_owned(),
@@ -149,28 +180,68 @@ mod tests {
             deployment: Some(Arc::new(object("d", annotated(marker, "")))),
             ..Ancestors::default()
         };
-        let ownerless = Ancestors { are_owners_gone: true, ..Ancestors::default() };
-        let terminating = Ancestors { is_namespace_deleted: true, ..Ancestors::default() };
+        let ownerless = Ancestors {
+            are_owners_gone: true,
+            ..Ancestors::default()
+        };
+        let terminating = Ancestors {
+            is_namespace_deleted: true,
+            ..Ancestors::default()
+        };
         let confirmed = || annotated(annotation::CONFIRM_DELETION, "");
         for (patch, letters, ancestors, expected) in [
             (json!({}), "aud", &plain, "2 DeletingMembers"),
             (json!({}), "", &plain, "RemoveFinalizer"),
             (json!({}), "ap", &plain, "1 Protected"),
-            (json!({"metadata": {"finalizers": [finalizer::POOL, "orphan"]}}), "a", &plain, "RemoveFinalizer"),
+            (
+                json!({"metadata": {"finalizers": [finalizer::POOL, "orphan"]}}),
+                "a",
+                &plain,
+                "RemoveFinalizer",
+            ),
             (annotated(annotation::PAUSED, ""), "a", &plain, "Paused"),
-            (annotated(annotation::PAUSED, ""), "", &plain, "RemoveFinalizer"),
-            (annotated(annotation::PAUSED, "false"), "a", &plain, "1 DeletingMembers"),
+            (
+                annotated(annotation::PAUSED, ""),
+                "",
+                &plain,
+                "RemoveFinalizer",
+            ),
+            (
+                annotated(annotation::PAUSED, "false"),
+                "a",
+                &plain,
+                "1 DeletingMembers",
+            ),
             (annotated(annotation::PROTECT, ""), "a", &plain, "Protected"),
             (annotated(annotation::ABANDON, ""), "a", &plain, "Orphan"),
-            (annotated(annotation::ABANDON, ""), "a", &terminating, "1 DeletingMembers"),
-            (json!({}), "a", &under(annotation::ABANDON), "1 DeletingMembers"),
+            (
+                annotated(annotation::ABANDON, ""),
+                "a",
+                &terminating,
+                "1 DeletingMembers",
+            ),
+            (
+                json!({}),
+                "a",
+                &under(annotation::ABANDON),
+                "1 DeletingMembers",
+            ),
             (json!({}), "a", &under(annotation::PROTECT), "Protected"),
-            (confirmed(), "a", &under(annotation::PROTECT), "1 DeletingMembers"),
+            (
+                confirmed(),
+                "a",
+                &under(annotation::PROTECT),
+                "1 DeletingMembers",
+            ),
             (confirmed(), "a", &under(annotation::PAUSED), "Paused"),
             (json!({}), "a", &ownerless, "Orphan"),
             (confirmed(), "a", &ownerless, "1 DeletingMembers"),
         ] {
-            assert_eq!(next(patch.clone(), letters, ancestors, false), expected, "{patch} {letters}");
+            assert_eq!(
+                next(patch.clone(), letters, ancestors, false),
+                expected,
+                "{patch} {letters}"
+            );
         }
         assert_eq!(next(json!({}), "a", &plain, true), "Orphan");
     }

@@ -2,7 +2,9 @@
 
 use super::Error;
 use crate::{
-    machine_deployment::revisions::{age_order, current_set, pinned_config, revision, revision_template},
+    machine_deployment::revisions::{
+        age_order, current_set, pinned_config, revision, revision_template,
+    },
     metadata::{is_deleting, uid_of},
     overview::decode,
     ownership::controller_of,
@@ -48,15 +50,30 @@ pub fn read_set(json: &serde_json::value::RawValue) -> Result<MachineSet, String
 impl History {
     /// Picks the deployment's own from the sets of its namespace.
     pub fn new(deployment: &MachineDeployment, sets: impl IntoIterator<Item = MachineSet>) -> Self {
-        let is_own = |set: &MachineSet| controller_of(set).is_some_and(|owner| owner.uid == uid_of(deployment));
-        let mut sets = Vec::from_iter(sets.into_iter().filter(|set| is_own(set) && !is_deleting(set)).map(Arc::new));
+        let is_own = |set: &MachineSet| {
+            controller_of(set).is_some_and(|owner| owner.uid == uid_of(deployment))
+        };
+        let mut sets = Vec::from_iter(
+            sets.into_iter()
+                .filter(|set| is_own(set) && !is_deleting(set))
+                .map(Arc::new),
+        );
         sets.sort_by(|a, b| age_order(a).cmp(&age_order(b)));
         let current = current_set(deployment, &sets);
         let describe = |set: &Arc<MachineSet>| {
             let mut template = revision_template(set);
             // A template that was copied from a set has a hash of its own, which its selector may need.
-            match deployment.spec.template.metadata.labels.get(label::TEMPLATE_HASH) {
-                Some(hash) => template.metadata.labels.insert(label::TEMPLATE_HASH.to_owned(), hash.clone()),
+            match deployment
+                .spec
+                .template
+                .metadata
+                .labels
+                .get(label::TEMPLATE_HASH)
+            {
+                Some(hash) => template
+                    .metadata
+                    .labels
+                    .insert(label::TEMPLATE_HASH.to_owned(), hash.clone()),
                 None => template.metadata.labels.remove(label::TEMPLATE_HASH),
             };
             Revision {
@@ -81,8 +98,12 @@ impl History {
         let mut newest_first = self.0.iter().rev();
         match number {
             // Not the second highest number: the controller may not have numbered the latest edit yet.
-            0 => newest_first.find(|it| !it.is_current).ok_or(Error::NoHistory),
-            _ => newest_first.find(|it| it.number == number).ok_or(Error::NoSuchRevision(number)),
+            0 => newest_first
+                .find(|it| !it.is_current)
+                .ok_or(Error::NoHistory),
+            _ => newest_first
+                .find(|it| it.number == number)
+                .ok_or(Error::NoSuchRevision(number)),
         }
     }
 }

@@ -11,7 +11,16 @@ use slipway_api::{
 };
 
 fn deployment(version: &str, fields: Value) -> MachineDeployment {
-    object("d", merged(merged(pool(2, version), json!({"metadata": {"resourceVersion": "7"}})), fields))
+    object(
+        "d",
+        merged(
+            merged(
+                pool(2, version),
+                json!({"metadata": {"resourceVersion": "7"}}),
+            ),
+            fields,
+        ),
+    )
 }
 
 fn with_config(config: Value) -> MachineDeployment {
@@ -23,9 +32,16 @@ fn with_config(config: Value) -> MachineDeployment {
 /// Revision N has the Nth deployment's template.
 fn history(deployment: &MachineDeployment, past: &[MachineDeployment]) -> History {
     let set = |(earlier, number): (&MachineDeployment, u64)| {
-        let mut set: MachineSet = object(&format!("s{number}"), annotated(annotation::REVISION, &number.to_string()));
+        let mut set: MachineSet = object(
+            &format!("s{number}"),
+            annotated(annotation::REVISION, &number.to_string()),
+        );
         set.spec.template = earlier.spec.template.clone();
-        set.spec.template.metadata.labels.insert(label::TEMPLATE_HASH.to_owned(), "hash".to_owned());
+        set.spec
+            .template
+            .metadata
+            .labels
+            .insert(label::TEMPLATE_HASH.to_owned(), "hash".to_owned());
         adopt(&mut set, deployment);
         set
     };
@@ -55,18 +71,28 @@ fn the_previous_revision_is_the_newest_that_is_not_current() {
         ("1.0.0", 1, 0, Err(Error::NoHistory)),
     ] {
         let history = history(&deployment(version, json!({})), &past[..kept]);
-        assert_eq!(history.get(asked).map(|it| it.number), expected, "{version} {asked}");
+        assert_eq!(
+            history.get(asked).map(|it| it.number),
+            expected,
+            "{version} {asked}"
+        );
     }
 }
 
 #[test]
 fn undo_restores_the_whole_template_and_yields_to_other_edits() {
-    let (old, new) = (with_config(json!({"a": null})), with_config(json!({"a": 1, "b": 2})));
+    let (old, new) = (
+        with_config(json!({"a": null})),
+        with_config(json!({"a": 1, "b": 2})),
+    );
     let history = history(&new, &[old.clone(), new.clone()]);
     let edit = undo(&new, history.get(0).unwrap()).unwrap().unwrap();
     let after = patched(&new, &edit.patch);
     assert_eq!(after.spec, old.spec);
-    assert_eq!(json!(after.metadata.annotations), json!({annotation::ROLLED_BACK_TO: "s1"}));
+    assert_eq!(
+        json!(after.metadata.annotations),
+        json!({annotation::ROLLED_BACK_TO: "s1"})
+    );
     assert!(undo(&new, history.get(2).unwrap()).unwrap().is_none());
 
     let mut scaled = new.clone();
@@ -82,14 +108,18 @@ fn a_pause_refuses_all_but_resume() {
     let history = history(&paused, &[deployment("0.9.0", json!({}))]);
     assert_eq!(pause(&paused).unwrap_err(), Error::AlreadyPaused);
     assert_eq!(restart(&paused, now()).unwrap_err(), Error::Paused);
-    assert_eq!(undo(&paused, history.get(0).unwrap()).unwrap_err(), Error::Paused);
+    assert_eq!(
+        undo(&paused, history.get(0).unwrap()).unwrap_err(),
+        Error::Paused
+    );
     assert_eq!(patched(&paused, &resume(&paused).unwrap().patch), running);
     assert_eq!(resume(&running).unwrap_err(), Error::NotPaused);
 }
 
 #[test]
 fn two_restarts_at_one_instant_differ() {
-    let restarted = |before: &MachineDeployment| patched(before, &restart(before, now()).unwrap().patch);
+    let restarted =
+        |before: &MachineDeployment| patched(before, &restart(before, now()).unwrap().patch);
     let once = restarted(&deployment("1.0.0", json!({})));
     assert_ne!(once.spec.template, restarted(&once).spec.template);
 }
@@ -97,24 +127,59 @@ fn two_restarts_at_one_instant_differ() {
 #[test]
 fn progress_names_the_step_that_is_left() {
     let waiting = |step: &str| Ok(Progress::Waiting(step.to_owned()));
-    let overdue = [condition("Progressing", "False", "ProgressDeadlineExceeded", 0)];
+    let overdue = [condition(
+        "Progressing",
+        "False",
+        "ProgressDeadlineExceeded",
+        0,
+    )];
     for (status, revision, expected) in [
         (json!({}), 0, Ok(Progress::Done)),
         (json!({}), 3, Ok(Progress::Done)),
-        (json!({}), 2, Err(Error::OtherRevision { desired: 2, running: 3 })),
-        (json!({"conditions": overdue}), 0, Err(Error::DeadlineExceeded(String::new()))),
+        (
+            json!({}),
+            2,
+            Err(Error::OtherRevision {
+                desired: 2,
+                running: 3,
+            }),
+        ),
+        (
+            json!({"conditions": overdue}),
+            0,
+            Err(Error::DeadlineExceeded(String::new())),
+        ),
         (
             json!({"conditions": overdue, "observedGeneration": 0}),
             2,
             waiting("the latest spec has not been observed yet"),
         ),
-        (json!({"updatedReplicas": 1}), 0, waiting("1 out of 2 new Machines have been updated")),
-        (json!({"replicas": 3}), 0, waiting("1 old Machines are pending termination")),
-        (json!({"deletingReplicas": 2}), 0, waiting("2 old Machines are pending termination")),
-        (json!({"availableReplicas": 1}), 0, waiting("1 of 2 updated Machines are available")),
+        (
+            json!({"updatedReplicas": 1}),
+            0,
+            waiting("1 out of 2 new Machines have been updated"),
+        ),
+        (
+            json!({"replicas": 3}),
+            0,
+            waiting("1 old Machines are pending termination"),
+        ),
+        (
+            json!({"deletingReplicas": 2}),
+            0,
+            waiting("2 old Machines are pending termination"),
+        ),
+        (
+            json!({"availableReplicas": 1}),
+            0,
+            waiting("1 of 2 updated Machines are available"),
+        ),
     ] {
         let done = json!({"observedGeneration": 1, "replicas": 2, "updatedReplicas": 2, "availableReplicas": 2});
-        let fields = merged(annotated(annotation::REVISION, "3"), json!({"status": merged(done, status)}));
+        let fields = merged(
+            annotated(annotation::REVISION, "3"),
+            json!({"status": merged(done, status)}),
+        );
         assert_eq!(progress(&deployment("1.0.0", fields), revision), expected);
     }
 }

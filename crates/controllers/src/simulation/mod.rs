@@ -21,7 +21,9 @@ fn run_history(seed: u64, slip: Slip) -> Result<usize, String> {
     let mut random = Rng::with_seed(seed);
     let mut server = Server::new(outside::first_deployment(&mut random));
     let outcome = play(&mut server, &mut Manager::new(slip), &mut random);
-    outcome.map(|()| server.judge.deletions).map_err(|error| format!("{error}\n{}", server.story()))
+    outcome
+        .map(|()| server.judge.deletions)
+        .map_err(|error| format!("{error}\n{}", server.story()))
 }
 
 fn play(server: &mut Server, manager: &mut Manager, random: &mut Rng) -> Result<(), String> {
@@ -56,16 +58,26 @@ fn settle(server: &mut Server, manager: &mut Manager, random: &mut Rng) -> Resul
 
 #[test]
 fn every_history_keeps_both_bounds_and_then_converges_and_stays_put() {
-    let histories: u64 = std::env::var("SLIPWAY_HISTORIES").map_or(2000, |count| count.parse().unwrap());
-    let run = |seed| run_history(seed, Slip::None).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    let histories: u64 =
+        std::env::var("SLIPWAY_HISTORIES").map_or(2000, |count| count.parse().unwrap());
+    let run =
+        |seed| run_history(seed, Slip::None).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
     let deletions: usize = (0..histories).map(run).sum();
-    assert!(deletions as u64 > histories, "{deletions} deletions are too few to have tested anything");
+    assert!(
+        deletions as u64 > histories,
+        "{deletions} deletions are too few to have tested anything"
+    );
 }
 
 #[test]
 fn it_catches_a_limit_that_is_off_by_one() {
-    for (slip, complaint) in [(Slip::OneMoreSurge, "more than"), (Slip::OneMoreUnavailable, "fewer than")] {
-        let error = (0..50).find_map(|seed| run_history(seed, slip).err()).unwrap();
+    for (slip, complaint) in [
+        (Slip::OneMoreSurge, "more than"),
+        (Slip::OneMoreUnavailable, "fewer than"),
+    ] {
+        let error = (0..50)
+            .find_map(|seed| run_history(seed, slip).err())
+            .unwrap();
         assert!(error.contains(complaint), "{error}");
     }
 }

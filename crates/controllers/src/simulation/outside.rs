@@ -18,7 +18,9 @@ use std::sync::Arc;
 pub(super) fn first_deployment(random: &mut Rng) -> MachineDeployment {
     let mut deployment: MachineDeployment = object("md", pool(random.i32(1..6), "0"));
     deployment.spec.strategy = strategy(random);
-    deployment.spec.delete_policy = random.choice(["Random", "Newest", "Oldest"]).map(str::to_owned);
+    deployment.spec.delete_policy = random
+        .choice(["Random", "Newest", "Oldest"])
+        .map(str::to_owned);
     deployment
 }
 
@@ -31,7 +33,8 @@ fn strategy(random: &mut Rng) -> Strategy {
         4 => (json!(0), json!(random.i32(1..3))),
         _ => (json!(random.i32(1..4)), json!(random.i32(0..3))),
     };
-    from_value(json!({"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}})).unwrap()
+    from_value(json!({"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}))
+        .unwrap()
 }
 
 /// One of a few versions, so that some edits are rollbacks.
@@ -46,7 +49,14 @@ pub(super) fn user_acts(server: &mut Server, random: &mut Rng) {
         (2, _) => server.edit_deployment(|it| it.spec.strategy = strategy(random)),
         (3, _) => server.edit_deployment(|it| it.spec.paused = Some(!it.spec.is_paused())),
         (4, _) => server.edit_deployment(|it| {
-            drop(it.spec.template.spec.node.labels.insert("a".into(), random.u8(..).to_string()))
+            drop(
+                it.spec
+                    .template
+                    .spec
+                    .node
+                    .labels
+                    .insert("a".into(), random.u8(..).to_string()),
+            )
         }),
         (5, Some(machine)) => {
             server.delete_machine(&machine);
@@ -54,7 +64,10 @@ pub(super) fn user_acts(server: &mut Server, random: &mut Rng) {
         }
         (6, Some(machine)) => {
             server.edit_machine(&machine, |it| {
-                drop(it.annotations_mut().insert(annotation::DELETE_MACHINE.into(), "yes".into()))
+                drop(
+                    it.annotations_mut()
+                        .insert(annotation::DELETE_MACHINE.into(), "yes".into()),
+                )
             });
             server.judge.note_loss(server.clock, &machine);
             server.edit_deployment(|it| it.spec.replicas = Some((it.spec.replicas() - 1).max(0)));
@@ -62,7 +75,13 @@ pub(super) fn user_acts(server: &mut Server, random: &mut Rng) {
         (7, _) => {
             let stamp = server.clock.to_string();
             server.edit_deployment(|it| {
-                drop(it.spec.template.metadata.annotations.insert(annotation::RESTARTED_AT.into(), stamp))
+                drop(
+                    it.spec
+                        .template
+                        .metadata
+                        .annotations
+                        .insert(annotation::RESTARTED_AT.into(), stamp),
+                )
             });
         }
         _ => edit_template(server, random),
@@ -99,16 +118,34 @@ pub(super) fn mend_everything(server: &mut Server) {
 
 fn advance(server: &mut Server, machine: &Machine) {
     match is_deleting(machine) {
-        true => server.machines.remove(&mut server.clock, &machine.name_any()),
+        true => server
+            .machines
+            .remove(&mut server.clock, &machine.name_any()),
         false => set_ready(server, machine, Some(true)),
     }
 }
 
 fn set_ready(server: &mut Server, machine: &Machine, is_ready: Option<bool>) {
     let ready = Condition::new(READY, is_ready, "", "");
-    server.edit_machine(machine, |it| it.status.get_or_insert_default().conditions.set(ready, None, at(0)));
+    server.edit_machine(machine, |it| {
+        it.status
+            .get_or_insert_default()
+            .conditions
+            .set(ready, None, at(0))
+    });
 }
 
-fn any_machine(server: &Server, random: &mut Rng, fits: impl Fn(&Machine) -> bool) -> Option<Arc<Machine>> {
-    random.choice(Vec::from_iter(server.machines.now().values().filter(|machine| fits(machine)).cloned()))
+fn any_machine(
+    server: &Server,
+    random: &mut Rng,
+    fits: impl Fn(&Machine) -> bool,
+) -> Option<Arc<Machine>> {
+    random.choice(Vec::from_iter(
+        server
+            .machines
+            .now()
+            .values()
+            .filter(|machine| fits(machine))
+            .cloned(),
+    ))
 }

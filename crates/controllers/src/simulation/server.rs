@@ -27,19 +27,27 @@ impl<K: Resource + Clone> Log<K> {
 
     /// The states from the one at `clock` to the present.
     pub(super) fn since(&self, clock: Clock) -> impl Iterator<Item = &Objects<K>> {
-        self.0[self.0.partition_point(|(written, _)| *written <= clock) - 1..].iter().map(|(_, objects)| objects)
+        self.0[self.0.partition_point(|(written, _)| *written <= clock) - 1..]
+            .iter()
+            .map(|(_, objects)| objects)
     }
 
     pub(super) fn is_current(&self, observed: &K) -> bool {
-        self.now().get(&observed.name_any()).is_some_and(|live| live.resource_version() == observed.resource_version())
+        self.now()
+            .get(&observed.name_any())
+            .is_some_and(|live| live.resource_version() == observed.resource_version())
     }
 
     pub(super) fn put(&mut self, clock: &mut Clock, mut object: K) {
         *clock += 1;
         let metadata = object.meta_mut();
         metadata.resource_version = Some(clock.to_string());
-        metadata.uid.get_or_insert_with(|| format!("{:x}", fastrand::Rng::with_seed(*clock as u64).u64(..)));
-        metadata.creation_timestamp.get_or_insert(Time(at(*clock as i64)));
+        metadata.uid.get_or_insert_with(|| {
+            format!("{:x}", fastrand::Rng::with_seed(*clock as u64).u64(..))
+        });
+        metadata
+            .creation_timestamp
+            .get_or_insert(Time(at(*clock as i64)));
         let mut objects = self.now().clone();
         objects.insert(object.name_any(), Arc::new(object));
         self.0.push((*clock, objects));
@@ -65,7 +73,10 @@ impl Server {
     pub(super) fn new(deployment: MachineDeployment) -> Self {
         Self {
             clock: 0,
-            deployments: Log(vec![(0, [(deployment.name_any(), Arc::new(deployment))].into())]),
+            deployments: Log(vec![(
+                0,
+                [(deployment.name_any(), Arc::new(deployment))].into(),
+            )]),
             sets: Log(vec![(0, Objects::new())]),
             machines: Log(vec![(0, Objects::new())]),
             judge: Judge::default(),
@@ -85,11 +96,27 @@ impl Server {
         let line = |clock| {
             let spec = &self.deployment_at(clock).spec;
             let sets = self.sets.at(clock).values().map(|set| {
-                let is_its = |machine: &&Arc<Machine>| machine.name_any().starts_with(&set.name_any());
-                let machines: String = self.machines.at(clock).values().filter(is_its).map(|it| letter(it)).collect();
-                format!("{:?}={} [{machines}]", set.spec.template.spec.version, set.spec.replicas())
+                let is_its =
+                    |machine: &&Arc<Machine>| machine.name_any().starts_with(&set.name_any());
+                let machines: String = self
+                    .machines
+                    .at(clock)
+                    .values()
+                    .filter(is_its)
+                    .map(|it| letter(it))
+                    .collect();
+                format!(
+                    "{:?}={} [{machines}]",
+                    set.spec.template.spec.version,
+                    set.spec.replicas()
+                )
             });
-            let wanted = json!([spec.template.spec.version, spec.replicas, spec.strategy, spec.paused]);
+            let wanted = json!([
+                spec.template.spec.version,
+                spec.replicas,
+                spec.strategy,
+                spec.paused
+            ]);
             format!("{clock}: {wanted} {}\n", sets.collect::<Vec<_>>().join(" "))
         };
         (0..=self.clock).map(line).collect()
@@ -109,7 +136,9 @@ impl Server {
 
     /// It stays, held by its finalizer, until its server is gone.
     pub(super) fn delete_machine(&mut self, machine: &Machine) {
-        self.edit_machine(machine, |machine| machine.metadata.deletion_timestamp = Some(Time(at(0))));
+        self.edit_machine(machine, |machine| {
+            machine.metadata.deletion_timestamp = Some(Time(at(0)))
+        });
     }
 }
 
@@ -122,5 +151,9 @@ fn letter(machine: &Machine) -> char {
     } else {
         'u'
     };
-    if machine.annotations().contains_key(DELETE_MACHINE) { letter.to_ascii_uppercase() } else { letter }
+    if machine.annotations().contains_key(DELETE_MACHINE) {
+        letter.to_ascii_uppercase()
+    } else {
+        letter
+    }
 }

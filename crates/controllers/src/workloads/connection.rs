@@ -41,11 +41,14 @@ pub(super) async fn maintain(workloads: Workloads, cluster: Key, wake: Arc<Notif
             (Ok(Some(secret)), _replaced) => connect(&workloads, &cluster, secret).await,
             // Trouble with our own API server says nothing about theirs.
             (Err(_), Some(open)) => keep(open).await,
-            (Err(error), None) => {
-                Err(Link::Unreachable(format!("cannot read the Secret {name}: {}", describe(&error))))
-            }
+            (Err(error), None) => Err(Link::Unreachable(format!(
+                "cannot read the Secret {name}: {}",
+                describe(&error)
+            ))),
         };
-        connection = checked.map_err(|link| workloads.publish(&cluster, link)).ok();
+        connection = checked
+            .map_err(|link| workloads.publish(&cluster, link))
+            .ok();
         timeout(CHECK_PERIOD, wake.notified()).await.ok();
     }
 }
@@ -70,8 +73,12 @@ async fn keep(connection: Connection) -> Result<Connection, Link> {
 }
 
 async fn connect(workloads: &Workloads, cluster: &Key, secret: Secret) -> Result<Connection, Link> {
-    let unusable =
-        |reason: String| Link::Unreachable(format!("the Secret {} is unusable: {reason}", secret_name(cluster)));
+    let unusable = |reason: String| {
+        Link::Unreachable(format!(
+            "the Secret {} is unusable: {reason}",
+            secret_name(cluster)
+        ))
+    };
     let kubeconfig = kubeconfig::parse(&secret).map_err(unusable)?;
     let config = slipway_operator::kubeconfig::config(kubeconfig, None);
     let mut config = config.map_err(|error| unusable(error.to_string()))?;
@@ -86,18 +93,31 @@ async fn connect(workloads: &Workloads, cluster: &Key, secret: Secret) -> Result
         .await
         .map_err(|_| Link::Unreachable("listing its Nodes took too long".into()))?;
     workloads.publish(cluster, Link::Up(Connected::new(nodes, closed)));
-    Ok(Connection { client, secret, _close_on_drop })
+    Ok(Connection {
+        client,
+        secret,
+        _close_on_drop,
+    })
 }
 
 async fn probe(client: &Client) -> Result<(), Link> {
-    let (nodes, one) = (Api::<Node>::all(client.clone()), ListParams::default().limit(1));
+    let (nodes, one) = (
+        Api::<Node>::all(client.clone()),
+        ListParams::default().limit(1),
+    );
     let reason = match timeout(PROBE_TIMEOUT, nodes.list_metadata(&one)).await {
         Ok(Ok(_)) => return Ok(()),
         // The kubeconfig may point anywhere, so nothing that the other end said is repeated in status.
-        Ok(Err(kube::Error::Api(status))) => format!("it answers a list of Nodes with HTTP {}", status.code),
-        Ok(Err(kube::Error::SerdeError(_))) => "it does not answer as a Kubernetes API server".to_owned(),
+        Ok(Err(kube::Error::Api(status))) => {
+            format!("it answers a list of Nodes with HTTP {}", status.code)
+        }
+        Ok(Err(kube::Error::SerdeError(_))) => {
+            "it does not answer as a Kubernetes API server".to_owned()
+        }
         Ok(Err(error)) => describe(&error),
         Err(_) => format!("no answer in {PROBE_TIMEOUT:?}"),
     };
-    Err(Link::Unreachable(format!("the workload cluster cannot be reached: {reason}")))
+    Err(Link::Unreachable(format!(
+        "the workload cluster cannot be reached: {reason}"
+    )))
 }

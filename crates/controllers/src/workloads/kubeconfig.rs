@@ -15,23 +15,33 @@ pub(super) fn parse(secret: &Secret) -> Result<Kubeconfig, String> {
     let bytes = secret.data.as_ref().and_then(|data| data.get(SECRET_KEY));
     let bytes = bytes.ok_or_else(|| format!("it has no key {SECRET_KEY:?}"))?;
     // The parser's own message quotes the text, which holds credentials.
-    let kubeconfig = Kubeconfig::from_yaml(&String::from_utf8_lossy(&bytes.0)).map_err(|_| "it is not a kubeconfig")?;
+    let kubeconfig = Kubeconfig::from_yaml(&String::from_utf8_lossy(&bytes.0))
+        .map_err(|_| "it is not a kubeconfig")?;
 
     let clusters = kubeconfig.clusters.iter().flat_map(|named| &named.cluster);
-    let of_clusters = clusters.map(|cluster| ("certificate-authority", cluster.certificate_authority.is_some()));
-    let of_users = kubeconfig.auth_infos.iter().flat_map(|named| &named.auth_info).flat_map(|user| {
-        [
-            ("exec", user.exec.is_some()),
-            ("auth-provider", user.auth_provider.is_some()),
-            ("tokenFile", user.token_file.is_some()),
-            ("client-certificate", user.client_certificate.is_some()),
-            ("client-key", user.client_key.is_some()),
-        ]
+    let of_clusters = clusters.map(|cluster| {
+        (
+            "certificate-authority",
+            cluster.certificate_authority.is_some(),
+        )
     });
+    let of_users = kubeconfig
+        .auth_infos
+        .iter()
+        .flat_map(|named| &named.auth_info)
+        .flat_map(|user| {
+            [
+                ("exec", user.exec.is_some()),
+                ("auth-provider", user.auth_provider.is_some()),
+                ("tokenFile", user.token_file.is_some()),
+                ("client-certificate", user.client_certificate.is_some()),
+                ("client-key", user.client_key.is_some()),
+            ]
+        });
     match of_clusters.chain(of_users).find(|(_, is_used)| *is_used) {
-        Some((field, _)) => {
-            Err(format!("it uses {field}, but may not run commands or read files; embed the credentials"))
-        }
+        Some((field, _)) => Err(format!(
+            "it uses {field}, but may not run commands or read files; embed the credentials"
+        )),
         None => Ok(kubeconfig),
     }
 }
@@ -43,7 +53,10 @@ mod tests {
     use serde_json::{Value, json};
 
     fn parse_text(text: String) -> Result<Kubeconfig, String> {
-        parse(&Secret { data: Some([("value".to_owned(), ByteString(text.into()))].into()), ..Secret::default() })
+        parse(&Secret {
+            data: Some([("value".to_owned(), ByteString(text.into()))].into()),
+            ..Secret::default()
+        })
     }
 
     fn parse_with(cluster: Value, user: Value) -> Result<Kubeconfig, String> {
@@ -53,12 +66,24 @@ mod tests {
 
     #[test]
     fn commands_and_files_are_refused_by_name() {
-        assert!(parse_with(json!({"certificate-authority-data": "YQ=="}), json!({"token": "t"})).is_ok());
+        assert!(
+            parse_with(
+                json!({"certificate-authority-data": "YQ=="}),
+                json!({"token": "t"})
+            )
+            .is_ok()
+        );
         let error = parse_with(json!({"certificate-authority": "/ca"}), json!({})).unwrap_err();
-        assert!(error.starts_with("it uses certificate-authority,"), "{error}");
+        assert!(
+            error.starts_with("it uses certificate-authority,"),
+            "{error}"
+        );
         for (field, value) in [
             ("exec", json!({"command": "true"})),
-            ("auth-provider", json!({"name": "gcp", "config": {"cmd-path": "true"}})),
+            (
+                "auth-provider",
+                json!({"name": "gcp", "config": {"cmd-path": "true"}}),
+            ),
             ("tokenFile", json!("/token")),
             ("client-certificate", json!("/crt")),
             ("client-key", json!("/key")),
@@ -70,6 +95,9 @@ mod tests {
 
     #[test]
     fn a_parse_error_does_not_quote_the_secret() {
-        assert_eq!(parse_text("users: hunter2: [".to_owned()).unwrap_err(), "it is not a kubeconfig");
+        assert_eq!(
+            parse_text("users: hunter2: [".to_owned()).unwrap_err(),
+            "it is not a kubeconfig"
+        );
     }
 }

@@ -33,8 +33,17 @@ pub(crate) struct Connected {
 
 impl Connected {
     fn new(nodes: Cache<Node>, closed: CancellationToken) -> Self {
-        let connected = Self { workload: Workload::new(nodes), closed, version: Arc::default() };
-        tokio::spawn(connected.closed.clone().run_until_cancelled_owned(connection::follow_version(connected.clone())));
+        let connected = Self {
+            workload: Workload::new(nodes),
+            closed,
+            version: Arc::default(),
+        };
+        tokio::spawn(
+            connected
+                .closed
+                .clone()
+                .run_until_cancelled_owned(connection::follow_version(connected.clone())),
+        );
         connected
     }
 }
@@ -98,7 +107,13 @@ impl Workloads {
         let (link, _) = links.entry(cluster.clone()).or_insert_with(|| {
             let wake = Arc::new(Notify::new());
             let maintain = connection::maintain(self.clone(), cluster.clone(), wake.clone());
-            tokio::spawn(self.0.local.closed.clone().run_until_cancelled_owned(maintain));
+            tokio::spawn(
+                self.0
+                    .local
+                    .closed
+                    .clone()
+                    .run_until_cancelled_owned(maintain),
+            );
             (Link::Connecting, wake)
         });
         link.clone()
@@ -107,7 +122,12 @@ impl Workloads {
     /// The cluster that a Machine's Node joins: as recorded, or else as it would be recorded now.
     pub(crate) fn of_machine(&self, machine: &Machine) -> Result<Connected, Access> {
         let is_remote = Placement::of(machine).map(|placement| placement.remote);
-        let Some(name) = self.0.fleet.cluster_of_machine(machine).filter(|_| is_remote != Some(false)) else {
+        let Some(name) = self
+            .0
+            .fleet
+            .cluster_of_machine(machine)
+            .filter(|_| is_remote != Some(false))
+        else {
             return Ok(self.local().clone());
         };
         let cluster = Key::new(namespace_of(machine), &name);
@@ -118,23 +138,41 @@ impl Workloads {
             Link::Up(connected) => Ok(connected),
             Link::Connecting => Err(Access::Connecting),
             Link::Unreachable(reason) => Err(Access::Unreachable(reason)),
-            Link::NoSecret if is_remote.is_none() && !self.0.fleet.is_remote(&cluster) => Ok(self.local().clone()),
-            Link::NoSecret => Err(Access::Unreachable(format!("the Secret {} is gone", secret_name(&cluster)))),
+            Link::NoSecret if is_remote.is_none() && !self.0.fleet.is_remote(&cluster) => {
+                Ok(self.local().clone())
+            }
+            Link::NoSecret => Err(Access::Unreachable(format!(
+                "the Secret {} is gone",
+                secret_name(&cluster)
+            ))),
         }
     }
 
     /// Calls `listener` for every connection as it is now, and after every change.
     pub(crate) fn on_change(&self, listener: impl Fn(&Key, &Link) + Send + Sync + 'static) {
         let mut listeners = self.0.listeners.write();
-        let links: Vec<_> = self.0.links.lock().iter().map(|(key, (link, _))| (key.clone(), link.clone())).collect();
-        links.iter().for_each(|(cluster, link)| listener(cluster, link));
+        let links: Vec<_> = self
+            .0
+            .links
+            .lock()
+            .iter()
+            .map(|(key, (link, _))| (key.clone(), link.clone()))
+            .collect();
+        links
+            .iter()
+            .for_each(|(cluster, link)| listener(cluster, link));
         listeners.push(Box::new(listener));
     }
 
     /// Asks the server whether the Cluster has a kubeconfig. A placement is for good, so it needs today's answer.
     pub(crate) async fn has_secret(&self, cluster: &Key) -> kube::Result<bool> {
-        let exists = self.secrets(cluster).get_metadata_opt(&secret_name(cluster)).await?.is_some();
-        if exists && let Some((link @ Link::NoSecret, wake)) = self.0.links.lock().get_mut(cluster) {
+        let exists = self
+            .secrets(cluster)
+            .get_metadata_opt(&secret_name(cluster))
+            .await?
+            .is_some();
+        if exists && let Some((link @ Link::NoSecret, wake)) = self.0.links.lock().get_mut(cluster)
+        {
             *link = Link::Connecting;
             wake.notify_one();
         }
@@ -149,24 +187,37 @@ impl Workloads {
     fn is_being_deleted(&self, cluster: &Key) -> bool {
         let fleet = &self.0.fleet;
         fleet.namespaces.is_terminating(cluster.namespace())
-            || fleet.clusters.get(cluster).is_some_and(|cluster| is_deleting(&*cluster))
+            || fleet
+                .clusters
+                .get(cluster)
+                .is_some_and(|cluster| is_deleting(&*cluster))
     }
 
     fn publish(&self, cluster: &Key, link: Link) {
         let listeners = self.0.listeners.read();
-        let old = self.0.links.lock().get_mut(cluster).map(|(old, _)| std::mem::replace(old, link.clone()));
+        let old = self
+            .0
+            .links
+            .lock()
+            .get_mut(cluster)
+            .map(|(old, _)| std::mem::replace(old, link.clone()));
         let is_same = match (&old, &link) {
             (Some(Link::NoSecret), Link::NoSecret) => true,
             (Some(Link::Unreachable(old)), Link::Unreachable(new)) => old == new,
             _ => false,
         };
-        listeners.iter().filter(|_| !is_same).for_each(|listener| listener(cluster, &link));
+        listeners
+            .iter()
+            .filter(|_| !is_same)
+            .for_each(|listener| listener(cluster, &link));
     }
 
     /// Forgets a Cluster that nothing needs any more, and says whether it did.
     fn retire(&self, cluster: &Key) -> bool {
         let mut links = self.0.links.lock();
         let fleet = &self.0.fleet;
-        fleet.clusters.get(cluster).is_none() && !fleet.has_remote_machines(cluster) && links.remove(cluster).is_some()
+        fleet.clusters.get(cluster).is_none()
+            && !fleet.has_remote_machines(cluster)
+            && links.remove(cluster).is_some()
     }
 }

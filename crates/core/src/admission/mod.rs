@@ -64,14 +64,21 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// `stored` is the object being replaced, or `None` on create.
     pub fn new(object: &'a Value, stored: Option<&'a Value>) -> Self {
-        Self { object, stored, from_controller: false }
+        Self {
+            object,
+            stored,
+            from_controller: false,
+        }
     }
 
     /// Marks a write by the operator's own controllers, which copy content that was accepted at an older version.
     ///
     /// They get that version's leniency. It is no privilege: any client gets the same by using that version.
     pub fn by_controller(self, from_controller: bool) -> Self {
-        Self { from_controller, ..self }
+        Self {
+            from_controller,
+            ..self
+        }
     }
 }
 
@@ -94,6 +101,9 @@ impl Verdict {
 
 impl From<Fault> for Verdict {
     fn from(refusal: Fault) -> Self {
-        Self { refusals: vec![refusal], warnings: Vec::new() }
+        Self {
+            refusals: vec![refusal],
+            warnings: Vec::new(),
+        }
     }
 }

@@ -20,13 +20,25 @@ impl Kind {
         let mut verdict = match self.mutate(Request::new(object, None)) {
             Ok(defaulted) => {
                 let mut verdict = self.validate(Request::new(&defaulted, None));
-                verdict.refusals.extend(check_metadata(&mut Document::from(&defaulted)));
+                verdict
+                    .refusals
+                    .extend(check_metadata(&mut Document::from(&defaulted)));
                 verdict
             }
             Err(verdict) => verdict,
         };
-        let unknown = version.schema.sift(&mut object.clone()).unknown_fields.into_iter().map(unknown_field);
-        if version.converter.is_some() { &mut verdict.warnings } else { &mut verdict.refusals }.extend(unknown);
+        let unknown = version
+            .schema
+            .sift(&mut object.clone())
+            .unknown_fields
+            .into_iter()
+            .map(unknown_field);
+        if version.converter.is_some() {
+            &mut verdict.warnings
+        } else {
+            &mut verdict.refusals
+        }
+        .extend(unknown);
         verdict
     }
 
@@ -57,9 +69,12 @@ impl Kind {
         verdict.refusals.extend(annotations.refusals);
         verdict.warnings.extend(annotations.warnings);
         let converted = self.convert(&object, to);
-        verdict
-            .refusals
-            .extend(converted.as_ref().err().map(|error| Fault::invalid_unshown(Path::new("apiVersion"), error)));
+        verdict.refusals.extend(
+            converted
+                .as_ref()
+                .err()
+                .map(|error| Fault::invalid_unshown(Path::new("apiVersion"), error)),
+        );
         (converted.ok().filter(|_| verdict.is_allowed()), verdict)
     }
 }
@@ -67,10 +82,19 @@ impl Kind {
 /// Removes unknown fields only. Sifting would take the nulls too, and in a manifest a null can mean "delete this".
 fn prune(schema: &Schema, value: &mut Value) {
     match (&schema.shape, value) {
-        (Shape::List(schema), Value::Array(items)) => items.iter_mut().for_each(|item| prune(schema, item)),
-        (Shape::Map(schema), Value::Object(entries)) => entries.values_mut().for_each(|entry| prune(schema, entry)),
+        (Shape::List(schema), Value::Array(items)) => {
+            items.iter_mut().for_each(|item| prune(schema, item))
+        }
+        (Shape::Map(schema), Value::Object(entries)) => {
+            entries.values_mut().for_each(|entry| prune(schema, entry))
+        }
         (Shape::Struct(fields), Value::Object(entries)) => {
-            entries.retain(|name, entry| fields.get(name).inspect(|schema| prune(schema, entry)).is_some());
+            entries.retain(|name, entry| {
+                fields
+                    .get(name)
+                    .inspect(|schema| prune(schema, entry))
+                    .is_some()
+            });
         }
         _ => {}
     }

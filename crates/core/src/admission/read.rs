@@ -21,18 +21,26 @@ pub fn read_content(json: &RawValue) -> Result<Value, Fault> {
 }
 
 fn read_raw(json: &RawValue, keeps_owners: bool) -> Result<Value, Fault> {
-    read_next(&mut Scanner::new(json.get()), keeps_owners).unwrap_or_else(|| read(json.get(), keeps_owners))
+    read_next(&mut Scanner::new(json.get()), keeps_owners)
+        .unwrap_or_else(|| read(json.get(), keeps_owners))
 }
 
 /// As [`read_object`] or [`read_content`], where the scanner is. `None` if no well-formed object is there.
 #[doc(hidden)]
 pub fn read_next(scanner: &mut Scanner<'_>, keeps_owners: bool) -> Option<Result<Value, Fault>> {
     let start = Some(*scanner).filter(Scanner::is_at_object)?;
-    let object = if keeps_owners { scanner.decode() } else { without(&["metadata", "managedFields"], scanner) };
-    object.filter(|object| object.is_object() && !nests_deeper(object, MAX_DEPTH)).map(Ok).or_else(|| {
-        *scanner = start;
-        Some(read(scanner.value()?, keeps_owners))
-    })
+    let object = if keeps_owners {
+        scanner.decode()
+    } else {
+        without(&["metadata", "managedFields"], scanner)
+    };
+    object
+        .filter(|object| object.is_object() && !nests_deeper(object, MAX_DEPTH))
+        .map(Ok)
+        .or_else(|| {
+            *scanner = start;
+            Some(read(scanner.value()?, keeps_owners))
+        })
 }
 
 /// Parses an object, and skips the field at this path.
@@ -53,17 +61,30 @@ fn without(path: &[&str], scanner: &mut Scanner<'_>) -> Option<Value> {
 /// Reading field by field scans the text again, and is needed only to leave one out or to name one at fault.
 fn read(json: &str, keeps_owners: bool) -> Result<Value, Fault> {
     let mut document = Outline::of([OWNERS]).open(json);
-    let owners = document.take(OWNERS).filter(|_| keeps_owners).and_then(|it| it.into_value().ok());
-    let status = document.take("status").and_then(|status| status.into_value().ok());
+    let owners = document
+        .take(OWNERS)
+        .filter(|_| keeps_owners)
+        .and_then(|it| it.into_value().ok());
+    let status = document
+        .take("status")
+        .and_then(|status| status.into_value().ok());
     let Some(fields) = document.fields().map(std::mem::take) else {
-        return serde_json::from_str::<Map<_, _>>(json).map(Value::from).map_err(|error| unreadable("", &error));
+        return serde_json::from_str::<Map<_, _>>(json)
+            .map(Value::from)
+            .map_err(|error| unreadable("", &error));
     };
     let mut object = Map::new();
     for (name, field) in fields.0 {
-        let value = field.into_value().map_err(|error| unreadable(&name, &error))?;
+        let value = field
+            .into_value()
+            .map_err(|error| unreadable(&name, &error))?;
         object.insert(name.into_owned(), value);
     }
-    object.extend(status.filter(|status| !is_too_deep(status)).map(|status| ("status".to_owned(), status)));
+    object.extend(
+        status
+            .filter(|status| !is_too_deep(status))
+            .map(|status| ("status".to_owned(), status)),
+    );
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
         let owners = owners.filter(|owners| !nests_deeper(owners, MAX_DEPTH - 2));
         metadata.extend(owners.map(|owners| ("managedFields".to_owned(), owners)));
@@ -76,7 +97,10 @@ fn unreadable(field: &str, error: &serde_json::Error) -> Fault {
     if error.to_string().starts_with("recursion limit") {
         return too_deep(field);
     }
-    Fault::invalid_unshown(Path::new(field.escape_debug().to_string()), format!("cannot be read: {error}"))
+    Fault::invalid_unshown(
+        Path::new(field.escape_debug().to_string()),
+        format!("cannot be read: {error}"),
+    )
 }
 
 pub(super) fn too_deep(field: &str) -> Fault {
@@ -90,8 +114,12 @@ pub(super) fn is_too_deep(field: &Value) -> bool {
 
 pub(crate) fn nests_deeper(value: &Value, levels: usize) -> bool {
     match value {
-        Value::Array(items) => levels == 0 || items.iter().any(|item| nests_deeper(item, levels - 1)),
-        Value::Object(fields) => levels == 0 || fields.values().any(|field| nests_deeper(field, levels - 1)),
+        Value::Array(items) => {
+            levels == 0 || items.iter().any(|item| nests_deeper(item, levels - 1))
+        }
+        Value::Object(fields) => {
+            levels == 0 || fields.values().any(|field| nests_deeper(field, levels - 1))
+        }
         _ => false,
     }
 }

@@ -15,7 +15,12 @@ pub(crate) struct Rules<K> {
 
 impl<K> Default for Rules<K> {
     fn default() -> Self {
-        Self { defaulter: None, external_defaulter: None, validator: None, deletion_guard: None }
+        Self {
+            defaulter: None,
+            external_defaulter: None,
+            validator: None,
+            deletion_guard: None,
+        }
     }
 }
 
@@ -40,7 +45,10 @@ impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
         stored: Option<&Document<'_>>,
         from_controller: bool,
     ) -> Option<(Value, Value)> {
-        let external = self.external_defaulter.as_ref().filter(|_| !from_controller);
+        let external = self
+            .external_defaulter
+            .as_ref()
+            .filter(|_| !from_controller);
         if self.defaulter.is_none() && external.is_none() {
             return None;
         }
@@ -59,11 +67,12 @@ impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
 
     fn validate(&self, object: &Document<'_>, stored: Option<&Document<'_>>, faults: &mut Faults) {
         let (object, stored) = (decode::<K>(object), stored.map(decode::<K>));
-        let check = |decoded: &Result<K, Fault>, faults: &mut Faults| match (decoded, &self.validator) {
-            (Ok(object), Some(validator)) => validator.validate(object, faults),
-            (Ok(_), None) => {}
-            (Err(fault), _) => faults.refuse(fault.clone()),
-        };
+        let check =
+            |decoded: &Result<K, Fault>, faults: &mut Faults| match (decoded, &self.validator) {
+                (Ok(object), Some(validator)) => validator.validate(object, faults),
+                (Ok(_), None) => {}
+                (Err(fault), _) => faults.refuse(fault.clone()),
+            };
         check(&object, faults);
         if let Some(stored) = &stored
             && !faults.found.is_empty()
@@ -88,11 +97,15 @@ impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
 }
 
 fn decode<K: DeserializeOwned>(object: &Document<'_>) -> Result<K, Fault> {
-    object.decode().map_err(|error| Fault::invalid_unshown(Path::new(error.path().to_string()), error.inner()))
+    object
+        .decode()
+        .map_err(|error| Fault::invalid_unshown(Path::new(error.path().to_string()), error.inner()))
 }
 
 /// Tells which faults an update adds. Each inherited fault excuses one like it, so a bad item cannot be repeated.
-pub(super) fn new_since<'a>(inherited: impl Iterator<Item = &'a Fault>) -> impl FnMut(&Fault) -> bool {
+pub(super) fn new_since<'a>(
+    inherited: impl Iterator<Item = &'a Fault>,
+) -> impl FnMut(&Fault) -> bool {
     let mut excuses: HashMap<_, usize> = HashMap::new();
     inherited.for_each(|fault| *excuses.entry(fault.identity()).or_default() += 1);
     move |fault| match excuses.get_mut(&fault.identity()) {

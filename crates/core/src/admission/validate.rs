@@ -10,8 +10,15 @@ impl Kind {
     pub fn validate(&self, request: Request<'_>) -> Verdict {
         match self.admissible_version(request.object) {
             Ok(version) => {
-                let stored = request.stored.map(|stored| self.decode(version, stored.into()));
-                self.judge(version, request, self.decode(version, request.object.into()), stored)
+                let stored = request
+                    .stored
+                    .map(|stored| self.decode(version, stored.into()));
+                self.judge(
+                    version,
+                    request,
+                    self.decode(version, request.object.into()),
+                    stored,
+                )
             }
             Err(fault) => fault.into(),
         }
@@ -19,23 +26,40 @@ impl Kind {
 
     /// Checks a write to the scale subresource by the rules for an update.
     pub fn validate_scale(&self, version: &str, replicas: i64, stored_replicas: i64) -> Verdict {
-        let path = self.version(version).ok().and_then(|version| self.replicas_path(version));
+        let path = self
+            .version(version)
+            .ok()
+            .and_then(|version| self.replicas_path(version));
         let Some(path) = path else {
-            return Fault::forbidden(Path::new("spec.replicas"), "this version has no scale subresource").into();
+            return Fault::forbidden(
+                Path::new("spec.replicas"),
+                "this version has no scale subresource",
+            )
+            .into();
         };
         let fragment = |count: i64| {
-            let mut object = path.rsplit('.').fold(json!(count), |inner, name| json!({name: inner}));
+            let mut object = path
+                .rsplit('.')
+                .fold(json!(count), |inner, name| json!({name: inner}));
             object["apiVersion"] = json!(format!("{}/{version}", self.group()));
             object["metadata"] = json!({});
             object
         };
-        self.validate(Request::new(&fragment(replicas), Some(&fragment(stored_replicas))))
+        self.validate(Request::new(
+            &fragment(replicas),
+            Some(&fragment(stored_replicas)),
+        ))
     }
 
     /// Asks the kind's deletion guard about a stored object.
     pub fn validate_delete(&self, stored: &Value) -> Verdict {
-        let Ok(version) = self.admissible_version(stored) else { return Verdict::default() };
-        self.rules.guard_deletion(&self.decode(version, stored.into()).object).map(Verdict::from).unwrap_or_default()
+        let Ok(version) = self.admissible_version(stored) else {
+            return Verdict::default();
+        };
+        self.rules
+            .guard_deletion(&self.decode(version, stored.into()).object)
+            .map(Verdict::from)
+            .unwrap_or_default()
     }
 
     pub(super) fn judge(
@@ -46,15 +70,33 @@ impl Kind {
         old: Option<Decoded<'_>>,
     ) -> Verdict {
         let mut faults = Faults::new(&version.name);
-        self.rules.validate(&new.object, old.as_ref().map(|old| &old.object), &mut faults);
+        self.rules.validate(
+            &new.object,
+            old.as_ref().map(|old| &old.object),
+            &mut faults,
+        );
 
         let mut verdict = self.check_annotations(version, request);
         let converter = version.converter.as_ref();
-        verdict.refusals.extend(version.spellings().filter_map(|spelling| spelling.check(request.object)));
+        verdict.refusals.extend(
+            version
+                .spellings()
+                .filter_map(|spelling| spelling.check(request.object)),
+        );
 
-        let unreadable: BTreeSet<Path> = new.misfits.wrong_types.iter().map(|fault| fault.path.clone()).collect();
+        let unreadable: BTreeSet<Path> = new
+            .misfits
+            .wrong_types
+            .iter()
+            .map(|fault| fault.path.clone())
+            .collect();
         let mut is_new = new_since(old.iter().flat_map(|old| &old.misfits.wrong_types));
-        verdict.refusals.extend(new.misfits.wrong_types.into_iter().filter(|fault| is_new(fault)));
+        verdict.refusals.extend(
+            new.misfits
+                .wrong_types
+                .into_iter()
+                .filter(|fault| is_new(fault)),
+        );
 
         for (severity, mut fault) in faults.found {
             // No old manifest has a carried field, so leniency there would only be a way around the rule.
@@ -76,7 +118,8 @@ impl Kind {
     }
 
     fn is_carried(&self, path: &Path) -> bool {
-        self.converters().all(|converter| converter.carrier(path).is_some())
+        self.converters()
+            .all(|converter| converter.carrier(path).is_some())
     }
 }
 
@@ -84,5 +127,8 @@ impl Kind {
 fn lies_within(path: &Path, places: &BTreeSet<Path>) -> bool {
     let text = path.as_str();
     let ancestors = text.match_indices(['.', '[']).map(|(end, _)| &text[..end]);
-    !places.is_empty() && ancestors.chain([text]).any(|place| places.contains(&Path::new(place)))
+    !places.is_empty()
+        && ancestors
+            .chain([text])
+            .any(|place| places.contains(&Path::new(place)))
 }

@@ -18,7 +18,11 @@ pub(crate) struct Carried {
 impl Carried {
     /// `home` is the schema of the version that has the field.
     pub(super) fn new(path: String, prefix: &str, home: &Schema) -> Self {
-        Self { annotation: format!("{prefix}{path}"), schema: home.at(&path).cloned(), path }
+        Self {
+            annotation: format!("{prefix}{path}"),
+            schema: home.at(&path).cloned(),
+            path,
+        }
     }
 
     /// Moves the field into its annotation. Returns false if there was no room, and the field was left out.
@@ -27,14 +31,18 @@ impl Carried {
     pub(super) fn stow(&self, document: &mut Document<'_>) -> bool {
         // Beside the field's own place, the annotation could only bring in a value that was never validated.
         document.take_annotation(&self.annotation);
-        let Some(field) = document.take(&self.path) else { return true };
+        let Some(field) = document.take(&self.path) else {
+            return true;
+        };
         let group = parent(&self.path);
         if group.contains('.') {
             document.remove_if_hollow(group);
         }
         let mut set = |json: String| document.set_annotation(&self.annotation, &json);
         // The API server writes `<` in six bytes, and admission has counted it as one.
-        field.is_null() || set(field.to_json()) || field.into_value().is_ok_and(|value| set(value.to_string()))
+        field.is_null()
+            || set(field.to_json())
+            || field.into_value().is_ok_and(|value| set(value.to_string()))
     }
 
     /// Puts the field back from its annotation's text. A damaged annotation is dropped, so that the object stays readable.
@@ -48,7 +56,9 @@ impl Carried {
 
     /// The field's value, if the annotation holds JSON that fits the field's schema.
     pub(crate) fn decode(&self, text: &str) -> Option<Value> {
-        let mut value: Value = serde_json::from_str(text).ok().filter(|value| !nests_deeper(value, MAX_DEPTH))?;
+        let mut value: Value = serde_json::from_str(text)
+            .ok()
+            .filter(|value| !nests_deeper(value, MAX_DEPTH))?;
         let schema = self.schema.as_ref()?;
         schema.normalize(&mut value);
         schema.sift(&mut value.clone()).is_empty().then_some(value)

@@ -18,15 +18,31 @@ pub(crate) struct Converter {
 
 impl Converter {
     pub(crate) fn new(table: Conversion, group: &str, old: &Schema, new: &Schema) -> Self {
-        let Conversion { mut spellings, moves, only_in_old, only_in_new, always_empty } = table;
+        let Conversion {
+            mut spellings,
+            moves,
+            only_in_old,
+            only_in_new,
+            always_empty,
+        } = table;
         let prefix = format!("conversion.{group}/");
-        spellings.iter_mut().for_each(|spelling| spelling.annotation.insert_str(0, &prefix));
-        let carried =
-            |paths: Vec<String>, home| paths.into_iter().map(|path| Carried::new(path, &prefix, home)).collect();
-        let old_groups = groups_missing_from(new, moves.iter().map(|(old, _)| old).chain(&only_in_old));
+        spellings
+            .iter_mut()
+            .for_each(|spelling| spelling.annotation.insert_str(0, &prefix));
+        let carried = |paths: Vec<String>, home| {
+            paths
+                .into_iter()
+                .map(|path| Carried::new(path, &prefix, home))
+                .collect()
+        };
+        let old_groups =
+            groups_missing_from(new, moves.iter().map(|(old, _)| old).chain(&only_in_old));
         Self {
             old_groups: [always_empty, old_groups].concat(),
-            new_groups: groups_missing_from(old, moves.iter().map(|(_, new)| new).chain(&only_in_new)),
+            new_groups: groups_missing_from(
+                old,
+                moves.iter().map(|(_, new)| new).chain(&only_in_new),
+            ),
             only_in_old: carried(only_in_old, old),
             only_in_new: carried(only_in_new, new),
             spellings,
@@ -48,8 +64,12 @@ impl Converter {
         for (old, new) in &self.moves {
             relocate(document, old, new);
         }
-        self.old_groups.iter().for_each(|group| document.remove_if_hollow(group));
-        arriving.into_iter().for_each(|(carried, text)| carried.restore(document, &text));
+        self.old_groups
+            .iter()
+            .for_each(|group| document.remove_if_hollow(group));
+        arriving
+            .into_iter()
+            .for_each(|(carried, text)| carried.restore(document, &text));
         ensure_metadata(document);
         fits
     }
@@ -64,16 +84,25 @@ impl Converter {
         for (old, new) in self.moves.iter().rev() {
             relocate(document, new, old);
         }
-        self.spellings.iter().for_each(|spelling| spelling.to_old(document));
-        self.new_groups.iter().for_each(|group| document.remove_if_hollow(group));
-        arriving.into_iter().for_each(|(carried, text)| carried.restore(document, &text));
+        self.spellings
+            .iter()
+            .for_each(|spelling| spelling.to_old(document));
+        self.new_groups
+            .iter()
+            .for_each(|group| document.remove_if_hollow(group));
+        arriving
+            .into_iter()
+            .for_each(|(carried, text)| carried.restore(document, &text));
         ensure_metadata(document);
         fits
     }
 
     /// The annotation that holds the new version's field at `path`, if the old version has no place for it.
     pub(crate) fn carrier(&self, path: &Path) -> Option<&str> {
-        let carried = self.only_in_new.iter().find(|carried| path.below(&carried.path).is_some())?;
+        let carried = self
+            .only_in_new
+            .iter()
+            .find(|carried| path.below(&carried.path).is_some())?;
         Some(&carried.annotation)
     }
 
@@ -83,9 +112,13 @@ impl Converter {
             return Path::annotation(annotation);
         }
         let unmoved = self.moves.iter().rev().fold(path, |path, (old, new)| {
-            path.below(new).map(|rest| Path::new(format!("{old}{rest}"))).unwrap_or(path)
+            path.below(new)
+                .map(|rest| Path::new(format!("{old}{rest}")))
+                .unwrap_or(path)
         });
-        self.spellings.iter().fold(unmoved, |path, spelling| spelling.old_path(path, object))
+        self.spellings
+            .iter()
+            .fold(unmoved, |path, spelling| spelling.old_path(path, object))
     }
 }
 
@@ -96,13 +129,21 @@ fn ensure_metadata(document: &mut Document<'_>) {
     }
 }
 
-fn take_annotations<'c>(fields: &'c [Carried], document: &mut Document<'_>) -> Vec<(&'c Carried, String)> {
-    fields.iter().filter_map(|carried| Some((carried, document.take_annotation(&carried.annotation)?))).collect()
+fn take_annotations<'c>(
+    fields: &'c [Carried],
+    document: &mut Document<'_>,
+) -> Vec<(&'c Carried, String)> {
+    fields
+        .iter()
+        .filter_map(|carried| Some((carried, document.take_annotation(&carried.annotation)?)))
+        .collect()
 }
 
 /// Moves a field, and removes the objects that were there only to hold it.
 fn relocate(document: &mut Document<'_>, from: &str, to: &str) {
-    let Some(field) = document.take(from) else { return };
+    let Some(field) = document.take(from) else {
+        return;
+    };
     if !field.is_null()
         && let Some(blocked) = document.put(to, field)
     {
@@ -110,11 +151,18 @@ fn relocate(document: &mut Document<'_>, from: &str, to: &str) {
         return;
     }
     let shared = |group: &&str| Path::new(to).below(group).is_some();
-    ancestors(from).take_while(|group| !shared(group)).for_each(|group| document.remove_if_hollow(group));
+    ancestors(from)
+        .take_while(|group| !shared(group))
+        .for_each(|group| document.remove_if_hollow(group));
 }
 
-fn groups_missing_from<'a>(target: &Schema, paths: impl Iterator<Item = &'a String>) -> Vec<String> {
-    let missing = paths.flat_map(|path| ancestors(path)).filter(|group| target.at(group).is_none());
+fn groups_missing_from<'a>(
+    target: &Schema,
+    paths: impl Iterator<Item = &'a String>,
+) -> Vec<String> {
+    let missing = paths
+        .flat_map(|path| ancestors(path))
+        .filter(|group| target.at(group).is_none());
     let sorted: std::collections::BTreeSet<&str> = missing.collect();
     sorted.into_iter().rev().map(str::to_owned).collect()
 }

@@ -35,9 +35,10 @@ impl<'a> Document<'a> {
         match self {
             Self::Unread(json) => serde_json::from_str(json),
             Self::Parsed(value) => Ok(value.into_owned()),
-            Self::Object(Fields(fields)) => {
-                fields.into_iter().map(|(name, field)| Ok((name.into_owned(), field.into_value()?))).collect()
-            }
+            Self::Object(Fields(fields)) => fields
+                .into_iter()
+                .map(|(name, field)| Ok((name.into_owned(), field.into_value()?)))
+                .collect(),
         }
     }
 
@@ -61,11 +62,18 @@ impl<'a> Document<'a> {
 
     pub(crate) fn to_json(&self) -> String {
         let mut text = Vec::new();
-        self.write(&mut text).ok().and(String::from_utf8(text).ok()).unwrap_or_default()
+        self.write(&mut text)
+            .ok()
+            .and(String::from_utf8(text).ok())
+            .unwrap_or_default()
     }
 
     pub(crate) fn is_null(&self) -> bool {
-        matches!(self, Self::Unread("null") | Self::Parsed(Cow::Owned(Value::Null) | Cow::Borrowed(Value::Null)))
+        matches!(
+            self,
+            Self::Unread("null")
+                | Self::Parsed(Cow::Owned(Value::Null) | Cow::Borrowed(Value::Null))
+        )
     }
 
     /// Whether it is null or `{}`.
@@ -77,10 +85,19 @@ impl<'a> Document<'a> {
         if let Self::Unread(json) = *self {
             *self = Outline::default().open_object(&mut Scanner::new(json))?;
         } else if let Self::Parsed(Cow::Borrowed(Value::Object(fields))) = *self {
-            *self = Self::Object(Fields(fields.iter().map(|(name, it)| (name.into(), it.into())).collect()));
+            *self = Self::Object(Fields(
+                fields
+                    .iter()
+                    .map(|(name, it)| (name.into(), it.into()))
+                    .collect(),
+            ));
         } else if let Self::Parsed(Cow::Owned(Value::Object(fields))) = self {
             let fields = std::mem::take(fields).into_iter();
-            *self = Self::Object(Fields(fields.map(|(name, field)| (name.into(), field.into())).collect()));
+            *self = Self::Object(Fields(
+                fields
+                    .map(|(name, field)| (name.into(), field.into()))
+                    .collect(),
+            ));
         }
         match self {
             Self::Object(fields) => Some(fields),
@@ -107,7 +124,9 @@ impl<'a> Document<'a> {
 
     /// Gives the value back if a scalar or a list is in the way.
     pub(crate) fn put(&mut self, path: &str, value: Self) -> Option<Self> {
-        let Some(fields) = self.make_object(parent(path)) else { return Some(value) };
+        let Some(fields) = self.make_object(parent(path)) else {
+            return Some(value);
+        };
         *fields.entry(last_segment(path)) = value;
         None
     }
@@ -156,9 +175,15 @@ impl<'a> Document<'a> {
 
     /// Returns false, and sets nothing, if the API server would then refuse the object for its size.
     pub(crate) fn set_annotation(&mut self, key: &str, value: &str) -> bool {
-        let annotations = self.get(ANNOTATIONS).and_then(Self::fields).into_iter().flat_map(|fields| &fields.0);
+        let annotations = self
+            .get(ANNOTATIONS)
+            .and_then(Self::fields)
+            .into_iter()
+            .flat_map(|fields| &fields.0);
         let others = annotations.filter(|(name, _)| name != key);
-        let used: usize = others.map(|(name, value)| name.len() + value.as_text().map_or(0, |text| text.len())).sum();
+        let used: usize = others
+            .map(|(name, value)| name.len() + value.as_text().map_or(0, |text| text.len()))
+            .sum();
         let fits = used + key.len() + value.len() <= MAX_ANNOTATION_BYTES;
         if fits && let Some(annotations) = self.make_object(ANNOTATIONS) {
             *annotations.entry(key) = Value::from(value).into();

@@ -12,14 +12,18 @@ impl<'a> Fields<'a> {
     }
 
     pub(super) fn remove(&mut self, name: &str) -> Option<Document<'a>> {
-        self.0.extract_if(.., |(other, _)| other == name).last().map(|(_, field)| field)
+        self.0
+            .extract_if(.., |(other, _)| other == name)
+            .last()
+            .map(|(_, field)| field)
     }
 
     /// The field, which is added as a null if it is missing. Sorted names stay sorted.
     pub(super) fn entry(&mut self, name: &str) -> &mut Document<'a> {
         let place = self.place_of(name).unwrap_or_else(|| {
             let place = self.0.partition_point(|(other, _)| **other < *name);
-            self.0.insert(place, (name.to_owned().into(), Document::Unread("null")));
+            self.0
+                .insert(place, (name.to_owned().into(), Document::Unread("null")));
             place
         });
         &mut self.0[place].1

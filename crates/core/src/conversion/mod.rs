@@ -51,7 +51,8 @@ impl Conversion {
     /// A client reads back the name that it wrote: the annotation `conversion.<group>/<annotation>` records the use of
     /// `other`, and shows at both versions.
     pub fn spelled(mut self, usual: &str, other: &str, new: &str, annotation: &str) -> Self {
-        self.spellings.push(Spelling::new(usual, other, new, annotation));
+        self.spellings
+            .push(Spelling::new(usual, other, new, annotation));
         self
     }
 

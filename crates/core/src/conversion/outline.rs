@@ -14,14 +14,17 @@ impl Outline {
     pub(crate) fn of<'a>(paths: impl IntoIterator<Item = &'a str>) -> Self {
         let mut root = Self::default();
         for (parent, _) in paths.into_iter().filter_map(|path| path.rsplit_once('.')) {
-            parent.split('.').fold(&mut root, |outline, name| outline.0.entry(name.to_owned()).or_default());
+            parent.split('.').fold(&mut root, |outline, name| {
+                outline.0.entry(name.to_owned()).or_default()
+            });
         }
         root
     }
 
     /// If one of those fields cannot be opened, nothing is opened ahead.
     pub(crate) fn open<'a>(&self, json: &'a str) -> Document<'a> {
-        self.open_object(&mut Scanner::new(json)).unwrap_or(Document::Unread(json))
+        self.open_object(&mut Scanner::new(json))
+            .unwrap_or(Document::Unread(json))
     }
 
     pub(super) fn open_object<'a>(&self, scanner: &mut Scanner<'a>) -> Option<Document<'a>> {

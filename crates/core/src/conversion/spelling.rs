@@ -14,7 +14,12 @@ pub(crate) struct Spelling {
 
 impl Spelling {
     pub(super) fn new(usual: &str, other: &str, new: &str, annotation: &str) -> Self {
-        Self { usual: usual.into(), other: other.into(), new: new.into(), annotation: annotation.into() }
+        Self {
+            usual: usual.into(),
+            other: other.into(),
+            new: new.into(),
+            annotation: annotation.into(),
+        }
     }
 
     fn is_other(&self, annotation: Option<&str>) -> bool {
@@ -55,19 +60,36 @@ impl Spelling {
 
     /// Translates a path of the new version to the name that an object of the old version uses.
     pub(super) fn old_path(&self, path: Path, object: &Value) -> Path {
-        let is_on_record = self.is_other(object["metadata"]["annotations"][&self.annotation].as_str());
-        let is_other = field(object, &self.other).is_some() || (is_on_record && field(object, &self.usual).is_none());
+        let is_on_record =
+            self.is_other(object["metadata"]["annotations"][&self.annotation].as_str());
+        let is_other = field(object, &self.other).is_some()
+            || (is_on_record && field(object, &self.usual).is_none());
         let spelled = if is_other { &self.other } else { &self.usual };
-        path.below(&self.new).map(|rest| Path::new(format!("{spelled}{rest}"))).unwrap_or(path)
+        path.below(&self.new)
+            .map(|rest| Path::new(format!("{spelled}{rest}")))
+            .unwrap_or(path)
     }
 
     /// Removes one of two spellings, where it is clear which one the client means.
     pub(crate) fn settle(&self, object: &mut Value, stored: Option<&Value>) {
-        let (Some(usual), Some(other)) = (field(object, &self.usual), field(object, &self.other)) else { return };
-        let untouched = |path: &str, value: &Value| stored.and_then(|stored| field(stored, path)) == Some(value);
-        let is_empty = |value: &Value| value.as_object().is_some_and(|fields| fields.values().all(Value::is_null));
+        let (Some(usual), Some(other)) = (field(object, &self.usual), field(object, &self.other))
+        else {
+            return;
+        };
+        let untouched = |path: &str, value: &Value| {
+            stored.and_then(|stored| field(stored, path)) == Some(value)
+        };
+        let is_empty = |value: &Value| {
+            value
+                .as_object()
+                .is_some_and(|fields| fields.values().all(Value::is_null))
+        };
         let surplus = if is_empty(usual) != is_empty(other) {
-            if is_empty(usual) { &self.usual } else { &self.other }
+            if is_empty(usual) {
+                &self.usual
+            } else {
+                &self.other
+            }
         } else if untouched(&self.usual, usual) {
             &self.usual
         } else if untouched(&self.other, other) || usual == other {
@@ -76,18 +98,27 @@ impl Spelling {
             return;
         };
         let (parent, name) = surplus.rsplit_once('.').unwrap_or(("", surplus));
-        let parent = parent.split_terminator('.').try_fold(object, |value, name| value.get_mut(name));
-        parent.and_then(Value::as_object_mut).map(|fields| fields.remove(name));
+        let parent = parent
+            .split_terminator('.')
+            .try_fold(object, |value, name| value.get_mut(name));
+        parent
+            .and_then(Value::as_object_mut)
+            .map(|fields| fields.remove(name));
     }
 
     /// The fault in an object that still has both spellings.
     pub(crate) fn check(&self, object: &Value) -> Option<Fault> {
         let both = field(object, &self.usual).and(field(object, &self.other));
-        let detail = format!("is another name for {} and differs from it; set only one of them", self.usual);
+        let detail = format!(
+            "is another name for {} and differs from it; set only one of them",
+            self.usual
+        );
         both.map(|_| Fault::forbidden(Path::new(&self.other), detail))
     }
 }
 
 fn field<'a>(object: &'a Value, path: &str) -> Option<&'a Value> {
-    path.split('.').try_fold(object, |value, name| value.get(name)).filter(|value| !value.is_null())
+    path.split('.')
+        .try_fold(object, |value, name| value.get(name))
+        .filter(|value| !value.is_null())
 }

@@ -10,10 +10,13 @@ use serde_json::Error;
 
 impl Document<'_> {
     /// The same result as from [`into_value`](Self::into_value).
-    pub(crate) fn decode<T: DeserializeOwned>(&self) -> Result<T, serde_path_to_error::Error<Error>> {
+    pub(crate) fn decode<T: DeserializeOwned>(
+        &self,
+    ) -> Result<T, serde_path_to_error::Error<Error>> {
         // The tree has the last word: it explains a failure, and reads rare types such as maps with numbers for keys.
-        T::deserialize(self)
-            .or_else(|_| serde_path_to_error::deserialize(&self.clone().into_value().unwrap_or_default()))
+        T::deserialize(self).or_else(|_| {
+            serde_path_to_error::deserialize(&self.clone().into_value().unwrap_or_default())
+        })
     }
 }
 
@@ -23,18 +26,26 @@ impl<'de> Deserializer<'de> for &'de Document<'_> {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self {
             Document::Parsed(value) => (&**value).deserialize_any(visitor),
-            Document::Object(Fields(fields)) => {
-                visitor.visit_map(MapDeserializer::new(fields.iter().map(|(name, field)| (&**name, field))))
-            }
+            Document::Object(Fields(fields)) => visitor.visit_map(MapDeserializer::new(
+                fields.iter().map(|(name, field)| (&**name, field)),
+            )),
             Document::Unread(_) => Err(Error::custom("the text must be parsed first")),
         }
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.is_null() {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -90,16 +101,25 @@ mod tests {
 
     #[test]
     fn an_opened_document_decodes_as_its_tree_does() {
-        let fields =
-            json!([null, 1, "Plain", [1, 2.5], {}, {"7": "a"}, {"Sized": {"size": 3}}, {"Sized": {"size": -1}}]);
+        let fields = json!([null, 1, "Plain", [1, 2.5], {}, {"7": "a"}, {"Sized": {"size": 3}}, {"Sized": {"size": -1}}]);
         let mut decoded = 0;
         for name in ["choice", "wrapper", "by_number", "any", "unknown"] {
-            for value in fields.as_array().unwrap().iter().map(|field| json!({name: field})) {
-                let expected = serde_path_to_error::deserialize::<_, Spec>(&value).map_err(|error| error.to_string());
+            for value in fields
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|field| json!({name: field}))
+            {
+                let expected = serde_path_to_error::deserialize::<_, Spec>(&value)
+                    .map_err(|error| error.to_string());
                 for opened in ["", "other", &format!("{name}.other")] {
                     let mut document = Document::from(&value);
                     document.get(opened);
-                    assert_eq!(document.decode().map_err(|error| error.to_string()), expected, "{value} to {opened}");
+                    assert_eq!(
+                        document.decode().map_err(|error| error.to_string()),
+                        expected,
+                        "{value} to {opened}"
+                    );
                 }
                 decoded += usize::from(expected.is_ok());
             }

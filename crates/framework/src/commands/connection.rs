@@ -31,11 +31,16 @@ impl Connection {
         if paths.is_empty() {
             paths.push(env::home_dir().unwrap_or_default().join(".kube/config"));
         }
-        let config = match kubeconfig::read(&paths).and_then(|read| kubeconfig::config(read, self.context.as_deref())) {
-            Err(error) if may_be_in_pod && error.names_no_cluster() => Config::incluster().map_err(|_| error),
+        let config = match kubeconfig::read(&paths)
+            .and_then(|read| kubeconfig::config(read, self.context.as_deref()))
+        {
+            Err(error) if may_be_in_pod && error.names_no_cluster() => {
+                Config::incluster().map_err(|_| error)
+            }
             result => result,
         };
-        let config = config.context("cannot find a cluster; check --kubeconfig, --context and KUBECONFIG")?;
+        let config = config
+            .context("cannot find a cluster; check --kubeconfig, --context and KUBECONFIG")?;
         check_plugin(&config)?;
         Ok(config)
     }
@@ -45,14 +50,18 @@ impl Connection {
             return vec![path.clone()];
         }
         let list = env::var_os("KUBECONFIG").unwrap_or_default();
-        env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect()
+        env::split_paths(&list)
+            .filter(|path| !path.as_os_str().is_empty())
+            .collect()
     }
 
     /// It never retries by itself: a write is not harmless to repeat, and commands that poll keep their own time.
     pub fn client(&self) -> anyhow::Result<Client> {
         let mut config = self.config()?;
         config.default_retry = false;
-        Ok(ClientBuilder::try_from(config)?.with_layer(&TimeoutLayer::new(ANSWER_TIMEOUT)).build())
+        Ok(ClientBuilder::try_from(config)?
+            .with_layer(&TimeoutLayer::new(ANSWER_TIMEOUT))
+            .build())
     }
 }
 
@@ -65,7 +74,11 @@ fn check_plugin(config: &Config) -> anyhow::Result<()> {
     panic::set_hook(Box::new(|_| {}));
     let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| config.auth_layer()));
     panic::set_hook(hook);
-    let unusable = |_| anyhow::anyhow!("the credential plugin's token has a line break or another control character");
+    let unusable = |_| {
+        anyhow::anyhow!(
+            "the credential plugin's token has a line break or another control character"
+        )
+    };
     outcome.map_err(unusable)??;
     Ok(())
 }

@@ -35,18 +35,31 @@ impl Args {
 
     async fn serve(self, program: Program) -> anyhow::Result<()> {
         output::progress("Starting etcd and the API server...");
-        let builder =
-            self.kubernetes_version.iter().fold(ControlPlane::builder(), |it, version| it.kubernetes_version(version));
+        let builder = self
+            .kubernetes_version
+            .iter()
+            .fold(ControlPlane::builder(), |it, version| {
+                it.kubernetes_version(version)
+            });
         let control_plane = builder.start().await?;
         output::progress(format_args!("Installing {}...", program.name));
         let mut local = LocalCluster::start_on(control_plane, program.operator).await?;
 
         output::progress("Ready. Press Ctrl-C to stop. In another shell, run:");
         let (control_plane, client) = (local.control_plane(), local.client());
-        let kubectl_folder = control_plane.kubectl_path().parent().context("kubectl is in no folder")?;
+        let kubectl_folder = control_plane
+            .kubectl_path()
+            .parent()
+            .context("kubectl is in no folder")?;
         let quoted = |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from);
-        output::print(format_args!("export PATH={}:\"$PATH\"", quoted(kubectl_folder)?))?;
-        output::print(format_args!("export KUBECONFIG={}", quoted(control_plane.kubeconfig())?))?;
+        output::print(format_args!(
+            "export PATH={}:\"$PATH\"",
+            quoted(kubectl_folder)?
+        ))?;
+        output::print(format_args!(
+            "export KUBECONFIG={}",
+            quoted(control_plane.kubeconfig())?
+        ))?;
         tokio::select! {
             error = local.stopped() => Err(error).context("the manager stopped"),
             result = watch_over(&client) => result,
@@ -59,7 +72,10 @@ async fn watch_over(client: &Client) -> anyhow::Result<()> {
     loop {
         sleep(Duration::from_secs(2)).await;
         if client.apiserver_version().await.is_err() {
-            client.apiserver_version().await.context("the local API server has stopped")?;
+            client
+                .apiserver_version()
+                .await
+                .context("the local API server has stopped")?;
         }
     }
 }

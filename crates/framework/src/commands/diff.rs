@@ -10,7 +10,12 @@ pub fn print(label: &str, live: Option<Value>, merged: Option<Value>) -> anyhow:
     let after = output::yaml(merged.as_slice())?;
     let label = output::plain(label);
     let diff = TextDiff::from_lines(&before, &after);
-    for line in diff.unified_diff().header(&format!("live/{label}"), &format!("merged/{label}")).to_string().lines() {
+    for line in diff
+        .unified_diff()
+        .header(&format!("live/{label}"), &format!("merged/{label}"))
+        .to_string()
+        .lines()
+    {
         output::print(output::plain(line))?;
     }
     Ok(before != after)

@@ -38,8 +38,16 @@ pub(super) struct Request {
 impl Args {
     pub(super) fn read(self, program: &Program) -> anyhow::Result<Request> {
         let settings = self.settings.read(program)?;
-        let image = settings["image"].as_str().filter(|image| !image.is_empty()).map(str::to_owned);
-        Ok(Request { namespace: self.namespace, webhook_url: self.webhook_url, image, settings })
+        let image = settings["image"]
+            .as_str()
+            .filter(|image| !image.is_empty())
+            .map(str::to_owned);
+        Ok(Request {
+            namespace: self.namespace,
+            webhook_url: self.webhook_url,
+            image,
+            settings,
+        })
     }
 }
 
@@ -47,7 +55,11 @@ impl Request {
     /// Takes from the last install whatever this one does not say.
     fn over(mut self, last: Installed, release: &str) -> anyhow::Result<Self> {
         if self.image.is_none() && self.webhook_url.is_none() {
-            if let Some(image) = last.image.as_ref().filter(|_| last.release.as_deref() != Some(release)) {
+            if let Some(image) = last
+                .image
+                .as_ref()
+                .filter(|_| last.release.as_deref() != Some(release))
+            {
                 return Err(usage(format!(
                     "the installed image {image} is of another release than {release}, so pass --image"
                 )));
@@ -57,7 +69,11 @@ impl Request {
         }
         let mut settings = last.settings;
         settings::overlay(&mut settings, self.settings);
-        Ok(Self { namespace: self.namespace.or(Some(last.namespace)), settings, ..self })
+        Ok(Self {
+            namespace: self.namespace.or(Some(last.namespace)),
+            settings,
+            ..self
+        })
     }
 
     /// For output that names an image without running it.
@@ -65,7 +81,10 @@ impl Request {
         Self {
             namespace: self.namespace.clone(),
             webhook_url: self.webhook_url.clone(),
-            image: self.image.clone().or_else(|| Some(program.placeholder_image())),
+            image: self
+                .image
+                .clone()
+                .or_else(|| Some(program.placeholder_image())),
             settings: self.settings.clone(),
         }
     }
@@ -76,13 +95,22 @@ impl Request {
 
     /// Also gives the program's operator the providers that the settings name.
     pub(super) fn resolve(&self, program: &mut Program) -> anyhow::Result<Installation> {
-        let namespace = self.namespace.clone().unwrap_or_else(|| program.operator.default_namespace());
+        let namespace = self
+            .namespace
+            .clone()
+            .unwrap_or_else(|| program.operator.default_namespace());
         let installation = match (&self.webhook_url, &self.image) {
             (Some(url), _) => Installation::at_url(&namespace, url),
             (None, Some(image)) => Installation::in_pods(&namespace, image),
-            (None, None) => return Err(usage("name the manager's image with --image; there is no default")),
+            (None, None) => {
+                return Err(usage(
+                    "name the manager's image with --image; there is no default",
+                ));
+            }
         };
-        let installation = installation.and_then(|bare| bare.with_settings(self.settings.clone())).map_err(usage)?;
+        let installation = installation
+            .and_then(|bare| bare.with_settings(self.settings.clone()))
+            .map_err(usage)?;
         program.choose_providers(&self.settings["providers"])?;
         Ok(installation.of_release(program.version))
     }
@@ -104,7 +132,11 @@ pub struct Command {
     allow_downgrade: bool,
     /// Wait until the webhooks answer. That is the default with --image.
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
+    #[arg(
+        default_missing_value = "true",
+        value_name = "BOOL",
+        hide_possible_values = true
+    )]
     wait: Option<bool>,
     /// How long to wait.
     #[arg(long, value_name = "DURATION", default_value = "3m")]
@@ -116,7 +148,9 @@ impl Command {
         let mut request = self.installation.read(&program)?;
         let must_wait = self.wait.unwrap_or(request.image.is_some());
         // A mistake in the flags is told without a cluster, and apart from one in what the cluster has on record.
-        request.or_placeholder_image(&program).resolve(&mut program)?;
+        request
+            .or_placeholder_image(&program)
+            .resolve(&mut program)?;
         let client = connection.client()?;
         if let Some(mut last) = program.operator.installed(&client).await? {
             if self.reset_values {
@@ -126,14 +160,29 @@ impl Command {
             let kept = request.or_placeholder_image(&program).resolve(&mut program);
             kept.context("cannot keep the last install's settings; pass --reset-values")?;
         }
-        let installation = request.resolve(&mut program)?.allowing_downgrade(self.allow_downgrade);
+        let installation = request
+            .resolve(&mut program)?
+            .allowing_downgrade(self.allow_downgrade);
         if self.dry_run {
-            return print_preview(program.operator.preview_install(&client, installation).await?);
+            return print_preview(
+                program
+                    .operator
+                    .preview_install(&client, installation)
+                    .await?,
+            );
         }
-        program.operator.install(&client, installation.clone(), report).await?;
+        program
+            .operator
+            .install(&client, installation.clone(), report)
+            .await?;
         if must_wait {
-            let tell = |obstacle: &str| output::progress(format_args!("Waiting: {}", output::plain(obstacle)));
-            program.operator.await_ready(&client, &installation, *self.timeout, tell).await?;
+            let tell = |obstacle: &str| {
+                output::progress(format_args!("Waiting: {}", output::plain(obstacle)))
+            };
+            program
+                .operator
+                .await_ready(&client, &installation, *self.timeout, tell)
+                .await?;
         }
         Ok(())
     }
@@ -148,11 +197,27 @@ fn print_preview(preview: Preview) -> anyhow::Result<()> {
     let mut changes = preview.deletions.len();
     for difference in preview.differences {
         output::warn(&difference.warnings);
-        changes += usize::from(diff::print(&difference.label, difference.live, Some(difference.merged))?);
+        changes += usize::from(diff::print(
+            &difference.label,
+            difference.live,
+            Some(difference.merged),
+        )?);
     }
     for mut object in preview.deletions {
-        let parts = ["/apiVersion", "/kind", "/metadata/namespace", "/metadata/name"];
-        let label = parts.map(|part| object.pointer(part).and_then(Value::as_str).unwrap_or_default()).join(".");
+        let parts = [
+            "/apiVersion",
+            "/kind",
+            "/metadata/namespace",
+            "/metadata/name",
+        ];
+        let label = parts
+            .map(|part| {
+                object
+                    .pointer(part)
+                    .and_then(Value::as_str)
+                    .unwrap_or_default()
+            })
+            .join(".");
         if let Value::Object(metadata) = &mut object["metadata"] {
             metadata.remove("managedFields");
         }

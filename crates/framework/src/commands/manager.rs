@@ -22,7 +22,11 @@ pub struct Args {
     health_probe_bind_address: String,
     /// Run the controllers only while holding a Lease, so that no two managers act at once.
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "true")]
-    #[arg(default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
+    #[arg(
+        default_missing_value = "true",
+        value_name = "BOOL",
+        hide_possible_values = true
+    )]
     leader_elect: bool,
     /// The controllers to run, by their kinds in lower case, or none. The default is all.
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
@@ -60,15 +64,25 @@ impl Args {
         options.health_probe_bind_address = unless_off(self.health_probe_bind_address);
         options.leader_elect = self.leader_elect;
         (options.watch_namespace, options.cert_dir) = (self.watch_namespace, self.cert_dir);
-        options.shutdown_delay = self.shutdown_delay.map_or(options.shutdown_delay, Into::into);
-        options.controllers = self.controllers.map(|names| names.into_iter().filter(|name| name != "none").collect());
+        options.shutdown_delay = self
+            .shutdown_delay
+            .map_or(options.shutdown_delay, Into::into);
+        options.controllers = self
+            .controllers
+            .map(|names| names.into_iter().filter(|name| name != "none").collect());
 
-        program.operator.run(connection.config()?, options, stop).await.map_err(|error| match error {
-            ManagerError::UnknownController { .. } => usage(error),
-            ManagerError::Bind { ref source, .. } if source.kind() == ErrorKind::InvalidInput => {
-                usage(describe(&error))
-            }
-            error => error.into(),
-        })
+        program
+            .operator
+            .run(connection.config()?, options, stop)
+            .await
+            .map_err(|error| match error {
+                ManagerError::UnknownController { .. } => usage(error),
+                ManagerError::Bind { ref source, .. }
+                    if source.kind() == ErrorKind::InvalidInput =>
+                {
+                    usage(describe(&error))
+                }
+                error => error.into(),
+            })
     }
 }

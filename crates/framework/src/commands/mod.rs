@@ -25,7 +25,11 @@ pub(crate) struct NoFlags {}
 
 /// A manager does little for each event, so handing events between threads would cost it more than it gains.
 pub fn block_on(is_manager: bool, command: impl Future<Output = ExitCode>) -> ExitCode {
-    let mut runtime = if is_manager { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let mut runtime = if is_manager {
+        Builder::new_current_thread()
+    } else {
+        Builder::new_multi_thread()
+    };
     if is_manager {
         runtime.on_thread_park(slipway_operator::let_events_gather);
     }

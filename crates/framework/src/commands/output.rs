@@ -39,7 +39,15 @@ pub fn warn(warnings: &[String]) {
 
 /// Text from an object must not start a line of its own, or drive the terminal.
 pub fn plain(text: &str) -> String {
-    text.chars().map(|c| if is_unprintable(c) { c.escape_debug().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_unprintable(c) {
+                c.escape_debug().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 /// Control characters, and those that break a line or turn its direction.
@@ -49,13 +57,27 @@ fn is_unprintable(c: char) -> bool {
 
 /// Indented JSON. It also escapes the unprintable characters that JSON allows in a string.
 pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
-    let escape = |c| if c != '\n' && is_unprintable(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
-    Ok(serde_json::to_string_pretty(value)?.chars().map(escape).collect())
+    let escape = |c| {
+        if c != '\n' && is_unprintable(c) {
+            format!("\\u{:04x}", u32::from(c))
+        } else {
+            c.to_string()
+        }
+    };
+    Ok(serde_json::to_string_pretty(value)?
+        .chars()
+        .map(escape)
+        .collect())
 }
 
 /// Reports a command's error, if it had one.
 pub fn conclude(result: anyhow::Result<()>) -> ExitCode {
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    progress(format_args!("error: {}", slipway_operator::describe(error.as_ref())));
+    let Err(error) = result else {
+        return ExitCode::SUCCESS;
+    };
+    progress(format_args!(
+        "error: {}",
+        slipway_operator::describe(error.as_ref())
+    ));
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
 }

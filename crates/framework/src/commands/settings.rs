@@ -61,16 +61,23 @@ pub(super) fn overlay(base: &mut Value, top: Value) {
 }
 
 fn check(chosen: &Value) -> anyhow::Result<()> {
-    Installation::in_pods("any", "any")?.with_settings(chosen.clone()).map_err(usage)?;
+    Installation::in_pods("any", "any")?
+        .with_settings(chosen.clone())
+        .map_err(usage)?;
     Ok(())
 }
 
 /// A value that looks like a number or a boolean stays text where the setting takes text, as a label does.
 fn parse_assignment(assignment: &str) -> anyhow::Result<Value> {
-    let (key, text) = assignment.split_once('=').ok_or_else(|| usage("--set takes KEY=VALUE"))?;
+    let (key, text) = assignment
+        .split_once('=')
+        .ok_or_else(|| usage("--set takes KEY=VALUE"))?;
     // As in Helm, `\.` is a dot within a key.
     let key = key.replace("\\.", "\0");
-    let nested = |value: Value| key.rsplit('.').fold(value, |inner, part| json!({part.replace('\0', "."): inner}));
+    let nested = |value: Value| {
+        key.rsplit('.')
+            .fold(value, |inner, part| json!({part.replace('\0', "."): inner}))
+    };
     let as_text = nested(json!(text));
     if text != "null" && check(&as_text).is_ok() {
         return Ok(as_text);
@@ -88,18 +95,38 @@ mod tests {
     fn a_value_is_read_as_its_setting_needs() {
         for (assignment, expected) in [
             ("replicas=3", json!({"replicas": 3})),
-            ("podLabels.build=1.10", json!({"podLabels": {"build": "1.10"}})),
-            (r"nodeSelector.kubernetes\.io/os=linux", json!({"nodeSelector": {"kubernetes.io/os": "linux"}})),
-            ("env=[{name: A, value: b=c}]", json!({"env": [{"name": "A", "value": "b=c"}]})),
+            (
+                "podLabels.build=1.10",
+                json!({"podLabels": {"build": "1.10"}}),
+            ),
+            (
+                r"nodeSelector.kubernetes\.io/os=linux",
+                json!({"nodeSelector": {"kubernetes.io/os": "linux"}}),
+            ),
+            (
+                "env=[{name: A, value: b=c}]",
+                json!({"env": [{"name": "A", "value": "b=c"}]}),
+            ),
             ("priorityClassName=", json!({"priorityClassName": ""})),
-            ("resources.limits.memory=null", json!({"resources": {"limits": {"memory": null}}})),
+            (
+                "resources.limits.memory=null",
+                json!({"resources": {"limits": {"memory": null}}}),
+            ),
         ] {
             assert_eq!(parse_assignment(assignment).unwrap(), expected);
         }
-        for (assignment, reason) in
-            [("replicas", "KEY=VALUE"), ("replica=3", "no such setting"), ("replicas=x", "invalid type")]
-        {
-            assert!(parse_assignment(assignment).unwrap_err().to_string().contains(reason), "{assignment}");
+        for (assignment, reason) in [
+            ("replicas", "KEY=VALUE"),
+            ("replica=3", "no such setting"),
+            ("replicas=x", "invalid type"),
+        ] {
+            assert!(
+                parse_assignment(assignment)
+                    .unwrap_err()
+                    .to_string()
+                    .contains(reason),
+                "{assignment}"
+            );
         }
     }
 }

@@ -18,8 +18,15 @@ impl Args {
             found_any = true;
             install::report(deleted);
         };
-        program.operator.uninstall(&connection.client()?, *self.timeout, report).await?;
-        output::progress(if found_any { "Uninstalled. The namespace is kept." } else { "It is not installed." });
+        program
+            .operator
+            .uninstall(&connection.client()?, *self.timeout, report)
+            .await?;
+        output::progress(if found_any {
+            "Uninstalled. The namespace is kept."
+        } else {
+            "It is not installed."
+        });
         Ok(())
     }
 }

@@ -5,8 +5,10 @@ use serde_json::Value;
 
 /// A YAML stream that kubectl reads back as the same objects.
 pub fn yaml(objects: &[Value]) -> anyhow::Result<String> {
-    let documents =
-        objects.iter().map(|object| serde_saphyr::to_string(&ForKubectl(object))).collect::<Result<Vec<_>, _>>()?;
+    let documents = objects
+        .iter()
+        .map(|object| serde_saphyr::to_string(&ForKubectl(object)))
+        .collect::<Result<Vec<_>, _>>()?;
     Ok(documents.join("---\n"))
 }
 
@@ -20,7 +22,9 @@ impl Serialize for ForKubectl<'_> {
                 serde_saphyr::DoubleQuoted(text).serialize(serializer)
             }
             Value::Array(items) => serializer.collect_seq(items.iter().map(ForKubectl)),
-            Value::Object(fields) => serializer.collect_map(fields.iter().map(|(key, value)| (key, ForKubectl(value)))),
+            Value::Object(fields) => {
+                serializer.collect_map(fields.iter().map(|(key, value)| (key, ForKubectl(value))))
+            }
             scalar => scalar.serialize(serializer),
         }
     }

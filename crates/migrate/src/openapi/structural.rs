@@ -43,7 +43,13 @@ pub(super) fn root<'a>(
     definition: &'a Value,
     notes: &'a mut BTreeSet<String>,
 ) -> Result<Value, String> {
-    let mut inliner = Inliner { document, notes, trail: Vec::new(), nodes: 0, left_out: BTreeSet::new() };
+    let mut inliner = Inliner {
+        document,
+        notes,
+        trail: Vec::new(),
+        nodes: 0,
+        left_out: BTreeSet::new(),
+    };
     let mut schema = inliner.inline(definition, kind, 0);
     if inliner.nodes > MAX_NODES {
         return Err(format!("its schema has more than {MAX_NODES} fields"));
@@ -52,11 +58,17 @@ pub(super) fn root<'a>(
     }
     if !inliner.left_out.is_empty() {
         let keywords = Vec::from_iter(inliner.left_out).join(", ");
-        inliner.notes.insert(format!("{kind}: left out, since stored objects need not obey them: {keywords}"));
+        inliner.notes.insert(format!(
+            "{kind}: left out, since stored objects need not obey them: {keywords}"
+        ));
     }
     if schema["properties"].is_object() {
         // The API server allows a CRD no say in these.
-        for (field, type_) in [("apiVersion", "string"), ("kind", "string"), ("metadata", "object")] {
+        for (field, type_) in [
+            ("apiVersion", "string"),
+            ("kind", "string"),
+            ("metadata", "object"),
+        ] {
             schema["properties"][field] = json!({"type": type_});
         }
     }
@@ -77,17 +89,25 @@ impl<'a> Inliner<'a> {
         };
         for keyword in COPIED
             .into_iter()
-            .filter(|it| schema[it].is_string() && (*it == "description" || inlined["type"].is_string()))
+            .filter(|it| {
+                schema[it].is_string() && (*it == "description" || inlined["type"].is_string())
+            })
             .collect::<Vec<_>>()
         {
             inlined[keyword] = schema[keyword].clone();
         }
-        self.left_out.extend(UNENFORCED.into_iter().filter(|keyword| !schema[keyword].is_null()));
+        self.left_out.extend(
+            UNENFORCED
+                .into_iter()
+                .filter(|keyword| !schema[keyword].is_null()),
+        );
         inlined
     }
 
     fn follow(&mut self, reference: &'a str, path: &str, depth: usize) -> Value {
-        let definition = reference.strip_prefix('#').and_then(|pointer| self.document.pointer(pointer));
+        let definition = reference
+            .strip_prefix('#')
+            .and_then(|pointer| self.document.pointer(pointer));
         // Their Go types write themselves differently from what the document says.
         let is = |name: &str| reference.ends_with(name);
         match definition {
@@ -97,12 +117,19 @@ impl<'a> Inliner<'a> {
             {
                 json!({KEEP_UNKNOWN: true})
             }
-            _ if is("intstr.IntOrString") || is("resource.Quantity") => json!({"x-kubernetes-int-or-string": true}),
-            _ if is("v1.Time") || is("v1.MicroTime") => json!({"type": "string", "format": "date-time"}),
+            _ if is("intstr.IntOrString") || is("resource.Quantity") => {
+                json!({"x-kubernetes-int-or-string": true})
+            }
+            _ if is("v1.Time") || is("v1.MicroTime") => {
+                json!({"type": "string", "format": "date-time"})
+            }
             _ if is("v1.Duration") => json!({"type": "string"}),
             _ if is("v1.ObjectMeta") => json!({"type": "object", KEEP_UNKNOWN: true}),
             _ if self.trail.contains(&reference) => self.unchecked(path, "contains itself"),
-            None => self.unchecked(path, &format!("refers to {reference}, which the document lacks")),
+            None => self.unchecked(
+                path,
+                &format!("refers to {reference}, which the document lacks"),
+            ),
             Some(definition) => {
                 self.trail.push(reference);
                 let inlined = self.inline(definition, path, depth + 1);
@@ -113,14 +140,21 @@ impl<'a> Inliner<'a> {
     }
 
     fn shape(&mut self, schema: &'a Value, path: &str, depth: usize) -> Value {
-        let (fields, entries) =
-            (schema["properties"].as_object().filter(|it| !it.is_empty()), &schema["additionalProperties"]);
+        let (fields, entries) = (
+            schema["properties"].as_object().filter(|it| !it.is_empty()),
+            &schema["additionalProperties"],
+        );
         let is_open = schema[KEEP_UNKNOWN] == true || *entries == true || entries.is_object();
         match (text(&schema["type"]), fields) {
-            _ if schema["format"] == "int-or-string" || schema["x-kubernetes-int-or-string"] == true => {
+            _ if schema["format"] == "int-or-string"
+                || schema["x-kubernetes-int-or-string"] == true =>
+            {
                 json!({"x-kubernetes-int-or-string": true})
             }
-            _ if ["allOf", "anyOf", "oneOf", "not"].iter().any(|it| !schema[it].is_null()) => {
+            _ if ["allOf", "anyOf", "oneOf", "not"]
+                .iter()
+                .any(|it| !schema[it].is_null()) =>
+            {
                 self.unchecked(path, "has several possible shapes")
             }
             (type_ @ ("string" | "integer" | "number" | "boolean"), _) => json!({"type": type_}),
@@ -128,11 +162,12 @@ impl<'a> Inliner<'a> {
                 json!({"type": "array", "items": self.inline(&schema["items"], &format!("{path}[]"), depth + 1)})
             }
             ("object" | "", Some(fields)) => {
-                let fields = Map::from_iter(
-                    fields
-                        .iter()
-                        .map(|(name, field)| (name.clone(), self.field(field, &format!("{path}.{name}"), depth))),
-                );
+                let fields = Map::from_iter(fields.iter().map(|(name, field)| {
+                    (
+                        name.clone(),
+                        self.field(field, &format!("{path}.{name}"), depth),
+                    )
+                }));
                 let mut object = json!({"type": "object", "properties": fields});
                 if is_open {
                     object[KEEP_UNKNOWN] = json!(true);
@@ -151,7 +186,8 @@ impl<'a> Inliner<'a> {
     /// Go clients send a null for a zero time and for a nil pointer, list or map. Servers before 1.20 would refuse it.
     fn field(&mut self, schema: &'a Value, path: &str, depth: usize) -> Value {
         let mut field = self.inline(schema, path, depth + 1);
-        if field["format"] == "date-time" || !["string", "integer", "number", "boolean"].contains(&text(&field["type"]))
+        if field["format"] == "date-time"
+            || !["string", "integer", "number", "boolean"].contains(&text(&field["type"]))
         {
             field["nullable"] = json!(true);
         }
@@ -160,7 +196,8 @@ impl<'a> Inliner<'a> {
 
     fn unchecked(&mut self, path: &str, why: &str) -> Value {
         if self.nodes <= MAX_NODES {
-            self.notes.insert(format!("{path} {why}, so any value is kept there"));
+            self.notes
+                .insert(format!("{path} {why}, so any value is kept there"));
         }
         json!({KEEP_UNKNOWN: true})
     }
@@ -180,8 +217,9 @@ mod tests {
     fn what_cannot_be_said_is_kept_unchecked_and_noted() {
         let refer = |name: &str| json!({"$ref": format!("#/definitions/{name}")});
         let fields = json!({"tree": refer("Tree"), "lost": refer("Lost"), "either": {"oneOf": [{}, {}]}, "size": {"type": "integer", "minimum": 1}});
-        let (schema, notes) =
-            inline(json!({"K": {"properties": fields}, "Tree": {"type": "array", "items": refer("Tree")}}));
+        let (schema, notes) = inline(
+            json!({"K": {"properties": fields}, "Tree": {"type": "array", "items": refer("Tree")}}),
+        );
         let fields = schema.unwrap()["properties"].take();
         assert_eq!(
             (&fields["tree"]["items"], &fields["size"]),
@@ -201,7 +239,19 @@ mod tests {
     #[test]
     fn references_that_multiply_are_refused_quickly() {
         let level = |next: usize| json!({"properties": Value::from_iter((0..10).map(|it| (it.to_string(), json!({"$ref": format!("#/definitions/{next}")}))))});
-        let definitions = (0..15).map(|it| (if it == 0 { "K".to_owned() } else { it.to_string() }, level(it + 1)));
-        assert_eq!(inline(definitions.collect()).0.unwrap_err(), "its schema has more than 20000 fields");
+        let definitions = (0..15).map(|it| {
+            (
+                if it == 0 {
+                    "K".to_owned()
+                } else {
+                    it.to_string()
+                },
+                level(it + 1),
+            )
+        });
+        assert_eq!(
+            inline(definitions.collect()).0.unwrap_err(),
+            "its schema has more than 20000 fields"
+        );
     }
 }

@@ -50,7 +50,10 @@ pub struct Finding {
 
 impl Finding {
     pub(super) fn new(key: &Key, details: Vec<String>) -> Self {
-        Self { object: key.to_string(), details }
+        Self {
+            object: key.to_string(),
+            details,
+        }
     }
 }
 
@@ -64,22 +67,56 @@ impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.source {
             Some(source) => write!(f, "Source of {}: {source}", self.group)?,
-            None if self.warnings.is_empty() => {
-                write!(f, "Nothing to migrate: no aggregated server or older CRD serves {}.", self.group)?
-            }
+            None if self.warnings.is_empty() => write!(
+                f,
+                "Nothing to migrate: no aggregated server or older CRD serves {}.",
+                self.group
+            )?,
             None => write!(f, "A migration of {} has already begun.", self.group)?,
         }
-        let counts = Vec::from_iter(self.counts.iter().map(|(kind, count)| format!("{kind}: {count}")));
+        let counts = Vec::from_iter(
+            self.counts
+                .iter()
+                .map(|(kind, count)| format!("{kind}: {count}")),
+        );
         section(f, "Objects", &counts)?;
-        section(f, "Refused by today's rules, and carried as they are", &self.invalid)?;
-        section(f, "Fields that would be dropped, which stops a run unless accepted", &self.dropped_fields)?;
-        section(f, "Terminating, and carried as terminating", &self.terminating)?;
-        section(f, "Dependents outside the group, and their owners", &self.dependents)?;
-        section(f, "Missing permissions, which stop a run", &self.missing_permissions)?;
-        section(f, "Signs of old controllers, which would fight the new ones", &self.old_controllers)?;
+        section(
+            f,
+            "Refused by today's rules, and carried as they are",
+            &self.invalid,
+        )?;
+        section(
+            f,
+            "Fields that would be dropped, which stops a run unless accepted",
+            &self.dropped_fields,
+        )?;
+        section(
+            f,
+            "Terminating, and carried as terminating",
+            &self.terminating,
+        )?;
+        section(
+            f,
+            "Dependents outside the group, and their owners",
+            &self.dependents,
+        )?;
+        section(
+            f,
+            "Missing permissions, which stop a run",
+            &self.missing_permissions,
+        )?;
+        section(
+            f,
+            "Signs of old controllers, which would fight the new ones",
+            &self.old_controllers,
+        )?;
         let uids = "UIDs will change. A provider that finds a server by its object's UID would build a second one; the \
             old UID and creation time are kept in annotations";
-        let warnings = self.uids_change.then_some(uids).into_iter().chain(self.warnings.iter().map(String::as_str));
+        let warnings = self
+            .uids_change
+            .then_some(uids)
+            .into_iter()
+            .chain(self.warnings.iter().map(String::as_str));
         section(f, "Warnings", &Vec::from_iter(warnings))?;
         section(f, "In the way of a run", &self.blockers)
     }
@@ -90,10 +127,9 @@ fn section(f: &mut fmt::Formatter<'_>, title: &str, lines: &[impl fmt::Display])
         write!(f, "\n\n{title}:")?;
     }
     // Text from an object must not start a line of its own.
-    lines
-        .iter()
-        .take(MAX_SHOWN)
-        .try_for_each(|line| write!(f, "\n  {}", line.to_string().replace(char::is_control, " ")))?;
+    lines.iter().take(MAX_SHOWN).try_for_each(|line| {
+        write!(f, "\n  {}", line.to_string().replace(char::is_control, " "))
+    })?;
     match lines.len().saturating_sub(MAX_SHOWN) {
         0 => Ok(()),
         rest => write!(f, "\n  and {rest} more"),

@@ -34,27 +34,50 @@ pub(super) struct Follower {
 
 impl Follower {
     pub(super) async fn start(api: &Api, kinds: &[Resource]) -> Result<Self, Error> {
-        let ((sender, events), mut objects, mut watches) =
-            (mpsc::unbounded_channel(), Objects::default(), JoinSet::new());
+        let ((sender, events), mut objects, mut watches) = (
+            mpsc::unbounded_channel(),
+            Objects::default(),
+            JoinSet::new(),
+        );
         for kind in kinds.iter().cloned() {
             let version = api.list(&kind, |object| objects.insert(&object)).await?;
-            let url = format!("{}?watch=true&resourceVersion={}", kind.url(""), escaped(&version));
-            let request = http::Request::get(url).body(Vec::new()).map_err(|it| Error::LostWatch(it.to_string()))?;
-            let stream = api.0.request_stream(request).await.map_err(|error| Error::LostWatch(describe(&error)))?;
+            let url = format!(
+                "{}?watch=true&resourceVersion={}",
+                kind.url(""),
+                escaped(&version)
+            );
+            let request = http::Request::get(url)
+                .body(Vec::new())
+                .map_err(|it| Error::LostWatch(it.to_string()))?;
+            let stream = api
+                .0
+                .request_stream(request)
+                .await
+                .map_err(|error| Error::LostWatch(describe(&error)))?;
             let (mut lines, sender) = (Box::pin(stream.lines()), sender.clone());
             watches.spawn(async move {
                 while let Some(Ok(line)) = lines.next().await {
                     sender.send(parse(&kind, &line)).ok();
                 }
-                sender.send(Err(format!("it stopped sending {}", kind.plural))).ok();
+                sender
+                    .send(Err(format!("it stopped sending {}", kind.plural)))
+                    .ok();
             });
         }
-        Ok(Self { objects, events, writes: BTreeMap::new(), managers: BTreeSet::new(), _watches: watches })
+        Ok(Self {
+            objects,
+            events,
+            writes: BTreeMap::new(),
+            managers: BTreeSet::new(),
+            _watches: watches,
+        })
     }
 
     /// Takes in the writes so far, or else the first to come within `patience`. Says whether there were any.
     pub(super) async fn saw_writes(&mut self, patience: Duration) -> Result<bool, Error> {
-        let Ok(first) = timeout(patience, self.events.recv()).await else { return Ok(false) };
+        let Ok(first) = timeout(patience, self.events.recv()).await else {
+            return Ok(false);
+        };
         let mut next = Some(first.unwrap_or(Err("it ended".to_owned())));
         while let Some(event) = next {
             let (object, exists) = event.map_err(Error::LostWatch)?;
@@ -70,16 +93,24 @@ impl Follower {
         *count += 1;
         let content = |object: &Value| {
             let mut content = without(object, &["metadata"]);
-            content["metadata"] = without(&object["metadata"], &["resourceVersion", "generation", "managedFields"]);
+            content["metadata"] = without(
+                &object["metadata"],
+                &["resourceVersion", "generation", "managedFields"],
+            );
             content
         };
         match before.as_ref().filter(|_| exists) {
             Some(before) => places.extend(changed(&content(before), &content(&object))),
             None => places.extend([if exists { "created" } else { "deleted" }.to_owned()]),
         }
-        let earlier = before.as_ref().map_or(&[][..], |it| items(&it["metadata"]["managedFields"]));
-        let entries = items(&object["metadata"]["managedFields"]).iter().filter(|entry| !earlier.contains(entry));
-        self.managers.extend(entries.map(|entry| text(&entry["manager"]).to_owned()));
+        let earlier = before
+            .as_ref()
+            .map_or(&[][..], |it| items(&it["metadata"]["managedFields"]));
+        let entries = items(&object["metadata"]["managedFields"])
+            .iter()
+            .filter(|entry| !earlier.contains(entry));
+        self.managers
+            .extend(entries.map(|entry| text(&entry["manager"]).to_owned()));
         if exists {
             self.objects.insert(&object);
         }
@@ -89,8 +120,11 @@ impl Follower {
     pub(super) fn describe_writes(&self) -> String {
         let mut writes = Vec::from_iter(&self.writes);
         writes.sort_by_key(|(_, (count, _))| std::cmp::Reverse(*count));
-        let writes =
-            listed(writes.iter().map(|(key, (count, places))| format!("{key} {count} times ({})", listed(places))));
+        let writes = listed(
+            writes
+                .iter()
+                .map(|(key, (count, places))| format!("{key} {count} times ({})", listed(places))),
+        );
         match self.managers.is_empty() {
             true => format!("Written: {writes}. The old server does not record who writes"),
             false => format!("Written: {writes}. By: {}", listed(&self.managers)),
@@ -99,9 +133,12 @@ impl Follower {
 }
 
 fn parse(kind: &Resource, line: &str) -> Event {
-    let event: Value = serde_json::from_str(line).map_err(|_| "it sent something that is not JSON".to_owned())?;
+    let event: Value =
+        serde_json::from_str(line).map_err(|_| "it sent something that is not JSON".to_owned())?;
     match text(&event["type"]) {
-        type_ @ ("ADDED" | "MODIFIED" | "DELETED") => Ok((kind.stamp(event["object"].clone()), type_ != "DELETED")),
+        type_ @ ("ADDED" | "MODIFIED" | "DELETED") => {
+            Ok((kind.stamp(event["object"].clone()), type_ != "DELETED"))
+        }
         _ => Err(format!("it sent the error {}", event["object"]["message"])),
     }
 }

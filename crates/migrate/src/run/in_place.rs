@@ -18,14 +18,29 @@ use slipway_apply::is_crd;
 impl Run<'_> {
     pub(super) async fn upgrade_in_place(&mut self) -> Result<(), Error> {
         let (migration, kinds) = (self.migration, self.state.source.kinds.clone());
-        let Some(first) = kinds.first().filter(|_| self.state.phase != Phase::Finishing) else { return Ok(()) };
+        let Some(first) = kinds
+            .first()
+            .filter(|_| self.state.phase != Phase::Finishing)
+        else {
+            return Ok(());
+        };
         if self.state.phase == Phase::Copying {
             migration.say("Installing beside the older CRDs, with the controllers held");
-            self.install(Stage::Hidden, |it| !is_crd(it) || kinds.iter().all(|kind| kind.crd_name() != name(it)))
+            self.install(Stage::Hidden, |it| {
+                !is_crd(it) || kinds.iter().all(|kind| kind.crd_name() != name(it))
+            })
+            .await?;
+            let question = format!(
+                "Upgrade {} CRDs of {} in place? Writes are refused meanwhile.",
+                kinds.len(),
+                migration.group
+            );
+            migration
+                .confirm(
+                    question,
+                    "the CRDs are as they were. Run this again to go on, or roll back",
+                )
                 .await?;
-            let question =
-                format!("Upgrade {} CRDs of {} in place? Writes are refused meanwhile.", kinds.len(), migration.group);
-            migration.confirm(question, "the CRDs are as they were. Run this again to go on, or roll back").await?;
             if let Err(error) = self.freeze(first).await {
                 migration.unlock().await?;
                 return Err(error);
@@ -41,19 +56,35 @@ impl Run<'_> {
 
         // Until an object is stored in the new version, no read needs the webhook. By then it must be trusted.
         migration.say("Adding the new version");
-        migration.pin_version(&self.state.source.version, true).await?;
+        migration
+            .pin_version(&self.state.source.version, true)
+            .await?;
         if !self.can_convert().await? {
             self.install(Stage::Hidden, is_crd).await?;
         }
-        let converts =
-            async || self.can_convert().await?.then_some(()).ok_or(Error::Unfit("a CRD has no caBundle".to_owned()));
-        migration.until("the manager to take on conversion", converts).await?;
+        let converts = async || {
+            self.can_convert()
+                .await?
+                .then_some(())
+                .ok_or(Error::Unfit("a CRD has no caBundle".to_owned()))
+        };
+        migration
+            .until("the manager to take on conversion", converts)
+            .await?;
         self.serve_new_version(&kinds).await?;
         self.install(Stage::Served, is_crd).await?;
 
-        migration.say(format!("Storing {} objects as {}", before.len(), self.state.work_version));
-        migration.store_again(&self.translators, &kinds, &self.state.work_version).await?;
-        migration.pin_version(&self.state.source.version, false).await?;
+        migration.say(format!(
+            "Storing {} objects as {}",
+            before.len(),
+            self.state.work_version
+        ));
+        migration
+            .store_again(&self.translators, &kinds, &self.state.work_version)
+            .await?;
+        migration
+            .pin_version(&self.state.source.version, false)
+            .await?;
         migration.say("Verifying");
         self.verify_in_place(&before, &migration.admin.objects(&kinds).await?)?;
         self.commit(&before).await
@@ -69,8 +100,11 @@ impl Run<'_> {
         let earlier = Backup::read(&self.state.backup).and_then(|backup| backup.objects());
         if !earlier.is_ok_and(|earlier| earlier.packed() == objects.packed()) {
             let dependents = migration.every_dependent().await?;
-            self.state.backup =
-                migration.back_up(&self.state.source, &objects, dependents.iter().map(|it| &it.object))?;
+            self.state.backup = migration.back_up(
+                &self.state.source,
+                &objects,
+                dependents.iter().map(|it| &it.object),
+            )?;
         }
         Ok(())
     }
@@ -80,8 +114,13 @@ impl Run<'_> {
     async fn serve_new_version(&self, kinds: &[Resource]) -> Result<(), Error> {
         self.migration.await_served(kinds).await?;
         for kind in kinds {
-            self.install(Stage::Served, |it| is_crd(it) && name(it) == kind.crd_name()).await?;
-            self.migration.await_served(&[kind.at(&self.state.work_version)]).await?;
+            self.install(Stage::Served, |it| {
+                is_crd(it) && name(it) == kind.crd_name()
+            })
+            .await?;
+            self.migration
+                .await_served(&[kind.at(&self.state.work_version)])
+                .await?;
         }
         Ok(())
     }
@@ -94,7 +133,9 @@ impl Run<'_> {
             .iter()
             .map(async |kind| self.migration.admin.get(&crd_url(&kind.crd_name())).await))
         .await?;
-        let has_bundle = |crd: &Value| crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"].is_string();
+        let has_bundle = |crd: &Value| {
+            crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"].is_string()
+        };
         Ok(crds.iter().all(|crd| crd.as_ref().is_some_and(has_bundle)))
     }
 
@@ -103,13 +144,23 @@ impl Run<'_> {
         for object in before.values() {
             let (key, object) = (&Key::of(&object), &object);
             let translator = self.translators.of(object)?;
-            let expected = translator.convert(&translator.copy(object)?, &self.state.source.version)?;
-            match after.get(key).filter(|it| uid(it) == uid(object)).map(|it| lost(&expected, &carried(&it))) {
+            let expected =
+                translator.convert(&translator.copy(object)?, &self.state.source.version)?;
+            match after
+                .get(key)
+                .filter(|it| uid(it) == uid(object))
+                .map(|it| lost(&expected, &carried(&it)))
+            {
                 None => faults.push(format!("{key} is missing")),
-                Some(paths) => faults.extend((!paths.is_empty()).then(|| format!("{key} at {}", paths.join(", ")))),
+                Some(paths) => faults
+                    .extend((!paths.is_empty()).then(|| format!("{key} at {}", paths.join(", ")))),
             }
         }
-        if faults.is_empty() { Ok(()) } else { Err(Error::Mismatch(listed(faults))) }
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::Mismatch(listed(faults)))
+        }
     }
 }
 
@@ -124,23 +175,36 @@ impl Migration {
         for kind in kinds {
             let target = kind.at(version);
             let list = async || self.migrator.objects(std::slice::from_ref(&target)).await;
-            let objects = self.until(&format!("{} to be served", target.api_version()), list).await?;
-            all(objects.values().map(async |object| self.store_one(translators, &target, &object).await)).await?;
+            let objects = self
+                .until(&format!("{} to be served", target.api_version()), list)
+                .await?;
+            all(objects
+                .values()
+                .map(async |object| self.store_one(translators, &target, &object).await))
+            .await?;
             let record = json!({"status": {"storedVersions": [version]}});
-            self.admin.patch(&(crd_url(&kind.crd_name()) + "/status"), &record).await?;
+            self.admin
+                .patch(&(crd_url(&kind.crd_name()) + "/status"), &record)
+                .await?;
         }
         Ok(())
     }
 
-    async fn store_one(&self, translators: &Translators<'_>, kind: &Resource, object: &Value) -> Result<(), Error> {
+    async fn store_one(
+        &self,
+        translators: &Translators<'_>,
+        kind: &Resource,
+        object: &Value,
+    ) -> Result<(), Error> {
         let translator = translators.of(object)?;
         // A value of the wrong type survives the API server's pruning, and would fail its checks.
         let mut stored = translator.copy(object)?;
         if kind.version != translator.target.version {
             stored = translator.convert(&stored, &kind.version)?;
         }
-        let owners =
-            managed_fields::converted(object, &stored, |fragment| translator.convert(fragment, &kind.version))?;
+        let owners = managed_fields::converted(object, &stored, |fragment| {
+            translator.convert(fragment, &kind.version)
+        })?;
         let annotations = stored["metadata"]["annotations"].take();
         stored["metadata"] = without(&object["metadata"], &["managedFields"]);
         stored["metadata"]["annotations"] = annotations;
@@ -148,6 +212,8 @@ impl Migration {
             stored["metadata"]["managedFields"] = owners.into();
         }
         let written = found(self.migrator.replace(&kind.url_of(object), &stored).await);
-        written.map(drop).map_err(|error| Error::Unfit(format!("cannot store {}: {error}", Key::of(object))))
+        written
+            .map(drop)
+            .map_err(|error| Error::Unfit(format!("cannot store {}: {error}", Key::of(object))))
     }
 }

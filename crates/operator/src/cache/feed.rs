@@ -25,15 +25,20 @@ impl<K: Cached> Cache<K> {
     }
 
     async fn follow_watch(&self) {
-        let mut events =
-            unread::watch(self.0.client.clone(), &ApiResource::erase::<K>(&()), self.0.namespace.as_deref());
+        let mut events = unread::watch(
+            self.0.client.clone(),
+            &ApiResource::erase::<K>(&()),
+            self.0.namespace.as_deref(),
+        );
         // While a list is read: the objects that it has not confirmed yet, and the newest version in it.
         let (mut unconfirmed, mut newest) = (BTreeSet::new(), 0);
         while let Some(event) = events.next().await {
             match event {
                 Ok(Event::Init) => {
                     (unconfirmed, newest) = (BTreeSet::from_iter(self.keys()), 0);
-                    self.0.progress.send_modify(|progress| progress.lists_started += 1);
+                    self.0
+                        .progress
+                        .send_modify(|progress| progress.lists_started += 1);
                 }
                 Ok(Event::InitApply(object)) => {
                     unconfirmed.remove(&Key::of(&object));
@@ -41,20 +46,29 @@ impl<K: Cached> Cache<K> {
                     self.store(&object);
                 }
                 Ok(Event::InitDone) => {
-                    std::mem::take(&mut unconfirmed).iter().for_each(|key| self.replace(key, None));
+                    std::mem::take(&mut unconfirmed)
+                        .iter()
+                        .for_each(|key| self.replace(key, None));
                     self.0.progress.send_modify(|progress| {
-                        (progress.version, progress.list_finished) = (newest, progress.lists_started);
+                        (progress.version, progress.list_finished) =
+                            (newest, progress.lists_started);
                     });
                 }
                 Ok(Event::Apply(object)) => {
                     self.store(&object);
-                    self.0.progress.send_modify(|progress| progress.version = version(&object));
+                    self.0
+                        .progress
+                        .send_modify(|progress| progress.version = version(&object));
                 }
                 Ok(Event::Delete(object)) => {
                     self.replace(&Key::of(&object), None);
-                    self.0.progress.send_modify(|progress| progress.version = version(&object));
+                    self.0
+                        .progress
+                        .send_modify(|progress| progress.version = version(&object));
                 }
-                Err(error) => warn!(kind = %K::kind(&()), error = describe(&error), "watch failed; retrying"),
+                Err(error) => {
+                    warn!(kind = %K::kind(&()), error = describe(&error), "watch failed; retrying")
+                }
             }
         }
     }
@@ -75,11 +89,18 @@ impl<K: Cached> Cache<K> {
             return;
         }
         for listener in self.0.listeners.read().iter() {
-            catch_unwind(AssertUnwindSafe(|| listener(old.as_deref(), new.as_deref()))).ok();
+            catch_unwind(AssertUnwindSafe(|| {
+                listener(old.as_deref(), new.as_deref())
+            }))
+            .ok();
         }
     }
 }
 
 fn version(object: &impl Resource) -> u64 {
-    object.meta().resource_version.as_deref().map_or(0, version_number)
+    object
+        .meta()
+        .resource_version
+        .as_deref()
+        .map_or(0, version_number)
 }

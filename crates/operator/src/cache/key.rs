@@ -16,7 +16,10 @@ impl Key {
     /// An object's key.
     pub fn of(object: &impl Resource) -> Self {
         let metadata = object.meta();
-        Self::new(metadata.namespace.as_deref().unwrap_or_default(), metadata.name.as_deref().unwrap_or_default())
+        Self::new(
+            metadata.namespace.as_deref().unwrap_or_default(),
+            metadata.name.as_deref().unwrap_or_default(),
+        )
     }
 
     /// The namespace.

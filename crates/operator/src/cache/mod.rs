@@ -26,7 +26,14 @@ pub trait Cached:
 }
 
 impl<K> Cached for K where
-    K: Resource<DynamicType = ()> + Clone + Debug + Serialize + DeserializeOwned + Send + Sync + 'static
+    K: Resource<DynamicType = ()>
+        + Clone
+        + Debug
+        + Serialize
+        + DeserializeOwned
+        + Send
+        + Sync
+        + 'static
 {
 }
 
@@ -64,10 +71,21 @@ impl<K: Cached> Cache<K> {
         Self::start_in(client, None, stop)
     }
 
-    pub(crate) fn start_in(client: Client, namespace: Option<String>, stop: CancellationToken) -> Self {
+    pub(crate) fn start_in(
+        client: Client,
+        namespace: Option<String>,
+        stop: CancellationToken,
+    ) -> Self {
         let (store, listeners, progress, relist) = Default::default();
-        let cache =
-            Self(Arc::new(Shared { client, namespace, store, listeners, progress, relist, stop: stop.clone() }));
+        let cache = Self(Arc::new(Shared {
+            client,
+            namespace,
+            store,
+            listeners,
+            progress,
+            relist,
+            stop: stop.clone(),
+        }));
         tokio::spawn(stop.run_until_cancelled_owned(cache.clone().feed()));
         cache
     }
@@ -88,12 +106,14 @@ impl<K: Cached> Cache<K> {
 
     /// Every object, in the order of their keys.
     pub fn all(&self) -> Vec<Arc<K>> {
-        self.snapshot(|store| Some(store.objects.keys().cloned().collect())).unwrap_or_default()
+        self.snapshot(|store| Some(store.objects.keys().cloned().collect()))
+            .unwrap_or_default()
     }
 
     /// Every object of one namespace, by name.
     pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
-        self.snapshot(|store| Some(store.in_namespace(namespace))).unwrap_or_default()
+        self.snapshot(|store| Some(store.in_namespace(namespace)))
+            .unwrap_or_default()
     }
 
     /// The objects that `index` files under `value`. An index is built on its first use, and kept current after.
@@ -129,7 +149,11 @@ impl<K: Cached> Cache<K> {
     /// Objects of one moment, decoded once the lock is free again.
     fn snapshot(&self, pick: impl FnOnce(&Store<K>) -> Option<Vec<Key>>) -> Option<Vec<Arc<K>>> {
         let store = self.0.store.read();
-        let held = Vec::from_iter(pick(&store)?.iter().filter_map(|key| store.objects.get(key).cloned()));
+        let held = Vec::from_iter(
+            pick(&store)?
+                .iter()
+                .filter_map(|key| store.objects.get(key).cloned()),
+        );
         drop(store);
         Some(held.into_iter().filter_map(Held::open).collect())
     }
@@ -160,7 +184,11 @@ impl<K: Cached> Cache<K> {
     pub(crate) fn list_again(&self) -> impl Future<Output = ()> + use<K> {
         let (cache, lists_before) = (self.clone(), self.0.progress.borrow().lists_started);
         self.0.relist.notify_one();
-        async move { cache.wait(|progress| progress.list_finished > lists_before).await }
+        async move {
+            cache
+                .wait(|progress| progress.list_finished > lists_before)
+                .await
+        }
     }
 
     /// Grows with every change, so that a reader can tell whether to read again.
@@ -177,7 +205,13 @@ impl<K: Cached> Cache<K> {
         let (cache, version) = (self.clone(), version.map_or(0, version_number));
         // A list that starts later covers the write too, even if the object is gone by then.
         let lists_before = self.0.progress.borrow().lists_started;
-        async move { cache.wait(|progress| progress.version >= version || progress.list_finished > lists_before).await }
+        async move {
+            cache
+                .wait(|progress| {
+                    progress.version >= version || progress.list_finished > lists_before
+                })
+                .await
+        }
     }
 
     /// Waits until `done` holds for whatever the cache has under `key`.
@@ -186,7 +220,10 @@ impl<K: Cached> Cache<K> {
     }
 
     async fn wait(&self, done: impl FnMut(&Progress) -> bool) {
-        self.0.stop.run_until_cancelled(self.0.progress.subscribe().wait_for(done)).await;
+        self.0
+            .stop
+            .run_until_cancelled(self.0.progress.subscribe().wait_for(done))
+            .await;
     }
 }
 

@@ -7,7 +7,11 @@ use std::sync::Arc;
 /// An object as a store holds it.
 pub(super) enum Held<K> {
     Whole(Arc<K>),
-    Packed { bytes: Arc<[u8]>, json_length: usize, model: Arc<[u8]> },
+    Packed {
+        bytes: Arc<[u8]>,
+        json_length: usize,
+        model: Arc<[u8]>,
+    },
 }
 
 /// Objects of a kind are much alike, so each is stored as its difference from a model.
@@ -19,9 +23,12 @@ pub(super) struct Packer {
 
 impl Packer {
     pub(super) fn pack<K: Serialize + DeserializeOwned>(&mut self, object: Arc<K>) -> Held<K> {
-        let Ok(json) = serde_json::to_vec(&*object) else { return Held::Whole(object) };
+        let Ok(json) = serde_json::to_vec(&*object) else {
+            return Held::Whole(object);
+        };
         // A time that falls before the year 0 in UTC is written in a form that is not read back.
-        if str::from_utf8(&json).is_ok_and(|text| text.contains("\"-0")) && serde_json::from_slice::<K>(&json).is_err()
+        if str::from_utf8(&json).is_ok_and(|text| text.contains("\"-0"))
+            && serde_json::from_slice::<K>(&json).is_err()
         {
             return Held::Whole(object);
         }
@@ -34,7 +41,11 @@ impl Packer {
             (self.model, self.bytes_since_model) = (json.as_slice().into(), 0);
             bytes = compress_with_dict(&json, &self.model);
         }
-        Held::Packed { bytes: bytes.into(), json_length, model: self.model.clone() }
+        Held::Packed {
+            bytes: bytes.into(),
+            json_length,
+            model: self.model.clone(),
+        }
     }
 }
 
@@ -42,7 +53,11 @@ impl<K: DeserializeOwned> Held<K> {
     pub(super) fn open(self) -> Option<Arc<K>> {
         match self {
             Self::Whole(object) => Some(object),
-            Self::Packed { bytes, json_length, model } => {
+            Self::Packed {
+                bytes,
+                json_length,
+                model,
+            } => {
                 let json = decompress_with_dict(&bytes, json_length, &model).ok()?;
                 serde_json::from_str(str::from_utf8(&json).ok()?).ok()
             }
@@ -54,9 +69,15 @@ impl<K> Clone for Held<K> {
     fn clone(&self) -> Self {
         match self {
             Self::Whole(object) => Self::Whole(object.clone()),
-            Self::Packed { bytes, json_length, model } => {
-                Self::Packed { bytes: bytes.clone(), json_length: *json_length, model: model.clone() }
-            }
+            Self::Packed {
+                bytes,
+                json_length,
+                model,
+            } => Self::Packed {
+                bytes: bytes.clone(),
+                json_length: *json_length,
+                model: model.clone(),
+            },
         }
     }
 }
@@ -75,10 +96,13 @@ mod tests {
     #[test]
     fn the_model_follows_objects_that_drift_from_it() {
         let (mut random, mut packer) = (fastrand::Rng::with_seed(1), Packer::default());
-        let [spec, status] = [700, 300].map(|length| String::from_iter((0..length).map(|_| random.alphanumeric())));
+        let [spec, status] =
+            [700, 300].map(|length| String::from_iter((0..length).map(|_| random.alphanumeric())));
         packer.pack(Arc::new(spec.clone()));
-        let last =
-            (0..20).map(|number| packer.pack(Arc::new(format!("{spec}{status}{number}")))).collect::<Vec<_>>().pop();
+        let last = (0..20)
+            .map(|number| packer.pack(Arc::new(format!("{spec}{status}{number}"))))
+            .collect::<Vec<_>>()
+            .pop();
         assert!(matches!(last, Some(Held::Packed { bytes, .. }) if bytes.len() < 50));
     }
 
@@ -87,7 +111,14 @@ mod tests {
         let (mut random, mut packer) = (fastrand::Rng::with_seed(1), Packer::default());
         let mut text = |length| String::from_iter((0..length).map(|_| random.alphanumeric()));
         let shared = text(1000);
-        let objects = [shared.clone() + "a", shared.clone() + "b", text(0), text(200_000), text(3), shared + "c"];
+        let objects = [
+            shared.clone() + "a",
+            shared.clone() + "b",
+            text(0),
+            text(200_000),
+            text(3),
+            shared + "c",
+        ];
         let held = objects.clone().map(|object| packer.pack(Arc::new(object)));
         assert!(matches!(&held[1], Held::Packed { bytes, .. } if bytes.len() < 50));
         assert_eq!(held.map(|it| String::clone(&it.open().unwrap())), objects);

@@ -40,10 +40,29 @@ struct Tracked {
 impl Unread {
     /// `None` without metadata.
     fn new(stored: StoredObject) -> Option<Self> {
-        let Tracked { name, namespace, uid, resource_version, deletion_grace_period_seconds, finalizers } =
-            Scanner::at(stored.as_json(), &["metadata"])?.decode()?;
-        let metadata = ObjectMeta { name, namespace, uid, resource_version, ..ObjectMeta::default() };
-        Some(Self { metadata: ObjectMeta { deletion_grace_period_seconds, finalizers, ..metadata }, stored })
+        let Tracked {
+            name,
+            namespace,
+            uid,
+            resource_version,
+            deletion_grace_period_seconds,
+            finalizers,
+        } = Scanner::at(stored.as_json(), &["metadata"])?.decode()?;
+        let metadata = ObjectMeta {
+            name,
+            namespace,
+            uid,
+            resource_version,
+            ..ObjectMeta::default()
+        };
+        Some(Self {
+            metadata: ObjectMeta {
+                deletion_grace_period_seconds,
+                finalizers,
+                ..metadata
+            },
+            stored,
+        })
     }
 
     pub(crate) fn decode<K: DeserializeOwned>(&self) -> Option<K> {
@@ -82,7 +101,8 @@ impl Resource for Unread {
 
 impl<'de> Deserialize<'de> for Unread {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::new(StoredObject::deserialize(deserializer)?).ok_or_else(|| Error::missing_field("metadata"))
+        Self::new(StoredObject::deserialize(deserializer)?)
+            .ok_or_else(|| Error::missing_field("metadata"))
     }
 }
 
@@ -98,7 +118,9 @@ pub(super) fn watch(
         timeout: Some(WATCH_SECONDS),
         ..Default::default()
     };
-    watcher(Api::all_with(client, resource), config).default_backoff().boxed()
+    watcher(Api::all_with(client, resource), config)
+        .default_backoff()
+        .boxed()
 }
 
 #[cfg(test)]
@@ -118,7 +140,10 @@ mod tests {
         let [Some(a), None, Some(c)] = unread.each_ref().map(Unread::decode::<Deployment>) else {
             panic!("{unread:?}")
         };
-        assert_eq!((a.spec.unwrap().replicas, a.status.unwrap().replicas), (Some(2), None));
+        assert_eq!(
+            (a.spec.unwrap().replicas, a.status.unwrap().replicas),
+            (Some(2), None)
+        );
         assert_eq!(json!(unread[1].metadata), list[1]["metadata"]);
         assert_eq!(json!(c.metadata), json!({"name": "c"}));
     }

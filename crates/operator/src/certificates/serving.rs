@@ -19,7 +19,10 @@ pub(crate) struct ServingCertificate {
 
 impl ServingCertificate {
     pub(crate) fn new(folder: Option<PathBuf>) -> Self {
-        Self { current: Mutex::default(), folder }
+        Self {
+            current: Mutex::default(),
+            folder,
+        }
     }
 
     pub(crate) fn set(&self, certificate: CertifiedKey) {
@@ -29,7 +32,10 @@ impl ServingCertificate {
     /// Mounted files are read each time, since handshakes are rare. A pair that is half written leaves the last in use.
     pub(super) fn get(&self) -> Option<Arc<CertifiedKey>> {
         let read = |name| fs::read(self.folder.as_ref()?.join(name)).ok();
-        if let Some(mounted) = read("tls.crt").zip(read("tls.key")).and_then(|(chain, key)| pair(&chain, &key)) {
+        if let Some(mounted) = read("tls.crt")
+            .zip(read("tls.key"))
+            .and_then(|(chain, key)| pair(&chain, &key))
+        {
             self.set(mounted);
         }
         self.current.lock().clone()
@@ -38,14 +44,17 @@ impl ServingCertificate {
     /// In seconds since 1970.
     pub(crate) fn expiry(&self) -> Option<i64> {
         let certified = self.get()?;
-        let (_, certificate) = x509_parser::parse_x509_certificate(certified.end_entity_cert().ok()?).ok()?;
+        let (_, certificate) =
+            x509_parser::parse_x509_certificate(certified.end_entity_cert().ok()?).ok()?;
         Some(certificate.validity().not_after.timestamp())
     }
 }
 
 /// `None` unless both parse, and belong together.
 pub(super) fn pair(chain: &[u8], key: &[u8]) -> Option<CertifiedKey> {
-    let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().ok()?;
+    let chain = CertificateDer::pem_slice_iter(chain)
+        .collect::<Result<_, _>>()
+        .ok()?;
     CertifiedKey::from_der(chain, PrivateKeyDer::from_pem_slice(key).ok()?, &crypto()).ok()
 }
 

@@ -88,9 +88,13 @@ impl Context {
                 self.stopping(),
             );
             let waiting = cache.clone();
-            self.unsynced.lock().push(Box::pin(async move { waiting.synced().await }));
+            self.unsynced
+                .lock()
+                .push(Box::pin(async move { waiting.synced().await }));
             let relisted = cache.clone();
-            self.relisters.lock().push(Box::new(move || Box::pin(relisted.list_again())));
+            self.relisters
+                .lock()
+                .push(Box::new(move || Box::pin(relisted.list_again())));
             cache
         })
     }
@@ -103,17 +107,26 @@ impl Context {
         labels: [&'static str; N],
         sample: impl Fn() -> Vec<([String; N], i64)> + Send + 'static,
     ) {
-        let labelled = move |(values, count): ([String; N], i64)| (labels.into_iter().zip(values).collect(), count);
+        let labelled = move |(values, count): ([String; N], i64)| {
+            (labels.into_iter().zip(values).collect(), count)
+        };
         let series = move || sample().into_iter().map(labelled).collect();
-        self.metrics.gauge(&format!("{}_{name}", self.metric_prefix), help, series);
+        self.metrics
+            .gauge(&format!("{}_{name}", self.metric_prefix), help, series);
     }
 
     /// The one value of a type that several controllers use. The first to ask makes it.
     pub fn shared<T: Clone + Send + 'static>(&self, make: impl FnOnce() -> T) -> T {
-        let existing = self.shared.lock().get(&TypeId::of::<T>()).and_then(|value| value.downcast_ref().cloned());
+        let existing = self
+            .shared
+            .lock()
+            .get(&TypeId::of::<T>())
+            .and_then(|value| value.downcast_ref().cloned());
         existing.unwrap_or_else(|| {
             let value = make();
-            self.shared.lock().insert(TypeId::of::<T>(), Box::new(value.clone()));
+            self.shared
+                .lock()
+                .insert(TypeId::of::<T>(), Box::new(value.clone()));
             value
         })
     }

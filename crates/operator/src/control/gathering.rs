@@ -13,7 +13,11 @@ const PARTS: u32 = 20;
 const LONGEST: Duration = Duration::from_millis(4);
 
 /// One for the process, as is the thread that waits.
-static TRAFFIC: Mutex<Traffic> = Mutex::new(Traffic { under_way: 0, last_took: Duration::ZERO, last_look: None });
+static TRAFFIC: Mutex<Traffic> = Mutex::new(Traffic {
+    under_way: 0,
+    last_took: Duration::ZERO,
+    last_look: None,
+});
 
 struct Traffic {
     under_way: usize,
@@ -44,7 +48,9 @@ impl Traffic {
         let Some(last_look) = self.last_look.filter(|_| self.under_way >= FEWEST_REQUESTS) else {
             return Duration::ZERO;
         };
-        (self.last_took / PARTS).min(LONGEST).saturating_sub(now - last_look)
+        (self.last_took / PARTS)
+            .min(LONGEST)
+            .saturating_sub(now - last_look)
     }
 }
 
@@ -71,8 +77,16 @@ mod tests {
             (48, 60_000, 1000, 2000),
             (48, 60_000, 5000, 0),
         ] {
-            let traffic = Traffic { under_way, last_took: micros(took), last_look: Some(start) };
-            assert_eq!(traffic.pause(start + micros(worked)), micros(pause), "{under_way} of {took} µs");
+            let traffic = Traffic {
+                under_way,
+                last_took: micros(took),
+                last_look: Some(start),
+            };
+            assert_eq!(
+                traffic.pause(start + micros(worked)),
+                micros(pause),
+                "{under_way} of {took} µs"
+            );
         }
     }
 }

@@ -76,8 +76,15 @@ impl Queue {
     }
 
     /// From now on, queues the `Owner` that controls an object whenever that object changes or goes.
-    pub fn follow_owned<Owner: Resource<DynamicType = (), Scope: 'static>>(&self, owned: &Cache<impl Cached>) {
-        let (queue, kind, group) = (self.clone(), Owner::kind(&()).into_owned(), Owner::group(&()).into_owned());
+    pub fn follow_owned<Owner: Resource<DynamicType = (), Scope: 'static>>(
+        &self,
+        owned: &Cache<impl Cached>,
+    ) {
+        let (queue, kind, group) = (
+            self.clone(),
+            Owner::kind(&()).into_owned(),
+            Owner::group(&()).into_owned(),
+        );
         let is_namespaced = TypeId::of::<Owner::Scope>() == TypeId::of::<NamespaceResourceScope>();
         owned.on_change(move |old, new| {
             for object in old.into_iter().chain(new) {
@@ -85,8 +92,13 @@ impl Queue {
                     let (owners_group, _) = slipway_apply::split_api_version(&owner.api_version);
                     owner.controller == Some(true) && owner.kind == kind && owners_group == group
                 });
-                let namespace = object.namespace().filter(|_| is_namespaced).unwrap_or_default();
-                owner.into_iter().for_each(|owner| queue.add(Key::new(&namespace, &owner.name)));
+                let namespace = object
+                    .namespace()
+                    .filter(|_| is_namespaced)
+                    .unwrap_or_default();
+                owner
+                    .into_iter()
+                    .for_each(|owner| queue.add(Key::new(&namespace, &owner.name)));
             }
         });
     }
@@ -109,7 +121,16 @@ impl Queue {
     /// Takes an object out of turn, as [`next`](Self::next) would, unless the queue knows of it already.
     pub(super) fn take_unknown(&self, key: &Key) -> bool {
         let entries = &mut self.0.0.lock().entries;
-        !entries.contains_key(key) && entries.insert(key.clone(), Entry { running: true, ..Entry::default() }).is_none()
+        !entries.contains_key(key)
+            && entries
+                .insert(
+                    key.clone(),
+                    Entry {
+                        running: true,
+                        ..Entry::default()
+                    },
+                )
+                .is_none()
     }
 
     pub(super) fn finish(&self, key: Key, outcome: Outcome) {
@@ -141,13 +162,20 @@ impl State {
 
     fn schedule(&mut self, key: Key, delay: Duration) {
         let at = Instant::now() + delay.min(MAX_DELAY);
-        if self.entries.get(&key).and_then(|entry| entry.timer).is_none_or(|earlier| at < earlier) {
+        if self
+            .entries
+            .get(&key)
+            .and_then(|entry| entry.timer)
+            .is_none_or(|earlier| at < earlier)
+        {
             self.set_timer(key, Some(at));
         }
     }
 
     fn set_timer(&mut self, key: Key, at: Option<Instant>) {
-        if let Some(old) = std::mem::replace(&mut self.entries.entry(key.clone()).or_default().timer, at) {
+        if let Some(old) =
+            std::mem::replace(&mut self.entries.entry(key.clone()).or_default().timer, at)
+        {
             self.timers.remove(&(old, key.clone()));
         }
         self.timers.extend(at.map(|at| (at, key)));
@@ -160,7 +188,8 @@ impl State {
             self.set_timer(key.clone(), None);
             self.want(key, true);
         }
-        let mut unseen = std::iter::from_fn(|| self.recheck.pop_front()).filter(|key| !self.entries.contains_key(key));
+        let mut unseen = std::iter::from_fn(|| self.recheck.pop_front())
+            .filter(|key| !self.entries.contains_key(key));
         let Some(key) = self.ready.pop().or_else(|| unseen.next()) else {
             return Err(self.timers.first().map_or(now + MAX_DELAY, |(at, _)| *at));
         };
@@ -198,7 +227,9 @@ impl State {
 
 /// Doubles with each failure, less up to a tenth so that objects that failed together spread out.
 fn backoff(failures: u32) -> Duration {
-    let full = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(failures - 1)).min(MAX_BACKOFF);
+    let full = FIRST_BACKOFF
+        .saturating_mul(2u32.saturating_pow(failures - 1))
+        .min(MAX_BACKOFF);
     full.mul_f64(1.0 - fastrand::f64() / 10.0)
 }
 
@@ -243,9 +274,15 @@ mod tests {
     async fn an_object_taken_out_of_turn_is_not_given_out_twice() {
         let queue = Queue::default();
         queue.add(key("waiting"));
-        assert_eq!(["waiting", "new", "new"].map(|name| queue.take_unknown(&key(name))), [false, true, false]);
+        assert_eq!(
+            ["waiting", "new", "new"].map(|name| queue.take_unknown(&key(name))),
+            [false, true, false]
+        );
         queue.add(key("new"));
-        assert_eq!([queue.next().now_or_never(), queue.next().now_or_never()], [Some(key("waiting")), None]);
+        assert_eq!(
+            [queue.next().now_or_never(), queue.next().now_or_never()],
+            [Some(key("waiting")), None]
+        );
         queue.finish(key("new"), DONE);
         assert_eq!(queue.next().now_or_never(), Some(key("new")));
     }
@@ -255,7 +292,10 @@ mod tests {
         let queue = Queue::default();
         queue.recheck([key("old"), key("new")].into_iter());
         queue.add(key("new"));
-        assert_eq!([queue.next().await, queue.next().await], [key("new"), key("old")]);
+        assert_eq!(
+            [queue.next().await, queue.next().await],
+            [key("new"), key("old")]
+        );
         assert_eq!(queue.next().now_or_never(), None);
     }
 
@@ -283,6 +323,10 @@ mod tests {
         assert!(backoff(u32::MAX) <= MAX_BACKOFF);
 
         queue.add(key("a"));
-        assert_eq!(fail("a").await, 0, "news from another kind is worth a try at once");
+        assert_eq!(
+            fail("a").await,
+            0,
+            "news from another kind is worth a try at once"
+        );
     }
 }

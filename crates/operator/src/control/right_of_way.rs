@@ -33,13 +33,22 @@ impl RightOfWay {
         if last.as_ref().is_some_and(|last| since < last.next_from) {
             return None;
         }
-        *last = Some(Turn { ended: ended.clone(), next_from: since + 2 * LONGEST });
-        Some(Taken { way: self.clone(), since, _others_wait: ended.drop_guard() })
+        *last = Some(Turn {
+            ended: ended.clone(),
+            next_from: since + 2 * LONGEST,
+        });
+        Some(Taken {
+            way: self.clone(),
+            since,
+            _others_wait: ended.drop_guard(),
+        })
     }
 
     /// Waits out the current turn. It holds nothing, so a future that is left unpolled stops nobody.
     pub(super) async fn give_way(&self) {
-        let Some(ended) = self.0.lock().as_ref().map(|turn| turn.ended.clone()) else { return };
+        let Some(ended) = self.0.lock().as_ref().map(|turn| turn.ended.clone()) else {
+            return;
+        };
         ended.cancelled().await;
     }
 }
@@ -64,9 +73,17 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn others_wait_briefly_and_then_get_as_long() {
-        for (work, waited, next_turn) in [(0, 0, 0), (100, 100, 200), (700, 500, 1000), (9000, 500, 1000)] {
+        for (work, waited, next_turn) in [
+            (0, 0, 0),
+            (100, 100, 200),
+            (700, 500, 1000),
+            (9000, 500, 1000),
+        ] {
             let (way, started) = (RightOfWay::default(), Instant::now());
-            let urgent = way.take().unwrap().use_for(sleep(Duration::from_millis(work)));
+            let urgent = way
+                .take()
+                .unwrap()
+                .use_for(sleep(Duration::from_millis(work)));
             let other = async {
                 way.give_way().await;
                 assert_eq!(started.elapsed().as_millis(), waited);

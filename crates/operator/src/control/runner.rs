@@ -82,14 +82,26 @@ impl<C: Controller> Running<C> {
         self.export_gauges();
         let mut tasks = JoinSet::new();
         loop {
-            let next = async { (self.workers.clone().acquire_owned().await.ok(), self.queue.next().await) };
+            let next = async {
+                (
+                    self.workers.clone().acquire_owned().await.ok(),
+                    self.queue.next().await,
+                )
+            };
             let (key, worker, way) = tokio::select! {
                 Some((key, worker, way)) = urgent.recv() => (key, worker, Some(way)),
                 (Some(worker), key) = next => (key, worker, None),
             };
             let span = info_span!("reconcile", controller = self.name, object = %key);
-            let gives_way_to = if way.is_some() { RightOfWay::default() } else { self.right_of_way.clone() };
-            let work = self.clone().serve(key, worker, gives_way_to).instrument(span);
+            let gives_way_to = if way.is_some() {
+                RightOfWay::default()
+            } else {
+                self.right_of_way.clone()
+            };
+            let work = self
+                .clone()
+                .serve(key, worker, gives_way_to)
+                .instrument(span);
             match way {
                 Some(way) => tasks.spawn(way.use_for(work)),
                 None => tasks.spawn(work),
@@ -99,12 +111,19 @@ impl<C: Controller> Running<C> {
     }
 
     /// Queues each object that changes. Urgent ones come out here instead, with a worker and the right of way.
-    fn follow_changes(self: &Arc<Self>) -> mpsc::UnboundedReceiver<(Key, OwnedSemaphorePermit, Taken)> {
+    fn follow_changes(
+        self: &Arc<Self>,
+    ) -> mpsc::UnboundedReceiver<(Key, OwnedSemaphorePermit, Taken)> {
         let (running, (sender, urgent)) = (Arc::downgrade(self), mpsc::unbounded_channel());
         let workers = Arc::new(Semaphore::new(URGENT_WORKERS));
         self.cache.on_change(move |old, new| {
-            let Some((running, new)) = running.upgrade().zip(new) else { return };
-            let (key, is_urgent) = (Key::of(new), AssertUnwindSafe(|| running.controller.is_urgent(new)));
+            let Some((running, new)) = running.upgrade().zip(new) else {
+                return;
+            };
+            let (key, is_urgent) = (
+                Key::of(new),
+                AssertUnwindSafe(|| running.controller.is_urgent(new)),
+            );
             if old.is_none()
                 && catch_unwind(is_urgent).unwrap_or(false)
                 && let Ok(worker) = workers.clone().try_acquire_owned()
@@ -122,16 +141,40 @@ impl<C: Controller> Running<C> {
     fn export_gauges(&self) {
         let gauge = |name, help, labels: Labels, read: fn(Load) -> usize| {
             let queue = self.queue.clone();
-            self.metrics
-                .gauge(name, help, move || vec![(labels.clone(), read(queue.load()).try_into().unwrap_or(i64::MAX))]);
+            self.metrics.gauge(name, help, move || {
+                vec![(
+                    labels.clone(),
+                    read(queue.load()).try_into().unwrap_or(i64::MAX),
+                )]
+            });
         };
         let ours = || vec![("controller", self.name.clone())];
-        gauge("workqueue_depth", "Objects waiting", queue_labels(&self.name), |load| load.waiting);
-        gauge("controller_runtime_active_workers", "Objects being reconciled", ours(), |load| load.running);
-        gauge("controller_runtime_max_concurrent_reconciles", "The most at once", ours(), |_| WORKERS);
+        gauge(
+            "workqueue_depth",
+            "Objects waiting",
+            queue_labels(&self.name),
+            |load| load.waiting,
+        );
+        gauge(
+            "controller_runtime_active_workers",
+            "Objects being reconciled",
+            ours(),
+            |load| load.running,
+        );
+        gauge(
+            "controller_runtime_max_concurrent_reconciles",
+            "The most at once",
+            ours(),
+            |_| WORKERS,
+        );
     }
 
-    async fn serve(self: Arc<Self>, key: Key, worker: OwnedSemaphorePermit, gives_way_to: RightOfWay) {
+    async fn serve(
+        self: Arc<Self>,
+        key: Key,
+        worker: OwnedSemaphorePermit,
+        gives_way_to: RightOfWay,
+    ) {
         let (changes, object) = (self.cache.changes(), self.cache.get(&key));
         let (_turn, bulk, worker) = self.take_turn(object.as_deref(), worker).await;
         self.is_held.clone().wait_for(|is_held| !is_held).await.ok();
@@ -139,22 +182,36 @@ impl<C: Controller> Running<C> {
             return;
         }
         // It must show what the group's last reconcile wrote.
-        let object = if self.cache.changes() == changes { object } else { self.cache.get(&key) };
-        let Some(object) = object else { return self.queue.finish(key, Outcome::Done(Next::ON_CHANGE)) };
+        let object = if self.cache.changes() == changes {
+            object
+        } else {
+            self.cache.get(&key)
+        };
+        let Some(object) = object else {
+            return self.queue.finish(key, Outcome::Done(Next::ON_CHANGE));
+        };
         let observed_version = object.meta().resource_version.clone();
 
         let (mut writer, started) = (Writer::new(self.field_manager.clone()), Instant::now());
         writer.lease_deadline = self.lease_deadline.clone();
         writer.right_of_way = gives_way_to;
         // Boxed, since it can take tens of kilobytes, and hundreds of tasks may be waiting for their turn above.
-        let reconcile = AssertUnwindSafe(async { Box::pin(self.controller.reconcile(object, &writer)).await });
-        let result = reconcile.catch_unwind().await.unwrap_or_else(|_| Err("the controller panicked".into()));
-        self.metrics.reconciled(&self.name, result.as_ref().ok().copied(), started.elapsed());
+        let reconcile =
+            AssertUnwindSafe(async { Box::pin(self.controller.reconcile(object, &writer)).await });
+        let result = reconcile
+            .catch_unwind()
+            .await
+            .unwrap_or_else(|_| Err("the controller panicked".into()));
+        self.metrics
+            .reconciled(&self.name, result.as_ref().ok().copied(), started.elapsed());
 
         drop((bulk, worker));
         let written_versions = writer.settle().await;
         let was_edited = || {
-            let version = self.cache.get(&key).and_then(|object| object.meta().resource_version.clone());
+            let version = self
+                .cache
+                .get(&key)
+                .and_then(|object| object.meta().resource_version.clone());
             version != observed_version && version.is_none_or(|it| !written_versions.contains(&it))
         };
         let outcome = match result {
@@ -165,7 +222,9 @@ impl<C: Controller> Running<C> {
                     true => debug!("another write came first; planning again"),
                     false => warn!(error = describe(&*error), "reconcile failed; retrying"),
                 }
-                Outcome::Failed { was_edited: was_edited() }
+                Outcome::Failed {
+                    was_edited: was_edited(),
+                }
             }
         };
         self.queue.finish(key.clone(), outcome);
@@ -180,14 +239,32 @@ impl<C: Controller> Running<C> {
         &self,
         object: Option<&C::Object>,
         worker: OwnedSemaphorePermit,
-    ) -> (Option<OwnedMutexGuard<()>>, Option<SemaphorePermit<'_>>, Option<OwnedSemaphorePermit>) {
+    ) -> (
+        Option<OwnedMutexGuard<()>>,
+        Option<SemaphorePermit<'_>>,
+        Option<OwnedSemaphorePermit>,
+    ) {
         let ask = |object| {
-            catch_unwind(AssertUnwindSafe(|| (self.controller.group(object), self.controller.is_bulk(object)))).ok()
+            catch_unwind(AssertUnwindSafe(|| {
+                (
+                    self.controller.group(object),
+                    self.controller.is_bulk(object),
+                )
+            }))
+            .ok()
         };
         let (group, is_bulk) = object.and_then(ask).unwrap_or_default();
         let mut wait = pin!(async {
-            let turn = OptionFuture::from(group.map(|group| self.lock_of(group).lock_owned())).await;
-            (turn, if is_bulk { self.bulk.acquire().await.ok() } else { None })
+            let turn =
+                OptionFuture::from(group.map(|group| self.lock_of(group).lock_owned())).await;
+            (
+                turn,
+                if is_bulk {
+                    self.bulk.acquire().await.ok()
+                } else {
+                    None
+                },
+            )
         });
         if let Poll::Ready((turn, bulk)) = futures::poll!(&mut wait) {
             return (turn, bulk, Some(worker));
@@ -200,7 +277,10 @@ impl<C: Controller> Running<C> {
     fn lock_of(&self, group: String) -> Arc<tokio::sync::Mutex<()>> {
         let mut groups = self.groups.lock();
         groups.retain(|_, lock| lock.strong_count() > 0);
-        let lock = groups.get(&group).and_then(Weak::upgrade).unwrap_or_default();
+        let lock = groups
+            .get(&group)
+            .and_then(Weak::upgrade)
+            .unwrap_or_default();
         groups.insert(group, Arc::downgrade(&lock));
         lock
     }

@@ -10,7 +10,10 @@ use crate::{
 use futures::future::BoxFuture;
 use kube::{
     Client, Resource, ResourceExt,
-    api::{DeleteParams, GetParams, ListParams, ObjectList, Patch, PatchParams, PostParams, Preconditions},
+    api::{
+        DeleteParams, GetParams, ListParams, ObjectList, Patch, PatchParams, PostParams,
+        Preconditions,
+    },
     core::Status,
 };
 use parking_lot::Mutex;
@@ -90,35 +93,71 @@ impl Writer {
 
     /// Creates an object. Give it a name and not only a prefix, or a lost reply cannot be checked on.
     pub async fn create<K: Cached>(&self, cache: &Cache<K>, object: &K) -> Result<K, WriteError> {
-        let params = PostParams { field_manager: Some(self.field_manager.to_string()), dry_run: false };
+        let params = PostParams {
+            field_manager: Some(self.field_manager.to_string()),
+            dry_run: false,
+        };
         self.await_turn().await?;
         let body = serde_json::to_vec(object).map_err(WriteError::unanswered)?;
-        let result = self.write(cache, requests::<K>(Key::of(object).namespace()).create(&params, body)).await;
+        let result = self
+            .write(
+                cache,
+                requests::<K>(Key::of(object).namespace()).create(&params, body),
+            )
+            .await;
         self.track(cache, object, result).await
     }
 
     /// Writes what differs between the two, apart from status, unless the object has changed since it was observed.
     ///
     /// Fields that `K` does not know are left alone. If nothing differs, nothing is sent.
-    pub async fn update<K: Cached>(&self, cache: &Cache<K>, observed: &K, desired: &K) -> Result<K, WriteError> {
+    pub async fn update<K: Cached>(
+        &self,
+        cache: &Cache<K>,
+        observed: &K,
+        desired: &K,
+    ) -> Result<K, WriteError> {
         self.patch(cache, observed, desired, false).await
     }
 
     /// As [`update`](Self::update), for the status alone.
-    pub async fn update_status<K: Cached>(&self, cache: &Cache<K>, observed: &K, desired: &K) -> Result<K, WriteError> {
+    pub async fn update_status<K: Cached>(
+        &self,
+        cache: &Cache<K>,
+        observed: &K,
+        desired: &K,
+    ) -> Result<K, WriteError> {
         self.patch(cache, observed, desired, true).await
     }
 
     /// Deletes an object, unless it has changed since it was observed. Its dependents follow in the background.
-    pub async fn delete<K: Cached>(&self, cache: &Cache<K>, observed: &K) -> Result<(), WriteError> {
+    pub async fn delete<K: Cached>(
+        &self,
+        cache: &Cache<K>,
+        observed: &K,
+    ) -> Result<(), WriteError> {
         self.await_turn().await?;
         let (key, uid) = (Key::of(observed), observed.uid());
-        let preconditions = Preconditions { uid: uid.clone(), resource_version: observed.resource_version() };
+        let preconditions = Preconditions {
+            uid: uid.clone(),
+            resource_version: observed.resource_version(),
+        };
         let params = DeleteParams::background().preconditions(preconditions);
-        match self.write(cache, requests::<K>(key.namespace()).delete(key.name(), &params)).await {
+        match self
+            .write(
+                cache,
+                requests::<K>(key.namespace()).delete(key.name(), &params),
+            )
+            .await
+        {
             Ok(_) => {
-                let leaving = move |now: &K| now.uid() != uid || now.meta().deletion_timestamp.is_some();
-                self.await_later(cache.clone().shows(key, move |now| now.is_none_or(&leaving)));
+                let leaving =
+                    move |now: &K| now.uid() != uid || now.meta().deletion_timestamp.is_some();
+                self.await_later(
+                    cache
+                        .clone()
+                        .shows(key, move |now| now.is_none_or(&leaving)),
+                );
                 Ok(())
             }
             Err(error) => Err(self.track_failure(cache, observed, error).await),
@@ -126,7 +165,11 @@ impl Writer {
     }
 
     /// Fails as outdated unless the server still has the object as it was observed.
-    pub async fn require_current<K: Cached>(&self, cache: &Cache<K>, observed: &K) -> Result<(), WriteError> {
+    pub async fn require_current<K: Cached>(
+        &self,
+        cache: &Cache<K>,
+        observed: &K,
+    ) -> Result<(), WriteError> {
         self.right_of_way.give_way().await;
         let live = live_version(cache, &Key::of(observed)).await?;
         self.require_lease()?;
@@ -134,7 +177,12 @@ impl Writer {
             self.has_just_checked.store(true, Relaxed);
             return Ok(());
         }
-        self.await_later(shown(cache.clone(), Key::of(observed), observed.uid(), live));
+        self.await_later(shown(
+            cache.clone(),
+            Key::of(observed),
+            observed.uid(),
+            live,
+        ));
         Err(WriteError::Outdated)
     }
 
@@ -152,10 +200,14 @@ impl Writer {
             serde_json::from_str(&send(cache, request).await?).map_err(WriteError::unanswered)?;
         let version = |version: Option<String>| version.as_deref().map_or(0, version_number);
         let unseen = live.iter().filter(|object| {
-            let cached = cache.get(&Key::of(*object)).and_then(|cached| cached.resource_version());
+            let cached = cache
+                .get(&Key::of(*object))
+                .and_then(|cached| cached.resource_version());
             version(cached) < version(object.resource_version())
         });
-        let newest = unseen.map(ResourceExt::resource_version).max_by_key(|newest| version(newest.clone()));
+        let newest = unseen
+            .map(ResourceExt::resource_version)
+            .max_by_key(|newest| version(newest.clone()));
         let Some(newest) = newest else { return Ok(()) };
         let mut reached = Box::pin(cache.reached(newest.as_deref()));
         // An object that does not decode never shows in the cache, though the watch has passed it.
@@ -210,17 +262,29 @@ impl Writer {
         self.await_turn().await?;
         let mut patch = Value::from(changes);
         patch["metadata"]["resourceVersion"] = json!(observed.resource_version());
-        let params = PatchParams { field_manager: Some(self.field_manager.to_string()), ..PatchParams::default() };
+        let params = PatchParams {
+            field_manager: Some(self.field_manager.to_string()),
+            ..PatchParams::default()
+        };
         let (key, patch) = (Key::of(observed), Patch::Merge(patch));
         let request = match status {
-            true => requests::<K>(key.namespace()).patch_subresource("status", key.name(), &params, &patch),
+            true => requests::<K>(key.namespace()).patch_subresource(
+                "status",
+                key.name(),
+                &params,
+                &patch,
+            ),
             false => requests::<K>(key.namespace()).patch(key.name(), &params, &patch),
         };
         let result = self.write(cache, request).await;
         self.track(cache, observed, result).await
     }
 
-    async fn write<K: Cached>(&self, cache: &Cache<K>, request: Prepared) -> Result<String, WriteError> {
+    async fn write<K: Cached>(
+        &self,
+        cache: &Cache<K>,
+        request: Prepared,
+    ) -> Result<String, WriteError> {
         let result = send(cache, request).await;
         self.has_just_checked.store(false, Relaxed);
         result
@@ -237,25 +301,46 @@ impl Writer {
             Err(error) => return Err(self.track_failure(cache, sent, error).await),
         };
         // Removing the last finalizer deletes the object, and the reply does not carry the deletion's version.
-        let is_gone = written.meta().deletion_grace_period_seconds == Some(0) && written.finalizers().is_empty();
+        let is_gone = written.meta().deletion_grace_period_seconds == Some(0)
+            && written.finalizers().is_empty();
         let version = written.resource_version().filter(|_| !is_gone);
-        self.await_later(shown(cache.clone(), Key::of(&written), written.uid(), version));
-        self.written_versions.lock().extend(written.resource_version());
+        self.await_later(shown(
+            cache.clone(),
+            Key::of(&written),
+            written.uid(),
+            version,
+        ));
+        self.written_versions
+            .lock()
+            .extend(written.resource_version());
         written.decode().ok_or_else(WriteError::undecodable)
     }
 
-    async fn track_failure<K: Cached>(&self, cache: &Cache<K>, sent: &K, error: WriteError) -> WriteError {
+    async fn track_failure<K: Cached>(
+        &self,
+        cache: &Cache<K>,
+        sent: &K,
+        error: WriteError,
+    ) -> WriteError {
         let is_clash = matches!(&error, WriteError::Refused(status) if status.is_conflict() || status.is_not_found());
         // A webhook or a missing namespace gives those same answers, so only the object can tell.
         if is_clash
             && sent.meta().uid.is_some()
-            && self.require_current(cache, sent).await.is_err_and(|it| it.is_outdated())
+            && self
+                .require_current(cache, sent)
+                .await
+                .is_err_and(|it| it.is_outdated())
         {
             return WriteError::Outdated;
         }
         if error.leaves_doubt() {
-            let (stop, check) = (cache.stopper().clone(), catch_up(cache.clone(), Key::of(sent), sent.uid()));
-            self.await_later(async move { stop.run_until_cancelled(check).await.unwrap_or_default() });
+            let (stop, check) = (
+                cache.stopper().clone(),
+                catch_up(cache.clone(), Key::of(sent), sent.uid()),
+            );
+            self.await_later(
+                async move { stop.run_until_cancelled(check).await.unwrap_or_default() },
+            );
         }
         error
     }
@@ -283,7 +368,12 @@ async fn catch_up<K: Cached>(cache: Cache<K>, key: Key, uid: Option<String>) {
 }
 
 /// Ends when the cache has come as far as `version` or, without one, no longer has the object.
-fn shown<K: Cached>(cache: Cache<K>, key: Key, uid: Option<String>, version: Option<String>) -> BoxFuture<'static, ()> {
+fn shown<K: Cached>(
+    cache: Cache<K>,
+    key: Key,
+    uid: Option<String>,
+    version: Option<String>,
+) -> BoxFuture<'static, ()> {
     match version {
         Some(version) => Box::pin(cache.reached(Some(&version))),
         None => Box::pin(cache.shows(key, move |now| now.is_none_or(|now| now.uid() != uid))),
@@ -291,8 +381,16 @@ fn shown<K: Cached>(cache: Cache<K>, key: Key, uid: Option<String>, version: Opt
 }
 
 /// The object's resourceVersion on the server, if it is there.
-async fn live_version<K: Cached>(cache: &Cache<K>, key: &Key) -> Result<Option<String>, WriteError> {
-    match send(cache, requests::<K>(key.namespace()).get_metadata(key.name(), &GetParams::default())).await {
+async fn live_version<K: Cached>(
+    cache: &Cache<K>,
+    key: &Key,
+) -> Result<Option<String>, WriteError> {
+    match send(
+        cache,
+        requests::<K>(key.namespace()).get_metadata(key.name(), &GetParams::default()),
+    )
+    .await
+    {
         Err(WriteError::Refused(status)) if status.is_not_found() => Ok(None),
         live => Ok(read_reply(live?)?.resource_version()),
     }
@@ -305,13 +403,23 @@ fn read_reply(json: String) -> Result<Unread, WriteError> {
 type Prepared = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// Boxed, so that every kind shares one copy of the code.
-fn send<K: Cached>(cache: &Cache<K>, request: Prepared) -> BoxFuture<'_, Result<String, WriteError>> {
+fn send<K: Cached>(
+    cache: &Cache<K>,
+    request: Prepared,
+) -> BoxFuture<'_, Result<String, WriteError>> {
     Box::pin(exchange(cache.client(), cache.stopper(), request))
 }
 
-async fn exchange(client: &Client, stop: &CancellationToken, request: Prepared) -> Result<String, WriteError> {
+async fn exchange(
+    client: &Client,
+    stop: &CancellationToken,
+    request: Prepared,
+) -> Result<String, WriteError> {
     let _under_way = UnderWay::begin();
-    let response = timeout(REQUEST_TIMEOUT, client.request_text(request.map_err(WriteError::unanswered)?));
+    let response = timeout(
+        REQUEST_TIMEOUT,
+        client.request_text(request.map_err(WriteError::unanswered)?),
+    );
     let response = stop.run_until_cancelled(response).await;
     match response
         .ok_or_else(|| WriteError::unanswered("the connection was closed"))?

@@ -18,8 +18,11 @@ impl Operator {
         installation: &Installation,
     ) -> Option<String> {
         let changes = breaking_changes(installed, self.kinds().map(Kind::crd));
-        let dropped: Vec<&str> =
-            changes.iter().filter(|change| change.drops_data()).map(|change| &*change.place).collect();
+        let dropped: Vec<&str> = changes
+            .iter()
+            .filter(|change| change.drops_data())
+            .map(|change| &*change.place)
+            .collect();
         if !dropped.is_empty() {
             return Some(format!(
                 "objects would lose what this release lacks: {}",
@@ -28,9 +31,15 @@ impl Operator {
         }
         let ours = Version::parse(installation.release()?).ok()?;
         // A downgrade leaves the CRDs of later kinds behind, and their release must not block every install after it.
-        let replaced = installed.iter().filter(|crd| self.kinds().any(|kind| kind.crd().name_any() == crd.name_any()));
-        let releases = replaced.filter_map(|crd| Version::parse(crd.annotations().get(RELEASE_ANNOTATION)?).ok());
-        let newest = releases.max().filter(|newest| newest.cmp_precedence(&ours).is_gt())?;
+        let replaced = installed.iter().filter(|crd| {
+            self.kinds()
+                .any(|kind| kind.crd().name_any() == crd.name_any())
+        });
+        let releases = replaced
+            .filter_map(|crd| Version::parse(crd.annotations().get(RELEASE_ANNOTATION)?).ok());
+        let newest = releases
+            .max()
+            .filter(|newest| newest.cmp_precedence(&ours).is_gt())?;
         Some(format!("release {newest} is installed, and this is {ours}"))
     }
 }

@@ -21,7 +21,9 @@ impl Operator {
         applier: &Applier,
         installation: &Installation,
     ) -> Result<Vec<Value>, InstallError> {
-        let Some(namespace) = self.manager_namespace(client).await? else { return Ok(Vec::new()) };
+        let Some(namespace) = self.manager_namespace(client).await? else {
+            return Ok(Vec::new());
+        };
         let wanted = self.manifests(installation);
         let is_moving = installation.pods_namespace() != Some(&namespace);
         let mut candidates = self.manifests(&installation.widest_in(&namespace));
@@ -31,11 +33,19 @@ impl Operator {
         let mut leftovers = existing(applier, &candidates).await?;
         // What another tool added, as a kustomize component does, is that tool's to remove.
         leftovers.retain(|live| is_moving || is_applied_by(live, &self.install_manager()));
-        let classes_in_use: Vec<&Value> =
-            wanted.iter().map(|object| &object["spec"]["template"]["spec"]["priorityClassName"]).collect();
+        let classes_in_use: Vec<&Value> = wanted
+            .iter()
+            .map(|object| &object["spec"]["template"]["spec"]["priorityClassName"])
+            .collect();
         for object in self.optional_grants(client).await? {
-            let is_in_use = object["kind"] == "PriorityClass" && classes_in_use.contains(&&object["metadata"]["name"]);
-            if !is_in_use && !wanted.iter().chain(&leftovers).any(|known| is_same(known, &object)) {
+            let is_in_use = object["kind"] == "PriorityClass"
+                && classes_in_use.contains(&&object["metadata"]["name"]);
+            if !is_in_use
+                && !wanted
+                    .iter()
+                    .chain(&leftovers)
+                    .any(|known| is_same(known, &object))
+            {
                 leftovers.push(object);
             }
         }
@@ -43,14 +53,20 @@ impl Operator {
     }
 
     /// The manager's rights in other namespaces, and its priority. Another build may have had some that this one lacks.
-    pub(super) async fn optional_grants(&self, client: &Client) -> Result<Vec<Value>, InstallError> {
+    pub(super) async fn optional_grants(
+        &self,
+        client: &Client,
+    ) -> Result<Vec<Value>, InstallError> {
         let labelled = ListParams::default().labels(&format!("{NAME_LABEL}={}", self.name));
         let elsewhere = format!("{}-in-", self.manager_name());
         let mut grants = Vec::new();
         for (resource, prefix) in [
             (ApiResource::erase::<RoleBinding>(&()), &elsewhere),
             (ApiResource::erase::<Role>(&()), &elsewhere),
-            (ApiResource::erase::<PriorityClass>(&()), &self.manager_name()),
+            (
+                ApiResource::erase::<PriorityClass>(&()),
+                &self.manager_name(),
+            ),
         ] {
             let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
             for object in api.list(&labelled).await.map_err(InstallError::read)? {
@@ -80,7 +96,9 @@ async fn existing(applier: &Applier, objects: &[Value]) -> Result<Vec<Value>, In
 }
 
 fn is_same(one: &Value, other: &Value) -> bool {
-    ["/kind", "/metadata/namespace", "/metadata/name"].iter().all(|field| one.pointer(field) == other.pointer(field))
+    ["/kind", "/metadata/namespace", "/metadata/name"]
+        .iter()
+        .all(|field| one.pointer(field) == other.pointer(field))
 }
 
 /// A server before 1.18 keeps no record of who wrote an object.

@@ -28,7 +28,9 @@ pub enum InstallError {
     #[non_exhaustive]
     NeedsMigration(String),
     /// The cluster has a later release, whose data this one could drop.
-    #[error("this is a downgrade, so nothing was installed: {0}. Export the objects, then pass --allow-downgrade")]
+    #[error(
+        "this is a downgrade, so nothing was installed: {0}. Export the objects, then pass --allow-downgrade"
+    )]
     #[non_exhaustive]
     Downgrade(String),
     /// An uninstall would lose something.
@@ -64,12 +66,25 @@ impl InstallError {
 
     /// It also tells the warnings that came with the failure.
     fn of_write(object: &Value, source: ApplyError, applier: &Applier) -> Self {
-        let warnings: String = applier.take_warnings().iter().map(|warning| format!(" (warning: {warning})")).collect();
-        Self::Object { object: format!("{} {}{warnings}", object["kind"], object["metadata"]["name"]), source }
+        let warnings: String = applier
+            .take_warnings()
+            .iter()
+            .map(|warning| format!(" (warning: {warning})"))
+            .collect();
+        Self::Object {
+            object: format!(
+                "{} {}{warnings}",
+                object["kind"], object["metadata"]["name"]
+            ),
+            source,
+        }
     }
 
     fn of(object: &Value, source: ApplyError) -> Self {
-        Self::Object { object: format!("{} {}", object["kind"], object["metadata"]["name"]), source }
+        Self::Object {
+            object: format!("{} {}", object["kind"], object["metadata"]["name"]),
+            source,
+        }
     }
 }
 
@@ -102,14 +117,20 @@ impl Operator {
         for (object, outcome) in manifests.iter().zip(applier.apply(&manifests).await) {
             match outcome {
                 Err(ApplyError::Skipped) => {}
-                outcome => report(outcome.map_err(|error| InstallError::of_write(object, error, &applier))?),
+                outcome => report(
+                    outcome.map_err(|error| InstallError::of_write(object, error, &applier))?,
+                ),
             }
         }
         delete(&applier, &leftovers, &mut report).await
     }
 
     /// What [`install`](Self::install) would do, or why it would refuse. It changes nothing.
-    pub async fn preview_install(&self, client: &Client, installation: Installation) -> Result<Preview, InstallError> {
+    pub async fn preview_install(
+        &self,
+        client: &Client,
+        installation: Installation,
+    ) -> Result<Preview, InstallError> {
         let installation = self.check_install(client, installation).await?;
         let applier = self.installer(client).await?;
         let manifests = self.manifests(&installation);
@@ -117,20 +138,37 @@ impl Operator {
         for (object, outcome) in manifests.iter().zip(applier.diff(&manifests).await) {
             match outcome {
                 Err(ApplyError::Skipped) => {}
-                outcome => differences.push(outcome.map_err(|error| InstallError::of_write(object, error, &applier))?),
+                outcome => differences.push(
+                    outcome.map_err(|error| InstallError::of_write(object, error, &applier))?,
+                ),
             }
         }
-        Ok(Preview { differences, deletions: self.leftovers(client, &applier, &installation).await? })
+        Ok(Preview {
+            differences,
+            deletions: self.leftovers(client, &applier, &installation).await?,
+        })
     }
 
     /// Returns the installation fitted to the server, unless something forbids it.
-    async fn check_install(&self, client: &Client, installation: Installation) -> Result<Installation, InstallError> {
+    async fn check_install(
+        &self,
+        client: &Client,
+        installation: Installation,
+    ) -> Result<Installation, InstallError> {
         let installation = installation.for_server(client).await?;
-        if let Some(reason) = self.signs().find(client).await.map_err(InstallError::read)? {
+        if let Some(reason) = self
+            .signs()
+            .find(client)
+            .await
+            .map_err(InstallError::read)?
+        {
             return Err(InstallError::NeedsMigration(reason));
         }
         if !installation.allows_downgrade() {
-            let installed = self.installed_crds(client).await.map_err(InstallError::read)?;
+            let installed = self
+                .installed_crds(client)
+                .await
+                .map_err(InstallError::read)?;
             if let Some(reason) = self.downgrade_from(&installed, &installation) {
                 return Err(InstallError::Downgrade(reason));
             }
@@ -153,26 +191,42 @@ impl Operator {
     #[doc(hidden)]
     pub async fn installer(&self, client: &Client) -> Result<Applier, InstallError> {
         let mut options = Options::new(&self.install_manager());
-        (options.force_conflicts, options.report_changes, options.stop_on_error) = (true, true, true);
-        Applier::connect(client.clone(), options).await.map_err(InstallError::read)
+        (
+            options.force_conflicts,
+            options.report_changes,
+            options.stop_on_error,
+        ) = (true, true, true);
+        Applier::connect(client.clone(), options)
+            .await
+            .map_err(InstallError::read)
     }
 }
 
 impl Installation {
     /// Fits it to the version that the server reports.
     pub async fn for_server(self, client: &Client) -> Result<Self, InstallError> {
-        let version = client.apiserver_version().await.map_err(InstallError::read)?.git_version;
+        let version = client
+            .apiserver_version()
+            .await
+            .map_err(InstallError::read)?
+            .git_version;
         Ok(self.for_kubernetes(version.parse()?))
     }
 }
 
 /// Deletes those of the objects that exist, in their order.
-async fn delete(applier: &Applier, objects: &[Value], report: &mut impl FnMut(Applied)) -> Result<(), InstallError> {
+async fn delete(
+    applier: &Applier,
+    objects: &[Value],
+    report: &mut impl FnMut(Applied),
+) -> Result<(), InstallError> {
     for object in objects {
         for outcome in applier.delete(std::slice::from_ref(object)).await {
             match outcome {
                 Err(error) if error.is_absent() => {}
-                outcome => report(outcome.map_err(|error| InstallError::of_write(object, error, applier))?),
+                outcome => {
+                    report(outcome.map_err(|error| InstallError::of_write(object, error, applier))?)
+                }
             }
         }
     }

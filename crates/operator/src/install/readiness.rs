@@ -50,7 +50,10 @@ impl Operator {
             namespace: installation.pods_namespace().map(str::to_owned),
             deployment: self.manager_name(),
             pods: format!("{}={}", crate::manifests::NAME_LABEL, self.name),
-            dry_run: self.kinds().next().map(|kind| dry_run(kind, installation.namespace())),
+            dry_run: self
+                .kinds()
+                .next()
+                .map(|kind| dry_run(kind, installation.namespace())),
         };
         probe.repeat(patience, on_wait)
     }
@@ -66,12 +69,22 @@ struct Probe {
 }
 
 impl Probe {
-    async fn repeat(self, patience: Duration, mut on_wait: impl FnMut(&str)) -> Result<(), InstallError> {
+    async fn repeat(
+        self,
+        patience: Duration,
+        mut on_wait: impl FnMut(&str),
+    ) -> Result<(), InstallError> {
         let (started, mut answers, mut last) = (Instant::now(), 0, String::new());
         while answers < ANSWERS_IN_A_ROW {
-            match self.obstacle().await.unwrap_or_else(|error| Some(describe(&error))) {
+            match self
+                .obstacle()
+                .await
+                .unwrap_or_else(|error| Some(describe(&error)))
+            {
                 None => answers += 1,
-                Some(obstacle) if started.elapsed() >= patience => return Err(InstallError::NotReady(obstacle)),
+                Some(obstacle) if started.elapsed() >= patience => {
+                    return Err(InstallError::NotReady(obstacle));
+                }
                 Some(obstacle) => {
                     if obstacle != last {
                         on_wait(&obstacle);
@@ -79,28 +92,45 @@ impl Probe {
                     (answers, last) = (0, obstacle);
                 }
             }
-            sleep(if self.namespace.is_some() { PAUSE } else { PAUSE / 5 }).await;
+            sleep(if self.namespace.is_some() {
+                PAUSE
+            } else {
+                PAUSE / 5
+            })
+            .await;
         }
         Ok(())
     }
 
     async fn obstacle(&self) -> kube::Result<Option<String>> {
         if let Some(namespace) = &self.namespace {
-            let deployment =
-                Api::<Deployment>::namespaced(self.client.clone(), namespace).get(&self.deployment).await?;
+            let deployment = Api::<Deployment>::namespaced(self.client.clone(), namespace)
+                .get(&self.deployment)
+                .await?;
             if let Some(lag) = rollout_lag(&deployment) {
                 let ours = ListParams::default().labels(&self.pods);
-                let pods = Api::<Pod>::namespaced(self.client.clone(), namespace).list(&ours).await?;
+                let pods = Api::<Pod>::namespaced(self.client.clone(), namespace)
+                    .list(&ours)
+                    .await?;
                 return Ok(Some(pods.iter().find_map(trouble).unwrap_or(lag)));
             }
         }
-        let Some((url, object)) = &self.dry_run else { return Ok(None) };
-        let request =
-            http::Request::post(url).header("content-type", "application/json").body(object.to_string().into_bytes());
-        match self.client.request_text(request.map_err(kube::Error::HttpError)?).await {
+        let Some((url, object)) = &self.dry_run else {
+            return Ok(None);
+        };
+        let request = http::Request::post(url)
+            .header("content-type", "application/json")
+            .body(object.to_string().into_bytes());
+        match self
+            .client
+            .request_text(request.map_err(kube::Error::HttpError)?)
+            .await
+        {
             // The mutating webhook has passed an object that is then found invalid.
             Err(kube::Error::Api(status)) if status.is_invalid() => Ok(None),
-            Err(kube::Error::Api(status)) if status.message.contains("denied the request") => Ok(None),
+            Err(kube::Error::Api(status)) if status.message.contains("denied the request") => {
+                Ok(None)
+            }
             answer => answer.map(|_| None),
         }
     }
@@ -108,33 +138,84 @@ impl Probe {
 
 /// The URL and the body of a create that stores nothing. At the oldest version, it may need conversion too.
 fn dry_run(kind: &Kind, namespace: &str) -> (String, Value) {
-    let version = format!("{}/{}", kind.group(), kind.versions().last().unwrap_or_default());
-    let scope = if kind.crd().spec.scope == "Cluster" { String::new() } else { format!("/namespaces/{namespace}") };
-    let object = json!({"apiVersion": version, "kind": kind.name(), "metadata": {"generateName": "probe-"}});
-    (format!("/apis/{version}{scope}/{}?dryRun=All", kind.plural()), object)
+    let version = format!(
+        "{}/{}",
+        kind.group(),
+        kind.versions().last().unwrap_or_default()
+    );
+    let scope = if kind.crd().spec.scope == "Cluster" {
+        String::new()
+    } else {
+        format!("/namespaces/{namespace}")
+    };
+    let object =
+        json!({"apiVersion": version, "kind": kind.name(), "metadata": {"generateName": "probe-"}});
+    (
+        format!("/apis/{version}{scope}/{}?dryRun=All", kind.plural()),
+        object,
+    )
 }
 
 fn rollout_lag(deployment: &Deployment) -> Option<String> {
-    let (wanted, status) = (deployment.spec.replicas.unwrap_or(1), deployment.status.clone().unwrap_or_default());
-    let counts = [status.replicas, status.updated_replicas, status.available_replicas].map(|count| count.unwrap_or(0));
-    match status.conditions.iter().flatten().find(|it| it.type_ == "ReplicaFailure" && it.status == "True") {
+    let (wanted, status) = (
+        deployment.spec.replicas.unwrap_or(1),
+        deployment.status.clone().unwrap_or_default(),
+    );
+    let counts = [
+        status.replicas,
+        status.updated_replicas,
+        status.available_replicas,
+    ]
+    .map(|count| count.unwrap_or(0));
+    match status
+        .conditions
+        .iter()
+        .flatten()
+        .find(|it| it.type_ == "ReplicaFailure" && it.status == "True")
+    {
         Some(failure) => failure.message.clone(),
         None if status.observed_generation < deployment.metadata.generation => {
             Some("no controller has looked at the Deployment yet".to_owned())
         }
-        None => (counts != [wanted; 3])
-            .then(|| format!("{} of {wanted} Pods are up to date, and {} available", counts[1], counts[2])),
+        None => (counts != [wanted; 3]).then(|| {
+            format!(
+                "{} of {wanted} Pods are up to date, and {} available",
+                counts[1], counts[2]
+            )
+        }),
     }
 }
 
 fn trouble(pod: &Pod) -> Option<String> {
-    let (name, status) = (pod.name_any(), pod.status.as_ref().filter(|_| pod.metadata.deletion_timestamp.is_none())?);
-    let unscheduled = status.conditions.iter().flatten().find(|it| it.type_ == "PodScheduled" && it.status == "False");
-    let container = status.container_statuses.iter().flatten().find(|container| !container.ready);
-    let why = match (unscheduled, container.and_then(|it| it.state.as_ref()?.waiting.as_ref())) {
-        (Some(condition), _) => format!("cannot be scheduled: {}", condition.message.as_deref().unwrap_or_default()),
+    let (name, status) = (
+        pod.name_any(),
+        pod.status
+            .as_ref()
+            .filter(|_| pod.metadata.deletion_timestamp.is_none())?,
+    );
+    let unscheduled = status
+        .conditions
+        .iter()
+        .flatten()
+        .find(|it| it.type_ == "PodScheduled" && it.status == "False");
+    let container = status
+        .container_statuses
+        .iter()
+        .flatten()
+        .find(|container| !container.ready);
+    let why = match (
+        unscheduled,
+        container.and_then(|it| it.state.as_ref()?.waiting.as_ref()),
+    ) {
+        (Some(condition), _) => format!(
+            "cannot be scheduled: {}",
+            condition.message.as_deref().unwrap_or_default()
+        ),
         (_, Some(waiting)) => {
-            format!("waits in {}", Vec::from_iter(waiting.reason.iter().chain(&waiting.message).cloned()).join(": "))
+            format!(
+                "waits in {}",
+                Vec::from_iter(waiting.reason.iter().chain(&waiting.message).cloned()).join(": ")
+            )
         }
         _ => container.map(|_| "runs but is not ready; see its log".to_owned())?,
     };

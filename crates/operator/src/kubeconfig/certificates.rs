@@ -27,13 +27,23 @@ const ADVICE: [(&str, &str); 3] = [
 
 /// What to do about an error that has this message, if it is one that says too little by itself.
 pub(crate) fn advice(message: &str) -> Option<&'static str> {
-    ADVICE.into_iter().find(|(words, _)| message.contains(words)).map(|(_, advice)| advice)
+    ADVICE
+        .into_iter()
+        .find(|(words, _)| message.contains(words))
+        .map(|(_, advice)| advice)
 }
 
 /// The certificates to trust, as DER. Without any, the system's are trusted.
 pub(super) fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>, Error> {
-    let bundle = read(AUTHORITY, &cluster.certificate_authority_data, &cluster.certificate_authority)?;
-    if bundle.as_ref().is_some_and(|bundle| bundle.iter().all(|der| is_issued_leaf(der))) {
+    let bundle = read(
+        AUTHORITY,
+        &cluster.certificate_authority_data,
+        &cluster.certificate_authority,
+    )?;
+    if bundle
+        .as_ref()
+        .is_some_and(|bundle| bundle.iter().all(|der| is_issued_leaf(der)))
+    {
         let problem = "holds the server's own certificate, which rustls cannot trust by itself; put in the \
                        certificate of the CA that issued it";
         return Err(Error::value(AUTHORITY, problem));
@@ -42,8 +52,15 @@ pub(super) fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>, Err
 }
 
 pub(super) fn check_client(user: &AuthInfo) -> Result<(), Error> {
-    let chain = read(CLIENT_CERTIFICATE, &user.client_certificate_data, &user.client_certificate)?.unwrap_or_default();
-    let leaf = chain.first().and_then(|der| parse_x509_certificate(der).ok());
+    let chain = read(
+        CLIENT_CERTIFICATE,
+        &user.client_certificate_data,
+        &user.client_certificate,
+    )?
+    .unwrap_or_default();
+    let leaf = chain
+        .first()
+        .and_then(|der| parse_x509_certificate(der).ok());
     if leaf.is_some_and(|(_, leaf)| leaf.version() != X509Version::V3) {
         let problem = "is an X.509 v1 certificate, which rustls cannot use; sign the same key again with an extension, \
                        as `openssl x509 -req -extfile <(echo extendedKeyUsage=clientAuth)` does, or through a \
@@ -53,13 +70,23 @@ pub(super) fn check_client(user: &AuthInfo) -> Result<(), Error> {
     Ok(())
 }
 
-fn read(field: &'static str, data: &Option<String>, path: &Option<String>) -> Result<Option<Vec<Vec<u8>>>, Error> {
+fn read(
+    field: &'static str,
+    data: &Option<String>,
+    path: &Option<String>,
+) -> Result<Option<Vec<Vec<u8>>>, Error> {
     let pem = match (data, path) {
-        (Some(data), _) => BASE64.decode(data.as_bytes()).map_err(|_| Error::value(field, "data is not base64"))?,
-        (None, Some(path)) => std::fs::read(path).map_err(|error| Error::value(field, format!("{path:?}: {error}")))?,
+        (Some(data), _) => BASE64
+            .decode(data.as_bytes())
+            .map_err(|_| Error::value(field, "data is not base64"))?,
+        (None, Some(path)) => std::fs::read(path)
+            .map_err(|error| Error::value(field, format!("{path:?}: {error}")))?,
         (None, None) => return Ok(None),
     };
-    let certificates: Vec<Vec<u8>> = CertificateDer::pem_slice_iter(&pem).flatten().map(|der| der.to_vec()).collect();
+    let certificates: Vec<Vec<u8>> = CertificateDer::pem_slice_iter(&pem)
+        .flatten()
+        .map(|der| der.to_vec())
+        .collect();
     if certificates.is_empty() {
         return Err(Error::value(field, "holds no certificate in PEM form"));
     }
@@ -68,5 +95,6 @@ fn read(field: &'static str, data: &Option<String>, path: &Option<String>) -> Re
 
 /// A leaf that signed itself is its own issuer, and so works as a CA.
 fn is_issued_leaf(der: &[u8]) -> bool {
-    parse_x509_certificate(der).is_ok_and(|(_, leaf)| !leaf.is_ca() && leaf.subject() != leaf.issuer())
+    parse_x509_certificate(der)
+        .is_ok_and(|(_, leaf)| !leaf.is_ca() && leaf.subject() != leaf.issuer())
 }

@@ -54,19 +54,31 @@ pub enum Error {
 impl Error {
     /// Whether no cluster was chosen at all, as opposed to one that cannot be used.
     pub fn names_no_cluster(&self) -> bool {
-        matches!(self, Self::NotFound(_) | Self::Load(KubeconfigError::CurrentContextNotSet))
+        matches!(
+            self,
+            Self::NotFound(_) | Self::Load(KubeconfigError::CurrentContextNotSet)
+        )
     }
 
     fn value(field: &'static str, problem: impl Into<String>) -> Self {
-        Self::Value { field, problem: problem.into() }
+        Self::Value {
+            field,
+            problem: problem.into(),
+        }
     }
 }
 
 /// Merges the files that exist. The first to set a value wins.
 pub fn read(paths: &[PathBuf]) -> Result<Kubeconfig, Error> {
-    let existing: Vec<&PathBuf> = paths.iter().filter(|path| !matches!(path.try_exists(), Ok(false))).collect();
+    let existing: Vec<&PathBuf> = paths
+        .iter()
+        .filter(|path| !matches!(path.try_exists(), Ok(false)))
+        .collect();
     if existing.is_empty() {
-        let names: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
+        let names: Vec<String> = paths
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect();
         return Err(Error::NotFound(names.join(" or ")));
     }
     let mut merged = Kubeconfig::default();
@@ -79,9 +91,10 @@ pub fn read(paths: &[PathBuf]) -> Result<Kubeconfig, Error> {
 fn read_file(path: &Path) -> Result<Kubeconfig, Error> {
     let mut kubeconfig = Kubeconfig::read_from(path).map_err(|error| match error {
         // The parser's own message quotes the text, which holds credentials.
-        KubeconfigError::Parse(error) => {
-            Error::Syntax { path: path.to_owned(), line: error.location().map_or(1, |location| location.line()) }
-        }
+        KubeconfigError::Parse(error) => Error::Syntax {
+            path: path.to_owned(),
+            line: error.location().map_or(1, |location| location.line()),
+        },
         error => error.into(),
     })?;
     // kubectl writes an empty one into a file that has none.
@@ -91,21 +104,39 @@ fn read_file(path: &Path) -> Result<Kubeconfig, Error> {
 
 /// The settings for a context, or for the current one. The proxy may come from the environment.
 pub fn config(kubeconfig: Kubeconfig, context: Option<&str>) -> Result<Config, Error> {
-    let name = context.or(kubeconfig.current_context.as_deref()).ok_or(KubeconfigError::CurrentContextNotSet)?;
-    let context = kubeconfig.contexts.into_iter().find(|named| named.name == name).and_then(|named| named.context);
+    let name = context
+        .or(kubeconfig.current_context.as_deref())
+        .ok_or(KubeconfigError::CurrentContextNotSet)?;
+    let context = kubeconfig
+        .contexts
+        .into_iter()
+        .find(|named| named.name == name)
+        .and_then(|named| named.context);
     let context = context.ok_or_else(|| KubeconfigError::LoadContext(name.to_owned()))?;
-    let cluster = kubeconfig.clusters.into_iter().find(|named| named.name == context.cluster);
+    let cluster = kubeconfig
+        .clusters
+        .into_iter()
+        .find(|named| named.name == context.cluster);
     let cluster = cluster.and_then(|named| named.cluster);
     let cluster = tidied(cluster.ok_or(KubeconfigError::LoadClusterOfContext(context.cluster))?)?;
-    let user = kubeconfig.auth_infos.into_iter().find(|named| Some(&named.name) == context.user.as_ref());
+    let user = kubeconfig
+        .auth_infos
+        .into_iter()
+        .find(|named| Some(&named.name) == context.user.as_ref());
     let user = tidied(user.and_then(|named| named.auth_info).unwrap_or_default())?;
 
-    let mut config = Config::new(server_url(cluster.server.as_deref().ok_or(KubeconfigError::MissingClusterUrl)?)?);
+    let mut config = Config::new(server_url(
+        cluster
+            .server
+            .as_deref()
+            .ok_or(KubeconfigError::MissingClusterUrl)?,
+    )?);
     if let Some(namespace) = context.namespace.filter(|namespace| !namespace.is_empty()) {
         config.default_namespace = namespace;
     }
-    config.proxy_url =
-        proxy::choose(&config.cluster_url, cluster.proxy_url.as_deref(), |name| std::env::var(name).ok())?;
+    config.proxy_url = proxy::choose(&config.cluster_url, cluster.proxy_url.as_deref(), |name| {
+        std::env::var(name).ok()
+    })?;
     config.root_cert = certificates::authorities(&cluster)?;
     certificates::check_client(&user)?;
     config.auth_info = credentials::prepare(user, &cluster)?;
@@ -118,10 +149,13 @@ pub fn config(kubeconfig: Kubeconfig, context: Option<&str>) -> Result<Config, E
 /// To kubectl an empty string is no value, and base64 may be wrapped over several lines.
 fn tidied<T: Serialize + DeserializeOwned>(entry: T) -> Result<T, Error> {
     let tidy = || {
-        let mut fields: serde_json::Map<String, Value> = serde_json::from_value(serde_json::to_value(entry)?)?;
+        let mut fields: serde_json::Map<String, Value> =
+            serde_json::from_value(serde_json::to_value(entry)?)?;
         for (name, value) in &mut fields {
             match value {
-                Value::String(text) if name.ends_with("-data") => text.retain(|letter| !letter.is_whitespace()),
+                Value::String(text) if name.ends_with("-data") => {
+                    text.retain(|letter| !letter.is_whitespace())
+                }
                 Value::String(text) if name != "password" => *text = text.trim().to_owned(),
                 _ => {}
             }
@@ -134,10 +168,19 @@ fn tidied<T: Serialize + DeserializeOwned>(entry: T) -> Result<T, Error> {
 
 fn server_url(text: &str) -> Result<Uri, Error> {
     let is_usable = |url: &Uri| {
-        matches!(url.scheme_str(), Some("https" | "http")) && url.host().is_some_and(|host| !host.is_empty())
+        matches!(url.scheme_str(), Some("https" | "http"))
+            && url.host().is_some_and(|host| !host.is_empty())
     };
-    let url = text.parse().ok().filter(|url| text.len() <= MAX_SERVER_LENGTH && is_usable(url));
-    url.ok_or_else(|| Error::value("server", "must be a URL with a scheme and a host, such as https://10.0.0.1:6443"))
+    let url = text
+        .parse()
+        .ok()
+        .filter(|url| text.len() <= MAX_SERVER_LENGTH && is_usable(url));
+    url.ok_or_else(|| {
+        Error::value(
+            "server",
+            "must be a URL with a scheme and a host, such as https://10.0.0.1:6443",
+        )
+    })
 }
 
 #[cfg(test)]
@@ -158,17 +201,38 @@ mod tests {
     #[test]
     fn what_would_make_the_client_panic_is_refused_without_quoting_it() {
         let long = format!("https://a/{}", "b".repeat(MAX_SERVER_LENGTH));
-        for server in ["10.0.0.1:6443", "api.example", "/path", "ftp://a", "https://", "*", &long] {
-            let error = load(json!({"server": server}), json!({})).unwrap_err().to_string();
-            assert!(error.starts_with("server must be a URL with a scheme"), "{server}: {error}");
+        for server in [
+            "10.0.0.1:6443",
+            "api.example",
+            "/path",
+            "ftp://a",
+            "https://",
+            "*",
+            &long,
+        ] {
+            let error = load(json!({"server": server}), json!({}))
+                .unwrap_err()
+                .to_string();
+            assert!(
+                error.starts_with("server must be a URL with a scheme"),
+                "{server}: {error}"
+            );
         }
-        let error = load(json!({"server": "https://localhost"}), json!({"token": "hunter\n2"})).unwrap_err();
-        assert_eq!(error.to_string(), "token has a line break or another character that no HTTP header may have");
+        let error = load(
+            json!({"server": "https://localhost"}),
+            json!({"token": "hunter\n2"}),
+        )
+        .unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "token has a line break or another character that no HTTP header may have"
+        );
     }
 
     #[test]
     fn empty_fields_and_a_final_line_break_mean_nothing() {
-        let cluster = json!({"server": "https://localhost\n", "certificate-authority": "", "proxy-url": ""});
+        let cluster =
+            json!({"server": "https://localhost\n", "certificate-authority": "", "proxy-url": ""});
         let config = load(cluster, json!({"token": "t\n", "client-certificate": ""})).unwrap();
         assert_eq!(json!(config.auth_info), json!({"token": "t"}));
         assert!(config.root_cert.is_none() && config.proxy_url.is_none());

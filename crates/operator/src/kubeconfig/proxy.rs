@@ -19,23 +19,44 @@ pub(super) fn choose(
         values.into_iter().flatten().find(|value| !value.is_empty())
     };
     let is_plain = server.scheme_str() == Some("http");
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']).to_lowercase();
+    let host = server
+        .host()
+        .unwrap_or_default()
+        .trim_matches(['[', ']'])
+        .to_lowercase();
     let port = server.port_u16().unwrap_or(if is_plain { 80 } else { 443 });
-    let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+    let is_loopback = host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback());
     let no_proxy = variable("NO_PROXY").unwrap_or_default().to_lowercase();
-    if is_loopback || no_proxy.split(',').any(|entry| is_exempt(entry.trim(), &host, port)) {
+    if is_loopback
+        || no_proxy
+            .split(',')
+            .any(|entry| is_exempt(entry.trim(), &host, port))
+    {
         return Ok(None);
     }
-    let name = if is_plain { "HTTP_PROXY" } else { "HTTPS_PROXY" };
+    let name = if is_plain {
+        "HTTP_PROXY"
+    } else {
+        "HTTPS_PROXY"
+    };
     variable(name).map(|url| parse(name, &url)).transpose()
 }
 
 fn is_exempt(entry: &str, host: &str, port: u16) -> bool {
     let address = host.parse::<IpAddr>().ok();
-    if let Ok(network) = entry.parse::<IpNet>().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)) {
+    if let Ok(network) = entry
+        .parse::<IpNet>()
+        .or_else(|_| entry.parse::<IpAddr>().map(IpNet::from))
+    {
         return address.is_some_and(|address| network.contains(&address));
     }
-    let name = entry.strip_suffix(&format!(":{port}")).unwrap_or(entry).trim_matches(['[', ']']);
+    let name = entry
+        .strip_suffix(&format!(":{port}"))
+        .unwrap_or(entry)
+        .trim_matches(['[', ']']);
     match name.trim_start_matches('*').strip_prefix('.') {
         _ if entry == "*" => true,
         _ if address.is_some() => name.parse().ok() == address,
@@ -46,17 +67,33 @@ fn is_exempt(entry: &str, host: &str, port: u16) -> bool {
 
 /// No message quotes the URL, which may hold a password.
 fn parse(field: &'static str, text: &str) -> Result<Uri, Error> {
-    let malformed = || Error::value(field, "must be an http, https or socks5 URL, such as http://proxy:3128");
-    let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
+    let malformed = || {
+        Error::value(
+            field,
+            "must be an http, https or socks5 URL, such as http://proxy:3128",
+        )
+    };
+    let text = if text.contains("://") {
+        text.to_owned()
+    } else {
+        format!("http://{text}")
+    };
     let url: Uri = text.parse().map_err(|_| malformed())?;
-    match url.scheme_str().zip(url.authority()).ok_or_else(malformed)? {
+    match url
+        .scheme_str()
+        .zip(url.authority())
+        .ok_or_else(malformed)?
+    {
         ("http" | "https", _) => Ok(url),
-        ("socks5" | "socks5h", authority) if authority.as_str().contains('@') => {
-            Err(Error::value(field, "has a password, which works only for an http or https proxy"))
-        }
+        ("socks5" | "socks5h", authority) if authority.as_str().contains('@') => Err(Error::value(
+            field,
+            "has a password, which works only for an http or https proxy",
+        )),
         ("socks5" | "socks5h", authority) => {
             let port = authority.port_u16().unwrap_or(1080);
-            format!("socks5://{}:{port}", authority.host()).parse().map_err(|_| malformed())
+            format!("socks5://{}:{port}", authority.host())
+                .parse()
+                .map_err(|_| malformed())
         }
         _ => Err(malformed()),
     }
@@ -66,7 +103,11 @@ fn parse(field: &'static str, text: &str) -> Result<Uri, Error> {
 mod tests {
     use super::*;
 
-    fn chosen(server: &str, configured: Option<&str>, no_proxy: &str) -> Result<Option<String>, Error> {
+    fn chosen(
+        server: &str,
+        configured: Option<&str>,
+        no_proxy: &str,
+    ) -> Result<Option<String>, Error> {
         let environment = |name: &str| match name {
             "https_proxy" => Some("proxy:3128".to_owned()),
             "NO_PROXY" => Some(no_proxy.to_owned()),
@@ -96,16 +137,31 @@ mod tests {
             ("http://api.example", "", true),
         ] {
             let expected = (!is_direct).then(|| "http://proxy:3128/".to_owned());
-            assert_eq!(chosen(server, None, no_proxy).unwrap(), expected, "{server} with {no_proxy:?}");
+            assert_eq!(
+                chosen(server, None, no_proxy).unwrap(),
+                expected,
+                "{server} with {no_proxy:?}"
+            );
         }
     }
 
     #[test]
     fn the_kubeconfigs_proxy_wins_and_a_bad_one_is_not_quoted() {
-        assert_eq!(chosen("https://localhost", Some("socks5://a"), "*").unwrap().unwrap(), "socks5://a:1080/");
-        for (url, reason) in [("ftp://me:hunter2@a", "must be an http"), ("socks5://me:hunter2@a", "has a password")] {
+        assert_eq!(
+            chosen("https://localhost", Some("socks5://a"), "*")
+                .unwrap()
+                .unwrap(),
+            "socks5://a:1080/"
+        );
+        for (url, reason) in [
+            ("ftp://me:hunter2@a", "must be an http"),
+            ("socks5://me:hunter2@a", "has a password"),
+        ] {
             let error = chosen("https://a", Some(url), "").unwrap_err().to_string();
-            assert!(error.contains(reason) && !error.contains("hunter2"), "{error}");
+            assert!(
+                error.contains(reason) && !error.contains("hunter2"),
+                "{error}"
+            );
         }
     }
 }

@@ -1,6 +1,8 @@
 //! A kind's CRD, with its conversion webhook and without what the server would not know.
 
-use super::{Installation, KubernetesVersion, RELEASE_ANNOTATION, version::Feature, webhooks::client_config};
+use super::{
+    Installation, KubernetesVersion, RELEASE_ANNOTATION, version::Feature, webhooks::client_config,
+};
 use crate::{Operator, webhook::Hook};
 use serde_json::{Value, json};
 use slipway_core::Kind;
@@ -11,7 +13,10 @@ pub(super) fn object(operator: &Operator, kind: &Kind, installation: &Installati
     let mut crd = json!(kind.crd());
     // Deleting a CRD deletes its objects, which no change in a Git repository should set off.
     for (key, value) in [
-        ("argocd.argoproj.io/sync-options", "Prune=false,Delete=false"),
+        (
+            "argocd.argoproj.io/sync-options",
+            "Prune=false,Delete=false",
+        ),
         ("helm.sh/resource-policy", "keep"),
         ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
     ] {
@@ -32,7 +37,10 @@ pub(super) fn object(operator: &Operator, kind: &Kind, installation: &Installati
             ("selectableFields", Feature::SelectableFields),
         ];
         drop_lacking(version, &optional, installation.kubernetes);
-        fit_rules(&mut version["schema"]["openAPIV3Schema"], installation.kubernetes);
+        fit_rules(
+            &mut version["schema"]["openAPIV3Schema"],
+            installation.kubernetes,
+        );
     }
     crd
 }
@@ -43,16 +51,22 @@ fn fit_rules(schema: &mut Value, kubernetes: KubernetesVersion) {
         match (keyword.as_str(), value) {
             (CEL_RULES, Value::Array(rules)) => {
                 // Such a rule takes `oldSelf` for an optional, and would not compile.
-                rules.retain(|rule| rule["optionalOldSelf"] != true || kubernetes.has(Feature::CelOptionalOldSelf));
+                rules.retain(|rule| {
+                    rule["optionalOldSelf"] != true || kubernetes.has(Feature::CelOptionalOldSelf)
+                });
                 let optional = [
                     ("messageExpression", Feature::CelMessageExpression),
                     ("reason", Feature::CelReasonAndPath),
                     ("fieldPath", Feature::CelReasonAndPath),
                     ("optionalOldSelf", Feature::CelOptionalOldSelf),
                 ];
-                rules.iter_mut().for_each(|rule| drop_lacking(rule, &optional, kubernetes));
+                rules
+                    .iter_mut()
+                    .for_each(|rule| drop_lacking(rule, &optional, kubernetes));
             }
-            ("properties", Value::Object(fields)) => fields.values_mut().for_each(|it| fit_rules(it, kubernetes)),
+            ("properties", Value::Object(fields)) => {
+                fields.values_mut().for_each(|it| fit_rules(it, kubernetes))
+            }
             ("items" | "additionalProperties", inner) => fit_rules(inner, kubernetes),
             _ => {}
         }
@@ -60,6 +74,13 @@ fn fit_rules(schema: &mut Value, kubernetes: KubernetesVersion) {
 }
 
 fn drop_lacking(object: &mut Value, optional: &[(&str, Feature)], kubernetes: KubernetesVersion) {
-    let is_lacking = |key: &str| optional.iter().any(|(name, feature)| *name == key && !kubernetes.has(*feature));
-    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|key, _| !is_lacking(key)));
+    let is_lacking = |key: &str| {
+        optional
+            .iter()
+            .any(|(name, feature)| *name == key && !kubernetes.has(*feature))
+    };
+    object
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|key, _| !is_lacking(key)));
 }

@@ -31,7 +31,9 @@ pub enum InstallationError {
     #[error("{0:?} is not a webhook URL of the form https://HOST:PORT")]
     BadUrl(String),
     /// The namespace's name is malformed.
-    #[error("{0:?} is not a namespace name: use at most 63 lowercase letters, digits and inner '-'")]
+    #[error(
+        "{0:?} is not a namespace name: use at most 63 lowercase letters, digits and inner '-'"
+    )]
     BadNamespace(String),
     /// The image's name is malformed.
     #[error("{0:?} is not an image name")]
@@ -58,21 +60,33 @@ impl Installation {
         if image.is_empty() || !image.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(InstallationError::BadImage(image.to_owned()));
         }
-        Self::new(namespace, Manager::Pods { image: image.to_owned() })
+        Self::new(
+            namespace,
+            Manager::Pods {
+                image: image.to_owned(),
+            },
+        )
     }
 
     /// Someone else runs the manager, and the API server reaches it at `https://HOST:PORT`.
     pub fn at_url(namespace: &str, url: &str) -> Result<Self, InstallationError> {
         let trimmed = url.trim_end_matches('/');
         let is_origin = |uri: Uri| match (uri.host(), uri.port_u16()) {
-            (Some(host), Some(port @ 1..)) => !host.is_empty() && trimmed == format!("https://{host}:{port}"),
+            (Some(host), Some(port @ 1..)) => {
+                !host.is_empty() && trimmed == format!("https://{host}:{port}")
+            }
             (Some(host), None) => trimmed == format!("https://{host}"),
             _ => false,
         };
         if !trimmed.parse().is_ok_and(is_origin) {
             return Err(InstallationError::BadUrl(url.to_owned()));
         }
-        Self::new(namespace, Manager::Elsewhere { url: trimmed.to_owned() })
+        Self::new(
+            namespace,
+            Manager::Elsewhere {
+                url: trimmed.to_owned(),
+            },
+        )
     }
 
     /// Leaves out or replaces what that release lacks.
@@ -93,12 +107,18 @@ impl Installation {
 
     /// Records the operator's semantic version on its CRDs, so that an older release can tell that it is older.
     pub fn of_release(self, version: &str) -> Self {
-        Self { release: Some(version.to_owned()), ..self }
+        Self {
+            release: Some(version.to_owned()),
+            ..self
+        }
     }
 
     /// Lets an install replace a later release, and drop the fields that only that one has.
     pub fn allowing_downgrade(self, allows_downgrade: bool) -> Self {
-        Self { allows_downgrade, ..self }
+        Self {
+            allows_downgrade,
+            ..self
+        }
     }
 
     pub(crate) fn release(&self) -> Option<&str> {
@@ -126,13 +146,23 @@ impl Installation {
 
     /// One that has every object that an installation in `namespace` could have, for finding those that exist.
     pub(crate) fn widest_in(&self, namespace: &str) -> Self {
-        let chosen = super::components::ALL.iter().map(|component| (component.setting, json!({"enabled": true})));
-        let manager = Manager::Pods { image: String::new() };
-        Self { namespace: namespace.to_owned(), manager, chosen: chosen.collect(), ..self.clone() }
+        let chosen = super::components::ALL
+            .iter()
+            .map(|component| (component.setting, json!({"enabled": true})));
+        let manager = Manager::Pods {
+            image: String::new(),
+        };
+        Self {
+            namespace: namespace.to_owned(),
+            manager,
+            chosen: chosen.collect(),
+            ..self.clone()
+        }
     }
 
     fn new(namespace: &str, manager: Manager) -> Result<Self, InstallationError> {
-        let is_dns_name = slipway_core::names::check_subdomain(Default::default(), namespace).is_none();
+        let is_dns_name =
+            slipway_core::names::check_subdomain(Default::default(), namespace).is_none();
         if !is_dns_name || namespace.contains('.') || namespace.len() > 63 {
             return Err(InstallationError::BadNamespace(namespace.to_owned()));
         }
@@ -153,12 +183,29 @@ mod tests {
 
     #[test]
     fn a_webhook_url_is_an_https_origin() {
-        for good in ["https://127.0.0.1:9443", "https://[::1]:9443/", "https://hooks.example.com"] {
+        for good in [
+            "https://127.0.0.1:9443",
+            "https://[::1]:9443/",
+            "https://hooks.example.com",
+        ] {
             assert!(Installation::at_url("a", good).is_ok(), "{good}");
         }
-        for bad in ["http://a:1", "a:1", "https://a:1/path", "https://user@a:1", "https://a:1?x", "https://a:99999", ""]
-        {
-            assert!(matches!(Installation::at_url("a", bad), Err(InstallationError::BadUrl(_))), "{bad}");
+        for bad in [
+            "http://a:1",
+            "a:1",
+            "https://a:1/path",
+            "https://user@a:1",
+            "https://a:1?x",
+            "https://a:99999",
+            "",
+        ] {
+            assert!(
+                matches!(
+                    Installation::at_url("a", bad),
+                    Err(InstallationError::BadUrl(_))
+                ),
+                "{bad}"
+            );
         }
     }
 }

@@ -25,17 +25,29 @@ impl Operator {
                 folders.push(format!("../{folder}"));
             }
         }
-        files.insert("default/kustomization.yaml".to_owned(), kustomization(&folders));
+        files.insert(
+            "default/kustomization.yaml".to_owned(),
+            kustomization(&folders),
+        );
         let settings = installation.settings(self);
         if let Some(namespace) = installation.pods_namespace() {
-            for component in components::ALL.iter().filter(|component| !component.is_enabled(&settings)) {
+            for component in components::ALL
+                .iter()
+                .filter(|component| !component.is_enabled(&settings))
+            {
                 self.add_component(&mut files, component, namespace, &settings);
             }
         }
         files
     }
 
-    fn add_component(&self, files: &mut Files, component: &Component, namespace: &str, settings: &Value) {
+    fn add_component(
+        &self,
+        files: &mut Files,
+        component: &Component,
+        namespace: &str,
+        settings: &Value,
+    ) {
         let folder = format!("components/{}", component.folder);
         let mut objects = (component.objects)(self, namespace, &settings[component.setting]);
         for object in &mut objects {
@@ -47,7 +59,8 @@ impl Operator {
         let mut patches = Vec::new();
         for patch in (component.patches)(self, namespace) {
             // The overlay that uses the component may have objects of its own.
-            let target = json!({"kind": patch.kind, "labelSelector": format!("{NAME_LABEL}={}", self.name)});
+            let target =
+                json!({"kind": patch.kind, "labelSelector": format!("{NAME_LABEL}={}", self.name)});
             patches.push(json!({"target": target, "patch": patch.steps.to_string()}));
         }
         if !patches.is_empty() {
@@ -62,8 +75,16 @@ impl Operator {
 
     /// Returns the folder's index.
     fn add_folder(&self, files: &mut Files, folder: &str, objects: Vec<Value>) -> Value {
-        let names: Vec<String> = objects.iter().map(|object| self.file_name(object)).collect();
-        files.extend(names.iter().map(|name| format!("{folder}/{name}")).zip(objects));
+        let names: Vec<String> = objects
+            .iter()
+            .map(|object| self.file_name(object))
+            .collect();
+        files.extend(
+            names
+                .iter()
+                .map(|name| format!("{folder}/{name}"))
+                .zip(objects),
+        );
         kustomization(&names)
     }
 
@@ -73,9 +94,15 @@ impl Operator {
             return format!("{plural}.yaml");
         }
         let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
-        let name = object["metadata"]["name"].as_str().filter(|_| kind != "namespace").unwrap_or_default();
+        let name = object["metadata"]["name"]
+            .as_str()
+            .filter(|_| kind != "namespace")
+            .unwrap_or_default();
         let prefixes = [self.manager_name(), self.webhook_name(), self.name.clone()];
-        let suffix = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or_default();
+        let suffix = prefixes
+            .iter()
+            .find_map(|prefix| name.strip_prefix(prefix))
+            .unwrap_or_default();
         format!("{kind}{suffix}.yaml")
     }
 }

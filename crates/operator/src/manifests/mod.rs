@@ -36,32 +36,44 @@ pub(crate) const NAME_LABEL: &str = "app.kubernetes.io/name";
 impl Operator {
     /// Every object of an installation, in an order in which they can be applied.
     pub fn manifests(&self, installation: &Installation) -> Vec<Value> {
-        self.manifest_folders(installation).into_iter().flat_map(|(_, objects)| objects).collect()
+        self.manifest_folders(installation)
+            .into_iter()
+            .flat_map(|(_, objects)| objects)
+            .collect()
     }
 
     fn manifest_folders(&self, installation: &Installation) -> Vec<(&'static str, Vec<Value>)> {
-        let mut namespace =
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": installation.namespace}});
+        let mut namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": installation.namespace}});
         // Any other namespace may have Pods of its own.
         if installation.namespace == format!("{}-system", self.name) {
-            namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = json!("restricted");
+            namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] =
+                json!("restricted");
         }
         let settings = installation.settings(self);
         let mut folders = vec![
             ("namespace", vec![namespace]),
-            ("crd", self.kinds().map(|kind| crd::object(self, kind, installation)).collect()),
+            (
+                "crd",
+                self.kinds()
+                    .map(|kind| crd::object(self, kind, installation))
+                    .collect(),
+            ),
             ("rbac", rbac::objects(self, installation)),
             ("manager", workload::objects(self, installation, &settings)),
             ("webhook", webhooks::configurations(self, installation)),
         ];
         let is_in_pods = installation.pods_namespace().is_some();
-        for component in components::ALL.iter().filter(|component| is_in_pods && component.is_enabled(&settings)) {
+        for component in components::ALL
+            .iter()
+            .filter(|component| is_in_pods && component.is_enabled(&settings))
+        {
             for patch in (component.patches)(self, &installation.namespace) {
                 for object in folders.iter_mut().flat_map(|(_, objects)| objects) {
                     patch.apply_to(object);
                 }
             }
-            let objects = (component.objects)(self, &installation.namespace, &settings[component.setting]);
+            let objects =
+                (component.objects)(self, &installation.namespace, &settings[component.setting]);
             folders.push((component.folder, objects));
         }
         for object in folders.iter_mut().flat_map(|(_, objects)| objects) {

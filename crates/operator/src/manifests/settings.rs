@@ -116,13 +116,16 @@ pub(super) fn check(chosen: &Value) -> Result<(), InstallationError> {
     json_patch::merge(&mut without_nulls, chosen);
     let mut unknown = Vec::new();
     let mut note = |path: serde_ignored::Path<'_>| unknown.push(path.to_string().replace(".?", ""));
-    let decoded =
-        serde_path_to_error::deserialize::<_, Settings>(serde_ignored::Deserializer::new(without_nulls, &mut note));
+    let decoded = serde_path_to_error::deserialize::<_, Settings>(
+        serde_ignored::Deserializer::new(without_nulls, &mut note),
+    );
     if let Err(error) = decoded {
         return Err(InstallationError::BadSetting(error.to_string()));
     }
     match unknown.first() {
-        Some(path) => Err(InstallationError::BadSetting(format!("{path}: there is no such setting"))),
+        Some(path) => Err(InstallationError::BadSetting(format!(
+            "{path}: there is no such setting"
+        ))),
         None => Ok(()),
     }
 }
@@ -131,10 +134,14 @@ impl Operator {
     /// Every install setting, with its default.
     pub fn default_settings(&self) -> Value {
         let in_namespaces = |labels: Value| json!({"namespaceSelector": {"matchLabels": labels}});
-        let scrapers = [json!({"kubernetes.io/metadata.name": "monitoring"}), json!({"metrics": "enabled"})];
+        let scrapers = [
+            json!({"kubernetes.io/metadata.name": "monitoring"}),
+            json!({"metrics": "enabled"}),
+        ];
         let mut defaults = json!(Settings::default());
         defaults["replicas"] = json!(2);
-        defaults["resources"] = json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}});
+        defaults["resources"] =
+            json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}});
         defaults["networkPolicy"]["metricsFrom"] = json!(scrapers.map(in_namespaces));
         if self.priority.is_some() {
             defaults["priorityClassName"] = json!(self.manager_name());
@@ -145,7 +152,9 @@ impl Operator {
 
 /// A JSON Schema that describes each install setting, and refuses what an install would.
 pub fn settings_schema() -> Value {
-    let generator = SchemaSettings::draft07().with_transform(RecursiveTransform(close)).into_generator();
+    let generator = SchemaSettings::draft07()
+        .with_transform(RecursiveTransform(close))
+        .into_generator();
     let mut schema = generator.into_root_schema_for::<Settings>().to_value();
     for (name, definition) in schema["definitions"].as_object_mut().into_iter().flatten() {
         if name.ends_with(".Quantity") {
@@ -186,9 +195,18 @@ mod tests {
             (json!({"replica": 3}), "replica: there is no such setting"),
             (json!({"replicas": 0}), "replicas: invalid value"),
             (json!({"logFormat": "JSON"}), "logFormat: unknown variant"),
-            (json!({"monitoring": {"enable": true}}), "monitoring.enable: there is no such setting"),
-            (json!({"tolerations": [{"efect": "NoSchedule"}]}), "tolerations.0.efect: there is no such setting"),
-            (json!({"podLabels": {"team": 7}}), "podLabels.team: invalid type"),
+            (
+                json!({"monitoring": {"enable": true}}),
+                "monitoring.enable: there is no such setting",
+            ),
+            (
+                json!({"tolerations": [{"efect": "NoSchedule"}]}),
+                "tolerations.0.efect: there is no such setting",
+            ),
+            (
+                json!({"podLabels": {"team": 7}}),
+                "podLabels.team: invalid type",
+            ),
         ] {
             let error = check(&chosen).unwrap_err().to_string();
             assert!(error.contains(expected), "{error}");

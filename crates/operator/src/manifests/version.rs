@@ -3,7 +3,10 @@
 use super::InstallationError;
 use std::{fmt, str::FromStr};
 
-const OLDEST: KubernetesVersion = KubernetesVersion { major: 1, minor: 17 };
+const OLDEST: KubernetesVersion = KubernetesVersion {
+    major: 1,
+    minor: 17,
+};
 
 /// A minor release of Kubernetes that manifests can be fitted to. The default is newer than any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,13 +55,19 @@ impl KubernetesVersion {
     }
 
     pub(super) fn has(self, feature: Feature) -> bool {
-        self >= Self { major: 1, minor: feature.since() }
+        self >= Self {
+            major: 1,
+            minor: feature.since(),
+        }
     }
 }
 
 impl Default for KubernetesVersion {
     fn default() -> Self {
-        Self { major: u32::MAX, minor: u32::MAX }
+        Self {
+            major: u32::MAX,
+            minor: u32::MAX,
+        }
     }
 }
 
@@ -67,12 +76,19 @@ impl FromStr for KubernetesVersion {
     type Err = InstallationError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let mut numbers = text.strip_prefix('v').unwrap_or(text).split(['.', '-', '+']).map(str::parse);
+        let mut numbers = text
+            .strip_prefix('v')
+            .unwrap_or(text)
+            .split(['.', '-', '+'])
+            .map(str::parse);
         match (numbers.next(), numbers.next()) {
-            (Some(Ok(major)), Some(Ok(minor))) if (Self { major, minor }) >= OLDEST => Ok(Self { major, minor }),
-            (Some(Ok(major)), Some(Ok(minor))) => {
-                Err(InstallationError::TooOld { found: Self { major, minor }, oldest: OLDEST })
+            (Some(Ok(major)), Some(Ok(minor))) if (Self { major, minor }) >= OLDEST => {
+                Ok(Self { major, minor })
             }
+            (Some(Ok(major)), Some(Ok(minor))) => Err(InstallationError::TooOld {
+                found: Self { major, minor },
+                oldest: OLDEST,
+            }),
             _ => Err(InstallationError::BadVersion(text.to_owned())),
         }
     }
@@ -90,13 +106,19 @@ mod tests {
 
     #[test]
     fn it_reads_what_servers_report() {
-        let read = |text: &str| text.parse::<KubernetesVersion>().map_or_else(|it| it.to_string(), |it| it.to_string());
+        let read = |text: &str| {
+            text.parse::<KubernetesVersion>()
+                .map_or_else(|it| it.to_string(), |it| it.to_string())
+        };
         for (text, expected) in [
             ("v1.17.5", "1.17"),
             ("v1.34.3-eks-1234", "1.34"),
             ("1.29+", "1.29"),
             ("v2.0.0+k3s1", "2.0"),
-            ("v1.9.11", "Kubernetes 1.9 is too old; the oldest supported release is 1.17"),
+            (
+                "v1.9.11",
+                "Kubernetes 1.9 is too old; the oldest supported release is 1.17",
+            ),
             ("1", r#""1" is not a Kubernetes version such as 1.34"#),
         ] {
             assert_eq!(read(text), expected);

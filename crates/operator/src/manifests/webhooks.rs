@@ -16,12 +16,20 @@ pub(super) fn configurations(operator: &Operator, installation: &Installation) -
             "webhooks": operator.registrations.iter().map(|it| webhook(operator, hook, it, installation)).collect::<Value>(),
         })
     };
-    [(Hook::Mutate, "MutatingWebhookConfiguration"), (Hook::Validate, "ValidatingWebhookConfiguration")]
-        .map(configuration)
-        .into()
+    [
+        (Hook::Mutate, "MutatingWebhookConfiguration"),
+        (Hook::Validate, "ValidatingWebhookConfiguration"),
+    ]
+    .map(configuration)
+    .into()
 }
 
-fn webhook(operator: &Operator, hook: Hook, registration: &Registration, installation: &Installation) -> Value {
+fn webhook(
+    operator: &Operator,
+    hook: Hook,
+    registration: &Registration,
+    installation: &Installation,
+) -> Value {
     let kind = &*registration.kind;
     // Naming every version makes the API server send each object as the client wrote it.
     let rule = |resource: &str, operations: &[&str]| {
@@ -30,10 +38,16 @@ fn webhook(operator: &Operator, hook: Hook, registration: &Registration, install
     };
     let validates = hook == Hook::Validate;
     let guards_deletion = kind.guards_deletion() || registration.deletion_check.is_some();
-    let operations: &[&str] =
-        if validates && guards_deletion { &["CREATE", "UPDATE", "DELETE"] } else { &["CREATE", "UPDATE"] };
+    let operations: &[&str] = if validates && guards_deletion {
+        &["CREATE", "UPDATE", "DELETE"]
+    } else {
+        &["CREATE", "UPDATE"]
+    };
     let mut rules = vec![rule(kind.plural(), operations)];
-    rules.extend((validates && kind.has_scale()).then(|| rule(&format!("{}/scale", kind.plural()), &["UPDATE"])));
+    rules.extend(
+        (validates && kind.has_scale())
+            .then(|| rule(&format!("{}/scale", kind.plural()), &["UPDATE"])),
+    );
     let mut webhook = json!({
         "name": format!("{}.{}", hook.verb(), crd_name(kind)),
         "clientConfig": client_config(operator, hook, kind, installation),
@@ -48,7 +62,12 @@ fn webhook(operator: &Operator, hook: Hook, registration: &Registration, install
         webhook["reinvocationPolicy"] = json!("IfNeeded");
     }
     let exemptions = Vec::from_iter(
-        registration.exemptions.iter().chain(registration.default_exemptions.iter().filter(|_| !validates)),
+        registration.exemptions.iter().chain(
+            registration
+                .default_exemptions
+                .iter()
+                .filter(|_| !validates),
+        ),
     );
     if installation.kubernetes.has(Feature::MatchConditions) {
         let condition = |(name, exempt): &(String, String)| json!({"name": name, "expression": format!("!({exempt})")});
@@ -57,7 +76,12 @@ fn webhook(operator: &Operator, hook: Hook, registration: &Registration, install
     webhook
 }
 
-pub(super) fn client_config(operator: &Operator, hook: Hook, kind: &Kind, installation: &Installation) -> Value {
+pub(super) fn client_config(
+    operator: &Operator,
+    hook: Hook,
+    kind: &Kind,
+    installation: &Installation,
+) -> Value {
     let path = hook.path(kind);
     match &installation.manager {
         Manager::Elsewhere { url } => json!({"url": format!("{url}{path}")}),

@@ -9,8 +9,14 @@ pub(super) fn pod_labels(operator: &Operator) -> Value {
     json!({NAME_LABEL: operator.name, "app.kubernetes.io/component": "controller-manager"})
 }
 
-pub(super) fn objects(operator: &Operator, installation: &Installation, settings: &Value) -> Vec<Value> {
-    let Manager::Pods { image } = &installation.manager else { return Vec::new() };
+pub(super) fn objects(
+    operator: &Operator,
+    installation: &Installation,
+    settings: &Value,
+) -> Vec<Value> {
+    let Manager::Pods { image } = &installation.manager else {
+        return Vec::new();
+    };
     let labels = pod_labels(operator);
     let object = |api_version: &str, kind: &str, name: String, spec: Value| {
         let metadata = json!({"name": name, "namespace": installation.namespace});
@@ -30,7 +36,11 @@ pub(super) fn objects(operator: &Operator, installation: &Installation, settings
         "template": template,
     });
     copy_settings(&mut deployment, settings, &["replicas"]);
-    let policy = if installation.kubernetes.has(Feature::PolicyV1) { "policy/v1" } else { "policy/v1beta1" };
+    let policy = if installation.kubernetes.has(Feature::PolicyV1) {
+        "policy/v1"
+    } else {
+        "policy/v1beta1"
+    };
     let mut budget = json!({"maxUnavailable": 1, "selector": {"matchLabels": labels}});
     if installation.kubernetes.has(Feature::UnhealthyPodEviction) {
         // A manager that cannot start must not hold up the drain of its Node.
@@ -38,25 +48,40 @@ pub(super) fn objects(operator: &Operator, installation: &Installation, settings
     }
     let mut objects = Vec::from_iter(priority_class(operator, settings));
     objects.extend([
-        object("v1", "Service", operator.webhook_name(), json!({"selector": labels, "ports": [port]})),
+        object(
+            "v1",
+            "Service",
+            operator.webhook_name(),
+            json!({"selector": labels, "ports": [port]}),
+        ),
         object("apps/v1", "Deployment", operator.manager_name(), deployment),
-        object(policy, "PodDisruptionBudget", operator.manager_name(), budget),
+        object(
+            policy,
+            "PodDisruptionBudget",
+            operator.manager_name(),
+            budget,
+        ),
     ]);
     objects
 }
 
 fn priority_class(operator: &Operator, settings: &Value) -> Option<Value> {
     let name = operator.manager_name();
-    let value = operator.priority.filter(|_| settings["priorityClassName"] == name)?;
+    let value = operator
+        .priority
+        .filter(|_| settings["priorityClassName"] == name)?;
     let metadata = json!({"name": name});
-    Some(json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": metadata, "value": value}))
+    Some(
+        json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": metadata, "value": value}),
+    )
 }
 
 fn container(image: &str, settings: &Value) -> Value {
-    let port = |name: &str, number: u16| json!({"name": name, "containerPort": number, "protocol": "TCP"});
-    let probe = |path: &str| json!({"httpGet": {"path": path, "port": "probes"}, "periodSeconds": 5});
-    let node_name =
-        json!({"name": "NODE_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "spec.nodeName"}}});
+    let port =
+        |name: &str, number: u16| json!({"name": name, "containerPort": number, "protocol": "TCP"});
+    let probe =
+        |path: &str| json!({"httpGet": {"path": path, "port": "probes"}, "periodSeconds": 5});
+    let node_name = json!({"name": "NODE_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "spec.nodeName"}}});
     let mut container = json!({
         "name": "manager",
         "image": image,
@@ -77,8 +102,12 @@ fn container(image: &str, settings: &Value) -> Value {
 }
 
 fn own_arguments(settings: &Value) -> Vec<Value> {
-    let providers: BTreeSet<&str> =
-        settings["providers"].as_array().into_iter().flatten().flat_map(Value::as_str).collect();
+    let providers: BTreeSet<&str> = settings["providers"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .flat_map(Value::as_str)
+        .collect();
     let providers = Vec::from_iter(providers).join(",");
     let mut arguments = vec![json!("manager"), json!("--leader-elect")];
     for (flag, value, default) in [
@@ -93,7 +122,12 @@ fn own_arguments(settings: &Value) -> Vec<Value> {
     arguments
 }
 
-fn pod(operator: &Operator, container: Value, installation: &Installation, settings: &Value) -> Value {
+fn pod(
+    operator: &Operator,
+    container: Value,
+    installation: &Installation,
+    settings: &Value,
+) -> Value {
     let kubernetes = installation.kubernetes;
     // A new cluster has no other Nodes until the manager has made some.
     let toleration = |role: &str| json!({"key": format!("node-role.kubernetes.io/{role}"), "effect": "NoSchedule"});
@@ -102,14 +136,28 @@ fn pod(operator: &Operator, container: Value, installation: &Installation, setti
         let key = format!("node.kubernetes.io/{state}");
         json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30})
     };
-    let tolerations = [toleration("control-plane"), toleration("master"), briefly("not-ready"), briefly("unreachable")];
+    let tolerations = [
+        toleration("control-plane"),
+        toleration("master"),
+        briefly("not-ready"),
+        briefly("unreachable"),
+    ];
     let mut pod = json!({
         "serviceAccountName": operator.manager_name(),
         "tolerations": followed_by(tolerations, &settings["tolerations"]),
         "securityContext": {"runAsNonRoot": true, "runAsUser": 65532, "runAsGroup": 65532},
         "containers": [container],
     });
-    copy_settings(&mut pod, settings, &["affinity", "imagePullSecrets", "nodeSelector", "priorityClassName"]);
+    copy_settings(
+        &mut pod,
+        settings,
+        &[
+            "affinity",
+            "imagePullSecrets",
+            "nodeSelector",
+            "priorityClassName",
+        ],
+    );
     if kubernetes.has(Feature::SeccompProfile) {
         pod["securityContext"]["seccompProfile"] = json!({"type": "RuntimeDefault"});
     }
@@ -131,11 +179,16 @@ fn pod(operator: &Operator, container: Value, installation: &Installation, setti
 /// Copies the settings that are named as the object's own fields, unless they are empty.
 fn copy_settings(object: &mut Value, settings: &Value, fields: &[&str]) {
     let empty = [json!(null), json!(""), json!([]), json!({})];
-    for field in fields.iter().filter(|field| !empty.contains(&settings[field])) {
+    for field in fields
+        .iter()
+        .filter(|field| !empty.contains(&settings[field]))
+    {
         object[field] = settings[field].clone();
     }
 }
 
 fn followed_by(own: impl IntoIterator<Item = Value>, setting: &Value) -> Value {
-    own.into_iter().chain(setting.as_array().into_iter().flatten().cloned()).collect()
+    own.into_iter()
+        .chain(setting.as_array().into_iter().flatten().cloned())
+        .collect()
 }

@@ -79,10 +79,14 @@ pub(super) fn mutate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8
             return Ok(Default::default());
         }
         let (object, stored) = request.objects()?;
-        Ok(match kind.mutation(Request::new(object, stored).by_controller(request.is_from(controller))) {
-            Ok((before, after)) => (Verdict::default(), json_patch::diff(&before, &after)),
-            Err(refusal) => (refusal, json_patch::Patch::default()),
-        })
+        Ok(
+            match kind
+                .mutation(Request::new(object, stored).by_controller(request.is_from(controller)))
+            {
+                Ok((before, after)) => (Verdict::default(), json_patch::diff(&before, &after)),
+                Err(refusal) => (refusal, json_patch::Patch::default()),
+            },
+        )
     })?;
     reply(kind, &request, &verdict, &patch)
 }
@@ -99,15 +103,25 @@ pub(super) fn validate(kind: &Kind, controller: &str, body: &str) -> Result<Prog
         } else if request.sub_resource.as_deref() == Some("scale") {
             let (scale, stored) = request.objects()?;
             let replicas = |scale: &Value| scale["spec"]["replicas"].as_i64().unwrap_or(0);
-            let resource = request.resource.as_ref().ok_or_else(|| Rejection::malformed("missing field `resource`"))?;
-            kind.validate_scale(&resource.version, replicas(scale), stored.map_or(0, replicas))
+            let resource = request
+                .resource
+                .as_ref()
+                .ok_or_else(|| Rejection::malformed("missing field `resource`"))?;
+            kind.validate_scale(
+                &resource.version,
+                replicas(scale),
+                stored.map_or(0, replicas),
+            )
         } else {
             let (object, stored) = request.objects()?;
             kind.validate(Request::new(object, stored).by_controller(request.is_from(controller)))
         };
         Ok((verdict, json_patch::Patch::default()))
     })?;
-    match request.object_to_delete(kind).filter(|_| verdict.is_allowed()) {
+    match request
+        .object_to_delete(kind)
+        .filter(|_| verdict.is_allowed())
+    {
         Some(stored) => Ok(Progress::Deleting(Box::new(Deletion { request, stored }))),
         None => reply(kind, &request, &verdict, &patch).map(Progress::Answered),
     }
@@ -120,7 +134,10 @@ fn decide(
     rules: impl FnOnce() -> Result<(Verdict, json_patch::Patch), Stop>,
 ) -> Result<(Verdict, json_patch::Patch), Rejection> {
     let decision = if request.operation != Operation::Delete && has_reserved_key(body) {
-        Err(Stop::Unreadable(Fault::forbidden(Path::new(RESERVED_KEY), "this key is reserved")))
+        Err(Stop::Unreadable(Fault::forbidden(
+            Path::new(RESERVED_KEY),
+            "this key is reserved",
+        )))
     } else if request.user_info.is_migrator() {
         // A migration carries objects as they are, however they break today's rules.
         Ok(Default::default())
@@ -141,7 +158,8 @@ fn has_reserved_key(body: &str) -> bool {
     }
     let mut text = body.to_owned();
     for object in ["object", "oldObject"] {
-        if let Some((_, rest)) = Scanner::cut(&text, &["request", object, "status"], Scanner::value) {
+        if let Some((_, rest)) = Scanner::cut(&text, &["request", object, "status"], Scanner::value)
+        {
             text = rest.concat();
         }
     }
@@ -160,14 +178,20 @@ fn reply(
     }
     if !verdict.warnings.is_empty() {
         // The API server drops a warning that has a control character.
-        let lines = verdict.warnings.iter().take(MAX_REPORTED).map(|it| it.to_string().replace(char::is_control, " "));
+        let lines = verdict
+            .warnings
+            .iter()
+            .take(MAX_REPORTED)
+            .map(|it| it.to_string().replace(char::is_control, " "));
         response["warnings"] = lines.collect();
     }
     if !patch.is_empty() {
         response["patchType"] = json!("JSONPatch");
         response["patch"] = json!(ByteString(serde_json::to_vec(patch)?));
     }
-    Ok(serde_json::to_vec(&json!({"apiVersion": API_VERSION, "kind": KIND, "response": response}))?)
+    Ok(serde_json::to_vec(
+        &json!({"apiVersion": API_VERSION, "kind": KIND, "response": response}),
+    )?)
 }
 
 /// The `Status` that the API server would give for faults in one of its own kinds.
@@ -175,13 +199,16 @@ fn refusal(kind: &Kind, request: &AdmissionRequest, faults: &[Fault]) -> Value {
     let (reported, unreported) = faults.split_at(faults.len().min(MAX_REPORTED));
     let mut lines: Vec<String> = reported.iter().map(Fault::to_string).collect();
     lines.extend((!unreported.is_empty()).then(|| format!("and {} more", unreported.len())));
-    let list = if lines.len() == 1 { lines.concat() } else { format!("[{}]", lines.join(", ")) };
+    let list = if lines.len() == 1 {
+        lines.concat()
+    } else {
+        format!("[{}]", lines.join(", "))
+    };
     let (code, reason, summary) = match request.operation {
         Operation::Delete => (403, "Forbidden", "may not be deleted"),
         _ => (422, "Invalid", "is invalid"),
     };
-    let cause =
-        |fault: &Fault| json!({"reason": fault.reason(), "message": fault.message(), "field": fault.path().as_str()});
+    let cause = |fault: &Fault| json!({"reason": fault.reason(), "message": fault.message(), "field": fault.path().as_str()});
     json!({
         "status": "Failure",
         "code": code,
@@ -199,13 +226,19 @@ fn refusal(kind: &Kind, request: &AdmissionRequest, faults: &[Fault]) -> Value {
 impl AdmissionRequest {
     fn parse(text: &str, keeps_owners: bool) -> Result<Self, Rejection> {
         let cut = |text: &str, name, keeps_owners| {
-            let cut = Scanner::cut(text, &["request", name], |scanner| read_next(scanner, keeps_owners));
+            let cut = Scanner::cut(text, &["request", name], |scanner| {
+                read_next(scanner, keeps_owners)
+            });
             cut.map(|(object, rest)| (object, rest.concat())).unzip()
         };
         let (object, rest) = cut(text, "object", keeps_owners);
         let rest = rest.as_deref().unwrap_or(text);
         let (old_object, envelope) = cut(rest, "oldObject", false);
-        Ok(Self { object, old_object, ..Review::parse(envelope.as_deref().unwrap_or(rest), API_VERSION, KIND)? })
+        Ok(Self {
+            object,
+            old_object,
+            ..Review::parse(envelope.as_deref().unwrap_or(rest), API_VERSION, KIND)?
+        })
     }
 
     /// The object at the stored version, if this is a deletion that needs checking.
@@ -213,27 +246,43 @@ impl AdmissionRequest {
         if self.operation != Operation::Delete || self.user_info.is_migrator() {
             return None;
         }
-        let object = kind.convert(self.old_object.as_ref()?.as_ref().ok()?, kind.versions().next()?).ok()?;
+        let object = kind
+            .convert(
+                self.old_object.as_ref()?.as_ref().ok()?,
+                kind.versions().next()?,
+            )
+            .ok()?;
         StoredObject::deserialize(object).ok()
     }
 
     fn is_for_subresource(&self) -> bool {
-        self.sub_resource.as_ref().is_some_and(|name| !name.is_empty())
+        self.sub_resource
+            .as_ref()
+            .is_some_and(|name| !name.is_empty())
     }
 
     fn is_from(&self, field_manager: &str) -> bool {
-        self.options.as_ref().and_then(|options| options.field_manager.as_deref()) == Some(field_manager)
+        self.options
+            .as_ref()
+            .and_then(|options| options.field_manager.as_deref())
+            == Some(field_manager)
     }
 
     /// The object as sent and, on update, as stored.
     fn objects(&self) -> Result<(&Value, Option<&Value>), Stop> {
         let is_update = self.operation == Operation::Update;
-        let stored = is_update.then(|| given(&self.old_object, "oldObject")).transpose()?;
+        let stored = is_update
+            .then(|| given(&self.old_object, "oldObject"))
+            .transpose()?;
         Ok((given(&self.object, "object")?, stored))
     }
 }
 
 fn given<'a>(object: &'a Option<Result<Value, Fault>>, name: &str) -> Result<&'a Value, Stop> {
     let missing = || Rejection::malformed(format!("request.{name} must be an object"));
-    object.as_ref().ok_or_else(missing)?.as_ref().map_err(|fault| Stop::Unreadable(fault.clone()))
+    object
+        .as_ref()
+        .ok_or_else(missing)?
+        .as_ref()
+        .map_err(|fault| Stop::Unreadable(fault.clone()))
 }

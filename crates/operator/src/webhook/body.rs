@@ -7,11 +7,15 @@ use http::StatusCode;
 use std::time::Duration;
 use tokio::time::timeout;
 
-pub(super) trait Chunks: Stream<Item = Result<Self::Chunk, warp::Error>> + Send + Unpin + 'static {
+pub(super) trait Chunks:
+    Stream<Item = Result<Self::Chunk, warp::Error>> + Send + Unpin + 'static
+{
     type Chunk: Buf + Send;
 }
 
-impl<B: Buf + Send, S: Stream<Item = Result<B, warp::Error>> + Send + Unpin + 'static> Chunks for S {
+impl<B: Buf + Send, S: Stream<Item = Result<B, warp::Error>> + Send + Unpin + 'static> Chunks
+    for S
+{
     type Chunk = B;
 }
 
@@ -23,7 +27,12 @@ pub(super) async fn read(
     allowed: Duration,
     share: &mut Share,
 ) -> Result<Vec<u8>, Rejection> {
-    let too_large = || Rejection(StatusCode::PAYLOAD_TOO_LARGE, format!("this path takes at most {max_bytes} bytes"));
+    let too_large = || {
+        Rejection(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("this path takes at most {max_bytes} bytes"),
+        )
+    };
     if declared_bytes.is_some_and(|declared| declared > max_bytes as u64) {
         return Err(too_large());
     }
@@ -39,11 +48,20 @@ pub(super) async fn read(
         }
         Ok(body)
     };
-    let too_slow = |_| Rejection(StatusCode::REQUEST_TIMEOUT, format!("the body took longer than {allowed:?}"));
+    let too_slow = |_| {
+        Rejection(
+            StatusCode::REQUEST_TIMEOUT,
+            format!("the body took longer than {allowed:?}"),
+        )
+    };
     timeout(allowed, read).await.map_err(too_slow)?
 }
 
 /// Reads what is left of a refused body. Closing on unread data would reset the connection, and lose the refusal.
 pub(super) async fn discard(mut chunks: impl Chunks, allowed: Duration) {
-    timeout(allowed, async { while let Ok(Some(_)) = chunks.try_next().await {} }).await.ok();
+    timeout(allowed, async {
+        while let Ok(Some(_)) = chunks.try_next().await {}
+    })
+    .await
+    .ok();
 }

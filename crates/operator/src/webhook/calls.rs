@@ -55,7 +55,12 @@ impl Call {
     pub(super) fn reply(self, bytes: Vec<u8>, share: Share) -> Bytes {
         let made = Instant::now();
         self.0.unwritten.lock().push(made);
-        Bytes::from_owner(Outgoing { bytes, made, call: self, _share: share })
+        Bytes::from_owner(Outgoing {
+            bytes,
+            made,
+            call: self,
+            _share: share,
+        })
     }
 }
 

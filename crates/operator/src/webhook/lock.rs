@@ -34,7 +34,10 @@ pub(super) fn answer(body: &str) -> Result<Vec<u8>, Rejection> {
     let mut response = json!({"uid": request.uid, "allowed": request.user_info.is_migrator()});
     if !request.user_info.is_migrator() {
         let message = "this API is being migrated, and takes no writes here until that is done";
-        response["status"] = json!({"status": "Failure", "code": 403, "reason": "Forbidden", "message": message});
+        response["status"] =
+            json!({"status": "Failure", "code": 403, "reason": "Forbidden", "message": message});
     }
-    Ok(serde_json::to_vec(&json!({"apiVersion": API_VERSION, "kind": KIND, "response": response}))?)
+    Ok(serde_json::to_vec(
+        &json!({"apiVersion": API_VERSION, "kind": KIND, "response": response}),
+    )?)
 }

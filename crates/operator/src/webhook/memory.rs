@@ -18,11 +18,17 @@ pub(super) struct Share {
 
 impl Memory {
     pub(super) fn new(limits: Limits) -> Arc<Self> {
-        Arc::new(Self { limits, used: Mutex::new(0) })
+        Arc::new(Self {
+            limits,
+            used: Mutex::new(0),
+        })
     }
 
     pub(super) fn share(self: &Arc<Self>) -> Share {
-        Share { memory: self.clone(), bytes: 0 }
+        Share {
+            memory: self.clone(),
+            bytes: 0,
+        }
     }
 }
 
@@ -30,10 +36,17 @@ impl Share {
     /// Never waits: calls that each held a part and waited for more would wait for one another.
     pub(super) fn resize(&mut self, bytes: usize) -> Result<(), Rejection> {
         let (limits, mut used) = (&self.memory.limits, self.memory.used.lock());
-        let kept_free = if bytes > limits.small_bytes { limits.reserved_bytes } else { 0 };
+        let kept_free = if bytes > limits.small_bytes {
+            limits.reserved_bytes
+        } else {
+            0
+        };
         let total = *used - self.bytes + bytes;
         if bytes > self.bytes && total + kept_free > limits.buffered_bytes {
-            return Err(Rejection(StatusCode::TOO_MANY_REQUESTS, "too many large requests at once".to_owned()));
+            return Err(Rejection(
+                StatusCode::TOO_MANY_REQUESTS,
+                "too many large requests at once".to_owned(),
+            ));
         }
         (*used, self.bytes) = (total, bytes);
         Ok(())

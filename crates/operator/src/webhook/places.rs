@@ -15,7 +15,11 @@ pub(super) struct Places {
 
 impl Places {
     pub(super) fn new(count: usize) -> Self {
-        Self { free: Arc::new(Semaphore::new(count)), is_wanted: AtomicBool::new(false), idlers: Notify::new() }
+        Self {
+            free: Arc::new(Semaphore::new(count)),
+            is_wanted: AtomicBool::new(false),
+            idlers: Notify::new(),
+        }
     }
 
     /// For one caller at a time.

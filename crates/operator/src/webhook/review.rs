@@ -9,7 +9,10 @@ pub(super) struct Rejection(pub(super) StatusCode, pub(super) String);
 
 impl Rejection {
     pub(super) fn malformed(reason: impl std::fmt::Display) -> Self {
-        Self(StatusCode::BAD_REQUEST, format!("malformed review: {reason}"))
+        Self(
+            StatusCode::BAD_REQUEST,
+            format!("malformed review: {reason}"),
+        )
     }
 }
 
@@ -43,7 +46,9 @@ impl<'a, R: Deserialize<'a>> Review<R> {
 
     fn request_of(self, api_version: &str, kind: &str) -> Result<R, Rejection> {
         if (self.api_version.as_str(), self.kind.as_str()) != (api_version, kind) {
-            return Err(Rejection::malformed(format!("this path takes kind {kind} of {api_version}")));
+            return Err(Rejection::malformed(format!(
+                "this path takes kind {kind} of {api_version}"
+            )));
         }
         Ok(self.request)
     }

@@ -52,7 +52,11 @@ impl Hook {
     }
 
     pub(crate) fn path(self, kind: &Kind) -> String {
-        if self == Self::Lock { MIGRATION_LOCK_PATH.to_owned() } else { format!("/{}/{}", self.verb(), crd_name(kind)) }
+        if self == Self::Lock {
+            MIGRATION_LOCK_PATH.to_owned()
+        } else {
+            format!("/{}/{}", self.verb(), crd_name(kind))
+        }
     }
 
     fn review(self, kind: &Kind, controller: &str, body: &[u8]) -> Result<Progress, Rejection> {
@@ -82,17 +86,25 @@ impl Routes {
         let mut routes = Self::within(LIMITS, operator, metrics);
         for registration in &operator.registrations {
             if let Some(check) = &registration.deletion_check {
-                routes.deletion_checks.insert(crd_name(&registration.kind), (check.clone(), client.clone()));
+                routes.deletion_checks.insert(
+                    crd_name(&registration.kind),
+                    (check.clone(), client.clone()),
+                );
             }
         }
         routes
     }
 
     pub(super) fn within(limits: Limits, operator: &Operator, metrics: Arc<Metrics>) -> Self {
-        let kinds = operator.registrations.iter().map(|registration| &registration.kind);
+        let kinds = operator
+            .registrations
+            .iter()
+            .map(|registration| &registration.kind);
         let hooks = [Hook::Mutate, Hook::Validate, Hook::Convert, Hook::Lock];
         Self {
-            by_path: kinds.flat_map(|kind| hooks.map(|hook| (hook.path(kind), (hook, kind.clone())))).collect(),
+            by_path: kinds
+                .flat_map(|kind| hooks.map(|hook| (hook.path(kind), (hook, kind.clone()))))
+                .collect(),
             deletion_checks: HashMap::new(),
             controller: operator.field_manager().into(),
             limits,
@@ -113,19 +125,33 @@ impl Routes {
         let (call, started, mut chunks) = (calls.begin(), Instant::now(), chunks.fuse());
         let route = self.by_path.get(path);
         let answer = match route {
-            None => Err(Rejection(StatusCode::NOT_FOUND, "there is no webhook at this path".to_owned())),
-            Some(_) if method != Method::POST => {
-                Err(Rejection(StatusCode::METHOD_NOT_ALLOWED, "webhooks take POST only".to_owned()))
+            None => Err(Rejection(
+                StatusCode::NOT_FOUND,
+                "there is no webhook at this path".to_owned(),
+            )),
+            Some(_) if method != Method::POST => Err(Rejection(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "webhooks take POST only".to_owned(),
+            )),
+            Some((hook, kind)) => {
+                self.answer(*hook, kind.clone(), declared_bytes, &mut chunks)
+                    .await
             }
-            Some((hook, kind)) => self.answer(*hook, kind.clone(), declared_bytes, &mut chunks).await,
         };
         let (status, content_type, (bytes, share)) = match answer {
             Ok(reply) => (StatusCode::OK, "application/json", reply),
             Err(Rejection(status, reason)) => {
                 // The reason may quote the request, so only the caller gets it.
                 debug!(%status, "rejected a webhook call");
-                let line = format!("{}\n", &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)]);
-                (status, "text/plain; charset=utf-8", (line.into_bytes(), self.memory.share()))
+                let line = format!(
+                    "{}\n",
+                    &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)]
+                );
+                (
+                    status,
+                    "text/plain; charset=utf-8",
+                    (line.into_bytes(), self.memory.share()),
+                )
             }
         };
         if !chunks.is_done() && status != StatusCode::REQUEST_TIMEOUT {
@@ -136,14 +162,19 @@ impl Routes {
             });
         }
         if route.is_some() {
-            self.metrics.webhook_served(path, status.as_u16(), started.elapsed());
+            self.metrics
+                .webhook_served(path, status.as_u16(), started.elapsed());
         }
 
         let mut response = Response::new(call.reply(bytes, share));
         *response.status_mut() = status;
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        response
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
         if status == StatusCode::METHOD_NOT_ALLOWED {
-            response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
+            response
+                .headers_mut()
+                .insert(ALLOW, HeaderValue::from_static("POST"));
         }
         response
     }
@@ -156,8 +187,13 @@ impl Routes {
         declared_bytes: Option<u64>,
         chunks: &mut impl Chunks,
     ) -> Result<(Vec<u8>, Share), Rejection> {
-        let (limits, controller, mut share) = (&self.limits, self.controller.clone(), self.memory.share());
-        let max_bytes = if hook == Hook::Convert { limits.conversion_bytes } else { limits.admission_bytes };
+        let (limits, controller, mut share) =
+            (&self.limits, self.controller.clone(), self.memory.share());
+        let max_bytes = if hook == Hook::Convert {
+            limits.conversion_bytes
+        } else {
+            limits.admission_bytes
+        };
         let body = body::read(chunks, declared_bytes, max_bytes, limits.body, &mut share).await?;
         let is_small = body.len() <= limits.small_bytes;
         let reviewed_kind = kind.clone();
@@ -173,7 +209,12 @@ impl Routes {
             review()?
         } else {
             // The turn goes with the work, which runs on even if the caller hangs up.
-            let turn = self.large_reviews.clone().acquire_owned().await.map_err(failed)?;
+            let turn = self
+                .large_reviews
+                .clone()
+                .acquire_owned()
+                .await
+                .map_err(failed)?;
             let work = spawn_blocking(move || {
                 let _turn = turn;
                 review()
@@ -182,7 +223,9 @@ impl Routes {
         };
         let reply = match progress {
             Progress::Answered(reply) => reply,
-            Progress::Deleting(deletion) => deletion.answer(&kind, self.check_deletion(&kind, &deletion).await)?,
+            Progress::Deleting(deletion) => {
+                deletion.answer(&kind, self.check_deletion(&kind, &deletion).await)?
+            }
         };
         share.resize(reply.len())?;
         Ok((reply, share))
@@ -190,13 +233,21 @@ impl Routes {
 
     async fn check_deletion(&self, kind: &Kind, deletion: &Deletion) -> Option<Fault> {
         let (check, client) = self.deletion_checks.get(&crd_name(kind))?;
-        check(client.clone(), &deletion.stored).await.unwrap_or_else(|error| {
-            let detail = format!("cannot tell whether that is safe, so try again: {}", describe(&error));
-            Some(Fault::forbidden(Path::new("metadata"), detail))
-        })
+        check(client.clone(), &deletion.stored)
+            .await
+            .unwrap_or_else(|error| {
+                let detail = format!(
+                    "cannot tell whether that is safe, so try again: {}",
+                    describe(&error)
+                );
+                Some(Fault::forbidden(Path::new("metadata"), detail))
+            })
     }
 }
 
 fn failed<E>(_: E) -> Rejection {
-    Rejection(StatusCode::INTERNAL_SERVER_ERROR, "the webhook panicked".to_owned())
+    Rejection(
+        StatusCode::INTERNAL_SERVER_ERROR,
+        "the webhook panicked".to_owned(),
+    )
 }

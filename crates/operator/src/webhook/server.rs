@@ -39,7 +39,10 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub(crate) fn new(certificate: Arc<ServingCertificate>, routes: Routes) -> Result<Self, rustls::Error> {
+    pub(crate) fn new(
+        certificate: Arc<ServingCertificate>,
+        routes: Routes,
+    ) -> Result<Self, rustls::Error> {
         let mut config = ServerConfig::builder_with_provider(crypto())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
@@ -57,7 +60,13 @@ impl Server {
             .initial_connection_window_size(2 * STREAM_WINDOW_BYTES);
         let places = Places::new(routes.limits.connections);
         let tls = TlsAcceptor::from(Arc::new(config));
-        Ok(Self { tls, http, routes: Arc::new(routes), places, leaving: CancellationToken::new() })
+        Ok(Self {
+            tls,
+            http,
+            routes: Arc::new(routes),
+            places,
+            leaving: CancellationToken::new(),
+        })
     }
 
     /// Serves until `stop`, then lets the calls in flight finish.
@@ -67,8 +76,14 @@ impl Server {
             loop {
                 match listener.accept().await {
                     Ok((stream, _)) => {
-                        let Some(place) = server.places.take().await else { return };
-                        connections.spawn(server.clone().serve_connection(stream, place, stop.clone()));
+                        let Some(place) = server.places.take().await else {
+                            return;
+                        };
+                        connections.spawn(server.clone().serve_connection(
+                            stream,
+                            place,
+                            stop.clone(),
+                        ));
                     }
                     Err(error) => {
                         warn!(%error, "could not accept a webhook connection");
@@ -109,9 +124,14 @@ impl Server {
             .then(move |method, path: FullPath, length, body| {
                 let (server, calls) = shared.clone();
                 async move {
-                    let mut reply = server.routes.respond(&calls, method, path.as_str(), length, Box::pin(body)).await;
+                    let mut reply = server
+                        .routes
+                        .respond(&calls, method, path.as_str(), length, Box::pin(body))
+                        .await;
                     if server.leaving.is_cancelled() {
-                        reply.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                        reply
+                            .headers_mut()
+                            .insert(CONNECTION, HeaderValue::from_static("close"));
                     }
                     reply
                 }
@@ -130,7 +150,8 @@ impl Server {
         let farewell = async {
             // A call may cross the farewell on the wire.
             let mut count = calls.count();
-            while *count.borrow_and_update() > 0 || timeout(FAREWELL, count.changed()).await.is_ok() {
+            while *count.borrow_and_update() > 0 || timeout(FAREWELL, count.changed()).await.is_ok()
+            {
                 count.wait_for(|count| *count == 0).await.ok();
             }
         };

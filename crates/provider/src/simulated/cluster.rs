@@ -26,20 +26,43 @@ impl Actuator for SimulatedClusters {
 }
 
 impl ClusterActuator for SimulatedClusters {
-    async fn reconcile(&self, config: &Config, request: ClusterRequest<'_>) -> Result<Progress<Infrastructure>, Error> {
+    async fn reconcile(
+        &self,
+        config: &Config,
+        request: ClusterRequest<'_>,
+    ) -> Result<Progress<Infrastructure>, Error> {
         let key = Key::of(request.cluster);
-        let is_built = request.cluster.status.as_ref().is_some_and(|status| !status.api_endpoints.is_empty());
+        let is_built = request
+            .cluster
+            .status
+            .as_ref()
+            .is_some_and(|status| !status.api_endpoints.is_empty());
         if !is_built && let Some(left) = self.building.remaining(key.clone(), config.boot_seconds) {
-            return Ok(Progress::pending(left, "the simulated network is being built"));
+            return Ok(Progress::pending(
+                left,
+                "the simulated network is being built",
+            ));
         }
-        let endpoint = ApiEndpoint::new(format!("{}.{}.simulated.invalid", key.name(), key.namespace()), 6443);
-        Ok(Progress::Done(Infrastructure { endpoints: vec![endpoint], status: None }))
+        let endpoint = ApiEndpoint::new(
+            format!("{}.{}.simulated.invalid", key.name(), key.namespace()),
+            6443,
+        );
+        Ok(Progress::Done(Infrastructure {
+            endpoints: vec![endpoint],
+            status: None,
+        }))
     }
 
-    async fn delete(&self, config: &Config, request: ClusterRequest<'_>) -> Result<Progress<()>, Error> {
+    async fn delete(
+        &self,
+        config: &Config,
+        request: ClusterRequest<'_>,
+    ) -> Result<Progress<()>, Error> {
         let key = Key::of(request.cluster);
         self.building.forget(&key);
         let left = self.deleting.remaining(key, config.delete_seconds);
-        Ok(left.map_or(Progress::Done(()), |left| Progress::pending(left, "the simulated network is being removed")))
+        Ok(left.map_or(Progress::Done(()), |left| {
+            Progress::pending(left, "the simulated network is being removed")
+        }))
     }
 }

@@ -45,21 +45,32 @@ pub(super) async fn run(workload: Workload) {
 }
 
 pub(super) fn ready_condition(is_ready: bool) -> NodeCondition {
-    let (status, reason) = if is_ready { ("True", "KubeletReady") } else { ("False", "KubeletNotReady") };
+    let (status, reason) = if is_ready {
+        ("True", "KubeletReady")
+    } else {
+        ("False", "KubeletNotReady")
+    };
     let mut condition = NodeCondition::default();
-    (condition.type_, condition.status, condition.reason) = ("Ready".into(), status.into(), Some(reason.into()));
+    (condition.type_, condition.status, condition.reason) =
+        ("Ready".into(), status.into(), Some(reason.into()));
     condition.last_transition_time = Some(Time(Timestamp::now()));
     condition
 }
 
 fn is_running(node: &Node) -> bool {
-    node.provider_id().is_some_and(|id| id.starts_with(ID_PREFIX)) && !node.annotations().contains_key(POWERED_OFF)
+    node.provider_id()
+        .is_some_and(|id| id.starts_with(ID_PREFIX))
+        && !node.annotations().contains_key(POWERED_OFF)
 }
 
 /// Heartbeats matter only to the node lifecycle controller. It shows itself by lifting the taint that every Node is
 /// created with, so a bare control plane is spared these writes.
 const MONITORED: Index<Node> = Index::new("simulated-and-monitored", |node| {
-    let is_monitored = !node.spec.taints.iter().any(|taint| taint.key == NOT_READY_TAINT);
+    let is_monitored = !node
+        .spec
+        .taints
+        .iter()
+        .any(|taint| taint.key == NOT_READY_TAINT);
     Vec::from_iter((is_running(node) && is_monitored).then(String::new))
 });
 
@@ -68,9 +79,16 @@ async fn report_in(workload: &Workload) {
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         ticks.tick().await;
-        for node in workload.nodes().each(workload.nodes().find_keys(&MONITORED, "")) {
+        for node in workload
+            .nodes()
+            .each(workload.nodes().find_keys(&MONITORED, ""))
+        {
             if let Err(error) = heartbeat(workload, &node).await {
-                warn!(node = node.name_any(), error = describe(&error), "a simulated Node could not report in");
+                warn!(
+                    node = node.name_any(),
+                    error = describe(&error),
+                    "a simulated Node could not report in"
+                );
             }
         }
     }
@@ -87,17 +105,25 @@ async fn heartbeat(workload: &Workload, node: &Node) -> kube::Result<()> {
     let leases = Api::<Lease>::namespaced(workload.client().clone(), "kube-node-lease");
     leases.patch(&name, &params, &Patch::Apply(lease)).await?;
     // That controller sets this while the manager is down. Any other state is someone's experiment, and stays.
-    if node.condition("Ready").is_some_and(|ready| ready.reason.as_deref() == Some("NodeStatusUnknown")) {
+    if node
+        .condition("Ready")
+        .is_some_and(|ready| ready.reason.as_deref() == Some("NodeStatusUnknown"))
+    {
         let ready = Patch::Merge(json!({"status": {"conditions": [ready_condition(true)]}}));
-        Api::<Node>::all(workload.client().clone()).patch_status(&name, &params, &ready).await?;
+        Api::<Node>::all(workload.client().clone())
+            .patch_status(&name, &params, &ready)
+            .await?;
     }
     Ok(())
 }
 
 async fn finish_pods(workload: &Workload) {
     let config = watcher::Config::default().fields("spec.nodeName!=");
-    let mut pods =
-        pin!(watcher(Api::<Pod>::all(workload.client().clone()), config).default_backoff().applied_objects());
+    let mut pods = pin!(
+        watcher(Api::<Pod>::all(workload.client().clone()), config)
+            .default_backoff()
+            .applied_objects()
+    );
     let (mut stopping, mut retries) = (HashMap::new(), interval(RETRY_PERIOD));
     loop {
         tokio::select! {
@@ -109,7 +135,9 @@ async fn finish_pods(workload: &Workload) {
             _ = retries.tick() => {}
         }
         for (pod, (uid, node)) in std::mem::take(&mut stopping) {
-            let Some(host) = workload.nodes().get(&node).filter(|node| is_running(node)) else { continue };
+            let Some(host) = workload.nodes().get(&node).filter(|node| is_running(node)) else {
+                continue;
+            };
             // A Node that is not ready stands for a dead one, whose Pods never finish.
             if !host.is_ready() || !remove_pod(workload, &pod, uid.clone()).await {
                 stopping.insert(pod, (uid, node));
@@ -120,8 +148,16 @@ async fn finish_pods(workload: &Workload) {
 
 /// Returns whether that Pod is dealt with.
 async fn remove_pod(workload: &Workload, pod: &Key, uid: Option<String>) -> bool {
-    let params = DeleteParams::default().grace_period(0).preconditions(Preconditions { uid, resource_version: None });
-    match Api::<Pod>::namespaced(workload.client().clone(), pod.namespace()).delete(pod.name(), &params).await {
+    let params = DeleteParams::default()
+        .grace_period(0)
+        .preconditions(Preconditions {
+            uid,
+            resource_version: None,
+        });
+    match Api::<Pod>::namespaced(workload.client().clone(), pod.namespace())
+        .delete(pod.name(), &params)
+        .await
+    {
         Err(kube::Error::Api(status)) => status.is_not_found() || status.is_conflict(),
         result => result.is_ok(),
     }

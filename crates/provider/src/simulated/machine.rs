@@ -62,12 +62,17 @@ impl Actuator for SimulatedMachines {
 
 impl SimulatedMachines {
     pub(super) fn new(ledger: Option<Ledger>) -> Self {
-        Self { ledger, ..Self::default() }
+        Self {
+            ledger,
+            ..Self::default()
+        }
     }
 
     fn record(&self, word: &str, request: MachineRequest<'_>) -> Result<(), Error> {
         request.writer.require_lease()?;
-        self.ledger.as_ref().map_or(Ok(()), |ledger| ledger.record(word, &request.key()))
+        self.ledger
+            .as_ref()
+            .map_or(Ok(()), |ledger| ledger.record(word, &request.key()))
     }
 
     fn has_server(&self, request: MachineRequest<'_>) -> Result<bool, Error> {
@@ -77,7 +82,11 @@ impl SimulatedMachines {
         }
     }
 
-    async fn boot(&self, config: &Config, request: MachineRequest<'_>) -> Result<Progress<Server>, Error> {
+    async fn boot(
+        &self,
+        config: &Config,
+        request: MachineRequest<'_>,
+    ) -> Result<Progress<Server>, Error> {
         let (key, workload) = (request.key(), request.workload()?);
         if let Some(left) = self.booting.remaining(key.clone(), config.boot_seconds) {
             return Ok(Progress::pending(left, "the simulated server is booting"));
@@ -98,27 +107,41 @@ impl SimulatedMachines {
 impl Config {
     fn stumble(&self) -> Result<(), Error> {
         let stumbles = self.fault == Some(Fault::Flaky) && fastrand::u8(..4) == 0;
-        if stumbles { Err(Error::retryable("simulated passing fault")) } else { Ok(()) }
+        if stumbles {
+            Err(Error::retryable("simulated passing fault"))
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl MachineActuator for SimulatedMachines {
     async fn find(&self, _: &Config, request: MachineRequest<'_>) -> Result<Option<Server>, Error> {
-        Ok(self.has_server(request)?.then(|| Server::new(provider_id(request))))
+        Ok(self
+            .has_server(request)?
+            .then(|| Server::new(provider_id(request))))
     }
 
-    async fn create(&self, config: &Config, request: MachineRequest<'_>) -> Result<Progress<Server>, Error> {
+    async fn create(
+        &self,
+        config: &Config,
+        request: MachineRequest<'_>,
+    ) -> Result<Progress<Server>, Error> {
         let key = request.key();
         let lasts = |seconds| self.failing.remaining(key.clone(), seconds).is_some();
         match config.fault {
-            Some(Fault::CreateTerminal) => return Err(Error::terminal("CreateError", "simulated terminal fault")),
+            Some(Fault::CreateTerminal) => {
+                return Err(Error::terminal("CreateError", "simulated terminal fault"));
+            }
             Some(Fault::CreateRetryable) if config.fault_seconds.is_none_or(lasts) => {
                 return Err(Error::retryable("simulated retryable fault"));
             }
             _ => config.stumble()?,
         }
         let progress = match &self.ledger {
-            Some(_) => self.record(CREATED, request).map(|()| Progress::Done(Server::new(provider_id(request))))?,
+            Some(_) => self
+                .record(CREATED, request)
+                .map(|()| Progress::Done(Server::new(provider_id(request))))?,
             None => self.boot(config, request).await?,
         };
         if matches!(progress, Progress::Done(_)) && config.fault == Some(Fault::CreateReplyLost) {
@@ -134,10 +157,18 @@ impl MachineActuator for SimulatedMachines {
         server: Server,
     ) -> Result<Progress<Server>, Error> {
         let awaits_node = self.ledger.is_some() && running_node(request)?.is_none();
-        if awaits_node { self.boot(config, request).await } else { Ok(Progress::Done(server)) }
+        if awaits_node {
+            self.boot(config, request).await
+        } else {
+            Ok(Progress::Done(server))
+        }
     }
 
-    async fn delete(&self, config: &Config, request: MachineRequest<'_>) -> Result<Progress<()>, Error> {
+    async fn delete(
+        &self,
+        config: &Config,
+        request: MachineRequest<'_>,
+    ) -> Result<Progress<()>, Error> {
         self.booting.forget(&request.key());
         self.failing.forget(&request.key());
         if !self.has_server(request)? {
@@ -147,15 +178,25 @@ impl MachineActuator for SimulatedMachines {
         if config.fault == Some(Fault::DeleteRetryable) {
             return Err(Error::retryable("simulated retryable fault"));
         }
-        if let Some(left) = self.deleting.remaining(request.key(), config.delete_seconds) {
-            return Ok(Progress::pending(left, "the simulated server is shutting down"));
+        if let Some(left) = self
+            .deleting
+            .remaining(request.key(), config.delete_seconds)
+        {
+            return Ok(Progress::pending(
+                left,
+                "the simulated server is shutting down",
+            ));
         }
         config.stumble()?;
         // A server in a ledger can be destroyed while its cluster is out of reach, as a real one can.
         if let Ok(Some(node)) = running_node(request) {
             let mut off = Node::clone(&node);
-            off.annotations_mut().insert(POWERED_OFF.to_owned(), String::new());
-            request.writer.update(request.workload()?.nodes(), &node, &off).await?;
+            off.annotations_mut()
+                .insert(POWERED_OFF.to_owned(), String::new());
+            request
+                .writer
+                .update(request.workload()?.nodes(), &node, &off)
+                .await?;
         }
         self.record(DESTROYED, request)?;
         config.stumble().map(Progress::Done)
@@ -172,20 +213,32 @@ fn provider_id(request: MachineRequest<'_>) -> String {
 
 fn running_node(request: MachineRequest<'_>) -> Result<Option<Arc<Node>>, Error> {
     let nodes = request.workload()?.nodes_with_id(&provider_id(request));
-    Ok(nodes.into_iter().find(|node| !node.annotations().contains_key(POWERED_OFF)))
+    Ok(nodes
+        .into_iter()
+        .find(|node| !node.annotations().contains_key(POWERED_OFF)))
 }
 
 /// Machines of different namespaces may share a name, which their Nodes cannot.
 fn free_name(machine: &Machine, workload: &Workload) -> Result<String, Error> {
     let (key, settings) = (Key::of(machine), &machine.spec.node);
-    let name = format!("{}{}", settings.generate_name.as_deref().unwrap_or_default(), key.name());
+    let name = format!(
+        "{}{}",
+        settings.generate_name.as_deref().unwrap_or_default(),
+        key.name()
+    );
     let candidates = match settings.name.as_deref().filter(|name| !name.is_empty()) {
         Some(name) => vec![name.to_owned()],
         None => vec![name.clone(), format!("{name}.{}", key.namespace())],
     };
-    let free = candidates.iter().find(|name| workload.nodes().get(&Key::new("", name)).is_none());
-    let taken =
-        || Error::terminal("InvalidConfiguration", format!("the Node name is taken: {}", candidates.join(", ")));
+    let free = candidates
+        .iter()
+        .find(|name| workload.nodes().get(&Key::new("", name)).is_none());
+    let taken = || {
+        Error::terminal(
+            "InvalidConfiguration",
+            format!("the Node name is taken: {}", candidates.join(", ")),
+        )
+    };
     free.cloned().ok_or_else(taken)
 }
 
@@ -193,11 +246,18 @@ fn new_node(request: MachineRequest<'_>, name: String, config: &Config) -> Node 
     let machine = request.machine;
     let mut node = Node::default();
     node.spec.provider_id = Some(provider_id(request));
-    node.status.conditions = vec![kubelet::ready_condition(config.fault != Some(Fault::NeverReady))];
+    node.status.conditions = vec![kubelet::ready_condition(
+        config.fault != Some(Fault::NeverReady),
+    )];
     node.status.addresses = vec![NodeAddress::new("Hostname", &name)];
-    let version = machine.spec.version.as_deref().filter(|version| !version.is_empty());
-    node.status.node_info.kubelet_version =
-        version.map(|it| format!("v{}", it.trim_start_matches('v'))).unwrap_or_default();
+    let version = machine
+        .spec
+        .version
+        .as_deref()
+        .filter(|version| !version.is_empty());
+    node.status.node_info.kubelet_version = version
+        .map(|it| format!("v{}", it.trim_start_matches('v')))
+        .unwrap_or_default();
     node.metadata.name = Some(name);
     node.follow(machine);
     node

@@ -46,8 +46,13 @@ impl Stopwatches {
     /// The time left of `seconds`, counted from the first call for this key.
     fn remaining(&self, key: Key, seconds: u32) -> Option<Duration> {
         let mut started = self.0.lock();
-        let elapsed = started.entry(key.clone()).or_insert_with(Instant::now).elapsed();
-        let remaining = Duration::from_secs(seconds.into()).checked_sub(elapsed).filter(|left| !left.is_zero());
+        let elapsed = started
+            .entry(key.clone())
+            .or_insert_with(Instant::now)
+            .elapsed();
+        let remaining = Duration::from_secs(seconds.into())
+            .checked_sub(elapsed)
+            .filter(|left| !left.is_zero());
         if remaining.is_none() {
             started.remove(&key);
         }

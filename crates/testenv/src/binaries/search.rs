@@ -17,7 +17,13 @@ impl SearchPath {
     pub(super) fn from_env() -> Self {
         let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
         let path = env::var_os("PATH").unwrap_or_default();
-        Self(assets.into_iter().chain(env::split_paths(&path)).filter_map(|dir| path::absolute(dir).ok()).collect())
+        Self(
+            assets
+                .into_iter()
+                .chain(env::split_paths(&path))
+                .filter_map(|dir| path::absolute(dir).ok())
+                .collect(),
+        )
     }
 
     /// All four programs, or nothing.
@@ -26,26 +32,43 @@ impl SearchPath {
         let (api_server, Version { minor, .. }) = self.first_of_version(API_SERVER, wanted)?;
         let (controller_manager, _) =
             self.first_of_version(CONTROLLER_MANAGER, Some(Version { minor, patch: None }))?;
-        let (kubectl, _) = self.first_of_version(KUBECTL, wanted.map(|_| Version { minor, patch: None }))?;
-        Some(Binaries { etcd, api_server, controller_manager, kubectl, minor })
+        let (kubectl, _) =
+            self.first_of_version(KUBECTL, wanted.map(|_| Version { minor, patch: None }))?;
+        Some(Binaries {
+            etcd,
+            api_server,
+            controller_manager,
+            kubectl,
+            minor,
+        })
     }
 
     pub(super) fn candidates(&self, name: &str) -> impl Iterator<Item = PathBuf> {
-        self.0.iter().map(move |dir| dir.join(name)).filter(|path| is_executable(path))
+        self.0
+            .iter()
+            .map(move |dir| dir.join(name))
+            .filter(|path| is_executable(path))
     }
 
     fn first_of_version(&self, name: &str, wanted: Option<Version>) -> Option<(PathBuf, Version)> {
-        let args: &[&str] = if name == KUBECTL { &["version", "--client"] } else { &["--version"] };
+        let args: &[&str] = if name == KUBECTL {
+            &["version", "--client"]
+        } else {
+            &["--version"]
+        };
         self.candidates(name).find_map(|path| {
             let output = Command::new(&path).args(args).output().ok()?;
             let found = Version::reported_in(&String::from_utf8_lossy(&output.stdout))?;
-            wanted.is_none_or(|wanted| wanted.accepts(found)).then_some((path, found))
+            wanted
+                .is_none_or(|wanted| wanted.accepts(found))
+                .then_some((path, found))
         })
     }
 }
 
 pub(super) fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    path.metadata()
+        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 #[cfg(test)]
@@ -60,13 +83,23 @@ mod tests {
     fn folder_of(version: &str, programs: &[&str]) -> TempDir {
         let dir = tempfile::tempdir().unwrap();
         // A shell writes them: a file open in this process could leak into another test's fork and be "busy".
-        let script = format!(r#"for p; do printf '#!/bin/sh\necho Kubernetes v{version}\n' >$p; chmod +x $p; done"#);
-        assert!(shell(&script).args(programs).current_dir(&dir).status().unwrap().success());
+        let script = format!(
+            r#"for p; do printf '#!/bin/sh\necho Kubernetes v{version}\n' >$p; chmod +x $p; done"#
+        );
+        assert!(
+            shell(&script)
+                .args(programs)
+                .current_dir(&dir)
+                .status()
+                .unwrap()
+                .success()
+        );
         dir
     }
 
     fn search(dirs: &[&TempDir], wanted: Option<&str>) -> Option<Binaries> {
-        SearchPath(dirs.iter().map(|dir| dir.path().to_owned()).collect()).binaries(wanted.map(|v| v.parse().unwrap()))
+        SearchPath(dirs.iter().map(|dir| dir.path().to_owned()).collect())
+            .binaries(wanted.map(|v| v.parse().unwrap()))
     }
 
     #[test]
@@ -75,7 +108,11 @@ mod tests {
         assert_eq!(search(&[&old, &new], None).unwrap().minor, 22);
 
         let found = search(&[&old, &new], Some("1.34")).unwrap();
-        assert!([found.api_server, found.controller_manager, found.kubectl].iter().all(|p| p.starts_with(&new)));
+        assert!(
+            [found.api_server, found.controller_manager, found.kubectl]
+                .iter()
+                .all(|p| p.starts_with(&new))
+        );
 
         assert!(search(&[&old, &new], Some("1.29")).is_none());
         assert!(search(&[&old, &new], Some("1.34.1")).is_none());
@@ -84,7 +121,19 @@ mod tests {
     #[test]
     fn a_missing_controller_manager_is_taken_only_from_the_same_minor() {
         let assets = folder_of("1.29.4", &[ETCD, API_SERVER, KUBECTL]);
-        assert!(search(&[&assets, &folder_of("1.34.3", &[CONTROLLER_MANAGER])], None).is_none());
-        assert!(search(&[&assets, &folder_of("1.29.1", &[CONTROLLER_MANAGER])], None).is_some());
+        assert!(
+            search(
+                &[&assets, &folder_of("1.34.3", &[CONTROLLER_MANAGER])],
+                None
+            )
+            .is_none()
+        );
+        assert!(
+            search(
+                &[&assets, &folder_of("1.29.1", &[CONTROLLER_MANAGER])],
+                None
+            )
+            .is_some()
+        );
     }
 }

@@ -20,9 +20,17 @@ const OWNER_ROLE: &str = "SLIPWAY_TESTENV_OWNER_ROLE";
 fn owner_command(tmp: &TempDir) -> Command {
     // A script's background job inherits an ignored SIGINT.
     let mut command = Command::new("env");
-    command.arg("--default-signal=INT").arg(env::current_exe().unwrap());
-    command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(OWNER_ROLE, "1");
-    command.env("TMPDIR", tmp.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+    command
+        .arg("--default-signal=INT")
+        .arg(env::current_exe().unwrap());
+    command
+        .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
+        .env(OWNER_ROLE, "1");
+    command
+        .env("TMPDIR", tmp.path())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .process_group(0);
     command
 }
 
@@ -46,15 +54,29 @@ async fn assert_no_leftovers(end: impl FnOnce(&mut Child)) {
     let tmp = tempfile::tempdir().unwrap();
     let mut owner = owner_command(&tmp).spawn().unwrap();
     let mut lines = BufReader::new(owner.stdout.take().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap().ends_with("owner ready")), "the owner did not start");
+    assert!(
+        lines.any(|line| line.unwrap().ends_with("owner ready")),
+        "the owner did not start"
+    );
 
     let children = procfs::children(owner.id());
-    assert_eq!(children.iter().filter(|pid| procfs::logs_into(**pid, tmp.path())).count(), 4);
-    assert!(children.iter().all(|pid| procfs::group(*pid) != owner.id()), "Ctrl-C should reach only the owner");
+    assert_eq!(
+        children
+            .iter()
+            .filter(|pid| procfs::logs_into(**pid, tmp.path()))
+            .count(),
+        4
+    );
+    assert!(
+        children.iter().all(|pid| procfs::group(*pid) != owner.id()),
+        "Ctrl-C should reach only the owner"
+    );
 
     end(&mut owner);
     owner.wait().unwrap();
-    wait_until("every process is gone", || !children.iter().any(|pid| procfs::is_alive(*pid)));
+    wait_until("every process is gone", || {
+        !children.iter().any(|pid| procfs::is_alive(*pid))
+    });
     assert_eq!(fs::read_dir(&tmp).unwrap().count(), 0);
 }
 
@@ -72,7 +94,13 @@ async fn when_the_owner_exits_without_destructors() {
 async fn when_ctrl_c_hits_the_owners_group() {
     assert_no_leftovers(|owner| {
         let interrupt = format!("kill -s INT -- -{}", owner.id());
-        assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &interrupt])
+                .status()
+                .unwrap()
+                .success()
+        );
         // `wait` would close stdin, which ends the owner in another way.
         wait_until("the owner is interrupted", || !procfs::is_alive(owner.id()));
     })
@@ -88,16 +116,34 @@ async fn when_the_owner_is_killed_during_an_install() {
     write_endless_installer(&tmp.path().join("micromamba"));
     let mut command = owner_command(&tmp);
     // The assets folder is searched first, so the stand-in wins over a real micromamba.
-    command.env("KUBEBUILDER_ASSETS", tmp.path()).env("XDG_CACHE_HOME", cache.path());
-    let mut owner = command.env("SLIPWAY_KUBERNETES_VERSION", "1.99").stderr(Stdio::null()).spawn().unwrap();
-    wait_until("the installer runs", || tmp.path().join("micromamba.started").exists());
+    command
+        .env("KUBEBUILDER_ASSETS", tmp.path())
+        .env("XDG_CACHE_HOME", cache.path());
+    let mut owner = command
+        .env("SLIPWAY_KUBERNETES_VERSION", "1.99")
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until("the installer runs", || {
+        tmp.path().join("micromamba.started").exists()
+    });
     let children = procfs::children(owner.id());
 
     owner.kill().unwrap();
     owner.wait().unwrap();
-    wait_until("every process is gone", || !children.iter().any(|pid| procfs::is_alive(*pid)));
-    let entry = fs::read_dir(cache.path().join("slipway")).unwrap().next().unwrap().unwrap().path();
-    let kept: Vec<_> = fs::read_dir(entry).unwrap().map(|file| file.unwrap().file_name()).collect();
+    wait_until("every process is gone", || {
+        !children.iter().any(|pid| procfs::is_alive(*pid))
+    });
+    let entry = fs::read_dir(cache.path().join("slipway"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    let kept: Vec<_> = fs::read_dir(entry)
+        .unwrap()
+        .map(|file| file.unwrap().file_name())
+        .collect();
     assert_eq!(kept, ["lock"]);
 }
 
@@ -105,5 +151,12 @@ async fn when_the_owner_is_killed_during_an_install() {
 fn write_endless_installer(path: &Path) {
     let installer = "#!/bin/sh\ntouch \"$0.started\"\nexec sleep 600";
     let write = ["-c", r#"echo "$0" >"$1" && chmod +x "$1""#, installer];
-    assert!(Command::new("sh").args(write).arg(path).status().unwrap().success());
+    assert!(
+        Command::new("sh")
+            .args(write)
+            .arg(path)
+            .status()
+            .unwrap()
+            .success()
+    );
 }

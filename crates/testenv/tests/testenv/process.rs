@@ -20,7 +20,10 @@ fn output_is_appended_and_the_status_is_the_programs_own() {
     let mut process = spawn("cat; echo $$; echo complaint >&2; exit 3", &log);
     wait_until("it exits", || process.try_wait().unwrap().is_some());
     assert_eq!(process.try_wait().unwrap().unwrap().code(), Some(3));
-    assert_eq!(fs::read_to_string(&log).unwrap(), format!("earlier\n{}\ncomplaint\n", process.id()));
+    assert_eq!(
+        fs::read_to_string(&log).unwrap(),
+        format!("earlier\n{}\ncomplaint\n", process.id())
+    );
 }
 
 #[test]
@@ -39,7 +42,9 @@ fn signals_reach_the_program() {
 #[test]
 fn drop_kills_descendants_too() {
     let process = spawn("sleep 600 & wait", &NamedTempFile::new().unwrap());
-    wait_until("it has a child", || !procfs::children(process.id()).is_empty());
+    wait_until("it has a child", || {
+        !procfs::children(process.id()).is_empty()
+    });
     let (pid, child) = (process.id(), procfs::children(process.id())[0]);
     drop(process);
     assert!(!procfs::is_alive(pid));
@@ -49,9 +54,20 @@ fn drop_kills_descendants_too() {
 #[test]
 fn mistakes_are_named() {
     let log = NamedTempFile::new().unwrap();
-    let error = Process::spawn(Command::new("/absent/program"), log.path()).unwrap_err().to_string();
-    assert!(error.starts_with("cannot start /absent/program: No such file"), "{error}");
+    let error = Process::spawn(Command::new("/absent/program"), log.path())
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.starts_with("cannot start /absent/program: No such file"),
+        "{error}"
+    );
 
-    let error = spawn("exec sleep 600", &log).signal("NOPE").unwrap_err().to_string();
-    assert!(error.starts_with("cannot send NOPE to sh") && error.contains("invalid signal"), "{error}");
+    let error = spawn("exec sleep 600", &log)
+        .signal("NOPE")
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.starts_with("cannot send NOPE to sh") && error.contains("invalid signal"),
+        "{error}"
+    );
 }

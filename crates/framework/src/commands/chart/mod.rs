@@ -25,7 +25,12 @@ pub(super) fn files(
     for choice in &choices {
         program.choose_providers(&json!(choice))?;
         for (path, text) in templates(program, kubernetes)? {
-            variants.entry(path).or_default().entry(text).or_default().push(format!("{:?}", choice.join(",")));
+            variants
+                .entry(path)
+                .or_default()
+                .entry(text)
+                .or_default()
+                .push(format!("{:?}", choice.join(",")));
         }
     }
     let mut files = BTreeMap::<String, String>::new();
@@ -33,7 +38,11 @@ pub(super) fn files(
         let file = files.entry(path).or_default();
         for (text, giving) in texts {
             let condition = format!("has {CHOSEN_PROVIDERS} (list {})", giving.join(" "));
-            *file += &if giving.len() == choices.len() { text } else { only_if(&condition, &text) };
+            *file += &if giving.len() == choices.len() {
+                text
+            } else {
+                only_if(&condition, &text)
+            };
         }
     }
     let chart = json!({
@@ -49,13 +58,21 @@ pub(super) fn files(
 }
 
 /// The templates for the providers that the program has now.
-fn templates(program: &Program, kubernetes: KubernetesVersion) -> anyhow::Result<BTreeMap<String, String>> {
+fn templates(
+    program: &Program,
+    kubernetes: KubernetesVersion,
+) -> anyhow::Result<BTreeMap<String, String>> {
     let render = |settings: Value| -> anyhow::Result<BTreeMap<String, Value>> {
         let installation = Installation::in_pods(NAMESPACE, "any")?.for_kubernetes(kubernetes);
-        let installation = installation.of_release(program.version).with_settings(settings)?;
+        let installation = installation
+            .of_release(program.version)
+            .with_settings(settings)?;
         // The namespace is Helm's to create.
-        let objects =
-            program.operator.manifests(&installation).into_iter().filter(|object| object["kind"] != "Namespace");
+        let objects = program
+            .operator
+            .manifests(&installation)
+            .into_iter()
+            .filter(|object| object["kind"] != "Namespace");
         Ok(objects.map(|object| (path_of(&object), object)).collect())
     };
     let plain = render(json!({}))?;
@@ -64,7 +81,13 @@ fn templates(program: &Program, kubernetes: KubernetesVersion) -> anyhow::Result
     for (path, object) in &plain {
         let mut text = template::of(object, certified.get(path).unwrap_or(object), None)?;
         if object["kind"] == "PriorityClass" {
-            text = only_if(&format!("eq (print .Values.priorityClassName) {}", object["metadata"]["name"]), &text);
+            text = only_if(
+                &format!(
+                    "eq (print .Values.priorityClassName) {}",
+                    object["metadata"]["name"]
+                ),
+                &text,
+            );
         }
         templates.insert(path.clone(), text);
     }
@@ -81,7 +104,10 @@ fn templates(program: &Program, kubernetes: KubernetesVersion) -> anyhow::Result
 
 fn path_of(object: &Value) -> String {
     let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
-    format!("templates/{kind}-{}.yaml", object["metadata"]["name"].as_str().unwrap_or_default())
+    format!(
+        "templates/{kind}-{}.yaml",
+        object["metadata"]["name"].as_str().unwrap_or_default()
+    )
 }
 
 fn only_if(condition: &str, text: &str) -> String {
@@ -92,7 +118,10 @@ fn only_if(condition: &str, text: &str) -> String {
 fn subsets<'a>(names: &[&'a str]) -> Vec<Vec<&'a str>> {
     let mut subsets = vec![Vec::new()];
     for name in names {
-        let with_name: Vec<_> = subsets.iter().map(|subset| [subset.as_slice(), &[*name]].concat()).collect();
+        let with_name: Vec<_> = subsets
+            .iter()
+            .map(|subset| [subset.as_slice(), &[*name]].concat())
+            .collect();
         subsets.extend(with_name);
     }
     subsets

@@ -17,11 +17,23 @@ pub(super) fn files(program: &Program, chosen: &Value) -> anyhow::Result<[(Strin
         properties.remove("providers");
     }
 
-    let mut values = format!("# The settings of {0}. `{0} install --values FILE` takes the same.\n", program.name);
+    let mut values = format!(
+        "# The settings of {0}. `{0} install --values FILE` takes the same.\n",
+        program.name
+    );
     for (name, default) in defaults.as_object().into_iter().flatten() {
         if let Some(description) = schema["properties"][name]["description"].as_str() {
-            values += &format!("\n# {description}\n{}", output::yaml(&[json!({name: default})])?);
+            values += &format!(
+                "\n# {description}\n{}",
+                output::yaml(&[json!({name: default})])?
+            );
         }
     }
-    Ok([("values.yaml".to_owned(), values), ("values.schema.json".to_owned(), output::json(&schema)? + "\n")])
+    Ok([
+        ("values.yaml".to_owned(), values),
+        (
+            "values.schema.json".to_owned(),
+            output::json(&schema)? + "\n",
+        ),
+    ])
 }

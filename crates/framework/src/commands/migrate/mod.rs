@@ -132,19 +132,44 @@ impl<Flags: clap::Args> Command<Flags> {
 
     pub async fn run(self, program: Program, connection: &Connection) -> anyhow::Result<()> {
         let connect = async |group: &str, options, assumes_yes| {
-            anyhow::Ok(Migration::new(connection.config()?, group, options, Terminal { assumes_yes })?)
+            anyhow::Ok(Migration::new(
+                connection.config()?,
+                group,
+                options,
+                Terminal { assumes_yes },
+            )?)
         };
         match self {
             Self::Plan { target, format, .. } => {
-                let (destination, options) = target.resolve(program, Options::default(), Purpose::Plan)?;
-                format.print(&connect(destination.group(), options, false).await?.plan(&destination).await?)
+                let (destination, options) =
+                    target.resolve(program, Options::default(), Purpose::Plan)?;
+                format.print(
+                    &connect(destination.group(), options, false)
+                        .await?
+                        .plan(&destination)
+                        .await?,
+                )
             }
-            Self::Run { target, conduct, accept_dropped_fields, quiet_period, format, .. } => {
-                let (destination, mut options) = target.resolve(program, conduct.options(), Purpose::Run)?;
-                (options.accept_dropped_fields, options.quiet_period) = (accept_dropped_fields, *quiet_period);
-                let status = connect(destination.group(), options, conduct.yes).await?.run(&destination).await?;
+            Self::Run {
+                target,
+                conduct,
+                accept_dropped_fields,
+                quiet_period,
+                format,
+                ..
+            } => {
+                let (destination, mut options) =
+                    target.resolve(program, conduct.options(), Purpose::Run)?;
+                (options.accept_dropped_fields, options.quiet_period) =
+                    (accept_dropped_fields, *quiet_period);
+                let status = connect(destination.group(), options, conduct.yes)
+                    .await?
+                    .run(&destination)
+                    .await?;
                 if status.phase.is_none() {
-                    output::progress("Nothing to migrate: no aggregated server or older CRD serves the group.");
+                    output::progress(
+                        "Nothing to migrate: no aggregated server or older CRD serves the group.",
+                    );
                 }
                 format.print(&status)
             }
@@ -152,29 +177,51 @@ impl<Flags: clap::Args> Command<Flags> {
                 let mut options = Options::default();
                 options.backup = backup;
                 Ok(output::print(
-                    connect(&group.name(&program)?, options, false).await?.back_up_now().await?.display(),
+                    connect(&group.name(&program)?, options, false)
+                        .await?
+                        .back_up_now()
+                        .await?
+                        .display(),
                 )?)
             }
-            Self::Status { group, format } => {
-                format.print(&connect(&group.name(&program)?, Options::default(), false).await?.status().await?)
-            }
+            Self::Status { group, format } => format.print(
+                &connect(&group.name(&program)?, Options::default(), false)
+                    .await?
+                    .status()
+                    .await?,
+            ),
             Self::Rollback { group, conduct } => {
-                let migration = connect(&group.name(&program)?, conduct.options(), conduct.yes).await?;
+                let migration =
+                    connect(&group.name(&program)?, conduct.options(), conduct.yes).await?;
                 // It finds out for itself where the operator was installed.
-                let anywhere =
-                    Installation::in_pods(&program.operator.default_namespace(), &program.placeholder_image())?;
-                let was_begun = migration.rollback(Some(&Destination::operator(program.operator, anywhere))).await?;
-                Ok(output::print(if was_begun { "Rolled back." } else { "There is no migration to roll back." })?)
+                let anywhere = Installation::in_pods(
+                    &program.operator.default_namespace(),
+                    &program.placeholder_image(),
+                )?;
+                let was_begun = migration
+                    .rollback(Some(&Destination::operator(program.operator, anywhere)))
+                    .await?;
+                Ok(output::print(if was_begun {
+                    "Rolled back."
+                } else {
+                    "There is no migration to roll back."
+                })?)
             }
             Self::Crds { group, openapi } => {
                 let generated = match openapi {
-                    Some(path) => generate_crds(&manifest::read_document(&path)?, &group, &Value::Null)?,
-                    None => connect(&group, Options::default(), false).await?.generate_crds().await?,
+                    Some(path) => {
+                        generate_crds(&manifest::read_document(&path)?, &group, &Value::Null)?
+                    }
+                    None => {
+                        connect(&group, Options::default(), false)
+                            .await?
+                            .generate_crds()
+                            .await?
+                    }
                 };
-                generated
-                    .notes
-                    .iter()
-                    .for_each(|note| output::progress(format_args!("not expressed: {}", output::plain(note))));
+                generated.notes.iter().for_each(|note| {
+                    output::progress(format_args!("not expressed: {}", output::plain(note)))
+                });
                 Ok(output::print(output::yaml(&generated.crds)?.trim_end())?)
             }
         }
@@ -197,8 +244,14 @@ impl Target {
         options.scale_down = self.scale_down;
         options.from_backup = self.from_backup;
         if let Some(path) = self.crds {
-            if let Some(flag) = program.settings.as_object().and_then(|chosen| chosen.keys().next()) {
-                return Err(output::usage(format!("--crds installs no manager, so it takes no --{flag}")));
+            if let Some(flag) = program
+                .settings
+                .as_object()
+                .and_then(|chosen| chosen.keys().next())
+            {
+                return Err(output::usage(format!(
+                    "--crds installs no manager, so it takes no --{flag}"
+                )));
             }
             return Ok((read_crds(path)?, options));
         }
@@ -207,14 +260,27 @@ impl Target {
             request = request.or_placeholder_image(&program);
         }
         let installation = request.resolve(&mut program)?;
-        Ok((Destination::operator(program.operator, installation), options))
+        Ok((
+            Destination::operator(program.operator, installation),
+            options,
+        ))
     }
 }
 
 impl Group {
     fn name(self, program: &Program) -> anyhow::Result<String> {
-        let own = || program.operator.kinds().next().map(|kind| kind.group().to_owned()).unwrap_or_default();
-        self.crds.map_or(Ok(self.group.unwrap_or_else(own)), |path| Ok(read_crds(path)?.group().to_owned()))
+        let own = || {
+            program
+                .operator
+                .kinds()
+                .next()
+                .map(|kind| kind.group().to_owned())
+                .unwrap_or_default()
+        };
+        self.crds
+            .map_or(Ok(self.group.unwrap_or_else(own)), |path| {
+                Ok(read_crds(path)?.group().to_owned())
+            })
     }
 }
 
@@ -228,8 +294,18 @@ impl Conduct {
 
 impl Format {
     fn print(&self, report: &(impl Display + Serialize)) -> anyhow::Result<()> {
-        let text = if self.output == "json" { output::json(report)? } else { report.to_string() };
-        let lines = text.lines().map(|line| if self.output == "json" { line.to_owned() } else { output::plain(line) });
+        let text = if self.output == "json" {
+            output::json(report)?
+        } else {
+            report.to_string()
+        };
+        let lines = text.lines().map(|line| {
+            if self.output == "json" {
+                line.to_owned()
+            } else {
+                output::plain(line)
+            }
+        });
         Ok(output::print(Vec::from_iter(lines).join("\n"))?)
     }
 }
@@ -240,5 +316,11 @@ fn read_crds(path: PathBuf) -> anyhow::Result<Destination> {
         bail!(error);
     }
     ensure!(!input.manifests.is_empty(), "no CRDs in {}", path.display());
-    Ok(Destination::crds(input.manifests.into_iter().map(|manifest| manifest.object).collect())?)
+    Ok(Destination::crds(
+        input
+            .manifests
+            .into_iter()
+            .map(|manifest| manifest.object)
+            .collect(),
+    )?)
 }

@@ -33,7 +33,12 @@ pub(super) const ALL: [Component; 3] = [
         objects: cert_manager::objects,
         patches: cert_manager::patches,
     },
-    Component { folder: "prometheus", setting: "monitoring", objects: prometheus::objects, patches: |_, _| Vec::new() },
+    Component {
+        folder: "prometheus",
+        setting: "monitoring",
+        objects: prometheus::objects,
+        patches: |_, _| Vec::new(),
+    },
     Component {
         folder: "network-policy",
         setting: "networkPolicy",
@@ -44,7 +49,8 @@ pub(super) const ALL: [Component; 3] = [
 
 impl Patch {
     pub(super) fn apply_to(&self, object: &mut Value) {
-        let steps: json_patch::Patch = serde_json::from_value(self.steps.clone()).unwrap_or_default();
+        let steps: json_patch::Patch =
+            serde_json::from_value(self.steps.clone()).unwrap_or_default();
         if object["kind"] == self.kind {
             // Both are made here, and a test holds the result against kustomize's.
             json_patch::patch(object, &steps).ok();

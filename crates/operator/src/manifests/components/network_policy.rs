@@ -9,10 +9,18 @@ pub(super) fn objects(operator: &Operator, namespace: &str, setting: &Value) -> 
     // No selector can name the API server, which may not even be in the cluster's network.
     let mut ingress = vec![json!({"ports": [port("webhook"), port("probes")]})];
     // A rule with no peers would admit everyone.
-    if let Some(peers) = setting["metricsFrom"].as_array().filter(|peers| !peers.is_empty()) {
+    if let Some(peers) = setting["metricsFrom"]
+        .as_array()
+        .filter(|peers| !peers.is_empty())
+    {
         ingress.push(json!({"ports": [port("metrics")], "from": peers}));
     }
-    let spec =
-        json!({"podSelector": {"matchLabels": pod_labels(operator)}, "policyTypes": ["Ingress"], "ingress": ingress});
-    vec![object("networking.k8s.io/v1", "NetworkPolicy", &operator.manager_name(), namespace, spec)]
+    let spec = json!({"podSelector": {"matchLabels": pod_labels(operator)}, "policyTypes": ["Ingress"], "ingress": ingress});
+    vec![object(
+        "networking.k8s.io/v1",
+        "NetworkPolicy",
+        &operator.manager_name(),
+        namespace,
+        spec,
+    )]
 }

@@ -20,8 +20,11 @@ pub(super) fn objects(operator: &Operator, namespace: &str, setting: &Value) -> 
         "metadata": {"name": format!("{name}-dashboard"), "namespace": namespace, "labels": {"grafana_dashboard": "1"}},
         "data": {format!("{}.json", operator.name): format!("{:#}\n", dashboard::model(operator, &job))},
     });
-    let mut objects =
-        vec![resource("PodMonitor", monitor), resource("PrometheusRule", rules(operator, &job)), dashboard];
+    let mut objects = vec![
+        resource("PodMonitor", monitor),
+        resource("PrometheusRule", rules(operator, &job)),
+        dashboard,
+    ];
     for object in &mut objects {
         add_missing(object, "labels", &setting["labels"]);
     }
@@ -52,19 +55,25 @@ fn rules(operator: &Operator, job: &str) -> Value {
         ),
         Alert::new(
             "ReconcileErrors",
-            &format!("sum by (controller) (rate(controller_runtime_reconcile_errors_total{{{job}}}[10m])) > 0.5"),
+            &format!(
+                "sum by (controller) (rate(controller_runtime_reconcile_errors_total{{{job}}}[10m])) > 0.5"
+            ),
             "30m",
             "A controller keeps failing",
         ),
         Alert::new(
             "WebhookErrors",
-            &format!(r#"sum(rate(controller_runtime_webhook_requests_total{{{job},code!="200"}}[5m])) > 0"#),
+            &format!(
+                r#"sum(rate(controller_runtime_webhook_requests_total{{{job},code!="200"}}[5m])) > 0"#
+            ),
             "10m",
             "The webhooks reject the API server's calls",
         ),
         Alert::new(
             "CertificateExpiring",
-            &format!("min({prefix}_webhook_certificate_expiration_timestamp_seconds{{{job}}}) - time() < 14 * 86400"),
+            &format!(
+                "min({prefix}_webhook_certificate_expiration_timestamp_seconds{{{job}}}) - time() < 14 * 86400"
+            ),
             "1h",
             "The webhook certificate has not been renewed",
         ),
@@ -90,6 +99,11 @@ pub struct Alert {
 impl Alert {
     /// It fires once the PromQL `expression` has held for `duration`, such as `15m`.
     pub fn new(name: &str, expression: &str, duration: &str, summary: &str) -> Self {
-        Self { name: name.into(), expression: expression.into(), duration: duration.into(), summary: summary.into() }
+        Self {
+            name: name.into(),
+            expression: expression.into(),
+            duration: duration.into(),
+            summary: summary.into(),
+        }
     }
 }

@@ -54,11 +54,20 @@ impl Rig {
     }
 
     pub(super) async fn tls(&self, protocol: Version) -> TlsStream<TcpStream> {
-        let alpn: &[u8] = if protocol == Version::HTTP_2 { b"h2" } else { b"http/1.1" };
-        let config = ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions().unwrap();
-        let mut config = config.with_root_certificates(self.roots.clone()).with_no_client_auth();
+        let alpn: &[u8] = if protocol == Version::HTTP_2 {
+            b"h2"
+        } else {
+            b"http/1.1"
+        };
+        let config = ClientConfig::builder_with_provider(crypto())
+            .with_safe_default_protocol_versions()
+            .unwrap();
+        let mut config = config
+            .with_root_certificates(self.roots.clone())
+            .with_no_client_auth();
         config.alpn_protocols = vec![alpn.to_vec()];
-        let handshake = TlsConnector::from(Arc::new(config)).connect(self.address.ip().into(), self.tcp().await);
+        let handshake = TlsConnector::from(Arc::new(config))
+            .connect(self.address.ip().into(), self.tcp().await);
         let stream = soon(handshake).await.unwrap();
         assert_eq!(stream.get_ref().1.alpn_protocol(), Some(alpn));
         stream
@@ -68,18 +77,34 @@ impl Rig {
         let io = TokioIo::new(self.tls(protocol).await);
         if protocol == Version::HTTP_2 {
             let mut builder = http2::Builder::new(TokioExecutor::new());
-            let (sender, connection) = builder.initial_stream_window_size(BUFFER_BYTES).handshake(io).await.unwrap();
-            Client { sender: Sender::Http2(sender), connection: tokio::spawn(connection.map(drop)) }
+            let (sender, connection) = builder
+                .initial_stream_window_size(BUFFER_BYTES)
+                .handshake(io)
+                .await
+                .unwrap();
+            Client {
+                sender: Sender::Http2(sender),
+                connection: tokio::spawn(connection.map(drop)),
+            }
         } else {
             let (sender, connection) = http1::handshake(io).await.unwrap();
-            Client { sender: Sender::Http1(sender), connection: tokio::spawn(connection.map(drop)) }
+            Client {
+                sender: Sender::Http1(sender),
+                connection: tokio::spawn(connection.map(drop)),
+            }
         }
     }
 }
 
 impl Client {
-    pub(super) async fn send(&mut self, method: &str, path: &str, body: impl Into<Bytes>) -> Pending {
-        self.request(method, path, Full::new(body.into()).boxed()).await
+    pub(super) async fn send(
+        &mut self,
+        method: &str,
+        path: &str,
+        body: impl Into<Bytes>,
+    ) -> Pending {
+        self.request(method, path, Full::new(body.into()).boxed())
+            .await
     }
 
     pub(super) async fn post(&mut self, path: &str, body: impl Into<Bytes>) -> Answer {
@@ -87,15 +112,27 @@ impl Client {
     }
 
     /// Begins a body of no declared length, which ends when the sender is dropped.
-    pub(super) async fn begin(&mut self, path: &str, start: &str) -> (mpsc::UnboundedSender<String>, Pending) {
+    pub(super) async fn begin(
+        &mut self,
+        path: &str,
+        start: &str,
+    ) -> (mpsc::UnboundedSender<String>, Pending) {
         let (sender, chunks) = mpsc::unbounded();
         sender.unbounded_send(start.to_owned()).unwrap();
         let body = StreamBody::new(chunks.map(|chunk| Ok(Frame::data(Bytes::from(chunk)))));
-        (sender, self.request("POST", path, BodyExt::boxed(body)).await)
+        (
+            sender,
+            self.request("POST", path, BodyExt::boxed(body)).await,
+        )
     }
 
     pub(super) async fn assert_served(&mut self) {
-        assert_eq!(self.post(VALIDATE, admission(note(json!({})))).await.response()["allowed"], true);
+        assert_eq!(
+            self.post(VALIDATE, admission(note(json!({}))))
+                .await
+                .response()["allowed"],
+            true
+        );
     }
 
     pub(super) async fn await_closed(&mut self) {
@@ -103,7 +140,11 @@ impl Client {
     }
 
     async fn request(&mut self, method: &str, path: &str, body: Body) -> Pending {
-        let request = Request::builder().method(method).uri(format!("https://127.0.0.1{path}")).body(body).unwrap();
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("https://127.0.0.1{path}"))
+            .body(body)
+            .unwrap();
         Pending(match &mut self.sender {
             Sender::Http1(sender) => {
                 soon(sender.ready()).await.unwrap();
@@ -129,7 +170,10 @@ impl Answer {
     pub(super) async fn read(reply: Response<Incoming>) -> hyper::Result<Self> {
         let status = reply.status().as_u16();
         let body = soon(reply.into_body().collect()).await?.to_bytes();
-        Ok(Self { status, text: String::from_utf8(body.into()).unwrap() })
+        Ok(Self {
+            status,
+            text: String::from_utf8(body.into()).unwrap(),
+        })
     }
 
     #[track_caller]
@@ -143,7 +187,10 @@ impl Answer {
     /// The body, if it has this status and holds `part`.
     #[track_caller]
     pub(super) fn says(self, status: u16, part: &str) -> String {
-        assert!(self.status == status && self.text.contains(part), "expected {status} and {part:?}: {self:?}");
+        assert!(
+            self.status == status && self.text.contains(part),
+            "expected {status} and {part:?}: {self:?}"
+        );
         self.text
     }
 }

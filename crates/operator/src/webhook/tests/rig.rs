@@ -18,7 +18,14 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 mod v1 {
-    #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+    #[derive(
+        kube::CustomResource,
+        Clone,
+        Debug,
+        serde::Deserialize,
+        serde::Serialize,
+        schemars::JsonSchema,
+    )]
     #[kube(group = "example.com", version = "v1", kind = "Note", namespaced)]
     pub(super) struct NoteSpec {
         words: Option<String>,
@@ -26,7 +33,14 @@ mod v1 {
 }
 
 mod v2 {
-    #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+    #[derive(
+        kube::CustomResource,
+        Clone,
+        Debug,
+        serde::Deserialize,
+        serde::Serialize,
+        schemars::JsonSchema,
+    )]
     #[kube(group = "example.com", version = "v2", kind = "Note", namespaced)]
     pub(super) struct NoteSpec {
         pub(super) text: Option<String>,
@@ -45,8 +59,15 @@ pub(super) const SHORT: Duration = Duration::from_millis(200);
 const NEVER: Duration = Duration::from_secs(3600);
 
 /// No time limit runs out but the one that a test shortens.
-pub(super) const PATIENT: Limits =
-    Limits { handshake: NEVER, headers: NEVER, body: NEVER, reply: NEVER, idle: NEVER, drain: NEVER, ..LIMITS };
+pub(super) const PATIENT: Limits = Limits {
+    handshake: NEVER,
+    headers: NEVER,
+    body: NEVER,
+    reply: NEVER,
+    idle: NEVER,
+    drain: NEVER,
+    ..LIMITS
+};
 
 pub(super) struct Rig {
     pub(super) address: SocketAddr,
@@ -61,8 +82,12 @@ impl Rig {
     pub(super) fn start(limits: Limits) -> Self {
         let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivateKeyDer::try_from(issued.signing_key.serialize_der()).unwrap();
-        let (certificate, mut roots) = (Arc::new(ServingCertificate::default()), RootCertStore::empty());
-        certificate.set(CertifiedKey::from_der(vec![issued.cert.der().clone()], key, &crypto()).unwrap());
+        let (certificate, mut roots) = (
+            Arc::new(ServingCertificate::default()),
+            RootCertStore::empty(),
+        );
+        certificate
+            .set(CertifiedKey::from_der(vec![issued.cert.der().clone()], key, &crypto()).unwrap());
         roots.add(issued.cert.der().clone()).unwrap();
 
         let socket = TcpSocket::new_v4().unwrap();
@@ -76,7 +101,14 @@ impl Rig {
         let server = Server::new(certificate, routes).unwrap();
         let leaving = server.leaving.clone();
         let serving = tokio::spawn(server.serve(socket.listen(128).unwrap(), stop.clone()));
-        Self { address, roots, leaving, stop, serving, memory }
+        Self {
+            address,
+            roots,
+            leaving,
+            stop,
+            serving,
+            memory,
+        }
     }
 
     pub(super) fn memory_used(&self) -> usize {
@@ -97,8 +129,11 @@ fn kind() -> Kind {
         Some("panic") => panic!("a deliberate panic"),
         _ => {}
     };
-    let kind = Kind::stored_as::<v2::Note>().defaulter(default).validator(validate);
-    kind.also_serves::<v1::Note>(Conversion::new().moved("spec.words", "spec.text")).build()
+    let kind = Kind::stored_as::<v2::Note>()
+        .defaulter(default)
+        .validator(validate);
+    kind.also_serves::<v1::Note>(Conversion::new().moved("spec.words", "spec.text"))
+        .build()
 }
 
 pub(super) fn note(spec: Value) -> Value {
@@ -107,7 +142,8 @@ pub(super) fn note(spec: Value) -> Value {
 
 pub(super) fn admission(object: Value) -> String {
     let request = json!({"uid": "u", "operation": "CREATE", "object": object});
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string()
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+        .to_string()
 }
 
 pub(super) fn conversion(object: Value, to: &str) -> String {
@@ -116,7 +152,8 @@ pub(super) fn conversion(object: Value, to: &str) -> String {
 
 pub(super) fn list_conversion(objects: &[Value], to: &str) -> String {
     let request = json!({"uid": "u", "desiredAPIVersion": to, "objects": objects});
-    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "request": request}).to_string()
+    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "request": request})
+        .to_string()
 }
 
 /// A conversion whose review and reply are both a little over `bytes` long.
@@ -126,7 +163,9 @@ pub(super) fn conversion_of(bytes: usize) -> String {
 
 /// Turns a hang into a failure.
 pub(super) async fn soon<T>(future: impl IntoFuture<Output = T>) -> T {
-    timeout(Duration::from_secs(60), future).await.expect("gave up waiting")
+    timeout(Duration::from_secs(60), future)
+        .await
+        .expect("gave up waiting")
 }
 
 pub(super) async fn until(mut holds: impl AsyncFnMut() -> bool) {

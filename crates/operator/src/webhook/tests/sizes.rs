@@ -11,13 +11,23 @@ use tokio::io::AsyncWriteExt;
 
 #[tokio::test]
 async fn a_body_may_reach_its_limit_but_not_pass_it_whether_or_not_it_declares_a_length() {
-    let rig = Rig::start(Limits { admission_bytes: 1000, conversion_bytes: 2000, ..PATIENT });
+    let rig = Rig::start(Limits {
+        admission_bytes: 1000,
+        conversion_bytes: 2000,
+        ..PATIENT
+    });
     for protocol in PROTOCOLS {
         let mut client = rig.client(protocol).await;
-        for (path, review, limit) in [(MUTATE, admission(note(json!({}))), 1000), (CONVERT, conversion_of(0), 2000)] {
+        for (path, review, limit) in [
+            (MUTATE, admission(note(json!({}))), 1000),
+            (CONVERT, conversion_of(0), 2000),
+        ] {
             let (full, reason) = (format!("{review:limit$}"), format!("at most {limit} bytes"));
             client.post(path, full.clone()).await.response();
-            client.post(path, full.clone() + " ").await.says(413, &reason);
+            client
+                .post(path, full.clone() + " ")
+                .await
+                .says(413, &reason);
 
             let (rest, call) = client.begin(path, &full).await;
             drop(rest);
@@ -32,23 +42,40 @@ async fn a_body_may_reach_its_limit_but_not_pass_it_whether_or_not_it_declares_a
 
 #[tokio::test]
 async fn a_client_that_writes_all_before_it_reads_still_sees_the_refusal() {
-    let rig = Rig::start(Limits { admission_bytes: 1000, ..PATIENT });
+    let rig = Rig::start(Limits {
+        admission_bytes: 1000,
+        ..PATIENT
+    });
     let mut stream = rig.tls(Version::HTTP_11).await;
-    let head = format!("POST {MUTATE} HTTP/1.1\r\nhost: a\r\nconnection: close\r\ncontent-length: {LARGE}\r\n\r\n");
-    soon(stream.write_all((head + &" ".repeat(LARGE)).as_bytes())).await.unwrap();
+    let head = format!(
+        "POST {MUTATE} HTTP/1.1\r\nhost: a\r\nconnection: close\r\ncontent-length: {LARGE}\r\n\r\n"
+    );
+    soon(stream.write_all((head + &" ".repeat(LARGE)).as_bytes()))
+        .await
+        .unwrap();
     soon(stream.flush()).await.unwrap();
     let reply = last_words(stream).await;
-    assert!(reply.starts_with("HTTP/1.1 413") && reply.contains("at most 1000 bytes"), "{reply}");
+    assert!(
+        reply.starts_with("HTTP/1.1 413") && reply.contains("at most 1000 bytes"),
+        "{reply}"
+    );
 }
 
 #[tokio::test]
 async fn a_declared_length_is_refused_without_waiting_for_the_body() {
-    let rig = Rig::start(Limits { body: SHORT, ..PATIENT });
+    let rig = Rig::start(Limits {
+        body: SHORT,
+        ..PATIENT
+    });
     let mut stream = rig.tls(Version::HTTP_11).await;
-    let head = format!("POST {CONVERT} HTTP/1.1\r\nhost: a\r\ncontent-length: 999999999999\r\n\r\n");
+    let head =
+        format!("POST {CONVERT} HTTP/1.1\r\nhost: a\r\ncontent-length: 999999999999\r\n\r\n");
     stream.write_all(head.as_bytes()).await.unwrap();
     let reply = last_words(stream).await;
-    assert!(reply.starts_with("HTTP/1.1 413") && reply.contains("at most 268435456 bytes"), "{reply}");
+    assert!(
+        reply.starts_with("HTTP/1.1 413") && reply.contains("at most 268435456 bytes"),
+        "{reply}"
+    );
 }
 
 #[tokio::test]
@@ -56,7 +83,10 @@ async fn endless_headers_are_refused() {
     let rig = Rig::start(PATIENT);
     let mut stream = rig.tls(Version::HTTP_11).await;
     let head = format!("POST {MUTATE} HTTP/1.1\r\nlong: ");
-    stream.write_all((head.clone() + &"a".repeat(64 * 1024 - head.len())).as_bytes()).await.unwrap();
+    stream
+        .write_all((head.clone() + &"a".repeat(64 * 1024 - head.len())).as_bytes())
+        .await
+        .unwrap();
     stream.flush().await.unwrap();
     let reply = last_words(stream).await;
     assert!(reply.starts_with("HTTP/1.1 431"), "{reply}");
@@ -64,13 +94,21 @@ async fn endless_headers_are_refused() {
 
 #[tokio::test]
 async fn large_bodies_share_one_budget_and_leave_room_for_small_ones() {
-    let rig = Rig::start(Limits { buffered_bytes: 12_000, reserved_bytes: 2000, small_bytes: 1000, ..PATIENT });
+    let rig = Rig::start(Limits {
+        buffered_bytes: 12_000,
+        reserved_bytes: 2000,
+        small_bytes: 1000,
+        ..PATIENT
+    });
     let padded = |bytes: usize| format!("{:bytes$}", admission(note(json!({}))));
     for protocol in PROTOCOLS {
         let (mut hog, mut other) = (rig.client(protocol).await, rig.client(protocol).await);
         let (rest, call) = hog.begin(VALIDATE, &padded(10_000)).await;
         rig.await_memory(10_000).await;
-        other.post(VALIDATE, padded(1001)).await.says(429, "too many large requests");
+        other
+            .post(VALIDATE, padded(1001))
+            .await
+            .says(429, "too many large requests");
         other.post(VALIDATE, padded(1000)).await.response();
 
         drop(rest);
@@ -78,23 +116,41 @@ async fn large_bodies_share_one_budget_and_leave_room_for_small_ones() {
         rig.await_memory(0).await;
         other.post(VALIDATE, padded(10_000)).await.response();
         // A conversion needs room for its reply too.
-        other.post(CONVERT, conversion_of(6000)).await.says(429, "too many large requests");
+        other
+            .post(CONVERT, conversion_of(6000))
+            .await
+            .says(429, "too many large requests");
         rig.await_memory(0).await;
     }
 }
 
 #[tokio::test]
 async fn a_reply_holds_its_memory_until_it_is_read_or_abandoned() {
-    let rig = Rig::start(Limits { buffered_bytes: LARGE * 5 / 2, reserved_bytes: 0, ..PATIENT });
+    let rig = Rig::start(Limits {
+        buffered_bytes: LARGE * 5 / 2,
+        reserved_bytes: 0,
+        ..PATIENT
+    });
     for protocol in PROTOCOLS {
         let (mut slow, mut other) = (rig.client(protocol).await, rig.client(protocol).await);
-        let unread = slow.send("POST", CONVERT, conversion_of(LARGE)).await.head().await;
-        other.post(CONVERT, conversion_of(LARGE)).await.says(429, "too many large requests");
+        let unread = slow
+            .send("POST", CONVERT, conversion_of(LARGE))
+            .await
+            .head()
+            .await;
+        other
+            .post(CONVERT, conversion_of(LARGE))
+            .await
+            .says(429, "too many large requests");
         assert!(rig.memory_used() > LARGE);
         Answer::read(unread).await.unwrap().response();
         rig.await_memory(0).await;
 
-        let abandoned = other.send("POST", CONVERT, conversion_of(LARGE)).await.head().await;
+        let abandoned = other
+            .send("POST", CONVERT, conversion_of(LARGE))
+            .await
+            .head()
+            .await;
         assert_eq!(abandoned.status(), 200);
         drop(abandoned);
         rig.await_memory(0).await;
@@ -103,12 +159,21 @@ async fn a_reply_holds_its_memory_until_it_is_read_or_abandoned() {
 
 #[tokio::test]
 async fn calls_past_the_limits_on_streams_and_large_reviews_wait_their_turn() {
-    let rig = Rig::start(Limits { streams: 3, large_reviews: 1, ..PATIENT });
+    let rig = Rig::start(Limits {
+        streams: 3,
+        large_reviews: 1,
+        ..PATIENT
+    });
     let (mut client, mut calls) = (rig.client(Version::HTTP_2).await, Vec::new());
     // By the end of one call the client has heard of the limit.
     client.assert_served().await;
     for _ in 0..10 {
-        calls.push(client.send("POST", CONVERT, conversion_of(100_000)).await.answer());
+        calls.push(
+            client
+                .send("POST", CONVERT, conversion_of(100_000))
+                .await
+                .answer(),
+        );
     }
     for answer in futures::future::join_all(calls).await {
         assert_eq!(answer.response()["result"]["status"], "Success");

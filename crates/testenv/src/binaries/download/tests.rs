@@ -22,8 +22,15 @@ type Site = HashMap<String, Vec<u8>>;
 
 fn ok(body: impl AsRef<[u8]>) -> Vec<u8> {
     let body = body.as_ref();
-    [format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len()).as_bytes(), body]
-        .concat()
+    [
+        format!(
+            "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+            body.len()
+        )
+        .as_bytes(),
+        body,
+    ]
+    .concat()
 }
 
 /// A site where each program's content is its name.
@@ -39,13 +46,24 @@ fn good_site() -> Site {
     for name in ["etcdctl", ETCD] {
         let mut header = tar::Header::new_gnu();
         header.set_size(name.len() as u64);
-        archive.append_data(&mut header, format!("etcd-v3.5.21-linux-amd64/{name}"), name.as_bytes()).unwrap();
+        archive
+            .append_data(
+                &mut header,
+                format!("etcd-v3.5.21-linux-amd64/{name}"),
+                name.as_bytes(),
+            )
+            .unwrap();
     }
     let archive = archive.into_inner().unwrap().finish().unwrap();
     let (other, ours) = (sha256(b"other"), sha256(&archive));
-    let sums = format!("{other}  etcd-v3.5.21-linux-arm64.tar.gz\n{ours}  etcd-v3.5.21-linux-amd64.tar.gz\n");
+    let sums = format!(
+        "{other}  etcd-v3.5.21-linux-arm64.tar.gz\n{ours}  etcd-v3.5.21-linux-amd64.tar.gz\n"
+    );
     site.insert(SUMS_PATH.into(), ok(sums));
-    site.insert(ARCHIVE_PATH.into(), b"HTTP/1.1 302 Found\r\nconnection: close\r\nlocation: /blob\r\n\r\n".into());
+    site.insert(
+        ARCHIVE_PATH.into(),
+        b"HTTP/1.1 302 Found\r\nconnection: close\r\nlocation: /blob\r\n\r\n".into(),
+    );
     site.insert("/blob".into(), ok(archive));
     site
 }
@@ -58,7 +76,9 @@ fn install_from(site: Site) -> Result<TempDir, Error> {
             let lines = BufReader::new(&stream).lines().map(Result::unwrap);
             let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
             let response = site.get(head[0].split(' ').nth(1).unwrap());
-            stream.write_all(response.map_or(b"HTTP/1.1 404 Not Found\r\n\r\n", Vec::as_slice)).unwrap();
+            stream
+                .write_all(response.map_or(b"HTTP/1.1 404 Not Found\r\n\r\n", Vec::as_slice))
+                .unwrap();
         }
     });
     install_from_url(&url)
@@ -67,8 +87,15 @@ fn install_from(site: Site) -> Result<TempDir, Error> {
 fn install_from_url(url: &str) -> Result<TempDir, Error> {
     let prefix = tempfile::tempdir().unwrap();
     let (kubernetes, etcd) = (format!("{url}/k8s"), format!("{url}/etcd"));
-    let releases = Releases { kubernetes, etcd, arch: "amd64", agent: agent(None) };
-    releases.install("1.34.3".parse()?, prefix.path()).map(|()| prefix)
+    let releases = Releases {
+        kubernetes,
+        etcd,
+        arch: "amd64",
+        agent: agent(None),
+    };
+    releases
+        .install("1.34.3".parse()?, prefix.path())
+        .map(|()| prefix)
 }
 
 #[track_caller]
@@ -101,14 +128,27 @@ fn a_file_longer_than_one_progress_step_arrives_whole() {
 #[test]
 fn a_wrong_checksum_is_refused() {
     // SHA-256 of "abc", from FIPS 180.
-    let reason = "has the SHA-256 checksum ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
-    assert_refused(|site| site.insert(KUBECTL_PATH.into(), ok("abc")), KUBECTL_PATH, reason);
-    assert_refused(|site| site.insert(ARCHIVE_PATH.into(), ok("abc")), ARCHIVE_PATH, reason);
+    let reason =
+        "has the SHA-256 checksum ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+    assert_refused(
+        |site| site.insert(KUBECTL_PATH.into(), ok("abc")),
+        KUBECTL_PATH,
+        reason,
+    );
+    assert_refused(
+        |site| site.insert(ARCHIVE_PATH.into(), ok("abc")),
+        ARCHIVE_PATH,
+        reason,
+    );
 }
 
 #[test]
 fn a_file_without_a_published_checksum_is_refused() {
-    assert_refused(|site| site.insert(SUMS_PATH.into(), ok("<html>")), SUMS_PATH, "no checksum for etcd-");
+    assert_refused(
+        |site| site.insert(SUMS_PATH.into(), ok("<html>")),
+        SUMS_PATH,
+        "no checksum for etcd-",
+    );
     assert_refused(|site| site.remove(SUMS_PATH), SUMS_PATH, "404");
 }
 
@@ -121,19 +161,31 @@ fn a_missing_file_is_reported() {
 fn a_truncated_file_is_refused() {
     let mut truncated = ok(KUBECTL);
     truncated.pop();
-    assert_refused(|site| site.insert(KUBECTL_PATH.into(), truncated), KUBECTL_PATH, "broke off");
+    assert_refused(
+        |site| site.insert(KUBECTL_PATH.into(), truncated),
+        KUBECTL_PATH,
+        "broke off",
+    );
 }
 
 #[test]
 fn a_server_with_an_untrusted_certificate_is_refused() {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = identity.signing_key.serialize_der().try_into().unwrap();
-    let config = rustls::ServerConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions();
-    let config =
-        config.unwrap().with_no_client_auth().with_single_cert(vec![identity.cert.der().clone()], key).unwrap();
+    let config = rustls::ServerConfig::builder_with_provider(crypto_provider())
+        .with_safe_default_protocol_versions();
+    let config = config
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![identity.cert.der().clone()], key)
+        .unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("https://{}", listener.local_addr().unwrap());
-    thread::spawn(move || rustls::ServerConnection::new(config.into()).unwrap().complete_io(&mut listener.accept()?.0));
+    thread::spawn(move || {
+        rustls::ServerConnection::new(config.into())
+            .unwrap()
+            .complete_io(&mut listener.accept()?.0)
+    });
 
     let error = install_from_url(&url).unwrap_err().to_string();
     assert!(error.contains("UnknownIssuer"), "{error}");
