@@ -55,10 +55,8 @@ fn widgets() -> Value {
     let schema = json!({"openAPIV3Schema": {"type": "object"}});
     let version =
         |name| json!({"name": name, "served": true, "storage": name == "v1", "schema": schema});
-    let (names, versions) = (
-        json!({"kind": "Widget", "plural": "widgets"}),
-        ["v1", "v2"].map(version),
-    );
+    let names = json!({"kind": "Widget", "plural": "widgets"});
+    let versions = ["v1", "v2"].map(version);
     let spec = json!({"group": "example.com", "scope": "Namespaced", "names": names, "versions": versions});
     object(CRD, "widgets.example.com", spec)
 }
@@ -226,10 +224,8 @@ async fn faults_are_refused_with_their_reasons_and_defaults_are_safe() {
 async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_restarts() {
     let _turn = TURN.lock().await;
     let ((site, manager), (old, new)) = tokio::join!(Site::installed(&[]), old_and_new());
-    let (space, both) = (
-        site.space().await,
-        [&old, &new].map(|site| site.space_named("default")),
-    );
+    let space = site.space().await;
+    let both = [&old, &new].map(|site| site.space_named("default"));
     for (name, site) in [
         ("old", Some(&old)),
         ("new", Some(&new)),
@@ -262,7 +258,8 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
         .await;
     }
 
-    let (canary, widget) = (setting("canary", "1"), named(WIDGET, "w", json!({})));
+    let canary = setting("canary", "1");
+    let widget = named(WIDGET, "w", json!({}));
     let token = |value: Value| named(SECRET, "token", json!({"stringData": {"token": value}}));
     let common = [
         widget.clone(),
@@ -609,7 +606,8 @@ async fn an_upgrade_switches_the_variant() {
         name: "PodDisruptionBudget",
         is_namespaced: true,
     };
-    let (beta, stable) = (budget("policy/v1beta1"), budget("policy/v1"));
+    let beta = budget("policy/v1beta1");
+    let stable = budget("policy/v1");
     let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"a": "b"}}});
     let legacy = merged(
         setting("variant", "legacy"),

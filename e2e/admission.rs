@@ -392,7 +392,8 @@ async fn selectors_provider_ids_and_provider_configs_hold_on_update() {
 
 #[tokio::test]
 async fn a_client_reads_back_the_spelling_that_it_wrote() {
-    let (space, kind) = (space().await, MACHINE.old());
+    let space = space().await;
+    let kind = MACHINE.old();
     let value = |size: &str| json!({"value": {"size": size}});
     let both = |config, spec| {
         paused(object(
@@ -440,7 +441,8 @@ async fn a_client_reads_back_the_spelling_that_it_wrote() {
 
 #[tokio::test]
 async fn a_field_of_v1beta1_survives_an_old_client_and_its_annotation_is_guarded() {
-    let (space, old) = (space().await, MACHINE.old());
+    let space = space().await;
+    let old = MACHINE.old();
     space
         .create(
             MACHINE,

@@ -72,7 +72,8 @@ async fn it_finds_scales_and_removes_the_machine_that_it_chose_even_in_mid_rollo
     space.await_ready(DEPLOYMENT, "a").await;
 
     // From a Node to its Machine, and up the owner references to the node group.
-    let (machines, set) = (space.list(MACHINE).await, space.list(SET).await.remove(0));
+    let machines = space.list(MACHINE).await;
+    let set = space.list(SET).await.remove(0);
     for node in space.nodes().await {
         let machine = machines
             .iter()

@@ -216,7 +216,8 @@ async fn deleting_a_cluster_takes_down_what_is_its_own_in_order() {
 
 #[tokio::test]
 async fn nodes_join_the_workload_cluster_and_losing_it_stops_repair_but_never_falls_back() {
-    let (space, other_site) = (space().await, Site::bare().await);
+    let space = space().await;
+    let other_site = Site::bare().await;
     let workload = other_site.space_named(&space.name);
     let real = std::fs::read_to_string(other_site.control_plane.kubeconfig()).unwrap();
     let its_own_watches = node_watches(&workload).await;
@@ -333,7 +334,8 @@ async fn nodes_join_the_workload_cluster_and_losing_it_stops_repair_but_never_fa
 
 #[tokio::test]
 async fn a_kubeconfig_may_not_run_a_command_or_read_a_file() {
-    let (space, folder) = (space().await, tempfile::tempdir().unwrap());
+    let space = space().await;
+    let folder = tempfile::tempdir().unwrap();
     let marker = folder.path().join("marker");
     let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "touch", "args": [marker]});
     for (field, value) in [("exec", exec), ("tokenFile", json!(marker))] {

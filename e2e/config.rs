@@ -36,7 +36,8 @@ async fn generate(folder: &Path, minor: u32) {
 async fn it_is_what_the_code_generates() {
     let fresh = tempfile::tempdir().unwrap();
     generate(fresh.path(), 21).await;
-    let (committed, fresh) = (files(&repository().join("config")), files(fresh.path()));
+    let committed = files(&repository().join("config"));
+    let fresh = files(fresh.path());
     let drifted: Vec<_> = fresh
         .keys()
         .chain(committed.keys())
@@ -59,7 +60,8 @@ async fn so_is_the_api_reference() {
 
 #[tokio::test]
 async fn kubectl_applies_it_and_a_fitted_tree_is_the_same_as_install() {
-    let (site, fitted) = (Site::bare().await, tempfile::tempdir().unwrap());
+    let site = Site::bare().await;
+    let fitted = tempfile::tempdir().unwrap();
     generate(fitted.path(), site.minor()).await;
     let apply = async |folder: std::path::PathBuf| {
         let mut kubectl = site.control_plane.kubectl();

@@ -106,11 +106,9 @@ async fn daemon_set(space: &Space<'_>) -> Value {
 
 /// Binds a claim to a CSI volume whose handle is the claim's name.
 async fn bind_volume(space: &Space<'_>, claim: &str) {
-    let (name, size, modes) = (
-        format!("{}-{claim}", space.name),
-        json!({"storage": "1Gi"}),
-        ["ReadWriteOnce"],
-    );
+    let name = format!("{}-{claim}", space.name);
+    let size = json!({"storage": "1Gi"});
+    let modes = ["ReadWriteOnce"];
     let spec = json!({"capacity": size, "accessModes": modes, "csi": {"driver": "disk", "volumeHandle": claim}});
     space
         .create(VOLUME, &object(VOLUME, &name, spec))
@@ -238,7 +236,8 @@ async fn it_takes_each_step_in_order() {
     );
     assert_eq!(stage().await, "cordoned");
 
-    let (machines, nodes) = (space.history(MACHINE).await, space.history(NODE).await);
+    let machines = space.history(MACHINE).await;
+    let nodes = space.history(NODE).await;
     space
         .patch(MACHINE, "a", annotated(PRE_TERMINATE, Value::Null))
         .await
@@ -404,10 +403,8 @@ async fn the_timeout_ends_the_wait_for_a_volume() {
 #[tokio::test]
 async fn a_daemon_sets_volumes_are_not_waited_for_but_a_finished_pods_are() {
     let space = space().await;
-    let (node, claims) = (
-        start(&space, "a", json!({})).await,
-        ["logs", "agent-scratch", "results"],
-    );
+    let node = start(&space, "a", json!({})).await;
+    let claims = ["logs", "agent-scratch", "results"];
     join_all(claims.map(|claim| bind_volume(&space, claim))).await;
     report_attached(&space, &node, &claims).await;
     let claimed = |claim| json!({"name": claim, "persistentVolumeClaim": {"claimName": claim}});
@@ -589,7 +586,8 @@ async fn an_abandoned_server_is_untouched_and_a_machine_of_the_same_name_may_ado
 
 #[tokio::test]
 async fn a_protected_cluster_or_deployment_cannot_be_deleted() {
-    let (space, protect) = (space().await, "cluster.k8s.io/protect");
+    let space = space().await;
+    let protect = "cluster.k8s.io/protect";
     for (kind, object) in [
         (DEPLOYMENT, pool(DEPLOYMENT, "a", 0, simulated(json!({})))),
         (CLUSTER, cluster("a")),

@@ -82,7 +82,8 @@ async fn labels_annotations_taints_and_timeouts_change_in_place() {
     )
     .await;
     for machine in space.list(MACHINE).await {
-        let (metadata, deletion) = (&machine["metadata"], &machine["spec"]["deletion"]);
+        let metadata = &machine["metadata"];
+        let deletion = &machine["spec"]["deletion"];
         assert_eq!(
             json!([
                 metadata["labels"]["tier"],
@@ -281,20 +282,16 @@ async fn a_restart_amid_a_burst_of_edits_makes_exactly_one_set() {
 
 #[tokio::test]
 async fn a_hook_from_the_template_stays_removed_and_a_deleted_sets_machines_still_count() {
-    let (space, hook) = (
-        space().await,
-        "pre-drain.delete.hook.machine.cluster.k8s.io/backup",
-    );
+    let space = space().await;
+    let hook = "pre-drain.delete.hook.machine.cluster.k8s.io/backup";
     let before = start(
         &space,
         2,
         json!({"template": {"metadata": {"annotations": {hook: ""}}}}),
     )
     .await;
-    let (set, history) = (
-        names(&space.list(SET).await).remove(0),
-        space.history(MACHINE).await,
-    );
+    let set = names(&space.list(SET).await).remove(0);
+    let history = space.history(MACHINE).await;
     space.delete(SET, &set).await.ok();
     let lacks_room = |set: &Value| condition(set, "Ready")["reason"] == "WaitingForRoom";
     until(

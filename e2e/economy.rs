@@ -20,7 +20,8 @@ async fn a_machine_costs_at_most_six_writes_and_no_needless_webhook_call() {
             .sum::<u32>()
     };
     let space = site.space().await;
-    let (before, mutated) = (space.requests().await, calls("mutate").await);
+    let before = space.requests().await;
+    let mutated = calls("mutate").await;
     space
         .create(DEPLOYMENT, &pool(DEPLOYMENT, "a", 60, simulated(json!({}))))
         .await
@@ -92,7 +93,8 @@ async fn a_set_foresees_no_claim_where_another_webhook_changes_the_configuration
 #[tokio::test]
 async fn a_new_machine_is_served_while_a_large_set_holds_every_worker() {
     let (site, _manager) = Site::installed(&[]).await;
-    let (crowded, quiet) = (site.space().await, site.space().await);
+    let crowded = site.space().await;
+    let quiet = site.space().await;
     crowded
         .create(MACHINE, &object(MACHINE, "probe", json!({})))
         .await

@@ -33,7 +33,8 @@ async fn it_replaces_a_machine_once_its_node_has_been_unhealthy_for_long_enough(
     let machines = start(&space, 2, json!({}), timeout).await;
     await_running(&space, &machines).await;
 
-    let (history, since) = (space.history(MACHINE).await, jiff::Timestamp::now());
+    let history = space.history(MACHINE).await;
+    let since = jiff::Timestamp::now();
     space
         .report_node(&machines[0], "Unknown", &since.to_string())
         .await;

@@ -98,7 +98,8 @@ fn claim() -> String {
 #[tokio::test]
 async fn it_reports_its_phases_conditions_addresses_and_events() {
     let space = space().await;
-    let (history, node) = (space.history(MACHINE).await, node_name(&space, "a"));
+    let history = space.history(MACHINE).await;
+    let node = node_name(&space, "a");
     let member = json!({"metadata": {"labels": {"cluster.k8s.io/cluster-name": "c"}}});
     space
         .create(
@@ -531,7 +532,8 @@ async fn a_settled_machine_causes_no_writes_even_on_heartbeats() {
     let settings =
         json!({"labels": {"a": "b"}, "taints": [{"key": "a", "value": "", "effect": "NoExecute"}]});
     let node = start(&space, "a", json!({"spec": {"node": settings}})).await;
-    let (history, status) = (space.history(MACHINE).await, format!("{node}/status"));
+    let history = space.history(MACHINE).await;
+    let status = format!("{node}/status");
     let mut ready = condition(&space.get(NODE, &node).await, "Ready").clone();
     for second in 0..5 {
         ready["lastHeartbeatTime"] = json!(format!("2030-01-01T00:00:0{second}Z"));

@@ -22,7 +22,8 @@ spec:
 
 async fn await_running(space: &Space<'_>, count: usize) -> Vec<Value> {
     space.await_ready(DEPLOYMENT, "workers").await;
-    let (machines, nodes) = (space.list(MACHINE).await, space.nodes().await);
+    let machines = space.list(MACHINE).await;
+    let nodes = space.nodes().await;
     assert_eq!((machines.len(), nodes.len()), (count, count));
     assert!(
         machines
@@ -51,10 +52,8 @@ async fn a_2018_deployment_is_defaulted_converted_scaled_rolled_and_deleted() {
         )
         .unwrap()
     };
-    let (old, new) = (
-        get("machinedeployments.v1alpha1.cluster.k8s.io").await,
-        get("md").await,
-    );
+    let old = get("machinedeployments.v1alpha1.cluster.k8s.io").await;
+    let new = get("md").await;
     let config = json!({"kind": "SimulatedMachine", "bootSeconds": 1});
     let defaulted = |machine_spec| {
         let defaults = json!({

@@ -20,11 +20,9 @@ async fn ca_bundles(space: &Space<'_>) -> Vec<Value> {
 
 #[tokio::test]
 async fn it_may_start_first_keeps_its_ca_everywhere_and_its_webhooks_fail_closed() {
-    let (site, probes, metrics) = (
-        Site::bare().await,
-        free_port().unwrap(),
-        free_port().unwrap(),
-    );
+    let site = Site::bare().await;
+    let probes = free_port().unwrap();
+    let metrics = free_port().unwrap();
     let system = site.space_named("slipway-system");
     let addresses = [
         format!("--health-probe-bind-address=127.0.0.1:{probes}"),

@@ -52,7 +52,8 @@ fn matches(recording: &Value, reply: &Reply) -> bool {
 
 #[tokio::test]
 async fn all_313_recorded_creates_get_the_old_answer() {
-    let (space, mut matched) = (space().await, 0);
+    let space = space().await;
+    let mut matched = 0;
     for line in include_str!("legacy/create.jsonl").lines() {
         let recording: Value = serde_json::from_str(line).unwrap();
         let kind = [CLUSTER, MACHINE, SET, DEPLOYMENT]
@@ -87,10 +88,8 @@ async fn v1alpha1_has_every_field_of_the_old_schemas() {
         };
         fields.flat_map(check).collect()
     }
-    let (space, document) = (
-        space().await,
-        serde_json::from_str::<Value>(include_str!("legacy/openapi.json")).unwrap(),
-    );
+    let space = space().await;
+    let document = serde_json::from_str::<Value>(include_str!("legacy/openapi.json")).unwrap();
     let definitions = &document["definitions"];
     for kind in [CLUSTER, MACHINE, SET, DEPLOYMENT] {
         let crd = space

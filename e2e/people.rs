@@ -245,10 +245,8 @@ async fn wait_rides_out_a_dropped_connection() {
         .unwrap()
         .server
         .unwrap();
-    let (server, relay) = (
-        server.trim_start_matches("https://"),
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-    );
+    let server = server.trim_start_matches("https://");
+    let relay = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let path = space
         .site
         .control_plane
@@ -263,10 +261,8 @@ async fn wait_rides_out_a_dropped_connection() {
     let relay = async {
         drop(relay.accept().await);
         loop {
-            let (mut near, mut far) = (
-                relay.accept().await.unwrap().0,
-                TcpStream::connect(server).await.unwrap(),
-            );
+            let mut near = relay.accept().await.unwrap().0;
+            let mut far = TcpStream::connect(server).await.unwrap();
             tokio::spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
         }
     };

@@ -22,10 +22,8 @@ struct Trial {
 
 impl Trial {
     async fn delete_crd(&mut self, kind: Kind) {
-        let (space, crd) = (
-            self.site.space_named("default"),
-            format!("{}.cluster.k8s.io", kind.plural()),
-        );
+        let space = self.site.space_named("default");
+        let crd = format!("{}.cluster.k8s.io", kind.plural());
         if let Some(manager) = self.manager.take_if(|_| self.prune == Prune::Unseen) {
             manager.stop("KILL").await;
         }
@@ -68,11 +66,10 @@ impl Trial {
                 .ok();
             space.await_ready(kind, "a").await;
         }
-        let (machine, node) = (
-            space.list(MACHINE).await.remove(0),
-            space.nodes().await.remove(0),
-        );
-        let (namespace, machine) = (space.name, name(&machine).to_owned());
+        let machine = space.list(MACHINE).await.remove(0);
+        let node = space.nodes().await.remove(0);
+        let namespace = space.name;
+        let machine = name(&machine).to_owned();
         self.delete_crd(kind).await;
         // A pool sets its members free. A Cluster has no such members, so the garbage collector deletes this one.
         let hold = if kind == CLUSTER {

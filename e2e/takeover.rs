@@ -62,7 +62,8 @@ async fn versions(space: &Space<'_>) -> Vec<String> {
 #[tokio::test]
 async fn a_2018_fleet_is_taken_over_with_nothing_replaced_and_a_restart_writes_nothing() {
     let (site, converter) = Site::installed(&["--controllers=none"]).await;
-    let (space, undefaulted) = (site.space_named("default"), site.space().await);
+    let space = site.space_named("default");
+    let undefaulted = site.space().await;
     for kind in [MUTATING, VALIDATING] {
         space.delete(kind, "slipway-webhook").await.ok();
     }
@@ -77,10 +78,8 @@ async fn a_2018_fleet_is_taken_over_with_nothing_replaced_and_a_restart_writes_n
     })
     .await;
     undefaulted.create(DEPLOYMENT, &bare).await.ok();
-    let (machines, sets) = (
-        names(&space.list(MACHINE).await),
-        names(&space.list(SET).await),
-    );
+    let machines = names(&space.list(MACHINE).await);
+    let sets = names(&space.list(SET).await);
     let history = space.history(MACHINE).await;
 
     site.install().await.ok();

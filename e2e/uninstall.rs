@@ -20,9 +20,8 @@ async fn installed_objects(site: &Site) -> String {
 #[tokio::test]
 async fn it_refuses_while_anything_would_be_stranded_and_then_needs_no_manager() {
     let (site, manager) = Site::installed(&["--leader-elect"]).await;
-    let (space, uninstall) = (site.space().await, async || {
-        run(site.slipway(&["uninstall", "--timeout=1s"])).await
-    });
+    let space = site.space().await;
+    let uninstall = async || run(site.slipway(&["uninstall", "--timeout=1s"])).await;
     space
         .create(MACHINE, &object(MACHINE, "a", simulated(json!({}))))
         .await

@@ -49,12 +49,10 @@ async fn later_release(site: &Site) -> String {
 #[tokio::test]
 async fn no_write_fails_or_escapes_admission_on_the_way_up_or_down() {
     let (site, _manager) = Site::installed(&["--controllers=none"]).await;
-    let (space, later, is_over, written) = (
-        site.space().await,
-        later_release(&site).await,
-        Cell::new(false),
-        Cell::new(0),
-    );
+    let space = site.space().await;
+    let later = later_release(&site).await;
+    let is_over = Cell::new(false);
+    let written = Cell::new(0);
     let novelties = async || {
         let kinds = "crd/machines.cluster.k8s.io validatingwebhookconfiguration/slipway-webhook clusterrole/slipway-controller-manager";
         let mut count = 0;
@@ -72,10 +70,8 @@ async fn no_write_fails_or_escapes_admission_on_the_way_up_or_down() {
     };
     let write = async {
         while !is_over.get() {
-            let (kind, name) = (
-                [MACHINE, MACHINE.old()][written.get() % 2],
-                format!("m{}", written.get()),
-            );
+            let kind = [MACHINE, MACHINE.old()][written.get() % 2];
+            let name = format!("m{}", written.get());
             let created = space
                 .create(kind, &object(kind, &name, json!({})))
                 .await

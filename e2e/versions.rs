@@ -102,10 +102,8 @@ async fn a_server_below_the_minimum_is_refused_before_any_write() {
 #[tokio::test]
 async fn match_conditions_let_a_deleted_machine_be_released_with_no_manager() {
     let (site, manager) = Site::installed(&["--controllers=none"]).await;
-    let (space, release) = (
-        site.space().await,
-        json!({"metadata": {"finalizers": null}}),
-    );
+    let space = site.space().await;
+    let release = json!({"metadata": {"finalizers": null}});
     for name in ["deleted", "live"] {
         space
             .create(MACHINE, &object(MACHINE, name, json!({})))

@@ -73,7 +73,8 @@ async fn call(protocol: Version, verb: &str, review: String) -> (Value, Duration
         sender.send_request(request).await
     };
     let (head, body) = reply.unwrap().into_parts();
-    let (body, took) = (body.collect().await.unwrap().to_bytes(), started.elapsed());
+    let body = body.collect().await.unwrap().to_bytes();
+    let took = started.elapsed();
     assert_eq!(
         (head.status.as_u16(), head.version),
         (200, protocol),

@@ -68,10 +68,8 @@ fn manifest(kind: Kind, name: &str, random: &mut Rng) -> Value {
                 &["a", "b"],
                 |_, key| json!({"key": key, "effect": "NoSchedule"}),
             );
-            let (config, node) = (
-                merged(map(random), json!({"kind": "Other"})),
-                json!({"labels": map(random), "taints": taints}),
-            );
+            let config = merged(map(random), json!({"kind": "Other"}));
+            let node = json!({"labels": map(random), "taints": taints});
             let template = json!({"metadata": selected, "spec": {"provider": {"config": config}, "node": sparse(random, node, json!({}))}});
             let optional = json!({"minReadySeconds": random.u8(1..3)});
             json!({"spec": sparse(random, optional, json!({"paused": true, "selector": selector, "template": template}))})
@@ -141,10 +139,8 @@ async fn kubectl_and_we_and_both_in_turns_end_up_with_the_same_objects() {
     let histories: u64 =
         std::env::var("SLIPWAY_HISTORIES").map_or(3, |count| count.parse().unwrap());
     let kinds = [CONFIG_MAP, SERVICE, APPS_DEPLOYMENT, DEPLOYMENT];
-    let (mut random, names) = (
-        Rng::with_seed(5),
-        Vec::from_iter((0..histories).map(|number| format!("h{number}"))),
-    );
+    let mut random = Rng::with_seed(5);
+    let names = Vec::from_iter((0..histories).map(|number| format!("h{number}")));
     let subjects: Vec<(Kind, &String)> = kinds
         .iter()
         .flat_map(|kind| names.iter().map(|name| (*kind, name)))
@@ -196,14 +192,12 @@ async fn kubectl_and_we_and_both_in_turns_end_up_with_the_same_objects() {
 
 #[tokio::test]
 async fn another_annotation_can_hold_the_last_manifest() {
-    let (space, args) = (
-        space().await,
-        [
-            "apply",
-            "--client-side",
-            "--last-applied-annotation=example.com/last",
-        ],
-    );
+    let space = space().await;
+    let args = [
+        "apply",
+        "--client-side",
+        "--last-applied-annotation=example.com/last",
+    ];
     assert_eq!(
         ours(
             &space,
@@ -232,11 +226,9 @@ async fn another_annotation_can_hold_the_last_manifest() {
 async fn others_ports_stay_when_a_number_repeats() {
     let space = space().await;
     let port = |name: &str, port: u16, protocol: &str| json!({"name": name, "port": port, "protocol": protocol});
-    let (tcp, udp, metrics) = (
-        json!({"name": "tcp", "port": 53}),
-        port("udp", 53, "UDP"),
-        port("metrics", 9153, "TCP"),
-    );
+    let tcp = json!({"name": "tcp", "port": 53});
+    let udp = port("udp", 53, "UDP");
+    let metrics = port("metrics", 9153, "TCP");
     for (name, first, theirs, second, expected) in [
         (
             "both-ours",
@@ -327,13 +319,11 @@ async fn others_ports_stay_when_a_number_repeats() {
 
 #[tokio::test]
 async fn others_items_stay_when_no_key_tells_them_from_ours() {
-    let (space, pods) = (
-        space().await,
-        Kind {
-            name: "PodTemplate",
-            ..SECRET
-        },
-    );
+    let space = space().await;
+    let pods = Kind {
+        name: "PodTemplate",
+        ..SECRET
+    };
     let alias = |host: &str| json!({"ip": "10.0.0.1", "hostnames": [host]});
     let template = |hosts: &[&str]| {
         let aliases = Value::from_iter(hosts.iter().map(|host| alias(host)));

@@ -69,13 +69,11 @@ async fn a_dry_run_changes_nothing_and_passes_the_servers_warnings_on() {
     ours(&space, &["apply"], &[config_map("old", json!({}))])
         .await
         .ok();
-    let (objects, before) = (
-        [
-            config_map("old", json!({"a": "1"})),
-            config_map("new", json!({})),
-        ],
-        space.get(CONFIG_MAP, "old").await,
-    );
+    let objects = [
+        config_map("old", json!({"a": "1"})),
+        config_map("new", json!({})),
+    ];
+    let before = space.get(CONFIG_MAP, "old").await;
     let [old, new] = ["configured", "created"].map(|client_side| verb(&space, client_side));
     let by_default =
         format!("configmap/old {old} (server dry run)\nconfigmap/new {new} (server dry run)\n");

@@ -43,10 +43,8 @@ fn verb(space: &Space<'_>, client_side: &'static str) -> &'static str {
 fn crd(group: &str, kind: &str, plural: &str, versions: &[&str]) -> Value {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let version = |name: &&str| json!({"name": name, "served": true, "storage": *name == versions[0], "schema": schema});
-    let (names, versions) = (
-        json!({"kind": kind, "plural": plural}),
-        Value::from_iter(versions.iter().map(version)),
-    );
+    let names = json!({"kind": kind, "plural": plural});
+    let versions = Value::from_iter(versions.iter().map(version));
     object(
         CRD,
         &format!("{plural}.{group}"),

@@ -17,10 +17,8 @@ async fn on_1_17_kinds_are_found_by_the_old_discovery_and_merged_client_side() {
     let space = site.space().await;
     let container = |name: &str| json!({"name": name, "image": "image:1"});
     let objects = |names: &[&str]| {
-        let (labels, containers) = (
-            json!({"app": "a"}),
-            Value::from_iter(names.iter().map(|name| container(name))),
-        );
+        let labels = json!({"app": "a"});
+        let containers = Value::from_iter(names.iter().map(|name| container(name)));
         let template = json!({"metadata": {"labels": labels}, "spec": {"containers": containers}});
         [
             object(

@@ -51,16 +51,12 @@ fn old_server(stored: &mut Value, request: &str, head: &str, body: Value) -> (u1
 async fn an_old_server_gets_a_client_side_apply_and_never_a_dry_run_and_a_dead_one_blocks_nothing()
 {
     let site = Site::bare().await;
-    let (space, state) = (
-        site.space().await,
-        Arc::new(Mutex::new((Value::Null, Vec::new()))),
-    );
+    let space = site.space().await;
+    let state = Arc::new(Mutex::new((Value::Null, Vec::new())));
     let shared = state.clone();
     let handler = move |head: &str, body| {
-        let ((stored, requests), request) = (
-            &mut *shared.lock().unwrap(),
-            head.lines().next().unwrap_or("- -"),
-        );
+        let (stored, requests) = &mut *shared.lock().unwrap();
+        let request = head.lines().next().unwrap_or("- -");
         requests.push(format!("{request} {body}"));
         old_server(stored, request, head, body)
     };

@@ -5,7 +5,8 @@ use super::*;
 #[tokio::test]
 async fn an_object_may_come_before_its_crd_and_its_namespace() {
     let site = Site::shared().await;
-    let (space, group) = (site.space_named("made-by-apply"), "order.example.com");
+    let space = site.space_named("made-by-apply");
+    let group = "order.example.com";
     let schema =
         json!({"openAPIV3Schema": {"type": "object", "properties": {"size": {"type": "integer"}}}});
     let versions = json!([{"name": "v1", "served": true, "storage": true, "schema": schema}]);

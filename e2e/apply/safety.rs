@@ -59,10 +59,8 @@ async fn the_refusal_of_a_malformed_secret_shows_none_of_its_values() {
 #[tokio::test]
 async fn a_crd_and_a_namespace_stay_when_an_object_could_not_be_deleted() {
     let space = space().await;
-    let (group, name) = (
-        format!("{}.example.com", space.name),
-        format!("{}-kept", space.name),
-    );
+    let group = format!("{}.example.com", space.name);
+    let name = format!("{}-kept", space.name);
     let holders = [
         crd(&group, "Relic", "relics", &["v1"]),
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
@@ -158,10 +156,8 @@ async fn once_the_server_stops_answering_the_rest_are_skipped() {
     let server =
         text(&serde_json::from_str::<Value>(&config).unwrap()["clusters"][0]["cluster"]["server"])
             .replace("https://", "");
-    let (relay, kubeconfig) = (
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-        tempfile::NamedTempFile::new().unwrap(),
-    );
+    let relay = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let kubeconfig = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(
         &kubeconfig,
         config.replace(&server, &relay.local_addr().unwrap().to_string()),

@@ -5,11 +5,9 @@ use super::*;
 #[tokio::test]
 async fn it_takes_over_from_client_side_apply_so_that_a_removed_field_really_goes() {
     let space = space().await;
-    let (both, only_a, changed) = (
-        json!({"a": "1", "b": "1"}),
-        json!({"a": "1"}),
-        json!({"a": "2"}),
-    );
+    let both = json!({"a": "1", "b": "1"});
+    let only_a = json!({"a": "1"});
+    let changed = json!({"a": "2"});
     for (name, steps) in [
         ("same-first", vec![&both, &only_a]),
         ("removed-at-once", vec![&only_a]),
@@ -78,7 +76,8 @@ async fn it_takes_over_from_our_own_client_side_apply_even_if_kubectl_came_after
 
 #[tokio::test]
 async fn it_takes_over_what_was_applied_at_other_versions() {
-    let (space, group) = (space().await, "takeover.example.com");
+    let space = space().await;
+    let group = "takeover.example.com";
     ours(
         &space,
         &["apply"],

@@ -68,10 +68,8 @@ pub async fn create_and_await(
     } else {
         String::new()
     };
-    let (mut changes, mut waiting) = (
-        watch(space, kind, &only).await,
-        HashSet::<&str>::from_iter(objects.iter().map(name)),
-    );
+    let mut changes = watch(space, kind, &only).await;
+    let mut waiting = HashSet::<&str>::from_iter(objects.iter().map(name));
     let started = Instant::now();
     join_all(
         objects
@@ -98,14 +96,13 @@ pub async fn fill(
     let is_full = |pool: &Value| pool["status"][count] == pool["spec"]["replicas"];
     create_and_await(space, kind, &[pool(size, 1)], is_full).await;
     let pools = Vec::from_iter((0..size / PER_POOL).map(|index| pool(index, PER_POOL)));
-    let (before, cpu_before) = (space.requests().await, gauge::cpu_seconds(process));
+    let before = space.requests().await;
+    let cpu_before = gauge::cpu_seconds(process);
     let seconds = create_and_await(space, kind, &pools, is_full).await;
     // What it does afterwards is part of the cost.
     sleep(QUIET).await;
-    let (after, cpu) = (
-        space.requests().await,
-        gauge::cpu_seconds(process) - cpu_before,
-    );
+    let after = space.requests().await;
+    let cpu = gauge::cpu_seconds(process) - cpu_before;
     let per_machine = |total: f64| (total - pools.len() as f64) / size as f64;
     let measured = [
         ("seconds", seconds),
@@ -140,7 +137,8 @@ pub async fn unserved(size: usize, work: &str, figures: &mut Figures) {
 
 pub async fn simulated(size: usize, figures: &mut Figures) {
     let (site, manager) = Site::installed(&SERVING).await;
-    let (space, work) = (site.space().await, format!("simulated {size}"));
+    let space = site.space().await;
+    let work = format!("simulated {size}");
     fill(
         (&space, manager.process.id()),
         (DEPLOYMENT, deployment),

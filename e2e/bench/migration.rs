@@ -46,7 +46,8 @@ async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, f64) {
     let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
     let mut command =
         tokio::process::Command::from(site.slipway(&["migrate", "run", "--yes", &url]));
-    let (started, mut peak) = (Instant::now(), 0.0);
+    let started = Instant::now();
+    let mut peak = 0.0;
     let mut child = command
         .current_dir(site.control_plane.dir())
         .spawn()
@@ -63,10 +64,8 @@ async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, f64) {
 /// One create and one status write for each object. Under the migrator's name it is spared admission, as that is.
 async fn bare_client(fleet: &[(Value, Vec<Value>)], as_migrator: bool) -> Duration {
     let (site, _manager) = Site::installed(&["--controllers=none"]).await;
-    let (mut space, kinds) = (
-        site.space_named("default"),
-        slipway_api::kinds::all(&Default::default()),
-    );
+    let mut space = site.space_named("default");
+    let kinds = slipway_api::kinds::all(&Default::default());
     if as_migrator {
         let file = kube::config::Kubeconfig::read_from(site.control_plane.kubeconfig()).unwrap();
         let mut config = kube::Config::from_custom_kubeconfig(file, &Default::default())
@@ -122,7 +121,8 @@ async fn bare_client(fleet: &[(Value, Vec<Value>)], as_migrator: bool) -> Durati
 
 pub async fn measure(figures: &mut Figures) {
     let fleet = fleet(10_000);
-    let ((ours, peak), floor) = (migration(&fleet).await, bare_client(&fleet, false).await);
+    let (ours, peak) = migration(&fleet).await;
+    let floor = bare_client(&fleet, false).await;
     let unchecked = bare_client(&fleet, true).await;
     figures.add(
         "migration",

@@ -45,7 +45,10 @@ pub async fn measure(space: &Space<'_>, manager: Manager, size: usize, figures: 
             .await
             .ok();
     }
-    let (mut alone, mut new_pool, mut added, mut scaled) = (0f64, 0f64, 0f64, 0f64);
+    let mut alone = 0f64;
+    let mut new_pool = 0f64;
+    let mut added = 0f64;
+    let mut scaled = 0f64;
     for number in 1..=10 {
         sleep(Duration::from_secs(2)).await;
         alone = alone.max(serve_newcomer(space, number).await);
@@ -54,7 +57,8 @@ pub async fn measure(space: &Space<'_>, manager: Manager, size: usize, figures: 
         );
         sleep(Duration::from_secs(2)).await;
         let (since_creation, since_scaling) = add_replica(space, "steady", PER_POOL + number).await;
-        (added, scaled) = (added.max(since_creation), scaled.max(since_scaling));
+        added = added.max(since_creation);
+        scaled = scaled.max(since_scaling);
     }
     let peak = gauge::peak_mebibytes(manager.process.id()).unwrap();
     let unfinished = space
@@ -98,7 +102,8 @@ async fn add_replica(space: &Space<'_>, pool: &str, replicas: usize) -> (f64, f6
             .ok()
     };
     let follow = async {
-        let (new, created) = (machines.next().await.unwrap(), Instant::now());
+        let new = machines.next().await.unwrap();
+        let created = Instant::now();
         assert!(!is_ready(&new), "an old Machine changed");
         machines
             .filter(|it| ready(name(it) == name(&new) && is_ready(it)))

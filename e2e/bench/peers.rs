@@ -18,13 +18,11 @@ const AS_CONTROLLER: &str = "?fieldManager=slipway-controller";
 /// A bare client repeats for every pool what the controllers made of one: each object, status and event, written once.
 pub async fn floor(size: usize, figures: &mut Figures) {
     let (site, manager) = Site::installed(&["--providers=none"]).await;
-    let (sample, events) = (
-        site.space().await,
-        Kind {
-            name: "Event",
-            ..SECRET
-        },
-    );
+    let sample = site.space().await;
+    let events = Kind {
+        name: "Event",
+        ..SECRET
+    };
     sample.create(DEPLOYMENT, &deployment(0, 1)).await.ok();
     sample
         .await_object(DEPLOYMENT, "pool0", "its Machine", |it| {
@@ -77,7 +75,8 @@ pub async fn floor(size: usize, figures: &mut Figures) {
     // The same warm-up as the manager gets.
     create_pool(size).await;
     create(MACHINE, &models[2], format!("m{size}")).await;
-    let (started, cpu_before) = (Instant::now(), gauge::cpu_seconds(manager.process.id()));
+    let started = Instant::now();
+    let cpu_before = gauge::cpu_seconds(manager.process.id());
     join_all((0..size / PER_POOL).map(create_pool)).await;
     stream::iter(0..size)
         .for_each_concurrent(CONCURRENCY, |index| {
@@ -97,7 +96,8 @@ pub async fn floor(size: usize, figures: &mut Figures) {
 /// Deployments to Pods, with only those two controllers and no rate limit.
 pub async fn controller_manager(size: usize, figures: &mut Figures) {
     let site = Site::bare().await;
-    let (space, plane) = (site.space().await, &site.control_plane);
+    let space = site.space().await;
+    let plane = &site.control_plane;
     space
         .create(
             Kind {

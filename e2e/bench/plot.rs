@@ -11,10 +11,8 @@ const HEIGHT: f64 = 160.0;
 
 /// `None` unless both series were measured.
 pub fn growth(figures: &Figures) -> Option<String> {
-    let (memory, time) = (
-        panel(figures, "peak MiB", 40)?,
-        panel(figures, "seconds", 400)?,
-    );
+    let memory = panel(figures, "peak MiB", 40)?;
+    let time = panel(figures, "seconds", 400)?;
     let legend = SERIES.iter().zip([40, 140]).map(|((_, label, color), x)| {
         format!(r#"<text x="{x}" y="250" fill="{color}">{label}</text>"#)
     });

@@ -15,7 +15,8 @@ pub async fn measure(
     size: usize,
     figures: &mut Figures,
 ) -> Manager {
-    let (before, started) = (space.requests().await, Instant::now());
+    let before = space.requests().await;
+    let started = Instant::now();
     let (manager, metrics) = restart(space.site, manager).await;
     let seconds = started.elapsed().as_secs_f64();
     sleep(QUIET).await;
@@ -24,14 +25,10 @@ pub async fn measure(
     })
     .await;
     sleep(QUIET * 2).await;
-    let (process, writes) = (
-        manager.process.id(),
-        space.requests().await.writes - before.writes,
-    );
-    let (cpu, peak) = (
-        gauge::cpu_seconds(process),
-        gauge::peak_mebibytes(process).unwrap(),
-    );
+    let process = manager.process.id();
+    let writes = space.requests().await.writes - before.writes;
+    let cpu = gauge::cpu_seconds(process);
+    let peak = gauge::peak_mebibytes(process).unwrap();
     figures.add(
         &format!("restart {size}"),
         &[

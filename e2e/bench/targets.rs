@@ -68,10 +68,8 @@ pub fn are_met(figures: &Figures) -> bool {
             figures.median(name)
         }?;
         let value = value / divisor.map_or(Some(1.0), |divisor| figures.median(divisor))?;
-        let (verdict, per) = (
-            if value <= *limit { "ok" } else { "MISSED" },
-            divisor.map(|it| format!(" / {it}")),
-        );
+        let verdict = if value <= *limit { "ok" } else { "MISSED" };
+        let per = divisor.map(|it| format!(" / {it}"));
         println!(
             "{verdict:6} {name}{} is {value:.2}, of at most {limit}",
             per.unwrap_or_default()

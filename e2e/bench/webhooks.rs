@@ -24,10 +24,8 @@ pub async fn measure(figures: &mut Figures) {
         let mut new = space.dry_create(kind, &sent).await.ok();
         new["metadata"]["finalizers"].take();
         let mut labelled = merged(stored.clone(), json!({"metadata": {"labels": {"a": "b"}}}));
-        let (create, update) = (
-            review("CREATE", &new, &Value::Null),
-            review("UPDATE", &labelled, &stored),
-        );
+        let create = review("CREATE", &new, &Value::Null);
+        let update = review("UPDATE", &labelled, &stored);
         let mut works = vec![
             ("CREATE", [create.clone(), create]),
             ("UPDATE", [update.clone(), update.clone()]),
@@ -53,22 +51,19 @@ pub async fn measure(figures: &mut Figures) {
     let script =
         json!("echo 'one line of a script that sets up the server' >> /var/log/setup.log\n");
     let file = json!({"path": "/etc/kubernetes/example.conf", "mode": 420, "content": "a line of text\n".repeat(4)});
-    let (machine, process) = (space.list(MACHINE).await.remove(0), manager.process.id());
+    let machine = space.list(MACHINE).await.remove(0);
+    let process = manager.process.id();
     let before = gauge::peak_mebibytes(process).unwrap();
     for (work, filler) in [
         ("conversion of scripts", script),
         ("conversion of trees", file),
     ] {
-        let (review, mut caller) = (
-            conversion_review(machine.clone(), filler),
-            connect(&space).await,
-        );
+        let review = conversion_review(machine.clone(), filler);
+        let mut caller = connect(&space).await;
         let started = Instant::now();
         let reply = call(&mut caller, "convert", review.clone()).await;
-        let (seconds, more) = (
-            started.elapsed().as_secs_f64(),
-            gauge::peak_mebibytes(process).unwrap() - before,
-        );
+        let seconds = started.elapsed().as_secs_f64();
+        let more = gauge::peak_mebibytes(process).unwrap() - before;
         assert_eq!(
             String::from_utf8(reply.concat())
                 .unwrap()
@@ -99,7 +94,8 @@ fn review(operation: &str, object: &Value, old: &Value) -> Bytes {
 /// Each caller repeats the two reviews with no pause. Returns every call's time, sorted.
 async fn admit(space: &Space<'_>, [to_mutate, to_validate]: [Bytes; 2]) -> Vec<f64> {
     let callers = (0..CALLERS).map(async |_| {
-        let (mut caller, mut millis) = (connect(space).await, Vec::new());
+        let mut caller = connect(space).await;
+        let mut millis = Vec::new();
         for (hook, review) in [("mutate", &to_mutate), ("validate", &to_validate)]
             .into_iter()
             .cycle()
@@ -141,10 +137,8 @@ async fn connect(space: &Space<'_>) -> Caller {
     let bundle =
         space.get(VALIDATING, "slipway-webhook").await["webhooks"][0]["clientConfig"]["caBundle"]
             .take();
-    let (bundle, mut roots) = (
-        serde_json::from_value::<k8s_openapi::ByteString>(bundle).unwrap(),
-        rustls::RootCertStore::empty(),
-    );
+    let bundle = serde_json::from_value::<k8s_openapi::ByteString>(bundle).unwrap();
+    let mut roots = rustls::RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&bundle.0).flatten());
     let config = rustls::ClientConfig::builder_with_provider(crypto())
         .with_safe_default_protocol_versions()

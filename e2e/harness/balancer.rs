@@ -10,12 +10,10 @@ pub struct Balancer(Arc<Mutex<Vec<u16>>>);
 
 impl Balancer {
     pub async fn start(site: &Site) -> Self {
-        let (balancer, listener) = (
-            Self(Arc::default()),
-            TcpListener::bind(("127.0.0.1", site.webhook_port))
-                .await
-                .unwrap(),
-        );
+        let balancer = Self(Arc::default());
+        let listener = TcpListener::bind(("127.0.0.1", site.webhook_port))
+            .await
+            .unwrap();
         let ports = balancer.0.clone();
         tokio::spawn(async move {
             while let Ok((mut caller, _)) = listener.accept().await {

@@ -65,7 +65,8 @@ pub async fn run_with_input(command: Command, input: &str) -> Ran {
         async move { stdin.write_all(input.as_bytes()).await },
         child.wait_with_output()
     );
-    let (output, text) = (output.unwrap(), |bytes| String::from_utf8(bytes).unwrap());
+    let output = output.unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran {
         code: output.status.code().unwrap_or(-1),
         stdout: text(output.stdout),

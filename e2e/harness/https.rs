@@ -15,10 +15,8 @@ type Handler = Arc<dyn Fn(&str, Value) -> (u16, Value) + Send + Sync>;
 pub async fn serve_https(
     handler: impl Fn(&str, Value) -> (u16, Value) + Send + Sync + 'static,
 ) -> (u16, String) {
-    let ((tls, certificate), listener) = (
-        self_signed_tls(),
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-    );
+    let (tls, certificate) = self_signed_tls();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (port, handler): (u16, Handler) =
         (listener.local_addr().unwrap().port(), Arc::new(handler));
     tokio::spawn(async move {
@@ -49,7 +47,8 @@ pub fn self_signed_tls() -> (TlsAcceptor, String) {
 }
 
 async fn answer(tls: TlsAcceptor, stream: TcpStream, handler: Handler) -> std::io::Result<()> {
-    let (mut stream, mut head) = (BufReader::new(tls.accept(stream).await?), String::new());
+    let mut stream = BufReader::new(tls.accept(stream).await?);
+    let mut head = String::new();
     while stream.read_line(&mut head).await? > 2 {}
     let length = head.lines().find_map(|line| {
         line.to_lowercase()

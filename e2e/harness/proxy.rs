@@ -80,11 +80,10 @@ impl Proxy {
             kube::Config::from_custom_kubeconfig(account, &KubeConfigOptions::default())
                 .await
                 .unwrap();
-        (config.default_retry, config.proxy_url) = (false, None);
-        let (client, orders) = (
-            kube::Client::try_from(config).unwrap(),
-            Arc::<Mutex<Orders>>::default(),
-        );
+        config.default_retry = false;
+        config.proxy_url = None;
+        let client = kube::Client::try_from(config).unwrap();
+        let orders = Arc::<Mutex<Orders>>::default();
 
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let kubeconfig = site.control_plane.dir().join("proxy.kubeconfig");

@@ -20,11 +20,10 @@ impl Space<'_> {
 
     /// The same, with a webhook that never answers. Returns the number of calls that it has had.
     pub async fn silent_webhook(&self, operation: &str) -> watch::Receiver<usize> {
-        let ((tls, certificate), listener) = (
-            self_signed_tls(),
-            TcpListener::bind("127.0.0.1:0").await.unwrap(),
-        );
-        let (port, (count, calls)) = (listener.local_addr().unwrap().port(), watch::channel(0));
+        let (tls, certificate) = self_signed_tls();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let (count, calls) = watch::channel(0);
         tokio::spawn(async move {
             let mut open = Vec::new();
             while let Ok((stream, _)) = listener.accept().await {

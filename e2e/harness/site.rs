@@ -123,10 +123,8 @@ impl Site {
     /// Waits until the API server calls all three webhooks.
     pub async fn await_webhooks(&self) {
         let space = self.space_named("default");
-        let (valid, invalid) = (
-            object(MACHINE.old(), "probe", json!({})),
-            object(CLUSTER, "probe", json!({})),
-        );
+        let valid = object(MACHINE.old(), "probe", json!({}));
+        let invalid = object(CLUSTER, "probe", json!({}));
         let is_defaulted = |reply: &Reply| reply.body["metadata"]["finalizers"].is_array();
         until(
             "defaulting",

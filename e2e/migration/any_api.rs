@@ -54,11 +54,10 @@ fn farm_documents() -> (Value, Value) {
 
 #[tokio::test]
 async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
-    let (site, (discovery, openapi)) = (Site::bare().await, farm_documents());
-    let (space, server) = (
-        site.space_named("default"),
-        OldServer::start(&site, discovery, openapi).await,
-    );
+    let site = Site::bare().await;
+    let (discovery, openapi) = farm_documents();
+    let space = site.space_named("default");
+    let server = OldServer::start(&site, discovery, openapi).await;
     site.control_plane.start_controller_manager().await.unwrap();
     let orchard = server.plant(
         ORCHARD,
@@ -189,7 +188,8 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
 #[tokio::test]
 async fn the_2018_document_gives_crds_that_hold_the_2018_fleet() {
     let site = Site::bare().await;
-    let (space, server) = (site.space_named("default"), old_fleet(&site).await);
+    let space = site.space_named("default");
+    let server = old_fleet(&site).await;
     run(migrate(&site, &["crds", "--group=cluster.k8s.io"]))
         .await
         .fails(1, "pass it with --openapi");

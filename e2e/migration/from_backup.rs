@@ -6,10 +6,8 @@ use super::*;
 async fn a_backup_is_restored_into_another_cluster() {
     let (old_site, site) = tokio::join!(Site::bare(), Site::bare());
     // A garbage collector would take the `orphan` finalizer off below, before the backup is made.
-    let (server, space) = (
-        old_fleet_without_collector(&old_site).await,
-        site.space_named("default"),
-    );
+    let server = old_fleet_without_collector(&old_site).await;
+    let space = site.space_named("default");
     let elsewhere = json!({"metadata": {"name": "far", "namespace": "elsewhere"}, "spec": {"versions": {"kubelet": "1.11.2"}}});
     let elsewhere = server.plant(MACHINE.old(), elsewhere);
     let orphaning = json!({"metadata": {"finalizers": ["orphan", "example.com/hold"], "deletionTimestamp": LONG_AGO}});
@@ -134,10 +132,8 @@ async fn the_garbage_collector_takes_nothing_whose_owner_has_a_new_uid() {
         pool(SET, "canary", 0, json!({}))["spec"].take(),
     )
     .await;
-    let (kept, stray) = (
-        space.get(MACHINE, "kept").await,
-        space.get(MACHINE, "stray").await,
-    );
+    let kept = space.get(MACHINE, "kept").await;
+    let stray = space.get(MACHINE, "stray").await;
     assert!(
         !is_deleting(&kept) && !is_deleting(&stray) && owners(&stray).len() == 1,
         "{kept} {stray}"

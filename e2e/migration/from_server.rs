@@ -95,7 +95,8 @@ async fn check_plan(site: &Site, server: &OldServer) {
 
 /// Runs the migration, and writes to the source at its two most awkward moments.
 async fn migrate_under_writes(space: &Space<'_>, server: &OldServer) {
-    let (site, old) = (space.site, MACHINE.old());
+    let site = space.site;
+    let old = MACHINE.old();
     let mut running = Running::start(migrate(
         site,
         &["run", "--backup=fleet.json", "--scale-down=default/old"],
@@ -185,11 +186,10 @@ async fn migrate_under_writes(space: &Space<'_>, server: &OldServer) {
 #[tokio::test]
 async fn a_live_fleet_moves_with_no_gap_and_no_churn_and_comes_back() {
     let site = Site::bare().await;
-    let (space, server) = (site.space_named("default"), old_fleet(&site).await);
-    let (secret, bootstrap) = (
-        add_oddities(&space, &server).await,
-        space.get(CONFIG_MAP, "master-bootstrap").await,
-    );
+    let space = site.space_named("default");
+    let server = old_fleet(&site).await;
+    let secret = add_oddities(&space, &server).await;
+    let bootstrap = space.get(CONFIG_MAP, "master-bootstrap").await;
     let registration = space.get(API_SERVICE, &server.api_service()).await;
     check_plan(&site, &server).await;
 
@@ -230,16 +230,15 @@ async fn a_live_fleet_moves_with_no_gap_and_no_churn_and_comes_back() {
         pool(SET, "canary", 0, json!({}))["spec"].take(),
     )
     .await;
-    let (mut copies, source) = (list_all(&space, &OLD_KINDS).await, server.objects());
+    let mut copies = list_all(&space, &OLD_KINDS).await;
+    let source = server.objects();
     let by_controllers = json!({"metadata": {"labels": {"cluster.x-k8s.io/deployment-name": null}}, "spec": {"providerID": null}});
     copies
         .iter_mut()
         .for_each(|copy| json_patch::merge(copy, &by_controllers));
     assert_carried(&source, &copies, false);
-    let (negative, master) = (
-        space.get(SET, "negative").await,
-        space.get(MACHINE, "master").await,
-    );
+    let negative = space.get(SET, "negative").await;
+    let master = space.get(MACHINE, "master").await;
     assert_eq!(
         owners(&space.get(SECRET, "shared").await),
         [reference_to(&master, true), reference_to(&negative, false)]

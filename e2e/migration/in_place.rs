@@ -72,7 +72,8 @@ async fn crd_specs(space: &Space<'_>) -> Vec<Value> {
 #[tokio::test]
 async fn older_crds_are_upgraded_in_place_and_restored() {
     let site = Site::bare().await;
-    let (space, old) = (site.space_named("default"), MACHINE.old());
+    let space = site.space_named("default");
+    let old = MACHINE.old();
     install_older_crds(&space).await;
     site.control_plane.start_controller_manager().await.unwrap();
     let spec = json!({"providerSpec": {"value": {"cloudProvider": "hetzner"}}, "versions": {"kubelet": "1.30.0"}});

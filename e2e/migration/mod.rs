@@ -38,15 +38,14 @@ async fn old_fleet(site: &Site) -> OldServer {
 
 async fn old_fleet_without_collector(site: &Site) -> OldServer {
     let discovery = serde_json::from_str(include_str!("../legacy/discovery.json")).unwrap();
-    let (server, space) = (
-        OldServer::start(site, discovery, Value::Null).await,
-        site.space_named("default"),
-    );
+    let server = OldServer::start(site, discovery, Value::Null).await;
+    let space = site.space_named("default");
     let fleet: Value = serde_json::from_str(include_str!("../legacy/fleet.json")).unwrap();
     for kind in OLD_KINDS {
         for recorded in items(&fleet[kind.plural()]["items"]) {
             let mut object = recorded.clone();
-            (object["apiVersion"], object["kind"]) = (json!(kind.api_version), json!(kind.name));
+            object["apiVersion"] = json!(kind.api_version);
+            object["kind"] = json!(kind.name);
             server
                 .store
                 .send_modify(|store| drop(store.put(&kind.plural(), object, true)));
@@ -121,12 +120,11 @@ fn assert_carried(originals: &[Value], copies: &[Value], with_status: bool) {
     assert_eq!(sorted_keys(copies), sorted_keys(originals));
     let copy_of = |it: &Value| copies.iter().find(|copy| key(copy) == key(it)).unwrap();
     for original in originals {
-        let (copy, group) = (
-            copy_of(original),
-            text(&original["apiVersion"]).split('/').next().unwrap(),
-        );
+        let copy = copy_of(original);
+        let group = text(&original["apiVersion"]).split('/').next().unwrap();
         let essence = |it: &Value| {
-            let (metadata, status) = (&it["metadata"], Some(&it["status"]).filter(|_| with_status));
+            let metadata = &it["metadata"];
+            let status = Some(&it["status"]).filter(|_| with_status);
             // A pool's controller adds this one.
             let finalizers = Vec::from_iter(
                 items(&metadata["finalizers"])
@@ -199,10 +197,8 @@ async fn with_readers<T>(
     let by_client = async || space.list(kind).await.len();
     let by_kubectl = async || {
         // Without a cache it goes by discovery as that is at this moment.
-        let (home, mut kubectl) = (
-            tempfile::tempdir().unwrap(),
-            space.site.control_plane.kubectl(),
-        );
+        let home = tempfile::tempdir().unwrap();
+        let mut kubectl = space.site.control_plane.kubectl();
         kubectl
             .env("HOME", home.path())
             .args(["get", &kind.plural(), "-o", "name"]);

@@ -125,15 +125,15 @@ impl OldServer {
             discovery: Arc::new(discovery),
             openapi: Arc::new(openapi),
         };
-        let ((tls, _), listener) = (
-            self_signed_tls(),
-            TcpListener::bind("127.0.0.1:0").await.unwrap(),
-        );
-        let (port, serving) = (listener.local_addr().unwrap().port(), server.clone());
+        let (tls, _) = self_signed_tls();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let serving = server.clone();
         tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
-                let (tls, server) = (tls.clone(), serving.clone());
+                let tls = tls.clone();
+                let server = serving.clone();
                 let service =
                     hyper::service::service_fn(move |request| server.clone().answer(request));
                 connections.spawn(async move {
@@ -146,13 +146,11 @@ impl OldServer {
             }
         });
 
-        let (space, service) = (
-            site.space_named("default"),
-            Kind {
-                name: "Service",
-                ..SECRET
-            },
-        );
+        let space = site.space_named("default");
+        let service = Kind {
+            name: "Service",
+            ..SECRET
+        };
         let (group, version) = text(&server.discovery["groupVersion"])
             .split_once('/')
             .unwrap();

@@ -5,7 +5,8 @@ use super::*;
 #[tokio::test]
 async fn each_obstacle_is_named_and_harms_nothing() {
     let site = Site::bare().await;
-    let (space, old) = (site.space_named("default"), MACHINE.old());
+    let space = site.space_named("default");
+    let old = MACHINE.old();
     assert!(
         run(migrate(&site, &["plan"]))
             .await
@@ -97,10 +98,8 @@ async fn each_obstacle_is_named_and_harms_nothing() {
     );
 
     // The manifests get applied anyway.
-    let (url, version) = (
-        format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port),
-        format!("--kubernetes-version=1.{}", site.minor()),
-    );
+    let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
+    let version = format!("--kubernetes-version=1.{}", site.minor());
     space
         .kubectl_with_input(
             &["--namespace=", "apply", "-f", "-"],

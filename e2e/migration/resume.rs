@@ -27,11 +27,9 @@ async fn kill_at(site: &Site, command: &str, step: &str) {
 #[tokio::test]
 async fn killed_at_every_step_it_still_carries_everything() {
     let site = Site::bare().await;
-    let (space, server, _manager) = (
-        site.space_named("default"),
-        old_fleet(&site).await,
-        site.manager(&["--controllers=none"]).await,
-    );
+    let space = site.space_named("default");
+    let server = old_fleet(&site).await;
+    let _manager = site.manager(&["--controllers=none"]).await;
     let partner = |name: &str| json!([{"apiVersion": MACHINE.old().api_version, "kind": "Machine", "name": name, "uid": format!("old-{name}")}]);
     for (name, owner) in [("hen", "egg"), ("egg", "hen")] {
         server.plant(
@@ -86,11 +84,10 @@ async fn killed_at_every_step_it_still_carries_everything() {
 #[tokio::test]
 async fn it_rolls_back_from_every_phase_and_with_no_manager() {
     let site = Site::bare().await;
-    let (space, server) = (site.space_named("default"), old_fleet(&site).await);
-    let (source, dependent) = (
-        server.objects(),
-        space.get(CONFIG_MAP, "master-bootstrap").await,
-    );
+    let space = site.space_named("default");
+    let server = old_fleet(&site).await;
+    let source = server.objects();
+    let dependent = space.get(CONFIG_MAP, "master-bootstrap").await;
     for (step, rollback_step) in [
         ("Installing", "Holding"),
         ("Waiting for 2s", "Routing back"),

@@ -28,7 +28,8 @@ struct Driver<'a> {
 }
 
 pub async fn run(site: &Site, subject: &Subject, steps: &[Step]) -> Result<(), Failure> {
-    let (space, model) = (site.space().await, Model::new(subject));
+    let space = site.space().await;
+    let model = Model::new(subject);
     let mut driver = Driver {
         space,
         subject,

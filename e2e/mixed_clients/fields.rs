@@ -290,10 +290,8 @@ fn machine_spec(spec: &str) -> Vec<Field> {
     let at = |field| format!("{spec}.{field}");
     let carried = |field| format!("@{spec}.{field}");
     let taints = |key| json!([{"key": key, "effect": "NoSchedule"}]);
-    let (drain, detach) = (
-        "deletion.drainTimeoutSeconds",
-        "deletion.volumeDetachTimeoutSeconds",
-    );
+    let drain = "deletion.drainTimeoutSeconds";
+    let detach = "deletion.volumeDetachTimeoutSeconds";
     vec![
         provider(spec),
         plain(at("versions.kubelet"), at("version"), ["1.30.0", "1.31.0"]),
@@ -332,7 +330,8 @@ fn provider(spec: &str) -> Field {
 }
 
 fn conditions() -> Vec<Field> {
-    let (old, new) = ("status.v1beta1.conditions", "status.conditions");
+    let old = "status.v1beta1.conditions";
+    let new = "status.conditions";
     ["Ready", "Paused"]
         .map(|type_| Field {
             old: old.into(),

@@ -21,7 +21,8 @@ const FAILURES_SHOWN: usize = 4;
 async fn generated_histories_agree_with_the_model() {
     let (site, _manager) = Site::installed(&["--controllers=none"]).await;
 
-    let (first, count) = (setting("SLIPWAY_SEED", 0), setting("SLIPWAY_HISTORIES", 5));
+    let first = setting("SLIPWAY_SEED", 0);
+    let count = setting("SLIPWAY_HISTORIES", 5);
     let mut subjects = Vec::from(fields::subjects());
     // There a class's config is owned as a whole, while the model gives each key its own owners.
     if site.minor() == 22 {
@@ -78,7 +79,8 @@ async fn check(
     for index in (1..failure.step).rev() {
         let shorter: Vec<Step> = [&steps[..index], &steps[index + 1..]].concat();
         if let Err(again) = driver::run(site, subject, &shorter).await {
-            (steps, failure) = (shorter, again);
+            steps = shorter;
+            failure = again;
         }
     }
     Some(format!(

@@ -26,7 +26,8 @@ pub fn histories(machine: &Subject) -> [(&'static str, Vec<Step>); 4] {
         version: Version::New,
         ..old(verb, set)
     };
-    let (config, other_config) = (("spec.provider", 0), ("spec.provider", 1));
+    let config = ("spec.provider", 0);
+    let other_config = ("spec.provider", 1);
     let takeover = [other_config, ("metadata.annotations.note", 0)];
     [
         (

@@ -6,10 +6,8 @@ use super::*;
 async fn a_rolling_restart_fails_no_write() {
     let site = Site::bare().await;
     site.install().await.ok();
-    let (balancer, args) = (
-        Balancer::start(&site).await,
-        ["--leader-elect", "--shutdown-delay=3s"],
-    );
+    let balancer = Balancer::start(&site).await;
+    let args = ["--leader-elect", "--shutdown-delay=3s"];
     let (first, second) = tokio::join!(
         balancer.add_replica(&site, &args),
         balancer.add_replica(&site, &args)
@@ -44,7 +42,8 @@ async fn a_frozen_leader_writes_nothing_once_it_has_a_successor() {
     site.install().await.ok();
     let _webhooks = site.manager(&["--controllers=none"]).await;
     let args = ["--leader-elect", "--webhook-bind-address=127.0.0.1:0"];
-    let (first, space) = (site.manager(&args).await, site.space().await);
+    let first = site.manager(&args).await;
+    let space = site.space().await;
     first.await_log("controllers started").await;
     let second = site.manager(&args).await;
     first.process.signal("STOP").unwrap();
@@ -55,7 +54,8 @@ async fn a_frozen_leader_writes_nothing_once_it_has_a_successor() {
         .ok();
     second.await_log("controllers started").await;
     space.await_ready(SET, "a").await;
-    let (history, log) = (space.history(MACHINE).await, first.log_path().to_owned());
+    let history = space.history(MACHINE).await;
+    let log = first.log_path().to_owned();
     assert_eq!(first.stop("CONT").await.code(), Some(1));
     let log = std::fs::read_to_string(log).unwrap();
     assert!(
@@ -78,10 +78,8 @@ async fn a_frozen_leader_writes_nothing_once_it_has_a_successor() {
 #[tokio::test]
 async fn managers_share_out_namespaces_and_report_on_their_own() {
     let (site, _webhooks) = Site::installed(&["--controllers=none"]).await;
-    let (spaces, metrics) = (
-        [site.space().await, site.space().await, site.space().await],
-        slipway_testenv::free_port().unwrap(),
-    );
+    let spaces = [site.space().await, site.space().await, site.space().await];
+    let metrics = slipway_testenv::free_port().unwrap();
     for space in spaces.iter().rev() {
         space
             .create(SET, &pool(SET, &space.name, 2, simulated(json!({}))))
@@ -148,11 +146,9 @@ async fn managers_share_out_namespaces_and_report_on_their_own() {
 async fn a_leader_that_is_cut_off_stops_before_its_lease_ends() {
     let (site, leader) = Site::installed(&["--leader-elect"]).await;
     leader.await_log("controllers started").await;
-    let (system, name, log) = (
-        site.space_named("slipway-system"),
-        "slipway-controller-manager",
-        leader.log_path().to_owned(),
-    );
+    let system = site.space_named("slipway-system");
+    let name = "slipway-controller-manager";
+    let log = leader.log_path().to_owned();
     system.kubectl(&["delete", "rolebinding", name]).await.ok();
     assert_eq!(leader.exit().await.code(), Some(1));
 

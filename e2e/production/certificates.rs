@@ -29,10 +29,8 @@ async fn is_trusted_by(ca: &[u8], port: u16) -> bool {
 }
 
 fn self_signed(expires_in: i32) -> (String, String) {
-    let (key, mut params) = (
-        KeyPair::generate().unwrap(),
-        CertificateParams::new(["127.0.0.1".to_owned()]).unwrap(),
-    );
+    let key = KeyPair::generate().unwrap();
+    let mut params = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
     params.not_after = rcgen::date_time_ymd(expires_in, 1, 1);
     (params.self_signed(&key).unwrap().pem(), key.serialize_pem())
 }
@@ -50,7 +48,8 @@ async fn bundle(site: &Site) -> Vec<u8> {
 async fn an_expired_certificate_is_reissued_and_a_new_ca_fails_no_write() {
     let site = Site::bare().await;
     site.install().await.ok();
-    let (system, (expired, key)) = (site.space_named("slipway-system"), self_signed(2001));
+    let system = site.space_named("slipway-system");
+    let (expired, key) = self_signed(2001);
     let data = json!({"ca.crt": expired, "ca.key": key, "tls.crt": expired, "tls.key": key});
     system
         .create(
@@ -60,7 +59,8 @@ async fn an_expired_certificate_is_reissued_and_a_new_ca_fails_no_write() {
         .await
         .ok();
 
-    let (balancer, args) = (Balancer::start(&site).await, ["--controllers=none"]);
+    let balancer = Balancer::start(&site).await;
+    let args = ["--controllers=none"];
     let replicas = <[_; 2]>::from(tokio::join!(
         balancer.add_replica(&site, &args),
         balancer.add_replica(&site, &args)
@@ -89,7 +89,8 @@ async fn an_expired_certificate_is_reissued_and_a_new_ca_fails_no_write() {
 
 #[tokio::test]
 async fn mounted_files_are_used_from_the_next_handshake_and_half_a_pair_is_not() {
-    let (site, folder) = (Site::bare().await, tempfile::tempdir().unwrap());
+    let site = Site::bare().await;
+    let folder = tempfile::tempdir().unwrap();
     site.install().await.ok();
     let manager = site
         .manager(&[
@@ -104,7 +105,8 @@ async fn mounted_files_are_used_from_the_next_handshake_and_half_a_pair_is_not()
         |name: &str, pem: &str| std::fs::write(folder.path().join(name), pem).unwrap(),
         site.webhook_port,
     );
-    let ((first, first_key), (second, second_key)) = (self_signed(2200), self_signed(2200));
+    let (first, first_key) = self_signed(2200);
+    let (second, second_key) = self_signed(2200);
     write("tls.crt", &first);
     write("tls.key", &first_key);
     manager.await_log("webhooks are ready").await;

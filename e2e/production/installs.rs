@@ -22,13 +22,11 @@ async fn install_says_why_the_webhooks_do_not_answer_and_users_get_their_roles()
     site.control_plane.start_controller_manager().await.unwrap();
 
     // The Deployment's own Pod, which the namespace's security profile must admit.
-    let (system, pods) = (
-        site.space_named("slipway-system"),
-        Kind {
-            name: "Pod",
-            ..SECRET
-        },
-    );
+    let system = site.space_named("slipway-system");
+    let pods = Kind {
+        name: "Pod",
+        ..SECRET
+    };
     let deployments = Kind {
         api_version: "apps/v1",
         name: "Deployment",
@@ -107,21 +105,17 @@ async fn install_says_why_the_webhooks_do_not_answer_and_users_get_their_roles()
 #[tokio::test]
 async fn forced_applies_keep_every_ca_bundle_and_the_crds_resist_pruning() {
     let (site, _manager) = Site::installed(&["--controllers=none"]).await;
-    let (url, version) = (
-        format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port),
-        format!("--kubernetes-version=1.{}", site.minor()),
-    );
-    let (manifests, space) = (
-        run(slipway(&[
-            "manifests",
-            &url,
-            &version,
-            "--providers=simulated",
-        ]))
-        .await
-        .ok(),
-        site.space_named("slipway-system"),
-    );
+    let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
+    let version = format!("--kubernetes-version=1.{}", site.minor());
+    let manifests = run(slipway(&[
+        "manifests",
+        &url,
+        &version,
+        "--providers=simulated",
+    ]))
+    .await
+    .ok();
+    let space = site.space_named("slipway-system");
     let flags: &[&str] = if site.minor() >= 22 {
         &[
             "--server-side",

@@ -106,17 +106,16 @@ fn the_types_hold_all_of_each_stored_object() {
 async fn stored_objects_read_as_they_did_at_both_versions_and_can_be_updated() {
     for path in fixtures("objects.jsonl") {
         let (site, _manager) = Site::installed(&["--controllers=none"]).await;
-        let (space, views) = (site.space_named("default"), lines::<Value>(&path));
+        let space = site.space_named("default");
+        let views = lines::<Value>(&path);
         let stored = Vec::from_iter(
             views
                 .iter()
                 .filter(|object| object["apiVersion"] == MACHINE.api_version),
         );
         for object in stored {
-            let (kind, url) = (
-                kind_of(object),
-                format!("--raw={}", kind_of(object).url(&space.name)),
-            );
+            let kind = kind_of(object);
+            let url = format!("--raw={}", kind_of(object).url(&space.name));
             // Past admission, as it would be found in etcd.
             let create = [
                 "create",

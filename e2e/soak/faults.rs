@@ -52,7 +52,8 @@ pub struct Rig<'a> {
 
 impl<'a> Rig<'a> {
     pub async fn start(site: &'a Site, ledger: &Path) -> Self {
-        let (balancer, proxy) = (Balancer::start(site).await, Proxy::start(site).await);
+        let balancer = Balancer::start(site).await;
+        let proxy = Proxy::start(site).await;
         let args = [
             format!("--simulated-ledger={}", ledger.display()),
             format!("--kubeconfig={}", proxy.kubeconfig.display()),
@@ -131,7 +132,8 @@ impl<'a> Rig<'a> {
             Fault::Restore => self.restore(pools, random).await,
             Fault::Freeze => {
                 let index = self.leader_at_work(random).await;
-                let ((frozen, port), other) = (&self.replicas[index], &self.replicas[1 - index].0);
+                let (frozen, port) = &self.replicas[index];
+                let other = &self.replicas[1 - index].0;
                 frozen.process.signal("STOP").unwrap();
                 if is_long {
                     self.balancer.remove(*port);

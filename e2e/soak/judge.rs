@@ -18,7 +18,8 @@ enum State {
 
 /// The Machines that have a server at the end, or the first line that breaks a rule.
 pub fn judge(ledger: &str) -> Result<BTreeSet<String>, String> {
-    let (mut servers, mut limits) = (BTreeMap::new(), BTreeMap::new());
+    let mut servers = BTreeMap::new();
+    let mut limits = BTreeMap::new();
     for line in ledger.lines() {
         let (word, machine) = match line.split(' ').collect::<Vec<_>>()[..] {
             ["limits", pool, fewest, most] => {
@@ -52,7 +53,8 @@ pub fn judge(ledger: &str) -> Result<BTreeSet<String>, String> {
                 .filter(|(name, it)| pool_of(name) == pool && **it == state)
                 .count() as i64
         };
-        let (booted, limits) = (count(State::Booted), limits[pool]);
+        let booted = count(State::Booted);
+        let limits = limits[pool];
         if state == State::Created
             && booted + count(State::Created) + count(State::Stopping) > limits.most
         {

@@ -17,17 +17,13 @@ fn setting(name: &str, default: u64) -> u64 {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn faults_leak_no_server_make_none_twice_and_break_no_bound() {
     let per_round = FAULTS.len() as u64;
-    let (seed, rounds) = (
-        setting("SLIPWAY_SEED", 1),
-        setting("SLIPWAY_FAULTS", per_round).div_ceil(per_round),
-    );
+    let seed = setting("SLIPWAY_SEED", 1);
+    let rounds = setting("SLIPWAY_FAULTS", per_round).div_ceil(per_round);
     let site = Site::bare().await;
     site.install().await.ok();
     let ledger = site.ledger();
-    let (mut random, mut rig) = (
-        fastrand::Rng::with_seed(seed),
-        Rig::start(&site, &ledger).await,
-    );
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut rig = Rig::start(&site, &ledger).await;
     site.control_plane.start_controller_manager().await.unwrap();
     let mut pools = Pools::create(site.space().await, &ledger, random.fork()).await;
     rig.supervise(pools.settle()).await;
@@ -50,13 +46,11 @@ async fn faults_leak_no_server_make_none_twice_and_break_no_bound() {
         let servers = rig.supervise(pools.settle()).await;
         println!("seed {seed}, round {round}: {faults:?}, then {servers} servers as wanted");
     }
-    let (made, failed) = (
-        fs::read_to_string(&ledger)
-            .unwrap()
-            .matches("created ")
-            .count(),
-        rig.requests_failed(),
-    );
+    let made = fs::read_to_string(&ledger)
+        .unwrap()
+        .matches("created ")
+        .count();
+    let failed = rig.requests_failed();
     println!(
         "{} changes, {made} servers made, and requests failed on purpose: {failed:?}",
         pools.changes

@@ -63,7 +63,8 @@ impl<'a> Pools<'a> {
     }
 
     async fn change(&mut self, index: usize) {
-        let ((name, surge, unavailable), before) = (POOLS[index], self.sizes[index]);
+        let (name, surge, unavailable) = POOLS[index];
+        let before = self.sizes[index];
         let (scales, rolls) = self
             .random
             .choice([(true, false), (false, true), (true, true)])
@@ -73,7 +74,8 @@ impl<'a> Pools<'a> {
         } else {
             before
         };
-        (self.sizes[index], self.changes) = (size, self.changes + 1);
+        self.sizes[index] = size;
+        self.changes = self.changes + 1;
         // Scaling alone has no slack, so one Machine too many or too few shows.
         let (surge, unavailable) = if rolls { (surge, unavailable) } else { (0, 0) };
         self.announce(
@@ -86,7 +88,8 @@ impl<'a> Pools<'a> {
 
         let mut patch = json!({"spec": {"replicas": size}});
         if rolls {
-            let (seconds, fault) = (self.random.u8(..2), self.random.bool().then_some("Flaky"));
+            let seconds = self.random.u8(..2);
+            let fault = self.random.bool().then_some("Flaky");
             let config = json!({"bootSeconds": 1, "deleteSeconds": seconds, "fault": fault});
             patch["spec"]["template"] =
                 json!({"spec": {"version": kubelet(self.changes), "provider": {"config": config}}});

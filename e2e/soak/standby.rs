@@ -5,7 +5,8 @@ use crate::harness::*;
 /// The leader, and a standby that can list `plural` but not watch it.
 async fn replicas(site: &Site, plural: &'static str) -> (Manager, Manager, Proxy) {
     let args = ["--leader-elect", "--webhook-bind-address=127.0.0.1:0"];
-    let (leader, proxy) = (site.manager(&args).await, Proxy::start(site).await);
+    let leader = site.manager(&args).await;
+    let proxy = Proxy::start(site).await;
     leader.await_log("controllers started").await;
     proxy.refuse_watches(Some(plural));
     let standby = site
@@ -22,7 +23,8 @@ async fn replicas(site: &Site, plural: &'static str) -> (Manager, Manager, Proxy
 #[tokio::test]
 async fn a_new_leader_whose_watch_fell_behind_makes_no_machine_again() {
     let (site, _webhooks) = Site::installed(&["--controllers=none"]).await;
-    let ((leader, standby, proxy), space) = (replicas(&site, "machines").await, site.space().await);
+    let (leader, standby, proxy) = replicas(&site, "machines").await;
+    let space = site.space().await;
     standby
         .await_log("watch failed; retrying kind=Machine ")
         .await;
@@ -55,10 +57,8 @@ async fn a_new_leader_whose_watch_fell_behind_makes_no_machine_again() {
 #[tokio::test]
 async fn a_new_leader_whose_watch_fell_behind_keeps_to_a_pause() {
     let (site, _webhooks) = Site::installed(&["--controllers=none"]).await;
-    let ((leader, standby, proxy), space) = (
-        replicas(&site, "customresourcedefinitions").await,
-        site.space().await,
-    );
+    let (leader, standby, proxy) = replicas(&site, "customresourcedefinitions").await;
+    let space = site.space().await;
     space
         .kubectl(&[
             "annotate",

@@ -24,7 +24,8 @@ const PROVIDERS: &str = "--providers=simulated,ssh";
 async fn prepare<'a>(site: &'a Site, manager_args: &[&str]) -> (Space<'a>, Manager) {
     let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
     run(site.slipway(&["install", &url, PROVIDERS])).await.ok();
-    let (manager, space) = (site.manager(manager_args).await, site.space().await);
+    let manager = site.manager(manager_args).await;
+    let space = site.space().await;
     site.await_webhooks().await;
     let ca = k8s_openapi::ByteString(self_signed_tls().1.into());
     let kubeconfig = json!({"clusters": [{"name": "", "cluster": {"server": "https://api.example:6443", "certificate-authority-data": ca}}]});
@@ -345,10 +346,8 @@ async fn each_trouble_with_a_server_is_named_and_has_a_way_out() {
         add_host(&space, "member", "member", json!({})).await,
         add_host(&space, "failing", "failing", json!({})).await,
     ];
-    let (mut dying, mut timed) = (
-        add_host(&space, "dying", "dying", json!({})).await,
-        add_host(&space, "timed", "timed", json!({})).await,
-    );
+    let mut dying = add_host(&space, "dying", "dying", json!({})).await;
+    let mut timed = add_host(&space, "timed", "timed", json!({})).await;
     for (server, file) in [
         (&old, "version"),
         (&member, "etc/kubernetes/manifests/etcd.yaml"),
@@ -465,11 +464,9 @@ async fn a_restored_fleet_regains_its_nodes_and_hosts_and_no_server_is_touched()
                 .map(|it| json!([name(it), it["spec"]["providerID"]])),
         )
     };
-    let (machines, sets, nodes) = (
-        identities(MACHINE).await,
-        identities(SET).await,
-        space.list(NODE).await,
-    );
+    let machines = identities(MACHINE).await;
+    let sets = identities(SET).await;
+    let nodes = space.list(NODE).await;
     let visits = || {
         servers
             .each_ref()

@@ -46,10 +46,8 @@ struct Daemon {
 impl Server {
     /// Once kubeadm has joined it, it registers its Node as a kubelet would.
     pub async fn start(space: &Space<'_>, authorized: &PrivateKey) -> Self {
-        let (root, listener) = (
-            tempfile::tempdir().unwrap(),
-            TcpListener::bind("127.0.0.1:0").await.unwrap(),
-        );
+        let root = tempfile::tempdir().unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         ["bin", "etc/kubernetes/manifests", "var/lib"]
             .iter()
             .for_each(|it| fs::create_dir_all(root.path().join(it)).unwrap());
@@ -64,11 +62,9 @@ impl Server {
             fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
             fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
         }
-        let (host_key, port, mut tasks) = (
-            key(fastrand::u8(100..)),
-            listener.local_addr().unwrap().port(),
-            JoinSet::new(),
-        );
+        let host_key = key(fastrand::u8(100..));
+        let port = listener.local_addr().unwrap().port();
+        let mut tasks = JoinSet::new();
         let mut config = server::Config::default();
         config.keys = vec![host_key.clone()];
         let daemon = Daemon {
@@ -76,7 +72,8 @@ impl Server {
             authorized: authorized.public_key().clone(),
             commands: Arc::default(),
         };
-        let (config, commands) = (Arc::new(config), daemon.commands.clone());
+        let config = Arc::new(config);
+        let commands = daemon.commands.clone();
         tasks.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 tokio::spawn(server::run_stream(config.clone(), stream, daemon.clone()));
@@ -172,7 +169,8 @@ async fn serve(
     root: PathBuf,
     commands: Arc<Mutex<Vec<String>>>,
 ) -> Result<(), russh::Error> {
-    let (mut line, mut input) = (String::new(), Vec::new());
+    let mut line = String::new();
+    let mut input = Vec::new();
     loop {
         match channel.wait().await {
             Some(ChannelMsg::Exec { command, .. }) => line = String::from_utf8(command).unwrap(),

@@ -34,10 +34,8 @@ pub fn files() -> BTreeMap<String, Value> {
 }
 
 fn sample(kind: &str, cluster: &str) -> Option<Value> {
-    let (version, config) = (
-        "1.34.3",
-        json!({"kind": "SimulatedMachine", "bootSeconds": 2}),
-    );
+    let version = "1.34.3";
+    let config = json!({"kind": "SimulatedMachine", "bootSeconds": 2});
     let pool = |name: &str, replicas: i32, provider: Value| {
         let labels = json!({"pool": format!("{cluster}-{name}")});
         // It has no version, since no one version fits every cluster.

@@ -42,8 +42,9 @@ impl VersionRange {
     fn is_empty(&self) -> bool {
         let next = |number: u64| number.saturating_add(1);
         let edges = self.0.iter().flat_map(|term| {
-            let (major, minor, patch) =
-                (term.major, term.minor.unwrap_or(0), term.patch.unwrap_or(0));
+            let major = term.major;
+            let minor = term.minor.unwrap_or(0);
+            let patch = term.patch.unwrap_or(0);
             [
                 [major, minor, patch],
                 [major, minor, next(patch)],

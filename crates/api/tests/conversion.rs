@@ -56,12 +56,10 @@ fn text_converts_as_a_tree_does() {
 
 #[test]
 fn repeated_keys_and_needless_escapes_change_no_conversion() {
-    let (kind, long) = (
-        kind("Machine"),
-        format!(
-            r#"{{"metadata":{{"selfLink":"{}"}}}}"#,
-            r"\u003c".repeat(50_000)
-        ),
+    let kind = kind("Machine");
+    let long = format!(
+        r#"{{"metadata":{{"selfLink":"{}"}}}}"#,
+        r"\u003c".repeat(50_000)
     );
     for (spec, kept) in [(r#"{"taints":[1],"taints":[2]}"#, "[2]"), (&long, "<<<")] {
         let text = format!(r#"{{"apiVersion":"cluster.k8s.io/v1alpha1","spec":{spec}}}"#);
@@ -81,10 +79,8 @@ fn repeated_keys_and_needless_escapes_change_no_conversion() {
 
 #[test]
 fn the_mapping_holds_both_ways_and_a_fragment_gains_nothing() {
-    let (conditions, taints) = (
-        json!([{"type": "Ready", "status": "True"}]),
-        json!([{"key": "a"}]),
-    );
+    let conditions = json!([{"type": "Ready", "status": "True"}]);
+    let taints = json!([{"key": "a"}]);
     let spec = |spec: Value| json!({"spec": spec});
     let status = |status: Value| json!({"status": status});
     let machine = [
@@ -193,7 +189,8 @@ fn the_mapping_holds_both_ways_and_a_fragment_gains_nothing() {
         .chain(others)
     {
         let kind = all.iter().find(|kind| kind.name() == name).unwrap();
-        let (old, new) = (at("v1alpha1", old), at("v1beta1", new));
+        let old = at("v1alpha1", old);
+        let new = at("v1beta1", new);
         assert_eq!(kind.convert(&old, "v1beta1").unwrap(), new);
         assert_eq!(kind.convert(&new, "v1alpha1").unwrap(), old);
     }

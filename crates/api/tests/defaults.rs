@@ -31,7 +31,8 @@ fn is_kept(part: &Value, whole: &Value) -> bool {
 
 #[test]
 fn it_is_idempotent_and_only_adds() {
-    let (mut generator, mut checked) = (Generator::new(11), 0);
+    let mut generator = Generator::new(11);
+    let mut checked = 0;
     for kind in kinds::all(&Policy::default()) {
         for version in kind.versions().collect::<Vec<_>>().repeat(100) {
             let mut object = generator.object(&kind, version, 0.6);

@@ -24,14 +24,16 @@ fn with_owners(object: &Value) -> Value {
 
 /// What the API server makes of the webhook's patch.
 fn patched(kind: &Kind, object: &Value, request: Request<'_>) -> Result<Value, Verdict> {
-    let ((before, after), mut object) = (kind.mutation(request)?, object.clone());
+    let (before, after) = kind.mutation(request)?;
+    let mut object = object.clone();
     json_patch::patch(&mut object, &json_patch::diff(&before, &after)).unwrap();
     Ok(object)
 }
 
 #[test]
 fn owners_and_unknown_fields_change_no_verdict_and_reading_leaves_out_only_owners() {
-    let (mut generator, mut refused) = (Generator::new(5), 0);
+    let mut generator = Generator::new(5);
+    let mut refused = 0;
     for kind in kinds::all(&Policy::default()) {
         for (round, version) in kind
             .versions()
@@ -57,11 +59,10 @@ fn owners_and_unknown_fields_change_no_verdict_and_reading_leaves_out_only_owner
             {
                 continue;
             }
-            let (odd_new, odd_old) = (odd(&with_owners(&new)), odd(&with_owners(&old)));
-            let (short, long) = (
-                Request::new(&new, Some(&old)),
-                Request::new(&odd_new, Some(&odd_old)),
-            );
+            let odd_new = odd(&with_owners(&new));
+            let odd_old = odd(&with_owners(&old));
+            let short = Request::new(&new, Some(&old));
+            let long = Request::new(&odd_new, Some(&odd_old));
             assert_eq!(kind.validate(short), kind.validate(long), "{new}\n{old}");
             assert_eq!(
                 kind.mutate(short).map(|it| odd(&with_owners(&it))),
@@ -108,7 +109,8 @@ fn without_nulls(value: Value) -> Value {
 
 #[test]
 fn an_admitted_object_without_nulls_is_not_copied_when_it_is_sent_again() {
-    let (mut generator, mut corrected) = (Generator::new(6), 0);
+    let mut generator = Generator::new(6);
+    let mut corrected = 0;
     for kind in kinds::all(&Policy::default()) {
         for version in kind.versions().collect::<Vec<_>>().repeat(50) {
             let mut sent = without_nulls(generator.object(&kind, version, 0.3));

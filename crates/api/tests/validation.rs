@@ -78,10 +78,8 @@ fn assert_refused_or_warned(kind: &Kind, cases: Vec<(Value, &str, &str, &str)>) 
 #[test]
 fn cluster_rules() {
     let pods = |blocks: Value| json!({"clusterNetwork": {"pods": {"cidrBlocks": blocks}}});
-    let (first_pod, first_service) = (
-        "clusterNetwork.pods.cidrBlocks[0]",
-        "clusterNetwork.services.cidrBlocks[0]",
-    );
+    let first_pod = "clusterNetwork.pods.cidrBlocks[0]";
+    let first_service = "clusterNetwork.services.cidrBlocks[0]";
     assert_refused_or_warned(
         &kind("Cluster"),
         vec![
@@ -321,10 +319,8 @@ fn on_delete_cannot_be_chosen_at_v1alpha1_but_survives_its_writes() {
 #[test]
 fn an_update_answers_only_for_the_faults_that_it_adds() {
     let kind = kind("Machine");
-    let (bad, good) = (
-        json!({"key": "bad"}),
-        json!({"key": "good", "effect": "NoExecute"}),
-    );
+    let bad = json!({"key": "bad"});
+    let good = json!({"key": "good", "effect": "NoExecute"});
     let machine = |version: &str, taints: Value| {
         object(
             &kind,
@@ -383,7 +379,8 @@ fn a_wrong_type_is_one_fault_and_a_default_does_not_hide_it() {
 
 #[test]
 fn a_placement_may_be_mended_but_not_changed() {
-    let (kind, key) = (kind("Machine"), "cluster.k8s.io/placement");
+    let kind = kind("Machine");
+    let key = "cluster.k8s.io/placement";
     let placed = |record: &str| {
         let mut machine = object(&kind, json!({}));
         machine["metadata"]["annotations"][key] = json!(record);

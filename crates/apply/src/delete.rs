@@ -44,10 +44,8 @@ impl Applier {
             .wait
             .filter(|_| self.options.dry_run.is_none())
             .map(deadline);
-        let (mut outcomes, mut batches) = (
-            Vec::from_iter(objects.iter().map(|_| Err(ApplyError::Skipped))),
-            batches(objects),
-        );
+        let mut outcomes = Vec::from_iter(objects.iter().map(|_| Err(ApplyError::Skipped)));
+        let mut batches = batches(objects);
         for batch in &mut batches {
             batch.retain(|index| !in_use.contains(index));
         }

@@ -84,7 +84,8 @@ fn hide_bookkeeping(object: &mut Value, options: &Options) {
 
 /// Shows only whether each value changes.
 fn mask(live: &mut Value, merged: &mut Value) {
-    let (before, after) = (live.clone(), merged.clone());
+    let before = live.clone();
+    let after = merged.clone();
     for (object, other, changed) in [
         (live, after, "*** (before)"),
         (merged, before, "*** (after)"),

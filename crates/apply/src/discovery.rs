@@ -67,7 +67,8 @@ impl Discovery {
                 Err(_) => Err(format!("no answer in {LISTING_TIMEOUT:?}")),
             };
         }
-        let (api_version, kind) = (api_version.to_owned(), kind.to_owned());
+        let api_version = api_version.to_owned();
+        let kind = kind.to_owned();
         match known {
             Ok(known) => find(known).ok_or(ApplyError::UnknownKind { api_version, kind }),
             Err(reason) => Err(ApplyError::Unavailable {

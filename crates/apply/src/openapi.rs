@@ -25,15 +25,11 @@ pub(crate) struct Schema<'a> {
 impl OpenApi {
     /// Takes a kind's schemas from its CRD. The server publishes a change only later.
     pub(crate) async fn learn(&self, crd: &Value) {
-        let (group, kind) = (
-            crd["spec"]["group"].as_str().unwrap_or_default(),
-            crd["spec"]["names"]["kind"].as_str().unwrap_or_default(),
-        );
+        let group = crd["spec"]["group"].as_str().unwrap_or_default();
+        let kind = crd["spec"]["names"]["kind"].as_str().unwrap_or_default();
         for version in crd["spec"]["versions"].as_array().into_iter().flatten() {
-            let (name, mut schema) = (
-                version["name"].as_str().unwrap_or_default(),
-                version["schema"]["openAPIV3Schema"].clone(),
-            );
+            let name = version["name"].as_str().unwrap_or_default();
+            let mut schema = version["schema"]["openAPIV3Schema"].clone();
             if schema["properties"].is_object() && crd["spec"]["preserveUnknownFields"] != true {
                 let metadata =
                     Value::from_iter(METADATA_FIELDS.split(' ').map(|field| (field, json!({}))));

@@ -29,13 +29,12 @@ pub(crate) fn is_custom(object: &Value) -> bool {
 /// The objects' positions, in batches of one kind: namespaces, CRDs, the ServiceAccounts that Pods are refused without,
 /// and then each kind in the order that it first appears. An object that repeats goes in a later batch.
 pub(crate) fn batches(objects: &[Value]) -> Vec<Vec<usize>> {
-    let (mut first_seen, mut repeats) = (HashMap::new(), HashMap::new());
+    let mut first_seen = HashMap::new();
+    let mut repeats = HashMap::new();
     let mut batches = std::collections::BTreeMap::<_, Vec<usize>>::new();
     for (index, object) in objects.iter().enumerate() {
-        let (kind, metadata) = (
-            (group(object), object["kind"].as_str()),
-            &object["metadata"],
-        );
+        let kind = (group(object), object["kind"].as_str());
+        let metadata = &object["metadata"];
         let seen: &mut usize = repeats
             .entry((kind, &metadata["namespace"], &metadata["name"]))
             .or_default();

@@ -47,7 +47,8 @@ pub(crate) fn inherited(live: &Value, options: &Options) -> Vec<Value> {
     };
     let (replaced, others): (Vec<&Value>, Vec<&Value>) =
         entries(live).partition(|entry| is_ours(entry) || theirs.contains(entry));
-    let (mut heir, mut others) = (first.clone(), Vec::from_iter(others.into_iter().cloned()));
+    let mut heir = first.clone();
+    let mut others = Vec::from_iter(others.into_iter().cloned());
     heir["fieldsV1"] = json!({"f:metadata": {"f:name": {}}});
     // What we own at another version is just the manifest, which the coming apply claims again.
     for entry in replaced.into_iter().filter(is_at_version) {
@@ -65,7 +66,8 @@ pub(crate) fn inherited(live: &Value, options: &Options) -> Vec<Value> {
     heir["fieldsV1"]["f:metadata"]
         .as_object_mut()
         .map(|metadata| metadata.remove("f:name"));
-    (heir["manager"], heir["operation"]) = (json!(options.field_manager), json!("Apply"));
+    heir["manager"] = json!(options.field_manager);
+    heir["operation"] = json!("Apply");
     [heir].into_iter().chain(others).collect()
 }
 

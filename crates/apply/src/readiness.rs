@@ -74,9 +74,8 @@ impl Applier {
                 "the server does not serve it: {clash}"
             )));
         }
-        let (spec, text) = (&live["spec"], |value: &Value| {
-            value.as_str().unwrap_or_default().to_owned()
-        });
+        let spec = &live["spec"];
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         for version in spec["versions"]
             .as_array()
             .into_iter()
@@ -138,7 +137,8 @@ fn name_clash(crd: &Value) -> Option<&str> {
 
 /// Why an object that has a status subresource is not ready.
 fn obstacle(object: &Value) -> Option<String> {
-    let (status, generation) = (&object["status"], object["metadata"]["generation"].as_i64());
+    let status = &object["status"];
+    let generation = object["metadata"]["generation"].as_i64();
     // Kinds with a controller count generations. Those without may leave their status empty for good.
     let is_unseen = generation.is_some()
         && (status.is_null()
@@ -171,9 +171,8 @@ fn obstacle(object: &Value) -> Option<String> {
         );
     }
     // Available holds throughout a Deployment's rollout, so the counts decide.
-    let (wanted, count) = (object["spec"]["replicas"].as_i64()?, |field: &str| {
-        status[field].as_i64()
-    });
+    let wanted = object["spec"]["replicas"].as_i64()?;
+    let count = |field: &str| status[field].as_i64();
     let ready = count("readyReplicas").unwrap_or(0).min(up_to_date(object));
     let is_vouched_for = verdict.is_some_and(|verdict| verdict["type"] == "Ready");
     let is_whole = ready >= wanted && count("replicas").unwrap_or(0) == wanted;
@@ -183,10 +182,8 @@ fn obstacle(object: &Value) -> Option<String> {
 
 /// How many replicas need no update.
 fn up_to_date(object: &Value) -> i64 {
-    let (strategy, updated) = (
-        &object["spec"]["updateStrategy"],
-        object["status"]["updatedReplicas"].as_i64(),
-    );
+    let strategy = &object["spec"]["updateStrategy"];
+    let updated = object["status"]["updatedReplicas"].as_i64();
     match (object["apiVersion"].as_str(), object["kind"].as_str()) {
         _ if strategy["type"] == "OnDelete" => i64::MAX,
         // These leave a zero out, where other kinds have no such count.

@@ -35,11 +35,9 @@ fn served_version(text: &str) -> Result<String, String> {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let (kinds, mut findings, mut objects) = (
-        kinds::all(&Policy::default()),
-        Findings::default(),
-        Vec::new(),
-    );
+    let kinds = kinds::all(&Policy::default());
+    let mut findings = Findings::default();
+    let mut objects = Vec::new();
     for manifest in args.input.read(&mut findings)? {
         match input::kind_of(&kinds, &manifest.object) {
             Ok(Some(kind)) => {

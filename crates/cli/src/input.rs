@@ -71,10 +71,8 @@ pub(crate) fn subject(Manifest { object, origin, .. }: &Manifest) -> String {
 /// The object's kind, or `None` if it belongs to another group.
 pub(crate) fn kind_of<'a>(kinds: &'a [Kind], object: &Value) -> Result<Option<&'a Kind>, Fault> {
     let text = |field: &str| object[field].as_str().unwrap_or_default();
-    let (api_version, kind) = (
-        text("apiVersion"),
-        kinds.iter().find(|kind| kind.name() == text("kind")),
-    );
+    let api_version = text("apiVersion");
+    let kind = kinds.iter().find(|kind| kind.name() == text("kind"));
     // A slip in our group's name must not pass as another group, which nothing would check.
     let group = api_version.split('/').next().unwrap_or_default();
     let lacks_group = kind.is_some() && !api_version.contains('/');

@@ -22,10 +22,8 @@ pub(crate) async fn list<K: Resource<DynamicType = ()>>(
     client: &Client,
     namespace: Option<&str>,
 ) -> anyhow::Result<Vec<Box<RawValue>>> {
-    let (request, mut params) = (
-        Request::new(K::url_path(&(), namespace)),
-        ListParams::default().limit(PAGE_SIZE),
-    );
+    let request = Request::new(K::url_path(&(), namespace));
+    let mut params = ListParams::default().limit(PAGE_SIZE);
     let mut items = Vec::new();
     loop {
         let page: Page = match client.request(request.list(&params)?).await {

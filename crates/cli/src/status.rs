@@ -81,7 +81,8 @@ impl Args {
 
     async fn follow(&self, client: &Client) -> anyhow::Result<()> {
         let redraws = self.output == Format::Tree && io::stdout().is_terminal();
-        let (mut poll, mut shown) = (Poll::within(Duration::MAX), None);
+        let mut poll = Poll::within(Duration::MAX);
+        let mut shown = None;
         while let Some(rows) = poll.next(async || self.look(client).await).await? {
             // On a screen the ages keep counting. In a pipe they are no news.
             if !redraws && shown.as_ref() == Some(&rows) {

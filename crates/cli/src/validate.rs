@@ -38,7 +38,8 @@ impl Args {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let (kinds, mut findings) = (kinds::all(&args.policy()), Findings::default());
+    let kinds = kinds::all(&args.policy());
+    let mut findings = Findings::default();
     for manifest in args.input.read(&mut findings)? {
         match input::kind_of(&kinds, &manifest.object) {
             Ok(Some(kind)) => findings.verdict(&manifest, &kind.validate_offline(&manifest.object)),

@@ -41,7 +41,9 @@ pub(crate) async fn run(
             .rows(target.as_ref()))
     };
 
-    let (mut poll, mut last, mut state) = (Poll::within(timeout), Vec::new(), String::new());
+    let mut poll = Poll::within(timeout);
+    let mut last = Vec::new();
+    let mut state = String::new();
     while let Some(roots) = poll.next(&look).await? {
         let machines = Vec::from_iter(
             roots

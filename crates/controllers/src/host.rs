@@ -80,7 +80,8 @@ impl Controller for Hosts {
                 "its Machine is gone; reset the server, then set spec.claimedBy to \"\"",
             ),
         };
-        let (mut reported, generation) = (Host::clone(&host), host.metadata.generation);
+        let mut reported = Host::clone(&host);
+        let generation = host.metadata.generation;
         let status = reported.status.get_or_insert_default();
         status.observed_generation = generation;
         let mut reporter = Reporter {

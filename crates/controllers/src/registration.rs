@@ -41,10 +41,8 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let (max_replicas, own_node) = (
-            Policy::default().max_replicas,
-            std::env::var("NODE_NAME").ok(),
-        );
+        let max_replicas = Policy::default().max_replicas;
+        let own_node = std::env::var("NODE_NAME").ok();
         Self {
             providers: Providers::default(),
             foreign_providers: Vec::new(),
@@ -199,7 +197,8 @@ fn is_release() -> String {
 /// True of our own writes to a Machine, which bring their finalizer and keep its records. Anyone may use that name, and
 /// gains nothing by it. A Machine in the other spelling needs its `managedFields` corrected.
 fn is_from_controllers() -> String {
-    let (finalizer, spelling) = (finalizer::MACHINE, annotation::SPELLING);
+    let finalizer = finalizer::MACHINE;
+    let spelling = annotation::SPELLING;
     format!(
         "has(request.options.fieldManager) && request.options.fieldManager == 'slipway-controller' \
         && object.apiVersion == '{GROUP}/v1beta1' && has(object.spec) \

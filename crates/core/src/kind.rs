@@ -278,7 +278,8 @@ impl Kind {
         let api_version = document
             .text("apiVersion")
             .ok_or(ConversionError::NoApiVersion)?;
-        let (from, to) = (self.version(&api_version)?, self.version(to)?);
+        let from = self.version(&api_version)?;
+        let to = self.version(to)?;
         if from.name == to.name {
             return Ok(true);
         }

@@ -9,21 +9,18 @@ const FEWEST_ROWS_TO_SHARE: usize = 4;
 
 /// A section for each kind and version, with a table of its fields. A structure that recurs is written out once.
 pub fn markdown_reference<'a>(kinds: impl IntoIterator<Item = &'a Kind>) -> String {
-    let (mut text, mut seen) = (String::new(), HashMap::new());
+    let mut text = String::new();
+    let mut seen = HashMap::new();
     for kind in kinds {
         for version in &kind.crd().spec.versions {
-            let (title, schema) = (
-                format!("{} {}", kind.name(), version.name),
-                json!(version.schema),
-            );
-            let (root, role) = (
-                &schema["openAPIV3Schema"],
-                if version.storage {
-                    "stored"
-                } else {
-                    "converted"
-                },
-            );
+            let title = format!("{} {}", kind.name(), version.name);
+            let schema = json!(version.schema);
+            let root = &schema["openAPIV3Schema"];
+            let role = if version.storage {
+                "stored"
+            } else {
+                "converted"
+            };
             text += &format!(
                 "\n## {title}\n\n`{}/{}`, {role}. {}\n\n",
                 kind.group(),
@@ -46,7 +43,8 @@ fn rows(
 ) -> Vec<String> {
     let mut all = Vec::new();
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
-        let (path, mut cell) = (format!("{prefix}{name}"), description(field));
+        let path = format!("{prefix}{name}");
+        let mut cell = description(field);
         let (inner, inner_path) = innermost(field, path.clone());
         let structure = json!([inner["properties"], inner["required"]]).to_string();
         let children = match seen.get(&structure) {

@@ -155,10 +155,8 @@ mod tests {
         let sound =
             json!({"a": [1, -2.5, "x\"é", [], {"b": null}], "c": {"d": {}, "e\n": true}, "f": 7})
                 .to_string();
-        let (mut random, marks) = (
-            fastrand::Rng::with_seed(1),
-            Vec::from_iter("{}[],:\"\\ \n\x0c1é".chars()),
-        );
+        let mut random = fastrand::Rng::with_seed(1);
+        let marks = Vec::from_iter("{}[],:\"\\ \n\x0c1é".chars());
         let mut accepted = 0;
         for _ in 0..20_000 {
             let mut letters = Vec::from_iter(sound.chars());

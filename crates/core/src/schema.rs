@@ -300,7 +300,8 @@ mod tests {
             "time": {"type": "string", "format": "date-time"},
         }});
         let schema = Schema::from(&serde_json::from_value::<JSONSchemaProps>(props).unwrap());
-        let (utc, zoned) = ("2018-06-27T00:00:00Z", "2018-06-27T00:00:00+02:00");
+        let utc = "2018-06-27T00:00:00Z";
+        let zoned = "2018-06-27T00:00:00+02:00";
         let fields = json!([null, 1, "a", utc, zoned, [], ["a"], [null], {}, {"a": "b"}, {"a": null}, {"a": 1}]);
         let mut fitting = 0;
         for name in ["any", "list", "map", "time", "unknown"] {

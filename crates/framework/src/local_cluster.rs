@@ -74,11 +74,10 @@ impl LocalCluster {
     ) -> Result<Self, Cause> {
         let mut options = ManagerOptions::default();
         options.webhook_bind_address = format!("127.0.0.1:{}", free_port()?);
-        (
-            options.metrics_bind_address,
-            options.health_probe_bind_address,
-        ) = (None, None);
-        let (client, namespace) = (control_plane.client()?, operator.default_namespace());
+        options.metrics_bind_address = None;
+        options.health_probe_bind_address = None;
+        let client = control_plane.client()?;
+        let namespace = operator.default_namespace();
         let installation = Installation::at_url(
             &namespace,
             &format!("https://{}", options.webhook_bind_address),

@@ -91,8 +91,8 @@ impl Program {
             .about(about);
         let cli = Cli::from_arg_matches(&grammar.clone().get_matches())
             .unwrap_or_else(|error| error.exit());
-        let (connection, is_manager) =
-            (&cli.connection, matches!(cli.command, Command::Manager(_)));
+        let connection = &cli.connection;
+        let is_manager = matches!(cli.command, Command::Manager(_));
         commands::block_on(is_manager, async {
             output::conclude(match cli.command {
                 Command::Completion(args) => args.run(grammar),

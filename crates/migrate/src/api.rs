@@ -143,10 +143,8 @@ impl Api {
         mut take: impl FnMut(Value),
     ) -> Result<String, Error> {
         let fetch = |from: &str| {
-            let (api, url) = (
-                self.clone(),
-                format!("{}?limit=500&continue={}", kind.url(""), escaped(from)),
-            );
+            let api = self.clone();
+            let url = format!("{}?limit=500&continue={}", kind.url(""), escaped(from));
             AbortOnDropHandle::new(tokio::spawn(async move {
                 api.send_as::<Page>(Method::GET, &url, accept, &Value::Null)
                     .await

@@ -141,10 +141,8 @@ impl Migration {
     /// Only writes a backup of the group, whoever serves it, and returns its path. It works on clusters too old to migrate.
     pub async fn back_up_now(&self) -> Result<PathBuf, Error> {
         let source = self.served_source().await?;
-        let (objects, dependents) = (
-            self.admin.objects(&source.kinds).await?,
-            self.every_dependent().await?,
-        );
+        let objects = self.admin.objects(&source.kinds).await?;
+        let dependents = self.every_dependent().await?;
         self.back_up(&source, &objects, dependents.iter().map(|it| &it.object))
     }
 

@@ -58,7 +58,9 @@ impl Migration {
                 .map(|list| Resource::discovered(&list))
                 .map_err(|_| api_version.to_owned()))
         };
-        let (mut search, mut kinds, mut seen) = (Search::default(), Vec::new(), HashSet::new());
+        let mut search = Search::default();
+        let mut kinds = Vec::new();
+        let mut seen = HashSet::new();
         for listing in all(["v1"].into_iter().chain(versions).map(discover)).await? {
             match listing {
                 Ok(listed) => kinds.extend(
@@ -152,11 +154,9 @@ impl Migration {
         dependent: &Dependent,
         fates: &Fates,
     ) -> Result<(), Error> {
-        let (url, mut object, mut attempts) = (
-            dependent.kind.url_of(&dependent.object),
-            dependent.object.clone(),
-            1..10,
-        );
+        let url = dependent.kind.url_of(&dependent.object);
+        let mut object = dependent.object.clone();
+        let mut attempts = 1..10;
         while let Some(mut repointed) = fates.repoint(&object) {
             repointed.patch["resourceVersion"] = object["metadata"]["resourceVersion"].clone();
             match found(api.patch(&url, &json!({"metadata": repointed.patch})).await) {

@@ -88,10 +88,9 @@ impl Destination {
 
     /// The version to write the copies through, while the source still answers its own.
     pub(crate) fn work_version(&self, source: &Source) -> Result<String, Error> {
-        let (mut versions, is_unshadowed) = (
-            Vec::new(),
-            self.operator.is_some() && matches!(source.origin, Origin::Backup { .. }),
-        );
+        let mut versions = Vec::new();
+        let is_unshadowed =
+            self.operator.is_some() && matches!(source.origin, Origin::Backup { .. });
         for kind in &source.kinds {
             let crd = self
                 .crd_named(&kind.crd_name())
@@ -136,14 +135,12 @@ pub(crate) fn put_at_stage(crd: &mut Value, stage: Stage, state: &State) {
         return;
     }
     crd["metadata"]["annotations"][MIGRATION_ANNOTATION] = json!("under way");
-    let (kind, source_version) = (
-        state
-            .source
-            .kinds
-            .iter()
-            .find(|kind| kind.crd_name() == name(crd)),
-        &*state.source.version,
-    );
+    let kind = state
+        .source
+        .kinds
+        .iter()
+        .find(|kind| kind.crd_name() == name(crd));
+    let source_version = &*state.source.version;
     let is_in_place = matches!(state.source.origin, Origin::Crds { .. });
     if is_in_place && kind.is_none() {
         return;
@@ -161,7 +158,8 @@ pub(crate) fn put_at_stage(crd: &mut Value, stage: Stage, state: &State) {
     for version in versions {
         let is_sources = version["name"] == source_version;
         if is_in_place && stage == Stage::Hidden {
-            (version["served"], version["storage"]) = (json!(is_sources), json!(is_sources));
+            version["served"] = json!(is_sources);
+            version["storage"] = json!(is_sources);
         } else if is_sources {
             version["served"] = json!(stage == Stage::Served);
         }
@@ -214,7 +212,8 @@ impl Migration {
 
     pub(crate) async fn applier(&self) -> Result<Applier, Error> {
         let mut options = Options::new("slipway-migration");
-        (options.force_conflicts, options.stop_on_error) = (true, true);
+        options.force_conflicts = true;
+        options.stop_on_error = true;
         Applier::connect(self.admin.0.clone(), options)
             .await
             .map_err(|error| Error::Unfit(describe(&error)))

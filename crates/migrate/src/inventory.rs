@@ -43,9 +43,11 @@ fn digests(object: &Value, group: &str) -> [String; PARTS.len()] {
 
 /// One line for each object that differs. Controllers work a status out again, so those are only counted.
 fn changes(mut then: Inventory, now: &Objects, group: &str) -> Vec<String> {
-    let (mut lines, mut status_only) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut status_only = 0;
     for object in now.values() {
-        let (key, object) = (Key::of(&object), &object);
+        let key = Key::of(&object);
+        let object = &object;
         let Some(before) = then
             .remove(&key.to_string())
             .filter(|_| original_uid(object, group).is_some())

@@ -26,7 +26,8 @@ impl Migration {
             plurals.flat_map(|it| ["", "/status", "/finalizers"].map(|sub| format!("{it}{sub}"))),
         );
         let verbs = ["create", "delete", "get", "list", "patch", "update"];
-        let (api_version, metadata) = (format!("{RBAC}/v1"), json!({"name": self.name()}));
+        let api_version = format!("{RBAC}/v1");
+        let metadata = json!({"name": self.name()});
         let rules = json!([{"apiGroups": [self.group], "resources": resources, "verbs": verbs}]);
         let role = json!({"apiVersion": api_version, "kind": "ClusterRole", "metadata": metadata, "rules": rules});
         let binding = json!({

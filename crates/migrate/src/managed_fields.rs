@@ -24,10 +24,8 @@ pub(crate) fn converted(
             fragment.insert("apiVersion".to_owned(), entry["apiVersion"].take());
             let fragment =
                 crate::object::without(&convert(&fragment.into())?, &["apiVersion", "kind"]);
-            (entry["apiVersion"], entry["fieldsV1"]) = (
-                converted["apiVersion"].clone(),
-                claims(&fragment, converted).into(),
-            );
+            entry["apiVersion"] = converted["apiVersion"].clone();
+            entry["fieldsV1"] = claims(&fragment, converted).into();
         }
         let is_same_owner = |it: &&mut Value| {
             ["manager", "operation", "subresource"]

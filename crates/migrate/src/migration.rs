@@ -79,17 +79,16 @@ impl Migration {
             )));
         }
         // A watch on a quiet source says nothing for as long as it lasts.
-        (config.default_retry, config.read_timeout) = (false, None);
+        config.default_retry = false;
+        config.read_timeout = None;
         let connect = |config| {
             Client::try_from(config)
                 .map(Api)
                 .map_err(|error| Error::Unfit(describe(&error)))
         };
         let admin = connect(config.clone())?;
-        (
-            config.auth_info.impersonate,
-            config.auth_info.impersonate_groups,
-        ) = (Some(MIGRATION_USER.to_owned()), None);
+        config.auth_info.impersonate = Some(MIGRATION_USER.to_owned());
+        config.auth_info.impersonate_groups = None;
         Ok(Self {
             admin,
             migrator: connect(config)?,

@@ -55,10 +55,8 @@ impl Resource {
     }
 
     pub(crate) fn of_crd(crd: &Value, version: &str) -> Self {
-        let (spec, subresources) = (
-            &crd["spec"],
-            crd_version(crd, version)["subresources"].as_object(),
-        );
+        let spec = &crd["spec"];
+        let subresources = crd_version(crd, version)["subresources"].as_object();
         Self {
             group: text(&spec["group"]).to_owned(),
             version: version.to_owned(),

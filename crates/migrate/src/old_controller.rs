@@ -54,10 +54,8 @@ impl fmt::Display for OldController {
 
 impl OldController {
     pub(crate) fn of(object: &Value) -> Self {
-        let (kind, namespace) = (
-            text(&object["kind"]).to_lowercase(),
-            crate::object::namespace(object).to_owned(),
-        );
+        let kind = text(&object["kind"]).to_lowercase();
+        let namespace = crate::object::namespace(object).to_owned();
         Self {
             kind,
             namespace,

@@ -23,10 +23,12 @@ pub(crate) struct Restorable {
 impl Migration {
     /// Points each reference that leaves the group at the object of that name here.
     pub(crate) async fn restorable(&self, backup: &Backup) -> Result<Restorable, Error> {
-        let (mut objects, mut disowned, mut known) =
-            (Objects::default(), Vec::new(), HashMap::new());
+        let mut objects = Objects::default();
+        let mut disowned = Vec::new();
+        let mut known = HashMap::new();
         for mut object in backup.objects()?.values() {
-            let (mut kept, mut lost) = (Vec::new(), Vec::new());
+            let mut kept = Vec::new();
+            let mut lost = Vec::new();
             for mut reference in items(&object["metadata"]["ownerReferences"]).to_vec() {
                 if !is_into(&reference, &self.group) {
                     let key = (namespace(&object).to_owned(), reference.to_string());
@@ -84,8 +86,8 @@ impl Migration {
                 );
                 if let Some(owner) = self.admin.get(&url).await? {
                     let mut renewed = reference.clone();
-                    (renewed["apiVersion"], renewed["uid"]) =
-                        (json!(kind.api_version()), json!(uid(&owner)));
+                    renewed["apiVersion"] = json!(kind.api_version());
+                    renewed["uid"] = json!(uid(&owner));
                     return Ok(Some(renewed));
                 }
             }

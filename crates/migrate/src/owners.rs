@@ -71,12 +71,12 @@ pub(crate) fn park_in(name: &str, kind: &str, owners: &[Value], group: &str) -> 
 impl Fates {
     /// `None` if nothing changes. A reference with no fate stays if it is live, and is dropped if it is parked.
     pub(crate) fn repoint(&self, object: &Value) -> Option<Repointed> {
-        let (was_live, was_parked) = (
-            items(&object["metadata"]["ownerReferences"]),
-            parked(object, &self.group),
-        );
+        let was_live = items(&object["metadata"]["ownerReferences"]);
+        let was_parked = parked(object, &self.group);
         let is_parking = self.by_uid.values().next() == Some(&Fate::Park);
-        let (mut live, mut parking, mut dropped) = (Vec::<Value>::new(), Vec::new(), Vec::new());
+        let mut live = Vec::<Value>::new();
+        let mut parking = Vec::new();
+        let mut dropped = Vec::new();
         for (index, mut reference) in was_live.iter().chain(&was_parked).cloned().enumerate() {
             let fate = self
                 .by_uid
@@ -203,10 +203,8 @@ mod tests {
             owners_in(&heir, "a.io").is_empty(),
             "the record is somebody else's"
         );
-        let (dangling, adopter) = (
-            reference("a.io/v1", "dangling", false),
-            reference("v1", "adopter", true),
-        );
+        let dangling = reference("a.io/v1", "dangling", false);
+        let adopter = reference("v1", "adopter", true);
         let object =
             json!({"metadata": {"ownerReferences": [dangling, adopter], "annotations": parked}});
         let repointed = fates([("old".into(), point("new", "v2"))])

@@ -208,7 +208,8 @@ impl Migration {
             .iter()
             .map(async |crd| self.admin.get(&crd_url(name(crd))).await))
         .await?;
-        let (mut kinds, mut definitions) = (Vec::<Resource>::new(), Vec::new());
+        let mut kinds = Vec::<Resource>::new();
+        let mut definitions = Vec::new();
         for (wanted, live) in destination
             .crds
             .iter()

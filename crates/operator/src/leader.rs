@@ -41,11 +41,9 @@ pub async fn exclusively<T>(
     on_wait: impl FnOnce(&str),
     work: impl Future<Output = T>,
 ) -> Result<T, LeaseError> {
-    let (mut elector, mut on_wait, mut first_seen) = (
-        Elector::new(client, namespace, name, LeaseDeadline::default()),
-        Some(on_wait),
-        None,
-    );
+    let mut elector = Elector::new(client, namespace, name, LeaseDeadline::default());
+    let mut on_wait = Some(on_wait);
+    let mut first_seen = None;
     loop {
         match (elector.take_or_renew().await, &elector.seen) {
             (Ok(true), _) => break,
@@ -233,10 +231,8 @@ impl Elector {
         let mut lease = existing.unwrap_or_default();
         let is_takeover = holder(&lease) != self.identity;
         lease.metadata.name = Some(self.name.clone());
-        let (spec, now) = (
-            lease.spec.get_or_insert_default(),
-            Some(MicroTime(Timestamp::now())),
-        );
+        let spec = lease.spec.get_or_insert_default();
+        let now = Some(MicroTime(Timestamp::now()));
         if is_takeover {
             spec.holder_identity = Some(self.identity.clone());
             spec.acquire_time = now.clone();
@@ -245,7 +241,8 @@ impl Elector {
                     .map_or(0, |count| count.saturating_add(1)),
             );
         }
-        (spec.renew_time, spec.lease_duration_seconds) = (now, Some(LEASE_SECONDS.into()));
+        spec.renew_time = now;
+        spec.lease_duration_seconds = Some(LEASE_SECONDS.into());
         match lease.metadata.resource_version {
             Some(_) => {
                 self.leases

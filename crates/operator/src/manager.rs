@@ -123,10 +123,8 @@ impl Operator {
         let unusable = |error| ManagerError::Client(Box::new(error));
         // Certificates and the Lease itself are written by every replica, so this client goes by no Lease.
         let client = connect(config.clone(), LeaseDeadline::default()).map_err(unusable)?;
-        let (metrics, certificate) = (
-            Arc::new(Metrics::new()),
-            Arc::new(ServingCertificate::new(options.cert_dir.clone())),
-        );
+        let metrics = Arc::new(Metrics::new());
+        let certificate = Arc::new(ServingCertificate::new(options.cert_dir.clone()));
         let (announce, namespace) = watch::channel(None);
         let stop = CancellationToken::new();
         let _stop_on_return = stop.clone().drop_guard();
@@ -198,11 +196,9 @@ impl Operator {
         certificate: Arc<ServingCertificate>,
         lease: Option<String>,
     ) {
-        let (prefix, metrics, is_held) = (
-            self.metric_prefix(),
-            &context.metrics,
-            context.is_held.subscribe(),
-        );
+        let prefix = self.metric_prefix();
+        let metrics = &context.metrics;
+        let is_held = context.is_held.subscribe();
         let expiry = move || Vec::from_iter(certificate.expiry().map(|time| (Vec::new(), time)));
         metrics.gauge(
             &format!("{prefix}_webhook_certificate_expiration_timestamp_seconds"),

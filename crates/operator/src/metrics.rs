@@ -153,10 +153,8 @@ impl Metrics {
 
     /// `next` is `None` for a failure.
     pub(crate) fn reconciled(&self, controller: &str, next: Option<Next>, took: Duration) {
-        let (mut labels, queue) = (
-            vec![("controller", controller.to_owned())],
-            queue_labels(controller),
-        );
+        let mut labels = vec![("controller", controller.to_owned())];
+        let queue = queue_labels(controller);
         self.queue_adds.get_or_create(&queue).inc();
         self.queue_retries
             .get_or_create(&queue)
@@ -192,7 +190,8 @@ impl Metrics {
     }
 
     pub(crate) fn encode(&self) -> String {
-        let (sampled, mut text) = (self.sampled.lock(), String::new());
+        let sampled = self.sampled.lock();
+        let mut text = String::new();
         for gauge in sampled.gauges.values() {
             gauge.clear();
         }

@@ -45,8 +45,8 @@ impl Controller for Chores {
             "fails" => return Err("a deliberate failure".into()),
             "writes" if self.notes.in_namespace("default").len() < NOTES_WANTED => {
                 let mut note = ConfigMap::default();
-                (note.metadata.name, note.metadata.namespace) =
-                    (Some(format!("n{}", fastrand::u64(..))), chore.namespace());
+                note.metadata.name = Some(format!("n{}", fastrand::u64(..)));
+                note.metadata.namespace = chore.namespace();
                 writer.create(&self.notes, &note).await?;
                 return Ok(Next::after(Duration::ZERO));
             }
@@ -69,10 +69,8 @@ fn times(calls: &Calls, name: &str) -> Vec<Instant> {
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn a_lagging_cache_a_panic_and_an_error_each_harm_nothing_else() {
     let control_plane = ControlPlane::start().await.unwrap();
-    let (client, (calls, mut seen)) = (
-        control_plane.client().unwrap(),
-        watch::channel(Calls::new()),
-    );
+    let client = control_plane.client().unwrap();
+    let (calls, mut seen) = watch::channel(Calls::new());
     let chores = Registration::new(Kind::stored_as::<Chore>().build()).controller(|context| {
         let notes = context.cache::<ConfigMap>();
         // Holds the watch up after each event, so that the cache is always behind the last write.
@@ -85,10 +83,8 @@ async fn a_lagging_cache_a_panic_and_an_error_each_harm_nothing_else() {
 
     let mut options = ManagerOptions::default();
     options.webhook_bind_address = format!("127.0.0.1:{}", free_port().unwrap());
-    (
-        options.metrics_bind_address,
-        options.health_probe_bind_address,
-    ) = (None, None);
+    options.metrics_bind_address = None;
+    options.health_probe_bind_address = None;
     let installation = Installation::at_url(
         "chores",
         &format!("https://{}", options.webhook_bind_address),

@@ -65,7 +65,8 @@ impl Actuator for SshMachines {
 
 impl MachineActuator for SshMachines {
     async fn find(&self, _: &Config, request: MachineRequest<'_>) -> Result<Option<Server>, Error> {
-        let (claims, machine) = (Claims::of(request)?, request.machine);
+        let claims = Claims::of(request)?;
+        let machine = request.machine;
         // A deleted Machine has given its Host back, unless it came from a backup and has not met that Host yet.
         let has_met_host = machine
             .status
@@ -145,7 +146,8 @@ impl MachineActuator for SshMachines {
         config: &Config,
         request: MachineRequest<'_>,
     ) -> Result<Progress<()>, Error> {
-        let (claims, machine) = (Claims::of(request)?, request.machine);
+        let claims = Claims::of(request)?;
+        let machine = request.machine;
         let Some(host) = claims.held().await? else {
             return Ok(Progress::Done(()));
         };
@@ -221,7 +223,8 @@ async fn advance_join(
     host: &Host,
     provider_id: &str,
 ) -> Result<Step, Error> {
-    let ((agent, report), machine) = (visit(request, host, provider_id).await?, request.machine);
+    let (agent, report) = visit(request, host, provider_id).await?;
+    let machine = request.machine;
     let version = machine.spec.version.as_deref().and_then(release);
     let script = host
         .spec
@@ -251,7 +254,8 @@ async fn advance_join(
             Ok(Step::Await("the prepare script"))
         }
         Step::Join => {
-            let (workload, name) = (request.workload()?, node_name(machine));
+            let workload = request.workload()?;
+            let name = node_name(machine);
             if workload.nodes().get(&Key::new("", &name)).is_some() {
                 return Ok(Step::Blocked(format!("another server is the Node {name}")));
             }

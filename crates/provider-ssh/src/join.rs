@@ -38,7 +38,8 @@ impl Invitation {
         SystemRandom::new()
             .fill(&mut random)
             .map_err(|_| Error::retryable("the system gave no random numbers"))?;
-        let (id, secret) = (HEXLOWER.encode(&random[..3]), HEXLOWER.encode(&random[3..]));
+        let id = HEXLOWER.encode(&random[..3]);
+        let secret = HEXLOWER.encode(&random[3..]);
         let data = [
             ("token-id", &*id),
             ("token-secret", &secret),
@@ -146,10 +147,8 @@ pub(crate) fn cri_socket(host: &HostSpec) -> &str {
 
 /// The Machine's name and not the server's, so that a Host's next Node never meets its last.
 pub(crate) fn node_name(machine: &Machine) -> String {
-    let (settings, name) = (
-        &machine.spec.node,
-        machine.metadata.name.as_deref().unwrap_or_default(),
-    );
+    let settings = &machine.spec.node;
+    let name = machine.metadata.name.as_deref().unwrap_or_default();
     let generated = || {
         format!(
             "{}{name}",

@@ -120,7 +120,8 @@ mod tests {
     });
 
     fn prepared() -> Report {
-        let (kubelet, kubeadm) = (release("Kubernetes v1.34.3+k3s1"), release("v1.34.0"));
+        let kubelet = release("Kubernetes v1.34.3+k3s1");
+        let kubeadm = release("v1.34.0");
         Report {
             owner: Owner::Us,
             kubelet,

@@ -91,7 +91,8 @@ impl Session {
             channel.exec(true, command).await?;
             channel.data(input).await?;
             channel.eof().await?;
-            let (mut code, mut output) = (None, Vec::new());
+            let mut code = None;
+            let mut output = Vec::new();
             while let Some(message) = channel.wait().await {
                 match message {
                     ChannelMsg::Data { data } if output.len() < MAX_OUTPUT_BYTES => {

@@ -70,10 +70,8 @@ impl Conformance {
     /// `start` makes the providers, as a manager's start does.
     pub async fn run(&self, start: impl Fn() -> Providers + Sync) -> Result<(), Violation> {
         let stop = CancellationToken::new();
-        let (nodes, _stop_on_return) = (
-            Cache::start(self.client.clone(), stop.clone()),
-            stop.drop_guard(),
-        );
+        let nodes = Cache::start(self.client.clone(), stop.clone());
+        let _stop_on_return = stop.drop_guard();
         nodes.synced().await;
         let trial = Trial {
             suite: self,
@@ -83,17 +81,16 @@ impl Conformance {
         let faults = trial.provider()?.check(&self.config, &Path::new("config"));
         require("the configuration is valid", faults.is_empty(), faults)?;
 
-        let (one, other) = (
-            self.machine("conformance-a", "1")?,
-            self.machine("conformance-b", "2")?,
-        );
+        let one = self.machine("conformance-a", "1")?;
+        let other = self.machine("conformance-b", "2")?;
         trial
             .expect_found("there is no server before create", &one, None)
             .await?;
         trial
             .destroy("deleting what was never made is done", &one)
             .await?;
-        let (server, neighbour) = (trial.build(&one).await?, trial.build(&other).await?);
+        let server = trial.build(&one).await?;
+        let neighbour = trial.build(&other).await?;
         require(
             "each Machine gets a server of its own",
             server.provider_id != neighbour.provider_id,

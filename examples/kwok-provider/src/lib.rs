@@ -42,7 +42,8 @@ impl MachineActuator for Kwok {
         config: &Config,
         request: MachineRequest<'_>,
     ) -> Result<Progress<Server>, Error> {
-        let (key, mut node) = (request.key(), Node::default());
+        let key = request.key();
+        let mut node = Node::default();
         node.metadata.name = Some(format!("{}.{}", key.name(), key.namespace()));
         node.spec.provider_id = Some(provider_id(request));
         node.annotations_mut()

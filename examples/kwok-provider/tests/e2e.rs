@@ -22,7 +22,8 @@ async fn it_passes_the_conformance_suite() {
 
 #[tokio::test]
 async fn its_binary_gives_a_machine_a_node_and_takes_it_away() {
-    let (plane, port) = (ControlPlane::start().await.unwrap(), free_port().unwrap());
+    let plane = ControlPlane::start().await.unwrap();
+    let port = free_port().unwrap();
     let command = |args: &str, kubeconfig| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_kwok-provider"));
         command.args(args.split(' ')).env("KUBECONFIG", kubeconfig);
@@ -50,10 +51,8 @@ async fn its_binary_gives_a_machine_a_node_and_takes_it_away() {
         "{installed:?}"
     );
 
-    let (machines, nodes) = (
-        Api::<Machine>::default_namespaced(plane.client().unwrap()),
-        Api::<Node>::all(plane.client().unwrap()),
-    );
+    let machines = Api::<Machine>::default_namespaced(plane.client().unwrap());
+    let nodes = Api::<Node>::all(plane.client().unwrap());
     let create = async |config| {
         let machine = json!({"metadata": {"name": "a"}, "spec": {"provider": {"config": config}}});
         machines

@@ -56,10 +56,8 @@ impl Controller for Notices {
         } else {
             ("NameTaken", "another ConfigMap has its name")
         };
-        let (mut desired, ready) = (
-            (*notice).clone(),
-            Condition::new("Ready", is_free, reason, message),
-        );
+        let mut desired = (*notice).clone();
+        let ready = Condition::new("Ready", is_free, reason, message);
         desired.status.get_or_insert_default().conditions.set(
             ready,
             notice.metadata.generation,
@@ -91,8 +89,8 @@ fn published(notice: &Notice, mut map: ConfigMap) -> ConfigMap {
         )]
         .into(),
     );
-    (map.metadata.name, map.metadata.namespace) =
-        (notice.metadata.name.clone(), notice.namespace());
+    map.metadata.name = notice.metadata.name.clone();
+    map.metadata.namespace = notice.namespace();
     map.metadata
         .owner_references
         .get_or_insert_with(|| Vec::from_iter(notice.controller_owner_ref(&())));

@@ -69,10 +69,8 @@ async fn a_notice_is_checked_defaulted_converted_and_published() {
     );
 
     create_at_v1(&client, "reboot", "Reboot").await.unwrap();
-    let (notices, maps) = (
-        Api::<v2::Notice>::default_namespaced(client.clone()),
-        Api::<ConfigMap>::default_namespaced(client.clone()),
-    );
+    let notices = Api::<v2::Notice>::default_namespaced(client.clone());
+    let maps = Api::<ConfigMap>::default_namespaced(client.clone());
     let spec = notices.get("reboot").await.unwrap().spec;
     assert_eq!(
         json!(spec),
@@ -143,10 +141,8 @@ fn its_manifests_fit_each_release() {
 
 #[tokio::test]
 async fn its_binary_migrates_an_older_crd_and_then_leads_with_metrics() {
-    let (plane, folder) = (
-        ControlPlane::start().await.unwrap(),
-        tempfile::tempdir().unwrap(),
-    );
+    let plane = ControlPlane::start().await.unwrap();
+    let folder = tempfile::tempdir().unwrap();
     let client = plane.client().unwrap();
     let applier = Applier::connect(client.clone(), Options::new("predecessor"))
         .await
@@ -162,7 +158,8 @@ async fn its_binary_migrates_an_older_crd_and_then_leads_with_metrics() {
     .await
     .unwrap();
 
-    let (webhooks, metrics) = (free_port().unwrap(), free_port().unwrap());
+    let webhooks = free_port().unwrap();
+    let metrics = free_port().unwrap();
     let command = |args: &str| {
         let mut command = noticeboard(args);
         command

@@ -11,10 +11,8 @@ use slipway_core::{Fault, Faults, Opaque, Path, admission::Validator, names};
 
 impl Validator<Cluster> for Rules {
     fn validate(&self, cluster: &Cluster, faults: &mut Faults) {
-        let (network, path) = (
-            &cluster.spec.cluster_network,
-            Path::new("spec.clusterNetwork"),
-        );
+        let network = &cluster.spec.cluster_network;
+        let path = Path::new("spec.clusterNetwork");
         let pods = parse_ranges(&network.pods, &path.field("pods"), faults);
         let services = parse_ranges(&network.services, &path.field("services"), faults);
         faults.refuse_or_warn(overlaps(&pods, services));

@@ -39,7 +39,8 @@ impl Rules {
             ));
         }
 
-        let (metadata, path) = (&pool.template.metadata, Path::new("spec.template"));
+        let metadata = &pool.template.metadata;
+        let path = Path::new("spec.template");
         faults.refuse_or_warn(names::check_labels(
             &path.field("metadata.labels"),
             &metadata.labels,
@@ -86,8 +87,8 @@ impl Rules {
         }
 
         let Some(stored) = stored else { return };
-        let (provider, stored_provider) =
-            (&pool.template.spec.provider, &stored.template.spec.provider);
+        let provider = &pool.template.spec.provider;
+        let stored_provider = &stored.template.spec.provider;
         faults.refuse(provider::check_kept(
             provider,
             stored_provider,
@@ -110,7 +111,8 @@ impl Rules {
 impl MachineTemplate {
     /// Why a set or a deployment with this selector could not own the Machines that it makes from this template.
     pub fn check_selector(&self, selector: &LabelSelector) -> Vec<Fault> {
-        let (path, labels) = (Path::new("spec.selector"), &self.metadata.labels);
+        let path = Path::new("spec.selector");
+        let labels = &self.metadata.labels;
         let mut faults = selector.check(&path);
         if selector.is_empty() {
             faults.push(empty_selector(path));

@@ -34,10 +34,8 @@ pub(super) fn identify(
         [last, desired].map(|list| numbered(list.iter().map(keys), vec![None; list.len()]));
 
     // Among repeats, a live item that looks like one of ours is that one, wherever it stands.
-    let (live_keys, mut known) = (
-        Vec::from_iter(live.iter().map(keys)),
-        vec![None; live.len()],
-    );
+    let live_keys = Vec::from_iter(live.iter().map(keys));
+    let mut known = vec![None; live.len()];
     for (ours, identity) in last
         .iter()
         .zip(&last_ids)

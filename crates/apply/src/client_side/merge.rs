@@ -64,10 +64,8 @@ fn merge_items(last: &[Value], desired: &[Value], live: &[Value], schema: Schema
     let is_others = |(at, _): &(usize, &Value)| {
         !desired_ids.contains(&live_ids[*at]) && !last_ids.contains(&live_ids[*at])
     };
-    let (mut others, mut merged) = (
-        live.iter().enumerate().filter(is_others).peekable(),
-        Vec::new(),
-    );
+    let mut others = live.iter().enumerate().filter(is_others).peekable();
+    let mut merged = Vec::new();
     let mut vacancies = 0..if schema.merge_key().is_some() {
         removals
     } else {
@@ -123,7 +121,8 @@ pub(super) fn drop_abandoned(
             last.get(name).is_none() || desired.get(name).is_some() || !claimed.is_null()
         }),
         Value::Array(items) if schema.has_strategy("merge") => {
-            let (last, desired) = (as_items(last), as_items(desired));
+            let last = as_items(last);
+            let desired = as_items(desired);
             let [last_ids, desired_ids, live_ids] = identify([last, desired, items], schema);
             let keep = |(mut item, id): (Value, Identity)| {
                 let claimed = claims_on_item(claimed, &item);

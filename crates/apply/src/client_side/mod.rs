@@ -21,11 +21,9 @@ impl Applier {
         name: &str,
         dry_run: Option<DryRun>,
     ) -> Result<Applied, ApplyError> {
-        let (desired, url, mut attempts) = (
-            self.with_last_applied(&target.object)?,
-            target.url_of(name),
-            1..ATTEMPTS,
-        );
+        let desired = self.with_last_applied(&target.object)?;
+        let url = target.url_of(name);
+        let mut attempts = 1..ATTEMPTS;
         loop {
             let result = match self.server.get(&url).await? {
                 None => self.create(target, desired.clone(), dry_run).await,
@@ -140,7 +138,8 @@ impl Applier {
 
     /// Writes the annotation byte for byte as kubectl does, so that neither tool sees a change in the other's.
     fn with_last_applied(&self, object: &Value) -> Result<Value, ApplyError> {
-        let (mut object, key) = (object.clone(), &self.options.last_applied_annotation);
+        let mut object = object.clone();
+        let key = &self.options.last_applied_annotation;
         let annotations = match object["metadata"]["annotations"].take() {
             Value::Null => Default::default(),
             Value::Object(annotations) => annotations,

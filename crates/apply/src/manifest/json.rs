@@ -10,7 +10,8 @@ use serde_json::{Deserializer, Map, Value, value::RawValue};
 use std::fmt;
 
 pub(super) fn documents(text: &str) -> Documents {
-    let (mut documents, mut tally) = (Vec::new(), Tally::default());
+    let mut documents = Vec::new();
+    let mut tally = Tally::default();
     let mut lines = Lines {
         text,
         offset: 0,

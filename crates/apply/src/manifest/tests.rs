@@ -29,7 +29,8 @@ fn errors(bytes: impl AsRef<[u8]>) -> String {
 
 #[test]
 fn every_layout_gives_the_same_objects() {
-    let (a, b) = (format!("{HEAD}id: a\n"), format!("{HEAD}id: b\n"));
+    let a = format!("{HEAD}id: a\n");
+    let b = format!("{HEAD}id: b\n");
     let plain = format!("{a}---\n{b}");
     let texts = [
         plain.clone(),

@@ -86,7 +86,8 @@ impl<'a> Builder<'a> {
     fn document(&mut self) -> Result<Document, Flaw> {
         self.anchors.clear();
         self.values += limits::MAP_WEIGHT;
-        let (first, line) = (self.next()?, self.line);
+        let first = self.next()?;
+        let line = self.line;
         let value = self.node(first, 0, false)?;
         // Stray text after the value is this document's error, not the next one's.
         self.next()?;
@@ -143,9 +144,11 @@ impl<'a> Builder<'a> {
     }
 
     fn mapping(&mut self, depth: usize) -> Result<Value, Flaw> {
-        let (mut fields, mut written) = (Map::new(), HashSet::new());
+        let mut fields = Map::new();
+        let mut written = HashSet::new();
         loop {
-            let (event, line) = (self.next()?, self.line);
+            let event = self.next()?;
+            let line = self.line;
             let is_merge = match &event {
                 Event::MappingEnd => return Ok(fields.into()),
                 Event::Scalar(text, style, _, None) => text == "<<" && *style == ScalarStyle::Plain,

@@ -125,7 +125,8 @@ impl Source {
 impl Merging {
     fn options(&self) -> Options {
         let mut options = Options::new(&self.field_manager);
-        (options.force_conflicts, options.client_side) = (self.force_conflicts, self.client_side);
+        options.force_conflicts = self.force_conflicts;
+        options.client_side = self.client_side;
         options
             .last_applied_annotation
             .clone_from(&self.last_applied_annotation);

@@ -135,7 +135,8 @@ async fn follow(deployment: &Deployment, timeout: Duration, revision: u64) -> an
     } else {
         timeout
     });
-    let (mut uid, mut state) = (None, String::new());
+    let mut uid = None;
+    let mut state = String::new();
     while let Some(seen) = poll.next(async || deployment.find().await).await? {
         let seen = seen.with_context(|| deployment.not_found())?;
         ensure!(

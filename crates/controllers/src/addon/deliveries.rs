@@ -66,11 +66,9 @@ impl Route {
 
 impl Deliveries {
     pub(super) fn new(context: &Context) -> Self {
-        let (client, addons, (queue, routes)) = (
-            context.client().clone(),
-            context.cache(),
-            Default::default(),
-        );
+        let client = context.client().clone();
+        let addons = context.cache();
+        let (queue, routes) = Default::default();
         Self(Arc::new(Shared {
             client,
             addons,
@@ -107,7 +105,8 @@ impl Deliveries {
 
     /// Stops and forgets the add-on's deliveries to any other cluster, and those that work towards another goal.
     pub(super) fn keep_only(&self, addon: &ClusterAddon, orders: &BTreeMap<String, Order>) {
-        let (mut all, key) = (self.0.routes.lock(), Key::of(addon));
+        let mut all = self.0.routes.lock();
+        let key = Key::of(addon);
         let mut routes = all.remove(&key).unwrap_or_default();
         routes.retain(|cluster, route| {
             !route.closed.is_cancelled()
@@ -126,7 +125,8 @@ impl Deliveries {
         order: Order,
         connected: Connected,
     ) {
-        let (mut routes, key) = (self.0.routes.lock(), Key::of(&**addon));
+        let mut routes = self.0.routes.lock();
+        let key = Key::of(&**addon);
         // It may have gone during the reconcile, and then nothing would drop the route.
         if self
             .0
@@ -144,8 +144,8 @@ impl Deliveries {
             .take_if(|due| is_new || *due <= Instant::now())
             .is_some()
         {
-            let (management, workload) =
-                (self.0.client.clone(), connected.workload.client().clone());
+            let management = self.0.client.clone();
+            let workload = connected.workload.client().clone();
             let delivery = Delivery {
                 management,
                 workload,
@@ -163,11 +163,9 @@ impl Deliveries {
     }
 
     async fn run(self, delivery: Delivery, closed: CancellationToken) {
-        let (key, cluster, order) = (
-            Key::of(&*delivery.addon),
-            delivery.cluster.clone(),
-            delivery.order.clone(),
-        );
+        let key = Key::of(&*delivery.addon);
+        let cluster = delivery.cluster.clone();
+        let order = delivery.order.clone();
         let period =
             Duration::from_secs(delivery.addon.spec.resync_seconds().unsigned_abs().into());
         let _turn = self.0.turns.acquire().await;
@@ -201,7 +199,8 @@ impl Deliveries {
             0 => period,
             failures => period.min(FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures - 1))),
         };
-        (route.due, route.last) = (Some(Instant::now() + delay), Some((order, outcome)));
+        route.due = Some(Instant::now() + delay);
+        route.last = Some((order, outcome));
         route.notes.extend(notes);
         self.0
             .queue

@@ -42,7 +42,8 @@ pub(super) struct Delivery {
 
 impl Delivery {
     pub(super) async fn run(self) -> (Outcome, Vec<Note>) {
-        let (mut outcome, mut notes) = (Outcome::default(), Vec::new());
+        let mut outcome = Outcome::default();
+        let mut notes = Vec::new();
         let result = timeout(TIMEOUT, self.pass(&mut outcome, &mut notes)).await;
         let too_slow = |_| {
             Err(Wait::new(
@@ -55,7 +56,8 @@ impl Delivery {
     }
 
     async fn pass(&self, outcome: &mut Outcome, notes: &mut Vec<Note>) -> Result<(), Wait> {
-        let (us, version) = (Identity::of(&self.addon), self.version().await?);
+        let us = Identity::of(&self.addon);
+        let version = self.version().await?;
         outcome.version = Some(version.clone());
         let wanted = match self.order.goal {
             Goal::Apply => self.wanted(&us, &version, outcome).await?,
@@ -82,7 +84,9 @@ impl Delivery {
 
         leaving.sort_by_key(prune::rank);
         let mut pruner = Pruner::new(&self.workload, &us, applied);
-        let (mut deleted, mut released, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+        let mut deleted = Vec::new();
+        let mut released = Vec::new();
+        let mut failures = Vec::new();
         for item in leaving {
             // What failed to go may be one of its objects, which would pass for someone else's.
             if item.is_crd() && !failures.is_empty() {

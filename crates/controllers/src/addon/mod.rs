@@ -114,7 +114,8 @@ impl Controller for Addons {
                 deliveries.keep_only(gone, &Default::default());
             }
         });
-        let (addons, queue) = (self.addons.clone(), queue.clone());
+        let addons = self.addons.clone();
+        let queue = queue.clone();
         let wake = move |namespace: &str| queue_all(&queue, addons.in_namespace(namespace));
         let for_clusters = wake.clone();
         self.clusters

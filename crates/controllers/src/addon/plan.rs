@@ -185,7 +185,8 @@ fn missing_source(observed: &Observed) -> Option<Wait> {
 
 /// Fills in the orders and each cluster's row. Returns what keeps the add-on from being ready.
 fn serve_all(plan: &mut Plan, observed: &Observed) -> Option<Wait> {
-    let (mut rows, mut selected) = (Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut selected = 0;
     for candidate in &observed.candidates {
         if let Some(goal) = goal(&observed.addon, &candidate.cluster) {
             selected += i32::from(goal == Goal::Apply);
@@ -207,8 +208,8 @@ fn serve_all(plan: &mut Plan, observed: &Observed) -> Option<Wait> {
             format!("{waiting}; to leave the objects in place, set deletionPolicy: Orphan"),
         )),
     };
-    (plan.status.selected_clusters, plan.status.applied_clusters) =
-        (Some(selected), Some(count(applied.len())));
+    plan.status.selected_clusters = Some(selected);
+    plan.status.applied_clusters = Some(count(applied.len()));
     plan.status.clusters = rows;
     obstacle
 }
@@ -220,8 +221,10 @@ fn serve(
     candidate: &Candidate,
     goal: Goal,
 ) -> Option<AddonClusterStatus> {
-    let (addon, cluster) = (&*observed.addon, &*candidate.cluster);
-    let (name, generation) = (cluster.name_any(), addon.metadata.generation);
+    let addon = &*observed.addon;
+    let cluster = &*candidate.cluster;
+    let name = cluster.name_any();
+    let generation = addon.metadata.generation;
     let mut row = reported(addon, cluster).cloned().unwrap_or_default();
     row.name.clone_from(&name);
     let revisions = if goal == Goal::Apply {
@@ -255,8 +258,8 @@ fn serve(
         )),
         (Reach::Unreachable(reason), _) => Some(Wait::new("Unreachable", reason)),
         (Reach::Up, Some((done, outcome))) if *done == order => {
-            (row.kubernetes_version, row.entries) =
-                (outcome.version.clone(), outcome.entries.clone());
+            row.kubernetes_version = outcome.version.clone();
+            row.entries = outcome.entries.clone();
             match &outcome.obstacle {
                 None if goal == Goal::Remove => return None,
                 None if outcome.warnings.is_empty() => Some(Wait::new(APPLIED, "")),
@@ -284,10 +287,8 @@ fn serve(
         _ => Some(under_way),
     };
     if let Some(state) = state {
-        (row.state, row.message) = (
-            state.reason.to_owned(),
-            state.message.chars().take(MAX_MESSAGE_CHARS).collect(),
-        );
+        row.state = state.reason.to_owned();
+        row.message = state.message.chars().take(MAX_MESSAGE_CHARS).collect();
     }
     if candidate.reach == Reach::Up && !is_paused(cluster) {
         row.inventory = Some(Identity::of(addon).inventory().to_string());

@@ -30,7 +30,9 @@ pub(super) fn verdict(
     us: &Identity,
     applied: &BTreeSet<String>,
 ) -> Verdict {
-    let (annotations, mark, manager) = (live.annotations(), us.mark(), us.field_manager());
+    let annotations = live.annotations();
+    let mark = us.mark();
+    let manager = us.field_manager();
     let has_other_applier = annotations.contains_key(Options::KUBECTL_LAST_APPLIED)
         || live.managed_fields().iter().any(|entry| {
             let is_apply =

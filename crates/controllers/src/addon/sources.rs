@@ -39,7 +39,8 @@ async fn revision(
     namespace: &str,
     entry: &AddonEntry,
 ) -> kube::Result<Option<String>> {
-    let (client, name) = (client.clone(), &entry.name);
+    let client = client.clone();
+    let name = &entry.name;
     let metadata = match entry.is_secret() {
         true => Api::<Secret>::namespaced(client, namespace)
             .get_metadata_opt(name)

@@ -84,21 +84,18 @@ fn summary(plan: &Plan) -> (Option<Goal>, &str, bool) {
 #[test]
 fn what_a_cluster_is_ordered_and_reported_to_be() {
     use {Goal::*, Reach::*};
-    let (same, unlabelled) = (|| json!({}), || json!({"metadata": {"labels": null}}));
+    let same = || json!({});
+    let unlabelled = || json!({"metadata": {"labels": null}});
     let paused = || annotated("cluster.k8s.io/paused", "");
-    let (orphan, delete) = (
-        |more| merged(served("Orphan"), more),
-        |more| merged(served("Delete"), more),
-    );
+    let orphan = |more| merged(served("Orphan"), more);
+    let delete = |more| merged(served("Delete"), more);
     let edited = json!({"metadata": {"generation": 2}});
     let malformed =
         json!({"spec": {"clusterSelector": {"matchExpressions": [{"key": "a", "operator": "?"}]}}});
     let never_served = json!({"status": {"clusters": [{"name": "c", "state": "NoKubeconfig"}]}});
-    let (down, done, removed) = (
-        || Unreachable(String::new()),
-        || ended(Apply, None),
-        || ended(Remove, None),
-    );
+    let down = || Unreachable(String::new());
+    let done = || ended(Apply, None);
+    let removed = || ended(Remove, None);
     for (case, addon, cluster, reach, last, expected) in [
         (
             "new",

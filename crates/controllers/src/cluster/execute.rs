@@ -30,10 +30,8 @@ impl Clusters {
         status: &mut ClusterStatus,
         writer: &Writer,
     ) -> Result<Outcome, ReconcileError> {
-        let (providers, request) = (
-            self.settings.providers.clusters(),
-            ClusterRequest::new(cluster, writer),
-        );
+        let providers = self.settings.providers.clusters();
+        let request = ClusterRequest::new(cluster, writer);
         let pending = |reason, message, retry_after| {
             Outcome::Waiting(Wait::new(reason, message).until(Next::after(retry_after)))
         };
@@ -81,8 +79,8 @@ impl Clusters {
                 .await
                 {
                     Ok(Progress::Done(infrastructure)) => {
-                        (status.api_endpoints, status.provider_status) =
-                            (infrastructure.endpoints, infrastructure.status);
+                        status.api_endpoints = infrastructure.endpoints;
+                        status.provider_status = infrastructure.status;
                         status.failure_reason = None;
                         status.failure_message = None;
                         Outcome::Settled

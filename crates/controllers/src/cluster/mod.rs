@@ -104,7 +104,8 @@ impl Clusters {
 
     /// On any change in `cache`, queues the Clusters of that namespace that `care`.
     fn follow<K: Cached>(&self, cache: &Cache<K>, queue: &Queue, care: fn(&Cluster) -> bool) {
-        let (fleet, queue) = (self.fleet.clone(), queue.clone());
+        let fleet = self.fleet.clone();
+        let queue = queue.clone();
         cache.on_change(move |old, new| {
             let neighbours = new
                 .or(old)
@@ -121,7 +122,8 @@ impl Clusters {
     }
 
     fn observe(&self, cluster: Arc<Cluster>, is_crd_deleted: bool) -> Observed {
-        let (fleet, providers) = (&self.fleet, self.settings.providers.clusters());
+        let fleet = &self.fleet;
+        let providers = self.settings.providers.clusters();
         let mut binding = Binding::of(
             &*cluster,
             &cluster.spec.provider,
@@ -147,7 +149,8 @@ impl Clusters {
 
         let mut members = Members::default();
         if is_deleting(&*cluster) {
-            let (namespace, name) = (namespace_of(&*cluster), &cluster.metadata.name);
+            let namespace = namespace_of(&*cluster);
+            let name = &cluster.metadata.name;
             members.deployments = fleet.deployments.in_namespace(namespace);
             members
                 .deployments

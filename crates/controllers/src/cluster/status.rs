@@ -29,7 +29,8 @@ pub(super) fn derive(
     wait: Option<&Wait>,
     now: Timestamp,
 ) -> ClusterStatus {
-    let (cluster, has_endpoint) = (&*observed.cluster, !status.api_endpoints.is_empty());
+    let cluster = &*observed.cluster;
+    let has_endpoint = !status.api_endpoints.is_empty();
     let failure = status
         .failure_message
         .clone()

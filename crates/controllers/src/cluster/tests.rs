@@ -70,13 +70,11 @@ fn the_provider_is_asked_until_it_is_done_and_again_for_a_new_spec() {
 
 #[test]
 fn deletion_goes_from_the_workers_to_the_infrastructure() {
-    let (mut observed, mut order) = (
-        Observed {
-            members: members(),
-            ..observed(deleted())
-        },
-        Vec::new(),
-    );
+    let mut observed = Observed {
+        members: members(),
+        ..observed(deleted())
+    };
+    let mut order = Vec::new();
     while let Step::Remove(removed, wait) = plan(&observed) {
         order.push(wait.message.rsplit(' ').next().unwrap().to_owned());
         observed

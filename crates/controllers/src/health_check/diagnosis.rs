@@ -42,7 +42,8 @@ pub(super) fn diagnose(
     spec: &MachineHealthCheckSpec,
     now: Timestamp,
 ) -> Diagnosis {
-    let (machine, status) = (&*patient.machine, patient.machine.status.as_ref());
+    let machine = &*patient.machine;
+    let status = patient.machine.status.as_ref();
     let unready_since = status
         .and_then(|status| status.conditions.get(condition::READY)?.since())
         .unwrap_or(created(machine));

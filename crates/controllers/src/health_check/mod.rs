@@ -92,7 +92,9 @@ impl Controller for HealthChecks {
 
     /// A change to a Node shows in its Machine's status, so Nodes need no trigger of their own.
     fn watch(&self, queue: &Queue) {
-        let (checks, fleet, queue) = (self.checks.clone(), self.fleet.clone(), queue.clone());
+        let checks = self.checks.clone();
+        let fleet = self.fleet.clone();
+        let queue = queue.clone();
         let wake =
             Arc::new(move |namespace: &str| fleet.queue_surveys(&queue, checks.keys_in(namespace)));
         let [for_machines, for_sets, for_deployments, for_clusters] =
@@ -135,7 +137,9 @@ impl HealthChecks {
             .fleet
             .machines
             .each(self.fleet.machines.keys_in(namespace_of(&*check)));
-        let (mut patients, mut healthy, now) = (Vec::new(), 0, Timestamp::now());
+        let mut patients = Vec::new();
+        let mut healthy = 0;
+        let now = Timestamp::now();
         for machine in machines {
             // The webhooks share this thread.
             tokio::task::consume_budget().await;

@@ -94,7 +94,8 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
         }
     }
 
-    let (status, generation) = (&mut plan.status, check.metadata.generation);
+    let status = &mut plan.status;
+    let generation = check.metadata.generation;
     let last_reason = status
         .conditions
         .get(REMEDIATION_ALLOWED)
@@ -102,11 +103,9 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     plan.newly_stopped = stop
         .clone()
         .filter(|stop| !observed.is_paused && Some(stop.reason) != last_reason);
-    (
-        status.expected_machines,
-        status.current_healthy,
-        status.observed_generation,
-    ) = (Some(expected), Some(healthy), generation);
+    status.expected_machines = Some(expected);
+    status.current_healthy = Some(healthy);
+    status.observed_generation = generation;
     let mut reporter = Reporter {
         conditions: &mut status.conditions,
         generation,

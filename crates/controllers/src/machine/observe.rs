@@ -172,8 +172,10 @@ impl Machines {
 
     /// Looks again at everything around the Machine.
     pub(super) fn refresh(&self, observed: &mut Observed) {
-        let (machine, settings) = (&observed.machine, &self.settings);
-        let (providers, foreign) = (settings.providers.machines(), &settings.foreign_providers);
+        let machine = &observed.machine;
+        let settings = &self.settings;
+        let providers = settings.providers.machines();
+        let foreign = &settings.foreign_providers;
         observed.binding = Binding::of(
             machine,
             &machine.spec.provider,
@@ -238,10 +240,8 @@ impl Machines {
         let Some(cluster) = cluster else {
             return wait("does not exist");
         };
-        let (providers, foreign) = (
-            self.settings.providers.clusters(),
-            &self.settings.foreign_providers,
-        );
+        let providers = self.settings.providers.clusters();
+        let foreign = &self.settings.foreign_providers;
         if is_deleting(cluster) {
             return wait("is being deleted");
         }

@@ -77,10 +77,8 @@ impl Machines {
             && observed.status.failure_reason.as_deref() == Some(INVALID_CONFIGURATION)
         {
             // Saved first. Once the claim is on record, a failure is final.
-            (
-                observed.status.failure_reason,
-                observed.status.failure_message,
-            ) = (None, None);
+            observed.status.failure_reason = None;
+            observed.status.failure_message = None;
             observed.machine = self
                 .write_status(observed, observed.status.clone(), writer)
                 .await?;

@@ -33,7 +33,8 @@ impl Observed {
 }
 
 pub(super) fn fail(status: &mut MachineStatus, reason: &str, message: String) {
-    (status.failure_reason, status.failure_message) = (Some(reason.to_owned()), Some(message));
+    status.failure_reason = Some(reason.to_owned());
+    status.failure_message = Some(message);
 }
 
 impl Machines {
@@ -80,10 +81,8 @@ impl Machines {
 }
 
 pub(super) fn derive(observed: &Observed, wait: Option<&Wait>, now: Timestamp) -> MachineStatus {
-    let (mut status, generation) = (
-        observed.status.clone(),
-        observed.machine.metadata.generation,
-    );
+    let mut status = observed.status.clone();
+    let generation = observed.machine.metadata.generation;
     Reporter {
         conditions: &mut status.conditions,
         generation,
@@ -100,7 +99,8 @@ pub(super) fn derive(observed: &Observed, wait: Option<&Wait>, now: Timestamp) -
     }
     let phase = phase(observed, &status);
     if status.phase.as_deref() != Some(phase) {
-        (status.phase, status.last_updated) = (Some(phase.to_owned()), Some(Time(now)));
+        status.phase = Some(phase.to_owned());
+        status.last_updated = Some(Time(now));
     }
     status.observed_generation = generation;
 
@@ -159,8 +159,10 @@ fn take_in_node(status: &mut MachineStatus, node: &Node, observed: &Observed) {
         (&linked.name, &linked.uid) != (&node.metadata.name, &node.metadata.uid)
     }) {
         let mut linked = ObjectReference::default();
-        (linked.api_version, linked.kind) = (Some("v1".to_owned()), Some("Node".to_owned()));
-        (linked.name, linked.uid) = (node.metadata.name.clone(), node.uid());
+        linked.api_version = Some("v1".to_owned());
+        linked.kind = Some("Node".to_owned());
+        linked.name = node.metadata.name.clone();
+        linked.uid = node.uid();
         status.node_ref = Some(linked);
     }
     status.node_conditions.clone_from(&node.status.conditions);

@@ -107,7 +107,8 @@ fn assert_steps<const N: usize>(cases: [(Observed, &str); N]) {
 
 #[test]
 fn the_way_up() {
-    let (none, unready) = (json!({}), json!({"status": {"conditions": []}}));
+    let none = json!({});
+    let unready = json!({"status": {"conditions": []}});
     let waiting = Some(Wait::new("WaitingForCluster", ""));
     let failed = |reason| json!({"status": {"failureReason": reason}});
     assert_steps([
@@ -189,19 +190,15 @@ fn the_way_up() {
 
 #[test]
 fn the_way_down() {
-    let (drained, detached) = (
-        condition("Drained", "True", "Drained", 0),
-        condition("VolumesDetached", "True", "", 0),
-    );
-    let (emptied, destroyed) = (
-        [drained.clone(), detached],
-        [condition(
-            "InfrastructureReady",
-            "False",
-            "ServerDeleted",
-            0,
-        )],
-    );
+    let drained = condition("Drained", "True", "Drained", 0);
+    let detached = condition("VolumesDetached", "True", "", 0);
+    let emptied = [drained.clone(), detached];
+    let destroyed = [condition(
+        "InfrastructureReady",
+        "False",
+        "ServerDeleted",
+        0,
+    )];
     let draining = [condition("Drained", "False", "DrainBlocked", 940)];
     let detaching = [
         drained.clone(),
@@ -463,7 +460,8 @@ fn a_deleted_namespace_takes_only_unprotected_machines_and_a_failed_deletion_is_
 
 #[test]
 fn phase_and_readiness() {
-    let (none, unlinked) = (json!({}), json!({"status": {"nodeRef": null}}));
+    let none = json!({});
+    let unlinked = json!({"status": {"nodeRef": null}});
     for (observed, expected) in [
         (
             Observed {

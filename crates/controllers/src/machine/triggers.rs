@@ -49,7 +49,8 @@ pub(super) fn watch(controller: &Machines, queue: &Queue) {
         .namespaces
         .on_termination(move |namespace| queue_namespace(&waiting, &machines, namespace));
 
-    let (machines, waiting) = (fleet.machines.clone(), queue.clone());
+    let machines = fleet.machines.clone();
+    let waiting = queue.clone();
     fleet.clusters.on_change(move |old, new| {
         if let Some((_, cluster)) = old
             .zip(new)
@@ -59,7 +60,8 @@ pub(super) fn watch(controller: &Machines, queue: &Queue) {
         }
     });
 
-    let (machines, waiting) = (fleet.machines.clone(), queue.clone());
+    let machines = fleet.machines.clone();
+    let waiting = queue.clone();
     fleet.classes.on_change(move |_, new| {
         let Some(class) = new else { return };
         let users = machines.find_keys(&BY_AWAITED_CLASS, &Key::of(class).to_string());
@@ -68,11 +70,9 @@ pub(super) fn watch(controller: &Machines, queue: &Queue) {
             .for_each(|machine| waiting.add_after(machine, COALESCE));
     });
 
-    let (machines, queue, providers) = (
-        fleet.machines.clone(),
-        queue.clone(),
-        controller.settings.providers.clone(),
-    );
+    let machines = fleet.machines.clone();
+    let queue = queue.clone();
+    let providers = controller.settings.providers.clone();
     attend(controller.workloads.local(), &machines, &queue, &providers);
     controller.workloads.on_change(move |cluster, link| {
         if let Link::Up(connected) = link {
@@ -92,7 +92,8 @@ fn takes_machines(cluster: &Cluster) -> [bool; 3] {
 
 /// Follows a workload cluster's Nodes, and starts the providers' background work there.
 fn attend(connected: &Connected, machines: &Cache<Machine>, queue: &Queue, providers: &Providers) {
-    let (machines, queue) = (machines.clone(), queue.clone());
+    let machines = machines.clone();
+    let queue = queue.clone();
     connected.workload.nodes().on_change(move |old, new| {
         if old
             .zip(new)
@@ -112,7 +113,8 @@ fn attend(connected: &Connected, machines: &Cache<Machine>, queue: &Queue, provi
         }
     });
     for provider in providers.machines() {
-        let (provider, workload) = (provider.clone(), connected.workload.clone());
+        let provider = provider.clone();
+        let workload = connected.workload.clone();
         tokio::spawn(
             connected
                 .closed

@@ -91,7 +91,8 @@ impl Controller for MachineDeployments {
     fn watch(&self, queue: &Queue) {
         self.fleet.follow_clusters(&self.fleet.deployments, queue);
 
-        let (deployments, waiting) = (self.fleet.deployments.clone(), queue.clone());
+        let deployments = self.fleet.deployments.clone();
+        let waiting = queue.clone();
         self.fleet.sets.on_change(move |old, new| {
             for set in old.into_iter().chain(new) {
                 match controller_key::<MachineDeployment>(set) {
@@ -106,12 +107,10 @@ impl Controller for MachineDeployments {
         });
 
         // Most of this comes sooner through a set's status. Marks and some changes of health do not.
-        let (
-            Fleet {
-                sets, deployments, ..
-            },
-            waiting,
-        ) = (self.fleet.clone(), queue.clone());
+        let Fleet {
+            sets, deployments, ..
+        } = self.fleet.clone();
+        let waiting = queue.clone();
         self.fleet.machines.on_change(move |old, new| {
             let owners = old
                 .into_iter()
@@ -276,7 +275,8 @@ impl MachineDeployments {
         }
         for (observed, desired) in &plan.updates {
             writer.update(sets, observed, desired).await?;
-            let (from, to) = (observed.spec.replicas(), desired.spec.replicas());
+            let from = observed.spec.replicas();
+            let to = desired.spec.replicas();
             if from != to {
                 announce(
                     "ScalingMachineSet",

@@ -372,7 +372,8 @@ fn draft(observed: &Observed, deployment: &MachineDeployment, now: Timestamp) ->
 
 /// Returns whether the deployment has been scaled down.
 fn resize(drafts: &mut [Draft], deployment: &MachineDeployment, limits: RolloutLimits) -> bool {
-    let (spec, replicas) = (&deployment.spec, deployment.spec.replicas());
+    let spec = &deployment.spec;
+    let replicas = deployment.spec.replicas();
     let pools = drafts.iter().map(
         |Draft {
              desired, roster, ..

@@ -63,19 +63,18 @@ pub(crate) fn age_order(set: &MachineSet) -> (u64, Timestamp, Option<&str>) {
 
 /// Gives the set a number above `newest_other`, unless it has one.
 pub(super) fn make_newest(set: &mut MachineSet, newest_other: u64) {
-    let (old, new) = (revision(set), newest_other.saturating_add(1));
+    let old = revision(set);
+    let new = newest_other.saturating_add(1);
     if old >= new {
         return;
     }
     let annotations = set.annotations_mut();
     if old > 0 {
-        let (history, old) = (
-            annotations
-                .get(annotation::REVISION_HISTORY)
-                .cloned()
-                .unwrap_or_default(),
-            old.to_string(),
-        );
+        let history = annotations
+            .get(annotation::REVISION_HISTORY)
+            .cloned()
+            .unwrap_or_default();
+        let old = old.to_string();
         let numbers: Vec<&str> = history
             .split_terminator(',')
             .chain([old.as_str()])

@@ -44,11 +44,9 @@ pub(super) fn derive(
     now: Timestamp,
 ) -> (MachineDeploymentStatus, Next) {
     let deployment = &*observed.deployment;
-    let (spec, replicas, generation) = (
-        &deployment.spec,
-        deployment.spec.replicas(),
-        deployment.metadata.generation,
-    );
+    let spec = &deployment.spec;
+    let replicas = deployment.spec.replicas();
+    let generation = deployment.metadata.generation;
     let (counts, next) = count_machines(observed, now);
     let mut summary = format!(
         "{} of {replicas} Machines are up to date, and {} available",
@@ -84,14 +82,14 @@ pub(super) fn derive(
     let (progressing, deadline) =
         progress(observed, &mut status, counts, unfinished, &summary, now);
 
-    (status.replicas, status.updated_replicas) = (Some(counts.total), Some(counts.updated));
-    (status.ready_replicas, status.available_replicas) =
-        (Some(counts.ready), Some(counts.available));
-    (status.unavailable_replicas, status.deleting_replicas) = (
-        Some((replicas - counts.available).max(0)),
-        Some(counts.deleting),
-    );
-    (status.observed_generation, status.selector) = (generation, Some(spec.selector.to_string()));
+    status.replicas = Some(counts.total);
+    status.updated_replicas = Some(counts.updated);
+    status.ready_replicas = Some(counts.ready);
+    status.available_replicas = Some(counts.available);
+    status.unavailable_replicas = Some((replicas - counts.available).max(0));
+    status.deleting_replicas = Some(counts.deleting);
+    status.observed_generation = generation;
+    status.selector = Some(spec.selector.to_string());
 
     let mut reporter = Reporter {
         conditions: &mut status.conditions,
@@ -140,7 +138,8 @@ pub(super) fn derive(
 fn count_machines(observed: &Observed, now: Timestamp) -> (Counts, Next) {
     let sets: Vec<_> = observed.sets.iter().map(|(set, _)| set.clone()).collect();
     let current = current_set(&observed.deployment, &sets).map(|set| uid_of(&**set));
-    let (mut counts, mut next) = (Counts::default(), Next::ON_CHANGE);
+    let mut counts = Counts::default();
+    let mut next = Next::ON_CHANGE;
     for (set, machines) in &observed.sets {
         let roster = Roster::new(set, machines, now);
         counts.total += roster.total();

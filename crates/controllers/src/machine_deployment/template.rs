@@ -99,7 +99,9 @@ pub(super) fn pass_on(set: &mut MachineSet, from: &MachineTemplate, to: &Machine
         &from.metadata.annotations,
         &to.metadata.annotations,
     );
-    let (node, from, to) = (&mut template.spec.node, &from.spec.node, &to.spec.node);
+    let node = &mut template.spec.node;
+    let from = &from.spec.node;
+    let to = &to.spec.node;
     apply_edit(&mut node.labels, &from.labels, &to.labels);
     apply_edit(&mut node.annotations, &from.annotations, &to.annotations);
     node.taints
@@ -155,7 +157,8 @@ fn relabel(set: &mut MachineSet, before: &MachineTemplate) {
 
 /// A set's selector is for good, so its template keeps the hash, and any label that it would stop matching without.
 fn keep_selected_labels(set: &mut MachineSet, before: &MachineTemplate) {
-    let (selector, labels) = (&set.spec.selector, &mut set.spec.template.metadata.labels);
+    let selector = &set.spec.selector;
+    let labels = &mut set.spec.template.metadata.labels;
     let restore =
         |labels: &mut BTreeMap<String, String>, key: &str| match before.metadata.labels.get(key) {
             Some(value) => labels.insert(key.to_owned(), value.clone()),

@@ -15,7 +15,8 @@ use std::sync::Arc;
 fn observed(replicas: i32, patch: Value, sets: &[(i32, &str)]) -> Observed {
     let deployment: MachineDeployment = object("md", merged(pool(replicas, "2"), patch));
     let set = |(index, (size, letters)): (usize, &(i32, &str))| {
-        let (number, name) = ((index + 1).to_string(), format!("v{}", index + 1));
+        let number = (index + 1).to_string();
+        let name = format!("v{}", index + 1);
         let annotations = json!({annotation::REVISION: number, annotation::DESIRED_REPLICAS: replicas.to_string()});
         let fields =
             json!({"metadata": {"annotations": annotations}, "status": {"observedGeneration": 1}});
@@ -165,7 +166,8 @@ fn scaling_down_takes_the_marked_machine_from_whichever_set_has_it() {
         let scaled = step(scaled(observed(4, json!({}), &[(3, old), (2, new)]), 3));
         assert!(sizes(&scaled)[..] <= expected[..], "{:?}", sizes(&scaled));
         // However often the deployment looks before the set acts, the marked Machine stays surplus.
-        let (later, index) = (step(step(scaled)), usize::from(new.contains('A')));
+        let later = step(step(scaled));
+        let index = usize::from(new.contains('A'));
         assert!(
             sizes(&later)[index] <= expected[index],
             "{:?}",

@@ -116,7 +116,8 @@ impl MachineSets {
         let Ok(count @ 1..) = usize::try_from(count) else {
             return Ok(());
         };
-        let (placement, mut random) = (self.inherited_placement(set), fastrand::Rng::new());
+        let placement = self.inherited_placement(set);
+        let mut random = fastrand::Rng::new();
         let mut make = |records: &Option<Records>| {
             let mut machine = new_machine(set, &mut random);
             placement
@@ -143,8 +144,9 @@ impl MachineSets {
         };
 
         // After a failure none is begun, and those under way are seen to their end.
-        let (mut created, mut failure, mut under_way) =
-            (vec![first.name_any()], None, FuturesUnordered::new());
+        let mut created = vec![first.name_any()];
+        let mut failure = None;
+        let mut under_way = FuturesUnordered::new();
         let create =
             async |machine: Machine| match writer.create(&self.fleet.machines, &machine).await? {
                 machine if is_selected(&machine) => Ok(machine.name_any()),
@@ -191,7 +193,9 @@ impl MachineSets {
         created: Machine,
         writer: &Writer,
     ) -> Result<(), WriteError> {
-        let (machines, key, uid) = (&self.fleet.machines, Key::of(&created), created.uid());
+        let machines = &self.fleet.machines;
+        let key = Key::of(&created);
+        let uid = created.uid();
         let mut machine = Arc::new(created);
         for _ in 0..RELEASE_ATTEMPTS {
             match writer

@@ -92,7 +92,8 @@ impl Controller for MachineSets {
         self.fleet.follow_clusters(&self.fleet.sets, queue);
         follow_holds(&self.fleet.deployments, &self.fleet.sets, queue);
 
-        let (fleet, waiting) = (self.fleet.clone(), queue.clone());
+        let fleet = self.fleet.clone();
+        let waiting = queue.clone();
         self.fleet.machines.on_change(move |old, new| {
             for machine in old.into_iter().chain(new) {
                 match controller_key::<MachineSet>(machine) {
@@ -122,14 +123,16 @@ impl Controller for MachineSets {
             }
         });
 
-        let (fleet, waiting) = (self.fleet.clone(), queue.clone());
+        let fleet = self.fleet.clone();
+        let waiting = queue.clone();
         self.fleet.sets.on_change(move |old, new| {
             let left =
                 old.filter(|old| new.is_none_or(|new| controller_of(*old) != controller_of(new)));
             queue_all(&waiting, left.iter().flat_map(|set| fleet.family_of(set)));
         });
 
-        let (sets, waiting) = (self.fleet.sets.clone(), queue.clone());
+        let sets = self.fleet.sets.clone();
+        let waiting = queue.clone();
         self.fleet.deployments.on_change(move |old, new| {
             if old.map(|old| &old.spec) != new.map(|new| &new.spec) {
                 queue_all(

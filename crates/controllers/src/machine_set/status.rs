@@ -14,8 +14,10 @@ use slipway_api::{
 };
 
 pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> MachineSetStatus {
-    let (set, roster) = (&*observed.set, &plan.roster);
-    let (labels, replicas) = (&set.spec.template.metadata.labels, set.spec.replicas());
+    let set = &*observed.set;
+    let roster = &plan.roster;
+    let labels = &set.spec.template.metadata.labels;
+    let replicas = set.spec.replicas();
     let is_fully_labeled = |machine: &Machine| {
         labels
             .iter()
@@ -35,8 +37,8 @@ pub(super) fn derive(observed: &Observed, plan: &Plan, now: Timestamp) -> Machin
             .filter(|it| is_fully_labeled(&it.machine))
             .count(),
     ));
-    (status.ready_replicas, status.available_replicas) =
-        (Some(roster.ready()), Some(roster.available()));
+    status.ready_replicas = Some(roster.ready());
+    status.available_replicas = Some(roster.available());
     status.deleting_replicas = Some(roster.deleting);
     status.observed_generation = set.metadata.generation;
     status.failure_reason = invalid.map(|_| INVALID_CONFIGURATION.to_owned());

@@ -28,7 +28,8 @@ pub(crate) fn new_machine(set: &MachineSet, random: &mut fastrand::Rng) -> Machi
         .collect();
 
     let mut machine = Machine::new(&format!("{prefix}{suffix}"), set.spec.template.spec.clone());
-    (machine.metadata.namespace, machine.metadata.generate_name) = (set.namespace(), Some(prefix));
+    machine.metadata.namespace = set.namespace();
+    machine.metadata.generate_name = Some(prefix);
     // It would tie every Machine of the set to the same server.
     machine.spec.provider_id = None;
     adopt(&mut machine, set);
@@ -75,7 +76,8 @@ pub(super) fn updated(machine: &Machine, set: &MachineSet) -> Option<Machine> {
 }
 
 fn follow(machine: &mut Machine, set: &MachineSet) {
-    let (template, mut inherited) = (&set.spec.template, Inheritance::of(&machine.metadata));
+    let template = &set.spec.template;
+    let mut inherited = Inheritance::of(&machine.metadata);
     let mut labels = template.metadata.labels.clone();
     if let Some(cluster) = cluster_label(set.labels()).filter(|_| {
         !set.spec
@@ -96,7 +98,8 @@ fn follow(machine: &mut Machine, set: &MachineSet) {
     });
     inherited.follow_annotations(machine.annotations_mut(), annotations);
 
-    let (node, wanted) = (&mut machine.spec.node, &template.spec.node);
+    let node = &mut machine.spec.node;
+    let wanted = &template.spec.node;
     inherited.follow("nodeLabels", &mut node.labels, wanted.labels.clone());
     inherited.follow(
         "nodeAnnotations",
@@ -105,7 +108,8 @@ fn follow(machine: &mut Machine, set: &MachineSet) {
     );
     inherited.follow_taints("taints", &mut node.taints, &wanted.taints);
 
-    let (deletion, wanted) = (&mut machine.spec.deletion, &template.spec.deletion);
+    let deletion = &mut machine.spec.deletion;
+    let wanted = &template.spec.deletion;
     for (field, timeout, wanted) in [
         (
             "drainTimeout",

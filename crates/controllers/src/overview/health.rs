@@ -83,11 +83,9 @@ impl Namespace {
     }
 
     pub(super) fn judge_deployment(&self, deployment: &MachineDeployment) -> Row {
-        let (spec, status, desired) = (
-            &deployment.spec,
-            deployment.status.as_ref(),
-            deployment.spec.replicas(),
-        );
+        let spec = &deployment.spec;
+        let status = deployment.status.as_ref();
+        let desired = deployment.spec.replicas();
         let mut row = self.judge(
             Kind::MachineDeployment,
             deployment,
@@ -114,10 +112,8 @@ impl Namespace {
             }
             .to_owned();
         } else if row.reason.is_empty() && spec.is_paused() {
-            (row.reason, row.message) = (
-                "RolloutPaused".to_owned(),
-                "changes to the template are held back".to_owned(),
-            );
+            row.reason = "RolloutPaused".to_owned();
+            row.message = "changes to the template are held back".to_owned();
         }
         Row {
             version: spec.template.spec.version.clone(),

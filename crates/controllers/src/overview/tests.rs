@@ -181,10 +181,8 @@ fn only_a_current_status_makes_an_object_healthy() {
 
 #[test]
 fn a_node_is_as_its_machine_last_saw_it() {
-    let (up, down) = (
-        condition("Ready", "True", "", 0),
-        condition("Ready", "False", "KubeletNotReady", 0),
-    );
+    let up = condition("Ready", "True", "", 0);
+    let down = condition("Ready", "False", "KubeletNotReady", 0);
     for (reason, conditions, expected) in [
         ("NodeReady", json!([up]), (Some(true), "")),
         (

@@ -81,10 +81,8 @@ fn the_previous_revision_is_the_newest_that_is_not_current() {
 
 #[test]
 fn undo_restores_the_whole_template_and_yields_to_other_edits() {
-    let (old, new) = (
-        with_config(json!({"a": null})),
-        with_config(json!({"a": 1, "b": 2})),
-    );
+    let old = with_config(json!({"a": null}));
+    let new = with_config(json!({"a": 1, "b": 2}));
     let history = history(&new, &[old.clone(), new.clone()]);
     let edit = undo(&new, history.get(0).unwrap()).unwrap().unwrap();
     let after = patched(&new, &edit.patch);

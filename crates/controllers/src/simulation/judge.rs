@@ -77,10 +77,8 @@ fn owner(machine: &Machine) -> &str {
 /// Replicas plus maxSurge, and replicas minus maxUnavailable.
 fn bounds(deployments: &Objects<MachineDeployment>) -> (i32, i32) {
     let spec = &deployments.values().next().unwrap().spec;
-    let (replicas, pace) = (
-        spec.replicas.unwrap(),
-        spec.strategy.rolling_update.clone().unwrap_or_default(),
-    );
+    let replicas = spec.replicas.unwrap();
+    let pace = spec.strategy.rolling_update.clone().unwrap_or_default();
     let resolve = |limit, default, round: fn(f64) -> f64| match limit {
         None => default,
         Some(IntOrString::Int(count)) => count,
@@ -198,7 +196,8 @@ pub(super) fn forget_finished_shrinks(server: &mut Server) {
 }
 
 pub(super) fn check_settled(server: &Server) -> Result<(), String> {
-    let (spec, machines) = (&server.deployment().spec, server.machines.now());
+    let spec = &server.deployment().spec;
+    let machines = server.machines.now();
     let is_finished = machines.values().all(|machine| {
         is_available(machine)
             && machine.spec == spec.template.spec

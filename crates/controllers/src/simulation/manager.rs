@@ -92,9 +92,11 @@ impl Manager {
     /// One worker makes a plan, or sends the next write of its plan.
     pub(super) fn step(&mut self, server: &mut Server, random: &mut Rng) -> Result<(), String> {
         let index = random.usize(0..2);
-        let (worker, caches) = (&mut self.workers[index], self.caches);
+        let worker = &mut self.workers[index];
+        let caches = self.caches;
         if let Some(write) = worker.unsent.pop_front() {
-            let (is_refused, is_reply_lost) = (random.u8(0..12) == 0, random.u8(0..12) == 0);
+            let is_refused = random.u8(0..12) == 0;
+            let is_reply_lost = random.u8(0..12) == 0;
             if is_refused || !worker.send(write, server)? || is_reply_lost {
                 worker.unsent.clear();
             }
@@ -108,10 +110,8 @@ impl Manager {
             } else {
                 self.plan_set(set, server, random)
             };
-            (self.workers[index].unsent, self.workers[index].basis) = (
-                unsent,
-                caches.deployments.min(caches.sets).min(caches.machines),
-            );
+            self.workers[index].unsent = unsent;
+            self.workers[index].basis = caches.deployments.min(caches.sets).min(caches.machines);
         }
         Ok(())
     }

@@ -101,10 +101,8 @@ async fn connect(workloads: &Workloads, cluster: &Key, secret: Secret) -> Result
 }
 
 async fn probe(client: &Client) -> Result<(), Link> {
-    let (nodes, one) = (
-        Api::<Node>::all(client.clone()),
-        ListParams::default().limit(1),
-    );
+    let nodes = Api::<Node>::all(client.clone());
+    let one = ListParams::default().limit(1);
     let reason = match timeout(PROBE_TIMEOUT, nodes.list_metadata(&one)).await {
         Ok(Ok(_)) => return Ok(()),
         // The kubeconfig may point anywhere, so nothing that the other end said is repeated in status.

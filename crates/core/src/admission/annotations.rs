@@ -12,15 +12,14 @@ impl Kind {
     pub(super) fn check_annotations(&self, version: &Version, request: Request<'_>) -> Verdict {
         let mut verdict = Verdict::default();
         let edit = |key: &str| {
-            let (new, old) = (
-                annotation(request.object, key),
-                request.stored.and_then(|old| annotation(old, key)),
-            );
+            let new = annotation(request.object, key);
+            let old = request.stored.and_then(|old| annotation(old, key));
             (new != old).then_some(new)
         };
         let (riding, at_home) = self.carried_at(version);
         for carried in riding {
-            let (path, field) = (|| Path::annotation(&carried.annotation), &carried.path);
+            let path = || Path::annotation(&carried.annotation);
+            let field = &carried.path;
             match edit(&carried.annotation) {
                 Some(Some(text)) if carried.decode(text).is_none() => {
                     verdict.refusals.push(Fault::invalid(

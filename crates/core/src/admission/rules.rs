@@ -66,7 +66,8 @@ impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
     }
 
     fn validate(&self, object: &Document<'_>, stored: Option<&Document<'_>>, faults: &mut Faults) {
-        let (object, stored) = (decode::<K>(object), stored.map(decode::<K>));
+        let object = decode::<K>(object);
+        let stored = stored.map(decode::<K>);
         let check =
             |decoded: &Result<K, Fault>, faults: &mut Faults| match (decoded, &self.validator) {
                 (Ok(object), Some(validator)) => validator.validate(object, faults),

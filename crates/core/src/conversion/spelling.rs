@@ -29,7 +29,8 @@ impl Spelling {
     /// Returns whether there was room for the annotation.
     pub(super) fn to_new(&self, document: &mut Document<'_>) -> bool {
         let mut take = |path| document.take(path).filter(|field| !field.is_null());
-        let (mut usual, mut other) = (take(&self.usual), take(&self.other));
+        let mut usual = take(&self.usual);
+        let mut other = take(&self.other);
         let use_other = match (&mut usual, &mut other) {
             // The annotation stays, so that a fragment without the field still remembers its spelling.
             (None, None) => return true,

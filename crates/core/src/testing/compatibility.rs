@@ -61,7 +61,8 @@ pub fn breaking_changes<'a>(
     baseline: &[CustomResourceDefinition],
     current: impl IntoIterator<Item = &'a CustomResourceDefinition>,
 ) -> Vec<BreakingChange> {
-    let (current, mut found) = (Vec::from_iter(current), Found::default());
+    let current = Vec::from_iter(current);
+    let mut found = Found::default();
     for old in baseline {
         let name = old.metadata.name.as_deref().unwrap_or_default();
         match current
@@ -90,10 +91,8 @@ impl Found {
         let names = |spec: &Value| {
             let name = |key: &str| spec["names"][key].as_str().map(str::to_owned);
             let kind = name("kind").unwrap_or_default();
-            let (singular, list) = (
-                name("singular").unwrap_or(kind.to_lowercase()),
-                name("listKind").unwrap_or(format!("{kind}List")),
-            );
+            let singular = name("singular").unwrap_or(kind.to_lowercase());
+            let list = name("listKind").unwrap_or(format!("{kind}List"));
             [
                 spec["scope"].clone(),
                 kind.into(),

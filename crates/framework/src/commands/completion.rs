@@ -11,7 +11,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, mut grammar: clap::Command) -> anyhow::Result<()> {
-        let (name, mut script) = (grammar.get_name().to_owned(), Vec::new());
+        let name = grammar.get_name().to_owned();
+        let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut grammar, name, &mut script);
         Ok(output::print(String::from_utf8(script)?.trim_end())?)
     }

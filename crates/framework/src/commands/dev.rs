@@ -46,7 +46,8 @@ impl Args {
         let mut local = LocalCluster::start_on(control_plane, program.operator).await?;
 
         output::progress("Ready. Press Ctrl-C to stop. In another shell, run:");
-        let (control_plane, client) = (local.control_plane(), local.client());
+        let control_plane = local.control_plane();
+        let client = local.client();
         let kubectl_folder = control_plane
             .kubectl_path()
             .parent()

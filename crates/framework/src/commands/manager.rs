@@ -63,7 +63,8 @@ impl Args {
         options.metrics_bind_address = unless_off(self.metrics_bind_address);
         options.health_probe_bind_address = unless_off(self.health_probe_bind_address);
         options.leader_elect = self.leader_elect;
-        (options.watch_namespace, options.cert_dir) = (self.watch_namespace, self.cert_dir);
+        options.watch_namespace = self.watch_namespace;
+        options.cert_dir = self.cert_dir;
         options.shutdown_delay = self
             .shutdown_delay
             .map_or(options.shutdown_delay, Into::into);

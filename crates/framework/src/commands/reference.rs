@@ -9,10 +9,8 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, program: &Program) -> anyhow::Result<()> {
-        let (name, fields) = (
-            program.name,
-            slipway_core::markdown_reference(program.operator.kinds()),
-        );
+        let name = program.name;
+        let fields = slipway_core::markdown_reference(program.operator.kinds());
         Ok(output::print(format_args!(
             "# API reference\n\n`{name} reference` generates this page.\n{}",
             fields.trim_end()

@@ -5,10 +5,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 /// Listens from now on. The future ends on Ctrl-C or SIGTERM.
 pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

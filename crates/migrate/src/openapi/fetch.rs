@@ -45,10 +45,8 @@ impl Migration {
             "/swagger.json".to_owned(),
         ];
         if let service @ Value::Object(_) = &api_service["spec"]["service"] {
-            let ([namespace, name], port) = (
-                ["namespace", "name"].map(|it| escaped(text(&service[it]))),
-                service["port"].as_u64().unwrap_or(443),
-            );
+            let [namespace, name] = ["namespace", "name"].map(|it| escaped(text(&service[it])));
+            let port = service["port"].as_u64().unwrap_or(443);
             let proxy =
                 format!("/api/v1/namespaces/{namespace}/services/https:{name}:{port}/proxy");
             urls.extend(["swagger.json", "openapi/v2"].map(|path| format!("{proxy}/{path}")));

@@ -46,7 +46,8 @@ pub fn generate_crds(
         ))
     })?;
 
-    let (mut crds, mut notes) = (Vec::new(), BTreeSet::new());
+    let mut crds = Vec::new();
+    let mut notes = BTreeSet::new();
     let others = BTreeSet::from_iter(
         routes
             .iter()
@@ -149,7 +150,8 @@ fn crd(
         .iter()
         .find(|it| it.rest.is_empty() && it.operations["get"].is_object())
         .ok_or("it cannot be listed")?;
-    let (version, plural) = (listed.version, listed.plural);
+    let version = listed.version;
+    let plural = listed.plural;
     let declared = routes
         .iter()
         .filter(|it| it.rest.len() < 2)

@@ -140,10 +140,8 @@ impl<'a> Inliner<'a> {
     }
 
     fn shape(&mut self, schema: &'a Value, path: &str, depth: usize) -> Value {
-        let (fields, entries) = (
-            schema["properties"].as_object().filter(|it| !it.is_empty()),
-            &schema["additionalProperties"],
-        );
+        let fields = schema["properties"].as_object().filter(|it| !it.is_empty());
+        let entries = &schema["additionalProperties"];
         let is_open = schema[KEEP_UNKNOWN] == true || *entries == true || entries.is_object();
         match (text(&schema["type"]), fields) {
             _ if schema["format"] == "int-or-string"
@@ -208,7 +206,8 @@ mod tests {
     use super::*;
 
     fn inline(definitions: Value) -> (Result<Value, String>, Vec<String>) {
-        let (document, mut notes) = (json!({"definitions": definitions}), BTreeSet::new());
+        let document = json!({"definitions": definitions});
+        let mut notes = BTreeSet::new();
         let schema = root(&document, "K", &document["definitions"]["K"], &mut notes);
         (schema, notes.into_iter().collect())
     }

@@ -65,10 +65,8 @@ impl Migration {
         source: &Source,
         destination: &Destination,
     ) -> Result<Survey, Error> {
-        let (work_version, is_in_place) = (
-            destination.work_version(source)?,
-            matches!(source.origin, Origin::Crds { .. }),
-        );
+        let work_version = destination.work_version(source)?;
+        let is_in_place = matches!(source.origin, Origin::Crds { .. });
         let translators = Translators::new(source, destination, &work_version);
         let mut plan = Plan {
             group: self.group.clone(),
@@ -103,10 +101,8 @@ impl Migration {
             }
         }
         for object in objects.values() {
-            let (key, refusals) = (
-                Key::of(&object),
-                translators.of(&object)?.refusals(&object)?,
-            );
+            let key = Key::of(&object);
+            let refusals = translators.of(&object)?.refusals(&object)?;
             plan.invalid
                 .extend((!refusals.is_empty()).then(|| Finding::new(&key, refusals)));
             plan.terminating
@@ -178,8 +174,8 @@ impl Migration {
         destination: &Destination,
         objects: &Objects,
     ) -> Result<Vec<String>, Error> {
-        let (mut obstacles, is_restore) =
-            (Vec::new(), matches!(source.origin, Origin::Backup { .. }));
+        let mut obstacles = Vec::new();
+        let is_restore = matches!(source.origin, Origin::Backup { .. });
         if is_restore && self.find_api_service().await?.is_some() {
             obstacles.push(
                 "an aggregated server serves the group here, and a backup needs a cluster without one".to_owned(),

@@ -62,10 +62,8 @@ impl Migration {
                 kind("apps", "StatefulSet", "statefulsets"),
             ])
             .await;
-        let (accounts, serves) = (
-            self.accounts_with_rights().await,
-            self.old_servers_selector(source).await,
-        );
+        let accounts = self.accounts_with_rights().await;
+        let serves = self.old_servers_selector(source).await;
         for workload in &self.options.scale_down {
             match workloads
                 .iter()

@@ -102,10 +102,8 @@ impl Migration {
             .iter()
             .flat_map(|(operator, installation)| operator.manifests(installation))
         {
-            let (group, plural) = (
-                split_api_version(text(&object["apiVersion"])).0,
-                text(&object["kind"]).to_lowercase() + "s",
-            );
+            let group = split_api_version(text(&object["apiVersion"])).0;
+            let plural = text(&object["kind"]).to_lowercase() + "s";
             need(
                 &["get", "create", "patch"],
                 group,
@@ -139,12 +137,10 @@ impl Migration {
                 format!("{separator}{part}")
             }
         };
-        let (group, subresource, name, namespace) = (
-            after(".", group),
-            after("/", subresource),
-            after(" ", name),
-            after(" in ", namespace),
-        );
+        let group = after(".", group);
+        let subresource = after("/", subresource);
+        let name = after(" ", name);
+        let namespace = after(" in ", namespace);
         Ok((review["status"]["allowed"] != true)
             .then(|| format!("{verb} {resource}{group}{subresource}{name}{namespace}")))
     }

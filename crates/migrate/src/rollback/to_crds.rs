@@ -122,10 +122,8 @@ impl Migration {
     }
 
     async fn restore_crd(&self, definition: &Value) -> Result<(), Error> {
-        let (url, keeps_unknown) = (
-            crd_url(name(definition)),
-            definition["spec"]["preserveUnknownFields"] == true,
-        );
+        let url = crd_url(name(definition));
+        let keeps_unknown = definition["spec"]["preserveUnknownFields"] == true;
         let restore = |crd: &mut Value| {
             let was_keeping = crd["spec"]["preserveUnknownFields"] == true;
             crd["spec"] = definition["spec"].clone();

@@ -34,11 +34,9 @@ pub(super) struct Follower {
 
 impl Follower {
     pub(super) async fn start(api: &Api, kinds: &[Resource]) -> Result<Self, Error> {
-        let ((sender, events), mut objects, mut watches) = (
-            mpsc::unbounded_channel(),
-            Objects::default(),
-            JoinSet::new(),
-        );
+        let (sender, events) = mpsc::unbounded_channel();
+        let mut objects = Objects::default();
+        let mut watches = JoinSet::new();
         for kind in kinds.iter().cloned() {
             let version = api.list(&kind, |object| objects.insert(&object)).await?;
             let url = format!(
@@ -54,7 +52,8 @@ impl Follower {
                 .request_stream(request)
                 .await
                 .map_err(|error| Error::LostWatch(describe(&error)))?;
-            let (mut lines, sender) = (Box::pin(stream.lines()), sender.clone());
+            let mut lines = Box::pin(stream.lines());
+            let sender = sender.clone();
             watches.spawn(async move {
                 while let Some(Ok(line)) = lines.next().await {
                     sender.send(parse(&kind, &line)).ok();
@@ -88,7 +87,8 @@ impl Follower {
     }
 
     fn take_in(&mut self, object: Value, exists: bool) {
-        let (key, before) = (Key::of(&object), self.objects.remove(&Key::of(&object)));
+        let key = Key::of(&object);
+        let before = self.objects.remove(&Key::of(&object));
         let (count, places) = self.writes.entry(key).or_default();
         *count += 1;
         let content = |object: &Value| {

@@ -92,7 +92,8 @@ impl Run<'_> {
 
     /// For the dependents that were restored without their references.
     async fn park_former_owners(&self, backup: &Backup) -> Result<(), Error> {
-        let (migration, group) = (self.migration, &self.migration.group);
+        let migration = self.migration;
+        let group = &self.migration.group;
         let owners = BTreeMap::from_iter(
             backup
                 .dependents

@@ -95,7 +95,8 @@ impl Run<'_> {
 
     /// Nobody else can write to the copies throughout, so until the commit there is a way back that loses nothing.
     async fn cut_over(&self, api_service: &Value, copies: &mut Objects) -> Result<(), Error> {
-        let (migration, quiet_period) = (self.migration, self.migration.options.quiet_period);
+        let migration = self.migration;
+        let quiet_period = self.migration.options.quiet_period;
         self.install(Stage::Served, is_crd).await?;
         let mut source = Follower::start(&migration.admin, &self.state.source.kinds).await?;
         let followed_since = Instant::now();
@@ -137,7 +138,8 @@ impl Run<'_> {
         ));
         migration.say("Verifying again, as clients now see it");
         // It takes about as long as the wait, so it is tried meanwhile.
-        let (switched, version) = (Instant::now(), &self.state.source.version);
+        let switched = Instant::now();
+        let version = &self.state.source.version;
         let early = self.verify(&source.objects, copies, version).await;
         if self
             .follow_until_quiet(&mut source, copies, switched)
@@ -160,7 +162,9 @@ impl Run<'_> {
         copies: &mut Objects,
         since: Instant,
     ) -> Result<bool, Error> {
-        let (options, started, mut saw_any) = (&self.migration.options, Instant::now(), false);
+        let options = &self.migration.options;
+        let started = Instant::now();
+        let mut saw_any = false;
         let first_wait = options
             .quiet_period
             .saturating_sub(since.elapsed())
@@ -287,7 +291,8 @@ impl Migration {
         mut copies: Objects,
         dependents: Vec<Dependent>,
     ) -> Result<(), Error> {
-        let (kinds, version) = (state.work_kinds(), state.lasting_version());
+        let kinds = state.work_kinds();
+        let version = state.lasting_version();
         if copies.len() == 0 {
             copies = self
                 .until("the copies", async || self.migrator.objects(&kinds).await)

@@ -17,7 +17,8 @@ use slipway_apply::is_crd;
 
 impl Run<'_> {
     pub(super) async fn upgrade_in_place(&mut self) -> Result<(), Error> {
-        let (migration, kinds) = (self.migration, self.state.source.kinds.clone());
+        let migration = self.migration;
+        let kinds = self.state.source.kinds.clone();
         let Some(first) = kinds
             .first()
             .filter(|_| self.state.phase != Phase::Finishing)
@@ -142,7 +143,8 @@ impl Run<'_> {
     fn verify_in_place(&self, before: &Objects, after: &Objects) -> Result<(), Error> {
         let mut faults = Vec::new();
         for object in before.values() {
-            let (key, object) = (&Key::of(&object), &object);
+            let key = &Key::of(&object);
+            let object = &object;
             let translator = self.translators.of(object)?;
             let expected =
                 translator.convert(&translator.copy(object)?, &self.state.source.version)?;

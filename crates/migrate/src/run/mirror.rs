@@ -46,7 +46,8 @@ impl Run<'_> {
 
         let generations = owners_first(source, &self.migration.group);
         for _ in 0..PASSES {
-            let (mut is_settled, mut done) = (true, 0);
+            let mut is_settled = true;
+            let mut done = 0;
             for generation in &generations {
                 let fates = self.fates_in_copies(source, copies);
                 for batch in generation.chunks(PROGRESS_EVERY) {
@@ -78,7 +79,8 @@ impl Run<'_> {
         copies: &Objects,
         version: &str,
     ) -> Result<(), Error> {
-        let (fates, mut faults) = (self.fates_in_copies(source, copies), Vec::new());
+        let fates = self.fates_in_copies(source, copies);
+        let mut faults = Vec::new();
         let mut unseen = BTreeSet::from_iter(source.packed().keys());
         let mut check = |copy: Value| {
             let key = Key::of(&copy);
@@ -115,12 +117,11 @@ impl Run<'_> {
         fates: &Fates,
         version: &str,
     ) -> Result<Vec<String>, Error> {
-        let (expected, actual) = (
-            self.translators
-                .of(object)?
-                .convert(&self.wanted(object, fates)?, version)?,
-            carried(copy),
-        );
+        let expected = self
+            .translators
+            .of(object)?
+            .convert(&self.wanted(object, fates)?, version)?;
+        let actual = carried(copy);
         // Somebody else's CRDs may have defaults.
         let mut paths = if self.state.has_operator {
             changed(&expected, &actual)
@@ -208,7 +209,8 @@ impl Run<'_> {
         must_terminate: bool,
         copy: Option<&Value>,
     ) -> Result<Value, Error> {
-        let (api, url) = (&self.migration.migrator, kind.url_of(&wanted));
+        let api = &self.migration.migrator;
+        let url = kind.url_of(&wanted);
         let apart: &[&str] = if kind.has("status") { &["status"] } else { &[] };
         let mut copy = match copy {
             None => api.create(&kind.url(namespace(&wanted)), &wanted).await?,
@@ -259,10 +261,8 @@ impl Run<'_> {
             )));
         }
         let copy = &copy;
-        let (api, url) = (
-            &self.migration.migrator,
-            self.translators.of(copy)?.target.url_of(copy),
-        );
+        let api = &self.migration.migrator;
+        let url = self.translators.of(copy)?.target.url_of(copy);
         found(
             api.patch(&url, &json!({"metadata": {"finalizers": null}}))
                 .await,

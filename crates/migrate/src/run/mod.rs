@@ -98,9 +98,11 @@ impl Migration {
                 survey.dependents.iter().map(|it| &it.object),
             )?,
         };
-        let (work_version, crds) = (destination.work_version(&source)?, crd_names(destination));
+        let work_version = destination.work_version(&source)?;
+        let crds = crd_names(destination);
         let mut state = State::new(source, work_version, crds, destination.operator.is_some());
-        (state.backup, state.defers_scale) = (backup, has_negative_replicas(&survey.objects));
+        state.backup = backup;
+        state.defers_scale = has_negative_replicas(&survey.objects);
         self.save(&mut state, Phase::Copying).await?;
         Ok(Some(state))
     }
@@ -227,11 +229,13 @@ impl Run<'_> {
 
     /// Installs with the copies locked, and returns them once they are verified.
     async fn copy(&self, source: &Objects, stage: Stage) -> Result<Objects, Error> {
-        let (migration, state) = (self.migration, &self.state);
+        let migration = self.migration;
+        let state = &self.state;
         migration.say("Installing, with the copies locked and the controllers held");
         migration.lock(state).await?;
         self.install(stage, |_| true).await?;
-        let (kinds, mut copies) = (state.work_kinds(), Objects::default());
+        let kinds = state.work_kinds();
+        let mut copies = Objects::default();
         for kind in kinds.iter().take(1) {
             migration.lock_for_migrator(state, kind).await?;
         }

@@ -31,11 +31,13 @@ impl<K: Cached> Cache<K> {
             self.0.namespace.as_deref(),
         );
         // While a list is read: the objects that it has not confirmed yet, and the newest version in it.
-        let (mut unconfirmed, mut newest) = (BTreeSet::new(), 0);
+        let mut unconfirmed = BTreeSet::new();
+        let mut newest = 0;
         while let Some(event) = events.next().await {
             match event {
                 Ok(Event::Init) => {
-                    (unconfirmed, newest) = (BTreeSet::from_iter(self.keys()), 0);
+                    unconfirmed = BTreeSet::from_iter(self.keys());
+                    newest = 0;
                     self.0
                         .progress
                         .send_modify(|progress| progress.lists_started += 1);
@@ -50,8 +52,8 @@ impl<K: Cached> Cache<K> {
                         .iter()
                         .for_each(|key| self.replace(key, None));
                     self.0.progress.send_modify(|progress| {
-                        (progress.version, progress.list_finished) =
-                            (newest, progress.lists_started);
+                        progress.version = newest;
+                        progress.list_finished = progress.lists_started;
                     });
                 }
                 Ok(Event::Apply(object)) => {

@@ -182,7 +182,8 @@ impl<K: Cached> Cache<K> {
 
     /// Drops the watch, and waits until a new list has been read.
     pub(crate) fn list_again(&self) -> impl Future<Output = ()> + use<K> {
-        let (cache, lists_before) = (self.clone(), self.0.progress.borrow().lists_started);
+        let cache = self.clone();
+        let lists_before = self.0.progress.borrow().lists_started;
         self.0.relist.notify_one();
         async move {
             cache
@@ -202,7 +203,8 @@ impl<K: Cached> Cache<K> {
 
     /// Waits until the cache is at least as new as a resourceVersion that the server has just returned.
     pub(crate) fn reached(&self, version: Option<&str>) -> impl Future<Output = ()> + use<K> {
-        let (cache, version) = (self.clone(), version.map_or(0, version_number));
+        let cache = self.clone();
+        let version = version.map_or(0, version_number);
         // A list that starts later covers the write too, even if the object is gone by then.
         let lists_before = self.0.progress.borrow().lists_started;
         async move {

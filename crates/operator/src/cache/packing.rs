@@ -32,13 +32,15 @@ impl Packer {
         {
             return Held::Whole(object);
         }
-        let (mut bytes, json_length) = (compress_with_dict(&json, &self.model), json.len());
+        let mut bytes = compress_with_dict(&json, &self.model);
+        let json_length = json.len();
         self.bytes_since_model += bytes.len();
         // One that is unlike the model becomes the next, and so costs no more than its JSON. One that has only drifted
         // from it waits until the last has paid for itself.
         let has_drifted = bytes.len() > json_length / 6 && self.bytes_since_model > 4 * json_length;
         if bytes.len() > json_length / 2 || has_drifted {
-            (self.model, self.bytes_since_model) = (json.as_slice().into(), 0);
+            self.model = json.as_slice().into();
+            self.bytes_since_model = 0;
             bytes = compress_with_dict(&json, &self.model);
         }
         Held::Packed {
@@ -95,7 +97,8 @@ mod tests {
 
     #[test]
     fn the_model_follows_objects_that_drift_from_it() {
-        let (mut random, mut packer) = (fastrand::Rng::with_seed(1), Packer::default());
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut packer = Packer::default();
         let [spec, status] =
             [700, 300].map(|length| String::from_iter((0..length).map(|_| random.alphanumeric())));
         packer.pack(Arc::new(spec.clone()));
@@ -108,7 +111,8 @@ mod tests {
 
     #[test]
     fn objects_of_any_size_outlive_their_model_and_alike_ones_are_small() {
-        let (mut random, mut packer) = (fastrand::Rng::with_seed(1), Packer::default());
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut packer = Packer::default();
         let mut text = |length| String::from_iter((0..length).map(|_| random.alphanumeric()));
         let shared = text(1000);
         let objects = [

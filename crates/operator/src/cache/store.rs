@@ -138,9 +138,9 @@ mod tests {
 
     #[test]
     fn an_index_covers_earlier_objects_and_follows_changes() {
-        let (a, b, text) = (Key::new("x", "a"), Key::new("xy", "b"), |it: &str| {
-            Some(Arc::new(it.to_owned()))
-        });
+        let a = Key::new("x", "a");
+        let b = Key::new("xy", "b");
+        let text = |it: &str| Some(Arc::new(it.to_owned()));
         let found = |store: &Store<String>, word| store.find(&BY_WORD, word).unwrap().len();
         for packer in [None, Some(Packer::default())] {
             let mut store = Store {

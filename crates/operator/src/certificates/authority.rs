@@ -57,7 +57,8 @@ impl Credentials {
         if !(self.serves(hosts, now) && self.serves(hosts, now + DAY * SERVING_RENEWAL_DAYS)) {
             let issuer =
                 Issuer::from_ca_cert_pem(&self.ca_bundle, KeyPair::from_pem(&self.ca_key)?)?;
-            let (key, mut params) = (new_key()?, params(hosts, "webhook", now, SERVING_DAYS)?);
+            let key = new_key()?;
+            let mut params = params(hosts, "webhook", now, SERVING_DAYS)?;
             params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
             params.use_authority_key_identifier_extension = true;
             self.certificate = params.signed_by(&key, &issuer)?.pem();
@@ -119,10 +120,8 @@ impl Credentials {
         };
         let at = UnixTime::since_unix_epoch(at.as_duration().unsigned_abs());
         let verify = |host: &str| {
-            let (certificate, name) = (
-                serving.end_entity_cert().ok()?,
-                ServerName::try_from(host).ok()?,
-            );
+            let certificate = serving.end_entity_cert().ok()?;
+            let name = ServerName::try_from(host).ok()?;
             verifier
                 .verify_server_cert(certificate, &[], &name, &[], at)
                 .ok()
@@ -148,7 +147,8 @@ fn params(
     let mut params = CertificateParams::new(hosts)?;
     params.distinguished_name.push(DnType::CommonName, name);
     // A day early, for API servers whose clocks run behind.
-    (params.not_before, params.not_after) = (date(now - DAY)?, date(now + DAY * days)?);
+    params.not_before = date(now - DAY)?;
+    params.not_after = date(now + DAY * days)?;
     Ok(params)
 }
 

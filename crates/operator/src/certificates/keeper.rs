@@ -67,7 +67,8 @@ impl Keeper {
         serving: Arc<ServingCertificate>,
         announce: watch::Sender<Option<String>>,
     ) -> Self {
-        let (secret_name, field_manager) = (operator.webhook_name(), operator.field_manager());
+        let secret_name = operator.webhook_name();
+        let field_manager = operator.field_manager();
         Self {
             client,
             targets: targets::of(operator),
@@ -129,7 +130,8 @@ impl Keeper {
 
     /// Serves whatever part is installed, and if all of it is, returns the namespace and when to look again.
     async fn reconcile(&mut self) -> Result<(String, Duration), Error> {
-        let (mut found, mut missing) = (Vec::new(), None);
+        let mut found = Vec::new();
+        let mut missing = None;
         for target in &self.targets {
             match target.read(&self.client).await.map_err(Box::new)? {
                 Some(object) => found.push((target.clone(), object)),
@@ -237,10 +239,8 @@ impl Keeper {
         let written = if secret.resource_version().is_some() {
             api.replace(&self.secret_name, &params, &secret).await
         } else {
-            (secret.metadata.name, secret.type_) = (
-                Some(self.secret_name.clone()),
-                Some("kubernetes.io/tls".into()),
-            );
+            secret.metadata.name = Some(self.secret_name.clone());
+            secret.type_ = Some("kubernetes.io/tls".into());
             api.create(&params, &secret).await
         };
         written.map_err(Box::new)?;

@@ -68,7 +68,8 @@ mod tests {
 
     #[test]
     fn only_many_slow_requests_make_a_pause_and_work_counts_towards_it() {
-        let (start, micros) = (Instant::now(), Duration::from_micros);
+        let start = Instant::now();
+        let micros = Duration::from_micros;
         for (under_way, took, worked, pause) in [
             (7, 60_000, 0, 0),
             (8, 60_000, 0, 3000),

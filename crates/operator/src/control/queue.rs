@@ -80,11 +80,9 @@ impl Queue {
         &self,
         owned: &Cache<impl Cached>,
     ) {
-        let (queue, kind, group) = (
-            self.clone(),
-            Owner::kind(&()).into_owned(),
-            Owner::group(&()).into_owned(),
-        );
+        let queue = self.clone();
+        let kind = Owner::kind(&()).into_owned();
+        let group = Owner::group(&()).into_owned();
         let is_namespaced = TypeId::of::<Owner::Scope>() == TypeId::of::<NamespaceResourceScope>();
         owned.on_change(move |old, new| {
             for object in old.into_iter().chain(new) {
@@ -195,7 +193,9 @@ impl State {
         };
         self.set_timer(key.clone(), None);
         let entry = self.entries.entry(key.clone()).or_default();
-        (entry.wanted, entry.has_news, entry.running) = (false, false, true);
+        entry.wanted = false;
+        entry.has_news = false;
+        entry.running = true;
         Ok(key)
     }
 

@@ -29,7 +29,9 @@ pub(super) struct Taken {
 impl RightOfWay {
     /// `None` during another's turn, and for as long again, so that the others have at least half of the time.
     pub(super) fn take(&self) -> Option<Taken> {
-        let (mut last, since, ended) = (self.0.lock(), Instant::now(), CancellationToken::new());
+        let mut last = self.0.lock();
+        let since = Instant::now();
+        let ended = CancellationToken::new();
         if last.as_ref().is_some_and(|last| since < last.next_from) {
             return None;
         }
@@ -79,7 +81,8 @@ mod tests {
             (700, 500, 1000),
             (9000, 500, 1000),
         ] {
-            let (way, started) = (RightOfWay::default(), Instant::now());
+            let way = RightOfWay::default();
+            let started = Instant::now();
             let urgent = way
                 .take()
                 .unwrap()

@@ -114,16 +114,15 @@ impl<C: Controller> Running<C> {
     fn follow_changes(
         self: &Arc<Self>,
     ) -> mpsc::UnboundedReceiver<(Key, OwnedSemaphorePermit, Taken)> {
-        let (running, (sender, urgent)) = (Arc::downgrade(self), mpsc::unbounded_channel());
+        let running = Arc::downgrade(self);
+        let (sender, urgent) = mpsc::unbounded_channel();
         let workers = Arc::new(Semaphore::new(URGENT_WORKERS));
         self.cache.on_change(move |old, new| {
             let Some((running, new)) = running.upgrade().zip(new) else {
                 return;
             };
-            let (key, is_urgent) = (
-                Key::of(new),
-                AssertUnwindSafe(|| running.controller.is_urgent(new)),
-            );
+            let key = Key::of(new);
+            let is_urgent = AssertUnwindSafe(|| running.controller.is_urgent(new));
             if old.is_none()
                 && catch_unwind(is_urgent).unwrap_or(false)
                 && let Ok(worker) = workers.clone().try_acquire_owned()
@@ -175,7 +174,8 @@ impl<C: Controller> Running<C> {
         worker: OwnedSemaphorePermit,
         gives_way_to: RightOfWay,
     ) {
-        let (changes, object) = (self.cache.changes(), self.cache.get(&key));
+        let changes = self.cache.changes();
+        let object = self.cache.get(&key);
         let (_turn, bulk, worker) = self.take_turn(object.as_deref(), worker).await;
         self.is_held.clone().wait_for(|is_held| !is_held).await.ok();
         if self.lease_deadline.is_expired() {
@@ -192,7 +192,8 @@ impl<C: Controller> Running<C> {
         };
         let observed_version = object.meta().resource_version.clone();
 
-        let (mut writer, started) = (Writer::new(self.field_manager.clone()), Instant::now());
+        let mut writer = Writer::new(self.field_manager.clone());
+        let started = Instant::now();
         writer.lease_deadline = self.lease_deadline.clone();
         writer.right_of_way = gives_way_to;
         // Boxed, since it can take tens of kilobytes, and hundreds of tasks may be waiting for their turn above.

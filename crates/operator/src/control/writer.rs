@@ -137,7 +137,8 @@ impl Writer {
         observed: &K,
     ) -> Result<(), WriteError> {
         self.await_turn().await?;
-        let (key, uid) = (Key::of(observed), observed.uid());
+        let key = Key::of(observed);
+        let uid = observed.uid();
         let preconditions = Preconditions {
             uid: uid.clone(),
             resource_version: observed.resource_version(),
@@ -266,7 +267,8 @@ impl Writer {
             field_manager: Some(self.field_manager.to_string()),
             ..PatchParams::default()
         };
-        let (key, patch) = (Key::of(observed), Patch::Merge(patch));
+        let key = Key::of(observed);
+        let patch = Patch::Merge(patch);
         let request = match status {
             true => requests::<K>(key.namespace()).patch_subresource(
                 "status",
@@ -334,10 +336,8 @@ impl Writer {
             return WriteError::Outdated;
         }
         if error.leaves_doubt() {
-            let (stop, check) = (
-                cache.stopper().clone(),
-                catch_up(cache.clone(), Key::of(sent), sent.uid()),
-            );
+            let stop = cache.stopper().clone();
+            let check = catch_up(cache.clone(), Key::of(sent), sent.uid());
             self.await_later(
                 async move { stop.run_until_cancelled(check).await.unwrap_or_default() },
             );

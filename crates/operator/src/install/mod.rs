@@ -191,11 +191,9 @@ impl Operator {
     #[doc(hidden)]
     pub async fn installer(&self, client: &Client) -> Result<Applier, InstallError> {
         let mut options = Options::new(&self.install_manager());
-        (
-            options.force_conflicts,
-            options.report_changes,
-            options.stop_on_error,
-        ) = (true, true, true);
+        options.force_conflicts = true;
+        options.report_changes = true;
+        options.stop_on_error = true;
         Applier::connect(client.clone(), options)
             .await
             .map_err(InstallError::read)

@@ -74,7 +74,9 @@ impl Probe {
         patience: Duration,
         mut on_wait: impl FnMut(&str),
     ) -> Result<(), InstallError> {
-        let (started, mut answers, mut last) = (Instant::now(), 0, String::new());
+        let started = Instant::now();
+        let mut answers = 0;
+        let mut last = String::new();
         while answers < ANSWERS_IN_A_ROW {
             match self
                 .obstacle()
@@ -89,7 +91,8 @@ impl Probe {
                     if obstacle != last {
                         on_wait(&obstacle);
                     }
-                    (answers, last) = (0, obstacle);
+                    answers = 0;
+                    last = obstacle;
                 }
             }
             sleep(if self.namespace.is_some() {
@@ -157,10 +160,8 @@ fn dry_run(kind: &Kind, namespace: &str) -> (String, Value) {
 }
 
 fn rollout_lag(deployment: &Deployment) -> Option<String> {
-    let (wanted, status) = (
-        deployment.spec.replicas.unwrap_or(1),
-        deployment.status.clone().unwrap_or_default(),
-    );
+    let wanted = deployment.spec.replicas.unwrap_or(1);
+    let status = deployment.status.clone().unwrap_or_default();
     let counts = [
         status.replicas,
         status.updated_replicas,
@@ -187,12 +188,11 @@ fn rollout_lag(deployment: &Deployment) -> Option<String> {
 }
 
 fn trouble(pod: &Pod) -> Option<String> {
-    let (name, status) = (
-        pod.name_any(),
-        pod.status
-            .as_ref()
-            .filter(|_| pod.metadata.deletion_timestamp.is_none())?,
-    );
+    let name = pod.name_any();
+    let status = pod
+        .status
+        .as_ref()
+        .filter(|_| pod.metadata.deletion_timestamp.is_none())?;
     let unscheduled = status
         .conditions
         .iter()

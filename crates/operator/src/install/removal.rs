@@ -30,7 +30,8 @@ impl Operator {
         if !obstacles.is_empty() {
             return Err(InstallError::InUse(obstacles.join("; ")));
         }
-        let (applier, started) = (self.installer(client).await?, Instant::now());
+        let applier = self.installer(client).await?;
+        let started = Instant::now();
         let crds = self
             .installed_crds(client)
             .await

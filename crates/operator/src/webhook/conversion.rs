@@ -83,9 +83,11 @@ impl<'a> ConversionRequest<'a> {
     }
 
     fn write_all(&self, kind: &Kind, reply: &mut Vec<u8>) -> Result<(), Failure> {
-        let (mut start, mut theirs) = (0, Vec::new());
+        let mut start = 0;
+        let mut theirs = Vec::new();
         while start + ROUND <= self.objects.len() {
-            let (middle, end) = (start + ROUND / 2, start + ROUND);
+            let middle = start + ROUND / 2;
+            let end = start + ROUND;
             let (first, second) = side_by_side(
                 || self.write(kind, start..middle, reply),
                 || self.write(kind, middle..end, &mut theirs),

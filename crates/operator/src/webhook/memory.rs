@@ -35,7 +35,8 @@ impl Memory {
 impl Share {
     /// Never waits: calls that each held a part and waited for more would wait for one another.
     pub(super) fn resize(&mut self, bytes: usize) -> Result<(), Rejection> {
-        let (limits, mut used) = (&self.memory.limits, self.memory.used.lock());
+        let limits = &self.memory.limits;
+        let mut used = self.memory.used.lock();
         let kept_free = if bytes > limits.small_bytes {
             limits.reserved_bytes
         } else {
@@ -48,7 +49,8 @@ impl Share {
                 "too many large requests at once".to_owned(),
             ));
         }
-        (*used, self.bytes) = (total, bytes);
+        *used = total;
+        self.bytes = bytes;
         Ok(())
     }
 }

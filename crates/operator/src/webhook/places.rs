@@ -53,7 +53,8 @@ mod tests {
     #[tokio::test]
     async fn nobody_gives_way_for_a_newcomer_that_has_found_a_place() {
         let places = Places::new(1);
-        let (busy, mut newcomer) = (places.take().await, pin!(places.take()));
+        let busy = places.take().await;
+        let mut newcomer = pin!(places.take());
         assert!(newcomer.as_mut().now_or_never().is_none());
         drop(busy);
         let _place = newcomer.await;

@@ -122,7 +122,9 @@ impl Routes {
         declared_bytes: Option<u64>,
         chunks: impl Chunks,
     ) -> Response<Bytes> {
-        let (call, started, mut chunks) = (calls.begin(), Instant::now(), chunks.fuse());
+        let call = calls.begin();
+        let started = Instant::now();
+        let mut chunks = chunks.fuse();
         let route = self.by_path.get(path);
         let answer = match route {
             None => Err(Rejection(
@@ -155,7 +157,8 @@ impl Routes {
             }
         };
         if !chunks.is_done() && status != StatusCode::REQUEST_TIMEOUT {
-            let (call, allowed) = (calls.begin(), self.limits.body);
+            let call = calls.begin();
+            let allowed = self.limits.body;
             tokio::spawn(async move {
                 body::discard(chunks, allowed).await;
                 drop(call);
@@ -187,8 +190,9 @@ impl Routes {
         declared_bytes: Option<u64>,
         chunks: &mut impl Chunks,
     ) -> Result<(Vec<u8>, Share), Rejection> {
-        let (limits, controller, mut share) =
-            (&self.limits, self.controller.clone(), self.memory.share());
+        let limits = &self.limits;
+        let controller = self.controller.clone();
+        let mut share = self.memory.share();
         let max_bytes = if hook == Hook::Convert {
             limits.conversion_bytes
         } else {

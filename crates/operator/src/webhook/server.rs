@@ -71,7 +71,8 @@ impl Server {
 
     /// Serves until `stop`, then lets the calls in flight finish.
     pub(crate) async fn serve(self, listener: TcpListener, stop: CancellationToken) {
-        let (server, connections) = (Arc::new(self), TaskTracker::new());
+        let server = Arc::new(self);
+        let connections = TaskTracker::new();
         let accept = async {
             loop {
                 match listener.accept().await {

@@ -51,8 +51,9 @@ pub(super) fn ready_condition(is_ready: bool) -> NodeCondition {
         ("False", "KubeletNotReady")
     };
     let mut condition = NodeCondition::default();
-    (condition.type_, condition.status, condition.reason) =
-        ("Ready".into(), status.into(), Some(reason.into()));
+    condition.type_ = "Ready".into();
+    condition.status = status.into();
+    condition.reason = Some(reason.into());
     condition.last_transition_time = Some(Time(Timestamp::now()));
     condition
 }
@@ -95,7 +96,8 @@ async fn report_in(workload: &Workload) {
 }
 
 async fn heartbeat(workload: &Workload, node: &Node) -> kube::Result<()> {
-    let (name, params) = (node.name_any(), PatchParams::apply(FIELD_MANAGER));
+    let name = node.name_any();
+    let params = PatchParams::apply(FIELD_MANAGER);
     let lease = json!({
         "apiVersion": "coordination.k8s.io/v1",
         "kind": "Lease",
@@ -124,7 +126,8 @@ async fn finish_pods(workload: &Workload) {
             .default_backoff()
             .applied_objects()
     );
-    let (mut stopping, mut retries) = (HashMap::new(), interval(RETRY_PERIOD));
+    let mut stopping = HashMap::new();
+    let mut retries = interval(RETRY_PERIOD);
     loop {
         tokio::select! {
             Some(Ok(pod)) = pods.next() => {

@@ -25,10 +25,8 @@ impl Ledger {
     }
 
     pub(super) fn has_server(&self, machine: &Key) -> Result<bool, Error> {
-        let (text, key) = (
-            self.open().and_then(io::read_to_string).map_err(failed)?,
-            machine.to_string(),
-        );
+        let text = self.open().and_then(io::read_to_string).map_err(failed)?;
+        let key = machine.to_string();
         let last = text
             .lines()
             .filter_map(|line| line.split_once(' '))

@@ -87,7 +87,8 @@ impl SimulatedMachines {
         config: &Config,
         request: MachineRequest<'_>,
     ) -> Result<Progress<Server>, Error> {
-        let (key, workload) = (request.key(), request.workload()?);
+        let key = request.key();
+        let workload = request.workload()?;
         if let Some(left) = self.booting.remaining(key.clone(), config.boot_seconds) {
             return Ok(Progress::pending(left, "the simulated server is booting"));
         }
@@ -220,7 +221,8 @@ fn running_node(request: MachineRequest<'_>) -> Result<Option<Arc<Node>>, Error>
 
 /// Machines of different namespaces may share a name, which their Nodes cannot.
 fn free_name(machine: &Machine, workload: &Workload) -> Result<String, Error> {
-    let (key, settings) = (Key::of(machine), &machine.spec.node);
+    let key = Key::of(machine);
+    let settings = &machine.spec.node;
     let name = format!(
         "{}{}",
         settings.generate_name.as_deref().unwrap_or_default(),

@@ -47,7 +47,8 @@ pub(super) fn install(
             Some(status) if status.success() => return Ok(()),
             Some(status) => return Err(installer.exit_error(status)),
             None if started.elapsed() >= next_report => {
-                let (name, seconds) = (installer.program(), next_report.as_secs());
+                let name = installer.program();
+                let seconds = next_report.as_secs();
                 report_progress(format_args!(
                     "  {name} is fetching from conda-forge ({seconds} s)"
                 ));

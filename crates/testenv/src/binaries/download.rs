@@ -70,10 +70,8 @@ impl Releases {
         }
 
         let folder = format!("etcd-{ETCD_VERSION}-linux-{}", self.arch);
-        let (release, name) = (
-            format!("{}/{ETCD_VERSION}", self.etcd),
-            format!("{folder}.tar.gz"),
-        );
+        let release = format!("{}/{ETCD_VERSION}", self.etcd);
+        let name = format!("{folder}.tar.gz");
         let checksum = self.published_checksum(&format!("{release}/SHA256SUMS"), &name)?;
         let archive = self.verified(&format!("{release}/{name}"), checksum)?;
         unpack(&archive, &Path::new(&folder).join(ETCD), &bin.join(ETCD))

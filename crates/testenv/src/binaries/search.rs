@@ -104,7 +104,8 @@ mod tests {
 
     #[test]
     fn the_first_folder_wins_unless_another_version_is_asked_for() {
-        let (old, new) = (folder_of("1.22.4", ALL), folder_of("1.34.3", ALL));
+        let old = folder_of("1.22.4", ALL);
+        let new = folder_of("1.34.3", ALL);
         assert_eq!(search(&[&old, &new], None).unwrap().minor, 22);
 
         let found = search(&[&old, &new], Some("1.34")).unwrap();

@@ -269,7 +269,8 @@ fn the_controllers_collect_garbage_and_aggregate_roles() {
 async fn drop_stops_the_servers_and_removes_the_folder() {
     // Spawned, which shows that the future is `Send`.
     let plane = tokio::spawn(ControlPlane::start()).await.unwrap().unwrap();
-    let (servers, dir) = (servers(&plane), plane.dir().to_owned());
+    let servers = servers(&plane);
+    let dir = plane.dir().to_owned();
     assert_eq!(servers.len(), 2);
     drop(plane);
     assert!(!servers.into_iter().any(procfs::is_alive));

@@ -112,7 +112,8 @@ async fn when_the_owner_is_killed_during_an_install() {
     if env::var_os(OWNER_ROLE).is_some() {
         be_the_owner().await;
     }
-    let (tmp, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let tmp = tempfile::tempdir().unwrap();
+    let cache = tempfile::tempdir().unwrap();
     write_endless_installer(&tmp.path().join("micromamba"));
     let mut command = owner_command(&tmp);
     // The assets folder is searched first, so the stand-in wins over a real micromamba.

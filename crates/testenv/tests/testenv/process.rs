@@ -45,7 +45,8 @@ fn drop_kills_descendants_too() {
     wait_until("it has a child", || {
         !procfs::children(process.id()).is_empty()
     });
-    let (pid, child) = (process.id(), procfs::children(process.id())[0]);
+    let pid = process.id();
+    let child = procfs::children(process.id())[0];
     drop(process);
     assert!(!procfs::is_alive(pid));
     wait_until("the child is gone", || !procfs::is_alive(child));

@@ -160,8 +160,8 @@ impl<Flags: clap::Args> Command<Flags> {
             } => {
                 let (destination, mut options) =
                     target.resolve(program, conduct.options(), Purpose::Run)?;
-                (options.accept_dropped_fields, options.quiet_period) =
-                    (accept_dropped_fields, *quiet_period);
+                options.accept_dropped_fields = accept_dropped_fields;
+                options.quiet_period = *quiet_period;
                 let status = connect(destination.group(), options, conduct.yes)
                     .await?
                     .run(&destination)
@@ -287,7 +287,8 @@ impl Group {
 impl Conduct {
     fn options(&self) -> Options {
         let mut options = Options::default();
-        (options.backup, options.timeout) = (self.backup.clone(), *self.timeout);
+        options.backup = self.backup.clone();
+        options.timeout = *self.timeout;
         options
     }
 }

@@ -31,7 +31,8 @@ async fn slow_headers_are_cut_off() {
         headers: SHORT,
         ..PATIENT
     });
-    let (http1, http2) = (Version::HTTP_11, Version::HTTP_2);
+    let http1 = Version::HTTP_11;
+    let http2 = Version::HTTP_2;
     for (protocol, start) in [
         (http1, &b""[..]),
         (http1, b"POST / HTTP/1.1\r\nhost"),
@@ -116,7 +117,8 @@ async fn a_call_gets_through_when_idle_connections_fill_every_place() {
             connections: 3,
             ..PATIENT
         });
-        let (before_handshake, before_headers) = (rig.tcp().await, rig.tls(Version::HTTP_11).await);
+        let before_handshake = rig.tcp().await;
+        let before_headers = rig.tls(Version::HTTP_11).await;
         let mut silent = rig.tls(Version::HTTP_2).await;
         silent.write_all(HTTP2_PREFACE).await.unwrap();
 
@@ -162,10 +164,8 @@ async fn a_connection_whose_reply_is_being_written_keeps_its_place() {
 #[tokio::test]
 async fn a_leaving_server_answers_and_tells_the_caller_not_to_come_back() {
     let rig = Rig::start(PATIENT);
-    let (mut old, mut new) = (
-        rig.client(PROTOCOLS[0]).await,
-        rig.client(PROTOCOLS[1]).await,
-    );
+    let mut old = rig.client(PROTOCOLS[0]).await;
+    let mut new = rig.client(PROTOCOLS[1]).await;
     old.assert_served().await;
     rig.leaving.cancel();
     new.assert_served().await;
@@ -185,8 +185,10 @@ async fn a_leaving_server_answers_and_tells_the_caller_not_to_come_back() {
 #[tokio::test]
 async fn calls_in_flight_finish_at_shutdown() {
     for protocol in PROTOCOLS {
-        let (rig, review) = (Rig::start(PATIENT), admission(note(json!({}))));
-        let (mut sending, mut reading) = (rig.client(protocol).await, rig.client(protocol).await);
+        let rig = Rig::start(PATIENT);
+        let review = admission(note(json!({})));
+        let mut sending = rig.client(protocol).await;
+        let mut reading = rig.client(protocol).await;
         let (rest, call) = sending.begin(VALIDATE, &review[..10]).await;
         rig.await_memory(10).await;
         let unread = reading

@@ -55,10 +55,8 @@ async fn all_three_webhooks_answer_over_both_protocols() {
 
 #[tokio::test]
 async fn a_malformed_review_gets_a_4xx_with_its_reason() {
-    let (good, list) = (
-        admission(note(json!({}))),
-        conversion(note(json!({})), "example.com/v2"),
-    );
+    let good = admission(note(json!({})));
+    let list = conversion(note(json!({})), "example.com/v2");
     let not_utf8 = [
         br#"{"ignored":""#,
         &[0xff][..],

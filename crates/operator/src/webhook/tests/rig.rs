@@ -82,10 +82,8 @@ impl Rig {
     pub(super) fn start(limits: Limits) -> Self {
         let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivateKeyDer::try_from(issued.signing_key.serialize_der()).unwrap();
-        let (certificate, mut roots) = (
-            Arc::new(ServingCertificate::default()),
-            RootCertStore::empty(),
-        );
+        let certificate = Arc::new(ServingCertificate::default());
+        let mut roots = RootCertStore::empty();
         certificate
             .set(CertifiedKey::from_der(vec![issued.cert.der().clone()], key, &crypto()).unwrap());
         roots.add(issued.cert.der().clone()).unwrap();
@@ -94,7 +92,8 @@ impl Rig {
         socket.set_send_buffer_size(BUFFER_BYTES).unwrap();
         socket.set_recv_buffer_size(BUFFER_BYTES).unwrap();
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        let (address, stop) = (socket.local_addr().unwrap(), CancellationToken::new());
+        let address = socket.local_addr().unwrap();
+        let stop = CancellationToken::new();
         let operator = Operator::new("notes").register(Registration::new(kind()));
         let routes = Routes::within(limits, &operator, Arc::new(Metrics::new()));
         let memory = routes.memory.clone();

@@ -22,7 +22,8 @@ async fn a_body_may_reach_its_limit_but_not_pass_it_whether_or_not_it_declares_a
             (MUTATE, admission(note(json!({}))), 1000),
             (CONVERT, conversion_of(0), 2000),
         ] {
-            let (full, reason) = (format!("{review:limit$}"), format!("at most {limit} bytes"));
+            let full = format!("{review:limit$}");
+            let reason = format!("at most {limit} bytes");
             client.post(path, full.clone()).await.response();
             client
                 .post(path, full.clone() + " ")
@@ -102,7 +103,8 @@ async fn large_bodies_share_one_budget_and_leave_room_for_small_ones() {
     });
     let padded = |bytes: usize| format!("{:bytes$}", admission(note(json!({}))));
     for protocol in PROTOCOLS {
-        let (mut hog, mut other) = (rig.client(protocol).await, rig.client(protocol).await);
+        let mut hog = rig.client(protocol).await;
+        let mut other = rig.client(protocol).await;
         let (rest, call) = hog.begin(VALIDATE, &padded(10_000)).await;
         rig.await_memory(10_000).await;
         other
@@ -132,7 +134,8 @@ async fn a_reply_holds_its_memory_until_it_is_read_or_abandoned() {
         ..PATIENT
     });
     for protocol in PROTOCOLS {
-        let (mut slow, mut other) = (rig.client(protocol).await, rig.client(protocol).await);
+        let mut slow = rig.client(protocol).await;
+        let mut other = rig.client(protocol).await;
         let unread = slow
             .send("POST", CONVERT, conversion_of(LARGE))
             .await
@@ -164,7 +167,8 @@ async fn calls_past_the_limits_on_streams_and_large_reviews_wait_their_turn() {
         large_reviews: 1,
         ..PATIENT
     });
-    let (mut client, mut calls) = (rig.client(Version::HTTP_2).await, Vec::new());
+    let mut client = rig.client(Version::HTTP_2).await;
+    let mut calls = Vec::new();
     // By the end of one call the client has heard of the limit.
     client.assert_served().await;
     for _ in 0..10 {

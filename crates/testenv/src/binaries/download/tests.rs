@@ -55,7 +55,8 @@ fn good_site() -> Site {
             .unwrap();
     }
     let archive = archive.into_inner().unwrap().finish().unwrap();
-    let (other, ours) = (sha256(b"other"), sha256(&archive));
+    let other = sha256(b"other");
+    let ours = sha256(&archive);
     let sums = format!(
         "{other}  etcd-v3.5.21-linux-arm64.tar.gz\n{ours}  etcd-v3.5.21-linux-amd64.tar.gz\n"
     );
@@ -86,7 +87,8 @@ fn install_from(site: Site) -> Result<TempDir, Error> {
 
 fn install_from_url(url: &str) -> Result<TempDir, Error> {
     let prefix = tempfile::tempdir().unwrap();
-    let (kubernetes, etcd) = (format!("{url}/k8s"), format!("{url}/etcd"));
+    let kubernetes = format!("{url}/k8s");
+    let etcd = format!("{url}/etcd");
     let releases = Releases {
         kubernetes,
         etcd,
