@@ -1,10 +1,10 @@
 //! The caches that the controllers share, and the ways from one object to another.
 
 use crate::{
+    debounce::{self, COALESCE},
     metadata::{is_deleting, namespace_of, uid_of},
     namespaces::Namespaces,
     ownership::{controller_key, controller_of},
-    pace::{self, COALESCE},
     placement::{self, Placement},
     protection::{is_confirmed, is_protected},
 };
@@ -153,7 +153,7 @@ impl Fleet {
     /// Queues objects whose reconcile may look at every Machine.
     pub(crate) fn queue_surveys(&self, queue: &Queue, keys: impl IntoIterator<Item = Key>) {
         keys.into_iter()
-            .for_each(|key| queue.add_after(key, pace::for_looking_at(self.machines.count())));
+            .for_each(|key| queue.add_after(key, debounce::for_looking_at(self.machines.count())));
     }
 
     /// Queues a namespace's objects when a Cluster there comes, goes, or is paused, resumed or protected.

@@ -17,9 +17,9 @@ pub(crate) fn is_deleting(object: &impl Resource) -> bool {
 
 /// Whether it was deleted with `--cascade=orphan`, and the garbage collector is still setting its dependents free.
 pub(crate) fn is_orphaning(object: &impl Resource) -> bool {
-    is_deleting(object) && is_held_by(object, finalizer::ORPHAN)
+    is_deleting(object) && has_finalizer(object, finalizer::ORPHAN)
 }
 
-pub(crate) fn is_held_by(object: &impl Resource, finalizer: &str) -> bool {
+pub(crate) fn has_finalizer(object: &impl Resource, finalizer: &str) -> bool {
     object.finalizers().iter().any(|name| name == finalizer)
 }

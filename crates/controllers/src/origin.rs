@@ -9,7 +9,7 @@ pub(crate) fn is_migrated(object: &impl ResourceExt) -> bool {
 }
 
 /// When the object was first created, which is what orderings go by.
-pub(crate) fn born(object: &impl ResourceExt) -> Timestamp {
+pub(crate) fn original_creation_time(object: &impl ResourceExt) -> Timestamp {
     let original = object
         .annotations()
         .get(annotation::ORIGINAL_CREATION_TIME)

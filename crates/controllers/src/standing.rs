@@ -3,7 +3,7 @@
 use crate::{
     deadline::{plus_seconds, wake_at},
     metadata::{is_deleting, uid_of},
-    origin::born,
+    origin::original_creation_time,
     ownership::controller_key,
     protection::is_protected,
     report::count,
@@ -72,8 +72,8 @@ impl Roster {
         // UIDs are random, so their order is the Random policy, and it stays put from one look to the next.
         roster.members.sort_by_cached_key(|member| {
             let age = match set.spec.delete_policy.as_deref() {
-                Some("Oldest") => born(&*member.machine).as_second(),
-                Some("Newest") => -born(&*member.machine).as_second(),
+                Some("Oldest") => original_creation_time(&*member.machine).as_second(),
+                Some("Newest") => -original_creation_time(&*member.machine).as_second(),
                 _ => 0,
             };
             (

@@ -2,7 +2,7 @@
 
 use crate::{
     Context, Operator,
-    certificates::{Keeper, ServingCertificate, crypto},
+    certificates::{CertificateRotator, ServingCertificate, crypto},
     client::connect,
     control::Runner,
     endpoints,
@@ -151,7 +151,9 @@ impl Operator {
         let server = server.map_err(|error| ManagerError::Tls(error.into()))?;
         let leaving = server.leaving.clone();
         let mut webhooks = tokio::spawn(server.serve(listener, stop.clone()));
-        parts.spawn(Keeper::new(client.clone(), &self, certificate.clone(), announce).run());
+        parts.spawn(
+            CertificateRotator::new(client.clone(), &self, certificate.clone(), announce).run(),
+        );
 
         let context = Context::new(
             config,

@@ -4,7 +4,7 @@ use super::{
     delivery::{Delivery, Note},
     plan::{Goal, Order, Outcome},
 };
-use crate::{pace::COALESCE, report::Wait, workloads::Connected};
+use crate::{debounce::COALESCE, report::Wait, workloads::Connected};
 use futures::FutureExt;
 use kube::Client;
 use parking_lot::Mutex;

@@ -21,7 +21,7 @@ pub(crate) use plan::goal;
 use crate::{
     crds::is_crd_deleted,
     fleet::{is_paused, queue_all},
-    metadata::{is_deleting, is_held_by, namespace_of},
+    metadata::{has_finalizer, is_deleting, namespace_of},
     workloads::{Link, Workloads},
 };
 use deliveries::Deliveries;
@@ -72,7 +72,7 @@ impl Controller for Addons {
             status: Some(plan.status),
             ..ClusterAddon::clone(&addon)
         };
-        if plan.needs_finalizer != is_held_by(&*addon, finalizer::ADDON) {
+        if plan.needs_finalizer != has_finalizer(&*addon, finalizer::ADDON) {
             desired
                 .finalizers_mut()
                 .retain(|name| name != finalizer::ADDON);

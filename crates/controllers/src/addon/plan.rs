@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     fleet::is_paused,
-    metadata::{is_deleting, is_held_by},
+    metadata::{has_finalizer, is_deleting},
     report::{Reporter, Wait, count, listed},
     workloads::secret_name,
 };
@@ -107,7 +107,7 @@ fn reported<'a>(addon: &'a ClusterAddon, cluster: &Cluster) -> Option<&'a AddonC
 
 pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let addon = &*observed.addon;
-    let has_finalizer = is_held_by(addon, finalizer::ADDON);
+    let has_finalizer = has_finalizer(addon, finalizer::ADDON);
     let mut plan = Plan {
         orders: BTreeMap::new(),
         status: addon.status.clone().unwrap_or_default(),

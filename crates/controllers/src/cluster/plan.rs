@@ -3,7 +3,7 @@
 use super::status::Reach;
 use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
-    metadata::{is_deleting, is_held_by, is_orphaning},
+    metadata::{has_finalizer, is_deleting, is_orphaning},
     origin::is_migrated,
     placement::Placement,
     protection::{PROTECTED, is_protected, own_protection},
@@ -238,5 +238,5 @@ pub(crate) fn is_being_dismantled(cluster: &Cluster) -> bool {
 }
 
 pub(super) fn has_finalizer(cluster: &Cluster) -> bool {
-    is_held_by(cluster, finalizer::CLUSTER)
+    has_finalizer(cluster, finalizer::CLUSTER)
 }

@@ -22,10 +22,10 @@ pub(crate) use records::Records;
 
 use crate::{
     Settings,
+    debounce::is_topping_up,
     fleet::{Fleet, parent},
     metadata::is_deleting,
     namespaces,
-    pace::is_topping_up,
     report::{Wait, is_outdated},
     skew::Skew,
     workloads::{Access, Workloads},

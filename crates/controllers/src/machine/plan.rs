@@ -8,7 +8,7 @@ use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
     deadline::wake_at,
     deletion_request,
-    metadata::{is_deleting, is_held_by},
+    metadata::{has_finalizer, is_deleting},
     report::Wait,
     workloads::Access,
 };
@@ -156,5 +156,5 @@ fn is_server_in_doubt(observed: &Observed) -> bool {
 }
 
 pub(super) fn has_finalizer(observed: &Observed) -> bool {
-    is_held_by(&observed.machine, finalizer::MACHINE)
+    has_finalizer(&observed.machine, finalizer::MACHINE)
 }

@@ -143,7 +143,7 @@ fn may_take_over(observed: &Observed) -> bool {
     let has_joined_since = observed
         .node
         .as_ref()
-        .is_some_and(|node| created(&**node) >= born(machine));
+        .is_some_and(|node| created(&**node) >= original_creation_time(machine));
     observed.has_marker(annotation::ADOPT_SERVER)
         || machine.spec.provider_id().is_some()
         || observed.status.provider_status.is_some()

@@ -3,9 +3,9 @@
 use super::Machines;
 use crate::{
     cluster::{is_being_dismantled, is_built},
+    debounce::COALESCE,
     fleet::{follow_holds, queue_namespace},
     metadata::{is_deleting, namespace_of},
-    pace::COALESCE,
     workloads::{Connected, Link},
 };
 use kube::ResourceExt;

@@ -14,10 +14,10 @@ mod tests;
 use crate::{
     Settings,
     ancestors::Ancestors,
+    debounce,
     fleet::{Fleet, children, orphans, parent, queue_all},
     metadata::{is_deleting, namespace_of},
     ownership::{controller_key, controller_of},
-    pace,
     placement::Placement,
     pool::{records, restore::awaits_adoption, teardown},
     report::{Wait, is_outdated},
@@ -97,7 +97,7 @@ impl Controller for MachineDeployments {
             for set in old.into_iter().chain(new) {
                 match controller_key::<MachineDeployment>(set) {
                     // A set has let its Machines' changes gather already.
-                    Some(deployment) => waiting.add_after(deployment, pace::COALESCE / 10),
+                    Some(deployment) => waiting.add_after(deployment, debounce::COALESCE / 10),
                     None if controller_of(set).is_none() => {
                         queue_all(&waiting, deployments.in_namespace(namespace_of(set)))
                     }
@@ -124,7 +124,7 @@ impl Controller for MachineDeployments {
                     .unwrap_or(0);
                 waiting.add_after(
                     Key::of(&*deployment),
-                    2 * pace::for_pool(deployment.spec.replicas(), unsettled, old, new),
+                    2 * debounce::for_pool(deployment.spec.replicas(), unsettled, old, new),
                 );
             }
         });
@@ -136,7 +136,7 @@ impl Controller for MachineDeployments {
             .as_ref()
             .and_then(|status| status.updated_replicas);
         updated.is_some_and(|updated| {
-            !pace::is_small_work(deployment.spec.replicas().saturating_sub(updated))
+            !debounce::is_small_work(deployment.spec.replicas().saturating_sub(updated))
         })
     }
 }

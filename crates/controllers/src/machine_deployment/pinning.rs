@@ -3,7 +3,7 @@
 //! The current set follows its class. A set that is superseded gets an inline copy, which wins over the class.
 
 use super::revisions::pinned_config;
-use crate::{claim::Claim, origin::born, standing::Roster};
+use crate::{claim::Claim, origin::original_creation_time, standing::Roster};
 use kube::ResourceExt;
 use slipway_api::{
     replacement::same_config,
@@ -19,8 +19,12 @@ pub(super) fn pin_to_machines(set: &mut MachineSet, roster: &Roster) {
         return;
     }
     let machines = roster.members.iter().map(|member| &*member.machine);
-    let claims = machines
-        .filter_map(|machine| Some((born(machine), Claim::of(machine, &machine.spec.provider)?)));
+    let claims = machines.filter_map(|machine| {
+        Some((
+            original_creation_time(machine),
+            Claim::of(machine, &machine.spec.provider)?,
+        ))
+    });
     if let Some((_, claim)) = claims.min_by_key(|(born, _)| *born) {
         pin(set, Some(claim.config));
     }

@@ -1,6 +1,6 @@
 //! Which set is the current one, and how sets are numbered.
 
-use crate::{metadata::is_deleting, origin::born};
+use crate::{metadata::is_deleting, origin::original_creation_time};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
@@ -58,7 +58,11 @@ pub(crate) fn revision(set: &MachineSet) -> u64 {
 
 /// Sorts the oldest set first.
 pub(crate) fn age_order(set: &MachineSet) -> (u64, Timestamp, Option<&str>) {
-    (revision(set), born(set), set.metadata.name.as_deref())
+    (
+        revision(set),
+        original_creation_time(set),
+        set.metadata.name.as_deref(),
+    )
 }
 
 /// Gives the set a number above `newest_other`, unless it has one.

@@ -11,11 +11,11 @@ mod tests;
 use crate::{
     Settings,
     ancestors::Ancestors,
+    debounce::{self, COALESCE},
     fleet::{Fleet, child_keys, children, follow_holds, orphans, parent, queue_all},
     machine::Machines,
     metadata::{is_deleting, namespace_of, uid_of},
     ownership::{controller_key, controller_of},
-    pace::{self, COALESCE},
     placement::Placement,
     pool::{records, restore::awaits_adoption, teardown},
     report::{Wait, count, is_outdated},
@@ -151,7 +151,7 @@ impl Controller for MachineSets {
     }
 
     fn is_bulk(&self, set: &MachineSet) -> bool {
-        !pace::is_small_work(shortfall(&self.fleet, set))
+        !debounce::is_small_work(shortfall(&self.fleet, set))
     }
 }
 
@@ -330,5 +330,5 @@ fn delay(set: &MachineSet, old: Option<&Machine>, new: Option<&Machine>) -> Dura
         .replicas()
         .saturating_sub(available.unwrap_or(0))
         .saturating_add(deleting.unwrap_or(0));
-    pace::for_pool(set.spec.replicas(), unsettled, old, new)
+    debounce::for_pool(set.spec.replicas(), unsettled, old, new)
 }

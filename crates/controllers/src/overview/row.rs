@@ -1,6 +1,6 @@
 //! One object in the tree.
 
-use crate::{metadata::namespace_of, origin::born};
+use crate::{metadata::namespace_of, origin::original_creation_time};
 use jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
@@ -114,7 +114,7 @@ impl Row {
 
     pub(super) fn of(kind: Kind, object: &impl Resource) -> Self {
         Self {
-            created: Some(born(object)),
+            created: Some(original_creation_time(object)),
             ..Self::new(kind, namespace_of(object), &object.name_any())
         }
     }

@@ -1,7 +1,7 @@
 //! What a pool writes on itself before it makes or adopts a member.
 
 use super::autoscaler;
-use crate::{metadata::is_held_by, placement::Placement};
+use crate::{metadata::has_finalizer, placement::Placement};
 use kube::ResourceExt;
 use slipway_api::{
     restore::identity,
@@ -20,7 +20,7 @@ pub(crate) fn updated<K: ResourceExt + Clone>(
     placement: Option<&Placement>,
 ) -> Option<K> {
     let mut desired = pool.clone();
-    if !is_held_by(pool, finalizer::POOL) {
+    if !has_finalizer(pool, finalizer::POOL) {
         desired.finalizers_mut().push(finalizer::POOL.to_owned());
     }
     if !is_waiting {

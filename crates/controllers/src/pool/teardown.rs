@@ -7,7 +7,7 @@ use crate::{
     ancestors::Ancestors,
     crds::is_crd_deleted,
     fleet::{children, is_paused},
-    metadata::{is_deleting, is_held_by, is_orphaning, uid_of},
+    metadata::{has_finalizer, is_deleting, is_orphaning, uid_of},
     protection::{PROTECTED, inherited_protection, is_confirmed, is_protected, own_protection},
     report::{Wait, listed},
 };
@@ -39,7 +39,7 @@ fn plan<M: ResourceExt>(
     ancestors: &Ancestors,
     is_crd_deleted: bool,
 ) -> Step<M> {
-    if !is_held_by(pool, finalizer::POOL) {
+    if !has_finalizer(pool, finalizer::POOL) {
         return Step::Wait(Wait::others_finalizers());
     }
     if members.is_empty() || is_orphaning(pool) {

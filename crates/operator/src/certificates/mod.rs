@@ -1,11 +1,11 @@
 //! The manager's own CA, and the serving certificate that it issues.
 
 mod authority;
-mod keeper;
+mod rotator;
 mod serving;
 mod targets;
 
-pub(crate) use keeper::Keeper;
+pub(crate) use rotator::CertificateRotator;
 pub(crate) use serving::ServingCertificate;
 pub(crate) use targets::installed_namespace;
 

@@ -31,7 +31,7 @@ const TRUST_DELAY: Duration = Duration::from_secs(5);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Every replica runs one. They agree by writing the Secret with compare-and-swap.
-pub(crate) struct Keeper {
+pub(crate) struct CertificateRotator {
     client: Client,
     targets: Vec<Target>,
     secret_name: String,
@@ -60,7 +60,7 @@ enum Error {
     Timeout,
 }
 
-impl Keeper {
+impl CertificateRotator {
     pub(crate) fn new(
         client: Client,
         operator: &Operator,
