@@ -1,4 +1,5 @@
-//! End-to-end tests: the built `slipway` binary and real kubectl, against a real etcd and API server.
+//! End-to-end tests: the built `slipway` binary and real kubectl, against a real etcd and API
+//! server.
 //!
 //! Most tests share one control plane and one manager, each in a namespace of its own.
 #![allow(

@@ -30,12 +30,10 @@ impl Figures {
 
 impl fmt::Display for Figures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(name, all)| {
-            writeln!(
-                f,
-                "{name:52} {:9.2}  of {all:.2?}",
-                self.median(name).unwrap()
-            )
-        })
+        for (name, all) in &self.0 {
+            let median = self.median(name).unwrap();
+            writeln!(f, "{name:52} {median:9.2}  of {all:.2?}")?;
+        }
+        Ok(())
     }
 }

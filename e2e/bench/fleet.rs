@@ -1,9 +1,9 @@
 //! Slipway at work on deployments of 100 replicas.
 
 use crate::{
-    Figures, gauge,
+    figures::Figures,
+    gauge,
     harness::{simulated as simulated_machine, *},
-    newcomers, restart,
 };
 use futures::{
     AsyncBufReadExt, StreamExt,
@@ -16,11 +16,12 @@ use std::{
 };
 use tokio::time::{sleep, timeout};
 
+pub const SIZES: [usize; 4] = [1000, 2000, 5000, 10_000];
 pub const PER_POOL: usize = 100;
-/// Longer than any controller lets changes gather.
+/// Longer than any controller's debounce.
 pub const QUIET: Duration = Duration::from_secs(5);
 
-/// The tests' managers turn these off, and the default flags do not.
+/// Turns on the metrics and the probes, as the default flags do and the tests' flags do not.
 pub const SERVING: [&str; 3] = [
     "--metrics-bind-address=127.0.0.1:0",
     "--health-probe-bind-address=127.0.0.1:0",
@@ -69,7 +70,7 @@ pub async fn create_and_await(
         String::new()
     };
     let mut changes = watch(space, kind, &only).await;
-    let mut waiting = HashSet::<&str>::from_iter(objects.iter().map(name));
+    let mut waiting: HashSet<&str> = objects.iter().map(name).collect();
     let started = Instant::now();
     join_all(
         objects
@@ -86,19 +87,29 @@ pub async fn create_and_await(
     started.elapsed().as_secs_f64()
 }
 
-/// Has `process` fill pools until each one's status has `count` at its replicas. One pool of one warms it up.
-pub async fn fill(
-    (space, process): (&Space<'_>, u32),
-    (kind, pool): (Kind, fn(usize, usize) -> Value),
-    (size, count): (usize, &str),
-    (work, figures): (&str, &mut Figures),
-) {
-    let is_full = |pool: &Value| pool["status"][count] == pool["spec"]["replicas"];
-    create_and_await(space, kind, &[pool(size, 1)], is_full).await;
-    let pools = Vec::from_iter((0..size / PER_POOL).map(|index| pool(index, PER_POOL)));
+/// A number of objects for a controller to make, in pools of [`PER_POOL`].
+pub struct Work<'a> {
+    /// The name that its figures are listed under.
+    pub name: &'a str,
+    pub size: usize,
+    pub kind: Kind,
+    /// Makes a pool from its index and its replicas.
+    pub pool: fn(usize, usize) -> Value,
+    /// The status field that reaches the replicas when a pool is done.
+    pub counter: &'a str,
+}
+
+/// Measures `process` while it does the work, after a pool of one has warmed it up.
+pub async fn fill(space: &Space<'_>, process: u32, work: Work<'_>, figures: &mut Figures) {
+    let size = work.size;
+    let is_full = |pool: &Value| pool["status"][work.counter] == pool["spec"]["replicas"];
+    create_and_await(space, work.kind, &[(work.pool)(size, 1)], is_full).await;
+    let pools: Vec<Value> = (0..size / PER_POOL)
+        .map(|index| (work.pool)(index, PER_POOL))
+        .collect();
     let before = space.requests().await;
     let cpu_before = gauge::cpu_seconds(process);
-    let seconds = create_and_await(space, kind, &pools, is_full).await;
+    let seconds = create_and_await(space, work.kind, &pools, is_full).await;
     // What it does afterwards is part of the cost.
     sleep(QUIET).await;
     let after = space.requests().await;
@@ -115,39 +126,38 @@ pub async fn fill(
             per_machine(after.writes - before.writes),
         ),
     ];
-    figures.add(work, &measured);
+    figures.add(work.name, &measured);
 }
 
-pub async fn unserved(size: usize, work: &str, figures: &mut Figures) {
+/// Creates Machines that no provider serves.
+pub async fn unserved(size: usize, name: &str, figures: &mut Figures) {
     let (site, manager) = Site::installed(&[&SERVING[..], &["--providers=none"]].concat()).await;
     manager.await_log("controllers started").await;
     let process = manager.process.id();
     figures.add(
-        work,
+        name,
         &[("idle MiB", gauge::peak_mebibytes(process).unwrap())],
     );
-    fill(
-        (&site.space().await, process),
-        (DEPLOYMENT, deployment),
-        (size, "replicas"),
-        (work, figures),
-    )
-    .await;
+
+    let work = Work {
+        name,
+        size,
+        kind: DEPLOYMENT,
+        pool: deployment,
+        counter: "replicas",
+    };
+    fill(&site.space().await, process, work, figures).await;
 }
 
-pub async fn simulated(size: usize, figures: &mut Figures) {
-    let (site, manager) = Site::installed(&SERVING).await;
-    let space = site.space().await;
-    let work = format!("simulated {size}");
-    fill(
-        (&space, manager.process.id()),
-        (DEPLOYMENT, deployment),
-        (size, "readyReplicas"),
-        (&work, figures),
-    )
-    .await;
-    if size >= 10_000 {
-        let manager = restart::measure(&space, manager, size, figures).await;
-        newcomers::measure(&space, manager, size, figures).await;
-    }
+/// Creates Machines, and waits until each is Running with its Node.
+pub async fn simulated(space: &Space<'_>, manager: &Manager, size: usize, figures: &mut Figures) {
+    let name = &format!("simulated {size}");
+    let work = Work {
+        name,
+        size,
+        kind: DEPLOYMENT,
+        pool: deployment,
+        counter: "readyReplicas",
+    };
+    fill(space, manager.process.id(), work, figures).await;
 }

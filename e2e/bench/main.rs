@@ -1,4 +1,5 @@
-//! The benchmarks of docs/performance.md. Arguments pick them by name, and `SLIPWAY_ROUNDS` replaces the three rounds.
+//! The benchmarks of docs/performance.md. Arguments pick them by name, and `SLIPWAY_ROUNDS`
+//! replaces the three rounds.
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,
@@ -25,11 +26,11 @@ mod targets;
 mod webhooks;
 
 use figures::Figures;
+use fleet::SIZES;
 use rustls::crypto::CryptoProvider;
 use std::{env, process::ExitCode, sync::Arc};
 
 const NAMES: [&str; 5] = ["common", "growth", "lifecycle", "webhooks", "migration"];
-const SIZES: [usize; 4] = [1000, 2000, 5000, 10_000];
 
 /// Each measurement has a control plane of its own.
 async fn measure(name: &str, figures: &mut Figures) {
@@ -46,7 +47,7 @@ async fn measure(name: &str, figures: &mut Figures) {
         }
         "lifecycle" => {
             for size in [SIZES[0], SIZES[3]] {
-                fleet::simulated(size, figures).await;
+                lifecycle(size, figures).await;
             }
         }
         "webhooks" => webhooks::measure(figures).await,
@@ -55,9 +56,20 @@ async fn measure(name: &str, figures: &mut Figures) {
     }
 }
 
+/// Brings Machines to Running. The largest fleet then goes through a restart and a rollout.
+async fn lifecycle(size: usize, figures: &mut Figures) {
+    let (site, manager) = harness::Site::installed(&fleet::SERVING).await;
+    let space = site.space().await;
+    fleet::simulated(&space, &manager, size, figures).await;
+    if size >= 10_000 {
+        let manager = restart::measure(&space, manager, size, figures).await;
+        newcomers::measure(&space, manager, size, figures).await;
+    }
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let mut names = Vec::from_iter(env::args().skip(1).filter(|arg| arg != "--bench"));
+    let mut names: Vec<String> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
     if names.is_empty() {
         names = NAMES.map(str::to_owned).into();
     }

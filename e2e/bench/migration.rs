@@ -1,7 +1,8 @@
 //! Migrates 10,000 Machines, and has a bare client make the same writes in a cluster of its own.
 
-use crate::{Figures, gauge, harness::*, old_server::OldServer};
+use crate::{figures::Figures, gauge, harness::*, old_server::OldServer};
 use futures::{StreamExt, stream};
+use slipway_operator::migration::{MIGRATION_ANNOTATION, MIGRATION_USER};
 use std::time::{Duration, Instant};
 
 const PER_SET: usize = 100;
@@ -24,7 +25,13 @@ fn fleet(machines: usize) -> Vec<(Value, Vec<Value>)> {
         (
             set,
             (0..PER_SET)
-                .map(|it| like(MACHINE.old(), format!("set-{index}-{it}"), owner.clone()))
+                .map(|number| {
+                    like(
+                        MACHINE.old(),
+                        format!("set-{index}-{number}"),
+                        owner.clone(),
+                    )
+                })
                 .collect(),
         )
     };
@@ -38,9 +45,9 @@ async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, f64) {
     let server = OldServer::start(&site, discovery, Value::Null).await;
     for (set, machines) in fleet {
         server.plant(SET.old(), set.clone());
-        machines
-            .iter()
-            .for_each(|machine| drop(server.plant(MACHINE.old(), machine.clone())));
+        for machine in machines {
+            server.plant(MACHINE.old(), machine.clone());
+        }
     }
     let _manager = site.manager(&["--controllers=none"]).await;
     let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
@@ -61,25 +68,29 @@ async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, f64) {
     (started.elapsed(), peak)
 }
 
-/// One create and one status write for each object. Under the migrator's name it is spared admission, as that is.
+/// One create and one status write for each object. As the migrator, the client skips admission.
 async fn bare_client(fleet: &[(Value, Vec<Value>)], as_migrator: bool) -> Duration {
     let (site, _manager) = Site::installed(&["--controllers=none"]).await;
     let mut space = site.space_named("default");
     let kinds = slipway_api::kinds::all(&Default::default());
     if as_migrator {
+        for crd in ["machines.cluster.k8s.io", "machinesets.cluster.k8s.io"] {
+            let under_way = annotated(MIGRATION_ANNOTATION, "true");
+            space.patch(CRD, crd, under_way).await.ok();
+        }
         let file = kube::config::Kubeconfig::read_from(site.control_plane.kubeconfig()).unwrap();
         let mut config = kube::Config::from_custom_kubeconfig(file, &Default::default())
             .await
             .unwrap();
         config.proxy_url = None;
-        config.auth_info.impersonate = Some(slipway_operator::MIGRATION_USER.to_owned());
+        config.auth_info.impersonate = Some(MIGRATION_USER.to_owned());
         config.auth_info.impersonate_groups = Some(vec!["system:masters".to_owned()]);
         space.client = config.try_into().unwrap();
     }
     let prepare = |kind: Kind, object: &Value| {
         let converted = kinds
             .iter()
-            .find(|it| it.name() == kind.name)
+            .find(|registered| registered.name() == kind.name)
             .unwrap()
             .convert(object, "v1beta1")
             .unwrap();
@@ -88,13 +99,12 @@ async fn bare_client(fleet: &[(Value, Vec<Value>)], as_migrator: bool) -> Durati
     let machines = fleet
         .iter()
         .flat_map(|(_, machines)| machines)
-        .map(|it| prepare(MACHINE, it));
-    let objects = Vec::from_iter(
-        fleet
-            .iter()
-            .map(|(set, _)| prepare(SET, set))
-            .chain(machines),
-    );
+        .map(|machine| prepare(MACHINE, machine));
+    let objects = fleet
+        .iter()
+        .map(|(set, _)| prepare(SET, set))
+        .chain(machines)
+        .collect::<Vec<_>>();
     let write = async |(kind, object): &(Kind, Value)| {
         let mut created = space
             .call("POST", *kind, "", "application/json", object)

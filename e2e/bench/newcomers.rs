@@ -1,7 +1,7 @@
 //! How soon one new Machine is served while the manager is busy with a whole fleet.
 
 use crate::{
-    Figures,
+    figures::Figures,
     fleet::{PER_POOL, create_and_await, deployment, watch},
     gauge,
     harness::*,
@@ -37,7 +37,7 @@ pub async fn measure(space: &Space<'_>, manager: Manager, size: usize, figures: 
         simulated(json!({})),
     )];
     create_and_await(space, DEPLOYMENT, &steady, is_ready).await;
-    // A quarter of every other pool at once.
+    // Every pool but the steady one replaces a quarter of its Machines at once.
     let rollout = json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": "25%"}}, "template": {"spec": {"version": kubelet(1)}}}});
     for index in 0..size / PER_POOL {
         space
@@ -86,14 +86,13 @@ async fn serve_newcomer(space: &Space<'_>, number: usize) -> f64 {
     create_and_await(space, MACHINE, &[machine], is_ready).await
 }
 
-/// Scales a ready pool up by one. Returns the time until the Machine is ready: from its creation, and in all.
+/// Scales a ready pool up by one. Returns the time until the Machine is ready, from its creation
+/// and from the scaling.
 async fn add_replica(space: &Space<'_>, pool: &str, replicas: usize) -> (f64, f64) {
     let mut machines = watch(space, MACHINE, &format!("&labelSelector=pool%3D{pool}")).await;
-    machines
-        .by_ref()
-        .take(replicas - 1)
-        .for_each(async |old| assert!(is_ready(&old)))
-        .await;
+    for _ in 1..replicas {
+        assert!(is_ready(&machines.next().await.unwrap()));
+    }
     let scaled = Instant::now();
     let scale = async {
         space
@@ -106,7 +105,7 @@ async fn add_replica(space: &Space<'_>, pool: &str, replicas: usize) -> (f64, f6
         let created = Instant::now();
         assert!(!is_ready(&new), "an old Machine changed");
         machines
-            .filter(|it| ready(name(it) == name(&new) && is_ready(it)))
+            .filter(|machine| ready(name(machine) == name(&new) && is_ready(machine)))
             .next()
             .await
             .unwrap();

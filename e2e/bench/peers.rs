@@ -1,8 +1,8 @@
 //! What Slipway is measured against.
 
 use crate::{
-    Figures,
-    fleet::{PER_POOL, deployment, fill},
+    figures::Figures,
+    fleet::{PER_POOL, Work, deployment, fill},
     gauge,
     harness::*,
 };
@@ -15,7 +15,8 @@ const CONCURRENCY: usize = 48;
 /// The API server spares these writes the same webhook call as the controllers'.
 const AS_CONTROLLER: &str = "?fieldManager=slipway-controller";
 
-/// A bare client repeats for every pool what the controllers made of one: each object, status and event, written once.
+/// A bare client repeats, for every pool, what the controllers made of one. It writes each object,
+/// status and event once.
 pub async fn floor(size: usize, figures: &mut Figures) {
     let (site, manager) = Site::installed(&["--providers=none"]).await;
     let sample = site.space().await;
@@ -25,8 +26,8 @@ pub async fn floor(size: usize, figures: &mut Figures) {
     };
     sample.create(DEPLOYMENT, &deployment(0, 1)).await.ok();
     sample
-        .await_object(DEPLOYMENT, "pool0", "its Machine", |it| {
-            it["status"]["replicas"] == 1
+        .await_object(DEPLOYMENT, "pool0", "its Machine", |pool| {
+            pool["status"]["replicas"] == 1
         })
         .await;
     let models = join_all(
@@ -46,10 +47,9 @@ pub async fn floor(size: usize, figures: &mut Figures) {
             model.clone(),
             json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": anew, "status": null}),
         );
-        object
-            .get_mut("involvedObject")
-            .into_iter()
-            .for_each(|it| it["namespace"] = json!(space.name));
+        if let Some(involved) = object.get_mut("involvedObject") {
+            involved["namespace"] = json!(space.name);
+        }
         let request = http::Request::post(kind.url(&space.name) + AS_CONTROLLER)
             .header("content-type", "application/json");
         space
@@ -140,11 +140,12 @@ pub async fn controller_manager(size: usize, figures: &mut Figures) {
             json!({"containers": [{"name": "a", "image": "a"}]}),
         )
     };
-    fill(
-        (&space, process.id()),
-        (OF_PODS, of_pods),
-        (size, "replicas"),
-        ("controller-manager", figures),
-    )
-    .await;
+    let work = Work {
+        name: "controller-manager",
+        size,
+        kind: OF_PODS,
+        pool: of_pods,
+        counter: "replicas",
+    };
+    fill(&space, process.id(), work, figures).await;
 }

@@ -1,6 +1,6 @@
 //! Memory and time against the fleet's size, as SVG.
 
-use crate::{Figures, SIZES};
+use crate::{figures::Figures, fleet::SIZES};
 
 const SERIES: [(&str, &str, &str); 2] = [
     ("unserved", "no provider", "#0969da"),
@@ -22,7 +22,7 @@ pub fn growth(figures: &Figures) -> Option<String> {
 {memory}{time}{}
 </svg>
 "#,
-        String::from_iter(legend)
+        legend.collect::<String>()
     ))
 }
 

@@ -1,7 +1,7 @@
 //! A manager that restarts over a settled fleet.
 
 use crate::{
-    Figures,
+    figures::Figures,
     fleet::{QUIET, SERVING},
     gauge,
     harness::*,

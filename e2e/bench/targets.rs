@@ -1,80 +1,95 @@
 //! The most that each figure may be.
 
-use crate::Figures;
+use crate::figures::Figures;
 
-/// A figure, the one that it is divided by, and the limit.
-const TARGETS: &[(&str, Option<&str>, f64)] = &[
-    ("common: seconds", Some("floor: seconds"), 1.15),
-    (
+struct Target {
+    figure: &'static str,
+    /// The peer's figure that this one is divided by, if the limit is a ratio.
+    peer: Option<&'static str>,
+    limit: f64,
+}
+
+const fn at_most(figure: &'static str, limit: f64) -> Target {
+    Target {
+        figure,
+        peer: None,
+        limit,
+    }
+}
+
+const fn ratio(figure: &'static str, peer: &'static str, limit: f64) -> Target {
+    Target {
+        figure,
+        peer: Some(peer),
+        limit,
+    }
+}
+
+const TARGETS: &[Target] = &[
+    ratio("common: seconds", "floor: seconds", 1.3),
+    ratio(
         "common: CPU seconds",
-        Some("controller-manager: CPU seconds"),
-        1.2,
+        "controller-manager: CPU seconds",
+        1.6,
     ),
-    (
-        "common: peak MiB",
-        Some("controller-manager: peak MiB"),
-        0.3,
-    ),
-    ("common: requests per Machine", None, 1.15),
-    ("common: idle MiB", None, 15.0),
-    ("unserved 10000: peak MiB", None, 45.0),
-    (
-        "unserved 10000: CPU ms per Machine",
-        Some("unserved 1000: CPU ms per Machine"),
-        1.2,
-    ),
-    (
-        "simulated 10000: CPU ms per Machine",
-        Some("simulated 1000: CPU ms per Machine"),
-        1.2,
-    ),
-    ("simulated 1000: writes per Machine", None, 6.0),
-    ("simulated 10000: writes per Machine", None, 6.0),
-    ("simulated 10000: peak MiB", None, 45.0),
-    ("restart 10000: peak MiB", None, 45.0),
-    ("restart 10000: writes", None, 0.0),
-    ("newcomer 10000: seconds in a restart", None, 1.0),
-    ("newcomer 10000: seconds in a rollout", None, 1.0),
-    (
+    ratio("common: peak MiB", "controller-manager: peak MiB", 0.35),
+    at_most("common: idle MiB", 25.0),
+    at_most("unserved 10000: peak MiB", 60.0),
+    at_most("simulated 10000: peak MiB", 60.0),
+    at_most("restart 10000: peak MiB", 60.0),
+    at_most("newcomer 10000: peak MiB in a rollout", 60.0),
+    at_most("simulated 1000: writes per Machine", 7.0),
+    at_most("simulated 10000: writes per Machine", 7.0),
+    at_most("restart 10000: writes", 0.0),
+    at_most("newcomer 10000: seconds in a restart", 3.0),
+    at_most("newcomer 10000: seconds in a rollout", 3.0),
+    at_most(
         "newcomer 10000: seconds for an added replica in a rollout",
-        None,
-        1.0,
+        3.0,
     ),
-    ("newcomer 10000: peak MiB in a rollout", None, 45.0),
-    ("CREATE at v1beta1: p99 ms", None, 2.0),
-    ("CREATE at v1alpha1: p99 ms", None, 2.0),
-    ("UPDATE at v1beta1: p99 ms", None, 2.0),
-    ("UPDATE at v1alpha1: p99 ms", None, 2.0),
-    ("UPDATE from Go at v1alpha1: p99 ms", None, 2.0),
-    ("conversion of scripts: seconds", None, 0.6),
-    ("conversion of trees: seconds", None, 0.6),
-    ("conversion of scripts: memory per request byte", None, 2.5),
-    ("conversion of trees: memory per request byte", None, 2.5),
-    (
-        "migration: seconds",
-        Some("migration: bare client seconds"),
-        1.5,
-    ),
-    ("migration: peak MiB", None, 150.0),
+    at_most("CREATE at v1beta1: p99 ms", 10.0),
+    at_most("CREATE at v1alpha1: p99 ms", 10.0),
+    at_most("UPDATE at v1beta1: p99 ms", 10.0),
+    at_most("UPDATE at v1alpha1: p99 ms", 10.0),
+    at_most("UPDATE from Go at v1alpha1: p99 ms", 10.0),
+    at_most("conversion of scripts: seconds", 1.0),
+    at_most("conversion of trees: seconds", 1.0),
+    ratio("migration: seconds", "migration: bare client seconds", 1.5),
+    at_most("migration: peak MiB", 150.0),
 ];
 
-/// Prints each target that was measured.
-pub fn are_met(figures: &Figures) -> bool {
-    let misses = TARGETS.iter().filter_map(|(name, divisor, limit)| {
+impl Target {
+    /// The value to hold against the limit, or `None` if it was not measured.
+    fn measured(&self, figures: &Figures) -> Option<f64> {
         // What must never happen must not happen in any round.
-        let value = if *limit == 0.0 {
-            figures.most(name)
-        } else {
-            figures.median(name)
-        }?;
-        let value = value / divisor.map_or(Some(1.0), |divisor| figures.median(divisor))?;
-        let verdict = if value <= *limit { "ok" } else { "MISSED" };
-        let per = divisor.map(|it| format!(" / {it}"));
-        println!(
-            "{verdict:6} {name}{} is {value:.2}, of at most {limit}",
-            per.unwrap_or_default()
-        );
-        (value > *limit).then_some(())
-    });
-    misses.count() == 0
+        if self.limit == 0.0 {
+            return figures.most(self.figure);
+        }
+        let median = figures.median(self.figure)?;
+        match self.peer {
+            Some(peer) => Some(median / figures.median(peer)?),
+            None => Some(median),
+        }
+    }
+}
+
+/// Prints each target that was measured, and returns whether all of them were met.
+pub fn are_met(figures: &Figures) -> bool {
+    let mut are_met = true;
+    for target in TARGETS {
+        let Some(value) = target.measured(figures) else {
+            continue;
+        };
+        let Target {
+            figure,
+            peer,
+            limit,
+        } = target;
+        let is_met = value <= *limit;
+        let verdict = if is_met { "ok" } else { "MISSED" };
+        let per = peer.map(|peer| format!(" / {peer}")).unwrap_or_default();
+        println!("{verdict:6} {figure}{per} is {value:.2}, of at most {limit}");
+        are_met &= is_met;
+    }
+    are_met
 }

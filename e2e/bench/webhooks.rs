@@ -1,6 +1,6 @@
 //! The webhooks alone, called over TLS as the API server calls them.
 
-use crate::{Figures, fleet::deployment, gauge, harness::*};
+use crate::{figures::Figures, fleet::deployment, gauge, harness::*};
 use bytes::Bytes;
 use futures::future::join_all;
 use http_body_util::{BodyExt, Full};
@@ -8,6 +8,8 @@ use hyper::client::conn::http1::{SendRequest, handshake};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use std::{sync::Arc, time::Instant};
 
+/// The pool that the controllers fill while admission is measured.
+const LARGE_POOL: usize = 5000;
 const CALLERS: usize = 8;
 const CALLS_EACH: usize = 2000;
 
@@ -18,6 +20,24 @@ pub async fn measure(figures: &mut Figures) {
     let space = site.space().await;
     space.create(DEPLOYMENT, &deployment(0, 1)).await.ok();
     space.await_ready(DEPLOYMENT, "pool0").await;
+    measure_conversion(&space, &manager, figures).await;
+
+    let busy = site.space().await;
+    busy.create(DEPLOYMENT, &deployment(0, LARGE_POOL))
+        .await
+        .ok();
+    let has_begun = |pool: &Value| pool["status"]["replicas"].as_u64() > Some(0);
+    busy.await_object(DEPLOYMENT, "pool0", "its first Machines", has_begun)
+        .await;
+    measure_admission(&space, figures).await;
+    assert!(
+        !is_ready(&busy.get(DEPLOYMENT, "pool0").await),
+        "the pool was full before the last call"
+    );
+}
+
+/// Has the space's one Machine admitted again and again, at each version.
+async fn measure_admission(space: &Space<'_>, figures: &mut Figures) {
     for (kind, version) in [(MACHINE, "v1beta1"), (MACHINE.old(), "v1alpha1")] {
         let stored = space.list(kind).await.remove(0);
         let sent = json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": "a"}, "spec": stored["spec"]});
@@ -31,7 +51,7 @@ pub async fn measure(figures: &mut Figures) {
             ("UPDATE", [update.clone(), update.clone()]),
         ];
         if version == "v1alpha1" {
-            // Go's types always write this null. Mutation removes it, so validation does not see it.
+            // Go's types always write this null. Mutation removes it before validation.
             labelled["spec"]["metadata"]["creationTimestamp"] = Value::Null;
             works.push((
                 "UPDATE from Go",
@@ -39,7 +59,7 @@ pub async fn measure(figures: &mut Figures) {
             ));
         }
         for (operation, reviews) in works {
-            let millis = admit(&space, reviews).await;
+            let millis = admit(space, reviews).await;
             let quantile = |percent: usize| millis[millis.len() * percent / 100];
             figures.add(
                 &format!("{operation} at {version}"),
@@ -47,7 +67,9 @@ pub async fn measure(figures: &mut Figures) {
             );
         }
     }
+}
 
+async fn measure_conversion(space: &Space<'_>, manager: &Manager, figures: &mut Figures) {
     let script =
         json!("echo 'one line of a script that sets up the server' >> /var/log/setup.log\n");
     let file = json!({"path": "/etc/kubernetes/example.conf", "mode": 420, "content": "a line of text\n".repeat(4)});
@@ -59,7 +81,7 @@ pub async fn measure(figures: &mut Figures) {
         ("conversion of trees", file),
     ] {
         let review = conversion_review(machine.clone(), filler);
-        let mut caller = connect(&space).await;
+        let mut caller = connect(space).await;
         let started = Instant::now();
         let reply = call(&mut caller, "convert", review.clone()).await;
         let seconds = started.elapsed().as_secs_f64();
@@ -117,7 +139,8 @@ async fn admit(space: &Space<'_>, [to_mutate, to_validate]: [Bytes; 2]) -> Vec<f
     millis
 }
 
-/// 10,000 copies of a Machine, whose configuration is filled up to 10 kB with one long text or a list of objects.
+/// A review of 10,000 copies of a Machine. Its configuration is filled up to 10 kB, with one long
+/// text or with a list of objects.
 fn conversion_review(mut machine: Value, filler: Value) -> Bytes {
     let count = (10_000 - machine.to_string().len()).div_ceil(filler.to_string().len());
     let filling = filler.as_str().map_or_else(

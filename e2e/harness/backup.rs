@@ -1,6 +1,11 @@
 //! Objects that are saved, lost and put back.
 
-use super::*;
+use super::{
+    objects::{Kind, merged},
+    space::Space,
+    wait::until,
+};
+use serde_json::{Value, json};
 
 #[derive(Clone)]
 pub struct Backup(pub Vec<(Kind, Value)>);
@@ -10,13 +15,9 @@ impl Backup {
     pub async fn take(space: &Space<'_>, kinds: &[Kind]) -> Self {
         let mut objects = Vec::new();
         for kind in kinds {
-            objects.extend(
-                space
-                    .list(*kind)
-                    .await
-                    .into_iter()
-                    .map(|object| (*kind, object)),
-            );
+            for object in space.list(*kind).await {
+                objects.push((*kind, object));
+            }
         }
         let metadata = json!({"uid": null, "resourceVersion": null, "managedFields": null});
         Self(objects).patched(json!({"status": null, "metadata": metadata}))
@@ -47,9 +48,10 @@ impl Space<'_> {
     /// Takes these kinds out of etcd, and leaves the servers and their Nodes.
     pub async fn lose(&self, kinds: &[Kind]) {
         let folder = |kind: &Kind| format!("cluster.k8s.io/{}/{}", kind.plural(), self.name);
+        let folders: Vec<String> = kinds.iter().map(folder).collect();
         self.site
             .control_plane
-            .lose_objects(&Vec::from_iter(kinds.iter().map(folder)))
+            .lose_objects(&folders)
             .await
             .unwrap();
         for kind in kinds {

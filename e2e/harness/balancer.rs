@@ -1,10 +1,11 @@
 //! Several managers behind one port.
 
-use super::*;
+use super::site::{Manager, Site};
 use std::sync::{Arc, Mutex};
 use tokio::net::{TcpListener, TcpStream};
 
-/// Stands in for a Service: spreads connections to the site's webhook port over the replicas that are listed.
+/// Stands in for a Service: spreads connections to the site's webhook port over the listed
+/// replicas.
 #[derive(Clone)]
 pub struct Balancer(Arc<Mutex<Vec<u16>>>);
 
@@ -44,6 +45,6 @@ impl Balancer {
     }
 
     pub fn remove(&self, port: u16) {
-        self.0.lock().unwrap().retain(|it| *it != port);
+        self.0.lock().unwrap().retain(|listed| *listed != port);
     }
 }

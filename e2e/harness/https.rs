@@ -1,6 +1,6 @@
 //! A tiny HTTPS server on loopback, for the API server to call.
 
-use super::*;
+use serde_json::Value;
 use std::sync::Arc;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -17,8 +17,8 @@ pub async fn serve_https(
 ) -> (u16, String) {
     let (tls, certificate) = self_signed_tls();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (port, handler): (u16, Handler) =
-        (listener.local_addr().unwrap().port(), Arc::new(handler));
+    let port = listener.local_addr().unwrap().port();
+    let handler: Handler = Arc::new(handler);
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
             tokio::spawn(answer(tls.clone(), stream, handler.clone()));

@@ -1,4 +1,4 @@
-//! What the tests stand on.
+//! The test harness: control planes, managers, a plain API client, and ways to wait.
 
 mod backup;
 mod balancer;
@@ -10,6 +10,7 @@ mod objects;
 mod proxy;
 mod requests;
 mod rival;
+mod setup;
 mod site;
 mod space;
 mod tools;
@@ -24,6 +25,7 @@ pub use https::*;
 pub use objects::*;
 pub use proxy::*;
 pub use serde_json::{Value, json};
+pub use setup::*;
 pub use site::*;
 pub use space::*;
 pub use tools::*;

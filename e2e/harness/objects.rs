@@ -1,6 +1,6 @@
 //! The kinds that tests use, small objects of them, and ways to read them.
 
-use super::*;
+use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Kind {

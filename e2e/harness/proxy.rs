@@ -1,12 +1,13 @@
 //! Stands between the managers and the API server, and spoils requests when told to.
 
-use super::*;
+use super::{site::Site, wait::PATIENCE};
 use http_body_util::BodyExt;
 use hyper::{Request, Response, body::Incoming, server::conn::http1, service::service_fn};
 use kube::{
     client::Body,
     config::{KubeConfigOptions, Kubeconfig},
 };
+use serde_json::json;
 use std::{
     collections::{BTreeMap, VecDeque},
     path::PathBuf,
@@ -38,7 +39,9 @@ struct Orders {
 }
 
 impl Orders {
-    /// A lost reply waits for a write. Requests for Leases meet refusals too, but leave each order to the real work.
+    /// Picks the fault for a request, if any. Only a write can lose its reply.
+    ///
+    /// Requests for Leases are refused too, but use up no order, so that each one hits real work.
     fn take(&mut self, request: &http::request::Parts) -> Option<Spoil> {
         if self.unwatchable.is_some_and(|plural| {
             request
@@ -70,7 +73,7 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// It passes requests on with the manager's own rights.
+    /// Starts a proxy that passes requests on with the manager's own rights.
     pub async fn start(site: &Site) -> Self {
         let account = site
             .control_plane

@@ -1,6 +1,6 @@
 //! What the API server has been asked.
 
-use super::*;
+use super::space::Space;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Requests {
@@ -9,7 +9,8 @@ pub struct Requests {
 }
 
 impl Space<'_> {
-    /// By the API server's own count, for every kind that Slipway or its peer uses. Watches are left out.
+    /// Reads the API server's own count of requests, for every kind that Slipway or its peer
+    /// uses. Watches are left out.
     pub async fn requests(&self) -> Requests {
         let request = http::Request::get("/metrics").body(Vec::new()).unwrap();
         let metrics = self.client.request_text(request).await.unwrap();

@@ -1,11 +1,17 @@
 //! Somebody else's admission webhook, which gets in the controllers' way.
 
-use super::*;
+use super::{
+    https::{self_signed_tls, serve_https},
+    objects::{MUTATING, NAMESPACE, merged},
+    space::Space,
+};
 use k8s_openapi::ByteString;
+use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch};
 
 impl Space<'_> {
-    /// Registers a webhook, named after this namespace, that gives `response` to every such operation on its Machines.
+    /// Registers a webhook, named after this namespace, that gives `response` to every such
+    /// operation on its Machines.
     pub async fn rival_webhook(&self, operation: &str, response: Value) {
         let answer = move |_: &str, review: Value| {
             let response = merged(response.clone(), json!({"uid": review["request"]["uid"]}));
@@ -18,7 +24,7 @@ impl Space<'_> {
             .await;
     }
 
-    /// The same, with a webhook that never answers. Returns the number of calls that it has had.
+    /// Registers a webhook that never answers. Returns the number of calls that it has had.
     pub async fn silent_webhook(&self, operation: &str) -> watch::Receiver<usize> {
         let (tls, certificate) = self_signed_tls();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

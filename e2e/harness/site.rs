@@ -1,15 +1,14 @@
-//! A control plane, and Slipway on it.
+//! A control plane, and the Slipway managers that run against it.
 
-use super::*;
+use super::{
+    command::{Ran, run, slipway},
+    wait::until,
+};
 use slipway_testenv::{ControlPlane, Process, free_port};
 use std::{
     path::PathBuf,
     process::{Command, ExitStatus},
 };
-use tokio::sync::OnceCell;
-
-/// For a manager under heavy load. A leader that is starved for 10 s exits, and nothing here would start it again.
-pub const ALONE: &str = "--leader-elect=false";
 
 pub struct Site {
     pub control_plane: ControlPlane,
@@ -22,37 +21,20 @@ pub struct Manager {
 }
 
 impl Site {
-    /// The site that most tests share, with a manager that runs everything.
-    pub async fn shared() -> &'static Self {
-        static SHARED: OnceCell<(Site, Manager)> = OnceCell::const_new();
-        &SHARED
-            .get_or_init(|| Self::running(&["--foreign-providers=ForeignMachine", ALONE]))
-            .await
-            .0
+    /// A control plane of the test's own, with nothing on it.
+    pub async fn bare() -> Self {
+        assert!(
+            std::env::var_os("SLIPWAY_QUICK").is_none(),
+            "this test starts a control plane, so it belongs in a module named `isolated`"
+        );
+        Self::start().await
     }
 
-    /// A control plane with nothing on it.
-    pub async fn bare() -> Self {
+    pub(super) async fn start() -> Self {
         Self {
             control_plane: ControlPlane::start().await.unwrap(),
             webhook_port: free_port().unwrap(),
         }
-    }
-
-    /// A site of the test's own, with a manager whose webhooks answer.
-    pub async fn installed(manager_args: &[&str]) -> (Self, Manager) {
-        let site = Self::bare().await;
-        site.install().await.ok();
-        let manager = site.manager(manager_args).await;
-        site.await_webhooks().await;
-        (site, manager)
-    }
-
-    /// The same, with the garbage collector.
-    pub async fn running(manager_args: &[&str]) -> (Self, Manager) {
-        let (site, manager) = Self::installed(manager_args).await;
-        site.control_plane.start_controller_manager().await.unwrap();
-        (site, manager)
     }
 
     /// The API server's minor version.
@@ -85,7 +67,9 @@ impl Site {
         run(self.slipway(&["install", &url, "--providers=simulated"])).await
     }
 
-    /// Starts a manager with only the rights that `install` gives it. `args` override the defaults of the same name.
+    /// Starts a manager with only the rights that `install` gives it.
+    ///
+    /// Each of `args` overrides the default flag of the same name.
     pub async fn manager(&self, args: &[&str]) -> Manager {
         let account = self
             .control_plane
@@ -117,44 +101,6 @@ impl Site {
         Manager {
             process: Process::spawn(command, &log).unwrap(),
             log,
-        }
-    }
-
-    /// Waits until the API server calls all three webhooks.
-    pub async fn await_webhooks(&self) {
-        let space = self.space_named("default");
-        let valid = object(MACHINE.old(), "probe", json!({}));
-        let invalid = object(CLUSTER, "probe", json!({}));
-        let is_defaulted = |reply: &Reply| reply.body["metadata"]["finalizers"].is_array();
-        until(
-            "defaulting",
-            async || space.dry_create(MACHINE.old(), &valid).await,
-            is_defaulted,
-        )
-        .await;
-        until(
-            "validation",
-            async || space.dry_create(CLUSTER, &invalid).await,
-            |reply| reply.code == 422,
-        )
-        .await;
-    }
-
-    /// A new namespace.
-    pub async fn space(&self) -> Space<'_> {
-        let space = self.space_named(&format!("test-{:08x}", fastrand::u32(..)));
-        space
-            .create(NAMESPACE, &json!({"metadata": {"name": space.name}}))
-            .await
-            .ok();
-        space
-    }
-
-    pub fn space_named(&self, name: &str) -> Space<'_> {
-        Space {
-            site: self,
-            client: self.control_plane.client().unwrap(),
-            name: name.to_owned(),
         }
     }
 }
@@ -200,9 +146,4 @@ impl Drop for Manager {
             eprintln!("--- manager log\n{}", self.log());
         }
     }
-}
-
-/// A new namespace on the shared site.
-pub async fn space() -> Space<'static> {
-    Site::shared().await.space().await
 }

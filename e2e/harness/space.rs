@@ -1,6 +1,13 @@
-//! Plain HTTP calls to the API server, within one namespace, so that tests see exactly what any client would.
+//! Plain HTTP calls to the API server, within one namespace, so that tests see exactly what any
+//! client would.
 
-use super::*;
+use super::{
+    command::{Ran, run_with_input},
+    objects::{Kind, MACHINE, NAMESPACE, NODE, condition, items, text},
+    site::Site,
+    wait::until,
+};
+use serde_json::{Value, json};
 
 pub const MERGE: &str = "application/merge-patch+json";
 pub const LONG_AGO: &str = "2020-01-01T00:00:00Z";
@@ -27,18 +34,36 @@ impl Reply {
     }
 }
 
-/// Servers before 1.20 put the request's own URL there.
+/// Removes `selfLink`, where servers before 1.20 put the request's own URL.
 pub(super) fn drop_self_links(object: &mut Value) {
-    object
-        .get_mut("metadata")
-        .and_then(Value::as_object_mut)
-        .map(|metadata| metadata.remove("selfLink"));
-    object
-        .get_mut("items")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
-        .for_each(drop_self_links);
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.remove("selfLink");
+    }
+    if let Some(Value::Array(items)) = object.get_mut("items") {
+        for item in items {
+            drop_self_links(item);
+        }
+    }
+}
+
+impl Site {
+    /// A new namespace.
+    pub async fn space(&self) -> Space<'_> {
+        let space = self.space_named(&format!("test-{:08x}", fastrand::u32(..)));
+        space
+            .create(NAMESPACE, &json!({"metadata": {"name": space.name}}))
+            .await
+            .ok();
+        space
+    }
+
+    pub fn space_named(&self, name: &str) -> Space<'_> {
+        Space {
+            site: self,
+            client: self.control_plane.client().unwrap(),
+            name: name.to_owned(),
+        }
+    }
 }
 
 impl Space<'_> {
@@ -131,7 +156,8 @@ impl Space<'_> {
         .await
     }
 
-    /// Waits for a condition to give this reason for the object's current generation, and returns the object.
+    /// Waits for a condition to give this reason for the object's current generation, and returns
+    /// the object.
     pub async fn await_reason(&self, kind: Kind, name: &str, type_: &str, reason: &str) -> Value {
         let is_done = |object: &Value| {
             let condition = condition(object, type_);

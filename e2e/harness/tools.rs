@@ -1,6 +1,6 @@
 //! The real programs that `hack/install-test-tools` fetches.
 
-use super::*;
+use super::{command::repository, wait::eventually};
 use std::{path::PathBuf, process::Command, sync::LazyLock};
 
 static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {

@@ -8,7 +8,9 @@ use std::{
 /// How many seconds any one wait may take. A busy machine needs far more than a quiet one.
 pub const PATIENCE: u64 = 300;
 
-/// Looks until `is_done` holds for what it sees, and returns that. On giving up it shows the last thing that it saw.
+/// Looks until `is_done` holds for what it sees, and returns that.
+///
+/// If it gives up, its panic shows the last thing that it saw.
 pub async fn until<T: Debug>(
     what: &str,
     mut look: impl AsyncFnMut() -> T,

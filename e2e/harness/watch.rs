@@ -1,7 +1,12 @@
 //! Every state that a kind's objects passed through, so that a test can check bounds with no gaps.
 
-use super::*;
+use super::{
+    objects::{Kind, items, name, text},
+    space::{Space, drop_self_links},
+    wait::{PATIENCE, eventually},
+};
 use futures::{AsyncBufReadExt, StreamExt};
+use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 pub struct History<'a> {
@@ -13,7 +18,8 @@ pub struct History<'a> {
 impl<'a> Space<'a> {
     /// Notes the present, for [`History::states`] to go on from.
     pub async fn history(&self, kind: Kind) -> History<'a> {
-        // The server builds a kind's watch cache on first use, and cannot go on from a list that is older than that.
+        // The server builds a kind's watch cache on first use, and cannot go on from a list that
+        // is older than the cache.
         let probe = || {
             http::Request::get(kind.url(&self.name) + "?watch=1&resourceVersion=0").body(Vec::new())
         };
@@ -48,16 +54,16 @@ impl History<'_> {
         );
         let mut objects: BTreeMap<_, _> = items(&self.start["items"])
             .iter()
-            .map(|it| (name(it).to_owned(), it.clone()))
+            .map(|object| (name(object).to_owned(), object.clone()))
             .collect();
-        let mut states = vec![Vec::from_iter(objects.values().cloned())];
+        let mut states: Vec<Vec<Value>> = vec![objects.values().cloned().collect()];
         while !is_last(states.last().unwrap()) {
             let line = lines
                 .next()
                 .await
                 .unwrap_or_else(|| panic!("the watch ended at {}", json!(states.last())));
             let mut event: Value = serde_json::from_str(&line.unwrap()).unwrap();
-            super::space::drop_self_links(&mut event["object"]);
+            drop_self_links(&mut event["object"]);
             match text(&event["type"]) {
                 "ADDED" | "MODIFIED" => {
                     objects.insert(name(&event["object"]).to_owned(), event["object"].clone())

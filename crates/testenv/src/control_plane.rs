@@ -26,7 +26,8 @@ use crate::{
 
 const PORT_ATTEMPTS: u32 = 5;
 
-/// Options for a [`ControlPlane`].
+/// Chooses the Kubernetes version and further flags for a [`ControlPlane`]. Get one from
+/// [`ControlPlane::builder`].
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Builder {
@@ -35,9 +36,11 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// Asks for a minor (`1.29`) or an exact release (`1.29.4`), from 1.17 on. Programs of other versions are ignored.
+    /// Asks for a minor (`1.29`) or an exact release (`1.29.4`), from 1.17 on. Programs of other
+    /// versions are ignored.
     ///
-    /// Without this or `SLIPWAY_KUBERNETES_VERSION`, any version found is used, and 1.34 is installed if none is.
+    /// Without this or `SLIPWAY_KUBERNETES_VERSION`, any version found is used, and 1.34 is
+    /// installed if none is.
     pub fn kubernetes_version(mut self, version: &str) -> Self {
         self.kubernetes_version = Some(version.to_owned());
         self
@@ -49,7 +52,8 @@ impl Builder {
         self
     }
 
-    /// Starts etcd and the API server, and waits until it is ready and the `default` namespace exists.
+    /// Starts etcd and the API server, and waits until it is ready and the `default` namespace
+    /// exists.
     pub async fn start(self) -> Result<ControlPlane, Error> {
         self.start_on(|| {
             Ok(Ports {
@@ -95,8 +99,8 @@ fn lost_a_port(error: &Error) -> bool {
 
 /// A running etcd and kube-apiserver, with RBAC, service-account tokens and the aggregation layer.
 ///
-/// Dropping it stops every server and removes [`dir`](Self::dir). It is tied to no thread and no runtime, so tests can
-/// share one through a `static`.
+/// Dropping it stops every server and removes [`dir`](Self::dir). It is tied to no thread and no
+/// runtime, so tests can share one through a `static`.
 pub struct ControlPlane {
     // The servers must drop before the scratch folder, which waits for them.
     controller_manager: Mutex<Option<Process>>,
@@ -157,7 +161,7 @@ impl ControlPlane {
 
     /// Kills the API server, starts it again on the same port, and waits until it is ready.
     pub async fn restart_api_server(&self) -> Result<(), Error> {
-        // etcd is the first.
+        // The first server is etcd, which keeps running.
         self.servers.lock().await.truncate(1);
         let mut command = flags::api_server(&self.binaries, self.dir(), self.ports);
         command.args(&self.api_server_args);
@@ -168,7 +172,8 @@ impl ControlPlane {
         Ok(())
     }
 
-    /// Makes etcd forget its history, so that no watch or list can go on from an earlier resourceVersion there.
+    /// Makes etcd forget its history, so that no watch or list can go on from an earlier
+    /// resourceVersion there.
     pub async fn compact_etcd(&self) -> Result<(), Error> {
         etcd::compact(self.dir(), self.ports.etcd_client)
             .await
@@ -183,11 +188,12 @@ impl ControlPlane {
         deleted.map_err(|error| Error::Client(error.to_string()))
     }
 
-    /// Starts kube-controller-manager, unless that was done before, and waits until its controllers are at work.
+    /// Starts kube-controller-manager, unless that was done before, and waits until its controllers
+    /// are at work.
     ///
-    /// Install CRDs first: the garbage collector looks for new kinds only every 30 s. The other controllers are those
-    /// for namespaces, ServiceAccounts and their tokens, disruption budgets, ClusterRole aggregation and finished
-    /// Jobs. Nothing manages Nodes or workloads.
+    /// Install CRDs first: the garbage collector looks for new kinds only every 30 s. The other
+    /// controllers are those for namespaces, ServiceAccounts and their tokens, disruption budgets,
+    /// ClusterRole aggregation and finished Jobs. Nothing manages Nodes or workloads.
     pub async fn start_controller_manager(&self) -> Result<(), Error> {
         let mut running = self.controller_manager.lock().await;
         if running.is_none() {
@@ -221,12 +227,14 @@ impl ControlPlane {
         &self.kubeconfig
     }
 
-    /// A new administrator's client, which never retries a request. It lives on the caller's tokio runtime.
+    /// A new administrator's client, which never retries a request. It lives on the caller's tokio
+    /// runtime.
     pub fn client(&self) -> Result<kube::Client, Error> {
         self.admin_kubeconfig().client()
     }
 
-    /// Writes a kubeconfig with the user name and the groups of a ServiceAccount, which need not exist.
+    /// Writes a kubeconfig with the user name and the groups of a ServiceAccount, which need not
+    /// exist.
     ///
     /// Its default namespace is the ServiceAccount's, as in a Pod.
     pub async fn service_account_kubeconfig(
@@ -248,10 +256,12 @@ impl ControlPlane {
         Ok(path)
     }
 
-    /// kubectl as the administrator, with its cache inside [`dir`](Self::dir). Add `--kubeconfig` to be another user.
+    /// kubectl as the administrator, with its cache inside [`dir`](Self::dir). Add `--kubeconfig`
+    /// to be another user.
     pub fn kubectl(&self) -> Command {
         let mut command = Command::new(self.kubectl_path());
-        // Old versions keep discovery under HOME whatever --cache-dir says. This also hides the user's preferences.
+        // Old versions keep discovery under HOME whatever --cache-dir says. This also hides the
+        // user's preferences.
         command
             .env("KUBECONFIG", &self.kubeconfig)
             .env("HOME", self.dir());

@@ -1,4 +1,5 @@
-//! The servers' command lines, for Kubernetes 1.17 and later. File names are those that [`crate::pki`] writes.
+//! The servers' command lines, for Kubernetes 1.17 and later. File names are those that
+//! [`crate::pki`] writes.
 
 use std::{env, ffi::OsString, path::Path, process::Command};
 
@@ -98,7 +99,8 @@ pub(crate) fn api_server(binaries: &Binaries, dir: &Path, ports: Ports) -> Comma
 pub(crate) fn controller_manager(binaries: &Binaries, dir: &Path) -> Command {
     let mut command = Command::new(&binaries.controller_manager);
     command.args([
-        // Before 1.24, a Pod is refused until its ServiceAccount has a Secret from the token controller.
+        // Before 1.24, a Pod is refused until its ServiceAccount has a Secret from the token
+        // controller.
         "--controllers=garbagecollector,namespace,serviceaccount,serviceaccount-token,disruption,\
          clusterrole-aggregation,ttl-after-finished",
         "--leader-elect=false",

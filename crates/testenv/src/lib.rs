@@ -14,9 +14,10 @@
 //!
 //! # Where the programs come from
 //!
-//! etcd, kube-apiserver, kube-controller-manager and kubectl are looked up in `KUBEBUILDER_ASSETS`, then on `PATH`.
-//! If any is missing, all four are installed once into a cache: from conda-forge where micromamba, mamba or conda
-//! exists, else from the projects' release downloads (Linux only), with their checksums verified.
+//! etcd, kube-apiserver, kube-controller-manager and kubectl are looked up in `KUBEBUILDER_ASSETS`,
+//! then on `PATH`. If any is missing, all four are installed once into a cache: from conda-forge
+//! where micromamba, mamba or conda exists, else from the projects' release downloads (Linux only),
+//! with their checksums verified.
 //!
 //! | Variable | Meaning |
 //! |---|---|
@@ -27,8 +28,9 @@
 //!
 //! # Nothing is left behind
 //!
-//! Each process and each scratch folder has a small `sh` watchdog, which cleans up when its pipe from the owning
-//! process closes. That happens on drop, and equally when the owner is killed or exits without running destructors.
+//! Each process and each scratch folder has a small `sh` watchdog, which cleans up when its pipe
+//! from the owning process closes. That happens on drop, and equally when the owner is killed or
+//! exits without running destructors.
 
 mod binaries;
 mod control_plane;

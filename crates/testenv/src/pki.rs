@@ -21,8 +21,8 @@ pub(crate) struct Identity {
 /// A certificate authority, whose key is never written to disk.
 pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
 
-/// Writes what the servers read into `dir`, which must be private. Returns the authority that the API server trusts
-/// for users.
+/// Writes what the servers read into `dir`, which must be private. Returns the authority that the
+/// API server trusts for users.
 pub(crate) fn write_server_files(dir: &Path) -> Result<Authority, Error> {
     let write = |name: String, pem: &str| {
         let path = dir.join(name);
@@ -84,7 +84,8 @@ impl Authority {
         params
             .distinguished_name
             .push(DnType::OrganizationName, "system:serviceaccounts");
-        // rcgen keeps one value for each type, so the second group names the same attribute by its OID.
+        // rcgen keeps one value for each type, so the second group names the same attribute by its
+        // OID.
         let organization = DnType::CustomDnType(vec![2, 5, 4, 10]);
         params
             .distinguished_name
@@ -112,7 +113,8 @@ impl Authority {
     }
 }
 
-/// The API server opens a connection to etcd for each kind, and Go is many times slower on rcgen's default, P-384.
+/// The API server opens a connection to etcd for each kind, and Go is many times slower on rcgen's
+/// default, P-384.
 fn new_key() -> Result<KeyPair, rcgen::Error> {
     KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }

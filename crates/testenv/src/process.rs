@@ -17,10 +17,11 @@ use crate::{
 const LOG_HEAD_LINES: usize = 2;
 const LOG_TAIL_LINES: usize = 20;
 
-/// A supervised child process. It is killed, with its descendants, on drop or when this process ends in any way.
+/// A supervised child process. It is killed, with its descendants, on drop or when this process
+/// ends in any way.
 ///
-/// It runs in a separate process group, so a Ctrl-C at the terminal reaches only its owner. A descendant that leaves
-/// that group, as a daemon does, is no longer supervised.
+/// It runs in a separate process group, so a Ctrl-C at the terminal reaches only its owner. A
+/// descendant that leaves that group, as a daemon does, is no longer supervised.
 #[derive(Debug)]
 pub struct Process {
     program: String,
@@ -49,8 +50,9 @@ impl Process {
             .map_err(Error::file("open", log))?;
         let stderr = stdout.try_clone().map_err(Error::file("open", log))?;
 
-        // The watchdog comes first and the program joins its group. So the program is never unwatched, and the
-        // watchdog needs no pid, which might be another process's by the time it is used.
+        // The watchdog comes first and the program joins its group. So the program is never
+        // unwatched, and the watchdog needs no pid, which might be another process's by the time it
+        // is used.
         let (watchdog, _) =
             Watchdog::start("echo", "kill -s KILL 0", &[]).map_err(Error::io("start /bin/sh"))?;
         command
@@ -79,7 +81,8 @@ impl Process {
         self.child.id()
     }
 
-    /// Sends the program a signal, such as `TERM`, `KILL`, `STOP`, `CONT` or `INT`. Does nothing once it has exited.
+    /// Sends the program a signal, such as `TERM`, `KILL`, `STOP`, `CONT` or `INT`. Does nothing
+    /// once it has exited.
     pub fn signal(&self, name: &str) -> Result<(), Error> {
         if self.reaped {
             return Ok(()); // The id may be another process's by now.

@@ -25,7 +25,8 @@ pub(crate) fn spawn(command: Command, scratch: &Scratch) -> Result<Process, Erro
     Process::spawn_with_stdin(command, &log, scratch.hold()?)
 }
 
-/// Repeats `probe` until it succeeds. Fails early if `server` exits, or one of those that it `needs`.
+/// Repeats `probe` until it succeeds. Fails early if `server` exits, or one of those that it
+/// `needs`.
 pub(crate) async fn wait_until_ready<T, E: Display, F: Future<Output = Result<T, E>>>(
     server: &mut Process,
     needs: &mut [Process],

@@ -6,7 +6,8 @@ use crate::Error;
 
 const OLDEST_MINOR: u32 = 17;
 
-/// The patch release to install for a minor: one that both conda-forge and the Kubernetes project publish.
+/// The patch release to install for a minor: one that both conda-forge and the Kubernetes project
+/// publish.
 const KNOWN_PATCHES: [(u32, u32); 7] = [
     (17, 5),
     (20, 3),
@@ -30,7 +31,8 @@ impl Version {
         patch: None,
     };
 
-    /// Finds the version in a program's output, such as `Kubernetes v1.34.3` or `GitVersion:"v1.17.5-dirty"`.
+    /// Finds the version in a program's output, such as `Kubernetes v1.34.3` or
+    /// `GitVersion:"v1.17.5-dirty"`.
     pub(crate) fn reported_in(output: &str) -> Option<Self> {
         let from_version = &output[output.find("v1.")? + 1..];
         from_version

@@ -4,7 +4,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 /// Long enough for a busy machine. A test that passes never waits this long.
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// What [`wait_until`] waited for in vain.
 #[derive(Debug, thiserror::Error)]
@@ -18,7 +18,7 @@ pub async fn wait_until(what: &str, mut holds: impl AsyncFnMut() -> bool) -> Res
             sleep(Duration::from_millis(50)).await;
         }
     };
-    timeout(PATIENCE, poll)
+    timeout(TIMEOUT, poll)
         .await
         .map_err(|_| GaveUp(what.to_owned()))
 }

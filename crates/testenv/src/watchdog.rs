@@ -8,7 +8,8 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-/// A shell that is blocked on a pipe from this process. The kernel closes the pipe even after a SIGKILL.
+/// A shell that is blocked on a pipe from this process. The kernel closes the pipe even after a
+/// SIGKILL.
 #[derive(Debug)]
 pub(crate) struct Watchdog {
     // Fields drop in order: closing the pipe starts the clean-up, and then we wait for it.
@@ -17,7 +18,8 @@ pub(crate) struct Watchdog {
 }
 
 impl Watchdog {
-    /// Runs `set_up` now, and `clean_up` once the pipe closes. `set_up` must print one line, which is returned.
+    /// Runs `set_up` now, and `clean_up` once the pipe closes. `set_up` must print one line, which
+    /// is returned.
     pub(crate) fn start(
         set_up: &str,
         clean_up: &str,

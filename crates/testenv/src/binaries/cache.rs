@@ -7,7 +7,9 @@ use std::{
 };
 
 use super::{
-    API_SERVER, CONTROLLER_MANAGER, ETCD, KUBECTL, report_progress, search::is_executable,
+    programs::{API_SERVER, CONTROLLER_MANAGER, ETCD, KUBECTL},
+    progress::report_progress,
+    search::is_executable,
 };
 use crate::{Error, scratch::Scratch, version::Version};
 
@@ -22,7 +24,8 @@ pub(super) fn root() -> Result<PathBuf, Error> {
 
 /// Returns the folder that holds the programs of `version`.
 ///
-/// On a miss, `install` gets a staging folder and a path inside it, under which it must create `bin/`.
+/// On a miss, `install` gets a staging folder and a path inside it, under which it must create
+/// `bin/`.
 pub(super) fn get_or_install(
     root: &Path,
     version: Version,

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::report_progress;
+use super::progress::report_progress;
 use crate::{Error, scratch::Scratch, server, version::Version};
 
 /// The installers that will do, fastest first.
@@ -15,7 +15,8 @@ pub(super) const PROGRAMS: [&str; 3] = ["micromamba", "mamba", "conda"];
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Creates an environment at `prefix`. It can be moved afterwards, as these programs do not depend on their location.
+/// Creates an environment at `prefix`. It can be moved afterwards, as these programs do not depend
+/// on their location.
 pub(super) fn install(
     program: &Path,
     version: Version,

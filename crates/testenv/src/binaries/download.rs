@@ -16,7 +16,10 @@ use ring::digest;
 use rustls::crypto::CryptoProvider;
 use ureq::{Agent, Proxy, tls::TlsConfig};
 
-use super::{API_SERVER, CONTROLLER_MANAGER, ETCD, KUBECTL, report_progress};
+use super::{
+    programs::{API_SERVER, CONTROLLER_MANAGER, ETCD, KUBECTL},
+    progress::report_progress,
+};
 use crate::{Error, version::Version};
 
 const ETCD_VERSION: &str = "v3.5.21";

@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use super::{API_SERVER, Binaries, CONTROLLER_MANAGER, ETCD, KUBECTL};
+use super::programs::{API_SERVER, Binaries, CONTROLLER_MANAGER, ETCD, KUBECTL};
 use crate::version::Version;
 
 /// Folders to look in, best first.
@@ -82,7 +82,8 @@ mod tests {
 
     fn folder_of(version: &str, programs: &[&str]) -> TempDir {
         let dir = tempfile::tempdir().unwrap();
-        // A shell writes them: a file open in this process could leak into another test's fork and be "busy".
+        // A shell writes them: a file open in this process could leak into another test's fork and
+        // be "busy".
         let script = format!(
             r#"for p; do printf '#!/bin/sh\necho Kubernetes v{version}\n' >$p; chmod +x $p; done"#
         );
@@ -99,7 +100,7 @@ mod tests {
 
     fn search(dirs: &[&TempDir], wanted: Option<&str>) -> Option<Binaries> {
         SearchPath(dirs.iter().map(|dir| dir.path().to_owned()).collect())
-            .binaries(wanted.map(|v| v.parse().unwrap()))
+            .binaries(wanted.map(|version| version.parse().unwrap()))
     }
 
     #[test]
@@ -112,7 +113,7 @@ mod tests {
         assert!(
             [found.api_server, found.controller_manager, found.kubectl]
                 .iter()
-                .all(|p| p.starts_with(&new))
+                .all(|path| path.starts_with(&new))
         );
 
         assert!(search(&[&old, &new], Some("1.29")).is_none());

@@ -140,7 +140,8 @@ fn etcd_answers_only_to_its_own_certificate() {
         let port = u16::from_str_radix(address.split_once(':').unwrap().1, 16).unwrap();
         get_version(port, Some("etcd")).unwrap();
         for identity in [None, Some("kube-apiserver")] {
-            // The client may see a reset before the TLS alert, so the reason is taken from etcd's log.
+            // The client may see a reset before the TLS alert, so the reason is taken from etcd's
+            // log.
             let before = rejections();
             get_version(port, identity).unwrap_err();
             wait_until("etcd logs a rejected handshake", || rejections() > before);

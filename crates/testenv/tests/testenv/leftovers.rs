@@ -34,7 +34,8 @@ fn owner_command(tmp: &TempDir) -> Command {
     command
 }
 
-/// Holds a control plane and a stopped process until stdin closes, then exits without running destructors.
+/// Holds a control plane and a stopped process until stdin closes, then exits without running
+/// destructors.
 async fn be_the_owner() -> ! {
     let plane = ControlPlane::start().await.unwrap();
     plane.start_controller_manager().await.unwrap();
@@ -148,7 +149,8 @@ async fn when_the_owner_is_killed_during_an_install() {
     assert_eq!(kept, ["lock"]);
 }
 
-/// A shell writes it: a file open in this process could leak into another test's fork and be "busy".
+/// A shell writes it: a file open in this process could leak into another test's fork and be
+/// "busy".
 fn write_endless_installer(path: &Path) {
     let installer = "#!/bin/sh\ntouch \"$0.started\"\nexec sleep 600";
     let write = ["-c", r#"echo "$0" >"$1" && chmod +x "$1""#, installer];
