@@ -22,8 +22,9 @@ const WIDGET: Kind = Kind {
 };
 const PAUSED: &str = "cluster.k8s.io/paused";
 
-/// Each of these tests starts several control planes. All at once, they can starve a small machine.
-static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+/// Makes these tests run one at a time. Each starts several control planes, and all of them at once
+/// can starve a small machine.
+static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
 async fn workload(builder: Builder) -> Site {
     Site {
@@ -32,7 +33,8 @@ async fn workload(builder: Builder) -> Site {
     }
 }
 
-/// One cluster that applies on the client's side, and one of the default version.
+/// Starts two workload clusters: one so old that it needs client-side apply, and one of the default
+/// version.
 async fn old_and_new() -> (Site, Site) {
     tokio::join!(
         workload(ControlPlane::builder().kubernetes_version("1.17")),
@@ -57,7 +59,12 @@ fn widgets() -> Value {
         |name| json!({"name": name, "served": true, "storage": name == "v1", "schema": schema});
     let names = json!({"kind": "Widget", "plural": "widgets"});
     let versions = ["v1", "v2"].map(version);
-    let spec = json!({"group": "example.com", "scope": "Namespaced", "names": names, "versions": versions});
+    let spec = json!({
+        "group": "example.com",
+        "scope": "Namespaced",
+        "names": names,
+        "versions": versions,
+    });
     object(CRD, "widgets.example.com", spec)
 }
 
@@ -106,7 +113,7 @@ async fn connect(space: &Space<'_>, name: &str, site: &Site) {
     put(space, SECRET, &format!("{name}-kubeconfig"), &kubeconfig).await;
 }
 
-async fn enrol(space: &Space<'_>, name: &str, site: Option<&Site>) {
+async fn add_cluster(space: &Space<'_>, name: &str, site: Option<&Site>) {
     if let Some(site) = site {
         connect(space, name, site).await;
     }
@@ -122,9 +129,9 @@ async fn enrol(space: &Space<'_>, name: &str, site: Option<&Site>) {
         .ok();
 }
 
-/// Returns the cluster's message.
+/// Waits until the add-on reports `state` for `cluster`, and returns the message that goes with it.
 async fn await_state(space: &Space<'_>, addon: &str, cluster: &str, state: &str) -> String {
-    let is_done = |it: &Value| row(it, cluster)["state"] == state;
+    let is_done = |addon: &Value| row(addon, cluster)["state"] == state;
     text(
         &row(
             &space.await_object(ADDON, addon, state, is_done).await,
@@ -137,7 +144,9 @@ async fn await_state(space: &Space<'_>, addon: &str, cluster: &str, state: &str)
 async fn await_value(spaces: &[Space<'_>], name: &str, value: &str) {
     for space in spaces {
         space
-            .await_object(CONFIG_MAP, name, value, |it| it["data"]["value"] == value)
+            .await_object(CONFIG_MAP, name, value, |config_map| {
+                config_map["data"]["value"] == value
+            })
             .await;
     }
 }
@@ -147,7 +156,8 @@ async fn exists(space: &Space<'_>, kind: Kind, name: &str) -> bool {
     !object.is_null() && !is_deleting(&object)
 }
 
-/// Causes drift and waits for its repair. The second repair shows that a whole pass has ended.
+/// Changes the ConfigMap `canary` and waits for the add-on to repair it. This is done twice,
+/// because only the second repair proves that a whole pass has ended.
 async fn await_full_pass(spaces: &[Space<'_>], canary: &str, value: &str) {
     for _ in 0..2 {
         for space in spaces {
@@ -222,7 +232,7 @@ async fn faults_are_refused_with_their_reasons_and_defaults_are_safe() {
 
 #[tokio::test]
 async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_restarts() {
-    let _turn = TURN.lock().await;
+    let _turn = ONE_AT_A_TIME.lock().await;
     let ((site, manager), (old, new)) = tokio::join!(Site::installed(&[]), old_and_new());
     let space = site.space().await;
     let both = [&old, &new].map(|site| site.space_named("default"));
@@ -233,18 +243,21 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
         ("mute", None),
         ("exec", None),
     ] {
-        enrol(&space, name, site).await;
+        add_cluster(&space, name, site).await;
     }
     connect(&space, "unselected", &new).await;
     space.create(CLUSTER, &cluster("unselected")).await.ok();
-    // It accepts connections, and never answers.
+    // This listener accepts connections and never answers.
     let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     for (name, user) in [
         ("mute", json!({})),
         ("exec", json!({"exec": {"command": "true"}})),
     ] {
         let kubeconfig = json!({
-            "clusters": [{"name": "a", "cluster": {"server": format!("http://{}", mute.local_addr().unwrap())}}],
+            "clusters": [{
+                "name": "a",
+                "cluster": {"server": format!("http://{}", mute.local_addr().unwrap())},
+            }],
             "users": [{"name": "a", "user": user}],
             "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
             "current-context": "a",
@@ -302,8 +315,8 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
     );
     for (cluster, why) in [("mute", "no answer"), ("exec", "it uses exec")] {
         space
-            .await_object(ADDON, "a", why, |it| {
-                text(&row(it, cluster)["message"]).contains(why)
+            .await_object(ADDON, "a", why, |addon| {
+                text(&row(addon, cluster)["message"]).contains(why)
             })
             .await;
     }
@@ -316,7 +329,7 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
     assert!(row(&report, "unselected").is_null());
     let table = space.kubectl(&["get", "addon", "--no-headers"]).await.ok();
     assert_eq!(
-        Vec::from_iter(table.split_whitespace().take(4)),
+        table.split_whitespace().take(4).collect::<Vec<_>>(),
         ["a", "5", "2", "WaitingForClusters"]
     );
     await_value(&both[..1], "variant", "legacy").await;
@@ -351,15 +364,16 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
         .unwrap();
     let at_rest = async || {
         let mut all = vec![space.get(ADDON, "a").await];
-        for it in &both {
+        for target in &both {
             all.extend([
-                it.get(SECRET, "token").await,
-                it.get(WIDGET, "w").await,
-                it.get(CONFIG_MAP, "moves").await,
+                target.get(SECRET, "token").await,
+                target.get(WIDGET, "w").await,
+                target.get(CONFIG_MAP, "moves").await,
             ]);
-            all.push(it.get(CRD, "widgets.example.com").await["metadata"]["generation"].take());
+            all.push(target.get(CRD, "widgets.example.com").await["metadata"]["generation"].take());
             all.push(
-                it.site
+                target
+                    .site
                     .space_named("kube-system")
                     .get(CONFIG_MAP, inventory)
                     .await,
@@ -377,7 +391,8 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
     await_value(&both, "goes", "1").await;
     assert_eq!(at_rest().await, before);
 
-    // While no manager runs, one object leaves, one moves to another entry and one changes its version.
+    // While no manager runs, one object is removed from the add-on, one moves to another entry and
+    // one changes its API version.
     manager.stop("KILL").await;
     let widget = merged(widget, json!({"apiVersion": "example.com/v2"}));
     publish(&space, CONFIG_MAP, "common", &[widget, widgets(), canary]).await;
@@ -389,15 +404,19 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
     )
     .await;
     let manager = site.manager(&[]).await;
-    for it in &both {
-        it.await_gone(CONFIG_MAP, "goes").await;
+    for target in &both {
+        target.await_gone(CONFIG_MAP, "goes").await;
     }
     await_value(&both, "moves", "2").await;
-    let uids =
-        |objects: &[Value]| Vec::from_iter(objects.iter().map(|it| it["metadata"]["uid"].clone()));
+    let uids = |objects: &[Value]| -> Vec<Value> {
+        objects
+            .iter()
+            .map(|object| object["metadata"]["uid"].clone())
+            .collect()
+    };
     assert_eq!(uids(&at_rest().await), uids(&before));
 
-    // No broken source prunes anything, or shows what a Secret holds.
+    // A broken source must not prune anything, and its error must not show what a Secret holds.
     let quoted = merged(
         setting("moves", "3"),
         json!({"metadata": {"labels": {"a": "hunter2!"}}}),
@@ -418,15 +437,17 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
     ] {
         match content {
             Some(content) => put(&space, SECRET, "private", content).await,
-            None => drop(space.delete(SECRET, "private").await.ok()),
+            None => {
+                space.delete(SECRET, "private").await.ok();
+            }
         }
-        for (cluster, it) in ["old", "new"].iter().zip(&both) {
+        for (cluster, target) in ["old", "new"].iter().zip(&both) {
             let message = await_state(&space, "a", cluster, state).await;
             assert!(
                 message.contains(why) && !message.contains("hunter2"),
                 "{message}"
             );
-            assert!(exists(it, SECRET, "token").await);
+            assert!(exists(target, SECRET, "token").await);
         }
     }
     let events = async || json!(space.list(EVENT).await).to_string();
@@ -438,20 +459,21 @@ async fn each_cluster_gets_its_variant_and_keeps_it_through_changes_drift_and_re
 
 #[tokio::test]
 async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy() {
-    let _turn = TURN.lock().await;
+    let _turn = ONE_AT_A_TIME.lock().await;
     let (space, (old, new)) = tokio::join!(space(), old_and_new());
     let both = [&old, &new].map(|site| site.space_named("default"));
-    enrol(&space, "old", Some(&old)).await;
-    enrol(&space, "new", Some(&new)).await;
+    add_cluster(&space, "old", Some(&old)).await;
+    add_cluster(&space, "new", Some(&new)).await;
     let [kept, shared, taken, alone] =
         ["kept", "shared", "taken", "alone"].map(|name| setting(name, "1"));
-    for it in &both {
-        it.kubectl_apply(merged(
-            setting("adopted", "0"),
-            json!({"data": {"theirs": "1"}}),
-        ))
-        .await
-        .ok();
+    for target in &both {
+        target
+            .kubectl_apply(merged(
+                setting("adopted", "0"),
+                json!({"data": {"theirs": "1"}}),
+            ))
+            .await
+            .ok();
     }
     let first = [
         setting("adopted", "1"),
@@ -476,13 +498,14 @@ async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy
     space.await_reason(ADDON, "a", "Paused", "Paused").await;
     publish(&space, CONFIG_MAP, "a", &[kept]).await;
     await_full_pass(&both, "canary", "1").await;
-    for it in &both {
+    for target in &both {
         assert!(
-            exists(it, CONFIG_MAP, "alone").await,
+            exists(target, CONFIG_MAP, "alone").await,
             "a paused add-on pruned"
         );
-        it.delete(CONFIG_MAP, "taken").await.ok();
-        it.create(CONFIG_MAP, &setting("taken", "theirs"))
+        target.delete(CONFIG_MAP, "taken").await.ok();
+        target
+            .create(CONFIG_MAP, &setting("taken", "theirs"))
             .await
             .ok();
     }
@@ -500,13 +523,15 @@ async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy
     assert!(
         exists(&both[0], WIDGET, "theirs").await && !exists(&both[1], CONFIG_MAP, "alone").await
     );
-    for it in &both {
-        assert!(exists(it, CONFIG_MAP, "taken").await && exists(it, NAMESPACE, "tools").await);
+    for target in &both {
+        assert!(
+            exists(target, CONFIG_MAP, "taken").await && exists(target, NAMESPACE, "tools").await
+        );
         assert_eq!(
-            it.get(CONFIG_MAP, "adopted").await["data"],
+            target.get(CONFIG_MAP, "adopted").await["data"],
             json!({"value": "1", "theirs": "1"})
         );
-        let shared = it.get(CONFIG_MAP, "shared").await.to_string();
+        let shared = target.get(CONFIG_MAP, "shared").await.to_string();
         assert!(
             shared.contains("addon.cluster.k8s.io/b-")
                 && !shared.contains("addon.cluster.k8s.io/a-"),
@@ -519,7 +544,8 @@ async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy
     })
     .await;
 
-    // With Delete, a Cluster that stops matching loses the objects. By default it keeps them.
+    // Under the policy `Delete`, a Cluster that stops matching loses the add-on's objects. By
+    // default it keeps them.
     space
         .patch(ADDON, "b", json!({"spec": {"deletionPolicy": "Delete"}}))
         .await
@@ -531,7 +557,9 @@ async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy
         .ok();
     for name in ["a", "b"] {
         space
-            .await_object(ADDON, name, "one cluster", |it| row(it, "old").is_null())
+            .await_object(ADDON, name, "one cluster", |addon| {
+                row(addon, "old").is_null()
+            })
             .await;
     }
     assert!(
@@ -554,9 +582,18 @@ async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy
         .await
         .ok();
     space.await_gone(ADDON, "b").await;
-    for it in &both {
-        assert!(!exists(it, CONFIG_MAP, "shared").await && exists(it, CONFIG_MAP, "kept").await);
-        let records = names(&it.site.space_named("kube-system").list(CONFIG_MAP).await).join(" ");
+    for target in &both {
+        assert!(
+            !exists(target, CONFIG_MAP, "shared").await && exists(target, CONFIG_MAP, "kept").await
+        );
+        let records = names(
+            &target
+                .site
+                .space_named("kube-system")
+                .list(CONFIG_MAP)
+                .await,
+        )
+        .join(" ");
         assert!(
             records.contains("slipway-addon-a-") && !records.contains("slipway-addon-b-"),
             "{records}"
@@ -564,7 +601,8 @@ async fn only_what_is_its_own_is_pruned_and_leaving_a_cluster_follows_the_policy
     }
 }
 
-/// A newer API server on the same etcd. It cannot use its own, whose certificates it is not given.
+/// Simulates an upgrade by starting a newer API server on the etcd of `old`. The new control
+/// plane's own etcd stays unused.
 async fn upgraded(old: &ControlPlane) -> Site {
     let log = std::fs::read_to_string(old.dir().join("etcd.log"))
         .unwrap()
@@ -595,12 +633,12 @@ async fn upgraded(old: &ControlPlane) -> Site {
 
 #[tokio::test]
 async fn an_upgrade_switches_the_variant() {
-    let _turn = TURN.lock().await;
+    let _turn = ONE_AT_A_TIME.lock().await;
     let (space, old) = tokio::join!(
         space(),
         workload(ControlPlane::builder().kubernetes_version("1.17"))
     );
-    enrol(&space, "c", Some(&old)).await;
+    add_cluster(&space, "c", Some(&old)).await;
     let budget = |api_version| Kind {
         api_version,
         name: "PodDisruptionBudget",
@@ -657,8 +695,9 @@ async fn an_upgrade_switches_the_variant() {
 
     let new = upgraded(&old.control_plane).await;
     connect(&space, "c", &new).await;
-    let is_switched = |it: &Value| {
-        row(it, "c")["entries"] == json!(["ConfigMap/modern"]) && row(it, "c")["state"] == "Applied"
+    let is_switched = |addon: &Value| {
+        row(addon, "c")["entries"] == json!(["ConfigMap/modern"])
+            && row(addon, "c")["state"] == "Applied"
     };
     space
         .await_object(ADDON, "a", "the modern variant", is_switched)

@@ -1,10 +1,11 @@
-//! Admission as a client meets it. The rules themselves have table tests in the API crate.
+//! Admission as a client sees it. The rules themselves have table tests in the API crate.
 
 use crate::harness::*;
 
 const DRAIN_TIMEOUT: &str = "conversion.cluster.k8s.io/spec.deletion.drainTimeoutSeconds";
 
-/// The fields that a refusal names, once it is seen to read like the API server's own.
+/// Checks that a refusal has the same form as the API server's own, and returns the fields that it
+/// names.
 #[track_caller]
 fn refused_fields(reply: Reply) -> Vec<String> {
     let body = &reply.body;
@@ -48,7 +49,11 @@ fn paused(object: Value) -> Value {
 #[tokio::test]
 async fn a_refusal_names_every_fault_in_the_version_that_was_sent() {
     let space = space().await;
-    let broken = json!({"spec": {"replicas": -1, "selector": {"matchLabels": {"pool": "b"}}, "strategy": {"type": "Recreate"}}});
+    let broken = json!({"spec": {
+        "replicas": -1,
+        "selector": {"matchLabels": {"pool": "b"}},
+        "strategy": {"type": "Recreate"},
+    }});
     let shared = [
         "spec.replicas",
         "spec.strategy.type",
@@ -140,8 +145,14 @@ async fn a_config_with_several_faults_can_be_repaired_one_at_a_time() {
 async fn a_new_rule_only_warns_at_v1alpha1_and_the_manager_can_use_what_got_in() {
     let space = space().await;
     let config = json!({"kind": "SimulatedMachine", "size": "large"});
-    let spec = json!({"versions": {"kubelet": "latest"}, "taints": [{"key": "gpu"}], "providerConfig": {"value": config}});
-    let malformed = json!({"spec": {"template": {"metadata": {"labels": {"a b": ""}, "annotations": {"a b": ""}}}}});
+    let spec = json!({
+        "versions": {"kubelet": "latest"},
+        "taints": [{"key": "gpu"}],
+        "providerConfig": {"value": config},
+    });
+    let malformed = json!({
+        "spec": {"template": {"metadata": {"labels": {"a b": ""}, "annotations": {"a b": ""}}}},
+    });
     let reply = space
         .create(
             DEPLOYMENT.old(),
@@ -157,7 +168,7 @@ async fn a_new_rule_only_warns_at_v1alpha1_and_the_manager_can_use_what_got_in()
             reply
                 .warnings
                 .iter()
-                .any(|it| it.contains(&format!("spec.template.spec.{field}"))),
+                .any(|warning| warning.contains(&format!("spec.template.spec.{field}"))),
             space.site.relays_warnings(),
             "{field}: {reply:?}"
         );
@@ -165,7 +176,8 @@ async fn a_new_rule_only_warns_at_v1alpha1_and_the_manager_can_use_what_got_in()
     reply.ok();
     space.await_ready(DEPLOYMENT, "a").await;
 
-    // The same content, sent by a user at v1beta1, is refused even with the owner that the manager would give it.
+    // The same content, sent by a user at v1beta1, is refused even with the owner that the manager
+    // would give it.
     let machine = space.list(MACHINE).await.remove(0);
     let mut copy = merged(
         object(MACHINE, "copy", machine["spec"].clone()),
@@ -258,7 +270,10 @@ async fn an_object_stored_invalid_can_be_labelled_scaled_repaired_and_deleted() 
     for kind in [MUTATING, VALIDATING] {
         space.delete(kind, "slipway-webhook").await.ok();
     }
-    let broken = json!({"metadata": {"finalizers": ["example.com/keep"]}, "spec": {"selector": {"matchLabels": {"pool": "other"}}}});
+    let broken = json!({
+        "metadata": {"finalizers": ["example.com/keep"]},
+        "spec": {"selector": {"matchLabels": {"pool": "other"}}},
+    });
     let broken = |name| {
         merged(
             pool(SET, name, 20_000, json!({"version": "latest"})),
@@ -339,7 +354,10 @@ async fn selectors_provider_ids_and_provider_configs_hold_on_update() {
         .create(SET, &paused(pool(SET, "a", 0, json!({}))))
         .await
         .ok();
-    let reselect = json!({"spec": {"selector": {"matchLabels": {"pool": "b"}}, "template": {"metadata": {"labels": {"pool": "b"}}}}});
+    let reselect = json!({"spec": {
+        "selector": {"matchLabels": {"pool": "b"}},
+        "template": {"metadata": {"labels": {"pool": "b"}}},
+    }});
     assert_eq!(
         refused_fields(space.patch(SET, "a", reselect.clone()).await),
         ["spec.selector"]
@@ -382,7 +400,8 @@ async fn selectors_provider_ids_and_provider_configs_hold_on_update() {
             [format!("spec.{provider}")]
         );
     }
-    // What a 2018 client writes back: it never saw providerSpec, and always sends its own field.
+    // This is what a 2018 client writes back: it does not know `providerSpec`, and always sends
+    // `providerConfig`.
     let dropped = json!({"spec": {"providerSpec": null, "providerConfig": {}}});
     assert_eq!(
         refused_fields(space.patch(MACHINE.old(), "a", dropped).await),
@@ -485,7 +504,8 @@ async fn a_field_of_v1beta1_survives_an_old_client_and_its_annotation_is_guarded
         "removing it clears spec.deletion.drainTimeoutSeconds",
     );
 
-    // Planted where it has no meaning, it does not turn into the field on a trip through the other version.
+    // The annotation has no meaning at v1beta1. If it is set there, a write at v1alpha1 must not
+    // turn it into the field.
     assert_warned(
         &space,
         annotate(MACHINE, json!("-5")).await,
@@ -527,7 +547,7 @@ async fn nothing_that_can_be_stored_makes_the_old_list_fail() {
         );
         assert_eq!(refused_fields(space.create(MACHINE, &deep).await), ["spec"]);
     }
-    // No webhook sees a status write.
+    // Status writes bypass admission, so deeply nested JSON can still be stored that way.
     space
         .create(MACHINE, &paused(object(MACHINE, "deep", json!({}))))
         .await

@@ -13,7 +13,8 @@ async fn scale(space: &Space<'_>, replicas: i64) {
         .ok();
 }
 
-/// It marks the Machine with a PUT, and then lowers the count by one.
+/// Removes a Machine as the autoscaler does: marks it with a PUT, and then lowers the replica count
+/// by one.
 async fn remove(space: &Space<'_>, machine: &str) {
     let mark = annotated(
         "cluster.k8s.io/delete-machine",
@@ -71,7 +72,8 @@ async fn it_finds_scales_and_removes_the_machine_that_it_chose_even_in_mid_rollo
     scale(&space, 5).await;
     space.await_ready(DEPLOYMENT, "a").await;
 
-    // From a Node to its Machine, and up the owner references to the node group.
+    // The autoscaler goes from a Node to its Machine, and up the owner references to the node
+    // group.
     let machines = space.list(MACHINE).await;
     let set = space.list(SET).await.remove(0);
     for node in space.nodes().await {
@@ -93,7 +95,7 @@ async fn it_finds_scales_and_removes_the_machine_that_it_chose_even_in_mid_rollo
     remove(&space, &old.remove(2)).await;
     assert_eq!(names(&space.list(MACHINE).await), old);
 
-    // A rollout whose new Machine fails, and so stays in the middle.
+    // Start a rollout whose new Machine fails, so that the rollout stays unfinished.
     let failing =
         json!({"spec": {"template": {"spec": simulated(json!({"fault": "CreateTerminal"}))}}});
     space.patch(DEPLOYMENT, "a", failing).await.ok();
@@ -126,7 +128,10 @@ async fn it_finds_scales_and_removes_the_machine_that_it_chose_even_in_mid_rollo
             .to_owned()
     };
     assert_eq!(
-        std::collections::BTreeSet::from_iter(items(&sets["items"]).iter().map(revision)),
+        items(&sets["items"])
+            .iter()
+            .map(revision)
+            .collect::<std::collections::BTreeSet<_>>(),
         ["1".into(), "2".into()].into()
     );
 
@@ -148,8 +153,12 @@ async fn a_pool_at_zero_says_what_its_nodes_would_be_like() {
     let space = space().await;
     let key = |name: &str| format!("capacity.cluster-autoscaler.kubernetes.io/{name}");
     let bound = |end: &str| format!("cluster.k8s.io/cluster-api-autoscaler-node-group-{end}-size");
-    let node = json!({"node": {"labels": {"a": "1", "b": ""}, "taints": [{"key": "gpu", "effect": "NoSchedule"}]}});
-    let bounds = json!({"metadata": {"annotations": {bound("min"): "0", bound("max"): "9", key("cpu"): "4"}}});
+    let node = json!({
+        "node": {"labels": {"a": "1", "b": ""}, "taints": [{"key": "gpu", "effect": "NoSchedule"}]},
+    });
+    let bounds = json!({
+        "metadata": {"annotations": {bound("min"): "0", bound("max"): "9", key("cpu"): "4"}},
+    });
     let created = space
         .create(
             DEPLOYMENT,
@@ -224,7 +233,7 @@ async fn its_role_allows_its_calls_and_namesakes_have_provider_ids_that_it_can_t
         let arguments = ["auth", "can-i", "--as=autoscaler"]
             .into_iter()
             .chain(request.split(' '));
-        space.kubectl(&Vec::from_iter(arguments)).await.code == 0
+        space.kubectl(&arguments.collect::<Vec<_>>()).await.code == 0
     };
     for request in [
         "watch machinedeployments",

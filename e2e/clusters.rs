@@ -12,7 +12,12 @@ fn simulated_cluster(name: &str, knobs: Value) -> Value {
 
 async fn put_kubeconfig(space: &Space<'_>, cluster: &str, kubeconfig: &str) {
     let name = format!("{cluster}-kubeconfig");
-    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"value": kubeconfig}});
+    let secret = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": name},
+        "stringData": {"value": kubeconfig},
+    });
     space.kubectl_apply(&secret).await.ok();
 }
 
@@ -20,7 +25,13 @@ fn kubeconfig(server: &str, user: Value) -> String {
     let context = json!({"name": "a", "context": {"cluster": "a", "user": "a"}});
     let cluster =
         json!({"name": "a", "cluster": {"server": server, "insecure-skip-tls-verify": true}});
-    json!({"clusters": [cluster], "users": [{"name": "a", "user": user}], "contexts": [context], "current-context": "a"}).to_string()
+    json!({
+        "clusters": [cluster],
+        "users": [{"name": "a", "user": user}],
+        "contexts": [context],
+        "current-context": "a",
+    })
+    .to_string()
 }
 
 async fn node_watches(space: &Space<'_>) -> u32 {
@@ -160,7 +171,8 @@ async fn deleting_a_cluster_takes_down_what_is_its_own_in_order() {
             .ok();
         space.await_ready(*kind, name(member)).await;
     }
-    // A second Cluster takes nothing over, and loses nothing.
+    // A second Cluster in the namespace must neither adopt the first one's members nor lose its
+    // own.
     space
         .create(CLUSTER, &simulated_cluster("other", json!({})))
         .await
@@ -179,11 +191,16 @@ async fn deleting_a_cluster_takes_down_what_is_its_own_in_order() {
     space.delete(CLUSTER, "c").await.ok();
     for (index, (kind, member, reason)) in members.iter().enumerate() {
         space.await_reason(CLUSTER, "c", "Deleting", reason).await;
-        let is_held = |object: &Value| {
+        let has_one_finalizer_left = |object: &Value| {
             is_deleting(object) && items(&object["metadata"]["finalizers"]).len() == 1
         };
         space
-            .await_object(*kind, name(member), "held only by the test", is_held)
+            .await_object(
+                *kind,
+                name(member),
+                "held only by the test",
+                has_one_finalizer_left,
+            )
             .await;
         for (kind, later, _) in &members[index + 1..] {
             assert!(
@@ -283,7 +300,8 @@ async fn nodes_join_the_workload_cluster_and_losing_it_stops_repair_but_never_fa
         .await;
     assert_eq!(condition(&unseen, "Ready")["status"], "Unknown");
 
-    // More Machines than there are workers wait for it, and another namespace is served all the same.
+    // Even when more Machines wait for that cluster than there are workers, another namespace is
+    // still served.
     space
         .patch(SET, "a/scale", json!({"spec": {"replicas": 20}}))
         .await
@@ -301,21 +319,22 @@ async fn nodes_join_the_workload_cluster_and_losing_it_stops_repair_but_never_fa
     elsewhere.await_ready(MACHINE, "a").await;
 
     space.delete(SECRET, "c-kubeconfig").await.ok();
-    let is_told = |object: &Value| {
+    let reports_secret_gone = |object: &Value| {
         text(&condition(object, "Ready")["message"]).contains("the Secret c-kubeconfig is gone")
     };
     space
-        .await_object(CLUSTER, "c", "the Secret's loss", is_told)
+        .await_object(CLUSTER, "c", "the Secret's loss", reports_secret_gone)
         .await;
     space
         .patch(SET, "a/scale", json!({"spec": {"replicas": 21}}))
         .await
         .ok();
-    let all_told = |machines: &Vec<Value>| machines.len() == 21 && machines.iter().all(is_told);
+    let all_report_secret_gone =
+        |machines: &Vec<Value>| machines.len() == 21 && machines.iter().all(reports_secret_gone);
     until(
         "every Machine to say so",
         async || space.list(MACHINE).await,
-        all_told,
+        all_report_secret_gone,
     )
     .await;
     assert_eq!(space.nodes().await, [Value::Null; 0]);
@@ -337,7 +356,11 @@ async fn a_kubeconfig_may_not_run_a_command_or_read_a_file() {
     let space = space().await;
     let folder = tempfile::tempdir().unwrap();
     let marker = folder.path().join("marker");
-    let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "touch", "args": [marker]});
+    let exec = json!({
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "command": "touch",
+        "args": [marker],
+    });
     for (field, value) in [("exec", exec), ("tokenFile", json!(marker))] {
         let name = field.to_lowercase();
         put_kubeconfig(
@@ -405,13 +428,13 @@ async fn an_empty_pool_does_not_fall_back_and_a_held_deletion_skips_no_drain() {
         )
         .await
         .ok();
-    let is_told = |it: &Value| {
-        text(&condition(it, "Ready")["message"]).contains("the Secret c-kubeconfig is gone")
+    let reports_secret_gone = |object: &Value| {
+        text(&condition(object, "Ready")["message"]).contains("the Secret c-kubeconfig is gone")
     };
     let waiting = until(
         "the Machine to say so",
         async || space.list(MACHINE).await,
-        |all| all.iter().any(is_told),
+        |all| all.iter().any(reports_secret_gone),
     )
     .await;
     assert_eq!(space.nodes().await, [Value::Null; 0]);

@@ -1,4 +1,4 @@
-//! The committed kustomize tree.
+//! The committed kustomize tree in `config/`: it is up to date, and it installs.
 
 use crate::harness::*;
 use std::{collections::BTreeMap, fs, path::Path};

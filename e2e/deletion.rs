@@ -1,9 +1,11 @@
-//! A Machine from its deletion to its end. No kubelet runs, so the tests report for Pods and volumes themselves.
+//! A Machine's deletion, from the request until it is gone. No kubelet runs, so the tests report
+//! the status of Pods and volumes themselves.
 
 use crate::{
     harness::*,
     machines::{
-        POWERED_OFF, assert_untouched, await_event, join, look_again, machine, readiness, start,
+        POWERED_OFF, assert_untouched, await_event, await_reconcile, join, machine, readiness,
+        start,
     },
 };
 use futures::future::join_all;
@@ -30,7 +32,7 @@ const DAEMON_SET: Kind = Kind {
 const PRE_DRAIN: &str = "pre-drain.delete.hook.machine.cluster.k8s.io/backup";
 const PRE_TERMINATE: &str = "pre-terminate.delete.hook.machine.cluster.k8s.io/backup";
 const ABANDON: &str = "cluster.k8s.io/abandon";
-const HOLD: &str = "example.com/hold";
+const FINALIZER: &str = "example.com/hold";
 
 pub fn budget(space: &Space<'_>) -> Kind {
     let api_version = if space.site.minor() >= 21 {
@@ -45,16 +47,19 @@ pub fn budget(space: &Space<'_>) -> Kind {
     }
 }
 
-fn held() -> Value {
-    json!({"metadata": {"finalizers": [HOLD]}})
+fn add_finalizer() -> Value {
+    json!({"metadata": {"finalizers": [FINALIZER]}})
 }
 
-fn let_go() -> Value {
+fn remove_finalizers() -> Value {
     json!({"metadata": {"finalizers": null}})
 }
 
 fn pod_template(name: &str) -> Value {
-    json!({"metadata": {"name": name, "labels": {"app": name}}, "spec": {"containers": [{"name": "c", "image": "i"}]}})
+    json!({
+        "metadata": {"name": name, "labels": {"app": name}},
+        "spec": {"containers": [{"name": "c", "image": "i"}]},
+    })
 }
 
 pub async fn run_pod(space: &Space<'_>, name: &str, node: &str, patch: Value) {
@@ -91,7 +96,7 @@ pub async fn run_guarded_pod(space: &Space<'_>, node: &str) {
         .await;
 }
 
-/// Makes a DaemonSet, and returns the patch that gives a Pod to it.
+/// Creates a DaemonSet, and returns the patch that makes it a Pod's owner.
 async fn daemon_set(space: &Space<'_>) -> Value {
     let spec =
         json!({"selector": {"matchLabels": {"app": "agent"}}, "template": pod_template("agent")});
@@ -100,7 +105,13 @@ async fn daemon_set(space: &Space<'_>) -> Value {
         .await
         .ok()["metadata"]["uid"]
         .take();
-    let owner = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": uid, "controller": true});
+    let owner = json!({
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "name": "agent",
+        "uid": uid,
+        "controller": true,
+    });
     json!({"metadata": {"ownerReferences": [owner]}})
 }
 
@@ -109,7 +120,11 @@ async fn bind_volume(space: &Space<'_>, claim: &str) {
     let name = format!("{}-{claim}", space.name);
     let size = json!({"storage": "1Gi"});
     let modes = ["ReadWriteOnce"];
-    let spec = json!({"capacity": size, "accessModes": modes, "csi": {"driver": "disk", "volumeHandle": claim}});
+    let spec = json!({
+        "capacity": size,
+        "accessModes": modes,
+        "csi": {"driver": "disk", "volumeHandle": claim},
+    });
     space
         .create(VOLUME, &object(VOLUME, &name, spec))
         .await
@@ -124,7 +139,7 @@ async fn bind_volume(space: &Space<'_>, claim: &str) {
 async fn report_attached(space: &Space<'_>, node: &str, handles: &[&str]) {
     let volume =
         |handle| json!({"name": format!("kubernetes.io/csi/disk^{handle}"), "devicePath": ""});
-    let attached = Vec::from_iter(handles.iter().map(volume));
+    let attached: Vec<_> = handles.iter().map(volume).collect();
     space
         .patch(
             NODE,
@@ -135,14 +150,16 @@ async fn report_attached(space: &Space<'_>, node: &str, handles: &[&str]) {
         .ok();
 }
 
-/// Waits for the deletion of the Machine `a` to stand at a step, and returns what status says of it.
+/// Waits until the deletion of the Machine `a` reaches the step `reason`, and returns the
+/// condition's message.
 async fn await_step(space: &Space<'_>, reason: &str) -> String {
     let machine = space.await_reason(MACHINE, "a", "Deleting", reason).await;
     assert_eq!(machine["status"]["phase"], "Deleting");
     text(&condition(&machine, "Deleting")["message"]).to_owned()
 }
 
-/// Lifts the pre-terminate hook of the Machine `a` once it is reached, and returns the Machine as it was there.
+/// Waits until the Machine `a` reaches its pre-terminate hook, and removes the hook. Returns the
+/// Machine as it was while it waited there.
 async fn finish(space: &Space<'_>) -> Value {
     let machine = space
         .await_reason(MACHINE, "a", "Deleting", "WaitingForPreTerminateHook")
@@ -165,7 +182,7 @@ pub async fn is_running(space: &Space<'_>, pod: &str) -> bool {
     !pod.is_null() && !is_deleting(&pod)
 }
 
-/// The last thing that deletion has done to a Node.
+/// Names the last step of a deletion that shows on `node`. Panics if an earlier step was skipped.
 fn progress(node: &Value) -> &'static str {
     match (
         node["spec"]["unschedulable"] == true,
@@ -185,10 +202,10 @@ async fn it_takes_each_step_in_order() {
     let space = space().await;
     let hooks = merged(annotated(PRE_DRAIN, ""), annotated(PRE_TERMINATE, ""));
     let slow = json!({"spec": {"provider": {"config": {"deleteSeconds": 1}}}});
-    let node = start(&space, "a", merged(merged(hooks, slow), held())).await;
+    let node = start(&space, "a", merged(merged(hooks, slow), add_finalizer())).await;
     let stage = async || progress(&space.get(NODE, &node).await);
-    space.patch(NODE, &node, held()).await.ok();
-    run_pod(&space, "web", &node, held()).await;
+    space.patch(NODE, &node, add_finalizer()).await.ok();
+    run_pod(&space, "web", &node, add_finalizer()).await;
     report_attached(&space, &node, &["data"]).await;
 
     space.delete(MACHINE, "a").await.ok();
@@ -216,7 +233,7 @@ async fn it_takes_each_step_in_order() {
         ("cordoned", false)
     );
 
-    space.patch(POD, "web", let_go()).await.ok();
+    space.patch(POD, "web", remove_finalizers()).await.ok();
     assert!(
         await_step(&space, "WaitingForVolumes")
             .await
@@ -231,7 +248,7 @@ async fn it_takes_each_step_in_order() {
     );
     let emptied = space.get(MACHINE, "a").await;
     assert_eq!(
-        ["Drained", "VolumesDetached"].map(|it| &condition(&emptied, it)["status"]),
+        ["Drained", "VolumesDetached"].map(|type_| &condition(&emptied, type_)["status"]),
         ["True", "True"]
     );
     assert_eq!(stage().await, "cordoned");
@@ -243,25 +260,29 @@ async fn it_takes_each_step_in_order() {
         .await
         .ok();
     let machines = machines
-        .states(|all| all[0]["metadata"]["finalizers"] == json!([HOLD]))
+        .states(|all| all[0]["metadata"]["finalizers"] == json!([FINALIZER]))
         .await
         .concat();
     let mut nodes = nodes
-        .states(|all| all.iter().any(|it| name(it) == node && is_deleting(it)))
+        .states(|all| {
+            all.iter()
+                .any(|state| name(state) == node && is_deleting(state))
+        })
         .await
         .concat();
-    nodes.retain(|it| name(it) == node);
+    nodes.retain(|state| name(state) == node);
     nodes.dedup();
     assert!(
         machines
             .iter()
-            .any(|it| condition(it, "Deleting")["reason"] == "DeletingServer")
+            .any(|machine| condition(machine, "Deleting")["reason"] == "DeletingServer")
     );
     assert_eq!(
-        Vec::from_iter(nodes.iter().map(progress)),
+        nodes.iter().map(progress).collect::<Vec<_>>(),
         ["cordoned", "destroyed", "deleted"]
     );
-    // etcd numbers the writes to all kinds in one sequence.
+    // etcd numbers the writes to all kinds in one sequence, so resourceVersions show whether the
+    // Node or the Machine was written first.
     let moment = |states: &[Value]| {
         text(&states.last().unwrap()["metadata"]["resourceVersion"])
             .parse::<u64>()
@@ -385,10 +406,11 @@ async fn the_timeout_ends_the_wait_for_a_volume() {
         .patch(NODE, &format!("{node}/status"), readiness("True"))
         .await
         .ok();
-    // This comes after the volume, so the controller has seen that too.
+    // The condition was reported after the volume, so once the Machine shows it the controller has
+    // seen the volume too.
     space
-        .await_object(MACHINE, "a", "the report", |it| {
-            it["status"]["nodeConditions"][0]["reason"] == "Reported"
+        .await_object(MACHINE, "a", "the report", |machine| {
+            machine["status"]["nodeConditions"][0]["reason"] == "Reported"
         })
         .await;
     space.delete(MACHINE, "a").await.ok();
@@ -408,7 +430,9 @@ async fn a_daemon_sets_volumes_are_not_waited_for_but_a_finished_pods_are() {
     join_all(claims.map(|claim| bind_volume(&space, claim))).await;
     report_attached(&space, &node, &claims).await;
     let claimed = |claim| json!({"name": claim, "persistentVolumeClaim": {"claimName": claim}});
-    let template = json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
+    let template = json!({
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+    });
     let ephemeral = json!({"name": "scratch", "ephemeral": {"volumeClaimTemplate": template}});
     let volumes = [
         claimed("logs"),
@@ -453,9 +477,15 @@ async fn a_daemon_sets_volumes_are_not_waited_for_but_a_finished_pods_are() {
 #[tokio::test]
 async fn more_waiting_machines_than_workers_do_not_hold_up_a_new_one() {
     let space = space().await;
-    let waiting = Vec::from_iter((0..20).map(|index| format!("m{index}")));
+    let waiting: Vec<_> = (0..20).map(|index| format!("m{index}")).collect();
     let block = async |name: &String| {
-        run_pod(&space, name, &start(&space, name, json!({})).await, held()).await;
+        run_pod(
+            &space,
+            name,
+            &start(&space, name, json!({})).await,
+            add_finalizer(),
+        )
+        .await;
         space.delete(MACHINE, name).await.ok();
         space
             .await_reason(MACHINE, name, "Deleting", "Draining")
@@ -469,12 +499,12 @@ async fn more_waiting_machines_than_workers_do_not_hold_up_a_new_one() {
     assert_eq!(
         machines
             .iter()
-            .filter(|it| condition(it, "Deleting")["reason"] == "Draining")
+            .filter(|machine| condition(machine, "Deleting")["reason"] == "Draining")
             .count(),
         waiting.len()
     );
     for name in &waiting {
-        space.patch(POD, name, let_go()).await.ok();
+        space.patch(POD, name, remove_finalizers()).await.ok();
     }
     until(
         "the rest to go",
@@ -666,7 +696,7 @@ async fn another_controllers_machine_is_left_to_it_if_it_may_have_a_server() {
         .await
         .ok();
     assert_eq!(
-        condition(&look_again(&space, "mistyped").await, "Ready")["reason"],
+        condition(&await_reconcile(&space, "mistyped").await, "Ready")["reason"],
         "NoProvider"
     );
     space.delete(MACHINE, "mistyped").await.ok();

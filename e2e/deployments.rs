@@ -22,7 +22,8 @@ fn template(machine_spec: Value) -> Value {
     json!({"template": {"spec": machine_spec}})
 }
 
-/// Waits until the sets, oldest revision first, have these revisions and sizes, and have acted on them.
+/// Waits until the sets, oldest revision first, have these revisions and sizes, and have acted on
+/// them.
 async fn await_sets(space: &Space<'_>, expected: &[(&str, i64)]) {
     let look = async || {
         let size = |set: &Value| {
@@ -62,7 +63,10 @@ async fn labels_annotations_taints_and_timeouts_change_in_place() {
     let metadata = json!({"labels": {"tier": "1"}, "annotations": {"note": "machine"}});
     let reply = edit(
         &space,
-        json!({"template": {"metadata": metadata, "spec": {"node": node, "deletion": {"drainTimeoutSeconds": 5}}}}),
+        json!({"template": {
+            "metadata": metadata,
+            "spec": {"node": node, "deletion": {"drainTimeoutSeconds": 5}},
+        }}),
     )
     .await;
     assert_eq!((reply.code, reply.warnings), (200, vec![]));
@@ -132,13 +136,12 @@ async fn a_dry_run_says_how_many_machines_an_update_would_replace_and_why() {
             .await;
         let warning =
             format!(r#"299 - "spec.template.{field}: this change will replace 2 Machines""#);
-        assert_eq!(
-            (reply.code, reply.warnings),
-            (
-                200,
-                Vec::from_iter(space.site.relays_warnings().then_some(warning))
-            )
-        );
+        let warnings = if space.site.relays_warnings() {
+            vec![warning]
+        } else {
+            Vec::new()
+        };
+        assert_eq!((reply.code, reply.warnings), (200, warnings));
     }
     assert_eq!(
         space.get(DEPLOYMENT, "a").await["metadata"]["generation"],
@@ -323,7 +326,8 @@ async fn a_hook_from_the_template_stays_removed_and_a_deleted_sets_machines_stil
         "replicas + maxSurge"
     );
 
-    // This one's set is alive, and must not put the hook back while the server takes its time to go.
+    // This Machine's set still exists, and must not put the hook back during the Machine's
+    // deletion.
     let machine = name(&states.last().unwrap()[0]);
     space
         .patch(
@@ -341,8 +345,8 @@ async fn a_hook_from_the_template_stays_removed_and_a_deleted_sets_machines_stil
         .patch(MACHINE, machine, annotated(hook, Value::Null))
         .await
         .ok();
-    let has_been_seen = |it: &Value| {
-        !text(&it["metadata"]["annotations"]["cluster.k8s.io/inherited"]).contains(hook)
+    let has_been_seen = |machine: &Value| {
+        !text(&machine["metadata"]["annotations"]["cluster.k8s.io/inherited"]).contains(hook)
     };
     let seen = space
         .await_object(MACHINE, machine, "its set to take note", has_been_seen)
@@ -355,7 +359,8 @@ async fn deleting_its_set_or_itself_with_cascade_orphan_replaces_nothing() {
     let space = space().await;
     let before = start(&space, 2, json!({})).await;
     let set = space.list(SET).await.remove(0);
-    // Another controller's finalizer keeps the set for a while after the garbage collector has finished with it.
+    // Another controller's finalizer keeps the set for a while after the garbage collector has
+    // finished with it.
     let finalizers = |names: &[&str]| json!({"metadata": {"finalizers": names}});
     space
         .patch(
@@ -388,7 +393,8 @@ async fn deleting_its_set_or_itself_with_cascade_orphan_replaces_nothing() {
         .await;
     assert_eq!(names(&space.list(SET).await), [name(&set)]);
     space.patch(SET, name(&set), finalizers(&[])).await.ok();
-    let is_new = |it: &Value| is_ready(it) && it["metadata"]["uid"] != set["metadata"]["uid"];
+    let is_new =
+        |current: &Value| is_ready(current) && current["metadata"]["uid"] != set["metadata"]["uid"];
     space
         .await_object(SET, name(&set), "a successor", is_new)
         .await;

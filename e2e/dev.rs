@@ -1,4 +1,4 @@
-//! `slipway dev`.
+//! `slipway dev`, from its start to Ctrl-C.
 
 use crate::harness::*;
 use slipway_testenv::Process;
@@ -22,7 +22,8 @@ async fn it_serves_the_samples_from_the_lines_that_it_prints_and_cleans_up_on_ct
         .filter(|line| line.starts_with("export "))
         .collect();
     let script = format!(
-        "kubectl apply -k config/samples/v1alpha1 && kubectl wait --for=condition=Ready --timeout={PATIENCE}s md --all"
+        "kubectl apply -k config/samples/v1alpha1 && kubectl wait --for=condition=Ready \
+         --timeout={PATIENCE}s md --all"
     );
     let mut shell = Command::new("sh");
     shell.arg("-c").arg(format!(

@@ -26,7 +26,7 @@ async fn a_machine_costs_at_most_six_writes_and_no_needless_webhook_call() {
         .create(DEPLOYMENT, &pool(DEPLOYMENT, "a", 60, simulated(json!({}))))
         .await
         .ok();
-    // It watches, where polling would add requests of its own.
+    // `kubectl wait` uses a watch. Polling would add requests to those that are counted.
     space
         .kubectl(&[
             "wait",
@@ -55,7 +55,7 @@ async fn a_machine_costs_at_most_six_writes_and_no_needless_webhook_call() {
             .list(MACHINE)
             .await
             .iter()
-            .all(|it| it["metadata"]["finalizers"] == json!(["machine.cluster.k8s.io"]))
+            .all(|machine| machine["metadata"]["finalizers"] == json!(["machine.cluster.k8s.io"]))
     );
 }
 
@@ -63,7 +63,11 @@ async fn a_machine_costs_at_most_six_writes_and_no_needless_webhook_call() {
 async fn a_set_foresees_no_claim_where_another_webhook_changes_the_configuration() {
     let space = space().await;
     let patch = json!([{"op": "add", "path": "/spec/provider/config/deleteSeconds", "value": 0}]);
-    let response = json!({"allowed": true, "patchType": "JSONPatch", "patch": ByteString(patch.to_string().into())});
+    let response = json!({
+        "allowed": true,
+        "patchType": "JSONPatch",
+        "patch": ByteString(patch.to_string().into()),
+    });
     space.rival_webhook("CREATE", response).await;
     let probe = async || {
         space
@@ -115,7 +119,9 @@ async fn a_new_machine_is_served_while_a_large_set_holds_every_worker() {
     };
     tokio::select! {
         _ = await_calls(1) => {}
-        _ = until("the rival to be called", probe, |reply| reply.code != 200) => panic!("the probe did not hang"),
+        _ = until("the rival to be called", probe, |reply| reply.code != 200) => {
+            panic!("the probe did not hang")
+        }
     }
     crowded
         .create(SET, &pool(SET, "a", 24, simulated(json!({}))))

@@ -16,7 +16,8 @@ async fn start(space: &Space<'_>, replicas: i64, knobs: Value, spec: Value) -> V
     names(&until("the Machines", async || space.list(MACHINE).await, count).await)
 }
 
-/// The check reads the Nodes itself, so it may be ready before the Machines say so.
+/// Waits until the health check and the Machines all report health. The check reads the Nodes
+/// itself, so it may be ready before the Machines are.
 async fn await_running(space: &Space<'_>, machines: &[String]) {
     space.await_ready(SET, "a").await;
     let sees_all =
@@ -29,7 +30,9 @@ async fn await_running(space: &Space<'_>, machines: &[String]) {
 #[tokio::test]
 async fn it_replaces_a_machine_once_its_node_has_been_unhealthy_for_long_enough() {
     let space = space().await;
-    let timeout = json!({"unhealthyConditions": [{"type": "Ready", "status": "Unknown", "timeoutSeconds": 4}]});
+    let timeout = json!({
+        "unhealthyConditions": [{"type": "Ready", "status": "Unknown", "timeoutSeconds": 4}],
+    });
     let machines = start(&space, 2, json!({}), timeout).await;
     await_running(&space, &machines).await;
 
@@ -68,7 +71,8 @@ async fn it_stops_when_most_nodes_are_unready_and_then_repairs_one_at_a_time() {
     let space = space().await;
     let machines = start(&space, 4, json!({"bootSeconds": 3}), json!({})).await;
     await_running(&space, &machines).await;
-    // The first is still within its timeout when the others go, as in any outage.
+    // The first Node is still within its timeout when the others pass theirs, as happens in a real
+    // outage.
     space
         .report_node(&machines[0], "Unknown", &jiff::Timestamp::now().to_string())
         .await;
@@ -89,17 +93,20 @@ async fn it_stops_when_most_nodes_are_unready_and_then_repairs_one_at_a_time() {
         .patch(HEALTH_CHECK, "a", json!({"spec": {"maxUnhealthy": "100%"}}))
         .await
         .ok();
-    let is_gone =
-        |now: &[Value], old: &String| !now.iter().any(|it| name(it) == old && !is_deleting(it));
+    let is_gone = |now: &[Value], old: &String| {
+        !now.iter()
+            .any(|machine| name(machine) == old && !is_deleting(machine))
+    };
     let states = history
         .states(|now| machines[1..3].iter().all(|old| is_gone(now, old)))
         .await;
     let deletions = states
         .iter()
         .flatten()
-        .filter_map(|it| it["metadata"]["deletionTimestamp"].as_str());
+        .filter_map(|machine| machine["metadata"]["deletionTimestamp"].as_str());
     let second_deletion = deletions.max().unwrap();
-    // The check goes by the Node, which may be up before its Machine says so.
+    // Compare with the first new Node, not its Machine: the health check reads Nodes, and a Node
+    // may be ready before its Machine says so.
     let is_new = |node: &&Value| {
         !machines
             .iter()
@@ -169,7 +176,11 @@ async fn a_machine_without_a_set_is_never_deleted_and_a_dangerous_spec_is_refuse
         .await;
     assert!(!is_deleting(&space.get(MACHINE, "alone").await));
 
-    let spec = json!({"unhealthyConditions": [{"type": "Ready", "status": "True"}], "maxUnhealthy": "200%", "maxInFlight": 0});
+    let spec = json!({
+        "unhealthyConditions": [{"type": "Ready", "status": "True"}],
+        "maxUnhealthy": "200%",
+        "maxInFlight": 0,
+    });
     let refusal = space
         .create(HEALTH_CHECK, &object(HEALTH_CHECK, "b", spec))
         .await

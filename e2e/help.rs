@@ -1,4 +1,4 @@
-//! What the command line offers around its commands.
+//! The command line's version, help, shell completion and use as a kubectl plugin.
 
 use crate::harness::*;
 use std::path::Path;

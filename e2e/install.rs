@@ -15,11 +15,10 @@ async fn a_second_install_changes_nothing_and_keeps_the_ca_bundles() {
         .concat()
     };
     let ours = |objects: Vec<Value>| {
-        Vec::from_iter(
-            objects
-                .into_iter()
-                .filter(|it| it["metadata"]["labels"]["app.kubernetes.io/name"] == "slipway"),
-        )
+        objects
+            .into_iter()
+            .filter(|object| object["metadata"]["labels"]["app.kubernetes.io/name"] == "slipway")
+            .collect::<Vec<_>>()
     };
     let before = ours(registered().await);
     assert!(

@@ -1,4 +1,5 @@
-//! A Machine from its creation to its Node. A simulated server is its Node, so two servers would show as two Nodes.
+//! A Machine from its creation to its Node. A simulated server is its Node, so two servers would
+//! show as two Nodes.
 
 use crate::harness::*;
 
@@ -9,7 +10,8 @@ const EVENT: Kind = Kind {
 const CLAIM: &str = "cluster.k8s.io/claim";
 pub const POWERED_OFF: &str = "simulated.cluster.k8s.io/powered-off";
 
-/// Tests share their Nodes' names, so each starts with the namespace.
+/// The name of a Machine's Node. Tests share one cluster and Nodes have no namespace, so the name
+/// starts with the test's namespace.
 pub fn node_name(space: &Space<'_>, machine: &str) -> String {
     format!("{}-{machine}", space.name)
 }
@@ -47,25 +49,30 @@ pub async fn join(space: &Space<'_>, name: &str, patch: Value) -> Value {
     space.create(NODE, &merged(node, patch)).await.ok()
 }
 
-/// Makes a harmless edit, and returns the Machine once the controller has looked at that.
-pub async fn look_again(space: &Space<'_>, name: &str) -> Value {
-    let edit = json!({"spec": {"deletion": {"volumeDetachTimeoutSeconds": fastrand::i32(100_000..1_000_000)}}});
+/// Triggers a reconcile with a harmless edit, and returns the Machine once the controller has
+/// observed that edit.
+pub async fn await_reconcile(space: &Space<'_>, name: &str) -> Value {
+    let edit = json!({
+        "spec": {"deletion": {"volumeDetachTimeoutSeconds": fastrand::i32(100_000..1_000_000)}},
+    });
     let generation = space.patch(MACHINE, name, edit).await.ok()["metadata"]["generation"].take();
     space
-        .await_object(MACHINE, name, "another look", |it| {
-            it["status"]["observedGeneration"] == generation
+        .await_object(MACHINE, name, "another look", |machine| {
+            machine["status"]["observedGeneration"] == generation
         })
         .await
 }
 
 pub async fn await_event(space: &Space<'_>, machine: &str, type_: &str, reason: &str) {
-    let is_it = |it: &Value| {
-        it["involvedObject"]["name"] == machine && it["type"] == type_ && it["reason"] == reason
+    let is_expected = |event: &Value| {
+        event["involvedObject"]["name"] == machine
+            && event["type"] == type_
+            && event["reason"] == reason
     };
     until(
         &format!("the event {reason}"),
         async || space.list(EVENT).await,
-        |events| events.iter().any(is_it),
+        |events| events.iter().any(is_expected),
     )
     .await;
 }
@@ -119,7 +126,7 @@ async fn it_reports_its_phases_conditions_addresses_and_events() {
         .concat();
     let mut phases: Vec<_> = states
         .iter()
-        .filter_map(|it| it["status"]["phase"].as_str())
+        .filter_map(|machine| machine["status"]["phase"].as_str())
         .collect();
     phases.dedup();
     assert_eq!(phases, ["Pending", "Provisioning", "Running"]);
@@ -140,7 +147,10 @@ async fn it_reports_its_phases_conditions_addresses_and_events() {
     assert_eq!(running["status"]["versions"]["kubelet"], "v1.34.0");
     await_event(&space, "a", "Normal", "NodeReady").await;
 
-    let addresses = json!([{"type": "Hostname", "address": node}, {"type": "InternalIP", "address": "192.0.2.1"}]);
+    let addresses = json!([
+        {"type": "Hostname", "address": node},
+        {"type": "InternalIP", "address": "192.0.2.1"},
+    ]);
     let report = merged(
         readiness("False"),
         json!({"status": {"addresses": addresses}}),
@@ -223,7 +233,7 @@ async fn a_server_that_vanished_is_not_built_again() {
     let pardon = json!({"status": {"failureReason": null, "failureMessage": null}});
     space.patch(MACHINE, "a/status", pardon).await.ok();
     assert_eq!(
-        look_again(&space, "a").await["status"]["failureReason"],
+        await_reconcile(&space, "a").await["status"]["failureReason"],
         "ServerGone"
     );
     assert!(space.nodes().await.is_empty());
@@ -265,9 +275,9 @@ async fn it_waits_for_its_class_and_then_outlives_it() {
         )
         .await
         .ok();
-    assert!(is_ready(&look_again(&space, "a").await));
+    assert!(is_ready(&await_reconcile(&space, "a").await));
     space.delete(CLASS, "small").await.ok();
-    assert!(is_ready(&look_again(&space, "a").await));
+    assert!(is_ready(&await_reconcile(&space, "a").await));
     assert_untouched(&space, &node).await;
     space.delete(MACHINE, "a").await.ok();
     space.await_gone(MACHINE, "a").await;
@@ -296,7 +306,10 @@ async fn a_machine_of_no_provider_is_linked_by_provider_id_or_either_annotation(
             .create(MACHINE, &merged(unclaimed, on_machine))
             .await
             .ok();
-        assert_eq!(look_again(&space, name).await["status"]["phase"], "Pending");
+        assert_eq!(
+            await_reconcile(&space, name).await["status"]["phase"],
+            "Pending"
+        );
         let node = join(&space, name, on_node).await;
         let linked = space.await_ready(MACHINE, name).await;
         assert_eq!(
@@ -320,13 +333,20 @@ async fn its_node_follows_the_spec_and_keeps_what_others_set() {
     let space = space().await;
     let taint = |key, value| json!({"key": key, "value": value, "effect": "NoSchedule"});
     let first = json!({"kept": "1", "dropped": "1"});
-    let settings = json!({"labels": first, "annotations": first, "taints": [taint("kept", "1"), taint("dropped", "1")]});
+    let settings = json!({
+        "labels": first,
+        "annotations": first,
+        "taints": [taint("kept", "1"), taint("dropped", "1")],
+    });
     let name = start(&space, "a", json!({"spec": {"node": settings}})).await;
 
-    // Somebody adds keys of their own, and takes ours away.
+    // Another client adds keys of its own to the Node, and removes the Machine's.
     let meddled = json!({"theirs": "1", "kept": null});
     let taints = [taint("theirs", "1"), taint("dropped", "1")];
-    let patch = json!({"metadata": {"labels": meddled, "annotations": meddled}, "spec": {"taints": taints}});
+    let patch = json!({
+        "metadata": {"labels": meddled, "annotations": meddled},
+        "spec": {"taints": taints},
+    });
     space.patch(NODE, &name, patch).await.ok();
     space
         .await_object(NODE, &name, "our label", |node| {
@@ -384,13 +404,19 @@ async fn a_kill_between_the_create_and_the_status_write_makes_no_second_server()
     let (site, manager) = Site::installed(&[]).await;
     let space = site.space().await;
 
-    // A webhook that never answers keeps every write from landing, for as long as the kill takes.
+    // A webhook that never answers blocks every write to the Machine until the manager has been
+    // killed.
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let resources = ["machines", "machines/status"];
     let webhook = json!({
         "name": "silent.example.com",
         "clientConfig": {"url": format!("https://{}", silent.local_addr().unwrap())},
-        "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": resources}],
+        "rules": [{
+            "apiGroups": ["*"],
+            "apiVersions": ["*"],
+            "operations": ["UPDATE"],
+            "resources": resources,
+        }],
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
         "timeoutSeconds": 1,
@@ -416,7 +442,8 @@ async fn a_kill_between_the_create_and_the_status_write_makes_no_second_server()
     })
     .await;
 
-    // It brings the records that the manager could not write now.
+    // The Machine is created with the annotations that the manager would write, since the webhook
+    // blocks the manager's updates.
     let records = merged(
         annotated(CLAIM, claim()),
         annotated("cluster.k8s.io/placement", "{}"),
@@ -469,15 +496,21 @@ async fn what_an_old_client_drops_from_status_comes_back() {
 
 #[tokio::test]
 async fn it_cannot_touch_a_node_that_its_provider_did_not_make_for_it() {
-    let (space, other) = (space().await, space().await);
+    let other = space().await;
+    let space = space().await;
     let node = other.get(NODE, &start(&other, "a", json!({})).await).await;
     let by_id = json!({"spec": {"providerID": node["spec"]["providerID"]}});
-    let confirmed = json!({"confirmedProviderID": node["spec"]["providerID"], "nodeRef": {"name": name(&node)}});
+    let confirmed = json!({
+        "confirmedProviderID": node["spec"]["providerID"],
+        "nodeRef": {"name": name(&node)},
+    });
     let forged = merged(
         merged(by_id.clone(), annotated(CLAIM, claim())),
         json!({"status": confirmed}),
     );
-    let relabel = json!({"spec": {"node": {"labels": {"a": "b"}, "taints": [{"key": "a", "effect": "NoExecute"}]}}});
+    let relabel = json!({
+        "spec": {"node": {"labels": {"a": "b"}, "taints": [{"key": "a", "effect": "NoExecute"}]}},
+    });
     for (patch, reason) in [
         (by_id.clone(), "ServerGone"),
         (
@@ -505,7 +538,8 @@ async fn it_cannot_touch_a_node_that_its_provider_did_not_make_for_it() {
         assert_untouched(&space, &node).await;
     }
 
-    // One of no provider is linked to the Node, and gains nothing by a claim that is added afterwards.
+    // A Machine with no provider is linked to the Node. A provider's annotation that is added
+    // afterwards must not give it any power over that Node.
     space
         .create(
             MACHINE,
@@ -541,7 +575,7 @@ async fn a_settled_machine_causes_no_writes_even_on_heartbeats() {
             .patch(NODE, &status, json!({"status": {"conditions": [ready]}}))
             .await
             .ok();
-        // Unlike a heartbeat, this makes the controller look.
+        // Unlike a heartbeat, a changed annotation on the Node triggers a reconcile.
         space
             .patch(NODE, &node, annotated("theirs", second.to_string()))
             .await

@@ -57,7 +57,10 @@ async fn a_2018_deployment_is_defaulted_converted_scaled_rolled_and_deleted() {
     let config = json!({"kind": "SimulatedMachine", "bootSeconds": 1});
     let defaulted = |machine_spec| {
         let defaults = json!({
-            "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
+            "strategy": {
+                "type": "RollingUpdate",
+                "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0},
+            },
             "minReadySeconds": 0, "revisionHistoryLimit": 1, "progressDeadlineSeconds": 600,
         });
         merged(
@@ -111,7 +114,7 @@ async fn a_2018_deployment_is_defaulted_converted_scaled_rolled_and_deleted() {
     assert_eq!(
         states
             .iter()
-            .map(|machines| machines.iter().filter(|it| is_ready(it)).count())
+            .map(|machines| machines.iter().filter(|machine| is_ready(machine)).count())
             .min(),
         Some(5)
     );

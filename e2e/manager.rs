@@ -183,7 +183,8 @@ async fn moving_the_installation_leaves_no_second_manager() {
         ""
     );
 
-    // An admin's manager keeps its rights through the move, and must not go on leading under the old Lease.
+    // A manager that runs with an admin's kubeconfig keeps its rights when the installation moves.
+    // It must not go on leading under the old Lease.
     let mut command = site.slipway(&[
         "manager",
         "--leader-elect",

@@ -31,7 +31,10 @@ fn says(ran: &Ran, code: i32, parts: &[&str]) {
 }
 
 fn old_machine(extra: Value) -> Value {
-    let spec = json!({"versions": {"kubelet": "1.34.0"}, "providerConfig": {"value": {"kind": "Elsewhere"}}});
+    let spec = json!({
+        "versions": {"kubelet": "1.34.0"},
+        "providerConfig": {"value": {"kind": "Elsewhere"}},
+    });
     object(MACHINE.old(), "m", merged(spec, extra))
 }
 
@@ -53,14 +56,15 @@ async fn as_kubectl_reads(yaml: &str) -> Value {
 #[tokio::test]
 async fn convert_gives_what_the_api_server_gives() {
     let space = space().await;
-    let carried = old_machine(
-        json!({"metadata": {"namespace": "idle"}, "taints": [{"key": "a", "effect": "NoSchedule"}]}),
-    );
+    let preserved = old_machine(json!({
+        "metadata": {"namespace": "idle"},
+        "taints": [{"key": "a", "effect": "NoSchedule"}],
+    }));
     let draining = merged(
         simulated(json!({})),
         json!({"deletion": {"drainTimeoutSeconds": 5}}),
     );
-    let mut objects = vec![carried, pool(SET, "draining", 0, draining)];
+    let mut objects = vec![preserved, pool(SET, "draining", 0, draining)];
     for version in ["v1alpha1", "v1beta1"] {
         for kind in [
             "cluster",
@@ -78,7 +82,7 @@ async fn convert_gives_what_the_api_server_gives() {
     for object in objects {
         let kind = [CLUSTER, MACHINE, SET, DEPLOYMENT, CLASS]
             .into_iter()
-            .find(|it| object["kind"] == it.name)
+            .find(|kind| object["kind"] == kind.name)
             .unwrap();
         let (from, to) = if object["apiVersion"] == kind.api_version {
             (kind, kind.old())
@@ -93,7 +97,8 @@ async fn convert_gives_what_the_api_server_gives() {
                 space.get(to, name(&object)).await
             ])
         };
-        // Until the first of those writes, the server adds the CRD's default status, which is no part of conversion.
+        // Until a controller first writes the status, the server adds the CRD's default status,
+        // which is no part of conversion.
         let agree = |views: &Value| {
             let is_observed = items(views)
                 .iter()
@@ -155,7 +160,8 @@ async fn convert_passes_other_groups_through_and_goes_back() {
 async fn unknown_fields_are_named() {
     let old = old_machine(json!({"roles": ["Master"], "version": "9", "tai\nnts": []}));
     let ran = convert("v1beta1", &old).await;
-    let first = "warning: <stdin>:1: document 1: Machine \"m\": spec.roles: unknown field, which is LEFT OUT";
+    let first = "warning: <stdin>:1: document 1: Machine \"m\": spec.roles: unknown field, which \
+                 is LEFT OUT";
     says(
         &ran,
         0,
@@ -202,8 +208,10 @@ async fn every_fault_of_every_document_is_reported_and_nothing_is_printed() {
         validate(&[], &input).await,
     ] {
         let faults = [
-            "<stdin>:2: document 2: Machine \"m\": spec.taints: Invalid value: \"integer\": must be an array",
-            "document 2: Machine \"m\": spec.versions.kubelet: Invalid value: \"number\": must be a string",
+            "<stdin>:2: document 2: Machine \"m\": spec.taints: Invalid value: \"integer\": must \
+             be an array",
+            "document 2: Machine \"m\": spec.versions.kubelet: Invalid value: \"number\": must be \
+             a string",
             "must be JSON that fits spec.deletion.drainTimeoutSeconds",
             "document 4: Machin \"m\": kind: Unsupported value",
             "document 5: Machine \"m\": apiVersion: Unsupported value",
@@ -292,22 +300,23 @@ async fn printed_yaml_reads_back_the_same_in_kubectl_and_here() {
         "...", "'", "\"", "\\", "|", "%", ",", "{", "\0", "\u{1b}", "\u{7f}", "\u{85}", "\u{a0}",
         "\u{2028}", "\u{feff}", "😀", ".inf", &long,
     ];
-    let mut strings = Vec::from_iter(SCALARS.split(' ').map(str::to_owned));
+    let mut strings: Vec<_> = SCALARS.split(' ').map(str::to_owned).collect();
     strings.extend(
         pieces
             .iter()
             .flat_map(|first| pieces.map(|second| format!("{first}{second}"))),
     );
     let mut random = fastrand::Rng::with_seed(1);
-    strings.extend(
-        (0..2000).map(|_| String::from_iter((0..5).map(|_| random.choice(pieces).unwrap()))),
-    );
+    strings.extend((0..2000).map(|_| {
+        (0..5)
+            .map(|_| random.choice(pieces).unwrap())
+            .collect::<String>()
+    }));
     strings.push("k".repeat(2000));
-    let values = Vec::from_iter(
-        strings
-            .iter()
-            .map(|it| json!([it, {it: it}, {"in": {"deep": [it]}}])),
-    );
+    let values: Vec<_> = strings
+        .iter()
+        .map(|string| json!([string, {string: string}, {"in": {"deep": [string]}}]))
+        .collect();
     let object = json!({
         "apiVersion": "x/v1", "kind": "Toy", "metadata": {"name": "a"},
         "numbers": [0.1, 1e-7, 1e21, i64::MIN, [], {}, null], "values": values, "z": "last\n\n",
@@ -322,13 +331,12 @@ async fn printed_yaml_reads_back_the_same_in_kubectl_and_here() {
         ("we", parsed(convert("v1beta1", &yaml).await)),
         ("kubectl", as_kubectl_reads(&yaml).await),
     ] {
-        let wrong = Vec::from_iter(
-            values
-                .iter()
-                .zip(items(&read["values"]))
-                .filter(|(ours, read)| ours != read)
-                .take(9),
-        );
+        let wrong: Vec<_> = values
+            .iter()
+            .zip(items(&read["values"]))
+            .filter(|(ours, read)| ours != read)
+            .take(9)
+            .collect();
         assert!(wrong.is_empty(), "{reader} misread {}", json!(wrong));
         assert!(
             read == object,

@@ -2,7 +2,8 @@
 
 use crate::harness::*;
 
-/// Go's encoder adds and omits empty values freely, so they are no difference, except where a zero has a meaning.
+/// Removes empty values before a comparison, since Go's encoder adds and omits them freely. A zero
+/// that has a meaning is kept.
 fn comparable(value: &Value, field: &str) -> Value {
     const VERBATIM: [&str; 4] = ["labels", "matchLabels", "annotations", "value"];
     const ZERO_COUNTS: [&str; 5] = [
@@ -44,7 +45,7 @@ fn matches(recording: &Value, reply: &Reply) -> bool {
     let is_named = |field: &Value| {
         items(&body["details"]["causes"])
             .iter()
-            .any(|it| text(&it["field"]).eq_ignore_ascii_case(text(field)))
+            .any(|cause| text(&cause["field"]).eq_ignore_ascii_case(text(field)))
     };
     let fields = items(&recording["fields"]);
     [400, 422].contains(&reply.code) && (fields.is_empty() || fields.iter().any(is_named))
@@ -121,7 +122,12 @@ async fn v1alpha1_has_every_field_of_the_old_schemas() {
 async fn nulls_and_times_are_read_as_go_read_them() {
     let space = space().await;
     let taints = |time| json!([{"key": "a", "effect": "NoExecute", "timeAdded": time}]);
-    let spec = |label: Value, time| json!({"metadata": {"labels": {"role": label}}, "taints": taints(time)});
+    let spec = |label: Value, time| {
+        json!({
+            "metadata": {"labels": {"role": label}},
+            "taints": taints(time),
+        })
+    };
     let machine = object(
         MACHINE.old(),
         "a",
@@ -144,7 +150,11 @@ async fn nulls_and_times_are_read_as_go_read_them() {
 #[tokio::test]
 async fn a_go_clients_unchanged_write_leaves_the_generation_alone() {
     let space = space().await;
-    let empties = json!({"metadata": {"creationTimestamp": null}, "versions": {}, "providerConfig": {"value": 1, "ValueFrom": null}});
+    let empties = json!({
+        "metadata": {"creationTimestamp": null},
+        "versions": {},
+        "providerConfig": {"value": 1, "ValueFrom": null},
+    });
     let manifest = pool(DEPLOYMENT.old(), "a", 0, empties).to_string();
     for _ in 0..3 {
         space

@@ -7,10 +7,8 @@ use tokio::net::{TcpListener, TcpStream};
 const CAUSE: &str = "kubernetes.io/change-cause";
 
 async fn cli(space: &Space<'_>, line: &str) -> Ran {
-    run(space
-        .site
-        .slipway(&Vec::from_iter(line.split(' ').chain(["-n", &space.name]))))
-    .await
+    let args: Vec<_> = line.split(' ').chain(["-n", &space.name]).collect();
+    run(space.site.slipway(&args)).await
 }
 
 fn workers(replicas: i64, knobs: Value) -> Value {
@@ -75,11 +73,11 @@ async fn a_healthy_cluster_is_waited_for_and_drawn_down_to_its_nodes() {
     }
 
     let tree = cli(&space, "status").await.ok();
-    let starts = Vec::from_iter(
-        tree.lines()
-            .skip(1)
-            .map(|line| line.split('/').next().unwrap()),
-    );
+    let starts: Vec<_> = tree
+        .lines()
+        .skip(1)
+        .map(|line| line.split('/').next().unwrap())
+        .collect();
     let expected = "Cluster
 └── MachineDeployment
     └── MachineSet
@@ -259,7 +257,10 @@ async fn wait_rides_out_a_dropped_connection() {
     .unwrap();
 
     let relay = async {
-        drop(relay.accept().await);
+        // Close the first connection at once, and relay all later ones.
+        let first = relay.accept().await;
+        drop(first);
+
         loop {
             let mut near = relay.accept().await.unwrap().0;
             let mut far = TcpStream::connect(server).await.unwrap();
@@ -299,18 +300,20 @@ async fn undo_restores_a_template_that_only_v1alpha1_admits() {
         .fails(1, "no earlier revision");
 
     let spec = simulated(json!({"bootSeconds": 1}));
-    let mut edit = json!({"metadata": {"annotations": {CAUSE: "second"}}, "spec": {"template": {"spec": spec}}});
+    let mut edit = json!({
+        "metadata": {"annotations": {CAUSE: "second"}},
+        "spec": {"template": {"spec": spec}},
+    });
     edit["spec"]["template"]["spec"]["provider"]["config"]["unknown"] = Value::Null;
     edit["spec"]["deletePolicy"] = "Oldest".into();
     space.patch(DEPLOYMENT, "workers", edit).await.ok();
     let second = rolled_out(&space).await;
     let history = cli(&space, "rollout history md workers").await.ok();
-    let rows = Vec::from_iter(
-        history
-            .lines()
-            .skip(2)
-            .map(|line| (&line[..1], line.rsplit(' ').next().unwrap())),
-    );
+    let rows: Vec<_> = history
+        .lines()
+        .skip(2)
+        .map(|line| (&line[..1], line.rsplit(' ').next().unwrap()))
+        .collect();
     assert_eq!(rows, [("1", "first"), ("2", "second")]);
     let details = cli(&space, "rollout history workers --revision 1")
         .await

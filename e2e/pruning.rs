@@ -1,16 +1,17 @@
-//! Our CRDs are deleted, as by a bad GitOps prune. No Node is so much as written to.
+//! Slipway's CRDs are deleted, as by a bad GitOps prune. No Node may be deleted or even changed.
 
 use crate::{
     harness::*,
-    machines::{assert_untouched, look_again, start},
+    machines::{assert_untouched, await_reconcile, start},
 };
 
 #[derive(Clone, Copy, PartialEq)]
 enum Prune {
-    /// The CRD stays away until the manager has seen what followed.
+    /// The CRD stays deleted until the manager has seen the consequences.
     Lasting,
+    /// The CRD is installed again as soon as it is gone.
     Brief,
-    /// As brief, with the manager down meanwhile.
+    /// Like `Brief`, but the manager is down when the CRD is deleted.
     Unseen,
 }
 
@@ -71,8 +72,9 @@ impl Trial {
         let namespace = space.name;
         let machine = name(&machine).to_owned();
         self.delete_crd(kind).await;
-        // A pool sets its members free. A Cluster has no such members, so the garbage collector deletes this one.
-        let hold = if kind == CLUSTER {
+        // A pool orphans its Machines when its CRD goes. A Cluster does not, so the garbage
+        // collector asks for this Machine's deletion, which the controller must block.
+        let expected_reason = if kind == CLUSTER {
             json!("OwnerGone")
         } else {
             Value::Null
@@ -88,8 +90,8 @@ impl Trial {
         }
         let space = self.site.space_named(&namespace);
         assert_eq!(
-            condition(&look_again(&space, &machine).await, "Deleting")["reason"],
-            hold
+            condition(&await_reconcile(&space, &machine).await, "Deleting")["reason"],
+            expected_reason
         );
         assert_untouched(&space, &node).await;
         (namespace, machine)
@@ -119,7 +121,7 @@ async fn prune_each_crd(prune: Prune) {
     space.await_gone(MACHINE, &confirmed).await;
     assert!(space.nodes().await.is_empty());
 
-    // The Machine CRD takes this Machine with it, and the two that their pools left behind.
+    // Deleting the Machine CRD deletes this Machine, and the two that their pools left behind.
     start(&space, "running", json!({})).await;
     let nodes = space.list(NODE).await;
     assert_eq!(nodes.len(), 3);

@@ -40,7 +40,13 @@ async fn it_adopts_what_matches_releases_what_stops_and_reports_in_full() {
         space.await_ready(SET, "a").await["status"].take(),
         json!({"conditions": null}),
     );
-    let counts = json!({"replicas": 2, "fullyLabeledReplicas": 2, "readyReplicas": 2, "availableReplicas": 2, "deletingReplicas": 0});
+    let counts = json!({
+        "replicas": 2,
+        "fullyLabeledReplicas": 2,
+        "readyReplicas": 2,
+        "availableReplicas": 2,
+        "deletingReplicas": 0,
+    });
     assert_eq!(
         status,
         merged(
@@ -136,7 +142,11 @@ async fn a_ready_machine_becomes_available_with_no_further_event() {
 async fn a_webhook_that_rewrites_the_selected_label_costs_one_machine() {
     let space = space().await;
     let patch = json!([{"op": "add", "path": "/metadata/labels", "value": {"pool": "rewritten"}}]);
-    let response = json!({"allowed": true, "patchType": "JSONPatch", "patch": ByteString(patch.to_string().into())});
+    let response = json!({
+        "allowed": true,
+        "patchType": "JSONPatch",
+        "patch": ByteString(patch.to_string().into()),
+    });
     space.rival_webhook("CREATE", response).await;
     let probe = async || {
         space
@@ -187,7 +197,10 @@ async fn a_refusal_that_looks_like_a_conflict_is_reported_and_retried() {
     space
         .rival_webhook(
             "DELETE",
-            json!({"allowed": false, "status": {"code": 409, "reason": "Conflict", "message": "not now"}}),
+            json!({
+                "allowed": false,
+                "status": {"code": 409, "reason": "Conflict", "message": "not now"},
+            }),
         )
         .await;
     until(
@@ -197,7 +210,7 @@ async fn a_refusal_that_looks_like_a_conflict_is_reported_and_retried() {
                 .delete(MACHINE, &format!("{machine}?dryRun=All"))
                 .await
         },
-        |it| it.code == 409,
+        |reply| reply.code == 409,
     )
     .await;
 

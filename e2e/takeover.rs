@@ -18,7 +18,11 @@ async fn store_fleet(space: &Space<'_>) {
             .iter()
             .filter(|object| !is_deleting(object))
         {
-            let fresh = json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"uid": null, "resourceVersion": null}});
+            let fresh = json!({
+                "apiVersion": kind.api_version,
+                "kind": kind.name,
+                "metadata": {"uid": null, "resourceVersion": null},
+            });
             let mut object = merged(recorded.clone(), fresh);
             if let Some(uid) = object.pointer_mut("/metadata/ownerReferences/0/uid") {
                 *uid = Value::clone(&uids[&*uid]);
@@ -26,7 +30,7 @@ async fn store_fleet(space: &Space<'_>) {
             let created = until(
                 "admission to be off",
                 async || space.create(kind, &object).await,
-                |it| it.code == 201,
+                |reply| reply.code == 201,
             )
             .await;
             uids.insert(
@@ -49,11 +53,9 @@ async fn versions(space: &Space<'_>) -> Vec<String> {
     let mut versions = Vec::new();
     for kind in [CLUSTER, DEPLOYMENT, SET, MACHINE, NODE] {
         versions.extend(
-            space
-                .list(kind)
-                .await
-                .iter()
-                .map(|it| format!("{} {}", name(it), it["metadata"]["resourceVersion"])),
+            space.list(kind).await.iter().map(|object| {
+                format!("{} {}", name(object), object["metadata"]["resourceVersion"])
+            }),
         );
     }
     versions
@@ -119,11 +121,12 @@ async fn a_2018_fleet_is_taken_over_with_nothing_replaced_and_a_restart_writes_n
             .list(NODE)
             .await
             .iter()
-            .filter(|node| machines.iter().any(|it| it == name(node)))
+            .filter(|node| machines.iter().any(|machine| machine == name(node)))
             .all(|node| node["metadata"]["annotations"].as_object().unwrap().len() == 1)
     );
 
-    // A new Machine's whole life after a restart is long enough for every other object to have been looked at.
+    // A new Machine's whole life after a restart is long enough for every other object to have been
+    // looked at.
     for set in &sets {
         let has_records =
             |set: &Value| set["metadata"]["annotations"]["cluster.k8s.io/identity"].is_string();
@@ -154,7 +157,9 @@ async fn a_2018_fleet_is_taken_over_with_nothing_replaced_and_a_restart_writes_n
     undefaulted.await_ready(MACHINE, "later").await;
     let after = versions(&space).await;
     assert_eq!(
-        Vec::from_iter(last.iter().filter(|version| !after.contains(version))),
+        last.iter()
+            .filter(|version| !after.contains(version))
+            .collect::<Vec<_>>(),
         [""; 0]
     );
 }

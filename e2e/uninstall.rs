@@ -1,4 +1,4 @@
-//! `slipway uninstall`
+//! `slipway uninstall`: what it removes, what it keeps and when it refuses.
 
 use crate::harness::*;
 
@@ -10,11 +10,10 @@ async fn installed_objects(site: &Site) -> String {
         .kubectl(&["get", kinds, "-A", "-o", "name"])
         .await
         .ok();
-    Vec::from_iter(
-        all.lines()
-            .filter(|it| it.contains("slipway") || it.contains("cluster.k8s.io")),
-    )
-    .join("\n")
+    all.lines()
+        .filter(|line| line.contains("slipway") || line.contains("cluster.k8s.io"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 #[tokio::test]
@@ -82,13 +81,18 @@ async fn it_refuses_while_anything_would_be_stranded_and_then_needs_no_manager()
         .ok();
     manager.stop("TERM").await;
 
-    let is_held = |ran: &Ran| {
+    let names_finalizer = |ran: &Ran| {
         ran.code == 1
             && ran
                 .stderr
                 .contains(r#"bare is held by the finalizers ["aws.cluster.k8s.io"]"#)
     };
-    until("the other finalizer to be named", uninstall, is_held).await;
+    until(
+        "the other finalizer to be named",
+        uninstall,
+        names_finalizer,
+    )
+    .await;
     assert_eq!(
         other.get(CLUSTER, "bare").await["metadata"]["finalizers"],
         json!(["aws.cluster.k8s.io"])
@@ -100,7 +104,7 @@ async fn it_refuses_while_anything_would_be_stranded_and_then_needs_no_manager()
                 .patch(CLUSTER, "bare", json!({"metadata": {"finalizers": null}}))
                 .await
         },
-        |it| it.code == 200,
+        |reply| reply.code == 200,
     )
     .await;
     run(site.slipway(&["uninstall"])).await.ok();

@@ -16,10 +16,13 @@ async fn later_release(site: &Site) -> String {
     .await
     .ok();
     let manifests = slipway_apply::manifest::parse("manifests", yaml.as_bytes()).manifests;
-    let mut objects = Vec::from_iter(manifests.into_iter().map(|manifest| manifest.object));
+    let mut objects: Vec<_> = manifests
+        .into_iter()
+        .map(|manifest| manifest.object)
+        .collect();
     let mut new_kind = objects
         .iter()
-        .find(|it| name(it) == "machinehealthchecks.cluster.k8s.io")
+        .find(|object| name(object) == "machinehealthchecks.cluster.k8s.io")
         .unwrap()
         .clone();
     new_kind["metadata"]["name"] = json!("novelties.cluster.k8s.io");
@@ -36,7 +39,11 @@ async fn later_release(site: &Site) -> String {
             webhook["rules"][0]["resources"] = json!(["novelties"]);
             webhooks.push(webhook);
         } else if let Some(Value::Array(rules)) = object.get_mut("rules") {
-            rules.push(json!({"apiGroups": ["cluster.k8s.io"], "resources": ["novelties"], "verbs": ["get"]}));
+            rules.push(json!({
+                "apiGroups": ["cluster.k8s.io"],
+                "resources": ["novelties"],
+                "verbs": ["get"],
+            }));
         }
     }
     objects
@@ -54,7 +61,8 @@ async fn no_write_fails_or_escapes_admission_on_the_way_up_or_down() {
     let is_over = Cell::new(false);
     let written = Cell::new(0);
     let novelties = async || {
-        let kinds = "crd/machines.cluster.k8s.io validatingwebhookconfiguration/slipway-webhook clusterrole/slipway-controller-manager";
+        let kinds = "crd/machines.cluster.k8s.io validatingwebhookconfiguration/slipway-webhook \
+                     clusterrole/slipway-controller-manager";
         let mut count = 0;
         for object in kinds.split(' ') {
             let printed: Value =
@@ -113,10 +121,10 @@ async fn no_write_fails_or_escapes_admission_on_the_way_up_or_down() {
                 "-",
             ]);
             run_with_input(apply, &later).await.ok();
-            let is_trusted = |it: &Value| {
-                items(&it["webhooks"])
+            let is_trusted = |configuration: &Value| {
+                items(&configuration["webhooks"])
                     .iter()
-                    .all(|it| it["clientConfig"]["caBundle"].is_string())
+                    .all(|webhook| webhook["clientConfig"]["caBundle"].is_string())
             };
             space
                 .await_object(

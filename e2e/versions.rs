@@ -46,7 +46,8 @@ async fn the_server_takes_the_deployment_and_a_second_install_changes_nothing() 
         .ok();
     let again = run(site.slipway(&["install"])).await.ok();
     assert!(
-        again.contains("poddisruptionbudget") && again.lines().all(|it| it.ends_with(" unchanged")),
+        again.contains("poddisruptionbudget")
+            && again.lines().all(|line| line.ends_with(" unchanged")),
         "{again}"
     );
 }
@@ -71,7 +72,10 @@ async fn a_server_below_the_minimum_is_refused_before_any_write() {
         (
             200,
             merged(
-                Value::from_iter(blanks.map(|field| (field, ""))),
+                blanks
+                    .into_iter()
+                    .map(|field| (field, ""))
+                    .collect::<Value>(),
                 json!({"gitVersion": "v1.16.15"}),
             ),
         )
@@ -143,12 +147,21 @@ async fn match_conditions_let_a_deleted_machine_be_released_with_no_manager() {
 #[tokio::test]
 async fn a_server_of_the_future_gets_aggregated_discovery_and_its_own_apply() {
     let (port, certificate) = serve_https(|head, body| {
-        let resource =
-            json!({"resource": "things", "scope": "Cluster", "responseKind": {"kind": "Thing"}, "verbs": []});
-        let group = json!({"metadata": {"name": "a.io"}, "versions": [{"version": "v1", "resources": [resource]}]});
+        let resource = json!({
+            "resource": "things",
+            "scope": "Cluster",
+            "responseKind": {"kind": "Thing"},
+            "verbs": [],
+        });
+        let group = json!({
+            "metadata": {"name": "a.io"},
+            "versions": [{"version": "v1", "resources": [resource]}],
+        });
         match head.split([' ', '?']).collect::<Vec<_>>()[..2] {
             ["GET", "/version"] => (200, json!({"gitVersion": "v2.0.0"})),
-            ["GET", "/apis"] if head.contains("APIGroupDiscoveryList") => (200, json!({"items": [group]})),
+            ["GET", "/apis"] if head.contains("APIGroupDiscoveryList") => {
+                (200, json!({"items": [group]}))
+            }
             ["PATCH", "/apis/a.io/v1/things/a"] if head.contains("apply-patch") => (200, body),
             _ => (404, json!({})),
         }
@@ -171,7 +184,10 @@ async fn a_server_of_the_future_gets_aggregated_discovery_and_its_own_apply() {
 }
 
 fn kubeconfig_for(port: u16, certificate: String) -> tempfile::NamedTempFile {
-    let server = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority-data": k8s_openapi::ByteString(certificate.into())});
+    let server = json!({
+        "server": format!("https://127.0.0.1:{port}"),
+        "certificate-authority-data": k8s_openapi::ByteString(certificate.into()),
+    });
     let kubeconfig = json!({
         "current-context": "old",
         "contexts": [{"name": "old", "context": {"cluster": "old"}}],

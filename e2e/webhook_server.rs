@@ -1,4 +1,5 @@
-//! The manager's webhook port, called as the API server calls it, trusting only the CA in the Secret.
+//! The manager's webhook port, called as the API server calls it, trusting only the CA in the
+//! Secret.
 
 use crate::harness::*;
 use http::{Request, Version};
@@ -49,7 +50,8 @@ async fn connect(alpn: &[u8]) -> TlsStream<TcpStream> {
     stream
 }
 
-/// The review's response, and the time from the first byte sent to the last byte read.
+/// Sends a review. Returns its response, and the time from the first byte sent to the last byte
+/// read.
 async fn call(protocol: Version, verb: &str, review: String) -> (Value, Duration) {
     let request = Request::post(format!("https://127.0.0.1/{verb}/machines.cluster.k8s.io"))
         .body(review)
@@ -93,11 +95,15 @@ fn admission(object: &Value) -> String {
         .to_string()
 }
 
-/// `objects` is JSON text, joined by commas.
+/// A ConversionReview that asks for v1alpha1. `objects` is JSON text, joined by commas.
 fn to_old_version(objects: &str) -> String {
     let request =
         json!({"uid": "u", "desiredAPIVersion": MACHINE.old().api_version, "objects": ["OBJECTS"]});
-    let review = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "request": request});
+    let review = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "ConversionReview",
+        "request": request,
+    });
     review.to_string().replace(r#""OBJECTS""#, objects)
 }
 

@@ -1,11 +1,11 @@
-//! Client-side apply, held against kubectl's on generated histories.
+//! Client-side apply, compared with kubectl's on generated histories.
 
 use super::*;
 use fastrand::Rng;
 
 const STEPS: usize = 6;
 
-/// Some of these keys, in some order.
+/// Calls `make` on a random, non-empty selection of `keys`, in random order.
 fn some<T>(random: &mut Rng, keys: &[&str], mut make: impl FnMut(&mut Rng, &str) -> T) -> Vec<T> {
     let mut keys = keys.to_vec();
     random.shuffle(&mut keys);
@@ -14,12 +14,13 @@ fn some<T>(random: &mut Rng, keys: &[&str], mut make: impl FnMut(&mut Rng, &str)
 }
 
 fn map(random: &mut Rng) -> Value {
-    Value::from_iter(some(random, &["a", "b", "c"], |random, key| {
+    let entries = some(random, &["a", "b", "c"], |random, key| {
         (key.to_owned(), random.u8(0..2).to_string())
-    }))
+    });
+    entries.into_iter().collect()
 }
 
-/// Leaves out some of the fields.
+/// Drops a random quarter of `fields`, and adds `required`.
 fn sparse(random: &mut Rng, mut fields: Value, required: Value) -> Value {
     fields
         .as_object_mut()
@@ -34,9 +35,19 @@ fn manifest(kind: Kind, name: &str, random: &mut Rng) -> Value {
     let body = match kind.name {
         "ConfigMap" => json!({"data": merged(map(random), json!({"markup": "<a & b>"}))}),
         "Service" => {
-            let port = |random: &mut Rng, port: &str| json!({"name": format!("p{port}"), "port": port.parse::<u16>().unwrap(), "targetPort": random.u16(1..3)});
+            let port = |random: &mut Rng, port: &str| {
+                json!({
+                    "name": format!("p{port}"),
+                    "port": port.parse::<u16>().unwrap(),
+                    "targetPort": random.u16(1..3),
+                })
+            };
             let optional = json!({"publishNotReadyAddresses": true});
-            let required = json!({"clusterIP": "None", "selector": map(random), "ports": some(random, &["80", "81", "82"], port)});
+            let required = json!({
+                "clusterIP": "None",
+                "selector": map(random),
+                "ports": some(random, &["80", "81", "82"], port),
+            });
             json!({"spec": sparse(random, optional, required)})
         }
         "Deployment" => {
@@ -57,10 +68,25 @@ fn manifest(kind: Kind, name: &str, random: &mut Rng) -> Value {
                     json!({"configMap": {"name": "a"}})
                 }
             };
-            let volumes = json!({"volumes": some(random, &["one", "two"], |random, name| merged(source(random), json!({"name": name})))});
-            let template = json!({"metadata": selected, "spec": sparse(random, volumes, json!({"containers": containers}))});
-            let optional = json!({"replicas": random.u8(0..3), "strategy": {"type": random.choice(["Recreate", "RollingUpdate"])}});
-            json!({"spec": sparse(random, optional, json!({"selector": selector, "template": template}))})
+            let volumes = json!({
+                "volumes": some(random, &["one", "two"], |random, name| {
+                    merged(source(random), json!({"name": name}))
+                }),
+            });
+            let template = json!({
+                "metadata": selected,
+                "spec": sparse(random, volumes, json!({"containers": containers})),
+            });
+            let optional = json!({
+                "replicas": random.u8(0..3),
+                "strategy": {"type": random.choice(["Recreate", "RollingUpdate"])},
+            });
+            json!({
+                "spec": sparse(random, optional, json!({
+                    "selector": selector,
+                    "template": template,
+                })),
+            })
         }
         _ => {
             let taints = some(
@@ -70,9 +96,18 @@ fn manifest(kind: Kind, name: &str, random: &mut Rng) -> Value {
             );
             let config = merged(map(random), json!({"kind": "Other"}));
             let node = json!({"labels": map(random), "taints": taints});
-            let template = json!({"metadata": selected, "spec": {"provider": {"config": config}, "node": sparse(random, node, json!({}))}});
+            let template = json!({
+                "metadata": selected,
+                "spec": {"provider": {"config": config}, "node": sparse(random, node, json!({}))},
+            });
             let optional = json!({"minReadySeconds": random.u8(1..3)});
-            json!({"spec": sparse(random, optional, json!({"paused": true, "selector": selector, "template": template}))})
+            json!({
+                "spec": sparse(random, optional, json!({
+                    "paused": true,
+                    "selector": selector,
+                    "template": template,
+                })),
+            })
         }
     };
     let finalizers = some(random, &["example.com/a", "example.com/b"], |_, name| {
@@ -81,12 +116,16 @@ fn manifest(kind: Kind, name: &str, random: &mut Rng) -> Value {
     let optional =
         json!({"labels": map(random), "annotations": map(random), "finalizers": finalizers});
     merged(
-        json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": sparse(random, optional, json!({"name": name}))}),
+        json!({
+            "apiVersion": kind.api_version,
+            "kind": kind.name,
+            "metadata": sparse(random, optional, json!({"name": name})),
+        }),
         body,
     )
 }
 
-/// What somebody else adds between two applies.
+/// Adds fields to the object as another client might between two applies.
 async fn interfere(space: &Space<'_>, kind: Kind, name: &str) {
     let sidecar = json!([{"name": "sidecar", "image": "image:1"}]);
     let patch = match kind.name {
@@ -96,10 +135,19 @@ async fn interfere(space: &Space<'_>, kind: Kind, name: &str) {
             json!({"spec": {"replicas": 7, "template": {"spec": {"containers": sidecar}}}})
         }
         _ => {
-            json!({"spec": {"replicas": 7, "template": {"spec": {"node": {"taints": [{"key": "theirs", "effect": "NoSchedule"}]}}}}})
+            json!({"spec": {
+                "replicas": 7,
+                "template": {
+                    "spec": {"node": {"taints": [{"key": "theirs", "effect": "NoSchedule"}]}},
+                },
+            }})
         }
     };
-    let metadata = json!({"labels": {"theirs": "1"}, "annotations": {"theirs": "1"}, "finalizers": ["example.com/theirs"]});
+    let metadata = json!({
+        "labels": {"theirs": "1"},
+        "annotations": {"theirs": "1"},
+        "finalizers": ["example.com/theirs"],
+    });
     let content_type = if kind == DEPLOYMENT {
         MERGE
     } else {
@@ -118,7 +166,14 @@ async fn interfere(space: &Space<'_>, kind: Kind, name: &str) {
 }
 
 async fn comparable(space: &Space<'_>, kind: Kind, name: &str) -> String {
-    let servers = json!({"uid": null, "resourceVersion": null, "creationTimestamp": null, "managedFields": null, "selfLink": null, "generation": null});
+    let servers = json!({
+        "uid": null,
+        "resourceVersion": null,
+        "creationTimestamp": null,
+        "managedFields": null,
+        "selfLink": null,
+        "generation": null,
+    });
     let mut object = merged(
         space.get(kind, name).await,
         json!({"metadata": servers, "status": null}),
@@ -126,7 +181,8 @@ async fn comparable(space: &Space<'_>, kind: Kind, name: &str) -> String {
     // Finalizers are a set, and kubectl does not always write them in the same order as we do.
     let mut finalizers = items(&object["metadata"]["finalizers"]).to_vec();
     finalizers.sort_by_key(Value::to_string);
-    // The controller writes these in its own time.
+    // The controller adds this finalizer and annotation at an unpredictable time, so they are not
+    // compared.
     finalizers.retain(|finalizer| finalizer != "cluster.k8s.io/pool");
     object = merged(object, annotated("cluster.k8s.io/identity", Value::Null));
     object["metadata"]["finalizers"] = finalizers.into();
@@ -140,7 +196,7 @@ async fn kubectl_and_we_and_both_in_turns_end_up_with_the_same_objects() {
         std::env::var("SLIPWAY_HISTORIES").map_or(3, |count| count.parse().unwrap());
     let kinds = [CONFIG_MAP, SERVICE, APPS_DEPLOYMENT, DEPLOYMENT];
     let mut random = Rng::with_seed(5);
-    let names = Vec::from_iter((0..histories).map(|number| format!("h{number}")));
+    let names: Vec<_> = (0..histories).map(|number| format!("h{number}")).collect();
     let subjects: Vec<(Kind, &String)> = kinds
         .iter()
         .flat_map(|kind| names.iter().map(|name| (*kind, name)))
@@ -155,7 +211,7 @@ async fn kubectl_and_we_and_both_in_turns_end_up_with_the_same_objects() {
             if is_kubectl {
                 space.kubectl_apply(&list).await
             } else {
-                ours(space, &["apply", "--client-side"], &objects).await
+                run_slipway(space, &["apply", "--client-side"], &objects).await
             }
             .ok();
         }
@@ -174,12 +230,14 @@ async fn kubectl_and_we_and_both_in_turns_end_up_with_the_same_objects() {
             }
         }
         if step + 1 == STEPS {
-            // A custom resource's finalizers are replaced whole, so such a manifest takes its controller's off again.
+            // Apply replaces a custom resource's finalizers as a whole. A manifest that lists any
+            // therefore removes the controller's finalizer each time, and is never reported as
+            // unchanged.
             let is_settled = |object: &Value| {
                 object["kind"] != DEPLOYMENT.name || object["metadata"]["finalizers"].is_null()
             };
-            let settled = Vec::from_iter(objects.into_iter().filter(is_settled));
-            let again = ours(&spaces[0], &["apply", "--client-side"], &settled)
+            let settled: Vec<_> = objects.into_iter().filter(is_settled).collect();
+            let again = run_slipway(&spaces[0], &["apply", "--client-side"], &settled)
                 .await
                 .ok();
             assert!(
@@ -199,7 +257,7 @@ async fn another_annotation_can_hold_the_last_manifest() {
         "--last-applied-annotation=example.com/last",
     ];
     assert_eq!(
-        ours(
+        run_slipway(
             &space,
             &args,
             &[config_map("a", json!({"a": "1", "b": "1"}))]
@@ -209,7 +267,7 @@ async fn another_annotation_can_hold_the_last_manifest() {
         "configmap/a created\n"
     );
     assert_eq!(
-        ours(&space, &args, &[config_map("a", json!({"a": "1"}))])
+        run_slipway(&space, &args, &[config_map("a", json!({"a": "1"}))])
             .await
             .ok(),
         "configmap/a configured\n"
@@ -217,7 +275,11 @@ async fn another_annotation_can_hold_the_last_manifest() {
     let live = space.get(CONFIG_MAP, "a").await;
     assert_eq!(live["data"], json!({"a": "1"}));
     assert_eq!(
-        Vec::from_iter(live["metadata"]["annotations"].as_object().unwrap().keys()),
+        live["metadata"]["annotations"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .collect::<Vec<_>>(),
         ["example.com/last"]
     );
 }
@@ -225,7 +287,13 @@ async fn another_annotation_can_hold_the_last_manifest() {
 #[tokio::test]
 async fn others_ports_stay_when_a_number_repeats() {
     let space = space().await;
-    let port = |name: &str, port: u16, protocol: &str| json!({"name": name, "port": port, "protocol": protocol});
+    let port = |name: &str, port: u16, protocol: &str| {
+        json!({
+            "name": name,
+            "port": port,
+            "protocol": protocol,
+        })
+    };
     let tcp = json!({"name": "tcp", "port": 53});
     let udp = port("udp", 53, "UDP");
     let metrics = port("metrics", 9153, "TCP");
@@ -280,7 +348,7 @@ async fn others_ports_stay_when_a_number_repeats() {
                 json!({"clusterIP": "None", "ports": ports}),
             )]
         };
-        ours(&space, &["apply", "--client-side"], &service(first))
+        run_slipway(&space, &["apply", "--client-side"], &service(first))
             .await
             .ok();
         let insertion = json!([{"op": "add", "path": "/spec/ports/0", "value": theirs}]);
@@ -295,21 +363,17 @@ async fn others_ports_stay_when_a_number_repeats() {
             .await
             .ok();
         let second = service(second);
-        ours(&space, &["apply", "--client-side"], &second)
+        run_slipway(&space, &["apply", "--client-side"], &second)
             .await
             .ok();
         let live = space.get(SERVICE, name).await;
+        let ports: Vec<_> = items(&live["spec"]["ports"])
+            .iter()
+            .map(|port| text(&port["name"]))
+            .collect();
+        assert_eq!(ports, expected, "{name}");
         assert_eq!(
-            Vec::from_iter(
-                items(&live["spec"]["ports"])
-                    .iter()
-                    .map(|it| text(&it["name"]))
-            ),
-            expected,
-            "{name}"
-        );
-        assert_eq!(
-            ours(&space, &["apply", "--client-side"], &second)
+            run_slipway(&space, &["apply", "--client-side"], &second)
                 .await
                 .ok(),
             format!("service/{name} unchanged\n")
@@ -326,21 +390,24 @@ async fn others_items_stay_when_no_key_tells_them_from_ours() {
     };
     let alias = |host: &str| json!({"ip": "10.0.0.1", "hostnames": [host]});
     let template = |hosts: &[&str]| {
-        let aliases = Value::from_iter(hosts.iter().map(|host| alias(host)));
+        let aliases: Value = hosts.iter().map(|host| alias(host)).collect();
         let spec =
             json!({"containers": [{"name": "a", "image": "image:1"}], "hostAliases": aliases});
-        [
-            json!({"apiVersion": "v1", "kind": pods.name, "metadata": {"name": "a"}, "template": {"spec": spec}}),
-        ]
+        [json!({
+            "apiVersion": "v1",
+            "kind": pods.name,
+            "metadata": {"name": "a"},
+            "template": {"spec": spec},
+        })]
     };
-    ours(&space, &["apply", "--client-side"], &template(&["a", "b"]))
+    run_slipway(&space, &["apply", "--client-side"], &template(&["a", "b"]))
         .await
         .ok();
     space
         .patch(pods, "a", template(&["theirs", "a", "b"])[0].clone())
         .await
         .ok();
-    ours(&space, &["apply", "--client-side"], &template(&["c"]))
+    run_slipway(&space, &["apply", "--client-side"], &template(&["c"]))
         .await
         .ok();
     assert_eq!(

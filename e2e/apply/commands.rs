@@ -6,15 +6,18 @@ use super::*;
 async fn diff_exits_as_kubectl_does_and_shows_no_secret() {
     let space = space().await;
     let secret = |password| {
-        [
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"password": password, "user": "root"}}),
-        ]
+        [json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": "a"},
+            "stringData": {"password": password, "user": "root"},
+        })]
     };
-    let new = ours(&space, &["diff"], &secret("hunter2")).await;
+    let new = run_slipway(&space, &["diff"], &secret("hunter2")).await;
     space.kubectl_apply(&secret("hunter2")[0]).await.ok();
     for mode in [&["diff"][..], &["diff", "--client-side"]] {
-        assert_eq!(ours(&space, mode, &secret("hunter2")).await.ok(), "");
-        let changed = ours(&space, mode, &secret("hunter3")).await;
+        assert_eq!(run_slipway(&space, mode, &secret("hunter2")).await.ok(), "");
+        let changed = run_slipway(&space, mode, &secret("hunter3")).await;
         assert!(
             changed.code == 1
                 && changed.stdout.contains("*** (before)")
@@ -43,15 +46,15 @@ async fn diff_exits_as_kubectl_does_and_shows_no_secret() {
             json!({"metadata": {"annotations": {"note": note}}}),
         )]
     };
-    ours(&space, &["apply"], &noted(r#"{"was": "hunter0"}"#))
+    run_slipway(&space, &["apply"], &noted(r#"{"was": "hunter0"}"#))
         .await
         .ok();
-    let changed = ours(&space, &["diff"], &noted(r#"{"was": "hunter1"}"#)).await;
+    let changed = run_slipway(&space, &["diff"], &noted(r#"{"was": "hunter1"}"#)).await;
     assert!(
         changed.stdout.contains("*** (after)") && !changed.stdout.contains("hunter"),
         "{changed:#?}"
     );
-    ours(
+    run_slipway(
         &space,
         &["diff"],
         &[merged(
@@ -66,7 +69,7 @@ async fn diff_exits_as_kubectl_does_and_shows_no_secret() {
 #[tokio::test]
 async fn a_dry_run_changes_nothing_and_passes_the_servers_warnings_on() {
     let space = space().await;
-    ours(&space, &["apply"], &[config_map("old", json!({}))])
+    run_slipway(&space, &["apply"], &[config_map("old", json!({}))])
         .await
         .ok();
     let objects = [
@@ -96,7 +99,7 @@ async fn a_dry_run_changes_nothing_and_passes_the_servers_warnings_on() {
             "configmap \"old\" deleted (dry run)\n",
         ),
     ] {
-        assert_eq!(ours(&space, args, &objects).await.ok(), expected);
+        assert_eq!(run_slipway(&space, args, &objects).await.ok(), expected);
         assert_eq!(
             (
                 space.get(CONFIG_MAP, "old").await,
@@ -106,7 +109,7 @@ async fn a_dry_run_changes_nothing_and_passes_the_servers_warnings_on() {
         );
     }
     let unclaimed = object(MACHINE, "a", simulated(json!({"kind": "Cloud"})));
-    let warned = ours(&space, &["apply", "--dry-run=server"], &[unclaimed]).await;
+    let warned = run_slipway(&space, &["apply", "--dry-run=server"], &[unclaimed]).await;
     let warning = r#"Warning: spec.provider.config: no running provider claims kind "Cloud""#;
     let server_warns = space.site.control_plane.minor_version() >= 19;
     assert_eq!(
@@ -127,11 +130,11 @@ async fn it_waits_for_objects_to_be_ready_and_to_be_gone() {
         ),
         config_map("a", json!({})),
     ];
-    ours(&space, &["apply", "--wait"], &slow).await.ok();
+    run_slipway(&space, &["apply", "--wait"], &slow).await.ok();
     assert!(is_ready(&space.get(MACHINE, "a").await));
-    ours(&space, &["delete"], &slow).await.ok();
+    run_slipway(&space, &["delete"], &slow).await.ok();
     assert!(space.get(MACHINE, "a").await.is_null());
-    ours(&space, &["delete"], &slow)
+    run_slipway(&space, &["delete"], &slow)
         .await
         .fails(1, r#"configmaps "a" not found"#);
 
@@ -140,14 +143,14 @@ async fn it_waits_for_objects_to_be_ready_and_to_be_gone() {
         object(MACHINE, "b", simulated(json!({"fault": "NeverReady"}))),
         held,
     )];
-    ours(&space, &["apply"], &stuck).await.ok();
+    run_slipway(&space, &["apply"], &stuck).await.ok();
     space
         .await_reason(MACHINE, "b", "Ready", "NodeNotReady")
         .await;
-    ours(&space, &["apply", "--wait", "--timeout=0s"], &stuck)
+    run_slipway(&space, &["apply", "--wait", "--timeout=0s"], &stuck)
         .await
         .fails(1, "gave up waiting: Ready is False: NodeNotReady");
-    ours(&space, &["delete", "--timeout=0s"], &stuck)
+    run_slipway(&space, &["delete", "--timeout=0s"], &stuck)
         .await
         .fails(1, r#"it is held by ["example.com/keep""#);
 }
@@ -157,8 +160,8 @@ async fn a_generated_name_cannot_be_deleted_by_its_manifest() {
     let space = space().await;
     let objects =
         [json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "made-"}})];
-    ours(&space, &["apply"], &objects).await.ok();
-    ours(&space, &["delete"], &objects)
+    run_slipway(&space, &["apply"], &objects).await.ok();
+    run_slipway(&space, &["delete"], &objects)
         .await
         .fails(1, "it has only a generateName");
     assert_eq!(

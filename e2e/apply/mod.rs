@@ -25,12 +25,12 @@ const APPS_DEPLOYMENT: Kind = Kind {
     is_namespaced: true,
 };
 
-/// Before 1.20, every apply is client-side.
+/// Whether a plain `slipway apply` is server-side here. Before 1.20, every apply is client-side.
 fn applies_server_side(space: &Space<'_>) -> bool {
     space.site.control_plane.minor_version() >= 20
 }
 
-/// What a plain apply reports, given what a client-side one would.
+/// The word that a plain apply prints, given the word that a client-side apply would print.
 fn verb(space: &Space<'_>, client_side: &'static str) -> &'static str {
     if applies_server_side(space) {
         "serverside-applied"
@@ -41,10 +41,19 @@ fn verb(space: &Space<'_>, client_side: &'static str) -> &'static str {
 
 /// A CRD whose objects may hold anything.
 fn crd(group: &str, kind: &str, plural: &str, versions: &[&str]) -> Value {
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let version = |name: &&str| json!({"name": name, "served": true, "storage": *name == versions[0], "schema": schema});
+    let schema = json!({
+        "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+    });
+    let version = |name: &&str| {
+        json!({
+            "name": name,
+            "served": true,
+            "storage": *name == versions[0],
+            "schema": schema,
+        })
+    };
     let names = json!({"kind": kind, "plural": plural});
-    let versions = Value::from_iter(versions.iter().map(version));
+    let versions: Value = versions.iter().map(version).collect();
     object(
         CRD,
         &format!("{plural}.{group}"),
@@ -56,8 +65,8 @@ fn config_map(name: &str, data: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
 }
 
-/// Runs a command of ours in the test's namespace, with these objects on stdin.
-async fn ours(space: &Space<'_>, args: &[&str], objects: &[Value]) -> Ran {
+/// Runs `slipway` in the test's namespace, with `objects` on stdin.
+async fn run_slipway(space: &Space<'_>, args: &[&str], objects: &[Value]) -> Ran {
     let command = space
         .site
         .slipway(&[args, &["-n", &space.name, "-f", "-"]].concat());

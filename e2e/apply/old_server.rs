@@ -1,4 +1,4 @@
-//! Aggregated servers: one as old as 2018, and one that is dead.
+//! `slipway apply` with aggregated servers: one as old as 2018, and one that is down.
 
 use super::*;
 use std::sync::{Arc, Mutex};
@@ -11,7 +11,14 @@ const API_SERVICE: Kind = Kind {
 
 async fn register(space: &Space<'_>, group: &str, port: u16) {
     let service = json!({"namespace": space.name, "name": "loopback", "port": port});
-    let spec = json!({"group": group, "version": "v1", "service": service, "insecureSkipTLSVerify": true, "groupPriorityMinimum": 1, "versionPriority": 1});
+    let spec = json!({
+        "group": group,
+        "version": "v1",
+        "service": service,
+        "insecureSkipTLSVerify": true,
+        "groupPriorityMinimum": 1,
+        "versionPriority": 1,
+    });
     space
         .create(
             API_SERVICE,
@@ -21,13 +28,25 @@ async fn register(space: &Space<'_>, group: &str, port: u16) {
         .ok();
 }
 
-/// It holds one object, knows no server-side apply, and would take a dry run for a write.
+/// Answers a request as an old server would. It holds one object, has no server-side apply, and
+/// treats a dry run as a real write.
 fn old_server(stored: &mut Value, request: &str, head: &str, body: Value) -> (u16, Value) {
-    let relics = json!({"name": "relics", "singularName": "", "namespaced": true, "kind": "Relic", "verbs": ["get", "create", "patch"]});
+    let relics = json!({
+        "name": "relics",
+        "singularName": "",
+        "namespaced": true,
+        "kind": "Relic",
+        "verbs": ["get", "create", "patch"],
+    });
     match request.split(' ').collect::<Vec<_>>()[..2] {
         ["GET", "/apis/old.example.com/v1"] => (
             200,
-            json!({"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": "old.example.com/v1", "resources": [relics]}),
+            json!({
+                "kind": "APIResourceList",
+                "apiVersion": "v1",
+                "groupVersion": "old.example.com/v1",
+                "resources": [relics],
+            }),
         ),
         ["GET", path] if path.ends_with("/relics/a") && !stored.is_null() => (200, stored.clone()),
         ["PATCH", _] if head.contains("apply-patch") => (415, json!({})),
@@ -72,7 +91,7 @@ async fn an_old_server_gets_a_client_side_apply_and_never_a_dry_run_and_a_dead_o
         slipway_testenv::free_port().unwrap(),
     )
     .await;
-    // The server may call an API available before it routes to it.
+    // The API server may report an APIService as available before it routes requests to it.
     let discover = async |group: &str| {
         space
             .kubectl(&["get", "--raw", &format!("/apis/{group}.example.com/v1")])
@@ -91,7 +110,14 @@ async fn an_old_server_gets_a_client_side_apply_and_never_a_dry_run_and_a_dead_o
     )
     .await;
 
-    let relic = |group: &str, spec| json!({"apiVersion": format!("{group}.example.com/v1"), "kind": "Relic", "metadata": {"name": "a"}, "spec": spec});
+    let relic = |group: &str, spec| {
+        json!({
+            "apiVersion": format!("{group}.example.com/v1"),
+            "kind": "Relic",
+            "metadata": {"name": "a"},
+            "spec": spec,
+        })
+    };
     let first = [
         relic("dead", json!({})),
         relic("old", json!({"a": 1, "b": 1})),
@@ -102,7 +128,7 @@ async fn an_old_server_gets_a_client_side_apply_and_never_a_dry_run_and_a_dead_o
         verb(&space, "created")
     );
     assert_eq!(
-        ours(&space, &["apply"], &first)
+        run_slipway(&space, &["apply"], &first)
             .await
             .fails(1, "dead.example.com/v1 is not available")
             .stdout,
@@ -111,19 +137,19 @@ async fn an_old_server_gets_a_client_side_apply_and_never_a_dry_run_and_a_dead_o
 
     let second = [relic("old", json!({"a": 2}))];
     assert!(
-        ours(&space, &["diff"], &second)
+        run_slipway(&space, &["diff"], &second)
             .await
             .stdout
             .contains("\n-  b: 1\n")
     );
     for command in ["apply", "delete"] {
-        ours(&space, &[command, "--dry-run=server"], &second)
+        run_slipway(&space, &[command, "--dry-run=server"], &second)
             .await
             .fails(1, "not known to honour a dry run, so none was sent");
     }
     assert_eq!(state.lock().unwrap().0["spec"], json!({"a": 1, "b": 1}));
     assert_eq!(
-        ours(&space, &["apply"], &second).await.ok(),
+        run_slipway(&space, &["apply"], &second).await.ok(),
         "relic.old.example.com/a configured\n"
     );
     let (stored, requests) = &*state.lock().unwrap();

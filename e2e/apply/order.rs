@@ -1,4 +1,4 @@
-//! What goes first, and what is waited for.
+//! The order in which `apply` and `delete` handle objects, and what they wait for.
 
 use super::*;
 
@@ -10,9 +10,19 @@ async fn an_object_may_come_before_its_crd_and_its_namespace() {
     let schema =
         json!({"openAPIV3Schema": {"type": "object", "properties": {"size": {"type": "integer"}}}});
     let versions = json!([{"name": "v1", "served": true, "storage": true, "schema": schema}]);
-    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"}, "versions": versions});
+    let spec = json!({
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": "Widget", "plural": "widgets"},
+        "versions": versions,
+    });
     let objects = [
-        json!({"apiVersion": format!("{group}/v1"), "kind": "Widget", "metadata": {"name": "a"}, "size": 1}),
+        json!({
+            "apiVersion": format!("{group}/v1"),
+            "kind": "Widget",
+            "metadata": {"name": "a"},
+            "size": 1,
+        }),
         object(CRD, &format!("widgets.{group}"), spec),
         object(NAMESPACE, &space.name, json!({})),
     ];
@@ -22,7 +32,7 @@ async fn an_object_may_come_before_its_crd_and_its_namespace() {
         "namespace/made-by-apply",
     ];
     assert_eq!(
-        ours(&space, &["apply"], &objects).await.ok(),
+        run_slipway(&space, &["apply"], &objects).await.ok(),
         lines
             .map(|line| format!("{line} {}\n", verb(&space, "created")))
             .concat()
@@ -34,14 +44,14 @@ async fn an_object_may_come_before_its_crd_and_its_namespace() {
         is_namespaced: true,
     };
     let before = space.get(widgets, "a").await;
-    ours(&space, &["apply"], &objects).await.ok();
+    run_slipway(&space, &["apply"], &objects).await.ok();
     assert_eq!(
         (space.get(widgets, "a").await, &before["size"]),
         (before.clone(), &json!(1))
     );
 
     assert_eq!(
-        ours(&space, &["delete"], &objects[..2])
+        run_slipway(&space, &["delete"], &objects[..2])
             .await
             .ok()
             .lines()
@@ -55,14 +65,14 @@ async fn an_object_may_come_before_its_crd_and_its_namespace() {
 async fn a_crd_whose_kind_is_taken_fails_with_the_servers_reason() {
     let space = space().await;
     let group = format!("{}.example.com", space.name);
-    ours(
+    run_slipway(
         &space,
         &["apply"],
         &[crd(&group, "Relic", "relics", &["v1"])],
     )
     .await
     .ok();
-    ours(
+    run_slipway(
         &space,
         &["apply"],
         &[crd(&group, "Relic", "remains", &["v1"])],
@@ -91,7 +101,7 @@ async fn a_namespace_that_is_being_deleted_is_an_error() {
         &["apply", "--dry-run=server"],
     ] {
         assert_eq!(
-            ours(&space, args, &[object(NAMESPACE, &space.name, json!({}))])
+            run_slipway(&space, args, &[object(NAMESPACE, &space.name, json!({}))])
                 .await
                 .fails(1, &reason)
                 .stdout,
@@ -103,16 +113,16 @@ async fn a_namespace_that_is_being_deleted_is_an_error() {
 #[tokio::test]
 async fn a_secret_outlasts_the_machine_whose_clean_up_may_need_it() {
     let space = space().await;
-    let held = |finalizers| json!({"metadata": {"finalizers": finalizers}});
+    let with_finalizers = |finalizers| json!({"metadata": {"finalizers": finalizers}});
     let objects = [
         merged(
             object(MACHINE, "a", simulated(json!({}))),
-            held(json!(["example.com/keep"])),
+            with_finalizers(json!(["example.com/keep"])),
         ),
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}}),
     ];
-    ours(&space, &["apply"], &objects).await.ok();
-    ours(&space, &["delete", "--timeout=0s"], &objects)
+    run_slipway(&space, &["apply"], &objects).await.ok();
+    run_slipway(&space, &["delete", "--timeout=0s"], &objects)
         .await
         .fails(1, "it is held by")
         .fails(
@@ -121,8 +131,11 @@ async fn a_secret_outlasts_the_machine_whose_clean_up_may_need_it() {
         );
     assert_eq!(name(&space.get(SECRET, "login").await), "login");
 
-    space.patch(MACHINE, "a", held(Value::Null)).await.ok();
-    ours(&space, &["delete", "--ignore-not-found"], &objects)
+    space
+        .patch(MACHINE, "a", with_finalizers(Value::Null))
+        .await
+        .ok();
+    run_slipway(&space, &["delete", "--ignore-not-found"], &objects)
         .await
         .ok();
     assert!(space.get(SECRET, "login").await.is_null());

@@ -1,4 +1,5 @@
-//! What a failure must not print, write or take with it.
+//! Failures of `apply` and `delete` must not print secrets, write during a dry run or delete more
+//! than was asked.
 
 use super::*;
 use tokio::{
@@ -15,7 +16,7 @@ async fn the_refusal_of_a_malformed_secret_shows_none_of_its_values() {
             fields,
         )]
     };
-    ours(
+    run_slipway(
         &space,
         &["apply"],
         &secret(json!({"stringData": {"old": "hunter2"}})),
@@ -33,7 +34,7 @@ async fn the_refusal_of_a_malformed_secret_shows_none_of_its_values() {
         (&["diff", "--client-side"], 2),
     ] {
         for fault in &faults {
-            let ran = ours(&space, mode, &secret(fault.clone())).await;
+            let ran = run_slipway(&space, mode, &secret(fault.clone())).await;
             let shown = format!("{ran:?}");
             assert!(
                 ["hunter", "aHVudGVy", "918273645"]
@@ -41,7 +42,8 @@ async fn the_refusal_of_a_malformed_secret_shows_none_of_its_values() {
                     .all(|value| !shown.contains(value)),
                 "{shown}"
             );
-            // Before 1.25 it is we who look for unknown fields.
+            // Before 1.25 the server does not report unknown fields, so `slipway` checks for them
+            // itself.
             let is_caught_here =
                 fault.get("tpye").is_some() && space.site.control_plane.minor_version() < 25;
             ran.fails(
@@ -65,19 +67,23 @@ async fn a_crd_and_a_namespace_stay_when_an_object_could_not_be_deleted() {
         crd(&group, "Relic", "relics", &["v1"]),
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
     ];
-    ours(&space, &["apply"], &holders).await.ok();
-    let elsewhere = json!({"apiVersion": format!("{group}/v1"), "kind": "Relic", "metadata": {"name": "a", "namespace": name}});
+    run_slipway(&space, &["apply"], &holders).await.ok();
+    let elsewhere = json!({
+        "apiVersion": format!("{group}/v1"),
+        "kind": "Relic",
+        "metadata": {"name": "a", "namespace": name},
+    });
     let all = [&holders[..], &[elsewhere]].concat();
     assert_eq!(
-        ours(&space, &["delete", "--wait=false"], &all)
+        run_slipway(&space, &["delete", "--wait=false"], &all)
             .await
             .fails(1, "was asked for")
             .stdout,
         ""
     );
-    assert_eq!(ours(&space, &["diff"], &holders).await.ok(), "");
+    assert_eq!(run_slipway(&space, &["diff"], &holders).await.ok(), "");
     assert_eq!(
-        ours(&space, &["delete", "--wait=false"], &holders)
+        run_slipway(&space, &["delete", "--wait=false"], &holders)
             .await
             .ok()
             .lines()
@@ -129,7 +135,8 @@ async fn a_user_who_cannot_tell_who_serves_machines_sends_them_no_dry_run() {
     delete("cluster.k8s.io/v1alpha1", "Machine")
         .await
         .fails(1, "not known to honour a dry run");
-    // The server's own answer, whether or not the binding has reached its authorizer yet.
+    // A built-in kind is sent to the server. Its error names the object, whether or not the role
+    // binding has reached the authorizer yet.
     delete("apps/v1", "Deployment")
         .await
         .fails(1, "deployments.apps \"a\"");
@@ -163,7 +170,7 @@ async fn once_the_server_stops_answering_the_rest_are_skipped() {
         config.replace(&server, &relay.local_addr().unwrap().to_string()),
     )
     .unwrap();
-    // It cuts each connection in the middle of its second object.
+    // The relay cuts each connection in the middle of the second object that is sent over it.
     tokio::spawn(async move {
         while let Ok((client, _)) = relay.accept().await {
             let (mut replies, mut to_server) =
@@ -171,15 +178,19 @@ async fn once_the_server_stops_answering_the_rest_are_skipped() {
             let (requests, mut to_client) = client.into_split();
             let mut requests = requests.take(30_000);
             tokio::spawn(async move {
-                tokio::select! { _ = copy(&mut requests, &mut to_server) => {}, _ = copy(&mut replies, &mut to_client) => {} }
+                tokio::select! {
+                    _ = copy(&mut requests, &mut to_server) => {}
+                    _ = copy(&mut replies, &mut to_client) => {}
+                }
             });
         }
     });
-    let objects = (0..100)
-        .map(|it| config_map(&format!("c{it}"), json!({"a": "a".repeat(20_000)})).to_string());
+    let objects = (0..100).map(|index| {
+        config_map(&format!("c{index}"), json!({"a": "a".repeat(20_000)})).to_string()
+    });
     let mut command = space.site.slipway(&["apply", "-n", &space.name, "-f", "-"]);
     command.env("KUBECONFIG", kubeconfig.path());
-    run_with_input(command, &String::from_iter(objects))
+    run_with_input(command, &objects.collect::<String>())
         .await
         .fails(1, r#""c99": skipped after an earlier error"#);
     assert!(space.get(CONFIG_MAP, "c99").await.is_null());

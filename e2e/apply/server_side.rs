@@ -5,7 +5,7 @@ use super::*;
 #[tokio::test]
 async fn a_conflict_names_the_field_and_its_owner_and_can_be_forced() {
     let space = space().await;
-    ours(
+    run_slipway(
         &space,
         &["apply", "--field-manager=a & b"],
         &[config_map("a", json!({"size": "1", "theirs": "1"}))],
@@ -17,21 +17,22 @@ async fn a_conflict_names_the_field_and_its_owner_and_can_be_forced() {
         config_map("b", json!({})),
     ];
     if !applies_server_side(&space) {
-        // There are no owners, and all client-side applies share one last manifest.
-        ours(&space, &["apply"], &edit).await.ok();
+        // Client-side apply has no field managers and so no conflicts: all clients share one
+        // last-applied manifest.
+        run_slipway(&space, &["apply"], &edit).await.ok();
         return assert_eq!(
             space.get(CONFIG_MAP, "a").await["data"],
             json!({"size": "2"})
         );
     }
-    let refused = ours(&space, &["apply"], &edit)
+    let refused = run_slipway(&space, &["apply"], &edit)
         .await
         .fails(1, r#"conflict with "a & b": .data.size; --force-conflicts"#);
     assert_eq!(
         refused.stdout, "configmap/b serverside-applied\n",
         "the other objects are still applied"
     );
-    ours(&space, &["apply", "--force-conflicts"], &edit)
+    run_slipway(&space, &["apply", "--force-conflicts"], &edit)
         .await
         .ok();
     assert_eq!(
@@ -89,12 +90,12 @@ async fn nothing_is_written_unless_all_the_input_parses_and_each_fault_is_named(
             r#"Invalid value: "a?dryRun=All""#,
         ),
     ] {
-        ours(&space, args, &edited(patch))
+        run_slipway(&space, args, &edited(patch))
             .await
             .fails(1, reason)
             .fails(1, "<stdin>:1: document 1");
     }
-    let warned = ours(
+    let warned = run_slipway(
         &space,
         &["apply", "--client-side", "--validate=warn"],
         &edited(json!({"dta": {}})),
@@ -105,7 +106,7 @@ async fn nothing_is_written_unless_all_the_input_parses_and_each_fault_is_named(
         (0, "Warning: unknown field \"dta\"\n")
     );
 
-    let generated = ours(
+    let generated = run_slipway(
         &space,
         &["apply"],
         &edited(json!({"metadata": {"name": null, "generateName": "made-"}})),
@@ -125,14 +126,15 @@ async fn an_exported_object_applies_whatever_its_uid_and_resource_version() {
         ("server", &["apply"][..]),
         ("client", &["apply", "--client-side"]),
     ] {
-        ours(&space, args, &[config_map(name, json!({"a": "1"}))])
+        run_slipway(&space, args, &[config_map(name, json!({"a": "1"}))])
             .await
             .ok();
         let exported = space.get(CONFIG_MAP, name).await;
         space.delete(CONFIG_MAP, name).await.ok();
-        // The first creates it anew, and the second meets an object with another uid.
+        // The first apply creates the object again, and the second meets an object with another
+        // UID.
         for value in ["2", "3"] {
-            ours(
+            run_slipway(
                 &space,
                 args,
                 &[merged(exported.clone(), json!({"data": {"a": value}}))],

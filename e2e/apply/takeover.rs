@@ -22,7 +22,7 @@ async fn it_takes_over_from_client_side_apply_so_that_a_removed_field_really_goe
             .await
             .ok();
         let last = config_map(name, steps[steps.len() - 1].clone());
-        let preview = ours(&space, &["diff"], std::slice::from_ref(&last)).await;
+        let preview = run_slipway(&space, &["diff"], std::slice::from_ref(&last)).await;
         assert!(
             preview.code == 1
                 && preview.stdout.contains("\n-  b: ")
@@ -30,7 +30,7 @@ async fn it_takes_over_from_client_side_apply_so_that_a_removed_field_really_goe
             "{preview:#?}"
         );
         for data in steps {
-            ours(&space, &["apply"], &[config_map(name, data.clone())])
+            run_slipway(&space, &["apply"], &[config_map(name, data.clone())])
                 .await
                 .ok();
         }
@@ -46,7 +46,7 @@ async fn it_takes_over_from_client_side_apply_so_that_a_removed_field_really_goe
 async fn it_takes_over_from_our_own_client_side_apply_even_if_kubectl_came_after() {
     let space = space().await;
     for name in ["alone", "in-turns"] {
-        ours(
+        run_slipway(
             &space,
             &["apply", "--client-side"],
             &[config_map(name, json!({"a": "1", "b": "1"}))],
@@ -63,7 +63,7 @@ async fn it_takes_over_from_our_own_client_side_apply_even_if_kubectl_came_after
             .patch(CONFIG_MAP, name, json!({"data": {"theirs": "1"}}))
             .await
             .ok();
-        ours(&space, &["apply"], &[config_map(name, json!({"a": "2"}))])
+        run_slipway(&space, &["apply"], &[config_map(name, json!({"a": "2"}))])
             .await
             .ok();
         assert_eq!(
@@ -78,7 +78,7 @@ async fn it_takes_over_from_our_own_client_side_apply_even_if_kubectl_came_after
 async fn it_takes_over_what_was_applied_at_other_versions() {
     let space = space().await;
     let group = "takeover.example.com";
-    ours(
+    run_slipway(
         &space,
         &["apply"],
         &[crd(group, "Relic", "relics", &["v1", "v2", "v3"])],
@@ -96,14 +96,14 @@ async fn it_takes_over_what_was_applied_at_other_versions() {
         "takeover.example.com/v3",
     ]
     .map(kind);
-    ours(
+    run_slipway(
         &space,
         &["apply", "--client-side"],
         &[object(v1, "a", json!({"a": 1, "b": 1}))],
     )
     .await
     .ok();
-    ours(
+    run_slipway(
         &space,
         &["apply", "--client-side"],
         &[object(v2, "a", json!({"a": 1, "b": 1, "c": 1}))],
@@ -114,7 +114,7 @@ async fn it_takes_over_what_was_applied_at_other_versions() {
         .patch(v1, "a", json!({"spec": {"theirs": 1}}))
         .await
         .ok();
-    ours(&space, &["apply"], &[object(v3, "a", json!({"a": 2}))])
+    run_slipway(&space, &["apply"], &[object(v3, "a", json!({"a": 2}))])
         .await
         .ok();
     assert_eq!(
@@ -144,7 +144,7 @@ async fn a_refused_apply_takes_nothing_over() {
         refusals.push((json!({"a": "2", "theirs": "2"}), r#"with "other""#));
     }
     for (data, reason) in refusals {
-        ours(&space, &["apply"], &[config_map("a", data)])
+        run_slipway(&space, &["apply"], &[config_map("a", data)])
             .await
             .fails(1, reason);
         assert_eq!(space.get(CONFIG_MAP, "a").await, before);
@@ -155,11 +155,10 @@ async fn a_refused_apply_takes_nothing_over() {
 async fn diff_foretells_which_containers_and_counts_a_takeover_removes() {
     let space = space().await;
     let deployment = |replicas: Option<i32>, names: &[&str]| {
-        let containers = Value::from_iter(
-            names
-                .iter()
-                .map(|name| json!({"name": name, "image": "image:1"})),
-        );
+        let containers: Value = names
+            .iter()
+            .map(|name| json!({"name": name, "image": "image:1"}))
+            .collect();
         let template =
             json!({"metadata": {"labels": {"app": "a"}}, "spec": {"containers": containers}});
         let spec = json!({"selector": {"matchLabels": {"app": "a"}}, "template": template});
@@ -185,8 +184,8 @@ async fn diff_foretells_which_containers_and_counts_a_takeover_removes() {
         .kubectl(&["set", "image", "deployment/a", "log=image:2"])
         .await
         .ok();
-    let preview = ours(&space, &["diff"], &deployment(None, &["web"])).await;
-    ours(&space, &["apply"], &deployment(None, &["web"]))
+    let preview = run_slipway(&space, &["diff"], &deployment(None, &["web"])).await;
+    run_slipway(&space, &["apply"], &deployment(None, &["web"]))
         .await
         .ok();
 

@@ -19,9 +19,22 @@ fn farm_documents() -> (Value, Value) {
         "create", "delete", "get", "list", "patch", "update", "watch",
     ];
     let resources = json!([
-        {"name": "orchards", "singularName": "", "kind": "Orchard", "namespaced": false, "verbs": verbs, "shortNames": ["orc"]},
+        {
+            "name": "orchards",
+            "singularName": "",
+            "kind": "Orchard",
+            "namespaced": false,
+            "verbs": verbs,
+            "shortNames": ["orc"],
+        },
         {"name": "trees", "singularName": "", "kind": "Tree", "namespaced": true, "verbs": verbs},
-        {"name": "trees/status", "singularName": "", "kind": "Tree", "namespaced": true, "verbs": ["update"]},
+        {
+            "name": "trees/status",
+            "singularName": "",
+            "kind": "Tree",
+            "namespaced": true,
+            "verbs": ["update"],
+        },
     ]);
     let tails = [
         "orchards",
@@ -31,24 +44,48 @@ fn farm_documents() -> (Value, Value) {
         "namespaces/{namespace}/trees/{name}/shake",
     ];
     let get = json!({"get": {"responses": {"200": {"description": "OK"}}}});
-    let paths = Value::from_iter(
-        tails.map(|tail| (format!("/apis/farm.example.com/v2/{tail}"), get.clone())),
-    );
+    let paths: Value = tails
+        .iter()
+        .map(|tail| (format!("/apis/farm.example.com/v2/{tail}"), get.clone()))
+        .collect();
     let kind = |kind: &str, spec: Value| {
         let status = json!({"type": "object", "properties": {"fruit": {"type": "integer"}}});
         let identity = json!([{"group": "farm.example.com", "version": "v2", "kind": kind}]);
-        json!({"type": "object", "properties": {"spec": spec, "status": status}, "x-kubernetes-group-version-kind": identity})
+        json!({
+            "type": "object",
+            "properties": {"spec": spec, "status": status},
+            "x-kubernetes-group-version-kind": identity,
+        })
     };
-    let branch = json!({"type": "object", "properties": {"branches": {"type": "array", "items": {"$ref": "#/definitions/farm.Branch"}}}});
+    let branch = json!({
+        "type": "object",
+        "properties": {
+            "branches": {"type": "array", "items": {"$ref": "#/definitions/farm.Branch"}},
+        },
+    });
     let definitions = json!({
-        "farm.Orchard": kind("Orchard", json!({"type": "object", "required": ["acres"], "properties": {"acres": {"type": "number"}}})),
+        "farm.Orchard": kind("Orchard", json!({
+            "type": "object",
+            "required": ["acres"],
+            "properties": {"acres": {"type": "number"}},
+        })),
         "farm.Tree": kind("Tree", json!({"$ref": "#/definitions/farm.Branch"})),
         "farm.Branch": branch,
     });
-    let discovery = json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": ORCHARD.api_version, "resources": resources});
+    let discovery = json!({
+        "apiVersion": "v1",
+        "kind": "APIResourceList",
+        "groupVersion": ORCHARD.api_version,
+        "resources": resources,
+    });
     (
         discovery,
-        json!({"swagger": "2.0", "info": {"title": "farm", "version": "2"}, "paths": paths, "definitions": definitions}),
+        json!({
+            "swagger": "2.0",
+            "info": {"title": "farm", "version": "2"},
+            "paths": paths,
+            "definitions": definitions,
+        }),
     )
 }
 
@@ -59,20 +96,27 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
     let space = site.space_named("default");
     let server = OldServer::start(&site, discovery, openapi).await;
     site.control_plane.start_controller_manager().await.unwrap();
-    let orchard = server.plant(
+    let orchard = server.insert(
         ORCHARD,
         merged(
             object(ORCHARD, "north", json!({"acres": 1.5})),
             json!({"status": {"fruit": 3}}),
         ),
     );
-    server.plant(ORCHARD, object(ORCHARD, "unmeasured", json!({})));
+    server.insert(ORCHARD, object(ORCHARD, "unmeasured", json!({})));
     let tree = json!({"spec": {"branches": [{"branches": [{}]}]}, "status": {"fruit": 2}});
-    let tree = server.plant(
+    let tree = server.insert(
         TREE,
         merged(owned("apple", json!([reference_to(&orchard, true)])), tree),
     );
-    server.plant(TREE, json!({"metadata": {"name": "felled", "finalizers": ["farm.example.com/stump"], "deletionTimestamp": LONG_AGO}}));
+    server.insert(
+        TREE,
+        json!({"metadata": {
+            "name": "felled",
+            "finalizers": ["farm.example.com/stump"],
+            "deletionTimestamp": LONG_AGO,
+        }}),
+    );
     let secret = space
         .create(
             SECRET,
@@ -96,13 +140,16 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
     ] {
         assert!(generated.stderr.contains(note), "{generated:?}");
     }
-    // An admin may tighten them. What is stored already is carried all the same.
+    // An admin may tighten the generated schemas. Objects that are already stored must still be
+    // migrated.
     let mut crds = slipway_apply::manifest::parse("crds", generated.stdout.as_bytes()).manifests;
-    crds[0].object["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["required"] =
-        json!(["acres"]);
+    let schema = &mut crds[0].object["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    schema["properties"]["spec"]["required"] = json!(["acres"]);
     std::fs::write(
         site.control_plane.dir().join("farm.json"),
-        String::from_iter(crds.iter().map(|it| it.object.to_string())),
+        crds.iter()
+            .map(|crd| crd.object.to_string())
+            .collect::<String>(),
     )
     .unwrap();
 
@@ -127,7 +174,7 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
     with_readers(&space, TREE, 2, moving).await;
     await_collector(&space, ORCHARD, json!({"acres": 1})).await;
     let copies = list_all(&space, &[ORCHARD, TREE]).await;
-    assert_carried(&server.objects(), &copies, true);
+    assert_migrated(&server.objects(), &copies, true);
     assert_eq!(
         owners(&space.get(SECRET, "seed").await),
         [
@@ -142,7 +189,7 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
                 .list(CRD)
                 .await
                 .iter()
-                .map(|it| &it["spec"])
+                .map(|crd| &crd["spec"])
                 .collect::<Vec<_>>()
         ])
         .to_string()
@@ -217,7 +264,7 @@ async fn the_2018_document_gives_crds_that_hold_the_2018_fleet() {
     run(migrate(&site, &["run", "--crds=crds.yaml", "--yes"]))
         .await
         .ok();
-    assert_carried(&server.objects(), &list_all(&space, &OLD_KINDS).await, true);
+    assert_migrated(&server.objects(), &list_all(&space, &OLD_KINDS).await, true);
     assert!(
         space
             .list(CRD)
@@ -230,7 +277,7 @@ async fn the_2018_document_gives_crds_that_hold_the_2018_fleet() {
         if case["accepted"] == true {
             let kind = OLD_KINDS
                 .into_iter()
-                .find(|it| case["request"]["kind"] == it.name)
+                .find(|kind| case["request"]["kind"] == kind.name)
                 .unwrap();
             let stored = merged(
                 object(kind, "accepted", json!({})),

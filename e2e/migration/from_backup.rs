@@ -8,13 +8,18 @@ async fn a_backup_is_restored_into_another_cluster() {
     // A garbage collector would take the `orphan` finalizer off below, before the backup is made.
     let server = old_fleet_without_collector(&old_site).await;
     let space = site.space_named("default");
-    let elsewhere = json!({"metadata": {"name": "far", "namespace": "elsewhere"}, "spec": {"versions": {"kubelet": "1.11.2"}}});
-    let elsewhere = server.plant(MACHINE.old(), elsewhere);
-    let orphaning = json!({"metadata": {"finalizers": ["orphan", "example.com/hold"], "deletionTimestamp": LONG_AGO}});
+    let elsewhere = json!({
+        "metadata": {"name": "far", "namespace": "elsewhere"},
+        "spec": {"versions": {"kubelet": "1.11.2"}},
+    });
+    let elsewhere = server.insert(MACHINE.old(), elsewhere);
+    let orphaning = json!({
+        "metadata": {"finalizers": ["orphan", "example.com/hold"], "deletionTimestamp": LONG_AGO},
+    });
     let backup = run(migrate(&old_site, &["backup"])).await.ok();
     let mut source = server.objects();
     source.retain(|object| *object != elsewhere);
-    server.plant(
+    server.insert(
         SET.old(),
         merged(pool(SET.old(), "later", 0, json!({})), orphaning),
     );
@@ -43,8 +48,8 @@ async fn a_backup_is_restored_into_another_cluster() {
     run(migrate(&site, &["run", "--yes", &from(&backup)]))
         .await
         .ok();
-    assert_carried(&source, &list_all(&space, &OLD_KINDS).await, true);
-    assert_carried(
+    assert_migrated(&source, &list_all(&space, &OLD_KINDS).await, true);
+    assert_migrated(
         &[elsewhere],
         &list_all(&site.space_named("elsewhere"), &OLD_KINDS).await,
         true,
@@ -72,16 +77,48 @@ async fn the_garbage_collector_takes_nothing_whose_owner_has_a_new_uid() {
     let site = Site::bare().await;
     let space = site.space_named("default");
     site.control_plane.start_controller_manager().await.unwrap();
-    let former = |kind: Kind, name: &str| json!([{"apiVersion": kind.api_version, "kind": kind.name, "name": name, "uid": format!("old-{name}")}]);
+    let former = |kind: Kind, name: &str| {
+        json!([{
+            "apiVersion": kind.api_version,
+            "kind": kind.name,
+            "name": name,
+            "uid": format!("old-{name}"),
+        }])
+    };
     let first_time = annotated("migration.cluster.k8s.io/original-creation-time", LONG_AGO);
     let machines = [("kept", "keeper"), ("stray", "absent")].map(|(name, owner)| {
-        let retired = former(Kind { api_version: "apps/v1beta2", ..WORKLOAD }, "workload");
+        let retired = former(
+            Kind {
+                api_version: "apps/v1beta2",
+                ..WORKLOAD
+            },
+            "workload",
+        );
         let references = [items(&former(CONFIG_MAP, owner)), items(&retired)].concat();
-        let metadata = json!({"namespace": "default", "uid": format!("old-{name}"), "creationTimestamp": "2020-01-01T00:00:00Z", "ownerReferences": references});
-        merged(merged(object(MACHINE.old(), name, json!({})), json!({"metadata": metadata})), first_time.clone())
+        let metadata = json!({
+            "namespace": "default",
+            "uid": format!("old-{name}"),
+            "creationTimestamp": "2020-01-01T00:00:00Z",
+            "ownerReferences": references,
+        });
+        merged(
+            merged(
+                object(MACHINE.old(), name, json!({})),
+                json!({"metadata": metadata}),
+            ),
+            first_time.clone(),
+        )
     });
     let write_backup = |taken: &str| {
-        let backup = json!({"kind": "MigrationBackup", "formatVersion": 1, "group": GROUP, "taken": taken, "definitions": [], "items": machines, "dependents": []});
+        let backup = json!({
+            "kind": "MigrationBackup",
+            "formatVersion": 1,
+            "group": GROUP,
+            "taken": taken,
+            "definitions": [],
+            "items": machines,
+            "dependents": [],
+        });
         std::fs::write(
             site.control_plane.dir().join("fleet.json"),
             backup.to_string(),

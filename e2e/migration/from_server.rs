@@ -1,29 +1,35 @@
-//! The whole way from the aggregated server, and back.
+//! A whole migration from the aggregated server, and its rollback.
 
 use super::*;
 use crate::machines::POWERED_OFF;
 use std::os::unix::fs::PermissionsExt;
 
-/// Adds what the recording lacks, and returns the Secret with several owners.
-async fn add_oddities(space: &Space<'_>, server: &OldServer) -> Value {
+/// Adds edge cases that the recorded fleet lacks, and returns the Secret that has several owners.
+async fn add_edge_cases(space: &Space<'_>, server: &OldServer) -> Value {
     let keeper = space
         .create(CONFIG_MAP, &json!({"metadata": {"name": "keeper"}}))
         .await
         .ok();
     let mut negative = pool(SET.old(), "negative", -1, json!({}));
     negative["metadata"]["ownerReferences"] = json!([reference_to(&keeper, false)]);
-    let negative = server.plant(SET.old(), negative);
-    let simulated = json!({"providerConfig": {"value": {"kind": "SimulatedMachine"}}, "versions": {"kubelet": kubelet(2)}});
+    let negative = server.insert(SET.old(), negative);
+    let simulated = json!({
+        "providerConfig": {"value": {"kind": "SimulatedMachine"}},
+        "versions": {"kubelet": kubelet(2)},
+    });
     let finalized =
         json!({"metadata": {"finalizers": ["machine.cluster.k8s.io", "example.com/hold"]}});
-    server.plant(
+    server.insert(
         MACHINE.old(),
         merged(object(MACHINE.old(), "simulated", simulated), finalized),
     );
     for name in ["doomed", "replaced"] {
-        server.plant(MACHINE.old(), object(MACHINE.old(), name, json!({})));
+        server.insert(MACHINE.old(), object(MACHINE.old(), name, json!({})));
     }
-    let template = json!({"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "c", "image": "clusterapi:0"}]}});
+    let template = json!({
+        "metadata": {"labels": {"a": "b"}},
+        "spec": {"containers": [{"name": "c", "image": "clusterapi:0"}]},
+    });
     let spec =
         json!({"replicas": 2, "selector": {"matchLabels": {"a": "b"}}, "template": template});
     space
@@ -46,11 +52,16 @@ async fn add_oddities(space: &Space<'_>, server: &OldServer) -> Value {
 async fn check_plan(site: &Site, server: &OldServer) {
     site.install().await.fails(
         1,
-        "an aggregated server serves v1alpha1.cluster.k8s.io, so nothing was installed. See `slipway migrate plan`",
+        "an aggregated server serves v1alpha1.cluster.k8s.io, so nothing was installed. See \
+         `slipway migrate plan`",
     );
     let plan = report(site, &["plan"]).await;
-    let objects =
-        |section: &str| Vec::from_iter(items(&plan[section]).iter().map(|it| text(&it["object"])));
+    let objects = |section: &str| {
+        items(&plan[section])
+            .iter()
+            .map(|entry| text(&entry["object"]))
+            .collect::<Vec<_>>()
+    };
     assert_eq!(
         plan["counts"],
         json!({"Cluster": 1, "MachineDeployment": 1, "MachineSet": 5, "Machine": 10}),
@@ -93,7 +104,8 @@ async fn check_plan(site: &Site, server: &OldServer) {
     );
 }
 
-/// Runs the migration, and writes to the source at its two most awkward moments.
+/// Runs the migration, and writes to the old server at the two moments when a write is easiest to
+/// lose.
 async fn migrate_under_writes(space: &Space<'_>, server: &OldServer) {
     let site = space.site;
     let old = MACHINE.old();
@@ -101,7 +113,7 @@ async fn migrate_under_writes(space: &Space<'_>, server: &OldServer) {
         site,
         &["run", "--backup=fleet.json", "--scale-down=default/old"],
     ));
-    running.says("[y/N]").await;
+    running.await_output("[y/N]").await;
     assert_eq!(report(site, &["status"]).await["phase"], "Copying");
     assert_eq!(space.get(WORKLOAD, "old").await["spec"]["replicas"], 0);
     run(migrate(site, &["run", "--yes"]))
@@ -176,7 +188,7 @@ async fn migrate_under_writes(space: &Space<'_>, server: &OldServer) {
             .map(drop)
             .unwrap();
         running.answer("yes\n").await;
-        running.says("The CRDs answer").await;
+        running.await_output("The CRDs answer").await;
         server.store.send_modify(|store| store.is_stalled = false);
     };
     tokio::join!(late, cut_over);
@@ -188,12 +200,13 @@ async fn a_live_fleet_moves_with_no_gap_and_no_churn_and_comes_back() {
     let site = Site::bare().await;
     let space = site.space_named("default");
     let server = old_fleet(&site).await;
-    let secret = add_oddities(&space, &server).await;
+    let secret = add_edge_cases(&space, &server).await;
     let bootstrap = space.get(CONFIG_MAP, "master-bootstrap").await;
     let registration = space.get(API_SERVICE, &server.api_service()).await;
     check_plan(&site, &server).await;
 
-    // A leader would exit during the rollback, which takes away its right to the Lease.
+    // Leader election is off: the rollback removes the manager's right to the Lease, and a leader
+    // would then exit.
     let manager = site.manager(&["--leader-elect=false"]).await;
     with_readers(
         &space,
@@ -232,11 +245,14 @@ async fn a_live_fleet_moves_with_no_gap_and_no_churn_and_comes_back() {
     .await;
     let mut copies = list_all(&space, &OLD_KINDS).await;
     let source = server.objects();
-    let by_controllers = json!({"metadata": {"labels": {"cluster.x-k8s.io/deployment-name": null}}, "spec": {"providerID": null}});
-    copies
-        .iter_mut()
-        .for_each(|copy| json_patch::merge(copy, &by_controllers));
-    assert_carried(&source, &copies, false);
+    let by_controllers = json!({
+        "metadata": {"labels": {"cluster.x-k8s.io/deployment-name": null}},
+        "spec": {"providerID": null},
+    });
+    for copy in &mut copies {
+        json_patch::merge(copy, &by_controllers);
+    }
+    assert_migrated(&source, &copies, false);
     let negative = space.get(SET, "negative").await;
     let master = space.get(MACHINE, "master").await;
     assert_eq!(
@@ -339,7 +355,7 @@ async fn a_live_fleet_moves_with_no_gap_and_no_churn_and_comes_back() {
             .borrow()
             .writes
             .iter()
-            .all(|it| !it.contains("dryRun"))
+            .all(|write| !write.contains("dryRun"))
     );
 
     // The same manager serves a second migration, and its caches must not be those of the first.

@@ -1,8 +1,10 @@
-//! From single-version CRDs: some without a schema, as Kubermatic installs them, and one as Cluster API v0.1 does.
+//! Migration from single-version CRDs: some without a schema, as Kubermatic installs them, and one
+//! with a schema, as Cluster API v0.1 does.
 
 use super::*;
 
-/// Only the Machine lacks a status subresource. Where the server still has the first CRD API, they come through that.
+/// Installs the single-version CRDs, through apiextensions v1beta1 if the server still has it. Only
+/// the Machine's CRD lacks a status subresource.
 async fn install_older_crds(space: &Space<'_>) {
     for kind in OLD_KINDS {
         let scale =
@@ -16,19 +18,23 @@ async fn install_older_crds(space: &Space<'_>) {
             _ => (json!({"status": {}}), None),
         };
         let mut version = json!({"name": "v1alpha1", "served": true, "storage": true});
-        let mut spec = json!({"group": "cluster.k8s.io", "scope": "Namespaced", "names": {"kind": kind.name, "plural": kind.plural()}});
+        let mut spec = json!({
+            "group": "cluster.k8s.io",
+            "scope": "Namespaced",
+            "names": {"kind": kind.name, "plural": kind.plural()},
+        });
         let api = if space.site.minor() < 22 {
             spec["subresources"] = subresources;
-            spec["validation"] = json!(schema.map(|it| json!({"openAPIV3Schema": it})));
+            spec["validation"] = json!(schema.map(|schema| json!({"openAPIV3Schema": schema})));
             Kind {
                 api_version: "apiextensions.k8s.io/v1beta1",
                 ..CRD
             }
         } else {
             let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-            let typed = schema.map(|it| {
+            let typed = schema.map(|schema| {
                 merged(
-                    it,
+                    schema,
                     json!({"type": "object", "properties": {"spec": open, "status": open}}),
                 )
             });
@@ -48,15 +54,19 @@ async fn install_older_crds(space: &Space<'_>) {
         until(
             "the kind",
             async || space.call("GET", kind, "", "", &Value::Null).await,
-            |it| it.code == 200,
+            |reply| reply.code == 200,
         )
         .await;
     }
 }
 
-/// It is not structural: the root has no type, and most fields are left out.
+/// A schema that is not structural: the root has no type, and most fields are left out.
 fn partial_schema() -> Value {
-    let spec = json!({"type": "object", "required": ["selector"], "properties": {"replicas": {"type": "integer"}}});
+    let spec = json!({
+        "type": "object",
+        "required": ["selector"],
+        "properties": {"replicas": {"type": "integer"}},
+    });
     json!({"properties": {"spec": spec, "status": {"type": "object"}}})
 }
 
@@ -76,12 +86,19 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
     let old = MACHINE.old();
     install_older_crds(&space).await;
     site.control_plane.start_controller_manager().await.unwrap();
-    let spec = json!({"providerSpec": {"value": {"cloudProvider": "hetzner"}}, "versions": {"kubelet": "1.30.0"}});
+    let spec = json!({
+        "providerSpec": {"value": {"cloudProvider": "hetzner"}},
+        "versions": {"kubelet": "1.30.0"},
+    });
     let set = space
         .create(SET.old(), &pool(SET.old(), "a", 1, spec.clone()))
         .await
         .ok();
-    let metadata = json!({"labels": {"pool": "a"}, "finalizers": ["machine-delete-finalizer"], "ownerReferences": [reference_to(&set, true)]});
+    let metadata = json!({
+        "labels": {"pool": "a"},
+        "finalizers": ["machine-delete-finalizer"],
+        "ownerReferences": [reference_to(&set, true)],
+    });
     let machine = merged(
         object(old, "a-1", spec.clone()),
         json!({"metadata": metadata, "status": {"errorMessage": "kept"}}),
@@ -144,19 +161,24 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
         .fails(1, "would be dropped: Machine default/odd");
 
     let mut before = list_all(&space, &OLD_KINDS).await;
-    before
-        .iter_mut()
-        .filter(|it| name(it) == "odd")
-        .for_each(|it| it["spec"] = json!({}));
+    for object in &mut before {
+        if name(object) == "odd" {
+            object["spec"] = json!({});
+        }
+    }
     let converter = site.manager(&["--controllers=none"]).await;
     let upgrade = ["run", "--yes", "--accept-dropped-fields"];
     for step in ["Adding the new version", "Storing"] {
         kill_at_each(&site, GROUP, &upgrade, &[step]).await;
         run(migrate(&site, &["rollback", "--yes"])).await.ok();
         assert_eq!(crd_specs(&space).await, definitions, "{step}");
-        let whole =
-            |all: &[Value]| Vec::from_iter(all.iter().filter(|it| name(it) != "odd").cloned());
-        assert_carried(
+        let whole = |all: &[Value]| {
+            all.iter()
+                .filter(|object| name(object) != "odd")
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        assert_migrated(
             &whole(&before),
             &whole(&list_all(&space, &OLD_KINDS).await),
             true,
@@ -179,12 +201,12 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
             .await
             .ok()
     };
-    until("v1beta1 to be preferred", preferred, |it| {
-        it.contains(r#""preferredVersion":{"groupVersion":"cluster.k8s.io/v1beta1""#)
+    until("v1beta1 to be preferred", preferred, |discovery| {
+        discovery.contains(r#""preferredVersion":{"groupVersion":"cluster.k8s.io/v1beta1""#)
     })
     .await;
     let after = list_all(&space, &OLD_KINDS).await;
-    assert_carried(&before, &after, true);
+    assert_migrated(&before, &after, true);
     assert!(
         before
             .iter()
@@ -199,7 +221,7 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
             .all(|crd| crd["status"]["storedVersions"] == json!(["v1beta1"]))
     );
 
-    // Only what is stored as v1beta1 can be read with no conversion webhook.
+    // Stop the conversion webhook. A read then succeeds only if the object is stored as v1beta1.
     converter.stop("TERM").await;
     let entries = space.get(MACHINE, "a-1").await["metadata"]["managedFields"].take();
     assert!(
@@ -208,13 +230,13 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
             .all(|entry| entry["apiVersion"] == MACHINE.api_version),
         "{entries}"
     );
-    let claims = items(&entries)
+    let managed_version = items(&entries)
         .iter()
-        .find(|it| it["manager"] == "machine-controller")
-        .map(|it| &it["fieldsV1"]["f:spec"]["f:version"]);
-    // Before 1.18, owners are recorded only for objects that have been applied.
+        .find(|entry| entry["manager"] == "machine-controller")
+        .map(|entry| &entry["fieldsV1"]["f:spec"]["f:version"]);
+    // Before 1.18, managed fields are recorded only for objects that have been applied.
     assert_eq!(
-        claims,
+        managed_version,
         Some(&json!({})).filter(|_| site.minor() >= 18),
         "{entries}"
     );
@@ -252,7 +274,7 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
     assert_eq!(space.get(old, "a-1").await["spec"], machine["spec"]);
     assert_eq!(crd_specs(&space).await, definitions);
 
-    // Before that, the server refuses a conversion webhook on a CRD that keeps unknown fields.
+    // Before 1.22, the server refuses a conversion webhook on a CRD that keeps unknown fields.
     if site.minor() >= 22 {
         space
             .create(old, &object(old, "hidden", json!({"roles": ["Node"]})))
@@ -283,7 +305,7 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
             .as_array_mut()
             .unwrap()
             .iter_mut()
-            .find(|it| it["name"] == "v1alpha1")
+            .find(|version| version["name"] == "v1alpha1")
             .unwrap();
         older["schema"]["openAPIV3Schema"] =
             json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
@@ -292,8 +314,8 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
             .await
             .ok();
         let dropped = async || report(&site, &["plan"]).await["droppedFields"].take();
-        until("the hidden field", dropped, |it| {
-            it[0]["details"] == json!(["spec.roles"])
+        until("the hidden field", dropped, |findings| {
+            findings[0]["details"] == json!(["spec.roles"])
         })
         .await;
     }

@@ -11,7 +11,7 @@ mod signs;
 
 use crate::harness::*;
 use old_server::{API_SERVICE, OldServer};
-use std::{cell::Cell, process::Stdio, time::Duration};
+use std::{cell::Cell, collections::BTreeSet, process::Stdio, time::Duration};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::Child,
@@ -29,7 +29,8 @@ const WORKLOAD: Kind = Kind {
 };
 const OLD_KINDS: [Kind; 4] = [CLUSTER.old(), DEPLOYMENT.old(), SET.old(), MACHINE.old()];
 
-/// The recorded fleet behind an old server, with its Nodes, its ConfigMap and the garbage collector.
+/// Starts an old server that holds the recorded fleet, creates the fleet's Nodes and ConfigMap, and
+/// starts the garbage collector.
 async fn old_fleet(site: &Site) -> OldServer {
     let server = old_fleet_without_collector(site).await;
     site.control_plane.start_controller_manager().await.unwrap();
@@ -46,9 +47,9 @@ async fn old_fleet_without_collector(site: &Site) -> OldServer {
             let mut object = recorded.clone();
             object["apiVersion"] = json!(kind.api_version);
             object["kind"] = json!(kind.name);
-            server
-                .store
-                .send_modify(|store| drop(store.put(&kind.plural(), object, true)));
+            server.store.send_modify(|store| {
+                store.put(&kind.plural(), object, true);
+            });
         }
     }
     for kind in [NODE, CONFIG_MAP] {
@@ -69,7 +70,13 @@ async fn old_fleet_without_collector(site: &Site) -> OldServer {
 }
 
 fn reference_to(owner: &Value, is_controller: bool) -> Value {
-    json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name(owner), "uid": owner["metadata"]["uid"], "controller": is_controller})
+    json!({
+        "apiVersion": owner["apiVersion"],
+        "kind": owner["kind"],
+        "name": name(owner),
+        "uid": owner["metadata"]["uid"],
+        "controller": is_controller,
+    })
 }
 
 fn owned(name: &str, references: Value) -> Value {
@@ -78,101 +85,142 @@ fn owned(name: &str, references: Value) -> Value {
 
 fn owners(object: &Value) -> Vec<Value> {
     let mut references = items(&object["metadata"]["ownerReferences"]).to_vec();
-    references.sort_by_key(|it| (it["kind"].to_string(), it["name"].to_string()));
+    references
+        .sort_by_key(|reference| (reference["kind"].to_string(), reference["name"].to_string()));
     references
 }
 
 async fn list_all(space: &Space<'_>, kinds: &[Kind]) -> Vec<Value> {
     let lists = futures::future::join_all(kinds.iter().map(async |kind| {
         let stamp = json!({"apiVersion": kind.api_version, "kind": kind.name});
-        Vec::from_iter(
-            space
-                .list(*kind)
-                .await
-                .into_iter()
-                .map(|it| merged(it, stamp.clone())),
-        )
+        space
+            .list(*kind)
+            .await
+            .into_iter()
+            .map(|object| merged(object, stamp.clone()))
+            .collect::<Vec<_>>()
     }));
     lists.await.concat()
 }
 
-/// Without what Go's encoder adds or omits freely.
-fn data(value: &Value) -> Value {
+/// Removes nulls and empty objects, which Go's encoder adds or omits freely.
+fn without_empty(value: &Value) -> Value {
     let Some(fields) = value.as_object() else {
         return value.clone();
     };
-    let fields = fields
-        .iter()
-        .map(|(name, field)| (name.clone(), data(field)))
-        .filter(|(_, field)| !field.is_null());
-    Some(serde_json::Map::from_iter(fields))
-        .filter(|it| !it.is_empty())
-        .into()
-}
-
-/// Checks that `copies` hold all that `originals` do, and that references follow their owners. Controllers, if they
-/// ran, may have written status and annotations since.
-#[track_caller]
-fn assert_carried(originals: &[Value], copies: &[Value], with_status: bool) {
-    let key = |it: &Value| format!("{} {}", text(&it["kind"]), name(it));
-    let sorted_keys =
-        |objects: &[Value]| std::collections::BTreeSet::from_iter(objects.iter().map(key));
-    assert_eq!(sorted_keys(copies), sorted_keys(originals));
-    let copy_of = |it: &Value| copies.iter().find(|copy| key(copy) == key(it)).unwrap();
-    for original in originals {
-        let copy = copy_of(original);
-        let group = text(&original["apiVersion"]).split('/').next().unwrap();
-        let essence = |it: &Value| {
-            let metadata = &it["metadata"];
-            let status = Some(&it["status"]).filter(|_| with_status);
-            // A pool's controller adds this one.
-            let finalizers = Vec::from_iter(
-                items(&metadata["finalizers"])
-                    .iter()
-                    .filter(|name| *name != "cluster.k8s.io/pool"),
-            );
-            data(
-                &json!({"spec": it["spec"], "status": status, "labels": metadata["labels"], "finalizers": finalizers, "deleting": is_deleting(it)}),
-            )
-        };
-        assert_eq!(essence(copy), essence(original), "{}", key(original));
-        let mut annotations = merged(json!({}), data(&original["metadata"]["annotations"]))
-            .as_object()
-            .cloned()
-            .filter(|_| with_status)
-            .unwrap_or_default();
-        if copy["metadata"]["uid"] != original["metadata"]["uid"] {
-            annotations.insert(
-                format!("migration.{group}/original-uid"),
-                original["metadata"]["uid"].clone(),
-            );
-            annotations.insert(
-                format!("migration.{group}/original-creation-time"),
-                original["metadata"]["creationTimestamp"].clone(),
-            );
+    let mut kept = serde_json::Map::new();
+    for (name, field) in fields {
+        let field = without_empty(field);
+        if !field.is_null() {
+            kept.insert(name.clone(), field);
         }
-        annotations.iter().for_each(|(name, value)| {
-            assert_eq!(copy["metadata"]["annotations"][name], *value, "{copy}")
-        });
-
-        let unversioned = |reference: Value| merged(reference, json!({"apiVersion": null}));
-        let followed = owners(original).into_iter().map(|reference| {
-            match originals
-                .iter()
-                .find(|it| it["metadata"]["uid"] == reference["uid"])
-            {
-                Some(owner) => merged(reference, json!({"uid": copy_of(owner)["metadata"]["uid"]})),
-                None => reference,
-            }
-        });
-        assert_eq!(
-            Vec::from_iter(owners(copy).into_iter().map(unversioned)),
-            Vec::from_iter(followed.map(unversioned))
-        );
+    }
+    if kept.is_empty() {
+        Value::Null
+    } else {
+        Value::Object(kept)
     }
 }
 
-/// Waits until the garbage collector acts on `kind`, by which time it has looked at that kind's other objects too.
+/// Checks that `copies` hold all that `originals` do, and that owner references point at the
+/// owners' copies. Pass `false` for `with_status` if controllers have run, since they may have
+/// changed status and annotations.
+#[track_caller]
+fn assert_migrated(originals: &[Value], copies: &[Value], with_status: bool) {
+    let original_keys: BTreeSet<_> = originals.iter().map(kind_and_name).collect();
+    let copy_keys: BTreeSet<_> = copies.iter().map(kind_and_name).collect();
+    assert_eq!(copy_keys, original_keys);
+
+    for original in originals {
+        let copy = find_copy(original, copies);
+        assert_eq!(
+            migrated_content(copy, with_status),
+            migrated_content(original, with_status),
+            "{}",
+            kind_and_name(original)
+        );
+
+        for (name, value) in expected_annotations(original, copy, with_status) {
+            assert_eq!(copy["metadata"]["annotations"][&name], value, "{copy}");
+        }
+
+        let mut expected_owners = Vec::new();
+        for mut reference in owners(original) {
+            let owner = originals
+                .iter()
+                .find(|owner| owner["metadata"]["uid"] == reference["uid"]);
+            if let Some(owner) = owner {
+                reference["uid"] = find_copy(owner, copies)["metadata"]["uid"].clone();
+            }
+            expected_owners.push(without_api_version(reference));
+        }
+        let actual_owners: Vec<_> = owners(copy).into_iter().map(without_api_version).collect();
+        assert_eq!(actual_owners, expected_owners);
+    }
+}
+
+fn kind_and_name(object: &Value) -> String {
+    format!("{} {}", text(&object["kind"]), name(object))
+}
+
+fn find_copy<'a>(original: &Value, copies: &'a [Value]) -> &'a Value {
+    let key = kind_and_name(original);
+    copies
+        .iter()
+        .find(|copy| kind_and_name(copy) == key)
+        .unwrap()
+}
+
+fn without_api_version(reference: Value) -> Value {
+    merged(reference, json!({"apiVersion": null}))
+}
+
+/// The parts of an object that must be the same before and after a migration.
+fn migrated_content(object: &Value, with_status: bool) -> Value {
+    let metadata = &object["metadata"];
+    let status = with_status.then_some(&object["status"]);
+    // A pool's controller adds this finalizer, so it is not compared.
+    let finalizers: Vec<_> = items(&metadata["finalizers"])
+        .iter()
+        .filter(|name| *name != "cluster.k8s.io/pool")
+        .collect();
+    without_empty(&json!({
+        "spec": object["spec"],
+        "status": status,
+        "labels": metadata["labels"],
+        "finalizers": finalizers,
+        "deleting": is_deleting(object),
+    }))
+}
+
+/// The annotations that `copy` must have. If it has a new UID, they include the original's UID and
+/// creation time.
+fn expected_annotations(
+    original: &Value,
+    copy: &Value,
+    with_original_annotations: bool,
+) -> serde_json::Map<String, Value> {
+    let metadata = &original["metadata"];
+    let mut annotations = match without_empty(&metadata["annotations"]) {
+        Value::Object(annotations) if with_original_annotations => annotations,
+        _ => serde_json::Map::new(),
+    };
+    if copy["metadata"]["uid"] != metadata["uid"] {
+        let group = text(&original["apiVersion"]).split('/').next().unwrap();
+        annotations.insert(
+            format!("migration.{group}/original-uid"),
+            metadata["uid"].clone(),
+        );
+        annotations.insert(
+            format!("migration.{group}/original-creation-time"),
+            metadata["creationTimestamp"].clone(),
+        );
+    }
+    annotations
+}
+
+/// Waits until the garbage collector acts on `kind`, by which time it has looked at that kind's
+/// other objects too.
 async fn await_collector(space: &Space<'_>, kind: Kind, spec: Value) {
     let owner = space.create(kind, &object(kind, "canary", spec)).await.ok();
     space
@@ -186,7 +234,8 @@ async fn await_collector(space: &Space<'_>, kind: Kind, spec: Value) {
     space.await_gone(CONFIG_MAP, "canary").await;
 }
 
-/// Does `work` while one client lists at the old version and kubectl at whichever it prefers. Neither may see fewer than `least`.
+/// Runs `work` while one client lists `kind` at the old version and kubectl lists it at the
+/// preferred one. Neither may ever see fewer than `least` objects.
 async fn with_readers<T>(
     space: &Space<'_>,
     kind: Kind,
@@ -196,7 +245,7 @@ async fn with_readers<T>(
     let is_over = Cell::new(false);
     let by_client = async || space.list(kind).await.len();
     let by_kubectl = async || {
-        // Without a cache it goes by discovery as that is at this moment.
+        // An empty home has no discovery cache, so kubectl uses the server's current discovery.
         let home = tempfile::tempdir().unwrap();
         let mut kubectl = space.site.control_plane.kubectl();
         kubectl
@@ -232,10 +281,11 @@ async fn read_until(
     assert!(reads > 1);
 }
 
-/// `slipway migrate`, with its backups in the control plane's folder. `run` and `plan` get the site's webhook URL.
+/// `slipway migrate`, with its backups in the control plane's folder. `run` and `plan` get the
+/// site's webhook URL.
 fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
     let mut command = site.slipway(&[&["migrate"], args].concat());
-    if ["run", "plan"].contains(&args[0]) && !args.iter().any(|it| it.starts_with("--crds")) {
+    if ["run", "plan"].contains(&args[0]) && !args.iter().any(|arg| arg.starts_with("--crds")) {
         command
             .arg(format!(
                 "--webhook-url=https://127.0.0.1:{}",
@@ -243,9 +293,10 @@ fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
             ))
             .arg("--providers=simulated");
     }
-    command
-        .args((args[0] == "run").then_some("--quiet-period=2s"))
-        .current_dir(site.control_plane.dir());
+    if args[0] == "run" {
+        command.arg("--quiet-period=2s");
+    }
+    command.current_dir(site.control_plane.dir());
     command
 }
 
@@ -258,11 +309,11 @@ async fn report(site: &Site, args: &[&str]) -> Value {
     .unwrap()
 }
 
-/// Starts `slipway migrate` once for each step, and kills it when it says that step.
+/// Starts `slipway migrate` once for each step, and kills it when it prints that step.
 async fn kill_at_each(site: &Site, group: &str, args: &[&str], steps: &[&str]) {
     for step in steps {
         let mut running = Running::start(migrate(site, args));
-        running.says(step).await;
+        running.await_output(step).await;
         running.kill(site, group).await;
     }
 }
@@ -270,8 +321,10 @@ async fn kill_at_each(site: &Site, group: &str, args: &[&str], steps: &[&str]) {
 /// A command whose progress the test follows.
 struct Running {
     child: Child,
-    unread: String,
-    said: String,
+    /// The part of stderr that `await_output` has not matched yet.
+    unmatched: String,
+    /// All of stderr so far, for failure messages.
+    stderr: String,
 }
 
 impl Running {
@@ -284,8 +337,8 @@ impl Running {
             .kill_on_drop(true);
         Self {
             child: command.spawn().unwrap(),
-            unread: String::new(),
-            said: String::new(),
+            unmatched: String::new(),
+            stderr: String::new(),
         }
     }
 
@@ -299,20 +352,20 @@ impl Running {
             .read(&mut bytes)
             .await
             .unwrap();
-        self.unread += &String::from_utf8_lossy(&bytes[..count]);
-        self.said += &String::from_utf8_lossy(&bytes[..count]);
+        self.unmatched += &String::from_utf8_lossy(&bytes[..count]);
+        self.stderr += &String::from_utf8_lossy(&bytes[..count]);
         count > 0
     }
 
-    async fn says(&mut self, words: &str) {
-        while !self.unread.contains(words) {
+    async fn await_output(&mut self, words: &str) {
+        while !self.unmatched.contains(words) {
             assert!(
                 self.read_more().await,
                 "it ended without saying {words:?}:\n{}",
-                self.said
+                self.stderr
             );
         }
-        self.unread = self.unread.split_once(words).unwrap().1.to_owned();
+        self.unmatched = self.unmatched.split_once(words).unwrap().1.to_owned();
     }
 
     async fn answer(&mut self, answer: &str) {
@@ -327,10 +380,15 @@ impl Running {
 
     async fn succeeds(mut self) {
         while self.read_more().await {}
-        assert!(self.child.wait().await.unwrap().success(), "{}", self.said);
+        assert!(
+            self.child.wait().await.unwrap().success(),
+            "{}",
+            self.stderr
+        );
     }
 
-    /// Deleting the Lease spares the next run the wait for it to expire.
+    /// Kills the command and deletes its Lease, so that the next run need not wait for the Lease to
+    /// expire.
     async fn kill(mut self, site: &Site, group: &str) {
         self.child.kill().await.unwrap();
         site.space_named("kube-system")

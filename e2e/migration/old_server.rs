@@ -1,5 +1,5 @@
-//! An aggregated API server that behaves as the 2018 one did: it ignores `limit` and `dryRun`, keeps no managedFields,
-//! validates no update, and leaves the kind off list items.
+//! An aggregated API server that behaves as the 2018 one did: it ignores `limit` and `dryRun`,
+//! keeps no managedFields, validates no update, and leaves the kind off list items.
 
 use crate::harness::*;
 use bytes::Bytes;
@@ -20,16 +20,16 @@ type Body = UnsyncBoxBody<Bytes, Infallible>;
 
 #[derive(Default)]
 pub struct Store {
-    /// By plural, namespace and name.
+    /// The objects, keyed by plural, namespace and name.
     pub objects: BTreeMap<[String; 3], Value>,
-    /// Each event with its plural. Its position is its resourceVersion.
+    /// Every watch event, with its resource's plural. An event's position is its resourceVersion.
     events: Vec<(String, Value)>,
     /// The method and target of every request that was not a read.
     pub writes: Vec<String>,
-    /// While this is set, a write is received and not yet carried out.
+    /// While this is set, writes are received but not carried out.
     pub is_stalled: bool,
     pub is_down: bool,
-    /// Each one ends every watch.
+    /// How often the server has restarted. Raising the count ends every watch.
     pub restarts: usize,
 }
 
@@ -55,8 +55,11 @@ impl Store {
         } else {
             self.objects.remove(&key)
         };
-        let type_ = [["DELETED", "DELETED"], ["ADDED", "MODIFIED"]][usize::from(exists)]
-            [usize::from(before.is_some())];
+        let type_ = match (exists, before) {
+            (false, _) => "DELETED",
+            (true, None) => "ADDED",
+            (true, Some(_)) => "MODIFIED",
+        };
         self.events
             .push((plural.to_owned(), json!({"type": type_, "object": object})));
         object
@@ -76,8 +79,12 @@ impl Store {
         let mut object = match (method, self.objects.get(&key).cloned()) {
             ("POST", Some(_)) => return failure(409, "AlreadyExists"),
             ("POST", None) => {
-                let namespace = Some(&key[1]).filter(|it| !it.is_empty());
-                let metadata = json!({"uid": format!("old-{:x}", fastrand::u64(..)), "creationTimestamp": now, "namespace": namespace});
+                let namespace = Some(&key[1]).filter(|namespace| !namespace.is_empty());
+                let metadata = json!({
+                    "uid": format!("old-{:x}", fastrand::u64(..)),
+                    "creationTimestamp": now,
+                    "namespace": namespace,
+                });
                 return (
                     201,
                     self.put(&key[0], merged(body, json!({"metadata": metadata})), true),
@@ -113,12 +120,20 @@ impl Store {
 fn failure(code: u16, reason: &str) -> (u16, Value) {
     (
         code,
-        json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": reason}),
+        json!({
+            "apiVersion": "v1",
+            "kind": "Status",
+            "status": "Failure",
+            "code": code,
+            "reason": reason,
+            "message": reason,
+        }),
     )
 }
 
 impl OldServer {
-    /// Serves until the test ends, behind a real APIService. `openapi` is at `/openapi/v2` only, if it is not null.
+    /// Starts the server behind a real APIService, until the test ends. Unless `openapi` is null,
+    /// it is served at `/openapi/v2`. There is no `/openapi/v3`.
     pub async fn start(site: &Site, discovery: Value, openapi: Value) -> Self {
         let server = Self {
             store: watch::Sender::default(),
@@ -168,7 +183,8 @@ impl OldServer {
             .ok();
         let spec = json!({
             "group": group, "version": version, "groupPriorityMinimum": 2000, "versionPriority": 10,
-            "service": {"namespace": "default", "name": name, "port": port}, "insecureSkipTLSVerify": true,
+            "service": {"namespace": "default", "name": name, "port": port},
+            "insecureSkipTLSVerify": true,
         });
         space
             .create(
@@ -177,7 +193,8 @@ impl OldServer {
             )
             .await
             .ok();
-        let is_available = |it: &Value| condition(it, "Available")["status"] == "True";
+        let is_available =
+            |api_service: &Value| condition(api_service, "Available")["status"] == "True";
         space
             .await_object(
                 API_SERVICE,
@@ -186,7 +203,8 @@ impl OldServer {
                 is_available,
             )
             .await;
-        // The route to it is set up apart from that condition, and may come later.
+        // The aggregator sets up the route separately from the Available condition, and may do so
+        // later.
         let discovery = || {
             http::Request::get(format!("/apis/{group}/{version}"))
                 .body(Vec::new())
@@ -203,11 +221,14 @@ impl OldServer {
     }
 
     pub fn api_service(&self) -> String {
-        Vec::from_iter(text(&self.discovery["groupVersion"]).rsplit('/')).join(".")
+        let (group, version) = text(&self.discovery["groupVersion"])
+            .split_once('/')
+            .unwrap();
+        format!("{version}.{group}")
     }
 
-    /// Stores an object as it is, behind the API server's back.
-    pub fn plant(&self, kind: Kind, object: Value) -> Value {
+    /// Stores an object directly, without going through the API server.
+    pub fn insert(&self, kind: Kind, object: Value) -> Value {
         let namespace = kind.is_namespaced.then_some("default");
         let uid = format!("old-{}", name(&object));
         let metadata = json!({"namespace": namespace, "uid": uid, "creationTimestamp": LONG_AGO});
@@ -232,14 +253,14 @@ impl OldServer {
         let body = body
             .collect()
             .await
-            .map(|it| serde_json::from_slice(&it.to_bytes()).unwrap_or_default())
+            .map(|body| serde_json::from_slice(&body.to_bytes()).unwrap_or_default())
             .unwrap_or_default();
         let query: BTreeMap<&str, &str> = head
             .uri
             .query()
             .unwrap_or_default()
             .split('&')
-            .filter_map(|it| it.split_once('='))
+            .filter_map(|pair| pair.split_once('='))
             .collect();
         let respond = |code: u16, body| {
             Ok(http::Response::builder()
@@ -253,7 +274,7 @@ impl OldServer {
             .uri
             .path()
             .strip_prefix(&format!("/apis/{}", text(&self.discovery["groupVersion"])));
-        let segments = Vec::from_iter(path.unwrap_or_default().split('/').skip(1));
+        let segments: Vec<_> = path.unwrap_or_default().split('/').skip(1).collect();
         let (namespace, rest) = match segments[..] {
             ["namespaces", namespace, ref rest @ ..] => (namespace, rest),
             ref rest => ("", rest),
@@ -263,7 +284,7 @@ impl OldServer {
             &namespace,
             rest.get(1).unwrap_or(&""),
         ]
-        .map(|it| (*it).to_owned());
+        .map(|part| (*part).to_owned());
         let (code, answer) = match (head.method.as_str(), rest.len()) {
             _ if self.store.borrow().is_down => failure(503, "ServiceUnavailable"),
             _ if head.uri.path() == "/openapi/v2" && !self.openapi.is_null() => {
@@ -278,7 +299,7 @@ impl OldServer {
                         key,
                         query
                             .get("resourceVersion")
-                            .and_then(|it| it.parse().ok())
+                            .and_then(|version| version.parse().ok())
                             .unwrap_or(0),
                     ),
                 );
@@ -289,11 +310,13 @@ impl OldServer {
                 .borrow()
                 .objects
                 .get(&key)
-                .map_or(failure(404, "NotFound"), |it| (200, it.clone())),
+                .map_or(failure(404, "NotFound"), |object| (200, object.clone())),
             _ if head
                 .headers
                 .get("content-type")
-                .is_some_and(|it| it == "application/strategic-merge-patch+json") =>
+                .is_some_and(|content_type| {
+                    content_type == "application/strategic-merge-patch+json"
+                }) =>
             {
                 failure(415, "UnsupportedMediaType")
             }
@@ -304,7 +327,6 @@ impl OldServer {
                     .subscribe()
                     .wait_for(|store| !store.is_stalled)
                     .await
-                    .map(drop)
                     .unwrap();
                 let mut reply = failure(500, "InternalError");
                 self.store.send_modify(|store| {
@@ -323,17 +345,21 @@ impl OldServer {
         let store = self.store.borrow();
         let kind = &items(&self.discovery["resources"])
             .iter()
-            .find(|it| it["name"] == **plural)
+            .find(|resource| resource["name"] == **plural)
             .unwrap_or(&Value::Null)["kind"];
         let listed = store
             .objects
             .iter()
             .filter(|(key, _)| key[0] == *plural && (namespace.is_empty() || key[1] == *namespace));
+        let without_kind = json!({"apiVersion": null, "kind": null});
+        let listed: Vec<_> = listed
+            .map(|(_, object)| merged(object.clone(), without_kind.clone()))
+            .collect();
         json!({
             "apiVersion": self.discovery["groupVersion"],
             "kind": format!("{}List", text(kind)),
             "metadata": {"resourceVersion": store.events.len().to_string()},
-            "items": Value::from_iter(listed.map(|(_, it)| merged(it.clone(), json!({"apiVersion": null, "kind": null})))),
+            "items": listed,
         })
     }
 

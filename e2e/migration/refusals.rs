@@ -66,14 +66,14 @@ async fn each_obstacle_is_named_and_harms_nothing() {
 
     signs::check_signs_of_old_controllers(&site).await;
 
-    let misnamed = server.plant(old, object(old, "Worker_1", json!({})));
+    let misnamed = server.insert(old, object(old, "Worker_1", json!({})));
     run(migrate(&site, &["run", "--yes"]))
         .await
         .fails(1, "Machine default/Worker_1 has a name that no CRD takes");
-    server
-        .store
-        .send_modify(|store| drop(store.put("machines", misnamed, false)));
-    server.plant(old, object(old, "roles", json!({"roles": ["Master"]})));
+    server.store.send_modify(|store| {
+        store.put("machines", misnamed, false);
+    });
+    server.insert(old, object(old, "roles", json!({"roles": ["Master"]})));
     run(migrate(&site, &["run", "--yes"]))
         .await
         .fails(1, "would be dropped: Machine default/roles: spec.roles");
@@ -97,7 +97,7 @@ async fn each_obstacle_is_named_and_harms_nothing() {
         space.list(CRD).await.is_empty() && report(&site, &["status"]).await["phase"].is_null()
     );
 
-    // The manifests get applied anyway.
+    // An admin ignores the refusals, and applies the manifests directly.
     let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
     let version = format!("--kubernetes-version=1.{}", site.minor());
     space
@@ -121,7 +121,7 @@ async fn each_obstacle_is_named_and_harms_nothing() {
     until(
         "admission",
         async || space.create(SET, &pool(SET, "stray", 1, json!({}))).await,
-        |it| it.code == 201,
+        |reply| reply.code == 201,
     )
     .await;
     attempt(&[]).await.fails(
@@ -158,12 +158,12 @@ async fn each_obstacle_is_named_and_harms_nothing() {
         .await
         .fails(1, "runs the old server, which must stay up");
 
-    // The manager stops while the question is open.
+    // The manager stops while the migration waits for confirmation.
     let mut running = Running::start(migrate(
         &site,
         &["run", "--accept-dropped-fields", "--timeout=8s"],
     ));
-    running.says("[y/N]").await;
+    running.await_output("[y/N]").await;
     assert!(!manager.log().contains("controllers started"));
     manager.stop("KILL").await;
     running.answer("yes\n").await;
@@ -171,7 +171,7 @@ async fn each_obstacle_is_named_and_harms_nothing() {
         &space,
         old,
         3,
-        running.says("gave up waiting for the lock on the copies"),
+        running.await_output("gave up waiting for the lock on the copies"),
     )
     .await;
     running.child.wait().await.unwrap();
@@ -205,9 +205,11 @@ async fn each_obstacle_is_named_and_harms_nothing() {
 
     // The old server restarts in the middle of the cut-over.
     let mut running = Running::start(migrate(&site, &["run", "--yes", "--accept-dropped-fields"]));
-    running.says("Waiting for 2s").await;
+    running.await_output("Waiting for 2s").await;
     server.store.send_modify(|store| store.restarts += 1);
-    running.says("lost the watch on the old server").await;
+    running
+        .await_output("lost the watch on the old server")
+        .await;
     running.succeeds().await;
     assert_eq!(space.get(old, "roles").await["spec"], json!({}));
     space.await_ready(DEPLOYMENT, "workers").await;

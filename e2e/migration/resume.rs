@@ -30,19 +30,27 @@ async fn killed_at_every_step_it_still_carries_everything() {
     let space = site.space_named("default");
     let server = old_fleet(&site).await;
     let _manager = site.manager(&["--controllers=none"]).await;
-    let partner = |name: &str| json!([{"apiVersion": MACHINE.old().api_version, "kind": "Machine", "name": name, "uid": format!("old-{name}")}]);
+    let partner = |name: &str| {
+        json!([{
+            "apiVersion": MACHINE.old().api_version,
+            "kind": "Machine",
+            "name": name,
+            "uid": format!("old-{name}"),
+        }])
+    };
     for (name, owner) in [("hen", "egg"), ("egg", "hen")] {
-        server.plant(
+        server.insert(
             MACHINE.old(),
             merged(owned(name, partner(owner)), json!({"spec": {}})),
         );
     }
     for step in STEPS {
         kill_at(&site, "run", step).await;
-        // With no watch left to see it, this stands for a write that reached the old server after the switch.
+        // Simulate a write that reached the old server after the switch, when no watch was left to
+        // see it.
         if step == "The CRDs answer" {
             assert_eq!(report(&site, &["status"]).await["phase"], "CuttingOver");
-            server.plant(
+            server.insert(
                 MACHINE.old(),
                 object(
                     MACHINE.old(),
@@ -52,8 +60,11 @@ async fn killed_at_every_step_it_still_carries_everything() {
             );
         }
     }
-    // This one finds a dead run's Lease, and waits for it to expire.
-    let lease = json!({"metadata": {"name": format!("slipway-migration.{GROUP}")}, "spec": {"holderIdentity": "dead"}});
+    // The last run finds the Lease of a killed run, and must wait for it to expire.
+    let lease = json!({
+        "metadata": {"name": format!("slipway-migration.{GROUP}")},
+        "spec": {"holderIdentity": "dead"},
+    });
     site.space_named("kube-system")
         .create(LEASE, &lease)
         .await
@@ -70,7 +81,7 @@ async fn killed_at_every_step_it_still_carries_everything() {
         pool(SET, "canary", 0, json!({}))["spec"].take(),
     )
     .await;
-    assert_carried(&server.objects(), &list_all(&space, &OLD_KINDS).await, true);
+    assert_migrated(&server.objects(), &list_all(&space, &OLD_KINDS).await, true);
     let dependent = space.get(CONFIG_MAP, "master-bootstrap").await;
     assert_eq!(
         owners(&dependent),

@@ -1,4 +1,4 @@
-//! How `migrate plan` spots old controllers.
+//! How `migrate plan` detects old controllers that still run.
 
 use super::*;
 
@@ -9,11 +9,16 @@ pub(super) fn workload(name: &str, replicas: i32, account: &str) -> Value {
     object(
         WORKLOAD,
         name,
-        json!({"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}),
+        json!({
+            "replicas": replicas,
+            "selector": {"matchLabels": {"app": name}},
+            "template": template,
+        }),
     )
 }
 
-/// Plants each sign beside a look-alike that is none, and checks that the plan tells them apart.
+/// Creates each sign of an old controller beside a harmless look-alike, and checks that the plan
+/// tells them apart.
 pub(super) async fn check_signs_of_old_controllers(site: &Site) {
     let space = site.space().await;
     space
@@ -70,7 +75,8 @@ pub(super) async fn check_signs_of_old_controllers(site: &Site) {
         report(site, &["plan"]).await["oldControllers"],
         json!([
             format!(
-                "deployment/{namespace}/running runs as {namespace}/keeper, which has rights on cluster.k8s.io"
+                "deployment/{namespace}/running runs as {namespace}/keeper, which has rights on \
+                 cluster.k8s.io"
             ),
             format!("Lease {namespace}/machine-controller is being renewed by \"pod-1\""),
             format!("ConfigMap {namespace}/machine-controller is being renewed by \"pod-1\""),

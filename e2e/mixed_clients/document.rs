@@ -1,4 +1,4 @@
-//! The JSON that stands for the model's values: what clients send, and what they must read.
+//! Renders the model's values as JSON: what clients send, and what they must read back.
 
 use super::{
     fields::{Part, Shape, Spelling, Subject, Version},
@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 pub const NAME: &str = "shared";
 
-/// The whole of what a step sets, for an apply or a create.
+/// The complete object that a step sends in an apply or a create.
 pub fn manifest(subject: &Subject, step: &Step) -> Value {
     let kind = subject.kind_at(step.version);
     let head =
@@ -28,7 +28,8 @@ pub fn manifest(subject: &Subject, step: &Step) -> Value {
 
 /// The merge patch that makes a step's edits.
 ///
-/// A PUT removes the objects that it empties and the spelling that it replaces. A patch leaves both to the server.
+/// A PUT removes the objects that it empties and the spelling that it replaces. A patch leaves both
+/// to the server.
 pub fn edits(subject: &Subject, model: &Model, step: &Step) -> Value {
     let mut values = model.values.clone();
     values.retain(|field, _| !step.unset.contains(field));
@@ -55,17 +56,17 @@ pub fn edits(subject: &Subject, model: &Model, step: &Step) -> Value {
     let atomic: Vec<_> = providers
         .filter_map(|field| field.path(step.version, model.spelling).pop())
         .collect();
-    let keeps_shell =
+    let keeps_empty_object =
         |name: &str| step.verb == Verb::Patch && !atomic.iter().any(|provider| provider == name);
     difference(
         &whole(&before, model.spelling),
         &whole(&values, spelling),
-        &keeps_shell,
+        &keeps_empty_object,
     )
 }
 
-/// How an object that was read departs from the model. Empty if it does not.
-pub fn departures(
+/// Lists the differences between an object that was read and the model.
+pub fn differences(
     subject: &Subject,
     model: &Model,
     version: Version,
@@ -84,7 +85,8 @@ pub fn departures(
     }
     let expected = leaves(&expected, "");
     let mut seen = leaves(&seen, "");
-    // This is the CRD's default, which stays until somebody sets the field.
+    // An `observedGeneration` of -1 is the CRD's default, which stays until somebody sets the
+    // field.
     seen.retain(|path, value| !path.ends_with(".observedGeneration") || *value != -1);
     let lost = expected
         .iter()
@@ -126,24 +128,29 @@ fn render(subject: &Subject, values: &Values, version: Version, spelling: Spelli
     document
 }
 
-fn difference(before: &Value, after: &Value, keeps_shell: &dyn Fn(&str) -> bool) -> Value {
-    let (Value::Object(old), Value::Object(new)) = (before, after) else {
+fn difference(before: &Value, after: &Value, keeps_empty_object: &dyn Fn(&str) -> bool) -> Value {
+    let Value::Object(old) = before else {
         return after.clone();
     };
+    let Value::Object(new) = after else {
+        return after.clone();
+    };
+
     let mut patch = json!({});
     for (name, value) in new.iter().filter(|(name, value)| before[*name] != **value) {
-        // Within a provider config an empty object would be content.
-        let inner = if keeps_shell(name) {
-            keeps_shell
+        // A provider config is removed with null, because inside it an empty object would count as
+        // content.
+        let inner = if keeps_empty_object(name) {
+            keeps_empty_object
         } else {
             &|_: &str| false
         };
         patch[name] = difference(&before[name], value, inner);
     }
     for (name, value) in old.iter().filter(|(name, _)| !new.contains_key(*name)) {
-        let is_emptied = value.is_object() && keeps_shell(name);
+        let is_emptied = value.is_object() && keeps_empty_object(name);
         patch[name] = if is_emptied {
-            difference(value, &json!({}), keeps_shell)
+            difference(value, &json!({}), keeps_empty_object)
         } else {
             Value::Null
         };
@@ -151,17 +158,20 @@ fn difference(before: &Value, after: &Value, keeps_shell: &dyn Fn(&str) -> bool)
     patch
 }
 
-/// Every value by its path. Nulls and empty objects hold no data, and conditions have no order.
+/// Flattens `value` into a map from path to value. Nulls and empty objects are left out, and
+/// conditions are keyed by type because their order has no meaning.
 fn leaves(value: &Value, path: &str) -> BTreeMap<String, Value> {
     match value {
         Value::Null => BTreeMap::new(),
         Value::Object(fields) => fields
             .iter()
-            .flat_map(|(name, it)| leaves(it, &format!("{path}.{name}")))
+            .flat_map(|(name, field)| leaves(field, &format!("{path}.{name}")))
             .collect(),
         Value::Array(conditions) if path.ends_with(".conditions") => conditions
             .iter()
-            .flat_map(|it| leaves(it, &format!("{path}[{}]", text(&it["type"]))))
+            .flat_map(|condition| {
+                leaves(condition, &format!("{path}[{}]", text(&condition["type"])))
+            })
             .collect(),
         _ => [(path.to_owned(), value.clone())].into(),
     }

@@ -1,4 +1,4 @@
-//! Plays a history on the API server, and holds every answer against the model.
+//! Plays a history on the API server, and compares every answer with the model.
 
 use super::{
     document::{self, NAME},
@@ -55,21 +55,20 @@ impl Driver<'_> {
         for (index, step) in steps.iter().enumerate() {
             self.step = index;
             let mut reply = self.write(step).await;
-            // That release prunes one version at a time, in a random order, and in some orders trips over its own result.
-            let trips = |reply: &Reply| {
+            // Kubernetes 1.22 prunes one version at a time, in a random order, and some orders fail
+            // on their own intermediate result. Retry until an order works.
+            let is_pruning_bug = |reply: &Reply| {
                 text(&reply.body["message"])
                     .contains("invalid metadata of type <nil> in input object")
             };
-            let mut attempts = 0..if self.space.site.minor() == 22 {
-                200
-            } else {
-                0
-            };
-            while trips(&reply) && attempts.next().is_some() {
+            let mut retries = 0;
+            while self.space.site.minor() == 22 && is_pruning_bug(&reply) && retries < 200 {
+                retries += 1;
                 reply = self.write(step).await;
             }
-            // The one false conflict that cannot be prevented. Force must get past it.
-            if self.model.may_have_stale_status_claim
+            // A conflict on `status.v1beta1` is the one false conflict that cannot be prevented. A
+            // forced apply must get past it.
+            if self.model.may_have_stale_status_manager
                 && let Some(Value::Array(causes)) = reply.body.pointer_mut("/details/causes")
             {
                 causes.retain(|cause| cause["field"] != ".status.v1beta1");
@@ -170,12 +169,12 @@ impl Driver<'_> {
     async fn read(&mut self, version: Version) -> Result<(), String> {
         let kind = self.subject.kind_at(version);
         let (object, listed) = tokio::join!(self.space.get(kind, NAME), self.space.list(kind));
-        let departures = document::departures(self.subject, &self.model, version, &object);
-        if !departures.is_empty() {
+        let differences = document::differences(self.subject, &self.model, version, &object);
+        if !differences.is_empty() {
             return Err(format!(
                 "at {} the object {}",
                 kind.api_version,
-                departures.join(", ")
+                differences.join(", ")
             ));
         }
         if listed != std::slice::from_ref(&object) {
@@ -192,7 +191,7 @@ impl Driver<'_> {
     }
 }
 
-/// None for an answer that the model never expects.
+/// Classifies a reply. Returns `None` for one that the model never expects.
 fn outcome(reply: &Reply) -> Option<Outcome> {
     let manager = |cause: &Value| {
         text(&cause["message"])

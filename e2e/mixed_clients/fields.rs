@@ -1,5 +1,5 @@
-//! The fields under test, and where each version keeps them. This is written from the API's contract, and shares
-//! nothing with the product's conversion table.
+//! The fields under test, and where each version keeps them. This is written from the API's
+//! contract, and shares nothing with the product's conversion table.
 
 use crate::harness::*;
 
@@ -28,14 +28,15 @@ pub struct Subject {
     pub fields: Vec<Field>,
     /// What a valid object needs, at v1alpha1 and at v1beta1. Every manifest repeats it.
     required: [Value; 2],
-    /// What admission adds.
+    /// The defaults that admission adds.
     pub defaults: Value,
-    /// What a Go client of v1alpha1 sends even when it has nothing to say.
+    /// The empty structs that a Go client of v1alpha1 always sends.
     pub empty_structs: Value,
 }
 
 pub struct Field {
-    /// Dotted paths. `@PATH` is the annotation that carries `PATH`.
+    /// The field's dotted path at v1alpha1, as `new` is at v1beta1. `@PATH` stands for the
+    /// annotation that preserves `PATH`.
     old: String,
     new: String,
     pub shape: Shape,
@@ -86,7 +87,7 @@ impl Field {
         self.old.starts_with("status.v1beta1.")
     }
 
-    /// How many different values it takes.
+    /// How many different values the field can take.
     pub fn choices(&self) -> usize {
         match &self.shape {
             Shape::Plain(values) => values.len(),
@@ -95,7 +96,7 @@ impl Field {
         }
     }
 
-    fn place(&self, version: Version) -> &str {
+    fn dotted_path(&self, version: Version) -> &str {
         if version == Version::Old {
             &self.old
         } else {
@@ -104,11 +105,11 @@ impl Field {
     }
 
     pub fn path(&self, version: Version, spelling: Spelling) -> Vec<String> {
-        if let Some(carried) = self.place(version).strip_prefix('@') {
+        if let Some(preserved) = self.dotted_path(version).strip_prefix('@') {
             return vec![
                 "metadata".into(),
                 "annotations".into(),
-                format!("conversion.cluster.k8s.io/{carried}"),
+                format!("conversion.cluster.k8s.io/{preserved}"),
             ];
         }
         let name = if spelling == Spelling::ProviderConfig {
@@ -116,7 +117,7 @@ impl Field {
         } else {
             "providerSpec"
         };
-        self.place(version)
+        self.dotted_path(version)
             .replace("SPELLING", name)
             .split('.')
             .map(str::to_owned)
@@ -125,7 +126,7 @@ impl Field {
 
     pub fn value(&self, version: Version, choice: usize) -> Value {
         match &self.shape {
-            Shape::Plain(values) if self.place(version).starts_with('@') => {
+            Shape::Plain(values) if self.dotted_path(version).starts_with('@') => {
                 json!(values[choice].to_string())
             }
             Shape::Plain(values) => values[choice].clone(),
@@ -177,7 +178,7 @@ pub fn machine() -> Subject {
         ),
     ];
     let defaults = json!({"metadata": {"finalizers": ["machine.cluster.k8s.io"]}});
-    // The API server tracks no owners on an object that was created with no field at all.
+    // The API server tracks no managed fields on an object that was created with no field at all.
     let machine = subject(
         MACHINE,
         json!({"spec": {}}),
@@ -205,10 +206,18 @@ fn deployment() -> Subject {
         ),
     ];
     let labels = json!({"pool": "a"});
-    let required = json!({"spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}});
+    let required = json!({
+        "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}},
+    });
     let defaults = json!({"spec": {
-        "replicas": 1, "minReadySeconds": 0, "revisionHistoryLimit": 1, "progressDeadlineSeconds": 600,
-        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
+        "replicas": 1,
+        "minReadySeconds": 0,
+        "revisionHistoryLimit": 1,
+        "progressDeadlineSeconds": 600,
+        "strategy": {
+            "type": "RollingUpdate",
+            "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0},
+        },
     }});
     let deployment = subject(
         DEPLOYMENT,
@@ -243,7 +252,8 @@ fn cluster() -> Subject {
     )
 }
 
-/// A class's config may be any JSON, so the schema cannot mark it atomic, and each key has its own owners.
+/// A class's config may be any JSON, so the schema cannot mark it atomic, and each key has its own
+/// field managers.
 fn class() -> Subject {
     let key = |key| {
         plain(
@@ -273,7 +283,8 @@ fn subject(
     defaults: Value,
     groups: impl IntoIterator<Item = Vec<Field>>,
 ) -> Subject {
-    // These do not move, but they share `metadata` with the annotations that conversion adds.
+    // Conversion does not move these fields, but they share `metadata` with the annotations that it
+    // adds.
     let metadata = ["metadata.labels.team", "metadata.annotations.note"]
         .map(|path| plain(path, path, ["a", "b"]));
     let fields = groups.into_iter().flatten().chain(metadata).collect();
@@ -288,7 +299,7 @@ fn subject(
 
 fn machine_spec(spec: &str) -> Vec<Field> {
     let at = |field| format!("{spec}.{field}");
-    let carried = |field| format!("@{spec}.{field}");
+    let preserved = |field| format!("@{spec}.{field}");
     let taints = |key| json!([{"key": key, "effect": "NoSchedule"}]);
     let drain = "deletion.drainTimeoutSeconds";
     let detach = "deletion.volumeDetachTimeoutSeconds";
@@ -309,11 +320,11 @@ fn machine_spec(spec: &str) -> Vec<Field> {
         plain(at("taints"), at("node.taints"), ["gpu", "spot"].map(taints)),
         plain(
             at("metadata.namespace"),
-            carried("metadata.namespace"),
+            preserved("metadata.namespace"),
             ["a", "b"],
         ),
-        plain(carried(drain), at(drain), [0, 60]),
-        plain(carried(detach), at(detach), [30, 90]),
+        plain(preserved(drain), at(drain), [0, 60]),
+        plain(preserved(detach), at(detach), [30, 90]),
     ]
 }
 

@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 
 const STEPS: usize = 16;
 
-/// Which value each field has, both by index.
+/// Maps the index of a field to the index of its value.
 pub type Values = BTreeMap<usize, usize>;
 
 #[derive(Clone, Debug)]
 pub struct Step {
     pub manager: &'static str,
     pub version: Version,
-    /// How it names the provider config, if it writes one at v1alpha1.
+    /// The name under which the step writes the provider config, if it does so at v1alpha1.
     pub spelling: Spelling,
     pub part: Part,
     pub verb: Verb,
@@ -34,7 +34,7 @@ pub enum Verb {
 
 pub fn generate(subject: &Subject, seed: u64) -> Vec<Step> {
     let mut rng = Rng::with_seed(seed);
-    // With few fields in play, managers often meet on the same one.
+    // Use only some of the fields, so that managers often write the same one.
     let share = 0.3 + 0.7 * rng.f64();
     let is_in_play =
         |field: &usize| subject.fields[*field].shape == Shape::Provider || rng.f64() < share;
@@ -95,7 +95,9 @@ fn step(subject: &Subject, in_play: &[usize], part: Part, rng: &mut Rng) -> Step
             _ if manager == "old" && verb == Verb::Put && field.is_newer_status() => {
                 step.unset.push(index)
             }
-            0 | 1 => drop(step.set.insert(index, rng.usize(..field.choices()))),
+            0 | 1 => {
+                step.set.insert(index, rng.usize(..field.choices()));
+            }
             2 if matches!(verb, Verb::Put | Verb::Patch) => step.unset.push(index),
             _ => {}
         }

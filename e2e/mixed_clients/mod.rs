@@ -1,6 +1,8 @@
-//! Clients of both versions share one object on a real API server, and a model says what each must see.
+//! Clients of both versions share one object on a real API server, and a model says what each must
+//! see.
 //!
-//! `SLIPWAY_HISTORIES` sets the number of histories for each kind, and `SLIPWAY_SEED` the seed of the first.
+//! `SLIPWAY_HISTORIES` sets the number of histories for each kind, and `SLIPWAY_SEED` the seed of
+//! the first.
 
 mod document;
 mod driver;
@@ -24,38 +26,42 @@ async fn generated_histories_agree_with_the_model() {
     let first = setting("SLIPWAY_SEED", 0);
     let count = setting("SLIPWAY_HISTORIES", 5);
     let mut subjects = Vec::from(fields::subjects());
-    // There a class's config is owned as a whole, while the model gives each key its own owners.
+    // On 1.22 a class's config is managed as a whole, while the model gives each key its own field
+    // managers.
     if site.minor() == 22 {
         subjects.retain(|subject| subject.kind != CLASS);
     }
-    let generated = (first..first + count).flat_map(|seed| {
-        let replay = format!("SLIPWAY_SEED={seed} SLIPWAY_HISTORIES=1");
-        subjects
-            .iter()
-            .map(move |subject| (subject, replay.clone(), history::generate(subject, seed)))
-    });
+
     let machine = fields::machine();
-    let written =
-        regressions::histories(&machine).map(|(title, steps)| (&machine, title.to_owned(), steps));
-    // Server-side apply is promised from 1.22 on. Before that, clients patch.
-    let cases = written
-        .into_iter()
-        .chain(generated)
-        .map(|(subject, title, mut steps)| {
-            let applies = steps
-                .iter_mut()
-                .filter(|step| matches!(step.verb, Verb::Apply { .. }));
-            applies
-                .filter(|_| site.minor() < 22)
-                .for_each(|step| step.verb = Verb::Patch);
-            (subject, title, steps)
-        });
-    let failures =
-        stream::iter(cases).map(|(subject, title, steps)| check(&site, subject, title, steps));
-    let failures = failures
+    let mut cases = Vec::new();
+    for (title, steps) in regressions::histories(&machine) {
+        cases.push((&machine, title.to_owned(), steps));
+    }
+    for seed in first..first + count {
+        for subject in &subjects {
+            let replay = format!("SLIPWAY_SEED={seed} SLIPWAY_HISTORIES=1");
+            cases.push((subject, replay, history::generate(subject, seed)));
+        }
+    }
+
+    // Server-side apply is supported from 1.22 on. Before that, clients patch.
+    if site.minor() < 22 {
+        for (_, _, steps) in &mut cases {
+            for step in steps {
+                if matches!(step.verb, Verb::Apply { .. }) {
+                    step.verb = Verb::Patch;
+                }
+            }
+        }
+    }
+
+    let failures: Vec<_> = stream::iter(cases)
+        .map(|(subject, title, steps)| check(&site, subject, title, steps))
         .buffer_unordered(CONCURRENT_HISTORIES)
-        .filter_map(std::future::ready);
-    let failures: Vec<_> = failures.take(FAILURES_SHOWN).collect().await;
+        .filter_map(std::future::ready)
+        .take(FAILURES_SHOWN)
+        .collect()
+        .await;
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
 }
 

@@ -1,4 +1,4 @@
-//! What the object must hold, and who owns each field, as if the API had only one version.
+//! What the object must hold, and who manages each field, as if the API had only one version.
 
 use super::{
     fields::{Part, Shape, Spelling, Subject, Version},
@@ -11,22 +11,24 @@ pub struct Model<'a> {
     subject: &'a Subject,
     pub values: Values,
     pub spelling: Spelling,
-    /// A status write at v1alpha1 left `status.v1beta1: {}`, which is not stored. No webhook sees a status write, so
-    /// whoever owned that object may still do so, and the apply that next fills it then needs force.
-    pub may_have_stale_status_claim: bool,
-    claims: BTreeMap<Owner, Claim>,
+    /// Whether a status write at v1alpha1 left `status.v1beta1: {}`, which is not stored. No
+    /// webhook sees a status write, so that field's manager may still be recorded, and the next
+    /// apply that fills the field then needs force.
+    pub may_have_stale_status_manager: bool,
+    managed_fields: BTreeMap<ManagerKey, FieldSet>,
 }
 
-/// The API server keeps a manager's applies apart from its other writes, and those apart by version.
+/// Identifies an entry of managedFields. The API server keeps a manager's applies apart from its
+/// updates, and keeps its updates apart by version.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Owner {
+struct ManagerKey {
     manager: &'static str,
     part: Part,
     updates_at: Option<Version>,
 }
 
 #[derive(Clone)]
-struct Claim {
+struct FieldSet {
     version: Version,
     fields: BTreeSet<usize>,
 }
@@ -34,9 +36,10 @@ struct Claim {
 #[derive(Debug, PartialEq)]
 pub enum Outcome {
     Accepted,
-    /// The managers in the way, sorted, once for each field. Kubernetes 1.22 garbles the fields' paths.
+    /// The conflicting managers, sorted, once for each field. The fields' paths are left out
+    /// because Kubernetes 1.22 garbles them.
     Conflict(Vec<String>),
-    /// Admission does not let a provider config go.
+    /// Admission refuses to remove a provider config.
     ProviderKept,
 }
 
@@ -46,15 +49,15 @@ impl<'a> Model<'a> {
             subject,
             values: Values::new(),
             spelling: Spelling::default(),
-            may_have_stale_status_claim: false,
-            claims: BTreeMap::new(),
+            may_have_stale_status_manager: false,
+            managed_fields: BTreeMap::new(),
         }
     }
 
-    /// Says how the server must answer, and takes the step if it is to be accepted.
+    /// Returns how the server must answer `step`, and updates the model if the step is accepted.
     pub fn take(&mut self, step: &Step) -> Outcome {
         let updates_at = matches!(step.verb, Verb::Put | Verb::Patch).then_some(step.version);
-        let owner = Owner {
+        let key = ManagerKey {
             manager: step.manager,
             part: step.part,
             updates_at,
@@ -63,21 +66,22 @@ impl<'a> Model<'a> {
         changed.retain(|field, value| self.values.get(field) != Some(value));
 
         let mut next = self.clone();
-        let mut held = next
-            .claims
-            .remove(&owner)
-            .map(|claim| claim.fields)
+        let mut owned = next
+            .managed_fields
+            .remove(&key)
+            .map(|field_set| field_set.fields)
             .unwrap_or_default();
         let respelled = self.respelled(step);
         if let Some(provider) = respelled {
-            // To the API server the spellings are two fields, so it sees no conflict between them: the last one wins.
+            // To the API server the spellings are two fields, so it sees no conflict between them:
+            // the last one wins.
             next.spelling = step.spelling;
-            for claim in next
-                .claims
+            for field_set in next
+                .managed_fields
                 .values_mut()
-                .filter(|claim| claim.version == Version::Old)
+                .filter(|field_set| field_set.version == Version::Old)
             {
-                claim.fields.remove(&provider);
+                field_set.fields.remove(&provider);
             }
         }
         let conflicts = next.conflicts(&changed);
@@ -85,31 +89,31 @@ impl<'a> Model<'a> {
             return Outcome::Conflict(conflicts);
         }
 
-        for claim in next.claims.values_mut() {
-            claim
+        for field_set in next.managed_fields.values_mut() {
+            field_set
                 .fields
                 .retain(|field| !changed.contains_key(field) && !step.unset.contains(field));
         }
         if updates_at.is_some() {
             next.values.retain(|field, _| !step.unset.contains(field));
-            held.retain(|field| !step.unset.contains(field));
-            held.extend(changed.into_keys().chain(respelled));
+            owned.retain(|field| !step.unset.contains(field));
+            owned.extend(changed.into_keys().chain(respelled));
         } else {
             let is_shared = |field: &usize| {
-                next.claims
+                next.managed_fields
                     .values()
-                    .any(|claim| claim.fields.contains(field))
+                    .any(|field_set| field_set.fields.contains(field))
             };
             next.values
-                .retain(|field, _| !held.contains(field) || is_shared(field));
-            held = step.set.keys().copied().collect();
+                .retain(|field, _| !owned.contains(field) || is_shared(field));
+            owned = step.set.keys().copied().collect();
         }
         next.values.extend(&step.set);
-        next.claims.insert(
-            owner,
-            Claim {
+        next.managed_fields.insert(
+            key,
+            FieldSet {
                 version: step.version,
-                fields: held,
+                fields: owned,
             },
         );
 
@@ -117,7 +121,7 @@ impl<'a> Model<'a> {
             return Outcome::ProviderKept;
         }
         if self.has_newer_status() != next.has_newer_status() {
-            next.may_have_stale_status_claim =
+            next.may_have_stale_status_manager =
                 self.has_newer_status() && step.version == Version::Old && step.verb != Verb::Put;
         }
         *self = next;
@@ -144,13 +148,13 @@ impl<'a> Model<'a> {
     }
 
     fn conflicts(&self, changed: &Values) -> Vec<String> {
-        let claimed = self
-            .claims
+        let managed = self
+            .managed_fields
             .iter()
-            .flat_map(|(owner, claim)| claim.fields.iter().map(move |field| (owner, field)));
-        claimed
+            .flat_map(|(key, field_set)| field_set.fields.iter().map(move |field| (key, field)));
+        managed
             .filter(|(_, field)| changed.contains_key(field))
-            .map(|(owner, _)| owner.manager.to_owned())
+            .map(|(key, _)| key.manager.to_owned())
             .collect()
     }
 }

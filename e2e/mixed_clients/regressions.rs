@@ -1,4 +1,5 @@
-//! Short histories of a Machine that are easy to break and that few seeds reach. They run whatever the seed.
+//! Short histories of a Machine that are easy to break and that few seeds reach. They run whatever
+//! the seed.
 
 use super::{
     fields::{Part, Spelling, Subject, Version},

@@ -1,4 +1,5 @@
-//! Reaching a cluster as kubectl does. `0.0.0.0` leads to loopback, but is not exempt from proxies as loopback is.
+//! Reaching a cluster as kubectl does. These tests use `0.0.0.0`, which leads to loopback but,
+//! unlike loopback, is not exempt from proxies.
 
 use super::*;
 use slipway_testenv::{ControlPlane, Process, free_port};
@@ -23,7 +24,7 @@ fn off_loopback(site: &Site, proxy_url: Option<&str>) -> Value {
     )
 }
 
-/// Has `command` make a dry run, which needs the server.
+/// Makes a dry run with `command`, which succeeds only if it can reach the server.
 async fn attempt(mut command: Command, kubeconfig: &str, environment: &[(&str, &str)]) -> Ran {
     for variable in VARIABLES {
         command.env_remove(variable);
@@ -171,7 +172,8 @@ async fn the_manager_reaches_its_own_cluster_and_a_workload_cluster_through_prox
 
 #[tokio::test]
 async fn an_expired_oidc_token_is_refreshed() {
-    // The claims are `{"exp":99999999999}`. The API server knows the token from a file, and so needs no issuer.
+    // The claims are `{"exp":99999999999}`. The API server knows the token from a file, and so
+    // needs no issuer.
     const FRESH: &str = "e30.eyJleHAiOjk5OTk5OTk5OTk5fQ.c2ln";
     let folder = tempfile::tempdir().unwrap();
     let tokens = write(
@@ -196,8 +198,17 @@ async fn an_expired_oidc_token_is_refreshed() {
     })
     .await;
     let issuer = format!("https://127.0.0.1:{port}/");
-    let config = json!({"idp-issuer-url": issuer, "client-id": "a", "refresh-token": "r", "id-token": "e30.eyJleHAiOjF9.c2ln"});
-    let user = json!({"client-certificate-data": null, "client-key-data": null, "auth-provider": {"name": "oidc", "config": config}});
+    let config = json!({
+        "idp-issuer-url": issuer,
+        "client-id": "a",
+        "refresh-token": "r",
+        "id-token": "e30.eyJleHAiOjF9.c2ln",
+    });
+    let user = json!({
+        "client-certificate-data": null,
+        "client-key-data": null,
+        "auth-provider": {"name": "oidc", "config": config},
+    });
     let kubeconfig = write(folder.path(), "kubeconfig", edited(&site, json!({}), user));
 
     attempt(slipway(&[]), &kubeconfig, &[])
@@ -217,12 +228,13 @@ async fn a_certificate_that_rustls_cannot_take_is_named_with_its_cure() {
     let site = Site::shared().await;
     let folder = tempfile::tempdir().unwrap();
     let openssl = |arguments: &str| {
-        let mut openssl = tool("openssl", &Vec::from_iter(arguments.split(' ')));
+        let mut openssl = tool("openssl", &arguments.split(' ').collect::<Vec<_>>());
         openssl.current_dir(folder.path());
         openssl
     };
     for arguments in [
-        "req -x509 -newkey rsa:2048 -nodes -keyout key -out ca -subj /CN=ca -addext subjectAltName=IP:127.0.0.1",
+        "req -x509 -newkey rsa:2048 -nodes -keyout key -out ca -subj /CN=ca -addext \
+         subjectAltName=IP:127.0.0.1",
         "req -new -key key -out request -subj /CN=me",
         "x509 -req -in request -CA ca -CAkey key -out v1",
     ] {
@@ -241,7 +253,12 @@ async fn a_certificate_that_rustls_cannot_take_is_named_with_its_cure() {
         trusting(Path::new("ca")),
         json!({"server": format!("https://127.0.0.1:{port}")}),
     );
-    let old = json!({"client-certificate-data": null, "client-key-data": null, "client-certificate": "v1", "client-key": "key"});
+    let old = json!({
+        "client-certificate-data": null,
+        "client-key-data": null,
+        "client-certificate": "v1",
+        "client-key": "key",
+    });
     for (cluster, user, reason) in [
         (
             json!({}),
@@ -275,7 +292,11 @@ async fn a_certificate_that_rustls_cannot_take_is_named_with_its_cure() {
         let version = "client.authentication.k8s.io/v1";
         let answer =
             json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
-        let exec = json!({"apiVersion": version, "command": "cat", "args": [write(folder.path(), "answer", answer)]});
+        let exec = json!({
+            "apiVersion": version,
+            "command": "cat",
+            "args": [write(folder.path(), "answer", answer)],
+        });
         let user = json!({"client-certificate-data": null, "client-key-data": null, "exec": exec});
         let kubeconfig = write(folder.path(), "kubeconfig", edited(site, json!({}), user));
         assert!(

@@ -175,7 +175,12 @@ async fn a_typo_does_not_look_healthy() {
 #[tokio::test]
 async fn a_stuck_rollout_names_its_machines_and_removed_labels_leave_every_set() {
     let space = space().await;
-    let labels = |cluster: Value, tier: Value| json!({"metadata": {"labels": {"cluster.k8s.io/cluster-name": cluster}}, "spec": {"template": {"metadata": {"labels": {"tier": tier}}}}});
+    let labels = |cluster: Value, tier: Value| {
+        json!({
+            "metadata": {"labels": {"cluster.k8s.io/cluster-name": cluster}},
+            "spec": {"template": {"metadata": {"labels": {"tier": tier}}}},
+        })
+    };
     space.create(CLUSTER, &cluster("prod")).await.ok();
     space
         .create(
@@ -189,7 +194,10 @@ async fn a_stuck_rollout_names_its_machines_and_removed_labels_leave_every_set()
         .ok();
     space.await_ready(DEPLOYMENT, "a").await;
     let old = names(&space.list(MACHINE).await).remove(0);
-    let stuck = json!({"progressDeadlineSeconds": 3, "template": {"spec": simulated(json!({"fault": "NeverReady"}))}});
+    let stuck = json!({
+        "progressDeadlineSeconds": 3,
+        "template": {"spec": simulated(json!({"fault": "NeverReady"}))},
+    });
     space
         .patch(DEPLOYMENT, "a", json!({"spec": stuck}))
         .await

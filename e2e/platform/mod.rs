@@ -1,4 +1,5 @@
-//! Slipway among the tools of a platform: proxies, Helm, kustomize, Prometheus and other controllers.
+//! Slipway among the tools of a platform: proxies, Helm, kustomize, Prometheus and other
+//! controllers.
 
 mod connections;
 mod gitops;
@@ -30,7 +31,7 @@ const CLUSTER_ROLE: Kind = Kind {
     is_namespaced: false,
 };
 
-/// Helm, with its own files in `home`.
+/// A Helm command that keeps its own files in `home`.
 fn helm(home: &Path, args: &[&str]) -> Command {
     let mut helm = tool("helm", args);
     helm.env("HOME", home)
@@ -44,7 +45,7 @@ fn helm_on(site: &Site, args: &[&str]) -> Command {
     helm
 }
 
-/// Returns the file's path.
+/// Writes a file under `folder`, and returns its path.
 fn write(folder: &Path, name: &str, content: impl ToString) -> String {
     let path = folder.join(name);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -93,13 +94,18 @@ fn kubeconfig_of(site: &Site) -> Value {
     serde_json::from_str(&fs::read_to_string(site.control_plane.kubeconfig()).unwrap()).unwrap()
 }
 
-/// An add-on for those Clusters, from the ConfigMap of its own name.
+/// An add-on for the Clusters that `add_cluster` creates. Its source is the ConfigMap of the same
+/// name.
 fn addon(name: &str) -> Value {
     let entries = json!([{"kind": "ConfigMap", "name": name}]);
     object(
         ADDON,
         name,
-        json!({"clusterSelector": {"matchLabels": {"addons": "yes"}}, "entries": entries, "resyncSeconds": 5}),
+        json!({
+            "clusterSelector": {"matchLabels": {"addons": "yes"}},
+            "entries": entries,
+            "resyncSeconds": 5,
+        }),
     )
 }
 

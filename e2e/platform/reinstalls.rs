@@ -109,7 +109,8 @@ async fn install_keeps_its_settings_previews_a_change_and_removes_what_was_dropp
     install(&site, &["--reset-values"]).await.ok();
     assert_eq!(spec().await["replicas"], 2);
 
-    // As the first release left it: with no record of its settings or of its version.
+    // Set up an installation as the first release left it, with no record of its settings or
+    // version.
     install(
         &site,
         &["--providers=ssh", "--manager-arg=--max-replicas=5"],

@@ -13,7 +13,9 @@ fn every_setting() -> Value {
         "resources": {"requests": {"cpu": 1}, "limits": {"memory": "2Gi"}},
         "nodeSelector": {"kubernetes.io/os": "linux"},
         "tolerations": [{"key": "infra", "operator": "Exists"}],
-        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [in_zone]}}},
+        "affinity": {"nodeAffinity": {
+            "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [in_zone]},
+        }},
         "priorityClassName": "system-cluster-critical",
         "env": [{"name": "NO_PROXY", "value": "{{ .Values }}: \"a\"\nb"}],
         "commonLabels": {"team": "a", "app.kubernetes.io/name": "ignored"},
@@ -30,7 +32,8 @@ fn every_setting() -> Value {
     })
 }
 
-/// Without what the tools may differ in: the namespace, and the record of the settings.
+/// Indexes manifests by name, leaving out what the tools may differ in: the namespace, and the
+/// record of the settings.
 fn by_name(yaml: &str) -> BTreeMap<String, Value> {
     let mut objects = BTreeMap::new();
     for object in parse(yaml)
@@ -82,7 +85,14 @@ async fn the_chart_renders_what_manifests_prints() {
         every_setting().as_object().unwrap().len()
     );
 
-    let without_defaults = json!({"image": "a", "resources": {"limits": null}, "priorityClassName": "", "env": null, "podLabels": null, "networkPolicy": {"enabled": true, "metricsFrom": []}});
+    let without_defaults = json!({
+        "image": "a",
+        "resources": {"limits": null},
+        "priorityClassName": "",
+        "env": null,
+        "podLabels": null,
+        "networkPolicy": {"enabled": true, "metricsFrom": []},
+    });
     for settings in [json!({"image": "a"}), without_defaults, every_setting()] {
         let values = write(folder.path(), "values.yaml", settings);
         let rendered = run(helm(
@@ -119,10 +129,11 @@ async fn the_chart_renders_what_manifests_prints() {
         (&json!(3), &every_setting()["affinity"])
     );
     assert_eq!(items(&pod["tolerations"]).len(), 5);
-    let flags = "manager --cert-dir=/certificate --leader-elect --providers=simulated,ssh --log-level=debug --log-format=json --max-replicas=50";
+    let flags = "manager --cert-dir=/certificate --leader-elect --providers=simulated,ssh \
+                 --log-level=debug --log-format=json --max-replicas=50";
     assert_eq!(
         pod["containers"][0]["args"],
-        Value::from_iter(flags.split(' '))
+        flags.split(' ').collect::<Value>()
     );
     assert!(!printed.contains_key("PriorityClass slipway-controller-manager"));
     run(helm(
@@ -172,7 +183,7 @@ async fn a_mistyped_setting_is_refused_by_helm_and_by_us() {
 #[tokio::test]
 async fn a_generated_tree_and_its_chart_have_the_settings_and_the_components_combine() {
     if cluster_minor() < 21 {
-        // The documented limit of the kustomize in that kubectl.
+        // Before 1.21, kubectl's kustomize cannot read components. The manual documents this limit.
         let overlay = repository()
             .join("config/cert-manager")
             .display()

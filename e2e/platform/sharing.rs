@@ -8,7 +8,7 @@ const JOB: Kind = Kind {
     is_namespaced: true,
 };
 
-async fn ours(space: &Space<'_>, args: &[&str], objects: &[Value]) -> Ran {
+async fn run_slipway(space: &Space<'_>, args: &[&str], objects: &[Value]) -> Ran {
     let command = space
         .site
         .slipway(&[args, &["-n", &space.name, "-f", "-"]].concat());
@@ -26,7 +26,10 @@ fn aggregated_roles(name: &str) -> [Value; 2] {
         named(
             CLUSTER_ROLE,
             name,
-            json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": labels}]}, "rules": []}),
+            json!({
+                "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": labels}]},
+                "rules": [],
+            }),
         ),
         named(
             CLUSTER_ROLE,
@@ -42,7 +45,10 @@ fn web(space: &Space<'_>, env: &[(&str, &str)]) -> Value {
         .map(|(name, value)| json!({"name": name, "value": value}))
         .collect();
     let labels = json!({"app": "web"});
-    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a", "env": env}]}});
+    let template = json!({
+        "metadata": {"labels": labels},
+        "spec": {"containers": [{"name": "a", "image": "a", "env": env}]},
+    });
     let spec = json!({"replicas": 1, "selector": {"matchLabels": labels}, "template": template});
     named(
         APPS_DEPLOYMENT,
@@ -55,7 +61,8 @@ fn pem_as_base64() -> Value {
     json!(k8s_openapi::ByteString(self_signed_tls().1.into()))
 }
 
-/// Causes drift and waits for its repair. The second repair shows that a whole pass has ended.
+/// Deletes the ConfigMap `canary` and waits for the add-on to restore it. This is done twice,
+/// because only the second repair proves that a whole pass has ended.
 async fn await_resync(space: &Space<'_>) {
     for _ in 0..2 {
         space.delete(CONFIG_MAP, "canary").await.ok();
@@ -70,7 +77,12 @@ async fn finish_job(space: &Space<'_>, name: &str) {
     let holds =
         |type_: &str| json!({"type": type_, "status": "True", "lastTransitionTime": LONG_AGO});
     let conditions = [holds("SuccessCriteriaMet"), holds("Complete")];
-    let status = json!({"startTime": LONG_AGO, "completionTime": LONG_AGO, "succeeded": 1, "conditions": conditions});
+    let status = json!({
+        "startTime": LONG_AGO,
+        "completionTime": LONG_AGO,
+        "succeeded": 1,
+        "conditions": conditions,
+    });
     space
         .patch(JOB, &format!("{name}/status"), json!({"status": status}))
         .await
@@ -84,7 +96,12 @@ async fn a_resync_leaves_what_other_controllers_did() {
     let here = json!({"metadata": {"namespace": space.name}});
     let hook = |bundle: &Value| {
         let config = json!({"url": "https://127.0.0.1:1", "caBundle": bundle});
-        let hook = json!({"name": "a.example.com", "clientConfig": config, "sideEffects": "None", "admissionReviewVersions": ["v1"]});
+        let hook = json!({
+            "name": "a.example.com",
+            "clientConfig": config,
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+        });
         named(VALIDATING, &space.name, json!({"webhooks": [hook]}))
     };
     let job = |image: &str| {
@@ -109,7 +126,9 @@ async fn a_resync_leaves_what_other_controllers_did() {
     };
     publish(&space, "net", &contents(&pem_as_base64(), "a:1")).await;
     add_cluster(&space, "prod", kubeconfig_of(space.site)).await;
-    let ignored = json!({"spec": {"ignoreFields": [{"kind": "Deployment", "name": "web", "paths": ["/spec/replicas"]}]}});
+    let ignored = json!({"spec": {
+        "ignoreFields": [{"kind": "Deployment", "name": "web", "paths": ["/spec/replicas"]}],
+    }});
     space
         .create(ADDON, &merged(addon("net"), ignored))
         .await
@@ -172,13 +191,13 @@ async fn a_resync_leaves_what_other_controllers_did() {
 async fn apply_takes_what_kubectl_takes_and_does_not_fight_over_aggregated_rules() {
     let space = space().await;
     let roles = aggregated_roles(&space.name);
-    ours(&space, &["apply"], &roles).await.ok();
+    run_slipway(&space, &["apply"], &roles).await.ok();
     let role = space
         .await_object(CLUSTER_ROLE, &space.name, "its rules", |role| {
             items(&role["rules"]).len() == 1
         })
         .await;
-    ours(&space, &["apply"], &roles).await.ok();
+    run_slipway(&space, &["apply"], &roles).await.ok();
     assert_eq!(space.get(CLUSTER_ROLE, &space.name).await, role);
 
     for env in [
@@ -188,7 +207,7 @@ async fn apply_takes_what_kubectl_takes_and_does_not_fight_over_aggregated_rules
         &[("A", "4")],
     ] {
         let manifest = web(&space, env);
-        ours(&space, &["apply"], std::slice::from_ref(&manifest))
+        run_slipway(&space, &["apply"], std::slice::from_ref(&manifest))
             .await
             .ok();
         let env = |deployment: &Value| {
@@ -234,21 +253,27 @@ async fn a_key_that_leaves_string_data_leaves_the_secret() {
                 .kubectl_with_input(args, &secret("b")[0].to_string())
                 .await
                 .ok(),
-            None => ours(&space, &["apply", flag], &secret("b")).await.ok(),
+            None => run_slipway(&space, &["apply", flag], &secret("b"))
+                .await
+                .ok(),
         };
         space
             .patch(SECRET, name, json!({"data": {"theirs": ""}}))
             .await
             .ok();
-        let diff = ours(&space, &["diff", flag], &secret("c")).await.stdout;
+        let diff = run_slipway(&space, &["diff", flag], &secret("c"))
+            .await
+            .stdout;
         assert!(
             diff.contains("\n-  b: ") && diff.contains("\n+  c: ") && !diff.contains("hunter2"),
             "{name}: {diff}"
         );
-        ours(&space, &["apply", flag], &secret("c")).await.ok();
+        run_slipway(&space, &["apply", flag], &secret("c"))
+            .await
+            .ok();
         let data = space.get(SECRET, name).await["data"].take();
         assert_eq!(
-            Vec::from_iter(data.as_object().unwrap().keys()),
+            data.as_object().unwrap().keys().collect::<Vec<_>>(),
             ["a", "c", "theirs"],
             "{name}"
         );
@@ -262,8 +287,9 @@ async fn the_warnings_of_a_takeover_and_of_a_refusal_are_shown() {
         .kubectl_apply(pool(DEPLOYMENT, "a", 1, simulated(json!({}))))
         .await
         .ok();
-    // Only the first of the takeover's writes changes the template, and so only that one gets the warning.
-    let taken_over = ours(
+    // Only the first of the takeover's writes changes the template, and so only that one gets the
+    // warning.
+    let taken_over = run_slipway(
         &space,
         &["apply"],
         &[pool(
@@ -283,7 +309,7 @@ async fn the_warnings_of_a_takeover_and_of_a_refusal_are_shown() {
         ),
         json!({"spec": {"replicas": -1}}),
     );
-    let refused = ours(&space, &["apply"], &[invalid])
+    let refused = run_slipway(&space, &["apply"], &[invalid])
         .await
         .fails(1, "must not be negative");
     let relays = space.site.relays_warnings();

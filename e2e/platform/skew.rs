@@ -1,4 +1,4 @@
-//! Kubelets that their cluster would not take.
+//! Machines whose kubelet version is outside the skew that their cluster allows.
 
 use super::*;
 
@@ -54,7 +54,7 @@ async fn a_machine_or_a_set_builds_nothing_until_its_version_fits() {
         .ok();
     assert!(condition(&space.await_ready(MACHINE, "new").await, "Stalled").is_null());
     space.await_ready(SET, "old").await;
-    // A control plane's own Machines are how its version rises.
+    // A control-plane Machine may be ahead of the cluster, since that is how a cluster is upgraded.
     let leading = merged(
         version(1),
         json!({"controlPlaneVersion": version(1)["version"]}),

@@ -28,7 +28,7 @@ async fn a_rolling_restart_fails_no_write() {
         eventually("a new leader", async || {
             successors
                 .iter()
-                .any(|it| it.log().contains("controllers started"))
+                .any(|successor| successor.log().contains("controllers started"))
         })
         .await;
         successors
@@ -47,7 +47,7 @@ async fn a_frozen_leader_writes_nothing_once_it_has_a_successor() {
     first.await_log("controllers started").await;
     let second = site.manager(&args).await;
     first.process.signal("STOP").unwrap();
-    // The frozen one will wake to this news, and must not act on it.
+    // The frozen leader will see this set when it resumes, and must not act on it.
     space
         .create(SET, &pool(SET, "a", 2, simulated(json!({}))))
         .await
@@ -108,12 +108,11 @@ async fn managers_share_out_namespaces_and_report_on_their_own() {
         space.await_ready(SET, &space.name).await;
     }
     assert!(spaces[2].list(MACHINE).await.is_empty());
-    let lines = Vec::from_iter(
-        shards[0]
-            .log()
-            .lines()
-            .map(|line| serde_json::from_str::<Value>(line).unwrap()),
-    );
+    let lines: Vec<_> = shards[0]
+        .log()
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .collect();
     assert!(
         lines.iter().any(|line| line["reason"] == "CreatedMachines"
             && line["span"]["controller"] == "machineset")
@@ -123,7 +122,7 @@ async fn managers_share_out_namespaces_and_report_on_their_own() {
     let scraped = until(
         "metrics",
         async || http_get(metrics, "/metrics").await,
-        |it| it.contains(r#"slipway_machines{phase="Running"} 2"#),
+        |scraped| scraped.contains(r#"slipway_machines{phase="Running"} 2"#),
     )
     .await;
     for series in [
@@ -173,7 +172,7 @@ async fn a_leader_that_is_cut_off_stops_before_its_lease_ends() {
         .next()
         .unwrap();
     let [renewed, stopped] =
-        [text(&lease["renewTime"]), stopped].map(|it| it.parse::<jiff::Timestamp>().unwrap());
+        [text(&lease["renewTime"]), stopped].map(|time| time.parse::<jiff::Timestamp>().unwrap());
     assert!(
         stopped.duration_since(renewed).as_secs() < lease["leaseDurationSeconds"].as_i64().unwrap(),
         "{log}"

@@ -7,7 +7,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use std::sync::Arc;
 use tokio::net::TcpStream;
 
-/// Whether a new connection to the port is given a certificate that `ca` vouches for.
+/// Whether a new connection to `port` is served a certificate that `ca` signed.
 async fn is_trusted_by(ca: &[u8], port: u16) -> bool {
     let mut roots = rustls::RootCertStore::empty();
     roots
@@ -41,7 +41,7 @@ async fn bundle(site: &Site) -> Vec<u8> {
         .get(SECRET, "slipway-webhook")
         .await;
     serde_json::from_value::<ByteString>(secret["data"]["ca.crt"].clone())
-        .map_or(Vec::new(), |it| it.0)
+        .map_or(Vec::new(), |bytes| bytes.0)
 }
 
 #[tokio::test]
@@ -101,10 +101,8 @@ async fn mounted_files_are_used_from_the_next_handshake_and_half_a_pair_is_not()
     manager
         .await_log("--cert-dir has no tls.crt and tls.key")
         .await;
-    let (write, port) = (
-        |name: &str, pem: &str| std::fs::write(folder.path().join(name), pem).unwrap(),
-        site.webhook_port,
-    );
+    let write = |name: &str, pem: &str| std::fs::write(folder.path().join(name), pem).unwrap();
+    let port = site.webhook_port;
     let (first, first_key) = self_signed(2200);
     let (second, second_key) = self_signed(2200);
     write("tls.crt", &first);

@@ -21,7 +21,7 @@ async fn install_says_why_the_webhooks_do_not_answer_and_users_get_their_roles()
     );
     site.control_plane.start_controller_manager().await.unwrap();
 
-    // The Deployment's own Pod, which the namespace's security profile must admit.
+    // The namespace's Pod security profile must admit the Deployment's own Pod.
     let system = site.space_named("slipway-system");
     let pods = Kind {
         name: "Pod",
@@ -46,7 +46,14 @@ async fn install_says_why_the_webhooks_do_not_answer_and_users_get_their_roles()
         |reply| reply.code == 201,
     )
     .await;
-    let container = json!({"name": "manager", "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": {"waiting": {"reason": "ErrImagePull"}}});
+    let container = json!({
+        "name": "manager",
+        "image": "",
+        "imageID": "",
+        "ready": false,
+        "restartCount": 0,
+        "state": {"waiting": {"reason": "ErrImagePull"}},
+    });
     system
         .patch(
             pods,
@@ -77,7 +84,7 @@ async fn install_says_why_the_webhooks_do_not_answer_and_users_get_their_roles()
             .kubectl(
                 &[
                     &["auth", "can-i", "--as", role],
-                    &Vec::from_iter(request.split(' '))[..],
+                    &request.split(' ').collect::<Vec<_>>()[..],
                 ]
                 .concat(),
             )

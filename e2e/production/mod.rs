@@ -1,4 +1,4 @@
-//! What it takes to run in production, short of Pods. `hack/lab` has those.
+//! What it takes to run in production. Checks that need real Pods are in `hack/lab`.
 
 mod availability;
 mod certificates;
@@ -7,10 +7,21 @@ mod installs;
 use crate::harness::*;
 use std::cell::Cell;
 
-/// Does `work` while a client writes through all three webhooks, and no write may fail.
+/// Runs `work` while a client keeps writing through all three webhooks. Panics if a write fails.
 async fn under_steady_writes<T>(space: &Space<'_>, work: impl Future<Output = T>) -> T {
     space.site.await_webhooks().await;
-    space.create(CLASS.old(), &json!({"apiVersion": CLASS.old().api_version, "kind": CLASS.name, "metadata": {"name": "a"}, "providerSpec": {"a": 0}})).await.ok();
+    space
+        .create(
+            CLASS.old(),
+            &json!({
+                "apiVersion": CLASS.old().api_version,
+                "kind": CLASS.name,
+                "metadata": {"name": "a"},
+                "providerSpec": {"a": 0},
+            }),
+        )
+        .await
+        .ok();
     let is_over = Cell::new(false);
     let write = async {
         let mut writes = 0;

@@ -1,4 +1,5 @@
-//! What released versions installed and stored. Every later one must open it, so a fixture never changes.
+//! CRDs and objects as released versions installed and stored them. Every later version must be
+//! able to read them, so a fixture never changes.
 
 use crate::harness::*;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -7,16 +8,15 @@ use slipway_api::{Policy, kinds, v1beta1::*};
 use slipway_core::testing::breaking_changes;
 use std::{fs, path::PathBuf};
 
-/// That file, from each release that has one.
+/// The path of `file` in each release that has one.
 fn fixtures(file: &str) -> Vec<PathBuf> {
     let releases = fs::read_dir(repository().join("e2e/released"))
         .unwrap()
         .map(|entry| entry.unwrap().path());
-    let files = Vec::from_iter(
-        releases
-            .map(|release| release.join(file))
-            .filter(|path| path.is_file()),
-    );
+    let files: Vec<_> = releases
+        .map(|release| release.join(file))
+        .filter(|path| path.is_file())
+        .collect();
     assert!(!files.is_empty());
     files
 }
@@ -29,9 +29,9 @@ fn lines<T: DeserializeOwned>(path: impl AsRef<std::path::Path>) -> Vec<T> {
         .collect()
 }
 
-/// All of an object but what a server gives it anew.
+/// The object without the metadata that a server assigns when it is created.
 fn content(object: &Value) -> Value {
-    let anew = [
+    let assigned = [
         "uid",
         "resourceVersion",
         "generation",
@@ -39,10 +39,11 @@ fn content(object: &Value) -> Value {
         "managedFields",
         "selfLink",
     ];
-    merged(
-        object.clone(),
-        json!({"metadata": Value::from_iter(anew.map(|field| (field, Value::Null)))}),
-    )
+    let removals: Value = assigned
+        .into_iter()
+        .map(|field| (field, Value::Null))
+        .collect();
+    merged(object.clone(), json!({"metadata": removals}))
 }
 
 fn kind_of(object: &Value) -> Kind {
@@ -97,7 +98,7 @@ fn the_types_hold_all_of_each_stored_object() {
             other => panic!("name the type of {other} here"),
         }(&stored);
         let [again, stored] =
-            [again, stored].map(|it| slipway_core::testing::without_hollows(kind, &it));
+            [again, stored].map(|object| slipway_core::testing::without_hollows(kind, &object));
         assert_eq!(again, stored);
     }
 }
@@ -108,15 +109,15 @@ async fn stored_objects_read_as_they_did_at_both_versions_and_can_be_updated() {
         let (site, _manager) = Site::installed(&["--controllers=none"]).await;
         let space = site.space_named("default");
         let views = lines::<Value>(&path);
-        let stored = Vec::from_iter(
-            views
-                .iter()
-                .filter(|object| object["apiVersion"] == MACHINE.api_version),
-        );
+        let stored: Vec<_> = views
+            .iter()
+            .filter(|object| object["apiVersion"] == MACHINE.api_version)
+            .collect();
         for object in stored {
             let kind = kind_of(object);
             let url = format!("--raw={}", kind_of(object).url(&space.name));
-            // Past admission, as it would be found in etcd.
+            // Create the object as the migration's user, which bypasses admission, so that it is
+            // stored exactly as the release stored it.
             let create = [
                 "create",
                 &url,
@@ -184,8 +185,8 @@ async fn a_backup_is_restored() {
                 .find(|kind| saved["kind"] == kind.name())
                 .unwrap();
             let restored = space.get(kind_of(saved), name(saved)).await;
-            let [saved, restored] =
-                [saved, &restored].map(|it| slipway_core::testing::without_hollows(kind, it));
+            let [saved, restored] = [saved, &restored]
+                .map(|object| slipway_core::testing::without_hollows(kind, object));
             for part in [
                 "/spec",
                 "/status",

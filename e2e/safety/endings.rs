@@ -1,4 +1,4 @@
-//! Every deletion can end, and one odd object harms no other.
+//! Every deletion can finish, and one malformed object harms no other.
 
 use super::*;
 use crate::{
@@ -49,7 +49,10 @@ async fn a_drain_ends_though_one_pod_keeps_coming_back_and_another_opts_out() {
     let space = counted_space().await;
     let hook = "pre-terminate.delete.hook.machine.cluster.k8s.io/test";
     let node = start(&space, "a", annotated(hook, "")).await;
-    let tolerant = json!({"metadata": {"finalizers": ["example.com/hold"]}, "spec": {"tolerations": [{"operator": "Exists"}]}});
+    let tolerant = json!({
+        "metadata": {"finalizers": ["example.com/hold"]},
+        "spec": {"tolerations": [{"operator": "Exists"}]},
+    });
     run_pod(&space, "tolerant-0", &node, tolerant.clone()).await;
     run_pod(
         &space,
@@ -60,7 +63,8 @@ async fn a_drain_ends_though_one_pod_keeps_coming_back_and_another_opts_out() {
     .await;
     space.delete(MACHINE, "a").await.ok();
 
-    // As a ReplicaSet and the scheduler would, this puts a successor on the Node before the evicted Pod has gone.
+    // As a ReplicaSet and the scheduler would, this puts a replacement on the Node before the
+    // evicted Pod has gone.
     let keep_replacing = async {
         for count in 0.. {
             let evicted = format!("tolerant-{count}");
@@ -116,7 +120,10 @@ async fn pods_that_came_back_do_not_go_down_together_against_their_budget() {
     })
     .await;
     for name in ["db-0", "db-1"] {
-        let tolerant = json!({"metadata": {"labels": {"app": "db"}}, "spec": {"tolerations": [{"operator": "Exists"}]}});
+        let tolerant = json!({
+            "metadata": {"labels": {"app": "db"}},
+            "spec": {"tolerations": [{"operator": "Exists"}]},
+        });
         run_pod(&space, name, &node, tolerant).await;
     }
     let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": "db"}}});
@@ -148,7 +155,7 @@ async fn pods_that_came_back_do_not_go_down_together_against_their_budget() {
 async fn every_node_of_a_server_is_drained_and_goes_with_it() {
     let space = counted_space().await;
     start(&space, "a", json!({})).await;
-    // The server was renamed, and registered again.
+    // Simulate a server that was renamed and registered a second Node.
     let id = space.get(MACHINE, "a").await["spec"]["providerID"].take();
     let renamed = join(&space, "renamed", json!({"spec": {"providerID": id}})).await;
     run_pod(&space, "web", name(&renamed), json!({})).await;
@@ -171,7 +178,7 @@ async fn an_odd_status_stops_no_watch_and_no_deletion() {
         start(&space, name, json!({})).await;
     }
     for (name, status) in odd {
-        // As text, since no JSON value of the test's could hold these.
+        // The patch is built as text, because a `serde_json::Value` cannot hold these statuses.
         let request = http::Request::patch(format!("{}/{name}/status", MACHINE.url(&space.name)));
         let body = format!(r#"{{"status": {{"providerStatus": {status}}}}}"#);
         let request = request
@@ -214,7 +221,7 @@ async fn an_odd_status_stops_no_watch_and_no_deletion() {
 #[tokio::test]
 async fn a_config_too_large_for_an_annotation_is_built_and_destroyed() {
     let space = counted_space().await;
-    // Only the old version lets in a field that the provider does not know.
+    // Only v1alpha1 admits a field that the provider does not know.
     let provider_spec =
         json!({"value": {"kind": "SimulatedMachine", "userData": "x".repeat(270_000)}});
     let spec = json!({"versions": {"kubelet": kubelet(0)}, "providerSpec": provider_spec});

@@ -36,7 +36,7 @@ async fn a_node_that_recovered_behind_a_dead_watch_is_not_repaired() {
     })
     .await;
     space.report_node(&machines[0], "True", &now).await;
-    // By what the manager last heard, the Node is now overdue.
+    // Shorten the timeout, so that the Node is overdue according to the manager's stale cache.
     let overdue = merged(unhealthy, json!({"timeoutSeconds": 1}));
     space
         .patch(
@@ -51,7 +51,8 @@ async fn a_node_that_recovered_behind_a_dead_watch_is_not_repaired() {
             check["status"]["currentHealthy"] == 3
         })
         .await;
-    // This controller has only the watch to go by.
+    // The Machine controller reads Nodes only from the watch, so it recovers only when the dead
+    // watch is replaced.
     space.await_ready(MACHINE, &machines[0]).await;
     assert!(
         silenced_at.elapsed() < Duration::from_secs(45),

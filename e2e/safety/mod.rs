@@ -1,4 +1,5 @@
-//! No server is destroyed, doubled or stranded unless someone asked for it. The simulated ledger does the counting.
+//! No server is destroyed, duplicated or leaked unless someone asked for it. The simulated
+//! provider's ledger counts the servers.
 
 mod endings;
 mod evidence;
@@ -33,7 +34,7 @@ async fn start_pool(space: &Space<'_>, replicas: i64, patch: Value) -> Vec<Strin
 
 /// Runs `slipway` in the namespace. `words` are split at spaces.
 async fn cli(space: &Space<'_>, words: &str, input: &str) -> Ran {
-    let mut command = space.site.slipway(&Vec::from_iter(words.split(' ')));
+    let mut command = space.site.slipway(&words.split(' ').collect::<Vec<_>>());
     command.args(["--namespace", &space.name]);
     run_with_input(command, input).await
 }

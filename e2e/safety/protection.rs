@@ -1,4 +1,4 @@
-//! `protect` and `paused` hold against every indirect deletion.
+//! The `protect` and `paused` annotations hold against every indirect deletion.
 
 use super::*;
 use crate::deletion::run_guarded_pod;
@@ -206,7 +206,8 @@ async fn a_paused_pool_that_is_deleted_destroys_nothing_until_it_is_resumed() {
         space
             .await_reason(DEPLOYMENT, "a", "Paused", "Paused")
             .await;
-        // In the foreground the garbage collector deletes the members, paused or not.
+        // In a foreground deletion the garbage collector deletes the pool's Machines, whether or
+        // not it is paused.
         for machine in machines.iter().filter(|_| policy == "Foreground") {
             space
                 .await_reason(MACHINE, machine, "Deleting", "Paused")
@@ -230,10 +231,10 @@ async fn a_marker_set_to_false_is_off_and_an_empty_one_is_on() {
     let node = crate::machines::start(&space, "a", annotated(skip_drain, "false")).await;
     run_guarded_pod(&space, &node).await;
     space.delete(MACHINE, "a").await.ok();
-    let is_held =
+    let is_blocked =
         |machine: &Value| text(&condition(machine, "Deleting")["message"]).contains("quorum");
     space
-        .await_object(MACHINE, "a", "the budget", is_held)
+        .await_object(MACHINE, "a", "the budget", is_blocked)
         .await;
     space.assert_servers(1, 0);
 

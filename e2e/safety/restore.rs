@@ -1,10 +1,11 @@
-//! A restore needs no recipe.
+//! A backup can be restored in any order, with no special steps.
 
 use super::*;
 
 const KINDS: [Kind; 4] = [CLUSTER, DEPLOYMENT, SET, MACHINE];
 
-/// Builds seven servers and destroys two: a deployment that has rolled once, a set, and a Machine on its own.
+/// Builds seven servers and destroys two: a deployment that has rolled once, a set, and a Machine
+/// on its own.
 async fn start_fleet(space: &Space<'_>) {
     space.create(CLUSTER, &cluster("c")).await.ok();
     start_pool(space, 2, json!({})).await;
@@ -38,7 +39,8 @@ async fn await_fleet(space: &Space<'_>) -> Vec<String> {
     )
 }
 
-/// Puts the kinds back in this order. With `gaps`, the controllers have seen each kind before the next one comes.
+/// Restores the kinds in `order`. With `gaps`, waits until the controllers have seen each kind
+/// before it restores the next.
 async fn restore(space: &Space<'_>, backup: &Backup, order: [Kind; 4], gaps: bool) {
     for kind in order {
         for object in backup.of_kind(kind) {
@@ -104,10 +106,13 @@ async fn objects_come_back_in_any_order_and_no_server_is_built_or_destroyed() {
 
     let check = async |(space, backup, _): &(Space<'_>, Backup, [Kind; 4])| {
         let machines = await_fleet(space).await;
-        assert_eq!(machines, Vec::from_iter(backup.of_kind(MACHINE).map(name)));
+        assert_eq!(
+            machines,
+            backup.of_kind(MACHINE).map(name).collect::<Vec<_>>()
+        );
         assert_eq!(
             names(&space.list(SET).await),
-            Vec::from_iter(backup.of_kind(SET).map(name))
+            backup.of_kind(SET).map(name).collect::<Vec<_>>()
         );
         space.assert_servers(7, 2);
     };
@@ -144,7 +149,7 @@ async fn objects_come_back_in_any_order_and_no_server_is_built_or_destroyed() {
     pause(Value::Null).await.ok();
     check(&trials[0]).await;
 
-    // The restored objects are a family again.
+    // The restored objects have their owners again, so deleting the Cluster deletes them all.
     space.delete(CLUSTER, "c").await.ok();
     space.await_gone(CLUSTER, "c").await;
     space.assert_servers(7, 7);
@@ -254,7 +259,7 @@ async fn odd_backups_cost_no_server_either() {
     await_fleet(&old).await;
     old.assert_servers(7, 2);
 
-    // A paused pool adopts nothing, and covers its members all the same.
+    // A paused pool adopts nothing, but the objects that it selects are still protected.
     for kind in [SET, MACHINE] {
         assert_refused(
             &paused.delete(kind, name(&paused.list(kind).await[0])).await,

@@ -4,10 +4,13 @@ use super::*;
 
 #[tokio::test]
 async fn a_null_in_the_config_replaces_nothing_through_any_mix_of_clients() {
-    // Only the old version lets in a field that the provider does not know.
+    // Only v1alpha1 admits a field that the provider does not know.
     let nested = json!({"kind": "SimulatedMachine", "fault": null, "disks": {"spare": null}});
     let old = json!({"versions": {"kubelet": kubelet(0)}, "providerSpec": {"value": nested}});
-    let new = json!({"version": kubelet(0), "provider": {"config": {"kind": "SimulatedMachine", "fault": null}}});
+    let new = json!({
+        "version": kubelet(0),
+        "provider": {"config": {"kind": "SimulatedMachine", "fault": null}},
+    });
     let trial = async |file: String, first: usize| {
         let space = counted_space().await;
         let clients = [
@@ -27,7 +30,7 @@ async fn a_null_in_the_config_replaces_nothing_through_any_mix_of_clients() {
             let words = format!("apply -f - {flags}");
             match program {
                 "kubectl" => space
-                    .kubectl_with_input(&Vec::from_iter(words.split(' ')), &file)
+                    .kubectl_with_input(&words.split(' ').collect::<Vec<_>>(), &file)
                     .await
                     .ok(),
                 _ => cli(&space, &words, &file).await.ok(),
@@ -47,7 +50,11 @@ async fn a_null_in_the_config_replaces_nothing_through_any_mix_of_clients() {
 #[tokio::test]
 async fn undo_returns_to_what_the_class_said_and_status_shows_drift() {
     let space = counted_space().await;
-    let class = |seconds| json!({"spec": {"config": {"kind": "SimulatedMachine", "faultSeconds": seconds}}});
+    let class = |seconds| {
+        json!({
+            "spec": {"config": {"kind": "SimulatedMachine", "faultSeconds": seconds}},
+        })
+    };
     let assert_built_from = async |seconds: u32| {
         space.await_ready(DEPLOYMENT, "a").await;
         for machine in space.list(MACHINE).await {
@@ -90,7 +97,7 @@ async fn force_restart_rolls_a_pool_once() {
     space.await_ready(DEPLOYMENT, "a").await;
     space.assert_servers(4, 2);
 
-    // The manifest knows nothing of the restart.
+    // Replace the deployment with its original manifest, which lacks the restart's annotation.
     let manifest = pool(DEPLOYMENT, "a", 2, simulated(json!({})));
     space
         .kubectl_with_input(&["replace", "-f", "-"], &manifest.to_string())

@@ -1,4 +1,4 @@
-//! One writer, within bounds.
+//! Only one manager acts on a Machine, and a deployment's bounds hold whoever else writes.
 
 use super::*;
 use crate::machines::{assert_untouched, machine, start};

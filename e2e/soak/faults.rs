@@ -1,4 +1,4 @@
-//! The managers, and what is done to them.
+//! Runs two managers, and injects faults into them and their control plane.
 
 use super::pools::Pools;
 use crate::harness::*;
@@ -15,14 +15,15 @@ pub enum Fault {
     LostReplies,
     CompactEtcd,
     RestartApiServer,
-    /// A leader that hands over.
+    /// The leader stops gracefully, and hands over its Lease.
     Stop,
     Kill,
-    /// For a moment, or until the other manager has taken over.
+    /// The leader is frozen for a moment, or until the other manager has taken over.
     Freeze,
     /// About half of the managers' connections die with no FIN.
     Silence,
-    /// One more manager starts, for all namespaces or for the pools' own, and the leader may stop meanwhile.
+    /// One more manager starts, for all namespaces or for the pools' own, and the leader may stop
+    /// meanwhile.
     SecondManager,
     /// The pools' objects are lost, and come back from a backup in any order.
     Restore,
@@ -42,7 +43,7 @@ pub const FAULTS: [Fault; 11] = [
     Fault::Restore,
 ];
 
-pub struct Rig<'a> {
+pub struct Managers<'a> {
     site: &'a Site,
     balancer: Balancer,
     proxy: Proxy,
@@ -50,7 +51,7 @@ pub struct Rig<'a> {
     replicas: Vec<(Manager, u16)>,
 }
 
-impl<'a> Rig<'a> {
+impl<'a> Managers<'a> {
     pub async fn start(site: &'a Site, ledger: &Path) -> Self {
         let balancer = Balancer::start(site).await;
         let proxy = Proxy::start(site).await;
@@ -58,23 +59,23 @@ impl<'a> Rig<'a> {
             format!("--simulated-ledger={}", ledger.display()),
             format!("--kubeconfig={}", proxy.kubeconfig.display()),
         ];
-        let mut rig = Self {
+        let mut managers = Self {
             site,
             balancer,
             proxy,
             args,
             replicas: Vec::new(),
         };
-        rig.replace_the_dead().await;
+        managers.restart_exited().await;
         site.await_webhooks().await;
-        rig
+        managers
     }
 
     pub fn requests_failed(&self) -> BTreeMap<Spoil, usize> {
         self.proxy.spoiled()
     }
 
-    /// By the logs of every manager that has run.
+    /// Counts the simulated provider's errors in the logs of every manager that has run.
     pub fn provider_errors(&self) -> usize {
         let files = fs::read_dir(self.site.control_plane.dir())
             .unwrap()
@@ -89,31 +90,34 @@ impl<'a> Rig<'a> {
         .sum()
     }
 
-    /// A fault that hits the leader waits for there to be one.
-    pub async fn strike(&mut self, fault: Fault, pools: &Pools<'_>, random: &mut Rng) {
+    /// Injects `fault` after a random delay. A fault that hits the leader first waits for there to
+    /// be one.
+    pub async fn inject(&mut self, fault: Fault, pools: &Pools<'_>, random: &mut Rng) {
         sleep(Duration::from_millis(random.u64(..400))).await;
-        self.inflict(fault, pools, random).await;
-        self.replace_the_dead().await;
+        self.cause(fault, pools, random).await;
+        self.restart_exited().await;
     }
 
-    /// Waits for a leader, and says whether every request that was to be spoiled has been.
+    /// Waits for a leader, and returns whether the proxy has failed every request that it was told
+    /// to fail.
     pub async fn is_quiet(&mut self) -> bool {
         self.leader().await;
         self.proxy.is_idle()
     }
 
-    /// Awaits `work`, and restarts managers meanwhile. On a busy machine both can lose the Lease, one after the other.
+    /// Awaits `work`, and restarts managers meanwhile. On a busy machine both can lose the Lease,
+    /// one after the other.
     pub async fn supervise<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = std::pin::pin!(work);
         loop {
             match tokio::time::timeout(Duration::from_secs(1), &mut work).await {
                 Ok(result) => return result,
-                Err(_) => self.replace_the_dead().await,
+                Err(_) => self.restart_exited().await,
             }
         }
     }
 
-    async fn inflict(&mut self, fault: Fault, pools: &Pools<'_>, random: &mut Rng) {
+    async fn cause(&mut self, fault: Fault, pools: &Pools<'_>, random: &mut Rng) {
         let is_long = random.bool();
         let mut spoil = |how| {
             self.proxy
@@ -128,7 +132,7 @@ impl<'a> Rig<'a> {
             Fault::Stop => self.stop_leader("TERM", random).await,
             Fault::Kill => self.stop_leader("KILL", random).await,
             Fault::Silence => self.proxy.silence(|_| fastrand::bool()),
-            Fault::SecondManager => self.add_stranger(&pools.space.name, random).await,
+            Fault::SecondManager => self.add_third_manager(&pools.space.name, random).await,
             Fault::Restore => self.restore(pools, random).await,
             Fault::Freeze => {
                 let index = self.leader_at_work(random).await;
@@ -158,15 +162,15 @@ impl<'a> Rig<'a> {
         self.balancer.remove(port);
     }
 
-    async fn add_stranger(&mut self, namespace: &str, random: &mut Rng) {
+    async fn add_third_manager(&mut self, namespace: &str, random: &mut Rng) {
         let scope = format!("--watch-namespace={namespace}");
         let mut args = vec!["--webhook-bind-address=127.0.0.1:0"];
         args.extend(random.bool().then_some(&*scope));
         self.leader().await;
-        let stranger = self.site.ledger_manager(&args).await;
+        let third = self.site.ledger_manager(&args).await;
         let has_started =
             |log: &String| log.contains("waiting") || log.contains("controllers started");
-        until("the second manager", async || stranger.log(), has_started).await;
+        until("the second manager", async || third.log(), has_started).await;
         let leader = self
             .replicas
             .iter()
@@ -177,14 +181,15 @@ impl<'a> Rig<'a> {
             self.balancer.remove(port);
         }
         sleep(Duration::from_millis(random.u64(..4000))).await;
-        stranger.stop("TERM").await;
+        third.stop("TERM").await;
     }
 
-    /// The managers go down with the objects, and are at work again before the first object is back.
+    /// Loses the pools' objects and restores them. The managers go down with the objects, and run
+    /// again before the first object is back.
     async fn restore(&mut self, pools: &Pools<'_>, random: &mut Rng) {
         let kinds = [DEPLOYMENT, SET, MACHINE];
         self.leader().await;
-        self.supervise(pools.hold_still()).await;
+        self.supervise(pools.pin_sizes()).await;
         for (manager, port) in self.replicas.drain(..) {
             manager.stop("TERM").await;
             self.balancer.remove(port);
@@ -201,7 +206,7 @@ impl<'a> Rig<'a> {
         for (kind, object) in backup.0.iter().filter(|(_, object)| !is_deleting(object)) {
             sleep(Duration::from_millis(random.u64(..200))).await;
             let create = async || {
-                self.replace_the_dead().await;
+                self.restart_exited().await;
                 pools.space.create(*kind, object).await
             };
             until("an object to be restored", create, |reply| {
@@ -220,7 +225,7 @@ impl<'a> Rig<'a> {
 
     async fn leader(&mut self) -> usize {
         let look = async || {
-            self.replace_the_dead().await;
+            self.restart_exited().await;
             self.replicas
                 .iter()
                 .position(|(manager, _)| manager.log().contains("controllers started"))
@@ -228,8 +233,9 @@ impl<'a> Rig<'a> {
         until("a leader", look, Option::is_some).await.unwrap()
     }
 
-    /// As a kubelet would. A manager may end by itself only for a Lease that it could not renew.
-    async fn replace_the_dead(&mut self) {
+    /// Restarts managers that have exited, as a kubelet would. A manager may exit by itself only
+    /// because it could not renew its Lease.
+    async fn restart_exited(&mut self) {
         for (dead, port) in self.replicas.extract_if(.., |(manager, _)| {
             manager.process.try_wait().unwrap().is_some()
         }) {

@@ -1,4 +1,4 @@
-//! Holds the simulated provider's ledger against the rules.
+//! Checks the simulated provider's ledger against the pools' bounds.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,8 +16,8 @@ enum State {
     Destroyed,
 }
 
-/// The Machines that have a server at the end, or the first line that breaks a rule.
-pub fn judge(ledger: &str) -> Result<BTreeSet<String>, String> {
+/// Returns the Machines that have a server at the end, or else the first line that breaks a rule.
+pub fn check_ledger(ledger: &str) -> Result<BTreeSet<String>, String> {
     let mut servers = BTreeMap::new();
     let mut limits = BTreeMap::new();
     for line in ledger.lines() {
@@ -50,7 +50,7 @@ pub fn judge(ledger: &str) -> Result<BTreeSet<String>, String> {
         let count = |state| {
             servers
                 .iter()
-                .filter(|(name, it)| pool_of(name) == pool && **it == state)
+                .filter(|(name, current)| pool_of(name) == pool && **current == state)
                 .count() as i64
         };
         let booted = count(State::Booted);
@@ -92,14 +92,14 @@ fn it_finds_each_breach() {
         ("destroyed n/a-2\nbooted n/a-2", "no such server"),
     ] {
         assert!(
-            judge(&format!("{start}{lines}"))
+            check_ledger(&format!("{start}{lines}"))
                 .unwrap_err()
                 .contains(verdict),
             "{lines}"
         );
     }
     assert_eq!(
-        judge(&format!("{start}booted n/a-2\ndestroyed n/a-1")),
+        check_ledger(&format!("{start}booted n/a-2\ndestroyed n/a-1")),
         Ok(["a-2".to_owned()].into())
     );
 }

@@ -1,4 +1,5 @@
-//! Two managers scale and roll out pools while faults strike. `SLIPWAY_FAULTS` and `SLIPWAY_SEED` choose the run.
+//! Two managers scale and roll out pools while faults strike. `SLIPWAY_FAULTS` and `SLIPWAY_SEED`
+//! choose the run.
 
 mod faults;
 mod judge;
@@ -6,7 +7,7 @@ mod pools;
 mod standby;
 
 use crate::harness::*;
-use faults::{FAULTS, Rig};
+use faults::{FAULTS, Managers};
 use pools::Pools;
 use std::fs;
 
@@ -23,34 +24,34 @@ async fn faults_leak_no_server_make_none_twice_and_break_no_bound() {
     site.install().await.ok();
     let ledger = site.ledger();
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut rig = Rig::start(&site, &ledger).await;
+    let mut managers = Managers::start(&site, &ledger).await;
     site.control_plane.start_controller_manager().await.unwrap();
     let mut pools = Pools::create(site.space().await, &ledger, random.fork()).await;
-    rig.supervise(pools.settle()).await;
+    managers.supervise(pools.settle()).await;
 
     for round in 0..rounds {
         let mut faults = FAULTS;
         random.shuffle(&mut faults);
         for fault in faults {
             pools.keep_busy().await;
-            rig.strike(fault, &pools, &mut random).await;
+            managers.inject(fault, &pools, &mut random).await;
         }
         let is_over = async || {
-            let is_over = rig.is_quiet().await;
+            let is_over = managers.is_quiet().await;
             if !is_over {
                 pools.keep_busy().await;
             }
             is_over
         };
         eventually("the last request to be spoiled", is_over).await;
-        let servers = rig.supervise(pools.settle()).await;
+        let servers = managers.supervise(pools.settle()).await;
         println!("seed {seed}, round {round}: {faults:?}, then {servers} servers as wanted");
     }
     let made = fs::read_to_string(&ledger)
         .unwrap()
         .matches("created ")
         .count();
-    let failed = rig.requests_failed();
+    let failed = managers.requests_failed();
     println!(
         "{} changes, {made} servers made, and requests failed on purpose: {failed:?}",
         pools.changes
@@ -60,7 +61,7 @@ async fn faults_leak_no_server_make_none_twice_and_break_no_bound() {
         4,
         "429s, 500s, lost replies and silences must each land"
     );
-    let provider_errors = rig.provider_errors();
+    let provider_errors = managers.provider_errors();
     println!("the provider failed {provider_errors} times");
     assert!(provider_errors > 0, "provider errors must land");
 }

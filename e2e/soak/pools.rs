@@ -1,6 +1,6 @@
 //! The pools that are scaled and rolled out, and the bounds that each change must keep.
 
-use super::judge::{Limits, judge};
+use super::judge::{Limits, check_ledger};
 use crate::harness::*;
 use fastrand::Rng;
 use std::{collections::BTreeSet, fs, io::Write, path::Path};
@@ -27,14 +27,16 @@ impl<'a> Pools<'a> {
             changes: 0,
         };
         for (name, surge, unavailable) in POOLS {
-            pools.announce(
+            pools.record_limits(
                 name,
                 Limits {
                     fewest_booted: 0,
                     most: FIRST_SIZE,
                 },
             );
-            let strategy = json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}}});
+            let strategy = json!({"spec": {
+                "strategy": {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}},
+            }});
             let deployment = merged(
                 pool(
                     DEPLOYMENT,
@@ -49,7 +51,7 @@ impl<'a> Pools<'a> {
         pools
     }
 
-    /// Gives a new change to each pool that is through with its last.
+    /// Starts a new change on each pool that has finished its last one.
     pub async fn keep_busy(&mut self) {
         for (index, (name, ..)) in POOLS.into_iter().enumerate() {
             let deployment = self.space.get(DEPLOYMENT, name).await;
@@ -75,10 +77,11 @@ impl<'a> Pools<'a> {
             before
         };
         self.sizes[index] = size;
-        self.changes = self.changes + 1;
-        // Scaling alone has no slack, so one Machine too many or too few shows.
+        self.changes += 1;
+        // Scaling without a rollout allows no surge and no unavailability, so even one Machine too
+        // many or too few is caught.
         let (surge, unavailable) = if rolls { (surge, unavailable) } else { (0, 0) };
-        self.announce(
+        self.record_limits(
             name,
             Limits {
                 fewest_booted: before.min(size) - unavailable,
@@ -94,16 +97,17 @@ impl<'a> Pools<'a> {
             patch["spec"]["template"] =
                 json!({"spec": {"version": kubelet(self.changes), "provider": {"config": config}}});
         }
-        // The webhook's replica may be the one that a fault is ending.
+        // Retry, because a fault may be stopping the manager that serves the webhook.
         let send = async || self.space.patch(DEPLOYMENT, name, patch.clone()).await;
         until("a change to be admitted", send, |reply| reply.code == 200).await;
     }
 
-    /// Waits for the pools to be at rest. Until their next change, no server may then be built or destroyed.
-    pub async fn hold_still(&self) {
+    /// Waits for the pools to be at rest. Until their next change, no server may then be built or
+    /// destroyed.
+    pub async fn pin_sizes(&self) {
         self.settle().await;
         for ((name, ..), size) in POOLS.into_iter().zip(self.sizes) {
-            self.announce(
+            self.record_limits(
                 name,
                 Limits {
                     fewest_booted: size,
@@ -113,15 +117,12 @@ impl<'a> Pools<'a> {
         }
     }
 
-    /// Puts a pool's bounds in the ledger, where they hold for the lines after them.
-    fn announce(
-        &self,
-        pool: &str,
-        Limits {
+    /// Appends a pool's bounds to the ledger. They apply to the lines after them.
+    fn record_limits(&self, pool: &str, limits: Limits) {
+        let Limits {
             fewest_booted,
             most,
-        }: Limits,
-    ) {
+        } = limits;
         let mut file = fs::File::options()
             .append(true)
             .create(true)
@@ -131,21 +132,26 @@ impl<'a> Pools<'a> {
             .unwrap();
     }
 
-    /// Waits for every rollout's end. By then the servers, the Machines and the Nodes must be the same ones.
+    /// Waits for every rollout to end, and checks that the servers, the Machines and the Nodes
+    /// correspond. Returns their number.
     pub async fn settle(&self) -> usize {
         for (name, ..) in POOLS {
             self.space.await_ready(DEPLOYMENT, name).await;
         }
         let text = fs::read_to_string(self.ledger).unwrap();
-        let servers = judge(&text).unwrap_or_else(|fault| panic!("{fault}\n{text}"));
+        let servers = check_ledger(&text).unwrap_or_else(|fault| panic!("{fault}\n{text}"));
         assert_eq!(
             servers,
-            BTreeSet::from_iter(names(&self.space.list(MACHINE).await)),
+            names(&self.space.list(MACHINE).await)
+                .into_iter()
+                .collect::<BTreeSet<_>>(),
             "{text}"
         );
         assert_eq!(
             servers,
-            BTreeSet::from_iter(names(&self.space.nodes().await)),
+            names(&self.space.nodes().await)
+                .into_iter()
+                .collect::<BTreeSet<_>>(),
             "{text}"
         );
         assert_eq!(

@@ -1,8 +1,9 @@
-//! After an API server restart each watch comes back in its own time, so a standby's caches can disagree.
+//! After an API server restart each watch comes back in its own time, so a standby's caches can
+//! disagree.
 
 use crate::harness::*;
 
-/// The leader, and a standby that can list `plural` but not watch it.
+/// Starts a leader, and a standby that can list `plural` but not watch it.
 async fn replicas(site: &Site, plural: &'static str) -> (Manager, Manager, Proxy) {
     let args = ["--leader-elect", "--webhook-bind-address=127.0.0.1:0"];
     let leader = site.manager(&args).await;

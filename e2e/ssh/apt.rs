@@ -3,7 +3,8 @@
 use crate::harness::*;
 use std::{fs, path::Path, process::Command};
 
-/// Makes a repository for each minor version, as Kubernetes publishes them, and a system that holds 1.33.
+/// Makes an apt repository for each minor version, as Kubernetes publishes them, and a system that
+/// has 1.33 installed and held.
 const SET_UP: &str = r#"
 mkdir -p etc/apt/sources.list.d etc/apt/preferences.d etc/apt/apt.conf.d var/lib/dpkg/updates var/lib/dpkg/info \
   var/lib/apt/lists/partial var/cache/apt/archives/partial var/log/apt

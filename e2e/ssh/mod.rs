@@ -28,18 +28,30 @@ async fn prepare<'a>(site: &'a Site, manager_args: &[&str]) -> (Space<'a>, Manag
     let space = site.space().await;
     site.await_webhooks().await;
     let ca = k8s_openapi::ByteString(self_signed_tls().1.into());
-    let kubeconfig = json!({"clusters": [{"name": "", "cluster": {"server": "https://api.example:6443", "certificate-authority-data": ca}}]});
-    let info = json!({"metadata": {"name": "cluster-info"}, "data": {"kubeconfig": kubeconfig.to_string()}});
+    let kubeconfig = json!({"clusters": [{
+        "name": "",
+        "cluster": {"server": "https://api.example:6443", "certificate-authority-data": ca},
+    }]});
+    let info = json!({
+        "metadata": {"name": "cluster-info"},
+        "data": {"kubeconfig": kubeconfig.to_string()},
+    });
     site.space_named("kube-public")
         .create(CONFIG_MAP, &info)
         .await
         .ok();
-    // As a Windows editor would save it.
+    // Give the key CRLF line endings, as a Windows editor would.
     let private = key(1)
         .to_openssh(russh::keys::ssh_key::LineEnding::CRLF)
         .unwrap();
     space
-        .create(SECRET, &json!({"metadata": {"name": "key"}, "stringData": {"ssh-privatekey": private.as_str()}}))
+        .create(
+            SECRET,
+            &json!({
+                "metadata": {"name": "key"},
+                "stringData": {"ssh-privatekey": private.as_str()},
+            }),
+        )
         .await
         .ok();
     (space, manager)
@@ -47,7 +59,12 @@ async fn prepare<'a>(site: &'a Site, manager_args: &[&str]) -> (Space<'a>, Manag
 
 async fn add_host(space: &Space<'_>, name: &str, pool: &str, more: Value) -> Server {
     let server = Server::start(space, &key(1)).await;
-    let spec = json!({"address": "127.0.0.1", "port": server.port, "keySecret": {"name": "key"}, "hostKey": format!("[127.0.0.1] {} root@a", server.host_key)});
+    let spec = json!({
+        "address": "127.0.0.1",
+        "port": server.port,
+        "keySecret": {"name": "key"},
+        "hostKey": format!("[127.0.0.1] {} root@a", server.host_key),
+    });
     let host = merged(
         object(HOST, name, merged(spec, more)),
         json!({"metadata": {"labels": {"pool": pool}}}),
@@ -57,13 +74,18 @@ async fn add_host(space: &Space<'_>, name: &str, pool: &str, more: Value) -> Ser
 }
 
 fn on_hosts(pool: &str) -> Value {
-    json!({"version": kubelet(3), "provider": {"config": {"kind": "SshMachine", "hostSelector": {"matchLabels": {"pool": pool}}}}})
+    json!({
+        "version": kubelet(3),
+        "provider": {
+            "config": {"kind": "SshMachine", "hostSelector": {"matchLabels": {"pool": pool}}},
+        },
+    })
 }
 
 async fn await_message(space: &Space<'_>, machine: &str, words: &str) {
     space
-        .await_object(MACHINE, machine, words, |it| {
-            it["status"]["conditions"].to_string().contains(words)
+        .await_object(MACHINE, machine, words, |machine| {
+            machine["status"]["conditions"].to_string().contains(words)
         })
         .await;
 }
@@ -102,7 +124,8 @@ async fn both_providers_pass_the_conformance_suite() {
 async fn machines_share_out_hosts_and_survive_restarts_in_every_step() {
     let site = Site::bare().await;
     let (space, mut manager) = prepare(&site, &[PROVIDERS]).await;
-    let script = "while [ -e hold-prepare ]; do sleep 0.1; done\r\necho \"$KUBERNETES_VERSION\" | tee -a prepared > version\r\n";
+    let script = "while [ -e hold-prepare ]; do sleep 0.1; done\r\necho \"$KUBERNETES_VERSION\" | \
+                  tee -a prepared > version\r\n";
     let servers = [
         add_host(&space, "a", "a", json!({"prepareScript": script})).await,
         add_host(
@@ -113,13 +136,19 @@ async fn machines_share_out_hosts_and_survive_restarts_in_every_step() {
         )
         .await,
     ];
-    for (server, file) in servers
-        .iter()
-        .flat_map(|it| [(it, "hold-prepare"), (it, "hold-join"), (it, "version")])
-    {
+    for (server, file) in servers.iter().flat_map(|server| {
+        [
+            (server, "hold-prepare"),
+            (server, "hold-join"),
+            (server, "version"),
+        ]
+    }) {
         fs::write(server.file(file), "1.30.0").unwrap();
     }
-    let node = json!({"labels": {"rack": "r1", "node-role.kubernetes.io/worker": ""}, "taints": [{"key": "gpu", "effect": "NoSchedule"}]});
+    let node = json!({
+        "labels": {"rack": "r1", "node-role.kubernetes.io/worker": ""},
+        "taints": [{"key": "gpu", "effect": "NoSchedule"}],
+    });
     space
         .create(
             SET,
@@ -132,7 +161,7 @@ async fn machines_share_out_hosts_and_survive_restarts_in_every_step() {
             .list(MACHINE)
             .await
             .iter()
-            .filter(|it| it["status"].to_string().contains(words))
+            .filter(|machine| machine["status"].to_string().contains(words))
             .count()
     };
     let mut logs = String::new();
@@ -143,14 +172,14 @@ async fn machines_share_out_hosts_and_survive_restarts_in_every_step() {
         until(
             words,
             async || (count(words).await, count("no free Host matches").await),
-            |it| *it == (2, 1),
+            |counts| *counts == (2, 1),
         )
         .await;
         logs += &manager.log();
         manager.stop("KILL").await;
-        servers
-            .iter()
-            .for_each(|server| fs::remove_file(server.file(file)).unwrap());
+        for server in &servers {
+            fs::remove_file(server.file(file)).unwrap();
+        }
         manager = space.site.manager(&[PROVIDERS]).await;
     }
     until(
@@ -160,10 +189,10 @@ async fn machines_share_out_hosts_and_survive_restarts_in_every_step() {
                 .list(MACHINE)
                 .await
                 .iter()
-                .filter(|it| is_ready(it))
+                .filter(|machine| is_ready(machine))
                 .count()
         },
-        |it| *it == 2,
+        |ready| *ready == 2,
     )
     .await;
     let owner = async |host| text(&space.get(HOST, host).await["spec"]["claimedBy"]).to_owned();
@@ -189,8 +218,8 @@ async fn machines_share_out_hosts_and_survive_restarts_in_every_step() {
         .await;
     assert!(token["data"]["expiration"].is_string());
     let node = space
-        .await_object(NODE, &first, "every label", |it| {
-            it["metadata"]["labels"].as_object().unwrap().len() == 2
+        .await_object(NODE, &first, "every label", |node| {
+            node["metadata"]["labels"].as_object().unwrap().len() == 2
         })
         .await;
     assert_eq!(
@@ -236,7 +265,7 @@ async fn machines_share_out_hosts_and_survive_restarts_in_every_step() {
     until(
         "the next Machine to join",
         async || servers[0].read("calls"),
-        |it| it == "join\nreset\njoin\n",
+        |calls| calls == "join\nreset\njoin\n",
     )
     .await;
     assert!(![first, String::new()].contains(&owner("a").await));
@@ -298,13 +327,16 @@ async fn a_pool_with_no_spare_is_upgraded_on_its_own_host() {
     until(
         "the reset",
         async || server.read("calls"),
-        |it| it == "join\nreset\n",
+        |calls| calls == "join\nreset\n",
     )
     .await;
     manager.stop("KILL").await;
     let _manager = site.manager(&[PROVIDERS]).await;
     fs::remove_file(server.file("hold-reset")).unwrap();
-    let is_upgraded = |all: &Vec<Value>| matches!(&all[..], [it] if it["spec"]["version"] == kubelet(4) && is_ready(it));
+    let is_upgraded = |all: &Vec<Value>| match &all[..] {
+        [machine] => machine["spec"]["version"] == kubelet(4) && is_ready(machine),
+        _ => false,
+    };
     until(
         "the upgrade",
         async || space.list(MACHINE).await,
@@ -330,7 +362,7 @@ async fn each_trouble_with_a_server_is_named_and_has_a_way_out() {
     assert!(
         ["address", "port", "keySecret.name", "hostKey"]
             .iter()
-            .all(|it| refusal.contains(&format!("spec.{it}")))
+            .all(|field| refusal.contains(&format!("spec.{field}")))
             && !refusal.contains("PRIVATE")
     );
 
@@ -356,7 +388,9 @@ async fn each_trouble_with_a_server_is_named_and_has_a_way_out() {
         fs::write(server.file(file), "1.33.0").unwrap();
     }
     for name in ["impostor", "old", "member", "failing", "dying", "timed"] {
-        let timeout = json!({"provider": {"config": {"resetTimeoutSeconds": (name == "timed").then_some(0)}}});
+        let timeout = json!({
+            "provider": {"config": {"resetTimeoutSeconds": (name == "timed").then_some(0)}},
+        });
         space
             .create(
                 MACHINE,
@@ -456,13 +490,12 @@ async fn a_restored_fleet_regains_its_nodes_and_hosts_and_no_server_is_touched()
     let kinds = [MACHINE, DEPLOYMENT, HOST, SET];
     let Backup(mut backup) = Backup::take(&space, &kinds).await;
     let identities = async |kind| {
-        Vec::from_iter(
-            space
-                .list(kind)
-                .await
-                .iter()
-                .map(|it| json!([name(it), it["spec"]["providerID"]])),
-        )
+        space
+            .list(kind)
+            .await
+            .iter()
+            .map(|object| json!([name(object), object["spec"]["providerID"],]))
+            .collect::<Vec<_>>()
     };
     let machines = identities(MACHINE).await;
     let sets = identities(SET).await;
@@ -470,7 +503,7 @@ async fn a_restored_fleet_regains_its_nodes_and_hosts_and_no_server_is_touched()
     let visits = || {
         servers
             .each_ref()
-            .map(|it| it.commands.lock().unwrap().len())
+            .map(|server| server.commands.lock().unwrap().len())
     };
     let visits_before = visits();
 
@@ -488,8 +521,13 @@ async fn a_restored_fleet_regains_its_nodes_and_hosts_and_no_server_is_touched()
         )
         .await
         .ok();
-    // A backup is no snapshot, and may have read a Host just before it was claimed.
-    backup.iter_mut().find(|(_, it)| name(it) == "a").unwrap().1["spec"]["claimedBy"].take();
+    // A backup is not an atomic snapshot, and may have read a Host just before it was claimed.
+    backup
+        .iter_mut()
+        .find(|(_, object)| name(object) == "a")
+        .unwrap()
+        .1["spec"]["claimedBy"]
+        .take();
     fastrand::Rng::with_seed(7).shuffle(&mut backup);
     for (kind, object) in &backup {
         space.create(*kind, object).await.ok();
@@ -508,10 +546,12 @@ async fn a_restored_fleet_regains_its_nodes_and_hosts_and_no_server_is_touched()
             .list(MACHINE)
             .await
             .iter()
-            .all(|it| is_ready(it) && it["metadata"]["ownerReferences"].is_array())
+            .all(|machine| is_ready(machine) && machine["metadata"]["ownerReferences"].is_array())
     );
     let uids = |all: Vec<Value>| {
-        Vec::from_iter(all.into_iter().map(|mut it| it["metadata"]["uid"].take()))
+        all.into_iter()
+            .map(|mut object| object["metadata"]["uid"].take())
+            .collect::<Vec<_>>()
     };
     assert_eq!(
         (uids(space.list(NODE).await), visits()),
@@ -535,7 +575,8 @@ async fn a_deleted_namespace_resets_its_servers_though_their_key_goes_first() {
         .await
         .ok();
     space.await_ready(MACHINE, "a").await;
-    // This manager has never had to reach the server.
+    // Restart the manager, so that the one which handles the deletion has never connected to the
+    // server.
     manager.stop("TERM").await;
     let manager = site.manager(&[PROVIDERS]).await;
     manager.await_log("controllers started").await;

@@ -15,7 +15,8 @@ async fn keygen(folder: &Path, arguments: &str) {
     run(keygen).await.ok();
 }
 
-/// Runs sshd over the server's files, for one user `admin` whose login shell is tcsh. Returns its port.
+/// Runs sshd over the server's files, for one user `admin` whose login shell is tcsh. Returns its
+/// port.
 ///
 /// It never runs as root, and so can change nothing but those files.
 async fn start_daemon(server: &Server, keys: &Path, settings: &str) -> (u16, Process) {
@@ -107,12 +108,20 @@ async fn it_joins_a_hardened_server_behind_a_jump_host_with_certificates() {
                        AuthorizedKeysFile KEYS/user.pub\n";
     let (jump_port, _jump_daemon) = start_daemon(&bastion, keys.path(), groups_only).await;
 
-    let jump_host = json!({"address": "127.0.0.1", "port": jump_port, "user": "admin", "keySecret": {"name": "signed"}, "hostKey": read("host.pub")});
+    let jump_host = json!({
+        "address": "127.0.0.1",
+        "port": jump_port,
+        "user": "admin",
+        "keySecret": {"name": "signed"},
+        "hostKey": read("host.pub"),
+    });
     let spec = json!({
         "address": "127.0.0.1", "port": port, "user": "admin", "keySecret": {"name": "signed"},
         "hostCA": read("other-ca.pub"), "jumpHost": jump_host,
         "prepareScript": "echo 'it'\\''s here!' > prepared",
-        "criSocket": "unix:///run/crio/crio.sock", "ignorePreflightErrors": ["Swap"], "kubeletExtraArgs": {"max-pods": "50"},
+        "criSocket": "unix:///run/crio/crio.sock",
+        "ignorePreflightErrors": ["Swap"],
+        "kubeletExtraArgs": {"max-pods": "50"},
     });
     space
         .create(
@@ -148,7 +157,7 @@ async fn it_joins_a_hardened_server_behind_a_jump_host_with_certificates() {
     ] {
         await_message(&space, "m", complaint).await;
         space.patch(HOST, "a", json!({"spec": cure})).await.ok();
-        // Any change to the Machine cuts its pause short.
+        // Any change to the Machine makes the controller retry without waiting for its backoff.
         space
             .patch(MACHINE, "m", annotated("tried", complaint))
             .await

@@ -1,4 +1,5 @@
-//! A server with a real SSH daemon and a real shell, and stand-ins for kubeadm, the kubelet and sudo.
+//! A server with a real SSH daemon and a real shell, and stand-ins for kubeadm, the kubelet and
+//! sudo.
 
 use crate::harness::*;
 use russh::{
@@ -14,7 +15,8 @@ use std::{
 };
 use tokio::{net::TcpListener, task::JoinSet};
 
-/// `hold-join`, `hold-reset` and `fail-join` in the server's root change how it goes.
+/// A stand-in for kubeadm. Files named `hold-join`, `hold-reset` and `fail-join` in the server's
+/// root make it block or fail.
 const KUBEADM: &str = r#"cd "$SLIPWAY_ROOT"
 [ "$1" = version ] && exec echo v1.34.3
 echo "$1" >> calls
@@ -44,13 +46,13 @@ struct Daemon {
 }
 
 impl Server {
-    /// Once kubeadm has joined it, it registers its Node as a kubelet would.
+    /// Starts a server. Once kubeadm has joined it, it registers its Node as a kubelet would.
     pub async fn start(space: &Space<'_>, authorized: &PrivateKey) -> Self {
         let root = tempfile::tempdir().unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        ["bin", "etc/kubernetes/manifests", "var/lib"]
-            .iter()
-            .for_each(|it| fs::create_dir_all(root.path().join(it)).unwrap());
+        for folder in ["bin", "etc/kubernetes/manifests", "var/lib"] {
+            fs::create_dir_all(root.path().join(folder)).unwrap();
+        }
         fs::write(root.path().join("version"), kubelet(3)).unwrap();
         let kubelet = r#"echo "Kubernetes v$(cat "$SLIPWAY_ROOT/version")""#;
         for (name, script) in [
@@ -116,14 +118,13 @@ async fn register_nodes(client: kube::Client, joined: PathBuf) {
         let argument = |name| {
             items(&registration["kubeletExtraArgs"])
                 .iter()
-                .find(|it| it["name"] == name)
-                .map_or("", |it| text(&it["value"]))
+                .find(|argument| argument["name"] == name)
+                .map_or("", |argument| text(&argument["value"]))
         };
-        let labels = Value::from_iter(
-            argument("node-labels")
-                .split(',')
-                .filter_map(|it| it.split_once('=')),
-        );
+        let labels: Value = argument("node-labels")
+            .split(',')
+            .filter_map(|label| label.split_once('='))
+            .collect();
         let node = json!({
             "metadata": {"name": registration["name"], "labels": labels},
             "spec": {"providerID": argument("provider-id"), "taints": registration["taints"]},
