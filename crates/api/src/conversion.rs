@@ -1,9 +1,10 @@
-//! How v1alpha1 differs from v1beta1.
+//! How v1alpha1 differs from v1beta1, as one table for each kind. A table gives both directions.
 
 use slipway_core::Conversion;
 
-/// What a v1alpha1 Machine's `spec.metadata` may hold that means nothing for a Node.
-const IDLE_METADATA: [&str; 12] = [
+/// The fields of a v1alpha1 Machine's `spec.metadata` that mean nothing for a Node. v1beta1 has no
+/// place for them, so conversion preserves them in annotations.
+const UNUSED_METADATA: [&str; 12] = [
     "clusterName",
     "creationTimestamp",
     "deletionGracePeriodSeconds",
@@ -19,27 +20,29 @@ const IDLE_METADATA: [&str; 12] = [
 ];
 
 pub(crate) fn cluster() -> Conversion {
-    let table = failure(provider(Conversion::new(), "spec"));
-    newer_status(table, &["conditions", "observedGeneration"])
+    let table = with_failure_fields(with_provider(Conversion::new(), "spec"));
+    with_newer_status(table, &["conditions", "observedGeneration"])
 }
 
 pub(crate) fn machine() -> Conversion {
-    let table = failure(machine_spec("spec")).moved("status.conditions", "status.nodeConditions");
-    newer_status(
+    let table = with_failure_fields(machine_spec("spec"))
+        .moved("status.conditions", "status.nodeConditions");
+    with_newer_status(
         table,
         &["conditions", "observedGeneration", "confirmedProviderID"],
     )
 }
 
 pub(crate) fn machine_set() -> Conversion {
-    let table = failure(machine_spec("spec.template.spec"));
-    newer_status(table, &["conditions", "selector", "deletingReplicas"])
+    let table = with_failure_fields(machine_spec("spec.template.spec"));
+    with_newer_status(table, &["conditions", "selector", "deletingReplicas"])
 }
 
-/// `strategy.type: OnDelete` passes through as it is. Hiding it would make one field depend on another's value.
+/// v1alpha1 has no `strategy.type: OnDelete`, but the value passes through unchanged. To hide it,
+/// the conversion of one field would have to depend on the value of another.
 pub(crate) fn machine_deployment() -> Conversion {
     let table = machine_spec("spec.template.spec").only_in_new("spec.deletePolicy");
-    newer_status(
+    with_newer_status(
         table,
         &[
             "conditions",
@@ -54,9 +57,10 @@ pub(crate) fn machine_class() -> Conversion {
     Conversion::new().moved("providerSpec", "spec.config")
 }
 
+/// The table for the Machine spec at the path `spec`.
 fn machine_spec(spec: &str) -> Conversion {
     let at = |field: &str| format!("{spec}.{field}");
-    let table = provider(Conversion::new(), spec)
+    let mut table = with_provider(Conversion::new(), spec)
         .moved(at("versions.kubelet"), at("version"))
         .moved(at("versions.controlPlane"), at("controlPlaneVersion"))
         .moved(at("metadata"), at("node"))
@@ -64,12 +68,14 @@ fn machine_spec(spec: &str) -> Conversion {
         .only_in_new(at("node.startupTaints"))
         .only_in_new(at("deletion.drainTimeoutSeconds"))
         .only_in_new(at("deletion.volumeDetachTimeoutSeconds"));
-    IDLE_METADATA.iter().fold(table, |table, field| {
-        table.only_in_old(at(&format!("metadata.{field}")))
-    })
+    for field in UNUSED_METADATA {
+        table = table.only_in_old(at(&format!("metadata.{field}")));
+    }
+    table
 }
 
-fn provider(table: Conversion, spec: &str) -> Conversion {
+/// Adds the provider configuration, which v1alpha1 accepts under two names.
+fn with_provider(table: Conversion, spec: &str) -> Conversion {
     let at = |field: &str| format!("{spec}.{field}");
     table
         .spelled(
@@ -86,15 +92,17 @@ fn provider(table: Conversion, spec: &str) -> Conversion {
         .always_empty(at("provider.ValueFrom"))
 }
 
-fn failure(table: Conversion) -> Conversion {
+fn with_failure_fields(table: Conversion) -> Conversion {
     table
         .moved("status.errorReason", "status.failureReason")
         .moved("status.errorMessage", "status.failureMessage")
 }
 
-/// Status cannot ride in annotations, since a status write does not change them.
-fn newer_status(table: Conversion, fields: &[&str]) -> Conversion {
-    fields.iter().fold(table, |table, field| {
-        table.moved(format!("status.v1beta1.{field}"), format!("status.{field}"))
-    })
+/// Moves the status fields that only v1beta1 has to `status.v1beta1` at v1alpha1. They cannot be
+/// preserved in annotations, because a status write does not change annotations.
+fn with_newer_status(mut table: Conversion, fields: &[&str]) -> Conversion {
+    for field in fields {
+        table = table.moved(format!("status.v1beta1.{field}"), format!("status.{field}"));
+    }
+    table
 }

@@ -1,60 +1,71 @@
-//! What admission fills in. For the kinds that the 2018 server had, the values are its own.
+//! What the mutating webhook fills in.
+//!
+//! Each kind's function gets the incoming object and, on an update, the stored one. The kinds that
+//! the 2018 server had keep that server's default values.
 
 use crate::{
-    non_empty,
     replacement::RESTART_ANNOTATIONS,
+    unset::non_empty,
     v1beta1::{
         Cluster, ClusterAddon, ClusterAddonSpec, Host, Machine, MachineDeployment,
         MachineHealthCheck, MachineSet, Strategy,
     },
     well_known::{annotation, finalizer},
 };
-use kube::{ResourceExt, core::ObjectMeta};
+use kube::ResourceExt;
 use slipway_core::has_marker;
+use std::collections::BTreeMap;
 
 pub(crate) fn cluster(cluster: &mut Cluster, stored: Option<&Cluster>) {
-    guard_infrastructure(cluster, stored, finalizer::CLUSTER);
-    record_orphaning(cluster, stored);
+    match stored {
+        None => add_finalizer(cluster, finalizer::CLUSTER),
+        Some(stored) => {
+            keep_deletion_annotations(cluster, stored);
+            record_orphaning(cluster, stored);
+        }
+    }
 }
 
 pub(crate) fn machine(machine: &mut Machine, stored: Option<&Machine>) {
-    guard_infrastructure(machine, stored, finalizer::MACHINE);
+    match stored {
+        None => add_finalizer(machine, finalizer::MACHINE),
+        Some(stored) => keep_deletion_annotations(machine, stored),
+    }
 }
 
 pub(crate) fn machine_set(set: &mut MachineSet, stored: Option<&MachineSet>) {
-    hold_paused_pool(set, stored);
-    record_orphaning(set, stored);
-    set.spec
-        .replicas
-        .get_or_insert_with(|| replicas(&set.metadata, stored.and_then(|old| old.spec.replicas)));
+    add_finalizer_on_pause(set, stored);
+    if let Some(stored) = stored {
+        record_orphaning(set, stored);
+    }
+
+    if set.spec.replicas.is_none() {
+        let stored_replicas = stored.and_then(|stored| stored.spec.replicas);
+        set.spec.replicas = Some(default_replicas(set.annotations(), stored_replicas));
+    }
 }
 
 pub(crate) fn machine_deployment(
     deployment: &mut MachineDeployment,
     stored: Option<&MachineDeployment>,
 ) {
-    hold_paused_pool(deployment, stored);
-    record_orphaning(deployment, stored);
+    add_finalizer_on_pause(deployment, stored);
     if let Some(stored) = stored {
-        keep_restart(deployment, stored);
+        record_orphaning(deployment, stored);
+        keep_restart_annotations(deployment, stored);
     }
+
+    if deployment.spec.replicas.is_none() {
+        let stored_replicas = stored.and_then(|stored| stored.spec.replicas);
+        let replicas = default_replicas(deployment.annotations(), stored_replicas);
+        deployment.spec.replicas = Some(replicas);
+    }
+
     let spec = &mut deployment.spec;
-    spec.replicas.get_or_insert_with(|| {
-        replicas(
-            &deployment.metadata,
-            stored.and_then(|old| old.spec.replicas),
-        )
-    });
     spec.min_ready_seconds.get_or_insert(0);
     spec.revision_history_limit = Some(spec.revision_history_limit());
     spec.progress_deadline_seconds = Some(spec.progress_deadline_seconds());
-    if non_empty(&spec.strategy.type_).is_none_or(|type_| type_ == Strategy::ROLLING_UPDATE) {
-        spec.strategy.type_ = Some(Strategy::ROLLING_UPDATE.to_owned());
-        let pace = spec.strategy.rolling_update.get_or_insert_default();
-        pace.max_surge.get_or_insert(Strategy::DEFAULT_SURGE);
-        pace.max_unavailable
-            .get_or_insert(Strategy::DEFAULT_UNAVAILABLE);
-    }
+    default_strategy(&mut spec.strategy);
 }
 
 pub(crate) fn machine_health_check(check: &mut MachineHealthCheck, _: Option<&MachineHealthCheck>) {
@@ -67,97 +78,129 @@ pub(crate) fn machine_health_check(check: &mut MachineHealthCheck, _: Option<&Ma
 
 pub(crate) fn cluster_addon(addon: &mut ClusterAddon, _: Option<&ClusterAddon>) {
     let spec = &mut addon.spec;
-    spec.deletion_policy
-        .get_or_insert_with(|| ClusterAddonSpec::ORPHAN.to_owned());
+    if spec.deletion_policy.is_none() {
+        spec.deletion_policy = Some(ClusterAddonSpec::ORPHAN.to_owned());
+    }
     spec.resync_seconds = Some(spec.resync_seconds());
 }
 
-pub(crate) fn host(Host { spec, .. }: &mut Host, stored: Option<&Host>) {
+pub(crate) fn host(host: &mut Host, stored: Option<&Host>) {
+    let spec = &mut host.spec;
     let login = spec.login();
     spec.port = Some(login.port());
     spec.user = Some(login.user().to_owned());
     spec.key_secret.key = Some(spec.key_secret.key().to_owned());
-    // `kubectl replace` of the original manifest must not hand a working server to a second Machine.
-    spec.claimed_by = spec
-        .claimed_by
-        .take()
-        .or_else(|| stored?.spec.claimed_by.clone());
+
+    // The original manifest has no `claimedBy`. Keep the stored value, or `kubectl replace` would
+    // free a working server for a second Machine.
+    if spec.claimed_by.is_none()
+        && let Some(stored) = stored
+    {
+        spec.claimed_by = stored.spec.claimed_by.clone();
+    }
 }
 
-/// Adds the finalizer on create. On update, keeps the records that deletion needs, which `kubectl replace` would drop.
-fn guard_infrastructure<K: ResourceExt>(object: &mut K, stored: Option<&K>, finalizer: &str) {
-    match stored {
-        None if object
-            .finalizers()
-            .iter()
-            .any(|present| present == finalizer) => {}
-        None => object.finalizers_mut().push(finalizer.to_owned()),
-        Some(stored) => {
-            let records = [annotation::CLAIM, annotation::PLACEMENT]
-                .map(|key| stored.annotations().get_key_value(key));
-            for (key, record) in records.into_iter().flatten() {
-                object
-                    .annotations_mut()
-                    .entry(key.clone())
-                    .or_insert_with(|| record.clone());
-            }
+fn default_strategy(strategy: &mut Strategy) {
+    let type_ = non_empty(&strategy.type_).unwrap_or(Strategy::ROLLING_UPDATE);
+    if type_ != Strategy::ROLLING_UPDATE {
+        return;
+    }
+
+    strategy.type_ = Some(Strategy::ROLLING_UPDATE.to_owned());
+    let limits = strategy.rolling_update.get_or_insert_default();
+    limits.max_surge.get_or_insert(Strategy::DEFAULT_SURGE);
+    limits
+        .max_unavailable
+        .get_or_insert(Strategy::DEFAULT_UNAVAILABLE);
+}
+
+/// The replica count for a pool that does not set one.
+///
+/// A manifest that leaves the count to the cluster autoscaler must not reset it each time that it
+/// is applied. Such a pool keeps its stored count, within the autoscaler's bounds.
+fn default_replicas(annotations: &BTreeMap<String, String>, stored: Option<i32>) -> i32 {
+    if let Some(min) = parse_bound(annotations, annotation::AUTOSCALER_MIN)
+        && let Some(max) = parse_bound(annotations, annotation::AUTOSCALER_MAX)
+        && (0..=max).contains(&min)
+    {
+        stored.unwrap_or(min).clamp(min, max)
+    } else {
+        1
+    }
+}
+
+fn parse_bound(annotations: &BTreeMap<String, String>, key: &str) -> Option<i32> {
+    annotations.get(key)?.parse().ok()
+}
+
+fn has_finalizer(object: &impl ResourceExt, finalizer: &str) -> bool {
+    object.finalizers().iter().any(|name| name == finalizer)
+}
+
+fn add_finalizer(object: &mut impl ResourceExt, finalizer: &str) {
+    if !has_finalizer(object, finalizer) {
+        object.finalizers_mut().push(finalizer.to_owned());
+    }
+}
+
+/// Adds the pool finalizer in the write that pauses a pool.
+///
+/// The pool's controller adds it too, but may be down or behind. Without the finalizer, a paused
+/// pool that is deleted would go at once, without waiting to be resumed.
+fn add_finalizer_on_pause<K: ResourceExt>(pool: &mut K, stored: Option<&K>) {
+    let was_paused = stored.is_some_and(|stored| has_marker(stored, annotation::PAUSED));
+    // The API server refuses a new finalizer on an object that is being deleted.
+    let is_deleting = stored.is_some_and(|stored| stored.meta().deletion_timestamp.is_some());
+    if has_marker(pool, annotation::PAUSED) && !was_paused && !is_deleting {
+        add_finalizer(pool, finalizer::POOL);
+    }
+}
+
+/// Keeps the annotations that tell a deletion which provider and which cluster to clean up.
+/// `kubectl replace` would drop them.
+fn keep_deletion_annotations<K: ResourceExt>(object: &mut K, stored: &K) {
+    for key in [annotation::CLAIM, annotation::PLACEMENT] {
+        if let Some(value) = stored.annotations().get(key) {
+            let annotations = object.annotations_mut();
+            annotations
+                .entry(key.to_owned())
+                .or_insert_with(|| value.clone());
         }
     }
 }
 
-/// The garbage collector soon removes the only sign of `--cascade=orphan`, perhaps before the controllers have seen it.
-fn record_orphaning<K: ResourceExt>(object: &mut K, stored: Option<&K>) {
-    let is_orphaning = |stored: &K| {
-        stored.meta().deletion_timestamp.is_some()
-            && stored
-                .finalizers()
-                .iter()
-                .any(|name| name == finalizer::ORPHAN)
-    };
-    if stored.is_some_and(is_orphaning) && !has_marker(object, annotation::ABANDON) {
+/// Records a deletion with `--cascade=orphan` in the `abandon` annotation.
+///
+/// The only other trace of that flag is the `orphan` finalizer, and the garbage collector may
+/// remove it before the controllers have seen it.
+fn record_orphaning<K: ResourceExt>(object: &mut K, stored: &K) {
+    let is_orphaning =
+        stored.meta().deletion_timestamp.is_some() && has_finalizer(stored, finalizer::ORPHAN);
+    if is_orphaning && !has_marker(object, annotation::ABANDON) {
         object
             .annotations_mut()
             .insert(annotation::ABANDON.to_owned(), String::new());
     }
 }
 
-/// A pool's controller adds its finalizer, but may be down or behind. Without it, a paused pool could vanish unresumed.
-fn hold_paused_pool<K: ResourceExt>(pool: &mut K, stored: Option<&K>) {
-    let is_paused = |pool: &K| has_marker(pool, annotation::PAUSED);
-    // The API server takes no new finalizer on an object that is being deleted.
-    let may_add = stored
-        .is_none_or(|stored| !is_paused(stored) && stored.meta().deletion_timestamp.is_none());
-    if is_paused(pool) && may_add && !pool.finalizers().iter().any(|name| name == finalizer::POOL) {
-        pool.finalizers_mut().push(finalizer::POOL.to_owned());
+/// Keeps the template annotation that a restart added, unless the update is a rollback.
+///
+/// The original manifest lacks it, so `kubectl replace` would drop it and thereby replace every
+/// Machine again.
+fn keep_restart_annotations(deployment: &mut MachineDeployment, stored: &MachineDeployment) {
+    let rolled_back_to = deployment.annotations().get(annotation::ROLLED_BACK_TO);
+    let stored_rolled_back_to = stored.annotations().get(annotation::ROLLED_BACK_TO);
+    let is_rollback = rolled_back_to.is_some() && rolled_back_to != stored_rolled_back_to;
+    if is_rollback {
+        return;
     }
-}
 
-/// A manifest lacks the stamp of a restart, so `kubectl replace` would drop it and replace every Machine again.
-fn keep_restart(deployment: &mut MachineDeployment, stored: &MachineDeployment) {
-    let rollback = deployment.annotations().get(annotation::ROLLED_BACK_TO);
-    let is_rollback =
-        rollback.is_some() && rollback != stored.annotations().get(annotation::ROLLED_BACK_TO);
-    let stamps =
-        RESTART_ANNOTATIONS.map(|key| stored.spec.template.metadata.annotations.get_key_value(key));
-    for (key, stamp) in stamps.into_iter().flatten().filter(|_| !is_rollback) {
-        deployment
-            .spec
-            .template
-            .metadata
-            .annotations
-            .entry(key.clone())
-            .or_insert_with(|| stamp.clone());
-    }
-}
-
-/// A manifest that leaves the count to the autoscaler must not reset it.
-fn replicas(metadata: &ObjectMeta, stored: Option<i32>) -> i32 {
-    let bound = |key: &str| metadata.annotations.as_ref()?.get(key)?.parse::<i32>().ok();
-    match (
-        bound(annotation::AUTOSCALER_MIN),
-        bound(annotation::AUTOSCALER_MAX),
-    ) {
-        (Some(min), Some(max)) if (0..=max).contains(&min) => stored.unwrap_or(min).clamp(min, max),
-        _ => 1,
+    let annotations = &mut deployment.spec.template.metadata.annotations;
+    for key in RESTART_ANNOTATIONS {
+        if let Some(value) = stored.spec.template.metadata.annotations.get(key) {
+            annotations
+                .entry(key.to_owned())
+                .or_insert_with(|| value.clone());
+        }
     }
 }

@@ -1,25 +1,25 @@
 //! Each kind with its versions, conversion, defaults and validation.
+//!
+//! A [`Kind`] is what the webhooks serve and what the CRDs are generated from. Every function here
+//! takes the [`Policy`] that the kind's validation applies.
 
-use crate::{Policy, conversion, defaults, restore, v1alpha1, v1beta1, validation};
+use crate::{conversion, defaults, policy::Policy, restore, v1alpha1, v1beta1, validation};
 use kube::CustomResourceExt;
 use serde::{Serialize, de::DeserializeOwned};
 use slipway_core::{Kind, KindBuilder, admission::Validator};
 
 /// Every kind of the group.
 pub fn all(policy: &Policy) -> Vec<Kind> {
-    [
-        cluster,
-        machine,
-        machine_set,
-        machine_deployment,
-        machine_class,
-        machine_health_check,
-        cluster_addon,
-        host,
+    vec![
+        cluster(policy),
+        machine(policy),
+        machine_set(policy),
+        machine_deployment(policy),
+        machine_class(policy),
+        machine_health_check(policy),
+        cluster_addon(policy),
+        host(policy),
     ]
-    .iter()
-    .map(|kind| kind(policy))
-    .collect()
 }
 
 /// The Cluster kind.
@@ -29,7 +29,7 @@ pub fn cluster(policy: &Policy) -> Kind {
         .defaulter(defaults::cluster)
         .pending_until_observed()
         .external_defaulter(restore::admit_cluster)
-        .deletion_guard(validation::protection)
+        .deletion_guard(validation::deletion::check_unprotected)
         .build()
 }
 
@@ -40,7 +40,7 @@ pub fn machine(policy: &Policy) -> Kind {
         .defaulter(defaults::machine)
         .pending_until_observed()
         .external_defaulter(restore::admit_machine)
-        .deletion_guard(validation::protection)
+        .deletion_guard(validation::deletion::check_unprotected)
         .build()
 }
 
@@ -51,7 +51,7 @@ pub fn machine_set(policy: &Policy) -> Kind {
         .defaulter(defaults::machine_set)
         .pending_until_observed()
         .external_defaulter(restore::admit_set)
-        .deletion_guard(validation::protection)
+        .deletion_guard(validation::deletion::check_unprotected)
         .build()
 }
 
@@ -62,7 +62,7 @@ pub fn machine_deployment(policy: &Policy) -> Kind {
         .defaulter(defaults::machine_deployment)
         .pending_until_observed()
         .external_defaulter(restore::admit_deployment)
-        .deletion_guard(validation::protection)
+        .deletion_guard(validation::deletion::check_unprotected)
         .build()
 }
 
@@ -94,20 +94,24 @@ pub fn host(policy: &Policy) -> Kind {
     stored_as::<v1beta1::Host>(policy)
         .defaulter(defaults::host)
         .pending_until_observed()
-        .deletion_guard(validation::host::claim)
+        .deletion_guard(validation::deletion::check_unclaimed)
         .build()
 }
 
+/// Starts a kind with what all of them share: the validator, and the CRD's approval annotation.
 fn stored_as<K>(policy: &Policy) -> KindBuilder<K>
 where
     K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static,
     validation::Rules: Validator<K>,
 {
-    // The API server takes a CRD in a k8s.io group only if it says whether the Kubernetes project approved it.
+    // The API server accepts a CRD in a k8s.io group only if it says whether the Kubernetes project
+    // approved it.
     Kind::stored_as::<K>()
         .crd_annotation(
             "api-approved.kubernetes.io",
             "unapproved, continues Cluster API's original group",
         )
-        .validator(validation::Rules(policy.clone()))
+        .validator(validation::Rules {
+            policy: policy.clone(),
+        })
 }

@@ -4,20 +4,29 @@ use slipway_core::{Fault, Opaque, Path};
 use std::sync::Arc;
 
 /// Lets the running providers check the configurations that they claim.
+///
+/// A provider configuration is opaque to this crate, so validation asks through this trait. It is
+/// called during admission, and must not block.
 pub trait ConfigCheck: Send + Sync + 'static {
-    /// The faults in a Machine's configuration, which is at `path`. `None` if no provider claims it.
+    /// Returns the faults in a Machine's configuration, which is at `path`, or `None` if no
+    /// provider claims it.
     fn check_machine(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>>;
 
-    /// Why the provider that claims a Machine's configuration could not give its Node this name.
+    /// Returns the reason why the provider that claims a Machine's configuration cannot give its
+    /// Node this name, or `None` if it can.
     fn check_node_name(&self, _config: &Opaque, _name: &str) -> Option<&'static str> {
         None
     }
 
-    /// The faults in a Cluster's configuration, which is at `path`. `None` if no provider claims it.
+    /// Returns the faults in a Cluster's configuration, which is at `path`, or `None` if no
+    /// provider claims it.
     fn check_cluster(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>>;
 }
 
-/// What an installation allows.
+/// The settings of an installation that validation depends on.
+///
+/// The default allows 10,000 replicas and has no providers, which suits conversion and the
+/// generation of CRDs.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Policy {

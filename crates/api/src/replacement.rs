@@ -1,73 +1,80 @@
 //! Which changes to a template need new servers.
 //!
-//! The fields that do are listed here. Every other change reaches existing Machines in place, so a field that a later
-//! release adds or defaults replaces nothing.
+//! Only the fields that this module lists do. Every other change reaches existing Machines in
+//! place, so a field that a later release adds or defaults replaces nothing.
 
-use crate::{non_empty, v1beta1::MachineTemplate, well_known::annotation};
+use crate::{unset::non_empty, v1beta1::MachineTemplate, well_known::annotation};
 use serde_json::{Value, json};
 use slipway_core::Opaque;
 
-/// Template annotations that replace every Machine when they change: ours, kubectl's and Kubermatic's.
+/// Template annotations that replace every Machine when they change: ours, kubectl's and
+/// Kubermatic's.
 pub(crate) const RESTART_ANNOTATIONS: [&str; 3] = [
     annotation::RESTARTED_AT,
     "kubectl.kubernetes.io/restartedAt",
     "forceRestart",
 ];
 
-/// Whether two provider configurations ask for the same server. A null, an empty object and no field at all are alike.
+/// Whether two provider configurations ask for the same server. A null, an empty object and no
+/// field at all are alike.
 pub fn same_config(one: &Opaque, other: &Opaque) -> bool {
     one == other || canonical(one.to_value()) == canonical(other.to_value())
 }
 
 /// The paths, within a template, of the fields in which two templates ask for different servers.
 pub fn replacing_fields(from: &MachineTemplate, to: &MachineTemplate) -> Vec<&'static str> {
-    let pairs = server_identity(from).into_iter().zip(server_identity(to));
-    pairs
-        .filter(|(from, to)| from != to)
-        .map(|((field, _), _)| field)
-        .collect()
+    let mut changed = Vec::new();
+    for ((path, old), (_, new)) in server_fields(from).into_iter().zip(server_fields(to)) {
+        if old != new {
+            changed.push(path);
+        }
+    }
+    changed
 }
 
-/// Whether Machines made from one template can stand for the other.
+/// Whether two templates ask for the same servers, so that changing one into the other replaces no
+/// Machine.
 pub fn same_servers(from: &MachineTemplate, to: &MachineTemplate) -> bool {
-    server_identity(from) == server_identity(to)
+    server_fields(from) == server_fields(to)
 }
 
-/// A hash of the fields that need new servers, to name a set by. Sets are matched by [`same_servers`], never by this.
+/// A hash of the fields that need new servers, for use in a set's name. If that name is taken, try
+/// again with a higher `attempt`.
+///
+/// Hashes can collide, so match sets with [`same_servers`], never with this.
 pub fn fingerprint(template: &MachineTemplate, attempt: u32) -> u32 {
-    let fields = server_identity(template)
-        .into_iter()
-        .filter_map(|(field, value)| Some(format!("{field}={}\n", value?)));
-    // FNV-1a, since the standard hasher may change between Rust releases.
-    let bytes = fields
-        .flat_map(String::into_bytes)
-        .chain(attempt.to_le_bytes());
-    bytes.fold(0x811c_9dc5, |hash, byte| {
-        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-    })
+    let mut bytes = Vec::new();
+    for (path, value) in server_fields(template) {
+        if let Some(value) = value {
+            bytes.extend(format!("{path}={value}\n").into_bytes());
+        }
+    }
+    bytes.extend(attempt.to_le_bytes());
+    fnv1a(&bytes)
 }
 
-fn server_identity(template: &MachineTemplate) -> [(&'static str, Option<String>); 9] {
+/// The 32-bit FNV-1a hash. The standard library's hasher may change between Rust releases, and
+/// would then change the names of sets.
+fn fnv1a(bytes: &[u8]) -> u32 {
+    let mut hash: u32 = 0x811c_9dc5;
+    for byte in bytes {
+        hash = (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193);
+    }
+    hash
+}
+
+/// The path and the normalized value of each field that needs new servers when it changes.
+fn server_fields(template: &MachineTemplate) -> [(&'static str, Option<String>); 9] {
     let spec = &template.spec;
-    let text = |text: &Option<String>| non_empty(text).map(str::to_owned);
-    let version =
-        |text: &Option<String>| non_empty(text).map(|text| text.trim_start_matches('v').to_owned());
-    let restarts = RESTART_ANNOTATIONS
-        .iter()
-        .filter_map(|key| template.metadata.annotations.get(*key));
-    let restarts: String = restarts.map(String::as_str).collect();
+    let config = spec
+        .provider
+        .config
+        .as_ref()
+        .and_then(|config| canonical(config.to_value()));
+    let class = spec.provider.class_name().map(str::to_owned);
     [
-        (
-            "spec.provider.config",
-            spec.provider
-                .config
-                .as_ref()
-                .and_then(|config| canonical(config.to_value())),
-        ),
-        (
-            "spec.provider.classRef",
-            spec.provider.class_name().map(str::to_owned),
-        ),
+        ("spec.provider.config", config),
+        ("spec.provider.classRef", class),
         ("spec.providerID", text(&spec.provider_id)),
         ("spec.version", version(&spec.version)),
         (
@@ -77,16 +84,35 @@ fn server_identity(template: &MachineTemplate) -> [(&'static str, Option<String>
         ("spec.configSource", canonical(json!(spec.config_source))),
         ("spec.node.name", text(&spec.node.name)),
         ("spec.node.generateName", text(&spec.node.generate_name)),
-        (
-            "metadata.annotations",
-            Some(restarts).filter(|restarts| !restarts.is_empty()),
-        ),
+        ("metadata.annotations", restart_annotations(template)),
     ]
 }
 
-/// The value as text, without the differences that a client's merge makes. `None` if nothing is left.
+fn text(field: &Option<String>) -> Option<String> {
+    non_empty(field).map(str::to_owned)
+}
+
+/// A version without its leading `v`, which makes no difference to the server.
+fn version(field: &Option<String>) -> Option<String> {
+    let version = non_empty(field)?;
+    Some(version.trim_start_matches('v').to_owned())
+}
+
+/// The values of the template's restart annotations, joined. `None` if all are missing or empty.
+fn restart_annotations(template: &MachineTemplate) -> Option<String> {
+    let mut joined = String::new();
+    for key in RESTART_ANNOTATIONS {
+        if let Some(value) = template.metadata.annotations.get(key) {
+            joined.push_str(value);
+        }
+    }
+    (!joined.is_empty()).then_some(joined)
+}
+
+/// The value as text, without nulls and empty objects. `None` if nothing is left.
 ///
-/// A create stores a null, and a merge patch of the same file removes it. That can leave an empty object behind.
+/// The same file can be stored with or without them: a create keeps a null, while a merge patch
+/// removes it and may leave an empty object behind.
 fn canonical(mut value: Value) -> Option<String> {
     drop_empty_fields(&mut value);
     (!is_empty(&value)).then(|| value.to_string())
@@ -156,11 +182,14 @@ mod tests {
     #[test]
     fn each_restart_annotation_replaces_servers_unless_it_is_empty() {
         for key in RESTART_ANNOTATIONS {
-            let stamped =
-                |stamp: &str| template(json!({"metadata": {"annotations": {key: stamp}}}));
-            assert!(!same_servers(&stamped("1"), &stamped("2")), "{key}");
+            let restarted_at =
+                |time: &str| template(json!({"metadata": {"annotations": {key: time}}}));
             assert!(
-                same_servers(&stamped(""), &MachineTemplate::default()),
+                !same_servers(&restarted_at("1"), &restarted_at("2")),
+                "{key}"
+            );
+            assert!(
+                same_servers(&restarted_at(""), &MachineTemplate::default()),
                 "{key}"
             );
         }
@@ -170,10 +199,15 @@ mod tests {
     fn only_listed_fields_replace_servers() {
         let base = template(json!({"spec": {"version": "1.34.0"}}));
         let in_place = template(json!({
-            "metadata": {"labels": {"a": "b"}, "annotations": {"a": "b"}, "creationTimestamp": null},
+            "metadata": {
+                "labels": {"a": "b"},
+                "annotations": {"a": "b"},
+                "creationTimestamp": null,
+            },
             "spec": {
                 "version": "v1.34.0", "controlPlaneVersion": "", "configSource": {}, "provider": {},
-                "node": {"labels": {"a": "b"}, "taints": [{"key": "a"}]}, "deletion": {"drainTimeoutSeconds": 5},
+                "node": {"labels": {"a": "b"}, "taints": [{"key": "a"}]},
+                "deletion": {"drainTimeoutSeconds": 5},
             },
         }));
         assert!(same_servers(&base, &in_place));

@@ -1,7 +1,8 @@
 //! Recognises objects that come back from a backup, and makes them safe to store.
 //!
-//! A restored object has a new UID, and so have its owners. The garbage collector would delete it for its old owner
-//! references, so admission takes those away. Sets and deployments then adopt their members by their selectors.
+//! A restored object has a new UID, and so have its owners. The garbage collector would delete it
+//! because of its old owner references, so admission removes those. Sets and deployments then adopt
+//! their Machines and sets again by their selectors.
 
 use crate::{
     v1beta1::{Cluster, Machine, MachineDeployment, MachineSet},
@@ -10,45 +11,50 @@ use crate::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 
-/// The value that [`annotation::IDENTITY`] should have on this object.
+/// The value that [`annotation::IDENTITY`] should have on this object: `NAME/UID`.
 pub fn identity(object: &impl ResourceExt) -> String {
-    format!(
-        "{}/{}",
-        object.meta().name.as_deref().unwrap_or_default(),
-        object.uid().unwrap_or_default()
-    )
+    let name = object.meta().name.as_deref().unwrap_or_default();
+    let uid = object.uid().unwrap_or_default();
+    format!("{name}/{uid}")
 }
 
-/// Whether the object records its own name with another UID. A copy under a new name is a new object.
+/// Whether the object came from a backup: its identity annotation has its own name, but another
+/// UID. A copy under a new name counts as a new object.
 pub fn is_restored(object: &impl ResourceExt) -> bool {
-    records_own_name(object)
+    identity_has_own_name(object)
         && object.annotations().get(annotation::IDENTITY) != Some(&identity(object))
 }
 
-fn records_own_name(object: &impl ResourceExt) -> bool {
-    let recorded = object
-        .annotations()
-        .get(annotation::IDENTITY)
-        .and_then(|record| record.split_once('/'));
-    recorded.is_some_and(|(name, _)| object.meta().name.as_deref() == Some(name))
+fn identity_has_own_name(object: &impl ResourceExt) -> bool {
+    let Some(recorded) = object.annotations().get(annotation::IDENTITY) else {
+        return false;
+    };
+    let Some((name, _uid)) = recorded.split_once('/') else {
+        return false;
+    };
+    object.meta().name.as_deref() == Some(name)
 }
 
-/// The owners that the object has lost, or `None` if it was never restored or left behind.
+/// The owner references that were removed from the object, or `None` if it was never restored or
+/// orphaned.
 pub fn former_owners(object: &impl ResourceExt) -> Option<Vec<OwnerReference>> {
     let record = object.annotations().get(annotation::FORMER_OWNERS)?;
     Some(serde_json::from_str(record).unwrap_or_default())
 }
 
-/// Moves the owner references that `is_lost` picks to [`annotation::FORMER_OWNERS`].
+/// Moves the owner references for which `is_lost` is true to the annotation
+/// [`annotation::FORMER_OWNERS`].
+///
+/// The annotation is added even if there are none, because it also marks the object as restored.
 pub fn disown(object: &mut impl ResourceExt, is_lost: impl Fn(&OwnerReference) -> bool) {
     let lost: Vec<OwnerReference> = object
         .owner_references_mut()
         .extract_if(.., |owner| is_lost(owner))
         .collect();
-    object
-        .meta_mut()
-        .owner_references
-        .take_if(|owners| owners.is_empty());
+    if object.owner_references().is_empty() {
+        object.meta_mut().owner_references = None;
+    }
+
     if !lost.is_empty() || former_owners(object).is_none() {
         object.annotations_mut().insert(
             annotation::FORMER_OWNERS.to_owned(),
@@ -59,33 +65,37 @@ pub fn disown(object: &mut impl ResourceExt, is_lost: impl Fn(&OwnerReference) -
 
 pub(crate) fn admit_machine(machine: &mut Machine, stored: Option<&Machine>) {
     if let Some(stored) = stored {
-        return keep_records(machine, stored);
+        keep_restored_state(machine, stored);
+        return;
     }
-    if has_any(
-        machine,
-        &[
-            annotation::CLAIM,
-            annotation::PLACEMENT,
-            annotation::INHERITED,
-        ],
-    ) {
-        disown(machine, |_| true);
-        // It was on its way out and may be half drained, so it is the one to go if its set has too many.
-        let was_chosen = machine
+
+    // Only controllers write these, so a new Machine that has one comes from a backup.
+    let controller_annotations = [
+        annotation::CLAIM,
+        annotation::PLACEMENT,
+        annotation::INHERITED,
+    ];
+    if !has_any_annotation(machine, &controller_annotations) {
+        return;
+    }
+    disown(machine, |_| true);
+
+    // A Machine that was being deleted at the time of the backup may be half drained. Mark it to go
+    // first if its set has too many.
+    let was_requested = machine
+        .annotations_mut()
+        .remove(annotation::DELETION_REQUESTED)
+        .is_some();
+    if was_requested || machine.metadata.deletion_timestamp.is_some() {
+        machine
             .annotations_mut()
-            .remove(annotation::DELETION_REQUESTED)
-            .is_some();
-        if was_chosen || machine.metadata.deletion_timestamp.is_some() {
-            machine
-                .annotations_mut()
-                .insert(annotation::DELETE_MACHINE.to_owned(), "yes".to_owned());
-        }
+            .insert(annotation::DELETE_MACHINE.to_owned(), "yes".to_owned());
     }
 }
 
 pub(crate) fn admit_cluster(cluster: &mut Cluster, stored: Option<&Cluster>) {
     match stored {
-        Some(stored) => keep_records(cluster, stored),
+        Some(stored) => keep_restored_state(cluster, stored),
         None => admit_created(cluster, &[annotation::CLAIM, annotation::PLACEMENT]),
     }
 }
@@ -103,43 +113,54 @@ pub(crate) fn admit_deployment(
 
 fn admit_pool<K: ResourceExt>(pool: &mut K, stored: Option<&K>, revision_annotation: &str) {
     if let Some(stored) = stored {
-        return keep_records(pool, stored);
+        keep_restored_state(pool, stored);
+        return;
     }
+
     admit_created(pool, &[revision_annotation]);
-    // A copy of another pool need not be in that pool's Cluster.
-    if has_any(pool, &[annotation::IDENTITY]) && !records_own_name(pool) {
+    // A copy of another pool may belong to a different Cluster, so it must not keep that pool's
+    // placement.
+    if has_any_annotation(pool, &[annotation::IDENTITY]) && !identity_has_own_name(pool) {
         pool.annotations_mut().remove(annotation::PLACEMENT);
     }
 }
 
-/// `signs` are annotations that only a controller writes. They show a backup that has no identity on record.
-fn admit_created(object: &mut impl ResourceExt, signs: &[&str]) {
-    if has_any(object, signs) && !has_any(object, &[annotation::IDENTITY]) {
+/// Removes the owner references of an object that is being created from a backup.
+///
+/// A backup may lack the identity annotation. It is then recognised by `controller_annotations`,
+/// which only a controller writes.
+fn admit_created(object: &mut impl ResourceExt, controller_annotations: &[&str]) {
+    if has_any_annotation(object, controller_annotations)
+        && !has_any_annotation(object, &[annotation::IDENTITY])
+    {
         let record = format!("{}/unknown", object.name_any());
         object
             .annotations_mut()
             .insert(annotation::IDENTITY.to_owned(), record);
     }
-    // The API server gives a new UID after admission, whatever UID the client has sent.
-    if records_own_name(object) {
+    // Only the name is compared: the API server assigns a new UID after admission, whatever UID the
+    // client has sent.
+    if identity_has_own_name(object) {
         disown(object, |_| true);
     }
 }
 
-/// Keeps an update from bringing back what a backup says, as when a restore is run a second time.
-fn keep_records<K: ResourceExt>(object: &mut K, stored: &K) {
+/// Keeps an update from bringing back a backup's owner references and annotations, as when a
+/// restore is run a second time.
+fn keep_restored_state<K: ResourceExt>(object: &mut K, stored: &K) {
     let former = former_owners(stored).unwrap_or_default();
-    let is_stale = |owner: &OwnerReference| {
-        let is_same = |other: &OwnerReference| other.uid == owner.uid;
-        former.iter().any(is_same) && !stored.owner_references().iter().any(is_same)
-    };
-    if object.owner_references().iter().any(is_stale) {
+    let has_stale_owner = object.owner_references().iter().any(|owner| {
+        has_uid(&former, &owner.uid) && !has_uid(stored.owner_references(), &owner.uid)
+    });
+    if has_stale_owner {
         object.meta_mut().owner_references = stored.meta().owner_references.clone();
     }
+
     for (key, record) in stored.annotations() {
         let is_kept = match key.as_str() {
             annotation::FORMER_OWNERS | annotation::ASSIGNED_REPLICAS => true,
-            // Removing an earlier identity is how an admin ends the wait for a restore.
+            // An admin ends the wait for a restore by removing an outdated identity, so only a
+            // current one is kept.
             annotation::IDENTITY => *record == identity(stored),
             annotation::PLACEMENT => !object.annotations().contains_key(key),
             _ => false,
@@ -150,7 +171,11 @@ fn keep_records<K: ResourceExt>(object: &mut K, stored: &K) {
     }
 }
 
-fn has_any(object: &impl ResourceExt, annotations: &[&str]) -> bool {
+fn has_uid(owners: &[OwnerReference], uid: &str) -> bool {
+    owners.iter().any(|owner| owner.uid == uid)
+}
+
+fn has_any_annotation(object: &impl ResourceExt, annotations: &[&str]) -> bool {
     annotations
         .iter()
         .any(|key| object.annotations().contains_key(*key))
@@ -162,13 +187,23 @@ mod tests {
     use serde_json::{Value, json};
 
     fn set(uid: Option<&str>, owner_uid: &str, annotations: Value) -> MachineSet {
-        let owner = json!({"apiVersion": "cluster.k8s.io/v1beta1", "kind": "MachineDeployment", "name": "d", "uid": owner_uid});
-        let metadata = json!({"name": "a", "uid": uid, "ownerReferences": [owner], "annotations": annotations});
+        let owner = json!({
+            "apiVersion": "cluster.k8s.io/v1beta1",
+            "kind": "MachineDeployment",
+            "name": "d",
+            "uid": owner_uid,
+        });
+        let metadata = json!({
+            "name": "a",
+            "uid": uid,
+            "ownerReferences": [owner],
+            "annotations": annotations,
+        });
         serde_json::from_value(json!({"metadata": metadata, "spec": {}})).unwrap()
     }
 
     #[test]
-    fn only_an_object_with_an_earlier_life_loses_its_owners() {
+    fn only_an_object_from_a_backup_loses_its_owners() {
         for (sent_uid, annotations, is_from_backup) in [
             (None, json!({}), false),
             (None, json!({annotation::IDENTITY: "a/1"}), true),

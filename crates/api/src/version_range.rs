@@ -2,58 +2,65 @@
 
 use semver::{Comparator, Version};
 
-const FORM: &str = "must be comparisons (>=, >, <=, < or =) joined by commas, such as \">=1.25, <1.30\" or \"=1.29\"";
+const SYNTAX_ERROR: &str = "must be comparisons (>=, >, <=, < or =) joined by commas, \
+                            such as \">=1.25, <1.30\" or \"=1.29\"";
 
+/// A range such as `>=1.25, <1.30`. A version is in it if it satisfies every comparison.
 pub(crate) struct VersionRange(Vec<Comparator>);
 
 impl VersionRange {
-    /// Each term needs an operator, since semver would read a bare `1.29` as that version and all later ones.
+    /// Parses a range that holds at least one version. The error is a message for the user.
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        let term = |term: &str| {
-            let (operator, version) = term.split_at(term.find(|c| !"<>=".contains(c))?);
-            let version = version.trim_start().trim_start_matches('v');
-            let is_plain =
-                !operator.is_empty() && version.chars().all(|c| c.is_ascii_digit() || c == '.');
-            Comparator::parse(&format!("{operator}{version}"))
-                .ok()
-                .filter(|_| is_plain)
-        };
-        let range = Self(
-            text.split(',')
-                .map(str::trim)
-                .map(term)
-                .collect::<Option<_>>()
-                .ok_or(FORM)?,
-        );
-        if range.is_empty() {
-            Err("no version is in this range")
-        } else {
-            Ok(range)
+        let mut comparators = Vec::new();
+        for term in text.split(',') {
+            comparators.push(parse_comparator(term.trim()).ok_or(SYNTAX_ERROR)?);
         }
+
+        let range = Self(comparators);
+        if range.is_empty() {
+            return Err("no version is in this range");
+        }
+        Ok(range)
     }
 
     pub(crate) fn contains(&self, [major, minor, patch]: [u64; 3]) -> bool {
-        self.0
-            .iter()
-            .all(|term| term.matches(&Version::new(major, minor, patch)))
+        let version = Version::new(major, minor, patch);
+        self.0.iter().all(|comparator| comparator.matches(&version))
     }
 
-    /// The lowest version in a range is zero, or at or just past one of its bounds.
+    /// Whether no version is in the range. The lowest version in a range is 0.0.0, one of its
+    /// bounds, or the next version after a bound, so it is enough to try those.
     fn is_empty(&self) -> bool {
-        let next = |number: u64| number.saturating_add(1);
-        let edges = self.0.iter().flat_map(|term| {
-            let major = term.major;
-            let minor = term.minor.unwrap_or(0);
-            let patch = term.patch.unwrap_or(0);
-            [
+        let mut candidates = vec![[0, 0, 0]];
+        for bound in &self.0 {
+            let major = bound.major;
+            let minor = bound.minor.unwrap_or(0);
+            let patch = bound.patch.unwrap_or(0);
+            candidates.extend([
                 [major, minor, patch],
-                [major, minor, next(patch)],
-                [major, next(minor), 0],
-                [next(major), 0, 0],
-            ]
-        });
-        !edges.chain([[0; 3]]).any(|version| self.contains(version))
+                [major, minor, patch.saturating_add(1)],
+                [major, minor.saturating_add(1), 0],
+                [major.saturating_add(1), 0, 0],
+            ]);
+        }
+        !candidates.into_iter().any(|version| self.contains(version))
     }
+}
+
+/// Parses one comparison, such as `>= v1.25`. The operator is required, because semver would read a
+/// bare `1.29` as that version and all later ones.
+fn parse_comparator(term: &str) -> Option<Comparator> {
+    let operator_len = term.find(|character| !"<>=".contains(character))?;
+    let (operator, version) = term.split_at(operator_len);
+    let version = version.trim_start().trim_start_matches('v');
+
+    let is_numeric = version
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || byte == b'.');
+    if operator.is_empty() || !is_numeric {
+        return None;
+    }
+    Comparator::parse(&format!("{operator}{version}")).ok()
 }
 
 #[cfg(test)]
@@ -93,7 +100,11 @@ mod tests {
             "=1.x",
             "é",
         ] {
-            assert_eq!(VersionRange::parse(text).err(), Some(FORM), "{text}");
+            assert_eq!(
+                VersionRange::parse(text).err(),
+                Some(SYNTAX_ERROR),
+                "{text}"
+            );
         }
         for text in [">=1.30, <1.25", ">1.29, <1.30", "=1.28, =1.29"] {
             assert_eq!(

@@ -1,19 +1,23 @@
-//! The strings that Slipway shares with other tools.
+//! The finalizers, labels, annotations, phases and condition types that Slipway shares with other
+//! tools.
 
 /// The API group.
 pub const GROUP: &str = "cluster.k8s.io";
 
 /// Finalizers.
 pub mod finalizer {
-    /// Holds a Machine until its server is gone. Admission adds it on create.
+    /// Keeps a deleted Machine until its server is gone. Admission adds it on create.
     pub const MACHINE: &str = "machine.cluster.k8s.io";
-    /// Holds a Cluster until its Machines and infrastructure are gone. Admission adds it on create.
+    /// Keeps a deleted Cluster until its Machines and infrastructure are gone. Admission adds it on
+    /// create.
     pub const CLUSTER: &str = "cluster.cluster.k8s.io";
-    /// Holds a ClusterAddon with `deletionPolicy: Delete` until its objects are gone. Its controller adds this one.
+    /// Keeps a deleted ClusterAddon with `deletionPolicy: Delete` until its objects are gone. The
+    /// add-on's controller adds it.
     pub const ADDON: &str = "cluster.k8s.io/addon";
-    /// Holds a MachineSet or a MachineDeployment until its Machines are gone. Its controller adds this one.
+    /// Keeps a deleted MachineSet or MachineDeployment until its Machines are gone. The pool's
+    /// controller adds it, and so does admission when the pool is paused.
     pub const POOL: &str = "cluster.k8s.io/pool";
-    /// Kubernetes' own, on an object that was deleted with `--cascade=orphan`.
+    /// The finalizer that Kubernetes puts on an object that is deleted with `--cascade=orphan`.
     pub const ORPHAN: &str = "orphan";
 }
 
@@ -25,9 +29,11 @@ pub mod label {
     pub const TEMPLATE_HASH: &str = "machine-template-hash";
     /// On a MachineSet, its deployment's name. The cluster autoscaler reads it.
     pub const DEPLOYMENT_NAME: &str = "cluster.x-k8s.io/deployment-name";
-    /// On a Node that has been given its start-up taints. A kubelet may set labels of this domain as it registers.
+    /// On a Node that has been given its start-up taints. A kubelet may set labels of this domain
+    /// as it registers.
     pub const STARTUP_TAINTS: &str = "slipway.node.kubernetes.io/startup-taints";
-    /// On a Pod: with `skip` a drain leaves it alone, and with `wait-completed` it waits for the Pod to end.
+    /// On a Pod: with `skip` a drain leaves it alone, and with `wait-completed` it waits for the
+    /// Pod to end.
     pub const DRAIN: &str = "cluster.k8s.io/drain";
     /// Cluster API's name for [`DRAIN`], which works too.
     pub const CLUSTER_API_DRAIN: &str = "cluster.x-k8s.io/drain";
@@ -39,23 +45,25 @@ pub mod annotation {
     pub const PAUSED: &str = "cluster.k8s.io/paused";
     /// With a non-empty value, makes a Machine the first to go when its set shrinks.
     pub const DELETE_MACHINE: &str = "cluster.k8s.io/delete-machine";
-    /// Keeps a Cluster, deployment, set or Machine, and all under it, from deletion, and an add-on's object from pruning.
+    /// Keeps a Cluster, deployment, set or Machine, and all under it, from deletion, and an
+    /// add-on's object from pruning.
     pub const PROTECT: &str = "cluster.k8s.io/protect";
     /// Deletes a Machine without draining its Node.
     pub const SKIP_DRAIN: &str = "cluster.k8s.io/skip-drain";
-    /// Lets a deleted Machine go without resetting its Host, which then stays claimed.
+    /// Deletes a Machine without resetting its Host, which then stays claimed.
     pub const SKIP_RESET: &str = "cluster.k8s.io/skip-reset";
-    /// On a Host whose last Machine went without resetting it.
+    /// Marks a Host whose last Machine was deleted without resetting it.
     pub const STRANDED: &str = "cluster.k8s.io/stranded";
-    /// Lets a deleted object go without touching its members, Node, server or infrastructure.
+    /// Deletes an object without touching its dependents, Node, server or infrastructure.
     pub const ABANDON: &str = "cluster.k8s.io/abandon";
-    /// Says that a deletion is meant, though an owner is protected or gone.
+    /// Confirms that a deletion is intended, even though an owner is protected or gone.
     pub const CONFIRM_DELETION: &str = "cluster.k8s.io/confirm-deletion";
     /// Lets a new Machine take over the server that an earlier Machine of its name left behind.
     pub const ADOPT_SERVER: &str = "cluster.k8s.io/adopt-server";
     /// While a Machine has a key with this prefix, its deletion waits before the drain.
     pub const PRE_DRAIN_HOOK_PREFIX: &str = "pre-drain.delete.hook.machine.cluster.k8s.io/";
-    /// While a Machine has a key with this prefix, its deletion waits before the server is destroyed.
+    /// While a Machine has a key with this prefix, its deletion waits before the server is
+    /// destroyed.
     pub const PRE_TERMINATE_HOOK_PREFIX: &str = "pre-terminate.delete.hook.machine.cluster.k8s.io/";
     /// On a template, replaces every Machine when its value changes.
     pub const RESTARTED_AT: &str = "cluster.k8s.io/restarted-at";
@@ -64,34 +72,42 @@ pub mod annotation {
     ///
     /// A configuration that is too large for an annotation is left out, and kept in the spec.
     pub const CLAIM: &str = "cluster.k8s.io/claim";
-    /// The Cluster and the workload cluster that a Machine, or an unlabelled pool, was first served in, as JSON.
+    /// The Cluster and the workload cluster that a Machine, or an unlabelled pool, was first served
+    /// in, as JSON.
     pub const PLACEMENT: &str = "cluster.k8s.io/placement";
-    /// On a set, Machine or Node, the keys that came from its deployment, template or Machine, as JSON.
+    /// On a set, Machine or Node, the keys that came from its deployment, template or Machine, as
+    /// JSON.
     pub const INHERITED: &str = "cluster.k8s.io/inherited";
-    /// On a Machine whose labels stopped matching, the UID of the set that let it go.
+    /// On a Machine whose labels stopped matching, the UID of the set that released it.
     pub const RELEASED_BY: &str = "cluster.k8s.io/released-by";
-    /// On a Cluster, deployment or set, its own `NAME/UID`. A restored object has a new UID, and can tell by this.
+    /// On a Cluster, deployment or set, its own `NAME/UID`. A restored object has a new UID, so a
+    /// mismatch shows a restore.
     pub const IDENTITY: &str = "cluster.k8s.io/identity";
-    /// The owner references that an object lost in a restore, or when its owner left it behind, as JSON.
+    /// The owner references that an object lost in a restore or by being orphaned, as JSON.
     pub const FORMER_OWNERS: &str = "cluster.k8s.io/former-owners";
-    /// When a set or a health check chose to delete this Machine. It tells that deletion from an indirect one.
+    /// The time at which a set or a health check chose to delete this Machine. It tells that
+    /// deletion from an indirect one, such as by the garbage collector.
     pub const DELETION_REQUESTED: &str = "cluster.k8s.io/deletion-requested";
-    /// On a set, the replicas that its deployment gave it. It deletes no Machine below that, whoever scales it.
+    /// On a set, the replica count that its deployment gave it. The set deletes no Machine below
+    /// that count, whoever else scales it.
     pub const ASSIGNED_REPLICAS: &str = "cluster.k8s.io/assigned-replicas";
-    /// On a set whose template holds a copy of what its MachineClass said when its Machines were built.
+    /// Marks a set whose template holds a copy of its MachineClass's configuration, as that was
+    /// when the set's Machines were built.
     pub const PINNED_CLASS: &str = "cluster.k8s.io/pinned-class";
-    /// On a deployment, the set that `rollout undo` went back to, for as long as that is the current one.
+    /// On a deployment, the set that `rollout undo` went back to, for as long as that is the
+    /// current one.
     pub const ROLLED_BACK_TO: &str = "cluster.k8s.io/rolled-back-to";
     /// The UID that a migrated object had before.
     pub const ORIGINAL_UID: &str = "migration.cluster.k8s.io/original-uid";
     /// When a migrated object was first created.
     pub const ORIGINAL_CREATION_TIME: &str = "migration.cluster.k8s.io/original-creation-time";
-    /// The prefix of the annotations that conversion keeps.
+    /// The prefix of the annotations in which conversion preserves the fields that a version lacks.
     pub const CONVERSION_PREFIX: &str = "conversion.cluster.k8s.io/";
     /// Holds `providerConfig` on an object that uses that spelling at v1alpha1.
     pub const SPELLING: &str = "conversion.cluster.k8s.io/provider-spelling";
 
-    /// On an object in a workload cluster, one key with this prefix for each add-on that applies it.
+    /// On an object in a workload cluster, one key with this prefix for each add-on that applies
+    /// it.
     pub const ADDON_PREFIX: &str = "addon.cluster.k8s.io/";
 
     /// On a Node, its Machine as `namespace/name`.
@@ -116,9 +132,11 @@ pub mod annotation {
     pub const AUTOSCALER_MIN: &str = "cluster.k8s.io/cluster-api-autoscaler-node-group-min-size";
     /// The cluster autoscaler's upper bound.
     pub const AUTOSCALER_MAX: &str = "cluster.k8s.io/cluster-api-autoscaler-node-group-max-size";
-    /// The prefix of the annotations that tell the cluster autoscaler what a pool's next Node would be like.
+    /// The prefix of the annotations that tell the cluster autoscaler what a pool's next Node would
+    /// be like.
     pub const AUTOSCALER_CAPACITY_PREFIX: &str = "capacity.cluster-autoscaler.kubernetes.io/";
-    /// On a pool, those annotations as its controller last wrote them, as JSON. Any other value is somebody else's.
+    /// On a pool, the capacity annotations as its controller last wrote them, as JSON. An
+    /// annotation with any other value was set by somebody else.
     pub const AUTOSCALER_HINTS: &str = "cluster.k8s.io/autoscaler-hints";
 }
 
@@ -142,7 +160,8 @@ pub mod phase {
 pub mod condition {
     /// The object is as its spec asks. If not, the reason says what it waits for.
     pub const READY: &str = "Ready";
-    /// The object has failed, or will get no further until someone acts. Helm and Flux then stop waiting.
+    /// The object has failed, or will get no further until someone acts. Helm and Flux then stop
+    /// waiting.
     pub const STALLED: &str = "Stalled";
     /// The provider has built the server, or a Cluster's shared infrastructure.
     pub const INFRASTRUCTURE_READY: &str = "InfrastructureReady";
@@ -156,7 +175,7 @@ pub mod condition {
     pub const DRAINED: &str = "Drained";
     /// The Node's volumes have detached. While false, its transition time is the start of the wait.
     pub const VOLUMES_DETACHED: &str = "VolumesDetached";
-    /// Controllers leave the object alone.
+    /// The object is paused, so controllers do not act on it.
     pub const PAUSED: &str = "Paused";
     /// A set cannot create Machines, or a deployment cannot write its sets.
     pub const REPLICA_FAILURE: &str = "ReplicaFailure";

@@ -1,4 +1,4 @@
-//! The mapping between the versions, and its laws.
+//! The mapping between the versions, and that round trips lose nothing.
 #![allow(clippy::unwrap_used)]
 
 use serde_json::{
@@ -21,6 +21,7 @@ fn kind(name: &str) -> Kind {
         .unwrap()
 }
 
+/// Completes `fields` to an object of this version.
 fn at(version: &str, mut fields: Value) -> Value {
     fields["apiVersion"] = json!(format!("cluster.k8s.io/{version}"));
     fields["metadata"] = fields.get("metadata").cloned().unwrap_or(json!({}));
@@ -33,11 +34,12 @@ fn annotated(key: &str, value: &str, mut fields: Value) -> Value {
 }
 
 #[test]
-fn every_kind_keeps_the_laws() {
+fn every_kind_round_trips_without_loss() {
     for kind in kinds::all(&Policy::default()) {
-        check_conversion(&kind, 7, 150)
-            .map_err(|law| format!("{}: {law}", kind.name()))
-            .unwrap();
+        let result = check_conversion(&kind, 7, 150);
+        if let Err(violation) = result {
+            panic!("{}: {violation}", kind.name());
+        }
     }
 }
 
@@ -111,9 +113,9 @@ fn the_mapping_holds_both_ways_and_a_fragment_gains_nothing() {
             spec(json!({"provider": {"config": {"a": null}}})),
         ),
         (
-            spec(
-                json!({"providerSpec": {"valueFrom": {"machineClass": {"name": "a", "provider": "b"}}}}),
-            ),
+            spec(json!({
+                "providerSpec": {"valueFrom": {"machineClass": {"name": "a", "provider": "b"}}},
+            })),
             spec(json!({"provider": {"classRef": {"name": "a", "provider": "b"}}})),
         ),
         (
@@ -182,31 +184,34 @@ fn the_mapping_holds_both_ways_and_a_fragment_gains_nothing() {
         ),
         ("MachineDeployment", on_delete.clone(), on_delete),
     ];
-    let all = kinds::all(&Policy::default());
-    for (name, old, new) in machine
-        .into_iter()
-        .map(|(old, new)| ("Machine", old, new))
-        .chain(others)
-    {
-        let kind = all.iter().find(|kind| kind.name() == name).unwrap();
-        let old = at("v1alpha1", old);
-        let new = at("v1beta1", new);
-        assert_eq!(kind.convert(&old, "v1beta1").unwrap(), new);
-        assert_eq!(kind.convert(&new, "v1alpha1").unwrap(), old);
+
+    let machine_kind = kind("Machine");
+    for (old, new) in machine {
+        assert_converts_both_ways(&machine_kind, old, new);
+    }
+    for (name, old, new) in others {
+        assert_converts_both_ways(&kind(name), old, new);
     }
 }
 
+#[track_caller]
+fn assert_converts_both_ways(kind: &Kind, old: Value, new: Value) {
+    let old = at("v1alpha1", old);
+    let new = at("v1beta1", new);
+    assert_eq!(kind.convert(&old, "v1beta1").unwrap(), new);
+    assert_eq!(kind.convert(&new, "v1alpha1").unwrap(), old);
+}
+
 #[test]
-fn what_the_2018_server_stored_comes_back_whole_and_carries_only_its_spelling() {
+fn what_the_2018_server_stored_round_trips_and_gains_only_the_spelling_annotation() {
     let fleet: Value =
         serde_json::from_str(include_str!("../../../e2e/legacy/fleet.json")).unwrap();
     let mut checked = 0;
     for kind in kinds::all(&Policy::default()) {
-        for object in fleet[kind.plural()]["items"]
-            .as_array()
-            .into_iter()
-            .flatten()
-        {
+        let Some(objects) = fleet[kind.plural()]["items"].as_array() else {
+            continue;
+        };
+        for object in objects {
             let old = at("v1alpha1", object.clone());
             let new = kind.convert(&old, "v1beta1").unwrap();
             let expected = annotated(SPELLING, "providerConfig", old);
@@ -222,22 +227,18 @@ fn what_the_2018_server_stored_comes_back_whole_and_carries_only_its_spelling() 
 }
 
 #[test]
-fn a_status_never_rides_in_an_annotation() {
+fn a_status_is_never_preserved_in_an_annotation() {
     let mut generator = Generator::new(3);
-    for kind in kinds::all(&Policy::default())
-        .iter()
-        .filter(|kind| kind.has_status())
-    {
-        for (from, to) in kind
-            .versions()
-            .flat_map(|from| kind.versions().map(move |to| (from, to)))
-        {
-            let status = generator.object(kind, from, 1.0)["status"].take();
-            assert_eq!(
-                kind.convert(&at(from, json!({"status": status})), to)
-                    .unwrap()["metadata"],
-                json!({})
-            );
+    for kind in kinds::all(&Policy::default()) {
+        if !kind.has_status() {
+            continue;
+        }
+        for from in kind.versions() {
+            for to in kind.versions() {
+                let status = generator.object(&kind, from, 1.0)["status"].take();
+                let object = at(from, json!({"status": status}));
+                assert_eq!(kind.convert(&object, to).unwrap()["metadata"], json!({}));
+            }
         }
     }
 }
@@ -279,7 +280,7 @@ fn a_damaged_annotation_is_dropped_and_a_field_beats_its_annotation() {
 }
 
 #[test]
-fn an_object_with_no_room_to_carry_a_field_stays_readable() {
+fn an_object_with_no_room_to_preserve_a_field_stays_readable() {
     let full = annotated(
         "pad",
         &"x".repeat(262_140),

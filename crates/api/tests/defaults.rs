@@ -5,21 +5,25 @@ use serde_json::{Value, json};
 use slipway_api::{Policy, kinds, well_known::annotation};
 use slipway_core::{admission::Request, testing::Generator};
 
-fn mutated(kind: &str, version: &str, mut object: Value, stored: Option<Value>) -> Value {
+/// Returns `object` as the mutating webhook leaves it. `stored` makes the request an update.
+fn mutated(kind_name: &str, version: &str, object: Value, stored: Option<Value>) -> Value {
     let kind = kinds::all(&Policy::default())
         .into_iter()
-        .find(|it| it.name() == kind)
+        .find(|kind| kind.name() == kind_name)
         .unwrap();
-    let stamp = |object: &mut Value| {
-        object["apiVersion"] = json!(format!("cluster.k8s.io/{version}"));
-        object["metadata"]["name"] = json!("a");
-    };
-    let mut stored = stored;
-    stored.iter_mut().chain([&mut object]).for_each(stamp);
+    let object = with_version_and_name(object, version);
+    let stored = stored.map(|stored| with_version_and_name(stored, version));
     kind.mutate(Request::new(&object, stored.as_ref())).unwrap()
 }
 
-/// Whether everything in `part` is still in `whole`, apart from the unset values that a default may fill.
+fn with_version_and_name(mut object: Value, version: &str) -> Value {
+    object["apiVersion"] = json!(format!("cluster.k8s.io/{version}"));
+    object["metadata"]["name"] = json!("a");
+    object
+}
+
+/// Whether everything in `part` is still in `whole`, apart from the unset values that a default may
+/// fill.
 fn is_kept(part: &Value, whole: &Value) -> bool {
     match part {
         Value::Object(fields) => fields
@@ -54,26 +58,27 @@ fn it_sets_exactly_the_defaults_and_keeps_unknown_fields_beside_them() {
     let spec =
         json!({"new": 1, "strategy": {"new": 2, "rollingUpdate": {"maxSurge": "10%", "new": 3}}});
     let expected = json!({
-        "new": 1, "replicas": 1, "minReadySeconds": 0, "revisionHistoryLimit": 1, "progressDeadlineSeconds": 600,
-        "strategy": {"new": 2, "type": "RollingUpdate", "rollingUpdate": {"maxSurge": "10%", "maxUnavailable": 0, "new": 3}},
+        "new": 1,
+        "replicas": 1,
+        "minReadySeconds": 0,
+        "revisionHistoryLimit": 1,
+        "progressDeadlineSeconds": 600,
+        "strategy": {
+            "new": 2,
+            "type": "RollingUpdate",
+            "rollingUpdate": {"maxSurge": "10%", "maxUnavailable": 0, "new": 3},
+        },
     });
     for version in ["v1alpha1", "v1beta1"] {
         let deployment = mutated("MachineDeployment", version, json!({"spec": spec}), None);
-        assert_eq!(
-            (&deployment["spec"], &deployment["metadata"]),
-            (&expected, &json!({"name": "a"}))
-        );
+        assert_eq!(deployment["spec"], expected);
+        assert_eq!(deployment["metadata"], json!({"name": "a"}));
     }
+
     let on_delete = json!({"type": "OnDelete"});
-    assert_eq!(
-        mutated(
-            "MachineDeployment",
-            "v1beta1",
-            json!({"spec": {"strategy": on_delete}}),
-            None
-        )["spec"]["strategy"],
-        on_delete
-    );
+    let sent = json!({"spec": {"strategy": on_delete}});
+    let deployment = mutated("MachineDeployment", "v1beta1", sent, None);
+    assert_eq!(deployment["spec"]["strategy"], on_delete);
 }
 
 #[test]
@@ -101,7 +106,9 @@ fn unset_replicas_stay_within_the_autoscalers_bounds() {
         ("20", "2", Some(12), 1),
         ("two", "20", Some(12), 1),
     ] {
-        let set = json!({"metadata": {"annotations": {annotation::AUTOSCALER_MIN: min, annotation::AUTOSCALER_MAX: max}}});
+        let set = json!({"metadata": {
+            "annotations": {annotation::AUTOSCALER_MIN: min, annotation::AUTOSCALER_MAX: max},
+        }});
         let stored = stored.map(|replicas| json!({"spec": {"replicas": replicas}}));
         assert_eq!(
             mutated("MachineSet", "v1beta1", set, stored)["spec"]["replicas"],

@@ -1,10 +1,11 @@
-//! Odd inputs that admission once got wrong.
+//! Malformed inputs, found by fuzzing, for which admission must name the right field and reason.
 #![allow(clippy::unwrap_used)]
 
 use serde_json::value::RawValue;
 use slipway_core::{Fault, admission::read_object};
 
-/// Why a v1alpha1 MachineClass with this configuration cannot be read. That version has no `spec`.
+/// Returns the fault from reading a v1alpha1 MachineClass with this configuration. At that version
+/// the configuration is at the top level, not under `spec`.
 fn fault_in_class(config: &str) -> Fault {
     let class = format!(
         r#"{{"apiVersion":"cluster.k8s.io/v1alpha1","kind":"MachineClass","providerSpec":{config}}}"#

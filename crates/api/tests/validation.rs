@@ -1,4 +1,5 @@
-//! The rules that the 2018 server did not have. Its own are shown by replaying its recordings, end to end.
+//! The rules that the 2018 server did not have. The end-to-end tests cover that server's rules, by
+//! replaying its recorded answers.
 #![allow(clippy::unwrap_used)]
 
 use serde_json::{Value, json};
@@ -20,21 +21,33 @@ fn object(kind: &Kind, patch: Value) -> Value {
     let ranges = |block| json!({"cidrBlocks": [block]});
     let mut spec = match kind.name() {
         "Cluster" => {
-            json!({"clusterNetwork": {"pods": ranges("10.0.0.0/16"), "services": ranges("10.1.0.0/16"), "serviceDomain": "a"}})
+            json!({"clusterNetwork": {
+                "pods": ranges("10.0.0.0/16"),
+                "services": ranges("10.1.0.0/16"),
+                "serviceDomain": "a",
+            }})
         }
         "Machine" => json!({}),
         _ => {
-            json!({"selector": {"matchLabels": {"a": "b"}}, "template": {"metadata": {"labels": {"a": "b"}}}})
+            json!({
+                "selector": {"matchLabels": {"a": "b"}},
+                "template": {"metadata": {"labels": {"a": "b"}}},
+            })
         }
     };
     json_patch::merge(&mut spec, &patch);
-    json!({"apiVersion": "cluster.k8s.io/v1beta1", "metadata": {"name": "a", "namespace": "here"}, "spec": spec})
+    json!({
+        "apiVersion": "cluster.k8s.io/v1beta1",
+        "metadata": {"name": "a", "namespace": "here"},
+        "spec": spec,
+    })
 }
 
 fn lines(faults: &[Fault]) -> Vec<String> {
     faults.iter().map(Fault::to_string).collect()
 }
 
+/// Checks that there is exactly one fault, at `path`, whose message contains `reason`.
 #[track_caller]
 fn assert_only(faults: &[Fault], path: &str, reason: &str) {
     assert!(
@@ -44,7 +57,11 @@ fn assert_only(faults: &[Fault], path: &str, reason: &str) {
     );
 }
 
-/// Each case is a patch, the field at v1beta1 and at v1alpha1 (empty if the same), and the reason.
+/// Checks that each case is refused at v1beta1 unless a controller sends it, and only warned about
+/// at v1alpha1.
+///
+/// A case is a patch, the faulty field at v1beta1, the same field at v1alpha1 (empty if it has the
+/// same path), and part of the message.
 fn assert_refused_or_warned(kind: &Kind, cases: Vec<(Value, &str, &str, &str)>) {
     for (patch, new_path, old_path, reason) in cases {
         let new = object(kind, patch);
@@ -60,18 +77,12 @@ fn assert_refused_or_warned(kind: &Kind, cases: Vec<(Value, &str, &str, &str)>) 
 
         let verdict = kind.validate(Request::new(&kind.convert(&new, "v1alpha1").unwrap(), None));
         assert_eq!(lines(&verdict.refusals), [""; 0]);
-        assert_only(
-            &verdict.warnings,
-            &format!(
-                "spec.{}",
-                if old_path.is_empty() {
-                    new_path
-                } else {
-                    old_path
-                }
-            ),
-            reason,
-        );
+        let old_path = if old_path.is_empty() {
+            new_path
+        } else {
+            old_path
+        };
+        assert_only(&verdict.warnings, &format!("spec.{old_path}"), reason);
     }
 }
 
@@ -272,11 +283,14 @@ fn deployment_rules() {
 }
 
 #[test]
-fn unusual_but_valid_objects_pass_without_a_word() {
+fn unusual_but_valid_objects_pass_without_a_warning() {
     for (name, patch) in [
         (
             "Cluster",
-            json!({"clusterNetwork": {"pods": {"cidrBlocks": ["FD00::/48", "10.2.0.1/16"]}, "serviceDomain": "cluster.local."}}),
+            json!({"clusterNetwork": {
+                "pods": {"cidrBlocks": ["FD00::/48", "10.2.0.1/16"]},
+                "serviceDomain": "cluster.local.",
+            }}),
         ),
         (
             "Machine",
@@ -284,7 +298,13 @@ fn unusual_but_valid_objects_pass_without_a_word() {
         ),
         (
             "Machine",
-            json!({"node": {"generateName": "a-", "taints": [{"key": "a", "effect": "NoExecute"}, {"key": "a", "effect": "NoSchedule"}]}}),
+            json!({"node": {
+                "generateName": "a-",
+                "taints": [
+                    {"key": "a", "effect": "NoExecute"},
+                    {"key": "a", "effect": "NoSchedule"},
+                ],
+            }}),
         ),
         (
             "MachineDeployment",
@@ -317,7 +337,7 @@ fn on_delete_cannot_be_chosen_at_v1alpha1_but_survives_its_writes() {
 }
 
 #[test]
-fn an_update_answers_only_for_the_faults_that_it_adds() {
+fn an_update_is_refused_only_for_the_faults_that_it_adds() {
     let kind = kind("Machine");
     let bad = json!({"key": "bad"});
     let good = json!({"key": "good", "effect": "NoExecute"});
@@ -378,7 +398,7 @@ fn a_wrong_type_is_one_fault_and_a_default_does_not_hide_it() {
 }
 
 #[test]
-fn a_placement_may_be_mended_but_not_changed() {
+fn a_placement_may_be_repaired_but_not_changed() {
     let kind = kind("Machine");
     let key = "cluster.k8s.io/placement";
     let placed = |record: &str| {

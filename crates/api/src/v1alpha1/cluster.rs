@@ -1,8 +1,8 @@
 //! The Cluster kind.
 
-use super::ProviderSpec;
+use super::provider::ProviderSpec;
 use crate::{
-    is_default,
+    unset::is_default,
     v1beta1::{ApiEndpoint, ClusterNetwork},
 };
 use kube::CustomResource;

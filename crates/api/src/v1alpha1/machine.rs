@@ -1,8 +1,8 @@
 //! The Machine kind.
 
-use super::ProviderSpec;
+use super::provider::ProviderSpec;
 use crate::{
-    is_default,
+    unset::is_default,
     v1beta1::{
         ConfigSource, LastOperation, Metadata, NodeAddress, NodeCondition, ObjectReference, Taint,
         Versions,

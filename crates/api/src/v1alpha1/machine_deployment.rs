@@ -1,7 +1,7 @@
 //! The MachineDeployment kind.
 
-use super::MachineTemplate;
-use crate::{is_default, v1beta1::Strategy};
+use super::machine::MachineTemplate;
+use crate::{unset::is_default, v1beta1::Strategy};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;

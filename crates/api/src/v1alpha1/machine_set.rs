@@ -1,7 +1,7 @@
 //! The MachineSet kind.
 
-use super::MachineTemplate;
-use crate::is_default;
+use super::machine::MachineTemplate;
+use crate::unset::is_default;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

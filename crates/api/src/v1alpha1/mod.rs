@@ -1,4 +1,5 @@
-//! The version that existing clients speak: the fields of the 2018 aggregated server, and those added in 2019.
+//! The version that existing clients use. It has the fields of the 2018 aggregated server, and
+//! those added in 2019.
 //!
 //! Parts that did not change are the types of [`v1beta1`](crate::v1beta1).
 

@@ -1,7 +1,7 @@
 //! The Cluster kind.
 
-use super::Provider;
-use crate::is_default;
+use super::provider::Provider;
+use crate::unset::is_default;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

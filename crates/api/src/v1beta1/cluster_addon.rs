@@ -1,6 +1,9 @@
 //! The ClusterAddon kind.
 
-use crate::{is_default, non_empty, version_range::VersionRange};
+use crate::{
+    unset::{is_default, non_empty},
+    version_range::VersionRange,
+};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -69,12 +72,13 @@ impl ClusterAddonSpec {
     pub(crate) const ORPHAN: &str = "Orphan";
     pub(crate) const DELETE: &str = "Delete";
 
-    /// Whether it takes its objects out of the clusters that it leaves.
+    /// Whether the applied objects are removed when the add-on is deleted or a Cluster stops
+    /// matching.
     pub fn deletes_objects(&self) -> bool {
         self.deletion_policy.as_deref() == Some(Self::DELETE)
     }
 
-    /// The time between checks, whether or not it was defaulted.
+    /// The seconds between checks for drift, or the default if unset.
     pub fn resync_seconds(&self) -> i32 {
         self.resync_seconds.unwrap_or(60)
     }
@@ -99,20 +103,23 @@ pub struct AddonEntry {
 impl AddonEntry {
     pub(crate) const KINDS: [&str; 2] = ["ConfigMap", "Secret"];
 
-    /// Whether it names a Secret.
+    /// Whether the entry names a Secret, and not a ConfigMap.
     pub fn is_secret(&self) -> bool {
         self.kind == "Secret"
     }
 
-    /// Whether it is for some versions only.
+    /// Whether the entry applies only to some Kubernetes versions.
     pub fn has_range(&self) -> bool {
         non_empty(&self.kubernetes_versions).is_some()
     }
 
-    /// Whether it is for this major, minor and patch version. A malformed range fits none.
+    /// Whether the entry applies to this major, minor and patch version. A malformed range matches
+    /// no version.
     pub fn fits(&self, version: [u64; 3]) -> bool {
-        non_empty(&self.kubernetes_versions)
-            .is_none_or(|text| VersionRange::parse(text).is_ok_and(|range| range.contains(version)))
+        let Some(text) = non_empty(&self.kubernetes_versions) else {
+            return true;
+        };
+        VersionRange::parse(text).is_ok_and(|range| range.contains(version))
     }
 }
 
@@ -180,9 +187,9 @@ pub struct AddonClusterStatus {
 }
 
 impl AddonClusterStatus {
-    /// The state of a cluster that has all that it should.
+    /// The state of a cluster to which every fitting entry has been applied.
     pub const APPLIED: &str = "Applied";
-    /// The states that last until someone mends the add-on, its sources or the cluster.
+    /// The states that last until someone fixes the add-on, its sources or the cluster.
     pub const FAILED_STATES: [&str; 6] = [
         "ApplyFailed",
         "DamagedRecord",

@@ -1,7 +1,7 @@
 //! The Host kind.
 
-use super::{Login, SecretKey};
-use crate::{is_default, non_empty};
+use super::login::{Login, SecretKey};
+use crate::unset::{is_default, non_empty};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -96,7 +96,7 @@ impl HostSpec {
         Some(login)
     }
 
-    /// The name of the Machine that has it, if any does.
+    /// The name of the Machine that has claimed the Host, or `None` if it is free.
     pub fn claimed_by(&self) -> Option<&str> {
         non_empty(&self.claimed_by)
     }

@@ -1,6 +1,6 @@
 //! How to log in to a server over SSH.
 
-use crate::{is_default, non_empty};
+use crate::unset::{is_default, non_empty};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -32,17 +32,17 @@ pub struct Login {
 }
 
 impl Login {
-    /// The SSH port, whether or not it was defaulted.
+    /// The SSH port, or 22 if unset.
     pub fn port(&self) -> i32 {
         self.port.unwrap_or(22)
     }
 
-    /// The user, whether or not it was defaulted.
+    /// The user, or `root` if unset.
     pub fn user(&self) -> &str {
         non_empty(&self.user).unwrap_or("root")
     }
 
-    /// Whether the server is known by a certificate, and not by its own key.
+    /// Whether the server is verified by a host certificate, and not by its own key.
     pub fn has_ca(&self) -> bool {
         non_empty(&self.host_ca).is_some()
     }
@@ -52,28 +52,29 @@ impl Login {
         non_empty(&self.host_key_alias).unwrap_or(&self.address)
     }
 
-    /// The type and data of the CA's key, or else of the server's.
+    /// The CA's public key if one is set, and otherwise the server's, as `TYPE DATA`. Returns
+    /// `None` unless the field holds exactly one key.
     ///
-    /// It drops the host name that `ssh-keyscan` and `known_hosts` put before them, and a comment after.
+    /// The host name that `ssh-keyscan` and `known_hosts` put before a key is left out, and so is a
+    /// comment after it.
     pub fn trusted_key(&self) -> Option<String> {
-        let words: Vec<&str> = non_empty(&self.host_ca)
-            .unwrap_or(&self.host_key)
-            .split_whitespace()
-            .collect();
-        let is_type = |word: &str| {
-            ["ssh-", "ecdsa-"]
-                .iter()
-                .any(|prefix| word.starts_with(prefix))
-        };
+        let text = non_empty(&self.host_ca).unwrap_or(&self.host_key);
+        let words: Vec<&str> = text.split_whitespace().collect();
         let keys: Vec<&[&str]> = words
             .windows(2)
-            .filter(|pair| is_type(pair[0]) && pair[1].starts_with("AAAA"))
+            .filter(|pair| is_public_key(pair[0], pair[1]))
             .collect();
         match keys[..] {
             [key] => Some(key.join(" ")),
             _ => None,
         }
     }
+}
+
+/// Whether two words look like the type and the data of an OpenSSH public key.
+fn is_public_key(type_: &str, data: &str) -> bool {
+    // The data is base64, and starts with the length of the type as four bytes.
+    (type_.starts_with("ssh-") || type_.starts_with("ecdsa-")) && data.starts_with("AAAA")
 }
 
 /// One key of a Secret in the same namespace.
@@ -92,7 +93,7 @@ pub struct SecretKey {
 }
 
 impl SecretKey {
-    /// The key, whether or not it was defaulted.
+    /// The key within the Secret, or `ssh-privatekey` if unset.
     pub fn key(&self) -> &str {
         non_empty(&self.key).unwrap_or("ssh-privatekey")
     }

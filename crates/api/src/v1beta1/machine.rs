@@ -1,7 +1,11 @@
 //! The Machine kind.
 
-use super::{ConfigSource, NodeAddress, NodeCondition, NodeSettings, ObjectReference, Provider};
-use crate::{is_default, non_empty};
+use super::{
+    node::{ConfigSource, NodeAddress, NodeCondition, NodeSettings},
+    provider::Provider,
+    reference::ObjectReference,
+};
+use crate::unset::{is_default, non_empty};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -139,11 +143,9 @@ pub struct MachineStatus {
 }
 
 impl MachineStatus {
-    /// Whether it records an error that retrying will not fix.
+    /// Whether the Machine has met an error that retrying will not fix.
     pub fn has_failed(&self) -> bool {
-        non_empty(&self.failure_reason)
-            .or(non_empty(&self.failure_message))
-            .is_some()
+        non_empty(&self.failure_reason).is_some() || non_empty(&self.failure_message).is_some()
     }
 
     /// The name of the Machine's Node, if it has had one.

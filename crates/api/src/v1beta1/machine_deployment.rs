@@ -1,7 +1,7 @@
 //! The MachineDeployment kind.
 
-use super::{MachineTemplate, Strategy};
-use crate::is_default;
+use super::{strategy::Strategy, template::MachineTemplate};
+use crate::unset::is_default;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -86,17 +86,17 @@ pub struct MachineDeploymentSpec {
 }
 
 impl MachineDeploymentSpec {
-    /// The replica count, whether or not it was defaulted.
+    /// The replica count, or 1 if unset. It is never negative.
     pub fn replicas(&self) -> i32 {
         self.replicas.unwrap_or(1).max(0)
     }
 
-    /// How many old sets to keep, whether or not it was defaulted.
+    /// How many old sets to keep, or the default if unset.
     pub fn revision_history_limit(&self) -> i32 {
         self.revision_history_limit.unwrap_or(1)
     }
 
-    /// The progress deadline, whether or not it was defaulted.
+    /// The progress deadline, or the default if unset.
     pub fn progress_deadline_seconds(&self) -> i32 {
         self.progress_deadline_seconds.unwrap_or(600)
     }

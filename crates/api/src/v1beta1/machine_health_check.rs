@@ -1,7 +1,6 @@
 //! The MachineHealthCheck kind.
 
-use super::strategy::amount;
-use crate::is_default;
+use crate::{int_or_percent, unset::is_default};
 use k8s_openapi::apimachinery::pkg::{apis::meta::v1::Time, util::intstr::IntOrString};
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -89,36 +88,42 @@ pub struct UnhealthyCondition {
 }
 
 impl MachineHealthCheckSpec {
-    /// The unhealthy conditions, whether or not they were defaulted.
+    /// The unhealthy conditions, or the default ones if unset.
     pub fn unhealthy_conditions(&self) -> Vec<UnhealthyCondition> {
-        let not_ready = |status: &str| UnhealthyCondition {
-            type_: "Ready".into(),
-            status: status.into(),
-            timeout_seconds: Some(300),
-        };
-        self.unhealthy_conditions
-            .clone()
-            .unwrap_or_else(|| vec![not_ready("False"), not_ready("Unknown")])
+        if let Some(conditions) = &self.unhealthy_conditions {
+            return conditions.clone();
+        }
+        ["False", "Unknown"]
+            .into_iter()
+            .map(|status| UnhealthyCondition {
+                type_: "Ready".into(),
+                status: status.into(),
+                timeout_seconds: Some(300),
+            })
+            .collect()
     }
 
-    /// The start-up timeout, whether or not it was defaulted.
+    /// How long a Machine may wait for its first Node, or the default if unset.
     pub fn node_startup_timeout_seconds(&self) -> i32 {
         self.node_startup_timeout_seconds.unwrap_or(600)
     }
 
-    /// The cap on repairs under way, whether or not it was defaulted.
+    /// How many repairs may be under way at once, or the default if unset.
     pub fn max_in_flight(&self) -> i32 {
         self.max_in_flight.unwrap_or(1)
     }
 
-    /// How many of `machines` may look unhealthy before repair stops. A malformed limit allows none.
+    /// How many of `machines` may look unhealthy before repair stops. A malformed limit allows
+    /// none.
     pub fn max_unhealthy_of(&self, machines: i32) -> i64 {
         let limit = self.max_unhealthy();
-        match (amount(&limit).unwrap_or(0), limit) {
-            (percent @ 1.., IntOrString::String(_)) => {
-                (percent.saturating_mul(machines.into()) / 100).max(1)
-            }
-            (count, _) => count.max(0),
+        let number = int_or_percent::number(&limit).unwrap_or(0);
+        if number <= 0 {
+            return 0;
+        }
+        match limit {
+            IntOrString::Int(_) => number,
+            IntOrString::String(_) => (number.saturating_mul(machines.into()) / 100).max(1),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The MachineSet kind.
 
-use super::MachineTemplate;
-use crate::is_default;
+use super::template::MachineTemplate;
+use crate::unset::is_default;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -66,7 +66,7 @@ pub struct MachineSetSpec {
 }
 
 impl MachineSetSpec {
-    /// The replica count, whether or not it was defaulted.
+    /// The replica count, or 1 if unset. It is never negative.
     pub fn replicas(&self) -> i32 {
         self.replicas.unwrap_or(1).max(0)
     }

@@ -1,4 +1,10 @@
-//! The stored and preferred version.
+//! The stored and preferred version. Controllers, defaults and validation use only this one.
+//!
+//! Every field is optional in the schema, so that the webhook can report all missing fields at
+//! once. Where a field has a default, a method of the same name returns its effective value, even
+//! on an object that never went through admission.
+//!
+//! The doc comments of these types and their fields are also the descriptions in the CRDs.
 
 mod cluster;
 mod cluster_addon;
@@ -36,5 +42,3 @@ pub use provider::{ClassReference, Provider};
 pub use reference::ObjectReference;
 pub use strategy::{RollingUpdate, RolloutLimits, Strategy};
 pub use template::{Initializer, Initializers, MachineTemplate, Metadata, Owner};
-
-pub(crate) use strategy::amount;

@@ -1,6 +1,6 @@
 //! What a Machine says about its Node.
 
-use super::ObjectReference;
+use super::reference::ObjectReference;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -47,6 +47,13 @@ pub struct Taint {
     pub effect: String,
     /// When a NoExecute taint was added.
     pub time_added: Option<Time>,
+}
+
+impl Taint {
+    /// The taint as `key:effect`. A Node may have only one taint with each such pair.
+    pub(crate) fn key_and_effect(&self) -> String {
+        format!("{}:{}", self.key, self.effect)
+    }
 }
 
 /// Where the kubelet's configuration comes from. Slipway passes it to the provider.

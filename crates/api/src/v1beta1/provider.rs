@@ -1,6 +1,7 @@
 //! Which provider builds an object's infrastructure, and how.
 
-use super::ObjectReference;
+use super::reference::ObjectReference;
+use crate::unset::non_empty;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -35,15 +36,11 @@ pub struct ClassReference {
 impl Provider {
     /// The name of the MachineClass, if one is named.
     pub fn class_name(&self) -> Option<&str> {
-        self.class_ref
-            .as_ref()?
-            .object
-            .name
-            .as_deref()
-            .filter(|name| !name.is_empty())
+        let class = self.class_ref.as_ref()?;
+        non_empty(&class.object.name)
     }
 
-    /// Whether it has neither a configuration nor a class.
+    /// Whether neither an inline configuration nor a class is set.
     pub fn is_empty(&self) -> bool {
         self.config.is_none() && self.class_name().is_none()
     }

@@ -1,4 +1,4 @@
-//! A pointer to another object.
+//! A reference to another object.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,5 +1,6 @@
 //! How a deployment replaces its Machines.
 
+use crate::{int_or_percent, unset::non_empty};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,7 +32,7 @@ pub struct RollingUpdate {
     pub max_surge: Option<IntOrString>,
 }
 
-/// A strategy's limits for one replica count.
+/// The bounds that a rollout must keep at one replica count. [`Strategy::limits`] computes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RolloutLimits {
@@ -54,40 +55,35 @@ impl Strategy {
         self.type_.as_deref() == Some(Self::ON_DELETE)
     }
 
-    /// The limits for `replicas`, whether or not the strategy was defaulted. `None` if it is invalid.
+    /// The limits for `replicas`, with defaults for what is unset. Returns `None` if the strategy
+    /// is invalid.
+    ///
+    /// ```
+    /// use slipway_api::v1beta1::Strategy;
+    ///
+    /// // By default a rollout adds one Machine before it removes one.
+    /// let limits = Strategy::default().limits(10).unwrap();
+    /// assert_eq!(limits.max_total, 11);
+    /// assert_eq!(limits.min_available, 10);
+    /// ```
     pub fn limits(&self, replicas: i32) -> Option<RolloutLimits> {
-        if !matches!(
-            self.type_.as_deref(),
-            None | Some("" | Self::ROLLING_UPDATE | Self::ON_DELETE)
-        ) {
-            return None;
+        let rolling_update = match non_empty(&self.type_) {
+            None | Some(Self::ROLLING_UPDATE) => self.rolling_update.clone().unwrap_or_default(),
+            Some(Self::ON_DELETE) => RollingUpdate::default(),
+            Some(_) => return None,
+        };
+        let max_surge = rolling_update.max_surge.unwrap_or(Self::DEFAULT_SURGE);
+        let max_unavailable = rolling_update
+            .max_unavailable
+            .unwrap_or(Self::DEFAULT_UNAVAILABLE);
+
+        let surge = resolve(&max_surge, replicas, Rounding::Up)?;
+        let mut unavailable = resolve(&max_unavailable, replicas, Rounding::Down)?;
+        // A small percentage can round to 0, and a rollout cannot advance if both limits are 0.
+        if surge == 0 {
+            unavailable = unavailable.max(1);
         }
-        let pace = self
-            .rolling_update
-            .clone()
-            .filter(|_| !self.is_on_delete())
-            .unwrap_or_default();
-        let resolve = |limit: IntOrString, round_up: i64| {
-            let amount = amount(&limit).filter(|amount| *amount >= 0)?;
-            let count = match limit {
-                IntOrString::Int(_) => amount,
-                IntOrString::String(_) => {
-                    amount
-                        .saturating_mul(replicas.into())
-                        .saturating_add(round_up)
-                        / 100
-                }
-            };
-            Some(i32::try_from(count).unwrap_or(i32::MAX))
-        };
-        let surge = resolve(pace.max_surge.unwrap_or(Self::DEFAULT_SURGE), 99)?;
-        let unavailable = resolve(pace.max_unavailable.unwrap_or(Self::DEFAULT_UNAVAILABLE), 0)?;
-        // A small percentage can round to nothing, and a rollout needs room on one side.
-        let unavailable = if surge == 0 {
-            unavailable.max(1)
-        } else {
-            unavailable
-        };
+
         Some(RolloutLimits {
             max_total: replicas.saturating_add(surge),
             min_available: (replicas - unavailable).max(0),
@@ -95,12 +91,29 @@ impl Strategy {
     }
 }
 
-/// The number in a limit. As on the 2018 server, every string is a percentage, with or without its sign.
-pub(crate) fn amount(limit: &IntOrString) -> Option<i64> {
-    match limit {
-        IntOrString::Int(count) => Some((*count).into()),
-        IntOrString::String(text) => text.replace('%', "").parse().ok(),
+enum Rounding {
+    Up,
+    Down,
+}
+
+/// Turns a count or a percentage of `replicas` into a count. `None` if it is malformed or negative.
+fn resolve(limit: &IntOrString, replicas: i32, rounding: Rounding) -> Option<i32> {
+    let number = int_or_percent::number(limit)?;
+    if number < 0 {
+        return None;
     }
+
+    let count = match limit {
+        IntOrString::Int(_) => number,
+        IntOrString::String(_) => {
+            let hundredths = number.saturating_mul(replicas.into());
+            match rounding {
+                Rounding::Up => hundredths.saturating_add(99) / 100,
+                Rounding::Down => hundredths / 100,
+            }
+        }
+    };
+    Some(i32::try_from(count).unwrap_or(i32::MAX))
 }
 
 #[cfg(test)]
@@ -109,7 +122,7 @@ mod tests {
     use serde_json::json;
 
     #[test]
-    fn limits() {
+    fn limits_resolve_counts_and_percentages() {
         for (surge, unavailable, expected) in [
             (json!(null), json!(null), Some((11, 10))),
             (json!("25%"), json!("25%"), Some((13, 8))),

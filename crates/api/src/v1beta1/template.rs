@@ -1,7 +1,7 @@
 //! The template from which sets make Machines.
 
-use super::MachineSpec;
-use crate::is_default;
+use super::machine::MachineSpec;
+use crate::unset::is_default;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

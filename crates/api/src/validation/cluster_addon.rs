@@ -1,8 +1,8 @@
 //! The rules for a ClusterAddon.
 
-use super::Rules;
+use super::common::Rules;
 use crate::{
-    non_empty,
+    unset::non_empty,
     v1beta1::{AddonEntry, ClusterAddon, ClusterAddonSpec, IgnoredFields},
     version_range::VersionRange,
 };
@@ -11,6 +11,15 @@ use slipway_core::{Fault, Faults, Path, admission::Validator, names};
 const POLICIES: [&str; 2] = [ClusterAddonSpec::ORPHAN, ClusterAddonSpec::DELETE];
 /// Each entry is polled, so their number bounds the load that one add-on causes.
 const MAX_ENTRIES: usize = 64;
+/// The JSON pointers that include the annotation which an add-on puts on its objects. Pruning
+/// depends on that annotation, so it may not be ignored.
+const COVERS_OWN_ANNOTATION: [&str; 5] = [
+    "/*",
+    "/metadata",
+    "/metadata/*",
+    "/metadata/annotations",
+    "/metadata/annotations/*",
+];
 
 impl Validator<ClusterAddon> for Rules {
     fn validate(&self, addon: &ClusterAddon, faults: &mut Faults) {
@@ -19,104 +28,95 @@ impl Validator<ClusterAddon> for Rules {
 }
 
 impl ClusterAddon {
-    /// Why it must not be acted on. Admission refuses these, but a stored object may never have been through that.
+    /// Returns the faults in the spec. An add-on that has any must not be applied.
+    ///
+    /// Admission refuses them, but the controller checks too, because a stored object may never
+    /// have gone through admission.
     pub fn faults(&self) -> Vec<Fault> {
-        let (spec, path) = (&self.spec, |field: &str| Path::new("spec").field(field));
-        let mut faults = spec.cluster_selector.check(&path("clusterSelector"));
+        let spec = &self.spec;
+
+        let path = Path::new("spec.clusterSelector");
+        let mut faults = spec.cluster_selector.check(&path);
         if spec.cluster_selector.is_empty() {
-            let why = "an empty selector would take every Cluster in the namespace";
-            faults.push(Fault::required(path("clusterSelector"), why));
+            let detail = "an empty selector would take every Cluster in the namespace";
+            faults.push(Fault::required(path, detail));
         }
-        faults.extend(match spec.entries.len() {
-            0 => Some(Fault::required(
-                path("entries"),
-                "name at least one ConfigMap or Secret",
-            )),
-            1..=MAX_ENTRIES => None,
-            count => Some(Fault::invalid(
-                path("entries"),
-                count,
-                format!("must have at most {MAX_ENTRIES} items"),
-            )),
-        });
-        for (index, entry) in spec.entries.iter().enumerate() {
-            faults.extend(
-                check_entry(entry, &path("entries").index(index))
-                    .into_iter()
-                    .flatten(),
-            );
-        }
+
+        faults.extend(check_entries(&spec.entries));
         for (index, ignored) in spec.ignore_fields.iter().enumerate() {
-            faults.extend(check_ignored(ignored, &path("ignoreFields").index(index)));
+            let path = Path::new("spec.ignoreFields").index(index);
+            faults.extend(check_ignored(ignored, &path));
         }
-        let unknown = non_empty(&spec.deletion_policy).filter(|policy| !POLICIES.contains(policy));
-        faults.extend(
-            unknown.map(|policy| Fault::unsupported(path("deletionPolicy"), policy, &POLICIES)),
-        );
-        let too_short = spec.resync_seconds.filter(|seconds| *seconds < 5);
-        faults.extend(
-            too_short.map(|seconds| {
-                Fault::invalid(path("resyncSeconds"), seconds, "must be at least 5")
-            }),
-        );
+
+        if let Some(policy) = non_empty(&spec.deletion_policy)
+            && !POLICIES.contains(&policy)
+        {
+            let path = Path::new("spec.deletionPolicy");
+            faults.push(Fault::unsupported(path, policy, &POLICIES));
+        }
+        if let Some(seconds) = spec.resync_seconds
+            && seconds < 5
+        {
+            let path = Path::new("spec.resyncSeconds");
+            faults.push(Fault::invalid(path, seconds, "must be at least 5"));
+        }
         faults
     }
 }
 
-fn check_entry(entry: &AddonEntry, path: &Path) -> [Option<Fault>; 3] {
-    let is_known = AddonEntry::KINDS.contains(&entry.kind.as_str());
-    [
-        (!is_known)
-            .then(|| Fault::unsupported(path.field("kind"), &entry.kind, &AddonEntry::KINDS)),
-        names::check_subdomain(path.field("name"), &entry.name),
-        non_empty(&entry.kubernetes_versions).and_then(|text| {
-            Some(Fault::invalid(
-                path.field("kubernetesVersions"),
-                text,
-                VersionRange::parse(text).err()?,
-            ))
-        }),
-    ]
+fn check_entries(entries: &[AddonEntry]) -> Vec<Fault> {
+    let path = Path::new("spec.entries");
+    let mut faults = Vec::new();
+    if entries.is_empty() {
+        let detail = "name at least one ConfigMap or Secret";
+        faults.push(Fault::required(path.clone(), detail));
+    } else if entries.len() > MAX_ENTRIES {
+        let detail = format!("must have at most {MAX_ENTRIES} items");
+        faults.push(Fault::invalid(path.clone(), entries.len(), detail));
+    }
+
+    for (index, entry) in entries.iter().enumerate() {
+        faults.extend(check_entry(entry, &path.index(index)));
+    }
+    faults
+}
+
+fn check_entry(entry: &AddonEntry, path: &Path) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    if !AddonEntry::KINDS.contains(&entry.kind.as_str()) {
+        let path = path.field("kind");
+        faults.push(Fault::unsupported(path, &entry.kind, &AddonEntry::KINDS));
+    }
+    faults.extend(names::check_subdomain(path.field("name"), &entry.name));
+    if let Some(range) = non_empty(&entry.kubernetes_versions)
+        && let Err(detail) = VersionRange::parse(range)
+    {
+        let path = path.field("kubernetesVersions");
+        faults.push(Fault::invalid(path, range, detail));
+    }
+    faults
 }
 
 fn check_ignored(ignored: &IgnoredFields, path: &Path) -> Vec<Fault> {
     let mut faults = Vec::new();
-    if !ignored
-        .kind
-        .starts_with(|letter: char| letter.is_ascii_uppercase())
-    {
-        faults.push(Fault::invalid(
-            path.field("kind"),
-            &ignored.kind,
-            "must be a kind, such as Deployment",
-        ));
+    let kind = &ignored.kind;
+    if !kind.starts_with(|letter: char| letter.is_ascii_uppercase()) {
+        let detail = "must be a kind, such as Deployment";
+        faults.push(Fault::invalid(path.field("kind"), kind, detail));
     }
+
+    let path = path.field("paths");
     if ignored.paths.is_empty() {
-        faults.push(Fault::required(
-            path.field("paths"),
-            "name at least one field",
-        ));
+        faults.push(Fault::required(path.clone(), "name at least one field"));
     }
     for (index, pointer) in ignored.paths.iter().enumerate() {
-        let detail = match pointer.as_str() {
-            // Pruning goes by the add-on's own annotation.
-            "/*"
-            | "/metadata"
-            | "/metadata/*"
-            | "/metadata/annotations"
-            | "/metadata/annotations/*" => {
-                "covers the add-on's own annotation; name the fields one by one"
-            }
-            _ if !pointer.starts_with('/') || pointer.ends_with('/') => {
-                "must be a JSON pointer, such as /spec/replicas"
-            }
-            _ => continue,
-        };
-        faults.push(Fault::invalid(
-            path.field("paths").index(index),
-            pointer,
-            detail,
-        ));
+        if COVERS_OWN_ANNOTATION.contains(&pointer.as_str()) {
+            let detail = "covers the add-on's own annotation; name the fields one by one";
+            faults.push(Fault::invalid(path.index(index), pointer, detail));
+        } else if !pointer.starts_with('/') || pointer.ends_with('/') {
+            let detail = "must be a JSON pointer, such as /spec/replicas";
+            faults.push(Fault::invalid(path.index(index), pointer, detail));
+        }
     }
     faults
 }

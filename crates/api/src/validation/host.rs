@@ -1,8 +1,8 @@
 //! The rules for a Host.
 
-use super::Rules;
+use super::common::Rules;
 use crate::{
-    non_empty,
+    unset::non_empty,
     v1beta1::{Host, HostSpec, Login},
 };
 use slipway_core::{Fault, Faults, Path, admission::Validator, names::check_subdomain};
@@ -17,165 +17,133 @@ const RESERVED_FLAGS: [(&str, &str); 5] = [
     ("register-with-taints", "the Machine's spec.node.taints"),
 ];
 
-fn path(field: &str) -> Path {
-    Path::new("spec").field(field)
-}
-
 impl Validator<Host> for Rules {
-    fn validate(&self, Host { spec, .. }: &Host, faults: &mut Faults) {
+    fn validate(&self, host: &Host, faults: &mut Faults) {
+        let spec = &host.spec;
         check_login(&spec.login(), &Path::new("spec"), faults);
         if let Some(login) = spec.jump_login() {
-            check_login(&login, &path("jumpHost"), faults);
+            check_login(&login, &Path::new("spec.jumpHost"), faults);
         }
+
         check_join_settings(spec, faults);
-        faults.refuse(
-            spec.claimed_by()
-                .and_then(|name| check_subdomain(path("claimedBy"), name)),
-        );
+        if let Some(machine) = spec.claimed_by() {
+            faults.refuse(check_subdomain(Path::new("spec.claimedBy"), machine));
+        }
     }
 
     fn validate_change(&self, host: &Host, stored: Option<&Host>, faults: &mut Faults) {
-        // Either alone may change. Both at once make it another server, and the first would never be reset.
-        let is_another = |old: &Host| {
-            old.spec.address != host.spec.address
-                && identity(&old.spec.login()) != identity(&host.spec.login())
+        let Some(stored) = stored else { return };
+        let Some(machine) = stored.spec.claimed_by() else {
+            return;
         };
-        if stored.is_some_and(|old| old.spec.claimed_by().is_some() && is_another(old)) {
-            faults.refuse([Fault::forbidden(
-                path("address"),
-                "a claimed Host cannot become another server",
-            )]);
-        }
-        if let Some((old, _)) = stored
-            .and_then(|it| it.spec.claimed_by())
-            .zip(host.spec.claimed_by())
-            .filter(|(old, new)| old != new)
+
+        // The address or the identity may change alone. Changing both points the Host at another
+        // server, and the first would never be reset.
+        if stored.spec.address != host.spec.address
+            && identity(&stored.spec.login()) != identity(&host.spec.login())
         {
-            faults.refuse([Fault::forbidden(
-                path("claimedBy"),
-                format!("the Machine {old} has this Host"),
-            )]);
+            let detail = "a claimed Host cannot become another server";
+            faults.refuse(Fault::forbidden(Path::new("spec.address"), detail));
+        }
+
+        if host.spec.claimed_by().is_some_and(|new| new != machine) {
+            let detail = format!("the Machine {machine} has this Host");
+            faults.refuse(Fault::forbidden(Path::new("spec.claimedBy"), detail));
         }
     }
 }
 
-/// What the server proves of itself: its own key, or a name under a CA.
+/// What identifies the server: the trusted key and, if that is a CA's, the certificate's principal.
 fn identity(login: &Login) -> (Option<String>, Option<String>) {
-    (
-        login.trusted_key(),
-        login.has_ca().then(|| login.principal().to_owned()),
-    )
+    let principal = login.has_ca().then(|| login.principal().to_owned());
+    (login.trusted_key(), principal)
 }
 
 fn check_login(login: &Login, path: &Path, faults: &mut Faults) {
-    if login.address.parse::<IpAddr>().is_err()
-        && check_subdomain(Path::default(), &login.address.to_lowercase()).is_some()
-    {
+    let address = &login.address;
+    let is_ip = address.parse::<IpAddr>().is_ok();
+    let is_dns_name = check_subdomain(Path::default(), &address.to_lowercase()).is_none();
+    if !is_ip && !is_dns_name {
         let detail = "must be an IP address or a DNS name, without a port";
-        faults.refuse(Fault::invalid(
-            path.field("address"),
-            &login.address,
-            detail,
-        ));
+        faults.refuse(Fault::invalid(path.field("address"), address, detail));
     }
     if !(1..=65535).contains(&login.port()) {
-        faults.refuse(Fault::invalid(
-            path.field("port"),
-            login.port(),
-            "must be from 1 to 65535",
-        ));
+        let detail = "must be from 1 to 65535";
+        faults.refuse(Fault::invalid(path.field("port"), login.port(), detail));
     }
     if !login.user().bytes().all(|byte| byte.is_ascii_graphic()) {
-        faults.refuse(Fault::invalid(
-            path.field("user"),
-            login.user(),
-            "must be a user name",
-        ));
+        let detail = "must be a user name";
+        faults.refuse(Fault::invalid(path.field("user"), login.user(), detail));
     }
-    faults.refuse(check_subdomain(
-        path.field("keySecret").field("name"),
-        &login.key_secret.name,
-    ));
+
+    let secret = &login.key_secret.name;
+    faults.refuse(check_subdomain(path.field("keySecret.name"), secret));
+    check_trusted_key(login, path, faults);
+}
+
+fn check_trusted_key(login: &Login, path: &Path, faults: &mut Faults) {
     if login.trusted_key().is_none() {
         let field = if login.has_ca() { "hostCA" } else { "hostKey" };
-        // It may be a private key by mistake.
-        faults.refuse(Fault::invalid_unshown(
-            path.field(field),
-            "must be one public key, such as `ssh-ed25519 AAAA...`",
-        ));
+        // The value is not shown, because the user may have pasted a private key by mistake.
+        let detail = "must be one public key, such as `ssh-ed25519 AAAA...`";
+        faults.refuse(Fault::invalid_unshown(path.field(field), detail));
     }
     if login.has_ca() && !login.host_key.is_empty() {
-        faults.refuse(Fault::forbidden(
-            path.field("hostKey"),
-            "may not be set together with hostCA",
-        ));
+        let detail = "may not be set together with hostCA";
+        faults.refuse(Fault::forbidden(path.field("hostKey"), detail));
     }
     if login.host_key.trim_start().starts_with("@cert-authority") {
-        faults.refuse(Fault::forbidden(
-            path.field("hostKey"),
-            "is a CA's key, which belongs in hostCA",
-        ));
+        let detail = "is a CA's key, which belongs in hostCA";
+        faults.refuse(Fault::forbidden(path.field("hostKey"), detail));
     }
 }
 
-/// kubeadm writes the kubelet's flags into one line of a file, which systemd splits at spaces and quotes.
+/// Checks the settings that are passed to `kubeadm join`.
 fn check_join_settings(spec: &HostSpec, faults: &mut Faults) {
-    let is_word = |text: &str| {
-        text.bytes()
-            .all(|byte| byte.is_ascii_graphic() && !b"\"'\\".contains(&byte))
-    };
-    let is_socket = |text: &&str| {
-        is_word(text)
-            && text
-                .strip_prefix("unix://")
-                .unwrap_or(text)
-                .starts_with('/')
-    };
-    if let Some(socket) = non_empty(&spec.cri_socket).filter(|socket| !is_socket(socket)) {
-        faults.refuse(Fault::invalid(
-            path("criSocket"),
-            socket,
-            "must be a socket, such as unix:///run/crio/crio.sock",
-        ));
+    if let Some(socket) = non_empty(&spec.cri_socket)
+        && !is_socket(socket)
+    {
+        let detail = "must be a socket, such as unix:///run/crio/crio.sock";
+        faults.refuse(Fault::invalid(Path::new("spec.criSocket"), socket, detail));
     }
+
     for (index, check) in spec.ignore_preflight_errors.iter().enumerate() {
-        if check.is_empty() || !is_word(check) || check.contains(',') {
-            faults.refuse(Fault::invalid(
-                path("ignorePreflightErrors").index(index),
-                check,
-                "must name one check, such as Swap",
-            ));
+        if check.is_empty() || !is_single_word(check) || check.contains(',') {
+            let path = Path::new("spec.ignorePreflightErrors").index(index);
+            let detail = "must name one check, such as Swap";
+            faults.refuse(Fault::invalid(path, check, detail));
         }
     }
+
     for (flag, value) in &spec.kubelet_extra_args {
-        let path = path("kubeletExtraArgs").key(flag);
-        let is_flag = flag.starts_with(|letter: char| letter.is_ascii_lowercase())
-            && flag
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let path = Path::new("spec.kubeletExtraArgs").key(flag);
         if let Some((_, source)) = RESERVED_FLAGS.iter().find(|(reserved, _)| reserved == flag) {
             faults.refuse(Fault::forbidden(path, format!("comes from {source}")));
-        } else if !is_flag {
-            faults.refuse(Fault::invalid(
-                path,
-                flag,
-                "must be a flag's name without its dashes, such as max-pods",
-            ));
-        } else if !is_word(value) {
-            faults.refuse(Fault::invalid(
-                path,
-                value,
-                "may have no spaces, quotes or backslashes",
-            ));
+        } else if !is_flag_name(flag) {
+            let detail = "must be a flag's name without its dashes, such as max-pods";
+            faults.refuse(Fault::invalid(path, flag, detail));
+        } else if !is_single_word(value) {
+            let detail = "may have no spaces, quotes or backslashes";
+            faults.refuse(Fault::invalid(path, value, detail));
         }
     }
 }
 
-pub(crate) fn claim(host: &Host) -> Option<Fault> {
-    let detail = |machine| {
-        format!("the Machine {machine} has this Host; delete that first, or set this field to \"\"")
-    };
-    host.spec
-        .claimed_by()
-        .map(|machine| Fault::forbidden(path("claimedBy"), detail(machine)))
+/// Whether `text` reaches the kubelet as one argument. kubeadm writes the kubelet's flags into one
+/// line of a file, which systemd splits at spaces and quotes.
+fn is_single_word(text: &str) -> bool {
+    text.bytes()
+        .all(|byte| byte.is_ascii_graphic() && !b"\"'\\".contains(&byte))
+}
+
+fn is_socket(text: &str) -> bool {
+    let path = text.strip_prefix("unix://").unwrap_or(text);
+    is_single_word(text) && path.starts_with('/')
+}
+
+fn is_flag_name(text: &str) -> bool {
+    text.starts_with(|letter: char| letter.is_ascii_lowercase())
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }

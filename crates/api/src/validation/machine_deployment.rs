@@ -1,10 +1,14 @@
 //! The rules for a MachineDeployment.
 
-use super::{Rules, check_not_negative, excuse_restored, is_plain_percentage, pool::Pool};
+use super::{
+    common::{Rules, be_lenient_if_restored, check_not_negative},
+    pool::Pool,
+};
 use crate::{
-    non_empty,
+    int_or_percent::{self, is_plain_percentage},
     replacement::replacing_fields,
-    v1beta1::{MachineDeployment, RollingUpdate, Strategy, amount},
+    unset::non_empty,
+    v1beta1::{MachineDeployment, RollingUpdate, Strategy},
 };
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
@@ -13,17 +17,16 @@ use slipway_core::{Fault, Faults, Path, admission::Validator};
 impl Validator<MachineDeployment> for Rules {
     fn validate(&self, deployment: &MachineDeployment, faults: &mut Faults) {
         let spec = &deployment.spec;
-        self.check_pool(&pool(deployment), faults);
+        as_pool(deployment).check(&self.policy, faults);
         check_strategy(&spec.strategy, faults);
-        for (field, value) in [
-            ("spec.revisionHistoryLimit", spec.revision_history_limit),
-            (
-                "spec.progressDeadlineSeconds",
-                spec.progress_deadline_seconds,
-            ),
-        ] {
-            faults.refuse_or_warn(check_not_negative(Path::new(field), value));
-        }
+        faults.refuse_or_warn(check_not_negative(
+            Path::new("spec.revisionHistoryLimit"),
+            spec.revision_history_limit,
+        ));
+        faults.refuse_or_warn(check_not_negative(
+            Path::new("spec.progressDeadlineSeconds"),
+            spec.progress_deadline_seconds,
+        ));
     }
 
     fn validate_change(
@@ -32,17 +35,15 @@ impl Validator<MachineDeployment> for Rules {
         stored: Option<&MachineDeployment>,
         faults: &mut Faults,
     ) {
-        excuse_restored(deployment, stored, faults);
-        self.check_pool_change(&pool(deployment), stored.map(pool).as_ref(), faults);
-        faults.warn(
-            stored
-                .into_iter()
-                .flat_map(|stored| preview_replacement(deployment, stored)),
-        );
+        be_lenient_if_restored(deployment, stored, faults);
+        as_pool(deployment).check_change(stored.map(as_pool), &self.policy, faults);
+        if let Some(stored) = stored {
+            faults.warn(preview_replacement(deployment, stored));
+        }
     }
 }
 
-fn pool(deployment: &MachineDeployment) -> Pool<'_> {
+fn as_pool(deployment: &MachineDeployment) -> Pool<'_> {
     let spec = &deployment.spec;
     Pool {
         namespace: deployment.metadata.namespace.as_deref(),
@@ -62,85 +63,81 @@ fn check_strategy(strategy: &Strategy, faults: &mut Faults) {
     };
     let type_ = non_empty(&strategy.type_).unwrap_or(Strategy::ROLLING_UPDATE);
     if !supported.contains(&type_) {
-        faults.refuse(Fault::unsupported(
-            Path::new("spec.strategy.type"),
-            type_,
-            supported,
-        ));
+        let path = Path::new("spec.strategy.type");
+        faults.refuse(Fault::unsupported(path, type_, supported));
     }
-    if let Some(pace) = &strategy.rolling_update {
-        check_pace(pace, faults);
+
+    if let Some(rolling_update) = &strategy.rolling_update {
+        check_rolling_update(rolling_update, faults);
     }
 }
 
-fn check_pace(pace: &RollingUpdate, faults: &mut Faults) {
-    let path = |field: &str| Path::new("spec.strategy.rollingUpdate").field(field);
-    let mut check = |field: &str, limit: &Option<IntOrString>| {
-        let limit = limit.as_ref()?;
-        let fault = |detail: &str| Fault::invalid(path(field), limit, detail);
-        let form = "must be a count, such as 5, or a percentage, such as \"5%\"";
-        match (amount(limit), limit) {
-            (None, _) => faults.refuse(fault(form)),
-            (Some(..0), _) => faults.refuse(fault("must not be negative")),
-            (_, IntOrString::String(text)) if !is_plain_percentage(text) => {
-                faults.refuse_or_warn(fault(form))
-            }
-            (Some(101..), IntOrString::String(_)) if field == "maxUnavailable" => {
-                faults.refuse(fault("must be at most 100%"));
-            }
-            _ => {}
-        }
-        amount(limit)
-    };
-    if (
-        check("maxSurge", &pace.max_surge),
-        check("maxUnavailable", &pace.max_unavailable),
-    ) == (Some(0), Some(0))
+fn check_rolling_update(rolling_update: &RollingUpdate, faults: &mut Faults) {
+    let surge = rolling_update.max_surge.as_ref();
+    let unavailable = rolling_update.max_unavailable.as_ref();
+    if let Some(limit) = surge {
+        check_limit("maxSurge", limit, faults);
+    }
+    if let Some(limit) = unavailable {
+        check_limit("maxUnavailable", limit, faults);
+    }
+
+    if surge.and_then(int_or_percent::number) == Some(0)
+        && unavailable.and_then(int_or_percent::number) == Some(0)
     {
+        let path = Path::new("spec.strategy.rollingUpdate.maxUnavailable");
         let detail = "may not be 0 when maxSurge is 0";
-        faults.refuse(Fault::invalid(
-            path("maxUnavailable"),
-            &pace.max_unavailable,
-            detail,
-        ));
+        faults.refuse(Fault::invalid(path, unavailable, detail));
     }
 }
 
-/// Says what an update will cost, so that a server-side dry run previews it.
+fn check_limit(field: &str, limit: &IntOrString, faults: &mut Faults) {
+    const SYNTAX: &str = "must be a count, such as 5, or a percentage, such as \"5%\"";
+    let path = Path::new("spec.strategy.rollingUpdate").field(field);
+
+    let Some(number) = int_or_percent::number(limit) else {
+        faults.refuse(Fault::invalid(path, limit, SYNTAX));
+        return;
+    };
+    if number < 0 {
+        faults.refuse(Fault::invalid(path, limit, "must not be negative"));
+    } else if let IntOrString::String(text) = limit {
+        if !is_plain_percentage(text) {
+            // The 2018 server accepted a string such as "5", so v1alpha1 only warns about it.
+            faults.refuse_or_warn(Fault::invalid(path, limit, SYNTAX));
+        } else if field == "maxUnavailable" && number > 100 {
+            faults.refuse(Fault::invalid(path, limit, "must be at most 100%"));
+        }
+    }
+}
+
+/// Warns of how many Machines an update replaces, so that a server-side dry run previews its cost.
 fn preview_replacement(deployment: &MachineDeployment, stored: &MachineDeployment) -> Vec<Fault> {
-    let count = stored
-        .status
-        .as_ref()
+    let status = stored.status.as_ref();
+    let count = status
         .and_then(|status| status.replicas)
         .unwrap_or(stored.spec.replicas());
-    let machines = if count == 1 {
-        "1 Machine".to_owned()
+    if count <= 0 {
+        return Vec::new();
+    }
+
+    // During a rollout, some Machines may already have the template that this update goes back to,
+    // and those are not replaced.
+    let updated = status.and_then(|status| status.updated_replicas);
+    let is_rolling_out = updated.is_some_and(|updated| updated < count);
+    let up_to = if is_rolling_out { "up to " } else { "" };
+    let machines = if count == 1 { "Machine" } else { "Machines" };
+    let when = if deployment.spec.is_paused() {
+        ", once the deployment is resumed"
+    } else if deployment.spec.strategy.is_on_delete() {
+        ", as each is deleted"
     } else {
-        format!("{count} Machines")
+        ""
     };
-    // In mid-rollout, some may be of the very revision that the update goes back to.
-    let is_mixed = stored
-        .status
-        .as_ref()
-        .is_some_and(|status| status.updated_replicas.is_some_and(|it| it < count));
-    let machines = if is_mixed {
-        format!("up to {machines}")
-    } else {
-        machines
-    };
-    let when = match &deployment.spec {
-        spec if spec.is_paused() => ", once the deployment is resumed",
-        spec if spec.strategy.is_on_delete() => ", as each is deleted",
-        _ => "",
-    };
-    let fields = replacing_fields(&stored.spec.template, &deployment.spec.template)
+    let detail = format!("this change will replace {up_to}{count} {machines}{when}");
+
+    replacing_fields(&stored.spec.template, &deployment.spec.template)
         .into_iter()
-        .filter(|_| count > 0);
-    let notice = |field| {
-        Fault::notice(
-            Path::new("spec.template").field(field),
-            format!("this change will replace {machines}{when}"),
-        )
-    };
-    fields.map(notice).collect()
+        .map(|field| Fault::notice(Path::new("spec.template").field(field), &detail))
+        .collect()
 }

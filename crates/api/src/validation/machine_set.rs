@@ -1,22 +1,25 @@
 //! The rules for a MachineSet.
 
-use super::{Rules, excuse_restored, pool::Pool};
+use super::{
+    common::{Rules, be_lenient_if_restored},
+    pool::Pool,
+};
 use crate::v1beta1::MachineSet;
 use kube::ResourceExt;
 use slipway_core::{Faults, admission::Validator};
 
 impl Validator<MachineSet> for Rules {
     fn validate(&self, set: &MachineSet, faults: &mut Faults) {
-        self.check_pool(&pool(set), faults);
+        as_pool(set).check(&self.policy, faults);
     }
 
     fn validate_change(&self, set: &MachineSet, stored: Option<&MachineSet>, faults: &mut Faults) {
-        excuse_restored(set, stored, faults);
-        self.check_pool_change(&pool(set), stored.map(pool).as_ref(), faults);
+        be_lenient_if_restored(set, stored, faults);
+        as_pool(set).check_change(stored.map(as_pool), &self.policy, faults);
     }
 }
 
-fn pool(set: &MachineSet) -> Pool<'_> {
+fn as_pool(set: &MachineSet) -> Pool<'_> {
     let spec = &set.spec;
     Pool {
         namespace: set.metadata.namespace.as_deref(),

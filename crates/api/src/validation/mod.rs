@@ -1,59 +1,27 @@
-//! Why an object is refused.
+//! What the validating webhook refuses or warns about.
 //!
-//! `refuse` marks the rules of the 2018 server, and those that no working manifest can break. `refuse_or_warn` marks
-//! the rules that are new: they only warn at v1alpha1, so that every old manifest still applies.
+//! Each kind has a file that implements `Validator` for [`Rules`]. A rule is reported in one of
+//! three ways:
+//!
+//! - `refuse` is for the rules of the 2018 server, and for those that no working manifest breaks.
+//! - `refuse_or_warn` is for newer rules. They only warn at v1alpha1, so that every old manifest
+//!   still applies.
+//! - `warn` is for what is allowed, but may not be what the user meant.
 
 mod annotations;
 mod autoscaler;
 mod cluster;
 mod cluster_addon;
-pub(crate) mod host;
+mod common;
+pub(crate) mod deletion;
+mod host;
 mod machine;
+mod machine_class;
 mod machine_deployment;
 mod machine_health_check;
 mod machine_set;
+mod machine_spec;
 mod pool;
 mod provider;
 
-use crate::{Policy, restore::former_owners, well_known::annotation};
-use kube::ResourceExt;
-use slipway_core::{Fault, Faults, Path, has_marker};
-
-/// The validator of every kind.
-pub(crate) struct Rules(pub(crate) Policy);
-
-pub(crate) fn protection(object: &impl ResourceExt) -> Option<Fault> {
-    let path = Path::new("metadata.annotations").key(annotation::PROTECT);
-    let protected = has_marker(object, annotation::PROTECT);
-    protected.then(|| {
-        Fault::forbidden(
-            path,
-            "protects this object from deletion; remove the annotation first",
-        )
-    })
-}
-
-/// An object that was let in with warnings must be able to come back from a backup at the stored version.
-fn excuse_restored<K: ResourceExt>(object: &K, stored: Option<&K>, faults: &mut Faults) {
-    if stored.is_none() && former_owners(object).is_some() {
-        faults.be_lenient();
-    }
-}
-
-fn check_not_negative(path: Path, value: Option<i32>) -> Option<Fault> {
-    value
-        .filter(|value| *value < 0)
-        .map(|value| Fault::invalid(path, value, "must not be negative"))
-}
-
-fn empty_selector(path: Path) -> Fault {
-    Fault::required(
-        path,
-        "an empty selector would take every Machine in the namespace",
-    )
-}
-
-fn is_plain_percentage(text: &str) -> bool {
-    text.strip_suffix('%')
-        .is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
-}
+pub(crate) use common::Rules;

@@ -1,12 +1,17 @@
 //! The rules that sets and deployments share, as pools of Machines from one template.
 
-use super::{Rules, annotations, autoscaler, check_not_negative, empty_selector, provider};
-use crate::{non_empty, v1beta1::MachineTemplate, well_known::annotation};
+use super::{
+    annotations, autoscaler,
+    common::{check_not_negative, empty_selector},
+    machine_spec, provider,
+};
+use crate::{policy::Policy, unset::non_empty, v1beta1::MachineTemplate, well_known::annotation};
 use slipway_core::{Fault, Faults, LabelSelector, Path, names};
 use std::collections::BTreeMap;
 
 const DELETE_POLICIES: [&str; 3] = ["Random", "Newest", "Oldest"];
 
+/// The fields that a MachineSet and a MachineDeployment have in common.
 pub(super) struct Pool<'a> {
     pub(super) namespace: Option<&'a str>,
     pub(super) annotations: &'a BTreeMap<String, String>,
@@ -17,29 +22,32 @@ pub(super) struct Pool<'a> {
     pub(super) template: &'a MachineTemplate,
 }
 
-impl Rules {
-    pub(super) fn check_pool(&self, pool: &Pool<'_>, faults: &mut Faults) {
+impl Pool<'_> {
+    pub(super) fn check(&self, policy: &Policy, faults: &mut Faults) {
         faults.refuse(check_not_negative(
             Path::new("spec.replicas"),
-            pool.replicas,
+            self.replicas,
         ));
-        faults.refuse(pool.template.check_selector(pool.selector));
-        faults.warn(autoscaler::check(pool.annotations));
+        faults.refuse(self.template.check_selector(self.selector));
+        faults.warn(autoscaler::check(self.annotations));
         faults.refuse_or_warn(check_not_negative(
             Path::new("spec.minReadySeconds"),
-            pool.min_ready_seconds,
+            self.min_ready_seconds,
         ));
-        if let Some(policy) =
-            non_empty(pool.delete_policy).filter(|policy| !DELETE_POLICIES.contains(policy))
+        if let Some(delete_policy) = non_empty(self.delete_policy)
+            && !DELETE_POLICIES.contains(&delete_policy)
         {
-            faults.refuse(Fault::unsupported(
-                Path::new("spec.deletePolicy"),
-                policy,
-                &DELETE_POLICIES,
-            ));
+            let path = Path::new("spec.deletePolicy");
+            faults.refuse(Fault::unsupported(path, delete_policy, &DELETE_POLICIES));
         }
 
-        let metadata = &pool.template.metadata;
+        self.check_metadata(faults);
+        self.check_machine_spec(policy, faults);
+    }
+
+    /// Checks the template's labels and annotations, and the pool's own annotations.
+    fn check_metadata(&self, faults: &mut Faults) {
+        let metadata = &self.template.metadata;
         let path = Path::new("spec.template");
         faults.refuse_or_warn(names::check_labels(
             &path.field("metadata.labels"),
@@ -49,67 +57,72 @@ impl Rules {
             &path.field("metadata.annotations"),
             &metadata.annotations,
         ));
-        faults.refuse(annotations::check_template(pool.template, &path));
-        if !pool.annotations.contains_key(annotation::IDENTITY) {
-            faults.refuse(annotations::check_own(pool.annotations));
+        faults.refuse(annotations::check_template(self.template, &path));
+
+        // Once the controller has written its annotations, they use the room that was kept free.
+        if !self.annotations.contains_key(annotation::IDENTITY) {
+            faults.refuse(annotations::check_own(self.annotations));
         }
-        if let Some(id) = pool.template.spec.provider_id() {
-            let detail = "names one server, so a template may not have it";
-            faults
-                .refuse_or_warn(Fault::forbidden(path.field("spec.providerID"), detail).about(id));
-        }
-        // The shortest name that a set gives.
-        faults.refuse_or_warn(self.check_node_name(
-            &pool.template.spec,
-            "a-xxxxx",
-            &path.field("spec"),
-        ));
-        self.check_machine_spec(
-            &pool.template.spec,
-            pool.namespace,
-            &path.field("spec"),
-            faults,
-        );
     }
 
-    pub(super) fn check_pool_change(
+    fn check_machine_spec(&self, policy: &Policy, faults: &mut Faults) {
+        let spec = &self.template.spec;
+        let path = Path::new("spec.template.spec");
+        if let Some(id) = spec.provider_id() {
+            let detail = "names one server, so a template may not have it";
+            faults.refuse_or_warn(Fault::forbidden(path.field("providerID"), detail).about(id));
+        }
+
+        // The Machines have no names yet, so try the shortest name that a set can give one.
+        let shortest_name = "a-xxxxx";
+        faults.refuse_or_warn(machine_spec::check_node_name(
+            policy,
+            spec,
+            shortest_name,
+            &path,
+        ));
+        machine_spec::check(policy, spec, self.namespace, &path, faults);
+    }
+
+    /// Checks the rules that depend on the stored pool, which is `None` on a create.
+    pub(super) fn check_change(
         &self,
-        pool: &Pool<'_>,
-        stored: Option<&Pool<'_>>,
+        stored: Option<Pool<'_>>,
+        policy: &Policy,
         faults: &mut Faults,
     ) {
         // A pool that is already over the limit may stay there or shrink.
-        let max = self.0.max_replicas;
-        let allowed = max.max(stored.and_then(|stored| stored.replicas).unwrap_or(0));
-        if let Some(replicas) = pool.replicas.filter(|replicas| *replicas > allowed) {
+        let max = policy.max_replicas;
+        let stored_replicas = stored.as_ref().and_then(|stored| stored.replicas);
+        let allowed = max.max(stored_replicas.unwrap_or(0));
+        if let Some(replicas) = self.replicas
+            && replicas > allowed
+        {
             let detail = format!("must be at most {max}, the manager's --max-replicas");
             faults.refuse(Fault::invalid(Path::new("spec.replicas"), replicas, detail));
         }
 
         let Some(stored) = stored else { return };
-        let provider = &pool.template.spec.provider;
-        let stored_provider = &stored.template.spec.provider;
-        faults.refuse(provider::check_kept(
-            provider,
-            stored_provider,
+        faults.refuse(provider::check_not_emptied(
+            &self.template.spec.provider,
+            &stored.template.spec.provider,
             &Path::new("spec.template.spec"),
         ));
-        // A selector that never worked may be repaired.
-        if pool.selector != stored.selector
+
+        // The selector is immutable, unless the stored one is invalid and needs to be repaired.
+        if self.selector != stored.selector
             && stored.template.check_selector(stored.selector).is_empty()
         {
+            let path = Path::new("spec.selector");
             let detail = "field is immutable, since it decides which Machines belong here";
-            faults.refuse_or_warn(Fault::invalid(
-                Path::new("spec.selector"),
-                pool.selector,
-                detail,
-            ));
+            faults.refuse_or_warn(Fault::invalid(path, self.selector, detail));
         }
     }
 }
 
 impl MachineTemplate {
-    /// Why a set or a deployment with this selector could not own the Machines that it makes from this template.
+    /// Returns the faults that would keep a pool with this selector from owning the Machines that
+    /// it makes from this template.
     pub fn check_selector(&self, selector: &LabelSelector) -> Vec<Fault> {
         let path = Path::new("spec.selector");
         let labels = &self.metadata.labels;
@@ -117,19 +130,15 @@ impl MachineTemplate {
         if selector.is_empty() {
             faults.push(empty_selector(path));
         } else if !faults.is_empty() {
-            faults.push(Fault::invalid(
-                path,
-                selector,
-                "is not a valid label selector",
-            ));
+            let detail = "is not a valid label selector";
+            faults.push(Fault::invalid(path, selector, detail));
         } else if !selector.matches(labels) {
-            // Only the labels that the selector reads count as the faulty field, so the others stay editable.
-            let read: Vec<_> = selector.keys().map(|key| labels.get(key)).collect();
+            // An update is refused only for the faults that it adds. Tying this fault to the labels
+            // that the selector reads keeps the other labels editable.
+            let selected: Vec<_> = selector.keys().map(|key| labels.get(key)).collect();
+            let path = Path::new("spec.template.metadata.labels");
             let detail = format!("the labels do not match the selector {selector}");
-            faults.push(
-                Fault::invalid_unshown(Path::new("spec.template.metadata.labels"), detail)
-                    .about(read),
-            );
+            faults.push(Fault::invalid_unshown(path, detail).about(selected));
         }
         faults
     }

@@ -1,138 +1,130 @@
-//! The rules for a provider configuration, and for the MachineClass that may hold it.
+//! The rules for a provider configuration, whether it is inline or in a MachineClass.
 
-use super::Rules;
-use crate::{
-    non_empty,
-    v1beta1::{MachineClass, Provider},
-    well_known::annotation,
-};
+use crate::{policy::Policy, unset::non_empty, v1beta1::Provider, well_known::annotation};
 use kube::ResourceExt;
-use slipway_core::{Fault, Faults, Opaque, Path, admission::Validator, names};
+use serde_json::Value;
+use slipway_core::{Fault, Faults, Opaque, Path, names};
 
-/// What a configuration is for.
+/// What a configuration is used for, which decides the providers that are asked about it.
 #[derive(Clone, Copy)]
-pub(super) enum Of {
+pub(super) enum ConfigFor {
     Machine,
     Cluster,
+    /// The configuration is in a MachineClass, which both kinds can refer to.
     Either,
 }
 
-impl Rules {
-    pub(super) fn check_provider(
-        &self,
-        of: Of,
-        provider: &Provider,
-        namespace: Option<&str>,
-        spec: &Path,
-        faults: &mut Faults,
-    ) {
-        if let Some(config) = &provider.config {
-            self.check_config(of, config, &spec.field("provider.config"), faults);
-        }
-        let Some(class) = &provider.class_ref else {
-            return;
-        };
-        let path = spec.field("provider.classRef");
-        if provider.config.is_some() {
-            let detail =
-                "set either an inline configuration or a class; the inline one would be used";
-            faults.refuse_or_warn(Fault::forbidden(path.clone(), detail));
-        }
-        faults.refuse_or_warn(match provider.class_name() {
-            Some(name) => names::check_subdomain(path.field("name"), name),
-            None => Some(Fault::required(path.field("name"), "name the MachineClass")),
-        });
-        if let (Some(theirs), Some(ours)) = (non_empty(&class.object.namespace), namespace)
-            && theirs != ours
-        {
-            faults.refuse_or_warn(Fault::invalid(
-                path.field("namespace"),
-                theirs,
-                "must be this object's namespace",
-            ));
-        }
+/// Checks the `provider` field of the spec at `spec_path`, in an object in `namespace`.
+pub(super) fn check(
+    policy: &Policy,
+    config_for: ConfigFor,
+    provider: &Provider,
+    namespace: Option<&str>,
+    spec_path: &Path,
+    faults: &mut Faults,
+) {
+    if let Some(config) = &provider.config {
+        let path = spec_path.field("provider.config");
+        check_config(policy, config_for, config, &path, faults);
     }
 
-    fn check_config(&self, of: Of, config: &Opaque, path: &Path, faults: &mut Faults) {
-        let Some(providers) = &self.0.providers else {
-            return;
-        };
-        let found = match of {
-            Of::Machine => providers.check_machine(config, path),
-            Of::Cluster => providers.check_cluster(config, path),
-            Of::Either => providers
-                .check_machine(config, path)
-                .or_else(|| providers.check_cluster(config, path)),
-        };
-        match found {
-            Some(found) => faults.refuse_or_warn(found),
-            None => {
-                let what = config
-                    .kind()
-                    .map_or("a configuration without a kind".to_owned(), |kind| {
-                        format!("kind {kind:?}")
-                    });
-                let detail = format!(
-                    "no running provider claims {what}; only another controller could act on it"
-                );
-                faults.warn(Fault::notice(path.clone(), detail));
-            }
-        }
+    let Some(class) = &provider.class_ref else {
+        return;
+    };
+    let path = spec_path.field("provider.classRef");
+    if provider.config.is_some() {
+        let detail = "set either an inline configuration or a class; the inline one would be used";
+        faults.refuse_or_warn(Fault::forbidden(path.clone(), detail));
+    }
+
+    if let Some(name) = provider.class_name() {
+        faults.refuse_or_warn(names::check_subdomain(path.field("name"), name));
+    } else {
+        faults.refuse_or_warn(Fault::required(path.field("name"), "name the MachineClass"));
+    }
+
+    if let Some(class_namespace) = non_empty(&class.object.namespace)
+        && let Some(namespace) = namespace
+        && class_namespace != namespace
+    {
+        let path = path.field("namespace");
+        let detail = "must be this object's namespace";
+        faults.refuse_or_warn(Fault::invalid(path, class_namespace, detail));
     }
 }
 
-/// A client that does not know the stored spelling drops it when it writes the object back.
-pub(super) fn check_kept(provider: &Provider, stored: &Provider, spec: &Path) -> Option<Fault> {
-    let detail = "may not be emptied; a client that knows only providerConfig, or only providerSpec, drops the other";
-    (is_blank(provider) && !is_blank(stored))
-        .then(|| Fault::forbidden(spec.field("provider"), detail))
+/// Has the running providers check a configuration, and warns if none of them claims it.
+pub(super) fn check_config(
+    policy: &Policy,
+    config_for: ConfigFor,
+    config: &Opaque,
+    path: &Path,
+    faults: &mut Faults,
+) {
+    let Some(providers) = &policy.providers else {
+        return;
+    };
+
+    let found = match config_for {
+        ConfigFor::Machine => providers.check_machine(config, path),
+        ConfigFor::Cluster => providers.check_cluster(config, path),
+        ConfigFor::Either => providers
+            .check_machine(config, path)
+            .or_else(|| providers.check_cluster(config, path)),
+    };
+    if let Some(found) = found {
+        faults.refuse_or_warn(found);
+        return;
+    }
+
+    let what = match config.kind() {
+        Some(kind) => format!("kind {kind:?}"),
+        None => "a configuration without a kind".to_owned(),
+    };
+    let detail =
+        format!("no running provider claims {what}; only another controller could act on it");
+    faults.warn(Fault::notice(path.clone(), detail));
 }
 
-/// The configuration of a claimed object, if its claim has no copy of it.
-pub(super) fn only_copy<'a>(
+/// Refuses an update that removes the provider configuration.
+///
+/// v1alpha1 has two names for that field. A client that knows only one of them drops the other by
+/// accident when it writes the object back.
+pub(super) fn check_not_emptied(
+    provider: &Provider,
+    stored: &Provider,
+    spec_path: &Path,
+) -> Option<Fault> {
+    if is_configured(provider) || !is_configured(stored) {
+        return None;
+    }
+    let detail = "may not be emptied; a client that knows only providerConfig, \
+                  or only providerSpec, drops the other";
+    Some(Fault::forbidden(spec_path.field("provider"), detail))
+}
+
+/// Returns the inline configuration if it was too large to copy to the object's claim annotation.
+/// Deletion then depends on the one in the spec.
+pub(super) fn config_missing_from_claim<'a>(
     object: &impl ResourceExt,
     provider: &'a Provider,
 ) -> Option<&'a Opaque> {
-    let claim: serde_json::Value =
-        serde_json::from_str(object.annotations().get(annotation::CLAIM)?).ok()?;
-    provider
-        .config
-        .as_ref()
-        .filter(|_| claim.get("config").is_none())
+    let claim = object.annotations().get(annotation::CLAIM)?;
+    let claim: Value = serde_json::from_str(claim).ok()?;
+    if claim.get("config").is_some() {
+        return None;
+    }
+    provider.config.as_ref()
 }
 
-fn is_blank(provider: &Provider) -> bool {
-    provider.class_name().is_none() && provider.config.as_ref().is_none_or(says_nothing)
-}
-
-fn says_nothing(config: &Opaque) -> bool {
+pub(super) fn is_empty_config(config: &Opaque) -> bool {
     ["{}", "[]", r#""""#].contains(&config.as_json())
 }
 
-impl Validator<MachineClass> for Rules {
-    fn validate(&self, class: &MachineClass, faults: &mut Faults) {
-        let path = Path::new("spec.config");
-        match &class.spec.config {
-            Some(config) => self.check_config(Of::Either, config, &path, faults),
-            None => faults.refuse(Fault::required(
-                path,
-                "a class must hold a provider configuration",
-            )),
-        }
-    }
-
-    fn validate_change(
-        &self,
-        class: &MachineClass,
-        stored: Option<&MachineClass>,
-        faults: &mut Faults,
-    ) {
-        let is_blank = |class: &MachineClass| class.spec.config.as_ref().map(says_nothing);
-        if is_blank(class) == Some(true) && stored.and_then(is_blank) == Some(false) {
-            faults.refuse(Fault::forbidden(
-                Path::new("spec.config"),
-                "may not be emptied",
-            ));
-        }
-    }
+fn is_configured(provider: &Provider) -> bool {
+    let has_config = provider
+        .config
+        .as_ref()
+        .is_some_and(|config| !is_empty_config(config));
+    has_config || provider.class_name().is_some()
 }

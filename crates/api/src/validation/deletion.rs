@@ -1,0 +1,24 @@
+//! The deletions that can be refused by looking at the object alone.
+
+use crate::{v1beta1::Host, well_known::annotation};
+use kube::ResourceExt;
+use slipway_core::{Fault, Path, has_marker};
+
+/// Refuses to delete an object that has the `protect` annotation.
+pub(crate) fn check_unprotected(object: &impl ResourceExt) -> Option<Fault> {
+    if !has_marker(object, annotation::PROTECT) {
+        return None;
+    }
+    let path = Path::new("metadata.annotations").key(annotation::PROTECT);
+    let detail = "protects this object from deletion; remove the annotation first";
+    Some(Fault::forbidden(path, detail))
+}
+
+/// Refuses to delete a Host that a Machine has claimed.
+pub(crate) fn check_unclaimed(host: &Host) -> Option<Fault> {
+    let machine = host.spec.claimed_by()?;
+    let detail = format!(
+        "the Machine {machine} has this Host; delete that first, or set this field to \"\""
+    );
+    Some(Fault::forbidden(Path::new("spec.claimedBy"), detail))
+}
