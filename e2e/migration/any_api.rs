@@ -284,8 +284,8 @@ async fn the_2018_document_gives_crds_that_hold_the_2018_fleet() {
                 json!({"spec": case["spec"]}),
             );
             assert_eq!(
-                data(&space.dry_create(kind, &stored).await.ok()["spec"]),
-                data(&stored["spec"])
+                without_empty(&space.dry_create(kind, &stored).await.ok()["spec"]),
+                without_empty(&stored["spec"])
             );
         }
     }
