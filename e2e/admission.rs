@@ -263,91 +263,6 @@ async fn scaling_obeys_the_same_limit_as_an_edit() {
 }
 
 #[tokio::test]
-async fn an_object_stored_invalid_can_be_labelled_scaled_repaired_and_deleted() {
-    let site = Site::bare().await;
-    site.install().await.ok();
-    let space = site.space().await;
-    for kind in [MUTATING, VALIDATING] {
-        space.delete(kind, "slipway-webhook").await.ok();
-    }
-    let broken = json!({
-        "metadata": {"finalizers": ["example.com/keep"]},
-        "spec": {"selector": {"matchLabels": {"pool": "other"}}},
-    });
-    let broken = |name| {
-        merged(
-            pool(SET, name, 20_000, json!({"version": "latest"})),
-            broken.clone(),
-        )
-    };
-    for name in ["repaired", "deleted"] {
-        until(
-            "admission to be off",
-            async || space.create(SET, &broken(name)).await,
-            |reply| reply.code == 201,
-        )
-        .await;
-    }
-    site.install().await.ok();
-    let _manager = site
-        .manager(&["--controllers=none", "--max-replicas=50"])
-        .await;
-    site.await_webhooks().await;
-
-    for (kind, replicas) in [(SET, 15_000), (SET.old(), 3)] {
-        space
-            .patch(
-                kind,
-                "repaired",
-                json!({"metadata": {"labels": {"at": replicas.to_string()}}}),
-            )
-            .await
-            .ok();
-        space
-            .patch(
-                kind,
-                "repaired/scale",
-                json!({"spec": {"replicas": replicas}}),
-            )
-            .await
-            .ok();
-    }
-    assert_eq!(
-        refused_fields(
-            space
-                .patch(SET, "repaired/scale", json!({"spec": {"replicas": 51}}))
-                .await
-        ),
-        ["spec.replicas"]
-    );
-    let version = |version| json!({"spec": {"template": {"spec": {"version": version}}}});
-    assert_eq!(
-        refused_fields(space.patch(SET, "repaired", version("newest")).await),
-        ["spec.template.spec.version"]
-    );
-    space.patch(SET, "repaired", version("1.34.0")).await.ok();
-    space
-        .patch(
-            SET,
-            "repaired",
-            json!({"spec": {"selector": {"matchLabels": {"pool": "repaired"}}}}),
-        )
-        .await
-        .ok();
-
-    space.delete(SET, "deleted").await.ok();
-    space
-        .patch(
-            SET.old(),
-            "deleted",
-            json!({"metadata": {"finalizers": null}}),
-        )
-        .await
-        .ok();
-    space.await_gone(SET, "deleted").await;
-}
-
-#[tokio::test]
 async fn selectors_provider_ids_and_provider_configs_hold_on_update() {
     let space = space().await;
     space
@@ -590,5 +505,94 @@ async fn dropping_replicas_from_an_autoscaled_manifest_keeps_the_count() {
         let without = merged(manifest, json!({"spec": {"replicas": null}}));
         space.kubectl_apply(&without).await.ok();
         assert_eq!(space.get(kind, name).await["spec"]["replicas"], 12);
+    }
+}
+
+mod isolated {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_object_stored_invalid_can_be_labelled_scaled_repaired_and_deleted() {
+        let site = Site::bare().await;
+        site.install().await.ok();
+        let space = site.space().await;
+        for kind in [MUTATING, VALIDATING] {
+            space.delete(kind, "slipway-webhook").await.ok();
+        }
+        let broken = json!({
+            "metadata": {"finalizers": ["example.com/keep"]},
+            "spec": {"selector": {"matchLabels": {"pool": "other"}}},
+        });
+        let broken = |name| {
+            merged(
+                pool(SET, name, 20_000, json!({"version": "latest"})),
+                broken.clone(),
+            )
+        };
+        for name in ["repaired", "deleted"] {
+            until(
+                "admission to be off",
+                async || space.create(SET, &broken(name)).await,
+                |reply| reply.code == 201,
+            )
+            .await;
+        }
+        site.install().await.ok();
+        let _manager = site
+            .manager(&["--controllers=none", "--max-replicas=50"])
+            .await;
+        site.await_webhooks().await;
+
+        for (kind, replicas) in [(SET, 15_000), (SET.old(), 3)] {
+            space
+                .patch(
+                    kind,
+                    "repaired",
+                    json!({"metadata": {"labels": {"at": replicas.to_string()}}}),
+                )
+                .await
+                .ok();
+            space
+                .patch(
+                    kind,
+                    "repaired/scale",
+                    json!({"spec": {"replicas": replicas}}),
+                )
+                .await
+                .ok();
+        }
+        assert_eq!(
+            refused_fields(
+                space
+                    .patch(SET, "repaired/scale", json!({"spec": {"replicas": 51}}))
+                    .await
+            ),
+            ["spec.replicas"]
+        );
+        let version = |version| json!({"spec": {"template": {"spec": {"version": version}}}});
+        assert_eq!(
+            refused_fields(space.patch(SET, "repaired", version("newest")).await),
+            ["spec.template.spec.version"]
+        );
+        space.patch(SET, "repaired", version("1.34.0")).await.ok();
+        space
+            .patch(
+                SET,
+                "repaired",
+                json!({"spec": {"selector": {"matchLabels": {"pool": "repaired"}}}}),
+            )
+            .await
+            .ok();
+
+        space.delete(SET, "deleted").await.ok();
+        space
+            .patch(
+                SET.old(),
+                "deleted",
+                json!({"metadata": {"finalizers": null}}),
+            )
+            .await
+            .ok();
+        space.await_gone(SET, "deleted").await;
     }
 }

@@ -232,126 +232,6 @@ async fn deleting_a_cluster_takes_down_what_is_its_own_in_order() {
 }
 
 #[tokio::test]
-async fn nodes_join_the_workload_cluster_and_losing_it_stops_repair_but_never_falls_back() {
-    let space = space().await;
-    let other_site = Site::bare().await;
-    let workload = other_site.space_named(&space.name);
-    let real = std::fs::read_to_string(other_site.control_plane.kubeconfig()).unwrap();
-    let its_own_watches = node_watches(&workload).await;
-    put_kubeconfig(&space, "c", &real).await;
-    space
-        .create(CLUSTER, &simulated_cluster("c", json!({})))
-        .await
-        .ok();
-    space
-        .await_reason(CLUSTER, "c", "WorkloadReachable", "Connected")
-        .await;
-    space
-        .create(SET, &pool(SET, "a", 2, simulated(json!({}))))
-        .await
-        .ok();
-    space
-        .create(
-            HEALTH_CHECK,
-            &object(
-                HEALTH_CHECK,
-                "a",
-                json!({"selector": {"matchLabels": {"pool": "a"}}}),
-            ),
-        )
-        .await
-        .ok();
-    space.await_ready(SET, "a").await;
-    let machines = names(&space.list(MACHINE).await);
-    assert_eq!(
-        (workload.nodes().await.len(), space.nodes().await.len()),
-        (2, 0)
-    );
-    assert_eq!(
-        node_watches(&workload).await,
-        its_own_watches + 1,
-        "three controllers share one connection"
-    );
-
-    // A server that takes connections and never answers is the slowest kind of unreachable.
-    let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    put_kubeconfig(
-        &space,
-        "c",
-        &kubeconfig(
-            &format!("https://{}", silent.local_addr().unwrap()),
-            json!({"token": "t"}),
-        ),
-    )
-    .await;
-    space
-        .await_reason(CLUSTER, "c", "Ready", "WorkloadUnreachable")
-        .await;
-    space
-        .await_reason(
-            HEALTH_CHECK,
-            "a",
-            "RemediationAllowed",
-            "WorkloadUnreachable",
-        )
-        .await;
-    let unseen = space
-        .await_reason(MACHINE, &machines[0], "Ready", "WorkloadUnreachable")
-        .await;
-    assert_eq!(condition(&unseen, "Ready")["status"], "Unknown");
-
-    // Even when more Machines wait for that cluster than there are workers, another namespace is
-    // still served.
-    space
-        .patch(SET, "a/scale", json!({"spec": {"replicas": 20}}))
-        .await
-        .ok();
-    space
-        .await_object(SET, "a", "20 Machines", |set| {
-            set["status"]["replicas"] == 20
-        })
-        .await;
-    let elsewhere = space.site.space().await;
-    elsewhere
-        .create(MACHINE, &object(MACHINE, "a", simulated(json!({}))))
-        .await
-        .ok();
-    elsewhere.await_ready(MACHINE, "a").await;
-
-    space.delete(SECRET, "c-kubeconfig").await.ok();
-    let reports_secret_gone = |object: &Value| {
-        text(&condition(object, "Ready")["message"]).contains("the Secret c-kubeconfig is gone")
-    };
-    space
-        .await_object(CLUSTER, "c", "the Secret's loss", reports_secret_gone)
-        .await;
-    space
-        .patch(SET, "a/scale", json!({"spec": {"replicas": 21}}))
-        .await
-        .ok();
-    let all_report_secret_gone =
-        |machines: &Vec<Value>| machines.len() == 21 && machines.iter().all(reports_secret_gone);
-    until(
-        "every Machine to say so",
-        async || space.list(MACHINE).await,
-        all_report_secret_gone,
-    )
-    .await;
-    assert_eq!(space.nodes().await, [Value::Null; 0]);
-
-    put_kubeconfig(&space, "c", &real).await;
-    space.await_ready(SET, "a").await;
-    let nodes = names(&workload.nodes().await);
-    assert!(
-        nodes.len() == 21 && machines.iter().all(|old| nodes.contains(old)),
-        "{nodes:?}"
-    );
-    space.delete(CLUSTER, "c").await.ok();
-    space.await_gone(CLUSTER, "c").await;
-    assert_eq!(workload.nodes().await, [Value::Null; 0]);
-}
-
-#[tokio::test]
 async fn a_kubeconfig_may_not_run_a_command_or_read_a_file() {
     let space = space().await;
     let folder = tempfile::tempdir().unwrap();
@@ -460,4 +340,129 @@ async fn an_empty_pool_does_not_fall_back_and_a_held_deletion_skips_no_drain() {
         .await_reason(MACHINE, machine, "Deleting", "WaitingForPreTerminateHook")
         .await;
     assert_eq!(condition(&held, "Drained")["status"], "True");
+}
+
+mod isolated {
+    use super::*;
+
+    #[tokio::test]
+    async fn nodes_join_the_workload_cluster_and_losing_it_stops_repair_but_never_falls_back() {
+        let space = space().await;
+        let other_site = Site::bare().await;
+        let workload = other_site.space_named(&space.name);
+        let real = std::fs::read_to_string(other_site.control_plane.kubeconfig()).unwrap();
+        let its_own_watches = node_watches(&workload).await;
+        put_kubeconfig(&space, "c", &real).await;
+        space
+            .create(CLUSTER, &simulated_cluster("c", json!({})))
+            .await
+            .ok();
+        space
+            .await_reason(CLUSTER, "c", "WorkloadReachable", "Connected")
+            .await;
+        space
+            .create(SET, &pool(SET, "a", 2, simulated(json!({}))))
+            .await
+            .ok();
+        space
+            .create(
+                HEALTH_CHECK,
+                &object(
+                    HEALTH_CHECK,
+                    "a",
+                    json!({"selector": {"matchLabels": {"pool": "a"}}}),
+                ),
+            )
+            .await
+            .ok();
+        space.await_ready(SET, "a").await;
+        let machines = names(&space.list(MACHINE).await);
+        assert_eq!(
+            (workload.nodes().await.len(), space.nodes().await.len()),
+            (2, 0)
+        );
+        assert_eq!(
+            node_watches(&workload).await,
+            its_own_watches + 1,
+            "three controllers share one connection"
+        );
+
+        // A server that takes connections and never answers is the slowest kind of unreachable.
+        let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        put_kubeconfig(
+            &space,
+            "c",
+            &kubeconfig(
+                &format!("https://{}", silent.local_addr().unwrap()),
+                json!({"token": "t"}),
+            ),
+        )
+        .await;
+        space
+            .await_reason(CLUSTER, "c", "Ready", "WorkloadUnreachable")
+            .await;
+        space
+            .await_reason(
+                HEALTH_CHECK,
+                "a",
+                "RemediationAllowed",
+                "WorkloadUnreachable",
+            )
+            .await;
+        let unseen = space
+            .await_reason(MACHINE, &machines[0], "Ready", "WorkloadUnreachable")
+            .await;
+        assert_eq!(condition(&unseen, "Ready")["status"], "Unknown");
+
+        // Even when more Machines wait for that cluster than there are workers, another namespace is
+        // still served.
+        space
+            .patch(SET, "a/scale", json!({"spec": {"replicas": 20}}))
+            .await
+            .ok();
+        space
+            .await_object(SET, "a", "20 Machines", |set| {
+                set["status"]["replicas"] == 20
+            })
+            .await;
+        let elsewhere = space.site.space().await;
+        elsewhere
+            .create(MACHINE, &object(MACHINE, "a", simulated(json!({}))))
+            .await
+            .ok();
+        elsewhere.await_ready(MACHINE, "a").await;
+
+        space.delete(SECRET, "c-kubeconfig").await.ok();
+        let reports_secret_gone = |object: &Value| {
+            text(&condition(object, "Ready")["message"]).contains("the Secret c-kubeconfig is gone")
+        };
+        space
+            .await_object(CLUSTER, "c", "the Secret's loss", reports_secret_gone)
+            .await;
+        space
+            .patch(SET, "a/scale", json!({"spec": {"replicas": 21}}))
+            .await
+            .ok();
+        let all_report_secret_gone = |machines: &Vec<Value>| {
+            machines.len() == 21 && machines.iter().all(reports_secret_gone)
+        };
+        until(
+            "every Machine to say so",
+            async || space.list(MACHINE).await,
+            all_report_secret_gone,
+        )
+        .await;
+        assert_eq!(space.nodes().await, [Value::Null; 0]);
+
+        put_kubeconfig(&space, "c", &real).await;
+        space.await_ready(SET, "a").await;
+        let nodes = names(&workload.nodes().await);
+        assert!(
+            nodes.len() == 21 && machines.iter().all(|old| nodes.contains(old)),
+            "{nodes:?}"
+        );
+        space.delete(CLUSTER, "c").await.ok();
+        space.await_gone(CLUSTER, "c").await;
+        assert_eq!(workload.nodes().await, [Value::Null; 0]);
+    }
 }

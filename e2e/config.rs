@@ -59,44 +59,6 @@ async fn so_is_the_api_reference() {
 }
 
 #[tokio::test]
-async fn kubectl_applies_it_and_a_fitted_tree_is_the_same_as_install() {
-    let site = Site::bare().await;
-    let fitted = tempfile::tempdir().unwrap();
-    generate(fitted.path(), site.minor()).await;
-    let apply = async |folder: std::path::PathBuf| {
-        let mut kubectl = site.control_plane.kubectl();
-        kubectl
-            .arg("apply")
-            .args((site.minor() >= 22).then_some("--server-side"));
-        kubectl
-            .args(["--field-manager=slipway-install", "-k"])
-            .arg(folder);
-        run(kubectl).await.ok()
-    };
-    let mut applied = String::new();
-    // Before 1.21, kubectl's kustomize takes no folders as resources.
-    if site.minor() >= 21 {
-        apply(repository().join("config/default")).await;
-        applied = apply(fitted.path().join("default")).await;
-    } else {
-        for folder in ["namespace", "crd", "rbac", "manager", "webhook"] {
-            applied += &apply(fitted.path().join(folder)).await;
-        }
-    }
-
-    let installed = run(site.slipway(&["install", "--wait=false"])).await.ok();
-    assert_eq!(installed.lines().count(), applied.lines().count());
-    assert!(
-        installed.lines().all(|line| line.ends_with(" unchanged")),
-        "{installed}"
-    );
-    assert!(
-        installed.contains("deployment.apps/slipway-controller-manager"),
-        "{installed}"
-    );
-}
-
-#[tokio::test]
 async fn the_samples_of_both_versions_become_ready() {
     let space = space().await;
     let folders: &[&str] = if space.site.minor() >= 21 {
@@ -131,4 +93,46 @@ async fn the_samples_of_both_versions_become_ready() {
             .ok();
     }
     assert_eq!(space.nodes().await.len(), 10);
+}
+
+mod isolated {
+    use super::*;
+
+    #[tokio::test]
+    async fn kubectl_applies_it_and_a_fitted_tree_is_the_same_as_install() {
+        let site = Site::bare().await;
+        let fitted = tempfile::tempdir().unwrap();
+        generate(fitted.path(), site.minor()).await;
+        let apply = async |folder: std::path::PathBuf| {
+            let mut kubectl = site.control_plane.kubectl();
+            kubectl
+                .arg("apply")
+                .args((site.minor() >= 22).then_some("--server-side"));
+            kubectl
+                .args(["--field-manager=slipway-install", "-k"])
+                .arg(folder);
+            run(kubectl).await.ok()
+        };
+        let mut applied = String::new();
+        // Before 1.21, kubectl's kustomize takes no folders as resources.
+        if site.minor() >= 21 {
+            apply(repository().join("config/default")).await;
+            applied = apply(fitted.path().join("default")).await;
+        } else {
+            for folder in ["namespace", "crd", "rbac", "manager", "webhook"] {
+                applied += &apply(fitted.path().join(folder)).await;
+            }
+        }
+
+        let installed = run(site.slipway(&["install", "--wait=false"])).await.ok();
+        assert_eq!(installed.lines().count(), applied.lines().count());
+        assert!(
+            installed.lines().all(|line| line.ends_with(" unchanged")),
+            "{installed}"
+        );
+        assert!(
+            installed.contains("deployment.apps/slipway-controller-manager"),
+            "{installed}"
+        );
+    }
 }

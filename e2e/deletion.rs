@@ -567,22 +567,6 @@ async fn an_old_clients_status_write_does_not_skip_the_drain() {
 }
 
 #[tokio::test]
-async fn the_manager_moves_off_its_own_node_before_that_is_destroyed() {
-    let (site, manager) = Site::running(&["--node-name=home"]).await;
-    let space = site.space().await;
-    let node = start(&space, "a", json!({"spec": {"node": {"name": "home"}}})).await;
-    run_pod(&space, "manager", &node, json!({})).await;
-    space.delete(MACHINE, "a").await.ok();
-    await_step(&space, "WaitingForManagerToMove").await;
-    assert!(!is_running(&space, "manager").await);
-    assert_eq!(progress(&space.get(NODE, &node).await), "cordoned");
-
-    manager.stop("TERM").await;
-    let _moved = site.manager(&["--node-name=elsewhere"]).await;
-    await_destroyed(&space).await;
-}
-
-#[tokio::test]
 async fn skip_drain_ends_a_blocked_drain_and_the_wait_for_volumes() {
     let space = space().await;
     let node = start(&space, "a", json!({})).await;
@@ -701,4 +685,24 @@ async fn another_controllers_machine_is_left_to_it_if_it_may_have_a_server() {
     );
     space.delete(MACHINE, "mistyped").await.ok();
     space.await_gone(MACHINE, "mistyped").await;
+}
+
+mod isolated {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_manager_moves_off_its_own_node_before_that_is_destroyed() {
+        let (site, manager) = Site::running(&["--node-name=home"]).await;
+        let space = site.space().await;
+        let node = start(&space, "a", json!({"spec": {"node": {"name": "home"}}})).await;
+        run_pod(&space, "manager", &node, json!({})).await;
+        space.delete(MACHINE, "a").await.ok();
+        await_step(&space, "WaitingForManagerToMove").await;
+        assert!(!is_running(&space, "manager").await);
+        assert_eq!(progress(&space.get(NODE, &node).await), "cordoned");
+
+        manager.stop("TERM").await;
+        let _moved = site.manager(&["--node-name=elsewhere"]).await;
+        await_destroyed(&space).await;
+    }
 }

@@ -400,74 +400,6 @@ async fn a_lost_reply_makes_no_second_server() {
 }
 
 #[tokio::test]
-async fn a_kill_between_the_create_and_the_status_write_makes_no_second_server() {
-    let (site, manager) = Site::installed(&[]).await;
-    let space = site.space().await;
-
-    // A webhook that never answers blocks every write to the Machine until the manager has been
-    // killed.
-    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let resources = ["machines", "machines/status"];
-    let webhook = json!({
-        "name": "silent.example.com",
-        "clientConfig": {"url": format!("https://{}", silent.local_addr().unwrap())},
-        "rules": [{
-            "apiGroups": ["*"],
-            "apiVersions": ["*"],
-            "operations": ["UPDATE"],
-            "resources": resources,
-        }],
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "None",
-        "timeoutSeconds": 1,
-    });
-    space
-        .create(
-            VALIDATING,
-            &json!({"metadata": {"name": "silent"}, "webhooks": [webhook]}),
-        )
-        .await
-        .ok();
-    space
-        .create(MACHINE, &object(MACHINE, "probe", json!({})))
-        .await
-        .ok();
-    let probe = async || {
-        space
-            .patch(MACHINE, "probe?dryRun=All", annotated("a", "b"))
-            .await
-    };
-    until("writes to fail", probe, |reply| {
-        text(&reply.body["message"]).contains("silent.example.com")
-    })
-    .await;
-
-    // The Machine is created with the annotations that the manager would write, since the webhook
-    // blocks the manager's updates.
-    let records = merged(
-        annotated(CLAIM, claim()),
-        annotated("cluster.k8s.io/placement", "{}"),
-    );
-    let created = space
-        .create(MACHINE, &merged(machine(&space, "a", json!({})), records))
-        .await
-        .ok();
-    let nodes = until(
-        "the server",
-        async || space.nodes().await,
-        |nodes| !nodes.is_empty(),
-    )
-    .await;
-    assert!(!manager.stop("KILL").await.success());
-    assert_eq!(space.get(MACHINE, "a").await, created);
-
-    space.delete(VALIDATING, "silent").await.ok();
-    let _restarted = site.manager(&[]).await;
-    space.await_ready(MACHINE, "a").await;
-    assert_eq!(space.nodes().await, nodes);
-}
-
-#[tokio::test]
 async fn what_an_old_client_drops_from_status_comes_back() {
     let space = space().await;
     start(&space, "a", json!({})).await;
@@ -590,4 +522,76 @@ async fn a_settled_machine_causes_no_writes_even_on_heartbeats() {
         2
     );
     assert_untouched(&space, &last).await;
+}
+
+mod isolated {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_kill_between_the_create_and_the_status_write_makes_no_second_server() {
+        let (site, manager) = Site::installed(&[]).await;
+        let space = site.space().await;
+
+        // A webhook that never answers blocks every write to the Machine until the manager has been
+        // killed.
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let resources = ["machines", "machines/status"];
+        let webhook = json!({
+            "name": "silent.example.com",
+            "clientConfig": {"url": format!("https://{}", silent.local_addr().unwrap())},
+            "rules": [{
+                "apiGroups": ["*"],
+                "apiVersions": ["*"],
+                "operations": ["UPDATE"],
+                "resources": resources,
+            }],
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "timeoutSeconds": 1,
+        });
+        space
+            .create(
+                VALIDATING,
+                &json!({"metadata": {"name": "silent"}, "webhooks": [webhook]}),
+            )
+            .await
+            .ok();
+        space
+            .create(MACHINE, &object(MACHINE, "probe", json!({})))
+            .await
+            .ok();
+        let probe = async || {
+            space
+                .patch(MACHINE, "probe?dryRun=All", annotated("a", "b"))
+                .await
+        };
+        until("writes to fail", probe, |reply| {
+            text(&reply.body["message"]).contains("silent.example.com")
+        })
+        .await;
+
+        // The Machine is created with the annotations that the manager would write, since the webhook
+        // blocks the manager's updates.
+        let records = merged(
+            annotated(CLAIM, claim()),
+            annotated("cluster.k8s.io/placement", "{}"),
+        );
+        let created = space
+            .create(MACHINE, &merged(machine(&space, "a", json!({})), records))
+            .await
+            .ok();
+        let nodes = until(
+            "the server",
+            async || space.nodes().await,
+            |nodes| !nodes.is_empty(),
+        )
+        .await;
+        assert!(!manager.stop("KILL").await.success());
+        assert_eq!(space.get(MACHINE, "a").await, created);
+
+        space.delete(VALIDATING, "silent").await.ok();
+        let _restarted = site.manager(&[]).await;
+        space.await_ready(MACHINE, "a").await;
+        assert_eq!(space.nodes().await, nodes);
+    }
 }

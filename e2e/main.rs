@@ -1,7 +1,8 @@
 //! End-to-end tests: the built `slipway` binary and real kubectl, against a real etcd and API
 //! server.
 //!
-//! Most tests share one control plane and one manager, each in a namespace of its own.
+//! Most tests share one control plane and one manager, each in a namespace of its own. A test that
+//! starts another is in a module named `isolated`, which `hack/test --quick` skips.
 #![allow(
     clippy::unwrap_used,
     clippy::expect_used,
@@ -17,31 +18,22 @@ mod clusters;
 mod config;
 mod deletion;
 mod deployments;
-mod dev;
 mod economy;
 mod harness;
 mod health_checks;
 mod help;
 mod install;
+mod isolated;
 mod machines;
 mod main_job;
 mod manager;
-mod migration;
-mod mixed_clients;
 mod offline;
 mod parity;
 mod people;
 mod platform;
-mod production;
-mod pruning;
 mod released;
 mod safety;
 mod schemas;
 mod sets;
-mod soak;
-mod ssh;
-mod takeover;
-mod uninstall;
-mod upgrade;
 mod versions;
 mod webhook_server;

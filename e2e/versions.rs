@@ -39,20 +39,6 @@ async fn each_feature_appears_from_its_release_on() {
 }
 
 #[tokio::test]
-async fn the_server_takes_the_deployment_and_a_second_install_changes_nothing() {
-    let site = Site::bare().await;
-    run(site.slipway(&["install", "--image=a", "--wait=false"]))
-        .await
-        .ok();
-    let again = run(site.slipway(&["install"])).await.ok();
-    assert!(
-        again.contains("poddisruptionbudget")
-            && again.lines().all(|line| line.ends_with(" unchanged")),
-        "{again}"
-    );
-}
-
-#[tokio::test]
 async fn a_server_below_the_minimum_is_refused_before_any_write() {
     let (port, certificate) = serve_https(|head, _| {
         assert!(head.starts_with("GET "), "{head}");
@@ -101,47 +87,6 @@ async fn a_server_below_the_minimum_is_refused_before_any_write() {
     run(plan)
         .await
         .fails(1, "Upgrade the cluster first, or take `migrate backup`");
-}
-
-#[tokio::test]
-async fn match_conditions_let_a_deleted_machine_be_released_with_no_manager() {
-    let (site, manager) = Site::installed(&["--controllers=none"]).await;
-    let space = site.space().await;
-    let release = json!({"metadata": {"finalizers": null}});
-    for name in ["deleted", "live"] {
-        space
-            .create(MACHINE, &object(MACHINE, name, json!({})))
-            .await
-            .ok();
-    }
-    space.delete(MACHINE, "deleted").await.ok();
-    manager.stop("TERM").await;
-
-    let needs_webhook = |reply: Reply| {
-        reply.code == 500 && text(&reply.body["message"]).contains("calling webhook")
-    };
-    assert!(needs_webhook(
-        space.patch(MACHINE, "live", release.clone()).await
-    ));
-    for edit in [
-        annotated("a", "b"),
-        json!({"metadata": {"labels": {"a": "b"}}}),
-        json!({"spec": {"version": "1.2.3"}}),
-    ] {
-        assert!(needs_webhook(
-            space
-                .patch(MACHINE, "deleted", merged(edit, release.clone()))
-                .await
-        ));
-    }
-    assert_eq!(
-        needs_webhook(space.patch(MACHINE, "deleted", release).await),
-        site.minor() < 28
-    );
-    assert_eq!(
-        space.get(MACHINE, "deleted").await.is_null(),
-        site.minor() >= 28
-    );
 }
 
 #[tokio::test]
@@ -196,4 +141,63 @@ fn kubeconfig_for(port: u16, certificate: String) -> tempfile::NamedTempFile {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, kubeconfig.to_string()).unwrap();
     file
+}
+
+mod isolated {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_server_takes_the_deployment_and_a_second_install_changes_nothing() {
+        let site = Site::bare().await;
+        run(site.slipway(&["install", "--image=a", "--wait=false"]))
+            .await
+            .ok();
+        let again = run(site.slipway(&["install"])).await.ok();
+        assert!(
+            again.contains("poddisruptionbudget")
+                && again.lines().all(|line| line.ends_with(" unchanged")),
+            "{again}"
+        );
+    }
+
+    #[tokio::test]
+    async fn match_conditions_let_a_deleted_machine_be_released_with_no_manager() {
+        let (site, manager) = Site::installed(&["--controllers=none"]).await;
+        let space = site.space().await;
+        let release = json!({"metadata": {"finalizers": null}});
+        for name in ["deleted", "live"] {
+            space
+                .create(MACHINE, &object(MACHINE, name, json!({})))
+                .await
+                .ok();
+        }
+        space.delete(MACHINE, "deleted").await.ok();
+        manager.stop("TERM").await;
+
+        let needs_webhook = |reply: Reply| {
+            reply.code == 500 && text(&reply.body["message"]).contains("calling webhook")
+        };
+        assert!(needs_webhook(
+            space.patch(MACHINE, "live", release.clone()).await
+        ));
+        for edit in [
+            annotated("a", "b"),
+            json!({"metadata": {"labels": {"a": "b"}}}),
+            json!({"spec": {"version": "1.2.3"}}),
+        ] {
+            assert!(needs_webhook(
+                space
+                    .patch(MACHINE, "deleted", merged(edit, release.clone()))
+                    .await
+            ));
+        }
+        assert_eq!(
+            needs_webhook(space.patch(MACHINE, "deleted", release).await),
+            site.minor() < 28
+        );
+        assert_eq!(
+            space.get(MACHINE, "deleted").await.is_null(),
+            site.minor() >= 28
+        );
+    }
 }

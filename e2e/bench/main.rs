@@ -11,7 +11,7 @@
 
 #[path = "../harness/mod.rs"]
 mod harness;
-#[path = "../migration/old_server.rs"]
+#[path = "../isolated/migration/old_server.rs"]
 mod old_server;
 
 mod figures;

@@ -121,109 +121,6 @@ async fn a_command_connects_exactly_where_kubectl_does() {
 }
 
 #[tokio::test]
-async fn the_manager_reaches_its_own_cluster_and_a_workload_cluster_through_proxies() {
-    let site = Site::bare().await;
-    let folder = site.control_plane.dir();
-    let proxies = start_proxies(folder).await;
-    site.install().await.ok();
-    let own = write(folder, "by-proxy", off_loopback(&site, Some(&proxies.http)));
-    let _manager = site.manager(&[&format!("--kubeconfig={own}")]).await;
-    site.await_webhooks().await;
-
-    let space = site.space().await;
-    add_cluster(&space, "socks", off_loopback(&site, Some(&proxies.socks))).await;
-    add_cluster(&space, "dead", off_loopback(&site, Some(DEAD_PROXY))).await;
-    space
-        .await_reason(CLUSTER, "socks", "WorkloadReachable", "Connected")
-        .await;
-    space
-        .await_reason(CLUSTER, "dead", "WorkloadReachable", "WorkloadUnreachable")
-        .await;
-    for (name, cluster, user, reason) in [
-        (
-            "bare",
-            json!({"server": "127.0.0.1:1"}),
-            json!({}),
-            "must be a URL with a scheme",
-        ),
-        (
-            "token",
-            json!({}),
-            json!({"token": "a\nb"}),
-            "token has a line break",
-        ),
-        (
-            "oidc",
-            json!({}),
-            json!({"auth-provider": {"name": "oidc"}}),
-            "it uses auth-provider",
-        ),
-    ] {
-        add_cluster(&space, name, edited(&site, cluster, user)).await;
-        let cluster = space
-            .await_reason(CLUSTER, name, "WorkloadReachable", "WorkloadUnreachable")
-            .await;
-        assert!(
-            text(&condition(&cluster, "Ready")["message"]).contains(reason),
-            "{cluster}"
-        );
-    }
-}
-
-#[tokio::test]
-async fn an_expired_oidc_token_is_refreshed() {
-    // The claims are `{"exp":99999999999}`. The API server knows the token from a file, and so
-    // needs no issuer.
-    const FRESH: &str = "e30.eyJleHAiOjk5OTk5OTk5OTk5fQ.c2ln";
-    let folder = tempfile::tempdir().unwrap();
-    let tokens = write(
-        folder.path(),
-        "tokens",
-        format!("{FRESH},me,1,system:masters\n"),
-    );
-    let builder = ControlPlane::builder().api_server_arg(format!("--token-auth-file={tokens}"));
-    let site = Site {
-        control_plane: builder.start().await.unwrap(),
-        webhook_port: 0,
-    };
-    let (port, certificate) = serve_https(|head, _| {
-        let host = head
-            .lines()
-            .find_map(|line| line.strip_prefix("host: "))
-            .unwrap();
-        (
-            200,
-            json!({"token_endpoint": format!("https://{host}/token"), "id_token": FRESH}),
-        )
-    })
-    .await;
-    let issuer = format!("https://127.0.0.1:{port}/");
-    let config = json!({
-        "idp-issuer-url": issuer,
-        "client-id": "a",
-        "refresh-token": "r",
-        "id-token": "e30.eyJleHAiOjF9.c2ln",
-    });
-    let user = json!({
-        "client-certificate-data": null,
-        "client-key-data": null,
-        "auth-provider": {"name": "oidc", "config": config},
-    });
-    let kubeconfig = write(folder.path(), "kubeconfig", edited(&site, json!({}), user));
-
-    attempt(slipway(&[]), &kubeconfig, &[])
-        .await
-        .fails(1, "name that in SSL_CERT_FILE");
-    attempt(
-        slipway(&[]),
-        &kubeconfig,
-        &[("SSL_CERT_FILE", &write(folder.path(), "ca", certificate))],
-    )
-    .await
-    .ok();
-}
-
-#[tokio::test]
 async fn a_certificate_that_rustls_cannot_take_is_named_with_its_cure() {
     let site = Site::shared().await;
     let folder = tempfile::tempdir().unwrap();
@@ -319,4 +216,111 @@ async fn a_certificate_that_rustls_cannot_take_is_named_with_its_cure() {
             .stderr
             .contains("hunter2")
     );
+}
+
+mod isolated {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_manager_reaches_its_own_cluster_and_a_workload_cluster_through_proxies() {
+        let site = Site::bare().await;
+        let folder = site.control_plane.dir();
+        let proxies = start_proxies(folder).await;
+        site.install().await.ok();
+        let own = write(folder, "by-proxy", off_loopback(&site, Some(&proxies.http)));
+        let _manager = site.manager(&[&format!("--kubeconfig={own}")]).await;
+        site.await_webhooks().await;
+
+        let space = site.space().await;
+        add_cluster(&space, "socks", off_loopback(&site, Some(&proxies.socks))).await;
+        add_cluster(&space, "dead", off_loopback(&site, Some(DEAD_PROXY))).await;
+        space
+            .await_reason(CLUSTER, "socks", "WorkloadReachable", "Connected")
+            .await;
+        space
+            .await_reason(CLUSTER, "dead", "WorkloadReachable", "WorkloadUnreachable")
+            .await;
+        for (name, cluster, user, reason) in [
+            (
+                "bare",
+                json!({"server": "127.0.0.1:1"}),
+                json!({}),
+                "must be a URL with a scheme",
+            ),
+            (
+                "token",
+                json!({}),
+                json!({"token": "a\nb"}),
+                "token has a line break",
+            ),
+            (
+                "oidc",
+                json!({}),
+                json!({"auth-provider": {"name": "oidc"}}),
+                "it uses auth-provider",
+            ),
+        ] {
+            add_cluster(&space, name, edited(&site, cluster, user)).await;
+            let cluster = space
+                .await_reason(CLUSTER, name, "WorkloadReachable", "WorkloadUnreachable")
+                .await;
+            assert!(
+                text(&condition(&cluster, "Ready")["message"]).contains(reason),
+                "{cluster}"
+            );
+        }
+    }
+
+    #[tokio::test]
+    async fn an_expired_oidc_token_is_refreshed() {
+        // The claims are `{"exp":99999999999}`. The API server knows the token from a file, and so
+        // needs no issuer.
+        const FRESH: &str = "e30.eyJleHAiOjk5OTk5OTk5OTk5fQ.c2ln";
+        let folder = tempfile::tempdir().unwrap();
+        let tokens = write(
+            folder.path(),
+            "tokens",
+            format!("{FRESH},me,1,system:masters\n"),
+        );
+        let builder = ControlPlane::builder().api_server_arg(format!("--token-auth-file={tokens}"));
+        let site = Site {
+            control_plane: builder.start().await.unwrap(),
+            webhook_port: 0,
+        };
+        let (port, certificate) = serve_https(|head, _| {
+            let host = head
+                .lines()
+                .find_map(|line| line.strip_prefix("host: "))
+                .unwrap();
+            (
+                200,
+                json!({"token_endpoint": format!("https://{host}/token"), "id_token": FRESH}),
+            )
+        })
+        .await;
+        let issuer = format!("https://127.0.0.1:{port}/");
+        let config = json!({
+            "idp-issuer-url": issuer,
+            "client-id": "a",
+            "refresh-token": "r",
+            "id-token": "e30.eyJleHAiOjF9.c2ln",
+        });
+        let user = json!({
+            "client-certificate-data": null,
+            "client-key-data": null,
+            "auth-provider": {"name": "oidc", "config": config},
+        });
+        let kubeconfig = write(folder.path(), "kubeconfig", edited(&site, json!({}), user));
+
+        attempt(slipway(&[]), &kubeconfig, &[])
+            .await
+            .fails(1, "name that in SSL_CERT_FILE");
+        attempt(
+            slipway(&[]),
+            &kubeconfig,
+            &[("SSL_CERT_FILE", &write(folder.path(), "ca", certificate))],
+        )
+        .await
+        .ok();
+    }
 }

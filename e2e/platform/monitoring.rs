@@ -59,84 +59,88 @@ async fn promtool_sees_every_alert_fire_and_parses_every_panel() {
     );
 }
 
-#[tokio::test]
-async fn each_kind_of_trouble_moves_a_gauge_and_no_series_names_a_machine() {
-    let port = free_port().unwrap();
-    let (site, _manager) =
-        Site::installed(&[&format!("--metrics-bind-address=127.0.0.1:{port}")]).await;
-    let space = site.space_named("default");
-    let in_prod = json!({"metadata": {"labels": {"cluster.k8s.io/cluster-name": "prod"}}});
-    space.create(CLUSTER, &cluster("prod")).await.ok();
-    add_cluster(&space, "dead", "not a kubeconfig").await;
-    let stuck = merged(
-        pool(
-            DEPLOYMENT,
-            "a",
-            2,
-            simulated(json!({"fault": "NeverReady"})),
-        ),
-        in_prod,
-    );
-    space
-        .create(
-            DEPLOYMENT,
-            &merged(stuck, json!({"spec": {"progressDeadlineSeconds": 1}})),
-        )
-        .await
-        .ok();
-    let check = object(
-        HEALTH_CHECK,
-        "a",
-        json!({"selector": {"matchLabels": {"pool": "a"}}, "maxUnhealthy": 1}),
-    );
-    space.create(HEALTH_CHECK, &check).await.ok();
-    space.create(ADDON, &addon("net")).await.ok();
+mod isolated {
+    use super::*;
 
-    let pool = r#"{namespace="default",cluster="prod",pool="a"}"#;
-    let expected = [
-        format!("slipway_unready_machines{pool} 2"),
-        format!("slipway_pool_desired_machines{pool} 2"),
-        format!("slipway_pool_available_machines{pool} 0"),
-        format!("slipway_pool_stalled{pool} 1"),
-        format!("slipway_repairs_blocked{pool} 1"),
-        r#"slipway_cluster_unreachable{namespace="default",cluster="dead"} 1"#.to_owned(),
-        r#"slipway_cluster_unreachable{namespace="default",cluster="prod"} 0"#.to_owned(),
-        r#"slipway_addon_failed{namespace="default",cluster="",addon="net"} 1"#.to_owned(),
-    ];
-    let scrape = async || http_get(port, "/metrics").await;
-    let metrics = until("the gauges", scrape, |metrics| {
-        expected.iter().all(|line| metrics.contains(line))
-    })
-    .await;
-    assert!(
-        names(&space.list(MACHINE).await)
-            .iter()
-            .all(|machine| !metrics.contains(machine))
-    );
-
-    let queries = json!([
-        dashboard_queries(),
-        component("prometheusrule.yaml")["spec"]
-    ])
-    .to_string();
-    let prefixes = [
-        "slipway_",
-        "controller_runtime_",
-        "workqueue_",
-        "process_",
-        "leader_",
-    ];
-    for word in queries.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_') {
-        let is_metric = prefixes.iter().any(|prefix| word.starts_with(prefix));
-        assert!(
-            !is_metric || metrics.lines().any(|line| line.starts_with(word)),
-            "nothing exports {word}"
+    #[tokio::test]
+    async fn each_kind_of_trouble_moves_a_gauge_and_no_series_names_a_machine() {
+        let port = free_port().unwrap();
+        let (site, _manager) =
+            Site::installed(&[&format!("--metrics-bind-address=127.0.0.1:{port}")]).await;
+        let space = site.space_named("default");
+        let in_prod = json!({"metadata": {"labels": {"cluster.k8s.io/cluster-name": "prod"}}});
+        space.create(CLUSTER, &cluster("prod")).await.ok();
+        add_cluster(&space, "dead", "not a kubeconfig").await;
+        let stuck = merged(
+            pool(
+                DEPLOYMENT,
+                "a",
+                2,
+                simulated(json!({"fault": "NeverReady"})),
+            ),
+            in_prod,
         );
-    }
+        space
+            .create(
+                DEPLOYMENT,
+                &merged(stuck, json!({"spec": {"progressDeadlineSeconds": 1}})),
+            )
+            .await
+            .ok();
+        let check = object(
+            HEALTH_CHECK,
+            "a",
+            json!({"selector": {"matchLabels": {"pool": "a"}}, "maxUnhealthy": 1}),
+        );
+        space.create(HEALTH_CHECK, &check).await.ok();
+        space.create(ADDON, &addon("net")).await.ok();
 
-    space.delete(DEPLOYMENT, "a").await.ok();
-    until("the pool's series to go", scrape, |metrics| {
-        !metrics.contains(r#"pool="a""#)
-    })
-    .await;
+        let pool = r#"{namespace="default",cluster="prod",pool="a"}"#;
+        let expected = [
+            format!("slipway_unready_machines{pool} 2"),
+            format!("slipway_pool_desired_machines{pool} 2"),
+            format!("slipway_pool_available_machines{pool} 0"),
+            format!("slipway_pool_stalled{pool} 1"),
+            format!("slipway_repairs_blocked{pool} 1"),
+            r#"slipway_cluster_unreachable{namespace="default",cluster="dead"} 1"#.to_owned(),
+            r#"slipway_cluster_unreachable{namespace="default",cluster="prod"} 0"#.to_owned(),
+            r#"slipway_addon_failed{namespace="default",cluster="",addon="net"} 1"#.to_owned(),
+        ];
+        let scrape = async || http_get(port, "/metrics").await;
+        let metrics = until("the gauges", scrape, |metrics| {
+            expected.iter().all(|line| metrics.contains(line))
+        })
+        .await;
+        assert!(
+            names(&space.list(MACHINE).await)
+                .iter()
+                .all(|machine| !metrics.contains(machine))
+        );
+
+        let queries = json!([
+            dashboard_queries(),
+            component("prometheusrule.yaml")["spec"]
+        ])
+        .to_string();
+        let prefixes = [
+            "slipway_",
+            "controller_runtime_",
+            "workqueue_",
+            "process_",
+            "leader_",
+        ];
+        for word in queries.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_') {
+            let is_metric = prefixes.iter().any(|prefix| word.starts_with(prefix));
+            assert!(
+                !is_metric || metrics.lines().any(|line| line.starts_with(word)),
+                "nothing exports {word}"
+            );
+        }
+
+        space.delete(DEPLOYMENT, "a").await.ok();
+        until("the pool's series to go", scrape, |metrics| {
+            !metrics.contains(r#"pool="a""#)
+        })
+        .await;
+    }
 }

@@ -123,55 +123,59 @@ async fn a_rollout_or_a_repair_replaces_nothing_with_a_kubelet_that_does_not_fit
     assert_eq!(space.list(SET).await.len(), 2);
 }
 
-#[tokio::test]
-async fn a_workload_cluster_is_judged_by_its_own_version() {
-    let space = space().await;
-    let old = slipway_testenv::ControlPlane::builder()
-        .kubernetes_version("1.17")
-        .start()
-        .await
-        .unwrap();
-    add_cluster(&space, "old", fs::read_to_string(old.kubeconfig()).unwrap()).await;
-    space
-        .create(
-            DEPLOYMENT,
-            &pool(
-                DEPLOYMENT,
-                "a",
-                1,
-                merged(simulated(json!({})), json!({"version": "1.18.0"})),
-            ),
-        )
-        .await
-        .ok();
-    let pool = space
-        .await_reason(DEPLOYMENT, "a", "Stalled", "VersionSkew")
-        .await;
-    assert!(
-        text(&condition(&pool, "Stalled")["message"]).contains("a cluster of 1.17"),
-        "{pool}"
-    );
-    let set_version = async |version: &str| {
+mod isolated {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_workload_cluster_is_judged_by_its_own_version() {
+        let space = space().await;
+        let old = slipway_testenv::ControlPlane::builder()
+            .kubernetes_version("1.17")
+            .start()
+            .await
+            .unwrap();
+        add_cluster(&space, "old", fs::read_to_string(old.kubeconfig()).unwrap()).await;
         space
-            .patch(
+            .create(
                 DEPLOYMENT,
-                "a",
-                json!({"spec": {"template": {"spec": {"version": version}}}}),
+                &pool(
+                    DEPLOYMENT,
+                    "a",
+                    1,
+                    merged(simulated(json!({})), json!({"version": "1.18.0"})),
+                ),
             )
             .await
             .ok();
-    };
-    set_version("1.17.0").await;
-    space.await_ready(DEPLOYMENT, "a").await;
+        let pool = space
+            .await_reason(DEPLOYMENT, "a", "Stalled", "VersionSkew")
+            .await;
+        assert!(
+            text(&condition(&pool, "Stalled")["message"]).contains("a cluster of 1.17"),
+            "{pool}"
+        );
+        let set_version = async |version: &str| {
+            space
+                .patch(
+                    DEPLOYMENT,
+                    "a",
+                    json!({"spec": {"template": {"spec": {"version": version}}}}),
+                )
+                .await
+                .ok();
+        };
+        set_version("1.17.0").await;
+        space.await_ready(DEPLOYMENT, "a").await;
 
-    set_version("1.18.0").await;
-    space.delete(SECRET, "old-kubeconfig").await.ok();
-    space
-        .await_reason(DEPLOYMENT, "a", "ReplicaFailure", "WorkloadUnreachable")
-        .await;
-    assert_eq!(
-        space.list(SET).await.len(),
-        1,
-        "losing the cluster must not let the rollout begin"
-    );
+        set_version("1.18.0").await;
+        space.delete(SECRET, "old-kubeconfig").await.ok();
+        space
+            .await_reason(DEPLOYMENT, "a", "ReplicaFailure", "WorkloadUnreachable")
+            .await;
+        assert_eq!(
+            space.list(SET).await.len(),
+            1,
+            "losing the cluster must not let the rollout begin"
+        );
+    }
 }

@@ -103,102 +103,116 @@ fn the_types_hold_all_of_each_stored_object() {
     }
 }
 
-#[tokio::test]
-async fn stored_objects_read_as_they_did_at_both_versions_and_can_be_updated() {
-    for path in fixtures("objects.jsonl") {
-        let (site, _manager) = Site::installed(&["--controllers=none"]).await;
-        let space = site.space_named("default");
-        let views = lines::<Value>(&path);
-        let stored: Vec<_> = views
-            .iter()
-            .filter(|object| object["apiVersion"] == MACHINE.api_version)
-            .collect();
-        for object in stored {
-            let kind = kind_of(object);
-            let url = format!("--raw={}", kind_of(object).url(&space.name));
-            // Create the object as the migration's user, which bypasses admission, so that it is
-            // stored exactly as the release stored it.
-            let create = [
-                "create",
-                &url,
-                "--as=system:slipway:migration",
-                "--as-group=system:masters",
-                "-f-",
-            ];
-            space
-                .kubectl_with_input(&create, &content(object).to_string())
-                .await
-                .ok();
-            if let Some(status) = object.get("status") {
-                space
-                    .patch(
-                        kind,
-                        &format!("{}/status", name(object)),
-                        json!({"status": status}),
-                    )
-                    .await
-                    .ok();
-            }
-        }
-        for object in &views {
-            let label = |value: Value| {
-                space.patch(
-                    kind_of(object),
-                    name(object),
-                    json!({"metadata": {"labels": {"x": value}}}),
-                )
-            };
-            assert_eq!(
-                content(&space.get(kind_of(object), name(object)).await),
-                content(object)
-            );
-            label(json!("y")).await.ok();
-            assert_eq!(label(Value::Null).await.ok()["spec"], object["spec"]);
-        }
+/// Sets or removes the annotation that lets the migration's user skip admission.
+async fn mark_migration(space: &Space<'_>, value: Value) {
+    let patch = annotated("operator.slipway/migration", value);
+    for crd in space.list(CRD).await {
+        space.patch(CRD, name(&crd), patch.clone()).await.ok();
     }
 }
 
-#[tokio::test]
-async fn a_backup_is_restored() {
-    for path in fixtures("backup.json") {
-        let site = Site::bare().await;
-        let _manager = site.manager(&["--controllers=none"]).await;
-        let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
-        let mut restore = site.slipway(&[
-            "migrate",
-            "run",
-            "--yes",
-            &url,
-            "--from-backup",
-            path.to_str().unwrap(),
-        ]);
-        restore.current_dir(site.control_plane.dir());
-        run(restore).await.ok();
+mod isolated {
+    use super::*;
 
-        let backup: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
-        let kinds = kinds::all(&Policy::default());
-        assert!(items(&backup["items"]).len() > 5);
-        for saved in items(&backup["items"]) {
-            let space = site.space_named(text(&saved["metadata"]["namespace"]));
-            let kind = kinds
+    #[tokio::test]
+    async fn stored_objects_read_as_they_did_at_both_versions_and_can_be_updated() {
+        for path in fixtures("objects.jsonl") {
+            let (site, _manager) = Site::installed(&["--controllers=none"]).await;
+            let space = site.space_named("default");
+            let views = lines::<Value>(&path);
+            let stored: Vec<_> = views
                 .iter()
-                .find(|kind| saved["kind"] == kind.name())
-                .unwrap();
-            let restored = space.get(kind_of(saved), name(saved)).await;
-            let [saved, restored] = [saved, &restored]
-                .map(|object| slipway_core::testing::without_hollows(kind, object));
-            for part in [
-                "/spec",
-                "/status",
-                "/metadata/labels",
-                "/metadata/finalizers",
-            ] {
+                .filter(|object| object["apiVersion"] == MACHINE.api_version)
+                .collect();
+            mark_migration(&space, json!("true")).await;
+            for object in stored {
+                let kind = kind_of(object);
+                let url = format!("--raw={}", kind_of(object).url(&space.name));
+                // Create the object as the migration's user, which bypasses admission, so that it is
+                // stored exactly as the release stored it.
+                let create = [
+                    "create",
+                    &url,
+                    "--as=system:slipway:migration",
+                    "--as-group=system:masters",
+                    "-f-",
+                ];
+                space
+                    .kubectl_with_input(&create, &content(object).to_string())
+                    .await
+                    .ok();
+                if let Some(status) = object.get("status") {
+                    space
+                        .patch(
+                            kind,
+                            &format!("{}/status", name(object)),
+                            json!({"status": status}),
+                        )
+                        .await
+                        .ok();
+                }
+            }
+            mark_migration(&space, Value::Null).await;
+            for object in &views {
+                let label = |value: Value| {
+                    space.patch(
+                        kind_of(object),
+                        name(object),
+                        json!({"metadata": {"labels": {"x": value}}}),
+                    )
+                };
                 assert_eq!(
-                    restored.pointer(part),
-                    saved.pointer(part),
-                    "{part} of {}",
-                    name(&saved)
+                    content(&space.get(kind_of(object), name(object)).await),
+                    content(object)
                 );
+                label(json!("y")).await.ok();
+                assert_eq!(label(Value::Null).await.ok()["spec"], object["spec"]);
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_backup_is_restored() {
+        for path in fixtures("backup.json") {
+            let site = Site::bare().await;
+            let _manager = site.manager(&["--controllers=none"]).await;
+            let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
+            let mut restore = site.slipway(&[
+                "migrate",
+                "run",
+                "--yes",
+                &url,
+                "--from-backup",
+                path.to_str().unwrap(),
+            ]);
+            restore.current_dir(site.control_plane.dir());
+            run(restore).await.ok();
+
+            let backup: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+            let kinds = kinds::all(&Policy::default());
+            assert!(items(&backup["items"]).len() > 5);
+            for saved in items(&backup["items"]) {
+                let space = site.space_named(text(&saved["metadata"]["namespace"]));
+                let kind = kinds
+                    .iter()
+                    .find(|kind| saved["kind"] == kind.name())
+                    .unwrap();
+                let restored = space.get(kind_of(saved), name(saved)).await;
+                let [saved, restored] = [saved, &restored]
+                    .map(|object| slipway_core::testing::without_hollows(kind, object));
+                for part in [
+                    "/spec",
+                    "/status",
+                    "/metadata/labels",
+                    "/metadata/finalizers",
+                ] {
+                    assert_eq!(
+                        restored.pointer(part),
+                        saved.pointer(part),
+                        "{part} of {}",
+                        name(&saved)
+                    );
+                }
             }
         }
     }

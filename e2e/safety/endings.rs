@@ -166,59 +166,6 @@ async fn every_node_of_a_server_is_drained_and_goes_with_it() {
 }
 
 #[tokio::test]
-async fn an_odd_status_stops_no_watch_and_no_deletion() {
-    let (site, manager) = Site::with_ledger(&[]).await;
-    let space = site.space().await;
-    let deep = format!("{}1{}", r#"{"a":"#.repeat(200), "}".repeat(200));
-    let odd = [
-        ("deep", &*deep),
-        ("raw", r#"{"$serde_json::private::RawValue": "{"}"#),
-    ];
-    for (name, _) in odd {
-        start(&space, name, json!({})).await;
-    }
-    for (name, status) in odd {
-        // The patch is built as text, because a `serde_json::Value` cannot hold these statuses.
-        let request = http::Request::patch(format!("{}/{name}/status", MACHINE.url(&space.name)));
-        let body = format!(r#"{{"status": {{"providerStatus": {status}}}}}"#);
-        let request = request
-            .header("content-type", MERGE)
-            .body(body.into_bytes())
-            .unwrap();
-        space.client.request_text(request).await.unwrap();
-    }
-    manager.stop("TERM").await;
-    let _manager = site.ledger_manager(&[]).await;
-    site.await_webhooks().await;
-    start(&space, "plain", json!({})).await;
-
-    let status_writes = async || {
-        let metrics = space.kubectl(&["get", "--raw", "/metrics"]).await.ok();
-        let is_counted = |line: &&str| {
-            [
-                "apiserver_request_total{",
-                r#"resource="machines""#,
-                r#"subresource="status""#,
-            ]
-            .iter()
-            .all(|part| line.contains(part))
-        };
-        metrics
-            .lines()
-            .filter(is_counted)
-            .map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap())
-            .sum::<u32>()
-    };
-    space
-        .kubectl(&["delete", "machines", "deep", "raw", "--timeout=2m"])
-        .await
-        .ok();
-    space.assert_servers(3, 2);
-    let writes = status_writes().await;
-    assert!(writes < 60, "{writes} status writes for three Machines");
-}
-
-#[tokio::test]
 async fn a_config_too_large_for_an_annotation_is_built_and_destroyed() {
     let space = counted_space().await;
     // Only v1alpha1 admits a field that the provider does not know.
@@ -249,4 +196,62 @@ async fn a_config_too_large_for_an_annotation_is_built_and_destroyed() {
         .await
         .ok();
     space.assert_servers(2, 2);
+}
+
+mod isolated {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_odd_status_stops_no_watch_and_no_deletion() {
+        let (site, manager) = Site::with_ledger(&[]).await;
+        let space = site.space().await;
+        let deep = format!("{}1{}", r#"{"a":"#.repeat(200), "}".repeat(200));
+        let odd = [
+            ("deep", &*deep),
+            ("raw", r#"{"$serde_json::private::RawValue": "{"}"#),
+        ];
+        for (name, _) in odd {
+            start(&space, name, json!({})).await;
+        }
+        for (name, status) in odd {
+            // The patch is built as text, because a `serde_json::Value` cannot hold these statuses.
+            let request =
+                http::Request::patch(format!("{}/{name}/status", MACHINE.url(&space.name)));
+            let body = format!(r#"{{"status": {{"providerStatus": {status}}}}}"#);
+            let request = request
+                .header("content-type", MERGE)
+                .body(body.into_bytes())
+                .unwrap();
+            space.client.request_text(request).await.unwrap();
+        }
+        manager.stop("TERM").await;
+        let _manager = site.ledger_manager(&[]).await;
+        site.await_webhooks().await;
+        start(&space, "plain", json!({})).await;
+
+        let status_writes = async || {
+            let metrics = space.kubectl(&["get", "--raw", "/metrics"]).await.ok();
+            let is_counted = |line: &&str| {
+                [
+                    "apiserver_request_total{",
+                    r#"resource="machines""#,
+                    r#"subresource="status""#,
+                ]
+                .iter()
+                .all(|part| line.contains(part))
+            };
+            metrics
+                .lines()
+                .filter(is_counted)
+                .map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap())
+                .sum::<u32>()
+        };
+        space
+            .kubectl(&["delete", "machines", "deep", "raw", "--timeout=2m"])
+            .await
+            .ok();
+        space.assert_servers(3, 2);
+        let writes = status_writes().await;
+        assert!(writes < 60, "{writes} status writes for three Machines");
+    }
 }

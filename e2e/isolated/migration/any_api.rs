@@ -272,7 +272,7 @@ async fn the_2018_document_gives_crds_that_hold_the_2018_fleet() {
             .iter()
             .all(|crd| condition(crd, "NonStructuralSchema").is_null())
     );
-    for line in include_str!("../legacy/create.jsonl").lines() {
+    for line in include_str!("../../legacy/create.jsonl").lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         if case["accepted"] == true {
             let kind = OLD_KINDS

@@ -38,10 +38,10 @@ async fn old_fleet(site: &Site) -> OldServer {
 }
 
 async fn old_fleet_without_collector(site: &Site) -> OldServer {
-    let discovery = serde_json::from_str(include_str!("../legacy/discovery.json")).unwrap();
+    let discovery = serde_json::from_str(include_str!("../../legacy/discovery.json")).unwrap();
     let server = OldServer::start(site, discovery, Value::Null).await;
     let space = site.space_named("default");
-    let fleet: Value = serde_json::from_str(include_str!("../legacy/fleet.json")).unwrap();
+    let fleet: Value = serde_json::from_str(include_str!("../../legacy/fleet.json")).unwrap();
     for kind in OLD_KINDS {
         for recorded in items(&fleet[kind.plural()]["items"]) {
             let mut object = recorded.clone();

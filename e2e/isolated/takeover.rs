@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 /// Stores the recorded fleet as it was, with its owner references pointed at the new UIDs.
 async fn store_fleet(space: &Space<'_>) {
-    let fleet: Value = serde_json::from_str(include_str!("legacy/fleet.json")).unwrap();
+    let fleet: Value = serde_json::from_str(include_str!("../legacy/fleet.json")).unwrap();
     let mut uids = HashMap::new();
     for kind in [
         CLUSTER.old(),

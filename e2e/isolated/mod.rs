@@ -1,0 +1,12 @@
+//! The subjects whose tests need control planes of their own.
+
+mod dev;
+mod migration;
+mod mixed_clients;
+mod production;
+mod pruning;
+mod soak;
+mod ssh;
+mod takeover;
+mod uninstall;
+mod upgrade;
