@@ -80,16 +80,27 @@ impl Conditions {
         self.get(type_).is_some_and(Condition::is_true)
     }
 
-    /// Adds or replaces a condition. Its transition time moves only when its status does.
+    /// Adds or replaces a condition. Its transition time moves only when its status does, so
+    /// setting the same condition again changes nothing and needs no write.
+    ///
+    /// ```
+    /// use slipway_core::{Condition, Conditions};
+    ///
+    /// let mut conditions = Conditions::default();
+    /// let ready = Condition::new("Ready", true, "Running", "");
+    /// conditions.set(ready, Some(1), jiff::Timestamp::now());
+    /// assert!(conditions.is_true("Ready"));
+    /// ```
     pub fn set(&mut self, mut condition: Condition, generation: Option<i64>, now: Timestamp) {
-        let unchanged = self
-            .get(&condition.type_)
-            .filter(|old| old.status == condition.status);
-        // The API keeps whole seconds; anything finer would look like a change on every comparison.
+        // The API keeps whole seconds. Anything finer would look like a change on every comparison.
         let now = Timestamp::from_second(now.as_second()).unwrap_or(now);
-        condition.last_transition_time =
-            Some(Time(unchanged.and_then(Condition::since).unwrap_or(now)));
+        let since = match self.get(&condition.type_) {
+            Some(old) if old.status == condition.status => old.since().unwrap_or(now),
+            _ => now,
+        };
+        condition.last_transition_time = Some(Time(since));
         condition.observed_generation = generation;
+
         match self.0.iter_mut().find(|old| old.type_ == condition.type_) {
             Some(old) => *old = condition,
             None => self.0.push(condition),
@@ -125,10 +136,8 @@ mod tests {
         {
             conditions.set(Condition::new("Ready", holds, reason, ""), Some(1), at(now));
             let ready = conditions.get("Ready").unwrap();
-            assert_eq!(
-                (ready.reason.as_str(), ready.since()),
-                (reason, Some(at(since)))
-            );
+            assert_eq!(ready.reason, reason);
+            assert_eq!(ready.since(), Some(at(since)));
         }
         assert_eq!(conditions.iter().count(), 1);
     }

@@ -1,4 +1,4 @@
-//! Assembles one CRD from the derived CRDs of a kind's versions.
+//! Builds one CRD from the derived CRDs of a kind's versions.
 
 use crate::schema::{Schema, Shape};
 use k8s_openapi::{
@@ -8,77 +8,95 @@ use k8s_openapi::{
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
+use kube::core::crd::merge_crds;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-/// Takes the names from the stored version's CRD, and the versions from all.
-pub(crate) fn assemble(
-    mut stored: CustomResourceDefinition,
-    older: impl IntoIterator<Item = CustomResourceDefinition>,
+/// One CRD with the stored version first, and then the older ones in their order.
+pub(crate) fn merge(
+    stored: CustomResourceDefinition,
+    mut older: Vec<CustomResourceDefinition>,
 ) -> CustomResourceDefinition {
-    let older = older.into_iter().flat_map(|crd| crd.spec.versions);
-    stored
-        .spec
-        .versions
-        .extend(older.map(|version| CustomResourceDefinitionVersion {
-            storage: false,
-            ..version
-        }));
-    for version in &mut stored.spec.versions {
-        let root = version
-            .schema
-            .as_mut()
-            .and_then(|schema| schema.open_api_v3_schema.as_mut());
-        // The derive demands `spec`. Admission reports what a missing one lacks, field by field.
-        if let Some(root) = root {
-            root.required = None;
-            root.properties
-                .iter_mut()
-                .filter_map(|fields| fields.get_mut("spec"))
-                .for_each(admit_null_texts);
+    // Only the stored version decides what the kind is called, and whether it is namespaced.
+    for crd in &mut older {
+        crd.spec.group.clone_from(&stored.spec.group);
+        crd.spec.names.clone_from(&stored.spec.names);
+        crd.spec.scope.clone_from(&stored.spec.scope);
+    }
+
+    let stored_version = version_name(&stored).to_owned();
+    let mut crds = vec![stored];
+    // `merge_crds` appends the other versions from last to first.
+    crds.extend(older.into_iter().rev());
+
+    #[expect(
+        clippy::expect_used,
+        reason = "the CRDs come from the program's own types, and not from input"
+    )]
+    let mut crd = merge_crds(crds, &stored_version).expect("each type's CRD has one version");
+
+    for root in crd.spec.versions.iter_mut().filter_map(root_schema) {
+        // The derive requires `spec`. Without that, admission can report each field that a missing
+        // spec lacks.
+        root.required = None;
+        if let Some(spec) = property(root, "spec") {
+            allow_null_map_values(spec);
         }
     }
-    stored
+    crd
 }
 
+/// The name of a derived CRD's one version.
+pub(crate) fn version_name(crd: &CustomResourceDefinition) -> &str {
+    let version = crd.spec.versions.first();
+    version.map_or("", |version| &version.name)
+}
+
+/// Makes [`unobserved_status`] the default status of a derived CRD.
 pub(crate) fn default_observed_generation(crd: &mut CustomResourceDefinition) {
-    let root = crd
-        .spec
-        .versions
-        .first_mut()
-        .and_then(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
-    if let Some(status) = root.and_then(|root| root.properties.as_mut()?.get_mut("status")) {
+    if let Some(root) = crd.spec.versions.first_mut().and_then(root_schema)
+        && let Some(status) = property(root, "status")
+    {
         status.default = Some(JSON(unobserved_status()));
     }
 }
 
+/// The status of an object that no controller has seen yet.
 pub(crate) fn unobserved_status() -> Value {
     json!({"observedGeneration": -1})
 }
 
-/// `key:` in a label map is a null, which Kubernetes' own kinds read as `""`. The API server would drop the entry before
-/// admission could do the same.
-fn admit_null_texts(schema: &mut JSONSchemaProps) {
+fn root_schema(version: &mut CustomResourceDefinitionVersion) -> Option<&mut JSONSchemaProps> {
+    version.schema.as_mut()?.open_api_v3_schema.as_mut()
+}
+
+fn property<'a>(schema: &'a mut JSONSchemaProps, name: &str) -> Option<&'a mut JSONSchemaProps> {
+    schema.properties.as_mut()?.get_mut(name)
+}
+
+/// Makes the values of every map of strings nullable.
+///
+/// In YAML, `key:` in a label map is a null, which Kubernetes' own kinds read as `""`. Admission
+/// does the same, but the API server would drop an entry that is not nullable before calling it.
+fn allow_null_map_values(schema: &mut JSONSchemaProps) {
     if let Some(JSONSchemaPropsOrBool::Schema(entry)) = &mut schema.additional_properties
         && entry.type_.as_deref() == Some("string")
     {
         entry.nullable = Some(true);
     }
-    schema
-        .properties
-        .iter_mut()
-        .flat_map(|fields| fields.values_mut())
-        .for_each(admit_null_texts);
+    if let Some(fields) = &mut schema.properties {
+        for field in fields.values_mut() {
+            allow_null_map_values(field);
+        }
+    }
 }
 
-/// The schema of a whole object at the CRD's first version, with the fields that every object has.
+/// The schema of a whole object of a derived CRD, with the fields that every object has.
 pub(crate) fn object_schema(crd: &CustomResourceDefinition) -> Schema {
-    let root = crd
-        .spec
-        .versions
-        .first()
-        .and_then(|version| version.schema.as_ref()?.open_api_v3_schema.as_ref());
+    let version = crd.spec.versions.first();
+    let root = version.and_then(|version| version.schema.as_ref()?.open_api_v3_schema.as_ref());
     let mut schema = Schema::from(root.unwrap_or(&JSONSchemaProps::default()));
+
     if let Shape::Struct(fields) = &mut schema.shape {
         let text = Schema {
             nullable: false,
@@ -97,15 +115,16 @@ fn metadata_schema() -> Schema {
         .into_generator();
     let props = serde_json::from_value(generator.into_root_schema_for::<ObjectMeta>().to_value());
     let mut schema = Schema::from(&props.unwrap_or_default());
+
     if let Shape::Struct(fields) = &mut schema.shape {
-        fields.values_mut().for_each(|field| field.nullable = true);
-        fields.insert(
-            "managedFields".to_owned(),
-            Schema {
-                nullable: true,
-                shape: Shape::Any,
-            },
-        );
+        for field in fields.values_mut() {
+            field.nullable = true;
+        }
+        let anything = Schema {
+            nullable: true,
+            shape: Shape::Any,
+        };
+        fields.insert("managedFields".to_owned(), anything);
     }
     schema
 }

@@ -2,19 +2,31 @@
 
 use crate::Path;
 use serde::Serialize;
-use std::{fmt, iter};
+use std::{collections::HashMap, fmt, iter};
 
 /// Longer values are cut in messages, which end up in terminals and HTTP headers.
 const MAX_SHOWN_CHARS: usize = 120;
 
-/// One thing that is wrong with one field.
+/// One thing that is wrong with one field, like `field.Error` in Kubernetes' Go code.
+///
+/// A validator hands faults to [`Faults`], which decides whether they refuse a request or only
+/// warn. Most constructors show the bad value in the message, so use
+/// [`invalid_unshown`](Self::invalid_unshown) for a field that may hold a secret.
+///
+/// ```
+/// use slipway_core::{Fault, Path};
+///
+/// let fault = Fault::invalid(Path::new("spec.replicas"), -1, "must not be negative");
+/// assert_eq!(fault.to_string(), "spec.replicas: Invalid value: -1: must not be negative");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     pub(crate) path: Path,
     reason: &'static str,
     message: String,
-    /// The full values behind the fault. An update that changes them has changed the faulty field.
-    evidence: String,
+    /// The values that the fault depends on, in full and as JSON. If an update changes one of them,
+    /// the fault counts as a new one.
+    values: String,
 }
 
 impl Fault {
@@ -23,39 +35,29 @@ impl Fault {
             path,
             reason,
             message,
-            evidence: String::new(),
+            values: String::new(),
         }
     }
 
     /// The field must be set.
     pub fn required(path: Path, detail: impl fmt::Display) -> Self {
-        Self::new(
-            path,
-            "FieldValueRequired",
-            format!("Required value: {detail}"),
-        )
+        let message = format!("Required value: {detail}");
+        Self::new(path, "FieldValueRequired", message)
     }
 
     /// The field holds a bad value, which the message shows.
     pub fn invalid(path: Path, value: impl Serialize, detail: impl fmt::Display) -> Self {
-        Self::new(
-            path,
-            "FieldValueInvalid",
-            format!("Invalid value: {}: {detail}", shown(&value)),
-        )
-        .about(value)
+        let message = format!("Invalid value: {}: {detail}", shown(&value));
+        Self::new(path, "FieldValueInvalid", message).about(value)
     }
 
     /// The field holds a bad value that may be secret, so the message leaves it out.
     pub fn invalid_unshown(path: Path, detail: impl fmt::Display) -> Self {
-        Self::new(
-            path,
-            "FieldValueInvalid",
-            format!("Invalid value: {detail}"),
-        )
+        let message = format!("Invalid value: {detail}");
+        Self::new(path, "FieldValueInvalid", message)
     }
 
-    /// The field holds none of the values that it may.
+    /// The field holds a value that is not among the supported ones.
     pub fn unsupported(path: Path, value: &str, supported: &[&str]) -> Self {
         let supported: Vec<String> = supported.iter().map(shown).collect();
         let message = format!(
@@ -68,12 +70,8 @@ impl Fault {
 
     /// The value repeats an earlier list item.
     pub fn duplicate(path: Path, value: impl Serialize) -> Self {
-        Self::new(
-            path,
-            "FieldValueDuplicate",
-            format!("Duplicate value: {}", shown(&value)),
-        )
-        .about(value)
+        let message = format!("Duplicate value: {}", shown(&value));
+        Self::new(path, "FieldValueDuplicate", message).about(value)
     }
 
     /// The field may not be set or changed in this way.
@@ -87,11 +85,8 @@ impl Fault {
     }
 
     pub(crate) fn wrong_type(path: Path, found: &str, expected: &str) -> Self {
-        Self::new(
-            path,
-            "FieldValueTypeInvalid",
-            format!("Invalid value: \"{found}\": must be {expected}"),
-        )
+        let message = format!("Invalid value: \"{found}\": must be {expected}");
+        Self::new(path, "FieldValueTypeInvalid", message)
     }
 
     /// The field is larger than it may be.
@@ -101,9 +96,10 @@ impl Fault {
 
     /// Names a further value that the fault depends on, without showing it.
     ///
-    /// An update may keep a fault that the stored object has, but only while these values stay the same.
+    /// An update may keep a fault that the stored object has, but only while these values stay the
+    /// same.
     pub fn about(mut self, value: impl Serialize) -> Self {
-        self.evidence += &json(&value);
+        self.values += &json(&value);
         self
     }
 
@@ -122,13 +118,47 @@ impl Fault {
         &self.message
     }
 
-    /// Equal for the same fault in an object before and after an unrelated edit.
-    pub(crate) fn identity(&self) -> (String, String, String) {
-        (
-            self.path.without_positions(),
-            self.message.clone(),
-            self.evidence.clone(),
-        )
+    fn identity(&self) -> Identity {
+        Identity {
+            path: self.path.without_positions(),
+            message: self.message.clone(),
+            values: self.values.clone(),
+        }
+    }
+}
+
+/// What stays the same about a fault when an update edits other fields, or reorders a list.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Identity {
+    path: String,
+    message: String,
+    values: String,
+}
+
+/// The faults of a stored object, which an update may keep. Kubernetes calls this ratcheting.
+///
+/// Each one lets through a single fault like it, so an update cannot repeat a bad list item.
+#[derive(Default)]
+pub(crate) struct InheritedFaults(HashMap<Identity, usize>);
+
+impl InheritedFaults {
+    pub(crate) fn new<'a>(faults: impl IntoIterator<Item = &'a Fault>) -> Self {
+        let mut counts = HashMap::new();
+        for fault in faults {
+            *counts.entry(fault.identity()).or_default() += 1;
+        }
+        Self(counts)
+    }
+
+    /// Uses up one inherited fault like this one. Returns false if there is none left.
+    pub(crate) fn take(&mut self, fault: &Fault) -> bool {
+        match self.0.get_mut(&fault.identity()) {
+            Some(count) if *count > 0 => {
+                *count -= 1;
+                true
+            }
+            _ => false,
+        }
     }
 }
 
@@ -167,7 +197,10 @@ pub(crate) enum Severity {
     Warn,
 }
 
-/// Collects what a validator finds. Paths are those of the stored version; admission translates them.
+/// Collects what a validator finds, so that the client hears every fault at once.
+///
+/// Each method takes one [`Fault`], an `Option` of one, or a list. Give paths as they are in the
+/// stored version: admission translates them to the version that the client used.
 #[derive(Debug)]
 pub struct Faults {
     sent_version: String,
@@ -192,17 +225,19 @@ impl Faults {
         self.add(Severity::Refuse, faults);
     }
 
-    /// Refuses the request at the stored version and warns at older ones, whose manifests predate the rule.
+    /// Refuses the request at the stored version, and warns at older ones, whose manifests predate
+    /// the rule.
     pub fn refuse_or_warn(&mut self, faults: impl IntoIterator<Item = Fault>) {
         self.add(Severity::RefuseOrWarn, faults);
     }
 
-    /// Turns what [`refuse_or_warn`](Self::refuse_or_warn) has found so far into warnings, as at an older version.
+    /// Turns what [`refuse_or_warn`](Self::refuse_or_warn) has found so far into warnings, as at an
+    /// older version.
     ///
     /// It is for objects that were accepted once, such as those that come back from a backup.
     pub fn be_lenient(&mut self) {
         for (severity, _) in &mut self.found {
-            if matches!(severity, Severity::RefuseOrWarn) {
+            if *severity == Severity::RefuseOrWarn {
                 *severity = Severity::Warn;
             }
         }
@@ -214,8 +249,9 @@ impl Faults {
     }
 
     fn add(&mut self, severity: Severity, faults: impl IntoIterator<Item = Fault>) {
-        self.found
-            .extend(faults.into_iter().map(|fault| (severity, fault)));
+        for fault in faults {
+            self.found.push((severity, fault));
+        }
     }
 }
 
@@ -225,20 +261,13 @@ mod tests {
 
     #[test]
     fn values_are_escaped_and_cut_but_compared_whole() {
-        let fault = |tail: &str| {
-            Fault::invalid(
-                Path::new("a"),
-                format!("x\n{}{tail}", "é".repeat(500)),
-                "no",
-            )
-        };
-        assert!(
-            fault("1")
-                .to_string()
-                .starts_with(r#"a: Invalid value: "x\néé"#)
-        );
-        assert!(fault("1").message().ends_with("é...: no"));
-        assert_eq!(fault("1").message(), fault("2").message());
-        assert_ne!(fault("1").identity(), fault("2").identity());
+        let [first, second] = ["1", "2"].map(|tail| {
+            let value = format!("x\n{}{tail}", "é".repeat(500));
+            Fault::invalid(Path::new("a"), value, "no")
+        });
+        assert!(first.to_string().starts_with(r#"a: Invalid value: "x\néé"#));
+        assert!(first.message().ends_with("é...: no"));
+        assert_eq!(first.message(), second.message());
+        assert_ne!(first.identity(), second.identity());
     }
 }

@@ -1,26 +1,65 @@
 //! One kind, in all its versions.
 
 use crate::{
-    Conversion, ConversionError,
-    admission::{Defaulter, ErasedRules, Rules, Validator},
-    conversion::{Converter, Document, Outline, Spelling},
+    Conversion, ConversionError, Fault,
+    conversion::{Converter, Outline, Spelling},
     crd,
+    rules::{Defaulter, ErasedRules, Rules, Validator},
     schema::Schema,
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, value::RawValue};
-use std::sync::OnceLock;
+use std::{iter, sync::OnceLock};
 
 /// A kind's versions, with the conversions between them and the rules for admitting its objects.
+///
+/// Start one with [`Kind::stored_as`]. It does no I/O: the webhooks call [`mutate`](Self::mutate),
+/// [`validate`](Self::validate) and [`convert_list`](Self::convert_list), and a test can call the
+/// same methods without a server.
+///
+/// ```
+/// use serde_json::json;
+/// use slipway_core::{Fault, Faults, Kind, Path, admission::Request};
+/// use slipway_core::{k8s_openapi, kube::{self, CustomResource}};
+/// # use {schemars::JsonSchema, serde::{Deserialize, Serialize}};
+///
+/// #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
+/// #[kube(group = "example.com", version = "v1", kind = "Job")]
+/// #[kube(crates(kube = "kube", kube_core = "kube::core", k8s_openapi = "k8s_openapi"))]
+/// struct Spec {
+///     command: Option<String>,
+///     retries: Option<i32>,
+/// }
+///
+/// fn default(job: &mut Job, _stored: Option<&Job>) {
+///     job.spec.retries.get_or_insert(3);
+/// }
+///
+/// fn validate(job: &Job, faults: &mut Faults) {
+///     if job.spec.command.is_none() {
+///         faults.refuse(Fault::required(Path::new("spec.command"), "say what to run"));
+///     }
+/// }
+///
+/// let kind = Kind::stored_as::<Job>().defaulter(default).validator(validate).build();
+///
+/// let job = json!({"apiVersion": "example.com/v1", "kind": "Job", "metadata": {"name": "a"}});
+/// let job = kind.mutate(Request::new(&job, None)).unwrap();
+/// assert_eq!(job["spec"], json!({"retries": 3}));
+///
+/// let verdict = kind.validate(Request::new(&job, None));
+/// assert_eq!(verdict.refusals[0].to_string(), "spec.command: Required value: say what to run");
+/// ```
 pub struct Kind {
-    /// Without its schemas, which take megabytes as trees and which only manifests need.
+    /// The CRD without its schemas. Parsed, those take megabytes, and only manifests need them.
     crd: CustomResourceDefinition,
+    /// The schema of each of the CRD's versions, as JSON text.
     schemas: Vec<String>,
+    /// The CRD with its schemas, put together when it is first asked for.
     whole_crd: OnceLock<CustomResourceDefinition>,
-    outline: Outline,
-    defaults_status: bool,
+    pub(crate) outline: Outline,
+    pub(crate) has_default_status: bool,
     pub(crate) stored: Version,
     pub(crate) older: Vec<Version>,
     pub(crate) rules: Box<dyn ErasedRules>,
@@ -29,28 +68,44 @@ pub struct Kind {
 pub(crate) struct Version {
     pub(crate) name: String,
     pub(crate) schema: Schema,
-    /// The way to the stored version and back. The stored version has none.
+    /// Converts to the stored version and back. The stored version itself has none.
     pub(crate) converter: Option<Converter>,
 }
 
 impl Version {
+    /// The one version of a derived CRD, without a converter.
+    fn of(crd: &CustomResourceDefinition) -> Self {
+        Self {
+            name: crd::version_name(crd).to_owned(),
+            schema: crd::object_schema(crd),
+            converter: None,
+        }
+    }
+
+    pub(crate) fn is_stored(&self) -> bool {
+        self.converter.is_none()
+    }
+
     pub(crate) fn has_spec(&self) -> bool {
         self.schema.at("spec").is_some()
     }
 
-    pub(crate) fn spellings(&self) -> impl Iterator<Item = &Spelling> {
-        self.converter
-            .iter()
-            .flat_map(|converter| &converter.spellings)
+    pub(crate) fn spellings(&self) -> &[Spelling] {
+        match &self.converter {
+            Some(converter) => &converter.spellings,
+            None => &[],
+        }
     }
 }
 
-/// Builds a [`Kind`] whose stored version is `K`.
+/// Builds a [`Kind`] whose stored version is `K`. [`Kind::stored_as`] returns one.
+///
+/// A kind has at most one defaulter, one validator and so on: a second call replaces the first.
 pub struct KindBuilder<K> {
     crd: CustomResourceDefinition,
     older: Vec<(CustomResourceDefinition, Conversion)>,
     rules: Rules<K>,
-    defaults_status: bool,
+    has_default_status: bool,
 }
 
 impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> KindBuilder<K> {
@@ -66,9 +121,11 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
         self
     }
 
-    /// As [`defaulter`](Self::defaulter) and after it, for writes by anyone but the operator's own controllers.
+    /// Runs after the [`defaulter`](Self::defaulter), on writes by anyone but the operator's own
+    /// controllers.
     ///
-    /// It suits records that only the controllers should change. It is no defence: they are known by their field manager.
+    /// It suits records that only the controllers should change. It is not a security boundary:
+    /// the controllers are recognized by their field manager, which any client can send.
     pub fn external_defaulter(mut self, defaulter: impl Defaulter<K>) -> Self {
         self.rules.external_defaulter = Some(Box::new(defaulter));
         self
@@ -81,76 +138,62 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
     }
 
     /// Refuses to delete an object for which `guard` finds a fault.
-    pub fn deletion_guard(mut self, guard: fn(&K) -> Option<crate::Fault>) -> Self {
+    pub fn deletion_guard(mut self, guard: fn(&K) -> Option<Fault>) -> Self {
         self.rules.deletion_guard = Some(guard);
         self
     }
 
     /// Gives an object without a status one whose `observedGeneration` is -1.
     ///
-    /// Helm, Flux and other users of kstatus take an object with no status for ready. The status type must have that
-    /// field and require no other, and the controller must set it. Older versions go on showing no status.
+    /// Helm, Flux and other users of kstatus take an object with no status for ready. The status
+    /// type must have that field and require no other, and the controller must set it. Older
+    /// versions go on showing no status.
     pub fn pending_until_observed(mut self) -> Self {
         crd::default_observed_generation(&mut self.crd);
-        self.defaults_status = true;
+        self.has_default_status = true;
         self
     }
 
     /// Annotates the CRD, and not the objects.
     pub fn crd_annotation(mut self, key: &str, value: &str) -> Self {
-        self.crd
-            .metadata
-            .annotations
-            .get_or_insert_default()
-            .insert(key.to_owned(), value.to_owned());
+        let annotations = self.crd.metadata.annotations.get_or_insert_default();
+        annotations.insert(key.to_owned(), value.to_owned());
         self
     }
 
     /// The finished kind.
+    ///
+    /// # Panics
+    ///
+    /// If the CRD of one of the types does not have exactly one version. Those from kube's
+    /// `CustomResource` derive always do.
     pub fn build(self) -> Kind {
-        let version = |crd: &CustomResourceDefinition| Version {
-            name: crd
-                .spec
-                .versions
-                .first()
-                .map(|version| version.name.clone())
-                .unwrap_or_default(),
-            schema: crd::object_schema(crd),
-            converter: None,
-        };
-        let stored = version(&self.crd);
-        let paths = Vec::from_iter(self.older.iter().flat_map(|(_, table)| table.paths()));
-        let outline = Outline::of(
-            paths
-                .iter()
-                .map(String::as_str)
-                .chain(["metadata.annotations"]),
-        );
-        let (older_crds, older): (Vec<_>, Vec<_>) = (self.older.into_iter())
-            .map(|(crd, table)| {
-                let mut old = version(&crd);
-                old.converter = Some(Converter::new(
-                    table,
-                    &crd.spec.group,
-                    &old.schema,
-                    &stored.schema,
-                ));
-                (crd, old)
-            })
-            .unzip();
-        let mut crd = crd::assemble(self.crd, older_crds);
-        let schemas = crd
-            .spec
-            .versions
-            .iter_mut()
-            .map(|it| serde_json::to_string(&it.schema.take()).unwrap_or_default())
-            .collect();
+        let stored = Version::of(&self.crd);
+
+        let mut outline = Outline::default();
+        let mut older = Vec::new();
+        let mut older_crds = Vec::new();
+        for (crd, table) in self.older {
+            outline.add_table(&table);
+            let mut version = Version::of(&crd);
+            let converter = Converter::new(table, &crd.spec.group, &version.schema, &stored.schema);
+            version.converter = Some(converter);
+            older.push(version);
+            older_crds.push(crd);
+        }
+
+        let mut crd = crd::merge(self.crd, older_crds);
+        let mut schemas = Vec::new();
+        for version in &mut crd.spec.versions {
+            schemas.push(serde_json::to_string(&version.schema.take()).unwrap_or_default());
+        }
+
         Kind {
             crd,
             schemas,
             whole_crd: OnceLock::new(),
             outline,
-            defaults_status: self.defaults_status,
+            has_default_status: self.has_default_status,
             stored,
             older,
             rules: Box::new(self.rules),
@@ -159,13 +202,14 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
 }
 
 impl Kind {
-    /// Starts a kind that is stored as `K`. Defaults and validation are written against that type alone.
+    /// Starts a kind that is stored as `K`. Defaults and validation are written against that type
+    /// alone.
     pub fn stored_as<K: CustomResourceExt>() -> KindBuilder<K> {
         KindBuilder {
             crd: K::crd(),
             older: Vec::new(),
             rules: Rules::default(),
-            defaults_status: false,
+            has_default_status: false,
         }
     }
 
@@ -202,11 +246,10 @@ impl Kind {
 
     /// Whether it has a status subresource.
     pub fn has_status(&self) -> bool {
-        self.crd
-            .spec
-            .versions
-            .iter()
-            .any(|version| version.subresources.iter().any(|sub| sub.status.is_some()))
+        let versions = self.crd.spec.versions.iter();
+        versions
+            .filter_map(|version| version.subresources.as_ref())
+            .any(|subresources| subresources.status.is_some())
     }
 
     /// Whether it has a scale subresource.
@@ -214,102 +257,27 @@ impl Kind {
         self.replicas_path(&self.stored).is_some()
     }
 
-    /// Whether deletes need admission.
+    /// Whether it has a deletion guard, so that deletes must go through admission.
     pub fn guards_deletion(&self) -> bool {
         self.rules.guards_deletion()
     }
 
     pub(crate) fn converters(&self) -> impl Iterator<Item = &Converter> {
-        self.older.iter().flat_map(|old| &old.converter)
+        self.older.iter().filter_map(|old| old.converter.as_ref())
     }
 
     pub(crate) fn spellings(&self) -> impl Iterator<Item = &Spelling> {
         self.older.iter().flat_map(Version::spellings)
     }
 
-    /// Converts an object, or any fragment of one, to the version named `to`.
-    pub fn convert(&self, object: &Value, to: &str) -> Result<Value, ConversionError> {
-        self.convert_to_value(object.into(), to)
-    }
-
-    pub(crate) fn convert_owned(&self, object: Value, to: &str) -> Result<Value, ConversionError> {
-        self.convert_to_value(object.into(), to)
-    }
-
-    fn convert_to_value(
-        &self,
-        mut document: Document<'_>,
-        to: &str,
-    ) -> Result<Value, ConversionError> {
-        self.convert_document(&mut document, to)?;
-        Ok(document.into_value()?)
-    }
-
-    /// As [`convert`](Self::convert), on JSON text. Fields that stay put are copied unread, however deep they nest.
-    pub fn convert_raw(
-        &self,
-        object: &RawValue,
-        to: &str,
-    ) -> Result<Box<RawValue>, ConversionError> {
-        let mut text = Vec::new();
-        self.write_converted(object.get(), to, &mut text)?;
-        Ok(serde_json::from_slice(&text)?)
-    }
-
-    /// As [`convert_raw`](Self::convert_raw), onto the end of `text`. `object` must be well formed.
-    #[doc(hidden)]
-    pub fn write_converted(
-        &self,
-        object: &str,
-        to: &str,
-        text: &mut Vec<u8>,
-    ) -> Result<(), ConversionError> {
-        let mut document = self.outline.open(object);
-        self.convert_document(&mut document, to)?;
-        Ok(document.write(text)?)
-    }
-
-    /// Returns whether the annotations had room for everything that had to be carried.
-    pub(crate) fn convert_document(
-        &self,
-        document: &mut Document<'_>,
-        to: &str,
-    ) -> Result<bool, ConversionError> {
-        let api_version = document
-            .text("apiVersion")
-            .ok_or(ConversionError::NoApiVersion)?;
-        let from = self.version(&api_version)?;
-        let to = self.version(to)?;
-        if from.name == to.name {
-            return Ok(true);
-        }
-        let fits_stored = from
-            .converter
-            .as_ref()
-            .is_none_or(|converter| converter.to_new(document));
-        // The API server puts it back whenever it reads the stored version.
-        if self.defaults_status
-            && to.converter.is_some()
-            && document.get("status").is_some_and(is_unobserved)
-        {
-            document.take("status");
-        }
-        let fits_target = to
-            .converter
-            .as_ref()
-            .is_none_or(|converter| converter.to_old(document));
-        document.set_text("apiVersion", &self.api_version(to));
-        Ok(fits_stored && fits_target)
-    }
-
     /// Finds a version by its name, with or without the group.
     pub(crate) fn version(&self, name: &str) -> Result<&Version, ConversionError> {
-        let bare = name
+        let bare_name = name
             .strip_prefix(self.group())
             .and_then(|rest| rest.strip_prefix('/'))
             .unwrap_or(name);
         self.all_versions()
-            .find(|version| version.name == bare)
+            .find(|version| version.name == bare_name)
             .ok_or_else(|| ConversionError::UnknownVersion {
                 kind: self.name().to_owned(),
                 version: name.to_owned(),
@@ -318,7 +286,7 @@ impl Kind {
     }
 
     pub(crate) fn all_versions(&self) -> impl Iterator<Item = &Version> {
-        std::iter::once(&self.stored).chain(&self.older)
+        iter::once(&self.stored).chain(&self.older)
     }
 
     pub(crate) fn api_version(&self, version: &Version) -> String {
@@ -327,26 +295,9 @@ impl Kind {
 
     /// The dotted path of the count that the scale subresource sets.
     pub(crate) fn replicas_path(&self, version: &Version) -> Option<&str> {
-        let served = self
-            .crd
-            .spec
-            .versions
-            .iter()
-            .find(|served| served.name == version.name)?;
-        served
-            .subresources
-            .as_ref()?
-            .scale
-            .as_ref()?
-            .spec_replicas_path
-            .strip_prefix('.')
+        let mut served = self.crd.spec.versions.iter();
+        let served = served.find(|served| served.name == version.name)?;
+        let scale = served.subresources.as_ref()?.scale.as_ref()?;
+        scale.spec_replicas_path.strip_prefix('.')
     }
-}
-
-fn is_unobserved(status: &mut Document<'_>) -> bool {
-    let is_alone = status.fields().is_some_and(|fields| fields.0.len() == 1);
-    is_alone
-        && status
-            .get("observedGeneration")
-            .is_some_and(|generation| generation.to_json() == "-1")
 }

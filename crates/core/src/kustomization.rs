@@ -2,8 +2,14 @@
 
 use serde_json::{Value, json};
 
-/// A `kustomization.yaml` that gathers these files and folders.
+/// The content of a `kustomization.yaml` that gathers these files and folders, in this order.
+///
+/// The paths are relative to the folder that the file is written to.
 pub fn kustomization(resources: &[impl AsRef<str>]) -> Value {
-    let resources = Vec::from_iter(resources.iter().map(AsRef::as_ref));
-    json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources})
+    let resources: Vec<&str> = resources.iter().map(AsRef::as_ref).collect();
+    json!({
+        "apiVersion": "kustomize.config.k8s.io/v1beta1",
+        "kind": "Kustomization",
+        "resources": resources,
+    })
 }

@@ -1,7 +1,8 @@
-//! What a custom resource needs beyond its Rust type, with no I/O: defaults, validation, conversion between versions,
-//! and the CRD that serves them.
+//! What a custom resource needs beyond its Rust type, with no I/O: defaults, validation, conversion
+//! between versions, and the CRD that serves them.
 //!
-//! A [`Kind`] gathers all of it. Webhooks, generated manifests and offline tools read the same value, so they agree.
+//! A [`Kind`] gathers all of it. Webhooks, generated manifests and offline tools read the same
+//! value, so they agree.
 //!
 //! ```
 //! use serde_json::json;
@@ -21,16 +22,19 @@
 //! let table = Conversion::new().moved("spec.cmd", "spec.command").only_in_new("spec.retries");
 //! let kind = Kind::stored_as::<Job>().also_serves::<OldJob>(table).build();
 //!
-//! let job = json!({"apiVersion": "example.com/v2", "kind": "Job", "spec": {"command": "date", "retries": 3}});
+//! let spec = json!({"command": "date", "retries": 3});
+//! let job = json!({"apiVersion": "example.com/v2", "kind": "Job", "spec": spec});
+//!
 //! let old = kind.convert(&job, "v1")?;
 //! assert_eq!(old["spec"], json!({"cmd": "date"}));
-//! assert_eq!(kind.convert(&old, "v2")?["spec"], job["spec"]);
+//! assert_eq!(kind.convert(&old, "v2")?["spec"], spec);
 //! # Ok::<(), slipway_core::ConversionError>(())
 //! ```
 
 pub mod admission;
 mod condition;
 mod conversion;
+mod convert;
 mod crd;
 mod fault;
 mod kind;
@@ -38,27 +42,29 @@ mod kustomization;
 mod listing;
 mod marker;
 pub mod names;
+mod nesting;
 mod opaque;
 mod path;
+mod pruner;
 mod reference;
-mod scanner;
+mod rules;
 mod schema;
 mod selector;
 mod stored;
 pub mod testing;
+mod timestamp;
 
 pub use condition::{Condition, Conditions};
-pub use conversion::{Conversion, ConversionError};
+pub use conversion::{Conversion, ConversionError, ListConversionError};
 pub use fault::{Fault, Faults};
 pub use kind::{Kind, KindBuilder};
+pub use kustomization::kustomization;
+pub use listing::list_up_to;
 pub use marker::has_marker;
 pub use opaque::Opaque;
 pub use path::Path;
+pub use pruner::Pruner;
 pub use reference::markdown_reference;
-pub use scanner::Scanner;
-pub use schema::Pruner;
 pub use selector::{LabelSelector, Requirement};
 pub use stored::{RESERVED_KEY, StoredObject};
 pub use {k8s_openapi, kube};
-#[doc(hidden)]
-pub use {kustomization::kustomization, listing::list_up_to};

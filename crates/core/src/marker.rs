@@ -5,13 +5,14 @@ use kube::ResourceExt;
 /// What people write when they mean "off".
 const OFF: [&str; 4] = ["false", "no", "off", "0"];
 
-/// Whether the object has this annotation, with any value but `false`, `no`, `off` or `0`. An empty value is on.
+/// Whether the object has this annotation, with any value but `false`, `no`, `off` or `0`.
+///
+/// An empty value counts as on. Case and surrounding space do not matter.
 pub fn has_marker(object: &impl ResourceExt, annotation: &str) -> bool {
-    let is_off = |value: &String| OFF.iter().any(|off| value.trim().eq_ignore_ascii_case(off));
-    object
-        .annotations()
-        .get(annotation)
-        .is_some_and(|value| !is_off(value))
+    let Some(value) = object.annotations().get(annotation) else {
+        return false;
+    };
+    !OFF.iter().any(|off| value.trim().eq_ignore_ascii_case(off))
 }
 
 #[cfg(test)]

@@ -7,7 +7,9 @@ use std::{borrow::Cow, fmt, sync::Arc};
 
 /// Any JSON value, which the API server stores without pruning.
 ///
-/// It is held as compact text with sorted keys: far smaller than a tree, and cheap to clone and compare.
+/// Use it for a field whose schema the kind does not know, such as a provider's configuration. It
+/// is held as compact text with sorted keys, which is far smaller than a [`Value`] and cheap to
+/// clone and compare. Each look inside parses the text again.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Opaque(Arc<str>);
 
@@ -17,7 +19,7 @@ impl Opaque {
         &self.0
     }
 
-    /// The value as a tree.
+    /// The value, parsed.
     pub fn to_value(&self) -> Value {
         serde_json::from_str(&self.0).unwrap_or_default()
     }
@@ -27,7 +29,8 @@ impl Opaque {
         self.to_value().get("kind")?.as_str().map(str::to_owned)
     }
 
-    /// The value without its null fields. A create stores those and a merge patch removes them, so they mean nothing.
+    /// The value without its null fields. A create stores those while a merge patch removes them,
+    /// so they cannot be given a meaning.
     pub fn without_nulls(&self) -> Self {
         without_nulls(self.to_value()).into()
     }

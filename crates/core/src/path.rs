@@ -2,7 +2,15 @@
 
 use std::fmt;
 
-/// The place of a field in an object, such as `spec.taints[0].key`.
+/// The place of a field in an object, such as `spec.taints[0].key`. It says what a
+/// [`Fault`](crate::Fault) is about.
+///
+/// It is only text: nothing checks that the object has such a field. The default path is the root.
+///
+/// ```
+/// let taints = slipway_core::Path::new("spec.taints");
+/// assert_eq!(taints.index(0).field("key").as_str(), "spec.taints[0].key");
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Path(String);
 
@@ -47,14 +55,14 @@ impl Path {
             .filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     }
 
-    /// The path with its list positions blanked, so that it names an item wherever that moves to.
+    /// The path without its list indices, so that it stays the same when an item moves in its list.
     pub(crate) fn without_positions(&self) -> String {
-        let unnumbered = |piece| str::trim_start_matches(piece, |c: char| c.is_ascii_digit());
-        self.0
+        let pieces: Vec<&str> = self
+            .0
             .split('[')
-            .map(unnumbered)
-            .collect::<Vec<_>>()
-            .join("[")
+            .map(|piece| piece.trim_start_matches(|letter: char| letter.is_ascii_digit()))
+            .collect();
+        pieces.join("[")
     }
 }
 

@@ -1,15 +1,13 @@
-//! The shape that a CRD schema gives an object, and how a value measures up to it.
+//! The structure that a CRD's schema gives an object, and pruning and normalizing by it.
 
-use crate::{Fault, Path};
+use crate::{Fault, Path, timestamp::parse_rfc3339};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
-const WHOLE_SECONDS: &str = "0000-00-00T00:00:00";
-const WHOLE_SECONDS_IN_UTC: &str = "0000-00-00T00:00:00Z";
-
+/// A structural schema, reduced to its field names and types.
 #[derive(Clone, Debug)]
 pub(crate) struct Schema {
     pub(crate) nullable: bool,
@@ -33,31 +31,14 @@ pub(crate) enum Shape {
 
 /// Where a value departs from its schema.
 #[derive(Debug, Default)]
-pub(crate) struct Misfits {
+pub(crate) struct Violations {
     pub(crate) wrong_types: Vec<Fault>,
     pub(crate) unknown_fields: Vec<Path>,
 }
 
-impl Misfits {
+impl Violations {
     pub(crate) fn is_empty(&self) -> bool {
         self.wrong_types.is_empty() && self.unknown_fields.is_empty()
-    }
-}
-
-/// Removes from a value all that a CRD with this schema would drop or refuse for its type.
-#[derive(Clone, Debug)]
-#[doc(hidden)]
-pub struct Pruner(Schema);
-
-impl Pruner {
-    /// The pruner for a structural schema.
-    pub fn new(schema: &JSONSchemaProps) -> Self {
-        Self(schema.into())
-    }
-
-    /// Removes unknown fields, nulls and values of the wrong type.
-    pub fn prune(&self, value: &mut Value) {
-        self.0.sift(value);
     }
 }
 
@@ -72,25 +53,8 @@ impl From<&JSONSchemaProps> for Schema {
             (Some("number"), _) => Shape::Number,
             (Some("string"), Some("date-time")) => Shape::Time,
             (Some("string"), _) => Shape::Text,
-            (Some("array"), _) => match &props.items {
-                Some(JSONSchemaPropsOrArray::Schema(item)) => {
-                    Shape::List(Box::new(item.as_ref().into()))
-                }
-                _ => Shape::Any,
-            },
-            (Some("object"), _) => match &props.additional_properties {
-                Some(JSONSchemaPropsOrBool::Schema(entry)) => {
-                    Shape::Map(Box::new(entry.as_ref().into()))
-                }
-                _ => Shape::Struct(
-                    props
-                        .properties
-                        .iter()
-                        .flatten()
-                        .map(|(k, v)| (k.clone(), v.into()))
-                        .collect(),
-                ),
-            },
+            (Some("array"), _) => array_shape(props),
+            (Some("object"), _) => object_shape(props),
             _ => Shape::Any,
         };
         Self {
@@ -100,62 +64,61 @@ impl From<&JSONSchemaProps> for Schema {
     }
 }
 
+fn array_shape(props: &JSONSchemaProps) -> Shape {
+    match &props.items {
+        Some(JSONSchemaPropsOrArray::Schema(item)) => Shape::List(Box::new(item.as_ref().into())),
+        _ => Shape::Any,
+    }
+}
+
+fn object_shape(props: &JSONSchemaProps) -> Shape {
+    if let Some(JSONSchemaPropsOrBool::Schema(entry)) = &props.additional_properties {
+        return Shape::Map(Box::new(entry.as_ref().into()));
+    }
+    let properties = props.properties.iter().flatten();
+    let fields = properties.map(|(name, field)| (name.clone(), field.into()));
+    Shape::Struct(fields.collect())
+}
+
 impl Schema {
     /// The schema of the field at a dotted path.
     pub(crate) fn at(&self, path: &str) -> Option<&Self> {
-        path.split('.')
-            .try_fold(self, |schema, name| match &schema.shape {
-                Shape::Struct(fields) => fields.get(name),
-                _ => None,
-            })
+        let mut schema = self;
+        for name in path.split('.') {
+            let Shape::Struct(fields) = &schema.shape else {
+                return None;
+            };
+            schema = fields.get(name)?;
+        }
+        Some(schema)
     }
 
-    /// Removes nulls and values of the wrong type, so that the rest decodes, and reports what does not fit.
-    pub(crate) fn sift(&self, value: &mut Value) -> Misfits {
-        let mut misfits = Misfits::default();
-        if !self.sift_at(value, &Path::default, &mut misfits) {
+    /// Removes unknown fields, nulls and values of the wrong type, so that the rest decodes.
+    pub(crate) fn prune(&self, value: &mut Value) -> Violations {
+        let mut violations = Violations::default();
+        if !self.prune_at(value, Path::default(), &mut violations) {
             *value = self.zero();
         }
-        misfits
+        violations
     }
 
-    /// Whether [`normalize`](Self::normalize) and [`sift`](Self::sift) would leave this field of an object as it is, and
-    /// report nothing.
-    pub(crate) fn fits_field(&self, name: &str, field: &Value) -> bool {
-        let schema = match &self.shape {
-            Shape::Any => return true,
-            Shape::Map(schema) => Some(&**schema),
-            Shape::Struct(fields) => fields.get(name),
-            _ => None,
-        };
-        !field.is_null() && schema.is_some_and(|schema| schema.fits(field))
+    /// What [`prune`](Self::prune) would report.
+    pub(crate) fn violations(&self, value: &Value) -> Violations {
+        self.prune(&mut value.clone())
     }
 
-    fn fits(&self, value: &Value) -> bool {
-        match (&self.shape, value) {
-            (Shape::List(schema), Value::Array(items)) => {
-                items.iter().all(|item| schema.fits(item))
-            }
-            (Shape::Map(_) | Shape::Struct(_), Value::Object(entries)) => entries
-                .iter()
-                .all(|(name, entry)| self.fits_field(name, entry)),
-            (Shape::Time, Value::String(text)) if !has_layout(text, WHOLE_SECONDS_IN_UTC) => false,
-            _ => self.expected_instead_of(value).is_none(),
-        }
-    }
-
-    /// Returns whether the value may stay. The path is built only when something is wrong.
-    fn sift_at(&self, value: &mut Value, path: &dyn Fn() -> Path, misfits: &mut Misfits) -> bool {
-        if let Some(expected) = self.expected_instead_of(value) {
-            misfits
-                .wrong_types
-                .push(Fault::wrong_type(path(), type_name(value), expected).about(&*value));
+    /// Prunes what the value holds. Returns whether the value itself has the right type.
+    fn prune_at(&self, value: &mut Value, path: Path, violations: &mut Violations) -> bool {
+        if let Err(expected) = self.check_type(value) {
+            let fault = Fault::wrong_type(path, type_name(value), expected).about(&*value);
+            violations.wrong_types.push(fault);
             return false;
         }
+
         match (&self.shape, value) {
             (Shape::List(schema), Value::Array(items)) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    if !schema.sift_at(item, &|| path().index(index), misfits) {
+                    if !schema.prune_at(item, path.index(index), violations) {
                         // A placeholder keeps later items at their positions.
                         *item = schema.zero();
                     }
@@ -163,78 +126,98 @@ impl Schema {
             }
             (Shape::Map(schema), Value::Object(entries)) => {
                 entries.retain(|key, entry| {
-                    !entry.is_null() && schema.sift_at(entry, &|| path().key(key), misfits)
+                    !entry.is_null() && schema.prune_at(entry, path.key(key), violations)
                 });
             }
-            (Shape::Struct(fields), Value::Object(entries)) => {
-                entries.retain(|name, entry| match fields.get(name) {
-                    Some(schema) => {
-                        !entry.is_null() && schema.sift_at(entry, &|| path().field(name), misfits)
-                    }
-                    None => {
-                        misfits
-                            .unknown_fields
-                            .push(path().field(&name.escape_debug().to_string()));
-                        false
-                    }
-                })
+            (Shape::Struct(schemas), Value::Object(fields)) => {
+                fields.retain(|name, field| {
+                    let Some(schema) = schemas.get(name) else {
+                        let name = name.escape_debug().to_string();
+                        violations.unknown_fields.push(path.field(&name));
+                        return false;
+                    };
+                    !field.is_null() && schema.prune_at(field, path.field(name), violations)
+                });
             }
             _ => {}
         }
         true
     }
 
-    fn expected_instead_of(&self, value: &Value) -> Option<&'static str> {
-        let is_int32 = || {
-            value
-                .as_i64()
-                .is_some_and(|number| i32::try_from(number).is_ok())
-        };
-        let (fits, expected) = match self.shape {
-            Shape::Any => return None,
-            Shape::Bool => (value.is_boolean(), "a boolean"),
-            Shape::Int32 => (is_int32(), "an integer of 32 bits"),
-            Shape::Int64 => (value.is_i64(), "an integer of 64 bits"),
-            Shape::Number => (value.is_number(), "a number"),
-            Shape::Text => (value.is_string(), "a string"),
-            Shape::Time => (
-                value.as_str().and_then(parse_rfc3339).is_some(),
-                "a time such as 2006-01-02T15:04:05Z",
-            ),
-            Shape::IntOrText => (
-                is_int32() || value.is_string(),
-                "an integer of 32 bits or a string",
-            ),
-            Shape::List(_) => (value.is_array(), "an array"),
-            Shape::Map(_) | Shape::Struct(_) => (value.is_object(), "an object"),
-        };
-        (!fits).then_some(expected)
+    /// If the value has the wrong type, the error describes the right one.
+    fn check_type(&self, value: &Value) -> Result<(), &'static str> {
+        match self.shape {
+            Shape::Bool if !value.is_boolean() => Err("a boolean"),
+            Shape::Int32 if !is_int32(value) => Err("an integer of 32 bits"),
+            Shape::Int64 if !value.is_i64() => Err("an integer of 64 bits"),
+            Shape::Number if !value.is_number() => Err("a number"),
+            Shape::Text if !value.is_string() => Err("a string"),
+            Shape::Time if value.as_str().and_then(parse_rfc3339).is_none() => {
+                Err("a time such as 2006-01-02T15:04:05Z")
+            }
+            Shape::IntOrText if !is_int32(value) && !value.is_string() => {
+                Err("an integer of 32 bits or a string")
+            }
+            Shape::List(_) if !value.is_array() => Err("an array"),
+            Shape::Map(_) | Shape::Struct(_) if !value.is_object() => Err("an object"),
+            _ => Ok(()),
+        }
     }
 
-    /// Reads a value as Kubernetes' own types would: a null item or map value is empty, a null field that the schema
-    /// would refuse is absent, and a time is whole seconds in UTC.
-    ///
-    /// The API server drops such fields itself, but not before 1.20, and not after a server-side apply.
-    pub(crate) fn normalize(&self, value: &mut Value) {
-        let element = |schema: &Self, entry: &mut Value| match entry {
-            Value::Null => *entry = schema.zero(),
-            entry => schema.normalize(entry),
-        };
+    /// Removes unknown fields, and unlike [`prune`](Self::prune) nothing else.
+    pub(crate) fn remove_unknown_fields(&self, value: &mut Value) {
         match (&self.shape, value) {
             (Shape::List(schema), Value::Array(items)) => {
-                items.iter_mut().for_each(|item| element(schema, item))
+                for item in items {
+                    schema.remove_unknown_fields(item);
+                }
             }
-            (Shape::Map(schema), Value::Object(entries)) => entries
-                .values_mut()
-                .for_each(|entry| element(schema, entry)),
-            (Shape::Struct(fields), Value::Object(entries)) => entries.retain(|name, entry| {
-                let Some(schema) = fields.get(name) else {
-                    return true;
-                };
-                schema.normalize(entry);
-                !entry.is_null() || schema.nullable || matches!(schema.shape, Shape::Any)
-            }),
-            (Shape::Time, Value::String(text)) if !has_layout(text, WHOLE_SECONDS_IN_UTC) => {
+            (Shape::Map(schema), Value::Object(entries)) => {
+                for entry in entries.values_mut() {
+                    schema.remove_unknown_fields(entry);
+                }
+            }
+            (Shape::Struct(schemas), Value::Object(fields)) => {
+                fields.retain(|name, field| {
+                    let Some(schema) = schemas.get(name) else {
+                        return false;
+                    };
+                    schema.remove_unknown_fields(field);
+                    true
+                });
+            }
+            _ => {}
+        }
+    }
+
+    /// Rewrites a value as Kubernetes' own types would read it. A null list item or map value
+    /// becomes its zero value, a null field that the schema would refuse is removed, and a time
+    /// becomes whole seconds in UTC.
+    ///
+    /// The API server removes such null fields itself, but not before 1.20, and not after a
+    /// server-side apply.
+    pub(crate) fn normalize(&self, value: &mut Value) {
+        match (&self.shape, value) {
+            (Shape::List(schema), Value::Array(items)) => {
+                for item in items {
+                    schema.normalize_element(item);
+                }
+            }
+            (Shape::Map(schema), Value::Object(entries)) => {
+                for entry in entries.values_mut() {
+                    schema.normalize_element(entry);
+                }
+            }
+            (Shape::Struct(schemas), Value::Object(fields)) => {
+                fields.retain(|name, field| {
+                    let Some(schema) = schemas.get(name) else {
+                        return true;
+                    };
+                    schema.normalize(field);
+                    !field.is_null() || schema.nullable || matches!(schema.shape, Shape::Any)
+                });
+            }
+            (Shape::Time, Value::String(text)) => {
                 if let Some(time) = parse_rfc3339(text) {
                     *text = format!("{time:.0}");
                 }
@@ -243,6 +226,15 @@ impl Schema {
         }
     }
 
+    fn normalize_element(&self, element: &mut Value) {
+        if element.is_null() {
+            *element = self.zero();
+        } else {
+            self.normalize(element);
+        }
+    }
+
+    /// The zero value, as in Go.
     fn zero(&self) -> Value {
         match self.shape {
             Shape::Any | Shape::Time => Value::Null,
@@ -255,23 +247,10 @@ impl Schema {
     }
 }
 
-/// jiff also reads ISO 8601 forms that the API server refuses, so the layout is checked as well.
-fn parse_rfc3339(text: &str) -> Option<jiff::Timestamp> {
-    let (seconds, rest) = text.split_at_checked(WHOLE_SECONDS.len())?;
-    let zone = rest.trim_start_matches(|c: char| c == '.' || c.is_ascii_digit());
-    let has_zone = ["Z", "+00:00", "-00:00"]
-        .iter()
-        .any(|layout| has_layout(zone, layout));
-    text.parse()
-        .ok()
-        .filter(|_| has_layout(seconds, WHOLE_SECONDS) && has_zone && !seconds.ends_with("60"))
-}
-
-/// A `0` in the layout stands for any digit.
-fn has_layout(text: &str, layout: &str) -> bool {
-    text.bytes()
-        .map(|byte| if byte.is_ascii_digit() { b'0' } else { byte })
-        .eq(layout.bytes())
+fn is_int32(value: &Value) -> bool {
+    value
+        .as_i64()
+        .is_some_and(|number| i32::try_from(number).is_ok())
 }
 
 fn type_name(value: &Value) -> &'static str {
@@ -283,60 +262,5 @@ fn type_name(value: &Value) -> &'static str {
         Value::String(_) => "string",
         Value::Array(_) => "array",
         Value::Object(_) => "object",
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_value_fits_exactly_if_normalizing_and_sifting_leave_it_alone() {
-        let text = json!({"type": "string", "nullable": true});
-        let props = json!({"type": "object", "properties": {
-            "any": {"x-kubernetes-preserve-unknown-fields": true},
-            "list": {"type": "array", "items": text},
-            "map": {"type": "object", "additionalProperties": text},
-            "time": {"type": "string", "format": "date-time"},
-        }});
-        let schema = Schema::from(&serde_json::from_value::<JSONSchemaProps>(props).unwrap());
-        let utc = "2018-06-27T00:00:00Z";
-        let zoned = "2018-06-27T00:00:00+02:00";
-        let fields = json!([null, 1, "a", utc, zoned, [], ["a"], [null], {}, {"a": "b"}, {"a": null}, {"a": 1}]);
-        let mut fitting = 0;
-        for name in ["any", "list", "map", "time", "unknown"] {
-            for value in fields
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|field| json!({name: field}))
-            {
-                let mut sifted = value.clone();
-                schema.normalize(&mut sifted);
-                assert_eq!(
-                    schema.fits(&value),
-                    schema.sift(&mut sifted).is_empty() && sifted == value,
-                    "{value}"
-                );
-                fitting += usize::from(schema.fits(&value));
-            }
-        }
-        assert_eq!(fitting, 16);
-    }
-
-    #[test]
-    fn times_are_rfc3339_only() {
-        for good in ["2018-06-27T00:00:00Z", "2018-06-27T00:00:00.123+02:00"] {
-            assert!(parse_rfc3339(good).is_some(), "{good}");
-        }
-        for bad in [
-            "",
-            "2018-06-27 00:00:00Z",
-            "2018-06-27T00:00Z",
-            "2018-13-27T00:00:00Z",
-            "2016-12-31T23:59:60Z",
-        ] {
-            assert!(parse_rfc3339(bad).is_none(), "{bad}");
-        }
     }
 }

@@ -1,4 +1,7 @@
-//! Label selectors that can be stored malformed, and say what is wrong with them.
+//! Label selectors for use in a spec.
+//!
+//! k8s-openapi's type requires `key` and `operator`, so the API server would refuse a malformed
+//! selector before admission could list every fault. These types decode whatever is missing.
 
 use crate::{Fault, Path, names};
 use schemars::JsonSchema;
@@ -45,22 +48,22 @@ impl LabelSelector {
 
     /// Whether an object with these labels is selected. An unknown operator selects nothing.
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.match_labels
+        let has_labels = self
+            .match_labels
             .iter()
-            .all(|(key, value)| labels.get(key) == Some(value))
-            && self
-                .match_expressions
-                .iter()
-                .all(|requirement| requirement.matches(labels))
+            .all(|(key, value)| labels.get(key) == Some(value));
+        let meets_requirements = self
+            .match_expressions
+            .iter()
+            .all(|requirement| requirement.matches(labels));
+        has_labels && meets_requirements
     }
 
     /// The label keys that it looks at.
     pub fn keys(&self) -> impl Iterator<Item = &String> {
-        self.match_labels.keys().chain(
-            self.match_expressions
-                .iter()
-                .map(|requirement| &requirement.key),
-        )
+        let requirements = self.match_expressions.iter();
+        let requirement_keys = requirements.map(|requirement| &requirement.key);
+        self.match_labels.keys().chain(requirement_keys)
     }
 
     /// Every fault in its syntax.
@@ -87,52 +90,57 @@ impl Requirement {
     }
 
     fn check(&self, path: &Path) -> Vec<Fault> {
-        let values = path.field("values");
-        let mut faults = Vec::from_iter(names::check_key(path.field("key"), &self.key));
-        faults.extend(match (self.operator.as_str(), self.values.is_empty()) {
-            ("In" | "NotIn", true) => {
-                Some(Fault::required(values.clone(), "In and NotIn need values"))
-            }
-            ("Exists" | "DoesNotExist", false) => Some(
-                Fault::forbidden(values.clone(), "Exists and DoesNotExist take no values")
-                    .about(&self.values),
-            ),
-            (operator, _) if OPERATORS.contains(&operator) => None,
-            (operator, _) => Some(Fault::unsupported(
-                path.field("operator"),
-                operator,
-                &OPERATORS,
-            )),
-        });
-        let numbered = self.values.iter().enumerate();
-        faults.extend(
-            numbered.filter_map(|(index, value)| names::check_value(values.index(index), value)),
-        );
+        let mut faults = Vec::new();
+        faults.extend(names::check_key(path.field("key"), &self.key));
+        faults.extend(self.check_operator(path));
+        for (index, value) in self.values.iter().enumerate() {
+            faults.extend(names::check_value(path.field("values").index(index), value));
+        }
         faults
+    }
+
+    /// Checks that the operator is known, and that it has values only if it takes them.
+    fn check_operator(&self, path: &Path) -> Option<Fault> {
+        let values = path.field("values");
+        match self.operator.as_str() {
+            "In" | "NotIn" if self.values.is_empty() => {
+                Some(Fault::required(values, "In and NotIn need values"))
+            }
+            "Exists" | "DoesNotExist" if !self.values.is_empty() => {
+                let fault = Fault::forbidden(values, "Exists and DoesNotExist take no values");
+                Some(fault.about(&self.values))
+            }
+            operator if OPERATORS.contains(&operator) => None,
+            operator => {
+                let path = path.field("operator");
+                Some(Fault::unsupported(path, operator, &OPERATORS))
+            }
+        }
+    }
+
+    fn to_term(&self) -> String {
+        match self.operator.as_str() {
+            "Exists" => self.key.clone(),
+            "DoesNotExist" => format!("!{}", self.key),
+            operator => {
+                let operator = operator.to_lowercase();
+                format!("{} {operator} ({})", self.key, self.values.join(","))
+            }
+        }
     }
 }
 
 /// The form that `kubectl --selector` and the scale subresource use.
 impl fmt::Display for LabelSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let labels = self
-            .match_labels
-            .iter()
-            .map(|(key, value)| format!("{key}={value}"));
-        let expressions = self
-            .match_expressions
-            .iter()
-            .map(|term| match term.operator.as_str() {
-                "Exists" => term.key.clone(),
-                "DoesNotExist" => format!("!{}", term.key),
-                operator => format!(
-                    "{} {} ({})",
-                    term.key,
-                    operator.to_lowercase(),
-                    term.values.join(",")
-                ),
-            });
-        f.write_str(&labels.chain(expressions).collect::<Vec<_>>().join(","))
+        let mut terms = Vec::new();
+        for (key, value) in &self.match_labels {
+            terms.push(format!("{key}={value}"));
+        }
+        for requirement in &self.match_expressions {
+            terms.push(requirement.to_term());
+        }
+        f.write_str(&terms.join(","))
     }
 }
 
@@ -155,10 +163,8 @@ mod tests {
             let term = json!({"key": key, "operator": operator, "values": values});
             let selector: LabelSelector =
                 serde_json::from_value(json!({"matchExpressions": [term]})).unwrap();
-            assert_eq!(
-                (selector.matches(&labels), selector.to_string().as_str()),
-                (matches, text)
-            );
+            assert_eq!(selector.matches(&labels), matches, "{text}");
+            assert_eq!(selector.to_string(), text);
             assert_eq!(selector.check(&Path::default()), []);
         }
     }

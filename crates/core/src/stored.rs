@@ -1,24 +1,29 @@
 //! Reads objects as the API server has stored them.
 //!
-//! No webhook sees a write to a status, so a status can hold JSON that serde_json refuses: nesting past its recursion
-//! limit, or the key that it reserves. Such an object must not fail the list or the watch that it arrives in.
+//! No webhook sees a write to a status, so a status can hold JSON that serde_json refuses: nesting
+//! past its recursion limit, or the key that it reserves. Such an object must not fail the list or
+//! the watch that it arrives in.
 
 use serde::{
     Deserialize, Deserializer, Serialize,
     de::{DeserializeOwned, DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use serde_path_to_error::Segment;
 use std::fmt;
 
-/// The key that serde_json reserves for its `RawValue`.
+/// The key that serde_json reserves for its `RawValue`. It does not read an object that starts with
+/// this key as data.
 pub const RESERVED_KEY: &str = "$serde_json::private::RawValue";
-/// Leaves room for the list around an object, below serde_json's own limit of 128.
+
+/// How many levels are kept. This leaves room for the list around an object, below serde_json's own
+/// limit of 128.
 const MAX_DEPTH: usize = 120;
 
 /// One object from the API server, as JSON text that is safe to parse.
 ///
-/// It deserializes from any object. It leaves out `managedFields`, and the parts that serde_json would refuse.
+/// Deserialize into this first wherever one odd object must not fail a whole list. It takes any
+/// object, and leaves out `managedFields` and the parts that serde_json would refuse.
 ///
 /// ```
 /// use slipway_core::StoredObject;
@@ -32,8 +37,14 @@ const MAX_DEPTH: usize = 120;
 #[derive(Clone, Debug)]
 pub struct StoredObject {
     json: String,
-    /// Whether anything outside the status was left out. Nobody may act on part of a spec.
-    is_damaged: bool,
+    omitted: Omitted,
+}
+
+/// What had to be left out of an object, outside its status.
+#[derive(Clone, Copy, Debug, Default)]
+struct Omitted {
+    deep_value: bool,
+    reserved_key: bool,
 }
 
 impl StoredObject {
@@ -42,11 +53,19 @@ impl StoredObject {
         &self.json
     }
 
-    /// Decodes the object. A missing spec counts as an empty one, and status fields that do not fit `K` are left out.
+    /// Whether the object had [`RESERVED_KEY`] outside its status.
+    pub fn has_reserved_key(&self) -> bool {
+        self.omitted.reserved_key
+    }
+
+    /// Decodes the object. A missing spec counts as an empty one.
     ///
-    /// The other status fields stay. A controller that saw none of them would write them again on every look.
+    /// Status fields that do not fit `K` are left out. The other status fields stay, because a
+    /// controller that saw none of them would write them again on every reconcile.
+    ///
+    /// It fails if anything outside the status was left out, so that nobody acts on part of a spec.
     pub fn decode<K: DeserializeOwned>(&self) -> serde_json::Result<K> {
-        if self.is_damaged {
+        if self.omitted.deep_value || self.omitted.reserved_key {
             return Err(Error::custom(
                 "it nests too deeply or has a reserved key, outside its status",
             ));
@@ -57,33 +76,40 @@ impl StoredObject {
 
     /// Decodes the object's type and metadata, with an empty spec and no status.
     pub fn decode_metadata<K: DeserializeOwned>(&self) -> serde_json::Result<K> {
-        let mut object: serde_json::Map<String, Value> = serde_json::from_str(&self.json)?;
+        let mut object: Map<String, Value> = serde_json::from_str(&self.json)?;
         object.retain(|field, _| matches!(field.as_str(), "apiVersion" | "kind" | "metadata"));
         decode_leniently(object)
     }
 }
 
-fn decode_leniently<K: DeserializeOwned>(
-    mut object: serde_json::Map<String, Value>,
-) -> serde_json::Result<K> {
+/// Decodes the object, and removes status fields for as long as they make that fail.
+fn decode_leniently<K: DeserializeOwned>(mut object: Map<String, Value>) -> serde_json::Result<K> {
     object.entry("spec").or_insert_with(|| json!({}));
     loop {
         let error = match serde_path_to_error::deserialize(&object) {
             Ok(decoded) => return Ok(decoded),
             Err(error) => error,
         };
-        let removed = match Vec::from_iter(error.path())[..] {
-            [Segment::Map { key: top }, Segment::Map { key: field }, ..] if top == "status" => {
-                object
-                    .get_mut("status")
-                    .and_then(|status| status.as_object_mut()?.remove(field))
-            }
-            _ => None,
-        };
-        if removed.or_else(|| object.remove("status")).is_none() {
+        if remove_status_field(&mut object, error.path()) {
+            continue;
+        }
+        // No single field is to blame, so try once more without any status.
+        if object.remove("status").is_none() {
             return Err(error.into_inner());
         }
     }
+}
+
+/// Removes the field of the status that `path` leads into. Returns whether there was one.
+fn remove_status_field(object: &mut Map<String, Value>, path: &serde_path_to_error::Path) -> bool {
+    let segments: Vec<&Segment> = path.iter().collect();
+    if let [Segment::Map { key: top }, Segment::Map { key: field }, ..] = segments[..]
+        && top == "status"
+        && let Some(Value::Object(status)) = object.get_mut("status")
+    {
+        return status.remove(field).is_some();
+    }
+    false
 }
 
 impl<'de> Deserialize<'de> for StoredObject {
@@ -97,7 +123,7 @@ impl<'de> Deserialize<'de> for StoredObject {
         let json = String::from_utf8(output.json).map_err(Error::custom)?;
         Ok(Self {
             json,
-            is_damaged: output.is_damaged,
+            omitted: output.omitted,
         })
     }
 }
@@ -105,9 +131,10 @@ impl<'de> Deserialize<'de> for StoredObject {
 #[derive(Default)]
 struct Output {
     json: Vec<u8>,
-    is_damaged: bool,
+    omitted: Omitted,
 }
 
+/// The part of the object that a value is in. `Status` covers every level below the status too.
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
     Root,
@@ -116,7 +143,8 @@ enum Section {
     Other,
 }
 
-/// Copies one value to the output. What it skips goes through `IgnoredAny`, which has no recursion limit.
+/// Copies one value to the output. What it leaves out is read as `IgnoredAny`, which has no
+/// recursion limit.
 struct Copier<'a> {
     output: &'a mut Output,
     section: Section,
@@ -141,11 +169,7 @@ impl Copier<'_> {
         }
     }
 
-    fn note_omission(&mut self) {
-        self.output.is_damaged |= self.section != Section::Status;
-    }
-
-    /// Each item is followed by a comma, which the last must lose.
+    /// Ends a list or an object, without the comma that was written after its last member.
     fn close(self, bracket: u8) {
         self.output.json.pop_if(|last| *last == b',');
         self.output.json.push(bracket);
@@ -160,7 +184,9 @@ impl<'de> DeserializeSeed<'de> for Copier<'_> {
             return deserializer.deserialize_any(self);
         }
         IgnoredAny::deserialize(deserializer)?;
-        self.note_omission();
+        if self.section != Section::Status {
+            self.output.omitted.deep_value = true;
+        }
         self.write(())
     }
 }
@@ -210,7 +236,9 @@ impl<'de> Visitor<'de> for Copier<'_> {
         while let Some(name) = fields.next_key::<String>()? {
             if name == RESERVED_KEY {
                 fields.next_value::<IgnoredAny>()?;
-                self.note_omission();
+                if self.section != Section::Status {
+                    self.output.omitted.reserved_key = true;
+                }
             } else if self.section == Section::Metadata && name == "managedFields" {
                 fields.next_value::<IgnoredAny>()?;
             } else {
@@ -270,11 +298,8 @@ mod tests {
             json!({"readyReplicas": 2})
         );
         assert_eq!(read::<Deployment>(r#"{"status": 7}"#).unwrap().status, None);
-        assert!(
-            read::<Deployment>(r#"{"spec": {"replicas": "many"}}"#)
-                .unwrap_err()
-                .to_string()
-                .contains("many")
-        );
+
+        let error = read::<Deployment>(r#"{"spec": {"replicas": "many"}}"#).unwrap_err();
+        assert!(error.to_string().contains("many"));
     }
 }

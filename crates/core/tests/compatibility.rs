@@ -1,11 +1,17 @@
 //! Which changes to a CRD are breaks.
 #![allow(clippy::unwrap_used)]
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Value, json};
 use slipway_core::testing::breaking_changes;
 
-/// The breaks after a merge patch of the CRD's spec, of its one version, and of the objects' spec.
-fn breaks(of_crd: Value, of_version: Value, of_spec: Value) -> Vec<String> {
+fn merged(mut base: Value, patch: Value) -> Value {
+    json_patch::merge(&mut base, &patch);
+    base
+}
+
+/// A CRD after merge patches of its own spec, of its one version, and of its objects' spec.
+fn crd(of_crd: Value, of_version: Value, of_spec: Value) -> CustomResourceDefinition {
     let spec = json!({"type": "object", "required": ["size"], "properties": {
         "size": {"type": "integer", "format": "int32", "minimum": 1, "maximum": 9},
         "mode": {"type": "string", "enum": ["a", "b"], "nullable": true},
@@ -13,31 +19,44 @@ fn breaks(of_crd: Value, of_version: Value, of_spec: Value) -> Vec<String> {
         "env": {"type": "object", "additionalProperties": {"type": "string"}},
         "free": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
     }});
-    let crd = |patches: [&Value; 3]| {
-        let patched = |mut base: Value, index: usize| {
-            json_patch::merge(&mut base, patches[index]);
-            base
-        };
-        let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": patched(spec.clone(), 2)}}});
-        let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema, "selectableFields": [{"jsonPath": ".spec.mode"}], "subresources": {"status": {}}});
-        let names = json!({"kind": "Job", "plural": "jobs", "shortNames": ["j"]});
-        let spec = json!({"group": "a.b", "scope": "Namespaced", "names": names, "versions": [patched(version, 1)]});
-        serde_json::from_value(json!({"metadata": {"name": "jobs.a.b"}, "spec": patched(spec, 0)}))
-            .unwrap()
-    };
-    let baseline = [crd([&json!({}); 3])];
-    assert_eq!(
-        breaking_changes(&baseline, [])[0].to_string(),
-        "jobs.a.b: the CRD was removed"
-    );
-    breaking_changes(&baseline, [&crd([&of_crd, &of_version, &of_spec])])
-        .iter()
-        .map(ToString::to_string)
-        .collect()
+    let schema = json!({"type": "object", "properties": {"spec": merged(spec, of_spec)}});
+    let version = json!({
+        "name": "v1",
+        "served": true,
+        "storage": true,
+        "schema": {"openAPIV3Schema": schema},
+        "selectableFields": [{"jsonPath": ".spec.mode"}],
+        "subresources": {"status": {}},
+    });
+    let crd_spec = json!({
+        "group": "a.b",
+        "scope": "Namespaced",
+        "names": {"kind": "Job", "plural": "jobs", "shortNames": ["j"]},
+        "versions": [merged(version, of_version)],
+    });
+    let crd = json!({"metadata": {"name": "jobs.a.b"}, "spec": merged(crd_spec, of_crd)});
+    serde_json::from_value(crd).unwrap()
+}
+
+fn baseline() -> [CustomResourceDefinition; 1] {
+    [crd(json!({}), json!({}), json!({}))]
+}
+
+/// What these patches break.
+fn breaks(of_crd: Value, of_version: Value, of_spec: Value) -> Vec<String> {
+    let patched = crd(of_crd, of_version, of_spec);
+    let changes = breaking_changes(&baseline(), [&patched]);
+    changes.iter().map(ToString::to_string).collect()
 }
 
 fn field(name: &str, patch: Value) -> Value {
     json!({"properties": {name: patch}})
+}
+
+#[test]
+fn a_removed_crd_is_a_break() {
+    let changes = breaking_changes(&baseline(), []);
+    assert_eq!(changes[0].to_string(), "jobs.a.b: the CRD was removed");
 }
 
 #[test]
@@ -120,7 +139,7 @@ fn each_break_of_a_schema_is_found_with_its_path() {
 }
 
 #[test]
-fn so_is_each_break_around_it() {
+fn each_break_of_a_name_version_or_subresource_is_found() {
     for (of_crd, of_version, expected) in [
         (
             json!({}),
@@ -166,7 +185,7 @@ fn so_is_each_break_around_it() {
 }
 
 #[test]
-fn growth_is_no_break() {
+fn a_schema_that_accepts_more_breaks_nothing() {
     for patch in [
         json!({"description": "new", "required": null}),
         field(

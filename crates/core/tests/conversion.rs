@@ -1,11 +1,14 @@
-//! Conversion and its property checks, on a kind that has nothing to do with the rest of Slipway.
+//! Conversion and its property checks, on a small kind of its own.
 #![allow(clippy::unwrap_used)]
 
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use slipway_core::{Conversion, Kind, testing::check_conversion};
+use serde_json::{Value, json};
+use slipway_core::{
+    Conversion, Kind, ListConversionError,
+    testing::{Generator, check_conversion},
+};
 
 #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[kube(
@@ -87,37 +90,73 @@ fn a_field_without_a_conversion_fails_the_very_first_case() {
 
 #[test]
 fn a_move_leaves_a_field_alone_if_its_way_is_blocked_by_another() {
-    let convert = |table, spec| {
-        kind(table)
-            .convert(&json!({"apiVersion": "example.com/v1", "spec": spec}), "v2")
-            .unwrap()["spec"]
-            .take()
-    };
-    let moved = |from, to| Conversion::new().moved(from, to);
-    assert_eq!(
-        convert(moved("spec.a", "spec.b.c"), json!({"a": 1, "b": [2]})),
-        json!({"a": 1, "b": [2]})
-    );
-    assert_eq!(
-        convert(moved("spec.a", "spec.a.b"), json!({"a": 1})),
-        json!({"a": {"b": 1}})
-    );
+    for (destination, spec, expected) in [
+        (
+            "spec.b.c",
+            json!({"a": 1, "b": [2]}),
+            json!({"a": 1, "b": [2]}),
+        ),
+        ("spec.a.b", json!({"a": 1}), json!({"a": {"b": 1}})),
+    ] {
+        let kind = kind(Conversion::new().moved("spec.a", destination));
+        let object = json!({"apiVersion": "example.com/v1", "spec": spec});
+        assert_eq!(kind.convert(&object, "v2").unwrap()["spec"], expected);
+    }
+}
+
+fn error_converting(object: Value, to: &str) -> String {
+    let error = kind(complete()).convert(&object, to).unwrap_err();
+    error.to_string()
 }
 
 #[test]
 fn what_is_not_of_the_kind_is_refused_by_name() {
-    let error = |object, to| {
-        kind(complete())
-            .convert(&object, to)
-            .unwrap_err()
-            .to_string()
-    };
-    assert_eq!(error(json!([1]), "v1"), "not an object with an apiVersion");
     assert_eq!(
-        error(json!({"apiVersion": "example.com/v2"}), "v3"),
+        error_converting(json!([1]), "v1"),
+        "not an object with an apiVersion"
+    );
+    assert_eq!(
+        error_converting(json!({"apiVersion": "example.com/v2"}), "v3"),
         r#"Crate has no version "v3"; it has v2, v1"#
     );
-    assert!(
-        error(json!({"apiVersion": "other.com/v2"}), "v1").contains(r#"no version "other.com/v2""#)
-    );
+    let error = error_converting(json!({"apiVersion": "other.com/v2"}), "v1");
+    assert!(error.contains(r#"no version "other.com/v2""#));
+}
+
+#[test]
+fn a_list_converts_as_text_as_its_items_do_one_by_one() {
+    let kind = kind(complete());
+    let mut generator = Generator::new(2);
+    let mut objects = Vec::new();
+    for version in ["v1", "v2"].repeat(100) {
+        let mut object = generator.object(&kind, version, 0.7);
+        objects.push(object.clone());
+        generator.damage(&mut object);
+        objects.push(object);
+    }
+    let list = serde_json::to_string(&json!({"before": [1], "items": objects})).unwrap();
+
+    for to in ["v1", "v2"] {
+        let mut output = Vec::new();
+        kind.convert_list(&list, &["items"], to, &mut output)
+            .unwrap();
+        let from_text: Vec<Value> = serde_json::from_slice(&output).unwrap();
+        let one_by_one: Vec<Value> = objects
+            .iter()
+            .map(|object| kind.convert(object, to).unwrap())
+            .collect();
+        assert_eq!(from_text, one_by_one);
+    }
+}
+
+#[test]
+fn text_that_is_not_a_well_formed_list_is_refused() {
+    let object = r#"{"apiVersion":"example.com/v1"}"#;
+    for text in ["", "{}", "[", "[{]", &format!("[{object},]")] {
+        let result = kind(complete()).convert_list(text, &[], "v2", &mut Vec::new());
+        assert!(
+            matches!(result, Err(ListConversionError::NotAList)),
+            "{text}"
+        );
+    }
 }

@@ -1,140 +1,133 @@
-//! Guards the annotations that conversion depends on.
+//! Checks edits to the annotations that conversion depends on.
 
-use super::{Request, Verdict};
+use super::{request::Request, verdict::Verdict};
 use crate::{
     Fault, Kind, Path,
-    conversion::{Carried, Document, MAX_ANNOTATION_BYTES},
+    conversion::{Document, MAX_ANNOTATION_BYTES, PreservedField},
     kind::Version,
 };
 use serde_json::Value;
 
+/// What a request does to one annotation.
+#[derive(PartialEq)]
+enum Edit<'a> {
+    Unchanged,
+    Set(&'a str),
+    Removed,
+}
+
 impl Kind {
+    /// Refuses annotations that conversion could not use, and warns of surprising effects.
     pub(super) fn check_annotations(&self, version: &Version, request: Request<'_>) -> Verdict {
         let mut verdict = Verdict::default();
-        let edit = |key: &str| {
-            let new = annotation(request.object, key);
-            let old = request.stored.and_then(|old| annotation(old, key));
-            (new != old).then_some(new)
-        };
-        let (riding, at_home) = self.carried_at(version);
-        for carried in riding {
-            let path = || Path::annotation(&carried.annotation);
-            let field = &carried.path;
-            match edit(&carried.annotation) {
-                Some(Some(text)) if carried.decode(text).is_none() => {
-                    verdict.refusals.push(Fault::invalid(
-                        path(),
-                        text,
-                        format!("must be JSON that fits {field}"),
-                    ));
+
+        for field in self.fields_missing_from(version) {
+            let path = Path::annotation(&field.annotation);
+            match edit(request, &field.annotation) {
+                Edit::Set(text) if field.decode(text).is_none() => {
+                    let detail = format!("must be JSON that fits {}", field.path);
+                    verdict.refusals.push(Fault::invalid(path, text, detail));
                 }
-                Some(None) => {
+                Edit::Removed => {
                     let detail = format!(
-                        "removing it clears {field}, which {} has no place for",
-                        version.name
+                        "removing it clears {}, which {} has no place for",
+                        field.path, version.name
                     );
-                    verdict.warnings.push(Fault::notice(path(), detail));
+                    verdict.warnings.push(Fault::notice(path, detail));
                 }
-                _ => {}
+                Edit::Set(_) | Edit::Unchanged => {}
             }
         }
-        for carried in at_home
-            .iter()
-            .filter(|carried| matches!(edit(&carried.annotation), Some(Some(_))))
-        {
-            let detail = format!(
-                "has no effect at {}; set {} itself",
-                version.name, carried.path
-            );
-            verdict
-                .warnings
-                .push(Fault::notice(Path::annotation(&carried.annotation), detail));
+
+        for field in self.fields_only_in(version) {
+            if let Edit::Set(_) = edit(request, &field.annotation) {
+                let path = Path::annotation(&field.annotation);
+                let detail = format!(
+                    "has no effect at {}; set {} itself",
+                    version.name, field.path
+                );
+                verdict.warnings.push(Fault::notice(path, detail));
+            }
         }
-        if version.converter.is_none() {
-            for spelling in self
-                .spellings()
-                .filter(|spelling| edit(&spelling.annotation) == Some(None))
-            {
+
+        if version.is_stored() {
+            verdict.warnings.extend(self.check_spellings_kept(request));
+        }
+        verdict.refusals.extend(self.check_room(request));
+        verdict
+    }
+
+    /// The fields that this version lacks, and so preserves in annotations.
+    fn fields_missing_from<'a>(&'a self, version: &'a Version) -> Vec<&'a PreservedField> {
+        match &version.converter {
+            Some(converter) => converter.only_in_new.iter().collect(),
+            None => self
+                .converters()
+                .flat_map(|converter| &converter.only_in_old)
+                .collect(),
+        }
+    }
+
+    /// The fields that this version has, and that another preserves in annotations.
+    fn fields_only_in<'a>(&'a self, version: &'a Version) -> Vec<&'a PreservedField> {
+        match &version.converter {
+            Some(converter) => converter.only_in_old.iter().collect(),
+            None => self
+                .converters()
+                .flat_map(|converter| &converter.only_in_new)
+                .collect(),
+        }
+    }
+
+    /// A warning for each spelling annotation that the request removes.
+    fn check_spellings_kept(&self, request: Request<'_>) -> Vec<Fault> {
+        let mut warnings = Vec::new();
+        for spelling in self.spellings() {
+            if edit(request, &spelling.annotation) == Edit::Removed {
+                let path = Path::annotation(&spelling.annotation);
                 let detail = format!(
                     "removing it renames {} to {} for older clients",
                     spelling.other, spelling.usual
                 );
-                verdict.warnings.push(Fault::notice(
-                    Path::annotation(&spelling.annotation),
-                    detail,
-                ));
+                warnings.push(Fault::notice(path, detail));
             }
         }
-        if !self.has_room(request.object)
-            && request.stored.is_none_or(|stored| self.has_room(stored))
+        warnings
+    }
+
+    /// Refuses an object whose annotations would be too large at some version, unless the stored
+    /// object's already are.
+    fn check_room(&self, request: Request<'_>) -> Option<Fault> {
+        if self.has_room(request.object)
+            || request.stored.is_some_and(|stored| !self.has_room(stored))
         {
-            let detail = format!(
-                "with the fields that other API versions carry here, they may total at most {MAX_ANNOTATION_BYTES} bytes"
-            );
-            verdict
-                .refusals
-                .push(Fault::too_long(Path::new("metadata.annotations"), detail));
+            return None;
         }
-        verdict
+        let detail = format!(
+            "with the fields that other API versions carry here, \
+             they may total at most {MAX_ANNOTATION_BYTES} bytes"
+        );
+        Some(Fault::too_long(Path::new("metadata.annotations"), detail))
     }
 
-    /// The fields that ride in annotations at this version, and those that only this version has a place for.
-    fn carried_at<'a>(&'a self, version: &'a Version) -> (Vec<&'a Carried>, Vec<&'a Carried>) {
-        match &version.converter {
-            Some(converter) => (
-                converter.only_in_new.iter().collect(),
-                converter.only_in_old.iter().collect(),
-            ),
-            None => {
-                let riding = self
-                    .converters()
-                    .flat_map(|converter| &converter.only_in_old);
-                (
-                    riding.collect(),
-                    self.converters()
-                        .flat_map(|converter| &converter.only_in_new)
-                        .collect(),
-                )
-            }
-        }
-    }
-
-    /// Whether the object can be shown whole at every version.
+    /// Whether at every version the annotations have room for the fields that they must preserve.
     fn has_room(&self, object: &Value) -> bool {
-        // What is carried takes no more room than it did in the object, apart from its key.
-        let fits_at = |to| {
-            self.convert_document(&mut Document::from(object), to)
+        self.versions().all(|version| {
+            let mut document = Document::Parsed(object.clone());
+            self.convert_document(&mut document, version)
                 .unwrap_or(true)
-        };
-        most_json_bytes(object) < MAX_ANNOTATION_BYTES / 2 || self.versions().all(fits_at)
+        })
     }
 }
 
-/// No less than the length of its text, and far cheaper to find.
-fn most_json_bytes(value: &Value) -> usize {
-    const ESCAPE: usize = r"\u0000".len();
-    let escaped = |text: &str| -> usize {
-        text.bytes()
-            .map(|it| {
-                if it < b' ' || it == b'"' || it == b'\\' {
-                    ESCAPE
-                } else {
-                    1
-                }
-            })
-            .sum()
-    };
-    const SCALAR_AND_PUNCTUATION: usize = 32;
-    SCALAR_AND_PUNCTUATION
-        + match value {
-            Value::String(text) => escaped(text),
-            Value::Array(items) => items.iter().map(most_json_bytes).sum(),
-            Value::Object(fields) => fields
-                .iter()
-                .map(|(name, it)| escaped(name) + most_json_bytes(it))
-                .sum(),
-            _ => 0,
-        }
+fn edit<'a>(request: Request<'a>, key: &str) -> Edit<'a> {
+    let new = annotation(request.object, key);
+    let old = request.stored.and_then(|stored| annotation(stored, key));
+    match new {
+        _ if new == old => Edit::Unchanged,
+        Some(text) => Edit::Set(text),
+        None => Edit::Removed,
+    }
 }
 
 fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {

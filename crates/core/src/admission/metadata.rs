@@ -1,63 +1,70 @@
-//! The API server's own checks on an object's metadata, for when it will not get to make them.
+//! The API server's own checks on an object's metadata.
+//!
+//! Admission repeats them where the API server will not get to make them: offline, and when the
+//! mutating webhook refuses a request.
 
-use crate::{
-    Fault, Path,
-    conversion::{Document, MAX_ANNOTATION_BYTES},
-    names,
-};
+use crate::{Fault, Path, conversion::MAX_ANNOTATION_BYTES, names};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
+use serde_json::Value;
+use std::collections::BTreeMap;
 
-/// `object` must hold only values of the right types.
-pub(super) fn check_metadata(object: &mut Document<'_>) -> Vec<Fault> {
-    let metadata: ObjectMeta = object
-        .get("metadata")
-        .and_then(|metadata| metadata.decode().ok())
-        .unwrap_or_default();
-    let path = |name: &str| Path::new("metadata").field(name);
-    let set = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
-    let mut faults = Vec::from_iter(match (set(&metadata.name), set(&metadata.generate_name)) {
-        (Some(name), _) => names::check_subdomain(path("name"), &name),
-        (None, Some(prefix)) => names::check_name_prefix(path("generateName"), &prefix),
-        (None, None) => Some(Fault::required(path("name"), "set name or generateName")),
-    });
-    faults.extend(
-        set(&metadata.namespace).and_then(|name| check_namespace(path("namespace"), &name)),
-    );
-    faults.extend(
-        metadata
-            .labels
-            .iter()
-            .flat_map(|labels| names::check_labels(&path("labels"), labels)),
-    );
-    faults.extend(
-        metadata
-            .finalizers
-            .iter()
-            .flatten()
-            .filter_map(|name| names::check_key(path("finalizers"), name)),
-    );
+/// Every fault in the metadata. `object` must hold only values of the right types.
+pub(super) fn check_metadata(object: &Value) -> Vec<Fault> {
+    let metadata = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
+
+    let mut faults = Vec::new();
+    faults.extend(check_name(&metadata));
+    if let Some(namespace) = non_empty(&metadata.namespace) {
+        faults.extend(check_namespace(namespace));
+    }
+    if let Some(labels) = &metadata.labels {
+        faults.extend(names::check_labels(&path("labels"), labels));
+    }
+    for finalizer in metadata.finalizers.as_deref().unwrap_or_default() {
+        faults.extend(names::check_key(path("finalizers"), finalizer));
+    }
     if let Some(annotations) = &metadata.annotations {
         faults.extend(names::check_annotations(&path("annotations"), annotations));
-        if annotations
-            .iter()
-            .map(|(key, value)| key.len() + value.len())
-            .sum::<usize>()
-            > MAX_ANNOTATION_BYTES
-        {
-            let detail = format!("they may total at most {MAX_ANNOTATION_BYTES} bytes");
-            faults.push(Fault::too_long(path("annotations"), detail));
-        }
+        faults.extend(check_annotations_size(annotations));
     }
     faults
 }
 
-fn check_namespace(path: Path, name: &str) -> Option<Fault> {
-    if name.len() > 63 || name.contains('.') {
-        return Some(Fault::invalid(
-            path,
-            name,
-            "must be at most 63 characters, without dots",
-        ));
+fn check_name(metadata: &ObjectMeta) -> Option<Fault> {
+    if let Some(name) = non_empty(&metadata.name) {
+        names::check_subdomain(path("name"), name)
+    } else if let Some(prefix) = non_empty(&metadata.generate_name) {
+        names::check_name_prefix(path("generateName"), prefix)
+    } else {
+        Some(Fault::required(path("name"), "set name or generateName"))
     }
-    names::check_subdomain(path, name)
+}
+
+fn check_namespace(name: &str) -> Option<Fault> {
+    if name.len() > 63 || name.contains('.') {
+        let detail = "must be at most 63 characters, without dots";
+        return Some(Fault::invalid(path("namespace"), name, detail));
+    }
+    names::check_subdomain(path("namespace"), name)
+}
+
+fn check_annotations_size(annotations: &BTreeMap<String, String>) -> Option<Fault> {
+    let bytes: usize = annotations
+        .iter()
+        .map(|(key, value)| key.len() + value.len())
+        .sum();
+    if bytes <= MAX_ANNOTATION_BYTES {
+        return None;
+    }
+    let detail = format!("they may total at most {MAX_ANNOTATION_BYTES} bytes");
+    Some(Fault::too_long(path("annotations"), detail))
+}
+
+fn path(field: &str) -> Path {
+    Path::new("metadata").field(field)
+}
+
+fn non_empty(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
 }

@@ -1,171 +1,138 @@
 //! The mutating half of admission.
 
-use super::{Request, Verdict, decode::Decoded, draft::Draft, metadata::check_metadata};
-use crate::{Kind, kind::Version};
-use serde_json::{Map, Value, json};
+use super::{metadata::check_metadata, prepare::Prepared, request::Request, verdict::Verdict};
+use crate::{Kind, kind::Version, rules::Defaulted};
+use serde_json::{Value, json};
 
 impl Kind {
-    /// The object with its defaults, at the version that it came in. Fields unknown to this build stay as they are.
+    /// The object with its defaults, at the version that it came in. Fields that this build does
+    /// not know stay as they are. The webhook answers with the difference, as a JSON patch.
     ///
-    /// Where the API server's own checks would stop the request before it reaches validation, and so report only some
-    /// of its faults, this refuses it with all of them.
+    /// The API server makes its own checks between the mutating and the validating webhook. If
+    /// those would stop the request, the client would hear of only some of its faults, so this
+    /// refuses the request with all of them.
     pub fn mutate(&self, request: Request<'_>) -> Result<Value, Verdict> {
-        self.draft(request).map(Draft::into_value)
-    }
-
-    /// As [`mutate`](Self::mutate), but gives only the top-level fields that may have changed, before and after.
-    #[doc(hidden)]
-    pub fn mutation(&self, request: Request<'_>) -> Result<(Value, Value), Verdict> {
-        self.draft(request).map(Draft::into_change)
-    }
-
-    fn draft<'a>(&self, request: Request<'a>) -> Result<Draft<'a>, Verdict> {
         let version = self.admissible_version(request.object)?;
-        let mut draft = tidy(version, request);
-        let Decoded {
-            object: mut decoded,
-            misfits,
-        } = self.decode(version, draft.clone());
-        let stored = request
-            .stored
-            .map(|stored| self.decode(version, stored.into()));
-        let bad_metadata = check_metadata(&mut decoded);
-        if let Some((before, after)) = self.rules.defaults(
-            &decoded,
-            stored.as_ref().map(|old| &old.object),
-            request.from_controller,
-        ) && let (Ok(before), Ok(after)) = (
-            self.convert_owned(before, &version.name),
-            self.convert_owned(after, &version.name),
-        ) {
-            apply_difference(
-                draft.edit(|name, _| before.get(name) != after.get(name)),
-                &before,
-                &after,
-            );
+        let mut object = normalized(version, request);
+
+        let new = self.prepare(version, &object);
+        let old = request.stored.map(|stored| self.prepare(version, stored));
+        let old_object = old.as_ref().map(|old| &old.object);
+        if let Some(defaulted) =
+            self.rules
+                .run_defaulters(&new.object, old_object, request.from_controller)
+        {
+            self.apply_defaults(version, &defaulted, &mut object);
         }
 
-        if !misfits.wrong_types.is_empty()
-            || !bad_metadata.is_empty()
-            || self.has_negative_replicas(version, &draft)
-        {
-            let object = &draft.clone().into_value();
-            // The misfits are those from before defaulting, which may have written over a value of the wrong type.
-            let decoded = Decoded {
-                misfits,
-                ..self.decode(version, object.into())
+        let metadata_faults = check_metadata(&new.object);
+        let server_would_refuse = !new.wrong_types.is_empty()
+            || !metadata_faults.is_empty()
+            || self.has_negative_replicas(version, &object);
+        if server_would_refuse {
+            let defaulted = Prepared {
+                object: self.prepare(version, &object).object,
+                // These are from before defaulting, which may have overwritten such a value.
+                wrong_types: new.wrong_types,
             };
-            let mut verdict = self.judge(version, Request { object, ..request }, decoded, stored);
+            let request = Request {
+                object: &object,
+                ..request
+            };
+            let mut verdict = self.validate_prepared(version, request, defaulted, old);
             if !verdict.is_allowed() {
-                verdict.refusals.extend(bad_metadata);
+                verdict.refusals.extend(metadata_faults);
                 return Err(verdict);
             }
         }
-        if request.stored.is_some() && version.converter.is_some() && has_hollows(draft.get("spec"))
-        {
-            self.drop_unstored(version, &mut draft);
+
+        if request.stored.is_some() && !version.is_stored() {
+            self.drop_unstored_fields(version, &mut object);
         }
-        let owners = &request.object["metadata"]["managedFields"];
-        if let Some(owners) = self.corrected_owners(owners, draft.clone().into_document()) {
-            draft.edit(|name, _| name == "metadata")["metadata"]["managedFields"] = owners.into();
-        }
-        Ok(draft)
+        self.correct_managed_fields(&mut object);
+        Ok(object)
     }
 
-    /// The API server compares an update with the stored object as this version shows it. A null or `{}` that storing
-    /// drops would differ each time, so that no write by a Go client could leave the generation alone.
-    fn drop_unstored(&self, version: &Version, draft: &mut Draft<'_>) {
-        let mut view = draft.clone().into_document();
-        view.take("status");
-        if [&self.stored, version]
-            .iter()
-            .all(|to| self.convert_document(&mut view, &to.name).is_ok())
+    /// Repeats what the defaulters changed on the client's object, at the client's version.
+    fn apply_defaults(&self, version: &Version, defaulted: &Defaulted, object: &mut Value) {
+        if let Ok(before) = self.convert(&defaulted.before, &version.name)
+            && let Ok(after) = self.convert(&defaulted.after, &version.name)
         {
-            let shown = view
-                .take("spec")
-                .and_then(|spec| spec.into_value().ok())
-                .unwrap_or_default();
-            drop_hollows_missing_from(&shown, &mut draft.edit(|name, _| name == "spec")["spec"]);
+            apply_difference(object, &before, &after);
         }
     }
 
-    fn has_negative_replicas(&self, version: &Version, draft: &Draft<'_>) -> bool {
-        let Some((top, below)) = self
-            .replicas_path(version)
-            .and_then(|path| path.split_once('.'))
-        else {
+    /// Removes from the spec each null and `{}` that would not survive being stored.
+    ///
+    /// The API server compares an update with the stored object as the client's version shows it.
+    /// Go clients send such fields with every write, so each of their writes would otherwise count
+    /// as a change, and raise the generation.
+    fn drop_unstored_fields(&self, version: &Version, object: &mut Value) {
+        let mut sent = object.clone();
+        if let Some(fields) = sent.as_object_mut() {
+            fields.remove("status");
+        }
+        if let Ok(stored) = self.convert(&sent, &self.stored.name)
+            && let Ok(read_back) = self.convert(&stored, &version.name)
+            && let Some(spec) = object.get_mut("spec")
+        {
+            drop_empty_fields_missing_from(&read_back["spec"], spec);
+        }
+    }
+
+    fn has_negative_replicas(&self, version: &Version, object: &Value) -> bool {
+        let Some(path) = self.replicas_path(version) else {
             return false;
         };
-        below
-            .split('.')
-            .fold(draft.get(top), |value, name| &value[name])
-            .as_i64()
-            .is_some_and(|count| count < 0)
+        let replicas = path.split('.').fold(object, |value, name| &value[name]);
+        replicas.as_i64().is_some_and(|count| count < 0)
     }
 }
 
-/// The changes that need no rule of the kind's.
-fn tidy<'a>(version: &Version, request: Request<'a>) -> Draft<'a> {
-    let mut draft = Draft::from(request.object);
-    version
-        .schema
-        .normalize(draft.edit(|name, field| !version.schema.fits_field(name, field)));
-    // Typed clients cannot decode an object that has no `spec`, and one such object fails their whole list.
-    if version.has_spec() && draft.get("spec").is_null() {
-        draft.edit(|name, _| name == "spec")["spec"] = json!({});
+/// The client's object with the changes that every kind gets, whatever its rules.
+fn normalized(version: &Version, request: Request<'_>) -> Value {
+    let mut object = request.object.clone();
+    version.schema.normalize(&mut object);
+
+    // Typed clients cannot decode an object without `spec`, and one such object fails their list.
+    if version.has_spec() && object["spec"].is_null() {
+        object["spec"] = json!({});
     }
-    for spelling in version
-        .spellings()
-        .filter(|spelling| spelling.check(request.object).is_some())
-    {
-        spelling.settle(draft.edit(|_, _| true), request.stored);
+    for spelling in version.spellings() {
+        spelling.remove_duplicate(&mut object, request.stored);
     }
-    draft
+    object
 }
 
-fn drop_hollows_missing_from(view: &Value, value: &mut Value) {
+/// Removes from `value` the nulls and empty objects that `reference` does not have.
+fn drop_empty_fields_missing_from(reference: &Value, value: &mut Value) {
     let Some(fields) = value.as_object_mut() else {
         return;
     };
     fields.retain(|name, field| {
-        drop_hollows_missing_from(&view[name], field);
-        view.get(name).is_some() || !is_hollow(field)
+        drop_empty_fields_missing_from(&reference[name], field);
+        let holds_data = !field.is_null() && *field != json!({});
+        holds_data || reference.get(name).is_some()
     });
-}
-
-fn has_hollows(value: &Value) -> bool {
-    value.as_object().is_some_and(|fields| {
-        fields
-            .values()
-            .any(|field| is_hollow(field) || has_hollows(field))
-    })
-}
-
-fn is_hollow(value: &Value) -> bool {
-    value.is_null() || value.as_object().is_some_and(Map::is_empty)
 }
 
 /// Makes in `target` the changes that lead from `before` to `after`, and no others.
 fn apply_difference(target: &mut Value, before: &Value, after: &Value) {
     match (target, after) {
         (Value::Object(target), Value::Object(after)) => {
-            for (name, value) in after
-                .iter()
-                .filter(|(name, value)| before[*name] != **value)
-            {
-                apply_difference(
-                    target.entry(name).or_insert(Value::Null),
-                    &before[name],
-                    value,
-                );
+            for (name, value) in after {
+                if before[name] != *value {
+                    let field = target.entry(name).or_insert(Value::Null);
+                    apply_difference(field, &before[name], value);
+                }
             }
             target.retain(|name, _| before.get(name).is_none() || after.contains_key(name));
         }
         (Value::Array(target), Value::Array(after)) if target.len() == after.len() => {
-            for (index, (item, value)) in target.iter_mut().zip(after).enumerate() {
-                apply_difference(item, &before[index], value);
+            for (index, item) in target.iter_mut().enumerate() {
+                apply_difference(item, &before[index], &after[index]);
             }
         }
-        (target, _) => after.clone_into(target),
+        (target, _) => *target = after.clone(),
     }
 }

@@ -1,15 +1,11 @@
 //! Admission without a server: the webhooks' work, and the checks that the API server would add.
 
-use super::{Request, Verdict, metadata::check_metadata};
-use crate::{
-    Fault, Kind, Path,
-    conversion::Document,
-    schema::{Schema, Shape},
-};
+use super::{metadata::check_metadata, request::Request, verdict::Verdict};
+use crate::{Fault, Kind, Path, kind::Version};
 use serde_json::Value;
 
 impl Kind {
-    /// What creating the object would be refused or warned for.
+    /// The refusals and warnings that creating the object would get.
     ///
     /// An unknown field is a refusal at the stored version, and a warning at older ones.
     pub fn validate_offline(&self, object: &Value) -> Verdict {
@@ -20,86 +16,69 @@ impl Kind {
         let mut verdict = match self.mutate(Request::new(object, None)) {
             Ok(defaulted) => {
                 let mut verdict = self.validate(Request::new(&defaulted, None));
-                verdict
-                    .refusals
-                    .extend(check_metadata(&mut Document::from(&defaulted)));
+                verdict.refusals.extend(check_metadata(&defaulted));
                 verdict
             }
             Err(verdict) => verdict,
         };
-        let unknown = version
-            .schema
-            .sift(&mut object.clone())
-            .unknown_fields
-            .into_iter()
-            .map(unknown_field);
-        if version.converter.is_some() {
-            &mut verdict.warnings
-        } else {
-            &mut verdict.refusals
+
+        for path in version.schema.violations(object).unknown_fields {
+            let fault = Fault::notice(path, "unknown field, which the API server would drop");
+            if version.is_stored() {
+                verdict.refusals.push(fault);
+            } else {
+                verdict.warnings.push(fault);
+            }
         }
-        .extend(unknown);
         verdict
     }
 
-    /// Converts an object that no server has checked, without defaults. There is a result unless the verdict refuses.
+    /// Converts an object that no server has checked, without applying defaults. There is a result
+    /// unless the verdict refuses.
     ///
-    /// An unknown field is left out with a warning, as it could mean something else at the other version.
+    /// An unknown field is left out with a warning, because it could mean something else at the
+    /// other version. Nulls stay, because in a manifest a null can mean "delete this".
     pub fn convert_offline(&self, object: &Value, to: &str) -> (Option<Value>, Verdict) {
         let version = match self.admissible_version(object) {
             Ok(version) => version,
             Err(fault) => return (None, fault.into()),
         };
-        let mut sifted = object.clone();
-        version.schema.normalize(&mut sifted);
-        let misfits = version.schema.sift(&mut sifted);
-        let left_out = |path| Fault::notice(path, "unknown field, which is LEFT OUT of the output");
-        let mut verdict = Verdict {
-            refusals: misfits.wrong_types,
-            warnings: misfits.unknown_fields.into_iter().map(left_out).collect(),
-        };
+        let mut verdict = check_schema(version, object);
 
         let mut object = object.clone();
-        prune(&version.schema, &mut object);
+        version.schema.remove_unknown_fields(&mut object);
         for spelling in version.spellings() {
-            spelling.settle(&mut object, None);
+            spelling.remove_duplicate(&mut object, None);
             verdict.refusals.extend(spelling.check(&object));
         }
+
         let annotations = self.check_annotations(version, Request::new(&object, None));
         verdict.refusals.extend(annotations.refusals);
         verdict.warnings.extend(annotations.warnings);
-        let converted = self.convert(&object, to);
-        verdict.refusals.extend(
-            converted
-                .as_ref()
-                .err()
-                .map(|error| Fault::invalid_unshown(Path::new("apiVersion"), error)),
-        );
-        (converted.ok().filter(|_| verdict.is_allowed()), verdict)
+
+        match self.convert(&object, to) {
+            Ok(converted) => (verdict.is_allowed().then_some(converted), verdict),
+            Err(error) => {
+                let fault = Fault::invalid_unshown(Path::new("apiVersion"), error);
+                verdict.refusals.push(fault);
+                (None, verdict)
+            }
+        }
     }
 }
 
-/// Removes unknown fields only. Sifting would take the nulls too, and in a manifest a null can mean "delete this".
-fn prune(schema: &Schema, value: &mut Value) {
-    match (&schema.shape, value) {
-        (Shape::List(schema), Value::Array(items)) => {
-            items.iter_mut().for_each(|item| prune(schema, item))
-        }
-        (Shape::Map(schema), Value::Object(entries)) => {
-            entries.values_mut().for_each(|entry| prune(schema, entry))
-        }
-        (Shape::Struct(fields), Value::Object(entries)) => {
-            entries.retain(|name, entry| {
-                fields
-                    .get(name)
-                    .inspect(|schema| prune(schema, entry))
-                    .is_some()
-            });
-        }
-        _ => {}
-    }
-}
+/// Refuses values of the wrong type, and warns of the unknown fields that conversion leaves out.
+fn check_schema(version: &Version, object: &Value) -> Verdict {
+    let mut object = object.clone();
+    version.schema.normalize(&mut object);
+    let violations = version.schema.prune(&mut object);
 
-fn unknown_field(path: Path) -> Fault {
-    Fault::notice(path, "unknown field, which the API server would drop")
+    let warnings = violations
+        .unknown_fields
+        .into_iter()
+        .map(|path| Fault::notice(path, "unknown field, which is LEFT OUT of the output"));
+    Verdict {
+        refusals: violations.wrong_types,
+        warnings: warnings.collect(),
+    }
 }

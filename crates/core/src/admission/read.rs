@@ -1,125 +1,89 @@
-//! Parses the objects of an admission review, within the limit on nesting.
+//! Parses the objects of an admission review.
 
-use super::MAX_DEPTH;
-use crate::{Fault, Path, Scanner, conversion::Outline};
+use super::depth::{is_too_deep, too_deep};
+use crate::{Fault, Path};
 use serde_json::{Map, Value, value::RawValue};
+use std::collections::BTreeMap;
 
-pub(crate) const OWNERS: &str = "metadata.managedFields";
+type RawFields<'a> = BTreeMap<String, &'a RawValue>;
 
-/// Parses an object from an admission review.
+/// Parses an object from an admission review, or names the top-level field that cannot be parsed.
 ///
-/// It leaves out `managedFields` and a status if they nest too deeply. No webhook saw those being written, and they must
-/// not stand in the way of later updates.
+/// A status or `managedFields` that cannot be parsed, or that nests too deeply, is left out. No
+/// webhook saw those being written, so they must not stand in the way of later updates.
 pub fn read_object(json: &RawValue) -> Result<Value, Fault> {
-    read_raw(json, true)
-}
+    let fields: RawFields = serde_json::from_str(json.get()).map_err(|error| fault("", &error))?;
 
-/// As [`read_object`], and always without `managedFields`. Only the object that is to be mutated needs those.
-#[doc(hidden)]
-pub fn read_content(json: &RawValue) -> Result<Value, Fault> {
-    read_raw(json, false)
-}
-
-fn read_raw(json: &RawValue, keeps_owners: bool) -> Result<Value, Fault> {
-    read_next(&mut Scanner::new(json.get()), keeps_owners)
-        .unwrap_or_else(|| read(json.get(), keeps_owners))
-}
-
-/// As [`read_object`] or [`read_content`], where the scanner is. `None` if no well-formed object is there.
-#[doc(hidden)]
-pub fn read_next(scanner: &mut Scanner<'_>, keeps_owners: bool) -> Option<Result<Value, Fault>> {
-    let start = Some(*scanner).filter(Scanner::is_at_object)?;
-    let object = if keeps_owners {
-        scanner.decode()
-    } else {
-        without(&["metadata", "managedFields"], scanner)
-    };
-    object
-        .filter(|object| object.is_object() && !nests_deeper(object, MAX_DEPTH))
-        .map(Ok)
-        .or_else(|| {
-            *scanner = start;
-            Some(read(scanner.value()?, keeps_owners))
-        })
-}
-
-/// Parses an object, and skips the field at this path.
-fn without(path: &[&str], scanner: &mut Scanner<'_>) -> Option<Value> {
-    let mut fields = Map::new();
-    scanner.fields(|name, scanner| {
-        let field = match path {
-            [skipped] if name == *skipped => return scanner.value().map(drop),
-            [above, below @ ..] if name == *above => without(below, scanner)?,
-            _ => scanner.decode()?,
-        };
-        fields.insert(name.into_owned(), field);
-        Some(())
-    })?;
-    Some(fields.into())
-}
-
-/// Reading field by field scans the text again, and is needed only to leave one out or to name one at fault.
-fn read(json: &str, keeps_owners: bool) -> Result<Value, Fault> {
-    let mut document = Outline::of([OWNERS]).open(json);
-    let owners = document
-        .take(OWNERS)
-        .filter(|_| keeps_owners)
-        .and_then(|it| it.into_value().ok());
-    let status = document
-        .take("status")
-        .and_then(|status| status.into_value().ok());
-    let Some(fields) = document.fields().map(std::mem::take) else {
-        return serde_json::from_str::<Map<_, _>>(json)
-            .map(Value::from)
-            .map_err(|error| unreadable("", &error));
-    };
     let mut object = Map::new();
-    for (name, field) in fields.0 {
-        let value = field
-            .into_value()
-            .map_err(|error| unreadable(&name, &error))?;
-        object.insert(name.into_owned(), value);
-    }
-    object.extend(
-        status
-            .filter(|status| !is_too_deep(status))
-            .map(|status| ("status".to_owned(), status)),
-    );
-    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        let owners = owners.filter(|owners| !nests_deeper(owners, MAX_DEPTH - 2));
-        metadata.extend(owners.map(|owners| ("managedFields".to_owned(), owners)));
+    for (name, json) in fields {
+        let value = match name.as_str() {
+            "status" => match read_optional(json, 1) {
+                Some(status) => Ok(status),
+                None => continue,
+            },
+            "metadata" => read_metadata(json),
+            _ => serde_json::from_str(json.get()),
+        };
+        let value = value.map_err(|error| fault(&name, &error))?;
+        object.insert(name, value);
     }
     Ok(object.into())
 }
 
-/// Well-formed JSON can still fail to parse: for its depth, a number out of range, or half a surrogate pair.
-fn unreadable(field: &str, error: &serde_json::Error) -> Fault {
+fn read_metadata(json: &RawValue) -> serde_json::Result<Value> {
+    let Ok(fields) = serde_json::from_str::<RawFields>(json.get()) else {
+        // Metadata that is not an object is kept, so that validation can report its type.
+        return serde_json::from_str(json.get());
+    };
+
+    let mut metadata = Map::new();
+    for (name, json) in fields {
+        if name != "managedFields" {
+            metadata.insert(name, serde_json::from_str(json.get())?);
+        } else if let Some(managed_fields) = read_optional(json, 2) {
+            metadata.insert(name, managed_fields);
+        }
+    }
+    Ok(metadata.into())
+}
+
+/// Parses a field that admission can do without.
+fn read_optional(json: &RawValue, levels_above: usize) -> Option<Value> {
+    let value = serde_json::from_str(json.get()).ok()?;
+    (!is_too_deep(&value, levels_above)).then_some(value)
+}
+
+/// Says why a field did not parse. Well-formed JSON can still fail for its depth, for a number out
+/// of range, or for half a surrogate pair.
+fn fault(field: &str, error: &serde_json::Error) -> Fault {
     if error.to_string().starts_with("recursion limit") {
         return too_deep(field);
     }
-    Fault::invalid_unshown(
-        Path::new(field.escape_debug().to_string()),
-        format!("cannot be read: {error}"),
-    )
+    let path = Path::new(field.escape_debug().to_string());
+    Fault::invalid_unshown(path, format!("cannot be read: {error}"))
 }
 
-pub(super) fn too_deep(field: &str) -> Fault {
-    let detail = format!("an object may nest at most {MAX_DEPTH} levels deep");
-    Fault::forbidden(Path::new(field.escape_debug().to_string()), detail)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
 
-pub(super) fn is_too_deep(field: &Value) -> bool {
-    nests_deeper(field, MAX_DEPTH - 1)
-}
+    #[test]
+    fn a_status_and_managed_fields_are_left_out_only_if_they_nest_too_deeply() {
+        let nested = |levels| "[".repeat(levels) + &"]".repeat(levels);
+        for (object_levels, is_kept) in [(100, true), (101, false), (5000, false)] {
+            let status = nested(object_levels - 1);
+            let managed_fields = nested(object_levels - 2);
+            let metadata = format!(r#"{{"name":"a","managedFields":{managed_fields}}}"#);
+            let text = format!(r#"{{"metadata":{metadata},"status":{status}}}"#);
 
-pub(crate) fn nests_deeper(value: &Value, levels: usize) -> bool {
-    match value {
-        Value::Array(items) => {
-            levels == 0 || items.iter().any(|item| nests_deeper(item, levels - 1))
+            let expected = if is_kept {
+                serde_json::from_str(&text).unwrap()
+            } else {
+                json!({"metadata": {"name": "a"}})
+            };
+            let json = RawValue::from_string(text).unwrap();
+            assert_eq!(read_object(&json), Ok(expected), "{object_levels} levels");
         }
-        Value::Object(fields) => {
-            levels == 0 || fields.values().any(|field| nests_deeper(field, levels - 1))
-        }
-        _ => false,
     }
 }

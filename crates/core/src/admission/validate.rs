@@ -1,134 +1,135 @@
 //! The validating half of admission.
 
-use super::{Request, Verdict, decode::Decoded, rules::new_since};
-use crate::{Fault, Faults, Kind, Path, fault::Severity, kind::Version};
+use super::{prepare::Prepared, request::Request, verdict::Verdict};
+use crate::{
+    Fault, Faults, Kind, Path,
+    fault::{InheritedFaults, Severity},
+    kind::Version,
+};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
 impl Kind {
     /// Every fault that a create has, or that an update adds.
     pub fn validate(&self, request: Request<'_>) -> Verdict {
-        match self.admissible_version(request.object) {
-            Ok(version) => {
-                let stored = request
-                    .stored
-                    .map(|stored| self.decode(version, stored.into()));
-                self.judge(
-                    version,
-                    request,
-                    self.decode(version, request.object.into()),
-                    stored,
-                )
-            }
-            Err(fault) => fault.into(),
-        }
+        let version = match self.admissible_version(request.object) {
+            Ok(version) => version,
+            Err(fault) => return fault.into(),
+        };
+        let new = self.prepare(version, request.object);
+        let old = request.stored.map(|stored| self.prepare(version, stored));
+        self.validate_prepared(version, request, new, old)
     }
 
     /// Checks a write to the scale subresource by the rules for an update.
     pub fn validate_scale(&self, version: &str, replicas: i64, stored_replicas: i64) -> Verdict {
-        let path = self
-            .version(version)
-            .ok()
-            .and_then(|version| self.replicas_path(version));
-        let Some(path) = path else {
-            return Fault::forbidden(
-                Path::new("spec.replicas"),
-                "this version has no scale subresource",
-            )
-            .into();
+        let served = self.version(version).ok();
+        let Some(path) = served.and_then(|served| self.replicas_path(served)) else {
+            let detail = "this version has no scale subresource";
+            return Fault::forbidden(Path::new("spec.replicas"), detail).into();
         };
-        let fragment = |count: i64| {
-            let mut object = path
-                .rsplit('.')
-                .fold(json!(count), |inner, name| json!({name: inner}));
-            object["apiVersion"] = json!(format!("{}/{version}", self.group()));
-            object["metadata"] = json!({});
-            object
-        };
-        self.validate(Request::new(
-            &fragment(replicas),
-            Some(&fragment(stored_replicas)),
-        ))
+
+        let api_version = format!("{}/{version}", self.group());
+        let object = object_with_replicas(&api_version, path, replicas);
+        let stored = object_with_replicas(&api_version, path, stored_replicas);
+        self.validate(Request::new(&object, Some(&stored)))
     }
 
-    /// Asks the kind's deletion guard about a stored object.
+    /// Asks the kind's deletion guard about a stored object. An object that cannot be read may
+    /// always be deleted.
     pub fn validate_delete(&self, stored: &Value) -> Verdict {
         let Ok(version) = self.admissible_version(stored) else {
             return Verdict::default();
         };
-        self.rules
-            .guard_deletion(&self.decode(version, stored.into()).object)
-            .map(Verdict::from)
-            .unwrap_or_default()
+        let stored = self.prepare(version, stored);
+        match self.rules.guard_deletion(&stored.object) {
+            Some(fault) => fault.into(),
+            None => Verdict::default(),
+        }
     }
 
-    pub(super) fn judge(
+    /// Validates a request whose two objects have been prepared as `new` and `old`.
+    pub(super) fn validate_prepared(
         &self,
         version: &Version,
         request: Request<'_>,
-        new: Decoded<'_>,
-        old: Option<Decoded<'_>>,
+        new: Prepared,
+        old: Option<Prepared>,
     ) -> Verdict {
-        let mut faults = Faults::new(&version.name);
-        self.rules.validate(
-            &new.object,
-            old.as_ref().map(|old| &old.object),
-            &mut faults,
-        );
-
         let mut verdict = self.check_annotations(version, request);
-        let converter = version.converter.as_ref();
-        verdict.refusals.extend(
-            version
-                .spellings()
-                .filter_map(|spelling| spelling.check(request.object)),
-        );
+        for spelling in version.spellings() {
+            verdict.refusals.extend(spelling.check(request.object));
+        }
 
-        let unreadable: BTreeSet<Path> = new
-            .misfits
-            .wrong_types
-            .iter()
-            .map(|fault| fault.path.clone())
-            .collect();
-        let mut is_new = new_since(old.iter().flat_map(|old| &old.misfits.wrong_types));
-        verdict.refusals.extend(
-            new.misfits
-                .wrong_types
-                .into_iter()
-                .filter(|fault| is_new(fault)),
-        );
+        let mut inherited = match &old {
+            Some(old) => InheritedFaults::new(&old.wrong_types),
+            None => InheritedFaults::default(),
+        };
+        let mut pruned_paths = BTreeSet::new();
+        for fault in new.wrong_types {
+            pruned_paths.insert(fault.path.clone());
+            if !inherited.take(&fault) {
+                verdict.refusals.push(fault);
+            }
+        }
+
+        let mut faults = Faults::new(&version.name);
+        let old_object = old.as_ref().map(|old| &old.object);
+        self.rules.validate(&new.object, old_object, &mut faults);
 
         for (severity, mut fault) in faults.found {
-            // No old manifest has a carried field, so leniency there would only be a way around the rule.
-            let lenient = match converter {
-                Some(converter) => converter.carrier(&fault.path).is_none(),
-                None => request.from_controller && !self.is_carried(&fault.path),
+            let refuses = match severity {
+                Severity::Refuse => true,
+                Severity::RefuseOrWarn => !self.is_lenient(version, request, &fault.path),
+                Severity::Warn => false,
             };
-            if let Some(converter) = converter {
+            if let Some(converter) = &version.converter {
                 fault.path = converter.old_path(fault.path, request.object);
             }
-            match severity {
-                _ if lies_within(&fault.path, &unreadable) => {}
-                Severity::Refuse => verdict.refusals.push(fault),
-                Severity::RefuseOrWarn if !lenient => verdict.refusals.push(fault),
-                Severity::RefuseOrWarn | Severity::Warn => verdict.warnings.push(fault),
+            // To the rules, a field of the wrong type looks missing. It has been reported above.
+            if is_within_any(&fault.path, &pruned_paths) {
+                continue;
+            }
+            if refuses {
+                verdict.refusals.push(fault);
+            } else {
+                verdict.warnings.push(fault);
             }
         }
         verdict
     }
 
-    fn is_carried(&self, path: &Path) -> bool {
-        self.converters()
-            .all(|converter| converter.carrier(path).is_some())
+    /// Whether a fault from [`Faults::refuse_or_warn`] at this path is only a warning.
+    ///
+    /// Leniency is for manifests that were written for an older version. Those cannot have a field
+    /// that the older version lacks, so for such a field it would only be a way around the rule.
+    fn is_lenient(&self, version: &Version, request: Request<'_>, path: &Path) -> bool {
+        match &version.converter {
+            Some(converter) => converter.annotation_for(path).is_none(),
+            None => {
+                request.from_controller
+                    && self
+                        .converters()
+                        .any(|converter| converter.annotation_for(path).is_none())
+            }
+        }
     }
 }
 
-/// A field of the wrong type reads as missing, and that is not worth saying twice.
-fn lies_within(path: &Path, places: &BTreeSet<Path>) -> bool {
+/// An object that holds nothing but its replica count, at this dotted path.
+fn object_with_replicas(api_version: &str, path: &str, replicas: i64) -> Value {
+    let mut object = json!(replicas);
+    for name in path.rsplit('.') {
+        object = json!({name: object});
+    }
+    object["apiVersion"] = json!(api_version);
+    object["metadata"] = json!({});
+    object
+}
+
+/// Whether `path`, or a path above it, is among `paths`.
+fn is_within_any(path: &Path, paths: &BTreeSet<Path>) -> bool {
     let text = path.as_str();
-    let ancestors = text.match_indices(['.', '[']).map(|(end, _)| &text[..end]);
-    !places.is_empty()
-        && ancestors
-            .chain([text])
-            .any(|place| places.contains(&Path::new(place)))
+    let mut ancestors = text.match_indices(['.', '[']).map(|(end, _)| &text[..end]);
+    paths.contains(path) || ancestors.any(|ancestor| paths.contains(&Path::new(ancestor)))
 }

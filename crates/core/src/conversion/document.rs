@@ -1,211 +1,211 @@
-//! JSON that is parsed only along the paths that are asked for.
+//! JSON that is parsed only along the paths that a conversion asks for.
 
-use super::{Fields, Outline};
-use crate::Scanner;
+use super::{
+    dotted::{last_segment, parent, segments},
+    outline::Outline,
+    scanner::{OBJECT, Scanner},
+};
 use serde_json::Value;
-use std::borrow::Cow;
+use std::{collections::BTreeMap, mem};
 
 const ANNOTATIONS: &str = "metadata.annotations";
 
-/// The API server refuses an object whose annotation keys and values add up to more.
+/// The API server refuses an object whose annotation keys and values add up to more than this.
 pub(crate) const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
-#[derive(Clone, Debug)]
+type Fields<'a> = BTreeMap<String, Document<'a>>;
+
+/// An object under conversion, or any part of one.
+///
+/// It starts as text or as a [`Value`], and is split into its fields when a path leads into it.
+/// That is why even the methods that only read take `&mut self`.
+#[derive(Debug)]
 pub(crate) enum Document<'a> {
-    /// Well-formed, with no space around it.
-    Unread(&'a str),
-    Parsed(Cow<'a, Value>),
+    /// Well-formed JSON text, with no space around it.
+    Raw(&'a str),
+    Parsed(Value),
     Object(Fields<'a>),
 }
 
-impl From<Value> for Document<'_> {
-    fn from(value: Value) -> Self {
-        Self::Parsed(Cow::Owned(value))
-    }
-}
-
-impl<'a> From<&'a Value> for Document<'a> {
-    fn from(value: &'a Value) -> Self {
-        Self::Parsed(Cow::Borrowed(value))
-    }
-}
-
 impl<'a> Document<'a> {
+    /// Reads the next value. The objects in `outline` are split up, and the rest stays text.
+    pub(crate) fn read(scanner: &mut Scanner<'a>, outline: &Outline) -> Option<Self> {
+        let start = *scanner;
+        if let Some(fields) = read_fields(scanner, outline) {
+            return Some(Self::Object(fields));
+        }
+        *scanner = start;
+        scanner.value().map(Self::Raw)
+    }
+
     pub(crate) fn into_value(self) -> serde_json::Result<Value> {
         match self {
-            Self::Unread(json) => serde_json::from_str(json),
-            Self::Parsed(value) => Ok(value.into_owned()),
-            Self::Object(Fields(fields)) => fields
+            Self::Raw(json) => serde_json::from_str(json),
+            Self::Parsed(value) => Ok(value),
+            Self::Object(fields) => fields
                 .into_iter()
-                .map(|(name, field)| Ok((name.into_owned(), field.into_value()?)))
+                .map(|(name, field)| Ok((name, field.into_value()?)))
                 .collect(),
         }
     }
 
-    pub(crate) fn write(&self, text: &mut Vec<u8>) -> serde_json::Result<()> {
+    /// Appends the document to `output` as JSON text.
+    pub(crate) fn write(&self, output: &mut Vec<u8>) -> serde_json::Result<()> {
         match self {
-            Self::Unread(json) => text.extend(json.as_bytes()),
-            Self::Parsed(value) => serde_json::to_writer(text, value)?,
-            Self::Object(Fields(fields)) => {
-                text.push(b'{');
+            Self::Raw(json) => output.extend_from_slice(json.as_bytes()),
+            Self::Parsed(value) => serde_json::to_writer(output, value)?,
+            Self::Object(fields) => {
+                output.push(b'{');
                 for (index, (name, field)) in fields.iter().enumerate() {
-                    text.extend((index > 0).then_some(b','));
-                    serde_json::to_writer(&mut *text, name)?;
-                    text.push(b':');
-                    field.write(text)?;
+                    if index > 0 {
+                        output.push(b',');
+                    }
+                    serde_json::to_writer(&mut *output, name)?;
+                    output.push(b':');
+                    field.write(output)?;
                 }
-                text.push(b'}');
+                output.push(b'}');
             }
         }
         Ok(())
     }
 
     pub(crate) fn to_json(&self) -> String {
-        let mut text = Vec::new();
-        self.write(&mut text)
-            .ok()
-            .and(String::from_utf8(text).ok())
-            .unwrap_or_default()
+        let mut output = Vec::new();
+        match self.write(&mut output) {
+            Ok(()) => String::from_utf8(output).unwrap_or_default(),
+            Err(_) => String::new(),
+        }
     }
 
-    pub(crate) fn is_null(&self) -> bool {
-        matches!(
-            self,
-            Self::Unread("null")
-                | Self::Parsed(Cow::Owned(Value::Null) | Cow::Borrowed(Value::Null))
-        )
+    pub(super) fn is_null(&self) -> bool {
+        matches!(self, Self::Raw("null") | Self::Parsed(Value::Null))
     }
 
     /// Whether it is null or `{}`.
-    pub(crate) fn is_hollow(&mut self) -> bool {
-        self.is_null() || self.fields().is_some_and(|fields| fields.0.is_empty())
+    pub(super) fn is_empty(&mut self) -> bool {
+        self.is_null() || self.fields().is_some_and(|fields| fields.is_empty())
     }
 
-    pub(crate) fn fields(&mut self) -> Option<&mut Fields<'a>> {
-        if let Self::Unread(json) = *self {
-            *self = Outline::default().open_object(&mut Scanner::new(json))?;
-        } else if let Self::Parsed(Cow::Borrowed(Value::Object(fields))) = *self {
-            *self = Self::Object(Fields(
-                fields
-                    .iter()
-                    .map(|(name, it)| (name.into(), it.into()))
-                    .collect(),
-            ));
-        } else if let Self::Parsed(Cow::Owned(Value::Object(fields))) = self {
-            let fields = std::mem::take(fields).into_iter();
-            *self = Self::Object(Fields(
-                fields
-                    .map(|(name, field)| (name.into(), field.into()))
-                    .collect(),
-            ));
-        }
+    /// The value, if it is a string.
+    pub(crate) fn to_text(&self) -> Option<String> {
         match self {
-            Self::Object(fields) => Some(fields),
-            Self::Unread(_) | Self::Parsed(_) => None,
-        }
-    }
-
-    fn field(&mut self, name: &str) -> Option<&mut Self> {
-        self.fields()?.get(name)
-    }
-
-    pub(crate) fn get(&mut self, path: &str) -> Option<&mut Self> {
-        segments(path).try_fold(self, Self::field)
-    }
-
-    /// Whether the field is present and not null.
-    pub(crate) fn has(&mut self, path: &str) -> bool {
-        self.get(path).is_some_and(|field| !field.is_null())
-    }
-
-    pub(crate) fn take(&mut self, path: &str) -> Option<Self> {
-        self.get(parent(path))?.fields()?.remove(last_segment(path))
-    }
-
-    /// Gives the value back if a scalar or a list is in the way.
-    pub(crate) fn put(&mut self, path: &str, value: Self) -> Option<Self> {
-        let Some(fields) = self.make_object(parent(path)) else {
-            return Some(value);
-        };
-        *fields.entry(last_segment(path)) = value;
-        None
-    }
-
-    fn make_object(&mut self, path: &str) -> Option<&mut Fields<'a>> {
-        segments(path).try_fold(self.fields()?, |fields, name| {
-            let field = fields.entry(name);
-            if field.is_null() {
-                *field = Self::Object(Fields::default());
-            }
-            field.fields()
-        })
-    }
-
-    pub(crate) fn remove_if_hollow(&mut self, path: &str) {
-        if self.get(path).is_some_and(Self::is_hollow) {
-            self.take(path);
-        }
-    }
-
-    pub(crate) fn text(&mut self, path: &str) -> Option<String> {
-        self.get(path)?.as_text()
-    }
-
-    pub(crate) fn set_text(&mut self, path: &str, text: &str) {
-        self.put(path, Value::from(text).into());
-    }
-
-    fn as_text(&self) -> Option<String> {
-        match self {
-            Self::Unread(json) => serde_json::from_str(json).ok(),
+            Self::Raw(json) => serde_json::from_str(json).ok(),
             Self::Parsed(value) => value.as_str().map(str::to_owned),
             Self::Object(_) => None,
         }
     }
 
-    pub(crate) fn annotation(&mut self, key: &str) -> Option<String> {
-        self.get(ANNOTATIONS)?.field(key)?.as_text()
-    }
-
-    pub(crate) fn take_annotation(&mut self, key: &str) -> Option<String> {
-        let taken = self.get(ANNOTATIONS)?.fields()?.remove(key)?;
-        self.remove_if_hollow(ANNOTATIONS);
-        taken.as_text()
-    }
-
-    /// Returns false, and sets nothing, if the API server would then refuse the object for its size.
-    pub(crate) fn set_annotation(&mut self, key: &str, value: &str) -> bool {
-        let annotations = self
-            .get(ANNOTATIONS)
-            .and_then(Self::fields)
-            .into_iter()
-            .flat_map(|fields| &fields.0);
-        let others = annotations.filter(|(name, _)| name != key);
-        let used: usize = others
-            .map(|(name, value)| name.len() + value.as_text().map_or(0, |text| text.len()))
-            .sum();
-        let fits = used + key.len() + value.len() <= MAX_ANNOTATION_BYTES;
-        if fits && let Some(annotations) = self.make_object(ANNOTATIONS) {
-            *annotations.entry(key) = Value::from(value).into();
+    /// The fields, if it is an object.
+    pub(crate) fn fields(&mut self) -> Option<&mut Fields<'a>> {
+        match self {
+            Self::Raw(json) => {
+                let fields = read_fields(&mut Scanner::new(json), &Outline::default())?;
+                *self = Self::Object(fields);
+            }
+            Self::Parsed(Value::Object(values)) => {
+                let fields = mem::take(values)
+                    .into_iter()
+                    .map(|(name, value)| (name, Self::Parsed(value)));
+                *self = Self::Object(fields.collect());
+            }
+            Self::Parsed(_) | Self::Object(_) => {}
         }
-        fits
+        match self {
+            Self::Object(fields) => Some(fields),
+            Self::Raw(_) | Self::Parsed(_) => None,
+        }
+    }
+
+    pub(crate) fn get(&mut self, path: &str) -> Option<&mut Self> {
+        let mut document = self;
+        for name in segments(path) {
+            document = document.fields()?.get_mut(name)?;
+        }
+        Some(document)
+    }
+
+    /// Whether the field is present and not null.
+    pub(super) fn has(&mut self, path: &str) -> bool {
+        self.get(path).is_some_and(|field| !field.is_null())
+    }
+
+    pub(crate) fn remove(&mut self, path: &str) -> Option<Self> {
+        self.get(parent(path))?.fields()?.remove(last_segment(path))
+    }
+
+    pub(super) fn remove_if_empty(&mut self, path: &str) {
+        if self.get(path).is_some_and(Self::is_empty) {
+            self.remove(path);
+        }
+    }
+
+    /// Sets a field, and creates the objects above it. If a scalar or a list is in the way, it
+    /// sets nothing and gives the value back.
+    pub(crate) fn put(&mut self, path: &str, value: Self) -> Option<Self> {
+        let Some(fields) = self.get_or_create_object(parent(path)) else {
+            return Some(value);
+        };
+        fields.insert(last_segment(path).to_owned(), value);
+        None
+    }
+
+    fn get_or_create_object(&mut self, path: &str) -> Option<&mut Fields<'a>> {
+        let mut fields = self.fields()?;
+        for name in segments(path) {
+            let field = fields.entry(name.to_owned()).or_insert(Self::Raw("null"));
+            if field.is_null() {
+                *field = Self::Object(Fields::new());
+            }
+            fields = field.fields()?;
+        }
+        Some(fields)
+    }
+
+    pub(super) fn annotation(&mut self, key: &str) -> Option<String> {
+        self.get(ANNOTATIONS)?.fields()?.get(key)?.to_text()
+    }
+
+    pub(super) fn remove_annotation(&mut self, key: &str) -> Option<String> {
+        let removed = self.get(ANNOTATIONS)?.fields()?.remove(key)?;
+        self.remove_if_empty(ANNOTATIONS);
+        removed.to_text()
+    }
+
+    /// Sets an annotation, unless the API server would then refuse the object for the size of its
+    /// annotations. Returns whether there was room.
+    pub(super) fn set_annotation(&mut self, key: &str, value: &str) -> bool {
+        let mut bytes = key.len() + value.len();
+        if let Some(annotations) = self.get(ANNOTATIONS).and_then(Self::fields) {
+            for (other_key, other_value) in annotations.iter() {
+                if other_key != key {
+                    bytes += other_key.len() + other_value.to_text().map_or(0, |text| text.len());
+                }
+            }
+        }
+        if bytes > MAX_ANNOTATION_BYTES {
+            return false;
+        }
+
+        if let Some(annotations) = self.get_or_create_object(ANNOTATIONS) {
+            annotations.insert(key.to_owned(), Self::Parsed(value.into()));
+        }
+        true
     }
 }
 
-/// On such short text, searching for a set of characters is several times as fast as for one.
-fn segments(path: &str) -> impl Iterator<Item = &str> {
-    path.split_terminator(['.'])
-}
-
-pub(super) fn last_segment(path: &str) -> &str {
-    path.rsplit_once(['.']).map_or(path, |(_, name)| name)
-}
-
-pub(super) fn parent(path: &str) -> &str {
-    path.rsplit_once(['.']).map_or("", |(parent, _)| parent)
-}
-
-/// The paths above this one, nearest first, without the root.
-pub(super) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
-    path.rmatch_indices(['.']).map(|(dot, _)| &path[..dot])
+/// Splits the next value into its fields, if it is an object.
+fn read_fields<'a>(scanner: &mut Scanner<'a>, outline: &Outline) -> Option<Fields<'a>> {
+    let mut fields = Fields::new();
+    let mut has_more = scanner.enter(OBJECT)?;
+    while has_more {
+        let name = scanner.name()?;
+        let field = match outline.get(&name) {
+            Some(outline) => Document::read(scanner, outline)?,
+            None => Document::Raw(scanner.value()?),
+        };
+        fields.insert(name, field);
+        has_more = scanner.advance(OBJECT)?;
+    }
+    Some(fields)
 }

@@ -1,42 +1,42 @@
-//! Opens in one pass all the objects that a table will look into. Level by level, the bulk would be read many times.
+//! Which objects a conversion will look into.
 
-use super::{Document, Fields};
-use crate::Scanner;
+use super::{
+    dotted::{parent, segments},
+    table::Conversion,
+};
 use std::collections::BTreeMap;
 
-const USUAL_FIELDS: usize = 12;
-
-/// The fields that lead to some paths.
+/// A tree of the field names that lead to the paths of some conversion tables.
+///
+/// With it, an object's text is split up in one pass. Without it, a large value would be scanned
+/// once for each level above it.
 #[derive(Debug, Default)]
 pub(crate) struct Outline(BTreeMap<String, Outline>);
 
 impl Outline {
-    pub(crate) fn of<'a>(paths: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut root = Self::default();
-        for (parent, _) in paths.into_iter().filter_map(|path| path.rsplit_once('.')) {
-            parent.split('.').fold(&mut root, |outline, name| {
-                outline.0.entry(name.to_owned()).or_default()
-            });
+    /// Adds the objects that this table takes fields from or puts fields into.
+    pub(crate) fn add_table(&mut self, table: &Conversion) {
+        self.add("metadata");
+        for spelling in &table.spellings {
+            // Moves usually go on to rearrange what such a field holds.
+            self.add(&spelling.usual);
+            self.add(&spelling.other);
         }
-        root
+        for field in &table.moves {
+            self.add(parent(&field.old));
+            self.add(parent(&field.new));
+        }
     }
 
-    /// If one of those fields cannot be opened, nothing is opened ahead.
-    pub(crate) fn open<'a>(&self, json: &'a str) -> Document<'a> {
-        self.open_object(&mut Scanner::new(json))
-            .unwrap_or(Document::Unread(json))
+    fn add(&mut self, path: &str) {
+        let mut outline = self;
+        for name in segments(path) {
+            outline = outline.0.entry(name.to_owned()).or_default();
+        }
     }
 
-    pub(super) fn open_object<'a>(&self, scanner: &mut Scanner<'a>) -> Option<Document<'a>> {
-        let mut fields = Vec::with_capacity(USUAL_FIELDS);
-        scanner.fields(|name, scanner| {
-            let field = match self.0.get(&*name) {
-                Some(below) if scanner.is_at_object() => below.open_object(scanner)?,
-                _ => Document::Unread(scanner.value()?),
-            };
-            fields.push((name, field));
-            Some(())
-        })?;
-        Some(Document::Object(Fields(fields)))
+    /// The outline of this field, if a conversion will look into it.
+    pub(super) fn get(&self, name: &str) -> Option<&Self> {
+        self.0.get(name)
     }
 }

@@ -1,125 +1,133 @@
 //! A field that the old version accepts under two names.
 
-use super::{Document, document::last_segment};
+use super::{
+    document::Document,
+    dotted::{last_segment, parent, segments},
+};
 use crate::{Fault, Path};
 use serde_json::Value;
 
+/// The two paths of a field in the old version, and its one path in the new version.
 #[derive(Clone, Debug)]
 pub(crate) struct Spelling {
     pub(crate) usual: String,
     pub(crate) other: String,
-    new: String,
+    pub(super) new: String,
+    /// The key of the annotation that is set while a client uses the `other` name.
     pub(crate) annotation: String,
 }
 
 impl Spelling {
-    pub(super) fn new(usual: &str, other: &str, new: &str, annotation: &str) -> Self {
-        Self {
-            usual: usual.into(),
-            other: other.into(),
-            new: new.into(),
-            annotation: annotation.into(),
-        }
-    }
-
-    fn is_other(&self, annotation: Option<&str>) -> bool {
-        annotation == Some(last_segment(&self.other))
-    }
-
-    /// Returns whether there was room for the annotation.
+    /// Moves the field to its new path, and records which name it had. Returns whether there was
+    /// room for the annotation.
     pub(super) fn to_new(&self, document: &mut Document<'_>) -> bool {
-        let mut take = |path| document.take(path).filter(|field| !field.is_null());
-        let mut usual = take(&self.usual);
-        let mut other = take(&self.other);
+        let mut usual = remove_non_null(document, &self.usual);
+        let mut other = remove_non_null(document, &self.other);
         let use_other = match (&mut usual, &mut other) {
-            // The annotation stays, so that a fragment without the field still remembers its spelling.
+            // The annotation stays, so that a fragment without the field keeps its spelling.
             (None, None) => return true,
-            (Some(usual), Some(other)) => match (usual.is_hollow(), other.is_hollow()) {
+            (Some(_), None) => false,
+            (None, Some(_)) => true,
+            (Some(usual), Some(other)) => match (usual.is_empty(), other.is_empty()) {
                 (true, false) => true,
                 (false, true) => false,
-                // Server-side apply shows both while a client switches. The one not on record is the edit.
-                _ => !self.is_other(document.annotation(&self.annotation).as_deref()),
+                // Server-side apply sends both while a client switches from one name to the other.
+                // The client means the name that the annotation does not record.
+                _ => !self.names_other(document.annotation(&self.annotation).as_deref()),
             },
-            (_, other) => other.is_some(),
         };
-        if let Some(field) = if use_other { other } else { usual } {
+
+        let field = if use_other { other } else { usual };
+        if let Some(field) = field {
             document.put(&self.new, field);
         }
+
         if use_other {
-            return document.set_annotation(&self.annotation, last_segment(&self.other));
+            document.set_annotation(&self.annotation, last_segment(&self.other))
+        } else {
+            document.remove_annotation(&self.annotation);
+            true
         }
-        document.take_annotation(&self.annotation);
-        true
     }
 
+    /// Moves the field back to the name that the annotation records.
     pub(super) fn to_old(&self, document: &mut Document<'_>) {
-        if let Some(field) = document.take(&self.new) {
-            let is_other = self.is_other(document.annotation(&self.annotation).as_deref());
-            document.put(if is_other { &self.other } else { &self.usual }, field);
+        if let Some(field) = document.remove(&self.new) {
+            let use_other = self.names_other(document.annotation(&self.annotation).as_deref());
+            let path = if use_other { &self.other } else { &self.usual };
+            document.put(path, field);
         }
     }
 
     /// Translates a path of the new version to the name that an object of the old version uses.
     pub(super) fn old_path(&self, path: Path, object: &Value) -> Path {
-        let is_on_record =
-            self.is_other(object["metadata"]["annotations"][&self.annotation].as_str());
-        let is_other = field(object, &self.other).is_some()
-            || (is_on_record && field(object, &self.usual).is_none());
-        let spelled = if is_other { &self.other } else { &self.usual };
-        path.below(&self.new)
-            .map(|rest| Path::new(format!("{spelled}{rest}")))
-            .unwrap_or(path)
+        let Some(rest) = path.below(&self.new) else {
+            return path;
+        };
+        let annotation = object["metadata"]["annotations"][&self.annotation].as_str();
+        let use_other = non_null(object, &self.other).is_some()
+            || (self.names_other(annotation) && non_null(object, &self.usual).is_none());
+        let spelled = if use_other { &self.other } else { &self.usual };
+        Path::new(format!("{spelled}{rest}"))
     }
 
-    /// Removes one of two spellings, where it is clear which one the client means.
-    pub(crate) fn settle(&self, object: &mut Value, stored: Option<&Value>) {
-        let (Some(usual), Some(other)) = (field(object, &self.usual), field(object, &self.other))
-        else {
+    /// If an object has both names, removes one, provided it is clear which one the client means.
+    pub(crate) fn remove_duplicate(&self, object: &mut Value, stored: Option<&Value>) {
+        let Some(duplicate) = self.duplicate(object, stored) else {
             return;
         };
-        let untouched = |path: &str, value: &Value| {
-            stored.and_then(|stored| field(stored, path)) == Some(value)
-        };
-        let is_empty = |value: &Value| {
-            value
-                .as_object()
-                .is_some_and(|fields| fields.values().all(Value::is_null))
-        };
-        let surplus = if is_empty(usual) != is_empty(other) {
-            if is_empty(usual) {
-                &self.usual
-            } else {
-                &self.other
-            }
-        } else if untouched(&self.usual, usual) {
-            &self.usual
-        } else if untouched(&self.other, other) || usual == other {
-            &self.other
-        } else {
-            return;
-        };
-        let (parent, name) = surplus.rsplit_once('.').unwrap_or(("", surplus));
-        let parent = parent
-            .split_terminator('.')
-            .try_fold(object, |value, name| value.get_mut(name));
-        parent
-            .and_then(Value::as_object_mut)
-            .map(|fields| fields.remove(name));
+        let parent =
+            segments(parent(duplicate)).try_fold(object, |value, name| value.get_mut(name));
+        if let Some(Value::Object(fields)) = parent {
+            fields.remove(last_segment(duplicate));
+        }
     }
 
-    /// The fault in an object that still has both spellings.
+    /// The path of the name that the client does not mean: the one that is blank, or unchanged
+    /// from the stored object, or equal to the other.
+    fn duplicate(&self, object: &Value, stored: Option<&Value>) -> Option<&str> {
+        let usual = non_null(object, &self.usual)?;
+        let other = non_null(object, &self.other)?;
+        let stored_usual = stored.and_then(|stored| non_null(stored, &self.usual));
+        let stored_other = stored.and_then(|stored| non_null(stored, &self.other));
+
+        match (has_only_nulls(usual), has_only_nulls(other)) {
+            (true, false) => Some(&self.usual),
+            (false, true) => Some(&self.other),
+            _ if stored_usual == Some(usual) => Some(&self.usual),
+            _ if stored_other == Some(other) || usual == other => Some(&self.other),
+            _ => None,
+        }
+    }
+
+    /// The fault in an object that has both names.
     pub(crate) fn check(&self, object: &Value) -> Option<Fault> {
-        let both = field(object, &self.usual).and(field(object, &self.other));
+        non_null(object, &self.usual)?;
+        non_null(object, &self.other)?;
         let detail = format!(
             "is another name for {} and differs from it; set only one of them",
             self.usual
         );
-        both.map(|_| Fault::forbidden(Path::new(&self.other), detail))
+        Some(Fault::forbidden(Path::new(&self.other), detail))
+    }
+
+    /// Whether this value of the annotation says that the client uses the `other` name.
+    fn names_other(&self, annotation: Option<&str>) -> bool {
+        annotation == Some(last_segment(&self.other))
     }
 }
 
-fn field<'a>(object: &'a Value, path: &str) -> Option<&'a Value> {
-    path.split('.')
-        .try_fold(object, |value, name| value.get(name))
-        .filter(|value| !value.is_null())
+fn remove_non_null<'a>(document: &mut Document<'a>, path: &str) -> Option<Document<'a>> {
+    document.remove(path).filter(|field| !field.is_null())
+}
+
+fn non_null<'a>(object: &'a Value, path: &str) -> Option<&'a Value> {
+    let field = segments(path).try_fold(object, |value, name| value.get(name));
+    field.filter(|field| !field.is_null())
+}
+
+fn has_only_nulls(value: &Value) -> bool {
+    value
+        .as_object()
+        .is_some_and(|fields| fields.values().all(Value::is_null))
 }

@@ -1,14 +1,17 @@
 //! Finds what a CRD no longer allows that an earlier release of it did.
 
+use crate::crd::unobserved_status;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Value, json};
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 const LOWER_BOUNDS: [&str; 4] = ["minimum", "minLength", "minItems", "minProperties"];
 const UPPER_BOUNDS: [&str; 4] = ["maximum", "maxLength", "maxItems", "maxProperties"];
-const PRESERVES: &str = "x-kubernetes-preserve-unknown-fields";
+const PRESERVE_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
-/// One of these may be dropped. Whether a new one is looser cannot be told.
+
+/// Keywords that may be removed, but not added or changed. There is no telling whether a changed
+/// one is looser.
 const CONSTRAINTS: [&str; 7] = [
     "pattern",
     "format",
@@ -18,8 +21,9 @@ const CONSTRAINTS: [&str; 7] = [
     "oneOf",
     "not",
 ];
-/// These change what a stored object or an apply means, so they must stay as they are.
-const MEANINGS: [&str; 4] = [
+
+/// Keywords that change what a stored object or an apply means, so they must stay as they are.
+const SEMANTICS: [&str; 4] = [
     "default",
     "x-kubernetes-list-type",
     "x-kubernetes-list-map-keys",
@@ -30,7 +34,7 @@ const VERSION_REMOVED: &str = "the version was removed, or is no longer served";
 const FIELD_REMOVED: &str = "the field was removed";
 const UNNAMED_FIELDS_DROPPED: &str = "fields that the schema does not name are now dropped";
 
-/// A change that would break a client or a stored object.
+/// A change to a CRD that would break a client or a stored object. [`breaking_changes`] finds them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BreakingChange {
@@ -53,255 +57,292 @@ impl fmt::Display for BreakingChange {
     }
 }
 
-/// Every way in which `current` takes less than `baseline` did, or means something else by it.
+/// Every way in which `current` accepts less than `baseline` did, or means something else by it.
 ///
-/// That is a removed CRD, name, version, subresource or field, a changed type, default or merge strategy, a newly
-/// required field, and a tighter bound or rule. It reads schemas only: what a webhook refuses is beyond it.
+/// That is a removed CRD, name, version, subresource or field; a changed type, default or merge
+/// strategy; a newly required field; and a tighter bound or rule. It reads only the CRDs, so it
+/// cannot see what a webhook refuses.
 pub fn breaking_changes<'a>(
     baseline: &[CustomResourceDefinition],
     current: impl IntoIterator<Item = &'a CustomResourceDefinition>,
 ) -> Vec<BreakingChange> {
-    let current = Vec::from_iter(current);
-    let mut found = Found::default();
+    let current: Vec<_> = current.into_iter().collect();
+    let mut changes = Changes::default();
     for old in baseline {
         let name = old.metadata.name.as_deref().unwrap_or_default();
-        match current
+        let new = current
             .iter()
-            .find(|new| new.metadata.name == old.metadata.name)
-        {
-            Some(new) => found.compare_crds(name, &json!(old.spec), &json!(new.spec)),
-            None => found.note(name, "the CRD was removed"),
+            .find(|new| new.metadata.name == old.metadata.name);
+        match new {
+            Some(new) => changes.compare_crds(name, &json!(old.spec), &json!(new.spec)),
+            None => changes.add(name, "the CRD was removed"),
         }
     }
-    found.0
+    changes.0
 }
 
+/// Collects breaking changes while it walks two CRDs side by side, as JSON.
 #[derive(Default)]
-struct Found(Vec<BreakingChange>);
+struct Changes(Vec<BreakingChange>);
 
-impl Found {
-    fn note(&mut self, place: &str, change: impl Into<String>) {
+impl Changes {
+    fn add(&mut self, place: &str, change: impl Into<String>) {
         self.0.push(BreakingChange {
             place: place.trim_end().to_owned(),
             change: change.into(),
         });
     }
 
+    /// Compares the specs of two CRDs.
     fn compare_crds(&mut self, name: &str, old: &Value, new: &Value) {
-        let names = |spec: &Value| {
-            let name = |key: &str| spec["names"][key].as_str().map(str::to_owned);
-            let kind = name("kind").unwrap_or_default();
-            let singular = name("singular").unwrap_or(kind.to_lowercase());
-            let list = name("listKind").unwrap_or(format!("{kind}List"));
-            [
-                spec["scope"].clone(),
-                kind.into(),
-                singular.into(),
-                list.into(),
-            ]
-        };
-        for ((what, old), new) in ["scope", "kind", "singular", "list's kind"]
-            .into_iter()
-            .zip(names(old))
-            .zip(names(new))
-        {
-            if old != new {
-                self.note(name, format!("the {what} changed from {old} to {new}"));
-            }
-        }
-        for list in ["shortNames", "categories"] {
-            lacking(&old["names"][list], &new["names"][list])
-                .for_each(|it| self.note(name, format!("{it} left {list}")));
-        }
+        self.compare_names(name, old, new);
+
         for old in items(&old["versions"]) {
             let place = format!("{name} {}", old["name"].as_str().unwrap_or_default());
-            let is_kept = |new: &&Value| {
+            let new = items(&new["versions"]).iter().find(|new| {
                 new["name"] == old["name"] && (new["served"] == true || old["served"] == false)
-            };
-            let Some(new) = items(&new["versions"]).iter().find(is_kept) else {
-                self.note(&place, VERSION_REMOVED);
-                continue;
-            };
-            for (subresource, settings) in old["subresources"].as_object().into_iter().flatten() {
-                let kept = &new["subresources"][subresource];
-                if kept.is_null()
-                    || settings
-                        .as_object()
-                        .into_iter()
-                        .flatten()
-                        .any(|(key, path)| kept[key] != *path)
-                {
-                    self.note(
-                        &place,
-                        format!("the {subresource} subresource was removed or changed"),
-                    );
-                }
+            });
+            match new {
+                Some(new) => self.compare_versions(&place, old, new),
+                None => self.add(&place, VERSION_REMOVED),
             }
-            for field in lacking(&old["selectableFields"], &new["selectableFields"]) {
-                self.note(
-                    &place,
-                    format!("{} is no longer selectable", field["jsonPath"]),
-                );
-            }
-            // From then on, a write of the object would leave its status behind.
-            let has_status = old["schema"]["openAPIV3Schema"]["properties"]["status"].is_object();
-            if has_status
-                && old["subresources"]["status"].is_null()
-                && new["subresources"]["status"].is_object()
-            {
-                self.note(&place, "the status became a subresource");
-            }
-            self.compare(
-                &format!("{place} "),
-                &old["schema"]["openAPIV3Schema"],
-                &new["schema"]["openAPIV3Schema"],
-            );
         }
     }
 
-    fn compare(&mut self, place: &str, old: &Value, new: &Value) {
-        let is_widened = new["type"].is_null()
-            && (new[INT_OR_STRING] != true || old["type"] == "integer" || old["type"] == "string");
-        if type_of(old) != type_of(new) && !is_widened {
-            return self.note(
-                place,
-                format!("the type changed from {} to {}", type_of(old), type_of(new)),
-            );
+    fn compare_names(&mut self, place: &str, old: &Value, new: &Value) {
+        for ((what, old), (_, new)) in fixed_names(old).into_iter().zip(fixed_names(new)) {
+            if old != new {
+                self.add(place, format!("the {what} changed from {old} to {new}"));
+            }
         }
-        tightenings(old, new)
-            .into_iter()
-            .for_each(|change| self.note(place, change));
+        for list in ["shortNames", "categories"] {
+            for name in difference(&old["names"][list], &new["names"][list]) {
+                self.add(place, format!("{name} left {list}"));
+            }
+        }
+    }
 
-        // What the schema says of a field that it does not name.
-        let anything = json!({PRESERVES: true, "nullable": true});
-        let unnamed = |schema: &'_ Value| match &schema["additionalProperties"] {
-            entries @ Value::Object(_) => Some(entries.clone()),
-            other => (*other == true || schema[PRESERVES] == true).then(|| anything.clone()),
+    fn compare_versions(&mut self, place: &str, old: &Value, new: &Value) {
+        for (name, settings) in entries(&old["subresources"]) {
+            let kept = &new["subresources"][name];
+            if kept.is_null() || entries(settings).any(|(key, path)| kept[key] != *path) {
+                let change = format!("the {name} subresource was removed or changed");
+                self.add(place, change);
+            }
+        }
+        for field in difference(&old["selectableFields"], &new["selectableFields"]) {
+            let change = format!("{} is no longer selectable", field["jsonPath"]);
+            self.add(place, change);
+        }
+
+        let old_schema = &old["schema"]["openAPIV3Schema"];
+        let new_schema = &new["schema"]["openAPIV3Schema"];
+        // Once the status is a subresource, the API server ignores it in a write of the object.
+        if old_schema["properties"]["status"].is_object()
+            && old["subresources"]["status"].is_null()
+            && new["subresources"]["status"].is_object()
+        {
+            self.add(place, "the status became a subresource");
+        }
+        self.compare_schemas(&format!("{place} "), old_schema, new_schema);
+    }
+
+    fn compare_schemas(&mut self, place: &str, old: &Value, new: &Value) {
+        let old_type = type_of(old);
+        let new_type = type_of(new);
+        let is_widened = match new_type {
+            "any" => true,
+            "integer or string" => old_type == "integer" || old_type == "string",
+            _ => false,
         };
-        let names = [old, new]
-            .into_iter()
-            .flat_map(|schema| schema["properties"].as_object())
-            .flat_map(|all| all.keys());
-        for name in std::collections::BTreeSet::from_iter(names) {
-            let field = |schema: &Value| {
-                schema["properties"]
-                    .get(name)
-                    .cloned()
-                    .or_else(|| unnamed(schema))
-            };
-            match (field(old), field(new)) {
-                (Some(old), Some(new)) => self.compare(&format!("{place}.{name}"), &old, &new),
-                (Some(_), None) => self.note(&format!("{place}.{name}"), FIELD_REMOVED),
+        if old_type != new_type && !is_widened {
+            let change = format!("the type changed from {old_type} to {new_type}");
+            self.add(place, change);
+            return;
+        }
+
+        for change in tightened_keywords(old, new) {
+            self.add(place, change);
+        }
+        self.compare_fields(place, old, new);
+        if old["items"].is_object() && new["items"].is_object() {
+            self.compare_schemas(&format!("{place}[]"), &old["items"], &new["items"]);
+        }
+    }
+
+    fn compare_fields(&mut self, place: &str, old: &Value, new: &Value) {
+        let names: BTreeSet<&String> = entries(&old["properties"])
+            .chain(entries(&new["properties"]))
+            .map(|(name, _)| name)
+            .collect();
+        for name in names {
+            let place = format!("{place}.{name}");
+            match (field_schema(old, name), field_schema(new, name)) {
+                (Some(old), Some(new)) => self.compare_schemas(&place, &old, &new),
+                (Some(_), None) => self.add(&place, FIELD_REMOVED),
                 (None, _) => {}
             }
         }
-        match (unnamed(old), unnamed(new)) {
-            (Some(old), Some(new)) if old != new => self.compare(&format!("{place}.*"), &old, &new),
-            (Some(_), None) => self.note(place, UNNAMED_FIELDS_DROPPED),
+
+        match (unnamed_field_schema(old), unnamed_field_schema(new)) {
+            (Some(old), Some(new)) if old != new => {
+                self.compare_schemas(&format!("{place}.*"), &old, &new);
+            }
+            (Some(_), None) => self.add(place, UNNAMED_FIELDS_DROPPED),
             _ => {}
-        }
-        if old["items"].is_object() && new["items"].is_object() {
-            self.compare(&format!("{place}[]"), &old["items"], &new["items"]);
         }
     }
 }
 
-/// What one level of the schema newly refuses.
-fn tightenings(old: &Value, new: &Value) -> Vec<String> {
-    let changed = |key: &str| format!("{key} changed from {} to {}", old[key], new[key]);
-    let is_tighter = |key: &str, sign: f64| {
-        let unbounded = if key == "minimum" || sign < 0.0 {
+/// The scope and the names that must never change, with the API server's defaults filled in.
+fn fixed_names(spec: &Value) -> [(&'static str, Value); 4] {
+    let names = &spec["names"];
+    let kind = names["kind"].as_str().unwrap_or_default();
+    let default_singular = kind.to_lowercase();
+    let default_list = format!("{kind}List");
+    let singular = names["singular"].as_str().unwrap_or(&default_singular);
+    let list = names["listKind"].as_str().unwrap_or(&default_list);
+    [
+        ("scope", spec["scope"].clone()),
+        ("kind", kind.into()),
+        ("singular", singular.into()),
+        ("list's kind", list.into()),
+    ]
+}
+
+/// The schema that applies to this field of an object, or `None` if the field would be pruned.
+fn field_schema(object: &Value, name: &str) -> Option<Value> {
+    match object["properties"].get(name) {
+        Some(schema) => Some(schema.clone()),
+        None => unnamed_field_schema(object),
+    }
+}
+
+/// The schema that applies to the fields that `properties` does not name, if those are kept.
+fn unnamed_field_schema(object: &Value) -> Option<Value> {
+    let additional = &object["additionalProperties"];
+    if additional.is_object() {
+        Some(additional.clone())
+    } else if *additional == true || object[PRESERVE_UNKNOWN] == true {
+        Some(json!({PRESERVE_UNKNOWN: true, "nullable": true}))
+    } else {
+        None
+    }
+}
+
+/// Describes what one level of the schema newly refuses, or gives another meaning.
+fn tightened_keywords(old: &Value, new: &Value) -> Vec<String> {
+    let mut changes = Vec::new();
+    for name in difference(&new["required"], &old["required"]) {
+        changes.push(format!("{name} is newly required"));
+    }
+
+    for key in tightened_bounds(old, new) {
+        changes.push(describe_change(key, old, new));
+    }
+    for key in CONSTRAINTS {
+        let is_wider_integer = key == "format" && old[key] == "int32" && new[key] == "int64";
+        if !new[key].is_null() && new[key] != old[key] && !is_wider_integer {
+            changes.push(describe_change(key, old, new));
+        }
+    }
+    for key in SEMANTICS {
+        if effective_value(old, key) != effective_value(new, key) {
+            changes.push(describe_change(key, old, new));
+        }
+    }
+
+    if old["nullable"] == true && new["nullable"] != true {
+        changes.push("null is no longer allowed".to_owned());
+    }
+    let lost_a_value = !difference(&old["enum"], &new["enum"]).is_empty();
+    if new["enum"].is_array() && (old["enum"].is_null() || lost_a_value) {
+        changes.push(describe_change("enum", old, new));
+    }
+    for rule in difference(&cel_rules(new), &cel_rules(old)) {
+        changes.push(format!("the rule {rule} is new"));
+    }
+    changes
+}
+
+/// The keywords of the bounds that let fewer values through.
+fn tightened_bounds(old: &Value, new: &Value) -> Vec<&'static str> {
+    let mut keys = Vec::new();
+    for key in LOWER_BOUNDS {
+        // Lengths and counts cannot be negative, so for them a bound of 0 is the same as none.
+        let unbounded = if key == "minimum" {
             f64::NEG_INFINITY
         } else {
             0.0
         };
-        let [old, new] =
-            [old, new].map(|schema| schema[key].as_f64().map_or(unbounded, |bound| bound * sign));
-        new > old
-    };
-    let mut changes = Vec::from_iter(
-        lacking(&new["required"], &old["required"]).map(|it| format!("{it} is newly required")),
-    );
-    changes.extend(
-        LOWER_BOUNDS
-            .into_iter()
-            .filter(|key| is_tighter(key, 1.0))
-            .map(changed),
-    );
-    changes.extend(
-        UPPER_BOUNDS
-            .into_iter()
-            .filter(|key| is_tighter(key, -1.0))
-            .map(changed),
-    );
+        if new[key].as_f64().unwrap_or(unbounded) > old[key].as_f64().unwrap_or(unbounded) {
+            keys.push(key);
+        }
+    }
+    for key in UPPER_BOUNDS {
+        let unbounded = f64::INFINITY;
+        if new[key].as_f64().unwrap_or(unbounded) < old[key].as_f64().unwrap_or(unbounded) {
+            keys.push(key);
+        }
+    }
     for (flag, bound) in [
         ("exclusiveMinimum", "minimum"),
         ("exclusiveMaximum", "maximum"),
     ] {
-        changes.extend(
-            (new[flag] == true && old[flag] != true && old[bound] == new[bound])
-                .then(|| changed(flag)),
-        );
+        if new[flag] == true && old[flag] != true && old[bound] == new[bound] {
+            keys.push(flag);
+        }
     }
-    let is_wider_integer =
-        |key: &str| key == "format" && old[key] == "int32" && new[key] == "int64";
-    let is_new =
-        |key: &&str| !new[*key].is_null() && new[*key] != old[*key] && !is_wider_integer(key);
-    changes.extend(CONSTRAINTS.into_iter().filter(is_new).map(changed));
-    let implied = [
-        ("x-kubernetes-list-type", "atomic"),
-        ("x-kubernetes-map-type", "granular"),
-    ];
-    let meaning = |schema: &Value, key| {
-        let stated = schema
-            .get(key)
-            .filter(|value| !implied.contains(&(key, value.as_str().unwrap_or_default())));
-        // This default says what a missing status always meant.
-        stated
-            .filter(|value| **value != crate::crd::unobserved_status())
-            .cloned()
+    keys
+}
+
+/// A keyword's value, or `None` if it says only what its absence would.
+fn effective_value<'a>(schema: &'a Value, key: &str) -> Option<&'a Value> {
+    let value = schema.get(key)?;
+    let is_implied = match key {
+        "x-kubernetes-list-type" => value == "atomic",
+        "x-kubernetes-map-type" => value == "granular",
+        // A missing status has always meant that no controller has seen the object.
+        "default" => *value == unobserved_status(),
+        _ => false,
     };
-    changes.extend(
-        MEANINGS
-            .into_iter()
-            .filter(|key| meaning(new, *key) != meaning(old, *key))
-            .map(changed),
-    );
-    changes.extend(
-        (old["nullable"] == true && new["nullable"] != true)
-            .then(|| "null is no longer allowed".to_owned()),
-    );
-    let is_narrower = new["enum"].is_array()
-        && (old["enum"].is_null() || lacking(&old["enum"], &new["enum"]).next().is_some());
-    changes.extend(is_narrower.then(|| changed("enum")));
-    let rules = |schema: &Value| {
-        Value::from_iter(
-            items(&schema["x-kubernetes-validations"])
-                .iter()
-                .map(|it| it["rule"].clone()),
-        )
-    };
-    changes.extend(lacking(&rules(new), &rules(old)).map(|rule| format!("the rule {rule} is new")));
-    changes
+    (!is_implied).then_some(value)
+}
+
+fn describe_change(key: &str, old: &Value, new: &Value) -> String {
+    format!("{key} changed from {} to {}", old[key], new[key])
+}
+
+/// The expressions of a schema's CEL rules, as a list.
+fn cel_rules(schema: &Value) -> Value {
+    items(&schema["x-kubernetes-validations"])
+        .iter()
+        .map(|validation| validation["rule"].clone())
+        .collect()
 }
 
 fn type_of(schema: &Value) -> &str {
-    schema["type"]
-        .as_str()
-        .unwrap_or(if schema[INT_OR_STRING] == true {
-            "integer or string"
-        } else {
-            "any"
-        })
+    match schema["type"].as_str() {
+        Some(name) => name,
+        None if schema[INT_OR_STRING] == true => "integer or string",
+        None => "any",
+    }
 }
 
+/// The items of a list. Anything else has none.
 fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The entries of an object. Anything else has none.
+fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
+}
+
 /// The items of `list` that `other` does not have.
-fn lacking<'a>(list: &'a Value, other: &'a Value) -> impl Iterator<Item = &'a Value> {
+fn difference<'a>(list: &'a Value, other: &Value) -> Vec<&'a Value> {
     items(list)
         .iter()
         .filter(|item| !items(other).contains(item))
+        .collect()
 }

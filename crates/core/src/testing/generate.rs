@@ -1,11 +1,13 @@
 //! Random objects that follow a schema, or nearly do.
 
+use super::pointer::{field_pointers, remove};
 use crate::{
     Kind,
     schema::{Schema, Shape},
 };
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
 
 const TEXTS: [&str; 10] = [
     "",
@@ -20,7 +22,10 @@ const TEXTS: [&str; 10] = [
     "a.b/c~d",
 ];
 
-/// A seeded source of objects of any [`Kind`].
+/// A seeded source of random objects of any [`Kind`], for property tests.
+///
+/// The objects have the right field names and types. They pay no heed to the schema's bounds and
+/// enums or to the kind's validator, so admission refuses many of them.
 pub struct Generator {
     pub(super) rng: Rng,
 }
@@ -33,7 +38,9 @@ impl Generator {
         }
     }
 
-    /// An object that fits the version's schema, with each field present at the odds `fullness`, from 0 to 1.
+    /// An object that fits the version's schema, or null if the kind has no such version.
+    ///
+    /// Each field is present with the probability `fullness`, from 0 to 1.
     pub fn object(&mut self, kind: &Kind, version: &str, fullness: f64) -> Value {
         let Ok(version) = kind.version(version) else {
             return Value::Null;
@@ -41,33 +48,30 @@ impl Generator {
         let mut object = self.value(&version.schema, fullness);
         object["apiVersion"] = json!(kind.api_version(version));
         object["kind"] = json!(kind.name());
-        object["metadata"] = match self.rng.bool() {
-            true => json!({}),
-            false => json!({"name": "a", "annotations": {"example.com/note": self.text()}}),
+        object["metadata"] = if self.rng.bool() {
+            json!({})
+        } else {
+            json!({"name": "a", "annotations": {"example.com/note": self.text()}})
         };
+
         // Only one spelling can be stored.
         for spelling in version.spellings() {
-            let surplus = if self.rng.bool() {
+            let unused = if self.rng.bool() {
                 &spelling.usual
             } else {
                 &spelling.other
             };
-            remove(&mut object, &format!("/{}", surplus.replace('.', "/")));
+            remove(&mut object, &format!("/{}", unused.replace('.', "/")));
         }
         object
     }
 
-    /// Replaces a random part of an object with arbitrary JSON, as no schema would let through.
+    /// Replaces a random part of an object with arbitrary JSON, which its schema may not allow.
     pub fn damage(&mut self, object: &mut Value) {
-        let mut pointers = Vec::new();
-        walk(object, "", &mut |pointer, _| {
-            pointers.push(pointer.to_owned())
-        });
-        pointers.retain(|pointer| !["", "/apiVersion", "/kind"].contains(&pointer.as_str()));
-        if let Some(part) = self
-            .rng
-            .choice(pointers)
-            .and_then(|pointer| object.pointer_mut(&pointer))
+        let mut pointers = field_pointers(object);
+        pointers.retain(|pointer| pointer != "/apiVersion" && pointer != "/kind");
+        if let Some(pointer) = self.rng.choice(pointers)
+            && let Some(part) = object.pointer_mut(&pointer)
         {
             *part = self.anything(2);
         }
@@ -86,7 +90,8 @@ impl Generator {
             },
             Shape::Bool => json!(self.rng.bool()),
             Shape::Int32 => self.pick([0, 1, -1, 600, i32::MAX, i32::MIN]),
-            // Not -1: as a status's `observedGeneration` that stands for no status, which conversion may drop.
+            // -1 is left out. As `status.observedGeneration` it stands for no status at all, so
+            // conversion may drop it.
             Shape::Int64 => self.pick([0, 1, -2, 9_007_199_254_740_993, i64::MAX, i64::MIN]),
             Shape::Number => json!(self.rng.f64()),
             Shape::Text => self.text(),
@@ -94,45 +99,48 @@ impl Generator {
             Shape::IntOrText => self.pick([json!(0), json!(3), json!("25%"), json!("five")]),
             Shape::List(item) => (0..count).map(|_| self.value(item, fullness)).collect(),
             Shape::Map(entry) => (0..count)
-                .map(|n| (format!("example.com/{n}"), self.value(entry, fullness)))
+                .map(|index| (format!("example.com/{index}"), self.value(entry, fullness)))
                 .collect(),
-            Shape::Struct(fields) => {
-                let mut object = Map::new();
-                for (name, field) in fields {
-                    if self.rng.f64() < fullness {
-                        let null = field.nullable && fullness < 1.0 && self.rng.u8(0..20) == 0;
-                        object.insert(
-                            name.clone(),
-                            if null {
-                                Value::Null
-                            } else {
-                                self.value(field, fullness)
-                            },
-                        );
-                    }
-                }
-                Value::Object(object)
-            }
+            Shape::Struct(fields) => self.fields(fields, fullness),
         }
     }
 
+    fn fields(&mut self, schemas: &BTreeMap<String, Schema>, fullness: f64) -> Value {
+        let mut object = Map::new();
+        for (name, schema) in schemas {
+            if self.rng.f64() >= fullness {
+                continue;
+            }
+            let is_null = schema.nullable && fullness < 1.0 && self.rng.u8(0..20) == 0;
+            let value = if is_null {
+                Value::Null
+            } else {
+                self.value(schema, fullness)
+            };
+            object.insert(name.clone(), value);
+        }
+        object.into()
+    }
+
+    /// Any JSON, with at most `depth` levels of lists and objects.
     fn anything(&mut self, depth: u8) -> Value {
         let count = self.rng.usize(0..3);
-        match self.rng.u8(0..if depth == 0 { 5 } else { 9 }) {
+        let choices = if depth == 0 { 5 } else { 9 };
+        match self.rng.u8(0..choices) {
             0 => Value::Null,
             1 => json!(self.rng.bool()),
             2 => json!(self.rng.i64(..)),
             3 => json!(self.rng.f64() * 1e9),
             4 => self.text(),
             5 => (0..count).map(|_| self.anything(depth - 1)).collect(),
-            _ => (0..count)
-                .map(|_| {
-                    (
-                        TEXTS[self.rng.usize(..TEXTS.len())],
-                        self.anything(depth - 1),
-                    )
-                })
-                .collect(),
+            _ => {
+                let mut object = Map::new();
+                for _ in 0..count {
+                    let name = TEXTS[self.rng.usize(..TEXTS.len())];
+                    object.insert(name.to_owned(), self.anything(depth - 1));
+                }
+                object.into()
+            }
         }
     }
 
@@ -142,27 +150,5 @@ impl Generator {
 
     fn pick<T: Into<Value>, const N: usize>(&mut self, choices: [T; N]) -> Value {
         self.rng.choice(choices).map(Into::into).unwrap_or_default()
-    }
-}
-
-/// Visits every part that is not inside a list, with its JSON pointer.
-pub(super) fn walk(value: &Value, pointer: &str, visit: &mut impl FnMut(&str, &Value)) {
-    visit(pointer, value);
-    for (name, field) in value.as_object().into_iter().flatten() {
-        walk(
-            field,
-            &format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1")),
-            visit,
-        );
-    }
-}
-
-pub(super) fn remove(object: &mut Value, pointer: &str) {
-    if let Some((parent, name)) = pointer.rsplit_once('/') {
-        let name = name.replace("~1", "/").replace("~0", "~");
-        object
-            .pointer_mut(parent)
-            .and_then(Value::as_object_mut)
-            .map(|fields| fields.remove(&name));
     }
 }

@@ -1,0 +1,141 @@
+//! Keeps `metadata.managedFields` true to what conversion does to an object.
+//!
+//! The API server records each manager's field set from the request, before admission and before
+//! it converts to the stored version. So a set can name a field that will not be stored, such as an
+//! empty `{}` or a replaced spelling. That would conflict with whoever next sets a field there.
+
+use crate::Kind;
+use serde_json::{Map, Value, json};
+
+/// The field manager of the spelling annotations.
+const MANAGER: &str = "conversion-webhook";
+
+const POINTER: &str = "/metadata/managedFields";
+
+impl Kind {
+    /// Corrects the managed fields of an object that is about to be stored.
+    pub(super) fn correct_managed_fields(&self, object: &mut Value) {
+        if let Some(corrected) = self.corrected_entries(object)
+            && let Some(entries) = object.pointer_mut(POINTER)
+        {
+            *entries = corrected.into();
+        }
+    }
+
+    /// Returns `None` if the object's entries are to be left alone.
+    fn corrected_entries(&self, object: &Value) -> Option<Vec<Value>> {
+        let mut entries = object.pointer(POINTER)?.as_array()?.clone();
+        // The API server does not track an object without entries, and adding one would start that.
+        // A kind with one version is never converted.
+        if entries.is_empty() || self.older.is_empty() {
+            return None;
+        }
+        entries.retain(|entry| entry["manager"] != MANAGER);
+
+        let mut stored = self.convert(object, &self.stored.name).ok()?;
+        stored["metadata"].as_object_mut()?.remove("managedFields");
+
+        // Each entry names its fields as they are at the version that its manager used.
+        for version in self.all_versions() {
+            let api_version = self.api_version(version);
+            let view = self.convert(&stored, &version.name).ok()?;
+            entries.retain_mut(|entry| {
+                entry["apiVersion"] != api_version || prune_entry(entry, &view)
+            });
+        }
+
+        // The API server sorts an apply without a time first. In any other position, the entry
+        // would make the next write look like a change.
+        if let Some(entry) = self.spelling_entry(&stored) {
+            entries.insert(0, entry);
+        }
+        Some(entries)
+    }
+
+    /// An entry that manages the spelling annotations, if the object has any.
+    ///
+    /// Server-side apply finds what to prune by converting only the fields that have a manager.
+    /// Without its annotation, a field would come back from that under its other name, and so be
+    /// pruned.
+    fn spelling_entry(&self, stored: &Value) -> Option<Value> {
+        let mut field_set = Map::new();
+        for spelling in self.spellings() {
+            if stored["metadata"]["annotations"][&spelling.annotation].is_string() {
+                field_set.insert(format!("f:{}", spelling.annotation), json!({}));
+            }
+        }
+        if field_set.is_empty() {
+            return None;
+        }
+        Some(json!({
+            "manager": MANAGER,
+            "operation": "Apply",
+            "apiVersion": self.api_version(&self.stored),
+            "fieldsType": "FieldsV1",
+            "fieldsV1": {"f:metadata": {"f:annotations": field_set}},
+        }))
+    }
+}
+
+/// Removes from an entry the fields that `object` does not have. Returns whether any is left.
+fn prune_entry(entry: &mut Value, object: &Value) -> bool {
+    let Some(Value::Object(field_set)) = entry.get_mut("fieldsV1") else {
+        return true;
+    };
+    // The request's status means nothing here, because the API server keeps the stored one.
+    field_set.retain(|key, children| key == "f:status" || prune_member(key, children, object));
+    !field_set.is_empty()
+}
+
+/// Prunes one member of a field set, and returns whether it stays.
+///
+/// In the FieldsV1 format, the key `f:NAME` stands for a field of `parent`. The manager has the
+/// field itself if the children are empty, or if `.` is among them. Other keys stand for the items
+/// of lists, which conversion does not reach into.
+fn prune_member(key: &str, children: &mut Value, parent: &Value) -> bool {
+    let Some(name) = key.strip_prefix("f:") else {
+        return true;
+    };
+    let Some(children) = children.as_object_mut() else {
+        return true;
+    };
+    let Some(field) = parent.get(name) else {
+        return false;
+    };
+
+    let has_field_itself = children.is_empty() || children.contains_key(".");
+    children.retain(|key, grandchildren| prune_member(key, grandchildren, field));
+    // The API server writes a lone `.` as `{}`.
+    if children.len() == 1 {
+        children.remove(".");
+    }
+    has_field_itself || !children.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_set_keeps_only_the_fields_that_the_object_has() {
+        let object = json!({"a": {"b": 1, "c": {"d": null}}});
+        for (mut children, expected) in [
+            (json!({}), Some(json!({}))),
+            (json!({"k:{}": {}}), Some(json!({"k:{}": {}}))),
+            (json!({".": {}, "f:x": {}}), Some(json!({}))),
+            (json!({"f:b": {"f:x": {}}}), None),
+            (
+                json!({".": {}, "f:c": {"f:d": {}}}),
+                Some(json!({".": {}, "f:c": {"f:d": {}}})),
+            ),
+            (
+                json!({"f:b": {}, "f:c": {"f:x": {}}}),
+                Some(json!({"f:b": {}})),
+            ),
+        ] {
+            assert!(!prune_member("f:x", &mut children.clone(), &object));
+            let stays = prune_member("f:a", &mut children, &object);
+            assert_eq!(stays.then_some(children), expected);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Converts a kind's objects between any two of its versions, by way of the stored one.
+
+use crate::{
+    ConversionError, Kind, ListConversionError,
+    conversion::{Document, LIST, Scanner},
+};
+use serde_json::Value;
+
+impl Kind {
+    /// Converts an object, or any fragment of one, to the version named `to`.
+    ///
+    /// The version may be given with or without the group. The object is neither defaulted nor
+    /// validated: for a manifest that no server has checked, see [`Self::convert_offline`].
+    pub fn convert(&self, object: &Value, to: &str) -> Result<Value, ConversionError> {
+        let mut document = Document::Parsed(object.clone());
+        self.convert_document(&mut document, to)?;
+        Ok(document.into_value()?)
+    }
+
+    /// Converts a list of objects as JSON text, and appends the converted list to `output`.
+    ///
+    /// This is for the conversion webhook, which gets thousands of objects in one request. `path`
+    /// names the fields that lead from the root of `json` to the list, such as
+    /// `["request", "objects"]`. Only one object at a time is split up, and only as far as the
+    /// tables look into it. The rest is copied as text, however deeply it nests.
+    ///
+    /// The text after the list is not checked. After an error, `output` holds part of a list.
+    pub fn convert_list(
+        &self,
+        json: &str,
+        path: &[&str],
+        to: &str,
+        output: &mut Vec<u8>,
+    ) -> Result<(), ListConversionError> {
+        use ListConversionError::{Item, NotAList};
+
+        let mut scanner = Scanner::at(json, path).ok_or(NotAList)?;
+        let mut has_more = scanner.enter(LIST).ok_or(NotAList)?;
+        let mut index = 0;
+
+        output.push(b'[');
+        while has_more {
+            if index > 0 {
+                output.push(b',');
+            }
+            let mut document = Document::read(&mut scanner, &self.outline).ok_or(NotAList)?;
+            self.convert_document(&mut document, to)
+                .and_then(|_has_room| Ok(document.write(output)?))
+                .map_err(|error| Item { index, error })?;
+
+            has_more = scanner.advance(LIST).ok_or(NotAList)?;
+            index += 1;
+        }
+        output.push(b']');
+        Ok(())
+    }
+
+    /// Converts a document in place. Returns whether the annotations had room for all the fields
+    /// that had to be preserved.
+    pub(crate) fn convert_document(
+        &self,
+        document: &mut Document<'_>,
+        to: &str,
+    ) -> Result<bool, ConversionError> {
+        let api_version = document
+            .get("apiVersion")
+            .and_then(|field| field.to_text())
+            .ok_or(ConversionError::NoApiVersion)?;
+        let from = self.version(&api_version)?;
+        let to = self.version(to)?;
+        if from.name == to.name {
+            return Ok(true);
+        }
+
+        let mut has_room = true;
+        if let Some(converter) = &from.converter {
+            has_room &= converter.to_new(document);
+        }
+        if let Some(converter) = &to.converter {
+            // Older versions show no status in place of the default one. Nothing is lost, because
+            // the API server applies the default whenever it reads the stored version.
+            if self.has_default_status && document.get("status").is_some_and(is_default_status) {
+                document.remove("status");
+            }
+            has_room &= converter.to_old(document);
+        }
+
+        document.put("apiVersion", Document::Parsed(self.api_version(to).into()));
+        Ok(has_room)
+    }
+}
+
+/// Whether this is the status that `KindBuilder::pending_until_observed` gives a new object.
+fn is_default_status(status: &mut Document<'_>) -> bool {
+    let Some(fields) = status.fields() else {
+        return false;
+    };
+    let generation = fields.get("observedGeneration");
+    fields.len() == 1 && generation.is_some_and(|generation| generation.to_json() == "-1")
+}
