@@ -3,7 +3,7 @@
 use http::StatusCode;
 use serde::{Deserialize, de::IgnoredAny};
 
-/// A call that gets an HTTP error and no review.
+/// The HTTP status and the reason for a call that gets an error in place of a review.
 #[derive(Debug)]
 pub(super) struct Rejection(pub(super) StatusCode, pub(super) String);
 
@@ -22,6 +22,7 @@ impl From<serde_json::Error> for Rejection {
     }
 }
 
+/// An `AdmissionReview` or a `ConversionReview` whose request is read as `R`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Review<R> {
@@ -31,21 +32,23 @@ pub(super) struct Review<R> {
 }
 
 impl<'a, R: Deserialize<'a>> Review<R> {
+    /// The request of a review, which must be of this API version and kind.
     pub(super) fn parse(text: &'a str, api_version: &str, kind: &str) -> Result<R, Rejection> {
         match serde_json::from_str::<Self>(text) {
-            Ok(review) => review.request_of(api_version, kind),
+            Ok(review) => review.into_request(api_version, kind),
             Err(error) => {
-                // That it is another kind of review says more than which field its request lacks.
+                // If this is another kind of review, that is a more useful reason than the first
+                // field that its request lacks.
                 if let Ok(envelope) = serde_json::from_str::<Review<Option<IgnoredAny>>>(text) {
-                    envelope.request_of(api_version, kind)?;
+                    envelope.into_request(api_version, kind)?;
                 }
                 Err(error.into())
             }
         }
     }
 
-    fn request_of(self, api_version: &str, kind: &str) -> Result<R, Rejection> {
-        if (self.api_version.as_str(), self.kind.as_str()) != (api_version, kind) {
+    fn into_request(self, api_version: &str, kind: &str) -> Result<R, Rejection> {
+        if self.api_version != api_version || self.kind != kind {
             return Err(Rejection::malformed(format!(
                 "this path takes kind {kind} of {api_version}"
             )));

@@ -20,9 +20,8 @@ async fn all_three_webhooks_answer_over_both_protocols() {
         assert_eq!(head.version(), protocol);
         assert_eq!(head.headers()["content-type"], "application/json");
         let patch = Answer::read(head).await.unwrap().response()["patch"].take();
-        let patch: Value =
-            serde_json::from_slice(&serde_json::from_value::<ByteString>(patch).unwrap().0)
-                .unwrap();
+        let patch: ByteString = serde_json::from_value(patch).unwrap();
+        let patch: Value = serde_json::from_slice(&patch.0).unwrap();
         assert_eq!(
             patch,
             json!([{"op": "add", "path": "/spec/words", "value": "blank"}])
@@ -33,10 +32,8 @@ async fn all_three_webhooks_answer_over_both_protocols() {
             .post(VALIDATE, admission(rude.clone()))
             .await
             .response();
-        assert_eq!(
-            (&refusal["allowed"], &refusal["status"]["code"]),
-            (&json!(false), &json!(422))
-        );
+        assert_eq!(refusal["allowed"], false);
+        assert_eq!(refusal["status"]["code"], 422);
         assert_eq!(
             refusal["status"]["details"]["causes"][0]["field"],
             "spec.words"
@@ -185,15 +182,23 @@ async fn a_malformed_review_gets_a_4xx_with_its_reason() {
     rig.await_memory(0).await;
 }
 
+/// Lists within lists that give an object this many levels, if they are a field of its spec.
+fn nested_lists(levels: usize) -> String {
+    "[".repeat(levels - 2) + &"]".repeat(levels - 2)
+}
+
+/// Replaces the string `NEST` in a review. No `Value` could be nested that deeply.
+fn with_nesting(review: String, levels: usize) -> String {
+    review.replace(r#""NEST""#, &nested_lists(levels))
+}
+
 #[tokio::test]
 async fn an_object_that_nests_too_deeply_is_refused_but_still_converts() {
     let rig = Rig::start(PATIENT);
     let mut client = rig.client(PROTOCOLS[1]).await;
     let object = note(json!({"extra": "NEST"}));
-    // The object and its spec are two levels.
-    let nest = |levels: usize| "[".repeat(levels - 2) + &"]".repeat(levels - 2);
     for path in [MUTATE, VALIDATE] {
-        let review = |levels| admission(object.clone()).replace(r#""NEST""#, &nest(levels));
+        let review = |levels| with_nesting(admission(object.clone()), levels);
         assert_eq!(
             client.post(path, review(100)).await.response()["allowed"],
             true
@@ -201,17 +206,14 @@ async fn an_object_that_nests_too_deeply_is_refused_but_still_converts() {
         for levels in [101, 100_000] {
             let status = client.post(path, review(levels)).await.response()["status"].take();
             assert_eq!(status["code"], 422);
-            assert!(
-                status["message"]
-                    .as_str()
-                    .unwrap()
-                    .contains("at most 100 levels"),
-                "{status}"
-            );
+            let message = status["message"].as_str().unwrap();
+            assert!(message.contains("at most 100 levels"), "{status}");
         }
     }
-    let review = conversion(object, "example.com/v2").replace(r#""NEST""#, &nest(100_000));
-    client.post(CONVERT, review).await.says(200, &nest(100_000));
+
+    let review = with_nesting(conversion(object, "example.com/v2"), 100_000);
+    let answer = client.post(CONVERT, review).await;
+    answer.says(200, &nested_lists(100_000));
 }
 
 #[tokio::test]
@@ -235,29 +237,31 @@ async fn a_conversion_to_or_from_an_unknown_version_fails_within_the_review() {
 }
 
 #[tokio::test]
-async fn a_list_that_two_threads_share_keeps_its_order_and_names_its_first_failure() {
+async fn a_list_keeps_its_order_and_names_its_first_failure() {
     let rig = Rig::start(PATIENT);
     let mut client = rig.client(PROTOCOLS[1]).await;
-    let words = Vec::from_iter((0..600).map(|index| format!("{index:02000}")));
-    let notes = Vec::from_iter(words.iter().map(|words| note(json!({"words": words}))));
-    for count in [0, 255, 256, 257, 600] {
+    let words: Vec<String> = (0..600).map(|index| format!("{index:02000}")).collect();
+    let notes: Vec<Value> = words
+        .iter()
+        .map(|words| note(json!({"words": words})))
+        .collect();
+    for count in [0, 1, 600] {
         let response = client
             .post(CONVERT, list_conversion(&notes[..count], "example.com/v2"))
             .await
             .response();
-        let texts = response["convertedObjects"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|it| &it["spec"]["text"]);
+        let converted = response["convertedObjects"].as_array().unwrap();
+        let texts = converted.iter().map(|note| &note["spec"]["text"]);
         assert!(texts.eq(&words[..count]), "{count} objects");
     }
+
     let padded = list_conversion(&notes[..2], "example.com/v2") + &" ".repeat(2 << 20);
     assert_eq!(
         client.post(CONVERT, padded).await.response()["convertedObjects"][1]["spec"]["text"],
         words[1]
     );
-    for first in [100, 200, 550] {
+
+    for first in [0, 100, 550] {
         let mut notes = notes.clone();
         notes[first..].fill(json!({"apiVersion": "example.com/v9"}));
         let answer = client
@@ -279,6 +283,7 @@ async fn the_key_that_the_parser_reserves_converts_but_is_not_admitted() {
         .post(CONVERT, review)
         .await
         .says(200, &format!(r#""spec":{{"text":{odd}}}"#));
+
     let review = with_odd(admission(object));
     for review in [review.replace('$', r"\u0024"), review] {
         client
@@ -286,6 +291,21 @@ async fn the_key_that_the_parser_reserves_converts_but_is_not_admitted() {
             .await
             .says(200, "this key is reserved");
     }
+}
+
+#[tokio::test]
+async fn the_key_that_the_parser_reserves_is_ignored_in_a_status() {
+    let rig = Rig::start(PATIENT);
+    let mut client = rig.client(PROTOCOLS[1]).await;
+    let mut object = note(json!({}));
+    object["status"] = json!({"odd": "ODD"});
+    let odd = r#"{"$serde_json::private::RawValue":"{"}"#;
+    let review = admission(object).replace(r#""ODD""#, odd);
+
+    let response = client.post(MUTATE, review.clone()).await.response();
+    assert_eq!(response["patchType"], "JSONPatch");
+    let response = client.post(VALIDATE, review).await.response();
+    assert_eq!(response["allowed"], true);
 }
 
 #[tokio::test]

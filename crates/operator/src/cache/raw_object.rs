@@ -1,4 +1,7 @@
-//! A watch that leaves its objects as text. One copy of its code then serves every kind, which saves memory.
+//! A watch that leaves its objects as JSON text.
+//!
+//! An object that does not decode then cannot fail the watch. The watcher is also compiled once for
+//! all kinds, and not once for each, which keeps the program small.
 
 use crate::client::WATCH_SECONDS;
 use futures::{StreamExt, stream::BoxStream};
@@ -12,23 +15,31 @@ use serde::{
     Deserialize, Deserializer,
     de::{DeserializeOwned, Error},
 };
-use slipway_core::{Scanner, StoredObject};
+use slipway_core::StoredObject;
 use std::borrow::Cow;
 
-/// A page is in memory whole, both as one text and as one for each object.
+/// How many objects one page of a list has. A page is in memory twice while it is read: as the
+/// response, and as its objects.
 const PAGE_SIZE: u32 = 200;
 
+/// An object of any kind, of which only some metadata has been decoded.
 #[derive(Clone, Debug)]
-pub(crate) struct Unread {
-    /// Only the fields of [`Tracked`].
+pub(crate) struct RawObject {
+    /// Has only the fields of [`PartialMetadata`].
     metadata: ObjectMeta,
     stored: StoredObject,
 }
 
-/// What it takes to follow an object and the writes to it, even if the rest does not decode.
+#[derive(Deserialize)]
+struct PartialObject {
+    metadata: PartialMetadata,
+}
+
+/// The metadata that it takes to follow an object and the writes to it, even if the rest of the
+/// object does not decode.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Tracked {
+struct PartialMetadata {
     name: Option<String>,
     namespace: Option<String>,
     uid: Option<String>,
@@ -37,40 +48,29 @@ struct Tracked {
     finalizers: Option<Vec<String>>,
 }
 
-impl Unread {
-    /// `None` without metadata.
+impl RawObject {
+    /// Returns `None` if the object has no metadata.
     fn new(stored: StoredObject) -> Option<Self> {
-        let Tracked {
-            name,
-            namespace,
-            uid,
-            resource_version,
-            deletion_grace_period_seconds,
-            finalizers,
-        } = Scanner::at(stored.as_json(), &["metadata"])?.decode()?;
+        let PartialObject { metadata } = serde_json::from_str(stored.as_json()).ok()?;
         let metadata = ObjectMeta {
-            name,
-            namespace,
-            uid,
-            resource_version,
+            name: metadata.name,
+            namespace: metadata.namespace,
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            deletion_grace_period_seconds: metadata.deletion_grace_period_seconds,
+            finalizers: metadata.finalizers,
             ..ObjectMeta::default()
         };
-        Some(Self {
-            metadata: ObjectMeta {
-                deletion_grace_period_seconds,
-                finalizers,
-                ..metadata
-            },
-            stored,
-        })
+        Some(Self { metadata, stored })
     }
 
+    /// The whole object, unless something outside its status does not fit `K`.
     pub(crate) fn decode<K: DeserializeOwned>(&self) -> Option<K> {
         self.stored.decode().ok()
     }
 }
 
-impl Resource for Unread {
+impl Resource for RawObject {
     type DynamicType = ApiResource;
     type Scope = DynamicResourceScope;
 
@@ -99,18 +99,19 @@ impl Resource for Unread {
     }
 }
 
-impl<'de> Deserialize<'de> for Unread {
+impl<'de> Deserialize<'de> for RawObject {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::new(StoredObject::deserialize(deserializer)?)
-            .ok_or_else(|| Error::missing_field("metadata"))
+        let stored = StoredObject::deserialize(deserializer)?;
+        Self::new(stored).ok_or_else(|| Error::missing_field("metadata"))
     }
 }
 
+/// Lists and then watches a resource, in one namespace or in all, and retries with backoff.
 pub(super) fn watch(
     client: Client,
     resource: &ApiResource,
     namespace: Option<&str>,
-) -> BoxStream<'static, watcher::Result<watcher::Event<Unread>>> {
+) -> BoxStream<'static, watcher::Result<watcher::Event<RawObject>>> {
     let field_selector = namespace.map(|namespace| format!("metadata.namespace={namespace}"));
     let config = watcher::Config {
         field_selector,
@@ -136,15 +137,16 @@ mod tests {
             {"metadata": {"name": "b", "resourceVersion": "7"}, "spec": {"replicas": "many"}},
             {"metadata": {"managedFields": [{"manager": "é"}], "name": "c"}},
         ]);
-        let unread: [Unread; 3] = serde_json::from_str(&list.to_string()).unwrap();
-        let [Some(a), None, Some(c)] = unread.each_ref().map(Unread::decode::<Deployment>) else {
-            panic!("{unread:?}")
-        };
-        assert_eq!(
-            (a.spec.unwrap().replicas, a.status.unwrap().replicas),
-            (Some(2), None)
-        );
-        assert_eq!(json!(unread[1].metadata), list[1]["metadata"]);
+        let [a, b, c]: [RawObject; 3] = serde_json::from_str(&list.to_string()).unwrap();
+
+        let a: Deployment = a.decode().unwrap();
+        assert_eq!(a.spec.unwrap().replicas, Some(2));
+        assert_eq!(a.status.unwrap().replicas, None);
+
+        assert_eq!(b.decode::<Deployment>(), None);
+        assert_eq!(json!(b.metadata), list[1]["metadata"]);
+
+        let c: Deployment = c.decode().unwrap();
         assert_eq!(json!(c.metadata), json!({"name": "c"}));
     }
 }

@@ -1,0 +1,113 @@
+//! Answers admission reviews with a kind's defaults and rules.
+
+mod request;
+mod response;
+
+use super::review::Rejection;
+use json_patch::Patch;
+use kube::core::admission::Operation;
+use request::{AdmissionRequest, Objects};
+use response::reply;
+use serde::Deserialize;
+use serde_json::Value;
+use slipway_core::{
+    Fault, Kind, StoredObject,
+    admission::{Request, Verdict},
+};
+
+/// How far a review has come.
+pub(super) enum Progress {
+    Answered(Vec<u8>),
+    /// The kind's own rules allow this deletion. The registration's deletion check, which may read
+    /// other objects, still has to be asked.
+    Deleting(Box<Deletion>),
+}
+
+/// A deletion that is waiting for the registration's deletion check.
+pub(super) struct Deletion {
+    request: AdmissionRequest,
+    /// The object to delete, at the stored version.
+    pub(super) stored: StoredObject,
+}
+
+impl Deletion {
+    pub(super) fn answer(&self, kind: &Kind, refusal: Option<Fault>) -> Result<Vec<u8>, Rejection> {
+        let verdict = refusal.map(Verdict::from).unwrap_or_default();
+        reply(kind, &self.request, &verdict, None)
+    }
+}
+
+/// Answers with the object's defaults as a JSON patch. `controller` is the field manager of the
+/// operator's own controllers.
+pub(super) fn mutate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8>, Rejection> {
+    let request = AdmissionRequest::parse(body)?;
+    if request.operation == Operation::Delete || request.subresource().is_some() {
+        return reply(kind, &request, &Verdict::default(), None);
+    }
+
+    let patch = match request.objects()? {
+        Ok(objects) => default_patch(kind, objects, request.is_from(controller)),
+        Err(unreadable) => Err(unreadable.into()),
+    };
+    match patch {
+        Ok(patch) => reply(kind, &request, &Verdict::default(), Some(patch)),
+        Err(refusal) => reply(kind, &request, &refusal, None),
+    }
+}
+
+fn default_patch(
+    kind: &Kind,
+    objects: Objects<'_>,
+    from_controller: bool,
+) -> Result<Patch, Verdict> {
+    let write = Request::new(objects.new, objects.stored).by_controller(from_controller);
+    let defaulted = kind.mutate(write)?;
+    Ok(json_patch::diff(objects.new, &defaulted))
+}
+
+/// Answers with the faults of a create, an update, a scaling or a deletion.
+pub(super) fn validate(kind: &Kind, controller: &str, body: &str) -> Result<Progress, Rejection> {
+    let request = AdmissionRequest::parse(body)?;
+    if request.operation == Operation::Delete {
+        return validate_delete(kind, request);
+    }
+
+    let verdict = match request.objects()? {
+        Err(unreadable) => unreadable.into(),
+        Ok(scales) if request.subresource() == Some("scale") => {
+            let stored_replicas = scales.stored.map_or(0, replicas);
+            kind.validate_scale(request.version()?, replicas(scales.new), stored_replicas)
+        }
+        Ok(objects) => {
+            let write = Request::new(objects.new, objects.stored);
+            kind.validate(write.by_controller(request.is_from(controller)))
+        }
+    };
+    reply(kind, &request, &verdict, None).map(Progress::Answered)
+}
+
+fn validate_delete(kind: &Kind, request: AdmissionRequest) -> Result<Progress, Rejection> {
+    // That an object cannot be read is no reason to keep it.
+    let Ok(object) = request.old_object()? else {
+        return reply(kind, &request, &Verdict::default(), None).map(Progress::Answered);
+    };
+
+    let verdict = kind.validate_delete(object);
+    if verdict.is_allowed()
+        && let Some(stored) = at_stored_version(kind, object)
+    {
+        return Ok(Progress::Deleting(Box::new(Deletion { request, stored })));
+    }
+    reply(kind, &request, &verdict, None).map(Progress::Answered)
+}
+
+fn at_stored_version(kind: &Kind, object: &Value) -> Option<StoredObject> {
+    let stored_version = kind.versions().next()?;
+    let object = kind.convert(object, stored_version).ok()?;
+    StoredObject::deserialize(object).ok()
+}
+
+/// The count in a `Scale`, which the API server leaves out when it is zero.
+fn replicas(scale: &Value) -> i64 {
+    scale["spec"]["replicas"].as_i64().unwrap_or(0)
+}
