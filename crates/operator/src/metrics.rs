@@ -1,10 +1,10 @@
 //! Prometheus metrics, under controller-runtime's names so that existing dashboards work.
 //!
-//! No label takes its value from a request. A gauge has only the series of its last sample.
+//! No label takes its value from a request, so a caller cannot make the number of series grow.
 
-use crate::Next;
 use parking_lot::Mutex;
 use prometheus_client::{
+    encoding::text,
     metrics::{
         counter::Counter,
         family::Family,
@@ -13,30 +13,56 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use std::{collections::HashMap, sync::atomic::AtomicU64, time::Duration};
+use std::{collections::HashMap, fs, sync::atomic::AtomicU64, time::Duration};
 
 pub(crate) type Labels = Vec<(&'static str, String)>;
+type Counters = Family<Labels, Counter>;
+type Gauges = Family<Labels, Gauge>;
 type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
 
 pub(crate) struct Metrics {
-    reconciles: Family<Labels, Counter>,
-    reconcile_errors: Family<Labels, Counter>,
+    /// What the names of the operator's own metrics start with.
+    prefix: String,
+    reconciles: Counters,
+    reconcile_errors: Counters,
     reconcile_seconds: Histograms,
-    queue_adds: Family<Labels, Counter>,
-    queue_retries: Family<Labels, Counter>,
+    queue_adds: Counters,
+    queue_retries: Counters,
     queue_work_seconds: Histograms,
-    webhook_requests: Family<Labels, Counter>,
+    webhook_requests: Counters,
     webhook_seconds: Histograms,
     cpu_seconds: Counter<f64, AtomicU64>,
-    sampled: Mutex<Sampled>,
+    exporter: Mutex<Exporter>,
 }
 
-/// The gauges, which are read at each scrape.
+/// What a scrape reads. Gauges are not kept current, but sampled at each scrape.
 #[derive(Default)]
-struct Sampled {
+struct Exporter {
     registry: Registry,
-    gauges: HashMap<String, Family<Labels, Gauge>>,
+    gauges: HashMap<String, Gauges>,
     samplers: Vec<Box<dyn Fn() + Send>>,
+}
+
+/// The `result` label of a reconcile.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ReconcileResult {
+    Success,
+    RequeueAfter,
+    Error,
+}
+
+impl ReconcileResult {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Success => "success",
+            Self::RequeueAfter => "requeue_after",
+            Self::Error => "error",
+        }
+    }
+}
+
+pub(crate) fn controller_labels(controller: &str) -> Labels {
+    vec![("controller", controller.to_owned())]
 }
 
 pub(crate) fn queue_labels(controller: &str) -> Labels {
@@ -47,135 +73,139 @@ pub(crate) fn queue_labels(controller: &str) -> Labels {
 }
 
 impl Metrics {
-    pub(crate) fn new() -> Self {
-        let seconds = || {
-            Histograms::new_with_constructor(|| {
-                Histogram::new(exponential_buckets(0.0005, 2.0, 17))
-            })
-        };
-        let mut metrics = Self {
-            reconciles: Family::default(),
-            reconcile_errors: Family::default(),
-            reconcile_seconds: seconds(),
-            queue_adds: Family::default(),
-            queue_retries: Family::default(),
-            queue_work_seconds: seconds(),
-            webhook_requests: Family::default(),
-            webhook_seconds: seconds(),
+    pub(crate) fn new(prefix: String) -> Self {
+        let metrics = Self {
+            prefix,
+            reconciles: Counters::default(),
+            reconcile_errors: Counters::default(),
+            reconcile_seconds: duration_histograms(),
+            queue_adds: Counters::default(),
+            queue_retries: Counters::default(),
+            queue_work_seconds: duration_histograms(),
+            webhook_requests: Counters::default(),
+            webhook_seconds: duration_histograms(),
             cpu_seconds: Counter::default(),
-            sampled: Mutex::default(),
+            exporter: Mutex::default(),
         };
-        let root = &mut metrics.sampled.get_mut().registry;
+        metrics.register_all(&mut metrics.exporter.lock().registry);
+        metrics.single_gauge(
+            "process_resident_memory_bytes",
+            "Memory in use",
+            Labels::new(),
+            resident_bytes,
+        );
+        metrics
+    }
+
+    fn register_all(&self, root: &mut Registry) {
         root.register(
             "process_cpu_seconds",
             "CPU time used",
-            metrics.cpu_seconds.clone(),
+            self.cpu_seconds.clone(),
         );
+
         let registry = root.sub_registry_with_prefix("controller_runtime");
         registry.register(
             "reconcile",
             "Reconciles, by result",
-            metrics.reconciles.clone(),
+            self.reconciles.clone(),
         );
         registry.register(
             "reconcile_errors",
             "Reconciles that failed",
-            metrics.reconcile_errors.clone(),
+            self.reconcile_errors.clone(),
         );
         registry.register(
             "reconcile_time_seconds",
             "How long reconciles take",
-            metrics.reconcile_seconds.clone(),
+            self.reconcile_seconds.clone(),
         );
         registry.register(
             "webhook_requests",
             "Webhook calls, by HTTP status",
-            metrics.webhook_requests.clone(),
+            self.webhook_requests.clone(),
         );
         registry.register(
             "webhook_latency_seconds",
             "How long webhook calls take",
-            metrics.webhook_seconds.clone(),
+            self.webhook_seconds.clone(),
         );
+
         let registry = root.sub_registry_with_prefix("workqueue");
         registry.register(
             "adds",
             "Objects that passed through the queue",
-            metrics.queue_adds.clone(),
+            self.queue_adds.clone(),
         );
         registry.register(
             "retries",
             "Objects queued again after a failure",
-            metrics.queue_retries.clone(),
+            self.queue_retries.clone(),
         );
         registry.register(
             "work_duration_seconds",
             "How long objects are worked on",
-            metrics.queue_work_seconds.clone(),
+            self.queue_work_seconds.clone(),
         );
-        metrics.gauge("process_resident_memory_bytes", "Memory in use", || {
-            Vec::from_iter(resident_bytes().map(|it| (Labels::new(), it)))
-        });
-        metrics
     }
 
-    /// Adds series to a gauge. `sample` gives their values at each scrape.
+    /// The full name of one of the operator's own metrics.
+    pub(crate) fn prefixed(&self, name: &str) -> String {
+        format!("{}_{name}", self.prefix)
+    }
+
+    /// Adds series to a gauge. `sample` returns them at each scrape, and a series that it no longer
+    /// returns disappears.
     pub(crate) fn gauge(
         &self,
         name: &str,
         help: &str,
         sample: impl Fn() -> Vec<(Labels, i64)> + Send + 'static,
     ) {
-        let Sampled {
-            registry,
-            gauges,
-            samplers,
-        } = &mut *self.sampled.lock();
-        let family = gauges.entry(name.to_owned()).or_insert_with(|| {
-            let family = Family::default();
-            registry.register(name, help, family.clone());
-            family
-        });
-        let family = family.clone();
-        samplers.push(Box::new(move || {
+        let mut exporter = self.exporter.lock();
+        let family = exporter.gauge_family(name, help);
+        exporter.samplers.push(Box::new(move || {
             for (mut labels, value) in sample() {
-                // The encoder writes a label's value as it is.
-                for (_, text) in &mut labels {
-                    *text = text
-                        .replace('\\', "\\\\")
-                        .replace('"', "\\\"")
-                        .replace('\n', "\\n");
+                for (_, label_value) in &mut labels {
+                    *label_value = escape(label_value);
                 }
                 family.get_or_create(&labels).set(value);
             }
         }));
     }
 
-    /// `next` is `None` for a failure.
-    pub(crate) fn reconciled(&self, controller: &str, next: Option<Next>, took: Duration) {
-        let mut labels = vec![("controller", controller.to_owned())];
-        let queue = queue_labels(controller);
-        self.queue_adds.get_or_create(&queue).inc();
-        self.queue_retries
-            .get_or_create(&queue)
-            .inc_by(next.is_none().into());
+    /// Adds one series to a gauge. It is left out of a scrape for which `sample` returns `None`.
+    pub(crate) fn single_gauge(
+        &self,
+        name: &str,
+        help: &str,
+        labels: Labels,
+        sample: impl Fn() -> Option<i64> + Send + 'static,
+    ) {
+        self.gauge(name, help, move || match sample() {
+            Some(value) => vec![(labels.clone(), value)],
+            None => Vec::new(),
+        });
+    }
+
+    pub(crate) fn reconciled(&self, controller: &str, result: ReconcileResult, took: Duration) {
+        let seconds = took.as_secs_f64();
+        // Adding 0 creates the series, so that an error rate exists before the first error.
+        let errors = u64::from(result == ReconcileResult::Error);
+
+        let labels = queue_labels(controller);
+        self.queue_adds.get_or_create(&labels).inc();
+        self.queue_retries.get_or_create(&labels).inc_by(errors);
         self.queue_work_seconds
-            .get_or_create(&queue)
-            .observe(took.as_secs_f64());
+            .get_or_create(&labels)
+            .observe(seconds);
+
+        let mut labels = controller_labels(controller);
+        self.reconcile_errors.get_or_create(&labels).inc_by(errors);
         self.reconcile_seconds
             .get_or_create(&labels)
-            .observe(took.as_secs_f64());
-        self.reconcile_errors
-            .get_or_create(&labels)
-            .inc_by(next.is_none().into());
-        let result = next.map_or("error", |next| {
-            if next.delay().is_some() {
-                "requeue_after"
-            } else {
-                "success"
-            }
-        });
-        labels.push(("result", result.to_owned()));
+            .observe(seconds);
+        labels.push(("result", result.label().to_owned()));
         self.reconciles.get_or_create(&labels).inc();
     }
 
@@ -189,41 +219,72 @@ impl Metrics {
         self.webhook_requests.get_or_create(&labels).inc();
     }
 
+    /// Samples the gauges, and returns every metric in the OpenMetrics text format.
     pub(crate) fn encode(&self) -> String {
-        let sampled = self.sampled.lock();
-        let mut text = String::new();
-        for gauge in sampled.gauges.values() {
-            gauge.clear();
+        let exporter = self.exporter.lock();
+        for family in exporter.gauges.values() {
+            family.clear();
         }
-        for sample in &sampled.samplers {
+        for sample in &exporter.samplers {
             sample();
         }
-        self.cpu_seconds
-            .inc_by(cpu_seconds().map_or(0.0, |now| (now - self.cpu_seconds.get()).max(0.0)));
-        prometheus_client::encoding::text::encode(&mut text, &sampled.registry)
-            .map_or(String::new(), |()| text)
+        if let Some(total) = cpu_seconds() {
+            let since_last_scrape = total - self.cpu_seconds.get();
+            self.cpu_seconds.inc_by(since_last_scrape.max(0.0));
+        }
+
+        let mut output = String::new();
+        match text::encode(&mut output, &exporter.registry) {
+            Ok(()) => output,
+            Err(_) => String::new(),
+        }
     }
 }
 
-fn resident_bytes() -> Option<i64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:"))?
-        .split_whitespace()
-        .next()?;
-    Some(kibibytes.parse::<i64>().ok()? * 1024)
+impl Exporter {
+    /// The gauge with this name, which is registered on first use.
+    fn gauge_family(&mut self, name: &str, help: &str) -> Gauges {
+        if let Some(family) = self.gauges.get(name) {
+            return family.clone();
+        }
+        let family = Gauges::default();
+        self.registry.register(name, help, family.clone());
+        self.gauges.insert(name.to_owned(), family.clone());
+        family
+    }
 }
 
-/// The 14th and 15th fields count hundredths of a second. The second is a name, in brackets.
+/// Histograms whose buckets run from 0.5 ms to 33 s.
+fn duration_histograms() -> Histograms {
+    Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.0005, 2.0, 17)))
+}
+
+/// prometheus-client does not escape label values.
+fn escape(label_value: &str) -> String {
+    label_value
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('\n', "\\n")
+}
+
+/// `None` on a system without `/proc`.
+fn resident_bytes() -> Option<i64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let amount = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))?;
+    let kibibytes: i64 = amount.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes * 1024)
+}
+
+/// `None` on a system without `/proc`.
 fn cpu_seconds() -> Option<f64> {
-    let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
-    let ticks = stat
-        .rsplit_once(')')?
-        .1
-        .split_whitespace()
-        .skip(11)
-        .take(2)
-        .map(|ticks| ticks.parse::<f64>().ok());
-    Some(ticks.sum::<Option<f64>>()? / 100.0)
+    let stat = fs::read_to_string("/proc/self/stat").ok()?;
+    // The second field is the program's name, in parentheses, and may contain spaces.
+    let (_, after_name) = stat.rsplit_once(')')?;
+    // The 14th and 15th fields are the user and system time, in hundredths of a second.
+    let mut fields = after_name.split_whitespace().skip(11);
+    let user: f64 = fields.next()?.parse().ok()?;
+    let system: f64 = fields.next()?.parse().ok()?;
+    Some((user + system) / 100.0)
 }

@@ -3,14 +3,26 @@
 use kube::Resource;
 use std::{fmt, sync::Arc};
 
-/// Names one object of a known kind. A cluster-scoped object has the empty namespace.
+/// The namespace and name of one object, whose kind is known from the cache or queue.
+///
+/// A cluster-scoped object has the empty namespace. Keys are cheap to clone, and sort by namespace
+/// and then by name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key(Arc<(Box<str>, Box<str>)>);
+pub struct Key(Arc<Parts>);
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Parts {
+    namespace: Box<str>,
+    name: Box<str>,
+}
 
 impl Key {
     /// The key with these parts.
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self(Arc::new((namespace.into(), name.into())))
+        Self(Arc::new(Parts {
+            namespace: namespace.into(),
+            name: name.into(),
+        }))
     }
 
     /// An object's key.
@@ -22,14 +34,14 @@ impl Key {
         )
     }
 
-    /// The namespace.
+    /// The namespace, which is empty for a cluster-scoped object.
     pub fn namespace(&self) -> &str {
-        &self.0.0
+        &self.0.namespace
     }
 
     /// The name.
     pub fn name(&self) -> &str {
-        &self.0.1
+        &self.0.name
     }
 }
 

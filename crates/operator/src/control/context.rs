@@ -1,7 +1,11 @@
 //! What a manager's controllers share.
 
-use super::right_of_way::RightOfWay;
-use crate::{Cache, Cached, Operator, client::connect, leader::LeaseDeadline, metrics::Metrics};
+use crate::{
+    cache::{Cache, Cached},
+    client::connect,
+    leader::LeaseDeadline,
+    metrics::Metrics,
+};
 use futures::future::{BoxFuture, join_all};
 use kube::{Client, Config, core::NamespaceResourceScope};
 use parking_lot::Mutex;
@@ -13,93 +17,127 @@ use std::{
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-type Relister = Box<dyn Fn() -> BoxFuture<'static, ()> + Send>;
-
-/// Gives controllers their client and caches when they are made.
+/// Gives controllers their client and their caches.
+///
+/// The function that is passed to [`Registration::controller`](crate::Registration::controller)
+/// gets a `Context`, and keeps clones of what the controller needs. All of a manager's controllers
+/// get the same one, so each kind is watched once however many of them read it.
+///
+/// That function runs on every replica, before the leader is elected, so that a standby has warm
+/// caches. It should start no work that changes anything.
+///
+/// # Example
+///
+/// ```
+/// use slipway_operator::k8s_openapi::api::core::v1::ConfigMap;
+/// use slipway_operator::{Cache, Context, kube::Client};
+///
+/// struct Greeter {
+///     client: Client,
+///     config_maps: Cache<ConfigMap>,
+/// }
+///
+/// fn greeter(context: &Context) -> Greeter {
+///     Greeter {
+///         client: context.client().clone(),
+///         config_maps: context.cache(),
+///     }
+/// }
+/// ```
 pub struct Context {
     client: Client,
     stop: CancellationToken,
-    pub(crate) field_manager: Arc<str>,
-    pub(crate) metrics: Arc<Metrics>,
-    metric_prefix: String,
-    pub(crate) lease_deadline: LeaseDeadline,
-    pub(super) right_of_way: RightOfWay,
+    /// The one namespace to watch. `None` means all.
     namespace: Option<String>,
     shared: Mutex<HashMap<TypeId, Box<dyn Any + Send>>>,
-    unsynced: Mutex<Vec<BoxFuture<'static, ()>>>,
-    relisters: Mutex<Vec<Relister>>,
+    caches: Mutex<Vec<Arc<dyn AnyCache>>>,
+    pub(super) field_manager: Arc<str>,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) lease_deadline: LeaseDeadline,
     /// No reconcile begins while this is true.
-    pub(crate) is_held: watch::Sender<bool>,
+    pub(crate) is_paused: watch::Sender<bool>,
+}
+
+/// What the manager does with a cache of any kind.
+trait AnyCache: Send + Sync {
+    fn wait_for_first_list(&self) -> BoxFuture<'_, ()>;
+    fn wait_for_new_list(&self) -> BoxFuture<'_, ()>;
+}
+
+impl<K: Cached> AnyCache for Cache<K> {
+    fn wait_for_first_list(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.synced())
+    }
+
+    fn wait_for_new_list(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.relist())
+    }
 }
 
 impl Context {
+    /// `client` must refuse writes after `lease_deadline`.
     pub(crate) fn new(
-        config: Config,
-        operator: &Operator,
+        client: Client,
+        lease_deadline: LeaseDeadline,
+        field_manager: String,
         namespace: Option<String>,
         metrics: Arc<Metrics>,
         stop: CancellationToken,
-    ) -> kube::Result<Self> {
-        let lease_deadline = LeaseDeadline::default();
-        Ok(Self {
-            client: connect(config, lease_deadline.clone())?,
+    ) -> Self {
+        Self {
+            client,
             stop,
-            field_manager: operator.field_manager().into(),
-            metrics,
-            metric_prefix: operator.metric_prefix(),
-            lease_deadline,
-            right_of_way: RightOfWay::default(),
             namespace,
             shared: Mutex::default(),
-            unsynced: Mutex::default(),
-            relisters: Mutex::default(),
-            is_held: watch::Sender::default(),
-        })
+            caches: Mutex::default(),
+            field_manager: field_manager.into(),
+            metrics,
+            lease_deadline,
+            is_paused: watch::Sender::default(),
+        }
     }
 
     /// A client for the manager's own cluster.
     ///
-    /// It refuses to write once the manager's Lease has run out, and closes a connection that is silent for 30 s. It
-    /// never retries by itself, since a repeated create or eviction is not harmless.
+    /// It refuses to write once the manager's Lease has run out, and closes a connection that is
+    /// silent for 30 s. It never retries by itself, since a repeated create or eviction is not
+    /// harmless. Prefer the [`Writer`](crate::Writer) for kinds that are cached: the next reconcile
+    /// does not wait for the caches to show what this client wrote.
     pub fn client(&self) -> &Client {
         &self.client
     }
 
-    /// Makes clients for other clusters, which behave as [`client`](Self::client) does.
+    /// Returns a function that makes clients for other clusters. They behave as
+    /// [`client`](Self::client) does.
     pub fn connector(&self) -> impl Fn(Config) -> kube::Result<Client> + Send + Sync + use<> {
         let lease_deadline = self.lease_deadline.clone();
         move |config| connect(config, lease_deadline.clone())
     }
 
-    /// Cancelled when the manager stops, for a controller's own background work.
+    /// A token that is cancelled when the manager stops, for a controller's own background work.
     pub fn stopping(&self) -> CancellationToken {
         self.stop.child_token()
     }
 
-    /// The one cache of a kind. No controller runs until every cache that was asked for here has its first list.
+    /// The cache of a kind. The first call starts it, and later calls return clones.
     ///
-    /// A manager that watches one namespace has only that namespace's objects of a namespaced kind.
+    /// No controller runs until every cache that was asked for here has its first list, so the
+    /// manager needs the right to list and watch the kind. A manager that watches one namespace
+    /// caches only that namespace's objects of a namespaced kind.
     pub fn cache<K: Cached>(&self) -> Cache<K> {
         self.shared(|| {
             let is_namespaced = TypeId::of::<K::Scope>() == TypeId::of::<NamespaceResourceScope>();
-            let cache = Cache::<K>::start_in(
-                self.client.clone(),
-                self.namespace.clone().filter(|_| is_namespaced),
-                self.stopping(),
-            );
-            let waiting = cache.clone();
-            self.unsynced
-                .lock()
-                .push(Box::pin(async move { waiting.synced().await }));
-            let relisted = cache.clone();
-            self.relisters
-                .lock()
-                .push(Box::new(move || Box::pin(relisted.list_again())));
+            let namespace = self.namespace.clone().filter(|_| is_namespaced);
+            let cache = Cache::<K>::start_in(self.client.clone(), namespace, self.stopping());
+            self.caches.lock().push(Arc::new(cache.clone()));
             cache
         })
     }
 
-    /// Exports the gauge `OPERATOR_NAME`. At each scrape, `sample` gives every series: its labels' values and its own.
+    /// Exports a gauge, whose name is the operator's, an underscore, and `name`.
+    ///
+    /// `sample` is called at each scrape. It returns every series, as the values of `labels` and
+    /// the gauge's own value.
     pub fn gauge<const N: usize>(
         &self,
         name: &str,
@@ -107,43 +145,49 @@ impl Context {
         labels: [&'static str; N],
         sample: impl Fn() -> Vec<([String; N], i64)> + Send + 'static,
     ) {
-        let labelled = move |(values, count): ([String; N], i64)| {
-            (labels.into_iter().zip(values).collect(), count)
-        };
-        let series = move || sample().into_iter().map(labelled).collect();
-        self.metrics
-            .gauge(&format!("{}_{name}", self.metric_prefix), help, series);
+        let name = self.metrics.prefixed(name);
+        self.metrics.gauge(&name, help, move || {
+            let mut series = Vec::new();
+            for (label_values, value) in sample() {
+                series.push((labels.into_iter().zip(label_values).collect(), value));
+            }
+            series
+        });
     }
 
     /// The one value of a type that several controllers use. The first to ask makes it.
     pub fn shared<T: Clone + Send + 'static>(&self, make: impl FnOnce() -> T) -> T {
-        let existing = self
-            .shared
-            .lock()
-            .get(&TypeId::of::<T>())
-            .and_then(|value| value.downcast_ref().cloned());
-        existing.unwrap_or_else(|| {
-            let value = make();
-            self.shared
-                .lock()
-                .insert(TypeId::of::<T>(), Box::new(value.clone()));
-            value
-        })
+        let type_id = TypeId::of::<T>();
+        if let Some(stored) = self.shared.lock().get(&type_id)
+            && let Some(value) = stored.downcast_ref::<T>()
+        {
+            return value.clone();
+        }
+
+        // The lock is not held here, since `make` may ask for other shared values.
+        let made = make();
+        let mut shared = self.shared.lock();
+        let stored = shared
+            .entry(type_id)
+            .or_insert_with(|| Box::new(made.clone()));
+        stored.downcast_ref().cloned().unwrap_or(made)
     }
 
-    /// Ends the caches and all writing.
+    /// Stops the caches, and makes every further write fail.
     pub(crate) fn stop(&self) {
-        self.lease_deadline.end();
+        self.lease_deadline.expire();
         self.stop.cancel();
     }
 
-    pub(crate) async fn list_again(&self) {
-        let lists = Vec::from_iter(self.relisters.lock().iter().map(|relist| relist()));
-        join_all(lists).await;
+    /// Waits until every cache has its first list.
+    pub(crate) async fn caches_synced(&self) {
+        let caches = self.caches.lock().clone();
+        join_all(caches.iter().map(|cache| cache.wait_for_first_list())).await;
     }
 
-    pub(crate) async fn caches_synced(&self) {
-        let waits = std::mem::take(&mut *self.unsynced.lock());
-        join_all(waits).await;
+    /// Makes every cache read a new list, and waits until all have.
+    pub(crate) async fn relist_caches(&self) {
+        let caches = self.caches.lock().clone();
+        join_all(caches.iter().map(|cache| cache.wait_for_new_list())).await;
     }
 }

@@ -2,31 +2,33 @@
 
 use serde_json::{Map, Value};
 
-/// The fields to set, and as nulls those to remove, to get from `old` to `new`.
+/// The patch that turns `old` into `new`: the fields to set, and a null for each field to remove.
 pub(super) fn between(old: &Value, new: &Value) -> Map<String, Value> {
     let mut patch = Map::new();
-    for (name, value) in new
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, value)| old[*name] != **value)
-    {
-        let both_objects = value.is_object() && old[name].is_object();
-        patch.insert(
-            name.clone(),
-            if both_objects {
-                between(&old[name], value).into()
+
+    if let Some(new_fields) = new.as_object() {
+        for (name, new_value) in new_fields {
+            let old_value = &old[name];
+            if old_value == new_value {
+                continue;
+            }
+            let change = if old_value.is_object() && new_value.is_object() {
+                between(old_value, new_value).into()
             } else {
-                value.clone()
-            },
-        );
+                new_value.clone()
+            };
+            patch.insert(name.clone(), change);
+        }
     }
-    let removed = old
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, value)| !value.is_null() && new.get(name).is_none());
-    patch.extend(removed.map(|(name, _)| (name.clone(), Value::Null)));
+
+    if let Some(old_fields) = old.as_object() {
+        for (name, old_value) in old_fields {
+            if !old_value.is_null() && new.get(name).is_none() {
+                patch.insert(name.clone(), Value::Null);
+            }
+        }
+    }
+
     patch
 }
 
@@ -37,7 +39,13 @@ mod tests {
 
     #[test]
     fn it_names_only_what_changed() {
-        let old = json!({"same": 1, "gone": {"a": 1}, "list": [1, 2], "map": {"a": 1, "b": 2}, "retyped": 1});
+        let old = json!({
+            "same": 1,
+            "gone": {"a": 1},
+            "list": [1, 2],
+            "map": {"a": 1, "b": 2},
+            "retyped": 1,
+        });
         let new = json!({"same": 1, "list": [1], "map": {"a": 1, "c": 3}, "retyped": {"a": 1}});
         let patch = Value::from(between(&old, &new));
         assert_eq!(

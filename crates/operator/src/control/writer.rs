@@ -1,123 +1,122 @@
 //! Writes that a controller is sure to see in its caches before it acts again.
 
-use super::{gathering::UnderWay, merge_patch, right_of_way::RightOfWay};
+use super::{merge_patch, write_error::WriteError};
 use crate::{
-    Cache, Cached, Key,
-    cache::{Unread, version_number},
+    cache::{Cache, Cached, Key, Unread, version_of},
     leader::LeaseDeadline,
     live::requests,
 };
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture};
 use kube::{
     Client, Resource, ResourceExt,
     api::{
         DeleteParams, GetParams, ListParams, ObjectList, Patch, PatchParams, PostParams,
         Preconditions,
     },
-    core::Status,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-/// Longer than the API server works on a request, so that a write cannot land after we have given up on it.
+/// Longer than the API server works on a request, so that a write cannot land after we have given
+/// up on it.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
+const RETRY_PERIOD: Duration = Duration::from_secs(1);
 
-/// One reconcile's way to write. Each write goes to the cluster that its cache watches.
+/// Writes to the API server, and remembers each write until a cache shows it.
+///
+/// A cache lags behind the server, so a controller that read one right after a write could repeat
+/// that write. To prevent that, each reconcile gets a `Writer`, and its object is not reconciled
+/// again until the caches show everything that the `Writer` wrote. If a write gets no clear answer,
+/// the manager first asks the server what became of it.
+///
+/// Each method takes the [`Cache`] of the kind, and writes to the cluster that this cache watches.
+/// Updates and deletes carry the resourceVersion that was observed, and fail with
+/// [`WriteError::Outdated`] if the object has changed since. All writes fail once the manager's
+/// Lease has run out.
+///
+/// Within one reconcile the caches may still lag. Go on with the object that a write returns, or
+/// call [`settle`](Self::settle).
+///
+/// # Example
+///
+/// ```
+/// use slipway_operator::k8s_openapi::api::core::v1::ConfigMap;
+/// use slipway_operator::{Cache, WriteError, Writer, kube::ResourceExt};
+///
+/// async fn add_label(
+///     writer: &Writer,
+///     config_maps: &Cache<ConfigMap>,
+///     observed: &ConfigMap,
+/// ) -> Result<ConfigMap, WriteError> {
+///     let mut desired = observed.clone();
+///     desired.labels_mut().insert("seen".to_owned(), "true".to_owned());
+///     // This sends nothing if the label was there already.
+///     writer.update(config_maps, observed, &desired).await
+/// }
+/// ```
 pub struct Writer {
     pub(super) field_manager: Arc<str>,
-    /// Each ends when a cache shows the result of one write.
-    unseen: Mutex<Vec<BoxFuture<'static, ()>>>,
+    lease_deadline: LeaseDeadline,
+    /// Each future ends when a cache shows the result of one write.
+    expectations: Mutex<Vec<BoxFuture<'static, ()>>>,
     written_versions: Mutex<Vec<String>>,
-    pub(super) lease_deadline: LeaseDeadline,
-    pub(super) right_of_way: RightOfWay,
-    /// From a check until the next reply. Giving way then would leave time for the check to go stale.
-    has_just_checked: AtomicBool,
 }
 
-/// Why a write failed.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum WriteError {
-    /// The object changed or went away since it was read. It calls for a new plan, and is not worth a log line.
-    #[error("the object has changed since it was read")]
-    Outdated,
-    /// The server said no.
-    #[error("{}", .0.message)]
-    Refused(Box<Status>),
-    /// No usable answer came, so the write may or may not have happened.
-    #[error("the request failed")]
-    Unanswered(#[source] super::ReconcileError),
-}
-
-impl WriteError {
-    /// Whether planning again from newer state is all that it calls for.
-    pub fn is_outdated(&self) -> bool {
-        matches!(self, Self::Outdated)
-    }
-
-    fn unanswered(error: impl Into<super::ReconcileError>) -> Self {
-        Self::Unanswered(error.into())
-    }
-
-    fn undecodable() -> Self {
-        Self::unanswered("the server's reply does not decode")
-    }
-
-    /// Whether the server may now hold something that the cache does not.
-    fn leaves_doubt(&self) -> bool {
-        !matches!(self, Self::Refused(status) if status.code < 500 && !status.is_already_exists())
-    }
+/// The part of an object that a patch changes.
+#[derive(Clone, Copy)]
+enum Part {
+    Status,
+    AllButStatus,
 }
 
 impl Writer {
     /// A writer for work outside a reconcile. A controller is given its own.
+    ///
+    /// This one knows of no Lease, so [`require_lease`](Self::require_lease) always passes.
     pub fn new(field_manager: impl Into<Arc<str>>) -> Self {
+        Self::under_lease(field_manager.into(), LeaseDeadline::default())
+    }
+
+    pub(super) fn under_lease(field_manager: Arc<str>, lease_deadline: LeaseDeadline) -> Self {
         Self {
-            field_manager: field_manager.into(),
-            unseen: Mutex::default(),
+            field_manager,
+            lease_deadline,
+            expectations: Mutex::default(),
             written_versions: Mutex::default(),
-            lease_deadline: LeaseDeadline::default(),
-            right_of_way: RightOfWay::default(),
-            has_just_checked: AtomicBool::default(),
         }
     }
 
-    /// Creates an object. Give it a name and not only a prefix, or a lost reply cannot be checked on.
+    /// Creates an object, and returns it as the server stored it.
+    ///
+    /// Give it a `name` and not only a `generateName`. If the reply is lost, the name is the only
+    /// way to find out whether the object exists.
     pub async fn create<K: Cached>(&self, cache: &Cache<K>, object: &K) -> Result<K, WriteError> {
+        self.require_lease()?;
         let params = PostParams {
             field_manager: Some(self.field_manager.to_string()),
             dry_run: false,
         };
-        self.await_turn().await?;
         let body = serde_json::to_vec(object).map_err(WriteError::unanswered)?;
-        let result = self
-            .write(
-                cache,
-                requests::<K>(Key::of(object).namespace()).create(&params, body),
-            )
-            .await;
-        self.track(cache, object, result).await
+        let request = requests::<K>(Key::of(object).namespace()).create(&params, body);
+        self.write(cache, object, request).await
     }
 
-    /// Writes what differs between the two, apart from status, unless the object has changed since it was observed.
+    /// Writes what differs between `observed` and `desired`, apart from the status, and returns the
+    /// object as the server stored it.
     ///
-    /// Fields that `K` does not know are left alone. If nothing differs, nothing is sent.
+    /// It sends a merge patch, so fields that `K` does not know are left alone. If nothing differs,
+    /// nothing is sent.
     pub async fn update<K: Cached>(
         &self,
         cache: &Cache<K>,
         observed: &K,
         desired: &K,
     ) -> Result<K, WriteError> {
-        self.patch(cache, observed, desired, false).await
+        self.patch(cache, observed, desired, Part::AllButStatus)
+            .await
     }
 
     /// As [`update`](Self::update), for the status alone.
@@ -127,108 +126,101 @@ impl Writer {
         observed: &K,
         desired: &K,
     ) -> Result<K, WriteError> {
-        self.patch(cache, observed, desired, true).await
+        self.patch(cache, observed, desired, Part::Status).await
     }
 
-    /// Deletes an object, unless it has changed since it was observed. Its dependents follow in the background.
+    /// Deletes an object, unless it has changed since it was observed. The garbage collector
+    /// deletes its dependents in the background.
     pub async fn delete<K: Cached>(
         &self,
         cache: &Cache<K>,
         observed: &K,
     ) -> Result<(), WriteError> {
-        self.await_turn().await?;
+        self.require_lease()?;
         let key = Key::of(observed);
         let uid = observed.uid();
-        let preconditions = Preconditions {
+        let params = DeleteParams::background().preconditions(Preconditions {
             uid: uid.clone(),
             resource_version: observed.resource_version(),
-        };
-        let params = DeleteParams::background().preconditions(preconditions);
-        match self
-            .write(
-                cache,
-                requests::<K>(key.namespace()).delete(key.name(), &params),
-            )
-            .await
-        {
-            Ok(_) => {
-                let leaving =
-                    move |now: &K| now.uid() != uid || now.meta().deletion_timestamp.is_some();
-                self.await_later(
-                    cache
-                        .clone()
-                        .shows(key, move |now| now.is_none_or(&leaving)),
-                );
-                Ok(())
-            }
-            Err(error) => Err(self.track_failure(cache, observed, error).await),
+        });
+        let request = requests::<K>(key.namespace()).delete(key.name(), &params);
+        if let Err(error) = send(cache, request).await {
+            return Err(self.handle_failure(cache, observed, error).await);
         }
+
+        let shows_deletion = move |cached: Option<&K>| match cached {
+            Some(cached) => cached.uid() != uid || cached.meta().deletion_timestamp.is_some(),
+            None => true,
+        };
+        self.add_expectation(cache.clone().wait_for_object(key, shows_deletion));
+        Ok(())
     }
 
     /// Fails as outdated unless the server still has the object as it was observed.
+    ///
+    /// Use it before a step that carries no resourceVersion of this object, such as a call to a
+    /// cloud.
     pub async fn require_current<K: Cached>(
         &self,
         cache: &Cache<K>,
         observed: &K,
     ) -> Result<(), WriteError> {
-        self.right_of_way.give_way().await;
-        let live = live_version(cache, &Key::of(observed)).await?;
+        let key = Key::of(observed);
+        let live = live_version(cache, &key).await?;
         self.require_lease()?;
         if live == observed.resource_version() {
-            self.has_just_checked.store(true, Relaxed);
             return Ok(());
         }
-        self.await_later(shown(
-            cache.clone(),
-            Key::of(observed),
-            observed.uid(),
-            live,
-        ));
+        self.add_expectation(wait_for_cache(cache, key, observed.uid(), live));
         Err(WriteError::Outdated)
     }
 
-    /// Fails as outdated if the server has newer objects under this selector than the cache has seen.
+    /// Fails as outdated if, under this label selector, the server has newer objects than the cache
+    /// has seen. An empty `namespace` means all.
     ///
-    /// Two watches keep no order between them. Use it before a step that must not overtake another kind's change.
+    /// Two watches keep no order between them. Use it before a step that must not overtake a change
+    /// to another kind.
     pub async fn require_fresh<K: Cached>(
         &self,
         cache: &Cache<K>,
         namespace: &str,
         labels: &str,
     ) -> Result<(), WriteError> {
-        let request = requests::<K>(namespace).list_metadata(&ListParams::default().labels(labels));
+        let params = ListParams::default().labels(labels);
+        let reply = send(cache, requests::<K>(namespace).list_metadata(&params)).await?;
         let live: ObjectList<Unread> =
-            serde_json::from_str(&send(cache, request).await?).map_err(WriteError::unanswered)?;
-        let version = |version: Option<String>| version.as_deref().map_or(0, version_number);
-        let unseen = live.iter().filter(|object| {
-            let cached = cache
-                .get(&Key::of(*object))
-                .and_then(|cached| cached.resource_version());
-            version(cached) < version(object.resource_version())
-        });
-        let newest = unseen
-            .map(ResourceExt::resource_version)
-            .max_by_key(|newest| version(newest.clone()));
-        let Some(newest) = newest else { return Ok(()) };
-        let mut reached = Box::pin(cache.reached(newest.as_deref()));
+            serde_json::from_str(&reply).map_err(WriteError::unanswered)?;
+
+        let newest_unseen = live
+            .iter()
+            .filter(|object| cached_version(cache, &Key::of(*object)) < version_of(*object))
+            .max_by_key(|object| version_of(*object));
+        let Some(newest_unseen) = newest_unseen else {
+            return Ok(());
+        };
+
         // An object that does not decode never shows in the cache, though the watch has passed it.
-        if futures::poll!(&mut reached).is_ready() {
+        let version = newest_unseen.resource_version().unwrap_or_default();
+        if cache.has_reached(&version) {
             return Ok(());
         }
-        self.await_later(reached);
+        self.add_expectation(cache.wait_for_version(&version));
         Err(WriteError::Outdated)
     }
 
     /// Fails if this manager's Lease has run out, so that another may be leading.
     ///
-    /// Writes to Kubernetes check this by themselves. Call it just before changing anything else, such as a cloud.
+    /// Writes to Kubernetes check this by themselves. Call it just before changing anything else,
+    /// such as a cloud.
     pub fn require_lease(&self) -> Result<(), WriteError> {
         self.lease_deadline.check().map_err(WriteError::unanswered)
     }
 
-    /// Waits until the cache has every change that the server has made so far, to any object of its kind.
+    /// Waits until the cache has every change that the server has made so far, to any object of its
+    /// kind.
     ///
-    /// A watch whose connection has died goes unnoticed for a while. Call this before acting on bad news from a cache.
+    /// A watch whose connection has died goes unnoticed for a while. Call this before acting on bad
+    /// news from a cache. It lists the metadata of every object, so it is not cheap.
     pub async fn refresh<K: Cached>(&self, cache: &Cache<K>) -> Result<(), WriteError> {
         match self.require_fresh(cache, "", "").await {
             Ok(()) | Err(WriteError::Outdated) => {}
@@ -238,11 +230,15 @@ impl Writer {
         Ok(())
     }
 
-    /// Waits until the caches show every write so far, and returns the resourceVersions that those made.
+    /// Waits until the caches show every write so far, and returns the resourceVersions that those
+    /// writes made.
+    ///
+    /// The manager calls this after each reconcile. Call it earlier to read a write back from a
+    /// cache within the same reconcile.
     pub async fn settle(&self) -> Vec<String> {
-        let unseen = std::mem::take(&mut *self.unseen.lock());
-        for write in unseen {
-            write.await;
+        let expectations = std::mem::take(&mut *self.expectations.lock());
+        for expectation in expectations {
+            expectation.await;
         }
         self.written_versions.lock().clone()
     }
@@ -252,147 +248,153 @@ impl Writer {
         cache: &Cache<K>,
         observed: &K,
         desired: &K,
-        status: bool,
+        part: Part,
     ) -> Result<K, WriteError> {
-        let to_json = |object: &K| serde_json::to_value(object).map_err(WriteError::unanswered);
-        let mut changes = merge_patch::between(&to_json(observed)?, &to_json(desired)?);
-        changes.retain(|field, _| (field == "status") == status);
-        if changes.is_empty() {
+        let Some(patch) = patch_between(observed, desired, part)? else {
             return Ok(observed.clone());
-        }
-        self.await_turn().await?;
-        let mut patch = Value::from(changes);
-        patch["metadata"]["resourceVersion"] = json!(observed.resource_version());
+        };
+        self.require_lease()?;
+
         let params = PatchParams {
             field_manager: Some(self.field_manager.to_string()),
             ..PatchParams::default()
         };
         let key = Key::of(observed);
-        let patch = Patch::Merge(patch);
-        let request = match status {
-            true => requests::<K>(key.namespace()).patch_subresource(
-                "status",
-                key.name(),
-                &params,
-                &patch,
-            ),
-            false => requests::<K>(key.namespace()).patch(key.name(), &params, &patch),
+        let requests = requests::<K>(key.namespace());
+        let request = match part {
+            Part::Status => requests.patch_subresource("status", key.name(), &params, &patch),
+            Part::AllButStatus => requests.patch(key.name(), &params, &patch),
         };
-        let result = self.write(cache, request).await;
-        self.track(cache, observed, result).await
+        self.write(cache, observed, request).await
     }
 
+    /// Sends a create or a patch of `object`, and expects the cache to show the result.
     async fn write<K: Cached>(
         &self,
         cache: &Cache<K>,
-        request: Prepared,
-    ) -> Result<String, WriteError> {
-        let result = send(cache, request).await;
-        self.has_just_checked.store(false, Relaxed);
-        result
-    }
-
-    async fn track<K: Cached>(
-        &self,
-        cache: &Cache<K>,
-        sent: &K,
-        result: Result<String, WriteError>,
+        object: &K,
+        request: BuiltRequest,
     ) -> Result<K, WriteError> {
-        let written = match result.and_then(read_reply) {
+        let written = match send(cache, request).await.and_then(read_reply) {
             Ok(written) => written,
-            Err(error) => return Err(self.track_failure(cache, sent, error).await),
+            Err(error) => return Err(self.handle_failure(cache, object, error).await),
         };
-        // Removing the last finalizer deletes the object, and the reply does not carry the deletion's version.
+
+        // Removing the last finalizer deletes the object, and the reply does not carry the
+        // resourceVersion of that deletion.
         let is_gone = written.meta().deletion_grace_period_seconds == Some(0)
             && written.finalizers().is_empty();
         let version = written.resource_version().filter(|_| !is_gone);
-        self.await_later(shown(
-            cache.clone(),
-            Key::of(&written),
-            written.uid(),
-            version,
-        ));
-        self.written_versions
-            .lock()
-            .extend(written.resource_version());
+        let key = Key::of(&written);
+        self.add_expectation(wait_for_cache(cache, key, written.uid(), version));
+
+        if let Some(version) = written.resource_version() {
+            self.written_versions.lock().push(version);
+        }
         written.decode().ok_or_else(WriteError::undecodable)
     }
 
-    async fn track_failure<K: Cached>(
+    /// Returns the error to report for a failed write. If the write may have happened all the same,
+    /// the next reconcile is made to wait until that is known.
+    async fn handle_failure<K: Cached>(
         &self,
         cache: &Cache<K>,
-        sent: &K,
+        object: &K,
         error: WriteError,
     ) -> WriteError {
-        let is_clash = matches!(&error, WriteError::Refused(status) if status.is_conflict() || status.is_not_found());
-        // A webhook or a missing namespace gives those same answers, so only the object can tell.
-        if is_clash
-            && sent.meta().uid.is_some()
-            && self
-                .require_current(cache, sent)
-                .await
-                .is_err_and(|it| it.is_outdated())
+        // A webhook or a missing namespace can cause these codes too, so ask the server whether
+        // the object really has changed.
+        if error.is_conflict_or_not_found()
+            && object.meta().uid.is_some()
+            && let Err(WriteError::Outdated) = self.require_current(cache, object).await
         {
             return WriteError::Outdated;
         }
-        if error.leaves_doubt() {
-            let stop = cache.stopper().clone();
-            let check = catch_up(cache.clone(), Key::of(sent), sent.uid());
-            self.await_later(
-                async move { stop.run_until_cancelled(check).await.unwrap_or_default() },
-            );
+
+        if error.cache_may_be_behind() {
+            let stop = cache.stop_token().clone();
+            let check = wait_for_live_state(cache.clone(), Key::of(object), object.uid());
+            self.add_expectation(async move {
+                stop.run_until_cancelled(check).await;
+            });
         }
         error
     }
 
-    async fn await_turn(&self) -> Result<(), WriteError> {
-        if !self.has_just_checked.load(Relaxed) {
-            self.right_of_way.give_way().await;
-        }
-        self.require_lease()
-    }
-
-    fn await_later(&self, seen: impl Future<Output = ()> + Send + 'static) {
-        self.unseen.lock().push(Box::pin(seen));
+    fn add_expectation(&self, expectation: impl Future<Output = ()> + Send + 'static) {
+        self.expectations.lock().push(Box::pin(expectation));
     }
 }
 
-/// Finds out what became of a write that got no clear answer, and waits until the cache knows it too.
-async fn catch_up<K: Cached>(cache: Cache<K>, key: Key, uid: Option<String>) {
-    while !key.name().is_empty() {
+/// The merge patch for one part of an object, with the observed resourceVersion as a precondition.
+/// `None` if that part is the same in both.
+fn patch_between<K: Cached>(
+    observed: &K,
+    desired: &K,
+    part: Part,
+) -> Result<Option<Patch<Value>>, WriteError> {
+    let old = serde_json::to_value(observed).map_err(WriteError::unanswered)?;
+    let new = serde_json::to_value(desired).map_err(WriteError::unanswered)?;
+    let mut changes = merge_patch::between(&old, &new);
+    changes.retain(|field, _| match part {
+        Part::Status => field == "status",
+        Part::AllButStatus => field != "status",
+    });
+    if changes.is_empty() {
+        return Ok(None);
+    }
+
+    let mut patch = Value::from(changes);
+    patch["metadata"]["resourceVersion"] = json!(observed.resource_version());
+    Ok(Some(Patch::Merge(patch)))
+}
+
+/// The resourceVersion that the cache has for an object, or 0 if it has none.
+fn cached_version<K: Cached>(cache: &Cache<K>, key: &Key) -> u64 {
+    cache.get(key).map_or(0, |cached| version_of(&*cached))
+}
+
+/// Asks the server what became of a write that got no clear answer, and waits until the cache shows
+/// the same.
+async fn wait_for_live_state<K: Cached>(cache: Cache<K>, key: Key, uid: Option<String>) {
+    // An object with only a `generateName` cannot be looked up.
+    if key.name().is_empty() {
+        return;
+    }
+    let version = loop {
         match live_version(&cache, &key).await {
-            Ok(version) => return shown(cache, key, uid, version).await,
-            Err(_) => sleep(Duration::from_secs(1)).await,
+            Ok(version) => break version,
+            Err(_) => sleep(RETRY_PERIOD).await,
         }
-    }
+    };
+    wait_for_cache(&cache, key, uid, version).await;
 }
 
-/// Ends when the cache has come as far as `version` or, without one, no longer has the object.
-fn shown<K: Cached>(
-    cache: Cache<K>,
+/// Ends when the cache has come as far as `version`. Without a version, it ends when the cache no
+/// longer has the object with this `uid`.
+fn wait_for_cache<K: Cached>(
+    cache: &Cache<K>,
     key: Key,
     uid: Option<String>,
     version: Option<String>,
 ) -> BoxFuture<'static, ()> {
-    match version {
-        Some(version) => Box::pin(cache.reached(Some(&version))),
-        None => Box::pin(cache.shows(key, move |now| now.is_none_or(|now| now.uid() != uid))),
+    if let Some(version) = version {
+        return cache.wait_for_version(&version).boxed();
     }
+    let is_gone = move |cached: Option<&K>| cached.is_none_or(|cached| cached.uid() != uid);
+    cache.clone().wait_for_object(key, is_gone).boxed()
 }
 
-/// The object's resourceVersion on the server, if it is there.
+/// The object's resourceVersion on the server, or `None` if the server does not have it.
 async fn live_version<K: Cached>(
     cache: &Cache<K>,
     key: &Key,
 ) -> Result<Option<String>, WriteError> {
-    match send(
-        cache,
-        requests::<K>(key.namespace()).get_metadata(key.name(), &GetParams::default()),
-    )
-    .await
-    {
+    let request = requests::<K>(key.namespace()).get_metadata(key.name(), &GetParams::default());
+    match send(cache, request).await {
+        Ok(reply) => Ok(read_reply(reply)?.resource_version()),
         Err(WriteError::Refused(status)) if status.is_not_found() => Ok(None),
-        live => Ok(read_reply(live?)?.resource_version()),
+        Err(error) => Err(error),
     }
 }
 
@@ -400,33 +402,32 @@ fn read_reply(json: String) -> Result<Unread, WriteError> {
     serde_json::from_str(&json).map_err(|_| WriteError::undecodable())
 }
 
-type Prepared = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+/// What kube's request builder returns.
+type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
-/// Boxed, so that every kind shares one copy of the code.
+/// Sends a request to the cluster that `cache` watches. The future is boxed, so that all kinds
+/// share one copy of its code.
 fn send<K: Cached>(
     cache: &Cache<K>,
-    request: Prepared,
+    request: BuiltRequest,
 ) -> BoxFuture<'_, Result<String, WriteError>> {
-    Box::pin(exchange(cache.client(), cache.stopper(), request))
+    Box::pin(send_with(cache.client(), cache.stop_token(), request))
 }
 
-async fn exchange(
+async fn send_with(
     client: &Client,
     stop: &CancellationToken,
-    request: Prepared,
+    request: BuiltRequest,
 ) -> Result<String, WriteError> {
-    let _under_way = UnderWay::begin();
-    let response = timeout(
-        REQUEST_TIMEOUT,
-        client.request_text(request.map_err(WriteError::unanswered)?),
-    );
-    let response = stop.run_until_cancelled(response).await;
-    match response
-        .ok_or_else(|| WriteError::unanswered("the connection was closed"))?
-        .map_err(WriteError::unanswered)?
-    {
-        Ok(reply) => Ok(reply),
-        Err(kube::Error::Api(status)) => Err(WriteError::Refused(status)),
-        Err(error) => Err(WriteError::unanswered(error)),
+    let request = request.map_err(WriteError::unanswered)?;
+    let response = timeout(REQUEST_TIMEOUT, client.request_text(request));
+    let Some(response) = stop.run_until_cancelled(response).await else {
+        return Err(WriteError::unanswered("the connection was closed"));
+    };
+    match response {
+        Ok(Ok(reply)) => Ok(reply),
+        Ok(Err(kube::Error::Api(status))) => Err(WriteError::Refused(status)),
+        Ok(Err(error)) => Err(WriteError::unanswered(error)),
+        Err(elapsed) => Err(WriteError::unanswered(elapsed)),
     }
 }
