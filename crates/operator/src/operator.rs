@@ -1,11 +1,25 @@
 //! What an operator consists of.
 
-use crate::{Alert, Panel, Permission, Registration};
+use crate::{
+    Alert, Panel,
+    registration::{Permission, Registration},
+};
 use futures::{FutureExt, future::BoxFuture};
 use kube::Client;
 use slipway_core::Kind;
+use std::collections::BTreeSet;
 
-/// A set of kinds that one manager serves.
+/// A set of kinds, with their webhooks and controllers, that one manager serves.
+///
+/// Build one with [`new`](Self::new) and a [`register`](Self::register) for each kind. Then:
+///
+/// - [`manifests`](Self::manifests) gives the CRDs, RBAC, webhook configurations and Deployment,
+///   and [`install`](Self::install) applies them.
+/// - [`run`](Self::run) is the manager.
+///
+/// The installer and the manager must be built from the same registrations, or the manager may lack
+/// rights or webhook routes. The crate `slipway-framework` puts both in one binary. The
+/// [crate's documentation](crate) has an example.
 pub struct Operator {
     pub(crate) name: String,
     pub(crate) registrations: Vec<Registration>,
@@ -19,11 +33,14 @@ pub struct Operator {
     pub(crate) removal_guard: Option<RemovalGuard>,
 }
 
+/// Returns what stands in the way of an uninstall.
 type RemovalGuard =
     Box<dyn Fn(Client) -> BoxFuture<'static, kube::Result<Vec<String>>> + Send + Sync>;
 
 impl Operator {
-    /// An operator with no kinds yet. `name` is a DNS label, and starts the name of everything that it installs.
+    /// An operator with no kinds yet.
+    ///
+    /// `name` must be a DNS label. It starts the name of everything that the operator installs.
     pub fn new(name: &str) -> Self {
         Self {
             name: name.to_owned(),
@@ -47,7 +64,8 @@ impl Operator {
 
     /// Says that CRDs which store `version` are a predecessor's, and need a migration.
     ///
-    /// Until then an install is refused and the controllers stay idle, as they do while an aggregated server has the group.
+    /// Until they are migrated, an install is refused and the controllers stay idle. The same holds
+    /// without this call while an aggregated server has the group.
     pub fn needs_migration_from(self, version: &str) -> Self {
         Self {
             older_version: Some(version.to_owned()),
@@ -55,7 +73,8 @@ impl Operator {
         }
     }
 
-    /// Names, or parts of names, that a predecessor's controllers ran under. A migration warns if one still runs.
+    /// Gives the names, or parts of names, that a predecessor's controllers ran under. A migration
+    /// warns if one still runs.
     pub fn replaces_controllers(self, controllers: &[&str]) -> Self {
         Self {
             predecessors: controllers.iter().map(|name| (*name).to_owned()).collect(),
@@ -63,18 +82,23 @@ impl Operator {
         }
     }
 
-    /// Names a finalizer that a predecessor's controllers do not know. Rolling a migration back takes it off again.
+    /// Names a finalizer that a predecessor's controllers do not know. A migration's rollback
+    /// removes it, since nothing else would.
     pub fn adds_finalizer(mut self, finalizer: &str) -> Self {
         self.new_finalizers.push(finalizer.to_owned());
         self
     }
 
-    /// What [`adds_finalizer`](Self::adds_finalizer) was given.
+    /// The finalizers that a rollback removes, as given to
+    /// [`adds_finalizer`](Self::adds_finalizer).
     pub fn new_finalizers(&self) -> &[String] {
         &self.new_finalizers
     }
 
-    /// Refuses an uninstall while `obstacles` gives any. Without it, every object of the operator's kinds is one.
+    /// Refuses an uninstall while `obstacles` returns anything. Each string describes one obstacle
+    /// to the admin.
+    ///
+    /// Without a guard, every object of the operator's kinds is an obstacle.
     pub fn removal_guard<F>(self, obstacles: impl Fn(Client) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = kube::Result<Vec<String>>> + Send + 'static,
@@ -85,7 +109,8 @@ impl Operator {
         }
     }
 
-    /// Gives the manager's Pods a PriorityClass of their own with this value, unless the admin names another.
+    /// Gives the manager's Pods a PriorityClass of their own with this value, unless the admin
+    /// names another.
     pub fn priority(self, value: i32) -> Self {
         Self {
             priority: Some(value),
@@ -93,7 +118,8 @@ impl Operator {
         }
     }
 
-    /// Installs the ClusterRole `OPERATOR-NAME`, for admins to bind to another program that works with these kinds.
+    /// Installs a ClusterRole that admins can bind to another program that works with these kinds.
+    /// Its name is the operator's, a dash, and `name`.
     pub fn role(mut self, name: &str, permissions: impl IntoIterator<Item = Permission>) -> Self {
         self.roles
             .push((name.to_owned(), permissions.into_iter().collect()));
@@ -117,8 +143,8 @@ impl Operator {
         &self.name
     }
 
-    /// What [`replaces_controllers`](Self::replaces_controllers) was given.
-    #[doc(hidden)]
+    /// The names by which a migration looks for old controllers that still run, as given to
+    /// [`replaces_controllers`](Self::replaces_controllers).
     pub fn predecessors(&self) -> &[String] {
         &self.predecessors
     }
@@ -135,11 +161,12 @@ impl Operator {
             .map(|registration| &*registration.kind)
     }
 
-    /// The names by which [`ManagerOptions`](crate::ManagerOptions) picks controllers: their kinds, in lower case.
+    /// The names by which [`ManagerOptions`](crate::ManagerOptions) picks controllers. Each is the
+    /// controller's kind in lower case.
     pub fn controller_names(&self) -> Vec<String> {
         self.registrations
             .iter()
-            .filter(|it| it.controller.is_some())
+            .filter(|registration| registration.controller.is_some())
             .map(Registration::controller_name)
             .collect()
     }
@@ -149,11 +176,23 @@ impl Operator {
         format!("{}-controller", self.name)
     }
 
+    /// The names of the APIServices that could hand one of the kinds' versions to another server.
+    pub(crate) fn api_services(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        for kind in self.kinds() {
+            for version in kind.versions() {
+                names.insert(format!("{version}.{}", kind.group()));
+            }
+        }
+        names
+    }
+
+    /// What the names of the operator's own metrics start with.
     pub(crate) fn metric_prefix(&self) -> String {
         self.name.replace('-', "_")
     }
 
-    /// The name of both webhook configurations, of the Service before them, and of the certificate's Secret.
+    /// The name of both webhook configurations, of their Service, and of the certificate's Secret.
     pub(crate) fn webhook_name(&self) -> String {
         format!("{}-webhook", self.name)
     }

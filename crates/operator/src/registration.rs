@@ -1,15 +1,35 @@
 //! One kind of an operator, with its controller and its rights.
 
 use crate::{
-    Cached, MIGRATION_USER,
-    control::{Context, Controller, Runner, prepare},
+    cache::Cached,
+    control::{Context, Controller, ControllerFuture, prepare},
 };
 use futures::{FutureExt, future::BoxFuture};
 use kube::{Client, Resource};
 use slipway_core::{Fault, Kind, StoredObject};
 use std::sync::Arc;
 
-/// One kind, with its controller and what that may do.
+/// One kind of an [`Operator`](crate::Operator), with its controller and that controller's rights.
+///
+/// The CRD, the webhook routes and configurations, and the RBAC rules all derive from it. The
+/// manager gets no right that is not registered. A controller that caches another kind needs
+/// [`owns`](Self::owns) or [`permits`](Self::permits) for it, or that cache never gets its first
+/// list and no controller starts.
+///
+/// # Example
+///
+/// ```
+/// use slipway_operator::k8s_openapi::api::core::v1::ConfigMap;
+/// use slipway_operator::{Context, Controller, Permission, Registration, core::Kind};
+///
+/// fn greetings<C: Controller>(kind: Kind, make_controller: fn(&Context) -> C) -> Registration {
+///     Registration::new(kind)
+///         .controller(make_controller)
+///         .owns::<ConfigMap>()
+///         .permits([Permission::new("", "secrets", &["get"])])
+///         .writable_by_users()
+/// }
+/// ```
 pub struct Registration {
     pub(crate) kind: Arc<Kind>,
     pub(crate) controller: Option<ControllerFactory>,
@@ -17,19 +37,24 @@ pub struct Registration {
     pub(crate) permissions: Vec<Permission>,
     /// Named CEL expressions, each true of requests that need no admission.
     pub(crate) exemptions: Vec<(String, String)>,
-    /// The same, for those that need only validation.
+    /// Named CEL expressions, each true of requests that need no mutating call.
     pub(crate) default_exemptions: Vec<(String, String)>,
     pub(crate) users_may_read: bool,
     pub(crate) users_may_write: bool,
 }
 
-type ControllerFactory = Box<dyn FnOnce(&Context, String) -> Runner + Send + Sync>;
+/// Makes the controller, given the context and the name for its logs and metrics.
+type ControllerFactory = Box<dyn FnOnce(&Context, String) -> ControllerFuture + Send + Sync>;
 
+/// Returns why an object may not be deleted, if there is a reason.
 pub(crate) type DeletionCheck = Arc<
     dyn Fn(Client, &StoredObject) -> BoxFuture<'static, kube::Result<Option<Fault>>> + Send + Sync,
 >;
 
-/// Verbs that the manager may use on resources, in every namespace unless it is limited to one.
+/// One RBAC rule: the verbs that may be used on a resource.
+///
+/// Give it to [`Registration::permits`] or [`Operator::role`](crate::Operator::role). It holds in
+/// every namespace, unless it is limited to one.
 #[derive(Clone, Debug)]
 pub struct Permission {
     pub(crate) group: String,
@@ -39,7 +64,8 @@ pub struct Permission {
 }
 
 impl Permission {
-    /// `resource` is a plural, with its subresource after a slash if it has one. The core group is `""`.
+    /// `resource` is a plural, such as `pods`, or a subresource, such as `pods/eviction`. The core
+    /// group is `""`.
     pub fn new(group: &str, resource: &str, verbs: &[&'static str]) -> Self {
         Self {
             group: group.to_owned(),
@@ -67,17 +93,17 @@ impl Registration {
             controller: None,
             deletion_check: None,
             permissions: vec![read],
-            exemptions: vec![(
-                "not-a-migration".to_owned(),
-                format!("request.userInfo.username == '{MIGRATION_USER}'"),
-            )],
+            exemptions: Vec::new(),
             default_exemptions: Vec::new(),
             users_may_read: false,
             users_may_write: false,
         }
     }
 
-    /// Adds the kind's controller, which may update its objects and their status, and record events.
+    /// Adds the kind's controller, with the rights to update the kind's objects and their status,
+    /// and to record events.
+    ///
+    /// The manager calls `make` once, on each replica that has this controller switched on.
     pub fn controller<C: Controller>(
         mut self,
         make: impl FnOnce(&Context) -> C + Send + Sync + 'static,
@@ -85,27 +111,30 @@ impl Registration {
         self.controller = Some(Box::new(|context, name| {
             prepare(make(context), name, context)
         }));
-        let own = |suffix: &str, verb| {
-            Permission::new(
-                self.kind.group(),
-                &format!("{}{suffix}", self.kind.plural()),
-                &[verb],
-            )
-        };
-        // Where owner references are policed, setting blockOwnerDeletion takes a right on the owner's finalizers.
+
+        let group = self.kind.group();
+        let plural = self.kind.plural();
         let mut implied = vec![
-            own("", "patch"),
-            own("/finalizers", "update"),
+            Permission::new(group, plural, &["patch"]),
+            // Some clusters require this right on the owner before they accept an owner reference
+            // with `blockOwnerDeletion`.
+            Permission::new(group, &format!("{plural}/finalizers"), &["update"]),
             Permission::new("", "events", &["create"]),
         ];
-        implied.extend(self.kind.has_status().then(|| own("/status", "patch")));
+        if self.kind.has_status() {
+            let status = format!("{plural}/status");
+            implied.push(Permission::new(group, &status, &["patch"]));
+        }
         self.permits(implied)
     }
 
     /// Refuses to delete an object for which `check` finds a fault, or fails.
     ///
-    /// Unlike a kind's deletion guard, it can read other objects, such as owners. Every replica runs it, also one that
-    /// has no caches, so use [`live`](crate::live). `K` is the stored version. An object that does not decode may go.
+    /// Unlike a kind's deletion guard, it can read other objects, such as owners. Every replica
+    /// runs it, also one that has no caches, so read with [`live`](crate::live). It runs on the
+    /// webhooks' threads, and must not block.
+    ///
+    /// `K` is the stored version. An object that does not decode as `K` may be deleted.
     pub fn checks_deletion<K, F>(
         self,
         check: impl Fn(Client, K) -> F + Send + Sync + 'static,
@@ -144,7 +173,8 @@ impl Registration {
         }
     }
 
-    /// As [`readable_by_users`](Self::readable_by_users), and lets `edit` and `admin` write all but its status.
+    /// As [`readable_by_users`](Self::readable_by_users), and lets `edit` and `admin` write
+    /// everything but the status.
     pub fn writable_by_users(self) -> Self {
         Self {
             users_may_write: true,
@@ -152,9 +182,11 @@ impl Registration {
         }
     }
 
-    /// Spares the API server the admission calls for which a CEL `expression` is true, where it has match conditions.
+    /// Tells the API server to skip the admission webhooks when a CEL `expression` is true. It
+    /// becomes a match condition called `name`.
     ///
-    /// Older servers call anyway, so it must hold only for requests that admission would allow unchanged.
+    /// Servers before Kubernetes 1.28 call the webhooks anyway, so the expression must hold only
+    /// for requests that admission would allow unchanged.
     pub fn needs_no_admission_if(mut self, name: &str, expression: &str) -> Self {
         self.exemptions
             .push((name.to_owned(), expression.to_owned()));

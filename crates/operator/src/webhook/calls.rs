@@ -1,4 +1,5 @@
-//! The calls in flight on one connection. A call lasts until the last of its reply has been written.
+//! Counts the calls in flight on one connection. A call lasts until the last byte of its reply has
+//! been written.
 
 use super::memory::Share;
 use bytes::Bytes;
@@ -9,6 +10,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
+/// Clones share the count.
 #[derive(Clone, Default)]
 pub(super) struct Calls {
     count: watch::Sender<usize>,
@@ -16,10 +18,13 @@ pub(super) struct Calls {
     unwritten: Arc<Mutex<Vec<Instant>>>,
 }
 
-/// Counts as in flight until it is dropped.
-pub(super) struct Call(Calls);
+/// One call, which counts as in flight until this is dropped.
+pub(super) struct Call {
+    calls: Calls,
+}
 
-/// Hyper drops this once it has written the bytes, and gives no other sign of that.
+/// Owns a reply's bytes. hyper drops it once it has written them, which is the only way to learn
+/// that it has.
 struct Outgoing {
     bytes: Vec<u8>,
     made: Instant,
@@ -30,17 +35,19 @@ struct Outgoing {
 impl Calls {
     pub(super) fn begin(&self) -> Call {
         self.count.send_modify(|count| *count += 1);
-        Call(self.clone())
+        Call {
+            calls: self.clone(),
+        }
     }
 
     pub(super) fn count(&self) -> watch::Receiver<usize> {
         self.count.subscribe()
     }
 
-    /// Ends when the caller has left a reply unread for too long.
+    /// Returns when the caller has left a reply unread for longer than `allowed`.
     pub(super) async fn reply_overdue(&self, allowed: Duration) {
         loop {
-            // A reply that is made during the sleep is due after it, so none needs a timer of its own.
+            // One timer serves all replies: any that is made during the sleep is due after it.
             let oldest = self.unwritten.lock().iter().min().copied();
             if oldest.is_some_and(|made| made.elapsed() >= allowed) {
                 return;
@@ -51,10 +58,10 @@ impl Calls {
 }
 
 impl Call {
-    /// A reply's body, which keeps the call and its memory until it is written.
+    /// Makes the body of the reply. The call and its share of memory last until that is written.
     pub(super) fn reply(self, bytes: Vec<u8>, share: Share) -> Bytes {
         let made = Instant::now();
-        self.0.unwritten.lock().push(made);
+        self.calls.unwritten.lock().push(made);
         Bytes::from_owner(Outgoing {
             bytes,
             made,
@@ -66,16 +73,16 @@ impl Call {
 
 impl Drop for Outgoing {
     fn drop(&mut self) {
-        let mut unwritten = self.call.0.unwritten.lock();
-        if let Some(place) = unwritten.iter().position(|made| *made == self.made) {
-            unwritten.swap_remove(place);
+        let mut unwritten = self.call.calls.unwritten.lock();
+        if let Some(index) = unwritten.iter().position(|made| *made == self.made) {
+            unwritten.swap_remove(index);
         }
     }
 }
 
 impl Drop for Call {
     fn drop(&mut self) {
-        self.0.count.send_modify(|count| *count -= 1);
+        self.calls.count.send_modify(|count| *count -= 1);
     }
 }
 

@@ -4,8 +4,8 @@ mod admission;
 mod body;
 mod calls;
 mod conversion;
+mod hook;
 mod limits;
-mod lock;
 mod memory;
 mod places;
 mod review;
@@ -14,8 +14,9 @@ mod server;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use routes::{Hook, Routes};
+pub(crate) use hook::Hook;
+pub(crate) use routes::Routes;
 pub(crate) use server::Server;
 
-use limits::{LIMITS, Limits};
+use limits::Limits;
 use review::{Rejection, Review};

@@ -1,16 +1,20 @@
-//! Which path does what, derived from the registered kinds.
+//! Takes a webhook call to the code that answers it. The paths derive from the registered kinds.
 
 use super::{
-    LIMITS, Limits, Rejection,
     admission::{self, Deletion, Progress},
     body::{self, Chunks},
     calls::Calls,
-    conversion, lock,
+    conversion,
+    hook::Hook,
+    limits::{LIMITS, Limits},
     memory::{Memory, Share},
+    review::Rejection,
 };
 use crate::{
-    MIGRATION_LOCK_PATH, Operator, describe,
+    messages::describe,
     metrics::Metrics,
+    migration::{Bypass, MIGRATION_LOCK_PATH, answer_lock},
+    operator::Operator,
     registration::{DeletionCheck, crd_name},
 };
 use bytes::Bytes;
@@ -30,83 +34,61 @@ use std::{
 use tokio::{sync::Semaphore, task::spawn_blocking};
 use tracing::debug;
 
-/// A reason may quote the request, which may be huge.
+/// A rejection's reason is cut to this length, since it may quote a huge request.
 const MAX_REASON_BYTES: usize = 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Hook {
-    Mutate,
-    Validate,
-    Convert,
-    Lock,
-}
-
-impl Hook {
-    pub(crate) fn verb(self) -> &'static str {
-        match self {
-            Self::Mutate => "mutate",
-            Self::Validate => "validate",
-            Self::Convert => "convert",
-            Self::Lock => "lock",
-        }
-    }
-
-    pub(crate) fn path(self, kind: &Kind) -> String {
-        if self == Self::Lock {
-            MIGRATION_LOCK_PATH.to_owned()
-        } else {
-            format!("/{}/{}", self.verb(), crd_name(kind))
-        }
-    }
-
-    fn review(self, kind: &Kind, controller: &str, body: &[u8]) -> Result<Progress, Rejection> {
-        let body = str::from_utf8(body).map_err(Rejection::malformed)?;
-        match self {
-            Self::Mutate => admission::mutate(kind, controller, body).map(Progress::Answered),
-            Self::Validate => admission::validate(kind, controller, body),
-            Self::Convert => conversion::convert(kind, body).map(Progress::Answered),
-            Self::Lock => lock::answer(body).map(Progress::Answered),
-        }
-    }
-}
-
 pub(crate) struct Routes {
-    by_path: HashMap<String, (Hook, Arc<Kind>)>,
-    /// By the name of the kind's CRD, each with the client that it reads through.
-    deletion_checks: HashMap<String, (DeletionCheck, Client)>,
-    controller: Arc<str>,
+    by_path: HashMap<String, Route>,
     pub(super) limits: Limits,
     pub(super) memory: Arc<Memory>,
     large_reviews: Arc<Semaphore>,
     metrics: Arc<Metrics>,
 }
 
+enum Route {
+    Kind(Hook, Arc<KindWebhooks>),
+    MigrationLock,
+}
+
+/// What the webhooks of one kind share.
+struct KindWebhooks {
+    kind: Arc<Kind>,
+    /// The field manager by which admission knows the controllers' own writes.
+    field_manager: String,
+    deletion_check: Option<DeletionCheck>,
+    /// For the deletion check to read other objects with.
+    client: Client,
+    migration_bypass: Bypass,
+}
+
 impl Routes {
     pub(crate) fn new(operator: &Operator, client: &Client, metrics: Arc<Metrics>) -> Self {
-        let mut routes = Self::within(LIMITS, operator, metrics);
-        for registration in &operator.registrations {
-            if let Some(check) = &registration.deletion_check {
-                routes.deletion_checks.insert(
-                    crd_name(&registration.kind),
-                    (check.clone(), client.clone()),
-                );
-            }
-        }
-        routes
+        Self::with_limits(LIMITS, operator, client, metrics)
     }
 
-    pub(super) fn within(limits: Limits, operator: &Operator, metrics: Arc<Metrics>) -> Self {
-        let kinds = operator
-            .registrations
-            .iter()
-            .map(|registration| &registration.kind);
-        let hooks = [Hook::Mutate, Hook::Validate, Hook::Convert, Hook::Lock];
+    pub(super) fn with_limits(
+        limits: Limits,
+        operator: &Operator,
+        client: &Client,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        let mut by_path = HashMap::from([(MIGRATION_LOCK_PATH.to_owned(), Route::MigrationLock)]);
+        for registration in &operator.registrations {
+            let kind = &registration.kind;
+            let webhooks = Arc::new(KindWebhooks {
+                kind: kind.clone(),
+                field_manager: operator.field_manager(),
+                deletion_check: registration.deletion_check.clone(),
+                client: client.clone(),
+                migration_bypass: Bypass::new(client.clone(), crd_name(kind)),
+            });
+            for hook in [Hook::Mutate, Hook::Validate, Hook::Convert] {
+                by_path.insert(hook.path(kind), Route::Kind(hook, webhooks.clone()));
+            }
+        }
+
         Self {
-            by_path: kinds
-                .flat_map(|kind| hooks.map(|hook| (hook.path(kind), (hook, kind.clone()))))
-                .collect(),
-            deletion_checks: HashMap::new(),
-            controller: operator.field_manager().into(),
+            by_path,
             limits,
             memory: Memory::new(limits),
             large_reviews: Arc::new(Semaphore::new(limits.large_reviews)),
@@ -114,6 +96,7 @@ impl Routes {
         }
     }
 
+    /// Answers one HTTP request. `calls` are those of its connection.
     pub(super) async fn respond(
         &self,
         calls: &Calls,
@@ -125,6 +108,7 @@ impl Routes {
         let call = calls.begin();
         let started = Instant::now();
         let mut chunks = chunks.fuse();
+
         let route = self.by_path.get(path);
         let answer = match route {
             None => Err(Rejection(
@@ -135,121 +119,168 @@ impl Routes {
                 StatusCode::METHOD_NOT_ALLOWED,
                 "webhooks take POST only".to_owned(),
             )),
-            Some((hook, kind)) => {
-                self.answer(*hook, kind.clone(), declared_bytes, &mut chunks)
-                    .await
-            }
+            Some(route) => self.answer(route, declared_bytes, &mut chunks).await,
         };
-        let (status, content_type, (bytes, share)) = match answer {
-            Ok(reply) => (StatusCode::OK, "application/json", reply),
+        let response = match answer {
+            Ok((reply, share)) => response(StatusCode::OK, call.reply(reply, share)),
             Err(Rejection(status, reason)) => {
                 // The reason may quote the request, so only the caller gets it.
                 debug!(%status, "rejected a webhook call");
-                let line = format!(
-                    "{}\n",
-                    &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)]
-                );
-                (
-                    status,
-                    "text/plain; charset=utf-8",
-                    (line.into_bytes(), self.memory.share()),
-                )
+                let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
+                let line = format!("{reason}\n").into_bytes();
+                response(status, call.reply(line, self.memory.share()))
             }
         };
+
+        let status = response.status();
         if !chunks.is_done() && status != StatusCode::REQUEST_TIMEOUT {
-            let call = calls.begin();
-            let allowed = self.limits.body;
-            tokio::spawn(async move {
-                body::discard(chunks, allowed).await;
-                drop(call);
-            });
+            self.discard_in_background(calls, chunks);
         }
         if route.is_some() {
             self.metrics
                 .webhook_served(path, status.as_u16(), started.elapsed());
         }
-
-        let mut response = Response::new(call.reply(bytes, share));
-        *response.status_mut() = status;
-        response
-            .headers_mut()
-            .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-        if status == StatusCode::METHOD_NOT_ALLOWED {
-            response
-                .headers_mut()
-                .insert(ALLOW, HeaderValue::from_static("POST"));
-        }
         response
     }
 
-    /// The reply, and the share of memory that covers it.
+    /// Reads the rest of a rejected request's body. A caller that is still sending would otherwise
+    /// see a reset in place of the reason.
+    fn discard_in_background(&self, calls: &Calls, chunks: impl Chunks) {
+        let call = calls.begin();
+        let time_limit = self.limits.body;
+        tokio::spawn(async move {
+            body::discard(chunks, time_limit).await;
+            drop(call);
+        });
+    }
+
+    /// Reads the body and answers it. Returns the reply, and the share of memory that covers it.
     async fn answer(
         &self,
-        hook: Hook,
-        kind: Arc<Kind>,
+        route: &Route,
         declared_bytes: Option<u64>,
         chunks: &mut impl Chunks,
     ) -> Result<(Vec<u8>, Share), Rejection> {
         let limits = &self.limits;
-        let controller = self.controller.clone();
+        let max_bytes = match route {
+            Route::Kind(Hook::Convert, _) => limits.conversion_bytes,
+            _ => limits.admission_bytes,
+        };
         let mut share = self.memory.share();
-        let max_bytes = if hook == Hook::Convert {
-            limits.conversion_bytes
-        } else {
-            limits.admission_bytes
-        };
         let body = body::read(chunks, declared_bytes, max_bytes, limits.body, &mut share).await?;
-        let is_small = body.len() <= limits.small_bytes;
-        let reviewed_kind = kind.clone();
-        let review = move || {
-            if hook == Hook::Convert {
-                // The reply is built beside the body, and is about as large.
-                share.resize(2 * body.len())?;
-            }
-            let review = AssertUnwindSafe(|| hook.review(&reviewed_kind, &controller, &body));
-            Ok::<_, Rejection>((catch_unwind(review).map_err(failed)??, share))
-        };
-        let (progress, mut share) = if is_small {
-            review()?
-        } else {
-            // The turn goes with the work, which runs on even if the caller hangs up.
-            let turn = self
-                .large_reviews
-                .clone()
-                .acquire_owned()
-                .await
-                .map_err(failed)?;
-            let work = spawn_blocking(move || {
-                let _turn = turn;
-                review()
-            });
-            work.await.map_err(failed)??
-        };
-        let reply = match progress {
-            Progress::Answered(reply) => reply,
-            Progress::Deleting(deletion) => {
-                deletion.answer(&kind, self.check_deletion(&kind, &deletion).await)?
-            }
+
+        let (reply, mut share) = match route {
+            Route::Kind(hook, webhooks) => self.answer_for(webhooks, *hook, body, share).await?,
+            Route::MigrationLock => (answer_lock(as_text(&body)?)?, share),
         };
         share.resize(reply.len())?;
         Ok((reply, share))
     }
 
-    async fn check_deletion(&self, kind: &Kind, deletion: &Deletion) -> Option<Fault> {
-        let (check, client) = self.deletion_checks.get(&crd_name(kind))?;
-        check(client.clone(), &deletion.stored)
-            .await
-            .unwrap_or_else(|error| {
-                let detail = format!(
-                    "cannot tell whether that is safe, so try again: {}",
-                    describe(&error)
-                );
-                Some(Fault::forbidden(Path::new("metadata"), detail))
+    async fn answer_for(
+        &self,
+        webhooks: &Arc<KindWebhooks>,
+        hook: Hook,
+        body: Vec<u8>,
+        mut share: Share,
+    ) -> Result<(Vec<u8>, Share), Rejection> {
+        if hook != Hook::Convert
+            && let Some(reply) = webhooks.migration_bypass.answer(as_text(&body)?).await
+        {
+            return Ok((reply, share));
+        }
+
+        let body_bytes = body.len();
+        let reviewer = webhooks.clone();
+        let (progress, share) = self
+            .run_review(body_bytes, move || {
+                if hook == Hook::Convert {
+                    // The reply is built beside the body, and is about as large.
+                    share.resize(2 * body_bytes)?;
+                }
+                Ok((reviewer.review(hook, as_text(&body)?)?, share))
             })
+            .await?;
+
+        let reply = match progress {
+            Progress::Answered(reply) => reply,
+            Progress::Deleting(deletion) => {
+                let refusal = webhooks.check_deletion(&deletion).await;
+                deletion.answer(&webhooks.kind, refusal)?
+            }
+        };
+        Ok((reply, share))
+    }
+
+    /// Runs a small review at once, and a large one on a blocking thread, so that it does not hold
+    /// up other calls. A panic in either costs only this call.
+    async fn run_review<T: Send + 'static>(
+        &self,
+        body_bytes: usize,
+        review: impl FnOnce() -> Result<T, Rejection> + Send + 'static,
+    ) -> Result<T, Rejection> {
+        if body_bytes <= self.limits.small_bytes {
+            return catch_unwind(AssertUnwindSafe(review)).map_err(panicked)?;
+        }
+
+        let permits = self.large_reviews.clone();
+        let permit = permits.acquire_owned().await.map_err(panicked)?;
+        let work = spawn_blocking(move || {
+            // The permit stays with the work, which runs on even if the caller hangs up.
+            let _permit = permit;
+            review()
+        });
+        work.await.map_err(panicked)?
     }
 }
 
-fn failed<E>(_: E) -> Rejection {
+impl KindWebhooks {
+    fn review(&self, hook: Hook, body: &str) -> Result<Progress, Rejection> {
+        let kind = &self.kind;
+        let controller = &self.field_manager;
+        match hook {
+            Hook::Mutate => admission::mutate(kind, controller, body).map(Progress::Answered),
+            Hook::Validate => admission::validate(kind, controller, body),
+            Hook::Convert => conversion::convert(kind, body).map(Progress::Answered),
+        }
+    }
+
+    /// Why the deletion must be refused, if it must. A check that fails refuses it too.
+    async fn check_deletion(&self, deletion: &Deletion) -> Option<Fault> {
+        let check = self.deletion_check.as_ref()?;
+        match check(self.client.clone(), &deletion.stored).await {
+            Ok(refusal) => refusal,
+            Err(error) => {
+                let cause = describe(&error);
+                let detail = format!("cannot tell whether that is safe, so try again: {cause}");
+                Some(Fault::forbidden(Path::new("metadata"), detail))
+            }
+        }
+    }
+}
+
+/// A review's reply is JSON, and a rejection's reason is plain text.
+fn response(status: StatusCode, body: Bytes) -> Response<Bytes> {
+    let content_type = match status {
+        StatusCode::OK => "application/json",
+        _ => "text/plain; charset=utf-8",
+    };
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    if status == StatusCode::METHOD_NOT_ALLOWED {
+        headers.insert(ALLOW, HeaderValue::from_static("POST"));
+    }
+    response
+}
+
+fn as_text(body: &[u8]) -> Result<&str, Rejection> {
+    str::from_utf8(body).map_err(Rejection::malformed)
+}
+
+fn panicked<E>(_error: E) -> Rejection {
     Rejection(
         StatusCode::INTERNAL_SERVER_ERROR,
         "the webhook panicked".to_owned(),

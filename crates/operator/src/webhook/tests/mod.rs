@@ -2,6 +2,7 @@
 
 mod client;
 mod connections;
+mod migration;
 mod reviews;
 mod rig;
 mod sizes;

@@ -4,12 +4,18 @@ use crate::{
     Operator, Registration,
     certificates::{ServingCertificate, crypto},
     metrics::Metrics,
-    webhook::{LIMITS, Limits, Routes, Server, memory::Memory},
+    webhook::{
+        Routes, Server,
+        limits::{LIMITS, Limits},
+        memory::Memory,
+    },
 };
+use http::{Request, Response};
+use kube::client::Body;
 use rustls::{RootCertStore, pki_types::PrivateKeyDer, sign::CertifiedKey};
 use serde_json::{Value, json};
 use slipway_core::{Conversion, Fault, Faults, Kind, Path};
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 use tokio::{
     net::TcpSocket,
     task::JoinHandle,
@@ -18,14 +24,10 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 mod v1 {
-    #[derive(
-        kube::CustomResource,
-        Clone,
-        Debug,
-        serde::Deserialize,
-        serde::Serialize,
-        schemars::JsonSchema,
-    )]
+    use schemars::JsonSchema;
+    use serde::{Deserialize, Serialize};
+
+    #[derive(kube::CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
     #[kube(group = "example.com", version = "v1", kind = "Note", namespaced)]
     pub(super) struct NoteSpec {
         words: Option<String>,
@@ -33,14 +35,10 @@ mod v1 {
 }
 
 mod v2 {
-    #[derive(
-        kube::CustomResource,
-        Clone,
-        Debug,
-        serde::Deserialize,
-        serde::Serialize,
-        schemars::JsonSchema,
-    )]
+    use schemars::JsonSchema;
+    use serde::{Deserialize, Serialize};
+
+    #[derive(kube::CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
     #[kube(group = "example.com", version = "v2", kind = "Note", namespaced)]
     pub(super) struct NoteSpec {
         pub(super) text: Option<String>,
@@ -51,14 +49,15 @@ pub(super) const MUTATE: &str = "/mutate/notes.example.com";
 pub(super) const VALIDATE: &str = "/validate/notes.example.com";
 pub(super) const CONVERT: &str = "/convert/notes.example.com";
 
-/// Sockets and HTTP/2 windows hold this much, so that a reply of [`LARGE`] bytes cannot be written until it is read.
+/// Sockets and HTTP/2 windows hold this much, so that a reply of [`LARGE`] bytes cannot be written
+/// until it is read.
 pub(super) const BUFFER_BYTES: u32 = 64 * 1024;
 pub(super) const LARGE: usize = 3_000_000;
 
 pub(super) const SHORT: Duration = Duration::from_millis(200);
 const NEVER: Duration = Duration::from_secs(3600);
 
-/// No time limit runs out but the one that a test shortens.
+/// Limits under which nothing times out. A test shortens the one timeout that it is about.
 pub(super) const PATIENT: Limits = Limits {
     handshake: NEVER,
     headers: NEVER,
@@ -79,23 +78,27 @@ pub(super) struct Rig {
 }
 
 impl Rig {
+    /// Starts a server that has no API server to ask.
     pub(super) fn start(limits: Limits) -> Self {
-        let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        let key = PrivateKeyDer::try_from(issued.signing_key.serialize_der()).unwrap();
-        let certificate = Arc::new(ServingCertificate::default());
-        let mut roots = RootCertStore::empty();
-        certificate
-            .set(CertifiedKey::from_der(vec![issued.cert.der().clone()], key, &crypto()).unwrap());
-        roots.add(issued.cert.der().clone()).unwrap();
+        let unreachable = tower::service_fn(|_: Request<Body>| async {
+            Err::<Response<Body>, _>(io::Error::other("there is no API server"))
+        });
+        Self::start_with(limits, &kube::Client::new(unreachable, "default"))
+    }
+
+    pub(super) fn start_with(limits: Limits, api_server: &kube::Client) -> Self {
+        let (certificate, roots) = self_signed();
 
         let socket = TcpSocket::new_v4().unwrap();
         socket.set_send_buffer_size(BUFFER_BYTES).unwrap();
         socket.set_recv_buffer_size(BUFFER_BYTES).unwrap();
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
         let address = socket.local_addr().unwrap();
+
         let stop = CancellationToken::new();
         let operator = Operator::new("notes").register(Registration::new(kind()));
-        let routes = Routes::within(limits, &operator, Arc::new(Metrics::new()));
+        let metrics = Arc::new(Metrics::new(operator.metric_prefix()));
+        let routes = Routes::with_limits(limits, &operator, api_server, metrics);
         let memory = routes.memory.clone();
         let server = Server::new(certificate, routes).unwrap();
         let leaving = server.leaving.clone();
@@ -119,32 +122,52 @@ impl Rig {
     }
 }
 
+/// A certificate for loopback, and roots that trust it.
+fn self_signed() -> (Arc<ServingCertificate>, RootCertStore) {
+    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let key = PrivateKeyDer::try_from(issued.signing_key.serialize_der()).unwrap();
+    let chain = vec![issued.cert.der().clone()];
+    let certificate = Arc::new(ServingCertificate::default());
+    certificate.set(CertifiedKey::from_der(chain, key, &crypto()).unwrap());
+
+    let mut roots = RootCertStore::empty();
+    roots.add(issued.cert.der().clone()).unwrap();
+    (certificate, roots)
+}
+
 fn kind() -> Kind {
-    let default = |note: &mut v2::Note, _: Option<&v2::Note>| {
-        note.spec.text.get_or_insert("blank".to_owned());
-    };
-    let validate = |note: &v2::Note, faults: &mut Faults| match note.spec.text.as_deref() {
-        Some("rude") => faults.refuse(Fault::forbidden(Path::new("spec.text"), "must be polite")),
-        Some("panic") => panic!("a deliberate panic"),
-        _ => {}
-    };
-    let kind = Kind::stored_as::<v2::Note>()
-        .defaulter(default)
-        .validator(validate);
-    kind.also_serves::<v1::Note>(Conversion::new().moved("spec.words", "spec.text"))
+    Kind::stored_as::<v2::Note>()
+        .defaulter(default_note)
+        .validator(validate_note)
+        .also_serves::<v1::Note>(Conversion::new().moved("spec.words", "spec.text"))
         .build()
 }
 
+fn default_note(note: &mut v2::Note, _stored: Option<&v2::Note>) {
+    note.spec.text.get_or_insert("blank".to_owned());
+}
+
+fn validate_note(note: &v2::Note, faults: &mut Faults) {
+    match note.spec.text.as_deref() {
+        Some("rude") => faults.refuse(Fault::forbidden(Path::new("spec.text"), "must be polite")),
+        Some("panic") => panic!("a deliberate panic"),
+        _ => {}
+    }
+}
+
+/// A Note at v1, which is not the stored version.
 pub(super) fn note(spec: Value) -> Value {
     json!({"apiVersion": "example.com/v1", "kind": "Note", "metadata": {"name": "a"}, "spec": spec})
 }
 
+/// An AdmissionReview for the creation of `object`.
 pub(super) fn admission(object: Value) -> String {
     let request = json!({"uid": "u", "operation": "CREATE", "object": object});
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
         .to_string()
 }
 
+/// A ConversionReview of one object, to the API version `to`.
 pub(super) fn conversion(object: Value, to: &str) -> String {
     list_conversion(&[object], to)
 }
@@ -167,6 +190,7 @@ pub(super) async fn soon<T>(future: impl IntoFuture<Output = T>) -> T {
         .expect("gave up waiting")
 }
 
+/// Polls until a condition holds.
 pub(super) async fn until(mut holds: impl AsyncFnMut() -> bool) {
     soon(async {
         while !holds().await {
