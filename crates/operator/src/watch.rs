@@ -9,7 +9,9 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 
-/// Watches by name, so that RBAC can grant this object alone.
+/// Yields at the start, and whenever the object may have changed. Errors are retried in silence.
+///
+/// It watches by name, so that RBAC can grant this object alone.
 pub(crate) fn changes(
     api: Api<PartialObjectMeta<DynamicObject>>,
     name: &str,
@@ -19,6 +21,6 @@ pub(crate) fn changes(
         .fields(&format!("metadata.name={name}"));
     watcher::watcher(api, config)
         .default_backoff()
-        .filter_map(async |event| event.ok().map(drop))
+        .filter_map(async |event| event.is_ok().then_some(()))
         .boxed()
 }
