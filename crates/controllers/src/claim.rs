@@ -1,8 +1,12 @@
-//! Which provider an object belongs to.
+//! Which provider serves a Machine or a Cluster.
+//!
+//! The first running provider that recognises the object's configuration *claims* it. The claim is
+//! recorded in an annotation, and decides from then on.
 
 use crate::{metadata::namespace_of, report::Wait};
 use kube::{ResourceExt, api::ObjectMeta};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use slipway_api::{
     v1beta1::{self, MachineClass},
     well_known::annotation,
@@ -14,45 +18,51 @@ use std::{sync::Arc, time::Duration};
 
 /// The reason for a configuration that its provider cannot use.
 pub(crate) const INVALID_CONFIGURATION: &str = "InvalidConfiguration";
-/// A provider should report progress and not wait. One that hangs gets its worker taken back.
+/// A provider should report progress instead of waiting. This frees the worker if one hangs.
 const CALL_TIMEOUT: Duration = Duration::from_secs(300);
-/// A claim copies its configuration only if the object's annotations then stay within this, of the 256 KiB allowed.
+/// A claim includes the configuration only if the object's annotations then stay within this size.
+/// The API server allows 256 KiB.
 const MAX_ANNOTATION_BYTES: usize = 192 * 1024;
 
-/// Recorded before the first call to a provider, so that deletion survives a changed spec or a deleted class.
+/// The provider that serves an object, and the configuration that it was given.
+///
+/// It is recorded before the first call to the provider, so that the object can still be deleted
+/// after its spec has changed or its MachineClass is gone.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Claim {
     pub(crate) provider: String,
     pub(crate) config: Opaque,
 }
 
-/// A claim as its annotation holds it.
+/// A claim as its annotation stores it. Without a configuration, the one in the spec applies.
 #[derive(Deserialize)]
-struct Record {
+struct StoredClaim {
     provider: String,
     config: Option<Opaque>,
 }
 
+/// How an object relates to the providers that this manager runs.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Binding {
+    /// The claim is recorded, and its provider is running.
     Claimed(Claim),
     /// A running provider wants it, and that is not recorded yet.
     Claimable(Claim),
     /// A running provider would want it, but cannot use its configuration.
     Invalid(String),
-    /// It was claimed, but not in a way that this manager can act on.
+    /// It is claimed, but the record is damaged or the provider is not running.
     Stranded(Wait),
+    /// Its configuration is in a MachineClass that cannot be read.
     MissingClass(Wait),
-    /// None of our providers wants it. `is_foreign` means that the admin has said whose it is.
-    Unclaimed {
-        is_foreign: bool,
-    },
+    /// None of our providers wants it. `is_foreign` means that its kind of configuration is one of
+    /// the settings' `foreign_providers`.
+    Unclaimed { is_foreign: bool },
 }
 
 impl Claim {
     /// The claim on an object with this provider spec. `None` if it has none, or a damaged one.
     pub(crate) fn of(object: &impl ResourceExt, spec: &v1beta1::Provider) -> Option<Self> {
-        let record: Record =
+        let record: StoredClaim =
             serde_json::from_str(object.annotations().get(annotation::CLAIM)?).ok()?;
         Some(Self {
             provider: record.provider,
@@ -60,38 +70,35 @@ impl Claim {
         })
     }
 
-    /// A configuration that is too large for the annotation goes into the spec, where admission then guards it.
+    /// Writes the claim into its annotation. A configuration that is too large for that goes into
+    /// the spec, where admission then keeps it from changing.
     pub(crate) fn record(&self, metadata: &mut ObjectMeta, spec: &mut v1beta1::Provider) {
         let annotations = metadata.annotations.get_or_insert_default();
-        annotations.insert(
-            annotation::CLAIM.to_owned(),
-            serde_json::json!(self).to_string(),
-        );
-        if annotations
+        annotations.insert(annotation::CLAIM.to_owned(), json!(self).to_string());
+
+        let size: usize = annotations
             .iter()
             .map(|(key, value)| key.len() + value.len())
-            .sum::<usize>()
-            > MAX_ANNOTATION_BYTES
-        {
-            annotations.insert(
-                annotation::CLAIM.to_owned(),
-                serde_json::json!({"provider": self.provider}).to_string(),
-            );
+            .sum();
+        if size > MAX_ANNOTATION_BYTES {
+            let without_config = json!({"provider": self.provider});
+            annotations.insert(annotation::CLAIM.to_owned(), without_config.to_string());
             spec.config = Some(self.config.clone());
         }
     }
 
+    /// The provider that the claim names, if it is running.
     pub(crate) fn provider<'a, P: Provider + ?Sized>(
         &self,
         running: &'a [Arc<P>],
     ) -> Result<&'a P, Error> {
-        let provider = running
-            .iter()
-            .find(|provider| provider.name() == self.provider)
-            .map(Arc::as_ref);
-        provider.ok_or_else(|| {
-            Error::retryable(format!("the provider {:?} is not running", self.provider))
-        })
+        let name = &self.provider;
+        match running.iter().find(|provider| provider.name() == name) {
+            Some(provider) => Ok(provider),
+            None => Err(Error::retryable(format!(
+                "the provider {name:?} is not running"
+            ))),
+        }
     }
 }
 
@@ -112,65 +119,68 @@ impl Binding {
                 Err(error) => Self::Stranded(Wait::new("ProviderNotRunning", error.to_string())),
             };
         }
-        let config = match resolve(namespace_of(object), spec, classes) {
+
+        let config = match resolve_config(namespace_of(object), spec, classes) {
             Ok(Some(config)) => config,
             Ok(None) => return Self::Unclaimed { is_foreign: false },
             Err(message) => return Self::MissingClass(Wait::new("WaitingForClass", message)),
         };
-        let is_foreign = !foreign_kinds.is_empty()
-            && config
-                .kind()
-                .is_some_and(|kind| foreign_kinds.contains(&kind));
-        match running
-            .iter()
-            .find(|provider| !is_foreign && provider.claims(&config))
+        if config
+            .kind()
+            .is_some_and(|kind| foreign_kinds.contains(&kind))
         {
-            Some(provider) => match provider.accepts(&config) {
-                Ok(()) => Self::Claimable(Claim {
-                    provider: provider.name().to_owned(),
-                    config,
-                }),
-                Err(error) => Self::Invalid(error.to_string()),
-            },
-            None => Self::Unclaimed { is_foreign },
+            return Self::Unclaimed { is_foreign: true };
+        }
+        let Some(provider) = running.iter().find(|provider| provider.claims(&config)) else {
+            return Self::Unclaimed { is_foreign: false };
+        };
+        match provider.accepts(&config) {
+            Ok(()) => Self::Claimable(Claim {
+                provider: provider.name().to_owned(),
+                config,
+            }),
+            Err(error) => Self::Invalid(error.to_string()),
         }
     }
 }
 
-fn resolve(
+/// The inline configuration if there is one, or else that of the MachineClass.
+fn resolve_config(
     namespace: &str,
     spec: &v1beta1::Provider,
     classes: &Cache<MachineClass>,
 ) -> Result<Option<Opaque>, String> {
-    let (None, Some(name)) = (&spec.config, spec.class_name()) else {
+    if spec.config.is_some() {
         return Ok(spec.config.clone());
+    }
+    let Some(name) = spec.class_name() else {
+        return Ok(None);
     };
-    let elsewhere = spec
-        .class_ref
-        .iter()
-        .flat_map(|class| &class.object.namespace);
-    if let Some(other) = elsewhere
-        .into_iter()
-        .find(|other| !other.is_empty() && *other != namespace)
+    if let Some(reference) = &spec.class_ref
+        && let Some(other) = &reference.object.namespace
+        && !other.is_empty()
+        && other != namespace
     {
         return Err(format!(
             "a MachineClass must be in this namespace, not in {other:?}"
         ));
     }
-    let class = classes
-        .get(&Key::new(namespace, name))
-        .ok_or_else(|| format!("there is no MachineClass {name:?}"))?;
-    Ok(class.spec.config.clone())
+    match classes.get(&Key::new(namespace, name)) {
+        Some(class) => Ok(class.spec.config.clone()),
+        None => Err(format!("there is no MachineClass {name:?}")),
+    }
 }
 
-/// Makes one call to a provider, if this manager still leads.
+/// Makes one call to a provider, with a time limit, if this manager is still the leader.
 pub(crate) async fn call<T>(
     writer: &Writer,
     call: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Error> {
     writer.require_lease()?;
-    let too_slow = |_| Error::retryable(format!("the provider did not answer in {CALL_TIMEOUT:?}"));
-    tokio::time::timeout(CALL_TIMEOUT, call)
-        .await
-        .map_err(too_slow)?
+    match tokio::time::timeout(CALL_TIMEOUT, call).await {
+        Ok(result) => result,
+        Err(_elapsed) => Err(Error::retryable(format!(
+            "the provider did not answer in {CALL_TIMEOUT:?}"
+        ))),
+    }
 }

@@ -15,6 +15,7 @@ pub(crate) fn now() -> Timestamp {
     at(1000)
 }
 
+/// Applies a JSON merge patch.
 pub(crate) fn merged(mut base: Value, patch: Value) -> Value {
     json_patch::merge(&mut base, &patch);
     base
@@ -22,14 +23,22 @@ pub(crate) fn merged(mut base: Value, patch: Value) -> Value {
 
 /// An object whose UID is its name.
 pub(crate) fn object<K: DeserializeOwned>(name: &str, fields: Value) -> K {
-    let metadata = json!({"name": name, "namespace": "ns", "uid": name, "generation": 1, "creationTimestamp": at(0)});
-    serde_json::from_value(merged(json!({"metadata": metadata, "spec": {}}), fields)).unwrap()
+    let metadata = json!({
+        "name": name,
+        "namespace": "ns",
+        "uid": name,
+        "generation": 1,
+        "creationTimestamp": at(0),
+    });
+    let base = json!({"metadata": metadata, "spec": {}});
+    serde_json::from_value(merged(base, fields)).unwrap()
 }
 
 /// The fields of a set or a deployment that selects `pool: a`.
 pub(crate) fn pool(replicas: i32, version: &str) -> Value {
     let template = json!({"metadata": {"labels": {"pool": "a"}}, "spec": {"version": version}});
-    json!({"spec": {"replicas": replicas, "selector": {"matchLabels": {"pool": "a"}}, "template": template}})
+    let selector = json!({"matchLabels": {"pool": "a"}});
+    json!({"spec": {"replicas": replicas, "selector": selector, "template": template}})
 }
 
 pub(crate) fn annotated(key: &str, value: &str) -> Value {
@@ -44,12 +53,13 @@ pub(crate) fn condition(type_: &str, status: &str, reason: &str, since: i64) -> 
     json!({"type": type_, "status": status, "reason": reason, "lastTransitionTime": at(since)})
 }
 
-/// A pool's Machines, one per letter: available, unready, failed, unknown (`?`), protected or being deleted.
+/// A pool's Machines, one for each letter. A later Machine is an older one.
 ///
-/// A capital is marked.
+/// The letters are `a` for available, `u` for unready, `f` for failed, `?` for unknown, `p` for
+/// protected and `d` for being deleted. A capital has the `delete-machine` annotation.
 pub(crate) fn machines(prefix: &str, letters: &str) -> Vec<Arc<Machine>> {
-    let machine = |(index, letter): (usize, char)| {
-        let ready = |status| json!({"status": {"conditions": [condition("Ready", status, "", 0)]}});
+    let mut machines = Vec::new();
+    for (index, letter) in letters.chars().enumerate() {
         let state = match letter.to_ascii_lowercase() {
             'a' => ready("True"),
             'p' => merged(ready("True"), annotated("cluster.k8s.io/protect", "")),
@@ -64,10 +74,12 @@ pub(crate) fn machines(prefix: &str, letters: &str) -> Vec<Arc<Machine>> {
             "annotations": {"cluster.k8s.io/delete-machine": mark},
             "creationTimestamp": at(100 - index as i64),
         });
-        Arc::new(object(
-            &format!("{prefix}{index}"),
-            merged(state, json!({"metadata": metadata})),
-        ))
-    };
-    letters.chars().enumerate().map(machine).collect()
+        let fields = merged(state, json!({"metadata": metadata}));
+        machines.push(Arc::new(object(&format!("{prefix}{index}"), fields)));
+    }
+    machines
+}
+
+fn ready(status: &str) -> Value {
+    json!({"status": {"conditions": [condition("Ready", status, "", 0)]}})
 }

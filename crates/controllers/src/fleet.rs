@@ -1,4 +1,7 @@
-//! The caches that the controllers share, and the ways from one object to another.
+//! The caches that the controllers share, and the lookups from one object to another.
+//!
+//! The caches change while a reconcile runs. One lookup shows one moment, but two lookups may show
+//! different moments, even in the same cache. Where results must agree, derive them from one.
 
 use crate::{
     debounce::{self, COALESCE},
@@ -6,34 +9,41 @@ use crate::{
     namespaces::Namespaces,
     ownership::{controller_key, controller_of},
     placement::{self, Placement},
-    protection::{is_confirmed, is_protected},
+    report::count,
 };
 use kube::{Resource, ResourceExt};
 use slipway_api::{
     v1beta1::{Cluster, Machine, MachineClass, MachineDeployment, MachineSet, MachineTemplate},
-    well_known::annotation,
+    well_known::annotation::{CONFIRM_DELETION, PAUSED, PROTECT},
 };
 use slipway_core::has_marker;
 use slipway_operator::{Cache, Cached, Context, Index, Key, Queue};
 use std::sync::Arc;
 
-const BY_REMOTE_CLUSTER: Index<Machine> = Index::new("remote-cluster", |machine| {
-    let cluster = Placement::of(machine)
-        .filter(|placement| placement.remote)
-        .and_then(|placement| placement.cluster);
-    Vec::from_iter(cluster.map(|name| Key::new(namespace_of(machine), &name).to_string()))
-});
+/// The Machines whose Nodes join a workload cluster, by that Cluster's key.
+const BY_REMOTE_CLUSTER: Index<Machine> =
+    Index::new("remote-cluster", |machine| match Placement::of(machine) {
+        Some(Placement {
+            cluster: Some(name),
+            remote: true,
+        }) => vec![Key::new(namespace_of(machine), &name).to_string()],
+        _ => Vec::new(),
+    });
 
-const DELETING_BY_SET: Index<Machine> = Index::new("deleting", |machine| {
-    let owner = controller_of(machine).filter(|_| is_deleting(machine));
-    Vec::from_iter(owner.map(|owner| format!("{}/{}", namespace_of(machine), owner.uid)))
-});
+/// The Machines that are not being deleted, by their controller.
+const ACTIVE_BY_CONTROLLER: Index<Machine> =
+    Index::new("active", |machine| match controller_of(machine) {
+        Some(owner) if !is_deleting(machine) => vec![owner_id(namespace_of(machine), &owner.uid)],
+        _ => Vec::new(),
+    });
 
+/// The caches of Clusters, pools and Machines. Clones share them.
 #[derive(Clone)]
 pub(crate) struct Fleet {
     pub(crate) clusters: Cache<Cluster>,
     pub(crate) deployments: Cache<MachineDeployment>,
     pub(crate) sets: Cache<MachineSet>,
+    /// This cache is packed, so every read decodes a Machine. Use keys where they are enough.
     pub(crate) machines: Cache<Machine>,
     pub(crate) classes: Cache<MachineClass>,
     pub(crate) namespaces: Namespaces,
@@ -60,32 +70,37 @@ impl Fleet {
     }
 
     pub(crate) fn cluster_of_set(&self, set: &MachineSet) -> Option<String> {
-        self.cluster_of_pool(set, &set.spec.template, || self.family_of(set))
+        placement::cluster_of_pool(
+            set,
+            &set.spec.template,
+            || self.placement_of_machines(&self.family_of(set)),
+            || self.only_cluster(namespace_of(set)),
+        )
     }
 
     pub(crate) fn cluster_of_deployment(&self, deployment: &MachineDeployment) -> Option<String> {
-        self.cluster_of_pool(deployment, &deployment.spec.template, || {
-            children(&self.sets, deployment)
-        })
+        placement::cluster_of_pool(
+            deployment,
+            &deployment.spec.template,
+            || self.placement_of_machines(&children(&self.sets, deployment)),
+            || self.only_cluster(namespace_of(deployment)),
+        )
     }
 
-    fn cluster_of_pool(
-        &self,
-        pool: &impl Resource,
-        template: &MachineTemplate,
-        sets: impl FnOnce() -> Vec<Arc<MachineSet>>,
-    ) -> Option<String> {
-        let only_cluster = || self.only_cluster(namespace_of(pool));
-        placement::cluster_of_pool(pool, template, || self.placement_in(&sets()), only_cluster)
+    /// The first placement that a Machine of these sets has on record.
+    fn placement_of_machines(&self, sets: &[Arc<MachineSet>]) -> Option<Placement> {
+        for set in sets {
+            for machine in self.machines.each(child_keys(&self.machines, &**set)) {
+                if let Some(placement) = Placement::of(&*machine) {
+                    return Some(placement);
+                }
+            }
+        }
+        None
     }
 
-    pub(crate) fn placement_in(&self, sets: &[Arc<MachineSet>]) -> Option<Placement> {
-        sets.iter()
-            .flat_map(|set| self.machines.each(child_keys(&self.machines, &**set)))
-            .find_map(|machine| Placement::of(&*machine))
-    }
-
-    /// What an unlabelled pool records, so that it stays in its Cluster while it is scaled to zero.
+    /// The placement that a pool without a Cluster label records, so that it stays in its Cluster
+    /// while it is scaled to zero. `sets` are those that hold its Machines.
     pub(crate) fn placement_to_record(
         &self,
         pool: &impl Resource,
@@ -95,131 +110,145 @@ impl Fleet {
         if placement::pool_label(pool, template).is_some() {
             return None;
         }
-        // An empty pool that was in no Cluster is free to join the first that comes.
-        self.placement_in(sets)
-            .or_else(|| Placement::of(pool).filter(|placement| placement.cluster.is_some()))
+        if let Some(placement) = self.placement_of_machines(sets) {
+            return Some(placement);
+        }
+        // An empty pool that was in no Cluster is free to join the first that is created.
+        Placement::of(pool).filter(|placement| placement.cluster.is_some())
     }
 
-    pub(crate) fn only_cluster(&self, namespace: &str) -> Option<String> {
+    fn only_cluster(&self, namespace: &str) -> Option<String> {
         placement::only_cluster(&self.clusters.in_namespace(namespace))
     }
 
-    /// Whether the Cluster is known to have had an API server of its own, whatever has become of its Secret.
-    pub(crate) fn is_remote(&self, cluster: &Key) -> bool {
-        self.clusters
-            .get(cluster)
-            .is_some_and(|it| Placement::is_remote(&*it))
-            || self.has_remote_machines(cluster)
+    /// Whether the Cluster is known to have had an API server of its own, even if its kubeconfig
+    /// Secret is gone.
+    pub(crate) fn is_remote(&self, key: &Key) -> bool {
+        let cluster = self.clusters.get(key);
+        cluster.as_deref().is_some_and(Placement::is_remote) || self.has_remote_machines(key)
     }
 
     pub(crate) fn has_remote_machines(&self, cluster: &Key) -> bool {
-        !self
+        let machines = self
             .machines
-            .find_keys(&BY_REMOTE_CLUSTER, &cluster.to_string())
-            .is_empty()
+            .find_keys(&BY_REMOTE_CLUSTER, &cluster.to_string());
+        !machines.is_empty()
     }
 
-    /// How many of the set's Machines are not being deleted.
+    /// How many of the set's Machines are not being deleted. It decodes none of them.
     pub(crate) fn staying_in(&self, set: &MachineSet) -> usize {
-        let deleting = self.machines.find_keys(
-            &DELETING_BY_SET,
-            &format!("{}/{}", namespace_of(set), uid_of(set)),
-        );
-        child_keys(&self.machines, set)
-            .len()
-            .saturating_sub(deleting.len())
+        let set = owner_id(namespace_of(set), uid_of(set));
+        self.machines.find_keys(&ACTIVE_BY_CONTROLLER, &set).len()
     }
 
     /// The sets of the same deployment, this one among them.
     pub(crate) fn family_of(&self, set: &MachineSet) -> Vec<Arc<MachineSet>> {
         match controller_of(set) {
-            Some(owner) => controlled_by(&self.sets, namespace_of(set), &owner.uid),
-            None => Vec::from_iter(self.sets.get(&Key::of(set))),
+            Some(owner) => {
+                let deployment = owner_id(namespace_of(set), &owner.uid);
+                self.sets.find(&by_controller(), &deployment)
+            }
+            None => self.sets.each([Key::of(set)]).collect(),
         }
     }
 
-    /// Finding a pool's Cluster may take a look at its Machines, so `cluster` is asked only where one is paused.
+    /// Whether the object or its Cluster has the `paused` annotation.
+    ///
+    /// Finding a pool's Cluster may mean decoding its Machines, so `cluster_name` is called only if
+    /// some Cluster of the namespace is paused.
     pub(crate) fn is_paused(
         &self,
         object: &impl Resource,
-        cluster: impl FnOnce() -> Option<String>,
+        cluster_name: impl FnOnce() -> Option<String>,
     ) -> bool {
+        if is_paused(object) {
+            return true;
+        }
         let mut paused = self.clusters.in_namespace(namespace_of(object));
         paused.retain(|cluster| is_paused(&**cluster));
-        let is_among = |name: String| paused.iter().any(|cluster| cluster.name_any() == name);
-        is_paused(object) || (!paused.is_empty() && cluster().is_some_and(is_among))
+        if paused.is_empty() {
+            return false;
+        }
+        cluster_name().is_some_and(|name| paused.iter().any(|cluster| cluster.name_any() == name))
     }
 
-    /// Queues objects whose reconcile may look at every Machine.
+    /// Queues objects whose reconcile may read every Machine, after a debounce to match.
     pub(crate) fn queue_surveys(&self, queue: &Queue, keys: impl IntoIterator<Item = Key>) {
-        keys.into_iter()
-            .for_each(|key| queue.add_after(key, debounce::for_looking_at(self.machines.count())));
+        let delay = debounce::for_scan(count(self.machines.count()));
+        for key in keys {
+            queue.add_after(key, delay);
+        }
     }
 
-    /// Queues a namespace's objects when a Cluster there comes, goes, or is paused, resumed or protected.
+    /// Queues a namespace's objects whenever a Cluster there is created or removed, or changes its
+    /// [deletion markers](deletion_markers).
     pub(crate) fn follow_clusters<K: Cached>(&self, cache: &Cache<K>, queue: &Queue) {
         let cache = cache.clone();
         let queue = queue.clone();
         self.clusters.on_change(move |old, new| {
-            if let Some(cluster) = new.or(old).filter(|_| old.map(holds) != new.map(holds)) {
+            if old.map(deletion_markers) != new.map(deletion_markers)
+                && let Some(cluster) = new.or(old)
+            {
                 queue_namespace(&queue, &cache, namespace_of(cluster));
             }
         });
     }
 }
 
-/// Queues a namespace's objects when a pool there starts or stops holding up the deletion of what is under it.
-pub(crate) fn follow_holds<Pool: Cached, K: Cached>(
-    pools: &Cache<Pool>,
+/// Queues a namespace's objects whenever a pool there gains or loses one of the
+/// [deletion markers](deletion_markers).
+pub(crate) fn follow_holds<P: Cached, K: Cached>(
+    pools: &Cache<P>,
     cache: &Cache<K>,
     queue: &Queue,
 ) {
     let cache = cache.clone();
     let queue = queue.clone();
     pools.on_change(move |old, new| {
-        let has_changed = old.map(holds).unwrap_or_default() != new.map(holds).unwrap_or_default();
-        if let Some(pool) = new.or(old).filter(|_| has_changed) {
+        let before = old.map(deletion_markers).unwrap_or_default();
+        let after = new.map(deletion_markers).unwrap_or_default();
+        if before != after
+            && let Some(pool) = new.or(old)
+        {
             queue_namespace(&queue, &cache, namespace_of(pool));
         }
     });
 }
 
-/// The annotations by which an object decides over deletions below it.
-fn holds(object: &impl Resource) -> [bool; 3] {
-    [
-        is_paused(object),
-        is_protected(object),
-        is_confirmed(object),
-    ]
+/// Which of the annotations the object has that block or allow deletions below it.
+fn deletion_markers(object: &impl Resource) -> [bool; 3] {
+    [PAUSED, PROTECT, CONFIRM_DELETION].map(|marker| has_marker(object, marker))
 }
 
+/// Whether the object itself has the `paused` annotation.
 pub(crate) fn is_paused(object: &impl Resource) -> bool {
-    has_marker(object, annotation::PAUSED)
+    has_marker(object, PAUSED)
 }
 
+/// Queues these objects after the usual debounce.
 pub(crate) fn queue_all<K: Resource>(queue: &Queue, objects: impl IntoIterator<Item = Arc<K>>) {
-    objects
-        .into_iter()
-        .for_each(|object| queue.add_after(Key::of(&*object), COALESCE));
+    for object in objects {
+        queue.add_after(Key::of(&*object), COALESCE);
+    }
 }
 
+/// Queues all of a namespace's objects after the usual debounce.
 pub(crate) fn queue_namespace<K: Cached>(queue: &Queue, cache: &Cache<K>, namespace: &str) {
-    cache
-        .keys_in(namespace)
-        .into_iter()
-        .for_each(|key| queue.add_after(key, COALESCE));
+    for key in cache.keys_in(namespace) {
+        queue.add_after(key, COALESCE);
+    }
 }
 
 /// The objects that `owner` controls.
 pub(crate) fn children<K: Cached>(cache: &Cache<K>, owner: &impl Resource) -> Vec<Arc<K>> {
-    controlled_by(cache, namespace_of(owner), uid_of(owner))
+    let owner = owner_id(namespace_of(owner), uid_of(owner));
+    cache.find(&by_controller(), &owner)
 }
 
+/// The keys of [`children`].
 pub(crate) fn child_keys<K: Cached>(cache: &Cache<K>, owner: &impl Resource) -> Vec<Key> {
-    cache.find_keys(
-        &by_controller(),
-        &format!("{}/{}", namespace_of(owner), uid_of(owner)),
-    )
+    let owner = owner_id(namespace_of(owner), uid_of(owner));
+    cache.find_keys(&by_controller(), &owner)
 }
 
 /// The objects of a namespace that have no controller.
@@ -227,7 +256,8 @@ pub(crate) fn orphans<K: Cached>(
     cache: &Cache<K>,
     namespace: &str,
 ) -> impl Iterator<Item = Arc<K>> {
-    let keys = cache.find_keys(&by_controller(), &format!("{namespace}/"));
+    let keys = cache.find_keys(&by_controller(), &owner_id(namespace, ""));
+    // An object may be adopted between the lookup of its key and the read.
     cache
         .each(keys)
         .filter(|object| controller_of(&**object).is_none())
@@ -235,23 +265,21 @@ pub(crate) fn orphans<K: Cached>(
 
 /// The object's controller, if it is a `K` that still exists.
 pub(crate) fn parent<K: Cached>(cache: &Cache<K>, object: &impl Resource) -> Option<Arc<K>> {
-    let uid = &controller_of(object)?.uid;
-    cache
-        .get(&controller_key::<K>(object)?)
-        .filter(|owner| uid_of(&**owner) == uid)
+    let reference = controller_of(object)?;
+    let owner = cache.get(&controller_key::<K>(object)?)?;
+    (uid_of(&*owner) == reference.uid).then_some(owner)
 }
 
-fn controlled_by<K: Cached>(cache: &Cache<K>, namespace: &str, uid: &str) -> Vec<Arc<K>> {
-    cache.find(&by_controller(), &format!("{namespace}/{uid}"))
-}
-
-/// The namespace is part of the index, or a forged reference could reach into another one.
+/// Objects by their controller. Those that have none are filed under an empty UID.
 fn by_controller<K: Cached>() -> Index<K> {
     Index::new("controller", |object| {
-        vec![format!(
-            "{}/{}",
-            namespace_of(object),
-            controller_of(object).map_or("", |owner| &owner.uid)
-        )]
+        let uid = controller_of(object).map_or("", |owner| &owner.uid);
+        vec![owner_id(namespace_of(object), uid)]
     })
+}
+
+/// An owner as the indexes name it. The namespace is part of that, or a forged owner reference
+/// could make an object the child of an owner in another namespace.
+fn owner_id(namespace: &str, uid: &str) -> String {
+    format!("{namespace}/{uid}")
 }

@@ -1,6 +1,11 @@
-//! The controllers for Clusters, Machines, MachineSets, MachineDeployments, MachineHealthChecks and ClusterAddons.
+//! The controllers for Clusters, Machines, MachineSets, MachineDeployments, MachineHealthChecks,
+//! ClusterAddons and Hosts.
 //!
-//! Each one observes the caches, computes a plan with a pure function, and executes it. The rules are in the plans.
+//! A controller works in three steps. It *observes* the caches, computes a *plan* with a pure
+//! function, and *executes* that plan, which is the only step that writes. To learn the rules of a
+//! kind, read its `plan.rs`.
+//!
+//! [`operator`] puts the controllers together with their webhooks and permissions:
 //!
 //! ```no_run
 //! use slipway_controllers::{Settings, operator};
@@ -9,7 +14,8 @@
 //! # async fn example(config: kube::Config) -> Result<(), slipway_operator::ManagerError> {
 //! let mut settings = Settings::default();
 //! settings.providers = Simulated::add_to(settings.providers);
-//! operator(settings).run(config, Default::default(), std::future::pending()).await
+//! let shutdown = std::future::pending();
+//! operator(settings).run(config, Default::default(), shutdown).await
 //! # }
 //! ```
 
@@ -20,6 +26,7 @@ mod cluster;
 mod crds;
 mod deadline;
 mod debounce;
+mod delete_priority;
 mod deletion_request;
 mod fleet;
 mod health_check;
@@ -36,13 +43,14 @@ pub mod overview;
 mod ownership;
 mod placement;
 mod pool;
+mod priority;
 mod protection;
 mod registration;
 mod removal;
 mod report;
 pub mod rollout;
+mod settings;
 mod skew;
-mod standing;
 mod version;
 mod workloads;
 
@@ -52,5 +60,6 @@ mod fixtures;
 mod simulation;
 
 pub use kube;
-pub use registration::{Settings, operator};
+pub use registration::operator;
+pub use settings::Settings;
 pub use slipway_provider as provider;

@@ -1,4 +1,4 @@
-//! What any object's metadata says of it.
+//! Accessors for any object's metadata.
 
 use kube::{Resource, ResourceExt};
 use slipway_api::well_known::finalizer;
@@ -15,7 +15,8 @@ pub(crate) fn is_deleting(object: &impl Resource) -> bool {
     object.meta().deletion_timestamp.is_some()
 }
 
-/// Whether it was deleted with `--cascade=orphan`, and the garbage collector is still setting its dependents free.
+/// Whether it was deleted with `--cascade=orphan`, and the garbage collector is still removing the
+/// owner references from its dependents.
 pub(crate) fn is_orphaning(object: &impl Resource) -> bool {
     is_deleting(object) && has_finalizer(object, finalizer::ORPHAN)
 }

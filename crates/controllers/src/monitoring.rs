@@ -1,118 +1,138 @@
-//! The alerts and the dashboard's panels for the fleet. Every replica reports the same gauges, hence the `max`.
+//! The Prometheus alerts and the dashboard's panels for the fleet.
+//!
+//! Every replica of the manager reports the same gauges, so each query takes their `max`.
 
 use slipway_operator::{Alert, Operator, Panel};
 
 const POOL: &str = "{{ $labels.namespace }}/{{ $labels.pool }}";
 const CLUSTER: &str = "{{ $labels.namespace }}/{{ $labels.cluster }}";
+const POOL_LEGEND: &str = "{{namespace}}/{{pool}}";
 
-pub(crate) fn add_to(operator: Operator) -> Operator {
-    let by_pool = |metric: &str| format!("max by (namespace, cluster, pool) (slipway_{metric})");
-    let in_phase =
-        |phases: &str| format!(r#"max by (phase) (slipway_machines{{phase=~"{phases}"}}) > 0"#);
-    let unready = format!("{} > 0", by_pool("unready_machines"));
-    let short = format!(
-        "{} - {} > 0",
-        by_pool("pool_desired_machines"),
-        by_pool("pool_available_machines")
-    );
-    let stalled = format!("{} > 0", by_pool("pool_stalled"));
-    let blocked = format!("{} > 0", by_pool("repairs_blocked"));
-    let unreachable = "max by (namespace, cluster) (slipway_cluster_unreachable) > 0";
-    let failed_addons = "max by (namespace, cluster, addon) (slipway_addon_failed) > 0";
-    let addon_summary = format!("The add-on {{{{ $labels.addon }}}} has failed in {CLUSTER}");
+const UNREACHABLE_CLUSTERS: &str = "max by (namespace, cluster) (slipway_cluster_unreachable) > 0";
+const FAILED_ADDONS: &str = "max by (namespace, cluster, addon) (slipway_addon_failed) > 0";
+
+pub(crate) fn add_to(mut operator: Operator) -> Operator {
+    for alert in alerts() {
+        operator = operator.alert(alert);
+    }
+    for panel in panels() {
+        operator = operator.panel(panel);
+    }
     operator
-        .alert(Alert::new(
+}
+
+fn alerts() -> Vec<Alert> {
+    vec![
+        Alert::new(
             "MachinesFailed",
-            &in_phase("Failed"),
+            &machines_in_phase("Failed"),
             "15m",
             "Machines have failed, and nothing has replaced them",
-        ))
-        .alert(Alert::new(
+        ),
+        Alert::new(
             "MachinesNotStarting",
-            &in_phase("Pending|Provisioning|Provisioned"),
+            &machines_in_phase("Pending|Provisioning|Provisioned"),
             "1h",
             "Machines have no Node",
-        ))
-        .alert(Alert::new(
+        ),
+        Alert::new(
             "MachinesNotLeaving",
-            &in_phase("Deleting"),
+            &machines_in_phase("Deleting"),
             "1h",
             "The deletion of Machines is held up",
-        ))
-        .alert(Alert::new(
+        ),
+        Alert::new(
             "MachinesNotReady",
-            &unready,
+            &pools_with("unready_machines"),
             "15m",
             &format!("Machines of {POOL} are not ready"),
-        ))
-        .alert(Alert::new(
+        ),
+        Alert::new(
             "PoolShort",
-            &short,
+            &missing_machines(),
             "1h",
             &format!("{POOL} has fewer available Machines than it should"),
-        ))
-        .alert(Alert::new(
+        ),
+        Alert::new(
             "RolloutStalled",
-            &stalled,
+            &pools_with("pool_stalled"),
             "5m",
             &format!("{POOL} has failed, or its rollout is overdue"),
-        ))
-        .alert(Alert::new(
+        ),
+        Alert::new(
             "ClusterUnreachable",
-            unreachable,
+            UNREACHABLE_CLUSTERS,
             "5m",
             &format!("The API server of {CLUSTER} does not answer"),
-        ))
-        .alert(Alert::new(
+        ),
+        Alert::new(
             "RepairsBlocked",
-            &blocked,
+            &pools_with("repairs_blocked"),
             "15m",
             &format!("Unhealthy Machines of {POOL} are not being replaced"),
-        ))
-        .alert(Alert::new(
+        ),
+        Alert::new(
             "AddonFailed",
-            failed_addons,
+            FAILED_ADDONS,
             "15m",
-            &addon_summary,
-        ))
-        .panel(Panel::new(
+            &format!("The add-on {{{{ $labels.addon }}}} has failed in {CLUSTER}"),
+        ),
+    ]
+}
+
+fn panels() -> Vec<Panel> {
+    vec![
+        Panel::new(
             "Machines by phase",
             "max by (phase) (slipway_machines)",
             "{{phase}}",
-        ))
-        .panel(Panel::new(
+        ),
+        Panel::new(
             "Available Machines",
             &by_pool("pool_available_machines"),
-            "{{namespace}}/{{pool}}",
-        ))
-        .panel(Panel::new(
-            "Missing Machines",
-            &short,
-            "{{namespace}}/{{pool}}",
-        ))
-        .panel(Panel::new(
+            POOL_LEGEND,
+        ),
+        Panel::new("Missing Machines", &missing_machines(), POOL_LEGEND),
+        Panel::new(
             "Unready Machines",
-            &unready,
-            "{{namespace}}/{{pool}}",
-        ))
-        .panel(Panel::new(
-            "Stalled pools",
-            &stalled,
-            "{{namespace}}/{{pool}}",
-        ))
-        .panel(Panel::new(
+            &pools_with("unready_machines"),
+            POOL_LEGEND,
+        ),
+        Panel::new("Stalled pools", &pools_with("pool_stalled"), POOL_LEGEND),
+        Panel::new(
             "Unreachable clusters",
-            unreachable,
+            UNREACHABLE_CLUSTERS,
             "{{namespace}}/{{cluster}}",
-        ))
-        .panel(Panel::new(
+        ),
+        Panel::new(
             "Blocked repairs",
-            &blocked,
-            "{{namespace}}/{{pool}}",
-        ))
-        .panel(Panel::new(
+            &pools_with("repairs_blocked"),
+            POOL_LEGEND,
+        ),
+        Panel::new(
             "Failed add-ons",
-            failed_addons,
+            FAILED_ADDONS,
             "{{namespace}}/{{addon}} in {{cluster}}",
-        ))
+        ),
+    ]
+}
+
+/// `phases` is a regular expression.
+fn machines_in_phase(phases: &str) -> String {
+    format!(r#"max by (phase) (slipway_machines{{phase=~"{phases}"}}) > 0"#)
+}
+
+fn by_pool(gauge: &str) -> String {
+    format!("max by (namespace, cluster, pool) (slipway_{gauge})")
+}
+
+/// The pools for which this gauge is above zero.
+fn pools_with(gauge: &str) -> String {
+    format!("{} > 0", by_pool(gauge))
+}
+
+fn missing_machines() -> String {
+    let desired = by_pool("pool_desired_machines");
+    let available = by_pool("pool_available_machines");
+    format!("{desired} - {available} > 0")
 }

@@ -1,19 +1,20 @@
-//! Namespaces, which matter once they are being deleted.
+//! Namespaces, which the controllers watch only to learn of their deletion.
 
+use crate::metadata::is_deleting;
 use k8s_openapi::api::core::v1 as core;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::{Deserialize, Serialize};
 use slipway_operator::{Cache, Context, Key};
 use slipway_provider::Secrets;
 
-use crate::metadata::is_deleting;
-
+/// A Namespace, with only its metadata.
 #[derive(Resource, Clone, Debug, Deserialize, Serialize)]
 #[resource(inherit = core::Namespace)]
 pub(crate) struct Namespace {
     metadata: ObjectMeta,
 }
 
+/// The cache of Namespaces.
 #[derive(Clone)]
 pub(crate) struct Namespaces(Cache<Namespace>);
 
@@ -31,8 +32,9 @@ impl Namespaces {
     /// Calls `listener` with the name of each namespace whose deletion begins.
     pub(crate) fn on_termination(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
         self.0.on_change(move |old, new| {
-            if let Some(namespace) =
-                new.filter(|new| is_deleting(*new) && !old.is_some_and(is_deleting))
+            if let Some(namespace) = new
+                && is_deleting(namespace)
+                && !old.is_some_and(is_deleting)
             {
                 listener(&namespace.name_any());
             }
@@ -40,14 +42,19 @@ impl Namespaces {
     }
 }
 
-/// The manager's copies of the providers' Secrets, which last as long as their namespace.
+/// The manager's copies of the providers' Secrets.
+///
+/// A namespace's deletion removes its Secrets before its Machines, which still need them. So the
+/// copies are kept until the namespace itself is gone.
 pub(crate) fn secrets(context: &Context) -> Secrets {
     context.shared(|| {
         let secrets = Secrets::new(context.client().clone());
         let copies = secrets.clone();
         context.cache::<Namespace>().on_change(move |old, new| {
-            if let Some(gone) = old.filter(|old| old.uid() != new.and_then(ResourceExt::uid)) {
-                copies.forget(&gone.name_any());
+            if let Some(old) = old
+                && old.uid() != new.and_then(ResourceExt::uid)
+            {
+                copies.forget(&old.name_any());
             }
         });
         secrets

@@ -1,4 +1,6 @@
-//! Where an object came from. A migration gives it a new UID and creation time, and records the old ones.
+//! When an object was created, and whether it was migrated.
+//!
+//! A migration gives an object a new UID and creation time, and records the old ones.
 
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -8,7 +10,7 @@ pub(crate) fn is_migrated(object: &impl ResourceExt) -> bool {
     object.annotations().contains_key(annotation::ORIGINAL_UID)
 }
 
-/// When the object was first created, which is what orderings go by.
+/// When the object was first created, before any migration. Use this to sort by age.
 pub(crate) fn original_creation_time(object: &impl ResourceExt) -> Timestamp {
     let original = object
         .annotations()
@@ -17,7 +19,7 @@ pub(crate) fn original_creation_time(object: &impl ResourceExt) -> Timestamp {
     original.unwrap_or_else(|| created(object))
 }
 
-/// When this copy of the object was created.
+/// The object's `creationTimestamp`, which a migration or a restore resets.
 pub(crate) fn created(object: &impl ResourceExt) -> Timestamp {
     object
         .meta()

@@ -6,22 +6,26 @@ use slipway_api::{
     v1beta1::{Cluster, Machine, MachineTemplate},
     well_known::{annotation, label},
 };
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-/// Recorded when a Machine is first served, so that a second Cluster or a lost Secret cannot move it.
+/// Where a Machine belongs, as an annotation records it.
 ///
-/// A Cluster gets one too, with only `remote`, once its kubeconfig has worked. An unlabelled pool copies its Machines'.
+/// It is recorded before the Machine's server is built, so that a second Cluster or a lost Secret
+/// cannot move the Machine. A Cluster gets one too, with only `remote`, once its kubeconfig has
+/// worked. A pool without a Cluster label copies that of its Machines.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub(crate) struct Placement {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) cluster: Option<String>,
-    /// Whether the Node joins the cluster of that Cluster's kubeconfig Secret, and not the manager's own.
+    /// Whether the Node joins the cluster of that Cluster's kubeconfig Secret, and not the
+    /// manager's own.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) remote: bool,
 }
 
 impl Placement {
-    /// An error if the annotation is there but damaged. Guessing could put a Node in the wrong cluster.
+    /// Reads the annotation. A damaged one is an error, since a guess could put a Node in the wrong
+    /// cluster.
     pub(crate) fn read(object: &impl ResourceExt) -> serde_json::Result<Option<Self>> {
         object
             .annotations()
@@ -30,6 +34,7 @@ impl Placement {
             .transpose()
     }
 
+    /// As [`read`](Self::read), but a damaged annotation counts as none.
     pub(crate) fn of(object: &impl ResourceExt) -> Option<Self> {
         Self::read(object).ok().flatten()
     }
@@ -46,9 +51,8 @@ impl Placement {
     }
 }
 
-pub(crate) fn cluster_label(
-    labels: &std::collections::BTreeMap<String, String>,
-) -> Option<&String> {
+/// The Cluster that these labels name.
+pub(crate) fn cluster_label(labels: &BTreeMap<String, String>) -> Option<&String> {
     labels
         .get(label::CLUSTER_NAME)
         .filter(|name| !name.is_empty())
@@ -75,21 +79,26 @@ pub(crate) fn cluster_of_machine(
     }
 }
 
-/// An unlabelled pool belongs where its Machines are on record, or else were, whatever Clusters have come since.
+/// The name of a pool's Cluster: by its label, else as its Machines have recorded, else as it has
+/// recorded itself, else the namespace's only one.
+///
+/// The records keep a pool in its Cluster when a second one is created in the namespace.
 pub(crate) fn cluster_of_pool(
     pool: &impl ResourceExt,
     template: &MachineTemplate,
-    on_record: impl FnOnce() -> Option<Placement>,
+    placement_of_machines: impl FnOnce() -> Option<Placement>,
     only_cluster: impl FnOnce() -> Option<String>,
 ) -> Option<String> {
-    match pool_label(pool, template) {
-        Some(name) => Some(name.clone()),
-        None => on_record()
-            .or_else(|| Placement::of(pool))
-            .map_or_else(only_cluster, |placement| placement.cluster),
+    if let Some(name) = pool_label(pool, template) {
+        return Some(name.clone());
+    }
+    match placement_of_machines().or_else(|| Placement::of(pool)) {
+        Some(placement) => placement.cluster,
+        None => only_cluster(),
     }
 }
 
+/// The name of a namespace's Cluster, if it has exactly one.
 pub(crate) fn only_cluster(in_namespace: &[Arc<Cluster>]) -> Option<String> {
     match in_namespace {
         [only] => Some(only.name_any()),

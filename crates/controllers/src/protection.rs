@@ -1,28 +1,31 @@
 //! What `protect` and `paused` on an ancestor mean for a deletion.
 //!
-//! Admission refuses to delete what is under a protected object. Where it could not, as when the annotation came later
-//! or the webhooks were off, the controllers hold the deletion by the same rule.
+//! Admission refuses to delete what is under a protected object. Where it could not, because the
+//! annotation came later or the webhooks were off, the controllers block the deletion by the same
+//! rule.
 
 use crate::{
     ancestors::Ancestors,
     deletion_request::is_requested,
-    machine_deployment::revisions::is_of_template,
+    machine_deployment::revisions::is_current,
     metadata::{is_deleting, is_orphaning},
     report::Wait,
 };
 use kube::{Client, Resource, ResourceExt};
 use slipway_api::{
-    v1beta1::{Cluster, Machine, MachineDeployment, MachineSet},
+    v1beta1::{Machine, MachineDeployment, MachineSet},
     well_known::annotation::{ABANDON, CONFIRM_DELETION, PAUSED, PROTECT},
 };
 use slipway_core::{Fault, Path, has_marker};
 
+/// The reason in a condition that reports a protected object.
 pub(crate) const PROTECTED: &str = "Protected";
 
 pub(crate) fn is_protected(object: &impl Resource) -> bool {
     has_marker(object, PROTECT)
 }
 
+/// Whether somebody has allowed this object to be deleted, though an ancestor is protected.
 pub(crate) fn is_confirmed(object: &impl Resource) -> bool {
     has_marker(object, CONFIRM_DELETION)
 }
@@ -30,37 +33,35 @@ pub(crate) fn is_confirmed(object: &impl Resource) -> bool {
 /// What a deleted object waits for while it has `protect` itself.
 pub(crate) fn own_protection() -> Wait {
     let message = format!(
-        "it has the annotation {PROTECT}; remove that to let the deletion go on, or annotate it {ABANDON} to keep what \
-         it stands for"
+        "it has the annotation {PROTECT}; remove that to let the deletion go on, or annotate it \
+         {ABANDON} to keep what it stands for"
     );
     Wait::new(PROTECTED, message)
 }
 
 /// What a deleted object waits for while `protector` is above it.
 pub(crate) fn inherited_protection(protector: &str) -> Wait {
-    Wait::new(
-        PROTECTED,
-        format!(
-            "{}, or {ABANDON} to keep what it stands for",
-            way_past(protector)
-        ),
-    )
+    let explanation = explain_protection(protector);
+    let message = format!("{explanation}, or {ABANDON} to keep what it stands for");
+    Wait::new(PROTECTED, message)
 }
 
-fn way_past(protector: &str) -> String {
+fn explain_protection(protector: &str) -> String {
     format!(
-        "{protector} has the annotation {PROTECT}; remove that, or annotate this object {CONFIRM_DELETION} to delete it"
+        "{protector} has the annotation {PROTECT}; remove that, or annotate this object \
+         {CONFIRM_DELETION} to delete it"
     )
 }
 
 /// What the rules need to know of one ancestor.
 struct Ancestor {
+    /// Its kind and name, for a message.
     title: String,
     is_protected: bool,
     is_paused: bool,
     is_deleting: bool,
     has_abandon: bool,
-    /// Whether it is being deleted on someone's word, which then covers all that is under it.
+    /// Whether it is being deleted with `confirm-deletion`, which then covers everything under it.
     is_confirmed_deletion: bool,
 }
 
@@ -78,94 +79,97 @@ impl Ancestor {
 }
 
 impl Ancestors {
-    /// The nearest protected ancestor, in words.
+    /// The kind and name of the nearest protected ancestor, unless a nearer one is being deleted
+    /// with confirmation.
     pub(crate) fn protector(&self) -> Option<String> {
         let decisive = self
-            .upwards()
+            .nearest_first()
             .find(|ancestor| ancestor.is_protected || ancestor.is_confirmed_deletion)?;
         decisive.is_protected.then_some(decisive.title)
     }
 
     /// What a deleted object waits for while an ancestor is paused.
     pub(crate) fn pause(&self) -> Option<Wait> {
-        let paused = self.upwards().find(|ancestor| ancestor.is_paused)?;
-        Some(Wait::new(
-            "Paused",
-            format!(
-                "nothing is destroyed while {} has the annotation {PAUSED}",
-                paused.title
-            ),
-        ))
+        let paused = self.nearest_first().find(|ancestor| ancestor.is_paused)?;
+        let title = paused.title;
+        let message = format!("nothing is destroyed while {title} has the annotation {PAUSED}");
+        Some(Wait::new("Paused", message))
     }
 
-    /// Whether an ancestor that is annotated to be abandoned is going. That keeps every server under it.
+    /// Whether an ancestor with the `abandon` annotation is being deleted. Every server under it is
+    /// then kept.
     pub(crate) fn is_abandoning(&self) -> bool {
-        self.upwards().any(|ancestor| {
+        self.nearest_first().any(|ancestor| {
             ancestor.has_abandon && (ancestor.is_deleting || self.is_namespace_deleted)
         })
     }
 
-    /// Whether an object that is set free here would be deleted all the same, with its Cluster or its namespace.
+    /// Whether an object that is orphaned here would still be deleted, along with its Cluster or
+    /// its namespace.
     pub(crate) fn are_orphans_deleted(&self) -> bool {
-        let is_dismantled = |cluster: &Cluster| {
+        let cluster_deletes_them = self.cluster.as_deref().is_some_and(|cluster| {
             is_deleting(cluster) && !is_orphaning(cluster) && !has_marker(cluster, ABANDON)
-        };
-        self.is_namespace_deleted || self.cluster.as_deref().is_some_and(is_dismantled)
+        });
+        self.is_namespace_deleted || cluster_deletes_them
     }
 
-    /// The protected ancestor that keeps a Machine. None keeps one that an OnDelete rollout waits for someone to delete.
+    /// As [`protector`](Self::protector), for a Machine. An old Machine of an OnDelete rollout has
+    /// none, since the rollout goes on only when somebody deletes it.
     pub(crate) fn protector_of_machine(&self) -> Option<String> {
-        self.protector().filter(|_| !self.awaits_deletion())
+        if self.is_old_set_of_on_delete_rollout() {
+            return None;
+        }
+        self.protector()
     }
 
-    fn upwards(&self) -> impl Iterator<Item = Ancestor> {
+    fn nearest_first(&self) -> impl Iterator<Item = Ancestor> {
         let set = self.set.as_deref().map(Ancestor::new);
         let deployment = self.deployment.as_deref().map(Ancestor::new);
-        [set, deployment, self.cluster.as_deref().map(Ancestor::new)]
-            .into_iter()
-            .flatten()
+        let cluster = self.cluster.as_deref().map(Ancestor::new);
+        [set, deployment, cluster].into_iter().flatten()
     }
 
-    /// Whether deleting a Machine of this set is how its rollout goes on.
-    fn awaits_deletion(&self) -> bool {
-        let Some((set, deployment)) = self.set.as_deref().zip(self.deployment.as_deref()) else {
+    fn is_old_set_of_on_delete_rollout(&self) -> bool {
+        let Some(set) = self.set.as_deref() else {
             return false;
         };
-        let is_live = !is_deleting(set) && !is_deleting(deployment) && !self.is_namespace_deleted;
-        is_live
-            && deployment.spec.strategy.is_on_delete()
-            && !is_of_template(set, &deployment.spec.template)
+        let Some(deployment) = self.deployment.as_deref() else {
+            return false;
+        };
+        if is_deleting(set) || is_deleting(deployment) || self.is_namespace_deleted {
+            return false;
+        }
+        deployment.spec.strategy.is_on_delete() && !is_current(set, deployment)
     }
 }
 
-/// Whether someone asked for this very Machine to go: a person, its set or a health check.
+/// Whether a person, the Machine's set or a health check asked for this very Machine to be deleted.
 pub(crate) fn is_deletion_meant(machine: &Machine) -> bool {
     is_confirmed(machine) || is_requested(machine)
 }
 
+/// Why admission refuses to delete this Machine, if it does.
 pub(crate) async fn check_machine(client: Client, machine: Machine) -> kube::Result<Option<Fault>> {
     if is_deleting(&machine) || is_deletion_meant(&machine) {
         return Ok(None);
     }
-    Ok(Ancestors::of_machine(&client, &machine)
-        .await?
-        .protector_of_machine()
-        .map(refusal))
+    let ancestors = Ancestors::of_machine(&client, &machine).await?;
+    Ok(ancestors.protector_of_machine().map(refusal))
 }
 
+/// Why admission refuses to delete this set, if it does.
 pub(crate) async fn check_set(client: Client, set: MachineSet) -> kube::Result<Option<Fault>> {
-    // A deployment trims its history of empty sets, protected or not.
+    // A protected deployment must still be able to delete the empty sets of its old revisions.
     let is_empty = set.spec.replicas() == 0
         && set.status.as_ref().and_then(|status| status.replicas) == Some(0);
     if is_deleting(&set) || is_confirmed(&set) || is_empty {
         return Ok(None);
     }
-    Ok(Ancestors::of_set(&client, &set)
-        .await?
-        .protector()
-        .map(refusal))
+    let ancestors = Ancestors::of_set(&client, &set).await?;
+    Ok(ancestors.protector().map(refusal))
 }
 
+/// Why admission refuses to delete this deployment, if it does.
 pub(crate) async fn check_deployment(
     client: Client,
     deployment: MachineDeployment,
@@ -173,14 +177,12 @@ pub(crate) async fn check_deployment(
     if is_deleting(&deployment) || is_confirmed(&deployment) {
         return Ok(None);
     }
-    Ok(Ancestors::of_deployment(&client, &deployment)
-        .await?
-        .protector()
-        .map(refusal))
+    let ancestors = Ancestors::of_deployment(&client, &deployment).await?;
+    Ok(ancestors.protector().map(refusal))
 }
 
 fn refusal(protector: String) -> Fault {
-    Fault::forbidden(Path::new("metadata"), way_past(&protector))
+    Fault::forbidden(Path::new("metadata"), explain_protection(&protector))
 }
 
 #[cfg(test)]

@@ -2,20 +2,20 @@
 
 use crate::{
     addon, cluster, health_check, host, machine, machine_deployment, machine_set, metrics,
-    monitoring, protection, removal,
+    monitoring, protection, removal, settings::Settings,
 };
 use slipway_api::{
     Policy, kinds,
     well_known::{GROUP, annotation, finalizer},
 };
 use slipway_operator::{Operator, Permission, Registration};
-use slipway_provider::Providers;
-use std::sync::Arc;
 
-/// The highest that is not the system's own, whose use some clusters confine to kube-system. Only a manager can make
-/// the Node that it would otherwise wait for.
+/// The priority of the manager's Pods, which must be scheduled even in a full cluster: only a
+/// running manager can add a Node. This is the highest value below the system's own classes, which
+/// some clusters allow only in kube-system.
 const PRIORITY: i32 = 1_000_000_000;
-const RELEASE: &str = "not-only-a-release";
+/// The name of the match condition that lets [`only_removes_finalizers`] skip the webhooks.
+const FINALIZER_REMOVAL_CONDITION: &str = "not-only-a-release";
 /// What Cluster API's and Kubermatic's controllers have been called.
 const OLD_CONTROLLERS: [&str; 5] = [
     "cluster-api",
@@ -25,177 +25,173 @@ const OLD_CONTROLLERS: [&str; 5] = [
     "cluster-controller",
 ];
 
-/// What a manager is told at its start.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Settings {
-    /// The providers that it runs.
-    pub providers: Providers,
-    /// The kinds of provider configuration that other controllers serve. Deleting such an object is left to them.
-    pub foreign_providers: Vec<String>,
-    /// The most replicas that a set or a deployment may ask for.
-    pub max_replicas: i32,
-    /// The Node that the manager runs on, which it will not destroy. The default is `$NODE_NAME`, as the Deployment sets it.
-    pub own_node: Option<String>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        let max_replicas = Policy::default().max_replicas;
-        let own_node = std::env::var("NODE_NAME").ok();
-        Self {
-            providers: Providers::default(),
-            foreign_providers: Vec::new(),
-            max_replicas,
-            own_node,
-        }
-    }
-}
-
-impl Settings {
-    /// The defaults, with these providers.
-    pub fn new(providers: Providers) -> Self {
-        Self {
-            providers,
-            ..Self::default()
-        }
-    }
-
-    /// What admission allows under these settings.
-    pub fn policy(&self) -> Policy {
-        let mut policy = Policy::default();
-        policy.max_replicas = self.max_replicas;
-        policy.providers = Some(Arc::new(self.providers.clone()));
-        policy
-    }
-}
-
-/// Slipway itself: every kind, with its webhooks and its controller.
+/// Slipway as an [`Operator`]: every kind, with its webhooks, its controller and its permissions.
+///
+/// Nothing is started here. Call [`Operator::run`] on the result, or pass it to the framework's
+/// `Program`. The RBAC rules include what the providers in `settings` ask for, so install with the
+/// same providers that the manager runs.
 pub fn operator(settings: Settings) -> Operator {
     let policy = settings.policy();
-    let for_users = |kind| Registration::new(kind).writable_by_users();
-    let core = |resource, verbs| Permission::new("", resource, verbs);
-    let ours = |resource, verbs| Permission::new(GROUP, resource, verbs);
-    let workloads = [
-        core("secrets", &["get"]),
-        core("nodes", &["get", "list", "watch"]),
-        core("namespaces", &["get", "list", "watch"]),
-    ];
-
-    let clusters = for_users(kinds::cluster(&policy))
-        .needs_no_admission_if(RELEASE, &is_release())
-        .permits(
-            ["machinedeployments", "machinesets", "machines"]
-                .map(|resource| ours(resource, &["delete"])),
-        )
-        .permits(workloads.clone())
-        .permits(
-            settings
-                .providers
-                .clusters()
-                .iter()
-                .flat_map(|provider| provider.permissions()),
-        );
-    let machines = for_users(kinds::machine(&policy))
-        .needs_no_admission_if(RELEASE, &is_release())
-        .needs_no_defaults_if("not-from-the-controllers", &is_from_controllers())
-        .checks_deletion(protection::check_machine)
-        .permits([
-            core("nodes", &["patch", "delete"]),
-            core("pods", &["list"]),
-            core("pods/eviction", &["create"]),
-        ])
-        .permits([
-            core("persistentvolumeclaims", &["get"]),
-            core("persistentvolumes", &["get"]),
-        ])
-        .permits(workloads.clone())
-        .permits(
-            settings
-                .providers
-                .machines()
-                .iter()
-                .flat_map(|provider| provider.permissions()),
-        );
-    let sets = for_users(kinds::machine_set(&policy))
-        .checks_deletion(protection::check_set)
-        .permits([ours("machines", &["create", "patch", "delete"])]);
-    let deployments = for_users(kinds::machine_deployment(&policy))
-        .checks_deletion(protection::check_deployment)
-        .permits([ours("machinesets", &["create", "patch", "delete"])]);
-
-    let checks = for_users(kinds::machine_health_check(&policy))
-        .permits([ours("machines", &["patch", "delete"])])
-        .permits(workloads.clone());
-    let addons = for_users(kinds::cluster_addon(&policy))
-        .permits([core("configmaps", &["get"])])
-        .permits(workloads);
-
-    // Whoever writes a Host runs a script as root on its server, and is handed a token that joins a Node.
-    let hosts = Registration::new(kinds::host(&policy)).readable_by_users();
-
-    // The autoscaler's own chart grants these for `cluster.x-k8s.io` alone, and none to scale a set.
-    let for_autoscaler = [
-        ours("machines", &["get", "list", "update", "watch"]),
-        ours("machinesets", &["get", "list", "watch"]),
-        ours("machinedeployments", &["get", "list", "watch"]),
-        ours("machinesets/scale", &["get", "patch", "update"]),
-        ours("machinedeployments/scale", &["get", "patch", "update"]),
-    ];
-
-    let [for_clusters, for_sets, for_deployments, for_checks] =
-        std::array::from_fn(|_| settings.clone());
     monitoring::add_to(Operator::new("slipway"))
         .needs_migration_from("v1alpha1")
         .replaces_controllers(&OLD_CONTROLLERS)
         .adds_finalizer(finalizer::POOL)
         .removal_guard(removal::obstacles)
         .priority(PRIORITY)
-        .role("cluster-autoscaler", for_autoscaler)
-        .register(clusters.controller(|context| {
+        .role("cluster-autoscaler", autoscaler_permissions())
+        .register(clusters(&policy, settings.clone()))
+        .register(machines(&policy, settings.clone()))
+        .register(machine_sets(&policy, settings.clone()))
+        .register(machine_deployments(&policy, settings.clone()))
+        .register(Registration::new(kinds::machine_class(&policy)).writable_by_users())
+        .register(health_checks(&policy, settings))
+        .register(addons(&policy))
+        .register(hosts(&policy))
+}
+
+fn clusters(policy: &Policy, settings: Settings) -> Registration {
+    let providers = settings.providers.clusters().iter();
+    Registration::new(kinds::cluster(policy))
+        .writable_by_users()
+        .needs_no_admission_if(FINALIZER_REMOVAL_CONDITION, &only_removes_finalizers())
+        .permits([
+            Permission::new(GROUP, "machinedeployments", &["delete"]),
+            Permission::new(GROUP, "machinesets", &["delete"]),
+            Permission::new(GROUP, "machines", &["delete"]),
+        ])
+        .permits(workload_permissions())
+        .permits(providers.flat_map(|provider| provider.permissions()))
+        .controller(|context| {
             metrics::export_clusters(context);
-            cluster::Clusters::new(context, for_clusters)
-        }))
-        .register(machines.controller(|context| {
+            cluster::Clusters::new(context, settings)
+        })
+}
+
+fn machines(policy: &Policy, settings: Settings) -> Registration {
+    let providers = settings.providers.machines().iter();
+    Registration::new(kinds::machine(policy))
+        .writable_by_users()
+        .needs_no_admission_if(FINALIZER_REMOVAL_CONDITION, &only_removes_finalizers())
+        .needs_no_defaults_if("not-from-the-controllers", &is_from_controllers())
+        .checks_deletion(protection::check_machine)
+        .permits([
+            Permission::new("", "nodes", &["patch", "delete"]),
+            Permission::new("", "pods", &["list"]),
+            Permission::new("", "pods/eviction", &["create"]),
+            Permission::new("", "persistentvolumeclaims", &["get"]),
+            Permission::new("", "persistentvolumes", &["get"]),
+        ])
+        .permits(workload_permissions())
+        .permits(providers.flat_map(|provider| provider.permissions()))
+        .controller(|context| {
             metrics::export_machines(context);
             machine::Machines::new(context, settings)
-        }))
-        .register(sets.controller(|context| machine_set::MachineSets::new(context, for_sets)))
-        .register(deployments.controller(|context| {
-            machine_deployment::MachineDeployments::new(context, for_deployments)
-        }))
-        .register(for_users(kinds::machine_class(&policy)))
-        .register(checks.controller(|context| {
+        })
+}
+
+fn machine_sets(policy: &Policy, settings: Settings) -> Registration {
+    Registration::new(kinds::machine_set(policy))
+        .writable_by_users()
+        .checks_deletion(protection::check_set)
+        .permits([Permission::new(
+            GROUP,
+            "machines",
+            &["create", "patch", "delete"],
+        )])
+        .controller(|context| machine_set::MachineSets::new(context, settings))
+}
+
+fn machine_deployments(policy: &Policy, settings: Settings) -> Registration {
+    Registration::new(kinds::machine_deployment(policy))
+        .writable_by_users()
+        .checks_deletion(protection::check_deployment)
+        .permits([Permission::new(
+            GROUP,
+            "machinesets",
+            &["create", "patch", "delete"],
+        )])
+        .controller(|context| machine_deployment::MachineDeployments::new(context, settings))
+}
+
+fn health_checks(policy: &Policy, settings: Settings) -> Registration {
+    Registration::new(kinds::machine_health_check(policy))
+        .writable_by_users()
+        .permits([Permission::new(GROUP, "machines", &["patch", "delete"])])
+        .permits(workload_permissions())
+        .controller(|context| {
             metrics::export_health_checks(context);
-            health_check::HealthChecks::new(context, for_checks)
-        }))
-        .register(addons.controller(|context| {
+            health_check::HealthChecks::new(context, settings)
+        })
+}
+
+fn addons(policy: &Policy) -> Registration {
+    Registration::new(kinds::cluster_addon(policy))
+        .writable_by_users()
+        .permits([Permission::new("", "configmaps", &["get"])])
+        .permits(workload_permissions())
+        .controller(|context| {
             metrics::export_addons(context);
             addon::Addons::new(context)
-        }))
-        .register(hosts.controller(host::Hosts::new))
+        })
 }
 
-/// True of an update that can only take finalizers or owners off a deleted object, so that it works with no manager.
-/// Admission must see one that ends an orphaning deletion, to keep a record of it.
-fn is_release() -> String {
-    let is_same = |path| {
-        format!(
-            "(has(object.{path}) ? object.{path} : {{}}) == (has(oldObject.{path}) ? oldObject.{path} : {{}})"
-        )
-    };
-    let is_deleted = "request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp) \
-        && has(oldObject.metadata.finalizers) && !('orphan' in oldObject.metadata.finalizers)";
-    format!(
-        "{is_deleted} && {}",
-        ["spec", "metadata.labels", "metadata.annotations"]
-            .map(is_same)
-            .join(" && ")
-    )
+/// Ordinary users may only read Hosts. Whoever writes one has a script run as root on its server,
+/// and is handed a token that joins a Node.
+fn hosts(policy: &Policy) -> Registration {
+    Registration::new(kinds::host(policy))
+        .readable_by_users()
+        .controller(host::Hosts::new)
 }
 
-/// True of our own writes to a Machine, which bring their finalizer and keep its records. Anyone may use that name, and
-/// gains nothing by it. A Machine in the other spelling needs its `managedFields` corrected.
+/// What a controller needs to connect to workload clusters, the manager's own among them.
+fn workload_permissions() -> [Permission; 3] {
+    [
+        Permission::new("", "secrets", &["get"]),
+        Permission::new("", "nodes", &["get", "list", "watch"]),
+        Permission::new("", "namespaces", &["get", "list", "watch"]),
+    ]
+}
+
+/// The cluster autoscaler's own chart grants these only for `cluster.x-k8s.io`, and none to scale a
+/// set.
+fn autoscaler_permissions() -> [Permission; 5] {
+    [
+        Permission::new(GROUP, "machines", &["get", "list", "update", "watch"]),
+        Permission::new(GROUP, "machinesets", &["get", "list", "watch"]),
+        Permission::new(GROUP, "machinedeployments", &["get", "list", "watch"]),
+        Permission::new(GROUP, "machinesets/scale", &["get", "patch", "update"]),
+        Permission::new(
+            GROUP,
+            "machinedeployments/scale",
+            &["get", "patch", "update"],
+        ),
+    ]
+}
+
+/// A CEL expression for an update that can only remove finalizers or owners from a deleted object.
+///
+/// Such an update skips admission, so that it works while no manager runs. The end of an orphaning
+/// deletion is excluded, since admission must keep a record of it.
+fn only_removes_finalizers() -> String {
+    let mut terms = vec![
+        "request.operation == 'UPDATE'".to_owned(),
+        "has(oldObject.metadata.deletionTimestamp)".to_owned(),
+        "has(oldObject.metadata.finalizers)".to_owned(),
+        "!('orphan' in oldObject.metadata.finalizers)".to_owned(),
+    ];
+    for path in ["spec", "metadata.labels", "metadata.annotations"] {
+        let new = format!("(has(object.{path}) ? object.{path} : {{}})");
+        let old = format!("(has(oldObject.{path}) ? oldObject.{path} : {{}})");
+        terms.push(format!("{new} == {old}"));
+    }
+    terms.join(" && ")
+}
+
+/// A CEL expression for the controllers' own writes to a Machine, which need no defaults.
+///
+/// They already bring the finalizer and keep the Machine's records. Anyone can use their field
+/// manager, but gains nothing by it. A Machine with the `spelling` annotation is excluded, since
+/// admission must correct its `managedFields`.
 fn is_from_controllers() -> String {
     let finalizer = finalizer::MACHINE;
     let spelling = annotation::SPELLING;

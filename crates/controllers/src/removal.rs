@@ -1,57 +1,75 @@
 //! What an uninstall would leave running with nothing to manage it.
 
-use crate::{origin::is_migrated, protection::is_protected, report::listed};
+use crate::{
+    origin::is_migrated,
+    pool::kinds::{PoolKind, PoolSummary},
+    protection::is_protected,
+    report::listed,
+};
 use kube::{Client, ResourceExt};
 use slipway_api::{
-    v1beta1::{Cluster, Machine, MachineDeployment, MachineSet},
+    v1beta1::{Cluster, Machine},
     well_known::annotation,
 };
-use slipway_operator::{Cached, Key, live};
+use slipway_operator::{Key, live};
 
-/// Why Slipway may not be uninstalled now, one reason a line. Empty if it may.
+/// Why Slipway may not be uninstalled, one reason a line. Empty if it may.
 pub(crate) async fn obstacles(client: Client) -> kube::Result<Vec<String>> {
-    let client = &client;
-    if let Some(machines) = find::<Machine>(client, "Machines exist", |_| true).await? {
-        return Ok(vec![machines]);
+    let mut obstacles = Vec::new();
+
+    let machines: Vec<Machine> = live::list(&client, "").await?;
+    if let Some(obstacle) = describe("Machines exist", machines.iter().map(Key::of)) {
+        return Ok(vec![obstacle]);
     }
-    let wants_machines = |replicas: Option<i32>| replicas != Some(0);
-    let has_infrastructure = |cluster: &Cluster| {
-        let is_claimed = cluster.annotations().contains_key(annotation::CLAIM);
-        let has_status = cluster
-            .status
-            .as_ref()
-            .is_some_and(|status| status.provider_status.is_some());
-        is_claimed || has_status || (is_migrated(cluster) && !cluster.spec.provider.is_empty())
-    };
-    let obstacles = [
-        find(
-            client,
-            "MachineDeployments want Machines",
-            |it: &MachineDeployment| wants_machines(it.spec.replicas),
-        )
-        .await?,
-        find(client, "MachineSets want Machines", |it: &MachineSet| {
-            wants_machines(it.spec.replicas)
-        })
-        .await?,
-        find(client, "Clusters have infrastructure", has_infrastructure).await?,
-        find::<Cluster>(client, "Clusters are protected", is_protected).await?,
-        find::<MachineDeployment>(client, "MachineDeployments are protected", is_protected).await?,
-        find::<MachineSet>(client, "MachineSets are protected", is_protected).await?,
-    ];
-    Ok(obstacles.into_iter().flatten().collect())
+
+    let clusters: Vec<Cluster> = live::list(&client, "").await?;
+    let mut pools_by_kind = Vec::new();
+    for kind in PoolKind::ALL {
+        pools_by_kind.push((kind.name(), kind.list(&client).await?));
+    }
+
+    for (kind, pools) in &pools_by_kind {
+        let keys = pool_keys(pools, |pool| !pool.is_scaled_to_zero);
+        obstacles.extend(describe(&format!("{kind}s want Machines"), keys));
+    }
+
+    let keys = cluster_keys(&clusters, has_infrastructure);
+    obstacles.extend(describe("Clusters have infrastructure", keys));
+
+    let keys = cluster_keys(&clusters, is_protected);
+    obstacles.extend(describe("Clusters are protected", keys));
+
+    for (kind, pools) in &pools_by_kind {
+        let keys = pool_keys(pools, |pool| pool.is_protected);
+        obstacles.extend(describe(&format!("{kind}s are protected"), keys));
+    }
+    Ok(obstacles)
 }
 
-async fn find<K: Cached>(
-    client: &Client,
-    what: &str,
-    holds: impl Fn(&K) -> bool,
-) -> kube::Result<Option<String>> {
-    let found: Vec<Key> = live::list::<K>(client, "")
-        .await?
-        .iter()
-        .filter(|object| holds(object))
-        .map(Key::of)
-        .collect();
-    Ok((!found.is_empty()).then(|| format!("{what}: {}", listed(found))))
+fn has_infrastructure(cluster: &Cluster) -> bool {
+    let is_claimed = cluster.annotations().contains_key(annotation::CLAIM);
+    let has_provider_status = cluster
+        .status
+        .as_ref()
+        .is_some_and(|status| status.provider_status.is_some());
+    is_claimed || has_provider_status || (is_migrated(cluster) && !cluster.spec.provider.is_empty())
+}
+
+fn cluster_keys(clusters: &[Cluster], matches: fn(&Cluster) -> bool) -> Vec<Key> {
+    let matching = clusters.iter().filter(|cluster| matches(cluster));
+    matching.map(Key::of).collect()
+}
+
+fn pool_keys(pools: &[PoolSummary], matches: fn(&PoolSummary) -> bool) -> Vec<Key> {
+    let matching = pools.iter().filter(|pool| matches(pool));
+    matching.map(|pool| pool.key.clone()).collect()
+}
+
+/// A line that names the objects which have this problem, or `None` if there are none.
+fn describe(problem: &str, objects: impl IntoIterator<Item = Key>) -> Option<String> {
+    let objects: Vec<Key> = objects.into_iter().collect();
+    if objects.is_empty() {
+        return None;
+    }
+    Some(format!("{problem}: {}", listed(objects)))
 }

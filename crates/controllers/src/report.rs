@@ -1,4 +1,4 @@
-//! What every controller says in conditions.
+//! Helpers for the conditions that every controller reports.
 
 use jiff::Timestamp;
 use slipway_api::well_known::{annotation, condition};
@@ -9,8 +9,8 @@ use std::fmt::Display;
 /// How many names a message lists before it only counts.
 const MAX_LISTED: usize = 5;
 
-/// The reasons that last until someone acts, and so make an object `Stalled`.
-const STALLING: [&str; 13] = [
+/// The reasons that last until someone acts, so that [`Wait::is_stalled`] is true.
+const STALLING: [&str; 11] = [
     "DamagedRecord",
     "InvalidConfiguration",
     "InvalidSelector",
@@ -20,22 +20,22 @@ const STALLING: [&str; 13] = [
     "ProviderNotRunning",
     "ServerExists",
     "SourceMissing",
-    "Stranded",
     "TooManyReleased",
-    "UnknownConditionType",
     "VersionSkew",
 ];
 
-/// Why a controller goes no further with an object for now.
+/// Why a controller cannot go further with an object yet. It becomes a condition's reason and
+/// message.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Wait {
     pub(crate) reason: &'static str,
     pub(crate) message: String,
+    /// When to try again if nothing changes.
     pub(crate) next: Next,
 }
 
 impl Wait {
-    /// Until something changes.
+    /// A wait that lasts until something changes.
     pub(crate) fn new(reason: &'static str, message: impl Into<String>) -> Self {
         Self {
             reason,
@@ -44,6 +44,7 @@ impl Wait {
         }
     }
 
+    /// The wait between a failed reconcile and its retry.
     pub(crate) fn retrying(error: &ReconcileError) -> Self {
         let reason = if error.is::<slipway_provider::Error>() {
             "ProviderError"
@@ -53,6 +54,7 @@ impl Wait {
         Self::new(reason, describe(&**error))
     }
 
+    /// The wait for someone to mend an annotation that does not parse.
     pub(crate) fn damaged(annotation: &str) -> Self {
         Self::new(
             "DamagedRecord",
@@ -68,10 +70,12 @@ impl Wait {
         )
     }
 
+    /// Whether the wait lasts until someone acts, which makes the object `Stalled`.
     pub(crate) fn is_stalled(&self) -> bool {
         STALLING.contains(&self.reason)
     }
 
+    /// The same wait, tried again no later than `next`.
     pub(crate) fn until(self, next: Next) -> Self {
         Self {
             next: self.next.or(next),
@@ -79,8 +83,8 @@ impl Wait {
         }
     }
 
-    pub(crate) fn condition(&self, type_: &str, holds: impl Into<Option<bool>>) -> Condition {
-        Condition::new(type_, holds, self.reason, &*self.message)
+    pub(crate) fn condition(&self, type_: &str, status: impl Into<Option<bool>>) -> Condition {
+        Condition::new(type_, status, self.reason, &*self.message)
     }
 }
 
@@ -96,15 +100,16 @@ impl Reporter<'_> {
         self.conditions.set(condition, self.generation, self.now);
     }
 
-    /// Sets `Ready`, which holds unless something stands in the way.
+    /// Sets `Ready`, which is true unless there is an obstacle.
     pub(crate) fn ready(&mut self, obstacle: Option<Wait>) {
-        let ready = || Condition::new(condition::READY, true, "Ready", "");
-        self.set(obstacle.map_or_else(ready, |obstacle| {
-            obstacle.condition(condition::READY, false)
-        }));
+        let ready = match obstacle {
+            Some(obstacle) => obstacle.condition(condition::READY, false),
+            None => Condition::new(condition::READY, true, "Ready", ""),
+        };
+        self.set(ready);
     }
 
-    /// For the conditions that are either true or absent.
+    /// Sets a condition to true if there is a cause, and otherwise removes it.
     pub(crate) fn flag(&mut self, type_: &str, cause: Option<&Wait>) {
         match cause {
             Some(cause) => self.set(cause.condition(type_, true)),
@@ -117,24 +122,22 @@ impl Reporter<'_> {
     }
 
     pub(crate) fn paused(&mut self, is_paused: bool) {
-        let message = || {
-            format!(
-                "this object or its Cluster has the annotation {}",
-                annotation::PAUSED
-            )
-        };
-        self.flag(
-            condition::PAUSED,
-            is_paused.then(|| Wait::new("Paused", message())).as_ref(),
-        );
+        let cause = is_paused.then(|| {
+            let paused = annotation::PAUSED;
+            let message = format!("this object or its Cluster has the annotation {paused}");
+            Wait::new("Paused", message)
+        });
+        self.flag(condition::PAUSED, cause.as_ref());
     }
 }
 
-/// Such an error is not worth reporting: the next look at the caches starts afresh.
+/// Whether a write failed only because its object had changed. That is not worth reporting, since
+/// the next reconcile plans from the newer state.
 pub(crate) fn is_outdated(error: &ReconcileError) -> bool {
     error.downcast_ref().is_some_and(WriteError::is_outdated)
 }
 
+/// The first few items for a message, and a count of the rest.
 pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     slipway_core::list_up_to(MAX_LISTED, ", ", items)
 }

@@ -1,12 +1,13 @@
-//! Keeps a worker from being built with a kubelet that its cluster would not take.
+//! Enforces Kubernetes' version skew policy: no worker is built with a kubelet that its cluster
+//! does not support.
 
 use crate::{
-    Settings,
     claim::Binding,
     fleet::{Fleet, children},
     metadata::namespace_of,
     placement::Placement,
     report::Wait,
+    settings::Settings,
     version::{release, skew},
     workloads::{Access, CHECK_PERIOD, Workloads},
 };
@@ -18,9 +19,12 @@ use slipway_api::{
 use slipway_operator::{Context, Next};
 use std::time::Duration;
 
+/// The reason while the connection to the cluster is still being made.
 pub(crate) const CONNECTING: &str = "WaitingForCluster";
 const UNREACHABLE: &str = "WorkloadUnreachable";
+const CONNECTING_RETRY: Duration = Duration::from_secs(1);
 
+/// Checks the version of a Machine, or of a template, against that of its cluster.
 pub(crate) struct Skew {
     fleet: Fleet,
     workloads: Workloads,
@@ -38,11 +42,15 @@ impl Skew {
 
     /// Why the Machine's server must not be built now.
     ///
-    /// A cluster that has never answered forbids nothing, since it may be waiting for its first Machines.
+    /// A cluster that has never answered forbids nothing, since it may be waiting for its first
+    /// Machines.
     pub(crate) fn of_machine(&self, machine: &Machine) -> Option<Wait> {
-        let kubelet = release(machine.spec.version.as_deref()?)
-            .filter(|_| !machine.spec.is_control_plane())?;
-        let cluster = match self.workloads.of_machine(machine) {
+        if machine.spec.is_control_plane() {
+            return None;
+        }
+        let kubelet = release(machine.spec.version.as_deref()?)?;
+
+        let reported = match self.workloads.of_machine(machine) {
             Ok(connected) => *connected.version.lock(),
             Err(Access::Connecting) => None,
             Err(_) if self.has_answered(machine) => {
@@ -51,63 +59,75 @@ impl Skew {
             }
             Err(_) => return None,
         };
-        let Some(cluster) = cluster else {
+        let Some(reported) = reported else {
             let wait = Wait::new(CONNECTING, "its cluster has not told its version yet");
-            return Some(wait.until(Next::after(Duration::from_secs(1))));
+            return Some(wait.until(Next::after(CONNECTING_RETRY)));
         };
-        Some(Wait::new("VersionSkew", skew(kubelet, cluster?)?).until(Next::after(CHECK_PERIOD)))
+
+        // A cluster whose version does not parse forbids nothing.
+        let cluster = reported?;
+        let message = skew(kubelet, cluster)?;
+        Some(Wait::new("VersionSkew", message).until(Next::after(CHECK_PERIOD)))
     }
 
+    /// Whether the Machine's cluster has ever answered. Its Cluster then has a placement.
     fn has_answered(&self, machine: &Machine) -> bool {
-        let cluster = self.fleet.cluster(
-            namespace_of(machine),
-            self.fleet.cluster_of_machine(machine).as_deref(),
-        );
-        cluster.is_some_and(|cluster| Placement::is_remote(&*cluster))
+        let name = self.fleet.cluster_of_machine(machine);
+        let cluster = self.fleet.cluster(namespace_of(machine), name.as_deref());
+        cluster.as_deref().is_some_and(Placement::is_remote)
     }
 
-    /// A cluster that is out of reach holds no set up. The Machines wait for it themselves, and say so.
+    /// Why the set must not create a Machine now.
+    ///
+    /// An unreachable cluster does not stop a set. Its Machines wait for the cluster themselves,
+    /// and report that.
     pub(crate) fn of_set(&self, set: &MachineSet) -> Option<Wait> {
-        self.of_pool(set, &set.spec.template, self.fleet.cluster_of_set(set))
-            .filter(|wait| wait.reason != UNREACHABLE)
+        let cluster = self.fleet.cluster_of_set(set);
+        let wait = self.of_pool(set, &set.spec.template, cluster)?;
+        (wait.reason != UNREACHABLE).then_some(wait)
     }
 
-    /// A cluster that is out of reach holds up only a deployment that has Machines to lose.
+    /// Why the deployment must not roll out its template now.
+    ///
+    /// An unreachable cluster stops only a deployment that has sets, whose Machines a rollout would
+    /// delete.
     pub(crate) fn of_deployment(&self, deployment: &MachineDeployment) -> Option<Wait> {
-        let wait = self.of_pool(
-            deployment,
-            &deployment.spec.template,
-            self.fleet.cluster_of_deployment(deployment),
-        )?;
-        (wait.reason != UNREACHABLE || !children(&self.fleet.sets, deployment).is_empty())
-            .then_some(wait)
+        let cluster = self.fleet.cluster_of_deployment(deployment);
+        let wait = self.of_pool(deployment, &deployment.spec.template, cluster)?;
+        if wait.reason == UNREACHABLE && children(&self.fleet.sets, deployment).is_empty() {
+            return None;
+        }
+        Some(wait)
     }
 
+    /// Checks the next Machine that the pool would create.
     fn of_pool(
         &self,
         pool: &impl ResourceExt,
         template: &MachineTemplate,
         cluster: Option<String>,
     ) -> Option<Wait> {
-        let mut next = Machine::new("", template.spec.clone());
-        next.metadata.namespace = pool.namespace();
-        match cluster {
-            Some(name) => next
+        let mut machine = Machine::new("", template.spec.clone());
+        machine.metadata.namespace = pool.namespace();
+        if let Some(name) = cluster {
+            machine
                 .labels_mut()
-                .extend([(label::CLUSTER_NAME.to_owned(), name)]),
-            None => Placement::default().record(&mut next),
+                .insert(label::CLUSTER_NAME.to_owned(), name);
+        } else {
+            Placement::default().record(&mut machine);
         }
-        let providers = self.settings.providers.machines();
-        match Binding::of(
-            &next,
-            &next.spec.provider,
+
+        let binding = Binding::of(
+            &machine,
+            &machine.spec.provider,
             &self.fleet.classes,
-            providers,
+            self.settings.providers.machines(),
             &self.settings.foreign_providers,
-        ) {
-            // Only its own controller knows which cluster such a Machine joins.
+        );
+        match binding {
+            // Another controller serves such a Machine, and only that knows which cluster it joins.
             Binding::Unclaimed { .. } => None,
-            _ => self.of_machine(&next),
+            _ => self.of_machine(&machine),
         }
     }
 }

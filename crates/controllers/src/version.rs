@@ -1,19 +1,26 @@
-//! Kubernetes versions, and which kubelets an API server takes.
+//! Kubernetes versions, and which kubelets an API server supports.
 
-/// Drops a vendor's suffix, as in `v1.29.4-eks-1`, which semver would take for a pre-release and match with nothing.
+/// Parses a version into its major, minor and patch numbers.
+///
+/// It drops a vendor's suffix, as in `v1.29.4-eks-1`. Semver would take that for a pre-release,
+/// which matches no version range.
 pub(crate) fn release(git_version: &str) -> Option<[u64; 3]> {
-    let plain = git_version
-        .trim_start_matches('v')
-        .split(['-', '+'])
-        .next()?;
-    let mut numbers = plain.split('.').map(|number| number.parse().ok());
-    Some([numbers.next()??, numbers.next()??, numbers.next()??])
+    let version = git_version.trim_start_matches('v');
+    let without_suffix = version.split(['-', '+']).next()?;
+
+    let mut numbers = without_suffix.split('.');
+    let major = numbers.next()?.parse().ok()?;
+    let minor = numbers.next()?.parse().ok()?;
+    let patch = numbers.next()?.parse().ok()?;
+    Some([major, minor, patch])
 }
 
-/// Why Kubernetes' version skew policy forbids this kubelet in this cluster, if it does. Patch versions do not count.
+/// Why Kubernetes' version skew policy forbids this kubelet in this cluster, if it does. Patch
+/// versions do not count.
 pub(crate) fn skew(kubelet: [u64; 3], cluster: [u64; 3]) -> Option<String> {
     let [major, minor, _] = kubelet;
     let [cluster_major, cluster_minor, _] = cluster;
+    // Kubernetes allows a lag of three minor versions from the kubelet 1.25 on.
     let max_lag = if minor < 25 { 2 } else { 3 };
     let versions = format!(
         "the kubelet {major}.{minor} would join a cluster of {cluster_major}.{cluster_minor}"

@@ -1,9 +1,11 @@
-//! Keeps what a MachineClass said with the revision that was built from it, so that a rollback returns to that.
+//! Keeps a MachineClass's configuration with the revision that was built from it, so that a
+//! rollback returns to that configuration even if the class has been edited since.
 //!
-//! The current set follows its class. A set that is superseded gets an inline copy, which wins over the class.
+//! The current set follows its class. An old set is *pinned*: its template gets an inline copy of
+//! the configuration, which wins over the class.
 
 use super::revisions::pinned_config;
-use crate::{claim::Claim, origin::original_creation_time, standing::Roster};
+use crate::{claim::Claim, delete_priority::ActiveMachines, origin::original_creation_time};
 use kube::ResourceExt;
 use slipway_api::{
     replacement::same_config,
@@ -12,38 +14,47 @@ use slipway_api::{
 };
 use slipway_core::Opaque;
 
-/// Pins an old set to the configuration of its oldest Machine. The class itself has often been edited by now.
-pub(super) fn pin_to_machines(set: &mut MachineSet, roster: &Roster) {
+/// Pins an old set to the configuration that its oldest Machine was built with. The class cannot be
+/// used for that, since it has often been edited together with the template.
+pub(super) fn pin_to_machines(set: &mut MachineSet, machines: &ActiveMachines) {
     let provider = &set.spec.template.spec.provider;
     if provider.config.is_some() || provider.class_name().is_none() {
         return;
     }
-    let machines = roster.members.iter().map(|member| &*member.machine);
-    let claims = machines.filter_map(|machine| {
-        Some((
-            original_creation_time(machine),
-            Claim::of(machine, &machine.spec.provider)?,
-        ))
-    });
-    if let Some((_, claim)) = claims.min_by_key(|(born, _)| *born) {
-        pin(set, Some(claim.config));
+
+    let mut claims = Vec::new();
+    for active in machines.iter() {
+        let machine = &*active.machine;
+        if let Some(claim) = Claim::of(machine, &machine.spec.provider) {
+            claims.push((original_creation_time(machine), claim));
+        }
+    }
+    if let Some((_, oldest)) = claims.into_iter().min_by_key(|(created, _)| *created) {
+        set_pinned_config(set, Some(oldest.config));
     }
 }
 
-/// The copy that the current set keeps: only after `rollout undo`, and only while the class says something else.
-pub(super) fn kept_pin(
+/// The pinned configuration that the current set keeps. It keeps one only after `rollout undo`, and
+/// only while the class says something else.
+pub(super) fn config_to_keep(
     set: &MachineSet,
     deployment: &MachineDeployment,
     class: Option<&Opaque>,
 ) -> Option<Opaque> {
-    let is_rolled_back_to =
-        deployment.annotations().get(annotation::ROLLED_BACK_TO) == set.metadata.name.as_ref();
-    let pinned = pinned_config(set).filter(|_| is_rolled_back_to)?;
-    (!class.is_some_and(|class| same_config(class, pinned))).then(|| pinned.clone())
+    let rolled_back_to = deployment.annotations().get(annotation::ROLLED_BACK_TO);
+    if rolled_back_to != set.metadata.name.as_ref() {
+        return None;
+    }
+    let pinned = pinned_config(set)?;
+    if class.is_some_and(|class| same_config(class, pinned)) {
+        return None;
+    }
+    Some(pinned.clone())
 }
 
-/// Without a configuration, it only takes the mark off: the caller has just replaced the template.
-pub(super) fn pin(set: &mut MachineSet, config: Option<Opaque>) {
+/// Pins the set to this configuration. `None` only removes the annotation, so the caller must have
+/// replaced the template already.
+pub(super) fn set_pinned_config(set: &mut MachineSet, config: Option<Opaque>) {
     if config.is_some() {
         set.spec.template.spec.provider.config = config;
         set.annotations_mut()

@@ -1,46 +1,28 @@
 //! Which sets a deployment should adopt, create, update and delete.
 
 use super::{
-    pinning,
-    revisions::{age_order, current_set, is_of_template, make_newest, revision},
-    sizing::{Mode, Pool, Sizing},
-    template,
+    observe::Observed,
+    planned_set::{PlannedSet, assign_replicas, expired_sets, plan_sets, resize},
+    revisions::{is_current, revision},
 };
 use crate::{
     deadline::wake_at,
-    machine_set,
     metadata::{is_deleting, is_orphaning, uid_of},
     origin::created,
     ownership::{adopt, controller_of},
     pool::restore,
-    protection::is_protected,
     report::Wait,
     skew::CONNECTING,
-    standing::Roster,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
-    v1beta1::{Machine, MachineDeployment, MachineSet, RolloutLimits},
+    v1beta1::{MachineDeployment, MachineSet, RolloutLimits},
     well_known::{annotation, label},
 };
-use slipway_core::{Opaque, has_marker};
+use slipway_core::has_marker;
 use slipway_operator::Next;
 use std::sync::Arc;
-
-pub(crate) struct Observed {
-    pub(crate) deployment: Arc<MachineDeployment>,
-    /// The sets that it controls, with their Machines.
-    pub(crate) sets: Vec<(Arc<MachineSet>, Vec<Arc<Machine>>)>,
-    /// Every set of the namespace.
-    pub(crate) neighbours: Vec<Arc<MachineSet>>,
-    /// What the MachineClass of its template says now.
-    pub(crate) class: Option<Opaque>,
-    /// Why its cluster would not take a Machine of its template.
-    pub(crate) skew: Option<Wait>,
-    /// By annotation, which stops everything. `spec.paused` stops only the rollout.
-    pub(crate) is_paused: bool,
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
@@ -48,405 +30,198 @@ pub(crate) struct Plan {
     pub(crate) updates: Vec<(Arc<MachineSet>, MachineSet)>,
     pub(crate) create: Option<MachineSet>,
     pub(crate) deletes: Vec<Arc<MachineSet>>,
-    /// The current revision.
-    pub(crate) revision: Option<u64>,
+    /// The current revision, to record on the deployment.
+    pub(super) revision: Option<u64>,
     /// Whether the updates are adoptions. Then the plan has no other writes.
     pub(super) adopts: bool,
+    /// Whether the deployment has fewer replicas than when its sets were last sized.
     pub(super) is_scaled_down: bool,
+    /// Why the deployment cannot do its job.
     pub(super) failure: Option<Wait>,
     /// What it waits for while it is being restored or deleted.
     pub(super) wait: Option<Wait>,
-    /// Whether it is no longer at the set that `rollout undo` went back to.
-    pub(super) has_left_rollback: bool,
+    /// Whether the current set is another than the one that `rollout undo` went back to.
+    pub(super) ends_rollback: bool,
     pub(super) next: Next,
-}
-
-/// One set while it is planned for. A set that does not exist yet has no `observed`.
-struct Draft {
-    observed: Option<Arc<MachineSet>>,
-    desired: MachineSet,
-    roster: Roster,
 }
 
 pub(crate) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let deployment = &*observed.deployment;
-    let idle = Plan {
+    let mut plan = Plan {
         wait: restore_wait(observed, now),
         ..Plan::default()
     };
-    let limits = match check(deployment) {
-        Ok(_) if observed.is_paused || is_deleting(deployment) => return idle,
+    let limits = match validate(deployment) {
         Ok(limits) => limits,
         Err(failure) => {
-            return Plan {
-                failure: Some(failure),
-                ..idle
-            };
+            plan.failure = Some(failure);
+            return plan;
         }
     };
-    if is_predecessor_leaving(observed) {
-        return idle;
-    }
-    let (adoptions, next) = adoptions(observed, now);
-    if !adoptions.is_empty() {
-        return Plan {
-            updates: adoptions,
-            adopts: true,
-            ..idle
-        };
-    }
-    if let Some(wait) = &idle.wait {
-        return Plan {
-            next: next.or(wait.next),
-            ..idle
-        };
+    if observed.is_paused || is_deleting(deployment) || is_old_set_orphaning(observed) {
+        return plan;
     }
 
-    match observed.skew.clone().filter(|_| is_rollout_due(observed)) {
-        None => Plan {
-            next,
-            ..size_sets(observed, deployment, limits, now)
-        },
-        Some(skew) if skew.reason == CONNECTING => Plan {
-            next: next.or(skew.next),
-            ..idle
-        },
-        Some(skew) => {
-            // As under `spec.paused`, the sets that it has still follow its replicas.
-            let mut held = deployment.clone();
-            held.spec.paused = Some(true);
-            Plan {
-                next: next.or(skew.next),
-                failure: Some(skew),
-                ..size_sets(observed, &held, limits, now)
-            }
-        }
+    // The sets are sized only once it is settled which of them are the deployment's.
+    plan.add_adoptions(observed, now);
+    if plan.adopts {
+        return plan;
     }
-}
+    if let Some(wait) = &plan.wait {
+        plan.next = plan.next.or(wait.next);
+        return plan;
+    }
 
-/// Whether it has yet to make a set for its template, or to take Machines out of the others.
-fn is_rollout_due(
-    Observed {
-        deployment, sets, ..
-    }: &Observed,
-) -> bool {
-    let is_current =
-        |set: &MachineSet| !is_deleting(set) && is_of_template(set, &deployment.spec.template);
-    !sets.iter().any(|(set, _)| is_current(set))
-        || sets
-            .iter()
-            .any(|(set, _)| !is_current(set) && set.spec.replicas() > 0)
-}
-
-fn size_sets(
-    observed: &Observed,
-    deployment: &MachineDeployment,
-    limits: RolloutLimits,
-    now: Timestamp,
-) -> Plan {
-    let mut drafts = draft(observed, deployment, now);
-    let is_scaled_down = resize(&mut drafts, deployment, limits);
-    let revision = drafts
-        .last()
-        .filter(|_| !deployment.spec.is_paused())
-        .map(|current| revision(&current.desired));
-    let current = drafts
-        .last()
-        .filter(|_| revision.is_some())
-        .map(|current| current.desired.name_any());
-    let has_left_rollback = current.is_some()
-        && current.as_ref() != deployment.annotations().get(annotation::ROLLED_BACK_TO);
-    let deletes = expired(&drafts, deployment);
-    let mut plan = Plan {
-        deletes,
-        revision,
-        is_scaled_down,
-        has_left_rollback,
-        ..Plan::default()
-    };
-    for Draft {
-        observed, desired, ..
-    } in drafts
+    let mut is_rollout_paused = deployment.spec.is_paused();
+    if let Some(skew) = &observed.skew
+        && is_rollout_due(observed)
     {
-        match observed {
-            None => plan.create = Some(desired),
-            Some(set) if *set != desired && !plan.deletes.contains(&set) => {
-                plan.updates.push((set, desired))
-            }
-            Some(_) => {}
+        plan.next = plan.next.or(skew.next);
+        if skew.reason == CONNECTING {
+            return plan;
         }
+        // The rollout stops as it does under `spec.paused`: the existing sets are still scaled.
+        plan.failure = Some(skew.clone());
+        is_rollout_paused = true;
     }
-    // Shrink before growing, so that the sizes never add up to more than the surge allows, even if a write fails.
-    plan.updates
-        .sort_by_key(|(observed, desired)| desired.spec.replicas() > observed.spec.replicas());
+    plan.add_set_changes(observed, limits, is_rollout_paused);
     plan
 }
 
-/// Stored objects may never have been through admission.
-fn check(deployment: &MachineDeployment) -> Result<RolloutLimits, Wait> {
+impl Plan {
+    /// Sets are adopted but never released. Releasing one would build all its servers again.
+    fn add_adoptions(&mut self, observed: &Observed, now: Timestamp) {
+        let deployment = &*observed.deployment;
+        for set in &observed.all_sets {
+            let is_orphan = controller_of(&**set).is_none() && !is_deleting(&**set);
+            if !is_orphan || !deployment.spec.selector.matches(set.labels()) {
+                continue;
+            }
+            let is_made_by_another = set
+                .labels()
+                .get(label::DEPLOYMENT_NAME)
+                .is_some_and(|name| *name != deployment.name_any());
+            let reserved = restore::reserved_until(&**set, deployment, is_made_by_another, now);
+            if let Some(time) = reserved {
+                self.next = self.next.or(wake_at(time, now));
+                continue;
+            }
+
+            let mut desired = MachineSet::clone(set);
+            adopt(&mut desired, deployment);
+            assign_replicas(&mut desired, set.spec.replicas());
+            self.updates.push((set.clone(), desired));
+            self.adopts = true;
+        }
+    }
+
+    fn add_set_changes(
+        &mut self,
+        observed: &Observed,
+        limits: RolloutLimits,
+        is_rollout_paused: bool,
+    ) {
+        let deployment = &*observed.deployment;
+        let mut sets = plan_sets(observed, is_rollout_paused);
+        self.is_scaled_down = resize(&mut sets, deployment, limits, is_rollout_paused);
+        self.deletes = expired_sets(&sets, deployment);
+
+        if !is_rollout_paused && let Some(current) = sets.last() {
+            let rolled_back_to = deployment.annotations().get(annotation::ROLLED_BACK_TO);
+            self.revision = Some(revision(&current.desired));
+            self.ends_rollback = rolled_back_to != Some(&current.desired.name_any());
+        }
+
+        for PlannedSet {
+            observed, desired, ..
+        } in sets
+        {
+            match observed {
+                None => self.create = Some(desired),
+                Some(set) if *set == desired || self.deletes.contains(&set) => {}
+                Some(set) => self.updates.push((set, desired)),
+            }
+        }
+        // Shrink before growing, so that the sizes never add up to more than `maxSurge` allows,
+        // even if a write fails.
+        self.updates
+            .sort_by_key(|(observed, desired)| desired.spec.replicas() > observed.spec.replicas());
+    }
+}
+
+/// Checks what admission checks too, since a stored object may never have been through it.
+fn validate(deployment: &MachineDeployment) -> Result<RolloutLimits, Wait> {
     let spec = &deployment.spec;
     if let Some(fault) = spec.template.check_selector(&spec.selector).first() {
         return Err(Wait::new("InvalidSelector", fault.to_string()));
     }
-    let invalid = || {
-        Wait::new(
-            "InvalidStrategy",
-            "spec.strategy has an unknown type or a malformed limit",
-        )
-    };
-    spec.strategy.limits(spec.replicas()).ok_or_else(invalid)
+    spec.strategy.limits(spec.replicas()).ok_or_else(|| {
+        let message = "spec.strategy has an unknown type or a malformed limit";
+        Wait::new("InvalidStrategy", message)
+    })
 }
 
-/// Whether a set that is leaving its Machines behind still holds its name.
-///
-/// Once it is gone, its successor gets the same hash and adopts those Machines. Any other hash would build them again.
-fn is_predecessor_leaving(
-    Observed {
-        deployment,
-        sets,
-        neighbours,
-        ..
-    }: &Observed,
-) -> bool {
-    let had_a_namesake = |set: &MachineSet| {
-        controller_of(set).is_some_and(|owner| {
-            owner.name == deployment.name_any() && owner.uid != uid_of(&**deployment)
-        })
-    };
-    let is_abandoning =
-        |set: &MachineSet| is_orphaning(set) || has_marker(set, annotation::ABANDON);
-    sets.iter()
-        .any(|(set, _)| is_deleting(&**set) && is_abandoning(set))
-        || neighbours
-            .iter()
-            .any(|set| is_deleting(&**set) && had_a_namesake(set))
-}
-
-/// What a restored deployment waits for: its current set, enough others to make up its replicas, and their Machines.
-fn restore_wait(
-    Observed {
-        deployment, sets, ..
-    }: &Observed,
-    now: Timestamp,
-) -> Option<Wait> {
-    for (set, machines) in sets.iter().filter(|(set, _)| !is_deleting(&**set)) {
-        if let Some(wait) = machine_set::plan::restore_wait(set, machines, now) {
-            return Some(Wait {
-                message: format!("the MachineSet {}: {}", set.name_any(), wait.message),
-                ..wait
-            });
+/// Whether it has yet to create a set for its template, or to take Machines out of the others.
+fn is_rollout_due(observed: &Observed) -> bool {
+    let mut has_current_set = false;
+    for owned in &observed.sets {
+        if is_current(&owned.set, &observed.deployment) {
+            has_current_set = true;
+        } else if owned.set.spec.replicas() > 0 {
+            return true;
         }
     }
-    let recorded = deployment
+    !has_current_set
+}
+
+/// Whether a deleted set that may leave its Machines running still takes up its name.
+///
+/// Once it is gone, its successor gets the same name and hash, and adopts those Machines. A
+/// successor that was created earlier would need another hash, and would build them all again.
+fn is_old_set_orphaning(observed: &Observed) -> bool {
+    let is_own_set_orphaning = observed.sets.iter().any(|owned| {
+        let set = &*owned.set;
+        is_orphaning(set) || (is_deleting(set) && has_marker(set, annotation::ABANDON))
+    });
+    let is_predecessors_set_deleted = observed
+        .all_sets
+        .iter()
+        .any(|set| is_deleting(&**set) && is_of_predecessor(set, &observed.deployment));
+    is_own_set_orphaning || is_predecessors_set_deleted
+}
+
+/// Whether the set belongs to an earlier deployment of the same name.
+fn is_of_predecessor(set: &MachineSet, deployment: &MachineDeployment) -> bool {
+    controller_of(set)
+        .is_some_and(|owner| owner.name == deployment.name_any() && owner.uid != uid_of(deployment))
+}
+
+/// What a restored deployment waits for: its current set, enough others to make up its replicas,
+/// and their Machines.
+fn restore_wait(observed: &Observed, now: Timestamp) -> Option<Wait> {
+    for owned in &observed.sets {
+        if !is_deleting(&*owned.set)
+            && let Some(mut wait) = restore::wait_for_machines(&owned.set, &owned.machines, now)
+        {
+            wait.message = format!("the MachineSet {}: {}", owned.set.name_any(), wait.message);
+            return Some(wait);
+        }
+    }
+
+    let deployment = &*observed.deployment;
+    let sets = observed.set_objects();
+    let recorded_revision: Option<u64> = deployment
         .annotations()
         .get(annotation::REVISION)
         .and_then(|number| number.parse().ok());
-    let has_current =
-        recorded.is_none_or(|recorded: u64| sets.iter().any(|(set, _)| revision(set) >= recorded));
-    let replicas: i64 = sets
-        .iter()
-        .map(|(set, _)| i64::from(set.spec.replicas()))
-        .sum();
-    if has_current && replicas >= deployment.spec.replicas().into() {
+    let has_current_set =
+        recorded_revision.is_none_or(|recorded| sets.iter().any(|set| revision(set) >= recorded));
+    let replicas: i64 = sets.iter().map(|set| i64::from(set.spec.replicas())).sum();
+    if has_current_set && replicas >= i64::from(deployment.spec.replicas()) {
         return None;
     }
+
     let progress = format!("{} of its sets are back", sets.len());
-    restore::wait(
-        &**deployment,
-        sets.iter().map(|(set, _)| created(&**set)),
-        &progress,
-        now,
-    )
-}
-
-/// The sets to adopt now, and when one that is kept for another deployment may be adopted.
-///
-/// Sets are adopted but never released. Letting one go would build all its servers a second time.
-fn adoptions(observed: &Observed, now: Timestamp) -> (Vec<(Arc<MachineSet>, MachineSet)>, Next) {
-    let deployment = &*observed.deployment;
-    let mut adoptions = Vec::new();
-    let mut next = Next::ON_CHANGE;
-    for set in &observed.neighbours {
-        if controller_of(&**set).is_some()
-            || is_deleting(&**set)
-            || !deployment.spec.selector.matches(set.labels())
-        {
-            continue;
-        }
-        let is_made_by_another = set
-            .labels()
-            .get(label::DEPLOYMENT_NAME)
-            .is_some_and(|name| *name != deployment.name_any());
-        if let Some(deadline) = restore::reserved_until(&**set, deployment, is_made_by_another, now)
-        {
-            next = next.or(wake_at(deadline, now));
-            continue;
-        }
-        let mut desired = MachineSet::clone(set);
-        adopt(&mut desired, deployment);
-        assign(&mut desired, set.spec.replicas());
-        adoptions.push((set.clone(), desired));
-    }
-    (adoptions, next)
-}
-
-/// Gives a set its size, and a record by which it can tell that size from one that somebody else writes.
-fn assign(set: &mut MachineSet, replicas: i32) {
-    set.spec.replicas = Some(replicas);
-    set.annotations_mut().insert(
-        annotation::ASSIGNED_REPLICAS.to_owned(),
-        replicas.to_string(),
-    );
-}
-
-/// The sets with all but their sizes up to date, oldest first. The last is the current one, unless paused.
-fn draft(observed: &Observed, deployment: &MachineDeployment, now: Timestamp) -> Vec<Draft> {
-    let mut live: Vec<_> = observed
-        .sets
-        .iter()
-        .filter(|(set, _)| !is_deleting(&**set))
-        .collect();
-    let sets: Vec<Arc<MachineSet>> = live.iter().map(|(set, _)| set.clone()).collect();
-    let current = current_set(deployment, &sets);
-    live.sort_by_key(|(set, _)| {
-        (
-            current.is_some_and(|current| uid_of(&**current) == uid_of(&**set)),
-            age_order(set),
-        )
-    });
-
-    let mut drafts = Vec::new();
-    for (set, machines) in live {
-        // The set deletes in the order that it has on record, which is what sizing must foresee.
-        let roster = Roster::new(set, machines, now);
-        let mut desired = MachineSet::clone(set);
-        // This puts back a set that was scaled down by hand.
-        assign(&mut desired, roster.kept_replicas(set));
-        drafts.push(Draft {
-            observed: Some(set.clone()),
-            desired,
-            roster,
-        });
-    }
-    if deployment.spec.is_paused() {
-        return drafts;
-    }
-    if current.is_none() {
-        let desired = template::new_set(deployment, &observed.neighbours);
-        drafts.push(Draft {
-            observed: None,
-            desired,
-            roster: Roster::default(),
-        });
-    }
-    if let Some((newest, older)) = drafts.split_last_mut() {
-        let newest_other = older
-            .iter()
-            .map(|old| revision(&old.desired))
-            .max()
-            .unwrap_or(0);
-        // On a rollback, the difference to the set's old template is not an edit to pass on.
-        let edited = current
-            .filter(|current| revision(current) > newest_other)
-            .map(|current| &current.spec.template);
-        for (old, from) in older
-            .iter_mut()
-            .filter(|old| old.roster.total() > 0)
-            .filter_map(|old| Some((old, edited?)))
-        {
-            template::pass_on(&mut old.desired, from, &deployment.spec.template);
-        }
-        for old in older.iter_mut() {
-            pinning::pin_to_machines(&mut old.desired, &old.roster);
-        }
-        let pin = pinning::kept_pin(&newest.desired, deployment, observed.class.as_ref());
-        template::follow(&mut newest.desired, deployment);
-        pinning::pin(&mut newest.desired, pin);
-        make_newest(&mut newest.desired, newest_other);
-    }
-    drafts
-        .iter_mut()
-        .for_each(|draft| template::share_settings(&mut draft.desired, deployment));
-    drafts
-}
-
-/// Returns whether the deployment has been scaled down.
-fn resize(drafts: &mut [Draft], deployment: &MachineDeployment, limits: RolloutLimits) -> bool {
-    let spec = &deployment.spec;
-    let replicas = deployment.spec.replicas();
-    let pools = drafts.iter().map(
-        |Draft {
-             desired, roster, ..
-         }| {
-            let sized_for = desired
-                .annotations()
-                .get(annotation::DESIRED_REPLICAS)
-                .and_then(|count| count.parse().ok());
-            Pool {
-                replicas: desired.spec.replicas(),
-                roster,
-                sized_for: sized_for.filter(|count| *count >= 0),
-            }
-        },
-    );
-    let sizing = Sizing::new(pools.collect(), replicas, limits);
-    let is_scaled_down = sizing.scaled_from().is_some_and(|before| before > replicas);
-    let sizes = sizing.resize(match spec {
-        spec if spec.is_paused() => Mode::Paused,
-        spec if spec.strategy.is_on_delete() => Mode::OnDelete,
-        _ => Mode::RollingUpdate,
-    });
-    for (
-        Draft {
-            desired, observed, ..
-        },
-        size,
-    ) in drafts.iter_mut().zip(sizes)
-    {
-        if size > 0 || desired.spec.replicas() > 0 || observed.is_none() {
-            assign(desired, size);
-            desired.annotations_mut().insert(
-                annotation::DESIRED_REPLICAS.to_owned(),
-                replicas.to_string(),
-            );
-            desired.annotations_mut().insert(
-                annotation::MAX_REPLICAS.to_owned(),
-                limits.max_total.to_string(),
-            );
-        }
-    }
-    is_scaled_down
-}
-
-/// The empty old sets beyond the history limit. None goes in mid-rollout, when the way back may be needed.
-fn expired(drafts: &[Draft], deployment: &MachineDeployment) -> Vec<Arc<MachineSet>> {
-    let is_empty = |Draft {
-                        observed,
-                        desired,
-                        roster,
-                    }: &Draft| {
-        let has_acted = |set: &MachineSet| {
-            set.status
-                .as_ref()
-                .is_some_and(|it| it.observed_generation == set.metadata.generation)
-        };
-        let is_at_rest = observed
-            .as_deref()
-            .is_some_and(|set| set.spec.replicas() == 0 && has_acted(set));
-        is_at_rest && desired.spec.replicas() == 0 && roster.total() + roster.deleting == 0
-    };
-    match (
-        drafts.split_last(),
-        usize::try_from(deployment.spec.revision_history_limit()),
-    ) {
-        (Some((current, old)), Ok(limit))
-            if current.observed.is_some() && old.iter().all(is_empty) =>
-        {
-            let expired = old[..old.len().saturating_sub(limit)]
-                .iter()
-                .filter_map(|draft| draft.observed.clone());
-            expired.filter(|set| !is_protected(&**set)).collect()
-        }
-        _ => Vec::new(),
-    }
+    let arrivals = sets.iter().map(|set| created(&**set));
+    restore::wait(deployment, arrivals, &progress, now)
 }

@@ -11,22 +11,25 @@ use slipway_api::{
 use slipway_core::Opaque;
 use std::sync::Arc;
 
-/// How many earlier numbers a set that is rolled back to keeps.
+/// How many of its earlier revision numbers a set records. It gets a new one with each rollback.
 const MAX_HISTORY: usize = 20;
 
-/// Templates are compared, and not their hashes, since older controllers hashed differently.
+/// The set that new Machines belong in. If several match the template, it is the newest of those
+/// that have replicas, or else the newest.
 pub(crate) fn current_set<'a>(
     deployment: &MachineDeployment,
     sets: &'a [Arc<MachineSet>],
 ) -> Option<&'a Arc<MachineSet>> {
-    let matching = sets
-        .iter()
-        .filter(|set| !is_deleting(&***set) && is_of_template(set, &deployment.spec.template));
-    matching.max_by_key(|set| (set.spec.replicas() > 0, age_order(set)))
+    sets.iter()
+        .filter(|set| is_current(set, deployment))
+        .max_by_key(|set| (set.spec.replicas() > 0, age_order(set)))
 }
 
-pub(crate) fn is_of_template(set: &MachineSet, template: &MachineTemplate) -> bool {
-    same_servers(&revision_template(set), template)
+/// Whether the set builds the servers that the deployment asks for, and is not being deleted.
+///
+/// This compares templates and not their hashes, since older controllers hashed differently.
+pub(crate) fn is_current(set: &MachineSet, deployment: &MachineDeployment) -> bool {
+    !is_deleting(set) && same_servers(&revision_template(set), &deployment.spec.template)
 }
 
 /// The set's template as its deployment had it, without a pinned copy of its MachineClass.
@@ -40,15 +43,13 @@ pub(crate) fn revision_template(set: &MachineSet) -> MachineTemplate {
 
 /// What the set's MachineClass said when the set's Machines were built, if the set has a copy.
 pub(crate) fn pinned_config(set: &MachineSet) -> Option<&Opaque> {
-    set.spec
-        .template
-        .spec
-        .provider
-        .config
-        .as_ref()
-        .filter(|_| set.annotations().contains_key(annotation::PINNED_CLASS))
+    if !set.annotations().contains_key(annotation::PINNED_CLASS) {
+        return None;
+    }
+    set.spec.template.spec.provider.config.as_ref()
 }
 
+/// The set's revision number, or zero if it has none.
 pub(crate) fn revision(set: &MachineSet) -> u64 {
     set.annotations()
         .get(annotation::REVISION)
@@ -56,7 +57,7 @@ pub(crate) fn revision(set: &MachineSet) -> u64 {
         .unwrap_or(0)
 }
 
-/// Sorts the oldest set first.
+/// A sort key that puts the oldest set first.
 pub(crate) fn age_order(set: &MachineSet) -> (u64, Timestamp, Option<&str>) {
     (
         revision(set),
@@ -65,26 +66,29 @@ pub(crate) fn age_order(set: &MachineSet) -> (u64, Timestamp, Option<&str>) {
     )
 }
 
-/// Gives the set a number above `newest_other`, unless it has one.
+/// Gives the set a revision above `newest_other`, unless it has one.
 pub(super) fn make_newest(set: &mut MachineSet, newest_other: u64) {
     let old = revision(set);
     let new = newest_other.saturating_add(1);
     if old >= new {
         return;
     }
-    let annotations = set.annotations_mut();
     if old > 0 {
-        let history = annotations
-            .get(annotation::REVISION_HISTORY)
-            .cloned()
-            .unwrap_or_default();
-        let old = old.to_string();
-        let numbers: Vec<&str> = history
-            .split_terminator(',')
-            .chain([old.as_str()])
-            .collect();
-        let kept = numbers[numbers.len().saturating_sub(MAX_HISTORY)..].join(",");
-        annotations.insert(annotation::REVISION_HISTORY.to_owned(), kept);
+        add_to_history(set, old);
     }
-    annotations.insert(annotation::REVISION.to_owned(), new.to_string());
+    set.annotations_mut()
+        .insert(annotation::REVISION.to_owned(), new.to_string());
+}
+
+fn add_to_history(set: &mut MachineSet, revision: u64) {
+    let revision = revision.to_string();
+    let mut numbers = Vec::new();
+    if let Some(history) = set.annotations().get(annotation::REVISION_HISTORY) {
+        numbers.extend(history.split_terminator(','));
+    }
+    numbers.push(revision.as_str());
+
+    let history = numbers[numbers.len().saturating_sub(MAX_HISTORY)..].join(",");
+    set.annotations_mut()
+        .insert(annotation::REVISION_HISTORY.to_owned(), history);
 }

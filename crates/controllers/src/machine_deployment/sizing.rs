@@ -1,21 +1,15 @@
 //! How many replicas each of a deployment's sets should have.
 //!
-//! Availability is counted over the Machines that will be left once every set has acted on its size, and never from a
-//! set's status. So a set that is slow to act cannot make its Machines count twice.
+//! Availability is counted over the Machines that will remain once every set has acted on its size,
+//! and never taken from a set's status. Otherwise the Machines that a slow set is about to delete
+//! would still count as available, and the deployment would give up others in their place.
 
 use crate::{
+    delete_priority::{ActiveMachine, ActiveMachines, Health},
     report::count,
-    standing::{Health, Member, Roster},
 };
 use slipway_api::v1beta1::RolloutLimits;
 use std::cmp::Reverse;
-
-pub(super) struct Pool<'a> {
-    pub(super) replicas: i32,
-    pub(super) roster: &'a Roster,
-    /// The deployment's replicas when it last sized this set.
-    pub(super) sized_for: Option<i32>,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {
@@ -25,51 +19,82 @@ pub(super) enum Mode {
     Paused,
 }
 
-pub(super) struct Sizing<'a> {
-    /// Oldest first. The last is the current set, or the newest while the deployment is paused.
-    pools: Vec<Pool<'a>>,
-    replicas: i32,
-    limits: RolloutLimits,
-    available: i32,
+/// One set's size while it is being worked out.
+pub(super) struct SetSize<'a> {
+    pub(super) replicas: i32,
+    pub(super) machines: &'a ActiveMachines,
+    /// The deployment's replicas when it last sized this set.
+    pub(super) sized_for: Option<i32>,
 }
 
-impl<'a> Pool<'a> {
-    fn staying(&self) -> &'a [Member] {
-        self.roster.split(self.replicas).1
+impl SetSize<'_> {
+    /// The Machines that remain at this size, in the order in which they would be deleted.
+    fn remaining(&self) -> &[ActiveMachine] {
+        self.machines.remaining(self.replicas)
     }
 
     fn available(&self) -> i32 {
-        count(
-            self.staying()
-                .iter()
-                .filter(|member| member.health == Health::Available)
-                .count(),
+        let remaining = self.remaining().iter();
+        count(remaining.filter(|machine| machine.is_available()).count())
+    }
+
+    /// The Machine that one replica fewer would delete. `None` if the set has yet to create it.
+    fn next_to_delete(&self) -> Option<&ActiveMachine> {
+        if self.replicas > self.machines.total() {
+            return None;
+        }
+        self.remaining().first()
+    }
+
+    /// How many available Machines one replica fewer would cost: one or none.
+    fn shrink_cost(&self) -> i32 {
+        i32::from(
+            self.next_to_delete()
+                .is_some_and(ActiveMachine::is_available),
         )
     }
 
-    /// The Machine that one replica fewer would cost. `None` if the set has yet to make it.
-    fn next_victim(&self) -> Option<&'a Member> {
-        self.staying()
-            .first()
-            .filter(|_| self.replicas <= self.roster.total())
+    /// Whether one replica fewer would delete no Machine that may be running Pods.
+    fn shrinks_for_free(&self) -> bool {
+        self.next_to_delete()
+            .is_none_or(|machine| machine.health <= Health::Unready)
     }
 
-    fn has_one_to_give(&self) -> bool {
-        self.replicas > 0 && !self.next_victim().is_some_and(|victim| victim.is_protected)
+    fn has_deletable_replica(&self) -> bool {
+        let is_protected = self
+            .next_to_delete()
+            .is_some_and(|machine| machine.is_protected);
+        self.replicas > 0 && !is_protected
     }
 
+    /// Whether a Machine with the `delete-machine` annotation would remain at this size.
     fn has_marked(&self) -> bool {
-        self.staying()
+        self.remaining()
             .first()
-            .is_some_and(|member| member.is_marked)
+            .is_some_and(|machine| machine.is_marked)
+    }
+
+    fn protected(&self) -> i32 {
+        count(self.machines.protected().count())
     }
 }
 
+/// The sizes of all of a deployment's sets. Its methods name a set by its index.
+pub(super) struct Sizing<'a> {
+    /// Oldest first. The last is the current set, or the newest while the rollout is paused.
+    sets: Vec<SetSize<'a>>,
+    /// The deployment's replicas.
+    replicas: i32,
+    limits: RolloutLimits,
+    /// How many available Machines remain at the sets' present sizes.
+    available: i32,
+}
+
 impl<'a> Sizing<'a> {
-    pub(super) fn new(pools: Vec<Pool<'a>>, replicas: i32, limits: RolloutLimits) -> Self {
+    pub(super) fn new(sets: Vec<SetSize<'a>>, replicas: i32, limits: RolloutLimits) -> Self {
         Self {
-            available: pools.iter().map(Pool::available).sum(),
-            pools,
+            available: sets.iter().map(SetSize::available).sum(),
+            sets,
             replicas,
             limits,
         }
@@ -77,218 +102,223 @@ impl<'a> Sizing<'a> {
 
     /// The replicas that the deployment had, if it has been scaled since its sets were last sized.
     pub(super) fn scaled_from(&self) -> Option<i32> {
-        let active = self.pools.iter().filter(|pool| pool.replicas > 0);
-        active
-            .filter_map(|pool| pool.sized_for)
+        self.sets
+            .iter()
+            .filter(|set| set.replicas > 0)
+            .filter_map(|set| set.sized_for)
             .filter(|before| *before != self.replicas)
             .max()
     }
 
+    /// Returns the new size of each set.
     pub(super) fn resize(mut self, mode: Mode) -> Vec<i32> {
-        let active = |sizing: &Self| {
-            (0..sizing.pools.len())
-                .filter(|index| sizing.pools[*index].replicas > 0)
-                .collect::<Vec<_>>()
+        let Some(current) = self.sets.len().checked_sub(1) else {
+            return Vec::new();
         };
+
         if let Some(before) = self.scaled_from() {
-            let shares: Vec<i32> = self.pools.iter().map(|pool| pool.replicas).collect();
-            let is_mid_rollout = active(&self).len() > 1;
+            let shares = self.sizes();
+            let is_mid_rollout = shares.iter().filter(|share| **share > 0).count() > 1;
             self.remove_marked(before - self.replicas);
             if is_mid_rollout && mode != Mode::OnDelete {
                 self.scale_in_proportion(&shares, before);
             }
         }
-        if let Some(current) = self.pools.len().checked_sub(1) {
-            match (mode, &active(&self)[..]) {
-                (Mode::Paused, active) => self.hold(active.last().copied().unwrap_or(current)),
-                (Mode::RollingUpdate, _) => self.roll(current),
-                (Mode::OnDelete, _) => self.replace_deleted(current),
+
+        match mode {
+            Mode::RollingUpdate => self.roll(current),
+            Mode::OnDelete => self.replace_deleted(current),
+            Mode::Paused => {
+                let newest_in_use = self.sets.iter().rposition(|set| set.replicas > 0);
+                self.scale_only(newest_in_use.unwrap_or(current));
             }
         }
-        self.pools.iter().map(|pool| pool.replicas).collect()
+        self.sizes()
     }
 
-    /// Whoever marks a Machine and scales down means that Machine, whichever set it is in.
-    fn remove_marked(&mut self, mut wanted: i32) {
-        for index in 0..self.pools.len() {
-            while wanted > 0 && self.pools[index].has_marked() {
-                let pool = &self.pools[index];
-                self.set(index, pool.replicas.min(pool.roster.total()) - 1);
-                wanted -= 1;
+    /// Removes up to `surplus` marked Machines. Whoever marks a Machine and scales down means that
+    /// Machine, whichever set it is in.
+    fn remove_marked(&mut self, mut surplus: i32) {
+        for index in 0..self.sets.len() {
+            while surplus > 0 && self.sets[index].has_marked() {
+                let set = &self.sets[index];
+                self.set_replicas(index, set.replicas.min(set.machines.total()) - 1);
+                surplus -= 1;
             }
         }
     }
 
-    /// Keeps each set's share, so that scaling neither speeds a rollout up nor undoes it.
+    /// Keeps each set's share of the total, so that scaling neither speeds a rollout up nor undoes
+    /// it. `shares` are the sets' sizes from when the deployment had `before` replicas.
     fn scale_in_proportion(&mut self, shares: &[i32], before: i32) {
-        let whole: i64 = shares.iter().copied().map(i64::from).sum();
+        let old_total: i64 = shares.iter().copied().map(i64::from).sum();
         let before = i64::from(before.max(1));
-        let scaled = (whole * i64::from(self.replicas) + before - 1) / before;
-        let target = scaled.clamp(self.replicas.into(), self.limits.max_total.into());
-        let excess = |pool: &Pool<'_>, index: usize| {
-            i64::from(pool.replicas) * whole - i64::from(shares[index]) * target
+        let replicas = i64::from(self.replicas);
+        let rounded_up = (old_total * replicas + before - 1) / before;
+        let target = rounded_up.clamp(replicas, self.limits.max_total.into());
+
+        // How far a set is above its share of the target, times `old_total` to stay in integers.
+        let excess = |sets: &[SetSize<'_>], index: usize| {
+            i64::from(sets[index].replicas) * old_total - i64::from(shares[index]) * target
         };
-        let sharing: Vec<usize> = (0..shares.len())
-            .filter(|index| shares[*index] > 0)
-            .collect();
+
+        // On a tie, the oldest set shrinks and the newest grows.
         while self.total() > target {
-            let possible = sharing
-                .iter()
-                .copied()
-                .filter(|index| self.can_shrink(*index));
-            let Some(index) =
-                possible.max_by_key(|index| (excess(&self.pools[*index], *index), Reverse(*index)))
-            else {
-                break;
-            };
+            let furthest_above = (0..shares.len())
+                .filter(|&index| shares[index] > 0 && self.can_shrink(index))
+                .max_by_key(|&index| (excess(&self.sets, index), Reverse(index)));
+            let Some(index) = furthest_above else { break };
             self.shrink(index);
         }
-        while self.total() < target && i64::from(self.replicas) > before {
-            let possible = sharing
-                .iter()
-                .copied()
-                .filter(|index| self.can_grow(*index));
-            let Some(index) =
-                possible.min_by_key(|index| (excess(&self.pools[*index], *index), Reverse(*index)))
-            else {
-                break;
-            };
-            self.pools[index].replicas += 1;
+        while self.total() < target && replicas > before {
+            let furthest_below = (0..shares.len())
+                .filter(|&index| shares[index] > 0 && self.can_grow(index))
+                .min_by_key(|&index| (excess(&self.sets, index), Reverse(index)));
+            let Some(index) = furthest_below else { break };
+            self.sets[index].replicas += 1;
         }
-        self.available = self.pools.iter().map(Pool::available).sum();
+        self.available = self.sets.iter().map(SetSize::available).sum();
     }
 
-    /// Keeps the total between replicas and the surge limit, and otherwise moves nothing.
-    fn hold(&mut self, newest: usize) {
-        self.set(newest, self.pools[newest].replicas.min(self.replicas));
-        self.shrink_old(
-            self.pools.len(),
-            self.total() - i64::from(self.limits.max_total),
-            Self::can_shrink,
-        );
+    /// Keeps the total between the replicas and the surge limit, and otherwise moves nothing.
+    fn scale_only(&mut self, newest: usize) {
+        self.limit_to(newest, self.replicas);
+        let above_limit = self.total() - i64::from(self.limits.max_total);
+        self.shrink_oldest(self.sets.len(), above_limit, Self::can_shrink);
         self.grow(newest, self.replicas);
     }
 
+    /// One step of a rolling update: shrinks the old sets as far as `maxUnavailable` allows, and
+    /// grows the current one as far as `maxSurge` does.
     fn roll(&mut self, current: usize) {
-        self.set(current, self.pools[current].replicas.min(self.replicas));
-        // Even old Machines that are down go no faster than new ones come up. The new template may be no better.
-        let old = self.total() - i64::from(self.pools[current].replicas);
-        let allowed = old + i64::from(self.pools[current].available() - self.limits.min_available);
-        self.shrink_old(current, allowed, Self::can_shrink);
-        // Old Machines that are protected stay, so scaling down has to take from the current set.
-        let protected = count(
-            self.pools[..current]
-                .iter()
-                .flat_map(|old| old.roster.protected())
-                .count(),
+        self.limit_to(current, self.replicas);
+
+        // Even old Machines that are down go no faster than new ones become available, since the
+        // new template may be no better.
+        let old_replicas = self.total() - i64::from(self.sets[current].replicas);
+        let still_needed = self.limits.min_available - self.sets[current].available();
+        self.shrink_oldest(
+            current,
+            old_replicas - i64::from(still_needed),
+            Self::can_shrink,
         );
-        while self.pools[current].replicas > self.replicas - protected && self.can_shrink(current) {
+
+        // Protected Machines of old sets stay, so scaling down has to take from the current set.
+        let wanted = self.replicas - self.protected_outside(current);
+        while self.sets[current].replicas > wanted && self.can_shrink(current) {
             self.shrink(current);
         }
         self.grow(current, self.limits.max_total);
     }
 
+    /// One step of an OnDelete rollout: the replica of each old Machine that was deleted moves to
+    /// the current set.
     fn replace_deleted(&mut self, current: usize) {
-        for index in 0..current {
-            self.set(
-                index,
-                self.pools[index]
-                    .replicas
-                    .min(self.pools[index].roster.total()),
-            );
+        for old in 0..current {
+            self.limit_to(old, self.sets[old].machines.total());
         }
-        let surplus = |sizing: &Self| sizing.total() - i64::from(sizing.replicas);
-        // Replicas that the current set has not filled yet, or that are down, are the cheapest to give up.
-        while surplus(self) > 0 && self.pools[current].replicas > 0 && self.is_free(current) {
+
+        // When scaling down, first give up the current set's replicas that are unfilled or down.
+        while self.surplus() > 0
+            && self.sets[current].replicas > 0
+            && self.sets[current].shrinks_for_free()
+        {
             self.shrink(current);
         }
-        self.shrink_old(current, surplus(self), |sizing, index| {
-            sizing.pools[index].has_one_to_give()
+        self.shrink_oldest(current, self.surplus(), |sizing, index| {
+            sizing.sets[index].has_deletable_replica()
         });
-        self.set(current, self.pools[current].replicas.min(self.replicas));
+
+        self.limit_to(current, self.replicas);
         self.grow(current, self.replicas);
     }
 
-    /// Takes up to `allowed` replicas from the old sets: marked Machines, then those that cost nothing, then the oldest.
-    fn shrink_old(&mut self, current: usize, allowed: i64, may_shrink: fn(&Self, usize) -> bool) {
+    /// Takes up to `allowed` replicas from the first `sets` sets. Marked Machines go first, then
+    /// those that cost nothing, and then those of the oldest set.
+    fn shrink_oldest(&mut self, sets: usize, allowed: i64, may_shrink: fn(&Self, usize) -> bool) {
         for _ in 0..allowed {
-            let possible = (0..current).filter(|index| may_shrink(self, *index));
-            match possible
-                .min_by_key(|index| (!self.pools[*index].has_marked(), !self.is_free(*index)))
-            {
-                Some(index) => self.shrink(index),
-                None => break,
-            }
+            let candidates = (0..sets).filter(|&index| may_shrink(self, index));
+            let best = candidates.min_by_key(|&index| {
+                let set = &self.sets[index];
+                (!set.has_marked(), !set.shrinks_for_free())
+            });
+            let Some(index) = best else { break };
+            self.shrink(index);
         }
     }
 
-    fn grow(&mut self, current: usize, max_total: i32) {
-        let pool = &self.pools[current];
-        // A protected Machine of an old set is never replaced, so it fills one of the replicas for good.
-        let old_pools = self
-            .pools
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| *index != current);
-        let protected = count(
-            old_pools
-                .flat_map(|(_, old)| old.roster.protected())
-                .count(),
-        );
-        let room = (i64::from(max_total) - self.total())
-            .min((self.replicas - protected - pool.replicas).into());
-        if let (Ok(room @ 1..), true) = (i32::try_from(room), self.can_grow(current)) {
-            self.set(current, pool.replicas + room);
+    /// Grows a set towards the deployment's replicas, as far as all sets stay within `max_total`.
+    fn grow(&mut self, index: usize, max_total: i32) {
+        let size = self.sets[index].replicas;
+        // A protected Machine of another set is never replaced, so it fills one replica for good.
+        let missing = self.replicas - self.protected_outside(index) - size;
+        let room = i64::from(max_total) - self.total();
+        if let Ok(added) = i32::try_from(room.min(missing.into()))
+            && added > 0
+            && self.can_grow(index)
+        {
+            self.set_replicas(index, size + added);
         }
     }
 
-    /// A set with surplus Machines may be deleting them right now. Growing it would count them as available again, to
-    /// be spent in another set, or reprieve a Machine that was marked and paid for.
+    /// A set with surplus Machines may be deleting them right now, so it may seldom grow.
+    ///
+    /// Growing would count those Machines as available again, and another set could be shrunk on
+    /// the strength of that. It would also keep a marked Machine for which the deployment was
+    /// scaled down.
     fn can_grow(&self, index: usize) -> bool {
-        let pool = &self.pools[index];
-        let surplus = pool.roster.split(pool.replicas).0;
-        let is_alone = self
-            .pools
-            .iter()
-            .filter(|pool| pool.roster.total() > 0)
-            .count()
-            == 1;
-        pool.replicas < self.replicas && surplus.iter().all(|member| is_alone && !member.is_marked)
+        let set = &self.sets[index];
+        if set.replicas >= self.replicas {
+            return false;
+        }
+        let surplus = set.machines.surplus(set.replicas);
+        if surplus.is_empty() {
+            return true;
+        }
+        let sets_in_use = self.sets.iter().filter(|set| set.machines.total() > 0);
+        sets_in_use.count() == 1 && !surplus.iter().any(|machine| machine.is_marked)
     }
 
-    fn is_free(&self, index: usize) -> bool {
-        self.pools[index]
-            .next_victim()
-            .is_none_or(|victim| victim.health <= Health::Unready)
-    }
-
+    /// Whether `maxUnavailable` allows the set one replica fewer.
     fn can_shrink(&self, index: usize) -> bool {
-        let pool = &self.pools[index];
-        let cost = i32::from(
-            pool.next_victim()
-                .is_some_and(|victim| victim.health == Health::Available),
-        );
-        pool.has_one_to_give()
-            && (self.is_free(index) || self.available - cost >= self.limits.min_available)
+        let set = &self.sets[index];
+        let leaves_enough = self.available - set.shrink_cost() >= self.limits.min_available;
+        set.has_deletable_replica() && (set.shrinks_for_free() || leaves_enough)
     }
 
     fn shrink(&mut self, index: usize) {
-        let pool = &mut self.pools[index];
-        self.available -= i32::from(
-            pool.next_victim()
-                .is_some_and(|victim| victim.health == Health::Available),
-        );
-        pool.replicas -= 1;
+        let set = &mut self.sets[index];
+        self.available -= set.shrink_cost();
+        set.replicas -= 1;
     }
 
-    fn set(&mut self, index: usize, replicas: i32) {
-        let pool = &mut self.pools[index];
-        self.available -= pool.available();
-        pool.replicas = replicas;
-        self.available += pool.available();
+    fn limit_to(&mut self, index: usize, max_replicas: i32) {
+        self.set_replicas(index, self.sets[index].replicas.min(max_replicas));
+    }
+
+    fn set_replicas(&mut self, index: usize, replicas: i32) {
+        let set = &mut self.sets[index];
+        self.available -= set.available();
+        set.replicas = replicas;
+        self.available += set.available();
+    }
+
+    /// How many protected Machines the other sets have.
+    fn protected_outside(&self, index: usize) -> i32 {
+        let all: i32 = self.sets.iter().map(SetSize::protected).sum();
+        all - self.sets[index].protected()
+    }
+
+    fn sizes(&self) -> Vec<i32> {
+        self.sets.iter().map(|set| set.replicas).collect()
     }
 
     fn total(&self) -> i64 {
-        self.pools.iter().map(|pool| i64::from(pool.replicas)).sum()
+        self.sets.iter().map(|set| i64::from(set.replicas)).sum()
+    }
+
+    /// How many replicas the sets have beyond the deployment's.
+    fn surplus(&self) -> i64 {
+        self.total() - i64::from(self.replicas)
     }
 }

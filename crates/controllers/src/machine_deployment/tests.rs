@@ -1,5 +1,6 @@
 use super::{
-    plan::{Observed, Plan, plan},
+    observe::{Observed, ObservedSet},
+    plan::{Plan, plan},
     status,
 };
 use crate::{fixtures::*, ownership::adopt};
@@ -14,58 +15,65 @@ use std::sync::Arc;
 /// A deployment at version 2, and its sets as `(replicas, Machines)` from version 1 up.
 fn observed(replicas: i32, patch: Value, sets: &[(i32, &str)]) -> Observed {
     let deployment: MachineDeployment = object("md", merged(pool(replicas, "2"), patch));
-    let set = |(index, (size, letters)): (usize, &(i32, &str))| {
+    let mut owned = Vec::new();
+    for (index, (size, letters)) in sets.iter().enumerate() {
         let number = (index + 1).to_string();
-        let name = format!("v{}", index + 1);
-        let annotations = json!({annotation::REVISION: number, annotation::DESIRED_REPLICAS: replicas.to_string()});
-        let fields =
-            json!({"metadata": {"annotations": annotations}, "status": {"observedGeneration": 1}});
+        let name = format!("v{number}");
+        let fields = json!({
+            "metadata": {"annotations": {
+                annotation::REVISION: number,
+                annotation::DESIRED_REPLICAS: replicas.to_string(),
+            }},
+            "status": {"observedGeneration": 1},
+        });
         let mut set: MachineSet = object(&name, merged(pool(*size, &number), fields));
         adopt(&mut set, &deployment);
-        (Arc::new(set), machines(&name, letters))
-    };
-    let sets: Vec<_> = sets.iter().enumerate().map(set).collect();
-    let neighbours = sets.iter().map(|(set, _)| set.clone()).collect();
+        owned.push(ObservedSet::new(
+            Arc::new(set),
+            machines(&name, letters),
+            now(),
+        ));
+    }
     Observed {
         skew: None,
         deployment: Arc::new(deployment),
-        sets,
-        neighbours,
+        all_sets: owned.iter().map(|owned| owned.set.clone()).collect(),
+        sets: owned,
         class: None,
         is_paused: false,
     }
 }
 
-fn pace(surge: impl Into<Value>, unavailable: impl Into<Value>) -> Value {
-    json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": surge.into(), "maxUnavailable": unavailable.into()}}}})
+fn limits(surge: impl Into<Value>, unavailable: impl Into<Value>) -> Value {
+    let limits = json!({"maxSurge": surge.into(), "maxUnavailable": unavailable.into()});
+    json!({"spec": {"strategy": {"rollingUpdate": limits}}})
 }
 
-fn with(mut observed: Observed, patch: Value) -> Observed {
+fn patched(mut observed: Observed, patch: Value) -> Observed {
     observed.deployment =
         Arc::new(serde_json::from_value(merged(json!(*observed.deployment), patch)).unwrap());
     observed
 }
 
 fn scaled(observed: Observed, replicas: i32) -> Observed {
-    with(observed, json!({"spec": {"replicas": replicas}}))
+    patched(observed, json!({"spec": {"replicas": replicas}}))
 }
 
 /// The sets once the plan has been carried out, and before any of them has acted on it.
 fn after(mut observed: Observed, plan: &Plan) -> Observed {
-    for (set, _) in &mut observed.sets {
-        if let Some((_, new)) = plan
-            .updates
-            .iter()
-            .find(|(old, _)| old.name_any() == set.name_any())
-        {
-            *set = Arc::new(new.clone());
+    for owned in &mut observed.sets {
+        for (old, new) in &plan.updates {
+            if old.name_any() == owned.set.name_any() {
+                *owned = ObservedSet::new(Arc::new(new.clone()), owned.machines.clone(), now());
+            }
         }
     }
-    observed.sets.extend(
-        plan.create
-            .iter()
-            .map(|set| (Arc::new(object("new", json!(set))), Vec::new())),
-    );
+    if let Some(set) = &plan.create {
+        let created = Arc::new(object("new", json!(set)));
+        observed
+            .sets
+            .push(ObservedSet::new(created, Vec::new(), now()));
+    }
     observed
 }
 
@@ -78,7 +86,7 @@ fn sizes(observed: &Observed) -> Vec<i32> {
     observed
         .sets
         .iter()
-        .map(|(set, _)| set.spec.replicas())
+        .map(|owned| owned.set.spec.replicas())
         .collect()
 }
 
@@ -89,13 +97,18 @@ fn a_rolling_update_keeps_to_both_limits() {
         (3, json!({}), vec![(3, "aaa")], vec![3, 1]),
         (3, json!({}), vec![(3, "aaa"), (1, "u")], vec![3, 1]),
         (3, json!({}), vec![(3, "aaa"), (1, "a")], vec![2, 2]),
-        (3, pace(0, 1), vec![(3, "aaa")], vec![2, 1]),
-        (10, pace("25%", "25%"), vec![(10, "aaaaaaaaaa")], vec![8, 5]),
+        (3, limits(0, 1), vec![(3, "aaa")], vec![2, 1]),
+        (
+            10,
+            limits("25%", "25%"),
+            vec![(10, "aaaaaaaaaa")],
+            vec![8, 5],
+        ),
         // Old Machines that are down go first, but no faster than new ones come up.
         (3, json!({}), vec![(3, "uuu"), (1, "u")], vec![3, 1]),
         (3, json!({}), vec![(3, "aau"), (1, "a")], vec![2, 2]),
-        // A Machine that cannot be seen may be at work, so it is not free to take.
-        (3, pace(1, 1), vec![(3, "???"), (1, "a")], vec![3, 1]),
+        // A Machine that cannot be seen may be running Pods, so deleting it is not free.
+        (3, limits(1, 1), vec![(3, "???"), (1, "a")], vec![3, 1]),
         (0, json!({}), vec![(3, "aaa"), (1, "u")], vec![0, 0]),
     ] {
         assert_eq!(
@@ -136,25 +149,25 @@ fn an_empty_object_in_the_config_reaches_new_machines_and_replaces_none() {
     let configured =
         |config| json!({"spec": {"template": {"spec": {"provider": {"config": config}}}}});
     let first = step(observed(1, configured(json!({"kind": "K"})), &[]));
-    let edited = step(with(first, configured(json!({"spot": {}}))));
+    let edited = step(patched(first, configured(json!({"spot": {}}))));
     assert_eq!(sizes(&edited), [1]);
     assert_eq!(
-        json!(edited.sets[0].0.spec.template.spec.provider.config),
+        json!(edited.sets[0].set.spec.template.spec.provider.config),
         json!({"kind": "K", "spot": {}})
     );
 }
 
 #[test]
 fn a_set_that_has_not_acted_yet_is_not_counted_twice() {
-    let once = step(observed(6, pace(3, 1), &[(5, "aaaaaa"), (3, "aaa")]));
+    let once = step(observed(6, limits(3, 1), &[(5, "aaaaaa"), (3, "aaa")]));
     assert_eq!(sizes(&once), [2, 6]);
     assert_eq!(sizes(&step(once)), [2, 6], "5 stay available");
 }
 
 #[test]
 fn scaling_in_mid_rollout_keeps_the_proportion() {
-    let rollout = || observed(10, pace(3, 2), &[(8, "aaaaaaaa"), (5, "uuuuu")]);
-    let paused = || with(rollout(), json!({"spec": {"paused": true}}));
+    let rollout = || observed(10, limits(3, 2), &[(8, "aaaaaaaa"), (5, "uuuuu")]);
+    let paused = || patched(rollout(), json!({"spec": {"paused": true}}));
     assert_eq!(sizes(&step(scaled(rollout(), 15))), [11, 7]);
     assert_eq!(sizes(&step(step(scaled(paused(), 15)))), [11, 7]);
     assert_eq!(sizes(&step(scaled(paused(), 5))), [4, 3]);
@@ -165,7 +178,7 @@ fn scaling_down_takes_the_marked_machine_from_whichever_set_has_it() {
     for (old, new, expected) in [("aaa", "Au", [3, 1]), ("Aaa", "au", [2, 2])] {
         let scaled = step(scaled(observed(4, json!({}), &[(3, old), (2, new)]), 3));
         assert!(sizes(&scaled)[..] <= expected[..], "{:?}", sizes(&scaled));
-        // However often the deployment looks before the set acts, the marked Machine stays surplus.
+        // The marked Machine stays surplus, however often the deployment plans before the set acts.
         let later = step(step(scaled));
         let index = usize::from(new.contains('A'));
         assert!(
@@ -198,27 +211,22 @@ fn a_paused_deployment_scales_but_does_not_roll() {
     let paused = || observed(3, json!({"spec": {"paused": true}}), &[(3, "aaa")]);
     assert_eq!(sizes(&step(paused())), [3]);
     assert_eq!(sizes(&step(scaled(paused(), 5))), [5]);
-    assert_eq!(
-        sizes(&step(scaled(
-            Observed {
-                is_paused: true,
-                ..paused()
-            },
-            5
-        ))),
-        [3]
-    );
+
+    let mut annotated = paused();
+    annotated.is_paused = true;
+    assert_eq!(sizes(&step(scaled(annotated, 5))), [3]);
 }
 
 #[test]
 fn a_rollback_reuses_its_set_under_the_next_number() {
-    let back = with(
+    let back = patched(
         observed(1, json!({}), &[(0, ""), (1, "a")]),
         json!({"spec": {"template": {"spec": {"version": "1"}}}}),
     );
     let plan = plan(&back, now());
-    assert_eq!((plan.revision, &plan.create), (Some(3), &None));
-    let annotations = after(back, &plan).sets[0].0.annotations().clone();
+    assert_eq!(plan.revision, Some(3));
+    assert_eq!(plan.create, None);
+    let annotations = after(back, &plan).sets[0].set.annotations().clone();
     for (key, value) in [
         (annotation::REVISION, "3"),
         (annotation::AUTOSCALER_REVISION, "3"),
@@ -236,19 +244,14 @@ fn history_is_trimmed_only_after_the_rollout() {
         (5, "", ""),
         (0, "d", ""),
     ] {
-        let patch = json!({"spec": {"revisionHistoryLimit": limit, "template": {"spec": {"version": "4"}}}});
-        let plan = plan(
-            &observed(1, patch, &[(0, ""), (0, ""), (0, third), (1, "a")]),
-            now(),
-        );
-        assert_eq!(
-            plan.deletes
-                .iter()
-                .map(|set| set.name_any())
-                .collect::<Vec<_>>()
-                .join(" "),
-            expected
-        );
+        let patch = json!({"spec": {
+            "revisionHistoryLimit": limit,
+            "template": {"spec": {"version": "4"}},
+        }});
+        let observed = observed(1, patch, &[(0, ""), (0, ""), (0, third), (1, "a")]);
+        let plan = plan(&observed, now());
+        let deleted: Vec<String> = plan.deletes.iter().map(|set| set.name_any()).collect();
+        assert_eq!(deleted.join(" "), expected);
     }
 }
 
@@ -257,7 +260,7 @@ fn a_name_that_is_taken_gets_another_hash() {
     let mut observed = observed(1, json!({}), &[]);
     let first = plan(&observed, now()).create.unwrap();
     observed
-        .neighbours
+        .all_sets
         .push(Arc::new(object(&first.name_any(), pool(1, "other"))));
     let second = plan(&observed, now()).create.unwrap();
     assert_ne!(first.name_any(), second.name_any());
@@ -272,16 +275,19 @@ fn a_name_that_is_taken_gets_another_hash() {
 
 #[test]
 fn an_in_place_edit_reaches_every_set_with_machines_and_makes_no_new_one() {
-    let edit = json!({"metadata": {"labels": {"tier": "1"}}, "spec": {"node": {"taints": [{"key": "a", "effect": "NoSchedule"}]}}});
+    let edit = json!({
+        "metadata": {"labels": {"tier": "1"}},
+        "spec": {"node": {"taints": [{"key": "a", "effect": "NoSchedule"}]}},
+    });
     let edited = step(observed(
         3,
         json!({"spec": {"template": edit}}),
         &[(3, "aaa"), (1, "u")],
     ));
     assert_eq!(sizes(&edited), [3, 1]);
-    for ((set, _), version) in edited.sets.iter().zip(["1", "2"]) {
+    for (owned, version) in edited.sets.iter().zip(["1", "2"]) {
         assert_eq!(
-            json!(set.spec.template),
+            json!(owned.set.spec.template),
             merged(pool(0, version)["spec"]["template"].take(), edit.clone())
         );
     }
@@ -290,35 +296,29 @@ fn an_in_place_edit_reaches_every_set_with_machines_and_makes_no_new_one() {
 
 #[test]
 fn a_template_that_gains_empty_or_in_place_fields_replaces_nothing() {
-    let defaulted = json!({"controlPlaneVersion": "", "configSource": {}, "deletion": {"drainTimeoutSeconds": 600}});
-    let plan = plan(
-        &observed(
-            1,
-            json!({"spec": {"template": {"spec": defaulted}}}),
-            &[(0, ""), (1, "a")],
-        ),
-        now(),
-    );
-    assert!(
-        plan.create.is_none()
-            && plan
-                .updates
-                .iter()
-                .all(|(old, new)| old.spec.replicas == new.spec.replicas)
-    );
+    let defaulted = json!({
+        "controlPlaneVersion": "",
+        "configSource": {},
+        "deletion": {"drainTimeoutSeconds": 600},
+    });
+    let patch = json!({"spec": {"template": {"spec": defaulted}}});
+    let plan = plan(&observed(1, patch, &[(0, ""), (1, "a")]), now());
+    assert_eq!(plan.create, None);
+    for (old, new) in &plan.updates {
+        assert_eq!(old.spec.replicas, new.spec.replicas);
+    }
 }
 
 #[test]
 fn an_invalid_deployment_does_nothing_and_says_why() {
     for (patch, reason) in [
-        (pace("five", 0), "InvalidStrategy"),
+        (limits("five", 0), "InvalidStrategy"),
         (json!({"spec": {"selector": null}}), "InvalidSelector"),
     ] {
         let plan = plan(&observed(1, patch, &[(1, "a")]), now());
-        assert_eq!(
-            (plan.failure.unwrap().reason, plan.create, plan.updates),
-            (reason, None, vec![])
-        );
+        assert_eq!(plan.failure.unwrap().reason, reason);
+        assert_eq!(plan.create, None);
+        assert_eq!(plan.updates, []);
     }
 }
 

@@ -1,225 +1,187 @@
 //! Carries out a set's plan.
 
 use super::{
-    MachineSets,
-    plan::{ON_CREATE, Plan, passed_over, released},
+    plan::{Plan, describe_protected},
+    release::{Release, released},
     template::new_machine,
 };
 use crate::{
-    deletion_request, machine::Records, metadata::namespace_of, ownership::controller_of,
-    report::listed,
+    deletion_request, fleet::Fleet, metadata::namespace_of, ownership::controller_of,
+    placement::Placement, report::listed,
 };
-use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
+use futures::future::join_all;
 use kube::ResourceExt;
 use slipway_api::v1beta1::{Machine, MachineSet};
 use slipway_operator::{EventType, Key, ReconcileError, WriteError, Writer};
 use std::sync::Arc;
 
-/// The most requests that one set has in flight. With fewer, filling a pool takes longer and costs more CPU.
+/// The most requests that one set has in flight.
 const MAX_BATCH: usize = 16;
-/// The most where each is followed by several from the Machine controller. More would only lengthen its queue, and
-/// every other client's wait for the server.
-const MAX_SERVED_BATCH: usize = 4;
-/// More than the writes that take a new Machine to Running.
+/// How often a release may conflict. This is more than the writes that take a Machine to Running.
 const RELEASE_ATTEMPTS: usize = 20;
 
-impl MachineSets {
-    pub(super) async fn execute(
-        &self,
-        set: &MachineSet,
-        plan: &Plan,
-        writer: &Writer,
-    ) -> Result<(), ReconcileError> {
-        if !plan.transfers.is_empty() {
-            // Adopted by a set that was just deleted, a Machine would be collected as garbage, server and all.
-            writer.require_current(&self.fleet.sets, set).await?;
-            self.update(&plan.transfers, writer).await?;
-        }
-        self.delete(set, plan, writer).await?;
-        // A Machine that refuses its update must not keep the set short.
-        let created = self.create(set, plan.creates, writer).await;
-        self.update(&plan.updates, writer).await?;
-        created
+pub(super) async fn execute(
+    fleet: &Fleet,
+    set: &MachineSet,
+    plan: &Plan,
+    writer: &Writer,
+) -> Result<(), ReconcileError> {
+    let executor = Executor { fleet, set, writer };
+    if !plan.owner_changes.is_empty() {
+        // Check that the set still exists. If a deleted set adopted a Machine, the garbage
+        // collector would delete that Machine.
+        writer.require_current(&fleet.sets, set).await?;
+        executor.update(&plan.owner_changes).await?;
     }
+    executor.delete(plan).await?;
 
-    async fn update(
-        &self,
-        changes: &[(Arc<Machine>, Machine)],
-        writer: &Writer,
-    ) -> Result<(), WriteError> {
+    // Creating goes first, so that a Machine whose update is refused cannot keep the set short. A
+    // failure to create does not stop the updates either.
+    let created = executor.create(plan.creates).await;
+    executor.update(&plan.updates).await?;
+    Ok(created?)
+}
+
+struct Executor<'a> {
+    fleet: &'a Fleet,
+    set: &'a MachineSet,
+    writer: &'a Writer,
+}
+
+impl Executor<'_> {
+    async fn update(&self, changes: &[(Arc<Machine>, Machine)]) -> Result<(), WriteError> {
+        let cache = &self.fleet.machines;
         for batch in changes.chunks(MAX_BATCH) {
             let updates = batch
                 .iter()
-                .map(|(observed, desired)| writer.update(&self.fleet.machines, observed, desired));
-            join_all(updates)
-                .await
-                .into_iter()
-                .try_for_each(|result| result.map(drop))?;
+                .map(|(observed, desired)| self.writer.update(cache, observed, desired));
+            for result in join_all(updates).await {
+                result?;
+            }
         }
         Ok(())
     }
 
-    async fn delete(
-        &self,
-        set: &MachineSet,
-        plan: &Plan,
-        writer: &Writer,
-    ) -> Result<(), WriteError> {
-        let machines = &plan.deletes;
-        if machines.is_empty() {
+    async fn delete(&self, plan: &Plan) -> Result<(), WriteError> {
+        if plan.deletes.is_empty() {
             return Ok(());
         }
-        // The autoscaler marks a Machine and then scales down. A deployment checks for that mark before it resizes us.
-        if controller_of(set).is_none() {
-            writer
-                .require_fresh(
-                    &self.fleet.machines,
-                    namespace_of(set),
-                    &set.spec.selector.to_string(),
-                )
+        let cache = &self.fleet.machines;
+
+        // The cluster autoscaler marks a Machine and then scales down, and the mark may not be in
+        // the cache yet. A deployment makes this check itself, before it resizes its sets.
+        if controller_of(self.set).is_none() {
+            let selector = self.set.spec.selector.to_string();
+            self.writer
+                .require_fresh(cache, namespace_of(self.set), &selector)
                 .await?;
         }
-        for batch in machines.chunks(MAX_SERVED_BATCH) {
+
+        for batch in plan.deletes.chunks(MAX_BATCH) {
             let deletions = batch
                 .iter()
-                .map(|machine| deletion_request::delete(&self.fleet.machines, machine, writer));
-            join_all(deletions)
-                .await
-                .into_iter()
-                .collect::<Result<(), _>>()?;
+                .map(|machine| deletion_request::delete(cache, machine, self.writer));
+            for result in join_all(deletions).await {
+                result?;
+            }
         }
-        let mut message = format!(
-            "deleted {}",
-            listed(machines.iter().map(|machine| machine.name_any()))
-        );
-        if let Some(note) = passed_over(&plan.roster) {
-            message = format!("{message}; {note}");
-        }
-        writer
-            .event(
-                &self.fleet.sets,
-                set,
-                EventType::Normal,
-                "DeletedMachines",
-                &message,
-            )
-            .await;
+
+        let names = listed(plan.deletes.iter().map(|machine| machine.name_any()));
+        let message = match describe_protected(&plan.active) {
+            Some(protected) => format!("deleted {names}; {protected}"),
+            None => format!("deleted {names}"),
+        };
+        self.event("DeletedMachines", &message).await;
         Ok(())
     }
 
-    async fn create(
-        &self,
-        set: &MachineSet,
-        count: i32,
-        writer: &Writer,
-    ) -> Result<(), ReconcileError> {
-        let Ok(count @ 1..) = usize::try_from(count) else {
+    async fn create(&self, count: i32) -> Result<(), WriteError> {
+        let count = usize::try_from(count).unwrap_or(0);
+        if count == 0 {
             return Ok(());
-        };
-        let placement = self.inherited_placement(set);
-        let mut random = fastrand::Rng::new();
-        let mut make = |records: &Option<Records>| {
-            let mut machine = new_machine(set, &mut random);
-            placement
-                .iter()
-                .for_each(|placement| placement.record(&mut machine));
-            records
-                .iter()
-                .for_each(|records| records.write_on(&mut machine));
-            machine
-        };
-        let is_selected = |machine: &Machine| set.spec.selector.matches(machine.labels());
-
-        let sent = make(&None);
-        let first = writer.create(&self.fleet.machines, &sent).await?;
-        if !is_selected(&first) {
-            return Ok(self.release_rewritten(set, first, writer).await?);
         }
-        // If another webhook has changed it, only each Machine itself can tell what to record.
-        let foreseeable = count > 1 && is_as_sent(&first, &sent);
-        let records = if foreseeable {
-            self.machine_controller.foresee(&first, writer).await?
-        } else {
-            None
-        };
+        // A pool without a Cluster label puts new Machines where its others are, even if another
+        // Cluster has been created in the namespace since.
+        let siblings = self.fleet.family_of(self.set);
+        let placement =
+            self.fleet
+                .placement_to_record(self.set, &self.set.spec.template, &siblings);
 
-        // After a failure none is begun, and those under way are seen to their end.
-        let mut created = vec![first.name_any()];
-        let mut failure = None;
-        let mut under_way = FuturesUnordered::new();
-        let create =
-            async |machine: Machine| match writer.create(&self.fleet.machines, &machine).await? {
-                machine if is_selected(&machine) => Ok(machine.name_any()),
-                // The next plan finds the stray, and says so.
-                machine => self
-                    .release_rewritten(set, machine, writer)
-                    .await
-                    .and(Err(WriteError::Outdated)),
-            };
-        let most = if records.is_some() {
-            MAX_SERVED_BATCH
-        } else {
-            MAX_BATCH
-        };
-        loop {
-            while failure.is_none() && under_way.len() < batch_size(created.len(), count).min(most)
-            {
-                under_way.push(create(make(&records)));
-            }
-            match under_way.next().await {
-                Some(Ok(name)) => created.push(name),
-                Some(Err(error)) => failure = failure.or(Some(error)),
-                None => break,
+        let mut names = Vec::new();
+        while names.len() < count {
+            let size = batch_size(names.len(), count);
+            let creations = (0..size).map(|_| self.create_one(placement.as_ref()));
+            for result in join_all(creations).await {
+                match result? {
+                    Some(name) => names.push(name),
+                    // The next plan finds the released Machine, and reports it in the status.
+                    None => return Ok(()),
+                }
             }
         }
-        failure.map_or(Ok(()), Err)?;
-        writer
-            .event(
-                &self.fleet.sets,
-                set,
-                EventType::Normal,
-                "CreatedMachines",
-                &format!("created {}", listed(created)),
-            )
+        self.event("CreatedMachines", &format!("created {}", listed(names)))
             .await;
         Ok(())
     }
 
-    /// The Machine's own controller races us to it. A later reconcile could not tell it from any other stray, and
-    /// would create the next one, so a conflict is retried here.
-    async fn release_rewritten(
+    /// Returns the new Machine's name, or `None` if it had to be released because a webhook changed
+    /// its labels.
+    async fn create_one(
         &self,
-        set: &MachineSet,
-        created: Machine,
-        writer: &Writer,
-    ) -> Result<(), WriteError> {
-        let machines = &self.fleet.machines;
+        placement: Option<&Placement>,
+    ) -> Result<Option<String>, WriteError> {
+        let mut machine = new_machine(self.set, &mut fastrand::Rng::new());
+        if let Some(placement) = placement {
+            placement.record(&mut machine);
+        }
+
+        let created = self.writer.create(&self.fleet.machines, &machine).await?;
+        if self.set.spec.selector.matches(created.labels()) {
+            return Ok(Some(created.name_any()));
+        }
+        self.release_on_create(created).await?;
+        Ok(None)
+    }
+
+    /// Releases a Machine that never matched the selector.
+    ///
+    /// The Machine controller is writing to it too, so conflicts are likely, and are retried here.
+    /// A later reconcile could not tell that the labels changed on creation, and would create the
+    /// next such Machine.
+    async fn release_on_create(&self, created: Machine) -> Result<(), WriteError> {
+        let cache = &self.fleet.machines;
         let key = Key::of(&created);
         let uid = created.uid();
         let mut machine = Arc::new(created);
         for _ in 0..RELEASE_ATTEMPTS {
-            match writer
-                .update(machines, &machine, &released(&machine, set, ON_CREATE))
-                .await
-            {
-                Err(error) if error.is_outdated() => drop(writer.settle().await),
-                result => return result.map(drop),
+            let desired = released(&machine, self.set, Release::OnCreate);
+            match self.writer.update(cache, &machine, &desired).await {
+                Ok(_) => return Ok(()),
+                Err(error) if error.is_outdated() => {}
+                Err(error) => return Err(error),
             }
-            let Some(newer) = machines.get(&key).filter(|newer| newer.uid() == uid) else {
-                break;
-            };
-            machine = newer;
+
+            self.writer.settle().await;
+            match cache.get(&key) {
+                Some(newer) if newer.uid() == uid => machine = newer,
+                _ => break,
+            }
         }
         Err(WriteError::Outdated)
     }
+
+    async fn event(&self, reason: &str, message: &str) {
+        let sets = &self.fleet.sets;
+        self.writer
+            .event(sets, self.set, EventType::Normal, reason, message)
+            .await;
+    }
 }
 
-fn is_as_sent(stored: &Machine, sent: &Machine) -> bool {
-    (&stored.spec, stored.labels(), stored.annotations())
-        == (&sent.spec, sent.labels(), sent.annotations())
-}
-
-/// How many may be under way. It starts at one and doubles, so that a refused template costs one request and not hundreds.
+/// How many Machines to create at once.
+///
+/// As in the ReplicaSet controller's slow start, it begins at one and doubles, so that a template
+/// which is refused costs one request and not hundreds.
 pub(super) fn batch_size(created: usize, wanted: usize) -> usize {
     (created + 1).min(MAX_BATCH).min(wanted - created)
 }

@@ -1,41 +1,44 @@
-//! The MachineSet controller: as many Machines as the set asks for.
+//! The MachineSet controller, which keeps as many Machines as the set asks for.
+//!
+//! It only creates, updates and deletes Machine objects. The Machine controller then builds and
+//! destroys their servers. [`crate::delete_priority`] says which Machine is deleted first.
 
+mod create_limit;
 mod execute;
+pub(crate) mod observe;
 pub(crate) mod plan;
+mod release;
 mod status;
 pub(crate) mod template;
+mod triggers;
 
 #[cfg(test)]
 mod tests;
 
 use crate::{
-    Settings,
     ancestors::Ancestors,
-    debounce::{self, COALESCE},
-    fleet::{Fleet, child_keys, children, follow_holds, orphans, parent, queue_all},
-    machine::Machines,
-    metadata::{is_deleting, namespace_of, uid_of},
-    ownership::{controller_key, controller_of},
+    fleet::Fleet,
+    metadata::is_deleting,
+    ownership::controller_of,
     placement::Placement,
-    pool::{records, restore::awaits_adoption, teardown},
-    report::{Wait, count, is_outdated},
+    pool::{records, teardown},
+    priority::is_small_change,
+    report::{Wait, is_outdated},
+    settings::Settings,
     skew::Skew,
 };
+use execute::execute;
 use jiff::Timestamp;
-use kube::ResourceExt;
-use plan::{Observed, Owner, Plan};
-use slipway_api::{
-    v1beta1::{Machine, MachineSet},
-    well_known::{annotation, label},
-};
+use observe::{Observed, missing_replicas, observe};
+use plan::Plan;
+use slipway_api::v1beta1::{MachineSet, MachineSetStatus};
 use slipway_operator::{
-    Context, Controller, Key, Next, Queue, ReconcileError, WriteError, Writer, describe,
+    Context, Controller, Next, Queue, ReconcileError, WriteError, Writer, describe,
 };
-use std::{collections::HashSet, slice, sync::Arc, time::Duration};
+use std::{slice, sync::Arc, time::Duration};
 
 pub(crate) struct MachineSets {
     fleet: Fleet,
-    machine_controller: Machines,
     skew: Skew,
 }
 
@@ -51,107 +54,50 @@ impl Controller for MachineSets {
         if is_deleting(&*set) {
             return self.tear_down(set, writer).await;
         }
+
         let now = Timestamp::now();
-        let mut observed = self.observe(set.clone());
+        let mut observed = observe(&self.fleet, &self.skew, set);
         let mut plan = plan::plan(&observed, now);
         let set = self.write_records(&observed, &plan, writer).await?;
-        let result = self.execute(&set, &plan, writer).await;
+        let result = execute(&self.fleet, &set, &plan, writer).await;
 
         match &result {
             Err(error) if is_outdated(error) => return result.map(|()| Next::ON_CHANGE),
             Err(error) => plan.failure = Some(Wait::new("RequestFailed", describe(&**error))),
-            // The status should count the new Machines, and not follow them with a second write.
+            // Observe again, so that this status write already counts the new Machines.
             Ok(()) if plan.creates > 0 => {
                 writer.settle().await;
-                observed = self.observe(set.clone());
+                observed = observe(&self.fleet, &self.skew, set.clone());
                 plan = plan::plan(&observed, now);
                 if plan.creates > 0 {
-                    plan.roster.next = Next::after(Duration::ZERO);
+                    plan.next = Next::after(Duration::ZERO);
                 }
             }
             Ok(()) => {}
         }
-        let desired = MachineSet {
-            status: Some(status::derive(&observed, &plan, now)),
-            ..MachineSet::clone(&set)
-        };
-        let next = plan
-            .delay
-            .iter()
-            .chain(&plan.failure)
-            .fold(plan.roster.next, |next, wait| next.or(wait.next));
-        // A busy server keeps many reconciles waiting here, and each has decoded a whole pool.
-        drop((observed, plan));
-        writer
-            .update_status(&self.fleet.sets, &set, &desired)
-            .await?;
-        result.map(|()| next)
+
+        let status = status::derive(&observed, &plan, now);
+        let next = plan.requeue();
+        // Free the decoded Machines before waiting for the server.
+        drop(observed);
+        drop(plan);
+        self.write_status(&set, status, writer).await?;
+        result?;
+        Ok(next)
     }
 
     fn watch(&self, queue: &Queue) {
-        self.fleet.follow_clusters(&self.fleet.sets, queue);
-        follow_holds(&self.fleet.deployments, &self.fleet.sets, queue);
-
-        let fleet = self.fleet.clone();
-        let waiting = queue.clone();
-        self.fleet.machines.on_change(move |old, new| {
-            for machine in old.into_iter().chain(new) {
-                match controller_key::<MachineSet>(machine) {
-                    Some(set) => waiting.add_after(
-                        set.clone(),
-                        fleet
-                            .sets
-                            .get(&set)
-                            .map_or(COALESCE, |set| delay(&set, old, new)),
-                    ),
-                    None if controller_of(machine).is_none() => {
-                        queue_all(&waiting, interested_in(&fleet, machine))
-                    }
-                    None => {}
-                }
-            }
-            // One Machine fewer makes room for the deployment's other sets.
-            let left =
-                old.filter(|old| new.is_none_or(|new| controller_of(*old) != controller_of(new)));
-            if let Some(left) = left {
-                let family = parent(&fleet.sets, left).map(|set| fleet.family_of(&set));
-                let family = family.unwrap_or_else(|| fleet.sets.in_namespace(namespace_of(left)));
-                queue_all(
-                    &waiting,
-                    family.into_iter().filter(|set| shortfall(&fleet, set) > 0),
-                );
-            }
-        });
-
-        let fleet = self.fleet.clone();
-        let waiting = queue.clone();
-        self.fleet.sets.on_change(move |old, new| {
-            let left =
-                old.filter(|old| new.is_none_or(|new| controller_of(*old) != controller_of(new)));
-            queue_all(&waiting, left.iter().flat_map(|set| fleet.family_of(set)));
-        });
-
-        let sets = self.fleet.sets.clone();
-        let waiting = queue.clone();
-        self.fleet.deployments.on_change(move |old, new| {
-            if old.map(|old| &old.spec) != new.map(|new| &new.spec) {
-                queue_all(
-                    &waiting,
-                    new.or(old)
-                        .iter()
-                        .flat_map(|deployment| children(&sets, *deployment)),
-                );
-            }
-        });
+        triggers::watch(&self.fleet, queue);
     }
 
-    /// A deployment's sets take turns, so that no two spend the same room under its surge limit.
+    /// A deployment's sets are reconciled one at a time. Otherwise two of them could each create
+    /// the last Machine that `maxSurge` allows.
     fn group(&self, set: &MachineSet) -> Option<String> {
         controller_of(set).map(|owner| owner.uid.clone())
     }
 
     fn is_bulk(&self, set: &MachineSet) -> bool {
-        !debounce::is_small_work(shortfall(&self.fleet, set))
+        !is_small_change(missing_replicas(&self.fleet, set))
     }
 }
 
@@ -159,8 +105,7 @@ impl MachineSets {
     pub(crate) fn new(context: &Context, settings: Settings) -> Self {
         Self {
             fleet: Fleet::new(context),
-            skew: Skew::new(context, settings.clone()),
-            machine_controller: Machines::new(context, settings),
+            skew: Skew::new(context, settings),
         }
     }
 
@@ -169,22 +114,20 @@ impl MachineSets {
         set: Arc<MachineSet>,
         writer: &Writer,
     ) -> Result<Next, ReconcileError> {
-        let Fleet { sets, machines, .. } = &self.fleet;
-        let ancestors = Ancestors::of_set(sets.client(), &set).await?;
-        let Some(wait) = teardown::advance(sets, &set, machines, &ancestors, writer).await? else {
+        let fleet = &self.fleet;
+        let ancestors = Ancestors::of_set(fleet.sets.client(), &set).await?;
+        let wait =
+            teardown::advance(&fleet.sets, &set, &fleet.machines, &ancestors, writer).await?;
+        if wait.is_none() {
             return Ok(Next::ON_CHANGE);
-        };
+        }
+
         let now = Timestamp::now();
-        let observed = self.observe(set.clone());
-        let plan = Plan {
-            delay: Some(wait),
-            ..plan::plan(&observed, now)
-        };
-        let desired = MachineSet {
-            status: Some(status::derive(&observed, &plan, now)),
-            ..MachineSet::clone(&set)
-        };
-        writer.update_status(sets, &set, &desired).await?;
+        let observed = observe(fleet, &self.skew, set.clone());
+        let mut plan = plan::plan(&observed, now);
+        plan.delay = wait;
+        let status = status::derive(&observed, &plan, now);
+        self.write_status(&set, status, writer).await?;
         Ok(Next::ON_CHANGE)
     }
 
@@ -195,140 +138,29 @@ impl MachineSets {
         plan: &Plan,
         writer: &Writer,
     ) -> Result<Arc<MachineSet>, WriteError> {
-        let set = &observed.set;
-        // A deployment gives its sets its own placement.
-        let placement = match controller_of(&**set) {
-            Some(_) => Placement::of(&**set),
-            None => {
-                self.fleet
-                    .placement_to_record(&**set, &set.spec.template, slice::from_ref(set))
-            }
-        };
-        match records::updated(
-            &**set,
-            &set.spec.template,
-            plan.is_restoring || observed.is_paused,
-            placement.as_ref(),
-        ) {
-            Some(desired) => writer
-                .update(&self.fleet.sets, set, &desired)
-                .await
-                .map(Arc::new),
-            None => Ok(set.clone()),
-        }
-    }
-
-    fn observe(&self, set: Arc<MachineSet>) -> Observed {
         let fleet = &self.fleet;
-        let machines = children(&fleet.machines, &*set);
-        let owner = parent(&fleet.deployments, &*set).map(|deployment| {
-            let sets = fleet.family_of(&set);
-            let owned: usize = sets
-                .iter()
-                .map(|set| child_keys(&fleet.machines, &**set).len())
-                .sum();
-            Owner {
-                machines: count(owned),
-                deployment,
-                sets,
-            }
-        });
-        // Only a set that is short needs the exact room, and finding it takes a scan.
-        let is_short = count(
-            machines
-                .iter()
-                .filter(|machine| !is_deleting(&***machine))
-                .count(),
-        ) < set.spec.replicas();
-        Observed {
-            left_behind: if is_short {
-                self.left_behind(&set, owner.as_ref())
-            } else {
-                Vec::new()
-            },
-            skew: if is_short {
-                self.skew.of_set(&set)
-            } else {
-                None
-            },
-            machines,
-            orphans: orphans(&fleet.machines, namespace_of(&*set))
-                .filter(|orphan| cares_for(&set, orphan))
-                .collect(),
-            is_paused: fleet.is_paused(&*set, || fleet.cluster_of_set(&set)),
-            owner,
-            set,
-        }
+        let set = &observed.set;
+        let placement = if controller_of(&**set).is_some() {
+            // Its deployment has written the placement, so it is left as it is.
+            Placement::of(&**set)
+        } else {
+            fleet.placement_to_record(&**set, &set.spec.template, slice::from_ref(set))
+        };
+        let is_waiting = plan.is_restoring || observed.is_paused;
+        records::write(&fleet.sets, set, is_waiting, placement.as_ref(), writer).await
     }
 
-    /// An unlabelled pool stays in one place, whatever Clusters have come since its first Machine.
-    fn inherited_placement(&self, set: &MachineSet) -> Option<Placement> {
-        self.fleet
-            .placement_to_record(set, &set.spec.template, &self.fleet.family_of(set))
+    async fn write_status(
+        &self,
+        set: &MachineSet,
+        status: MachineSetStatus,
+        writer: &Writer,
+    ) -> Result<(), WriteError> {
+        let mut desired = set.clone();
+        desired.status = Some(status);
+        writer
+            .update_status(&self.fleet.sets, set, &desired)
+            .await?;
+        Ok(())
     }
-
-    /// The names of the pool's Machines whose set is gone, or is not back from a backup yet.
-    fn left_behind(&self, set: &MachineSet, owner: Option<&Owner>) -> Vec<String> {
-        let Fleet { sets, machines, .. } = &self.fleet;
-        let selector = owner.map_or(&set.spec.selector, |owner| &owner.deployment.spec.selector);
-        let neighbours = sets.in_namespace(namespace_of(set));
-        let owned: HashSet<Key> = neighbours
-            .iter()
-            .flat_map(|set| child_keys(machines, &**set))
-            .collect();
-        let others = machines
-            .keys_in(namespace_of(set))
-            .into_iter()
-            .filter(|key| !owned.contains(key));
-        machines
-            .each(others)
-            .filter(|machine| selector.matches(machine.labels()))
-            .filter(|machine| match controller_of(&**machine) {
-                Some(_) => {
-                    controller_key::<MachineSet>(&**machine).is_some()
-                        && parent(sets, &**machine).is_none()
-                }
-                None => {
-                    owner.is_some()
-                        && awaits_adoption(&**machine)
-                        && machine.labels().contains_key(label::TEMPLATE_HASH)
-                }
-            })
-            .map(|machine| machine.name_any())
-            .collect()
-    }
-}
-
-/// How many Machines the set lacks, or has too many if negative. It decodes none of them.
-fn shortfall(fleet: &Fleet, set: &MachineSet) -> i32 {
-    set.spec
-        .replicas()
-        .saturating_sub(count(fleet.staying_in(set)))
-}
-
-fn interested_in(fleet: &Fleet, orphan: &Machine) -> impl Iterator<Item = Arc<MachineSet>> {
-    fleet
-        .sets
-        .in_namespace(namespace_of(orphan))
-        .into_iter()
-        .filter(|set| cares_for(set, orphan))
-}
-
-/// Whether the set could adopt an orphan, or has released it.
-fn cares_for(set: &MachineSet, orphan: &Machine) -> bool {
-    let released_by = orphan.annotations().get(annotation::RELEASED_BY);
-    set.spec.selector.matches(orphan.labels())
-        || released_by.is_some_and(|it| it.starts_with(uid_of(set)))
-}
-
-fn delay(set: &MachineSet, old: Option<&Machine>, new: Option<&Machine>) -> Duration {
-    let (available, deleting) = set.status.as_ref().map_or((None, None), |it| {
-        (it.available_replicas, it.deleting_replicas)
-    });
-    let unsettled = set
-        .spec
-        .replicas()
-        .saturating_sub(available.unwrap_or(0))
-        .saturating_add(deleting.unwrap_or(0));
-    debounce::for_pool(set.spec.replicas(), unsettled, old, new)
 }

@@ -1,5 +1,7 @@
 use super::{
-    plan::{Observed, Owner, Plan, plan},
+    execute::batch_size,
+    observe::{Observed, Owner},
+    plan::{Plan, plan},
     status,
     template::{new_machine, updated},
 };
@@ -38,7 +40,7 @@ fn edited(machine: &Machine, patch: Value) -> Arc<Machine> {
 }
 
 #[test]
-fn marked_machines_go_first_then_failed_unready_and_unseen_ones_then_by_policy() {
+fn marked_machines_go_first_then_failed_unready_and_unknown_ones_then_by_policy() {
     // In these fixtures a later Machine is an older one.
     for (policy, letters, expected) in [
         (None, "a?ufA", "m4 m3 m2 m1"),
@@ -56,7 +58,7 @@ fn marked_machines_go_first_then_failed_unready_and_unseen_ones_then_by_policy()
 }
 
 #[test]
-fn a_protected_machine_is_passed_over_and_named() {
+fn a_protected_machine_is_skipped_and_named() {
     for (replicas, letters, expected, is_named) in [
         (1, "Pa", "m1", false),
         (0, "pa", "m1", true),
@@ -88,24 +90,17 @@ fn a_restored_set_builds_nothing_until_ten_minutes_after_the_last_arrival() {
             &observed(2, letters, annotated(annotation::IDENTITY, identity)),
             at(second),
         );
-        assert_eq!(
-            (plan.creates, plan.is_restoring),
-            (creates, creates == 0),
-            "{identity} {letters} {second}"
-        );
+        let case = format!("{identity} {letters} {second}");
+        assert_eq!(plan.creates, creates, "{case}");
+        assert_eq!(plan.is_restoring, creates == 0, "{case}");
     }
 }
 
 #[test]
 fn machines_that_lost_their_set_are_not_built_again() {
-    let left_behind = vec!["x".to_owned(), "y".to_owned()];
-    let plan = plan(
-        &Observed {
-            left_behind,
-            ..observed(4, "a", json!({}))
-        },
-        now(),
-    );
+    let mut observed = observed(4, "a", json!({}));
+    observed.left_behind = vec!["x".to_owned(), "y".to_owned()];
+    let plan = plan(&observed, now());
     assert_eq!(plan.creates, 1);
     assert!(plan.delay.unwrap().message.contains("still count: x, y"));
 }
@@ -142,53 +137,41 @@ fn creation_is_bounded() {
         let observed = observed(replicas, letters, patch);
         let plan = plan(&observed, now());
         let status = status::derive(&observed, &plan, now());
-        assert_eq!(
-            (
-                plan.creates,
-                &*status.conditions.get("Ready").unwrap().reason
-            ),
-            (creates, reason),
-            "{letters}"
-        );
+        let ready = status.conditions.get("Ready").unwrap();
+        assert_eq!(plan.creates, creates, "{letters}");
+        assert_eq!(ready.reason, reason, "{letters}");
     }
 }
 
 #[test]
-fn machines_that_it_let_go_bound_it_too() {
-    for (note, strays, creates, reason) in [
+fn released_machines_count_towards_the_limit() {
+    for (record, letters, creates, reason) in [
         ("set", "a", 2, None),
         ("set", "aaa", 1, Some("TooManyReleased")),
         ("set", "aaaa", 0, Some("TooManyReleased")),
         ("set:on-create", "a", 0, Some("LabelsRewritten")),
         ("other", "aaaa", 2, None),
     ] {
-        let stray = merged(
-            annotated(annotation::RELEASED_BY, note),
+        let released = merged(
+            annotated(annotation::RELEASED_BY, record),
             json!({"metadata": {"labels": {"pool": "x"}}}),
         );
-        let orphans = machines("o", strays)
-            .iter()
-            .map(|machine| edited(machine, stray.clone()))
-            .collect();
-        let plan = plan(
-            &Observed {
-                orphans,
-                ..observed(2, "", json!({}))
-            },
-            now(),
-        );
-        assert_eq!(
-            (plan.creates, plan.failure.map(|failure| failure.reason)),
-            (creates, reason),
-            "{note} {strays}"
-        );
+        let mut observed = observed(2, "", json!({}));
+        for machine in machines("o", letters) {
+            observed.orphans.push(edited(&machine, released.clone()));
+        }
+
+        let plan = plan(&observed, now());
+        let failure = plan.failure.map(|failure| failure.reason);
+        assert_eq!(plan.creates, creates, "{record} {letters}");
+        assert_eq!(failure, reason, "{record} {letters}");
     }
 }
 
 #[test]
-fn a_deployments_set_creates_only_within_its_surge_and_not_at_all_once_retired() {
+fn a_deployments_set_creates_only_within_its_surge_and_never_as_an_old_on_delete_set() {
     let on_delete = json!({"spec": {"strategy": {"type": "OnDelete"}}});
-    for (deployment, fleet, creates) in [
+    for (deployment, total, creates) in [
         (pool(3, "1.0.0"), 2, 2),
         (pool(3, "1.0.0"), 3, 1),
         (pool(3, "1.0.0"), 4, 0),
@@ -199,7 +182,7 @@ fn a_deployments_set_creates_only_within_its_surge_and_not_at_all_once_retired()
         observed.owner = Some(Owner {
             deployment: Arc::new(object("md", deployment)),
             sets: vec![observed.set.clone()],
-            machines: fleet,
+            machines: total,
         });
         assert_eq!(plan(&observed, now()).creates, creates);
     }
@@ -208,7 +191,13 @@ fn a_deployments_set_creates_only_within_its_surge_and_not_at_all_once_retired()
 #[test]
 fn it_adopts_and_releases_before_it_counts() {
     let mut observed = observed(5, "a", json!({}));
-    let owner = json!([{"apiVersion": "cluster.k8s.io/v1alpha1", "kind": "MachineSet", "name": "set", "uid": "set", "controller": true}]);
+    let owner = json!([{
+        "apiVersion": "cluster.k8s.io/v1alpha1",
+        "kind": "MachineSet",
+        "name": "set",
+        "uid": "set",
+        "controller": true,
+    }]);
     observed.machines[0] = edited(
         &observed.machines[0],
         json!({"metadata": {"labels": {"pool": "x"}, "ownerReferences": owner}}),
@@ -216,62 +205,79 @@ fn it_adopts_and_releases_before_it_counts() {
     observed.orphans = machines("o", "ad");
     let plan = plan(&observed, now());
     let owners: Vec<_> = plan
-        .transfers
+        .owner_changes
         .iter()
         .map(|(_, new)| (new.name_any(), new.owner_references().len()))
         .collect();
-    assert_eq!(
-        (owners, plan.creates),
-        (vec![("o0".to_owned(), 1), ("m0".to_owned(), 0)], 0)
-    );
+    assert_eq!(owners, [("o0".to_owned(), 1), ("m0".to_owned(), 0)]);
+    assert_eq!(plan.creates, 0);
 }
 
 #[test]
 fn a_machine_counts_as_available_after_min_ready_seconds() {
     let observed = observed(4, "aa?ud", json!({"spec": {"minReadySeconds": 1030}}));
-    let counts = |now| {
-        let plan = plan(&observed, now);
-        let status = status::derive(&observed, &plan, now);
+    for (second, expected, requeue_seconds) in
+        [(1000, [4, 2, 0, 1], Some(30)), (1030, [4, 2, 2, 1], None)]
+    {
+        let plan = plan(&observed, at(second));
+        let status = status::derive(&observed, &plan, at(second));
         let counts = [
             status.replicas,
             status.ready_replicas,
             status.available_replicas,
             status.deleting_replicas,
         ];
-        (
-            counts.map(Option::unwrap),
-            plan.roster.next.delay().map(|delay| delay.as_secs()),
-        )
-    };
-    assert_eq!(counts(at(1000)), ([4, 2, 0, 1], Some(30)));
-    assert_eq!(counts(at(1030)), ([4, 2, 2, 1], None));
+        assert_eq!(counts.map(Option::unwrap), expected);
+        assert_eq!(
+            plan.requeue().delay().map(|delay| delay.as_secs()),
+            requeue_seconds
+        );
+    }
 }
 
 #[test]
 fn a_machine_follows_its_template_in_place_and_keeps_what_others_added() {
     let set = |patch| object::<MachineSet>(&"s".repeat(200), merged(pool(1, "1.0.0"), patch));
     let first = set(json!({
-        "metadata": {"annotations": {annotation::SPELLING: "providerConfig", "conversion.cluster.k8s.io/x": "1"}},
+        "metadata": {"annotations": {
+            annotation::SPELLING: "providerConfig",
+            "conversion.cluster.k8s.io/x": "1",
+        }},
         "spec": {"template": {
-            "metadata": {"labels": {"tier": "1"}, "annotations": {"note": "1", annotation::CLAIM: "forged"}},
-            "spec": {"node": {"taints": [{"key": "a", "effect": "NoSchedule"}]}, "deletion": {"drainTimeoutSeconds": 5}},
+            "metadata": {
+                "labels": {"tier": "1"},
+                "annotations": {"note": "1", annotation::CLAIM: "forged"},
+            },
+            "spec": {
+                "node": {"taints": [{"key": "a", "effect": "NoSchedule"}]},
+                "deletion": {"drainTimeoutSeconds": 5},
+            },
         }},
     }));
     let machine = new_machine(&first, &mut fastrand::Rng::with_seed(1));
+    let annotations: Vec<&String> = machine.annotations().keys().collect();
     assert_eq!(machine.name_any().len(), 63);
     assert_eq!(
-        Vec::from_iter(machine.annotations().keys()),
+        annotations,
         [annotation::INHERITED, annotation::SPELLING, "note"]
     );
     assert_eq!(updated(&machine, &first), None);
 
-    let theirs = json!({"metadata": {"labels": {"theirs": "1"}}, "spec": {"deletion": {"volumeDetachTimeoutSeconds": 9}}});
-    let second = set(
-        json!({"spec": {"template": {"spec": {"version": "2.0.0", "node": {"labels": {"zone": "b"}}}}}}),
-    );
+    let theirs = json!({
+        "metadata": {"labels": {"theirs": "1"}},
+        "spec": {"deletion": {"volumeDetachTimeoutSeconds": 9}},
+    });
+    let second = set(json!({"spec": {"template": {"spec": {
+        "version": "2.0.0",
+        "node": {"labels": {"zone": "b"}},
+    }}}}));
     let machine = updated(&edited(&machine, theirs), &second).unwrap();
     assert_eq!(json!(machine.labels()), json!({"pool": "a", "theirs": "1"}));
-    let spec = json!({"version": "1.0.0", "node": {"labels": {"zone": "b"}}, "deletion": {"volumeDetachTimeoutSeconds": 9}});
+    let spec = json!({
+        "version": "1.0.0",
+        "node": {"labels": {"zone": "b"}},
+        "deletion": {"volumeDetachTimeoutSeconds": 9},
+    });
     assert_eq!(json!(machine.spec), spec);
 }
 
@@ -279,7 +285,7 @@ fn a_machine_follows_its_template_in_place_and_keeps_what_others_added() {
 fn batches_start_at_one_and_double() {
     let mut sizes: Vec<usize> = Vec::new();
     while sizes.iter().sum::<usize>() < 50 {
-        sizes.push(super::execute::batch_size(sizes.iter().sum(), 50));
+        sizes.push(batch_size(sizes.iter().sum(), 50));
     }
     assert_eq!(sizes, [1, 2, 4, 8, 16, 16, 3]);
 }

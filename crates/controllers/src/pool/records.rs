@@ -1,24 +1,34 @@
-//! What a pool writes on itself before it makes or adopts a member.
+//! What a pool writes on itself before it creates or adopts a member.
 
-use super::autoscaler;
+use super::{autoscaler, kinds::Pool};
 use crate::{metadata::has_finalizer, placement::Placement};
 use kube::ResourceExt;
 use slipway_api::{
     restore::identity,
-    v1beta1::MachineTemplate,
     well_known::{annotation, finalizer},
 };
+use slipway_operator::{Cache, WriteError, Writer};
+use std::sync::Arc;
 
-/// The pool with its finalizer, identity, placement and hints for the autoscaler, or `None` if it has them already.
+/// Gives the pool its finalizer, its identity, its placement and the hints for the autoscaler, and
+/// returns it as it is afterwards. Nothing is sent if it has them already.
 ///
-/// A pool that is paused, or waits for its members after a restore, gets only the finalizer. `placement` is what to
-/// record.
-pub(crate) fn updated<K: ResourceExt + Clone>(
-    pool: &K,
-    template: &MachineTemplate,
+/// A pool that `is_waiting`, because it is paused or being restored, gets only the finalizer.
+pub(crate) async fn write<P: Pool>(
+    pools: &Cache<P>,
+    pool: &Arc<P>,
     is_waiting: bool,
     placement: Option<&Placement>,
-) -> Option<K> {
+    writer: &Writer,
+) -> Result<Arc<P>, WriteError> {
+    let desired = with_records(&**pool, is_waiting, placement);
+    if desired.meta() == pool.meta() {
+        return Ok(pool.clone());
+    }
+    Ok(Arc::new(writer.update(pools, pool, &desired).await?))
+}
+
+fn with_records<P: Pool>(pool: &P, is_waiting: bool, placement: Option<&Placement>) -> P {
     let mut desired = pool.clone();
     if !has_finalizer(pool, finalizer::POOL) {
         desired.finalizers_mut().push(finalizer::POOL.to_owned());
@@ -28,11 +38,12 @@ pub(crate) fn updated<K: ResourceExt + Clone>(
             .annotations_mut()
             .insert(annotation::IDENTITY.to_owned(), identity(pool));
         set_placement(&mut desired, placement);
-        autoscaler::annotate(&mut desired, template);
+        autoscaler::annotate(&mut desired, pool.template());
     }
-    (desired.meta() != pool.meta()).then_some(desired)
+    desired
 }
 
+/// Records this placement, or removes the record.
 pub(crate) fn set_placement(pool: &mut impl ResourceExt, placement: Option<&Placement>) {
     match placement {
         Some(placement) => placement.record(pool),

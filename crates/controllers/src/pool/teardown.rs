@@ -1,7 +1,8 @@
 //! The deletion of a pool.
 //!
-//! A pool deletes its members itself, and stays until they are gone. So a Machine can always tell who is above it, and
-//! one whose owner is gone knows that the garbage collector has struck, and that nobody may have meant it.
+//! A pool deletes its members itself, and keeps its finalizer until they are gone. So a Machine can
+//! always find its ancestors. If its owner is gone nevertheless, the garbage collector has deleted
+//! the Machine, which nobody may have intended.
 
 use crate::{
     ancestors::Ancestors,
@@ -18,17 +19,18 @@ use slipway_api::{
     well_known::{annotation, finalizer},
 };
 use slipway_core::has_marker;
-use slipway_operator::{Cache, Cached, EventType, ReconcileError, Writer};
+use slipway_operator::{Cache, Cached, EventType, ReconcileError, WriteError, Writer};
 use std::sync::Arc;
 
 /// How many members are deleted at once.
-const BATCH: usize = 8;
+const DELETE_BATCH: usize = 8;
 
 #[derive(Debug)]
 enum Step<M> {
     Wait(Wait),
+    /// Deletes these members, and then waits.
     Delete(Vec<Arc<M>>, Wait),
-    /// Sets the members free for this reason, and removes the finalizer.
+    /// Removes the pool's owner reference from its members for this reason, and then the finalizer.
     Orphan(&'static str),
     RemoveFinalizer,
 }
@@ -48,12 +50,13 @@ fn plan<M: ResourceExt>(
     if is_crd_deleted {
         return Step::Orphan("its CRD is being deleted");
     }
-    // Where orphans would be deleted, the pool stays to the end, so that its Machines can see that it is abandoned.
-    if (has_marker(pool, annotation::ABANDON) || ancestors.is_abandoning())
-        && !ancestors.are_orphans_deleted()
-    {
+    // Where orphans would be deleted anyway, the pool stays to the end, so that its Machines can
+    // see its `abandon` annotation and keep their servers.
+    let is_abandoned = has_marker(pool, annotation::ABANDON) || ancestors.is_abandoning();
+    if is_abandoned && !ancestors.are_orphans_deleted() {
         return Step::Orphan("it is annotated to be abandoned");
     }
+
     if is_paused(pool) {
         let message = format!(
             "nothing is destroyed while it has the annotation {}",
@@ -75,81 +78,107 @@ fn plan<M: ResourceExt>(
             return Step::Wait(inherited_protection(&protector));
         }
     }
+    plan_deletions(members)
+}
 
-    let (protected, unprotected): (Vec<&Arc<M>>, _) =
-        members.iter().partition(|member| is_protected(&***member));
-    let names = |members: &[&Arc<M>]| listed(members.iter().map(|member| member.name_any()));
+/// Deletes every member that is not protected.
+fn plan_deletions<M: ResourceExt>(members: &[Arc<M>]) -> Step<M> {
+    let mut protected = Vec::new();
+    let mut to_delete = Vec::new();
+    for member in members {
+        if is_protected(&**member) {
+            protected.push(member.name_any());
+        } else if !is_deleting(&**member) {
+            to_delete.push(member.clone());
+        }
+    }
+
     let wait = if protected.is_empty() {
+        let names = listed(members.iter().map(|member| member.name_any()));
         Wait::new(
             "DeletingMembers",
-            format!("waiting for the deletion of {}", names(&unprotected)),
+            format!("waiting for the deletion of {names}"),
         )
     } else {
         let message = format!(
             "{} is on {}; remove it there, or annotate this object {} to leave them running",
             annotation::PROTECT,
-            names(&protected),
+            listed(protected),
             annotation::ABANDON
         );
         Wait::new(PROTECTED, message)
     };
-    Step::Delete(
-        unprotected
-            .into_iter()
-            .filter(|member| !is_deleting(&***member))
-            .cloned()
-            .collect(),
-        wait,
-    )
+    Step::Delete(to_delete, wait)
 }
 
-/// Takes the next step for a deleted pool. Returns what it waits for, or `None` once its finalizer is off.
-pub(crate) async fn advance<K: Cached + CustomResourceExt, M: Cached>(
-    pools: &Cache<K>,
-    pool: &K,
+/// Takes the next step for a deleted pool. Returns what it waits for, or `None` once its finalizer
+/// is removed.
+pub(crate) async fn advance<P: Cached + CustomResourceExt, M: Cached>(
+    pools: &Cache<P>,
+    pool: &P,
     member_cache: &Cache<M>,
     ancestors: &Ancestors,
     writer: &Writer,
 ) -> Result<Option<Wait>, ReconcileError> {
-    let is_crd_deleted = is_crd_deleted::<K>(pools.client()).await?;
+    let is_crd_deleted = is_crd_deleted::<P>(pools.client()).await?;
     let members = children(member_cache, pool);
+
     match plan(pool, &members, ancestors, is_crd_deleted) {
         Step::Wait(wait) => return Ok(Some(wait)),
-        Step::Delete(doomed, wait) => {
-            for batch in doomed.chunks(BATCH) {
-                let deletions = batch
-                    .iter()
-                    .map(|member| writer.delete(member_cache, member));
-                join_all(deletions)
-                    .await
-                    .into_iter()
-                    .collect::<Result<(), _>>()?;
-            }
+        Step::Delete(to_delete, wait) => {
+            delete_members(member_cache, &to_delete, writer).await?;
             return Ok(Some(wait));
         }
         Step::Orphan(reason) => {
-            // One that is being deleted keeps its reference, by which it will know that its owner is gone.
-            for member in members.iter().filter(|member| !is_deleting(&***member)) {
-                let mut orphan = M::clone(member);
-                disown(&mut orphan, |owner| owner.uid == uid_of(pool));
-                writer.update(member_cache, member, &orphan).await?;
-            }
-            let message = format!(
-                "its {} were left running with no owner, because {reason}",
-                M::plural(&())
-            );
+            orphan_members(member_cache, &members, uid_of(pool), writer).await?;
+            let plural = M::plural(&());
+            let message = format!("its {plural} were left running with no owner, because {reason}");
             writer
                 .event(pools, pool, EventType::Warning, "Abandoned", &message)
                 .await;
         }
         Step::RemoveFinalizer => {}
     }
-    let mut released = pool.clone();
-    released
+
+    let mut desired = pool.clone();
+    desired
         .finalizers_mut()
         .retain(|name| name != finalizer::POOL);
-    writer.update(pools, pool, &released).await?;
+    writer.update(pools, pool, &desired).await?;
     Ok(None)
+}
+
+async fn delete_members<M: Cached>(
+    cache: &Cache<M>,
+    members: &[Arc<M>],
+    writer: &Writer,
+) -> Result<(), WriteError> {
+    for batch in members.chunks(DELETE_BATCH) {
+        let deletions = batch.iter().map(|member| writer.delete(cache, member));
+        for result in join_all(deletions).await {
+            result?;
+        }
+    }
+    Ok(())
+}
+
+async fn orphan_members<M: Cached>(
+    cache: &Cache<M>,
+    members: &[Arc<M>],
+    pool_uid: &str,
+    writer: &Writer,
+) -> Result<(), WriteError> {
+    for member in members {
+        // A member that is being deleted keeps its owner reference, from which its controller
+        // will learn that the owner is gone.
+        if is_deleting(&**member) {
+            continue;
+        }
+        let mut orphan = M::clone(member);
+        disown(&mut orphan, |owner| owner.uid == pool_uid);
+        writer.update(cache, member, &orphan).await?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -159,22 +188,27 @@ mod tests {
     use serde_json::{Value, json};
     use slipway_api::v1beta1::MachineSet;
 
-    fn next(patch: Value, letters: &str, ancestors: &Ancestors, is_crd_deleted: bool) -> String {
-        let held = merged(
+    fn next_step(
+        patch: Value,
+        letters: &str,
+        ancestors: &Ancestors,
+        is_crd_deleted: bool,
+    ) -> String {
+        let deleting = merged(
             deleted(),
             json!({"metadata": {"finalizers": [finalizer::POOL]}}),
         );
-        let set: MachineSet = object("s", merged(held, patch));
+        let set: MachineSet = object("s", merged(deleting, patch));
         match plan(&set, &machines("m", letters), ancestors, is_crd_deleted) {
             Step::Wait(wait) => wait.reason.to_owned(),
-            Step::Delete(doomed, wait) => format!("{} {}", doomed.len(), wait.reason),
+            Step::Delete(members, wait) => format!("{} {}", members.len(), wait.reason),
             Step::Orphan(_) => "Orphan".to_owned(),
             Step::RemoveFinalizer => "RemoveFinalizer".to_owned(),
         }
     }
 
     #[test]
-    fn members_are_deleted_only_when_that_was_meant() {
+    fn members_are_deleted_only_when_that_was_intended() {
         let plain = Ancestors::default();
         let under = |marker| Ancestors {
             deployment: Some(Arc::new(object("d", annotated(marker, "")))),
@@ -238,11 +272,11 @@ mod tests {
             (confirmed(), "a", &ownerless, "1 DeletingMembers"),
         ] {
             assert_eq!(
-                next(patch.clone(), letters, ancestors, false),
+                next_step(patch.clone(), letters, ancestors, false),
                 expected,
                 "{patch} {letters}"
             );
         }
-        assert_eq!(next(json!({}), "a", &plain, true), "Orphan");
+        assert_eq!(next_step(json!({}), "a", &plain, true), "Orphan");
     }
 }

@@ -1,12 +1,13 @@
 //! The API server: objects with versions, and every past state, for the caches to lag behind.
 
-use super::judge::{Judge, is_available};
 use crate::{fixtures::at, metadata::is_deleting};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource, ResourceExt};
 use serde_json::json;
-use slipway_api::v1beta1::{Machine, MachineDeployment, MachineSet};
-use slipway_api::well_known::annotation::DELETE_MACHINE;
+use slipway_api::{
+    v1beta1::{Machine, MachineDeployment, MachineDeploymentSpec, MachineSet},
+    well_known::{annotation::DELETE_MACHINE, condition::READY},
+};
 use std::{collections::BTreeMap, sync::Arc};
 
 /// Counts writes, as a resourceVersion does.
@@ -14,11 +15,20 @@ pub(super) type Clock = usize;
 pub(super) type Objects<K> = BTreeMap<String, Arc<K>>;
 
 /// One kind's objects, after each write to them.
-pub(super) struct Log<K>(Vec<(Clock, Objects<K>)>);
+pub(super) struct Log<K> {
+    states: Vec<(Clock, Objects<K>)>,
+}
 
 impl<K: Resource + Clone> Log<K> {
+    fn new(initial: Objects<K>) -> Self {
+        Self {
+            states: vec![(0, initial)],
+        }
+    }
+
     pub(super) fn at(&self, clock: Clock) -> &Objects<K> {
-        &self.0[self.0.partition_point(|(written, _)| *written <= clock) - 1].1
+        let (_, objects) = &self.states[self.index_at(clock)];
+        objects
     }
 
     pub(super) fn now(&self) -> &Objects<K> {
@@ -27,11 +37,17 @@ impl<K: Resource + Clone> Log<K> {
 
     /// The states from the one at `clock` to the present.
     pub(super) fn since(&self, clock: Clock) -> impl Iterator<Item = &Objects<K>> {
-        self.0[self.0.partition_point(|(written, _)| *written <= clock) - 1..]
-            .iter()
-            .map(|(_, objects)| objects)
+        let states = &self.states[self.index_at(clock)..];
+        states.iter().map(|(_, objects)| objects)
     }
 
+    fn index_at(&self, clock: Clock) -> usize {
+        self.states
+            .partition_point(|(written, _)| *written <= clock)
+            - 1
+    }
+
+    /// Whether a write from this copy of the object would succeed, and not conflict.
     pub(super) fn is_current(&self, observed: &K) -> bool {
         self.now()
             .get(&observed.name_any())
@@ -50,14 +66,14 @@ impl<K: Resource + Clone> Log<K> {
             .get_or_insert(Time(at(*clock as i64)));
         let mut objects = self.now().clone();
         objects.insert(object.name_any(), Arc::new(object));
-        self.0.push((*clock, objects));
+        self.states.push((*clock, objects));
     }
 
     pub(super) fn remove(&mut self, clock: &mut Clock, name: &str) {
         *clock += 1;
         let mut objects = self.now().clone();
         objects.remove(name);
-        self.0.push((*clock, objects));
+        self.states.push((*clock, objects));
     }
 }
 
@@ -66,20 +82,16 @@ pub(super) struct Server {
     pub(super) deployments: Log<MachineDeployment>,
     pub(super) sets: Log<MachineSet>,
     pub(super) machines: Log<Machine>,
-    pub(super) judge: Judge,
 }
 
 impl Server {
     pub(super) fn new(deployment: MachineDeployment) -> Self {
+        let deployments = Objects::from([(deployment.name_any(), Arc::new(deployment))]);
         Self {
             clock: 0,
-            deployments: Log(vec![(
-                0,
-                [(deployment.name_any(), Arc::new(deployment))].into(),
-            )]),
-            sets: Log(vec![(0, Objects::new())]),
-            machines: Log(vec![(0, Objects::new())]),
-            judge: Judge::default(),
+            deployments: Log::new(deployments),
+            sets: Log::new(Objects::new()),
+            machines: Log::new(Objects::new()),
         }
     }
 
@@ -92,39 +104,37 @@ impl Server {
     }
 
     /// Every state so far, one line each, to read when a history goes wrong.
-    pub(super) fn story(&self) -> String {
-        let line = |clock| {
+    pub(super) fn describe_history(&self) -> String {
+        let mut text = String::new();
+        for clock in 0..=self.clock {
             let spec = &self.deployment_at(clock).spec;
-            let sets = self.sets.at(clock).values().map(|set| {
-                let is_its =
-                    |machine: &&Arc<Machine>| machine.name_any().starts_with(&set.name_any());
-                let machines: String = self
-                    .machines
-                    .at(clock)
-                    .values()
-                    .filter(is_its)
-                    .map(|it| letter(it))
-                    .collect();
-                format!(
-                    "{:?}={} [{machines}]",
-                    set.spec.template.spec.version,
-                    set.spec.replicas()
-                )
-            });
-            let wanted = json!([
-                spec.template.spec.version,
-                spec.replicas,
-                spec.strategy,
-                spec.paused
-            ]);
-            format!("{clock}: {wanted} {}\n", sets.collect::<Vec<_>>().join(" "))
-        };
-        (0..=self.clock).map(line).collect()
+            let version = &spec.template.spec.version;
+            let wanted = json!([version, spec.replicas, spec.strategy, spec.paused]);
+            text += &format!("{clock}: {wanted}");
+            for set in self.sets.at(clock).values() {
+                text += &format!(" {}", self.describe_set(set, clock));
+            }
+            text.push('\n');
+        }
+        text
     }
 
-    pub(super) fn edit_deployment(&mut self, edit: impl FnOnce(&mut MachineDeployment)) {
+    /// The set's version and replicas, and a [`letter`] for each of its Machines.
+    fn describe_set(&self, set: &MachineSet, clock: Clock) -> String {
+        let mut letters = String::new();
+        for (name, machine) in self.machines.at(clock) {
+            if name.starts_with(&set.name_any()) {
+                letters.push(letter(machine));
+            }
+        }
+        let version = &set.spec.template.spec.version;
+        format!("{version:?}={} [{letters}]", set.spec.replicas())
+    }
+
+    /// Edits the spec of the deployment.
+    pub(super) fn edit_spec(&mut self, edit: impl FnOnce(&mut MachineDeploymentSpec)) {
         let mut deployment = self.deployment().clone();
-        edit(&mut deployment);
+        edit(&mut deployment.spec);
         self.deployments.put(&mut self.clock, deployment);
     }
 
@@ -134,7 +144,7 @@ impl Server {
         self.machines.put(&mut self.clock, machine);
     }
 
-    /// It stays, held by its finalizer, until its server is gone.
+    /// Sets the deletion timestamp. The finalizer keeps the Machine until its server is gone.
     pub(super) fn delete_machine(&mut self, machine: &Machine) {
         self.edit_machine(machine, |machine| {
             machine.metadata.deletion_timestamp = Some(Time(at(0)))
@@ -142,7 +152,13 @@ impl Server {
     }
 }
 
-/// Available, unavailable or being deleted. A capital is marked.
+pub(super) fn is_available(machine: &Machine) -> bool {
+    let status = machine.status.as_ref();
+    !is_deleting(machine) && status.is_some_and(|status| status.conditions.is_true(READY))
+}
+
+/// `a` for available, `u` for unavailable or `d` for being deleted. A capital has the
+/// `delete-machine` annotation.
 fn letter(machine: &Machine) -> char {
     let letter = if is_available(machine) {
         'a'
