@@ -1,7 +1,8 @@
 //! The record of what an add-on may have put into a cluster.
 //!
-//! It is a ConfigMap in that cluster. There it grows with neither the fleet nor the status, and stays with the objects
-//! that it lists if the kubeconfig is pointed elsewhere.
+//! It is a ConfigMap in that cluster, and not part of the add-on's status. That way the status does
+//! not grow with the number of objects, and the record stays with the objects that it lists if the
+//! kubeconfig is pointed at another cluster.
 
 use super::identity::Identity;
 use crate::report::Wait;
@@ -10,58 +11,53 @@ use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, PostParams, Preconditions},
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use slipway_apply::split_api_version;
 use slipway_operator::describe;
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
-const KEY: &str = "objects";
+const OBJECTS_KEY: &str = "objects";
 const FINISHED_KEY: &str = "finished";
 
-/// Names an object without its version, so that a new `apiVersion` does not make it another.
+/// Names an object without its version, so that a new `apiVersion` does not make it a new object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub(super) struct Item {
     pub(super) group: String,
     pub(super) kind: String,
-    /// Ignored if the kind turns out to have no namespaces, which cannot be asked before its CRD is applied.
+    /// This is set even for a cluster-scoped kind, and then ignored. A kind's scope cannot be
+    /// known before its CRD is applied.
     pub(super) namespace: String,
     pub(super) name: String,
 }
 
 impl Item {
     pub(super) fn of(object: &Value, default_namespace: &str) -> Result<Self, &'static str> {
-        let text = |value: &Value| {
-            value
-                .as_str()
-                .filter(|text| !text.is_empty())
-                .map(str::to_owned)
-        };
-        let kind = text(&object["kind"]).unwrap_or_default();
-        let group = match slipway_apply::split_api_version(
-            object["apiVersion"].as_str().unwrap_or_default(),
-        )
-        .0
-        {
-            // The one kind that has changed groups since 1.17. Its old group cannot be asked after an upgrade.
+        let kind = non_empty(&object["kind"]).unwrap_or_default();
+        let api_version = object["apiVersion"].as_str().unwrap_or_default();
+        let group = match split_api_version(api_version).0 {
+            // This is the one kind that has changed groups since 1.17. After an upgrade, it can be
+            // found only in the new one.
             "extensions" if kind == "Ingress" => "networking.k8s.io",
             group => group,
         };
+
         let metadata = &object["metadata"];
-        let name = text(&metadata["name"])
+        let name = non_empty(&metadata["name"])
             .ok_or("metadata.name: must be a string; generateName cannot be tracked")?;
-        let namespace =
-            text(&metadata["namespace"]).unwrap_or_else(|| default_namespace.to_owned());
-        if [&name, &namespace]
-            .iter()
-            .any(|it| [".", ".."].contains(&it.as_str()) || it.contains(['/', '%']))
-        {
+        let namespace = non_empty(&metadata["namespace"]).unwrap_or(default_namespace);
+        if !is_path_segment(name) || !is_path_segment(namespace) {
             return Err("a name or namespace may not be '.' or '..', or have '/' or '%' in it");
         }
+
         Ok(Self {
             group: group.to_owned(),
-            kind,
-            namespace,
-            name,
+            kind: kind.to_owned(),
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
         })
     }
 
@@ -80,52 +76,57 @@ impl fmt::Display for Item {
     }
 }
 
+fn non_empty(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+/// Whether a name can go into a URL without leading to another object.
+fn is_path_segment(name: &str) -> bool {
+    name != "." && name != ".." && !name.contains(['/', '%'])
+}
+
+/// One add-on's record in one cluster, as it was last read or written.
 pub(super) struct Inventory {
     api: Api<ConfigMap>,
     params: PostParams,
-    /// It has a resourceVersion if it exists.
-    record: ConfigMap,
+    /// It has no resourceVersion while it does not exist in the cluster.
+    config_map: ConfigMap,
     items: BTreeSet<Item>,
-    /// Digests of the manifests of work that has run, and is not to be created again.
+    /// The digests of the manifests of Jobs and Pods that have run, and must not run again.
     finished: BTreeSet<String>,
 }
 
 impl Inventory {
-    pub(super) async fn read(client: &Client, us: &Identity) -> Result<Self, Wait> {
-        let key = us.inventory();
+    pub(super) async fn read(client: &Client, identity: &Identity) -> Result<Self, Wait> {
+        let key = identity.inventory();
         let api = Api::<ConfigMap>::namespaced(client.clone(), key.namespace());
-        let mut record = api
+        let mut config_map = api
             .get_opt(key.name())
             .await
-            .map_err(failed)?
+            .map_err(request_failed)?
             .unwrap_or_default();
-        record.metadata.name = Some(key.name().to_owned());
-        record
+        config_map.metadata.name = Some(key.name().to_owned());
+        config_map
             .annotations_mut()
-            .insert(us.mark(), us.addon.to_string());
-        let text = |key: &str| {
-            record
-                .data
-                .as_ref()
-                .and_then(|data| data.get(key))
-                .map_or("[]", String::as_str)
-        };
+            .insert(identity.tracking_annotation(), identity.addon.to_string());
+
         let damaged = |_| {
             Wait::new(
                 "DamagedRecord",
                 format!("the ConfigMap {key} is damaged; delete it"),
             )
         };
-        let items = serde_json::from_str(text(KEY)).map_err(damaged)?;
-        let finished = serde_json::from_str(text(FINISHED_KEY)).map_err(damaged)?;
+        let items = parse_list(&config_map, OBJECTS_KEY).map_err(damaged)?;
+        let finished = parse_list(&config_map, FINISHED_KEY).map_err(damaged)?;
+
         let params = PostParams {
-            field_manager: Some(us.field_manager()),
+            field_manager: Some(identity.field_manager()),
             dry_run: false,
         };
         Ok(Self {
             api,
             params,
-            record,
+            config_map,
             items,
             finished,
         })
@@ -147,7 +148,8 @@ impl Inventory {
         self.save(self.items.clone(), finished).await
     }
 
-    /// Writes only a change, and fails if someone else has made one since the read. An empty record is deleted.
+    /// Writes the ConfigMap if it has changed, or deletes it if it lists no objects. This fails if
+    /// someone else has changed it since it was read.
     async fn save(
         &mut self,
         items: BTreeSet<Item>,
@@ -156,17 +158,17 @@ impl Inventory {
         if items == self.items && finished == self.finished {
             return Ok(());
         }
-        let name = self.record.name_any();
-        let resource_version = self.record.resource_version();
-        let data = self
-            .record
-            .data
-            .insert([(KEY.to_owned(), json!(items).to_string())].into());
+
+        let mut data = BTreeMap::from([(OBJECTS_KEY.to_owned(), json!(items).to_string())]);
         if !finished.is_empty() {
             data.insert(FINISHED_KEY.to_owned(), json!(finished).to_string());
         }
+        self.config_map.data = Some(data);
+
+        let name = self.config_map.name_any();
+        let resource_version = self.config_map.resource_version();
         let written = match resource_version {
-            None => self.api.create(&self.params, &self.record).await,
+            None => self.api.create(&self.params, &self.config_map).await,
             Some(_) if items.is_empty() => {
                 let params = DeleteParams::default().preconditions(Preconditions {
                     resource_version,
@@ -177,16 +179,28 @@ impl Inventory {
                     .await
                     .map(|_| ConfigMap::default())
             }
-            Some(_) => self.api.replace(&name, &self.params, &self.record).await,
+            Some(_) => {
+                self.api
+                    .replace(&name, &self.params, &self.config_map)
+                    .await
+            }
         };
-        self.record.metadata.resource_version = written.map_err(failed)?.resource_version();
+
+        self.config_map.metadata.resource_version =
+            written.map_err(request_failed)?.resource_version();
         self.items = items;
         self.finished = finished;
         Ok(())
     }
 }
 
-fn failed(error: kube::Error) -> Wait {
+/// Decodes the JSON list under one of the ConfigMap's keys. A missing key is an empty list.
+fn parse_list<T: DeserializeOwned>(config_map: &ConfigMap, key: &str) -> serde_json::Result<T> {
+    let text = config_map.data.as_ref().and_then(|data| data.get(key));
+    serde_json::from_str(text.map_or("[]", String::as_str))
+}
+
+fn request_failed(error: kube::Error) -> Wait {
     Wait::new(
         "RequestFailed",
         format!("cannot keep the inventory: {}", describe(&error)),

@@ -1,33 +1,36 @@
 //! The ClusterAddon controller: keeps manifests applied to workload clusters.
 //!
-//! A reconcile never talks to a workload cluster. It plans an order for each, which a task of its own carries out as a
-//! delivery, and reports what the deliveries found. So a slow cluster holds up only itself.
+//! A reconcile never talks to a workload cluster, so a slow cluster holds up only itself. It reads
+//! the add-on's state ([`observe`]), decides what each cluster should get ([`plan`]), and starts a
+//! background task for each ([`tasks`]). The task applies and prunes the objects ([`sync`]), and
+//! the next reconcile reports what it found.
 
 mod contents;
-mod deliveries;
-mod delivery;
+mod goal;
 mod identity;
 mod inventory;
+mod observe;
 mod one_off;
 mod plan;
 mod prune;
 mod sources;
+mod sync;
+mod tasks;
 
 #[cfg(test)]
 mod tests;
 
-pub(crate) use plan::goal;
+pub(crate) use goal::goal;
 
 use crate::{
-    crds::is_crd_deleted,
-    fleet::{is_paused, queue_all},
-    metadata::{has_finalizer, is_deleting, namespace_of},
-    workloads::{Link, Workloads},
+    fleet::queue_all,
+    metadata::{has_finalizer, namespace_of},
+    workloads::{ConnectionState, Workloads},
 };
-use deliveries::Deliveries;
 use jiff::Timestamp;
-use kube::{Client, ResourceExt};
-use plan::{Candidate, Observed, Reach};
+use kube::ResourceExt;
+use observe::Observer;
+use plan::Plan;
 use slipway_api::{
     v1beta1::{Cluster, ClusterAddon},
     well_known::finalizer,
@@ -36,13 +39,15 @@ use slipway_operator::{
     Cache, Context, Controller, EventType, Key, Next, Queue, ReconcileError, Writer,
 };
 use std::sync::Arc;
+use tasks::SyncTasks;
 
+/// The controller for ClusterAddons.
 pub(crate) struct Addons {
-    client: Client,
     addons: Cache<ClusterAddon>,
     clusters: Cache<Cluster>,
     workloads: Workloads,
-    deliveries: Deliveries,
+    observer: Observer,
+    tasks: SyncTasks,
 }
 
 impl Controller for Addons {
@@ -53,50 +58,81 @@ impl Controller for Addons {
         addon: Arc<ClusterAddon>,
         writer: &Writer,
     ) -> Result<Next, ReconcileError> {
-        let plan = plan::plan(&self.observe(addon.clone()).await?, Timestamp::now());
-        for note in self.deliveries.take_notes(&addon) {
+        let observed = self.observer.observe(addon.clone()).await?;
+        let plan = plan::plan(&observed, Timestamp::now());
+        self.execute(&addon, plan, writer).await
+    }
+
+    fn watch(&self, queue: &Queue) {
+        self.tasks.report_to(queue);
+        self.stop_tasks_on_removal();
+        self.follow_clusters(queue);
+        self.follow_workloads(queue);
+    }
+}
+
+impl Addons {
+    pub(crate) fn new(context: &Context) -> Self {
+        let tasks = SyncTasks::new(context);
+        Self {
+            addons: context.cache(),
+            clusters: context.cache(),
+            workloads: Workloads::new(context),
+            observer: Observer::new(context, tasks.clone()),
+            tasks,
+        }
+    }
+
+    async fn execute(
+        &self,
+        addon: &Arc<ClusterAddon>,
+        plan: Plan,
+        writer: &Writer,
+    ) -> Result<Next, ReconcileError> {
+        let addons = &self.addons;
+        for event in self.tasks.take_events(addon) {
             writer
                 .event(
-                    &self.addons,
-                    &addon,
+                    addons,
+                    addon,
                     EventType::Normal,
-                    note.reason,
-                    &note.message,
+                    event.reason,
+                    &event.message,
                 )
                 .await;
         }
-        self.deliveries.keep_only(&addon, &plan.orders);
+        self.tasks.retain(addon, &plan.syncs);
 
-        // The finalizer and the status go first. They say which clusters to clean up, which a crash must not lose.
+        // The finalizer and the status are written before any sync starts. They say which clusters
+        // have to be cleaned up, which a crash must not lose.
         let mut desired = ClusterAddon {
             status: Some(plan.status),
-            ..ClusterAddon::clone(&addon)
+            ..ClusterAddon::clone(addon)
         };
-        if plan.needs_finalizer != has_finalizer(&*addon, finalizer::ADDON) {
-            desired
-                .finalizers_mut()
-                .retain(|name| name != finalizer::ADDON);
-            desired
-                .finalizers_mut()
-                .extend(plan.needs_finalizer.then(|| finalizer::ADDON.to_owned()));
-            writer.update(&self.addons, &addon, &desired).await?;
+        if plan.needs_finalizer != has_finalizer(&**addon, finalizer::ADDON) {
+            if plan.needs_finalizer {
+                desired.finalizers_mut().push(finalizer::ADDON.to_owned());
+            } else {
+                desired
+                    .finalizers_mut()
+                    .retain(|name| name != finalizer::ADDON);
+            }
+            writer.update(addons, addon, &desired).await?;
             return Ok(Next::ON_CHANGE);
         }
-        writer.update_status(&self.addons, &addon, &desired).await?;
-        for (cluster, order) in plan.orders {
-            if let Link::Up(connected) = self
-                .workloads
-                .link(&Key::new(namespace_of(&*addon), &cluster))
-            {
-                self.deliveries
-                    .start_if_due(&addon, cluster, order, connected);
+        writer.update_status(addons, addon, &desired).await?;
+
+        for (cluster, input) in plan.syncs {
+            let key = Key::new(namespace_of(&**addon), &cluster);
+            if let ConnectionState::Up(connected) = self.workloads.state(&key) {
+                self.tasks.start_if_due(addon, cluster, input, &connected);
             }
         }
         for failure in plan.new_failures {
             writer
                 .event(
-                    &self.addons,
-                    &addon,
+                    addons,
+                    addon,
                     EventType::Warning,
                     failure.reason,
                     &failure.message,
@@ -106,71 +142,33 @@ impl Controller for Addons {
         Ok(plan.next)
     }
 
-    fn watch(&self, queue: &Queue) {
-        self.deliveries.report_to(queue);
-        let deliveries = self.deliveries.clone();
+    /// An add-on that is gone is not reconciled again, so its tasks are stopped from the watch.
+    fn stop_tasks_on_removal(&self) {
+        let tasks = self.tasks.clone();
         self.addons.on_change(move |old, new| {
-            if let Some(gone) = old.filter(|old| old.uid() != new.and_then(ResourceExt::uid)) {
-                deliveries.keep_only(gone, &Default::default());
+            if let Some(old) = old
+                && old.uid() != new.and_then(ResourceExt::uid)
+            {
+                tasks.stop_all(old);
             }
         });
+    }
+
+    fn follow_clusters(&self, queue: &Queue) {
         let addons = self.addons.clone();
         let queue = queue.clone();
-        let wake = move |namespace: &str| queue_all(&queue, addons.in_namespace(namespace));
-        let for_clusters = wake.clone();
-        self.clusters
-            .on_change(move |old, new| for_clusters(new.or(old).map_or("", namespace_of)));
-        self.workloads
-            .on_change(move |cluster, _| wake(cluster.namespace()));
-    }
-}
-
-impl Addons {
-    pub(crate) fn new(context: &Context) -> Self {
-        Self {
-            client: context.client().clone(),
-            addons: context.cache(),
-            clusters: context.cache(),
-            workloads: Workloads::new(context),
-            deliveries: Deliveries::new(context),
-        }
-    }
-
-    async fn observe(&self, addon: Arc<ClusterAddon>) -> Result<Observed, ReconcileError> {
-        let mut candidates = Vec::new();
-        for cluster in self.clusters.in_namespace(namespace_of(&*addon)) {
-            if plan::goal(&addon, &cluster).is_some() {
-                let last = self.deliveries.last(&addon, &cluster.name_any());
-                candidates.push(Candidate {
-                    reach: self.reach(&cluster),
-                    last,
-                    cluster,
-                });
+        self.clusters.on_change(move |old, new| {
+            if let Some(cluster) = new.or(old) {
+                queue_all(&queue, addons.in_namespace(namespace_of(cluster)));
             }
-        }
-        let is_active = !is_paused(&*addon) && !is_deleting(&*addon) && addon.faults().is_empty();
-        let revisions = if is_active {
-            sources::revisions(&self.client, &addon).await?
-        } else {
-            Vec::new()
-        };
-        let is_uninstalling =
-            is_deleting(&*addon) && is_crd_deleted::<ClusterAddon>(&self.client).await?;
-        Ok(Observed {
-            addon,
-            candidates,
-            revisions,
-            is_uninstalling,
-        })
+        });
     }
 
-    /// Only a link is ever used, never the cluster that the manager runs in.
-    fn reach(&self, cluster: &Cluster) -> Reach {
-        match self.workloads.link(&Key::of(cluster)) {
-            Link::Up(connected) if !connected.closed.is_cancelled() => Reach::Up,
-            Link::Up(_) | Link::Connecting => Reach::Connecting,
-            Link::NoSecret => Reach::NoSecret,
-            Link::Unreachable(reason) => Reach::Unreachable(reason),
-        }
+    fn follow_workloads(&self, queue: &Queue) {
+        let addons = self.addons.clone();
+        let queue = queue.clone();
+        self.workloads.on_change(move |cluster, _| {
+            queue_all(&queue, addons.in_namespace(cluster.namespace()));
+        });
     }
 }

@@ -7,17 +7,21 @@ pub(super) fn is_one_off(object: &Value) -> bool {
         || (object["apiVersion"] == "v1" && object["kind"] == "Pod")
 }
 
-/// Whether it is right for this object to be gone by the next pass.
+/// Whether this Job or Pod may be gone by the next sync, and is then not to be created again.
 ///
-/// A Job with a time to live can finish and be removed between two passes, so it counts from the start.
+/// A Job with a time to live can finish and be removed between two syncs, so it counts from the
+/// start, unless it has failed.
 pub(super) fn may_be_removed(live: &Value) -> bool {
-    let holds = |type_: &str| {
-        let mut conditions = live["status"]["conditions"]
-            .as_array()
-            .into_iter()
-            .flatten();
-        conditions.any(|condition| condition["type"] == type_ && condition["status"] == "True")
+    let has_succeeded = live["status"]["phase"] == "Succeeded" || has_condition(live, "Complete");
+    let has_time_to_live = live["spec"]["ttlSecondsAfterFinished"].is_number();
+    has_succeeded || (has_time_to_live && !has_condition(live, "Failed"))
+}
+
+fn has_condition(live: &Value, type_: &str) -> bool {
+    let Some(conditions) = live["status"]["conditions"].as_array() else {
+        return false;
     };
-    let expires = live["spec"]["ttlSecondsAfterFinished"].is_number();
-    live["status"]["phase"] == "Succeeded" || holds("Complete") || (expires && !holds("Failed"))
+    conditions
+        .iter()
+        .any(|condition| condition["type"] == type_ && condition["status"] == "True")
 }

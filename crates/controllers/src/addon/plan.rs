@@ -1,8 +1,11 @@
-//! What each cluster is to be given or relieved of, and what to report.
+//! Decides which clusters an add-on is synced to, and derives its status. These are pure functions.
 
 use super::{
+    goal::{Goal, goal, status_row},
     identity::Identity,
-    sources::{Revisions, label},
+    observe::{Observed, Reachability, Target},
+    sources::display_name,
+    sync::{SyncInput, SyncResult},
 };
 use crate::{
     fleet::is_paused,
@@ -13,286 +16,245 @@ use crate::{
 use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
-    v1beta1::{AddonClusterStatus, Cluster, ClusterAddon, ClusterAddonStatus},
+    v1beta1::{AddonClusterStatus, ClusterAddon, ClusterAddonStatus},
     well_known::{condition::READY, finalizer},
 };
+use slipway_core::Condition;
 use slipway_operator::{Key, Next};
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
-/// Sources are polled and not watched, so that the manager needs no right to list Secrets or ConfigMaps.
+/// Sources are polled and not watched, so that the manager needs no right to list Secrets or
+/// ConfigMaps.
 const POLL_PERIOD: Duration = Duration::from_secs(5);
-const APPLIED: &str = AddonClusterStatus::APPLIED;
-/// Every cluster's message is in the one object, whose size is limited.
+/// The add-on's status has a message for every cluster, and an object's size is limited.
 const MAX_MESSAGE_CHARS: usize = 800;
 
-pub(super) struct Observed {
-    pub(super) addon: Arc<ClusterAddon>,
-    pub(super) candidates: Vec<Candidate>,
-    pub(super) revisions: Revisions,
-    /// The add-on is going because its CRD is, which says nothing of what the clusters should have.
-    pub(super) is_uninstalling: bool,
-}
-
-pub(super) struct Candidate {
-    pub(super) cluster: Arc<Cluster>,
-    pub(super) reach: Reach,
-    /// The last delivery that ended, since the manager started.
-    pub(super) last: Option<(Order, Outcome)>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Reach {
-    Connecting,
-    NoSecret,
-    Unreachable(String),
-    Up,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Goal {
-    Apply,
-    Remove,
-}
-
-/// All that a delivery depends on here. A change to any of it calls for a new one.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Order {
-    pub(super) goal: Goal,
-    pub(super) generation: Option<i64>,
-    pub(super) revisions: Revisions,
-}
-
-/// What a delivery found.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Outcome {
-    pub(super) version: Option<String>,
-    pub(super) entries: Vec<String>,
-    pub(super) obstacle: Option<Wait>,
-    pub(super) warnings: BTreeSet<String>,
-}
-
 pub(super) struct Plan {
-    /// By Cluster name. Any other delivery is to stop.
-    pub(super) orders: BTreeMap<String, Order>,
+    /// The syncs that should run, by the name of their Cluster. Any other is to be stopped.
+    pub(super) syncs: BTreeMap<String, SyncInput>,
     pub(super) status: ClusterAddonStatus,
     pub(super) needs_finalizer: bool,
+    /// The failures that the status did not show yet. Each gets an event.
     pub(super) new_failures: Vec<Wait>,
     pub(super) next: Next,
-}
-
-/// `None` if the add-on has no business with the Cluster. One that is being deleted keeps its add-ons to the end.
-pub(crate) fn goal(addon: &ClusterAddon, cluster: &Cluster) -> Option<Goal> {
-    if is_deleting(cluster) {
-        None
-    } else if !is_deleting(addon) && addon.spec.cluster_selector.matches(cluster.labels()) {
-        Some(Goal::Apply)
-    } else {
-        let was_served = reported(addon, cluster).is_some_and(|row| row.inventory.is_some());
-        (was_served && addon.spec.deletes_objects()).then_some(Goal::Remove)
-    }
-}
-
-fn reported<'a>(addon: &'a ClusterAddon, cluster: &Cluster) -> Option<&'a AddonClusterStatus> {
-    addon
-        .status
-        .as_ref()?
-        .clusters
-        .iter()
-        .find(|row| Some(&row.name) == cluster.metadata.name.as_ref())
 }
 
 pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let addon = &*observed.addon;
     let has_finalizer = has_finalizer(addon, finalizer::ADDON);
     let mut plan = Plan {
-        orders: BTreeMap::new(),
+        syncs: BTreeMap::new(),
         status: addon.status.clone().unwrap_or_default(),
         needs_finalizer: has_finalizer && !observed.is_uninstalling,
         new_failures: Vec::new(),
         next: Next::ON_CHANGE,
     };
-    let obstacle = match addon.faults().first() {
-        _ if is_paused(addon) => Some(Wait::new("Paused", "")),
-        _ if observed.is_uninstalling => Some(Wait::others_finalizers()),
-        // A malformed selector matches nothing, which must not pass for a wish to leave every cluster.
-        Some(fault) => {
-            plan.needs_finalizer &= addon.spec.deletes_objects();
-            Some(Wait::new("InvalidSpec", fault.to_string()))
-        }
-        None => {
-            let obstacle = serve_all(&mut plan, observed);
-            let is_holding =
-                !is_deleting(addon) || (has_finalizer && !plan.status.clusters.is_empty());
-            plan.needs_finalizer = addon.spec.deletes_objects() && is_holding;
-            missing_source(observed).or(obstacle)
-        }
+
+    let obstacle = if is_paused(addon) {
+        Some(Wait::new("Paused", ""))
+    } else if observed.is_uninstalling {
+        Some(Wait::others_finalizers())
+    } else if let Some(fault) = addon.faults().first() {
+        // A malformed selector matches nothing. That must not be taken for a wish to leave every
+        // cluster, so no cluster is synced.
+        plan.needs_finalizer &= addon.spec.deletes_objects();
+        Some(Wait::new("InvalidSpec", fault.to_string()))
+    } else {
+        plan_clusters(&mut plan, observed);
+        let is_cleaning_up = has_finalizer && !plan.status.clusters.is_empty();
+        plan.needs_finalizer =
+            addon.spec.deletes_objects() && (!is_deleting(addon) || is_cleaning_up);
+        missing_source(observed).or_else(|| await_clusters(addon, &plan.status.clusters))
     };
-    if !plan.orders.is_empty() || !observed.revisions.is_empty() {
+
+    if !plan.syncs.is_empty() || !observed.revisions.is_empty() {
         plan.next = Next::after(POLL_PERIOD);
     }
-    let generation = addon.metadata.generation;
-    plan.status.observed_generation = generation;
-    let mut reporter = Reporter {
-        conditions: &mut plan.status.conditions,
-        generation,
-        now,
-    };
-    if obstacle.is_none() && plan.status.clusters.is_empty() {
-        reporter.set(
-            Wait::new("NoClusters", "its clusterSelector matches no Cluster")
-                .condition(READY, true),
-        );
-    } else {
-        reporter.ready(obstacle.clone());
-    }
-    let has_failed =
-        |row: &&AddonClusterStatus| AddonClusterStatus::FAILED_STATES.contains(&row.state.as_str());
-    let failed = plan
-        .status
-        .clusters
-        .iter()
-        .find(has_failed)
-        .filter(|_| !is_paused(addon));
-    let failed = failed.map(|row| {
-        Wait::new(
-            "ClusterFailed",
-            format!("{} ({}): {}", row.name, row.state, row.message),
-        )
-    });
-    reporter.stalled(obstacle.filter(Wait::is_stalled).or(failed).as_ref());
-    reporter.paused(is_paused(addon));
+    set_conditions(&mut plan.status, addon, obstacle, now);
     plan
 }
 
-/// It is told even while no cluster needs the source, since a misspelt name should not wait to be found.
-fn missing_source(observed: &Observed) -> Option<Wait> {
-    let entries = observed.addon.spec.entries.iter().zip(&observed.revisions);
-    let missing: Vec<_> = entries
-        .filter(|(_, revision)| revision.is_none())
-        .map(|(entry, _)| label(entry))
-        .collect();
-    (!missing.is_empty()).then(|| {
-        Wait::new(
-            "SourceMissing",
-            format!("it cannot find {}", listed(missing)),
-        )
-    })
-}
-
-/// Fills in the orders and each cluster's row. Returns what keeps the add-on from being ready.
-fn serve_all(plan: &mut Plan, observed: &Observed) -> Option<Wait> {
+/// Fills in the syncs, and each cluster's row of the status.
+fn plan_clusters(plan: &mut Plan, observed: &Observed) {
     let mut rows = Vec::new();
     let mut selected = 0;
-    for candidate in &observed.candidates {
-        if let Some(goal) = goal(&observed.addon, &candidate.cluster) {
-            selected += i32::from(goal == Goal::Apply);
-            rows.extend(serve(plan, observed, candidate, goal));
+    for target in &observed.targets {
+        let Some(goal) = goal(&observed.addon, &target.cluster) else {
+            continue;
+        };
+        if goal == Goal::Apply {
+            selected += 1;
+        }
+        if let Some(row) = plan_cluster(plan, observed, target, goal) {
+            rows.push(row);
         }
     }
-    let (applied, others): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.state == APPLIED);
-    let waiting = listed(
-        others
-            .iter()
-            .map(|row| format!("{} ({})", row.name, row.state)),
-    );
-    let obstacle = match (others.is_empty(), is_deleting(&*observed.addon)) {
-        (true, false) => None,
-        (true, true) => Some(Wait::others_finalizers()),
-        (false, false) => Some(Wait::new("WaitingForClusters", waiting)),
-        (false, true) => Some(Wait::new(
-            "Removing",
-            format!("{waiting}; to leave the objects in place, set deletionPolicy: Orphan"),
-        )),
-    };
+
+    let applied = rows.iter().filter(|row| is_applied(row)).count();
     plan.status.selected_clusters = Some(selected);
-    plan.status.applied_clusters = Some(count(applied.len()));
+    plan.status.applied_clusters = Some(count(applied));
     plan.status.clusters = rows;
-    obstacle
 }
 
-/// `None` once the add-on has left the cluster.
-fn serve(
+/// Plans the sync of one cluster. Returns its row, or `None` once the add-on has left the cluster.
+fn plan_cluster(
     plan: &mut Plan,
     observed: &Observed,
-    candidate: &Candidate,
+    target: &Target,
     goal: Goal,
 ) -> Option<AddonClusterStatus> {
     let addon = &*observed.addon;
-    let cluster = &*candidate.cluster;
-    let name = cluster.name_any();
-    let generation = addon.metadata.generation;
-    let mut row = reported(addon, cluster).cloned().unwrap_or_default();
-    row.name.clone_from(&name);
-    let revisions = if goal == Goal::Apply {
-        observed.revisions.clone()
-    } else {
-        Vec::new()
-    };
-    let order = Order {
-        goal,
-        generation,
-        revisions,
-    };
-    // After a restart, the last report stands until there is a newer one.
-    let still_stands = goal == Goal::Apply
-        && !row.state.is_empty()
-        && plan.status.observed_generation == generation;
-    let under_way = Wait::new(
-        if goal == Goal::Apply {
-            "Applying"
-        } else {
-            "Removing"
-        },
-        "",
-    );
+    let cluster = &*target.cluster;
+    let mut row = status_row(addon, cluster).cloned().unwrap_or_default();
+    row.name = cluster.name_any();
 
-    let state = match (&candidate.reach, &candidate.last) {
-        _ if is_paused(cluster) => Some(Wait::new("Paused", "the Cluster is paused")),
-        (Reach::NoSecret, _) => Some(Wait::new(
-            "NoKubeconfig",
-            format!("there is no Secret {}", secret_name(&Key::of(cluster))),
-        )),
-        (Reach::Unreachable(reason), _) => Some(Wait::new("Unreachable", reason)),
-        (Reach::Up, Some((done, outcome))) if *done == order => {
-            row.kubernetes_version = outcome.version.clone();
-            row.entries = outcome.entries.clone();
-            match &outcome.obstacle {
-                None if goal == Goal::Remove => return None,
-                None if outcome.warnings.is_empty() => Some(Wait::new(APPLIED, "")),
-                None => Some(Wait::new(
-                    APPLIED,
-                    format!("with warnings: {}", listed(&outcome.warnings)),
-                )),
-                Some(obstacle) => {
-                    if obstacle.reason != row.state && obstacle.reason != under_way.reason {
-                        plan.new_failures.push(Wait::new(
-                            obstacle.reason,
-                            format!("{name}: {}", obstacle.message),
-                        ));
-                    }
-                    let warnings = (!outcome.warnings.is_empty())
-                        .then(|| format!("; with warnings: {}", listed(&outcome.warnings)));
-                    Some(Wait::new(
-                        obstacle.reason,
-                        obstacle.message.clone() + &warnings.unwrap_or_default(),
-                    ))
-                }
-            }
-        }
-        (_, None) if still_stands => None,
-        _ => Some(under_way),
-    };
-    if let Some(state) = state {
-        row.state = state.reason.to_owned();
-        row.message = state.message.chars().take(MAX_MESSAGE_CHARS).collect();
+    if is_paused(cluster) {
+        set_state(&mut row, "Paused", "the Cluster is paused");
+        return Some(row);
     }
-    if candidate.reach == Reach::Up && !is_paused(cluster) {
+
+    let input = SyncInput {
+        goal,
+        generation: addon.metadata.generation,
+        revisions: match goal {
+            Goal::Apply => observed.revisions.clone(),
+            Goal::Remove => Vec::new(),
+        },
+    };
+    let is_row_current =
+        !row.state.is_empty() && plan.status.observed_generation == input.generation;
+
+    match (&target.reachability, &target.last_sync) {
+        (Reachability::NoSecret, _) => {
+            let message = format!("there is no Secret {}", secret_name(&Key::of(cluster)));
+            set_state(&mut row, "NoKubeconfig", &message);
+        }
+        (Reachability::Unreachable(reason), _) => set_state(&mut row, "Unreachable", reason),
+        (Reachability::Up, Some((last_input, result))) if *last_input == input => {
+            if goal == Goal::Remove && result.failure.is_none() {
+                return None;
+            }
+            if let Some(failure) = &result.failure
+                && failure.reason != row.state
+                && failure.reason != in_progress_state(goal)
+            {
+                let message = format!("{}: {}", row.name, failure.message);
+                plan.new_failures.push(Wait::new(failure.reason, message));
+            }
+            copy_result(&mut row, result);
+        }
+        // After a restart, the row keeps what the last manager found until a new sync has ended.
+        (_, None) if goal == Goal::Apply && is_row_current => {}
+        _ => set_state(&mut row, in_progress_state(goal), ""),
+    }
+
+    if target.reachability == Reachability::Up {
         row.inventory = Some(Identity::of(addon).inventory().to_string());
-        plan.orders.insert(name, order);
+        plan.syncs.insert(row.name.clone(), input);
     }
     Some(row)
+}
+
+fn in_progress_state(goal: Goal) -> &'static str {
+    match goal {
+        Goal::Apply => "Applying",
+        Goal::Remove => "Removing",
+    }
+}
+
+fn copy_result(row: &mut AddonClusterStatus, result: &SyncResult) {
+    row.kubernetes_version = result.version.clone();
+    row.entries = result.entries.clone();
+
+    let mut state = AddonClusterStatus::APPLIED;
+    let mut parts = Vec::new();
+    if let Some(failure) = &result.failure {
+        state = failure.reason;
+        parts.push(failure.message.clone());
+    }
+    if !result.warnings.is_empty() {
+        parts.push(format!("with warnings: {}", listed(&result.warnings)));
+    }
+    set_state(row, state, &parts.join("; "));
+}
+
+fn set_state(row: &mut AddonClusterStatus, state: &str, message: &str) {
+    row.state = state.to_owned();
+    row.message = message.chars().take(MAX_MESSAGE_CHARS).collect();
+}
+
+fn is_applied(row: &AddonClusterStatus) -> bool {
+    row.state == AddonClusterStatus::APPLIED
+}
+
+/// Names the sources that do not exist. They are reported even while no cluster needs them, so that
+/// a misspelt name is found at once.
+fn missing_source(observed: &Observed) -> Option<Wait> {
+    let mut missing = Vec::new();
+    for (entry, revision) in observed.addon.spec.entries.iter().zip(&observed.revisions) {
+        if revision.is_none() {
+            missing.push(display_name(entry));
+        }
+    }
+    if missing.is_empty() {
+        return None;
+    }
+    let message = format!("it cannot find {}", listed(missing));
+    Some(Wait::new("SourceMissing", message))
+}
+
+/// Names the clusters that keep the add-on from being ready, or from going.
+fn await_clusters(addon: &ClusterAddon, rows: &[AddonClusterStatus]) -> Option<Wait> {
+    let pending: Vec<_> = rows
+        .iter()
+        .filter(|row| !is_applied(row))
+        .map(|row| format!("{} ({})", row.name, row.state))
+        .collect();
+    if pending.is_empty() {
+        return is_deleting(addon).then(Wait::others_finalizers);
+    }
+
+    let pending = listed(pending);
+    if is_deleting(addon) {
+        let message =
+            format!("{pending}; to leave the objects in place, set deletionPolicy: Orphan");
+        return Some(Wait::new("Removing", message));
+    }
+    Some(Wait::new("WaitingForClusters", pending))
+}
+
+fn set_conditions(
+    status: &mut ClusterAddonStatus,
+    addon: &ClusterAddon,
+    obstacle: Option<Wait>,
+    now: Timestamp,
+) {
+    status.observed_generation = addon.metadata.generation;
+    let mut reporter = Reporter {
+        conditions: &mut status.conditions,
+        generation: addon.metadata.generation,
+        now,
+    };
+
+    if obstacle.is_none() && status.clusters.is_empty() {
+        let message = "its clusterSelector matches no Cluster";
+        reporter.set(Condition::new(READY, true, "NoClusters", message));
+    } else {
+        reporter.ready(obstacle.clone());
+    }
+
+    let mut stall = obstacle.filter(Wait::is_stalled);
+    if stall.is_none() && !is_paused(addon) {
+        stall = failed_cluster(&status.clusters);
+    }
+    reporter.stalled(stall.as_ref());
+    reporter.paused(is_paused(addon));
+}
+
+fn failed_cluster(rows: &[AddonClusterStatus]) -> Option<Wait> {
+    let row = rows
+        .iter()
+        .find(|row| AddonClusterStatus::FAILED_STATES.contains(&row.state.as_str()))?;
+    let message = format!("{} ({}): {}", row.name, row.state, row.message);
+    Some(Wait::new("ClusterFailed", message))
 }

@@ -1,4 +1,4 @@
-//! Takes objects out of a cluster once they have left an add-on, unless someone else has a stake in them.
+//! Deletes objects from a cluster once they have left an add-on, unless someone else uses them.
 
 use super::{identity::Identity, inventory::Item};
 use crate::{metadata::is_deleting, ownership::controller_of, protection::is_protected};
@@ -14,96 +14,122 @@ use slipway_apply::Options;
 use slipway_operator::ReconcileError;
 use std::collections::{BTreeSet, HashMap};
 
+/// What to do with an object that has left the add-on.
 #[derive(Debug, PartialEq)]
-pub(super) enum Verdict {
+pub(super) enum PruneAction {
     /// There is nothing of ours to remove.
-    Forget,
-    /// It stays, for this reason, and stops being ours.
-    Release(&'static str),
+    Skip,
+    /// Leave the object in place, for this reason, and stop tracking it.
+    Orphan(&'static str),
     Delete,
 }
 
-/// `applied` has the UIDs of the objects that stay. One object can go by two names, as in two groups.
-pub(super) fn verdict(
+/// Decides about one live object.
+///
+/// `applied` has the UIDs of the objects that this sync has applied. An object that is served in
+/// two API groups has two items, so it may be applied as one and stale as the other.
+pub(super) fn prune_action(
     item: &Item,
     live: &DynamicObject,
-    us: &Identity,
+    identity: &Identity,
     applied: &BTreeSet<String>,
-) -> Verdict {
-    let annotations = live.annotations();
-    let mark = us.mark();
-    let manager = us.field_manager();
-    let has_other_applier = annotations.contains_key(Options::KUBECTL_LAST_APPLIED)
-        || live.managed_fields().iter().any(|entry| {
-            let is_apply =
-                entry.operation.as_deref() == Some("Apply") && entry.subresource.is_none();
-            is_apply && entry.manager.as_ref() != Some(&manager)
-        });
-    if live.uid().is_some_and(|uid| applied.contains(&uid))
-        || !annotations.contains_key(&mark)
-        || is_deleting(live)
-    {
-        Verdict::Forget
-    } else if annotations
+) -> PruneAction {
+    let ours = identity.tracking_annotation();
+    let is_still_applied = live.uid().is_some_and(|uid| applied.contains(&uid));
+    if is_still_applied || !live.annotations().contains_key(&ours) || is_deleting(live) {
+        return PruneAction::Skip;
+    }
+
+    let has_other_addon = live
+        .annotations()
         .keys()
-        .any(|key| key.starts_with(annotation::ADDON_PREFIX) && *key != mark)
-    {
-        Verdict::Release("another add-on applies it")
-    } else if has_other_applier || controller_of(live).is_some() {
-        Verdict::Release("someone else manages it")
+        .any(|key| key.starts_with(annotation::ADDON_PREFIX) && *key != ours);
+    if has_other_addon {
+        PruneAction::Orphan("another add-on applies it")
+    } else if has_other_applier(live, identity) || controller_of(live).is_some() {
+        PruneAction::Orphan("someone else manages it")
     } else if is_protected(live) {
-        Verdict::Release("it is protected")
+        PruneAction::Orphan("it is protected")
     } else if item.is("", "Namespace") {
-        Verdict::Release("all that is in it would go too")
+        PruneAction::Orphan("all that is in it would go too")
     } else {
-        Verdict::Delete
+        PruneAction::Delete
     }
 }
 
-/// Webhooks go before the servers behind them, and CRDs after their objects.
-pub(super) fn rank(item: &Item) -> (bool, bool) {
-    (item.is_crd(), item.group != "admissionregistration.k8s.io")
+/// Whether someone else applies the object, with client-side or server-side apply.
+fn has_other_applier(live: &DynamicObject, identity: &Identity) -> bool {
+    if live
+        .annotations()
+        .contains_key(Options::KUBECTL_LAST_APPLIED)
+    {
+        return true;
+    }
+    let manager = identity.field_manager();
+    live.managed_fields().iter().any(|entry| {
+        let is_apply = entry.operation.as_deref() == Some("Apply") && entry.subresource.is_none();
+        is_apply && entry.manager.as_ref() != Some(&manager)
+    })
 }
 
+/// A sort key. Webhook configurations go before the servers behind them, and CRDs go after their
+/// objects.
+pub(super) fn deletion_order(item: &Item) -> u8 {
+    if item.group == "admissionregistration.k8s.io" {
+        0
+    } else if item.is_crd() {
+        2
+    } else {
+        1
+    }
+}
+
+/// Prunes objects one at a time, and remembers the API groups that it has discovered.
 pub(super) struct Pruner<'a> {
     client: &'a Client,
-    us: &'a Identity,
+    identity: &'a Identity,
     applied: BTreeSet<String>,
     groups: HashMap<String, Option<ApiGroup>>,
 }
 
 impl<'a> Pruner<'a> {
-    pub(super) fn new(client: &'a Client, us: &'a Identity, applied: BTreeSet<String>) -> Self {
+    pub(super) fn new(
+        client: &'a Client,
+        identity: &'a Identity,
+        applied: BTreeSet<String>,
+    ) -> Self {
         Self {
             client,
-            us,
+            identity,
             applied,
             groups: HashMap::new(),
         }
     }
 
-    /// Each write is tied to the resourceVersion that was judged, so an add-on that has just come to share it wins.
-    pub(super) async fn prune(&mut self, item: &Item) -> Result<Verdict, ReconcileError> {
+    /// Prunes one object, and says what it did.
+    ///
+    /// Each write requires the resourceVersion that was read, so it fails if another add-on has
+    /// just begun to apply the object.
+    pub(super) async fn prune(&mut self, item: &Item) -> Result<PruneAction, ReconcileError> {
         let Some(api) = self
             .api(&item.group, &item.kind, Some(&item.namespace))
             .await?
         else {
-            return Ok(Verdict::Forget);
+            return Ok(PruneAction::Skip);
         };
         let name = &item.name;
         let Some(live) = api.get_opt(name).await? else {
-            return Ok(Verdict::Forget);
+            return Ok(PruneAction::Skip);
         };
-        let verdict = match verdict(item, &live, self.us, &self.applied) {
-            Verdict::Delete if item.is_crd() && self.is_in_use(&live).await? => {
-                Verdict::Release("objects of its kind exist")
-            }
-            verdict => verdict,
-        };
-        match verdict {
-            Verdict::Forget => {}
-            Verdict::Release(_) => self.release(&api, name, &live).await?,
-            Verdict::Delete => {
+
+        let mut action = prune_action(item, &live, self.identity, &self.applied);
+        if action == PruneAction::Delete && item.is_crd() && self.is_in_use(&live).await? {
+            action = PruneAction::Orphan("objects of its kind exist");
+        }
+        match action {
+            PruneAction::Skip => {}
+            PruneAction::Orphan(_) => self.orphan(&api, name, &live).await?,
+            PruneAction::Delete => {
                 let unchanged = Preconditions {
                     uid: live.uid(),
                     resource_version: live.resource_version(),
@@ -112,68 +138,68 @@ impl<'a> Pruner<'a> {
                     .await?;
             }
         }
-        Ok(verdict)
+        Ok(action)
     }
 
-    /// Leaves every field as it is. Whoever is the last to apply the object can then prune it.
-    async fn release(
+    /// Removes our annotations and managed fields, and leaves the rest of the object as it is. The
+    /// last add-on that applies it can then delete it.
+    async fn orphan(
         &self,
         api: &Api<DynamicObject>,
         name: &str,
         live: &DynamicObject,
     ) -> kube::Result<()> {
-        let manager = Some(self.us.field_manager());
-        let others = live
+        let manager = Some(self.identity.field_manager());
+        let mut others: Vec<_> = live
             .managed_fields()
             .iter()
-            .filter(|entry| entry.manager != manager);
-        let mut others: Vec<_> = others.map(|entry| json!(entry)).collect();
-        // The server takes an empty list for no change.
+            .filter(|entry| entry.manager != manager)
+            .map(|entry| json!(entry))
+            .collect();
+        // To the API server an empty list means "no change", and one empty entry means "none".
         if others.is_empty() {
             others.push(json!({}));
         }
+
         let patch = json!({"metadata": {
             "resourceVersion": live.resource_version(),
-            "annotations": {self.us.mark(): null, self.us.last_applied(): null, self.us.ca_digest(): null},
+            "annotations": {
+                self.identity.tracking_annotation(): null,
+                self.identity.last_applied_annotation(): null,
+                self.identity.ca_digest_annotation(): null,
+            },
             "managedFields": others,
         }});
         let params = PatchParams {
             field_manager: manager,
             ..PatchParams::default()
         };
-        api.patch(name, &params, &Patch::Merge(patch))
-            .await
-            .map(drop)
+        api.patch(name, &params, &Patch::Merge(patch)).await?;
+        Ok(())
     }
 
+    /// Whether objects of the CRD's kind exist. Deleting the CRD would delete them too.
     async fn is_in_use(&mut self, crd: &DynamicObject) -> Result<bool, ReconcileError> {
-        let text = |path| {
-            crd.data
-                .pointer(path)
-                .and_then(|it| it.as_str())
-                .unwrap_or_default()
-        };
-        // A kind that is not served may still have objects.
-        let Some(api) = self
-            .api(text("/spec/group"), text("/spec/names/kind"), None)
-            .await?
-        else {
+        let spec = &crd.data["spec"];
+        let group = spec["group"].as_str().unwrap_or_default();
+        let kind = spec["names"]["kind"].as_str().unwrap_or_default();
+        let Some(api) = self.api(group, kind, None).await? else {
+            // A kind that is not served may still have objects.
             return Ok(true);
         };
-        match api
-            .list_metadata(&ListParams::default().limit(1))
-            .await?
-            .items
-            .first()
-        {
+
+        let objects = api.list_metadata(&ListParams::default().limit(1)).await?;
+        match objects.items.first() {
             Some(object) if is_deleting(object) => {
                 Err("objects of its kind are still being deleted".into())
             }
-            object => Ok(object.is_some()),
+            Some(_) => Ok(true),
+            None => Ok(false),
         }
     }
 
-    /// At whichever version is served now, since an upgrade may have removed the one that was applied.
+    /// The API for a kind, or `None` if it is not served. It uses any version that is served,
+    /// since an upgrade may have removed the one that was applied.
     async fn api(
         &mut self,
         group: &str,
@@ -182,26 +208,30 @@ impl<'a> Pruner<'a> {
     ) -> kube::Result<Option<Api<DynamicObject>>> {
         if !self.groups.contains_key(group) {
             let found = match discovery::group(self.client, group).await {
+                Ok(found) => Some(found),
                 Err(kube::Error::Discovery(DiscoveryError::MissingApiGroup(_))) => None,
-                found => Some(found?),
+                Err(error) => return Err(error),
             };
             self.groups.insert(group.to_owned(), found);
         }
         let Some(Some(group)) = self.groups.get(group) else {
             return Ok(None);
         };
-        let mut resources = group
+
+        let found = group
             .versions()
-            .flat_map(|version| group.versioned_resources(version));
-        Ok(resources
-            .find(|(resource, _)| resource.kind == kind)
-            .map(|(resource, capabilities)| {
-                match namespace.filter(|_| capabilities.scope == Scope::Namespaced) {
-                    Some(namespace) => {
-                        Api::namespaced_with(self.client.clone(), namespace, &resource)
-                    }
-                    None => Api::all_with(self.client.clone(), &resource),
-                }
-            }))
+            .flat_map(|version| group.versioned_resources(version))
+            .find(|(resource, _)| resource.kind == kind);
+        let Some((resource, capabilities)) = found else {
+            return Ok(None);
+        };
+
+        let client = self.client.clone();
+        Ok(Some(match namespace {
+            Some(namespace) if capabilities.scope == Scope::Namespaced => {
+                Api::namespaced_with(client, namespace, &resource)
+            }
+            _ => Api::all_with(client, &resource),
+        }))
     }
 }

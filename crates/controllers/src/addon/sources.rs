@@ -17,7 +17,8 @@ pub(super) type Revisions = Vec<Option<String>>;
 /// A source's content, by key.
 pub(super) type Files = BTreeMap<String, Vec<u8>>;
 
-pub(super) fn label(entry: &AddonEntry) -> String {
+/// How messages name an entry's source, such as `ConfigMap/calico`.
+pub(super) fn display_name(entry: &AddonEntry) -> String {
     format!("{}/{}", entry.kind, entry.name)
 }
 
@@ -41,15 +42,18 @@ async fn revision(
 ) -> kube::Result<Option<String>> {
     let client = client.clone();
     let name = &entry.name;
-    let metadata = match entry.is_secret() {
-        true => Api::<Secret>::namespaced(client, namespace)
+    let metadata = if entry.is_secret() {
+        let secrets = Api::<Secret>::namespaced(client, namespace);
+        secrets
             .get_metadata_opt(name)
             .await?
-            .map(|it| it.metadata),
-        false => Api::<ConfigMap>::namespaced(client, namespace)
+            .map(|secret| secret.metadata)
+    } else {
+        let config_maps = Api::<ConfigMap>::namespaced(client, namespace);
+        config_maps
             .get_metadata_opt(name)
             .await?
-            .map(|it| it.metadata),
+            .map(|config_map| config_map.metadata)
     };
     Ok(metadata.and_then(|metadata| metadata.resource_version))
 }
@@ -59,40 +63,47 @@ pub(super) async fn read(
     namespace: &str,
     entry: &AddonEntry,
 ) -> Result<Files, Wait> {
-    let label = label(entry);
-    let files = fetch(client.clone(), namespace, entry).await;
-    let files = files
-        .map_err(|error| Wait::new("RequestFailed", format!("{label}: {}", describe(&error))))?;
-    files.ok_or_else(|| Wait::new("SourceMissing", format!("{label} does not exist")))
+    let source = display_name(entry);
+    match fetch(client.clone(), namespace, entry).await {
+        Ok(Some(files)) => Ok(files),
+        Ok(None) => Err(Wait::new(
+            "SourceMissing",
+            format!("{source} does not exist"),
+        )),
+        Err(error) => {
+            let message = format!("{source}: {}", describe(&error));
+            Err(Wait::new("RequestFailed", message))
+        }
+    }
 }
 
 async fn fetch(client: Client, namespace: &str, entry: &AddonEntry) -> kube::Result<Option<Files>> {
     if entry.is_secret() {
-        let secret = Api::<Secret>::namespaced(client, namespace)
+        let secrets = Api::<Secret>::namespaced(client, namespace);
+        Ok(secrets.get_opt(&entry.name).await?.map(secret_files))
+    } else {
+        let config_maps = Api::<ConfigMap>::namespaced(client, namespace);
+        Ok(config_maps
             .get_opt(&entry.name)
-            .await?;
-        return Ok(secret.map(|it| {
-            it.data
-                .into_iter()
-                .flatten()
-                .map(|(key, bytes)| (key, bytes.0))
-                .collect()
-        }));
+            .await?
+            .map(config_map_files))
     }
-    Ok(Api::<ConfigMap>::namespaced(client, namespace)
-        .get_opt(&entry.name)
-        .await?
-        .map(|map| {
-            let binary = map
-                .binary_data
-                .into_iter()
-                .flatten()
-                .map(|(key, bytes)| (key, bytes.0));
-            map.data
-                .into_iter()
-                .flatten()
-                .map(|(key, text)| (key, text.into_bytes()))
-                .chain(binary)
-                .collect()
-        }))
+}
+
+fn secret_files(secret: Secret) -> Files {
+    let data = secret.data.unwrap_or_default();
+    data.into_iter()
+        .map(|(key, bytes)| (key, bytes.0))
+        .collect()
+}
+
+fn config_map_files(config_map: ConfigMap) -> Files {
+    let mut files = Files::new();
+    for (key, text) in config_map.data.unwrap_or_default() {
+        files.insert(key, text.into_bytes());
+    }
+    for (key, bytes) in config_map.binary_data.unwrap_or_default() {
+        files.insert(key, bytes.0);
+    }
+    files
 }

@@ -1,11 +1,14 @@
 //! The add-on controller's rules, as tables.
 
 use super::{
-    contents::{Wanted, objects},
+    contents::{DesiredObject, objects},
+    goal::Goal,
     identity::Identity,
     inventory::Item,
-    plan::{Candidate, Goal, Observed, Order, Outcome, Plan, Reach, plan},
-    prune::{Verdict, verdict},
+    observe::{Observed, Reachability, Target},
+    plan::{Plan, plan},
+    prune::{PruneAction, prune_action},
+    sync::{SyncInput, SyncResult},
 };
 use crate::{
     fixtures::{annotated, deleted, merged, now, object},
@@ -17,34 +20,40 @@ use slipway_api::v1beta1::{AddonEntry, ClusterAddon};
 use std::sync::Arc;
 
 fn addon(fields: Value) -> ClusterAddon {
-    let spec = json!({"clusterSelector": {"matchLabels": {"cni": "a"}}, "entries": [{"kind": "ConfigMap", "name": "a"}]});
+    let spec = json!({
+        "clusterSelector": {"matchLabels": {"cni": "a"}},
+        "entries": [{"kind": "ConfigMap", "name": "a"}],
+    });
     object("cni", merged(json!({"spec": spec}), fields))
 }
 
-fn us() -> Identity {
+fn identity() -> Identity {
     Identity::of(&addon(json!({})))
 }
 
 /// An add-on that has been applied to the Cluster `c`.
-fn served(policy: &str) -> Value {
+fn applied(policy: &str) -> Value {
     json!({
         "metadata": {"finalizers": (policy == "Delete").then_some(["cluster.k8s.io/addon"])},
         "spec": {"deletionPolicy": policy},
-        "status": {"observedGeneration": 1, "clusters": [{"name": "c", "state": "Applied", "inventory": "a/b"}]},
+        "status": {
+            "observedGeneration": 1,
+            "clusters": [{"name": "c", "state": "Applied", "inventory": "a/b"}],
+        },
     })
 }
 
-fn ended(goal: Goal, obstacle: Option<&'static str>) -> Option<(Order, Outcome)> {
-    let obstacle = obstacle.map(|reason| Wait::new(reason, ""));
+fn ended(goal: Goal, failure: Option<&'static str>) -> Option<(SyncInput, SyncResult)> {
+    let failure = failure.map(|reason| Wait::new(reason, ""));
     Some((
-        Order {
+        SyncInput {
             goal,
             generation: Some(1),
             revisions: Vec::new(),
         },
-        Outcome {
-            obstacle,
-            ..Outcome::default()
+        SyncResult {
+            failure,
+            ..SyncResult::default()
         },
     ))
 }
@@ -52,51 +61,52 @@ fn ended(goal: Goal, obstacle: Option<&'static str>) -> Option<(Order, Outcome)>
 fn observed(
     fields: Value,
     cluster: Value,
-    reach: Reach,
-    last: Option<(Order, Outcome)>,
+    reachability: Reachability,
+    last_sync: Option<(SyncInput, SyncResult)>,
 ) -> Observed {
     let cluster = Arc::new(object(
         "c",
         merged(json!({"metadata": {"labels": {"cni": "a"}}}), cluster),
     ));
-    let candidates = vec![Candidate {
+    let targets = vec![Target {
         cluster,
-        reach,
-        last,
+        reachability,
+        last_sync,
     }];
     Observed {
         addon: Arc::new(addon(fields)),
-        candidates,
+        targets,
         revisions: Vec::new(),
         is_uninstalling: false,
     }
 }
 
+/// The goal of the Cluster's sync, its state, and whether the add-on needs its finalizer.
 fn summary(plan: &Plan) -> (Option<Goal>, &str, bool) {
     let state = plan.status.clusters.first().map_or("", |row| &row.state);
     (
-        plan.orders.get("c").map(|order| order.goal),
+        plan.syncs.get("c").map(|input| input.goal),
         state,
         plan.needs_finalizer,
     )
 }
 
 #[test]
-fn what_a_cluster_is_ordered_and_reported_to_be() {
-    use {Goal::*, Reach::*};
+fn which_sync_runs_and_what_the_status_says() {
+    use {Goal::*, Reachability::*};
     let same = || json!({});
     let unlabelled = || json!({"metadata": {"labels": null}});
     let paused = || annotated("cluster.k8s.io/paused", "");
-    let orphan = |more| merged(served("Orphan"), more);
-    let delete = |more| merged(served("Delete"), more);
+    let orphan = |more| merged(applied("Orphan"), more);
+    let delete = |more| merged(applied("Delete"), more);
     let edited = json!({"metadata": {"generation": 2}});
     let malformed =
         json!({"spec": {"clusterSelector": {"matchExpressions": [{"key": "a", "operator": "?"}]}}});
-    let never_served = json!({"status": {"clusters": [{"name": "c", "state": "NoKubeconfig"}]}});
+    let never_applied = json!({"status": {"clusters": [{"name": "c", "state": "NoKubeconfig"}]}});
     let down = || Unreachable(String::new());
     let done = || ended(Apply, None);
     let removed = || ended(Remove, None);
-    for (case, addon, cluster, reach, last, expected) in [
+    for (case, addon, cluster, reachability, last_sync, expected) in [
         (
             "new",
             same(),
@@ -234,18 +244,18 @@ fn what_a_cluster_is_ordered_and_reported_to_be() {
             (None, "", false),
         ),
         (
-            "never served",
-            delete(merged(deleted(), never_served)),
+            "never applied",
+            delete(merged(deleted(), never_applied)),
             same(),
             NoSecret,
             None,
             (None, "", false),
         ),
     ] {
-        let plan = plan(&observed(addon, cluster, reach, last), now());
+        let plan = plan(&observed(addon, cluster, reachability, last_sync), now());
         assert_eq!(summary(&plan), expected, "{case}");
         assert!(
-            plan.orders.is_empty() || plan.status.clusters[0].inventory.is_some(),
+            plan.syncs.is_empty() || plan.status.clusters[0].inventory.is_some(),
             "{case}"
         );
     }
@@ -254,42 +264,34 @@ fn what_a_cluster_is_ordered_and_reported_to_be() {
 #[test]
 fn deleting_the_crd_removes_nothing() {
     let observed = observed(
-        merged(served("Delete"), deleted()),
+        merged(applied("Delete"), deleted()),
         json!({}),
-        Reach::Up,
+        Reachability::Up,
         None,
     );
+    let uninstalling = Observed {
+        is_uninstalling: true,
+        ..observed
+    };
     assert_eq!(
-        summary(&plan(
-            &Observed {
-                is_uninstalling: true,
-                ..observed
-            },
-            now()
-        )),
+        summary(&plan(&uninstalling, now())),
         (None, "Applied", false)
     );
 }
 
 #[test]
 fn a_failure_is_announced_once_and_the_status_then_stays_put() {
-    let look = |addon| {
+    let plan_after_failure = |addon| {
+        let last_sync = ended(Goal::Apply, Some("ApplyFailed"));
         plan(
-            &observed(
-                addon,
-                json!({}),
-                Reach::Up,
-                ended(Goal::Apply, Some("ApplyFailed")),
-            ),
+            &observed(addon, json!({}), Reachability::Up, last_sync),
             now(),
         )
     };
-    let first = look(json!({}));
-    let second = look(json!({"status": first.status}));
-    assert_eq!(
-        (first.new_failures.len(), second.new_failures.len()),
-        (1, 0)
-    );
+    let first = plan_after_failure(json!({}));
+    let second = plan_after_failure(json!({"status": first.status}));
+    assert_eq!(first.new_failures.len(), 1);
+    assert_eq!(second.new_failures.len(), 0);
     assert_eq!(first.status, second.status);
 }
 
@@ -310,11 +312,11 @@ fn a_vendors_suffix_does_not_count() {
     assert_eq!(["", "v1.29", "vX.1.2"].map(release), [None; 3]);
 }
 
-fn read(kind: &str, text: &str) -> Result<Vec<Wanted>, Wait> {
+fn read(kind: &str, text: &str) -> Result<Vec<DesiredObject>, Wait> {
     let entry = serde_json::from_value(json!({"kind": kind, "name": "s"})).unwrap();
     objects(
         &[(&entry, [("k".to_owned(), text.into())].into())],
-        &us(),
+        &identity(),
         "default",
     )
 }
@@ -367,44 +369,52 @@ fn a_source_is_read_whole_or_not_at_all() {
 fn the_last_of_a_repeat_wins_whatever_its_version() {
     let ingress =
         |version| format!("---\n{{apiVersion: {version}, kind: Ingress, metadata: {{name: a}}}}\n");
-    let wanted = read(
+    let desired = read(
         "ConfigMap",
         &(ingress("extensions/v1beta1") + &ingress("networking.k8s.io/v1")),
     )
     .unwrap();
-    assert_eq!(
-        Vec::from_iter(wanted.iter().map(|it| &it.object["apiVersion"])),
-        ["networking.k8s.io/v1"]
-    );
+    assert_eq!(desired.len(), 1);
+    assert_eq!(desired[0].object["apiVersion"], "networking.k8s.io/v1");
 }
 
 #[test]
 fn only_what_is_ours_alone_is_deleted() {
-    let applier = |name: String| json!({"metadata": {"managedFields": [{"manager": name, "operation": "Apply"}]}});
+    let applier = |name: String| {
+        let entry = json!({"manager": name, "operation": "Apply"});
+        json!({"metadata": {"managedFields": [entry]}})
+    };
     let owner =
         json!({"apiVersion": "v1", "kind": "A", "name": "a", "uid": "a", "controller": true});
-    let theirs = || Verdict::Release("someone else manages it");
+    let theirs = || PruneAction::Orphan("someone else manages it");
     for (kind, fields, expected) in [
-        ("Pod", applier(us().field_manager()), Verdict::Delete),
+        (
+            "Pod",
+            applier(identity().field_manager()),
+            PruneAction::Delete,
+        ),
         (
             "Pod",
             json!({"metadata": {"annotations": null}}),
-            Verdict::Forget,
+            PruneAction::Skip,
         ),
         (
             "Pod",
             json!({"metadata": {"uid": "just-applied"}}),
-            Verdict::Forget,
+            PruneAction::Skip,
         ),
         (
             "Pod",
             annotated("addon.cluster.k8s.io/other", ""),
-            Verdict::Release("another add-on applies it"),
+            PruneAction::Orphan("another add-on applies it"),
         ),
         ("Pod", applier("flux".into()), theirs()),
         (
             "Pod",
-            annotated("kubectl.kubernetes.io/last-applied-configuration", "{}"),
+            annotated(
+                "kubectl.kubernetes.io/last-applied-configuration",
+                "{}",
+            ),
             theirs(),
         ),
         (
@@ -415,12 +425,12 @@ fn only_what_is_ours_alone_is_deleted() {
         (
             "Pod",
             annotated("cluster.k8s.io/protect", ""),
-            Verdict::Release("it is protected"),
+            PruneAction::Orphan("it is protected"),
         ),
         (
             "Namespace",
             json!({}),
-            Verdict::Release("all that is in it would go too"),
+            PruneAction::Orphan("all that is in it would go too"),
         ),
     ] {
         let item = Item::of(
@@ -428,9 +438,20 @@ fn only_what_is_ours_alone_is_deleted() {
             "ns",
         )
         .unwrap();
-        let live = object("a", merged(annotated(&us().mark(), ""), fields.clone()));
+        let live = object(
+            "a",
+            merged(
+                annotated(&identity().tracking_annotation(), ""),
+                fields.clone(),
+            ),
+        );
         assert_eq!(
-            verdict(&item, &live, &us(), &["just-applied".to_owned()].into()),
+            prune_action(
+                &item,
+                &live,
+                &identity(),
+                &["just-applied".to_owned()].into()
+            ),
             expected,
             "{fields}"
         );
@@ -440,6 +461,9 @@ fn only_what_is_ours_alone_is_deleted() {
 #[test]
 fn the_longest_name_still_makes_an_annotation_key() {
     let name = format!("{}.{}", "a".repeat(39), "b".repeat(213));
-    let us = Identity::of(&addon(json!({"metadata": {"name": name}})));
-    assert!(slipway_core::names::is_label(&us.last_applied(), ""));
+    let identity = Identity::of(&addon(json!({"metadata": {"name": name}})));
+    assert!(slipway_core::names::is_label(
+        &identity.last_applied_annotation(),
+        ""
+    ));
 }

@@ -1,28 +1,52 @@
-//! Carries out a Cluster's step.
+//! Carries out one step for a Cluster.
 
 use super::{
-    Clusters,
-    plan::{FAILED, Step, has_finalizer},
+    observe::Members,
+    plan::{FAILED, Step},
 };
-use crate::{claim::call, metadata::is_deleting, placement::Placement, report::Wait};
+use crate::{
+    claim::{Claim, call},
+    fleet::Fleet,
+    metadata::{has_finalizer, is_deleting},
+    placement::Placement,
+    report::Wait,
+};
 use kube::ResourceExt;
 use slipway_api::{
     restore::identity,
     v1beta1::{Cluster, ClusterStatus},
     well_known::{annotation, finalizer},
 };
-use slipway_operator::{Cache, Cached, EventType, Next, ReconcileError, WriteError, Writer};
-use slipway_provider::{ClusterRequest, Error, Progress};
+use slipway_operator::{
+    Cache, Cached, Context, EventType, Next, ReconcileError, WriteError, Writer,
+};
+use slipway_provider::{ClusterRequest, Error, Progress, Providers};
 use std::sync::Arc;
 
+/// How a step ended.
 pub(super) enum Outcome {
-    Settled,
+    Done,
     Waiting(Wait),
-    /// The Cluster itself was written, which either ends it or brings it back for another look.
-    Rewritten,
+    /// The Cluster itself was written. That either removes it or queues it again, so this
+    /// reconcile writes no status.
+    Updated,
 }
 
-impl Clusters {
+/// Executes steps.
+pub(super) struct Executor {
+    fleet: Fleet,
+    providers: Providers,
+}
+
+impl Executor {
+    pub(super) fn new(context: &Context, providers: Providers) -> Self {
+        Self {
+            fleet: Fleet::new(context),
+            providers,
+        }
+    }
+
+    /// Carries out the step, and copies what the provider reports into `status`.
     pub(super) async fn execute(
         &self,
         step: Step,
@@ -30,124 +54,138 @@ impl Clusters {
         status: &mut ClusterStatus,
         writer: &Writer,
     ) -> Result<Outcome, ReconcileError> {
-        let providers = self.settings.providers.clusters();
-        let request = ClusterRequest::new(cluster, writer);
-        let pending = |reason, message, retry_after| {
-            Outcome::Waiting(Wait::new(reason, message).until(Next::after(retry_after)))
-        };
-        Ok(match step {
-            Step::Rest => Outcome::Settled,
-            Step::Wait(wait) => Outcome::Waiting(wait),
-            Step::Record(claim) => {
+        match step {
+            Step::NothingToDo => Ok(Outcome::Done),
+            Step::Wait(wait) => Ok(Outcome::Waiting(wait)),
+            Step::RecordClaim(claim) => {
                 let mut desired = cluster.clone();
                 claim.record(&mut desired.metadata, &mut desired.spec.provider);
-                desired
-                    .finalizers_mut()
-                    .extend((!has_finalizer(cluster)).then(|| finalizer::CLUSTER.to_owned()));
-                writer
-                    .update(&self.fleet.clusters, cluster, &desired)
-                    .await?;
-                Outcome::Rewritten
+                if !has_finalizer(cluster, finalizer::CLUSTER) {
+                    desired.finalizers_mut().push(finalizer::CLUSTER.to_owned());
+                }
+                self.update(cluster, &desired, writer).await
             }
             Step::RecordIdentity => {
                 let mut desired = cluster.clone();
                 desired
                     .annotations_mut()
                     .insert(annotation::IDENTITY.to_owned(), identity(cluster));
-                writer
-                    .update(&self.fleet.clusters, cluster, &desired)
-                    .await?;
-                Outcome::Rewritten
+                self.update(cluster, &desired, writer).await
             }
             Step::RecordRemote => {
-                let mut desired = cluster.clone();
-                Placement {
+                let placement = Placement {
                     cluster: None,
                     remote: true,
-                }
-                .record(&mut desired);
-                writer
-                    .update(&self.fleet.clusters, cluster, &desired)
-                    .await?;
-                Outcome::Rewritten
+                };
+                let mut desired = cluster.clone();
+                placement.record(&mut desired);
+                self.update(cluster, &desired, writer).await
             }
-            Step::Build(claim) => {
-                match call(
-                    writer,
-                    claim.provider(providers)?.reconcile(&claim.config, request),
-                )
-                .await
-                {
-                    Ok(Progress::Done(infrastructure)) => {
-                        status.api_endpoints = infrastructure.endpoints;
-                        status.provider_status = infrastructure.status;
-                        status.failure_reason = None;
-                        status.failure_message = None;
-                        Outcome::Settled
-                    }
-                    Ok(Progress::Pending {
-                        retry_after,
-                        message,
-                    }) => pending("Provisioning", message, retry_after),
-                    Err(Error::Terminal { reason, message }) => {
-                        status.failure_reason = Some(reason);
-                        status.failure_message = Some(message.clone());
-                        Outcome::Waiting(Wait::new(FAILED, message))
-                    }
-                    Err(error) => return Err(error.into()),
-                }
+            Step::Provision(claim) => self.provision(cluster, &claim, status, writer).await,
+            Step::DeleteMembers(members, wait) => {
+                self.delete_members(&members, writer).await?;
+                Ok(Outcome::Waiting(wait))
             }
-            Step::Remove(members, wait) => {
-                delete_all(&self.fleet.deployments, &members.deployments, writer).await?;
-                delete_all(&self.fleet.sets, &members.sets, writer).await?;
-                delete_all(&self.fleet.machines, &members.machines, writer).await?;
-                Outcome::Waiting(wait)
+            Step::Destroy(claim) => self.destroy(cluster, &claim, writer).await,
+            Step::RemoveFinalizer { abandoned_because } => {
+                self.remove_finalizer(cluster, abandoned_because, writer)
+                    .await
             }
-            Step::Destroy(claim) => match call(
-                writer,
-                claim.provider(providers)?.delete(&claim.config, request),
-            )
-            .await?
-            {
-                Progress::Done(()) => self.release(cluster, None, writer).await?,
-                Progress::Pending {
-                    retry_after,
-                    message,
-                } => pending("DeletingInfrastructure", message, retry_after),
-            },
-            Step::Release(abandoned_because) => {
-                self.release(cluster, abandoned_because, writer).await?
-            }
-        })
+        }
     }
 
-    async fn release(
+    async fn provision(
+        &self,
+        cluster: &Cluster,
+        claim: &Claim,
+        status: &mut ClusterStatus,
+        writer: &Writer,
+    ) -> Result<Outcome, ReconcileError> {
+        let provider = claim.provider(self.providers.clusters())?;
+        let request = ClusterRequest::new(cluster, writer);
+        match call(writer, provider.reconcile(&claim.config, request)).await {
+            Ok(Progress::Done(infrastructure)) => {
+                status.api_endpoints = infrastructure.endpoints;
+                status.provider_status = infrastructure.status;
+                status.failure_reason = None;
+                status.failure_message = None;
+                Ok(Outcome::Done)
+            }
+            Ok(Progress::Pending {
+                retry_after,
+                message,
+            }) => {
+                let wait = Wait::new("Provisioning", message);
+                Ok(Outcome::Waiting(wait.until(Next::after(retry_after))))
+            }
+            Err(Error::Terminal { reason, message }) => {
+                status.failure_reason = Some(reason);
+                status.failure_message = Some(message.clone());
+                Ok(Outcome::Waiting(Wait::new(FAILED, message)))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn delete_members(&self, members: &Members, writer: &Writer) -> Result<(), WriteError> {
+        delete_all(&self.fleet.deployments, &members.deployments, writer).await?;
+        delete_all(&self.fleet.sets, &members.sets, writer).await?;
+        delete_all(&self.fleet.machines, &members.machines, writer).await
+    }
+
+    async fn destroy(
+        &self,
+        cluster: &Cluster,
+        claim: &Claim,
+        writer: &Writer,
+    ) -> Result<Outcome, ReconcileError> {
+        let provider = claim.provider(self.providers.clusters())?;
+        let request = ClusterRequest::new(cluster, writer);
+        match call(writer, provider.delete(&claim.config, request)).await? {
+            Progress::Done(()) => self.remove_finalizer(cluster, None, writer).await,
+            Progress::Pending {
+                retry_after,
+                message,
+            } => {
+                let wait = Wait::new("DeletingInfrastructure", message);
+                Ok(Outcome::Waiting(wait.until(Next::after(retry_after))))
+            }
+        }
+    }
+
+    async fn remove_finalizer(
         &self,
         cluster: &Cluster,
         abandoned_because: Option<&str>,
         writer: &Writer,
-    ) -> Result<Outcome, WriteError> {
+    ) -> Result<Outcome, ReconcileError> {
         let mut desired = cluster.clone();
         desired
             .finalizers_mut()
             .retain(|name| name != finalizer::CLUSTER);
-        writer
-            .update(&self.fleet.clusters, cluster, &desired)
-            .await?;
+        let outcome = self.update(cluster, &desired, writer).await?;
+
         if let Some(why) = abandoned_because {
+            let clusters = &self.fleet.clusters;
             let message =
                 format!("its Machines and infrastructure were left as they are, because {why}");
             writer
-                .event(
-                    &self.fleet.clusters,
-                    cluster,
-                    EventType::Warning,
-                    "Abandoned",
-                    &message,
-                )
+                .event(clusters, cluster, EventType::Warning, "Abandoned", &message)
                 .await;
         }
-        Ok(Outcome::Rewritten)
+        Ok(outcome)
+    }
+
+    async fn update(
+        &self,
+        cluster: &Cluster,
+        desired: &Cluster,
+        writer: &Writer,
+    ) -> Result<Outcome, ReconcileError> {
+        writer
+            .update(&self.fleet.clusters, cluster, desired)
+            .await?;
+        Ok(Outcome::Updated)
     }
 }
 
@@ -156,8 +194,10 @@ async fn delete_all<K: Cached>(
     objects: &[Arc<K>],
     writer: &Writer,
 ) -> Result<(), WriteError> {
-    for object in objects.iter().filter(|object| !is_deleting(&***object)) {
-        writer.delete(cache, object).await?;
+    for object in objects {
+        if !is_deleting(&**object) {
+            writer.delete(cache, object).await?;
+        }
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
-//! The next step for a Cluster.
+//! Picks the next step for a Cluster. These are pure functions.
 
-use super::status::Reach;
+use super::observe::{Members, Observed, Reachability};
 use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
     metadata::{has_finalizer, is_deleting, is_orphaning},
@@ -12,7 +12,7 @@ use crate::{
 use kube::{Resource, ResourceExt};
 use slipway_api::{
     restore::identity,
-    v1beta1::{Cluster, Machine, MachineDeployment, MachineSet, MachineSpec},
+    v1beta1::Cluster,
     well_known::{annotation, condition, finalizer},
 };
 use slipway_core::has_marker;
@@ -21,222 +21,217 @@ use std::sync::Arc;
 /// The reason for a terminal error. The provider is asked again only once the spec changes.
 pub(super) const FAILED: &str = "Failed";
 
-pub(super) struct Observed {
-    pub(super) cluster: Arc<Cluster>,
-    pub(super) binding: Binding,
-    pub(super) is_paused: bool,
-    pub(super) reach: Reach,
-    /// These two are looked up only for a Cluster that is being deleted.
-    pub(super) members: Members,
-    pub(super) is_crd_deleted: bool,
-    pub(super) is_namespace_deleted: bool,
-}
-
-#[derive(Debug, Default, PartialEq)]
-pub(super) struct Members {
-    pub(super) deployments: Vec<Arc<MachineDeployment>>,
-    pub(super) sets: Vec<Arc<MachineSet>>,
-    pub(super) machines: Vec<Arc<Machine>>,
-}
-
+/// One thing to do for a Cluster.
 #[derive(Debug, PartialEq)]
 pub(super) enum Step {
-    Record(Claim),
-    /// Notes its own UID, by which admission will know it if it comes back from a backup.
+    /// Writes the claim and the finalizer, which must come before the first call to a provider.
+    RecordClaim(Claim),
+    /// Annotates the Cluster with its own UID. Admission recognizes a restored backup by that.
     RecordIdentity,
-    /// Notes that its Nodes join a cluster of its own, so that a lost Secret cannot send new ones elsewhere.
+    /// Records that the Cluster has an API server of its own, so that losing its kubeconfig Secret
+    /// cannot send new Nodes to the manager's cluster.
     RecordRemote,
-    Build(Claim),
-    Remove(Members, Wait),
+    /// Has the provider create or update the infrastructure.
+    Provision(Claim),
+    /// Deletes these members, and reports the wait for them to go.
+    DeleteMembers(Members, Wait),
     /// Has the provider delete the infrastructure, and then removes the finalizer.
     Destroy(Claim),
-    /// Removes the finalizer. It holds the reason if things are left behind.
-    Release(Option<&'static str>),
+    /// Removes the finalizer. There is a reason if Machines and infrastructure are left running.
+    RemoveFinalizer {
+        abandoned_because: Option<&'static str>,
+    },
+    /// Reports what the Cluster is waiting for.
     Wait(Wait),
-    Rest,
+    NothingToDo,
 }
 
 pub(super) fn plan(observed: &Observed) -> Step {
     let cluster = &*observed.cluster;
+    if observed.is_paused {
+        return Step::NothingToDo;
+    }
+    if is_deleting(cluster) {
+        return plan_deletion(observed);
+    }
+    if cluster.annotations().get(annotation::IDENTITY) != Some(&identity(cluster)) {
+        return Step::RecordIdentity;
+    }
+    if matches!(observed.reachability, Reachability::Up) && !Placement::is_remote(cluster) {
+        return Step::RecordRemote;
+    }
+
     match &observed.binding {
-        _ if observed.is_paused => Step::Rest,
-        _ if is_deleting(cluster) => plan_deletion(observed),
-        _ if cluster.annotations().get(annotation::IDENTITY) != Some(&identity(cluster)) => {
-            Step::RecordIdentity
+        Binding::Claimed(claim) if has_finalizer(cluster, finalizer::CLUSTER) => {
+            plan_provisioning(cluster, claim)
         }
-        _ if matches!(observed.reach, Reach::Up) && !Placement::is_remote(cluster) => {
-            Step::RecordRemote
-        }
-        Binding::Claimable(claim) => Step::Record(claim.clone()),
-        Binding::Claimed(claim) if !has_finalizer(cluster) => Step::Record(claim.clone()),
-        Binding::Claimed(claim) => {
-            let last = cluster
-                .status
-                .as_ref()
-                .and_then(|status| status.conditions.get(condition::INFRASTRUCTURE_READY));
-            match last.filter(|last| last.observed_generation == cluster.metadata.generation) {
-                Some(last) if last.is_true() => Step::Rest,
-                Some(last) if last.reason == FAILED => {
-                    Step::Wait(Wait::new(FAILED, &*last.message))
-                }
-                _ => Step::Build(claim.clone()),
-            }
-        }
+        Binding::Claimed(claim) | Binding::Claimable(claim) => Step::RecordClaim(claim.clone()),
         Binding::Invalid(message) => Step::Wait(Wait::new(INVALID_CONFIGURATION, &**message)),
         Binding::Stranded(wait) | Binding::MissingClass(wait) => Step::Wait(wait.clone()),
-        Binding::Unclaimed { .. } => Step::Rest,
+        Binding::Unclaimed { .. } => Step::NothingToDo,
     }
 }
 
-fn plan_deletion(
-    Observed {
-        cluster,
-        binding,
-        members,
-        is_crd_deleted,
-        is_namespace_deleted,
-        ..
-    }: &Observed,
-) -> Step {
-    if !has_finalizer(cluster) {
-        return Step::Rest;
-    } else if *is_crd_deleted {
-        return Step::Release(Some("its CRD is being deleted"));
-    } else if has_marker(&**cluster, annotation::ABANDON)
-        && *is_namespace_deleted
-        && !members.machines.is_empty()
-    {
-        // The namespace takes its Machines along, and only this Cluster can tell them to keep their servers.
-        return Step::Wait(Wait::new(
-            "AbandoningMachines",
-            "waiting for its Machines to go and leave their servers",
-        ));
-    } else if has_marker(&**cluster, annotation::ABANDON) || is_orphaning(&**cluster) {
-        return Step::Release(Some(
-            "it is annotated to be abandoned, or was deleted with --cascade=orphan",
-        ));
-    }
-    if is_protected(&**cluster) {
-        return Step::Wait(own_protection());
-    }
-    let protected = [
-        protected_names(&members.deployments),
-        protected_names(&members.sets),
-        protected_names(&members.machines),
-    ]
-    .concat();
-    if !protected.is_empty() {
-        let message = format!(
-            "nothing is deleted while {} is on {}",
-            annotation::PROTECT,
-            listed(protected)
-        );
-        return Step::Wait(Wait::new(PROTECTED, message));
-    }
-    // A pool of control-plane Machines takes them along, so it too must outlast the workers.
-    if let Some(step) = next_removal(members, false).or_else(|| next_removal(members, true)) {
-        return step;
-    }
-
-    let has_status = cluster
+/// Calls the provider until it has succeeded or failed for the current generation.
+fn plan_provisioning(cluster: &Cluster, claim: &Claim) -> Step {
+    let current = cluster
         .status
         .as_ref()
-        .is_some_and(|status| status.provider_status.is_some());
-    let is_foreign = *binding == Binding::Unclaimed { is_foreign: true };
-    let may_have_infrastructure =
-        has_status || is_foreign || (is_migrated(&**cluster) && !cluster.spec.provider.is_empty());
-    let hold = |reason, why: &str| {
-        Step::Wait(Wait::new(
-            reason,
-            format!(
-                "{why}; to drop the Cluster and keep that, annotate it {}",
-                annotation::ABANDON
-            ),
-        ))
-    };
+        .and_then(|status| status.conditions.get(condition::INFRASTRUCTURE_READY))
+        .filter(|last| last.observed_generation == cluster.metadata.generation);
+    match current {
+        Some(last) if last.is_true() => Step::NothingToDo,
+        Some(last) if last.reason == FAILED => Step::Wait(Wait::new(FAILED, &*last.message)),
+        _ => Step::Provision(claim.clone()),
+    }
+}
+
+/// The order is: workers, control plane, infrastructure, finalizer.
+fn plan_deletion(observed: &Observed) -> Step {
+    let cluster = &*observed.cluster;
+    let members = &observed.members;
+    if !has_finalizer(cluster, finalizer::CLUSTER) {
+        return Step::NothingToDo;
+    }
+    if observed.is_crd_deleted {
+        return abandon("its CRD is being deleted");
+    }
+
+    let is_abandoned = has_marker(cluster, annotation::ABANDON);
+    if is_abandoned && observed.is_namespace_deleted && !members.machines.is_empty() {
+        // Deleting the namespace deletes the Machines too. They keep their servers only as long as
+        // they can see this Cluster's annotation.
+        let message = "waiting for its Machines to go and leave their servers";
+        return Step::Wait(Wait::new("AbandoningMachines", message));
+    }
+    if is_abandoned || is_orphaning(cluster) {
+        return abandon("it is annotated to be abandoned, or was deleted with --cascade=orphan");
+    }
+    if let Some(wait) = protection(cluster, members) {
+        return Step::Wait(wait);
+    }
+
+    // The workers need the control plane to drain. Deleting a pool deletes its Machines, so a pool
+    // of control-plane Machines must outlast the workers too.
+    delete_members(members, Role::Worker)
+        .or_else(|| delete_members(members, Role::ControlPlane))
+        .unwrap_or_else(|| delete_infrastructure(cluster, &observed.binding))
+}
+
+/// Why nothing may be deleted, if the Cluster or any of its members is protected.
+fn protection(cluster: &Cluster, members: &Members) -> Option<Wait> {
+    if is_protected(cluster) {
+        return Some(own_protection());
+    }
+
+    let mut protected = protected_names(&members.deployments);
+    protected.extend(protected_names(&members.sets));
+    protected.extend(protected_names(&members.machines));
+    if protected.is_empty() {
+        return None;
+    }
+    let message = format!(
+        "nothing is deleted while {} is on {}",
+        annotation::PROTECT,
+        listed(protected)
+    );
+    Some(Wait::new(PROTECTED, message))
+}
+
+fn protected_names<K: Resource<DynamicType = ()>>(members: &[Arc<K>]) -> Vec<String> {
+    members
+        .iter()
+        .filter(|member| is_protected(&***member))
+        .map(|member| format!("the {} {}", K::kind(&()), member.name_any()))
+        .collect()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Worker,
+    ControlPlane,
+}
+
+/// Deletes the members with this role from the top down: deployments, then sets, then Machines.
+/// Returns `None` once none is left.
+fn delete_members(members: &Members, role: Role) -> Option<Step> {
+    let is_control_plane = role == Role::ControlPlane;
+    let mut next = Members::default();
+
+    next.deployments.clone_from(&members.deployments);
+    next.deployments
+        .retain(|deployment| deployment.spec.template.spec.is_control_plane() == is_control_plane);
+    if !next.deployments.is_empty() {
+        let wait = await_deletion("DeletingDeployments", &next.deployments);
+        return Some(Step::DeleteMembers(next, wait));
+    }
+
+    next.sets.clone_from(&members.sets);
+    next.sets
+        .retain(|set| set.spec.template.spec.is_control_plane() == is_control_plane);
+    if !next.sets.is_empty() {
+        let wait = await_deletion("DeletingSets", &next.sets);
+        return Some(Step::DeleteMembers(next, wait));
+    }
+
+    next.machines.clone_from(&members.machines);
+    next.machines
+        .retain(|machine| machine.spec.is_control_plane() == is_control_plane);
+    if !next.machines.is_empty() {
+        let reason = match role {
+            Role::Worker => "DeletingWorkers",
+            Role::ControlPlane => "DeletingControlPlane",
+        };
+        let wait = await_deletion(reason, &next.machines);
+        return Some(Step::DeleteMembers(next, wait));
+    }
+    None
+}
+
+fn await_deletion<K: ResourceExt>(reason: &'static str, members: &[Arc<K>]) -> Wait {
+    let names = listed(members.iter().map(|member| member.name_any()));
+    Wait::new(reason, format!("waiting for the deletion of {names}"))
+}
+
+/// The last step of a deletion, once the Cluster has no members.
+fn delete_infrastructure(cluster: &Cluster, binding: &Binding) -> Step {
     match binding {
         Binding::Claimed(claim) => Step::Destroy(claim.clone()),
-        Binding::Stranded(wait) => hold(
-            wait.reason,
-            &format!("{}, so its infrastructure stays", wait.message),
-        ),
-        _ if !may_have_infrastructure => Step::Release(None),
-        Binding::Claimable(claim) => Step::Record(claim.clone()),
-        _ => hold(
+        Binding::Stranded(wait) => {
+            let why = format!("{}, so its infrastructure stays", wait.message);
+            suggest_abandoning(wait.reason, &why)
+        }
+        _ if !may_have_infrastructure(cluster, binding) => Step::RemoveFinalizer {
+            abandoned_because: None,
+        },
+        Binding::Claimable(claim) => Step::RecordClaim(claim.clone()),
+        _ => suggest_abandoning(
             "WaitingForOtherController",
             "it may have infrastructure that none of our providers can destroy",
         ),
     }
 }
 
-fn protected_names<K: Resource<DynamicType = ()>>(members: &[Arc<K>]) -> Vec<String> {
-    let protected = members.iter().filter(|member| is_protected(&***member));
-    protected
-        .map(|member| format!("the {} {}", K::kind(&()), member.name_any()))
-        .collect()
+/// Whether anything suggests infrastructure behind a Cluster that we have not claimed.
+fn may_have_infrastructure(cluster: &Cluster, binding: &Binding) -> bool {
+    let status = cluster.status.as_ref();
+    let has_provider_status = status.is_some_and(|status| status.provider_status.is_some());
+    let is_foreign = *binding == Binding::Unclaimed { is_foreign: true };
+    has_provider_status || is_foreign || (is_migrated(cluster) && !cluster.spec.provider.is_empty())
 }
 
-fn next_removal(members: &Members, control_plane: bool) -> Option<Step> {
-    fn tier<K: ResourceExt>(
-        all: &[Arc<K>],
-        spec: fn(&K) -> &MachineSpec,
-        control_plane: bool,
-    ) -> Option<(Vec<Arc<K>>, String)> {
-        let tier: Vec<_> = all
-            .iter()
-            .filter(|it| spec(it).is_control_plane() == control_plane)
-            .cloned()
-            .collect();
-        let message = format!(
-            "waiting for the deletion of {}",
-            listed(tier.iter().map(|it| it.name_any()))
-        );
-        (!tier.is_empty()).then_some((tier, message))
+/// Lets the Cluster go, and leaves its Machines and infrastructure as they are.
+fn abandon(why: &'static str) -> Step {
+    Step::RemoveFinalizer {
+        abandoned_because: Some(why),
     }
-    let mut next = Members::default();
-    let (reason, message) = if let Some((tier, message)) = tier(
-        &members.deployments,
-        |it| &it.spec.template.spec,
-        control_plane,
-    ) {
-        next.deployments = tier;
-        ("DeletingDeployments", message)
-    } else if let Some((tier, message)) =
-        tier(&members.sets, |it| &it.spec.template.spec, control_plane)
-    {
-        next.sets = tier;
-        ("DeletingSets", message)
-    } else {
-        let (tier, message) = tier(&members.machines, |it| &it.spec, control_plane)?;
-        next.machines = tier;
-        (
-            if control_plane {
-                "DeletingControlPlane"
-            } else {
-                "DeletingWorkers"
-            },
-            message,
-        )
-    };
-    Some(Step::Remove(next, Wait::new(reason, message)))
 }
 
-pub(crate) fn is_built(cluster: &Cluster) -> bool {
-    cluster
-        .status
-        .as_ref()
-        .is_some_and(|status| status.conditions.is_true(condition::INFRASTRUCTURE_READY))
-}
-
-/// Whether the removal of its members has begun. A deletion that is held up, or that keeps them, does not count.
-pub(crate) fn is_being_dismantled(cluster: &Cluster) -> bool {
-    let step = cluster
-        .status
-        .as_ref()
-        .and_then(|status| status.conditions.get(condition::DELETING));
-    is_deleting(cluster) && step.is_some_and(|step| step.reason.starts_with("Deleting"))
-}
-
-pub(super) fn has_finalizer(cluster: &Cluster) -> bool {
-    has_finalizer(cluster, finalizer::CLUSTER)
+/// Waits, and tells the user how to get rid of a Cluster whose infrastructure we cannot destroy.
+fn suggest_abandoning(reason: &'static str, why: &str) -> Step {
+    let message = format!(
+        "{why}; to drop the Cluster and keep that, annotate it {}",
+        annotation::ABANDON
+    );
+    Step::Wait(Wait::new(reason, message))
 }

@@ -1,6 +1,6 @@
-//! What a Cluster's status says.
+//! Derives a Cluster's status, and reads it back for other controllers. These are pure functions.
 
-use super::plan::Observed;
+use super::observe::{Observed, Reachability};
 use crate::{
     claim::Binding,
     metadata::is_deleting,
@@ -8,21 +8,13 @@ use crate::{
 };
 use jiff::Timestamp;
 use slipway_api::{
-    v1beta1::ClusterStatus,
+    v1beta1::{Cluster, ClusterStatus},
     well_known::condition::{DELETING, INFRASTRUCTURE_READY, READY, WORKLOAD_REACHABLE},
 };
 use slipway_core::Condition;
 use slipway_operator::EventType;
 
-/// Whether the Cluster's own API server answers.
-pub(super) enum Reach {
-    Unknown,
-    /// It has none: its Nodes join the manager's cluster.
-    Local,
-    Up,
-    Down(String),
-}
-
+/// Adds the conditions to `status`. `wait` is what the reconcile's step was waiting for.
 pub(super) fn derive(
     observed: &Observed,
     mut status: ClusterStatus,
@@ -30,12 +22,6 @@ pub(super) fn derive(
     now: Timestamp,
 ) -> ClusterStatus {
     let cluster = &*observed.cluster;
-    let has_endpoint = !status.api_endpoints.is_empty();
-    let failure = status
-        .failure_message
-        .clone()
-        .filter(|message| !message.is_empty())
-        .map(|message| Wait::new("Failed", message));
     let mut reporter = Reporter {
         conditions: &mut status.conditions,
         generation: cluster.metadata.generation,
@@ -46,87 +32,117 @@ pub(super) fn derive(
         return status;
     }
     status.observed_generation = cluster.metadata.generation;
-    reporter.stalled(
-        failure
-            .as_ref()
-            .or(wait.filter(|wait| wait.is_stalled()))
-            .filter(|_| !is_deleting(cluster)),
-    );
+
     if is_deleting(cluster) {
         let finished = Wait::others_finalizers();
-        reporter.set(wait.unwrap_or(&finished).condition(READY, false));
-        reporter.set(wait.unwrap_or(&finished).condition(DELETING, true));
+        let stage = wait.unwrap_or(&finished);
+        reporter.stalled(None);
+        reporter.set(stage.condition(READY, false));
+        reporter.set(stage.condition(DELETING, true));
         return status;
     }
 
-    let infrastructure = |holds: Option<bool>, reason, message| {
-        Condition::new(INFRASTRUCTURE_READY, holds, reason, message)
-    };
-    let infrastructure = match (wait, &observed.binding) {
-        (Some(wait), _) => wait.condition(INFRASTRUCTURE_READY, false),
-        (None, Binding::Claimed(_)) => infrastructure(Some(true), "Provisioned", ""),
-        _ if cluster.spec.provider.is_empty() => infrastructure(Some(true), "NoneNeeded", ""),
-        _ if has_endpoint => infrastructure(Some(true), "ProvisionedElsewhere", ""),
-        _ => infrastructure(
-            None,
-            "NoProvider",
-            "no running provider claims this Cluster's configuration",
-        ),
-    };
-    reporter.set(infrastructure.clone());
-    match &observed.reach {
-        Reach::Unknown => {}
-        Reach::Local => reporter.conditions.remove(WORKLOAD_REACHABLE),
-        Reach::Up => reporter.set(Condition::new(WORKLOAD_REACHABLE, true, "Connected", "")),
-        Reach::Down(reason) => reporter.set(Condition::new(
-            WORKLOAD_REACHABLE,
-            false,
-            "WorkloadUnreachable",
-            &**reason,
-        )),
+    match status.failure_message.as_deref() {
+        None | Some("") => reporter.stalled(wait.filter(|wait| wait.is_stalled())),
+        Some(message) => reporter.stalled(Some(&Wait::new("Failed", message))),
     }
-    let workload = reporter.conditions.get(WORKLOAD_REACHABLE).cloned();
-    match [Some(infrastructure), workload]
-        .into_iter()
-        .flatten()
-        .find(|condition| !condition.is_true())
-    {
-        Some(mut obstacle) => {
-            READY.clone_into(&mut obstacle.type_);
-            reporter.set(obstacle);
-        }
-        // Until the first look at the connection, the last word stands.
-        None if matches!(observed.reach, Reach::Unknown) => {}
-        None => reporter.ready(None),
-    }
+    let has_endpoint = !status.api_endpoints.is_empty();
+    reporter.set(infrastructure_condition(observed, wait, has_endpoint));
+    set_reachability(&mut reporter, &observed.reachability);
+    set_readiness(&mut reporter, &observed.reachability);
     status
 }
 
-/// The event for a change in the reason behind `Ready`.
+fn infrastructure_condition(
+    observed: &Observed,
+    wait: Option<&Wait>,
+    has_endpoint: bool,
+) -> Condition {
+    if let Some(wait) = wait {
+        return wait.condition(INFRASTRUCTURE_READY, false);
+    }
+    let reason = if matches!(observed.binding, Binding::Claimed(_)) {
+        "Provisioned"
+    } else if observed.cluster.spec.provider.is_empty() {
+        "NoneNeeded"
+    } else if has_endpoint {
+        "ProvisionedElsewhere"
+    } else {
+        let message = "no running provider claims this Cluster's configuration";
+        return Condition::new(INFRASTRUCTURE_READY, None, "NoProvider", message);
+    };
+    Condition::new(INFRASTRUCTURE_READY, true, reason, "")
+}
+
+fn set_reachability(reporter: &mut Reporter<'_>, reachability: &Reachability) {
+    match reachability {
+        Reachability::Unknown => {}
+        Reachability::Local => reporter.conditions.remove(WORKLOAD_REACHABLE),
+        Reachability::Up => reporter.set(Condition::new(WORKLOAD_REACHABLE, true, "Connected", "")),
+        Reachability::Down(reason) => {
+            let down = Condition::new(WORKLOAD_REACHABLE, false, "WorkloadUnreachable", &**reason);
+            reporter.set(down);
+        }
+    }
+}
+
+/// Sets `Ready` to a copy of the first of the other conditions that does not hold.
+fn set_readiness(reporter: &mut Reporter<'_>, reachability: &Reachability) {
+    for type_ in [INFRASTRUCTURE_READY, WORKLOAD_REACHABLE] {
+        if let Some(condition) = reporter.conditions.get(type_)
+            && !condition.is_true()
+        {
+            let mut ready = condition.clone();
+            ready.type_ = READY.to_owned();
+            reporter.set(ready);
+            return;
+        }
+    }
+    // Until the first attempt to connect has ended, `Ready` stays as it was.
+    if !matches!(reachability, Reachability::Unknown) {
+        reporter.ready(None);
+    }
+}
+
+/// The type, reason and message of the event to record, if the reason of `Ready` has changed.
 pub(super) fn event(
     old: Option<&ClusterStatus>,
     new: &ClusterStatus,
 ) -> Option<(EventType, String, String)> {
+    let ready = new.conditions.get(READY)?;
     let before = old.and_then(|old| old.conditions.get(READY));
-    let ready = new
-        .conditions
-        .get(READY)
-        .filter(|ready| before.is_none_or(|before| before.reason != ready.reason))?;
+    if before.is_some_and(|before| before.reason == ready.reason) {
+        return None;
+    }
+
     let is_expected = ["Ready", "Provisioning", "Deleting", "Waiting"]
         .iter()
-        .any(|start| ready.reason.starts_with(start));
+        .any(|prefix| ready.reason.starts_with(prefix));
+    let type_ = if is_expected {
+        EventType::Normal
+    } else {
+        EventType::Warning
+    };
     let message = if ready.is_true() {
         "the Cluster is ready"
     } else {
         &ready.message
     };
-    Some((
-        if is_expected {
-            EventType::Normal
-        } else {
-            EventType::Warning
-        },
-        ready.reason.clone(),
-        message.to_owned(),
-    ))
+    Some((type_, ready.reason.clone(), message.to_owned()))
+}
+
+/// Whether the Cluster's infrastructure is ready.
+pub(crate) fn is_provisioned(cluster: &Cluster) -> bool {
+    let status = cluster.status.as_ref();
+    status.is_some_and(|status| status.conditions.is_true(INFRASTRUCTURE_READY))
+}
+
+/// Whether the deletion of the Cluster's members has begun. This is false while the Cluster's
+/// deletion is held up, and if it abandons them.
+pub(crate) fn is_deleting_members(cluster: &Cluster) -> bool {
+    let stage = cluster
+        .status
+        .as_ref()
+        .and_then(|status| status.conditions.get(DELETING));
+    is_deleting(cluster) && stage.is_some_and(|stage| stage.reason.starts_with("Deleting"))
 }

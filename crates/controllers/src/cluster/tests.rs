@@ -1,4 +1,9 @@
-use super::plan::{Members, Observed, Step, plan};
+//! The Cluster controller's rules.
+
+use super::{
+    observe::{Members, Observed, Reachability},
+    plan::{Step, plan},
+};
 use crate::{
     claim::{Binding, Claim},
     fixtures::*,
@@ -22,7 +27,7 @@ fn observed(patch: Value) -> Observed {
         cluster,
         binding: Binding::Claimed(claim()),
         is_paused: false,
-        reach: super::status::Reach::Local,
+        reachability: Reachability::Local,
         members: Members::default(),
         is_crd_deleted: false,
         is_namespace_deleted: false,
@@ -60,11 +65,8 @@ fn the_provider_is_asked_until_it_is_done_and_again_for_a_new_spec() {
             condition("InfrastructureReady", status, reason, 0),
             json!({"observedGeneration": generation}),
         );
-        assert_eq!(
-            plan(&observed(json!({"status": {"conditions": [last]}}))) == Step::Build(claim()),
-            is_asked,
-            "{reason}"
-        );
+        let step = plan(&observed(json!({"status": {"conditions": [last]}})));
+        assert_eq!(step == Step::Provision(claim()), is_asked, "{reason}");
     }
 }
 
@@ -75,20 +77,17 @@ fn deletion_goes_from_the_workers_to_the_infrastructure() {
         ..observed(deleted())
     };
     let mut order = Vec::new();
-    while let Step::Remove(removed, wait) = plan(&observed) {
+    while let Step::DeleteMembers(removed, wait) = plan(&observed) {
         order.push(wait.message.rsplit(' ').next().unwrap().to_owned());
-        observed
-            .members
+
+        let members = &mut observed.members;
+        members
             .deployments
-            .retain(|it| !removed.deployments.contains(it));
-        observed
-            .members
-            .sets
-            .retain(|it| !removed.sets.contains(it));
-        observed
-            .members
+            .retain(|deployment| !removed.deployments.contains(deployment));
+        members.sets.retain(|set| !removed.sets.contains(set));
+        members
             .machines
-            .retain(|it| !removed.machines.contains(it));
+            .retain(|machine| !removed.machines.contains(machine));
     }
     assert_eq!(order, ["workers", "batch", "worker", "masters", "master"]);
     assert_eq!(plan(&observed), Step::Destroy(claim()));
@@ -105,18 +104,22 @@ fn deletion_touches_nothing_when_it_should_not() {
             is_paused: true,
             ..deleting(json!({}))
         }),
-        Step::Rest
+        Step::NothingToDo
     );
     assert!(matches!(
         plan(&Observed {
             is_crd_deleted: true,
             ..deleting(json!({}))
         }),
-        Step::Release(Some(_))
+        Step::RemoveFinalizer {
+            abandoned_because: Some(_)
+        }
     ));
     assert!(matches!(
         plan(&deleting(annotated(annotation::ABANDON, ""))),
-        Step::Release(Some(_))
+        Step::RemoveFinalizer {
+            abandoned_because: Some(_)
+        }
     ));
 
     let mut protected = deleting(json!({}));
@@ -132,8 +135,12 @@ fn deletion_touches_nothing_when_it_should_not() {
             ..observed(merged(deleted(), patch))
         })
     };
-    assert_eq!(foreign(json!({})), Step::Release(None));
-    assert!(
-        matches!(foreign(json!({"status": {"providerStatus": {}}})), Step::Wait(wait) if wait.reason == "WaitingForOtherController")
+    assert_eq!(
+        foreign(json!({})),
+        Step::RemoveFinalizer {
+            abandoned_because: None
+        }
     );
+    let step = foreign(json!({"status": {"providerStatus": {}}}));
+    assert!(matches!(step, Step::Wait(wait) if wait.reason == "WaitingForOtherController"));
 }

@@ -1,6 +1,14 @@
-//! Which unhealthy Machines to repair now, and what holds the others back.
+//! Decides which unhealthy Machines to repair now, and what holds the others back. These are pure
+//! functions.
+//!
+//! Repairs come in runs. A run begins with its first repair, at `status.repairingSince`, and ends
+//! once all has been well for a while. A Machine that was created during a run counts as a
+//! replacement, and each replacement that fails doubles the wait before the next.
 
-use super::diagnosis::{Diagnosis, Patient, diagnose};
+use super::{
+    observe::Observed,
+    target::{Health, Target},
+};
 use crate::{
     deadline::{plus_seconds, wake_at},
     origin::created,
@@ -20,18 +28,9 @@ use std::sync::Arc;
 
 const FIRST_BACKOFF_SECONDS: i32 = 30;
 const MAX_BACKOFF_SECONDS: i32 = 3600;
-/// A run of repairs is over once all is well this long after the last. A replacement that soon fails still counts.
+/// A run of repairs ends if all is well this long after its last repair. It does not end at once,
+/// so that a replacement which soon fails still counts as a failure.
 const QUIET_SECONDS: i32 = 1800;
-
-pub(super) struct Observed {
-    pub(super) check: Arc<MachineHealthCheck>,
-    pub(super) patients: Vec<Patient>,
-    /// Further Machines that are healthy. They are only counted, so that a large fleet is not in memory at once.
-    pub(super) healthy: i32,
-    /// How many Machines the watched pools want and do not have. Each may be a replacement that could not be made.
-    pub(super) missing: i32,
-    pub(super) is_paused: bool,
-}
 
 pub(super) struct Plan {
     /// The Machines to delete, and why.
@@ -42,266 +41,300 @@ pub(super) struct Plan {
     pub(super) next: Next,
 }
 
-type Chart<'a> = (&'a Patient, Diagnosis);
+/// A target, and what the check makes of it.
+struct CheckResult<'a> {
+    target: &'a Target,
+    health: Health,
+}
+
+/// A target that has been unhealthy for long enough to be repaired.
+struct Overdue<'a> {
+    target: &'a Target,
+    due: Timestamp,
+    why: &'a str,
+}
 
 pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let check = &*observed.check;
-    let charts: Vec<Chart<'_>> = observed
-        .patients
+    let results: Vec<_> = observed
+        .targets
         .iter()
-        .map(|it| (it, diagnose(it, &check.spec, now)))
+        .map(|target| CheckResult {
+            target,
+            health: target.health(&check.spec, now),
+        })
         .collect();
-    let status = check.status.clone().unwrap_or_default();
+    let expected =
+        observed.healthy + count_where(&results, |result| result.health != Health::Deleting);
+    let healthy =
+        observed.healthy + count_where(&results, |result| result.health == Health::Healthy);
+
     let mut plan = Plan {
         repairs: Vec::new(),
-        status,
+        status: check.status.clone().unwrap_or_default(),
         newly_stopped: None,
-        next: Next::ON_CHANGE,
+        next: next_timeout(&results, now),
     };
-    let expected = observed.healthy
-        + count(
-            charts
-                .iter()
-                .filter(|(_, diagnosis)| *diagnosis != Diagnosis::Leaving)
-                .count(),
-        );
-    let healthy = observed.healthy
-        + count(
-            charts
-                .iter()
-                .filter(|(_, diagnosis)| *diagnosis == Diagnosis::Healthy)
-                .count(),
-        );
+    plan.status.expected_machines = Some(expected);
+    plan.status.current_healthy = Some(healthy);
+    plan.status.observed_generation = check.metadata.generation;
 
-    let stop = stop(observed, &charts, expected);
-    let obstacle = stop
-        .clone()
-        .or_else(|| repair(&mut plan, observed, &charts, now));
-    let unwell = (healthy < expected).then(|| {
-        Wait::new(
-            "WaitingForMachines",
-            format!("{healthy} of {expected} are healthy"),
-        )
-    });
-    for (_, diagnosis) in &charts {
-        if let Diagnosis::Starting {
-            deadline: Some(time),
+    let stop = reason_to_stop(observed, &results, expected);
+    let obstacle = match &stop {
+        Some(stop) => {
+            let last = plan.status.conditions.get(REMEDIATION_ALLOWED);
+            if !observed.is_paused && last.is_none_or(|last| last.reason != stop.reason) {
+                plan.newly_stopped = Some(stop.clone());
+            }
+            Some(stop.clone())
         }
-        | Diagnosis::Ailing { due: time, .. } = diagnosis
-            && *time > now
-        {
-            plan.next = plan.next.or(wake_at(*time, now));
-        }
-    }
+        None => plan_repairs(&mut plan, observed, &results, now),
+    };
 
-    let status = &mut plan.status;
-    let generation = check.metadata.generation;
-    let last_reason = status
-        .conditions
-        .get(REMEDIATION_ALLOWED)
-        .map(|last| last.reason.as_str());
-    plan.newly_stopped = stop
-        .clone()
-        .filter(|stop| !observed.is_paused && Some(stop.reason) != last_reason);
-    status.expected_machines = Some(expected);
-    status.current_healthy = Some(healthy);
-    status.observed_generation = generation;
     let mut reporter = Reporter {
-        conditions: &mut status.conditions,
-        generation,
+        conditions: &mut plan.status.conditions,
+        generation: check.metadata.generation,
         now,
     };
-    reporter.set(stop.map_or(
-        Condition::new(REMEDIATION_ALLOWED, true, "Allowed", ""),
-        |it| it.condition(REMEDIATION_ALLOWED, false),
-    ));
-    let misspelling = check
-        .spec
-        .unhealthy_conditions()
-        .iter()
-        .find_map(UnhealthyCondition::misspelling);
-    let misspelling = misspelling.map(|message| Wait::new("UnknownConditionType", message));
-    reporter.stalled(
+    reporter.set(match &stop {
+        Some(stop) => stop.condition(REMEDIATION_ALLOWED, false),
+        None => Condition::new(REMEDIATION_ALLOWED, true, "Allowed", ""),
+    });
+    let misspelling = misspelt_condition(check);
+    let stall = obstacle.as_ref().filter(|wait| wait.is_stalled());
+    reporter.stalled(stall.or(misspelling.as_ref()));
+    reporter.ready(
         obstacle
-            .as_ref()
-            .filter(|wait| wait.is_stalled())
-            .or(misspelling.as_ref()),
+            .or(misspelling)
+            .or_else(|| await_health(healthy, expected)),
     );
-    reporter.ready(obstacle.or(misspelling).or(unwell));
     reporter.paused(observed.is_paused);
     plan
 }
 
-/// The circuit breaker. When many Machines look unhealthy at once, the fault is rarely theirs.
-fn stop(observed: &Observed, charts: &[Chart<'_>], expected: i32) -> Option<Wait> {
-    let unseen = charts.iter().find_map(|(_, it)| {
-        if let Diagnosis::Unseen(reason) = it {
-            Some(reason)
-        } else {
-            None
+/// When the first of the timeouts that are still running ends.
+fn next_timeout(results: &[CheckResult<'_>], now: Timestamp) -> Next {
+    let mut next = Next::ON_CHANGE;
+    for result in results {
+        let timeout = match result.health {
+            Health::Starting { deadline } => deadline,
+            Health::Unhealthy { due, .. } => Some(due),
+            _ => None,
+        };
+        if let Some(timeout) = timeout
+            && timeout > now
+        {
+            next = next.or(wake_at(timeout, now));
         }
-    });
-    // Those still within their timeouts count too, or an outage would be repaired one Machine at a time.
-    let ailing = count(
-        charts
-            .iter()
-            .filter(|(_, diagnosis)| matches!(diagnosis, Diagnosis::Ailing { .. }))
-            .count(),
-    );
-    let limit = observed.check.spec.max_unhealthy_of(expected);
-    match (observed.check.faults().first(), unseen) {
-        _ if observed.is_paused => Some(Wait::new("Paused", "")),
-        (Some(fault), _) => Some(Wait::new("InvalidSpec", fault.to_string())),
-        (_, Some(reason)) => Some(Wait::new(
-            "WorkloadUnreachable",
-            format!("repair has stopped: {reason}"),
-        )),
-        _ if i64::from(ailing) > limit => {
-            let message = format!(
-                "repair has stopped: {ailing} of {expected} Machines look unhealthy, and the limit is {limit}"
-            );
-            Some(Wait::new("TooManyUnhealthy", message))
-        }
-        _ => None,
     }
+    next
 }
 
-/// Fills in the repairs and their record. Returns what stands between the Machines and health.
-fn repair(
+fn misspelt_condition(check: &MachineHealthCheck) -> Option<Wait> {
+    let conditions = check.spec.unhealthy_conditions();
+    let message = conditions
+        .iter()
+        .find_map(UnhealthyCondition::misspelling)?;
+    Some(Wait::new("UnknownConditionType", message))
+}
+
+fn await_health(healthy: i32, expected: i32) -> Option<Wait> {
+    if healthy >= expected {
+        return None;
+    }
+    let message = format!("{healthy} of {expected} are healthy");
+    Some(Wait::new("WaitingForMachines", message))
+}
+
+/// Why nothing may be repaired now. This is the circuit breaker: when many Machines look unhealthy
+/// at once, the fault is rarely theirs.
+fn reason_to_stop(observed: &Observed, results: &[CheckResult<'_>], expected: i32) -> Option<Wait> {
+    if observed.is_paused {
+        return Some(Wait::new("Paused", ""));
+    }
+    if let Some(fault) = observed.check.faults().first() {
+        return Some(Wait::new("InvalidSpec", fault.to_string()));
+    }
+    for result in results {
+        if let Health::Unknown(reason) = &result.health {
+            let message = format!("repair has stopped: {reason}");
+            return Some(Wait::new("WorkloadUnreachable", message));
+        }
+    }
+
+    // Machines that are still within their timeouts count too. Otherwise an outage would be
+    // repaired one Machine at a time, as each timeout ends.
+    let unhealthy = count_where(results, |result| {
+        matches!(result.health, Health::Unhealthy { .. })
+    });
+    let limit = observed.check.spec.max_unhealthy_of(expected);
+    if i64::from(unhealthy) > limit {
+        let message = format!(
+            "repair has stopped: {unhealthy} of {expected} Machines look unhealthy, and the limit \
+             is {limit}"
+        );
+        return Some(Wait::new("TooManyUnhealthy", message));
+    }
+    None
+}
+
+/// Adds the repairs to the plan and its status. Returns what keeps the check from being ready.
+fn plan_repairs(
     plan: &mut Plan,
-    Observed { check, missing, .. }: &Observed,
-    charts: &[Chart<'_>],
+    observed: &Observed,
+    results: &[CheckResult<'_>],
     now: Timestamp,
 ) -> Option<Wait> {
-    end_quiet_run(plan, charts, now);
-    let since = plan.status.repairing_since.as_ref().map(|time| time.0);
-    let in_flight = since.map_or(*missing, |since| in_flight(charts, *missing, since, now));
-    let mut overdue: Vec<_> = (charts.iter())
-        .filter_map(|(patient, diagnosis)| match diagnosis {
-            Diagnosis::Ailing { due, why } if *due <= now => Some((*due, *patient, why)),
-            _ => None,
-        })
-        .collect();
-    overdue.sort_by_key(|(due, patient, _)| (!patient.is_replaceable, *due));
+    end_quiet_run(plan, results, now);
+    let run_began = plan.status.repairing_since.as_ref().map(|time| time.0);
+    let in_flight = match run_began {
+        Some(began) => repairs_in_flight(results, observed.missing, began, now),
+        None => observed.missing,
+    };
 
-    let mut held = Vec::new();
-    for (
-        due,
-        Patient {
-            machine,
-            is_replaceable,
-            skew,
-            ..
-        },
-        why,
-    ) in overdue
-    {
-        let is_replacement = since.is_some_and(|since| created(&**machine) >= since);
+    let mut held_back = Vec::new();
+    for Overdue { target, due, why } in overdue(results, now) {
+        let is_replacement = run_began.is_some_and(|began| created(&*target.machine) >= began);
         let failures = plan.status.failed_replacements.unwrap_or(0);
         let not_before = if is_replacement {
             plus_seconds(due, backoff_seconds(failures))
         } else {
             due
         };
-        if is_protected(&**machine) {
-            held.push((
-                PROTECTED,
-                format!("{} (it has the annotation {PROTECT})", machine.name_any()),
-            ));
-        } else if let Some(skew) = skew {
-            held.push((
-                skew.reason,
-                format!(
-                    "{} (for its replacement, {})",
-                    machine.name_any(),
-                    skew.message
-                ),
-            ));
-            plan.next = plan.next.or(skew.next);
-        } else if !is_replaceable {
-            held.push((
-                "NotReplaceable",
-                format!("{} (no running set would replace it)", machine.name_any()),
-            ));
-        } else if not_before > now {
-            held.push((
-                "BackingOff",
-                format!(
-                    "{} (a replacement that failed too; next try at {not_before})",
-                    machine.name_any()
-                ),
-            ));
-            plan.next = plan.next.or(wake_at(not_before, now));
-        } else if in_flight + count(plan.repairs.len()) >= check.spec.max_in_flight() {
-            held.push((
-                "WaitingForRepairs",
-                format!(
-                    "{} (maxInFlight is reached, counting Machines that are missing)",
-                    machine.name_any()
-                ),
-            ));
-        } else {
-            plan.repairs.push((machine.clone(), why.clone()));
-            plan.status.failed_replacements = Some(failures.saturating_add(is_replacement.into()));
-            plan.status.last_repair_time = Some(Time(now));
-            plan.status.repairing_since.get_or_insert(Time(now));
+        let has_room = in_flight + count(plan.repairs.len()) < observed.check.spec.max_in_flight();
+
+        if let Some(wait) = reason_to_hold_back(target, not_before, has_room, now) {
+            plan.next = plan.next.or(wait.next);
+            held_back.push(wait);
+            continue;
+        }
+        plan.repairs.push((target.machine.clone(), why.to_owned()));
+        plan.status.failed_replacements = Some(failures.saturating_add(is_replacement.into()));
+        plan.status.last_repair_time = Some(Time(now));
+        plan.status.repairing_since.get_or_insert(Time(now));
+    }
+
+    if let Some(first) = held_back.first() {
+        let machines = listed(held_back.iter().map(|wait| &wait.message));
+        return Some(Wait::new(first.reason, format!("unhealthy: {machines}")));
+    }
+    if observed.missing > 0 {
+        let message = format!("its pools are {} short", observed.missing);
+        return Some(Wait::new("WaitingForMachines", message));
+    }
+    if in_flight > 0 || !plan.repairs.is_empty() {
+        return Some(Wait::new("Repairing", "a repair is under way"));
+    }
+    None
+}
+
+/// The targets that are due for repair: those that can be replaced first, then the longest overdue.
+fn overdue<'a>(results: &'a [CheckResult<'_>], now: Timestamp) -> Vec<Overdue<'a>> {
+    let mut overdue = Vec::new();
+    for result in results {
+        if let Health::Unhealthy { due, why } = &result.health
+            && *due <= now
+        {
+            overdue.push(Overdue {
+                target: result.target,
+                due: *due,
+                why,
+            });
         }
     }
-    match held.first() {
-        Some((reason, _)) => Some(Wait::new(
-            reason,
-            format!("unhealthy: {}", listed(held.iter().map(|(_, line)| line))),
-        )),
-        None if *missing > 0 => Some(Wait::new(
-            "WaitingForMachines",
-            format!("its pools are {missing} short"),
-        )),
-        None => (in_flight > 0 || !plan.repairs.is_empty())
-            .then(|| Wait::new("Repairing", "a repair is under way")),
+    overdue.sort_by_key(|overdue| (!overdue.target.is_replaceable, overdue.due));
+    overdue
+}
+
+/// Why an overdue target is not repaired now. The message names the Machine.
+fn reason_to_hold_back(
+    target: &Target,
+    not_before: Timestamp,
+    has_room: bool,
+    now: Timestamp,
+) -> Option<Wait> {
+    let name = target.machine.name_any();
+    if is_protected(&*target.machine) {
+        let message = format!("{name} (it has the annotation {PROTECT})");
+        return Some(Wait::new(PROTECTED, message));
+    }
+    if let Some(skew) = &target.skew {
+        let message = format!("{name} (for its replacement, {})", skew.message);
+        return Some(Wait::new(skew.reason, message).until(skew.next));
+    }
+    if !target.is_replaceable {
+        let message = format!("{name} (no running set would replace it)");
+        return Some(Wait::new("NotReplaceable", message));
+    }
+    if not_before > now {
+        let message = format!("{name} (a replacement that failed too; next try at {not_before})");
+        return Some(Wait::new("BackingOff", message).until(wake_at(not_before, now)));
+    }
+    if !has_room {
+        let message =
+            format!("{name} (maxInFlight is reached, counting Machines that are missing)");
+        return Some(Wait::new("WaitingForRepairs", message));
+    }
+    None
+}
+
+/// How many repairs of the current run are not finished.
+///
+/// A repair has an old Machine that is being deleted and a new one that is starting. The two may
+/// overlap, so this is the larger of the two counts and not their sum.
+fn repairs_in_flight(
+    results: &[CheckResult<'_>],
+    missing: i32,
+    run_began: Timestamp,
+    now: Timestamp,
+) -> i32 {
+    let deleting = count_where(results, |result| {
+        let deleted = result.target.machine.metadata.deletion_timestamp.as_ref();
+        deleted.is_some_and(|time| time.0 >= run_began)
+    });
+    let starting = count_where(results, |result| {
+        is_starting_replacement(result, run_began, now)
+    });
+    deleting.max(starting.saturating_add(missing))
+}
+
+fn is_starting_replacement(result: &CheckResult<'_>, run_began: Timestamp, now: Timestamp) -> bool {
+    let is_new = created(&*result.target.machine) >= run_began;
+    match result.health {
+        // Its creation time is ignored, since the API server's clock may be behind ours.
+        Health::Starting { deadline: Some(_) } => true,
+        Health::Starting { deadline: None } => is_new,
+        Health::Unhealthy { due, .. } => is_new && due > now,
+        _ => false,
     }
 }
 
-/// A repair has an old Machine on its way out and a new one on its way up, which may or may not overlap.
-fn in_flight(charts: &[Chart<'_>], missing: i32, since: Timestamp, now: Timestamp) -> i32 {
-    let is_going = |machine: &Machine| {
-        machine
-            .metadata
-            .deletion_timestamp
-            .as_ref()
-            .is_some_and(|time| time.0 >= since)
-    };
-    let is_coming = |(patient, diagnosis): &&Chart<'_>| match diagnosis {
-        // Whatever its creation time says, since the API server's clock may be behind ours.
-        Diagnosis::Starting { deadline: Some(_) } => true,
-        _ if created(&*patient.machine) < since => false,
-        Diagnosis::Ailing { due, .. } => *due > now,
-        diagnosis => matches!(diagnosis, Diagnosis::Starting { .. }),
-    };
-    let going = count(
-        charts
-            .iter()
-            .filter(|(patient, _)| is_going(&patient.machine))
-            .count(),
-    );
-    going.max(count(charts.iter().filter(is_coming).count()).saturating_add(missing))
-}
-
-fn end_quiet_run(plan: &mut Plan, charts: &[Chart<'_>], now: Timestamp) {
-    let is_well = charts
+/// Ends the run of repairs if all has been well for long enough, or else plans to look again then.
+fn end_quiet_run(plan: &mut Plan, results: &[CheckResult<'_>], now: Timestamp) {
+    let is_all_well = results
         .iter()
-        .all(|(patient, diagnosis)| !patient.is_replaceable || *diagnosis == Diagnosis::Healthy);
-    let last = plan
-        .status
-        .last_repair_time
-        .as_ref()
-        .filter(|_| is_well && plan.status.repairing_since.is_some());
-    match last.map(|last| plus_seconds(last.0, QUIET_SECONDS)) {
-        Some(end) if end > now => plan.next = plan.next.or(wake_at(end, now)),
-        Some(_) => (plan.status.repairing_since, plan.status.failed_replacements) = (None, None),
-        None => {}
+        .filter(|result| result.target.is_replaceable)
+        .all(|result| result.health == Health::Healthy);
+    if !is_all_well || plan.status.repairing_since.is_none() {
+        return;
+    }
+    let Some(last_repair) = &plan.status.last_repair_time else {
+        return;
+    };
+
+    let end = plus_seconds(last_repair.0, QUIET_SECONDS);
+    if end > now {
+        plan.next = plan.next.or(wake_at(end, now));
+    } else {
+        plan.status.repairing_since = None;
+        plan.status.failed_replacements = None;
     }
 }
 
 fn backoff_seconds(failures: i32) -> i32 {
     (FIRST_BACKOFF_SECONDS << failures.clamp(0, 16)).min(MAX_BACKOFF_SECONDS)
+}
+
+fn count_where(results: &[CheckResult<'_>], predicate: impl Fn(&CheckResult<'_>) -> bool) -> i32 {
+    count(results.iter().filter(|result| predicate(result)).count())
 }

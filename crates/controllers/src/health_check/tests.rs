@@ -1,70 +1,98 @@
+//! The health check controller's rules, as tables.
+
 use super::{
-    diagnosis::Patient,
-    plan::{Observed, Plan, plan},
+    observe::Observed,
+    plan::{Plan, plan},
+    target::Target,
 };
 use crate::fixtures::*;
 use kube::ResourceExt;
 use serde_json::{Value, json};
+use slipway_provider::Node;
 use std::sync::Arc;
 
-/// One Machine per letter: healthy, sick for 400 s, ailing for 100 s, failed, Node gone, starting for 100 s, late to
-/// start, unseen (`?`) or being deleted. A capital is a replacement: it was made after second 500.
-fn observed(letters: &str, patch: Value) -> Observed {
-    let patient = |(index, letter): (usize, char)| {
-        let node = |status, since| {
-            Some(Arc::new(object(
-                "n",
-                json!({"status": {"conditions": [condition("Ready", status, "", since)]}}),
-            )))
-        };
-        let (fields, node) = match letter.to_ascii_lowercase() {
-            'h' => (json!({}), node("True", 0)),
-            's' => (json!({}), node("Unknown", 600)),
-            'a' => (json!({}), node("False", 900)),
-            'f' => (json!({"status": {"failureMessage": "no"}}), None),
-            'g' => (json!({"status": {"nodeRef": {"name": "n"}}}), None),
-            'd' => (deleted(), None),
-            _ => (json!({}), None),
-        };
-        let born = json!({"metadata": {"creationTimestamp": at(if letter.is_uppercase() { 550 } else { 0 })}});
-        Patient {
-            skew: None,
-            machine: Arc::new(object(&format!("m{index}"), merged(fields, born))),
-            node: if letter == '?' {
-                Err("no answer".to_owned())
-            } else {
-                Ok(node)
-            },
-            starting_since: Some(at(if letter == 'l' { 0 } else { 900 })),
-            is_replaceable: true,
-        }
+fn node(ready: &str, since: i64) -> Option<Arc<Node>> {
+    let status = json!({"conditions": [condition("Ready", ready, "", since)]});
+    Some(Arc::new(object("n", json!({"status": status}))))
+}
+
+/// The Machine that a letter stands for. A capital is a replacement, created after second 500.
+///
+/// | Letter | The Machine |
+/// |---|---|
+/// | `h` | is healthy |
+/// | `s` | has had an unready Node for 400 s, which is past the timeout |
+/// | `a` | has had an unready Node for 100 s |
+/// | `f` | has failed |
+/// | `g` | has lost its Node |
+/// | `b` | has been starting for 100 s |
+/// | `l` | has been starting for longer than the timeout |
+/// | `?` | is in a cluster that cannot be reached |
+/// | `d` | is being deleted |
+fn target(name: &str, letter: char) -> Target {
+    let fields = match letter.to_ascii_lowercase() {
+        'f' => json!({"status": {"failureMessage": "no"}}),
+        'g' => json!({"status": {"nodeRef": {"name": "n"}}}),
+        'd' => deleted(),
+        _ => json!({}),
     };
-    let check = object(
-        "check",
-        merged(
-            json!({"spec": {"selector": {"matchLabels": {"pool": "a"}}}}),
-            patch,
-        ),
-    );
+    let node = match letter.to_ascii_lowercase() {
+        'h' => Ok(node("True", 0)),
+        's' => Ok(node("Unknown", 600)),
+        'a' => Ok(node("False", 900)),
+        '?' => Err("no answer".to_owned()),
+        _ => Ok(None),
+    };
+    let created = if letter.is_uppercase() { 550 } else { 0 };
+    let metadata = json!({"metadata": {"creationTimestamp": at(created)}});
+
+    Target {
+        machine: Arc::new(object(name, merged(fields, metadata))),
+        node,
+        starting_since: Some(at(if letter == 'l' { 0 } else { 900 })),
+        is_replaceable: true,
+        skew: None,
+    }
+}
+
+/// A check with one Machine for each letter, named `m0`, `m1` and so on. See [`target`].
+fn observed(letters: &str, patch: Value) -> Observed {
+    let selector = json!({"spec": {"selector": {"matchLabels": {"pool": "a"}}}});
+    let targets = letters
+        .chars()
+        .enumerate()
+        .map(|(index, letter)| target(&format!("m{index}"), letter))
+        .collect();
     Observed {
-        check: Arc::new(check),
-        patients: letters.chars().enumerate().map(patient).collect(),
+        check: Arc::new(object("check", merged(selector, patch))),
+        targets,
         healthy: 0,
         missing: 0,
         is_paused: false,
     }
 }
 
+/// The names of the Machines to repair, and then the reason of `Ready`.
 fn summary(plan: &Plan) -> String {
-    let names = plan.repairs.iter().map(|(machine, _)| machine.name_any());
-    names
-        .chain([plan.status.conditions.get("Ready").unwrap().reason.clone()])
-        .collect::<Vec<_>>()
-        .join(" ")
+    let mut words: Vec<_> = plan
+        .repairs
+        .iter()
+        .map(|(machine, _)| machine.name_any())
+        .collect();
+    words.push(plan.status.conditions.get("Ready").unwrap().reason.clone());
+    words.join(" ")
 }
 
+/// The fields of a check whose run of repairs began at second 500.
 fn in_a_run(failures: i32) -> Value {
-    json!({"spec": {"maxUnhealthy": "100%"}, "status": {"repairingSince": at(500), "lastRepairTime": at(500), "failedReplacements": failures}})
+    json!({
+        "spec": {"maxUnhealthy": "100%"},
+        "status": {
+            "repairingSince": at(500),
+            "lastRepairTime": at(500),
+            "failedReplacements": failures,
+        },
+    })
 }
 
 #[test]
@@ -87,12 +115,10 @@ fn what_is_repaired_and_when_to_look_again() {
         ("hs", json!({"selector": null}), "InvalidSpec", None),
     ] {
         let plan = plan(&observed(letters, json!({"spec": spec})), now());
+        assert_eq!(summary(&plan), expected, "{letters}");
         assert_eq!(
-            (
-                summary(&plan).as_str(),
-                plan.next.delay().map(|it| it.as_secs())
-            ),
-            (expected, next),
+            plan.next.delay().map(|delay| delay.as_secs()),
+            next,
             "{letters}"
         );
     }
@@ -148,23 +174,22 @@ fn each_replacement_that_fails_doubles_the_wait_until_all_has_been_well_for_a_wh
         let observed = observed("S", in_a_run(failures));
         assert_eq!(summary(&plan(&observed, at(repaired_at - 1))), "BackingOff");
         let plan = plan(&observed, at(repaired_at));
-        assert_eq!(
-            (summary(&plan).as_str(), plan.status.failed_replacements),
-            ("m0 Repairing", Some(failures + 1))
-        );
+        assert_eq!(summary(&plan), "m0 Repairing");
+        assert_eq!(plan.status.failed_replacements, Some(failures + 1));
     }
     let failures_at = |second| {
         plan(&observed("H", in_a_run(3)), at(second))
             .status
             .failed_replacements
     };
-    assert_eq!((failures_at(2299), failures_at(2300)), (Some(3), None));
+    assert_eq!(failures_at(2299), Some(3));
+    assert_eq!(failures_at(2300), None);
 }
 
 #[test]
 fn a_machine_that_nothing_would_replace_is_only_reported() {
     let mut observed = observed("hs", json!({}));
-    observed.patients[1].is_replaceable = false;
+    observed.targets[1].is_replaceable = false;
     assert_eq!(summary(&plan(&observed, now())), "NotReplaceable");
 }
 
@@ -175,15 +200,10 @@ fn a_replacement_that_has_not_been_made_is_still_in_flight() {
         ("sss", in_a_run(0), "WaitingForRepairs"),
         ("hh", in_a_run(0), "WaitingForMachines"),
     ] {
-        assert_eq!(
-            summary(&plan(
-                &Observed {
-                    missing: 1,
-                    ..observed(letters, patch)
-                },
-                now()
-            )),
-            expected
-        );
+        let observed = Observed {
+            missing: 1,
+            ..observed(letters, patch)
+        };
+        assert_eq!(summary(&plan(&observed, now())), expected);
     }
 }

@@ -1,4 +1,7 @@
-//! Whether somebody meant a Machine's deletion. Everything here asks the server, and no cache.
+//! Finds out whether somebody meant to delete a Machine.
+//!
+//! Everything here reads from the API server. Watches keep no order between kinds, so a cache could
+//! show the deletion before the annotation on an owner that forbids it.
 
 use crate::{
     ancestors::Ancestors,
@@ -15,9 +18,11 @@ use slipway_api::{
 /// What set the deletion off.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Cause {
+    /// A user or a controller asked for it, and nothing forbids it.
     Deliberate,
+    /// The Machine CRD is being deleted, which takes every Machine with it. The server stays.
     MachineCrdDeleted,
-    /// An ancestor is going, and is annotated to keep its servers.
+    /// An ancestor is being deleted, and is annotated to keep its servers.
     Abandoned,
     /// It may not have been meant, or an ancestor forbids it. The server stays.
     Unconfirmed(Wait),
@@ -27,6 +32,7 @@ pub(super) async fn find(client: &Client, machine: &Machine) -> kube::Result<Cau
     if is_crd_deleted::<Machine>(client).await? {
         return Ok(Cause::MachineCrdDeleted);
     }
+
     let ancestors = Ancestors::of_machine(client, machine).await?;
     if let Some(pause) = ancestors.pause() {
         return Ok(Cause::Unconfirmed(pause));
@@ -39,13 +45,13 @@ pub(super) async fn find(client: &Client, machine: &Machine) -> kube::Result<Cau
     }
     if ancestors.are_owners_gone {
         let message = format!(
-            "its owner is gone, so the garbage collector may have deleted it unasked; annotate it {CONFIRM_DELETION} \
-             to destroy the server, or {ABANDON} to keep the server"
+            "its owner is gone, so the garbage collector may have deleted it unasked; annotate it \
+             {CONFIRM_DELETION} to destroy the server, or {ABANDON} to keep the server"
         );
         return Ok(Cause::Unconfirmed(Wait::new("OwnerGone", message)));
     }
-    let protector = ancestors.protector_of_machine();
-    Ok(protector.map_or(Cause::Deliberate, |protector| {
-        Cause::Unconfirmed(inherited_protection(&protector))
-    }))
+    if let Some(protector) = ancestors.protector_of_machine() {
+        return Ok(Cause::Unconfirmed(inherited_protection(&protector)));
+    }
+    Ok(Cause::Deliberate)
 }

@@ -1,4 +1,6 @@
-//! One pass of a drain: evict what may go, and report what is left. It never waits.
+//! One pass of a drain: evicts the Pods that may go, and reports those that are left.
+//!
+//! A pass never waits for a Pod. The controller repeats it until none is left.
 
 use super::pod::Pod;
 use crate::{
@@ -18,95 +20,111 @@ use slipway_operator::{Key, Next};
 use slipway_provider::Node;
 use std::{sync::Arc, time::Duration};
 
+/// How soon to try again after an eviction was refused or failed.
 pub(super) const BLOCKED_RETRY: Duration = Duration::from_secs(5);
-const LEAVING_RETRY: Duration = Duration::from_secs(1);
+/// How soon to look again while Pods are stopping.
+const STOPPING_RETRY: Duration = Duration::from_secs(1);
 const CONCURRENT_EVICTIONS: usize = 8;
 const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 /// How long after the cordon a scheduler that has not seen it yet may still bind an ordinary Pod.
 const CORDON_DELAY_SECONDS: i32 = 10;
 
+/// What a drain does about one Pod.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Fate {
-    Stays,
-    Leaving,
-    ToEvict,
-    /// It came in spite of the cordon, as its successor would. The drain waits only for its disruption budget.
-    CameBack,
+pub(super) enum PodAction {
+    /// Leave it on the Node.
+    Skip,
+    /// Wait for it to stop.
+    Wait,
+    /// Evict it, and wait for it to stop.
+    Evict,
+    /// Wait only until its disruption budget would let it go. It arrived in spite of the cordon,
+    /// and so would any Pod that replaced it.
+    CheckBudget,
 }
 
-pub(super) fn fate(pod: &Pod, is_node_ready: bool, drain_began: Timestamp, now: Timestamp) -> Fate {
-    let is_daemon = controller_of(pod).is_some_and(|owner| owner.kind == "DaemonSet");
-    let wish = [label::DRAIN, label::CLUSTER_API_DRAIN]
+pub(super) fn pod_action(
+    pod: &Pod,
+    is_node_ready: bool,
+    drain_began: Timestamp,
+    now: Timestamp,
+) -> PodAction {
+    let drain_label = [label::DRAIN, label::CLUSTER_API_DRAIN]
         .iter()
-        .find_map(|key| pod.labels().get(*key));
-    let wish = wish.map(String::as_str);
-    // Evicting these is of no use: they would come straight back, or they run nothing.
-    if is_daemon
-        || pod.has_ended()
-        || pod.annotations().contains_key(MIRROR_ANNOTATION)
-        || wish == Some("skip")
-    {
-        return Fate::Stays;
+        .find_map(|key| pod.labels().get(*key))
+        .map(String::as_str);
+    let is_daemon = controller_of(pod).is_some_and(|owner| owner.kind == "DaemonSet");
+    let is_mirror = pod.annotations().contains_key(MIRROR_ANNOTATION);
+
+    // Daemon and mirror Pods would come straight back, and a Pod that has ended runs nothing.
+    if is_daemon || is_mirror || pod.has_ended() || drain_label == Some("skip") {
+        return PodAction::Skip;
     }
-    let came_back = if pod.tolerates_cordon() {
-        created(pod) > drain_began
-    } else {
-        // Its controller names the Node, and so goes past the scheduler.
-        controller_of(pod).is_some()
-            && created(pod) > plus_seconds(drain_began, CORDON_DELAY_SECONDS)
-    };
     match &pod.metadata.deletion_timestamp {
         // Its grace period is over, and no kubelet is there to confirm that it stopped.
-        Some(deadline) if !is_node_ready && deadline.0 <= now => Fate::Stays,
-        Some(_) => Fate::Leaving,
-        None if came_back => Fate::CameBack,
-        None if wish == Some("wait-completed") && is_node_ready => Fate::Leaving,
-        None => Fate::ToEvict,
+        Some(deadline) if !is_node_ready && deadline.0 <= now => PodAction::Skip,
+        Some(_) => PodAction::Wait,
+        None if has_bypassed_cordon(pod, drain_began) => PodAction::CheckBudget,
+        None if drain_label == Some("wait-completed") && is_node_ready => PodAction::Wait,
+        None => PodAction::Evict,
     }
 }
 
-/// `None` once no Pod is left to wait for.
+/// Whether the Pod was put on the Node although that was cordoned.
+fn has_bypassed_cordon(pod: &Pod, drain_began: Timestamp) -> bool {
+    if pod.tolerates_cordon() {
+        return created(pod) > drain_began;
+    }
+    // No scheduler would have bound it this late, so its controller must have set `spec.nodeName`.
+    controller_of(pod).is_some() && created(pod) > plus_seconds(drain_began, CORDON_DELAY_SECONDS)
+}
+
+/// Evicts what may go from the Nodes. Returns `None` once no Pod is left to wait for.
 pub(super) async fn evict_pods(
     client: &Client,
     nodes: &[Arc<Node>],
     began: Timestamp,
 ) -> kube::Result<Option<Wait>> {
-    let mut leaving = Vec::new();
-    let mut evictable = Vec::new();
-    let mut came_back = Vec::new();
+    let mut stopping = Vec::new();
+    let mut to_evict = Vec::new();
+    let mut to_check = Vec::new();
     for node in nodes {
         for pod in Pod::all_on(node, client).await? {
-            match fate(&pod, node.is_ready(), began, Timestamp::now()) {
-                Fate::Stays => {}
-                Fate::Leaving => leaving.push(Key::of(&pod)),
-                Fate::ToEvict => evictable.push(pod),
-                Fate::CameBack => came_back.push(pod),
+            match pod_action(&pod, node.is_ready(), began, Timestamp::now()) {
+                PodAction::Skip => {}
+                PodAction::Wait => stopping.push(Key::of(&pod)),
+                PodAction::Evict => to_evict.push(pod),
+                PodAction::CheckBudget => to_check.push(pod),
             }
         }
     }
-    let Evictions {
-        evicted,
-        mut blocked,
-    } = evict_all(client, &evictable, false).await?;
-    leaving.extend(evicted);
-    // A dry run asks a budget about one Pod alone. So several are evicted in earnest, once nothing else is left.
-    let dry_run = came_back.len() == 1 || !leaving.is_empty() || !blocked.is_empty();
-    blocked.extend(evict_all(client, &came_back, dry_run).await?.blocked);
-    leaving.sort();
-    let stopping = format!("waiting for Pods to stop: {}", listed(&leaving));
-    Ok(match (blocked.is_empty(), leaving.is_empty()) {
-        (true, true) => None,
-        (true, false) => Some(Wait::new("Draining", stopping).until(Next::after(LEAVING_RETRY))),
-        (false, are_all_blocked) => {
-            let others = if are_all_blocked {
-                String::new()
-            } else {
-                format!("; {stopping}")
-            };
-            let message = format!("cannot evict Pods: {}{others}", listed(&blocked));
-            Some(Wait::new("DrainBlocked", message).until(Next::after(BLOCKED_RETRY)))
+
+    let evictions = evict_all(client, &to_evict, false).await?;
+    stopping.extend(evictions.evicted);
+    stopping.sort();
+    let mut blocked = evictions.blocked;
+
+    // A dry run tells whether a budget allows one Pod to go, but not whether it allows several.
+    // So several are really evicted, once nothing else is left to wait for.
+    let dry_run = to_check.len() == 1 || !stopping.is_empty() || !blocked.is_empty();
+    blocked.extend(evict_all(client, &to_check, dry_run).await?.blocked);
+
+    Ok(summarize(&stopping, &blocked))
+}
+
+fn summarize(stopping: &[Key], blocked: &[String]) -> Option<Wait> {
+    let waiting = format!("waiting for Pods to stop: {}", listed(stopping));
+    if !blocked.is_empty() {
+        let mut message = format!("cannot evict Pods: {}", listed(blocked));
+        if !stopping.is_empty() {
+            message = format!("{message}; {waiting}");
         }
-    })
+        return Some(Wait::new("DrainBlocked", message).until(Next::after(BLOCKED_RETRY)));
+    }
+    if !stopping.is_empty() {
+        return Some(Wait::new("Draining", waiting).until(Next::after(STOPPING_RETRY)));
+    }
+    None
 }
 
 #[derive(Default)]
@@ -117,11 +135,12 @@ struct Evictions {
 }
 
 async fn evict_all(client: &Client, pods: &[Pod], dry_run: bool) -> kube::Result<Evictions> {
-    let version = if pods.is_empty() {
-        String::new()
-    } else {
-        eviction_version(client).await?
-    };
+    let mut evictions = Evictions::default();
+    if pods.is_empty() {
+        return Ok(evictions);
+    }
+
+    let version = eviction_version(client).await?;
     let requests: Vec<_> = pods
         .iter()
         .map(|pod| evict(client, &version, pod, dry_run))
@@ -130,23 +149,22 @@ async fn evict_all(client: &Client, pods: &[Pod], dry_run: bool) -> kube::Result
         .buffered(CONCURRENT_EVICTIONS)
         .collect()
         .await;
-    let mut evictions = Evictions::default();
+
     for (pod, result) in pods.iter().map(Key::of).zip(results) {
         match result {
             Ok(()) => evictions.evicted.push(pod),
+            // The Pod is gone, or another one has taken its name.
             Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => {
-                evictions.evicted.push(pod)
+                evictions.evicted.push(pod);
             }
             Err(kube::Error::Api(status)) => {
-                // For a disruption budget, the cause is what names it.
+                // When a disruption budget refuses, only the cause gives the budget's name.
                 let cause = status
                     .details
                     .as_ref()
                     .and_then(|details| details.causes.first());
-                evictions.blocked.push(format!(
-                    "{pod} ({})",
-                    cause.map_or(&status.message, |cause| &cause.message)
-                ));
+                let why = cause.map_or(&status.message, |cause| &cause.message);
+                evictions.blocked.push(format!("{pod} ({why})"));
             }
             Err(error) => return Err(error),
         }
@@ -154,17 +172,19 @@ async fn evict_all(client: &Client, pods: &[Pod], dry_run: bool) -> kube::Result
     Ok(evictions)
 }
 
-/// The `apiVersion` of an Eviction. It is asked each time, since the cluster may be upgraded while we run.
+/// The `apiVersion` that the cluster takes for an Eviction. It is not cached, since the cluster may
+/// be upgraded while we run.
 async fn eviction_version(client: &Client) -> kube::Result<String> {
     let resources = client.list_core_api_resources("v1").await?.resources;
     let offered = resources
         .into_iter()
-        .find(|it| it.name == "pods/eviction")
-        .and_then(|it| it.version);
+        .find(|resource| resource.name == "pods/eviction")
+        .and_then(|resource| resource.version);
     Ok(format!("policy/{}", offered.as_deref().unwrap_or("v1")))
 }
 
-/// The UID keeps a Pod that has since been recreated elsewhere under the same name from being evicted too.
+/// Evicts one Pod. The precondition on its UID spares a Pod that has since been created elsewhere
+/// under the same name.
 async fn evict(client: &Client, api_version: &str, pod: &Pod, dry_run: bool) -> kube::Result<()> {
     let eviction = json!({
         "apiVersion": api_version,

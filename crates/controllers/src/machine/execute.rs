@@ -1,23 +1,58 @@
-//! Carries out one step.
+//! Carries out one step for a Machine.
 
-use super::{Flow, Machines, cause, drain, observe::Observed, plan::Step, status, volumes};
-use crate::{metadata::is_deleting, report::Wait, workloads::Connected};
+use super::{
+    cause, drain,
+    observed::Observed,
+    provision::Provisioner,
+    records::Recorder,
+    step::{Flow, Step},
+    volumes, write,
+};
+use crate::{
+    Settings,
+    fleet::Fleet,
+    metadata::is_deleting,
+    report::Wait,
+    workloads::{Connected, Workloads},
+};
 use jiff::Timestamp;
-use kube::ResourceExt;
+use kube::{Client, ResourceExt};
 use slipway_api::{
     v1beta1::Machine,
     well_known::{annotation, condition, finalizer},
 };
 use slipway_core::Condition;
-use slipway_operator::{EventType, Next, ReconcileError, WriteError, Writer};
+use slipway_operator::{
+    Cache, Context, EventType, Next, ReconcileError, WriteError, Writer, describe,
+};
 use slipway_provider::Node;
 use std::{sync::Arc, time::Duration};
 use tokio::time::timeout;
 
-/// For one pass over a Node's Pods or volumes.
+/// The time limit for one pass over the Pods or volumes of a Machine's Nodes.
 const PASS_TIMEOUT: Duration = Duration::from_secs(30);
 
-impl Machines {
+/// Executes steps. Those that call a provider go to a [`Provisioner`].
+pub(super) struct Executor {
+    client: Client,
+    machines: Cache<Machine>,
+    workloads: Workloads,
+    provisioner: Provisioner,
+    recorder: Recorder,
+}
+
+impl Executor {
+    pub(super) fn new(context: &Context, settings: Settings) -> Self {
+        Self {
+            client: context.client().clone(),
+            machines: Fleet::new(context).machines,
+            workloads: Workloads::new(context),
+            provisioner: Provisioner::new(context, settings.clone()),
+            recorder: Recorder::new(context, settings),
+        }
+    }
+
+    /// Carries out the step, and notes in `observed` what it wrote or learned.
     pub(super) async fn execute(
         &self,
         step: Step,
@@ -25,174 +60,204 @@ impl Machines {
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
         match step {
-            Step::Rest => return Ok(Flow::Stop(None)),
-            Step::Wait(wait) => return Ok(Flow::Stop(Some(wait))),
-            Step::Leave => return Ok(Flow::Leave),
-            Step::Fail { reason, message } => status::fail(&mut observed.status, reason, message),
-            Step::Note(condition) => observed.note(condition),
-            Step::Record(claim) => return self.record(observed, claim, writer).await,
+            Step::NothingToDo => Ok(Flow::Stop(None)),
+            Step::Wait(wait) => Ok(Flow::Stop(Some(wait))),
+            Step::SkipStatus => Ok(Flow::SkipStatus),
+            Step::Fail { reason, message } => {
+                observed.set_failure(reason, message);
+                Ok(Flow::Continue)
+            }
+            Step::SetCondition(condition) => {
+                observed.set_condition(condition);
+                Ok(Flow::Continue)
+            }
+
+            Step::Record(claim) => self.recorder.record(observed, claim, writer).await,
+            Step::Provision(claim) => self.provisioner.provision(observed, &claim, writer).await,
+            Step::FindServer(claim) => self.provisioner.find(observed, &claim, writer).await,
+            Step::DestroyServer(claim) => self.provisioner.destroy(observed, &claim, writer).await,
+
             Step::SetProviderId(id) => {
-                self.update(observed, writer, |machine| {
-                    machine.spec.provider_id = Some(id)
+                write::update(&self.machines, &mut observed.machine, writer, |machine| {
+                    machine.spec.provider_id = Some(id);
                 })
-                .await?
-            }
-            Step::Provision(claim) => return self.provision(observed, &claim, writer).await,
-            Step::Find(claim) => self.find(observed, &claim, writer).await?,
-            Step::DestroyServer(claim) => return self.destroy(observed, &claim, writer).await,
-            Step::FindCause => {
-                observed.learned.cause = Some(cause::find(&self.client, &observed.machine).await?)
-            }
-            Step::Delete => {
-                writer
-                    .delete(&self.fleet.machines, &observed.machine)
-                    .await?;
-                return Ok(Flow::Leave);
+                .await?;
+                Ok(Flow::Continue)
             }
             Step::DropDeletionRequest => {
-                self.update(observed, writer, |machine| {
+                write::update(&self.machines, &mut observed.machine, writer, |machine| {
                     machine
                         .annotations_mut()
                         .remove(annotation::DELETION_REQUESTED);
                 })
                 .await?;
+                Ok(Flow::Continue)
             }
-            Step::RefreshNodes => {
-                writer
-                    .refresh(self.connection(observed)?.workload.nodes())
-                    .await?;
-                observed.learned.has_refreshed_nodes = true;
+            Step::Delete => {
+                writer.delete(&self.machines, &observed.machine).await?;
+                Ok(Flow::SkipStatus)
             }
-            Step::UpdateNode(desired) => {
-                let node = observed
-                    .nodes()
-                    .find(|node| node.metadata.name == desired.metadata.name);
-                let node = node.ok_or(WriteError::Outdated)?;
-                writer
-                    .update(self.connection(observed)?.workload.nodes(), node, &desired)
-                    .await?;
-                writer.settle().await;
+            Step::FindCause => {
+                let cause = cause::find(&self.client, &observed.machine).await?;
+                observed.learned.cause = Some(cause);
+                Ok(Flow::Continue)
             }
-            Step::DeleteNodes => {
-                let connected = self.connection(observed)?;
-                for node in observed.own_nodes().filter(|node| !is_deleting(&***node)) {
-                    writer.delete(connected.workload.nodes(), node).await?;
-                }
-                writer.settle().await;
-                // A Node's own finalizers are not ours to wait for.
-                return self.release(observed, None, writer).await;
+            Step::RemoveFinalizer { abandoned_because } => {
+                self.remove_finalizer(observed, abandoned_because, writer)
+                    .await
             }
-            Step::Drain { deadline } => {
-                let connected = self.connection(observed)?;
-                let nodes: Vec<Arc<Node>> = observed.own_nodes().cloned().collect();
-                let began = observed
-                    .status
-                    .conditions
-                    .get(condition::DRAINED)
-                    .and_then(Condition::since);
-                let pass = drain::evict_pods(
-                    connected.workload.client(),
-                    &nodes,
-                    began.unwrap_or_else(Timestamp::now),
-                );
-                let wait = within(&connected, pass).await;
-                return Ok(track(observed, condition::DRAINED, wait, deadline));
-            }
-            Step::CheckVolumes { deadline } => {
-                let connected = self.connection(observed)?;
-                let nodes: Vec<Arc<Node>> = observed
-                    .own_nodes()
-                    .filter(|node| node.is_ready())
-                    .cloned()
-                    .collect();
-                let wait = within(
-                    &connected,
-                    volumes::check(connected.workload.client(), &nodes),
-                )
-                .await;
-                return Ok(track(observed, condition::VOLUMES_DETACHED, wait, deadline));
-            }
-            Step::Release(abandoned_because) => {
-                return self.release(observed, abandoned_because, writer).await;
-            }
+
+            Step::RefreshNodes => self.refresh_nodes(observed, writer).await,
+            Step::UpdateNode(desired) => self.update_node(observed, &desired, writer).await,
+            Step::Drain { deadline } => self.drain(observed, deadline).await,
+            Step::CheckVolumes { deadline } => self.check_volumes(observed, deadline).await,
+            Step::DeleteNodes => self.delete_nodes(observed, writer).await,
         }
+    }
+
+    async fn refresh_nodes(
+        &self,
+        observed: &mut Observed,
+        writer: &Writer,
+    ) -> Result<Flow, ReconcileError> {
+        let connected = self.connection(observed)?;
+        writer.refresh(connected.workload.nodes()).await?;
+        observed.learned.has_refreshed_nodes = true;
         Ok(Flow::Continue)
     }
 
-    async fn release(
+    async fn update_node(
+        &self,
+        observed: &Observed,
+        desired: &Node,
+        writer: &Writer,
+    ) -> Result<Flow, ReconcileError> {
+        let current = observed
+            .nodes()
+            .find(|node| node.metadata.name == desired.metadata.name)
+            .ok_or(WriteError::Outdated)?;
+        let connected = self.connection(observed)?;
+        writer
+            .update(connected.workload.nodes(), current, desired)
+            .await?;
+
+        // The next step is planned from the cache, so that must show this write.
+        writer.settle().await;
+        Ok(Flow::Continue)
+    }
+
+    async fn drain(&self, observed: &mut Observed, deadline: Next) -> Result<Flow, ReconcileError> {
+        let connected = self.connection(observed)?;
+        let nodes: Vec<Arc<Node>> = observed.own_nodes().cloned().collect();
+        let began = observed
+            .condition(condition::DRAINED)
+            .and_then(Condition::since)
+            .unwrap_or_else(Timestamp::now);
+
+        let pass = drain::evict_pods(connected.workload.client(), &nodes, began);
+        let wait = run_pass(&connected, pass).await;
+        Ok(report_pass(observed, condition::DRAINED, wait, deadline))
+    }
+
+    async fn check_volumes(
+        &self,
+        observed: &mut Observed,
+        deadline: Next,
+    ) -> Result<Flow, ReconcileError> {
+        let connected = self.connection(observed)?;
+        let ready_nodes = observed.own_nodes().filter(|node| node.is_ready());
+        let nodes: Vec<Arc<Node>> = ready_nodes.cloned().collect();
+
+        let pass = volumes::check(connected.workload.client(), &nodes);
+        let wait = run_pass(&connected, pass).await;
+        Ok(report_pass(
+            observed,
+            condition::VOLUMES_DETACHED,
+            wait,
+            deadline,
+        ))
+    }
+
+    async fn delete_nodes(
+        &self,
+        observed: &mut Observed,
+        writer: &Writer,
+    ) -> Result<Flow, ReconcileError> {
+        let connected = self.connection(observed)?;
+        for node in observed.own_nodes() {
+            if !is_deleting(&**node) {
+                writer.delete(connected.workload.nodes(), node).await?;
+            }
+        }
+        writer.settle().await;
+
+        // A Node may linger for its own finalizers, which the Machine does not wait for.
+        self.remove_finalizer(observed, None, writer).await
+    }
+
+    async fn remove_finalizer(
         &self,
         observed: &mut Observed,
         abandoned_because: Option<&str>,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
-        self.update(observed, writer, |machine| {
+        let machine = &mut observed.machine;
+        write::update(&self.machines, machine, writer, |machine| {
             machine
                 .finalizers_mut()
-                .retain(|name| name != finalizer::MACHINE)
+                .retain(|name| name != finalizer::MACHINE);
         })
         .await?;
+
         if let Some(why) = abandoned_because {
             let message = format!("its Node and server were left as they are, because {why}");
             writer
                 .event(
-                    &self.fleet.machines,
-                    &observed.machine,
+                    &self.machines,
+                    machine,
                     EventType::Warning,
                     "Abandoned",
                     &message,
                 )
                 .await;
         }
-        Ok(Flow::Leave)
-    }
-
-    pub(super) async fn update(
-        &self,
-        observed: &mut Observed,
-        writer: &Writer,
-        change: impl FnOnce(&mut Machine),
-    ) -> Result<(), ReconcileError> {
-        let mut desired = observed.machine.clone();
-        change(&mut desired);
-        observed.machine = writer
-            .update(&self.fleet.machines, &observed.machine, &desired)
-            .await?;
-        Ok(())
+        Ok(Flow::SkipStatus)
     }
 
     fn connection(&self, observed: &Observed) -> Result<Connected, ReconcileError> {
-        Ok(self
-            .workloads
+        self.workloads
             .of_machine(&observed.machine)
-            .map_err(|_| "the connection to the workload cluster was lost")?)
+            .map_err(|_| "the connection to the workload cluster was lost".into())
     }
 }
 
-/// Makes one pass in a workload cluster. A failure is one more thing to wait for, so that the timeout still ends it.
-async fn within(
+/// Makes one pass in a workload cluster, and returns what is left to wait for.
+///
+/// A failure is returned as a wait and not as an error. An error would be retried with a growing
+/// backoff, which could overshoot the Machine's drain or detach timeout.
+async fn run_pass(
     connected: &Connected,
     pass: impl Future<Output = kube::Result<Option<Wait>>>,
 ) -> Option<Wait> {
-    let failure = match connected
-        .closed
-        .run_until_cancelled(timeout(PASS_TIMEOUT, pass))
-        .await
-    {
+    let pass = timeout(PASS_TIMEOUT, pass);
+    let failure = match connected.closed.run_until_cancelled(pass).await {
         Some(Ok(Ok(wait))) => return wait,
-        Some(Ok(Err(error))) => slipway_operator::describe(&error),
+        Some(Ok(Err(error))) => describe(&error),
         Some(Err(_)) | None => "the workload cluster did not answer".to_owned(),
     };
     Some(Wait::new("RequestFailed", failure).until(Next::after(drain::BLOCKED_RETRY)))
 }
 
-fn track(observed: &mut Observed, type_: &str, wait: Option<Wait>, deadline: Next) -> Flow {
-    observed.note(
-        wait.as_ref()
-            .map_or(Condition::new(type_, true, type_, ""), |wait| {
-                wait.condition(type_, false)
-            }),
-    );
-    wait.map_or(Flow::Continue, |wait| {
-        Flow::Stop(Some(wait.until(deadline)))
-    })
+/// Puts the result of a pass in the condition `type_`, and stops if there is more to wait for.
+fn report_pass(observed: &mut Observed, type_: &str, wait: Option<Wait>, deadline: Next) -> Flow {
+    match wait {
+        Some(wait) => {
+            observed.set_condition(wait.condition(type_, false));
+            Flow::Stop(Some(wait.until(deadline)))
+        }
+        None => {
+            observed.set_condition(Condition::new(type_, true, type_, ""));
+            Flow::Continue
+        }
+    }
 }

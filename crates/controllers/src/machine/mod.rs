@@ -1,105 +1,64 @@
 //! The Machine controller: one server, from its claim to its destruction.
 //!
-//! Each step depends on how the last one went, so a reconcile plans and executes in turns until the plan is to stop.
+//! A reconcile goes through these modules in order:
+//!
+//! 1. [`observe`] reads the caches into an [`Observed`].
+//! 2. [`plan`] picks the next [`step::Step`] with a pure function. For a Machine that is being
+//!    deleted, the rules are in [`deletion`].
+//! 3. [`execute`] carries the step out.
+//! 4. [`status`] derives the status, which is written last.
+//!
+//! Each step depends on how the last one went, so the first three repeat until a step ends the
+//! reconcile.
 
 mod cause;
 mod deletion;
 mod drain;
 mod execute;
 mod observe;
+mod observed;
 mod plan;
 mod pod;
 mod provision;
 mod records;
 mod status;
+mod step;
 mod triggers;
 mod volumes;
+mod write;
 
 #[cfg(test)]
 mod tests;
-
-pub(crate) use records::Records;
 
 use crate::{
     Settings,
     debounce::is_topping_up,
     fleet::{Fleet, parent},
     metadata::is_deleting,
-    namespaces,
     report::{Wait, is_outdated},
-    skew::Skew,
     workloads::{Access, Workloads},
 };
+use execute::Executor;
 use jiff::Timestamp;
-use kube::Client;
-use observe::Observed;
+use observe::Observer;
+use observed::Observed;
 use slipway_api::{v1beta1::Machine, well_known::annotation};
-use slipway_operator::{Context, Controller, Next, Queue, ReconcileError, Writer};
-use slipway_provider::Secrets;
+use slipway_operator::{Context, Controller, Next, Queue, ReconcileError, WriteError, Writer};
+use slipway_provider::Providers;
 use std::sync::Arc;
+use step::Flow;
 
-/// More steps than the longest way through a plan. A write that a webhook undoes would otherwise repeat for ever.
+/// The most steps in one reconcile, which is more than the longest way through the plan. Without a
+/// limit, a write that a webhook undoes would repeat for ever.
 const MAX_STEPS: usize = 24;
 
+/// The controller for Machines.
 pub(crate) struct Machines {
-    client: Client,
     fleet: Fleet,
     workloads: Workloads,
-    secrets: Secrets,
-    skew: Skew,
-    settings: Settings,
-}
-
-/// What a step leads to.
-enum Flow {
-    Continue,
-    /// Report status, with what the Machine waits for if that is more than its Node.
-    Stop(Option<Wait>),
-    /// The Machine is gone, or nothing is known yet, so there is no status to write.
-    Leave,
-}
-
-impl Machines {
-    pub(crate) fn new(context: &Context, settings: Settings) -> Self {
-        Self {
-            client: context.client().clone(),
-            fleet: Fleet::new(context),
-            workloads: Workloads::new(context),
-            secrets: namespaces::secrets(context),
-            skew: Skew::new(context, settings.clone()),
-            settings,
-        }
-    }
-
-    async fn advance(
-        &self,
-        observed: &mut Observed,
-        writer: &Writer,
-    ) -> Result<Flow, ReconcileError> {
-        for _ in 0..MAX_STEPS {
-            let step = plan::plan(observed, Timestamp::now());
-            match self.execute(step, observed, writer).await? {
-                Flow::Continue => self.refresh(observed),
-                end => return Ok(end),
-            }
-        }
-        Err("a write keeps being undone, perhaps by another webhook".into())
-    }
-}
-
-/// A provider may need the workload cluster to destroy a server, and a deleted namespace cannot get its Secret back.
-fn explain(observed: &Observed, error: &ReconcileError) -> Wait {
-    let mut wait = Wait::retrying(error);
-    if let Access::Unreachable(reason) = &observed.access
-        && is_deleting(&observed.machine)
-    {
-        let way_on = format!(
-            "to drop the Machine and keep its server, annotate it {}",
-            annotation::ABANDON
-        );
-        wait.message = format!("{}; {reason}; {way_on}", wait.message);
-    }
-    wait
+    providers: Providers,
+    observer: Observer,
+    executor: Executor,
 }
 
 impl Controller for Machines {
@@ -110,44 +69,118 @@ impl Controller for Machines {
         machine: Arc<Machine>,
         writer: &Writer,
     ) -> Result<Next, ReconcileError> {
-        let mut observed = self.observe(&machine);
-        let (wait, result) = match self.advance(&mut observed, writer).await {
-            Ok(Flow::Stop(wait)) => (wait, Ok(())),
+        let mut observed = self.observer.observe(&machine);
+
+        let wait = match self.run_steps(&mut observed, writer).await {
+            Ok(Flow::Stop(wait)) => wait,
             Ok(_) => return Ok(Next::ON_CHANGE),
             Err(error) if is_outdated(&error) => return Err(error),
-            Err(error) => (Some(explain(&observed, &error)), Err(error)),
+            Err(error) => {
+                let wait = explain_error(&observed, &error);
+                self.report(&observed, Some(&wait), writer).await?;
+                return Err(error);
+            }
         };
         self.report(&observed, wait.as_ref(), writer).await?;
-        result.map(|()| {
-            wait.map_or(Next::ON_CHANGE, |wait| wait.next)
-                .or(plan::recheck(&observed, Timestamp::now()))
-        })
+
+        let next = wait.map_or(Next::ON_CHANGE, |wait| wait.next);
+        Ok(next.or(plan::recheck(&observed, Timestamp::now())))
     }
 
     fn watch(&self, queue: &Queue) {
-        triggers::watch(self, queue);
+        triggers::watch(&self.fleet, &self.workloads, &self.providers, queue);
     }
 
+    /// A new Machine is urgent if it stands alone, or if its pool is small or nearly full.
     fn is_urgent(&self, new: &Machine) -> bool {
         let Some(set) = parent(&self.fleet.sets, new) else {
             return true;
         };
-        let in_set = set
-            .status
-            .as_ref()
-            .and_then(|status| status.replicas)
-            .unwrap_or(0);
-        // A large rollout's new set starts small, so its deployment must tell.
-        let (wanted, in_pool) = match parent(&self.fleet.deployments, &*set) {
-            Some(pool) => (
-                pool.spec.replicas(),
-                pool.status
-                    .as_ref()
-                    .and_then(|status| status.replicas)
-                    .unwrap_or(0),
-            ),
-            None => (set.spec.replicas(), in_set),
+        let status = set.status.as_ref();
+        let in_set = status.and_then(|status| status.replicas).unwrap_or(0);
+
+        // The new set of a large rollout starts small, so only its deployment shows the real size.
+        let Some(deployment) = parent(&self.fleet.deployments, &*set) else {
+            return is_topping_up(set.spec.replicas(), in_set, in_set);
         };
-        is_topping_up(wanted, in_pool, in_set)
+        let status = deployment.status.as_ref();
+        let in_deployment = status.and_then(|status| status.replicas).unwrap_or(0);
+        is_topping_up(deployment.spec.replicas(), in_deployment, in_set)
     }
+}
+
+impl Machines {
+    pub(crate) fn new(context: &Context, settings: Settings) -> Self {
+        Self {
+            fleet: Fleet::new(context),
+            workloads: Workloads::new(context),
+            providers: settings.providers.clone(),
+            observer: Observer::new(context, settings.clone()),
+            executor: Executor::new(context, settings),
+        }
+    }
+
+    /// Plans and executes steps until one of them ends the reconcile.
+    async fn run_steps(
+        &self,
+        observed: &mut Observed,
+        writer: &Writer,
+    ) -> Result<Flow, ReconcileError> {
+        for _ in 0..MAX_STEPS {
+            let step = plan::plan(observed, Timestamp::now());
+            match self.executor.execute(step, observed, writer).await? {
+                Flow::Continue => self.observer.refresh(observed),
+                end => return Ok(end),
+            }
+        }
+        Err("a write keeps being undone, perhaps by another webhook".into())
+    }
+
+    /// Writes the Machine's status, and an event if its readiness has changed.
+    async fn report(
+        &self,
+        observed: &Observed,
+        wait: Option<&Wait>,
+        writer: &Writer,
+    ) -> Result<(), WriteError> {
+        // A manager without providers has nothing to say about a Machine until its Node shows up.
+        let has_nothing_to_report = self.providers.machines().is_empty()
+            && observed.status.conditions.is_empty()
+            && observed.node.is_none()
+            && !observed.is_paused
+            && wait.is_none();
+        if has_nothing_to_report {
+            return Ok(());
+        }
+
+        let machines = &self.fleet.machines;
+        let status = status::derive(observed, wait, Timestamp::now());
+        let event = status::event(observed.machine.status.as_ref(), &status);
+        let machine = write::update_status(machines, &observed.machine, status, writer).await?;
+        if let Some((type_, reason, message)) = event {
+            writer
+                .event(machines, &machine, type_, &reason, &message)
+                .await;
+        }
+        Ok(())
+    }
+}
+
+/// Turns a failed step into a message for the status.
+///
+/// A provider may need the workload cluster to destroy a server, and the kubeconfig Secret of a
+/// deleted namespace never comes back. So a deletion that fails while the cluster is unreachable
+/// also says how to give up.
+fn explain_error(observed: &Observed, error: &ReconcileError) -> Wait {
+    let mut wait = Wait::retrying(error);
+    if let Access::Unreachable(reason) = &observed.access
+        && is_deleting(&observed.machine)
+    {
+        wait.message = format!(
+            "{}; {reason}; to drop the Machine and keep its server, annotate it {}",
+            wait.message,
+            annotation::ABANDON
+        );
+    }
+    wait
 }

@@ -1,4 +1,6 @@
-//! The part of a Pod that a drain reads. The whole type costs memory, most of all for the code that decodes it.
+//! The part of a Pod that a drain reads.
+//!
+//! k8s-openapi's whole type would cost memory, most of all for the code that decodes it.
 
 use k8s_openapi::api::core::v1 as core;
 use kube::{
@@ -49,27 +51,29 @@ impl Pod {
 
     /// Whether the scheduler would put it on a cordoned Node.
     pub(super) fn tolerates_cordon(&self) -> bool {
-        let is_any_or = |field: &Option<String>, wanted: &str| {
-            matches!(field.as_deref(), None | Some("")) || field.as_deref() == Some(wanted)
-        };
         self.spec.tolerations.iter().any(|toleration| {
-            is_any_or(&toleration.key, "node.kubernetes.io/unschedulable")
-                && is_any_or(&toleration.effect, "NoSchedule")
+            tolerates(
+                toleration.key.as_deref(),
+                "node.kubernetes.io/unschedulable",
+            ) && tolerates(toleration.effect.as_deref(), "NoSchedule")
         })
     }
 
-    /// The names of its PersistentVolumeClaims.
+    /// The names of its PersistentVolumeClaims, including those of ephemeral volumes.
     pub(super) fn claims(&self) -> Vec<String> {
-        let names =
-            self.spec
-                .volumes
-                .iter()
-                .filter_map(|volume| match &volume.persistent_volume_claim {
-                    Some(claim) => Some(claim.claim_name.clone()),
-                    None => volume
-                        .ephemeral
-                        .map(|_| format!("{}-{}", self.name_any(), volume.name)),
-                });
-        names.collect()
+        let mut names = Vec::new();
+        for volume in &self.spec.volumes {
+            if let Some(claim) = &volume.persistent_volume_claim {
+                names.push(claim.claim_name.clone());
+            } else if volume.ephemeral.is_some() {
+                names.push(format!("{}-{}", self.name_any(), volume.name));
+            }
+        }
+        names
     }
+}
+
+/// Whether a toleration's key or effect matches that of a taint. An empty one matches any.
+fn tolerates(field: Option<&str>, of_taint: &str) -> bool {
+    field.is_none_or(|field| field.is_empty() || field == of_taint)
 }

@@ -1,187 +1,160 @@
-//! The steps that call the provider.
+//! Carries out the steps that call the Machine's provider.
 
 use super::{
-    Flow, Machines,
-    deletion::DELETING_SERVER,
-    observe::{Observed, SERVER_DELETED},
-    status::fail,
+    observed::{DELETING_SERVER, Observed, SERVER_DELETED},
+    step::Flow,
 };
 use crate::{
+    Settings,
     claim::{Claim, call},
+    fleet::Fleet,
     metadata::is_deleting,
+    namespaces,
     report::Wait,
+    skew::Skew,
+    workloads::Workloads,
 };
+use kube::Client;
 use serde::de::IgnoredAny;
-use slipway_api::well_known::condition::INFRASTRUCTURE_READY;
+use slipway_api::{v1beta1::Machine, well_known::condition::INFRASTRUCTURE_READY};
 use slipway_core::{Condition, Opaque, StoredObject};
-use slipway_operator::{Next, ReconcileError, Writer};
-use slipway_provider::{Error, MachineProvider, MachineRequest, Progress, Server, Workload};
+use slipway_operator::{Cache, Context, Next, ReconcileError, Writer};
+use slipway_provider::{
+    Error, MachineProvider, MachineRequest, Progress, Providers, Secrets, Server, Workload,
+};
 
 const SERVER_GONE: &str = "ServerGone";
 
-impl Machines {
+/// Calls providers, and puts their answers in the Machine's status.
+pub(super) struct Provisioner {
+    client: Client,
+    machines: Cache<Machine>,
+    workloads: Workloads,
+    secrets: Secrets,
+    providers: Providers,
+    skew: Skew,
+}
+
+impl Provisioner {
+    pub(super) fn new(context: &Context, settings: Settings) -> Self {
+        Self {
+            client: context.client().clone(),
+            machines: Fleet::new(context).machines,
+            workloads: Workloads::new(context),
+            secrets: namespaces::secrets(context),
+            providers: settings.providers.clone(),
+            skew: Skew::new(context, settings),
+        }
+    }
+
+    /// Has the provider create the server, or go on setting it up.
     pub(super) async fn provision(
         &self,
         observed: &mut Observed,
         claim: &Claim,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
-        // The cache may lag behind a pause or a forced removal, and a server made then would belong to nothing.
+        // The cache may lag behind a pause or a forced removal of the Machine. A server that was
+        // created then would belong to nothing.
         writer
-            .require_current(&self.fleet.machines, &observed.machine)
+            .require_current(&self.machines, &observed.machine)
             .await?;
-        // A server that exists is seen through, whatever has become of the cluster since.
-        if let Some(skew) = self
-            .skew
-            .of_machine(&observed.machine)
-            .filter(|_| !observed.has_had_server())
+
+        // Version skew only stops a new server. One that exists already is finished regardless.
+        if let Some(skew) = self.skew.of_machine(&observed.machine)
+            && !observed.has_had_server()
             && self.look_up(observed, claim, writer).await?.is_none()
         {
             return Ok(Flow::Stop(Some(skew)));
         }
-        let (provider, workload) = self.prepare(observed, claim)?;
+
+        let provider = claim.provider(self.providers.machines())?;
+        let workload = self.workload(observed);
         let request = self.request(observed, workload.as_ref(), writer);
+        let may_create = !observed.has_had_server();
         let mut seen = None;
-        let outcome = build(
-            provider,
-            &claim.config,
-            request,
-            observed.has_had_server(),
-            &mut seen,
-        )
-        .await;
+        let outcome = build(provider, &claim.config, request, may_create, &mut seen).await;
+
         observed.learned.has_asked_provider = true;
         if let Some(server) = seen {
-            observed.take_in(server);
+            set_server(observed, server);
         }
         if observed.id_mismatch().is_some() {
+            // The next plan marks the Machine as failed.
             return Ok(Flow::Continue);
         }
-
-        match outcome {
-            Ok(Progress::Done(server)) => {
-                observed.take_in(server);
-                observed.note(Condition::new(
-                    INFRASTRUCTURE_READY,
-                    true,
-                    "Provisioned",
-                    "",
-                ));
-                // If the provider made the Node itself, the next step should see it.
-                writer.settle().await;
-                Ok(Flow::Continue)
-            }
-            Ok(Progress::Pending {
-                retry_after,
-                message,
-            }) => {
-                let wait = Wait::new("Provisioning", message).until(Next::after(retry_after));
-                observed.note(wait.condition(INFRASTRUCTURE_READY, false));
-                Ok(Flow::Stop(Some(wait)))
-            }
-            Err(Error::Terminal { reason, message }) => {
-                observed.lose_server(&reason, message);
-                Ok(Flow::Continue)
-            }
-            Err(error) => {
-                observed.note(Condition::new(
-                    INFRASTRUCTURE_READY,
-                    false,
-                    "ProviderError",
-                    error.to_string(),
-                ));
-                Err(error.into())
-            }
-        }
+        report_build(observed, outcome, writer).await
     }
 
+    /// Asks the provider for the server. A Machine whose server is gone has failed, unless it is
+    /// being deleted anyway.
     pub(super) async fn find(
         &self,
         observed: &mut Observed,
         claim: &Claim,
         writer: &Writer,
-    ) -> Result<(), Error> {
+    ) -> Result<Flow, ReconcileError> {
         let server = self.look_up(observed, claim, writer).await?;
         observed.learned.has_asked_provider = true;
         match server {
-            Some(server) => observed.take_in(server),
+            Some(server) => set_server(observed, server),
             None if is_deleting(&observed.machine) => {}
-            None => observed.lose_server(SERVER_GONE, server_gone().to_string()),
+            None => set_server_failure(observed, SERVER_GONE, server_gone().to_string()),
         }
-        Ok(())
+        Ok(Flow::Continue)
     }
 
-    /// The server that the provider has under the Machine's name.
+    /// Returns the server that the provider has under the Machine's name.
     pub(super) async fn look_up(
         &self,
         observed: &Observed,
         claim: &Claim,
         writer: &Writer,
     ) -> Result<Option<Server>, Error> {
-        let (provider, workload) = self.prepare(observed, claim)?;
-        call(
-            writer,
-            provider.find(
-                &claim.config,
-                self.request(observed, workload.as_ref(), writer),
-            ),
-        )
-        .await
+        let provider = claim.provider(self.providers.machines())?;
+        let workload = self.workload(observed);
+        let request = self.request(observed, workload.as_ref(), writer);
+        call(writer, provider.find(&claim.config, request)).await
     }
 
+    /// Has the provider delete the server.
     pub(super) async fn destroy(
         &self,
         observed: &mut Observed,
         claim: &Claim,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
-        // The cache may lag behind a new hook, an abandonment, or another Machine that now has this name and server.
+        // The cache may lag behind a new hook, an annotation to abandon the server, or another
+        // Machine that has taken over this name and server.
         writer
-            .require_current(&self.fleet.machines, &observed.machine)
+            .require_current(&self.machines, &observed.machine)
             .await?;
-        let (provider, workload) = self.prepare(observed, claim)?;
-        match call(
-            writer,
-            provider.delete(
-                &claim.config,
-                self.request(observed, workload.as_ref(), writer),
-            ),
-        )
-        .await?
-        {
+
+        let provider = claim.provider(self.providers.machines())?;
+        let workload = self.workload(observed);
+        let request = self.request(observed, workload.as_ref(), writer);
+        match call(writer, provider.delete(&claim.config, request)).await? {
             Progress::Done(()) => {
-                observed.note(Condition::new(
-                    INFRASTRUCTURE_READY,
-                    false,
-                    SERVER_DELETED,
-                    "",
-                ));
+                let deleted = Condition::new(INFRASTRUCTURE_READY, false, SERVER_DELETED, "");
+                observed.set_condition(deleted);
+                // If the provider deleted the Node itself, the next step should see that.
                 writer.settle().await;
                 Ok(Flow::Continue)
             }
             Progress::Pending {
                 retry_after,
                 message,
-            } => Ok(Flow::Stop(Some(
-                Wait::new(DELETING_SERVER, message).until(Next::after(retry_after)),
-            ))),
+            } => {
+                let wait = Wait::new(DELETING_SERVER, message).until(Next::after(retry_after));
+                Ok(Flow::Stop(Some(wait)))
+            }
         }
     }
 
-    fn prepare(
-        &self,
-        observed: &Observed,
-        claim: &Claim,
-    ) -> Result<(&dyn MachineProvider, Option<Workload>), Error> {
-        let workload = self
-            .workloads
-            .of_machine(&observed.machine)
-            .ok()
-            .map(|connected| connected.workload);
-        Ok((
-            claim.provider(self.settings.providers.machines())?,
-            workload,
-        ))
+    /// The cluster that the Machine's Node joins, if it can be reached.
+    fn workload(&self, observed: &Observed) -> Option<Workload> {
+        let connected = self.workloads.of_machine(&observed.machine).ok()?;
+        Some(connected.workload)
     }
 
     fn request<'a>(
@@ -190,45 +163,79 @@ impl Machines {
         workload: Option<&'a Workload>,
         writer: &'a Writer,
     ) -> MachineRequest<'a> {
-        let request = MachineRequest::new(
-            &observed.machine,
-            observed.cluster.as_deref(),
-            workload,
-            writer,
-        );
-        request.managed_in(&self.client).with_secrets(&self.secrets)
+        let cluster = observed.cluster.as_deref();
+        MachineRequest::new(&observed.machine, cluster, workload, writer)
+            .managed_in(&self.client)
+            .with_secrets(&self.secrets)
     }
 }
 
-/// Always looks before it creates, so that a crash between a create and our status write makes no second server.
+/// Finds or creates the server, and then finishes setting it up.
 ///
-/// `seen` gets the server as soon as there is one, even if finishing it then fails.
+/// It always looks before it creates, so that a crash between a create and our status write makes
+/// no second server. `seen` gets the server as soon as there is one, even if finishing it fails.
 async fn build(
     provider: &dyn MachineProvider,
     config: &Opaque,
     request: MachineRequest<'_>,
-    has_had_server: bool,
+    may_create: bool,
     seen: &mut Option<Server>,
 ) -> Result<Progress<Server>, Error> {
-    let server = match call(request.writer, provider.find(config, request)).await? {
+    let writer = request.writer;
+    let server = match call(writer, provider.find(config, request)).await? {
         Some(server) => server,
-        None if has_had_server => return Err(server_gone()),
-        None => match call(request.writer, provider.create(config, request)).await? {
+        None if may_create => match call(writer, provider.create(config, request)).await? {
             Progress::Done(server) => server,
             pending => return Ok(pending),
         },
+        None => return Err(server_gone()),
     };
     *seen = Some(server.clone());
-    // A server that the spec does not name may be somebody else's, so it is not set up.
-    if request
-        .machine
-        .spec
-        .provider_id()
-        .is_some_and(|id| !server.provider_id.is_empty() && id != server.provider_id)
+
+    // If the spec names another server, this one may be somebody else's, so it is not set up.
+    if let Some(id) = request.machine.spec.provider_id()
+        && !server.provider_id.is_empty()
+        && id != server.provider_id
     {
         return Ok(Progress::Done(server));
     }
-    call(request.writer, provider.finish(config, request, server)).await
+    call(writer, provider.finish(config, request, server)).await
+}
+
+/// Puts the outcome of [`build`] in the `InfrastructureReady` condition.
+async fn report_build(
+    observed: &mut Observed,
+    outcome: Result<Progress<Server>, Error>,
+    writer: &Writer,
+) -> Result<Flow, ReconcileError> {
+    match outcome {
+        Ok(Progress::Done(server)) => {
+            set_server(observed, server);
+            let provisioned = Condition::new(INFRASTRUCTURE_READY, true, "Provisioned", "");
+            observed.set_condition(provisioned);
+            // If the provider created the Node itself, the next step should see it.
+            writer.settle().await;
+            Ok(Flow::Continue)
+        }
+        Ok(Progress::Pending {
+            retry_after,
+            message,
+        }) => {
+            let wait = Wait::new("Provisioning", message).until(Next::after(retry_after));
+            observed.set_condition(wait.condition(INFRASTRUCTURE_READY, false));
+            Ok(Flow::Stop(Some(wait)))
+        }
+        Err(Error::Terminal { reason, message }) => {
+            set_server_failure(observed, &reason, message);
+            Ok(Flow::Continue)
+        }
+        Err(error) => {
+            let message = error.to_string();
+            let failed = Condition::new(INFRASTRUCTURE_READY, false, "ProviderError", message);
+            observed.set_condition(failed);
+            Err(error.into())
+        }
+    }
 }
 
 fn server_gone() -> Error {
@@ -238,31 +245,29 @@ fn server_gone() -> Error {
     )
 }
 
-impl Observed {
-    fn lose_server(&mut self, reason: &str, message: String) {
-        self.note(Condition::new(
-            INFRASTRUCTURE_READY,
-            false,
-            "Failed",
-            &*message,
-        ));
-        fail(&mut self.status, reason, message);
-    }
-
-    fn take_in(&mut self, server: Server) {
-        self.status.confirmed_provider_id =
-            Some(server.provider_id.clone()).filter(|id| !id.is_empty());
-        // A status that could not be read back would fail every write of the Machine's.
-        if let Some(status) = server.status.as_ref().filter(|status| is_readable(status)) {
-            self.status.provider_status = Some(status.clone());
-        }
-        if !server.addresses.is_empty() {
-            self.status.addresses.clone_from(&server.addresses);
-        }
-        self.learned.server = Some(server);
-    }
+fn set_server_failure(observed: &mut Observed, reason: &str, message: String) {
+    let failed = Condition::new(INFRASTRUCTURE_READY, false, "Failed", &*message);
+    observed.set_condition(failed);
+    observed.set_failure(reason, message);
 }
 
+/// Copies what the provider says about the server into the status.
+fn set_server(observed: &mut Observed, server: Server) {
+    let status = &mut observed.status;
+    status.confirmed_provider_id = Some(server.provider_id.clone()).filter(|id| !id.is_empty());
+    if let Some(provider_status) = &server.status
+        && is_readable(provider_status)
+    {
+        status.provider_status = Some(provider_status.clone());
+    }
+    if !server.addresses.is_empty() {
+        status.addresses.clone_from(&server.addresses);
+    }
+    observed.learned.server = Some(server);
+}
+
+/// Whether a provider's status would still decode once it is nested in a Machine. Storing one
+/// that does not would make every later write of the Machine fail.
 fn is_readable(status: &Opaque) -> bool {
     let machine = format!(r#"{{"spec": {{"status": {}}}}}"#, status.as_json());
     serde_json::from_str::<StoredObject>(&machine)

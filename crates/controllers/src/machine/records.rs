@@ -1,160 +1,183 @@
-//! What is written on a Machine before the first call to a provider: its placement, its claim and the finalizer.
+//! Writes a Machine's records: its placement, its claim and the finalizer.
+//!
+//! The placement says which cluster the Node joins, and the claim says which provider builds the
+//! server. Both are written before anything is built and never change, so that the server can be
+//! destroyed whatever becomes of the Machine's spec, class or Cluster.
 
 use super::{
-    Flow, Machines,
-    observe::Observed,
-    plan::{SERVER_CHECK_PERIOD, Step, has_finalizer, plan},
+    observe::Observer,
+    observed::Observed,
+    provision::Provisioner,
+    step::{Flow, SERVER_CHECK_PERIOD},
+    write,
 };
 use crate::{
+    Settings,
     claim::{Binding, Claim, INVALID_CONFIGURATION},
+    fleet::Fleet,
     metadata::{is_deleting, namespace_of},
-    origin::{born, created, is_migrated},
+    origin::{created, is_migrated, original_creation_time},
     placement::Placement,
     report::Wait,
-    workloads::Access,
+    workloads::{Access, Workloads},
 };
-use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::Machine,
     well_known::{annotation, finalizer},
 };
-use slipway_operator::{Key, Next, ReconcileError, Writer};
+use slipway_operator::{Context, Key, Next, ReconcileError, WriteError, Writer};
 use slipway_provider::Server;
 
-pub(crate) struct Records {
-    placement: Option<Placement>,
-    claim: Option<Claim>,
+/// Executes [`Step::Record`](super::step::Step::Record). The records are permanent, so it checks
+/// the plan against the API server and the provider before it writes them.
+pub(super) struct Recorder {
+    fleet: Fleet,
+    workloads: Workloads,
+    observer: Observer,
+    provisioner: Provisioner,
 }
 
-impl Records {
-    pub(crate) fn write_on(&self, machine: &mut Machine) {
-        if let Some(placement) = &self.placement {
-            placement.record(machine);
-        }
-        if let Some(claim) = &self.claim {
-            claim.record(&mut machine.metadata, &mut machine.spec.provider);
-        }
-    }
-}
-
-impl Machines {
-    /// What this controller would record on a new Machine. A set that creates many like it spares each that write.
-    pub(crate) async fn foresee(
-        &self,
-        machine: &Machine,
-        writer: &Writer,
-    ) -> Result<Option<Records>, ReconcileError> {
-        let mut observed = self.observe(machine);
-        match plan(&observed, Timestamp::now()) {
-            Step::Record(claim @ Some(_)) => {
-                self.settle_records(&mut observed, claim, writer).await
-            }
-            _ => Ok(None),
+impl Recorder {
+    pub(super) fn new(context: &Context, settings: Settings) -> Self {
+        Self {
+            fleet: Fleet::new(context),
+            workloads: Workloads::new(context),
+            observer: Observer::new(context, settings.clone()),
+            provisioner: Provisioner::new(context, settings),
         }
     }
 
+    /// Writes `claim`, if there is one, and whichever other records the Machine lacks.
     pub(super) async fn record(
         &self,
         observed: &mut Observed,
         claim: Option<Claim>,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
-        let Some(records) = self.settle_records(observed, claim, writer).await? else {
-            return Ok(Flow::Continue);
-        };
-        // From the claim on, whatever the provider finds counts as the Machine's. So this is the one moment to ask.
-        if let Some(claim) = records.claim.as_ref().filter(|_| !may_take_over(observed)) {
-            self.refresh(observed);
-            if observed.access == Access::Connecting {
-                return Ok(Flow::Leave);
-            }
-            if let Some(server) = self.look_up(observed, claim, writer).await? {
-                return Ok(Flow::Stop(Some(server_exists(&server))));
-            }
-        }
-        if records.claim.is_some()
-            && observed.status.failure_reason.as_deref() == Some(INVALID_CONFIGURATION)
+        if let Some(claim) = &claim
+            && !self.is_still_claimable(observed, claim, writer).await?
         {
-            // Saved first. Once the claim is on record, a failure is final.
-            observed.status.failure_reason = None;
-            observed.status.failure_message = None;
-            observed.machine = self
-                .write_status(observed, observed.status.clone(), writer)
-                .await?;
+            return Ok(Flow::Continue);
         }
-        let needs_finalizer = (records.claim.is_some() || observed.has(annotation::CLAIM))
-            && !has_finalizer(observed);
-        self.update(observed, writer, |machine| {
-            records.write_on(machine);
-            machine
-                .finalizers_mut()
-                .extend(needs_finalizer.then(|| finalizer::MACHINE.to_owned()));
+        let placement = self.placement(&observed.machine).await?;
+
+        if let Some(claim) = &claim {
+            // Once the claim is written, any server that the provider finds counts as the
+            // Machine's. So this is the only moment to notice that one belongs to somebody else.
+            if !may_adopt_server(observed) {
+                self.observer.refresh(observed);
+                if observed.access == Access::Connecting {
+                    return Ok(Flow::SkipStatus);
+                }
+                if let Some(server) = self.provisioner.look_up(observed, claim, writer).await? {
+                    return Ok(Flow::Stop(Some(server_exists(&server))));
+                }
+            }
+            self.clear_configuration_failure(observed, writer).await?;
+        }
+
+        let is_claimed = claim.is_some() || observed.has_annotation(annotation::CLAIM);
+        let needs_finalizer = is_claimed && !observed.has_finalizer();
+        let machines = &self.fleet.machines;
+        write::update(machines, &mut observed.machine, writer, |machine| {
+            if let Some(placement) = &placement {
+                placement.record(machine);
+            }
+            if let Some(claim) = &claim {
+                claim.record(&mut machine.metadata, &mut machine.spec.provider);
+            }
+            if needs_finalizer {
+                machine.finalizers_mut().push(finalizer::MACHINE.to_owned());
+            }
         })
         .await?;
         Ok(Flow::Continue)
     }
 
-    /// `None` if the claim no longer holds once the server has been asked.
-    async fn settle_records(
+    /// Whether the claim still holds once the caches have caught up with the API server. They may
+    /// have lacked a Cluster or a class that was applied just before the Machine.
+    async fn is_still_claimable(
         &self,
         observed: &mut Observed,
-        claim: Option<Claim>,
+        claim: &Claim,
         writer: &Writer,
-    ) -> Result<Option<Records>, ReconcileError> {
-        if let Some(claim) = &claim {
-            // The records are for good, so they must not miss a Cluster or class that was applied just before.
-            let namespace = namespace_of(&observed.machine);
+    ) -> Result<bool, WriteError> {
+        let namespace = namespace_of(&observed.machine);
+        writer
+            .require_fresh(&self.fleet.clusters, namespace, "")
+            .await?;
+        if observed.machine.spec.provider.class_name().is_some() {
             writer
-                .require_fresh(&self.fleet.clusters, namespace, "")
+                .require_fresh(&self.fleet.classes, namespace, "")
                 .await?;
-            if observed.machine.spec.provider.class_name().is_some() {
-                writer
-                    .require_fresh(&self.fleet.classes, namespace, "")
-                    .await?;
-            }
-            self.refresh(observed);
-            let must_wait = observed.cluster_wait.is_some() && !is_deleting(&observed.machine);
-            if must_wait || observed.binding != Binding::Claimable(claim.clone()) {
-                return Ok(None);
-            }
         }
-        let mut placement = Placement::of(&observed.machine);
-        if Placement::read(&observed.machine).is_ok_and(|recorded| recorded.is_none()) {
-            let cluster = self.fleet.cluster_of_machine(&observed.machine);
-            let remote = match cluster
-                .as_ref()
-                .map(|name| Key::new(namespace_of(&observed.machine), name))
-            {
-                Some(key) => self.workloads.has_secret(&key).await? || self.fleet.is_remote(&key),
-                None => false,
-            };
-            placement = Some(Placement { cluster, remote });
+
+        self.observer.refresh(observed);
+        let must_wait = observed.cluster_wait.is_some() && !is_deleting(&observed.machine);
+        Ok(!must_wait && observed.binding == Binding::Claimable(claim.clone()))
+    }
+
+    /// The placement that the Machine has or, if it has none yet, the one that it should get.
+    async fn placement(&self, machine: &Machine) -> kube::Result<Option<Placement>> {
+        if !matches!(Placement::read(machine), Ok(None)) {
+            return Ok(Placement::of(machine));
         }
-        Ok(Some(Records { placement, claim }))
+
+        let cluster = self.fleet.cluster_of_machine(machine);
+        let remote = match &cluster {
+            Some(name) => {
+                let key = Key::new(namespace_of(machine), name);
+                self.workloads.has_secret(&key).await? || self.fleet.is_remote(&key)
+            }
+            None => false,
+        };
+        Ok(Some(Placement { cluster, remote }))
+    }
+
+    /// Forgets that an earlier configuration was invalid. This must be saved before the claim is,
+    /// because a failure of a claimed Machine is final.
+    async fn clear_configuration_failure(
+        &self,
+        observed: &mut Observed,
+        writer: &Writer,
+    ) -> Result<(), WriteError> {
+        if observed.status.failure_reason.as_deref() != Some(INVALID_CONFIGURATION) {
+            return Ok(());
+        }
+        observed.status.failure_reason = None;
+        observed.status.failure_message = None;
+
+        let status = observed.status.clone();
+        observed.machine =
+            write::update_status(&self.fleet.machines, &observed.machine, status, writer).await?;
+        Ok(())
     }
 }
 
-/// Whether a Machine that is not claimed yet shows that an existing server is its own, or is asked to take one over.
+/// Whether a Machine that is not claimed yet may use a server that exists already. Either
+/// something shows that the server is its own, or it is annotated to adopt one.
 ///
-/// Its name shows nothing: an earlier Machine of that name may have been abandoned, with its server at work.
-fn may_take_over(observed: &Observed) -> bool {
+/// Its name shows nothing: an earlier Machine of that name may have been abandoned, with its
+/// server still at work.
+fn may_adopt_server(observed: &Observed) -> bool {
     let machine = &observed.machine;
-    let has_joined_since = observed
+    let has_node_joined_since = observed
         .node
-        .as_ref()
-        .is_some_and(|node| created(&**node) >= original_creation_time(machine));
+        .as_deref()
+        .is_some_and(|node| created(node) >= original_creation_time(machine));
+
     observed.has_marker(annotation::ADOPT_SERVER)
         || machine.spec.provider_id().is_some()
         || observed.status.provider_status.is_some()
         || is_migrated(machine)
-        || has_joined_since
+        || has_node_joined_since
 }
 
 fn server_exists(server: &Server) -> Wait {
     let message = format!(
-        "the provider has the server {:?} under this Machine's name already; to take it over as it is, annotate the \
-         Machine {}, or else use another name",
+        "the provider has the server {:?} under this Machine's name already; to take it over as it \
+         is, annotate the Machine {}, or else use another name",
         server.provider_id,
         annotation::ADOPT_SERVER,
     );

@@ -1,9 +1,6 @@
-//! What a Machine's status says, and the events that mark its changes.
+//! Derives a Machine's status, and the events that mark its changes. These are pure functions.
 
-use super::{
-    Machines,
-    observe::{NamespaceState, Observed},
-};
+use super::observed::{DELETING_SERVER, NamespaceState, Observed};
 use crate::{
     claim::Binding,
     metadata::is_deleting,
@@ -15,129 +12,81 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use slipway_api::{
-    v1beta1::{Machine, MachineStatus, ObjectReference},
+    v1beta1::{MachineStatus, ObjectReference},
     well_known::{annotation, condition, phase},
 };
 use slipway_core::Condition;
-use slipway_operator::{EventType, WriteError, Writer};
+use slipway_operator::EventType;
 use slipway_provider::Node;
 
-impl Observed {
-    pub(super) fn note(&mut self, condition: Condition) {
-        self.status.conditions.set(
-            condition,
-            self.machine.metadata.generation,
-            Timestamp::now(),
-        );
-    }
-}
-
-pub(super) fn fail(status: &mut MachineStatus, reason: &str, message: String) {
-    status.failure_reason = Some(reason.to_owned());
-    status.failure_message = Some(message);
-}
-
-impl Machines {
-    pub(super) async fn report(
-        &self,
-        observed: &Observed,
-        wait: Option<&Wait>,
-        writer: &Writer,
-    ) -> Result<(), WriteError> {
-        // A manager without providers has nothing to say of a Machine until its Node shows up.
-        let is_bystander =
-            self.settings.providers.machines().is_empty() && observed.status.conditions.is_empty();
-        if is_bystander && wait.is_none() && observed.node.is_none() && !observed.is_paused {
-            return Ok(());
-        }
-        let status = derive(observed, wait, Timestamp::now());
-        let event = event(observed.machine.status.as_ref(), &status);
-        let machine = self.write_status(observed, status, writer).await?;
-        if let Some((type_, reason, message)) = event {
-            writer
-                .event(&self.fleet.machines, &machine, type_, &reason, &message)
-                .await;
-        }
-        Ok(())
-    }
-
-    pub(super) async fn write_status(
-        &self,
-        observed: &Observed,
-        status: MachineStatus,
-        writer: &Writer,
-    ) -> Result<Machine, WriteError> {
-        if observed.machine.status.as_ref() == Some(&status) {
-            return Ok(observed.machine.clone());
-        }
-        let desired = Machine {
-            status: Some(status),
-            ..observed.machine.clone()
-        };
-        writer
-            .update_status(&self.fleet.machines, &observed.machine, &desired)
-            .await
-    }
-}
-
+/// The status at the end of a reconcile. `wait` is what its last step was waiting for.
 pub(super) fn derive(observed: &Observed, wait: Option<&Wait>, now: Timestamp) -> MachineStatus {
     let mut status = observed.status.clone();
     let generation = observed.machine.metadata.generation;
-    Reporter {
-        conditions: &mut status.conditions,
-        generation,
-        now,
-    }
-    .paused(observed.is_paused);
-    if observed.is_paused {
-        return status;
-    }
-    match (&observed.node, &observed.access) {
-        (Some(node), _) => take_in_node(&mut status, node, observed),
-        (None, Access::Up) if status.node_name().is_some() => status.node_conditions.clear(),
-        (None, _) => {}
-    }
-    let phase = phase(observed, &status);
-    if status.phase.as_deref() != Some(phase) {
-        status.phase = Some(phase.to_owned());
-        status.last_updated = Some(Time(now));
-    }
-    status.observed_generation = generation;
 
-    let finished = Wait::others_finalizers();
-    let deleting = is_deleting(&observed.machine).then(|| wait.unwrap_or(&finished));
-    let ready = deleting.map_or_else(
-        || readiness(observed, wait),
-        |step| step.condition(condition::READY, false),
-    );
-    let failure = status
-        .has_failed()
-        .then(|| Wait::new("Failed", status.failure_message.clone().unwrap_or_default()));
-    let stall = failure.as_ref().or(wait.filter(|wait| wait.is_stalled()));
+    if !observed.is_paused {
+        if let Some(node) = &observed.node {
+            copy_from_node(&mut status, node, observed.owns(node));
+        } else if observed.access == Access::Up && status.node_name().is_some() {
+            status.node_conditions.clear();
+        }
+
+        let phase = phase(observed, &status);
+        if status.phase.as_deref() != Some(phase) {
+            status.phase = Some(phase.to_owned());
+            status.last_updated = Some(Time(now));
+        }
+        status.observed_generation = generation;
+    }
+
     let mut reporter = Reporter {
         conditions: &mut status.conditions,
         generation,
         now,
     };
-    reporter.stalled(stall.filter(|_| deleting.is_none() && !ready.is_true()));
-    reporter.set(ready);
-    reporter.flag(condition::DELETING, deleting);
-    reporter.flag(
-        condition::DELETION_BLOCKED,
-        blocked_deletion(observed).as_ref(),
-    );
-    // Our own write of the provider ID raises the generation, and does not make this news any older.
-    if let Some(infrastructure) = observed
-        .status
-        .conditions
-        .get(condition::INFRASTRUCTURE_READY)
-    {
-        reporter.set(infrastructure.clone());
+    reporter.paused(observed.is_paused);
+    if !observed.is_paused {
+        set_conditions(&mut reporter, observed, wait);
     }
     status
 }
 
-/// Admission refuses the namespace controller's deletions, and only the Namespace's own status would say so.
+fn set_conditions(reporter: &mut Reporter<'_>, observed: &Observed, wait: Option<&Wait>) {
+    if is_deleting(&observed.machine) {
+        let finished = Wait::others_finalizers();
+        let stage = wait.unwrap_or(&finished);
+        reporter.stalled(None);
+        reporter.set(stage.condition(condition::READY, false));
+        reporter.flag(condition::DELETING, Some(stage));
+    } else {
+        let ready = readiness(observed, wait);
+        let failure = failure(&observed.status);
+        let stall = failure.as_ref().or(wait.filter(|wait| wait.is_stalled()));
+        reporter.stalled(if ready.is_true() { None } else { stall });
+        reporter.set(ready);
+        reporter.flag(condition::DELETING, None);
+    }
+
+    let blocked = blocked_deletion(observed);
+    reporter.flag(condition::DELETION_BLOCKED, blocked.as_ref());
+
+    // Our own write of `spec.providerID` raises the generation. Setting the condition again
+    // updates its `observedGeneration`, so that it does not look out of date.
+    if let Some(infrastructure) = observed.condition(condition::INFRASTRUCTURE_READY) {
+        reporter.set(infrastructure.clone());
+    }
+}
+
+fn failure(status: &MachineStatus) -> Option<Wait> {
+    if !status.has_failed() {
+        return None;
+    }
+    let message = status.failure_message.clone().unwrap_or_default();
+    Some(Wait::new("Failed", message))
+}
+
+/// Explains why a protected Machine holds up the deletion of its namespace. Admission refuses the
+/// namespace controller's requests, which would otherwise show only in the Namespace's status.
 fn blocked_deletion(observed: &Observed) -> Option<Wait> {
     let NamespaceState::Terminating {
         protector: Some(protector),
@@ -146,62 +95,63 @@ fn blocked_deletion(observed: &Observed) -> Option<Wait> {
         return None;
     };
     let message = format!(
-        "its namespace is being deleted, but {protector} has the annotation {}; removing that destroys the server, \
-         unless the Machine is annotated {} first",
+        "its namespace is being deleted, but {protector} has the annotation {}; removing that \
+         destroys the server, unless the Machine is annotated {} first",
         annotation::PROTECT,
         annotation::ABANDON,
     );
     Some(Wait::new(PROTECTED, message))
 }
 
-fn take_in_node(status: &mut MachineStatus, node: &Node, observed: &Observed) {
-    if status.node_ref.as_ref().is_none_or(|linked| {
-        (&linked.name, &linked.uid) != (&node.metadata.name, &node.metadata.uid)
-    }) {
-        let mut linked = ObjectReference::default();
-        linked.api_version = Some("v1".to_owned());
-        linked.kind = Some("Node".to_owned());
-        linked.name = node.metadata.name.clone();
-        linked.uid = node.uid();
-        status.node_ref = Some(linked);
+/// Links the status to the Node. `is_own` says whether the Node is known to be the server's.
+fn copy_from_node(status: &mut MachineStatus, node: &Node, is_own: bool) {
+    let is_linked = status
+        .node_ref
+        .as_ref()
+        .is_some_and(|linked| linked.name == node.metadata.name && linked.uid == node.metadata.uid);
+    if !is_linked {
+        let mut reference = ObjectReference::default();
+        reference.api_version = Some("v1".to_owned());
+        reference.kind = Some("Node".to_owned());
+        reference.name = node.metadata.name.clone();
+        reference.uid = node.uid();
+        status.node_ref = Some(reference);
     }
     status.node_conditions.clone_from(&node.status.conditions);
-    // The provider or another controller may know addresses that the Node does not, so only its kinds are replaced.
-    let is_ours = observed.own_node().is_some();
-    if status.addresses.is_empty()
-        || (is_ours
-            && !node
-                .status
-                .addresses
-                .iter()
-                .all(|it| status.addresses.contains(it)))
-    {
-        status.addresses.retain(|known| {
-            node.status
-                .addresses
-                .iter()
-                .all(|address| address.type_ != known.type_)
-        });
+
+    // The provider or another controller may know addresses that the Node does not, so only the
+    // types of address that the Node reports are replaced.
+    let reported = &node.status.addresses;
+    let has_new_address = reported
+        .iter()
+        .any(|address| !status.addresses.contains(address));
+    if status.addresses.is_empty() || (is_own && has_new_address) {
         status
             .addresses
-            .extend(node.status.addresses.iter().cloned());
+            .retain(|known| reported.iter().all(|address| address.type_ != known.type_));
+        status.addresses.extend(reported.iter().cloned());
     }
+
     let kubelet = &node.status.node_info.kubelet_version;
-    if is_ours && !kubelet.is_empty() {
+    if is_own && !kubelet.is_empty() {
         status.versions.get_or_insert_default().kubelet = Some(kubelet.clone());
     }
 }
 
 fn phase<'a>(observed: &'a Observed, status: &MachineStatus) -> &'a str {
+    if is_deleting(&observed.machine) {
+        return phase::DELETING;
+    }
+    if status.has_failed() {
+        return phase::FAILED;
+    }
+    if status.node_name().is_some() {
+        return phase::RUNNING;
+    }
     match &observed.binding {
-        _ if is_deleting(&observed.machine) => phase::DELETING,
-        _ if status.has_failed() => phase::FAILED,
-        _ if status.node_name().is_some() => phase::RUNNING,
-        Binding::Claimed(_) if status.conditions.is_true(condition::INFRASTRUCTURE_READY) => {
-            phase::PROVISIONED
-        }
+        Binding::Claimed(_) if observed.is_provisioned() => phase::PROVISIONED,
         Binding::Claimed(_) => phase::PROVISIONING,
-        // Another controller may be keeping the phase.
+        // Another controller may be writing the phase, so it is left as it is.
         Binding::Unclaimed { .. } | Binding::Stranded(_) => {
             observed.status.phase.as_deref().unwrap_or(phase::PENDING)
         }
@@ -209,81 +159,87 @@ fn phase<'a>(observed: &'a Observed, status: &MachineStatus) -> &'a str {
     }
 }
 
+/// The `Ready` condition of a Machine that is not being deleted.
 fn readiness(observed: &Observed, wait: Option<&Wait>) -> Condition {
-    let ready = |holds: Option<bool>, reason: &str, message: String| {
-        Condition::new(condition::READY, holds, reason, message)
-    };
-    let not_ready = |reason: &str, message: String| ready(Some(false), reason, message);
-    let status = &observed.status;
-    match (&observed.node, &observed.access, status.node_name(), wait) {
-        _ if status.has_failed() => {
-            not_ready("Failed", status.failure_message.clone().unwrap_or_default())
-        }
-        (Some(node), ..) if node.is_ready() => ready(Some(true), "NodeReady", String::new()),
-        (Some(node), ..) => {
-            let why = node
-                .condition("Ready")
-                .and_then(|ready| ready.message.as_deref().or(ready.reason.as_deref()));
-            not_ready(
-                "NodeNotReady",
-                format!(
-                    "the Node {} is not ready: {}",
-                    node.name_any(),
-                    why.unwrap_or("no report")
-                ),
-            )
-        }
-        (None, Access::Unreachable(reason), ..) if observed.has_had_server() => {
-            ready(None, "WorkloadUnreachable", reason.clone())
-        }
-        (None, _, Some(name), _) => not_ready("NodeNotFound", format!("the Node {name} is gone")),
-        (None, Access::Unreachable(reason), _, Some(wait)) => {
-            not_ready(wait.reason, format!("{}; {reason}", wait.message))
-        }
-        (.., Some(wait)) => wait.condition(condition::READY, false),
-        _ if matches!(observed.binding, Binding::Unclaimed { .. })
-            && !observed.has_had_server() =>
-        {
-            not_ready(
-                "NoProvider",
-                "no running provider claims this Machine's configuration".to_owned(),
-            )
-        }
-        _ => not_ready(
-            "WaitingForNode",
-            "the server has not joined the cluster yet".to_owned(),
-        ),
+    if let Some(failure) = failure(&observed.status) {
+        return failure.condition(condition::READY, false);
     }
+    if let Some(node) = &observed.node {
+        return node_readiness(node);
+    }
+
+    if let Access::Unreachable(reason) = &observed.access {
+        if observed.has_had_server() {
+            return Condition::new(condition::READY, None, "WorkloadUnreachable", &**reason);
+        }
+        if let Some(wait) = wait {
+            return not_ready(wait.reason, &format!("{}; {reason}", wait.message));
+        }
+    }
+    if let Some(name) = observed.status.node_name() {
+        return not_ready("NodeNotFound", &format!("the Node {name} is gone"));
+    }
+    if let Some(wait) = wait {
+        return wait.condition(condition::READY, false);
+    }
+    if matches!(observed.binding, Binding::Unclaimed { .. }) && !observed.has_had_server() {
+        let message = "no running provider claims this Machine's configuration";
+        return not_ready("NoProvider", message);
+    }
+    not_ready(
+        "WaitingForNode",
+        "the server has not joined the cluster yet",
+    )
 }
 
-/// The event for a change in the reason behind `Ready`, which is where every turn in a Machine's life shows.
-fn event(old: Option<&MachineStatus>, new: &MachineStatus) -> Option<(EventType, String, String)> {
+fn node_readiness(node: &Node) -> Condition {
+    if node.is_ready() {
+        return Condition::new(condition::READY, true, "NodeReady", "");
+    }
+    let why = node
+        .condition("Ready")
+        .and_then(|ready| ready.message.as_deref().or(ready.reason.as_deref()))
+        .unwrap_or("no report");
+    let message = format!("the Node {} is not ready: {why}", node.name_any());
+    not_ready("NodeNotReady", &message)
+}
+
+fn not_ready(reason: &str, message: &str) -> Condition {
+    Condition::new(condition::READY, false, reason, message)
+}
+
+/// The type, reason and message of the event to record for a new status, if any.
+///
+/// Every turn in a Machine's life changes the reason of `Ready`, so only that is compared.
+pub(super) fn event(
+    old: Option<&MachineStatus>,
+    new: &MachineStatus,
+) -> Option<(EventType, String, String)> {
     let ready = new.conditions.get(condition::READY)?;
-    let before = old.and_then(|old| old.conditions.get(condition::READY));
-    let was_running = before.is_none() && old.and_then(MachineStatus::node_name).is_some();
-    if was_running || before.is_some_and(|before| before.reason == ready.reason) {
+    let is_unchanged = match old.and_then(|old| old.conditions.get(condition::READY)) {
+        Some(before) => before.reason == ready.reason,
+        // A Machine that had a Node before we first reported on it was running all along.
+        None => old.and_then(MachineStatus::node_name).is_some(),
+    };
+    if is_unchanged {
         return None;
     }
-    let (type_, reason, message) = match ready.reason.as_str() {
+
+    let mut message = ready.message.clone();
+    let (type_, reason) = match ready.reason.as_str() {
         "Provisioning" | "WaitingForNode" | "NoProvider" | "WaitingForFinalizers" => return None,
-        "NodeReady" => (
-            EventType::Normal,
-            "NodeReady",
-            format!("the Node {} is ready", new.node_name()?),
-        ),
-        "Starting" => (EventType::Normal, "Deleting", ready.message.clone()),
+        "NodeReady" => {
+            message = format!("the Node {} is ready", new.node_name()?);
+            (EventType::Normal, "NodeReady")
+        }
+        "Starting" => (EventType::Normal, "Deleting"),
         "Failed" => (
             EventType::Warning,
             new.failure_reason.as_deref().unwrap_or("Failed"),
-            ready.message.clone(),
         ),
-        reason
-            if reason.starts_with("Waiting")
-                || ["Draining", "DeletingServer"].contains(&reason) =>
-        {
-            (EventType::Normal, reason, ready.message.clone())
-        }
-        reason => (EventType::Warning, reason, ready.message.clone()),
+        reason @ ("Draining" | DELETING_SERVER) => (EventType::Normal, reason),
+        reason if reason.starts_with("Waiting") => (EventType::Normal, reason),
+        reason => (EventType::Warning, reason),
     };
     Some((type_, reason.to_owned(), message))
 }

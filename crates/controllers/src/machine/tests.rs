@@ -1,9 +1,12 @@
+//! The Machine controller's rules, as tables.
+
 use super::{
     cause::Cause,
-    drain::{Fate, fate},
-    observe::{Learned, NamespaceState, Observed},
-    plan::{Step, plan},
+    drain::{PodAction, pod_action},
+    observed::{Learned, NamespaceState, Observed},
+    plan::plan,
     status,
+    step::Step,
 };
 use crate::{
     claim::{Binding, Claim},
@@ -30,7 +33,10 @@ fn claim() -> Claim {
 
 /// A Machine that has been claimed, and nothing more.
 fn claimed(patch: Value) -> Observed {
-    let records = json!({"metadata": {"finalizers": [finalizer::MACHINE], "annotations": {annotation::PLACEMENT: "{}"}}});
+    let records = json!({"metadata": {
+        "finalizers": [finalizer::MACHINE],
+        "annotations": {annotation::PLACEMENT: "{}"},
+    }});
     let machine: Machine = object("m", merged(records, patch));
     Observed {
         status: machine.status.clone().unwrap_or_default(),
@@ -51,20 +57,23 @@ fn claimed(patch: Value) -> Observed {
     }
 }
 
+/// A ready Node that has the server's ID and names the Machine.
 fn node(patch: Value) -> Option<Arc<Node>> {
-    let ready = json!({"spec": {"providerID": "id"}, "status": {"conditions": [condition("Ready", "True", "", 0)]}});
-    Some(Arc::new(object(
-        "node",
-        merged(
-            merged(ready, annotated(annotation::NODE_MACHINE, "ns/m")),
-            patch,
-        ),
-    )))
+    let ready = json!({
+        "metadata": {"annotations": {annotation::NODE_MACHINE: "ns/m"}},
+        "spec": {"providerID": "id"},
+        "status": {"conditions": [condition("Ready", "True", "", 0)]},
+    });
+    Some(Arc::new(object("node", merged(ready, patch))))
 }
 
+/// A Machine with a server and a ready Node.
 fn running(patch: Value) -> Observed {
     let built = [condition("InfrastructureReady", "True", "Provisioned", 0)];
-    let fields = json!({"spec": {"providerID": "id"}, "status": {"confirmedProviderID": "id", "nodeRef": {"name": "node"}, "conditions": built}});
+    let fields = json!({
+        "spec": {"providerID": "id"},
+        "status": {"confirmedProviderID": "id", "nodeRef": {"name": "node"}, "conditions": built},
+    });
     Observed {
         node: node(json!({})),
         ..claimed(merged(fields, patch))
@@ -89,8 +98,10 @@ fn deleting(conditions: &[Value], patch: Value) -> Observed {
 fn next(observed: &Observed) -> String {
     match plan(observed, now()) {
         Step::Wait(Wait { reason, .. }) | Step::Fail { reason, .. } => reason.to_owned(),
-        Step::Note(condition) => format!("{} {}", condition.type_, condition.reason),
-        Step::Release(Some(_)) => "Abandon".to_owned(),
+        Step::SetCondition(condition) => format!("{} {}", condition.type_, condition.reason),
+        Step::RemoveFinalizer {
+            abandoned_because: Some(_),
+        } => "Abandon".to_owned(),
         step => format!("{step:?}")
             .chars()
             .take_while(char::is_ascii_alphabetic)
@@ -106,7 +117,7 @@ fn assert_steps<const N: usize>(cases: [(Observed, &str); N]) {
 }
 
 #[test]
-fn the_way_up() {
+fn steps_from_a_new_machine_to_a_running_one() {
     let none = json!({});
     let unready = json!({"status": {"conditions": []}});
     let waiting = Some(Wait::new("WaitingForCluster", ""));
@@ -146,14 +157,14 @@ fn the_way_up() {
                 binding: UNCLAIMED,
                 ..claimed(none.clone())
             },
-            "Rest",
+            "NothingToDo",
         ),
         (
             Observed {
                 is_paused: true,
                 ..claimed(none.clone())
             },
-            "Rest",
+            "NothingToDo",
         ),
         (claimed(json!({"metadata": {"finalizers": []}})), "Record"),
         (claimed(none.clone()), "Provision"),
@@ -164,7 +175,7 @@ fn the_way_up() {
             },
             "Provision",
         ),
-        (claimed(failed("CreateError")), "Rest"),
+        (claimed(failed("CreateError")), "NothingToDo"),
         (
             running(json!({"spec": {"providerID": null}})),
             "SetProviderId",
@@ -177,19 +188,19 @@ fn the_way_up() {
             running(json!({"spec": {"node": {"labels": {"a": "b"}}}})),
             "UpdateNode",
         ),
-        (running(none.clone()), "Rest"),
+        (running(none.clone()), "NothingToDo"),
         (
             Observed {
                 node: node(unready),
                 ..running(none)
             },
-            "Find",
+            "FindServer",
         ),
     ]);
 }
 
 #[test]
-fn the_way_down() {
+fn steps_from_a_deletion_to_the_removal_of_the_finalizer() {
     let drained = condition("Drained", "True", "Drained", 0);
     let detached = condition("VolumesDetached", "True", "", 0);
     let emptied = [drained.clone(), detached];
@@ -205,7 +216,12 @@ fn the_way_down() {
         condition("VolumesDetached", "False", "", 940),
     ];
     let hook = |prefix: &str| annotated(&format!("{prefix}backup"), "");
-    let timeouts = |seconds| json!({"spec": {"deletion": {"drainTimeoutSeconds": seconds, "volumeDetachTimeoutSeconds": seconds}}});
+    let timeouts = |seconds| {
+        json!({"spec": {"deletion": {
+            "drainTimeoutSeconds": seconds,
+            "volumeDetachTimeoutSeconds": seconds,
+        }}})
+    };
     let lost = |observed| Observed {
         access: Access::Unreachable(String::new()),
         node: None,
@@ -216,7 +232,7 @@ fn the_way_down() {
             running(merged(deleted(), hook(annotation::PRE_DRAIN_HOOK_PREFIX))),
             "WaitingForPreDrainHook",
         ),
-        (claimed(deleted()), "Find"),
+        (claimed(deleted()), "FindServer"),
         (running(deleted()), "Starting"),
         (
             Observed {
@@ -259,14 +275,14 @@ fn the_way_down() {
                 node: None,
                 ..deleting(&destroyed, json!({}))
             },
-            "Release",
+            "RemoveFinalizer",
         ),
         (lost(deleting(&draining, json!({}))), "WorkloadUnreachable"),
         (lost(deleting(&draining, timeouts(60))), "Drained TimedOut"),
         (lost(deleting(&destroyed, json!({}))), "WorkloadUnreachable"),
         (
             lost(deleting(&destroyed, annotated(annotation::SKIP_DRAIN, ""))),
-            "Release",
+            "RemoveFinalizer",
         ),
     ]);
 }
@@ -311,7 +327,7 @@ fn a_deletion_that_may_not_be_meant_or_is_not_ours_destroys_nothing() {
             deleting(&[], json!({"spec": {"providerID": "other"}})),
             "ProviderIDMismatch",
         ),
-        (unclaimed(json!({})), "Release"),
+        (unclaimed(json!({})), "RemoveFinalizer"),
         (
             unclaimed(json!({"spec": {"providerID": "id"}})),
             "WaitingForOtherController",
@@ -341,7 +357,8 @@ fn a_deletion_that_may_not_be_meant_or_is_not_ours_destroys_nothing() {
     ]);
 }
 
-/// The Machine of a provider that reports no ID and these addresses, linked to a Node with this annotation.
+/// The Machine of a provider that reports these addresses and no ID. It is linked to a Node whose
+/// annotation names `named_machine`.
 fn without_id(mut observed: Observed, addresses: &[&str], named_machine: Option<&str>) -> Observed {
     let mut server = Server::new("");
     server.addresses = addresses
@@ -361,7 +378,7 @@ fn without_id(mut observed: Observed, addresses: &[&str], named_machine: Option<
 }
 
 #[test]
-fn a_node_is_touched_only_on_the_word_of_the_provider_or_of_the_node() {
+fn a_node_is_changed_only_if_the_provider_or_the_node_shows_that_it_is_ours() {
     let relabel = json!({"spec": {"node": {"labels": {"a": "b"}}}});
     let leaving = || deleting(&[], json!({}));
     let destroyed = || {
@@ -383,9 +400,12 @@ fn a_node_is_touched_only_on_the_word_of_the_provider_or_of_the_node() {
                 binding: UNCLAIMED,
                 ..running(relabel.clone())
             },
-            "Rest",
+            "NothingToDo",
         ),
-        (without_id(running(relabel.clone()), &[], None), "Rest"),
+        (
+            without_id(running(relabel.clone()), &[], None),
+            "NothingToDo",
+        ),
         (
             without_id(running(relabel), &[], Some("ns/m")),
             "UpdateNode",
@@ -408,7 +428,7 @@ fn a_node_is_touched_only_on_the_word_of_the_provider_or_of_the_node() {
             without_id(leaving(), &["192.0.2.1"], Some("ns/other")),
             "DestroyServer",
         ),
-        (without_id(destroyed(), &[], None), "Release"),
+        (without_id(destroyed(), &[], None), "RemoveFinalizer"),
         (without_id(destroyed(), &[], Some("ns/m")), "DeleteNodes"),
         (serverless, "DestroyServer"),
     ]);
@@ -416,7 +436,7 @@ fn a_node_is_touched_only_on_the_word_of_the_provider_or_of_the_node() {
 
 #[test]
 fn every_node_of_the_server_is_looked_for_and_cordoned() {
-    let twin = Vec::from_iter(node(json!({"metadata": {"name": "twin"}})));
+    let twin = node(json!({"metadata": {"name": "twin"}})).unwrap();
     let drained = [condition("Drained", "True", "Drained", 0)];
     assert_steps([
         (
@@ -428,7 +448,7 @@ fn every_node_of_the_server_is_looked_for_and_cordoned() {
         ),
         (
             Observed {
-                other_nodes: twin,
+                other_nodes: vec![twin],
                 ..deleting(&drained, json!({}))
             },
             "UpdateNode",
@@ -452,8 +472,8 @@ fn a_deleted_namespace_takes_only_unprotected_machines_and_a_failed_deletion_is_
     };
     assert_steps([
         (terminating(None), "Delete"),
-        (terminating(Some("the Cluster")), "Rest"),
-        (requested(990), "Rest"),
+        (terminating(Some("the Cluster")), "NothingToDo"),
+        (requested(990), "NothingToDo"),
         (requested(940), "DropDeletionRequest"),
     ]);
 }
@@ -516,95 +536,111 @@ fn phase_and_readiness() {
     ] {
         let status = status::derive(&observed, None, now());
         let ready = status.conditions.get("Ready").unwrap();
+        let phase = status.phase.as_ref().unwrap();
         assert_eq!(
-            format!(
-                "{} {} {}",
-                status.phase.as_ref().unwrap(),
-                ready.status,
-                ready.reason
-            ),
+            format!("{phase} {} {}", ready.status, ready.reason),
             expected
         );
+
+        let later = Observed {
+            status: status.clone(),
+            ..observed
+        };
         assert_eq!(
-            status::derive(
-                &Observed {
-                    status: status.clone(),
-                    ..observed
-                },
-                None,
-                at(2000)
-            ),
+            status::derive(&later, None, at(2000)),
             status,
             "it stays put"
         );
     }
 }
 
+/// The owner references of a Pod whose controller is of this kind.
+fn controlled_by(kind: &str) -> Value {
+    json!([{"apiVersion": "apps/v1", "kind": kind, "name": "c", "uid": "c", "controller": true}])
+}
+
+/// A ReplicaSet's Pod that was created at this second.
+fn replica_from(second: i64, tolerations: Value) -> Value {
+    json!({
+        "metadata": {
+            "ownerReferences": controlled_by("ReplicaSet"),
+            "creationTimestamp": at(second),
+        },
+        "spec": {"tolerations": tolerations},
+    })
+}
+
 #[test]
 fn which_pods_a_drain_waits_for() {
-    let daemon = json!([{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "d", "uid": "d", "controller": true}]);
+    let daemon = controlled_by("DaemonSet");
     let stopping = |by| json!({"metadata": {"deletionTimestamp": at(by)}});
-    let replica = json!([{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "r", "uid": "r", "controller": true}]);
-    let replica_from = |second, tolerations: Value| json!({"metadata": {"ownerReferences": replica, "creationTimestamp": at(second)}, "spec": {"tolerations": tolerations}});
     let labelled = |key: &str, value: &str| json!({"metadata": {"labels": {key: value}}});
     // The drain began at second 900.
     for (pod, is_node_ready, expected) in [
         (
             replica_from(900, json!([{"operator": "Exists"}])),
             true,
-            Fate::ToEvict,
+            PodAction::Evict,
         ),
         (
             replica_from(901, json!([{"operator": "Exists"}])),
             true,
-            Fate::CameBack,
+            PodAction::CheckBudget,
         ),
         (
             replica_from(901, json!([{"key": "node.kubernetes.io/unschedulable"}])),
             true,
-            Fate::CameBack,
+            PodAction::CheckBudget,
         ),
         (
             replica_from(901, json!([{"operator": "Exists", "effect": "NoExecute"}])),
             true,
-            Fate::ToEvict,
+            PodAction::Evict,
         ),
-        (replica_from(911, json!([])), true, Fate::CameBack),
-        (labelled("cluster.k8s.io/drain", "skip"), true, Fate::Stays),
+        (replica_from(911, json!([])), true, PodAction::CheckBudget),
+        (
+            labelled("cluster.k8s.io/drain", "skip"),
+            true,
+            PodAction::Skip,
+        ),
         (
             labelled("cluster.x-k8s.io/drain", "skip"),
             true,
-            Fate::Stays,
+            PodAction::Skip,
         ),
         (
             labelled("cluster.k8s.io/drain", "wait-completed"),
             true,
-            Fate::Leaving,
+            PodAction::Wait,
         ),
         (
             labelled("cluster.k8s.io/drain", "wait-completed"),
             false,
-            Fate::ToEvict,
+            PodAction::Evict,
         ),
-        (json!({}), true, Fate::ToEvict),
-        (json!({}), false, Fate::ToEvict),
+        (json!({}), true, PodAction::Evict),
+        (json!({}), false, PodAction::Evict),
         (
             json!({"metadata": {"ownerReferences": daemon}}),
             true,
-            Fate::Stays,
+            PodAction::Skip,
         ),
         (
             annotated("kubernetes.io/config.mirror", "hash"),
             true,
-            Fate::Stays,
+            PodAction::Skip,
         ),
-        (json!({"status": {"phase": "Succeeded"}}), true, Fate::Stays),
-        (stopping(999), true, Fate::Leaving),
-        (stopping(1001), false, Fate::Leaving),
-        (stopping(999), false, Fate::Stays),
+        (
+            json!({"status": {"phase": "Succeeded"}}),
+            true,
+            PodAction::Skip,
+        ),
+        (stopping(999), true, PodAction::Wait),
+        (stopping(1001), false, PodAction::Wait),
+        (stopping(999), false, PodAction::Skip),
     ] {
         assert_eq!(
-            fate(&object("pod", pod.clone()), is_node_ready, at(900), now()),
+            pod_action(&object("pod", pod.clone()), is_node_ready, at(900), now()),
             expected,
             "{pod}"
         );

@@ -1,12 +1,11 @@
-//! What, besides its own changes, makes the controller look at a Machine.
+//! Queues a Machine when an object that it depends on changes.
 
-use super::Machines;
 use crate::{
-    cluster::{is_being_dismantled, is_built},
+    cluster::{is_deleting_members, is_provisioned},
     debounce::COALESCE,
-    fleet::{follow_holds, queue_namespace},
+    fleet::{Fleet, follow_holds, queue_namespace},
     metadata::{is_deleting, namespace_of},
-    workloads::{Connected, Link},
+    workloads::{Connected, ConnectionState, Workloads},
 };
 use kube::ResourceExt;
 use slipway_api::{
@@ -16,117 +15,149 @@ use slipway_api::{
 use slipway_operator::{Cache, Index, Key, Queue};
 use slipway_provider::{Node, Providers};
 
-/// The provider ID and the Node name, either of which a Node is known by.
+/// Finds Machines by their provider ID and by their Node's name. A Node may match either.
 const BY_NODE: Index<Machine> = Index::new("node", |machine| {
     let status = machine.status.as_ref();
     let id = status
         .and_then(|status| status.confirmed_provider_id.as_deref())
         .or(machine.spec.provider_id());
-    id.into_iter()
-        .chain(status.and_then(MachineStatus::node_name))
+    let name = status.and_then(MachineStatus::node_name);
+    [id, name]
+        .into_iter()
+        .flatten()
         .map(str::to_owned)
         .collect()
 });
 
+/// Finds Machines by the key of their MachineClass, until they are claimed. After that, the claim
+/// holds a copy of the class's configuration.
 const BY_AWAITED_CLASS: Index<Machine> = Index::new("awaited-class", |machine| {
-    let class = machine
-        .spec
-        .provider
-        .class_name()
-        .filter(|_| !machine.annotations().contains_key(annotation::CLAIM));
-    Vec::from_iter(class.map(|name| Key::new(namespace_of(machine), name).to_string()))
+    let is_claimed = machine.annotations().contains_key(annotation::CLAIM);
+    match machine.spec.provider.class_name() {
+        Some(name) if !is_claimed => vec![Key::new(namespace_of(machine), name).to_string()],
+        _ => Vec::new(),
+    }
 });
 
-pub(super) fn watch(controller: &Machines, queue: &Queue) {
-    let fleet = &controller.fleet;
+pub(super) fn watch(fleet: &Fleet, workloads: &Workloads, providers: &Providers, queue: &Queue) {
     fleet.follow_clusters(&fleet.machines, queue);
     follow_holds(&fleet.deployments, &fleet.machines, queue);
     follow_holds(&fleet.sets, &fleet.machines, queue);
+    follow_namespaces(fleet, queue);
+    follow_cluster_lifecycles(fleet, queue);
+    follow_classes(fleet, queue);
+    follow_workloads(workloads, &fleet.machines, providers, queue);
+}
 
-    let machines = fleet.machines.clone();
-    let waiting = queue.clone();
-    fleet
-        .namespaces
-        .on_termination(move |namespace| queue_namespace(&waiting, &machines, namespace));
-
-    let machines = fleet.machines.clone();
-    let waiting = queue.clone();
-    fleet.clusters.on_change(move |old, new| {
-        if let Some((_, cluster)) = old
-            .zip(new)
-            .filter(|(old, new)| takes_machines(old) != takes_machines(new))
-        {
-            queue_namespace(&waiting, &machines, namespace_of(cluster));
-        }
-    });
-
-    let machines = fleet.machines.clone();
-    let waiting = queue.clone();
-    fleet.classes.on_change(move |_, new| {
-        let Some(class) = new else { return };
-        let users = machines.find_keys(&BY_AWAITED_CLASS, &Key::of(class).to_string());
-        users
-            .into_iter()
-            .for_each(|machine| waiting.add_after(machine, COALESCE));
-    });
-
+fn follow_namespaces(fleet: &Fleet, queue: &Queue) {
     let machines = fleet.machines.clone();
     let queue = queue.clone();
-    let providers = controller.settings.providers.clone();
-    attend(controller.workloads.local(), &machines, &queue, &providers);
-    controller.workloads.on_change(move |cluster, link| {
-        if let Link::Up(connected) = link {
-            attend(connected, &machines, &queue, &providers);
+    fleet
+        .namespaces
+        .on_termination(move |namespace| queue_namespace(&queue, &machines, namespace));
+}
+
+fn follow_cluster_lifecycles(fleet: &Fleet, queue: &Queue) {
+    let machines = fleet.machines.clone();
+    let queue = queue.clone();
+    fleet.clusters.on_change(move |old, new| {
+        if let Some(old) = old
+            && let Some(new) = new
+            && has_lifecycle_changed(old, new)
+        {
+            queue_namespace(&queue, &machines, namespace_of(new));
         }
+    });
+}
+
+fn has_lifecycle_changed(old: &Cluster, new: &Cluster) -> bool {
+    is_provisioned(old) != is_provisioned(new)
+        || is_deleting(old) != is_deleting(new)
+        || is_deleting_members(old) != is_deleting_members(new)
+}
+
+fn follow_classes(fleet: &Fleet, queue: &Queue) {
+    let machines = fleet.machines.clone();
+    let queue = queue.clone();
+    fleet.classes.on_change(move |_, new| {
+        let Some(class) = new else { return };
+        for machine in machines.find_keys(&BY_AWAITED_CLASS, &Key::of(class).to_string()) {
+            queue.add_after(machine, COALESCE);
+        }
+    });
+}
+
+/// Follows the Nodes of the manager's own cluster, and of each workload cluster that connects.
+fn follow_workloads(
+    workloads: &Workloads,
+    machines: &Cache<Machine>,
+    providers: &Providers,
+    queue: &Queue,
+) {
+    follow_nodes(workloads.local(), machines, queue);
+    start_provider_tasks(workloads.local(), providers);
+
+    let machines = machines.clone();
+    let providers = providers.clone();
+    let queue = queue.clone();
+    workloads.on_change(move |cluster, state| {
+        if let ConnectionState::Up(connected) = state {
+            follow_nodes(connected, &machines, &queue);
+            start_provider_tasks(connected, &providers);
+        }
+        // This comes last, so that it covers any Node that changed before we followed it.
         queue_namespace(&queue, &machines, cluster.namespace());
     });
 }
 
-fn takes_machines(cluster: &Cluster) -> [bool; 3] {
-    [
-        is_built(cluster),
-        is_deleting(cluster),
-        is_being_dismantled(cluster),
-    ]
-}
-
-/// Follows a workload cluster's Nodes, and starts the providers' background work there.
-fn attend(connected: &Connected, machines: &Cache<Machine>, queue: &Queue, providers: &Providers) {
+fn follow_nodes(connected: &Connected, machines: &Cache<Machine>, queue: &Queue) {
     let machines = machines.clone();
     let queue = queue.clone();
     connected.workload.nodes().on_change(move |old, new| {
-        if old
-            .zip(new)
-            .is_some_and(|(old, new)| is_heartbeat(old, new))
+        if let Some(old) = old
+            && let Some(new) = new
+            && is_heartbeat(old, new)
         {
             return;
         }
-        for node in old.into_iter().chain(new) {
-            let names = node
-                .provider_id()
-                .into_iter()
-                .chain(node.metadata.name.as_deref());
-            let linked = names.flat_map(|name| machines.find_keys(&BY_NODE, name));
-            linked
-                .chain(node.machine())
-                .for_each(|machine| queue.add(machine));
+        for node in [old, new].into_iter().flatten() {
+            for machine in machines_of(node, &machines) {
+                queue.add(machine);
+            }
         }
     });
+}
+
+/// The keys of all Machines that may be linked to the Node.
+fn machines_of(node: &Node, machines: &Cache<Machine>) -> Vec<Key> {
+    let mut keys = Vec::new();
+    if let Some(id) = node.provider_id() {
+        keys.extend(machines.find_keys(&BY_NODE, id));
+    }
+    if let Some(name) = &node.metadata.name {
+        keys.extend(machines.find_keys(&BY_NODE, name));
+    }
+    if let Some(key) = node.machine() {
+        keys.push(key);
+    }
+    keys
+}
+
+/// Whether a Node changed only in fields that we do not read, such as its heartbeat times.
+fn is_heartbeat(old: &Node, new: &Node) -> bool {
+    old.uid() == new.uid()
+        && old.labels() == new.labels()
+        && old.annotations() == new.annotations()
+        && old.spec == new.spec
+        && old.status == new.status
+}
+
+/// Runs each provider's background work in a workload cluster until the connection closes.
+fn start_provider_tasks(connected: &Connected, providers: &Providers) {
     for provider in providers.machines() {
         let provider = provider.clone();
         let workload = connected.workload.clone();
-        tokio::spawn(
-            connected
-                .closed
-                .clone()
-                .run_until_cancelled_owned(async move { provider.attend(workload).await }),
-        );
+        let task = async move { provider.run_in_background(workload).await };
+        tokio::spawn(connected.closed.clone().run_until_cancelled_owned(task));
     }
-}
-
-fn is_heartbeat(old: &Node, new: &Node) -> bool {
-    let is_same_metadata = old.uid() == new.uid()
-        && old.labels() == new.labels()
-        && old.annotations() == new.annotations();
-    is_same_metadata && old.spec == new.spec && old.status == new.status
 }

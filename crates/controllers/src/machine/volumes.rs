@@ -1,4 +1,4 @@
-//! Which volumes a drained Node still has to let go of.
+//! Finds the volumes that still have to detach from a drained Node.
 
 use super::pod::Pod;
 use crate::{
@@ -13,6 +13,7 @@ use serde::Deserialize;
 use slipway_provider::Node;
 use std::sync::Arc;
 
+/// The part of a PersistentVolume that says how a Node lists it.
 #[derive(Resource, Clone, Debug, Deserialize)]
 #[resource(inherit = PersistentVolume)]
 struct Volume {
@@ -25,14 +26,18 @@ struct VolumeSpec {
     csi: Option<CSIPersistentVolumeSource>,
 }
 
-/// `None` once the only volumes left are those of Pods that stay, such as a DaemonSet's, which would never detach.
+/// Returns `None` once no volume is left to wait for. The volumes of Pods that stay on the Node,
+/// such as a DaemonSet's, do not count, since they would never detach.
 pub(super) async fn check(client: &Client, nodes: &[Arc<Node>]) -> kube::Result<Option<Wait>> {
     let mut attached = Vec::new();
     for node in nodes {
         attached.extend(volumes_to_detach(client, node).await?);
     }
-    let message = || format!("waiting for volumes to detach: {}", listed(&attached));
-    Ok((!attached.is_empty()).then(|| Wait::new("WaitingForVolumes", message())))
+    if attached.is_empty() {
+        return Ok(None);
+    }
+    let message = format!("waiting for volumes to detach: {}", listed(&attached));
+    Ok(Some(Wait::new("WaitingForVolumes", message)))
 }
 
 async fn volumes_to_detach<'a>(client: &Client, node: &'a Node) -> kube::Result<Vec<&'a str>> {
@@ -42,14 +47,14 @@ async fn volumes_to_detach<'a>(client: &Client, node: &'a Node) -> kube::Result<
         .iter()
         .map(|volume| volume.name.as_str())
         .collect();
-    // A Pod that has ended stays, but gives up its volumes.
-    for pod in Pod::all_on(node, client)
-        .await?
-        .iter()
-        .filter(|pod| !pod.has_ended())
-    {
+
+    for pod in Pod::all_on(node, client).await? {
+        // A Pod that has ended stays on the Node, but gives up its volumes.
+        if pod.has_ended() {
+            continue;
+        }
         for claim in pod.claims() {
-            let in_use = attachment_name(client, namespace_of(pod), &claim).await?;
+            let in_use = attachment_name(client, namespace_of(&pod), &claim).await?;
             attached.retain(|name| Some(*name) != in_use.as_deref());
         }
     }

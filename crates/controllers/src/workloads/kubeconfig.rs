@@ -1,4 +1,6 @@
-//! Reads a kubeconfig that whoever can write a Secret may have written.
+//! Reads a workload cluster's kubeconfig from its Secret.
+//!
+//! The kubeconfig is not trusted, since anyone who can write the Secret may have written it.
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::config::Kubeconfig;
@@ -6,11 +8,13 @@ use slipway_operator::Key;
 
 const SECRET_KEY: &str = "value";
 
+/// The name of the Secret, in the Cluster's namespace, that holds its kubeconfig.
 pub(crate) fn secret_name(cluster: &Key) -> String {
     format!("{}-kubeconfig", cluster.name())
 }
 
-/// Refuses anything that would run a command or read one of the manager's own files, such as its token.
+/// Parses the kubeconfig. It refuses one that would run a command or read one of the manager's own
+/// files, such as its token.
 pub(super) fn parse(secret: &Secret) -> Result<Kubeconfig, String> {
     let bytes = secret.data.as_ref().and_then(|data| data.get(SECRET_KEY));
     let bytes = bytes.ok_or_else(|| format!("it has no key {SECRET_KEY:?}"))?;
@@ -18,32 +22,40 @@ pub(super) fn parse(secret: &Secret) -> Result<Kubeconfig, String> {
     let kubeconfig = Kubeconfig::from_yaml(&String::from_utf8_lossy(&bytes.0))
         .map_err(|_| "it is not a kubeconfig")?;
 
-    let clusters = kubeconfig.clusters.iter().flat_map(|named| &named.cluster);
-    let of_clusters = clusters.map(|cluster| {
-        (
-            "certificate-authority",
-            cluster.certificate_authority.is_some(),
-        )
-    });
-    let of_users = kubeconfig
+    if let Some(field) = forbidden_field(&kubeconfig) {
+        return Err(format!(
+            "it uses {field}, but may not run commands or read files; embed the credentials"
+        ));
+    }
+    Ok(kubeconfig)
+}
+
+/// The name of the first field in use that runs a command or reads a file.
+fn forbidden_field(kubeconfig: &Kubeconfig) -> Option<&'static str> {
+    for cluster in kubeconfig.clusters.iter().flat_map(|named| &named.cluster) {
+        if cluster.certificate_authority.is_some() {
+            return Some("certificate-authority");
+        }
+    }
+    for user in kubeconfig
         .auth_infos
         .iter()
         .flat_map(|named| &named.auth_info)
-        .flat_map(|user| {
-            [
-                ("exec", user.exec.is_some()),
-                ("auth-provider", user.auth_provider.is_some()),
-                ("tokenFile", user.token_file.is_some()),
-                ("client-certificate", user.client_certificate.is_some()),
-                ("client-key", user.client_key.is_some()),
-            ]
-        });
-    match of_clusters.chain(of_users).find(|(_, is_used)| *is_used) {
-        Some((field, _)) => Err(format!(
-            "it uses {field}, but may not run commands or read files; embed the credentials"
-        )),
-        None => Ok(kubeconfig),
+    {
+        let fields = [
+            ("exec", user.exec.is_some()),
+            ("auth-provider", user.auth_provider.is_some()),
+            ("tokenFile", user.token_file.is_some()),
+            ("client-certificate", user.client_certificate.is_some()),
+            ("client-key", user.client_key.is_some()),
+        ];
+        for (field, is_used) in fields {
+            if is_used {
+                return Some(field);
+            }
+        }
     }
+    None
 }
 
 #[cfg(test)]
@@ -60,7 +72,10 @@ mod tests {
     }
 
     fn parse_with(cluster: Value, user: Value) -> Result<Kubeconfig, String> {
-        let config = json!({"clusters": [{"name": "c", "cluster": cluster}], "users": [{"name": "u", "user": user}]});
+        let config = json!({
+            "clusters": [{"name": "c", "cluster": cluster}],
+            "users": [{"name": "u", "user": user}],
+        });
         parse_text(config.to_string())
     }
 

@@ -1,0 +1,153 @@
+//! Reads what the planner needs to know about a Cluster.
+
+use crate::{
+    Settings,
+    claim::{Binding, Claim},
+    crds::is_crd_deleted,
+    fleet::{Fleet, is_paused},
+    metadata::{is_deleting, namespace_of},
+    workloads::{ConnectionState, Workloads, secret_name},
+};
+use kube::Client;
+use slipway_api::v1beta1::{Cluster, Machine, MachineDeployment, MachineSet};
+use slipway_operator::{Context, Key};
+use std::sync::Arc;
+
+/// A Cluster and the objects around it.
+pub(super) struct Observed {
+    pub(super) cluster: Arc<Cluster>,
+    pub(super) binding: Binding,
+    pub(super) is_paused: bool,
+    pub(super) reachability: Reachability,
+    /// Empty unless the Cluster is being deleted.
+    pub(super) members: Members,
+    /// Whether the Cluster is being deleted because its CRD is.
+    pub(super) is_crd_deleted: bool,
+    pub(super) is_namespace_deleted: bool,
+}
+
+/// Whether the Cluster's own API server answers.
+pub(super) enum Reachability {
+    /// The first attempt to connect has not ended yet.
+    Unknown,
+    /// It has no API server of its own: its Nodes join the manager's cluster.
+    Local,
+    Up,
+    Down(String),
+}
+
+/// Objects that belong to a Cluster.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Members {
+    pub(super) deployments: Vec<Arc<MachineDeployment>>,
+    pub(super) sets: Vec<Arc<MachineSet>>,
+    pub(super) machines: Vec<Arc<Machine>>,
+}
+
+/// Fills in an [`Observed`].
+pub(super) struct Observer {
+    client: Client,
+    fleet: Fleet,
+    workloads: Workloads,
+    settings: Settings,
+}
+
+impl Observer {
+    pub(super) fn new(context: &Context, settings: Settings) -> Self {
+        Self {
+            client: context.client().clone(),
+            fleet: Fleet::new(context),
+            workloads: Workloads::new(context),
+            settings,
+        }
+    }
+
+    /// Reads the caches. CRDs have none, so for a deleted Cluster it also makes one request.
+    pub(super) async fn observe(&self, cluster: Arc<Cluster>) -> kube::Result<Observed> {
+        let is_deleting = is_deleting(&*cluster);
+        let is_crd_deleted = is_deleting && is_crd_deleted::<Cluster>(&self.client).await?;
+        let members = if is_deleting {
+            self.members(&cluster)
+        } else {
+            Members::default()
+        };
+
+        Ok(Observed {
+            binding: self.binding(&cluster),
+            is_paused: is_paused(&*cluster),
+            reachability: self.reachability(&cluster),
+            members,
+            is_crd_deleted,
+            is_namespace_deleted: self
+                .fleet
+                .namespaces
+                .is_terminating(namespace_of(&*cluster)),
+            cluster,
+        })
+    }
+
+    fn binding(&self, cluster: &Cluster) -> Binding {
+        let providers = self.settings.providers.clusters();
+        let binding = Binding::of(
+            cluster,
+            &cluster.spec.provider,
+            &self.fleet.classes,
+            providers,
+            &self.settings.foreign_providers,
+        );
+
+        // A Cluster cannot be replaced as a Machine can. So when its inline configuration is
+        // edited, the same provider claims it again with the new one.
+        if let Binding::Claimed(claim) = &binding
+            && let Some(config) = &cluster.spec.provider.config
+            && claim.config != *config
+            && !is_deleting(cluster)
+            && let Ok(provider) = claim.provider(providers)
+            && provider.claims(config)
+            && provider.accepts(config).is_ok()
+        {
+            return Binding::Claimable(Claim {
+                provider: claim.provider.clone(),
+                config: config.clone(),
+            });
+        }
+        binding
+    }
+
+    fn members(&self, cluster: &Cluster) -> Members {
+        let fleet = &self.fleet;
+        let namespace = namespace_of(cluster);
+        let name = &cluster.metadata.name;
+
+        let mut deployments = fleet.deployments.in_namespace(namespace);
+        deployments.retain(|deployment| fleet.cluster_of_deployment(deployment) == *name);
+
+        let mut sets = fleet.sets.in_namespace(namespace);
+        sets.retain(|set| fleet.cluster_of_set(set) == *name);
+
+        let machines = fleet
+            .machines
+            .each(fleet.machines.keys_in(namespace))
+            .filter(|machine| fleet.cluster_of_machine(machine) == *name)
+            .collect();
+
+        Members {
+            deployments,
+            sets,
+            machines,
+        }
+    }
+
+    fn reachability(&self, cluster: &Cluster) -> Reachability {
+        let key = Key::of(cluster);
+        match self.workloads.state(&key) {
+            ConnectionState::Connecting => Reachability::Unknown,
+            ConnectionState::Up(_) => Reachability::Up,
+            ConnectionState::Unreachable(reason) => Reachability::Down(reason),
+            ConnectionState::NoSecret if self.fleet.is_remote(&key) => {
+                Reachability::Down(format!("the Secret {} is gone", secret_name(&key)))
+            }
+            ConnectionState::NoSecret => Reachability::Local,
+        }
+    }
+}
