@@ -7,15 +7,29 @@ use slipway_core::Opaque;
 use slipway_operator::Writer;
 
 /// Builds and destroys what a Cluster's Machines share, such as a network or a load balancer.
+///
+/// A Cluster's Machines are not built until [`reconcile`](Self::reconcile) is done, and
+/// [`delete`](Self::delete) is not called until they are gone. A provider whose Machines share
+/// nothing need not implement this trait.
+///
+/// The [rules for a `MachineActuator`](crate::MachineActuator#rules) hold here too: any call may be
+/// cut short and repeated, and none should wait or block. Name what you create after the Cluster's
+/// namespace and name, because a restored Cluster has a new UID and no status.
 pub trait ClusterActuator: Actuator {
-    /// Creates whatever is missing. It is called until it is done, and again when the Cluster's spec changes.
+    /// Creates whatever is missing, and returns what exists.
+    ///
+    /// It is called until it is done, and again whenever the Cluster's spec changes. Unlike a
+    /// Machine's, a Cluster's inline configuration can be edited, so `config` may differ from the
+    /// last call's. After a terminal error, it is not called until the spec changes.
     fn reconcile(
         &self,
         config: &Self::Config,
         request: ClusterRequest<'_>,
     ) -> impl Future<Output = Result<Progress<Infrastructure>, Error>> + Send;
 
-    /// Destroys it all, once the Cluster has no Machines. It is done if there is nothing left. Every error is retried.
+    /// Destroys all that was made for the Cluster. It is done once nothing is left.
+    ///
+    /// Every error is retried, even a terminal one.
     fn delete(
         &self,
         config: &Self::Config,
@@ -23,7 +37,7 @@ pub trait ClusterActuator: Actuator {
     ) -> impl Future<Output = Result<Progress<()>, Error>> + Send;
 }
 
-/// The Cluster that a call is about.
+/// The Cluster that a call to a [`ClusterActuator`] is about.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct ClusterRequest<'a> {
@@ -40,7 +54,8 @@ impl<'a> ClusterRequest<'a> {
     }
 }
 
-/// What a provider observed of a Cluster's infrastructure.
+/// What a provider observed of a Cluster's infrastructure. The controller copies it into the
+/// Cluster's status. Start from `Infrastructure::default()`, and set the fields that apply.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Infrastructure {

@@ -1,38 +1,17 @@
-//! What a provider implements to turn Machines into servers, and a simulated provider that needs none.
+//! The traits that a provider implements to turn Machines into servers.
 //!
-//! A provider claims objects by their configuration, and returns what it observes. The controllers write all status.
+//! A provider claims objects by the `kind` of their provider configuration, builds what they ask
+//! for, and returns what it observes. The controllers do the rest: they write all status, link and
+//! drain Nodes, and repeat calls.
 //!
-//! ```
-//! use slipway_provider::{Actuator, Error, MachineActuator, MachineRequest, Progress, Providers, Server};
-//!
-//! #[derive(serde::Deserialize)]
-//! struct Config { rack: String }
-//!
-//! /// Servers that are already there, and only need a name.
-//! struct Racked;
-//!
-//! impl Actuator for Racked {
-//!     const NAME: &str = "racked";
-//!     const KIND: &str = "RackedMachine";
-//!     type Config = Config;
-//! }
-//!
-//! impl MachineActuator for Racked {
-//!     async fn find(&self, config: &Config, request: MachineRequest<'_>) -> Result<Option<Server>, Error> {
-//!         Ok(Some(Server::new(format!("racked://{}/{}", config.rack, request.key()))))
-//!     }
-//!
-//!     async fn create(&self, _: &Config, _: MachineRequest<'_>) -> Result<Progress<Server>, Error> {
-//!         Err(Error::terminal("CreateError", "someone must rack the server first"))
-//!     }
-//!
-//!     async fn delete(&self, _: &Config, _: MachineRequest<'_>) -> Result<Progress<()>, Error> {
-//!         Ok(Progress::Done(()))
-//!     }
-//! }
-//!
-//! let providers = Providers::default().with_machines(Racked);
-//! ```
+//! | To | Use |
+//! |---|---|
+//! | Name a provider and its configuration | [`Actuator`] |
+//! | Build and destroy servers | [`MachineActuator`], which has a whole example |
+//! | Build what a Cluster's Machines share | [`ClusterActuator`] |
+//! | Hand providers to a manager | [`Providers`] |
+//! | Test a provider | [`Conformance`] |
+//! | Try everything without servers | [`Simulated`] |
 
 mod actuator;
 mod cluster;

@@ -12,7 +12,8 @@ use slipway_api::{
 use slipway_core::Path;
 use slipway_operator::Key;
 
-/// Taints that Kubernetes lifts whenever they do not apply. Putting one back would start a fight with no end.
+/// Taints that Kubernetes removes whenever they do not apply. If we copied one from a Machine, the
+/// two of us would set and remove it for ever.
 const MANAGED_TAINTS: [&str; 9] = [
     "node.cloudprovider.kubernetes.io/shutdown",
     "node.cloudprovider.kubernetes.io/uninitialized",
@@ -25,7 +26,11 @@ const MANAGED_TAINTS: [&str; 9] = [
     "node.kubernetes.io/unschedulable",
 ];
 
-/// A Node without its image list, its heartbeat times and the rest that would only cost memory or cause work.
+/// A Kubernetes Node, with only the fields that Slipway reads.
+///
+/// The image list is left out to save memory, and heartbeat times so that they cause no reconciles.
+/// Update one through a `Writer` or with a patch. Replacing a Node with this type would erase the
+/// fields that it lacks.
 #[derive(Resource, Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[resource(inherit = core::Node)]
 #[serde(default)]
@@ -96,9 +101,9 @@ fn without_heartbeats<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Vec<NodeCondition>, D::Error> {
     let mut conditions = Vec::<NodeCondition>::deserialize(deserializer)?;
-    conditions
-        .iter_mut()
-        .for_each(|condition| condition.last_heartbeat_time = None);
+    for condition in &mut conditions {
+        condition.last_heartbeat_time = None;
+    }
     Ok(conditions)
 }
 
@@ -110,9 +115,11 @@ impl Node {
 
     /// The Machine that its annotation names.
     pub fn machine(&self) -> Option<Key> {
-        let named = [annotation::NODE_MACHINE, annotation::NODE_MACHINE_2018]
-            .map(|key| self.annotations().get(key));
-        let (namespace, name) = named.into_iter().flatten().next()?.split_once('/')?;
+        let annotations = self.annotations();
+        let value = annotations
+            .get(annotation::NODE_MACHINE)
+            .or_else(|| annotations.get(annotation::NODE_MACHINE_2018))?;
+        let (namespace, name) = value.split_once('/')?;
         Some(Key::new(namespace, name))
     }
 
@@ -135,15 +142,17 @@ impl Node {
         self.spec.unschedulable == Some(true)
     }
 
-    /// Takes on the labels, annotations and taints of a Machine's spec, and drops those that have left it.
+    /// Copies the labels, annotations and taints from a Machine's `spec.node`, and removes those
+    /// that an earlier call copied and the Machine no longer has.
     ///
-    /// v1alpha1 lets malformed ones in with a warning. They are skipped, or the server would refuse the rest with them.
-    /// So are the taints that Kubernetes itself sets and lifts. Start-up taints are set by the first call alone.
+    /// Malformed ones are skipped. v1alpha1 admits them with a warning, and the API server would
+    /// refuse the whole Node for one. Taints that Kubernetes itself manages are skipped too.
+    /// Start-up taints are set by the first call only.
     pub fn follow(&mut self, machine: &Machine) {
         let mut settings = machine.spec.node.clone();
-        settings.taints.retain(|it| {
-            it.check(&Path::default()).is_empty() && !MANAGED_TAINTS.contains(&&*it.key)
-        });
+        settings
+            .taints
+            .retain(|taint| is_valid(taint) && !MANAGED_TAINTS.contains(&taint.key.as_str()));
 
         let mut inherited = Inheritance::of(&self.metadata);
         inherited.follow_labels(self.labels_mut(), settings.labels);
@@ -157,25 +166,31 @@ impl Node {
         self.set_startup_taints(settings.startup_taints);
     }
 
+    /// Sets the taints once. A label records that, so that they stay off once they are removed.
     fn set_startup_taints(&mut self, mut taints: Vec<Taint>) {
-        taints.retain(|taint| taint.check(&Path::default()).is_empty());
+        taints.retain(is_valid);
         if taints.is_empty() || self.labels().contains_key(label::STARTUP_TAINTS) {
             return;
         }
         self.labels_mut()
             .insert(label::STARTUP_TAINTS.to_owned(), "set".to_owned());
+
         for mut taint in taints {
-            taint.value.take_if(|value| value.is_empty());
-            if !self
+            taint.value = taint.value.filter(|value| !value.is_empty());
+            let is_present = self
                 .spec
                 .taints
                 .iter()
-                .any(|present| present.key == taint.key && present.effect == taint.effect)
-            {
+                .any(|present| present.key == taint.key && present.effect == taint.effect);
+            if !is_present {
                 self.spec.taints.push(taint);
             }
         }
     }
+}
+
+fn is_valid(taint: &Taint) -> bool {
+    taint.check(&Path::default()).is_empty()
 }
 
 #[cfg(test)]
@@ -194,7 +209,8 @@ mod tests {
     fn it_keeps_no_image_list_and_no_heartbeat() {
         let ready =
             json!({"type": "Ready", "status": "True", "lastHeartbeatTime": "2020-01-01T00:00:00Z"});
-        let status = json!({"conditions": [ready], "images": [{"names": ["example.com/pause"], "sizeBytes": 1}]});
+        let image = json!({"names": ["example.com/pause"], "sizeBytes": 1});
+        let status = json!({"conditions": [ready], "images": [image]});
         let node: Node = serde_json::from_value(json!({"status": status})).unwrap();
         let kept = format!("{node:?}");
         assert!(
@@ -206,7 +222,10 @@ mod tests {
     #[test]
     fn it_follows_the_machine_and_keeps_what_others_set() {
         let theirs = json!({
-            "metadata": {"labels": {"theirs": "1"}, "annotations": {annotation::NODE_MACHINE: "a/m"}},
+            "metadata": {
+                "labels": {"theirs": "1"},
+                "annotations": {annotation::NODE_MACHINE: "a/m"},
+            },
             "spec": {"taints": [{"key": "theirs", "effect": "NoSchedule"}]},
         });
         let original: Node = serde_json::from_value(theirs).unwrap();

@@ -3,7 +3,8 @@
 use slipway_operator::{WriteError, describe};
 use std::time::Duration;
 
-/// A call that did not fail.
+/// The result of a call to a provider that did not fail: either its work is done, or it should be
+/// called again.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Progress<T> {
     /// The work is finished.
@@ -12,7 +13,8 @@ pub enum Progress<T> {
     Pending {
         /// When to ask again.
         retry_after: Duration,
-        /// What it waits for. This shows in the object's status, so it should not change with every call.
+        /// What it waits for. This shows in the object's status, and each change costs a write, so
+        /// it should not change with every call.
         message: String,
     },
 }
@@ -27,17 +29,22 @@ impl<T> Progress<T> {
     }
 }
 
-/// A call that failed. Its text goes into status, events and logs, so keep secrets out of it.
+/// A call to a provider that failed.
+///
+/// Its text goes into status, events and logs, so keep secrets out of it. `?` turns a
+/// [`kube::Error`] or a [`WriteError`] into a retryable one.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// It may work later. The call is repeated, with growing pauses.
     #[error("{0}")]
     Retryable(String),
-    /// It will never work. The object is marked as failed, and only deleting it calls the provider again.
+    /// It will never work, so the object is marked as failed. The provider is not called again
+    /// until the object is deleted or, for a Cluster, until its spec changes.
     #[error("{message}")]
     Terminal {
-        /// One CamelCase word, such as `InvalidConfiguration`, `InsufficientResources` or `CreateError`.
+        /// One CamelCase word, such as `InvalidConfiguration`, `InsufficientResources` or
+        /// `CreateError`.
         reason: String,
         /// The error, for people.
         message: String,
@@ -45,12 +52,12 @@ pub enum Error {
 }
 
 impl Error {
-    /// An error that may pass.
+    /// An error that may go away if the call is repeated.
     pub fn retryable(message: impl ToString) -> Self {
         Self::Retryable(message.to_string())
     }
 
-    /// An error that will not pass.
+    /// An error that repeating the call would not cure. `reason` is one CamelCase word.
     pub fn terminal(reason: &str, message: impl ToString) -> Self {
         Self::Terminal {
             reason: reason.to_owned(),

@@ -7,7 +7,16 @@ use slipway_api::ConfigCheck;
 use slipway_core::{Fault, Opaque, Path};
 use std::sync::Arc;
 
-/// The providers that a manager runs. If two claim one configuration, the first that was added gets it.
+/// The providers that a manager runs. Clones share the actuators.
+///
+/// If two providers claim one configuration, the first that was added gets it.
+///
+/// ```
+/// use slipway_provider::{Providers, Simulated};
+///
+/// let providers = Simulated::add_to(Providers::default());
+/// assert_eq!(providers.machines()[0].kind(), "SimulatedMachine");
+/// ```
 #[derive(Clone, Default)]
 pub struct Providers {
     machines: Vec<Arc<dyn MachineProvider>>,

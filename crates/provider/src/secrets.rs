@@ -8,8 +8,12 @@ use std::{collections::HashMap, sync::Arc};
 
 /// Reads Secrets by name, and keeps the last copy of each in memory.
 ///
-/// Deleting a namespace removes its Secrets at once, while its Machines still need them to destroy their servers. A
-/// finalizer would prevent that, but would take the right to write every Secret. Clones share their copies.
+/// Deleting a namespace removes its Secrets at once, while its Machines still need them to destroy
+/// their servers. A finalizer would prevent that, but it would take the right to write every
+/// Secret. Clones share their copies.
+///
+/// Providers do not use this directly: they call
+/// [`MachineRequest::secret`](crate::MachineRequest::secret).
 #[derive(Clone)]
 pub struct Secrets {
     client: Client,
@@ -25,7 +29,7 @@ impl Secrets {
         }
     }
 
-    /// The Secret as the server has it now.
+    /// Reads the Secret from the API server, and keeps a copy if it exists.
     pub async fn get(&self, key: &Key) -> kube::Result<Option<Secret>> {
         let secret = Api::<Secret>::namespaced(self.client.clone(), key.namespace())
             .get_opt(key.name())
@@ -40,7 +44,8 @@ impl Secrets {
         self.copies.lock().get(key).cloned()
     }
 
-    /// Drops the copies from a namespace that is gone, so that a later one of the same name cannot get them.
+    /// Drops the copies from a namespace that is gone, so that a later namespace of the same name
+    /// cannot get them.
     pub fn forget(&self, namespace: &str) {
         self.copies
             .lock()

@@ -1,6 +1,6 @@
 //! Simulated infrastructure, which is nothing but an endpoint.
 
-use super::{Simulated, Stopwatches};
+use super::{names::PROVIDER, timers::Timers};
 use crate::{Actuator, ClusterActuator, ClusterRequest, Error, Infrastructure, Progress};
 use serde::Deserialize;
 use slipway_api::v1beta1::ApiEndpoint;
@@ -8,8 +8,8 @@ use slipway_operator::Key;
 
 #[derive(Default)]
 pub(super) struct SimulatedClusters {
-    building: Stopwatches,
-    deleting: Stopwatches,
+    building: Timers,
+    deleting: Timers,
 }
 
 #[derive(Default, Deserialize)]
@@ -20,7 +20,7 @@ pub(super) struct Config {
 }
 
 impl Actuator for SimulatedClusters {
-    const NAME: &str = Simulated::NAME;
+    const NAME: &str = PROVIDER;
     const KIND: &str = "SimulatedCluster";
     type Config = Config;
 }
@@ -37,18 +37,16 @@ impl ClusterActuator for SimulatedClusters {
             .status
             .as_ref()
             .is_some_and(|status| !status.api_endpoints.is_empty());
-        if !is_built && let Some(left) = self.building.remaining(key.clone(), config.boot_seconds) {
+        if !is_built && let Some(left) = self.building.remaining(&key, config.boot_seconds) {
             return Ok(Progress::pending(
                 left,
                 "the simulated network is being built",
             ));
         }
-        let endpoint = ApiEndpoint::new(
-            format!("{}.{}.simulated.invalid", key.name(), key.namespace()),
-            6443,
-        );
+
+        let host = format!("{}.{}.simulated.invalid", key.name(), key.namespace());
         Ok(Progress::Done(Infrastructure {
-            endpoints: vec![endpoint],
+            endpoints: vec![ApiEndpoint::new(host, 6443)],
             status: None,
         }))
     }
@@ -60,9 +58,12 @@ impl ClusterActuator for SimulatedClusters {
     ) -> Result<Progress<()>, Error> {
         let key = Key::of(request.cluster);
         self.building.forget(&key);
-        let left = self.deleting.remaining(key, config.delete_seconds);
-        Ok(left.map_or(Progress::Done(()), |left| {
-            Progress::pending(left, "the simulated network is being removed")
-        }))
+        if let Some(left) = self.deleting.remaining(&key, config.delete_seconds) {
+            return Ok(Progress::pending(
+                left,
+                "the simulated network is being removed",
+            ));
+        }
+        Ok(Progress::Done(()))
     }
 }

@@ -1,4 +1,4 @@
-//! A file that stands for a cloud's own books.
+//! A file that stands in for a cloud's own record of its servers.
 
 use crate::Error;
 use slipway_operator::Key;
@@ -13,22 +13,27 @@ pub(super) const BOOTED: &str = "booted";
 pub(super) const STOPPING: &str = "stopping";
 pub(super) const DESTROYED: &str = "destroyed";
 
-/// Each line is one of those words and a Machine's key. It takes a second `created` as readily as a cloud would.
+/// The path of a ledger. Each line has one of the words above and a Machine's key.
+///
+/// Like a cloud, it does not refuse a second `created` for one Machine, so tests can look for that.
 pub(super) struct Ledger(pub(super) PathBuf);
 
 impl Ledger {
     pub(super) fn record(&self, word: &str, machine: &Key) -> Result<(), Error> {
-        // One write, so that the lines of two managers cannot mix.
-        self.open()
-            .and_then(|mut file| file.write_all(format!("{word} {machine}\n").as_bytes()))
-            .map_err(failed)
+        // The line is appended in one write, so that lines from two threads or managers cannot mix.
+        let line = format!("{word} {machine}\n");
+        let mut file = self.open().map_err(failed)?;
+        file.write_all(line.as_bytes()).map_err(failed)
     }
 
     pub(super) fn has_server(&self, machine: &Key) -> Result<bool, Error> {
         let text = self.open().and_then(io::read_to_string).map_err(failed)?;
         let key = machine.to_string();
+        // Another thread may be appending a line. Until that is whole, its key may look like
+        // another Machine's, so only lines with their end count.
         let last = text
-            .lines()
+            .split_inclusive('\n')
+            .filter_map(|line| line.strip_suffix('\n'))
             .filter_map(|line| line.split_once(' '))
             .rfind(|(_, about)| *about == key);
         Ok(last.is_some_and(|(word, _)| word != DESTROYED))

@@ -1,8 +1,13 @@
-//! Simulated servers. The Node is the server, so they outlive the manager as real ones would.
+//! Simulated servers.
+//!
+//! A server exists as its Node, or as lines in a ledger if there is one. Either way it outlives the
+//! manager, as a real server would.
 
 use super::{
-    Simulated, Stopwatches, kubelet,
+    kubelet,
     ledger::{BOOTED, CREATED, DESTROYED, Ledger, STOPPING},
+    names::{ID_PREFIX, POWERED_OFF, PROVIDER},
+    timers::Timers,
 };
 use crate::{Actuator, Error, MachineActuator, MachineRequest, Node, Progress, Server, Workload};
 use kube::ResourceExt;
@@ -11,15 +16,11 @@ use slipway_api::v1beta1::{Machine, NodeAddress};
 use slipway_operator::{Key, Permission, WriteError};
 use std::sync::Arc;
 
-pub(super) const ID_PREFIX: &str = "simulated://";
-/// Marks the Node of a destroyed server, which stays until the controller deletes it.
-pub(super) const POWERED_OFF: &str = "simulated.cluster.k8s.io/powered-off";
-
 #[derive(Default)]
 pub(super) struct SimulatedMachines {
-    booting: Stopwatches,
-    failing: Stopwatches,
-    deleting: Stopwatches,
+    booting: Timers,
+    failing: Timers,
+    deleting: Timers,
     ledger: Option<Ledger>,
 }
 
@@ -29,10 +30,11 @@ pub(super) struct Config {
     boot_seconds: u32,
     delete_seconds: u32,
     fault: Option<Fault>,
-    /// How long a `CreateRetryable` fault lasts. Without it, for ever.
+    /// How long a `CreateRetryable` fault lasts. Without this, it lasts for ever.
     fault_seconds: Option<u32>,
 }
 
+/// A failure that a Machine's configuration asks for.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 enum Fault {
     CreateRetryable,
@@ -46,7 +48,7 @@ enum Fault {
 }
 
 impl Actuator for SimulatedMachines {
-    const NAME: &str = Simulated::NAME;
+    const NAME: &str = PROVIDER;
     const KIND: &str = "SimulatedMachine";
     type Config = Config;
 
@@ -68,11 +70,13 @@ impl SimulatedMachines {
         }
     }
 
+    /// Checks the Lease, and notes a step in the ledger if there is one.
     fn record(&self, word: &str, request: MachineRequest<'_>) -> Result<(), Error> {
         request.writer.require_lease()?;
-        self.ledger
-            .as_ref()
-            .map_or(Ok(()), |ledger| ledger.record(word, &request.key()))
+        if let Some(ledger) = &self.ledger {
+            ledger.record(word, &request.key())?;
+        }
+        Ok(())
     }
 
     fn has_server(&self, request: MachineRequest<'_>) -> Result<bool, Error> {
@@ -82,6 +86,21 @@ impl SimulatedMachines {
         }
     }
 
+    /// Fails if the configuration asks for a fault before a server is created.
+    fn fail_before_create(&self, config: &Config, key: &Key) -> Result<(), Error> {
+        match config.fault {
+            Some(Fault::CreateTerminal) => {
+                Err(Error::terminal("CreateError", "simulated terminal fault"))
+            }
+            Some(Fault::CreateRetryable) => match config.fault_seconds {
+                Some(seconds) if self.failing.remaining(key, seconds).is_none() => Ok(()),
+                _ => Err(Error::retryable("simulated retryable fault")),
+            },
+            _ => config.fail_if_flaky(),
+        }
+    }
+
+    /// Waits for `bootSeconds`, and then creates the Node.
     async fn boot(
         &self,
         config: &Config,
@@ -89,11 +108,12 @@ impl SimulatedMachines {
     ) -> Result<Progress<Server>, Error> {
         let key = request.key();
         let workload = request.workload()?;
-        if let Some(left) = self.booting.remaining(key.clone(), config.boot_seconds) {
+        if let Some(left) = self.booting.remaining(&key, config.boot_seconds) {
             return Ok(Progress::pending(left, "the simulated server is booting"));
         }
-        let node = new_node(request, free_name(request.machine, workload)?, config);
-        // Before the Node, which a crash could otherwise leave ready and unrecorded.
+
+        let node = new_node(request, free_node_name(request.machine, workload)?, config);
+        // The ledger is written first, so that no crash can leave a ready Node that it lacks.
         self.record(BOOTED, request)?;
         match request.writer.create(workload.nodes(), &node).await {
             Ok(_) => Ok(Progress::Done(Server::new(provider_id(request)))),
@@ -106,21 +126,18 @@ impl SimulatedMachines {
 }
 
 impl Config {
-    fn stumble(&self) -> Result<(), Error> {
-        let stumbles = self.fault == Some(Fault::Flaky) && fastrand::u8(..4) == 0;
-        if stumbles {
-            Err(Error::retryable("simulated passing fault"))
-        } else {
-            Ok(())
+    fn fail_if_flaky(&self) -> Result<(), Error> {
+        if self.fault == Some(Fault::Flaky) && fastrand::u8(..4) == 0 {
+            return Err(Error::retryable("simulated passing fault"));
         }
+        Ok(())
     }
 }
 
 impl MachineActuator for SimulatedMachines {
     async fn find(&self, _: &Config, request: MachineRequest<'_>) -> Result<Option<Server>, Error> {
-        Ok(self
-            .has_server(request)?
-            .then(|| Server::new(provider_id(request))))
+        let exists = self.has_server(request)?;
+        Ok(exists.then(|| Server::new(provider_id(request))))
     }
 
     async fn create(
@@ -128,27 +145,21 @@ impl MachineActuator for SimulatedMachines {
         config: &Config,
         request: MachineRequest<'_>,
     ) -> Result<Progress<Server>, Error> {
-        let key = request.key();
-        let lasts = |seconds| self.failing.remaining(key.clone(), seconds).is_some();
-        match config.fault {
-            Some(Fault::CreateTerminal) => {
-                return Err(Error::terminal("CreateError", "simulated terminal fault"));
-            }
-            Some(Fault::CreateRetryable) if config.fault_seconds.is_none_or(lasts) => {
-                return Err(Error::retryable("simulated retryable fault"));
-            }
-            _ => config.stumble()?,
-        }
-        let progress = match &self.ledger {
-            Some(_) => self
-                .record(CREATED, request)
-                .map(|()| Progress::Done(Server::new(provider_id(request))))?,
-            None => self.boot(config, request).await?,
+        self.fail_before_create(config, &request.key())?;
+
+        // With a ledger the server exists before its Node does, and `finish` boots it.
+        let progress = if self.ledger.is_some() {
+            self.record(CREATED, request)?;
+            Progress::Done(Server::new(provider_id(request)))
+        } else {
+            self.boot(config, request).await?
         };
+
         if matches!(progress, Progress::Done(_)) && config.fault == Some(Fault::CreateReplyLost) {
             return Err(Error::retryable("simulated lost reply"));
         }
-        config.stumble().map(|()| progress)
+        config.fail_if_flaky()?;
+        Ok(progress)
     }
 
     async fn finish(
@@ -175,21 +186,24 @@ impl MachineActuator for SimulatedMachines {
         if !self.has_server(request)? {
             return Ok(Progress::Done(()));
         }
+
         self.record(STOPPING, request)?;
         if config.fault == Some(Fault::DeleteRetryable) {
             return Err(Error::retryable("simulated retryable fault"));
         }
         if let Some(left) = self
             .deleting
-            .remaining(request.key(), config.delete_seconds)
+            .remaining(&request.key(), config.delete_seconds)
         {
             return Ok(Progress::pending(
                 left,
                 "the simulated server is shutting down",
             ));
         }
-        config.stumble()?;
-        // A server in a ledger can be destroyed while its cluster is out of reach, as a real one can.
+        config.fail_if_flaky()?;
+
+        // An error is ignored here. Like a real server, one in a ledger can be destroyed while its
+        // cluster is unreachable.
         if let Ok(Some(node)) = running_node(request) {
             let mut off = Node::clone(&node);
             off.annotations_mut()
@@ -200,10 +214,11 @@ impl MachineActuator for SimulatedMachines {
                 .await?;
         }
         self.record(DESTROYED, request)?;
-        config.stumble().map(Progress::Done)
+        config.fail_if_flaky()?;
+        Ok(Progress::Done(()))
     }
 
-    async fn attend(&self, workload: Workload) {
+    async fn run_in_background(&self, workload: Workload) {
         kubelet::run(workload).await;
     }
 }
@@ -219,48 +234,44 @@ fn running_node(request: MachineRequest<'_>) -> Result<Option<Arc<Node>>, Error>
         .find(|node| !node.annotations().contains_key(POWERED_OFF)))
 }
 
-/// Machines of different namespaces may share a name, which their Nodes cannot.
-fn free_name(machine: &Machine, workload: &Workload) -> Result<String, Error> {
+/// A name for the Machine's Node that no other Node has.
+///
+/// Machines in different namespaces may share a name, which their Nodes cannot. So unless the spec
+/// gives the Node's name, the second choice has the namespace in it.
+fn free_node_name(machine: &Machine, workload: &Workload) -> Result<String, Error> {
     let key = Key::of(machine);
     let settings = &machine.spec.node;
-    let name = format!(
-        "{}{}",
-        settings.generate_name.as_deref().unwrap_or_default(),
-        key.name()
-    );
-    let candidates = match settings.name.as_deref().filter(|name| !name.is_empty()) {
-        Some(name) => vec![name.to_owned()],
-        None => vec![name.clone(), format!("{name}.{}", key.namespace())],
+    let candidates = match settings.name.as_deref() {
+        Some(name) if !name.is_empty() => vec![name.to_owned()],
+        _ => {
+            let prefix = settings.generate_name.as_deref().unwrap_or_default();
+            let name = format!("{prefix}{}", key.name());
+            let qualified = format!("{name}.{}", key.namespace());
+            vec![name, qualified]
+        }
     };
-    let free = candidates
-        .iter()
-        .find(|name| workload.nodes().get(&Key::new("", name)).is_none());
-    let taken = || {
-        Error::terminal(
-            "InvalidConfiguration",
-            format!("the Node name is taken: {}", candidates.join(", ")),
-        )
-    };
-    free.cloned().ok_or_else(taken)
+
+    for name in &candidates {
+        if workload.nodes().get(&Key::new("", name)).is_none() {
+            return Ok(name.clone());
+        }
+    }
+    let message = format!("the Node name is taken: {}", candidates.join(", "));
+    Err(Error::terminal("InvalidConfiguration", message))
 }
 
 fn new_node(request: MachineRequest<'_>, name: String, config: &Config) -> Node {
-    let machine = request.machine;
+    let is_ready = config.fault != Some(Fault::NeverReady);
     let mut node = Node::default();
     node.spec.provider_id = Some(provider_id(request));
-    node.status.conditions = vec![kubelet::ready_condition(
-        config.fault != Some(Fault::NeverReady),
-    )];
+    node.status.conditions = vec![kubelet::ready_condition(is_ready)];
     node.status.addresses = vec![NodeAddress::new("Hostname", &name)];
-    let version = machine
-        .spec
-        .version
-        .as_deref()
-        .filter(|version| !version.is_empty());
-    node.status.node_info.kubelet_version = version
-        .map(|it| format!("v{}", it.trim_start_matches('v')))
-        .unwrap_or_default();
+    if let Some(version) = &request.machine.spec.version
+        && !version.is_empty()
+    {
+        node.status.node_info.kubelet_version = format!("v{}", version.trim_start_matches('v'));
+    }
     node.metadata.name = Some(name);
-    node.follow(machine);
+    node.follow(request.machine);
     node
 }

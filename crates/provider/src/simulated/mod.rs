@@ -4,62 +4,43 @@ mod cluster;
 mod kubelet;
 mod ledger;
 mod machine;
+mod names;
+mod timers;
 
 use crate::Providers;
-use parking_lot::Mutex;
-use slipway_operator::Key;
-use std::{
-    collections::HashMap,
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use cluster::SimulatedClusters;
+use ledger::Ledger;
+use machine::SimulatedMachines;
+use std::path::PathBuf;
 
 /// The simulated provider. It claims `kind: SimulatedMachine` and `kind: SimulatedCluster`.
+///
+/// A simulated server is a Node object that the provider keeps ready. It runs no containers, but
+/// the scheduler does not know that, so keep it out of clusters with real workloads.
 #[non_exhaustive]
 pub struct Simulated;
 
 impl Simulated {
     /// Its name in `--providers` and in claims.
-    pub const NAME: &str = "simulated";
+    pub const NAME: &str = names::PROVIDER;
 
-    /// Adds its actuators.
+    /// Adds its actuators for Machines and for Clusters.
     pub fn add_to(providers: Providers) -> Providers {
         Self::add_with_ledger(providers, None)
     }
 
-    /// With a ledger, servers exist in that file and apart from their Nodes, so that it can judge the controllers.
+    /// Adds its actuators, which keep their servers in the file `ledger` if there is one. This is
+    /// what `--simulated-ledger` does.
     ///
-    /// It gains a line for each step of a server: `created`, `booted`, `stopping` or `destroyed`, and `NAMESPACE/MACHINE`.
-    #[doc(hidden)]
+    /// With a ledger, a server exists apart from its Node, as it does in a cloud. A test can then
+    /// read the file to see whether a server was ever built twice, or destroyed unasked.
+    ///
+    /// The file is created if it is missing. Each step in a server's life appends a line:
+    /// `created`, `booted`, `stopping` or `destroyed`, a space, and `NAMESPACE/MACHINE`. Several
+    /// managers may share the file. Every lookup reads all of it, so it does not suit large fleets.
     pub fn add_with_ledger(providers: Providers, ledger: Option<PathBuf>) -> Providers {
         providers
-            .with_machines(machine::SimulatedMachines::new(ledger.map(ledger::Ledger)))
-            .with_clusters(cluster::SimulatedClusters::default())
-    }
-}
-
-/// When each object's slow operation began. A restart begins them again.
-#[derive(Default)]
-struct Stopwatches(Mutex<HashMap<Key, Instant>>);
-
-impl Stopwatches {
-    /// The time left of `seconds`, counted from the first call for this key.
-    fn remaining(&self, key: Key, seconds: u32) -> Option<Duration> {
-        let mut started = self.0.lock();
-        let elapsed = started
-            .entry(key.clone())
-            .or_insert_with(Instant::now)
-            .elapsed();
-        let remaining = Duration::from_secs(seconds.into())
-            .checked_sub(elapsed)
-            .filter(|left| !left.is_zero());
-        if remaining.is_none() {
-            started.remove(&key);
-        }
-        remaining
-    }
-
-    fn forget(&self, key: &Key) {
-        self.0.lock().remove(key);
+            .with_machines(SimulatedMachines::new(ledger.map(Ledger)))
+            .with_clusters(SimulatedClusters::default())
     }
 }
