@@ -1,145 +1,93 @@
-//! The steps that `agent.sh` takes on a server, and what it reports.
+//! Runs the steps of `agent.sh` on a server.
 //!
-//! The command line is the same for every Machine. Whatever a user wrote travels on stdin.
+//! The command line is the same for every Machine. Whatever a user wrote is sent on stdin, so that
+//! no shell ever parses it as a command.
 
-use crate::session::Session;
+use crate::{
+    report::{Job, Report},
+    session::Session,
+};
+use slipway_api::v1beta1::Host;
 use slipway_operator::Writer;
-use slipway_provider::Error;
+use slipway_provider::{Error, MachineRequest};
 
 const SCRIPT: &str = include_str!("agent.sh");
-/// The user's login shell parses the command line, and may be csh or fish. All agree on one line in single quotes, so
-/// the script comes on stdin, after its length. `dd` reads no further than it is told to.
+/// The command that reads the script from stdin and runs it.
+///
+/// The user's login shell parses the command line, and it may be csh or fish. One line in single
+/// quotes is all that shells agree on, so the script itself comes on stdin, after its length. `dd`
+/// reads exactly that much, and leaves the rest of stdin to the script.
 const LOADER: &str =
     r#"sh -c 'read -r size; echo started; eval "$(dd bs=1 count="$size" 2> /dev/null)"' slipway"#;
-pub(crate) const STATE: &str = "/var/lib/slipway";
+/// The directory in which `agent.sh` keeps its state and its jobs' logs.
+pub(crate) const STATE_DIR: &str = "/var/lib/slipway";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Owner {
-    Us,
-    /// Another Machine, which it may be through a second Host with the same address.
-    Other,
-    /// It was joined to a cluster without us.
-    Cluster,
-    #[default]
-    Nobody,
+/// An SSH session to one server, on behalf of one Machine.
+pub(crate) struct Agent<'a> {
+    writer: &'a Writer,
+    session: Session,
+    needs_sudo: bool,
+    /// The server records this as its owner.
+    provider_id: &'a str,
 }
 
-/// How a job ended.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Exit {
-    pub(crate) code: i64,
-    pub(crate) seconds_ago: i64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Report {
-    pub(crate) owner: Owner,
-    pub(crate) kubelet: Option<semver::Version>,
-    pub(crate) kubeadm: Option<semver::Version>,
-    pub(crate) running: Option<&'static str>,
-    pub(crate) prepared_for: String,
-    pub(crate) prepare: Option<Exit>,
-    pub(crate) join: Option<Exit>,
-    pub(crate) reset: Option<Exit>,
-}
-
-/// Reads `1.34.3`, or a program's answer such as `Kubernetes v1.34.3+k3s1`. A suffix is dropped.
-pub(crate) fn release(text: &str) -> Option<semver::Version> {
-    let version = text.split_whitespace().last()?;
-    version
-        .strip_prefix('v')
-        .unwrap_or(version)
-        .split(['-', '+'])
-        .next()?
-        .parse()
-        .ok()
-}
-
-impl Report {
-    /// A login script may print lines of its own. None of the server's text is kept where a status could show it.
-    fn parse(output: &str) -> Option<Self> {
-        let field = |name: &str| {
-            output
-                .lines()
-                .rev()
-                .find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
-        };
-        let exit = |job| {
-            let (code, seconds_ago) = field(job)?.split_once(' ')?;
-            Some(Exit {
-                code: code.parse().ok()?,
-                seconds_ago: seconds_ago.parse().ok()?,
-            })
-        };
-        Some(Self {
-            owner: match field("owner")? {
-                "us" => Owner::Us,
-                "nobody" => Owner::Nobody,
-                "cluster" => Owner::Cluster,
-                _ => Owner::Other,
-            },
-            kubelet: field("kubelet").and_then(release),
-            kubeadm: field("kubeadm").and_then(release),
-            running: field("running").map(|job| match job {
-                "prepare" => "the prepare script",
-                "join" => "kubeadm join",
-                _ => "kubeadm reset",
-            }),
-            prepared_for: field("prepared-for").unwrap_or_default().to_owned(),
-            prepare: exit("prepare"),
-            join: exit("join"),
-            reset: exit("reset"),
+impl<'a> Agent<'a> {
+    pub(crate) async fn connect(
+        request: MachineRequest<'a>,
+        host: &Host,
+        provider_id: &'a str,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            writer: request.writer,
+            session: Session::open(host, request).await?,
+            needs_sudo: host.spec.login().user() != "root",
+            provider_id,
         })
     }
-}
 
-pub(crate) struct Agent<'a> {
-    pub(crate) writer: &'a Writer,
-    pub(crate) session: Session,
-    pub(crate) needs_sudo: bool,
-    pub(crate) provider_id: String,
-}
-
-impl Agent<'_> {
     pub(crate) async fn inspect(&self) -> Result<Report, Error> {
-        Report::parse(&self.run("inspect", "", "").await?)
-            .ok_or_else(|| Error::retryable("its answer makes no sense"))
+        let output = self.run("inspect", "", "").await?;
+        Report::parse(&output).ok_or_else(|| Error::retryable("its answer makes no sense"))
     }
 
-    /// `argument` is one line.
-    pub(crate) async fn run(
-        &self,
-        step: &'static str,
-        argument: &str,
-        file: &str,
-    ) -> Result<String, Error> {
+    /// Starts a job, and does not wait for it. `argument` must be one line.
+    pub(crate) async fn start(&self, job: Job, argument: &str, file: &str) -> Result<(), Error> {
+        self.run(job.name(), argument, file).await?;
+        Ok(())
+    }
+
+    /// Removes our files from the server, which leaves it without an owner.
+    pub(crate) async fn remove_state(&self) -> Result<(), Error> {
+        self.run("forget", "", "").await?;
+        Ok(())
+    }
+
+    /// Runs one step of the script, and returns its output.
+    async fn run(&self, step: &'static str, argument: &str, file: &str) -> Result<String, Error> {
         let sudo = if self.needs_sudo { "sudo -n " } else { "" };
+        let command = format!("{sudo}{LOADER} {step}");
         let input = format!(
             "{}\n{SCRIPT}{}\n{argument}\n{file}",
             SCRIPT.len(),
             self.provider_id
         );
+
         self.writer.require_lease()?;
-        let (code, output) = self
-            .session
-            .run(&format!("{sudo}{LOADER} {step}"), input.as_bytes())
-            .await?;
+        let (code, output) = self.session.run(&command, input.as_bytes()).await?;
+
         if !output.lines().any(|line| line.ends_with("started")) {
-            let causes = if self.needs_sudo {
+            let needed = if self.needs_sudo {
                 "sudo without a password, and run sh"
             } else {
                 "run sh"
             };
-            return Err(Error::retryable(format!(
-                "no command started (code {code}); can the user {causes}?"
-            )));
+            let message = format!("no command started (code {code}); can the user {needed}?");
+            return Err(Error::retryable(message));
         }
-        if code == 0 {
-            Ok(output)
-        } else {
-            Err(Error::retryable(format!(
-                "the step {step} ended with the code {code}"
-            )))
+        if code != 0 {
+            let message = format!("the step {step} ended with the code {code}");
+            return Err(Error::retryable(message));
         }
+        Ok(output)
     }
 }

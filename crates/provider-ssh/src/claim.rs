@@ -1,7 +1,7 @@
 //! Which Machine has which Host.
 //!
-//! A claim is a field of the Host, written by compare-and-swap and always read from the server. So no two Machines get
-//! one Host, and a restore brings claims back with the Hosts.
+//! A claim is a field of the Host. It is written by compare-and-swap and always read from the API
+//! server, so no two Machines get one Host. A restore brings the claims back with the Hosts.
 
 use kube::{
     Api, ResourceExt,
@@ -9,10 +9,11 @@ use kube::{
 };
 use serde_json::json;
 use slipway_api::{v1beta1::Host, well_known::annotation};
-use slipway_core::{LabelSelector, has_marker, names::check_subdomain};
+use slipway_core::{LabelSelector, Path, has_marker, names::check_subdomain};
 use slipway_operator::Key;
 use slipway_provider::{Error, MachineRequest};
 
+/// Claims and releases Hosts for one Machine.
 pub(crate) struct Claims<'a> {
     hosts: Api<Host>,
     request: MachineRequest<'a>,
@@ -29,13 +30,15 @@ impl<'a> Claims<'a> {
         })
     }
 
-    /// It names the Machine too, so that the Node of a Host's last Machine is not taken for its next one's.
+    /// The provider ID of this Machine on a Host. It names both, so that a Node that the Host's
+    /// previous Machine left behind is not taken for this one's.
     pub(crate) fn provider_id(&self, host: &str) -> String {
         self.request
             .provider_id(&format!("ssh://{}/{host}", self.machine.namespace()))
     }
 
-    pub(crate) async fn held(&self) -> Result<Option<Host>, Error> {
+    /// The Host that the Machine has claimed.
+    pub(crate) async fn current(&self) -> Result<Option<Host>, Error> {
         let hosts = self.hosts.list(&ListParams::default()).await?;
         Ok(hosts.into_iter().find(|host| self.is_ours(host)))
     }
@@ -45,92 +48,96 @@ impl<'a> Claims<'a> {
             && !has_marker(host, annotation::STRANDED)
     }
 
-    /// Takes back the Host that a provider ID of this Machine names. A restore may bring it late, or without its claim.
-    pub(crate) async fn regain(&self, provider_id: &str) -> Result<Option<Host>, Error> {
-        let named = provider_id
-            .split('/')
-            .nth(3)
-            .filter(|host| self.provider_id(host) == provider_id);
-        let Some(name) = named.filter(|it| check_subdomain(Default::default(), it).is_none())
-        else {
+    /// Claims the Host that the Machine's provider ID names, if it is free. A restore may bring the
+    /// Host back later than the Machine, or without its claim.
+    pub(crate) async fn reclaim(&self, provider_id: &str) -> Result<Option<Host>, Error> {
+        let Some(name) = self.host_name_in(provider_id) else {
             return Ok(None);
         };
-        let host = self
-            .hosts
-            .get_opt(name)
-            .await?
-            .ok_or_else(|| Error::retryable(format!("its Host {name} does not exist")))?;
+        let Some(host) = self.hosts.get_opt(name).await? else {
+            return Err(Error::retryable(format!("its Host {name} does not exist")));
+        };
         if host.spec.claimed_by().is_some() {
-            Ok(None)
-        } else {
-            Ok(Some(self.write(&host, self.machine.name()).await?))
+            return Ok(None);
         }
+        Ok(Some(self.claim(&host).await?))
     }
 
-    pub(crate) async fn take_one(&self, selector: &LabelSelector) -> Result<Option<Host>, Error> {
-        let is_free = |host: &Host| {
-            let is_set_aside =
-                has_marker(host, annotation::PAUSED) || host.metadata.deletion_timestamp.is_some();
-            host.spec.claimed_by().is_none() && !is_set_aside && selector.matches(host.labels())
-        };
-        for host in self
-            .hosts
-            .list(&ListParams::default())
-            .await?
-            .into_iter()
-            .filter(is_free)
-        {
-            match self.write(&host, self.machine.name()).await {
+    /// The name of the Host in `ssh://NAMESPACE/HOST/MACHINE`, if that is an ID of this Machine.
+    fn host_name_in<'id>(&self, provider_id: &'id str) -> Option<&'id str> {
+        let name = provider_id.split('/').nth(3)?;
+        let is_valid_name = check_subdomain(Path::default(), name).is_none();
+        (is_valid_name && self.provider_id(name) == provider_id).then_some(name)
+    }
+
+    /// Claims the first free Host that the selector matches.
+    pub(crate) async fn claim_free_host(
+        &self,
+        selector: &LabelSelector,
+    ) -> Result<Option<Host>, Error> {
+        for host in self.hosts.list(&ListParams::default()).await? {
+            if !is_free(&host) || !selector.matches(host.labels()) {
+                continue;
+            }
+            match self.claim(&host).await {
+                Ok(claimed) => return Ok(Some(claimed)),
                 Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => {
-                    // The rival may have been another manager, at work on this same Machine.
-                    if let Some(ours) = self
-                        .hosts
-                        .get_opt(&host.name_any())
-                        .await?
-                        .filter(|it| self.is_ours(it))
+                    // Another manager may have just claimed it for this same Machine.
+                    if let Some(current) = self.hosts.get_opt(&host.name_any()).await?
+                        && self.is_ours(&current)
                     {
-                        return Ok(Some(ours));
+                        return Ok(Some(current));
                     }
                 }
-                claimed => return Ok(Some(claimed?)),
+                Err(error) => return Err(error.into()),
             }
         }
         Ok(None)
     }
 
-    pub(crate) async fn free(&self, host: &Host) -> Result<(), Error> {
-        Ok(self.write(host, "").await.map(drop)?)
+    /// Frees a Host whose server has been reset.
+    pub(crate) async fn release(&self, host: &Host) -> Result<(), Error> {
+        self.patch(host, "", None).await?;
+        Ok(())
     }
 
-    /// The claim stays, so that nothing joins over what is on the server, and not even a Machine of the same name has it.
-    pub(crate) async fn set_aside(&self, host: &Host) -> Result<(), Error> {
-        Ok(self
-            .patch(host, self.machine.name(), Some(""))
-            .await
-            .map(drop)?)
+    /// Gives up a Host whose server has not been reset.
+    ///
+    /// The claim stays, so that no Machine joins on top of what is left on the server. The
+    /// annotation keeps even a new Machine of the same name from using that claim.
+    pub(crate) async fn mark_stranded(&self, host: &Host) -> Result<(), Error> {
+        self.patch(host, self.machine.name(), Some("")).await?;
+        Ok(())
     }
 
-    async fn write(&self, host: &Host, machine: &str) -> kube::Result<Host> {
-        self.patch(host, machine, None).await
+    async fn claim(&self, host: &Host) -> kube::Result<Host> {
+        self.patch(host, self.machine.name(), None).await
     }
 
+    /// Sets the claim, and sets or removes the annotation. It fails if the Host has changed.
     async fn patch(
         &self,
         host: &Host,
-        machine: &str,
+        claimed_by: &str,
         stranded: Option<&str>,
     ) -> kube::Result<Host> {
-        let metadata = json!({"resourceVersion": host.resource_version(), "annotations": {annotation::STRANDED: stranded}});
+        let patch = Patch::Merge(json!({
+            "metadata": {
+                "resourceVersion": host.resource_version(),
+                "annotations": {annotation::STRANDED: stranded},
+            },
+            "spec": {"claimedBy": claimed_by},
+        }));
         let params = PatchParams {
             field_manager: Some("slipway-ssh".to_owned()),
             ..PatchParams::default()
         };
-        self.hosts
-            .patch(
-                &host.name_any(),
-                &params,
-                &Patch::Merge(json!({"metadata": metadata, "spec": {"claimedBy": machine}})),
-            )
-            .await
+        self.hosts.patch(&host.name_any(), &params, &patch).await
     }
+}
+
+fn is_free(host: &Host) -> bool {
+    host.spec.claimed_by().is_none()
+        && !has_marker(host, annotation::PAUSED)
+        && host.metadata.deletion_timestamp.is_none()
 }

@@ -16,8 +16,11 @@ const RSA: [Algorithm; 2] = [
     },
 ];
 
+/// How a server must prove its identity.
 pub(crate) enum Trust {
+    /// With exactly this host key.
     Key(PublicKey),
+    /// With a host certificate that this CA has signed for this principal.
     Authority { key: PublicKey, principal: String },
 }
 
@@ -32,15 +35,13 @@ impl Trust {
                 principal: login.principal().to_owned(),
             }),
             Some(key) => Ok(Self::Key(key)),
-            None => Err(format!(
-                "{} is not a public key",
-                if login.has_ca() { "hostCA" } else { "hostKey" }
-            )),
+            None if login.has_ca() => Err("hostCA is not a public key".to_owned()),
+            None => Err("hostKey is not a public key".to_owned()),
         }
     }
 
-    /// A server has several keys, and must be asked for one that can be checked.
-    pub(crate) fn ask_for(&self, preferred: &mut russh::Preferred) {
+    /// A server has host keys of several types. This asks it for one that can be checked.
+    pub(crate) fn set_preferred_algorithms(&self, preferred: &mut russh::Preferred) {
         match self {
             Self::Key(key) if key.algorithm().is_rsa() => preferred.key = RSA.to_vec().into(),
             Self::Key(key) => preferred.key = vec![key.algorithm()].into(),
@@ -60,7 +61,8 @@ impl Trust {
         }
     }
 
-    /// The error is text for a status. It has nothing of a key but its fingerprint.
+    /// Checks what the server presented. The error goes into a status, so it shows no more of a key
+    /// than its fingerprint.
     pub(crate) fn check(
         &self,
         presented: &PublicKeyOrCertificate,
@@ -97,30 +99,31 @@ fn check_certificate(
 ) -> Result<(), String> {
     let now = now.as_second().unsigned_abs();
     if !is_current(certificate, now) {
-        Err("has expired, or is not valid yet".to_owned())
-    } else if certificate
-        .validate_at(now, [&authority.fingerprint(HashAlg::Sha256)])
-        .is_err()
-    {
-        Err("is not signed by hostCA".to_owned())
-    } else if certificate.cert_type() != CertType::Host
-        || !certificate.critical_options().is_empty()
-    {
-        Err("is a user's, or has a critical option".to_owned())
-    } else if !certificate
-        .valid_principals()
+        return Err("has expired, or is not valid yet".to_owned());
+    }
+    let fingerprint = authority.fingerprint(HashAlg::Sha256);
+    if certificate.validate_at(now, [&fingerprint]).is_err() {
+        return Err("is not signed by hostCA".to_owned());
+    }
+    if certificate.cert_type() != CertType::Host || !certificate.critical_options().is_empty() {
+        return Err("is a user's, or has a critical option".to_owned());
+    }
+
+    // A certificate without principals is refused too. It would let any server of that CA pass for
+    // this one.
+    let principals = certificate.valid_principals();
+    if !principals
         .iter()
         .any(|name| name.eq_ignore_ascii_case(principal))
     {
-        // One without principals would let any server of that CA pass for this one.
-        Err(format!(
+        return Err(format!(
             "is not for {principal:?}; set hostKeyAlias to a name that it has"
-        ))
-    } else {
-        Ok(())
+        ));
     }
+    Ok(())
 }
 
+/// Whether the time is within the certificate's period of validity.
 pub(crate) fn is_current(certificate: &Certificate, unix_time: u64) -> bool {
     (certificate.valid_after()..certificate.valid_before()).contains(&unix_time)
 }

@@ -1,7 +1,9 @@
-//! A provider for bare metal and existing VMs: it claims a `Host`, and joins it to the cluster with kubeadm, over SSH.
+//! A provider for bare metal and existing VMs. It claims a `Host`, and joins that server to the
+//! cluster with kubeadm, over SSH.
 //!
-//! It keeps nothing in memory. The claim is in the Host, and the rest is on the server, where long steps run detached. So
-//! each call looks at the server, takes one step and returns, and any manager can take the next.
+//! It keeps nothing in memory. The claim is in the Host, and all other state is on the server,
+//! where long steps run detached. So each call inspects the server, takes one step and returns, and
+//! any manager can take the next.
 //!
 //! ```
 //! let providers = slipway_provider_ssh::Ssh::add_to(slipway_provider::Providers::default());
@@ -13,20 +15,24 @@ mod agent;
 mod claim;
 mod credentials;
 mod digest;
+mod execute;
 mod host_key;
 mod join;
 mod plan;
+mod report;
 mod session;
 
 use slipway_provider::Providers;
 
 /// The SSH provider. It claims `kind: SshMachine`.
+///
+/// It joins workers only, to a cluster that kubeadm has set up. It has no actuator for Clusters.
 #[non_exhaustive]
 pub struct Ssh;
 
 impl Ssh {
     /// Its name in `--providers` and in claims.
-    pub const NAME: &str = "ssh";
+    pub const NAME: &str = actuator::NAME;
 
     /// Adds its actuator.
     pub fn add_to(providers: Providers) -> Providers {

@@ -1,110 +1,131 @@
-//! The next step on a server, from what it reports.
+//! Picks the next step on a server, from what it reports. These are pure functions.
 
-use crate::agent::{Exit, Owner, Report, STATE};
+use crate::{
+    agent::STATE_DIR,
+    report::{Exit, Job, Owner, Report},
+};
+use semver::Version;
 
+/// How long after a job has failed it is started again.
 const RETRY_SECONDS: i64 = 30;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Step {
+    /// Starts the Host's prepare script.
     Prepare,
+    /// Starts `kubeadm join`.
     Join,
+    /// Starts `kubeadm reset`.
     Reset,
     /// Removes our files from the server.
-    Forget,
-    /// Lets the Machine go, and keeps the Host from the next one.
-    SetAside,
-    /// A job is at work.
-    Await(&'static str),
-    /// It takes time or an admin.
+    RemoveState,
+    /// Lets the Machine go without a reset, and keeps other Machines off the Host.
+    MarkStranded,
+    /// Waits for a job that is running.
+    Await(Job),
+    /// Nothing can be done, for this reason, until time passes or an admin acts.
     Blocked(String),
     Done,
 }
 
-/// `preparation` identifies the script and the version that it must have run for, if there is a script.
+/// The next step towards joining the cluster.
+///
+/// If the Host has a prepare script, `preparation` identifies that and the version that it must
+/// have run for. `version` is the kubelet version that the Machine asks for.
 pub(crate) fn to_join(
     report: &Report,
     preparation: Option<&str>,
-    version: Option<&semver::Version>,
+    version: Option<&Version>,
 ) -> Step {
-    match report {
-        Report {
-            owner: Owner::Other,
-            ..
-        } => Step::Blocked(format!(
-            "the server has another Machine's files; if that is gone, run kubeadm reset and remove {STATE}"
-        )),
-        Report {
-            owner: Owner::Cluster,
-            ..
-        } => {
-            Step::Blocked("the server is in a cluster already; run kubeadm reset on it".to_owned())
+    match report.owner {
+        Owner::Us | Owner::Nobody => {}
+        Owner::Other => {
+            return Step::Blocked(format!(
+                "the server has another Machine's files; if that is gone, run kubeadm reset and \
+                 remove {STATE_DIR}"
+            ));
         }
-        Report {
-            running: Some(job), ..
-        } => Step::Await(job),
-        Report {
-            join: Some(Exit { code: 0, .. }),
-            reset: None,
-            ..
-        } => Step::Done,
-        // An earlier Machine of this name was interrupted in its deletion.
-        Report { reset: Some(_), .. } => Step::Forget,
-        _ if preparation.is_some_and(|wanted| report.prepared_for != wanted) => Step::Prepare,
-        _ if preparation.is_some() && report.prepare.is_none_or(|exit| exit.code != 0) => again(
-            report.prepare,
-            Step::Prepare,
-            "the prepare script",
-            "prepare",
-        ),
-        Report { kubelet: None, .. } | Report { kubeadm: None, .. } => {
-            Step::Blocked("kubelet or kubeadm is not on root's PATH".to_owned())
+        Owner::Cluster => {
+            let why = "the server is in a cluster already; run kubeadm reset on it";
+            return Step::Blocked(why.to_owned());
         }
-        Report {
-            kubelet: Some(found),
-            ..
-        } if let Some(wanted) = version.filter(|wanted| *wanted != found) => Step::Blocked(
-            format!("its kubelet is {found}, and the Machine's version is {wanted}"),
-        ),
-        _ => again(report.join, Step::Join, "kubeadm join", "join"),
     }
+    if let Some(job) = report.running {
+        return Step::Await(job);
+    }
+    if report.reset.is_some() {
+        // The deletion of an earlier Machine of this name was interrupted.
+        return Step::RemoveState;
+    }
+    if has_succeeded(report.join) {
+        return Step::Done;
+    }
+
+    if let Some(preparation) = preparation {
+        if report.prepared_for != preparation {
+            return Step::Prepare;
+        }
+        if !has_succeeded(report.prepare) {
+            return back_off(Job::Prepare, report.prepare).unwrap_or(Step::Prepare);
+        }
+    }
+    if let Some(why) = check_programs(report, version) {
+        return Step::Blocked(why);
+    }
+    back_off(Job::Join, report.join).unwrap_or(Step::Join)
 }
 
-/// A server that we never touched is left as it is.
+/// The next step towards leaving the cluster. A server that is not ours is never reset.
 pub(crate) fn to_leave(report: &Report) -> Step {
-    match report {
-        Report {
-            owner: Owner::Nobody,
-            ..
-        } => Step::Done,
-        Report {
-            owner: Owner::Other | Owner::Cluster,
-            ..
-        } => Step::SetAside,
-        Report {
-            running: Some(job), ..
-        } => Step::Await(job),
-        Report {
-            reset: Some(Exit { code: 0, .. }),
-            ..
-        } => Step::Forget,
-        _ => again(report.reset, Step::Reset, "kubeadm reset", "reset"),
+    match report.owner {
+        Owner::Us => {}
+        Owner::Nobody => return Step::Done,
+        Owner::Other | Owner::Cluster => return Step::MarkStranded,
     }
+    if let Some(job) = report.running {
+        return Step::Await(job);
+    }
+    if has_succeeded(report.reset) {
+        return Step::RemoveState;
+    }
+    back_off(Job::Reset, report.reset).unwrap_or(Step::Reset)
 }
 
-/// The job's own output stays on the server, since it may hold a token.
-fn again(last: Option<Exit>, step: Step, what: &str, log: &str) -> Step {
-    match last.filter(|exit| (0..RETRY_SECONDS).contains(&exit.seconds_ago)) {
-        Some(Exit { code, .. }) => Step::Blocked(format!(
-            "{what} ended with the code {code}, and will be repeated; see {STATE}/{log}.log"
-        )),
-        None => step,
+/// Says what is wrong with the server's kubelet or kubeadm, if anything is.
+fn check_programs(report: &Report, version: Option<&Version>) -> Option<String> {
+    if report.kubelet.is_none() || report.kubeadm.is_none() {
+        return Some("kubelet or kubeadm is not on root's PATH".to_owned());
     }
+    let found = report.kubelet.as_ref()?;
+    let wanted = version?;
+    if found == wanted {
+        return None;
+    }
+    Some(format!(
+        "its kubelet is {found}, and the Machine's version is {wanted}"
+    ))
+}
+
+fn has_succeeded(exit: Option<Exit>) -> bool {
+    exit.is_some_and(|exit| exit.code == 0)
+}
+
+/// Blocks if the job's last run has only just ended. The message gives the path of its log and does
+/// not quote it, since that may hold a token.
+fn back_off(job: Job, last: Option<Exit>) -> Option<Step> {
+    let exit = last.filter(|exit| (0..RETRY_SECONDS).contains(&exit.seconds_ago))?;
+    Some(Step::Blocked(format!(
+        "{} ended with the code {}, and will be repeated; see {STATE_DIR}/{}.log",
+        job.description(),
+        exit.code,
+        job.name(),
+    )))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::agent::release;
+    use crate::report::parse_version;
 
     const OK: Option<Exit> = Some(Exit {
         code: 0,
@@ -120,8 +141,8 @@ mod tests {
     });
 
     fn prepared() -> Report {
-        let kubelet = release("Kubernetes v1.34.3+k3s1");
-        let kubeadm = release("v1.34.0");
+        let kubelet = parse_version("Kubernetes v1.34.3+k3s1");
+        let kubeadm = parse_version("v1.34.0");
         Report {
             owner: Owner::Us,
             kubelet,
@@ -180,7 +201,7 @@ mod tests {
             ),
             (
                 Report {
-                    kubelet: release("v1.33.0"),
+                    kubelet: parse_version("v1.33.0"),
                     ..prepared()
                 },
                 "its kubelet is 1.33.0, and the Machine's version is 1.34.3",
@@ -195,7 +216,7 @@ mod tests {
             (prepared(), "Join"),
             (
                 Report {
-                    running: Some("kubeadm join"),
+                    running: Some(Job::Join),
                     join: LONG_FAILED,
                     ..prepared()
                 },
@@ -223,26 +244,21 @@ mod tests {
                     reset: OK,
                     ..prepared()
                 },
-                "Forget",
+                "RemoveState",
             ),
         ] {
             let step = format!(
                 "{:?}",
-                to_join(&report, Some("new"), release("1.34.3").as_ref())
+                to_join(&report, Some("new"), parse_version("1.34.3").as_ref())
             );
             assert!(step.contains(expected), "{report:?} gave {step}");
         }
-        assert_eq!(
-            to_join(
-                &Report {
-                    prepare: JUST_FAILED,
-                    ..prepared()
-                },
-                None,
-                None
-            ),
-            Step::Join
-        );
+
+        let without_script = Report {
+            prepare: JUST_FAILED,
+            ..prepared()
+        };
+        assert_eq!(to_join(&without_script, None, None), Step::Join);
     }
 
     #[test]
@@ -253,21 +269,21 @@ mod tests {
                     owner: Owner::Cluster,
                     ..prepared()
                 },
-                Step::SetAside,
+                Step::MarkStranded,
             ),
             (
                 Report {
                     owner: Owner::Other,
                     ..prepared()
                 },
-                Step::SetAside,
+                Step::MarkStranded,
             ),
             (
                 Report {
-                    running: Some("kubeadm join"),
+                    running: Some(Job::Join),
                     ..prepared()
                 },
-                Step::Await("kubeadm join"),
+                Step::Await(Job::Join),
             ),
             (
                 Report {
@@ -281,7 +297,7 @@ mod tests {
                     reset: OK,
                     ..prepared()
                 },
-                Step::Forget,
+                Step::RemoveState,
             ),
             (Report::default(), Step::Done),
         ] {

@@ -11,12 +11,14 @@ use slipway_provider::{Error, MachineRequest};
 use std::{sync::Arc, time::Duration};
 use tokio::time::timeout;
 
-/// A dead server holds one of the controller's workers for this long.
+/// The time limit for connecting and logging in. A dead server occupies one of the controller's
+/// workers for this long.
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
 
-/// The NIST curves and the large groups are all that FIPS mode and some hardening guides leave on. None uses SHA-1.
+/// The key exchanges that we offer, none of which uses SHA-1. The NIST curves and the large groups
+/// are here because FIPS mode and some hardening guides turn all others off.
 const KEY_EXCHANGES: [kex::Name; 11] = [
     kex::CURVE25519,
     kex::CURVE25519_PRE_RFC_8731,
@@ -35,11 +37,11 @@ type Connection = client::Handle<Trust>;
 
 pub(crate) struct Session {
     server: Connection,
-    /// It carries the other connection, so it must stay open.
+    /// The connection to the server is tunnelled through this one, so it must stay open.
     _jump_host: Option<Connection>,
 }
 
-/// Text for a status.
+/// Why SSH failed, as text for a status.
 #[derive(Debug)]
 pub(crate) struct Failure(String);
 
@@ -55,6 +57,12 @@ impl From<russh::Error> for Failure {
     }
 }
 
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self::retryable(failure.0)
+    }
+}
+
 impl client::Handler for Trust {
     type Error = Failure;
 
@@ -62,9 +70,8 @@ impl client::Handler for Trust {
         &mut self,
         presented: &PublicKeyOrCertificate,
     ) -> Result<bool, Failure> {
-        self.check(presented, Timestamp::now())
-            .map(|()| true)
-            .map_err(Failure)
+        self.check(presented, Timestamp::now()).map_err(Failure)?;
+        Ok(true)
     }
 }
 
@@ -72,10 +79,10 @@ impl Session {
     pub(crate) async fn open(host: &Host, request: MachineRequest<'_>) -> Result<Self, Error> {
         let mut jump_host = None;
         if let Some(login) = host.spec.jump_login() {
-            let connection = connect(&login, None, request).await;
-            jump_host = Some(
-                connection.map_err(|error| Error::retryable(format!("its jump host: {error}")))?,
-            );
+            let connection = connect(&login, None, request)
+                .await
+                .map_err(|error| Error::retryable(format!("its jump host: {error}")))?;
+            jump_host = Some(connection);
         }
         let server = connect(&host.spec.login(), jump_host.as_ref(), request).await?;
         Ok(Self {
@@ -84,37 +91,44 @@ impl Session {
         })
     }
 
-    /// The exit code and the output.
+    /// Runs a command with `input` on its stdin. Returns its exit code and its stdout.
     pub(crate) async fn run(&self, command: &str, input: &[u8]) -> Result<(u32, String), Error> {
-        let exchange = async {
-            let mut channel = self.server.channel_open_session().await?;
-            channel.exec(true, command).await?;
-            channel.data(input).await?;
-            channel.eof().await?;
-            let mut code = None;
-            let mut output = Vec::new();
-            while let Some(message) = channel.wait().await {
-                match message {
-                    ChannelMsg::Data { data } if output.len() < MAX_OUTPUT_BYTES => {
-                        output.extend_from_slice(&data)
-                    }
-                    ChannelMsg::ExitStatus { exit_status } => code = Some(exit_status),
-                    _ => {}
+        match timeout(COMMAND_TIMEOUT, self.exec(command, input)).await {
+            Ok(result) => Ok(result?),
+            Err(_) => Err(Error::retryable(format!(
+                "a step gave no answer in {COMMAND_TIMEOUT:?}"
+            ))),
+        }
+    }
+
+    async fn exec(&self, command: &str, input: &[u8]) -> Result<(u32, String), Failure> {
+        let mut channel = self.server.channel_open_session().await?;
+        channel.exec(true, command).await?;
+        channel.data(input).await?;
+        channel.eof().await?;
+
+        let mut code = None;
+        let mut output = Vec::new();
+        while let Some(message) = channel.wait().await {
+            match message {
+                ChannelMsg::Data { data } if output.len() < MAX_OUTPUT_BYTES => {
+                    output.extend_from_slice(&data);
                 }
+                ChannelMsg::ExitStatus { exit_status } => code = Some(exit_status),
+                _ => {}
             }
-            let code = code.ok_or_else(|| {
-                Failure("the connection ended in the middle of a step".to_owned())
-            })?;
-            Ok((code, String::from_utf8_lossy(&output).into_owned()))
+        }
+
+        let Some(code) = code else {
+            return Err(Failure(
+                "the connection ended in the middle of a step".to_owned(),
+            ));
         };
-        let silent = |_| Error::retryable(format!("a step gave no answer in {COMMAND_TIMEOUT:?}"));
-        timeout(COMMAND_TIMEOUT, exchange)
-            .await
-            .map_err(silent)?
-            .map_err(|Failure(why)| Error::retryable(why))
+        Ok((code, String::from_utf8_lossy(&output).into_owned()))
     }
 }
 
+/// Connects and logs in, directly or through a jump host.
 async fn connect(
     login: &Login,
     through: Option<&Connection>,
@@ -122,31 +136,32 @@ async fn connect(
 ) -> Result<Connection, Error> {
     let credentials = Credentials::read(&login.key_secret, request).await?;
     let attempt = async {
-        let mut connection = shake_hands(login, through).await?;
+        let mut connection = handshake(login, through).await?;
         authenticate(&mut connection, login.user(), credentials).await?;
-        Ok(connection)
+        Ok::<_, Failure>(connection)
     };
-    let silent = |_| Error::retryable(format!("no answer over SSH in {LOGIN_TIMEOUT:?}"));
-    timeout(LOGIN_TIMEOUT, attempt)
-        .await
-        .map_err(silent)?
-        .map_err(|Failure(why)| Error::retryable(why))
+    match timeout(LOGIN_TIMEOUT, attempt).await {
+        Ok(result) => Ok(result?),
+        Err(_) => Err(Error::retryable(format!(
+            "no answer over SSH in {LOGIN_TIMEOUT:?}"
+        ))),
+    }
 }
 
-async fn shake_hands(login: &Login, through: Option<&Connection>) -> Result<Connection, Failure> {
+async fn handshake(login: &Login, through: Option<&Connection>) -> Result<Connection, Failure> {
     let trust = Trust::of(login).map_err(Failure)?;
     let mut config = client::Config::default();
     config.preferred.kex = KEY_EXCHANGES.as_slice().into();
-    trust.ask_for(&mut config.preferred);
+    trust.set_preferred_algorithms(&mut config.preferred);
     config.inactivity_timeout = Some(COMMAND_TIMEOUT);
+
     let port = u16::try_from(login.port()).map_err(|_| Failure("port is not a port".to_owned()))?;
     let Some(jump_host) = through else {
         return client::connect(Arc::new(config), (login.address.as_str(), port), trust).await;
     };
     let tunnel = jump_host
         .channel_open_direct_tcpip(&login.address, port.into(), "127.0.0.1", 0)
-        .await;
-    let tunnel = tunnel
+        .await
         .map_err(|error| Failure(format!("its jump host does not forward to it: {error}")))?;
     client::connect_stream(Arc::new(config), tunnel.into_stream(), trust).await
 }
@@ -163,20 +178,24 @@ async fn authenticate(
         None
     };
     let key = PrivateKeyWithHashAlg::new(Arc::new(credentials.key), hash);
-    let (answer, offered) = match credentials.certificate {
-        Some(certificate) => (
+
+    let offered = if credentials.certificate.is_some() {
+        "certificate"
+    } else {
+        "key"
+    };
+    let answer = match credentials.certificate {
+        Some(certificate) => {
             connection
                 .authenticate_openssh_cert(user, key, certificate)
-                .await?,
-            "certificate",
-        ),
-        None => (connection.authenticate_publickey(user, key).await?, "key"),
+                .await?
+        }
+        None => connection.authenticate_publickey(user, key).await?,
     };
-    if answer.success() {
-        Ok(())
-    } else {
-        Err(Failure(format!(
+    if !answer.success() {
+        return Err(Failure(format!(
             "it refuses the {offered} for the user {user}"
-        )))
+        )));
     }
+    Ok(())
 }
