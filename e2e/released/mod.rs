@@ -98,7 +98,7 @@ fn the_types_hold_all_of_each_stored_object() {
             other => panic!("name the type of {other} here"),
         }(&stored);
         let [again, stored] =
-            [again, stored].map(|object| slipway_core::testing::without_hollows(kind, &object));
+            [again, stored].map(|object| slipway_core::testing::without_empty_fields(kind, &object));
         assert_eq!(again, stored);
     }
 }
@@ -199,7 +199,7 @@ mod isolated {
                     .unwrap();
                 let restored = space.get(kind_of(saved), name(saved)).await;
                 let [saved, restored] = [saved, &restored]
-                    .map(|object| slipway_core::testing::without_hollows(kind, object));
+                    .map(|object| slipway_core::testing::without_empty_fields(kind, object));
                 for part in [
                     "/spec",
                     "/status",

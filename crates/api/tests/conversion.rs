@@ -1,14 +1,11 @@
 //! The mapping between the versions, and that round trips lose nothing.
 #![allow(clippy::unwrap_used)]
 
-use serde_json::{
-    Value, json,
-    value::{RawValue, to_raw_value},
-};
+use serde_json::{Value, json};
 use slipway_api::{Policy, kinds, samples, well_known::annotation::SPELLING};
 use slipway_core::{
     Kind,
-    testing::{Generator, check_conversion, without_hollows},
+    testing::{Generator, check_conversion, without_empty_fields},
 };
 
 const DRAIN_TIMEOUT: &str = "conversion.cluster.k8s.io/spec.deletion.drainTimeoutSeconds";
@@ -43,15 +40,21 @@ fn every_kind_round_trips_without_loss() {
     }
 }
 
+/// Converts one object as the webhook does, without parsing it whole.
+fn convert_text(kind: &Kind, object: &str, to: &str) -> String {
+    let mut list = Vec::new();
+    kind.convert_list(&format!("[{object}]"), &[], to, &mut list)
+        .unwrap();
+    String::from_utf8(list[1..list.len() - 1].to_vec()).unwrap()
+}
+
 #[test]
 fn text_converts_as_a_tree_does() {
     let sample = &samples::files()["v1alpha1/machinedeployment.yaml"];
     let kind = kind("MachineDeployment");
-    let text = kind
-        .convert_raw(&to_raw_value(sample).unwrap(), "v1beta1")
-        .unwrap();
+    let text = convert_text(&kind, &sample.to_string(), "v1beta1");
     assert_eq!(
-        serde_json::from_str::<Value>(text.get()).unwrap(),
+        serde_json::from_str::<Value>(&text).unwrap(),
         kind.convert(sample, "v1beta1").unwrap()
     );
 }
@@ -70,12 +73,7 @@ fn repeated_keys_and_needless_escapes_change_no_conversion() {
             .unwrap()
             .to_string();
         assert!(from_tree.contains(kept));
-        assert_eq!(
-            kind.convert_raw(&RawValue::from_string(text).unwrap(), "v1beta1")
-                .unwrap()
-                .get(),
-            from_tree
-        );
+        assert_eq!(convert_text(&kind, &text, "v1beta1"), from_tree);
     }
 }
 
@@ -217,8 +215,8 @@ fn what_the_2018_server_stored_round_trips_and_gains_only_the_spelling_annotatio
             let expected = annotated(SPELLING, "providerConfig", old);
             assert_eq!(new["metadata"], expected["metadata"]);
             assert_eq!(
-                without_hollows(&kind, &kind.convert(&new, "v1alpha1").unwrap()),
-                without_hollows(&kind, &expected)
+                without_empty_fields(&kind, &kind.convert(&new, "v1alpha1").unwrap()),
+                without_empty_fields(&kind, &expected)
             );
             checked += 1;
         }

@@ -6,13 +6,13 @@ mod packing;
 mod progress;
 mod reflector;
 mod store;
-mod unread;
+mod raw_object;
 
 pub use cached::Cached;
 pub use key::Key;
 pub(crate) use progress::version_of;
 pub use store::Index;
-pub(crate) use unread::Unread;
+pub(crate) use raw_object::RawObject;
 
 use kube::Client;
 use packing::Stored;

@@ -5,7 +5,7 @@ use super::{
     key::Key,
     progress::{Progress, version_of},
     store::Store,
-    unread::{self, Unread},
+    raw_object::{self, RawObject},
 };
 use crate::messages::describe;
 use futures::{FutureExt, StreamExt};
@@ -65,7 +65,7 @@ impl<K: Cached> Reflector<K> {
 
     async fn list_and_watch(&self) {
         let resource = ApiResource::erase::<K>(&());
-        let mut events = unread::watch(self.client.clone(), &resource, self.namespace.as_deref());
+        let mut events = raw_object::watch(self.client.clone(), &resource, self.namespace.as_deref());
         // A list updates the store in place, so that a relist does not hold every object twice.
         // Whatever the list has not named by its end was deleted.
         let mut not_listed = BTreeSet::new();
@@ -113,7 +113,7 @@ impl<K: Cached> Reflector<K> {
             .send_modify(|progress| progress.version = version);
     }
 
-    fn apply(&self, object: &Unread) {
+    fn apply(&self, object: &RawObject) {
         let key = Key::of(object);
         match object.decode() {
             Some(object) => self.replace(&key, Some(Arc::new(object))),

@@ -2,7 +2,7 @@
 
 use super::{merge_patch, write_error::WriteError};
 use crate::{
-    cache::{Cache, Cached, Key, Unread, version_of},
+    cache::{Cache, Cached, Key, RawObject, version_of},
     leader::LeaseDeadline,
     live::requests,
 };
@@ -188,7 +188,7 @@ impl Writer {
     ) -> Result<(), WriteError> {
         let params = ListParams::default().labels(labels);
         let reply = send(cache, requests::<K>(namespace).list_metadata(&params)).await?;
-        let live: ObjectList<Unread> =
+        let live: ObjectList<RawObject> =
             serde_json::from_str(&reply).map_err(WriteError::unanswered)?;
 
         let newest_unseen = live
@@ -398,7 +398,7 @@ async fn live_version<K: Cached>(
     }
 }
 
-fn read_reply(json: String) -> Result<Unread, WriteError> {
+fn read_reply(json: String) -> Result<RawObject, WriteError> {
     serde_json::from_str(&json).map_err(|_| WriteError::undecodable())
 }
 
