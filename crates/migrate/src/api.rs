@@ -1,31 +1,29 @@
-//! Requests on plain JSON, which ride out the errors that a changing API gives for a moment.
+//! The verbs that a migration uses, on top of `slipway_apply`'s REST client.
 
 use crate::{
-    Error,
-    object::{Resource, text},
+    error::{ApiError, Error},
+    object::text,
     objects::Objects,
 };
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
-use http::{Method, Request, header};
-use kube::Client;
+use http::Method;
+use kube::{Client, Config, api::PropagationPolicy};
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json, value::RawValue};
-pub(crate) use slipway_apply::escaped;
-use slipway_operator::describe;
-use std::{collections::BTreeMap, time::Duration};
-use tokio::time::{sleep, timeout};
+use serde_json::{Map, Value, json, value::RawValue};
+use slipway_apply::{JsonRequest, Resource, Retry, Server, escaped};
+use std::collections::BTreeMap;
 use tokio_util::task::AbortOnDropHandle;
 
+/// How often a write is tried again after it has lost to another one.
+pub(crate) const CONFLICT_RETRIES: usize = 9;
 const CONCURRENCY: usize = 16;
-const PAUSES_MS: [u64; 7] = [100, 200, 400, 800, 1600, 3200, 5000];
-/// Longer than the API server works on a request.
-const TIMEOUT: Duration = Duration::from_secs(65);
-const JSON: &str = "application/json";
-const METADATA_OR_JSON: &str =
+const WHOLE_OBJECTS: &str = "application/json";
+/// A server that cannot send only the metadata falls back to whole objects.
+const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
-type Fields = serde_json::Map<String, Value>;
-
+/// One page of a list. An old server ignores the limit and sends everything at once, so the items
+/// stay text until each is needed.
 #[derive(Deserialize)]
 struct Page {
     #[serde(default)]
@@ -33,11 +31,237 @@ struct Page {
     items: Option<Vec<Box<RawValue>>>,
 }
 
+/// Reads and writes objects as one user.
+///
+/// An API that is being changed fails for moments, so requests are retried as [`Retry::Transient`]
+/// says. Every write of a migration is safe to repeat: at worst it conflicts with its own result.
 #[derive(Clone)]
-pub(crate) struct Api(pub(crate) Client);
+pub(crate) struct Api {
+    server: Server,
+}
 
-/// Runs the calls several at a time, up to the first error. The results keep their order, and a slow call holds up no other.
-pub(crate) async fn all<T>(
+impl Api {
+    pub(crate) fn connect(config: Config) -> Result<Self, ApiError> {
+        let client = Client::try_from(config).map_err(|error| ApiError::Client {
+            cause: Box::new(error),
+        })?;
+        Ok(Self {
+            server: Server::new(client),
+        })
+    }
+
+    pub(crate) fn client(&self) -> &Client {
+        self.server.client()
+    }
+
+    /// Returns `None` for a 404.
+    pub(crate) async fn get(&self, url: &str) -> Result<Option<Value>, Error> {
+        ignore_not_found(self.send(retried(Method::GET, url, &Value::Null)).await)
+    }
+
+    /// Returns null for a 404, for callers that read a missing document as an empty one.
+    pub(crate) async fn get_or_null(&self, url: &str) -> Result<Value, Error> {
+        Ok(self.get(url).await?.unwrap_or_default())
+    }
+
+    pub(crate) async fn create(&self, url: &str, object: &Value) -> Result<Value, Error> {
+        self.send(retried(Method::POST, url, object)).await
+    }
+
+    pub(crate) async fn replace(&self, url: &str, object: &Value) -> Result<Value, Error> {
+        self.send(retried(Method::PUT, url, object)).await
+    }
+
+    pub(crate) async fn patch(&self, url: &str, merge_patch: &Value) -> Result<Value, Error> {
+        let request = JsonRequest {
+            content_type: "application/merge-patch+json",
+            ..retried(Method::PATCH, url, merge_patch)
+        };
+        self.send(request).await
+    }
+
+    /// Deletes with background propagation. An object that is already gone is not an error.
+    pub(crate) async fn delete(&self, url: &str) -> Result<(), Error> {
+        self.delete_with(url, PropagationPolicy::Background).await
+    }
+
+    /// As [`delete`](Self::delete), with another propagation policy.
+    pub(crate) async fn delete_with(
+        &self,
+        url: &str,
+        policy: PropagationPolicy,
+    ) -> Result<(), Error> {
+        let options = json!({"propagationPolicy": policy});
+        ignore_not_found(self.send(retried(Method::DELETE, url, &options)).await)?;
+        Ok(())
+    }
+
+    /// Reads an object, changes it and writes it back, and starts over after a conflict. A missing
+    /// object is not an error.
+    pub(crate) async fn edit(&self, url: &str, change: impl Fn(&mut Value)) -> Result<(), Error> {
+        let mut retries = 0;
+        while let Some(before) = self.get(url).await? {
+            let mut after = before.clone();
+            change(&mut after);
+            if after == before {
+                break;
+            }
+            match ignore_not_found(self.replace(url, &after).await) {
+                Ok(_) => break,
+                Err(error) if error.code() == Some(409) && retries < CONFLICT_RETRIES => {
+                    retries += 1;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends a request once, for callers that expect a failure or do their own retrying.
+    pub(crate) async fn probe(
+        &self,
+        method: Method,
+        url: &str,
+        body: &Value,
+    ) -> Result<Value, Error> {
+        let request = JsonRequest {
+            body,
+            ..JsonRequest::new(method, url)
+        };
+        self.send(request).await
+    }
+
+    /// Every object of the kinds, in all namespaces.
+    pub(crate) async fn objects(&self, kinds: &[Resource]) -> Result<Objects, Error> {
+        let mut objects = Objects::default();
+        for kind in kinds {
+            self.list(kind, |object| objects.insert(&object)).await?;
+        }
+        Ok(objects)
+    }
+
+    /// Passes each object to `visit`, and returns the resourceVersion to watch from.
+    pub(crate) async fn list(
+        &self,
+        kind: &Resource,
+        visit: impl FnMut(Value),
+    ) -> Result<String, Error> {
+        self.list_pages(kind, WHOLE_OBJECTS, visit).await
+    }
+
+    /// The objects that `is_wanted` picks. They may have nothing but their type and metadata.
+    pub(crate) async fn list_metadata(
+        &self,
+        kind: &Resource,
+        is_wanted: impl Fn(&Value) -> bool,
+    ) -> Result<Vec<Value>, Error> {
+        let mut wanted = Vec::new();
+        let visit = |object| {
+            if is_wanted(&object) {
+                wanted.push(object);
+            }
+        };
+        self.list_pages(kind, METADATA_ONLY, visit).await?;
+        Ok(wanted)
+    }
+
+    async fn list_pages(
+        &self,
+        kind: &Resource,
+        accept: &'static str,
+        mut visit: impl FnMut(Value),
+    ) -> Result<String, Error> {
+        let mut pending = self.fetch_page(kind, accept, "");
+        loop {
+            let page = pending.await.map_err(ApiError::Task)??;
+
+            // Ask for the next page first, so that the server prepares it while we read this one.
+            let next = match text(&page.metadata["continue"]) {
+                "" => None,
+                token => Some(self.fetch_page(kind, accept, token)),
+            };
+
+            for item in page.items.unwrap_or_default() {
+                let fields =
+                    serde_json::from_str(item.get()).map_err(|cause| ApiError::UnreadableItem {
+                        resource: kind.crd_name(),
+                        cause,
+                    })?;
+                visit(kind.with_type_meta(Value::Object(fields)));
+            }
+
+            match next {
+                Some(next) => pending = next,
+                None => return Ok(text(&page.metadata["resourceVersion"]).to_owned()),
+            }
+        }
+    }
+
+    /// Starts to fetch a page in the background.
+    fn fetch_page(
+        &self,
+        kind: &Resource,
+        accept: &'static str,
+        continue_token: &str,
+    ) -> AbortOnDropHandle<Result<Page, Error>> {
+        let api = self.clone();
+        let collection = kind.collection_url("");
+        let url = format!(
+            "{collection}?limit=500&continue={}",
+            escaped(continue_token)
+        );
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            let request = JsonRequest {
+                accept,
+                ..retried(Method::GET, &url, &Value::Null)
+            };
+            api.send_as(request).await
+        }))
+    }
+
+    /// Accepts only a JSON object as the response, so that callers can set its fields.
+    async fn send(&self, request: JsonRequest<'_>) -> Result<Value, Error> {
+        let fields: Map<String, Value> = self.send_as(request).await?;
+        Ok(Value::Object(fields))
+    }
+
+    async fn send_as<T: DeserializeOwned>(&self, request: JsonRequest<'_>) -> Result<T, Error> {
+        match self.server.request(&request).await {
+            Ok(reply) => Ok(reply.body),
+            Err(cause) => {
+                let path = request.url.split('?').next().unwrap_or_default();
+                Err(Error::Api(ApiError::Request {
+                    method: request.method,
+                    path: path.to_owned(),
+                    cause,
+                }))
+            }
+        }
+    }
+}
+
+fn retried<'a>(method: Method, url: &'a str, body: &'a Value) -> JsonRequest<'a> {
+    JsonRequest {
+        body,
+        retry: Retry::Transient,
+        ..JsonRequest::new(method, url)
+    }
+}
+
+/// Turns a 404 into `None`.
+pub(crate) fn ignore_not_found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.code() == Some(404) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Runs the calls several at a time, and stops at the first error.
+///
+/// The results are in the order of the calls. They are sorted afterwards, since with `buffered` one
+/// slow call would keep the later ones from starting.
+pub(crate) async fn concurrently<T>(
     calls: impl IntoIterator<Item = impl Future<Output = Result<T, Error>>>,
 ) -> Result<Vec<T>, Error> {
     let numbered = stream::iter(calls)
@@ -47,221 +271,20 @@ pub(crate) async fn all<T>(
     Ok(results.into_values().collect())
 }
 
-/// `None` in place of a 404.
-pub(crate) fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
-    match result {
-        Err(error) if error.code() == Some(404) => Ok(None),
-        result => result.map(Some),
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Api {
-    pub(crate) async fn get(&self, url: &str) -> Result<Option<Value>, Error> {
-        found(self.send(Method::GET, url, JSON, &Value::Null).await)
-    }
-
-    pub(crate) async fn create(&self, url: &str, object: &Value) -> Result<Value, Error> {
-        self.send(Method::POST, url, JSON, object).await
-    }
-
-    pub(crate) async fn replace(&self, url: &str, object: &Value) -> Result<Value, Error> {
-        self.send(Method::PUT, url, JSON, object).await
-    }
-
-    pub(crate) async fn patch(&self, url: &str, merge_patch: &Value) -> Result<Value, Error> {
-        self.send(Method::PATCH, url, JSON, merge_patch).await
-    }
-
-    /// An object that is gone already is no error.
-    pub(crate) async fn delete(&self, url: &str, propagation: &str) -> Result<(), Error> {
-        found(
-            self.send(
-                Method::DELETE,
-                url,
-                JSON,
-                &json!({"propagationPolicy": propagation}),
-            )
-            .await,
-        )
-        .map(drop)
-    }
-
-    /// Reads an object, changes it and writes it back, again if another write gets in between. It may be missing.
-    pub(crate) async fn edit(&self, url: &str, change: impl Fn(&mut Value)) -> Result<(), Error> {
-        let mut attempts = 1..10;
-        while let Some(before) = self.get(url).await? {
-            let mut after = before.clone();
-            change(&mut after);
-            if after == before {
-                break;
-            }
-            match found(self.replace(url, &after).await) {
-                Err(error) if error.code() == Some(409) && attempts.next().is_some() => {}
-                result => return result.map(drop),
-            }
-        }
-        Ok(())
-    }
-
-    /// Every object of the kinds.
-    pub(crate) async fn objects(&self, kinds: &[Resource]) -> Result<Objects, Error> {
-        let mut objects = Objects::default();
-        for kind in kinds {
-            self.list(kind, |object| objects.insert(&object)).await?;
-        }
-        Ok(objects)
-    }
-
-    /// Hands over the objects one at a time, and returns the resourceVersion to watch from.
-    pub(crate) async fn list(
-        &self,
-        kind: &Resource,
-        take: impl FnMut(Value),
-    ) -> Result<String, Error> {
-        self.pages(kind, JSON, take).await
-    }
-
-    /// The metadata of the objects that are `wanted`.
-    pub(crate) async fn search(
-        &self,
-        kind: &Resource,
-        wanted: impl Fn(&Value) -> bool,
-    ) -> Result<Vec<Value>, Error> {
-        let mut found = Vec::new();
-        self.pages(kind, METADATA_OR_JSON, |object| {
-            found.extend(Some(object).filter(&wanted))
-        })
-        .await?;
-        Ok(found)
-    }
-
-    /// An old server ignores the limit, so even one page is never held as a tree.
-    async fn pages(
-        &self,
-        kind: &Resource,
-        accept: &'static str,
-        mut take: impl FnMut(Value),
-    ) -> Result<String, Error> {
-        let fetch = |from: &str| {
-            let api = self.clone();
-            let url = format!("{}?limit=500&continue={}", kind.url(""), escaped(from));
-            AbortOnDropHandle::new(tokio::spawn(async move {
-                api.send_as::<Page>(Method::GET, &url, accept, &Value::Null)
-                    .await
-            }))
-        };
-        let mut coming = fetch("");
-        loop {
-            let page = coming
-                .await
-                .map_err(|error| Error::Unfit(error.to_string()))??;
-            // The server works on the next page while we do on this one.
-            let next = Some(text(&page.metadata["continue"]))
-                .filter(|from| !from.is_empty())
-                .map(fetch);
-            for item in page.items.into_iter().flatten() {
-                let unreadable = |error| {
-                    Error::Unfit(format!(
-                        "one of the {} cannot be read: {error}",
-                        kind.crd_name()
-                    ))
-                };
-                take(
-                    kind.stamp(
-                        serde_json::from_str::<Fields>(item.get())
-                            .map_err(unreadable)?
-                            .into(),
-                    ),
-                );
-            }
-            let Some(next) = next else {
-                return Ok(text(&page.metadata["resourceVersion"]).to_owned());
-            };
-            coming = next;
-        }
-    }
-
-    async fn send(
-        &self,
-        method: Method,
-        url: &str,
-        accept: &str,
-        body: &Value,
-    ) -> Result<Value, Error> {
-        self.send_as::<Fields>(method, url, accept, body)
-            .await
-            .map(Value::Object)
-    }
-
-    /// Every write of a migration is safe to repeat: at worst it meets its own result as a conflict.
-    async fn send_as<T: DeserializeOwned>(
-        &self,
-        method: Method,
-        url: &str,
-        accept: &str,
-        body: &Value,
-    ) -> Result<T, Error> {
-        for pause in PAUSES_MS {
-            match self.send_once(method.clone(), url, accept, body).await {
-                Err(error) if matches!(error.code(), None | Some(429 | 500..)) => {
-                    sleep(Duration::from_millis(pause)).await
-                }
-                result => return result,
-            }
-        }
-        self.send_once(method, url, accept, body).await
-    }
-
-    /// One try, for callers that expect a failure or keep their own time.
-    pub(crate) async fn probe(
-        &self,
-        method: Method,
-        url: &str,
-        body: &Value,
-    ) -> Result<Value, Error> {
-        self.send_once::<Fields>(method, url, JSON, body)
-            .await
-            .map(Value::Object)
-    }
-
-    async fn send_once<T: DeserializeOwned>(
-        &self,
-        method: Method,
-        url: &str,
-        accept: &str,
-        body: &Value,
-    ) -> Result<T, Error> {
-        let path = url.split('?').next().unwrap_or(url);
-        let failure = |code, reason| Error::Request {
-            request: format!("{method} {path}"),
-            code,
-            reason,
-        };
-        let content_type = if method == Method::PATCH {
-            "application/merge-patch+json"
-        } else {
-            JSON
-        };
-        let request = Request::builder()
-            .method(&method)
-            .uri(url)
-            .header(header::ACCEPT, accept);
-        let body = if body.is_null() {
-            Vec::new()
-        } else {
-            body.to_string().into_bytes()
-        };
-        let request = request
-            .header(header::CONTENT_TYPE, content_type)
-            .body(body);
-        let request = request.map_err(|error| failure(Some(400), error.to_string()))?;
-        match timeout(TIMEOUT, self.0.request(request)).await {
-            Ok(Ok(answer)) => Ok(answer),
-            Ok(Err(kube::Error::Api(status))) => {
-                Err(failure(Some(status.code), status.message.trim().to_owned()))
-            }
-            Ok(Err(error)) => Err(failure(None, describe(&error))),
-            Err(_) => Err(failure(None, format!("no answer in {TIMEOUT:?}"))),
-        }
+    #[test]
+    fn propagation_policies_are_spelt_as_the_api_server_expects() {
+        let policies = [
+            PropagationPolicy::Orphan,
+            PropagationPolicy::Foreground,
+            PropagationPolicy::Background,
+        ];
+        assert_eq!(
+            json!(policies),
+            json!(["Orphan", "Foreground", "Background"])
+        );
     }
 }

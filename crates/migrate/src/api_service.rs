@@ -1,86 +1,160 @@
-//! The switch between the old server and the CRDs.
-//!
-//! The APIService is changed in place. Deleting it would leave a gap, and lose to the API server's own registration.
+//! Changes the APIServices that decide who answers a version, and which version clients prefer.
 
 use crate::{
-    Error, Migration,
-    api::escaped,
+    api::Api,
+    error::{Error, NotReadyError},
     object::{items, name},
+    objects::Objects,
+    wait,
 };
 use serde_json::{Value, json};
+use slipway_apply::{Resource, escaped};
+use std::{collections::HashSet, time::Duration};
 
 pub(crate) const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
+/// The API server keeps an APIService with this label in line with the CRDs.
 const AUTOMANAGED: &str = "kube-aggregator.kubernetes.io/automanaged";
-/// With less, kubectl would prefer the version that has only half-made copies.
-const ABOVE_CRDS: i64 = 200;
-const OF_CRDS: i64 = 100;
+/// The `versionPriority` that the API server gives each version of a CRD.
+const CRD_PRIORITY: i64 = 100;
+/// A higher one, which keeps kubectl from preferring a version that has only incomplete copies.
+const PINNED_PRIORITY: i64 = 200;
 
-fn url(api_service: &Value) -> String {
-    format!("{API_SERVICES}/{}", escaped(name(api_service)))
+/// Switches the source's version between the old server and the CRDs.
+///
+/// The APIService is changed in place. Deleting it would leave a gap in service, and creating it
+/// again would race with the API server's own registration of the CRDs.
+pub(crate) struct ApiServiceSwitch<'a> {
+    api: &'a Api,
+    /// The APIService as it was before the migration.
+    original: &'a Value,
+    timeout: Duration,
 }
 
-impl Migration {
-    /// Lets the old server answer its version, and makes that the preferred one.
-    pub(crate) async fn route_to_old_server(&self, original: &Value) -> Result<(), Error> {
-        let mut preferred = original.clone();
-        let priority = original["spec"]["versionPriority"]
-            .as_i64()
-            .unwrap_or(0)
-            .max(ABOVE_CRDS);
-        preferred["spec"]["versionPriority"] = json!(priority);
-        self.restore_api_service(&preferred).await
+impl<'a> ApiServiceSwitch<'a> {
+    pub(crate) fn new(api: &'a Api, original: &'a Value, timeout: Duration) -> Self {
+        Self {
+            api,
+            original,
+            timeout,
+        }
     }
 
-    pub(crate) async fn restore_api_service(&self, original: &Value) -> Result<(), Error> {
-        if self.admin.get(&url(original)).await?.is_none() {
-            self.admin.create(API_SERVICES, original).await?;
+    /// Lets the old server answer its version, and makes that the preferred one.
+    pub(crate) async fn route_to_old_server(&self) -> Result<(), Error> {
+        let priority = self.original["spec"]["versionPriority"].as_i64();
+        let mut preferred = self.original.clone();
+        preferred["spec"]["versionPriority"] = json!(priority.unwrap_or(0).max(PINNED_PRIORITY));
+        self.write(&preferred).await
+    }
+
+    /// Returns the old server's objects, once clients get those and not the `copies`.
+    pub(crate) async fn wait_for_old_server(
+        &self,
+        kinds: &[Resource],
+        copies: &Objects,
+    ) -> Result<Objects, Error> {
+        let copy_uids: HashSet<&str> = copies.uids().collect();
+        wait::until(self.timeout, "the old server to answer", async || {
+            self.check_route(Backend::OldServer).await?;
+            let objects = self.api.objects(kinds).await?;
+            if objects.uids().any(|uid| copy_uids.contains(uid)) {
+                return Err(NotReadyError::CrdsStillAnswer.into());
+            }
+            Ok(objects)
+        })
+        .await
+    }
+
+    /// Lets the CRDs answer the source's version, and waits until they do.
+    pub(crate) async fn route_to_crds(&self) -> Result<(), Error> {
+        let patch = json!({
+            "metadata": {"labels": {AUTOMANAGED: "true"}},
+            "spec": {"service": null, "caBundle": null, "insecureSkipTLSVerify": null},
+        });
+        self.api.patch(&self.url(), &patch).await?;
+
+        let check = async || self.check_route(Backend::Crds).await;
+        wait::until(self.timeout, "the CRDs to answer", check).await
+    }
+
+    /// Fails unless the APIService's status says that `expected` answers.
+    pub(crate) async fn check_route(&self, expected: Backend) -> Result<(), Error> {
+        let live = self.api.get_or_null(&self.url()).await?;
+        let available = items(&live["status"]["conditions"])
+            .iter()
+            .find(|condition| condition["type"] == "Available")
+            .unwrap_or(&Value::Null);
+        let backend = if available["reason"] == "Local" {
+            Backend::Crds
+        } else {
+            Backend::OldServer
+        };
+
+        if available["status"] == "True" && backend == expected {
+            return Ok(());
         }
-        let restore = |live: &mut Value| {
-            live["spec"] = original["spec"].clone();
+        Err(Error::NotReady(NotReadyError::NotRouted {
+            api_service: name(self.original).to_owned(),
+            message: available["message"].clone(),
+        }))
+    }
+
+    /// Puts the APIService back exactly as it was, its priority included.
+    pub(crate) async fn restore(&self) -> Result<(), Error> {
+        self.write(self.original).await
+    }
+
+    async fn write(&self, wanted: &Value) -> Result<(), Error> {
+        let url = self.url();
+        if self.api.get(&url).await?.is_none() {
+            self.api.create(API_SERVICES, wanted).await?;
+        }
+        let update = |live: &mut Value| {
+            live["spec"] = wanted["spec"].clone();
             if let Some(Value::Object(labels)) = live["metadata"].get_mut("labels") {
                 labels.remove(AUTOMANAGED);
             }
         };
-        self.admin.edit(&url(original), restore).await
+        self.api.edit(&url, update).await
     }
 
-    pub(crate) async fn route_to_crds(&self, original: &Value) -> Result<(), Error> {
-        let spec = json!({"service": null, "caBundle": null, "insecureSkipTLSVerify": null});
-        let patch = json!({"metadata": {"labels": {AUTOMANAGED: "true"}}, "spec": spec});
-        self.admin.patch(&url(original), &patch).await.map(drop)
+    fn url(&self) -> String {
+        url(name(self.original))
     }
+}
 
-    /// Keeps kubectl on one version of the CRDs or, if not `is_pinned`, leaves the order to the API server again.
-    ///
-    /// Discovery lists a version a moment before it is served, and for a moment after. Only its older form heeds the pin:
-    /// aggregated discovery gives every CRD the same priority.
-    pub(crate) async fn pin_version(&self, version: &str, is_pinned: bool) -> Result<(), Error> {
-        let (label, priority) = if is_pinned {
-            (None, ABOVE_CRDS)
-        } else {
-            (Some("true"), OF_CRDS)
-        };
-        let patch = json!({"metadata": {"labels": {AUTOMANAGED: label}}, "spec": {"versionPriority": priority}});
-        let url = format!(
-            "{API_SERVICES}/{}",
-            escaped(&format!("{version}.{}", self.group))
-        );
-        self.admin.patch(&url, &patch).await.map(drop)
-    }
+/// What answers the source's version.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Backend {
+    OldServer,
+    Crds,
+}
 
-    /// Fails unless the API server's last word is that it serves the version itself or, if not `local`, through the old server.
-    pub(crate) async fn check_route(&self, original: &Value, local: bool) -> Result<(), Error> {
-        let live = self.admin.get(&url(original)).await?.unwrap_or_default();
-        let available = items(&live["status"]["conditions"])
-            .iter()
-            .find(|it| it["type"] == "Available");
-        match available.unwrap_or(&Value::Null) {
-            it if it["status"] == "True" && (it["reason"] == "Local") == local => Ok(()),
-            it => Err(Error::Unfit(format!(
-                "the APIService {} says {}",
-                name(original),
-                it["message"]
-            ))),
-        }
-    }
+/// Makes kubectl prefer one version of the CRDs while another is added or removed.
+///
+/// Discovery lists a version a moment before it is served, and for a moment after. Only legacy
+/// discovery heeds the pin: aggregated discovery gives every CRD the same priority.
+pub(crate) async fn pin_version(api: &Api, group: &str, version: &str) -> Result<(), Error> {
+    let patch = json!({
+        "metadata": {"labels": {AUTOMANAGED: null}},
+        "spec": {"versionPriority": PINNED_PRIORITY},
+    });
+    api.patch(&url(&format!("{version}.{group}")), &patch)
+        .await?;
+    Ok(())
+}
+
+/// Undoes [`pin_version`], and leaves the order of the versions to the API server again.
+pub(crate) async fn unpin_version(api: &Api, group: &str, version: &str) -> Result<(), Error> {
+    let patch = json!({
+        "metadata": {"labels": {AUTOMANAGED: "true"}},
+        "spec": {"versionPriority": CRD_PRIORITY},
+    });
+    api.patch(&url(&format!("{version}.{group}")), &patch)
+        .await?;
+    Ok(())
+}
+
+fn url(name: &str) -> String {
+    format!("{API_SERVICES}/{}", escaped(name))
 }

@@ -1,8 +1,10 @@
-//! The file that holds everything as it was.
+//! The backup file, which holds the group as it was before a migration.
 
 use crate::{
-    Error, Migration,
-    object::{name, text, uid, without},
+    console::Console,
+    dependents::Dependent,
+    error::{BackupError, Error},
+    object::{name, text, uid, without_metadata},
     objects::Objects,
     source::{Origin, Source},
 };
@@ -12,30 +14,37 @@ use serde_json::{Value, value::RawValue};
 use std::{
     fs::{self, File},
     io::{self, BufWriter, Write},
-    path::{Path, PathBuf, absolute},
+    path::{self, Path, PathBuf},
+    sync::Arc,
 };
+use tempfile::NamedTempFile;
 
 const KIND: &str = "MigrationBackup";
 const FORMAT_VERSION: u32 = 1;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// An API group's objects as a migration found them. It may hold secrets, so it has no `Debug`.
+/// An API group's objects as a migration found them.
+///
+/// A run writes one before it changes anything, and
+/// [`Options::from_backup`](crate::Options::from_backup) restores one into another cluster. The
+/// objects may hold secrets, so this type has no `Debug`.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Backup {
     kind: String,
     format_version: u32,
-    /// The API group.
-    pub(crate) group: String,
+    group: String,
     /// When it was taken, in RFC 3339.
     pub(crate) taken: String,
     /// The APIService or the CRDs that served the source.
-    pub(crate) definitions: Vec<Value>,
-    /// The objects, whole, as JSON text.
-    pub(crate) items: Vec<Box<RawValue>>,
-    /// The names and owner references of the objects outside the group that they own.
+    definitions: Vec<Value>,
+    /// The whole objects, as JSON text.
+    items: Vec<Box<RawValue>>,
+    /// The names and owner references of the objects' dependents outside the group.
     pub(crate) dependents: Vec<Value>,
 }
 
+/// The fields that every format of the file has.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Header {
@@ -44,6 +53,26 @@ struct Header {
 }
 
 impl Backup {
+    /// Reads a backup that this release or an earlier one wrote.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let bytes = fs::read(path).map_err(|error| io_error(path, error))?;
+        let json = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes);
+
+        let header: Header = serde_json::from_slice(json).map_err(|error| io_error(path, error))?;
+        if header.kind != KIND {
+            let path = path.to_owned();
+            return Err(BackupError::NotABackup { path }.into());
+        }
+        if header.format_version != FORMAT_VERSION {
+            return Err(Error::Backup(BackupError::UnknownFormat {
+                path: path.to_owned(),
+                found: header.format_version,
+                supported: FORMAT_VERSION,
+            }));
+        }
+        serde_json::from_slice(json).map_err(|error| io_error(path, error))
+    }
+
     /// The API group.
     pub fn group(&self) -> &str {
         &self.group
@@ -54,144 +83,134 @@ impl Backup {
         self.items.iter().map(|item| item.get())
     }
 
-    /// Opens a backup of this or any earlier release.
-    pub fn read(path: &Path) -> Result<Self, Error> {
-        let read = || {
-            let bytes = fs::read(path)?;
-            let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
-            match serde_json::from_slice::<Header>(json)? {
-                Header { kind, .. } if kind != KIND => {
-                    Err(io::Error::other("it is not a migration backup"))
-                }
-                Header {
-                    format_version: FORMAT_VERSION,
-                    ..
-                } => Ok(serde_json::from_slice(json)?),
-                Header {
-                    format_version: other,
-                    ..
-                } => Err(io::Error::other(format!(
-                    "its format is {other}, and this release reads {FORMAT_VERSION}"
-                ))),
-            }
-        };
-        read().map_err(|source| Error::Backup {
-            path: path.to_owned(),
-            source,
-        })
-    }
-
     pub(crate) fn objects(&self) -> Result<Objects, Error> {
-        let read = |(index, item): (usize, &RawValue)| {
-            let object: Value = serde_json::from_str(item.get()).unwrap_or_default();
-            let is_whole = [name(&object), uid(&object), text(&object["kind"])]
-                .iter()
-                .all(|it| !it.is_empty());
-            is_whole.then_some(object).ok_or_else(|| {
-                Error::Unfit(format!(
-                    "items[{index}] of the backup lacks a kind, a name or a UID"
-                ))
-            })
-        };
-        self.items
-            .iter()
-            .map(Box::as_ref)
-            .enumerate()
-            .map(read)
-            .collect()
+        let mut objects = Objects::default();
+        for (index, item) in self.items().enumerate() {
+            let object: Value = serde_json::from_str(item).unwrap_or_default();
+            if [text(&object["kind"]), name(&object), uid(&object)].contains(&"") {
+                return Err(BackupError::IncompleteItem { index }.into());
+            }
+            objects.insert(&object);
+        }
+        Ok(objects)
     }
 
-    /// Overwrites nothing: an earlier backup moves aside to a numbered name, and any other file is an error.
+    /// Writes the file and returns its absolute path.
+    ///
+    /// It overwrites nothing. An earlier backup moves to a numbered name, and any other file at the
+    /// path is an error.
     fn write(&self, path: &Path) -> Result<PathBuf, Error> {
-        let is_taken = path.symlink_metadata().is_ok();
-        if is_taken && Self::read(path).is_err() {
-            let source = io::Error::other("a file that is not a backup has that name");
-            return Err(Error::Backup {
-                path: path.to_owned(),
-                source,
-            });
+        let exists = path.symlink_metadata().is_ok();
+        if exists && Self::read(path).is_err() {
+            let path = path.to_owned();
+            return Err(BackupError::WouldOverwrite { path }.into());
         }
-        let write = || {
-            let path = absolute(path)?;
-            let folder = path.parent().unwrap_or(&path);
-            // A temporary file has the mode 0600 from the start.
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            let mut writer = BufWriter::new(file.as_file_mut());
-            serde_json::to_writer_pretty(&mut writer, self)?;
-            writer.flush()?;
-            drop(writer);
-            file.as_file().sync_all()?;
-            if is_taken {
-                let mut free = (1..).map(|number| path.with_added_extension(number.to_string()));
-                free.find(|it| !it.exists())
-                    .map_or(Ok(()), |aside| fs::rename(&path, aside))?;
-            }
-            file.persist_noclobber(&path)?;
-            File::open(folder)?.sync_all()?;
-            Ok(path)
-        };
-        write().map_err(|source| Error::Backup {
-            path: path.to_owned(),
-            source,
-        })
+        self.write_durably(path, exists)
+            .map_err(|error| io_error(path, error))
+    }
+
+    /// Gives the file its name only once it is complete and on disk.
+    fn write_durably(&self, path: &Path, exists: bool) -> io::Result<PathBuf> {
+        let path = path::absolute(path)?;
+        let folder = path.parent().unwrap_or(&path);
+
+        // A temporary file has the mode 0600 from the start.
+        let file = NamedTempFile::new_in(folder)?;
+        self.write_json(file.as_file())?;
+        file.as_file().sync_all()?;
+
+        if exists {
+            fs::rename(&path, first_free_numbered_path(&path))?;
+        }
+        file.persist_noclobber(&path)?;
+        File::open(folder)?.sync_all()?;
+        Ok(path)
+    }
+
+    fn write_json(&self, file: &File) -> io::Result<()> {
+        let mut writer = BufWriter::new(file);
+        serde_json::to_writer_pretty(&mut writer, self)?;
+        writer.flush()
     }
 }
 
-impl Migration {
-    /// Only writes a backup of the group, whoever serves it, and returns its path. It works on clusters too old to migrate.
-    pub async fn back_up_now(&self) -> Result<PathBuf, Error> {
-        let source = self.served_source().await?;
-        let objects = self.admin.objects(&source.kinds).await?;
-        let dependents = self.every_dependent().await?;
-        self.back_up(&source, &objects, dependents.iter().map(|it| &it.object))
+/// The first of `PATH.1`, `PATH.2` and so on that does not exist.
+fn first_free_numbered_path(path: &Path) -> PathBuf {
+    let mut number = 1;
+    loop {
+        let candidate = path.with_added_extension(number.to_string());
+        if !candidate.exists() {
+            return candidate;
+        }
+        number += 1;
+    }
+}
+
+pub(crate) fn io_error(path: &Path, error: impl Into<io::Error>) -> Error {
+    Error::Backup(BackupError::Io {
+        path: path.to_owned(),
+        source: error.into(),
+    })
+}
+
+/// Writes one group's backups, and tells the admin where they are.
+pub(crate) struct BackupWriter {
+    group: String,
+    /// `None` for a dated file in the current folder.
+    path: Option<PathBuf>,
+    console: Arc<dyn Console>,
+}
+
+impl BackupWriter {
+    pub(crate) fn new(group: &str, path: Option<PathBuf>, console: Arc<dyn Console>) -> Self {
+        Self {
+            group: group.to_owned(),
+            path,
+            console,
+        }
     }
 
-    /// Returns the file's full path.
-    pub(crate) fn back_up<'a>(
+    /// Writes a backup and returns its absolute path.
+    pub(crate) fn write(
         &self,
         source: &Source,
         objects: &Objects,
-        dependents: impl Iterator<Item = &'a Value>,
+        dependents: &[Dependent],
     ) -> Result<PathBuf, Error> {
         let now = Timestamp::now();
-        let dated = || {
-            format!(
-                "slipway-backup-{}-{}.json",
-                self.group,
-                now.strftime("%Y%m%dT%H%M%SZ")
-            )
-            .into()
+        let definitions = match &source.origin {
+            Origin::Aggregated { api_service } => vec![api_service.clone()],
+            Origin::Crds { definitions } => definitions.clone(),
+            Origin::Backup { .. } => Vec::new(),
         };
-        // An annotation can hold a whole Secret.
-        let reference = |dependent: &Value| {
-            let mut reference = without(dependent, &["metadata"]);
-            reference["metadata"] =
-                without(&dependent["metadata"], &["annotations", "managedFields"]);
-            reference
-        };
+        let items = objects
+            .packed()
+            .values()
+            .filter_map(|packed| RawValue::from_string(packed.json.to_string()).ok())
+            .collect();
+        // Annotations are left out, since kubectl's last-applied one can hold a whole Secret.
+        let dependents = dependents
+            .iter()
+            .map(|dependent| without_metadata(&dependent.object, &["annotations", "managedFields"]))
+            .collect();
         let backup = Backup {
             kind: KIND.to_owned(),
             format_version: FORMAT_VERSION,
             group: self.group.clone(),
             taken: format!("{now:.0}"),
-            definitions: match &source.origin {
-                Origin::Aggregated { api_service } => vec![api_service.clone()],
-                Origin::Crds { definitions } => definitions.clone(),
-                Origin::Backup { .. } => Vec::new(),
-            },
-            items: objects
-                .packed()
-                .values()
-                .filter_map(|it| RawValue::from_string(it.json.to_string()).ok())
-                .collect(),
-            dependents: dependents.map(reference).collect(),
+            definitions,
+            items,
+            dependents,
         };
-        let path = backup.write(&self.options.backup.clone().unwrap_or_else(dated))?;
-        self.say(format!(
-            "Backed up {} objects to {}",
-            objects.len(),
-            path.display()
-        ));
+
+        let path = self.path.clone().unwrap_or_else(|| {
+            let date = now.strftime("%Y%m%dT%H%M%SZ");
+            format!("slipway-backup-{}-{date}.json", self.group).into()
+        });
+        let path = backup.write(&path)?;
+
+        let line = format!("Backed up {} objects to {}", objects.len(), path.display());
+        self.console.progress(&line);
         Ok(path)
     }
 }
@@ -202,36 +221,43 @@ mod tests {
     use slipway_operator::describe;
     use std::os::unix::fs::PermissionsExt;
 
-    #[test]
-    fn the_first_format_opens_and_no_file_is_ever_overwritten() {
-        let backup = Backup::read(Path::new("tests/fixtures/backup-v1.json")).unwrap();
-        assert_eq!(
-            (backup.items.len(), backup.dependents.len(), &*backup.group),
-            (1, 1, "cluster.k8s.io")
-        );
+    fn first_format() -> Backup {
+        Backup::read(Path::new("tests/fixtures/backup-v1.json")).unwrap()
+    }
 
+    #[test]
+    fn the_first_format_is_read() {
+        let backup = first_format();
+        assert_eq!(backup.items.len(), 1);
+        assert_eq!(backup.dependents.len(), 1);
+        assert_eq!(backup.group, "cluster.k8s.io");
+    }
+
+    #[test]
+    fn earlier_backups_move_to_numbered_names() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("backup.json");
         for group in ["first", "second", "third"] {
-            Backup {
-                group: group.into(),
-                ..backup.clone()
-            }
-            .write(&path)
-            .unwrap();
+            let mut backup = first_format();
+            backup.group = group.to_owned();
+            backup.write(&path).unwrap();
         }
-        let group_in = |name| Backup::read(&folder.path().join(name)).unwrap().group;
-        assert_eq!(
-            ["backup.json.1", "backup.json.2", "backup.json"].map(group_in),
-            ["first", "second", "third"]
-        );
-        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
+        let groups = ["backup.json.1", "backup.json.2", "backup.json"]
+            .map(|name| Backup::read(&folder.path().join(name)).unwrap().group);
+        assert_eq!(groups, ["first", "second", "third"]);
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+
+    #[test]
+    fn a_later_format_is_neither_read_nor_overwritten() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("backup.json");
         fs::write(&path, r#"{"kind": "MigrationBackup", "formatVersion": 2}"#).unwrap();
-        assert!(describe(&Backup::read(&path).err().unwrap()).contains("its format is 2"));
-        assert!(
-            describe(&backup.write(&path).unwrap_err())
-                .contains("a file that is not a backup has that name")
-        );
+
+        let error = Backup::read(&path).err().unwrap();
+        assert!(describe(&error).contains("its format is 2"));
+        let error = first_format().write(&path).unwrap_err();
+        assert!(describe(&error).contains("a file that is not a backup has that name"));
     }
 }

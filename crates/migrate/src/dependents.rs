@@ -1,180 +1,228 @@
-//! Finds the objects, of any kind, that the group's objects own, and changes their references.
+//! Finds the objects, of any kind, that the group's objects own, and updates their references.
 
 use crate::{
-    Error, Migration,
-    api::{Api, all, found},
-    object::{Key, Resource, items, split_api_version, text, uid, version_url},
+    api::{Api, CONFLICT_RETRIES, concurrently, ignore_not_found},
+    console::Console,
+    error::{Error, PreconditionError},
+    object::{Key, items, text, uid},
     objects::Objects,
-    owners::{Fate, Fates, owners_in},
+    owners::{OwnerAction, OwnerActions, owners_in_group},
 };
 use http::Method;
 use serde_json::{Value, json};
-use std::collections::HashSet;
+use slipway_apply::{Resource, split_api_version, version_url};
+use std::{collections::HashSet, sync::Arc};
 
+/// Kinds, as `PLURAL.GROUP`, that are numerous or slow to list, and that nothing owns.
+const SKIPPED_KINDS: [&str; 3] = ["events.", "events.events.k8s.io", "componentstatuses."];
+
+/// An object that has, or may have, an owner in the group.
 pub(crate) struct Dependent {
     pub(crate) kind: Resource,
-    /// At least its metadata.
+    /// It may have nothing but its type and metadata.
     pub(crate) object: Value,
 }
 
+/// What a search of the whole cluster found, and where it could not look.
 #[derive(Default)]
 pub(crate) struct Search {
     pub(crate) dependents: Vec<Dependent>,
     /// The kinds that we may not list.
     pub(crate) forbidden: Vec<Resource>,
-    /// The APIs that do not answer. The garbage collector cannot reach them either.
+    /// The API versions that do not answer. The garbage collector cannot reach them either.
     pub(crate) unavailable: Vec<String>,
 }
 
-impl Migration {
-    /// Looks through every kind outside the group.
-    pub(crate) async fn find_dependents(&self) -> Result<Search, Error> {
-        self.search_outside(|object| !owners_in(object, &self.group).is_empty())
+/// Finds and updates the dependents of one group's objects.
+pub(crate) struct Dependents {
+    admin: Api,
+    group: String,
+    console: Arc<dyn Console>,
+}
+
+impl Dependents {
+    pub(crate) fn new(admin: Api, group: &str, console: Arc<dyn Console>) -> Self {
+        Self {
+            admin,
+            group: group.to_owned(),
+            console,
+        }
+    }
+
+    /// Looks for dependents in every kind outside the group.
+    pub(crate) async fn search(&self) -> Result<Search, Error> {
+        self.search_by(|object| !owners_in_group(object, &self.group).is_empty())
             .await
     }
 
-    pub(crate) async fn search_outside(
+    /// As [`search`](Self::search), for callers that would lose a dependent by missing it. It fails
+    /// if a kind may not be listed, and warns of each API that is down.
+    pub(crate) async fn find_all(&self) -> Result<Vec<Dependent>, Error> {
+        let search = self.search().await?;
+        for api_version in &search.unavailable {
+            self.console.progress(&format!(
+                "warning: {api_version} does not answer, so any dependents there keep the \
+                 references that they have"
+            ));
+        }
+        if let Some(kind) = search.forbidden.first() {
+            let resource = kind.crd_name();
+            return Err(PreconditionError::CannotListDependents { resource }.into());
+        }
+        Ok(search.dependents)
+    }
+
+    /// Looks for the objects that `is_wanted` picks in every kind outside the group.
+    pub(crate) async fn search_by(
         &self,
         is_wanted: impl Fn(&Value) -> bool,
     ) -> Result<Search, Error> {
-        let groups = self.admin.get("/apis").await?.unwrap_or_default();
-        let others = items(&groups["groups"])
-            .iter()
-            .filter(|group| group["name"] != self.group);
-        // Each group lists its preferred version first.
-        let versions = others
-            .flat_map(|group| items(&group["versions"]))
-            .map(|it| text(&it["groupVersion"]));
-        let discover = async |api_version: &str| {
-            let (group, version) = split_api_version(api_version);
-            let url = version_url(group, version);
-            let list = match self.admin.probe(Method::GET, &url, &Value::Null).await {
-                Err(error) if error.code() != Some(503) => {
-                    self.admin.get(&url).await.map(Option::unwrap_or_default)
-                }
-                list => list,
-            };
-            Ok(list
-                .map(|list| Resource::discovered(&list))
-                .map_err(|_| api_version.to_owned()))
-        };
         let mut search = Search::default();
-        let mut kinds = Vec::new();
-        let mut seen = HashSet::new();
-        for listing in all(["v1"].into_iter().chain(versions).map(discover)).await? {
-            match listing {
-                Ok(listed) => kinds.extend(
-                    listed
-                        .into_iter()
-                        .filter(|kind| seen.insert(kind.crd_name())),
-                ),
-                Err(api_version) => search.unavailable.push(api_version),
-            }
-        }
-        // They are many or slow to list, and nothing owns them.
-        kinds.retain(|kind| {
-            !["events.", "events.events.k8s.io", "componentstatuses."]
-                .contains(&kind.crd_name().as_str())
-        });
-
-        let results = all(kinds
+        let kinds = self.discover_other_kinds(&mut search.unavailable).await?;
+        let lists = kinds
             .iter()
-            .map(async |kind| Ok(self.admin.search(kind, &is_wanted).await)))
-        .await?;
-        // Some kinds are served in two groups.
-        let mut uids = HashSet::new();
+            .map(async |kind| Ok(self.admin.list_metadata(kind, &is_wanted).await));
+        let results = concurrently(lists).await?;
+
+        // Some kinds are served in two groups, so the same object can turn up twice.
+        let mut seen_uids = HashSet::new();
         for (kind, result) in kinds.into_iter().zip(results) {
             match result {
+                Ok(objects) => {
+                    for object in objects {
+                        if seen_uids.insert(uid(&object).to_owned()) {
+                            let kind = kind.clone();
+                            search.dependents.push(Dependent { kind, object });
+                        }
+                    }
+                }
                 Err(error) if error.code() == Some(403) => search.forbidden.push(kind),
                 Err(error) if matches!(error.code(), Some(404 | 405)) => {}
-                result => {
-                    let new = result?
-                        .into_iter()
-                        .filter(|object| uids.insert(uid(object).to_owned()));
-                    search.dependents.extend(new.map(|object| Dependent {
-                        kind: kind.clone(),
-                        object,
-                    }));
-                }
+                Err(error) => return Err(error),
             }
         }
         Ok(search)
     }
 
-    /// As [`find_dependents`](Self::find_dependents), where missing one would lose it.
-    pub(crate) async fn every_dependent(&self) -> Result<Vec<Dependent>, Error> {
-        let search = self.find_dependents().await?;
-        for api in &search.unavailable {
-            self.say(format!(
-                "warning: {api} does not answer, so any dependents there keep the references that they have"
-            ));
-        }
-        match search.forbidden.first() {
-            Some(kind) => Err(Error::Unfit(format!(
-                "may not list {}, to look for dependents",
-                kind.crd_name()
-            ))),
-            None => Ok(search.dependents),
-        }
-    }
-
-    pub(crate) fn fates(
+    /// Each listable kind outside the group, at one version. API versions that do not answer are
+    /// added to `unavailable`.
+    async fn discover_other_kinds(
         &self,
-        by_uid: impl IntoIterator<Item = (impl Into<String>, Fate)>,
-    ) -> Fates {
-        Fates {
-            group: self.group.clone(),
-            by_uid: by_uid
-                .into_iter()
-                .map(|(uid, fate)| (uid.into(), fate))
-                .collect(),
-        }
-    }
-
-    pub(crate) fn parking(&self, owners: &Objects) -> Fates {
-        self.fates(owners.uids().map(|uid| (uid, Fate::Park)))
-    }
-
-    pub(crate) async fn repoint(
-        &self,
-        api: &Api,
-        dependents: &[Dependent],
-        fates: &Fates,
-    ) -> Result<(), Error> {
-        all(dependents
-            .iter()
-            .map(|dependent| self.repoint_one(api, dependent, fates)))
-        .await
-        .map(drop)
-    }
-
-    async fn repoint_one(
-        &self,
-        api: &Api,
-        dependent: &Dependent,
-        fates: &Fates,
-    ) -> Result<(), Error> {
-        let url = dependent.kind.url_of(&dependent.object);
-        let mut object = dependent.object.clone();
-        let mut attempts = 1..10;
-        while let Some(mut repointed) = fates.repoint(&object) {
-            repointed.patch["resourceVersion"] = object["metadata"]["resourceVersion"].clone();
-            match found(api.patch(&url, &json!({"metadata": repointed.patch})).await) {
-                Err(error) if error.code() == Some(409) && attempts.next().is_some() => {
-                    object = api.get(&url).await?.unwrap_or_default();
+        unavailable: &mut Vec<String>,
+    ) -> Result<Vec<Resource>, Error> {
+        let groups = self.admin.get_or_null("/apis").await?;
+        let mut api_versions = vec!["v1"];
+        for group in items(&groups["groups"]) {
+            if group["name"] != self.group {
+                for version in items(&group["versions"]) {
+                    api_versions.push(text(&version["groupVersion"]));
                 }
-                result => {
-                    result?;
-                    for owner in repointed.dropped {
-                        self.say(format!(
-                            "warning: {} is kept without its owner {owner}",
-                            Key::of(&dependent.object)
-                        ));
+            }
+        }
+
+        let requests = api_versions
+            .iter()
+            .map(async |api_version| Ok(self.discover(api_version).await));
+        let results = concurrently(requests).await?;
+
+        // A group lists its preferred version first, so that is the one kept for each kind.
+        let mut kinds = Vec::new();
+        let mut seen = HashSet::new();
+        for (api_version, result) in api_versions.into_iter().zip(results) {
+            let Ok(listed) = result else {
+                unavailable.push(api_version.to_owned());
+                continue;
+            };
+            for kind in listed {
+                let name = kind.crd_name();
+                if !SKIPPED_KINDS.contains(&name.as_str()) && seen.insert(name) {
+                    kinds.push(kind);
+                }
+            }
+        }
+        Ok(kinds)
+    }
+
+    async fn discover(&self, api_version: &str) -> Result<Vec<Resource>, Error> {
+        let (group, version) = split_api_version(api_version);
+        let url = version_url(group, version);
+        let list = match self.admin.probe(Method::GET, &url, &Value::Null).await {
+            Ok(list) => list,
+            // A 503 means that an aggregated server is down, and retries would only cost time.
+            Err(error) if error.code() == Some(503) => return Err(error),
+            Err(_) => self.admin.get_or_null(&url).await?,
+        };
+        Ok(Resource::listable_in(&list))
+    }
+
+    /// Parks every reference that an object outside the group has to one of `owners`.
+    pub(crate) async fn park_all(&self, owners: &Objects) -> Result<(), Error> {
+        let actions = OwnerActions::for_all(&self.group, owners, OwnerAction::Park);
+        self.update_all(&actions).await
+    }
+
+    /// Finds the dependents outside the group, and updates their references.
+    pub(crate) async fn update_all(&self, actions: &OwnerActions) -> Result<(), Error> {
+        let dependents = self.find_all().await?;
+        self.update(&self.admin, &dependents, actions).await
+    }
+
+    /// Updates the references of the given dependents, writing as `user`.
+    pub(crate) async fn update(
+        &self,
+        user: &Api,
+        dependents: &[Dependent],
+        actions: &OwnerActions,
+    ) -> Result<(), Error> {
+        let updates = dependents
+            .iter()
+            .map(|dependent| self.update_one(user, dependent, actions));
+        concurrently(updates).await?;
+        Ok(())
+    }
+
+    async fn update_one(
+        &self,
+        user: &Api,
+        dependent: &Dependent,
+        actions: &OwnerActions,
+    ) -> Result<(), Error> {
+        let url = dependent.kind.object_url(&dependent.object);
+        let mut object = dependent.object.clone();
+        let mut retries = 0;
+        while let Some(change) = actions.patch_for(&object) {
+            let mut patch = json!({"metadata": change.metadata});
+            patch["metadata"]["resourceVersion"] = object["metadata"]["resourceVersion"].clone();
+            match ignore_not_found(user.patch(&url, &patch).await) {
+                Ok(_) => {
+                    let key = Key::of(&dependent.object);
+                    for owner in change.removed {
+                        let line = format!("warning: {key} is kept without its owner {owner}");
+                        self.console.progress(&line);
                     }
                     break;
                 }
+                Err(error) if error.code() == Some(409) && retries < CONFLICT_RETRIES => {
+                    retries += 1;
+                    object = user.get_or_null(&url).await?;
+                }
+                Err(error) => return Err(error),
             }
         }
         Ok(())
     }
+}
+
+/// The group's own objects as dependents, since they can own each other.
+pub(crate) fn as_dependents(kinds: &[Resource], objects: &Objects) -> Vec<Dependent> {
+    let mut dependents = Vec::new();
+    for object in objects.values() {
+        if let Some(kind) = kinds.iter().find(|kind| object["kind"] == kind.kind) {
+            dependents.push(Dependent {
+                kind: kind.clone(),
+                object: kind.with_type_meta(json!({"metadata": object["metadata"]})),
+            });
+        }
+    }
+    dependents
 }

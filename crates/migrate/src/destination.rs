@@ -1,78 +1,58 @@
-//! The CRDs to move onto, and the forms that they take on the way.
+//! The CRDs that an API is moved onto.
 
 use crate::{
-    Error, Migration,
-    object::{crd_version, name, storage_version, text},
-    source::{Origin, Source},
-    state::State,
+    crd,
+    error::{CrdFlaw, DestinationError, Error},
+    names::STAGING_VERSION,
+    object::{name, text},
+    source::Source,
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde::Deserialize;
-use serde_json::{Value, json};
-use slipway_apply::{Applier, Options, is_crd};
-use slipway_operator::{Installation, MIGRATION_ANNOTATION, Operator, describe};
+use serde_json::Value;
+use slipway_apply::{Resource, is_crd};
+use slipway_operator::{Installation, Operator};
 
-/// For CRDs that have no version but the source's. It lasts as long as the migration.
-pub(crate) const STAGING_VERSION: &str = "migration-staging";
-
-/// What an API is moved onto.
+/// What an API is moved onto: an operator's kinds, or plain CRDs.
+///
+/// Each of the source's kinds needs a CRD that serves it under the same plural and version, so that
+/// existing clients keep working. Only an operator can convert between versions, and so only an
+/// operator can take over from older CRDs.
 pub struct Destination {
     pub(crate) crds: Vec<Value>,
     pub(crate) operator: Option<(Operator, Installation)>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Stage {
-    /// Clients still get only what they got before.
-    Hidden,
-    /// Every version is served, and the controllers are still held.
-    Served,
-    Released,
-}
-
 impl Destination {
-    /// An operator's kinds. The migration installs it, and holds its controllers until the end.
+    /// An operator's kinds. The migration installs the operator, and keeps its controllers paused
+    /// until the end.
     pub fn operator(operator: Operator, installation: Installation) -> Self {
-        let crds = operator
-            .manifests(&installation)
-            .into_iter()
-            .filter(is_crd)
-            .collect();
+        let mut crds = operator.manifests(&installation);
+        crds.retain(is_crd);
         Self {
             crds,
             operator: Some((operator, installation)),
         }
     }
 
-    /// Plain CRDs of one group, such as those from [`generate_crds`](crate::generate_crds).
+    /// Plain CRDs, such as those from [`generate_crds`](crate::generate_crds).
+    ///
+    /// There must be at least one. All must be of one group, and none may use a conversion webhook.
     pub fn crds(crds: Vec<Value>) -> Result<Self, Error> {
+        if crds.is_empty() {
+            return Err(DestinationError::NoCrds.into());
+        }
         let destination = Self {
             crds,
             operator: None,
         };
         for crd in &destination.crds {
-            let flaw = match CustomResourceDefinition::deserialize(crd) {
-                _ if !is_crd(crd) || crd["apiVersion"] != "apiextensions.k8s.io/v1" => {
-                    "it is not a CustomResourceDefinition of apiextensions.k8s.io/v1".to_owned()
-                }
-                Err(error) => error.to_string(),
-                Ok(it) if it.spec.group != destination.group() => {
-                    format!("its group is not {}", destination.group())
-                }
-                Ok(_) if storage_version(crd).is_empty() => {
-                    "none of its versions has `storage: true`".to_owned()
-                }
-                Ok(_) if has_conversion_webhook(crd) => "it converts with a webhook".to_owned(),
-                Ok(_) => continue,
-            };
-            return Err(Error::Unfit(format!(
-                "cannot migrate to {:?}: {flaw}",
-                name(crd)
-            )));
+            check_crd(crd, destination.group()).map_err(|flaw| DestinationError::UnusableCrd {
+                crd: name(crd).to_owned(),
+                flaw,
+            })?;
         }
-        Some(destination)
-            .filter(|it| !it.crds.is_empty())
-            .ok_or(Error::Unfit("there is no CRD to migrate to".into()))
+        Ok(destination)
     }
 
     /// The API group.
@@ -82,156 +62,84 @@ impl Destination {
             .map_or("", |crd| text(&crd["spec"]["group"]))
     }
 
-    pub(crate) fn crd_named(&self, wanted: &str) -> Option<&Value> {
+    pub(crate) fn has_operator(&self) -> bool {
+        self.operator.is_some()
+    }
+
+    pub(crate) fn as_operator(&self) -> Option<&Operator> {
+        self.operator.as_ref().map(|(operator, _)| operator)
+    }
+
+    /// All that the operator installs. It is empty for plain CRDs.
+    pub(crate) fn operator_manifests(&self) -> Vec<Value> {
+        match &self.operator {
+            Some((operator, installation)) => operator.manifests(installation),
+            None => Vec::new(),
+        }
+    }
+
+    pub(crate) fn crd_names(&self) -> Vec<String> {
+        self.crds.iter().map(|crd| name(crd).to_owned()).collect()
+    }
+
+    pub(crate) fn crd_for(&self, kind: &Resource) -> Option<&Value> {
+        let wanted = kind.crd_name();
         self.crds.iter().find(|crd| name(crd) == wanted)
     }
 
     /// The version to write the copies through, while the source still answers its own.
-    pub(crate) fn work_version(&self, source: &Source) -> Result<String, Error> {
+    pub(crate) fn work_version(&self, source: &Source) -> Result<String, DestinationError> {
         let mut versions = Vec::new();
-        let is_unshadowed =
-            self.operator.is_some() && matches!(source.origin, Origin::Backup { .. });
         for kind in &source.kinds {
-            let crd = self
-                .crd_named(&kind.crd_name())
-                .filter(|it| crd_version(it, &kind.version)["served"] == true);
-            versions.push(
-                match crd.filter(|crd| crd["spec"]["names"]["kind"] == kind.kind) {
-                    None => Err(format!(
-                        "no CRD serves the source's kind {} as {} at {}",
-                        kind.kind, kind.plural, kind.version
-                    )),
-                    Some(crd) if storage_version(crd) != kind.version || is_unshadowed => {
-                        Ok(storage_version(crd))
-                    }
-                    Some(crd) if has_conversion_webhook(crd) => {
-                        Err(format!("{} must store a newer version", name(crd)))
-                    }
-                    Some(_) => Ok(STAGING_VERSION),
-                },
-            );
+            versions.push(self.work_version_of(kind, source)?);
         }
         versions.dedup();
-        match versions
-            .into_iter()
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(Error::Unfit)?[..]
-        {
+        match versions[..] {
             [version] => Ok(version.to_owned()),
-            _ => Err(Error::Unfit(
-                "the CRDs must all store the same version".to_owned(),
-            )),
+            _ => Err(DestinationError::MixedStorageVersions),
+        }
+    }
+
+    fn work_version_of(&self, kind: &Resource, source: &Source) -> Result<&str, DestinationError> {
+        let crd = self
+            .crd_for(kind)
+            .filter(|crd| crd::serves(crd, &kind.version))
+            .filter(|crd| crd["spec"]["names"]["kind"] == kind.kind)
+            .ok_or_else(|| DestinationError::KindNotServed {
+                kind: kind.kind.clone(),
+                plural: kind.plural.clone(),
+                version: kind.version.clone(),
+            })?;
+
+        // In a restore no old server answers the source's version, and an operator's lock lets the
+        // migrator write through it.
+        let can_use_source_version = self.has_operator() && source.is_backup();
+        let storage_version = crd::storage_version(crd);
+        if storage_version != kind.version || can_use_source_version {
+            Ok(storage_version)
+        } else if crd::has_conversion_webhook(crd) {
+            let crd = name(crd).to_owned();
+            Err(DestinationError::StoresSourceVersion { crd })
+        } else {
+            Ok(STAGING_VERSION)
         }
     }
 }
 
-pub(crate) fn has_conversion_webhook(crd: &Value) -> bool {
-    crd["spec"]["conversion"]["strategy"] == "Webhook"
-}
-
-/// Turns a finished CRD into its form at an earlier stage.
-pub(crate) fn put_at_stage(crd: &mut Value, stage: Stage, state: &State) {
-    if stage == Stage::Released {
-        return;
+fn check_crd(crd: &Value, group: &str) -> Result<(), CrdFlaw> {
+    if !is_crd(crd) || crd["apiVersion"] != "apiextensions.k8s.io/v1" {
+        return Err(CrdFlaw::NotACrd);
     }
-    crd["metadata"]["annotations"][MIGRATION_ANNOTATION] = json!("under way");
-    let kind = state
-        .source
-        .kinds
-        .iter()
-        .find(|kind| kind.crd_name() == name(crd));
-    let source_version = &*state.source.version;
-    let is_in_place = matches!(state.source.origin, Origin::Crds { .. });
-    if is_in_place && kind.is_none() {
-        return;
+    let typed = CustomResourceDefinition::deserialize(crd).map_err(CrdFlaw::Malformed)?;
+    if typed.spec.group != group {
+        let expected = group.to_owned();
+        return Err(CrdFlaw::OtherGroup { expected });
     }
-    let staging = state
-        .is_staged()
-        .then(|| staging_version(crd_version(crd, source_version)));
-    // An older CRD may have it on, and then it could not have a conversion webhook.
-    crd["spec"]["preserveUnknownFields"] = json!(false);
-    let Some(versions) = crd["spec"]["versions"].as_array_mut() else {
-        return;
-    };
-    versions.retain(|version| version["name"] != STAGING_VERSION);
-    versions.extend(staging);
-    for version in versions {
-        let is_sources = version["name"] == source_version;
-        if is_in_place && stage == Stage::Hidden {
-            version["served"] = json!(is_sources);
-            version["storage"] = json!(is_sources);
-        } else if is_sources {
-            version["served"] = json!(stage == Stage::Served);
-        }
-        // Adding it later makes the API server rebuild its caches under the readers, so that is done only if it must be.
-        let keeps_scale =
-            !state.defers_scale || (is_sources && kind.is_some_and(|kind| kind.has("scale")));
-        if let Some(Value::Object(subresources)) = version.get_mut("subresources") {
-            subresources.retain(|name, _| name != "scale" || keeps_scale);
-        }
+    if crd::storage_version(crd).is_empty() {
+        return Err(CrdFlaw::NoStorageVersion);
     }
-}
-
-/// Its schema checks nothing, so that objects which are invalid today get in.
-fn staging_version(lasting: &Value) -> Value {
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let mut version =
-        json!({"name": STAGING_VERSION, "served": true, "storage": false, "schema": schema});
-    if lasting["subresources"]["status"].is_object() {
-        version["subresources"] = json!({"status": {}});
+    if crd::has_conversion_webhook(crd) {
+        return Err(CrdFlaw::ConversionWebhook);
     }
-    version
-}
-
-impl Migration {
-    /// Applies those of the destination's objects that are `wanted`.
-    pub(crate) async fn install(
-        &self,
-        destination: &Destination,
-        state: &State,
-        stage: Stage,
-        wanted: impl Fn(&Value) -> bool,
-    ) -> Result<(), Error> {
-        let (mut manifests, applier) = match &destination.operator {
-            Some((operator, installation)) => {
-                let installation = installation.clone().for_server(&self.admin.0).await?;
-                (
-                    operator.manifests(&installation),
-                    operator.installer(&self.admin.0).await?,
-                )
-            }
-            None => (destination.crds.clone(), self.applier().await?),
-        };
-        manifests.retain(wanted);
-        manifests
-            .iter_mut()
-            .filter(|it| is_crd(it))
-            .for_each(|crd| put_at_stage(crd, stage, state));
-        apply(&applier, &manifests).await
-    }
-
-    pub(crate) async fn applier(&self) -> Result<Applier, Error> {
-        let mut options = Options::new("slipway-migration");
-        options.force_conflicts = true;
-        options.stop_on_error = true;
-        Applier::connect(self.admin.0.clone(), options)
-            .await
-            .map_err(|error| Error::Unfit(describe(&error)))
-    }
-}
-
-pub(crate) async fn apply(applier: &Applier, manifests: &[Value]) -> Result<(), Error> {
-    let failures = manifests
-        .iter()
-        .zip(applier.apply(manifests).await)
-        .filter_map(|(it, outcome)| Some((it, outcome.err()?)));
-    match failures.min_by_key(|(_, error)| matches!(error, slipway_apply::ApplyError::Skipped)) {
-        Some((it, error)) => Err(Error::Unfit(format!(
-            "cannot apply {} {}: {}",
-            it["kind"],
-            name(it),
-            describe(&error)
-        ))),
-        None => Ok(()),
-    }
+    Ok(())
 }

@@ -1,13 +1,14 @@
-//! What one object has that another lacks.
+//! Compares two objects, and names the paths at which they differ.
 
 use serde_json::Value;
 
-/// The paths at which `before` has data that `after` does not have alike.
+/// The paths at which `before` has data that `after` lacks, or has with another value.
 ///
-/// Go's encoder adds nulls, empty strings and empty collections freely, so their absence is no loss.
+/// Go's encoder adds nulls, empty strings and empty collections freely, so their absence does not
+/// count as a loss.
 pub(crate) fn lost(before: &Value, after: &Value) -> Vec<String> {
     let mut paths = Vec::new();
-    collect(before, after, String::new(), &mut paths);
+    collect_lost(before, after, String::new(), &mut paths);
     paths
 }
 
@@ -19,19 +20,19 @@ pub(crate) fn changed(one: &Value, other: &Value) -> Vec<String> {
     paths
 }
 
-fn collect(before: &Value, after: &Value, path: String, paths: &mut Vec<String>) {
+fn collect_lost(before: &Value, after: &Value, path: String, paths: &mut Vec<String>) {
     match (before, after) {
         _ if before == after || (is_empty(before) && is_empty(after)) => {}
         (Value::Null, _) => {}
         (Value::Object(fields), Value::Object(_)) => {
             let dot = if path.is_empty() { "" } else { "." };
-            fields.iter().for_each(|(name, field)| {
-                collect(field, &after[name], format!("{path}{dot}{name}"), paths)
-            });
+            for (name, field) in fields {
+                collect_lost(field, &after[name], format!("{path}{dot}{name}"), paths);
+            }
         }
         (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
             for (index, (item, other)) in items.iter().zip(others).enumerate() {
-                collect(item, other, format!("{path}[{index}]"), paths);
+                collect_lost(item, other, format!("{path}[{index}]"), paths);
             }
         }
         // The API server writes 1.0 as 1.
@@ -55,7 +56,7 @@ mod tests {
     use serde_json::json;
 
     #[test]
-    fn only_data_counts() {
+    fn empty_values_and_added_fields_are_not_losses() {
         for (before, after, expected) in [
             (
                 json!({"a": null, "b": {"c": "", "d": []}}),

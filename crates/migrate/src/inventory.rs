@@ -1,18 +1,21 @@
-//! A digest of each object at the cut-over, by which a rollback tells what has changed since.
+//! A digest of each object at the cut-over, from which a rollback tells what has changed since.
 
 use crate::{
-    Error, Migration,
-    api::escaped,
-    object::{Key, annotation_key, is_terminating, original_uid, text, without},
+    api::Api,
+    error::{Error, StateError},
+    names::{CONFIG_MAPS, migration_name, parked_owners_key},
+    object::{Key, is_terminating, original_uid, text, without},
     objects::Objects,
-    state::CONFIG_MAPS,
 };
+use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
+use slipway_apply::escaped;
 use std::collections::BTreeMap;
 
-/// With the longest names, this many fit in one ConfigMap.
-const PER_CONFIG_MAP: usize = 2000;
-const KEY: &str = "digests.json";
+/// This many objects fit in one ConfigMap, even with the longest names.
+const PAGE_SIZE: usize = 2000;
+const DATA_KEY: &str = "digests.json";
+/// The parts of an object that each have a digest, in their stored order.
 const PARTS: [&str; 4] = [
     "spec",
     "labels or annotations",
@@ -20,151 +23,177 @@ const PARTS: [&str; 4] = [
     "status",
 ];
 
-type Inventory = BTreeMap<String, [String; PARTS.len()]>;
+type Digests = [String; PARTS.len()];
+type DigestsByObject = BTreeMap<String, Digests>;
 
-fn digests(object: &Value, group: &str) -> [String; PARTS.len()] {
-    let metadata = &object["metadata"];
-    let annotations = without(
-        &metadata["annotations"],
-        &[&annotation_key(group, "parked-owners")],
-    );
-    [
-        without(object, &["apiVersion", "metadata", "status"]),
-        json!([metadata["labels"], annotations]),
-        json!([metadata["finalizers"], is_terminating(object)]),
-        object["status"].clone(),
-    ]
-    .map(|mut part| {
-        part.sort_all_objects();
-        let digest = ring::digest::digest(&ring::digest::SHA256, part.to_string().as_bytes());
-        data_encoding::HEXLOWER.encode(&digest.as_ref()[..8])
-    })
+/// Keeps the digests in numbered ConfigMaps, beside the state.
+pub(crate) struct Inventory {
+    api: Api,
+    group: String,
 }
 
-/// One line for each object that differs. Controllers work a status out again, so those are only counted.
-fn changes(mut then: Inventory, now: &Objects, group: &str) -> Vec<String> {
-    let mut lines = Vec::new();
-    let mut status_only = 0;
-    for object in now.values() {
-        let key = Key::of(&object);
-        let object = &object;
-        let Some(before) = then
-            .remove(&key.to_string())
-            .filter(|_| original_uid(object, group).is_some())
-        else {
-            lines.push(format!("{key} was created"));
-            continue;
-        };
-        let after = digests(object, group);
-        match Vec::from_iter(
-            (0..PARTS.len())
-                .filter(|part| before[*part] != after[*part])
-                .map(|part| PARTS[part]),
-        )[..]
-        {
-            [] => {}
-            ["status"] => status_only += 1,
-            ref parts => lines.push(format!("{key} was changed: {}", parts.join("; "))),
+impl Inventory {
+    pub(crate) fn new(api: Api, group: &str) -> Self {
+        Self {
+            api,
+            group: group.to_owned(),
         }
     }
-    lines.extend(
-        then.keys()
-            .map(|key| format!("{key} was deleted, and would come back")),
-    );
-    lines.extend(
-        (status_only > 0).then(|| format!("{status_only} other objects have a newer status")),
-    );
-    lines
-}
 
-impl Migration {
-    fn inventory_name(&self, page: usize) -> String {
-        format!("{}.inventory-{page}", self.name())
-    }
+    /// Replaces any earlier inventory with one of these copies.
+    pub(crate) async fn record(&self, copies: &Objects) -> Result<(), Error> {
+        self.delete().await?;
 
-    fn inventory_url(&self, page: usize) -> String {
-        format!("{CONFIG_MAPS}/{}", escaped(&self.inventory_name(page)))
-    }
-
-    pub(crate) async fn take_inventory(&self, copies: &Objects) -> Result<(), Error> {
-        self.forget_inventory().await?;
-        let entries = Vec::from_iter(
-            copies
-                .values()
-                .map(|copy| (Key::of(&copy).to_string(), digests(&copy, &self.group))),
-        );
-        for (page, entries) in entries.chunks(PER_CONFIG_MAP).enumerate() {
-            let digests = json!(Inventory::from_iter(entries.iter().cloned())).to_string();
-            let stored =
-                json!({"metadata": {"name": self.inventory_name(page)}, "data": {KEY: digests}});
-            self.admin.create(CONFIG_MAPS, &stored).await?;
+        let entries: Vec<(String, Digests)> = copies
+            .values()
+            .map(|copy| (Key::of(&copy).to_string(), digests(&copy, &self.group)))
+            .collect();
+        for (page, entries) in entries.chunks(PAGE_SIZE).enumerate() {
+            let by_object: DigestsByObject = entries.iter().cloned().collect();
+            let config_map = json!({
+                "metadata": {"name": self.page_name(page)},
+                "data": {DATA_KEY: json!(by_object).to_string()},
+            });
+            self.api.create(CONFIG_MAPS, &config_map).await?;
         }
         Ok(())
     }
 
-    pub(crate) async fn changes_since_cut_over(&self, now: &Objects) -> Result<Vec<String>, Error> {
-        let mut then = Inventory::new();
-        for (page, stored) in self.inventory_pages().await?.iter().enumerate() {
-            let damaged = |error| {
-                Error::Unfit(format!(
-                    "the ConfigMap {} is damaged: {error}",
-                    self.inventory_name(page)
-                ))
-            };
-            then.append(&mut serde_json::from_str(text(&stored["data"][KEY])).map_err(damaged)?);
+    /// Describes how the `current` objects differ from the recorded ones.
+    pub(crate) async fn changes(&self, current: &Objects) -> Result<Vec<String>, Error> {
+        let mut recorded = DigestsByObject::new();
+        for (page, config_map) in self.pages().await?.iter().enumerate() {
+            let json = text(&config_map["data"][DATA_KEY]);
+            let mut entries =
+                serde_json::from_str(json).map_err(|cause| StateError::DamagedInventory {
+                    name: self.page_name(page),
+                    cause,
+                })?;
+            recorded.append(&mut entries);
         }
-        Ok(changes(then, now, &self.group))
+        Ok(describe_changes(recorded, current, &self.group))
     }
 
-    /// From the last page down, so that an interruption leaves no page beyond a gap.
-    pub(crate) async fn forget_inventory(&self) -> Result<(), Error> {
-        for page in (0..self.inventory_pages().await?.len()).rev() {
-            self.admin
-                .delete(&self.inventory_url(page), "Background")
-                .await?;
+    /// Deletes the last page first. Reading stops at the first missing page, so an interruption
+    /// must not leave any beyond a gap.
+    pub(crate) async fn delete(&self) -> Result<(), Error> {
+        let count = self.pages().await?.len();
+        for page in (0..count).rev() {
+            self.api.delete(&self.page_url(page)).await?;
         }
         Ok(())
     }
 
-    async fn inventory_pages(&self) -> Result<Vec<Value>, Error> {
+    async fn pages(&self) -> Result<Vec<Value>, Error> {
         let mut pages = Vec::new();
-        while let Some(page) = self.admin.get(&self.inventory_url(pages.len())).await? {
+        while let Some(page) = self.api.get(&self.page_url(pages.len())).await? {
             pages.push(page);
         }
         Ok(pages)
     }
+
+    fn page_name(&self, page: usize) -> String {
+        format!("{}.inventory-{page}", migration_name(&self.group))
+    }
+
+    fn page_url(&self, page: usize) -> String {
+        format!("{CONFIG_MAPS}/{}", escaped(&self.page_name(page)))
+    }
+}
+
+fn digests(object: &Value, group: &str) -> Digests {
+    let metadata = &object["metadata"];
+    let annotations = without(&metadata["annotations"], &[&parked_owners_key(group)]);
+    let parts = [
+        without(object, &["apiVersion", "metadata", "status"]),
+        json!([metadata["labels"], annotations]),
+        json!([metadata["finalizers"], is_terminating(object)]),
+        object["status"].clone(),
+    ];
+    parts.map(short_digest)
+}
+
+fn short_digest(mut value: Value) -> String {
+    value.sort_all_objects();
+    let hash = digest(&SHA256, value.to_string().as_bytes());
+    data_encoding::HEXLOWER.encode(&hash.as_ref()[..8])
+}
+
+/// One line for each object that differs. Objects that differ only in status are just counted,
+/// since controllers compute a status again.
+fn describe_changes(mut recorded: DigestsByObject, current: &Objects, group: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut status_only = 0;
+    for object in current.values() {
+        let key = Key::of(&object);
+        let is_copy = original_uid(&object, group).is_some();
+        let before = match recorded.remove(&key.to_string()) {
+            Some(before) if is_copy => before,
+            _ => {
+                lines.push(format!("{key} was created"));
+                continue;
+            }
+        };
+
+        let after = digests(&object, group);
+        let changed: Vec<&str> = (0..PARTS.len())
+            .filter(|&part| before[part] != after[part])
+            .map(|part| PARTS[part])
+            .collect();
+        match changed[..] {
+            [] => {}
+            ["status"] => status_only += 1,
+            _ => lines.push(format!("{key} was changed: {}", changed.join("; "))),
+        }
+    }
+
+    for key in recorded.keys() {
+        lines.push(format!("{key} was deleted, and would come back"));
+    }
+    if status_only > 0 {
+        lines.push(format!("{status_only} other objects have a newer status"));
+    }
+    lines
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn copy(name: &str, patch: Value) -> Value {
+        let mut object = json!({
+            "kind": "K",
+            "metadata": {"name": name, "annotations": {"migration.a.io/original-uid": "1"}},
+        });
+        json_patch::merge(&mut object, &patch);
+        object
+    }
+
     #[test]
-    fn digests_are_stable_and_each_sort_of_change_is_told() {
-        let object = |name: &str, patch: Value| {
-            let mut object = json!({"kind": "K", "metadata": {"name": name, "annotations": {"migration.a.io/original-uid": "1"}}});
-            json_patch::merge(&mut object, &patch);
-            (Key::of(&object), object)
-        };
-        // The SHA-256 of `null`. Stored inventories depend on it.
+    fn digests_are_stable() {
+        // This is the SHA-256 of `null`. Stored inventories depend on it.
         assert_eq!(digests(&json!({}), "a.io")[3], "74234e98afe7498f");
-        let then = ["edited", "gone", "reported", "same"].map(|name| object(name, json!({})));
-        let now = [
-            object(
+    }
+
+    #[test]
+    fn each_sort_of_change_is_reported() {
+        let mut recorded = DigestsByObject::new();
+        for name in ["edited", "gone", "reported", "same"] {
+            let object = copy(name, json!({}));
+            recorded.insert(Key::of(&object).to_string(), digests(&object, "a.io"));
+        }
+        let current = [
+            copy(
                 "edited",
                 json!({"spec": 1, "metadata": {"finalizers": ["a"]}}),
             ),
-            object("new", json!({})),
-            object("reported", json!({"status": 1})),
-            object("same", json!({"metadata": {"resourceVersion": "2"}})),
+            copy("new", json!({})),
+            copy("reported", json!({"status": 1})),
+            copy("same", json!({"metadata": {"resourceVersion": "2"}})),
         ];
+
         assert_eq!(
-            changes(
-                then.map(|(key, object)| (key.to_string(), digests(&object, "a.io")))
-                    .into(),
-                &now.into_iter().map(|(_, object)| object).collect(),
-                "a.io"
-            ),
+            describe_changes(recorded, &current.into_iter().collect(), "a.io"),
             [
                 "K edited was changed: spec; finalizers or deletion",
                 "K new was created",

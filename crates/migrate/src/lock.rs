@@ -1,204 +1,176 @@
-//! Keeps everybody but the migrator from writing to the copies. That includes the garbage collector.
+//! Keeps everybody but the migrator from writing the group's objects, the garbage collector too.
 //!
-//! It is a mutating webhook, since those are called first and in turn: a writer gets this refusal and no other.
+//! The lock is a mutating webhook. Those are called first and one at a time, so a writer gets the
+//! lock's refusal and no other.
 
 use crate::{
-    Error, Migration,
-    api::escaped,
-    destination::apply,
-    object::{Resource, crd_url, items, name},
-    state::{NAMESPACE, State},
+    api::Api,
+    crd,
+    error::{Error, NotReadyError},
+    names::{MIGRATION_LOCK_PATH, MIGRATION_USER, NAMESPACE, migration_name},
+    object::{items, text},
+    state::State,
+    version::supported_version,
+    wait,
 };
 use http::Method;
 use serde_json::{Value, json};
-use slipway_operator::{MIGRATION_LOCK_PATH, MIGRATION_USER};
+use slipway_apply::{Resource, escaped};
+use std::time::Duration;
 
-const ADMISSION: &str = "admissionregistration.k8s.io/v1";
-const RBAC: &str = "rbac.authorization.k8s.io";
-/// The API server quotes it in each refusal.
+const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+/// The webhook's name. The API server quotes it in each refusal, which is how we recognize them.
 const WEBHOOK: &str = "migration-in-progress.slipway.invalid";
 
-impl Migration {
-    /// Gives the migrator its rights on the group.
-    pub(crate) async fn admit_migrator(&self, state: &State) -> Result<(), Error> {
-        let plurals = state.crds.iter().filter_map(|name| name.split('.').next());
-        let resources = Vec::from_iter(
-            plurals.flat_map(|it| ["", "/status", "/finalizers"].map(|sub| format!("{it}{sub}"))),
-        );
-        let verbs = ["create", "delete", "get", "list", "patch", "update"];
-        let api_version = format!("{RBAC}/v1");
-        let metadata = json!({"name": self.name()});
-        let rules = json!([{"apiGroups": [self.group], "resources": resources, "verbs": verbs}]);
-        let role = json!({"apiVersion": api_version, "kind": "ClusterRole", "metadata": metadata, "rules": rules});
-        let binding = json!({
-            "apiVersion": api_version,
-            "kind": "ClusterRoleBinding",
-            "metadata": metadata,
-            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": self.name()},
-            "subjects": [{"apiGroup": RBAC, "kind": "User", "name": MIGRATION_USER}],
-        });
-        apply(&self.applier().await?, &[role, binding]).await
-    }
+/// The write lock on one API group.
+pub(crate) struct WriteLock {
+    admin: Api,
+    migrator: Api,
+    group: String,
+    timeout: Duration,
+}
 
-    pub(crate) async fn dismiss_migrator(&self) -> Result<(), Error> {
-        for plural in ["clusterrolebindings", "clusterroles"] {
-            self.admin
-                .delete(
-                    &format!("/apis/{RBAC}/v1/{plural}/{}", escaped(&self.name())),
-                    "Background",
-                )
-                .await?;
+impl WriteLock {
+    pub(crate) fn new(admin: Api, migrator: Api, group: &str, timeout: Duration) -> Self {
+        Self {
+            admin,
+            migrator,
+            group: group.to_owned(),
+            timeout,
         }
-        Ok(())
     }
 
-    /// Locks with no server to ask: the webhook points nowhere, and fails closed.
+    /// Locks without needing a manager: the webhook points nowhere, and fails closed.
     ///
-    /// Where the API server has match conditions, they let the migrator through. Elsewhere the staging version, if there
-    /// is one, is left open.
+    /// If the API server has match conditions, one lets the migrator through. If it does not and
+    /// there is no operator, only the source's version is locked, so that the migrator can write
+    /// through another.
     pub(crate) async fn lock(&self, state: &State) -> Result<(), Error> {
-        let mut webhook = self
-            .webhook(json!({"service": {"namespace": NAMESPACE, "name": "migration-in-progress"}}));
-        if !self.exempt_migrator(&mut webhook).await? && !state.has_operator {
+        let nowhere = json!({"service": {"namespace": NAMESPACE, "name": "migration-in-progress"}});
+        let mut webhook = self.webhook(nowhere);
+        if self.has_match_conditions().await? {
+            exempt_migrator(&mut webhook);
+        } else if !state.has_operator {
             webhook["rules"][0]["apiVersions"] = json!([state.source.version]);
         }
         self.register(webhook).await
     }
 
-    /// Locks, and waits until the migrator alone can write `kind`. An operator's manager is asked who may.
+    /// Locks, and waits until only the migrator can write `kind`. If there is an operator, its
+    /// manager answers the webhook.
     ///
-    /// `kind` must be served by a CRD, since an old aggregated server would take the dry runs for writes.
+    /// `kind` must be served by a CRD, since an old aggregated server would take the dry runs for
+    /// real writes.
     pub(crate) async fn lock_for_migrator(
         &self,
         state: &State,
         kind: &Resource,
     ) -> Result<(), Error> {
         if state.has_operator {
-            let address = self.until(
-                "the manager's certificate; is the manager running",
-                async || self.managers_address().await,
-            );
-            let mut webhook = self.webhook(address.await?);
-            self.exempt_migrator(&mut webhook).await?;
-            self.register(webhook).await?;
+            self.lock_through_manager().await?;
         } else {
             self.lock(state).await?;
         }
-        let is_checkable = state.has_operator || self.check_version().await?.has_match_conditions();
-        let check = async || {
-            self.check_migrator_can_write(kind).await?;
-            match self.try_write(&self.admin, kind).await {
-                // Readers will need the manager for conversion, so the refusal must be its own.
-                Err(error)
-                    if state.has_operator
-                        && error.to_string().contains("failed calling webhook") =>
-                {
-                    Err(error)
-                }
-                Err(error) if error.to_string().contains(WEBHOOK) => Ok(()),
-                _ if !is_checkable => Ok(()),
-                _ => Err(Error::Unfit(
-                    "the API server does not call it yet".to_owned(),
-                )),
-            }
-        };
-        self.until("the lock on the copies", check).await
-    }
 
-    /// Spares the migrator's writes the call, and says whether this API server can.
-    async fn exempt_migrator(&self, webhook: &mut Value) -> Result<bool, Error> {
-        let can = self.check_version().await?.has_match_conditions();
-        if can {
-            let expression = format!("request.userInfo.username != '{MIGRATION_USER}'");
-            webhook["matchConditions"] =
-                json!([{"name": "not-the-migrator", "expression": expression}]);
-        }
-        Ok(can)
+        let tells_users_apart = state.has_operator || self.has_match_conditions().await?;
+        wait::until(self.timeout, "the lock on the copies", async || {
+            self.check_migrator_can_write(kind).await?;
+            match self.dry_run_create(&self.admin, kind).await {
+                // Readers will need the manager for conversion. So the refusal must be its own, and
+                // not the API server's failure to reach it.
+                Err(error) if state.has_operator && is_failed_webhook_call(&error) => Err(error),
+                Err(error) if is_from_lock(&error) => Ok(()),
+                _ if !tells_users_apart => Ok(()),
+                _ => Err(NotReadyError::LockNotEnforced.into()),
+            }
+        })
+        .await
     }
 
     pub(crate) async fn unlock(&self) -> Result<(), Error> {
-        let url = format!(
-            "/apis/{ADMISSION}/mutatingwebhookconfigurations/{}",
-            escaped(&self.name())
-        );
-        self.admin.delete(&url, "Background").await
+        self.admin.delete(&self.url()).await
     }
 
     /// Waits until the API server has noticed [`unlock`](Self::unlock).
-    pub(crate) async fn await_unlocked(&self, kind: &Resource) -> Result<(), Error> {
-        let check = async || match self.try_write(&self.admin, kind).await {
-            Err(error) if error.to_string().contains(WEBHOOK) => Err(error),
+    pub(crate) async fn wait_until_unlocked(&self, kind: &Resource) -> Result<(), Error> {
+        let check = async || match self.dry_run_create(&self.admin, kind).await {
+            Err(error) if is_from_lock(&error) => Err(error),
             _ => Ok(()),
         };
-        self.until("the lock to be lifted", check).await
+        wait::until(self.timeout, "the lock to be lifted", check).await
     }
 
-    /// A refusal by the schema, or by somebody else's webhook, still shows that ours were passed.
-    pub(crate) async fn check_migrator_can_write(&self, kind: &Resource) -> Result<(), Error> {
-        match self.try_write(&self.migrator, kind).await {
+    async fn lock_through_manager(&self) -> Result<(), Error> {
+        let what = "the manager's certificate; is the manager running";
+        let find = async || self.manager_client_config().await;
+        let client_config = wait::until(self.timeout, what, find).await?;
+
+        let mut webhook = self.webhook(client_config);
+        if self.has_match_conditions().await? {
+            exempt_migrator(&mut webhook);
+        }
+        self.register(webhook).await
+    }
+
+    async fn has_match_conditions(&self) -> Result<bool, Error> {
+        Ok(supported_version(&self.admin).await?.has_match_conditions())
+    }
+
+    /// A 400 or a 422 counts as success. It comes from the schema or from admission rules, which
+    /// the empty probe need not satisfy, and not from the lock or from RBAC.
+    async fn check_migrator_can_write(&self, kind: &Resource) -> Result<(), Error> {
+        match self.dry_run_create(&self.migrator, kind).await {
             Err(error) if !matches!(error.code(), Some(400 | 422)) => Err(error),
             _ => Ok(()),
         }
     }
 
-    async fn try_write(&self, api: &crate::api::Api, kind: &Resource) -> Result<Value, Error> {
-        let crd = self
-            .admin
-            .get(&crd_url(&kind.crd_name()))
-            .await?
-            .unwrap_or_default();
-        let url = kind.url(if crd["spec"]["scope"] == "Cluster" {
+    /// Finds out what a write by `user` would meet.
+    async fn dry_run_create(&self, user: &Api, kind: &Resource) -> Result<Value, Error> {
+        let crd = self.admin.get_or_null(&crd::url(&kind.crd_name())).await?;
+        let namespace = if crd["spec"]["scope"] == "Cluster" {
             ""
         } else {
             NAMESPACE
-        }) + "?dryRun=All";
-        api.probe(
-            Method::POST,
-            &url,
-            &kind.stamp(json!({"metadata": {"generateName": "probe-"}})),
-        )
-        .await
+        };
+        let url = format!("{}?dryRun=All", kind.collection_url(namespace));
+        let probe = kind.with_type_meta(json!({"metadata": {"generateName": "probe-"}}));
+        user.probe(Method::POST, &url, &probe).await
     }
 
-    /// Where the operator's own webhooks for the group are, once its manager has published a CA there.
-    pub(crate) async fn managers_address(&self) -> Result<Value, Error> {
-        let all = self
-            .admin
-            .get(&format!(
-                "/apis/{ADMISSION}/validatingwebhookconfigurations"
-            ))
-            .await?
-            .unwrap_or_default();
-        let is_operators =
-            |it: &&Value| it["metadata"]["annotations"]["operator.slipway/namespace"].is_string();
-        let mut webhooks = items(&all["items"])
+    /// How to reach the manager's lock endpoint. It is derived from the operator's own webhooks for
+    /// the group, once the manager has published its CA in them.
+    async fn manager_client_config(&self) -> Result<Value, Error> {
+        let configurations = self.admin.get_or_null(VALIDATING).await?;
+        let webhook = items(&configurations["items"])
             .iter()
-            .filter(is_operators)
-            .flat_map(|it| items(&it["webhooks"]));
-        let webhook = webhooks
-            .find(|it| it["rules"][0]["apiGroups"][0] == self.group)
+            .filter(|configuration| belongs_to_operator(configuration))
+            .flat_map(|configuration| items(&configuration["webhooks"]))
+            .find(|webhook| webhook["rules"][0]["apiGroups"][0] == self.group)
             .unwrap_or(&Value::Null);
-        let mut address = webhook["clientConfig"].clone();
-        if !address["caBundle"].is_string() {
-            return Err(Error::Unfit(
-                "the webhook registration has no caBundle".to_owned(),
-            ));
+
+        let mut config = webhook["clientConfig"].clone();
+        if !config["caBundle"].is_string() {
+            return Err(NotReadyError::NoWebhookCa.into());
         }
-        match address["url"]
-            .as_str()
-            .and_then(|url| url.split_once("/validate/"))
-        {
-            Some((origin, _)) => address["url"] = json!(format!("{origin}{MIGRATION_LOCK_PATH}")),
-            None => address["service"]["path"] = json!(MIGRATION_LOCK_PATH),
+        match text(&config["url"]).split_once("/validate/") {
+            Some((origin, _)) => config["url"] = json!(format!("{origin}{MIGRATION_LOCK_PATH}")),
+            None => config["service"]["path"] = json!(MIGRATION_LOCK_PATH),
         }
-        Ok(address)
+        Ok(config)
     }
 
     fn webhook(&self, client_config: Value) -> Value {
         json!({
             "name": WEBHOOK,
             "clientConfig": client_config,
-            "rules": [{"apiGroups": [self.group], "apiVersions": ["*"], "resources": ["*/*"], "operations": ["*"]}],
+            "rules": [{
+                "apiGroups": [self.group],
+                "apiVersions": ["*"],
+                "resources": ["*/*"],
+                "operations": ["*"],
+            }],
             "admissionReviewVersions": ["v1"],
             "failurePolicy": "Fail",
             "matchPolicy": "Exact",
@@ -206,19 +178,46 @@ impl Migration {
         })
     }
 
+    /// Creates the webhook configuration, or replaces the webhook in the existing one.
     async fn register(&self, webhook: Value) -> Result<(), Error> {
-        let metadata = json!({"name": self.name()});
-        let lock = json!({"apiVersion": ADMISSION, "kind": "MutatingWebhookConfiguration", "metadata": metadata, "webhooks": [webhook]});
-        let collection = format!("/apis/{ADMISSION}/mutatingwebhookconfigurations");
-        match self.admin.create(&collection, &lock).await {
+        let configuration = json!({
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": "MutatingWebhookConfiguration",
+            "metadata": {"name": migration_name(&self.group)},
+            "webhooks": [webhook],
+        });
+        match self.admin.create(MUTATING, &configuration).await {
+            Ok(_) => Ok(()),
             Err(error) if error.code() == Some(409) => {
-                let url = format!("{collection}/{}", escaped(name(&lock)));
-                self.admin
-                    .patch(&url, &json!({"webhooks": lock["webhooks"]}))
-                    .await
-                    .map(drop)
+                let patch = json!({"webhooks": [webhook]});
+                self.admin.patch(&self.url(), &patch).await?;
+                Ok(())
             }
-            result => result.map(drop),
+            Err(error) => Err(error),
         }
     }
+
+    fn url(&self) -> String {
+        format!("{MUTATING}/{}", escaped(&migration_name(&self.group)))
+    }
+}
+
+/// Makes the API server skip the webhook for the migrator's writes.
+fn exempt_migrator(webhook: &mut Value) {
+    webhook["matchConditions"] = json!([{
+        "name": "not-the-migrator",
+        "expression": format!("request.userInfo.username != '{MIGRATION_USER}'"),
+    }]);
+}
+
+fn belongs_to_operator(configuration: &Value) -> bool {
+    configuration["metadata"]["annotations"]["operator.slipway/namespace"].is_string()
+}
+
+fn is_from_lock(error: &Error) -> bool {
+    error.to_string().contains(WEBHOOK)
+}
+
+fn is_failed_webhook_call(error: &Error) -> bool {
+    error.to_string().contains("failed calling webhook")
 }

@@ -1,38 +1,45 @@
-//! Carries the record of who owns which field to another version.
+//! Converts `managedFields` to another version.
+//!
+//! A conversion works on objects, and not on field sets. So each field set is turned into a
+//! skeleton of an object that has just those fields. The skeleton is converted, and then turned
+//! back into a field set.
 
-use crate::{Error, object::items};
+use crate::{
+    error::Error,
+    object::{fields, managed_fields, without},
+};
 use serde_json::{Map, Value, json};
 
-/// The object's `managedFields`, with each entry at the version of `converted`, which is the same object there.
-///
-/// An entry is turned into a skeleton of the object, and that is converted like any other fragment.
-pub(crate) fn converted(
+/// The `managedFields` of `object`, with each entry at the version of `converted`, which is the
+/// same object after conversion. `convert_fragment` converts part of an object to that version.
+pub(crate) fn convert(
     object: &Value,
     converted: &Value,
-    convert: impl Fn(&Value) -> Result<Value, Error>,
+    convert_fragment: impl Fn(&Value) -> Result<Value, Error>,
 ) -> Result<Vec<Value>, Error> {
     let mut entries: Vec<Value> = Vec::new();
-    for mut entry in items(&object["metadata"]["managedFields"])
-        .iter()
-        .filter(|it| it["fieldsV1"].is_object())
-        .cloned()
-    {
+    for entry in managed_fields(object) {
+        if !entry["fieldsV1"].is_object() {
+            continue;
+        }
+
+        let mut entry = entry.clone();
         if entry["apiVersion"] != converted["apiVersion"] {
-            let Value::Object(mut fragment) = skeleton(&entry["fieldsV1"]) else {
+            let Value::Object(mut skeleton) = to_skeleton(&entry["fieldsV1"]) else {
                 continue;
             };
-            fragment.insert("apiVersion".to_owned(), entry["apiVersion"].take());
-            let fragment =
-                crate::object::without(&convert(&fragment.into())?, &["apiVersion", "kind"]);
+            skeleton.insert("apiVersion".to_owned(), entry["apiVersion"].take());
+            let skeleton = convert_fragment(&Value::Object(skeleton))?;
+            let skeleton = without(&skeleton, &["apiVersion", "kind"]);
             entry["apiVersion"] = converted["apiVersion"].clone();
-            entry["fieldsV1"] = claims(&fragment, converted).into();
+            entry["fieldsV1"] = Value::Object(to_field_set(&skeleton, converted));
         }
-        let is_same_owner = |it: &&mut Value| {
-            ["manager", "operation", "subresource"]
-                .iter()
-                .all(|key| it[key] == entry[key])
-        };
-        match entries.iter_mut().find(is_same_owner) {
+
+        // A manager may have had an entry for each version, and those become one.
+        match entries
+            .iter_mut()
+            .find(|other| is_same_manager(other, &entry))
+        {
             Some(earlier) => json_patch::merge(&mut earlier["fieldsV1"], &entry["fieldsV1"]),
             None => entries.push(entry),
         }
@@ -41,63 +48,86 @@ pub(crate) fn converted(
     Ok(entries)
 }
 
-/// Conversion never looks into a list or at a value, so the claims on one can ride along as a text.
-fn skeleton(claims: &Value) -> Value {
-    let fields = claims
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(|(key, below)| Some((key.strip_prefix("f:")?, below)));
-    let fields: Map<String, Value> = fields
-        .map(|(name, below)| (name.to_owned(), skeleton(below)))
-        .collect();
-    if fields.is_empty() {
-        claims.to_string().into()
+fn is_same_manager(one: &Value, other: &Value) -> bool {
+    ["manager", "operation", "subresource"]
+        .iter()
+        .all(|key| one[key] == other[key])
+}
+
+/// A conversion never looks into a list or at a value. So the field set of a list or a value is
+/// encoded as a string, which the conversion moves unchanged.
+fn to_skeleton(field_set: &Value) -> Value {
+    let mut skeleton = Map::new();
+    for (key, children) in fields(field_set) {
+        if let Some(name) = key.strip_prefix("f:") {
+            skeleton.insert(name.to_owned(), to_skeleton(children));
+        }
+    }
+    if skeleton.is_empty() {
+        Value::String(field_set.to_string())
     } else {
-        fields.into()
+        Value::Object(skeleton)
     }
 }
 
-fn claims(skeleton: &Value, object: &Value) -> Map<String, Value> {
-    let claim = |(name, below): (&String, &Value)| {
-        let field = object.get(name)?;
-        let below = match below.as_str() {
-            Some(leaf) => serde_json::from_str(leaf)
-                .ok()
-                .filter(|_| field.is_array())
-                .unwrap_or_default(),
-            None => Some(claims(below, field)).filter(|below| !below.is_empty())?,
+/// Reverses [`to_skeleton`], and leaves out the fields that `object` does not have.
+fn to_field_set(skeleton: &Value, object: &Value) -> Map<String, Value> {
+    let mut field_set = Map::new();
+    for (name, below) in fields(skeleton) {
+        let Some(field) = object.get(name) else {
+            continue;
         };
-        Some((format!("f:{name}"), Value::Object(below)))
-    };
-    skeleton
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(claim)
-        .collect()
+        let children = match below.as_str() {
+            Some(encoded) if field.is_array() => serde_json::from_str(encoded).unwrap_or_default(),
+            Some(_) => Map::new(),
+            None => {
+                let children = to_field_set(below, field);
+                if children.is_empty() {
+                    continue;
+                }
+                children
+            }
+        };
+        field_set.insert(format!("f:{name}"), Value::Object(children));
+    }
+    field_set
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn entry(api_version: &str, field_set: Value) -> Value {
+        json!({
+            "manager": "m",
+            "operation": "Update",
+            "apiVersion": api_version,
+            "fieldsV1": field_set,
+        })
+    }
+
+    /// Moves `spec.cmd` to `spec.run.command`.
+    fn to_v2(fragment: &Value) -> Result<Value, Error> {
+        let spec = &fragment["spec"];
+        Ok(json!({
+            "spec": {"run": {"command": spec["cmd"]}, "gone": spec["gone"], "ports": spec["ports"]},
+        }))
+    }
+
     #[test]
-    fn claims_follow_their_fields_and_one_owner_keeps_one_entry() {
-        let entry = |version, fields| json!({"manager": "m", "operation": "Update", "apiVersion": version, "fieldsV1": fields});
-        let old = json!({"f:spec": {".": {}, "f:cmd": {}, "f:gone": {}, "f:ports": {r#"k:{"port":1}"#: {"f:port": {}}}}});
-        let object = json!({"metadata": {"managedFields": [entry("a/v1", old), entry("a/v2", json!({"f:status": {}}))]}});
-        let new = json!({"apiVersion": "a/v2", "spec": {"run": {"command": "x"}, "ports": [{"port": 1}]}});
-        let convert = |fragment: &Value| {
-            let spec = &fragment["spec"];
-            Ok(
-                json!({"spec": {"run": {"command": spec["cmd"]}, "gone": spec["gone"], "ports": spec["ports"]}}),
-            )
-        };
-        let spec =
-            json!({"f:run": {"f:command": {}}, "f:ports": {r#"k:{"port":1}"#: {"f:port": {}}}});
+    fn field_sets_follow_their_fields_and_one_manager_keeps_one_entry() {
+        let ports = json!({r#"k:{"port":1}"#: {"f:port": {}}});
+        let old = json!({"f:spec": {".": {}, "f:cmd": {}, "f:gone": {}, "f:ports": ports}});
+        let entries = [entry("a/v1", old), entry("a/v2", json!({"f:status": {}}))];
+        let object = json!({"metadata": {"managedFields": entries}});
+        let converted = json!({
+            "apiVersion": "a/v2",
+            "spec": {"run": {"command": "x"}, "ports": [{"port": 1}]},
+        });
+
+        let spec = json!({"f:run": {"f:command": {}}, "f:ports": ports});
         assert_eq!(
-            converted(&object, &new, convert).unwrap(),
+            convert(&object, &converted, to_v2).unwrap(),
             [entry("a/v2", json!({"f:spec": spec, "f:status": {}}))]
         );
     }

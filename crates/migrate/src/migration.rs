@@ -1,193 +1,139 @@
-//! What every step of a migration has at hand.
+//! The public entry point. The work is done in `plan`, `run` and `rollback`.
 
 use crate::{
-    Error, OldController,
-    api::{Api, all},
-    object::Resource,
-    state,
+    console::Console,
+    context::Context,
+    destination::Destination,
+    error::{DestinationError, Error},
+    names::{NAMESPACE, migration_name},
+    openapi::{self, GeneratedCrds},
+    options::Options,
+    plan::Plan,
+    rollback, run, source_finder,
+    status::Status,
 };
-use kube::{Client, Config};
-use slipway_core::names::check_subdomain;
-use slipway_operator::{KubernetesVersion, MIGRATION_USER, describe, exclusively};
-use std::{path::PathBuf, sync::Arc, time::Duration};
-use tokio::time::{Instant, sleep};
+use kube::Config;
+use slipway_operator::exclusively;
+use std::{path::PathBuf, sync::Arc};
 
-/// How a migration talks to the person who runs it.
-pub trait Console: Send + Sync + 'static {
-    /// Shows a line of progress. It may hold text from the cluster's objects.
-    fn progress(&self, line: &str);
-
-    /// Asks a question, and says whether the answer was yes. It may block.
-    fn confirm(&self, question: &str) -> bool;
-}
-
-/// How to migrate.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    /// Where to write the backup. The default is a dated file in the current folder.
-    pub backup: Option<PathBuf>,
-    /// Takes the objects from this backup, and not from the cluster.
-    pub from_backup: Option<PathBuf>,
-    /// The old controllers to stop. A rollback starts them again.
-    pub scale_down: Vec<OldController>,
-    /// Parts of names, images and commands that give an old controller away, beside those that the operator names.
-    pub controller_hints: Vec<String>,
-    /// Goes on even if the copies will lack fields. The backup has them.
-    pub accept_dropped_fields: bool,
-    /// How long the source must be without a write, both before the cut-over and after it.
-    pub quiet_period: Duration,
-    /// How long to wait for any one thing, such as the webhooks or a quiet source.
-    pub timeout: Duration,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            backup: None,
-            from_backup: None,
-            scale_down: Vec::new(),
-            controller_hints: Vec::new(),
-            accept_dropped_fields: false,
-            quiet_period: Duration::from_secs(5),
-            timeout: Duration::from_secs(120),
-        }
-    }
-}
-
-/// The move of one API group in one cluster. Its state is in the cluster, so any process can take it up.
+/// The move of one API group onto CRDs, in one cluster.
+///
+/// Its progress is recorded in the cluster and not in this value. So a run that failed, or whose
+/// process was killed, can be resumed or rolled back from any machine. A Lease keeps a second run
+/// or rollback out meanwhile.
+///
+/// The credentials must be a cluster admin's, since a migration impersonates a user of its own and
+/// grants it a role. [`plan`](Self::plan) lists any permission that is missing.
+///
+/// ```no_run
+/// use slipway_migrate::{Console, Destination, Migration, Options};
+/// use slipway_operator::{Installation, Operator};
+///
+/// struct Unattended;
+///
+/// impl Console for Unattended {
+///     fn progress(&self, line: &str) {
+///         eprintln!("{}", line.escape_debug());
+///     }
+///
+///     fn confirm(&self, _question: &str) -> bool {
+///         true
+///     }
+/// }
+///
+/// # async fn example(
+/// #     config: kube::Config,
+/// #     operator: Operator,
+/// # ) -> Result<(), Box<dyn std::error::Error>> {
+/// let installation = Installation::in_pods("greeter", "example.com/greeter:1")?;
+/// let destination = Destination::operator(operator, installation);
+/// let migration = Migration::new(config, destination.group(), Options::default(), Unattended)?;
+///
+/// println!("{}", migration.plan(&destination).await?);
+/// println!("{}", migration.run(&destination).await?);
+/// # Ok(())
+/// # }
+/// ```
 pub struct Migration {
-    pub(crate) admin: Api,
-    /// The admin, as the one user whom the lock and admission let through.
-    pub(crate) migrator: Api,
-    pub(crate) group: String,
-    pub(crate) options: Options,
-    console: Arc<dyn Console>,
+    context: Context,
 }
 
 impl Migration {
-    /// Makes no request yet.
+    /// Prepares to migrate `group` in the cluster that `config` leads to. It makes no request yet.
     pub fn new(
-        mut config: Config,
+        config: Config,
         group: &str,
         options: Options,
         console: impl Console,
     ) -> Result<Self, Error> {
-        if check_subdomain(Default::default(), group).is_some() || !group.contains('.') {
-            return Err(Error::Unfit(format!(
-                "{group:?} is not the name of an API group, such as cluster.k8s.io"
-            )));
+        let context = Context::new(config, group, options, Arc::new(console))?;
+        Ok(Self { context })
+    }
+
+    /// Says what [`run`](Self::run) would move, and what stands in its way. It only reads.
+    pub async fn plan(&self, destination: &Destination) -> Result<Plan, Error> {
+        let planner = self.context.planner(destination);
+        planner.plan(&self.context.store).await
+    }
+
+    /// Migrates, or resumes a migration that was interrupted.
+    ///
+    /// If there is nothing to migrate, it changes nothing and the status has no phase.
+    pub async fn run(&self, destination: &Destination) -> Result<Status, Error> {
+        if destination.group() != self.context.group {
+            return Err(Error::Destination(DestinationError::OtherGroup {
+                found: destination.group().to_owned(),
+                expected: self.context.group.clone(),
+            }));
         }
-        // A watch on a quiet source says nothing for as long as it lasts.
-        config.default_retry = false;
-        config.read_timeout = None;
-        let connect = |config| {
-            Client::try_from(config)
-                .map(Api)
-                .map_err(|error| Error::Unfit(describe(&error)))
-        };
-        let admin = connect(config.clone())?;
-        config.auth_info.impersonate = Some(MIGRATION_USER.to_owned());
-        config.auth_info.impersonate_groups = None;
-        Ok(Self {
-            admin,
-            migrator: connect(config)?,
-            group: group.to_owned(),
-            options,
-            console: Arc::new(console),
-        })
+        self.with_lease(run::run(&self.context, destination)).await
     }
 
-    /// The name of the state's ConfigMap, the Lease, the lock and the migrator's role.
-    pub(crate) fn name(&self) -> String {
-        format!("slipway-migration.{}", self.group)
+    /// Says where the migration stands. It only reads.
+    pub async fn status(&self) -> Result<Status, Error> {
+        let state = self.context.store.load().await?;
+        Ok(Status::new(&self.context.group, state.as_ref()))
     }
 
-    pub(crate) async fn alone<T>(
+    /// Gives the group back to its source. Returns false if there was no migration to undo.
+    ///
+    /// `destination` is needed if it was an operator, so that the operator can be uninstalled. Its
+    /// `Installation` need not be the one that the run was given.
+    pub async fn rollback(&self, destination: Option<&Destination>) -> Result<bool, Error> {
+        self.with_lease(rollback::roll_back(&self.context, destination))
+            .await
+    }
+
+    /// Writes a backup of the group, whoever serves it, and returns the file's path.
+    ///
+    /// It changes nothing in the cluster, and works on clusters that are too old to migrate.
+    pub async fn back_up_now(&self) -> Result<PathBuf, Error> {
+        let context = &self.context;
+        let source = source_finder::served(&context.admin, &context.group).await?;
+        let objects = context.admin.objects(&source.kinds).await?;
+        let dependents = context.dependents.find_all().await?;
+        context.backups.write(&source, &objects, &dependents)
+    }
+
+    /// Runs [`generate_crds`](crate::generate_crds) on the running server's OpenAPI document.
+    ///
+    /// The cluster's own document includes the group only if its server is recent enough. So the
+    /// server is asked as well: through its Service, or directly if the kubeconfig points at it.
+    pub async fn generate_crds(&self) -> Result<GeneratedCrds, Error> {
+        openapi::generate_from_server(&self.context.admin, &self.context.group).await
+    }
+
+    /// Does `work` while holding the group's Lease, and stops it if the Lease is lost.
+    async fn with_lease<T>(
         &self,
         work: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
-        let waiting = |holder: &str| {
-            self.say(format!(
-                "Waiting to see whether {holder} is still migrating"
-            ))
+        let client = self.context.admin.client().clone();
+        let name = migration_name(&self.context.group);
+        let on_wait = |holder: &str| {
+            let line = format!("Waiting to see whether {holder} is still migrating");
+            self.context.progress(&line);
         };
-        exclusively(
-            self.admin.0.clone(),
-            state::NAMESPACE,
-            self.name(),
-            waiting,
-            Box::pin(work),
-        )
-        .await?
-    }
-
-    pub(crate) async fn check_version(&self) -> Result<KubernetesVersion, Error> {
-        let version = self.admin.get("/version").await?.unwrap_or_default();
-        let way_out = "Upgrade the cluster first, or take `migrate backup` to `migrate run --from-backup` in a newer one";
-        version["gitVersion"]
-            .as_str()
-            .unwrap_or_default()
-            .parse()
-            .map_err(|error| Error::Unfit(format!("{error}. {way_out}")))
-    }
-
-    pub(crate) fn say(&self, line: impl AsRef<str>) {
-        self.console.progress(line.as_ref());
-    }
-
-    /// The Lease goes on being renewed meanwhile.
-    pub(crate) async fn confirm(
-        &self,
-        question: String,
-        otherwise: &'static str,
-    ) -> Result<(), Error> {
-        let console = self.console.clone();
-        let is_yes = tokio::task::spawn_blocking(move || console.confirm(&question))
-            .await
-            .unwrap_or(false);
-        if is_yes {
-            Ok(())
-        } else {
-            Err(Error::Declined(otherwise))
-        }
-    }
-
-    /// Tries until `attempt` succeeds. On giving up, its last error is the reason.
-    pub(crate) async fn until<T>(
-        &self,
-        what: &str,
-        attempt: impl AsyncFn() -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let started = Instant::now();
-        loop {
-            match attempt().await {
-                Err(_) if started.elapsed() < self.options.timeout => {
-                    sleep(Duration::from_millis(200)).await
-                }
-                result => {
-                    return result.map_err(|error| Error::Timeout(format!("{what}: {error}")));
-                }
-            }
-        }
-    }
-
-    /// Lists a little of each kind until that works, which also has the API server build the kind's caches.
-    pub(crate) async fn await_served(&self, kinds: &[Resource]) -> Result<(), Error> {
-        let waits = kinds.iter().map(async |kind| {
-            let url = kind.url("") + "?limit=1";
-            let list = async || {
-                self.admin
-                    .get(&url)
-                    .await?
-                    .ok_or(Error::Unfit("not found".to_owned()))
-            };
-            self.until(
-                &format!("{} to be served at {}", kind.kind, kind.version),
-                list,
-            )
-            .await
-        });
-        all(waits).await.map(drop)
+        exclusively(client, NAMESPACE, name, on_wait, Box::pin(work)).await?
     }
 }

@@ -1,12 +1,16 @@
-//! Many objects at once. They are kept as text, which takes a tenth of the memory of their trees.
+//! A set of objects that is small in memory.
 
-use crate::object::{Key, original_uid, split_api_version, text, uid};
+use crate::object::{Key, group_of, original_uid, uid};
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Default)]
+/// Objects of one API group, by kind, namespace and name.
+///
+/// They are kept as JSON text, which takes a tenth of the memory of a parsed `Value`.
+#[derive(Default, PartialEq)]
 pub(crate) struct Objects(BTreeMap<Key, Packed>);
 
+/// An object as text, with the fields that are read too often to parse it for.
 #[derive(PartialEq)]
 pub(crate) struct Packed {
     pub(crate) uid: String,
@@ -16,24 +20,20 @@ pub(crate) struct Packed {
 }
 
 impl Packed {
-    pub(crate) fn unpack(&self) -> Value {
-        // It was a tree once, so it is within the parser's limits.
+    fn unpack(&self) -> Value {
+        // The text was written from a parsed value, so parsing it again cannot fail.
         serde_json::from_str(&self.json).unwrap_or_default()
     }
 }
 
 impl Objects {
     pub(crate) fn insert(&mut self, object: &Value) {
-        let original_uid = original_uid(object, split_api_version(text(&object["apiVersion"])).0)
-            .map(str::to_owned);
-        self.0.insert(
-            Key::of(object),
-            Packed {
-                uid: uid(object).to_owned(),
-                original_uid,
-                json: object.to_string().into(),
-            },
-        );
+        let packed = Packed {
+            uid: uid(object).to_owned(),
+            original_uid: original_uid(object, group_of(object)).map(str::to_owned),
+            json: object.to_string().into(),
+        };
+        self.0.insert(Key::of(object), packed);
     }
 
     pub(crate) fn remove(&mut self, key: &Key) -> Option<Value> {
@@ -44,7 +44,7 @@ impl Objects {
         self.0.get(key).map(Packed::unpack)
     }
 
-    /// Unpacks one at a time.
+    /// Parses the objects one at a time.
     pub(crate) fn values(&self) -> impl Iterator<Item = Value> {
         self.0.values().map(Packed::unpack)
     }
@@ -53,12 +53,32 @@ impl Objects {
         &self.0
     }
 
+    /// The object that `copy` was made from. One that was deleted and created again under the same
+    /// name does not count.
+    pub(crate) fn original_of(&self, key: &Key, copy: &Packed) -> Option<&Packed> {
+        let object = self.0.get(key)?;
+        (copy.original_uid.as_ref() == Some(&object.uid)).then_some(object)
+    }
+
     pub(crate) fn uids(&self) -> impl Iterator<Item = &str> {
         self.0.values().map(|packed| packed.uid.as_str())
     }
 
+    /// The namespaces that the objects are in.
+    pub(crate) fn namespaces(&self) -> BTreeSet<&str> {
+        self.0
+            .keys()
+            .map(|key| key.namespace.as_str())
+            .filter(|namespace| !namespace.is_empty())
+            .collect()
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.0.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(crate) fn count_of(&self, kind: &str) -> usize {
@@ -69,9 +89,9 @@ impl Objects {
 impl FromIterator<Value> for Objects {
     fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
         let mut objects = Self::default();
-        values
-            .into_iter()
-            .for_each(|object| objects.insert(&object));
+        for object in values {
+            objects.insert(&object);
+        }
         objects
     }
 }

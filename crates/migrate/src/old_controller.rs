@@ -1,18 +1,28 @@
-//! The old controllers that the admin asks to have stopped.
+//! The name of a workload that runs an old controller.
 
 use crate::{
-    Error, Migration, Phase,
-    api::{escaped, found},
-    object::{items, name, text},
-    state::State,
+    error::{Error, InputError},
+    object::{name, namespace, text},
 };
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
+use slipway_apply::escaped;
+use slipway_core::{Path, names::check_subdomain};
 use std::{fmt, str::FromStr};
 
-/// A Deployment or a StatefulSet. It is written `NAMESPACE/NAME`, or `statefulset/NAMESPACE/NAME`.
+/// A Deployment or a StatefulSet that a migration is to stop, since it would fight the new
+/// controllers.
+///
+/// It is parsed from `NAMESPACE/NAME` for a Deployment, or from `statefulset/NAMESPACE/NAME`.
+///
+/// ```
+/// let mut options = slipway_migrate::Options::default();
+/// options.scale_down.push("default/clusterapi-controllers".parse()?);
+/// # Ok::<(), slipway_migrate::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct OldController {
+    /// In lower case.
     kind: String,
     namespace: String,
     name: String,
@@ -23,25 +33,18 @@ impl FromStr for OldController {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let parts: Vec<&str> = text.split('/').collect();
-        let (kind, namespace, name) = match parts[..] {
+        let workload = match parts[..] {
             [namespace, name] | ["deployment" | "deploy", namespace, name] => {
-                ("deployment", namespace, name)
+                Self::checked("deployment", namespace, name)
             }
-            ["statefulset" | "sts", namespace, name] => ("statefulset", namespace, name),
-            _ => ("", "", ""),
+            ["statefulset" | "sts", namespace, name] => {
+                Self::checked("statefulset", namespace, name)
+            }
+            _ => None,
         };
-        if [namespace, name]
-            .iter()
-            .any(|part| slipway_core::names::check_subdomain(Default::default(), part).is_some())
-        {
-            return Err(Error::Unfit(format!(
-                "{text:?} is not NAMESPACE/NAME, or statefulset/NAMESPACE/NAME"
-            )));
-        }
-        Ok(Self {
-            kind: kind.into(),
-            namespace: namespace.into(),
-            name: name.into(),
+        workload.ok_or_else(|| {
+            let text = text.to_owned();
+            InputError::OldController { text }.into()
         })
     }
 }
@@ -53,90 +56,40 @@ impl fmt::Display for OldController {
 }
 
 impl OldController {
-    pub(crate) fn of(object: &Value) -> Self {
-        let kind = text(&object["kind"]).to_lowercase();
-        let namespace = crate::object::namespace(object).to_owned();
+    /// Returns `None` unless both names are valid.
+    fn checked(kind: &str, namespace: &str, name: &str) -> Option<Self> {
+        let is_valid = [namespace, name]
+            .iter()
+            .all(|part| check_subdomain(Path::default(), part).is_none());
+        is_valid.then(|| Self {
+            kind: kind.to_owned(),
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        })
+    }
+
+    pub(crate) fn of(workload: &Value) -> Self {
         Self {
-            kind,
-            namespace,
-            name: name(object).to_owned(),
+            kind: text(&workload["kind"]).to_lowercase(),
+            namespace: namespace(workload).to_owned(),
+            name: name(workload).to_owned(),
         }
+    }
+
+    pub(crate) fn namespace(&self) -> &str {
+        &self.namespace
     }
 
     pub(crate) fn plural(&self) -> String {
         format!("{}s", self.kind)
     }
 
-    fn scale_url(&self) -> String {
+    pub(crate) fn scale_url(&self) -> String {
         format!(
             "/apis/apps/v1/namespaces/{}/{}/{}/scale",
             escaped(&self.namespace),
             escaped(&self.plural()),
             escaped(&self.name)
-        )
-    }
-}
-
-impl Migration {
-    /// Records each count before it is lost, and waits until the Pods are gone.
-    pub(crate) async fn scale_down(&self, state: &mut State) -> Result<(), Error> {
-        for workload in &self.options.scale_down {
-            if state.scaled_down.iter().all(|(known, _)| known != workload) {
-                let scale = self.admin.get(&workload.scale_url()).await?;
-                let scale = scale
-                    .ok_or_else(|| Error::Unfit(format!("there is no {workload} to scale down")))?;
-                state.scaled_down.push((
-                    workload.clone(),
-                    scale["spec"]["replicas"].as_i64().unwrap_or(0),
-                ));
-                let phase: Phase = state.phase;
-                self.save(state, phase).await?;
-            }
-        }
-        for (workload, _) in &state.scaled_down {
-            self.say(format!("Scaling down {workload}"));
-            let Some(scale) = self.scale(workload, 0).await? else {
-                continue;
-            };
-            let selector = escaped(text(&scale["status"]["selector"]));
-            let url = format!(
-                "/api/v1/namespaces/{}/pods?labelSelector={selector}",
-                escaped(&workload.namespace)
-            );
-            let are_gone = async || {
-                let pods = self.admin.get(&url).await?.unwrap_or_default();
-                let has_ended =
-                    |pod: &Value| ["Failed", "Succeeded"].contains(&text(&pod["status"]["phase"]));
-                let running = items(&pods["items"]).iter().find(|pod| !has_ended(pod));
-                running.map_or(Ok(()), |pod| {
-                    Err(Error::Unfit(format!("the Pod {} still exists", name(pod))))
-                })
-            };
-            self.until(&format!("{workload} to stop"), are_gone).await?;
-        }
-        Ok(())
-    }
-
-    pub(crate) async fn scale_up(&self, state: &State) -> Result<(), Error> {
-        for (workload, replicas) in &state.scaled_down {
-            match self.scale(workload, *replicas).await? {
-                Some(_) => self.say(format!("Scaled {workload} back to {replicas}")),
-                None => self.say(format!(
-                    "warning: {workload} is gone, so it was not started again"
-                )),
-            }
-        }
-        Ok(())
-    }
-
-    async fn scale(&self, workload: &OldController, replicas: i64) -> Result<Option<Value>, Error> {
-        found(
-            self.admin
-                .patch(
-                    &workload.scale_url(),
-                    &json!({"spec": {"replicas": replicas}}),
-                )
-                .await,
         )
     }
 }

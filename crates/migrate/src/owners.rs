@@ -1,219 +1,304 @@
-//! The rules for owner references while their owners change UID.
+//! Rewrites owner references while their owners change UID.
 //!
-//! The garbage collector deletes an object whose owners it cannot find, and remembers a UID that it once missed. So a
-//! reference must never name a UID that the version in it does not serve, even for a moment. Across a switch it is
-//! parked in an annotation, where the collector does not look.
+//! The garbage collector deletes an object whose owners it cannot find, and remembers a UID that it
+//! once missed. So a reference must never name a UID that its version does not serve, even for a
+//! moment. During a switch it is *parked*: moved to an annotation, where the garbage collector does
+//! not look.
 
-use crate::object::{annotation_key, items, name, split_api_version, text};
+use crate::{
+    names::parked_owners_key,
+    object::{group_of, items, name, owner_references, text},
+    objects::Objects,
+};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 
-/// What becomes of the references to one UID.
+/// What to do with the references to one owner.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Fate {
+pub(crate) enum OwnerAction {
+    /// Move them to the annotation.
     Park,
-    Point {
-        version: String,
-        uid: String,
-    },
-    /// The owner will not exist, and its dependents must not go with it.
-    Drop,
+    /// Make them real references to this version and UID.
+    Point { version: String, uid: String },
+    /// Remove them. The owner will not exist, and its dependents must not be deleted with it.
+    Remove,
 }
 
-pub(crate) struct Fates {
-    pub(crate) group: String,
-    pub(crate) by_uid: HashMap<String, Fate>,
+impl OwnerAction {
+    pub(crate) fn point(version: &str, uid: &str) -> Self {
+        Self::Point {
+            version: version.to_owned(),
+            uid: uid.to_owned(),
+        }
+    }
 }
 
-pub(crate) struct Repointed {
+/// An action for each of a group's owners, by UID. Either all of them park, or none does.
+pub(crate) struct OwnerActions {
+    group: String,
+    by_uid: HashMap<String, OwnerAction>,
+}
+
+/// The change that [`OwnerActions`] call for in one object.
+pub(crate) struct OwnerPatch {
     /// The new `ownerReferences` and annotation, as a merge patch of the metadata.
-    pub(crate) patch: Value,
-    /// The owners that were let go, as kind and name.
-    pub(crate) dropped: Vec<String>,
+    pub(crate) metadata: Value,
+    /// The kind and name of each owner whose reference is removed.
+    pub(crate) removed: Vec<String>,
 }
 
-fn parking_key(group: &str) -> String {
-    annotation_key(group, "parked-owners")
+impl OwnerActions {
+    pub(crate) fn new(group: &str) -> Self {
+        Self {
+            group: group.to_owned(),
+            by_uid: HashMap::new(),
+        }
+    }
+
+    /// The same action for each of the owners.
+    pub(crate) fn for_all(group: &str, owners: &Objects, action: OwnerAction) -> Self {
+        let mut actions = Self::new(group);
+        for uid in owners.uids() {
+            actions.insert(uid, action.clone());
+        }
+        actions
+    }
+
+    /// Points references to an original, or to its copy, at the copy.
+    pub(crate) fn to_copies(group: &str, version: &str, copies: &Objects) -> Self {
+        let mut actions = Self::new(group);
+        for copy in copies.packed().values() {
+            let action = OwnerAction::point(version, &copy.uid);
+            if let Some(original_uid) = &copy.original_uid {
+                actions.insert(original_uid, action.clone());
+            }
+            actions.insert(&copy.uid, action);
+        }
+        actions
+    }
+
+    /// Points references to an original, or to its copy, at the original. References to a copy that
+    /// has no original are removed.
+    pub(crate) fn to_originals(
+        group: &str,
+        version: &str,
+        copies: &Objects,
+        originals: &Objects,
+    ) -> Self {
+        let mut actions = Self::new(group);
+        for (key, copy) in copies.packed() {
+            let action = match originals.original_of(key, copy) {
+                Some(original) => OwnerAction::point(version, &original.uid),
+                None => OwnerAction::Remove,
+            };
+            actions.insert(&copy.uid, action);
+        }
+        for uid in originals.uids() {
+            actions.insert(uid, OwnerAction::point(version, uid));
+        }
+        actions
+    }
+
+    pub(crate) fn insert(&mut self, uid: &str, action: OwnerAction) {
+        self.by_uid.insert(uid.to_owned(), action);
+    }
+
+    /// The change to make in an object, or `None` if it needs none.
+    ///
+    /// A live reference with no action stays. A parked one with no action has lost its owner, and
+    /// is removed unless these actions are parking.
+    pub(crate) fn patch_for(&self, object: &Value) -> Option<OwnerPatch> {
+        let live_before = owner_references(object);
+        let parked_before = parked_references(object, &self.group);
+        let is_parking = self.by_uid.values().next() == Some(&OwnerAction::Park);
+
+        let mut live: Vec<Value> = Vec::new();
+        let mut parked = Vec::new();
+        let mut removed = Vec::new();
+        for (index, reference) in live_before.iter().chain(&parked_before).enumerate() {
+            let was_parked = index >= live_before.len();
+            let mut reference = reference.clone();
+            match self.action_for(&reference) {
+                None if !was_parked => live.push(reference),
+                None | Some(OwnerAction::Park) if is_parking => parked.push(reference),
+                Some(OwnerAction::Point { version, uid }) => {
+                    reference["apiVersion"] = json!(format!("{}/{version}", self.group));
+                    reference["uid"] = json!(uid);
+                    // Another controller may have adopted the object while this reference was
+                    // parked, and an object can have only one.
+                    if was_parked && is_controller(&reference) && live.iter().any(is_controller) {
+                        reference["controller"] = json!(false);
+                    }
+                    if live.iter().all(|other| other["uid"] != *uid) {
+                        live.push(reference);
+                    }
+                }
+                _ => removed.push(describe_owner(&reference)),
+            }
+        }
+
+        if live == live_before && parked == parked_before {
+            return None;
+        }
+        let annotations = parking_patch(name(object), text(&object["kind"]), &parked, &self.group);
+        let references = if live.is_empty() { None } else { Some(live) };
+        Some(OwnerPatch {
+            metadata: json!({"ownerReferences": references, "annotations": annotations}),
+            removed,
+        })
+    }
+
+    /// Makes the change in an object in memory.
+    pub(crate) fn apply(&self, object: &mut Value) {
+        if let Some(patch) = self.patch_for(object) {
+            json_patch::merge(&mut object["metadata"], &patch.metadata);
+        }
+    }
+
+    fn action_for(&self, reference: &Value) -> Option<&OwnerAction> {
+        if group_of(reference) != self.group {
+            return None;
+        }
+        self.by_uid.get(text(&reference["uid"]))
+    }
 }
 
-/// An object's references into the group, with those that are parked.
-pub(crate) fn owners_in(object: &Value, group: &str) -> Vec<Value> {
-    let live = items(&object["metadata"]["ownerReferences"])
+/// An object's references to owners in the group, the parked ones included.
+pub(crate) fn owners_in_group(object: &Value, group: &str) -> Vec<Value> {
+    let mut references = references_into(owner_references(object), group);
+    references.extend(parked_references(object, group));
+    references
+}
+
+/// The kind and name in an owner reference.
+pub(crate) fn describe_owner(reference: &Value) -> String {
+    format!("{} {}", text(&reference["kind"]), text(&reference["name"]))
+}
+
+/// A merge patch of an object's annotations, after which exactly `references` are parked.
+pub(crate) fn parking_patch(name: &str, kind: &str, references: &[Value], group: &str) -> Value {
+    let record = if references.is_empty() {
+        None
+    } else {
+        Some(json!({"kind": kind, "name": name, "owners": references}).to_string())
+    };
+    json!({parked_owners_key(group): record})
+}
+
+fn parked_references(object: &Value, group: &str) -> Vec<Value> {
+    let annotation = text(&object["metadata"]["annotations"][parked_owners_key(group)]);
+    let record: Value = serde_json::from_str(annotation).unwrap_or_default();
+
+    // Some controllers copy an object's annotations to its children. So the record names the object
+    // that it was written for, and counts for no other.
+    if record["kind"] != text(&object["kind"]) || record["name"] != name(object) {
+        return Vec::new();
+    }
+    references_into(items(&record["owners"]), group)
+}
+
+fn references_into(references: &[Value], group: &str) -> Vec<Value> {
+    references
         .iter()
-        .filter(|it| is_into(it, group));
-    live.cloned().chain(parked(object, group)).collect()
-}
-
-pub(crate) fn is_into(reference: &Value, group: &str) -> bool {
-    split_api_version(text(&reference["apiVersion"])).0 == group
-}
-
-/// Some controllers hand their object's annotations down, so the record says whose it is.
-fn parked(object: &Value, group: &str) -> Vec<Value> {
-    let record: Value =
-        serde_json::from_str(text(&object["metadata"]["annotations"][parking_key(group)]))
-            .unwrap_or_default();
-    let is_its_own = record["kind"] == text(&object["kind"]) && record["name"] == name(object);
-    items(&record["owners"])
-        .iter()
-        .filter(|it| is_its_own && is_into(it, group))
+        .filter(|reference| group_of(reference) == group)
         .cloned()
         .collect()
 }
 
-/// The annotations of an object with these references parked, as a merge patch.
-pub(crate) fn park_in(name: &str, kind: &str, owners: &[Value], group: &str) -> Value {
-    let record = (!owners.is_empty())
-        .then(|| json!({"kind": kind, "name": name, "owners": owners}).to_string());
-    json!({parking_key(group): record})
-}
-
-impl Fates {
-    /// `None` if nothing changes. A reference with no fate stays if it is live, and is dropped if it is parked.
-    pub(crate) fn repoint(&self, object: &Value) -> Option<Repointed> {
-        let was_live = items(&object["metadata"]["ownerReferences"]);
-        let was_parked = parked(object, &self.group);
-        let is_parking = self.by_uid.values().next() == Some(&Fate::Park);
-        let mut live = Vec::<Value>::new();
-        let mut parking = Vec::new();
-        let mut dropped = Vec::new();
-        for (index, mut reference) in was_live.iter().chain(&was_parked).cloned().enumerate() {
-            let fate = self
-                .by_uid
-                .get(text(&reference["uid"]))
-                .filter(|_| is_into(&reference, &self.group));
-            match fate {
-                None if index < was_live.len() => live.push(reference),
-                None | Some(Fate::Park) if is_parking => parking.push(reference),
-                Some(Fate::Point { version, uid }) => {
-                    reference["apiVersion"] = json!(format!("{}/{version}", self.group));
-                    reference["uid"] = json!(uid);
-                    // Another controller may have adopted it while it had none.
-                    if index >= was_live.len()
-                        && live.iter().any(|it| it["controller"] == true)
-                        && reference["controller"] == true
-                    {
-                        reference["controller"] = json!(false);
-                    }
-                    if live.iter().all(|it| it["uid"] != *uid) {
-                        live.push(reference);
-                    }
-                }
-                _ => dropped.push(format!(
-                    "{} {}",
-                    text(&reference["kind"]),
-                    text(&reference["name"])
-                )),
-            }
-        }
-        (live != was_live || parking != was_parked).then(|| {
-            let annotations = park_in(name(object), text(&object["kind"]), &parking, &self.group);
-            let live = Some(live).filter(|it| !it.is_empty());
-            let patch = json!({"ownerReferences": live, "annotations": annotations});
-            Repointed { patch, dropped }
-        })
-    }
-
-    /// Makes the change in the object itself.
-    pub(crate) fn apply(&self, object: &mut Value) {
-        if let Some(repointed) = self.repoint(object) {
-            json_patch::merge(&mut object["metadata"], &repointed.patch);
-        }
-    }
+fn is_controller(reference: &Value) -> bool {
+    reference["controller"] == true
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn fates(by_uid: impl IntoIterator<Item = (String, Fate)>) -> Fates {
-        Fates {
-            group: "a.io".into(),
-            by_uid: by_uid.into_iter().collect(),
-        }
-    }
+    const GROUP: &str = "a.io";
 
     fn reference(api_version: &str, uid: &str, controller: bool) -> Value {
-        json!({"apiVersion": api_version, "kind": "K", "name": "n", "uid": uid, "controller": controller})
+        json!({
+            "apiVersion": api_version,
+            "kind": "K",
+            "name": "n",
+            "uid": uid,
+            "controller": controller,
+        })
     }
 
-    fn point(uid: &str, version: &str) -> Fate {
-        Fate::Point {
-            version: version.into(),
-            uid: uid.into(),
+    /// An object with up to four owners, whose UIDs are `old0`, `old1` and so on.
+    fn random_dependent(seed: u64) -> Value {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let controller = rng.usize(..5);
+        let mut references = Vec::new();
+        for index in 0..rng.usize(1..5) {
+            let api_version = ["a.io/v1", "b.io/v1", "v1"][rng.usize(..3)];
+            references.push(reference(
+                api_version,
+                &format!("old{index}"),
+                index == controller,
+            ));
         }
+        json!({"metadata": {"ownerReferences": references}})
     }
 
     #[test]
     fn parking_and_pointing_there_and_back_keeps_every_reference() {
         for seed in 0..200 {
-            let mut rng = fastrand::Rng::with_seed(seed);
-            let controller = rng.usize(..5);
-            let references = (0..rng.usize(1..5)).map(|index| {
-                reference(
-                    ["a.io/v1", "b.io/v1", "v1"][rng.usize(..3)],
-                    &format!("old{index}"),
-                    index == controller,
-                )
-            });
-            let original = json!({"metadata": {"ownerReferences": Value::from_iter(references)}});
+            let original = random_dependent(seed);
             let mut object = original.clone();
             for (from, to, version) in [("old", "new", "v2"), ("new", "old", "v1")] {
-                let park = fates((0..5).map(|index| (format!("{from}{index}"), Fate::Park)));
+                let mut park = OwnerActions::new(GROUP);
+                let mut point = OwnerActions::new(GROUP);
+                for index in 0..5 {
+                    let uid = format!("{from}{index}");
+                    park.insert(&uid, OwnerAction::Park);
+                    point.insert(&uid, OwnerAction::point(version, &format!("{to}{index}")));
+                }
+
                 park.apply(&mut object);
-                assert!(park.repoint(&object).is_none(), "seed {seed}");
-                assert!(
-                    items(&object["metadata"]["ownerReferences"])
-                        .iter()
-                        .all(|it| !is_into(it, "a.io"))
-                );
-                fates(
-                    (0..5).map(|it| (format!("{from}{it}"), point(&format!("{to}{it}"), version))),
-                )
-                .apply(&mut object);
+                assert!(park.patch_for(&object).is_none(), "seed {seed}");
+                assert!(references_into(owner_references(&object), GROUP).is_empty());
+
+                point.apply(&mut object);
                 assert_eq!(
-                    owners_in(&object, "a.io").len(),
-                    owners_in(&original, "a.io").len(),
+                    owners_in_group(&object, GROUP).len(),
+                    owners_in_group(&original, GROUP).len(),
                     "seed {seed}"
                 );
             }
-            let mut references = items(&object["metadata"]["ownerReferences"]).to_vec();
-            references.sort_by_key(|it| it["uid"].to_string());
-            assert_eq!(
-                json!(references),
-                original["metadata"]["ownerReferences"],
-                "seed {seed}"
-            );
+
+            let mut references = owner_references(&object).to_vec();
+            references.sort_by_key(|reference| reference["uid"].to_string());
+            assert_eq!(references, owner_references(&original), "seed {seed}");
         }
     }
 
     #[test]
-    fn a_vanished_owner_is_let_go_and_an_adopter_stays_in_control() {
-        let parked = park_in(
-            "",
-            "",
-            &[
-                reference("a.io/v1", "gone", false),
-                reference("a.io/v1", "old", true),
-            ],
-            "a.io",
-        );
-        let heir = json!({"kind": "ReplicaSet", "metadata": {"annotations": parked}});
+    fn a_vanished_owner_is_removed_and_an_adopter_stays_the_controller() {
+        let references = [
+            reference("a.io/v1", "gone", false),
+            reference("a.io/v1", "old", true),
+        ];
+        let annotations = parking_patch("", "", &references, GROUP);
+        let child = json!({"kind": "ReplicaSet", "metadata": {"annotations": annotations}});
         assert!(
-            owners_in(&heir, "a.io").is_empty(),
-            "the record is somebody else's"
+            owners_in_group(&child, GROUP).is_empty(),
+            "the record is another object's"
         );
+
         let dangling = reference("a.io/v1", "dangling", false);
         let adopter = reference("v1", "adopter", true);
-        let object =
-            json!({"metadata": {"ownerReferences": [dangling, adopter], "annotations": parked}});
-        let repointed = fates([("old".into(), point("new", "v2"))])
-            .repoint(&object)
-            .unwrap();
+        let object = json!({
+            "metadata": {"ownerReferences": [dangling, adopter], "annotations": annotations},
+        });
+        let mut actions = OwnerActions::new(GROUP);
+        actions.insert("old", OwnerAction::point("v2", "new"));
+
+        let patch = actions.patch_for(&object).unwrap();
         assert_eq!(
-            repointed.patch["ownerReferences"],
+            patch.metadata["ownerReferences"],
             json!([dangling, adopter, reference("a.io/v2", "new", false)])
         );
-        assert_eq!(repointed.dropped, ["K n"]);
+        assert_eq!(patch.removed, ["K n"]);
     }
 }

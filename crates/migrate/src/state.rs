@@ -1,21 +1,20 @@
-//! Where a migration stands, kept in a ConfigMap.
+//! The record of where a migration stands, and the ConfigMap that holds it.
 
 use crate::{
-    Error, Migration, OldController,
-    api::escaped,
-    destination::STAGING_VERSION,
-    object::{Resource, text},
+    api::Api,
+    error::{Error, StateError},
+    names::{CONFIG_MAPS, NAMESPACE, STAGING_VERSION, migration_name},
+    object::{resource_version, text},
+    old_controller::OldController,
     source::Source,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use slipway_apply::{Resource, escaped};
 use std::{collections::BTreeMap, path::PathBuf};
 
-/// It exists in every cluster, and does not depend on where the operator is installed.
-pub(crate) const NAMESPACE: &str = "kube-system";
-pub(crate) const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 const FORMAT_VERSION: u32 = 1;
-const KEY: &str = "state.json";
+const DATA_KEY: &str = "state.json";
 
 /// The steps of a migration. Each is recorded before it changes anything, and is safe to repeat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -23,16 +22,18 @@ const KEY: &str = "state.json";
 pub enum Phase {
     /// The source serves. The destination is being installed and filled.
     Copying,
-    /// Either may be serving, and the source still has the truth.
+    /// Either may be serving, and the source is still authoritative.
     CuttingOver,
-    /// The CRDs serve and have the truth. The controllers are not released yet.
+    /// The CRDs serve and are authoritative. The controllers are still paused.
     Finishing,
-    /// It is over.
+    /// The migration is complete. It can still be rolled back.
     Done,
-    /// It is being undone.
+    /// The migration is being undone.
     RollingBack,
 }
 
+/// All that another process needs to resume a migration or roll it back. The field names are part
+/// of the stored format.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct State {
@@ -43,16 +44,19 @@ pub(crate) struct State {
     pub(crate) work_version: String,
     /// The names of the destination's CRDs.
     pub(crate) crds: Vec<String>,
+    /// Whether the destination is an operator, and not plain CRDs.
     pub(crate) has_operator: bool,
     pub(crate) backup: PathBuf,
-    /// With the replicas that each had.
+    /// The old controllers that were stopped, with the number of replicas that each had.
     pub(crate) scaled_down: Vec<(OldController, i64)>,
-    /// How many objects of each kind were carried over.
+    /// How many objects of each kind were migrated.
     pub(crate) counts: BTreeMap<String, usize>,
-    /// Whether the scale subresource must wait for the end, since it would refuse an object's negative count.
+    /// Whether the CRDs get their scale subresource only at the end. With it, the API server would
+    /// refuse an object whose replica count is negative.
     pub(crate) defers_scale: bool,
-    /// The phase that a rollback began in, for as long as it could still be called off.
+    /// The phase that a rollback began in. It is cleared once the rollback cannot be aborted.
     pub(crate) rolled_back_from: Option<Phase>,
+    /// The ConfigMap's resourceVersion when this was last loaded or saved.
     #[serde(skip)]
     resource_version: Option<String>,
 }
@@ -80,12 +84,13 @@ impl State {
         }
     }
 
+    /// Whether the copies are written through the temporary staging version.
     pub(crate) fn is_staged(&self) -> bool {
         self.work_version == STAGING_VERSION
     }
 
-    /// The version that owner references name, and that the CRDs go on serving.
-    pub(crate) fn lasting_version(&self) -> &str {
+    /// The version that owner references name in the end, and that the CRDs go on serving.
+    pub(crate) fn final_version(&self) -> &str {
         if self.is_staged() {
             &self.source.version
         } else {
@@ -93,64 +98,93 @@ impl State {
         }
     }
 
+    /// The source's kinds, at the version that the copies are written through.
     pub(crate) fn work_kinds(&self) -> Vec<Resource> {
         self.source
             .kinds
             .iter()
-            .map(|kind| kind.at(&self.work_version))
+            .map(|kind| kind.at_version(&self.work_version))
             .collect()
     }
 
-    fn parse(json: &str) -> Result<Self, String> {
-        let state: Value = serde_json::from_str(json).map_err(|error| error.to_string())?;
-        match &state["formatVersion"] {
-            version if *version == FORMAT_VERSION => {
-                serde_json::from_value(state).map_err(|error| error.to_string())
-            }
-            other => Err(format!(
-                "its format is {other}, and this release reads {FORMAT_VERSION}"
-            )),
+    pub(crate) fn has_scaled_down(&self, workload: &OldController) -> bool {
+        self.scaled_down.iter().any(|(known, _)| known == workload)
+    }
+
+    /// `config_map` names the place that the text came from, for the error message.
+    fn parse(json: &str, config_map: &str) -> Result<Self, StateError> {
+        let malformed = |cause| StateError::Malformed {
+            config_map: config_map.to_owned(),
+            cause,
+        };
+        let state: Value = serde_json::from_str(json).map_err(malformed)?;
+        if state["formatVersion"] != FORMAT_VERSION {
+            return Err(StateError::UnknownFormat {
+                config_map: config_map.to_owned(),
+                found: state["formatVersion"].clone(),
+                supported: FORMAT_VERSION,
+            });
         }
+        serde_json::from_value(state).map_err(malformed)
     }
 }
 
-impl Migration {
-    pub(crate) fn state_url(&self) -> String {
-        format!("{CONFIG_MAPS}/{}", escaped(&self.name()))
+/// Loads and saves one group's [`State`].
+pub(crate) struct StateStore {
+    api: Api,
+    name: String,
+}
+
+impl StateStore {
+    pub(crate) fn new(api: Api, group: &str) -> Self {
+        Self {
+            api,
+            name: migration_name(group),
+        }
     }
 
+    /// The ConfigMap, as `NAMESPACE/NAME`.
+    pub(crate) fn location(&self) -> String {
+        format!("{NAMESPACE}/{}", self.name)
+    }
+
+    /// Returns `None` if no migration is on record.
     pub(crate) async fn load(&self) -> Result<Option<State>, Error> {
-        let Some(stored) = self.admin.get(&self.state_url()).await? else {
+        let Some(config_map) = self.api.get(&self.url()).await? else {
             return Ok(None);
         };
-        let unreadable = |why| {
-            Error::Unfit(format!(
-                "cannot read the ConfigMap {NAMESPACE}/{}: {why}",
-                self.name()
-            ))
-        };
-        let state = State::parse(text(&stored["data"][KEY])).map_err(unreadable)?;
-        Ok(Some(State {
-            resource_version: stored["metadata"]["resourceVersion"]
-                .as_str()
-                .map(Into::into),
-            ..state
-        }))
+        let mut state = State::parse(text(&config_map["data"][DATA_KEY]), &self.location())?;
+        state.resource_version = config_map["metadata"]["resourceVersion"]
+            .as_str()
+            .map(str::to_owned);
+        Ok(Some(state))
     }
 
-    /// Fails if another process has saved since, which can only be one that took this one for dead.
+    /// Sets the phase and saves the state.
+    ///
+    /// It fails if another process has saved in between, which means that it took over our Lease.
     pub(crate) async fn save(&self, state: &mut State, phase: Phase) -> Result<(), Error> {
         state.phase = phase;
-        let json = serde_json::to_string(state)
-            .map_err(|error| Error::Unfit(format!("cannot save the state: {error}")))?;
-        let metadata = json!({"name": self.name(), "resourceVersion": state.resource_version});
-        let stored = json!({"metadata": metadata, "data": {KEY: json}});
+        let json = serde_json::to_string(state).map_err(|cause| StateError::Encode { cause })?;
+        let config_map = json!({
+            "metadata": {"name": self.name, "resourceVersion": state.resource_version},
+            "data": {DATA_KEY: json},
+        });
+
         let saved = match state.resource_version {
-            Some(_) => self.admin.replace(&self.state_url(), &stored).await?,
-            None => self.admin.create(CONFIG_MAPS, &stored).await?,
+            Some(_) => self.api.replace(&self.url(), &config_map).await?,
+            None => self.api.create(CONFIG_MAPS, &config_map).await?,
         };
-        state.resource_version = Some(text(&saved["metadata"]["resourceVersion"]).to_owned());
+        state.resource_version = Some(resource_version(&saved).to_owned());
         Ok(())
+    }
+
+    pub(crate) async fn delete(&self) -> Result<(), Error> {
+        self.api.delete(&self.url()).await
+    }
+
+    fn url(&self) -> String {
+        format!("{CONFIG_MAPS}/{}", escaped(&self.name))
     }
 }
 
@@ -158,17 +192,22 @@ impl Migration {
 mod tests {
     use super::*;
 
+    const FIRST_FORMAT: &str = include_str!("../tests/fixtures/state-v1.json");
+
     #[test]
-    fn the_first_format_opens_and_a_later_one_is_named() {
-        let state = State::parse(include_str!("../tests/fixtures/state-v1.json")).unwrap();
-        assert_eq!(
-            (state.phase, state.lasting_version(), state.scaled_down[0].1),
-            (Phase::Done, "v1beta1", 2)
-        );
-        assert!(
-            State::parse(r#"{"formatVersion": 2}"#)
-                .unwrap_err()
-                .contains("its format is 2")
-        );
+    fn the_first_format_is_read_and_written_unchanged() {
+        let state = State::parse(FIRST_FORMAT, "a/b").unwrap();
+        assert_eq!(state.phase, Phase::Done);
+        assert_eq!(state.final_version(), "v1beta1");
+        assert_eq!(state.scaled_down[0].1, 2);
+
+        let stored: Value = serde_json::from_str(FIRST_FORMAT).unwrap();
+        assert_eq!(json!(state), stored);
+    }
+
+    #[test]
+    fn a_later_format_is_refused_by_number() {
+        let error = State::parse(r#"{"formatVersion": 2}"#, "a/b").unwrap_err();
+        assert!(error.to_string().contains("its format is 2"));
     }
 }

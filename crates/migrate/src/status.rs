@@ -1,10 +1,12 @@
 //! Where a migration stands, for people and scripts.
 
-use crate::{Error, Migration, Phase, state::State};
+use crate::state::{Phase, State};
 use serde::Serialize;
 use std::{collections::BTreeMap, fmt, path::PathBuf};
 
-/// Where a migration stands. At the end of a run, it is the report.
+/// Where a migration stands. It is also the report at the end of a run.
+///
+/// `Display` gives the text that `migrate status` prints, and `Serialize` its JSON.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -13,9 +15,9 @@ pub struct Status {
     pub group: String,
     /// `None` if no migration has begun, or the last one was rolled back.
     pub phase: Option<Phase>,
-    /// What is being moved.
+    /// A description of where the objects come from.
     pub source: Option<String>,
-    /// How many objects of each kind were carried over.
+    /// How many objects of each kind were migrated.
     pub counts: BTreeMap<String, usize>,
     /// The backup, on the machine that began the migration.
     pub backup: Option<PathBuf>,
@@ -23,21 +25,16 @@ pub struct Status {
     pub scaled_down: Vec<String>,
 }
 
-impl Migration {
-    /// Only reads.
-    pub async fn status(&self) -> Result<Status, Error> {
-        Ok(self.status_of(self.load().await?.as_ref()))
-    }
-
-    pub(crate) fn status_of(&self, state: Option<&State>) -> Status {
-        let group = self.group.clone();
+impl Status {
+    pub(crate) fn new(group: &str, state: Option<&State>) -> Self {
+        let group = group.to_owned();
         let Some(state) = state else {
-            return Status {
+            return Self {
                 group,
-                ..Status::default()
+                ..Self::default()
             };
         };
-        Status {
+        Self {
             group,
             phase: Some(state.phase),
             source: Some(state.source.to_string()),
@@ -65,17 +62,19 @@ impl fmt::Display for Status {
             Phase::RollingBack => "roll back again to finish",
         };
         write!(f, "Migration of {}: {phase:?}: {meaning}.", self.group)?;
-        self.source
-            .iter()
-            .try_for_each(|source| write!(f, "\nSource: {source}"))?;
-        self.backup
-            .iter()
-            .try_for_each(|backup| write!(f, "\nBackup: {}", backup.display()))?;
-        self.scaled_down
-            .iter()
-            .try_for_each(|workload| write!(f, "\nScaled down: {workload}"))?;
-        self.counts
-            .iter()
-            .try_for_each(|(kind, count)| write!(f, "\nCarried over and verified: {count} {kind}"))
+
+        if let Some(source) = &self.source {
+            write!(f, "\nSource: {source}")?;
+        }
+        if let Some(backup) = &self.backup {
+            write!(f, "\nBackup: {}", backup.display())?;
+        }
+        for workload in &self.scaled_down {
+            write!(f, "\nScaled down: {workload}")?;
+        }
+        for (kind, count) in &self.counts {
+            write!(f, "\nCarried over and verified: {count} {kind}")?;
+        }
+        Ok(())
     }
 }

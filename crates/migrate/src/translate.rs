@@ -1,20 +1,23 @@
 //! Turns an object of the source into its copy, and tells what that would lose.
 
 use crate::{
-    Destination, Error,
-    difference::lost,
-    error::listed,
-    object::{Key, Resource, crd_version, text, without},
+    crd,
+    destination::Destination,
+    difference,
+    error::{CopyError, Error},
+    object::{Key, text, without, without_metadata},
     objects::Objects,
     source::Source,
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaProps;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
+use slipway_apply::Resource;
 use slipway_core::{Kind, Pruner};
 use std::collections::BTreeMap;
 
-const CARRIED_METADATA: [&str; 7] = [
+/// The metadata that a copy takes from its original.
+const COPIED_METADATA: [&str; 7] = [
     "name",
     "generateName",
     "namespace",
@@ -23,8 +26,8 @@ const CARRIED_METADATA: [&str; 7] = [
     "finalizers",
     "ownerReferences",
 ];
-/// What each server sets for itself.
-const SERVERS_METADATA: [&str; 8] = [
+/// The metadata that each server sets for itself, and whose loss is not reported.
+const SERVER_SET_METADATA: [&str; 8] = [
     "uid",
     "resourceVersion",
     "generation",
@@ -38,126 +41,154 @@ const SERVERS_METADATA: [&str; 8] = [
 /// A translator for each of the source's kinds.
 pub(crate) struct Translators<'a>(BTreeMap<String, Translator<'a>>);
 
+/// Prunes and converts the objects of one kind in this process, as the API server would.
 pub(crate) struct Translator<'a> {
     /// The kind as the destination serves it, at the work version.
     pub(crate) target: Resource,
     source_version: String,
     pruner: Pruner,
-    /// Without an operator, versions differ in name alone and there are no rules.
+    /// The operator's rules and conversions. Without them, versions differ only in name.
     kind: Option<&'a Kind>,
 }
 
 impl<'a> Translators<'a> {
     pub(crate) fn new(source: &Source, destination: &'a Destination, work_version: &str) -> Self {
-        let translator = |kind: &Resource| {
-            let crd = destination
-                .crd_named(&kind.crd_name())
-                .unwrap_or(&Value::Null);
-            let schema = JSONSchemaProps::deserialize(
-                &crd_version(crd, &kind.version)["schema"]["openAPIV3Schema"],
-            );
-            let mut kinds = destination
-                .operator
-                .iter()
-                .flat_map(|(operator, _)| operator.kinds());
-            Translator {
-                target: Resource::of_crd(crd, &kind.version).at(work_version),
-                source_version: kind.version.clone(),
-                pruner: Pruner::new(&schema.unwrap_or_default()),
-                kind: kinds.find(|it| it.name() == kind.kind && it.group() == kind.group),
+        let mut by_kind = BTreeMap::new();
+        for resource in &source.kinds {
+            let translator = Translator::new(resource, destination, work_version);
+            by_kind.insert(resource.kind.clone(), translator);
+        }
+        Self(by_kind)
+    }
+
+    pub(crate) fn for_object(&self, object: &Value) -> Result<&Translator<'a>, Error> {
+        self.0.get(text(&object["kind"])).ok_or_else(|| {
+            let object = Key::of(object).to_string();
+            CopyError::UnknownKind { object }.into()
+        })
+    }
+
+    /// The objects whose copies would lack fields, with the paths of those.
+    pub(crate) fn dropped_fields(
+        &self,
+        objects: &Objects,
+    ) -> Result<Vec<(Key, Vec<String>)>, Error> {
+        let mut dropped = Vec::new();
+        for object in objects.values() {
+            let paths = self.for_object(&object)?.dropped_fields(&object)?;
+            if !paths.is_empty() {
+                dropped.push((Key::of(&object), paths));
             }
-        };
-        Self(
-            source
-                .kinds
-                .iter()
-                .map(|kind| (kind.kind.clone(), translator(kind)))
-                .collect(),
-        )
-    }
-
-    pub(crate) fn of(&self, object: &Value) -> Result<&Translator<'a>, Error> {
-        self.0
-            .get(text(&object["kind"]))
-            .ok_or_else(|| Error::Unfit(format!("{} is of no known kind", Key::of(object))))
-    }
-
-    /// The objects whose copies would lack something, with the paths.
-    pub(crate) fn dropped(&self, objects: &Objects) -> Result<Vec<(Key, Vec<String>)>, Error> {
-        let each = objects
-            .values()
-            .map(|object| Ok((Key::of(&object), self.of(&object)?.dropped(&object)?)));
-        each.filter(|found| !matches!(found, Ok((_, paths)) if paths.is_empty()))
-            .collect()
-    }
-
-    pub(crate) fn refuse_drops(&self, objects: &Objects) -> Result<(), Error> {
-        refuse_any(&self.dropped(objects)?)
+        }
+        Ok(dropped)
     }
 }
 
-pub(crate) fn refuse_any(dropped: &[(Key, Vec<String>)]) -> Result<(), Error> {
-    let lines = dropped
-        .iter()
-        .map(|(key, paths)| format!("{key}: {}", paths.join(", ")));
+/// Fails if any object would lose something.
+pub(crate) fn ensure_nothing_dropped(dropped: &[(Key, Vec<String>)]) -> Result<(), Error> {
     if dropped.is_empty() {
-        Ok(())
-    } else {
-        Err(Error::WouldDrop(listed(lines)))
+        return Ok(());
     }
+    let objects = dropped
+        .iter()
+        .map(|(key, paths)| format!("{key}: {}", paths.join(", ")))
+        .collect();
+    Err(CopyError::WouldDrop { objects }.into())
 }
 
-impl Translator<'_> {
-    /// The object at the work version, with only what can be carried.
-    pub(crate) fn copy(&self, object: &Value) -> Result<Value, Error> {
-        self.convert(
-            &self.pruned(&self.convert(object, &self.source_version)?),
-            &self.target.version,
-        )
-    }
-
-    pub(crate) fn convert(&self, object: &Value, version: &str) -> Result<Value, Error> {
-        match self.kind.filter(|kind| kind.versions().count() > 1) {
-            Some(kind) => kind
-                .convert(object, version)
-                .map_err(|it| Error::Unfit(format!("{}: {it}", Key::of(object)))),
-            None => Ok(self.target.at(version).stamp(object.clone())),
+impl<'a> Translator<'a> {
+    fn new(source: &Resource, destination: &'a Destination, work_version: &str) -> Self {
+        let crd = destination.crd_for(source).unwrap_or(&Value::Null);
+        let schema = &crd::version(crd, &source.version)["schema"]["openAPIV3Schema"];
+        let schema = JSONSchemaProps::deserialize(schema).unwrap_or_default();
+        let kind = destination.as_operator().and_then(|operator| {
+            operator
+                .kinds()
+                .find(|kind| kind.name() == source.kind && kind.group() == source.group)
+        });
+        Self {
+            target: crd::resource(crd, &source.version).at_version(work_version),
+            source_version: source.version.clone(),
+            pruner: Pruner::new(&schema),
+            kind,
         }
     }
 
-    /// Why a create of the object would be refused today, at its own version or else at the stored one.
+    /// The object at the work version, without what the destination has no place for.
+    pub(crate) fn copy(&self, object: &Value) -> Result<Value, Error> {
+        let at_source_version = self.convert(object, &self.source_version)?;
+        self.convert(&self.prune(&at_source_version), &self.target.version)
+    }
+
+    pub(crate) fn convert(&self, object: &Value, version: &str) -> Result<Value, Error> {
+        match self.kind {
+            Some(kind) if kind.versions().count() > 1 => {
+                kind.convert(object, version).map_err(|cause| {
+                    let object = Key::of(object).to_string();
+                    CopyError::Convert { object, cause }.into()
+                })
+            }
+            _ => Ok(self
+                .target
+                .at_version(version)
+                .with_type_meta(object.clone())),
+        }
+    }
+
+    /// Why admission would refuse to create the object today: at its own version or, if it passes
+    /// there, at the storage version.
     pub(crate) fn refusals(&self, object: &Value) -> Result<Vec<String>, Error> {
         let Some(kind) = self.kind else {
             return Ok(Vec::new());
         };
-        let mut faults = kind.validate_offline(&self.pruned(object)).refusals;
+        let mut faults = kind.validate_offline(&self.prune(object)).refusals;
         if faults.is_empty() && kind.versions().count() > 1 {
             faults = kind.validate_offline(&self.copy(object)?).refusals;
         }
         Ok(faults.iter().map(ToString::to_string).collect())
     }
 
-    fn dropped(&self, object: &Value) -> Result<Vec<String>, Error> {
-        let mut whole = object.clone();
-        whole["metadata"] = without(&object["metadata"], &SERVERS_METADATA);
-        Ok(lost(
-            &whole,
-            &self.convert(&self.copy(object)?, &self.source_version)?,
-        ))
+    /// The paths that do not survive a round trip through the copy.
+    fn dropped_fields(&self, object: &Value) -> Result<Vec<String>, Error> {
+        let original = without_metadata(object, &SERVER_SET_METADATA);
+        let round_trip = self.convert(&self.copy(object)?, &self.source_version)?;
+        Ok(difference::lost(&original, &round_trip))
     }
 
-    fn pruned(&self, object: &Value) -> Value {
+    fn prune(&self, object: &Value) -> Value {
         let mut content = without(object, &["apiVersion", "kind", "metadata"]);
         self.pruner.prune(&mut content);
-        content["metadata"] = carried_metadata(object);
-        self.target.at(&self.source_version).stamp(content)
+        content["metadata"] = copied_metadata(object);
+        self.target
+            .at_version(&self.source_version)
+            .with_type_meta(content)
     }
 }
 
-pub(crate) fn carried_metadata(object: &Value) -> Value {
-    let is_set = |value: &&Value| ![json!(null), json!({}), json!([]), json!("")].contains(value);
-    let fields = CARRIED_METADATA
-        .iter()
-        .filter_map(|name| Some((*name, object["metadata"].get(name).filter(is_set)?)));
-    Value::from_iter(fields.map(|(name, value)| (name, value.clone())))
+/// The object without the metadata that its server added, for comparing it with a wanted copy.
+pub(crate) fn copied_fields(object: &Value) -> Value {
+    let mut copied = without(object, &["metadata"]);
+    copied["metadata"] = copied_metadata(object);
+    copied
+}
+
+fn copied_metadata(object: &Value) -> Value {
+    let mut metadata = Map::new();
+    for name in COPIED_METADATA {
+        let value = &object["metadata"][name];
+        if !is_unset(value) {
+            metadata.insert(name.to_owned(), value.clone());
+        }
+    }
+    Value::Object(metadata)
+}
+
+fn is_unset(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
 }

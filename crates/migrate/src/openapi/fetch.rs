@@ -1,78 +1,62 @@
 //! Finds an aggregated server's OpenAPI document.
 
-use super::{GeneratedCrds, generate_crds};
+use super::generate::{GeneratedCrds, generate_crds};
 use crate::{
-    Error, Migration,
-    api::escaped,
-    object::{items, text, version_url},
+    api::Api,
+    error::{Error, OpenApiError},
+    object::{namespace_url, text},
+    source_finder,
 };
 use http::Method;
 use serde_json::Value;
+use slipway_apply::{escaped, version_url};
 
-impl Migration {
-    /// As [`generate_crds`], from the running server's document.
-    ///
-    /// The cluster's own document has it only if the server is recent enough, so the server is asked as well: through
-    /// its Service, or directly if the kubeconfig points at it.
-    pub async fn generate_crds(&self) -> Result<GeneratedCrds, Error> {
-        let group = self
-            .admin
-            .get(&format!("/apis/{}", escaped(&self.group)))
-            .await?;
-        let group = group.ok_or_else(|| {
-            Error::Unfit(format!(
-                "the cluster does not serve the group {}",
-                self.group
-            ))
-        })?;
-        let api_service = self
-            .find_api_service()
-            .await
-            .ok()
-            .flatten()
-            .unwrap_or_default();
-        let version = api_service["spec"]["version"]
-            .as_str()
-            .or(items(&group["versions"])
-                .first()
-                .and_then(|it| it["version"].as_str()));
-        let root = version_url(&self.group, version.unwrap_or_default());
-        let discovery = self.admin.get(&root).await?.unwrap_or_default();
+/// Generates CRDs from the first document that describes the group.
+pub(crate) async fn generate_from_server(api: &Api, group: &str) -> Result<GeneratedCrds, Error> {
+    let group_discovery = source_finder::discover_group(api, group).await?;
+    // There are no APIServices to read if the kubeconfig points at the aggregated server itself.
+    let api_service = match source_finder::api_service(api, group).await {
+        Ok(Some(api_service)) => api_service,
+        Ok(None) | Err(_) => Value::Null,
+    };
+    let version = api_service["spec"]["version"]
+        .as_str()
+        .unwrap_or(text(&group_discovery["versions"][0]["version"]));
+    let root = version_url(group, version);
+    let discovery = api.get_or_null(&root).await?;
 
-        let mut urls = vec![
-            format!("/openapi/v3{root}"),
-            "/openapi/v2".to_owned(),
-            "/swagger.json".to_owned(),
-        ];
-        if let service @ Value::Object(_) = &api_service["spec"]["service"] {
-            let [namespace, name] = ["namespace", "name"].map(|it| escaped(text(&service[it])));
-            let port = service["port"].as_u64().unwrap_or(443);
-            let proxy =
-                format!("/api/v1/namespaces/{namespace}/services/https:{name}:{port}/proxy");
-            urls.extend(["swagger.json", "openapi/v2"].map(|path| format!("{proxy}/{path}")));
-        }
-        let mut reasons = Vec::new();
-        for url in urls {
-            match self
-                .admin
-                .probe(Method::GET, &url, &Value::Null)
-                .await
-                .map(|it| generate_crds(&it, &self.group, &discovery))
-            {
-                Ok(Ok(generated)) => return Ok(generated),
-                Ok(Err(error)) => reasons.push(format!("{url}: {error}")),
-                Err(error) => reasons.push(format!(
-                    "{url}: {}",
-                    error
-                        .code()
-                        .map_or("no answer".to_owned(), |it| it.to_string())
-                )),
-            }
-        }
-        let reasons = reasons.join("; ");
-        Err(Error::Unfit(format!(
-            "found no OpenAPI document for {} ({reasons}). Save the server's own, and pass it with --openapi",
-            self.group
-        )))
+    let mut attempts = Vec::new();
+    for url in document_urls(&root, &api_service["spec"]["service"]) {
+        let failure = match api.probe(Method::GET, &url, &Value::Null).await {
+            Ok(document) => match generate_crds(&document, group, &discovery) {
+                Ok(generated) => return Ok(generated),
+                Err(error) => error.to_string(),
+            },
+            Err(error) => match error.code() {
+                Some(code) => code.to_string(),
+                None => "no answer".to_owned(),
+            },
+        };
+        attempts.push(format!("{url}: {failure}"));
     }
+    let group = group.to_owned();
+    Err(OpenApiError::NoDocument { group, attempts }.into())
+}
+
+/// Where a document may be: first at the API server, and then behind the old server's Service.
+fn document_urls(version_root: &str, service: &Value) -> Vec<String> {
+    let mut urls = vec![
+        format!("/openapi/v3{version_root}"),
+        "/openapi/v2".to_owned(),
+        "/swagger.json".to_owned(),
+    ];
+    if service.is_object() {
+        let namespace = namespace_url(text(&service["namespace"]));
+        let name = escaped(text(&service["name"]));
+        let port = service["port"].as_u64().unwrap_or(443);
+        let proxy = format!("{namespace}/services/https:{name}:{port}/proxy");
+        urls.push(format!("{proxy}/swagger.json"));
+        urls.push(format!("{proxy}/openapi/v2"));
+    }
+    urls
 }

@@ -1,147 +1,184 @@
 //! Asks the API server whether the user may do all that a run and a rollback need.
 
 use crate::{
-    Destination, Error, Migration,
-    api::all,
-    dependents::Search,
-    object::{split_api_version, text},
+    api::{Api, concurrently},
+    dependents::{Dependent, Search},
+    destination::Destination,
+    error::Error,
+    names::{MIGRATION_USER, NAMESPACE},
+    object::{group_of, namespace, text},
+    old_controller::OldController,
     source::{Origin, Source},
-    state::NAMESPACE,
 };
 use serde_json::json;
-use slipway_operator::MIGRATION_USER;
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+const ADMISSION: &str = "admissionregistration.k8s.io";
+const API_EXTENSIONS: &str = "apiextensions.k8s.io";
+const API_REGISTRATION: &str = "apiregistration.k8s.io";
+const COORDINATION: &str = "coordination.k8s.io";
 const RBAC: &str = "rbac.authorization.k8s.io";
-const WRITE: [&str; 5] = ["get", "create", "update", "patch", "delete"];
+const READ_WRITE: &[&str] = &["get", "create", "update", "patch", "delete"];
 
-/// A verb, a group, a resource, and a namespace or none.
-type Need = [String; 4];
+/// One verb on one resource. The order of the fields is the order in which a plan lists them.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Permission {
+    verb: &'static str,
+    group: String,
+    /// A plural, or `PLURAL/SUBRESOURCE`.
+    resource: String,
+    /// Empty for the whole cluster.
+    namespace: String,
+}
 
-impl Migration {
-    pub(super) async fn missing_permissions(
-        &self,
-        source: &Source,
-        destination: &Destination,
-        search: &Search,
-    ) -> Result<Vec<String>, Error> {
-        let mut needs = BTreeSet::<Need>::new();
-        let mut need = |verbs: &[&str], group: &str, resource: &str, namespace: &str| {
-            needs.extend(
-                verbs
-                    .iter()
-                    .map(|verb| [verb, group, resource, namespace].map(str::to_owned)),
-            );
-        };
-        need(&["impersonate"], "", "users", "");
-        need(&WRITE, "", "configmaps", NAMESPACE);
-        need(
-            &["get", "create", "update"],
-            "coordination.k8s.io",
-            "leases",
-            NAMESPACE,
-        );
-        need(
-            &WRITE,
-            "apiextensions.k8s.io",
-            "customresourcedefinitions",
-            "",
-        );
-        need(
-            &WRITE,
-            "admissionregistration.k8s.io",
-            "mutatingwebhookconfigurations",
-            "",
-        );
-        ["clusterroles", "clusterrolebindings"]
-            .iter()
-            .for_each(|resource| need(&WRITE, RBAC, resource, ""));
-        need(&["bind", "escalate"], RBAC, "clusterroles", "");
-        match source.origin {
-            Origin::Aggregated { .. } => need(
-                &["update", "patch"],
-                "apiregistration.k8s.io",
-                "apiservices",
-                "",
-            ),
-            Origin::Backup { .. } => need(&["get", "create"], "", "namespaces", ""),
-            Origin::Crds { .. } => {
-                need(
-                    &["patch"],
-                    "apiextensions.k8s.io",
-                    "customresourcedefinitions/status",
-                    "",
-                );
-                need(&["patch"], "apiregistration.k8s.io", "apiservices", "");
-            }
-        }
-        source
-            .kinds
-            .iter()
-            .for_each(|kind| need(&["list", "watch", "create"], &kind.group, &kind.plural, ""));
-        search
-            .forbidden
-            .iter()
-            .for_each(|kind| need(&["list"], &kind.group, &kind.plural, ""));
-        search
-            .dependents
-            .iter()
-            .for_each(|it| need(&["get", "patch"], &it.kind.group, &it.kind.plural, ""));
-        for workload in &self.options.scale_down {
-            need(
-                &["get", "patch"],
-                "apps",
-                &format!("{}/scale", workload.plural()),
-                "",
-            );
-            need(&["list"], "", "pods", "");
-        }
-        for object in destination
-            .operator
-            .iter()
-            .flat_map(|(operator, installation)| operator.manifests(installation))
-        {
-            let group = split_api_version(text(&object["apiVersion"])).0;
-            let plural = text(&object["kind"]).to_lowercase() + "s";
-            need(
-                &["get", "create", "patch"],
-                group,
-                &plural,
-                text(&object["metadata"]["namespace"]),
-            );
-        }
-        let answers = all(needs.iter().map(|need| self.lacks(need))).await?;
-        Ok(answers.into_iter().flatten().collect())
+/// The permissions that a migration needs.
+#[derive(Default)]
+pub(super) struct Permissions(BTreeSet<Permission>);
+
+impl Permissions {
+    fn add(&mut self, verbs: &[&'static str], group: &str, resource: &str) {
+        self.add_in("", verbs, group, resource);
     }
 
-    async fn lacks(&self, [verb, group, path, namespace]: &Need) -> Result<Option<String>, Error> {
-        let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
-        let name = if verb == "impersonate" {
+    fn add_in(&mut self, namespace: &str, verbs: &[&'static str], group: &str, resource: &str) {
+        for verb in verbs {
+            self.0.insert(Permission {
+                verb,
+                group: group.to_owned(),
+                resource: resource.to_owned(),
+                namespace: namespace.to_owned(),
+            });
+        }
+    }
+}
+
+pub(super) fn required(
+    source: &Source,
+    destination: &Destination,
+    search: &Search,
+    scale_down: &[OldController],
+) -> Permissions {
+    let mut needs = Permissions::default();
+
+    // Every migration needs its state, its Lease, the CRDs, the write lock and the migrator.
+    needs.add_in(NAMESPACE, READ_WRITE, "", "configmaps");
+    needs.add_in(
+        NAMESPACE,
+        &["get", "create", "update"],
+        COORDINATION,
+        "leases",
+    );
+    needs.add(READ_WRITE, API_EXTENSIONS, "customresourcedefinitions");
+    needs.add(READ_WRITE, ADMISSION, "mutatingwebhookconfigurations");
+    needs.add(&["impersonate"], "", "users");
+    needs.add(READ_WRITE, RBAC, "clusterroles");
+    needs.add(READ_WRITE, RBAC, "clusterrolebindings");
+    needs.add(&["bind", "escalate"], RBAC, "clusterroles");
+
+    match source.origin {
+        Origin::Aggregated { .. } => {
+            needs.add(&["update", "patch"], API_REGISTRATION, "apiservices");
+        }
+        Origin::Backup { .. } => needs.add(&["get", "create"], "", "namespaces"),
+        Origin::Crds { .. } => {
+            needs.add(
+                &["patch"],
+                API_EXTENSIONS,
+                "customresourcedefinitions/status",
+            );
+            needs.add(&["patch"], API_REGISTRATION, "apiservices");
+        }
+    }
+    for kind in &source.kinds {
+        needs.add(&["list", "watch", "create"], &kind.group, &kind.plural);
+    }
+
+    for kind in &search.forbidden {
+        needs.add(&["list"], &kind.group, &kind.plural);
+    }
+    for Dependent { kind, .. } in &search.dependents {
+        needs.add(&["get", "patch"], &kind.group, &kind.plural);
+    }
+
+    for workload in scale_down {
+        let scale = format!("{}/scale", workload.plural());
+        needs.add(&["get", "patch"], "apps", &scale);
+        needs.add(&["list"], "", "pods");
+    }
+
+    for manifest in destination.operator_manifests() {
+        let plural = text(&manifest["kind"]).to_lowercase() + "s";
+        let verbs = ["get", "create", "patch"];
+        needs.add_in(namespace(&manifest), &verbs, group_of(&manifest), &plural);
+    }
+    needs
+}
+
+/// Describes each of the permissions that the user lacks.
+pub(super) async fn missing(api: &Api, required: &Permissions) -> Result<Vec<String>, Error> {
+    let reviews = required
+        .0
+        .iter()
+        .map(|permission| permission.is_granted(api));
+    let answers = concurrently(reviews).await?;
+
+    let mut missing = Vec::new();
+    for (permission, is_granted) in required.0.iter().zip(answers) {
+        if !is_granted {
+            missing.push(permission.to_string());
+        }
+    }
+    Ok(missing)
+}
+
+impl Permission {
+    async fn is_granted(&self, api: &Api) -> Result<bool, Error> {
+        let (resource, subresource) = self.resource_and_subresource();
+        let attributes = json!({
+            "verb": self.verb,
+            "group": self.group,
+            "resource": resource,
+            "subresource": subresource,
+            "namespace": self.namespace,
+            "name": self.object_name(),
+        });
+        let request = json!({"spec": {"resourceAttributes": attributes}});
+        let review = api.create(REVIEWS, &request).await?;
+        Ok(review["status"]["allowed"] == true)
+    }
+
+    fn resource_and_subresource(&self) -> (&str, &str) {
+        self.resource
+            .split_once('/')
+            .unwrap_or((&self.resource, ""))
+    }
+
+    /// Impersonation is needed for one user only. Any other permission is for all names.
+    fn object_name(&self) -> &'static str {
+        if self.verb == "impersonate" {
             MIGRATION_USER
         } else {
             ""
-        };
-        let attributes = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace, "name": name});
-        let review = self
-            .admin
-            .create(
-                REVIEWS,
-                &json!({"spec": {"resourceAttributes": attributes}}),
-            )
-            .await?;
-        let after = |separator: &str, part: &str| {
-            if part.is_empty() {
-                String::new()
-            } else {
-                format!("{separator}{part}")
+        }
+    }
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (resource, subresource) = self.resource_and_subresource();
+        write!(f, "{} {resource}", self.verb)?;
+        let optional_parts = [
+            (".", self.group.as_str()),
+            ("/", subresource),
+            (" ", self.object_name()),
+            (" in ", self.namespace.as_str()),
+        ];
+        for (separator, part) in optional_parts {
+            if !part.is_empty() {
+                write!(f, "{separator}{part}")?;
             }
-        };
-        let group = after(".", group);
-        let subresource = after("/", subresource);
-        let name = after(" ", name);
-        let namespace = after(" in ", namespace);
-        Ok((review["status"]["allowed"] != true)
-            .then(|| format!("{verb} {resource}{group}{subresource}{name}{namespace}")))
+        }
+        Ok(())
     }
 }

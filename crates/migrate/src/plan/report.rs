@@ -4,10 +4,18 @@ use crate::object::Key;
 use serde::Serialize;
 use std::{collections::BTreeMap, fmt};
 
-/// How many lines of a section the text shows. The data has them all.
+/// How many lines of a section the text shows. The JSON has them all.
 const MAX_SHOWN: usize = 25;
 
+const UIDS_CHANGE: &str = "UIDs will change. A provider that finds a server by its object's UID \
+    would build a second one; the old UID and creation time are kept in annotations";
+
 /// What a migration would move, and what stands in its way.
+///
+/// A run refuses to start if there are [`missing_permissions`](Self::missing_permissions) or
+/// [`blockers`](Self::blockers), or [`dropped_fields`](Self::dropped_fields) that were not
+/// accepted. `Display` gives the text that `migrate plan` prints, which cuts long sections short.
+/// `Serialize` gives its JSON, which is complete.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -20,7 +28,7 @@ pub struct Plan {
     pub uids_change: bool,
     /// How many objects of each kind there are.
     pub counts: BTreeMap<String, usize>,
-    /// The objects that today's rules would refuse, with the reasons. They are carried as they are.
+    /// The objects that today's rules would refuse, with the reasons. They are copied as they are.
     pub invalid: Vec<Finding>,
     /// The objects that would lose fields, with the paths.
     pub dropped_fields: Vec<Finding>,
@@ -28,9 +36,9 @@ pub struct Plan {
     pub terminating: Vec<String>,
     /// The objects outside the group that its objects own, with their owners.
     pub dependents: Vec<Finding>,
-    /// What the user must be allowed, and is not.
+    /// The permissions that a run or a rollback needs, and that the user lacks.
     pub missing_permissions: Vec<String>,
-    /// Signs of controllers that would fight the new ones.
+    /// Evidence of controllers that would fight the new ones. It is a heuristic either way.
     pub old_controllers: Vec<String>,
     /// What else the admin should know.
     pub warnings: Vec<String>,
@@ -38,7 +46,7 @@ pub struct Plan {
     pub blockers: Vec<String>,
 }
 
-/// An object, and what was found about it.
+/// An object in a section of a [`Plan`], and what was found about it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
@@ -65,20 +73,27 @@ impl fmt::Display for Finding {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let group = &self.group;
         match &self.source {
-            Some(source) => write!(f, "Source of {}: {source}", self.group)?,
+            Some(source) => write!(f, "Source of {group}: {source}")?,
             None if self.warnings.is_empty() => write!(
                 f,
-                "Nothing to migrate: no aggregated server or older CRD serves {}.",
-                self.group
+                "Nothing to migrate: no aggregated server or older CRD serves {group}."
             )?,
-            None => write!(f, "A migration of {} has already begun.", self.group)?,
+            None => write!(f, "A migration of {group} has already begun.")?,
         }
-        let counts = Vec::from_iter(
-            self.counts
-                .iter()
-                .map(|(kind, count)| format!("{kind}: {count}")),
-        );
+
+        let counts: Vec<String> = self
+            .counts
+            .iter()
+            .map(|(kind, count)| format!("{kind}: {count}"))
+            .collect();
+        let mut warnings = Vec::new();
+        if self.uids_change {
+            warnings.push(UIDS_CHANGE);
+        }
+        warnings.extend(self.warnings.iter().map(String::as_str));
+
         section(f, "Objects", &counts)?;
         section(
             f,
@@ -110,28 +125,22 @@ impl fmt::Display for Plan {
             "Signs of old controllers, which would fight the new ones",
             &self.old_controllers,
         )?;
-        let uids = "UIDs will change. A provider that finds a server by its object's UID would build a second one; the \
-            old UID and creation time are kept in annotations";
-        let warnings = self
-            .uids_change
-            .then_some(uids)
-            .into_iter()
-            .chain(self.warnings.iter().map(String::as_str));
-        section(f, "Warnings", &Vec::from_iter(warnings))?;
+        section(f, "Warnings", &warnings)?;
         section(f, "In the way of a run", &self.blockers)
     }
 }
 
 fn section(f: &mut fmt::Formatter<'_>, title: &str, lines: &[impl fmt::Display]) -> fmt::Result {
-    if !lines.is_empty() {
-        write!(f, "\n\n{title}:")?;
+    if lines.is_empty() {
+        return Ok(());
     }
-    // Text from an object must not start a line of its own.
-    lines.iter().take(MAX_SHOWN).try_for_each(|line| {
-        write!(f, "\n  {}", line.to_string().replace(char::is_control, " "))
-    })?;
-    match lines.len().saturating_sub(MAX_SHOWN) {
-        0 => Ok(()),
-        rest => write!(f, "\n  and {rest} more"),
+    write!(f, "\n\n{title}:")?;
+    for line in lines.iter().take(MAX_SHOWN) {
+        // Text from an object must not be able to start a line of its own.
+        write!(f, "\n  {}", line.to_string().replace(char::is_control, " "))?;
     }
+    if lines.len() > MAX_SHOWN {
+        write!(f, "\n  and {} more", lines.len() - MAX_SHOWN)?;
+    }
+    Ok(())
 }

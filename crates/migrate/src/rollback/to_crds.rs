@@ -1,162 +1,183 @@
 //! Turns upgraded CRDs back into the older ones, with their objects.
 
+use super::copies::added_objects;
 use crate::{
-    Destination, Error, Migration,
-    api::{all, escaped, found},
-    destination::{Stage, has_conversion_webhook, put_at_stage},
-    object::{Resource, crd_url, items, name, version_url},
-    owners::Fate,
-    run::in_group,
+    api::{Api, concurrently, ignore_not_found},
+    api_service::{pin_version, unpin_version},
+    context::Context,
+    crd,
+    dependents::as_dependents,
+    destination::Destination,
+    error::{Error, NotReadyError},
+    object::{finalizers, name},
+    owners::{OwnerAction, OwnerActions},
+    stage::{Stage, set_stage},
     state::State,
     translate::Translators,
+    wait,
 };
 use serde_json::{Value, json};
+use slipway_apply::{Resource, escaped};
 
-const OLD_CRDS: &str = "/apis/apiextensions.k8s.io/v1beta1/customresourcedefinitions";
+/// The first CRD API, which Kubernetes served until 1.22.
+const V1BETA1: &str = "/apis/apiextensions.k8s.io/v1beta1";
 
-impl Migration {
-    pub(super) async fn downgrade(
-        &self,
-        state: &State,
-        destination: &Destination,
-        definitions: &[Value],
-    ) -> Result<(), Error> {
-        let mut upgraded = Vec::new();
-        for kind in &state.source.kinds {
-            let crd = self.admin.get(&crd_url(&kind.crd_name())).await?;
-            upgraded.extend(
-                crd.is_some_and(|crd| has_conversion_webhook(&crd))
-                    .then(|| kind.clone()),
-            );
+pub(super) async fn downgrade(
+    context: &Context,
+    state: &State,
+    destination: &Destination,
+) -> Result<(), Error> {
+    let admin = &context.admin;
+    let older_version = &state.source.version;
+
+    let upgraded = upgraded_kinds(admin, &state.source.kinds).await?;
+    if let Some(first_kind) = upgraded.first() {
+        context.progress(&format!("Storing the objects as {older_version} again"));
+        context.lock.lock_for_migrator(state, first_kind).await?;
+        pin_version(admin, &context.group, older_version).await?;
+
+        downgrade_owner_references(context, state).await?;
+        if let Some(operator) = destination.as_operator() {
+            remove_finalizers(&context.migrator, &upgraded, operator.new_finalizers()).await?;
         }
-        if let Some(first) = upgraded.first() {
-            self.say(format!(
-                "Storing the objects as {} again",
-                state.source.version
-            ));
-            self.lock_for_migrator(state, first).await?;
-            self.pin_version(&state.source.version, true).await?;
-            // A reference at a version that is no longer served would look dangling.
-            let objects = self.admin.objects(&state.source.kinds).await?;
-            let point = |uid: &str| Fate::Point {
-                version: state.source.version.clone(),
-                uid: uid.to_owned(),
-            };
-            let added = self.added_objects(state, &state.work_version).await?;
-            if added.len() > 0 {
-                self.back_up(&state.source, &added, [].iter())?;
-            }
-            let fates = self.fates(
-                objects
-                    .uids()
-                    .map(|uid| (uid, point(uid)))
-                    .chain(added.uids().map(|uid| (uid, Fate::Drop))),
-            );
-            self.repoint(&self.admin, &self.every_dependent().await?, &fates)
-                .await?;
-            self.repoint(
-                &self.migrator,
-                &in_group(&state.source.kinds, &objects),
-                &fates,
-            )
+        stop_serving_new_version(context, state, &upgraded).await?;
+
+        let translators = Translators::new(&state.source, destination, &state.work_version);
+        let rewriter = context.storage_rewriter(&translators);
+        rewriter.rewrite(&upgraded, older_version).await?;
+    }
+
+    context.progress("Restoring the older CRDs");
+    let definitions = state.source.older_crds();
+    concurrently(definitions.iter().map(|older| restore_crd(admin, older))).await?;
+    unpin_version(admin, &context.group, older_version).await
+}
+
+/// The kinds whose CRDs the run has upgraded, and that no earlier rollback has restored.
+async fn upgraded_kinds(api: &Api, kinds: &[Resource]) -> Result<Vec<Resource>, Error> {
+    let mut upgraded = Vec::new();
+    for kind in kinds {
+        let crd = api.get_or_null(&crd::url(&kind.crd_name())).await?;
+        if crd::has_conversion_webhook(&crd) {
+            upgraded.push(kind.clone());
+        }
+    }
+    Ok(upgraded)
+}
+
+/// Points references at the older version, since one to a version that is no longer served would
+/// look dangling. Objects of the added kinds are backed up, and references to them are removed.
+async fn downgrade_owner_references(context: &Context, state: &State) -> Result<(), Error> {
+    let objects = context.admin.objects(&state.source.kinds).await?;
+    let added = added_objects(&context.admin, state, &state.work_version).await?;
+    if !added.is_empty() {
+        context.backups.write(&state.source, &added, &[])?;
+    }
+
+    let mut actions = OwnerActions::new(&context.group);
+    for uid in objects.uids() {
+        actions.insert(uid, OwnerAction::point(&state.source.version, uid));
+    }
+    for uid in added.uids() {
+        actions.insert(uid, OwnerAction::Remove);
+    }
+
+    context.dependents.update_all(&actions).await?;
+    let inside = as_dependents(&state.source.kinds, &objects);
+    context
+        .dependents
+        .update(&context.migrator, &inside, &actions)
+        .await
+}
+
+/// Removes the finalizers that only the new controllers know. No older controller would remove
+/// them, so their objects could never be deleted.
+async fn remove_finalizers(
+    migrator: &Api,
+    kinds: &[Resource],
+    new_finalizers: &[String],
+) -> Result<(), Error> {
+    let is_new = |finalizer: &Value| new_finalizers.iter().any(|new| finalizer == new);
+    let remove = |object: &mut Value| {
+        if let Some(finalizers) = object["metadata"]["finalizers"].as_array_mut() {
+            finalizers.retain(|finalizer| !is_new(finalizer));
+        }
+    };
+    for kind in kinds {
+        let objects = migrator
+            .list_metadata(kind, |object| finalizers(object).iter().any(is_new))
             .await?;
-
-            self.remove_new_finalizers(destination, &upgraded).await?;
-
-            let names = Vec::from_iter(upgraded.iter().map(Resource::crd_name));
-            self.edit_crds(&names, |crd| put_at_stage(crd, Stage::Hidden, state))
-                .await?;
-            for kind in &upgraded {
-                let is_hidden = async || match found(
-                    self.admin
-                        .search(&kind.at(&state.work_version), |_| false)
-                        .await,
-                )? {
-                    Some(_) => Err(Error::Unfit(format!(
-                        "{} is still served",
-                        state.work_version
-                    ))),
-                    None => Ok(()),
-                };
-                self.until("the older version to be the stored one", is_hidden)
-                    .await?;
-            }
-            let translators = Translators::new(&state.source, destination, &state.work_version);
-            self.store_again(&translators, &upgraded, &state.source.version)
-                .await?;
-        }
-        self.say("Restoring the older CRDs");
-        all(definitions
+        let edits = objects
             .iter()
-            .map(|definition| self.restore_crd(definition)))
+            .map(async |object| migrator.edit(&kind.object_url(object), remove).await);
+        concurrently(edits).await?;
+    }
+    Ok(())
+}
+
+/// Makes the older version the only served one and the storage version. Both change together, so
+/// a 404 at the new version shows that the API server stores the older one.
+async fn stop_serving_new_version(
+    context: &Context,
+    state: &State,
+    kinds: &[Resource],
+) -> Result<(), Error> {
+    let admin = &context.admin;
+    let names: Vec<String> = kinds.iter().map(Resource::crd_name).collect();
+    crd::edit_all(admin, &names, |crd| set_stage(crd, Stage::Hidden, state)).await?;
+
+    for kind in kinds {
+        let newer = kind.at_version(&state.work_version);
+        let what = "the older version to be the stored one";
+        wait::until(context.options.timeout, what, async || {
+            if ignore_not_found(admin.list_metadata(&newer, |_| false).await)?.is_some() {
+                let version = newer.version.clone();
+                return Err(NotReadyError::StillServed { version }.into());
+            }
+            Ok(())
+        })
         .await?;
-        self.pin_version(&state.source.version, false).await
     }
+    Ok(())
+}
 
-    /// No older controller would ever remove them, so their objects could not be deleted.
-    async fn remove_new_finalizers(
-        &self,
-        destination: &Destination,
-        kinds: &[Resource],
-    ) -> Result<(), Error> {
-        let Some((operator, _)) = &destination.operator else {
-            return Ok(());
-        };
-        let is_new =
-            |finalizer: &Value| operator.new_finalizers().iter().any(|new| finalizer == new);
-        let remove = |object: &mut Value| {
-            if let Some(finalizers) = object["metadata"]["finalizers"].as_array_mut() {
-                finalizers.retain(|finalizer| !is_new(finalizer));
-            }
-        };
-        for kind in kinds {
-            let is_held =
-                |object: &Value| items(&object["metadata"]["finalizers"]).iter().any(is_new);
-            let held = self.migrator.search(kind, is_held).await?;
-            all(held
-                .iter()
-                .map(async |object| self.migrator.edit(&kind.url_of(object), remove).await))
-            .await?;
-        }
-        Ok(())
-    }
+async fn restore_crd(api: &Api, older: &Value) -> Result<(), Error> {
+    api.edit(&crd::url(name(older)), |crd| copy_definition(older, crd))
+        .await?;
 
-    async fn restore_crd(&self, definition: &Value) -> Result<(), Error> {
-        let url = crd_url(name(definition));
-        let keeps_unknown = definition["spec"]["preserveUnknownFields"] == true;
-        let restore = |crd: &mut Value| {
-            let was_keeping = crd["spec"]["preserveUnknownFields"] == true;
-            crd["spec"] = definition["spec"].clone();
-            ["labels", "annotations"]
-                .iter()
-                .for_each(|field| crd["metadata"][field] = definition["metadata"][field].clone());
-            // v1 cannot turn that setting back on, and has a schema that means the same.
-            if keeps_unknown && !was_keeping {
-                crd["spec"]["preserveUnknownFields"] = json!(false);
-                for version in crd["spec"]["versions"].as_array_mut().into_iter().flatten() {
-                    version["schema"] = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-                }
-            }
-        };
-        self.admin.edit(&url, restore).await?;
-        if keeps_unknown
-            && self
-                .admin
-                .get(&version_url("apiextensions.k8s.io", "v1beta1"))
-                .await?
-                .is_some()
-        {
-            let schema = &definition["spec"]["versions"][0]["schema"];
-            let exact = |crd: &mut Value| {
-                (
-                    crd["spec"]["preserveUnknownFields"],
-                    crd["spec"]["validation"],
-                ) = (json!(true), schema.clone())
-            };
-            self.admin
-                .edit(&format!("{OLD_CRDS}/{}", escaped(name(definition))), exact)
-                .await?;
-        }
-        Ok(())
+    // Where the first CRD API is still served, it can restore `preserveUnknownFields` exactly.
+    if preserves_unknown_fields(older) && api.get(V1BETA1).await?.is_some() {
+        let url = format!(
+            "{V1BETA1}/customresourcedefinitions/{}",
+            escaped(name(older))
+        );
+        api.edit(&url, |crd| {
+            crd["spec"]["preserveUnknownFields"] = json!(true);
+            crd["spec"]["validation"] = older["spec"]["versions"][0]["schema"].clone();
+        })
+        .await?;
     }
+    Ok(())
+}
+
+/// Gives a live CRD the spec, the labels and the annotations of the older one.
+fn copy_definition(older: &Value, live: &mut Value) {
+    let needs_open_schema = preserves_unknown_fields(older) && !preserves_unknown_fields(live);
+    live["spec"] = older["spec"].clone();
+    live["metadata"]["labels"] = older["metadata"]["labels"].clone();
+    live["metadata"]["annotations"] = older["metadata"]["annotations"].clone();
+
+    // The v1 API cannot turn `preserveUnknownFields` back on, but this schema means the same.
+    if needs_open_schema {
+        live["spec"]["preserveUnknownFields"] = json!(false);
+        if let Some(versions) = live["spec"]["versions"].as_array_mut() {
+            for version in versions {
+                version["schema"] = crd::open_schema();
+            }
+        }
+    }
+}
+
+fn preserves_unknown_fields(crd: &Value) -> bool {
+    crd["spec"]["preserveUnknownFields"] == true
 }

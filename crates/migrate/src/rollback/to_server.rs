@@ -1,77 +1,77 @@
 //! Gives the group back to its aggregated server.
 
-use crate::{Error, Migration, Phase, objects::Objects, run::copies_to_source, state::State};
+use super::copies;
+use crate::{
+    api_service::ApiServiceSwitch,
+    context::Context,
+    crd,
+    error::Error,
+    migrator_role,
+    names::MIGRATION_ANNOTATION,
+    objects::Objects,
+    owners::OwnerActions,
+    state::{Phase, State},
+};
 use serde_json::{Value, json};
-use slipway_operator::MIGRATION_ANNOTATION;
 
-impl Migration {
-    pub(super) async fn return_to_server(
-        &self,
-        state: &mut State,
-        api_service: &Value,
-    ) -> Result<(), Error> {
-        let copies = self.freeze_copies(state).await?;
-        self.repoint(
-            &self.admin,
-            &self.every_dependent().await?,
-            &self.parking(&copies),
-        )
-        .await?;
+/// `api_service` is the old server's, as it was before the migration.
+pub(super) async fn return_to_server(
+    context: &Context,
+    state: &mut State,
+    api_service: &Value,
+) -> Result<(), Error> {
+    let switch = ApiServiceSwitch::new(&context.admin, api_service, context.options.timeout);
+    let copies = copies::lock_and_back_up(context, state).await?;
+    context.dependents.park_all(&copies).await?;
 
-        self.say("Routing back to the old server");
-        self.route_to_old_server(api_service).await?;
-        let source = match (
-            self.await_old_server(state, api_service, &copies).await,
-            state.rolled_back_from,
-        ) {
-            (Err(error), Some(phase @ (Phase::Finishing | Phase::Done))) => {
-                self.say("The old server does not answer, so the CRDs go on serving");
-                self.call_off(state, api_service, phase).await?;
-                return Err(error);
+    context.progress("Routing back to the old server");
+    switch.route_to_old_server().await?;
+    let originals = match switch
+        .wait_for_old_server(&state.source.kinds, &copies)
+        .await
+    {
+        Ok(originals) => originals,
+        Err(error) => {
+            if matches!(state.rolled_back_from, Some(Phase::Finishing | Phase::Done)) {
+                context.progress("The old server does not answer, so the CRDs go on serving");
+                abort_rollback(context, state, &switch).await?;
             }
-            (source, _) => source?,
-        };
-        self.say("Giving dependents their old owners");
-        self.repoint(
-            &self.admin,
-            &self.every_dependent().await?,
-            &copies_to_source(self, state, &copies, &source),
-        )
-        .await
+            return Err(error);
+        }
+    };
+
+    context.progress("Giving dependents their old owners");
+    let version = &state.source.version;
+    let actions = OwnerActions::to_originals(&context.group, version, &copies, &originals);
+    context.dependents.update_all(&actions).await
+}
+
+/// Lets the CRDs serve again, since the old server cannot.
+async fn abort_rollback(
+    context: &Context,
+    state: &mut State,
+    switch: &ApiServiceSwitch<'_>,
+) -> Result<(), Error> {
+    switch.route_to_crds().await?;
+    context
+        .reattacher()
+        .reattach(state, Objects::default())
+        .await?;
+
+    // CRDs that are not in their final form must be applied again. That takes the destination as
+    // the run was given it, which a rollback does not have.
+    let crds_are_final = state.rolled_back_from == Some(Phase::Done) && !state.is_staged();
+    if !crds_are_final {
+        context.progress("Run the migration again to unlock them");
+        return context.store.save(state, Phase::Finishing).await;
     }
 
-    async fn call_off(
-        &self,
-        state: &mut State,
-        api_service: &Value,
-        phase: Phase,
-    ) -> Result<(), Error> {
-        self.route_to_crds(api_service).await?;
-        self.until("the CRDs to answer", async || {
-            self.check_route(api_service, true).await
-        })
-        .await?;
-        self.attach_to_copies(state, Objects::default(), self.every_dependent().await?)
-            .await?;
-        // The rest is the end of a run, which needs the destination as it was given then.
-        let is_whole = phase == Phase::Done && !state.is_staged();
-        if is_whole {
-            self.unlock().await?;
-            let release = json!({"metadata": {"annotations": {MIGRATION_ANNOTATION: null}}});
-            self.edit_crds(&state.crds, |crd| json_patch::merge(crd, &release))
-                .await?;
-            self.dismiss_migrator().await?;
-        } else {
-            self.say("Run the migration again to unlock them");
-        }
-        self.save(
-            state,
-            if is_whole {
-                Phase::Done
-            } else {
-                Phase::Finishing
-            },
-        )
-        .await
-    }
+    context.lock.unlock().await?;
+    let release = json!({"metadata": {"annotations": {MIGRATION_ANNOTATION: null}}});
+    crd::edit_all(&context.admin, &state.crds, |crd| {
+        json_patch::merge(crd, &release)
+    })
+    .await?;
+    migrator_role::revoke(&context.admin, &context.group).await?;
+    context.store.save(state, Phase::Done).await
 }

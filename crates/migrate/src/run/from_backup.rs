@@ -1,115 +1,106 @@
-//! From a backup, into a cluster that has none of the group's objects.
+//! Restores a backup into a cluster that has none of the group's objects.
 
-use super::Run;
+use super::steps::Run;
 use crate::{
-    Backup, Error, Phase,
-    api::{all, escaped, found},
+    api::{Api, concurrently, ignore_not_found},
+    backup::Backup,
+    context::Context,
     dependents::Dependent,
-    destination::Stage,
-    object::{Key, name, namespace},
+    error::{DeclinedError, Error, PreconditionError},
+    object::{Key, name, namespace_url},
     objects::Objects,
-    outside_owners::Restorable,
-    owners::{owners_in, park_in},
-    translate::refuse_any,
+    outside_owners,
+    owners::{owners_in_group, parking_patch},
+    stage::{Stage, has_negative_replicas},
+    state::Phase,
+    translate::ensure_nothing_dropped,
 };
-use serde_json::json;
-use std::collections::{BTreeMap, BTreeSet};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
-impl Run<'_> {
-    pub(super) async fn restore(&mut self, taken: &str) -> Result<(), Error> {
-        let migration = self.migration;
-        let backup = Backup::read(
-            migration
-                .options
-                .from_backup
-                .as_ref()
-                .unwrap_or(&self.state.backup),
-        )?;
-        if backup.taken != taken {
-            return Err(Error::Unfit(format!(
-                "the migration began with the backup of {taken}; go on with that, or roll back"
-            )));
-        }
-        let mut copies = Objects::default();
-        if self.state.phase == Phase::Copying {
-            let Restorable {
-                objects: source,
-                disowned,
-            } = migration.restorable(&backup).await?;
-            if !migration.options.accept_dropped_fields {
-                refuse_any(&disowned)?;
-            }
-            for namespace in BTreeSet::from_iter(
-                source
-                    .values()
-                    .map(|it| namespace(&it).to_owned())
-                    .filter(|it| !it.is_empty()),
-            ) {
-                if migration
-                    .admin
-                    .get(&format!("/api/v1/namespaces/{}", escaped(&namespace)))
-                    .await?
-                    .is_none()
-                {
-                    migration
-                        .admin
-                        .create(
-                            "/api/v1/namespaces",
-                            &json!({"metadata": {"name": namespace}}),
-                        )
-                        .await?;
-                }
-            }
-            self.state.defers_scale = super::has_negative_replicas(&source);
-            // Once the group is served, the garbage collector would miss the owners that restored dependents still name.
-            migration
-                .repoint(
-                    &migration.admin,
-                    &migration.every_dependent().await?,
-                    &migration.parking(&source),
-                )
-                .await?;
-            copies = self.copy(&source, Stage::Served).await?;
-            migration
-                .confirm(
-                    format!(
-                        "All {} objects are restored and verified. Release the controllers?",
-                        source.len()
-                    ),
-                    "they stay locked. Run this again to go on, or roll back",
-                )
-                .await?;
-            migration.take_inventory(&copies).await?;
-            self.commit(&source).await?;
-        }
-
-        migration.say("Giving dependents their new owners");
-        self.park_former_owners(&backup).await?;
-        migration
-            .attach_to_copies(&self.state, copies, migration.every_dependent().await?)
-            .await
+/// `taken` is the time of the backup that the migration began with.
+pub(super) async fn restore(run: &mut Run<'_>, taken: &str) -> Result<(), Error> {
+    let context = run.context;
+    let path = context.options.from_backup.as_ref();
+    let backup = Backup::read(path.unwrap_or(&run.state.backup))?;
+    if backup.taken != taken {
+        let taken = taken.to_owned();
+        return Err(PreconditionError::OtherBackup { taken }.into());
     }
 
-    /// For the dependents that were restored without their references.
-    async fn park_former_owners(&self, backup: &Backup) -> Result<(), Error> {
-        let migration = self.migration;
-        let group = &self.migration.group;
-        let owners = BTreeMap::from_iter(
-            backup
-                .dependents
-                .iter()
-                .map(|it| (Key::of(it), owners_in(it, group))),
-        );
-        let search = migration.search_outside(|it| {
-            owners.contains_key(&Key::of(it)) && owners_in(it, group).is_empty()
-        });
-        let park = async |Dependent { kind, object }: Dependent| {
-            let references = owners.get(&Key::of(&object)).map_or(&[][..], Vec::as_slice);
-            let patch = json!({"metadata": {"annotations": park_in(name(&object), &kind.kind, references, group)}});
-            found(migration.admin.patch(&kind.url_of(&object), &patch).await)
-        };
-        all(search.await?.dependents.into_iter().map(park))
-            .await
-            .map(drop)
+    let copies = if run.state.phase == Phase::Copying {
+        copy_and_commit(run, &backup).await?
+    } else {
+        Objects::default()
+    };
+
+    context.progress("Giving dependents their new owners");
+    park_former_owners(context, &backup).await?;
+    context.reattacher().reattach(&run.state, copies).await
+}
+
+/// Creates and verifies the copies, and commits if the admin agrees.
+async fn copy_and_commit(run: &mut Run<'_>, backup: &Backup) -> Result<Objects, Error> {
+    let context = run.context;
+    let restorable = outside_owners::resolve(&context.admin, &context.group, backup).await?;
+    if !context.options.accept_dropped_fields {
+        ensure_nothing_dropped(&restorable.missing_owners)?;
     }
+    let source = restorable.objects;
+    create_namespaces(&context.admin, &source).await?;
+    run.state.defers_scale = has_negative_replicas(&source);
+
+    // Dependents that were restored by hand may name the old UIDs. Once the group is served, the
+    // garbage collector would find those owners missing, and delete them.
+    context.dependents.park_all(&source).await?;
+    let copies = run.install_and_copy(&source, Stage::Served).await?;
+
+    let question = format!(
+        "All {} objects are restored and verified. Release the controllers?",
+        source.len()
+    );
+    run.confirm(question, DeclinedError::Release).await?;
+
+    context.inventory.record(&copies).await?;
+    run.commit(&source).await?;
+    Ok(copies)
+}
+
+async fn create_namespaces(api: &Api, objects: &Objects) -> Result<(), Error> {
+    for name in objects.namespaces() {
+        if api.get(&namespace_url(name)).await?.is_none() {
+            let namespace = json!({"metadata": {"name": name}});
+            api.create("/api/v1/namespaces", &namespace).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Gives dependents that were restored without owner references the ones that the backup records.
+/// They are parked, so that the next step points them at the copies like any others.
+async fn park_former_owners(context: &Context, backup: &Backup) -> Result<(), Error> {
+    let group = &context.group;
+    let former_owners: BTreeMap<Key, Vec<Value>> = backup
+        .dependents
+        .iter()
+        .map(|dependent| (Key::of(dependent), owners_in_group(dependent, group)))
+        .collect();
+
+    let lacks_its_owners = |object: &Value| {
+        former_owners.contains_key(&Key::of(object)) && owners_in_group(object, group).is_empty()
+    };
+    let search = context.dependents.search_by(lacks_its_owners).await?;
+
+    let patches = search.dependents.iter().map(async |dependent| {
+        let Dependent { kind, object } = dependent;
+        let references = former_owners
+            .get(&Key::of(object))
+            .cloned()
+            .unwrap_or_default();
+        let annotations = parking_patch(name(object), &kind.kind, &references, group);
+        let patch = json!({"metadata": {"annotations": annotations}});
+        ignore_not_found(context.admin.patch(&kind.object_url(object), &patch).await)
+    });
+    concurrently(patches).await?;
+    Ok(())
 }

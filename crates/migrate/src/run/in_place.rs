@@ -1,221 +1,188 @@
-//! From older CRDs: give them the new version, and store every object again in it.
+//! Upgrades older CRDs in place: adds the new version, and stores every object in it.
 
-use super::{Run, mirror::carried};
+use super::steps::Run;
 use crate::{
-    Backup, Error, Migration, Phase,
-    api::{all, found},
-    destination::Stage,
-    difference::lost,
-    error::listed,
-    managed_fields,
-    object::{Key, Resource, crd_url, name, uid, without},
+    api_service::{pin_version, unpin_version},
+    backup::Backup,
+    crd, difference,
+    error::{CopyError, DeclinedError, Error, NotReadyError},
+    object::{Key, name, uid},
     objects::Objects,
-    translate::Translators,
+    stage::{Stage, has_negative_replicas},
+    state::Phase,
+    translate::copied_fields,
+    wait,
 };
-use serde_json::{Value, json};
-use slipway_apply::is_crd;
+use serde_json::Value;
+use slipway_apply::{Resource, is_crd};
+use std::path::Path;
 
-impl Run<'_> {
-    pub(super) async fn upgrade_in_place(&mut self) -> Result<(), Error> {
-        let migration = self.migration;
-        let kinds = self.state.source.kinds.clone();
-        let Some(first) = kinds
-            .first()
-            .filter(|_| self.state.phase != Phase::Finishing)
-        else {
-            return Ok(());
-        };
-        if self.state.phase == Phase::Copying {
-            migration.say("Installing beside the older CRDs, with the controllers held");
-            self.install(Stage::Hidden, |it| {
-                !is_crd(it) || kinds.iter().all(|kind| kind.crd_name() != name(it))
-            })
-            .await?;
-            let question = format!(
-                "Upgrade {} CRDs of {} in place? Writes are refused meanwhile.",
-                kinds.len(),
-                migration.group
-            );
-            migration
-                .confirm(
-                    question,
-                    "the CRDs are as they were. Run this again to go on, or roll back",
-                )
-                .await?;
-            if let Err(error) = self.freeze(first).await {
-                migration.unlock().await?;
-                return Err(error);
-            }
-            migration.save(&mut self.state, Phase::CuttingOver).await?;
-        }
-        migration.lock_for_migrator(&self.state, first).await?;
-        // On a resume, some objects have been rewritten already.
-        let before = match Backup::read(&self.state.backup).and_then(|backup| backup.objects()) {
-            Ok(objects) => objects,
-            Err(_) => migration.admin.objects(&kinds).await?,
-        };
-
-        // Until an object is stored in the new version, no read needs the webhook. By then it must be trusted.
-        migration.say("Adding the new version");
-        migration
-            .pin_version(&self.state.source.version, true)
-            .await?;
-        if !self.can_convert().await? {
-            self.install(Stage::Hidden, is_crd).await?;
-        }
-        let converts = async || {
-            self.can_convert()
-                .await?
-                .then_some(())
-                .ok_or(Error::Unfit("a CRD has no caBundle".to_owned()))
-        };
-        migration
-            .until("the manager to take on conversion", converts)
-            .await?;
-        self.serve_new_version(&kinds).await?;
-        self.install(Stage::Served, is_crd).await?;
-
-        migration.say(format!(
-            "Storing {} objects as {}",
-            before.len(),
-            self.state.work_version
-        ));
-        migration
-            .store_again(&self.translators, &kinds, &self.state.work_version)
-            .await?;
-        migration
-            .pin_version(&self.state.source.version, false)
-            .await?;
-        migration.say("Verifying");
-        self.verify_in_place(&before, &migration.admin.objects(&kinds).await?)?;
-        self.commit(&before).await
+pub(super) async fn upgrade(run: &mut Run<'_>) -> Result<(), Error> {
+    let context = run.context;
+    let kinds = run.state.source.kinds.clone();
+    let Some(first_kind) = kinds.first() else {
+        return Ok(());
+    };
+    if run.state.phase == Phase::Finishing {
+        return Ok(());
     }
 
-    /// Stops all writes, and backs up what there is then. Unlike an old server, an old CRD does not outlive the run.
-    async fn freeze(&mut self, kind: &Resource) -> Result<(), Error> {
-        let migration = self.migration;
-        migration.lock_for_migrator(&self.state, kind).await?;
-        let objects = migration.admin.objects(&self.state.source.kinds).await?;
-        self.check_drops(&objects)?;
-        self.state.defers_scale |= super::has_negative_replicas(&objects);
-        let earlier = Backup::read(&self.state.backup).and_then(|backup| backup.objects());
-        if !earlier.is_ok_and(|earlier| earlier.packed() == objects.packed()) {
-            let dependents = migration.every_dependent().await?;
-            self.state.backup = migration.back_up(
-                &self.state.source,
-                &objects,
-                dependents.iter().map(|it| &it.object),
-            )?;
+    if run.state.phase == Phase::Copying {
+        install_and_confirm(run, &kinds).await?;
+        if let Err(error) = lock_and_back_up(run, first_kind).await {
+            context.lock.unlock().await?;
+            return Err(error);
         }
-        Ok(())
+        run.save(Phase::CuttingOver).await?;
     }
-
-    /// Aggregated discovery ignores the pin, and lists the version at once. The API server serves it only when it is not
-    /// busy building any CRD's caches, so this has those built before and after each change.
-    async fn serve_new_version(&self, kinds: &[Resource]) -> Result<(), Error> {
-        self.migration.await_served(kinds).await?;
-        for kind in kinds {
-            self.install(Stage::Served, |it| {
-                is_crd(it) && name(it) == kind.crd_name()
-            })
-            .await?;
-            self.migration
-                .await_served(&[kind.at(&self.state.work_version)])
-                .await?;
-        }
-        Ok(())
-    }
-
-    async fn can_convert(&self) -> Result<bool, Error> {
-        let crds = all(self
-            .state
-            .source
-            .kinds
-            .iter()
-            .map(async |kind| self.migration.admin.get(&crd_url(&kind.crd_name())).await))
+    context
+        .lock
+        .lock_for_migrator(&run.state, first_kind)
         .await?;
-        let has_bundle = |crd: &Value| {
-            crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"].is_string()
-        };
-        Ok(crds.iter().all(|crd| crd.as_ref().is_some_and(has_bundle)))
-    }
 
-    fn verify_in_place(&self, before: &Objects, after: &Objects) -> Result<(), Error> {
-        let mut faults = Vec::new();
-        for object in before.values() {
-            let key = &Key::of(&object);
-            let object = &object;
-            let translator = self.translators.of(object)?;
-            let expected =
-                translator.convert(&translator.copy(object)?, &self.state.source.version)?;
-            match after
-                .get(key)
-                .filter(|it| uid(it) == uid(object))
-                .map(|it| lost(&expected, &carried(&it)))
-            {
-                None => faults.push(format!("{key} is missing")),
-                Some(paths) => faults
-                    .extend((!paths.is_empty()).then(|| format!("{key} at {}", paths.join(", ")))),
-            }
-        }
-        if faults.is_empty() {
+    // In a resumed run some objects have been rewritten already, so the backup is the better record
+    // of what they were. It may be on another machine, though.
+    let before = match read_backup(&run.state.backup) {
+        Ok(objects) => objects,
+        Err(_) => context.admin.objects(&kinds).await?,
+    };
+
+    context.progress("Adding the new version");
+    pin_version(&context.admin, &context.group, &run.state.source.version).await?;
+    set_up_conversion(run, &kinds).await?;
+    serve_new_version(run, &kinds).await?;
+
+    let work_version = &run.state.work_version;
+    context.progress(&format!(
+        "Storing {} objects as {work_version}",
+        before.len()
+    ));
+    let rewriter = context.storage_rewriter(&run.translators);
+    rewriter.rewrite(&kinds, work_version).await?;
+    unpin_version(&context.admin, &context.group, &run.state.source.version).await?;
+
+    context.progress("Verifying");
+    let after = context.admin.objects(&kinds).await?;
+    verify(run, &before, &after)?;
+    run.commit(&before).await
+}
+
+/// Installs everything but the CRDs that are to be upgraded, and asks whether to go on.
+async fn install_and_confirm(run: &Run<'_>, kinds: &[Resource]) -> Result<(), Error> {
+    run.context
+        .progress("Installing beside the older CRDs, with the controllers held");
+    run.install(Stage::Hidden, |manifest| {
+        !kinds.iter().any(|kind| is_crd_of(manifest, kind))
+    })
+    .await?;
+
+    let question = format!(
+        "Upgrade {} CRDs of {} in place? Writes are refused meanwhile.",
+        kinds.len(),
+        run.context.group
+    );
+    run.confirm(question, DeclinedError::Upgrade).await
+}
+
+/// Stops all writes, and backs the objects up again if they have changed since the first backup.
+///
+/// An old server keeps its objects after a migration. Here the backup is the only other copy.
+async fn lock_and_back_up(run: &mut Run<'_>, kind: &Resource) -> Result<(), Error> {
+    let context = run.context;
+    context.lock.lock_for_migrator(&run.state, kind).await?;
+
+    let objects = context.admin.objects(&run.state.source.kinds).await?;
+    run.check_dropped_fields(&objects)?;
+    run.state.defers_scale |= has_negative_replicas(&objects);
+
+    let is_backed_up = read_backup(&run.state.backup).is_ok_and(|earlier| earlier == objects);
+    if !is_backed_up {
+        let dependents = context.dependents.find_all().await?;
+        run.state.backup = context
+            .backups
+            .write(&run.state.source, &objects, &dependents)?;
+    }
+    Ok(())
+}
+
+/// Gives the CRDs their conversion webhook, and waits until the manager has put its CA there.
+///
+/// No read needs the webhook while every object is stored in the older version, so this must be
+/// done before the new version is served.
+async fn set_up_conversion(run: &Run<'_>, kinds: &[Resource]) -> Result<(), Error> {
+    if !can_convert(run, kinds).await? {
+        run.install(Stage::Hidden, is_crd).await?;
+    }
+    let timeout = run.context.options.timeout;
+    wait::until(timeout, "the manager to take on conversion", async || {
+        if can_convert(run, kinds).await? {
             Ok(())
         } else {
-            Err(Error::Mismatch(listed(faults)))
+            Err(NotReadyError::NoConversionCa.into())
         }
+    })
+    .await
+}
+
+async fn can_convert(run: &Run<'_>, kinds: &[Resource]) -> Result<bool, Error> {
+    let names: Vec<String> = kinds.iter().map(Resource::crd_name).collect();
+    let crds = crd::get_all(&run.context.admin, &names).await?;
+    Ok(crds
+        .iter()
+        .all(|crd| crd.as_ref().is_some_and(has_conversion_ca)))
+}
+
+fn has_conversion_ca(crd: &Value) -> bool {
+    crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"].is_string()
+}
+
+/// Turns the new version on, one CRD at a time.
+///
+/// Aggregated discovery lists the version at once, but the API server serves it only when it is not
+/// busy building any CRD's caches. Having those built before and after each change keeps that gap
+/// short.
+async fn serve_new_version(run: &Run<'_>, kinds: &[Resource]) -> Result<(), Error> {
+    let admin = &run.context.admin;
+    let timeout = run.context.options.timeout;
+
+    wait::until_served(admin, timeout, kinds).await?;
+    for kind in kinds {
+        run.install(Stage::Served, |manifest| is_crd_of(manifest, kind))
+            .await?;
+        wait::until_served(admin, timeout, &[kind.at_version(&run.state.work_version)]).await?;
+    }
+    run.install(Stage::Served, is_crd).await
+}
+
+/// Checks that every object still exists, and has all that its copy would have.
+fn verify(run: &Run<'_>, before: &Objects, after: &Objects) -> Result<(), Error> {
+    let mut differences = Vec::new();
+    for object in before.values() {
+        let key = Key::of(&object);
+        let translator = run.translators.for_object(&object)?;
+        let expected = translator.convert(&translator.copy(&object)?, &run.state.source.version)?;
+
+        match after.get(&key) {
+            Some(stored) if uid(&stored) == uid(&object) => {
+                let paths = difference::lost(&expected, &copied_fields(&stored));
+                if !paths.is_empty() {
+                    differences.push(format!("{key} at {}", paths.join(", ")));
+                }
+            }
+            _ => differences.push(format!("{key} is missing")),
+        }
+    }
+    if differences.is_empty() {
+        Ok(())
+    } else {
+        Err(CopyError::Mismatch { differences }.into())
     }
 }
 
-impl Migration {
-    /// Writes each object at `version`, which must be the storage version, and then strikes all others from the record.
-    pub(crate) async fn store_again(
-        &self,
-        translators: &Translators<'_>,
-        kinds: &[Resource],
-        version: &str,
-    ) -> Result<(), Error> {
-        for kind in kinds {
-            let target = kind.at(version);
-            let list = async || self.migrator.objects(std::slice::from_ref(&target)).await;
-            let objects = self
-                .until(&format!("{} to be served", target.api_version()), list)
-                .await?;
-            all(objects
-                .values()
-                .map(async |object| self.store_one(translators, &target, &object).await))
-            .await?;
-            let record = json!({"status": {"storedVersions": [version]}});
-            self.admin
-                .patch(&(crd_url(&kind.crd_name()) + "/status"), &record)
-                .await?;
-        }
-        Ok(())
-    }
+fn read_backup(path: &Path) -> Result<Objects, Error> {
+    Backup::read(path)?.objects()
+}
 
-    async fn store_one(
-        &self,
-        translators: &Translators<'_>,
-        kind: &Resource,
-        object: &Value,
-    ) -> Result<(), Error> {
-        let translator = translators.of(object)?;
-        // A value of the wrong type survives the API server's pruning, and would fail its checks.
-        let mut stored = translator.copy(object)?;
-        if kind.version != translator.target.version {
-            stored = translator.convert(&stored, &kind.version)?;
-        }
-        let owners = managed_fields::converted(object, &stored, |fragment| {
-            translator.convert(fragment, &kind.version)
-        })?;
-        let annotations = stored["metadata"]["annotations"].take();
-        stored["metadata"] = without(&object["metadata"], &["managedFields"]);
-        stored["metadata"]["annotations"] = annotations;
-        if !owners.is_empty() {
-            stored["metadata"]["managedFields"] = owners.into();
-        }
-        let written = found(self.migrator.replace(&kind.url_of(object), &stored).await);
-        written
-            .map(drop)
-            .map_err(|error| Error::Unfit(format!("cannot store {}: {error}", Key::of(object))))
-    }
+fn is_crd_of(manifest: &Value, kind: &Resource) -> bool {
+    is_crd(manifest) && name(manifest) == kind.crd_name()
 }

@@ -1,0 +1,42 @@
+//! The settings of a migration.
+
+use crate::old_controller::OldController;
+use std::{path::PathBuf, time::Duration};
+
+/// The settings of a [`Migration`](crate::Migration). Start from `Options::default()`, and set the
+/// fields that you need.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Where to write the backup. The default is a dated file in the current folder.
+    pub backup: Option<PathBuf>,
+    /// Takes the objects from this backup, and not from the cluster.
+    pub from_backup: Option<PathBuf>,
+    /// The old controllers to stop. A rollback starts them again.
+    pub scale_down: Vec<OldController>,
+    /// Parts of names, images and commands by which to recognize an old controller, in addition to
+    /// those that the operator names.
+    pub controller_hints: Vec<String>,
+    /// Goes on even if the copies will lack fields. The backup has them.
+    pub accept_dropped_fields: bool,
+    /// How long the source must be without a write, both before the cut-over and after it. The
+    /// default is 5 s.
+    pub quiet_period: Duration,
+    /// How long to wait for any one thing, such as the webhooks or a quiet source. The default is
+    /// 2 minutes.
+    pub timeout: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            backup: None,
+            from_backup: None,
+            scale_down: Vec::new(),
+            controller_hints: Vec::new(),
+            accept_dropped_fields: false,
+            quiet_period: Duration::from_secs(5),
+            timeout: Duration::from_secs(120),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What the admin should know before a run, although it does not stop one.
+
+use crate::{
+    crd,
+    dependents::Search,
+    destination::Destination,
+    object::{Key, managed_fields, text},
+    objects::Objects,
+    owners::owners_in_group,
+    source::Source,
+};
+use slipway_apply::Resource;
+use std::collections::BTreeSet;
+
+const OVERWRITTEN: &str = "the new manifests have overwritten the older CRDs, so there can be no \
+    rollback. A field that their schemas lack is hidden, and would be dropped unseen. To find and \
+    back up such fields, give the older version of each CRD the schema \
+    `{type: object, x-kubernetes-preserve-unknown-fields: true}`. Do not delete a CRD";
+
+/// Every warning for a plan, in the order in which it is shown.
+pub(super) fn all(
+    group: &str,
+    source: &Source,
+    destination: &Destination,
+    objects: &Objects,
+    search: &Search,
+) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for api_version in &search.unavailable {
+        warnings.push(format!(
+            "{api_version} does not answer, so dependents there cannot be found"
+        ));
+    }
+    warnings.extend(lost_subresources(source, destination));
+    if source.is_in_place() {
+        warnings.extend(new_status_subresources(source, destination, objects));
+        if source.is_overwritten() {
+            warnings.push(OVERWRITTEN.to_owned());
+        }
+    } else {
+        warnings.extend(dangling_references(group, objects, search));
+    }
+    warnings
+}
+
+/// Whether the destination serves a subresource of `kind` at the same version.
+fn will_serve(destination: &Destination, kind: &Resource, subresource: &str) -> bool {
+    destination
+        .crd_for(kind)
+        .is_some_and(|crd| crd::resource(crd, &kind.version).has_subresource(subresource))
+}
+
+fn lost_subresources(source: &Source, destination: &Destination) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for kind in &source.kinds {
+        for subresource in kind.subresources() {
+            if !will_serve(destination, kind, subresource) {
+                let plural = &kind.plural;
+                warnings.push(format!(
+                    "the subresource {plural}/{subresource} will no longer be served"
+                ));
+            }
+        }
+    }
+    warnings
+}
+
+/// Once a kind has a status subresource, the API server ignores a status that is written through
+/// the main resource, and reports no error.
+fn new_status_subresources(
+    source: &Source,
+    destination: &Destination,
+    objects: &Objects,
+) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for kind in &source.kinds {
+        if kind.has_subresource("status") || !will_serve(destination, kind, "status") {
+            continue;
+        }
+        let managers: Vec<String> = status_managers(objects, &kind.kind).into_iter().collect();
+        let seen = if managers.is_empty() {
+            String::new()
+        } else {
+            format!(" (seen: {})", managers.join(", "))
+        };
+        warnings.push(format!(
+            "{} gains a status subresource. A controller that writes status through the main \
+             resource{seen} will lose those writes without an error",
+            kind.kind
+        ));
+    }
+    warnings
+}
+
+/// The field managers that have written the status of an object of the kind.
+fn status_managers(objects: &Objects, kind: &str) -> BTreeSet<String> {
+    let mut managers = BTreeSet::new();
+    for object in objects.values().filter(|object| object["kind"] == kind) {
+        for entry in managed_fields(&object) {
+            if entry["fieldsV1"]["f:status"].is_object() {
+                managers.insert(text(&entry["manager"]).to_owned());
+            }
+        }
+    }
+    managers
+}
+
+fn dangling_references(group: &str, objects: &Objects, search: &Search) -> Vec<String> {
+    let uids: BTreeSet<&str> = objects.uids().collect();
+    let outside = search.dependents.iter().map(|found| found.object.clone());
+
+    let mut warnings = Vec::new();
+    for object in objects.values().chain(outside) {
+        let is_dangling = owners_in_group(&object, group)
+            .iter()
+            .any(|reference| !uids.contains(text(&reference["uid"])));
+        if is_dangling {
+            warnings.push(format!(
+                "{} names an owner that is gone. The reference is kept, so the garbage collector \
+                 may delete it",
+                Key::of(&object)
+            ));
+        }
+    }
+    warnings
+}

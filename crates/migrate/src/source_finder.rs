@@ -1,0 +1,202 @@
+//! Finds out what serves a group before it is migrated.
+
+use crate::{
+    api::Api,
+    api_service::API_SERVICES,
+    backup::Backup,
+    crd,
+    destination::Destination,
+    error::{BackupError, Error, SourceError},
+    object::{Key, group_url, items, name, text, without},
+    source::{Origin, Source},
+};
+use serde_json::{Value, json};
+use slipway_apply::{Resource, split_api_version, version_url};
+use std::path::Path;
+
+/// The metadata that the server sets, and that must not be sent when a definition is restored.
+const SERVER_SET_METADATA: [&str; 6] = [
+    "creationTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+/// The source of a migration to `destination`. Returns `None` if there is nothing to migrate.
+pub(crate) async fn find(
+    api: &Api,
+    group: &str,
+    from_backup: Option<&Path>,
+    destination: &Destination,
+) -> Result<Option<Source>, Error> {
+    if let Some(path) = from_backup {
+        let backup = Backup::read(path)?;
+        return Ok(Some(in_backup(&backup, group, destination)?));
+    }
+    match aggregated(api, group).await? {
+        Some(source) => Ok(Some(source)),
+        None if destination.has_operator() => older_crds(api, destination).await,
+        None => Ok(None),
+    }
+}
+
+/// Whatever serves the group now, whether or not it needs migrating.
+pub(crate) async fn served(api: &Api, group: &str) -> Result<Source, Error> {
+    if let Some(source) = aggregated(api, group).await? {
+        return Ok(source);
+    }
+    let discovery = discover_group(api, group).await?;
+    let version = text(&discovery["preferredVersion"]["version"]);
+    let list = api.get_or_null(&version_url(group, version)).await?;
+    Ok(Source {
+        version: version.to_owned(),
+        kinds: Resource::listable_in(&list),
+        origin: Origin::Crds {
+            definitions: Vec::new(),
+        },
+    })
+}
+
+/// The group's `APIGroup` document.
+pub(crate) async fn discover_group(api: &Api, group: &str) -> Result<Value, Error> {
+    api.get(&group_url(group)).await?.ok_or_else(|| {
+        let group = group.to_owned();
+        SourceError::NotServed { group }.into()
+    })
+}
+
+/// The APIService that hands the group to an aggregated server, if there is one.
+pub(crate) async fn api_service(api: &Api, group: &str) -> Result<Option<Value>, Error> {
+    let list = api.get_or_null(API_SERVICES).await?;
+    let matching: Vec<&Value> = items(&list["items"])
+        .iter()
+        .filter(|item| item["spec"]["group"] == group && item["spec"]["service"].is_object())
+        .collect();
+    match matching[..] {
+        [] => Ok(None),
+        [live] => Ok(Some(definition(
+            live,
+            "apiregistration.k8s.io/v1",
+            "APIService",
+        ))),
+        _ => {
+            let api_services = matching.iter().map(|live| name(live).to_owned()).collect();
+            Err(SourceError::SeveralVersions { api_services }.into())
+        }
+    }
+}
+
+async fn aggregated(api: &Api, group: &str) -> Result<Option<Source>, Error> {
+    let Some(api_service) = api_service(api, group).await? else {
+        return Ok(None);
+    };
+    let version = text(&api_service["spec"]["version"]).to_owned();
+    let list = api
+        .get_or_null(&version_url(group, &version))
+        .await
+        .map_err(|error| SourceError::Unavailable {
+            api_service: name(&api_service).to_owned(),
+            cause: Box::new(error),
+        })?;
+
+    let kinds = Resource::listable_in(&list);
+    if kinds.is_empty() {
+        let api_service = name(&api_service).to_owned();
+        return Err(SourceError::NoKinds { api_service }.into());
+    }
+    Ok(Some(Source {
+        version,
+        kinds,
+        origin: Origin::Aggregated { api_service },
+    }))
+}
+
+/// The installed CRDs that have stored objects in another version than the destination's.
+async fn older_crds(api: &Api, destination: &Destination) -> Result<Option<Source>, Error> {
+    let installed = crd::get_all(api, &destination.crd_names()).await?;
+
+    let mut kinds: Vec<Resource> = Vec::new();
+    let mut definitions = Vec::new();
+    for (wanted, live) in destination.crds.iter().zip(installed) {
+        let Some(live) = live else {
+            continue;
+        };
+        let older_version = items(&live["status"]["storedVersions"])
+            .iter()
+            .map(text)
+            .find(|stored| *stored != crd::storage_version(wanted));
+        let Some(version) = older_version else {
+            continue;
+        };
+
+        let is_unknown = crd::version(wanted, version).is_null();
+        if is_unknown || kinds.iter().any(|kind| kind.version != version) {
+            return Err(Error::Source(SourceError::Unconvertible {
+                crd: name(&live).to_owned(),
+                version: version.to_owned(),
+            }));
+        }
+        kinds.push(crd::resource(&live, version));
+        definitions.push(definition(
+            &live,
+            "apiextensions.k8s.io/v1",
+            "CustomResourceDefinition",
+        ));
+    }
+
+    let Some(first) = kinds.first() else {
+        return Ok(None);
+    };
+    Ok(Some(Source {
+        version: first.version.clone(),
+        kinds,
+        origin: Origin::Crds { definitions },
+    }))
+}
+
+fn in_backup(backup: &Backup, group: &str, destination: &Destination) -> Result<Source, Error> {
+    let mut kinds = Vec::new();
+    for object in backup.objects()?.values() {
+        let (object_group, version) = split_api_version(text(&object["apiVersion"]));
+        let crd = destination
+            .crds
+            .iter()
+            .find(|crd| object_group == group && crd["spec"]["names"]["kind"] == object["kind"])
+            .ok_or_else(|| BackupError::UnknownKind {
+                group: group.to_owned(),
+                object: Key::of(&object).to_string(),
+            })?;
+
+        // A backup does not say which subresources its server had.
+        let kind = crd::resource(crd, version).with_subresources(Vec::new());
+        if !kinds.contains(&kind) {
+            kinds.push(kind);
+        }
+    }
+
+    let version = match kinds.first() {
+        Some(first) if kinds.iter().all(|kind| kind.version == first.version) => {
+            first.version.clone()
+        }
+        _ => return Err(BackupError::NotOneVersion.into()),
+    };
+    Ok(Source {
+        version,
+        kinds,
+        origin: Origin::Backup {
+            taken: backup.taken.clone(),
+        },
+    })
+}
+
+/// A live APIService or CRD as the admin wrote it, without what the server added.
+fn definition(live: &Value, api_version: &str, kind: &str) -> Value {
+    json!({
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": without(&live["metadata"], &SERVER_SET_METADATA),
+        "spec": live["spec"],
+    })
+}

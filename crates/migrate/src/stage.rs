@@ -1,0 +1,95 @@
+//! The forms that the destination's CRDs take in the course of a migration.
+
+use crate::{
+    crd,
+    names::{MIGRATION_ANNOTATION, STAGING_VERSION},
+    object::name,
+    objects::Objects,
+    state::State,
+};
+use serde_json::{Value, json};
+
+/// How far the CRDs have taken over.
+///
+/// Before `Released` they have the migration annotation. It pauses an operator's controllers, and
+/// makes its admission skip the migrator's writes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stage {
+    /// Clients of the source's version still get what they got before.
+    Hidden,
+    /// The CRDs serve every version.
+    Served,
+    /// The CRDs are as the destination defines them.
+    Released,
+}
+
+/// Turns a finished CRD into its form at `stage`.
+pub(crate) fn set_stage(crd: &mut Value, stage: Stage, state: &State) {
+    if stage == Stage::Released {
+        return;
+    }
+    crd["metadata"]["annotations"][MIGRATION_ANNOTATION] = json!("under way");
+
+    let source = &state.source;
+    let source_kind = source
+        .kinds
+        .iter()
+        .find(|kind| kind.crd_name() == name(crd));
+    if source.is_in_place() && source_kind.is_none() {
+        return;
+    }
+    let source_has_scale = source_kind.is_some_and(|kind| kind.has_subresource("scale"));
+    let staging = staging_version(crd::version(crd, &source.version));
+
+    // An older CRD may have this on, and then it could not have a conversion webhook.
+    crd["spec"]["preserveUnknownFields"] = json!(false);
+
+    let Some(versions) = crd["spec"]["versions"].as_array_mut() else {
+        return;
+    };
+    versions.retain(|version| version["name"] != STAGING_VERSION);
+    if state.is_staged() {
+        versions.push(staging);
+    }
+
+    for version in versions {
+        let is_source_version = version["name"] == source.version;
+        if source.is_in_place() && stage == Stage::Hidden {
+            version["served"] = json!(is_source_version);
+            version["storage"] = json!(is_source_version);
+        } else if is_source_version {
+            version["served"] = json!(stage == Stage::Served);
+        }
+
+        // Adding the scale subresource later makes the API server rebuild its caches while clients
+        // read, so it is left out only if it must be.
+        let keeps_scale = !state.defers_scale || (is_source_version && source_has_scale);
+        if !keeps_scale && let Some(Value::Object(subresources)) = version.get_mut("subresources") {
+            subresources.remove("scale");
+        }
+    }
+}
+
+/// Whether a CRD with a scale subresource would refuse one of the objects.
+pub(crate) fn has_negative_replicas(objects: &Objects) -> bool {
+    objects.values().any(|object| {
+        [&object["spec"]["replicas"], &object["status"]["replicas"]]
+            .into_iter()
+            .filter_map(Value::as_i64)
+            .any(i64::is_negative)
+    })
+}
+
+/// The staging version's schema checks nothing, so that objects which are invalid today get in.
+fn staging_version(source_version: &Value) -> Value {
+    let mut version = json!({
+        "name": STAGING_VERSION,
+        "served": true,
+        "storage": false,
+        "schema": crd::open_schema(),
+    });
+    if source_version["subresources"]["status"].is_object() {
+        version["subresources"] = json!({"status": {}});
+    }
+    version
+}
