@@ -1,4 +1,5 @@
-//! Makes `kubectl slipway` work: kubectl finds this on `PATH`, and it becomes the `slipway` beside it.
+//! Makes `kubectl slipway` work. kubectl finds this program on `PATH`, and it executes the
+//! `slipway` binary in its own folder.
 
 use std::{
     env,

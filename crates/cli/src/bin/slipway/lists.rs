@@ -1,0 +1,73 @@
+//! Lists objects without decoding them, so that one bad object cannot fail the rest.
+
+use anyhow::Context;
+use kube::{Client, Resource, api::ListParams, core::Request};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use slipway::overview::{Kind, Snapshot};
+use slipway_api::v1beta1::{
+    Cluster, ClusterAddon, Machine, MachineClass, MachineDeployment, MachineSet,
+};
+use slipway_core::StoredObject;
+
+const PAGE_SIZE: u32 = 500;
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: kube::core::ListMeta,
+    items: Vec<StoredObject>,
+}
+
+/// Lists a kind page by page, in one namespace or in all.
+pub(crate) async fn list<K: Resource<DynamicType = ()>>(
+    client: &Client,
+    namespace: Option<&str>,
+) -> anyhow::Result<Vec<Box<RawValue>>> {
+    let request = Request::new(K::url_path(&(), namespace));
+    let mut params = ListParams::default().limit(PAGE_SIZE);
+    let mut items = Vec::new();
+    loop {
+        let page: Page = match client.request(request.list(&params)?).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => {
+                anyhow::bail!(
+                    "the server has no {} at {}; is Slipway installed?",
+                    K::plural(&()),
+                    K::api_version(&())
+                )
+            }
+            result => result.with_context(|| format!("cannot list {}", K::plural(&())))?,
+        };
+        for object in page.items {
+            items.push(RawValue::from_string(object.as_json().to_owned())?);
+        }
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(items);
+        }
+    }
+}
+
+/// Lists all that the overview shows. Owners are listed before their dependents, so that every
+/// object that an owner's status counts is in the later lists.
+pub(crate) async fn snapshot(client: &Client, namespace: Option<&str>) -> anyhow::Result<Snapshot> {
+    let mut snapshot = Snapshot::default();
+    for cluster in list::<Cluster>(client, namespace).await? {
+        snapshot.add(Kind::Cluster, &cluster);
+    }
+    for addon in list::<ClusterAddon>(client, namespace).await? {
+        snapshot.add(Kind::ClusterAddon, &addon);
+    }
+    for deployment in list::<MachineDeployment>(client, namespace).await? {
+        snapshot.add(Kind::MachineDeployment, &deployment);
+    }
+    for set in list::<MachineSet>(client, namespace).await? {
+        snapshot.add(Kind::MachineSet, &set);
+    }
+    for machine in list::<Machine>(client, namespace).await? {
+        snapshot.add(Kind::Machine, &machine);
+    }
+    for class in list::<MachineClass>(client, namespace).await? {
+        snapshot.add_class(&class);
+    }
+    Ok(snapshot)
+}

@@ -1,0 +1,197 @@
+//! The deployment that a rollout command names, and the requests about it.
+
+use crate::{lists, poll::status_code, scope};
+use anyhow::{Context, ensure};
+use kube::{
+    Api, Client, Resource,
+    api::{Patch, PatchParams},
+    core::{Request, Status},
+};
+use serde_json::Value;
+use slipway::{
+    overview::Kind,
+    rollout::{self, Edit, History},
+};
+use slipway_api::{
+    v1alpha1,
+    v1beta1::{MachineDeployment, MachineSet},
+};
+use slipway_framework::commands::{
+    connection::Connection,
+    output::{self, usage},
+};
+use std::fmt;
+
+const FIELD_MANAGER: &str = "slipway-rollout";
+/// How often to try an edit that meets conflicts. The controller's status writes cause conflicts
+/// too, and they are frequent during a rollout.
+const MAX_ATTEMPTS: usize = 20;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The MachineDeployment, as NAME, md/NAME or md NAME.
+    #[arg(value_name = "NAME", num_args = 1..=2, required = true)]
+    words: Vec<String>,
+    /// Its namespace, instead of the context's.
+    #[arg(short, long, value_name = "NAME", value_parser = scope::parse_name)]
+    namespace: Option<String>,
+}
+
+/// Reads and patches one MachineDeployment. It displays as messages name the deployment.
+pub(super) struct DeploymentClient {
+    client: Client,
+    namespace: String,
+    name: String,
+}
+
+impl Args {
+    pub(super) fn connect(self, connection: &Connection) -> anyhow::Result<DeploymentClient> {
+        let target = scope::parse_target(&self.words.join("/")).map_err(usage)?;
+        if let Some(kind) = target.kind
+            && kind != Kind::MachineDeployment
+        {
+            return Err(usage(format_args!(
+                "a {kind} has no rollout; name a MachineDeployment"
+            )));
+        }
+
+        let client = connection.client()?;
+        let namespace = self
+            .namespace
+            .unwrap_or_else(|| client.default_namespace().to_owned());
+        Ok(DeploymentClient {
+            client,
+            namespace,
+            name: target.name,
+        })
+    }
+}
+
+impl fmt::Display for DeploymentClient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "machinedeployment {:?}", self.name)
+    }
+}
+
+impl DeploymentClient {
+    /// The deployment's name in the form that kubectl prints after a change.
+    pub(super) fn reference(&self) -> String {
+        format!(
+            "machinedeployment.{}/{}",
+            MachineDeployment::group(&()),
+            self.name
+        )
+    }
+
+    /// Completes a rollout's error with the deployment's name.
+    pub(super) fn error(&self, error: rollout::Error) -> anyhow::Error {
+        anyhow::anyhow!("{self} {error}")
+    }
+
+    pub(super) async fn get_opt(&self) -> anyhow::Result<Option<MachineDeployment>> {
+        let api = Api::namespaced(self.client.clone(), &self.namespace);
+        api.get_opt(&self.name)
+            .await
+            .with_context(|| format!("cannot read {self}"))
+    }
+
+    pub(super) fn not_found(&self) -> String {
+        format!("{self} not found in namespace {:?}", self.namespace)
+    }
+
+    pub(super) async fn get(&self) -> anyhow::Result<MachineDeployment> {
+        self.get_opt().await?.with_context(|| self.not_found())
+    }
+
+    pub(super) async fn history(&self, deployment: &MachineDeployment) -> anyhow::Result<History> {
+        let mut sets = Vec::new();
+        for json in lists::list::<MachineSet>(&self.client, Some(&self.namespace)).await? {
+            match rollout::decode_set(&json) {
+                Ok(set) => sets.push(set),
+                Err(error) => warn(&format!("skipped {error}")),
+            }
+        }
+        Ok(History::new(deployment, sets))
+    }
+
+    /// Plans an edit from `seen` and sends it. After a conflict it plans again from the newer
+    /// state. Returns false if `plan` finds nothing to change.
+    pub(super) async fn edit(
+        &self,
+        mut seen: MachineDeployment,
+        dry_run: bool,
+        plan: impl Fn(&MachineDeployment) -> Result<Option<Edit>, rollout::Error>,
+    ) -> anyhow::Result<bool> {
+        for _ in 0..MAX_ATTEMPTS {
+            let Some(edit) = plan(&seen).map_err(|error| self.error(error))? else {
+                return Ok(false);
+            };
+            match self.send(&edit, dry_run).await {
+                Ok(()) => return Ok(true),
+                Err(error) if status_code(&error) == Some(409) => {}
+                Err(error) => return Err(error),
+            }
+
+            let newer = self.get().await?;
+            ensure!(
+                edit.can_retry(&seen, &newer),
+                "{self} was edited meanwhile; look at it and try again"
+            );
+            seen = newer;
+        }
+        anyhow::bail!("{self} keeps changing; try again")
+    }
+
+    /// Sends the edit at v1beta1, and falls back to v1alpha1 if that is refused as invalid.
+    async fn send(&self, edit: &Edit, dry_run: bool) -> anyhow::Result<()> {
+        let result = self.patch::<MachineDeployment>(&edit.patch, dry_run).await;
+        if let Err(error) = &result
+            && status_code(error) == Some(422)
+            && let Some(patch) = &edit.lenient_patch
+        {
+            return self
+                .patch::<v1alpha1::MachineDeployment>(patch, dry_run)
+                .await;
+        }
+        result
+    }
+
+    /// Sends a patch and prints the server's warnings, which `Api::patch` would drop.
+    async fn patch<K: Resource<DynamicType = ()>>(
+        &self,
+        patch: &Patch<Value>,
+        dry_run: bool,
+    ) -> anyhow::Result<()> {
+        let params = PatchParams {
+            dry_run,
+            field_manager: Some(FIELD_MANAGER.to_owned()),
+            ..PatchParams::default()
+        };
+        let url = K::url_path(&(), Some(&self.namespace));
+        let request = Request::new(url).patch(&self.name, &params, patch)?;
+        let response = self.client.send(request.map(Into::into)).await?;
+
+        let (head, body) = response.into_parts();
+        if !head.status.is_success() {
+            let status = serde_json::from_slice(&body.collect_bytes().await?)
+                .unwrap_or_else(|_| Status::failure(&head.status.to_string(), ""))
+                .with_code(head.status.as_u16());
+            return Err(kube::Error::Api(status.boxed()).into());
+        }
+        for header in head.headers.get_all("warning") {
+            let header = String::from_utf8_lossy(header.as_bytes());
+            warn(warning_text(&header).as_deref().unwrap_or(&header));
+        }
+        Ok(())
+    }
+}
+
+/// A Warning header reads `299 - "TEXT"`, with quotes and backslashes escaped as in JSON.
+fn warning_text(header: &str) -> Option<String> {
+    let quoted = header.splitn(3, ' ').nth(2)?;
+    serde_json::from_str(quoted).ok()
+}
+
+pub(super) fn warn(text: &str) {
+    output::progress(format_args!("warning: {}", output::plain(text)));
+}

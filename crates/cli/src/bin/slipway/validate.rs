@@ -1,0 +1,87 @@
+//! `slipway validate`
+
+use crate::{
+    findings::Findings,
+    input,
+    providers::{self, Provider},
+};
+use slipway_api::{ConfigCheck, Policy, kinds};
+use slipway_core::{Fault, Opaque, Path, names::misspelling_of};
+use slipway_provider::Providers;
+use std::sync::Arc;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    input: input::Args,
+    /// The providers that the manager runs, to warn of configurations that none claims. Without it,
+    /// the built-in providers check their own configurations, a misspelling of their kinds gets a
+    /// warning, and others pass.
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    providers: Option<Vec<Provider>>,
+    /// The most replicas that a MachineSet or MachineDeployment may ask for.
+    #[arg(long, value_name = "COUNT", default_value_t = Policy::default().max_replicas)]
+    #[arg(value_parser = clap::value_parser!(i32).range(0..))]
+    max_replicas: i32,
+}
+
+impl Args {
+    fn policy(&self) -> Policy {
+        let chosen = self.providers.as_deref().unwrap_or(&providers::ALL);
+        let mut settings = providers::settings(chosen);
+        settings.max_replicas = self.max_replicas;
+        let mut policy = settings.policy();
+        if self.providers.is_none() {
+            policy.providers = Some(Arc::new(AllowUnknownProviders(settings.providers)));
+        }
+        policy
+    }
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
+    let kinds = kinds::all(&args.policy());
+    let mut findings = Findings::default();
+    for manifest in args.input.read(&mut findings)? {
+        match input::kind_of(&kinds, &manifest.object) {
+            Ok(Some(kind)) => {
+                findings.add_verdict(&manifest, &kind.validate_offline(&manifest.object))
+            }
+            Ok(None) => findings.add_foreign(&manifest),
+            Err(fault) => findings.add_verdict(&manifest, &fault.into()),
+        }
+    }
+    findings.summarize("checked", "skipped")
+}
+
+/// Checks a configuration with the built-in providers. One of any other kind is accepted, since a
+/// provider that we do not know may serve it, unless its kind is a misspelling of a built-in one.
+struct AllowUnknownProviders(Providers);
+
+impl AllowUnknownProviders {
+    fn is_foreign(&self, config: &Opaque) -> bool {
+        let machines = self.0.machines().iter().map(|provider| provider.kind());
+        let clusters = self.0.clusters().iter().map(|provider| provider.kind());
+        let kinds: Vec<&str> = machines.chain(clusters).collect();
+        config.kind().is_none_or(|kind| {
+            !kinds.contains(&kind.as_str()) && misspelling_of(&kind, &kinds).is_none()
+        })
+    }
+}
+
+impl ConfigCheck for AllowUnknownProviders {
+    fn check_machine(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>> {
+        self.0
+            .check_machine(config, path)
+            .or_else(|| self.is_foreign(config).then(Vec::new))
+    }
+
+    fn check_node_name(&self, config: &Opaque, name: &str) -> Option<&'static str> {
+        self.0.check_node_name(config, name)
+    }
+
+    fn check_cluster(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>> {
+        self.0
+            .check_cluster(config, path)
+            .or_else(|| self.is_foreign(config).then(Vec::new))
+    }
+}

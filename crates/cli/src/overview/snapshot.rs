@@ -1,0 +1,109 @@
+//! The listed objects, indexed by namespace and by controller.
+
+use super::row::Kind;
+use crate::decode::decode;
+use kube::{Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use slipway_api::v1beta1::{
+    Cluster, ClusterAddon, Machine, MachineClass, MachineDeployment, MachineSet,
+};
+use slipway_controllers::inspect::controller_of;
+use slipway_core::Opaque;
+use std::{collections::BTreeMap, sync::Arc};
+
+/// Clusters, add-ons, deployments, sets and Machines, as they were listed.
+///
+/// The lists need not be of one instant. An object whose owner is missing still gets a row.
+#[derive(Default)]
+pub struct Snapshot {
+    pub(super) namespaces: BTreeMap<String, NamespaceObjects>,
+}
+
+/// The objects of one namespace. No relation between objects crosses namespaces.
+#[derive(Default)]
+pub(super) struct NamespaceObjects {
+    pub(super) clusters: Vec<Arc<Cluster>>,
+    pub(super) addons: Vec<ClusterAddon>,
+    pub(super) deployments: Vec<MachineDeployment>,
+    pub(super) sets: ByController<MachineSet>,
+    pub(super) machines: ByController<Machine>,
+    /// The configuration of each MachineClass, by its name.
+    pub(super) classes: BTreeMap<String, Opaque>,
+    /// Why an object could be decoded only in part, by its UID.
+    pub(super) decode_errors: BTreeMap<Option<String>, String>,
+}
+
+/// Objects by the UID of their controller, if they have one.
+#[derive(Default)]
+pub(super) struct ByController<K>(BTreeMap<Option<String>, Vec<K>>);
+
+impl<K: Resource> ByController<K> {
+    fn push(&mut self, object: K) {
+        let controller = controller_of(&object).map(|owner| owner.uid.clone());
+        self.0.entry(controller).or_default().push(object);
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &K> {
+        self.0.values().flatten()
+    }
+
+    pub(super) fn controlled_by(&self, uid: Option<String>) -> &[K] {
+        self.0.get(&uid).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Snapshot {
+    /// Adds an object at v1beta1. One that cannot be decoded still gets a row, which says why.
+    pub fn add(&mut self, kind: Kind, json: &RawValue) {
+        match kind {
+            Kind::Cluster => {
+                let (cluster, namespace) = self.decode_in_namespace(json);
+                namespace.clusters.push(Arc::new(cluster));
+            }
+            Kind::ClusterAddon => {
+                let (addon, namespace) = self.decode_in_namespace(json);
+                namespace.addons.push(addon);
+            }
+            Kind::MachineDeployment => {
+                let (deployment, namespace) = self.decode_in_namespace(json);
+                namespace.deployments.push(deployment);
+            }
+            Kind::MachineSet => {
+                let (set, namespace) = self.decode_in_namespace(json);
+                namespace.sets.push(set);
+            }
+            Kind::Machine => {
+                let (machine, namespace) = self.decode_in_namespace(json);
+                namespace.machines.push(machine);
+            }
+            // A Node's row is made from its Machine's status.
+            Kind::Node => {}
+        }
+    }
+
+    /// Adds a MachineClass at v1beta1. It gets no row, but shows which Machines have drifted from
+    /// it.
+    pub fn add_class(&mut self, json: &RawValue) {
+        let (class, namespace) = self.decode_in_namespace::<MachineClass>(json);
+        if let Some(name) = class.metadata.name
+            && let Some(config) = class.spec.config
+        {
+            namespace.classes.insert(name, config);
+        }
+    }
+
+    /// Decodes an object, records any error, and returns it with the namespace that it goes in.
+    fn decode_in_namespace<K>(&mut self, json: &RawValue) -> (K, &mut NamespaceObjects)
+    where
+        K: Resource + DeserializeOwned + Default,
+    {
+        let (object, error) = decode::<K>(json);
+        let name = object.namespace().unwrap_or_default();
+        let namespace = self.namespaces.entry(name).or_default();
+        if let Some(error) = error {
+            namespace.decode_errors.insert(object.uid(), error);
+        }
+        (object, namespace)
+    }
+}
