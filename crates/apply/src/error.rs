@@ -1,8 +1,9 @@
 //! Why an object could not be applied.
 
-use kube::core::Status;
+use kube::core::{Status, response::StatusCause};
 
-/// Why an object could not be applied, compared or deleted. The message leaves it to the caller to name the object.
+/// Why an object could not be applied, compared or deleted. The message does not name the object,
+/// so the caller should.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ApplyError {
@@ -27,7 +28,8 @@ pub enum ApplyError {
         /// What was answered instead.
         reason: String,
     },
-    /// Other managers own fields that the object would change. The message names both.
+    /// Other managers own fields that the object would change. The message names the managers and
+    /// the fields.
     #[error("{}", .0.message)]
     Conflict(Box<Status>),
     /// The server refused a request.
@@ -39,7 +41,7 @@ pub enum ApplyError {
     /// The kind's server might take a dry run for a real write.
     #[error("its server is not known to honour a dry run, so none was sent")]
     NoDryRun,
-    /// The object was written, but did not come to be as waited for.
+    /// The object was written or deleted, but was not ready or gone in time.
     #[error("gave up waiting: {0}")]
     NotReady(String),
     /// It was not tried, because of an earlier error.
@@ -56,8 +58,9 @@ impl ApplyError {
         }
     }
 
-    /// Whether it says nothing about the object, and may well pass: a server or a webhook did not answer.
-    pub fn is_passing(&self) -> bool {
+    /// Whether a later attempt may succeed with the same object, because a server or a webhook did
+    /// not answer.
+    pub fn is_transient(&self) -> bool {
         match self {
             Self::Unreachable(_) | Self::Unavailable { .. } => true,
             Self::Refused(status) => {
@@ -73,18 +76,23 @@ impl ApplyError {
         self.code() == Some(404) || matches!(self, Self::UnknownKind { .. })
     }
 
-    /// For a Secret. A server that cannot decode an object quotes the value, or all of the object, live data included.
+    /// Replaces the message of an error about a Secret. A server that cannot decode an object
+    /// quotes the bad value, or even the whole object with its live data.
     pub(crate) fn without_values(self) -> Self {
         let status = match self {
             Self::Refused(status) if [400, 422, 500].contains(&status.code) => status,
             other => return other,
         };
-        let causes = status.details.iter().flat_map(|details| &details.causes);
-        let fields = causes.filter(|cause| !["", "patch"].contains(&cause.field.as_str()));
-        let places: String = fields.map(|cause| format!(" at {}", cause.field)).collect();
+        let mut places = String::new();
+        for cause in causes(&status) {
+            if !cause.field.is_empty() && cause.field != "patch" {
+                places += &format!(" at {}", cause.field);
+            }
+        }
         let message = format!(
-            "the server refused the Secret{places}, in words that may quote its values. Check that each value is a \
-             string, that `data` is base64, that no field is misspelt, and that no immutable field changes"
+            "the server refused the Secret{places}, in words that may quote its values. Check that \
+             each value is a string, that `data` is base64, that no field is misspelt, and that no \
+             immutable field changes"
         );
         Self::Refused(
             Status::failure(&message, &status.reason)
@@ -95,5 +103,13 @@ impl ApplyError {
 
     pub(crate) fn unreachable(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Unreachable(error.into())
+    }
+}
+
+/// The causes that a refusal lists, each of which is usually about one field.
+pub(crate) fn causes(status: &Status) -> &[StatusCause] {
+    match &status.details {
+        Some(details) => &details.causes,
+        None => &[],
     }
 }

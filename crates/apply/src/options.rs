@@ -1,37 +1,46 @@
-//! How to apply.
+//! An applier's settings.
 
-use crate::KeptFields;
+use crate::kept_fields::KeptFields;
 use std::time::Duration;
 
-/// How to apply. The defaults are those of `kubectl apply --server-side`.
+/// How an [`Applier`](crate::Applier) works. Start from [`Options::new`], whose defaults are those
+/// of `kubectl apply --server-side`, and set the fields that should differ.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// The name that the server records as the owner of the applied fields.
+    /// The name that the server records as the manager of the applied fields.
     pub field_manager: String,
-    /// Takes fields over from their other owners, instead of failing.
+    /// Whether to take fields over from their other managers, instead of failing with a conflict.
     pub force_conflicts: bool,
-    /// Merges here and not on the server. That is done anyway where the server's own apply is missing or unsound.
+    /// Whether to merge on the client's side. That is done anyway where server-side apply is
+    /// missing or unreliable, as it is before Kubernetes 1.20.
     pub client_side: bool,
-    /// Where a client-side apply keeps the manifest, to know later what has been removed from it.
+    /// The annotation in which a client-side apply keeps the manifest. The next apply reads it to
+    /// learn which fields have been removed.
     pub last_applied_annotation: String,
-    /// Lets a server-side apply inherit what `kubectl apply` set, and so remove it. Off, kubectl is one more owner.
+    /// Whether a server-side apply takes over the fields that `kubectl apply` set, and so removes
+    /// those that the manifest lacks. If not, kubectl counts as one more field manager.
     pub takes_over_from_kubectl: bool,
     /// Fields to leave as they are on objects that exist.
     pub kept_fields: Vec<KeptFields>,
-    /// An annotation to hold a digest of the manifest's `caBundle`s. Live bundles then stay until those change.
+    /// An annotation to hold a digest of the manifest's `caBundle`s. If it is set, a bundle that a
+    /// controller has injected is kept until the manifest's own bundles change.
     pub ca_digest_annotation: Option<String>,
-    /// The namespace that every namespaced object must be in. Without it, those that name none go in the client's.
+    /// The namespace that every namespaced object must be in. Without it, an object that names none
+    /// goes in the client's default namespace.
     pub namespace: Option<String>,
-    /// Whether to leave the cluster as it is.
+    /// Set this to leave the cluster as it is.
     pub dry_run: Option<DryRun>,
     /// What to do about a field that the kind does not have.
     pub unknown_fields: UnknownFields,
-    /// How long to wait for applied objects to be ready, and for deleted ones to be gone.
+    /// How long to wait for applied objects to be ready, and for deleted ones to be gone. `None`
+    /// does not wait.
     pub wait: Option<Duration>,
-    /// Reads each object first, so that a server-side apply can tell whether it changed anything.
+    /// Whether to read each object first, so that a server-side apply can tell whether it changed
+    /// anything.
     pub report_changes: bool,
-    /// Goes no further than the batch in which something fails.
+    /// Whether to stop after a failure. Objects of one kind are sent together, so the others of the
+    /// failed object's kind are still tried.
     pub stop_on_error: bool,
 }
 
@@ -39,13 +48,14 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DryRun {
-    /// It only reads.
+    /// No write is sent. The server is only read.
     Client,
     /// The server checks each write and drops it.
     Server,
 }
 
-/// What to do about a field that the kind does not have. A server-side apply refuses it whatever this says.
+/// What to do about a field that the kind does not have. A server-side apply refuses it whatever
+/// this says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum UnknownFields {

@@ -19,7 +19,8 @@ pub enum Change {
     Deleted,
 }
 
-/// The outcome for one object. It displays as kubectl would report it.
+/// The outcome of applying or deleting one object. It displays as kubectl would report it, such as
+/// `deployment.apps/web configured`.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Applied {
@@ -31,7 +32,8 @@ pub struct Applied {
     pub change: Change,
     /// The server's warnings, and ours.
     pub warnings: Vec<String>,
-    /// The object afterwards. It stays out of `Debug`, as it may be a Secret.
+    /// The object afterwards. `Debug` leaves it out, since it may be a Secret. After a deletion
+    /// this may be a Status instead.
     pub object: Value,
 }
 

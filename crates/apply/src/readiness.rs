@@ -1,197 +1,92 @@
-//! Waits for an object of any kind, by the conventions that most kinds' statuses follow.
+//! Whether an object of any kind is ready, by the conventions that most kinds' statuses follow.
 
-use crate::{Applied, Applier, ApplyError, applier::Host, target::Target};
+use crate::json::{items, text};
 use serde_json::Value;
-use std::time::Duration;
-use tokio::time::{Instant, sleep};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// The conditions that sum an object up. The first that an object has is the one that counts.
+const SUMMARY_CONDITIONS: [&str; 3] = ["Ready", "Available", "Established"];
 
-impl Applier {
-    pub(crate) async fn await_ready(
-        &self,
-        object: &Value,
-        name: &str,
-        deadline: Instant,
-    ) -> Result<(), ApplyError> {
-        let target = self.target(object).await?;
-        let unready = |live: Option<&Value>| live.map_or(Some("it is gone".to_owned()), obstacle);
-        if target.resource.has_status {
-            self.poll(&target.url_of(name), deadline, unready)
-                .await
-                .map(drop)
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Waits until a namespace takes objects. One that is being deleted never will.
-    pub(crate) async fn await_active(
-        &self,
-        namespace: &Target,
-        applied: &Applied,
-        deadline: Instant,
-    ) -> Result<(), ApplyError> {
-        let is_doomed = |live: &Value| live["metadata"]["deletionTimestamp"].is_string();
-        let undecided = |live: Option<&Value>| {
-            live.filter(|live| !is_doomed(live) && live["status"]["phase"] != "Active")
-                .map(|_| "it is not active".to_owned())
-        };
-        let mut live = Some(applied.object.clone());
-        if self.options.dry_run.is_none() && undecided(live.as_ref()).is_some() {
-            live = self
-                .poll(&namespace.url_of(&applied.name), deadline, undecided)
-                .await?;
-        }
-        if live.as_ref().is_none_or(is_doomed) {
-            let reason = "it is being deleted, with all that is in it; apply again once it is gone";
-            return Err(ApplyError::Invalid(reason.to_owned()));
-        }
-        Ok(())
-    }
-
-    /// Waits until a CRD is established and its kind shows in discovery, which lags behind.
-    pub(crate) async fn await_served(
-        &self,
-        crd: &Target,
-        name: &str,
-        deadline: Instant,
-    ) -> Result<(), ApplyError> {
-        let undecided = |live: Option<&Value>| {
-            live.filter(|live| name_clash(live).is_none())
-                .and_then(|live| {
-                    (condition(live, "Established")["status"] != "True")
-                        .then(|| "it is not established".to_owned())
-                })
-        };
-        let live = self
-            .poll(&crd.url_of(name), deadline, undecided)
-            .await?
-            .unwrap_or_default();
-        if let Some(clash) = name_clash(&live) {
-            return Err(ApplyError::Invalid(format!(
-                "the server does not serve it: {clash}"
-            )));
-        }
-        let spec = &live["spec"];
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        for version in spec["versions"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|version| version["served"] == true)
-        {
-            let api_version = format!("{}/{}", text(&spec["group"]), text(&version["name"]));
-            while let Err(error @ ApplyError::UnknownKind { .. }) = self
-                .resolve(&api_version, &text(&spec["names"]["kind"]))
-                .await
-            {
-                // An aggregated server has that version for now, and will never list the kind.
-                if self.host(&api_version).await? == Host::Extension {
-                    break;
-                } else if Instant::now() > deadline {
-                    return Err(error);
-                }
-                sleep(FIRST_PAUSE).await;
-            }
-        }
-        Ok(())
-    }
-
-    /// Reads an object until `obstacle` finds nothing to wait for.
-    pub(crate) async fn poll(
-        &self,
-        url: &str,
-        deadline: Instant,
-        obstacle: impl Fn(Option<&Value>) -> Option<String>,
-    ) -> Result<Option<Value>, ApplyError> {
-        let mut pause = FIRST_PAUSE;
-        loop {
-            let live = self.server.get(url).await?;
-            match obstacle(live.as_ref()) {
-                None => return Ok(live),
-                Some(obstacle) if Instant::now() >= deadline => {
-                    return Err(ApplyError::NotReady(obstacle));
-                }
-                Some(_) => sleep(pause).await,
-            }
-            pause = (pause * 2).min(LONGEST_PAUSE);
-        }
-    }
-}
-
-fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
-    let mut conditions = object["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    conditions
+/// The object's condition of this type, or null.
+pub(crate) fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
+    items(&object["status"]["conditions"])
+        .iter()
         .find(|condition| condition["type"] == type_)
         .unwrap_or(&Value::Null)
 }
 
-fn name_clash(crd: &Value) -> Option<&str> {
-    Some(condition(crd, "NamesAccepted")).filter(|accepted| accepted["status"] == "False")?["message"].as_str()
-}
-
-/// Why an object that has a status subresource is not ready.
-fn obstacle(object: &Value) -> Option<String> {
-    let status = &object["status"];
-    let generation = object["metadata"]["generation"].as_i64();
-    // Kinds with a controller count generations. Those without may leave their status empty for good.
-    let is_unseen = generation.is_some()
-        && (status.is_null()
-            || object["spec"]["replicas"].is_number() && status["observedGeneration"].is_null());
-    if is_unseen
-        || status["observedGeneration"]
-            .as_i64()
-            .is_some_and(|observed| Some(observed) < generation)
-    {
+/// Why an object that has a status subresource is not ready. `None` if it is ready.
+pub(crate) fn why_not_ready(object: &Value) -> Option<String> {
+    if is_status_stale(object) {
         return Some("its controller has not reported on this generation".to_owned());
     }
-    let verdict = ["Ready", "Available", "Established"]
-        .into_iter()
-        .map(|type_| condition(object, type_))
-        .find(|it| !it.is_null());
-    if let Some(verdict) =
-        verdict.filter(|verdict| verdict["status"] != "True" && verdict["reason"] != "PodCompleted")
-    {
-        let text = |field: &str| verdict[field].as_str().unwrap_or_default();
-        return Some(
-            format!(
-                "{} is {}: {} {}",
-                text("type"),
-                text("status"),
-                text("reason"),
-                text("message")
-            )
-            .trim_end()
-            .to_owned(),
-        );
+
+    let mut summaries = SUMMARY_CONDITIONS
+        .iter()
+        .map(|type_| condition(object, type_));
+    if let Some(summary) = summaries.find(|summary| !summary.is_null()) {
+        if summary["status"] != "True" && summary["reason"] != "PodCompleted" {
+            return Some(describe(summary));
+        }
+        // Only Ready settles the matter. Available stays true throughout a Deployment's rollout.
+        if summary["type"] == "Ready" {
+            return None;
+        }
     }
-    // Available holds throughout a Deployment's rollout, so the counts decide.
-    let wanted = object["spec"]["replicas"].as_i64()?;
-    let count = |field: &str| status[field].as_i64();
-    let ready = count("readyReplicas").unwrap_or(0).min(up_to_date(object));
-    let is_vouched_for = verdict.is_some_and(|verdict| verdict["type"] == "Ready");
-    let is_whole = ready >= wanted && count("replicas").unwrap_or(0) == wanted;
-    (!is_vouched_for && !is_whole)
-        .then(|| format!("{ready} of {wanted} replicas are up to date and ready"))
+
+    let desired = object["spec"]["replicas"].as_i64()?;
+    let total = object["status"]["replicas"].as_i64().unwrap_or(0);
+    let ready = object["status"]["readyReplicas"].as_i64().unwrap_or(0);
+    let ready = ready.min(up_to_date_replicas(object));
+    if ready >= desired && total == desired {
+        return None;
+    }
+    Some(format!(
+        "{ready} of {desired} replicas are up to date and ready"
+    ))
 }
 
-/// How many replicas need no update.
-fn up_to_date(object: &Value) -> i64 {
-    let strategy = &object["spec"]["updateStrategy"];
-    let updated = object["status"]["updatedReplicas"].as_i64();
-    match (object["apiVersion"].as_str(), object["kind"].as_str()) {
-        _ if strategy["type"] == "OnDelete" => i64::MAX,
-        // These leave a zero out, where other kinds have no such count.
-        (Some("apps/v1"), Some("Deployment" | "StatefulSet")) => updated
-            .unwrap_or(0)
-            .saturating_add(strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0)),
-        _ => updated.unwrap_or(i64::MAX),
+fn is_status_stale(object: &Value) -> bool {
+    // Kinds that have a controller count generations. The others may never get a status.
+    let Some(generation) = object["metadata"]["generation"].as_i64() else {
+        return false;
+    };
+    let status = &object["status"];
+    match &status["observedGeneration"] {
+        Value::Null => status.is_null() || object["spec"]["replicas"].is_number(),
+        observed => observed
+            .as_i64()
+            .is_some_and(|observed| observed < generation),
     }
+}
+
+fn describe(condition: &Value) -> String {
+    let description = format!(
+        "{} is {}: {} {}",
+        text(&condition["type"]),
+        text(&condition["status"]),
+        text(&condition["reason"]),
+        text(&condition["message"])
+    );
+    description.trim_end().to_owned()
+}
+
+/// How many replicas need no update. `i64::MAX` stands for all of them.
+fn up_to_date_replicas(object: &Value) -> i64 {
+    let strategy = &object["spec"]["updateStrategy"];
+    if strategy["type"] == "OnDelete" {
+        return i64::MAX;
+    }
+
+    let updated = object["status"]["updatedReplicas"].as_i64();
+    // These two kinds omit the count when it is zero. Any other kind that omits it does not have
+    // it.
+    let omits_zero = object["apiVersion"] == "apps/v1"
+        && matches!(text(&object["kind"]), "Deployment" | "StatefulSet");
+    if !omits_zero {
+        return updated.unwrap_or(i64::MAX);
+    }
+    let partition = strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
+    updated.unwrap_or(0).saturating_add(partition)
 }
 
 #[cfg(test)]
@@ -199,10 +94,21 @@ mod tests {
     use super::*;
     use serde_json::json;
 
+    fn with_condition(type_: &str, status: &str) -> Value {
+        json!({"conditions": [{"type": type_, "status": status, "reason": "Why"}]})
+    }
+
+    fn counts(all: i32, updated: i32) -> Value {
+        json!({
+            "observedGeneration": 2,
+            "replicas": all,
+            "readyReplicas": all,
+            "updatedReplicas": updated,
+        })
+    }
+
     #[test]
     fn what_counts_as_ready() {
-        let with = |type_, status| json!({"conditions": [{"type": type_, "status": status, "reason": "Why"}]});
-        let counts = |all, updated| json!({"observedGeneration": 2, "replicas": all, "readyReplicas": all, "updatedReplicas": updated});
         for (replicas, status, expected) in [
             (None, json!(null), Some("has not reported")),
             (None, json!({"loadBalancer": {}}), None),
@@ -211,20 +117,27 @@ mod tests {
                 json!({"observedGeneration": 1}),
                 Some("has not reported"),
             ),
-            (None, with("Ready", "False"), Some("Ready is False: Why")),
-            (None, with("Established", "True"), None),
+            (
+                None,
+                with_condition("Ready", "False"),
+                Some("Ready is False: Why"),
+            ),
+            (None, with_condition("Established", "True"), None),
             (Some(2), json!({}), Some("has not reported")),
             (Some(2), counts(3, 1), Some("1 of 2 replicas")),
             (Some(2), counts(2, 2), None),
         ] {
-            let found = obstacle(
-                &json!({"metadata": {"generation": 2}, "spec": {"replicas": replicas}, "status": status}),
-            );
-            assert!(
-                found.is_some() == expected.is_some()
-                    && found.iter().zip(expected).all(|(a, b)| a.contains(b)),
-                "{status}: {found:?}"
-            );
+            let object = json!({
+                "metadata": {"generation": 2},
+                "spec": {"replicas": replicas},
+                "status": status,
+            });
+            match (why_not_ready(&object), expected) {
+                (Some(found), Some(expected)) => {
+                    assert!(found.contains(expected), "{status}: {found}")
+                }
+                (found, expected) => assert_eq!(found.as_deref(), expected, "{status}"),
+            }
         }
     }
 
@@ -247,12 +160,12 @@ mod tests {
         ] {
             let status = json!({"observedGeneration": 2, "replicas": 2, "readyReplicas": 2});
             let spec = json!({"replicas": 2, "updateStrategy": strategy});
-            let found = obstacle(
+            let found = why_not_ready(
                 &json!({"apiVersion": "apps/v1", "kind": kind, "spec": spec, "status": status}),
             );
             assert_eq!(
                 found,
-                expected.map(|it| format!("{it} replicas are up to date and ready")),
+                expected.map(|count| format!("{count} replicas are up to date and ready")),
                 "{kind}"
             );
         }

@@ -1,72 +1,51 @@
 //! An object, with the URL that it goes to.
 
 use crate::{
-    Applied, ApplyError, Change, api_version::root_url, discovery::Resource, server::escaped,
+    api_version::root_url,
+    discovery::Resource,
+    error::ApplyError,
+    outcome::{Applied, Change},
+    server::escaped,
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 pub(crate) struct Target {
     pub(crate) resource: Resource,
-    /// With its namespace settled.
+    /// The manifest's object. It has a namespace exactly if its resource is namespaced.
     pub(crate) object: Value,
-    /// The revision of the live object that some of its fields were copied from. An apply must find no other.
-    pub(crate) based_on: Option<Value>,
+    /// If fields were copied from the live object, the resourceVersion that they came from. The
+    /// apply must fail if the live object has another.
+    pub(crate) resource_version: Option<Value>,
 }
 
 impl Target {
-    /// `required` is a namespace that the user insisted on, and `default` the client's.
+    /// `required_namespace` is one that the user asked for, and `default_namespace` the client's.
     pub(crate) fn new(
         resource: Resource,
         object: &Value,
-        required: Option<&str>,
-        default: &str,
+        required_namespace: Option<&str>,
+        default_namespace: &str,
     ) -> Result<Self, ApplyError> {
-        let invalid = |message: String| Err(ApplyError::Invalid(message));
         let mut object = object.clone();
-        let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else {
-            return invalid("metadata: must be an object with a name".to_owned());
+        let Some(Value::Object(metadata)) = object.get_mut("metadata") else {
+            return Err(invalid("metadata: must be an object with a name"));
         };
-        metadata.retain(|field, value| {
-            !["name", "namespace"].contains(&field.as_str()) || !(value.is_null() || value == "")
-        });
-        for field in ["name", "namespace"] {
-            match metadata.get(field).map(Value::as_str) {
-                Some(None) => {
-                    return invalid(format!(
-                        "metadata.{field}: must be a string; put it in quotes"
-                    ));
-                }
-                Some(Some(text)) if [".", ".."].contains(&text) || text.contains(['/', '%']) => {
-                    return invalid(format!(
-                        "metadata.{field}: may not be '.' or '..', or have '/' or '%' in it"
-                    ));
-                }
-                _ => {}
-            }
-        }
+        check_path_segment(metadata, "name")?;
+        check_path_segment(metadata, "namespace")?;
         if !metadata.contains_key("name") && !metadata.contains_key("generateName") {
-            return invalid("metadata: must have a name or a generateName".to_owned());
+            return Err(invalid("metadata: must have a name or a generateName"));
         }
+
         let own = metadata.remove("namespace");
-        match (own.as_ref().and_then(Value::as_str), required) {
-            _ if !resource.is_namespaced => {}
-            (_, Some(required @ ("" | "." | ".."))) => {
-                return invalid(format!("{required:?} is not a namespace"));
-            }
-            (Some(own), Some(required)) if own != required => {
-                return invalid(format!(
-                    "its namespace is {own:?}, but {required:?} was asked for"
-                ));
-            }
-            (own, _) => drop(metadata.insert(
-                "namespace".to_owned(),
-                json!(own.or(required).unwrap_or(default)),
-            )),
+        if resource.is_namespaced {
+            let own = own.as_ref().and_then(Value::as_str);
+            let namespace = choose_namespace(own, required_namespace, default_namespace)?;
+            metadata.insert("namespace".to_owned(), json!(namespace));
         }
         Ok(Self {
             resource,
             object,
-            based_on: None,
+            resource_version: None,
         })
     }
 
@@ -74,43 +53,88 @@ impl Target {
         self.resource.api_version == "v1" && self.resource.kind == "Secret"
     }
 
-    /// `None` if the server is to make one up.
+    /// `None` if the object has only a `generateName`.
     pub(crate) fn name(&self) -> Option<&str> {
         self.object["metadata"]["name"].as_str()
     }
 
     pub(crate) fn collection_url(&self) -> String {
-        let namespace = self.object["metadata"]["namespace"].as_str();
-        let scope = namespace
-            .map(|namespace| format!("/namespaces/{}", escaped(namespace)))
-            .unwrap_or_default();
-        format!(
-            "{}{scope}/{}",
-            root_url(&self.resource.api_version),
-            escaped(&self.resource.plural)
-        )
+        let root = root_url(&self.resource.api_version);
+        let plural = escaped(&self.resource.plural);
+        match self.object["metadata"]["namespace"].as_str() {
+            Some(namespace) => format!("{root}/namespaces/{}/{plural}", escaped(namespace)),
+            None => format!("{root}/{plural}"),
+        }
     }
 
     pub(crate) fn url_of(&self, name: &str) -> String {
         format!("{}/{}", self.collection_url(), escaped(name))
     }
 
+    /// The outcome for this target, where `object` is how the operation left it.
     pub(crate) fn outcome(&self, change: Change, object: Value) -> Applied {
-        let kind = format!(
-            "{}.{}",
-            self.resource.kind.to_lowercase(),
-            self.resource.group()
-        );
+        let mut kind = self.resource.kind.to_lowercase();
+        if !self.resource.group().is_empty() {
+            kind = format!("{kind}.{}", self.resource.group());
+        }
         let name = self
             .name()
             .or(object["metadata"]["name"].as_str())
             .or(self.object["metadata"]["generateName"].as_str());
         Applied {
-            kind: kind.trim_end_matches('.').to_owned(),
+            kind,
             name: name.unwrap_or_default().to_owned(),
             change,
             warnings: Vec::new(),
             object,
         }
     }
+}
+
+/// Checks that a field of the metadata can be a segment of a URL's path, and removes it if it is
+/// null or empty.
+fn check_path_segment(metadata: &mut Map<String, Value>, field: &str) -> Result<(), ApplyError> {
+    let text = match metadata.get(field) {
+        None | Some(Value::Null) => "",
+        Some(Value::String(text)) => text,
+        Some(_) => {
+            return Err(invalid(format!(
+                "metadata.{field}: must be a string; put it in quotes"
+            )));
+        }
+    };
+    if text == "." || text == ".." || text.contains(['/', '%']) {
+        return Err(invalid(format!(
+            "metadata.{field}: may not be '.' or '..', or have '/' or '%' in it"
+        )));
+    }
+    if text.is_empty() {
+        metadata.remove(field);
+    }
+    Ok(())
+}
+
+fn choose_namespace<'a>(
+    own: Option<&'a str>,
+    required: Option<&'a str>,
+    default: &'a str,
+) -> Result<&'a str, ApplyError> {
+    let Some(required) = required else {
+        return Ok(own.unwrap_or(default));
+    };
+    if matches!(required, "" | "." | "..") {
+        return Err(invalid(format!("{required:?} is not a namespace")));
+    }
+    if let Some(own) = own
+        && own != required
+    {
+        return Err(invalid(format!(
+            "its namespace is {own:?}, but {required:?} was asked for"
+        )));
+    }
+    Ok(required)
+}
+
+fn invalid(message: impl Into<String>) -> ApplyError {
+    ApplyError::Invalid(message.into())
 }

@@ -1,4 +1,4 @@
-//! Gathers the warnings of all the requests that one object takes, whether they succeed or not.
+//! Collects the warnings of all the requests that one object takes, whether they succeed or not.
 
 use std::cell::RefCell;
 
@@ -6,21 +6,22 @@ tokio::task_local! {
     static WARNINGS: RefCell<Vec<String>>;
 }
 
-/// Returns what `work` gives, and each distinct warning that was noted while it ran.
-pub(crate) async fn gather<T>(work: impl Future<Output = T>) -> (T, Vec<String>) {
-    WARNINGS
-        .scope(RefCell::default(), async {
-            (work.await, WARNINGS.with(RefCell::take))
-        })
-        .await
+/// Returns the output of `requests`, and each distinct warning that was noted while it ran.
+pub(crate) async fn collect<T>(requests: impl Future<Output = T>) -> (T, Vec<String>) {
+    let scoped = async {
+        let output = requests.await;
+        (output, WARNINGS.with(RefCell::take))
+    };
+    WARNINGS.scope(RefCell::default(), scoped).await
 }
 
-/// Outside [`gather`] it does nothing. Only reads happen there, such as discovery.
+/// Adds a warning to the enclosing [`collect`]. Outside of one, as during discovery, the warning is
+/// dropped.
 pub(crate) fn note(warning: String) {
-    let add = |warnings: &RefCell<Vec<String>>| {
-        if !warnings.borrow().contains(&warning) {
-            warnings.borrow_mut().push(warning);
+    let _ = WARNINGS.try_with(|warnings| {
+        let mut warnings = warnings.borrow_mut();
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
         }
-    };
-    WARNINGS.try_with(add).ok();
+    });
 }

@@ -1,87 +1,142 @@
-//! Which item of one list is which of another, even where the merge key repeats.
+//! Matches up the items of a list in the last manifest, the new one and the live object, even where
+//! the merge key repeats.
 
 use crate::openapi::Schema;
 use serde_json::Value;
 
-/// It is unique within its list.
+/// Identifies an item. It is unique within a list, and equal for the same item in another list.
 #[derive(Clone, PartialEq)]
 pub(super) struct Identity {
     keys: Vec<Value>,
-    /// Sets apart items that agree in every key, such as two `env` entries of one name.
+    /// Tells apart items that agree in every key, such as two `env` entries of one name.
     repeat: usize,
 }
 
-/// The identities of the items of the last manifest, the new one and the live object.
-pub(super) fn identify(
-    lists @ [last, desired, live]: [&[Value]; 3],
+/// A list, with the identity of each item.
+pub(super) struct List<'a> {
+    items: &'a [Value],
+    ids: Vec<Identity>,
+}
+
+/// The three versions of a list that a merge compares.
+pub(super) struct Lists<'a> {
+    pub(super) last: List<'a>,
+    pub(super) desired: List<'a>,
+    pub(super) live: List<'a>,
+}
+
+impl<'a> List<'a> {
+    /// Gives each item whose identity is not yet `known` the first free one for its keys.
+    fn numbered(
+        items: &'a [Value],
+        keys: Vec<Vec<Value>>,
+        mut known: Vec<Option<Identity>>,
+    ) -> Self {
+        for (index, keys) in keys.into_iter().enumerate() {
+            if known[index].is_some() {
+                continue;
+            }
+            let same_keys = known.iter().flatten().filter(|id| id.keys == keys);
+            let taken: Vec<usize> = same_keys.map(|id| id.repeat).collect();
+            let mut repeat = 0;
+            while taken.contains(&repeat) {
+                repeat += 1;
+            }
+            known[index] = Some(Identity { keys, repeat });
+        }
+        let ids = known.into_iter().flatten().collect();
+        Self { items, ids }
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&'a Value, &Identity)> {
+        self.items.iter().zip(&self.ids)
+    }
+
+    pub(super) fn contains(&self, id: &Identity) -> bool {
+        self.ids.contains(id)
+    }
+
+    pub(super) fn position(&self, id: &Identity) -> Option<usize> {
+        self.ids.iter().position(|other| other == id)
+    }
+
+    pub(super) fn get(&self, id: &Identity) -> Option<&'a Value> {
+        self.items.get(self.position(id)?)
+    }
+}
+
+impl<'a> Lists<'a> {
+    pub(super) fn identify(
+        last: &'a [Value],
+        desired: &'a [Value],
+        live: &'a [Value],
+        schema: Schema<'_>,
+    ) -> Self {
+        let keys_in = |list: &[Value]| -> Vec<Vec<Value>> {
+            list.iter()
+                .map(|item| item_keys(item, last, desired, live, schema))
+                .collect()
+        };
+        let live_keys = keys_in(live);
+        let last = List::numbered(last, keys_in(last), vec![None; last.len()]);
+        let desired = List::numbered(desired, keys_in(desired), vec![None; desired.len()]);
+
+        // Among items with equal keys, a live item that has all the fields of one of ours is that
+        // one, whatever its position.
+        let mut known: Vec<Option<Identity>> = vec![None; live.len()];
+        for (ours, id) in last.iter().chain(desired.iter()) {
+            if known.iter().flatten().any(|taken| taken == id) {
+                continue;
+            }
+            let found = (0..live.len()).find(|&index| {
+                known[index].is_none()
+                    && live_keys[index] == id.keys
+                    && is_superset(&live[index], ours)
+            });
+            if let Some(index) = found {
+                known[index] = Some(id.clone());
+            }
+        }
+
+        let live = List::numbered(live, live_keys, known);
+        Self {
+            last,
+            desired,
+            live,
+        }
+    }
+}
+
+/// The values that identify an item. In a list without a merge key, that is the item itself.
+fn item_keys(
+    item: &Value,
+    last: &[Value],
+    desired: &[Value],
+    live: &[Value],
     schema: Schema<'_>,
-) -> [Vec<Identity>; 3] {
-    let keys = |item: &Value| {
-        let Some(key) = schema.merge_key() else {
-            return vec![item.clone()];
-        };
-        let [before, now, there] =
-            lists.map(|list| list.iter().filter(|other| other[key] == item[key]).count());
-        // Our only port 53 is still that port when its protocol is edited.
-        let is_plain = before == 1 && now <= 1 && there <= 1;
-        let further = schema
-            .list_keys()
-            .filter(|_| !is_plain)
-            .map(|name| key_of(item, name));
-        [item[key].clone()].into_iter().chain(further).collect()
+) -> Vec<Value> {
+    let Some(merge_key) = schema.merge_key() else {
+        return vec![item.clone()];
     };
-    let [last_ids, desired_ids] =
-        [last, desired].map(|list| numbered(list.iter().map(keys), vec![None; list.len()]));
+    let mut keys = vec![item[merge_key].clone()];
 
-    // Among repeats, a live item that looks like one of ours is that one, wherever it stands.
-    let live_keys = Vec::from_iter(live.iter().map(keys));
-    let mut known = vec![None; live.len()];
-    for (ours, identity) in last
-        .iter()
-        .zip(&last_ids)
-        .chain(desired.iter().zip(&desired_ids))
-    {
-        let is_twin = |at: &usize| {
-            known[*at].is_none() && live_keys[*at] == identity.keys && covers(&live[*at], ours)
-        };
-        if let Some(at) = (0..live.len()).find(is_twin)
-            && !known.iter().flatten().any(|taken| taken == identity)
-        {
-            known[at] = Some(identity.clone());
-        }
+    // Where the merge key is unambiguous, it alone decides. Our only port 53 is then still the same
+    // item after its protocol is edited.
+    let count_in = |list: &[Value]| {
+        list.iter()
+            .filter(|other| other[merge_key] == item[merge_key])
+            .count()
+    };
+    let is_unambiguous = count_in(last) == 1 && count_in(desired) <= 1 && count_in(live) <= 1;
+    if !is_unambiguous {
+        keys.extend(schema.list_keys().map(|name| key_or_default(item, name)));
     }
-    [
-        last_ids,
-        desired_ids,
-        numbered(live_keys.into_iter(), known),
-    ]
+    keys
 }
 
-/// Gives each item whose identity is not yet known the first one that is free.
-fn numbered(
-    keys: impl Iterator<Item = Vec<Value>>,
-    mut known: Vec<Option<Identity>>,
-) -> Vec<Identity> {
-    for (at, keys) in keys.enumerate() {
-        if known[at].is_none() {
-            let taken = Vec::from_iter(
-                known
-                    .iter()
-                    .flatten()
-                    .filter(|it| it.keys == keys)
-                    .map(|it| it.repeat),
-            );
-            let repeat = (0..taken.len())
-                .find(|repeat| !taken.contains(repeat))
-                .unwrap_or(taken.len());
-            known[at] = Some(Identity { keys, repeat });
-        }
-    }
-    known.into_iter().flatten().collect()
-}
-
-/// A port's protocol is the one key that has a default, and older OpenAPI documents do not state it.
-fn key_of(item: &Value, name: &str) -> Value {
+/// A port's protocol is the only list key that has a default, and older OpenAPI documents do not
+/// state it.
+fn key_or_default(item: &Value, name: &str) -> Value {
     if name == "protocol" && item[name].is_null() {
         "TCP".into()
     } else {
@@ -89,11 +144,12 @@ fn key_of(item: &Value, name: &str) -> Value {
     }
 }
 
-/// Whether `live` is `ours`, but for fields that were added.
-fn covers(live: &Value, ours: &Value) -> bool {
-    ours.as_object().map_or(live == ours, |fields| {
-        fields
+/// Whether `live` equals `ours`, apart from fields that only `live` has.
+fn is_superset(live: &Value, ours: &Value) -> bool {
+    match ours {
+        Value::Object(fields) => fields
             .iter()
-            .all(|(name, field)| covers(&live[name], field))
-    })
+            .all(|(name, field)| is_superset(&live[name], field)),
+        _ => live == ours,
+    }
 }

@@ -1,29 +1,29 @@
-//! The three-way merge itself. It gives what kubectl's strategic merge patch would leave on the server.
+//! The three-way merge. Its result is what kubectl's strategic merge patch would leave on the
+//! server.
 
-use super::identity::{Identity, identify};
-use crate::{openapi::Schema, owners::claims_on_item};
-use serde_json::{Map, Value, json};
+use super::identity::Lists;
+use crate::{field_set, json::items, openapi::Schema};
+use serde_json::{Map, Value};
+use std::collections::VecDeque;
 
 /// `live`, without what has left the manifest since `last`, and with all of `desired`.
 ///
-/// A list is replaced whole unless its schema gives it a merge strategy, which only built-in kinds do.
+/// A list is replaced whole unless its schema gives it a merge strategy, which only the schemas of
+/// built-in kinds do.
 pub(super) fn merge(last: &Value, desired: &Value, live: &Value, schema: Schema<'_>) -> Value {
     match desired {
-        Value::Object(fields) if !schema.has_strategy("replace") => merge_fields(
-            last,
-            fields,
-            live,
-            schema,
-            schema.has_strategy("retainKeys"),
-        ),
-        Value::Array(items) if schema.has_strategy("merge") => {
-            merge_items(as_items(last), items, as_items(live), schema)
+        Value::Object(fields) if !schema.has_strategy("replace") => {
+            let is_union = schema.has_strategy("retainKeys");
+            merge_fields(last, fields, live, schema, is_union)
+        }
+        Value::Array(desired) if schema.has_strategy("merge") => {
+            merge_items(items(last), desired, items(live), schema)
         }
         _ => desired.clone(),
     }
 }
 
-/// `is_union` marks an object whose fields exclude each other, so that only the desired ones may stay.
+/// `is_union` marks an object whose fields exclude each other, so that only the desired ones stay.
 fn merge_fields(
     last: &Value,
     desired: &Map<String, Value>,
@@ -31,123 +31,121 @@ fn merge_fields(
     schema: Schema<'_>,
     is_union: bool,
 ) -> Value {
+    let keeps_other_fields = !is_union || desired.is_empty();
     let mut merged = live.as_object().cloned().unwrap_or_default();
     merged.retain(|name, _| {
-        desired.contains_key(name)
-            || (last.get(name).is_none() && (!is_union || desired.is_empty()))
+        desired.contains_key(name) || (keeps_other_fields && last.get(name).is_none())
     });
+
     for (name, value) in desired {
-        match value {
-            Value::Null => merged.remove(name),
-            value => merged.insert(
-                name.clone(),
-                merge(&last[name], value, &live[name], schema.field(name)),
-            ),
-        };
+        if value.is_null() {
+            merged.remove(name);
+        } else {
+            let field = merge(&last[name], value, &live[name], schema.field(name));
+            merged.insert(name.clone(), field);
+        }
     }
     merged.into()
 }
 
+/// Our items take the manifest's order. An item that somebody else added stays ahead of those of
+/// ours that it was ahead of.
 fn merge_items(last: &[Value], desired: &[Value], live: &[Value], schema: Schema<'_>) -> Value {
-    let [last_ids, desired_ids, live_ids] = identify([last, desired, live], schema);
-    let removals = live_ids
-        .iter()
-        .filter(|id| last_ids.contains(id) && !desired_ids.contains(id))
-        .count();
-    // Scalars that merge are a set, so another order alone is no change.
-    if schema.merge_key().is_none()
-        && removals == 0
-        && desired.iter().all(|item| live.contains(item))
-    {
+    let lists = Lists::identify(last, desired, live, schema);
+    let mut removals = 0;
+    let mut others = VecDeque::new();
+    for (position, (item, id)) in lists.live.iter().enumerate() {
+        if lists.desired.contains(id) {
+            continue;
+        }
+        if lists.last.contains(id) {
+            removals += 1;
+        } else {
+            others.push_back((position, item));
+        }
+    }
+
+    // A list of scalars that merges is a set, so a different order alone is no change.
+    let is_set = schema.merge_key().is_none();
+    if is_set && removals == 0 && desired.iter().all(|item| live.contains(item)) {
         return live.into();
     }
-    let is_others = |(at, _): &(usize, &Value)| {
-        !desired_ids.contains(&live_ids[*at]) && !last_ids.contains(&live_ids[*at])
-    };
-    let mut others = live.iter().enumerate().filter(is_others).peekable();
+
+    let mut vacancies = if is_set { 0 } else { removals };
     let mut merged = Vec::new();
-    let mut vacancies = 0..if schema.merge_key().is_some() {
-        removals
-    } else {
-        0
-    };
-    for (item, id) in desired.iter().zip(&desired_ids) {
-        // Ours take the manifest's order, and others' items stay ahead of those of ours that they were ahead of. On the
-        // server, a new item that fills the place of a removed one counts as having been last.
-        let place = live_ids
-            .iter()
-            .position(|other| other == id)
-            .or_else(|| vacancies.next().map(|_| live.len()));
-        while let Some((_, other)) =
-            others.next_if(|(index, _)| place.is_some_and(|ours| *index < ours))
+    for (item, id) in lists.desired.iter() {
+        let mut live_position = lists.live.position(id);
+        // The server orders a new item that replaces a removed one as if it had been last.
+        if live_position.is_none() && vacancies > 0 {
+            vacancies -= 1;
+            live_position = Some(live.len());
+        }
+        while let Some(ours) = live_position
+            && let Some(&(position, other)) = others.front()
+            && position < ours
         {
             merged.push(other.clone());
+            others.pop_front();
         }
+
         merged.push(match item {
             Value::Object(fields) => merge_fields(
-                twin(last, &last_ids, id).unwrap_or(&Value::Null),
+                lists.last.get(id).unwrap_or(&Value::Null),
                 fields,
-                twin(live, &live_ids, id).unwrap_or(&Value::Null),
+                lists.live.get(id).unwrap_or(&Value::Null),
                 schema.item(),
                 schema.has_strategy("retainKeys"),
             ),
-            item => item.clone(),
+            scalar => scalar.clone(),
         });
     }
-    merged
-        .into_iter()
-        .chain(others.map(|(_, other)| other.clone()))
-        .collect()
+    merged.extend(others.into_iter().map(|(_, other)| other.clone()));
+    merged.into()
 }
 
-/// The removals of a [`merge`] alone, but for the fields in the set `claimed`.
-pub(super) fn drop_abandoned(
+/// Makes only the removals of a [`merge`], and spares the fields in the field set `spared`.
+pub(super) fn remove_dropped(
     last: &Value,
     desired: &Value,
     live: &mut Value,
-    claimed: &Value,
+    spared: &Value,
     schema: Schema<'_>,
 ) {
     match live {
         Value::Object(fields) => fields.retain(|name, field| {
-            let claimed = &claimed[format!("f:{name}")];
-            drop_abandoned(
+            let spared = field_set::of_field(spared, name);
+            remove_dropped(
                 &last[name],
                 &desired[name],
                 field,
-                claimed,
+                spared,
                 schema.field(name),
             );
-            last.get(name).is_none() || desired.get(name).is_some() || !claimed.is_null()
+            let is_dropped = last.get(name).is_some() && desired.get(name).is_none();
+            !is_dropped || !spared.is_null()
         }),
-        Value::Array(items) if schema.has_strategy("merge") => {
-            let last = as_items(last);
-            let desired = as_items(desired);
-            let [last_ids, desired_ids, live_ids] = identify([last, desired, items], schema);
-            let keep = |(mut item, id): (Value, Identity)| {
-                let claimed = claims_on_item(claimed, &item);
-                match (twin(last, &last_ids, &id), twin(desired, &desired_ids, &id)) {
-                    // A claim on a field inside the item does not keep it.
-                    (Some(_), None) if *claimed != json!({}) && claimed["."].is_null() => {
-                        return None;
-                    }
-                    (Some(before), Some(now)) => {
-                        drop_abandoned(before, now, &mut item, claimed, schema.item())
-                    }
-                    _ => {}
-                }
-                Some(item)
-            };
-            *items = items.drain(..).zip(live_ids).filter_map(keep).collect();
+        Value::Array(live) if schema.has_strategy("merge") => {
+            let lists = Lists::identify(items(last), items(desired), live, schema);
+            *live = without_dropped_items(&lists, spared, schema);
         }
         _ => {}
     }
 }
 
-fn twin<'a>(list: &'a [Value], ids: &[Identity], id: &Identity) -> Option<&'a Value> {
-    list.get(ids.iter().position(|other| other == id)?)
-}
-
-fn as_items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+fn without_dropped_items(lists: &Lists<'_>, spared: &Value, schema: Schema<'_>) -> Vec<Value> {
+    let mut kept = Vec::new();
+    for (item, id) in lists.live.iter() {
+        let spared = field_set::of_item(spared, item);
+        let mut item = item.clone();
+        match (lists.last.get(id), lists.desired.get(id)) {
+            // Another manager of a field inside the item is not enough to keep the item.
+            (Some(_), None) if !field_set::contains_self(spared) => continue,
+            (Some(last), Some(desired)) => {
+                remove_dropped(last, desired, &mut item, spared, schema.item());
+            }
+            _ => {}
+        }
+        kept.push(item);
+    }
+    kept
 }

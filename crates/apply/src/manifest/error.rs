@@ -1,13 +1,17 @@
 //! Why some input could not be read.
 
-use super::{Origin, limits, origin::escape_controls};
+use super::{
+    limits,
+    origin::{Origin, escape_controls},
+};
 
-/// Why some input could not be read. It may quote a key, but no value and no line, since those may be secret.
+/// Why some input could not be read. It is safe to log: it may quote a key, but never a value or a
+/// line, since those may be secret.
 #[derive(Debug, thiserror::Error)]
 #[error("{origin}: {cause}")]
 #[non_exhaustive]
 pub struct ReadError {
-    /// Where.
+    /// Where the error is.
     pub origin: Origin,
     /// What is wrong there.
     pub cause: Cause,
@@ -23,10 +27,10 @@ pub enum Cause {
     /// The bytes are in no encoding that kubectl reads.
     #[error("not text in UTF-8, or in UTF-16 with a byte-order mark; save it as UTF-8")]
     NotText,
-    /// The YAML parser's complaint.
+    /// The text is not valid YAML. This is the parser's message.
     #[error("invalid YAML: {}", escape_controls(.0))]
     Yaml(String),
-    /// The JSON parser's complaint.
+    /// The text is not valid JSON. This is the parser's message.
     #[error("invalid JSON: {0}")]
     Json(String),
     /// A mapping has this key twice.
@@ -38,10 +42,10 @@ pub enum Cause {
     /// A document or a list item is a scalar or a sequence.
     #[error("expected an object with an apiVersion and a kind, or a list of them under `items`")]
     NotAnObject,
-    /// One document was expected.
+    /// The file has no document, or several, where one was expected.
     #[error("expected exactly one document")]
     NotOneDocument,
-    /// An object does not say what it is.
+    /// An object lacks this field, which is `apiVersion` or `kind`.
     #[error("{0}: must be set, as a string")]
     Missing(&'static str),
     /// A list lacks its items.

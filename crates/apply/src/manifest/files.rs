@@ -1,11 +1,17 @@
 //! Finds and opens the files that `-f` names.
 
-use super::{Cause, Input, Origin, ReadError, limits};
-use serde_json::Value;
+use super::{
+    error::{Cause, ReadError},
+    input::Input,
+    limits,
+    origin::Origin,
+    parser,
+};
+use serde_json::{Value, json};
 use std::{
     fs::{self, File},
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];
@@ -20,104 +26,115 @@ pub enum Folders {
     Recursive,
 }
 
-/// Reads files, folders and `-` for stdin, in order. Of a folder it takes `.json`, `.yaml` and `.yml` files, by name.
+/// Reads files and folders, and stdin for the path `-`, in the order given.
+///
+/// From a folder it reads the `.json`, `.yaml` and `.yml` files, in the order of their names.
 pub fn read(paths: &[impl AsRef<Path>], folders: Folders) -> Input {
     let mut input = Input::default();
-    for path in paths.iter().map(AsRef::as_ref) {
-        if path.as_os_str() == "-" {
-            input.add_stream("<stdin>", Ok(io::stdin().lock()));
-        } else if path.is_dir() {
-            input.add_folder(path, folders);
+    for path in paths {
+        let path = path.as_ref();
+        if !is_stdin(path) && path.is_dir() {
+            add_folder(&mut input, path, folders);
         } else {
-            input.add_stream(&path.to_string_lossy(), File::open(path));
+            add_file(&mut input, path);
         }
     }
     input
 }
 
-impl Input {
-    fn add_folder(&mut self, folder: &Path, folders: Folders) {
-        let mut entries =
-            match fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
-                Ok(entries) => entries,
-                Err(error) => {
-                    return self.refuse(Origin::file(&folder.to_string_lossy()), Cause::Io(error));
-                }
-            };
-        entries.sort_by_key(fs::DirEntry::file_name);
-        for path in entries.iter().map(fs::DirEntry::path) {
-            if path.is_dir() {
-                if folders == Folders::Recursive && !path.is_symlink() {
-                    self.add_folder(&path, folders);
-                }
-            } else if path
-                .extension()
-                .is_some_and(|found| EXTENSIONS.iter().any(|known| found == *known))
-            {
-                self.add_stream(&path.to_string_lossy(), File::open(&path));
-            }
-        }
-    }
-
-    fn add_stream(&mut self, name: &str, stream: io::Result<impl Read>) {
-        match bytes_of(name, stream) {
-            Ok(bytes) => self.add(name, &bytes),
-            Err(error) => self.errors.push(error),
-        }
-    }
-}
-
-/// Reads a file, or `-` for stdin, that holds one JSON or YAML document of any shape.
+/// Reads a file, or stdin for the path `-`, that holds one JSON or YAML document of any shape.
 pub fn read_document(path: &Path) -> Result<Value, ReadError> {
-    read_at_most_one(path)?.ok_or_else(|| not_one_document(path))
+    read_at_most_one(path)?.ok_or_else(|| error_at(path, Cause::NotOneDocument))
 }
 
-/// As [`read_document`], but a file with nothing in it but comments is an empty map.
+/// Like [`read_document`], but a file that is empty or has only comments reads as an empty map.
 pub fn read_settings(path: &Path) -> Result<Value, ReadError> {
-    Ok(read_at_most_one(path)?.unwrap_or_else(|| Value::Object(Default::default())))
+    Ok(read_at_most_one(path)?.unwrap_or(json!({})))
+}
+
+fn add_folder(input: &mut Input, folder: &Path, folders: Folders) {
+    let paths = match sorted_entries(folder) {
+        Ok(paths) => paths,
+        Err(error) => {
+            input.errors.push(error_at(folder, Cause::Io(error)));
+            return;
+        }
+    };
+    for path in paths {
+        if path.is_dir() {
+            if folders == Folders::Recursive && !path.is_symlink() {
+                add_folder(input, &path, folders);
+            }
+        } else if has_manifest_extension(&path) {
+            add_file(input, &path);
+        }
+    }
+}
+
+fn sorted_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        paths.push(entry?.path());
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+fn has_manifest_extension(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    EXTENSIONS.iter().any(|known| extension == *known)
+}
+
+fn add_file(input: &mut Input, path: &Path) {
+    match read_bytes(path) {
+        Ok(bytes) => parser::parse_into(input, &name_of(path), &bytes),
+        Err(error) => input.errors.push(error),
+    }
 }
 
 fn read_at_most_one(path: &Path) -> Result<Option<Value>, ReadError> {
-    let name = name_of(path);
-    let bytes = if path.as_os_str() == "-" {
-        bytes_of(&name, Ok(io::stdin().lock()))
-    } else {
-        bytes_of(&name, File::open(path))
-    };
-    let mut documents = super::documents(&name, &bytes?)
-        .into_iter()
-        .collect::<Result<Vec<_>, _>>()?;
-    documents.retain(|(document, _)| !document.value.is_null());
-    if documents.len() > 1 {
-        return Err(not_one_document(path));
+    let mut values = Vec::new();
+    for result in parser::documents(&name_of(path), &read_bytes(path)?) {
+        let (document, _) = result?;
+        if !document.value.is_null() {
+            values.push(document.value);
+        }
     }
-    Ok(documents.pop().map(|(document, _)| document.value))
+    if values.len() > 1 {
+        return Err(error_at(path, Cause::NotOneDocument));
+    }
+    Ok(values.pop())
 }
 
+/// Reads at most one byte more than a file may have, which is enough for the parser to refuse it.
+fn read_bytes(path: &Path) -> Result<Vec<u8>, ReadError> {
+    let limit = limits::FILE_BYTES as u64 + 1;
+    let mut bytes = Vec::new();
+    let result = if is_stdin(path) {
+        io::stdin().lock().take(limit).read_to_end(&mut bytes)
+    } else {
+        File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes))
+    };
+    match result {
+        Ok(_) => Ok(bytes),
+        Err(error) => Err(error_at(path, Cause::Io(error))),
+    }
+}
+
+fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// What messages call the file.
 fn name_of(path: &Path) -> String {
-    if path.as_os_str() == "-" {
+    if is_stdin(path) {
         "<stdin>".to_owned()
     } else {
         path.display().to_string()
     }
 }
 
-fn not_one_document(path: &Path) -> ReadError {
-    ReadError {
-        origin: Origin::file(&name_of(path)),
-        cause: Cause::NotOneDocument,
-    }
-}
-
-fn bytes_of(name: &str, stream: io::Result<impl Read>) -> Result<Vec<u8>, ReadError> {
-    let mut bytes = Vec::new();
-    let read = stream.and_then(|stream| {
-        stream
-            .take(limits::FILE_BYTES as u64 + 1)
-            .read_to_end(&mut bytes)
-    });
-    read.map(|_| bytes).map_err(|error| ReadError {
-        origin: Origin::file(name),
-        cause: Cause::Io(error),
-    })
+fn error_at(path: &Path, cause: Cause) -> ReadError {
+    let origin = Origin::file(&name_of(path));
+    ReadError { origin, cause }
 }

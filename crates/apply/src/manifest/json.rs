@@ -1,8 +1,8 @@
 //! Reads a stream of JSON documents.
 
 use super::{
-    Cause,
-    document::{Document, Documents, Flaw},
+    document::{Document, DocumentError, Documents},
+    error::Cause,
     limits, scalar,
 };
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
@@ -11,103 +11,114 @@ use std::fmt;
 
 pub(super) fn documents(text: &str) -> Documents {
     let mut documents = Vec::new();
-    let mut tally = Tally::default();
-    let mut lines = Lines {
+    let mut state = FileState::default();
+    let mut lines = LineCounter {
         text,
         offset: 0,
         line: 1,
     };
-    for json in Deserializer::from_str(text).into_iter::<&RawValue>() {
-        tally.values += limits::MAP_WEIGHT;
-        documents.push(
-            json.map_err(|error| flaw(&error, 1, None))
-                .and_then(|json| read(json, &mut lines, &mut tally)),
-        );
-        if tally.values > limits::VALUES {
+    for result in Deserializer::from_str(text).into_iter::<&RawValue>() {
+        state.values += limits::MAP_WEIGHT;
+        documents.push(match result {
+            Ok(json) => read_document(json, &mut lines, &mut state),
+            Err(error) => Err(document_error(&error, 1, None)),
+        });
+        if state.values > limits::VALUES {
             break;
         }
     }
     documents
 }
 
-fn read(json: &RawValue, lines: &mut Lines<'_>, tally: &mut Tally) -> Result<Document, Flaw> {
+fn read_document(
+    json: &RawValue,
+    lines: &mut LineCounter<'_>,
+    state: &mut FileState,
+) -> Result<Document, DocumentError> {
     #[derive(serde::Deserialize)]
     struct List<'a> {
         #[serde(borrow)]
         items: Vec<&'a RawValue>,
     }
-    let line = lines.of(json);
-    let value = Strict { depth: 0, tally }.deserialize(&mut Deserializer::from_str(json.get()));
-    let value = value.map_err(|error| flaw(&error, line, tally.cause.take()))?;
-    let items = serde_json::from_str::<List<'_>>(json.get())
-        .map(|list| list.items)
-        .unwrap_or_default();
+
+    let line = lines.line_of(json);
+    let value = Strict { depth: 0, state }
+        .deserialize(&mut Deserializer::from_str(json.get()))
+        .map_err(|error| document_error(&error, line, state.cause.take()))?;
+
+    let mut item_lines = Vec::new();
+    if let Ok(list) = serde_json::from_str::<List<'_>>(json.get()) {
+        for item in list.items {
+            item_lines.push(lines.line_of(item));
+        }
+    }
     Ok(Document {
         value,
         line,
-        item_lines: items.into_iter().map(|item| lines.of(item)).collect(),
+        item_lines,
     })
 }
 
-fn flaw(error: &serde_json::Error, first_line: usize, cause: Option<Cause>) -> Flaw {
-    let message = error.to_string();
-    let message = message
-        .split(" at line ")
-        .next()
-        .unwrap_or_default()
-        .to_owned();
-    Flaw {
+/// `first_line` is the line of the file on which the text that serde_json read begins.
+fn document_error(
+    error: &serde_json::Error,
+    first_line: usize,
+    cause: Option<Cause>,
+) -> DocumentError {
+    // serde_json's message ends with a position that does not count from the start of the file.
+    let mut message = error.to_string();
+    if let Some(offset) = message.find(" at line ") {
+        message.truncate(offset);
+    }
+    DocumentError {
         line: first_line + error.line().saturating_sub(1),
         cause: cause.unwrap_or(Cause::Json(message)),
     }
 }
 
-/// Finds the lines of slices of the text, which must be asked for in order.
-struct Lines<'a> {
+/// Finds the line numbers of slices of a text. They must be asked for in order.
+struct LineCounter<'a> {
     text: &'a str,
     offset: usize,
     line: usize,
 }
 
-impl Lines<'_> {
-    fn of(&mut self, slice: &RawValue) -> usize {
-        let offset = slice
-            .get()
-            .as_ptr()
-            .addr()
-            .saturating_sub(self.text.as_ptr().addr());
-        self.line += self
-            .text
-            .get(self.offset..offset)
-            .map_or(0, |passed| passed.matches('\n').count());
+impl LineCounter<'_> {
+    fn line_of(&mut self, slice: &RawValue) -> usize {
+        let start_of_text = self.text.as_ptr().addr();
+        let offset = slice.get().as_ptr().addr().saturating_sub(start_of_text);
+        if let Some(passed) = self.text.get(self.offset..offset) {
+            self.line += passed.matches('\n').count();
+        }
         self.offset = offset;
         self.line
     }
 }
 
 #[derive(Default)]
-struct Tally {
+struct FileState {
+    /// How many values the file has had so far.
     values: usize,
-    /// serde's errors carry only text.
+    /// Why we refused the current document. It is kept here since serde's errors carry only text.
     cause: Option<Cause>,
 }
 
-/// As `Value`'s own decoder, but with our limits, and refusing duplicate keys.
+/// Decodes a `Value` as serde_json does, but enforces our limits and refuses duplicate keys.
 struct Strict<'a> {
     depth: usize,
-    tally: &'a mut Tally,
+    state: &'a mut FileState,
 }
 
 impl Strict<'_> {
     fn child(&mut self) -> Strict<'_> {
         Strict {
             depth: self.depth + 1,
-            tally: self.tally,
+            state: self.state,
         }
     }
 
     fn refuse<T, E: de::Error>(self, cause: Cause) -> Result<T, E> {
-        Err(E::custom(self.tally.cause.insert(cause)))
+        Err(E::custom(self.state.cause.insert(cause)))
     }
 }
 
@@ -115,8 +126,8 @@ impl<'de> DeserializeSeed<'de> for Strict<'_> {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        self.tally.values += 1;
-        if self.tally.values > limits::VALUES {
+        self.state.values += 1;
+        if self.state.values > limits::VALUES {
             self.refuse(Cause::TooLarge)
         } else {
             deserializer.deserialize_any(self)
@@ -148,7 +159,7 @@ impl<'de> Visitor<'de> for Strict<'_> {
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
-        Ok(scalar::whole_if_possible(value.into()))
+        Ok(scalar::integer_if_whole(value.into()))
     }
 
     fn visit_str<E>(self, value: &str) -> Result<Value, E> {
@@ -159,14 +170,19 @@ impl<'de> Visitor<'de> for Strict<'_> {
         if self.depth >= limits::DEPTH {
             return self.refuse(Cause::TooDeep);
         }
-        std::iter::from_fn(|| access.next_element_seed(self.child()).transpose()).collect()
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(self.child())? {
+            items.push(item);
+        }
+        Ok(items.into())
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut access: A) -> Result<Value, A::Error> {
         if self.depth >= limits::DEPTH {
             return self.refuse(Cause::TooDeep);
         }
-        self.tally.values += limits::MAP_WEIGHT - 1;
+        // `deserialize` has already counted the map as one value.
+        self.state.values += limits::MAP_WEIGHT - 1;
         let mut fields = Map::new();
         while let Some(key) = access.next_key::<String>()? {
             if fields.contains_key(&key) {

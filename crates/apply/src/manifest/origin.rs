@@ -52,24 +52,28 @@ impl Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&escape_controls(&self.file))?;
-        self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;
-        self.document
-            .iter()
-            .try_for_each(|number| write!(f, ": document {number}"))?;
-        self.items
-            .iter()
-            .try_for_each(|index| write!(f, ", items[{index}]"))
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        if let Some(number) = self.document {
+            write!(f, ": document {number}")?;
+        }
+        for index in &self.items {
+            write!(f, ", items[{index}]")?;
+        }
+        Ok(())
     }
 }
 
+/// Escapes control characters, so that text from the input cannot drive the terminal.
 pub(super) fn escape_controls(text: &str) -> String {
-    text.chars()
-        .map(|c| {
-            if c.is_control() {
-                c.escape_debug().to_string()
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if character.is_control() {
+            escaped.extend(character.escape_debug());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
 }

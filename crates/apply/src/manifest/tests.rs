@@ -1,5 +1,5 @@
 use super::*;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::fs;
 
 const HEAD: &str = "apiVersion: x/v1\nkind: Toy\n";
@@ -18,13 +18,9 @@ fn objects(bytes: impl AsRef<[u8]>) -> Vec<Value> {
 }
 
 fn errors(bytes: impl AsRef<[u8]>) -> String {
-    Vec::from_iter(
-        parse("f", bytes.as_ref())
-            .errors
-            .iter()
-            .map(ReadError::to_string),
-    )
-    .join("\n")
+    let input = parse("f", bytes.as_ref());
+    let messages: Vec<String> = input.errors.iter().map(ReadError::to_string).collect();
+    messages.join("\n")
 }
 
 #[test]
@@ -57,12 +53,9 @@ fn every_layout_gives_the_same_objects() {
         assert_eq!(objects(&text), expected, "{text}");
     }
     for order in [u16::to_le_bytes, u16::to_be_bytes] {
-        assert_eq!(
-            objects(Vec::from_iter(
-                format!("\u{feff}{plain}").encode_utf16().flat_map(order)
-            )),
-            expected
-        );
+        let text = format!("\u{feff}{plain}");
+        let utf16: Vec<u8> = text.encode_utf16().flat_map(order).collect();
+        assert_eq!(objects(utf16), expected);
     }
 }
 
@@ -144,12 +137,11 @@ fn objects_know_where_they_are() {
             ["f:2: document 1", "f:5: document 2, items[0]"],
         ),
     ] {
-        let origins = Vec::from_iter(
-            parse("f", text.as_bytes())
-                .manifests
-                .iter()
-                .map(|it| it.origin.to_string()),
-        );
+        let manifests = parse("f", text.as_bytes()).manifests;
+        let origins: Vec<String> = manifests
+            .iter()
+            .map(|manifest| manifest.origin.to_string())
+            .collect();
         assert_eq!(origins, expected);
     }
 }
@@ -215,14 +207,24 @@ fn a_bad_document_does_not_hide_the_next() {
     assert_eq!((input.manifests.len(), input.errors.len()), (2, 2));
 }
 
+/// An object that nests `depth` levels deep.
+fn nested(depth: usize) -> String {
+    let lists = format!("{}{}", "[".repeat(depth - 1), "]".repeat(depth - 1));
+    A.replace("\"a\"", &lists)
+}
+
+/// A chain of anchors that starts at `seed`. Each link lists the link before it `width` times.
+fn chain(links: usize, width: usize, seed: &str) -> String {
+    let mut yaml = format!("a0: &a0 {seed}\n");
+    for link in 1..=links {
+        let aliases = format!("*a{},", link - 1).repeat(width);
+        yaml += &format!("a{link}: &a{link} [{aliases}]\n");
+    }
+    yaml
+}
+
 #[test]
 fn limits_hold() {
-    let nested = |depth: usize| {
-        A.replace(
-            "\"a\"",
-            &format!("{}{}", "[".repeat(depth - 1), "]".repeat(depth - 1)),
-        )
-    };
     for start in ["", "---\n"] {
         objects(format!("{start}{}", nested(limits::DEPTH)));
         for depth in [limits::DEPTH + 1, 100_000] {
@@ -230,13 +232,6 @@ fn limits_hold() {
             assert!(found.contains("at most 120 levels"), "{found}");
         }
     }
-    let chain = |links: usize, width: usize, seed: &str| {
-        let link = |n: usize| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n},").repeat(width));
-        format!(
-            "a0: &a0 {seed}\n{}",
-            String::from_iter((0..links).map(link))
-        )
-    };
     assert!(errors(chain(200, 1, "x")).contains("at most 120 levels"));
     assert!(errors(chain(30, 9, "x")).contains("aliases may expand to at most"));
     assert!(errors(chain(1, 1000, &"x".repeat(100_000))).contains("aliases may expand to at most"));
@@ -298,16 +293,13 @@ fn folders_are_read_by_name_and_extension() {
         fs::write(root.path().join(name), A).unwrap();
     }
     let found = |paths: &[&str], folders| {
-        let input = read(
-            &Vec::from_iter(paths.iter().map(|path| root.path().join(path))),
-            folders,
-        );
-        Vec::from_iter(
-            input
-                .manifests
-                .iter()
-                .map(|it| it.origin.file.rsplit('/').next().unwrap().to_owned()),
-        )
+        let paths: Vec<_> = paths.iter().map(|path| root.path().join(path)).collect();
+        let mut names = Vec::new();
+        for manifest in read(&paths, folders).manifests {
+            let (_, name) = manifest.origin.file.rsplit_once('/').unwrap();
+            names.push(name.to_owned());
+        }
+        names
     };
     assert_eq!(
         found(&["."], Folders::Shallow),

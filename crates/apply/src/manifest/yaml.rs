@@ -1,96 +1,116 @@
 //! Builds JSON values from the YAML parser's events.
 //!
-//! serde would hide whether a scalar was quoted and how it was spelled, and kubectl's reading depends on both.
+//! serde would hide whether a scalar was quoted and how it was spelled, and what it means to
+//! kubectl depends on both.
 
 use super::{
-    Cause,
-    document::{Document, Documents, Flaw},
-    limits, scalar,
+    document::{Document, DocumentError, Documents},
+    error::Cause,
+    limits::{self, Size},
+    scalar,
 };
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StrInput};
 use std::collections::{HashMap, HashSet};
 
+/// The parser's anchor ID for a node that has no anchor.
+const NO_ANCHOR: usize = 0;
+
 pub(super) fn documents(text: &str) -> Documents {
-    let mut options = Options::default();
-    options.set_emit_comments(false);
-    let mut builder = Builder {
-        parser: Parser::new_from_str_with_options(text, options),
-        line: 1,
-        values: 0,
-        copied: Size::default(),
-        anchors: HashMap::new(),
-        item_lines: Vec::new(),
-        flaw: None,
-    };
     let mut documents = Vec::new();
-    loop {
-        match builder.next() {
-            Ok(Event::StreamEnd) => return documents,
-            Ok(Event::DocumentStart(..)) => match builder.document() {
-                Ok(document) => documents.push(builder.flaw.take().map_or(Ok(document), Err)),
-                Err(flaw) => break documents.push(Err(flaw)),
-            },
-            Ok(_) => {}
-            Err(flaw) => break documents.push(Err(flaw)),
-        }
+    if let Err(fatal) = Builder::new(text).read_all(&mut documents) {
+        documents.push(Err(fatal));
     }
     documents
 }
 
-/// Its methods fail only if the rest of the file cannot be read.
+/// Its methods fail only if the rest of the file cannot be read. An error that affects just the
+/// current document goes in `document_error`, and the reading goes on.
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    /// Of the latest event.
+    /// The line of the latest event.
     line: usize,
+    /// How many values the file has had so far.
     values: usize,
+    /// How much the file's anchors and aliases have copied so far.
     copied: Size,
     anchors: HashMap<usize, (Value, Size)>,
     item_lines: Vec<usize>,
-    /// The first that spoils this document alone.
-    flaw: Option<Flaw>,
+    /// The first error in the current document.
+    document_error: Option<DocumentError>,
 }
 
 impl<'a> Builder<'a> {
-    fn next(&mut self) -> Result<Event<'a>, Flaw> {
-        let Some(next) = self.parser.next() else {
-            return Ok(Event::StreamEnd);
-        };
-        let (event, span) = next.map_err(|error| {
-            // The parser looks ahead, so its own depth limit can come before ours.
-            let is_too_deep = error.info().contains("recursion limit");
-            Flaw {
-                line: error.marker().line(),
-                cause: if is_too_deep {
-                    Cause::TooDeep
-                } else {
-                    Cause::Yaml(error.info())
-                },
-            }
-        })?;
-        self.line = span.start.line();
-        Ok(event)
-    }
-
-    fn here(&self, cause: Cause) -> Flaw {
-        Flaw {
-            line: self.line,
-            cause,
+    fn new(text: &'a str) -> Self {
+        let mut options = Options::default();
+        options.set_emit_comments(false);
+        Self {
+            parser: Parser::new_from_str_with_options(text, options),
+            line: 1,
+            values: 0,
+            copied: Size::default(),
+            anchors: HashMap::new(),
+            item_lines: Vec::new(),
+            document_error: None,
         }
     }
 
-    fn spoil(&mut self, line: usize, cause: Cause) {
-        self.flaw.get_or_insert(Flaw { line, cause });
+    fn read_all(&mut self, documents: &mut Documents) -> Result<(), DocumentError> {
+        loop {
+            match self.next_event()? {
+                Event::StreamEnd => return Ok(()),
+                Event::DocumentStart(..) => {
+                    let document = self.document()?;
+                    documents.push(match self.document_error.take() {
+                        Some(error) => Err(error),
+                        None => Ok(document),
+                    });
+                }
+                _ => {}
+            }
+        }
     }
 
-    fn document(&mut self) -> Result<Document, Flaw> {
+    fn next_event(&mut self) -> Result<Event<'a>, DocumentError> {
+        match self.parser.next() {
+            None => Ok(Event::StreamEnd),
+            Some(Ok((event, span))) => {
+                self.line = span.start.line();
+                Ok(event)
+            }
+            Some(Err(error)) => {
+                // The parser looks ahead, so it may reach its own depth limit before we reach ours.
+                let cause = if error.info().contains("recursion limit") {
+                    Cause::TooDeep
+                } else {
+                    Cause::Yaml(error.info())
+                };
+                let line = error.marker().line();
+                Err(DocumentError { line, cause })
+            }
+        }
+    }
+
+    /// An error on the current line that ends the file.
+    fn fatal(&self, cause: Cause) -> DocumentError {
+        let line = self.line;
+        DocumentError { line, cause }
+    }
+
+    fn reject_document(&mut self, line: usize, cause: Cause) {
+        self.document_error
+            .get_or_insert(DocumentError { line, cause });
+    }
+
+    fn document(&mut self) -> Result<Document, DocumentError> {
         self.anchors.clear();
         self.values += limits::MAP_WEIGHT;
-        let first = self.next()?;
+        let first = self.next_event()?;
         let line = self.line;
         let value = self.node(first, 0, false)?;
-        // Stray text after the value is this document's error, not the next one's.
-        self.next()?;
+        // Read the document's end here, so that stray text after the value counts as an error of
+        // this document and not of the next.
+        self.next_event()?;
         Ok(Document {
             value,
             line,
@@ -98,118 +118,132 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn node(&mut self, event: Event<'a>, depth: usize, is_items: bool) -> Result<Value, Flaw> {
-        self.values += if matches!(event, Event::MappingStart(..)) {
-            limits::MAP_WEIGHT
-        } else {
-            1
+    /// Reads the value that starts with `event`. `is_items` marks the document's top-level `items`.
+    fn node(
+        &mut self,
+        event: Event<'a>,
+        depth: usize,
+        is_items: bool,
+    ) -> Result<Value, DocumentError> {
+        self.values += match event {
+            Event::MappingStart(..) => limits::MAP_WEIGHT,
+            _ => 1,
         };
+        if self.values > limits::VALUES {
+            return Err(self.fatal(Cause::TooLarge));
+        }
+
         let (value, anchor) = match event {
-            _ if self.values > limits::VALUES => return Err(self.here(Cause::TooLarge)),
             Event::SequenceStart(..) | Event::MappingStart(..) if depth >= limits::DEPTH => {
-                return Err(self.here(Cause::TooDeep));
+                return Err(self.fatal(Cause::TooDeep));
             }
             Event::SequenceStart(_, anchor, _) => (self.sequence(depth + 1, is_items)?, anchor),
             Event::MappingStart(_, anchor, _) => (self.mapping(depth + 1)?, anchor),
             Event::Scalar(text, style, anchor, tag) => {
-                let value = scalar::resolve(&text, style, tag.as_deref());
-                (
-                    value
-                        .map_err(|cause| self.spoil(self.line, cause))
-                        .unwrap_or_default(),
-                    anchor,
-                )
+                let result = scalar::resolve(&text, style, tag.as_deref());
+                (self.or_reject(self.line, result), anchor)
             }
-            Event::Alias(anchor) => return self.expand(anchor, depth),
-            _ => return Err(self.here(Cause::Yaml("expected a value".to_owned()))),
+            Event::Alias(anchor) => return self.expand_alias(anchor, depth),
+            _ => return Err(self.fatal(Cause::Yaml("expected a value".to_owned()))),
         };
-        if anchor != 0 {
+        if anchor != NO_ANCHOR {
             let size = Size::of(&value);
-            self.charge(size)?;
+            self.count_copy(size)?;
             self.anchors.insert(anchor, (value.clone(), size));
         }
         Ok(value)
     }
 
-    fn sequence(&mut self, depth: usize, is_items: bool) -> Result<Value, Flaw> {
+    /// On an error, rejects the document and returns a placeholder, so that the reading can go on.
+    fn or_reject<T: Default>(&mut self, line: usize, result: Result<T, Cause>) -> T {
+        result.unwrap_or_else(|cause| {
+            self.reject_document(line, cause);
+            T::default()
+        })
+    }
+
+    fn sequence(&mut self, depth: usize, is_items: bool) -> Result<Value, DocumentError> {
         let mut items = Vec::new();
         loop {
-            let event = self.next()?;
+            let event = self.next_event()?;
             if matches!(event, Event::SequenceEnd) {
                 return Ok(items.into());
             }
-            self.item_lines.extend(is_items.then_some(self.line));
-            items.push(scalar::whole_if_possible(self.node(event, depth, false)?));
+            if is_items {
+                self.item_lines.push(self.line);
+            }
+            items.push(scalar::integer_if_whole(self.node(event, depth, false)?));
         }
     }
 
-    fn mapping(&mut self, depth: usize) -> Result<Value, Flaw> {
+    fn mapping(&mut self, depth: usize) -> Result<Value, DocumentError> {
         let mut fields = Map::new();
-        let mut written = HashSet::new();
+        // A key may override one that came from a merge, but not one that was written out.
+        let mut written_keys = HashSet::new();
         loop {
-            let event = self.next()?;
+            let event = self.next_event()?;
+            if matches!(event, Event::MappingEnd) {
+                return Ok(fields.into());
+            }
             let line = self.line;
-            let is_merge = match &event {
-                Event::MappingEnd => return Ok(fields.into()),
-                Event::Scalar(text, style, _, None) => text == "<<" && *style == ScalarStyle::Plain,
-                Event::Scalar(text, _, _, Some(tag)) => text == "<<" && tag.suffix() == "merge",
-                _ => false,
-            };
+            let is_merge = is_merge_key(&event);
             let key = scalar::key(self.node(event, depth, false)?);
-            let key = key
-                .map_err(|cause| self.spoil(line, cause))
-                .unwrap_or_default();
-            let event = self.next()?;
+            let key = self.or_reject(line, key);
+
+            let event = self.next_event()?;
             let value = self.node(event, depth, depth == 1 && key == "items")?;
             if is_merge {
-                merge(&mut fields, value).unwrap_or_else(|cause| self.spoil(line, cause));
-            } else if written.insert(key.clone()) {
-                fields.insert(key, scalar::whole_if_possible(value));
+                if let Err(cause) = merge(&mut fields, value) {
+                    self.reject_document(line, cause);
+                }
+            } else if written_keys.insert(key.clone()) {
+                fields.insert(key, scalar::integer_if_whole(value));
             } else {
-                self.spoil(line, Cause::DuplicateKey(key));
+                self.reject_document(line, Cause::DuplicateKey(key));
             }
         }
     }
 
-    fn expand(&mut self, anchor: usize, depth: usize) -> Result<Value, Flaw> {
+    fn expand_alias(&mut self, anchor: usize, depth: usize) -> Result<Value, DocumentError> {
         let Some(&(_, size)) = self.anchors.get(&anchor) else {
-            self.spoil(
-                self.line,
-                Cause::NotJson("an alias must come after its anchor's value, in the same document"),
-            );
+            let message = "an alias must come after its anchor's value, in the same document";
+            self.reject_document(self.line, Cause::NotJson(message));
             return Ok(Value::Null);
         };
         if depth + size.depth > limits::DEPTH {
-            return Err(self.here(Cause::TooDeep));
+            return Err(self.fatal(Cause::TooDeep));
         }
-        self.charge(size)?;
-        Ok(self
-            .anchors
-            .get(&anchor)
-            .map(|(value, _)| value.clone())
-            .unwrap_or_default())
+        self.count_copy(size)?;
+        let copy = self.anchors.get(&anchor).map(|(value, _)| value.clone());
+        Ok(copy.unwrap_or_default())
     }
 
-    /// Comes before the copy is made.
-    fn charge(&mut self, size: Size) -> Result<(), Flaw> {
-        self.copied = self.copied.with_child(size);
+    /// Counts a copy towards the limits. Call it before the copy is made, so that one which is too
+    /// large takes no memory.
+    fn count_copy(&mut self, size: Size) -> Result<(), DocumentError> {
+        self.copied.add_child(size);
         self.values += size.values;
-        let fits = self.copied.values <= limits::COPIED_VALUES
-            && self.copied.bytes <= limits::COPIED_BYTES;
-        if fits {
-            Ok(())
-        } else {
-            Err(self.here(Cause::TooManyAliases))
+        if self.copied.values > limits::COPIED_VALUES || self.copied.bytes > limits::COPIED_BYTES {
+            return Err(self.fatal(Cause::TooManyAliases));
         }
+        Ok(())
     }
 }
 
-/// As in kubectl, a merge overrides the keys above it, and the first of several sources wins.
+fn is_merge_key(event: &Event<'_>) -> bool {
+    match event {
+        Event::Scalar(text, style, _, None) => text == "<<" && *style == ScalarStyle::Plain,
+        Event::Scalar(text, _, _, Some(tag)) => text == "<<" && tag.suffix() == "merge",
+        _ => false,
+    }
+}
+
+/// Applies a `<<` key. As in kubectl, it overrides the keys above it, and the first of several
+/// sources wins.
 fn merge(fields: &mut Map<String, Value>, sources: Value) -> Result<(), Cause> {
-    let sources = if let Value::Array(sources) = sources {
-        sources
-    } else {
-        vec![sources]
+    let sources = match sources {
+        Value::Array(sources) => sources,
+        source => vec![source],
     };
     for source in sources.into_iter().rev() {
         let Value::Object(source) = source else {
@@ -218,45 +252,4 @@ fn merge(fields: &mut Map<String, Value>, sources: Value) -> Result<(), Cause> {
         fields.extend(source);
     }
     Ok(())
-}
-
-#[derive(Clone, Copy, Default)]
-struct Size {
-    values: usize,
-    bytes: usize,
-    depth: usize,
-}
-
-impl Size {
-    fn of(value: &Value) -> Self {
-        let container = |values, bytes| Self {
-            values,
-            bytes,
-            depth: 1,
-        };
-        match value {
-            Value::Array(items) => items
-                .iter()
-                .map(Self::of)
-                .fold(container(1, 0), Self::with_child),
-            Value::Object(fields) => {
-                let empty = container(limits::MAP_WEIGHT, fields.keys().map(String::len).sum());
-                fields.values().map(Self::of).fold(empty, Self::with_child)
-            }
-            _ => Self {
-                values: 1,
-                bytes: value.as_str().map_or(0, str::len),
-                depth: 0,
-            },
-        }
-    }
-
-    fn with_child(self, child: Self) -> Self {
-        let depth = self.depth.max(child.depth + 1);
-        Self {
-            values: self.values + child.values,
-            bytes: self.bytes + child.bytes,
-            depth,
-        }
-    }
 }
