@@ -1,7 +1,7 @@
 //! A kind with CEL rules installs on servers with and without them.
 #![allow(clippy::unwrap_used)]
 
-use kube::{Api, CustomResource, KubeSchema, api::PostParams};
+use kube::{Api, Client, CustomResource, KubeSchema, api::PostParams};
 use serde::{Deserialize, Serialize};
 use slipway_apply::{Applier, Options};
 use slipway_core::Kind;
@@ -24,70 +24,79 @@ struct ShelfSpec {
 
 #[derive(Clone, Debug, Deserialize, Serialize, KubeSchema)]
 struct Crate {
-    #[x_kube(validation = Rule::new("self < 10").message("too heavy").reason(Reason::FieldValueForbidden))]
+    #[x_kube(validation = Rule::new("self < 10")
+        .message("too heavy")
+        .reason(Reason::FieldValueForbidden))]
     weight: i32,
 }
 
-#[tokio::test]
-async fn what_a_server_lacks_is_left_out_and_the_rest_is_enforced() {
-    let operator =
-        Operator::new("shelves").register(Registration::new(Kind::stored_as::<Shelf>().build()));
-    let installation = Installation::at_url("shelves", "https://127.0.0.1:1").unwrap();
+fn operator() -> Operator {
+    let shelves = Registration::new(Kind::stored_as::<Shelf>().build());
+    Operator::new("shelves").register(shelves)
+}
+
+/// Nothing calls this URL, because the tests install no webhooks.
+fn installation() -> Installation {
+    Installation::at_url("shelves", "https://127.0.0.1:1").unwrap()
+}
+
+fn manifests_mention(text: &str, minor: u32) -> bool {
+    let kubernetes = format!("1.{minor}").parse().unwrap();
+    let manifests = operator().manifests(&installation().for_kubernetes(kubernetes));
+    manifests
+        .iter()
+        .any(|object| object.to_string().contains(text))
+}
+
+#[test]
+fn a_feature_is_left_out_before_the_release_that_has_it() {
     for (minor, feature) in [
         (19, "deprecated"),
         (25, "x-kubernetes-validations"),
         (28, "FieldValueForbidden"),
         (31, "selectableFields"),
     ] {
-        let has_it = |minor: u32| {
-            let fitted = installation
-                .clone()
-                .for_kubernetes(format!("1.{minor}").parse().unwrap());
-            operator
-                .manifests(&fitted)
-                .iter()
-                .any(|object| object.to_string().contains(feature))
-        };
-        assert_eq!(
-            [has_it(minor - 1), has_it(minor)],
-            [false, true],
-            "{feature}"
-        );
+        assert!(!manifests_mention(feature, minor - 1), "{feature}");
+        assert!(manifests_mention(feature, minor), "{feature}");
     }
+}
 
-    for (version, has_rules) in [("1.17", false), ("1.34", true)] {
+#[tokio::test]
+async fn a_rule_is_enforced_by_a_server_that_has_cel_and_does_not_break_an_older_one() {
+    for (version, has_cel) in [("1.17", false), ("1.34", true)] {
         let control_plane = ControlPlane::builder()
             .kubernetes_version(version)
             .start()
             .await
             .unwrap();
         let client = control_plane.client().unwrap();
-        let mut manifests =
-            operator.manifests(&installation.clone().for_server(&client).await.unwrap());
-        manifests.retain(|object| object["webhooks"].is_null());
-        let applier = Applier::connect(client.clone(), Options::new("test"))
-            .await
-            .unwrap();
-        applier
-            .apply(&manifests)
-            .await
-            .into_iter()
-            .for_each(|outcome| drop(outcome.unwrap()));
+        install_without_webhooks(&client).await;
 
-        let shelf = Shelf::new(
-            "a",
-            ShelfSpec {
-                room: "attic".into(),
-                boxes: vec![Crate { weight: 11 }],
-            },
-        );
-        let refusal = Api::default_namespaced(client)
-            .create(&PostParams::default(), &shelf)
-            .await
-            .err();
-        assert_eq!(
-            refusal.map(|error| describe(&error).contains("too heavy")),
-            has_rules.then_some(true)
-        );
+        let spec = ShelfSpec {
+            room: "attic".into(),
+            boxes: vec![Crate { weight: 11 }],
+        };
+        let result = Api::default_namespaced(client)
+            .create(&PostParams::default(), &Shelf::new("a", spec))
+            .await;
+        if has_cel {
+            let refusal = describe(&result.unwrap_err());
+            assert!(refusal.contains("too heavy"), "{refusal}");
+        } else {
+            result.unwrap();
+        }
+    }
+}
+
+async fn install_without_webhooks(client: &Client) {
+    let installation = installation().for_server(client).await.unwrap();
+    let mut manifests = operator().manifests(&installation);
+    manifests.retain(|object| object["webhooks"].is_null());
+
+    let applier = Applier::connect(client.clone(), Options::new("test"))
+        .await
+        .unwrap();
+    for outcome in applier.apply(&manifests).await {
+        outcome.unwrap();
     }
 }

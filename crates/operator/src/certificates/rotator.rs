@@ -1,9 +1,9 @@
-//! Keeps the Secret, the serving certificate and every `caBundle` in agreement.
+//! Keeps the certificate's Secret, the certificate being served, and every `caBundle` consistent.
 
 use super::{
-    ServingCertificate,
     authority::Credentials,
-    targets::{self, Target},
+    serving::ServingCertificate,
+    targets::{self, ClientConfig, Target},
 };
 use crate::{Operator, describe, watch::changes};
 use futures::{
@@ -24,24 +24,39 @@ use tokio::{
 };
 use tracing::{info, warn};
 
-const RECHECK_PERIOD: Duration = Duration::from_secs(60 * 60);
+const RESYNC_PERIOD: Duration = Duration::from_secs(60 * 60);
 const RETRY_PERIOD: Duration = Duration::from_secs(2);
-/// How long the API servers get to take up a new CA before anything signed by it is served.
+/// How long the API servers get to load a new CA before we serve a certificate that it signed.
 const TRUST_DELAY: Duration = Duration::from_secs(5);
-const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
+const RECONCILE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Every replica runs one. They agree by writing the Secret with compare-and-swap.
+/// Issues and renews the webhooks' certificate, and tells the API server to trust it.
+///
+/// Every replica runs one, without leader election. They agree on one certificate because each
+/// write of the Secret is conditional on its `resourceVersion`.
 pub(crate) struct CertificateRotator {
     client: Client,
     targets: Vec<Target>,
     secret_name: String,
     field_manager: String,
     serving: Arc<ServingCertificate>,
-    /// Gets the installation's namespace once the API server has been told to trust us.
-    announce: watch::Sender<Option<String>>,
+    /// Is sent the installation's namespace once the API server can call the webhooks.
+    ready_namespace: watch::Sender<Option<String>>,
+    /// The credentials whose certificate this replica serves.
     in_use: Option<Credentials>,
-    /// The bundle that every target has, and since when.
-    published: Option<(String, Instant)>,
+    published: Option<PublishedBundle>,
+}
+
+/// The CA bundle that every target has.
+struct PublishedBundle {
+    pem: String,
+    since: Instant,
+}
+
+/// The outcome of a reconcile that found the whole installation.
+struct Reconciled {
+    namespace: String,
+    requeue_after: Duration,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -53,11 +68,17 @@ enum Error {
     #[error(transparent)]
     Certificate(#[from] rcgen::Error),
     #[error("a request failed")]
-    Request(#[from] Box<kube::Error>),
+    Request(#[source] Box<kube::Error>),
     #[error(transparent)]
     Json(#[from] serde_json::Error),
     #[error("the API server did not answer in time")]
     Timeout,
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        Self::Request(Box::new(error))
+    }
 }
 
 impl CertificateRotator {
@@ -65,231 +86,239 @@ impl CertificateRotator {
         client: Client,
         operator: &Operator,
         serving: Arc<ServingCertificate>,
-        announce: watch::Sender<Option<String>>,
+        ready_namespace: watch::Sender<Option<String>>,
     ) -> Self {
-        let secret_name = operator.webhook_name();
-        let field_manager = operator.field_manager();
         Self {
             client,
-            targets: targets::of(operator),
-            secret_name,
-            field_manager,
+            targets: Target::all(operator),
+            secret_name: operator.webhook_name(),
+            field_manager: operator.field_manager(),
             serving,
-            announce,
+            ready_namespace,
             in_use: None,
             published: None,
         }
     }
 
+    /// Reconciles whenever a target or the Secret changes, and periodically. It never returns.
     pub(crate) async fn run(mut self) {
-        let watch_target = |target: &Target| {
-            changes(
-                Api::all_with(self.client.clone(), &target.resource),
-                &target.name,
-            )
-        };
-        let mut changes: SelectAll<_> = self.targets.iter().map(watch_target).collect();
-        let mut last_error = String::new();
+        let mut triggers = self.watch_targets();
+        let mut last_error = None;
         loop {
-            while let Some(Some(())) = changes.next().now_or_never() {}
-            let pause = match timeout(ATTEMPT_TIMEOUT, self.reconcile())
-                .await
-                .unwrap_or(Err(Error::Timeout))
-            {
-                Ok((namespace, pause)) => {
-                    if self.announce.borrow().as_ref() != Some(&namespace) {
+            // One reconcile covers all the changes so far.
+            while let Some(Some(())) = triggers.next().now_or_never() {}
+
+            let outcome = timeout(RECONCILE_TIMEOUT, self.reconcile()).await;
+            let requeue_after = match outcome.unwrap_or(Err(Error::Timeout)) {
+                Ok(reconciled) => {
+                    let namespace = reconciled.namespace;
+                    if self.ready_namespace.borrow().as_ref() != Some(&namespace) {
                         info!(namespace, "webhooks are ready");
-                        changes.push(self.secret_changes(&namespace));
-                        self.announce.send_replace(Some(namespace));
+                        triggers.push(self.watch_secret(&namespace));
+                        self.ready_namespace.send_replace(Some(namespace));
                     }
-                    last_error.clear();
-                    pause
+                    last_error = None;
+                    reconciled.requeue_after
                 }
                 Err(error) => {
-                    if std::mem::replace(&mut last_error, describe(&error)) != last_error {
-                        warn!(
-                            reason = last_error,
-                            "the webhook certificate is not settled"
-                        );
+                    // An error that repeats on every retry is logged once.
+                    let reason = describe(&error);
+                    if last_error.as_ref() != Some(&reason) {
+                        warn!(reason, "the webhook certificate is not ready");
                     }
+                    last_error = Some(reason);
                     RETRY_PERIOD
                 }
             };
-            timeout(pause, changes.next()).await.ok();
+            timeout(requeue_after, triggers.next()).await.ok();
         }
     }
 
-    fn secret_changes(&self, namespace: &str) -> BoxStream<'static, ()> {
-        let api = Api::namespaced_with(
-            self.client.clone(),
-            namespace,
-            &ApiResource::erase::<Secret>(&()),
-        );
+    fn watch_targets(&self) -> SelectAll<BoxStream<'static, ()>> {
+        let mut watches = SelectAll::new();
+        for target in &self.targets {
+            let api = Api::all_with(self.client.clone(), &target.resource);
+            watches.push(changes(api, &target.name));
+        }
+        watches
+    }
+
+    fn watch_secret(&self, namespace: &str) -> BoxStream<'static, ()> {
+        let secrets = ApiResource::erase::<Secret>(&());
+        let api = Api::namespaced_with(self.client.clone(), namespace, &secrets);
         changes(api, &self.secret_name)
     }
 
-    /// Serves whatever part is installed, and if all of it is, returns the namespace and when to look again.
-    async fn reconcile(&mut self) -> Result<(String, Duration), Error> {
+    /// Sets up the certificate for the targets that exist, and fails if any is missing.
+    ///
+    /// A partial installation is served too, because its CRDs may already need conversion.
+    async fn reconcile(&mut self) -> Result<Reconciled, Error> {
         let mut found = Vec::new();
-        let mut missing = None;
+        let mut first_missing = None;
         for target in &self.targets {
-            match target.read(&self.client).await.map_err(Box::new)? {
-                Some(object) => found.push((target.clone(), object)),
-                None => {
-                    missing = missing.or(Some(format!("{} {}", target.resource.kind, target.name)))
-                }
+            if let Some(object) = target.read(&self.client).await? {
+                found.push((target.clone(), object));
+            } else if first_missing.is_none() {
+                first_missing = Some(format!("{} {}", target.resource.kind, target.name));
             }
         }
-        let Some(namespace) = found
+
+        let namespace = found
             .iter()
-            .find_map(|(_, object)| targets::namespace(object))
-        else {
-            return Err(Error::NotInstalled(
-                missing.unwrap_or_else(|| "namespace in the webhook registration".into()),
-            ));
+            .find_map(|(_, object)| targets::namespace(object));
+        let Some(namespace) = namespace else {
+            let missing = first_missing.as_deref();
+            let missing = missing.unwrap_or("namespace in the webhook registration");
+            return Err(Error::NotInstalled(missing.to_owned()));
         };
-        let pause = match self.serving.folder {
-            // Whoever mounts the files also keeps the bundles.
-            Some(_) => self
-                .serving
-                .get()
-                .map(|_| RECHECK_PERIOD)
-                .ok_or(Error::NotMounted)?,
-            None => self.issue_and_publish(namespace, &found).await?,
+
+        let requeue_after = if self.serving.is_mounted() {
+            // The program that provides the files also keeps the bundles up to date.
+            if self.serving.get().is_none() {
+                return Err(Error::NotMounted);
+            }
+            RESYNC_PERIOD
+        } else {
+            self.rotate(namespace, &found).await?
         };
-        missing.map_or(Ok((namespace.to_owned(), pause)), |missing| {
-            Err(Error::NotInstalled(missing))
+
+        if let Some(missing) = first_missing {
+            return Err(Error::NotInstalled(missing));
+        }
+        Ok(Reconciled {
+            namespace: namespace.to_owned(),
+            requeue_after,
         })
     }
 
-    async fn issue_and_publish(
+    /// Renews the Secret if needed, publishes its CA bundle, and serves its certificate.
+    ///
+    /// Returns how soon to reconcile again.
+    async fn rotate(
         &mut self,
         namespace: &str,
         found: &[(Target, DynamicObject)],
     ) -> Result<Duration, Error> {
-        let configs = found
-            .iter()
-            .flat_map(|(_, object)| targets::client_configs(object));
-        let hosts = Vec::from_iter(BTreeSet::from_iter(
-            configs.filter_map(|(_, config)| targets::host(config)),
-        ));
+        let hosts = hosts(found);
         let credentials = self.renew_secret(namespace, &hosts).await?;
+
+        // If the certificate in use is valid under the new bundle too, keep serving it until the
+        // API servers have loaded that bundle. Otherwise there is nothing to lose by switching.
         let can_wait = self
             .in_use
             .as_ref()
-            .is_some_and(|it| credentials.trusts(it, &hosts, Timestamp::now()));
+            .is_some_and(|in_use| credentials.trusts(in_use, &hosts, Timestamp::now()));
         if !can_wait {
             self.serve(&credentials);
         }
+
         for (target, object) in found {
             self.publish(target, object, &credentials.ca_bundle).await?;
         }
-        self.published
-            .take_if(|(bundle, _)| *bundle != credentials.ca_bundle);
-        let (_, since) = self
-            .published
-            .get_or_insert_with(|| (credentials.ca_bundle.clone(), Instant::now()));
-        if can_wait && since.elapsed() < TRUST_DELAY {
+        let published_at = self.record_published(&credentials.ca_bundle);
+        if can_wait && published_at.elapsed() < TRUST_DELAY {
             return Ok(TRUST_DELAY);
         }
+
         self.serve(&credentials);
-        Ok(RECHECK_PERIOD)
+        Ok(RESYNC_PERIOD)
+    }
+
+    /// Records that every target has this bundle, and returns since when that has been so.
+    fn record_published(&mut self, ca_bundle: &str) -> Instant {
+        if let Some(published) = &self.published
+            && published.pem == ca_bundle
+        {
+            return published.since;
+        }
+        let since = Instant::now();
+        let pem = ca_bundle.to_owned();
+        self.published = Some(PublishedBundle { pem, since });
+        since
     }
 
     fn serve(&mut self, credentials: &Credentials) {
-        credentials
-            .serving_key()
-            .into_iter()
-            .for_each(|key| self.serving.set(key));
+        if let Some(key) = credentials.serving_key() {
+            self.serving.set(key);
+        }
         self.in_use = Some(credentials.clone());
     }
 
+    /// Returns the Secret's credentials, after renewing any part that is missing or due.
     async fn renew_secret(&self, namespace: &str, hosts: &[String]) -> Result<Credentials, Error> {
         let api = Api::<Secret>::namespaced(self.client.clone(), namespace);
-        let mut secret = api
-            .get_opt(&self.secret_name)
-            .await
-            .map_err(Box::new)?
-            .unwrap_or_default();
+        let mut secret = api.get_opt(&self.secret_name).await?.unwrap_or_default();
         let data = secret.data.get_or_insert_default();
-        let mut stored = Credentials::default();
-        for (key, part) in secret_entries(&mut stored) {
-            *part = data
-                .get(key)
-                .map(|bytes| String::from_utf8_lossy(&bytes.0).into_owned())
-                .unwrap_or_default();
-        }
+        let stored = Credentials::from_secret_data(data);
+
         let now = Timestamp::now();
-        let mut renewed = stored
-            .clone()
-            .also_trusting(self.in_use.as_ref(), hosts, now)
-            .renewed(hosts, now)?;
+        let mut renewed = stored.clone();
+        if let Some(in_use) = &self.in_use {
+            renewed.keep_trusting(in_use, hosts, now);
+        }
+        let renewed = renewed.renewed(hosts, now)?;
         if renewed == stored {
             return Ok(stored);
         }
 
-        data.extend(
-            secret_entries(&mut renewed)
-                .map(|(key, part)| (key.to_owned(), ByteString(part.clone().into()))),
-        );
+        data.extend(renewed.to_secret_data());
         let params = PostParams {
             field_manager: Some(self.field_manager.clone()),
             dry_run: false,
         };
-        let written = if secret.resource_version().is_some() {
-            api.replace(&self.secret_name, &params, &secret).await
+        if secret.resource_version().is_some() {
+            api.replace(&self.secret_name, &params, &secret).await?;
         } else {
             secret.metadata.name = Some(self.secret_name.clone());
             secret.type_ = Some("kubernetes.io/tls".into());
-            api.create(&params, &secret).await
-        };
-        written.map_err(Box::new)?;
+            api.create(&params, &secret).await?;
+        }
         info!(?hosts, "issued a webhook certificate");
         Ok(renewed)
     }
 
+    /// Sets every `caBundle` in one target, unless they are all up to date.
     async fn publish(
         &self,
         target: &Target,
         object: &DynamicObject,
         ca_bundle: &str,
     ) -> Result<(), Error> {
-        let bundle = json!(ByteString(ca_bundle.into()));
-        let stale =
-            targets::client_configs(object).filter(|(_, config)| config["caBundle"] != bundle);
-        let mut patch: Vec<_> = stale
-            .map(|(at, _)| json!({"op": "add", "path": format!("{at}/caBundle"), "value": bundle}))
-            .collect();
-        if !patch.is_empty() {
-            patch.push(
-                json!({"op": "replace", "path": "/metadata/resourceVersion", "value": object.resource_version()}),
-            );
-            let params = PatchParams {
-                field_manager: Some(self.field_manager.clone()),
-                ..PatchParams::default()
-            };
-            let patch = Patch::<()>::Json(serde_json::from_value(patch.into())?);
-            target
-                .api(&self.client)
-                .patch(&target.name, &params, &patch)
-                .await
-                .map_err(Box::new)?;
+        let encoded = json!(ByteString(ca_bundle.into()));
+        let mut operations = Vec::new();
+        for config in targets::client_configs(object) {
+            if config.value["caBundle"] != encoded {
+                let path = format!("{}/caBundle", config.pointer);
+                operations.push(json!({"op": "add", "path": path, "value": encoded}));
+            }
         }
+        if operations.is_empty() {
+            return Ok(());
+        }
+
+        // This makes the patch fail if the object has changed since we read it.
+        operations.push(json!({
+            "op": "replace",
+            "path": "/metadata/resourceVersion",
+            "value": object.resource_version(),
+        }));
+        let patch = Patch::<()>::Json(serde_json::from_value(operations.into())?);
+        let params = PatchParams {
+            field_manager: Some(self.field_manager.clone()),
+            ..PatchParams::default()
+        };
+        let api = target.api(&self.client);
+        api.patch(&target.name, &params, &patch).await?;
         Ok(())
     }
 }
 
-fn secret_entries(credentials: &mut Credentials) -> [(&'static str, &mut String); 4] {
-    let Credentials {
-        ca_bundle,
-        ca_key,
-        certificate,
-        key,
-    } = credentials;
-    [
-        ("ca.crt", ca_bundle),
-        ("ca.key", ca_key),
-        ("tls.crt", certificate),
-        ("tls.key", key),
-    ]
+/// Every name that the certificate must be valid for, sorted and without duplicates.
+fn hosts(found: &[(Target, DynamicObject)]) -> Vec<String> {
+    let mut hosts = BTreeSet::new();
+    for (_, object) in found {
+        let configs = targets::client_configs(object);
+        hosts.extend(configs.iter().filter_map(ClientConfig::host));
+    }
+    hosts.into_iter().collect()
 }

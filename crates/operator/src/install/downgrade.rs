@@ -1,45 +1,66 @@
-//! Tells whether an install would go back to an older release.
+//! Detects an install that would go back to an older release.
 
-use crate::{Installation, Operator, manifests::RELEASE_ANNOTATION};
+use super::{error::InstallError, installed::release_of};
+use crate::{Installation, Operator};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::ResourceExt;
+use kube::Client;
 use semver::Version;
 use slipway_core::{Kind, list_up_to, testing::breaking_changes};
 
 const MAX_LISTED: usize = 5;
 
 impl Operator {
-    /// Why replacing the `installed` CRDs is a downgrade, or `None` if it is not.
+    /// Fails if replacing the cluster's CRDs with ours would be a downgrade.
     ///
-    /// The schemas are compared as well as the releases, since two builds can share a version number.
-    pub(super) fn downgrade_from(
+    /// It compares the schemas as well as the releases, because two builds can share a version.
+    pub(super) async fn check_no_downgrade(
         &self,
-        installed: &[CustomResourceDefinition],
+        client: &Client,
         installation: &Installation,
-    ) -> Option<String> {
+    ) -> Result<(), InstallError> {
+        let installed = self.installed_crds(client).await?;
+        let reason = self
+            .describe_lost_data(&installed)
+            .or_else(|| self.describe_newer_release(&installed, installation));
+        match reason {
+            Some(reason) => Err(InstallError::Downgrade(reason)),
+            None => Ok(()),
+        }
+    }
+
+    fn describe_lost_data(&self, installed: &[CustomResourceDefinition]) -> Option<String> {
         let changes = breaking_changes(installed, self.kinds().map(Kind::crd));
         let dropped: Vec<&str> = changes
             .iter()
             .filter(|change| change.drops_data())
             .map(|change| &*change.place)
             .collect();
-        if !dropped.is_empty() {
-            return Some(format!(
-                "objects would lose what this release lacks: {}",
-                list_up_to(MAX_LISTED, ", ", dropped)
-            ));
+        if dropped.is_empty() {
+            return None;
         }
+        let dropped = list_up_to(MAX_LISTED, ", ", dropped);
+        Some(format!(
+            "objects would lose what this release lacks: {dropped}"
+        ))
+    }
+
+    fn describe_newer_release(
+        &self,
+        installed: &[CustomResourceDefinition],
+        installation: &Installation,
+    ) -> Option<String> {
         let ours = Version::parse(installation.release()?).ok()?;
-        // A downgrade leaves the CRDs of later kinds behind, and their release must not block every install after it.
-        let replaced = installed.iter().filter(|crd| {
-            self.kinds()
-                .any(|kind| kind.crd().name_any() == crd.name_any())
-        });
-        let releases = replaced
-            .filter_map(|crd| Version::parse(crd.annotations().get(RELEASE_ANNOTATION)?).ok());
-        let newest = releases
-            .max()
-            .filter(|newest| newest.cmp_precedence(&ours).is_gt())?;
+        // Only CRDs that we would replace count. An earlier, allowed downgrade leaves the CRDs of
+        // newer kinds behind, and those must not block every install after it.
+        let newest = installed
+            .iter()
+            .filter(|crd| self.has_kind_of(crd))
+            .filter_map(release_of)
+            .filter_map(|release| Version::parse(release).ok())
+            .max()?;
+        if newest.cmp_precedence(&ours).is_le() {
+            return None;
+        }
         Some(format!("release {newest} is installed, and this is {ours}"))
     }
 }

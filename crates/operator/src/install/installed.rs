@@ -1,135 +1,176 @@
-//! Finds out how the operator was last installed.
+//! Finds out how the operator is installed in a cluster.
 
-use super::InstallError;
+use super::error::InstallError;
 use crate::{
     Operator, SETTINGS_ANNOTATION,
     certificates::installed_namespace,
-    manifests::{CERT_MANAGER_FLAG, RELEASE_ANNOTATION},
+    manifests::{CERT_MANAGER_FLAG, NAME_LABEL, RELEASE_ANNOTATION},
+    registration::crd_name,
 };
-use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
-use kube::{Api, Client, ResourceExt};
+use k8s_openapi::{
+    api::{
+        admissionregistration::v1::ValidatingWebhookConfiguration,
+        apps::v1::Deployment,
+        core::v1::{Container, ServiceAccount},
+        rbac::v1::ClusterRoleBinding,
+    },
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use kube::{Api, Client, ResourceExt, api::ListParams};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use std::fmt::Debug;
 
-/// An installation as a cluster has it, whichever tool made it.
+/// An installation as a cluster has it, whether `install`, Helm or kustomize made it.
+///
+/// An upgrade starts from this, so that it keeps what the admin chose before. It does not implement
+/// `Debug`, because the settings may hold credentials, such as a proxy's password.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Installed {
     /// The manager's namespace.
     pub namespace: String,
-    /// The image that its Deployment has now.
+    /// The image in the manager's Deployment, if it has one.
     pub image: Option<String>,
-    /// Where the webhooks are served, if that is not in its Pods.
+    /// The URL at which the webhooks are registered, if they are not behind the Service.
     pub webhook_url: Option<String>,
-    /// The settings that were chosen.
+    /// The install settings that were chosen, as a JSON object.
     pub settings: Value,
-    /// The release on its CRDs.
+    /// The release that is recorded on the CRDs.
     pub release: Option<String>,
 }
 
 impl Operator {
-    /// `None` if it is not installed.
+    /// Reads how the operator is installed. Returns `None` if it is not.
     pub async fn installed(&self, client: &Client) -> Result<Option<Installed>, InstallError> {
         let Some(namespace) = self.manager_namespace(client).await? else {
             return Ok(None);
         };
-        let applier = self.installer(client).await?;
-        let get = async |api_version: &str, kind: &str, name: String| {
-            let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}});
-            applier
-                .get(&object)
-                .await
-                .map(Option::unwrap_or_default)
-                .map_err(|error| InstallError::of(&object, error))
-        };
-        let account = get("v1", "ServiceAccount", self.manager_name()).await?;
-        let deployment = get("apps/v1", "Deployment", self.manager_name()).await?;
-        let webhooks = get(
-            "admissionregistration.k8s.io/v1",
-            "ValidatingWebhookConfiguration",
-            self.webhook_name(),
-        )
-        .await?;
-        let crds = self
-            .installed_crds(client)
-            .await
-            .map_err(InstallError::read)?;
+        let name = self.manager_name();
+        let account = get(Api::namespaced(client.clone(), &namespace), &name).await?;
+        let deployment = get(Api::namespaced(client.clone(), &namespace), &name).await?;
+        let webhooks = get(Api::all(client.clone()), &self.webhook_name()).await?;
+        let crds = self.installed_crds(client).await?;
 
-        // A mesh or an overlay may have put another container first.
-        let containers = deployment["spec"]["template"]["spec"]["containers"].as_array();
-        let manager = containers
-            .into_iter()
-            .flatten()
-            .find(|container| container["name"] == "manager");
-        let manager = manager.unwrap_or(&Value::Null);
-        let recorded = account["metadata"]["annotations"][SETTINGS_ANNOTATION].as_str();
-        let recorded = recorded
-            .and_then(|text| serde_json::from_str(text).ok())
-            .filter(Value::is_object);
-        let mut settings = recorded.unwrap_or_else(|| settings_in(&manager["args"]));
-        // The kustomize component switches this on with no record, and the Pods would lose their certificate.
-        if manager["args"]
-            .as_array()
-            .is_some_and(|arguments| arguments.contains(&json!(CERT_MANAGER_FLAG)))
-        {
-            settings["certManager"] = json!({"enabled": true});
-        }
-        let url = webhooks["webhooks"][0]["clientConfig"]["url"]
-            .as_str()
-            .and_then(|url| url.parse::<http::Uri>().ok());
-        let own_crd = crds.iter().find(|crd| {
-            self.kinds()
-                .any(|kind| kind.crd().name_any() == crd.name_any())
-        });
+        let container = deployment.and_then(manager_container).unwrap_or_default();
+        let arguments = container.args.unwrap_or_default();
+        let own_crd = crds.iter().find(|crd| self.has_kind_of(crd));
         Ok(Some(Installed {
-            image: manager["image"].as_str().map(str::to_owned),
-            webhook_url: url.and_then(|url| Some(format!("https://{}", url.authority()?))),
-            settings,
-            release: own_crd.and_then(|crd| crd.annotations().get(RELEASE_ANNOTATION).cloned()),
             namespace,
+            image: container.image,
+            webhook_url: webhooks.and_then(webhook_origin),
+            settings: chosen_settings(account, &arguments),
+            release: own_crd.and_then(release_of).map(str::to_owned),
         }))
     }
 
-    /// The webhook configurations name it. They may have been deleted in an emergency, and then the binding still does.
+    /// The namespace that the manager is installed in.
+    ///
+    /// The webhook configurations name it. An admin may have deleted those in an emergency, and
+    /// then it comes from the ClusterRoleBinding.
     pub(super) async fn manager_namespace(
         &self,
         client: &Client,
     ) -> Result<Option<String>, InstallError> {
-        if let Some(namespace) = installed_namespace(self, client)
-            .await
-            .map_err(InstallError::read)?
-        {
+        let from_webhooks = installed_namespace(self, client).await;
+        if let Some(namespace) = from_webhooks.map_err(InstallError::read)? {
             return Ok(Some(namespace));
         }
+
         let name = self.manager_name();
-        let binding = Api::<ClusterRoleBinding>::all(client.clone())
-            .get_opt(&name)
-            .await
-            .map_err(InstallError::read)?;
-        let subjects = binding
-            .and_then(|binding| binding.subjects)
-            .unwrap_or_default();
-        Ok(subjects
-            .into_iter()
-            .find(|subject| subject.name == name)
-            .and_then(|subject| subject.namespace))
+        let bindings = Api::<ClusterRoleBinding>::all(client.clone());
+        let Some(binding) = get(bindings, &name).await? else {
+            return Ok(None);
+        };
+        let subjects = binding.subjects.unwrap_or_default();
+        let manager = subjects.into_iter().find(|subject| subject.name == name);
+        Ok(manager.and_then(|subject| subject.namespace))
+    }
+
+    /// The CRDs that any release of this operator installed.
+    ///
+    /// Going by label finds the kinds that only a later release has, and skips CRDs of the same
+    /// names that another program installed.
+    pub(super) async fn installed_crds(
+        &self,
+        client: &Client,
+    ) -> Result<Vec<CustomResourceDefinition>, InstallError> {
+        let api = Api::<CustomResourceDefinition>::all(client.clone());
+        let list = api.list(&self.installed_objects()).await;
+        let mut crds = list.map_err(InstallError::read)?.items;
+        crds.retain(|crd| self.kinds().any(|kind| kind.group() == crd.spec.group));
+        Ok(crds)
+    }
+
+    /// Selects the objects that carry this operator's name label.
+    pub(super) fn installed_objects(&self) -> ListParams {
+        ListParams::default().labels(&format!("{NAME_LABEL}={}", self.name))
+    }
+
+    /// Whether the CRD is for one of the registered kinds.
+    pub(super) fn has_kind_of(&self, crd: &CustomResourceDefinition) -> bool {
+        self.kinds().any(|kind| crd_name(kind) == crd.name_any())
     }
 }
 
-/// The settings that a manager's arguments show, for an installation that has no record of them.
-fn settings_in(arguments: &Value) -> Value {
+/// The release that installed a CRD.
+pub(super) fn release_of(crd: &CustomResourceDefinition) -> Option<&str> {
+    let release = crd.annotations().get(RELEASE_ANNOTATION)?;
+    Some(release)
+}
+
+async fn get<K>(api: Api<K>, name: &str) -> Result<Option<K>, InstallError>
+where
+    K: Clone + Debug + DeserializeOwned,
+{
+    api.get_opt(name).await.map_err(InstallError::read)
+}
+
+/// Finds the container by name, because a service mesh or an overlay may have put another first.
+fn manager_container(deployment: Deployment) -> Option<Container> {
+    let pod = deployment.spec?.template.spec?;
+    pod.containers
+        .into_iter()
+        .find(|container| container.name == "manager")
+}
+
+/// The `https://HOST:PORT` of the webhooks, if they are registered by URL.
+fn webhook_origin(configuration: ValidatingWebhookConfiguration) -> Option<String> {
+    let webhooks = configuration.webhooks?;
+    let url = webhooks.first()?.client_config.url.as_ref()?;
+    let url: http::Uri = url.parse().ok()?;
+    Some(format!("https://{}", url.authority()?))
+}
+
+/// The settings that are recorded on the ServiceAccount, or else those that the arguments imply.
+fn chosen_settings(account: Option<ServiceAccount>, arguments: &[String]) -> Value {
+    let mut settings = account
+        .and_then(recorded_settings)
+        .unwrap_or_else(|| settings_from_arguments(arguments));
+    // The kustomize component enables cert-manager without recording it. An upgrade that missed
+    // this would take the certificate away from the Pods.
+    if arguments.iter().any(|flag| flag == CERT_MANAGER_FLAG) {
+        settings["certManager"] = json!({"enabled": true});
+    }
+    settings
+}
+
+fn recorded_settings(account: ServiceAccount) -> Option<Value> {
+    let text = account.annotations().get(SETTINGS_ANNOTATION)?;
+    serde_json::from_str(text).ok().filter(Value::is_object)
+}
+
+fn settings_from_arguments(arguments: &[String]) -> Value {
+    const GENERATED: [&str; 3] = ["manager", "--leader-elect", CERT_MANAGER_FLAG];
+
     let mut settings = json!({});
     let mut extra = Vec::new();
-    for argument in arguments
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-    {
+    for argument in arguments {
         match argument.split_once('=') {
             Some(("--providers", names)) => settings["providers"] = names.split(',').collect(),
             Some(("--log-level", level)) => settings["logLevel"] = json!(level),
             Some(("--log-format", format)) => settings["logFormat"] = json!(format),
-            _ if ["manager", "--leader-elect", CERT_MANAGER_FLAG].contains(&argument) => {}
+            _ if GENERATED.contains(&argument.as_str()) => {}
             _ => extra.push(argument),
         }
     }
@@ -153,7 +194,12 @@ mod tests {
             "--log-format=json",
             "--max-replicas=5",
         ];
-        let expected = json!({"providers": ["a", "b"], "logFormat": "json", "extraArgs": ["--max-replicas=5"]});
-        assert_eq!(settings_in(&json!(arguments)), expected);
+        let expected = json!({
+            "providers": ["a", "b"],
+            "logFormat": "json",
+            "extraArgs": ["--max-replicas=5"],
+        });
+        let settings = settings_from_arguments(&arguments.map(str::to_owned));
+        assert_eq!(settings, expected);
     }
 }

@@ -1,77 +1,76 @@
 //! Finds the objects of an earlier installation that a new one does not have.
+//!
+//! Examples are a manager in another namespace, the rights of a provider that was dropped, and
+//! monitoring that was switched off.
 
-use super::InstallError;
-use crate::{Installation, Operator, manifests::NAME_LABEL};
+use super::error::InstallError;
+use crate::{Installation, Operator};
 use k8s_openapi::api::{
     rbac::v1::{Role, RoleBinding},
     scheduling::v1::PriorityClass,
 };
 use kube::{
     Api, Client,
-    api::{ApiResource, DynamicObject, ListParams},
+    api::{ApiResource, DynamicObject},
 };
 use serde_json::{Value, json};
 use slipway_apply::{Applier, ApplyError};
 
 impl Operator {
-    /// Such as a manager in another namespace, the rights of a dropped provider, or monitoring that was switched off.
+    /// The objects to delete once the `wanted` manifests of `installation` have been applied.
     pub(super) async fn leftovers(
         &self,
         client: &Client,
         applier: &Applier,
         installation: &Installation,
+        wanted: &[Value],
     ) -> Result<Vec<Value>, InstallError> {
-        let Some(namespace) = self.manager_namespace(client).await? else {
+        let Some(old_namespace) = self.manager_namespace(client).await? else {
             return Ok(Vec::new());
         };
-        let wanted = self.manifests(installation);
-        let is_moving = installation.pods_namespace() != Some(&namespace);
-        let mut candidates = self.manifests(&installation.widest_in(&namespace));
-        candidates.retain(|object| object["metadata"]["namespace"].is_string());
-        candidates.retain(|object| !wanted.iter().any(|kept| is_same(kept, object)));
+        let mut candidates = self.manifests(&installation.with_everything_in(&old_namespace));
+        candidates.retain(|object| is_namespaced(object) && !contains(wanted, object));
+        let mut leftovers = get_existing(applier, &candidates).await?;
 
-        let mut leftovers = existing(applier, &candidates).await?;
-        // What another tool added, as a kustomize component does, is that tool's to remove.
-        leftovers.retain(|live| is_moving || is_applied_by(live, &self.install_manager()));
-        let classes_in_use: Vec<&Value> = wanted
-            .iter()
-            .map(|object| &object["spec"]["template"]["spec"]["priorityClassName"])
-            .collect();
+        // While the manager stays where it is, an object that another tool added, such as a
+        // kustomize component, is that tool's to remove.
+        if installation.pods_namespace() == Some(&old_namespace) {
+            let field_manager = self.install_field_manager();
+            leftovers.retain(|live| is_managed_by(live, &field_manager));
+        }
+
         for object in self.optional_grants(client).await? {
-            let is_in_use = object["kind"] == "PriorityClass"
-                && classes_in_use.contains(&&object["metadata"]["name"]);
-            if !is_in_use
-                && !wanted
-                    .iter()
-                    .chain(&leftovers)
-                    .any(|known| is_same(known, &object))
-            {
+            let is_needed = contains(wanted, &object) || is_priority_class_of(wanted, &object);
+            if !is_needed && !contains(&leftovers, &object) {
                 leftovers.push(object);
             }
         }
         Ok(leftovers)
     }
 
-    /// The manager's rights in other namespaces, and its priority. Another build may have had some that this one lacks.
+    /// The manager's Roles and RoleBindings in other namespaces, and its PriorityClass.
+    ///
+    /// They are listed from the cluster, because another build of the operator may have installed
+    /// some that this one's manifests do not have.
     pub(super) async fn optional_grants(
         &self,
         client: &Client,
     ) -> Result<Vec<Value>, InstallError> {
-        let labelled = ListParams::default().labels(&format!("{NAME_LABEL}={}", self.name));
-        let elsewhere = format!("{}-in-", self.manager_name());
         let mut grants = Vec::new();
-        for (resource, prefix) in [
-            (ApiResource::erase::<RoleBinding>(&()), &elsewhere),
-            (ApiResource::erase::<Role>(&()), &elsewhere),
-            (
-                ApiResource::erase::<PriorityClass>(&()),
-                &self.manager_name(),
-            ),
+        for resource in [
+            ApiResource::erase::<RoleBinding>(&()),
+            ApiResource::erase::<Role>(&()),
+            ApiResource::erase::<PriorityClass>(&()),
         ] {
             let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
-            for object in api.list(&labelled).await.map_err(InstallError::read)? {
-                let namespace = object.metadata.namespace.as_deref().unwrap_or_default();
-                if object.metadata.name == Some(format!("{prefix}{namespace}")) {
+            let objects = api.list(&self.installed_objects()).await;
+            for object in objects.map_err(InstallError::read)? {
+                let expected_name = match &object.metadata.namespace {
+                    Some(namespace) => self.role_name_in(namespace),
+                    None => self.manager_name(),
+                };
+                if object.metadata.name == Some(expected_name) {
+                    // The items of a list come without their type.
                     let mut object = json!(object);
                     object["apiVersion"] = json!(resource.api_version);
                     object["kind"] = json!(resource.kind);
@@ -83,26 +82,48 @@ impl Operator {
     }
 }
 
-/// Those of the objects that the cluster has, as it has them.
-async fn existing(applier: &Applier, objects: &[Value]) -> Result<Vec<Value>, InstallError> {
+/// Reads the live version of each object that exists.
+async fn get_existing(applier: &Applier, objects: &[Value]) -> Result<Vec<Value>, InstallError> {
     let mut found = Vec::new();
     for object in objects {
         match applier.get(object).await {
-            Err(ApplyError::UnknownKind { .. }) => {}
-            live => found.extend(live.map_err(|error| InstallError::of(object, error))?),
+            Ok(Some(live)) => found.push(live),
+            Ok(None) | Err(ApplyError::UnknownKind { .. }) => {}
+            Err(error) => return Err(InstallError::get_failed(object, error)),
         }
     }
     Ok(found)
 }
 
-fn is_same(one: &Value, other: &Value) -> bool {
-    ["/kind", "/metadata/namespace", "/metadata/name"]
-        .iter()
-        .all(|field| one.pointer(field) == other.pointer(field))
+pub(super) fn is_namespaced(object: &Value) -> bool {
+    object["metadata"]["namespace"].is_string()
 }
 
-/// A server before 1.18 keeps no record of who wrote an object.
-fn is_applied_by(live: &Value, manager: &str) -> bool {
-    let entries = live["metadata"]["managedFields"].as_array();
-    entries.is_none_or(|entries| entries.iter().any(|entry| entry["manager"] == manager))
+/// Whether one of `objects` has the same kind, namespace and name as `object`.
+fn contains(objects: &[Value], object: &Value) -> bool {
+    objects.iter().any(|other| {
+        other["kind"] == object["kind"]
+            && other["metadata"]["namespace"] == object["metadata"]["namespace"]
+            && other["metadata"]["name"] == object["metadata"]["name"]
+    })
+}
+
+/// Whether `object` is a PriorityClass that a Pod template in `manifests` names.
+fn is_priority_class_of(manifests: &[Value], object: &Value) -> bool {
+    let name = &object["metadata"]["name"];
+    object["kind"] == "PriorityClass"
+        && manifests
+            .iter()
+            .any(|manifest| manifest["spec"]["template"]["spec"]["priorityClassName"] == *name)
+}
+
+/// Whether the field manager wrote the object. That is assumed on a server before 1.18, which keeps
+/// no `managedFields`.
+fn is_managed_by(live: &Value, field_manager: &str) -> bool {
+    let Some(entries) = live["metadata"]["managedFields"].as_array() else {
+        return true;
+    };
+    entries
+        .iter()
+        .any(|entry| entry["manager"] == field_manager)
 }

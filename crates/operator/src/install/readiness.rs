@@ -1,223 +1,202 @@
-//! Waits for an installation's Pods and webhooks, and says what keeps them.
+//! Waits for an installation's Pods and webhooks, and says why they are not ready.
 
-use super::InstallError;
+use super::error::InstallError;
 use crate::{Installation, Operator, describe};
-use k8s_openapi::api::{apps::v1 as apps, autoscaling::v1::ScaleSpec, core::v1 as core};
-use kube::{
-    Api, Client, Resource, ResourceExt,
-    api::{ListParams, ObjectMeta},
-};
-use serde::Deserialize;
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
+use kube::{Api, Client, ResourceExt, api::ListParams};
 use serde_json::{Value, json};
 use slipway_core::Kind;
 use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
-/// A new Pod's Service refuses some connections for a second or two.
-const ANSWERS_IN_A_ROW: usize = 4;
-const PAUSE: Duration = Duration::from_millis(500);
-
-/// Without its template, since decoding a Pod's spec takes half a megabyte of code.
-#[derive(Resource, Clone, Debug, Deserialize)]
-#[resource(inherit = apps::Deployment)]
-struct Deployment {
-    metadata: ObjectMeta,
-    spec: ScaleSpec,
-    status: Option<apps::DeploymentStatus>,
-}
-
-#[derive(Resource, Clone, Debug, Deserialize)]
-#[resource(inherit = core::Pod)]
-struct Pod {
-    metadata: ObjectMeta,
-    status: Option<core::PodStatus>,
-}
+/// How many checks in a row must pass. A Service refuses some connections to a new Pod for a second
+/// or two, so one success proves little.
+const SUCCESS_THRESHOLD: usize = 4;
+const POLL_PERIOD_IN_PODS: Duration = Duration::from_millis(500);
+/// A manager at a URL has no Service in front of it, so there is nothing to wait out.
+const POLL_PERIOD_AT_URL: Duration = Duration::from_millis(100);
 
 impl Operator {
-    /// Waits until the manager's Deployment, if it has one, has rolled out, and the API server gets answers from its
-    /// webhooks. `on_wait` is told of each new obstacle.
+    /// Waits until the manager's Deployment, if it has one, has rolled out, and the API server gets
+    /// answers from its webhooks.
     ///
-    /// The future borrows nothing, so the operator can be [run](Self::run) meanwhile.
+    /// `on_wait` is called whenever the reason for waiting changes. The future borrows nothing, so
+    /// the operator can be [run](Self::run) meanwhile.
     pub fn await_ready<F: FnMut(&str)>(
         &self,
         client: &Client,
         installation: &Installation,
-        patience: Duration,
+        timeout: Duration,
         on_wait: F,
     ) -> impl Future<Output = Result<(), InstallError>> + use<F> {
+        let first_kind = self.kinds().next();
         let probe = Probe {
             client: client.clone(),
-            namespace: installation.pods_namespace().map(str::to_owned),
-            deployment: self.manager_name(),
-            pods: format!("{}={}", crate::manifests::NAME_LABEL, self.name),
-            dry_run: self
-                .kinds()
-                .next()
-                .map(|kind| dry_run(kind, installation.namespace())),
+            pods_namespace: installation.pods_namespace().map(str::to_owned),
+            deployment_name: self.manager_name(),
+            pod_selector: self.installed_objects(),
+            dry_run: first_kind.map(|kind| DryRun::new(kind, installation.namespace())),
         };
-        probe.repeat(patience, on_wait)
+        probe.poll_until_ready(timeout, on_wait)
     }
 }
 
 struct Probe {
     client: Client,
-    /// Where the Pods are, if there are any.
-    namespace: Option<String>,
-    deployment: String,
-    pods: String,
-    dry_run: Option<(String, Value)>,
+    /// `None` if the manager runs outside the cluster.
+    pods_namespace: Option<String>,
+    deployment_name: String,
+    pod_selector: ListParams,
+    /// `None` if the operator has no kinds.
+    dry_run: Option<DryRun>,
 }
 
 impl Probe {
-    async fn repeat(
+    async fn poll_until_ready(
         self,
-        patience: Duration,
+        timeout: Duration,
         mut on_wait: impl FnMut(&str),
     ) -> Result<(), InstallError> {
+        let period = match self.pods_namespace {
+            Some(_) => POLL_PERIOD_IN_PODS,
+            None => POLL_PERIOD_AT_URL,
+        };
         let started = Instant::now();
-        let mut answers = 0;
-        let mut last = String::new();
-        while answers < ANSWERS_IN_A_ROW {
-            match self
-                .obstacle()
-                .await
-                .unwrap_or_else(|error| Some(describe(&error)))
-            {
-                None => answers += 1,
-                Some(obstacle) if started.elapsed() >= patience => {
+        let mut successes = 0;
+        let mut last_obstacle = String::new();
+
+        while successes < SUCCESS_THRESHOLD {
+            let checked = self.find_obstacle().await;
+            if let Some(obstacle) = checked.unwrap_or_else(|error| Some(describe(&error))) {
+                if started.elapsed() >= timeout {
                     return Err(InstallError::NotReady(obstacle));
                 }
-                Some(obstacle) => {
-                    if obstacle != last {
-                        on_wait(&obstacle);
-                    }
-                    answers = 0;
-                    last = obstacle;
+                if obstacle != last_obstacle {
+                    on_wait(&obstacle);
                 }
-            }
-            sleep(if self.namespace.is_some() {
-                PAUSE
+                successes = 0;
+                last_obstacle = obstacle;
             } else {
-                PAUSE / 5
-            })
-            .await;
+                successes += 1;
+            }
+            sleep(period).await;
         }
         Ok(())
     }
 
-    async fn obstacle(&self) -> kube::Result<Option<String>> {
-        if let Some(namespace) = &self.namespace {
-            let deployment = Api::<Deployment>::namespaced(self.client.clone(), namespace)
-                .get(&self.deployment)
-                .await?;
-            if let Some(lag) = rollout_lag(&deployment) {
-                let ours = ListParams::default().labels(&self.pods);
-                let pods = Api::<Pod>::namespaced(self.client.clone(), namespace)
-                    .list(&ours)
-                    .await?;
-                return Ok(Some(pods.iter().find_map(trouble).unwrap_or(lag)));
+    /// Returns why the installation is not ready, or `None` if it is.
+    async fn find_obstacle(&self) -> kube::Result<Option<String>> {
+        if let Some(namespace) = &self.pods_namespace {
+            let deployments = Api::<Deployment>::namespaced(self.client.clone(), namespace);
+            let deployment = deployments.get(&self.deployment_name).await?;
+            if let Some(rollout_problem) = rollout_problem(&deployment) {
+                // A Pod's status says more than the Deployment's, such as that a pull failed.
+                let pods = Api::<Pod>::namespaced(self.client.clone(), namespace);
+                let pods = pods.list(&self.pod_selector).await?;
+                let pod_problem = pods.iter().find_map(pod_problem);
+                return Ok(Some(pod_problem.unwrap_or(rollout_problem)));
             }
         }
-        let Some((url, object)) = &self.dry_run else {
-            return Ok(None);
+        if let Some(dry_run) = &self.dry_run {
+            dry_run.send(&self.client).await?;
+        }
+        Ok(None)
+    }
+}
+
+/// A create that stores nothing, but makes the API server call the webhooks.
+struct DryRun {
+    url: String,
+    object: Value,
+}
+
+impl DryRun {
+    /// It uses the kind's oldest version, so that it may exercise conversion too.
+    fn new(kind: &Kind, namespace: &str) -> Self {
+        let version = kind.versions().last().unwrap_or_default();
+        let api_version = format!("{}/{version}", kind.group());
+        let scope = if kind.crd().spec.scope == "Cluster" {
+            String::new()
+        } else {
+            format!("/namespaces/{namespace}")
         };
-        let request = http::Request::post(url)
+        Self {
+            url: format!("/apis/{api_version}{scope}/{}?dryRun=All", kind.plural()),
+            object: json!({
+                "apiVersion": api_version,
+                "kind": kind.name(),
+                "metadata": {"generateName": "probe-"},
+            }),
+        }
+    }
+
+    /// Succeeds if the webhooks answered, whether or not they accepted the object.
+    async fn send(&self, client: &Client) -> kube::Result<()> {
+        let request = http::Request::post(&self.url)
             .header("content-type", "application/json")
-            .body(object.to_string().into_bytes());
-        match self
-            .client
-            .request_text(request.map_err(kube::Error::HttpError)?)
-            .await
-        {
-            // The mutating webhook has passed an object that is then found invalid.
-            Err(kube::Error::Api(status)) if status.is_invalid() => Ok(None),
+            .body(self.object.to_string().into_bytes())
+            .map_err(kube::Error::HttpError)?;
+        match client.request_text(request).await {
+            Ok(_) => Ok(()),
+            // The object has no spec, so it may well be invalid. That is found only after the
+            // mutating webhook has answered.
+            Err(kube::Error::Api(status)) if status.is_invalid() => Ok(()),
             Err(kube::Error::Api(status)) if status.message.contains("denied the request") => {
-                Ok(None)
+                Ok(())
             }
-            answer => answer.map(|_| None),
+            Err(error) => Err(error),
         }
     }
 }
 
-/// The URL and the body of a create that stores nothing. At the oldest version, it may need conversion too.
-fn dry_run(kind: &Kind, namespace: &str) -> (String, Value) {
-    let version = format!(
-        "{}/{}",
-        kind.group(),
-        kind.versions().last().unwrap_or_default()
-    );
-    let scope = if kind.crd().spec.scope == "Cluster" {
-        String::new()
-    } else {
-        format!("/namespaces/{namespace}")
-    };
-    let object =
-        json!({"apiVersion": version, "kind": kind.name(), "metadata": {"generateName": "probe-"}});
-    (
-        format!("/apis/{version}{scope}/{}?dryRun=All", kind.plural()),
-        object,
-    )
-}
-
-fn rollout_lag(deployment: &Deployment) -> Option<String> {
-    let wanted = deployment.spec.replicas.unwrap_or(1);
+/// Why the Deployment has not finished its rollout, or `None` if it has.
+fn rollout_problem(deployment: &Deployment) -> Option<String> {
     let status = deployment.status.clone().unwrap_or_default();
-    let counts = [
-        status.replicas,
-        status.updated_replicas,
-        status.available_replicas,
-    ]
-    .map(|count| count.unwrap_or(0));
-    match status
-        .conditions
-        .iter()
-        .flatten()
-        .find(|it| it.type_ == "ReplicaFailure" && it.status == "True")
-    {
-        Some(failure) => failure.message.clone(),
-        None if status.observed_generation < deployment.metadata.generation => {
-            Some("no controller has looked at the Deployment yet".to_owned())
+    for condition in status.conditions.unwrap_or_default() {
+        if condition.type_ == "ReplicaFailure" && condition.status == "True" {
+            return condition.message;
         }
-        None => (counts != [wanted; 3]).then(|| {
-            format!(
-                "{} of {wanted} Pods are up to date, and {} available",
-                counts[1], counts[2]
-            )
-        }),
     }
+    if status.observed_generation < deployment.metadata.generation {
+        return Some("no controller has looked at the Deployment yet".to_owned());
+    }
+
+    let spec = deployment.spec.as_ref();
+    let wanted = spec.and_then(|spec| spec.replicas).unwrap_or(1);
+    let total = status.replicas.unwrap_or(0);
+    let updated = status.updated_replicas.unwrap_or(0);
+    let available = status.available_replicas.unwrap_or(0);
+    if total == wanted && updated == wanted && available == wanted {
+        return None;
+    }
+    Some(format!(
+        "{updated} of {wanted} Pods are up to date, and {available} available"
+    ))
 }
 
-fn trouble(pod: &Pod) -> Option<String> {
+/// Why the Pod is not ready, or `None` if it is, or is being deleted.
+fn pod_problem(pod: &Pod) -> Option<String> {
+    if pod.metadata.deletion_timestamp.is_some() {
+        return None;
+    }
     let name = pod.name_any();
-    let status = pod
-        .status
-        .as_ref()
-        .filter(|_| pod.metadata.deletion_timestamp.is_none())?;
-    let unscheduled = status
-        .conditions
-        .iter()
-        .flatten()
-        .find(|it| it.type_ == "PodScheduled" && it.status == "False");
-    let container = status
-        .container_statuses
-        .iter()
-        .flatten()
-        .find(|container| !container.ready);
-    let why = match (
-        unscheduled,
-        container.and_then(|it| it.state.as_ref()?.waiting.as_ref()),
-    ) {
-        (Some(condition), _) => format!(
-            "cannot be scheduled: {}",
-            condition.message.as_deref().unwrap_or_default()
-        ),
-        (_, Some(waiting)) => {
-            format!(
-                "waits in {}",
-                Vec::from_iter(waiting.reason.iter().chain(&waiting.message).cloned()).join(": ")
-            )
+    let status = pod.status.as_ref()?;
+
+    for condition in status.conditions.as_deref().unwrap_or_default() {
+        if condition.type_ == "PodScheduled" && condition.status == "False" {
+            let message = condition.message.as_deref().unwrap_or_default();
+            return Some(format!("the Pod {name} cannot be scheduled: {message}"));
         }
-        _ => container.map(|_| "runs but is not ready; see its log".to_owned())?,
-    };
-    Some(format!("the Pod {name} {why}"))
+    }
+
+    let containers = status.container_statuses.as_ref()?;
+    let container = containers.iter().find(|container| !container.ready)?;
+    if let Some(state) = &container.state
+        && let Some(waiting) = &state.waiting
+    {
+        let details = [waiting.reason.as_deref(), waiting.message.as_deref()];
+        let details: Vec<&str> = details.into_iter().flatten().collect();
+        return Some(format!("the Pod {name} waits in {}", details.join(": ")));
+    }
+    Some(format!("the Pod {name} runs but is not ready; see its log"))
 }

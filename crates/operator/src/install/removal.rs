@@ -1,221 +1,257 @@
-//! Uninstalls, whether or not a manager is running.
+//! Uninstalls an operator, whether or not its manager is running.
 
-use super::{InstallError, delete};
-use crate::{Installation, Key, MIGRATION_ANNOTATION, Operator, manifests::NAME_LABEL};
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+use super::{applier::delete_in_order, error::InstallError, leftovers::is_namespaced};
+use crate::{Installation, Key, MIGRATION_ANNOTATION, Operator, describe};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch},
+    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams},
+    core::PartialObjectMeta,
 };
 use serde_json::{Value, json};
 use slipway_apply::Applied;
 use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
+const POLL_PERIOD: Duration = Duration::from_millis(200);
+
 impl Operator {
-    /// Deletes the CRDs with all their objects, and everything else that was installed except the namespace.
+    /// Deletes the CRDs with all their objects, and the rest of the installation except its
+    /// namespace. `report` is called for each object of the installation that is deleted.
     ///
-    /// No controller gets to clean up: the finalizers `KIND.GROUP` and `GROUP/*` are removed, unless the
-    /// [guard](Self::removal_guard) refuses. Other finalizers are waited for, for as long as `patience`.
+    /// It refuses while objects exist, unless a [removal guard](Self::removal_guard) allows them.
+    /// No controller gets to clean up after those: the operator's own finalizers, `KIND.GROUP` and
+    /// `GROUP/*`, are simply removed. It waits up to `timeout` for other finalizers.
     pub async fn uninstall(
         &self,
         client: &Client,
-        patience: Duration,
+        timeout: Duration,
         mut report: impl FnMut(Applied),
     ) -> Result<(), InstallError> {
-        let obstacles = self
-            .removal_obstacles(client)
-            .await
-            .map_err(InstallError::read)?;
+        let obstacles = self.removal_obstacles(client).await?;
         if !obstacles.is_empty() {
             return Err(InstallError::InUse(obstacles.join("; ")));
         }
+
         let applier = self.installer(client).await?;
         let started = Instant::now();
-        let crds = self
-            .installed_crds(client)
-            .await
-            .map_err(InstallError::read)?;
-        if crds
-            .iter()
-            .any(|crd| crd.annotations().contains_key(MIGRATION_ANNOTATION))
-        {
+        let crds = self.installed_crds(client).await?;
+        if crds.iter().any(is_being_migrated) {
             return Err(InstallError::MidMigration);
         }
-        // A deleted CRD takes no more objects, so none gets in unchecked once the webhooks are gone.
-        delete(
-            &applier,
-            &Vec::from_iter(crds.iter().map(|crd| json!(crd))),
-            &mut report,
-        )
-        .await?;
-        self.remove_webhooks(client, &mut report).await?;
-        while let Some(holdup) = self
-            .release_objects(client)
-            .await
-            .map_err(InstallError::read)?
-        {
-            if started.elapsed() >= patience {
-                return Err(InstallError::Held(holdup));
+
+        // The CRDs go before the webhooks. A CRD that is being deleted accepts no new objects, so
+        // none can get in without admission.
+        let crds: Vec<Value> = crds.iter().map(|crd| json!(crd)).collect();
+        delete_in_order(&applier, &crds, &mut report).await?;
+        delete_in_order(&applier, &self.webhook_configurations()?, &mut report).await?;
+
+        while let Some(blocker) = self.finalize_objects(client).await? {
+            if started.elapsed() >= timeout {
+                return Err(InstallError::DeletionTimedOut(blocker));
             }
-            sleep(Duration::from_millis(200)).await;
+            sleep(POLL_PERIOD).await;
         }
-        self.remove_manager(client, report).await
+
+        let manager_objects = self.manager_objects(client).await?;
+        delete_in_order(&applier, &manager_objects, &mut report).await
     }
 
-    /// Deletes the admission webhooks' registration.
-    #[doc(hidden)]
+    /// Deletes the mutating and validating webhook configurations, and nothing else.
+    ///
+    /// This is one step of [`uninstall`](Self::uninstall), without its checks, for a caller that
+    /// deals with the CRDs itself, such as a migration's rollback. Afterwards, objects are written
+    /// without defaults or validation.
     pub async fn remove_webhooks(
         &self,
         client: &Client,
         mut report: impl FnMut(Applied),
     ) -> Result<(), InstallError> {
-        let mut webhooks = self.manifests(&Installation::in_pods("default", "any")?);
-        webhooks.retain(is_webhooks);
-        delete(&self.installer(client).await?, &webhooks, &mut report).await
+        let applier = self.installer(client).await?;
+        delete_in_order(&applier, &self.webhook_configurations()?, &mut report).await
     }
 
-    /// Deletes the manager with its rights, its certificate and its Lease, wherever it was installed.
-    #[doc(hidden)]
+    /// Deletes the manager with its rights, its certificate and its Lease, in whichever namespace
+    /// it is installed.
+    ///
+    /// This is the last step of [`uninstall`](Self::uninstall), without its checks. Call
+    /// [`remove_webhooks`](Self::remove_webhooks) first: the webhooks fail closed, so without a
+    /// manager they would refuse every write.
     pub async fn remove_manager(
         &self,
         client: &Client,
         mut report: impl FnMut(Applied),
     ) -> Result<(), InstallError> {
-        let namespace = self.manager_namespace(client).await?;
-        let installation = Installation::in_pods("default", "any")?
-            .for_server(client)
-            .await?;
-        let mut objects =
-            self.manifests(&installation.widest_in(namespace.as_deref().unwrap_or("default")));
-        objects.retain(|it| {
-            !is_webhooks(it)
-                && it["kind"] != "Namespace"
-                && it["kind"] != "CustomResourceDefinition"
-        });
-        objects.retain(|it| namespace.is_some() || it["metadata"]["namespace"].is_null());
-
-        // The manager goes before what it would write again, and the record of its namespace goes last.
-        let binding: Vec<Value> = objects
-            .extract_if(.., |it| it["kind"] == "ClusterRoleBinding")
-            .collect();
-        objects.reverse();
-        objects.extend(self.optional_grants(client).await?);
-        objects.extend(
-            namespace
-                .iter()
-                .flat_map(|namespace| self.made_by_manager(namespace))
-                .chain(binding),
-        );
-        delete(&self.installer(client).await?, &objects, &mut report).await
+        let objects = self.manager_objects(client).await?;
+        let applier = self.installer(client).await?;
+        delete_in_order(&applier, &objects, &mut report).await
     }
 
-    async fn removal_obstacles(&self, client: &Client) -> kube::Result<Vec<String>> {
+    /// The reasons to refuse an uninstall: the removal guard's, or else each kind that has objects.
+    async fn removal_obstacles(&self, client: &Client) -> Result<Vec<String>, InstallError> {
         if let Some(guard) = &self.removal_guard {
-            return guard(client.clone()).await;
+            return guard(client.clone()).await.map_err(InstallError::read);
         }
+
         let mut obstacles = Vec::new();
         for crd in self.installed_crds(client).await? {
-            let Some(resource) = stored_resource(&crd) else {
+            let Some(resource) = storage_resource(&crd) else {
                 continue;
             };
             let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
-            let first = api
-                .list_metadata(&ListParams::default().limit(1))
-                .await?
-                .items
-                .pop();
-            obstacles.extend(
-                first.map(|it| format!("{} exist, such as {}", resource.plural, Key::of(&it))),
-            );
+            let list = api.list_metadata(&ListParams::default().limit(1)).await;
+            if let Some(object) = list.map_err(InstallError::read)?.items.first() {
+                let key = Key::of(object);
+                obstacles.push(format!("{} exist, such as {key}", resource.plural));
+            }
         }
         Ok(obstacles)
     }
 
-    /// The label finds a later release's kinds too, and passes over CRDs of the same names that others installed.
-    pub(super) async fn installed_crds(&self, client: &Client) -> kube::Result<Vec<Crd>> {
-        let labelled = ListParams::default().labels(&format!("{NAME_LABEL}={}", self.name));
-        let mut crds = Api::<Crd>::all(client.clone()).list(&labelled).await?.items;
-        crds.retain(|crd| self.kinds().any(|kind| kind.group() == crd.spec.group));
-        Ok(crds)
+    fn webhook_configurations(&self) -> Result<Vec<Value>, InstallError> {
+        let mut objects = self.manifests(&placeholder_installation()?);
+        objects.retain(is_webhook_configuration);
+        Ok(objects)
     }
 
-    fn made_by_manager(&self, namespace: &str) -> [Value; 2] {
-        [("v1", "Secret", self.webhook_name()), ("coordination.k8s.io/v1", "Lease", self.manager_name())].map(
-            |(version, kind, name)| {
-                json!({"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": namespace}})
-            },
-        )
+    /// Everything that may exist for the manager, in the order in which to delete it.
+    async fn manager_objects(&self, client: &Client) -> Result<Vec<Value>, InstallError> {
+        let namespace = self.manager_namespace(client).await?;
+        let installation = placeholder_installation()?
+            .for_server(client)
+            .await?
+            .with_everything_in(namespace.as_deref().unwrap_or("default"));
+
+        // In reverse order, the Deployment goes before the rights that it runs with.
+        let mut objects = Vec::new();
+        let mut cluster_role_bindings = Vec::new();
+        for object in self.manifests(&installation).into_iter().rev() {
+            match object["kind"].as_str() {
+                Some("Namespace" | "CustomResourceDefinition") => {}
+                Some("ClusterRoleBinding") => cluster_role_bindings.push(object),
+                _ if is_webhook_configuration(&object) => {}
+                _ if namespace.is_none() && is_namespaced(&object) => {}
+                _ => objects.push(object),
+            }
+        }
+        objects.extend(self.optional_grants(client).await?);
+
+        // These go after the manager, which would otherwise create them again.
+        if let Some(namespace) = &namespace {
+            objects.extend(self.objects_created_by_manager(namespace));
+        }
+        // The binding goes last, because an interrupted uninstall needs it to find the namespace.
+        objects.extend(cluster_role_bindings);
+        Ok(objects)
     }
 
-    /// Takes our finalizers off what is left. Says what the CRDs still wait for, until they are gone.
-    async fn release_objects(&self, client: &Client) -> kube::Result<Option<String>> {
+    fn objects_created_by_manager(&self, namespace: &str) -> [Value; 2] {
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": self.webhook_name(), "namespace": namespace},
+        });
+        let lease = json!({
+            "apiVersion": "coordination.k8s.io/v1",
+            "kind": "Lease",
+            "metadata": {"name": self.manager_name(), "namespace": namespace},
+        });
+        [secret, lease]
+    }
+
+    /// Removes our finalizers from the objects that are left.
+    ///
+    /// Returns what still blocks the deletion of the CRDs, or `None` once they are gone.
+    async fn finalize_objects(&self, client: &Client) -> Result<Option<String>, InstallError> {
         let crds = self.installed_crds(client).await?;
-        let mut holdup = crds
-            .first()
-            .map(|crd| format!("the CRD {} still exists", crd.name_any()));
-        for (spec, resource) in crds
-            .iter()
-            .filter_map(|crd| Some((&crd.spec, stored_resource(crd)?)))
-        {
-            let all = Api::<DynamicObject>::all_with(client.clone(), &resource);
-            // The kind may vanish at any moment, and the next round looks again.
-            let Ok(objects) = all.list_metadata(&ListParams::default()).await else {
+        let Some(first) = crds.first() else {
+            return Ok(None);
+        };
+        let mut blocker = format!("the CRD {} still exists", first.name_any());
+
+        for resource in crds.iter().filter_map(storage_resource) {
+            let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
+            // The kind may vanish at any moment. If the error was another, the next poll retries.
+            let Ok(objects) = api.list_metadata(&ListParams::default()).await else {
                 continue;
             };
             for object in objects {
-                let domains = [
-                    spec.group.clone(),
-                    format!("{}.{}", spec.names.kind.to_lowercase(), spec.group),
-                ];
-                let is_ours = |name: &&String| {
-                    domains
-                        .iter()
-                        .any(|domain| name.split('/').next() == Some(domain))
-                };
-                let others: Vec<&String> = object
-                    .finalizers()
-                    .iter()
-                    .filter(|name| !is_ours(name))
-                    .collect();
-                if others.len() < object.finalizers().len() {
-                    let patch = json!({"metadata": {"finalizers": others, "resourceVersion": object.resource_version()}});
-                    let api = match object.namespace() {
-                        Some(namespace) => {
-                            Api::namespaced_with(client.clone(), &namespace, &resource)
-                        }
-                        None => all.clone(),
-                    };
-                    if let Err(error) = api
-                        .patch(
-                            &object.name_any(),
-                            &Default::default(),
-                            &Patch::Merge(patch),
-                        )
-                        .await
-                    {
-                        holdup = Some(crate::describe(&error));
-                    }
-                }
-                if !others.is_empty() {
-                    let key = crate::Key::of(&object);
-                    holdup = Some(format!(
-                        "the {} {key} is held by the finalizers {others:?}",
-                        spec.names.kind
-                    ));
+                if let Some(reason) = finalize(client, &resource, &object).await {
+                    blocker = reason;
                 }
             }
         }
-        Ok(holdup)
+        Ok(Some(blocker))
     }
 }
 
-fn is_webhooks(object: &Value) -> bool {
+/// Removes our finalizers from one object. Returns why it will still not go, if there is a reason.
+async fn finalize(
+    client: &Client,
+    resource: &ApiResource,
+    object: &PartialObjectMeta<DynamicObject>,
+) -> Option<String> {
+    let mut foreign = object.finalizers().to_vec();
+    foreign.retain(|finalizer| !is_own_finalizer(finalizer, resource));
+
+    let mut failure = None;
+    if foreign.len() < object.finalizers().len()
+        && let Err(error) = set_finalizers(client, resource, object, &foreign).await
+    {
+        failure = Some(describe(&error));
+    }
+    if foreign.is_empty() {
+        return failure;
+    }
+    let kind = &resource.kind;
+    let key = Key::of(object);
+    Some(format!(
+        "the {kind} {key} is held by the finalizers {foreign:?}"
+    ))
+}
+
+/// Whether the part before any slash is `GROUP` or `KIND.GROUP`.
+fn is_own_finalizer(finalizer: &str, resource: &ApiResource) -> bool {
+    let domain = finalizer.split('/').next().unwrap_or_default();
+    let kind_domain = format!("{}.{}", resource.kind.to_lowercase(), resource.group);
+    domain == resource.group || domain == kind_domain
+}
+
+async fn set_finalizers(
+    client: &Client,
+    resource: &ApiResource,
+    object: &PartialObjectMeta<DynamicObject>,
+    finalizers: &[String],
+) -> kube::Result<()> {
+    let api: Api<DynamicObject> = match object.namespace() {
+        Some(namespace) => Api::namespaced_with(client.clone(), &namespace, resource),
+        None => Api::all_with(client.clone(), resource),
+    };
+    let patch = Patch::Merge(json!({
+        "metadata": {"finalizers": finalizers, "resourceVersion": object.resource_version()},
+    }));
+    api.patch(&object.name_any(), &PatchParams::default(), &patch)
+        .await?;
+    Ok(())
+}
+
+/// An installation that serves only to learn the names of objects.
+fn placeholder_installation() -> Result<Installation, InstallError> {
+    Ok(Installation::in_pods("default", "any")?)
+}
+
+fn is_being_migrated(crd: &CustomResourceDefinition) -> bool {
+    crd.annotations().contains_key(MIGRATION_ANNOTATION)
+}
+
+fn is_webhook_configuration(object: &Value) -> bool {
     object["webhooks"].is_array()
 }
 
-fn stored_resource(Crd { spec, .. }: &Crd) -> Option<ApiResource> {
+/// The CRD's resource at its storage version, which can be read without the conversion webhook.
+fn storage_resource(crd: &CustomResourceDefinition) -> Option<ApiResource> {
+    let spec = &crd.spec;
     let version = spec.versions.iter().find(|version| version.storage)?;
-    let kind = GroupVersionKind::gvk(&spec.group, &version.name, &spec.names.kind);
-    Some(ApiResource::from_gvk_with_plural(&kind, &spec.names.plural))
+    let gvk = GroupVersionKind::gvk(&spec.group, &version.name, &spec.names.kind);
+    Some(ApiResource::from_gvk_with_plural(&gvk, &spec.names.plural))
 }

@@ -1,48 +1,53 @@
-//! Fits a kubeconfig's user to what kube expects of one.
+//! Adapts a kubeconfig's user to what kube's authentication expects.
 
-use super::Error;
+use super::error::Error;
 use http::HeaderValue;
 use kube::config::{AuthInfo, AuthProviderConfig, Cluster};
 use serde_json::json;
 
-/// A JWT whose only claim is `{"exp":0}`.
+/// A JWT whose only claim is `{"exp":0}`. kube refreshes it before the first request.
 const EXPIRED_ID_TOKEN: &str = "e30.eyJleHAiOjB9.";
 
 pub(super) fn prepare(mut user: AuthInfo, cluster: &Cluster) -> Result<AuthInfo, Error> {
-    if json!(user)["token"]
-        .as_str()
-        .is_some_and(|token| HeaderValue::from_str(token).is_err())
+    check_token(&user)?;
+    if let Some(exec) = &mut user.exec
+        && exec.provide_cluster_info
     {
-        return Err(Error::value(
-            "token",
-            "has a line break or another character that no HTTP header may have",
-        ));
-    }
-    if let Some(exec) = user.exec.as_mut().filter(|exec| exec.provide_cluster_info) {
         exec.cluster = Some(cluster.try_into()?);
     }
-    if let Some(provider) = user
-        .auth_provider
-        .as_mut()
-        .filter(|provider| provider.name == "oidc")
+    if let Some(provider) = &mut user.auth_provider
+        && provider.name == "oidc"
     {
         complete_oidc(provider);
     }
     Ok(user)
 }
 
-/// kubectl refreshes without an earlier ID token, and for a public client without a secret. kube demands both.
+/// kube panics on a token that is not a valid header value.
+fn check_token(user: &AuthInfo) -> Result<(), Error> {
+    // The token is a secret string, which serializing the user exposes.
+    if let Some(token) = json!(user)["token"].as_str()
+        && HeaderValue::from_str(token).is_err()
+    {
+        let problem = "has a line break or another character that no HTTP header may have";
+        return Err(Error::value("token", problem));
+    }
+    Ok(())
+}
+
+/// Fills in the OIDC fields that kube requires and kubectl does not.
+///
+/// kubectl can refresh without an earlier ID token, and for a public client without a secret.
 fn complete_oidc(provider: &mut AuthProviderConfig) {
-    provider.config.retain(|_, value| !value.is_empty());
-    provider
-        .config
+    let config = &mut provider.config;
+    config.retain(|_, value| !value.is_empty());
+    config
         .entry("id-token".to_owned())
         .or_insert_with(|| EXPIRED_ID_TOKEN.to_owned());
-    provider
-        .config
-        .entry("client-secret".to_owned())
-        .or_default();
-    if let Some(issuer) = provider.config.get_mut("idp-issuer-url") {
+    config.entry("client-secret".to_owned()).or_default();
+
+    // kube appends the discovery path to the issuer, which would double a trailing slash.
+    if let Some(issuer) = config.get_mut("idp-issuer-url") {
         issuer.truncate(issuer.trim_end_matches('/').len());
     }
 }

@@ -1,78 +1,46 @@
-//! Turns a kubeconfig into a client's settings, with the meaning that kubectl gives it.
+//! Turns a kubeconfig into a [`kube::Config`], with the meaning that kubectl gives it.
 //!
-//! kube's own loader has other rules for `NO_PROXY`, fails on a missing file in `KUBECONFIG`, and lets values through
-//! that later make its client panic. The proxies and the credentials themselves are kube's.
+//! kube's own loader differs from kubectl: it has other rules for `NO_PROXY`, fails on a missing
+//! file in `KUBECONFIG`, and accepts values that later make its client panic. This module replaces
+//! only the loading. The proxies and the authentication are still kube's.
+//!
+//! ```no_run
+//! use slipway_operator::kubeconfig;
+//!
+//! let merged = kubeconfig::read(&["admin.conf".into(), "extra.conf".into()])?;
+//! let config = kubeconfig::config(merged, Some("staging"))?;
+//! println!("the server is {}", config.cluster_url);
+//! # Ok::<(), kubeconfig::Error>(())
+//! ```
 
 mod certificates;
 mod credentials;
+mod error;
 mod proxy;
 
 pub(crate) use certificates::advice;
+pub use error::Error;
 
 use http::Uri;
 use kube::{
     Config,
-    config::{Kubeconfig, KubeconfigError},
+    config::{AuthInfo, Cluster, Context, Kubeconfig, KubeconfigError},
 };
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::path::{Path, PathBuf};
 
 /// kube panics if the server's URL and a request's path are too long together.
 const MAX_SERVER_LENGTH: usize = 2048;
 
-/// Why a kubeconfig cannot be used. No message quotes a credential.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// None of the files exists.
-    #[error("there is no kubeconfig at {0}")]
-    NotFound(String),
-    /// A file is not a kubeconfig.
-    #[error("{} is not a kubeconfig: see line {line}", path.display())]
-    #[non_exhaustive]
-    Syntax {
-        /// The file.
-        path: PathBuf,
-        /// Where the parser stopped.
-        line: u64,
-    },
-    /// A file cannot be read, or lacks the context, the cluster or its server.
-    #[error(transparent)]
-    Load(#[from] KubeconfigError),
-    /// A value cannot be used.
-    #[error("{field} {problem}")]
-    #[non_exhaustive]
-    Value {
-        /// The field, or the environment variable.
-        field: &'static str,
-        /// What is wrong with it, and how to mend it.
-        problem: String,
-    },
-}
-
-impl Error {
-    /// Whether no cluster was chosen at all, as opposed to one that cannot be used.
-    pub fn names_no_cluster(&self) -> bool {
-        matches!(
-            self,
-            Self::NotFound(_) | Self::Load(KubeconfigError::CurrentContextNotSet)
-        )
-    }
-
-    fn value(field: &'static str, problem: impl Into<String>) -> Self {
-        Self::Value {
-            field,
-            problem: problem.into(),
-        }
-    }
-}
-
-/// Merges the files that exist. The first to set a value wins.
+/// Reads and merges kubeconfig files, as kubectl does with those in `KUBECONFIG`.
+///
+/// The first file to set a value wins. Missing files are skipped, but at least one must exist.
 pub fn read(paths: &[PathBuf]) -> Result<Kubeconfig, Error> {
+    // A path that cannot even be checked is kept, so that reading it reports the reason.
     let existing: Vec<&PathBuf> = paths
         .iter()
-        .filter(|path| !matches!(path.try_exists(), Ok(false)))
+        .filter(|path| path.try_exists().unwrap_or(true))
         .collect();
     if existing.is_empty() {
         let names: Vec<String> = paths
@@ -81,6 +49,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Kubeconfig, Error> {
             .collect();
         return Err(Error::NotFound(names.join(" or ")));
     }
+
     let mut merged = Kubeconfig::default();
     for path in existing {
         merged = merged.merge(read_file(path)?)?;
@@ -97,46 +66,35 @@ fn read_file(path: &Path) -> Result<Kubeconfig, Error> {
         },
         error => error.into(),
     })?;
-    // kubectl writes an empty one into a file that has none.
+    // kubectl writes `current-context: ""` into a file that has no current context.
     kubeconfig.current_context.take_if(|name| name.is_empty());
     Ok(kubeconfig)
 }
 
-/// The settings for a context, or for the current one. The proxy may come from the environment.
+/// Makes the client configuration for the named context, or else for the current one.
+///
+/// Unless the cluster has a `proxy-url`, the proxy comes from this process's `HTTPS_PROXY`,
+/// `HTTP_PROXY` and `NO_PROXY`. A kubeconfig can name local files and programs to run, so check one
+/// that comes from an untrusted source before passing it here.
 pub fn config(kubeconfig: Kubeconfig, context: Option<&str>) -> Result<Config, Error> {
-    let name = context
-        .or(kubeconfig.current_context.as_deref())
-        .ok_or(KubeconfigError::CurrentContextNotSet)?;
-    let context = kubeconfig
-        .contexts
-        .into_iter()
-        .find(|named| named.name == name)
-        .and_then(|named| named.context);
-    let context = context.ok_or_else(|| KubeconfigError::LoadContext(name.to_owned()))?;
-    let cluster = kubeconfig
-        .clusters
-        .into_iter()
-        .find(|named| named.name == context.cluster);
-    let cluster = cluster.and_then(|named| named.cluster);
-    let cluster = tidied(cluster.ok_or(KubeconfigError::LoadClusterOfContext(context.cluster))?)?;
-    let user = kubeconfig
-        .auth_infos
-        .into_iter()
-        .find(|named| Some(&named.name) == context.user.as_ref());
-    let user = tidied(user.and_then(|named| named.auth_info).unwrap_or_default())?;
+    let context = find_context(&kubeconfig, context)?;
+    let cluster = normalize(find_cluster(&kubeconfig, &context)?)?;
+    let user = normalize(&find_user(&kubeconfig, &context).unwrap_or_default())?;
 
-    let mut config = Config::new(server_url(
-        cluster
-            .server
-            .as_deref()
-            .ok_or(KubeconfigError::MissingClusterUrl)?,
-    )?);
-    if let Some(namespace) = context.namespace.filter(|namespace| !namespace.is_empty()) {
+    let Some(server) = &cluster.server else {
+        return Err(KubeconfigError::MissingClusterUrl.into());
+    };
+    let mut config = Config::new(parse_server_url(server)?);
+    if let Some(namespace) = context.namespace
+        && !namespace.is_empty()
+    {
         config.default_namespace = namespace;
     }
-    config.proxy_url = proxy::choose(&config.cluster_url, cluster.proxy_url.as_deref(), |name| {
-        std::env::var(name).ok()
-    })?;
+
+    let proxy_url = cluster.proxy_url.as_deref();
+    let environment = |name: &str| std::env::var(name).ok();
+    config.proxy_url = proxy::choose(&config.cluster_url, proxy_url, environment)?;
+
     config.root_cert = certificates::authorities(&cluster)?;
     certificates::check_client(&user)?;
     config.auth_info = credentials::prepare(user, &cluster)?;
@@ -146,41 +104,70 @@ pub fn config(kubeconfig: Kubeconfig, context: Option<&str>) -> Result<Config, E
     Ok(config)
 }
 
-/// To kubectl an empty string is no value, and base64 may be wrapped over several lines.
-fn tidied<T: Serialize + DeserializeOwned>(entry: T) -> Result<T, Error> {
-    let tidy = || {
-        let mut fields: serde_json::Map<String, Value> =
-            serde_json::from_value(serde_json::to_value(entry)?)?;
-        for (name, value) in &mut fields {
-            match value {
-                Value::String(text) if name.ends_with("-data") => {
-                    text.retain(|letter| !letter.is_whitespace())
-                }
-                Value::String(text) if name != "password" => *text = text.trim().to_owned(),
-                _ => {}
-            }
-        }
-        fields.retain(|_, value| value != "");
-        serde_json::from_value(fields.into())
+fn find_context(kubeconfig: &Kubeconfig, name: Option<&str>) -> Result<Context, Error> {
+    let Some(name) = name.or(kubeconfig.current_context.as_deref()) else {
+        return Err(KubeconfigError::CurrentContextNotSet.into());
     };
-    tidy().map_err(|_| Error::value("a cluster or user", "has a field that cannot be read"))
+    let entry = kubeconfig.contexts.iter().find(|entry| entry.name == name);
+    entry
+        .and_then(|entry| entry.context.clone())
+        .ok_or_else(|| KubeconfigError::LoadContext(name.to_owned()).into())
 }
 
-fn server_url(text: &str) -> Result<Uri, Error> {
-    let is_usable = |url: &Uri| {
-        matches!(url.scheme_str(), Some("https" | "http"))
-            && url.host().is_some_and(|host| !host.is_empty())
+fn find_cluster<'a>(kubeconfig: &'a Kubeconfig, context: &Context) -> Result<&'a Cluster, Error> {
+    let name = &context.cluster;
+    let entry = kubeconfig.clusters.iter().find(|entry| entry.name == *name);
+    entry
+        .and_then(|entry| entry.cluster.as_ref())
+        .ok_or_else(|| KubeconfigError::LoadClusterOfContext(name.clone()).into())
+}
+
+fn find_user(kubeconfig: &Kubeconfig, context: &Context) -> Option<AuthInfo> {
+    let name = context.user.as_ref()?;
+    let users = &kubeconfig.auth_infos;
+    let entry = users.iter().find(|entry| entry.name == *name)?;
+    entry.auth_info.clone()
+}
+
+/// Cleans up the string fields of a cluster or a user, so that kube reads them as kubectl does.
+///
+/// To kubectl an empty string is no value, and base64 may be wrapped over several lines.
+fn normalize<T: Serialize + DeserializeOwned>(entry: &T) -> Result<T, Error> {
+    // serde's own message is dropped, because it could quote a credential.
+    let unreadable = || Error::value("a cluster or user", "has a field that cannot be read");
+    let Ok(Value::Object(mut fields)) = serde_json::to_value(entry) else {
+        return Err(unreadable());
     };
-    let url = text
-        .parse()
-        .ok()
-        .filter(|url| text.len() <= MAX_SERVER_LENGTH && is_usable(url));
-    url.ok_or_else(|| {
-        Error::value(
-            "server",
-            "must be a URL with a scheme and a host, such as https://10.0.0.1:6443",
-        )
-    })
+    normalize_strings(&mut fields);
+    serde_json::from_value(fields.into()).map_err(|_| unreadable())
+}
+
+fn normalize_strings(fields: &mut Map<String, Value>) {
+    for (name, value) in fields.iter_mut() {
+        let Value::String(text) = value else {
+            continue;
+        };
+        if name.ends_with("-data") {
+            text.retain(|character| !character.is_whitespace());
+        } else if name != "password" {
+            *text = text.trim().to_owned();
+        }
+    }
+    fields.retain(|_, value| value != "");
+}
+
+fn parse_server_url(text: &str) -> Result<Uri, Error> {
+    if text.len() <= MAX_SERVER_LENGTH
+        && let Ok(url) = text.parse::<Uri>()
+        && matches!(url.scheme_str(), Some("https" | "http"))
+        && url.host().is_some_and(|host| !host.is_empty())
+    {
+        return Ok(url);
+    }
+    Err(Error::value(
+        "server",
+        "must be a URL with a scheme and a host, such as https://10.0.0.1:6443",
+    ))
 }
 
 #[cfg(test)]

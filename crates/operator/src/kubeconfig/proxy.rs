@@ -1,102 +1,122 @@
-//! Chooses the proxy for a server, by the rules of Go's `httpproxy` package, which kubectl follows.
+//! Chooses the proxy for a server, by the rules of Go's `httpproxy` package, which kubectl uses.
 
-use super::Error;
+use super::error::Error;
 use http::Uri;
 use ipnet::IpNet;
 use std::net::IpAddr;
 
-/// `configured` is the kubeconfig's `proxy-url`, which wins over the environment and over `NO_PROXY`.
+const DEFAULT_SOCKS_PORT: u16 = 1080;
+
+/// Returns the proxy to reach `server` through, or `None` to connect directly.
+///
+/// `configured` is the kubeconfig's `proxy-url`. It wins over the environment, even `NO_PROXY`.
 pub(super) fn choose(
     server: &Uri,
     configured: Option<&str>,
     environment: impl Fn(&str) -> Option<String>,
 ) -> Result<Option<Uri>, Error> {
     if let Some(url) = configured {
-        return parse("proxy-url", url).map(Some);
+        return Ok(Some(parse("proxy-url", url)?));
     }
-    let variable = |name: &str| {
-        let values = [environment(name), environment(&name.to_lowercase())];
-        values.into_iter().flatten().find(|value| !value.is_empty())
-    };
-    let is_plain = server.scheme_str() == Some("http");
-    let host = server
-        .host()
-        .unwrap_or_default()
-        .trim_matches(['[', ']'])
-        .to_lowercase();
-    let port = server.port_u16().unwrap_or(if is_plain { 80 } else { 443 });
-    let is_loopback = host == "localhost"
-        || host
-            .parse()
-            .is_ok_and(|address: IpAddr| address.is_loopback());
-    let no_proxy = variable("NO_PROXY").unwrap_or_default().to_lowercase();
-    if is_loopback
-        || no_proxy
-            .split(',')
-            .any(|entry| is_exempt(entry.trim(), &host, port))
-    {
+
+    let is_http = server.scheme_str() == Some("http");
+    let port = server.port_u16().unwrap_or(if is_http { 80 } else { 443 });
+    let host = server.host().unwrap_or_default();
+    let host = host.trim_matches(['[', ']']).to_lowercase();
+    if is_loopback(&host) {
         return Ok(None);
     }
-    let name = if is_plain {
-        "HTTP_PROXY"
-    } else {
-        "HTTPS_PROXY"
-    };
-    variable(name).map(|url| parse(name, &url)).transpose()
+
+    let no_proxy = read_variable(&environment, "NO_PROXY").unwrap_or_default();
+    for entry in no_proxy.to_lowercase().split(',') {
+        if no_proxy_matches(entry.trim(), &host, port) {
+            return Ok(None);
+        }
+    }
+
+    let variable = if is_http { "HTTP_PROXY" } else { "HTTPS_PROXY" };
+    match read_variable(&environment, variable) {
+        Some(url) => Ok(Some(parse(variable, &url)?)),
+        None => Ok(None),
+    }
 }
 
-fn is_exempt(entry: &str, host: &str, port: u16) -> bool {
+/// Reads a variable in upper case, or else in lower case. An empty one counts as unset.
+fn read_variable(environment: impl Fn(&str) -> Option<String>, name: &str) -> Option<String> {
+    [name, &name.to_lowercase()]
+        .into_iter()
+        .filter_map(environment)
+        .find(|value| !value.is_empty())
+}
+
+fn is_loopback(host: &str) -> bool {
+    match host.parse::<IpAddr>() {
+        Ok(address) => address.is_loopback(),
+        Err(_) => host == "localhost",
+    }
+}
+
+/// Whether one entry of `NO_PROXY` covers the server.
+fn no_proxy_matches(entry: &str, host: &str, port: u16) -> bool {
+    if entry == "*" {
+        return true;
+    }
+
     let address = host.parse::<IpAddr>().ok();
-    if let Ok(network) = entry
-        .parse::<IpNet>()
-        .or_else(|_| entry.parse::<IpAddr>().map(IpNet::from))
-    {
+    if let Ok(network) = entry.parse::<IpNet>() {
         return address.is_some_and(|address| network.contains(&address));
     }
-    let name = entry
-        .strip_suffix(&format!(":{port}"))
-        .unwrap_or(entry)
-        .trim_matches(['[', ']']);
+    // This comes before the port is split off, because an IPv6 address can end in what looks like
+    // a port.
+    if let Ok(entry_address) = entry.parse::<IpAddr>() {
+        return address == Some(entry_address);
+    }
+
+    // An entry with another port keeps it, and so matches nothing below.
+    let name = entry.strip_suffix(&format!(":{port}")).unwrap_or(entry);
+    let name = name.trim_matches(['[', ']']);
+    if address.is_some() {
+        return name.parse().ok() == address;
+    }
+
+    // `.example` and `*.example` match only subdomains. `example` also matches itself.
     match name.trim_start_matches('*').strip_prefix('.') {
-        _ if entry == "*" => true,
-        _ if address.is_some() => name.parse().ok() == address,
         Some(domain) => host.ends_with(&format!(".{domain}")),
         None => !name.is_empty() && (host == name || host.ends_with(&format!(".{name}"))),
     }
 }
 
-/// No message quotes the URL, which may hold a password.
+/// Parses a proxy's URL. No error quotes it, because it may hold a password.
 fn parse(field: &'static str, text: &str) -> Result<Uri, Error> {
-    let malformed = || {
-        Error::value(
-            field,
-            "must be an http, https or socks5 URL, such as http://proxy:3128",
-        )
-    };
-    let text = if text.contains("://") {
+    let with_scheme = if text.contains("://") {
         text.to_owned()
     } else {
         format!("http://{text}")
     };
-    let url: Uri = text.parse().map_err(|_| malformed())?;
-    match url
-        .scheme_str()
-        .zip(url.authority())
-        .ok_or_else(malformed)?
-    {
-        ("http" | "https", _) => Ok(url),
-        ("socks5" | "socks5h", authority) if authority.as_str().contains('@') => Err(Error::value(
-            field,
-            "has a password, which works only for an http or https proxy",
-        )),
-        ("socks5" | "socks5h", authority) => {
-            let port = authority.port_u16().unwrap_or(1080);
-            format!("socks5://{}:{port}", authority.host())
-                .parse()
-                .map_err(|_| malformed())
+    let url: Uri = with_scheme.parse().map_err(|_| malformed(field))?;
+    let Some(authority) = url.authority() else {
+        return Err(malformed(field));
+    };
+
+    match url.scheme_str() {
+        Some("http" | "https") => Ok(url),
+        Some("socks5" | "socks5h") => {
+            if authority.as_str().contains('@') {
+                let problem = "has a password, which works only for an http or https proxy";
+                return Err(Error::value(field, problem));
+            }
+            // Go treats both schemes alike, and kube knows only `socks5`.
+            let port = authority.port_u16().unwrap_or(DEFAULT_SOCKS_PORT);
+            let url = format!("socks5://{}:{port}", authority.host());
+            url.parse().map_err(|_| malformed(field))
         }
-        _ => Err(malformed()),
+        _ => Err(malformed(field)),
     }
+}
+
+fn malformed(field: &'static str) -> Error {
+    let problem = "must be an http, https or socks5 URL, such as http://proxy:3128";
+    Error::value(field, problem)
 }
 
 #[cfg(test)]
@@ -113,7 +133,8 @@ mod tests {
             "NO_PROXY" => Some(no_proxy.to_owned()),
             _ => None,
         };
-        Ok(choose(&server.parse().unwrap(), configured, environment)?.map(|url| url.to_string()))
+        let proxy = choose(&server.parse().unwrap(), configured, environment)?;
+        Ok(proxy.map(|url| url.to_string()))
     }
 
     #[test]
@@ -147,21 +168,16 @@ mod tests {
 
     #[test]
     fn the_kubeconfigs_proxy_wins_and_a_bad_one_is_not_quoted() {
-        assert_eq!(
-            chosen("https://localhost", Some("socks5://a"), "*")
-                .unwrap()
-                .unwrap(),
-            "socks5://a:1080/"
-        );
+        let proxy = chosen("https://localhost", Some("socks5://a"), "*").unwrap();
+        assert_eq!(proxy.unwrap(), "socks5://a:1080/");
+
         for (url, reason) in [
             ("ftp://me:hunter2@a", "must be an http"),
             ("socks5://me:hunter2@a", "has a password"),
         ] {
             let error = chosen("https://a", Some(url), "").unwrap_err().to_string();
-            assert!(
-                error.contains(reason) && !error.contains("hunter2"),
-                "{error}"
-            );
+            assert!(error.contains(reason), "{error}");
+            assert!(!error.contains("hunter2"), "{error}");
         }
     }
 }

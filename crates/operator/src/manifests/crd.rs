@@ -1,7 +1,10 @@
-//! A kind's CRD, with its conversion webhook and without what the server would not know.
+//! A kind's CRD, with its conversion webhook, and without the fields that the server lacks.
 
 use super::{
-    Installation, KubernetesVersion, RELEASE_ANNOTATION, version::Feature, webhooks::client_config,
+    installation::Installation,
+    metadata::RELEASE_ANNOTATION,
+    version::{Feature, KubernetesVersion},
+    webhooks::client_config,
 };
 use crate::{Operator, webhook::Hook};
 use serde_json::{Value, json};
@@ -9,78 +12,105 @@ use slipway_core::Kind;
 
 const CEL_RULES: &str = "x-kubernetes-validations";
 
+/// These tell Argo CD, Helm and Flux never to delete the CRD. That would delete all its objects,
+/// which no change in a Git repository should be able to do.
+const KEEP_ANNOTATIONS: [(&str, &str); 3] = [
+    (
+        "argocd.argoproj.io/sync-options",
+        "Prune=false,Delete=false",
+    ),
+    ("helm.sh/resource-policy", "keep"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+];
+
+/// The fields of a CRD's version that only some servers know.
+const VERSION_FIELDS: [(&str, Feature); 3] = [
+    ("deprecated", Feature::VersionDeprecation),
+    ("deprecationWarning", Feature::VersionDeprecation),
+    ("selectableFields", Feature::SelectableFields),
+];
+
+/// The fields of a CEL rule that only some servers know.
+const RULE_FIELDS: [(&str, Feature); 4] = [
+    ("messageExpression", Feature::CelMessageExpression),
+    ("reason", Feature::CelReasonAndPath),
+    ("fieldPath", Feature::CelReasonAndPath),
+    ("optionalOldSelf", Feature::CelOptionalOldSelf),
+];
+
 pub(super) fn object(operator: &Operator, kind: &Kind, installation: &Installation) -> Value {
     let mut crd = json!(kind.crd());
-    // Deleting a CRD deletes its objects, which no change in a Git repository should set off.
-    for (key, value) in [
-        (
-            "argocd.argoproj.io/sync-options",
-            "Prune=false,Delete=false",
-        ),
-        ("helm.sh/resource-policy", "keep"),
-        ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
-    ] {
-        crd["metadata"]["annotations"][key] = json!(value);
+    let annotations = &mut crd["metadata"]["annotations"];
+    for (key, value) in KEEP_ANNOTATIONS {
+        annotations[key] = json!(value);
     }
     if let Some(release) = installation.release() {
-        crd["metadata"]["annotations"][RELEASE_ANNOTATION] = json!(release);
+        annotations[RELEASE_ANNOTATION] = json!(release);
     }
+
     if kind.versions().count() > 1 {
-        let client_config = client_config(operator, Hook::Convert, kind, installation);
-        let webhook = json!({"clientConfig": client_config, "conversionReviewVersions": ["v1"]});
-        crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+        crd["spec"]["conversion"] = json!({
+            "strategy": "Webhook",
+            "webhook": {
+                "clientConfig": client_config(operator, Hook::Convert, kind, installation),
+                "conversionReviewVersions": ["v1"],
+            },
+        });
     }
-    for version in crd["spec"]["versions"].as_array_mut().into_iter().flatten() {
-        let optional = [
-            ("deprecated", Feature::VersionDeprecation),
-            ("deprecationWarning", Feature::VersionDeprecation),
-            ("selectableFields", Feature::SelectableFields),
-        ];
-        drop_lacking(version, &optional, installation.kubernetes);
-        fit_rules(
-            &mut version["schema"]["openAPIV3Schema"],
-            installation.kubernetes,
-        );
+
+    let kubernetes = installation.kubernetes;
+    if let Some(versions) = crd["spec"]["versions"].as_array_mut() {
+        for version in versions {
+            remove_unsupported(version, &VERSION_FIELDS, kubernetes);
+            fit_schema(&mut version["schema"]["openAPIV3Schema"], kubernetes);
+        }
     }
     crd
 }
 
-fn fit_rules(schema: &mut Value, kubernetes: KubernetesVersion) {
-    drop_lacking(schema, &[(CEL_RULES, Feature::CelRules)], kubernetes);
-    for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
+/// Fits the CEL rules of a schema, and of all the schemas within it, to the server.
+fn fit_schema(schema: &mut Value, kubernetes: KubernetesVersion) {
+    remove_unsupported(schema, &[(CEL_RULES, Feature::CelRules)], kubernetes);
+    let Some(keywords) = schema.as_object_mut() else {
+        return;
+    };
+    for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
-            (CEL_RULES, Value::Array(rules)) => {
-                // Such a rule takes `oldSelf` for an optional, and would not compile.
-                rules.retain(|rule| {
-                    rule["optionalOldSelf"] != true || kubernetes.has(Feature::CelOptionalOldSelf)
-                });
-                let optional = [
-                    ("messageExpression", Feature::CelMessageExpression),
-                    ("reason", Feature::CelReasonAndPath),
-                    ("fieldPath", Feature::CelReasonAndPath),
-                    ("optionalOldSelf", Feature::CelOptionalOldSelf),
-                ];
-                rules
-                    .iter_mut()
-                    .for_each(|rule| drop_lacking(rule, &optional, kubernetes));
+            (CEL_RULES, Value::Array(rules)) => fit_rules(rules, kubernetes),
+            ("properties", Value::Object(properties)) => {
+                for property in properties.values_mut() {
+                    fit_schema(property, kubernetes);
+                }
             }
-            ("properties", Value::Object(fields)) => {
-                fields.values_mut().for_each(|it| fit_rules(it, kubernetes))
-            }
-            ("items" | "additionalProperties", inner) => fit_rules(inner, kubernetes),
+            ("items" | "additionalProperties", inner) => fit_schema(inner, kubernetes),
             _ => {}
         }
     }
 }
 
-fn drop_lacking(object: &mut Value, optional: &[(&str, Feature)], kubernetes: KubernetesVersion) {
-    let is_lacking = |key: &str| {
-        optional
-            .iter()
-            .any(|(name, feature)| *name == key && !kubernetes.has(*feature))
+fn fit_rules(rules: &mut Vec<Value>, kubernetes: KubernetesVersion) {
+    // A rule that treats `oldSelf` as an optional would not compile without that field, so the
+    // whole rule must go.
+    if !kubernetes.has(Feature::CelOptionalOldSelf) {
+        rules.retain(|rule| rule["optionalOldSelf"] != true);
+    }
+    for rule in rules {
+        remove_unsupported(rule, &RULE_FIELDS, kubernetes);
+    }
+}
+
+/// Removes each of the `fields` whose feature the server lacks.
+fn remove_unsupported(
+    object: &mut Value,
+    fields: &[(&str, Feature)],
+    kubernetes: KubernetesVersion,
+) {
+    let Some(object) = object.as_object_mut() else {
+        return;
     };
-    object
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|key, _| !is_lacking(key)));
+    for &(field, feature) in fields {
+        if !kubernetes.has(feature) {
+            object.remove(field);
+        }
+    }
 }

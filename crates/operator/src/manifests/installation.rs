@@ -1,124 +1,124 @@
 //! The choices that shape an installation.
 
-use super::{KubernetesVersion, settings};
+use super::{components, error::InstallationError, settings, version::KubernetesVersion};
 use crate::Operator;
 use http::Uri;
 use serde_json::{Value, json};
+use slipway_core::{Path, names::check_subdomain};
 
-/// Where an operator is installed, and how the API server reaches its webhooks.
+/// Where an operator is installed, how the API server reaches its webhooks, and with what settings.
+///
+/// It only describes an installation. [`Operator::manifests`] turns it into objects, and
+/// [`Operator::install`] applies those to a cluster.
+///
+/// ```
+/// use slipway_operator::{Installation, Operator};
+///
+/// let installation = Installation::in_pods("greeter-system", "example.com/greeter:1.0.0")?
+///     .with_settings(serde_json::json!({"replicas": 3}))?
+///     .for_kubernetes("1.29".parse()?);
+///
+/// let manifests = Operator::new("greeter").manifests(&installation);
+/// assert!(manifests.iter().any(|object| object["spec"]["replicas"] == 3));
+/// # Ok::<(), slipway_operator::InstallationError>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Installation {
     pub(super) namespace: String,
     pub(super) manager: Manager,
     pub(super) kubernetes: KubernetesVersion,
-    /// Only those that were chosen, so that the others follow the defaults of later releases.
-    pub(super) chosen: Value,
+    /// Only the settings that the admin chose, so that the rest follow later releases' defaults.
+    pub(super) chosen_settings: Value,
     release: Option<String>,
     allows_downgrade: bool,
 }
 
+/// Where the manager runs.
 #[derive(Clone, Debug)]
 pub(super) enum Manager {
     Pods { image: String },
-    Elsewhere { url: String },
-}
-
-/// Why an installation cannot be made as asked.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum InstallationError {
-    /// The webhook URL is not one that the API server takes.
-    #[error("{0:?} is not a webhook URL of the form https://HOST:PORT")]
-    BadUrl(String),
-    /// The namespace's name is malformed.
-    #[error(
-        "{0:?} is not a namespace name: use at most 63 lowercase letters, digits and inner '-'"
-    )]
-    BadNamespace(String),
-    /// The image's name is malformed.
-    #[error("{0:?} is not an image name")]
-    BadImage(String),
-    /// A setting does not exist, or has a value that it cannot take.
-    #[error("the setting {0}")]
-    BadSetting(String),
-    /// The text is not a Kubernetes version.
-    #[error("{0:?} is not a Kubernetes version such as 1.34")]
-    BadVersion(String),
-    /// The release lacks what CRDs with conversion need.
-    #[error("Kubernetes {found} is too old; the oldest supported release is {oldest}")]
-    TooOld {
-        /// The release in question.
-        found: KubernetesVersion,
-        /// The oldest that works.
-        oldest: KubernetesVersion,
-    },
+    External { url: String },
 }
 
 impl Installation {
-    /// The manager runs as a Deployment. The image's entry point must have a `manager` command with our flags.
+    /// Describes an installation whose manager runs as a Deployment in `namespace`.
+    ///
+    /// The image's entry point must have the `manager` command of `slipway-framework`, or one that
+    /// takes the same flags.
     pub fn in_pods(namespace: &str, image: &str) -> Result<Self, InstallationError> {
+        let image = image.to_owned();
         if image.is_empty() || !image.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(InstallationError::BadImage(image.to_owned()));
+            return Err(InstallationError::BadImage(image));
         }
-        Self::new(
-            namespace,
-            Manager::Pods {
-                image: image.to_owned(),
-            },
-        )
+        Self::new(namespace, Manager::Pods { image })
     }
 
-    /// Someone else runs the manager, and the API server reaches it at `https://HOST:PORT`.
+    /// Describes an installation whose manager you run yourself, such as on a laptop.
+    ///
+    /// The API server calls it at `url`, which has the form `https://HOST:PORT`. `namespace` holds
+    /// its ServiceAccount, its certificate and its Lease.
     pub fn at_url(namespace: &str, url: &str) -> Result<Self, InstallationError> {
-        let trimmed = url.trim_end_matches('/');
-        let is_origin = |uri: Uri| match (uri.host(), uri.port_u16()) {
-            (Some(host), Some(port @ 1..)) => {
-                !host.is_empty() && trimmed == format!("https://{host}:{port}")
-            }
-            (Some(host), None) => trimmed == format!("https://{host}"),
-            _ => false,
-        };
-        if !trimmed.parse().is_ok_and(is_origin) {
+        let origin = url.trim_end_matches('/');
+        if !is_https_origin(origin) {
             return Err(InstallationError::BadUrl(url.to_owned()));
         }
-        Self::new(
-            namespace,
-            Manager::Elsewhere {
-                url: trimmed.to_owned(),
-            },
-        )
+        let url = origin.to_owned();
+        Self::new(namespace, Manager::External { url })
     }
 
-    /// Leaves out or replaces what that release lacks.
-    pub fn for_kubernetes(self, kubernetes: KubernetesVersion) -> Self {
-        Self { kubernetes, ..self }
+    fn new(namespace: &str, manager: Manager) -> Result<Self, InstallationError> {
+        if !is_dns_label(namespace) {
+            return Err(InstallationError::BadNamespace(namespace.to_owned()));
+        }
+        Ok(Self {
+            namespace: namespace.to_owned(),
+            manager,
+            kubernetes: KubernetesVersion::default(),
+            chosen_settings: json!({}),
+            release: None,
+            allows_downgrade: false,
+        })
     }
 
-    /// Replaces the [default settings](Operator::default_settings) that `chosen` names, as Helm's values do.
+    /// Fits the manifests to a Kubernetes release, by leaving out or replacing what it lacks.
     ///
-    /// The image stays the one that the installation was made with.
-    pub fn with_settings(self, mut chosen: Value) -> Result<Self, InstallationError> {
+    /// Without this they use every feature. [`Operator::install`] asks the server instead.
+    pub fn for_kubernetes(mut self, kubernetes: KubernetesVersion) -> Self {
+        self.kubernetes = kubernetes;
+        self
+    }
+
+    /// Overrides [default settings](Operator::default_settings), as Helm's values do.
+    ///
+    /// Maps are merged, and a null removes a default. It fails on a setting that does not exist or
+    /// has the wrong type. The setting `image` is ignored, since the constructor has decided that.
+    pub fn with_settings(mut self, mut chosen: Value) -> Result<Self, InstallationError> {
         settings::check(&chosen)?;
         if let Value::Object(settings) = &mut chosen {
             settings.remove("image");
         }
-        Ok(Self { chosen, ..self })
+        self.chosen_settings = chosen;
+        Ok(self)
     }
 
-    /// Records the operator's semantic version on its CRDs, so that an older release can tell that it is older.
-    pub fn of_release(self, version: &str) -> Self {
-        Self {
-            release: Some(version.to_owned()),
-            ..self
-        }
+    /// Records the operator's semantic version on its CRDs, so that an install can detect a
+    /// downgrade.
+    pub fn of_release(mut self, version: &str) -> Self {
+        self.release = Some(version.to_owned());
+        self
     }
 
-    /// Lets an install replace a later release, and drop the fields that only that one has.
-    pub fn allowing_downgrade(self, allows_downgrade: bool) -> Self {
-        Self {
-            allows_downgrade,
-            ..self
-        }
+    /// Lets an install replace a later release. Objects lose the fields that only that one has.
+    pub fn allowing_downgrade(mut self, allows_downgrade: bool) -> Self {
+        self.allows_downgrade = allows_downgrade;
+        self
+    }
+
+    /// The names of the settings that add an optional component, such as `monitoring`.
+    ///
+    /// Each is an object whose field `enabled` switches the component on.
+    pub fn component_settings() -> impl Iterator<Item = &'static str> {
+        components::ALL.iter().map(|component| component.setting)
     }
 
     pub(crate) fn release(&self) -> Option<&str> {
@@ -133,48 +133,55 @@ impl Installation {
         &self.namespace
     }
 
+    /// The namespace of the manager's Pods, or `None` if it runs outside the cluster.
     pub(crate) fn pods_namespace(&self) -> Option<&str> {
-        matches!(self.manager, Manager::Pods { .. }).then_some(&self.namespace)
+        match self.manager {
+            Manager::Pods { .. } => Some(&self.namespace),
+            Manager::External { .. } => None,
+        }
     }
 
     /// Every setting, as chosen or by default.
     pub(super) fn settings(&self, operator: &Operator) -> Value {
         let mut settings = operator.default_settings();
-        json_patch::merge(&mut settings, &self.chosen);
+        json_patch::merge(&mut settings, &self.chosen_settings);
         settings
     }
 
-    /// One that has every object that an installation in `namespace` could have, for finding those that exist.
-    pub(crate) fn widest_in(&self, namespace: &str) -> Self {
-        let chosen = super::components::ALL
-            .iter()
-            .map(|component| (component.setting, json!({"enabled": true})));
-        let manager = Manager::Pods {
-            image: String::new(),
-        };
+    /// A copy in `namespace` that has Pods and every optional component.
+    ///
+    /// Its manifests name every object that an installation there could have left behind.
+    pub(crate) fn with_everything_in(&self, namespace: &str) -> Self {
+        let all_enabled = Self::component_settings()
+            .map(|setting| (setting, json!({"enabled": true})))
+            .collect();
         Self {
             namespace: namespace.to_owned(),
-            manager,
-            chosen: chosen.collect(),
+            manager: Manager::Pods {
+                image: String::new(),
+            },
+            chosen_settings: all_enabled,
             ..self.clone()
         }
     }
+}
 
-    fn new(namespace: &str, manager: Manager) -> Result<Self, InstallationError> {
-        let is_dns_name =
-            slipway_core::names::check_subdomain(Default::default(), namespace).is_none();
-        if !is_dns_name || namespace.contains('.') || namespace.len() > 63 {
-            return Err(InstallationError::BadNamespace(namespace.to_owned()));
-        }
-        Ok(Self {
-            namespace: namespace.to_owned(),
-            manager,
-            kubernetes: KubernetesVersion::default(),
-            chosen: json!({}),
-            release: None,
-            allows_downgrade: false,
-        })
+/// Whether it is exactly `https://HOST` or `https://HOST:PORT`, with no user, path or query.
+fn is_https_origin(url: &str) -> bool {
+    let Ok(uri) = url.parse::<Uri>() else {
+        return false;
+    };
+    let Some(host) = uri.host() else {
+        return false;
+    };
+    match uri.port_u16() {
+        Some(port) => port != 0 && !host.is_empty() && url == format!("https://{host}:{port}"),
+        None => url == format!("https://{host}"),
     }
+}
+
+fn is_dns_label(name: &str) -> bool {
+    name.len() <= 63 && !name.contains('.') && check_subdomain(Path::default(), name).is_none()
 }
 
 #[cfg(test)]
@@ -199,13 +206,8 @@ mod tests {
             "https://a:99999",
             "",
         ] {
-            assert!(
-                matches!(
-                    Installation::at_url("a", bad),
-                    Err(InstallationError::BadUrl(_))
-                ),
-                "{bad}"
-            );
+            let result = Installation::at_url("a", bad);
+            assert!(matches!(result, Err(InstallationError::BadUrl(_))), "{bad}");
         }
     }
 }

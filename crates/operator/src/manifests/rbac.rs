@@ -1,204 +1,214 @@
-//! The manager's identity, and no more rights than its registrations ask for.
+//! The manager's ServiceAccount and roles, which grant no more than its registrations ask for, and
+//! the roles for the operator's users.
 
-use super::{Installation, SETTINGS_ANNOTATION};
-use crate::{Operator, Registration, registration::crd_name};
+use super::{installation::Installation, metadata::SETTINGS_ANNOTATION};
+use crate::{Operator, Permission, registration::crd_name};
 use serde_json::{Value, json};
+use slipway_core::Kind;
 use std::collections::{BTreeMap, BTreeSet};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
+const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
+
+const READ_VERBS: &[&str] = &["get", "list", "watch"];
+const WRITE_VERBS: &[&str] = &["create", "delete", "deletecollection", "patch", "update"];
+/// The only verbs that the scale subresource has.
+const SCALE_VERBS: &[&str] = &["get", "patch", "update"];
+
+impl Operator {
+    /// The name of the manager's Role and RoleBinding in a namespace that a permission names.
+    pub(crate) fn role_name_in(&self, namespace: &str) -> String {
+        format!("{}-in-{namespace}", self.manager_name())
+    }
+}
 
 pub(super) fn objects(operator: &Operator, installation: &Installation) -> Vec<Value> {
-    let name = operator.manager_name();
-    let namespace = &installation.namespace;
-    let mut account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}});
-    // Every installation has this object, and it is no easier to read than the Deployment that has the same values.
-    if installation.chosen != json!({}) {
-        account["metadata"]["annotations"][SETTINGS_ANNOTATION] =
-            json!(installation.chosen.to_string());
+    let account = service_account(operator, installation);
+    let mut objects = vec![account.clone()];
+    for role in manager_roles(operator, &installation.namespace) {
+        let binding = binding(&role, &account);
+        objects.push(role);
+        objects.push(binding);
     }
-    let mut objects = vec![account];
-    let permissions = || {
-        operator
-            .registrations
-            .iter()
-            .flat_map(|registration| &registration.permissions)
-    };
-    let elsewhere = BTreeSet::from_iter(permissions().filter_map(|it| it.namespace.as_deref()))
-        .into_iter()
-        .map(|other| {
-            (
-                "Role",
-                json!({"name": format!("{name}-in-{other}"), "namespace": other}),
-                registered_rules(operator, Some(other)),
-            )
-        });
-    let own = [
-        (
+    objects.extend(user_roles(operator));
+    objects
+}
+
+fn service_account(operator: &Operator, installation: &Installation) -> Value {
+    let mut account = json!({
+        "apiVersion": "v1",
+        "kind": "ServiceAccount",
+        "metadata": {"name": operator.manager_name(), "namespace": installation.namespace},
+    });
+    // The settings are recorded here because every installation has a ServiceAccount. That reveals
+    // nothing: whoever may read it can usually read the Deployment, which has the same values.
+    if installation.chosen_settings != json!({}) {
+        let settings = installation.chosen_settings.to_string();
+        account["metadata"]["annotations"][SETTINGS_ANNOTATION] = json!(settings);
+    }
+    account
+}
+
+/// A ClusterRole, a Role in the manager's namespace, and one in each that a permission names.
+fn manager_roles(operator: &Operator, namespace: &str) -> Vec<Value> {
+    let name = operator.manager_name();
+    let in_own_namespace = json!({"name": name, "namespace": namespace});
+    let mut roles = vec![
+        role(
             "ClusterRole",
             json!({"name": name}),
             cluster_rules(operator),
         ),
-        (
-            "Role",
-            json!({"name": name, "namespace": namespace}),
-            namespace_rules(operator),
-        ),
+        role("Role", in_own_namespace, own_namespace_rules(operator)),
     ];
-    for (kind, metadata, rules) in own.into_iter().chain(elsewhere) {
-        objects.push(json!({"apiVersion": format!("{GROUP}/v1"), "kind": kind, "metadata": metadata, "rules": rules}));
-        objects.push(json!({
-            "apiVersion": format!("{GROUP}/v1"),
-            "kind": format!("{kind}Binding"),
-            "metadata": metadata,
-            "roleRef": {"apiGroup": GROUP, "kind": kind, "name": metadata["name"]},
-            "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace}],
-        }));
-    }
-    let kinds = |is_open: fn(&Registration) -> bool| {
-        operator.registrations.iter().filter(move |it| is_open(it))
-    };
-    let reads = user_rules(kinds(|it| it.users_may_read), &["get", "list", "watch"]);
-    let writes = user_rules(
-        kinds(|it| it.users_may_write),
-        &["create", "delete", "deletecollection", "patch", "update"],
-    );
-    objects.extend(user_role(
-        format!("{}-view", operator.name),
-        &["view", "edit", "admin"],
-        reads,
-    ));
-    objects.extend(user_role(
-        format!("{}-edit", operator.name),
-        &["edit", "admin"],
-        writes,
-    ));
-    for (name, permissions) in &operator.roles {
-        let rules = permissions.iter().map(|wanted| {
-            rule(
-                &wanted.group,
-                &wanted.resource,
-                wanted.verbs.iter().copied(),
-            )
-        });
-        objects.extend(user_role(
-            format!("{}-{name}", operator.name),
-            &[],
-            rules.collect(),
-        ));
-    }
-    objects
-}
 
-/// A role for others than the manager. It adds to those of Kubernetes' own that `aggregates` names.
-fn user_role(name: String, aggregates: &[&str], rules: Vec<Value>) -> Option<Value> {
-    let labels = Value::from_iter(
-        aggregates
-            .iter()
-            .map(|role| (format!("{GROUP}/aggregate-to-{role}"), "true")),
-    );
-    let metadata = json!({"name": name, "labels": labels});
-    (!rules.is_empty()).then(
-        || json!({"apiVersion": format!("{GROUP}/v1"), "kind": "ClusterRole", "metadata": metadata, "rules": rules}),
-    )
-}
-
-fn user_rules<'a>(
-    registrations: impl Iterator<Item = &'a Registration>,
-    verbs: &[&str],
-) -> Vec<Value> {
-    let scale_verbs = || {
-        verbs
-            .iter()
-            .copied()
-            .filter(|verb| ["get", "patch", "update"].contains(verb))
-    };
-    let rules = registrations.flat_map(|Registration { kind, .. }| {
-        let scale = kind.has_scale().then(|| {
-            rule(
-                kind.group(),
-                &format!("{}/scale", kind.plural()),
-                scale_verbs(),
-            )
-        });
-        [rule(kind.group(), kind.plural(), verbs.iter().copied())]
-            .into_iter()
-            .chain(scale)
-    });
-    rules.collect()
-}
-
-fn registered_rules(operator: &Operator, namespace: Option<&str>) -> Vec<Value> {
-    let mut granted: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
-    let permissions = operator
-        .registrations
-        .iter()
-        .flat_map(|registration| &registration.permissions);
-    for permission in permissions.filter(|it| it.namespace.as_deref() == namespace) {
-        granted
-            .entry((&permission.group, &permission.resource))
-            .or_default()
-            .extend(&permission.verbs);
+    let other_namespaces: BTreeSet<&str> = permissions(operator)
+        .filter_map(|permission| permission.namespace.as_deref())
+        .collect();
+    for other in other_namespaces {
+        let metadata = json!({"name": operator.role_name_in(other), "namespace": other});
+        let rules = registered_rules(operator, Some(other));
+        roles.push(role("Role", metadata, rules));
     }
-    granted
-        .into_iter()
-        .map(|((group, resource), verbs)| rule(group, resource, verbs))
-        .collect()
+    roles
 }
 
 fn cluster_rules(operator: &Operator) -> Vec<Value> {
-    // To keep the CA bundles current.
+    let mut rules = registered_rules(operator, None);
+
+    // The certificate rotator keeps the CA bundles in these objects up to date.
     let verbs = ["get", "list", "patch", "watch"];
-    let configuration = |resource| {
-        only(
-            [operator.webhook_name()],
-            rule("admissionregistration.k8s.io", resource, verbs),
-        )
-    };
-    let own = [
-        only(
-            operator.kinds().map(crd_name),
-            rule("apiextensions.k8s.io", "customresourcedefinitions", verbs),
-        ),
-        configuration("mutatingwebhookconfigurations"),
-        configuration("validatingwebhookconfigurations"),
-        // To tell whether an aggregated server still has the group.
-        only(
-            operator.api_services(),
-            rule(
-                "apiregistration.k8s.io",
-                "apiservices",
-                ["get", "list", "watch"],
-            ),
-        ),
+    let crds = rule("apiextensions.k8s.io", "customresourcedefinitions", &verbs);
+    rules.push(limit_to_names(crds, operator.kinds().map(crd_name)));
+    for resource in [
+        "mutatingwebhookconfigurations",
+        "validatingwebhookconfigurations",
+    ] {
+        let webhooks = rule("admissionregistration.k8s.io", resource, &verbs);
+        rules.push(limit_to_names(webhooks, [operator.webhook_name()]));
+    }
+
+    // The manager checks whether an aggregated server still serves the group.
+    let api_services = rule("apiregistration.k8s.io", "apiservices", READ_VERBS);
+    rules.push(limit_to_names(api_services, operator.api_services()));
+    rules
+}
+
+/// The rights on the certificate's Secret and on the leader election's Leases.
+fn own_namespace_rules(operator: &Operator) -> Vec<Value> {
+    // RBAC cannot limit `create` to a name, so that verb has a rule of its own.
+    let create_secret = rule("", "secrets", &["create"]);
+    let use_secret = rule("", "secrets", &["get", "list", "update", "watch"]);
+    let use_secret = limit_to_names(use_secret, [operator.webhook_name()]);
+
+    // The Leases' names are not known here, since `--watch-namespace` gives a manager its own.
+    let lease_verbs = ["create", "get", "list", "update"];
+    let leases = rule("coordination.k8s.io", "leases", &lease_verbs);
+    vec![create_secret, use_secret, leases]
+}
+
+/// One rule for each resource that the registrations ask for in `namespace`, or cluster-wide.
+fn registered_rules(operator: &Operator, namespace: Option<&str>) -> Vec<Value> {
+    let mut verbs_by_resource: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
+    for permission in permissions(operator) {
+        if permission.namespace.as_deref() == namespace {
+            verbs_by_resource
+                .entry((&permission.group, &permission.resource))
+                .or_default()
+                .extend(&permission.verbs);
+        }
+    }
+
+    let mut rules = Vec::new();
+    for ((group, resource), verbs) in verbs_by_resource {
+        let verbs: Vec<&str> = verbs.into_iter().collect();
+        rules.push(rule(group, resource, &verbs));
+    }
+    rules
+}
+
+fn permissions(operator: &Operator) -> impl Iterator<Item = &Permission> {
+    operator
+        .registrations
+        .iter()
+        .flat_map(|registration| &registration.permissions)
+}
+
+/// The ClusterRoles for people and for other programs. Those that would have no rules are left out.
+fn user_roles(operator: &Operator) -> Vec<Value> {
+    let mut reads = Vec::new();
+    let mut writes = Vec::new();
+    for registration in &operator.registrations {
+        if registration.users_may_read {
+            reads.extend(user_rules(&registration.kind, READ_VERBS));
+        }
+        if registration.users_may_write {
+            writes.extend(user_rules(&registration.kind, WRITE_VERBS));
+        }
+    }
+    let mut roles = vec![
+        user_role(operator, "view", &["view", "edit", "admin"], reads),
+        user_role(operator, "edit", &["edit", "admin"], writes),
     ];
-    registered_rules(operator, None)
-        .into_iter()
-        .chain(own)
-        .collect()
+
+    for (suffix, permissions) in &operator.roles {
+        let rules = permissions
+            .iter()
+            .map(|permission| rule(&permission.group, &permission.resource, &permission.verbs))
+            .collect();
+        roles.push(user_role(operator, suffix, &[], rules));
+    }
+    roles.retain(|role| role["rules"] != json!([]));
+    roles
 }
 
-/// RBAC cannot limit `create` to a name.
-fn namespace_rules(operator: &Operator) -> Vec<Value> {
-    vec![
-        rule("", "secrets", ["create"]),
-        only(
-            [operator.webhook_name()],
-            rule("", "secrets", ["get", "list", "update", "watch"]),
-        ),
-        // A manager that watches one namespace has a Lease named after it.
-        rule(
-            "coordination.k8s.io",
-            "leases",
-            ["create", "get", "list", "update"],
-        ),
-    ]
+/// The ClusterRole `OPERATOR-SUFFIX`. Its rules are added to the built-in roles in `aggregate_to`.
+fn user_role(operator: &Operator, suffix: &str, aggregate_to: &[&str], rules: Vec<Value>) -> Value {
+    let mut labels = json!({});
+    for built_in in aggregate_to {
+        labels[format!("{GROUP}/aggregate-to-{built_in}")] = json!("true");
+    }
+    let metadata = json!({"name": format!("{}-{suffix}", operator.name), "labels": labels});
+    role("ClusterRole", metadata, rules)
 }
 
-fn rule<'a>(group: &str, resource: &str, verbs: impl IntoIterator<Item = &'a str>) -> Value {
-    json!({"apiGroups": [group], "resources": [resource], "verbs": Value::from_iter(verbs)})
+/// Grants `verbs` on a kind, and on its scale subresource if it has one.
+fn user_rules(kind: &Kind, verbs: &[&str]) -> Vec<Value> {
+    let mut rules = vec![rule(kind.group(), kind.plural(), verbs)];
+    if kind.has_scale() {
+        let mut scale_verbs = verbs.to_vec();
+        scale_verbs.retain(|verb| SCALE_VERBS.contains(verb));
+        let scale = format!("{}/scale", kind.plural());
+        rules.push(rule(kind.group(), &scale, &scale_verbs));
+    }
+    rules
 }
 
-fn only(names: impl IntoIterator<Item = String>, mut rule: Value) -> Value {
-    rule["resourceNames"] = Value::from_iter(names);
+fn role(kind: &str, metadata: Value, rules: Vec<Value>) -> Value {
+    json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "rules": rules})
+}
+
+/// Binds a Role or a ClusterRole to a ServiceAccount, under the role's own name.
+fn binding(role: &Value, account: &Value) -> Value {
+    let role_kind = role["kind"].as_str().unwrap_or_default();
+    json!({
+        "apiVersion": API_VERSION,
+        "kind": format!("{role_kind}Binding"),
+        "metadata": role["metadata"],
+        "roleRef": {"apiGroup": GROUP, "kind": role_kind, "name": role["metadata"]["name"]},
+        "subjects": [{
+            "kind": "ServiceAccount",
+            "name": account["metadata"]["name"],
+            "namespace": account["metadata"]["namespace"],
+        }],
+    })
+}
+
+fn rule(group: &str, resource: &str, verbs: &[&str]) -> Value {
+    json!({"apiGroups": [group], "resources": [resource], "verbs": verbs})
+}
+
+fn limit_to_names(mut rule: Value, names: impl IntoIterator<Item = String>) -> Value {
+    rule["resourceNames"] = names.into_iter().collect();
     rule
 }

@@ -1,6 +1,8 @@
-//! The settings of an installation. `install`, `manifests` and the Helm chart all take these, under the same names.
+//! The settings of an installation.
+//!
+//! `install`, `manifests` and the Helm chart all take these, under the same names.
 
-use super::InstallationError;
+use super::error::InstallationError;
 use crate::Operator;
 use k8s_openapi::api::{
     core::v1::{Affinity, EnvVar, LocalObjectReference, ResourceRequirements, Toleration},
@@ -11,8 +13,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, num::NonZeroU16};
 
-type Texts = BTreeMap<String, String>;
+type StringMap = BTreeMap<String, String>;
 
+// This type serves to validate settings and to generate their schema. The manifests are built from
+// the settings' JSON. Each doc comment is copied into the chart, where a field's must be one line.
 /// Checks the settings and describes them. Manifests are made from their JSON, as the chart's are.
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -28,7 +32,7 @@ struct Settings {
     /// The manager's requests and limits.
     resources: ResourceRequirements,
     /// The labels of the Nodes that the managers may run on.
-    node_selector: Texts,
+    node_selector: StringMap,
     /// Tolerations beyond the managers' own, which are for control-plane Nodes and for 30 s on a dead Node.
     tolerations: Vec<Toleration>,
     /// The Pods' affinity.
@@ -38,13 +42,13 @@ struct Settings {
     /// More environment variables, as in a container: HTTPS_PROXY and NO_PROXY, for instance.
     env: Vec<EnvVar>,
     /// Labels for every object, and for the Pods.
-    common_labels: Texts,
+    common_labels: StringMap,
     /// Annotations for every object, and for the Pods.
-    common_annotations: Texts,
+    common_annotations: StringMap,
     /// Labels for the Pods.
-    pod_labels: Texts,
+    pod_labels: StringMap,
     /// Annotations for the Pods.
-    pod_annotations: Texts,
+    pod_annotations: StringMap,
     /// error, warn, info, debug or trace.
     log_level: LogLevel,
     /// text or json.
@@ -100,7 +104,7 @@ struct CertManager {
 #[serde(default)]
 struct Monitoring {
     enabled: bool,
-    labels: Texts,
+    labels: StringMap,
 }
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
@@ -110,39 +114,41 @@ struct NetworkPolicy {
     metrics_from: Vec<NetworkPolicyPeer>,
 }
 
-/// Refuses a setting that does not exist, at any depth, or that has the wrong type. A null takes a default away.
+/// Refuses a setting that does not exist, at any depth, or that has the wrong type.
 pub(super) fn check(chosen: &Value) -> Result<(), InstallationError> {
+    // A null is allowed anywhere, since it only removes a default. A merge patch drops the nulls.
     let mut without_nulls = json!({});
     json_patch::merge(&mut without_nulls, chosen);
+
     let mut unknown = Vec::new();
-    let mut note = |path: serde_ignored::Path<'_>| unknown.push(path.to_string().replace(".?", ""));
-    let decoded = serde_path_to_error::deserialize::<_, Settings>(
-        serde_ignored::Deserializer::new(without_nulls, &mut note),
-    );
-    if let Err(error) = decoded {
+    // serde_ignored writes `?` for each Option on the way to a field.
+    let mut on_unknown =
+        |path: serde_ignored::Path<'_>| unknown.push(path.to_string().replace(".?", ""));
+    let deserializer = serde_ignored::Deserializer::new(without_nulls, &mut on_unknown);
+    if let Err(error) = serde_path_to_error::deserialize::<_, Settings>(deserializer) {
         return Err(InstallationError::BadSetting(error.to_string()));
     }
-    match unknown.first() {
-        Some(path) => Err(InstallationError::BadSetting(format!(
-            "{path}: there is no such setting"
-        ))),
-        None => Ok(()),
+
+    if let Some(path) = unknown.first() {
+        let problem = format!("{path}: there is no such setting");
+        return Err(InstallationError::BadSetting(problem));
     }
+    Ok(())
 }
 
 impl Operator {
-    /// Every install setting, with its default.
+    /// Every install setting with its default, as a JSON object.
     pub fn default_settings(&self) -> Value {
-        let in_namespaces = |labels: Value| json!({"namespaceSelector": {"matchLabels": labels}});
-        let scrapers = [
-            json!({"kubernetes.io/metadata.name": "monitoring"}),
-            json!({"metrics": "enabled"}),
-        ];
         let mut defaults = json!(Settings::default());
         defaults["replicas"] = json!(2);
-        defaults["resources"] =
-            json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}});
-        defaults["networkPolicy"]["metricsFrom"] = json!(scrapers.map(in_namespaces));
+        defaults["resources"] = json!({
+            "requests": {"cpu": "50m", "memory": "64Mi"},
+            "limits": {"memory": "1Gi"},
+        });
+        defaults["networkPolicy"]["metricsFrom"] = json!([
+            {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}},
+            {"namespaceSelector": {"matchLabels": {"metrics": "enabled"}}},
+        ]);
         if self.priority.is_some() {
             defaults["priorityClassName"] = json!(self.manager_name());
         }
@@ -150,23 +156,34 @@ impl Operator {
     }
 }
 
-/// A JSON Schema that describes each install setting, and refuses what an install would.
+/// A JSON Schema that describes each install setting, for a Helm chart's `values.schema.json`.
+///
+/// It refuses the same mistakes as an install does, including settings that do not exist.
 pub fn settings_schema() -> Value {
     let generator = SchemaSettings::draft07()
-        .with_transform(RecursiveTransform(close))
+        .with_transform(RecursiveTransform(remove_default))
+        .with_transform(RecursiveTransform(deny_unknown_properties))
         .into_generator();
     let mut schema = generator.into_root_schema_for::<Settings>().to_value();
-    for (name, definition) in schema["definitions"].as_object_mut().into_iter().flatten() {
-        if name.ends_with(".Quantity") {
-            *definition = json!({"type": ["string", "number"]});
+
+    if let Some(definitions) = schema["definitions"].as_object_mut() {
+        for (name, definition) in definitions {
+            // Kubernetes accepts `cpu: 1` as well as `cpu: "1"`.
+            if name.ends_with(".Quantity") {
+                *definition = json!({"type": ["string", "number"]});
+            }
+            drop_descriptions(definition);
         }
-        drop_descriptions(definition);
     }
     schema
 }
 
-fn close(schema: &mut Schema) {
+/// The derived defaults are only empty values. The real ones come from `default_settings`.
+fn remove_default(schema: &mut Schema) {
     schema.remove("default");
+}
+
+fn deny_unknown_properties(schema: &mut Schema) {
     if schema.get("properties").is_some() {
         schema.insert("additionalProperties".to_owned(), false.into());
     }
@@ -188,7 +205,10 @@ mod tests {
 
     #[test]
     fn a_mistake_is_named_at_any_depth() {
-        let fine = json!({"resources": {"limits": {"cpu": 1, "memory": null}, "requests": {"cpu": 0.5}}, "env": null});
+        let fine = json!({
+            "resources": {"limits": {"cpu": 1, "memory": null}, "requests": {"cpu": 0.5}},
+            "env": null,
+        });
         check(&fine).unwrap();
         check(&Operator::new("a").default_settings()).unwrap();
         for (chosen, expected) in [

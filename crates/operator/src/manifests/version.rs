@@ -1,6 +1,6 @@
-//! Which Kubernetes release has what. `docs/compatibility.md` shows the same table.
+//! Which Kubernetes release has which feature. `docs/compatibility.md` shows the same table.
 
-use super::InstallationError;
+use super::error::InstallationError;
 use std::{fmt, str::FromStr};
 
 const OLDEST: KubernetesVersion = KubernetesVersion {
@@ -8,14 +8,17 @@ const OLDEST: KubernetesVersion = KubernetesVersion {
     minor: 17,
 };
 
-/// A minor release of Kubernetes that manifests can be fitted to. The default is newer than any.
+/// A minor release of Kubernetes, such as 1.34, that manifests can be fitted to.
+///
+/// Parse it from `1.34`, or from a server's full version such as `v1.34.3-eks-1234`. Parsing fails
+/// for a release before 1.17. The default stands for a release that has every feature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct KubernetesVersion {
     major: u32,
     minor: u32,
 }
 
-/// What manifests use only where the server has it.
+/// A feature that the manifests use only if the server has it.
 #[derive(Clone, Copy)]
 pub(super) enum Feature {
     SeccompProfile,
@@ -48,8 +51,9 @@ impl Feature {
 }
 
 impl KubernetesVersion {
-    /// Whether its admission webhooks can have `matchConditions`.
-    #[doc(hidden)]
+    /// Whether admission webhooks can have `matchConditions`, as they can from 1.28.
+    ///
+    /// An older server calls a webhook for every request that matches its rules.
     pub fn has_match_conditions(self) -> bool {
         self.has(Feature::MatchConditions)
     }
@@ -71,27 +75,29 @@ impl Default for KubernetesVersion {
     }
 }
 
-/// Takes `1.34`, or a server's full version, such as `v1.34.3-eks-1234`.
 impl FromStr for KubernetesVersion {
     type Err = InstallationError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let mut numbers = text
-            .strip_prefix('v')
-            .unwrap_or(text)
-            .split(['.', '-', '+'])
-            .map(str::parse);
-        match (numbers.next(), numbers.next()) {
-            (Some(Ok(major)), Some(Ok(minor))) if (Self { major, minor }) >= OLDEST => {
-                Ok(Self { major, minor })
-            }
-            (Some(Ok(major)), Some(Ok(minor))) => Err(InstallationError::TooOld {
-                found: Self { major, minor },
-                oldest: OLDEST,
-            }),
-            _ => Err(InstallationError::BadVersion(text.to_owned())),
+        let Some(version) = parse_major_and_minor(text) else {
+            return Err(InstallationError::BadVersion(text.to_owned()));
+        };
+        if version < OLDEST {
+            return Err(InstallationError::TooOld {
+                found: version.to_string(),
+                oldest: OLDEST.to_string(),
+            });
         }
+        Ok(version)
     }
+}
+
+fn parse_major_and_minor(text: &str) -> Option<KubernetesVersion> {
+    let text = text.strip_prefix('v').unwrap_or(text);
+    let mut parts = text.split(['.', '-', '+']);
+    let major = parts.next()?.parse().ok()?;
+    let minor = parts.next()?.parse().ok()?;
+    Some(KubernetesVersion { major, minor })
 }
 
 impl fmt::Display for KubernetesVersion {
@@ -106,10 +112,6 @@ mod tests {
 
     #[test]
     fn it_reads_what_servers_report() {
-        let read = |text: &str| {
-            text.parse::<KubernetesVersion>()
-                .map_or_else(|it| it.to_string(), |it| it.to_string())
-        };
         for (text, expected) in [
             ("v1.17.5", "1.17"),
             ("v1.34.3-eks-1234", "1.34"),
@@ -121,7 +123,11 @@ mod tests {
             ),
             ("1", r#""1" is not a Kubernetes version such as 1.34"#),
         ] {
-            assert_eq!(read(text), expected);
+            let outcome = match text.parse::<KubernetesVersion>() {
+                Ok(version) => version.to_string(),
+                Err(error) => error.to_string(),
+            };
+            assert_eq!(outcome, expected);
         }
     }
 }

@@ -1,4 +1,6 @@
-//! What callers can make the server spend. `docs/webhooks.md` states the same figures.
+//! The limits on the memory, time and connections that callers can make the server use.
+//!
+//! `docs/webhooks.md` states the same figures.
 
 use std::time::Duration;
 
@@ -7,30 +9,36 @@ const MIB: usize = 1024 * KIB;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
-    /// An admission review holds two objects, and the API server takes 3 MiB for each.
+    /// The largest admission review. It holds two objects, each of up to 3 MiB.
     pub(super) admission_bytes: usize,
-    /// A conversion review holds a whole list: 10,000 objects of 25 kB fit.
+    /// The largest conversion review. It holds a whole list, and 10,000 objects of 25 kB fit.
     pub(super) conversion_bytes: usize,
-    /// All bodies and replies in memory at once.
+    /// The memory budget for all bodies and replies together.
     pub(super) buffered_bytes: usize,
-    /// The part of that which only small calls may use, so that large lists cannot stop ordinary writes.
+    /// The part of the budget that only small calls may use, so that large lists cannot block
+    /// ordinary writes.
     pub(super) reserved_bytes: usize,
-    /// A call is small up to this size.
+    /// The size up to which a call counts as small.
     pub(super) small_bytes: usize,
-    /// Large reviews being worked on at once. A parsed object takes many times the memory of its text.
+    /// How many large reviews are processed at once. The budget counts only their text, and a
+    /// parsed object takes many times as much memory.
     pub(super) large_reviews: usize,
+    /// How many connections may be open at once.
     pub(super) connections: usize,
-    /// Calls at once on one HTTP/2 connection.
+    /// How many calls one HTTP/2 connection may have in flight.
     pub(super) streams: u32,
+    /// The timeout for the TLS handshake.
     pub(super) handshake: Duration,
-    /// From the end of the handshake to the end of the first request's headers.
+    /// The timeout from the end of the handshake to the end of the first request's headers.
     pub(super) headers: Duration,
+    /// The timeout for receiving a request's body.
     pub(super) body: Duration,
-    /// For the caller to read a reply. The API server waits no longer than this for any webhook.
+    /// The timeout for the caller to read a reply. The API server waits no longer for any webhook.
     pub(super) reply: Duration,
-    /// Longer than the API server keeps an idle connection, so that we never close one that it is about to use.
+    /// The idle timeout. It is longer than the API server's own, so that we never close a
+    /// connection that the API server is about to use.
     pub(super) idle: Duration,
-    /// How long calls in flight get to finish when a connection is closed.
+    /// How long the calls in flight get to finish during a connection's graceful shutdown.
     pub(super) drain: Duration,
 }
 

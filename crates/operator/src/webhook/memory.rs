@@ -1,16 +1,17 @@
-//! The memory that all bodies and replies share.
+//! The memory budget that all request bodies and replies share.
 
-use super::{Limits, Rejection};
+use super::{limits::Limits, review::Rejection};
 use http::StatusCode;
 use parking_lot::Mutex;
 use std::sync::Arc;
 
+/// Counts the bytes that calls hold. It allocates nothing itself.
 pub(super) struct Memory {
     limits: Limits,
     pub(super) used: Mutex<usize>,
 }
 
-/// One call's part of the memory, until it is dropped.
+/// The part of the budget that one call holds. Dropping it gives the bytes back.
 pub(super) struct Share {
     memory: Arc<Memory>,
     bytes: usize,
@@ -24,6 +25,7 @@ impl Memory {
         })
     }
 
+    /// Makes an empty share for a new call.
     pub(super) fn share(self: &Arc<Self>) -> Share {
         Share {
             memory: self.clone(),
@@ -33,17 +35,20 @@ impl Memory {
 }
 
 impl Share {
-    /// Never waits: calls that each held a part and waited for more would wait for one another.
+    /// Grows or shrinks the share to `bytes`, or rejects the call if the budget has no room.
+    ///
+    /// It never waits for room, because calls that each hold a part and wait for more can deadlock.
     pub(super) fn resize(&mut self, bytes: usize) -> Result<(), Rejection> {
         let limits = &self.memory.limits;
-        let mut used = self.memory.used.lock();
-        let kept_free = if bytes > limits.small_bytes {
-            limits.reserved_bytes
+        let budget = if bytes > limits.small_bytes {
+            limits.buffered_bytes.saturating_sub(limits.reserved_bytes)
         } else {
-            0
+            limits.buffered_bytes
         };
+
+        let mut used = self.memory.used.lock();
         let total = *used - self.bytes + bytes;
-        if bytes > self.bytes && total + kept_free > limits.buffered_bytes {
+        if bytes > self.bytes && total > budget {
             return Err(Rejection(
                 StatusCode::TOO_MANY_REQUESTS,
                 "too many large requests at once".to_owned(),

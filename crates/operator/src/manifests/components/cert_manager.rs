@@ -1,71 +1,86 @@
 //! Has cert-manager issue the webhooks' certificate.
 
-use super::{Patch, object};
-use crate::{Operator, manifests::CERT_MANAGER_FLAG};
+use super::patch::Patch;
+use crate::{Operator, manifests::metadata::namespaced_object};
 use serde_json::{Value, json};
 
-const TRUSTING_KINDS: [&str; 3] = [
+/// The manager's argument that makes it serve the certificate that cert-manager issues.
+pub(crate) const CERT_MANAGER_FLAG: &str = "--cert-dir=/certificate";
+
+const API_VERSION: &str = "cert-manager.io/v1";
+
+/// The kinds whose `caBundle` cert-manager's CA injector fills in.
+const INJECTED_KINDS: [&str; 3] = [
     "CustomResourceDefinition",
     "MutatingWebhookConfiguration",
     "ValidatingWebhookConfiguration",
 ];
 
-/// The serving certificate comes from a long-lived CA, so that its renewal changes no `caBundle`.
-pub(super) fn objects(operator: &Operator, namespace: &str, _: &Value) -> Vec<Value> {
+/// A self-signed CA, and a serving certificate that it issues.
+///
+/// The CA is long-lived, so that renewing the serving certificate changes no `caBundle`.
+pub(super) fn objects(operator: &Operator, namespace: &str, _setting: &Value) -> Vec<Value> {
     let service = operator.webhook_name();
     let root = format!("{service}-root");
     let ca = format!("{service}-ca");
     let serving = serving_name(operator);
-    let resource =
-        |kind, name: &str, spec| object("cert-manager.io/v1", kind, name, namespace, spec);
-    let ca_spec = json!({
-        "isCA": true, "commonName": ca, "secretName": ca, "duration": "87600h",
-        "privateKey": {"algorithm": "ECDSA", "rotationPolicy": "Never"}, "issuerRef": {"name": root},
+
+    let root_issuer = json!({"selfSigned": {}});
+    let ca_certificate = json!({
+        "isCA": true,
+        "commonName": ca,
+        "secretName": ca,
+        "duration": "87600h",
+        "privateKey": {"algorithm": "ECDSA", "rotationPolicy": "Never"},
+        "issuerRef": {"name": root},
     });
-    let serving_spec = json!({"dnsNames": [format!("{service}.{namespace}.svc")], "secretName": serving, "issuerRef": {"name": ca}});
+    let ca_issuer = json!({"ca": {"secretName": ca}});
+    let certificate = json!({
+        "dnsNames": [format!("{service}.{namespace}.svc")],
+        "secretName": serving,
+        "issuerRef": {"name": ca},
+    });
     vec![
-        resource("Issuer", &root, json!({"selfSigned": {}})),
-        resource("Certificate", &ca, ca_spec),
-        resource("Issuer", &ca, json!({"ca": {"secretName": ca}})),
-        resource("Certificate", &serving, serving_spec),
+        namespaced_object(API_VERSION, "Issuer", &root, namespace, root_issuer),
+        namespaced_object(API_VERSION, "Certificate", &ca, namespace, ca_certificate),
+        namespaced_object(API_VERSION, "Issuer", &ca, namespace, ca_issuer),
+        namespaced_object(API_VERSION, "Certificate", &serving, namespace, certificate),
     ]
 }
 
+/// Has the CA injected wherever the webhooks are registered, and mounts the certificate.
 pub(super) fn patches(operator: &Operator, namespace: &str) -> Vec<Patch> {
     let serving = serving_name(operator);
-    let add = |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});
-    let inject = add(
+    let mut patches = Vec::new();
+
+    let inject_ca = add(
         "/metadata/annotations/cert-manager.io~1inject-ca-from",
         json!(format!("{namespace}/{serving}")),
     );
+    for kind in INJECTED_KINDS {
+        let operations = json!([inject_ca]);
+        patches.push(Patch { kind, operations });
+    }
+
+    let volume = json!({"name": "certificate", "secret": {"secretName": serving}});
     let mount = json!({"name": "certificate", "mountPath": "/certificate", "readOnly": true});
-    let steps = json!([
-        add(
-            "/spec/template/spec/volumes",
-            json!([{"name": "certificate", "secret": {"secretName": serving}}])
-        ),
-        add(
-            "/spec/template/spec/containers/0/volumeMounts",
-            json!([mount])
-        ),
-        add(
-            "/spec/template/spec/containers/0/args/1",
-            json!(CERT_MANAGER_FLAG)
-        ),
-    ]);
-    let injections = TRUSTING_KINDS.map(|kind| Patch {
-        kind,
-        steps: json!([inject]),
+    let container = "/spec/template/spec/containers/0";
+    patches.push(Patch {
+        kind: "Deployment",
+        operations: json!([
+            add("/spec/template/spec/volumes", json!([volume])),
+            add(&format!("{container}/volumeMounts"), json!([mount])),
+            add(&format!("{container}/args/1"), json!(CERT_MANAGER_FLAG)),
+        ]),
     });
-    injections
-        .into_iter()
-        .chain([Patch {
-            kind: "Deployment",
-            steps,
-        }])
-        .collect()
+    patches
 }
 
+fn add(path: &str, value: Value) -> Value {
+    json!({"op": "add", "path": path, "value": value})
+}
+
+/// The name of the serving Certificate, and of its Secret.
 fn serving_name(operator: &Operator) -> String {
     format!("{}-tls", operator.webhook_name())
 }

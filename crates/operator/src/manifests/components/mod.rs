@@ -1,29 +1,28 @@
-//! The optional parts of an installation. A setting switches each on, and so does its kustomize component.
+//! The optional parts of an installation.
+//!
+//! Each is switched on by a setting, or in a kustomize tree by including its component.
 
 mod cert_manager;
 mod dashboard;
 mod network_policy;
+mod patch;
 mod prometheus;
 
-pub use dashboard::Panel;
-pub use prometheus::Alert;
+pub(crate) use cert_manager::CERT_MANAGER_FLAG;
 
 use crate::Operator;
-use serde_json::{Value, json};
+use patch::Patch;
+use serde_json::Value;
 
 pub(super) struct Component {
+    /// Its folder in a kustomize tree.
     pub(super) folder: &'static str,
+    /// The setting whose field `enabled` switches it on.
     pub(super) setting: &'static str,
-    /// Its objects, given the namespace and the value of its setting.
+    /// Makes its objects, given the manager's namespace and the value of its setting.
     pub(super) objects: fn(&Operator, &str, &Value) -> Vec<Value>,
-    /// What it changes in the other objects, given the namespace.
+    /// Makes its changes to the other objects, given the manager's namespace.
     pub(super) patches: fn(&Operator, &str) -> Vec<Patch>,
-}
-
-/// A JSON patch for every installed object of a kind.
-pub(super) struct Patch {
-    pub(super) kind: &'static str,
-    pub(super) steps: Value,
 }
 
 pub(super) const ALL: [Component; 3] = [
@@ -37,26 +36,15 @@ pub(super) const ALL: [Component; 3] = [
         folder: "prometheus",
         setting: "monitoring",
         objects: prometheus::objects,
-        patches: |_, _| Vec::new(),
+        patches: no_patches,
     },
     Component {
         folder: "network-policy",
         setting: "networkPolicy",
         objects: network_policy::objects,
-        patches: |_, _| Vec::new(),
+        patches: no_patches,
     },
 ];
-
-impl Patch {
-    pub(super) fn apply_to(&self, object: &mut Value) {
-        let steps: json_patch::Patch =
-            serde_json::from_value(self.steps.clone()).unwrap_or_default();
-        if object["kind"] == self.kind {
-            // Both are made here, and a test holds the result against kustomize's.
-            json_patch::patch(object, &steps).ok();
-        }
-    }
-}
 
 impl Component {
     pub(super) fn is_enabled(&self, settings: &Value) -> bool {
@@ -64,6 +52,6 @@ impl Component {
     }
 }
 
-fn object(api_version: &str, kind: &str, name: &str, namespace: &str, spec: Value) -> Value {
-    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": spec})
+fn no_patches(_operator: &Operator, _namespace: &str) -> Vec<Patch> {
+    Vec::new()
 }

@@ -1,29 +1,24 @@
 //! Has Prometheus scrape the managers and alert on them, and Grafana show them.
 
-use super::{dashboard, object};
+use super::dashboard;
 use crate::{
     Operator,
-    manifests::{NAME_LABEL, add_missing},
+    manifests::{
+        metadata::{NAME_LABEL, add_missing, namespaced_object},
+        monitoring::Alert,
+    },
 };
 use serde_json::{Value, json};
 
+const API_VERSION: &str = "monitoring.coreos.com/v1";
+
 pub(super) fn objects(operator: &Operator, namespace: &str, setting: &Value) -> Vec<Value> {
-    let name = operator.manager_name();
-    let resource = |kind, spec| object("monitoring.coreos.com/v1", kind, &name, namespace, spec);
-    // Otherwise the manager's namespace would replace that of the object which a series is about.
-    let endpoint = json!({"port": "metrics", "honorLabels": true});
-    let monitor = json!({"selector": {"matchLabels": {NAME_LABEL: operator.name}}, "podMetricsEndpoints": [endpoint]});
-    let job = format!(r#"job="{namespace}/{name}""#);
-    let dashboard = json!({
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {"name": format!("{name}-dashboard"), "namespace": namespace, "labels": {"grafana_dashboard": "1"}},
-        "data": {format!("{}.json", operator.name): format!("{:#}\n", dashboard::model(operator, &job))},
-    });
+    // The Prometheus operator names a PodMonitor's job after the PodMonitor itself.
+    let job = format!(r#"job="{namespace}/{}""#, operator.manager_name());
     let mut objects = vec![
-        resource("PodMonitor", monitor),
-        resource("PrometheusRule", rules(operator, &job)),
-        dashboard,
+        pod_monitor(operator, namespace),
+        prometheus_rule(operator, namespace, &job),
+        dashboard_config_map(operator, namespace, &job),
     ];
     for object in &mut objects {
         add_missing(object, "labels", &setting["labels"]);
@@ -31,10 +26,56 @@ pub(super) fn objects(operator: &Operator, namespace: &str, setting: &Value) -> 
     objects
 }
 
-/// `job` is the matcher that picks the managers' series.
-fn rules(operator: &Operator, job: &str) -> Value {
-    let prefix = operator.metric_prefix();
-    let common = [
+fn pod_monitor(operator: &Operator, namespace: &str) -> Value {
+    let spec = json!({
+        "selector": {"matchLabels": {NAME_LABEL: operator.name}},
+        // Without `honorLabels`, the manager's namespace would replace the `namespace` label of a
+        // series that is about some object.
+        "podMetricsEndpoints": [{"port": "metrics", "honorLabels": true}],
+    });
+    let name = operator.manager_name();
+    namespaced_object(API_VERSION, "PodMonitor", &name, namespace, spec)
+}
+
+/// Grafana's sidecar loads a dashboard from any ConfigMap that has the label `grafana_dashboard`.
+fn dashboard_config_map(operator: &Operator, namespace: &str, job: &str) -> Value {
+    let file_name = format!("{}.json", operator.name);
+    let model = format!("{:#}\n", dashboard::model(operator, job));
+    json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {
+            "name": format!("{}-dashboard", operator.manager_name()),
+            "namespace": namespace,
+            "labels": {"grafana_dashboard": "1"},
+        },
+        "data": {file_name: model},
+    })
+}
+
+fn prometheus_rule(operator: &Operator, namespace: &str, job: &str) -> Value {
+    let common = common_alerts(&operator.metric_prefix(), job);
+    let mut rules = Vec::new();
+    for alert in common.iter().chain(&operator.alerts) {
+        rules.push(json!({
+            "alert": alert.name,
+            "expr": alert.expression,
+            "for": alert.duration,
+            "labels": {"severity": "warning", "operator": operator.name},
+            "annotations": {"summary": alert.summary},
+        }));
+    }
+    let spec = json!({"groups": [{"name": operator.name, "rules": rules}]});
+    let name = operator.manager_name();
+    namespaced_object(API_VERSION, "PrometheusRule", &name, namespace, spec)
+}
+
+/// The alerts that every operator has. `job` is the PromQL label matcher for the managers' series.
+fn common_alerts(prefix: &str, job: &str) -> [Alert; 6] {
+    let reconcile_errors = format!("controller_runtime_reconcile_errors_total{{{job}}}");
+    let rejections = format!(r#"controller_runtime_webhook_requests_total{{{job},code!="200"}}"#);
+    let expiry = format!("{prefix}_webhook_certificate_expiration_timestamp_seconds{{{job}}}");
+    [
         Alert::new(
             "ManagerDown",
             &format!("absent(up{{{job}}} == 1)"),
@@ -55,55 +96,21 @@ fn rules(operator: &Operator, job: &str) -> Value {
         ),
         Alert::new(
             "ReconcileErrors",
-            &format!(
-                "sum by (controller) (rate(controller_runtime_reconcile_errors_total{{{job}}}[10m])) > 0.5"
-            ),
+            &format!("sum by (controller) (rate({reconcile_errors}[10m])) > 0.5"),
             "30m",
             "A controller keeps failing",
         ),
         Alert::new(
             "WebhookErrors",
-            &format!(
-                r#"sum(rate(controller_runtime_webhook_requests_total{{{job},code!="200"}}[5m])) > 0"#
-            ),
+            &format!("sum(rate({rejections}[5m])) > 0"),
             "10m",
             "The webhooks reject the API server's calls",
         ),
         Alert::new(
             "CertificateExpiring",
-            &format!(
-                "min({prefix}_webhook_certificate_expiration_timestamp_seconds{{{job}}}) - time() < 14 * 86400"
-            ),
+            &format!("min({expiry}) - time() < 14 * 86400"),
             "1h",
             "The webhook certificate has not been renewed",
         ),
-    ];
-    let rule = |alert: &Alert| {
-        let labels = json!({"severity": "warning", "operator": operator.name});
-        let annotations = json!({"summary": alert.summary});
-        json!({"alert": alert.name, "expr": alert.expression, "for": alert.duration, "labels": labels, "annotations": annotations})
-    };
-    let rules: Value = common.iter().chain(&operator.alerts).map(rule).collect();
-    json!({"groups": [{"name": operator.name, "rules": rules}]})
-}
-
-/// An alert rule, which is installed with monitoring.
-#[derive(Clone, Debug)]
-pub struct Alert {
-    name: String,
-    expression: String,
-    duration: String,
-    summary: String,
-}
-
-impl Alert {
-    /// It fires once the PromQL `expression` has held for `duration`, such as `15m`.
-    pub fn new(name: &str, expression: &str, duration: &str, summary: &str) -> Self {
-        Self {
-            name: name.into(),
-            expression: expression.into(),
-            duration: duration.into(),
-            summary: summary.into(),
-        }
-    }
+    ]
 }

@@ -1,9 +1,11 @@
-//! One connection to the server, at either protocol, that sends and reads only when it is told to.
+//! A test client for either HTTP version, which sends and reads only when it is told to.
 
-use super::rig::{BUFFER_BYTES, Rig, VALIDATE, admission, note, soon};
+use super::rig::{
+    BUFFER_BYTES, CONVERT, LARGE, Rig, VALIDATE, admission, conversion_of, note, soon,
+};
 use crate::certificates::crypto;
 use bytes::Bytes;
-use futures::{FutureExt, StreamExt, channel::mpsc};
+use futures::{StreamExt, channel::mpsc};
 use http::{Request, Response, Version};
 use http_body_util::{BodyExt, Full, StreamBody, combinators::BoxBody};
 use hyper::{
@@ -30,14 +32,16 @@ enum Sender {
     Http2(http2::SendRequest<Body>),
 }
 
+/// One connection to the server.
 pub(super) struct Client {
     sender: Sender,
-    connection: JoinHandle<()>,
+    connection: JoinHandle<hyper::Result<()>>,
 }
 
-/// A call that has been sent, and whose reply nobody reads yet.
+/// A call that has been sent, and whose reply has not been read.
 pub(super) struct Pending(JoinHandle<hyper::Result<Response<Incoming>>>);
 
+/// A reply that has been read to its end.
 #[derive(Debug)]
 pub(super) struct Answer {
     status: u16,
@@ -45,6 +49,7 @@ pub(super) struct Answer {
 }
 
 impl Rig {
+    /// Connects with small socket buffers, so that the server cannot write far ahead of the reader.
     pub(super) async fn tcp(&self) -> TcpStream {
         let socket = TcpSocket::new_v4().unwrap();
         socket.set_send_buffer_size(BUFFER_BYTES).unwrap();
@@ -59,15 +64,15 @@ impl Rig {
         } else {
             b"http/1.1"
         };
-        let config = ClientConfig::builder_with_provider(crypto())
+        let mut config = ClientConfig::builder_with_provider(crypto())
             .with_safe_default_protocol_versions()
-            .unwrap();
-        let mut config = config
+            .unwrap()
             .with_root_certificates(self.roots.clone())
             .with_no_client_auth();
         config.alpn_protocols = vec![alpn.to_vec()];
-        let handshake = TlsConnector::from(Arc::new(config))
-            .connect(self.address.ip().into(), self.tcp().await);
+
+        let connector = TlsConnector::from(Arc::new(config));
+        let handshake = connector.connect(self.address.ip().into(), self.tcp().await);
         let stream = soon(handshake).await.unwrap();
         assert_eq!(stream.get_ref().1.alpn_protocol(), Some(alpn));
         stream
@@ -84,13 +89,13 @@ impl Rig {
                 .unwrap();
             Client {
                 sender: Sender::Http2(sender),
-                connection: tokio::spawn(connection.map(drop)),
+                connection: tokio::spawn(connection),
             }
         } else {
             let (sender, connection) = http1::handshake(io).await.unwrap();
             Client {
                 sender: Sender::Http1(sender),
-                connection: tokio::spawn(connection.map(drop)),
+                connection: tokio::spawn(connection),
             }
         }
     }
@@ -111,7 +116,13 @@ impl Client {
         self.send("POST", path, body).await.answer().await
     }
 
-    /// Begins a body of no declared length, which ends when the sender is dropped.
+    /// Makes a call whose reply is too large for the buffers, and leaves its body unread.
+    pub(super) async fn request_large_reply(&mut self) -> Response<Incoming> {
+        let call = self.send("POST", CONVERT, conversion_of(LARGE)).await;
+        call.head().await
+    }
+
+    /// Begins a POST whose body has no declared length. The body ends when the sender is dropped.
     pub(super) async fn begin(
         &mut self,
         path: &str,
@@ -120,23 +131,18 @@ impl Client {
         let (sender, chunks) = mpsc::unbounded();
         sender.unbounded_send(start.to_owned()).unwrap();
         let body = StreamBody::new(chunks.map(|chunk| Ok(Frame::data(Bytes::from(chunk)))));
-        (
-            sender,
-            self.request("POST", path, BodyExt::boxed(body)).await,
-        )
+        let call = self.request("POST", path, BodyExt::boxed(body)).await;
+        (sender, call)
     }
 
     pub(super) async fn assert_served(&mut self) {
-        assert_eq!(
-            self.post(VALIDATE, admission(note(json!({}))))
-                .await
-                .response()["allowed"],
-            true
-        );
+        let answer = self.post(VALIDATE, admission(note(json!({})))).await;
+        assert_eq!(answer.response()["allowed"], true);
     }
 
     pub(super) async fn await_closed(&mut self) {
-        soon(&mut self.connection).await.unwrap();
+        // Whether the server closed it cleanly makes no difference.
+        soon(&mut self.connection).await.unwrap().ok();
     }
 
     async fn request(&mut self, method: &str, path: &str, body: Body) -> Pending {
@@ -145,13 +151,14 @@ impl Client {
             .uri(format!("https://127.0.0.1{path}"))
             .body(body)
             .unwrap();
-        Pending(match &mut self.sender {
+        let response = match &mut self.sender {
             Sender::Http1(sender) => {
                 soon(sender.ready()).await.unwrap();
                 tokio::spawn(sender.send_request(request))
             }
             Sender::Http2(sender) => tokio::spawn(sender.send_request(request)),
-        })
+        };
+        Pending(response)
     }
 }
 
@@ -176,6 +183,7 @@ impl Answer {
         })
     }
 
+    /// Asserts that the reply is a review for our request, and returns its `response`.
     #[track_caller]
     pub(super) fn response(self) -> Value {
         assert_eq!(self.status, 200, "{}", self.text);
@@ -184,7 +192,7 @@ impl Answer {
         response
     }
 
-    /// The body, if it has this status and holds `part`.
+    /// Asserts that the reply has this status and contains `part`, and returns its body.
     #[track_caller]
     pub(super) fn says(self, status: u16, part: &str) -> String {
         assert!(
@@ -195,8 +203,8 @@ impl Answer {
     }
 }
 
-/// All that the server sends before it closes the connection, however it does that.
-pub(super) async fn last_words(mut stream: impl AsyncRead + Unpin) -> String {
+/// Reads all that the server sends until it closes or resets the connection.
+pub(super) async fn read_until_closed(mut stream: impl AsyncRead + Unpin) -> String {
     let mut bytes = Vec::new();
     soon(stream.read_to_end(&mut bytes)).await.ok();
     String::from_utf8_lossy(&bytes).into_owned()

@@ -1,15 +1,16 @@
-//! Slow callers, too many callers, and shutdown.
+//! Tests the timeouts, the connection limit and graceful shutdown.
 
 use super::{
-    client::{Answer, PROTOCOLS, last_words},
+    client::{Answer, PROTOCOLS, read_until_closed},
     rig::*,
 };
-use crate::webhook::Limits;
-use futures::FutureExt;
+use crate::webhook::limits::Limits;
+use futures::{FutureExt, future::join_all};
 use http::Version;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
+/// What an HTTP/2 client sends first: the magic string and an empty SETTINGS frame.
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
 
 #[tokio::test]
@@ -18,10 +19,11 @@ async fn a_slow_handshake_is_cut_off() {
         handshake: SHORT,
         ..PATIENT
     });
+    // The client sends nothing, or only the first bytes of a ClientHello.
     for start in [&b""[..], b"\x16\x03\x01\x02\x00\x01"] {
         let mut stream = rig.tcp().await;
         stream.write_all(start).await.unwrap();
-        assert_eq!(last_words(stream).await, "");
+        assert_eq!(read_until_closed(stream).await, "");
     }
 }
 
@@ -31,16 +33,14 @@ async fn slow_headers_are_cut_off() {
         headers: SHORT,
         ..PATIENT
     });
-    let http1 = Version::HTTP_11;
-    let http2 = Version::HTTP_2;
     for (protocol, start) in [
-        (http1, &b""[..]),
-        (http1, b"POST / HTTP/1.1\r\nhost"),
-        (http2, HTTP2_PREFACE),
+        (Version::HTTP_11, &b""[..]),
+        (Version::HTTP_11, b"POST / HTTP/1.1\r\nhost"),
+        (Version::HTTP_2, HTTP2_PREFACE),
     ] {
         let mut stream = rig.tls(protocol).await;
         stream.write_all(start).await.unwrap();
-        assert!(!last_words(stream).await.contains("HTTP/1.1"));
+        assert!(!read_until_closed(stream).await.contains("HTTP/1.1"));
     }
 }
 
@@ -70,14 +70,10 @@ async fn a_reply_that_is_never_read_is_cut_off_and_a_connection_that_reads_its_o
         let mut prompt = rig.client(protocol).await;
         prompt.assert_served().await;
         let mut client = rig.client(protocol).await;
-        let unread = client
-            .send("POST", CONVERT, conversion_of(LARGE))
-            .await
-            .head()
-            .await;
+        let unread = client.request_large_reply().await;
         assert_eq!(unread.status(), 200);
         rig.await_memory(0).await;
-        let error = Answer::read(unread).await.map(drop).unwrap_err();
+        let error = Answer::read(unread).await.unwrap_err();
         assert!(
             error.to_string().contains("error reading a body"),
             "{error}"
@@ -95,12 +91,8 @@ async fn an_idle_connection_is_closed_but_not_one_whose_reply_is_being_written()
     });
     for protocol in PROTOCOLS {
         let mut slow = rig.client(protocol).await;
-        let unread = slow
-            .send("POST", CONVERT, conversion_of(LARGE))
-            .await
-            .head()
-            .await;
-        // Two others idle out in turn, so the slow one would have too.
+        let unread = slow.request_large_reply().await;
+        // Two other connections time out one after the other, so the slow one has had time to.
         for _ in 0..2 {
             let mut idle = rig.client(protocol).await;
             idle.assert_served().await;
@@ -111,7 +103,7 @@ async fn an_idle_connection_is_closed_but_not_one_whose_reply_is_being_written()
 }
 
 #[tokio::test]
-async fn a_call_gets_through_when_idle_connections_fill_every_place() {
+async fn a_call_gets_through_when_idle_connections_fill_the_limit() {
     for protocol in PROTOCOLS {
         let rig = Rig::start(Limits {
             connections: 3,
@@ -123,15 +115,15 @@ async fn a_call_gets_through_when_idle_connections_fill_every_place() {
         silent.write_all(HTTP2_PREFACE).await.unwrap();
 
         let mut callers = Vec::new();
-        for idler in [
-            last_words(before_handshake).boxed(),
-            last_words(before_headers).boxed(),
-            last_words(silent).boxed(),
+        for evicted in [
+            read_until_closed(before_handshake).boxed(),
+            read_until_closed(before_headers).boxed(),
+            read_until_closed(silent).boxed(),
         ] {
             let mut caller = rig.client(protocol).await;
             caller.assert_served().await;
             callers.push(caller);
-            idler.await;
+            evicted.await;
         }
         for caller in &mut callers {
             caller.assert_served().await;
@@ -140,18 +132,14 @@ async fn a_call_gets_through_when_idle_connections_fill_every_place() {
 }
 
 #[tokio::test]
-async fn a_connection_whose_reply_is_being_written_keeps_its_place() {
+async fn a_connection_whose_reply_is_being_written_is_not_evicted() {
     for protocol in PROTOCOLS {
         let rig = Rig::start(Limits {
             connections: 2,
             ..PATIENT
         });
         let mut slow = rig.client(protocol).await;
-        let unread = slow
-            .send("POST", CONVERT, conversion_of(LARGE))
-            .await
-            .head()
-            .await;
+        let unread = slow.request_large_reply().await;
         let mut younger = rig.client(protocol).await;
         younger.assert_served().await;
         rig.client(protocol).await.assert_served().await;
@@ -162,24 +150,43 @@ async fn a_connection_whose_reply_is_being_written_keeps_its_place() {
 }
 
 #[tokio::test]
-async fn a_leaving_server_answers_and_tells_the_caller_not_to_come_back() {
+async fn a_server_about_to_stop_still_answers_and_closes_http1_connections() {
     let rig = Rig::start(PATIENT);
-    let mut old = rig.client(PROTOCOLS[0]).await;
-    let mut new = rig.client(PROTOCOLS[1]).await;
-    old.assert_served().await;
+    let mut http1 = rig.client(Version::HTTP_11).await;
+    let mut http2 = rig.client(Version::HTTP_2).await;
+    http1.assert_served().await;
+
     rig.leaving.cancel();
-    new.assert_served().await;
-    let reply = old
-        .send("POST", VALIDATE, admission(note(json!({}))))
-        .await
-        .head()
-        .await;
+    http2.assert_served().await;
+    let review = admission(note(json!({})));
+    let reply = http1.send("POST", VALIDATE, review).await.head().await;
     assert_eq!(reply.headers()["connection"], "close");
-    assert_eq!(
-        Answer::read(reply).await.unwrap().response()["allowed"],
-        true
-    );
-    old.await_closed().await;
+    let answer = Answer::read(reply).await.unwrap();
+    assert_eq!(answer.response()["allowed"], true);
+    http1.await_closed().await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn calls_on_several_threads_are_all_answered_and_give_back_their_memory() {
+    let rig = Rig::start(PATIENT);
+    let mut callers = Vec::new();
+    for protocol in PROTOCOLS.repeat(4) {
+        let mut client = rig.client(protocol).await;
+        callers.push(tokio::spawn(async move {
+            for _ in 0..10 {
+                client.assert_served().await;
+                let answer = client.post(CONVERT, conversion_of(100_000)).await;
+                assert_eq!(answer.response()["result"]["status"], "Success");
+            }
+        }));
+    }
+    for outcome in join_all(callers).await {
+        outcome.unwrap();
+    }
+
+    rig.await_memory(0).await;
+    rig.stop.cancel();
+    soon(rig.serving).await.unwrap();
 }
 
 #[tokio::test]
@@ -191,11 +198,7 @@ async fn calls_in_flight_finish_at_shutdown() {
         let mut reading = rig.client(protocol).await;
         let (rest, call) = sending.begin(VALIDATE, &review[..10]).await;
         rig.await_memory(10).await;
-        let unread = reading
-            .send("POST", CONVERT, conversion_of(LARGE))
-            .await
-            .head()
-            .await;
+        let unread = reading.request_large_reply().await;
         let mut idle = rig.client(protocol).await;
         idle.assert_served().await;
 

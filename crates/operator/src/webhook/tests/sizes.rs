@@ -1,16 +1,16 @@
-//! The limits on one request, and on the memory of all together.
+//! Tests the limits on the size of one request, and on the memory of all requests together.
 
 use super::{
-    client::{Answer, PROTOCOLS, last_words},
+    client::{Answer, PROTOCOLS, read_until_closed},
     rig::*,
 };
-use crate::webhook::Limits;
+use crate::webhook::limits::Limits;
 use http::Version;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
 #[tokio::test]
-async fn a_body_may_reach_its_limit_but_not_pass_it_whether_or_not_it_declares_a_length() {
+async fn the_size_limit_is_exact_with_or_without_a_declared_length() {
     let rig = Rig::start(Limits {
         admission_bytes: 1000,
         conversion_bytes: 2000,
@@ -30,6 +30,7 @@ async fn a_body_may_reach_its_limit_but_not_pass_it_whether_or_not_it_declares_a
                 .await
                 .says(413, &reason);
 
+            // The same two bodies, without a declared length.
             let (rest, call) = client.begin(path, &full).await;
             drop(rest);
             call.answer().await.response();
@@ -51,15 +52,12 @@ async fn a_client_that_writes_all_before_it_reads_still_sees_the_refusal() {
     let head = format!(
         "POST {MUTATE} HTTP/1.1\r\nhost: a\r\nconnection: close\r\ncontent-length: {LARGE}\r\n\r\n"
     );
-    soon(stream.write_all((head + &" ".repeat(LARGE)).as_bytes()))
-        .await
-        .unwrap();
+    let request = head + &" ".repeat(LARGE);
+    soon(stream.write_all(request.as_bytes())).await.unwrap();
     soon(stream.flush()).await.unwrap();
-    let reply = last_words(stream).await;
-    assert!(
-        reply.starts_with("HTTP/1.1 413") && reply.contains("at most 1000 bytes"),
-        "{reply}"
-    );
+    let reply = read_until_closed(stream).await;
+    assert!(reply.starts_with("HTTP/1.1 413"), "{reply}");
+    assert!(reply.contains("at most 1000 bytes"), "{reply}");
 }
 
 #[tokio::test]
@@ -72,11 +70,9 @@ async fn a_declared_length_is_refused_without_waiting_for_the_body() {
     let head =
         format!("POST {CONVERT} HTTP/1.1\r\nhost: a\r\ncontent-length: 999999999999\r\n\r\n");
     stream.write_all(head.as_bytes()).await.unwrap();
-    let reply = last_words(stream).await;
-    assert!(
-        reply.starts_with("HTTP/1.1 413") && reply.contains("at most 268435456 bytes"),
-        "{reply}"
-    );
+    let reply = read_until_closed(stream).await;
+    assert!(reply.starts_with("HTTP/1.1 413"), "{reply}");
+    assert!(reply.contains("at most 268435456 bytes"), "{reply}");
 }
 
 #[tokio::test]
@@ -84,12 +80,11 @@ async fn endless_headers_are_refused() {
     let rig = Rig::start(PATIENT);
     let mut stream = rig.tls(Version::HTTP_11).await;
     let head = format!("POST {MUTATE} HTTP/1.1\r\nlong: ");
-    stream
-        .write_all((head.clone() + &"a".repeat(64 * 1024 - head.len())).as_bytes())
-        .await
-        .unwrap();
+    let padding = "a".repeat(64 * 1024 - head.len());
+    let request = head + &padding;
+    stream.write_all(request.as_bytes()).await.unwrap();
     stream.flush().await.unwrap();
-    let reply = last_words(stream).await;
+    let reply = read_until_closed(stream).await;
     assert!(reply.starts_with("HTTP/1.1 431"), "{reply}");
 }
 
@@ -103,9 +98,9 @@ async fn large_bodies_share_one_budget_and_leave_room_for_small_ones() {
     });
     let padded = |bytes: usize| format!("{:bytes$}", admission(note(json!({}))));
     for protocol in PROTOCOLS {
-        let mut hog = rig.client(protocol).await;
+        let mut large_sender = rig.client(protocol).await;
         let mut other = rig.client(protocol).await;
-        let (rest, call) = hog.begin(VALIDATE, &padded(10_000)).await;
+        let (rest, call) = large_sender.begin(VALIDATE, &padded(10_000)).await;
         rig.await_memory(10_000).await;
         other
             .post(VALIDATE, padded(1001))
@@ -136,11 +131,7 @@ async fn a_reply_holds_its_memory_until_it_is_read_or_abandoned() {
     for protocol in PROTOCOLS {
         let mut slow = rig.client(protocol).await;
         let mut other = rig.client(protocol).await;
-        let unread = slow
-            .send("POST", CONVERT, conversion_of(LARGE))
-            .await
-            .head()
-            .await;
+        let unread = slow.request_large_reply().await;
         other
             .post(CONVERT, conversion_of(LARGE))
             .await
@@ -149,11 +140,7 @@ async fn a_reply_holds_its_memory_until_it_is_read_or_abandoned() {
         Answer::read(unread).await.unwrap().response();
         rig.await_memory(0).await;
 
-        let abandoned = other
-            .send("POST", CONVERT, conversion_of(LARGE))
-            .await
-            .head()
-            .await;
+        let abandoned = other.request_large_reply().await;
         assert_eq!(abandoned.status(), 200);
         drop(abandoned);
         rig.await_memory(0).await;
@@ -169,15 +156,11 @@ async fn calls_past_the_limits_on_streams_and_large_reviews_wait_their_turn() {
     });
     let mut client = rig.client(Version::HTTP_2).await;
     let mut calls = Vec::new();
-    // By the end of one call the client has heard of the limit.
+    // One finished call ensures that the client has received the server's limit on streams.
     client.assert_served().await;
     for _ in 0..10 {
-        calls.push(
-            client
-                .send("POST", CONVERT, conversion_of(100_000))
-                .await
-                .answer(),
-        );
+        let call = client.send("POST", CONVERT, conversion_of(100_000)).await;
+        calls.push(call.answer());
     }
     for answer in futures::future::join_all(calls).await {
         assert_eq!(answer.response()["result"]["status"], "Success");

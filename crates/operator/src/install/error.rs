@@ -1,0 +1,83 @@
+//! The errors of an install or an uninstall.
+
+use crate::{InstallationError, messages::program_name};
+use serde_json::Value;
+use slipway_apply::{Applier, ApplyError};
+
+/// Why an install or an uninstall stopped.
+///
+/// Either may have been partly done. Both are safe to run again once the cause is fixed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InstallError {
+    /// The cluster could not be read.
+    #[error("cannot read the cluster")]
+    Read(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The cluster's Kubernetes version is not supported.
+    #[error(transparent)]
+    Unsupported(#[from] InstallationError),
+    /// An aggregated server or older CRDs hold the group's objects, which an install would hide or
+    /// damage.
+    #[error(
+        "{0}, so nothing was installed. See `{name} migrate plan`, \
+         and install with `{name} migrate run`",
+        name = program_name()
+    )]
+    #[non_exhaustive]
+    NeedsMigration(String),
+    /// The cluster has a later release, whose data this one could drop.
+    #[error(
+        "this is a downgrade, so nothing was installed: {0}. \
+         Export the objects, then pass --allow-downgrade"
+    )]
+    #[non_exhaustive]
+    Downgrade(String),
+    /// Objects exist that an uninstall would delete, or the operator's removal guard refused.
+    #[error("{0}. Delete them first. Nothing was removed")]
+    #[non_exhaustive]
+    InUse(String),
+    /// The CRDs hold a migration's copies, which only its rollback can remove safely.
+    #[error("a migration is under way; use `{} migrate rollback`", program_name())]
+    MidMigration,
+    /// A request for one object failed.
+    #[error("{object}")]
+    #[non_exhaustive]
+    Object {
+        /// The object's kind and name.
+        object: String,
+        /// What went wrong.
+        source: ApplyError,
+    },
+    /// Everything is installed, but the manager was not serving when the wait timed out.
+    #[error("it is installed, but the webhooks do not answer: {0}")]
+    #[non_exhaustive]
+    NotReady(String),
+    /// The CRDs are deleted, but finalizers still blocked their objects when the wait timed out.
+    #[error("gave up waiting: {0}")]
+    #[non_exhaustive]
+    DeletionTimedOut(String),
+}
+
+impl InstallError {
+    pub(super) fn read(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Read(error.into())
+    }
+
+    pub(super) fn get_failed(object: &Value, source: ApplyError) -> Self {
+        let object = kind_and_name(object);
+        Self::Object { object, source }
+    }
+
+    /// The message includes the warnings that the server sent, which may explain the failure.
+    pub(super) fn write_failed(object: &Value, source: ApplyError, applier: &Applier) -> Self {
+        let mut object = kind_and_name(object);
+        for warning in applier.take_warnings() {
+            object += &format!(" (warning: {warning})");
+        }
+        Self::Object { object, source }
+    }
+}
+
+fn kind_and_name(object: &Value) -> String {
+    format!("{} {}", object["kind"], object["metadata"]["name"])
+}
