@@ -1,37 +1,60 @@
-//! Where writing an operator starts. It re-exports the libraries that one needs, at versions that fit together, and
-//! adds a command line in [`Program`], and a real control plane for its tests in [`LocalCluster`].
+//! Where writing an operator starts.
+//!
+//! This crate re-exports the libraries that an operator needs, at versions that fit together.
+//! [`Program`] adds a command line, and [`LocalCluster`] a real control plane for tests.
 //!
 //! ```no_run
+//! use schemars::JsonSchema;
+//! use serde::{Deserialize, Serialize};
 //! use slipway_framework::prelude::*;
 //!
-//! #[derive(CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+//! #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
 //! #[kube(group = "example.com", version = "v1", kind = "Greeting", namespaced)]
 //! #[kube(crates(kube = "kube", kube_core = "kube::core", k8s_openapi = "k8s_openapi"))]
-//! struct GreetingSpec { text: String }
+//! struct GreetingSpec {
+//!     text: String,
+//! }
 //!
 //! fn main() -> std::process::ExitCode {
 //!     let greetings = Registration::new(Kind::stored_as::<Greeting>().build());
-//!     Program::new("greeter", "1.0.0", Operator::new("greeter").register(greetings)).main()
+//!     let operator = Operator::new("greeter").register(greetings);
+//!     Program::new("greeter", "1.0.0", operator).main()
 //! }
 //! ```
 //!
 //! The derives also need `serde`, `serde_json` and `schemars` as dependencies, at any 1.x.
-//! A binary enables the feature `choose-k8s-openapi-version`, unless it picks a version of k8s-openapi's API itself.
+//!
+//! # Cargo features
+//!
+//! - `migrate` (default): the `migrate` command, and the re-export of `slipway-migrate`.
+//! - `testenv` (default): [`LocalCluster`], the `dev` command, and the re-export of
+//!   `slipway-testenv`.
+//! - `choose-k8s-openapi-version`: picks the version of k8s-openapi's API. A binary enables it,
+//!   unless it picks a version itself. A library must not.
 
-// The `slipway` binary mixes these with its own. It is released with this crate, so they are no promise.
-#[doc(hidden)]
+mod command_line;
 pub mod commands;
+#[cfg(feature = "testenv")]
 mod local_cluster;
+mod logs;
 mod program;
 
+#[cfg(feature = "testenv")]
 pub use local_cluster::{LocalCluster, LocalClusterError};
 pub use program::Program;
-pub use {
-    k8s_openapi, kube, slipway_apply as apply, slipway_core as core, slipway_migrate as migrate,
-    slipway_operator as operator, slipway_testenv as testenv, tokio,
-};
 
-/// What most files of an operator use.
+pub use k8s_openapi;
+pub use kube;
+pub use slipway_apply as apply;
+pub use slipway_core as core;
+#[cfg(feature = "migrate")]
+pub use slipway_migrate as migrate;
+pub use slipway_operator as operator;
+#[cfg(feature = "testenv")]
+pub use slipway_testenv as testenv;
+pub use tokio;
+
+/// The names that most files of an operator use. Import them with `prelude::*`.
 pub mod prelude {
     pub use crate::Program;
     pub use k8s_openapi::{self, jiff::Timestamp};

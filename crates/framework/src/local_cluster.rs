@@ -1,44 +1,57 @@
-//! An operator at work on a control plane of its own.
+//! Runs an operator on a control plane of its own.
 
-use crate::commands::{connection::Connection, logs};
+use crate::logs;
 use kube::Client;
-use slipway_operator::{Installation, ManagerError, ManagerOptions, Operator};
+use slipway_operator::{Installation, ManagerError, ManagerOptions, Operator, kubeconfig};
 use slipway_testenv::{ControlPlane, free_port};
 use std::{future::pending, time::Duration};
 use tokio::task::JoinSet;
 
-type Cause = Box<dyn std::error::Error + Send + Sync>;
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-const WEBHOOK_PATIENCE: Duration = Duration::from_secs(60);
+/// How long the webhooks get to start answering.
+const READY_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A real API server and garbage collector on loopback, with an operator installed and its manager running.
+/// A real API server and garbage collector on loopback, with an operator installed and running.
 ///
-/// The manager has only the rights that an install gives it, so a missing permission shows. Its warnings go to stderr
-/// unless a `tracing` subscriber is set already. Dropping this ends it all.
+/// The manager has only the rights that an install gives it, so a missing permission fails a test
+/// as it would fail in production. Its warnings go to stderr, unless a `tracing` subscriber is set
+/// already. Dropping the `LocalCluster` stops the manager and the control plane.
+///
+/// ```no_run
+/// use slipway_framework::{LocalCluster, prelude::*};
+///
+/// # async fn example(operator: Operator) -> Result<(), Box<dyn std::error::Error>> {
+/// let cluster = LocalCluster::start(operator).await?;
+/// let version = cluster.client().apiserver_version().await?;
+/// println!("testing against Kubernetes {}", version.git_version);
+/// # Ok(())
+/// # }
+/// ```
 pub struct LocalCluster {
+    /// Holds one task. Unlike a `JoinHandle`, a `JoinSet` aborts its task when it is dropped.
     manager: JoinSet<Result<(), ManagerError>>,
     client: Client,
     control_plane: ControlPlane,
 }
 
-/// Why a [`LocalCluster`] did not start, or stopped.
+/// Why a [`LocalCluster`] did not start.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct LocalClusterError(Cause);
+pub struct LocalClusterError(BoxError);
 
 impl LocalCluster {
-    /// Returns once the webhooks answer. The manager runs on the caller's tokio runtime.
+    /// Starts a control plane, installs the operator, and returns once its webhooks answer.
+    ///
+    /// The manager runs on the caller's tokio runtime.
     pub async fn start(operator: Operator) -> Result<Self, LocalClusterError> {
-        Self::start_on(
-            ControlPlane::start()
-                .await
-                .map_err(|error| LocalClusterError(error.into()))?,
-            operator,
-        )
-        .await
+        let control_plane = ControlPlane::start()
+            .await
+            .map_err(|error| LocalClusterError(error.into()))?;
+        Self::start_on(control_plane, operator).await
     }
 
-    /// As [`start`](Self::start), on a control plane that the caller has prepared.
+    /// Like [`start`](Self::start), but on a control plane that the caller has prepared.
     pub async fn start_on(
         control_plane: ControlPlane,
         operator: Operator,
@@ -49,7 +62,7 @@ impl LocalCluster {
             .map_err(LocalClusterError)
     }
 
-    /// An administrator's client.
+    /// A client with an administrator's rights.
     pub fn client(&self) -> Client {
         self.client.clone()
     }
@@ -59,55 +72,51 @@ impl LocalCluster {
         &self.control_plane
     }
 
-    /// Returns only if the manager stops.
+    /// Waits for the manager to stop, which a healthy one never does, and returns the reason.
     pub async fn stopped(&mut self) -> ManagerError {
-        self.manager
-            .join_next()
-            .await
-            .and_then(|joined| joined.ok()?.err())
-            .unwrap_or(ManagerError::Crashed)
+        match self.manager.join_next().await {
+            Some(Ok(Err(error))) => error,
+            _ => ManagerError::Crashed,
+        }
     }
 
     async fn install_and_run(
         control_plane: ControlPlane,
         operator: Operator,
-    ) -> Result<Self, Cause> {
+    ) -> Result<Self, BoxError> {
         let mut options = ManagerOptions::default();
         options.webhook_bind_address = format!("127.0.0.1:{}", free_port()?);
         options.metrics_bind_address = None;
         options.health_probe_bind_address = None;
+
         let client = control_plane.client()?;
         let namespace = operator.default_namespace();
-        let installation = Installation::at_url(
-            &namespace,
-            &format!("https://{}", options.webhook_bind_address),
-        )?;
+        let url = format!("https://{}", options.webhook_bind_address);
+        let installation = Installation::at_url(&namespace, &url)?;
         operator
-            .install(&client, installation.clone(), drop)
+            .install(&client, installation.clone(), |_applied| {})
             .await?;
 
-        let kubeconfig = control_plane
+        // The manager connects as its ServiceAccount, so RBAC applies to it.
+        let kubeconfig_path = control_plane
             .service_account_kubeconfig(&namespace, &operator.manager_name())
             .await?;
-        let config = Connection {
-            kubeconfig: Some(kubeconfig),
-            context: None,
-        }
-        .config()?;
-        let ready = operator.await_ready(&client, &installation, WEBHOOK_PATIENCE, |_| ());
-        let mut local = Self {
-            manager: JoinSet::new(),
+        let config = kubeconfig::config(kubeconfig::read(&[kubeconfig_path])?, None)?;
+
+        let ready = operator.await_ready(&client, &installation, READY_TIMEOUT, |_obstacle| {});
+        let mut manager = JoinSet::new();
+        manager.spawn(operator.run(config, options, pending()));
+        let mut cluster = Self {
+            manager,
             client,
             control_plane,
         };
-        local
-            .manager
-            .spawn(operator.run(config, options, pending()));
         tokio::select! {
             ready = ready => ready?,
-            error = local.stopped() => return Err(error.into()),
+            error = cluster.stopped() => return Err(error.into()),
         }
-        local.control_plane.start_controller_manager().await?;
-        Ok(local)
+
+        cluster.control_plane.start_controller_manager().await?;
+        Ok(cluster)
     }
 }

@@ -1,16 +1,23 @@
-//! The command line that every operator gets.
+//! An operator together with the name and version of the binary that runs it.
 
-use crate::commands::{
-    self, NoFlags, completion, connection::Connection, dev, install, manager, manifests, migrate,
-    output, reference, uninstall,
-};
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use anyhow::bail;
 use serde_json::{Value, json};
 use slipway_operator::Operator;
-use std::process::ExitCode;
 
-/// A binary that runs one operator, with the commands `dev`, `install`, `manager`, `manifests`, `migrate`,
-/// `uninstall`, `reference` and `completion`.
+/// A binary that runs one operator.
+///
+/// [`main`](Self::main) gives it the commands `manager`, `install`, `manifests`, `uninstall`,
+/// `reference` and `completion`. The default cargo features add `dev` and `migrate`. A binary that
+/// has commands or flags of its own passes a `Program` to those in [`commands`](crate::commands).
+///
+/// ```no_run
+/// use slipway_framework::prelude::*;
+/// # fn operator() -> Operator { Operator::new("greeter") }
+///
+/// fn main() -> std::process::ExitCode {
+///     Program::new("greeter", "1.0.0", operator()).main()
+/// }
+/// ```
 pub struct Program {
     pub(crate) name: &'static str,
     pub(crate) version: &'static str,
@@ -25,30 +32,11 @@ struct Providers {
     operator_with: fn(&[&str]) -> Operator,
 }
 
-#[derive(Parser)]
-#[command(about = None)]
-struct Cli {
-    #[command(flatten)]
-    connection: Connection,
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    Completion(completion::Args),
-    Dev(dev::Args),
-    Install(install::Command),
-    Manager(manager::Args),
-    Manifests(manifests::Args),
-    #[command(subcommand)]
-    Migrate(Box<migrate::Command<NoFlags>>),
-    Reference(reference::Args),
-    Uninstall(uninstall::Args),
-}
-
 impl Program {
-    /// `name` and `version` are the binary's.
+    /// Makes a program with the binary's `name` and `version`.
+    ///
+    /// An install records the version on the CRDs. Use a semantic version, so that a later install
+    /// can tell whether it is a downgrade.
     pub fn new(name: &'static str, version: &'static str, operator: Operator) -> Self {
         Self {
             name,
@@ -59,86 +47,55 @@ impl Program {
         }
     }
 
-    /// Lets the setting `providers` choose among `names`, which are in alphabetical order.
-    #[doc(hidden)]
+    /// Lets the install setting `providers` choose among `names`, which must be sorted.
+    ///
+    /// The commands that install call `operator_with` with the chosen names, and install the
+    /// operator that it returns, so the manager gets the rights of those providers alone. The
+    /// manager is passed the choice as `--providers`, a flag that the program must define itself.
+    ///
+    /// The Helm chart is rendered once for every subset of `names`, so keep the list short.
     pub fn with_providers(
-        self,
+        mut self,
         names: &'static [&'static str],
         operator_with: fn(&[&str]) -> Operator,
     ) -> Self {
-        Self {
-            providers: Some(Providers {
-                names,
-                operator_with,
-            }),
-            ..self
-        }
+        self.providers = Some(Providers {
+            names,
+            operator_with,
+        });
+        self
     }
 
-    /// The install settings that flags of the program's own chose.
-    #[doc(hidden)]
-    pub fn with_settings(self, settings: Value) -> Self {
-        Self { settings, ..self }
+    /// Sets the install settings that the program's own flags chose, as a JSON object.
+    ///
+    /// They override `--values` and `--set`. Name each flag after its setting, because error
+    /// messages refer to the setting `providers` as `--providers`.
+    pub fn with_settings(mut self, settings: Value) -> Self {
+        self.settings = settings;
+        self
     }
 
-    /// Runs the command that the process was started with. It starts its own tokio runtime, which for `manager` has one
-    /// thread.
-    pub fn main(self) -> ExitCode {
-        let about = format!("Installs and runs the {} operator", self.operator.name());
-        let grammar = Cli::command()
-            .name(self.name)
-            .version(self.version)
-            .about(about);
-        let cli = Cli::from_arg_matches(&grammar.clone().get_matches())
-            .unwrap_or_else(|error| error.exit());
-        let connection = &cli.connection;
-        let is_manager = matches!(cli.command, Command::Manager(_));
-        commands::block_on(is_manager, async {
-            output::conclude(match cli.command {
-                Command::Completion(args) => args.run(grammar),
-                Command::Dev(args) => args.run(self).await,
-                Command::Install(command) => command.run(self, connection).await,
-                Command::Manager(args) => args.run(self, connection).await,
-                Command::Manifests(args) => args.run(self).map(|_| ()),
-                Command::Migrate(command) => command.run(self, connection).await,
-                Command::Reference(args) => args.run(&self),
-                Command::Uninstall(args) => args.run(self, connection).await,
-            })
-        })
-    }
-
-    /// The image in a kustomize tree that was given none, for an overlay to rename.
+    /// The image to name when none was given. A kustomize overlay is expected to replace it.
     pub(crate) fn placeholder_image(&self) -> String {
         format!("{}:{}", self.name, self.version)
     }
 
     pub(crate) fn provider_names(&self) -> &'static [&'static str] {
-        self.providers
-            .as_ref()
-            .map_or(&[], |providers| providers.names)
+        match &self.providers {
+            Some(providers) => providers.names,
+            None => &[],
+        }
     }
 
-    pub(crate) fn choose_providers(&mut self, setting: &Value) -> anyhow::Result<()> {
-        let chosen: Vec<&str> = setting
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-            .collect();
+    /// Replaces the operator with one that has the `chosen` providers.
+    pub(crate) fn choose_providers(&mut self, chosen: &[&str]) -> anyhow::Result<()> {
         let known = self.provider_names();
         if let Some(unknown) = chosen.iter().find(|name| !known.contains(name)) {
-            return Err(output::usage(format!(
-                "the setting providers: {unknown:?} is not one of {known:?}"
-            )));
+            bail!("the setting providers: {unknown:?} is not one of {known:?}");
         }
         if let Some(providers) = &self.providers {
-            self.operator = (providers.operator_with)(&chosen);
+            self.operator = (providers.operator_with)(chosen);
         }
         Ok(())
     }
-}
-
-#[test]
-fn the_grammar_is_sound() {
-    Cli::command().debug_assert();
 }

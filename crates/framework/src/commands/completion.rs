@@ -1,4 +1,4 @@
-//! `completion`
+//! The `completion` command, which prints a shell completion script.
 
 use super::output;
 
@@ -10,10 +10,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, mut grammar: clap::Command) -> anyhow::Result<()> {
-        let name = grammar.get_name().to_owned();
+    /// Prints the script to stdout. `definition` is the binary's whole command line.
+    pub fn run(self, mut definition: clap::Command) -> anyhow::Result<()> {
+        let name = definition.get_name().to_owned();
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut grammar, name, &mut script);
-        Ok(output::print(String::from_utf8(script)?.trim_end())?)
+        clap_complete::generate(self.shell, &mut definition, name, &mut script);
+        output::print(String::from_utf8(script)?.trim_end())?;
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Finds the cluster, as kubectl does.
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use kube::{
     Client, Config,
     client::{ClientBuilder, ConfigExt},
@@ -9,43 +9,66 @@ use slipway_operator::kubeconfig;
 use std::{env, panic, path::PathBuf, time::Duration};
 use tower::timeout::TimeoutLayer;
 
-/// How long an answer may take to begin. It is longer than the API server works on a request.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(70);
+/// How long to wait for a response's headers. The API server gives up on a request after 60 s.
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(70);
 
-#[derive(clap::Args, Default)]
+/// The global flags `--kubeconfig` and `--context`. Flatten it into the top-level command.
+#[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {
     /// The kubeconfig to use, instead of KUBECONFIG, ~/.kube/config or the Pod's service account.
     #[arg(long, global = true, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
+    kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context to use, instead of its current one.
     #[arg(long, global = true, value_name = "NAME")]
-    pub context: Option<String>,
+    context: Option<String>,
 }
 
 impl Connection {
-    pub fn config(&self) -> anyhow::Result<Config> {
-        let mut paths = self.named_paths();
-        // Only with no kubeconfig asked for, or a typo would send a Pod's commands to the wrong cluster.
-        let may_be_in_pod = paths.is_empty() && self.context.is_none();
-        if paths.is_empty() {
-            paths.push(env::home_dir().unwrap_or_default().join(".kube/config"));
-        }
-        let config = match kubeconfig::read(&paths)
-            .and_then(|read| kubeconfig::config(read, self.context.as_deref()))
-        {
-            Err(error) if may_be_in_pod && error.names_no_cluster() => {
-                Config::incluster().map_err(|_| error)
-            }
-            result => result,
-        };
-        let config = config
+    /// Makes a client for a command that runs once, as opposed to a manager.
+    ///
+    /// The client never retries by itself: a write is not always safe to repeat, and a command that
+    /// polls has its own deadline. A request fails if its response does not begin within 70 s.
+    pub fn client(&self) -> anyhow::Result<Client> {
+        let mut config = self.config()?;
+        config.default_retry = false;
+        let builder = ClientBuilder::try_from(config)?;
+        Ok(builder
+            .with_layer(&TimeoutLayer::new(RESPONSE_TIMEOUT))
+            .build())
+    }
+
+    pub(super) fn config(&self) -> anyhow::Result<Config> {
+        let config = self
+            .load()
             .context("cannot find a cluster; check --kubeconfig, --context and KUBECONFIG")?;
-        check_plugin(&config)?;
+        check_credential_plugin(&config)?;
         Ok(config)
     }
 
-    fn named_paths(&self) -> Vec<PathBuf> {
+    fn load(&self) -> Result<Config, kubeconfig::Error> {
+        let paths = self.explicit_paths();
+        if !paths.is_empty() {
+            return self.load_from(&paths);
+        }
+
+        // The Pod's service account is used only if the user named no kubeconfig and no context.
+        // Otherwise a typo in either would send the command to the Pod's own cluster.
+        let default_path = env::home_dir().unwrap_or_default().join(".kube/config");
+        match self.load_from(&[default_path]) {
+            Err(error) if self.context.is_none() && error.names_no_cluster() => {
+                Config::incluster().map_err(|_| error)
+            }
+            result => result,
+        }
+    }
+
+    fn load_from(&self, paths: &[PathBuf]) -> Result<Config, kubeconfig::Error> {
+        kubeconfig::config(kubeconfig::read(paths)?, self.context.as_deref())
+    }
+
+    /// The files that `--kubeconfig` names, or else those in `KUBECONFIG`.
+    fn explicit_paths(&self) -> Vec<PathBuf> {
         if let Some(path) = &self.kubeconfig {
             return vec![path.clone()];
         }
@@ -54,31 +77,25 @@ impl Connection {
             .filter(|path| !path.as_os_str().is_empty())
             .collect()
     }
-
-    /// It never retries by itself: a write is not harmless to repeat, and commands that poll keep their own time.
-    pub fn client(&self) -> anyhow::Result<Client> {
-        let mut config = self.config()?;
-        config.default_retry = false;
-        Ok(ClientBuilder::try_from(config)?
-            .with_layer(&TimeoutLayer::new(ANSWER_TIMEOUT))
-            .build())
-    }
 }
 
-/// kube panics on a credential plugin's token that cannot go in a header, and has no way to ask first.
-fn check_plugin(config: &Config) -> anyhow::Result<()> {
+/// Runs the credential plugin, if there is one, and turns an unusable token into an error.
+///
+/// kube panics on a token that is not a valid header value, and has no way to check one first. The
+/// panic hook is process-wide, so call this before starting other tasks.
+fn check_credential_plugin(config: &Config) -> anyhow::Result<()> {
     if config.auth_info.exec.is_none() && config.auth_info.auth_provider.is_none() {
         return Ok(());
     }
+
     let hook = panic::take_hook();
     panic::set_hook(Box::new(|_| {}));
     let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| config.auth_layer()));
     panic::set_hook(hook);
-    let unusable = |_| {
-        anyhow::anyhow!(
-            "the credential plugin's token has a line break or another control character"
-        )
+
+    let Ok(auth_layer) = outcome else {
+        bail!("the credential plugin's token has a line break or another control character");
     };
-    outcome.map_err(unusable)??;
+    auth_layer?;
     Ok(())
 }

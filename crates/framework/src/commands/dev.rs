@@ -1,4 +1,4 @@
-//! `dev`
+//! The `dev` command, which runs the operator on a throwaway control plane.
 
 use super::{output, signals};
 use crate::{LocalCluster, Program};
@@ -9,19 +9,26 @@ use slipway_testenv::ControlPlane;
 use std::{path::Path, time::Duration};
 use tokio::time::sleep;
 
+const HEALTH_CHECK_PERIOD: Duration = Duration::from_secs(2);
+
 /// Run the operator on a local control plane, until Ctrl-C.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Kubernetes release to run, such as 1.29. The default is whichever is installed, or else 1.34.
+    /// The Kubernetes release to run, such as 1.29. The default is whichever is installed, or else
+    /// 1.34.
     #[arg(long, value_name = "VERSION", value_parser = supported_release)]
     kubernetes_version: Option<String>,
 }
 
 fn supported_release(text: &str) -> Result<String, InstallationError> {
-    text.parse::<KubernetesVersion>().map(|_| text.to_owned())
+    text.parse::<KubernetesVersion>()?;
+    Ok(text.to_owned())
 }
 
 impl Args {
+    /// Runs until Ctrl-C or SIGTERM, and then deletes the control plane with its data.
+    ///
+    /// It fails if the manager or the API server stops first.
     pub async fn run(self, program: Program) -> anyhow::Result<()> {
         let stop = signals::stop_requested()?;
         tokio::select! {
@@ -35,43 +42,50 @@ impl Args {
 
     async fn serve(self, program: Program) -> anyhow::Result<()> {
         output::progress("Starting etcd and the API server...");
-        let builder = self
-            .kubernetes_version
-            .iter()
-            .fold(ControlPlane::builder(), |it, version| {
-                it.kubernetes_version(version)
-            });
+        let mut builder = ControlPlane::builder();
+        if let Some(version) = &self.kubernetes_version {
+            builder = builder.kubernetes_version(version);
+        }
         let control_plane = builder.start().await?;
+
         output::progress(format_args!("Installing {}...", program.name));
-        let mut local = LocalCluster::start_on(control_plane, program.operator).await?;
+        let mut cluster = LocalCluster::start_on(control_plane, program.operator).await?;
 
         output::progress("Ready. Press Ctrl-C to stop. In another shell, run:");
-        let control_plane = local.control_plane();
-        let client = local.client();
-        let kubectl_folder = control_plane
-            .kubectl_path()
-            .parent()
-            .context("kubectl is in no folder")?;
-        let quoted = |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from);
-        output::print(format_args!(
-            "export PATH={}:\"$PATH\"",
-            quoted(kubectl_folder)?
-        ))?;
-        output::print(format_args!(
-            "export KUBECONFIG={}",
-            quoted(control_plane.kubeconfig())?
-        ))?;
+        print_exports(cluster.control_plane())?;
+
+        let client = cluster.client();
         tokio::select! {
-            error = local.stopped() => Err(error).context("the manager stopped"),
-            result = watch_over(&client) => result,
+            error = cluster.stopped() => Err(error).context("the manager stopped"),
+            result = monitor_api_server(&client) => result,
         }
     }
 }
 
-/// Returns only if the control plane dies. A slow answer is waited for, since the machine may just be busy.
-async fn watch_over(client: &Client) -> anyhow::Result<()> {
+/// Prints the shell commands that point kubectl at the control plane.
+fn print_exports(control_plane: &ControlPlane) -> anyhow::Result<()> {
+    let kubectl_folder = control_plane
+        .kubectl_path()
+        .parent()
+        .context("kubectl is in no folder")?;
+    let kubectl_folder = shell_quote(kubectl_folder)?;
+    let kubeconfig = shell_quote(control_plane.kubeconfig())?;
+
+    output::print(format_args!("export PATH={kubectl_folder}:\"$PATH\""))?;
+    output::print(format_args!("export KUBECONFIG={kubeconfig}"))?;
+    Ok(())
+}
+
+fn shell_quote(path: &Path) -> anyhow::Result<String> {
+    Ok(shlex::try_quote(&path.to_string_lossy())?.into_owned())
+}
+
+/// Returns an error once the API server fails two requests in a row.
+///
+/// The requests have no timeout, because a slow answer may only mean that the machine is busy.
+async fn monitor_api_server(client: &Client) -> anyhow::Result<()> {
     loop {
-        sleep(Duration::from_secs(2)).await;
+        sleep(HEALTH_CHECK_PERIOD).await;
         if client.apiserver_version().await.is_err() {
             client
                 .apiserver_version()

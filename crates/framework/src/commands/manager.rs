@@ -1,7 +1,7 @@
-//! `manager`
+//! The `manager` command, which is what runs in the operator's Pods.
 
-use super::{connection::Connection, logs, output::usage, signals};
-use crate::Program;
+use super::{connection::Connection, output::usage, signals};
+use crate::{Program, logs};
 use clap::ArgAction;
 use slipway_operator::{Installation, InstallationError, ManagerError, ManagerOptions, describe};
 use std::{io::ErrorKind, path::PathBuf};
@@ -21,8 +21,9 @@ pub struct Args {
     #[arg(long, value_name = "HOST:PORT", default_value = ":8081")]
     health_probe_bind_address: String,
     /// Run the controllers only while holding a Lease, so that no two managers act at once.
-    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "true")]
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     #[arg(
+        default_value = "true",
         default_missing_value = "true",
         value_name = "BOOL",
         hide_possible_values = true
@@ -37,7 +38,8 @@ pub struct Args {
     /// Serve tls.crt and tls.key from this folder, and issue no certificate.
     #[arg(long, value_name = "DIR")]
     cert_dir: Option<PathBuf>,
-    /// How long to go on taking webhook calls after SIGTERM. The default is 5s in a Pod, and none elsewhere.
+    /// How long to go on taking webhook calls after SIGTERM. The default is 5s in a Pod, and
+    /// none elsewhere.
     #[arg(long, value_name = "DURATION")]
     shutdown_delay: Option<humantime::Duration>,
     /// The least severe messages to log. RUST_LOG overrides it.
@@ -49,41 +51,56 @@ pub struct Args {
     log_format: logs::Format,
 }
 
+/// Accepts the same namespace names as an install does, with the same error message.
 fn namespace_name(text: &str) -> Result<String, InstallationError> {
-    Installation::in_pods(text, "any").map(|_| text.to_owned())
+    Installation::in_pods(text, "any")?;
+    Ok(text.to_owned())
 }
 
 impl Args {
+    /// Sets up logging, and runs the program's operator until Ctrl-C or SIGTERM.
     pub async fn run(self, program: Program, connection: &Connection) -> anyhow::Result<()> {
         let stop = signals::stop_requested()?;
         logs::start(&self.log_level, self.log_format);
-        let unless_off = |address: String| Some(address).filter(|address| address != "0");
+        let config = connection.config()?;
+
+        let result = program.operator.run(config, self.options(), stop).await;
+        match result {
+            Ok(()) => Ok(()),
+            Err(error) if is_usage_error(&error) => Err(usage(describe(&error))),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn options(self) -> ManagerOptions {
         let mut options = ManagerOptions::default();
         options.webhook_bind_address = self.webhook_bind_address;
-        options.metrics_bind_address = unless_off(self.metrics_bind_address);
-        options.health_probe_bind_address = unless_off(self.health_probe_bind_address);
+        options.metrics_bind_address = unless_disabled(self.metrics_bind_address);
+        options.health_probe_bind_address = unless_disabled(self.health_probe_bind_address);
         options.leader_elect = self.leader_elect;
         options.watch_namespace = self.watch_namespace;
         options.cert_dir = self.cert_dir;
-        options.shutdown_delay = self
-            .shutdown_delay
-            .map_or(options.shutdown_delay, Into::into);
-        options.controllers = self
-            .controllers
-            .map(|names| names.into_iter().filter(|name| name != "none").collect());
+        if let Some(delay) = self.shutdown_delay {
+            options.shutdown_delay = delay.into();
+        }
+        if let Some(mut names) = self.controllers {
+            names.retain(|name| name != "none");
+            options.controllers = Some(names);
+        }
+        options
+    }
+}
 
-        program
-            .operator
-            .run(connection.config()?, options, stop)
-            .await
-            .map_err(|error| match error {
-                ManagerError::UnknownController { .. } => usage(error),
-                ManagerError::Bind { ref source, .. }
-                    if source.kind() == ErrorKind::InvalidInput =>
-                {
-                    usage(describe(&error))
-                }
-                error => error.into(),
-            })
+/// The address `0` turns a listener off, as it does in controller-runtime.
+fn unless_disabled(address: String) -> Option<String> {
+    (address != "0").then_some(address)
+}
+
+/// Whether a malformed flag caused the error.
+fn is_usage_error(error: &ManagerError) -> bool {
+    match error {
+        ManagerError::UnknownController { .. } => true,
+        ManagerError::Bind { source, .. } => source.kind() == ErrorKind::InvalidInput,
+        _ => false,
     }
 }

@@ -1,14 +1,58 @@
-//! The commands of a [`Program`](crate::Program), and what they share.
+//! The commands of a [`Program`](crate::Program), for a binary that mixes them with its own.
+//!
+//! [`Program::main`](crate::Program::main) is all that most operators need. To add a command or a
+//! flag, declare the command line with clap, and embed the commands that you want. Each is a clap
+//! type with a `run` method. The `slipway` binary is built this way.
+//!
+//! ```no_run
+//! use clap::Parser;
+//! use slipway_framework::commands::{self, connection::Connection, install, manager, output};
+//! use slipway_framework::prelude::*;
+//! # fn operator() -> Operator { Operator::new("greeter") }
+//!
+//! #[derive(Parser)]
+//! struct Cli {
+//!     #[command(flatten)]
+//!     connection: Connection,
+//!     #[command(subcommand)]
+//!     command: Command,
+//! }
+//!
+//! #[derive(clap::Subcommand)]
+//! enum Command {
+//!     /// Say hello.
+//!     Hello,
+//!     Install(install::Command),
+//!     Manager(manager::Args),
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     let cli = Cli::parse();
+//!     let program = Program::new("greeter", "1.0.0", operator());
+//!     commands::block_on(async move {
+//!         let result = match cli.command {
+//!             Command::Hello => output::print("Hello!").map_err(Into::into),
+//!             Command::Install(command) => command.run(program, &cli.connection).await,
+//!             Command::Manager(args) => args.run(program, &cli.connection).await,
+//!         };
+//!         output::conclude(result)
+//!     })
+//! }
+//! ```
+//!
+//! The binary needs `clap` 4 as a dependency of its own, with the feature `derive`.
 
 mod chart;
 pub mod completion;
 pub mod connection;
+#[cfg(feature = "testenv")]
 pub mod dev;
 pub mod diff;
 pub mod install;
-pub(crate) mod logs;
+mod install_request;
 pub mod manager;
 pub mod manifests;
+#[cfg(feature = "migrate")]
 pub mod migrate;
 pub mod output;
 pub mod reference;
@@ -18,22 +62,13 @@ pub mod uninstall;
 mod yaml;
 
 use std::process::ExitCode;
-use tokio::runtime::Builder;
+use tokio::runtime::Runtime;
 
-#[derive(clap::Args)]
-pub(crate) struct NoFlags {}
-
-/// A manager does little for each event, so handing events between threads would cost it more than it gains.
-pub fn block_on(is_manager: bool, command: impl Future<Output = ExitCode>) -> ExitCode {
-    let mut runtime = if is_manager {
-        Builder::new_current_thread()
-    } else {
-        Builder::new_multi_thread()
-    };
-    if is_manager {
-        runtime.on_thread_park(slipway_operator::let_events_gather);
-    }
-    match runtime.enable_all().build() {
+/// Runs a command to its end on a new multi-threaded tokio runtime.
+///
+/// If the runtime cannot start, it reports that as the command's error.
+pub fn block_on(command: impl Future<Output = ExitCode>) -> ExitCode {
+    match Runtime::new() {
         Ok(runtime) => runtime.block_on(command),
         Err(error) => output::conclude(Err(error.into())),
     }

@@ -1,24 +1,29 @@
-//! Data goes to stdout, and progress and errors to stderr.
+//! What commands print. Data goes to stdout, and progress, warnings and errors go to stderr.
 
 pub use super::yaml::yaml;
 
 use serde::Serialize;
+use slipway_operator::describe;
 use std::{
     fmt::Display,
     io::{self, Write},
     process::ExitCode,
 };
 
-/// A command line that clap could not tell was wrong.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Usage(String);
+struct UsageError(String);
 
+/// Makes an error for a mistake in the command line that clap could not detect.
+///
+/// [`conclude`] gives it exit code 2, as clap does for the mistakes that it finds.
 pub fn usage(error: impl Display) -> anyhow::Error {
-    Usage(error.to_string()).into()
+    UsageError(error.to_string()).into()
 }
 
-/// Prints a line of data. A reader that has gone away, such as `head`, is no reason to stop halfway through a change.
+/// Prints a line of data to stdout.
+///
+/// A broken pipe is not an error: a reader such as `head` must not stop a change halfway.
 pub fn print(line: impl Display) -> io::Result<()> {
     match writeln!(io::stdout(), "{line}") {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -26,58 +31,65 @@ pub fn print(line: impl Display) -> io::Result<()> {
     }
 }
 
+/// Prints a line to stderr. Unlike `eprintln!`, it does not panic if stderr is closed.
 pub fn progress(line: impl Display) {
     writeln!(io::stderr(), "{line}").ok();
 }
 
-/// Prints the API server's warnings, as kubectl does.
+/// Prints the API server's warnings to stderr, as kubectl does.
 pub fn warn(warnings: &[String]) {
     for warning in warnings {
         progress(format_args!("Warning: {}", plain(warning)));
     }
 }
 
-/// Text from an object must not start a line of its own, or drive the terminal.
+/// Escapes unprintable characters.
+///
+/// Use it on any text that comes from an object, which could otherwise fake a line of output or
+/// send commands to the terminal.
 pub fn plain(text: &str) -> String {
-    text.chars()
-        .map(|c| {
-            if is_unprintable(c) {
-                c.escape_debug().to_string()
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
-}
-
-/// Control characters, and those that break a line or turn its direction.
-fn is_unprintable(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Indented JSON. It also escapes the unprintable characters that JSON allows in a string.
-pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
-    let escape = |c| {
-        if c != '\n' && is_unprintable(c) {
-            format!("\\u{:04x}", u32::from(c))
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if is_unprintable(character) {
+            escaped.extend(character.escape_debug());
         } else {
-            c.to_string()
+            escaped.push(character);
         }
-    };
-    Ok(serde_json::to_string_pretty(value)?
-        .chars()
-        .map(escape)
-        .collect())
+    }
+    escaped
 }
 
-/// Reports a command's error, if it had one.
+/// Whether it is a control character, or one that breaks a line or changes the text's direction.
+fn is_unprintable(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Formats a value as indented JSON that is safe to show on a terminal.
+///
+/// JSON allows some unprintable characters in a string. This escapes them too.
+pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
+    let mut escaped = String::new();
+    for character in serde_json::to_string_pretty(value)?.chars() {
+        if character != '\n' && is_unprintable(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    Ok(escaped)
+}
+
+/// Prints a command's error, if it had one, and returns the exit code.
+///
+/// The code is 0 for success, 2 for a [`usage`] error, and 1 for any other error.
 pub fn conclude(result: anyhow::Result<()>) -> ExitCode {
     let Err(error) = result else {
         return ExitCode::SUCCESS;
     };
-    progress(format_args!(
-        "error: {}",
-        slipway_operator::describe(error.as_ref())
-    ));
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    progress(format_args!("error: {}", describe(error.as_ref())));
+    if error.is::<UsageError>() {
+        ExitCode::from(2)
+    } else {
+        ExitCode::FAILURE
+    }
 }

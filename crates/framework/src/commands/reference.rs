@@ -1,4 +1,4 @@
-//! `reference`
+//! The `reference` command, which prints an API reference.
 
 use super::output;
 use crate::Program;
@@ -8,12 +8,14 @@ use crate::Program;
 pub struct Args {}
 
 impl Args {
+    /// Prints the reference for the program's kinds to stdout. It needs no cluster.
     pub fn run(self, program: &Program) -> anyhow::Result<()> {
         let name = program.name;
         let fields = slipway_core::markdown_reference(program.operator.kinds());
-        Ok(output::print(format_args!(
+        output::print(format_args!(
             "# API reference\n\n`{name} reference` generates this page.\n{}",
             fields.trim_end()
-        ))?)
+        ))?;
+        Ok(())
     }
 }

@@ -9,35 +9,37 @@ use slipway_operator::Installation;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-#[group(id = "settings")]
-pub(super) struct Flags {
+pub(super) struct SettingsFlags {
     /// The manager's container image.
     #[arg(long)]
     image: Option<String>,
     /// A YAML file of settings, under the names of the Helm chart's values. May be repeated.
     #[arg(long, value_name = "FILE")]
     values: Vec<PathBuf>,
-    /// One setting, such as replicas=3 or monitoring.enabled=true. The value is YAML. May be repeated.
+    /// One setting, such as replicas=3 or monitoring.enabled=true. The value is YAML. May be
+    /// repeated.
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
-    /// One more argument for the manager, such as --log-format=json. May be repeated. Together they set extraArgs.
+    /// One more argument for the manager, such as --log-format=json. May be repeated. Together
+    /// they set extraArgs.
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     manager_arg: Vec<String>,
 }
 
-impl Flags {
-    /// Files come first, then each `--set`, then the flags that stand for one setting.
+impl SettingsFlags {
+    /// Merges the settings from all sources. Later sources win: first the files, then each
+    /// `--set`, then the flags that stand for one setting.
     pub(super) fn read(&self, program: &Program) -> anyhow::Result<Value> {
         let mut chosen = json!({});
         for path in &self.values {
             let file = manifest::read_settings(path)?;
             check(&file).with_context(|| path.display().to_string())?;
-            overlay(&mut chosen, file);
+            merge(&mut chosen, file);
         }
         for assignment in &self.set {
-            overlay(&mut chosen, parse_assignment(assignment)?);
+            merge(&mut chosen, parse_assignment(assignment)?);
         }
-        overlay(&mut chosen, program.settings.clone());
+        merge(&mut chosen, program.settings.clone());
         if let Some(image) = &self.image {
             chosen["image"] = json!(image);
         }
@@ -48,12 +50,14 @@ impl Flags {
     }
 }
 
-/// Maps merge, and anything else replaces. A null is kept, since it has a default to take away yet.
-pub(super) fn overlay(base: &mut Value, top: Value) {
+/// Merges `top` into `base`. Maps are merged key by key, and any other value replaces the old one.
+///
+/// Unlike a JSON merge patch, this keeps a null, because the null has yet to remove a default.
+pub(super) fn merge(base: &mut Value, top: Value) {
     match (base, top) {
         (Value::Object(base), Value::Object(top)) => {
             for (key, value) in top {
-                overlay(base.entry(key).or_insert(Value::Null), value);
+                merge(base.entry(key).or_insert(Value::Null), value);
             }
         }
         (base, top) => *base = top,
@@ -67,24 +71,36 @@ fn check(chosen: &Value) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A value that looks like a number or a boolean stays text where the setting takes text, as a label does.
+/// Parses the `KEY=VALUE` of a `--set` into a settings object.
+///
+/// The value is read as a string if the setting accepts one, and as YAML otherwise. So the label
+/// value `1.10` stays a string, while `replicas=3` is a number.
 fn parse_assignment(assignment: &str) -> anyhow::Result<Value> {
-    let (key, text) = assignment
-        .split_once('=')
-        .ok_or_else(|| usage("--set takes KEY=VALUE"))?;
-    // As in Helm, `\.` is a dot within a key.
-    let key = key.replace("\\.", "\0");
-    let nested = |value: Value| {
-        key.rsplit('.')
-            .fold(value, |inner, part| json!({part.replace('\0', "."): inner}))
+    let Some((key, text)) = assignment.split_once('=') else {
+        return Err(usage("--set takes KEY=VALUE"));
     };
-    let as_text = nested(json!(text));
-    if text != "null" && check(&as_text).is_ok() {
-        return Ok(as_text);
+
+    let as_string = nest(key, json!(text));
+    if text != "null" && check(&as_string).is_ok() {
+        return Ok(as_string);
     }
-    let parsed = serde_saphyr::from_str(text).map_or(as_text, nested);
+
+    let parsed = match serde_saphyr::from_str(text) {
+        Ok(value) => nest(key, value),
+        Err(_) => as_string,
+    };
     check(&parsed)?;
     Ok(parsed)
+}
+
+/// Turns the key `a.b` into `{"a": {"b": value}}`. As in Helm, `\.` is a dot within one name.
+fn nest(key: &str, mut value: Value) -> Value {
+    // No argument can contain a NUL, so one can stand in for an escaped dot.
+    let key = key.replace("\\.", "\0");
+    for name in key.rsplit('.') {
+        value = json!({name.replace('\0', "."): value});
+    }
+    value
 }
 
 #[cfg(test)]
@@ -120,13 +136,8 @@ mod tests {
             ("replica=3", "no such setting"),
             ("replicas=x", "invalid type"),
         ] {
-            assert!(
-                parse_assignment(assignment)
-                    .unwrap_err()
-                    .to_string()
-                    .contains(reason),
-                "{assignment}"
-            );
+            let error = parse_assignment(assignment).unwrap_err().to_string();
+            assert!(error.contains(reason), "{assignment}");
         }
     }
 }

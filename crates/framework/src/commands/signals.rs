@@ -3,7 +3,10 @@
 use std::io;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Listens from now on. The future ends on Ctrl-C or SIGTERM.
+/// Returns a future that completes on Ctrl-C or SIGTERM.
+///
+/// The handlers are installed by this call, so a signal that arrives before the future is first
+/// polled is not lost. From then on, these signals no longer end the process by themselves.
 pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;

@@ -1,4 +1,4 @@
-//! `uninstall`
+//! The `uninstall` command.
 
 use super::{connection::Connection, install, output};
 use crate::Program;
@@ -12,7 +12,9 @@ pub struct Args {
 }
 
 impl Args {
+    /// Uninstalls the program's operator, and prints each object that it deletes.
     pub async fn run(self, program: Program, connection: &Connection) -> anyhow::Result<()> {
+        let client = connection.client()?;
         let mut found_any = false;
         let report = |deleted| {
             found_any = true;
@@ -20,13 +22,14 @@ impl Args {
         };
         program
             .operator
-            .uninstall(&connection.client()?, *self.timeout, report)
+            .uninstall(&client, *self.timeout, report)
             .await?;
-        output::progress(if found_any {
-            "Uninstalled. The namespace is kept."
+
+        if found_any {
+            output::progress("Uninstalled. The namespace is kept.");
         } else {
-            "It is not installed."
-        });
+            output::progress("It is not installed.");
+        }
         Ok(())
     }
 }

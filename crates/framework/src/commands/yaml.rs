@@ -1,9 +1,9 @@
-//! Objects as YAML.
+//! Formats objects as YAML.
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-/// A YAML stream that kubectl reads back as the same objects.
+/// Formats objects as a YAML stream that kubectl reads back as the same objects.
 pub fn yaml(objects: &[Value]) -> anyhow::Result<String> {
     let documents = objects
         .iter()
@@ -12,7 +12,8 @@ pub fn yaml(objects: &[Value]) -> anyhow::Result<String> {
     Ok(documents.join("---\n"))
 }
 
-/// Quotes text that starts with whitespace. kubectl can misjudge the indentation of such a block scalar.
+/// Serializes a value as usual, except that it quotes text that starts with whitespace. kubectl
+/// can misjudge the indentation of a block scalar that starts that way.
 struct ForKubectl<'a>(&'a Value);
 
 impl Serialize for ForKubectl<'_> {

@@ -1,50 +1,26 @@
-//! A Helm chart, made from the manifests themselves, so that it installs what `install` does.
+//! Generates a Helm chart from the manifests, so that it installs exactly what `install` does.
 
+mod expression;
 mod template;
 mod values;
 
 use super::output;
 use crate::Program;
+use expression::{CHOSEN_PROVIDERS, NAMESPACE_PLACEHOLDER};
 use serde_json::{Value, json};
 use slipway_operator::{Installation, KubernetesVersion};
 use std::collections::BTreeMap;
-use template::{CHOSEN_PROVIDERS, NAMESPACE};
 
-/// The settings that add objects. A test holds the chart against `manifests` with all of them on.
-const SWITCHES: [&str; 3] = ["certManager", "monitoring", "networkPolicy"];
+/// The text of each file, by its path in the chart.
+type Files = BTreeMap<String, String>;
 
-/// Each file's text, by its path in the chart. The `chosen` settings become the chart's defaults.
+/// Generates the chart's files. The `chosen` settings become its default values.
 pub(super) fn files(
     program: &mut Program,
     chosen: &Value,
     kubernetes: KubernetesVersion,
-) -> anyhow::Result<BTreeMap<String, String>> {
-    let choices = subsets(program.provider_names());
-    // For each file, the choices of providers that give each text of it.
-    let mut variants = BTreeMap::<String, BTreeMap<String, Vec<String>>>::new();
-    for choice in &choices {
-        program.choose_providers(&json!(choice))?;
-        for (path, text) in templates(program, kubernetes)? {
-            variants
-                .entry(path)
-                .or_default()
-                .entry(text)
-                .or_default()
-                .push(format!("{:?}", choice.join(",")));
-        }
-    }
-    let mut files = BTreeMap::<String, String>::new();
-    for (path, texts) in variants {
-        let file = files.entry(path).or_default();
-        for (text, giving) in texts {
-            let condition = format!("has {CHOSEN_PROVIDERS} (list {})", giving.join(" "));
-            *file += &if giving.len() == choices.len() {
-                text
-            } else {
-                only_if(&condition, &text)
-            };
-        }
-    }
+) -> anyhow::Result<Files> {
+    let mut files = templates_for_all_providers(program, kubernetes)?;
     let chart = json!({
         "apiVersion": "v2",
         "name": program.name,
@@ -57,72 +33,111 @@ pub(super) fn files(
     Ok(files)
 }
 
-/// The templates for the providers that the program has now.
-fn templates(
-    program: &Program,
+/// Generates templates that cover every choice of providers.
+///
+/// A provider can change any object, such as the RBAC rules. So the templates are generated once
+/// for each choice, and a file that differs between choices gets a conditional block per variant.
+fn templates_for_all_providers(
+    program: &mut Program,
     kubernetes: KubernetesVersion,
-) -> anyhow::Result<BTreeMap<String, String>> {
-    let render = |settings: Value| -> anyhow::Result<BTreeMap<String, Value>> {
-        let installation = Installation::in_pods(NAMESPACE, "any")?.for_kubernetes(kubernetes);
-        let installation = installation
-            .of_release(program.version)
-            .with_settings(settings)?;
-        // The namespace is Helm's to create.
-        let objects = program
-            .operator
-            .manifests(&installation)
-            .into_iter()
-            .filter(|object| object["kind"] != "Namespace");
-        Ok(objects.map(|object| (path_of(&object), object)).collect())
-    };
-    let plain = render(json!({}))?;
-    let certified = render(json!({"certManager": {"enabled": true}}))?;
-    let mut templates = BTreeMap::new();
-    for (path, object) in &plain {
-        let mut text = template::of(object, certified.get(path).unwrap_or(object), None)?;
+) -> anyhow::Result<Files> {
+    let choices = subsets(program.provider_names());
+
+    // For each path and each text of it, the choices that lead to that text, as quoted strings.
+    let mut variants: BTreeMap<(String, String), Vec<String>> = BTreeMap::new();
+    for choice in &choices {
+        program.choose_providers(choice)?;
+        for (path, text) in templates(program, kubernetes)? {
+            let quoted = format!("{:?}", choice.join(","));
+            variants.entry((path, text)).or_default().push(quoted);
+        }
+    }
+
+    let mut files = Files::new();
+    for ((path, text), matching) in variants {
+        let file = files.entry(path).or_default();
+        if matching.len() == choices.len() {
+            file.push_str(&text);
+        } else {
+            let condition = format!("has {CHOSEN_PROVIDERS} (list {})", matching.join(" "));
+            file.push_str(&only_if(&condition, &text));
+        }
+    }
+    Ok(files)
+}
+
+/// Generates the templates for the providers that the program's operator has at the moment.
+fn templates(program: &Program, kubernetes: KubernetesVersion) -> anyhow::Result<Files> {
+    let defaults = objects(program, kubernetes, json!({}))?;
+    let with_cert_manager = objects(program, kubernetes, enabling("certManager"))?;
+
+    let mut templates = Files::new();
+    for (path, object) in &defaults {
+        let patched = with_cert_manager.get(path).unwrap_or(object);
+        let mut text = template::generate(object, patched, None)?;
         if object["kind"] == "PriorityClass" {
-            text = only_if(
-                &format!(
-                    "eq (print .Values.priorityClassName) {}",
-                    object["metadata"]["name"]
-                ),
-                &text,
-            );
+            let name = &object["metadata"]["name"];
+            let condition = format!("eq (print .Values.priorityClassName) {name}");
+            text = only_if(&condition, &text);
         }
         templates.insert(path.clone(), text);
     }
-    for switch in SWITCHES {
-        for (path, object) in render(json!({switch: {"enabled": true}}))? {
-            if !plain.contains_key(&path) {
-                let text = template::of(&object, &object, Some(switch))?;
-                templates.insert(path, only_if(&template::is_enabled(switch), &text));
+
+    for component in Installation::component_settings() {
+        for (path, object) in objects(program, kubernetes, enabling(component))? {
+            if !defaults.contains_key(&path) {
+                let text = template::generate(&object, &object, Some(component))?;
+                templates.insert(path, only_if(&expression::is_enabled(component), &text));
             }
         }
     }
     Ok(templates)
 }
 
-fn path_of(object: &Value) -> String {
+/// The manifests for these settings, by the path of their template.
+fn objects(
+    program: &Program,
+    kubernetes: KubernetesVersion,
+    settings: Value,
+) -> anyhow::Result<BTreeMap<String, Value>> {
+    let installation = Installation::in_pods(NAMESPACE_PLACEHOLDER, "any")?
+        .for_kubernetes(kubernetes)
+        .of_release(program.version)
+        .with_settings(settings)?;
+
+    let mut objects = BTreeMap::new();
+    for object in program.operator.manifests(&installation) {
+        // Helm creates the release's namespace itself.
+        if object["kind"] != "Namespace" {
+            objects.insert(template_path(&object), object);
+        }
+    }
+    Ok(objects)
+}
+
+/// The settings that switch one optional component on.
+fn enabling(component: &str) -> Value {
+    json!({component: {"enabled": true}})
+}
+
+fn template_path(object: &Value) -> String {
     let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
-    format!(
-        "templates/{kind}-{}.yaml",
-        object["metadata"]["name"].as_str().unwrap_or_default()
-    )
+    let name = object["metadata"]["name"].as_str().unwrap_or_default();
+    format!("templates/{kind}-{name}.yaml")
 }
 
 fn only_if(condition: &str, text: &str) -> String {
     format!("{{{{ if {condition} }}}}\n{text}{{{{ end }}}}\n")
 }
 
-/// Each keeps the order of `names`.
+/// Every subset of `names`, each in the order of `names`.
 fn subsets<'a>(names: &[&'a str]) -> Vec<Vec<&'a str>> {
     let mut subsets = vec![Vec::new()];
     for name in names {
-        let with_name: Vec<_> = subsets
-            .iter()
-            .map(|subset| [subset.as_slice(), &[*name]].concat())
-            .collect();
-        subsets.extend(with_name);
+        for mut subset in subsets.clone() {
+            subset.push(*name);
+            subsets.push(subset);
+        }
     }
     subsets
 }

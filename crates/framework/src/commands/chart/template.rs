@@ -1,218 +1,222 @@
-//! Turns one manifest into a Helm template, by putting an action in place of each field that a setting changes.
+//! Turns one manifest into a Helm template.
+//!
+//! Each field that a setting can change is replaced by an action, as Go calls a `{{ ... }}`.
 
+use super::expression::{CHOSEN_PROVIDERS, NAMESPACE_PLACEHOLDER, is_enabled, list, literal, map};
 use crate::commands::output;
 use serde_json::{Value, json};
 use slipway_operator::SETTINGS_ANNOTATION;
 
-/// Stands for the release's namespace in the manifests.
-pub(super) const NAMESPACE: &str = "chart-namespace";
-pub(super) const CHOSEN_PROVIDERS: &str =
-    r#"(.Values.providers | default list | uniq | sortAlpha | join ",")"#;
-
 const POD: &str = "/spec/template/spec";
 const CONTAINER: &str = "/spec/template/spec/containers/0";
 
-pub(super) fn is_enabled(switch: &str) -> String {
-    format!(r#"(dig "{switch}" "enabled" false .Values.AsMap)"#)
-}
-
-/// A setting that is set to null has no value at all, which `concat` and `merge` refuse.
-fn list(setting: &str) -> String {
-    format!("(.Values.{setting} | default list)")
-}
-
-fn map(setting: &str) -> String {
-    format!("(.Values.{setting} | default dict)")
-}
-
-/// `certified` is the same object with cert-manager on, and `switch` the setting that adds it, if one does.
-pub(super) fn of(
+/// Generates the template for an object that was made with the default settings.
+///
+/// `with_cert_manager` is the same object with cert-manager enabled. `component` is the setting of
+/// the optional component that the object belongs to, if any.
+pub(super) fn generate(
     object: &Value,
-    certified: &Value,
-    switch: Option<&str>,
+    with_cert_manager: &Value,
+    component: Option<&str>,
 ) -> anyhow::Result<String> {
-    let own = |pointer: &str, absent: Value| {
-        let plain = literal(object.pointer(pointer).unwrap_or(&absent));
-        let other = literal(certified.pointer(pointer).unwrap_or(&absent));
-        if plain == other {
-            plain
-        } else {
-            format!("(ternary {other} {plain} {})", is_enabled("certManager"))
-        }
+    let mut template = Template {
+        object,
+        with_cert_manager,
+        actions: Vec::new(),
     };
-    let mut labels = own("/metadata/labels", json!({}));
-    let mut annotations = own("/metadata/annotations", json!({}));
-    let mut actions = Vec::new();
+    template.add_metadata_actions(component);
     match object["kind"].as_str() {
-        _ if switch == Some("monitoring") => {
-            labels = format!("{labels} {}", map("monitoring.labels"))
+        Some("Deployment") => {
+            template.set("/spec/replicas", ".Values.replicas");
+            template.add_pod_actions();
+            template.add_container_actions();
         }
-        Some("Deployment") => actions = deployment_actions(own),
-        Some("NetworkPolicy") => {
-            let peers = list("networkPolicy.metricsFrom");
-            let open = own("/spec/ingress/0", json!({}));
-            let metrics = format!(
-                r#"(dict "ports" {} "from" {peers})"#,
-                own("/spec/ingress/1/ports", json!([]))
-            );
-            actions.push((
-                "/spec/ingress".into(),
-                format!("ternary (list {open}) (list {open} {metrics}) (empty {peers})"),
-            ));
-        }
-        Some("ServiceAccount") => {
-            annotations = format!(
-                r#"(dict "{SETTINGS_ANNOTATION}" (omit .Values.AsMap "global" "image" | toJson))"#
-            );
-        }
+        Some("NetworkPolicy") => template.add_ingress_action(),
         _ => {}
     }
-    actions.push((
-        "/metadata/labels".into(),
-        format!("merge {labels} {}", map("commonLabels")),
-    ));
-    actions.push((
-        "/metadata/annotations".into(),
-        format!("merge {annotations} {}", map("commonAnnotations")),
-    ));
-    with_actions(object.clone(), &actions)
+    template.render()
 }
 
-/// Each is a JSON pointer and the expression for its value. `own` gives what the field has without any setting.
-fn deployment_actions(own: impl Fn(&str, Value) -> String) -> Vec<(String, String)> {
-    let followed_by = |pointer: String, more: &str| {
-        let expression = format!("concat {} {more}", own(&pointer, json!([])));
-        (pointer, expression)
-    };
-    let flags = [
-        format!(r#"(print "--providers=" {CHOSEN_PROVIDERS})"#),
-        r#"(print "--log-level=" (.Values.logLevel | default "info"))"#.to_owned(),
-        r#"(print "--log-format=" (.Values.logFormat | default "text"))"#.to_owned(),
-    ];
-    let flags = format!(
-        r#"(without (list {}) "--providers=" "--log-level=info" "--log-format=text")"#,
-        flags.join(" ")
-    );
-    let labels = own("/spec/template/metadata/labels", json!({}));
-    let mut actions = vec![
-        ("/spec/replicas".into(), ".Values.replicas".into()),
-        (
-            "/spec/template/metadata/labels".into(),
-            format!(
-                "merge {labels} {} {}",
-                map("podLabels"),
-                map("commonLabels")
-            ),
-        ),
-        (
-            "/spec/template/metadata/annotations".into(),
-            format!(
-                "merge (dict) {} {}",
-                map("podAnnotations"),
-                map("commonAnnotations")
-            ),
-        ),
-        (
-            format!("{CONTAINER}/image"),
-            r#"required "set image to the manager's image" .Values.image"#.into(),
-        ),
-        followed_by(
-            format!("{CONTAINER}/args"),
-            &format!("{flags} {}", list("extraArgs")),
-        ),
-        followed_by(format!("{CONTAINER}/env"), &list("env")),
-        followed_by(format!("{POD}/tolerations"), &list("tolerations")),
-    ];
-    for pointer in [
-        format!("{POD}/volumes"),
-        format!("{CONTAINER}/volumeMounts"),
-    ] {
-        actions.push((pointer.clone(), own(&pointer, json!([]))));
-    }
-    for field in [
-        "affinity",
-        "imagePullSecrets",
-        "nodeSelector",
-        "priorityClassName",
-    ] {
-        actions.push((format!("{POD}/{field}"), format!(".Values.{field}")));
-    }
-    for field in ["imagePullPolicy", "resources"] {
-        actions.push((format!("{CONTAINER}/{field}"), format!(".Values.{field}")));
-    }
-    actions
+struct Template<'a> {
+    object: &'a Value,
+    with_cert_manager: &'a Value,
+    actions: Vec<Action>,
 }
 
-/// A field whose value turns out empty is left out, as `install` leaves it out.
-fn with_actions(mut object: Value, actions: &[(String, String)]) -> anyhow::Result<String> {
-    let marker = |index: usize| format!("chart-action-{index}");
-    for (index, (pointer, _)) in actions.iter().enumerate() {
-        let (parent, field) = pointer.rsplit_once('/').unwrap_or_default();
-        if let Some(parent) = object.pointer_mut(parent) {
-            parent[field] = json!(marker(index));
+/// A field whose value Helm computes.
+struct Action {
+    /// The field's JSON pointer.
+    pointer: String,
+    expression: String,
+}
+
+impl Template<'_> {
+    fn add_metadata_actions(&mut self, component: Option<&str>) {
+        let mut labels = self.base_map("/metadata/labels");
+        if component == Some("monitoring") {
+            labels = format!("{labels} {}", map("monitoring.labels"));
         }
-    }
-    let mut template = String::new();
-    for line in output::yaml(&[object])?.lines() {
-        let action = actions
-            .iter()
-            .enumerate()
-            .find_map(|(index, (_, expression))| {
-                Some((line.strip_suffix(&marker(index))?, expression))
-            });
-        template += &match action {
-            // The first field of a list's item also carries the dash.
-            Some((key, expression)) if key.trim_start().starts_with('-') => {
-                format!("{key}{{{{ {expression} | toJson }}}}\n")
-            }
-            Some((key, expression)) => {
-                let indent = &key[..key.len() - key.trim_start().len()];
-                format!(
-                    "{indent}{{{{- with {expression} }}}}\n{key}{{{{ toJson . }}}}\n{indent}{{{{- end }}}}\n"
-                )
-            }
-            None => plain_line(line),
+        let labels = format!("merge {labels} {}", map("commonLabels"));
+        self.set("/metadata/labels", &labels);
+
+        let annotations = if self.object["kind"] == "ServiceAccount" {
+            // Record the values where `install` records its settings, so that it can take over.
+            let settings = r#"(omit .Values.AsMap "global" "image" | toJson)"#;
+            format!(r#"(dict "{SETTINGS_ANNOTATION}" {settings})"#)
+        } else {
+            self.base_map("/metadata/annotations")
         };
+        let annotations = format!("merge {annotations} {}", map("commonAnnotations"));
+        self.set("/metadata/annotations", &annotations);
     }
-    Ok(template)
+
+    fn add_pod_actions(&mut self) {
+        let labels = format!(
+            "merge {} {} {}",
+            self.base_map("/spec/template/metadata/labels"),
+            map("podLabels"),
+            map("commonLabels")
+        );
+        self.set("/spec/template/metadata/labels", &labels);
+
+        let annotations = format!(
+            "merge (dict) {} {}",
+            map("podAnnotations"),
+            map("commonAnnotations")
+        );
+        self.set("/spec/template/metadata/annotations", &annotations);
+
+        self.append(&format!("{POD}/tolerations"), &list("tolerations"));
+        let volumes = format!("{POD}/volumes");
+        self.set(&volumes, &self.base_list(&volumes));
+        for field in [
+            "affinity",
+            "imagePullSecrets",
+            "nodeSelector",
+            "priorityClassName",
+        ] {
+            self.set(&format!("{POD}/{field}"), &format!(".Values.{field}"));
+        }
+    }
+
+    fn add_container_actions(&mut self) {
+        let image = r#"required "set image to the manager's image" .Values.image"#;
+        self.set(&format!("{CONTAINER}/image"), image);
+
+        let arguments = format!("{} {}", manager_flags(), list("extraArgs"));
+        self.append(&format!("{CONTAINER}/args"), &arguments);
+        self.append(&format!("{CONTAINER}/env"), &list("env"));
+
+        let mounts = format!("{CONTAINER}/volumeMounts");
+        self.set(&mounts, &self.base_list(&mounts));
+        for field in ["imagePullPolicy", "resources"] {
+            self.set(&format!("{CONTAINER}/{field}"), &format!(".Values.{field}"));
+        }
+    }
+
+    /// The rule for the metrics port is left out if it has no peers, or it would admit everyone.
+    fn add_ingress_action(&mut self) {
+        let peers = list("networkPolicy.metricsFrom");
+        let open = self.base_map("/spec/ingress/0");
+        let ports = self.base_list("/spec/ingress/1/ports");
+        let metrics = format!(r#"(dict "ports" {ports} "from" {peers})"#);
+        let ingress = format!("ternary (list {open}) (list {open} {metrics}) (empty {peers})");
+        self.set("/spec/ingress", &ingress);
+    }
+
+    fn set(&mut self, pointer: &str, expression: &str) {
+        self.actions.push(Action {
+            pointer: pointer.to_owned(),
+            expression: expression.to_owned(),
+        });
+    }
+
+    /// Sets a list to the items that it has by default, followed by the lists in `more`.
+    fn append(&mut self, pointer: &str, more: &str) {
+        let base = self.base_list(pointer);
+        self.set(pointer, &format!("concat {base} {more}"));
+    }
+
+    fn base_list(&self, pointer: &str) -> String {
+        self.base_value(pointer, &json!([]))
+    }
+
+    fn base_map(&self, pointer: &str) -> String {
+        self.base_value(pointer, &json!({}))
+    }
+
+    /// An expression for a field's value before the user's additions. Only cert-manager changes it.
+    fn base_value(&self, pointer: &str, if_absent: &Value) -> String {
+        let default = literal(self.object.pointer(pointer).unwrap_or(if_absent));
+        let patched = literal(self.with_cert_manager.pointer(pointer).unwrap_or(if_absent));
+        if default == patched {
+            return default;
+        }
+        let condition = is_enabled("certManager");
+        format!("(ternary {patched} {default} {condition})")
+    }
+
+    /// Puts a marker in each computed field, formats the object as YAML, and then replaces each
+    /// marker's line with its action.
+    fn render(&self) -> anyhow::Result<String> {
+        let mut object = self.object.clone();
+        for (index, action) in self.actions.iter().enumerate() {
+            let (parent, field) = action.pointer.rsplit_once('/').unwrap_or_default();
+            if let Some(parent) = object.pointer_mut(parent) {
+                parent[field] = json!(marker(index));
+            }
+        }
+
+        let yaml = output::yaml(&[object])?;
+        Ok(yaml.lines().map(|line| self.render_line(line)).collect())
+    }
+
+    fn render_line(&self, line: &str) -> String {
+        for (index, action) in self.actions.iter().enumerate() {
+            if let Some(key) = line.strip_suffix(&marker(index)) {
+                return action_lines(key, &action.expression);
+            }
+        }
+        literal_line(line)
+    }
 }
 
-fn plain_line(line: &str) -> String {
+/// An expression for the manager's flags that stand for settings, without those at their default.
+fn manager_flags() -> String {
+    let providers = format!(r#"(print "--providers=" {CHOSEN_PROVIDERS})"#);
+    let level = r#"(print "--log-level=" (.Values.logLevel | default "info"))"#;
+    let format = r#"(print "--log-format=" (.Values.logFormat | default "text"))"#;
+    let defaults = r#""--providers=" "--log-level=info" "--log-format=text""#;
+    format!("(without (list {providers} {level} {format}) {defaults})")
+}
+
+fn marker(index: usize) -> String {
+    format!("chart-action-{index}")
+}
+
+/// The lines for a computed field. `key` is the start of its YAML line, with the indentation.
+///
+/// A field whose value turns out empty is left out, as `install` leaves it out.
+fn action_lines(key: &str, expression: &str) -> String {
+    let unindented = key.trim_start();
+    // The first field of a list item cannot be left out, because its line has the item's dash.
+    if unindented.starts_with('-') {
+        return format!("{key}{{{{ {expression} | toJson }}}}\n");
+    }
+    let indent = &key[..key.len() - unindented.len()];
+    format!(
+        "{indent}{{{{- with {expression} }}}}\n\
+         {key}{{{{ toJson . }}}}\n\
+         {indent}{{{{- end }}}}\n"
+    )
+}
+
+/// A line without an action. Its braces are escaped, and it gets the release's namespace.
+fn literal_line(line: &str) -> String {
     let line = line.replace("{{", r#"{{ "{{" }}"#);
-    match line.strip_suffix(&format!(": {NAMESPACE}")) {
-        // A namespace may be called `123` or `no`.
+    match line.strip_suffix(&format!(": {NAMESPACE_PLACEHOLDER}")) {
+        // Unquoted, a namespace called `123` or `no` would be read as a number or a boolean.
         Some(key) => format!("{key}: {{{{ .Release.Namespace | quote }}}}\n"),
-        None => line.replace(NAMESPACE, "{{ .Release.Namespace }}") + "\n",
-    }
-}
-
-/// A JSON value as an expression of the template language.
-fn literal(value: &Value) -> String {
-    match value {
-        Value::Array(items) => {
-            format!(
-                "(list{})",
-                items
-                    .iter()
-                    .map(|item| format!(" {}", literal(item)))
-                    .collect::<String>()
-            )
-        }
-        Value::Object(fields) => {
-            format!(
-                "(dict{})",
-                fields
-                    .iter()
-                    .map(|(key, field)| format!(" {key:?} {}", literal(field)))
-                    .collect::<String>()
-            )
-        }
-        Value::String(text) if text.contains(NAMESPACE) => {
-            format!(
-                "(printf {:?} .Release.Namespace)",
-                text.replace(NAMESPACE, "%s")
-            )
-        }
-        scalar => scalar.to_string(),
+        None => line.replace(NAMESPACE_PLACEHOLDER, "{{ .Release.Namespace }}") + "\n",
     }
 }

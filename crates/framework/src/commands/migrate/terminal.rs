@@ -1,10 +1,12 @@
-//! How a migration talks to the admin.
+//! Shows a migration's progress on stderr, and asks its questions on stdin.
 
 use crate::commands::output;
 use slipway_migrate::Console;
 use std::io::{self, Write};
 
+#[derive(Default)]
 pub(super) struct Terminal {
+    /// Whether to answer every question with yes, without asking.
     pub(super) assumes_yes: bool,
 }
 
@@ -18,10 +20,10 @@ impl Console for Terminal {
             return true;
         }
         write!(io::stderr(), "{} [y/N] ", output::plain(question)).ok();
-        let answer = io::stdin().lines().next().and_then(Result::ok);
-        if answer.is_none() {
+        let Some(Ok(answer)) = io::stdin().lines().next() else {
             output::progress("\nThere is nobody to ask. Pass --yes to go on unasked.");
-        }
-        answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+            return false;
+        };
+        matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
 }

@@ -1,0 +1,159 @@
+//! The groups of flags that several subcommands of `migrate` share.
+
+use super::terminal::Terminal;
+use crate::{
+    Program,
+    commands::{install_request::InstallFlags, output},
+};
+use anyhow::{bail, ensure};
+use serde::Serialize;
+use slipway_apply::manifest::{self, Folders};
+use slipway_migrate::{Destination, OldController, Options};
+use std::{
+    fmt::Display,
+    path::{Path, PathBuf},
+};
+
+/// What to migrate onto, and what to migrate from.
+#[derive(clap::Args)]
+pub(super) struct TargetFlags {
+    #[command(flatten)]
+    install: InstallFlags,
+    /// Move another API onto these CRDs, and install nothing else.
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = [
+        "image", "namespace", "webhook_url", "manager_arg", "values", "set",
+    ])]
+    crds: Option<PathBuf>,
+    /// Take the objects from a backup, into a cluster that has none.
+    #[arg(long, value_name = "FILE")]
+    from_backup: Option<PathBuf>,
+    /// An old controller to stop: a Deployment, or statefulset/NAMESPACE/NAME. May be repeated.
+    #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
+    scale_down: Vec<OldController>,
+}
+
+/// Whether a subcommand needs `--image`. A plan installs nothing, so it does not.
+#[derive(PartialEq)]
+pub(super) enum ImageNeed {
+    Optional,
+    Required,
+}
+
+impl TargetFlags {
+    pub(super) fn apply_to(&self, options: &mut Options) {
+        options.scale_down = self.scale_down.clone();
+        options.from_backup = self.from_backup.clone();
+    }
+
+    /// The CRDs that `--crds` names, or else the program's own operator.
+    pub(super) fn destination(
+        self,
+        mut program: Program,
+        image: ImageNeed,
+    ) -> anyhow::Result<Destination> {
+        if let Some(path) = &self.crds {
+            // clap cannot find this conflict, because it does not know the program's own flags.
+            if let Some(settings) = program.settings.as_object()
+                && let Some(flag) = settings.keys().next()
+            {
+                return Err(output::usage(format!(
+                    "--crds installs no manager, so it takes no --{flag}"
+                )));
+            }
+            return read_crds(path);
+        }
+
+        let mut request = self.install.read(&program)?;
+        if image == ImageNeed::Optional {
+            request = request.or_placeholder_image(&program);
+        }
+        let installation = request.resolve(&mut program)?;
+        Ok(Destination::operator(program.operator, installation))
+    }
+}
+
+/// Which API group's migration is meant.
+#[derive(clap::Args)]
+pub(super) struct GroupFlags {
+    /// The API group that is being moved. The default is the operator's.
+    #[arg(long)]
+    group: Option<String>,
+    /// Take the group from these CRDs.
+    #[arg(long, value_name = "FILE", conflicts_with = "group")]
+    crds: Option<PathBuf>,
+}
+
+impl GroupFlags {
+    pub(super) fn name(self, program: &Program) -> anyhow::Result<String> {
+        if let Some(path) = &self.crds {
+            return Ok(read_crds(path)?.group().to_owned());
+        }
+        if let Some(group) = self.group {
+            return Ok(group);
+        }
+        let first_kind = program.operator.kinds().next();
+        Ok(first_kind.map_or("", |kind| kind.group()).to_owned())
+    }
+}
+
+/// The flags of the subcommands that change the cluster.
+#[derive(clap::Args)]
+pub(super) struct ChangeFlags {
+    /// Where to write the backup. The default is a dated file in this folder.
+    #[arg(long, value_name = "FILE")]
+    backup: Option<PathBuf>,
+    /// Do not ask.
+    #[arg(short, long)]
+    yes: bool,
+    /// How long to wait for any one thing, such as the manager or a quiet source.
+    #[arg(long, value_name = "DURATION", default_value = "2m")]
+    timeout: humantime::Duration,
+}
+
+impl ChangeFlags {
+    pub(super) fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.backup = self.backup.clone();
+        options.timeout = *self.timeout;
+        options
+    }
+
+    pub(super) fn terminal(&self) -> Terminal {
+        Terminal {
+            assumes_yes: self.yes,
+        }
+    }
+}
+
+/// How to print a plan or a status.
+#[derive(clap::Args)]
+pub(super) struct OutputFlags {
+    /// The output's format.
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    #[arg(value_parser = ["text", "json"])]
+    output: String,
+}
+
+impl OutputFlags {
+    pub(super) fn print(&self, report: &(impl Display + Serialize)) -> anyhow::Result<()> {
+        if self.output == "json" {
+            output::print(output::json(report)?)?;
+        } else {
+            let lines: Vec<String> = report.to_string().lines().map(output::plain).collect();
+            output::print(lines.join("\n"))?;
+        }
+        Ok(())
+    }
+}
+
+fn read_crds(path: &Path) -> anyhow::Result<Destination> {
+    let input = manifest::read(&[path.to_owned()], Folders::Shallow);
+    if let Some(error) = input.errors.into_iter().next() {
+        bail!(error);
+    }
+    ensure!(!input.manifests.is_empty(), "no CRDs in {}", path.display());
+
+    let crds = input.manifests.into_iter().map(|manifest| manifest.object);
+    Ok(Destination::crds(crds.collect())?)
+}
