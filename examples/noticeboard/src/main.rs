@@ -1,10 +1,10 @@
-//! The noticeboard's command line.
+//! The noticeboard's binary. Try `cargo run -p noticeboard -- dev`.
 
-fn main() -> std::process::ExitCode {
-    slipway_framework::Program::new(
-        "noticeboard",
-        env!("CARGO_PKG_VERSION"),
-        noticeboard::operator(),
-    )
-    .main()
+use slipway_framework::Program;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    // `Program` supplies the whole command line: `manager`, `install`, `manifests` and the rest.
+    let operator = noticeboard::operator();
+    Program::new("noticeboard", env!("CARGO_PKG_VERSION"), operator).main()
 }

@@ -1,37 +1,35 @@
-//! Defaults and validation. They hold at both versions, and faults name the fields as the client sent them.
+//! The defaults and the validation, which the admission webhooks run.
+//!
+//! They are written for the stored version alone, and apply to both. A fault in `spec.title` is
+//! reported to a v1 client as one in `spec.message.subject`.
 
 use crate::v2::Notice;
 use slipway_framework::prelude::*;
 
-pub(crate) const SEVERITIES: [&str; 2] = ["Info", "Warning"];
+pub(crate) const DEFAULT_SEVERITY: &str = "Info";
+const SEVERITIES: [&str; 2] = [DEFAULT_SEVERITY, "Warning"];
 
+/// Fills in unset fields. On an update, `_stored` is the Notice as it was before.
 pub(crate) fn default(notice: &mut Notice, _stored: Option<&Notice>) {
-    notice
-        .spec
-        .severity
-        .get_or_insert_with(|| SEVERITIES[0].to_owned());
+    if notice.spec.severity.is_none() {
+        notice.spec.severity = Some(DEFAULT_SEVERITY.to_owned());
+    }
 }
 
+/// Checks a Notice after defaulting. It reports every fault, and not just the first.
 pub(crate) fn validate(notice: &Notice, faults: &mut Faults) {
-    faults.refuse(match notice.spec.title.as_deref().unwrap_or_default() {
-        "" => Some(Fault::required(
-            Path::new("spec.title"),
-            "a notice needs a headline",
-        )),
-        title if title.contains('\n') => Some(Fault::invalid(
-            Path::new("spec.title"),
-            title,
-            "must be one line",
-        )),
-        _ => None,
-    });
-    let unknown = notice
-        .spec
-        .severity
-        .as_deref()
-        .filter(|severity| !SEVERITIES.contains(severity));
-    faults.refuse(
-        unknown
-            .map(|severity| Fault::unsupported(Path::new("spec.severity"), severity, &SEVERITIES)),
-    );
+    let title = notice.spec.title.as_deref().unwrap_or_default();
+    let title_path = Path::new("spec.title");
+    if title.is_empty() {
+        faults.refuse([Fault::required(title_path, "a notice needs a headline")]);
+    } else if title.contains('\n') {
+        faults.refuse([Fault::invalid(title_path, title, "must be one line")]);
+    }
+
+    if let Some(severity) = notice.spec.severity.as_deref()
+        && !SEVERITIES.contains(&severity)
+    {
+        let severity_path = Path::new("spec.severity");
+        faults.refuse([Fault::unsupported(severity_path, severity, &SEVERITIES)]);
+    }
 }

@@ -1,4 +1,6 @@
-//! The first version, which is still served.
+//! The first version, which is still served for clients that have not moved to v2.
+//!
+//! An older version needs only its types. The `Conversion` in `lib.rs` says how it differs from v2.
 
 use crate::v2::NoticeStatus;
 use schemars::JsonSchema;

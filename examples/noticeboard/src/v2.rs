@@ -1,4 +1,8 @@
-//! The stored version. The rules and the controller know only this one.
+//! The version that Notices are stored in. The rules and the controller know only this one.
+//!
+//! The doc comments below become the CRD's descriptions, which `kubectl explain` shows. Every field
+//! is optional, even the title, so that the API server does not refuse a Notice before the
+//! validator can list all its faults.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,6 +18,8 @@ use slipway_framework::prelude::*;
     status = "NoticeStatus"
 )]
 #[kube(doc = "A message for people who log in.")]
+// This points the derive at the framework's re-exports, so that this crate needs no dependency on
+// kube or k8s-openapi.
 #[kube(crates(kube = "kube", kube_core = "kube::core", k8s_openapi = "k8s_openapi"))]
 pub struct NoticeSpec {
     /// One line.
