@@ -458,7 +458,7 @@ async fn a_stalled_rollout_times_out_or_passes_its_deadline() {
 
 #[tokio::test]
 async fn a_rollback_that_was_planned_before_another_edit_is_a_conflict() {
-    use slipway_controllers::rollout::{History, undo};
+    use slipway::rollout::{History, undo};
 
     let space = space().await;
     let upgrade = |version| json!({"spec": {"template": {"spec": {"version": version}}}});

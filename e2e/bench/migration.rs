@@ -44,9 +44,9 @@ async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, f64) {
     let discovery = serde_json::from_str(include_str!("../legacy/discovery.json")).unwrap();
     let server = OldServer::start(&site, discovery, Value::Null).await;
     for (set, machines) in fleet {
-        server.plant(SET.old(), set.clone());
+        server.insert(SET.old(), set.clone());
         for machine in machines {
-            server.plant(MACHINE.old(), machine.clone());
+            server.insert(MACHINE.old(), machine.clone());
         }
     }
     let _manager = site.manager(&["--controllers=none"]).await;

@@ -97,8 +97,8 @@ fn the_types_hold_all_of_each_stored_object() {
             "MachineSet" => through::<MachineSet>,
             other => panic!("name the type of {other} here"),
         }(&stored);
-        let [again, stored] =
-            [again, stored].map(|object| slipway_core::testing::without_empty_fields(kind, &object));
+        let [again, stored] = [again, stored]
+            .map(|object| slipway_core::testing::without_empty_fields(kind, &object));
         assert_eq!(again, stored);
     }
 }

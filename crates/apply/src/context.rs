@@ -133,7 +133,7 @@ impl Context {
             ServedBy::Aggregated => Ok(false),
             // The OpenAPI document proves nothing about this group. It may describe our CRDs while
             // the old server still takes the requests.
-            ServedBy::Unknown if resource.group() == CLUSTER_API_GROUP => Ok(false),
+            ServedBy::Unknown if resource.group == CLUSTER_API_GROUP => Ok(false),
             ServedBy::Unknown => {
                 let document = self.openapi_document(resource).await?;
                 Ok(documents_dry_run(&document, resource))

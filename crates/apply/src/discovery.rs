@@ -1,8 +1,9 @@
 //! Finds the URL, the scope and the subresources of a kind.
 
 use crate::{
-    ApplyError,
     api_version::{root_url, split_api_version, version_url},
+    error::ApplyError,
+    json::items,
     server::{Server, escaped},
 };
 use kube::core::{ApiResource, GroupVersionKind};
@@ -37,8 +38,6 @@ pub struct Resource {
     subresources: Vec<String>,
     /// Known only for a resource that came from discovery, and false for any other.
     pub(crate) is_namespaced: bool,
-    /// Whether `status` is among the subresources.
-    pub(crate) has_status: bool,
 }
 
 impl Deref for Resource {
@@ -57,17 +56,16 @@ impl Resource {
             api_resource: ApiResource::from_gvk_with_plural(&gvk, plural),
             subresources: Vec::new(),
             is_namespaced: false,
-            has_status: false,
         }
     }
 
     /// The resources that support `list`, out of a group version's `APIResourceList`.
     pub fn listable_in(list: &Value) -> Vec<Self> {
         let api_version = list["groupVersion"].as_str().unwrap_or_default();
-        let entries = array(&list["resources"]);
+        let entries = items(&list["resources"]);
         entries
             .iter()
-            .filter(|entry| array(&entry["verbs"]).iter().any(|verb| verb == "list"))
+            .filter(|entry| items(&entry["verbs"]).iter().any(|verb| verb == "list"))
             .filter_map(|entry| Self::from_entry(api_version, entry, entries))
             .collect()
     }
@@ -96,7 +94,6 @@ impl Resource {
     /// Replaces the subresources, such as `status` and `scale`.
     pub fn with_subresources(mut self, subresources: Vec<String>) -> Self {
         self.subresources = subresources;
-        self.has_status = self.has_subresource("status");
         self
     }
 
@@ -149,11 +146,6 @@ impl Resource {
             fields.insert("kind".to_owned(), self.kind.clone().into());
         }
         object
-    }
-
-    /// Empty for the core group.
-    pub(crate) fn group(&self) -> &str {
-        &self.api_resource.group
     }
 }
 
@@ -262,14 +254,10 @@ async fn list_version(server: &Server, api_version: &str) -> Result<Listing, App
         Ok(Err(error)) => return Err(error),
         Err(_) => return Ok(Err(format!("no answer in {LISTING_TIMEOUT:?}"))),
     };
-    let entries = array(&list["resources"]);
+    let entries = items(&list["resources"]);
     let resources = entries
         .iter()
         .filter_map(|entry| Resource::from_entry(api_version, entry, entries))
         .collect();
     Ok(Ok(resources))
-}
-
-fn array(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -1,9 +1,9 @@
 //! An object, with the URL that it goes to.
 
 use crate::{
-    api_version::root_url,
     discovery::Resource,
     error::ApplyError,
+    json::text,
     outcome::{Applied, Change},
     server::escaped,
 };
@@ -59,12 +59,8 @@ impl Target {
     }
 
     pub(crate) fn collection_url(&self) -> String {
-        let root = root_url(&self.resource.api_version);
-        let plural = escaped(&self.resource.plural);
-        match self.object["metadata"]["namespace"].as_str() {
-            Some(namespace) => format!("{root}/namespaces/{}/{plural}", escaped(namespace)),
-            None => format!("{root}/{plural}"),
-        }
+        self.resource
+            .collection_url(text(&self.object["metadata"]["namespace"]))
     }
 
     pub(crate) fn url_of(&self, name: &str) -> String {
@@ -74,8 +70,8 @@ impl Target {
     /// The outcome for this target, where `object` is how the operation left it.
     pub(crate) fn outcome(&self, change: Change, object: Value) -> Applied {
         let mut kind = self.resource.kind.to_lowercase();
-        if !self.resource.group().is_empty() {
-            kind = format!("{kind}.{}", self.resource.group());
+        if !self.resource.group.is_empty() {
+            kind = format!("{kind}.{}", self.resource.group);
         }
         let name = self
             .name()

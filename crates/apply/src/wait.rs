@@ -36,7 +36,7 @@ pub(crate) async fn until_ready(
     deadline: Instant,
 ) -> Result<(), ApplyError> {
     let target = context.target(object).await?;
-    if target.resource.has_status {
+    if target.resource.has_subresource("status") {
         let why_wait = |live: Option<&Value>| match live {
             Some(live) => why_not_ready(live),
             None => Some("it is gone".to_owned()),

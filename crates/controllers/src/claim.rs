@@ -51,7 +51,7 @@ pub(crate) enum Binding {
     /// A running provider would want it, but cannot use its configuration.
     Invalid(String),
     /// It is claimed, but the record is damaged or the provider is not running.
-    Stranded(Wait),
+    Unusable(Wait),
     /// Its configuration is in a MachineClass that cannot be read.
     MissingClass(Wait),
     /// None of our providers wants it. `is_foreign` means that its kind of configuration is one of
@@ -112,11 +112,11 @@ impl Binding {
     ) -> Self {
         if object.annotations().contains_key(annotation::CLAIM) {
             let Some(claim) = Claim::of(object, spec) else {
-                return Self::Stranded(Wait::damaged(annotation::CLAIM));
+                return Self::Unusable(Wait::damaged(annotation::CLAIM));
             };
             return match claim.provider(running) {
                 Ok(_) => Self::Claimed(claim),
-                Err(error) => Self::Stranded(Wait::new("ProviderNotRunning", error.to_string())),
+                Err(error) => Self::Unusable(Wait::new("ProviderNotRunning", error.to_string())),
             };
         }
 

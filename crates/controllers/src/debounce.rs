@@ -6,10 +6,8 @@
 
 use std::time::Duration;
 
-pub(crate) use crate::priority::is_topping_up;
-
 /// The usual delay, which is too short for a person to notice.
-pub(crate) const COALESCE: Duration = Duration::from_millis(100);
+pub(crate) const SHORT_DELAY: Duration = Duration::from_millis(100);
 /// The delay for a reconcile that is expensive, or that would soon have to be repeated.
 const LONG_DELAY: Duration = Duration::from_secs(2);
 
@@ -23,7 +21,7 @@ pub(crate) fn for_scan(machines: i32) -> Duration {
     if machines > MANY_MACHINES {
         LONG_DELAY
     } else {
-        COALESCE
+        SHORT_DELAY
     }
 }
 
@@ -43,11 +41,11 @@ mod tests {
     #[test]
     fn only_a_busy_or_very_large_pool_waits_long() {
         for (replicas, pending, expected) in [
-            (3, 3, COALESCE),
-            (100, -5, COALESCE),
-            (100, 10, COALESCE),
+            (3, 3, SHORT_DELAY),
+            (100, -5, SHORT_DELAY),
+            (100, 10, SHORT_DELAY),
             (100, 11, LONG_DELAY),
-            (1000, 0, COALESCE),
+            (1000, 0, SHORT_DELAY),
             (1001, 0, LONG_DELAY),
         ] {
             let delay = for_pool(replicas, pending);

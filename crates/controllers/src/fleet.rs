@@ -4,7 +4,7 @@
 //! different moments, even in the same cache. Where results must agree, derive them from one.
 
 use crate::{
-    debounce::{self, COALESCE},
+    debounce::{self, SHORT_DELAY},
     metadata::{is_deleting, namespace_of, uid_of},
     namespaces::Namespaces,
     ownership::{controller_key, controller_of},
@@ -73,7 +73,7 @@ impl Fleet {
         placement::cluster_of_pool(
             set,
             &set.spec.template,
-            || self.placement_of_machines(&self.family_of(set)),
+            || self.placement_of_machines(&self.sibling_sets(set)),
             || self.only_cluster(namespace_of(set)),
         )
     }
@@ -136,13 +136,13 @@ impl Fleet {
     }
 
     /// How many of the set's Machines are not being deleted. It decodes none of them.
-    pub(crate) fn staying_in(&self, set: &MachineSet) -> usize {
+    pub(crate) fn active_machine_count(&self, set: &MachineSet) -> usize {
         let set = owner_id(namespace_of(set), uid_of(set));
         self.machines.find_keys(&ACTIVE_BY_CONTROLLER, &set).len()
     }
 
     /// The sets of the same deployment, this one among them.
-    pub(crate) fn family_of(&self, set: &MachineSet) -> Vec<Arc<MachineSet>> {
+    pub(crate) fn sibling_sets(&self, set: &MachineSet) -> Vec<Arc<MachineSet>> {
         match controller_of(set) {
             Some(owner) => {
                 let deployment = owner_id(namespace_of(set), &owner.uid);
@@ -173,7 +173,7 @@ impl Fleet {
     }
 
     /// Queues objects whose reconcile may read every Machine, after a debounce to match.
-    pub(crate) fn queue_surveys(&self, queue: &Queue, keys: impl IntoIterator<Item = Key>) {
+    pub(crate) fn queue_scans(&self, queue: &Queue, keys: impl IntoIterator<Item = Key>) {
         let delay = debounce::for_scan(count(self.machines.count()));
         for key in keys {
             queue.add_after(key, delay);
@@ -197,7 +197,7 @@ impl Fleet {
 
 /// Queues a namespace's objects whenever a pool there gains or loses one of the
 /// [deletion markers](deletion_markers).
-pub(crate) fn follow_holds<P: Cached, K: Cached>(
+pub(crate) fn follow_deletion_markers<P: Cached, K: Cached>(
     pools: &Cache<P>,
     cache: &Cache<K>,
     queue: &Queue,
@@ -221,21 +221,21 @@ fn deletion_markers(object: &impl Resource) -> [bool; 3] {
 }
 
 /// Whether the object itself has the `paused` annotation.
-pub(crate) fn is_paused(object: &impl Resource) -> bool {
+pub fn is_paused(object: &impl Resource) -> bool {
     has_marker(object, PAUSED)
 }
 
 /// Queues these objects after the usual debounce.
 pub(crate) fn queue_all<K: Resource>(queue: &Queue, objects: impl IntoIterator<Item = Arc<K>>) {
     for object in objects {
-        queue.add_after(Key::of(&*object), COALESCE);
+        queue.add_after(Key::of(&*object), SHORT_DELAY);
     }
 }
 
 /// Queues all of a namespace's objects after the usual debounce.
 pub(crate) fn queue_namespace<K: Cached>(queue: &Queue, cache: &Cache<K>, namespace: &str) {
     for key in cache.keys_in(namespace) {
-        queue.add_after(key, COALESCE);
+        queue.add_after(key, SHORT_DELAY);
     }
 }
 

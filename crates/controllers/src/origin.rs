@@ -11,7 +11,7 @@ pub(crate) fn is_migrated(object: &impl ResourceExt) -> bool {
 }
 
 /// When the object was first created, before any migration. Use this to sort by age.
-pub(crate) fn original_creation_time(object: &impl ResourceExt) -> Timestamp {
+pub fn original_creation_time(object: &impl ResourceExt) -> Timestamp {
     let original = object
         .annotations()
         .get(annotation::ORIGINAL_CREATION_TIME)

@@ -8,7 +8,7 @@ use slipway_apply::split_api_version;
 use slipway_operator::{Cached, Key, live};
 
 /// The owner reference that has `controller: true`.
-pub(crate) fn controller_of(object: &impl Resource) -> Option<&OwnerReference> {
+pub fn controller_of(object: &impl Resource) -> Option<&OwnerReference> {
     object
         .owner_references()
         .iter()

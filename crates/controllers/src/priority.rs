@@ -13,7 +13,7 @@ pub(crate) fn is_small_change(machines: i32) -> bool {
 ///
 /// `in_pool` counts the Machines of all its sets, and `in_same_set` those of the new Machine's set.
 /// They differ during a rollout, and a large pool's rollout is never urgent.
-pub(crate) fn is_topping_up(wanted: i32, in_pool: i32, in_same_set: i32) -> bool {
+pub(crate) fn has_urgent_machines(wanted: i32, in_pool: i32, in_same_set: i32) -> bool {
     let is_rolling_out = in_pool > in_same_set;
     let missing = wanted.saturating_sub(in_same_set).max(0);
     is_small_change(wanted) || (!is_rolling_out && is_small_change(missing))
@@ -37,7 +37,7 @@ mod tests {
             (100, 101, 99, false),
         ] {
             assert_eq!(
-                is_topping_up(wanted, in_pool, in_same_set),
+                has_urgent_machines(wanted, in_pool, in_same_set),
                 expected,
                 "{in_same_set} of {in_pool} for {wanted}"
             );

@@ -144,13 +144,13 @@ impl Ancestors {
 }
 
 /// Whether a person, the Machine's set or a health check asked for this very Machine to be deleted.
-pub(crate) fn is_deletion_meant(machine: &Machine) -> bool {
+pub(crate) fn is_deletion_intended(machine: &Machine) -> bool {
     is_confirmed(machine) || is_requested(machine)
 }
 
 /// Why admission refuses to delete this Machine, if it does.
 pub(crate) async fn check_machine(client: Client, machine: Machine) -> kube::Result<Option<Fault>> {
-    if is_deleting(&machine) || is_deletion_meant(&machine) {
+    if is_deleting(&machine) || is_deletion_intended(&machine) {
         return Ok(None);
     }
     let ancestors = Ancestors::of_machine(&client, &machine).await?;

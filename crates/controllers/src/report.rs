@@ -63,7 +63,7 @@ impl Wait {
     }
 
     /// What a deleted object waits for once we are done with it.
-    pub(crate) fn others_finalizers() -> Self {
+    pub(crate) fn for_other_finalizers() -> Self {
         Self::new(
             "WaitingForFinalizers",
             "only other controllers' finalizers are left",

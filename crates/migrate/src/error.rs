@@ -6,7 +6,7 @@
 use http::Method;
 use slipway_apply::{ApplyError, RequestError};
 use slipway_core::ConversionError;
-use slipway_operator::{InstallError, InstallationError, LeaseError, describe};
+use slipway_operator::{InstallError, InstallationError, describe, leader::LeaseError};
 use std::{fmt::Display, io, path::PathBuf};
 use tokio::task::JoinError;
 

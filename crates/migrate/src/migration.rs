@@ -13,7 +13,7 @@ use crate::{
     status::Status,
 };
 use kube::Config;
-use slipway_operator::exclusively;
+use slipway_operator::leader::with_lease;
 use std::{path::PathBuf, sync::Arc};
 
 /// The move of one API group onto CRDs, in one cluster.
@@ -134,6 +134,6 @@ impl Migration {
             let line = format!("Waiting to see whether {holder} is still migrating");
             self.context.progress(&line);
         };
-        exclusively(client, NAMESPACE, name, on_wait, Box::pin(work)).await?
+        with_lease(client, NAMESPACE, name, on_wait, Box::pin(work)).await?
     }
 }

@@ -1,7 +1,9 @@
 //! The names of what a migration leaves in the cluster. A later release must find them again to
 //! resume or roll back, so none may change.
 
-pub(crate) use slipway_operator::{MIGRATION_ANNOTATION, MIGRATION_LOCK_PATH, MIGRATION_USER};
+pub(crate) use slipway_operator::migration::{
+    MIGRATION_ANNOTATION, MIGRATION_LOCK_PATH, MIGRATION_USER,
+};
 
 /// The namespace of the state and the Lease. It exists in every cluster, and does not depend on
 /// where the operator is installed.

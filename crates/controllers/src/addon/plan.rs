@@ -53,7 +53,7 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let obstacle = if is_paused(addon) {
         Some(Wait::new("Paused", ""))
     } else if observed.is_uninstalling {
-        Some(Wait::others_finalizers())
+        Some(Wait::for_other_finalizers())
     } else if let Some(fault) = addon.faults().first() {
         // A malformed selector matches nothing. That must not be taken for a wish to leave every
         // cluster, so no cluster is synced.
@@ -211,7 +211,7 @@ fn await_clusters(addon: &ClusterAddon, rows: &[AddonClusterStatus]) -> Option<W
         .map(|row| format!("{} ({})", row.name, row.state))
         .collect();
     if pending.is_empty() {
-        return is_deleting(addon).then(Wait::others_finalizers);
+        return is_deleting(addon).then(Wait::for_other_finalizers);
     }
 
     let pending = listed(pending);

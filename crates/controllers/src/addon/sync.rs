@@ -219,7 +219,7 @@ impl ClusterSync {
                 Err(error) => {
                     // A transient error does not mark the cluster as failed. For example, a webhook
                     // that the add-on itself installs does not answer at first.
-                    if !error.is_passing() {
+                    if !error.is_transient() {
                         reason = "ApplyFailed";
                     }
                     failures.push(desired.explain(&error));

@@ -4,7 +4,7 @@ use super::{
     goal::Goal,
     sync::{ClusterSync, Event, SyncInput, SyncResult},
 };
-use crate::{debounce::COALESCE, metadata::uid_of, report::Wait, workloads::Connected};
+use crate::{debounce::SHORT_DELAY, metadata::uid_of, report::Wait, workloads::Connected};
 use futures::FutureExt;
 use kube::Client;
 use parking_lot::Mutex;
@@ -217,7 +217,7 @@ impl SyncTasks {
         drop(states);
 
         if let Some(queue) = self.0.queue.get() {
-            queue.add_after(Key::of(addon), COALESCE);
+            queue.add_after(Key::of(addon), SHORT_DELAY);
         }
     }
 }

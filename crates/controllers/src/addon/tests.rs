@@ -411,10 +411,7 @@ fn only_what_is_ours_alone_is_deleted() {
         ("Pod", applier("flux".into()), theirs()),
         (
             "Pod",
-            annotated(
-                "kubectl.kubernetes.io/last-applied-configuration",
-                "{}",
-            ),
+            annotated("kubectl.kubernetes.io/last-applied-configuration", "{}"),
             theirs(),
         ),
         (

@@ -133,7 +133,7 @@ impl Clusters {
             let Some(object) = new.or(old) else { return };
             let mut clusters = fleet.clusters.in_namespace(namespace_of(object));
             clusters.retain(|cluster| is_affected(cluster));
-            fleet.queue_surveys(&queue, clusters.iter().map(|cluster| Key::of(&**cluster)));
+            fleet.queue_scans(&queue, clusters.iter().map(|cluster| Key::of(&**cluster)));
         });
     }
 }

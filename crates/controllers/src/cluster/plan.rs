@@ -67,7 +67,7 @@ pub(super) fn plan(observed: &Observed) -> Step {
         }
         Binding::Claimed(claim) | Binding::Claimable(claim) => Step::RecordClaim(claim.clone()),
         Binding::Invalid(message) => Step::Wait(Wait::new(INVALID_CONFIGURATION, &**message)),
-        Binding::Stranded(wait) | Binding::MissingClass(wait) => Step::Wait(wait.clone()),
+        Binding::Unusable(wait) | Binding::MissingClass(wait) => Step::Wait(wait.clone()),
         Binding::Unclaimed { .. } => Step::NothingToDo,
     }
 }
@@ -197,7 +197,7 @@ fn await_deletion<K: ResourceExt>(reason: &'static str, members: &[Arc<K>]) -> W
 fn delete_infrastructure(cluster: &Cluster, binding: &Binding) -> Step {
     match binding {
         Binding::Claimed(claim) => Step::Destroy(claim.clone()),
-        Binding::Stranded(wait) => {
+        Binding::Unusable(wait) => {
             let why = format!("{}, so its infrastructure stays", wait.message);
             suggest_abandoning(wait.reason, &why)
         }

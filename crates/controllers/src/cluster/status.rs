@@ -34,7 +34,7 @@ pub(super) fn derive(
     status.observed_generation = cluster.metadata.generation;
 
     if is_deleting(cluster) {
-        let finished = Wait::others_finalizers();
+        let finished = Wait::for_other_finalizers();
         let stage = wait.unwrap_or(&finished);
         reporter.stalled(None);
         reporter.set(stage.condition(READY, false));

@@ -70,7 +70,7 @@ impl Controller for HealthChecks {
         let fleet = self.fleet.clone();
         let queue = queue.clone();
         self.workloads.on_change(move |cluster, _| {
-            fleet.queue_surveys(&queue, checks.keys_in(cluster.namespace()));
+            fleet.queue_scans(&queue, checks.keys_in(cluster.namespace()));
         });
     }
 
@@ -150,7 +150,7 @@ impl HealthChecks {
         let queue = queue.clone();
         cache.on_change(move |old, new| {
             if let Some(object) = new.or(old) {
-                fleet.queue_surveys(&queue, checks.keys_in(namespace_of(object)));
+                fleet.queue_scans(&queue, checks.keys_in(namespace_of(object)));
             }
         });
     }

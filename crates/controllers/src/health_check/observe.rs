@@ -162,8 +162,8 @@ impl Observer {
                 None => (set.uid(), set.spec.replicas()),
             };
             if counted_pools.insert(pool) {
-                let sets = fleet.family_of(&set);
-                let present = count(sets.iter().map(|set| fleet.staying_in(set)).sum());
+                let sets = fleet.sibling_sets(&set);
+                let present = count(sets.iter().map(|set| fleet.active_machine_count(set)).sum());
                 missing = missing.saturating_add((wanted - present).max(0));
             }
         }

@@ -6,7 +6,7 @@
 use crate::{
     ancestors::Ancestors,
     crds::is_crd_deleted,
-    protection::{inherited_protection, is_deletion_meant},
+    protection::{inherited_protection, is_deletion_intended},
     report::Wait,
 };
 use kube::Client;
@@ -37,7 +37,7 @@ pub(super) async fn find(client: &Client, machine: &Machine) -> kube::Result<Cau
     if let Some(pause) = ancestors.pause() {
         return Ok(Cause::Unconfirmed(pause));
     }
-    if is_deletion_meant(machine) {
+    if is_deletion_intended(machine) {
         return Ok(Cause::Deliberate);
     }
     if ancestors.is_abandoning() {

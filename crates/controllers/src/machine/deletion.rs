@@ -55,7 +55,7 @@ fn stages(observed: &Observed, now: Timestamp) -> Stage {
         return Break(Step::SkipStatus);
     }
 
-    let was_claimed = matches!(observed.binding, Binding::Claimed(_) | Binding::Stranded(_));
+    let was_claimed = matches!(observed.binding, Binding::Claimed(_) | Binding::Unusable(_));
     if was_claimed || observed.may_have_server() {
         check_cause(observed)?;
     }
@@ -99,7 +99,7 @@ fn check_cause(observed: &Observed) -> Stage {
 fn require_claim(observed: &Observed) -> Stage<Option<&Claim>> {
     match &observed.binding {
         Binding::Claimed(claim) => Continue(Some(claim)),
-        Binding::Stranded(wait) => Break(suggest_abandoning(wait.reason, &wait.message)),
+        Binding::Unusable(wait) => Break(suggest_abandoning(wait.reason, &wait.message)),
         Binding::Claimable(claim) if observed.may_have_server() => {
             Break(Step::Record(Some(claim.clone())))
         }

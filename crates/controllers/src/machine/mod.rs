@@ -32,9 +32,9 @@ mod tests;
 
 use crate::{
     Settings,
-    debounce::is_topping_up,
     fleet::{Fleet, parent},
     metadata::is_deleting,
+    priority::has_urgent_machines,
     report::{Wait, is_outdated},
     workloads::{Access, Workloads},
 };
@@ -101,11 +101,11 @@ impl Controller for Machines {
 
         // The new set of a large rollout starts small, so only its deployment shows the real size.
         let Some(deployment) = parent(&self.fleet.deployments, &*set) else {
-            return is_topping_up(set.spec.replicas(), in_set, in_set);
+            return has_urgent_machines(set.spec.replicas(), in_set, in_set);
         };
         let status = deployment.status.as_ref();
         let in_deployment = status.and_then(|status| status.replicas).unwrap_or(0);
-        is_topping_up(deployment.spec.replicas(), in_deployment, in_set)
+        has_urgent_machines(deployment.spec.replicas(), in_deployment, in_set)
     }
 }
 

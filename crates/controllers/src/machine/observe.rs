@@ -69,7 +69,7 @@ impl Observer {
 
     fn binding(&self, machine: &Machine) -> Binding {
         if Placement::read(machine).is_err() {
-            return Binding::Stranded(Wait::damaged(annotation::PLACEMENT));
+            return Binding::Unusable(Wait::damaged(annotation::PLACEMENT));
         }
         Binding::of(
             machine,

@@ -53,7 +53,7 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Step {
             message: message.clone(),
         },
         _ if observed.node.is_some() && !has_placement => Step::Record(None),
-        Binding::Stranded(wait) | Binding::MissingClass(wait) => Step::Wait(wait.clone()),
+        Binding::Unusable(wait) | Binding::MissingClass(wait) => Step::Wait(wait.clone()),
         Binding::Claimable(_) | Binding::Invalid(_) | Binding::Unclaimed { .. } => {
             Step::NothingToDo
         }

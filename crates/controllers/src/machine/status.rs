@@ -53,7 +53,7 @@ pub(super) fn derive(observed: &Observed, wait: Option<&Wait>, now: Timestamp) -
 
 fn set_conditions(reporter: &mut Reporter<'_>, observed: &Observed, wait: Option<&Wait>) {
     if is_deleting(&observed.machine) {
-        let finished = Wait::others_finalizers();
+        let finished = Wait::for_other_finalizers();
         let stage = wait.unwrap_or(&finished);
         reporter.stalled(None);
         reporter.set(stage.condition(condition::READY, false));
@@ -152,7 +152,7 @@ fn phase<'a>(observed: &'a Observed, status: &MachineStatus) -> &'a str {
         Binding::Claimed(_) if observed.is_provisioned() => phase::PROVISIONED,
         Binding::Claimed(_) => phase::PROVISIONING,
         // Another controller may be writing the phase, so it is left as it is.
-        Binding::Unclaimed { .. } | Binding::Stranded(_) => {
+        Binding::Unclaimed { .. } | Binding::Unusable(_) => {
             observed.status.phase.as_deref().unwrap_or(phase::PENDING)
         }
         _ => phase::PENDING,

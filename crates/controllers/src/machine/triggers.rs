@@ -2,8 +2,8 @@
 
 use crate::{
     cluster::{is_deleting_members, is_provisioned},
-    debounce::COALESCE,
-    fleet::{Fleet, follow_holds, queue_namespace},
+    debounce::SHORT_DELAY,
+    fleet::{Fleet, follow_deletion_markers, queue_namespace},
     metadata::{is_deleting, namespace_of},
     workloads::{Connected, ConnectionState, Workloads},
 };
@@ -41,8 +41,8 @@ const BY_AWAITED_CLASS: Index<Machine> = Index::new("awaited-class", |machine| {
 
 pub(super) fn watch(fleet: &Fleet, workloads: &Workloads, providers: &Providers, queue: &Queue) {
     fleet.follow_clusters(&fleet.machines, queue);
-    follow_holds(&fleet.deployments, &fleet.machines, queue);
-    follow_holds(&fleet.sets, &fleet.machines, queue);
+    follow_deletion_markers(&fleet.deployments, &fleet.machines, queue);
+    follow_deletion_markers(&fleet.sets, &fleet.machines, queue);
     follow_namespaces(fleet, queue);
     follow_cluster_lifecycles(fleet, queue);
     follow_classes(fleet, queue);
@@ -82,7 +82,7 @@ fn follow_classes(fleet: &Fleet, queue: &Queue) {
     fleet.classes.on_change(move |_, new| {
         let Some(class) = new else { return };
         for machine in machines.find_keys(&BY_AWAITED_CLASS, &Key::of(class).to_string()) {
-            queue.add_after(machine, COALESCE);
+            queue.add_after(machine, SHORT_DELAY);
         }
     });
 }

@@ -16,7 +16,7 @@ const MAX_HISTORY: usize = 20;
 
 /// The set that new Machines belong in. If several match the template, it is the newest of those
 /// that have replicas, or else the newest.
-pub(crate) fn current_set<'a>(
+pub fn current_set<'a>(
     deployment: &MachineDeployment,
     sets: &'a [Arc<MachineSet>],
 ) -> Option<&'a Arc<MachineSet>> {
@@ -33,7 +33,7 @@ pub(crate) fn is_current(set: &MachineSet, deployment: &MachineDeployment) -> bo
 }
 
 /// The set's template as its deployment had it, without a pinned copy of its MachineClass.
-pub(crate) fn revision_template(set: &MachineSet) -> MachineTemplate {
+pub fn revision_template(set: &MachineSet) -> MachineTemplate {
     let mut template = set.spec.template.clone();
     if pinned_config(set).is_some() {
         template.spec.provider.config = None;
@@ -42,7 +42,7 @@ pub(crate) fn revision_template(set: &MachineSet) -> MachineTemplate {
 }
 
 /// What the set's MachineClass said when the set's Machines were built, if the set has a copy.
-pub(crate) fn pinned_config(set: &MachineSet) -> Option<&Opaque> {
+pub fn pinned_config(set: &MachineSet) -> Option<&Opaque> {
     if !set.annotations().contains_key(annotation::PINNED_CLASS) {
         return None;
     }
@@ -50,7 +50,7 @@ pub(crate) fn pinned_config(set: &MachineSet) -> Option<&Opaque> {
 }
 
 /// The set's revision number, or zero if it has none.
-pub(crate) fn revision(set: &MachineSet) -> u64 {
+pub fn revision(set: &MachineSet) -> u64 {
     set.annotations()
         .get(annotation::REVISION)
         .and_then(|number| number.parse().ok())
@@ -58,7 +58,7 @@ pub(crate) fn revision(set: &MachineSet) -> u64 {
 }
 
 /// A sort key that puts the oldest set first.
-pub(crate) fn age_order(set: &MachineSet) -> (u64, Timestamp, Option<&str>) {
+pub fn age_order(set: &MachineSet) -> (u64, Timestamp, Option<&str>) {
     (
         revision(set),
         original_creation_time(set),

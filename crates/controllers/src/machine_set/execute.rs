@@ -102,7 +102,7 @@ impl Executor<'_> {
         }
         // A pool without a Cluster label puts new Machines where its others are, even if another
         // Cluster has been created in the namespace since.
-        let siblings = self.fleet.family_of(self.set);
+        let siblings = self.fleet.sibling_sets(self.set);
         let placement =
             self.fleet
                 .placement_to_record(self.set, &self.set.spec.template, &siblings);

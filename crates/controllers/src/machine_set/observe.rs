@@ -138,7 +138,7 @@ fn left_behind(fleet: &Fleet, observed: &Observed, all_sets: &[Arc<MachineSet>])
 
 /// How many Machines the set lacks, or has too many if negative. It decodes none of them.
 pub(super) fn missing_replicas(fleet: &Fleet, set: &MachineSet) -> i32 {
-    let active = count(fleet.staying_in(set));
+    let active = count(fleet.active_machine_count(set));
     set.spec.replicas().saturating_sub(active)
 }
 

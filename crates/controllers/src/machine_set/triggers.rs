@@ -3,7 +3,7 @@
 use super::observe::{is_concerned_with, missing_replicas};
 use crate::{
     debounce,
-    fleet::{Fleet, children, follow_holds, parent, queue_all},
+    fleet::{Fleet, children, follow_deletion_markers, parent, queue_all},
     metadata::namespace_of,
     ownership::{controller_key, controller_of},
 };
@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub(super) fn watch(fleet: &Fleet, queue: &Queue) {
     fleet.follow_clusters(&fleet.sets, queue);
-    follow_holds(&fleet.deployments, &fleet.sets, queue);
+    follow_deletion_markers(&fleet.deployments, &fleet.sets, queue);
     follow_machines(fleet, queue.clone());
     follow_sibling_sets(fleet, queue.clone());
     follow_deployments(fleet, queue.clone());
@@ -37,7 +37,7 @@ fn queue_sets_of(fleet: &Fleet, queue: &Queue, machine: &Machine) {
     if let Some(key) = controller_key::<MachineSet>(machine) {
         let delay = match fleet.sets.get(&key) {
             Some(set) => debounce_delay(&set),
-            None => debounce::COALESCE,
+            None => debounce::SHORT_DELAY,
         };
         queue.add_after(key, delay);
     } else if controller_of(machine).is_none() {
@@ -51,7 +51,7 @@ fn queue_sets_of(fleet: &Fleet, queue: &Queue, machine: &Machine) {
 /// Machine's set is gone, any set of the namespace may have been waiting for it.
 fn queue_sets_waiting_for_room(fleet: &Fleet, queue: &Queue, departed: &Machine) {
     let mut sets = match parent(&fleet.sets, departed) {
-        Some(set) => fleet.family_of(&set),
+        Some(set) => fleet.sibling_sets(&set),
         None => fleet.sets.in_namespace(namespace_of(departed)),
     };
     sets.retain(|set| missing_replicas(fleet, set) > 0);
@@ -63,7 +63,7 @@ fn follow_sibling_sets(fleet: &Fleet, queue: Queue) {
     let caches = fleet.clone();
     fleet.sets.on_change(move |old, new| {
         if let Some(set) = left_its_controller(old, new) {
-            queue_all(&queue, caches.family_of(set));
+            queue_all(&queue, caches.sibling_sets(set));
         }
     });
 }

@@ -42,7 +42,7 @@ fn plan<M: ResourceExt>(
     is_crd_deleted: bool,
 ) -> Step<M> {
     if !has_finalizer(pool, finalizer::POOL) {
-        return Step::Wait(Wait::others_finalizers());
+        return Step::Wait(Wait::for_other_finalizers());
     }
     if members.is_empty() || is_orphaning(pool) {
         return Step::RemoveFinalizer;

@@ -4,15 +4,15 @@ mod cached;
 mod key;
 mod packing;
 mod progress;
+mod raw_object;
 mod reflector;
 mod store;
-mod raw_object;
 
 pub use cached::Cached;
 pub use key::Key;
 pub(crate) use progress::version_of;
-pub use store::Index;
 pub(crate) use raw_object::RawObject;
+pub use store::Index;
 
 use kube::Client;
 use packing::Stored;

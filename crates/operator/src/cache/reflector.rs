@@ -4,8 +4,8 @@ use super::{
     cached::Cached,
     key::Key,
     progress::{Progress, version_of},
-    store::Store,
     raw_object::{self, RawObject},
+    store::Store,
 };
 use crate::messages::describe;
 use futures::{FutureExt, StreamExt};
@@ -65,7 +65,8 @@ impl<K: Cached> Reflector<K> {
 
     async fn list_and_watch(&self) {
         let resource = ApiResource::erase::<K>(&());
-        let mut events = raw_object::watch(self.client.clone(), &resource, self.namespace.as_deref());
+        let mut events =
+            raw_object::watch(self.client.clone(), &resource, self.namespace.as_deref());
         // A list updates the store in place, so that a relist does not hold every object twice.
         // Whatever the list has not named by its end was deleted.
         let mut not_listed = BTreeSet::new();

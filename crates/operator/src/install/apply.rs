@@ -1,6 +1,7 @@
 //! Installs or upgrades an operator, or previews what that would change.
 
 use super::{applier::delete_in_order, error::InstallError};
+use crate::migration::pending_migration;
 use crate::{Installation, Operator};
 use kube::Client;
 use serde_json::Value;
@@ -103,7 +104,7 @@ impl Operator {
     }
 
     async fn check_no_migration_needed(&self, client: &Client) -> Result<(), InstallError> {
-        let reason = self.signs().find(client).await;
+        let reason = pending_migration(self, client).await;
         match reason.map_err(InstallError::read)? {
             Some(reason) => Err(InstallError::NeedsMigration(reason)),
             None => Ok(()),

@@ -1,7 +1,7 @@
 //! Uninstalls an operator, whether or not its manager is running.
 
 use super::{applier::delete_in_order, error::InstallError, leftovers::is_namespaced};
-use crate::{Installation, Key, MIGRATION_ANNOTATION, Operator, describe};
+use crate::{Installation, Key, Operator, describe, migration::MIGRATION_ANNOTATION};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
     Api, Client, ResourceExt,

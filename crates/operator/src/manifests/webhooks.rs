@@ -56,8 +56,10 @@ fn webhook(
     if hook == Hook::Mutate {
         webhook["reinvocationPolicy"] = json!("IfNeeded");
     }
-    if installation.kubernetes.has(Feature::MatchConditions) {
-        webhook["matchConditions"] = match_conditions(hook, registration).into();
+    let conditions = match_conditions(hook, registration);
+    // The server drops an empty list, which would show as a difference for ever.
+    if installation.kubernetes.has(Feature::MatchConditions) && !conditions.is_empty() {
+        webhook["matchConditions"] = conditions.into();
     }
     webhook
 }

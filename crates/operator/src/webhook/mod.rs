@@ -3,11 +3,11 @@
 mod admission;
 mod body;
 mod calls;
+mod connection_limit;
 mod conversion;
 mod hook;
 mod limits;
 mod memory;
-mod places;
 mod review;
 mod routes;
 mod server;
@@ -17,6 +17,3 @@ mod tests;
 pub(crate) use hook::Hook;
 pub(crate) use routes::Routes;
 pub(crate) use server::Server;
-
-use limits::Limits;
-use review::{Rejection, Review};
