@@ -38,7 +38,7 @@ async fn a_backup_is_restored_into_another_cluster() {
         )
         .await
         .ok();
-    let _manager = site.manager(&["--controllers=none"]).await;
+    let manager = site.manager(&["--controllers=none"]).await;
     run(migrate(&site, &["run", "--from-backup=kubeconfig"]))
         .await
         .fails(1, "cannot use the backup kubeconfig");
@@ -70,6 +70,45 @@ async fn a_backup_is_restored_into_another_cluster() {
         is_deleting(&orphaning)
             && orphaning["metadata"]["finalizers"] == json!(["orphan", "example.com/hold"])
     );
+
+    run(migrate(&site, &["rollback", "--yes"])).await.ok();
+    drop(manager);
+    restore_onto_plain_crds_and_resume(&site, &from(&backup), &source).await;
+}
+
+/// Plain CRDs are filled through the staging version. A run that is killed just before it records
+/// `Done` has already removed that version, and the next one must still finish.
+async fn restore_onto_plain_crds_and_resume(site: &Site, from_backup: &str, source: &[Value]) {
+    let space = site.space_named("default");
+    let document = repository().join("e2e/legacy/openapi.json");
+    let openapi = format!("--openapi={}", document.display());
+    let generate = slipway(&["migrate", "crds", "--group", GROUP, &openapi]);
+    let crds = run(generate).await.ok();
+    std::fs::write(site.control_plane.dir().join("crds.yaml"), crds).unwrap();
+
+    let restore = ["run", "--crds=crds.yaml", "--yes", from_backup];
+    run(migrate(site, &restore)).await.ok();
+    let restored = list_all(&space, &OLD_KINDS).await;
+    assert_migrated(source, &restored, true);
+
+    let system = site.space_named("kube-system");
+    let state_name = format!("slipway-migration.{GROUP}");
+    let load_state = async || {
+        let config_map = system.get(CONFIG_MAP, &state_name).await;
+        serde_json::from_str::<Value>(text(&config_map["data"]["state.json"])).unwrap()
+    };
+    let mut state = load_state().await;
+    assert_eq!(state["workVersion"], "migration-staging");
+    state["phase"] = json!("Finishing");
+    let patch = json!({"data": {"state.json": state.to_string()}});
+    system.patch(CONFIG_MAP, &state_name, patch).await.ok();
+
+    run(migrate(site, &restore)).await.ok();
+    assert_eq!(load_state().await["phase"], "Done");
+    assert_migrated(&restored, &list_all(&space, &OLD_KINDS).await, true);
+    for crd in space.list(CRD).await {
+        assert_eq!(items(&crd["spec"]["versions"]).len(), 1, "{}", name(&crd));
+    }
 }
 
 #[tokio::test]

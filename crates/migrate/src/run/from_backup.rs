@@ -16,6 +16,7 @@ use crate::{
     translate::ensure_nothing_dropped,
 };
 use serde_json::{Value, json};
+use slipway_apply::is_crd;
 use std::collections::BTreeMap;
 
 /// `taken` is the time of the backup that the migration began with.
@@ -31,6 +32,11 @@ pub(super) async fn restore(run: &mut Run<'_>, taken: &str) -> Result<(), Error>
     let copies = if run.state.phase == Phase::Copying {
         copy_and_commit(run, &backup).await?
     } else {
+        // An earlier run may already have removed the staging version, through which the copies
+        // are listed and given their owners.
+        if run.state.is_staged() {
+            run.install(Stage::Served, is_crd).await?;
+        }
         Objects::default()
     };
 
