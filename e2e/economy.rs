@@ -41,8 +41,9 @@ mod isolated {
 
         let after = space.requests().await;
         let writes = after.writes - before.writes;
+        // A Machine reads the Clusters before its claim, and itself before its server is created.
         assert!(
-            after.all - before.all - writes < 2.0 * 60.0,
+            after.all - before.all - writes < 3.0 * 60.0,
             "{before:?} {after:?}"
         );
         assert!((4.0..=7.0).contains(&(writes / 60.0)), "{writes} writes");

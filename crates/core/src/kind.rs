@@ -174,7 +174,7 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
         let mut older = Vec::new();
         let mut older_crds = Vec::new();
         for (crd, table) in self.older {
-            outline.add_table(&table);
+            table.add_to_outline(&mut outline);
             let mut version = Version::of(&crd);
             let converter = Converter::new(table, &crd.spec.group, &version.schema, &stored.schema);
             version.converter = Some(converter);

@@ -66,5 +66,5 @@ pub use path::Path;
 pub use pruner::Pruner;
 pub use reference::markdown_reference;
 pub use selector::{LabelSelector, Requirement};
-pub use stored::{RESERVED_KEY, StoredObject};
+pub use stored::{RAW_VALUE_KEY, StoredObject};
 pub use {k8s_openapi, kube};

@@ -14,7 +14,7 @@ use std::fmt;
 
 /// The key that serde_json reserves for its `RawValue`. It does not read an object that starts with
 /// this key as data.
-pub const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+pub const RAW_VALUE_KEY: &str = "$serde_json::private::RawValue";
 
 /// How many levels are kept. This leaves room for the list around an object, below serde_json's own
 /// limit of 128.
@@ -53,7 +53,7 @@ impl StoredObject {
         &self.json
     }
 
-    /// Whether the object had [`RESERVED_KEY`] outside its status.
+    /// Whether the object had [`RAW_VALUE_KEY`] outside its status.
     pub fn has_reserved_key(&self) -> bool {
         self.omitted.reserved_key
     }
@@ -234,7 +234,7 @@ impl<'de> Visitor<'de> for Copier<'_> {
     fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<(), A::Error> {
         self.output.json.push(b'{');
         while let Some(name) = fields.next_key::<String>()? {
-            if name == RESERVED_KEY {
+            if name == RAW_VALUE_KEY {
                 fields.next_value::<IgnoredAny>()?;
                 if self.section != Section::Status {
                     self.output.omitted.reserved_key = true;
@@ -279,8 +279,8 @@ mod tests {
         let deep = r#"{"a":"#.repeat(5000) + "1" + &"}".repeat(5000);
         for odd in [
             deep,
-            format!(r#"{{"{RESERVED_KEY}": "1"}}"#),
-            format!(r#"[{{"a": 1, "{RESERVED_KEY}": 1}}]"#),
+            format!(r#"{{"{RAW_VALUE_KEY}": "1"}}"#),
+            format!(r#"[{{"a": 1, "{RAW_VALUE_KEY}": 1}}]"#),
         ] {
             let object: Value =
                 read(&format!(r#"{{"status": {{"odd": {odd}, "phase": "Up"}}}}"#)).unwrap();

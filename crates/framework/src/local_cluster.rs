@@ -43,7 +43,7 @@ pub struct LocalClusterError(BoxError);
 impl LocalCluster {
     /// Starts a control plane, installs the operator, and returns once its webhooks answer.
     ///
-    /// The manager runs on the caller's tokio runtime.
+    /// The webhooks run on the caller's tokio runtime, and the controllers on one of their own.
     pub async fn start(operator: Operator) -> Result<Self, LocalClusterError> {
         let control_plane = ControlPlane::start()
             .await

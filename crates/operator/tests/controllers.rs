@@ -273,4 +273,10 @@ async fn reconciles_that_block_stall_no_webhook_probe_or_lease() {
     // The reconciles are still blocked when the manager stops, and must not keep it from that.
     let manager = operator.run(installed.config, installed.options, checks);
     timeout(TIME_LIMIT, manager).await.unwrap().unwrap();
+
+    // Another leader would repeat the calls that they are blocked in.
+    let leases = Api::<Lease>::namespaced(client.clone(), NAME);
+    let lease = serde_json::json!(leases.get(&lease_name).await.unwrap());
+    let holder = lease["spec"]["holderIdentity"].as_str().unwrap_or_default();
+    assert!(!holder.is_empty(), "the Lease was released: {lease}");
 }

@@ -13,7 +13,7 @@ const CREATE: &str = r#"dir=$(mktemp -d "$1/slipway-XXXXXXXX") && echo "${dir##*
 // The first try can lose to a process that is still writing there.
 const REMOVE: &str = r#"rm -rf "$dir" || { sleep 1; rm -rf "$dir"; }"#;
 
-/// A folder of mode 0700. Dropping it blocks until every process that was given [`Scratch::hold`]
+/// A folder of mode 0700. Dropping it blocks until every process that was given [`Scratch::keep_alive_stdin`]
 /// has exited.
 #[derive(Debug)]
 pub(crate) struct Scratch {
@@ -44,8 +44,10 @@ impl Scratch {
 
     /// The stdin for a process that writes here. It delays the removal until that process is gone,
     /// so that the process cannot bring the folder back.
-    pub(crate) fn hold(&self) -> Result<Stdio, Error> {
-        self.watchdog.hold().map_err(Error::io("copy a pipe"))
+    pub(crate) fn keep_alive_stdin(&self) -> Result<Stdio, Error> {
+        self.watchdog
+            .keep_alive_stdin()
+            .map_err(Error::io("copy a pipe"))
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) fn spawn(command: Command, scratch: &Scratch) -> Result<Process, Erro
         .file_name()
         .unwrap_or_default();
     let log = scratch.path().join(program).with_extension("log");
-    Process::spawn_with_stdin(command, &log, scratch.hold()?)
+    Process::spawn_with_stdin(command, &log, scratch.keep_alive_stdin()?)
 }
 
 /// Repeats `probe` until it succeeds. Fails early if `server` exits, or one of those that it

@@ -52,7 +52,7 @@ impl Watchdog {
     }
 
     /// A copy of the pipe. The clean-up waits until every process that holds one has exited.
-    pub(crate) fn hold(&self) -> io::Result<Stdio> {
+    pub(crate) fn keep_alive_stdin(&self) -> io::Result<Stdio> {
         self.pipe.try_clone().map(Stdio::from)
     }
 }

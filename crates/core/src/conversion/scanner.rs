@@ -3,7 +3,7 @@
 //! The scanner reads only brackets, commas and colons itself, and leaves every name and value to
 //! serde_json. serde_json's own `RawValue` does not serve here, for two reasons. It scans each
 //! value twice, at every level that is split up. And it refuses a value that contains
-//! [`RESERVED_KEY`](crate::RESERVED_KEY), so one odd status would fail every list of its kind.
+//! [`RAW_VALUE_KEY`](crate::RAW_VALUE_KEY), so one odd status would fail every list of its kind.
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 

@@ -1,6 +1,6 @@
 //! The table in which an author says how two versions differ.
 
-use super::spelling::Spelling;
+use super::{dotted::parent, outline::Outline, spelling::Spelling};
 
 /// How an old version differs from the stored one. The same table gives both directions.
 ///
@@ -95,5 +95,19 @@ impl Conversion {
     pub fn always_empty(mut self, path: impl Into<String>) -> Self {
         self.always_empty.push(path.into());
         self
+    }
+
+    /// Adds the objects that this table takes fields from or puts fields into.
+    pub(crate) fn add_to_outline(&self, outline: &mut Outline) {
+        outline.add("metadata");
+        for spelling in &self.spellings {
+            // Moves usually go on to rearrange what such a field holds.
+            outline.add(&spelling.usual);
+            outline.add(&spelling.other);
+        }
+        for field in &self.moves {
+            outline.add(parent(&field.old));
+            outline.add(parent(&field.new));
+        }
     }
 }

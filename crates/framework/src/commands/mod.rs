@@ -61,14 +61,22 @@ pub mod signals;
 pub mod uninstall;
 mod yaml;
 
-use std::process::ExitCode;
-use tokio::runtime::Runtime;
+use std::{num::NonZero, process::ExitCode, thread::available_parallelism};
+use tokio::runtime::Builder;
+
+/// A Pod with no CPU limit sees all of its Node's cores, and each thread costs memory.
+const MAX_THREADS: usize = 4;
 
 /// Runs a command to its end on a new multi-threaded tokio runtime.
 ///
 /// If the runtime cannot start, it reports that as the command's error.
 pub fn block_on(command: impl Future<Output = ExitCode>) -> ExitCode {
-    match Runtime::new() {
+    let cores = available_parallelism().map_or(1, NonZero::get);
+    let runtime = Builder::new_multi_thread()
+        .worker_threads(cores.min(MAX_THREADS))
+        .enable_all()
+        .build();
+    match runtime {
         Ok(runtime) => runtime.block_on(command),
         Err(error) => output::conclude(Err(error.into())),
     }

@@ -1,7 +1,7 @@
 //! An object's name.
 
-use kube::Resource;
-use std::{fmt, sync::Arc};
+use kube::{Resource, core::NamespaceResourceScope};
+use std::{any::TypeId, fmt, sync::Arc};
 
 /// The namespace and name of one object, whose kind is known from the cache or queue.
 ///
@@ -52,4 +52,9 @@ impl fmt::Display for Key {
             namespace => write!(f, "{namespace}/{}", self.name()),
         }
     }
+}
+
+/// Whether a kind's keys have a namespace.
+pub(crate) fn is_namespaced<K: Resource<Scope: 'static>>() -> bool {
+    TypeId::of::<K::Scope>() == TypeId::of::<NamespaceResourceScope>()
 }

@@ -10,6 +10,7 @@ mod store;
 
 pub use cached::Cached;
 pub use key::Key;
+pub(crate) use key::is_namespaced;
 pub(crate) use progress::version_of;
 pub(crate) use raw_object::RawObject;
 pub use store::Index;
@@ -155,6 +156,9 @@ impl<K: Cached> Cache<K> {
     /// The old object is `None` for a creation, and the new one is `None` for a deletion. The cache
     /// shows the change already. The listener runs on the watch's task, so it must not block. It
     /// may run at the same time as reconciles, and as the listeners of other caches.
+    ///
+    /// Objects that the cache already has are not replayed. To see every object, add the listener
+    /// first and then read [`keys`](Self::keys).
     pub fn on_change(&self, listener: impl Fn(Option<&K>, Option<&K>) + Send + Sync + 'static) {
         self.reflector.listeners.write().push(Arc::new(listener));
     }
@@ -166,20 +170,14 @@ impl<K: Cached> Cache<K> {
 
     /// Waits for the first full list, or until the cache is stopped.
     pub async fn synced(&self) {
-        self.wait(|progress| progress.list_finished > 0).await;
-    }
-
-    /// Whether a list is being read. A listener can tell by this whether its change came from one.
-    pub(crate) fn is_listing(&self) -> bool {
-        let progress = self.progress();
-        progress.lists_started > progress.list_finished
+        self.wait(|progress| progress.last_finished_list > 0).await;
     }
 
     /// Drops the watch, and waits until a new list has been read.
     pub(crate) async fn relist(&self) {
         let lists_before = self.progress().lists_started;
         self.reflector.relist.notify_one();
-        self.wait(|progress| progress.list_finished > lists_before)
+        self.wait(|progress| progress.last_finished_list > lists_before)
             .await;
     }
 
@@ -202,7 +200,7 @@ impl<K: Cached> Cache<K> {
         let lists_before = self.progress().lists_started;
         async move {
             let is_reached = |progress: &Progress| {
-                progress.version >= version || progress.list_finished > lists_before
+                progress.version >= version || progress.last_finished_list > lists_before
             };
             cache.wait(is_reached).await;
         }

@@ -11,7 +11,7 @@ pub(super) struct Progress {
     /// How many full lists have been begun.
     pub(super) lists_started: u64,
     /// The number of the last list that was read to its end, counted from 1.
-    pub(super) list_finished: u64,
+    pub(super) last_finished_list: u64,
 }
 
 /// An object's resourceVersion as a number, or 0 if it has none.

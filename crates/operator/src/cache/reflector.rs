@@ -91,7 +91,7 @@ impl<K: Cached> Reflector<K> {
                     }
                     self.progress.send_modify(|progress| {
                         progress.version = newest_listed;
-                        progress.list_finished = progress.lists_started;
+                        progress.last_finished_list = progress.lists_started;
                     });
                 }
                 Ok(Event::Apply(object)) => {

@@ -1,13 +1,13 @@
 //! What a manager's controllers share.
 
 use crate::{
-    cache::{Cache, Cached},
+    cache::{Cache, Cached, is_namespaced},
     client::connect,
     leader::LeaseDeadline,
     metrics::Metrics,
 };
 use futures::future::{BoxFuture, join_all};
-use kube::{Client, Config, core::NamespaceResourceScope};
+use kube::{Client, Config};
 use parking_lot::Mutex;
 use std::{
     any::{Any, TypeId},
@@ -15,7 +15,7 @@ use std::{
     sync::Arc,
 };
 use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 /// Gives controllers their client and their caches.
 ///
@@ -52,6 +52,7 @@ pub struct Context {
     shared: Mutex<HashMap<TypeId, Box<dyn Any + Send>>>,
     caches: Mutex<Vec<Arc<dyn AnyCache>>>,
     pub(super) field_manager: Arc<str>,
+    pub(super) reconciles: TaskTracker,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) lease_deadline: LeaseDeadline,
     /// No reconcile begins while this is true.
@@ -91,6 +92,7 @@ impl Context {
             shared: Mutex::default(),
             caches: Mutex::default(),
             field_manager: field_manager.into(),
+            reconciles: TaskTracker::new(),
             metrics,
             lease_deadline,
             is_paused: watch::Sender::default(),
@@ -126,8 +128,7 @@ impl Context {
     /// caches only that namespace's objects of a namespaced kind.
     pub fn cache<K: Cached>(&self) -> Cache<K> {
         self.shared(|| {
-            let is_namespaced = TypeId::of::<K::Scope>() == TypeId::of::<NamespaceResourceScope>();
-            let namespace = self.namespace.clone().filter(|_| is_namespaced);
+            let namespace = self.namespace.clone().filter(|_| is_namespaced::<K>());
             let cache = Cache::<K>::start_in(self.client.clone(), namespace, self.stopping());
             self.caches.lock().push(Arc::new(cache.clone()));
             cache
@@ -177,6 +178,12 @@ impl Context {
     pub(crate) fn stop(&self) {
         self.lease_deadline.expire();
         self.stop.cancel();
+    }
+
+    /// Waits until no reconcile is running. One that blocks its thread outlasts its cancellation.
+    pub(crate) async fn reconciles_ended(&self) {
+        self.reconciles.close();
+        self.reconciles.wait().await;
     }
 
     /// Waits until every cache has its first list.

@@ -19,7 +19,8 @@ pub type ReconcileError = Box<dyn std::error::Error + Send + Sync>;
 ///
 /// # Guarantees
 ///
-/// - One object is never reconciled twice at once. Up to 16 different objects are.
+/// - One object is never reconciled twice at once. Up to 16 different objects are, and 4 more if
+///   they are urgent.
 /// - An object is not reconciled again until the caches show everything that its last reconcile
 ///   wrote through the [`Writer`]. So a controller can count children in a cache, and create the
 ///   missing ones, without creating any twice.
@@ -72,6 +73,48 @@ pub type ReconcileError = Box<dyn std::error::Error + Send + Sync>;
 ///         // If somebody deletes the ConfigMap, its Greeting is reconciled again.
 ///         queue.follow_owned::<Greeting>(&self.config_maps);
 ///     }
+/// }
+/// ```
+///
+/// # Finalizers
+///
+/// This reconciler creates something outside the cluster, and deletes it before its object goes.
+///
+/// ```
+/// # use slipway_operator::{Cache, Next, ReconcileError, Writer};
+/// # type Bucket = slipway_operator::k8s_openapi::api::core::v1::ConfigMap;
+/// # async fn delete_from_cloud(_: &Bucket) -> Result<(), ReconcileError> { Ok(()) }
+/// # async fn ensure_in_cloud(_: &Bucket) -> Result<(), ReconcileError> { Ok(()) }
+/// use slipway_operator::kube::ResourceExt;
+///
+/// const FINALIZER: &str = "example.com/bucket";
+///
+/// async fn reconcile(
+///     buckets: &Cache<Bucket>,
+///     bucket: &Bucket,
+///     writer: &Writer,
+/// ) -> Result<Next, ReconcileError> {
+///     let has_finalizer = bucket.finalizers().iter().any(|name| name == FINALIZER);
+///     let mut desired = bucket.clone();
+///
+///     if bucket.metadata.deletion_timestamp.is_some() {
+///         if has_finalizer {
+///             writer.require_lease()?;
+///             delete_from_cloud(bucket).await?;
+///             desired.finalizers_mut().retain(|name| name != FINALIZER);
+///             writer.update(buckets, bucket, &desired).await?;
+///         }
+///         return Ok(Next::ON_CHANGE);
+///     }
+///
+///     // The finalizer goes on first, so that a crash cannot leak what is created next.
+///     if !has_finalizer {
+///         desired.finalizers_mut().push(FINALIZER.to_owned());
+///         writer.update(buckets, bucket, &desired).await?;
+///     }
+///     writer.require_lease()?;
+///     ensure_in_cloud(bucket).await?;
+///     Ok(Next::ON_CHANGE)
 /// }
 /// ```
 pub trait Controller: Send + Sync + 'static {

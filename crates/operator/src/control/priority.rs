@@ -10,7 +10,7 @@ const OLDEST_FIRST_EVERY: u64 = 8;
 /// How soon an object should be reconciled, from the lowest to the highest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Priority {
-    /// It came in a full list, as every object does after a restart. Most need no work.
+    /// It was there when the controller started. Most such objects need no work.
     Listed,
     /// Its controller's `is_bulk` says that it is much work.
     Bulk,

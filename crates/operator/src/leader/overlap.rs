@@ -54,7 +54,7 @@ impl Overlap {
     }
 
     /// Whether this manager is the one to stop when there is an overlap.
-    pub(crate) fn we_step_down(&self) -> bool {
+    pub(crate) fn must_step_down(&self) -> bool {
         self.scope.watched_namespace.is_some()
     }
 

@@ -5,8 +5,12 @@ use crate::{
     control::{Context, ControllerFuture},
     leader::{Elector, Overlap},
 };
-use tokio::task::JoinSet;
-use tracing::info;
+use std::time::Duration;
+use tokio::{task::JoinSet, time::timeout};
+use tracing::{info, warn};
+
+/// How long a leader that steps down waits for its cancelled reconciles to end.
+const CANCELLATION_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// An operator's controllers, whose caches are running and whose reconciles have not begun.
 pub(super) struct Controllers<'a> {
@@ -26,7 +30,7 @@ impl Controllers<'_> {
         let context = self.context;
         let become_leader = async {
             context.caches_synced().await;
-            if overlap.we_step_down() {
+            if overlap.must_step_down() {
                 overlap.wait_for_end().await;
             }
             elector.acquire().await;
@@ -45,8 +49,7 @@ impl Controllers<'_> {
             info!(
                 "another manager serves every namespace now, so this one serves only the webhooks"
             );
-            context.stop();
-            elector.release().await;
+            step_down(context, elector).await;
             overlap.wait_for_end().await;
         }
         error
@@ -57,7 +60,7 @@ impl Controllers<'_> {
         // The gauge should show a leader that is still waiting for an overlap to end.
         self.context.is_paused.send_replace(true);
 
-        if !overlap.we_step_down() {
+        if !overlap.must_step_down() {
             overlap.wait_for_end().await;
             return self.take_over().await;
         }
@@ -93,5 +96,17 @@ impl Controllers<'_> {
             () = run_all => ManagerError::Crashed,
             never = self.gate.run(self.context) => match never {},
         }
+    }
+}
+
+/// Stops the controllers, and hands the Lease on.
+///
+/// A reconcile that is blocked in a call to a cloud cannot be cancelled, and the next leader might
+/// repeat that call. The Lease is then left to expire, as it would after a crash.
+pub(super) async fn step_down(context: &Context, elector: &Elector) {
+    context.stop();
+    match timeout(CANCELLATION_TIMEOUT, context.reconciles_ended()).await {
+        Ok(()) => elector.release().await,
+        Err(_) => warn!("a reconcile is still running, so the Lease is left to expire"),
     }
 }

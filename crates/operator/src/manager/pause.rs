@@ -60,7 +60,7 @@ impl PauseGate {
             // During a pause the CRDs may be deleted and created again, which a watch is slow to
             // notice.
             self.pause_and_relist(context).await;
-            info!("controllers released");
+            info!("controllers resumed");
         }
     }
 

@@ -1,8 +1,12 @@
 //! A manager's life, from its first listener to its shutdown.
 
 use super::{
-    controller_runtime::ControllerRuntime, controllers::Controllers, endpoints,
-    error::ManagerError, options::ManagerOptions, pause::PauseGate,
+    controller_runtime::ControllerRuntime,
+    controllers::{Controllers, step_down},
+    endpoints,
+    error::ManagerError,
+    options::ManagerOptions,
+    pause::PauseGate,
 };
 use crate::{
     certificates::{CertificateRotator, ServingCertificate, crypto},
@@ -57,7 +61,7 @@ impl Operator {
         let routes = Routes::new(&self, &client, metrics.clone());
         let server = Server::new(certificate.clone(), routes)
             .map_err(|error| ManagerError::Tls(error.into()))?;
-        let leaving = server.leaving.clone();
+        let draining = server.draining.clone();
         let mut webhooks = tokio::spawn(server.serve(listener, stop.clone()));
         let rotator =
             CertificateRotator::new(client.clone(), &self, certificate.clone(), namespace_sender);
@@ -73,7 +77,7 @@ impl Operator {
         };
 
         info!("stopping");
-        leaving.cancel();
+        draining.cancel();
         manager.stop_controllers().await;
         if result.is_ok() {
             sleep(options.shutdown_delay).await;
@@ -199,12 +203,10 @@ impl Manager {
         futures
     }
 
-    /// Writes are refused before the Lease is released, since a reconcile on another thread may
-    /// still be running.
     async fn stop_controllers(&self) {
-        self.context.stop();
-        if let Some(elector) = &self.elector {
-            elector.release().await;
+        match &self.elector {
+            Some(elector) => step_down(&self.context, elector).await,
+            None => self.context.stop(),
         }
     }
 
@@ -224,7 +226,7 @@ impl Manager {
         let is_paused = self.context.is_paused.subscribe();
         metrics.single_gauge(
             &metrics.prefixed("controllers_held"),
-            "Whether a pause, a migration or a takeover holds the controllers",
+            "Whether a pause, a migration or a takeover has paused the controllers",
             Labels::new(),
             move || Some(i64::from(*is_paused.borrow())),
         );

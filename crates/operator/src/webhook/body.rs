@@ -1,6 +1,6 @@
 //! Reads a request body within the limits on size, time and memory.
 
-use super::{memory::Share, review::Rejection};
+use super::{memory::Reservation, review::Rejection};
 use bytes::{Buf, BufMut};
 use futures::{Stream, TryStreamExt};
 use http::StatusCode;
@@ -22,7 +22,7 @@ where
     type Chunk = B;
 }
 
-/// Reads a whole body, and grows `share` to cover it.
+/// Reads a whole body, and grows `reservation` to cover it.
 ///
 /// A declared length is used only to refuse a body early. Memory is reserved as the bytes arrive,
 /// so that a caller cannot exhaust the budget by declaring bodies that it never sends.
@@ -31,12 +31,12 @@ pub(super) async fn read(
     declared_bytes: Option<u64>,
     max_bytes: usize,
     time_limit: Duration,
-    share: &mut Share,
+    reservation: &mut Reservation,
 ) -> Result<Vec<u8>, Rejection> {
     if declared_bytes.is_some_and(|declared| declared > max_bytes as u64) {
         return Err(too_large(max_bytes));
     }
-    match timeout(time_limit, read_to_end(chunks, max_bytes, share)).await {
+    match timeout(time_limit, read_to_end(chunks, max_bytes, reservation)).await {
         Ok(result) => result,
         Err(_) => Err(Rejection(
             StatusCode::REQUEST_TIMEOUT,
@@ -48,7 +48,7 @@ pub(super) async fn read(
 async fn read_to_end(
     chunks: &mut impl Chunks,
     max_bytes: usize,
-    share: &mut Share,
+    reservation: &mut Reservation,
 ) -> Result<Vec<u8>, Rejection> {
     let mut body = Vec::new();
     while let Some(chunk) = chunks.try_next().await.map_err(Rejection::malformed)? {
@@ -56,7 +56,7 @@ async fn read_to_end(
         if total_bytes > max_bytes {
             return Err(too_large(max_bytes));
         }
-        share.resize(total_bytes)?;
+        reservation.resize(total_bytes)?;
         body.put(chunk);
     }
     Ok(body)

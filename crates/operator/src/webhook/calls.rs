@@ -1,7 +1,7 @@
 //! Counts the calls in flight on one connection. A call lasts until the last byte of its reply has
 //! been written.
 
-use super::memory::Share;
+use super::memory::Reservation;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use std::{sync::Arc, time::Duration};
@@ -29,7 +29,7 @@ struct Outgoing {
     bytes: Vec<u8>,
     made: Instant,
     call: Call,
-    _share: Share,
+    _reservation: Reservation,
 }
 
 impl Calls {
@@ -58,15 +58,16 @@ impl Calls {
 }
 
 impl Call {
-    /// Makes the body of the reply. The call and its share of memory last until that is written.
-    pub(super) fn reply(self, bytes: Vec<u8>, share: Share) -> Bytes {
+    /// Makes the body of the reply. The call and its reservation of memory last until that is
+    /// written.
+    pub(super) fn reply(self, bytes: Vec<u8>, reservation: Reservation) -> Bytes {
         let made = Instant::now();
         self.calls.unwritten.lock().push(made);
         Bytes::from_owner(Outgoing {
             bytes,
             made,
             call: self,
-            _share: share,
+            _reservation: reservation,
         })
     }
 }

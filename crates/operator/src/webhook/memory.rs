@@ -6,18 +6,18 @@ use parking_lot::Mutex;
 use std::sync::Arc;
 
 /// Counts the bytes that calls hold. It allocates nothing itself.
-pub(super) struct Memory {
+pub(super) struct MemoryBudget {
     limits: Limits,
     pub(super) used: Mutex<usize>,
 }
 
 /// The part of the budget that one call holds. Dropping it gives the bytes back.
-pub(super) struct Share {
-    memory: Arc<Memory>,
+pub(super) struct Reservation {
+    memory: Arc<MemoryBudget>,
     bytes: usize,
 }
 
-impl Memory {
+impl MemoryBudget {
     pub(super) fn new(limits: Limits) -> Arc<Self> {
         Arc::new(Self {
             limits,
@@ -25,17 +25,17 @@ impl Memory {
         })
     }
 
-    /// Makes an empty share for a new call.
-    pub(super) fn share(self: &Arc<Self>) -> Share {
-        Share {
+    /// Makes an empty reservation for a new call.
+    pub(super) fn reserve(self: &Arc<Self>) -> Reservation {
+        Reservation {
             memory: self.clone(),
             bytes: 0,
         }
     }
 }
 
-impl Share {
-    /// Grows or shrinks the share to `bytes`, or rejects the call if the budget has no room.
+impl Reservation {
+    /// Grows or shrinks the reservation to `bytes`, or rejects the call if the budget has no room.
     ///
     /// It never waits for room, because calls that each hold a part and wait for more can deadlock.
     pub(super) fn resize(&mut self, bytes: usize) -> Result<(), Rejection> {
@@ -60,7 +60,7 @@ impl Share {
     }
 }
 
-impl Drop for Share {
+impl Drop for Reservation {
     fn drop(&mut self) {
         *self.memory.used.lock() -= self.bytes;
     }

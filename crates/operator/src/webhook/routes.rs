@@ -1,13 +1,13 @@
 //! Takes a webhook call to the code that answers it. The paths derive from the registered kinds.
 
 use super::{
-    admission::{self, Deletion, Progress},
+    admission::{self, Deletion, ReviewOutcome},
     body::{self, Chunks},
     calls::Calls,
     conversion,
     hook::Hook,
     limits::{LIMITS, Limits},
-    memory::{Memory, Share},
+    memory::{MemoryBudget, Reservation},
     review::Rejection,
 };
 use crate::{
@@ -40,7 +40,7 @@ const MAX_REASON_BYTES: usize = 1024;
 pub(crate) struct Routes {
     by_path: HashMap<String, Route>,
     pub(super) limits: Limits,
-    pub(super) memory: Arc<Memory>,
+    pub(super) memory: Arc<MemoryBudget>,
     large_reviews: Arc<Semaphore>,
     metrics: Arc<Metrics>,
 }
@@ -90,7 +90,7 @@ impl Routes {
         Self {
             by_path,
             limits,
-            memory: Memory::new(limits),
+            memory: MemoryBudget::new(limits),
             large_reviews: Arc::new(Semaphore::new(limits.large_reviews)),
             metrics,
         }
@@ -122,13 +122,13 @@ impl Routes {
             Some(route) => self.answer(route, declared_bytes, &mut chunks).await,
         };
         let response = match answer {
-            Ok((reply, share)) => response(StatusCode::OK, call.reply(reply, share)),
+            Ok((reply, reservation)) => response(StatusCode::OK, call.reply(reply, reservation)),
             Err(Rejection(status, reason)) => {
                 // The reason may quote the request, so only the caller gets it.
                 debug!(%status, "rejected a webhook call");
                 let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
                 let line = format!("{reason}\n").into_bytes();
-                response(status, call.reply(line, self.memory.share()))
+                response(status, call.reply(line, self.memory.reserve()))
             }
         };
 
@@ -154,27 +154,37 @@ impl Routes {
         });
     }
 
-    /// Reads the body and answers it. Returns the reply, and the share of memory that covers it.
+    /// Reads the body and answers it. Returns the reply, and the reservation of memory that covers
+    /// it.
     async fn answer(
         &self,
         route: &Route,
         declared_bytes: Option<u64>,
         chunks: &mut impl Chunks,
-    ) -> Result<(Vec<u8>, Share), Rejection> {
+    ) -> Result<(Vec<u8>, Reservation), Rejection> {
         let limits = &self.limits;
         let max_bytes = match route {
             Route::Kind(Hook::Convert, _) => limits.conversion_bytes,
             _ => limits.admission_bytes,
         };
-        let mut share = self.memory.share();
-        let body = body::read(chunks, declared_bytes, max_bytes, limits.body, &mut share).await?;
+        let mut reservation = self.memory.reserve();
+        let body = body::read(
+            chunks,
+            declared_bytes,
+            max_bytes,
+            limits.body,
+            &mut reservation,
+        )
+        .await?;
 
-        let (reply, mut share) = match route {
-            Route::Kind(hook, webhooks) => self.answer_for(webhooks, *hook, body, share).await?,
-            Route::MigrationLock => (answer_lock(as_text(&body)?)?, share),
+        let (reply, mut reservation) = match route {
+            Route::Kind(hook, webhooks) => {
+                self.answer_for(webhooks, *hook, body, reservation).await?
+            }
+            Route::MigrationLock => (answer_lock(as_text(&body)?)?, reservation),
         };
-        share.resize(reply.len())?;
-        Ok((reply, share))
+        reservation.resize(reply.len())?;
+        Ok((reply, reservation))
     }
 
     async fn answer_for(
@@ -182,34 +192,34 @@ impl Routes {
         webhooks: &Arc<KindWebhooks>,
         hook: Hook,
         body: Vec<u8>,
-        mut share: Share,
-    ) -> Result<(Vec<u8>, Share), Rejection> {
+        mut reservation: Reservation,
+    ) -> Result<(Vec<u8>, Reservation), Rejection> {
         if hook != Hook::Convert
             && let Some(reply) = webhooks.migration_bypass.answer(as_text(&body)?).await
         {
-            return Ok((reply, share));
+            return Ok((reply, reservation));
         }
 
         let body_bytes = body.len();
         let reviewer = webhooks.clone();
-        let (progress, share) = self
+        let (progress, reservation) = self
             .run_review(body_bytes, move || {
                 if hook == Hook::Convert {
                     // The reply is built beside the body, and is about as large.
-                    share.resize(2 * body_bytes)?;
+                    reservation.resize(2 * body_bytes)?;
                 }
-                Ok((reviewer.review(hook, as_text(&body)?)?, share))
+                Ok((reviewer.review(hook, as_text(&body)?)?, reservation))
             })
             .await?;
 
         let reply = match progress {
-            Progress::Answered(reply) => reply,
-            Progress::Deleting(deletion) => {
+            ReviewOutcome::Answered(reply) => reply,
+            ReviewOutcome::Deleting(deletion) => {
                 let refusal = webhooks.check_deletion(&deletion).await;
                 deletion.answer(&webhooks.kind, refusal)?
             }
         };
-        Ok((reply, share))
+        Ok((reply, reservation))
     }
 
     /// Runs a small review at once, and a large one on a blocking thread, so that it does not hold
@@ -235,13 +245,13 @@ impl Routes {
 }
 
 impl KindWebhooks {
-    fn review(&self, hook: Hook, body: &str) -> Result<Progress, Rejection> {
+    fn review(&self, hook: Hook, body: &str) -> Result<ReviewOutcome, Rejection> {
         let kind = &self.kind;
         let controller = &self.field_manager;
         match hook {
-            Hook::Mutate => admission::mutate(kind, controller, body).map(Progress::Answered),
+            Hook::Mutate => admission::mutate(kind, controller, body).map(ReviewOutcome::Answered),
             Hook::Validate => admission::validate(kind, controller, body),
-            Hook::Convert => conversion::convert(kind, body).map(Progress::Answered),
+            Hook::Convert => conversion::convert(kind, body).map(ReviewOutcome::Answered),
         }
     }
 

@@ -43,7 +43,7 @@ pub(crate) struct Server {
     ///
     /// HTTP/1.1 has no other way to announce a close, and the API server does not retry a request
     /// that it sent on a connection just as we closed it.
-    pub(crate) leaving: CancellationToken,
+    pub(crate) draining: CancellationToken,
 }
 
 impl Server {
@@ -56,7 +56,7 @@ impl Server {
             http: http_builder(&routes.limits),
             connection_limit: ConnectionLimit::new(routes.limits.connections),
             routes,
-            leaving: CancellationToken::new(),
+            draining: CancellationToken::new(),
         })
     }
 
@@ -159,7 +159,7 @@ impl Server {
             .routes
             .respond(&calls, method, path.as_str(), declared_bytes, body)
             .await;
-        if self.leaving.is_cancelled() {
+        if self.draining.is_cancelled() {
             let close = HeaderValue::from_static("close");
             reply.headers_mut().insert(CONNECTION, close);
         }

@@ -4,12 +4,11 @@ use super::{
     next::Next,
     priority::{Position, Priority, PriorityQueue},
 };
-use crate::cache::{Cache, Cached, Key};
+use crate::cache::{Cache, Cached, Key, is_namespaced};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Resource, ResourceExt, core::NamespaceResourceScope};
+use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
 use std::{
-    any::TypeId,
     collections::{BTreeSet, HashMap},
     sync::Arc,
     time::Duration,
@@ -44,7 +43,7 @@ const URGENT_PERIOD: Duration = Duration::from_secs(10);
 /// 1. New objects for which [`is_urgent`](crate::Controller::is_urgent) holds.
 /// 2. Objects that have changed, or were added here.
 /// 3. Objects for which [`is_bulk`](crate::Controller::is_bulk) holds.
-/// 4. Objects from a full list, such as the one after a restart.
+/// 4. Objects that were there when the controller started.
 ///
 /// Every eighth turn goes to the object that has waited longest, so no priority starves.
 ///
@@ -136,7 +135,7 @@ impl Queue {
         let queue = self.clone();
         let kind = Owner::kind(&()).into_owned();
         let group = Owner::group(&()).into_owned();
-        let is_namespaced = TypeId::of::<Owner::Scope>() == TypeId::of::<NamespaceResourceScope>();
+        let is_namespaced = is_namespaced::<Owner>();
 
         owned.on_change(move |old, new| {
             for object in [old, new].into_iter().flatten() {

@@ -3,6 +3,8 @@
 //! One task per controller makes these decisions, so they need no locks. Each reconcile is a task
 //! of its own.
 
+mod groups;
+
 use super::{
     context::Context,
     controller::Controller,
@@ -16,12 +18,13 @@ use crate::{
     metrics::{controller_labels, queue_labels},
 };
 use futures::future::BoxFuture;
+use groups::Groups;
 use std::{
-    collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
 };
 use tokio::{sync::watch, task::JoinSet};
+use tokio_util::task::TaskTracker;
 use tracing::{Instrument, info_span};
 
 /// How many objects one controller reconciles at once.
@@ -45,7 +48,8 @@ pub(crate) fn prepare<C: Controller>(
         reconciling: JoinSet::new(),
         bulk_count: 0,
         settling: JoinSet::new(),
-        busy_groups: HashMap::new(),
+        groups: Groups::default(),
+        tracker: context.reconciles.clone(),
     };
     Box::pin(runner.run(context.is_paused.subscribe()))
 }
@@ -59,7 +63,9 @@ struct Runner<C: Controller> {
     /// Reconciles that wait for the caches to show their writes. Each returns its group.
     settling: JoinSet<Option<String>>,
     /// The groups that have an object reconciling or settling, with the items that wait for it.
-    busy_groups: HashMap<String, Vec<Item>>,
+    groups: Groups,
+    /// Tells the manager whether any reconcile is still running when it stops.
+    tracker: TaskTracker,
 }
 
 /// What the controller says about an object before it is reconciled.
@@ -108,12 +114,23 @@ impl<C: Controller> Runner<C> {
     /// Starts a reconcile, unless the object must wait for a bulk worker or for its group.
     fn start(&mut self, mut item: Item) {
         let worker = self.worker.clone();
-        let Some(object) = worker.cache.get(&item.key) else {
+        let object = worker.cache.get(&item.key);
+        let hints = match &object {
+            Some(object) => hints(&worker.controller, object),
+            None => Hints::default(),
+        };
+
+        // An object that was deleted or changed its group while it waited gives up its turn.
+        if let Some(group) = self.groups.reserved_for(&item.key)
+            && hints.group.as_ref() != Some(&group)
+        {
+            self.release_group(&group);
+        }
+        let Some(object) = object else {
             let outcome = Outcome::Done(Next::ON_CHANGE);
             worker.queue.finish(item.key, outcome);
             return;
         };
-        let hints = hints(&worker.controller, &object);
 
         // Whether an object is bulk work depends on other objects too, so it is known only now.
         if hints.is_bulk && item.position.priority != Priority::Bulk {
@@ -123,11 +140,10 @@ impl<C: Controller> Runner<C> {
         }
 
         if let Some(group) = &hints.group {
-            if let Some(waiting) = self.busy_groups.get_mut(group) {
-                waiting.push(item);
-                return;
+            match self.groups.acquire(group, item) {
+                Some(acquired) => item = acquired,
+                None => return,
             }
-            self.busy_groups.insert(group.clone(), Vec::new());
         }
 
         if hints.is_bulk {
@@ -135,7 +151,8 @@ impl<C: Controller> Runner<C> {
         }
         let span = info_span!("reconcile", controller = worker.name, object = %item.key);
         let reconcile = async move { (worker.reconcile(item.key, object).await, hints) };
-        self.reconciling.spawn(reconcile.instrument(span));
+        self.reconciling
+            .spawn(self.tracker.track_future(reconcile.instrument(span)));
     }
 
     /// Frees a reconcile's worker. Its object and its group stay busy until the caches catch up.
@@ -151,7 +168,7 @@ impl<C: Controller> Runner<C> {
     }
 
     fn release_group(&mut self, group: &str) {
-        for item in self.busy_groups.remove(group).unwrap_or_default() {
+        if let Some(item) = self.groups.release(group) {
             self.worker.queue.put_back(item);
         }
     }
@@ -164,9 +181,7 @@ impl<C: Controller> Runner<C> {
             if let Some(new) = new
                 && let Some(worker) = worker.upgrade()
             {
-                let priority = if worker.cache.is_listing() {
-                    Priority::Listed
-                } else if old.is_none() && is_urgent(&worker.controller, new) {
+                let priority = if old.is_none() && is_urgent(&worker.controller, new) {
                     Priority::Urgent
                 } else {
                     Priority::Normal

@@ -36,7 +36,7 @@ impl Controller for Recorder {
     }
 
     fn group(&self, object: &ConfigMap) -> Option<String> {
-        let is_grouped = object.name_any().starts_with("grouped");
+        let is_grouped = object.name_any().contains("grouped");
         is_grouped.then(|| "the group".to_owned())
     }
 
@@ -102,11 +102,15 @@ impl Fixture {
 
     fn create(&self, prefix: &str, count: usize) {
         for number in 0..count {
-            let metadata = json!({"name": format!("{prefix}{number}"), "resourceVersion": "2"});
-            let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
-            let event = json!({"type": "ADDED", "object": object});
-            self.events.unbounded_send(format!("{event}\n")).unwrap();
+            self.send("ADDED", &format!("{prefix}{number}"), 2);
         }
+    }
+
+    fn send(&self, type_: &str, name: &str, version: u32) {
+        let metadata = json!({"name": name, "resourceVersion": version.to_string()});
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
+        let event = json!({"type": type_, "object": object});
+        self.events.unbounded_send(format!("{event}\n")).unwrap();
     }
 
     fn end_one(&self) {
@@ -157,6 +161,33 @@ async fn a_group_takes_turns_and_holds_one_worker() {
 
     fixture.end_one();
     assert_eq!(fixture.newly_started().await, ["grouped1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_higher_priority_does_not_take_every_turn_of_its_group() {
+    let fixture = Fixture::start().await;
+    fixture.create("grouped", 1);
+    fixture.create("bulk-grouped", 1);
+    assert_eq!(fixture.newly_started().await, ["grouped0"]);
+
+    fixture.send("MODIFIED", "grouped0", 3);
+    assert!(fixture.newly_started().await.is_empty());
+    fixture.end_one();
+    assert_eq!(fixture.newly_started().await, ["bulk-grouped0"]);
+    fixture.end_one();
+    assert_eq!(fixture.newly_started().await, ["grouped0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_object_gives_up_its_turn() {
+    let fixture = Fixture::start().await;
+    fixture.create("grouped", 3);
+    assert_eq!(fixture.newly_started().await, ["grouped0"]);
+
+    fixture.send("DELETED", "grouped1", 3);
+    assert!(fixture.newly_started().await.is_empty());
+    fixture.end_one();
+    assert_eq!(fixture.newly_started().await, ["grouped2"]);
 }
 
 #[tokio::test(start_paused = true)]

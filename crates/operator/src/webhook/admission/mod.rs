@@ -16,7 +16,7 @@ use slipway_core::{
 };
 
 /// How far a review has come.
-pub(super) enum Progress {
+pub(super) enum ReviewOutcome {
     Answered(Vec<u8>),
     /// The kind's own rules allow this deletion. The registration's deletion check, which may read
     /// other objects, still has to be asked.
@@ -66,7 +66,11 @@ fn default_patch(
 }
 
 /// Answers with the faults of a create, an update, a scaling or a deletion.
-pub(super) fn validate(kind: &Kind, controller: &str, body: &str) -> Result<Progress, Rejection> {
+pub(super) fn validate(
+    kind: &Kind,
+    controller: &str,
+    body: &str,
+) -> Result<ReviewOutcome, Rejection> {
     let request = AdmissionRequest::parse(body)?;
     if request.operation == Operation::Delete {
         return validate_delete(kind, request);
@@ -83,22 +87,25 @@ pub(super) fn validate(kind: &Kind, controller: &str, body: &str) -> Result<Prog
             kind.validate(write.by_controller(request.is_from(controller)))
         }
     };
-    reply(kind, &request, &verdict, None).map(Progress::Answered)
+    reply(kind, &request, &verdict, None).map(ReviewOutcome::Answered)
 }
 
-fn validate_delete(kind: &Kind, request: AdmissionRequest) -> Result<Progress, Rejection> {
+fn validate_delete(kind: &Kind, request: AdmissionRequest) -> Result<ReviewOutcome, Rejection> {
     // That an object cannot be read is no reason to keep it.
     let Ok(object) = request.old_object()? else {
-        return reply(kind, &request, &Verdict::default(), None).map(Progress::Answered);
+        return reply(kind, &request, &Verdict::default(), None).map(ReviewOutcome::Answered);
     };
 
     let verdict = kind.validate_delete(object);
     if verdict.is_allowed()
         && let Some(stored) = at_stored_version(kind, object)
     {
-        return Ok(Progress::Deleting(Box::new(Deletion { request, stored })));
+        return Ok(ReviewOutcome::Deleting(Box::new(Deletion {
+            request,
+            stored,
+        })));
     }
-    reply(kind, &request, &verdict, None).map(Progress::Answered)
+    reply(kind, &request, &verdict, None).map(ReviewOutcome::Answered)
 }
 
 fn at_stored_version(kind: &Kind, object: &Value) -> Option<StoredObject> {

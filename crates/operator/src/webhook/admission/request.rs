@@ -7,7 +7,7 @@ use kube::core::{
 };
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
-use slipway_core::{Fault, Path, RESERVED_KEY, StoredObject, admission::read_object};
+use slipway_core::{Fault, Path, RAW_VALUE_KEY, StoredObject, admission::read_object};
 
 /// An object of a review, or the fault that says why it cannot be read.
 type Object = Result<Value, Fault>;
@@ -127,7 +127,7 @@ fn read_without_reserved_key(object: StoredObject) -> Object {
     match serde_json::from_str(object.as_json()) {
         Ok(json) if !object.has_reserved_key() => read_object(json),
         _ => Err(Fault::forbidden(
-            Path::new(RESERVED_KEY),
+            Path::new(RAW_VALUE_KEY),
             "this key is reserved",
         )),
     }

@@ -1,7 +1,7 @@
 //! A test client for either HTTP version, which sends and reads only when it is told to.
 
 use super::rig::{
-    BUFFER_BYTES, CONVERT, LARGE, Rig, VALIDATE, admission, conversion_of, note, soon,
+    BUFFER_BYTES, CONVERT, LARGE, Rig, VALIDATE, admission, conversion_of, in_time, note,
 };
 use crate::certificates::crypto;
 use bytes::Bytes;
@@ -73,7 +73,7 @@ impl Rig {
 
         let connector = TlsConnector::from(Arc::new(config));
         let handshake = connector.connect(self.address.ip().into(), self.tcp().await);
-        let stream = soon(handshake).await.unwrap();
+        let stream = in_time(handshake).await.unwrap();
         assert_eq!(stream.get_ref().1.alpn_protocol(), Some(alpn));
         stream
     }
@@ -142,7 +142,7 @@ impl Client {
 
     pub(super) async fn await_closed(&mut self) {
         // Whether the server closed it cleanly makes no difference.
-        soon(&mut self.connection).await.unwrap().ok();
+        in_time(&mut self.connection).await.unwrap().ok();
     }
 
     async fn request(&mut self, method: &str, path: &str, body: Body) -> Pending {
@@ -153,7 +153,7 @@ impl Client {
             .unwrap();
         let response = match &mut self.sender {
             Sender::Http1(sender) => {
-                soon(sender.ready()).await.unwrap();
+                in_time(sender.ready()).await.unwrap();
                 tokio::spawn(sender.send_request(request))
             }
             Sender::Http2(sender) => tokio::spawn(sender.send_request(request)),
@@ -165,7 +165,7 @@ impl Client {
 impl Pending {
     /// Waits for the reply's headers, and leaves its body unread.
     pub(super) async fn head(self) -> Response<Incoming> {
-        soon(self.0).await.unwrap().unwrap()
+        in_time(self.0).await.unwrap().unwrap()
     }
 
     pub(super) async fn answer(self) -> Answer {
@@ -176,7 +176,7 @@ impl Pending {
 impl Answer {
     pub(super) async fn read(reply: Response<Incoming>) -> hyper::Result<Self> {
         let status = reply.status().as_u16();
-        let body = soon(reply.into_body().collect()).await?.to_bytes();
+        let body = in_time(reply.into_body().collect()).await?.to_bytes();
         Ok(Self {
             status,
             text: String::from_utf8(body.into()).unwrap(),
@@ -206,6 +206,6 @@ impl Answer {
 /// Reads all that the server sends until it closes or resets the connection.
 pub(super) async fn read_until_closed(mut stream: impl AsyncRead + Unpin) -> String {
     let mut bytes = Vec::new();
-    soon(stream.read_to_end(&mut bytes)).await.ok();
+    in_time(stream.read_to_end(&mut bytes)).await.ok();
     String::from_utf8_lossy(&bytes).into_owned()
 }

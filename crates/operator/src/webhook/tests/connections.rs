@@ -17,7 +17,7 @@ const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\
 async fn a_slow_handshake_is_cut_off() {
     let rig = Rig::start(Limits {
         handshake: SHORT,
-        ..PATIENT
+        ..NO_TIMEOUTS
     });
     // The client sends nothing, or only the first bytes of a ClientHello.
     for start in [&b""[..], b"\x16\x03\x01\x02\x00\x01"] {
@@ -31,7 +31,7 @@ async fn a_slow_handshake_is_cut_off() {
 async fn slow_headers_are_cut_off() {
     let rig = Rig::start(Limits {
         headers: SHORT,
-        ..PATIENT
+        ..NO_TIMEOUTS
     });
     for (protocol, start) in [
         (Version::HTTP_11, &b""[..]),
@@ -48,7 +48,7 @@ async fn slow_headers_are_cut_off() {
 async fn a_slow_body_gets_a_408_and_gives_back_its_memory() {
     let rig = Rig::start(Limits {
         body: SHORT,
-        ..PATIENT
+        ..NO_TIMEOUTS
     });
     for protocol in PROTOCOLS {
         let mut client = rig.client(protocol).await;
@@ -64,7 +64,7 @@ async fn a_slow_body_gets_a_408_and_gives_back_its_memory() {
 async fn a_reply_that_is_never_read_is_cut_off_and_a_connection_that_reads_its_own_stays() {
     let rig = Rig::start(Limits {
         reply: SHORT,
-        ..PATIENT
+        ..NO_TIMEOUTS
     });
     for protocol in PROTOCOLS {
         let mut prompt = rig.client(protocol).await;
@@ -87,7 +87,7 @@ async fn an_idle_connection_is_closed_but_not_one_whose_reply_is_being_written()
     let rig = Rig::start(Limits {
         idle: SHORT,
         drain: SHORT / 2,
-        ..PATIENT
+        ..NO_TIMEOUTS
     });
     for protocol in PROTOCOLS {
         let mut slow = rig.client(protocol).await;
@@ -107,7 +107,7 @@ async fn a_call_gets_through_when_idle_connections_fill_the_limit() {
     for protocol in PROTOCOLS {
         let rig = Rig::start(Limits {
             connections: 3,
-            ..PATIENT
+            ..NO_TIMEOUTS
         });
         let before_handshake = rig.tcp().await;
         let before_headers = rig.tls(Version::HTTP_11).await;
@@ -136,7 +136,7 @@ async fn a_connection_whose_reply_is_being_written_is_not_evicted() {
     for protocol in PROTOCOLS {
         let rig = Rig::start(Limits {
             connections: 2,
-            ..PATIENT
+            ..NO_TIMEOUTS
         });
         let mut slow = rig.client(protocol).await;
         let unread = slow.request_large_reply().await;
@@ -151,12 +151,12 @@ async fn a_connection_whose_reply_is_being_written_is_not_evicted() {
 
 #[tokio::test]
 async fn a_server_about_to_stop_still_answers_and_closes_http1_connections() {
-    let rig = Rig::start(PATIENT);
+    let rig = Rig::start(NO_TIMEOUTS);
     let mut http1 = rig.client(Version::HTTP_11).await;
     let mut http2 = rig.client(Version::HTTP_2).await;
     http1.assert_served().await;
 
-    rig.leaving.cancel();
+    rig.draining.cancel();
     http2.assert_served().await;
     let review = admission(note(json!({})));
     let reply = http1.send("POST", VALIDATE, review).await.head().await;
@@ -168,7 +168,7 @@ async fn a_server_about_to_stop_still_answers_and_closes_http1_connections() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn calls_on_several_threads_are_all_answered_and_give_back_their_memory() {
-    let rig = Rig::start(PATIENT);
+    let rig = Rig::start(NO_TIMEOUTS);
     let mut callers = Vec::new();
     for protocol in PROTOCOLS.repeat(4) {
         let mut client = rig.client(protocol).await;
@@ -186,13 +186,13 @@ async fn calls_on_several_threads_are_all_answered_and_give_back_their_memory() 
 
     rig.await_memory(0).await;
     rig.stop.cancel();
-    soon(rig.serving).await.unwrap();
+    in_time(rig.serving).await.unwrap();
 }
 
 #[tokio::test]
 async fn calls_in_flight_finish_at_shutdown() {
     for protocol in PROTOCOLS {
-        let rig = Rig::start(PATIENT);
+        let rig = Rig::start(NO_TIMEOUTS);
         let review = admission(note(json!({})));
         let mut sending = rig.client(protocol).await;
         let mut reading = rig.client(protocol).await;
@@ -209,7 +209,7 @@ async fn calls_in_flight_finish_at_shutdown() {
         drop(rest);
         assert_eq!(call.answer().await.response()["allowed"], true);
         Answer::read(unread).await.unwrap().response();
-        soon(rig.serving).await.unwrap();
+        in_time(rig.serving).await.unwrap();
     }
 }
 
@@ -218,12 +218,12 @@ async fn a_stalled_call_cannot_hold_up_shutdown() {
     for protocol in PROTOCOLS {
         let rig = Rig::start(Limits {
             drain: SHORT,
-            ..PATIENT
+            ..NO_TIMEOUTS
         });
         let mut client = rig.client(protocol).await;
         let _stalled = client.begin(VALIDATE, "{").await;
         rig.await_memory(1).await;
         rig.stop.cancel();
-        soon(rig.serving).await.unwrap();
+        in_time(rig.serving).await.unwrap();
     }
 }

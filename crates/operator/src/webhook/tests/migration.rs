@@ -2,7 +2,7 @@
 
 use super::{
     client::PROTOCOLS,
-    rig::{MUTATE, PATIENT, Rig, VALIDATE, admission, note, until},
+    rig::{MUTATE, NO_TIMEOUTS, Rig, VALIDATE, admission, note, until},
 };
 use crate::migration::{MIGRATION_ANNOTATION, MIGRATION_LOCK_PATH, MIGRATION_USER};
 use http::{Request, Response, StatusCode};
@@ -66,7 +66,7 @@ fn start(crd: Crd) -> (Rig, Arc<Mutex<ApiServer>>) {
         let response = shared.lock().respond(&request);
         async { Ok::<_, Infallible>(response) }
     });
-    let rig = Rig::start_with(PATIENT, &kube::Client::new(service, "default"));
+    let rig = Rig::start_with(NO_TIMEOUTS, &kube::Client::new(service, "default"));
     (rig, server)
 }
 
@@ -152,7 +152,7 @@ async fn a_crd_that_cannot_be_read_refuses_even_a_valid_write() {
 
 #[tokio::test]
 async fn only_the_migration_passes_the_lock() {
-    let rig = Rig::start(PATIENT);
+    let rig = Rig::start(NO_TIMEOUTS);
     let response = create(&rig, MIGRATION_LOCK_PATH, MIGRATION_USER, rude()).await;
     assert_eq!(response["allowed"], true);
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 #[tokio::test]
 async fn all_three_webhooks_answer_over_both_protocols() {
-    let rig = Rig::start(PATIENT);
+    let rig = Rig::start(NO_TIMEOUTS);
     for protocol in PROTOCOLS {
         let mut client = rig.client(protocol).await;
         let head = client
@@ -165,7 +165,7 @@ async fn a_malformed_review_gets_a_4xx_with_its_reason() {
             "no webhook at this path",
         ),
     ];
-    let rig = Rig::start(PATIENT);
+    let rig = Rig::start(NO_TIMEOUTS);
     for protocol in PROTOCOLS {
         let mut client = rig.client(protocol).await;
         for (method, path, body, status, reason) in cases.clone() {
@@ -194,7 +194,7 @@ fn with_nesting(review: String, levels: usize) -> String {
 
 #[tokio::test]
 async fn an_object_that_nests_too_deeply_is_refused_but_still_converts() {
-    let rig = Rig::start(PATIENT);
+    let rig = Rig::start(NO_TIMEOUTS);
     let mut client = rig.client(PROTOCOLS[1]).await;
     let object = note(json!({"extra": "NEST"}));
     for path in [MUTATE, VALIDATE] {
@@ -218,7 +218,7 @@ async fn an_object_that_nests_too_deeply_is_refused_but_still_converts() {
 
 #[tokio::test]
 async fn a_conversion_to_or_from_an_unknown_version_fails_within_the_review() {
-    let rig = Rig::start(PATIENT);
+    let rig = Rig::start(NO_TIMEOUTS);
     let mut client = rig.client(PROTOCOLS[1]).await;
     for (from, to) in [
         ("example.com/v1", "example.com/v9"),
@@ -238,7 +238,7 @@ async fn a_conversion_to_or_from_an_unknown_version_fails_within_the_review() {
 
 #[tokio::test]
 async fn a_list_keeps_its_order_and_names_its_first_failure() {
-    let rig = Rig::start(PATIENT);
+    let rig = Rig::start(NO_TIMEOUTS);
     let mut client = rig.client(PROTOCOLS[1]).await;
     let words: Vec<String> = (0..600).map(|index| format!("{index:02000}")).collect();
     let notes: Vec<Value> = words
@@ -273,7 +273,7 @@ async fn a_list_keeps_its_order_and_names_its_first_failure() {
 
 #[tokio::test]
 async fn the_key_that_the_parser_reserves_converts_but_is_not_admitted() {
-    let rig = Rig::start(PATIENT);
+    let rig = Rig::start(NO_TIMEOUTS);
     let mut client = rig.client(PROTOCOLS[1]).await;
     let odd = r#"{"$serde_json::private::RawValue":1,"$serde_json::private::RawValue_":2}"#;
     let with_odd = |review: String| review.replace(r#""ODD""#, odd);
@@ -295,7 +295,7 @@ async fn the_key_that_the_parser_reserves_converts_but_is_not_admitted() {
 
 #[tokio::test]
 async fn the_key_that_the_parser_reserves_is_ignored_in_a_status() {
-    let rig = Rig::start(PATIENT);
+    let rig = Rig::start(NO_TIMEOUTS);
     let mut client = rig.client(PROTOCOLS[1]).await;
     let mut object = note(json!({}));
     object["status"] = json!({"odd": "ODD"});
@@ -310,7 +310,7 @@ async fn the_key_that_the_parser_reserves_is_ignored_in_a_status() {
 
 #[tokio::test]
 async fn a_rule_that_panics_costs_one_call() {
-    let rig = Rig::start(PATIENT);
+    let rig = Rig::start(NO_TIMEOUTS);
     for protocol in PROTOCOLS {
         let mut client = rig.client(protocol).await;
         for padding in [0, 100_000] {

@@ -7,7 +7,7 @@ use crate::{
     webhook::{
         Routes, Server,
         limits::{LIMITS, Limits},
-        memory::Memory,
+        memory::MemoryBudget,
     },
 };
 use http::{Request, Response};
@@ -58,7 +58,7 @@ pub(super) const SHORT: Duration = Duration::from_millis(200);
 const NEVER: Duration = Duration::from_secs(3600);
 
 /// Limits under which nothing times out. A test shortens the one timeout that it is about.
-pub(super) const PATIENT: Limits = Limits {
+pub(super) const NO_TIMEOUTS: Limits = Limits {
     handshake: NEVER,
     headers: NEVER,
     body: NEVER,
@@ -71,10 +71,10 @@ pub(super) const PATIENT: Limits = Limits {
 pub(super) struct Rig {
     pub(super) address: SocketAddr,
     pub(super) roots: RootCertStore,
-    pub(super) leaving: CancellationToken,
+    pub(super) draining: CancellationToken,
     pub(super) stop: CancellationToken,
     pub(super) serving: JoinHandle<()>,
-    memory: Arc<Memory>,
+    memory: Arc<MemoryBudget>,
 }
 
 impl Rig {
@@ -101,12 +101,12 @@ impl Rig {
         let routes = Routes::with_limits(limits, &operator, api_server, metrics);
         let memory = routes.memory.clone();
         let server = Server::new(certificate, routes).unwrap();
-        let leaving = server.leaving.clone();
+        let draining = server.draining.clone();
         let serving = tokio::spawn(server.serve(socket.listen(128).unwrap(), stop.clone()));
         Self {
             address,
             roots,
-            leaving,
+            draining,
             stop,
             serving,
             memory,
@@ -184,7 +184,7 @@ pub(super) fn conversion_of(bytes: usize) -> String {
 }
 
 /// Turns a hang into a failure.
-pub(super) async fn soon<T>(future: impl IntoFuture<Output = T>) -> T {
+pub(super) async fn in_time<T>(future: impl IntoFuture<Output = T>) -> T {
     timeout(Duration::from_secs(60), future)
         .await
         .expect("gave up waiting")
@@ -192,7 +192,7 @@ pub(super) async fn soon<T>(future: impl IntoFuture<Output = T>) -> T {
 
 /// Polls until a condition holds.
 pub(super) async fn until(mut holds: impl AsyncFnMut() -> bool) {
-    soon(async {
+    in_time(async {
         while !holds().await {
             sleep(Duration::from_millis(5)).await;
         }

@@ -14,7 +14,7 @@ async fn the_size_limit_is_exact_with_or_without_a_declared_length() {
     let rig = Rig::start(Limits {
         admission_bytes: 1000,
         conversion_bytes: 2000,
-        ..PATIENT
+        ..NO_TIMEOUTS
     });
     for protocol in PROTOCOLS {
         let mut client = rig.client(protocol).await;
@@ -46,15 +46,15 @@ async fn the_size_limit_is_exact_with_or_without_a_declared_length() {
 async fn a_client_that_writes_all_before_it_reads_still_sees_the_refusal() {
     let rig = Rig::start(Limits {
         admission_bytes: 1000,
-        ..PATIENT
+        ..NO_TIMEOUTS
     });
     let mut stream = rig.tls(Version::HTTP_11).await;
     let head = format!(
         "POST {MUTATE} HTTP/1.1\r\nhost: a\r\nconnection: close\r\ncontent-length: {LARGE}\r\n\r\n"
     );
     let request = head + &" ".repeat(LARGE);
-    soon(stream.write_all(request.as_bytes())).await.unwrap();
-    soon(stream.flush()).await.unwrap();
+    in_time(stream.write_all(request.as_bytes())).await.unwrap();
+    in_time(stream.flush()).await.unwrap();
     let reply = read_until_closed(stream).await;
     assert!(reply.starts_with("HTTP/1.1 413"), "{reply}");
     assert!(reply.contains("at most 1000 bytes"), "{reply}");
@@ -64,7 +64,7 @@ async fn a_client_that_writes_all_before_it_reads_still_sees_the_refusal() {
 async fn a_declared_length_is_refused_without_waiting_for_the_body() {
     let rig = Rig::start(Limits {
         body: SHORT,
-        ..PATIENT
+        ..NO_TIMEOUTS
     });
     let mut stream = rig.tls(Version::HTTP_11).await;
     let head =
@@ -77,7 +77,7 @@ async fn a_declared_length_is_refused_without_waiting_for_the_body() {
 
 #[tokio::test]
 async fn endless_headers_are_refused() {
-    let rig = Rig::start(PATIENT);
+    let rig = Rig::start(NO_TIMEOUTS);
     let mut stream = rig.tls(Version::HTTP_11).await;
     let head = format!("POST {MUTATE} HTTP/1.1\r\nlong: ");
     let padding = "a".repeat(64 * 1024 - head.len());
@@ -94,7 +94,7 @@ async fn large_bodies_share_one_budget_and_leave_room_for_small_ones() {
         buffered_bytes: 12_000,
         reserved_bytes: 2000,
         small_bytes: 1000,
-        ..PATIENT
+        ..NO_TIMEOUTS
     });
     let padded = |bytes: usize| format!("{:bytes$}", admission(note(json!({}))));
     for protocol in PROTOCOLS {
@@ -126,7 +126,7 @@ async fn a_reply_holds_its_memory_until_it_is_read_or_abandoned() {
     let rig = Rig::start(Limits {
         buffered_bytes: LARGE * 5 / 2,
         reserved_bytes: 0,
-        ..PATIENT
+        ..NO_TIMEOUTS
     });
     for protocol in PROTOCOLS {
         let mut slow = rig.client(protocol).await;
@@ -152,7 +152,7 @@ async fn calls_past_the_limits_on_streams_and_large_reviews_wait_their_turn() {
     let rig = Rig::start(Limits {
         streams: 3,
         large_reviews: 1,
-        ..PATIENT
+        ..NO_TIMEOUTS
     });
     let mut client = rig.client(Version::HTTP_2).await;
     let mut calls = Vec::new();
