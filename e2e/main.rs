@@ -35,5 +35,6 @@ mod released;
 mod safety;
 mod schemas;
 mod sets;
+mod tutorials;
 mod versions;
 mod webhook_server;
