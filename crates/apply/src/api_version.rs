@@ -1,6 +1,6 @@
 //! The two parts of an `apiVersion`, and where they are served.
 
-use crate::server::escaped;
+use crate::rest_client::escaped;
 
 /// The only group that this crate knows by name. Its original server ignores `dryRun`, and its name
 /// looks like that of a built-in group.

@@ -8,7 +8,7 @@ use crate::{
     openapi::{OpenApi, documents_dry_run},
     options::{DryRun, Options, UnknownFields},
     outcome::{Applied, Change},
-    server::{JSON, Server, escaped},
+    rest_client::{JSON, RestClient, escaped},
     target::Target,
     warnings,
 };
@@ -22,7 +22,7 @@ use tokio::sync::Mutex;
 pub(crate) const MAX_ATTEMPTS: usize = 10;
 
 pub(crate) struct Context {
-    pub(crate) server: Server,
+    pub(crate) server: RestClient,
     pub(crate) options: Options,
     pub(crate) openapi: OpenApi,
     /// The 34 of Kubernetes 1.34. A version that cannot be parsed counts as the newest.
@@ -46,7 +46,7 @@ pub(crate) enum ServedBy {
 
 impl Context {
     pub(crate) async fn connect(client: Client, options: Options) -> Result<Self, ApplyError> {
-        let server = Server(client);
+        let server = RestClient(client);
         let reply = server
             .send(Method::GET, "/version", JSON, &Value::Null)
             .await?;

@@ -6,8 +6,8 @@ use crate::{
     options::{DryRun, Options},
     order::{Batch, batches, is_crd, is_custom, is_namespace},
     outcome::{Applied, Change},
+    rest_client::JSON,
     runner::{all_skipped, run_batches},
-    server::JSON,
     wait,
 };
 use http::Method;

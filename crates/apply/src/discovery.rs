@@ -4,7 +4,7 @@ use crate::{
     api_version::{root_url, split_api_version, version_url},
     error::ApplyError,
     json::items,
-    server::{Server, escaped},
+    rest_client::{RestClient, escaped},
 };
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
@@ -167,7 +167,7 @@ impl Discovery {
     /// APIService. Asking only the one group keeps a dead APIService from affecting the others.
     pub(crate) async fn resolve(
         &self,
-        server: &Server,
+        server: &RestClient,
         api_version: &str,
         kind: &str,
     ) -> Result<Resource, ApplyError> {
@@ -209,7 +209,7 @@ fn find(resources: &[Resource], api_version: &str, kind: &str) -> Option<Resourc
 }
 
 /// Every resource in aggregated discovery. It is empty if the server does not have that.
-async fn list_all(server: &Server) -> Vec<Resource> {
+async fn list_all(server: &RestClient) -> Vec<Resource> {
     let (core, named) = tokio::join!(
         server.client().list_core_api_versions_aggregated(),
         server.client().list_api_groups_aggregated()
@@ -247,7 +247,7 @@ async fn list_all(server: &Server) -> Vec<Resource> {
 }
 
 /// Asks one group version for its resources. It fails only if the API server cannot be reached.
-async fn list_version(server: &Server, api_version: &str) -> Result<Listing, ApplyError> {
+async fn list_version(server: &RestClient, api_version: &str) -> Result<Listing, ApplyError> {
     let list = match timeout(LISTING_TIMEOUT, server.get(&root_url(api_version))).await {
         Ok(Ok(list)) => list.unwrap_or_default(),
         Ok(Err(ApplyError::Refused(status))) => return Ok(Err(status.message)),

@@ -10,6 +10,24 @@ pub enum ApplyError {
     /// The object cannot be sent as it is.
     #[error("{0}")]
     Invalid(String),
+    /// The object has fields that its kind's schema lacks. This is the client's own check: a server
+    /// that checks for itself answers with [`Refused`](Self::Refused).
+    #[error("{}", describe_unknown_fields(.paths).join(", "))]
+    #[non_exhaustive]
+    UnknownFields {
+        /// The path of each such field.
+        paths: Vec<String>,
+    },
+    /// The object is a Namespace that is being deleted, so nothing can be created in it.
+    #[error("it is being deleted, with all that is in it; apply again once it is gone")]
+    NamespaceTerminating,
+    /// The object is a CRD that was stored, but another CRD already has one of its names.
+    #[error("the server does not serve it: {message}")]
+    #[non_exhaustive]
+    CrdNameConflict {
+        /// The message of its `NamesAccepted` condition.
+        message: String,
+    },
     /// The server does not serve the kind.
     #[error("the server has no kind {kind:?} in {api_version:?}; is its CRD installed?")]
     #[non_exhaustive]
@@ -104,6 +122,14 @@ impl ApplyError {
     pub(crate) fn unreachable(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Unreachable(error.into())
     }
+}
+
+/// One message for each unknown field, in the API server's words.
+pub(crate) fn describe_unknown_fields(paths: &[String]) -> Vec<String> {
+    paths
+        .iter()
+        .map(|path| format!("unknown field {path:?}"))
+        .collect()
 }
 
 /// The causes that a refusal lists, each of which is usually about one field.

@@ -52,7 +52,7 @@ impl KeptFields {
 }
 
 /// The fields of one object that must be copied from the live object before it is applied.
-pub(crate) struct Preserved<'a> {
+pub(crate) struct FieldsToKeep<'a> {
     paths: Vec<&'a String>,
     ca_bundles: Option<CaBundles<'a>>,
 }
@@ -64,7 +64,7 @@ struct CaBundles<'a> {
     digest_annotation: &'a str,
 }
 
-impl<'a> Preserved<'a> {
+impl<'a> FieldsToKeep<'a> {
     pub(crate) fn of(
         object: &Value,
         kept_fields: &'a [KeptFields],

@@ -6,7 +6,7 @@ use crate::{
     discovery::Resource,
     error::ApplyError,
     json::{items, text},
-    server::Server,
+    rest_client::RestClient,
 };
 use serde_json::{Value, json};
 use std::{collections::HashMap, sync::Arc};
@@ -78,7 +78,7 @@ impl OpenApi {
     /// the server has one, and else the v2 document of all kinds. It is null if there is neither.
     pub(crate) async fn document(
         &self,
-        server: &Server,
+        server: &RestClient,
         resource: &Resource,
     ) -> Result<Arc<Value>, ApplyError> {
         let mut documents = self.0.lock().await;
@@ -101,7 +101,7 @@ impl OpenApi {
     }
 }
 
-async fn fetch(server: &Server, url: &str) -> Result<Option<Arc<Value>>, ApplyError> {
+async fn fetch(server: &RestClient, url: &str) -> Result<Option<Arc<Value>>, ApplyError> {
     match server.get(url).await {
         // A server from before v3 answers a v3 URL with an array of its paths, which is no
         // document.

@@ -7,7 +7,7 @@ use crate::{
     managed_fields,
     options::{DryRun, Options},
     outcome::{Applied, Change},
-    server::Reply,
+    rest_client::Reply,
     stored_form,
     target::Target,
     warnings,

@@ -5,7 +5,7 @@ use crate::{
     error::ApplyError,
     json::text,
     outcome::{Applied, Change},
-    server::escaped,
+    rest_client::escaped,
 };
 use serde_json::{Map, Value, json};
 

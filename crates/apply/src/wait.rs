@@ -98,8 +98,7 @@ pub(crate) async fn until_namespace_is_active(
     }
 
     if live.as_ref().is_none_or(is_deleting) {
-        let reason = "it is being deleted, with all that is in it; apply again once it is gone";
-        return Err(ApplyError::Invalid(reason.to_owned()));
+        return Err(ApplyError::NamespaceTerminating);
     }
     Ok(())
 }
@@ -121,9 +120,8 @@ pub(crate) async fn until_crd_is_served(
         return Ok(());
     };
     if let Some(conflict) = name_conflict(&live) {
-        return Err(ApplyError::Invalid(format!(
-            "the server does not serve it: {conflict}"
-        )));
+        let message = conflict.to_owned();
+        return Err(ApplyError::CrdNameConflict { message });
     }
 
     let spec = &live["spec"];

@@ -3,8 +3,8 @@
 use crate::{
     client_side,
     context::{Context, MAX_ATTEMPTS, ServedBy},
-    error::ApplyError,
-    kept_fields::Preserved,
+    error::{ApplyError, describe_unknown_fields},
+    kept_fields::FieldsToKeep,
     openapi::Schema,
     options::{DryRun, UnknownFields},
     outcome::Applied,
@@ -41,8 +41,8 @@ async fn write_keeping_fields(
 ) -> Result<Applied, ApplyError> {
     let options = &context.options;
     let digest_annotation = options.ca_digest_annotation.as_deref();
-    let preserved = Preserved::of(&target.object, &options.kept_fields, digest_annotation);
-    if preserved.is_empty() {
+    let fields_to_keep = FieldsToKeep::of(&target.object, &options.kept_fields, digest_annotation);
+    if fields_to_keep.is_empty() {
         return write(context, target, dry_run).await;
     }
 
@@ -50,7 +50,7 @@ async fn write_keeping_fields(
     loop {
         let live = context.live(target).await?;
         let mut object = stored_form::of(&target.object);
-        preserved.copy_into(&mut object, live.as_ref());
+        fields_to_keep.copy_into(&mut object, live.as_ref());
         let adjusted = Target {
             resource: target.resource.clone(),
             object,
@@ -111,14 +111,10 @@ async fn check_unknown_fields(
 
     let document = context.openapi_document(resource).await?;
     let paths = Schema::of(&document, resource).unknown_fields(&target.object, "");
-    let messages: Vec<String> = paths
-        .iter()
-        .map(|path| format!("unknown field {path:?}"))
-        .collect();
-    if context.options.unknown_fields == UnknownFields::Refuse && !messages.is_empty() {
-        return Err(ApplyError::Invalid(messages.join(", ")));
+    if context.options.unknown_fields == UnknownFields::Refuse && !paths.is_empty() {
+        return Err(ApplyError::UnknownFields { paths });
     }
-    for message in messages {
+    for message in describe_unknown_fields(&paths) {
         warnings::note(message);
     }
     Ok(())

@@ -11,7 +11,7 @@ type Fields<'a> = BTreeMap<String, &'a RawValue>;
 ///
 /// A stored object may lack a spec, and no webhook checks what is written to its status or its
 /// `managedFields`.
-pub(crate) fn decode<K>(json: &RawValue) -> (K, Option<String>)
+pub(crate) fn decode<K>(json: &RawValue) -> (K, Option<serde_json::Error>)
 where
     K: Resource + DeserializeOwned + Default,
 {
@@ -28,7 +28,7 @@ where
             // Try again without the status: the spec may say which Cluster the object belongs to.
             let mut object: K = assemble(&metadata, &fields, Value::Null).unwrap_or_default();
             *object.meta_mut() = metadata;
-            (object, Some(error.to_string()))
+            (object, Some(error))
         }
     }
 }

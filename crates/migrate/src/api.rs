@@ -10,7 +10,7 @@ use http::Method;
 use kube::{Client, Config, api::PropagationPolicy};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json, value::RawValue};
-use slipway_apply::{JsonRequest, Resource, Retry, Server, escaped};
+use slipway_apply::{JsonRequest, Resource, RestClient, Retry, escaped};
 use std::collections::BTreeMap;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -37,7 +37,7 @@ struct Page {
 /// says. Every write of a migration is safe to repeat: at worst it conflicts with its own result.
 #[derive(Clone)]
 pub(crate) struct Api {
-    server: Server,
+    rest: RestClient,
 }
 
 impl Api {
@@ -46,12 +46,12 @@ impl Api {
             cause: Box::new(error),
         })?;
         Ok(Self {
-            server: Server::new(client),
+            rest: RestClient::new(client),
         })
     }
 
     pub(crate) fn client(&self) -> &Client {
-        self.server.client()
+        self.rest.client()
     }
 
     /// Returns `None` for a 404.
@@ -226,7 +226,7 @@ impl Api {
     }
 
     async fn send_as<T: DeserializeOwned>(&self, request: JsonRequest<'_>) -> Result<T, Error> {
-        match self.server.request(&request).await {
+        match self.rest.request(&request).await {
             Ok(reply) => Ok(reply.body),
             Err(cause) => {
                 let path = request.url.split('?').next().unwrap_or_default();

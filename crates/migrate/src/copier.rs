@@ -194,7 +194,7 @@ impl Copier<'_> {
     /// What the copies' own references become. None may name the staging version, which will be
     /// removed, or an owner that has no copy yet.
     fn owner_actions(&self, source: &Objects, copies: &Objects) -> OwnerActions {
-        if self.state.is_staged() {
+        if self.state.uses_staging_version() {
             return OwnerActions::for_all(self.group, source, OwnerAction::Park);
         }
         let mut actions = OwnerActions::new(self.group);

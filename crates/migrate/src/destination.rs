@@ -2,7 +2,7 @@
 
 use crate::{
     crd,
-    error::{CrdFlaw, DestinationError, Error},
+    error::{DestinationError, Error, InvalidCrd},
     names::STAGING_VERSION,
     object::{name, text},
     source::Source,
@@ -126,20 +126,20 @@ impl Destination {
     }
 }
 
-fn check_crd(crd: &Value, group: &str) -> Result<(), CrdFlaw> {
+fn check_crd(crd: &Value, group: &str) -> Result<(), InvalidCrd> {
     if !is_crd(crd) || crd["apiVersion"] != "apiextensions.k8s.io/v1" {
-        return Err(CrdFlaw::NotACrd);
+        return Err(InvalidCrd::NotACrd);
     }
-    let typed = CustomResourceDefinition::deserialize(crd).map_err(CrdFlaw::Malformed)?;
+    let typed = CustomResourceDefinition::deserialize(crd).map_err(InvalidCrd::Malformed)?;
     if typed.spec.group != group {
         let expected = group.to_owned();
-        return Err(CrdFlaw::OtherGroup { expected });
+        return Err(InvalidCrd::OtherGroup { expected });
     }
     if crd::storage_version(crd).is_empty() {
-        return Err(CrdFlaw::NoStorageVersion);
+        return Err(InvalidCrd::NoStorageVersion);
     }
     if crd::has_conversion_webhook(crd) {
-        return Err(CrdFlaw::ConversionWebhook);
+        return Err(InvalidCrd::ConversionWebhook);
     }
     Ok(())
 }

@@ -218,7 +218,7 @@ pub enum DestinationError {
         /// The CRD's name.
         crd: String,
         /// What is wrong with it.
-        flaw: CrdFlaw,
+        flaw: InvalidCrd,
     },
     /// The CRDs are not of the group that is being migrated.
     #[error("the CRDs are of the group {found}, not {expected}")]
@@ -274,7 +274,7 @@ pub enum DestinationError {
 /// What is wrong with a CRD that was given to [`Destination::crds`](crate::Destination::crds).
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-pub enum CrdFlaw {
+pub enum InvalidCrd {
     /// It is of another kind, or of the `v1beta1` API.
     #[error("it is not a CustomResourceDefinition of apiextensions.k8s.io/v1")]
     NotACrd,
@@ -548,7 +548,7 @@ pub enum CopyError {
         name: String,
     },
     /// The CRDs hold an object that the migration did not create.
-    #[error("the CRDs hold {object}, which is no copy of ours; roll back")]
+    #[error("the CRDs hold {object}, which this migration did not create; roll back")]
     #[non_exhaustive]
     ForeignObject {
         /// The object's kind and name.

@@ -2,10 +2,10 @@
 
 use crate::{
     api::Api,
+    crd_form::{CrdForm, set_form},
     destination::Destination,
     error::{DestinationError, Error},
     object::{name, text},
-    stage::{Stage, set_stage},
     state::State,
 };
 use serde_json::Value;
@@ -13,12 +13,12 @@ use slipway_apply::{Applier, ApplyError, Options, is_crd};
 
 const FIELD_MANAGER: &str = "slipway-migration";
 
-/// Applies those of the destination's manifests that `is_wanted` picks, with the CRDs at `stage`.
+/// Applies those of the destination's manifests that `is_wanted` picks, with the CRDs in `form`.
 pub(crate) async fn install(
     api: &Api,
     destination: &Destination,
     state: &State,
-    stage: Stage,
+    form: CrdForm,
     is_wanted: impl Fn(&Value) -> bool,
 ) -> Result<(), Error> {
     let mut manifests = match &destination.operator {
@@ -37,7 +37,7 @@ pub(crate) async fn install(
     manifests.retain(is_wanted);
     for manifest in &mut manifests {
         if is_crd(manifest) {
-            set_stage(manifest, stage, state);
+            set_form(manifest, form, state);
         }
     }
     apply_all(&applier, &manifests).await

@@ -15,6 +15,7 @@ mod console;
 mod context;
 mod copier;
 mod crd;
+mod crd_form;
 mod dependents;
 mod destination;
 mod difference;
@@ -40,7 +41,6 @@ mod run;
 mod scaler;
 mod source;
 mod source_finder;
-mod stage;
 mod state;
 mod status;
 mod storage_version;
@@ -52,9 +52,9 @@ pub use backup::Backup;
 pub use console::Console;
 pub use destination::Destination;
 pub use error::{
-    ApiError, BackupError, CopyError, CrdFlaw, CutOverError, DeclinedError, DestinationError,
-    Error, InputError, NotReadyError, OpenApiError, PreconditionError, SourceError, StateError,
-    WatchError,
+    ApiError, BackupError, CopyError, CutOverError, DeclinedError, DestinationError, Error,
+    InputError, InvalidCrd, NotReadyError, OpenApiError, PreconditionError, SourceError,
+    StateError, WatchError,
 };
 pub use kube;
 pub use migration::Migration;

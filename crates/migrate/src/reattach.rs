@@ -40,7 +40,7 @@ impl Reattacher<'_> {
             .await?;
 
         // Copies that were written through the staging version have their own references parked.
-        if state.is_staged() {
+        if state.uses_staging_version() {
             let inside = as_dependents(&kinds, &copies);
             self.dependents
                 .update(self.migrator, &inside, &actions)

@@ -85,13 +85,13 @@ impl State {
     }
 
     /// Whether the copies are written through the temporary staging version.
-    pub(crate) fn is_staged(&self) -> bool {
+    pub(crate) fn uses_staging_version(&self) -> bool {
         self.work_version == STAGING_VERSION
     }
 
     /// The version that owner references name in the end, and that the CRDs go on serving.
     pub(crate) fn final_version(&self) -> &str {
-        if self.is_staged() {
+        if self.uses_staging_version() {
             &self.source.version
         } else {
             &self.work_version

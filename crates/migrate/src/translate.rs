@@ -27,7 +27,7 @@ const COPIED_METADATA: [&str; 7] = [
     "ownerReferences",
 ];
 /// The metadata that each server sets for itself, and whose loss is not reported.
-const SERVER_SET_METADATA: [&str; 8] = [
+const UNCOPIED_METADATA: [&str; 8] = [
     "uid",
     "resourceVersion",
     "generation",
@@ -150,7 +150,7 @@ impl<'a> Translator<'a> {
 
     /// The paths that do not survive a round trip through the copy.
     fn dropped_fields(&self, object: &Value) -> Result<Vec<String>, Error> {
-        let original = without_metadata(object, &SERVER_SET_METADATA);
+        let original = without_metadata(object, &UNCOPIED_METADATA);
         let round_trip = self.convert(&self.copy(object)?, &self.source_version)?;
         Ok(difference::lost(&original, &round_trip))
     }

@@ -220,7 +220,7 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
         &site,
         FARM,
         &rollback,
-        &["Holding", "Routing back", "Giving dependents", "Removing"],
+        &["Pausing", "Routing back", "Giving dependents", "Removing"],
     )
     .await;
     run(migrate(&site, &rollback)).await.ok();

@@ -254,7 +254,7 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
     )
     .await;
     let steps = [
-        "Holding",
+        "Pausing",
         "Storing the objects",
         "Restoring the older CRDs",
         "Removing",

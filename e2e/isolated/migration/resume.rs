@@ -11,7 +11,7 @@ const STEPS: [&str; 9] = [
     "The CRDs answer",
     "Verifying again",
     "Giving dependents",
-    "Releasing",
+    "Resuming the controllers",
 ];
 
 async fn kill_at(site: &Site, command: &str, step: &str) {
@@ -100,7 +100,7 @@ async fn it_rolls_back_from_every_phase_and_with_no_manager() {
     let source = server.objects();
     let dependent = space.get(CONFIG_MAP, "master-bootstrap").await;
     for (step, rollback_step) in [
-        ("Installing", "Holding"),
+        ("Installing", "Pausing"),
         ("Waiting for 2s", "Routing back"),
         ("The CRDs answer", "Giving dependents"),
         ("Giving dependents", "Removing"),

@@ -102,7 +102,9 @@ impl Snapshot {
         let name = object.namespace().unwrap_or_default();
         let namespace = self.namespaces.entry(name).or_default();
         if let Some(error) = error {
-            namespace.decode_errors.insert(object.uid(), error);
+            namespace
+                .decode_errors
+                .insert(object.uid(), error.to_string());
         }
         (object, namespace)
     }

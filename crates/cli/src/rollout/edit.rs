@@ -92,7 +92,7 @@ pub fn undo(deployment: &MachineDeployment, to: &Revision) -> Result<Option<Edit
     let desired = json!(desired);
     let at_v1alpha1 = kinds::machine_deployment(&Policy::default())
         .convert(&desired, "v1alpha1")
-        .map_err(unpatchable)?;
+        .map_err(Error::Conversion)?;
     Ok(Some(Edit {
         patch: replace_template(&desired)?,
         lenient_patch: Some(replace_template(&at_v1alpha1)?),
@@ -119,10 +119,6 @@ fn replace_template(desired: &Value) -> Result<Patch<Value>, Error> {
         let value = desired.pointer(path).cloned().unwrap_or(json!({}));
         operations.push(json!({"op": "add", "path": path, "value": value}));
     }
-    let patch = serde_json::from_value(operations.into()).map_err(unpatchable)?;
+    let patch = serde_json::from_value(operations.into()).map_err(Error::InvalidPatch)?;
     Ok(Patch::Json(patch))
-}
-
-fn unpatchable(error: impl std::fmt::Display) -> Error {
-    Error::Unpatchable(error.to_string())
 }

@@ -1,9 +1,11 @@
 //! Why a rollout command fails.
 
+use slipway_core::ConversionError;
+
 /// Why a rollout cannot do what was asked.
 ///
 /// Each message completes a sentence that starts with the deployment's name.
-#[derive(Debug, PartialEq, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// It is paused already.
@@ -32,7 +34,21 @@ pub enum Error {
     /// The rollout has stalled.
     #[error("exceeded its progress deadline: {0}")]
     DeadlineExceeded(String),
-    /// The edit cannot be put into a patch.
+    /// The edited deployment cannot be converted to v1alpha1.
     #[error("cannot be patched: {0}")]
-    Unpatchable(String),
+    Conversion(ConversionError),
+    /// The edit cannot be put into a JSON patch.
+    #[error("cannot be patched: {0}")]
+    InvalidPatch(serde_json::Error),
+}
+
+/// A listed MachineSet that does not decode.
+#[derive(Debug, thiserror::Error)]
+#[error("MachineSet {name:?}: {cause}")]
+#[non_exhaustive]
+pub struct DecodeSetError {
+    /// The set's name.
+    pub name: String,
+    /// What is wrong with it.
+    pub cause: serde_json::Error,
 }

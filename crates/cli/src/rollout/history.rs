@@ -1,6 +1,6 @@
 //! The revisions that a deployment's sets keep.
 
-use super::error::Error;
+use super::error::{DecodeSetError, Error};
 use crate::decode::decode;
 use kube::ResourceExt;
 use serde_json::value::RawValue;
@@ -36,10 +36,13 @@ pub struct Revision {
 }
 
 /// Decodes a listed set. The error names the set, and says what is wrong with it.
-pub fn decode_set(json: &RawValue) -> Result<MachineSet, String> {
+pub fn decode_set(json: &RawValue) -> Result<MachineSet, DecodeSetError> {
     match decode::<MachineSet>(json) {
         (set, None) => Ok(set),
-        (set, Some(error)) => Err(format!("MachineSet {:?}: {error}", set.name_any())),
+        (set, Some(cause)) => Err(DecodeSetError {
+            name: set.name_any(),
+            cause,
+        }),
     }
 }
 

@@ -10,7 +10,7 @@ mod progress;
 mod tests;
 
 pub use edit::{Edit, pause, restart, resume, undo};
-pub use error::Error;
+pub use error::{DecodeSetError, Error};
 pub use history::{History, Revision, decode_set};
 pub(crate) use progress::deadline_exceeded;
 pub use progress::{Progress, progress};

@@ -10,6 +10,11 @@ use slipway_api::{
 
 const NOW: Timestamp = Timestamp::constant(1000, 0);
 
+/// An [`Error`] has no `PartialEq`, so its message is compared.
+fn comparable<T>(result: Result<T, Error>) -> Result<T, String> {
+    result.map_err(|error| error.to_string())
+}
+
 fn deployment(version: &str, fields: Value) -> MachineDeployment {
     let stored = json!({"metadata": {"resourceVersion": "7"}});
     object("d", merged(merged(pool(2, version), stored), fields))
@@ -60,8 +65,8 @@ fn the_previous_revision_is_the_newest_that_is_not_current() {
     ] {
         let history = history(&deployment(version, json!({})), &past[..kept]);
         assert_eq!(
-            history.get(asked).map(|revision| revision.number),
-            expected,
+            comparable(history.get(asked).map(|revision| revision.number)),
+            comparable(expected),
             "{version} {asked}"
         );
     }
@@ -92,14 +97,14 @@ fn a_pause_refuses_all_but_resume() {
     let running = deployment("1.0.0", json!({}));
     let paused = patched(&running, &pause(&running).unwrap().patch);
     let history = history(&paused, &[deployment("0.9.0", json!({}))]);
-    assert_eq!(pause(&paused).unwrap_err(), Error::AlreadyPaused);
-    assert_eq!(restart(&paused, NOW).unwrap_err(), Error::Paused);
-    assert_eq!(
-        undo(&paused, history.get(0).unwrap()).unwrap_err(),
-        Error::Paused
-    );
+    assert!(matches!(pause(&paused), Err(Error::AlreadyPaused)));
+    assert!(matches!(restart(&paused, NOW), Err(Error::Paused)));
+    assert!(matches!(
+        undo(&paused, history.get(0).unwrap()),
+        Err(Error::Paused)
+    ));
     assert_eq!(patched(&paused, &resume(&paused).unwrap().patch), running);
-    assert_eq!(resume(&running).unwrap_err(), Error::NotPaused);
+    assert!(matches!(resume(&running), Err(Error::NotPaused)));
 }
 
 #[test]
@@ -170,6 +175,9 @@ fn progress_names_the_step_that_is_left() {
             annotated(annotation::REVISION, "3"),
             json!({"status": merged(done, status)}),
         );
-        assert_eq!(progress(&deployment("1.0.0", fields), revision), expected);
+        assert_eq!(
+            comparable(progress(&deployment("1.0.0", fields), revision)),
+            comparable(expected)
+        );
     }
 }

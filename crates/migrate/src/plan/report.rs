@@ -97,7 +97,7 @@ impl fmt::Display for Plan {
         section(f, "Objects", &counts)?;
         section(
             f,
-            "Refused by today's rules, and carried as they are",
+            "Refused by today's rules, and copied as they are",
             &self.invalid,
         )?;
         section(
@@ -107,7 +107,7 @@ impl fmt::Display for Plan {
         )?;
         section(
             f,
-            "Terminating, and carried as terminating",
+            "Terminating, and copied as terminating",
             &self.terminating,
         )?;
         section(

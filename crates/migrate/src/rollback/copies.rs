@@ -4,10 +4,10 @@ use crate::{
     api::Api,
     context::Context,
     crd,
+    crd_form::{CrdForm, set_form},
     error::Error,
     object::{is_terminating, name},
     objects::Objects,
-    stage::{Stage, set_stage},
     state::{Phase, State},
     wait,
 };
@@ -61,13 +61,13 @@ pub(super) async fn lock_and_back_up(context: &Context, state: &State) -> Result
     context.lock.lock(state).await?;
 
     // A finished run has removed the staging version, which the rollback reads and writes through.
-    if state.is_staged() {
-        let stage = match state.rolled_back_from {
-            Some(Phase::Copying) => Stage::Hidden,
-            _ => Stage::Served,
+    if state.uses_staging_version() {
+        let form = match state.rolled_back_from {
+            Some(Phase::Copying) => CrdForm::Hidden,
+            _ => CrdForm::Served,
         };
         crd::edit_all(&context.admin, &state.crds, |crd| {
-            set_stage(crd, stage, state)
+            set_form(crd, form, state)
         })
         .await?;
     }

@@ -82,7 +82,7 @@ async fn restore_source(
 ) -> Result<(), Error> {
     // The annotation pauses the controllers. It also lets the migrator's writes skip admission, so
     // it must come before any of them.
-    context.progress("Holding the controllers");
+    context.progress("Pausing the controllers");
     crd::edit_all(&context.admin, &state.crds, |crd| {
         crd["metadata"]["annotations"][MIGRATION_ANNOTATION] = json!("rolling back");
     })

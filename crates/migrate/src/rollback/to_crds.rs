@@ -6,12 +6,12 @@ use crate::{
     api_service::{pin_version, unpin_version},
     context::Context,
     crd,
+    crd_form::{CrdForm, set_form},
     dependents::as_dependents,
     destination::Destination,
     error::{Error, NotReadyError},
     object::{finalizers, name},
     owners::{OwnerAction, OwnerActions},
-    stage::{Stage, set_stage},
     state::State,
     translate::Translators,
     wait,
@@ -38,7 +38,7 @@ pub(super) async fn downgrade(
 
         downgrade_owner_references(context, state).await?;
         if let Some(operator) = destination.as_operator() {
-            remove_finalizers(&context.migrator, &upgraded, operator.new_finalizers()).await?;
+            remove_new_finalizers(&context.migrator, &upgraded, operator.new_finalizers()).await?;
         }
         stop_serving_new_version(context, state, &upgraded).await?;
 
@@ -92,7 +92,7 @@ async fn downgrade_owner_references(context: &Context, state: &State) -> Result<
 
 /// Removes the finalizers that only the new controllers know. No older controller would remove
 /// them, so their objects could never be deleted.
-async fn remove_finalizers(
+async fn remove_new_finalizers(
     migrator: &Api,
     kinds: &[Resource],
     new_finalizers: &[String],
@@ -124,7 +124,7 @@ async fn stop_serving_new_version(
 ) -> Result<(), Error> {
     let admin = &context.admin;
     let names: Vec<String> = kinds.iter().map(Resource::crd_name).collect();
-    crd::edit_all(admin, &names, |crd| set_stage(crd, Stage::Hidden, state)).await?;
+    crd::edit_all(admin, &names, |crd| set_form(crd, CrdForm::Hidden, state)).await?;
 
     for kind in kinds {
         let newer = kind.at_version(&state.work_version);

@@ -60,7 +60,8 @@ async fn abort_rollback(
 
     // CRDs that are not in their final form must be applied again. That takes the destination as
     // the run was given it, which a rollback does not have.
-    let crds_are_final = state.rolled_back_from == Some(Phase::Done) && !state.is_staged();
+    let crds_are_final =
+        state.rolled_back_from == Some(Phase::Done) && !state.uses_staging_version();
     if !crds_are_final {
         context.progress("Run the migration again to unlock them");
         return context.store.save(state, Phase::Finishing).await;

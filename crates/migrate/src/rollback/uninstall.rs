@@ -6,11 +6,11 @@ use crate::{
     api_service::ApiServiceSwitch,
     context::Context,
     crd,
+    crd_form::{CrdForm, set_form},
     error::{Error, NotReadyError},
     migrator_role,
     object::finalizers,
     source::Origin,
-    stage::{Stage, set_stage},
     state::State,
     wait,
 };
@@ -33,7 +33,7 @@ pub(super) async fn uninstall(
     // No longer serving the source's version ends the watches on the CRDs. Their clients would
     // otherwise see every object being deleted.
     if matches!(state.source.origin, Origin::Aggregated { .. }) {
-        crd::edit_all(admin, &added, |crd| set_stage(crd, Stage::Hidden, state)).await?;
+        crd::edit_all(admin, &added, |crd| set_form(crd, CrdForm::Hidden, state)).await?;
     }
 
     // The webhooks go first, so that the writes that follow need no manager.
@@ -44,7 +44,7 @@ pub(super) async fn uninstall(
 
     for kind in added_kinds(admin, state, &state.work_version).await? {
         let what = format!("the finalizers to come off the {}", kind.plural);
-        let remove = async || remove_finalizers(&context.migrator, &kind).await;
+        let remove = async || remove_all_finalizers(&context.migrator, &kind).await;
         wait::until(timeout, &what, remove).await?;
     }
     delete_crds(admin, &added, timeout).await?;
@@ -60,7 +60,7 @@ pub(super) async fn uninstall(
     migrator_role::revoke(admin, &context.group).await
 }
 
-async fn remove_finalizers(migrator: &Api, kind: &Resource) -> Result<(), Error> {
+async fn remove_all_finalizers(migrator: &Api, kind: &Resource) -> Result<(), Error> {
     let objects = migrator
         .list_metadata(kind, |object| !finalizers(object).is_empty())
         .await?;

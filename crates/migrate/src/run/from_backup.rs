@@ -5,13 +5,13 @@ use crate::{
     api::{Api, concurrently, ignore_not_found},
     backup::Backup,
     context::Context,
+    crd_form::{CrdForm, has_negative_replicas},
     dependents::Dependent,
     error::{DeclinedError, Error, PreconditionError},
     object::{Key, name, namespace_url},
     objects::Objects,
     outside_owners,
     owners::{owners_in_group, parking_patch},
-    stage::{Stage, has_negative_replicas},
     state::Phase,
     translate::ensure_nothing_dropped,
 };
@@ -34,8 +34,8 @@ pub(super) async fn restore(run: &mut Run<'_>, taken: &str) -> Result<(), Error>
     } else {
         // An earlier run may already have removed the staging version, through which the copies
         // are listed and given their owners.
-        if run.state.is_staged() {
-            run.install(Stage::Served, is_crd).await?;
+        if run.state.uses_staging_version() {
+            run.install(CrdForm::Served, is_crd).await?;
         }
         Objects::default()
     };
@@ -59,10 +59,10 @@ async fn copy_and_commit(run: &mut Run<'_>, backup: &Backup) -> Result<Objects, 
     // Dependents that were restored by hand may name the old UIDs. Once the group is served, the
     // garbage collector would find those owners missing, and delete them.
     context.dependents.park_all(&source).await?;
-    let copies = run.install_and_copy(&source, Stage::Served).await?;
+    let copies = run.install_and_copy(&source, CrdForm::Served).await?;
 
     let question = format!(
-        "All {} objects are restored and verified. Release the controllers?",
+        "All {} objects are restored and verified. Start the controllers?",
         source.len()
     );
     run.confirm(question, DeclinedError::Release).await?;

@@ -3,10 +3,10 @@
 use super::{source_watch::SourceWatch, steps::Run};
 use crate::{
     api_service::{ApiServiceSwitch, Backend},
+    crd_form::{CrdForm, has_negative_replicas},
     error::{CutOverError, DeclinedError, Error},
     objects::Objects,
     owners::{OwnerAction, OwnerActions},
-    stage::{Stage, has_negative_replicas},
     state::Phase,
     wait,
 };
@@ -53,7 +53,7 @@ async fn copy_and_confirm(
 
     let source = context.admin.objects(&run.state.source.kinds).await?;
     run.state.defers_scale |= has_negative_replicas(&source);
-    let copies = run.install_and_copy(&source, Stage::Hidden).await?;
+    let copies = run.install_and_copy(&source, CrdForm::Hidden).await?;
     drop(source);
 
     let question = format!(
@@ -81,7 +81,7 @@ async fn resume_after_cut_over(run: &Run<'_>, switch: &ApiServiceSwitch<'_>) -> 
 
     // An earlier run may already have removed the staging version and the migration annotation.
     // The migrator's remaining writes need both.
-    run.install(Stage::Served, is_crd).await
+    run.install(CrdForm::Served, is_crd).await
 }
 
 /// Cuts over and commits. If the cut-over fails, the old server answers again.
@@ -120,7 +120,7 @@ async fn cut_over(
     let context = run.context;
     let quiet_period = context.options.quiet_period;
 
-    run.install(Stage::Served, is_crd).await?;
+    run.install(CrdForm::Served, is_crd).await?;
     let mut source = SourceWatch::start(&context.admin, &run.state.source.kinds).await?;
     let watched_since = Instant::now();
     // The API server builds a changed CRD's caches on the first request, which delays that request.
@@ -247,6 +247,6 @@ async fn revert_cut_over(run: &mut Run<'_>, switch: &ApiServiceSwitch<'_>) -> Re
     let actions = OwnerActions::to_originals(&context.group, &source.version, &copies, &originals);
     context.dependents.update_all(&actions).await?;
 
-    run.install(Stage::Hidden, is_crd).await?;
+    run.install(CrdForm::Hidden, is_crd).await?;
     run.save(Phase::Copying).await
 }

@@ -4,11 +4,12 @@ use super::steps::Run;
 use crate::{
     api_service::{pin_version, unpin_version},
     backup::Backup,
-    crd, difference,
+    crd,
+    crd_form::{CrdForm, has_negative_replicas},
+    difference,
     error::{CopyError, DeclinedError, Error, NotReadyError},
     object::{Key, name, uid},
     objects::Objects,
-    stage::{Stage, has_negative_replicas},
     state::Phase,
     translate::copied_fields,
     wait,
@@ -70,8 +71,8 @@ pub(super) async fn upgrade(run: &mut Run<'_>) -> Result<(), Error> {
 /// Installs everything but the CRDs that are to be upgraded, and asks whether to go on.
 async fn install_and_confirm(run: &Run<'_>, kinds: &[Resource]) -> Result<(), Error> {
     run.context
-        .progress("Installing beside the older CRDs, with the controllers held");
-    run.install(Stage::Hidden, |manifest| {
+        .progress("Installing beside the older CRDs, with the controllers paused");
+    run.install(CrdForm::Hidden, |manifest| {
         !kinds.iter().any(|kind| is_crd_of(manifest, kind))
     })
     .await?;
@@ -111,7 +112,7 @@ async fn lock_and_back_up(run: &mut Run<'_>, kind: &Resource) -> Result<(), Erro
 /// done before the new version is served.
 async fn set_up_conversion(run: &Run<'_>, kinds: &[Resource]) -> Result<(), Error> {
     if !can_convert(run, kinds).await? {
-        run.install(Stage::Hidden, is_crd).await?;
+        run.install(CrdForm::Hidden, is_crd).await?;
     }
     let timeout = run.context.options.timeout;
     wait::until(timeout, "the manager to take on conversion", async || {
@@ -147,11 +148,11 @@ async fn serve_new_version(run: &Run<'_>, kinds: &[Resource]) -> Result<(), Erro
 
     wait::until_served(admin, timeout, kinds).await?;
     for kind in kinds {
-        run.install(Stage::Served, |manifest| is_crd_of(manifest, kind))
+        run.install(CrdForm::Served, |manifest| is_crd_of(manifest, kind))
             .await?;
         wait::until_served(admin, timeout, &[kind.at_version(&run.state.work_version)]).await?;
     }
-    run.install(Stage::Served, is_crd).await
+    run.install(CrdForm::Served, is_crd).await
 }
 
 /// Checks that every object still exists, and has all that its copy would have.

@@ -11,8 +11,8 @@ mod start;
 mod steps;
 
 use crate::{
-    context::Context, destination::Destination, error::Error, migrator_role, source::Origin,
-    stage::Stage, state::Phase, status::Status,
+    context::Context, crd_form::CrdForm, destination::Destination, error::Error, migrator_role,
+    source::Origin, state::Phase, status::Status,
 };
 use slipway_apply::is_crd;
 use steps::Run;
@@ -59,7 +59,7 @@ async fn prepare(run: &mut Run<'_>) -> Result<(), Error> {
 /// Opens the CRDs to writers, and lets the new controllers start.
 async fn finish(run: &mut Run<'_>) -> Result<(), Error> {
     let context = run.context;
-    context.progress("Releasing the controllers");
+    context.progress("Resuming the controllers");
 
     // The lock goes first, or it would refuse the controllers' first writes.
     context.lock.unlock().await?;
@@ -68,7 +68,7 @@ async fn finish(run: &mut Run<'_>) -> Result<(), Error> {
         context.lock.wait_until_unlocked(&kind).await?;
     }
 
-    run.install(Stage::Released, is_crd).await?;
+    run.install(CrdForm::Final, is_crd).await?;
     migrator_role::revoke(&context.admin, &context.group).await?;
     run.save(Phase::Done).await
 }

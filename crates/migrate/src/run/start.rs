@@ -4,12 +4,12 @@ use crate::{
     backup::{self, Backup},
     context::Context,
     crd,
+    crd_form::has_negative_replicas,
     destination::Destination,
     error::{CopyError, Error, PreconditionError},
     objects::Objects,
     plan::Plan,
     source::Origin,
-    stage::has_negative_replicas,
     state::{Phase, State},
 };
 use std::path;

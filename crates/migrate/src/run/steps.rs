@@ -4,11 +4,11 @@ use crate::{
     console,
     context::Context,
     copier::Copier,
+    crd_form::CrdForm,
     destination::Destination,
     error::{DeclinedError, Error},
     install,
     objects::Objects,
-    stage::Stage,
     state::{Phase, State},
     translate::{Translators, ensure_nothing_dropped},
 };
@@ -58,23 +58,23 @@ impl<'a> Run<'a> {
     /// Applies those of the destination's manifests that `is_wanted` picks.
     pub(super) async fn install(
         &self,
-        stage: Stage,
+        form: CrdForm,
         is_wanted: impl Fn(&Value) -> bool,
     ) -> Result<(), Error> {
         let admin = &self.context.admin;
-        install::install(admin, self.destination, &self.state, stage, is_wanted).await
+        install::install(admin, self.destination, &self.state, form, is_wanted).await
     }
 
     /// Installs the destination behind the write lock, and returns the verified copies of `source`.
     pub(super) async fn install_and_copy(
         &self,
         source: &Objects,
-        stage: Stage,
+        form: CrdForm,
     ) -> Result<Objects, Error> {
         let context = self.context;
-        context.progress("Installing, with the copies locked and the controllers held");
+        context.progress("Installing, with the copies locked and the controllers paused");
         context.lock.lock(&self.state).await?;
-        self.install(stage, |_| true).await?;
+        self.install(form, |_| true).await?;
         self.lock_copies_for_migrator().await?;
         let mut copies = self.copier().list_copies().await?;
 

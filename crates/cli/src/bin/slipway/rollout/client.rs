@@ -7,6 +7,7 @@ use kube::{
     api::{Patch, PatchParams},
     core::{Request, Status},
 };
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use slipway::{
     overview::Kind,
@@ -16,6 +17,7 @@ use slipway_api::{
     v1alpha1,
     v1beta1::{MachineDeployment, MachineSet},
 };
+use slipway_apply::{JsonRequest, RequestError, RestClient};
 use slipway_framework::commands::{
     connection::Connection,
     output::{self, usage},
@@ -168,28 +170,39 @@ impl DeploymentClient {
             ..PatchParams::default()
         };
         let url = K::url_path(&(), Some(&self.namespace));
-        let request = Request::new(url).patch(&self.name, &params, patch)?;
-        let response = self.client.send(request.map(Into::into)).await?;
+        let encoded = Request::new(url).patch(&self.name, &params, patch)?;
+        let url = encoded.uri().to_string();
+        let body: Value = serde_json::from_slice(encoded.body())?;
+        let request = JsonRequest {
+            content_type: encoded.headers()["content-type"].to_str()?,
+            body: &body,
+            ..JsonRequest::new(encoded.method().clone(), &url)
+        };
 
-        let (head, body) = response.into_parts();
-        if !head.status.is_success() {
-            let status = serde_json::from_slice(&body.collect_bytes().await?)
-                .unwrap_or_else(|_| Status::failure(&head.status.to_string(), ""))
-                .with_code(head.status.as_u16());
-            return Err(kube::Error::Api(status.boxed()).into());
-        }
-        for header in head.headers.get_all("warning") {
-            let header = String::from_utf8_lossy(header.as_bytes());
-            warn(warning_text(&header).as_deref().unwrap_or(&header));
+        let reply = RestClient::new(self.client.clone())
+            .request::<IgnoredAny>(&request)
+            .await
+            .map_err(as_kube_error)?;
+        for warning in &reply.warnings {
+            warn(warning);
         }
         Ok(())
     }
 }
 
-/// A Warning header reads `299 - "TEXT"`, with quotes and backslashes escaped as in JSON.
-fn warning_text(header: &str) -> Option<String> {
-    let quoted = header.splitn(3, ' ').nth(2)?;
-    serde_json::from_str(quoted).ok()
+/// Gives a failed patch the error that kube's own calls have, which [`status_code`] can read.
+fn as_kube_error(error: RequestError) -> anyhow::Error {
+    match error {
+        RequestError::Refused { code, status, .. } => {
+            let status = match status {
+                Some(status) => *status,
+                None => Status::failure(&code.to_string(), ""),
+            };
+            kube::Error::Api(status.with_code(code.as_u16()).boxed()).into()
+        }
+        RequestError::Transport(error) => (*error).into(),
+        other => other.into(),
+    }
 }
 
 pub(super) fn warn(text: &str) {

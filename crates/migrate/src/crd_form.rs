@@ -11,21 +11,21 @@ use serde_json::{Value, json};
 
 /// How far the CRDs have taken over.
 ///
-/// Before `Released` they have the migration annotation. It pauses an operator's controllers, and
+/// Before `Final` they have the migration annotation. It pauses an operator's controllers, and
 /// makes its admission skip the migrator's writes.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Stage {
+pub(crate) enum CrdForm {
     /// Clients of the source's version still get what they got before.
     Hidden,
     /// The CRDs serve every version.
     Served,
     /// The CRDs are as the destination defines them.
-    Released,
+    Final,
 }
 
-/// Turns a finished CRD into its form at `stage`.
-pub(crate) fn set_stage(crd: &mut Value, stage: Stage, state: &State) {
-    if stage == Stage::Released {
+/// Turns a CRD, as the destination defines it, into `form`.
+pub(crate) fn set_form(crd: &mut Value, form: CrdForm, state: &State) {
+    if form == CrdForm::Final {
         return;
     }
     crd["metadata"]["annotations"][MIGRATION_ANNOTATION] = json!("under way");
@@ -48,17 +48,17 @@ pub(crate) fn set_stage(crd: &mut Value, stage: Stage, state: &State) {
         return;
     };
     versions.retain(|version| version["name"] != STAGING_VERSION);
-    if state.is_staged() {
+    if state.uses_staging_version() {
         versions.push(staging);
     }
 
     for version in versions {
         let is_source_version = version["name"] == source.version;
-        if source.is_in_place() && stage == Stage::Hidden {
+        if source.is_in_place() && form == CrdForm::Hidden {
             version["served"] = json!(is_source_version);
             version["storage"] = json!(is_source_version);
         } else if is_source_version {
-            version["served"] = json!(stage == Stage::Served);
+            version["served"] = json!(form == CrdForm::Served);
         }
 
         // Adding the scale subresource later makes the API server rebuild its caches while clients

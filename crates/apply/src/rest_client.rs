@@ -29,22 +29,22 @@ pub fn escaped(text: &str) -> impl Display {
 ///
 /// ```no_run
 /// use serde_json::Value;
-/// use slipway_apply::{JsonRequest, RequestError, Retry, Server};
+/// use slipway_apply::{JsonRequest, RequestError, Retry, RestClient};
 ///
 /// # async fn example(client: kube::Client) -> Result<(), RequestError> {
 /// let request = JsonRequest {
 ///     retry: Retry::Transient,
 ///     ..JsonRequest::new(http::Method::GET, "/version")
 /// };
-/// let reply = Server::new(client).request::<Value>(&request).await?;
+/// let reply = RestClient::new(client).request::<Value>(&request).await?;
 /// println!("{}", reply.body["gitVersion"]);
 /// # Ok(())
 /// # }
 /// ```
 #[derive(Clone)]
-pub struct Server(pub(crate) Client);
+pub struct RestClient(pub(crate) Client);
 
-/// A request for a [`Server`] to send. The body may hold secrets, so it has no `Debug`.
+/// A request for a [`RestClient`] to send. The body may hold secrets, so it has no `Debug`.
 #[derive(Clone)]
 pub struct JsonRequest<'a> {
     /// The HTTP method.
@@ -61,7 +61,7 @@ pub struct JsonRequest<'a> {
     pub retry: Retry,
 }
 
-/// The failures after which a [`Server`] sends a request again.
+/// The failures after which a [`RestClient`] sends a request again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Retry {
@@ -82,9 +82,11 @@ pub struct Reply<T = Value> {
     pub is_created: bool,
     /// The decoded body.
     pub body: T,
+    /// The text of each `Warning` header, such as a deprecation or an admission webhook's warning.
+    pub warnings: Vec<String>,
 }
 
-/// Why a [`Server`] got no successful response.
+/// Why a [`RestClient`] got no successful response.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum RequestError {
@@ -188,7 +190,7 @@ impl From<RequestError> for ApplyError {
     }
 }
 
-impl Server {
+impl RestClient {
     /// Sends its requests through `client`, with that client's credentials.
     pub fn new(client: Client) -> Self {
         Self(client)
@@ -233,10 +235,11 @@ impl Server {
             .map_err(RequestError::Timeout)?
             .map_err(|error| RequestError::Transport(Box::new(error)))?;
 
-        for header in head.headers.get_all(header::WARNING) {
-            if let Some(warning) = warning_text(header) {
-                warnings::note(warning);
-            }
+        let headers = head.headers.get_all(header::WARNING);
+        let warnings: Vec<String> = headers.iter().filter_map(warning_text).collect();
+        // The applier reports the warnings of a refused request too.
+        for warning in &warnings {
+            warnings::note(warning.clone());
         }
 
         if !head.status.is_success() {
@@ -249,6 +252,7 @@ impl Server {
         Ok(Reply {
             is_created: head.status == StatusCode::CREATED,
             body: serde_json::from_slice(&bytes).map_err(RequestError::Decode)?,
+            warnings,
         })
     }
 
