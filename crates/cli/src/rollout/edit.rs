@@ -17,7 +17,7 @@ pub struct Edit {
     pub patch: Patch<Value>,
     /// The same change at v1alpha1, to send if `patch` is refused as invalid. An old template may
     /// be valid only at that version.
-    pub lenient_patch: Option<Patch<Value>>,
+    pub v1alpha1_patch: Option<Patch<Value>>,
 }
 
 impl Edit {
@@ -95,7 +95,7 @@ pub fn undo(deployment: &MachineDeployment, to: &Revision) -> Result<Option<Edit
         .map_err(Error::Conversion)?;
     Ok(Some(Edit {
         patch: replace_template(&desired)?,
-        lenient_patch: Some(replace_template(&at_v1alpha1)?),
+        v1alpha1_patch: Some(replace_template(&at_v1alpha1)?),
     }))
 }
 
@@ -103,7 +103,7 @@ fn merge_into_spec(deployment: &MachineDeployment, spec: Value) -> Edit {
     let metadata = json!({"resourceVersion": deployment.resource_version()});
     Edit {
         patch: Patch::Merge(json!({"metadata": metadata, "spec": spec})),
-        lenient_patch: None,
+        v1alpha1_patch: None,
     }
 }
 

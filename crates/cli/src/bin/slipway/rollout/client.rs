@@ -149,7 +149,7 @@ impl DeploymentClient {
         let result = self.patch::<MachineDeployment>(&edit.patch, dry_run).await;
         if let Err(error) = &result
             && status_code(error) == Some(422)
-            && let Some(patch) = &edit.lenient_patch
+            && let Some(patch) = &edit.v1alpha1_patch
         {
             return self
                 .patch::<v1alpha1::MachineDeployment>(patch, dry_run)
