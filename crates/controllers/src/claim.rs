@@ -125,9 +125,11 @@ impl Binding {
             Ok(None) => return Self::Unclaimed { is_foreign: false },
             Err(message) => return Self::MissingClass(Wait::new("WaitingForClass", message)),
         };
-        if config
-            .kind()
-            .is_some_and(|kind| foreign_kinds.contains(&kind))
+        // `kind` parses the configuration, so it is called only if it can matter.
+        if !foreign_kinds.is_empty()
+            && config
+                .kind()
+                .is_some_and(|kind| foreign_kinds.contains(&kind))
         {
             return Self::Unclaimed { is_foreign: true };
         }

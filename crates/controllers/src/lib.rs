@@ -2,8 +2,8 @@
 //! ClusterAddons and Hosts.
 //!
 //! A controller works in three steps. It *observes* the caches, computes a *plan* with a pure
-//! function, and *executes* that plan, which is the only step that writes. To learn the rules of a
-//! kind, read its `plan.rs`.
+//! function, and *executes* that plan, after which it writes the object's status. Observing and
+//! planning write nothing. To learn the rules of a kind, read its `plan.rs`.
 //!
 //! [`operator`] puts the controllers together with their webhooks and permissions:
 //!

@@ -7,7 +7,7 @@
 use crate::{
     ancestors::Ancestors,
     deletion_request::is_requested,
-    machine_deployment::revisions::is_current,
+    machine_deployment::revisions::matches_template,
     metadata::{is_deleting, is_orphaning},
     report::Wait,
 };
@@ -34,7 +34,7 @@ pub(crate) fn is_confirmed(object: &impl Resource) -> bool {
 pub(crate) fn own_protection() -> Wait {
     let message = format!(
         "it has the annotation {PROTECT}; remove that to let the deletion go on, or annotate it \
-         {ABANDON} to keep what it stands for"
+         {ABANDON} to keep its servers"
     );
     Wait::new(PROTECTED, message)
 }
@@ -42,7 +42,7 @@ pub(crate) fn own_protection() -> Wait {
 /// What a deleted object waits for while `protector` is above it.
 pub(crate) fn inherited_protection(protector: &str) -> Wait {
     let explanation = explain_protection(protector);
-    let message = format!("{explanation}, or {ABANDON} to keep what it stands for");
+    let message = format!("{explanation}, or {ABANDON} to keep its servers");
     Wait::new(PROTECTED, message)
 }
 
@@ -139,7 +139,7 @@ impl Ancestors {
         if is_deleting(set) || is_deleting(deployment) || self.is_namespace_deleted {
             return false;
         }
-        deployment.spec.strategy.is_on_delete() && !is_current(set, deployment)
+        deployment.spec.strategy.is_on_delete() && !matches_template(set, deployment)
     }
 }
 

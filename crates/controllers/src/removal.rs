@@ -1,7 +1,7 @@
 //! What an uninstall would leave running with nothing to manage it.
 
 use crate::{
-    origin::is_migrated,
+    cluster::has_signs_of_infrastructure,
     pool::kinds::{PoolKind, PoolSummary},
     protection::is_protected,
     report::listed,
@@ -18,8 +18,8 @@ pub(crate) async fn obstacles(client: Client) -> kube::Result<Vec<String>> {
     let mut obstacles = Vec::new();
 
     let machines: Vec<Machine> = live::list(&client, "").await?;
-    if let Some(obstacle) = describe("Machines exist", machines.iter().map(Key::of)) {
-        return Ok(vec![obstacle]);
+    if let Some(line) = obstacle("Machines exist", machines.iter().map(Key::of)) {
+        return Ok(vec![line]);
     }
 
     let clusters: Vec<Cluster> = live::list(&client, "").await?;
@@ -30,29 +30,24 @@ pub(crate) async fn obstacles(client: Client) -> kube::Result<Vec<String>> {
 
     for (kind, pools) in &pools_by_kind {
         let keys = pool_keys(pools, |pool| !pool.is_scaled_to_zero);
-        obstacles.extend(describe(&format!("{kind}s want Machines"), keys));
+        obstacles.extend(obstacle(&format!("{kind}s want Machines"), keys));
     }
 
     let keys = cluster_keys(&clusters, has_infrastructure);
-    obstacles.extend(describe("Clusters have infrastructure", keys));
+    obstacles.extend(obstacle("Clusters have infrastructure", keys));
 
     let keys = cluster_keys(&clusters, is_protected);
-    obstacles.extend(describe("Clusters are protected", keys));
+    obstacles.extend(obstacle("Clusters are protected", keys));
 
     for (kind, pools) in &pools_by_kind {
         let keys = pool_keys(pools, |pool| pool.is_protected);
-        obstacles.extend(describe(&format!("{kind}s are protected"), keys));
+        obstacles.extend(obstacle(&format!("{kind}s are protected"), keys));
     }
     Ok(obstacles)
 }
 
 fn has_infrastructure(cluster: &Cluster) -> bool {
-    let is_claimed = cluster.annotations().contains_key(annotation::CLAIM);
-    let has_provider_status = cluster
-        .status
-        .as_ref()
-        .is_some_and(|status| status.provider_status.is_some());
-    is_claimed || has_provider_status || (is_migrated(cluster) && !cluster.spec.provider.is_empty())
+    cluster.annotations().contains_key(annotation::CLAIM) || has_signs_of_infrastructure(cluster)
 }
 
 fn cluster_keys(clusters: &[Cluster], matches: fn(&Cluster) -> bool) -> Vec<Key> {
@@ -66,7 +61,7 @@ fn pool_keys(pools: &[PoolSummary], matches: fn(&PoolSummary) -> bool) -> Vec<Ke
 }
 
 /// A line that names the objects which have this problem, or `None` if there are none.
-fn describe(problem: &str, objects: impl IntoIterator<Item = Key>) -> Option<String> {
+fn obstacle(problem: &str, objects: impl IntoIterator<Item = Key>) -> Option<String> {
     let objects: Vec<Key> = objects.into_iter().collect();
     if objects.is_empty() {
         return None;

@@ -54,7 +54,7 @@ impl Wait {
         Self::new(reason, describe(&**error))
     }
 
-    /// The wait for someone to mend an annotation that does not parse.
+    /// The wait for someone to fix an annotation that does not parse.
     pub(crate) fn damaged(annotation: &str) -> Self {
         Self::new(
             "DamagedRecord",

@@ -8,7 +8,7 @@ use crate::{
     placement::Placement,
     report::Wait,
     settings::Settings,
-    version::{release, skew},
+    version::{parse_version, skew},
     workloads::{Access, CHECK_PERIOD, Workloads},
 };
 use kube::ResourceExt;
@@ -48,7 +48,7 @@ impl Skew {
         if machine.spec.is_control_plane() {
             return None;
         }
-        let kubelet = release(machine.spec.version.as_deref()?)?;
+        let kubelet = parse_version(machine.spec.version.as_deref()?)?;
 
         let reported = match self.workloads.of_machine(machine) {
             Ok(connected) => *connected.version.lock(),

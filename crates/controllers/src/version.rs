@@ -4,7 +4,7 @@
 ///
 /// It drops a vendor's suffix, as in `v1.29.4-eks-1`. Semver would take that for a pre-release,
 /// which matches no version range.
-pub(crate) fn release(git_version: &str) -> Option<[u64; 3]> {
+pub(crate) fn parse_version(git_version: &str) -> Option<[u64; 3]> {
     let version = git_version.trim_start_matches('v');
     let without_suffix = version.split(['-', '+']).next()?;
 
@@ -54,7 +54,10 @@ mod tests {
             ("2.0.0", "1.34.3", Some("may not be newer")),
             ("0.40.0", "1.34.3", Some("older")),
         ] {
-            let found = skew(release(kubelet).unwrap(), release(cluster).unwrap());
+            let found = skew(
+                parse_version(kubelet).unwrap(),
+                parse_version(cluster).unwrap(),
+            );
             assert_eq!(
                 found.is_some(),
                 expected.is_some(),

@@ -186,7 +186,7 @@ impl Run<'_> {
         loop {
             let writer = Writer::new("conformance");
             let request = MachineRequest::new(machine, None, Some(&self.workload), &writer)
-                .managed_in(&self.suite.client);
+                .with_management_client(&self.suite.client);
             let outcome = call(&*self.provider()?, request).await;
             writer.settle().await;
 

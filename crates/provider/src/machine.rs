@@ -188,7 +188,7 @@ impl<'a> MachineRequest<'a> {
     }
 
     /// Adds the client that [`management`](Self::management) gives.
-    pub fn managed_in(self, client: &'a Client) -> Self {
+    pub fn with_management_client(self, client: &'a Client) -> Self {
         Self {
             management: Some(client),
             ..self

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     metadata::namespace_of,
     report::{Wait, listed},
-    version::release,
+    version::parse_version,
 };
 use kube::Client;
 use slipway_api::v1beta1::{AddonEntry, ClusterAddon};
@@ -365,7 +365,7 @@ async fn skip_finished(
 
 /// Whether the entry is for this Kubernetes version. None is for a version that does not parse.
 fn fits(entry: &AddonEntry, version: &str) -> bool {
-    release(version).is_some_and(|release| entry.fits(release))
+    parse_version(version).is_some_and(|release| entry.fits(release))
 }
 
 fn request_failed(message: String) -> Wait {

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     fixtures::{annotated, deleted, merged, now, object},
     report::Wait,
-    version::release,
+    version::parse_version,
 };
 use serde_json::{Value, json};
 use slipway_api::v1beta1::{AddonEntry, ClusterAddon};
@@ -306,10 +306,10 @@ fn a_vendors_suffix_does_not_count() {
         "v1.29.4-gke.1043002",
         "1.29.4-rc.0+abc",
     ] {
-        assert!(entry.fits(release(version).unwrap()), "{version}");
+        assert!(entry.fits(parse_version(version).unwrap()), "{version}");
     }
-    assert!(!entry.fits(release("v1.30.0-alpha.1").unwrap()));
-    assert_eq!(["", "v1.29", "vX.1.2"].map(release), [None; 3]);
+    assert!(!entry.fits(parse_version("v1.30.0-alpha.1").unwrap()));
+    assert_eq!(["", "v1.29", "vX.1.2"].map(parse_version), [None; 3]);
 }
 
 fn read(kind: &str, text: &str) -> Result<Vec<DesiredObject>, Wait> {

@@ -11,6 +11,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use plan::has_signs_of_infrastructure;
 pub(crate) use status::{is_deleting_members, is_provisioned};
 
 use crate::{

@@ -6,7 +6,7 @@ use crate::{
     crds::is_crd_deleted,
     fleet::{Fleet, is_paused},
     metadata::{is_deleting, namespace_of},
-    workloads::{ConnectionState, Workloads, secret_name},
+    workloads::{ConnectionState, Workloads, describe_lost_secret},
 };
 use kube::Client;
 use slipway_api::v1beta1::{Cluster, Machine, MachineDeployment, MachineSet};
@@ -18,7 +18,7 @@ pub(super) struct Observed {
     pub(super) cluster: Arc<Cluster>,
     pub(super) binding: Binding,
     pub(super) is_paused: bool,
-    pub(super) reachability: Reachability,
+    pub(super) api_server: ApiServerState,
     /// Empty unless the Cluster is being deleted.
     pub(super) members: Members,
     /// Whether the Cluster is being deleted because its CRD is.
@@ -27,13 +27,13 @@ pub(super) struct Observed {
 }
 
 /// Whether the Cluster's own API server answers.
-pub(super) enum Reachability {
+pub(super) enum ApiServerState {
     /// The first attempt to connect has not ended yet.
-    Unknown,
+    Connecting,
     /// It has no API server of its own: its Nodes join the manager's cluster.
     Local,
     Up,
-    Down(String),
+    Unreachable(String),
 }
 
 /// Objects that belong to a Cluster.
@@ -75,7 +75,7 @@ impl Observer {
         Ok(Observed {
             binding: self.binding(&cluster),
             is_paused: is_paused(&*cluster),
-            reachability: self.reachability(&cluster),
+            api_server: self.api_server_state(&cluster),
             members,
             is_crd_deleted,
             is_namespace_deleted: self
@@ -138,16 +138,16 @@ impl Observer {
         }
     }
 
-    fn reachability(&self, cluster: &Cluster) -> Reachability {
+    fn api_server_state(&self, cluster: &Cluster) -> ApiServerState {
         let key = Key::of(cluster);
         match self.workloads.state(&key) {
-            ConnectionState::Connecting => Reachability::Unknown,
-            ConnectionState::Up(_) => Reachability::Up,
-            ConnectionState::Unreachable(reason) => Reachability::Down(reason),
+            ConnectionState::Connecting => ApiServerState::Connecting,
+            ConnectionState::Up(_) => ApiServerState::Up,
+            ConnectionState::Unreachable(reason) => ApiServerState::Unreachable(reason),
             ConnectionState::NoSecret if self.fleet.is_remote(&key) => {
-                Reachability::Down(format!("the Secret {} is gone", secret_name(&key)))
+                ApiServerState::Unreachable(describe_lost_secret(&key))
             }
-            ConnectionState::NoSecret => Reachability::Local,
+            ConnectionState::NoSecret => ApiServerState::Local,
         }
     }
 }

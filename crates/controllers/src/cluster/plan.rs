@@ -1,6 +1,6 @@
 //! Picks the next step for a Cluster. These are pure functions.
 
-use super::observe::{Members, Observed, Reachability};
+use super::observe::{ApiServerState, Members, Observed};
 use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
     metadata::{has_finalizer, is_deleting, is_orphaning},
@@ -57,7 +57,7 @@ pub(super) fn plan(observed: &Observed) -> Step {
     if cluster.annotations().get(annotation::IDENTITY) != Some(&identity(cluster)) {
         return Step::RecordIdentity;
     }
-    if matches!(observed.reachability, Reachability::Up) && !Placement::is_remote(cluster) {
+    if matches!(observed.api_server, ApiServerState::Up) && !Placement::is_remote(cluster) {
         return Step::RecordRemote;
     }
 
@@ -214,10 +214,15 @@ fn delete_infrastructure(cluster: &Cluster, binding: &Binding) -> Step {
 
 /// Whether anything suggests infrastructure behind a Cluster that we have not claimed.
 fn may_have_infrastructure(cluster: &Cluster, binding: &Binding) -> bool {
+    let is_foreign = *binding == Binding::Unclaimed { is_foreign: true };
+    is_foreign || has_signs_of_infrastructure(cluster)
+}
+
+/// Whether a provider has reported on the Cluster, or may have served it before a migration.
+pub(crate) fn has_signs_of_infrastructure(cluster: &Cluster) -> bool {
     let status = cluster.status.as_ref();
     let has_provider_status = status.is_some_and(|status| status.provider_status.is_some());
-    let is_foreign = *binding == Binding::Unclaimed { is_foreign: true };
-    has_provider_status || is_foreign || (is_migrated(cluster) && !cluster.spec.provider.is_empty())
+    has_provider_status || (is_migrated(cluster) && !cluster.spec.provider.is_empty())
 }
 
 /// Lets the Cluster go, and leaves its Machines and infrastructure as they are.

@@ -1,6 +1,6 @@
 //! Derives a Cluster's status, and reads it back for other controllers. These are pure functions.
 
-use super::observe::{Observed, Reachability};
+use super::observe::{ApiServerState, Observed};
 use crate::{
     claim::Binding,
     metadata::is_deleting,
@@ -48,8 +48,8 @@ pub(super) fn derive(
     }
     let has_endpoint = !status.api_endpoints.is_empty();
     reporter.set(infrastructure_condition(observed, wait, has_endpoint));
-    set_reachability(&mut reporter, &observed.reachability);
-    set_readiness(&mut reporter, &observed.reachability);
+    set_reachability(&mut reporter, &observed.api_server);
+    set_readiness(&mut reporter, &observed.api_server);
     status
 }
 
@@ -74,12 +74,14 @@ fn infrastructure_condition(
     Condition::new(INFRASTRUCTURE_READY, true, reason, "")
 }
 
-fn set_reachability(reporter: &mut Reporter<'_>, reachability: &Reachability) {
-    match reachability {
-        Reachability::Unknown => {}
-        Reachability::Local => reporter.conditions.remove(WORKLOAD_REACHABLE),
-        Reachability::Up => reporter.set(Condition::new(WORKLOAD_REACHABLE, true, "Connected", "")),
-        Reachability::Down(reason) => {
+fn set_reachability(reporter: &mut Reporter<'_>, api_server: &ApiServerState) {
+    match api_server {
+        ApiServerState::Connecting => {}
+        ApiServerState::Local => reporter.conditions.remove(WORKLOAD_REACHABLE),
+        ApiServerState::Up => {
+            reporter.set(Condition::new(WORKLOAD_REACHABLE, true, "Connected", ""))
+        }
+        ApiServerState::Unreachable(reason) => {
             let down = Condition::new(WORKLOAD_REACHABLE, false, "WorkloadUnreachable", &**reason);
             reporter.set(down);
         }
@@ -87,7 +89,7 @@ fn set_reachability(reporter: &mut Reporter<'_>, reachability: &Reachability) {
 }
 
 /// Sets `Ready` to a copy of the first of the other conditions that does not hold.
-fn set_readiness(reporter: &mut Reporter<'_>, reachability: &Reachability) {
+fn set_readiness(reporter: &mut Reporter<'_>, api_server: &ApiServerState) {
     for type_ in [INFRASTRUCTURE_READY, WORKLOAD_REACHABLE] {
         if let Some(condition) = reporter.conditions.get(type_)
             && !condition.is_true()
@@ -99,7 +101,7 @@ fn set_readiness(reporter: &mut Reporter<'_>, reachability: &Reachability) {
         }
     }
     // Until the first attempt to connect has ended, `Ready` stays as it was.
-    if !matches!(reachability, Reachability::Unknown) {
+    if !matches!(api_server, ApiServerState::Connecting) {
         reporter.ready(None);
     }
 }

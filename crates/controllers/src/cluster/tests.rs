@@ -1,7 +1,7 @@
 //! The Cluster controller's rules.
 
 use super::{
-    observe::{Members, Observed, Reachability},
+    observe::{ApiServerState, Members, Observed},
     plan::{Step, plan},
 };
 use crate::{
@@ -27,7 +27,7 @@ fn observed(patch: Value) -> Observed {
         cluster,
         binding: Binding::Claimed(claim()),
         is_paused: false,
-        reachability: Reachability::Local,
+        api_server: ApiServerState::Local,
         members: Members::default(),
         is_crd_deleted: false,
         is_namespace_deleted: false,

@@ -1,6 +1,6 @@
 //! Reads the caches for a health check. Nothing here makes a request.
 
-use super::target::{Health, Target};
+use super::target::{CheckResult, Target};
 use crate::{
     Settings,
     fleet::{Fleet, is_paused, parent},
@@ -71,7 +71,7 @@ impl Observer {
                 continue;
             }
             let target = self.target(machine)?;
-            if target.health(&check.spec, now) == Health::Healthy {
+            if target.health(&check.spec, now) == CheckResult::Healthy {
                 healthy += 1;
             } else {
                 targets.push(target);

@@ -7,7 +7,7 @@
 
 use super::{
     observe::Observed,
-    target::{Health, Target},
+    target::{CheckResult, Target},
 };
 use crate::{
     deadline::{plus_seconds, wake_at},
@@ -42,9 +42,9 @@ pub(super) struct Plan {
 }
 
 /// A target, and what the check makes of it.
-struct CheckResult<'a> {
+struct CheckedTarget<'a> {
     target: &'a Target,
-    health: Health,
+    result: CheckResult,
 }
 
 /// A target that has been unhealthy for long enough to be repaired.
@@ -56,30 +56,30 @@ struct Overdue<'a> {
 
 pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
     let check = &*observed.check;
-    let results: Vec<_> = observed
+    let targets: Vec<_> = observed
         .targets
         .iter()
-        .map(|target| CheckResult {
+        .map(|target| CheckedTarget {
             target,
-            health: target.health(&check.spec, now),
+            result: target.health(&check.spec, now),
         })
         .collect();
     let expected =
-        observed.healthy + count_where(&results, |result| result.health != Health::Deleting);
+        observed.healthy + count_where(&targets, |checked| checked.result != CheckResult::Deleting);
     let healthy =
-        observed.healthy + count_where(&results, |result| result.health == Health::Healthy);
+        observed.healthy + count_where(&targets, |checked| checked.result == CheckResult::Healthy);
 
     let mut plan = Plan {
         repairs: Vec::new(),
         status: check.status.clone().unwrap_or_default(),
         newly_stopped: None,
-        next: next_timeout(&results, now),
+        next: next_timeout(&targets, now),
     };
     plan.status.expected_machines = Some(expected);
     plan.status.current_healthy = Some(healthy);
     plan.status.observed_generation = check.metadata.generation;
 
-    let stop = reason_to_stop(observed, &results, expected);
+    let stop = reason_to_stop(observed, &targets, expected);
     let obstacle = match &stop {
         Some(stop) => {
             let last = plan.status.conditions.get(REMEDIATION_ALLOWED);
@@ -88,7 +88,7 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
             }
             Some(stop.clone())
         }
-        None => plan_repairs(&mut plan, observed, &results, now),
+        None => plan_repairs(&mut plan, observed, &targets, now),
     };
 
     let mut reporter = Reporter {
@@ -113,12 +113,12 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Plan {
 }
 
 /// When the first of the timeouts that are still running ends.
-fn next_timeout(results: &[CheckResult<'_>], now: Timestamp) -> Next {
+fn next_timeout(targets: &[CheckedTarget<'_>], now: Timestamp) -> Next {
     let mut next = Next::ON_CHANGE;
-    for result in results {
-        let timeout = match result.health {
-            Health::Starting { deadline } => deadline,
-            Health::Unhealthy { due, .. } => Some(due),
+    for checked in targets {
+        let timeout = match checked.result {
+            CheckResult::Starting { deadline } => deadline,
+            CheckResult::Unhealthy { due, .. } => Some(due),
             _ => None,
         };
         if let Some(timeout) = timeout
@@ -148,15 +148,19 @@ fn await_health(healthy: i32, expected: i32) -> Option<Wait> {
 
 /// Why nothing may be repaired now. This is the circuit breaker: when many Machines look unhealthy
 /// at once, the fault is rarely theirs.
-fn reason_to_stop(observed: &Observed, results: &[CheckResult<'_>], expected: i32) -> Option<Wait> {
+fn reason_to_stop(
+    observed: &Observed,
+    targets: &[CheckedTarget<'_>],
+    expected: i32,
+) -> Option<Wait> {
     if observed.is_paused {
         return Some(Wait::new("Paused", ""));
     }
     if let Some(fault) = observed.check.faults().first() {
         return Some(Wait::new("InvalidSpec", fault.to_string()));
     }
-    for result in results {
-        if let Health::Unknown(reason) = &result.health {
+    for checked in targets {
+        if let CheckResult::Unknown(reason) = &checked.result {
             let message = format!("repair has stopped: {reason}");
             return Some(Wait::new("WorkloadUnreachable", message));
         }
@@ -164,8 +168,8 @@ fn reason_to_stop(observed: &Observed, results: &[CheckResult<'_>], expected: i3
 
     // Machines that are still within their timeouts count too. Otherwise an outage would be
     // repaired one Machine at a time, as each timeout ends.
-    let unhealthy = count_where(results, |result| {
-        matches!(result.health, Health::Unhealthy { .. })
+    let unhealthy = count_where(targets, |checked| {
+        matches!(checked.result, CheckResult::Unhealthy { .. })
     });
     let limit = observed.check.spec.max_unhealthy_of(expected);
     if i64::from(unhealthy) > limit {
@@ -182,18 +186,18 @@ fn reason_to_stop(observed: &Observed, results: &[CheckResult<'_>], expected: i3
 fn plan_repairs(
     plan: &mut Plan,
     observed: &Observed,
-    results: &[CheckResult<'_>],
+    targets: &[CheckedTarget<'_>],
     now: Timestamp,
 ) -> Option<Wait> {
-    end_quiet_run(plan, results, now);
+    end_quiet_run(plan, targets, now);
     let run_began = plan.status.repairing_since.as_ref().map(|time| time.0);
     let in_flight = match run_began {
-        Some(began) => repairs_in_flight(results, observed.missing, began, now),
+        Some(began) => repairs_in_flight(targets, observed.missing, began, now),
         None => observed.missing,
     };
 
     let mut held_back = Vec::new();
-    for Overdue { target, due, why } in overdue(results, now) {
+    for Overdue { target, due, why } in overdue(targets, now) {
         let is_replacement = run_began.is_some_and(|began| created(&*target.machine) >= began);
         let failures = plan.status.failed_replacements.unwrap_or(0);
         let not_before = if is_replacement {
@@ -229,14 +233,14 @@ fn plan_repairs(
 }
 
 /// The targets that are due for repair: those that can be replaced first, then the longest overdue.
-fn overdue<'a>(results: &'a [CheckResult<'_>], now: Timestamp) -> Vec<Overdue<'a>> {
+fn overdue<'a>(targets: &'a [CheckedTarget<'_>], now: Timestamp) -> Vec<Overdue<'a>> {
     let mut overdue = Vec::new();
-    for result in results {
-        if let Health::Unhealthy { due, why } = &result.health
+    for checked in targets {
+        if let CheckResult::Unhealthy { due, why } = &checked.result
             && *due <= now
         {
             overdue.push(Overdue {
-                target: result.target,
+                target: checked.target,
                 due: *due,
                 why,
             });
@@ -283,38 +287,42 @@ fn reason_to_hold_back(
 /// A repair has an old Machine that is being deleted and a new one that is starting. The two may
 /// overlap, so this is the larger of the two counts and not their sum.
 fn repairs_in_flight(
-    results: &[CheckResult<'_>],
+    targets: &[CheckedTarget<'_>],
     missing: i32,
     run_began: Timestamp,
     now: Timestamp,
 ) -> i32 {
-    let deleting = count_where(results, |result| {
-        let deleted = result.target.machine.metadata.deletion_timestamp.as_ref();
+    let deleting = count_where(targets, |checked| {
+        let deleted = checked.target.machine.metadata.deletion_timestamp.as_ref();
         deleted.is_some_and(|time| time.0 >= run_began)
     });
-    let starting = count_where(results, |result| {
-        is_starting_replacement(result, run_began, now)
+    let starting = count_where(targets, |checked| {
+        is_starting_replacement(checked, run_began, now)
     });
     deleting.max(starting.saturating_add(missing))
 }
 
-fn is_starting_replacement(result: &CheckResult<'_>, run_began: Timestamp, now: Timestamp) -> bool {
-    let is_new = created(&*result.target.machine) >= run_began;
-    match result.health {
+fn is_starting_replacement(
+    checked: &CheckedTarget<'_>,
+    run_began: Timestamp,
+    now: Timestamp,
+) -> bool {
+    let is_new = created(&*checked.target.machine) >= run_began;
+    match checked.result {
         // Its creation time is ignored, since the API server's clock may be behind ours.
-        Health::Starting { deadline: Some(_) } => true,
-        Health::Starting { deadline: None } => is_new,
-        Health::Unhealthy { due, .. } => is_new && due > now,
+        CheckResult::Starting { deadline: Some(_) } => true,
+        CheckResult::Starting { deadline: None } => is_new,
+        CheckResult::Unhealthy { due, .. } => is_new && due > now,
         _ => false,
     }
 }
 
 /// Ends the run of repairs if all has been well for long enough, or else plans to look again then.
-fn end_quiet_run(plan: &mut Plan, results: &[CheckResult<'_>], now: Timestamp) {
-    let is_all_well = results
+fn end_quiet_run(plan: &mut Plan, targets: &[CheckedTarget<'_>], now: Timestamp) {
+    let is_all_well = targets
         .iter()
-        .filter(|result| result.target.is_replaceable)
-        .all(|result| result.health == Health::Healthy);
+        .filter(|checked| checked.target.is_replaceable)
+        .all(|checked| checked.result == CheckResult::Healthy);
     if !is_all_well || plan.status.repairing_since.is_none() {
         return;
     }
@@ -335,6 +343,9 @@ fn backoff_seconds(failures: i32) -> i32 {
     (FIRST_BACKOFF_SECONDS << failures.clamp(0, 16)).min(MAX_BACKOFF_SECONDS)
 }
 
-fn count_where(results: &[CheckResult<'_>], predicate: impl Fn(&CheckResult<'_>) -> bool) -> i32 {
-    count(results.iter().filter(|result| predicate(result)).count())
+fn count_where(
+    targets: &[CheckedTarget<'_>],
+    predicate: impl Fn(&CheckedTarget<'_>) -> bool,
+) -> i32 {
+    count(targets.iter().filter(|checked| predicate(checked)).count())
 }

@@ -25,7 +25,7 @@ pub(super) struct Target {
 
 /// The state of a [`Target`].
 #[derive(Debug, PartialEq)]
-pub(super) enum Health {
+pub(super) enum CheckResult {
     Healthy,
     /// It has had no Node yet, and has until `deadline` to get one.
     Starting {
@@ -42,13 +42,13 @@ pub(super) enum Health {
 }
 
 impl Target {
-    pub(super) fn health(&self, spec: &MachineHealthCheckSpec, now: Timestamp) -> Health {
+    pub(super) fn health(&self, spec: &MachineHealthCheckSpec, now: Timestamp) -> CheckResult {
         if is_deleting(&*self.machine) {
-            return Health::Deleting;
+            return CheckResult::Deleting;
         }
         let node = match &self.node {
             Ok(node) => node,
-            Err(reason) => return Health::Unknown(reason.clone()),
+            Err(reason) => return CheckResult::Unknown(reason.clone()),
         };
 
         let status = self.machine.status.as_ref();
@@ -65,33 +65,33 @@ impl Target {
     }
 
     /// For trouble that has no timeout: the repair is due since `Ready` last changed.
-    fn unhealthy_since_unready(&self, why: &str) -> Health {
+    fn unhealthy_since_unready(&self, why: &str) -> CheckResult {
         let status = self.machine.status.as_ref();
         let since = status.and_then(|status| status.conditions.get(condition::READY)?.since());
-        Health::Unhealthy {
+        CheckResult::Unhealthy {
             due: since.unwrap_or(created(&*self.machine)),
             why: why.to_owned(),
         }
     }
 
-    fn startup_health(&self, spec: &MachineHealthCheckSpec, now: Timestamp) -> Health {
+    fn startup_health(&self, spec: &MachineHealthCheckSpec, now: Timestamp) -> CheckResult {
         let seconds = spec.node_startup_timeout_seconds();
         let deadline = match self.starting_since {
             Some(since) if seconds > 0 => Some(plus_seconds(since, seconds)),
             _ => None,
         };
         match deadline {
-            Some(due) if due <= now => Health::Unhealthy {
+            Some(due) if due <= now => CheckResult::Unhealthy {
                 due,
                 why: format!("it had no Node after {seconds} s"),
             },
-            _ => Health::Starting { deadline },
+            _ => CheckResult::Starting { deadline },
         }
     }
 }
 
 /// Compares the Node with the check's unhealthy conditions. The one that times out first counts.
-fn node_health(node: &Node, spec: &MachineHealthCheckSpec) -> Health {
+fn node_health(node: &Node, spec: &MachineHealthCheckSpec) -> CheckResult {
     let mut matches = Vec::new();
     for unhealthy in spec.unhealthy_conditions() {
         if let Some(present) = node.condition(&unhealthy.type_)
@@ -111,7 +111,7 @@ fn node_health(node: &Node, spec: &MachineHealthCheckSpec) -> Health {
     }
 
     match matches.into_iter().min() {
-        Some((due, why)) => Health::Unhealthy { due, why },
-        None => Health::Healthy,
+        Some((due, why)) => CheckResult::Unhealthy { due, why },
+        None => CheckResult::Healthy,
     }
 }

@@ -17,7 +17,7 @@ use slipway_api::{
 
 /// What set the deletion off.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Cause {
+pub(super) enum DeletionCause {
     /// A user or a controller asked for it, and nothing forbids it.
     Deliberate,
     /// The Machine CRD is being deleted, which takes every Machine with it. The server stays.
@@ -28,30 +28,30 @@ pub(super) enum Cause {
     Unconfirmed(Wait),
 }
 
-pub(super) async fn find(client: &Client, machine: &Machine) -> kube::Result<Cause> {
+pub(super) async fn find(client: &Client, machine: &Machine) -> kube::Result<DeletionCause> {
     if is_crd_deleted::<Machine>(client).await? {
-        return Ok(Cause::MachineCrdDeleted);
+        return Ok(DeletionCause::MachineCrdDeleted);
     }
 
     let ancestors = Ancestors::of_machine(client, machine).await?;
     if let Some(pause) = ancestors.pause() {
-        return Ok(Cause::Unconfirmed(pause));
+        return Ok(DeletionCause::Unconfirmed(pause));
     }
     if is_deletion_intended(machine) {
-        return Ok(Cause::Deliberate);
+        return Ok(DeletionCause::Deliberate);
     }
     if ancestors.is_abandoning() {
-        return Ok(Cause::Abandoned);
+        return Ok(DeletionCause::Abandoned);
     }
     if ancestors.are_owners_gone {
         let message = format!(
             "its owner is gone, so the garbage collector may have deleted it unasked; annotate it \
              {CONFIRM_DELETION} to destroy the server, or {ABANDON} to keep the server"
         );
-        return Ok(Cause::Unconfirmed(Wait::new("OwnerGone", message)));
+        return Ok(DeletionCause::Unconfirmed(Wait::new("OwnerGone", message)));
     }
     if let Some(protector) = ancestors.protector_of_machine() {
-        return Ok(Cause::Unconfirmed(inherited_protection(&protector)));
+        return Ok(DeletionCause::Unconfirmed(inherited_protection(&protector)));
     }
-    Ok(Cause::Deliberate)
+    Ok(DeletionCause::Deliberate)
 }

@@ -4,7 +4,7 @@
 //! finalizer.
 
 use super::{
-    cause::Cause,
+    cause::DeletionCause,
     observed::{DELETING_SERVER, Observed, PROVIDER_ID_MISMATCH},
     step::Step,
 };
@@ -84,13 +84,15 @@ fn stages(observed: &Observed, now: Timestamp) -> Stage {
 fn check_cause(observed: &Observed) -> Stage {
     let wait = match &observed.learned.cause {
         None => return Break(Step::FindCause),
-        Some(Cause::MachineCrdDeleted) => return Break(abandon("its CRD is being deleted")),
+        Some(DeletionCause::MachineCrdDeleted) => {
+            return Break(abandon("its CRD is being deleted"));
+        }
         Some(_) if is_protected(&observed.machine) => own_protection(),
-        Some(Cause::Abandoned) => {
+        Some(DeletionCause::Abandoned) => {
             return Break(abandon("its pool or Cluster is annotated to be abandoned"));
         }
-        Some(Cause::Unconfirmed(wait)) => wait.clone(),
-        Some(Cause::Deliberate) => return Continue(()),
+        Some(DeletionCause::Unconfirmed(wait)) => wait.clone(),
+        Some(DeletionCause::Deliberate) => return Continue(()),
     };
     Break(Step::Wait(wait.until(Next::after(CAUSE_CHECK_PERIOD))))
 }

@@ -2,6 +2,7 @@
 
 use super::{
     cause, drain,
+    observe::Observer,
     observed::Observed,
     provision::Provisioner,
     records::Recorder,
@@ -17,14 +18,9 @@ use crate::{
 };
 use jiff::Timestamp;
 use kube::{Client, ResourceExt};
-use slipway_api::{
-    v1beta1::Machine,
-    well_known::{annotation, condition, finalizer},
-};
+use slipway_api::well_known::{annotation, condition, finalizer};
 use slipway_core::Condition;
-use slipway_operator::{
-    Cache, Context, EventType, Next, ReconcileError, WriteError, Writer, describe,
-};
+use slipway_operator::{Context, EventType, Next, ReconcileError, WriteError, Writer, describe};
 use slipway_provider::Node;
 use std::{sync::Arc, time::Duration};
 use tokio::time::timeout;
@@ -35,20 +31,18 @@ const PASS_TIMEOUT: Duration = Duration::from_secs(30);
 /// Executes steps. Those that call a provider go to a [`Provisioner`].
 pub(super) struct Executor {
     client: Client,
-    machines: Cache<Machine>,
+    fleet: Fleet,
     workloads: Workloads,
     provisioner: Provisioner,
-    recorder: Recorder,
 }
 
 impl Executor {
     pub(super) fn new(context: &Context, settings: Settings) -> Self {
         Self {
             client: context.client().clone(),
-            machines: Fleet::new(context).machines,
+            fleet: Fleet::new(context),
             workloads: Workloads::new(context),
-            provisioner: Provisioner::new(context, settings.clone()),
-            recorder: Recorder::new(context, settings),
+            provisioner: Provisioner::new(context, settings),
         }
     }
 
@@ -57,6 +51,7 @@ impl Executor {
         &self,
         step: Step,
         observed: &mut Observed,
+        observer: &Observer,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
         match step {
@@ -72,29 +67,49 @@ impl Executor {
                 Ok(Flow::Continue)
             }
 
-            Step::Record(claim) => self.recorder.record(observed, claim, writer).await,
+            Step::Record(claim) => {
+                let recorder = Recorder {
+                    fleet: &self.fleet,
+                    workloads: &self.workloads,
+                    observer,
+                    provisioner: &self.provisioner,
+                };
+                recorder.record(observed, claim, writer).await
+            }
             Step::Provision(claim) => self.provisioner.provision(observed, &claim, writer).await,
             Step::FindServer(claim) => self.provisioner.find(observed, &claim, writer).await,
             Step::DestroyServer(claim) => self.provisioner.destroy(observed, &claim, writer).await,
 
             Step::SetProviderId(id) => {
-                write::update(&self.machines, &mut observed.machine, writer, |machine| {
-                    machine.spec.provider_id = Some(id);
-                })
+                write::update(
+                    &self.fleet.machines,
+                    &mut observed.machine,
+                    writer,
+                    |machine| {
+                        machine.spec.provider_id = Some(id);
+                    },
+                )
                 .await?;
                 Ok(Flow::Continue)
             }
             Step::DropDeletionRequest => {
-                write::update(&self.machines, &mut observed.machine, writer, |machine| {
-                    machine
-                        .annotations_mut()
-                        .remove(annotation::DELETION_REQUESTED);
-                })
+                write::update(
+                    &self.fleet.machines,
+                    &mut observed.machine,
+                    writer,
+                    |machine| {
+                        machine
+                            .annotations_mut()
+                            .remove(annotation::DELETION_REQUESTED);
+                    },
+                )
                 .await?;
                 Ok(Flow::Continue)
             }
             Step::Delete => {
-                writer.delete(&self.machines, &observed.machine).await?;
+                writer
+                    .delete(&self.fleet.machines, &observed.machine)
+                    .await?;
                 Ok(Flow::SkipStatus)
             }
             Step::FindCause => {
@@ -202,7 +217,7 @@ impl Executor {
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
         let machine = &mut observed.machine;
-        write::update(&self.machines, machine, writer, |machine| {
+        write::update(&self.fleet.machines, machine, writer, |machine| {
             machine
                 .finalizers_mut()
                 .retain(|name| name != finalizer::MACHINE);
@@ -213,7 +228,7 @@ impl Executor {
             let message = format!("its Node and server were left as they are, because {why}");
             writer
                 .event(
-                    &self.machines,
+                    &self.fleet.machines,
                     machine,
                     EventType::Warning,
                     "Abandoned",

@@ -128,7 +128,11 @@ impl Machines {
     ) -> Result<Flow, ReconcileError> {
         for _ in 0..MAX_STEPS {
             let step = plan::plan(observed, Timestamp::now());
-            match self.executor.execute(step, observed, writer).await? {
+            match self
+                .executor
+                .execute(step, observed, &self.observer, writer)
+                .await?
+            {
                 Flow::Continue => self.observer.refresh(observed),
                 end => return Ok(end),
             }

@@ -1,6 +1,6 @@
 //! Everything that a reconcile knows about a Machine. It is the planner's only input.
 
-use super::cause::Cause;
+use super::cause::DeletionCause;
 use crate::{
     claim::Binding, cluster::is_deleting_members, metadata::has_finalizer, origin::is_migrated,
     placement::Placement, report::Wait, workloads::Access,
@@ -63,7 +63,7 @@ pub(super) struct Learned {
     /// What the provider found, if it was asked.
     pub(super) server: Option<Server>,
     pub(super) has_refreshed_nodes: bool,
-    pub(super) cause: Option<Cause>,
+    pub(super) cause: Option<DeletionCause>,
 }
 
 impl Observed {

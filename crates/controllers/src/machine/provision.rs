@@ -165,7 +165,7 @@ impl Provisioner {
     ) -> MachineRequest<'a> {
         let cluster = observed.cluster.as_deref();
         MachineRequest::new(&observed.machine, cluster, workload, writer)
-            .managed_in(&self.client)
+            .with_management_client(&self.client)
             .with_secrets(&self.secrets)
     }
 }

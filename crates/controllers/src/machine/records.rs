@@ -12,7 +12,6 @@ use super::{
     write,
 };
 use crate::{
-    Settings,
     claim::{Binding, Claim, INVALID_CONFIGURATION},
     fleet::Fleet,
     metadata::{is_deleting, namespace_of},
@@ -26,28 +25,19 @@ use slipway_api::{
     v1beta1::Machine,
     well_known::{annotation, finalizer},
 };
-use slipway_operator::{Context, Key, Next, ReconcileError, WriteError, Writer};
+use slipway_operator::{Key, Next, ReconcileError, WriteError, Writer};
 use slipway_provider::Server;
 
 /// Executes [`Step::Record`](super::step::Step::Record). The records are permanent, so it checks
 /// the plan against the API server and the provider before it writes them.
-pub(super) struct Recorder {
-    fleet: Fleet,
-    workloads: Workloads,
-    observer: Observer,
-    provisioner: Provisioner,
+pub(super) struct Recorder<'a> {
+    pub(super) fleet: &'a Fleet,
+    pub(super) workloads: &'a Workloads,
+    pub(super) observer: &'a Observer,
+    pub(super) provisioner: &'a Provisioner,
 }
 
-impl Recorder {
-    pub(super) fn new(context: &Context, settings: Settings) -> Self {
-        Self {
-            fleet: Fleet::new(context),
-            workloads: Workloads::new(context),
-            observer: Observer::new(context, settings.clone()),
-            provisioner: Provisioner::new(context, settings),
-        }
-    }
-
+impl Recorder<'_> {
     /// Writes `claim`, if there is one, and whichever other records the Machine lacks.
     pub(super) async fn record(
         &self,

@@ -1,7 +1,7 @@
 //! The Machine controller's rules, as tables.
 
 use super::{
-    cause::Cause,
+    cause::DeletionCause,
     drain::{PodAction, pod_action},
     observed::{Learned, NamespaceState, Observed},
     plan::plan,
@@ -42,7 +42,7 @@ fn claimed(patch: Value) -> Observed {
         status: machine.status.clone().unwrap_or_default(),
         machine,
         learned: Learned {
-            cause: Some(Cause::Deliberate),
+            cause: Some(DeletionCause::Deliberate),
             ..Learned::default()
         },
         binding: Binding::Claimed(claim()),
@@ -303,10 +303,13 @@ fn a_deletion_that_may_not_be_meant_or_is_not_ours_destroys_nothing() {
     assert_steps([
         (deleting(&[], annotated(annotation::ABANDON, "")), "Abandon"),
         (caused(None, json!({})), "FindCause"),
-        (caused(Some(Cause::MachineCrdDeleted), json!({})), "Abandon"),
+        (
+            caused(Some(DeletionCause::MachineCrdDeleted), json!({})),
+            "Abandon",
+        ),
         (
             caused(
-                Some(Cause::Unconfirmed(Wait::new("OwnerGone", ""))),
+                Some(DeletionCause::Unconfirmed(Wait::new("OwnerGone", ""))),
                 json!({}),
             ),
             "OwnerGone",

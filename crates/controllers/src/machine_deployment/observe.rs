@@ -15,7 +15,7 @@ use kube::ResourceExt;
 use slipway_api::v1beta1::{Machine, MachineDeployment, MachineSet};
 use slipway_core::Opaque;
 use slipway_operator::Key;
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 pub(crate) struct Observed {
     pub(crate) deployment: Arc<MachineDeployment>,
@@ -72,8 +72,8 @@ pub(super) fn observe(
     deployment: Arc<MachineDeployment>,
     now: Timestamp,
 ) -> Observed {
-    // The sets are read once. If one appeared between two reads, its name would look taken by a
-    // stranger, and the plan would create a second set for the same template.
+    // The sets are read once. If one appeared between two reads, its name would look taken by
+    // another owner's set, and the plan would create a second set for the same template.
     let all_sets = fleet.sets.in_namespace(namespace_of(&*deployment));
     Observed {
         sets: observe_sets(fleet, &deployment, &all_sets, now),
@@ -103,7 +103,11 @@ fn observe_sets(
     for set in all_sets {
         if is_controlled_by(&**set, uid_of(deployment)) {
             let machines = children(&fleet.machines, &**set);
-            restored.retain(|orphan| !contains(&machines, orphan));
+            if !restored.is_empty() {
+                let adopted: HashSet<&str> =
+                    machines.iter().map(|machine| uid_of(&**machine)).collect();
+                restored.retain(|orphan| !adopted.contains(uid_of(&**orphan)));
+            }
             owned.push((set.clone(), machines));
         }
     }
@@ -118,12 +122,6 @@ fn observe_sets(
         sets.push(ObservedSet::new(set, machines, now));
     }
     sets
-}
-
-fn contains(machines: &[Arc<Machine>], machine: &Machine) -> bool {
-    machines
-        .iter()
-        .any(|other| uid_of(&**other) == uid_of(machine))
 }
 
 fn class_config(fleet: &Fleet, deployment: &MachineDeployment) -> Option<Opaque> {

@@ -3,7 +3,7 @@
 use super::{
     observe::Observed,
     planned_set::{PlannedSet, assign_replicas, expired_sets, plan_sets, resize},
-    revisions::{is_current, revision},
+    revisions::{matches_template, revision},
 };
 use crate::{
     deadline::wake_at,
@@ -165,7 +165,7 @@ fn validate(deployment: &MachineDeployment) -> Result<RolloutLimits, Wait> {
 fn is_rollout_due(observed: &Observed) -> bool {
     let mut has_current_set = false;
     for owned in &observed.sets {
-        if is_current(&owned.set, &observed.deployment) {
+        if matches_template(&owned.set, &observed.deployment) {
             has_current_set = true;
         } else if owned.set.spec.replicas() > 0 {
             return true;

@@ -21,14 +21,14 @@ pub fn current_set<'a>(
     sets: &'a [Arc<MachineSet>],
 ) -> Option<&'a Arc<MachineSet>> {
     sets.iter()
-        .filter(|set| is_current(set, deployment))
+        .filter(|set| matches_template(set, deployment))
         .max_by_key(|set| (set.spec.replicas() > 0, age_order(set)))
 }
 
 /// Whether the set builds the servers that the deployment asks for, and is not being deleted.
 ///
 /// This compares templates and not their hashes, since older controllers hashed differently.
-pub(crate) fn is_current(set: &MachineSet, deployment: &MachineDeployment) -> bool {
+pub(crate) fn matches_template(set: &MachineSet, deployment: &MachineDeployment) -> bool {
     !is_deleting(set) && same_servers(&revision_template(set), &deployment.spec.template)
 }
 

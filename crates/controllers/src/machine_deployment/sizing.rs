@@ -261,11 +261,12 @@ impl<'a> Sizing<'a> {
         }
     }
 
-    /// A set with surplus Machines may be deleting them right now, so it may seldom grow.
+    /// A set may grow up to the deployment's replicas. One with surplus Machines may grow only if
+    /// no other set has Machines, and none of the surplus is marked for deletion.
     ///
-    /// Growing would count those Machines as available again, and another set could be shrunk on
-    /// the strength of that. It would also keep a marked Machine for which the deployment was
-    /// scaled down.
+    /// It may be deleting the surplus right now. Growing would count those Machines as available
+    /// again, and another set could be shrunk on the strength of that. It would also keep a marked
+    /// Machine for which the deployment was scaled down.
     fn can_grow(&self, index: usize) -> bool {
         let set = &self.sets[index];
         if set.replicas >= self.replicas {

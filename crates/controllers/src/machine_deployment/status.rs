@@ -1,7 +1,8 @@
 //! Derives a deployment's status.
 
 use super::{
-    observe::Observed, plan::Plan, progress::Progress, revisions::is_current, summary::Summary,
+    observe::Observed, plan::Plan, progress::Progress, revisions::matches_template,
+    summary::Summary,
 };
 use crate::{
     metadata::is_deleting,
@@ -134,7 +135,7 @@ fn set_failure(observed: &Observed) -> Option<Wait> {
     None
 }
 
-/// Reports a current set that is `Stalled`. Old sets do not count, or an edit that mends the
+/// Reports a current set that is `Stalled`. Old sets do not count, or an edit that fixes the
 /// template would be reported as failed because of the broken one.
 fn set_stall(observed: &Observed) -> Option<Wait> {
     for owned in &observed.sets {
@@ -142,7 +143,7 @@ fn set_stall(observed: &Observed) -> Option<Wait> {
         if let Some(status) = &set.status
             && let Some(stall) = status.conditions.get(STALLED)
             && stall.observed_generation == set.metadata.generation
-            && is_current(set, &observed.deployment)
+            && matches_template(set, &observed.deployment)
         {
             let message = format!("{}: {}", set.name_any(), stall.message);
             return Some(Wait::new("MachineSetStalled", message));

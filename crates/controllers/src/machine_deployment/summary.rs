@@ -1,6 +1,6 @@
 //! Counts a deployment's Machines, and describes them for its conditions.
 
-use super::{observe::Observed, revisions::is_current};
+use super::{observe::Observed, revisions::matches_template};
 use crate::{
     metadata::is_deleting,
     report::{count, listed},
@@ -52,7 +52,7 @@ impl Summary {
         if !protected.is_empty() {
             let names = listed(&protected);
             parts.push(format!(
-                "it passes over {names}, for the annotation {PROTECT}"
+                "it skips {names} because of the annotation {PROTECT}"
             ));
         }
 
@@ -86,7 +86,7 @@ fn protected_surplus(observed: &Observed) -> Vec<String> {
     for owned in &observed.sets {
         let protected = owned.active.protected_names();
         let are_too_many = count(protected.len()) > deployment.spec.replicas();
-        if !protected.is_empty() && (are_too_many || !is_current(&owned.set, deployment)) {
+        if !protected.is_empty() && (are_too_many || !matches_template(&owned.set, deployment)) {
             names.extend(protected);
         }
     }
@@ -99,7 +99,7 @@ fn describe_old_and_new(observed: &Observed) -> Option<String> {
     let mut new = BTreeSet::new();
     for owned in &observed.sets {
         let names = owned.machines.iter().map(|machine| machine.name_any());
-        if is_current(&owned.set, &observed.deployment) {
+        if matches_template(&owned.set, &observed.deployment) {
             new.extend(names);
         } else {
             old.extend(names);
@@ -126,7 +126,7 @@ fn awaited_machine(observed: &Observed) -> Option<String> {
                 deleting.insert(describe_wait(machine));
             }
         }
-        if is_current(&owned.set, &observed.deployment) {
+        if matches_template(&owned.set, &observed.deployment) {
             for unavailable in owned.active.iter().filter(|active| !active.is_available()) {
                 starting.insert(describe_wait(&unavailable.machine));
             }

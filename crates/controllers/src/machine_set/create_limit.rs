@@ -29,10 +29,10 @@ pub(super) struct CreateLimit {
     /// How many Machines the set may create now. It is negative if it is over the limit.
     pub(super) room: i32,
     /// What to report if that is fewer than the set lacks.
-    pub(super) cause: Cause,
+    pub(super) reason: LimitReason,
 }
 
-pub(super) enum Cause {
+pub(super) enum LimitReason {
     /// The limit is expected to lift.
     Delay(Wait),
     /// The limit stays until someone acts.
@@ -41,13 +41,13 @@ pub(super) enum Cause {
 
 impl CreateLimit {
     fn delay(room: i32, wait: Wait) -> Self {
-        let cause = Cause::Delay(wait);
-        Self { room, cause }
+        let reason = LimitReason::Delay(wait);
+        Self { room, reason }
     }
 
     fn failure(room: i32, wait: Wait) -> Self {
-        let cause = Cause::Failure(wait);
-        Self { room, cause }
+        let reason = LimitReason::Failure(wait);
+        Self { room, reason }
     }
 }
 
@@ -128,7 +128,7 @@ fn is_replaced_on_delete(set: &MachineSet, owner: &Owner) -> bool {
 
 fn labels_rewritten(names: &[String]) -> Wait {
     let message = format!(
-        "something changes the selected labels of new Machines: {}; mend that, then delete them, \
+        "something changes the selected labels of new Machines: {}; fix that, then delete them, \
          or remove their annotation {RELEASED_BY}",
         listed(names)
     );

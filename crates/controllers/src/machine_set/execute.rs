@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     deletion_request, fleet::Fleet, metadata::namespace_of, ownership::controller_of,
-    placement::Placement, report::listed,
+    placement::Placement, pool::teardown::DELETE_BATCH, report::listed,
 };
 use futures::future::join_all;
 use kube::ResourceExt;
@@ -15,7 +15,7 @@ use slipway_api::v1beta1::{Machine, MachineSet};
 use slipway_operator::{EventType, Key, ReconcileError, WriteError, Writer};
 use std::sync::Arc;
 
-/// The most requests that one set has in flight.
+/// The most creations or updates that one set has in flight.
 const MAX_BATCH: usize = 16;
 /// How often a release may conflict. This is more than the writes that take a Machine to Running.
 const RELEASE_ATTEMPTS: usize = 20;
@@ -77,7 +77,7 @@ impl Executor<'_> {
                 .await?;
         }
 
-        for batch in plan.deletes.chunks(MAX_BATCH) {
+        for batch in plan.deletes.chunks(DELETE_BATCH) {
             let deletions = batch
                 .iter()
                 .map(|machine| deletion_request::delete(cache, machine, self.writer));
@@ -111,12 +111,16 @@ impl Executor<'_> {
         while names.len() < count {
             let size = batch_size(names.len(), count);
             let creations = (0..size).map(|_| self.create_one(placement.as_ref()));
+            let mut is_any_released = false;
             for result in join_all(creations).await {
                 match result? {
                     Some(name) => names.push(name),
-                    // The next plan finds the released Machine, and reports it in the status.
-                    None => return Ok(()),
+                    None => is_any_released = true,
                 }
+            }
+            if is_any_released {
+                // The next plan finds the released Machine, and reports it in the status.
+                return Ok(());
             }
         }
         self.event("CreatedMachines", &format!("created {}", listed(names)))

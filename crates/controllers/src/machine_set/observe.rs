@@ -48,18 +48,14 @@ pub(super) fn observe(fleet: &Fleet, skew: &Skew, set: Arc<MachineSet>) -> Obser
     let owner = parent(&fleet.deployments, &*set)
         .map(|deployment| observe_owner(fleet, deployment, &all_sets));
 
-    // Its own Machines are read before the orphans, so that one which loses its owner reference
-    // meanwhile is seen twice instead of not at all.
-    let machines = children(&fleet.machines, &*set);
-    let orphans = orphans(&fleet.machines, namespace)
-        .filter(|orphan| is_concerned_with(&set, orphan))
-        .collect();
-
+    // The order of the reads matters: its own Machines, those left behind, and then the orphans. A
+    // Machine that loses its owner reference meanwhile is then seen twice, which is safe. In any
+    // other order it could be missed, and the set would build its server again.
     let mut observed = Observed {
+        machines: children(&fleet.machines, &*set),
         is_paused: fleet.is_paused(&*set, || fleet.cluster_of_set(&set)),
-        set,
-        machines,
-        orphans,
+        set: set.clone(),
+        orphans: Vec::new(),
         owner,
         left_behind: Vec::new(),
         skew: None,
@@ -67,8 +63,16 @@ pub(super) fn observe(fleet: &Fleet, skew: &Skew, set: Arc<MachineSet>) -> Obser
     // These matter only to a set that would create Machines, and the first takes a scan.
     if lacks_machines(&observed) {
         observed.left_behind = left_behind(fleet, &observed, &all_sets);
-        observed.skew = skew.of_set(&observed.set);
+        observed.skew = skew.of_set(&set);
+        // Another of the deployment's sets may have adopted a restored Machine since they were
+        // counted. That Machine would be neither in the count nor left behind.
+        if let Some(owner) = &mut observed.owner {
+            owner.machines = owner.machines.max(count_machines(fleet, &owner.sets));
+        }
     }
+    observed.orphans = orphans(&fleet.machines, namespace)
+        .filter(|orphan| is_concerned_with(&set, orphan))
+        .collect();
     observed
 }
 
@@ -77,19 +81,23 @@ fn observe_owner(
     deployment: Arc<MachineDeployment>,
     all_sets: &[Arc<MachineSet>],
 ) -> Owner {
-    let mut sets = Vec::new();
-    let mut machines = 0;
-    for set in all_sets {
-        if is_controlled_by(&**set, uid_of(&*deployment)) {
-            machines += child_keys(&fleet.machines, &**set).len();
-            sets.push(set.clone());
-        }
-    }
+    let sets: Vec<_> = all_sets
+        .iter()
+        .filter(|set| is_controlled_by(set.as_ref(), uid_of(&*deployment)))
+        .cloned()
+        .collect();
     Owner {
+        machines: count_machines(fleet, &sets),
         deployment,
         sets,
-        machines: count(machines),
     }
+}
+
+fn count_machines(fleet: &Fleet, sets: &[Arc<MachineSet>]) -> i32 {
+    let sizes = sets
+        .iter()
+        .map(|set| child_keys(&fleet.machines, &**set).len());
+    count(sizes.sum())
 }
 
 fn lacks_machines(observed: &Observed) -> bool {

@@ -1,7 +1,7 @@
 //! Which Machines a set should adopt, release, update, create and delete.
 
 use super::{
-    create_limit::{Cause, create_limit},
+    create_limit::{LimitReason, create_limit},
     observe::Observed,
     release::{Release, released},
     template,
@@ -179,9 +179,9 @@ impl Plan {
         let limit = create_limit(observed, &self.active);
         self.creates = missing.min(limit.room).clamp(0, self.burst());
         if limit.room < missing {
-            match limit.cause {
-                Cause::Delay(wait) => self.delay = Some(wait),
-                Cause::Failure(wait) => self.failure = Some(wait),
+            match limit.reason {
+                LimitReason::Delay(wait) => self.delay = Some(wait),
+                LimitReason::Failure(wait) => self.failure = Some(wait),
             }
         }
     }
@@ -194,7 +194,7 @@ pub(super) fn describe_protected(active: &ActiveMachines) -> Option<String> {
         return None;
     }
     Some(format!(
-        "it passes over {}, for the annotation {}",
+        "it skips {} because of the annotation {}",
         listed(names),
         annotation::PROTECT
     ))

@@ -68,7 +68,7 @@ fn a_protected_machine_is_skipped_and_named() {
         assert_eq!(deleted_names(&plan), expected, "{letters}");
         assert_eq!(
             plan.delay
-                .is_some_and(|wait| wait.message.contains("passes over m0")),
+                .is_some_and(|wait| wait.message.contains("skips m0")),
             is_named,
             "{letters}"
         );

@@ -2,7 +2,7 @@
 //!
 //! A pool deletes its members itself, and keeps its finalizer until they are gone. So a Machine can
 //! always find its ancestors. If its owner is gone nevertheless, the garbage collector has deleted
-//! the Machine, which nobody may have intended.
+//! the Machine, which may have been unintended.
 
 use crate::{
     ancestors::Ancestors,
@@ -22,8 +22,8 @@ use slipway_core::has_marker;
 use slipway_operator::{Cache, Cached, EventType, ReconcileError, WriteError, Writer};
 use std::sync::Arc;
 
-/// How many members are deleted at once.
-const DELETE_BATCH: usize = 8;
+/// How many members a pool deletes at once, whether it is scaled down or deleted itself.
+pub(crate) const DELETE_BATCH: usize = 8;
 
 #[derive(Debug)]
 enum Step<M> {
@@ -72,7 +72,7 @@ fn plan<M: ResourceExt>(
     }
     if !is_confirmed(pool) {
         if ancestors.are_owners_gone {
-            return Step::Orphan("its owner is gone, and nobody may have meant that");
+            return Step::Orphan("its owner is gone, which may have been unintended");
         }
         if let Some(protector) = ancestors.protector() {
             return Step::Wait(inherited_protection(&protector));

@@ -107,7 +107,7 @@ pub(super) fn machine_advances(world: &mut World, random: &mut Rng) {
 
 /// Does all that a rollout can be waiting for: resumes it, advances every Machine, and deletes the
 /// old Machines of an OnDelete rollout.
-pub(super) fn mend_everything(world: &mut World) {
+pub(super) fn heal_all(world: &mut World) {
     if world.server.deployment().spec.is_paused() {
         world.server.edit_spec(|spec| spec.paused = None);
     }

@@ -48,7 +48,7 @@ fn simulate(world: &mut World, manager: &mut Manager, random: &mut Rng) -> Resul
 fn converge(world: &mut World, manager: &mut Manager, random: &mut Rng) -> Result<(), String> {
     for _ in 0..MAX_ROUNDS_TO_CONVERGE {
         let before = world.server.clock;
-        environment::mend_everything(world);
+        environment::heal_all(world);
         let planned_writes = manager.reconcile_all(world, random)?;
         if planned_writes == 0 && world.server.clock == before {
             return Ok(());

@@ -13,6 +13,11 @@ pub(crate) fn secret_name(cluster: &Key) -> String {
     format!("{}-kubeconfig", cluster.name())
 }
 
+/// Why a Cluster that has had an API server of its own is unreachable without its Secret.
+pub(crate) fn describe_lost_secret(cluster: &Key) -> String {
+    format!("the Secret {} is gone", secret_name(cluster))
+}
+
 /// Parses the kubeconfig. It refuses one that would run a command or read one of the manager's own
 /// files, such as its token.
 pub(super) fn parse(secret: &Secret) -> Result<Kubeconfig, String> {

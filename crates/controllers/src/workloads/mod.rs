@@ -7,7 +7,7 @@ mod connection;
 mod kubeconfig;
 mod state;
 
-pub(crate) use kubeconfig::secret_name;
+pub(crate) use kubeconfig::{describe_lost_secret, secret_name};
 pub(crate) use state::{Access, CHECK_PERIOD, Connected, ConnectionState};
 
 use crate::{
@@ -113,10 +113,7 @@ impl Workloads {
             ConnectionState::NoSecret if placement.is_none() && !fleet.is_remote(&cluster) => {
                 Ok(self.local().clone())
             }
-            ConnectionState::NoSecret => {
-                let reason = format!("the Secret {} is gone", secret_name(&cluster));
-                Err(Access::Unreachable(reason))
-            }
+            ConnectionState::NoSecret => Err(Access::Unreachable(describe_lost_secret(&cluster))),
         }
     }
 

@@ -1,6 +1,6 @@
 //! What the controllers can know about the connection to a workload cluster.
 
-use crate::version::release;
+use crate::version::parse_version;
 use parking_lot::Mutex;
 use slipway_operator::Cache;
 use slipway_provider::{Node, Workload};
@@ -68,7 +68,7 @@ impl Connected {
     async fn poll_version(self) {
         loop {
             match self.workload.client().apiserver_version().await {
-                Ok(info) => *self.version.lock() = Some(release(&info.git_version)),
+                Ok(info) => *self.version.lock() = Some(parse_version(&info.git_version)),
                 // A cluster that hides its version must still get its Machines.
                 Err(kube::Error::Api(status)) if status.is_forbidden() || status.is_not_found() => {
                     *self.version.lock() = Some(None);
