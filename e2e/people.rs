@@ -484,7 +484,7 @@ async fn a_rollback_that_was_planned_before_another_edit_is_a_conflict() {
         .ok();
     for (kind, patch) in [
         (DEPLOYMENT, edit.patch),
-        (DEPLOYMENT.old(), edit.lenient_patch.unwrap()),
+        (DEPLOYMENT.old(), edit.v1alpha1_patch.unwrap()),
     ] {
         let kube::api::Patch::Json(steps) = patch else {
             panic!("{patch:?}")

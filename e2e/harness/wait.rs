@@ -8,6 +8,9 @@ use std::{
 /// How many seconds any one wait may take. A busy machine needs far more than a quiet one.
 pub const PATIENCE: u64 = 300;
 
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
 /// Looks until `is_done` holds for what it sees, and returns that.
 ///
 /// If it gives up, its panic shows the last thing that it saw.
@@ -26,7 +29,9 @@ pub async fn until<T: Debug>(
             start.elapsed().as_secs() < PATIENCE,
             "gave up waiting for {what}; last saw {seen:?}"
         );
-        tokio::time::sleep(Duration::from_millis(100)).await;
+        // A long wait looks less often, or the tests' own requests would starve the servers.
+        let pause = (start.elapsed() / 5).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        tokio::time::sleep(pause).await;
     }
 }
 

@@ -107,7 +107,7 @@ impl Migration {
     /// Writes a backup of the group, whoever serves it, and returns the file's path.
     ///
     /// It changes nothing in the cluster, and works on clusters that are too old to migrate.
-    pub async fn back_up_now(&self) -> Result<PathBuf, Error> {
+    pub async fn back_up(&self) -> Result<PathBuf, Error> {
         let context = &self.context;
         let source = source_finder::served(&context.admin, &context.group).await?;
         let objects = context.admin.objects(&source.kinds).await?;

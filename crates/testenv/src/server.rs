@@ -14,7 +14,7 @@ use crate::{Error, Process, scratch::Scratch};
 /// Generous, since many control planes may start at once on a small machine.
 const READY_TIMEOUT: Duration = Duration::from_secs(300);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
-const PROBE_INTERVAL: Duration = Duration::from_millis(50);
+const PROBE_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Starts a server that logs to `<program>.log` in the scratch folder.
 pub(crate) fn spawn(command: Command, scratch: &Scratch) -> Result<Process, Error> {

@@ -361,7 +361,7 @@ async fn a_live_fleet_moves_with_no_gap_and_no_churn_and_comes_back() {
     // The same manager serves a second migration, and its caches must not be those of the first.
     let machines = names(&space.list(MACHINE.old()).await);
     run(migrate(&site, &["run", "--yes"])).await.ok();
-    manager.await_log("controllers released").await;
+    manager.await_log("controllers resumed").await;
     space.await_ready(DEPLOYMENT, "workers").await;
     assert_eq!(names(&space.list(MACHINE).await), machines);
 }

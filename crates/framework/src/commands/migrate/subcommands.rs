@@ -102,7 +102,7 @@ impl BackupArgs {
         options.backup = self.backup;
 
         let migration = connect(connection, &group, options, Terminal::default())?;
-        let path = migration.back_up_now().await?;
+        let path = migration.back_up().await?;
         output::print(path.display())?;
         Ok(())
     }
