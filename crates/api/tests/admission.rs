@@ -5,7 +5,7 @@ use serde_json::{Value, json, value::to_raw_value};
 use slipway_api::{Policy, kinds};
 use slipway_core::{
     Kind, Opaque,
-    admission::{Request, read_object},
+    admission::{ManagedFields, Request, read_object},
     testing::Generator,
 };
 
@@ -61,7 +61,10 @@ fn managed_fields_and_unknown_fields_change_no_verdict_and_no_default() {
             assert_eq!(mutated, kind.mutate(extended), "{new}\n{old}");
 
             let json = to_raw_value(&extended_new).unwrap();
-            assert_eq!(read_object(&json).unwrap(), extended_new);
+            assert_eq!(
+                read_object(&json, ManagedFields::Keep).unwrap(),
+                extended_new
+            );
         }
     }
     assert!(refused > 100, "only {refused} were refused");

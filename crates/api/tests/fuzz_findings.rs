@@ -2,7 +2,10 @@
 #![allow(clippy::unwrap_used)]
 
 use serde_json::value::RawValue;
-use slipway_core::{Fault, admission::read_object};
+use slipway_core::{
+    Fault,
+    admission::{ManagedFields, read_object},
+};
 
 /// Returns the fault from reading a v1alpha1 MachineClass with this configuration. At that version
 /// the configuration is at the top level, not under `spec`.
@@ -10,7 +13,7 @@ fn fault_in_class(config: &str) -> Fault {
     let class = format!(
         r#"{{"apiVersion":"cluster.k8s.io/v1alpha1","kind":"MachineClass","providerSpec":{config}}}"#
     );
-    read_object(&RawValue::from_string(class).unwrap()).unwrap_err()
+    read_object(&RawValue::from_string(class).unwrap(), ManagedFields::Keep).unwrap_err()
 }
 
 #[test]

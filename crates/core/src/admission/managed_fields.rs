@@ -15,41 +15,38 @@ const POINTER: &str = "/metadata/managedFields";
 impl Kind {
     /// Corrects the managed fields of an object that is about to be stored.
     pub(super) fn correct_managed_fields(&self, object: &mut Value) {
-        if let Some(corrected) = self.corrected_entries(object)
-            && let Some(entries) = object.pointer_mut(POINTER)
-        {
-            *entries = corrected.into();
-        }
-    }
-
-    /// Returns `None` if the object's entries are to be left alone.
-    fn corrected_entries(&self, object: &Value) -> Option<Vec<Value>> {
-        let mut entries = object.pointer(POINTER)?.as_array()?.clone();
         // The API server does not track an object without entries, and adding one would start that.
         // A kind with one version is never converted.
-        if entries.is_empty() || self.older.is_empty() {
-            return None;
+        let mut entries = match object.pointer_mut(POINTER) {
+            Some(Value::Array(entries)) if !entries.is_empty() && !self.older.is_empty() => {
+                std::mem::take(entries)
+            }
+            _ => return,
+        };
+        if let Ok(stored) = self.convert(object, &self.stored.name) {
+            self.correct_entries(&mut entries, &stored);
         }
-        entries.retain(|entry| entry["manager"] != MANAGER);
+        object["metadata"]["managedFields"] = entries.into();
+    }
 
-        let mut stored = self.convert(object, &self.stored.name).ok()?;
-        stored["metadata"].as_object_mut()?.remove("managedFields");
+    fn correct_entries(&self, entries: &mut Vec<Value>, stored: &Value) {
+        entries.retain(|entry| entry["manager"] != MANAGER);
 
         // Each entry names its fields as they are at the version that its manager used.
         for version in self.all_versions() {
             let api_version = self.api_version(version);
-            let view = self.convert(&stored, &version.name).ok()?;
-            entries.retain_mut(|entry| {
-                entry["apiVersion"] != api_version || prune_entry(entry, &view)
-            });
+            if let Ok(view) = self.convert(stored, &version.name) {
+                entries.retain_mut(|entry| {
+                    entry["apiVersion"] != api_version || prune_entry(entry, &view)
+                });
+            }
         }
 
         // The API server sorts an apply without a time first. In any other position, the entry
         // would make the next write look like a change.
-        if let Some(entry) = self.spelling_entry(&stored) {
+        if let Some(entry) = self.spelling_entry(stored) {
             entries.insert(0, entry);
         }
-        Some(entries)
     }
 
     /// An entry that manages the spelling annotations, if the object has any.

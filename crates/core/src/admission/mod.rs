@@ -20,6 +20,6 @@ mod validate;
 mod verdict;
 
 pub use crate::rules::{Defaulter, Validator};
-pub use read::read_object;
+pub use read::{ManagedFields, read_object};
 pub use request::Request;
 pub use verdict::Verdict;

@@ -7,11 +7,22 @@ use std::collections::BTreeMap;
 
 type RawFields<'a> = BTreeMap<String, &'a RawValue>;
 
+/// Whether [`read_object`] parses `metadata.managedFields`.
+///
+/// They are often most of an object, and only mutation looks at them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ManagedFields {
+    /// For the object that is to be mutated.
+    Keep,
+    /// For a stored object, and for one that is only validated.
+    Skip,
+}
+
 /// Parses an object from an admission review, or names the top-level field that cannot be parsed.
 ///
 /// A status or `managedFields` that cannot be parsed, or that nests too deeply, is left out. No
 /// webhook saw those being written, so they must not stand in the way of later updates.
-pub fn read_object(json: &RawValue) -> Result<Value, Fault> {
+pub fn read_object(json: &RawValue, managed_fields: ManagedFields) -> Result<Value, Fault> {
     let fields: RawFields = serde_json::from_str(json.get()).map_err(|error| fault("", &error))?;
 
     let mut object = Map::new();
@@ -21,7 +32,7 @@ pub fn read_object(json: &RawValue) -> Result<Value, Fault> {
                 Some(status) => Ok(status),
                 None => continue,
             },
-            "metadata" => read_metadata(json),
+            "metadata" => read_metadata(json, managed_fields),
             _ => serde_json::from_str(json.get()),
         };
         let value = value.map_err(|error| fault(&name, &error))?;
@@ -30,7 +41,7 @@ pub fn read_object(json: &RawValue) -> Result<Value, Fault> {
     Ok(object.into())
 }
 
-fn read_metadata(json: &RawValue) -> serde_json::Result<Value> {
+fn read_metadata(json: &RawValue, managed_fields: ManagedFields) -> serde_json::Result<Value> {
     let Ok(fields) = serde_json::from_str::<RawFields>(json.get()) else {
         // Metadata that is not an object is kept, so that validation can report its type.
         return serde_json::from_str(json.get());
@@ -40,8 +51,10 @@ fn read_metadata(json: &RawValue) -> serde_json::Result<Value> {
     for (name, json) in fields {
         if name != "managedFields" {
             metadata.insert(name, serde_json::from_str(json.get())?);
-        } else if let Some(managed_fields) = read_optional(json, 2) {
-            metadata.insert(name, managed_fields);
+        } else if managed_fields == ManagedFields::Keep
+            && let Some(entries) = read_optional(json, 2)
+        {
+            metadata.insert(name, entries);
         }
     }
     Ok(metadata.into())
@@ -83,7 +96,11 @@ mod tests {
                 json!({"metadata": {"name": "a"}})
             };
             let json = RawValue::from_string(text).unwrap();
-            assert_eq!(read_object(&json), Ok(expected), "{object_levels} levels");
+            assert_eq!(
+                read_object(&json, ManagedFields::Keep),
+                Ok(expected),
+                "{object_levels} levels"
+            );
         }
     }
 }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use slipway_core::{
     Fault, Kind, StoredObject,
-    admission::{Request, Verdict},
+    admission::{ManagedFields, Request, Verdict},
 };
 
 /// How far a review has come.
@@ -40,7 +40,7 @@ impl Deletion {
 /// Answers with the object's defaults as a JSON patch. `controller` is the field manager of the
 /// operator's own controllers.
 pub(super) fn mutate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8>, Rejection> {
-    let request = AdmissionRequest::parse(body)?;
+    let request = AdmissionRequest::parse(body, ManagedFields::Keep)?;
     if request.operation == Operation::Delete || request.subresource().is_some() {
         return reply(kind, &request, &Verdict::default(), None);
     }
@@ -71,7 +71,7 @@ pub(super) fn validate(
     controller: &str,
     body: &str,
 ) -> Result<ReviewOutcome, Rejection> {
-    let request = AdmissionRequest::parse(body)?;
+    let request = AdmissionRequest::parse(body, ManagedFields::Skip)?;
     if request.operation == Operation::Delete {
         return validate_delete(kind, request);
     }

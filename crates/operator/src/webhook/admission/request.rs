@@ -7,7 +7,10 @@ use kube::core::{
 };
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
-use slipway_core::{Fault, Path, RAW_VALUE_KEY, StoredObject, admission::read_object};
+use slipway_core::{
+    Fault, Path, RAW_VALUE_KEY, StoredObject,
+    admission::{ManagedFields, read_object},
+};
 
 /// An object of a review, or the fault that says why it cannot be read.
 type Object = Result<Value, Fault>;
@@ -56,12 +59,15 @@ pub(super) struct Objects<'a> {
 }
 
 impl AdmissionRequest {
-    pub(super) fn parse(body: &str) -> Result<Self, Rejection> {
+    /// `managed_fields` applies to the new object. Those of the stored one are never needed.
+    pub(super) fn parse(body: &str, managed_fields: ManagedFields) -> Result<Self, Rejection> {
         let mut request: Self = parse_request(body)?;
 
         if let Ok(raw) = parse_request::<RawObjects<&RawValue>>(body) {
-            request.object = raw.object.and_then(read);
-            request.old_object = raw.old_object.and_then(read);
+            request.object = raw.object.and_then(|json| read(json, managed_fields));
+            request.old_object = raw
+                .old_object
+                .and_then(|json| read(json, ManagedFields::Skip));
         } else {
             // The review is well formed, so one of its objects has the key that `RawValue` refuses.
             let raw: RawObjects<StoredObject> = parse_request(body)?;
@@ -117,15 +123,17 @@ fn parse_request<'a, R: Deserialize<'a>>(body: &'a str) -> Result<R, Rejection> 
 }
 
 /// Returns `None` if the JSON is not an object.
-fn read(json: &RawValue) -> Option<Object> {
-    json.get().starts_with('{').then(|| read_object(json))
+fn read(json: &RawValue, managed_fields: ManagedFields) -> Option<Object> {
+    json.get()
+        .starts_with('{')
+        .then(|| read_object(json, managed_fields))
 }
 
 /// Refuses an object that has serde_json's reserved key, unless the key is in the status. No
 /// webhook saw the status being written, so it must not stand in the way of later updates.
 fn read_without_reserved_key(object: StoredObject) -> Object {
     match serde_json::from_str(object.as_json()) {
-        Ok(json) if !object.has_reserved_key() => read_object(json),
+        Ok(json) if !object.has_reserved_key() => read_object(json, ManagedFields::Skip),
         _ => Err(Fault::forbidden(
             Path::new(RAW_VALUE_KEY),
             "this key is reserved",
