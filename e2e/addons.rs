@@ -3,14 +3,6 @@
 use crate::harness::*;
 use slipway_testenv::{Builder, ControlPlane};
 
-const ADDON: Kind = Kind {
-    name: "ClusterAddon",
-    ..CLUSTER
-};
-const CONFIG_MAP: Kind = Kind {
-    name: "ConfigMap",
-    ..SECRET
-};
 const EVENT: Kind = Kind {
     name: "Event",
     ..SECRET

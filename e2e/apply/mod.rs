@@ -11,20 +11,6 @@ mod takeover;
 
 use crate::harness::*;
 
-const CONFIG_MAP: Kind = Kind {
-    name: "ConfigMap",
-    ..SECRET
-};
-const SERVICE: Kind = Kind {
-    name: "Service",
-    ..SECRET
-};
-const APPS_DEPLOYMENT: Kind = Kind {
-    api_version: "apps/v1",
-    name: "Deployment",
-    is_namespaced: true,
-};
-
 /// Whether a plain `slipway apply` is server-side here. Before 1.20, every apply is client-side.
 fn applies_server_side(space: &Space<'_>) -> bool {
     space.site.control_plane.minor_version() >= 20

@@ -3,12 +3,6 @@
 use super::*;
 use std::sync::{Arc, Mutex};
 
-const API_SERVICE: Kind = Kind {
-    api_version: "apiregistration.k8s.io/v1",
-    name: "APIService",
-    is_namespaced: false,
-};
-
 async fn register(space: &Space<'_>, group: &str, port: u16) {
     let service = json!({"namespace": space.name, "name": "loopback", "port": port});
     let spec = json!({

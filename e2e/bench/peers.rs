@@ -127,14 +127,9 @@ pub async fn controller_manager(size: usize, figures: &mut Figures) {
         .arg(plane.kubeconfig());
     let process = Process::spawn(command, &plane.dir().join("peer.log")).unwrap();
 
-    const OF_PODS: Kind = Kind {
-        api_version: "apps/v1",
-        name: "Deployment",
-        is_namespaced: true,
-    };
     let of_pods = |index, replicas| {
         pool(
-            OF_PODS,
+            APPS_DEPLOYMENT,
             &format!("pool{index}"),
             replicas as i64,
             json!({"containers": [{"name": "a", "image": "a"}]}),
@@ -143,7 +138,7 @@ pub async fn controller_manager(size: usize, figures: &mut Figures) {
     let work = Work {
         name: "controller-manager",
         size,
-        kind: OF_PODS,
+        kind: APPS_DEPLOYMENT,
         pool: of_pods,
         counter: "replicas",
     };

@@ -38,6 +38,12 @@ pub const HEALTH_CHECK: Kind = Kind {
     name: "MachineHealthCheck",
     ..CLUSTER
 };
+pub const ADDON: Kind = kind("cluster.k8s.io/v1beta1", "ClusterAddon", true);
+pub const CONFIG_MAP: Kind = kind("v1", "ConfigMap", true);
+pub const SERVICE: Kind = kind("v1", "Service", true);
+pub const APPS_DEPLOYMENT: Kind = kind("apps/v1", "Deployment", true);
+pub const API_SERVICE: Kind = kind("apiregistration.k8s.io/v1", "APIService", false);
+pub const CLUSTER_ROLE: Kind = kind("rbac.authorization.k8s.io/v1", "ClusterRole", false);
 pub const NAMESPACE: Kind = kind("v1", "Namespace", false);
 pub const NODE: Kind = kind("v1", "Node", false);
 pub const SECRET: Kind = kind("v1", "Secret", true);

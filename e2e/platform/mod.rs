@@ -12,25 +12,6 @@ mod skew;
 use crate::harness::*;
 use std::{fs, path::Path, process::Command};
 
-const ADDON: Kind = Kind {
-    name: "ClusterAddon",
-    ..CLUSTER
-};
-const CONFIG_MAP: Kind = Kind {
-    name: "ConfigMap",
-    ..SECRET
-};
-const APPS_DEPLOYMENT: Kind = Kind {
-    api_version: "apps/v1",
-    name: "Deployment",
-    is_namespaced: true,
-};
-const CLUSTER_ROLE: Kind = Kind {
-    api_version: "rbac.authorization.k8s.io/v1",
-    name: "ClusterRole",
-    is_namespaced: false,
-};
-
 /// A Helm command that keeps its own files in `home`.
 fn helm(home: &Path, args: &[&str]) -> Command {
     let mut helm = tool("helm", args);

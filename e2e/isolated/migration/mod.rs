@@ -18,10 +18,6 @@ use tokio::{
 };
 
 const GROUP: &str = "cluster.k8s.io";
-const CONFIG_MAP: Kind = Kind {
-    name: "ConfigMap",
-    ..SECRET
-};
 const WORKLOAD: Kind = Kind {
     api_version: "apps/v1",
     name: "Deployment",

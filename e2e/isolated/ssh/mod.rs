@@ -14,10 +14,6 @@ const HOST: Kind = Kind {
     name: "Host",
     ..CLUSTER
 };
-const CONFIG_MAP: Kind = Kind {
-    name: "ConfigMap",
-    ..SECRET
-};
 const PROVIDERS: &str = "--providers=simulated,ssh";
 
 /// Adds what kubeadm leaves in a cluster, and a manager that may run the SSH provider.
