@@ -180,7 +180,7 @@ impl ActiveMachines {
 }
 
 /// Unlike our other markers, this one does not count with an empty value.
-fn is_marked_for_deletion(machine: &Machine) -> bool {
+pub(crate) fn is_marked_for_deletion(machine: &Machine) -> bool {
     let mark = machine.annotations().get(annotation::DELETE_MACHINE);
     mark.is_some_and(|mark| !mark.is_empty()) && has_marker(machine, annotation::DELETE_MACHINE)
 }

@@ -1,7 +1,7 @@
 //! Carries out a deployment's plan.
 
-use super::plan::Plan;
-use crate::{fleet::Fleet, metadata::namespace_of};
+use super::{observe::Observed, plan::Plan};
+use crate::{fleet::Fleet, metadata::namespace_of, pool::marks};
 use kube::ResourceExt;
 use slipway_api::{v1beta1::MachineDeployment, well_known::annotation};
 use slipway_operator::{EventType, ReconcileError, WriteError, Writer};
@@ -10,6 +10,7 @@ use slipway_operator::{EventType, ReconcileError, WriteError, Writer};
 pub(super) async fn execute(
     fleet: &Fleet,
     deployment: &MachineDeployment,
+    observed: &Observed,
     plan: &Plan,
     writer: &Writer,
 ) -> Result<MachineDeployment, ReconcileError> {
@@ -21,12 +22,11 @@ pub(super) async fn execute(
             .await?;
     }
     if plan.is_scaled_down {
-        // The cluster autoscaler marks a Machine and then scales down, and the mark may not be in
-        // the cache yet.
-        let selector = deployment.spec.selector.to_string();
-        writer
-            .require_fresh(&fleet.machines, namespace_of(deployment), &selector)
-            .await?;
+        let sets = observed.sets.iter();
+        let machines: Vec<_> = sets.flat_map(|set| set.machines.clone()).collect();
+        let namespace = namespace_of(deployment);
+        let selector = &deployment.spec.selector;
+        marks::require_seen(&fleet.machines, namespace, selector, &machines, writer).await?;
     }
     write_sets(fleet, deployment, plan, writer).await?;
 

@@ -62,7 +62,7 @@ impl Controller for MachineDeployments {
         let observed = observe(&self.fleet, &self.skew, deployment.clone(), now);
         let mut plan = plan::plan(&observed, now);
         let recorded = self.write_records(&observed, &plan, writer).await?;
-        let result = execute(&self.fleet, &recorded, &plan, writer).await;
+        let result = execute(&self.fleet, &recorded, &observed, &plan, writer).await;
 
         let latest = match &result {
             Ok(written) => written,

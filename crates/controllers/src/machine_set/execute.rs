@@ -1,13 +1,19 @@
 //! Carries out a set's plan.
 
 use super::{
+    observe::Observed,
     plan::{Plan, describe_protected},
     release::{Release, released},
     template::new_machine,
 };
 use crate::{
-    deletion_request, fleet::Fleet, metadata::namespace_of, ownership::controller_of,
-    placement::Placement, pool::teardown::DELETE_BATCH, report::listed,
+    deletion_request,
+    fleet::Fleet,
+    metadata::namespace_of,
+    ownership::controller_of,
+    placement::Placement,
+    pool::{marks, teardown::DELETE_BATCH},
+    report::listed,
 };
 use futures::future::join_all;
 use kube::ResourceExt;
@@ -23,6 +29,7 @@ const RELEASE_ATTEMPTS: usize = 20;
 pub(super) async fn execute(
     fleet: &Fleet,
     set: &MachineSet,
+    observed: &Observed,
     plan: &Plan,
     writer: &Writer,
 ) -> Result<(), ReconcileError> {
@@ -33,7 +40,7 @@ pub(super) async fn execute(
         writer.require_current(&fleet.sets, set).await?;
         executor.update(&plan.owner_changes).await?;
     }
-    executor.delete(plan).await?;
+    executor.delete(observed, plan).await?;
 
     // Creating goes first, so that a Machine whose update is refused cannot keep the set short. A
     // failure to create does not stop the updates either.
@@ -62,18 +69,17 @@ impl Executor<'_> {
         Ok(())
     }
 
-    async fn delete(&self, plan: &Plan) -> Result<(), WriteError> {
+    async fn delete(&self, observed: &Observed, plan: &Plan) -> Result<(), WriteError> {
         if plan.deletes.is_empty() {
             return Ok(());
         }
         let cache = &self.fleet.machines;
 
-        // The cluster autoscaler marks a Machine and then scales down, and the mark may not be in
-        // the cache yet. A deployment makes this check itself, before it resizes its sets.
+        // A deployment makes this check itself, before it resizes its sets.
         if controller_of(self.set).is_none() {
-            let selector = self.set.spec.selector.to_string();
-            self.writer
-                .require_fresh(cache, namespace_of(self.set), &selector)
+            let namespace = namespace_of(self.set);
+            let selector = &self.set.spec.selector;
+            marks::require_seen(cache, namespace, selector, &observed.machines, self.writer)
                 .await?;
         }
 

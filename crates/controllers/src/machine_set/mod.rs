@@ -59,7 +59,7 @@ impl Controller for MachineSets {
         let mut observed = observe(&self.fleet, &self.skew, set);
         let mut plan = plan::plan(&observed, now);
         let set = self.write_records(&observed, &plan, writer).await?;
-        let result = execute(&self.fleet, &set, &plan, writer).await;
+        let result = execute(&self.fleet, &set, &observed, &plan, writer).await;
 
         match &result {
             Err(error) if is_outdated(error) => return result.map(|()| Next::ON_CHANGE),

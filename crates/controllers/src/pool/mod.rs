@@ -5,6 +5,7 @@
 
 mod autoscaler;
 pub(crate) mod kinds;
+pub(crate) mod marks;
 pub(crate) mod names;
 pub(crate) mod records;
 pub(crate) mod restore;

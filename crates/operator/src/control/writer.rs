@@ -179,7 +179,8 @@ impl Writer {
     /// has seen. An empty `namespace` means all.
     ///
     /// Two watches keep no order between them. Use it before a step that must not overtake a change
-    /// to another kind.
+    /// to another kind. It vouches for the cache as it is now, and not for what was read earlier,
+    /// so read again afterwards.
     pub async fn require_fresh<K: Cached>(
         &self,
         cache: &Cache<K>,
