@@ -34,7 +34,7 @@ spec:
         severity: warning
     - alert: ControllersHeld
       annotations:
-        summary: A pause, a migration or a stuck takeover holds the controllers
+        summary: A pause, a migration or a stuck takeover has paused the controllers
       expr: >-
         max(slipway_controllers_held{job="{{ .Release.Namespace }}/slipway-controller-manager"})
         == 1

@@ -92,7 +92,7 @@ fn common_alerts(prefix: &str, job: &str) -> [Alert; 6] {
             "ControllersHeld",
             &format!("max({prefix}_controllers_held{{{job}}}) == 1"),
             "1h",
-            "A pause, a migration or a stuck takeover holds the controllers",
+            "A pause, a migration or a stuck takeover has paused the controllers",
         ),
         Alert::new(
             "ReconcileErrors",
