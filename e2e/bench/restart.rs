@@ -63,10 +63,16 @@ pub async fn restart(site: &Site, manager: Manager) -> (Manager, u16) {
     (manager, metrics)
 }
 
+/// The depth of the Machine controller's queue. Its gauge appears once that controller has started.
 pub async fn machines_waiting(metrics: u16) -> f64 {
-    let scraped = http_get(metrics, "/metrics").await;
-    let line = scraped
-        .lines()
-        .find(|line| line.starts_with(r#"workqueue_depth{controller="machine","#));
-    line.unwrap().rsplit_once(' ').unwrap().1.parse().unwrap()
+    let depth = async || {
+        let scraped = http_get(metrics, "/metrics").await;
+        let line = scraped
+            .lines()
+            .find(|line| line.starts_with(r#"workqueue_depth{controller="machine","#))?;
+        line.rsplit_once(' ')?.1.parse().ok()
+    };
+    until("the queue's gauge", depth, Option::is_some)
+        .await
+        .unwrap()
 }
