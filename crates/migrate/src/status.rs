@@ -58,7 +58,7 @@ impl fmt::Display for Status {
             Phase::Copying => "the source still serves. Run it again to go on, or roll back",
             Phase::CuttingOver => "writes may be refused until it is run again or rolled back",
             Phase::Finishing => "the CRDs serve, and writes may be refused until it is run again",
-            Phase::Done => "the CRDs serve, and the controllers are released",
+            Phase::Done => "the CRDs serve, and the controllers may run",
             Phase::RollingBack => "roll back again to finish",
         };
         write!(f, "Migration of {}: {phase:?}: {meaning}.", self.group)?;
@@ -73,7 +73,7 @@ impl fmt::Display for Status {
             write!(f, "\nScaled down: {workload}")?;
         }
         for (kind, count) in &self.counts {
-            write!(f, "\nCarried over and verified: {count} {kind}")?;
+            write!(f, "\nCopied and verified: {count} {kind}")?;
         }
         Ok(())
     }
