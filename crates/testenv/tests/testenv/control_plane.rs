@@ -67,6 +67,9 @@ async fn the_client_and_kubectl_reach_the_same_server() {
         .get("greeting")
         .await
         .unwrap();
+
+    // Unlike `create`, `get` needs discovery, which kubectl caches.
+    kubectl("get configmap greeting").unwrap();
     assert!(PLANE.dir().join(".kube/cache").is_dir());
 }
 
