@@ -10,7 +10,6 @@ use crate::{
     deletion_request,
     fleet::Fleet,
     metadata::namespace_of,
-    ownership::controller_of,
     placement::Placement,
     pool::{marks, teardown::DELETE_BATCH},
     report::listed,
@@ -76,7 +75,7 @@ impl Executor<'_> {
         let cache = &self.fleet.machines;
 
         // A deployment makes this check itself, before it resizes its sets.
-        if controller_of(self.set).is_none() {
+        if observed.owner.is_none() {
             let namespace = namespace_of(self.set);
             let selector = &self.set.spec.selector;
             marks::require_seen(cache, namespace, selector, &observed.machines, self.writer)

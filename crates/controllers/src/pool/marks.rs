@@ -9,8 +9,8 @@ use slipway_core::LabelSelector;
 use slipway_operator::{Cache, Key, WriteError, Writer};
 use std::sync::Arc;
 
-/// Fails as outdated unless the Machines that a plan was made from show every mark that the API
-/// server has.
+/// Fails as outdated if the cache lags, or if one of the Machines that a plan was made from has
+/// been marked since.
 pub(crate) async fn require_seen(
     cache: &Cache<Machine>,
     namespace: &str,
