@@ -10,11 +10,13 @@ use super::{
 use serde_json::{Value, json};
 
 pub const MERGE: &str = "application/merge-patch+json";
+pub const APPLY_PATCH: &str = "application/apply-patch+yaml";
 pub const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 
+/// A namespace on a [`Site`], or on the `LocalCluster` of an operator other than Slipway.
 #[derive(Clone)]
-pub struct Space<'a> {
-    pub site: &'a Site,
+pub struct Space<'a, S = Site> {
+    pub site: &'a S,
     pub client: kube::Client,
     pub name: String,
 }
@@ -66,7 +68,7 @@ impl Site {
     }
 }
 
-impl Space<'_> {
+impl<S> Space<'_, S> {
     /// `tail` follows the resource's URL, as in `/NAME/status?dryRun=All`.
     pub async fn call(
         &self,
@@ -141,6 +143,19 @@ impl Space<'_> {
             .await
     }
 
+    /// A server-side apply. `name` has a query after it, with the field manager.
+    pub async fn apply(&self, kind: Kind, name: &str, object: &Value) -> Reply {
+        self.call("PATCH", kind, &format!("/{name}"), APPLY_PATCH, object)
+            .await
+    }
+
+    pub async fn replace(&self, kind: Kind, name: &str, object: &Value) -> Reply {
+        self.call("PUT", kind, &format!("/{name}"), "application/json", object)
+            .await
+    }
+}
+
+impl Space<'_> {
     pub async fn await_object(
         &self,
         kind: Kind,

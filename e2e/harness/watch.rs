@@ -9,15 +9,15 @@ use futures::{AsyncBufReadExt, StreamExt};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
-pub struct History<'a> {
-    space: Space<'a>,
-    kind: Kind,
+pub struct History {
+    client: kube::Client,
+    url: String,
     start: Value,
 }
 
-impl<'a> Space<'a> {
+impl<S> Space<'_, S> {
     /// Notes the present, for [`History::states`] to go on from.
-    pub async fn history(&self, kind: Kind) -> History<'a> {
+    pub async fn history(&self, kind: Kind) -> History {
         // The server builds a kind's watch cache on first use, and cannot go on from a list that
         // is older than the cache.
         let probe = || {
@@ -28,30 +28,23 @@ impl<'a> Space<'a> {
         })
         .await;
         History {
-            space: self.clone(),
-            kind,
+            client: self.client.clone(),
+            url: kind.url(&self.name),
             start: self.call("GET", kind, "", "", &Value::Null).await.ok(),
         }
     }
 }
 
-impl History<'_> {
+impl History {
     /// The objects at the start and after each change since, up to the first state that `is_last`.
     pub async fn states(self, is_last: impl Fn(&[Value]) -> bool) -> Vec<Vec<Value>> {
         let version = text(&self.start["metadata"]["resourceVersion"]);
         let url = format!(
             "{}?watch=1&timeoutSeconds={PATIENCE}&resourceVersion={version}",
-            self.kind.url(&self.space.name)
+            self.url
         );
         let request = http::Request::get(url).body(Vec::new()).unwrap();
-        let mut lines = Box::pin(
-            self.space
-                .client
-                .request_stream(request)
-                .await
-                .unwrap()
-                .lines(),
-        );
+        let mut lines = Box::pin(self.client.request_stream(request).await.unwrap().lines());
         let mut objects: BTreeMap<_, _> = items(&self.start["items"])
             .iter()
             .map(|object| (name(object).to_owned(), object.clone()))

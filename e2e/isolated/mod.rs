@@ -1,5 +1,6 @@
 //! The subjects whose tests need control planes of their own.
 
+mod conversion;
 mod dev;
 mod migration;
 mod mixed_clients;

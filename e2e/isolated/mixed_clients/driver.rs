@@ -5,25 +5,20 @@ use super::{
     fields::{Part, Subject, Version},
     history::{Step, Verb},
     model::{Model, Outcome},
+    reader::Reader,
+    runner::{Failure, conflicting_managers, is_pruning_bug},
 };
 use crate::harness::*;
 
 const VERSIONS: [Version; 2] = [Version::Old, Version::New];
-
-pub struct Failure {
-    pub step: usize,
-    pub problem: String,
-    /// One line for each write so far.
-    pub requests: Vec<String>,
-}
 
 struct Driver<'a> {
     space: Space<'a>,
     subject: &'a Subject,
     model: Model<'a>,
     step: usize,
-    /// Each state that the object has had, at both versions.
-    states: [Vec<Value>; 2],
+    /// One for each version.
+    readers: Vec<Reader>,
     requests: Vec<String>,
 }
 
@@ -35,7 +30,7 @@ pub async fn run(site: &Site, subject: &Subject, steps: &[Step]) -> Result<(), F
         subject,
         model,
         step: 0,
-        states: Default::default(),
+        readers: Vec::new(),
         requests: Vec::new(),
     };
     let played = driver.play(steps).await;
@@ -48,19 +43,13 @@ pub async fn run(site: &Site, subject: &Subject, steps: &[Step]) -> Result<(), F
 
 impl Driver<'_> {
     async fn play(&mut self, steps: &[Step]) -> Result<(), String> {
-        let mut watches = Vec::new();
         for version in VERSIONS {
-            watches.push(self.space.history(self.subject.kind_at(version)).await);
+            let kind = self.subject.kind_at(version);
+            self.readers.push(Reader::start(&self.space, kind).await);
         }
         for (index, step) in steps.iter().enumerate() {
             self.step = index;
             let mut reply = self.write(step).await;
-            // Kubernetes 1.22 prunes one version at a time, in a random order, and some orders fail
-            // on their own intermediate result. Retry until an order works.
-            let is_pruning_bug = |reply: &Reply| {
-                text(&reply.body["message"])
-                    .contains("invalid metadata of type <nil> in input object")
-            };
             let mut retries = 0;
             while self.space.site.minor() == 22 && is_pruning_bug(&reply) && retries < 200 {
                 retries += 1;
@@ -92,21 +81,8 @@ impl Driver<'_> {
                 self.read(version).await?;
             }
         }
-        for (watch, read) in watches.into_iter().zip(&self.states) {
-            let last = &read.last().unwrap()["metadata"]["resourceVersion"];
-            let is_last = |state: &[Value]| {
-                state
-                    .iter()
-                    .any(|object| object["metadata"]["resourceVersion"] == *last)
-            };
-            let watched = watch.states(is_last).await.concat();
-            if watched != *read {
-                return Err(format!(
-                    "a watcher saw {}\nwhere a reader saw {}",
-                    json!(watched),
-                    json!(read)
-                ));
-            }
+        for reader in self.readers.drain(..) {
+            reader.check_watch().await?;
         }
         Ok(())
     }
@@ -122,11 +98,11 @@ impl Driver<'_> {
         let manifest = document::manifest(self.subject, step);
         let edits = document::edits(self.subject, &self.model, step);
         let (method, tail, content_type, content) =
-            match (step.verb, self.states[step.version as usize].last()) {
+            match (step.verb, self.readers[step.version as usize].last()) {
                 (Verb::Apply { force }, _) => (
                     "PATCH",
                     format!("{target}&force={force}"),
-                    "application/apply-patch+yaml",
+                    APPLY_PATCH,
                     manifest,
                 ),
                 (_, None) => ("POST", query, "application/json", manifest),
@@ -148,7 +124,7 @@ impl Driver<'_> {
             "  {:?} {method} {tail} {content}{note}",
             step.version
         ));
-        let read = self.states[step.version as usize]
+        let read = self.readers[step.version as usize]
             .last()
             .filter(|_| method == "PUT");
         let body = merged(
@@ -168,7 +144,8 @@ impl Driver<'_> {
 
     async fn read(&mut self, version: Version) -> Result<(), String> {
         let kind = self.subject.kind_at(version);
-        let (object, listed) = tokio::join!(self.space.get(kind, NAME), self.space.list(kind));
+        let reader = &mut self.readers[version as usize];
+        let object = reader.read(&self.space, NAME).await?;
         let differences = document::differences(self.subject, &self.model, version, &object);
         if !differences.is_empty() {
             return Err(format!(
@@ -177,37 +154,15 @@ impl Driver<'_> {
                 differences.join(", ")
             ));
         }
-        if listed != std::slice::from_ref(&object) {
-            return Err(format!(
-                "a list gave {} where a get gave {object}",
-                json!(listed)
-            ));
-        }
-        let states = &mut self.states[version as usize];
-        if states.last() != Some(&object) {
-            states.push(object);
-        }
         Ok(())
     }
 }
 
 /// Classifies a reply. Returns `None` for one that the model never expects.
 fn outcome(reply: &Reply) -> Option<Outcome> {
-    let manager = |cause: &Value| {
-        text(&cause["message"])
-            .split('"')
-            .nth(1)
-            .unwrap_or_default()
-            .to_owned()
-    };
-    let mut managers: Vec<_> = items(&reply.body["details"]["causes"])
-        .iter()
-        .map(manager)
-        .collect();
-    managers.sort();
     match reply.code {
         200 | 201 => Some(Outcome::Accepted),
-        409 => Some(Outcome::Conflict(managers)),
+        409 => Some(Outcome::Conflict(conflicting_managers(reply))),
         422 if text(&reply.body["message"]).contains("may not be emptied") => {
             Some(Outcome::ProviderKept)
         }

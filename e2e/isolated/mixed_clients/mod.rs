@@ -1,5 +1,5 @@
-//! Clients of both versions share one object on a real API server, and a model says what each must
-//! see.
+//! Clients of different versions share one object on a real API server, and a model says what each
+//! must see. The test here is of Slipway's kinds, and [`three_versions`] is of computed steps.
 //!
 //! `SLIPWAY_HISTORIES` sets the number of histories for each kind, and `SLIPWAY_SEED` the seed of
 //! the first.
@@ -9,22 +9,18 @@ mod driver;
 mod fields;
 mod history;
 mod model;
+mod reader;
 mod regressions;
+mod runner;
+mod three_versions;
 
 use crate::harness::*;
-use fields::Subject;
-use futures::{StreamExt, stream};
 use history::{Step, Verb};
-
-const CONCURRENT_HISTORIES: usize = 4;
-const FAILURES_SHOWN: usize = 4;
 
 #[tokio::test]
 async fn generated_histories_agree_with_the_model() {
     let (site, _manager) = Site::installed(&["--controllers=none"]).await;
 
-    let first = setting("SLIPWAY_SEED", 0);
-    let count = setting("SLIPWAY_HISTORIES", 5);
     let mut subjects = Vec::from(fields::subjects());
     // On 1.22 a class's config is managed as a whole, while the model gives each key its own field
     // managers.
@@ -37,10 +33,13 @@ async fn generated_histories_agree_with_the_model() {
     for (title, steps) in regressions::histories(&machine) {
         cases.push((&machine, title.to_owned(), steps));
     }
-    for seed in first..first + count {
+    for seed in runner::seeds(5) {
         for subject in &subjects {
-            let replay = format!("SLIPWAY_SEED={seed} SLIPWAY_HISTORIES=1");
-            cases.push((subject, replay, history::generate(subject, seed)));
+            cases.push((
+                subject,
+                runner::replay(seed),
+                history::generate(subject, seed),
+            ));
         }
     }
 
@@ -55,44 +54,12 @@ async fn generated_histories_agree_with_the_model() {
         }
     }
 
-    let failures: Vec<_> = stream::iter(cases)
-        .map(|(subject, title, steps)| check(&site, subject, title, steps))
-        .buffer_unordered(CONCURRENT_HISTORIES)
-        .filter_map(std::future::ready)
-        .take(FAILURES_SHOWN)
-        .collect()
-        .await;
-    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
-}
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| {
-        text.parse()
-            .unwrap_or_else(|_| panic!("{name} must be a number"))
-    })
-}
-
-/// Runs one history. If it fails, describes it without the steps that the failure does not need.
-async fn check(
-    site: &Site,
-    subject: &Subject,
-    title: String,
-    mut steps: Vec<Step>,
-) -> Option<String> {
-    let mut failure = driver::run(site, subject, &steps).await.err()?;
-    steps.truncate(failure.step + 1);
-    // The first step makes the object, so it stays.
-    for index in (1..failure.step).rev() {
-        let shorter: Vec<Step> = [&steps[..index], &steps[index + 1..]].concat();
-        if let Err(again) = driver::run(site, subject, &shorter).await {
-            steps = shorter;
-            failure = again;
-        }
-    }
-    Some(format!(
-        "{} ({title}): {}\n{}",
-        subject.kind.name,
-        failure.problem,
-        failure.requests.join("\n")
-    ))
+    let checks = cases.into_iter().map(|(subject, title, steps)| {
+        let title = format!("{} ({title})", subject.kind.name);
+        let site = &site;
+        runner::check(title, steps, async move |steps: &[Step]| {
+            driver::run(site, subject, steps).await
+        })
+    });
+    runner::assert_all_pass(checks).await;
 }
