@@ -1,7 +1,7 @@
 //! Carries out a deployment's plan.
 
 use super::{observe::Observed, plan::Plan};
-use crate::{fleet::Fleet, metadata::namespace_of, pool::marks};
+use crate::{fleet::Fleet, pool::marks};
 use kube::ResourceExt;
 use slipway_api::{v1beta1::MachineDeployment, well_known::annotation};
 use slipway_operator::{EventType, ReconcileError, WriteError, Writer};
@@ -22,11 +22,12 @@ pub(super) async fn execute(
             .await?;
     }
     if plan.is_scaled_down {
-        let sets = observed.sets.iter();
-        let machines: Vec<_> = sets.flat_map(|set| set.machines.clone()).collect();
-        let namespace = namespace_of(deployment);
-        let selector = &deployment.spec.selector;
-        marks::require_seen(&fleet.machines, namespace, selector, &machines, writer).await?;
+        let sets: Vec<_> = observed
+            .sets
+            .iter()
+            .map(|owned| (&*owned.set, owned.machines.as_slice()))
+            .collect();
+        marks::require_seen(&fleet.machines, &deployment.spec.selector, &sets, writer).await?;
     }
     write_sets(fleet, deployment, plan, writer).await?;
 

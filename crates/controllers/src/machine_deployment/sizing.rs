@@ -117,7 +117,7 @@ impl<'a> Sizing<'a> {
         };
 
         if let Some(before) = self.scaled_from() {
-            let shares = self.sizes();
+            let shares = self.shares(before);
             let is_mid_rollout = shares.iter().filter(|share| **share > 0).count() > 1;
             self.remove_marked(before - self.replicas);
             if is_mid_rollout && mode != Mode::OnDelete {
@@ -136,10 +136,27 @@ impl<'a> Sizing<'a> {
         self.sizes()
     }
 
+    /// Each set's size, scaled from `before` to the deployment's replicas. To stay in integers, it
+    /// is not yet divided by `before`.
+    ///
+    /// The sets are written one by one, so after a failed write some have been scaled already.
+    fn shares(&self, before: i32) -> Vec<i128> {
+        let mut shares = Vec::new();
+        for set in &self.sets {
+            let is_scaled = set.sized_for == Some(self.replicas);
+            let factor = if is_scaled { before } else { self.replicas };
+            shares.push(i128::from(set.replicas) * i128::from(factor.max(1)));
+        }
+        shares
+    }
+
     /// Removes up to `surplus` marked Machines. Whoever marks a Machine and scales down means that
     /// Machine, whichever set it is in.
     fn remove_marked(&mut self, mut surplus: i32) {
         for index in 0..self.sets.len() {
+            if self.sets[index].sized_for == Some(self.replicas) {
+                continue;
+            }
             while surplus > 0 && self.sets[index].has_marked() {
                 let set = &self.sets[index];
                 self.set_replicas(index, set.replicas.min(set.machines.total()) - 1);
@@ -149,17 +166,17 @@ impl<'a> Sizing<'a> {
     }
 
     /// Keeps each set's share of the total, so that scaling neither speeds a rollout up nor undoes
-    /// it. `shares` are the sets' sizes from when the deployment had `before` replicas.
-    fn scale_in_proportion(&mut self, shares: &[i32], before: i32) {
-        let old_total: i64 = shares.iter().copied().map(i64::from).sum();
-        let before = i64::from(before.max(1));
-        let replicas = i64::from(self.replicas);
-        let rounded_up = (old_total * replicas + before - 1) / before;
-        let target = rounded_up.clamp(replicas, self.limits.max_total.into());
+    /// it.
+    fn scale_in_proportion(&mut self, shares: &[i128], before: i32) {
+        let all_shares: i128 = shares.iter().sum();
+        let divisor = i128::from(before.max(1));
+        let rounded_up = (all_shares + divisor - 1) / divisor;
+        let rounded_up = i64::try_from(rounded_up).unwrap_or(i64::MAX);
+        let target = rounded_up.clamp(self.replicas.into(), self.limits.max_total.into());
 
-        // How far a set is above its share of the target, times `old_total` to stay in integers.
+        // How far a set is above its share of the target, times `all_shares` to stay in integers.
         let excess = |sets: &[SetSize<'_>], index: usize| {
-            i64::from(sets[index].replicas) * old_total - i64::from(shares[index]) * target
+            i128::from(sets[index].replicas) * all_shares - shares[index] * i128::from(target)
         };
 
         // On a tie, the oldest set shrinks and the newest grows.
@@ -170,7 +187,7 @@ impl<'a> Sizing<'a> {
             let Some(index) = furthest_above else { break };
             self.shrink(index);
         }
-        while self.total() < target && replicas > before {
+        while self.total() < target && self.replicas > before.max(1) {
             let furthest_below = (0..shares.len())
                 .filter(|&index| shares[index] > 0 && self.can_grow(index))
                 .min_by_key(|&index| (excess(&self.sets, index), Reverse(index)));

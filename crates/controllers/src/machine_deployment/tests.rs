@@ -174,6 +174,25 @@ fn scaling_in_mid_rollout_keeps_the_proportion() {
 }
 
 #[test]
+fn scaling_that_stopped_after_one_write_is_finished_and_not_done_twice() {
+    let paused = json!({"spec": {"paused": true}});
+    for (replicas, patch, sets, new_replicas) in [
+        (4, json!({}), [(4, "Aaaa"), (1, "u")], 3),
+        (4, paused.clone(), [(4, "AAaa"), (1, "u")], 3),
+        (10, limits(3, 2), [(8, "aaaaaaaa"), (5, "uuuuu")], 15),
+        (10, merged(limits(3, 2), paused), [(8, "aaaaaaaa"), (5, "uuuuu")], 5),
+    ] {
+        let start = || scaled(observed(replicas, patch.clone(), &sets), new_replicas);
+        let mut interrupted = plan(&start(), now());
+        assert_eq!(interrupted.updates.len(), 2);
+        interrupted.updates.pop();
+
+        let resumed = step(after(start(), &interrupted));
+        assert_eq!(sizes(&resumed), sizes(&step(start())), "{sets:?}");
+    }
+}
+
+#[test]
 fn scaling_down_takes_the_marked_machine_from_whichever_set_has_it() {
     for (old, new, expected) in [("aaa", "Au", [3, 1]), ("Aaa", "au", [2, 2])] {
         let scaled = step(scaled(observed(4, json!({}), &[(3, old), (2, new)]), 3));

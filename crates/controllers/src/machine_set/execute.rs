@@ -9,7 +9,6 @@ use super::{
 use crate::{
     deletion_request,
     fleet::Fleet,
-    metadata::namespace_of,
     placement::Placement,
     pool::{marks, teardown::DELETE_BATCH},
     report::listed,
@@ -76,10 +75,8 @@ impl Executor<'_> {
 
         // A deployment makes this check itself, before it resizes its sets.
         if observed.owner.is_none() {
-            let namespace = namespace_of(self.set);
-            let selector = &self.set.spec.selector;
-            marks::require_seen(cache, namespace, selector, &observed.machines, self.writer)
-                .await?;
+            let sets = [(self.set, observed.machines.as_slice())];
+            marks::require_seen(cache, &self.set.spec.selector, &sets, self.writer).await?;
         }
 
         for batch in plan.deletes.chunks(DELETE_BATCH) {
