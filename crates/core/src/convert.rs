@@ -1,10 +1,20 @@
-//! Converts a kind's objects between any two of its versions, by way of the stored one.
+//! Converts a kind's objects between any two of its versions.
 
 use crate::{
     ConversionError, Kind, ListConversionError,
-    conversion::{Document, LIST, Scanner},
+    conversion::{Document, Failure, LIST, Scanner},
+    versions::Version,
 };
 use serde_json::Value;
+
+/// What happened on the way from one version to another.
+#[derive(Default)]
+pub(crate) struct RouteReport<'a> {
+    /// Whether the annotations had no room for something that had to be kept.
+    pub(crate) lacks_room: bool,
+    /// Each with the version that its location belongs to.
+    pub(crate) failures: Vec<(&'a Version, Failure)>,
+}
 
 impl Kind {
     /// Converts an object, or any fragment of one, to the version named `to`.
@@ -12,9 +22,17 @@ impl Kind {
     /// The version may be given with or without the group. The object is neither defaulted nor
     /// validated: for a manifest that no server has checked, see [`Self::convert_offline`].
     pub fn convert(&self, object: &Value, to: &str) -> Result<Value, ConversionError> {
+        Ok(self.convert_with_report(object, to)?.0)
+    }
+
+    pub(crate) fn convert_with_report(
+        &self,
+        object: &Value,
+        to: &str,
+    ) -> Result<(Value, RouteReport<'_>), ConversionError> {
         let mut document = Document::Parsed(object.clone());
-        self.convert_document(&mut document, to)?;
-        Ok(document.into_value()?)
+        let report = self.convert_document(&mut document, to)?;
+        Ok((document.into_value()?, report))
     }
 
     /// Converts a list of objects as JSON text, and appends the converted list to `output`.
@@ -45,7 +63,7 @@ impl Kind {
             }
             let mut document = Document::read(&mut scanner, &self.outline).ok_or(NotAList)?;
             self.convert_document(&mut document, to)
-                .and_then(|_has_room| Ok(document.write(output)?))
+                .and_then(|_report| Ok(document.write(output)?))
                 .map_err(|error| Item { index, error })?;
 
             has_more = scanner.advance(LIST).ok_or(NotAList)?;
@@ -55,38 +73,44 @@ impl Kind {
         Ok(())
     }
 
-    /// Converts a document in place. Returns whether the annotations had room for all the fields
-    /// that had to be preserved.
-    pub(crate) fn convert_document(
+    fn convert_document(
         &self,
         document: &mut Document<'_>,
         to: &str,
-    ) -> Result<bool, ConversionError> {
+    ) -> Result<RouteReport<'_>, ConversionError> {
         let api_version = document
             .get("apiVersion")
             .and_then(|field| field.to_text())
             .ok_or(ConversionError::NoApiVersion)?;
         let from = self.version(&api_version)?;
         let to = self.version(to)?;
-        if from.name == to.name {
-            return Ok(true);
+        let mut report = RouteReport::default();
+        if from.index == to.index {
+            return Ok(report);
         }
 
-        let mut has_room = true;
-        if let Some(converter) = &from.converter {
-            has_room &= converter.to_new(document);
-        }
-        if let Some(converter) = &to.converter {
+        for hop in self.versions.route(from, to) {
+            let source = &self.versions.all[hop.edge.ends[hop.from]];
             // Older versions show no status in place of the default one. Nothing is lost, because
             // the API server applies the default whenever it reads the stored version.
-            if self.has_default_status && document.get("status").is_some_and(is_default_status) {
+            if self.has_default_status
+                && source.is_stored()
+                && to.is_older
+                && document.get("status").is_some_and(is_default_status)
+            {
                 document.remove("status");
             }
-            has_room &= converter.to_old(document);
+
+            let hop_report = hop.edge.converter.convert(document, hop.from);
+            report.lacks_room |= hop_report.lacks_room;
+            let failures = hop_report.failures.into_iter();
+            report
+                .failures
+                .extend(failures.map(|failure| (source, failure)));
         }
 
         document.put("apiVersion", Document::Parsed(self.api_version(to).into()));
-        Ok(has_room)
+        Ok(report)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Builds one CRD from the derived CRDs of a kind's versions.
 
-use crate::schema::{Schema, Shape};
+use crate::schema::{Merge, Schema, Shape};
 use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::{
         CustomResourceDefinition, CustomResourceDefinitionVersion, JSON, JSONSchemaProps,
@@ -12,22 +12,16 @@ use kube::core::crd::merge_crds;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-/// One CRD with the stored version first, and then the older ones in their order.
-pub(crate) fn merge(
-    stored: CustomResourceDefinition,
-    mut older: Vec<CustomResourceDefinition>,
-) -> CustomResourceDefinition {
-    // Only the stored version decides what the kind is called, and whether it is namespaced.
-    for crd in &mut older {
-        crd.spec.group.clone_from(&stored.spec.group);
-        crd.spec.names.clone_from(&stored.spec.names);
-        crd.spec.scope.clone_from(&stored.spec.scope);
+/// One CRD with the versions in their order. The first is the stored one.
+pub(crate) fn merge(mut crds: Vec<CustomResourceDefinition>) -> CustomResourceDefinition {
+    let stored_version = version_name(&crds[0]).to_owned();
+    // The stored version decides on the short names and the categories.
+    let names = crds[0].spec.names.clone();
+    for crd in &mut crds {
+        crd.spec.names.clone_from(&names);
     }
-
-    let stored_version = version_name(&stored).to_owned();
-    let mut crds = vec![stored];
     // `merge_crds` appends the other versions from last to first.
-    crds.extend(older.into_iter().rev());
+    crds[1..].reverse();
 
     #[expect(
         clippy::expect_used,
@@ -50,6 +44,14 @@ pub(crate) fn merge(
 pub(crate) fn version_name(crd: &CustomResourceDefinition) -> &str {
     let version = crd.spec.versions.first();
     version.map_or("", |version| &version.name)
+}
+
+/// Whether some version has a status subresource.
+pub(crate) fn has_status(crd: &CustomResourceDefinition) -> bool {
+    let versions = crd.spec.versions.iter();
+    versions
+        .filter_map(|version| version.subresources.as_ref())
+        .any(|subresources| subresources.status.is_some())
 }
 
 /// Makes [`unobserved_status`] the default status of a derived CRD.
@@ -98,10 +100,7 @@ pub(crate) fn object_schema(crd: &CustomResourceDefinition) -> Schema {
     let mut schema = Schema::from(root.unwrap_or(&JSONSchemaProps::default()));
 
     if let Shape::Struct(fields) = &mut schema.shape {
-        let text = Schema {
-            nullable: false,
-            shape: Shape::Text,
-        };
+        let text = Schema::of(Shape::Text);
         fields.insert("apiVersion".to_owned(), text.clone());
         fields.insert("kind".to_owned(), text);
         fields.insert("metadata".to_owned(), metadata_schema());
@@ -122,8 +121,16 @@ fn metadata_schema() -> Schema {
         }
         let anything = Schema {
             nullable: true,
-            shape: Shape::Any,
+            ..Schema::of(Shape::Any)
         };
+        for (name, merge) in [
+            ("finalizers", Merge::Set),
+            ("ownerReferences", Merge::Keys(vec!["uid".to_owned()])),
+        ] {
+            if let Some(list) = fields.get_mut(name) {
+                list.merge = merge;
+            }
+        }
         fields.insert("managedFields".to_owned(), anything);
     }
     schema

@@ -1,16 +1,16 @@
 //! One kind, in all its versions.
 
 use crate::{
-    Conversion, ConversionError, Fault,
-    conversion::{Converter, Outline, Spelling},
+    Conversion, ConversionError, Fault, KindError,
+    conversion::{Outline, Sides, Spelling},
     crd,
     rules::{Defaulter, ErasedRules, Rules, Validator},
-    schema::Schema,
+    versions::{Declared, Version, Versions},
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 use serde::{Serialize, de::DeserializeOwned};
-use std::{iter, sync::OnceLock};
+use std::sync::OnceLock;
 
 /// A kind's versions, with the conversions between them and the rules for admitting its objects.
 ///
@@ -60,42 +60,8 @@ pub struct Kind {
     whole_crd: OnceLock<CustomResourceDefinition>,
     pub(crate) outline: Outline,
     pub(crate) has_default_status: bool,
-    pub(crate) stored: Version,
-    pub(crate) older: Vec<Version>,
+    pub(crate) versions: Versions,
     pub(crate) rules: Box<dyn ErasedRules>,
-}
-
-pub(crate) struct Version {
-    pub(crate) name: String,
-    pub(crate) schema: Schema,
-    /// Converts to the stored version and back. The stored version itself has none.
-    pub(crate) converter: Option<Converter>,
-}
-
-impl Version {
-    /// The one version of a derived CRD, without a converter.
-    fn of(crd: &CustomResourceDefinition) -> Self {
-        Self {
-            name: crd::version_name(crd).to_owned(),
-            schema: crd::object_schema(crd),
-            converter: None,
-        }
-    }
-
-    pub(crate) fn is_stored(&self) -> bool {
-        self.converter.is_none()
-    }
-
-    pub(crate) fn has_spec(&self) -> bool {
-        self.schema.at("spec").is_some()
-    }
-
-    pub(crate) fn spellings(&self) -> &[Spelling] {
-        match &self.converter {
-            Some(converter) => &converter.spellings,
-            None => &[],
-        }
-    }
 }
 
 /// Builds a [`Kind`] whose stored version is `K`. [`Kind::stored_as`] returns one.
@@ -103,15 +69,35 @@ impl Version {
 /// A kind has at most one defaulter, one validator and so on: a second call replaces the first.
 pub struct KindBuilder<K> {
     crd: CustomResourceDefinition,
-    older: Vec<(CustomResourceDefinition, Conversion)>,
+    conversions: Vec<Declared>,
     rules: Rules<K>,
     has_default_status: bool,
 }
 
 impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> KindBuilder<K> {
-    /// Serves an older version too, converted by `table`.
-    pub fn also_serves<Old: CustomResourceExt>(mut self, table: Conversion) -> Self {
-        self.older.push((Old::crd(), table));
+    /// Serves an older version too. `table` says how it differs from the stored one.
+    pub fn also_serves<Old: CustomResourceExt>(self, table: Conversion) -> Self {
+        self.converts::<Old, K>(table)
+    }
+
+    /// Serves both of these versions. `table` says how `Old` differs from `New`.
+    ///
+    /// State each version against its neighbour, or against one hub, so that exactly one route
+    /// leads from it to the stored version. The order of the calls does not matter, and the tables
+    /// stay as they are when another version becomes the stored one.
+    ///
+    /// A version that is newer than the stored one is validated as strictly as that.
+    /// [`Faults::refuse_or_warn`](crate::Faults::refuse_or_warn) only warns at older ones.
+    pub fn converts<Old, New>(mut self, table: Conversion) -> Self
+    where
+        Old: CustomResourceExt,
+        New: CustomResourceExt,
+    {
+        let crds = Sides {
+            old: Old::crd(),
+            new: New::crd(),
+        };
+        self.conversions.push((crds, table));
         self
     }
 
@@ -149,7 +135,6 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
     /// type must have that field and require no other, and the controller must set it. Older
     /// versions go on showing no status.
     pub fn pending_until_observed(mut self) -> Self {
-        crd::default_observed_generation(&mut self.crd);
         self.has_default_status = true;
         self
     }
@@ -165,39 +150,52 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
     ///
     /// # Panics
     ///
+    /// If [`try_build`](Self::try_build) fails. That depends only on the program, so any test that
+    /// builds the kind shows it.
+    pub fn build(self) -> Kind {
+        let name = self.crd.spec.names.kind.clone();
+        match self.try_build() {
+            Ok(kind) => kind,
+            #[expect(
+                clippy::panic,
+                reason = "the fault is in the program, and not in its input"
+            )]
+            Err(error) => panic!("cannot register {name}: {error}"),
+        }
+    }
+
+    /// The finished kind, unless its versions or conversions do not fit together.
+    ///
+    /// # Panics
+    ///
     /// If the CRD of one of the types does not have exactly one version. Those from kube's
     /// `CustomResource` derive always do.
-    pub fn build(self) -> Kind {
-        let stored = Version::of(&self.crd);
-
-        let mut outline = Outline::default();
-        let mut older = Vec::new();
-        let mut older_crds = Vec::new();
-        for (crd, table) in self.older {
-            table.add_to_outline(&mut outline);
-            let mut version = Version::of(&crd);
-            let converter = Converter::new(table, &crd.spec.group, &version.schema, &stored.schema);
-            version.converter = Some(converter);
-            older.push(version);
-            older_crds.push(crd);
+    pub fn try_build(self) -> Result<Kind, KindError> {
+        let (versions, mut crds) = Versions::new(self.crd, self.conversions)?;
+        if self.has_default_status {
+            crd::default_observed_generation(&mut crds[0]);
         }
 
-        let mut crd = crd::merge(self.crd, older_crds);
+        let mut outline = Outline::default();
+        for converter in versions.converters() {
+            converter.add_to_outline(&mut outline);
+        }
+
+        let mut crd = crd::merge(crds);
         let mut schemas = Vec::new();
         for version in &mut crd.spec.versions {
             schemas.push(serde_json::to_string(&version.schema.take()).unwrap_or_default());
         }
 
-        Kind {
+        Ok(Kind {
             crd,
             schemas,
             whole_crd: OnceLock::new(),
             outline,
             has_default_status: self.has_default_status,
-            stored,
-            older,
+            versions,
             rules: Box::new(self.rules),
-        }
+        })
     }
 }
 
@@ -207,7 +205,7 @@ impl Kind {
     pub fn stored_as<K: CustomResourceExt>() -> KindBuilder<K> {
         KindBuilder {
             crd: K::crd(),
-            older: Vec::new(),
+            conversions: Vec::new(),
             rules: Rules::default(),
             has_default_status: false,
         }
@@ -241,20 +239,20 @@ impl Kind {
 
     /// The versions' names, the stored one first.
     pub fn versions(&self) -> impl Iterator<Item = &str> {
-        self.all_versions().map(|version| version.name.as_str())
+        self.versions
+            .all
+            .iter()
+            .map(|version| version.name.as_str())
     }
 
     /// Whether it has a status subresource.
     pub fn has_status(&self) -> bool {
-        let versions = self.crd.spec.versions.iter();
-        versions
-            .filter_map(|version| version.subresources.as_ref())
-            .any(|subresources| subresources.status.is_some())
+        crd::has_status(&self.crd)
     }
 
     /// Whether it has a scale subresource.
     pub fn has_scale(&self) -> bool {
-        self.replicas_path(&self.stored).is_some()
+        self.replicas_path(self.versions.stored()).is_some()
     }
 
     /// Whether it has a deletion guard, so that deletes must go through admission.
@@ -262,12 +260,11 @@ impl Kind {
         self.rules.guards_deletion()
     }
 
-    pub(crate) fn converters(&self) -> impl Iterator<Item = &Converter> {
-        self.older.iter().filter_map(|old| old.converter.as_ref())
-    }
-
     pub(crate) fn spellings(&self) -> impl Iterator<Item = &Spelling> {
-        self.older.iter().flat_map(Version::spellings)
+        self.versions
+            .all
+            .iter()
+            .flat_map(|version| &version.spellings)
     }
 
     /// Finds a version by its name, with or without the group.
@@ -276,17 +273,15 @@ impl Kind {
             .strip_prefix(self.group())
             .and_then(|rest| rest.strip_prefix('/'))
             .unwrap_or(name);
-        self.all_versions()
+        self.versions
+            .all
+            .iter()
             .find(|version| version.name == bare_name)
             .ok_or_else(|| ConversionError::UnknownVersion {
                 kind: self.name().to_owned(),
                 version: name.to_owned(),
                 known: self.versions().collect::<Vec<_>>().join(", "),
             })
-    }
-
-    pub(crate) fn all_versions(&self) -> impl Iterator<Item = &Version> {
-        iter::once(&self.stored).chain(&self.older)
     }
 
     pub(crate) fn api_version(&self, version: &Version) -> String {

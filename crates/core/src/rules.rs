@@ -1,6 +1,6 @@
 //! A kind's typed defaults and rules, and the interface through which admission calls them on JSON.
 
-use crate::{Fault, Faults, Path, fault::InheritedFaults};
+use crate::{Fault, Faults, Path, fault::InheritedFaults, json};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -105,7 +105,7 @@ impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
     ) -> Option<Defaulted> {
         let mut object = decode::<K>(object).ok()?;
         let stored = stored.and_then(|stored| decode::<K>(stored).ok());
-        let before = encode(&object)?;
+        let before = json::to_value(&object).ok()?;
 
         if let Some(defaulter) = &self.defaulter {
             defaulter.default(&mut object, stored.as_ref());
@@ -116,7 +116,7 @@ impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
             defaulter.default(&mut object, stored.as_ref());
         }
 
-        let after = encode(&object)?;
+        let after = json::to_value(&object).ok()?;
         Some(Defaulted { before, after })
     }
 
@@ -156,11 +156,4 @@ fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Fault> {
         let path = Path::new(error.path().to_string());
         Fault::invalid_unshown(path, error.inner())
     })
-}
-
-/// Serializes by way of text, because `serde_json::to_value` would turn a default of `0.1_f32`
-/// into 0.10000000149011612.
-fn encode<K: Serialize>(object: &K) -> Option<Value> {
-    let text = serde_json::to_vec(object).ok()?;
-    serde_json::from_slice(&text).ok()
 }

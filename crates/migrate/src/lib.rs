@@ -23,7 +23,6 @@ mod error;
 mod install;
 mod inventory;
 mod lock;
-mod managed_fields;
 mod migration;
 mod migrator_role;
 mod names;

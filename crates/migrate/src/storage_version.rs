@@ -4,7 +4,6 @@ use crate::{
     api::{Api, concurrently, ignore_not_found},
     crd,
     error::{CopyError, Error},
-    managed_fields,
     object::{Key, without},
     translate::Translators,
     wait,
@@ -51,9 +50,7 @@ impl StorageRewriter<'_> {
         if kind.version != translator.target.version {
             stored = translator.convert(&stored, &kind.version)?;
         }
-        let entries = managed_fields::convert(object, &stored, |fragment| {
-            translator.convert(fragment, &kind.version)
-        })?;
+        let entries = translator.managed_fields(object, &kind.version)?;
 
         // The metadata stays as it is, but for annotations, in which conversion preserves fields.
         let annotations = stored["metadata"]["annotations"].take();

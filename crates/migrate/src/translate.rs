@@ -5,7 +5,7 @@ use crate::{
     destination::Destination,
     difference,
     error::{CopyError, Error},
-    object::{Key, text, without, without_metadata},
+    object::{Key, managed_fields, text, without, without_metadata},
     objects::Objects,
     source::Source,
 };
@@ -133,6 +133,22 @@ impl<'a> Translator<'a> {
                 .at_version(version)
                 .with_type_meta(object.clone())),
         }
+    }
+
+    /// The object's `managedFields`, with each entry at this version.
+    pub(crate) fn managed_fields(
+        &self,
+        object: &Value,
+        version: &str,
+    ) -> Result<Vec<Value>, Error> {
+        let Some(kind) = self.kind else {
+            return Ok(managed_fields(object).to_vec());
+        };
+        kind.convert_managed_fields(object, version)
+            .map_err(|cause| {
+                let object = Key::of(object).to_string();
+                CopyError::Convert { object, cause }.into()
+            })
     }
 
     /// Why admission would refuse to create the object today: at its own version or, if it passes

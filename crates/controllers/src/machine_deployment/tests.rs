@@ -180,7 +180,12 @@ fn scaling_that_stopped_after_one_write_is_finished_and_not_done_twice() {
         (4, json!({}), [(4, "Aaaa"), (1, "u")], 3),
         (4, paused.clone(), [(4, "AAaa"), (1, "u")], 3),
         (10, limits(3, 2), [(8, "aaaaaaaa"), (5, "uuuuu")], 15),
-        (10, merged(limits(3, 2), paused), [(8, "aaaaaaaa"), (5, "uuuuu")], 5),
+        (
+            10,
+            merged(limits(3, 2), paused),
+            [(8, "aaaaaaaa"), (5, "uuuuu")],
+            5,
+        ),
     ] {
         let start = || scaled(observed(replicas, patch.clone(), &sets), new_replicas);
         let mut interrupted = plan(&start(), now());

@@ -1,10 +1,10 @@
 //! Checks edits to the annotations that conversion depends on.
 
-use super::{request::Request, verdict::Verdict};
+use super::{originals::annotation, request::Request, verdict::Verdict};
 use crate::{
     Fault, Kind, Path,
-    conversion::{Document, MAX_ANNOTATION_BYTES, PreservedField},
-    kind::Version,
+    conversion::{MAX_ANNOTATION_BYTES, PreservedField},
+    versions::Version,
 };
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ enum Edit<'a> {
 impl Kind {
     /// Refuses annotations that conversion could not use, and warns of surprising effects.
     pub(super) fn check_annotations(&self, version: &Version, request: Request<'_>) -> Verdict {
-        let mut verdict = Verdict::default();
+        let mut verdict = self.check_originals(version, request);
 
         for field in self.fields_missing_from(version) {
             let path = Path::annotation(&field.annotation);
@@ -50,7 +50,7 @@ impl Kind {
             }
         }
 
-        if version.is_stored() {
+        if version.spellings.is_empty() {
             verdict.warnings.extend(self.check_spellings_kept(request));
         }
         verdict.refusals.extend(self.check_room(request));
@@ -58,25 +58,18 @@ impl Kind {
     }
 
     /// The fields that this version lacks, and so preserves in annotations.
-    fn fields_missing_from<'a>(&'a self, version: &'a Version) -> Vec<&'a PreservedField> {
-        match &version.converter {
-            Some(converter) => converter.only_in_new.iter().collect(),
-            None => self
-                .converters()
-                .flat_map(|converter| &converter.only_in_old)
-                .collect(),
-        }
+    fn fields_missing_from(&self, version: &Version) -> Vec<&PreservedField> {
+        let hops = self.versions.seen_from(version).into_iter();
+        hops.flat_map(|hop| hop.edge.converter.only_in(hop.from.other()))
+            .collect()
     }
 
-    /// The fields that this version has, and that another preserves in annotations.
-    fn fields_only_in<'a>(&'a self, version: &'a Version) -> Vec<&'a PreservedField> {
-        match &version.converter {
-            Some(converter) => converter.only_in_old.iter().collect(),
-            None => self
-                .converters()
-                .flat_map(|converter| &converter.only_in_new)
-                .collect(),
-        }
+    /// The fields that this version has, and that its neighbours preserve in annotations.
+    fn fields_only_in(&self, version: &Version) -> Vec<&PreservedField> {
+        let hops = self.versions.seen_from(version).into_iter();
+        hops.filter(|hop| hop.edge.ends[hop.from] == version.index)
+            .flat_map(|hop| hop.edge.converter.only_in(hop.from))
+            .collect()
     }
 
     /// A warning for each spelling annotation that the request removes.
@@ -104,7 +97,7 @@ impl Kind {
             return None;
         }
         let detail = format!(
-            "with the fields that other API versions carry here, \
+            "with the fields that other API versions keep here, \
              they may total at most {MAX_ANNOTATION_BYTES} bytes"
         );
         Some(Fault::too_long(Path::new("metadata.annotations"), detail))
@@ -113,9 +106,8 @@ impl Kind {
     /// Whether at every version the annotations have room for the fields that they must preserve.
     fn has_room(&self, object: &Value) -> bool {
         self.versions().all(|version| {
-            let mut document = Document::Parsed(object.clone());
-            self.convert_document(&mut document, version)
-                .unwrap_or(true)
+            let converted = self.convert_with_report(object, version);
+            !converted.is_ok_and(|(_, report)| report.lacks_room)
         })
     }
 }
@@ -128,8 +120,4 @@ fn edit<'a>(request: Request<'a>, key: &str) -> Edit<'a> {
         Some(text) => Edit::Set(text),
         None => Edit::Removed,
     }
-}
-
-fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
-    object["metadata"]["annotations"][key].as_str()
 }

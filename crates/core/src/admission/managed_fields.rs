@@ -4,7 +4,7 @@
 //! it converts to the stored version. So a set can name a field that will not be stored, such as an
 //! empty `{}` or a replaced spelling. That would conflict with whoever next sets a field there.
 
-use crate::Kind;
+use crate::{Kind, field_set::find_child};
 use serde_json::{Map, Value, json};
 
 /// The field manager of the spelling annotations.
@@ -18,12 +18,14 @@ impl Kind {
         // The API server does not track an object without entries, and adding one would start that.
         // A kind with one version is never converted.
         let mut entries = match object.pointer_mut(POINTER) {
-            Some(Value::Array(entries)) if !entries.is_empty() && !self.older.is_empty() => {
+            Some(Value::Array(entries))
+                if !entries.is_empty() && !self.versions.edges.is_empty() =>
+            {
                 std::mem::take(entries)
             }
             _ => return,
         };
-        if let Ok(stored) = self.convert(object, &self.stored.name) {
+        if let Ok(stored) = self.convert(object, &self.versions.stored().name) {
             self.correct_entries(&mut entries, &stored);
         }
         object["metadata"]["managedFields"] = entries.into();
@@ -33,7 +35,7 @@ impl Kind {
         entries.retain(|entry| entry["manager"] != MANAGER);
 
         // Each entry names its fields as they are at the version that its manager used.
-        for version in self.all_versions() {
+        for version in &self.versions.all {
             let api_version = self.api_version(version);
             if let Ok(view) = self.convert(stored, &version.name) {
                 entries.retain_mut(|entry| {
@@ -67,7 +69,7 @@ impl Kind {
         Some(json!({
             "manager": MANAGER,
             "operation": "Apply",
-            "apiVersion": self.api_version(&self.stored),
+            "apiVersion": self.api_version(self.versions.stored()),
             "fieldsType": "FieldsV1",
             "fieldsV1": {"f:metadata": {"f:annotations": field_set}},
         }))
@@ -84,20 +86,14 @@ fn prune_entry(entry: &mut Value, object: &Value) -> bool {
     !field_set.is_empty()
 }
 
-/// Prunes one member of a field set, and returns whether it stays.
-///
-/// In the FieldsV1 format, the key `f:NAME` stands for a field of `parent`. The manager has the
-/// field itself if the children are empty, or if `.` is among them. Other keys stand for the items
-/// of lists, which conversion does not reach into.
+/// Prunes one member of a [field set](crate::field_set), and returns whether it stays.
 fn prune_member(key: &str, children: &mut Value, parent: &Value) -> bool {
-    let Some(name) = key.strip_prefix("f:") else {
-        return true;
-    };
     let Some(children) = children.as_object_mut() else {
         return true;
     };
-    let Some(field) = parent.get(name) else {
-        return false;
+    let Some(field) = find_child(key, parent).and_then(|segment| segment.get(parent)) else {
+        // Conversion drops only fields. A list item may just be waiting for its key's default.
+        return !key.starts_with("f:");
     };
 
     let has_field_itself = children.is_empty() || children.contains_key(".");

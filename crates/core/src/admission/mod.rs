@@ -8,14 +8,17 @@
 //! [`Kind::validate`](crate::Kind::validate).
 
 mod annotations;
+mod apply;
 mod depth;
 mod managed_fields;
 mod metadata;
 mod mutate;
 mod offline;
+mod originals;
 mod prepare;
 mod read;
 mod request;
+mod scale;
 mod validate;
 mod verdict;
 

@@ -1,7 +1,7 @@
 //! The mutating half of admission.
 
 use super::{metadata::check_metadata, prepare::Prepared, request::Request, verdict::Verdict};
-use crate::{Kind, kind::Version, rules::Defaulted};
+use crate::{Kind, rules::Defaulted, versions::Version};
 use serde_json::{Value, json};
 
 impl Kind {
@@ -14,6 +14,7 @@ impl Kind {
     pub fn mutate(&self, request: Request<'_>) -> Result<Value, Verdict> {
         let version = self.admissible_version(request.object)?;
         let mut object = normalized(version, request);
+        self.finish_apply(version, request, &mut object);
 
         let new = self.prepare(version, &object);
         let old = request.stored.map(|stored| self.prepare(version, stored));
@@ -32,8 +33,8 @@ impl Kind {
         if server_would_refuse {
             let defaulted = Prepared {
                 object: self.prepare(version, &object).object,
-                // These are from before defaulting, which may have overwritten such a value.
-                wrong_types: new.wrong_types,
+                // The faults are from before defaulting, which may have overwritten their values.
+                ..new
             };
             let request = Request {
                 object: &object,
@@ -49,6 +50,7 @@ impl Kind {
         if request.stored.is_some() && !version.is_stored() {
             self.drop_unstored_fields(version, &mut object);
         }
+        self.refresh_originals(version, &mut object);
         self.correct_managed_fields(&mut object);
         Ok(object)
     }
@@ -72,7 +74,7 @@ impl Kind {
         if let Some(fields) = sent.as_object_mut() {
             fields.remove("status");
         }
-        if let Ok(stored) = self.convert(&sent, &self.stored.name)
+        if let Ok(stored) = self.convert(&sent, &self.versions.stored().name)
             && let Ok(read_back) = self.convert(&stored, &version.name)
             && let Some(spec) = object.get_mut("spec")
         {
@@ -98,7 +100,7 @@ fn normalized(version: &Version, request: Request<'_>) -> Value {
     if version.has_spec() && object["spec"].is_null() {
         object["spec"] = json!({});
     }
-    for spelling in version.spellings() {
+    for spelling in &version.spellings {
         spelling.remove_duplicate(&mut object, request.stored);
     }
     object

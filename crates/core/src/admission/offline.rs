@@ -1,13 +1,13 @@
 //! Admission without a server: the webhooks' work, and the checks that the API server would add.
 
 use super::{metadata::check_metadata, request::Request, verdict::Verdict};
-use crate::{Fault, Kind, Path, kind::Version};
+use crate::{Fault, Kind, Path, versions::Version};
 use serde_json::Value;
 
 impl Kind {
     /// The refusals and warnings that creating the object would get.
     ///
-    /// An unknown field is a refusal at the stored version, and a warning at older ones.
+    /// An unknown field is a warning at versions older than the stored one, and otherwise a refusal.
     pub fn validate_offline(&self, object: &Value) -> Verdict {
         let version = match self.admissible_version(object) {
             Ok(version) => version,
@@ -24,10 +24,10 @@ impl Kind {
 
         for path in version.schema.violations(object).unknown_fields {
             let fault = Fault::notice(path, "unknown field, which the API server would drop");
-            if version.is_stored() {
-                verdict.refusals.push(fault);
-            } else {
+            if version.is_older {
                 verdict.warnings.push(fault);
+            } else {
+                verdict.refusals.push(fault);
             }
         }
         verdict
@@ -47,7 +47,7 @@ impl Kind {
 
         let mut object = object.clone();
         version.schema.remove_unknown_fields(&mut object);
-        for spelling in version.spellings() {
+        for spelling in &version.spellings {
             spelling.remove_duplicate(&mut object, None);
             verdict.refusals.extend(spelling.check(&object));
         }
@@ -56,8 +56,14 @@ impl Kind {
         verdict.refusals.extend(annotations.refusals);
         verdict.warnings.extend(annotations.warnings);
 
-        match self.convert(&object, to) {
-            Ok(converted) => (verdict.is_allowed().then_some(converted), verdict),
+        match self.convert_with_report(&object, to) {
+            Ok((converted, report)) => {
+                let unconverted = self.unconverted(version, &object, report);
+                verdict
+                    .warnings
+                    .extend(unconverted.iter().map(|value| value.warning(to)));
+                (verdict.is_allowed().then_some(converted), verdict)
+            }
             Err(error) => {
                 let fault = Fault::invalid_unshown(Path::new("apiVersion"), error);
                 verdict.refusals.push(fault);

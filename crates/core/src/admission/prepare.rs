@@ -1,7 +1,9 @@
 //! Brings what a client sent to the stored version, in a state that the typed rules can decode.
 
 use super::depth::{is_too_deep, too_deep};
-use crate::{Fault, Kind, Path, kind::Version};
+use crate::{
+    Fault, Kind, Path, convert::RouteReport, location::Location, versions::Version, views::Views,
+};
 use serde_json::{Value, json};
 
 /// An object that is ready for the kind's rules.
@@ -10,6 +12,22 @@ pub(super) struct Prepared {
     pub(super) object: Value,
     /// The values that were pruned for their type, with paths in the client's version.
     pub(super) wrong_types: Vec<Fault>,
+    /// The values that the stored version has only in annotations, so that the rules miss them.
+    pub(super) unconverted: Vec<Unconverted>,
+}
+
+/// A value for which a conversion's function gave no result.
+pub(super) struct Unconverted {
+    /// Where the client's version has it.
+    pub(super) location: Location,
+    pub(super) message: String,
+}
+
+impl Unconverted {
+    pub(super) fn warning(&self, version: &str) -> Fault {
+        let detail = format!("{version} cannot show this value: {}", self.message);
+        Fault::notice(self.location.to_path(), detail)
+    }
 }
 
 impl Kind {
@@ -40,15 +58,20 @@ impl Kind {
         }
         let mut wrong_types = version.schema.prune(&mut object).wrong_types;
 
+        let mut unconverted = Vec::new();
         if !version.is_stored() {
-            object = self
-                .convert(&object, &self.stored.name)
-                .unwrap_or_else(|error| {
+            match self.convert_with_report(&object, &self.versions.stored().name) {
+                Ok((converted, report)) => {
+                    unconverted = self.unconverted(version, &object, report);
+                    object = converted;
+                }
+                Err(error) => {
                     wrong_types.push(Fault::invalid_unshown(Path::new("spec"), error));
-                    Value::Null
-                });
+                    object = Value::Null;
+                }
+            }
         }
-        if self.stored.has_spec()
+        if self.versions.stored().has_spec()
             && let Some(fields) = object.as_object_mut()
         {
             fields.entry("spec").or_insert(json!({}));
@@ -57,6 +80,25 @@ impl Kind {
         Prepared {
             object,
             wrong_types,
+            unconverted,
         }
+    }
+
+    /// The failures in the conversion of an object of this version.
+    pub(super) fn unconverted(
+        &self,
+        version: &Version,
+        object: &Value,
+        report: RouteReport<'_>,
+    ) -> Vec<Unconverted> {
+        let views = Views::new(self, object);
+        let failures = report.failures.into_iter();
+        failures
+            .map(|(source, failure)| Unconverted {
+                location: views.locate(&failure.location, source, version),
+                // The message may quote the client's text, and becomes part of a header.
+                message: failure.message.replace(char::is_control, " "),
+            })
+            .collect()
     }
 }

@@ -9,12 +9,13 @@ type RawFields<'a> = BTreeMap<String, &'a RawValue>;
 
 /// Whether [`read_object`] parses `metadata.managedFields`.
 ///
-/// They are often most of an object, and only mutation looks at them.
+/// They are often most of an object, and only mutation looks at them. It needs those of the stored
+/// object only if the kind [finishes applies](crate::Kind::finishes_applies).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ManagedFields {
-    /// For the object that is to be mutated.
+    /// Parse them.
     Keep,
-    /// For a stored object, and for one that is only validated.
+    /// Leave them out.
     Skip,
 }
 

@@ -12,6 +12,7 @@ pub struct Request<'a> {
     pub(super) object: &'a Value,
     pub(super) stored: Option<&'a Value>,
     pub(super) from_controller: bool,
+    pub(super) field_manager: Option<&'a str>,
 }
 
 impl<'a> Request<'a> {
@@ -21,6 +22,16 @@ impl<'a> Request<'a> {
             object,
             stored,
             from_controller: false,
+            field_manager: None,
+        }
+    }
+
+    /// Names the request's field manager, so that mutation can remove the parts of a computed value
+    /// that its server-side apply gave up.
+    pub fn by_field_manager(self, field_manager: Option<&'a str>) -> Self {
+        Self {
+            field_manager,
+            ..self
         }
     }
 

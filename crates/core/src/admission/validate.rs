@@ -1,12 +1,18 @@
 //! The validating half of admission.
 
-use super::{prepare::Prepared, request::Request, verdict::Verdict};
+use super::{
+    prepare::{Prepared, Unconverted},
+    request::Request,
+    verdict::Verdict,
+};
 use crate::{
     Fault, Faults, Kind, Path,
     fault::{InheritedFaults, Severity},
-    kind::Version,
+    location::Location,
+    versions::Version,
+    views::Views,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::collections::BTreeSet;
 
 impl Kind {
@@ -19,20 +25,6 @@ impl Kind {
         let new = self.prepare(version, request.object);
         let old = request.stored.map(|stored| self.prepare(version, stored));
         self.validate_prepared(version, request, new, old)
-    }
-
-    /// Checks a write to the scale subresource by the rules for an update.
-    pub fn validate_scale(&self, version: &str, replicas: i64, stored_replicas: i64) -> Verdict {
-        let served = self.version(version).ok();
-        let Some(path) = served.and_then(|served| self.replicas_path(served)) else {
-            let detail = "this version has no scale subresource";
-            return Fault::forbidden(Path::new("spec.replicas"), detail).into();
-        };
-
-        let api_version = format!("{}/{version}", self.group());
-        let object = object_with_replicas(&api_version, path, replicas);
-        let stored = object_with_replicas(&api_version, path, stored_replicas);
-        self.validate(Request::new(&object, Some(&stored)))
     }
 
     /// Asks the kind's deletion guard about a stored object. An object that cannot be read may
@@ -57,7 +49,7 @@ impl Kind {
         old: Option<Prepared>,
     ) -> Verdict {
         let mut verdict = self.check_annotations(version, request);
-        for spelling in version.spellings() {
+        for spelling in &version.spellings {
             verdict.refusals.extend(spelling.check(request.object));
         }
 
@@ -77,54 +69,79 @@ impl Kind {
         let old_object = old.as_ref().map(|old| &old.object);
         self.rules.validate(&new.object, old_object, &mut faults);
 
+        let stored_version = self.versions.stored();
+        let views = Views::new(self, request.object);
+        let mut refusals = Vec::new();
         for (severity, mut fault) in faults.found {
+            let location = Location::parse(fault.path.as_str());
             let refuses = match severity {
                 Severity::Refuse => true,
-                Severity::RefuseOrWarn => !self.is_lenient(version, request, &fault.path),
+                Severity::RefuseOrWarn => !self.is_lenient(version, request, &views, &location),
                 Severity::Warn => false,
             };
-            if let Some(converter) = &version.converter {
-                fault.path = converter.old_path(fault.path, request.object);
+            let sent = views.locate(&location, stored_version, version);
+            if sent != location {
+                fault.path = sent.to_path();
             }
             // To the rules, a field of the wrong type looks missing. It has been reported above.
             if is_within_any(&fault.path, &pruned_paths) {
                 continue;
             }
             if refuses {
-                verdict.refusals.push(fault);
+                refusals.push(fault);
             } else {
                 verdict.warnings.push(fault);
             }
         }
+
+        for value in &new.unconverted {
+            if !explain_refusals(value, &mut refusals) {
+                verdict.warnings.push(value.warning(&stored_version.name));
+            }
+        }
+        verdict.refusals.extend(refusals);
         verdict
     }
 
-    /// Whether a fault from [`Faults::refuse_or_warn`] at this path is only a warning.
+    /// Whether a fault from [`Faults::refuse_or_warn`] at this location is only a warning.
     ///
     /// Leniency is for manifests that were written for an older version. Those cannot have a field
     /// that the older version lacks, so for such a field it would only be a way around the rule.
-    fn is_lenient(&self, version: &Version, request: Request<'_>, path: &Path) -> bool {
-        match &version.converter {
-            Some(converter) => converter.annotation_for(path).is_none(),
-            None => {
-                request.from_controller
-                    && self
-                        .converters()
-                        .any(|converter| converter.annotation_for(path).is_none())
-            }
+    fn is_lenient(
+        &self,
+        version: &Version,
+        request: Request<'_>,
+        views: &Views<'_>,
+        location: &Location,
+    ) -> bool {
+        let could_be_from = |older: &Version| {
+            let found = views.translate(location, self.versions.stored(), older);
+            let is_annotation = found.iter().all(|place| place.is_in("metadata"));
+            older.is_older && (location.is_in("metadata") || !is_annotation)
+        };
+        if version.is_stored() {
+            return request.from_controller && self.versions.all.iter().any(could_be_from);
         }
+        could_be_from(version)
     }
 }
 
-/// An object that holds nothing but its replica count, at this dotted path.
-fn object_with_replicas(api_version: &str, path: &str, replicas: i64) -> Value {
-    let mut object = json!(replicas);
-    for name in path.rsplit('.') {
-        object = json!({name: object});
+/// If the rules refused a field because they could not see its value, this says what is really
+/// wrong with it. Returns whether they did.
+fn explain_refusals(value: &Unconverted, refusals: &mut Vec<Fault>) -> bool {
+    let location_of = |fault: &Fault| Location::parse(fault.path.as_str());
+    if !refusals
+        .iter()
+        .any(|fault| location_of(fault).overlaps(&value.location))
+    {
+        return false;
     }
-    object["apiVersion"] = json!(api_version);
-    object["metadata"] = json!({});
-    object
+    refusals.retain(|fault| location_of(fault).below(&value.location).is_none());
+    refusals.push(Fault::invalid_unshown(
+        value.location.to_path(),
+        &value.message,
+    ));
+    true
 }
 
 /// Whether `path`, or a path above it, is among `paths`.

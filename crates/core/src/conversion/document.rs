@@ -3,36 +3,46 @@
 use super::{
     dotted::{last_segment, parent, segments},
     outline::Outline,
-    scanner::{OBJECT, Scanner},
+    scanner::{LIST, OBJECT, Scanner},
 };
 use serde_json::Value;
-use std::{collections::BTreeMap, mem};
+use std::{borrow::Cow, collections::BTreeMap, mem};
 
 const ANNOTATIONS: &str = "metadata.annotations";
 
 /// The API server refuses an object whose annotation keys and values add up to more than this.
 pub(crate) const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
-type Fields<'a> = BTreeMap<String, Document<'a>>;
+type Fields<'a> = BTreeMap<Cow<'a, str>, Document<'a>>;
 
 /// An object under conversion, or any part of one.
 ///
-/// It starts as text or as a [`Value`], and is split into its fields when a path leads into it.
+/// It starts as text or as a [`Value`], and is split into its parts when a path leads into it.
 /// That is why even the methods that only read take `&mut self`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Document<'a> {
     /// Well-formed JSON text, with no space around it.
     Raw(&'a str),
     Parsed(Value),
     Object(Fields<'a>),
+    List(Vec<Document<'a>>),
 }
 
 impl<'a> Document<'a> {
-    /// Reads the next value. The objects in `outline` are split up, and the rest stays text.
+    pub(super) const NULL: Self = Self::Raw("null");
+
+    /// Reads the next value. The objects and lists in `outline` are split up, and the rest stays
+    /// text.
     pub(crate) fn read(scanner: &mut Scanner<'a>, outline: &Outline) -> Option<Self> {
         let start = *scanner;
         if let Some(fields) = read_fields(scanner, outline) {
             return Some(Self::Object(fields));
+        }
+        *scanner = start;
+        if outline.items().is_some()
+            && let Some(items) = read_items(scanner, outline)
+        {
+            return Some(Self::List(items));
         }
         *scanner = start;
         scanner.value().map(Self::Raw)
@@ -44,9 +54,15 @@ impl<'a> Document<'a> {
             Self::Parsed(value) => Ok(value),
             Self::Object(fields) => fields
                 .into_iter()
-                .map(|(name, field)| Ok((name, field.into_value()?)))
+                .map(|(name, field)| Ok((name.into_owned(), field.into_value()?)))
                 .collect(),
+            Self::List(items) => items.into_iter().map(Self::into_value).collect(),
         }
+    }
+
+    /// A parsed copy. `None` if the text nests too deeply to be parsed, or has a reserved key.
+    pub(super) fn to_value(&self) -> Option<Value> {
+        self.clone().into_value().ok()
     }
 
     /// Appends the document to `output` as JSON text.
@@ -65,6 +81,16 @@ impl<'a> Document<'a> {
                     field.write(output)?;
                 }
                 output.push(b'}');
+            }
+            Self::List(items) => {
+                output.push(b'[');
+                for (index, item) in items.iter().enumerate() {
+                    if index > 0 {
+                        output.push(b',');
+                    }
+                    item.write(output)?;
+                }
+                output.push(b']');
             }
         }
         Ok(())
@@ -92,7 +118,7 @@ impl<'a> Document<'a> {
         match self {
             Self::Raw(json) => serde_json::from_str(json).ok(),
             Self::Parsed(value) => value.as_str().map(str::to_owned),
-            Self::Object(_) => None,
+            Self::Object(_) | Self::List(_) => None,
         }
     }
 
@@ -106,14 +132,31 @@ impl<'a> Document<'a> {
             Self::Parsed(Value::Object(values)) => {
                 let fields = mem::take(values)
                     .into_iter()
-                    .map(|(name, value)| (name, Self::Parsed(value)));
+                    .map(|(name, value)| (name.into(), Self::Parsed(value)));
                 *self = Self::Object(fields.collect());
             }
-            Self::Parsed(_) | Self::Object(_) => {}
+            Self::Parsed(_) | Self::Object(_) | Self::List(_) => {}
         }
         match self {
             Self::Object(fields) => Some(fields),
-            Self::Raw(_) | Self::Parsed(_) => None,
+            Self::Raw(_) | Self::Parsed(_) | Self::List(_) => None,
+        }
+    }
+
+    /// The items, if it is a list.
+    pub(super) fn items(&mut self) -> Option<&mut Vec<Self>> {
+        match self {
+            Self::Raw(json) => {
+                *self = Self::List(read_items(&mut Scanner::new(json), &Outline::default())?);
+            }
+            Self::Parsed(Value::Array(values)) => {
+                *self = Self::List(mem::take(values).into_iter().map(Self::Parsed).collect());
+            }
+            Self::Parsed(_) | Self::Object(_) | Self::List(_) => {}
+        }
+        match self {
+            Self::List(items) => Some(items),
+            Self::Raw(_) | Self::Parsed(_) | Self::Object(_) => None,
         }
     }
 
@@ -130,7 +173,11 @@ impl<'a> Document<'a> {
         self.get(path).is_some_and(|field| !field.is_null())
     }
 
+    /// Takes a field out. The empty path takes the document itself, and leaves a null.
     pub(crate) fn remove(&mut self, path: &str) -> Option<Self> {
+        if path.is_empty() {
+            return Some(mem::replace(self, Self::NULL));
+        }
         self.get(parent(path))?.fields()?.remove(last_segment(path))
     }
 
@@ -143,17 +190,25 @@ impl<'a> Document<'a> {
     /// Sets a field, and creates the objects above it. If a scalar or a list is in the way, it
     /// sets nothing and gives the value back.
     pub(crate) fn put(&mut self, path: &str, value: Self) -> Option<Self> {
+        if path.is_empty() {
+            *self = value;
+            return None;
+        }
+        // A list item that an earlier step has taken whole is null.
+        if self.is_null() {
+            *self = Self::Object(Fields::new());
+        }
         let Some(fields) = self.get_or_create_object(parent(path)) else {
             return Some(value);
         };
-        fields.insert(last_segment(path).to_owned(), value);
+        fields.insert(last_segment(path).to_owned().into(), value);
         None
     }
 
     fn get_or_create_object(&mut self, path: &str) -> Option<&mut Fields<'a>> {
         let mut fields = self.fields()?;
         for name in segments(path) {
-            let field = fields.entry(name.to_owned()).or_insert(Self::Raw("null"));
+            let field = fields.entry(name.to_owned().into()).or_insert(Self::NULL);
             if field.is_null() {
                 *field = Self::Object(Fields::new());
             }
@@ -164,6 +219,14 @@ impl<'a> Document<'a> {
 
     pub(super) fn annotation(&mut self, key: &str) -> Option<String> {
         self.get(ANNOTATIONS)?.fields()?.get(key)?.to_text()
+    }
+
+    pub(super) fn annotation_keys(&mut self) -> Vec<String> {
+        let annotations = self.get(ANNOTATIONS).and_then(Self::fields);
+        let keys = annotations
+            .into_iter()
+            .flat_map(|annotations| annotations.keys());
+        keys.map(|key| key.to_string()).collect()
     }
 
     pub(super) fn remove_annotation(&mut self, key: &str) -> Option<String> {
@@ -188,7 +251,7 @@ impl<'a> Document<'a> {
         }
 
         if let Some(annotations) = self.get_or_create_object(ANNOTATIONS) {
-            annotations.insert(key.to_owned(), Self::Parsed(value.into()));
+            annotations.insert(key.to_owned().into(), Self::Parsed(value.into()));
         }
         true
     }
@@ -208,4 +271,18 @@ fn read_fields<'a>(scanner: &mut Scanner<'a>, outline: &Outline) -> Option<Field
         has_more = scanner.advance(OBJECT)?;
     }
     Some(fields)
+}
+
+/// Splits the next value into its items, if it is a list.
+fn read_items<'a>(scanner: &mut Scanner<'a>, outline: &Outline) -> Option<Vec<Document<'a>>> {
+    let mut items = Vec::new();
+    let mut has_more = scanner.enter(LIST)?;
+    while has_more {
+        items.push(match outline.items() {
+            Some(outline) => Document::read(scanner, outline)?,
+            None => Document::Raw(scanner.value()?),
+        });
+        has_more = scanner.advance(LIST)?;
+    }
+    Some(items)
 }

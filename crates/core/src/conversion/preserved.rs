@@ -6,7 +6,7 @@ use serde_json::Value;
 
 /// How deeply an annotation's JSON may nest. It is far enough below admission's limit that
 /// restoring a field cannot take an object past that.
-const MAX_DEPTH: usize = 64;
+pub(super) const MAX_DEPTH: usize = 64;
 
 /// A field that only one version has, and the annotation that holds it at the other.
 ///

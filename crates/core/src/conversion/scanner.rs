@@ -5,7 +5,8 @@
 //! value twice, at every level that is split up. And it refuses a value that contains
 //! [`RAW_VALUE_KEY`](crate::RAW_VALUE_KEY), so one odd status would fail every list of its kind.
 
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::{Deserialize, IgnoredAny};
+use std::borrow::Cow;
 
 /// The punctuation around a list or an object.
 #[derive(Clone, Copy)]
@@ -64,8 +65,12 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads a field's name, and the colon after it.
-    pub(super) fn name(&mut self) -> Option<String> {
-        let name = self.decode()?;
+    pub(super) fn name(&mut self) -> Option<Cow<'a, str>> {
+        // Only a name without escapes can be borrowed.
+        let name = match self.decode() {
+            Some(name) => Cow::Borrowed(name),
+            None => Cow::Owned(self.decode()?),
+        };
         self.skip(':')?;
         Some(name)
     }
@@ -78,7 +83,7 @@ impl<'a> Scanner<'a> {
         Some(start[..length].trim_ascii_start())
     }
 
-    fn decode<T: DeserializeOwned>(&mut self) -> Option<T> {
+    fn decode<T: Deserialize<'a>>(&mut self) -> Option<T> {
         let mut values = serde_json::Deserializer::from_str(self.rest).into_iter();
         let value = values.next()?.ok()?;
         self.rest = self.rest.get(values.byte_offset()..)?;
@@ -117,7 +122,7 @@ mod tests {
         if let Some(mut has_more) = scanner.enter(OBJECT) {
             let mut fields = Map::new();
             while has_more {
-                fields.insert(scanner.name()?, parse(scanner)?);
+                fields.insert(scanner.name()?.into_owned(), parse(scanner)?);
                 has_more = scanner.advance(OBJECT)?;
             }
             return Some(fields.into());

@@ -59,16 +59,12 @@ impl Spelling {
         }
     }
 
-    /// Translates a path of the new version to the name that an object of the old version uses.
-    pub(super) fn old_path(&self, path: Path, object: &Value) -> Path {
-        let Some(rest) = path.below(&self.new) else {
-            return path;
-        };
+    /// The one of the two paths that an object of the old version uses.
+    pub(super) fn name_in(&self, object: &Value) -> &str {
         let annotation = object["metadata"]["annotations"][&self.annotation].as_str();
         let use_other = non_null(object, &self.other).is_some()
             || (self.names_other(annotation) && non_null(object, &self.usual).is_none());
-        let spelled = if use_other { &self.other } else { &self.usual };
-        Path::new(format!("{spelled}{rest}"))
+        if use_other { &self.other } else { &self.usual }
     }
 
     /// If an object has both names, removes one, provided it is clear which one the client means.

@@ -1,8 +1,9 @@
 //! Random objects that follow a schema, or nearly do.
 
-use super::pointer::{field_pointers, remove};
+use super::data::places;
 use crate::{
     Kind,
+    location::Location,
     schema::{Schema, Shape},
 };
 use fastrand::Rng;
@@ -24,8 +25,9 @@ const TEXTS: [&str; 10] = [
 
 /// A seeded source of random objects of any [`Kind`], for property tests.
 ///
-/// The objects have the right field names and types. They pay no heed to the schema's bounds and
-/// enums or to the kind's validator, so admission refuses many of them.
+/// The objects have the right field names and types, the required fields, and values within the
+/// schema's enums and integer bounds. They pay no heed to its other rules or to the kind's
+/// validator, so admission refuses many of them.
 pub struct Generator {
     pub(super) rng: Rng,
 }
@@ -40,7 +42,7 @@ impl Generator {
 
     /// An object that fits the version's schema, or null if the kind has no such version.
     ///
-    /// Each field is present with the probability `fullness`, from 0 to 1.
+    /// Each optional field is present with the probability `fullness`, from 0 to 1.
     pub fn object(&mut self, kind: &Kind, version: &str, fullness: f64) -> Value {
         let Ok(version) = kind.version(version) else {
             return Value::Null;
@@ -55,31 +57,36 @@ impl Generator {
         };
 
         // Only one spelling can be stored.
-        for spelling in version.spellings() {
+        for spelling in &version.spellings {
             let unused = if self.rng.bool() {
                 &spelling.usual
             } else {
                 &spelling.other
             };
-            remove(&mut object, &format!("/{}", unused.replace('.', "/")));
+            Location::parse(unused).set(&mut object, None);
         }
         object
     }
 
     /// Replaces a random part of an object with arbitrary JSON, which its schema may not allow.
     pub fn damage(&mut self, object: &mut Value) {
-        let mut pointers = field_pointers(object);
-        pointers.retain(|pointer| pointer != "/apiVersion" && pointer != "/kind");
-        if let Some(pointer) = self.rng.choice(pointers)
-            && let Some(part) = object.pointer_mut(&pointer)
-        {
-            *part = self.anything(2);
+        if let Some(place) = self.rng.choice(places(object)) {
+            place.set(object, Some(self.anything(2)));
         }
     }
 
     fn value(&mut self, schema: &Schema, fullness: f64) -> Value {
+        if let Some(choice) = self.rng.choice(&schema.choices) {
+            return choice.clone();
+        }
+        if let Some(example) = &schema.example
+            && self.rng.bool()
+        {
+            return Value::clone(example);
+        }
+
         let count = if fullness < 1.0 {
-            self.rng.usize(0..3)
+            self.rng.usize(0..4)
         } else {
             1
         };
@@ -89,10 +96,13 @@ impl Generator {
                 value => value,
             },
             Shape::Bool => json!(self.rng.bool()),
-            Shape::Int32 => self.pick([0, 1, -1, 600, i32::MAX, i32::MIN]),
+            Shape::Int32 => self.integer(schema, [0, 1, -1, 600, i32::MAX.into(), i32::MIN.into()]),
             // -1 is left out. As `status.observedGeneration` it stands for no status at all, so
             // conversion may drop it.
-            Shape::Int64 => self.pick([0, 1, -2, 9_007_199_254_740_993, i64::MAX, i64::MIN]),
+            Shape::Int64 => self.integer(
+                schema,
+                [0, 1, -2, 9_007_199_254_740_993, i64::MAX, i64::MIN],
+            ),
             Shape::Number => json!(self.rng.f64()),
             Shape::Text => self.text(),
             Shape::Time => self.pick(["2018-06-27T00:00:00Z", "2030-01-01T12:30:59Z"]),
@@ -108,7 +118,7 @@ impl Generator {
     fn fields(&mut self, schemas: &BTreeMap<String, Schema>, fullness: f64) -> Value {
         let mut object = Map::new();
         for (name, schema) in schemas {
-            if self.rng.f64() >= fullness {
+            if !schema.required && self.rng.f64() >= fullness {
                 continue;
             }
             let is_null = schema.nullable && fullness < 1.0 && self.rng.u8(0..20) == 0;
@@ -142,6 +152,10 @@ impl Generator {
                 object.into()
             }
         }
+    }
+
+    fn integer(&mut self, schema: &Schema, choices: [i64; 6]) -> Value {
+        self.pick(choices.map(|choice| choice.clamp(*schema.range.start(), *schema.range.end())))
     }
 
     fn text(&mut self) -> Value {

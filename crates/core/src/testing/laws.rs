@@ -1,91 +1,32 @@
-//! Property tests for the laws that every conversion must keep.
+//! The laws that every conversion must keep, each as a check of one object.
 
-use super::{
-    generate::Generator,
-    pointer::{escape, field_pointers, remove},
-};
+use super::data::{data, leaves};
 use crate::{
     Kind,
-    kind::Version,
+    conversion::Converter,
+    location::{Location, Segment},
     names,
-    schema::{Schema, Shape},
+    versions::Version,
+    views::Views,
 };
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
-/// The failure of [`check_conversion`]. Its message says which law was broken, and on what object.
-#[derive(Debug, thiserror::Error)]
-#[error("{law}, on {object}")]
-pub struct BrokenLaw {
-    law: String,
-    object: Value,
-}
+/// A check, which says what is wrong if the object breaks its law.
+pub(super) type Law = fn(&Direction<'_>, &Value) -> Result<(), String>;
 
-impl BrokenLaw {
-    fn new(law: String, object: &Value) -> Self {
-        Self {
-            law,
-            object: object.clone(),
-        }
-    }
-}
-
-/// Checks the conversion between each older version and the stored one, on `cases` random objects
-/// each way. The first object has every field set, so a field that the table forgets always shows.
-///
-/// - The output fits the other version's schema, and its annotation keys are legal.
-/// - A round trip changes nothing, apart from the spelling annotation, nulls and empty objects.
-/// - An edit at either version is not undone by the fields that annotations preserve.
-/// - A fragment with one field converts to a fragment with one field.
-/// - Damaged objects convert too.
-pub fn check_conversion(kind: &Kind, seed: u64, cases: usize) -> Result<(), BrokenLaw> {
-    let mut generator = Generator::new(seed);
-    for old in &kind.older {
-        let forward = Direction {
-            kind,
-            from: old,
-            to: &kind.stored,
-        };
-        forward.check(&mut generator, cases)?;
-        forward.reversed().check(&mut generator, cases)?;
-    }
-    Ok(())
-}
-
-/// The object without the nulls and empty objects in the places that its schema describes.
-///
-/// Those hold no data and conversion may drop them, so compare objects after this.
-pub fn without_empty_fields(kind: &Kind, object: &Value) -> Value {
-    let mut object = object.clone();
-    if let Ok(version) = kind.version(object["apiVersion"].as_str().unwrap_or_default()) {
-        remove_empty_fields(&version.schema, &mut object);
-    }
-    object
-}
-
-fn remove_empty_fields(schema: &Schema, value: &mut Value) {
-    if let Shape::Struct(schemas) = &schema.shape
-        && let Value::Object(fields) = value
-    {
-        fields.retain(|name, field| {
-            let Some(schema) = schemas.get(name) else {
-                return true;
-            };
-            remove_empty_fields(schema, field);
-            // In a field that takes any JSON, `{}` is data.
-            !field.is_null() && (matches!(schema.shape, Shape::Any) || *field != json!({}))
-        });
-    }
-}
+/// The laws for an object that fits its schema, the most basic first.
+pub(super) const FOR_WHOLE_OBJECTS: [Law; 4] =
+    [is_storable, status_is_lossless, round_trips, can_be_updated];
 
 /// The conversion from one of a kind's versions to another.
-struct Direction<'a> {
-    kind: &'a Kind,
-    from: &'a Version,
-    to: &'a Version,
+pub(super) struct Direction<'a> {
+    pub(super) kind: &'a Kind,
+    pub(super) from: &'a Version,
+    pub(super) to: &'a Version,
 }
 
 impl Direction<'_> {
-    fn reversed(&self) -> Self {
+    pub(super) fn reversed(&self) -> Self {
         Self {
             kind: self.kind,
             from: self.to,
@@ -93,128 +34,135 @@ impl Direction<'_> {
         }
     }
 
-    fn check(&self, generator: &mut Generator, cases: usize) -> Result<(), BrokenLaw> {
-        for case in 0..cases {
-            let fullness = if case == 0 {
-                1.0
-            } else {
-                0.3 + 0.7 * generator.rng.f64()
-            };
-            let mut object = generator.object(self.kind, &self.from.name, fullness);
-
-            let converted = self.round_trip(&object)?;
-            self.reversed().check_edit(converted, generator)?;
-            self.check_fragment(&object, generator)?;
-
-            generator.damage(&mut object);
-            let converted = self.convert(&object)?;
-            self.reversed().convert(&converted)?;
-        }
-        Ok(())
-    }
-
-    fn convert(&self, object: &Value) -> Result<Value, BrokenLaw> {
+    pub(super) fn convert(&self, object: &Value) -> Result<Value, String> {
         self.kind
             .convert(object, &self.to.name)
-            .map_err(|error| BrokenLaw::new(format!("conversion failed: {error}"), object))
+            .map_err(|error| format!("conversion failed: {error}"))
     }
 
-    /// Checks that the object converts and comes back the same. Returns it at the other version.
-    fn round_trip(&self, object: &Value) -> Result<Value, BrokenLaw> {
-        let converted = self.convert(object)?;
-        self.check_storable(&converted)
-            .map_err(|law| BrokenLaw::new(law, object))?;
-
-        let back = self.reversed().convert(&converted)?;
-        if self.data(&back) != self.data(object) {
-            let law = format!("a round trip through {} gave {back}", self.to.name);
-            return Err(BrokenLaw::new(law, object));
-        }
-        Ok(converted)
-    }
-
-    /// Checks that the API server would take a converted object as it is.
-    fn check_storable(&self, converted: &Value) -> Result<(), String> {
-        let violations = self.to.schema.violations(converted);
-        if let Some(path) = violations.unknown_fields.first() {
-            return Err(format!("{} has no place for {path}", self.to.name));
-        }
-        if let Some(fault) = violations.wrong_types.first() {
-            return Err(format!("{} has no place for {fault}", self.to.name));
-        }
-        if let Some(annotations) = converted["metadata"]["annotations"].as_object()
-            && let Some(key) = annotations.keys().find(|key| !names::is_key(key))
-        {
-            return Err(format!("{key} is not a legal annotation key"));
-        }
-        Ok(())
-    }
-
-    /// Changes or removes some fields of an object whose annotations preserve others, and checks
-    /// that the result survives a round trip.
-    fn check_edit(&self, mut object: Value, generator: &mut Generator) -> Result<(), BrokenLaw> {
-        let other = generator.object(self.kind, &self.from.name, 0.9);
-        for pointer in leaf_pointers(&object, self.from) {
-            match generator.rng.u8(0..6) {
-                0 => remove(&mut object, &pointer),
-                1 => {
-                    if let Some(new) = other.pointer(&pointer)
-                        && let Some(field) = object.pointer_mut(&pointer)
-                    {
-                        *field = new.clone();
-                    }
-                }
-                _ => {}
-            }
-        }
-        self.round_trip(&object)?;
-        Ok(())
-    }
-
-    /// Cuts the object down to one field, as server-side apply does, and checks that it converts to
-    /// one field or one annotation.
-    fn check_fragment(&self, object: &Value, generator: &mut Generator) -> Result<(), BrokenLaw> {
-        let mut fragment = self.data(object);
-        fragment["metadata"] = json!({});
-        let mut pointers = leaf_pointers(&fragment, self.from);
-        generator.rng.shuffle(&mut pointers);
-        let kept = usize::from(pointers.pop().is_some());
-        for pointer in &pointers {
-            remove(&mut fragment, pointer);
-        }
-
-        let converted = self.round_trip(&self.data(&fragment))?;
-        let converted = self.data(&converted);
-        let annotations = converted["metadata"]["annotations"].as_object();
-        let found = leaf_pointers(&converted, self.to).len() + annotations.map_or(0, Map::len);
-        if found != kept {
-            let law = format!("a fragment of {kept} field became {converted}");
-            return Err(BrokenLaw::new(law, &fragment));
-        }
-        Ok(())
-    }
-
-    /// The object without what a round trip may change.
-    fn data(&self, object: &Value) -> Value {
-        let mut object = object.clone();
-        for spelling in self.kind.spellings() {
-            let pointer = format!("/metadata/annotations/{}", escape(&spelling.annotation));
-            remove(&mut object, &pointer);
-        }
-        without_empty_fields(self.kind, &object)
+    /// Whether some conversion on the way is of this sort.
+    pub(super) fn passes(&self, sort: fn(&Converter) -> bool) -> bool {
+        let route = self.kind.versions.route(self.from, self.to);
+        route.iter().any(|hop| sort(&hop.edge.converter))
     }
 }
 
-/// The pointers of the innermost fields that the schema describes, outside the object's metadata.
-fn leaf_pointers(object: &Value, version: &Version) -> Vec<String> {
-    let mut pointers = field_pointers(object);
-    pointers.retain(|pointer| {
-        let path = pointer.trim_start_matches('/').replace('/', ".");
-        if path == "apiVersion" || path == "kind" || path.starts_with("metadata.") {
-            return false;
+/// The object converts, whatever it holds.
+pub(super) fn is_total(direction: &Direction<'_>, object: &Value) -> Result<(), String> {
+    direction.reversed().convert(&direction.convert(object)?)?;
+    Ok(())
+}
+
+/// The API server would take the converted object as it is.
+pub(super) fn is_storable(direction: &Direction<'_>, object: &Value) -> Result<(), String> {
+    let converted = direction.convert(object)?;
+    let to = direction.to;
+    let violations = to.schema.violations(&converted);
+    if let Some(path) = violations.unknown_fields.first() {
+        return Err(format!("{} has no place for {path}", to.name));
+    }
+    if let Some(fault) = violations.wrong_types.first() {
+        return Err(format!("{} has no place for {fault}", to.name));
+    }
+    if let Some(annotations) = converted["metadata"]["annotations"].as_object()
+        && let Some(key) = annotations.keys().find(|key| !names::is_key(key))
+    {
+        return Err(format!("{key} is not a legal annotation key"));
+    }
+    Ok(())
+}
+
+pub(super) fn round_trips(direction: &Direction<'_>, object: &Value) -> Result<(), String> {
+    let back = direction.reversed().convert(&direction.convert(object)?)?;
+    if data(direction.kind, &back) != data(direction.kind, object) {
+        return Err(format!(
+            "a round trip through {} gave {back}",
+            direction.to.name
+        ));
+    }
+    Ok(())
+}
+
+/// The status survives a write that changes nothing else.
+fn status_is_lossless(direction: &Direction<'_>, object: &Value) -> Result<(), String> {
+    let kind = direction.kind;
+    if !kind.has_status() {
+        return Ok(());
+    }
+    let mut without_status = object.clone();
+    Location::parse("status").set(&mut without_status, None);
+
+    let mut written = direction.convert(&without_status)?;
+    written["status"] = direction.convert(object)?["status"].take();
+    let back = direction.reversed().convert(&written)?;
+    if data(kind, &back)["status"] != data(kind, object)["status"] {
+        return Err(format!(
+            "a status has no annotations to keep things in, so its steps must be lossless, \
+             but a round trip through {} gave the status {}",
+            direction.to.name, back["status"]
+        ));
+    }
+    Ok(())
+}
+
+/// No function fails on a valid stored value whose field the other version requires.
+fn can_be_updated(direction: &Direction<'_>, object: &Value) -> Result<(), String> {
+    let Direction { kind, from, to } = *direction;
+    let Ok((_, report)) = kind.convert_with_report(object, &to.name) else {
+        return Ok(());
+    };
+    let views = Views::new(kind, object);
+    for (source, failure) in report.failures {
+        let targets = views.translate(&failure.location, source, to);
+        let mut required = targets
+            .iter()
+            .map(Location::top)
+            .filter(|target| to.schema.find(target).is_some_and(|schema| schema.required));
+        if let Some(field) = required.next()
+            && from.is_stored()
+            && is_valid(kind, object)
+        {
+            return Err(format!(
+                "{} requires {field} but cannot show it, so its clients could not update the \
+                 object; refuse the value or make the field optional ({})",
+                to.name, failure.message
+            ));
         }
-        let schema = version.schema.at(&path);
-        schema.is_some_and(|schema| !matches!(schema.shape, Shape::Struct(_)))
-    });
-    pointers
+    }
+    Ok(())
+}
+
+/// Generated objects have metadata that admission would refuse, which is beside the point here.
+fn is_valid(kind: &Kind, object: &Value) -> bool {
+    let refusals = kind.validate_offline(object).refusals;
+    let mut locations = refusals
+        .iter()
+        .map(|fault| Location::parse(fault.path().as_str()));
+    locations.all(|location| location.is_in("metadata"))
+}
+
+/// A fragment, as server-side apply sends, converts to nothing but what its own fields imply.
+pub(super) fn gains_no_field(direction: &Direction<'_>, fragment: &Value) -> Result<(), String> {
+    let Direction { kind, from, to } = *direction;
+    let views = Views::new(kind, fragment);
+    let implied: Vec<Location> = leaves(fragment, from)
+        .iter()
+        .flat_map(|leaf| views.translate(&leaf.join(Segment::All), from, to))
+        .collect();
+
+    let converted = data(kind, &direction.convert(fragment)?);
+    let annotations = converted["metadata"]["annotations"].as_object();
+    let keys = annotations
+        .into_iter()
+        .flat_map(|annotations| annotations.keys());
+    let mut found = leaves(&converted, to);
+    found.extend(keys.map(|key| Location::annotation(key)));
+
+    match found
+        .iter()
+        .find(|leaf| !implied.iter().any(|place| place.overlaps(leaf)))
+    {
+        Some(leaf) => Err(format!("a fragment gained {leaf}, and became {converted}")),
+        None => Ok(()),
+    }
 }

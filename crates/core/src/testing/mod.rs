@@ -4,11 +4,14 @@
 //! Objects are generated from the schemas and a seed, so a failure repeats. `install` also uses
 //! [`breaking_changes`], to refuse a downgrade.
 
+mod check;
 mod compatibility;
+mod data;
 mod generate;
 mod laws;
-mod pointer;
+mod shrink;
 
+pub use check::{BrokenLaw, check_conversion};
 pub use compatibility::{BreakingChange, breaking_changes};
+pub use data::without_empty_fields;
 pub use generate::Generator;
-pub use laws::{BrokenLaw, check_conversion, without_empty_fields};

@@ -40,13 +40,18 @@ impl Deletion {
 /// Answers with the object's defaults as a JSON patch. `controller` is the field manager of the
 /// operator's own controllers.
 pub(super) fn mutate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8>, Rejection> {
-    let request = AdmissionRequest::parse(body, ManagedFields::Keep)?;
+    let of_stored = if kind.finishes_applies() {
+        ManagedFields::Keep
+    } else {
+        ManagedFields::Skip
+    };
+    let request = AdmissionRequest::parse(body, ManagedFields::Keep, of_stored)?;
     if request.operation == Operation::Delete || request.subresource().is_some() {
         return reply(kind, &request, &Verdict::default(), None);
     }
 
     let patch = match request.objects()? {
-        Ok(objects) => default_patch(kind, objects, request.is_from(controller)),
+        Ok(objects) => default_patch(kind, objects, &request, controller),
         Err(unreadable) => Err(unreadable.into()),
     };
     match patch {
@@ -58,9 +63,12 @@ pub(super) fn mutate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8
 fn default_patch(
     kind: &Kind,
     objects: Objects<'_>,
-    from_controller: bool,
+    request: &AdmissionRequest,
+    controller: &str,
 ) -> Result<Patch, Verdict> {
-    let write = Request::new(objects.new, objects.stored).by_controller(from_controller);
+    let write = Request::new(objects.new, objects.stored)
+        .by_controller(request.is_from(controller))
+        .by_field_manager(request.field_manager());
     let defaulted = kind.mutate(write)?;
     Ok(json_patch::diff(objects.new, &defaulted))
 }
@@ -71,7 +79,7 @@ pub(super) fn validate(
     controller: &str,
     body: &str,
 ) -> Result<ReviewOutcome, Rejection> {
-    let request = AdmissionRequest::parse(body, ManagedFields::Skip)?;
+    let request = AdmissionRequest::parse(body, ManagedFields::Skip, ManagedFields::Skip)?;
     if request.operation == Operation::Delete {
         return validate_delete(kind, request);
     }

@@ -59,15 +59,17 @@ pub(super) struct Objects<'a> {
 }
 
 impl AdmissionRequest {
-    /// `managed_fields` applies to the new object. Those of the stored one are never needed.
-    pub(super) fn parse(body: &str, managed_fields: ManagedFields) -> Result<Self, Rejection> {
+    /// `of_new` and `of_stored` say whose `managedFields` are needed.
+    pub(super) fn parse(
+        body: &str,
+        of_new: ManagedFields,
+        of_stored: ManagedFields,
+    ) -> Result<Self, Rejection> {
         let mut request: Self = parse_request(body)?;
 
         if let Ok(raw) = parse_request::<RawObjects<&RawValue>>(body) {
-            request.object = raw.object.and_then(|json| read(json, managed_fields));
-            request.old_object = raw
-                .old_object
-                .and_then(|json| read(json, ManagedFields::Skip));
+            request.object = raw.object.and_then(|json| read(json, of_new));
+            request.old_object = raw.old_object.and_then(|json| read(json, of_stored));
         } else {
             // The review is well formed, so one of its objects has the key that `RawValue` refuses.
             let raw: RawObjects<StoredObject> = parse_request(body)?;
@@ -89,10 +91,12 @@ impl AdmissionRequest {
         }
     }
 
+    pub(super) fn field_manager(&self) -> Option<&str> {
+        self.options.as_ref()?.field_manager.as_deref()
+    }
+
     pub(super) fn is_from(&self, field_manager: &str) -> bool {
-        self.options
-            .as_ref()
-            .is_some_and(|options| options.field_manager.as_deref() == Some(field_manager))
+        self.field_manager() == Some(field_manager)
     }
 
     /// The object as sent and, on update, as stored.

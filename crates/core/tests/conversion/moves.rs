@@ -1,5 +1,4 @@
-//! Conversion and its property checks, on a small kind of its own.
-#![allow(clippy::unwrap_used)]
+//! Moved and preserved fields, and conversion as text.
 
 use kube::CustomResource;
 use schemars::JsonSchema;

@@ -1,33 +1,8 @@
-//! The structure that a CRD's schema gives an object, and pruning and normalizing by it.
+//! Prunes and normalizes values by their schema.
 
+use super::structure::{Schema, Shape};
 use crate::{Fault, Path, timestamp::parse_rfc3339};
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
-};
-use serde_json::{Value, json};
-use std::collections::BTreeMap;
-
-/// A structural schema, reduced to its field names and types.
-#[derive(Clone, Debug)]
-pub(crate) struct Schema {
-    pub(crate) nullable: bool,
-    pub(crate) shape: Shape,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Shape {
-    Any,
-    Bool,
-    Int32,
-    Int64,
-    Number,
-    Text,
-    Time,
-    IntOrText,
-    List(Box<Schema>),
-    Map(Box<Schema>),
-    Struct(BTreeMap<String, Schema>),
-}
+use serde_json::Value;
 
 /// Where a value departs from its schema.
 #[derive(Debug, Default)]
@@ -42,55 +17,10 @@ impl Violations {
     }
 }
 
-impl From<&JSONSchemaProps> for Schema {
-    fn from(props: &JSONSchemaProps) -> Self {
-        let shape = match (props.type_.as_deref(), props.format.as_deref()) {
-            _ if props.x_kubernetes_int_or_string == Some(true) => Shape::IntOrText,
-            _ if props.x_kubernetes_preserve_unknown_fields == Some(true) => Shape::Any,
-            (Some("boolean"), _) => Shape::Bool,
-            (Some("integer"), Some("int32")) => Shape::Int32,
-            (Some("integer"), _) => Shape::Int64,
-            (Some("number"), _) => Shape::Number,
-            (Some("string"), Some("date-time")) => Shape::Time,
-            (Some("string"), _) => Shape::Text,
-            (Some("array"), _) => array_shape(props),
-            (Some("object"), _) => object_shape(props),
-            _ => Shape::Any,
-        };
-        Self {
-            nullable: props.nullable == Some(true),
-            shape,
-        }
-    }
-}
-
-fn array_shape(props: &JSONSchemaProps) -> Shape {
-    match &props.items {
-        Some(JSONSchemaPropsOrArray::Schema(item)) => Shape::List(Box::new(item.as_ref().into())),
-        _ => Shape::Any,
-    }
-}
-
-fn object_shape(props: &JSONSchemaProps) -> Shape {
-    if let Some(JSONSchemaPropsOrBool::Schema(entry)) = &props.additional_properties {
-        return Shape::Map(Box::new(entry.as_ref().into()));
-    }
-    let properties = props.properties.iter().flatten();
-    let fields = properties.map(|(name, field)| (name.clone(), field.into()));
-    Shape::Struct(fields.collect())
-}
-
 impl Schema {
-    /// The schema of the field at a dotted path.
-    pub(crate) fn at(&self, path: &str) -> Option<&Self> {
-        let mut schema = self;
-        for name in path.split('.') {
-            let Shape::Struct(fields) = &schema.shape else {
-                return None;
-            };
-            schema = fields.get(name)?;
-        }
-        Some(schema)
+    /// Whether the value is null, or has the right types throughout.
+    pub(crate) fn admits(&self, value: &Value) -> bool {
+        value.is_null() || self.violations(value).wrong_types.is_empty()
     }
 
     /// Removes unknown fields, nulls and values of the wrong type, so that the rest decodes.
@@ -231,18 +161,6 @@ impl Schema {
             *element = self.zero();
         } else {
             self.normalize(element);
-        }
-    }
-
-    /// The zero value, as in Go.
-    fn zero(&self) -> Value {
-        match self.shape {
-            Shape::Any | Shape::Time => Value::Null,
-            Shape::Bool => json!(false),
-            Shape::Int32 | Shape::Int64 | Shape::Number | Shape::IntOrText => json!(0),
-            Shape::Text => json!(""),
-            Shape::List(_) => json!([]),
-            Shape::Map(_) | Shape::Struct(_) => json!({}),
         }
     }
 }

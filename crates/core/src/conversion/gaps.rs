@@ -1,0 +1,91 @@
+//! Takes out the list items and map values that a function could not convert, and puts them back.
+//!
+//! While the steps run, such an item is a null, so that the items after it keep their positions. No
+//! schema allows that null, so the converted object leaves it out. An annotation says where it was.
+
+use super::{
+    document::Document,
+    scope::Scope,
+    stash::{Kept, Stash},
+};
+use crate::schema::Schema;
+use serde_json::{Value, json};
+
+/// The gaps of one list or map, at the version that has them.
+#[derive(Debug)]
+pub(super) struct Gaps {
+    /// The scope that the list is in, and its path there.
+    outer: Scope,
+    path: String,
+    pub(super) stash: Stash,
+}
+
+impl Gaps {
+    /// `items` is the scope of the list's own items.
+    pub(super) fn new(annotation: String, items: &Scope, schema: &Schema) -> Self {
+        let mut outer = items.clone();
+        let path = outer.0.pop().unwrap_or_default();
+        Self {
+            stash: Stash::new(annotation, &outer, schema),
+            outer,
+            path,
+        }
+    }
+
+    /// Removes the nulls. Returns the annotation's text, if there were any.
+    pub(super) fn close(&self, document: &mut Document<'_>) -> Option<String> {
+        let mut kept = Kept::new();
+        self.outer.visit(document, |position, item| {
+            let places = item.get(&self.path).map(remove_nulls).unwrap_or_default();
+            if !places.is_empty() {
+                kept.insert(position.to_vec(), places.into());
+            }
+        });
+        (!kept.is_empty()).then(|| self.stash.encode(kept, document))
+    }
+
+    /// Puts the nulls back.
+    pub(super) fn open(&self, document: &mut Document<'_>, annotation: &str) {
+        let kept = self.stash.decode(annotation, document);
+        self.outer.visit(document, |position, item| {
+            if let Some(Value::Array(places)) = kept.get(position)
+                && let Some(container) = item.get(&self.path)
+            {
+                insert_nulls(container, places);
+            }
+        });
+    }
+}
+
+/// Returns the indices or keys that the nulls had.
+fn remove_nulls(container: &mut Document<'_>) -> Vec<Value> {
+    let mut places = Vec::new();
+    if let Some(items) = container.items() {
+        let nulls = items.iter().enumerate().filter(|(_, item)| item.is_null());
+        places.extend(nulls.map(|(index, _)| json!(index)));
+        items.retain(|item| !item.is_null());
+    } else if let Some(entries) = container.fields() {
+        let nulls = entries.iter().filter(|(_, entry)| entry.is_null());
+        places.extend(nulls.map(|(key, _)| json!(key)));
+        entries.retain(|_, entry| !entry.is_null());
+    }
+    places
+}
+
+fn insert_nulls(container: &mut Document<'_>, places: &[Value]) {
+    if let Some(items) = container.items() {
+        let mut rest = std::mem::take(items).into_iter();
+        for index in places.iter().filter_map(Value::as_u64) {
+            let before = (index as usize).saturating_sub(items.len());
+            items.extend(rest.by_ref().take(before));
+            items.push(Document::NULL);
+        }
+        items.extend(rest);
+    } else if let Some(entries) = container.fields() {
+        for key in places.iter().filter_map(Value::as_str) {
+            entries
+                .entry(key.to_owned().into())
+                .or_insert(Document::NULL);
+        }
+    }
+}

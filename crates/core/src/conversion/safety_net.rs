@@ -1,0 +1,125 @@
+//! Where the values that one step may lose are kept, in one direction.
+
+use super::{
+    endpoints::Endpoints,
+    error::TableError,
+    gaps::Gaps,
+    scope::Scope,
+    side::Side,
+    stash::{Stash, annotation_key},
+    step::{Action, Step, follow},
+};
+use crate::{location::Location, schema::Schema};
+use serde_json::Value;
+use std::collections::BTreeSet;
+
+#[derive(Debug)]
+pub(super) struct SafetyNet {
+    /// The step's fields, as the version that they come from names them.
+    pub(super) origins: Vec<Location>,
+    /// The schema of each field. There is none for a value that an earlier step computed.
+    schemas: Vec<Option<Schema>>,
+    /// False in a status, where the step must be lossless by itself.
+    pub(super) can_keep: bool,
+    pub(super) stash: Stash,
+    /// For a step that computes whole list items or map values.
+    pub(super) gaps: Option<Gaps>,
+}
+
+/// The steps that run before one step, and those that run after it, in one direction.
+pub(super) struct Neighbours<'a> {
+    pub(super) from: Side,
+    pub(super) before: &'a [&'a Step],
+    pub(super) after: &'a [&'a Step],
+}
+
+impl Neighbours<'_> {
+    /// A step's scope, as the converted object has it. `None` if a later step computes the list
+    /// as a whole.
+    pub(super) fn final_scope(&self, scope: &Scope) -> Option<Scope> {
+        let pattern = trace(scope.pattern(""), self.after.iter(), self.from);
+        let (found, _) = Scope::split(&pattern);
+        (found.0.len() == scope.0.len()).then_some(found)
+    }
+
+    fn origin(&self, pattern: Location) -> Location {
+        trace(pattern, self.before.iter().rev(), self.from.other())
+    }
+}
+
+/// Follows a pattern through steps. Where it splits, this takes the first way.
+fn trace<'a>(
+    mut pattern: Location,
+    steps: impl Iterator<Item = &'a &'a Step>,
+    from: Side,
+) -> Location {
+    for step in steps {
+        let moves = matches!(step.action, Action::Move);
+        let found = follow(
+            &pattern,
+            &step.patterns(from),
+            &step.patterns(from.other()),
+            moves,
+        );
+        pattern = found.into_iter().next().unwrap_or(pattern);
+    }
+    pattern
+}
+
+impl SafetyNet {
+    /// `taken` holds the annotation keys of the other steps, and gains those of this one.
+    pub(super) fn new(
+        step: &Step,
+        neighbours: &Neighbours<'_>,
+        endpoints: &Endpoints<'_>,
+        taken: &mut BTreeSet<String>,
+    ) -> Result<Self, TableError> {
+        let from = neighbours.from;
+        let patterns = step.patterns(from).into_iter();
+        let origins: Vec<Location> = patterns.map(|field| neighbours.origin(field)).collect();
+        let first = origins.first().cloned().unwrap_or_default().top();
+        let Some(scope) = neighbours.final_scope(&step.scope) else {
+            return Err(TableError::ListComputedWhole(first.to_string()));
+        };
+
+        let mut key = |suffix: &str| {
+            let mut name = format!("{first}{suffix}");
+            loop {
+                let version = endpoints.versions[from];
+                let key = annotation_key(&endpoints.prefix, version, &Location::parse(&name));
+                if taken.insert(key.clone()) {
+                    return key;
+                }
+                name.push_str(".next");
+            }
+        };
+        let target = endpoints.schemas[from.other()];
+        let stash = Stash::new(key(""), &scope, target);
+        let makes_items = step.fields[from.other()].iter().any(String::is_empty);
+        let gaps = makes_items.then(|| Gaps::new(key(".gaps"), &scope, target));
+
+        let schemas = origins
+            .iter()
+            .map(|origin| endpoints.schemas[from].find(origin).cloned())
+            .collect();
+        Ok(Self {
+            can_keep: !(endpoints.has_status && first.is_in("status")),
+            origins,
+            schemas,
+            stash,
+            gaps,
+        })
+    }
+
+    /// Whether an annotation's value has the types of the fields that it would be given back to.
+    /// One value of a wrong type would keep typed clients from listing the kind.
+    pub(super) fn fits(&self, value: &Value) -> bool {
+        let parts = match value {
+            Value::Array(parts) if self.schemas.len() > 1 => parts,
+            single => std::slice::from_ref(single),
+        };
+        let mut pairs = parts.iter().zip(&self.schemas);
+        parts.len() == self.schemas.len()
+            && pairs.all(|(part, schema)| schema.as_ref().is_none_or(|schema| schema.admits(part)))
+    }
+}

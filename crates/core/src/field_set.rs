@@ -1,0 +1,145 @@
+//! Reads and writes the FieldsV1 format, in which `managedFields` name a manager's fields.
+//!
+//! A field set is a tree of JSON objects. The key `f:NAME` stands for a field or a map's key,
+//! `k:{KEYS}` for the list item with those keys, `v:VALUE` for an item of a set, and `i:INDEX` for
+//! one by position. A manager has a member itself if its children are empty or include `.`.
+
+use crate::{
+    conversion::same_data,
+    location::{Location, Segment},
+    schema::{Merge, Schema},
+};
+use serde_json::{Map, Value, json};
+use std::collections::BTreeSet;
+
+/// The child of `parent` that a field set's key stands for, if `parent` has it.
+pub(crate) fn find_child(key: &str, parent: &Value) -> Option<Segment> {
+    let (marker, text) = key.split_once(':')?;
+    if marker == "f" {
+        return parent.get(text).map(|_| Segment::Field(text.to_owned()));
+    }
+    let wanted: Value = serde_json::from_str(text).ok()?;
+    let mut items = parent.as_array()?.iter().enumerate();
+    let (index, _) = items.find(|(index, item)| match (marker, &wanted) {
+        ("k", Value::Object(keys)) => keys.iter().all(|(name, key)| same_data(&item[name], key)),
+        ("v", _) => same_data(item, &wanted),
+        _ => marker == "i" && wanted == *index,
+    })?;
+    Some(Segment::Index(index))
+}
+
+/// The locations in `object` that a field set names. One that is managed as a whole ends in
+/// [`Segment::All`].
+pub(crate) fn read(field_set: &Value, object: &Value, schema: &Schema) -> Vec<Location> {
+    let mut found = Vec::new();
+    read_below(field_set, object, &Location::default(), &mut found);
+    for location in &mut found {
+        if schema
+            .find(location)
+            .is_some_and(|schema| schema.merge == Merge::Atomic)
+        {
+            location.0.push(Segment::All);
+        }
+    }
+    found
+}
+
+fn read_below(field_set: &Value, value: &Value, location: &Location, found: &mut Vec<Location>) {
+    for (key, children) in field_set.as_object().into_iter().flatten() {
+        if let Some(segment) = find_child(key, value)
+            && let Some(child) = segment.get(value)
+        {
+            let location = location.join(segment);
+            read_below(children, child, &location, found);
+            if *children == json!({}) || children.get(".").is_some() {
+                found.push(location);
+            }
+        }
+    }
+}
+
+/// The members of a field set that cover these locations, as far as `object` has them.
+///
+/// A pattern stands for all that matches it. What lies inside an atomic list or object is covered
+/// by that as a whole.
+pub(crate) fn members(
+    locations: &[Location],
+    object: &Value,
+    schema: &Schema,
+) -> BTreeSet<Location> {
+    let mut found = BTreeSet::new();
+    for location in locations {
+        expand(&location.0, object, schema, Location::default(), &mut found);
+    }
+    found
+}
+
+fn expand(
+    rest: &[Segment],
+    value: &Value,
+    schema: &Schema,
+    location: Location,
+    found: &mut BTreeSet<Location>,
+) {
+    let is_leaf = rest.is_empty() || schema.merge == Merge::Atomic;
+    if is_leaf || rest == [Segment::All] {
+        found.insert(location.clone());
+    }
+    let (segments, rest) = match rest {
+        _ if is_leaf => return,
+        [Segment::All] => (Segment::children(value), rest),
+        [Segment::Each, rest @ ..] => (Segment::children(value), rest),
+        [Segment::Key(name), rest @ ..] => (vec![Segment::Field(name.clone())], rest),
+        _ => (rest[..1].to_vec(), &rest[1..]),
+    };
+    for segment in segments {
+        if let Some(child) = segment.get(value)
+            && let Some(child_schema) = schema.child(&segment)
+        {
+            let location = location.join(segment);
+            // Nothing says how a list of unknown content merges, so it is atomic.
+            let is_opaque_list = child.is_array() && child_schema.merge == Merge::Granular;
+            expand(
+                if is_opaque_list { &[] } else { rest },
+                child,
+                child_schema,
+                location,
+                found,
+            );
+        }
+    }
+}
+
+/// The field set of these [`members`].
+pub(crate) fn write(members: &BTreeSet<Location>, object: &Value, schema: &Schema) -> Value {
+    let mut field_set = json!({});
+    // A parent sorts before its children, so in reverse it finds them already there.
+    for member in members.iter().rev() {
+        let mut node = &mut field_set;
+        let mut location = Location::default();
+        for segment in &member.0 {
+            let merge = schema.find(&location).map(|parent| &parent.merge);
+            location.0.push(segment.clone());
+            let key = key_of(segment, location.get(object).unwrap_or(&Value::Null), merge);
+            node = &mut node[key];
+        }
+        if node.is_null() {
+            *node = json!({});
+        } else {
+            node["."] = json!({});
+        }
+    }
+    field_set
+}
+
+fn key_of(segment: &Segment, value: &Value, parent: Option<&Merge>) -> String {
+    match (segment.name(), parent) {
+        (Some(name), _) => format!("f:{name}"),
+        (None, Some(Merge::Keys(names))) => {
+            let keys = names.iter().map(|name| (name.clone(), value[name].clone()));
+            let keys: Map<String, Value> = keys.filter(|(_, key)| !key.is_null()).collect();
+            format!("k:{}", Value::Object(keys))
+        }
+        (None, _) => format!("v:{value}"),
+    }
+}

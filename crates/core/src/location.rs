@@ -1,0 +1,242 @@
+//! Paths in parsed form, for matching them against the paths of a conversion table.
+
+use crate::Path;
+use serde_json::Value;
+use std::fmt;
+
+/// One step on the way from an object's root to a value.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Segment {
+    Field(String),
+    Index(usize),
+    /// A map's key, which a path shows in brackets.
+    Key(String),
+    /// Each item of a list, or each value of a map: `[*]`.
+    Each,
+    /// The value so far, with all that it holds. It comes only last.
+    All,
+}
+
+impl Segment {
+    /// The segments that lead to what a list or an object holds.
+    pub(crate) fn children(value: &Value) -> Vec<Self> {
+        match value {
+            Value::Array(items) => (0..items.len()).map(Self::Index).collect(),
+            Value::Object(fields) => fields.keys().cloned().map(Self::Field).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The key under which a JSON object has this field or map value.
+    pub(crate) fn name(&self) -> Option<&str> {
+        match self {
+            Self::Field(name) | Self::Key(name) => Some(name),
+            Self::Index(_) | Self::Each | Self::All => None,
+        }
+    }
+
+    pub(crate) fn get<'a>(&self, value: &'a Value) -> Option<&'a Value> {
+        match self {
+            Self::Index(index) => value.get(index),
+            _ => value.get(self.name()?),
+        }
+    }
+
+    fn get_mut<'a>(&self, value: &'a mut Value) -> Option<&'a mut Value> {
+        match self {
+            Self::Index(index) => value.get_mut(index),
+            _ => value.get_mut(self.name()?),
+        }
+    }
+
+    fn matches(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::All, _) | (_, Self::All) => false,
+            (Self::Each, _) | (_, Self::Each) => true,
+            (Self::Index(index), Self::Index(other)) => index == other,
+            _ => self.name() == other.name(),
+        }
+    }
+}
+
+/// The indices and keys that stand in for the `[*]` of a pattern, outermost first.
+pub(crate) type Position = Vec<Segment>;
+
+/// The place of a value in an object. With [`Segment::Each`] in it, it is a pattern for many.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Location(pub(crate) Vec<Segment>);
+
+impl Location {
+    /// Reads a path such as `spec.ports[0].name`, `spec.limits[example.com/gpu]` or `spec.a[*]`.
+    pub(crate) fn parse(mut path: &str) -> Self {
+        let mut segments = Vec::new();
+        while !path.is_empty() {
+            let bracketed = path.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+            if let Some((inside, rest)) = bracketed {
+                segments.push(match inside.parse() {
+                    Ok(index) => Segment::Index(index),
+                    Err(_) if inside == "*" => Segment::Each,
+                    Err(_) => Segment::Key(inside.to_owned()),
+                });
+                path = rest;
+            } else {
+                let mut ends = path.match_indices(['.', '[']).map(|(end, _)| end);
+                let end = ends.find(|end| *end > 0).unwrap_or(path.len());
+                segments.push(Segment::Field(path[..end].to_owned()));
+                path = &path[end..];
+            }
+            path = path.strip_prefix('.').unwrap_or(path);
+        }
+        Self(segments)
+    }
+
+    pub(crate) fn annotation(key: &str) -> Self {
+        Self::parse("metadata.annotations").join(Segment::Key(key.to_owned()))
+    }
+
+    pub(crate) fn join(&self, segment: Segment) -> Self {
+        let mut segments = self.0.clone();
+        segments.push(segment);
+        Self(segments)
+    }
+
+    /// Whether it ends in [`Segment::All`].
+    pub(crate) fn is_whole(&self) -> bool {
+        self.0.last() == Some(&Segment::All)
+    }
+
+    /// The location without a final [`Segment::All`].
+    pub(crate) fn top(&self) -> Self {
+        Self(
+            self.0
+                .strip_suffix(&[Segment::All])
+                .unwrap_or(&self.0)
+                .to_vec(),
+        )
+    }
+
+    /// Whether it is this top-level field, or lies in it.
+    pub(crate) fn is_in(&self, field: &str) -> bool {
+        self.0.first().and_then(Segment::name) == Some(field)
+    }
+
+    /// What follows `ancestor`, if this is that location or lies below it.
+    pub(crate) fn below(&self, ancestor: &Self) -> Option<&[Segment]> {
+        let (start, rest) = self.0.split_at_checked(ancestor.0.len())?;
+        let mut pairs = start.iter().zip(&ancestor.0);
+        pairs.all(|(one, other)| one.matches(other)).then_some(rest)
+    }
+
+    /// Whether one of the two lies below the other, or they are the same.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        self.top().below(&other.top()).is_some() || other.top().below(&self.top()).is_some()
+    }
+
+    /// What this location has in the places where `pattern` has `[*]`.
+    pub(crate) fn position_in(&self, pattern: &Self) -> Position {
+        let pairs = self.top().0.into_iter().zip(&pattern.0);
+        pairs
+            .filter(|(_, wanted)| **wanted == Segment::Each)
+            .map(|(segment, _)| segment)
+            .collect()
+    }
+
+    /// This pattern with each `[*]` filled in, as far as `position` goes.
+    pub(crate) fn at(&self, position: &[Segment]) -> Self {
+        let mut position = position.iter();
+        let segments = self.0.iter().map(|segment| match segment {
+            Segment::Each => position.next().unwrap_or(segment),
+            _ => segment,
+        });
+        Self(segments.cloned().collect())
+    }
+
+    pub(crate) fn get<'a>(&self, object: &'a Value) -> Option<&'a Value> {
+        self.0
+            .iter()
+            .try_fold(object, |value, segment| segment.get(value))
+    }
+
+    /// Sets the value here, or removes it. Does nothing if its parent is missing.
+    pub(crate) fn set(&self, object: &mut Value, new: Option<Value>) {
+        let Some((last, above)) = self.0.split_last() else {
+            return;
+        };
+        let parent = above
+            .iter()
+            .try_fold(object, |value, segment| segment.get_mut(value));
+        match (parent, last) {
+            (Some(Value::Array(items)), Segment::Index(index)) if *index < items.len() => match new
+            {
+                Some(new) => items[*index] = new,
+                None => {
+                    items.remove(*index);
+                }
+            },
+            (Some(Value::Object(fields)), Segment::Field(name) | Segment::Key(name)) => {
+                match new {
+                    Some(new) => fields.insert(name.clone(), new),
+                    None => fields.remove(name),
+                };
+            }
+            _ => {}
+        }
+    }
+
+    /// The path for a message, in which a map's key cannot break the line.
+    pub(crate) fn to_path(&self) -> Path {
+        Path::new(self.to_string().replace(char::is_control, "\u{fffd}"))
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (depth, segment) in self.0.iter().enumerate() {
+            match segment {
+                Segment::Field(name) if depth == 0 => write!(f, "{name}")?,
+                Segment::Field(name) => write!(f, ".{name}")?,
+                Segment::Index(index) => write!(f, "[{index}]")?,
+                Segment::Key(key) => write!(f, "[{key}]")?,
+                Segment::Each => write!(f, "[*]")?,
+                Segment::All => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_prints_as_it_was_read() {
+        for path in [
+            "",
+            "spec",
+            "a.b[0][1].c",
+            "a[example.com/b.c].d",
+            "a[*].é[*]",
+        ] {
+            assert_eq!(Location::parse(path).to_string(), path);
+        }
+    }
+
+    #[test]
+    fn a_pattern_matches_indices_and_keys_and_hands_them_on() {
+        let pattern = Location::parse("a[*].b[*]");
+        let target = Location::parse("x[*].y[*].z");
+        for (path, expected) in [
+            ("a[1].b[k].c", Some("x[1].y[k].z")),
+            ("a.k.b[0]", Some("x.k.y[0].z")),
+            ("a[1].c[0]", None),
+            ("a[1].b", None),
+        ] {
+            let location = Location::parse(path);
+            let moved = location
+                .below(&pattern)
+                .map(|_| target.at(&location.position_in(&pattern)).to_string());
+            assert_eq!(moved.as_deref(), expected, "{path}");
+        }
+    }
+}
