@@ -127,7 +127,7 @@ async fn a_value_that_an_older_version_cannot_hold_survives_its_writes() {
     space.create(V3, &object(V3, "a", spec.clone())).await.ok();
 
     let old = space.get(V1, "a").await;
-    assert_eq!(old["spec"], json!({}));
+    assert_eq!(old["spec"], json!({"address": null}));
     let edited = merged(old, annotated("note", "seen"));
     space.replace(V1, "a", &edited).await.ok();
     assert_eq!(space.get(V3, "a").await["spec"], spec);

@@ -119,9 +119,9 @@ impl Model {
             if *key == writer {
                 continue;
             }
-            let after = self.views.at(field_set.version);
-            for field in differing_fields(before.at(field_set.version), after) {
-                if field_set.fields.remove(&field) && after.contains_key(&field) {
+            let version = field_set.version;
+            for field in differing_fields(before.at(version), self.views.at(version)) {
+                if field_set.fields.remove(&field) && self.views.is_present(field, version) {
                     conflicts.push(key.manager.to_owned());
                 }
             }

@@ -3,7 +3,7 @@
 
 use super::{
     fields::{
-        Field::{self, Address, Host, Note, Port, Retries, Route, Service, Timeout},
+        Field::{self, Address, Host, Note, Port, Retries, Route, Service, Team, Timeout},
         Version::{self, V1, V2, V3},
     },
     history::Step,
@@ -53,6 +53,27 @@ fn of_the_split() -> Vec<(&'static str, Vec<Step>)> {
             vec![
                 step("roaming", V1, APPLY, [(Address, json!("a:http"))]),
                 step("roaming", V3, APPLY, []),
+            ],
+        ),
+        (
+            "a host that v1 cannot show conflicts with the address",
+            vec![
+                step("one", V1, APPLY, [(Address, json!("a:80"))]),
+                step("three", V3, APPLY, [(Host, json!("fe80::1"))]),
+                step("three", V3, FORCE, [(Host, json!("fe80::1"))]),
+                step("one", V1, APPLY, []),
+            ],
+        ),
+        (
+            "the manager of a label changes version while a third version is in use",
+            vec![
+                step("one", V1, APPLY, [(Route("x"), json!("x"))]),
+                step("roaming", V2, APPLY, [host(), (Team, json!("a"))]),
+                // The API server adds versions back in a random order, so this takes a few tries.
+                step("roaming", V3, APPLY, [(Team, json!("a"))]),
+                step("roaming", V2, APPLY, [(Team, json!("a"))]),
+                step("roaming", V3, APPLY, [(Team, json!("a"))]),
+                step("roaming", V2, APPLY, [(Team, json!("a"))]),
             ],
         ),
         (

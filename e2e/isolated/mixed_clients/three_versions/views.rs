@@ -11,6 +11,13 @@ impl Views {
         &self.0[version as usize]
     }
 
+    /// Whether the version has the field, if only as a null. That is how v1 shows an address whose
+    /// parts it cannot join.
+    pub fn is_present(&self, field: Field, version: Version) -> bool {
+        let has_parts = field == Field::Address && self.at(Version::V2).contains_key(&Field::Host);
+        has_parts || self.at(version).contains_key(&field)
+    }
+
     /// The views after a client of `version` has made the object show `view`.
     pub fn written(&self, version: Version, view: View) -> Self {
         let mut next = self.clone();
