@@ -31,6 +31,12 @@ pub struct FieldSet {
     pub fields: BTreeSet<Field>,
 }
 
+impl FieldSet {
+    fn overlaps(&self, field: Field) -> bool {
+        self.fields.iter().any(|own| own.overlaps(field))
+    }
+}
+
 impl Model {
     /// Takes a step, or returns the managers that it conflicts with: sorted, once for each field.
     pub fn take(&mut self, step: &Step) -> Result<(), Vec<String>> {
@@ -83,32 +89,31 @@ impl Model {
         let last_applied = next.managed_fields.insert(key, applied);
 
         if let Some(last_applied) = &last_applied {
-            next.prune(last_applied);
+            next.prune(last_applied, last_applied.version);
         }
         let conflicts = next.take_changed_fields(&self.views, key);
         if !force && !conflicts.is_empty() {
             return Err(conflicts);
         }
         // The mutating webhook finishes the prune. By then, those who lost a field to this apply no
-        // longer hold anything back.
+        // longer hold anything back. It also looks at the applier's new version, so that one who
+        // goes from an address to only a host gives up the port.
         if let Some(last_applied) = &last_applied {
-            next.prune(last_applied);
+            next.prune(last_applied, last_applied.version);
+            next.prune(last_applied, step.version);
         }
         Ok(next)
     }
 
-    /// Removes each field that was last applied, unless somebody manages a part of it.
-    fn prune(&mut self, last_applied: &FieldSet) {
-        let mut view = self.views.at(last_applied.version).clone();
-        view.retain(|field, _| !last_applied.fields.contains(field) || self.is_managed(*field));
-        self.views = self.views.written(last_applied.version, view);
-    }
-
-    fn is_managed(&self, field: Field) -> bool {
-        self.managed_fields
-            .values()
-            .flat_map(|field_set| &field_set.fields)
-            .any(|managed| managed.overlaps(field))
+    /// Removes each field of `version` that was last applied, unless somebody manages a part of it.
+    fn prune(&mut self, last_applied: &FieldSet, version: Version) {
+        let is_managed = |field: Field| {
+            let mut field_sets = self.managed_fields.values();
+            field_sets.any(|field_set| field_set.overlaps(field))
+        };
+        let mut view = self.views.at(version).clone();
+        view.retain(|field, _| !last_applied.overlaps(*field) || is_managed(*field));
+        self.views = self.views.written(version, view);
     }
 
     /// Takes from everybody but `writer` the fields that differ from `before`. Returns a manager for

@@ -49,6 +49,13 @@ fn of_the_split() -> Vec<(&'static str, Vec<Step>)> {
             ],
         ),
         (
+            "a manager that goes from the joined value to one part gives up the other",
+            vec![
+                step("roaming", V1, APPLY, [(Address, json!("a:80"))]),
+                step("roaming", V3, APPLY, [host()]),
+            ],
+        ),
+        (
             "a value that failed to convert goes when its manager changes version",
             vec![
                 step("roaming", V1, APPLY, [(Address, json!("a:http"))]),
