@@ -132,6 +132,28 @@ pub(crate) fn write(members: &BTreeSet<Location>, object: &Value, schema: &Schem
     field_set
 }
 
+/// Finds a location of `object` in another state of it, where list items may have other indices.
+/// Returns how far it gets there, and the segments that are missing.
+pub(crate) fn find_again<'a>(
+    location: &'a Location,
+    object: &Value,
+    other: &Value,
+    schema: &Schema,
+) -> (Location, &'a [Segment]) {
+    let mut here = Location::default();
+    let mut there = Location::default();
+    for (depth, segment) in location.0.iter().enumerate() {
+        let merge = schema.find(&here).map(|parent| &parent.merge);
+        here.0.push(segment.clone());
+        let key = key_of(segment, here.get(object).unwrap_or(&Value::Null), merge);
+        match there.get(other).and_then(|parent| find_child(&key, parent)) {
+            Some(segment) => there.0.push(segment),
+            None => return (there, &location.0[depth..]),
+        }
+    }
+    (there, &[])
+}
+
 fn key_of(segment: &Segment, value: &Value, parent: Option<&Merge>) -> String {
     match (segment.name(), parent) {
         (Some(name), _) => format!("f:{name}"),

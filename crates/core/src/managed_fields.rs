@@ -60,15 +60,27 @@ impl Kind {
         views: &Views<'_>,
         to: &Version,
     ) -> BTreeSet<Location> {
+        field_set::members(
+            &self.locations_at(entry, views, to),
+            views.at(to),
+            &to.schema,
+        )
+    }
+
+    /// Where the version `to` has the fields of an entry, whether or not they are set there.
+    pub(crate) fn locations_at(
+        &self,
+        entry: &Value,
+        views: &Views<'_>,
+        to: &Version,
+    ) -> Vec<Location> {
         let Some(from) = self.version_of(entry) else {
-            return BTreeSet::new();
+            return Vec::new();
         };
-        let locations: Vec<Location> =
-            field_set::read(&entry["fieldsV1"], views.at(from), &from.schema)
-                .iter()
-                .flat_map(|location| views.translate(location, from, to))
-                .collect();
-        field_set::members(&locations, views.at(to), &to.schema)
+        field_set::read(&entry["fieldsV1"], views.at(from), &from.schema)
+            .iter()
+            .flat_map(|location| views.translate(location, from, to))
+            .collect()
     }
 
     /// The version that an object or an entry of its `managedFields` names, if the kind has it.
@@ -82,7 +94,7 @@ pub(crate) fn entries(object: &Value) -> &[Value] {
     entries.map_or(&[], Vec::as_slice)
 }
 
-fn is_same_manager(one: &Value, other: &Value) -> bool {
+pub(crate) fn is_same_manager(one: &Value, other: &Value) -> bool {
     ["manager", "operation", "subresource", "apiVersion"]
         .iter()
         .all(|key| one[key] == other[key])

@@ -6,8 +6,9 @@
 
 use crate::{Kind, field_set::find_child};
 use serde_json::{Map, Value, json};
+use std::collections::BTreeSet;
 
-/// The field manager of the spelling annotations.
+/// The field manager of the entries that are added here.
 const MANAGER: &str = "conversion-webhook";
 
 const POINTER: &str = "/metadata/managedFields";
@@ -49,6 +50,38 @@ impl Kind {
         if let Some(entry) = self.spelling_entry(stored) {
             entries.insert(0, entry);
         }
+        // Likewise, an update without a time comes right after the applies.
+        let applies = entries
+            .iter()
+            .take_while(|entry| entry["operation"] == "Apply")
+            .count();
+        let name_entries = self.name_entries(&entries[..applies]);
+        entries.splice(applies..applies, name_entries);
+    }
+
+    /// An entry that manages the object's name, at each version where somebody applies metadata.
+    ///
+    /// When such a manager changes version, server-side apply can prune the metadata down to null
+    /// at a third version, and then fails on that. The name never changes, so it never conflicts.
+    fn name_entries(&self, applies: &[Value]) -> Vec<Value> {
+        if self.versions.all.len() < 3 {
+            return Vec::new();
+        }
+        let api_versions: BTreeSet<&str> = applies
+            .iter()
+            .filter(|entry| entry["fieldsV1"].get("f:metadata").is_some())
+            .filter_map(|entry| entry["apiVersion"].as_str())
+            .collect();
+        let entry = |api_version: &str| {
+            json!({
+                "manager": MANAGER,
+                "operation": "Update",
+                "apiVersion": api_version,
+                "fieldsType": "FieldsV1",
+                "fieldsV1": {"f:metadata": {"f:name": {}}},
+            })
+        };
+        api_versions.into_iter().map(entry).collect()
     }
 
     /// An entry that manages the spelling annotations, if the object has any.

@@ -14,7 +14,7 @@ impl Kind {
     pub fn mutate(&self, request: Request<'_>) -> Result<Value, Verdict> {
         let version = self.admissible_version(request.object)?;
         let mut object = normalized(version, request);
-        self.finish_apply(version, request, &mut object);
+        self.finish_apply(version, request, &mut object)?;
 
         let new = self.prepare(version, &object);
         let old = request.stored.map(|stored| self.prepare(version, stored));

@@ -72,9 +72,12 @@ impl Converter {
         }
     }
 
-    /// Whether it is a table in which one field or annotation can stand for several fields.
-    pub(crate) fn merges_fields(&self) -> bool {
-        matches!(self, Self::Fields(converter) if converter.steps.may_lose())
+    /// Whether it does more than move and preserve fields outside lists.
+    pub(crate) fn looks_into_values(&self) -> bool {
+        match self {
+            Self::Fields(converter) => converter.steps.look_into_values(),
+            Self::Whole(_) => true,
+        }
     }
 
     pub(crate) fn is_whole(&self) -> bool {

@@ -65,6 +65,7 @@ impl Entry {
         let step = Step {
             scope,
             fields,
+            schemas: Sides::default(),
             action: self.action,
         };
         for_whole_items(step)

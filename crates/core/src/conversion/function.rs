@@ -1,6 +1,6 @@
 //! An author's typed function, as one from JSON to JSON that cannot panic.
 
-use super::data::remove_nulls;
+use crate::json;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use std::{
@@ -40,7 +40,7 @@ impl Function {
     ) -> Self {
         Self(Arc::new(move |input| {
             let input = Input::deserialize(input).map_err(|error| error.to_string())?;
-            encode(&function(input)?).map_err(|error| error.to_string())
+            json::to_value(&function(input)?).map_err(|error| error.to_string())
         }))
     }
 
@@ -57,13 +57,6 @@ impl fmt::Debug for Function {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Function")
     }
-}
-
-fn encode(output: &impl Serialize) -> serde_json::Result<Value> {
-    let mut value = crate::json::to_value(output)?;
-    // A `None` must not become a field that the object did not have.
-    remove_nulls(&mut value);
-    Ok(value)
 }
 
 fn message(panic: &dyn Any) -> &str {

@@ -9,16 +9,13 @@ use super::{
     stash::{Stash, annotation_key},
     step::{Action, Step, follow},
 };
-use crate::{location::Location, schema::Schema};
-use serde_json::Value;
+use crate::location::Location;
 use std::collections::BTreeSet;
 
 #[derive(Debug)]
 pub(super) struct SafetyNet {
     /// The step's fields, as the version that they come from names them.
     pub(super) origins: Vec<Location>,
-    /// The schema of each field. There is none for a value that an earlier step computed.
-    schemas: Vec<Option<Schema>>,
     /// False in a status, where the step must be lossless by itself.
     pub(super) can_keep: bool,
     pub(super) stash: Stash,
@@ -98,28 +95,11 @@ impl SafetyNet {
         let makes_items = step.fields[from.other()].iter().any(String::is_empty);
         let gaps = makes_items.then(|| Gaps::new(key(".gaps"), &scope, target));
 
-        let schemas = origins
-            .iter()
-            .map(|origin| endpoints.schemas[from].find(origin).cloned())
-            .collect();
         Ok(Self {
             can_keep: !(endpoints.has_status && first.is_in("status")),
             origins,
-            schemas,
             stash,
             gaps,
         })
-    }
-
-    /// Whether an annotation's value has the types of the fields that it would be given back to.
-    /// One value of a wrong type would keep typed clients from listing the kind.
-    pub(super) fn fits(&self, value: &Value) -> bool {
-        let parts = match value {
-            Value::Array(parts) if self.schemas.len() > 1 => parts,
-            single => std::slice::from_ref(single),
-        };
-        let mut pairs = parts.iter().zip(&self.schemas);
-        parts.len() == self.schemas.len()
-            && pairs.all(|(part, schema)| schema.as_ref().is_none_or(|schema| schema.admits(part)))
     }
 }

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     Path,
     location::{Location, Segment},
+    schema::Schema,
 };
 use serde_json::Value;
 
@@ -19,6 +20,9 @@ pub(super) struct Step {
     pub(super) scope: Scope,
     /// The dotted paths within the scope that each side has. An empty one is the item itself.
     pub(super) fields: Sides<Vec<String>>,
+    /// The schema of each field that a value can be kept for. There is none for a value that
+    /// another step computes.
+    pub(super) schemas: Sides<Vec<Option<Schema>>>,
     pub(super) action: Action,
 }
 
@@ -50,6 +54,19 @@ impl Step {
     /// Whether converting from this side may leave a value to keep.
     pub(super) fn may_lose(&self, from: Side) -> bool {
         !matches!(self.action, Action::Move) && !self.fields[from].is_empty()
+    }
+
+    /// Whether an annotation's value has the types of the fields that it would be given back to.
+    /// One value of a wrong type would keep typed clients from listing the kind.
+    pub(super) fn fits(&self, side: Side, value: &Value) -> bool {
+        let schemas = &self.schemas[side];
+        let parts = match value {
+            Value::Array(parts) if schemas.len() > 1 => parts,
+            single => std::slice::from_ref(single),
+        };
+        let mut pairs = parts.iter().zip(schemas);
+        parts.len() == schemas.len()
+            && pairs.all(|(part, schema)| schema.as_ref().is_none_or(|schema| schema.admits(part)))
     }
 
     /// Converts one item of the scope. `kept` is what the other direction kept for it.
@@ -136,16 +153,16 @@ impl Step {
         let count = self.fields[from.other()].len();
         match output {
             Value::Null => Ok(output),
-            _ if count == 1 => Ok(output),
-            Value::Array(parts) if parts.len() == count => Ok(tuple(parts)),
+            _ if count == 1 => Ok(self.value_of(from.other(), vec![output])),
+            Value::Array(parts) if parts.len() == count => Ok(self.value_of(from.other(), parts)),
             _ => Err(format!(
                 "the conversion must give a tuple of {count} values"
             )),
         }
     }
 
-    /// Removes one side's fields, and returns their value, or a tuple of them. Returns `None`, and
-    /// removes nothing, if one cannot be parsed.
+    /// Removes one side's fields, and returns their value. Returns `None`, and removes nothing,
+    /// if one cannot be parsed.
     fn take(&self, item: &mut Document<'_>, side: Side) -> Option<Value> {
         let mut parts = Vec::new();
         for field in &self.fields[side] {
@@ -157,10 +174,20 @@ impl Step {
         for field in &self.fields[side] {
             item.remove(field);
         }
-        if parts.len() == 1 {
-            return parts.pop();
+        Some(self.value_of(side, parts))
+    }
+
+    /// The value of one side's fields: that of the only one, or a tuple, or null if none is set.
+    fn value_of(&self, side: Side, mut parts: Vec<Value>) -> Value {
+        for (part, schema) in parts.iter_mut().zip(&self.schemas[side]) {
+            if let Some(schema) = schema {
+                schema.remove_unset_fields(part);
+            }
         }
-        Some(tuple(parts))
+        if parts.len() == 1 || parts.iter().all(Value::is_null) {
+            return parts.pop().unwrap_or_default();
+        }
+        Value::Array(parts)
     }
 
     /// Reverses [`Self::take`].
@@ -206,14 +233,6 @@ pub(super) fn follow(
         }
     }
     found
-}
-
-/// The value of several fields, which is null if none is set.
-fn tuple(parts: Vec<Value>) -> Value {
-    if parts.iter().all(Value::is_null) {
-        return Value::Null;
-    }
-    Value::Array(parts)
 }
 
 /// Moves a field, and removes the objects that were there only to hold it.

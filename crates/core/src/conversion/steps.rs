@@ -28,9 +28,9 @@ pub(super) struct Steps {
 pub(super) struct Originals(Vec<Kept>);
 
 impl Steps {
-    pub(super) fn new(steps: Vec<Step>, endpoints: &Endpoints<'_>) -> Result<Self, TableError> {
+    pub(super) fn new(mut steps: Vec<Step>, endpoints: &Endpoints<'_>) -> Result<Self, TableError> {
         let mut taken = BTreeSet::new();
-        let nets = Sides::try_from_fn(|from| {
+        let nets: Sides<Vec<Option<SafetyNet>>> = Sides::try_from_fn(|from| {
             let mut nets = Vec::new();
             for_each_with_neighbours(&steps, from, |step, neighbours| {
                 let net = step.may_lose(from);
@@ -41,6 +41,15 @@ impl Steps {
             }
             nets.into_iter().map(Option::transpose).collect()
         })?;
+
+        for (index, step) in steps.iter_mut().enumerate() {
+            step.schemas = Sides::from_fn(|side| {
+                let origins = nets[side][index].iter().flat_map(|net| &net.origins);
+                origins
+                    .map(|origin| endpoints.schemas[side].find(origin).cloned())
+                    .collect()
+            });
+        }
         Ok(Self { steps, nets })
     }
 
@@ -56,12 +65,10 @@ impl Steps {
         taken
     }
 
-    /// Whether any step does more than move a field.
-    pub(super) fn may_lose(&self) -> bool {
-        self.nets(Side::Old)
-            .chain(self.nets(Side::New))
-            .next()
-            .is_some()
+    /// Whether any step does more than move a field outside lists.
+    pub(super) fn look_into_values(&self) -> bool {
+        let is_plain = |step: &Step| step.scope.is_root() && matches!(step.action, Action::Move);
+        !self.steps.iter().all(is_plain)
     }
 
     pub(super) fn add_to_outline(&self, outline: &mut Outline) {
@@ -95,14 +102,14 @@ impl Steps {
         }
 
         let mut originals = Vec::new();
-        for net in &self.nets[to] {
+        for (step, net) in self.steps.iter().zip(&self.nets[to]) {
             let mut kept = Kept::new();
             if let Some(net) = net
                 && let Some(text) = document.remove_annotation(&net.stash.annotation)
                 && net.can_keep
             {
                 kept = net.stash.decode(&text, document);
-                kept.retain(|_, value| net.fits(value));
+                kept.retain(|_, value| step.fits(to, value));
             }
             originals.push(kept);
         }
@@ -168,16 +175,20 @@ impl Steps {
 
     /// Whether this text suits the annotation. `None` if the annotation is not one of the steps'.
     pub(super) fn is_well_formed(&self, key: &str, text: &str) -> Option<bool> {
-        for net in self.nets(Side::Old).chain(self.nets(Side::New)) {
-            if net.stash.annotation == key {
-                return Some(net.stash.is_well_formed(text, |value| net.fits(value)));
-            }
-            if let Some(gaps) = net
-                .gaps
-                .as_ref()
-                .filter(|gaps| gaps.stash.annotation == key)
-            {
-                return Some(gaps.stash.is_well_formed(text, Value::is_array));
+        for side in [Side::Old, Side::New] {
+            for (step, net) in self.steps.iter().zip(&self.nets[side]) {
+                let Some(net) = net else { continue };
+                if net.stash.annotation == key {
+                    return Some(
+                        net.stash
+                            .is_well_formed(text, |value| step.fits(side, value)),
+                    );
+                }
+                if let Some(gaps) = &net.gaps
+                    && gaps.stash.annotation == key
+                {
+                    return Some(gaps.stash.is_well_formed(text, Value::is_array));
+                }
             }
         }
         None

@@ -94,6 +94,33 @@ impl Schema {
         }
     }
 
+    /// Removes the named fields that are null, as typed clients write an unset one. In a map, or in
+    /// a field that takes any JSON, a null is data and stays.
+    pub(crate) fn remove_unset_fields(&self, value: &mut Value) {
+        match (&self.shape, value) {
+            (Shape::List(schema), Value::Array(items)) => {
+                for item in items {
+                    schema.remove_unset_fields(item);
+                }
+            }
+            (Shape::Map(schema), Value::Object(entries)) => {
+                for entry in entries.values_mut() {
+                    schema.remove_unset_fields(entry);
+                }
+            }
+            (Shape::Struct(schemas), Value::Object(fields)) => {
+                fields.retain(|name, field| {
+                    let Some(schema) = schemas.get(name) else {
+                        return true;
+                    };
+                    schema.remove_unset_fields(field);
+                    !field.is_null()
+                });
+            }
+            _ => {}
+        }
+    }
+
     /// Removes unknown fields, and unlike [`prune`](Self::prune) nothing else.
     pub(crate) fn remove_unknown_fields(&self, value: &mut Value) {
         match (&self.shape, value) {

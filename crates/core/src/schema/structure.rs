@@ -166,9 +166,12 @@ impl Schema {
         }
     }
 
-    /// The simplest value that has all that is required.
+    /// A simple value that has all that is required: the example, if there is one.
     pub(crate) fn minimal(&self) -> Value {
-        match (&self.shape, self.choices.first()) {
+        match (
+            &self.shape,
+            self.example.as_deref().or(self.choices.first()),
+        ) {
             (_, Some(choice)) => choice.clone(),
             (Shape::Struct(fields), _) => fields
                 .iter()

@@ -142,7 +142,7 @@ fn fragment_of(object: &Value, direction: &Direction<'_>, generator: &mut Genera
     generator.rng.shuffle(&mut others);
 
     // A function need not take half of a status, and nothing could be kept if it failed.
-    let computes = direction.passes(|converter| converter.is_whole() || converter.merges_fields());
+    let computes = direction.passes(Converter::looks_into_values);
     if let Some(kept) = others
         .iter()
         .position(|leaf| !(computes && leaf.is_in("status")))

@@ -11,7 +11,7 @@ use slipway_core::{Conversion, Fault, Faults, Kind, Path, testing::check_convers
     group = "example.com",
     version = "v1",
     kind = "App",
-    root = "Old",
+    root = "Older",
     status = "Status"
 )]
 struct OldSpec {
@@ -24,7 +24,7 @@ struct OldSpec {
     group = "example.com",
     version = "v2",
     kind = "App",
-    root = "New",
+    root = "Newer",
     status = "Status"
 )]
 struct NewSpec {
@@ -47,7 +47,9 @@ struct Status {
 
 /// The complaint, and the counterexample's spec and status.
 fn failure(table: Conversion) -> (String, Value) {
-    let kind = Kind::stored_as::<New>().also_serves::<Old>(table).build();
+    let kind = Kind::stored_as::<Newer>()
+        .also_serves::<Older>(table)
+        .build();
     let broken = check_conversion(&kind, 1, 50).unwrap_err();
     let mut object = broken.object().clone();
     object
@@ -112,13 +114,13 @@ fn a_version_may_not_require_what_it_cannot_show_unless_such_values_are_refused(
     );
     assert_eq!(object, json!({"spec": {"count": -1}}));
 
-    let validate = |app: &New, faults: &mut Faults| {
+    let validate = |app: &Newer, faults: &mut Faults| {
         if app.spec.count < 0 {
             faults.refuse(Fault::forbidden(Path::new("spec.count"), "negative"));
         }
     };
-    let kind = Kind::stored_as::<New>()
-        .also_serves::<Old>(table)
+    let kind = Kind::stored_as::<Newer>()
+        .also_serves::<Older>(table)
         .validator(validate)
         .build();
     check_conversion(&kind, 1, 50).unwrap();

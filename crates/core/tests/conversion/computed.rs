@@ -67,6 +67,13 @@ fn an_original_lasts_through_several_versions_and_an_edit_at_the_last_wins() {
 }
 
 #[test]
+fn a_null_inside_free_form_json_is_data() {
+    let spec = json!({"values": {"a": null, "b": [{"c": null}]}});
+    let converted = app().convert(&object("v1", spec.clone()), "v2").unwrap();
+    assert_eq!(converted, object("v2", spec));
+}
+
+#[test]
 fn parts_that_give_no_value_still_show_as_present() {
     let kind = app();
     let original = object("v2", json!({"host": "a", "port": "not a number"}));
@@ -128,7 +135,7 @@ fn text_converts_as_a_tree_does() {
 
     for to in ["v1", "v2", "v3"] {
         let mut output = Vec::new();
-        let list = serde_json::to_string_pretty(&objects).unwrap();
+        let list = serde_json::to_string(&objects).unwrap();
         kind.convert_list(&list, &[], to, &mut output).unwrap();
         let from_text: Vec<Value> = serde_json::from_slice(&output).unwrap();
         for (object, from_text) in objects.iter().zip(from_text) {

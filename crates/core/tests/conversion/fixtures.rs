@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use slipway_core::{Conversion, Kind};
+use slipway_core::{Conversion, Kind, Opaque};
 use std::collections::BTreeMap;
 
 pub(crate) mod v1 {
@@ -26,6 +26,7 @@ pub(crate) mod v1 {
         delays: Option<Vec<String>>,
         limits: Option<BTreeMap<String, String>>,
         hosts: Option<Vec<String>>,
+        values: Option<Opaque>,
     }
 
     #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -68,6 +69,7 @@ pub(crate) mod v2 {
         delays: Option<Vec<i64>>,
         limits: Option<BTreeMap<String, i64>>,
         hosts: Option<Vec<Host>>,
+        values: Option<Opaque>,
     }
 
     #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -121,6 +123,7 @@ pub(crate) mod v3 {
         delays: Option<Vec<i64>>,
         limits: Option<BTreeMap<String, i64>>,
         hosts: Option<Vec<v2::Host>>,
+        values: Option<Opaque>,
         paused: Option<bool>,
     }
 }
@@ -167,6 +170,7 @@ pub(crate) fn v1_to_v2() -> Conversion {
             parse_address,
             format_address,
         )
+        .computed("spec.values", "spec.values", Value::clone, Value::clone)
         .moved("spec.size", "spec.replicas")
         .only_in_old("spec.disks[*].legacy")
         .moved("spec.disks[*].id", "spec.disks[*].name")

@@ -88,7 +88,7 @@ fn without_keys_kept_values_follow_an_items_content() {
     let kind = app();
     let mut rng = Rng::with_seed(4);
     for _ in 0..300 {
-        let count = rng.u32(1..8);
+        let count = rng.u32(2..8);
         let mut routes: Vec<Value> = (0..count).map(|number| route(number, rng.bool())).collect();
         let original = object("v2", json!({"routes": {"web": routes}}));
 

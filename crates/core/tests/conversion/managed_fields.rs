@@ -114,3 +114,32 @@ fn an_apply_loses_the_parts_that_it_gave_up_and_nobody_else_manages() {
         );
     }
 }
+
+#[test]
+fn a_field_that_another_manager_has_in_a_released_item_is_put_back() {
+    let item = |fields: Value| json!({"f:volumes": {r#"k:{"name":"x"}"#: fields}});
+    let holder = entry(
+        "holder",
+        "v1",
+        json!({"f:disks": {r#"k:{"id":"x"}"#: {".": {}, "f:id": {}}}}),
+    );
+    let patcher = entry("patcher", "v2", item(json!({"f:storage": {"f:zone": {}}})));
+    let before = entry(
+        "a",
+        "v2",
+        item(json!({".": {}, "f:name": {}, "f:storage": {"f:zone": {}}})),
+    );
+
+    let volume = json!({"name": "x", "storage": {"zone": "z"}});
+    let stored = object("v2", json!({"volumes": [{"name": "gone"}, volume]}));
+    let stored = managed(stored, &[before, holder.clone(), patcher.clone()]);
+    let pruned = object("v2", json!({"volumes": [{"name": "x"}]}));
+    let pruned = managed(pruned, std::slice::from_ref(&holder));
+
+    let request = Request::new(&pruned, Some(&stored)).by_field_manager(Some("a"));
+    let expected = managed(
+        object("v2", json!({"volumes": [volume]})),
+        &[holder, patcher],
+    );
+    assert_eq!(app().mutate(request).unwrap(), expected);
+}

@@ -5,14 +5,16 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use slipway_core::{Conversion, Fault, Faults, Kind, Path, testing::check_conversion};
+use slipway_core::{
+    Conversion, Fault, Faults, Kind, Path, admission::Request, testing::check_conversion,
+};
 
 #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[kube(
     group = "example.com",
     version = "v1",
     kind = "App",
-    root = "Old",
+    root = "Older",
     status = "Status"
 )]
 #[kube(scale(
@@ -37,7 +39,7 @@ struct OldJob {
     group = "example.com",
     version = "v2",
     kind = "App",
-    root = "New",
+    root = "Newer",
     status = "Status"
 )]
 #[kube(scale(
@@ -62,10 +64,10 @@ struct Status {
     ready: Option<i32>,
 }
 
-impl TryFrom<Old> for New {
+impl TryFrom<Older> for Newer {
     type Error = &'static str;
 
-    fn try_from(old: Old) -> Result<Self, Self::Error> {
+    fn try_from(old: Older) -> Result<Self, Self::Error> {
         let task = |job: OldJob| Task {
             name: job.name,
             retries: None,
@@ -90,8 +92,8 @@ impl TryFrom<Old> for New {
     }
 }
 
-impl From<New> for Old {
-    fn from(new: New) -> Self {
+impl From<Newer> for Older {
+    fn from(new: Newer) -> Self {
         let job = |task: Task| OldJob { name: task.name };
         let spec = OldSpec {
             port: new.spec.port.to_string(),
@@ -109,7 +111,7 @@ impl From<New> for Old {
     }
 }
 
-fn validate(app: &New, faults: &mut Faults) {
+fn validate(app: &Newer, faults: &mut Faults) {
     if app.spec.replicas > Some(9) {
         faults.refuse(Fault::forbidden(Path::new("spec.replicas"), "too many"));
     }
@@ -127,8 +129,8 @@ fn validate(app: &New, faults: &mut Faults) {
 }
 
 fn kind() -> Kind {
-    Kind::stored_as::<New>()
-        .also_serves::<Old>(Conversion::whole::<Old, New>())
+    Kind::stored_as::<Newer>()
+        .also_serves::<Older>(Conversion::whole::<Older, Newer>())
         .validator(validate)
         .build()
 }
@@ -159,6 +161,46 @@ fn an_edit_wins_in_its_own_field_alone() {
     let original = object("v1", json!({"port": "080", "millis": 2500}));
     let spec = after_edit(&kind(), &original, "v2", json!({"port": 80, "seconds": 3}));
     assert_eq!(spec, json!({"port": "080", "millis": 3000}));
+}
+
+#[test]
+fn a_fragment_without_the_required_fields_converts_to_what_it_implies() {
+    let fragment = object("v1", json!({"size": 2}));
+    assert_eq!(
+        kind().convert(&fragment, "v2").unwrap(),
+        object("v2", json!({"replicas": 2}))
+    );
+
+    let fragment = object(
+        "v2",
+        json!({"seconds": 1, "tasks": [{"name": "a", "retries": 1}]}),
+    );
+    let converted = kind().convert(&fragment, "v1").unwrap();
+    assert_eq!(
+        converted["spec"],
+        json!({"millis": 1000, "jobs": [{"name": "a"}]})
+    );
+    assert_eq!(kept(&converted), ["v2.spec.tasks.item.retries"]);
+}
+
+#[test]
+fn an_apply_that_lost_one_of_its_own_fields_is_refused() {
+    let mut stored = object("v2", json!({"port": 1, "seconds": 1, "replicas": 1}));
+    stored["metadata"]["managedFields"] = json!([{
+        "manager": "m",
+        "operation": "Apply",
+        "apiVersion": "example.com/v2",
+        "fieldsV1": {"f:spec": {"f:replicas": {}}},
+    }]);
+    let mut applied = stored.clone();
+    applied["spec"] = json!({"port": 1, "seconds": 1});
+
+    let request = Request::new(&applied, Some(&stored)).by_field_manager(Some("m"));
+    let refusal = kind().mutate(request).unwrap_err().refusals[0].to_string();
+    assert!(
+        refusal.starts_with("spec.replicas: Forbidden: server-side apply would drop"),
+        "{refusal}"
+    );
 }
 
 #[test]
@@ -221,16 +263,16 @@ fn managed_fields_follow_their_fields() {
 fn it_takes_no_steps_and_only_its_own_versions() {
     for (table, expected) in [
         (
-            Conversion::whole::<Old, New>().moved("spec.a", "spec.b"),
+            Conversion::whole::<Older, Newer>().moved("spec.a", "spec.b"),
             "takes no further steps",
         ),
         (
-            Conversion::whole::<New, Old>(),
+            Conversion::whole::<Newer, Older>(),
             "its functions convert v2 to v1",
         ),
     ] {
-        let result = Kind::stored_as::<New>()
-            .also_serves::<Old>(table)
+        let result = Kind::stored_as::<Newer>()
+            .also_serves::<Older>(table)
             .try_build();
         let error = result.err().unwrap().to_string();
         assert!(error.contains(expected), "{error}");

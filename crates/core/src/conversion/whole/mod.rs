@@ -3,6 +3,7 @@
 //! Nothing says which fields such a function reads or writes. So [`losses`] finds what it loses by
 //! converting back, and [`probe`] finds where a field goes by changing it.
 
+mod fillers;
 mod losses;
 mod probe;
 
@@ -57,7 +58,8 @@ impl WholeConverter {
         self.losses[from].remove_annotations(document);
 
         let metadata = readable_metadata(document);
-        let content = take_content(document);
+        let mut content = take_content(document);
+        self.losses[from].schema.remove_unset_fields(&mut content);
         let mut converted = self
             .call(from, &content, &metadata)
             .unwrap_or_else(|message| {
@@ -94,7 +96,7 @@ impl WholeConverter {
         if ENVELOPE.iter().any(|field| location.is_in(field)) {
             return vec![location.clone()];
         }
-        let convert = |object: &Value| self.call(from, object, &object["metadata"]).ok();
+        let convert = |object: &Value| self.call_typed(from, object, &object["metadata"]).ok();
         let found = probe::targets(location, object, &self.losses[from].schema, convert);
         found.unwrap_or_else(|| vec![location.clone()])
     }
@@ -104,8 +106,16 @@ impl WholeConverter {
         in_old.or_else(|| self.losses.new.is_well_formed(key, text))
     }
 
-    /// Calls a function, and returns its result without the envelope.
     fn call(&self, from: Side, content: &Value, metadata: &Value) -> Result<Value, String> {
+        let convert = |content: &Value| self.call_typed(from, content, metadata);
+        convert(content).or_else(|message| {
+            let schema = &self.losses[from].schema;
+            fillers::convert_fragment(content, schema, |filled| convert(filled).ok()).ok_or(message)
+        })
+    }
+
+    /// Calls a function, and returns its result without the envelope.
+    fn call_typed(&self, from: Side, content: &Value, metadata: &Value) -> Result<Value, String> {
         let mut object = content.clone();
         if let Some(fields) = object.as_object_mut() {
             fields.insert("metadata".to_owned(), metadata.clone());
@@ -114,6 +124,9 @@ impl WholeConverter {
         if let Some(fields) = converted.as_object_mut() {
             fields.retain(|name, _| !ENVELOPE.contains(&name.as_str()));
         }
+        self.losses[from.other()]
+            .schema
+            .remove_unset_fields(&mut converted);
         Ok(converted)
     }
 

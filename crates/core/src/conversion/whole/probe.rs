@@ -8,6 +8,11 @@ use crate::{
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
+const MILLENNIUM: &str = "2000-01-01T00:00:00Z";
+
+/// A number that no usual change of unit rounds to zero, and that is still a port.
+const LARGE: i64 = 60_000;
+
 /// The locations in the converted object that depend on `location`. `None` if that cannot be told,
 /// because the changed object does not convert, or converts to the same.
 pub(super) fn targets(
@@ -47,15 +52,23 @@ pub(super) fn targets(
 }
 
 /// A value of the same type in which every scalar differs.
-fn another(value: Value, schema: &Schema) -> Value {
+pub(super) fn another(value: Value, schema: &Schema) -> Value {
     if let Some(choice) = schema.choices.iter().find(|choice| **choice != value) {
         return choice.clone();
     }
     match (&schema.shape, value) {
         (_, Value::Bool(flag)) => json!(!flag),
-        // A small change could be rounded away.
-        (_, Value::Number(number)) => json!(if number.as_i64() == Some(0) { 1000 } else { 0 }),
-        (Shape::Time, _) => json!("2000-01-01T00:00:00Z"),
+        (_, Value::Number(number)) => {
+            let [small, large] =
+                [0, LARGE].map(|number| number.clamp(*schema.range.start(), *schema.range.end()));
+            json!(if number.as_i64() == Some(small) {
+                large
+            } else {
+                small
+            })
+        }
+        (Shape::Time, time) if time == MILLENNIUM => json!("1970-01-01T00:00:00Z"),
+        (Shape::Time, _) => json!(MILLENNIUM),
         (_, Value::String(text)) => json!(format!("1{text}")),
         (Shape::List(item), Value::Array(items)) => items
             .into_iter()
