@@ -61,7 +61,7 @@ pub mod prelude {
     pub use kube::{self, CustomResource, Resource, ResourceExt};
     pub use slipway_core::{Condition, Conditions, Conversion, Fault, Faults, Kind, Path};
     pub use slipway_operator::{
-        Cache, Context, Controller, Key, Next, Operator, Permission, Queue, ReconcileError,
-        Registration, Writer,
+        Cache, Context, Controller, EventType, Key, Next, ObjectExt, Operator, Permission, Queue,
+        ReconcileError, Registration, WriteError, Writer,
     };
 }

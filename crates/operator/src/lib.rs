@@ -64,7 +64,9 @@ mod watch;
 mod webhook;
 
 pub use cache::{Cache, Cached, Index, Key};
-pub use control::{Context, Controller, Next, Queue, ReconcileError, WriteError, Writer};
+pub use control::{
+    Context, Controller, Next, ObjectExt, Queue, ReconcileError, WriteError, Writer,
+};
 pub use install::{InstallError, Installed, Preview};
 pub use kube::runtime::events::EventType;
 pub use manager::{ManagerError, ManagerOptions};

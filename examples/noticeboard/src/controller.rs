@@ -60,7 +60,7 @@ impl Controller for NoticeController {
         writer: &Writer,
     ) -> Result<Next, ReconcileError> {
         // Do not recreate a ConfigMap that the garbage collector is in the middle of removing.
-        if notice.metadata.deletion_timestamp.is_some() {
+        if notice.is_deleting() {
             return Ok(Next::ON_CHANGE);
         }
 
@@ -69,7 +69,7 @@ impl Controller for NoticeController {
                 let desired = new_config_map(&notice);
                 writer.create(&self.config_maps, &desired).await?;
             }
-            Some(observed) if is_owned_by(&observed, &notice) => {
+            Some(observed) if observed.is_controlled_by(&*notice) => {
                 // `update` sends only what differs between the two, and nothing if they are equal.
                 let mut desired = ConfigMap::clone(&observed);
                 desired.data = Some(config_map_data(&notice));
@@ -93,23 +93,12 @@ impl Controller for NoticeController {
     }
 }
 
-/// Compares UIDs and not names, since an earlier Notice of the same name is a different owner.
-fn is_owned_by(config_map: &ConfigMap, notice: &Notice) -> bool {
-    config_map
-        .owner_references()
-        .iter()
-        .any(|owner| Some(&owner.uid) == notice.metadata.uid.as_ref())
-}
-
 fn new_config_map(notice: &Notice) -> ConfigMap {
-    let mut config_map = ConfigMap::default();
-    config_map.metadata.name = Some(notice.name_any());
-    config_map.metadata.namespace = notice.namespace();
-    if let Some(owner) = notice.controller_owner_ref(&()) {
-        config_map.owner_references_mut().push(owner);
+    ConfigMap {
+        metadata: notice.child_metadata(&notice.name_any()),
+        data: Some(config_map_data(notice)),
+        ..ConfigMap::default()
     }
-    config_map.data = Some(config_map_data(notice));
-    config_map
 }
 
 fn config_map_data(notice: &Notice) -> BTreeMap<String, String> {

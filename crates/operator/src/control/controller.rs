@@ -34,8 +34,8 @@ pub type ReconcileError = Box<dyn std::error::Error + Send + Sync>;
 ///
 /// ```
 /// use slipway_operator::k8s_openapi::api::core::v1::ConfigMap;
-/// use slipway_operator::kube::{CustomResource, Resource};
-/// use slipway_operator::{Cache, Controller, Key, Next, Queue, ReconcileError, Writer};
+/// use slipway_operator::kube::{CustomResource, ResourceExt};
+/// use slipway_operator::{Cache, Controller, Key, Next, ObjectExt, Queue, ReconcileError, Writer};
 /// use std::sync::Arc;
 /// # use {schemars::JsonSchema, serde::{Deserialize, Serialize}};
 ///
@@ -58,12 +58,11 @@ pub type ReconcileError = Box<dyn std::error::Error + Send + Sync>;
 ///         writer: &Writer,
 ///     ) -> Result<Next, ReconcileError> {
 ///         if self.config_maps.get(&Key::of(&*greeting)).is_none() {
-///             let mut map = ConfigMap::default();
-///             map.metadata.name = greeting.metadata.name.clone();
-///             map.metadata.namespace = greeting.metadata.namespace.clone();
-///             map.metadata.owner_references =
-///                 greeting.controller_owner_ref(&()).map(|owner| vec![owner]);
-///             map.data = Some([("text".to_owned(), greeting.spec.text.clone())].into());
+///             let map = ConfigMap {
+///                 metadata: greeting.child_metadata(&greeting.name_any()),
+///                 data: Some([("text".to_owned(), greeting.spec.text.clone())].into()),
+///                 ..ConfigMap::default()
+///             };
 ///             writer.create(&self.config_maps, &map).await?;
 ///         }
 ///         Ok(Next::ON_CHANGE)
@@ -85,7 +84,7 @@ pub type ReconcileError = Box<dyn std::error::Error + Send + Sync>;
 /// # type Bucket = slipway_operator::k8s_openapi::api::core::v1::ConfigMap;
 /// # async fn delete_from_cloud(_: &Bucket) -> Result<(), ReconcileError> { Ok(()) }
 /// # async fn ensure_in_cloud(_: &Bucket) -> Result<(), ReconcileError> { Ok(()) }
-/// use slipway_operator::kube::ResourceExt;
+/// use slipway_operator::ObjectExt;
 ///
 /// const FINALIZER: &str = "example.com/bucket";
 ///
@@ -94,24 +93,17 @@ pub type ReconcileError = Box<dyn std::error::Error + Send + Sync>;
 ///     bucket: &Bucket,
 ///     writer: &Writer,
 /// ) -> Result<Next, ReconcileError> {
-///     let has_finalizer = bucket.finalizers().iter().any(|name| name == FINALIZER);
-///     let mut desired = bucket.clone();
-///
-///     if bucket.metadata.deletion_timestamp.is_some() {
-///         if has_finalizer {
+///     if bucket.is_deleting() {
+///         if bucket.has_finalizer(FINALIZER) {
 ///             writer.require_lease()?;
 ///             delete_from_cloud(bucket).await?;
-///             desired.finalizers_mut().retain(|name| name != FINALIZER);
-///             writer.update(buckets, bucket, &desired).await?;
+///             writer.remove_finalizer(buckets, bucket, FINALIZER).await?;
 ///         }
 ///         return Ok(Next::ON_CHANGE);
 ///     }
 ///
 ///     // The finalizer goes on first, so that a crash cannot leak what is created next.
-///     if !has_finalizer {
-///         desired.finalizers_mut().push(FINALIZER.to_owned());
-///         writer.update(buckets, bucket, &desired).await?;
-///     }
+///     writer.add_finalizer(buckets, bucket, FINALIZER).await?;
 ///     writer.require_lease()?;
 ///     ensure_in_cloud(bucket).await?;
 ///     Ok(Next::ON_CHANGE)

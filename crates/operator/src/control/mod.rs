@@ -4,11 +4,14 @@
 //! `priority` while it has workers free, and hands each to the `worker`, which calls the
 //! `controller` with a `writer`.
 
+mod children;
 mod context;
 mod controller;
 mod events;
+mod finalizers;
 mod merge_patch;
 mod next;
+mod object_ext;
 mod priority;
 mod queue;
 mod runner;
@@ -19,6 +22,7 @@ mod writer;
 pub use context::Context;
 pub use controller::{Controller, ReconcileError};
 pub use next::Next;
+pub use object_ext::ObjectExt;
 pub use queue::Queue;
 pub(crate) use runner::{ControllerFuture, prepare};
 pub use write_error::WriteError;
