@@ -19,6 +19,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Completion(commands::completion::Args),
+    Convert(commands::convert::Args),
     #[cfg(feature = "testenv")]
     Dev(commands::dev::Args),
     Install(commands::install::Command),
@@ -29,6 +30,7 @@ enum Command {
     Migrate(Box<commands::migrate::Command<NoFlags>>),
     Reference(commands::reference::Args),
     Uninstall(commands::uninstall::Args),
+    Validate(commands::validate::Args),
 }
 
 #[cfg(feature = "migrate")]
@@ -55,6 +57,7 @@ impl Program {
         let connection = &cli.connection;
         match cli.command {
             Command::Completion(args) => args.run(definition),
+            Command::Convert(args) => args.run(&self),
             #[cfg(feature = "testenv")]
             Command::Dev(args) => args.run(self).await,
             Command::Install(command) => command.run(self, connection).await,
@@ -64,6 +67,7 @@ impl Program {
             Command::Migrate(command) => command.run(self, connection).await,
             Command::Reference(args) => args.run(&self),
             Command::Uninstall(args) => args.run(self, connection).await,
+            Command::Validate(args) => args.run(&self),
         }
     }
 }

@@ -7,8 +7,9 @@ use slipway_operator::Operator;
 /// A binary that runs one operator.
 ///
 /// [`main`](Self::main) gives it the commands `manager`, `install`, `manifests`, `uninstall`,
-/// `reference` and `completion`. The default cargo features add `dev` and `migrate`. A binary that
-/// has commands or flags of its own passes a `Program` to those in [`commands`](crate::commands).
+/// `validate`, `convert`, `reference` and `completion`. The default cargo features add `dev` and
+/// `migrate`. A binary that has commands or flags of its own passes a `Program` to those in
+/// [`commands`](crate::commands).
 ///
 /// ```no_run
 /// use slipway_framework::prelude::*;

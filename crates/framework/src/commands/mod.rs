@@ -45,11 +45,15 @@
 mod chart;
 pub mod completion;
 pub mod connection;
+pub mod convert;
 #[cfg(feature = "testenv")]
 pub mod dev;
 pub mod diff;
+mod findings;
+pub mod input;
 pub mod install;
 mod install_request;
+mod kinds;
 pub mod manager;
 pub mod manifests;
 #[cfg(feature = "migrate")]
@@ -58,7 +62,10 @@ pub mod output;
 pub mod reference;
 mod settings;
 pub mod signals;
+#[cfg(test)]
+mod test_kinds;
 pub mod uninstall;
+pub mod validate;
 mod yaml;
 
 use std::{num::NonZero, process::ExitCode, thread::available_parallelism};

@@ -1,5 +1,5 @@
 //! The `slipway` command. The subcommands that any operator has come from the framework, and this
-//! crate adds those about manifests and Machines.
+//! crate adds those that apply manifests, and those about Machines.
 //!
 //! ```sh
 //! slipway dev                      # a local control plane with Slipway running in it
@@ -7,10 +7,7 @@
 //! ```
 
 mod apply;
-mod convert;
-mod findings;
 mod help;
-mod input;
 mod lists;
 mod manager;
 mod poll;
@@ -28,8 +25,8 @@ use slipway_controllers::Settings;
 use slipway_framework::{
     Program,
     commands::{
-        self, completion, connection::Connection, dev, install, manifests, migrate, output,
-        reference, uninstall,
+        self, completion, connection::Connection, convert, dev, install, manifests, migrate,
+        output, reference, uninstall,
     },
 };
 use std::{env, path::Path, process::ExitCode};
@@ -49,7 +46,6 @@ enum Command {
     /// Create or update objects of any kind from manifests.
     Apply(apply::ApplyArgs),
     Completion(completion::Args),
-    /// Print manifests at another API version. Needs no cluster.
     Convert(convert::Args),
     /// Delete the objects that manifests name.
     Delete(apply::DeleteArgs),
@@ -90,7 +86,12 @@ enum Command {
     /// Remove Slipway and its objects from a cluster. Refuses while Machines exist.
     Uninstall(uninstall::Args),
     /// Check manifests as admission would. Needs no cluster.
-    Validate(validate::Args),
+    Validate {
+        #[command(flatten)]
+        args: commands::validate::Args,
+        #[command(flatten)]
+        flags: validate::Flags,
+    },
     /// Wait until a Cluster has all its Machines and add-ons, and they and their Nodes are healthy.
     Wait(wait::Args),
 }
@@ -119,7 +120,7 @@ async fn run(cli: Cli) -> ExitCode {
     let result = match cli.command {
         Command::Apply(args) => apply::apply(args, connection).await,
         Command::Completion(args) => args.run(Cli::command()),
-        Command::Convert(args) => convert::run(&args),
+        Command::Convert(args) => args.run(&program_with(&[])),
         Command::Delete(args) => apply::delete(args, connection).await,
         Command::Dev(args) => args.run(program_with(&[Provider::Simulated])).await,
         Command::Diff(args) => return apply::diff(args, connection).await,
@@ -138,7 +139,7 @@ async fn run(cli: Cli) -> ExitCode {
         Command::Rollout(command) => rollout::run(command, connection).await,
         Command::Status(args) => status::run(args, connection).await,
         Command::Uninstall(args) => args.run(program_with(&providers::ALL), connection).await,
-        Command::Validate(args) => validate::run(&args),
+        Command::Validate { args, flags } => args.run(&flags.program()),
         Command::Wait(args) => wait::run(args, connection).await,
     };
     output::conclude(result)

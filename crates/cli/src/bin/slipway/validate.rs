@@ -1,19 +1,15 @@
-//! `slipway validate`
+//! The flags that `slipway validate` adds to the framework's command.
 
-use crate::{
-    findings::Findings,
-    input,
-    providers::{self, Provider},
-};
+use crate::providers::{self, Provider};
 use slipway_api::{ConfigCheck, Policy, kinds};
 use slipway_core::{Fault, Opaque, Path, names::misspelling_of};
+use slipway_framework::Program;
+use slipway_operator::{Operator, Registration};
 use slipway_provider::Providers;
 use std::sync::Arc;
 
 #[derive(clap::Args)]
-pub(crate) struct Args {
-    #[command(flatten)]
-    input: input::Args,
+pub(crate) struct Flags {
     /// The providers that the manager runs, to warn of configurations that none claims. Without it,
     /// the built-in providers check their own configurations, a misspelling of their kinds gets a
     /// warning, and others pass.
@@ -25,7 +21,16 @@ pub(crate) struct Args {
     max_replicas: i32,
 }
 
-impl Args {
+impl Flags {
+    /// A program that has only Slipway's kinds, under the policy that the flags choose.
+    pub(crate) fn program(&self) -> Program {
+        let mut operator = Operator::new("slipway");
+        for kind in kinds::all(&self.policy()) {
+            operator = operator.register(Registration::new(kind));
+        }
+        Program::new("slipway", env!("CARGO_PKG_VERSION"), operator)
+    }
+
     fn policy(&self) -> Policy {
         let chosen = self.providers.as_deref().unwrap_or(&providers::ALL);
         let mut settings = providers::settings(chosen);
@@ -36,21 +41,6 @@ impl Args {
         }
         policy
     }
-}
-
-pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let kinds = kinds::all(&args.policy());
-    let mut findings = Findings::default();
-    for manifest in args.input.read(&mut findings)? {
-        match input::kind_of(&kinds, &manifest.object) {
-            Ok(Some(kind)) => {
-                findings.add_verdict(&manifest, &kind.validate_offline(&manifest.object))
-            }
-            Ok(None) => findings.add_foreign(&manifest),
-            Err(fault) => findings.add_verdict(&manifest, &fault.into()),
-        }
-    }
-    findings.summarize("checked", "skipped")
 }
 
 /// Checks a configuration with the built-in providers. One of any other kind is accepted, since a

@@ -74,7 +74,7 @@ fn templates(program: &Program, kubernetes: KubernetesVersion) -> anyhow::Result
     let mut templates = Files::new();
     for (path, object) in &defaults {
         let patched = with_cert_manager.get(path).unwrap_or(object);
-        let mut text = template::generate(object, patched, None)?;
+        let mut text = template::generate(program, object, patched, None)?;
         if object["kind"] == "PriorityClass" {
             let name = &object["metadata"]["name"];
             let condition = format!("eq (print .Values.priorityClassName) {name}");
@@ -86,7 +86,7 @@ fn templates(program: &Program, kubernetes: KubernetesVersion) -> anyhow::Result
     for component in Installation::component_settings() {
         for (path, object) in objects(program, kubernetes, enabling(component))? {
             if !defaults.contains_key(&path) {
-                let text = template::generate(&object, &object, Some(component))?;
+                let text = template::generate(program, &object, &object, Some(component))?;
                 templates.insert(path, only_if(&expression::is_enabled(component), &text));
             }
         }

@@ -3,7 +3,7 @@
 //! Each field that a setting can change is replaced by an action, as Go calls a `{{ ... }}`.
 
 use super::expression::{CHOSEN_PROVIDERS, NAMESPACE_PLACEHOLDER, is_enabled, list, literal, map};
-use crate::commands::output;
+use crate::{Program, commands::output};
 use serde_json::{Value, json};
 use slipway_operator::SETTINGS_ANNOTATION;
 
@@ -15,6 +15,7 @@ const CONTAINER: &str = "/spec/template/spec/containers/0";
 /// `with_cert_manager` is the same object with cert-manager enabled. `component` is the setting of
 /// the optional component that the object belongs to, if any.
 pub(super) fn generate(
+    program: &Program,
     object: &Value,
     with_cert_manager: &Value,
     component: Option<&str>,
@@ -29,7 +30,7 @@ pub(super) fn generate(
         Some("Deployment") => {
             template.set("/spec/replicas", ".Values.replicas");
             template.add_pod_actions();
-            template.add_container_actions();
+            template.add_container_actions(program);
         }
         Some("NetworkPolicy") => template.add_ingress_action(),
         _ => {}
@@ -99,11 +100,11 @@ impl Template<'_> {
         }
     }
 
-    fn add_container_actions(&mut self) {
+    fn add_container_actions(&mut self, program: &Program) {
         let image = r#"required "set image to the manager's image" .Values.image"#;
         self.set(&format!("{CONTAINER}/image"), image);
 
-        let arguments = format!("{} {}", manager_flags(), list("extraArgs"));
+        let arguments = format!("{} {}", manager_flags(program), list("extraArgs"));
         self.append(&format!("{CONTAINER}/args"), &arguments);
         self.append(&format!("{CONTAINER}/env"), &list("env"));
 
@@ -182,12 +183,16 @@ impl Template<'_> {
 }
 
 /// An expression for the manager's flags that stand for settings, without those at their default.
-fn manager_flags() -> String {
-    let providers = format!(r#"(print "--providers=" {CHOSEN_PROVIDERS})"#);
+fn manager_flags(program: &Program) -> String {
     let level = r#"(print "--log-level=" (.Values.logLevel | default "info"))"#;
     let format = r#"(print "--log-format=" (.Values.logFormat | default "text"))"#;
-    let defaults = r#""--providers=" "--log-level=info" "--log-format=text""#;
-    format!("(without (list {providers} {level} {format}) {defaults})")
+    let mut flags = format!("{level} {format}");
+    let mut defaults = r#""--log-level=info" "--log-format=text""#.to_owned();
+    if !program.provider_names().is_empty() {
+        flags = format!(r#"(print "--providers=" {CHOSEN_PROVIDERS}) {flags}"#);
+        defaults = format!(r#""--providers=" {defaults}"#);
+    }
+    format!("(without (list {flags}) {defaults})")
 }
 
 fn marker(index: usize) -> String {

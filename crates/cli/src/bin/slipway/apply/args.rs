@@ -1,8 +1,8 @@
 //! The flags of `slipway apply`, `slipway delete` and `slipway diff`.
 
-use crate::input;
 use clap::ArgAction;
 use slipway_apply::{DryRun, Options, UnknownFields};
+use slipway_framework::commands::input;
 use std::time::Duration;
 
 #[derive(clap::Args)]

@@ -5,7 +5,6 @@ mod report;
 
 pub(crate) use args::{ApplyArgs, DeleteArgs, DiffArgs};
 
-use crate::findings::Findings;
 use anyhow::ensure;
 use args::SourceArgs;
 use report::{print_applied, report_outcomes};
@@ -74,16 +73,18 @@ async fn prepare(
     mut options: Options,
     connection: &Connection,
 ) -> anyhow::Result<(Applier, Vec<Manifest>)> {
-    let mut findings = Findings::default();
-    let manifests = source.input.read(&mut findings)?;
+    let input = source.input.read()?;
+    for error in &input.errors {
+        output::progress(output::plain(&format!("error: {error}")));
+    }
     ensure!(
-        !findings.has_errors(),
+        input.errors.is_empty(),
         "the input has errors, so nothing was sent"
     );
 
     options.namespace.clone_from(&source.namespace);
     let applier = Applier::connect(connection.client()?, options).await?;
-    Ok((applier, manifests))
+    Ok((applier, input.manifests))
 }
 
 fn objects_of(manifests: &[Manifest]) -> Vec<Value> {

@@ -1,9 +1,8 @@
 //! Prints what became of each object.
 
-use crate::findings::subject;
 use anyhow::ensure;
 use slipway_apply::{Applied, Applier, ApplyError, DryRun, manifest::Manifest};
-use slipway_framework::commands::output;
+use slipway_framework::commands::{input::subject, output};
 use slipway_operator::describe;
 
 /// Prints each error, and passes each success to `print`. It fails at the end if any object did.

@@ -1,17 +1,17 @@
 //! Reports what is wrong with manifests, one line each, and sums it up.
 
+use super::{input::subject, output};
 use anyhow::ensure;
 use slipway_apply::manifest::Manifest;
 use slipway_core::admission::Verdict;
-use slipway_framework::commands::output;
 use std::{collections::BTreeSet, fmt::Display};
 
 /// Prints errors and warnings as they are found, and counts them for the summary.
 #[derive(Default)]
-pub(crate) struct Findings {
+pub(super) struct Findings {
     errors: usize,
     warnings: usize,
-    /// How many objects were of our API group.
+    /// How many objects were of our API groups.
     ours: usize,
     /// How many objects were of other groups.
     foreign: usize,
@@ -19,13 +19,13 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
-    pub(crate) fn add_error(&mut self, error: impl Display) {
+    pub(super) fn add_error(&mut self, error: impl Display) {
         self.errors += 1;
         report(&format!("error: {error}"));
     }
 
     /// Records what admission says about one of our objects.
-    pub(crate) fn add_verdict(&mut self, manifest: &Manifest, verdict: &Verdict) {
+    pub(super) fn add_verdict(&mut self, manifest: &Manifest, verdict: &Verdict) {
         let subject = subject(manifest);
         for fault in &verdict.refusals {
             self.add_error(format_args!("{subject}: {fault}"));
@@ -38,7 +38,7 @@ impl Findings {
     }
 
     /// Records an object of another API group.
-    pub(crate) fn add_foreign(&mut self, manifest: &Manifest) {
+    pub(super) fn add_foreign(&mut self, manifest: &Manifest) {
         self.foreign += 1;
         if let Some(api_version) = manifest.object["apiVersion"].as_str() {
             self.foreign_api_versions
@@ -46,13 +46,13 @@ impl Findings {
         }
     }
 
-    pub(crate) fn has_errors(&self) -> bool {
+    pub(super) fn has_errors(&self) -> bool {
         self.errors > 0
     }
 
     /// Prints the summary, or fails with it if there was an error. The two verbs say what was done
     /// with our objects and with the others, such as "checked" and "skipped".
-    pub(crate) fn summarize(self, our_verb: &str, foreign_verb: &str) -> anyhow::Result<()> {
+    pub(super) fn summarize(self, our_verb: &str, foreign_verb: &str) -> anyhow::Result<()> {
         let mut summary = format!("{} {our_verb}", count(self.ours, "object"));
         if self.foreign > 0 {
             let versions: Vec<String> = self.foreign_api_versions.into_iter().collect();
@@ -71,20 +71,6 @@ impl Findings {
         ensure!(self.errors == 0, summary);
         report(&summary);
         Ok(())
-    }
-}
-
-/// What a message calls an object: where it was written, its kind and its name.
-pub(crate) fn subject(manifest: &Manifest) -> String {
-    let origin = &manifest.origin;
-    let kind = manifest.object["kind"].as_str().unwrap_or_default();
-    let metadata = &manifest.object["metadata"];
-    match metadata["name"]
-        .as_str()
-        .or(metadata["generateName"].as_str())
-    {
-        Some(name) => format!("{origin}: {kind} {name:?}"),
-        None => format!("{origin}: {kind}"),
     }
 }
 
