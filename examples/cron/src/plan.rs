@@ -62,7 +62,7 @@ fn plan_runs(observed: &Observed, timetable: &Timetable, plan: &mut Plan) {
     {
         let name = job::name(&observed.crontab, due);
         if let Some(job) = observed.jobs.iter().find(|job| job.name_any() == name) {
-            // An earlier reconcile created it and did not get to write the status. Go on from there.
+            // An earlier reconcile created it, but did not write the status. Go on from there.
             covered_until = job.creation_timestamp().map_or(due, |created| created.0);
         } else {
             plan.create = Some(job::new(&observed.crontab, due));

@@ -38,7 +38,7 @@ pub trait ObjectExt: Resource<DynamicType = ()> + Sized {
         is_in_reach && controller_uid(self).is_some_and(|uid| owner.uid.as_deref() == Some(uid))
     }
 
-    /// The metadata for a new object called `name`, in this object's namespace and controlled by it.
+    /// The metadata for a child called `name`, in this object's namespace and controlled by it.
     ///
     /// The garbage collector deletes such a child after its owner, and
     /// [`Queue::follow_owned`](crate::Queue::follow_owned) and
