@@ -13,13 +13,19 @@ use crate::{harness::*, isolated::mixed_clients::history::Verb};
 const APPLY: Verb = Verb::Apply { force: false };
 const FORCE: Verb = Verb::Apply { force: true };
 
-pub fn histories() -> Vec<(&'static str, Vec<Step>)> {
-    let mut histories = of_the_split();
-    histories.extend(of_the_list());
-    histories
+type Titled = (&'static str, Vec<Step>);
+
+pub fn histories() -> Vec<Titled> {
+    [
+        of_the_split(),
+        of_failing_values(),
+        of_the_list(),
+        of_metadata(),
+    ]
+    .concat()
 }
 
-fn of_the_split() -> Vec<(&'static str, Vec<Step>)> {
+fn of_the_split() -> Vec<Titled> {
     let host = || (Host, json!("a"));
     let port = || (Port, json!(80));
     vec![
@@ -56,31 +62,10 @@ fn of_the_split() -> Vec<(&'static str, Vec<Step>)> {
             ],
         ),
         (
-            "a value that failed to convert goes when its manager changes version",
+            "an update by a manager that also applies gives nothing up",
             vec![
-                step("roaming", V1, APPLY, [(Address, json!("a:http"))]),
-                step("roaming", V3, APPLY, []),
-            ],
-        ),
-        (
-            "a host that v1 cannot show conflicts with the address",
-            vec![
-                step("one", V1, APPLY, [(Address, json!("a:80"))]),
-                step("three", V3, APPLY, [(Host, json!("fe80::1"))]),
-                step("three", V3, FORCE, [(Host, json!("fe80::1"))]),
-                step("one", V1, APPLY, []),
-            ],
-        ),
-        (
-            "the manager of a label changes version while a third version is in use",
-            vec![
-                step("one", V1, APPLY, [(Route("x"), json!("x"))]),
-                step("roaming", V2, APPLY, [host(), (Team, json!("a"))]),
-                // The API server adds versions back in a random order, so this takes a few tries.
-                step("roaming", V3, APPLY, [(Team, json!("a"))]),
-                step("roaming", V2, APPLY, [(Team, json!("a"))]),
-                step("roaming", V3, APPLY, [(Team, json!("a"))]),
-                step("roaming", V2, APPLY, [(Team, json!("a"))]),
+                step("roaming", V1, APPLY, [(Address, json!("a:80"))]),
+                step("roaming", V2, Verb::Put, [(Port, json!(443))]),
             ],
         ),
         (
@@ -94,7 +79,50 @@ fn of_the_split() -> Vec<(&'static str, Vec<Step>)> {
     ]
 }
 
-fn of_the_list() -> Vec<(&'static str, Vec<Step>)> {
+fn of_failing_values() -> Vec<Titled> {
+    let ipv6_host = || (Host, json!("fe80::1"));
+    let port = || (Port, json!(80));
+    vec![
+        (
+            "a host that v1 cannot show conflicts with the address",
+            vec![
+                step("one", V1, APPLY, [(Address, json!("a:80"))]),
+                step("three", V3, APPLY, [ipv6_host()]),
+                step("three", V3, FORCE, [ipv6_host()]),
+                step("one", V1, APPLY, []),
+            ],
+        ),
+        (
+            "a value that failed to convert goes when its manager changes version",
+            vec![
+                step("roaming", V1, APPLY, [(Address, json!("a:http"))]),
+                step("roaming", V3, APPLY, []),
+            ],
+        ),
+        (
+            "a part that is applied again stays although the join fails on the other",
+            vec![
+                step("two", V2, Verb::Patch, [ipv6_host()]),
+                step("one", V1, APPLY, []),
+                // The API server adds versions back in a random order, so this takes a few tries.
+                step("three", V3, APPLY, [port()]),
+                step("three", V3, APPLY, [port()]),
+                step("three", V3, APPLY, [port()]),
+                step("three", V3, APPLY, [port()]),
+            ],
+        ),
+        (
+            "a shared part stays when the part that the join fails on goes",
+            vec![
+                step("three", V3, Verb::Put, [port()]),
+                step("roaming", V3, APPLY, [ipv6_host(), port()]),
+                step("roaming", V1, APPLY, []),
+            ],
+        ),
+    ]
+}
+
+fn of_the_list() -> Vec<Titled> {
     let route = || (Route("x"), json!("x"));
     let retries = |route| (Retries(route), json!(1));
     let one_second = || (Timeout("x"), json!(1));
@@ -145,6 +173,33 @@ fn of_the_list() -> Vec<(&'static str, Vec<Step>)> {
                     ..step("one", V1, Verb::Put, [])
                 },
                 step("one", V1, APPLY, [route()]),
+            ],
+        ),
+    ]
+}
+
+fn of_metadata() -> Vec<Titled> {
+    let team = || (Team, json!("a"));
+    vec![
+        (
+            "the manager of a label changes version while a third version is in use",
+            vec![
+                step("one", V1, APPLY, [(Route("x"), json!("x"))]),
+                step("roaming", V2, APPLY, [team()]),
+                // The API server adds versions back in a random order, so this takes a few tries.
+                step("roaming", V3, APPLY, [team()]),
+                step("roaming", V2, APPLY, [team()]),
+                step("roaming", V3, APPLY, [team()]),
+                step("roaming", V2, APPLY, [team()]),
+            ],
+        ),
+        (
+            "annotations that were emptied keep no manager",
+            vec![
+                step("two", V2, Verb::Put, [(Note, json!("a"))]),
+                step("roaming", V2, FORCE, [(Note, json!("b"))]),
+                step("roaming", V2, APPLY, []),
+                step("roaming", V2, APPLY, [(Note, json!("b"))]),
             ],
         ),
     ]
