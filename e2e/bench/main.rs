@@ -14,12 +14,15 @@ mod harness;
 #[path = "../isolated/migration/old_server.rs"]
 mod old_server;
 
+mod caller;
+mod computed;
 mod figures;
 mod fleet;
 mod gauge;
 mod migration;
 mod newcomers;
 mod peers;
+mod pipeline;
 mod plot;
 mod restart;
 mod targets;
@@ -30,7 +33,14 @@ use fleet::SIZES;
 use rustls::crypto::CryptoProvider;
 use std::{env, process::ExitCode, sync::Arc};
 
-const NAMES: [&str; 5] = ["common", "growth", "lifecycle", "webhooks", "migration"];
+const NAMES: [&str; 6] = [
+    "common",
+    "growth",
+    "lifecycle",
+    "webhooks",
+    "computed",
+    "migration",
+];
 
 /// Each measurement has a control plane of its own.
 async fn measure(name: &str, figures: &mut Figures) {
@@ -51,6 +61,7 @@ async fn measure(name: &str, figures: &mut Figures) {
             }
         }
         "webhooks" => webhooks::measure(figures).await,
+        "computed" => computed::measure(figures).await,
         "migration" => migration::measure(figures).await,
         _ => panic!("there is no benchmark {name:?}; there are {NAMES:?}"),
     }
@@ -67,8 +78,15 @@ async fn lifecycle(size: usize, figures: &mut Figures) {
     }
 }
 
+fn main() -> ExitCode {
+    if env::var_os(computed::AS_OPERATOR).is_some() {
+        return pipeline::program().main();
+    }
+    run_benchmarks()
+}
+
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
+async fn run_benchmarks() -> ExitCode {
     let mut names: Vec<String> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
     if names.is_empty() {
         names = NAMES.map(str::to_owned).into();

@@ -54,6 +54,8 @@ const TARGETS: &[Target] = &[
     at_most("UPDATE from Go at v1alpha1: p99 ms", 10.0),
     at_most("conversion of scripts: seconds", 1.0),
     at_most("conversion of trees: seconds", 1.0),
+    at_most("computed conversion to v2: seconds", 1.5),
+    at_most("computed conversion to v1: seconds", 1.5),
     ratio("migration: seconds", "migration: bare client seconds", 1.5),
     at_most("migration: peak MiB", 150.0),
 ];

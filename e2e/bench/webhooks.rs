@@ -1,19 +1,21 @@
 //! The webhooks alone, called over TLS as the API server calls them.
 
-use crate::{figures::Figures, fleet::deployment, gauge, harness::*};
+use crate::{
+    caller::{Caller, conversion_review},
+    figures::Figures,
+    fleet::deployment,
+    gauge,
+    harness::*,
+};
 use bytes::Bytes;
 use futures::future::join_all;
-use http_body_util::{BodyExt, Full};
-use hyper::client::conn::http1::{SendRequest, handshake};
-use rustls::pki_types::{CertificateDer, pem::PemObject};
-use std::{sync::Arc, time::Instant};
+use std::time::Instant;
 
 /// The pool that the controllers fill while admission is measured.
 const LARGE_POOL: usize = 5000;
 const CALLERS: usize = 8;
 const CALLS_EACH: usize = 2000;
-
-type Caller = SendRequest<Full<Bytes>>;
+const MACHINES: &str = "machines.cluster.k8s.io";
 
 pub async fn measure(figures: &mut Figures) {
     let (site, manager) = Site::installed(&[]).await;
@@ -80,10 +82,10 @@ async fn measure_conversion(space: &Space<'_>, manager: &Manager, figures: &mut 
         ("conversion of scripts", script),
         ("conversion of trees", file),
     ] {
-        let review = conversion_review(machine.clone(), filler);
-        let mut caller = connect(space).await;
+        let review = review_of_machines(machine.clone(), filler);
+        let mut caller = Caller::connect(space, MACHINES).await;
         let started = Instant::now();
-        let reply = call(&mut caller, "convert", review.clone()).await;
+        let reply = caller.call("convert", review.clone()).await;
         let seconds = started.elapsed().as_secs_f64();
         let more = gauge::peak_mebibytes(process).unwrap() - before;
         assert_eq!(
@@ -116,7 +118,7 @@ fn review(operation: &str, object: &Value, old: &Value) -> Bytes {
 /// Each caller repeats the two reviews with no pause. Returns every call's time, sorted.
 async fn admit(space: &Space<'_>, [to_mutate, to_validate]: [Bytes; 2]) -> Vec<f64> {
     let callers = (0..CALLERS).map(async |_| {
-        let mut caller = connect(space).await;
+        let mut caller = Caller::connect(space, MACHINES).await;
         let mut millis = Vec::new();
         for (hook, review) in [("mutate", &to_mutate), ("validate", &to_validate)]
             .into_iter()
@@ -124,7 +126,7 @@ async fn admit(space: &Space<'_>, [to_mutate, to_validate]: [Bytes; 2]) -> Vec<f
             .take(CALLS_EACH)
         {
             let started = Instant::now();
-            let reply = call(&mut caller, hook, review.clone()).await;
+            let reply = caller.call(hook, review.clone()).await;
             millis.push(started.elapsed().as_secs_f64() * 1000.0);
             assert!(
                 String::from_utf8(reply.concat())
@@ -141,61 +143,15 @@ async fn admit(space: &Space<'_>, [to_mutate, to_validate]: [Bytes; 2]) -> Vec<f
 
 /// A review of 10,000 copies of a Machine. Its configuration is filled up to 10 kB, with one long
 /// text or with a list of objects.
-fn conversion_review(mut machine: Value, filler: Value) -> Bytes {
+fn review_of_machines(mut machine: Value, filler: Value) -> Bytes {
     let count = (10_000 - machine.to_string().len()).div_ceil(filler.to_string().len());
     let filling = filler.as_str().map_or_else(
         || vec![filler.clone(); count].into(),
         |line| json!(line.repeat(count)),
     );
     machine["spec"]["provider"]["config"]["userData"] = filling;
-    let objects = vec![machine.to_string(); 10_000].join(",");
-    let request = format!(
-        r#"{{"uid":"1","desiredAPIVersion":"{}","objects":[{objects}]}}"#,
-        MACHINE.old().api_version
-    );
-    format!(r#"{{"apiVersion":"apiextensions.k8s.io/v1","kind":"ConversionReview","request":{request}}}"#).into()
-}
-
-async fn connect(space: &Space<'_>) -> Caller {
-    let bundle =
-        space.get(VALIDATING, "slipway-webhook").await["webhooks"][0]["clientConfig"]["caBundle"]
-            .take();
-    let bundle = serde_json::from_value::<k8s_openapi::ByteString>(bundle).unwrap();
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&bundle.0).flatten());
-    let config = rustls::ClientConfig::builder_with_provider(crypto())
-        .with_safe_default_protocol_versions()
-        .unwrap();
-    let tls = tokio_rustls::TlsConnector::from(Arc::new(
-        config.with_root_certificates(roots).with_no_client_auth(),
-    ));
-    let stream = tokio::net::TcpStream::connect(("127.0.0.1", space.site.webhook_port))
-        .await
-        .unwrap();
-    stream.set_nodelay(true).unwrap();
-    let stream = tls
-        .connect("127.0.0.1".try_into().unwrap(), stream)
-        .await
-        .unwrap();
-    let (caller, connection) = handshake(hyper_util::rt::TokioIo::new(stream))
-        .await
-        .unwrap();
-    tokio::spawn(connection);
-    caller
-}
-
-async fn call(caller: &mut Caller, hook: &str, review: Bytes) -> Vec<Bytes> {
-    caller.ready().await.unwrap();
-    let request =
-        http::Request::post(format!("/{hook}/machines.cluster.k8s.io")).header("host", "127.0.0.1");
-    let mut body = caller
-        .send_request(request.body(Full::new(review)).unwrap())
-        .await
-        .unwrap()
-        .into_body();
-    let mut chunks = Vec::new();
-    while let Some(frame) = body.frame().await {
-        chunks.extend(frame.unwrap().into_data());
-    }
-    chunks
+    conversion_review(
+        &vec![machine.to_string(); 10_000],
+        MACHINE.old().api_version,
+    )
 }
