@@ -112,3 +112,50 @@ async fn a_fault_names_the_field_as_the_client_sent_it() {
     let expected = ("spec.replicas", "Invalid value: 11: is too many");
     assert_eq!(refusals(&reply), [expected]);
 }
+
+#[tokio::test]
+async fn appliers_at_both_versions_keep_their_fields() {
+    // Server-side apply is supported from 1.22 on.
+    if cluster_minor() < 22 {
+        return;
+    }
+    let space = local_space().await;
+    let mut expected = json!({});
+    let required = json!({"source": {"volume": "data"}, "intervalSeconds": 60, "workers": 1});
+    let without_replicas = json!({"volume": "data", "intervalMinutes": 1});
+    let optional = json!({"encrypted": true, "destination": "cold"});
+
+    // To prune, the API server converts only some of the fields, without the required ones.
+    // Each of these has the version, the applied spec, and what that changes in the spec at v2.
+    let applies = [
+        (OLD, old_spec(), required),
+        (NEW, optional.clone(), optional),
+        (
+            NEW,
+            json!({"encrypted": true}),
+            json!({"destination": null}),
+        ),
+        (NEW, json!({"workers": 1}), json!({"encrypted": null})),
+        (OLD, without_replicas, json!({})),
+        (NEW, json!({"workers": 2}), json!({"workers": 2})),
+    ];
+    for (kind, spec, change) in applies {
+        let manager = if kind == OLD { "old" } else { "new" };
+        let target = format!("a?fieldManager={manager}");
+        space
+            .apply(kind, &target, &object(kind, "a", spec))
+            .await
+            .ok();
+        expected = merged(expected, change);
+        assert_eq!(space.get(NEW, "a").await["spec"], expected);
+    }
+
+    let backup = object(OLD, "a", old_spec());
+    let reply = space.apply(OLD, "a?fieldManager=old", &backup).await;
+    assert_eq!(reply.code, 409);
+    let message = text(&reply.body["message"]);
+    assert!(
+        message.ends_with(r#"conflict with "new": .spec.workers"#),
+        "{message}"
+    );
+}
