@@ -14,11 +14,21 @@ pub const APPLY_PATCH: &str = "application/apply-patch+yaml";
 pub const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 
 /// A namespace on a [`Site`], or on the `LocalCluster` of an operator other than Slipway.
-#[derive(Clone)]
 pub struct Space<'a, S = Site> {
     pub site: &'a S,
     pub client: kube::Client,
     pub name: String,
+}
+
+// The derive would need `S: Clone`.
+impl<S> Clone for Space<'_, S> {
+    fn clone(&self) -> Self {
+        Self {
+            site: self.site,
+            client: self.client.clone(),
+            name: self.name.clone(),
+        }
+    }
 }
 
 #[derive(Debug)]
