@@ -6,7 +6,7 @@ use super::{
     history::{Step, Verb},
     model::{Model, Outcome},
     reader::Reader,
-    runner::{Failure, conflicting_managers, is_pruning_bug},
+    runner::{Failure, conflicting_managers},
 };
 use crate::harness::*;
 
@@ -168,4 +168,10 @@ fn outcome(reply: &Reply) -> Option<Outcome> {
         }
         _ => None,
     }
+}
+
+/// Kubernetes 1.22 prunes one version at a time, in a random order, and some orders fail on their
+/// own intermediate result. A client retries until an order works.
+fn is_pruning_bug(reply: &Reply) -> bool {
+    text(&reply.body["message"]).contains("invalid metadata of type <nil> in input object")
 }

@@ -73,9 +73,3 @@ pub fn conflicting_managers(reply: &Reply) -> Vec<String> {
     managers.sort();
     managers
 }
-
-/// Kubernetes 1.22 prunes one version at a time, in a random order, and some orders fail on their
-/// own intermediate result. A client retries until an order works.
-pub fn is_pruning_bug(reply: &Reply) -> bool {
-    text(&reply.body["message"]).contains("invalid metadata of type <nil> in input object")
-}

@@ -13,7 +13,7 @@ use crate::{
         mixed_clients::{
             history::Verb,
             reader::Reader,
-            runner::{Failure, conflicting_managers, is_pruning_bug},
+            runner::{Failure, conflicting_managers},
         },
     },
 };
@@ -64,13 +64,7 @@ impl Driver {
     }
 
     async fn take(&mut self, step: &Step) -> Result<(), String> {
-        let mut reply = self.write(step).await;
-        let mut retries = 0;
-        while cluster_minor() == 22 && is_pruning_bug(&reply) && retries < 200 {
-            retries += 1;
-            reply = self.write(step).await;
-        }
-
+        let reply = self.write(step).await;
         let expected = self.model.take(step);
         match (&expected, reply.code) {
             (Ok(()), 200 | 201) => self.note_order(step, &reply.body),
@@ -94,9 +88,7 @@ impl Driver {
             .copied()
             .filter(is_sent)
             .map(|name| step.order.iter().position(|sent| *sent == name));
-        // On 1.22 an apply does not reorder a list.
-        let is_ordered = positions.is_sorted() || (is_apply && cluster_minor() == 22);
-        if !is_ordered {
+        if !positions.is_sorted() {
             return Err(format!("the routes were written as {names:?}"));
         }
         self.order = names.into_iter().map(str::to_owned).collect();

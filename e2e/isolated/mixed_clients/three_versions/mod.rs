@@ -22,8 +22,9 @@ async fn generated_histories_agree_with_the_model() {
         cases.push((runner::replay(seed), history::generate(seed)));
     }
 
-    // Server-side apply is supported from 1.22 on. Before that, clients patch.
-    if cluster_minor() < 22 {
+    // Up to 1.22 at least, the API server hides the stored object's managedFields from admission,
+    // which then cannot finish a prune. Clients patch there.
+    if cluster_minor() <= 22 {
         for step in cases.iter_mut().flat_map(|(_, steps)| steps) {
             if matches!(step.verb, Verb::Apply { .. }) {
                 step.verb = Verb::Patch;
