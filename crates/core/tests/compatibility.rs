@@ -139,18 +139,8 @@ fn each_break_of_a_schema_is_found_with_its_path() {
 }
 
 #[test]
-fn each_break_of_a_name_version_or_subresource_is_found() {
+fn each_break_of_a_name_or_subresource_is_found() {
     for (of_crd, of_version, expected) in [
-        (
-            json!({}),
-            json!({"name": "v2"}),
-            " v1: the version was removed, or is no longer served",
-        ),
-        (
-            json!({}),
-            json!({"served": false}),
-            " v1: the version was removed, or is no longer served",
-        ),
         (
             json!({}),
             json!({"subresources": null}),
@@ -207,5 +197,110 @@ fn a_schema_that_accepts_more_breaks_nothing() {
         ),
     ] {
         assert_eq!(breaks(json!({}), json!({}), patch), [""; 0]);
+    }
+}
+
+/// A CRD with these versions. `*` marks the stored one, and `-` one that is not served.
+fn with_versions(versions: &str) -> CustomResourceDefinition {
+    let [mut crd] = baseline();
+    let template = crd.spec.versions.remove(0);
+    for marked_name in versions.split(' ') {
+        let mut version = template.clone();
+        version.name = marked_name.trim_matches(['*', '-']).to_owned();
+        version.storage = marked_name.contains('*');
+        version.served = !marked_name.contains('-');
+        crd.spec.versions.push(version);
+    }
+    crd
+}
+
+const STORE_ANOTHER_FIRST: &str = "first make a release that stores another version";
+const MOVE_CLIENTS_FIRST: &str = "move its clients to another version first";
+const ONLY_SERVE_FIRST: &str = "first make a release that only serves this version";
+
+#[test]
+fn versions_may_be_added_and_the_stored_one_changed() {
+    for (old, new) in [
+        ("v1*", "v1* v2"),
+        ("v1*", "v1* v2 v3"),
+        ("v1* v2", "v2* v1"),
+        ("v2* v1", "v1* v2"),
+        ("v1* v2 v3", "v3* v2 v1 v4"),
+        ("v2* v1-", "v2*"),
+    ] {
+        let changes = breaking_changes(&[with_versions(old)], [&with_versions(new)]);
+        assert_eq!(changes, [], "{old} to {new}");
+    }
+}
+
+#[test]
+fn a_step_that_comes_too_soon_is_reported_with_the_one_to_take_first() {
+    for (old, new, expected) in [
+        ("v1* v2", "v2*", &[("v1", STORE_ANOTHER_FIRST, true)][..]),
+        ("v2* v1", "v2*", &[("v1", MOVE_CLIENTS_FIRST, true)]),
+        ("v2* v1", "v2* v1-", &[("v1", MOVE_CLIENTS_FIRST, true)]),
+        ("v1* v2 v3", "v1* v3", &[("v2", MOVE_CLIENTS_FIRST, true)]),
+        ("v1*", "v2* v1", &[("v2", ONLY_SERVE_FIRST, false)]),
+        (
+            "v1*",
+            "v2*",
+            &[
+                ("v1", STORE_ANOTHER_FIRST, true),
+                ("v2", ONLY_SERVE_FIRST, false),
+            ],
+        ),
+    ] {
+        let changes = breaking_changes(&[with_versions(old)], [&with_versions(new)]);
+        assert_eq!(changes.len(), expected.len(), "{old} to {new}: {changes:?}");
+        for (change, (version, advice, drops_data)) in changes.iter().zip(expected) {
+            assert_eq!(change.place, format!("jobs.a.b {version}"));
+            assert!(change.change.contains(advice), "{old} to {new}: {change}");
+            assert_eq!(change.drops_data(), *drops_data, "{change}");
+        }
+    }
+}
+
+#[test]
+fn a_version_in_a_clusters_stored_versions_counts_as_stored() {
+    let mut live = with_versions("v2* v1-");
+    live.status.get_or_insert_default().stored_versions = Some(vec!["v1".into(), "v2".into()]);
+    let changes = breaking_changes(&[live], [&with_versions("v2*")]);
+    assert_eq!(changes.len(), 1);
+    assert!(changes[0].change.contains(STORE_ANOTHER_FIRST));
+}
+
+#[test]
+fn a_break_inside_list_items_and_maps_is_found_at_each_version() {
+    let with_ports = |port: Value| {
+        let ports = json!({"type": "array", "items": {"type": "object", "properties": port}});
+        let hosts = json!({"type": "object", "additionalProperties": ports});
+        let mut crd = crd(json!({}), json!({}), field("hosts", hosts));
+        crd.spec.versions.remove(0).schema
+    };
+    let mut old = with_versions("v1* v2 v3");
+    for version in &mut old.spec.versions {
+        version.schema =
+            with_ports(json!({"name": {"type": "string"}, "port": {"type": "integer"}}));
+    }
+
+    for name in ["v1", "v2", "v3"] {
+        let mut new = with_versions("v3* v2 v1");
+        for version in &mut new.spec.versions {
+            version.schema = if version.name == name {
+                with_ports(json!({"port": {"type": "string"}}))
+            } else {
+                old.spec.versions[0].schema.clone()
+            };
+        }
+        let changes = breaking_changes(std::slice::from_ref(&old), [&new]);
+        let changes: Vec<String> = changes.iter().map(ToString::to_string).collect();
+        let item = format!("jobs.a.b {name} .spec.hosts.*[]");
+        assert_eq!(
+            changes,
+            [
+                format!("{item}.name: the field was removed"),
+                format!("{item}.port: the type changed from integer to string"),
+            ]
+        );
     }
 }

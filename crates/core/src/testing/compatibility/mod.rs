@@ -1,36 +1,24 @@
 //! Finds what a CRD no longer allows that an earlier release of it did.
 
-use crate::crd::unobserved_status;
+mod json;
+mod keywords;
+
+use json::{difference, entries, items};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use keywords::tightened_keywords;
 use serde_json::{Value, json};
 use std::{collections::BTreeSet, fmt};
 
-const LOWER_BOUNDS: [&str; 4] = ["minimum", "minLength", "minItems", "minProperties"];
-const UPPER_BOUNDS: [&str; 4] = ["maximum", "maxLength", "maxItems", "maxProperties"];
 const PRESERVE_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 
-/// Keywords that may be removed, but not added or changed. There is no telling whether a changed
-/// one is looser.
-const CONSTRAINTS: [&str; 7] = [
-    "pattern",
-    "format",
-    "multipleOf",
-    "allOf",
-    "anyOf",
-    "oneOf",
-    "not",
-];
-
-/// Keywords that change what a stored object or an apply means, so they must stay as they are.
-const SEMANTICS: [&str; 4] = [
-    "default",
-    "x-kubernetes-list-type",
-    "x-kubernetes-list-map-keys",
-    "x-kubernetes-map-type",
-];
-
-const VERSION_REMOVED: &str = "the version was removed, or is no longer served";
+const STORED_VERSION_REMOVED: &str = "the version was removed, but objects are stored at it; \
+    first make a release that stores another version, and still serves this one";
+const SERVED_VERSION_REMOVED: &str = "the version was removed, or is no longer served; \
+    move its clients to another version first, and then take it out of the baseline";
+const STORED_TOO_SOON: &str = "the version is stored, but the baseline does not have it, \
+    so writes fail while a manager of the baseline runs, and there is no way back to it; \
+    first make a release that only serves this version";
 const FIELD_REMOVED: &str = "the field was removed";
 const UNNAMED_FIELDS_DROPPED: &str = "fields that the schema does not name are now dropped";
 
@@ -47,7 +35,13 @@ pub struct BreakingChange {
 impl BreakingChange {
     /// Whether the API server would stop serving data that objects may hold.
     pub fn drops_data(&self) -> bool {
-        [VERSION_REMOVED, FIELD_REMOVED, UNNAMED_FIELDS_DROPPED].contains(&self.change.as_str())
+        let changes = [
+            STORED_VERSION_REMOVED,
+            SERVED_VERSION_REMOVED,
+            FIELD_REMOVED,
+            UNNAMED_FIELDS_DROPPED,
+        ];
+        changes.contains(&self.change.as_str())
     }
 }
 
@@ -62,6 +56,9 @@ impl fmt::Display for BreakingChange {
 /// That is a removed CRD, name, version, subresource or field; a changed type, default or merge
 /// strategy; a newly required field; and a tighter bound or rule. It reads only the CRDs, so it
 /// cannot see what a webhook refuses.
+///
+/// Each version is compared with the baseline's of the same name. Adding a version is no break, and
+/// neither is storing another one, provided that the baseline has it already.
 pub fn breaking_changes<'a>(
     baseline: &[CustomResourceDefinition],
     current: impl IntoIterator<Item = &'a CustomResourceDefinition>,
@@ -74,7 +71,7 @@ pub fn breaking_changes<'a>(
             .iter()
             .find(|new| new.metadata.name == old.metadata.name);
         match new {
-            Some(new) => changes.compare_crds(name, &json!(old.spec), &json!(new.spec)),
+            Some(new) => changes.compare_crds(name, &json!(old), &json!(new)),
             None => changes.add(name, "the CRD was removed"),
         }
     }
@@ -93,18 +90,28 @@ impl Changes {
         });
     }
 
-    /// Compares the specs of two CRDs.
-    fn compare_crds(&mut self, name: &str, old: &Value, new: &Value) {
-        self.compare_names(name, old, new);
+    fn compare_crds(&mut self, name: &str, old_crd: &Value, new_crd: &Value) {
+        self.compare_names(name, &old_crd["spec"], &new_crd["spec"]);
+        let place =
+            |version: &Value| format!("{name} {}", version["name"].as_str().unwrap_or_default());
 
-        for old in items(&old["versions"]) {
-            let place = format!("{name} {}", old["name"].as_str().unwrap_or_default());
-            let new = items(&new["versions"]).iter().find(|new| {
-                new["name"] == old["name"] && (new["served"] == true || old["served"] == false)
-            });
-            match new {
-                Some(new) => self.compare_versions(&place, old, new),
-                None => self.add(&place, VERSION_REMOVED),
+        for old in items(&old_crd["spec"]["versions"]) {
+            let was_served = old["served"] == true;
+            match find_version(new_crd, &old["name"]) {
+                None if may_hold_objects(old_crd, old) => {
+                    self.add(&place(old), STORED_VERSION_REMOVED)
+                }
+                Some(new) if new["served"] == true || !was_served => {
+                    self.compare_versions(&place(old), old, new)
+                }
+                _ if was_served => self.add(&place(old), SERVED_VERSION_REMOVED),
+                _ => {}
+            }
+        }
+
+        for new in items(&new_crd["spec"]["versions"]) {
+            if new["storage"] == true && find_version(old_crd, &new["name"]).is_none() {
+                self.add(&place(new), STORED_TOO_SOON);
             }
         }
     }
@@ -194,6 +201,16 @@ impl Changes {
     }
 }
 
+fn find_version<'a>(crd: &'a Value, name: &Value) -> Option<&'a Value> {
+    let mut versions = items(&crd["spec"]["versions"]).iter();
+    versions.find(|version| version["name"] == *name)
+}
+
+/// A baseline that was read from a cluster also lists the versions that were stored earlier.
+fn may_hold_objects(crd: &Value, version: &Value) -> bool {
+    version["storage"] == true || items(&crd["status"]["storedVersions"]).contains(&version["name"])
+}
+
 /// The scope and the names that must never change, with the API server's defaults filled in.
 fn fixed_names(spec: &Value) -> [(&'static str, Value); 4] {
     let names = &spec["names"];
@@ -230,119 +247,10 @@ fn unnamed_field_schema(object: &Value) -> Option<Value> {
     }
 }
 
-/// Describes what one level of the schema newly refuses, or gives another meaning.
-fn tightened_keywords(old: &Value, new: &Value) -> Vec<String> {
-    let mut changes = Vec::new();
-    for name in difference(&new["required"], &old["required"]) {
-        changes.push(format!("{name} is newly required"));
-    }
-
-    for key in tightened_bounds(old, new) {
-        changes.push(describe_change(key, old, new));
-    }
-    for key in CONSTRAINTS {
-        let is_wider_integer = key == "format" && old[key] == "int32" && new[key] == "int64";
-        if !new[key].is_null() && new[key] != old[key] && !is_wider_integer {
-            changes.push(describe_change(key, old, new));
-        }
-    }
-    for key in SEMANTICS {
-        if effective_value(old, key) != effective_value(new, key) {
-            changes.push(describe_change(key, old, new));
-        }
-    }
-
-    if old["nullable"] == true && new["nullable"] != true {
-        changes.push("null is no longer allowed".to_owned());
-    }
-    let lost_a_value = !difference(&old["enum"], &new["enum"]).is_empty();
-    if new["enum"].is_array() && (old["enum"].is_null() || lost_a_value) {
-        changes.push(describe_change("enum", old, new));
-    }
-    for rule in difference(&cel_rules(new), &cel_rules(old)) {
-        changes.push(format!("the rule {rule} is new"));
-    }
-    changes
-}
-
-/// The keywords of the bounds that let fewer values through.
-fn tightened_bounds(old: &Value, new: &Value) -> Vec<&'static str> {
-    let mut keys = Vec::new();
-    for key in LOWER_BOUNDS {
-        // Lengths and counts cannot be negative, so for them a bound of 0 is the same as none.
-        let unbounded = if key == "minimum" {
-            f64::NEG_INFINITY
-        } else {
-            0.0
-        };
-        if new[key].as_f64().unwrap_or(unbounded) > old[key].as_f64().unwrap_or(unbounded) {
-            keys.push(key);
-        }
-    }
-    for key in UPPER_BOUNDS {
-        let unbounded = f64::INFINITY;
-        if new[key].as_f64().unwrap_or(unbounded) < old[key].as_f64().unwrap_or(unbounded) {
-            keys.push(key);
-        }
-    }
-    for (flag, bound) in [
-        ("exclusiveMinimum", "minimum"),
-        ("exclusiveMaximum", "maximum"),
-    ] {
-        if new[flag] == true && old[flag] != true && old[bound] == new[bound] {
-            keys.push(flag);
-        }
-    }
-    keys
-}
-
-/// A keyword's value, or `None` if it says only what its absence would.
-fn effective_value<'a>(schema: &'a Value, key: &str) -> Option<&'a Value> {
-    let value = schema.get(key)?;
-    let is_implied = match key {
-        "x-kubernetes-list-type" => value == "atomic",
-        "x-kubernetes-map-type" => value == "granular",
-        // A missing status has always meant that no controller has seen the object.
-        "default" => *value == unobserved_status(),
-        _ => false,
-    };
-    (!is_implied).then_some(value)
-}
-
-fn describe_change(key: &str, old: &Value, new: &Value) -> String {
-    format!("{key} changed from {} to {}", old[key], new[key])
-}
-
-/// The expressions of a schema's CEL rules, as a list.
-fn cel_rules(schema: &Value) -> Value {
-    items(&schema["x-kubernetes-validations"])
-        .iter()
-        .map(|validation| validation["rule"].clone())
-        .collect()
-}
-
 fn type_of(schema: &Value) -> &str {
     match schema["type"].as_str() {
         Some(name) => name,
         None if schema[INT_OR_STRING] == true => "integer or string",
         None => "any",
     }
-}
-
-/// The items of a list. Anything else has none.
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The entries of an object. Anything else has none.
-fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    object.as_object().into_iter().flatten()
-}
-
-/// The items of `list` that `other` does not have.
-fn difference<'a>(list: &'a Value, other: &Value) -> Vec<&'a Value> {
-    items(list)
-        .iter()
-        .filter(|item| !items(other).contains(item))
-        .collect()
 }
