@@ -4,8 +4,8 @@ use crate::logs;
 use kube::Client;
 use slipway_operator::{Installation, ManagerError, ManagerOptions, Operator, kubeconfig};
 use slipway_testenv::{ControlPlane, free_port};
-use std::{future::pending, time::Duration};
-use tokio::task::JoinSet;
+use std::{sync::Arc, time::Duration};
+use tokio::{sync::Notify, task::JoinSet};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -31,11 +31,12 @@ const READY_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct LocalCluster {
     /// Holds one task. Unlike a `JoinHandle`, a `JoinSet` aborts its task when it is dropped.
     manager: JoinSet<Result<(), ManagerError>>,
+    shutdown: Arc<Notify>,
     client: Client,
     control_plane: ControlPlane,
 }
 
-/// Why a [`LocalCluster`] did not start.
+/// Why a [`LocalCluster`] did not start, or could not be upgraded.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct LocalClusterError(BoxError);
@@ -62,6 +63,17 @@ impl LocalCluster {
             .map_err(LocalClusterError)
     }
 
+    /// Installs another release of the operator, as the `install` command does, and replaces the
+    /// manager with that release's.
+    ///
+    /// If the stored version changes, it returns once the objects are rewritten. If the install is
+    /// refused, the last release goes on running.
+    pub async fn upgrade(&mut self, operator: Operator) -> Result<(), LocalClusterError> {
+        self.replace_operator(operator)
+            .await
+            .map_err(LocalClusterError)
+    }
+
     /// A client with an administrator's rights.
     pub fn client(&self) -> Client {
         self.client.clone()
@@ -84,12 +96,24 @@ impl LocalCluster {
         control_plane: ControlPlane,
         operator: Operator,
     ) -> Result<Self, BoxError> {
+        let mut cluster = Self {
+            manager: JoinSet::new(),
+            shutdown: Arc::default(),
+            client: control_plane.client()?,
+            control_plane,
+        };
+        cluster.replace_operator(operator).await?;
+        cluster.control_plane.start_controller_manager().await?;
+        Ok(cluster)
+    }
+
+    async fn replace_operator(&mut self, operator: Operator) -> Result<(), BoxError> {
         let mut options = ManagerOptions::default();
         options.webhook_bind_address = format!("127.0.0.1:{}", free_port()?);
         options.metrics_bind_address = None;
         options.health_probe_bind_address = None;
 
-        let client = control_plane.client()?;
+        let client = self.client();
         let namespace = operator.default_namespace();
         let url = format!("https://{}", options.webhook_bind_address);
         let installation = Installation::at_url(&namespace, &url)?;
@@ -98,25 +122,34 @@ impl LocalCluster {
             .await?;
 
         // The manager connects as its ServiceAccount, so RBAC applies to it.
-        let kubeconfig_path = control_plane
+        let kubeconfig_path = self
+            .control_plane
             .service_account_kubeconfig(&namespace, &operator.manager_name())
             .await?;
         let config = kubeconfig::config(kubeconfig::read(&[kubeconfig_path])?, None)?;
 
         let ready = operator.await_ready(&client, &installation, READY_TIMEOUT, |_obstacle| {});
-        let mut manager = JoinSet::new();
-        manager.spawn(operator.run(config, options, pending()));
-        let mut cluster = Self {
-            manager,
-            client,
-            control_plane,
+        let rewritten =
+            operator.rewrite_objects(&client, READY_TIMEOUT, |_obstacle| {}, |_change| {});
+        self.stop_manager().await;
+        let shutdown = self.shutdown.clone();
+        self.manager
+            .spawn(operator.run(config, options, async move { shutdown.notified().await }));
+
+        let finished = async {
+            ready.await?;
+            rewritten.await
         };
         tokio::select! {
-            ready = ready => ready?,
-            error = cluster.stopped() => return Err(error.into()),
+            finished = finished => Ok(finished?),
+            error = self.stopped() => Err(error.into()),
         }
+    }
 
-        cluster.control_plane.start_controller_manager().await?;
-        Ok(cluster)
+    /// A manager that is shut down hands over its Lease, so the next one need not wait for it.
+    async fn stop_manager(&mut self) {
+        self.shutdown.notify_one();
+        self.manager.join_next().await;
+        self.shutdown = Arc::default();
     }
 }

@@ -73,6 +73,12 @@ impl InstallRequest {
         self
     }
 
+    /// Whether it leaves everything as it is.
+    pub(super) fn is_empty(&self) -> bool {
+        let has_settings = self.settings.as_object().is_some_and(|map| !map.is_empty());
+        self.namespace.is_none() && self.webhook_url.is_none() && !has_settings
+    }
+
     pub(super) fn is_in_pods(&self) -> bool {
         self.webhook_url.is_none()
     }

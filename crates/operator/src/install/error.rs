@@ -32,6 +32,63 @@ pub enum InstallError {
     )]
     #[non_exhaustive]
     Downgrade(String),
+    /// This release lacks the version at which the cluster stores a kind.
+    #[error(
+        "the CRD {crd} stores {version}, which this release lacks, so nothing was installed. \
+         First install a release that serves {version} and stores a version that this one has"
+    )]
+    #[non_exhaustive]
+    RetiresStoredVersion {
+        /// The CRD's name.
+        crd: String,
+        /// The version that it stores.
+        version: String,
+    },
+    /// This release lacks a version that the CRD's `status.storedVersions` still lists.
+    #[error(
+        "the CRD {crd} may still have objects stored at {version}, which this release lacks, \
+         so nothing was installed. First rewrite them with `{} install --storage-only`",
+        program_name()
+    )]
+    #[non_exhaustive]
+    RewritePending {
+        /// The CRD's name.
+        crd: String,
+        /// The version that is still listed.
+        version: String,
+    },
+    /// The API server refused to store some objects again, so their CRD keeps its versions.
+    #[error(
+        "some objects of {crd} cannot be rewritten. Repair or delete them, \
+         and run this again: {refusals}"
+    )]
+    #[non_exhaustive]
+    RewriteRefused {
+        /// The CRD's name.
+        crd: String,
+        /// The first few objects, each with the server's reason.
+        refusals: String,
+    },
+    /// Objects could not be read or written for too long, so their CRD keeps its versions.
+    #[error(
+        "gave up rewriting objects. Check that the manager of the installed release runs, \
+         and run this again: {0}"
+    )]
+    #[non_exhaustive]
+    RewriteTimedOut(String),
+    /// Somebody else changed a CRD's versions while its objects were being rewritten.
+    #[error("the versions of the CRD {0} changed while its objects were rewritten; run this again")]
+    #[non_exhaustive]
+    CrdChanged(String),
+    /// A CRD's versions, or its `status.storedVersions`, could not be written.
+    #[error("cannot update the versions of the CRD {crd}")]
+    #[non_exhaustive]
+    CrdWrite {
+        /// The CRD's name.
+        crd: String,
+        /// What went wrong.
+        source: Box<kube::Error>,
+    },
     /// Objects exist that an uninstall would delete, or the operator's removal guard refused.
     #[error("{0}. Delete them first. Nothing was removed")]
     #[non_exhaustive]
@@ -61,6 +118,14 @@ pub enum InstallError {
 impl InstallError {
     pub(super) fn read(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Read(error.into())
+    }
+
+    /// Fails if the check found a pending migration, or could not tell.
+    pub(super) fn unless_migrated(reason: kube::Result<Option<String>>) -> Result<(), Self> {
+        match reason.map_err(Self::read)? {
+            Some(reason) => Err(Self::NeedsMigration(reason)),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn get_failed(object: &Value, source: ApplyError) -> Self {

@@ -8,7 +8,9 @@ mod installed;
 mod leftovers;
 mod readiness;
 mod removal;
+mod storage;
 
 pub use apply::Preview;
 pub use error::InstallError;
 pub use installed::Installed;
+pub use storage::StorageChange;

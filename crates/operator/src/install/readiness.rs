@@ -111,7 +111,7 @@ struct DryRun {
 }
 
 impl DryRun {
-    /// It uses the kind's oldest version, so that it may exercise conversion too.
+    /// It uses a version other than the stored one, if there is any, to exercise conversion too.
     fn new(kind: &Kind, namespace: &str) -> Self {
         let version = kind.versions().last().unwrap_or_default();
         let api_version = format!("{}/{version}", kind.group());

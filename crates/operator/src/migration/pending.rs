@@ -65,7 +65,8 @@ impl MigrationCheck {
             .collect()
     }
 
-    async fn find(&self, client: &Client) -> kube::Result<Option<String>> {
+    /// The reason that [`pending_migration`] gives.
+    pub(crate) async fn find(&self, client: &Client) -> kube::Result<Option<String>> {
         let crds = Api::<CrdWithoutSpec>::all(client.clone());
         for name in &self.crd_names {
             if let Some(crd) = crds.get_opt(name).await?

@@ -1,10 +1,12 @@
 //! The `install` command, which also upgrades.
 
+mod storage;
+
 use super::{
     connection::Connection,
     diff,
     install_request::{InstallFlags, InstallRequest},
-    output,
+    output::{self, usage},
 };
 use crate::Program;
 use anyhow::Context;
@@ -12,6 +14,7 @@ use clap::ArgAction;
 use serde_json::{Value, json};
 use slipway_apply::Applied;
 use slipway_operator::{Installation, Installed, Preview};
+use storage::{Storage, report_obstacle};
 
 /// Install or update the operator in a cluster. Settings that are not given stay as they are.
 #[derive(clap::Args)]
@@ -28,7 +31,12 @@ pub struct Command {
     /// Install over a later release. Objects lose the fields that this release lacks.
     #[arg(long)]
     allow_downgrade: bool,
-    /// Wait until the webhooks answer. That is the default with --image.
+    /// Apply no manifests. Only rewrite objects at their stored version, and retire the versions
+    /// that this release lacks. This is for installations by Helm or kustomize.
+    #[arg(long, conflicts_with_all = ["reset_values", "dry_run", "wait"])]
+    storage_only: bool,
+    /// Wait until the webhooks answer, and then rewrite objects if their stored version has changed.
+    /// That is the default with --image, and when objects need it.
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     #[arg(
         default_missing_value = "true",
@@ -44,7 +52,17 @@ pub struct Command {
 impl Command {
     /// Installs the program's operator, and prints each object that it applies or deletes.
     pub async fn run(self, mut program: Program, connection: &Connection) -> anyhow::Result<()> {
-        let request = self.installation.read(&program)?;
+        let mut request = self.installation.read(&program)?;
+        if self.storage_only {
+            if !request.is_empty() {
+                return Err(usage(
+                    "--storage-only applies no manifests, so it takes no settings",
+                ));
+            }
+            let client = connection.client()?;
+            let storage = Storage::new(&program, &client, *self.timeout);
+            return storage.update_alone(self.allow_downgrade).await;
+        }
         let must_wait = self.wait.unwrap_or(request.image.is_some());
         // Check the flags before connecting, so that a mistake in them is reported without a
         // cluster. The image may yet come from the cluster.
@@ -53,30 +71,41 @@ impl Command {
 
         let client = connection.client()?;
         let installation = match program.operator.installed(&client).await? {
-            Some(installed) => resolve_upgrade(request, installed, self.reset_values, &mut program),
+            Some(installed) => {
+                resolve_upgrade(&mut request, installed, self.reset_values, &mut program)
+            }
             None => request.resolve(&mut program),
         };
         let installation = installation?.allowing_downgrade(self.allow_downgrade);
 
-        let operator = program.operator;
+        let operator = &program.operator;
         if self.dry_run {
             return print_preview(operator.preview_install(&client, installation).await?);
         }
+        let storage = Storage::new(&program, &client, *self.timeout);
+        storage.retire(&installation).await?;
         operator
             .install(&client, installation.clone(), report)
             .await?;
+
         if must_wait {
             operator
                 .await_ready(&client, &installation, *self.timeout, report_obstacle)
                 .await?;
+            storage.rewrite().await
+        } else if self.wait == Some(false) {
+            storage.warn_if_pending().await
+        } else if request.is_in_pods() {
+            storage.rewrite_once_ready(&installation).await
+        } else {
+            storage.rewrite_if_possible().await
         }
-        Ok(())
     }
 }
 
 /// Resolves a request whose own flags are valid, on top of the installation that the cluster has.
 fn resolve_upgrade(
-    mut request: InstallRequest,
+    request: &mut InstallRequest,
     mut installed: Installed,
     reset_values: bool,
     program: &mut Program,
@@ -100,10 +129,6 @@ pub(super) fn report(applied: Applied) {
     output::print(applied).ok();
 }
 
-fn report_obstacle(obstacle: &str) {
-    output::progress(format_args!("Waiting: {}", output::plain(obstacle)));
-}
-
 fn print_preview(preview: Preview) -> anyhow::Result<()> {
     let mut changes = preview.deletions.len();
     for difference in preview.differences {
@@ -117,6 +142,9 @@ fn print_preview(preview: Preview) -> anyhow::Result<()> {
             metadata.remove("managedFields");
         }
         diff::print(&diff_label(&object), Some(object), None)?;
+    }
+    for change in &preview.storage_changes {
+        output::progress(change);
     }
     output::progress(format_args!("Dry run: {changes} objects would change."));
     Ok(())
