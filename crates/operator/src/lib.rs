@@ -60,12 +60,13 @@ mod metrics;
 pub mod migration;
 mod operator;
 mod registration;
+mod rewrite;
 mod watch;
 mod webhook;
 
 pub use cache::{Cache, Cached, Index, Key};
 pub use control::{Context, Controller, Next, Queue, ReconcileError, WriteError, Writer};
-pub use install::{InstallError, Installed, Preview};
+pub use install::{InstallError, Installed, Preview, StorageChange};
 pub use kube::runtime::events::EventType;
 pub use manager::{ManagerError, ManagerOptions};
 pub use manifests::{

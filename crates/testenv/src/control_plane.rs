@@ -188,6 +188,14 @@ impl ControlPlane {
         deleted.map_err(|error| Error::Client(error.to_string()))
     }
 
+    /// Reads custom resources as etcd holds them, each at the version that it was stored at.
+    ///
+    /// The folder is `GROUP`, `GROUP/PLURAL` or `GROUP/PLURAL/NAMESPACE`.
+    pub async fn stored_objects(&self, folder: &str) -> Result<Vec<serde_json::Value>, Error> {
+        let objects = etcd::read(self.dir(), self.ports.etcd_client, folder).await;
+        objects.map_err(|error| Error::Client(error.to_string()))
+    }
+
     /// Starts kube-controller-manager, unless that was done before, and waits until its controllers
     /// are at work.
     ///

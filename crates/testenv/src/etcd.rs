@@ -23,14 +23,27 @@ pub(crate) async fn compact(dir: &Path, port: u16) -> Outcome<()> {
 
 /// Deletes everything in these folders, in one transaction.
 pub(crate) async fn delete(dir: &Path, port: u16, folders: &[String]) -> Outcome<()> {
-    let deletion = |folder: &String| {
-        let bound = |last: char| BASE64.encode(format!("/registry/{folder}{last}").as_bytes());
-        // `0` is the character after `/`.
-        json!({"request_delete_range": {"key": bound('/'), "range_end": bound('0')}})
-    };
+    let deletion = |folder: &String| json!({"request_delete_range": key_range(folder)});
     let deletions: Vec<Value> = folders.iter().map(deletion).collect();
     call(dir, port, "txn", json!({"success": deletions})).await?;
     Ok(())
+}
+
+/// The values in this folder, which must be JSON.
+pub(crate) async fn read(dir: &Path, port: u16, folder: &str) -> Outcome<Vec<Value>> {
+    let response = call(dir, port, "range", key_range(folder)).await?;
+    let mut objects = Vec::new();
+    for pair in response["kvs"].as_array().into_iter().flatten() {
+        let encoded = pair["value"].as_str().unwrap_or_default();
+        objects.push(serde_json::from_slice(&BASE64.decode(encoded.as_bytes())?)?);
+    }
+    Ok(objects)
+}
+
+fn key_range(folder: &str) -> Value {
+    let bound = |last: char| BASE64.encode(format!("/registry/{folder}{last}").as_bytes());
+    // `0` is the character after `/`.
+    json!({"key": bound('/'), "range_end": bound('0')})
 }
 
 async fn call(dir: &Path, port: u16, method: &str, body: Value) -> Outcome<Value> {

@@ -6,6 +6,7 @@
 mod change;
 mod crd;
 mod object;
+mod relabel;
 mod retire;
 mod retry;
 mod rewrite;

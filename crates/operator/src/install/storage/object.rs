@@ -3,8 +3,8 @@
 //! The write is an empty patch. The API server applies it to the object as it is at that moment, so
 //! it cannot undo anybody's write, and it stores the result unless etcd has those very bytes.
 
-use super::{crd::LiveCrd, retry::is_transient};
-use crate::rewrite::{Rewrite, merge_entries};
+use super::{crd::LiveCrd, relabel::relabel, retry::is_transient};
+use crate::rewrite::Rewrite;
 use kube::{
     Api, Client, ResourceExt,
     api::{ApiResource, DynamicObject, PartialObjectMeta, Patch, PatchParams},
@@ -103,22 +103,12 @@ impl ObjectWriter {
         }
     }
 
-    /// Declares the entries at `versions` to be at the stored version. That is right for every field
-    /// that has not moved, and an entry at an unknown version would fail every server-side apply.
     async fn relabel(&self, object: &Object, versions: &BTreeSet<String>) -> kube::Result<Object> {
-        let mut entries = Vec::new();
-        for entry in object.managed_fields() {
-            let mut entry = entry.clone();
-            if let Some(version) = &mut entry.api_version
-                && versions.contains(version)
-            {
-                version.clone_from(&self.resource.api_version);
-            }
-            entries.push(json!(entry));
-        }
+        let entries = object.managed_fields().iter().map(|entry| json!(entry));
+        let entries = relabel(entries.collect(), versions, &self.resource.api_version);
         let patch = json!({"metadata": {
             "resourceVersion": object.resource_version(),
-            "managedFields": merge_entries(entries),
+            "managedFields": entries,
         }});
         self.patch(object, Rewrite::Store, patch).await
     }

@@ -4,6 +4,7 @@ mod request;
 mod response;
 
 use super::review::Rejection;
+use crate::rewrite::is_unchanged;
 use json_patch::Patch;
 use kube::core::admission::Operation;
 use request::{AdmissionRequest, Objects};
@@ -69,8 +70,26 @@ fn default_patch(
     let write = Request::new(objects.new, objects.stored)
         .by_controller(request.is_from(controller))
         .by_field_manager(request.field_manager());
-    let defaulted = kind.mutate(write)?;
-    Ok(json_patch::diff(objects.new, &defaulted))
+    let mut mutated = if is_plain_rewrite(request, objects) {
+        objects.new.clone()
+    } else {
+        kind.mutate(write)?
+    };
+    if let Some(rewrite) = request.rewrite()
+        && let Some(stored) = objects.stored
+    {
+        rewrite.set_managed_fields(kind, &mut mutated, stored);
+    }
+    Ok(json_patch::diff(objects.new, &mutated))
+}
+
+/// Whether an install is only having the object stored again. A new default would raise its
+/// generation, and a new rule could keep it at the old version for ever.
+fn is_plain_rewrite(request: &AdmissionRequest, objects: Objects<'_>) -> bool {
+    request.rewrite().is_some()
+        && objects
+            .stored
+            .is_some_and(|stored| is_unchanged(objects.new, stored))
 }
 
 /// Answers with the faults of a create, an update, a scaling or a deletion.
@@ -90,6 +109,7 @@ pub(super) fn validate(
             let stored_replicas = scales.stored.map_or(0, replicas);
             kind.validate_scale(request.version()?, replicas(scales.new), stored_replicas)
         }
+        Ok(objects) if is_plain_rewrite(&request, objects) => Verdict::default(),
         Ok(objects) => {
             let write = Request::new(objects.new, objects.stored);
             kind.validate(write.by_controller(request.is_from(controller)))

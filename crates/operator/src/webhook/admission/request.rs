@@ -1,6 +1,9 @@
 //! Reads the request in an admission review.
 
-use crate::webhook::review::{Rejection, Review};
+use crate::{
+    rewrite::Rewrite,
+    webhook::review::{Rejection, Review},
+};
 use kube::core::{
     GroupVersionResource,
     admission::{META_API_VERSION_V1, META_KIND, Operation},
@@ -66,6 +69,11 @@ impl AdmissionRequest {
         of_stored: ManagedFields,
     ) -> Result<Self, Rejection> {
         let mut request: Self = parse_request(body)?;
+        // A rewrite puts back the stored ones, if the API server has dropped them.
+        let of_stored = match request.rewrite() {
+            Some(_) => of_new,
+            None => of_stored,
+        };
 
         if let Ok(raw) = parse_request::<RawObjects<&RawValue>>(body) {
             request.object = raw.object.and_then(|json| read(json, of_new));
@@ -97,6 +105,11 @@ impl AdmissionRequest {
 
     pub(super) fn is_from(&self, field_manager: &str) -> bool {
         self.field_manager() == Some(field_manager)
+    }
+
+    /// What an install wants, if this is one of its updates.
+    pub(super) fn rewrite(&self) -> Option<Rewrite<'_>> {
+        Rewrite::from_field_manager(self.field_manager()?)
     }
 
     /// The object as sent and, on update, as stored.
