@@ -1,4 +1,4 @@
-//! The Rust in the guides and the tutorial is code that is compiled: that of the examples.
+//! The Rust in the guides and the tutorial is code that is compiled: that of the examples and tests.
 
 use crate::harness::repository;
 use std::{collections::BTreeMap, fs};
@@ -6,7 +6,10 @@ use std::{collections::BTreeMap, fs};
 const TUTORIAL: &str = "docs/tutorial.md";
 
 /// The files that a page may quote a part of.
-const QUOTED_SOURCES: [&str; 10] = [
+const QUOTED_SOURCES: [&str; 13] = [
+    "crates/core/tests/conversion/computed.rs",
+    "crates/core/tests/conversion/fixtures.rs",
+    "crates/core/tests/conversion/whole.rs",
     "examples/cron/src/plan.rs",
     "examples/cron/tests/cron/conversion.rs",
     "examples/kwok-provider/src/lib.rs",
@@ -147,7 +150,12 @@ fn words(code: &str) -> String {
 #[test]
 fn each_other_block_of_rust_is_in_a_compiled_source() {
     let sources = QUOTED_SOURCES.map(|path| words(&read(path)));
-    for page in ["docs/framework.md", "docs/providers.md", TUTORIAL] {
+    for page in [
+        "docs/conversion.md",
+        "docs/framework.md",
+        "docs/providers.md",
+        TUTORIAL,
+    ] {
         let text = read(page);
         let mut quotations = blocks(&text);
         quotations.retain(|block| block.language == "rust");

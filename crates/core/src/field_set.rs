@@ -5,27 +5,98 @@
 //! one by position. A manager has a member itself if its children are empty or include `.`.
 
 use crate::{
-    conversion::same_data,
     location::{Location, Segment},
     schema::{Merge, Schema},
 };
 use serde_json::{Map, Value, json};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-/// The child of `parent` that a field set's key stands for, if `parent` has it.
-pub(crate) fn find_child(key: &str, parent: &Value) -> Option<Segment> {
-    let (marker, text) = key.split_once(':')?;
-    if marker == "f" {
-        return parent.get(text).map(|_| Segment::Field(text.to_owned()));
+/// Finds the children of one value by their keys in a field set.
+pub(crate) struct Children<'a> {
+    parent: &'a Value,
+    /// A list's indices by the text of each item's key, for each set of key fields. A set's items
+    /// have none, and are their own keys.
+    indices: HashMap<Vec<String>, HashMap<String, usize>>,
+}
+
+impl<'a> Children<'a> {
+    pub(crate) fn of(parent: &'a Value) -> Self {
+        Self {
+            parent,
+            indices: HashMap::new(),
+        }
     }
-    let wanted: Value = serde_json::from_str(text).ok()?;
-    let mut items = parent.as_array()?.iter().enumerate();
-    let (index, _) = items.find(|(index, item)| match (marker, &wanted) {
-        ("k", Value::Object(keys)) => keys.iter().all(|(name, key)| same_data(&item[name], key)),
-        ("v", _) => same_data(item, &wanted),
-        _ => marker == "i" && wanted == *index,
-    })?;
-    Some(Segment::Index(index))
+
+    pub(crate) fn find(&mut self, key: &str) -> Option<(Segment, &'a Value)> {
+        let segment = match key.split_once(':')? {
+            ("f", name) => Segment::Field(name.to_owned()),
+            ("i", index) => Segment::Index(index.parse().ok()?),
+            (marker, text) => {
+                let wanted: Value = serde_json::from_str(text).ok()?;
+                let fields = wanted.as_object().filter(|_| marker == "k");
+                let names = fields.into_iter().flat_map(Map::keys).cloned().collect();
+                let items = self.parent.as_array()?.iter().enumerate();
+                let indices = self.indices.entry(names).or_insert_with_key(|names| {
+                    items
+                        .rev()
+                        .map(|(index, item)| (identity(item, names).to_string(), index))
+                        .collect()
+                });
+                Segment::Index(*indices.get(&wanted.to_string())?)
+            }
+        };
+        let child = segment.get(self.parent)?;
+        Some((segment, child))
+    }
+}
+
+/// These fields of a list item, or the item itself if there are none.
+fn identity(item: &Value, names: &[String]) -> Value {
+    if names.is_empty() {
+        return item.clone();
+    }
+    let fields = names.iter().map(|name| (name.clone(), item[name].clone()));
+    fields.filter(|(_, field)| !field.is_null()).collect()
+}
+
+/// A field that a field set names, in two states of an object.
+pub(crate) struct Change<'a> {
+    /// Where the earlier state has it.
+    pub(crate) location: Location,
+    pub(crate) after: Option<&'a Value>,
+}
+
+/// The innermost fields of `field_set` that `before` has, and that are different in `after`. Those
+/// that the field set `except` names too are left out.
+pub(crate) fn changes<'a>(
+    field_set: &Value,
+    except: &Value,
+    before: &Value,
+    after: &'a Value,
+) -> Vec<Change<'a>> {
+    let mut found = Vec::new();
+    let mut earlier = Children::of(before);
+    let mut later = Children::of(after);
+    for (key, below) in field_set.as_object().into_iter().flatten() {
+        let Some((segment, before)) = earlier.find(key) else {
+            continue;
+        };
+        let after = later.find(key).map(|(_, after)| after);
+        if after == Some(before) {
+            continue;
+        }
+        if *below == json!({}) && except[key].is_null() {
+            found.push(Change {
+                location: Location(vec![segment.clone()]),
+                after,
+            });
+        }
+        for mut change in changes(below, &except[key], before, after.unwrap_or(&Value::Null)) {
+            change.location.0.insert(0, segment.clone());
+            found.push(change);
+        }
+    }
+    found
 }
 
 /// The locations in `object` that a field set names. One that is managed as a whole ends in
@@ -45,10 +116,9 @@ pub(crate) fn read(field_set: &Value, object: &Value, schema: &Schema) -> Vec<Lo
 }
 
 fn read_below(field_set: &Value, value: &Value, location: &Location, found: &mut Vec<Location>) {
+    let mut values = Children::of(value);
     for (key, children) in field_set.as_object().into_iter().flatten() {
-        if let Some(segment) = find_child(key, value)
-            && let Some(child) = segment.get(value)
-        {
+        if let Some((segment, child)) = values.find(key) {
             let location = location.join(segment);
             read_below(children, child, &location, found);
             if *children == json!({}) || children.get(".").is_some() {
@@ -146,8 +216,11 @@ pub(crate) fn find_again<'a>(
         let merge = schema.find(&here).map(|parent| &parent.merge);
         here.0.push(segment.clone());
         let key = key_of(segment, here.get(object).unwrap_or(&Value::Null), merge);
-        match there.get(other).and_then(|parent| find_child(&key, parent)) {
-            Some(segment) => there.0.push(segment),
+        match there
+            .get(other)
+            .and_then(|parent| Children::of(parent).find(&key))
+        {
+            Some((segment, _)) => there.0.push(segment),
             None => return (there, &location.0[depth..]),
         }
     }
@@ -157,11 +230,7 @@ pub(crate) fn find_again<'a>(
 fn key_of(segment: &Segment, value: &Value, parent: Option<&Merge>) -> String {
     match (segment.name(), parent) {
         (Some(name), _) => format!("f:{name}"),
-        (None, Some(Merge::Keys(names))) => {
-            let keys = names.iter().map(|name| (name.clone(), value[name].clone()));
-            let keys: Map<String, Value> = keys.filter(|(_, key)| !key.is_null()).collect();
-            format!("k:{}", Value::Object(keys))
-        }
+        (None, Some(Merge::Keys(names))) => format!("k:{}", identity(value, names)),
         (None, _) => format!("v:{value}"),
     }
 }

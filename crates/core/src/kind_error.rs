@@ -37,6 +37,11 @@ pub enum KindError {
         /// The conversion's new version.
         new: String,
     },
+    /// Two conversions preserve different fields that have one path, and so one annotation.
+    #[error(
+        "two versions have different fields at {0}, which another lacks; rename the newer field"
+    )]
+    ReusedPath(String),
     /// A conversion cannot run as it is written.
     #[error("the conversion from {old} to {new}: {error}")]
     Table {

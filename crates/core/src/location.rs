@@ -1,7 +1,7 @@
 //! Paths in parsed form, for matching them against the paths of a conversion table.
 
 use crate::Path;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::fmt;
 
 /// One step on the way from an object's root to a value.
@@ -42,7 +42,7 @@ impl Segment {
         }
     }
 
-    fn get_mut<'a>(&self, value: &'a mut Value) -> Option<&'a mut Value> {
+    pub(crate) fn get_mut<'a>(&self, value: &'a mut Value) -> Option<&'a mut Value> {
         match self {
             Self::Index(index) => value.get_mut(index),
             _ => value.get_mut(self.name()?),
@@ -101,12 +101,12 @@ impl Location {
     }
 
     /// Whether it ends in [`Segment::All`].
-    pub(crate) fn is_whole(&self) -> bool {
+    pub(crate) fn includes_all(&self) -> bool {
         self.0.last() == Some(&Segment::All)
     }
 
     /// The location without a final [`Segment::All`].
-    pub(crate) fn top(&self) -> Self {
+    pub(crate) fn without_all(&self) -> Self {
         Self(
             self.0
                 .strip_suffix(&[Segment::All])
@@ -129,12 +129,13 @@ impl Location {
 
     /// Whether one of the two lies below the other, or they are the same.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        self.top().below(&other.top()).is_some() || other.top().below(&self.top()).is_some()
+        self.without_all().below(&other.without_all()).is_some()
+            || other.without_all().below(&self.without_all()).is_some()
     }
 
     /// What this location has in the places where `pattern` has `[*]`.
     pub(crate) fn position_in(&self, pattern: &Self) -> Position {
-        let pairs = self.top().0.into_iter().zip(&pattern.0);
+        let pairs = self.without_all().0.into_iter().zip(&pattern.0);
         pairs
             .filter(|(_, wanted)| **wanted == Segment::Each)
             .map(|(segment, _)| segment)
@@ -181,6 +182,17 @@ impl Location {
             }
             _ => {}
         }
+    }
+
+    /// Sets the value here, and creates the objects above it that are unset.
+    pub(crate) fn insert(&self, object: &mut Value, new: Value) {
+        for depth in 1..self.0.len() {
+            let parent = Self(self.0[..depth].to_vec());
+            if parent.get(object).is_none_or(Value::is_null) && self.0[depth].name().is_some() {
+                parent.set(object, Some(Value::Object(Map::new())));
+            }
+        }
+        self.set(object, Some(new));
     }
 
     /// The path for a message, in which a map's key cannot break the line.

@@ -9,8 +9,8 @@ use std::collections::BTreeSet;
 impl Kind {
     /// The object's `managedFields`, with each entry at the version `to`.
     ///
-    /// The API server leaves an entry at the version that its manager used, and drops it once that
-    /// version is gone. Writing these entries back first keeps who manages what.
+    /// The API server leaves an entry at the version that its manager used, and server-side apply
+    /// fails once that version is gone. Writing these entries back first keeps who manages what.
     ///
     /// Whoever manages a part of a computed value manages all that is computed from it. A manager's
     /// entries for several versions become one. An entry at a version that the kind does not have

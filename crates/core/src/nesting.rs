@@ -2,6 +2,10 @@
 
 use serde_json::Value;
 
+/// How many levels an object may have, counting itself. This leaves room for a list or a review
+/// around it, below serde_json's own limit of 128.
+pub(crate) const MAX_DEPTH: usize = 100;
+
 /// Whether the value has more than `levels` levels of lists and objects. A scalar has none.
 pub(crate) fn nests_deeper(value: &Value, levels: usize) -> bool {
     match value {

@@ -55,6 +55,12 @@ impl Path {
             .filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     }
 
+    /// The paths above this one, outermost first, and then this one itself.
+    pub(crate) fn ancestry(&self) -> impl Iterator<Item = &str> {
+        let ends = self.0.match_indices(['.', '[']).map(|(end, _)| end);
+        ends.chain([self.0.len()]).map(|end| &self.0[..end])
+    }
+
     /// The path without its list indices, so that it stays the same when an item moves in its list.
     pub(crate) fn without_positions(&self) -> String {
         let pieces: Vec<&str> = self

@@ -4,7 +4,7 @@
 
 use crate::{
     Conversion, KindError,
-    conversion::{Converter, Endpoints, Side, Sides, Spelling},
+    conversion::{Converter, Endpoints, PreservedField, Side, Sides, Spelling},
     crd,
     schema::Schema,
 };
@@ -48,6 +48,8 @@ impl Version {
 
 /// The conversion between two versions, which it names by their indices.
 pub(crate) struct Edge {
+    /// Its place among the kind's conversions.
+    pub(crate) index: usize,
     pub(crate) converter: Converter,
     pub(crate) ends: Sides<usize>,
 }
@@ -88,6 +90,7 @@ impl Versions {
             versions.add_edge(ends, table, &crds[0].spec.group, has_status)?;
         }
         versions.connect()?;
+        versions.check_annotations()?;
         Ok((versions, crds))
     }
 
@@ -154,7 +157,29 @@ impl Versions {
         self.all[ends.old]
             .spellings
             .extend_from_slice(converter.spellings());
-        self.edges.push(Edge { converter, ends });
+        self.edges.push(Edge {
+            index: self.edges.len(),
+            converter,
+            ends,
+        });
+        Ok(())
+    }
+
+    /// A preserved field's annotation is named by its path alone, which two conversions can share.
+    fn check_annotations(&self) -> Result<(), KindError> {
+        let mut earlier: Vec<&PreservedField> = Vec::new();
+        for converter in self.converters() {
+            let fields = converter
+                .only_in(Side::Old)
+                .iter()
+                .chain(converter.only_in(Side::New));
+            for field in fields.clone() {
+                if earlier.iter().any(|other| field.clashes_with(other)) {
+                    return Err(KindError::ReusedPath(field.path.clone()));
+                }
+            }
+            earlier.extend(fields);
+        }
         Ok(())
     }
 
@@ -181,10 +206,10 @@ impl Versions {
             }
             reached.push(ends[side]);
 
-            // A version that is stated against a hub can still be newer than the stored one.
+            // Only a conversion with the stored version itself says which of the two came first.
             let sorts_before = generation(&self.all[ends[side]]) < generation(self.stored());
             let version = &mut self.all[ends[side]];
-            version.is_older = side == Side::Old && (ends.new == 0 || sorts_before);
+            version.is_older = ends.new == 0 || (ends.old != 0 && sorts_before);
             version.toward_stored = Some((edge, side));
         }
 

@@ -2,18 +2,21 @@
 
 use crate::{
     Kind,
-    conversion::Side,
+    conversion::{GapIndices, Side, Sides},
     location::Location,
     versions::{Hop, Version},
 };
 use serde_json::Value;
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 /// It converts the object to a version when that is first needed.
 pub(crate) struct Views<'a> {
     kind: &'a Kind,
     object: &'a Value,
     views: Vec<OnceCell<Value>>,
+    /// For each conversion, the list items that its two versions leave out.
+    gaps: Vec<OnceCell<Sides<GapIndices>>>,
+    probes_left: Cell<usize>,
 }
 
 impl<'a> Views<'a> {
@@ -22,7 +25,16 @@ impl<'a> Views<'a> {
             kind,
             object,
             views: vec![OnceCell::new(); kind.versions.all.len()],
+            gaps: vec![OnceCell::new(); kind.versions.edges.len()],
+            probes_left: Cell::new(usize::MAX),
         }
+    }
+
+    /// Limits how many locations are traced through whole-object conversions. Any further one is
+    /// taken to stay where it is.
+    pub(crate) fn with_max_probes(self, count: usize) -> Self {
+        self.probes_left.set(count);
+        self
     }
 
     /// The object at this version, or null if it is not of the kind.
@@ -40,21 +52,41 @@ impl<'a> Views<'a> {
         to: &Version,
     ) -> Vec<Location> {
         let mut locations = vec![location.clone()];
-        for Hop { edge, from } in self.kind.versions.route(from, to) {
-            let view = |side: Side| self.at(&self.kind.versions.all[edge.ends[side]]);
+        for hop in self.kind.versions.route(from, to) {
             locations = locations
                 .iter()
-                .flat_map(|location| edge.converter.translate(location, from, view))
+                .flat_map(|location| self.cross(hop, location))
                 .collect();
         }
         locations
+    }
+
+    fn cross(&self, hop: Hop<'_>, location: &Location) -> Vec<Location> {
+        let Hop { edge, from } = hop;
+        if edge.converter.is_whole() {
+            let Some(left) = self.probes_left.get().checked_sub(1) else {
+                return vec![location.clone()];
+            };
+            self.probes_left.set(left);
+        }
+
+        let view = |side: Side| self.at(&self.kind.versions.all[edge.ends[side]]);
+        let gaps = self.gaps[edge.index]
+            .get_or_init(|| Sides::from_fn(|side| edge.converter.gaps_in(view(side), side)));
+        let targets = edge
+            .converter
+            .translate(&gaps[from].open(location), from, view);
+        targets
+            .iter()
+            .map(|target| gaps[from.other()].close(target))
+            .collect()
     }
 
     /// The one location to name in a message: a field that the object has at `to` if there is one,
     /// and in any case a field that `to` knows.
     pub(crate) fn locate(&self, location: &Location, from: &Version, to: &Version) -> Location {
         let translated = self.translate(location, from, to);
-        let mut candidates = translated.iter().map(Location::top);
+        let mut candidates = translated.iter().map(Location::without_all);
         let first = candidates.clone().next().unwrap_or_default();
         let is_set = |candidate: &Location| {
             let value = candidate.get(self.at(to));

@@ -20,6 +20,12 @@ use slipway_testenv::ControlPlane;
 struct ShelfSpec {
     room: String,
     boxes: Vec<Crate>,
+    side: Option<Side>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, schemars::JsonSchema)]
+enum Side {
+    Left,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, KubeSchema)]
@@ -52,6 +58,7 @@ fn manifests_mention(text: &str, minor: u32) -> bool {
 fn a_feature_is_left_out_before_the_release_that_has_it() {
     for (minor, feature) in [
         (19, "deprecated"),
+        (22, r#""Left",null"#),
         (25, "x-kubernetes-validations"),
         (28, "FieldValueForbidden"),
         (31, "selectableFields"),

@@ -24,7 +24,7 @@ impl Kind {
         for field in self.fields_missing_from(version) {
             let path = Path::annotation(&field.annotation);
             match edit(request, &field.annotation) {
-                Edit::Set(text) if field.decode(text).is_none() => {
+                Edit::Set(text) if !field.allows(text) => {
                     let detail = format!("must be JSON that fits {}", field.path);
                     verdict.refusals.push(Fault::invalid(path, text, detail));
                 }
@@ -105,6 +105,12 @@ impl Kind {
 
     /// Whether at every version the annotations have room for the fields that they must preserve.
     fn has_room(&self, object: &Value) -> bool {
+        // The originals that it has here may need more room once they are written again.
+        if self.originals(object).next().is_some()
+            && let Some(version) = self.version_of(object)
+        {
+            return self.through_all_versions(version, object).is_some();
+        }
         self.versions().all(|version| {
             let converted = self.convert_with_report(object, version);
             !converted.is_ok_and(|(_, report)| report.lacks_room)

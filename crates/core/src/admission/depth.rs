@@ -1,11 +1,10 @@
 //! The limit on how deeply an admitted object may nest.
 
-use crate::{Fault, Path, nesting::nests_deeper};
+use crate::{
+    Fault, Path,
+    nesting::{MAX_DEPTH, nests_deeper},
+};
 use serde_json::Value;
-
-/// How many levels an object may have, counting itself. This leaves room for a list or a review
-/// around it, below serde_json's own limit of 128.
-const MAX_DEPTH: usize = 100;
 
 /// Whether a value that has `levels_above` objects above it takes its object past the limit.
 pub(super) fn is_too_deep(value: &Value, levels_above: usize) -> bool {

@@ -4,7 +4,7 @@
 //! it converts to the stored version. So a set can name a field that will not be stored, such as an
 //! empty `{}` or a replaced spelling. That would conflict with whoever next sets a field there.
 
-use crate::{Kind, field_set::find_child};
+use crate::{Kind, field_set::Children, location::Location};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeSet;
 
@@ -26,7 +26,16 @@ impl Kind {
             }
             _ => return,
         };
-        if let Ok(stored) = self.convert(object, &self.versions.stored().name) {
+        if let Ok(mut stored) = self.convert(object, &self.versions.stored().name) {
+            // The API server stores neither of these when it is empty.
+            for map in ["metadata.labels", "metadata.annotations"].map(Location::parse) {
+                if map
+                    .get(&stored)
+                    .is_some_and(|map| map.is_null() || *map == json!({}))
+                {
+                    map.set(&mut stored, None);
+                }
+            }
             self.correct_entries(&mut entries, &stored);
         }
         object["metadata"]["managedFields"] = entries.into();
@@ -115,22 +124,24 @@ fn prune_entry(entry: &mut Value, object: &Value) -> bool {
         return true;
     };
     // The request's status means nothing here, because the API server keeps the stored one.
-    field_set.retain(|key, children| key == "f:status" || prune_member(key, children, object));
+    let mut fields = Children::of(object);
+    field_set.retain(|key, children| key == "f:status" || prune_member(key, children, &mut fields));
     !field_set.is_empty()
 }
 
 /// Prunes one member of a [field set](crate::field_set), and returns whether it stays.
-fn prune_member(key: &str, children: &mut Value, parent: &Value) -> bool {
+fn prune_member(key: &str, children: &mut Value, parent: &mut Children<'_>) -> bool {
     let Some(children) = children.as_object_mut() else {
         return true;
     };
-    let Some(field) = find_child(key, parent).and_then(|segment| segment.get(parent)) else {
+    let Some((_, field)) = parent.find(key) else {
         // Conversion drops only fields. A list item may just be waiting for its key's default.
         return !key.starts_with("f:");
     };
 
     let has_field_itself = children.is_empty() || children.contains_key(".");
-    children.retain(|key, grandchildren| prune_member(key, grandchildren, field));
+    let mut below = Children::of(field);
+    children.retain(|key, grandchildren| prune_member(key, grandchildren, &mut below));
     // The API server writes a lone `.` as `{}`.
     if children.len() == 1 {
         children.remove(".");
@@ -159,8 +170,12 @@ mod tests {
                 Some(json!({"f:b": {}})),
             ),
         ] {
-            assert!(!prune_member("f:x", &mut children.clone(), &object));
-            let stays = prune_member("f:a", &mut children, &object);
+            assert!(!prune_member(
+                "f:x",
+                &mut children.clone(),
+                &mut Children::of(&object)
+            ));
+            let stays = prune_member("f:a", &mut children, &mut Children::of(&object));
             assert_eq!(stays.then_some(children), expected);
         }
     }

@@ -19,6 +19,7 @@ mod prepare;
 mod read;
 mod request;
 mod scale;
+mod unconverted;
 mod validate;
 mod verdict;
 

@@ -19,10 +19,11 @@ impl Kind {
         let new = self.prepare(version, &object);
         let old = request.stored.map(|stored| self.prepare(version, stored));
         let old_object = old.as_ref().map(|old| &old.object);
-        if let Some(defaulted) =
+        if let Some(mut defaulted) =
             self.rules
                 .run_defaulters(&new.object, old_object, request.from_controller)
         {
+            self.spare_unconverted(&new.object, &mut defaulted);
             self.apply_defaults(version, &defaulted, &mut object);
         }
 

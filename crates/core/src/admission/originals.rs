@@ -21,7 +21,10 @@ impl Kind {
             return;
         }
 
-        let refreshed = self.through_all_versions(version, object);
+        // Without room, an original would seem outdated. Validation refuses that.
+        let Some(refreshed) = self.through_all_versions(version, object) else {
+            return;
+        };
         for key in keys {
             match annotation(&refreshed, &key) {
                 Some(text) => object["metadata"]["annotations"][key] = json!(text),
@@ -87,20 +90,22 @@ impl Kind {
         }
         let mut object = object.clone();
         object["metadata"]["annotations"] = json!({key: text});
-        annotation(&self.through_all_versions(version, &object), key).is_some()
+        let refreshed = self.through_all_versions(version, &object);
+        refreshed.is_none_or(|refreshed| annotation(&refreshed, key).is_some())
     }
 
-    /// The object after a round trip to each version.
-    fn through_all_versions(&self, version: &Version, object: &Value) -> Value {
+    /// The object after a round trip to each version. `None` if the annotations lack room on the
+    /// way.
+    pub(super) fn through_all_versions(&self, version: &Version, object: &Value) -> Option<Value> {
         let mut object = object.clone();
-        for other in self.versions() {
-            if let Ok(there) = self.convert(&object, other)
-                && let Ok(back) = self.convert(&there, &version.name)
-            {
-                object = back;
+        for to in self.versions().flat_map(|other| [other, &version.name]) {
+            let (converted, report) = self.convert_with_report(&object, to).ok()?;
+            if report.lacks_room {
+                return None;
             }
+            object = converted;
         }
-        object
+        Some(object)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Brings what a client sent to the stored version, in a state that the typed rules can decode.
 
-use super::depth::{is_too_deep, too_deep};
-use crate::{
-    Fault, Kind, Path, convert::RouteReport, location::Location, versions::Version, views::Views,
+use super::{
+    depth::{is_too_deep, too_deep},
+    unconverted::Unconverted,
 };
+use crate::{Fault, Kind, Path, versions::Version};
 use serde_json::{Value, json};
 
 /// An object that is ready for the kind's rules.
@@ -14,20 +15,6 @@ pub(super) struct Prepared {
     pub(super) wrong_types: Vec<Fault>,
     /// The values that the stored version has only in annotations, so that the rules miss them.
     pub(super) unconverted: Vec<Unconverted>,
-}
-
-/// A value for which a conversion's function gave no result.
-pub(super) struct Unconverted {
-    /// Where the client's version has it.
-    pub(super) location: Location,
-    pub(super) message: String,
-}
-
-impl Unconverted {
-    pub(super) fn warning(&self, version: &str) -> Fault {
-        let detail = format!("{version} cannot show this value: {}", self.message);
-        Fault::notice(self.location.to_path(), detail)
-    }
 }
 
 impl Kind {
@@ -82,23 +69,5 @@ impl Kind {
             wrong_types,
             unconverted,
         }
-    }
-
-    /// The failures in the conversion of an object of this version.
-    pub(super) fn unconverted(
-        &self,
-        version: &Version,
-        object: &Value,
-        report: RouteReport<'_>,
-    ) -> Vec<Unconverted> {
-        let views = Views::new(self, object);
-        let failures = report.failures.into_iter();
-        failures
-            .map(|(source, failure)| Unconverted {
-                location: views.locate(&failure.location, source, version),
-                // The message may quote the client's text, and becomes part of a header.
-                message: failure.message.replace(char::is_control, " "),
-            })
-            .collect()
     }
 }

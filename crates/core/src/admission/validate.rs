@@ -1,12 +1,8 @@
 //! The validating half of admission.
 
-use super::{
-    prepare::{Prepared, Unconverted},
-    request::Request,
-    verdict::Verdict,
-};
+use super::{prepare::Prepared, request::Request, unconverted::explain_refusals, verdict::Verdict};
 use crate::{
-    Fault, Faults, Kind, Path,
+    Faults, Kind,
     fault::{InheritedFaults, Severity},
     location::Location,
     versions::Version,
@@ -14,6 +10,9 @@ use crate::{
 };
 use serde_json::Value;
 use std::collections::BTreeSet;
+
+/// How many faults are traced through a whole-object conversion. Each costs two conversions.
+const MAX_PROBES: usize = 32;
 
 impl Kind {
     /// Every fault that a create has, or that an update adds.
@@ -59,7 +58,7 @@ impl Kind {
         };
         let mut pruned_paths = BTreeSet::new();
         for fault in new.wrong_types {
-            pruned_paths.insert(fault.path.clone());
+            pruned_paths.insert(fault.path.to_string());
             if !inherited.take(&fault) {
                 verdict.refusals.push(fault);
             }
@@ -70,7 +69,7 @@ impl Kind {
         self.rules.validate(&new.object, old_object, &mut faults);
 
         let stored_version = self.versions.stored();
-        let views = Views::new(self, request.object);
+        let views = Views::new(self, request.object).with_max_probes(MAX_PROBES);
         let mut refusals = Vec::new();
         for (severity, mut fault) in faults.found {
             let location = Location::parse(fault.path.as_str());
@@ -84,7 +83,11 @@ impl Kind {
                 fault.path = sent.to_path();
             }
             // To the rules, a field of the wrong type looks missing. It has been reported above.
-            if is_within_any(&fault.path, &pruned_paths) {
+            if fault
+                .path
+                .ancestry()
+                .any(|path| pruned_paths.contains(path))
+            {
                 continue;
             }
             if refuses {
@@ -94,10 +97,8 @@ impl Kind {
             }
         }
 
-        for value in &new.unconverted {
-            if !explain_refusals(value, &mut refusals) {
-                verdict.warnings.push(value.warning(&stored_version.name));
-            }
+        for value in explain_refusals(&new.unconverted, &mut refusals) {
+            verdict.warnings.push(value.warning(&stored_version.name));
         }
         verdict.refusals.extend(refusals);
         verdict
@@ -124,29 +125,4 @@ impl Kind {
         }
         could_be_from(version)
     }
-}
-
-/// If the rules refused a field because they could not see its value, this says what is really
-/// wrong with it. Returns whether they did.
-fn explain_refusals(value: &Unconverted, refusals: &mut Vec<Fault>) -> bool {
-    let location_of = |fault: &Fault| Location::parse(fault.path.as_str());
-    if !refusals
-        .iter()
-        .any(|fault| location_of(fault).overlaps(&value.location))
-    {
-        return false;
-    }
-    refusals.retain(|fault| location_of(fault).below(&value.location).is_none());
-    refusals.push(Fault::invalid_unshown(
-        value.location.to_path(),
-        &value.message,
-    ));
-    true
-}
-
-/// Whether `path`, or a path above it, is among `paths`.
-fn is_within_any(path: &Path, paths: &BTreeSet<Path>) -> bool {
-    let text = path.as_str();
-    let mut ancestors = text.match_indices(['.', '[']).map(|(end, _)| &text[..end]);
-    paths.contains(path) || ancestors.any(|ancestor| paths.contains(&Path::new(ancestor)))
 }

@@ -2,8 +2,8 @@
 
 use super::{
     document::Document, endpoints::Endpoints, error::TableError, fields::FieldConverter,
-    outline::Outline, preserved::PreservedField, report::Report, side::Side, spelling::Spelling,
-    table::Conversion, whole::WholeConverter,
+    gaps::GapIndices, outline::Outline, preserved::PreservedField, report::Report, side::Side,
+    spelling::Spelling, table::Conversion, whole::WholeConverter,
 };
 use crate::location::Location;
 use serde_json::{Value, json};
@@ -52,6 +52,14 @@ impl Converter {
         match self {
             Self::Fields(converter) => converter.translate(location, from, || view(Side::Old)),
             Self::Whole(converter) => converter.translate(location, from, view(from)),
+        }
+    }
+
+    /// The list items that an object of this side leaves out, because they did not convert.
+    pub(crate) fn gaps_in(&self, object: &Value, side: Side) -> GapIndices {
+        match self {
+            Self::Fields(converter) => converter.steps.gaps_in(object, side),
+            Self::Whole(_) => GapIndices::default(),
         }
     }
 

@@ -1,10 +1,10 @@
 //! Converts field by field, as a table says.
 
 use super::{
+    definition::Definition,
     document::Document,
     dotted::ancestors,
     endpoints::Endpoints,
-    entry::Entry,
     error::TableError,
     outline::Outline,
     preserved::PreservedField,
@@ -16,7 +16,10 @@ use super::{
     steps::Steps,
     table::Conversion,
 };
-use crate::{location::Location, schema::Schema};
+use crate::{
+    location::Location,
+    schema::{Schema, Shape},
+};
 use serde_json::Value;
 use std::collections::BTreeSet;
 
@@ -45,9 +48,9 @@ impl FieldConverter {
                     let schema = endpoints.schemas[side];
                     fields.push(PreservedField::new(path, &endpoints.prefix, schema));
                 } else if side == Side::Old {
-                    first.push(Entry::new(&[path], &[], Action::Preserve));
+                    first.push(Definition::new(&[path], &[], Action::Preserve));
                 } else {
-                    last.push(Entry::new(&[], &[path], Action::Preserve));
+                    last.push(Definition::new(&[], &[path], Action::Preserve));
                 }
             }
             Ok(fields)
@@ -55,17 +58,19 @@ impl FieldConverter {
 
         let mut spellings = Vec::new();
         for mut spelling in table.spellings {
-            let entry = Entry::spelling(&spelling.usual, &spelling.other, &spelling.new);
-            if entry.clone().into_step()?.scope.is_root() {
+            let definition = Definition::spelling(&spelling.usual, &spelling.other, &spelling.new);
+            if definition.clone().into_step()?.scope.is_root() {
                 spelling.annotation.insert_str(0, &endpoints.prefix);
                 spellings.push(spelling);
             } else {
-                first.push(entry);
+                first.push(definition);
             }
         }
 
-        let entries = first.into_iter().chain(table.entries).chain(last);
-        let steps = entries.map(Entry::into_step).collect::<Result<_, _>>()?;
+        let definitions = first.into_iter().chain(table.definitions).chain(last);
+        let steps = definitions
+            .map(Definition::into_step)
+            .collect::<Result<_, _>>()?;
         let steps = Steps::new(steps, endpoints)?;
 
         let parents = Sides::try_from_fn(|side| {
@@ -179,12 +184,15 @@ fn follow_all(locations: &[Location], from: Location, to: Location, moves: bool)
         .collect()
 }
 
-/// The objects above these fields that `target` does not have, innermost first.
+/// The objects above these fields that are no objects in `target`, innermost first.
 fn missing_parents(target: &Schema, fields: &[(Scope, String)]) -> Vec<(Scope, String)> {
     let mut missing = BTreeSet::new();
     for (scope, field) in fields {
         for parent in ancestors(field) {
-            if target.find(&scope.pattern(parent)).is_none() {
+            let there = target
+                .find(&scope.pattern(parent))
+                .map(|schema| &schema.shape);
+            if !matches!(there, Some(Shape::Struct(_) | Shape::Map(_) | Shape::Any)) {
                 missing.insert((scope.clone(), parent.to_owned()));
             }
         }

@@ -15,12 +15,14 @@ use std::{
 /// room.
 const SAMPLE_SIZE: usize = 16;
 
-/// How many other edited items an edited item may have moved past. This bounds the work on a very
-/// long list.
+/// How many similar items an edited item may have moved past. This bounds the work on a very long
+/// list.
 const MAX_DISTANCE: usize = 100;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(super) struct Fingerprint {
+    /// Where the item was in its list. It only decides between equally good matches.
+    index: usize,
     /// The hash of the whole item.
     whole: u32,
     /// A hash of each scalar in the item, together with its field's name. They are sorted.
@@ -28,13 +30,22 @@ pub(super) struct Fingerprint {
 }
 
 impl Fingerprint {
-    pub(super) fn of(item: &Value) -> Self {
+    pub(super) fn of_each(items: &[Value]) -> Vec<Self> {
+        items
+            .iter()
+            .enumerate()
+            .map(|(index, item)| Self::of(index, item))
+            .collect()
+    }
+
+    fn of(index: usize, item: &Value) -> Self {
         let mut values = Vec::new();
         hash_scalars(item, "", &mut values);
         values.sort_unstable();
         let bytes: Vec<u8> = values.iter().flat_map(|hash| hash.to_be_bytes()).collect();
         values.dedup();
         Self {
+            index,
             whole: crc32fast::hash(&bytes),
             values,
         }
@@ -44,6 +55,11 @@ impl Fingerprint {
     pub(super) fn sample(mut self) -> Self {
         self.values.truncate(SAMPLE_SIZE);
         self
+    }
+
+    /// Two items that have none of these in common are not mistaken for each other.
+    pub(super) fn hashes(&self) -> impl Iterator<Item = u32> {
+        self.values.iter().copied().chain([self.whole])
     }
 
     fn shared_with<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a u32> {
@@ -74,7 +90,7 @@ fn hash_scalars(value: &Value, path: &str, hashes: &mut Vec<u32>) {
     hashes.push(crc32fast::hash(format!("{path}={text}").as_bytes()));
 }
 
-/// For each item that a list had `before`, its index among those that the list has `after`.
+/// For each item recorded `before`, its index among those that the list has `after`.
 ///
 /// Unchanged items are paired first. Of the rest, the most alike are paired, if they share at least
 /// half of their values. Values that several items had, such as a default, prove little, so with
@@ -97,25 +113,35 @@ pub(super) fn pair(
     let missing: Vec<usize> = (0..before.len())
         .filter(|old| pairs[*old].is_none())
         .collect();
-    let mut strangers: Vec<usize> = unchanged.into_values().flatten().collect();
-    strangers.sort_unstable();
-
     let mut holders: HashMap<u32, usize> = HashMap::new();
     for hash in before.iter().flat_map(|item| &item.values) {
         *holders.entry(*hash).or_default() += 1;
     }
 
+    let mut strangers: Vec<usize> = unchanged.into_values().flatten().collect();
+    strangers.sort_unstable();
+    if !share_key && before.iter().all(|item| !item.values.is_empty()) {
+        strangers.retain(|new| {
+            after[*new]
+                .values
+                .iter()
+                .any(|hash| holders.contains_key(hash))
+        });
+    }
+
     let mut candidates = Vec::new();
-    for (rank, &old) in missing.iter().enumerate() {
-        let nearby = strangers.iter().take(rank + MAX_DISTANCE);
-        for &new in nearby.skip(rank.saturating_sub(MAX_DISTANCE)) {
+    for old in missing {
+        let place = before[old].index;
+        let middle = strangers.partition_point(|new| *new < place);
+        let nearby = strangers.iter().take(middle + MAX_DISTANCE);
+        for &new in nearby.skip(middle.saturating_sub(MAX_DISTANCE)) {
             let shared = || before[old].shared_with(&after[new]);
             let count = shared().count();
             let smaller = before[old].values.len().min(after[new].values.len());
             let is_alike = 2 * count >= smaller && (count > 0 || before[old].values.is_empty());
             let telling = shared().filter(|hash| holders[hash] == 1).count();
-            if share_key || (is_alike && (telling > 0 || old == new)) {
-                candidates.push((Reverse((telling, count)), old.abs_diff(new), old, new));
+            if share_key || (is_alike && (telling > 0 || place == new)) {
+                candidates.push((Reverse((telling, count)), place.abs_diff(new), old, new));
             }
         }
     }
@@ -144,10 +170,8 @@ mod tests {
                 .map(|(index, letter)| (index.to_string(), letter.to_string()))
                 .collect()
         };
-        words
-            .split(' ')
-            .map(|word| Fingerprint::of(&item(word)))
-            .collect()
+        let items: Vec<Value> = words.split(' ').map(item).collect();
+        Fingerprint::of_each(&items)
     }
 
     #[test]
@@ -187,10 +211,10 @@ mod tests {
 
     #[test]
     fn the_hashes_are_those_that_stored_annotations_hold() {
-        let fingerprint = Fingerprint::of(&json!({"a": [{"b": "x"}], "c": 1.0, "d": null}));
+        let fingerprint = Fingerprint::of(3, &json!({"a": [{"b": "x"}], "c": 1.0, "d": null}));
         assert_eq!(
             json!(fingerprint),
-            json!({"whole": 3557026428_u32, "values": [269368044_u32, 1900390623_u32]})
+            json!({"index": 3, "whole": 3557026428_u32, "values": [269368044_u32, 1900390623_u32]})
         );
     }
 }

@@ -8,8 +8,12 @@ use super::{
     scope::Scope,
     stash::{Kept, Stash},
 };
-use crate::schema::Schema;
+use crate::{
+    location::{Location, Segment},
+    schema::Schema,
+};
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
 /// The gaps of one list or map, at the version that has them.
 #[derive(Debug)]
@@ -44,6 +48,22 @@ impl Gaps {
         (!kept.is_empty()).then(|| self.stash.encode(kept, document))
     }
 
+    /// Adds the gaps that the object's annotation records.
+    pub(super) fn read(&self, object: &Value, indices: &mut GapIndices) {
+        let Some(text) = object["metadata"]["annotations"][&self.stash.annotation].as_str() else {
+            return;
+        };
+        let list = self.outer.pattern(&self.path);
+        for (position, places) in self
+            .stash
+            .decode(text, &mut Document::Parsed(object.clone()))
+        {
+            if let Ok(places) = serde_json::from_value(places) {
+                indices.0.insert(list.at(&position).to_string(), places);
+            }
+        }
+    }
+
     /// Puts the nulls back.
     pub(super) fn open(&self, document: &mut Document<'_>, annotation: &str) {
         let kept = self.stash.decode(annotation, document);
@@ -54,6 +74,46 @@ impl Gaps {
                 insert_nulls(container, places);
             }
         });
+    }
+}
+
+/// The indices that the left-out items would have, in ascending order, by their list's path.
+#[derive(Clone, Default)]
+pub(crate) struct GapIndices(BTreeMap<String, Vec<usize>>);
+
+impl GapIndices {
+    /// Renumbers a location as if the left-out items were there.
+    pub(crate) fn open(&self, location: &Location) -> Location {
+        let skip = |index: usize, gap: &usize| index + usize::from(*gap <= index);
+        self.renumber(location, |index, gaps| Some(gaps.iter().fold(index, skip)))
+    }
+
+    /// Reverses [`Self::open`]. For an item that is left out, it gives its list.
+    pub(crate) fn close(&self, location: &Location) -> Location {
+        self.renumber(location, |index, gaps| {
+            index.checked_sub(gaps.binary_search(&index).err()?)
+        })
+    }
+
+    fn renumber(
+        &self,
+        location: &Location,
+        new_index: impl Fn(usize, &[usize]) -> Option<usize>,
+    ) -> Location {
+        let mut renumbered = Location::default();
+        for mut segment in location.0.iter().cloned() {
+            if let Segment::Index(index) = &mut segment
+                && !self.0.is_empty()
+                && let Some(gaps) = self.0.get(&renumbered.to_string())
+            {
+                let Some(new) = new_index(*index, gaps) else {
+                    break;
+                };
+                *index = new;
+            }
+            renumbered.0.push(segment);
+        }
+        renumbered
     }
 }
 

@@ -3,15 +3,18 @@
 //! An author writes a [`Conversion`] table. A [`Converter`] runs it in either direction on a
 //! [`Document`], which is JSON that is parsed only as far as the table looks into it.
 //!
+//! Two sorts of value go into annotations. A field that one version lacks is *preserved*. The
+//! *original* of a computed value is *kept* if the functions would not give it back.
+//!
 //! To follow one conversion, read `fields`, then `steps` and `step`. What a step loses goes into a
 //! `stash`, which finds list items again by their keys or their `fingerprint`.
 
 mod converter;
 mod data;
+mod definition;
 mod document;
 mod dotted;
 mod endpoints;
-mod entry;
 mod error;
 mod fields;
 mod fingerprint;
@@ -36,9 +39,9 @@ pub use function::Computed;
 pub use table::Conversion;
 
 pub(crate) use converter::Converter;
-pub(crate) use data::same_data;
 pub(crate) use document::{Document, MAX_ANNOTATION_BYTES};
 pub(crate) use endpoints::Endpoints;
+pub(crate) use gaps::GapIndices;
 pub(crate) use outline::Outline;
 pub(crate) use preserved::PreservedField;
 pub(crate) use report::Failure;

@@ -1,12 +1,15 @@
 //! Fields that are preserved in an annotation at a version that lacks them.
 
-use super::{document::Document, dotted::parent};
-use crate::{nesting::nests_deeper, schema::Schema};
+use super::{
+    document::Document,
+    dotted::{parent, segments},
+    stash::annotation_key,
+};
+use crate::{
+    nesting::{MAX_DEPTH, nests_deeper},
+    schema::Schema,
+};
 use serde_json::Value;
-
-/// How deeply an annotation's JSON may nest. It is far enough below admission's limit that
-/// restoring a field cannot take an object past that.
-pub(super) const MAX_DEPTH: usize = 64;
 
 /// A field that only one version has, and the annotation that holds it at the other.
 ///
@@ -23,7 +26,7 @@ impl PreservedField {
     pub(super) fn new(path: &str, annotation_prefix: &str, schema: &Schema) -> Self {
         Self {
             path: path.to_owned(),
-            annotation: format!("{annotation_prefix}{path}"),
+            annotation: annotation_key(annotation_prefix, path),
             schema: schema.at(path).cloned(),
         }
     }
@@ -68,10 +71,25 @@ impl PreservedField {
         }
     }
 
+    /// Whether a client may write this text into the annotation.
+    pub(crate) fn allows(&self, annotation: &str) -> bool {
+        let decoded = self.decode(annotation).zip(self.schema.as_ref());
+        decoded.is_some_and(|(value, schema)| schema.allows(&value))
+    }
+
+    /// Whether both would use one annotation, and cannot read each other's values.
+    pub(crate) fn clashes_with(&self, other: &Self) -> bool {
+        let shapes = [self, other].map(|field| field.schema.as_ref().map(|schema| &schema.shape));
+        self.annotation == other.annotation && shapes[0] != shapes[1]
+    }
+
     /// The field's value, if the annotation holds JSON that fits the field's schema.
-    pub(crate) fn decode(&self, annotation: &str) -> Option<Value> {
+    fn decode(&self, annotation: &str) -> Option<Value> {
         let mut value: Value = serde_json::from_str(annotation).ok()?;
-        if nests_deeper(&value, MAX_DEPTH) {
+        if nests_deeper(
+            &value,
+            MAX_DEPTH.saturating_sub(segments(&self.path).count()),
+        ) {
             return None;
         }
         let schema = self.schema.as_ref()?;

@@ -16,6 +16,9 @@ use std::collections::BTreeSet;
 pub(super) struct SafetyNet {
     /// The step's fields, as the version that they come from names them.
     pub(super) origins: Vec<Location>,
+    /// Whether an earlier step changes something inside those fields, so that an original no longer
+    /// has their schema.
+    pub(super) is_rearranged: bool,
     /// False in a status, where the step must be lossless by itself.
     pub(super) can_keep: bool,
     pub(super) stash: Stash,
@@ -37,6 +40,21 @@ impl Neighbours<'_> {
         let pattern = trace(scope.pattern(""), self.after.iter(), self.from);
         let (found, _) = Scope::split(&pattern);
         (found.0.len() == scope.0.len()).then_some(found)
+    }
+
+    fn rearrange(&self, field: &Location) -> bool {
+        let mut field = field.clone();
+        for step in self.before.iter().rev() {
+            let targets = step.patterns(self.from.other());
+            if targets
+                .iter()
+                .any(|target| target.below(&field).is_some_and(|rest| !rest.is_empty()))
+            {
+                return true;
+            }
+            field = trace(field, [step].into_iter(), self.from.other());
+        }
+        false
     }
 
     fn origin(&self, pattern: Location) -> Location {
@@ -74,16 +92,17 @@ impl SafetyNet {
         let from = neighbours.from;
         let patterns = step.patterns(from).into_iter();
         let origins: Vec<Location> = patterns.map(|field| neighbours.origin(field)).collect();
-        let first = origins.first().cloned().unwrap_or_default().top();
+        let first = origins.first().cloned().unwrap_or_default().without_all();
         let Some(scope) = neighbours.final_scope(&step.scope) else {
             return Err(TableError::ListComputedWhole(first.to_string()));
         };
 
+        // The version is part of a key, because one path can be computed between several versions.
         let mut key = |suffix: &str| {
             let mut name = format!("{first}{suffix}");
             loop {
                 let version = endpoints.versions[from];
-                let key = annotation_key(&endpoints.prefix, version, &Location::parse(&name));
+                let key = annotation_key(&endpoints.prefix, &format!("{version}.{name}"));
                 if taken.insert(key.clone()) {
                     return key;
                 }
@@ -92,11 +111,15 @@ impl SafetyNet {
         };
         let target = endpoints.schemas[from.other()];
         let stash = Stash::new(key(""), &scope, target);
-        let makes_items = step.fields[from.other()].iter().any(String::is_empty);
+        let makes_items = step.takes_item(Side::Old) || step.takes_item(Side::New);
         let gaps = makes_items.then(|| Gaps::new(key(".gaps"), &scope, target));
 
         Ok(Self {
             can_keep: !(endpoints.has_status && first.is_in("status")),
+            is_rearranged: step
+                .patterns(from)
+                .iter()
+                .any(|field| neighbours.rearrange(field)),
             origins,
             stash,
             gaps,

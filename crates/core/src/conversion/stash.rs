@@ -7,18 +7,17 @@
 use super::{
     document::Document,
     fingerprint::{Fingerprint, pair},
-    preserved::MAX_DEPTH,
     scope::Scope,
 };
 use crate::{
-    location::{Location, Position, Segment},
+    location::{Position, Segment},
     names,
-    nesting::nests_deeper,
-    schema::Schema,
+    nesting::{MAX_DEPTH, nests_deeper},
+    schema::{Merge, Schema},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 /// The longest name that an annotation's key may have after its prefix.
 const MAX_NAME_LENGTH: usize = 63;
@@ -26,11 +25,9 @@ const MAX_NAME_LENGTH: usize = 63;
 /// One field's kept values, by the position of the item that each belongs to.
 pub(super) type Kept = BTreeMap<Position, Value>;
 
-/// The key of the annotation for the field that `version` has at `pattern`.
-///
-/// The version is part of it, because the same path can be computed between several versions.
-pub(super) fn annotation_key(prefix: &str, version: &str, pattern: &Location) -> String {
-    let name = format!("{version}.{pattern}").replace("[*]", ".item");
+/// The key of an annotation whose name is a field's path, made legal and short enough.
+pub(super) fn annotation_key(prefix: &str, path: &str) -> String {
+    let name = path.replace("[*]", ".item");
     if names::is_key(&name) && !name.contains('/') {
         return format!("{prefix}{name}");
     }
@@ -55,10 +52,12 @@ struct Level {
     path: String,
     /// The fields that identify an item of the list, if it has any.
     keys: Vec<String>,
+    /// Whether the API server refuses two items with the same key.
+    is_key_unique: bool,
 }
 
-/// One list item. Those with nothing kept are listed only if they share their key with one that
-/// has, so that they are not mistaken for it.
+/// One list item. Those with nothing kept are listed only if they could be mistaken for one that
+/// has, because they share its key and one of its values.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Entry {
@@ -77,12 +76,11 @@ impl Stash {
         let mut levels = Vec::new();
         for (depth, path) in scope.0.iter().enumerate() {
             let list = Scope(scope.0[..depth].to_vec()).pattern(path);
+            let list = schema.find(&list);
             levels.push(Level {
                 path: path.clone(),
-                keys: schema
-                    .find(&list)
-                    .map(Schema::item_keys)
-                    .unwrap_or_default(),
+                keys: list.map(Schema::item_keys).unwrap_or_default(),
+                is_key_unique: list.is_some_and(|list| matches!(list.merge, Merge::Keys(_))),
             });
         }
         Self { annotation, levels }
@@ -170,24 +168,37 @@ fn encode_items(
 ) -> Vec<Entry> {
     let mut entries = Vec::new();
     for namesakes in level.group_by_key(items).into_values() {
-        if !namesakes
+        let keeps: Vec<bool> = namesakes
             .iter()
-            .any(|index| by_item.contains_key(&Segment::Index(*index)))
-        {
+            .map(|index| by_item.contains_key(&Segment::Index(*index)))
+            .collect();
+        let Some(first) = namesakes.first().filter(|_| keeps.contains(&true)) else {
             continue;
-        }
-        for index in &namesakes {
-            let item = &mut items[*index];
-            let key = level.key_of(item);
-            let needs_content = key.is_empty() || namesakes.len() > 1;
-            let kept = by_item.remove(&Segment::Index(*index));
-            entries.push(Entry {
-                key,
-                content: needs_content.then(|| fingerprint(item).sample()),
-                kept: kept
-                    .map(|kept| encode(inner, kept, item))
-                    .unwrap_or_default(),
-            });
+        };
+        let key = level.key_of(&mut items[*first]);
+        let is_key_enough = level.is_key_unique && !key.is_empty() && namesakes.len() == 1;
+        let contents = if is_key_enough {
+            Vec::new()
+        } else {
+            fingerprints(&namesakes, items)
+        };
+        let keepers = contents.iter().zip(&keeps).filter(|(_, keeps)| **keeps);
+        let hashes: HashSet<u32> = keepers.flat_map(|(content, _)| content.hashes()).collect();
+
+        let mut contents = contents.into_iter();
+        for index in namesakes {
+            let content = contents.next();
+            let kept = by_item.remove(&Segment::Index(index));
+            let mut own_hashes = content.iter().flat_map(Fingerprint::hashes);
+            if kept.is_some() || own_hashes.any(|hash| hashes.contains(&hash)) {
+                entries.push(Entry {
+                    key: key.clone(),
+                    content: content.clone().map(Fingerprint::sample),
+                    kept: kept
+                        .map(|kept| encode(inner, kept, &mut items[index]))
+                        .unwrap_or_default(),
+                });
+            }
         }
     }
     entries
@@ -273,10 +284,7 @@ impl Level {
             let pairs = match contents {
                 None => vec![Some(0)],
                 Some(before) => {
-                    let after: Vec<Fingerprint> = indices
-                        .iter()
-                        .map(|index| fingerprint(&items[*index]))
-                        .collect();
+                    let after = fingerprints(&indices, items);
                     let share_key = entries.iter().all(|entry| !entry.key.is_empty());
                     pair(&before, &after, share_key)
                 }
@@ -293,8 +301,12 @@ impl Level {
     }
 }
 
-fn fingerprint(item: &Document<'_>) -> Fingerprint {
-    Fingerprint::of(&item.to_value().unwrap_or_default())
+fn fingerprints(indices: &[usize], items: &[Document<'_>]) -> Vec<Fingerprint> {
+    let values: Vec<Value> = indices
+        .iter()
+        .map(|index| items[*index].to_value().unwrap_or_default())
+        .collect();
+    Fingerprint::of_each(&values)
 }
 
 #[cfg(test)]
@@ -311,7 +323,7 @@ mod tests {
             &long,
             &format!("{long}b"),
         ];
-        let keys = paths.map(|path| annotation_key("conversion.x/", "v1", &Location::parse(path)));
+        let keys = paths.map(|path| annotation_key("conversion.x/", &format!("v1.{path}")));
 
         assert_eq!(keys[0], "conversion.x/v1.spec.a.item.b");
         assert!(keys.iter().all(|key| names::is_key(key)), "{keys:?}");

@@ -13,7 +13,7 @@ use crate::{
     location::{Location, Segment},
     schema::Schema,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 #[derive(Debug)]
 pub(super) struct Step {
@@ -56,9 +56,19 @@ impl Step {
         !matches!(self.action, Action::Move) && !self.fields[from].is_empty()
     }
 
-    /// Whether an annotation's value has the types of the fields that it would be given back to.
-    /// One value of a wrong type would keep typed clients from listing the kind.
-    pub(super) fn fits(&self, side: Side, value: &Value) -> bool {
+    /// Whether this side's field is the list item or map value itself.
+    pub(super) fn takes_item(&self, side: Side) -> bool {
+        self.fields[side].iter().any(String::is_empty)
+    }
+
+    /// Whether an annotation's value passes `check` for the fields that it would be given back to.
+    /// One value that does not decode would keep typed clients from listing the kind.
+    pub(super) fn fits(
+        &self,
+        side: Side,
+        value: &Value,
+        check: fn(&Schema, &Value) -> bool,
+    ) -> bool {
         let schemas = &self.schemas[side];
         let parts = match value {
             Value::Array(parts) if schemas.len() > 1 => parts,
@@ -66,7 +76,7 @@ impl Step {
         };
         let mut pairs = parts.iter().zip(schemas);
         parts.len() == schemas.len()
-            && pairs.all(|(part, schema)| schema.as_ref().is_none_or(|schema| schema.admits(part)))
+            && pairs.all(|(part, schema)| schema.as_ref().is_none_or(|schema| check(schema, part)))
     }
 
     /// Converts one item of the scope. `kept` is what the other direction kept for it.
@@ -115,6 +125,12 @@ impl Step {
         {
             self.put(item, to, kept.clone());
             return Outcome::default();
+        }
+        // The item changes its type, so what is left of it cannot stay.
+        if self.takes_item(to) {
+            *item = Document::NULL;
+        } else if self.takes_item(from) && input.is_null() {
+            *item = Document::Parsed(json!({}));
         }
         if input.is_null() {
             return Outcome::default();
@@ -228,7 +244,7 @@ pub(super) fn follow(
         if let Some(rest) = location.below(source) {
             return arrivals(source, if moves { rest } else { &[Segment::All] });
         }
-        if location.is_whole() && source.below(&location.top()).is_some() {
+        if location.includes_all() && source.below(&location.without_all()).is_some() {
             found.extend(arrivals(source, &[Segment::All]));
         }
     }

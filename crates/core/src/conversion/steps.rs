@@ -4,6 +4,7 @@ use super::{
     document::Document,
     endpoints::Endpoints,
     error::TableError,
+    gaps::GapIndices,
     outline::Outline,
     report::{Failure, Report},
     safety_net::{Neighbours, SafetyNet},
@@ -12,7 +13,7 @@ use super::{
     stash::Kept,
     step::{Action, Step, follow},
 };
-use crate::location::Location;
+use crate::{location::Location, schema::Schema};
 use serde_json::Value;
 use std::collections::BTreeSet;
 
@@ -109,7 +110,7 @@ impl Steps {
                 && net.can_keep
             {
                 kept = net.stash.decode(&text, document);
-                kept.retain(|_, value| step.fits(to, value));
+                kept.retain(|_, value| net.is_rearranged || step.fits(to, value, Schema::admits));
             }
             originals.push(kept);
         }
@@ -137,7 +138,7 @@ impl Steps {
                     && let Some(net) = &self.nets[from][index]
                     && let Some(origin) = net.origins.first()
                 {
-                    let location = origin.at(position).top();
+                    let location = origin.at(position).without_all();
                     report.failures.push(Failure { location, message });
                 }
             });
@@ -179,10 +180,9 @@ impl Steps {
             for (step, net) in self.steps.iter().zip(&self.nets[side]) {
                 let Some(net) = net else { continue };
                 if net.stash.annotation == key {
-                    return Some(
-                        net.stash
-                            .is_well_formed(text, |value| step.fits(side, value)),
-                    );
+                    return Some(net.stash.is_well_formed(text, |value| {
+                        net.is_rearranged || step.fits(side, value, Schema::allows)
+                    }));
                 }
                 if let Some(gaps) = &net.gaps
                     && gaps.stash.annotation == key
@@ -192,6 +192,17 @@ impl Steps {
             }
         }
         None
+    }
+
+    /// The list items that an object of this side leaves out.
+    pub(super) fn gaps_in(&self, object: &Value, side: Side) -> GapIndices {
+        let mut indices = GapIndices::default();
+        for net in self.nets(side.other()) {
+            if let Some(gaps) = &net.gaps {
+                gaps.read(object, &mut indices);
+            }
+        }
+        indices
     }
 
     /// Where the steps take what is at these locations.

@@ -1,7 +1,7 @@
 //! The table in which an author says how two versions differ.
 
 use super::{
-    entry::Entry,
+    definition::Definition,
     function::{Computed, Function},
     side::Sides,
     spelling::Spelling,
@@ -44,7 +44,7 @@ use std::{borrow::Borrow, fmt::Display};
 pub struct Conversion {
     pub(super) spellings: Vec<Spelling>,
     /// The moves and the computed steps, in order.
-    pub(super) entries: Vec<Entry>,
+    pub(super) definitions: Vec<Definition>,
     pub(super) only_in: Sides<Vec<String>>,
     pub(super) always_empty: Vec<String>,
     pub(super) whole: Option<WholeFunctions>,
@@ -94,8 +94,11 @@ impl Conversion {
     /// Moves and computed steps apply in order, so `old` names the field as the earlier ones left
     /// it.
     pub fn moved(mut self, old: impl Into<String>, new: impl Into<String>) -> Self {
-        self.entries
-            .push(Entry::new(&[&old.into()], &[&new.into()], Action::Move));
+        self.definitions.push(Definition::new(
+            &[&old.into()],
+            &[&new.into()],
+            Action::Move,
+        ));
         self
     }
 
@@ -251,7 +254,7 @@ impl Conversion {
 
     pub(super) fn has_steps(&self) -> bool {
         !(self.spellings.is_empty()
-            && self.entries.is_empty()
+            && self.definitions.is_empty()
             && self.only_in.old.is_empty()
             && self.only_in.new.is_empty()
             && self.always_empty.is_empty())
@@ -259,8 +262,8 @@ impl Conversion {
 
     fn with_functions(mut self, old: &[&str], new: &[&str], up: Function, down: Function) -> Self {
         let functions = Sides { old: up, new: down };
-        self.entries
-            .push(Entry::new(old, new, Action::Compute(functions)));
+        self.definitions
+            .push(Definition::new(old, new, Action::Compute(functions)));
         self
     }
 }

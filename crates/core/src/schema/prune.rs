@@ -23,6 +23,31 @@ impl Schema {
         value.is_null() || self.violations(value).wrong_types.is_empty()
     }
 
+    /// Whether the value also keeps to the enums, the integer bounds and the required fields, without
+    /// which it would not decode. The API server checks none of that inside an annotation.
+    pub(crate) fn allows(&self, value: &Value) -> bool {
+        value.is_null() || (self.admits(value) && self.keeps_bounds(value))
+    }
+
+    fn keeps_bounds(&self, value: &Value) -> bool {
+        match (&self.shape, value) {
+            (_, Value::Null) => !self.required,
+            _ if !self.choices.is_empty() => self.choices.contains(value),
+            (Shape::Struct(fields), _) => fields
+                .iter()
+                .all(|(name, field)| field.keeps_bounds(&value[name])),
+            (Shape::List(schema), Value::Array(items)) => {
+                items.iter().all(|item| schema.keeps_bounds(item))
+            }
+            (Shape::Map(schema), Value::Object(entries)) => {
+                entries.values().all(|entry| schema.keeps_bounds(entry))
+            }
+            _ => value
+                .as_i64()
+                .is_none_or(|number| self.range.contains(&number)),
+        }
+    }
+
     /// Removes unknown fields, nulls and values of the wrong type, so that the rest decodes.
     pub(crate) fn prune(&self, value: &mut Value) -> Violations {
         let mut violations = Violations::default();

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
 /// A structural schema, reduced to what admission, conversion and their tests need.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Schema {
     pub(crate) nullable: bool,
     /// Whether the object that has this field requires it.
@@ -34,7 +34,7 @@ pub(crate) enum Merge {
     Keys(Vec<String>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Shape {
     Any,
     Bool,
@@ -185,14 +185,7 @@ impl Schema {
 
     /// The schema of the field at a dotted path.
     pub(crate) fn at(&self, path: &str) -> Option<&Self> {
-        let mut schema = self;
-        for name in path.split('.') {
-            let Shape::Struct(fields) = &schema.shape else {
-                return None;
-            };
-            schema = fields.get(name)?;
-        }
-        Some(schema)
+        self.find(&Location::parse(path))
     }
 
     /// The zero value, as in Go.

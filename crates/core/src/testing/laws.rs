@@ -116,7 +116,7 @@ fn can_be_updated(direction: &Direction<'_>, object: &Value) -> Result<(), Strin
         let targets = views.translate(&failure.location, source, to);
         let mut required = targets
             .iter()
-            .map(Location::top)
+            .map(Location::without_all)
             .filter(|target| to.schema.find(target).is_some_and(|schema| schema.required));
         if let Some(field) = required.next()
             && from.is_stored()

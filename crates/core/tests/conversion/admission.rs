@@ -18,6 +18,14 @@ fn validate(app: &v2::App, faults: &mut Faults) {
     if spec.replicas > Some(9) {
         faults.refuse(Fault::forbidden(Path::new("spec.replicas"), "too many"));
     }
+    for (index, delay) in spec.delays.iter().flatten().enumerate() {
+        if *delay < 0 {
+            faults.refuse(Fault::forbidden(
+                Path::new("spec.delays").index(index),
+                "negative",
+            ));
+        }
+    }
     for (index, volume) in spec.volumes.iter().flatten().enumerate() {
         let path = Path::new("spec.volumes").index(index).field("storage");
         match &volume.storage {
@@ -170,4 +178,67 @@ fn an_object_whose_originals_would_not_fit_is_refused() {
         lines[0].starts_with("metadata.annotations: Too long"),
         "{lines:?}"
     );
+}
+
+#[test]
+fn a_fault_counts_the_items_that_did_not_convert() {
+    let sent = object(
+        "v1",
+        json!({"address": "a", "delays": ["1s", "soon", "-5s"]}),
+    );
+    let expected = [
+        "spec.delays[2]: Forbidden: negative",
+        "warning: spec.delays[1]: v2 cannot show this value: it needs a unit",
+    ];
+    assert_eq!(lines(kind().validate_offline(&sent)), expected);
+}
+
+#[test]
+fn a_default_does_not_replace_a_value_that_did_not_convert() {
+    let default = |app: &mut v2::App, _: Option<&v2::App>| {
+        app.spec.port.get_or_insert(80);
+    };
+    let kind = builder().defaulter(default).build();
+    for (address, expected) in [("db", "db:80"), ("db:54x", "db:54x")] {
+        let original = object("v1", json!({"address": address}));
+        for version in ["v1", "v2", "v3"] {
+            let sent = kind.convert(&original, version).unwrap();
+            let mutated = kind.mutate(Request::new(&sent, None)).unwrap();
+            let spec = kind.convert(&mutated, "v1").unwrap()["spec"].take();
+            assert_eq!(spec["address"], expected, "at {version}");
+        }
+    }
+}
+
+#[test]
+fn a_write_that_leaves_no_room_for_a_kept_value_is_refused() {
+    let kind = app();
+    let route = |number: usize| json!({"path": format!("/{number}"), "method": "GET"});
+    let weighted = json!({"path": "/", "method": "GET", "weight": 7});
+    let stored = kind
+        .convert(&object("v2", json!({"routes": {"a": [weighted]}})), "v1")
+        .unwrap();
+    let mut edited = stored.clone();
+    edited["spec"]["routes"]["a"]
+        .as_array_mut()
+        .unwrap()
+        .extend((0..4000).map(route));
+
+    let mutated = kind.mutate(Request::new(&edited, Some(&stored))).unwrap();
+    let lines = lines(kind.validate(Request::new(&mutated, Some(&stored))));
+    assert!(
+        lines[0].starts_with("metadata.annotations: Too long"),
+        "{lines:?}"
+    );
+}
+
+#[test]
+fn one_kept_value_in_a_long_list_takes_little_room() {
+    let mut delays: Vec<String> = (200..5000).map(|seconds| format!("{seconds}s")).collect();
+    delays.push("2m".to_owned());
+    let converted = app()
+        .convert(&object("v1", json!({"delays": delays})), "v2")
+        .unwrap();
+    let size = converted["metadata"]["annotations"].to_string().len();
+    assert!((50..200).contains(&size), "{size}");
 }

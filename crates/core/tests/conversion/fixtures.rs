@@ -66,7 +66,7 @@ pub(crate) mod v2 {
         #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
         pub(crate) volumes: Option<Vec<Volume>>,
         routes: Option<BTreeMap<String, Vec<Route>>>,
-        delays: Option<Vec<i64>>,
+        pub(crate) delays: Option<Vec<i64>>,
         limits: Option<BTreeMap<String, i64>>,
         hosts: Option<Vec<Host>>,
         values: Option<Opaque>,

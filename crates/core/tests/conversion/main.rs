@@ -8,5 +8,7 @@ mod fixtures;
 mod lists;
 mod managed_fields;
 mod moves;
+mod shapes;
 mod versions;
 mod whole;
+mod whole_losses;

@@ -143,3 +143,15 @@ fn a_field_that_another_manager_has_in_a_released_item_is_put_back() {
     );
     assert_eq!(app().mutate(request).unwrap(), expected);
 }
+
+#[test]
+fn an_update_by_a_manager_that_also_applies_gives_nothing_up() {
+    let before = entry("m", "v1", json!({"f:address": {}}));
+    let stored = managed(object("v2", json!({"host": "a", "port": 80})), &[before]);
+    let mut update = entry("m", "v2", json!({"f:port": {}}));
+    update["operation"] = json!("Update");
+    let updated = managed(object("v2", json!({"host": "a", "port": 443})), &[update]);
+
+    let request = Request::new(&updated, Some(&stored)).by_field_manager(Some("m"));
+    assert_eq!(app().mutate(request).unwrap(), updated);
+}

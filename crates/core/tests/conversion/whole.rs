@@ -145,7 +145,7 @@ fn each_lost_field_has_an_annotation_and_nothing_else_has() {
     for (port, millis, expected) in [
         ("80", 2000, &[][..]),
         ("080", 2500, &["v1.spec.millis", "v1.spec.port"]),
-        ("http", 2000, &["v1.spec"]),
+        ("http", 2000, &["v1.spec.millis", "v1.spec.port"]),
     ] {
         let mut original = object("v1", json!({"port": port, "millis": millis}));
         original["status"] = json!({"ready": 1});

@@ -10,7 +10,7 @@ pub(super) struct InstallFlags {
     #[command(flatten)]
     settings: settings::SettingsFlags,
     /// The namespace for the manager, its certificate and its Lease. The default is named for the
-    /// operator, as in slipway-system.
+    /// operator, as in NAME-system.
     #[arg(short, long)]
     namespace: Option<String>,
     /// Install no Deployment, and register the webhooks at a manager that you run yourself.

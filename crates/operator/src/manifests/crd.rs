@@ -68,7 +68,7 @@ pub(super) fn object(operator: &Operator, kind: &Kind, installation: &Installati
     crd
 }
 
-/// Fits the CEL rules of a schema, and of all the schemas within it, to the server.
+/// Fits a schema, and all the schemas within it, to the server.
 fn fit_schema(schema: &mut Value, kubernetes: KubernetesVersion) {
     remove_unsupported(schema, &[(CEL_RULES, Feature::CelRules)], kubernetes);
     let Some(keywords) = schema.as_object_mut() else {
@@ -77,6 +77,10 @@ fn fit_schema(schema: &mut Value, kubernetes: KubernetesVersion) {
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
             (CEL_RULES, Value::Array(rules)) => fit_rules(rules, kubernetes),
+            // An old server silently cuts the CRD off at a null, with its conversion webhook.
+            ("enum", Value::Array(values)) if !kubernetes.has(Feature::NullInEnum) => {
+                values.retain(|value| !value.is_null());
+            }
             ("properties", Value::Object(properties)) => {
                 for property in properties.values_mut() {
                     fit_schema(property, kubernetes);

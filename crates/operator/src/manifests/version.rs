@@ -25,6 +25,7 @@ pub(super) enum Feature {
     TopologySpread,
     VersionDeprecation,
     PolicyV1,
+    NullInEnum,
     CelRules,
     CelMessageExpression,
     SpreadByRevision,
@@ -41,6 +42,7 @@ impl Feature {
         match self {
             Self::SeccompProfile | Self::TopologySpread | Self::VersionDeprecation => 19,
             Self::PolicyV1 => 21,
+            Self::NullInEnum => 22,
             Self::CelRules => 25,
             Self::CelMessageExpression | Self::SpreadByRevision | Self::UnhealthyPodEviction => 27,
             Self::CelReasonAndPath | Self::MatchConditions => 28,

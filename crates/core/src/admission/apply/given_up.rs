@@ -53,7 +53,7 @@ impl Kind {
         let is_merged = |location: &Location| {
             let others = self.versions.all.iter();
             let mut images = others.flat_map(|other| views.translate(location, version, other));
-            images.any(|image| image.is_whole())
+            images.any(|image| image.includes_all())
         };
 
         let mut had = self.managed_at(before, views, version);

@@ -5,11 +5,12 @@
 //! It looks only at which fields are present, so it can remove too little, or too much.
 
 mod given_up;
-mod shared_items;
+mod shared_fields;
 
 use super::request::Request;
 use crate::{
     Fault, Kind, conversion::Converter, field_set, managed_fields::entries, versions::Version,
+    views::Views,
 };
 use serde_json::Value;
 
@@ -35,18 +36,43 @@ impl Kind {
             return Ok(());
         };
         let now = applied_by(manager, request.object).unwrap_or(&Value::Null);
-        let is_same_version = now["apiVersion"] == before["apiVersion"];
+        if now["apiVersion"] == object["apiVersion"] {
+            check_nothing_dropped(now, stored, request.object)?;
+        }
 
         // What a whole-object function reads is only a guess, which must not change data.
-        if self.versions.converters().any(Converter::is_whole) {
-            if is_same_version && now["apiVersion"] == object["apiVersion"] {
-                check_nothing_dropped(now, request.object, stored, version)?;
-            }
-        } else if !is_same_version || now["fieldsV1"] != before["fieldsV1"] {
+        if !self.versions.converters().any(Converter::is_whole)
+            && self.gives_up_fields(before, now, stored, object)
+        {
             self.restore_shared_fields(before, now, stored, object);
             self.remove_given_up(version, before, object);
         }
         Ok(())
+    }
+
+    /// Whether the manager's entry went from `before` to `now` by an apply. The request does not
+    /// say. An update by the same manager also takes fields from the entry, but it changes them.
+    fn gives_up_fields(&self, before: &Value, now: &Value, stored: &Value, object: &Value) -> bool {
+        if !now.is_null() && now["apiVersion"] != before["apiVersion"] {
+            return true;
+        }
+        let Some(version) = self
+            .version_of(before)
+            .filter(|_| now["fieldsV1"] != before["fieldsV1"])
+        else {
+            return false;
+        };
+        let earlier = Views::new(self, stored);
+        let later = Views::new(self, object);
+        let taken = field_set::changes(
+            &before["fieldsV1"],
+            &now["fieldsV1"],
+            earlier.at(version),
+            later.at(version),
+        );
+        taken
+            .iter()
+            .all(|change| change.after.is_none_or(Value::is_null))
     }
 }
 
@@ -60,20 +86,13 @@ fn applied_by<'a>(manager: &str, object: &'a Value) -> Option<&'a Value> {
 
 /// Refuses an apply from which the API server has dropped a field that was applied. The applied
 /// value is not in the request, so it cannot be put back.
-fn check_nothing_dropped(
-    entry: &Value,
-    object: &Value,
-    stored: &Value,
-    version: &Version,
-) -> Result<(), Fault> {
-    for location in field_set::read(&entry["fieldsV1"], stored, &version.schema) {
-        let location = location.top();
-        let (_, missing) = field_set::find_again(&location, stored, object, &version.schema);
-        if !missing.is_empty() && !location.is_in("status") {
-            let detail = "server-side apply would drop this field, because the conversion to \
-                          another manager's version cannot read a part of an object; \
+fn check_nothing_dropped(entry: &Value, stored: &Value, object: &Value) -> Result<(), Fault> {
+    for change in field_set::changes(&entry["fieldsV1"], &Value::Null, stored, object) {
+        if change.after.is_none() && !change.location.is_in("status") {
+            let detail = "server-side apply would drop this field, because a part of the object \
+                          converts differently to another manager's version; \
                           use a patch or an update";
-            return Err(Fault::forbidden(location.to_path(), detail));
+            return Err(Fault::forbidden(change.location.to_path(), detail));
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use crate::{
     conversion::data::same_data,
     schema::{Schema, Shape},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Converts the object twice, with different made-up values in the required fields that it lacks.
 /// What the two results agree on does not depend on those values.
@@ -29,9 +29,12 @@ pub(super) fn convert_fragment(
     let other = with_fillers(0).or_else(|| with_fillers(2))?;
     keep_agreed(&mut converted, &other);
 
-    // A function's own defaults must not make up a spec.
+    // It has a spec only if the fragment has, whatever the function's own defaults.
+    let fields = converted.as_object_mut()?;
     if fragment.get("spec").is_none() {
-        converted.as_object_mut()?.remove("spec");
+        fields.remove("spec");
+    } else if other.get("spec").is_some() {
+        fields.entry("spec").or_insert(json!({}));
     }
     Some(converted)
 }

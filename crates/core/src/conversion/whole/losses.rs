@@ -40,7 +40,10 @@ impl Losses {
         for pattern in all {
             let is_status = endpoints.has_status && pattern.is_in("status");
             if !is_status && !skipped.iter().any(|field| pattern.is_in(field)) {
-                let key = annotation_key(&endpoints.prefix, endpoints.versions[side], &pattern);
+                let key = annotation_key(
+                    &endpoints.prefix,
+                    &format!("{}.{pattern}", endpoints.versions[side]),
+                );
                 keys.insert(pattern, key);
             }
         }
@@ -56,10 +59,7 @@ impl Losses {
 
     /// The annotations that turn `back`, the result of a round trip, into `original`.
     pub(super) fn annotations(&self, original: &Value, back: Value) -> Vec<(String, String)> {
-        let mut differences = BTreeMap::new();
-        let root = Location::default();
-        compare(&self.schema, original, &back, &root, &[], &mut differences);
-
+        let differences = self.differences(original, &back);
         let mut back = Document::Parsed(back);
         let mut annotations = Vec::new();
         for (pattern, kept) in differences {
@@ -84,24 +84,63 @@ impl Losses {
         removed
     }
 
+    /// In how many places `back`, the result of a round trip, differs from `original`.
+    pub(super) fn count(&self, original: &Value, back: &Value) -> usize {
+        self.differences(original, back)
+            .values()
+            .map(Kept::len)
+            .sum()
+    }
+
     /// Puts back the kept values whose fields nobody has edited.
-    pub(super) fn restore(&self, object: &mut Value, annotations: &[(String, String)]) {
+    ///
+    /// A field can also be edited through another that it is joined with. So an annotation is
+    /// passed over if it would make `count_losses` grow, which says how far an object is from
+    /// converting back to what the client sent.
+    pub(super) fn restore(
+        &self,
+        as_made: Value,
+        annotations: &[(String, String)],
+        count_losses: impl Fn(&Value) -> usize,
+    ) -> Value {
         if annotations.is_empty() {
-            return;
+            return as_made;
         }
         // Items are recognized as the function made them, so this copy stays unchanged.
-        let mut as_made = Document::Parsed(object.clone());
-        for (key, text) in annotations {
-            let Some(pattern) = self.patterns.get(key) else {
-                continue;
-            };
-            for (position, kept) in self.stash(key, pattern).decode(text, &mut as_made) {
-                let location = pattern.at(&position);
-                let current = location.get(object).unwrap_or(&Value::Null);
-                if self.fits(pattern, &kept) && same_data(current, &kept["became"]) {
-                    let original = Some(kept["was"].clone()).filter(|was| !was.is_null());
-                    location.set(object, original);
+        let mut document = Document::Parsed(as_made.clone());
+        let mut with = |mut object: Value, (key, text): &(String, String)| {
+            if let Some(pattern) = self.patterns.get(key) {
+                for (position, kept) in self.stash(key, pattern).decode(text, &mut document) {
+                    self.restore_one(&mut object, &pattern.at(&position), &kept);
                 }
+            }
+            object
+        };
+
+        let mut object = annotations.iter().fold(as_made.clone(), &mut with);
+        let losses = count_losses(&object);
+        if losses > 0 {
+            let allowed = count_losses(&as_made);
+            if losses > allowed {
+                object = as_made.clone();
+                for annotation in annotations {
+                    let candidate = with(object.clone(), annotation);
+                    if count_losses(&candidate) <= allowed {
+                        object = candidate;
+                    }
+                }
+            }
+        }
+        remove_incomplete(&mut object, &as_made, &self.schema);
+        object
+    }
+
+    fn restore_one(&self, object: &mut Value, location: &Location, kept: &Value) {
+        let current = location.get(object).unwrap_or(&Value::Null);
+        if self.fits(location, kept, Schema::admits) && same_data(current, &kept["became"]) {
+            match &kept["was"] {
+                Value::Null => location.set(object, None),
+                original => location.insert(object, original.clone()),
             }
         }
     }
@@ -109,16 +148,50 @@ impl Losses {
     pub(super) fn is_well_formed(&self, key: &str, text: &str) -> Option<bool> {
         let pattern = self.patterns.get(key)?;
         let stash = self.stash(key, pattern);
-        Some(stash.is_well_formed(text, |kept| self.fits(pattern, kept)))
+        Some(stash.is_well_formed(text, |kept| self.fits(pattern, kept, Schema::allows)))
     }
 
-    fn fits(&self, pattern: &Location, kept: &Value) -> bool {
-        let found = kept.get("was").zip(self.schema.find(pattern));
-        found.is_some_and(|(original, schema)| schema.admits(original))
+    fn fits(&self, location: &Location, kept: &Value, check: fn(&Schema, &Value) -> bool) -> bool {
+        let found = kept.get("was").zip(self.schema.find(location));
+        found.is_some_and(|(original, schema)| check(schema, original))
+    }
+
+    fn differences(&self, original: &Value, back: &Value) -> BTreeMap<Location, Kept> {
+        let mut differences = BTreeMap::new();
+        compare(
+            &self.schema,
+            original,
+            back,
+            &Location::default(),
+            &[],
+            &mut differences,
+        );
+        differences
     }
 
     fn stash(&self, key: &str, pattern: &Location) -> Stash {
         Stash::new(key.to_owned(), &Scope::split(pattern).0, &self.schema)
+    }
+}
+
+/// Removes each optional object that only kept values have brought back, if it lacks a required
+/// field. The client removed that object.
+fn remove_incomplete(value: &mut Value, as_made: &Value, schema: &Schema) {
+    for segment in Segment::children(value) {
+        let Some((child, schema)) = segment.get(value).zip(schema.child(&segment)) else {
+            continue;
+        };
+        let Some(before) = segment.get(as_made) else {
+            if child.is_object() && !schema.required && !schema.allows(child) {
+                Location(vec![segment]).set(value, None);
+            }
+            continue;
+        };
+        if child != before
+            && let Some(child) = segment.get_mut(value)
+        {
+            remove_incomplete(child, before, schema);
+        }
     }
 }
 
@@ -176,9 +249,11 @@ fn compare(
     };
 
     match (&schema.shape, original, back) {
-        // A name with a dot in it cannot be part of a path, so its parent is kept whole.
-        (Shape::Struct(fields), Value::Object(_), Value::Object(_))
-            if !fields.keys().any(|name| name.contains(['.', '['])) =>
+        // An object is kept whole if it has a field that no path can name.
+        (Shape::Struct(fields), Value::Object(set), Value::Object(_) | Value::Null)
+            if (back.is_object() || !set.is_empty())
+                && set.keys().all(|name| fields.contains_key(name))
+                && !fields.keys().any(|name| name.contains(['.', '['])) =>
         {
             for (name, field) in fields {
                 descend(field, Segment::Field(name.clone()));
@@ -207,9 +282,9 @@ fn compare(
 /// Whether each item came back in its own place. A list that a function sorts or filters is kept
 /// whole, since what one item lost must not be given to another.
 fn are_in_step(original: &[Value], back: &[Value]) -> bool {
-    let before: Vec<Fingerprint> = original.iter().map(Fingerprint::of).collect();
+    let before = Fingerprint::of_each(original);
     let before: Vec<&Fingerprint> = before.iter().collect();
-    let after: Vec<Fingerprint> = back.iter().map(Fingerprint::of).collect();
+    let after = Fingerprint::of_each(back);
     let mut pairs = pair(&before, &after, false).into_iter().enumerate();
     original.len() == back.len() && pairs.all(|(old, new)| new.is_none_or(|new| new == old))
 }

@@ -60,20 +60,15 @@ impl WholeConverter {
         let metadata = readable_metadata(document);
         let mut content = take_content(document);
         self.losses[from].schema.remove_unset_fields(&mut content);
-        let mut converted = self
-            .call(from, &content, &metadata)
-            .unwrap_or_else(|message| {
-                let fields = content.as_object().into_iter().flat_map(Map::keys);
-                if let Some(field) = fields.min_by_key(|name| *name == "status") {
-                    let location = Location::parse(field);
-                    report.failures.push(Failure { location, message });
-                }
-                self.status_alone(&content, to)
-            });
-        self.losses[to].restore(&mut converted, &kept);
+        let (converted, failure) = self.call(from, &content, &metadata);
+        report.failures.extend(failure);
 
-        let back = self.call(to, &converted, &metadata);
-        let back = back.unwrap_or_else(|_| self.status_alone(&converted, from));
+        let way_back = |converted: &Value| self.call(to, converted, &metadata).0;
+        let count_losses =
+            |converted: &Value| self.losses[from].count(&content, &way_back(converted));
+        let converted = self.losses[to].restore(converted, &kept, count_losses);
+
+        let back = way_back(&converted);
         for (key, text) in self.losses[from].annotations(&content, back) {
             report.annotate(document, &key, &text);
         }
@@ -106,12 +101,41 @@ impl WholeConverter {
         in_old.or_else(|| self.losses.new.is_well_formed(key, text))
     }
 
-    fn call(&self, from: Side, content: &Value, metadata: &Value) -> Result<Value, String> {
-        let convert = |content: &Value| self.call_typed(from, content, metadata);
-        convert(content).or_else(|message| {
-            let schema = &self.losses[from].schema;
-            fillers::convert_fragment(content, schema, |filled| convert(filled).ok()).ok_or(message)
-        })
+    /// Converts as much as the function can, and says what it could not.
+    fn call(&self, from: Side, content: &Value, metadata: &Value) -> (Value, Option<Failure>) {
+        let typed = |content: &Value| self.call_typed(from, content, metadata);
+        let schema = &self.losses[from].schema;
+        let convert = |content: &Value| {
+            typed(content).or_else(|message| {
+                fillers::convert_fragment(content, schema, |filled| typed(filled).ok())
+                    .ok_or(message)
+            })
+        };
+        let message = match convert(content) {
+            Ok(converted) => return (converted, None),
+            Err(message) => message,
+        };
+
+        // No webhook sees a status being written, so a bad one must not take the spec with it.
+        let mut without_status = content.clone();
+        Location::parse("status").set(&mut without_status, None);
+        let (mut converted, field) = match convert(&without_status) {
+            Ok(converted) => (converted, "status"),
+            // A field of the same name may mean something else there, so none is copied.
+            Err(_) => (
+                json!({"spec": content.get("spec").map(|_| json!({}))}),
+                "spec",
+            ),
+        };
+
+        // A status cannot be kept, so it is copied as far as it fits.
+        Location::parse("status").set(&mut converted, content.get("status").cloned());
+        self.losses[from.other()].schema.prune(&mut converted);
+        let failure = content.get(field).map(|_| Failure {
+            location: Location::parse(field),
+            message,
+        });
+        (converted, failure)
     }
 
     /// Calls a function, and returns its result without the envelope.
@@ -128,15 +152,6 @@ impl WholeConverter {
             .schema
             .remove_unset_fields(&mut converted);
         Ok(converted)
-    }
-
-    /// What the other version shows when a function fails. A field of the same name may mean
-    /// something else there, so the spec is left out and kept. The status cannot be kept, so it is
-    /// copied as far as it fits.
-    fn status_alone(&self, content: &Value, to: Side) -> Value {
-        let mut object = json!({"status": content["status"]});
-        self.losses[to].schema.prune(&mut object);
-        object
     }
 }
 

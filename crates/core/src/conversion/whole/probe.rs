@@ -21,7 +21,7 @@ pub(super) fn targets(
     schema: &Schema,
     convert: impl Fn(&Value) -> Option<Value>,
 ) -> Option<Vec<Location>> {
-    let place = location.top();
+    let place = location.without_all();
     let schema = schema.find(&place)?;
     let value = place.get(object).filter(|value| !value.is_null());
     let value = value.cloned().unwrap_or_else(|| schema.minimal());
@@ -31,7 +31,7 @@ pub(super) fn targets(
     place.set(&mut changed, Some(another(value, schema)));
 
     let mut found = Vec::new();
-    compare(
+    collect_changes(
         &convert(object)?,
         &convert(&changed)?,
         Location::default(),
@@ -40,7 +40,7 @@ pub(super) fn targets(
     if found.is_empty() {
         return None;
     }
-    if is_container && !location.is_whole() {
+    if is_container && !location.includes_all() {
         return Some(vec![common_ancestor(&found, value_depth(&place, object))]);
     }
     Some(
@@ -87,7 +87,7 @@ pub(super) fn another(value: Value, schema: &Schema) -> Value {
 }
 
 /// Collects the innermost locations at which two values differ.
-fn compare(one: &Value, other: &Value, location: Location, found: &mut Vec<Location>) {
+fn collect_changes(one: &Value, other: &Value, location: Location, found: &mut Vec<Location>) {
     let children: BTreeSet<Segment> = match (one, other) {
         _ if same_data(one, other) => return,
         (Value::Object(these), Value::Object(those)) => these
@@ -107,7 +107,7 @@ fn compare(one: &Value, other: &Value, location: Location, found: &mut Vec<Locat
     for segment in children {
         let one = segment.get(one).unwrap_or(&Value::Null);
         let other = segment.get(other).unwrap_or(&Value::Null);
-        compare(one, other, location.join(segment), found);
+        collect_changes(one, other, location.join(segment), found);
     }
 }
 

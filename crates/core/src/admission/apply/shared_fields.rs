@@ -1,8 +1,10 @@
-//! Puts back the fields of a list item that an apply removed, though another manager has them.
+//! Puts back the fields that an apply removed, though another manager has them. That happens in two
+//! ways.
 //!
-//! If the applier gives up an item that nobody else manages at its version, the API server removes
-//! all of the item there. A manager at another version then brings it back with its own fields
-//! alone. That loses a field which a third manager has set in the item.
+//! - The applier gives up a list item that nobody else manages at its version. The API server
+//!   removes all of the item there, and another version brings it back with fewer fields.
+//! - Some version cannot show a joined value, but can show the parts that stay. The API server then
+//!   removes the annotation that held the whole.
 
 use crate::{
     Kind, field_set,
@@ -11,7 +13,7 @@ use crate::{
     versions::Version,
     views::Views,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::collections::BTreeSet;
 
 impl Kind {
@@ -28,29 +30,44 @@ impl Kind {
         };
         let views = Views::new(self, object);
         let released = self.released_items(before, now, &views, version);
-        if released.is_empty() {
-            return;
-        }
         // What the applier set itself may have replaced another manager's field, by force.
         let applied = self.locations_at(now, &views, version);
 
         let stored_views = Views::new(self, stored);
         let stored_view = stored_views.at(version);
         let others = || entries(stored).iter().filter(|entry| *entry != before);
+        let is_hidden_somewhere = |field: &Location| {
+            self.versions.all.iter().any(|other| {
+                let mut images = stored_views.translate(field, version, other).into_iter();
+                images.any(|image| {
+                    let value = image.without_all().get(stored_views.at(other));
+                    image.includes_all() && value.is_none_or(Value::is_null)
+                })
+            })
+        };
+
         let mut restored = views.at(version).clone();
-        for field in others().flat_map(|entry| self.managed_at(entry, &stored_views, version)) {
-            let (found, missing) =
-                field_set::find_again(&field, stored_view, &restored, &version.schema);
-            let place = Location([found.0.as_slice(), missing].concat());
-            if let Some(value) = field.get(stored_view).filter(|value| !value.is_object())
-                && !missing.is_empty()
-                && missing.iter().all(|segment| segment.name().is_some())
-                && released.iter().any(|item| found.below(item).is_some())
-                && !applied
-                    .iter()
-                    .any(|own| own.is_whole() && own.overlaps(&place))
-            {
-                insert(&mut restored, found, missing, value.clone());
+        for entry in others() {
+            let managed = self.managed_at(entry, &stored_views, version);
+            if managed.len() == self.managed_at(entry, &views, version).len() {
+                continue;
+            }
+            for field in managed {
+                let (found, missing) =
+                    field_set::find_again(&field, stored_view, &restored, &version.schema);
+                let place = Location([found.0.as_slice(), missing].concat());
+                let is_in_released_item =
+                    || released.iter().any(|item| found.below(item).is_some());
+                if let Some(value) = field.get(stored_view).filter(|value| !value.is_object())
+                    && !missing.is_empty()
+                    && missing.iter().all(|segment| segment.name().is_some())
+                    && (is_in_released_item() || is_hidden_somewhere(&field))
+                    && !applied
+                        .iter()
+                        .any(|own| own.includes_all() && own.overlaps(&place))
+                {
+                    place.insert(&mut restored, value.clone());
+                }
             }
         }
 
@@ -110,15 +127,4 @@ impl Kind {
         entry["fieldsV1"] = field_set::write(&members, restored.at(version), &version.schema);
         entries.push(entry);
     }
-}
-
-/// Sets a field below `parent`, and creates the objects on the way.
-fn insert(object: &mut Value, mut parent: Location, path: &[Segment], value: Value) {
-    for segment in path {
-        if !parent.get(object).is_some_and(Value::is_object) {
-            parent.set(object, Some(json!({})));
-        }
-        parent.0.push(segment.clone());
-    }
-    parent.set(object, Some(value));
 }

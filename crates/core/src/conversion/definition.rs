@@ -11,12 +11,12 @@ use super::{
 use serde_json::{Value, json};
 
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
+pub(super) struct Definition {
     pub(super) paths: Sides<Vec<String>>,
     pub(super) action: Action,
 }
 
-impl Entry {
+impl Definition {
     pub(super) fn new(old: &[&str], new: &[&str], action: Action) -> Self {
         let owned = |paths: &[&str]| paths.iter().map(|path| (*path).to_owned()).collect();
         Self {
@@ -74,10 +74,9 @@ impl Entry {
 
 /// Deals with a path that ends in `[*]`, which names the item itself.
 fn for_whole_items(mut step: Step) -> Result<Step, TableError> {
-    let has_item = |side: Side| step.fields[side].iter().any(String::is_empty);
     let Some(bare) = [Side::Old, Side::New]
         .into_iter()
-        .find(|side| has_item(*side))
+        .find(|side| step.takes_item(*side))
     else {
         return Ok(step);
     };
