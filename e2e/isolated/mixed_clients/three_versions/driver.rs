@@ -2,7 +2,7 @@
 
 use super::{
     document::{self, NAME},
-    fields::Version,
+    fields::{Field, Version},
     history::Step,
     model::Model,
 };
@@ -65,6 +65,9 @@ impl Driver {
 
     async fn take(&mut self, step: &Step) -> Result<(), String> {
         let reply = self.write(step).await;
+        if self.is_refusal_to_drop_the_port(step, &reply) {
+            return Ok(());
+        }
         let expected = self.model.take(step);
         match (&expected, reply.code) {
             (Ok(()), 200 | 201) => self.note_order(step, &reply.body),
@@ -74,6 +77,18 @@ impl Driver {
                 reply.code, reply.body["message"]
             )),
         }
+    }
+
+    /// While the join fails, the API server may prune a port that is being applied, depending on the
+    /// order in which it visits the versions. Admission cannot know the value, so it refuses the
+    /// apply, and the object must stay as it is.
+    fn is_refusal_to_drop_the_port(&self, step: &Step, reply: &Reply) -> bool {
+        let reason = "spec.port: Forbidden: server-side apply would drop this field";
+        matches!(step.verb, Verb::Apply { .. })
+            && step.set.contains_key(&Field::Port)
+            && self.model.edited(step).join_fails()
+            && reply.code == 422
+            && text(&reply.body["message"]).contains(reason)
     }
 
     /// Checks that the routes which a step sent are in its order. Where an apply leaves the others

@@ -14,8 +14,13 @@ impl Views {
     /// Whether the version has the field, if only as a null. That is how v1 shows an address whose
     /// parts it cannot join.
     pub fn is_present(&self, field: Field, version: Version) -> bool {
-        let has_parts = field == Field::Address && self.at(Version::V2).contains_key(&Field::Host);
-        has_parts || self.at(version).contains_key(&field)
+        self.at(version).contains_key(&field) || (field == Field::Address && self.join_fails())
+    }
+
+    /// Whether there is a host that v1 cannot show.
+    pub fn join_fails(&self) -> bool {
+        self.at(Version::V2).contains_key(&Field::Host)
+            && !self.at(Version::V1).contains_key(&Field::Address)
     }
 
     /// The views after a client of `version` has made the object show `view`.
