@@ -112,6 +112,13 @@ fn of_failing_values() -> Vec<Titled> {
             ],
         ),
         (
+            "an update that makes the join fail gives nothing up",
+            vec![
+                step("roaming", V1, APPLY, [(Address, json!("a:80"))]),
+                step("roaming", V3, Verb::Patch, [ipv6_host()]),
+            ],
+        ),
+        (
             "a shared part stays when the part that the join fails on goes",
             vec![
                 step("three", V3, Verb::Put, [port()]),
