@@ -3,7 +3,7 @@
 
 use super::{
     fields::{
-        Field::{self, Address, Host, Note, Port, Retries, Route, Service, Team, Timeout},
+        Field::{self, Address, Comment, Host, Note, Port, Retries, Route, Service, Team, Timeout},
         Version::{self, V1, V2, V3},
     },
     history::Step,
@@ -119,6 +119,17 @@ fn of_failing_values() -> Vec<Titled> {
             ],
         ),
         (
+            "an update that removes a route of its own also removes another manager's host",
+            vec![
+                step("three", V3, APPLY, [(Route("x"), json!("x"))]),
+                step("two", V2, APPLY, [ipv6_host(), port()]),
+                Step {
+                    unset: vec![Host, Route("x")],
+                    ..step("three", V3, Verb::Patch, [])
+                },
+            ],
+        ),
+        (
             "a shared part stays when the part that the join fails on goes",
             vec![
                 step("three", V3, Verb::Put, [port()]),
@@ -158,6 +169,17 @@ fn of_the_list() -> Vec<Titled> {
                 step("two", V2, Verb::Patch, [retries("x")]),
                 step("roaming", V2, APPLY, [retries("x")]),
                 step("roaming", V2, APPLY, []),
+            ],
+        ),
+        (
+            "an update that removes a field of its own also removes another manager's",
+            vec![
+                step("one", V1, APPLY, [(Comment("x"), json!("a"))]),
+                step("roaming", V3, APPLY, [(Timeout("x"), json!("2s"))]),
+                Step {
+                    unset: vec![Comment("x"), Timeout("x")],
+                    ..step("roaming", V1, Verb::Patch, [])
+                },
             ],
         ),
         (
