@@ -53,6 +53,10 @@ impl Kind {
     /// Whether the manager's entry went from `before` to `now` by an apply. The request does not
     /// say. An update by the same manager also takes fields from the entry, but it changes them.
     fn gives_up_fields(&self, before: &Value, now: &Value, stored: &Value, object: &Value) -> bool {
+        // An apply leaves the entry at the request's version, and only an apply changes that.
+        if !now.is_null() && now["apiVersion"] != object["apiVersion"] {
+            return false;
+        }
         if !now.is_null() && now["apiVersion"] != before["apiVersion"] {
             return true;
         }
@@ -70,9 +74,7 @@ impl Kind {
             earlier.at(version),
             later.at(version),
         );
-        taken
-            .iter()
-            .all(|change| change.after.is_none_or(Value::is_null))
+        taken.iter().all(|change| change.after.is_none())
     }
 }
 

@@ -35,6 +35,7 @@ impl Kind {
 
         let stored_views = Views::new(self, stored);
         let stored_view = stored_views.at(version);
+        let had = self.managed_at(before, &stored_views, version);
         let others = || entries(stored).iter().filter(|entry| *entry != before);
         let is_hidden_somewhere = |field: &Location| {
             self.versions.all.iter().any(|other| {
@@ -61,7 +62,8 @@ impl Kind {
                 if let Some(value) = field.get(stored_view).filter(|value| !value.is_object())
                     && !missing.is_empty()
                     && missing.iter().all(|segment| segment.name().is_some())
-                    && (is_in_released_item() || is_hidden_somewhere(&field))
+                    && (is_in_released_item()
+                        || (had.contains(&field) && is_hidden_somewhere(&field)))
                     && !applied
                         .iter()
                         .any(|own| own.includes_all() && own.overlaps(&place))
