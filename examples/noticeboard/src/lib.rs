@@ -48,8 +48,8 @@ pub fn operator() -> Operator {
         .controller(NoticeController::new);
 
     Operator::new("noticeboard")
-        // If a cluster has an older CRD that stores v1, `noticeboard migrate` moves its objects
-        // over. An operator that replaces nothing leaves this line out.
+        // If a cluster has another program's CRD that stores v1, `noticeboard migrate` takes its
+        // objects over. Leave this line out if v1 is from an earlier release of your own.
         .needs_migration_from("v1")
         .register(notices)
 }

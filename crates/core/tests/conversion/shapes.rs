@@ -74,6 +74,38 @@ fn a_field_may_become_an_object_at_its_own_path() {
     }
 }
 
+version!(old_parts, "v1", {many: Vec<Address<i32>>});
+version!(new_names, "v2", {many: Vec<Named>});
+
+#[test]
+fn a_join_runs_on_each_item() {
+    let table = Conversion::new().joined(
+        ["spec.many[*].name", "spec.many[*].port"],
+        "spec.many[*].zone",
+        print,
+        parse,
+    );
+    let kind = Kind::stored_as::<new_names::App>()
+        .also_serves::<old_parts::App>(table)
+        .build();
+    let original = object(
+        "v1",
+        json!({"many": [{"name": "a", "port": 1}, {"name": "b"}]}),
+    );
+    let converted = kind.convert(&original, "v2").unwrap();
+    assert_eq!(
+        converted["spec"]["many"],
+        json!([{"zone": "a:1"}, {"zone": "b:0"}])
+    );
+
+    let reordered = json!({"many": [{"zone": "b:0"}, {"zone": "a:1"}]});
+    let spec = after_edit(&kind, &original, "v2", reordered);
+    assert_eq!(
+        spec["many"],
+        json!([{"name": "b"}, {"name": "a", "port": 1}])
+    );
+}
+
 version!(port_as_text, "v1", {one: Address<String>});
 version!(joined, "v2", {one: String});
 

@@ -2,7 +2,7 @@
 
 use crate::{
     cluster::in_etcd,
-    policy,
+    dependents, orphan, policy,
     releases::{only_v1, only_v2},
     retiring, storing,
 };
@@ -28,7 +28,10 @@ async fn a_version_is_added_then_stored_and_the_old_one_retired() {
 
     retiring::a_downgrade_is_refused(&cluster).await;
     retiring::a_dry_run_retires_nothing(&cluster).await;
+    orphan::it_is_not_taken_for_deleted(&cluster).await;
+    dependents::create(&cluster).await;
     retiring::retiring_loses_no_write_of_an_old_client(&cluster).await;
+    dependents::their_references_name_the_stored_version(&cluster).await;
     cluster.upgrade(only_v2()).await.unwrap();
     retiring::field_managers_keep_their_fields(&cluster).await;
     retiring::entries_at_a_removed_version_are_repaired(&cluster).await;

@@ -3,7 +3,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod cluster;
+mod dependents;
 mod isolated;
+mod orphan;
 mod policy;
 mod releases;
 mod retiring;

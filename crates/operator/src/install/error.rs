@@ -76,6 +76,24 @@ pub enum InstallError {
     )]
     #[non_exhaustive]
     RewriteTimedOut(String),
+    /// A dependent's reference to a version that is to be retired could not be changed.
+    #[error("cannot point the owner references of {dependent} at the stored version")]
+    #[non_exhaustive]
+    OwnerReference {
+        /// The dependent's kind and name.
+        dependent: String,
+        /// What went wrong.
+        source: Box<kube::Error>,
+    },
+    /// An API is down, whose objects may have owner references to a version that is to be retired.
+    #[error("cannot look for dependents in the API group {group:?}; repair it, and run this again")]
+    #[non_exhaustive]
+    GroupUnavailable {
+        /// The group's name.
+        group: String,
+        /// What went wrong.
+        source: Box<kube::Error>,
+    },
     /// Somebody else changed a CRD's versions while its objects were being rewritten.
     #[error("the versions of the CRD {0} changed while its objects were rewritten; run this again")]
     #[non_exhaustive]

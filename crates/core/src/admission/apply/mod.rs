@@ -91,8 +91,8 @@ fn applied_by<'a>(manager: &str, object: &'a Value) -> Option<&'a Value> {
 fn check_nothing_dropped(entry: &Value, stored: &Value, object: &Value) -> Result<(), Fault> {
     for change in field_set::changes(&entry["fieldsV1"], &Value::Null, stored, object) {
         if change.after.is_none() && !change.location.is_in("status") {
-            let detail = "server-side apply would drop this field, because a part of the object \
-                          converts differently to another manager's version; \
+            let detail = "server-side apply would drop this field, as the API server loses track \
+                          of it between versions; \
                           use a patch or an update";
             return Err(Fault::forbidden(change.location.to_path(), detail));
         }

@@ -6,6 +6,7 @@
 mod change;
 mod crd;
 mod object;
+mod owner_references;
 mod relabel;
 mod retire;
 mod retry;

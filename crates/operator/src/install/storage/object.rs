@@ -91,13 +91,20 @@ impl ObjectWriter {
             .iter()
             .any(|version| *version != self.resource.api_version);
         if self.has_status && !needs_conversion {
-            return self.patch_status(object).await;
+            return self
+                .patch_status(object, patch_params(Rewrite::Store))
+                .await;
         }
 
         match self.patch(object, Rewrite::Store, json!({})).await {
             // The schema, or somebody else's webhook, refuses what is stored already.
             Err(error) if self.has_status && !is_transient(&error) => {
-                self.patch_status(object).await
+                let params = patch_params(Rewrite::Store);
+                let trial = self.patch_status(object, params.clone().dry_run()).await?;
+                if trial.managed_fields().is_empty() {
+                    return Err(error);
+                }
+                self.patch_status(object, params).await
             }
             result => result,
         }
@@ -125,9 +132,8 @@ impl ObjectWriter {
             .await
     }
 
-    async fn patch_status(&self, object: &Object) -> kube::Result<Object> {
+    async fn patch_status(&self, object: &Object, params: PatchParams) -> kube::Result<Object> {
         let api = self.api(object.metadata.namespace.as_deref());
-        let params = patch_params(Rewrite::Store);
         api.patch_status(&object.name_any(), &params, &Patch::Merge(json!({})))
             .await
     }

@@ -8,6 +8,7 @@ use super::{
     change::StorageChange,
     crd::{LiveCrd, Part},
     object::Entries,
+    owner_references::{Repointing, repoint},
     retry::{Retry, is_transient, wait_for_other_api_servers},
     sweep::{Selection, Sweep},
 };
@@ -172,10 +173,17 @@ pub(in crate::install) async fn retire(
         sweeps.push(sweep);
     }
 
+    let repointings: Vec<Repointing> = retirements
+        .iter()
+        .map(|retirement| Repointing::new(&retirement.crd, &retirement.versions))
+        .collect();
+    repoint(client, &repointings).await?;
+
     for retirement in &mut retirements {
         retirement.stop_serving(client, &mut retry).await?;
     }
     wait_for_other_api_servers().await;
+    repoint(client, &repointings).await?;
 
     for (mut retirement, mut sweep) in retirements.into_iter().zip(sweeps) {
         sweep.run(&mut retry).await?;

@@ -63,6 +63,7 @@ impl Sweep {
         let api = self.writer.api(None);
         let mut params = ListParams::default().limit(PAGE_SIZE);
         let mut refusals = BTreeMap::new();
+        let mut postponed = Vec::new();
         retry.note_progress();
 
         loop {
@@ -80,19 +81,21 @@ impl Sweep {
                 Err(error) => return Err(InstallError::read(error)),
             };
 
-            for objects in page.items.chunks(CONCURRENT_WRITES) {
-                let mut remaining: Vec<&Object> = objects.iter().collect();
-                remaining.retain(|object| self.must_write(object));
-                while let Some(error) = self.write(&mut remaining, &mut refusals).await {
-                    retry.wait(self.obstacle(&error)).await?;
-                }
+            if postponed.is_empty() {
                 retry.note_progress();
             }
+            let mut objects = page.items;
+            objects.retain(|object| self.must_write(object));
+            postponed.extend(self.write(objects, &mut refusals, retry).await?);
 
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 break;
             }
+        }
+
+        while !postponed.is_empty() {
+            postponed = self.write(postponed, &mut refusals, retry).await?;
         }
 
         if refusals.is_empty() {
@@ -134,31 +137,48 @@ impl Sweep {
         self.selection == Selection::All && !is_written
     }
 
-    /// Writes the objects at once. Leaves in `objects` those to try again, and returns the error of
-    /// one of them.
+    /// Writes each object once, a few at a time. Returns those to try again.
     async fn write(
         &mut self,
-        objects: &mut Vec<&Object>,
+        objects: Vec<Object>,
         refusals: &mut BTreeMap<String, String>,
-    ) -> Option<kube::Error> {
-        let attempted = std::mem::take(objects);
-        let results = join_all(attempted.iter().map(|object| self.writer.write(object))).await;
+        retry: &mut Retry<impl FnMut(&str)>,
+    ) -> Result<Vec<Object>, InstallError> {
+        let mut postponed = Vec::new();
+        for batch in objects.chunks(CONCURRENT_WRITES) {
+            let results = join_all(batch.iter().map(|object| self.writer.write(object))).await;
 
-        let mut transient_error = None;
-        for (object, result) in attempted.into_iter().zip(results) {
-            match result {
-                Ok((written, entries)) => self.record(written, entries),
-                Err(error) if is_deleted(&error) => {}
-                Err(error) if is_transient(&error) => {
-                    objects.push(object);
-                    transient_error = Some(error);
-                }
-                Err(error) => {
-                    refusals.insert(key(object), describe(&error));
+            let mut obstacles = Vec::new();
+            for (object, result) in batch.iter().zip(results) {
+                match result {
+                    Ok((written, entries)) => self.record(written, entries),
+                    Err(error) if missing_resource(&error) == Some("namespaces") => {
+                        let advice = "its namespace is gone; create that again";
+                        refusals.insert(key(object), advice.to_owned());
+                    }
+                    Err(error) if missing_resource(&error).is_some() => {}
+                    Err(error) if is_transient(&error) => {
+                        postponed.push(object.clone());
+                        obstacles.push(format!(
+                            "{} {}: {}",
+                            self.crd_name,
+                            key(object),
+                            describe(&error)
+                        ));
+                    }
+                    Err(error) => {
+                        refusals.insert(key(object), describe(&error));
+                    }
                 }
             }
+
+            if obstacles.len() < batch.len() {
+                retry.note_progress();
+            } else if let Some(obstacle) = obstacles.pop() {
+                retry.wait(obstacle).await?;
+            }
         }
-        transient_error
+        Ok(postponed)
     }
 
     fn record(&mut self, object: Object, entries: Entries) {
@@ -184,11 +204,11 @@ fn key(object: &Object) -> String {
     }
 }
 
-/// The 404 for a version that is not served names no object.
-fn is_deleted(error: &kube::Error) -> bool {
+/// The plural of the object that a 404 names. The 404 for a version that is not served names none.
+fn missing_resource(error: &kube::Error) -> Option<&str> {
     let kube::Error::Api(status) = error else {
-        return false;
+        return None;
     };
-    let details = status.details.as_ref();
-    status.is_not_found() && details.is_some_and(|details| !details.name.is_empty())
+    let details = status.details.as_ref()?;
+    (status.is_not_found() && !details.name.is_empty()).then_some(&details.kind)
 }
