@@ -9,6 +9,8 @@
     unused_imports
 )]
 
+#[path = "../isolated/migration/aggregation.rs"]
+mod aggregation;
 #[path = "../harness/mod.rs"]
 mod harness;
 #[path = "../isolated/migration/old_server.rs"]

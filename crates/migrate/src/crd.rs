@@ -8,7 +8,7 @@ use crate::{
 use serde_json::{Value, json};
 use slipway_apply::{Resource, escaped};
 
-const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+pub(crate) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 pub(crate) fn url(name: &str) -> String {
     format!("{CRDS}/{}", escaped(name))

@@ -192,6 +192,17 @@ pub enum SourceError {
         /// The APIService's name.
         api_service: String,
     },
+    /// The old server may keep its objects under the CRDs' etcd keys, and they cannot be adopted.
+    #[error(
+        "the old server may store its objects under the CRDs' own etcd keys: {reason}. No object \
+         was changed. Run `migrate rollback`, which leaves the CRDs unserved. Never delete them, \
+         since that deletes whatever is under their keys"
+    )]
+    #[non_exhaustive]
+    SharedKeys {
+        /// What was found.
+        reason: String,
+    },
     /// An older CRD stores a version that the destination lacks, or that the other older CRDs do
     /// not store.
     #[error("the CRD {crd} stores {version}, which cannot be converted")]
@@ -391,7 +402,7 @@ pub enum StateError {
     /// The state is in a format that this release does not know.
     #[error(
         "cannot read the ConfigMap {config_map}: its format is {found}, and this release reads \
-         {supported}"
+         up to {supported}"
     )]
     #[non_exhaustive]
     UnknownFormat {
@@ -399,7 +410,7 @@ pub enum StateError {
         config_map: String,
         /// Its `formatVersion`.
         found: serde_json::Value,
-        /// The one that this release reads.
+        /// The latest that this release reads.
         supported: u32,
     },
     /// The state does not encode, as when the backup's path is not UTF-8.
@@ -492,6 +503,18 @@ pub enum BackupError {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum CopyError {
+    /// The old server shows fields that it has not stored, so objects that are adopted in place
+    /// would lack them.
+    #[error(
+        "the old server adds fields when it reads these objects. Update each through it, so that \
+         they are stored, and run this again: {}",
+        summarize(.differences)
+    )]
+    #[non_exhaustive]
+    NotStored {
+        /// Each object, with the paths.
+        differences: Vec<String>,
+    },
     /// The copies would lack fields or owners that the source has.
     #[error(
         "these fields would be dropped: {}. To go on without them, pass --accept-dropped-fields",
@@ -696,6 +719,9 @@ pub enum DeclinedError {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum NotReadyError {
+    /// The object by which two servers were being compared went away.
+    #[error("the object that was looked for has just been deleted")]
+    SampleDeleted,
     /// A kind is not served yet.
     #[error("not found")]
     NotServed,

@@ -42,8 +42,10 @@ mod source;
 mod source_finder;
 mod state;
 mod status;
+mod storage_keys;
 mod storage_version;
 mod translate;
+mod unserved_crds;
 mod version;
 mod wait;
 

@@ -39,6 +39,11 @@ impl Source {
         matches!(self.origin, Origin::Backup { .. })
     }
 
+    /// The names that the CRDs of its kinds have.
+    pub(crate) fn crd_names(&self) -> Vec<String> {
+        self.kinds.iter().map(Resource::crd_name).collect()
+    }
+
     /// The CRDs that are upgraded in place. It is empty for any other origin.
     pub(crate) fn older_crds(&self) -> &[Value] {
         match &self.origin {

@@ -13,7 +13,10 @@ use serde_json::{Value, json};
 use slipway_apply::{Resource, escaped};
 use std::{collections::BTreeMap, path::PathBuf};
 
-const FORMAT_VERSION: u32 = 1;
+const FIRST_FORMAT: u32 = 1;
+/// This format adds `adoptsInPlace`, and is used only with that. A release that knows only the
+/// first would roll back by deleting the CRDs, and so every object.
+const LATEST_FORMAT: u32 = 2;
 const DATA_KEY: &str = "state.json";
 
 /// The steps of a migration. Each is recorded before it changes anything, and is safe to repeat.
@@ -56,6 +59,9 @@ pub(crate) struct State {
     pub(crate) defers_scale: bool,
     /// The phase that a rollback began in. It is cleared once the rollback cannot be aborted.
     pub(crate) rolled_back_from: Option<Phase>,
+    /// Whether the CRDs serve the old server's own objects, from the same etcd keys.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    adopts_in_place: bool,
     /// The ConfigMap's resourceVersion when this was last loaded or saved.
     #[serde(skip)]
     resource_version: Option<String>,
@@ -69,7 +75,7 @@ impl State {
         has_operator: bool,
     ) -> Self {
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: FIRST_FORMAT,
             phase: Phase::Copying,
             source,
             work_version,
@@ -80,8 +86,18 @@ impl State {
             counts: BTreeMap::new(),
             defers_scale: false,
             rolled_back_from: None,
+            adopts_in_place: false,
             resource_version: None,
         }
+    }
+
+    pub(crate) fn adopts_in_place(&self) -> bool {
+        self.adopts_in_place
+    }
+
+    pub(crate) fn adopt_in_place(&mut self) {
+        self.adopts_in_place = true;
+        self.format_version = LATEST_FORMAT;
     }
 
     /// Whether the copies are written through the temporary staging version.
@@ -118,11 +134,11 @@ impl State {
             cause,
         };
         let state: Value = serde_json::from_str(json).map_err(malformed)?;
-        if state["formatVersion"] != FORMAT_VERSION {
+        if !(FIRST_FORMAT..=LATEST_FORMAT).any(|format| state["formatVersion"] == format) {
             return Err(StateError::UnknownFormat {
                 config_map: config_map.to_owned(),
                 found: state["formatVersion"].clone(),
-                supported: FORMAT_VERSION,
+                supported: LATEST_FORMAT,
             });
         }
         serde_json::from_value(state).map_err(malformed)
@@ -192,22 +208,35 @@ impl StateStore {
 mod tests {
     use super::*;
 
-    const FIRST_FORMAT: &str = include_str!("../tests/fixtures/state-v1.json");
+    const FIRST_STATE: &str = include_str!("../tests/fixtures/state-v1.json");
 
     #[test]
     fn the_first_format_is_read_and_written_unchanged() {
-        let state = State::parse(FIRST_FORMAT, "a/b").unwrap();
+        let state = State::parse(FIRST_STATE, "a/b").unwrap();
         assert_eq!(state.phase, Phase::Done);
         assert_eq!(state.final_version(), "v1beta1");
         assert_eq!(state.scaled_down[0].1, 2);
 
-        let stored: Value = serde_json::from_str(FIRST_FORMAT).unwrap();
+        let stored: Value = serde_json::from_str(FIRST_STATE).unwrap();
         assert_eq!(json!(state), stored);
     }
 
     #[test]
+    fn an_adoption_has_a_format_that_the_first_release_refuses() {
+        let mut state = State::parse(FIRST_STATE, "a/b").unwrap();
+        state.adopt_in_place();
+        let stored = json!(state);
+        assert_eq!(stored["formatVersion"], 2);
+        assert!(
+            State::parse(&stored.to_string(), "a/b")
+                .unwrap()
+                .adopts_in_place()
+        );
+    }
+
+    #[test]
     fn a_later_format_is_refused_by_number() {
-        let error = State::parse(r#"{"formatVersion": 2}"#, "a/b").unwrap_err();
-        assert!(error.to_string().contains("its format is 2"));
+        let error = State::parse(r#"{"formatVersion": 3}"#, "a/b").unwrap_err();
+        assert!(error.to_string().contains("its format is 3"));
     }
 }

@@ -19,6 +19,8 @@ pub struct Status {
     pub source: Option<String>,
     /// How many objects of each kind were migrated.
     pub counts: BTreeMap<String, usize>,
+    /// Whether the CRDs serve the old server's own objects, and no copies.
+    pub adopted_in_place: bool,
     /// The backup, on the machine that began the migration.
     pub backup: Option<PathBuf>,
     /// The old controllers that were stopped.
@@ -39,6 +41,7 @@ impl Status {
             phase: Some(state.phase),
             source: Some(state.source.to_string()),
             counts: state.counts.clone(),
+            adopted_in_place: state.adopts_in_place(),
             backup: Some(state.backup.clone()),
             scaled_down: state
                 .scaled_down
@@ -72,8 +75,13 @@ impl fmt::Display for Status {
         for workload in &self.scaled_down {
             write!(f, "\nScaled down: {workload}")?;
         }
+        let how = if self.adopted_in_place {
+            "Adopted in place"
+        } else {
+            "Copied and verified"
+        };
         for (kind, count) in &self.counts {
-            write!(f, "\nCopied and verified: {count} {kind}")?;
+            write!(f, "\n{how}: {count} {kind}")?;
         }
         Ok(())
     }

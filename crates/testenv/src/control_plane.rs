@@ -25,6 +25,8 @@ use crate::{
 };
 
 const PORT_ATTEMPTS: u32 = 5;
+/// An API server is ready once it answers these.
+const API_SERVER_PATHS: [&str; 2] = ["/readyz", "/api/v1/namespaces/default"];
 
 /// Chooses the Kubernetes version and further flags for a [`ControlPlane`]. Get one from
 /// [`ControlPlane::builder`].
@@ -165,11 +167,37 @@ impl ControlPlane {
         self.servers.lock().await.truncate(1);
         let mut command = flags::api_server(&self.binaries, self.dir(), self.ports);
         command.args(&self.api_server_args);
-        let api_server = self
-            .start_server(command, &["/readyz", "/api/v1/namespaces/default"])
-            .await?;
+        let api_server = self.start_server(command, &API_SERVER_PATHS).await?;
         self.servers.lock().await.push(api_server);
         Ok(())
+    }
+
+    /// Starts another kube-apiserver on the same etcd, to stand for an aggregated server. Returns
+    /// its port. It stops with the control plane, or when the first API server is restarted.
+    ///
+    /// Give it an `--etcd-prefix` of its own among the `args`. It takes the requests that the first
+    /// one passes on for an APIService, and logs to `second-kube-apiserver.log`.
+    pub async fn start_second_api_server(&self, args: &[&str]) -> Result<u16, Error> {
+        let port = free_port()?;
+        let ports = Ports {
+            api_server: port,
+            ..self.ports
+        };
+        let mut command = flags::api_server(&self.binaries, self.dir(), ports);
+        command.args(args);
+        let log = self.dir().join("second-kube-apiserver.log");
+        let process = Process::spawn_with_stdin(command, &log, self.scratch.keep_alive_stdin()?)?;
+
+        let client = Kubeconfig {
+            port,
+            ..self.admin_kubeconfig()
+        }
+        .client()?;
+        let process = self
+            .await_paths(process, &client, &API_SERVER_PATHS)
+            .await?;
+        self.servers.lock().await.push(process);
+        Ok(port)
     }
 
     /// Makes etcd forget its history, so that no watch or list can go on from an earlier
@@ -215,7 +243,17 @@ impl ControlPlane {
 
     /// Starts a server, and waits until the API server answers a GET of each of `ready_paths`.
     async fn start_server(&self, command: Command, ready_paths: &[&str]) -> Result<Process, Error> {
-        let client = self.client()?;
+        let process = server::spawn(command, &self.scratch)?;
+        self.await_paths(process, &self.client()?, ready_paths)
+            .await
+    }
+
+    async fn await_paths(
+        &self,
+        mut process: Process,
+        client: &kube::Client,
+        ready_paths: &[&str],
+    ) -> Result<Process, Error> {
         let probe = || async {
             for path in ready_paths {
                 let request = http::Request::get(*path)
@@ -225,7 +263,6 @@ impl ControlPlane {
             }
             Ok::<_, kube::Error>(())
         };
-        let mut process = server::spawn(command, &self.scratch)?;
         server::wait_until_ready(&mut process, &mut self.servers.lock().await, probe).await?;
         Ok(process)
     }

@@ -1,5 +1,6 @@
 //! `slipway migrate`, with the real garbage collector at work.
 
+mod aggregation;
 mod any_api;
 mod from_backup;
 mod from_server;
@@ -7,10 +8,12 @@ mod in_place;
 mod old_server;
 mod refusals;
 mod resume;
+mod shared_keys;
 mod signs;
 
 use crate::harness::*;
-use old_server::{API_SERVICE, OldServer};
+use aggregation::API_SERVICE;
+use old_server::OldServer;
 use std::{cell::Cell, collections::BTreeSet, process::Stdio, time::Duration};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},

@@ -1,6 +1,7 @@
 //! An aggregated API server that behaves as the 2018 one did: it ignores `limit` and `dryRun`,
 //! keeps no managedFields, validates no update, and leaves the kind off list items.
 
+use super::aggregation::register;
 use crate::harness::*;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
@@ -9,12 +10,6 @@ use hyper::body::{Frame, Incoming};
 use hyper_util::rt::TokioIo;
 use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
-
-pub const API_SERVICE: Kind = Kind {
-    api_version: "apiregistration.k8s.io/v1",
-    name: "APIService",
-    is_namespaced: false,
-};
 
 type Body = UnsyncBoxBody<Bytes, Infallible>;
 
@@ -161,62 +156,7 @@ impl OldServer {
             }
         });
 
-        let space = site.space_named("default");
-        let service = Kind {
-            name: "Service",
-            ..SECRET
-        };
-        let (group, version) = text(&server.discovery["groupVersion"])
-            .split_once('/')
-            .unwrap();
-        let name = group.replace('.', "-");
-        space
-            .create(
-                service,
-                &object(
-                    service,
-                    &name,
-                    json!({"type": "ExternalName", "externalName": "localhost"}),
-                ),
-            )
-            .await
-            .ok();
-        let spec = json!({
-            "group": group, "version": version, "groupPriorityMinimum": 2000, "versionPriority": 10,
-            "service": {"namespace": "default", "name": name, "port": port},
-            "insecureSkipTLSVerify": true,
-        });
-        space
-            .create(
-                API_SERVICE,
-                &object(API_SERVICE, &server.api_service(), spec),
-            )
-            .await
-            .ok();
-        let is_available =
-            |api_service: &Value| condition(api_service, "Available")["status"] == "True";
-        space
-            .await_object(
-                API_SERVICE,
-                &server.api_service(),
-                "available",
-                is_available,
-            )
-            .await;
-        // The aggregator sets up the route separately from the Available condition, and may do so
-        // later.
-        let discovery = || {
-            http::Request::get(format!("/apis/{group}/{version}"))
-                .body(Vec::new())
-                .unwrap()
-        };
-        until(
-            "the route to the old server",
-            async || space.client.request_text(discovery()).await,
-            Result::is_ok,
-        )
-        .await
-        .unwrap();
+        register(site, text(&server.discovery["groupVersion"]), port).await;
         server
     }
 

@@ -13,7 +13,7 @@ use crate::{
     dependents::{Dependent, Dependents},
     destination::Destination,
     error::Error,
-    object::{Key, is_terminating, name, namespace_url},
+    object::{Key, is_terminating, name, namespace_url, uid},
     objects::Objects,
     options::Options,
     outside_owners::{self, Restorable},
@@ -25,7 +25,9 @@ use crate::{
     translate::Translators,
     version::supported_version,
 };
+use serde_json::Value;
 use slipway_core::{Path, names::check_subdomain};
+use std::collections::HashSet;
 
 /// Plans the migration of one group to one destination.
 pub(crate) struct Planner<'a> {
@@ -204,7 +206,7 @@ impl Planner<'_> {
         }
 
         for crd_name in self.destination.crd_names() {
-            if let Some(object) = self.existing_object(&crd_name, source).await? {
+            if let Some(object) = self.existing_object(&crd_name, source, objects).await? {
                 blockers.push(format!(
                     "the CRD {crd_name} already holds objects of its own, such as {object}"
                 ));
@@ -213,8 +215,14 @@ impl Planner<'_> {
         Ok(blockers)
     }
 
-    /// One of the objects that an installed CRD already holds.
-    async fn existing_object(&self, crd_name: &str, source: &Source) -> Result<Option<Key>, Error> {
+    /// One of the objects that an installed CRD already holds. The `originals` do not count, which
+    /// it shows if it lies over the old server's etcd keys.
+    async fn existing_object(
+        &self,
+        crd_name: &str,
+        source: &Source,
+        originals: &Objects,
+    ) -> Result<Option<Key>, Error> {
         let Ok(Some(crd)) = self.api.get(&crd::url(crd_name)).await else {
             return Ok(None);
         };
@@ -223,7 +231,9 @@ impl Planner<'_> {
         if !source.is_backup() && kind.version == source.version {
             return Ok(None);
         }
-        let objects = ignore_not_found(self.api.list_metadata(&kind, |_| true).await)?;
+        let uids: HashSet<&str> = originals.uids().collect();
+        let is_its_own = |object: &Value| source.is_backup() || !uids.contains(uid(object));
+        let objects = ignore_not_found(self.api.list_metadata(&kind, is_its_own).await)?;
         Ok(objects.unwrap_or_default().first().map(Key::of))
     }
 }

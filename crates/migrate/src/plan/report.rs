@@ -8,7 +8,8 @@ use std::{collections::BTreeMap, fmt};
 const MAX_SHOWN: usize = 25;
 
 const UIDS_CHANGE: &str = "UIDs will change. A provider that finds a server by its object's UID \
-    would build a second one; the old UID and creation time are kept in annotations";
+    would build a second one; the old UID and creation time are kept in annotations. They stay only \
+    if the run finds the objects under the CRDs' own etcd keys";
 
 /// What a migration would move, and what stands in its way.
 ///

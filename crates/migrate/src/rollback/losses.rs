@@ -40,6 +40,10 @@ pub(super) async fn confirm(context: &Context, state: &State) -> Result<(), Erro
 }
 
 async fn find_losses(context: &Context, state: &State) -> Result<Vec<String>, Error> {
+    // The old server reads the very objects that the CRDs have written.
+    if state.adopts_in_place() {
+        return Ok(Vec::new());
+    }
     let added = added_objects(&context.admin, state, state.final_version()).await?;
     if !state.source.is_in_place() {
         return context.inventory.changes(&added).await;

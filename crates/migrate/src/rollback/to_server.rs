@@ -11,8 +11,10 @@ use crate::{
     objects::Objects,
     owners::OwnerActions,
     state::{Phase, State},
+    storage_keys::{self, Keys},
 };
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 /// `api_service` is the old server's, as it was before the migration.
 pub(super) async fn return_to_server(
@@ -21,7 +23,7 @@ pub(super) async fn return_to_server(
     api_service: &Value,
 ) -> Result<(), Error> {
     let switch = ApiServiceSwitch::new(&context.admin, api_service, context.options.timeout);
-    let copies = copies::lock_and_back_up(context, state).await?;
+    let copies = find_copies(context, state).await?;
     context.dependents.park_all(&copies).await?;
 
     context.progress("Routing back to the old server");
@@ -40,10 +42,34 @@ pub(super) async fn return_to_server(
         }
     };
 
+    if state.adopts_in_place() {
+        // Both servers show the same objects, so nothing tells when each API server has the new
+        // route. The CRDs must go on serving until then.
+        sleep(context.options.quiet_period).await;
+        return Ok(());
+    }
+
     context.progress("Giving dependents their old owners");
     let version = &state.source.version;
     let actions = OwnerActions::to_originals(&context.group, version, &copies, &originals);
     context.dependents.update_all(&actions).await
+}
+
+/// Locks the CRDs, and returns the copies in them. There are none if the CRDs may lie over the old
+/// server's own objects.
+async fn find_copies(context: &Context, state: &State) -> Result<Objects, Error> {
+    // A run that got further has proved its keys separate, or has recorded that they are not.
+    if state.rolled_back_from == Some(Phase::Copying)
+        && storage_keys::compare(&context.admin, state, context.options.timeout).await?
+            != Keys::Separate
+    {
+        return Ok(Objects::default());
+    }
+    let objects = copies::lock_and_back_up(context, state).await?;
+    if state.adopts_in_place() {
+        return Ok(Objects::default());
+    }
+    Ok(objects)
 }
 
 /// Lets the CRDs serve again, since the old server cannot.
@@ -53,10 +79,12 @@ async fn abort_rollback(
     switch: &ApiServiceSwitch<'_>,
 ) -> Result<(), Error> {
     switch.route_to_crds().await?;
-    context
-        .reattacher()
-        .reattach(state, Objects::default())
-        .await?;
+    if !state.adopts_in_place() {
+        context
+            .reattacher()
+            .reattach(state, Objects::default())
+            .await?;
+    }
 
     // CRDs that are not in their final form must be applied again. That takes the destination as
     // the run was given it, which a rollback does not have.

@@ -12,7 +12,8 @@ use crate::{
     object::finalizers,
     source::Origin,
     state::State,
-    wait,
+    storage_keys::{self, Keys},
+    unserved_crds, wait,
 };
 use serde_json::json;
 use slipway_apply::Resource;
@@ -27,12 +28,22 @@ pub(super) async fn uninstall(
 ) -> Result<(), Error> {
     let admin = &context.admin;
     let timeout = context.options.timeout;
-    let added = added_crds(state);
+    let mut added = added_crds(state);
     context.progress("Removing what the migration installed");
 
     // No longer serving the source's version ends the watches on the CRDs. Their clients would
     // otherwise see every object being deleted.
     if matches!(state.source.origin, Origin::Aggregated { .. }) {
+        if may_share_keys(admin, state, timeout).await? {
+            unserved_crds::switch_off(admin, state).await?;
+            let kept = state.source.crd_names();
+            added.retain(|name| !kept.contains(name));
+            context.progress(&format!(
+                "warning: these CRDs stay, unserved. Never delete them, since the old server's \
+                 objects may be under their etcd keys: {}",
+                kept.join(", ")
+            ));
+        }
         crd::edit_all(admin, &added, |crd| set_form(crd, CrdForm::Hidden, state)).await?;
     }
 
@@ -42,7 +53,9 @@ pub(super) async fn uninstall(
     }
     context.lock.unlock().await?;
 
-    for kind in added_kinds(admin, state, &state.work_version).await? {
+    let mut kinds = added_kinds(admin, state, &state.work_version).await?;
+    kinds.retain(|kind| added.contains(&kind.crd_name()));
+    for kind in kinds {
         let what = format!("the finalizers to come off the {}", kind.plural);
         let remove = async || remove_all_finalizers(&context.migrator, &kind).await;
         wait::until(timeout, &what, remove).await?;
@@ -58,6 +71,14 @@ pub(super) async fn uninstall(
         operator.remove_manager(admin.client(), |_| {}).await?;
     }
     migrator_role::revoke(admin, &context.group).await
+}
+
+/// This looks again, whatever the run found. A kind that was empty then may show its keys by now.
+async fn may_share_keys(api: &Api, state: &State, timeout: Duration) -> Result<bool, Error> {
+    if state.adopts_in_place() {
+        return Ok(true);
+    }
+    Ok(storage_keys::compare(api, state, timeout).await? != Keys::Separate)
 }
 
 async fn remove_all_finalizers(migrator: &Api, kind: &Resource) -> Result<(), Error> {

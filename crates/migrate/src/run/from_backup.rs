@@ -59,7 +59,8 @@ async fn copy_and_commit(run: &mut Run<'_>, backup: &Backup) -> Result<Objects, 
     // Dependents that were restored by hand may name the old UIDs. Once the group is served, the
     // garbage collector would find those owners missing, and delete them.
     context.dependents.park_all(&source).await?;
-    let copies = run.install_and_copy(&source, CrdForm::Served).await?;
+    run.install_locked(CrdForm::Served).await?;
+    let copies = run.copy(&source).await?;
 
     let question = format!(
         "All {} objects are restored and verified. Start the controllers?",

@@ -1,14 +1,17 @@
 //! Migrates from an aggregated server: copies its objects beside it, and then takes its place.
+//!
+//! If the objects turn out to be under the CRDs' etcd keys already, it hands over to [`adopt`].
 
-use super::{source_watch::SourceWatch, steps::Run};
+use super::{adopt, source_watch::SourceWatch, steps::Run};
 use crate::{
     api_service::{ApiServiceSwitch, Backend},
     crd_form::{CrdForm, has_negative_replicas},
-    error::{CutOverError, DeclinedError, Error},
+    error::{CutOverError, DeclinedError, Error, SourceError},
     objects::Objects,
     owners::{OwnerAction, OwnerActions},
     state::Phase,
-    wait,
+    storage_keys::{self, Keys},
+    unserved_crds, wait,
 };
 use serde_json::Value;
 use slipway_apply::is_crd;
@@ -23,37 +26,66 @@ pub(super) async fn migrate(run: &mut Run<'_>, api_service: &Value) -> Result<()
     let context = run.context;
     let switch = ApiServiceSwitch::new(&context.admin, api_service, context.options.timeout);
 
-    if run.state.phase == Phase::CuttingOver {
+    if run.state.phase == Phase::CuttingOver && !run.state.adopts_in_place() {
         context.progress(
             "The cut-over was interrupted, so the old server answers again until it is repeated",
         );
         revert_cut_over(run, &switch).await?;
     }
 
-    let copies = if run.state.phase == Phase::Copying {
-        let mut copies = copy_and_confirm(run, &switch).await?;
-        cut_over_or_revert(run, &switch, &mut copies).await?;
-        copies
-    } else {
+    let mut copies = Objects::default();
+    if run.state.phase == Phase::Finishing {
         resume_after_cut_over(run, &switch).await?;
-        Objects::default()
-    };
+    } else if run.state.phase == Phase::Copying {
+        switch.route_to_old_server().await?;
+        let source = context.admin.objects(&run.state.source.kinds).await?;
+        run.state.defers_scale |= has_negative_replicas(&source);
+        run.install_locked(CrdForm::Hidden).await?;
 
+        if can_adopt(run).await? {
+            drop(source);
+            adopt::verify_and_confirm(run).await?;
+        } else {
+            copies = copy_and_confirm(run, source).await?;
+            cut_over_or_revert(run, &switch, &mut copies).await?;
+        }
+    }
+
+    if run.state.adopts_in_place() {
+        if run.state.phase == Phase::CuttingOver {
+            adopt::cut_over(run, &switch).await?;
+        }
+        return Ok(());
+    }
     context.progress("Giving dependents their new owners");
     context.reattacher().reattach(&run.state, copies).await
 }
 
-/// Makes the copies while the old server still serves, and asks whether to cut over.
-async fn copy_and_confirm(
-    run: &mut Run<'_>,
-    switch: &ApiServiceSwitch<'_>,
-) -> Result<Objects, Error> {
+/// Whether the objects are adopted in place. It fails if they can be neither adopted nor copied.
+async fn can_adopt(run: &Run<'_>) -> Result<bool, Error> {
     let context = run.context;
-    switch.route_to_old_server().await?;
+    let state = &run.state;
+    let reason = match storage_keys::compare(&context.admin, state, context.options.timeout).await?
+    {
+        Keys::Separate => return Ok(false),
+        Keys::Shared if state.uses_staging_version() => return Ok(true),
+        // The old server could not read an object once it is stored at another version.
+        Keys::Shared => format!(
+            "it does, at {}, while the CRDs store {}. Migrate to the CRDs from `migrate crds` \
+             first, and then from those",
+            state.source.version, state.work_version
+        ),
+        Keys::Doubtful(reason) => reason,
+    };
+    // A kind that cannot be listed would hold up the garbage collector and namespace deletion.
+    unserved_crds::switch_off(&context.admin, state).await?;
+    Err(SourceError::SharedKeys { reason }.into())
+}
 
-    let source = context.admin.objects(&run.state.source.kinds).await?;
-    run.state.defers_scale |= has_negative_replicas(&source);
-    let copies = run.install_and_copy(&source, CrdForm::Hidden).await?;
+/// Makes the copies while the old server still serves, and asks whether to cut over.
+async fn copy_and_confirm(run: &Run<'_>, source: Objects) -> Result<Objects, Error> {
+    let context = run.context;
+    let copies = run.copy(&source).await?;
     drop(source);
 
     let question = format!(

@@ -3,6 +3,7 @@
 //! Every run starts and ends alike. The middle depends on the source, and each sort of source has a
 //! file of its own.
 
+mod adopt;
 mod from_backup;
 mod from_server;
 mod in_place;

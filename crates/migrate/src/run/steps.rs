@@ -65,17 +65,18 @@ impl<'a> Run<'a> {
         install::install(admin, self.destination, &self.state, form, is_wanted).await
     }
 
-    /// Installs the destination behind the write lock, and returns the verified copies of `source`.
-    pub(super) async fn install_and_copy(
-        &self,
-        source: &Objects,
-        form: CrdForm,
-    ) -> Result<Objects, Error> {
+    /// Installs the destination behind the write lock.
+    pub(super) async fn install_locked(&self, form: CrdForm) -> Result<(), Error> {
         let context = self.context;
         context.progress("Installing, with the copies locked and the controllers paused");
         context.lock.lock(&self.state).await?;
         self.install(form, |_| true).await?;
-        self.lock_copies_for_migrator().await?;
+        self.lock_copies_for_migrator().await
+    }
+
+    /// Returns the verified copies of `source`.
+    pub(super) async fn copy(&self, source: &Objects) -> Result<Objects, Error> {
+        let context = self.context;
         let mut copies = self.copier().list_copies().await?;
 
         context.progress(&format!("Copying {} objects", source.len()));

@@ -111,6 +111,13 @@ pub enum InstallError {
     #[error("{0}. Delete them first. Nothing was removed")]
     #[non_exhaustive]
     InUse(String),
+    /// An aggregated server serves this CRD's kind, and may keep its objects under the CRD's keys.
+    #[error(
+        "an aggregated server serves the kind of the CRD {0}. Deleting the CRD could delete that \
+         server's objects, so nothing was removed"
+    )]
+    #[non_exhaustive]
+    OverAggregatedServer(String),
     /// The CRDs hold a migration's copies, which only its rollback can remove safely.
     #[error("a migration is under way; use `{} migrate rollback`", program_name())]
     MidMigration,

@@ -1,7 +1,10 @@
 //! Uninstalls an operator, whether or not its manager is running.
 
 use super::{applier::delete_in_order, error::InstallError, leftovers::is_namespaced};
-use crate::{Installation, Key, Operator, describe, migration::MIGRATION_ANNOTATION};
+use crate::{
+    Installation, Key, Operator, describe,
+    migration::{MIGRATION_ANNOTATION, is_aggregated},
+};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
     Api, Client, ResourceExt,
@@ -28,6 +31,11 @@ impl Operator {
         timeout: Duration,
         mut report: impl FnMut(Applied),
     ) -> Result<(), InstallError> {
+        for crd in self.installed_crds(client).await? {
+            if may_hold_aggregated_objects(client, &crd).await? {
+                return Err(InstallError::OverAggregatedServer(crd.name_any()));
+            }
+        }
         let obstacles = self.removal_obstacles(client).await?;
         if !obstacles.is_empty() {
             return Err(InstallError::InUse(obstacles.join("; ")));
@@ -183,6 +191,30 @@ impl Operator {
         }
         Ok(Some(blocker))
     }
+}
+
+/// Whether an aggregated server serves the CRD's kind, and the CRD is not plainly empty. The two
+/// may share their etcd keys, and deleting a CRD deletes whatever is under those.
+async fn may_hold_aggregated_objects(
+    client: &Client,
+    crd: &CustomResourceDefinition,
+) -> Result<bool, InstallError> {
+    // A migration's own CRDs are refused with better advice.
+    let Some(resource) = storage_resource(crd).filter(|_| !is_being_migrated(crd)) else {
+        return Ok(false);
+    };
+    for version in &crd.spec.versions {
+        let api_service = format!("{}.{}", version.name, crd.spec.group);
+        if is_aggregated(client, &api_service)
+            .await
+            .map_err(InstallError::read)?
+        {
+            let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
+            let list = api.list_metadata(&ListParams::default().limit(1)).await;
+            return Ok(!list.is_ok_and(|list| list.items.is_empty()));
+        }
+    }
+    Ok(false)
 }
 
 /// Removes our finalizers from one object. Returns why it will still not go, if there is a reason.

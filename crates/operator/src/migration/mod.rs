@@ -18,4 +18,4 @@ mod review;
 pub(crate) use bypass::Bypass;
 pub(crate) use lock::answer_lock;
 pub use names::{MIGRATION_ANNOTATION, MIGRATION_LOCK_PATH, MIGRATION_USER};
-pub(crate) use pending::{MigrationCheck, pending_migration};
+pub(crate) use pending::{MigrationCheck, is_aggregated, pending_migration};

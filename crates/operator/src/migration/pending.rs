@@ -99,7 +99,7 @@ impl MigrationCheck {
 }
 
 /// Whether this APIService sends its requests to another server.
-async fn is_aggregated(client: &Client, name: &str) -> kube::Result<bool> {
+pub(crate) async fn is_aggregated(client: &Client, name: &str) -> kube::Result<bool> {
     match Api::<APIService>::all(client.clone()).get_opt(name).await {
         Ok(api_service) => {
             let spec = api_service.and_then(|api_service| api_service.spec);

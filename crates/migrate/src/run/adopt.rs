@@ -1,0 +1,90 @@
+//! Takes over from an aggregated server whose objects lie under the CRDs' own etcd keys.
+//!
+//! Nothing is copied. Both servers read and write the same objects, so those keep their identity,
+//! no dependent is touched, and the source need not be quiet.
+
+use super::steps::Run;
+use crate::{
+    api_service::ApiServiceSwitch,
+    crd_form::CrdForm,
+    difference,
+    error::{CopyError, DeclinedError, Error},
+    object::{Key, resource_version},
+    objects::Objects,
+    state::Phase,
+    translate::copied_fields,
+    wait,
+};
+use slipway_apply::is_crd;
+use tokio::time::sleep;
+
+/// Verifies the objects through the CRDs, and asks whether to cut over.
+pub(super) async fn verify_and_confirm(run: &mut Run<'_>) -> Result<(), Error> {
+    let context = run.context;
+    context.progress(
+        "The old server's objects are under the CRDs' keys, so they are adopted in place",
+    );
+
+    let originals = context.admin.objects(&run.state.source.kinds).await?;
+    run.check_dropped_fields(&originals)?;
+    let adopted = context.admin.objects(&run.state.work_kinds()).await?;
+    verify(run, &originals, &adopted)?;
+
+    let question = format!(
+        "The CRDs show all {} objects. Cut {} over to the CRDs?",
+        originals.len(),
+        context.group
+    );
+    run.confirm(question, DeclinedError::CutOver).await?;
+
+    run.state.adopt_in_place();
+    run.save(Phase::CuttingOver).await
+}
+
+/// Switches the APIService to the CRDs. It is safe to repeat.
+pub(super) async fn cut_over(
+    run: &mut Run<'_>,
+    switch: &ApiServiceSwitch<'_>,
+) -> Result<(), Error> {
+    let context = run.context;
+    context.progress("Cutting over");
+    run.install(CrdForm::Served, is_crd).await?;
+    let kinds = run.state.work_kinds();
+    wait::until_served(&context.admin, context.options.timeout, &kinds).await?;
+    // Nothing shows when each API server serves the source's version. Until it does, it would
+    // answer 404, and the garbage collector would take owners for gone.
+    sleep(context.options.quiet_period).await;
+
+    switch.route_to_crds().await?;
+    context.progress("The CRDs answer");
+    let objects = context.admin.objects(&run.state.source.kinds).await?;
+    run.commit(&objects).await
+}
+
+/// Checks that the CRDs show all that the old server does. It may add fields when it reads an
+/// object, which are then not stored.
+fn verify(run: &Run<'_>, originals: &Objects, adopted: &Objects) -> Result<(), Error> {
+    let version = &run.state.source.version;
+    let mut differences = Vec::new();
+    for original in originals.values() {
+        let key = Key::of(&original);
+        // One that was written between the two lists has been stored with those fields.
+        let Some(shown) = adopted
+            .get(&key)
+            .filter(|shown| resource_version(shown) == resource_version(&original))
+        else {
+            continue;
+        };
+        let translator = run.translators.for_object(&original)?;
+        let expected = translator.convert(&translator.copy(&original)?, version)?;
+        let actual = translator.convert(&copied_fields(&shown), version)?;
+        let paths = difference::lost(&expected, &actual);
+        if !paths.is_empty() {
+            differences.push(format!("{key} at {}", paths.join(", ")));
+        }
+    }
+    if differences.is_empty() {
+        return Ok(());
+    }
+    Err(CopyError::NotStored { differences }.into())
+}

@@ -1,0 +1,160 @@
+//! Finds out whether the CRDs and the old server keep their objects under the same etcd keys.
+//!
+//! They do if the old server uses the cluster's etcd with the prefix `/registry/GROUP`, as many do
+//! by default. A "copy" would then be the original, and deleting a CRD would delete every original.
+//! This needs no access to etcd: a CRD that lies over an object shows it, with its UID.
+
+use crate::{
+    api::Api,
+    crd,
+    error::{Error, NotReadyError},
+    object::{is_terminating, items, resource_version, uid},
+    state::State,
+    wait,
+};
+use serde_json::Value;
+use slipway_apply::Resource;
+use std::time::Duration;
+
+/// How the CRDs' keys relate to the old server's.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Keys {
+    /// The CRDs have keys of their own. Only then may one be written or deleted.
+    Separate,
+    /// The CRDs show the old server's objects.
+    Shared,
+    /// They may be shared, and the objects cannot be adopted. The text says why.
+    Doubtful(String),
+}
+
+/// Looks at one object of each kind. The old server must answer the source's version.
+pub(crate) async fn compare(api: &Api, state: &State, timeout: Duration) -> Result<Keys, Error> {
+    let mut by_kind = Vec::new();
+    let mut empty = None;
+    for kind in &state.source.kinds {
+        let live = api.get(&crd::url(&kind.crd_name())).await?;
+        let Some(live) = live.filter(|live| !is_terminating(live)) else {
+            continue;
+        };
+        let keys = if crd::serves(&live, &state.work_version) {
+            compare_kind(api, kind, &kind.at_version(&state.work_version), timeout).await?
+        } else {
+            Some(Keys::Doubtful(format!(
+                "the CRD {} is not served",
+                kind.crd_name()
+            )))
+        };
+        match keys {
+            Some(Keys::Doubtful(reason)) => return Ok(Keys::Doubtful(reason)),
+            Some(keys) => by_kind.push((kind.kind.as_str(), keys)),
+            None => empty = Some(kind),
+        }
+    }
+
+    if by_kind.is_empty()
+        && let Some(kind) = empty
+        && uses_same_etcd(api, kind).await?
+    {
+        let reason = "it uses the cluster's etcd, and has no object to show under which keys";
+        return Ok(Keys::Doubtful(reason.to_owned()));
+    }
+    Ok(of_group(&by_kind))
+}
+
+/// A server names each kind's keys as it likes, so kinds can differ.
+fn of_group(by_kind: &[(&str, Keys)]) -> Keys {
+    let first = |wanted: Keys| by_kind.iter().find(|(_, keys)| *keys == wanted);
+    match (first(Keys::Shared), first(Keys::Separate)) {
+        (None, _) => Keys::Separate,
+        (Some(_), None) => Keys::Shared,
+        (Some((shared, _)), Some((separate, _))) => Keys::Doubtful(format!(
+            "it keeps {shared} objects under the CRD's keys, and {separate} objects elsewhere"
+        )),
+    }
+}
+
+/// `None` if neither side has an object.
+async fn compare_kind(
+    api: &Api,
+    at_source: &Resource,
+    at_crd: &Resource,
+    timeout: Duration,
+) -> Result<Option<Keys>, Error> {
+    let what = format!("the old server and the CRD to list {}", at_source.plural);
+    wait::until(timeout, &what, async || {
+        let original = first_object(api, at_source).await?;
+        let through_crd = match first_object(api, at_crd).await {
+            Ok(object) => object,
+            // The API server cannot decode what lies under the CRD's keys.
+            Err(error) if error.code().is_some_and(|code| code >= 500) => {
+                return Ok(Some(Keys::Doubtful(format!(
+                    "the CRD {} cannot read what is under its keys, which may be protobuf ({error})",
+                    at_crd.crd_name()
+                ))));
+            }
+            Err(error) => return Err(error),
+        };
+
+        let (object, home, other) = match (original, through_crd) {
+            (Some(object), _) => (object, at_source, at_crd),
+            (None, Some(object)) => (object, at_crd, at_source),
+            (None, None) => return Ok(None),
+        };
+        if has_object(api, other, &object).await? {
+            return Ok(Some(Keys::Shared));
+        }
+        // If it has been deleted meanwhile, its absence proves nothing.
+        if !has_object(api, home, &object).await? {
+            return Err(NotReadyError::SampleDeleted.into());
+        }
+        Ok(Some(Keys::Separate))
+    })
+    .await
+}
+
+async fn first_page(api: &Api, collection_url: &str) -> Result<Value, Error> {
+    let page = api.get(&format!("{collection_url}?limit=1")).await?;
+    page.ok_or(NotReadyError::NotServed.into())
+}
+
+async fn first_object(api: &Api, kind: &Resource) -> Result<Option<Value>, Error> {
+    let page = first_page(api, &kind.collection_url("")).await?;
+    Ok(items(&page["items"]).first().cloned())
+}
+
+async fn has_object(api: &Api, kind: &Resource, object: &Value) -> Result<bool, Error> {
+    let found = api.get(&kind.object_url(object)).await?;
+    Ok(found.is_some_and(|found| uid(&found) == uid(object)))
+}
+
+/// One etcd has one revision counter, which each list reports as its resourceVersion.
+async fn uses_same_etcd(api: &Api, kind: &Resource) -> Result<bool, Error> {
+    let revision = async |url: &str| -> Result<Option<u64>, Error> {
+        Ok(resource_version(&first_page(api, url).await?).parse().ok())
+    };
+    let before = revision(crd::CRDS).await?;
+    let source = revision(&kind.collection_url("")).await?;
+    let after = revision(crd::CRDS).await?;
+    Ok((before..=after).contains(&source))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_is_adopted_or_copied_only_if_all_its_kinds_agree() {
+        let mixed = "it keeps A objects under the CRD's keys, and B objects elsewhere";
+        for (a, b, expected) in [
+            (Keys::Shared, Keys::Shared, Keys::Shared),
+            (Keys::Separate, Keys::Separate, Keys::Separate),
+            (
+                Keys::Shared,
+                Keys::Separate,
+                Keys::Doubtful(mixed.to_owned()),
+            ),
+        ] {
+            assert_eq!(of_group(&[("A", a), ("B", b)]), expected);
+        }
+    }
+}

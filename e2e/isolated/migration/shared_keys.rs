@@ -1,0 +1,190 @@
+//! A real aggregated server whose etcd keys are those of the CRDs: a second kube-apiserver, which
+//! serves `resource.k8s.io` from the cluster's own etcd.
+
+use super::*;
+use slipway_testenv::{ControlPlane, free_port};
+
+const RESOURCES: &str = "resource.k8s.io";
+const DEVICE_CLASS: Kind = Kind {
+    api_version: "resource.k8s.io/v1",
+    name: "DeviceClass",
+    is_namespaced: false,
+};
+const CLAIM: Kind = Kind {
+    name: "ResourceClaim",
+    is_namespaced: true,
+    ..DEVICE_CLASS
+};
+const TEMPLATE: Kind = Kind {
+    name: "ResourceClaimTemplate",
+    ..CLAIM
+};
+const SLICE: Kind = Kind {
+    name: "ResourceSlice",
+    ..DEVICE_CLASS
+};
+const KINDS: [Kind; 4] = [DEVICE_CLASS, CLAIM, TEMPLATE, SLICE];
+
+const RUN: [&str; 3] = ["run", "--crds=resources.json", "--yes"];
+const ROLLBACK: [&str; 4] = ["rollback", "--group", RESOURCES, "--yes"];
+
+/// A cluster that gets the group from a second API server, which stores it in this media type.
+async fn site_with_old_server(media_type: &str) -> Site {
+    let control_plane = ControlPlane::builder()
+        .kubernetes_version("1.34")
+        .api_server_arg(format!("--runtime-config={}=false", CLAIM.api_version));
+    let site = Site {
+        control_plane: control_plane.start().await.unwrap(),
+        webhook_port: free_port().unwrap(),
+    };
+
+    let prefix = format!("--etcd-prefix=/registry/{RESOURCES}");
+    let media_type = format!("--storage-media-type={media_type}");
+    let args = [prefix.as_str(), &media_type];
+    let port = site
+        .control_plane
+        .start_second_api_server(&args)
+        .await
+        .unwrap();
+    aggregation::register(&site, CLAIM.api_version, port).await;
+
+    let crds: String = KINDS.map(|kind| crd(kind).to_string()).concat();
+    std::fs::write(site.control_plane.dir().join("resources.json"), crds).unwrap();
+    site
+}
+
+fn crd(kind: Kind) -> Value {
+    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let mut version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
+    if kind == CLAIM {
+        version["subresources"] = json!({"status": {}});
+    }
+    json!({
+        "apiVersion": CRD.api_version,
+        "kind": CRD.name,
+        "metadata": {
+            "name": format!("{}.{RESOURCES}", kind.plural()),
+            "annotations": {"api-approved.kubernetes.io": "unapproved, for a test"},
+        },
+        "spec": {
+            "group": RESOURCES,
+            "names": {"kind": kind.name, "plural": kind.plural()},
+            "scope": if kind.is_namespaced { "Namespaced" } else { "Cluster" },
+            "versions": [version],
+        },
+    })
+}
+
+fn claim(name: &str) -> Value {
+    let request = json!({"name": "a", "exactly": {"deviceClassName": "gpu"}});
+    object(CLAIM, name, json!({"devices": {"requests": [request]}}))
+}
+
+/// Creates a class, a claim with a finalizer, and a Secret that the claim owns.
+async fn create_objects(space: &Space<'_>) {
+    space
+        .create(DEVICE_CLASS, &object(DEVICE_CLASS, "gpu", json!({})))
+        .await
+        .ok();
+    let held = json!({"metadata": {"finalizers": ["example.com/keep"]}});
+    let owner = space
+        .create(CLAIM, &merged(claim("first"), held))
+        .await
+        .ok();
+    let references = json!([reference_to(&owner, true)]);
+    space.create(SECRET, &owned("token", references)).await.ok();
+    space
+        .site
+        .control_plane
+        .start_controller_manager()
+        .await
+        .unwrap();
+}
+
+/// Every object of the group and the dependent, with all of their metadata.
+async fn snapshot(space: &Space<'_>) -> Vec<Value> {
+    let mut objects = list_all(space, &KINDS).await;
+    objects.push(space.get(SECRET, "token").await);
+    objects.iter().map(without_empty).collect()
+}
+
+async fn is_aggregated(space: &Space<'_>) -> bool {
+    let api_service = space.get(API_SERVICE, &format!("v1.{RESOURCES}")).await;
+    api_service["spec"]["service"].is_object()
+}
+
+async fn assert_crds_stay_unserved(space: &Space<'_>) {
+    let crds = space.list(CRD).await;
+    assert_eq!(crds.len(), KINDS.len());
+    for crd in crds {
+        let versions = items(&crd["spec"]["versions"]);
+        assert!(!is_deleting(&crd), "{crd}");
+        assert!(
+            versions.iter().all(|version| version["served"] == false),
+            "{crd}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn json_is_adopted_in_place_and_given_back() {
+    let site = site_with_old_server("application/json").await;
+    let space = site.space_named("default");
+
+    // Without an object, nothing shows whose keys they are.
+    run(migrate(&site, &RUN))
+        .await
+        .fails(1, "has no object to show under which keys");
+    create_objects(&space).await;
+    let originals = snapshot(&space).await;
+
+    // A rollback before the cut-over must not take the objects for copies.
+    kill_at_each(&site, RESOURCES, &RUN[..2], &["over to the CRDs?"]).await;
+    run(migrate(&site, &ROLLBACK)).await.ok();
+    assert_crds_stay_unserved(&space).await;
+    assert_eq!(snapshot(&space).await, originals);
+
+    kill_at_each(&site, RESOURCES, &RUN, &["Cutting over"]).await;
+    run(migrate(&site, &RUN)).await.ok();
+    assert!(!is_aggregated(&space).await);
+    assert_eq!(snapshot(&space).await, originals);
+
+    space.patch(CLAIM, "first", annotated("a", "b")).await.ok();
+    space.create(CLAIM, &claim("second")).await.ok();
+    let written = space.list(CLAIM).await;
+
+    let rolled_back = run(migrate(&site, &ROLLBACK)).await;
+    assert!(
+        rolled_back.stderr.contains("Never delete them"),
+        "{rolled_back:?}"
+    );
+    rolled_back.ok();
+    assert!(is_aggregated(&space).await);
+    assert_crds_stay_unserved(&space).await;
+    let metadata = |claims: &[Value]| -> Vec<Value> {
+        claims
+            .iter()
+            .map(|claim| claim["metadata"].clone())
+            .collect()
+    };
+    assert_eq!(metadata(&space.list(CLAIM).await), metadata(&written));
+    assert_eq!(snapshot(&space).await.last(), originals.last());
+}
+
+#[tokio::test]
+async fn protobuf_stops_the_run_with_nothing_harmed() {
+    let site = site_with_old_server("application/vnd.kubernetes.protobuf").await;
+    let space = site.space_named("default");
+    create_objects(&space).await;
+    let originals = snapshot(&space).await;
+
+    run(migrate(&site, &RUN))
+        .await
+        .fails(1, "cannot read what is under its keys");
+    assert_crds_stay_unserved(&space).await;
+
+    run(migrate(&site, &ROLLBACK)).await.ok();
+    assert_crds_stay_unserved(&space).await;
+    assert!(is_aggregated(&space).await);
+    assert_eq!(snapshot(&space).await, originals);
+}
