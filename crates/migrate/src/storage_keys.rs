@@ -88,7 +88,8 @@ async fn compare_kind(
             // The API server cannot decode what lies under the CRD's keys.
             Err(error) if error.code().is_some_and(|code| code >= 500) => {
                 return Ok(Some(Keys::Doubtful(format!(
-                    "the CRD {} cannot read what is under its keys, which may be protobuf ({error})",
+                    "the CRD {} cannot read what is under its keys, which may be protobuf or \
+                     another version ({error})",
                     at_crd.crd_name()
                 ))));
             }

@@ -5,8 +5,10 @@ use super::*;
 use slipway_testenv::{ControlPlane, free_port};
 
 const RESOURCES: &str = "resource.k8s.io";
+/// The version that Kubernetes 1.34 stores.
+const VERSION: &str = "v1beta2";
 const DEVICE_CLASS: Kind = Kind {
-    api_version: "resource.k8s.io/v1",
+    api_version: "resource.k8s.io/v1beta2",
     name: "DeviceClass",
     is_namespaced: false,
 };
@@ -32,7 +34,7 @@ const ROLLBACK: [&str; 4] = ["rollback", "--group", RESOURCES, "--yes"];
 async fn site_with_old_server(media_type: &str) -> Site {
     let control_plane = ControlPlane::builder()
         .kubernetes_version("1.34")
-        .api_server_arg(format!("--runtime-config={}=false", CLAIM.api_version));
+        .api_server_arg(format!("--runtime-config={RESOURCES}/v1=false"));
     let site = Site {
         control_plane: control_plane.start().await.unwrap(),
         webhook_port: free_port().unwrap(),
@@ -40,7 +42,8 @@ async fn site_with_old_server(media_type: &str) -> Site {
 
     let prefix = format!("--etcd-prefix=/registry/{RESOURCES}");
     let media_type = format!("--storage-media-type={media_type}");
-    let args = [prefix.as_str(), &media_type];
+    let version = format!("--runtime-config={RESOURCES}/{VERSION}=true");
+    let args = [prefix.as_str(), &media_type, &version];
     let port = site
         .control_plane
         .start_second_api_server(&args)
@@ -55,7 +58,7 @@ async fn site_with_old_server(media_type: &str) -> Site {
 
 fn crd(kind: Kind) -> Value {
     let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let mut version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
+    let mut version = json!({"name": VERSION, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
     if kind == CLAIM {
         version["subresources"] = json!({"status": {}});
     }
@@ -104,12 +107,19 @@ async fn create_objects(space: &Space<'_>) {
 /// Every object of the group and the dependent, with all of their metadata.
 async fn snapshot(space: &Space<'_>) -> Vec<Value> {
     let mut objects = list_all(space, &KINDS).await;
+    // This server keeps no generation for a claim, and a CRD shows that as 1.
+    for object in &mut objects {
+        let metadata = object["metadata"].as_object_mut().unwrap();
+        metadata.entry("generation").or_insert(json!(1));
+    }
     objects.push(space.get(SECRET, "token").await);
     objects.iter().map(without_empty).collect()
 }
 
 async fn is_aggregated(space: &Space<'_>) -> bool {
-    let api_service = space.get(API_SERVICE, &format!("v1.{RESOURCES}")).await;
+    let api_service = space
+        .get(API_SERVICE, &format!("{VERSION}.{RESOURCES}"))
+        .await;
     api_service["spec"]["service"].is_object()
 }
 
