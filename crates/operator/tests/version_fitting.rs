@@ -80,7 +80,7 @@ async fn a_rule_is_enforced_by_a_server_that_has_cel_and_does_not_break_an_older
         install_without_webhooks(&client).await;
 
         let spec = ShelfSpec {
-            side: None,
+            side: Some(Side::Left),
             room: "attic".into(),
             boxes: vec![Crate { weight: 11 }],
         };

@@ -196,7 +196,9 @@ impl Schema {
                         return true;
                     };
                     schema.normalize(field);
-                    !field.is_null() || schema.nullable || matches!(schema.shape, Shape::Any)
+                    // The API server refuses a null in an enum, even in one that is nullable.
+                    let takes_null = schema.nullable && schema.choices.is_empty();
+                    !field.is_null() || takes_null || matches!(schema.shape, Shape::Any)
                 });
             }
             (Shape::Time, Value::String(text)) => {

@@ -5,7 +5,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use slipway_core::{Conversion, Fault, Faults, Kind, Opaque, Path, testing::check_conversion};
+use slipway_core::{
+    Conversion, Fault, Faults, Kind, Opaque, Path, admission::Request, testing::check_conversion,
+};
 
 /// Declares a version of App whose spec has these optional fields.
 macro_rules! version {
@@ -168,6 +170,13 @@ fn a_namesake_does_not_take_an_items_value() {
     let edited = json!({"many": [namesake, {"name": "a", "zone": "x"}]});
     let spec = after_edit(&with_modes(), &original, "v1", edited);
     assert_eq!(spec["many"], json!([namesake, original["spec"]["many"][0]]));
+}
+
+#[test]
+fn admission_unsets_an_enum_that_is_null() {
+    let sent = object("v2", json!({"many": [{"zone": null, "mode": null}]}));
+    let mutated = with_modes().mutate(Request::new(&sent, None)).unwrap();
+    assert_eq!(mutated["spec"], json!({"many": [{"zone": null}]}));
 }
 
 #[test]

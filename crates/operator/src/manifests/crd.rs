@@ -74,17 +74,13 @@ fn fit_schema(schema: &mut Value, kubernetes: KubernetesVersion) {
     let Some(keywords) = schema.as_object_mut() else {
         return;
     };
-    // An old server silently cuts the CRD off at such a null, with its conversion webhook. Without
-    // the null it would refuse a `None`, so the enum goes. Admission still decodes the value.
-    let choices = keywords.get("enum").and_then(Value::as_array);
-    if choices.is_some_and(|choices| choices.contains(&Value::Null))
-        && !kubernetes.has(Feature::NullInEnum)
-    {
-        keywords.remove("enum");
-    }
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
             (CEL_RULES, Value::Array(rules)) => fit_rules(rules, kubernetes),
+            // An old server silently cuts the CRD off at a null, with its conversion webhook.
+            ("enum", Value::Array(values)) if !kubernetes.has(Feature::NullInEnum) => {
+                values.retain(|value| !value.is_null());
+            }
             ("properties", Value::Object(properties)) => {
                 for property in properties.values_mut() {
                     fit_schema(property, kubernetes);
