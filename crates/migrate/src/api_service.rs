@@ -53,7 +53,16 @@ impl<'a> ApiServiceSwitch<'a> {
         kinds: &[Resource],
         copies: &Objects,
     ) -> Result<Objects, Error> {
-        let copy_uids: HashSet<&str> = copies.uids().collect();
+        // An object that is not marked as a copy may be the old server's own, in a kind whose keys
+        // the two share. So those count only if there are no others.
+        let marked = copies
+            .packed()
+            .values()
+            .filter(|copy| copy.original_uid.is_some());
+        let mut copy_uids: HashSet<&str> = marked.map(|copy| copy.uid.as_str()).collect();
+        if copy_uids.is_empty() {
+            copy_uids.extend(copies.uids());
+        }
         wait::until(self.timeout, "the old server to answer", async || {
             self.check_route(Backend::OldServer).await?;
             let objects = self.api.objects(kinds).await?;

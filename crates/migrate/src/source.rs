@@ -39,6 +39,10 @@ impl Source {
         matches!(self.origin, Origin::Backup { .. })
     }
 
+    pub(crate) fn has_kind_of(&self, object: &Value) -> bool {
+        self.kinds.iter().any(|kind| object["kind"] == kind.kind)
+    }
+
     /// The names that the CRDs of its kinds have.
     pub(crate) fn crd_names(&self) -> Vec<String> {
         self.kinds.iter().map(Resource::crd_name).collect()

@@ -14,7 +14,7 @@ use slipway_apply::{Resource, escaped};
 use std::{collections::BTreeMap, path::PathBuf};
 
 const FIRST_FORMAT: u32 = 1;
-/// This format adds `adoptsInPlace`, and is used only with that. A release that knows only the
+/// This format is used only when `adoptsInPlace` or `keepsCrds` is true. A release that knows only the
 /// first would roll back by deleting the CRDs, and so every object.
 const LATEST_FORMAT: u32 = 2;
 const DATA_KEY: &str = "state.json";
@@ -62,6 +62,9 @@ pub(crate) struct State {
     /// Whether the CRDs serve the old server's own objects, from the same etcd keys.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     adopts_in_place: bool,
+    /// Whether a rollback must leave the source's CRDs in place. `None` until it has found out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    keeps_crds: Option<bool>,
     /// The ConfigMap's resourceVersion when this was last loaded or saved.
     #[serde(skip)]
     resource_version: Option<String>,
@@ -87,6 +90,7 @@ impl State {
             defers_scale: false,
             rolled_back_from: None,
             adopts_in_place: false,
+            keeps_crds: None,
             resource_version: None,
         }
     }
@@ -97,7 +101,18 @@ impl State {
 
     pub(crate) fn adopt_in_place(&mut self) {
         self.adopts_in_place = true;
-        self.format_version = LATEST_FORMAT;
+        self.set_keeps_crds(true);
+    }
+
+    pub(crate) fn keeps_crds(&self) -> Option<bool> {
+        self.keeps_crds
+    }
+
+    pub(crate) fn set_keeps_crds(&mut self, keeps_crds: bool) {
+        self.keeps_crds = Some(keeps_crds);
+        if keeps_crds {
+            self.format_version = LATEST_FORMAT;
+        }
     }
 
     /// Whether the copies are written through the temporary staging version.

@@ -85,8 +85,7 @@ async fn compare_kind(
         let original = first_object(api, at_source).await?;
         let through_crd = match first_object(api, at_crd).await {
             Ok(object) => object,
-            // The API server cannot decode what lies under the CRD's keys.
-            Err(error) if error.code().is_some_and(|code| code >= 500) => {
+            Err(error) if is_undecodable(&error) => {
                 return Ok(Some(Keys::Doubtful(format!(
                     "the CRD {} cannot read what is under its keys, which may be protobuf or \
                      another version ({error})",
@@ -113,6 +112,12 @@ async fn compare_kind(
     .await
 }
 
+/// Whether the API server cannot decode what lies under a CRD's keys. It has no code of its own for
+/// that, and answers 500 when etcd is in trouble too.
+fn is_undecodable(error: &Error) -> bool {
+    error.code() == Some(500) && !error.to_string().contains("etcdserver")
+}
+
 async fn first_page(api: &Api, collection_url: &str) -> Result<Value, Error> {
     let page = api.get(&format!("{collection_url}?limit=1")).await?;
     page.ok_or(NotReadyError::NotServed.into())
@@ -128,7 +133,8 @@ async fn has_object(api: &Api, kind: &Resource, object: &Value) -> Result<bool, 
     Ok(found.is_some_and(|found| uid(&found) == uid(object)))
 }
 
-/// One etcd has one revision counter, which each list reports as its resourceVersion.
+/// One etcd has one revision counter, which each list reports as its resourceVersion. A source
+/// that reports no number could be anywhere.
 async fn uses_same_etcd(api: &Api, kind: &Resource) -> Result<bool, Error> {
     let revision = async |url: &str| -> Result<Option<u64>, Error> {
         Ok(resource_version(&first_page(api, url).await?).parse().ok())
@@ -136,7 +142,7 @@ async fn uses_same_etcd(api: &Api, kind: &Resource) -> Result<bool, Error> {
     let before = revision(crd::CRDS).await?;
     let source = revision(&kind.collection_url("")).await?;
     let after = revision(crd::CRDS).await?;
-    Ok((before..=after).contains(&source))
+    Ok(source.is_none() || (before..=after).contains(&source))
 }
 
 #[cfg(test)]

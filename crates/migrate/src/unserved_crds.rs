@@ -1,7 +1,7 @@
 //! Switches off the CRDs that may lie over the old server's etcd keys. Deleting one would delete
 //! whatever is under its keys, so they stay.
 
-use crate::{api::Api, crd, error::Error, names::MIGRATION_ANNOTATION, state::State};
+use crate::{api::Api, crd, error::Error, names::MIGRATION_ANNOTATION, object::name, state::State};
 use serde_json::{Value, json};
 
 /// The annotation also keeps an operator's `uninstall` from deleting the CRD.
@@ -14,7 +14,17 @@ const WARNING: &str =
 /// A later migration can apply any CRDs over these.
 pub(crate) async fn switch_off(api: &Api, state: &State) -> Result<(), Error> {
     let version = &state.source.version;
-    let names = state.source.crd_names();
+    let mut names = Vec::new();
+    for live in crd::get_all(api, &state.source.crd_names())
+        .await?
+        .iter()
+        .flatten()
+    {
+        // One that lacks the version is somebody else's, which the run never got to replace.
+        if !crd::version(live, version).is_null() {
+            names.push(name(live).to_owned());
+        }
+    }
 
     // A version can be removed only once it is neither the storage version nor listed as stored.
     crd::edit_all(api, &names, |crd| {

@@ -128,6 +128,9 @@ async fn each_obstacle_is_named_and_harms_nothing() {
         1,
         "already holds objects of its own, such as MachineSet default/stray",
     );
+    run(site.slipway(&["uninstall"]))
+        .await
+        .fails(1, "Deleting the CRD could delete that server's objects");
     space.delete(SET, "stray").await.ok();
 
     attempt(&[]).await.fails(1, "Pass --yes");

@@ -51,8 +51,13 @@ async fn site_with_old_server(media_type: &str) -> Site {
         .unwrap();
     aggregation::register(&site, CLAIM.api_version, port).await;
 
-    let crds: String = KINDS.map(|kind| crd(kind).to_string()).concat();
-    std::fs::write(site.control_plane.dir().join("resources.json"), crds).unwrap();
+    for (file, make) in [
+        ("resources.json", crd as fn(Kind) -> Value),
+        ("newer.json", newer_crd),
+    ] {
+        let crds = KINDS.map(|kind| make(kind).to_string()).concat();
+        std::fs::write(site.control_plane.dir().join(file), crds).unwrap();
+    }
     site
 }
 
@@ -76,6 +81,15 @@ fn crd(kind: Kind) -> Value {
             "versions": [version],
         },
     })
+}
+
+/// It also serves v2, and stores that.
+fn newer_crd(kind: Kind) -> Value {
+    let mut crd = crd(kind);
+    let version = crd["spec"]["versions"][0].take();
+    let old = merged(version.clone(), json!({"storage": false}));
+    crd["spec"]["versions"] = json!([old, merged(version, json!({"name": "v2"}))]);
+    crd
 }
 
 fn claim(name: &str) -> Value {
@@ -153,6 +167,14 @@ async fn json_is_adopted_in_place_and_given_back() {
     run(migrate(&site, &ROLLBACK)).await.ok();
     assert_crds_stay_unserved(&space).await;
     assert_eq!(snapshot(&space).await, originals);
+
+    // The old server could not read objects that are stored at another version.
+    let newer = ["run", "--crds=newer.json", "--yes"];
+    run(migrate(&site, &newer))
+        .await
+        .fails(1, "only plain CRDs that store v1beta2");
+    run(migrate(&site, &ROLLBACK)).await.ok();
+    assert_crds_stay_unserved(&space).await;
 
     kill_at_each(&site, RESOURCES, &RUN, &["Cutting over"]).await;
     run(migrate(&site, &RUN)).await.ok();

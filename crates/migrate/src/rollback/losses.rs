@@ -5,6 +5,7 @@ use crate::{
     console,
     context::Context,
     error::{DeclinedError, Error, PreconditionError},
+    object::Key,
     state::{Phase, State},
 };
 
@@ -40,20 +41,21 @@ pub(super) async fn confirm(context: &Context, state: &State) -> Result<(), Erro
 }
 
 async fn find_losses(context: &Context, state: &State) -> Result<Vec<String>, Error> {
-    // The old server reads the very objects that the CRDs have written.
-    if state.adopts_in_place() {
-        return Ok(Vec::new());
-    }
     let added = added_objects(&context.admin, state, state.final_version()).await?;
-    if !state.source.is_in_place() {
+    if !state.source.is_in_place() && !state.adopts_in_place() {
         return context.inventory.changes(&added).await;
     }
 
-    // Objects of the upgraded kinds are converted back, so only those of added kinds are lost.
+    // The source gets its own kinds back as they are now, so only objects of added kinds are lost.
     let losses = added
-        .packed()
-        .keys()
-        .map(|key| format!("{key} was created, and its kind will be gone"))
+        .values()
+        .filter(|object| !state.source.has_kind_of(object))
+        .map(|object| {
+            format!(
+                "{} was created, and its kind will be gone",
+                Key::of(&object)
+            )
+        })
         .collect();
     Ok(losses)
 }

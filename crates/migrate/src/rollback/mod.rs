@@ -20,6 +20,7 @@ use crate::{
     owners::{OwnerAction, OwnerActions},
     source::Origin,
     state::{Phase, State},
+    storage_keys::{self, Keys},
 };
 use serde_json::json;
 
@@ -46,6 +47,14 @@ pub(crate) async fn roll_back(
 
         // From here on the copies are taken apart, and can never serve again.
         state.rolled_back_from = None;
+        context.store.save(&mut state, Phase::RollingBack).await?;
+    }
+
+    // This looks again, whatever the run found, since a kind that was empty may show its keys by
+    // now. It is recorded, because deleting the CRDs takes the evidence away.
+    if matches!(state.source.origin, Origin::Aggregated { .. }) && state.keeps_crds().is_none() {
+        let keys = storage_keys::compare(&context.admin, &state, context.options.timeout).await?;
+        state.set_keeps_crds(keys != Keys::Separate);
         context.store.save(&mut state, Phase::RollingBack).await?;
     }
 

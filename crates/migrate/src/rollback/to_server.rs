@@ -23,11 +23,18 @@ pub(super) async fn return_to_server(
     api_service: &Value,
 ) -> Result<(), Error> {
     let switch = ApiServiceSwitch::new(&context.admin, api_service, context.options.timeout);
-    let copies = find_copies(context, state).await?;
+    let in_crds = lock_and_read(context, state, &switch).await?;
+    // Objects that were adopted in place stay, and so do their dependents' references.
+    let is_copy = |object: &Value| !state.adopts_in_place() || !state.source.has_kind_of(object);
+    let copies: Objects = in_crds.values().filter(is_copy).collect();
     context.dependents.park_all(&copies).await?;
 
     context.progress("Routing back to the old server");
     switch.route_to_old_server().await?;
+    if state.adopts_in_place() {
+        // Both servers show the same objects, so nothing tells when each API server has the route.
+        sleep(context.options.quiet_period).await;
+    }
     let originals = match switch
         .wait_for_old_server(&state.source.kinds, &copies)
         .await
@@ -43,33 +50,38 @@ pub(super) async fn return_to_server(
     };
 
     if state.adopts_in_place() {
-        // Both servers show the same objects, so nothing tells when each API server has the new
-        // route. The CRDs must go on serving until then.
-        sleep(context.options.quiet_period).await;
-        return Ok(());
+        for key in in_crds
+            .packed()
+            .keys()
+            .filter(|key| !originals.packed().contains_key(key))
+        {
+            context.progress(&format!(
+                "warning: the old server does not show {key}; it is in the backup"
+            ));
+        }
     }
 
     context.progress("Giving dependents their old owners");
     let version = &state.source.version;
-    let actions = OwnerActions::to_originals(&context.group, version, &copies, &originals);
+    let actions = OwnerActions::to_originals(&context.group, version, &in_crds, &originals);
     context.dependents.update_all(&actions).await
 }
 
-/// Locks the CRDs, and returns the copies in them. There are none if the CRDs may lie over the old
-/// server's own objects.
-async fn find_copies(context: &Context, state: &State) -> Result<Objects, Error> {
-    // A run that got further has proved its keys separate, or has recorded that they are not.
-    if state.rolled_back_from == Some(Phase::Copying)
-        && storage_keys::compare(&context.admin, state, context.options.timeout).await?
-            != Keys::Separate
-    {
-        return Ok(Objects::default());
+/// Locks the CRDs, and returns the objects in them. Before the cut-over it returns none if the CRDs
+/// may lie over the old server's own objects, which they may be unable to read.
+async fn lock_and_read(
+    context: &Context,
+    state: &State,
+    switch: &ApiServiceSwitch<'_>,
+) -> Result<Objects, Error> {
+    if state.rolled_back_from == Some(Phase::Copying) {
+        switch.route_to_old_server().await?;
+        let keys = storage_keys::compare(&context.admin, state, context.options.timeout).await?;
+        if keys != Keys::Separate {
+            return Ok(Objects::default());
+        }
     }
-    let objects = copies::lock_and_back_up(context, state).await?;
-    if state.adopts_in_place() {
-        return Ok(Objects::default());
-    }
-    Ok(objects)
+    copies::lock_and_back_up(context, state).await
 }
 
 /// Lets the CRDs serve again, since the old server cannot.

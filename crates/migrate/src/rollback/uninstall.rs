@@ -12,7 +12,6 @@ use crate::{
     object::finalizers,
     source::Origin,
     state::State,
-    storage_keys::{self, Keys},
     unserved_crds, wait,
 };
 use serde_json::json;
@@ -34,7 +33,7 @@ pub(super) async fn uninstall(
     // No longer serving the source's version ends the watches on the CRDs. Their clients would
     // otherwise see every object being deleted.
     if matches!(state.source.origin, Origin::Aggregated { .. }) {
-        if may_share_keys(admin, state, timeout).await? {
+        if state.keeps_crds() != Some(false) {
             unserved_crds::switch_off(admin, state).await?;
             let kept = state.source.crd_names();
             added.retain(|name| !kept.contains(name));
@@ -71,14 +70,6 @@ pub(super) async fn uninstall(
         operator.remove_manager(admin.client(), |_| {}).await?;
     }
     migrator_role::revoke(admin, &context.group).await
-}
-
-/// This looks again, whatever the run found. A kind that was empty then may show its keys by now.
-async fn may_share_keys(api: &Api, state: &State, timeout: Duration) -> Result<bool, Error> {
-    if state.adopts_in_place() {
-        return Ok(true);
-    }
-    Ok(storage_keys::compare(api, state, timeout).await? != Keys::Separate)
 }
 
 async fn remove_all_finalizers(migrator: &Api, kind: &Resource) -> Result<(), Error> {

@@ -8,10 +8,11 @@ use crate::{
     api_service::ApiServiceSwitch,
     crd_form::CrdForm,
     difference,
-    error::{CopyError, DeclinedError, Error},
+    error::{CopyError, DeclinedError, Error, SourceError},
     object::{Key, resource_version},
     objects::Objects,
     state::Phase,
+    storage_keys::{self, Keys},
     translate::copied_fields,
     wait,
 };
@@ -28,6 +29,19 @@ pub(super) async fn verify_and_confirm(run: &mut Run<'_>) -> Result<(), Error> {
     let originals = context.admin.objects(&run.state.source.kinds).await?;
     run.check_dropped_fields(&originals)?;
     let adopted = context.admin.objects(&run.state.work_kinds()).await?;
+    let afterwards = context.admin.objects(&run.state.source.kinds).await?;
+    for (key, original) in originals.packed() {
+        let is_in = |objects: &Objects| {
+            objects
+                .packed()
+                .get(key)
+                .is_some_and(|found| found.uid == original.uid)
+        };
+        if is_in(&afterwards) && !is_in(&adopted) {
+            let reason = format!("it keeps some there, but not {key}");
+            return Err(SourceError::SharedKeys { reason }.into());
+        }
+    }
     verify(run, &originals, &adopted)?;
 
     let question = format!(
@@ -48,12 +62,24 @@ pub(super) async fn cut_over(
 ) -> Result<(), Error> {
     let context = run.context;
     context.progress("Cutting over");
+    // An interrupted run may have switched already. The CRDs were locked, so they took no write.
+    switch.route_to_old_server().await?;
     run.install(CrdForm::Served, is_crd).await?;
     let kinds = run.state.work_kinds();
     wait::until_served(&context.admin, context.options.timeout, &kinds).await?;
     // Nothing shows when each API server serves the source's version. Until it does, it would
     // answer 404, and the garbage collector would take owners for gone.
     sleep(context.options.quiet_period).await;
+
+    // A kind that was empty may have an object by now, and under other keys.
+    let keys = storage_keys::compare(&context.admin, &run.state, context.options.timeout).await?;
+    if keys != Keys::Shared {
+        let reason = match keys {
+            Keys::Doubtful(reason) => reason,
+            _ => "it did when the run began, and no longer seems to".to_owned(),
+        };
+        return Err(SourceError::SharedKeys { reason }.into());
+    }
 
     switch.route_to_crds().await?;
     context.progress("The CRDs answer");
@@ -68,7 +94,7 @@ fn verify(run: &Run<'_>, originals: &Objects, adopted: &Objects) -> Result<(), E
     let mut differences = Vec::new();
     for original in originals.values() {
         let key = Key::of(&original);
-        // One that was written between the two lists has been stored with those fields.
+        // One that was written between the lists has been stored with those fields, or is gone.
         let Some(shown) = adopted
             .get(&key)
             .filter(|shown| resource_version(shown) == resource_version(&original))

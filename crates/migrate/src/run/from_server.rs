@@ -68,12 +68,12 @@ async fn can_adopt(run: &Run<'_>) -> Result<bool, Error> {
     let reason = match storage_keys::compare(&context.admin, state, context.options.timeout).await?
     {
         Keys::Separate => return Ok(false),
-        Keys::Shared if state.uses_staging_version() => return Ok(true),
-        // The old server could not read an object once it is stored at another version.
+        Keys::Shared if state.uses_staging_version() && !state.has_operator => return Ok(true),
+        // The old server could not take back another version, or an operator's finalizers.
         Keys::Shared => format!(
-            "it does, at {}, while the CRDs store {}. Migrate to the CRDs from `migrate crds` \
-             first, and then from those",
-            state.source.version, state.work_version
+            "it does, and only plain CRDs that store {}, such as those from `migrate crds`, \
+                 can adopt them",
+            state.source.version
         ),
         Keys::Doubtful(reason) => reason,
     };

@@ -22,7 +22,7 @@ use steps::Run;
 pub(crate) async fn run(context: &Context, destination: &Destination) -> Result<Status, Error> {
     let state = match context.store.load().await? {
         Some(state) if state.phase == Phase::Done => {
-            start::check_finished(context, &state).await?;
+            start::check_finished(context, destination, &state).await?;
             return Ok(Status::new(&context.group, Some(&state)));
         }
         Some(state) => start::resume(context, destination, state).await?,

@@ -121,7 +121,11 @@ pub(super) async fn resume(
 ///
 /// Its record outlasts an uninstall. It must not pass for a new migration, or for the restore of
 /// another backup.
-pub(super) async fn check_finished(context: &Context, state: &State) -> Result<(), Error> {
+pub(super) async fn check_finished(
+    context: &Context,
+    destination: &Destination,
+    state: &State,
+) -> Result<(), Error> {
     let is_other_backup = match &context.options.from_backup {
         Some(path) => {
             let wanted = Backup::read(path)?.taken;
@@ -132,7 +136,7 @@ pub(super) async fn check_finished(context: &Context, state: &State) -> Result<(
     let crds = crd::get_all(&context.admin, &state.crds).await?;
     let is_uninstalled = crds.iter().all(Option::is_none);
 
-    if is_other_backup || is_uninstalled {
+    if is_other_backup || is_uninstalled || destination.has_operator() != state.has_operator {
         return Err(Error::Precondition(PreconditionError::AlreadyFinished {
             from: state.source.to_string(),
             config_map: context.store.location(),
