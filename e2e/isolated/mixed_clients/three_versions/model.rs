@@ -98,9 +98,14 @@ impl Model {
         // The mutating webhook finishes the prune. By then, those who lost a field to this apply no
         // longer hold anything back. It also looks at the applier's new version, so that one who
         // goes from an address to only a host gives up the port.
-        if let Some(last_applied) = &last_applied {
-            next.prune(last_applied, last_applied.version);
-            next.prune(last_applied, step.version);
+        if let Some(mut last_applied) = last_applied {
+            let version = last_applied.version;
+            next.prune(&last_applied, version);
+            // A part that is gone takes no other part with it, even one that nobody manages.
+            last_applied
+                .fields
+                .retain(|field| next.views.is_present(*field, version));
+            next.prune(&last_applied, step.version);
         }
         Ok(next)
     }
