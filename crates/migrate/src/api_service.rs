@@ -1,10 +1,11 @@
 //! Changes the APIServices that decide who answers a version, and which version clients prefer.
 
 use crate::{
-    api::Api,
+    api::{Api, concurrently, ignore_not_found},
     error::{Error, NotReadyError},
     object::{items, name},
     objects::Objects,
+    source::Source,
     wait,
 };
 use serde_json::{Value, json};
@@ -18,33 +19,40 @@ const AUTOMANAGED: &str = "kube-aggregator.kubernetes.io/automanaged";
 const CRD_PRIORITY: i64 = 100;
 /// A higher one, which keeps kubectl from preferring a version that has only incomplete copies.
 const PINNED_PRIORITY: i64 = 200;
+/// The highest that the API server accepts.
+const MAX_PRIORITY: i64 = 1000;
 
-/// Switches the source's version between the old server and the CRDs.
+/// Switches all of the source's versions between the old server and the CRDs.
 ///
-/// The APIService is changed in place. Deleting it would leave a gap in service, and creating it
+/// Each APIService is changed in place. Deleting it would leave a gap in service, and creating it
 /// again would race with the API server's own registration of the CRDs.
 pub(crate) struct ApiServiceSwitch<'a> {
     api: &'a Api,
-    /// The APIService as it was before the migration.
-    original: &'a Value,
+    /// The APIServices as they were before the migration.
+    originals: Vec<Value>,
     timeout: Duration,
 }
 
 impl<'a> ApiServiceSwitch<'a> {
-    pub(crate) fn new(api: &'a Api, original: &'a Value, timeout: Duration) -> Self {
+    pub(crate) fn new(api: &'a Api, source: &Source, timeout: Duration) -> Self {
         Self {
             api,
-            original,
+            originals: source.api_services().into_iter().cloned().collect(),
             timeout,
         }
     }
 
-    /// Lets the old server answer its version, and makes that the preferred one.
+    /// Lets the old server answer its versions, and makes those the preferred ones.
     pub(crate) async fn route_to_old_server(&self) -> Result<(), Error> {
-        let priority = self.original["spec"]["versionPriority"].as_i64();
-        let mut preferred = self.original.clone();
-        preferred["spec"]["versionPriority"] = json!(priority.unwrap_or(0).max(PINNED_PRIORITY));
-        self.write(&preferred).await
+        let writes = self.originals.iter().map(async |original| {
+            let priority = original["spec"]["versionPriority"].as_i64().unwrap_or(0);
+            let mut preferred = original.clone();
+            preferred["spec"]["versionPriority"] =
+                json!(MAX_PRIORITY.min(priority + PINNED_PRIORITY));
+            self.write(&preferred).await
+        });
+        concurrently(writes).await?;
+        Ok(())
     }
 
     /// Returns the old server's objects, once clients get those and not the `copies`.
@@ -74,47 +82,56 @@ impl<'a> ApiServiceSwitch<'a> {
         .await
     }
 
-    /// Lets the CRDs answer the source's version, and waits until they do.
+    /// Lets the CRDs answer the source's versions, and waits until they do.
+    ///
+    /// The API server deletes the APIService of a version that no CRD serves.
     pub(crate) async fn route_to_crds(&self) -> Result<(), Error> {
         let patch = json!({
             "metadata": {"labels": {AUTOMANAGED: "true"}},
             "spec": {"service": null, "caBundle": null, "insecureSkipTLSVerify": null},
         });
-        self.api.patch(&self.url(), &patch).await?;
+        let patches = self.originals.iter().map(async |original| {
+            ignore_not_found(self.api.patch(&url(name(original)), &patch).await)
+        });
+        concurrently(patches).await?;
 
         let check = async || self.check_route(Backend::Crds).await;
         wait::until(self.timeout, "the CRDs to answer", check).await
     }
 
-    /// Fails unless the APIService's status says that `expected` answers.
+    /// Fails unless the status of each APIService says that `expected` answers.
     pub(crate) async fn check_route(&self, expected: Backend) -> Result<(), Error> {
-        let live = self.api.get_or_null(&self.url()).await?;
-        let available = items(&live["status"]["conditions"])
-            .iter()
-            .find(|condition| condition["type"] == "Available")
-            .unwrap_or(&Value::Null);
-        let backend = if available["reason"] == "Local" {
-            Backend::Crds
-        } else {
-            Backend::OldServer
-        };
+        for original in &self.originals {
+            let live = self.api.get_or_null(&url(name(original))).await?;
+            let available = items(&live["status"]["conditions"])
+                .iter()
+                .find(|condition| condition["type"] == "Available")
+                .unwrap_or(&Value::Null);
+            let backend = if live.is_null() || available["reason"] == "Local" {
+                Backend::Crds
+            } else {
+                Backend::OldServer
+            };
 
-        if available["status"] == "True" && backend == expected {
-            return Ok(());
+            let is_available = live.is_null() || available["status"] == "True";
+            if !is_available || backend != expected {
+                return Err(Error::NotReady(NotReadyError::NotRouted {
+                    api_service: name(original).to_owned(),
+                    message: available["message"].clone(),
+                }));
+            }
         }
-        Err(Error::NotReady(NotReadyError::NotRouted {
-            api_service: name(self.original).to_owned(),
-            message: available["message"].clone(),
-        }))
+        Ok(())
     }
 
-    /// Puts the APIService back exactly as it was, its priority included.
+    /// Puts the APIServices back exactly as they were, their priority included.
     pub(crate) async fn restore(&self) -> Result<(), Error> {
-        self.write(self.original).await
+        concurrently(self.originals.iter().map(|original| self.write(original))).await?;
+        Ok(())
     }
 
     async fn write(&self, wanted: &Value) -> Result<(), Error> {
-        let url = self.url();
+        let url = url(name(wanted));
         if self.api.get(&url).await?.is_none() {
             self.api.create(API_SERVICES, wanted).await?;
         }
@@ -125,10 +142,6 @@ impl<'a> ApiServiceSwitch<'a> {
             }
         };
         self.api.edit(&url, update).await
-    }
-
-    fn url(&self) -> String {
-        url(name(self.original))
     }
 }
 

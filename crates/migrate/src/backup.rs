@@ -179,7 +179,7 @@ impl BackupWriter {
     ) -> Result<PathBuf, Error> {
         let now = Timestamp::now();
         let definitions = match &source.origin {
-            Origin::Aggregated { api_service } => vec![api_service.clone()],
+            Origin::Aggregated { .. } => source.api_services().into_iter().cloned().collect(),
             Origin::Crds { definitions } => definitions.clone(),
             Origin::Backup { .. } => Vec::new(),
         };

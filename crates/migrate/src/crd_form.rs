@@ -3,7 +3,7 @@
 use crate::{
     crd,
     names::{MIGRATION_ANNOTATION, STAGING_VERSION},
-    object::name,
+    object::{name, text},
     objects::Objects,
     state::State,
 };
@@ -39,7 +39,8 @@ pub(crate) fn set_form(crd: &mut Value, form: CrdForm, state: &State) {
         return;
     }
     let source_has_scale = source_kind.is_some_and(|kind| kind.has_subresource("scale"));
-    let staging = staging_version(crd::version(crd, &source.version));
+    let staging = staging_version(crd::version(crd, source.version_of(name(crd))));
+    let source_versions = source.versions();
 
     // An older CRD may have this on, and then it could not have a conversion webhook.
     crd["spec"]["preserveUnknownFields"] = json!(false);
@@ -53,7 +54,7 @@ pub(crate) fn set_form(crd: &mut Value, form: CrdForm, state: &State) {
     }
 
     for version in versions {
-        let is_source_version = version["name"] == source.version;
+        let is_source_version = source_versions.contains(&text(&version["name"]));
         if source.is_in_place() && form == CrdForm::Hidden {
             version["served"] = json!(is_source_version);
             version["storage"] = json!(is_source_version);

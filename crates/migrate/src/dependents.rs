@@ -181,7 +181,8 @@ impl Dependents {
         Ok(())
     }
 
-    async fn update_one(
+    /// Updates the references of one dependent, writing as `user`.
+    pub(crate) async fn update_one(
         &self,
         user: &Api,
         dependent: &Dependent,

@@ -20,6 +20,7 @@ mod dependents;
 mod destination;
 mod difference;
 mod error;
+mod etcd;
 mod install;
 mod inventory;
 mod lock;
@@ -54,9 +55,10 @@ pub use console::Console;
 pub use destination::Destination;
 pub use error::{
     ApiError, BackupError, CopyError, CutOverError, DeclinedError, DestinationError, Error,
-    InputError, InvalidCrd, NotReadyError, OpenApiError, PreconditionError, SourceError,
+    EtcdError, InputError, InvalidCrd, NotReadyError, OpenApiError, PreconditionError, SourceError,
     StateError, WatchError,
 };
+pub use etcd::EtcdOptions;
 pub use kube;
 pub use migration::Migration;
 pub use old_controller::OldController;

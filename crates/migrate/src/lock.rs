@@ -52,7 +52,7 @@ impl WriteLock {
         if self.has_match_conditions().await? {
             exempt_migrator(&mut webhook);
         } else if !state.has_operator {
-            webhook["rules"][0]["apiVersions"] = json!([state.source.version]);
+            webhook["rules"][0]["apiVersions"] = json!(state.source.versions());
         }
         self.register(webhook).await
     }

@@ -1,6 +1,6 @@
 //! The settings of a migration.
 
-use crate::old_controller::OldController;
+use crate::{etcd::EtcdOptions, old_controller::OldController};
 use std::{path::PathBuf, time::Duration};
 
 /// The settings of a [`Migration`](crate::Migration). Start from `Options::default()`, and set the
@@ -14,16 +14,19 @@ pub struct Options {
     pub from_backup: Option<PathBuf>,
     /// The old controllers to stop. A rollback starts them again.
     pub scale_down: Vec<OldController>,
+    /// The workloads to restart at the end, so that no watch stays with the old server.
+    pub restart: Vec<OldController>,
+    /// Access to the cluster's etcd, with which objects keep their identity.
+    pub etcd: Option<EtcdOptions>,
     /// Parts of names, images and commands by which to recognize an old controller, in addition to
     /// those that the operator names.
     pub controller_hints: Vec<String>,
     /// Goes on even if the copies will lack fields. The backup has them.
     pub accept_dropped_fields: bool,
-    /// How long the source must be without a write, both before the cut-over and after it. The
-    /// default is 5 s.
+    /// How long after the switch to replay the writes that the old server still finishes. The
+    /// default is 1 minute, which is an API server's default request timeout.
     pub quiet_period: Duration,
-    /// How long to wait for any one thing, such as the webhooks or a quiet source. The default is
-    /// 2 minutes.
+    /// How long to wait for any one thing, such as the webhooks. The default is 2 minutes.
     pub timeout: Duration,
 }
 
@@ -33,9 +36,11 @@ impl Default for Options {
             backup: None,
             from_backup: None,
             scale_down: Vec::new(),
+            restart: Vec::new(),
+            etcd: None,
             controller_hints: Vec::new(),
             accept_dropped_fields: false,
-            quiet_period: Duration::from_secs(5),
+            quiet_period: Duration::from_secs(60),
             timeout: Duration::from_secs(120),
         }
     }

@@ -7,12 +7,14 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use slipway_apply::Resource;
-use std::fmt;
+use std::{fmt, iter};
 
 /// The kinds to migrate, and what served them before the migration.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Source {
+    /// The version of the first kind. Only an aggregated server can have others.
     pub(crate) version: String,
+    /// Each is at the version that it is read at.
     #[serde(with = "stored_kinds")]
     pub(crate) kinds: Vec<Resource>,
     pub(crate) origin: Origin,
@@ -23,7 +25,12 @@ pub(crate) struct Source {
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub(crate) enum Origin {
     /// An aggregated API server.
-    Aggregated { api_service: Value },
+    Aggregated {
+        api_service: Value,
+        /// Those of the server's other versions of the group.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        other_api_services: Vec<Value>,
+    },
     /// Older CRDs, which are upgraded in place.
     Crds { definitions: Vec<Value> },
     /// A backup file. The time at which it was taken identifies it.
@@ -37,6 +44,38 @@ impl Source {
 
     pub(crate) fn is_backup(&self) -> bool {
         matches!(self.origin, Origin::Backup { .. })
+    }
+
+    pub(crate) fn is_aggregated(&self) -> bool {
+        matches!(self.origin, Origin::Aggregated { .. })
+    }
+
+    /// The old server's APIServices as they were. It is empty for any other origin.
+    pub(crate) fn api_services(&self) -> Vec<&Value> {
+        match &self.origin {
+            Origin::Aggregated {
+                api_service,
+                other_api_services,
+            } => iter::once(api_service).chain(other_api_services).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Every version that the source answers.
+    pub(crate) fn versions(&self) -> Vec<&str> {
+        if !self.is_aggregated() {
+            return vec![&self.version];
+        }
+        self.api_services()
+            .into_iter()
+            .map(|api_service| text(&api_service["spec"]["version"]))
+            .collect()
+    }
+
+    /// The version at which the kind of this CRD is read.
+    pub(crate) fn version_of(&self, crd_name: &str) -> &str {
+        let kind = self.kinds.iter().find(|kind| kind.crd_name() == crd_name);
+        kind.map_or(&self.version, |kind| &kind.version)
     }
 
     pub(crate) fn has_kind_of(&self, object: &Value) -> bool {
@@ -65,14 +104,16 @@ impl Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.origin {
-            Origin::Aggregated { api_service } => {
+            Origin::Aggregated { api_service, .. } => {
+                let names: Vec<&str> = self.api_services().into_iter().map(name).collect();
+                let plural = if names.len() > 1 { "s" } else { "" };
                 let service = &api_service["spec"]["service"];
                 write!(
                     f,
-                    "the aggregated server {}/{}, behind the APIService {}",
+                    "the aggregated server {}/{}, behind the APIService{plural} {}",
                     text(&service["namespace"]),
                     text(&service["name"]),
-                    name(api_service)
+                    names.join(", ")
                 )
             }
             Origin::Crds { definitions } => {

@@ -10,9 +10,10 @@ use crate::{
     object::{Key, group_url, items, name, text, without},
     source::{Origin, Source},
 };
+use kube::core::Version;
 use serde_json::{Value, json};
 use slipway_apply::{Resource, split_api_version, version_url};
-use std::path::Path;
+use std::{cmp::Reverse, path::Path};
 
 /// The metadata that the server sets, and that must not be sent when a definition is restored.
 const SERVER_SET_METADATA: [&str; 6] = [
@@ -35,7 +36,7 @@ pub(crate) async fn find(
         let backup = Backup::read(path)?;
         return Ok(Some(in_backup(&backup, group, destination)?));
     }
-    match aggregated(api, group).await? {
+    match aggregated(api, group, Some(destination)).await? {
         Some(source) => Ok(Some(source)),
         None if destination.has_operator() => older_crds(api, destination).await,
         None => Ok(None),
@@ -44,7 +45,7 @@ pub(crate) async fn find(
 
 /// Whatever serves the group now, whether or not it needs migrating.
 pub(crate) async fn served(api: &Api, group: &str) -> Result<Source, Error> {
-    if let Some(source) = aggregated(api, group).await? {
+    if let Some(source) = aggregated(api, group, None).await? {
         return Ok(source);
     }
     let discovery = discover_group(api, group).await?;
@@ -67,50 +68,80 @@ pub(crate) async fn discover_group(api: &Api, group: &str) -> Result<Value, Erro
     })
 }
 
-/// The APIService that hands the group to an aggregated server, if there is one.
-pub(crate) async fn api_service(api: &Api, group: &str) -> Result<Option<Value>, Error> {
+/// The APIServices that hand the group to an aggregated server, the preferred version first.
+pub(crate) async fn api_services(api: &Api, group: &str) -> Result<Vec<Value>, Error> {
     let list = api.get_or_null(API_SERVICES).await?;
-    let matching: Vec<&Value> = items(&list["items"])
+    let mut found: Vec<Value> = items(&list["items"])
         .iter()
         .filter(|item| item["spec"]["group"] == group && item["spec"]["service"].is_object())
+        .map(|live| definition(live, "apiregistration.k8s.io/v1", "APIService"))
         .collect();
-    match matching[..] {
-        [] => Ok(None),
-        [live] => Ok(Some(definition(
-            live,
-            "apiregistration.k8s.io/v1",
-            "APIService",
-        ))),
-        _ => {
-            let api_services = matching.iter().map(|live| name(live).to_owned()).collect();
-            Err(SourceError::SeveralVersions { api_services }.into())
-        }
-    }
+    found.sort_by_cached_key(|api_service| {
+        let spec = &api_service["spec"];
+        let version = Version::parse(text(&spec["version"]));
+        Reverse((spec["versionPriority"].as_i64(), version.priority()))
+    });
+    Ok(found)
 }
 
-async fn aggregated(api: &Api, group: &str) -> Result<Option<Source>, Error> {
-    let Some(api_service) = api_service(api, group).await? else {
+async fn aggregated(
+    api: &Api,
+    group: &str,
+    destination: Option<&Destination>,
+) -> Result<Option<Source>, Error> {
+    let mut api_services = api_services(api, group).await?;
+    let Some(preferred) = api_services.first() else {
         return Ok(None);
     };
-    let version = text(&api_service["spec"]["version"]).to_owned();
-    let list = api
-        .get_or_null(&version_url(group, &version))
-        .await
-        .map_err(|error| SourceError::Unavailable {
-            api_service: name(&api_service).to_owned(),
+
+    let mut served = Vec::new();
+    for api_service in &api_services {
+        let url = version_url(group, text(&api_service["spec"]["version"]));
+        let list = api.get_or_null(&url).await;
+        let list = list.map_err(|error| SourceError::Unavailable {
+            api_service: name(api_service).to_owned(),
             cause: Box::new(error),
         })?;
-
-    let kinds = Resource::listable_in(&list);
-    if kinds.is_empty() {
-        let api_service = name(&api_service).to_owned();
-        return Err(SourceError::NoKinds { api_service }.into());
+        served.extend(Resource::listable_in(&list));
     }
+
+    let kinds = pick_versions(&served, destination);
+    let Some(version) = kinds.first().map(|kind| kind.version.clone()) else {
+        let api_service = name(preferred).to_owned();
+        return Err(SourceError::NoKinds { api_service }.into());
+    };
+    api_services.sort_by_key(|api_service| api_service["spec"]["version"] != version);
+    let origin = Origin::Aggregated {
+        api_service: api_services.remove(0),
+        other_api_services: api_services,
+    };
     Ok(Some(Source {
         version,
         kinds,
-        origin: Origin::Aggregated { api_service },
+        origin,
     }))
+}
+
+/// Each kind at the one version to read it at. That is the version which its CRD stores, so that
+/// the old server does the converting, or else the most preferred one that its CRD serves.
+///
+/// `served` has the preferred versions first.
+fn pick_versions(served: &[Resource], destination: Option<&Destination>) -> Vec<Resource> {
+    let rank = |kind: &&Resource| {
+        let crd = destination.and_then(|destination| destination.crd_for(kind));
+        let crd = crd.unwrap_or(&Value::Null);
+        let is_stored = crd::storage_version(crd) == kind.version;
+        Reverse((is_stored, crd::serves(crd, &kind.version)))
+    };
+
+    let mut kinds: Vec<Resource> = Vec::new();
+    for kind in served {
+        if kinds.iter().all(|picked| picked.plural != kind.plural) {
+            let versions = served.iter().filter(|other| other.plural == kind.plural);
+            kinds.extend(versions.min_by_key(rank).cloned());
+        }
+    }
+    kinds
 }
 
 /// The installed CRDs that have stored objects in another version than the destination's.
@@ -176,10 +207,12 @@ fn in_backup(backup: &Backup, group: &str, destination: &Destination) -> Result<
         }
     }
 
+    let is_at_one_version = |kind: &Resource| {
+        let mut same_kind = kinds.iter().filter(|other| other.kind == kind.kind);
+        same_kind.all(|other| other.version == kind.version)
+    };
     let version = match kinds.first() {
-        Some(first) if kinds.iter().all(|kind| kind.version == first.version) => {
-            first.version.clone()
-        }
+        Some(first) if kinds.iter().all(is_at_one_version) => first.version.clone(),
         _ => return Err(BackupError::NotOneVersion.into()),
     };
     Ok(Source {

@@ -13,36 +13,38 @@ const WARNING: &str =
 ///
 /// A later migration can apply any CRDs over these.
 pub(crate) async fn switch_off(api: &Api, state: &State) -> Result<(), Error> {
-    let version = &state.source.version;
+    let source = &state.source;
     let mut names = Vec::new();
-    for live in crd::get_all(api, &state.source.crd_names())
+    for live in crd::get_all(api, &source.crd_names())
         .await?
         .iter()
         .flatten()
     {
         // One that lacks the version is somebody else's, which the run never got to replace.
-        if !crd::version(live, version).is_null() {
+        if !crd::version(live, source.version_of(name(live))).is_null() {
             names.push(name(live).to_owned());
         }
     }
 
     // A version can be removed only once it is neither the storage version nor listed as stored.
     crd::edit_all(api, &names, |crd| {
+        let version = source.version_of(name(crd));
         crd["metadata"]["annotations"][MIGRATION_ANNOTATION] = json!(WARNING);
         crd["spec"]["conversion"] = json!({"strategy": "None"});
         for entry in versions(crd) {
             entry["served"] = json!(false);
-            entry["storage"] = json!(entry["name"] == *version);
+            entry["storage"] = json!(entry["name"] == version);
         }
     })
     .await?;
     for name in &names {
+        let version = source.version_of(name);
         let list_only_source = |crd: &mut Value| crd["status"]["storedVersions"] = json!([version]);
         api.edit(&format!("{}/status", crd::url(name)), list_only_source)
             .await?;
     }
     crd::edit_all(api, &names, |crd| {
-        crd["spec"]["versions"] = json!([crd::version(crd, version)]);
+        crd["spec"]["versions"] = json!([crd::version(crd, source.version_of(name(crd)))]);
     })
     .await
 }

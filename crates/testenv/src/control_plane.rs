@@ -200,6 +200,12 @@ impl ControlPlane {
         Ok(port)
     }
 
+    /// The URL of etcd. A client needs `etcd-ca.crt`, `etcd.crt` and `etcd.key` from
+    /// [`dir`](Self::dir).
+    pub fn etcd_url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.ports.etcd_client)
+    }
+
     /// Makes etcd forget its history, so that no watch or list can go on from an earlier
     /// resourceVersion there.
     pub async fn compact_etcd(&self) -> Result<(), Error> {

@@ -18,17 +18,14 @@ pub async fn register(site: &Site, api_version: &str, port: u16) {
     let (group, version) = api_version.split_once('/').unwrap();
     let api_service = format!("{version}.{group}");
     let name = group.replace('.', "-");
-    space
-        .create(
-            service,
-            &object(
-                service,
-                &name,
-                json!({"type": "ExternalName", "externalName": "localhost"}),
-            ),
-        )
-        .await
-        .ok();
+    // All versions of a group share one Service.
+    if space.get(service, &name).await.is_null() {
+        let spec = json!({"type": "ExternalName", "externalName": "localhost"});
+        space
+            .create(service, &object(service, &name, spec))
+            .await
+            .ok();
+    }
     let spec = json!({
         "group": group, "version": version, "groupPriorityMinimum": 2000, "versionPriority": 10,
         "service": {"namespace": "default", "name": name, "port": port},

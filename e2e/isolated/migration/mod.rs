@@ -6,6 +6,7 @@ mod from_backup;
 mod from_server;
 mod in_place;
 mod old_server;
+mod real_server;
 mod refusals;
 mod resume;
 mod shared_keys;

@@ -2,99 +2,30 @@
 //! serves `resource.k8s.io` from the cluster's own etcd.
 
 use super::*;
-use slipway_testenv::{ControlPlane, free_port};
+use real_server::{CLAIM, DEVICE_CLASS, KINDS, RESOURCES, claim, open_crd};
 
-const RESOURCES: &str = "resource.k8s.io";
 /// The version that Kubernetes 1.34 stores.
 const VERSION: &str = "v1beta2";
-const DEVICE_CLASS: Kind = Kind {
-    api_version: "resource.k8s.io/v1beta2",
-    name: "DeviceClass",
-    is_namespaced: false,
-};
-const CLAIM: Kind = Kind {
-    name: "ResourceClaim",
-    is_namespaced: true,
-    ..DEVICE_CLASS
-};
-const TEMPLATE: Kind = Kind {
-    name: "ResourceClaimTemplate",
-    ..CLAIM
-};
-const SLICE: Kind = Kind {
-    name: "ResourceSlice",
-    ..DEVICE_CLASS
-};
-const KINDS: [Kind; 4] = [DEVICE_CLASS, CLAIM, TEMPLATE, SLICE];
 
 const RUN: [&str; 3] = ["run", "--crds=resources.json", "--yes"];
 const ROLLBACK: [&str; 4] = ["rollback", "--group", RESOURCES, "--yes"];
 
 /// A cluster that gets the group from a second API server, which stores it in this media type.
 async fn site_with_old_server(media_type: &str) -> Site {
-    let control_plane = ControlPlane::builder()
-        .kubernetes_version("1.34")
-        .api_server_arg(format!("--runtime-config={RESOURCES}/v1=false"));
-    let site = Site {
-        control_plane: control_plane.start().await.unwrap(),
-        webhook_port: free_port().unwrap(),
-    };
-
     let prefix = format!("--etcd-prefix=/registry/{RESOURCES}");
     let media_type = format!("--storage-media-type={media_type}");
-    let version = format!("--runtime-config={RESOURCES}/{VERSION}=true");
-    let args = [prefix.as_str(), &media_type, &version];
-    let port = site
-        .control_plane
-        .start_second_api_server(&args)
-        .await
-        .unwrap();
-    aggregation::register(&site, CLAIM.api_version, port).await;
+    let site = real_server::start(&[VERSION], &[], &[&prefix, &media_type]).await;
 
-    for (file, make) in [
-        ("resources.json", crd as fn(Kind) -> Value),
-        ("newer.json", newer_crd),
+    for (file, versions) in [
+        ("resources.json", &[VERSION][..]),
+        ("newer.json", &["v2", VERSION]),
     ] {
-        let crds = KINDS.map(|kind| make(kind).to_string()).concat();
+        let crds = KINDS
+            .map(|kind| open_crd(kind, versions).to_string())
+            .concat();
         std::fs::write(site.control_plane.dir().join(file), crds).unwrap();
     }
     site
-}
-
-fn crd(kind: Kind) -> Value {
-    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let mut version = json!({"name": VERSION, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
-    if kind == CLAIM {
-        version["subresources"] = json!({"status": {}});
-    }
-    json!({
-        "apiVersion": CRD.api_version,
-        "kind": CRD.name,
-        "metadata": {
-            "name": format!("{}.{RESOURCES}", kind.plural()),
-            "annotations": {"api-approved.kubernetes.io": "unapproved, for a test"},
-        },
-        "spec": {
-            "group": RESOURCES,
-            "names": {"kind": kind.name, "plural": kind.plural()},
-            "scope": if kind.is_namespaced { "Namespaced" } else { "Cluster" },
-            "versions": [version],
-        },
-    })
-}
-
-/// It also serves v2, and stores that.
-fn newer_crd(kind: Kind) -> Value {
-    let mut crd = crd(kind);
-    let version = crd["spec"]["versions"][0].take();
-    let old = merged(version.clone(), json!({"storage": false}));
-    crd["spec"]["versions"] = json!([old, merged(version, json!({"name": "v2"}))]);
-    crd
-}
-
-fn claim(name: &str) -> Value {
-    let request = json!({"name": "a", "exactly": {"deviceClassName": "gpu"}});
-    object(CLAIM, name, json!({"devices": {"requests": [request]}}))
 }
 
 /// Creates a class, a claim with a finalizer, and a Secret that the claim owns.

@@ -15,10 +15,9 @@ use slipway_apply::{escaped, version_url};
 pub(crate) async fn generate_from_server(api: &Api, group: &str) -> Result<GeneratedCrds, Error> {
     let group_discovery = source_finder::discover_group(api, group).await?;
     // There are no APIServices to read if the kubeconfig points at the aggregated server itself.
-    let api_service = match source_finder::api_service(api, group).await {
-        Ok(Some(api_service)) => api_service,
-        Ok(None) | Err(_) => Value::Null,
-    };
+    let api_services = source_finder::api_services(api, group).await;
+    let api_services = api_services.unwrap_or_default();
+    let api_service = api_services.first().unwrap_or(&Value::Null);
     let version = api_service["spec"]["version"]
         .as_str()
         .unwrap_or(text(&group_discovery["versions"][0]["version"]));

@@ -159,7 +159,7 @@ impl Detector<'_> {
 
     /// The Service in front of the old aggregated server, or null.
     async fn old_server_service(&self, source: &Source) -> Value {
-        let Origin::Aggregated { api_service } = &source.origin else {
+        let Origin::Aggregated { api_service, .. } = &source.origin else {
             return Value::Null;
         };
         let reference = &api_service["spec"]["service"];

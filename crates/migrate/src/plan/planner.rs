@@ -182,9 +182,9 @@ impl Planner<'_> {
     ) -> Result<Vec<String>, Error> {
         let mut blockers = Vec::new();
         if source.is_backup()
-            && source_finder::api_service(self.api, self.group)
+            && !source_finder::api_services(self.api, self.group)
                 .await?
-                .is_some()
+                .is_empty()
         {
             let blocker = "an aggregated server serves the group here, and a backup needs a \
                            cluster without one";
@@ -228,7 +228,7 @@ impl Planner<'_> {
         };
         let kind = crd::resource(&crd, crd::storage_version(&crd));
         // At the source's version, a list would show the old server's objects and not the CRD's.
-        if !source.is_backup() && kind.version == source.version {
+        if !source.is_backup() && source.versions().contains(&kind.version.as_str()) {
             return Ok(None);
         }
         let uids: HashSet<&str> = originals.uids().collect();

@@ -52,7 +52,7 @@ pub(crate) async fn roll_back(
 
     // This looks again, whatever the run found, since a kind that was empty may show its keys by
     // now. It is recorded, because deleting the CRDs takes the evidence away.
-    if matches!(state.source.origin, Origin::Aggregated { .. }) && state.keeps_crds().is_none() {
+    if state.source.is_aggregated() && state.keeps_crds().is_none() {
         let keys = storage_keys::compare(&context.admin, &state, context.options.timeout).await?;
         state.set_keeps_crds(keys != Keys::Separate);
         context.store.save(&mut state, Phase::RollingBack).await?;
@@ -101,9 +101,7 @@ async fn restore_source(
         (Origin::Crds { .. }, Some(destination)) => {
             to_crds::downgrade(context, state, destination).await
         }
-        (Origin::Aggregated { api_service }, _) => {
-            to_server::return_to_server(context, state, &api_service).await
-        }
+        (Origin::Aggregated { .. }, _) => to_server::return_to_server(context, state).await,
         // After a restore there is no source to go back to, so dependents are left with no owner.
         _ => {
             let copies = copies::lock_and_back_up(context, state).await?;

@@ -16,13 +16,8 @@ use crate::{
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-/// `api_service` is the old server's, as it was before the migration.
-pub(super) async fn return_to_server(
-    context: &Context,
-    state: &mut State,
-    api_service: &Value,
-) -> Result<(), Error> {
-    let switch = ApiServiceSwitch::new(&context.admin, api_service, context.options.timeout);
+pub(super) async fn return_to_server(context: &Context, state: &mut State) -> Result<(), Error> {
+    let switch = ApiServiceSwitch::new(&context.admin, &state.source, context.options.timeout);
     let in_crds = lock_and_read(context, state, &switch).await?;
     // Objects that were adopted in place stay, and so do their dependents' references.
     let is_copy = |object: &Value| !state.adopts_in_place() || !state.source.has_kind_of(object);

@@ -10,7 +10,6 @@ use crate::{
     error::{Error, NotReadyError},
     migrator_role,
     object::finalizers,
-    source::Origin,
     state::State,
     unserved_crds, wait,
 };
@@ -32,7 +31,7 @@ pub(super) async fn uninstall(
 
     // No longer serving the source's version ends the watches on the CRDs. Their clients would
     // otherwise see every object being deleted.
-    if matches!(state.source.origin, Origin::Aggregated { .. }) {
+    if state.source.is_aggregated() {
         if state.keeps_crds() != Some(false) {
             unserved_crds::switch_off(admin, state).await?;
             let kept = state.source.crd_names();
@@ -61,11 +60,9 @@ pub(super) async fn uninstall(
     }
     delete_crds(admin, &added, timeout).await?;
 
-    if let Origin::Aggregated { api_service } = &state.source.origin {
-        ApiServiceSwitch::new(admin, api_service, timeout)
-            .restore()
-            .await?;
-    }
+    ApiServiceSwitch::new(admin, &state.source, timeout)
+        .restore()
+        .await?;
     if let Some(operator) = operator {
         operator.remove_manager(admin.client(), |_| {}).await?;
     }

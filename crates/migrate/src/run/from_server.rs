@@ -13,7 +13,6 @@ use crate::{
     storage_keys::{self, Keys},
     unserved_crds, wait,
 };
-use serde_json::Value;
 use slipway_apply::is_crd;
 use std::time::Duration;
 use tokio::time::Instant;
@@ -21,10 +20,9 @@ use tokio::time::Instant;
 /// How often the cut-over is tried if the watch on the old server keeps ending.
 const CUT_OVER_ATTEMPTS: usize = 3;
 
-/// `api_service` is the old server's, as it was before the migration.
-pub(super) async fn migrate(run: &mut Run<'_>, api_service: &Value) -> Result<(), Error> {
+pub(super) async fn migrate(run: &mut Run<'_>) -> Result<(), Error> {
     let context = run.context;
-    let switch = ApiServiceSwitch::new(&context.admin, api_service, context.options.timeout);
+    let switch = ApiServiceSwitch::new(&context.admin, &run.state.source, context.options.timeout);
 
     if run.state.phase == Phase::CuttingOver && !run.state.adopts_in_place() {
         context.progress(

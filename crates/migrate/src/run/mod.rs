@@ -36,9 +36,7 @@ pub(crate) async fn run(context: &Context, destination: &Destination) -> Result<
     prepare(&mut run).await?;
     // These futures are large, so they are kept on the heap.
     match run.state.source.origin.clone() {
-        Origin::Aggregated { api_service } => {
-            Box::pin(from_server::migrate(&mut run, &api_service)).await?;
-        }
+        Origin::Aggregated { .. } => Box::pin(from_server::migrate(&mut run)).await?,
         Origin::Crds { .. } => Box::pin(in_place::upgrade(&mut run)).await?,
         Origin::Backup { taken } => Box::pin(from_backup::restore(&mut run, &taken)).await?,
     }

@@ -1,6 +1,6 @@
 //! The groups of flags that several subcommands of `migrate` share.
 
-use super::terminal::Terminal;
+use super::{etcd_flags::EtcdFlags, terminal::Terminal};
 use crate::{
     Program,
     commands::{install_request::InstallFlags, output},
@@ -31,6 +31,12 @@ pub(super) struct TargetFlags {
     /// An old controller to stop: a Deployment, or statefulset/NAMESPACE/NAME. May be repeated.
     #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
     scale_down: Vec<OldController>,
+    /// A workload to restart at the end, so that no watch stays with the old server: that server,
+    /// or a client of it. May be repeated.
+    #[arg(long, value_name = "NAMESPACE/NAME", value_delimiter = ',')]
+    restart: Vec<OldController>,
+    #[command(flatten)]
+    etcd: EtcdFlags,
 }
 
 /// Whether a subcommand needs `--image`. A plan installs nothing, so it does not.
@@ -43,6 +49,8 @@ pub(super) enum ImageNeed {
 impl TargetFlags {
     pub(super) fn apply_to(&self, options: &mut Options) {
         options.scale_down = self.scale_down.clone();
+        options.restart = self.restart.clone();
+        options.etcd = self.etcd.options();
         options.from_backup = self.from_backup.clone();
     }
 
@@ -106,7 +114,7 @@ pub(super) struct ChangeFlags {
     /// Do not ask.
     #[arg(short, long)]
     yes: bool,
-    /// How long to wait for any one thing, such as the manager or a quiet source.
+    /// How long to wait for any one thing, such as the manager.
     #[arg(long, value_name = "DURATION", default_value = "2m")]
     timeout: humantime::Duration,
 }

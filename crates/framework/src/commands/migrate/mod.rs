@@ -1,5 +1,6 @@
 //! The `migrate` command, which moves a live API onto CRDs.
 
+mod etcd_flags;
 mod flags;
 mod subcommands;
 mod terminal;

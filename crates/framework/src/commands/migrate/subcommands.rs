@@ -54,8 +54,9 @@ pub struct RunArgs<Flags: clap::Args> {
     /// Go on even if the copies will lack fields. The backup has them.
     #[arg(long)]
     accept_dropped_fields: bool,
-    /// How long the source must be without a write, before the cut-over and after it.
-    #[arg(long, value_name = "DURATION", default_value = "5s")]
+    /// How long after the switch to replay the writes that the old server still finishes. Give it
+    /// that server's request timeout.
+    #[arg(long, value_name = "DURATION", default_value = "1m")]
     quiet_period: humantime::Duration,
     #[command(flatten)]
     output: OutputFlags,

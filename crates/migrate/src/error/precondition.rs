@@ -1,0 +1,83 @@
+//! What keeps a run or a rollback from starting.
+
+use super::summarize;
+use slipway_operator::InstallationError;
+
+/// Why the cluster, or the migration on record in it, does not allow what was asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PreconditionError {
+    /// The cluster is too old to convert between the versions of a CRD, or does not say how old it
+    /// is.
+    #[error(
+        "{cause}. Upgrade the cluster first, or take `migrate backup` to `migrate run \
+         --from-backup` in a newer one"
+    )]
+    #[non_exhaustive]
+    KubernetesVersion {
+        /// What is wrong with its version.
+        cause: InstallationError,
+    },
+    /// The user lacks permissions that a run or a rollback needs.
+    #[error("these permissions are missing: {}", summarize(.permissions))]
+    #[non_exhaustive]
+    MissingPermissions {
+        /// Each as a verb and a resource.
+        permissions: Vec<String>,
+    },
+    /// The user may not list a kind that could have dependents.
+    #[error("may not list {resource}, to look for dependents")]
+    #[non_exhaustive]
+    CannotListDependents {
+        /// The kind, as `PLURAL.GROUP`.
+        resource: String,
+    },
+    /// The plan has [blockers](crate::Plan::blockers).
+    #[error("{}", summarize(.blockers))]
+    #[non_exhaustive]
+    Blocked {
+        /// The blockers.
+        blockers: Vec<String>,
+    },
+    /// An old controller that was to be scaled down does not exist.
+    #[error("there is no {workload} to scale down")]
+    #[non_exhaustive]
+    NoSuchController {
+        /// Its kind, namespace and name.
+        workload: String,
+    },
+    /// The record of an earlier migration is in the way of a new one.
+    #[error(
+        "a finished migration from {from} is on record. To give up its rollback and start \
+         another, delete the ConfigMap {config_map}"
+    )]
+    #[non_exhaustive]
+    AlreadyFinished {
+        /// A description of that migration's source.
+        from: String,
+        /// The record, as `NAMESPACE/NAME`.
+        config_map: String,
+    },
+    /// A run was asked for in the middle of a rollback.
+    #[error("a rollback is unfinished; run `migrate rollback` again first")]
+    RollbackUnfinished,
+    /// A run was resumed with another destination.
+    #[error("the migration began with other CRDs; go on with those, or roll it back")]
+    OtherDestination,
+    /// A restore was resumed with another backup.
+    #[error("the migration began with the backup of {taken}; go on with that, or roll back")]
+    #[non_exhaustive]
+    OtherBackup {
+        /// When the first backup was taken.
+        taken: String,
+    },
+    /// A rollback was not given the operator that the migration installed.
+    #[error("it must be rolled back by the operator that it installed")]
+    OperatorNeeded,
+    /// A rollback has no older CRDs to restore.
+    #[error(
+        "the older CRDs had been overwritten before the migration began, so there is nothing to \
+         go back to"
+    )]
+    CrdsOverwritten,
+}
