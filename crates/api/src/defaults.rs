@@ -33,19 +33,21 @@ pub(crate) fn machine(machine: &mut Machine, stored: Option<&Machine>) {
     }
 }
 
-pub(crate) fn machine_set(set: &mut MachineSet, stored: Option<&MachineSet>) {
+pub(crate) fn set_records(set: &mut MachineSet, stored: Option<&MachineSet>) {
     add_finalizer_on_pause(set, stored);
     if let Some(stored) = stored {
         record_orphaning(set, stored);
     }
+}
 
+pub(crate) fn machine_set(set: &mut MachineSet, stored: Option<&MachineSet>) {
     if set.spec.replicas.is_none() {
         let stored_replicas = stored.and_then(|stored| stored.spec.replicas);
         set.spec.replicas = Some(default_replicas(set.annotations(), stored_replicas));
     }
 }
 
-pub(crate) fn machine_deployment(
+pub(crate) fn deployment_records(
     deployment: &mut MachineDeployment,
     stored: Option<&MachineDeployment>,
 ) {
@@ -54,7 +56,12 @@ pub(crate) fn machine_deployment(
         record_orphaning(deployment, stored);
         keep_restart_annotations(deployment, stored);
     }
+}
 
+pub(crate) fn machine_deployment(
+    deployment: &mut MachineDeployment,
+    stored: Option<&MachineDeployment>,
+) {
     if deployment.spec.replicas.is_none() {
         let stored_replicas = stored.and_then(|stored| stored.spec.replicas);
         let replicas = default_replicas(deployment.annotations(), stored_replicas);

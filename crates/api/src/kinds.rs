@@ -6,7 +6,10 @@
 use crate::{conversion, defaults, policy::Policy, restore, v1alpha1, v1beta1, validation};
 use kube::CustomResourceExt;
 use serde::{Serialize, de::DeserializeOwned};
-use slipway_core::{Kind, KindBuilder, admission::Validator};
+use slipway_core::{
+    Kind, KindBuilder,
+    admission::{Defaulter, Validator},
+};
 
 /// Every kind of the group.
 pub fn all(policy: &Policy) -> Vec<Kind> {
@@ -26,7 +29,7 @@ pub fn all(policy: &Policy) -> Vec<Kind> {
 pub fn cluster(policy: &Policy) -> Kind {
     stored_as::<v1beta1::Cluster>(policy)
         .also_serves::<v1alpha1::Cluster>(conversion::cluster())
-        .defaulter(defaults::cluster)
+        .defaulter(unless_aside(policy, defaults::cluster))
         .pending_until_observed()
         .external_defaulter(restore::admit_cluster)
         .deletion_guard(validation::deletion::check_unprotected)
@@ -37,21 +40,25 @@ pub fn cluster(policy: &Policy) -> Kind {
 pub fn machine(policy: &Policy) -> Kind {
     stored_as::<v1beta1::Machine>(policy)
         .also_serves::<v1alpha1::Machine>(conversion::machine())
-        .defaulter(defaults::machine)
+        .defaulter(unless_aside(policy, defaults::machine))
         .pending_until_observed()
-        .external_defaulter(restore::admit_machine)
+        .external_defaulter(unless_aside(policy, restore::admit_machine))
         .deletion_guard(validation::deletion::check_unprotected)
         .build()
 }
 
 /// The MachineSet kind.
 pub fn machine_set(policy: &Policy) -> Kind {
+    let guard_policy = policy.clone();
     stored_as::<v1beta1::MachineSet>(policy)
         .also_serves::<v1alpha1::MachineSet>(conversion::machine_set())
-        .defaulter(defaults::machine_set)
+        .defaulter(both(
+            unless_aside(policy, defaults::set_records),
+            defaults::machine_set,
+        ))
         .pending_until_observed()
-        .external_defaulter(restore::admit_set)
-        .deletion_guard(validation::deletion::check_unprotected)
+        .external_defaulter(unless_aside(policy, restore::admit_set))
+        .deletion_guard(move |set| validation::deletion::check_set(&guard_policy, set))
         .build()
 }
 
@@ -59,9 +66,12 @@ pub fn machine_set(policy: &Policy) -> Kind {
 pub fn machine_deployment(policy: &Policy) -> Kind {
     stored_as::<v1beta1::MachineDeployment>(policy)
         .also_serves::<v1alpha1::MachineDeployment>(conversion::machine_deployment())
-        .defaulter(defaults::machine_deployment)
+        .defaulter(both(
+            unless_aside(policy, defaults::deployment_records),
+            defaults::machine_deployment,
+        ))
         .pending_until_observed()
-        .external_defaulter(restore::admit_deployment)
+        .external_defaulter(unless_aside(policy, restore::admit_deployment))
         .deletion_guard(validation::deletion::check_unprotected)
         .build()
 }
@@ -96,6 +106,26 @@ pub fn host(policy: &Policy) -> Kind {
         .pending_until_observed()
         .deletion_guard(validation::deletion::check_unclaimed)
         .build()
+}
+
+/// Holds back a defaulter of finalizers and records, which only Slipway's controllers act on.
+fn unless_aside<K: 'static>(
+    policy: &Policy,
+    defaulter: fn(&mut K, Option<&K>),
+) -> impl Defaulter<K> {
+    let policy = policy.clone();
+    move |object: &mut K, stored: Option<&K>| {
+        if !policy.is_standing_aside() {
+            defaulter(object, stored);
+        }
+    }
+}
+
+fn both<K>(first: impl Defaulter<K>, second: impl Defaulter<K>) -> impl Defaulter<K> {
+    move |object: &mut K, stored: Option<&K>| {
+        first.default(object, stored);
+        second.default(object, stored);
+    }
 }
 
 /// Starts a kind with what all of them share: the validator, and the CRD's approval annotation.

@@ -34,6 +34,22 @@ pub struct Policy {
     pub max_replicas: i32,
     /// The running providers. Without them, configurations are neither checked nor warned about.
     pub providers: Option<Arc<dyn ConfigCheck>>,
+    /// Whether another controller runs the Machines, sets and deployments. Admission then adds
+    /// nothing that only Slipway's controllers would read or remove. It is asked for each request.
+    pub stands_aside: Arc<dyn Fn() -> bool + Send + Sync>,
+}
+
+impl Policy {
+    pub(crate) fn is_standing_aside(&self) -> bool {
+        (self.stands_aside)()
+    }
+
+    /// The providers that a Machine's configuration is meant for.
+    pub(crate) fn machine_providers(&self) -> Option<&Arc<dyn ConfigCheck>> {
+        self.providers
+            .as_ref()
+            .filter(|_| !self.is_standing_aside())
+    }
 }
 
 impl Default for Policy {
@@ -41,6 +57,7 @@ impl Default for Policy {
         Self {
             max_replicas: 10_000,
             providers: None,
+            stands_aside: Arc::new(|| false),
         }
     }
 }

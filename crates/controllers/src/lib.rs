@@ -50,6 +50,7 @@ mod removal;
 mod report;
 mod settings;
 mod skew;
+mod stand_aside;
 mod version;
 mod workloads;
 

@@ -9,6 +9,7 @@ use crate::{
     pool::kinds::{PoolKind, PoolSummary},
     protection::PROTECTED,
     report::count,
+    stand_aside::NodeFinder,
 };
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
@@ -20,7 +21,7 @@ use slipway_api::{
     },
 };
 use slipway_core::Conditions;
-use slipway_operator::{Context, Index};
+use slipway_operator::{Context, Index, StandAside};
 use std::{
     collections::{BTreeMap, HashSet},
     sync::Arc,
@@ -99,7 +100,7 @@ impl PoolSampler {
     }
 }
 
-pub(crate) fn export_machines(context: &Context) {
+pub(crate) fn export_machines(context: &Context, stand_aside: StandAside) {
     let fleet = Fleet::new(context);
     // An index is built on its first use. Doing that here, while the cache is still empty, spares
     // the first scrape from decoding every Machine with the cache locked.
@@ -113,7 +114,11 @@ pub(crate) fn export_machines(context: &Context) {
     context.gauge("machines", "Machines, by phase", ["phase"], move || {
         machines_by_phase(&fleet)
     });
-    export_unready_machines(context, sampler.clone());
+    export_unready_machines(
+        context,
+        sampler.clone(),
+        NodeFinder::new(context, stand_aside),
+    );
     export_pool_gauge(
         context,
         sampler.clone(),
@@ -138,7 +143,7 @@ pub(crate) fn export_machines(context: &Context) {
 }
 
 /// Machines of no pool count under an empty pool name.
-fn export_unready_machines(context: &Context, sampler: Arc<PoolSampler>) {
+fn export_unready_machines(context: &Context, sampler: Arc<PoolSampler>, nodes: NodeFinder) {
     let name = "unready_machines";
     let help = "Machines that are neither ready nor being deleted";
     context.gauge(name, help, POOL_LABELS, move || {
@@ -150,6 +155,9 @@ fn export_unready_machines(context: &Context, sampler: Arc<PoolSampler>) {
 
         let fleet = &sampler.fleet;
         for machine in fleet.machines.each(fleet.machines.find_keys(&UNREADY, "")) {
+            if nodes.is_ready_elsewhere(&machine) {
+                continue;
+            }
             let cluster = fleet.cluster_of_machine(&machine);
             let pool = match parent(&fleet.sets, &*machine) {
                 Some(set) => pool_name(fleet, &set),

@@ -2,13 +2,13 @@
 
 use crate::{
     addon, cluster, health_check, host, machine, machine_deployment, machine_set, metrics,
-    monitoring, protection, removal, settings::Settings,
+    monitoring, protection, removal, settings::Settings, stand_aside,
 };
 use slipway_api::{
     Policy, kinds,
     well_known::{GROUP, annotation, finalizer},
 };
-use slipway_operator::{Operator, Permission, Registration};
+use slipway_operator::{Operator, Permission, Registration, StandAside};
 
 /// The priority of the manager's Pods, which must be scheduled even in a full cluster: only a
 /// running manager can add a Node. This is the highest value below the system's own classes, which
@@ -30,11 +30,17 @@ const OLD_CONTROLLERS: [&str; 5] = [
 /// Nothing is started here. Call [`Operator::run`] on the result, or pass it to the framework's
 /// `Program`. The RBAC rules include what the providers in `settings` ask for, so install with the
 /// same providers that the manager runs.
-pub fn operator(settings: Settings) -> Operator {
+pub fn operator(mut settings: Settings) -> Operator {
+    // Operators that are made from clones of the same settings may run in different clusters.
+    settings.stand_aside = StandAside::default();
+    let providers = settings.providers.clone();
     let policy = settings.policy();
     monitoring::add_to(Operator::new("slipway"))
         .needs_migration_from("v1alpha1")
         .replaces_controllers(&OLD_CONTROLLERS)
+        .can_stand_aside(settings.stand_aside.clone(), move |objects| {
+            stand_aside::can_serve(&providers, objects)
+        })
         .adds_finalizer(finalizer::POOL)
         .removal_guard(removal::obstacles)
         .priority(PRIORITY)
@@ -69,11 +75,23 @@ fn clusters(policy: &Policy, settings: Settings) -> Registration {
 
 fn machines(policy: &Policy, settings: Settings) -> Registration {
     let providers = settings.providers.machines().iter();
+    let stand_aside = settings.stand_aside.clone();
     Registration::new(kinds::machine(policy))
         .writable_by_users()
         .needs_no_admission_if(FINALIZER_REMOVAL_CONDITION, &only_removes_finalizers())
         .needs_no_defaults_if("not-from-the-controllers", &is_from_controllers())
-        .checks_deletion(protection::check_machine)
+        .checks_deletion(move |client, machine| {
+            // Another controller does not mark the Machines that it deletes, so its scaling and its
+            // rollouts could not be told from an accident.
+            let is_checked = !stand_aside.is_on();
+            async move {
+                if is_checked {
+                    protection::check_machine(client, machine).await
+                } else {
+                    Ok(None)
+                }
+            }
+        })
         .permits([
             Permission::new("", "nodes", &["patch", "delete"]),
             Permission::new("", "pods", &["list"]),
@@ -83,9 +101,10 @@ fn machines(policy: &Policy, settings: Settings) -> Registration {
         ])
         .permits(workload_permissions())
         .permits(providers.flat_map(|provider| provider.permissions()))
-        .controller(|context| {
-            metrics::export_machines(context);
-            machine::Machines::new(context, settings)
+        .controller(move |context| {
+            metrics::export_machines(context, settings.stand_aside.clone());
+            let machines = machine::Machines::new(context, settings.clone());
+            settings.stand_aside.idle_while_on(context, machines)
         })
 }
 
@@ -98,7 +117,10 @@ fn machine_sets(policy: &Policy, settings: Settings) -> Registration {
             "machines",
             &["create", "patch", "delete"],
         )])
-        .controller(|context| machine_set::MachineSets::new(context, settings))
+        .controller(move |context| {
+            let sets = machine_set::MachineSets::new(context, settings.clone());
+            settings.stand_aside.idle_while_on(context, sets)
+        })
 }
 
 fn machine_deployments(policy: &Policy, settings: Settings) -> Registration {
@@ -110,7 +132,11 @@ fn machine_deployments(policy: &Policy, settings: Settings) -> Registration {
             "machinesets",
             &["create", "patch", "delete"],
         )])
-        .controller(|context| machine_deployment::MachineDeployments::new(context, settings))
+        .controller(move |context| {
+            let deployments =
+                machine_deployment::MachineDeployments::new(context, settings.clone());
+            settings.stand_aside.idle_while_on(context, deployments)
+        })
 }
 
 fn health_checks(policy: &Policy, settings: Settings) -> Registration {

@@ -1,6 +1,7 @@
 //! How a manager is configured.
 
 use slipway_api::Policy;
+use slipway_operator::StandAside;
 use slipway_provider::Providers;
 use std::sync::Arc;
 
@@ -31,6 +32,8 @@ pub struct Settings {
     /// The Node that the manager runs on, which it will not destroy. The default is `$NODE_NAME`,
     /// which the manager's Deployment sets.
     pub own_node: Option<String>,
+    /// On while another controller runs the Machines, sets and deployments.
+    pub(crate) stand_aside: StandAside,
 }
 
 impl Default for Settings {
@@ -40,6 +43,7 @@ impl Default for Settings {
             foreign_providers: Vec::new(),
             max_replicas: Policy::default().max_replicas,
             own_node: std::env::var("NODE_NAME").ok(),
+            stand_aside: StandAside::default(),
         }
     }
 }
@@ -58,6 +62,8 @@ impl Settings {
         let mut policy = Policy::default();
         policy.max_replicas = self.max_replicas;
         policy.providers = Some(Arc::new(self.providers.clone()));
+        let stand_aside = self.stand_aside.clone();
+        policy.stands_aside = Arc::new(move || stand_aside.is_on());
         policy
     }
 }

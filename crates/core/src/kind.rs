@@ -124,8 +124,11 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
     }
 
     /// Refuses to delete an object for which `guard` finds a fault.
-    pub fn deletion_guard(mut self, guard: fn(&K) -> Option<Fault>) -> Self {
-        self.rules.deletion_guard = Some(guard);
+    pub fn deletion_guard(
+        mut self,
+        guard: impl Fn(&K) -> Option<Fault> + Send + Sync + 'static,
+    ) -> Self {
+        self.rules.deletion_guard = Some(Box::new(guard));
         self
     }
 

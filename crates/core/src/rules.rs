@@ -45,8 +45,10 @@ pub(crate) struct Rules<K> {
     pub(crate) defaulter: Option<Box<dyn Defaulter<K>>>,
     pub(crate) external_defaulter: Option<Box<dyn Defaulter<K>>>,
     pub(crate) validator: Option<Box<dyn Validator<K>>>,
-    pub(crate) deletion_guard: Option<fn(&K) -> Option<Fault>>,
+    pub(crate) deletion_guard: Option<DeletionGuard<K>>,
 }
+
+type DeletionGuard<K> = Box<dyn Fn(&K) -> Option<Fault> + Send + Sync>;
 
 impl<K> Default for Rules<K> {
     fn default() -> Self {
@@ -146,7 +148,7 @@ impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
     }
 
     fn guard_deletion(&self, stored: &Value) -> Option<Fault> {
-        let guard = self.deletion_guard?;
+        let guard = self.deletion_guard.as_ref()?;
         guard(&decode(stored).ok()?)
     }
 }

@@ -23,7 +23,9 @@ pub(crate) async fn install(
 ) -> Result<(), Error> {
     let mut manifests = match &destination.operator {
         Some((operator, installation)) => {
-            let installation = installation.clone().for_server(api.client()).await?;
+            let installation = operator
+                .fit_to_cluster(api.client(), installation.clone())
+                .await?;
             operator.manifests(&installation)
         }
         None => destination.crds.clone(),

@@ -41,6 +41,7 @@ mod run;
 mod scaler;
 mod source;
 mod source_finder;
+mod stand_aside;
 mod state;
 mod status;
 mod storage_keys;

@@ -61,6 +61,7 @@ pub mod migration;
 mod operator;
 mod registration;
 mod rewrite;
+mod stand_aside;
 mod watch;
 mod webhook;
 
@@ -78,5 +79,6 @@ pub use manifests::{
 pub use messages::describe;
 pub use operator::Operator;
 pub use registration::{Permission, Registration};
+pub use stand_aside::{STANDS_ASIDE_ANNOTATION, StandAside};
 pub use tokio_util::sync::CancellationToken;
 pub use {k8s_openapi, kube, slipway_core as core};

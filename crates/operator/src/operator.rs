@@ -2,10 +2,12 @@
 
 use crate::{
     Alert, Panel,
-    registration::{Permission, Registration},
+    registration::{Permission, Registration, crd_name},
+    stand_aside::StandAside,
 };
 use futures::{FutureExt, future::BoxFuture};
 use kube::Client;
+use serde_json::Value;
 use slipway_core::Kind;
 use std::collections::BTreeSet;
 
@@ -31,7 +33,12 @@ pub struct Operator {
     predecessors: Vec<String>,
     new_finalizers: Vec<String>,
     pub(crate) removal_guard: Option<RemovalGuard>,
+    pub(crate) stand_aside: Option<StandAside>,
+    can_serve: ServiceCheck,
 }
+
+/// Says whether the operator's controllers can serve a predecessor's objects.
+type ServiceCheck = Box<dyn Fn(&mut dyn Iterator<Item = Value>) -> bool + Send + Sync>;
 
 /// Returns what stands in the way of an uninstall.
 type RemovalGuard =
@@ -53,6 +60,8 @@ impl Operator {
             predecessors: Vec::new(),
             new_finalizers: Vec::new(),
             removal_guard: None,
+            stand_aside: None,
+            can_serve: Box::new(|_| true),
         }
     }
 
@@ -80,6 +89,53 @@ impl Operator {
             predecessors: controllers.iter().map(|name| (*name).to_owned()).collect(),
             ..self
         }
+    }
+
+    /// Lets the operator stand aside for the controllers of the CRDs that it
+    /// [migrates from](Self::needs_migration_from), so that those go on running.
+    ///
+    /// The older version then keeps the subresources that it had, an uninstall is refused, and
+    /// `switch` is on. Use that to [idle](StandAside::idle_while_on) the controllers that would
+    /// compete, and to hold back any default or rule that the predecessor could not live with.
+    ///
+    /// Unless the admin chooses, a migration stands aside if `can_serve` returns false. That gets
+    /// the predecessor's objects at the stored version.
+    pub fn can_stand_aside(
+        self,
+        switch: StandAside,
+        can_serve: impl Fn(&mut dyn Iterator<Item = Value>) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            stand_aside: Some(switch),
+            can_serve: Box::new(can_serve),
+            ..self
+        }
+    }
+
+    /// Whether [`can_stand_aside`](Self::can_stand_aside) was called.
+    pub fn supports_standing_aside(&self) -> bool {
+        self.stand_aside.is_some()
+    }
+
+    /// Whether its controllers can serve a predecessor's objects, which are at the stored version.
+    pub fn can_serve(&self, objects: &mut dyn Iterator<Item = Value>) -> bool {
+        (self.can_serve)(objects)
+    }
+
+    /// The version that a predecessor's controllers would go on using, if it can stand aside.
+    pub fn predecessor_version(&self) -> Option<&str> {
+        self.stand_aside.as_ref().and(self.older_version.as_deref())
+    }
+
+    /// The kinds that serve the [predecessor's version](Self::predecessor_version).
+    pub(crate) fn predecessor_kinds(&self) -> impl Iterator<Item = &Kind> {
+        let older = self.predecessor_version();
+        self.kinds()
+            .filter(move |kind| kind.versions().any(|version| Some(version) == older))
+    }
+
+    pub(crate) fn predecessor_crds(&self) -> Vec<String> {
+        self.predecessor_kinds().map(crd_name).collect()
     }
 
     /// Names a finalizer that a predecessor's controllers do not know. A migration's rollback

@@ -1,6 +1,10 @@
 //! The deletions that can be refused by looking at the object alone.
 
-use crate::{v1beta1::Host, well_known::annotation};
+use crate::{
+    policy::Policy,
+    v1beta1::{Host, MachineSet},
+    well_known::annotation,
+};
 use kube::ResourceExt;
 use slipway_core::{Fault, Path, has_marker};
 
@@ -12,6 +16,16 @@ pub(crate) fn check_unprotected(object: &impl ResourceExt) -> Option<Fault> {
     let path = Path::new("metadata.annotations").key(annotation::PROTECT);
     let detail = "protects this object from deletion; remove the annotation first";
     Some(Fault::forbidden(path, detail))
+}
+
+/// As [`check_unprotected`]. Another controller copies a deployment's annotations to its sets and
+/// never removes them, so there the annotation says nothing about the set.
+pub(crate) fn check_set(policy: &Policy, set: &MachineSet) -> Option<Fault> {
+    let mut owners = set.owner_references().iter();
+    if policy.is_standing_aside() && owners.any(|owner| owner.controller == Some(true)) {
+        return None;
+    }
+    check_unprotected(set)
 }
 
 /// Refuses to delete a Host that a Machine has claimed.

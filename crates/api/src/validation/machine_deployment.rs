@@ -3,9 +3,11 @@
 use super::{
     common::{Rules, be_lenient_if_restored, check_not_negative},
     pool::Pool,
+    stand_aside,
 };
 use crate::{
     int_or_percent::{self, is_plain_percentage},
+    policy::Policy,
     replacement::replacing_fields,
     unset::non_empty,
     v1beta1::{MachineDeployment, RollingUpdate, Strategy},
@@ -19,6 +21,9 @@ impl Validator<MachineDeployment> for Rules {
         let spec = &deployment.spec;
         as_pool(deployment).check(&self.policy, faults);
         check_strategy(&spec.strategy, faults);
+        if self.policy.is_standing_aside() {
+            stand_aside::check_deployment(spec, faults);
+        }
         faults.refuse_or_warn(check_not_negative(
             Path::new("spec.revisionHistoryLimit"),
             spec.revision_history_limit,
@@ -38,7 +43,7 @@ impl Validator<MachineDeployment> for Rules {
         be_lenient_if_restored(deployment, stored, faults);
         as_pool(deployment).check_change(stored.map(as_pool), &self.policy, faults);
         if let Some(stored) = stored {
-            faults.warn(preview_replacement(deployment, stored));
+            faults.warn(preview_replacement(&self.policy, deployment, stored));
         }
     }
 }
@@ -112,7 +117,11 @@ fn check_limit(field: &str, limit: &IntOrString, faults: &mut Faults) {
 }
 
 /// Warns of how many Machines an update replaces, so that a server-side dry run previews its cost.
-fn preview_replacement(deployment: &MachineDeployment, stored: &MachineDeployment) -> Vec<Fault> {
+fn preview_replacement(
+    policy: &Policy,
+    deployment: &MachineDeployment,
+    stored: &MachineDeployment,
+) -> Vec<Fault> {
     let status = stored.status.as_ref();
     let count = status
         .and_then(|status| status.replicas)
@@ -136,7 +145,15 @@ fn preview_replacement(deployment: &MachineDeployment, stored: &MachineDeploymen
     };
     let detail = format!("this change will replace {up_to}{count} {machines}{when}");
 
-    replacing_fields(&stored.spec.template, &deployment.spec.template)
+    let fields = replacing_fields(&stored.spec.template, &deployment.spec.template);
+    // Only Slipway's controllers change Machines in place.
+    if fields.is_empty()
+        && policy.is_standing_aside()
+        && stored.spec.template != deployment.spec.template
+    {
+        return vec![Fault::notice(Path::new("spec.template"), &detail)];
+    }
+    fields
         .into_iter()
         .map(|field| Fault::notice(Path::new("spec.template").field(field), &detail))
         .collect()

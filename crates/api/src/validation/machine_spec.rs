@@ -4,6 +4,7 @@ use super::{
     annotations,
     common::check_not_negative,
     provider::{self, ConfigFor},
+    stand_aside,
 };
 use crate::{
     policy::Policy,
@@ -32,6 +33,9 @@ pub(super) fn check(
         path,
         faults,
     );
+    if policy.is_standing_aside() {
+        stand_aside::check_machine_spec(spec, path, faults);
+    }
     faults.refuse_or_warn(check_versions(spec, path));
     faults.refuse_or_warn(check_node(&spec.node, &path.field("node")));
     faults.refuse(annotations::check_node(&spec.node, &path.field("node")));
@@ -53,7 +57,7 @@ pub(super) fn check_node_name(
     machine_name: &str,
     path: &Path,
 ) -> Option<Fault> {
-    let providers = policy.providers.as_ref()?;
+    let providers = policy.machine_providers()?;
     let config = spec.provider.config.as_ref()?;
 
     let name = match non_empty(&spec.node.name) {

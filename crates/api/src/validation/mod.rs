@@ -23,5 +23,6 @@ mod machine_set;
 mod machine_spec;
 mod pool;
 mod provider;
+mod stand_aside;
 
 pub(crate) use common::Rules;

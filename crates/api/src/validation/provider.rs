@@ -61,7 +61,11 @@ pub(super) fn check_config(
     path: &Path,
     faults: &mut Faults,
 ) {
-    let Some(providers) = &policy.providers else {
+    let providers = match config_for {
+        ConfigFor::Cluster => policy.providers.as_ref(),
+        ConfigFor::Machine | ConfigFor::Either => policy.machine_providers(),
+    };
+    let Some(providers) = providers else {
         return;
     };
 

@@ -24,6 +24,8 @@ pub(super) struct Observed {
     /// Whether the Cluster is being deleted because its CRD is.
     pub(super) is_crd_deleted: bool,
     pub(super) is_namespace_deleted: bool,
+    /// Whether another controller runs the Machines, and perhaps this Cluster too.
+    pub(super) stands_aside: bool,
 }
 
 /// Whether the Cluster's own API server answers.
@@ -78,6 +80,7 @@ impl Observer {
             api_server: self.api_server_state(&cluster),
             members,
             is_crd_deleted,
+            stands_aside: self.settings.stand_aside.is_on(),
             is_namespace_deleted: self
                 .fleet
                 .namespaces

@@ -93,6 +93,12 @@ fn plan_deletion(observed: &Observed) -> Step {
     if !has_finalizer(cluster, finalizer::CLUSTER) {
         return Step::NothingToDo;
     }
+    // The older controllers' finalizer has the same name as ours, and they are still at work.
+    let is_theirs =
+        matches!(observed.binding, Binding::Unclaimed { .. }) && !cluster.spec.provider.is_empty();
+    if observed.stands_aside && is_theirs {
+        return Step::NothingToDo;
+    }
     if observed.is_crd_deleted {
         return abandon("its CRD is being deleted");
     }

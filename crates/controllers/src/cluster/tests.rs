@@ -24,6 +24,7 @@ fn observed(patch: Value) -> Observed {
         json!({"finalizers": [finalizer::CLUSTER], "annotations": {annotation::IDENTITY: "c/c"}});
     let cluster = Arc::new(object("c", merged(json!({"metadata": records}), patch)));
     Observed {
+        stands_aside: false,
         cluster,
         binding: Binding::Claimed(claim()),
         is_paused: false,

@@ -4,6 +4,7 @@
 //! A reconcile reads the caches ([`observe`]), judges each Machine ([`target`]), and picks those to
 //! repair ([`plan`]). To repair a Machine is to delete it, so that its set creates another.
 
+mod node_trigger;
 mod observe;
 mod plan;
 mod target;
@@ -12,16 +13,22 @@ mod target;
 mod tests;
 
 use crate::{
-    Settings, deletion_request, fleet::Fleet, metadata::namespace_of, placement::Placement,
-    workloads::Workloads,
+    Settings, deletion_request,
+    fleet::Fleet,
+    metadata::namespace_of,
+    placement::{Placement, cluster_label},
+    stand_aside::NodeFinder,
+    workloads::{ConnectionState, Workloads},
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
+use node_trigger::NodeTrigger;
 use observe::{Observed, Observer};
 use plan::Plan;
 use slipway_api::v1beta1::MachineHealthCheck;
 use slipway_operator::{
-    Cache, Cached, Context, Controller, EventType, Next, Queue, ReconcileError, WriteError, Writer,
+    Cache, Cached, Context, Controller, EventType, Next, Queue, ReconcileError, StandAside,
+    WriteError, Writer,
 };
 use std::sync::Arc;
 
@@ -30,6 +37,8 @@ pub(crate) struct HealthChecks {
     checks: Cache<MachineHealthCheck>,
     fleet: Fleet,
     workloads: Workloads,
+    nodes: NodeFinder,
+    stand_aside: StandAside,
     observer: Observer,
 }
 
@@ -59,17 +68,27 @@ impl Controller for HealthChecks {
         self.execute(&check, plan, writer).await
     }
 
-    /// A change to a Node shows in its Machine's status, so Nodes need no trigger of their own.
     fn watch(&self, queue: &Queue) {
         self.follow(&self.fleet.deployments, queue);
         self.follow(&self.fleet.machines, queue);
         self.follow(&self.fleet.sets, queue);
         self.follow(&self.fleet.clusters, queue);
 
+        let trigger = NodeTrigger {
+            checks: self.checks.clone(),
+            fleet: self.fleet.clone(),
+            queue: queue.clone(),
+            stand_aside: self.stand_aside.clone(),
+        };
+        trigger.follow(self.workloads.local());
+
         let checks = self.checks.clone();
         let fleet = self.fleet.clone();
         let queue = queue.clone();
-        self.workloads.on_change(move |cluster, _| {
+        self.workloads.on_change(move |cluster, state| {
+            if let ConnectionState::Up(connected) = state {
+                trigger.follow(connected);
+            }
             fleet.queue_scans(&queue, checks.keys_in(cluster.namespace()));
         });
     }
@@ -87,6 +106,8 @@ impl HealthChecks {
             checks: context.cache(),
             fleet: Fleet::new(context),
             workloads: Workloads::new(context),
+            nodes: NodeFinder::new(context, settings.stand_aside.clone()),
+            stand_aside: settings.stand_aside.clone(),
             observer: Observer::new(context, settings),
         }
     }
@@ -95,9 +116,10 @@ impl HealthChecks {
     async fn refresh_nodes(&self, observed: &Observed, writer: &Writer) -> Result<(), WriteError> {
         let mut refreshed = Vec::new();
         for target in &observed.targets {
-            let placement = Placement::of(&*target.machine);
+            let machine = &*target.machine;
+            let placement = (Placement::of(machine), cluster_label(machine.labels()));
             if !refreshed.contains(&placement)
-                && let Ok(connected) = self.workloads.of_machine(&target.machine)
+                && let Ok(connected) = self.nodes.cluster_of(machine)
             {
                 writer.refresh(connected.workload.nodes()).await?;
                 refreshed.push(placement);
@@ -134,7 +156,12 @@ impl HealthChecks {
         }
 
         for (machine, why) in plan.repairs {
-            deletion_request::delete(&self.fleet.machines, &machine, writer).await?;
+            if self.stand_aside.is_on() {
+                // Nothing would read the request, or remove it if the deletion fails.
+                writer.delete(&self.fleet.machines, &machine).await?;
+            } else {
+                deletion_request::delete(&self.fleet.machines, &machine, writer).await?;
+            }
             let message = format!("deleted the Machine {}: {why}", machine.name_any());
             writer
                 .event(checks, check, EventType::Warning, "Repairing", &message)

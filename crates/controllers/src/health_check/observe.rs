@@ -9,7 +9,8 @@ use crate::{
     protection::is_protected,
     report::{Wait, count},
     skew::Skew,
-    workloads::{Access, Workloads},
+    stand_aside::NodeFinder,
+    workloads::Access,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -17,7 +18,7 @@ use slipway_api::{
     v1beta1::{Cluster, Machine, MachineHealthCheck},
     well_known::condition,
 };
-use slipway_operator::{Context, Key};
+use slipway_operator::{Context, Key, StandAside};
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
@@ -40,7 +41,8 @@ pub(super) struct Observed {
 /// Fills in an [`Observed`] from the caches.
 pub(super) struct Observer {
     fleet: Fleet,
-    workloads: Workloads,
+    nodes: NodeFinder,
+    stand_aside: StandAside,
     skew: Skew,
 }
 
@@ -48,7 +50,8 @@ impl Observer {
     pub(super) fn new(context: &Context, settings: Settings) -> Self {
         Self {
             fleet: Fleet::new(context),
-            workloads: Workloads::new(context),
+            nodes: NodeFinder::new(context, settings.stand_aside.clone()),
+            stand_aside: settings.stand_aside.clone(),
             skew: Skew::new(context, settings),
         }
     }
@@ -91,10 +94,8 @@ impl Observer {
     /// Looks up the Node itself. After a restart, a Machine's status may still show trouble that
     /// ended long ago.
     fn target(&self, machine: Arc<Machine>) -> Option<Target> {
-        let node = match self.workloads.of_machine(&machine) {
-            Ok(connected) => Ok(connected
-                .workload
-                .node_of(&machine, machine.status.as_ref())),
+        let node = match self.nodes.node_of(&machine) {
+            Ok(node) => Ok(node),
             Err(Access::Unreachable(reason)) => Err(reason),
             Err(_) => return None,
         };
@@ -124,10 +125,16 @@ impl Observer {
         let Some(set) = parent(&self.fleet.sets, machine) else {
             return false;
         };
-        if is_deleting(&*set) || is_paused(&*set) {
+        if is_deleting(&*set) {
             return false;
         }
-        parent(&self.fleet.deployments, &*set).is_none_or(|deployment| !is_paused(&*deployment))
+        match parent(&self.fleet.deployments, &*set) {
+            // Another controller copies a deployment's annotations to its sets, and never removes
+            // them.
+            Some(deployment) if self.stand_aside.is_on() => !is_paused(&*deployment),
+            Some(deployment) => !is_paused(&*deployment) && !is_paused(&*set),
+            None => !is_paused(&*set),
+        }
     }
 
     /// A replacement comes from its set's template, so the skew is worked out once for each set.

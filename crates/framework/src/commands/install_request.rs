@@ -106,6 +106,7 @@ impl InstallRequest {
             .map_err(usage)?;
 
         program.choose_providers(&self.providers()).map_err(usage)?;
+        installation.check_for(&program.operator).map_err(usage)?;
         Ok(installation.of_release(program.version))
     }
 

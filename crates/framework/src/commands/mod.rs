@@ -62,6 +62,7 @@ pub mod output;
 pub mod reference;
 mod settings;
 pub mod signals;
+mod stand_aside;
 #[cfg(test)]
 mod test_kinds;
 pub mod uninstall;

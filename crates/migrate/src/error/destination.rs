@@ -50,6 +50,9 @@ pub enum DestinationError {
     /// The CRDs have different storage versions.
     #[error("the CRDs must all store the same version")]
     MixedStorageVersions,
+    /// The admin asked the operator to stand aside, where it cannot.
+    #[error("standing aside needs older CRDs to take over, and an operator that can share them")]
+    CannotStandAside,
     /// The applier could not find out what the API server supports.
     #[error("{}", describe(.cause))]
     #[non_exhaustive]

@@ -18,6 +18,7 @@ use crate::{
 };
 use serde_json::{Value, json};
 use slipway_apply::{Resource, escaped};
+use slipway_operator::STANDS_ASIDE_ANNOTATION;
 
 /// The first CRD API, which Kubernetes served until 1.22.
 const V1BETA1: &str = "/apis/apiextensions.k8s.io/v1beta1";
@@ -50,6 +51,12 @@ pub(super) async fn downgrade(
     context.progress("Restoring the older CRDs");
     let definitions = state.source.older_crds();
     concurrently(definitions.iter().map(|older| restore_crd(admin, older))).await?;
+
+    // Admission that no longer knew to stand aside would add finalizers which nobody removes.
+    if let Some(operator) = destination.as_operator() {
+        operator.remove_webhooks(admin.client(), |_| {}).await?;
+        operator.forget_takeover(admin.client()).await?;
+    }
     unpin_version(admin, &context.group, older_version).await
 }
 
@@ -160,12 +167,17 @@ async fn restore_crd(api: &Api, older: &Value) -> Result<(), Error> {
     Ok(())
 }
 
-/// Gives a live CRD the spec, the labels and the annotations of the older one.
+/// Gives a live CRD the spec, the labels and the annotations of the older one. The record of
+/// standing aside stays, for as long as the webhooks do.
 fn copy_definition(older: &Value, live: &mut Value) {
     let needs_open_schema = preserves_unknown_fields(older) && !preserves_unknown_fields(live);
     live["spec"] = older["spec"].clone();
     live["metadata"]["labels"] = older["metadata"]["labels"].clone();
+    let choice = live["metadata"]["annotations"][STANDS_ASIDE_ANNOTATION].clone();
     live["metadata"]["annotations"] = older["metadata"]["annotations"].clone();
+    if choice.is_string() {
+        live["metadata"]["annotations"][STANDS_ASIDE_ANNOTATION] = choice;
+    }
 
     // The v1 API cannot turn `preserveUnknownFields` back on, but this schema means the same.
     if needs_open_schema {

@@ -10,6 +10,7 @@ use crate::{
     error::{CopyError, DeclinedError, Error, NotReadyError},
     object::{Key, name, uid},
     objects::Objects,
+    stand_aside,
     state::Phase,
     translate::copied_fields,
     wait,
@@ -24,6 +25,7 @@ pub(super) async fn upgrade(run: &mut Run<'_>) -> Result<(), Error> {
     let Some(first_kind) = kinds.first() else {
         return Ok(());
     };
+    record_choice(run).await?;
     if run.state.phase == Phase::Finishing {
         return Ok(());
     }
@@ -66,6 +68,38 @@ pub(super) async fn upgrade(run: &mut Run<'_>) -> Result<(), Error> {
     let after = context.admin.objects(&kinds).await?;
     verify(run, &before, &after)?;
     run.commit(&before).await
+}
+
+/// Records on the CRDs whether the operator stands aside. That must come before the install, since
+/// admission goes by it from its first call.
+async fn record_choice(run: &Run<'_>) -> Result<(), Error> {
+    let Some((operator, installation)) = &run.destination.operator else {
+        return Ok(());
+    };
+    let admin = &run.context.admin;
+    let options = &run.context.options;
+    let source = &run.state.source;
+
+    let stands_aside = match stand_aside::chosen(admin, options, run.destination, source).await? {
+        Some(choice) => choice,
+        None => {
+            let objects = admin.objects(&source.kinds).await?;
+            stand_aside::will_stand_aside(admin, options, run.destination, source, &objects).await?
+        }
+    };
+    if stands_aside {
+        run.context
+            .progress("Standing aside: the old controllers and their webhooks must keep running");
+    }
+    operator
+        .record_takeover(
+            admin.client(),
+            installation,
+            stands_aside,
+            source.older_crds(),
+        )
+        .await?;
+    Ok(())
 }
 
 /// Installs everything but the CRDs that are to be upgraded, and asks whether to go on.

@@ -72,6 +72,8 @@ impl Operator {
         )
         .await?;
 
+        // The managers go by the record, and would undo a change to the CRDs that came before it.
+        self.update_record(client, &installation).await?;
         let outcomes = plan.applier.apply(&plan.manifests).await;
         for (object, outcome) in plan.manifests.iter().zip(outcomes) {
             match outcome {
@@ -81,6 +83,8 @@ impl Operator {
                 Err(error) => return Err(InstallError::write_failed(object, error, &plan.applier)),
             }
         }
+        // In a first install, there were no CRDs to put it on.
+        self.update_record(client, &installation).await?;
         delete_in_order(&plan.applier, &plan.leftovers, &mut report).await
     }
 
@@ -167,7 +171,7 @@ impl Operator {
         client: &Client,
         installation: Installation,
     ) -> Result<Plan, InstallError> {
-        let installation = installation.for_server(client).await?;
+        let installation = self.fit_to_cluster(client, installation).await?;
         InstallError::unless_migrated(pending_migration(self, client).await)?;
         if !installation.allows_downgrade() {
             self.check_no_downgrade(client, &installation).await?;

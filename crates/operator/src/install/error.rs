@@ -121,6 +121,25 @@ pub enum InstallError {
     /// The CRDs hold a migration's copies, which only its rollback can remove safely.
     #[error("a migration is under way; use `{} migrate rollback`", program_name())]
     MidMigration,
+    /// The CRDs are also a predecessor's, whose controllers still use them.
+    #[error(
+        "it stands aside for other controllers, which need these CRDs, so nothing was removed. \
+         To give the CRDs back to them, use `{} migrate rollback`",
+        program_name()
+    )]
+    StandsAside,
+    /// The operator has no predecessor that it could leave its objects to.
+    #[error("this operator cannot stand aside for other controllers")]
+    CannotStandAside,
+    /// No migration has recorded what the predecessor's CRDs were like.
+    #[error(
+        "cannot stand aside without knowing which subresources the other controllers expect, \
+         so nothing was installed. Name them in the setting olderSubresources"
+    )]
+    UnknownSubresources,
+    /// The CRDs could not be annotated.
+    #[error("cannot record on the CRDs whether the operator stands aside")]
+    RecordWrite(#[source] Box<kube::Error>),
     /// A request for one object failed.
     #[error("{object}")]
     #[non_exhaustive]

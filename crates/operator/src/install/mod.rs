@@ -6,6 +6,7 @@ mod downgrade;
 mod error;
 mod installed;
 mod leftovers;
+mod predecessor;
 mod readiness;
 mod removal;
 mod storage;

@@ -36,6 +36,9 @@ impl Operator {
                 return Err(InstallError::OverAggregatedServer(crd.name_any()));
             }
         }
+        if self.stands_aside(client).await? == Some(true) {
+            return Err(InstallError::StandsAside);
+        }
         let obstacles = self.removal_obstacles(client).await?;
         if !obstacles.is_empty() {
             return Err(InstallError::InUse(obstacles.join("; ")));

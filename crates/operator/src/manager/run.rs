@@ -15,6 +15,7 @@ use crate::{
     leader::{Elector, LeaseDeadline, Overlap, Scope},
     metrics::{Labels, Metrics},
     operator::Operator,
+    stand_aside::Monitor,
     webhook::{Routes, Server},
 };
 use kube::{Client, Config};
@@ -66,6 +67,15 @@ impl Operator {
         let rotator =
             CertificateRotator::new(client.clone(), &self, certificate.clone(), namespace_sender);
         tasks.spawn(rotator.run());
+        if let Some(stand_aside) = &self.stand_aside {
+            let monitor = Monitor {
+                client: client.clone(),
+                stand_aside: stand_aside.clone(),
+                older_version: self.older_version.clone().unwrap_or_default(),
+                crd_names: self.predecessor_crds(),
+            };
+            tasks.spawn(monitor.run());
+        }
 
         let mut manager = Manager::new(self, &options, client, config, metrics, &stop)?;
         manager.export_gauges(certificate);

@@ -6,7 +6,7 @@ use super::{
     version::{Feature, KubernetesVersion},
     webhooks::client_config,
 };
-use crate::{Operator, webhook::Hook};
+use crate::{Operator, registration::crd_name, stand_aside::keep_subresources, webhook::Hook};
 use serde_json::{Value, json};
 use slipway_core::Kind;
 
@@ -56,6 +56,14 @@ pub(super) fn object(operator: &Operator, kind: &Kind, installation: &Installati
                 "conversionReviewVersions": ["v1"],
             },
         });
+    }
+
+    let mut older_subresources = installation.recorded_subresources.clone();
+    older_subresources.extend(installation.chosen_subresources(operator));
+    if let Some(version) = operator.predecessor_version()
+        && let Some(kept) = older_subresources.get(&crd_name(kind))
+    {
+        keep_subresources(&mut crd, version, kept);
     }
 
     let kubernetes = installation.kubernetes;

@@ -1,10 +1,10 @@
 //! The choices that shape an installation.
 
 use super::{components, error::InstallationError, settings, version::KubernetesVersion};
-use crate::Operator;
+use crate::{Operator, registration::crd_name, stand_aside::Subresources};
 use http::Uri;
 use serde_json::{Value, json};
-use slipway_core::{Path, names::check_subdomain};
+use slipway_core::{Kind, Path, names::check_subdomain};
 
 /// Where an operator is installed, how the API server reaches its webhooks, and with what settings.
 ///
@@ -31,6 +31,9 @@ pub struct Installation {
     pub(super) chosen_settings: Value,
     release: Option<String>,
     allows_downgrade: bool,
+    stand_aside: Option<bool>,
+    /// What the cluster's record says the older version must keep, once that has been read.
+    pub(crate) recorded_subresources: Subresources,
 }
 
 /// Where the manager runs.
@@ -77,6 +80,8 @@ impl Installation {
             chosen_settings: json!({}),
             release: None,
             allows_downgrade: false,
+            stand_aside: None,
+            recorded_subresources: Subresources::new(),
         })
     }
 
@@ -112,6 +117,44 @@ impl Installation {
     pub fn allowing_downgrade(mut self, allows_downgrade: bool) -> Self {
         self.allows_downgrade = allows_downgrade;
         self
+    }
+
+    /// Chooses whether the operator [stands aside](Operator::can_stand_aside). With `None`, an
+    /// install keeps what the cluster has, and a migration decides by the objects.
+    pub fn standing_aside(mut self, choice: Option<bool>) -> Self {
+        self.stand_aside = choice;
+        self
+    }
+
+    /// What was given to [`standing_aside`](Self::standing_aside).
+    pub fn stand_aside_choice(&self) -> Option<bool> {
+        self.stand_aside
+    }
+
+    /// What the setting `olderSubresources` says.
+    pub(crate) fn chosen_subresources(&self, operator: &Operator) -> Subresources {
+        let mut by_crd = Subresources::new();
+        for kind in operator.predecessor_kinds() {
+            if let Some(names) = self.chosen_settings["olderSubresources"][kind.plural()].as_array()
+            {
+                let names = names.iter().filter_map(Value::as_str);
+                by_crd.insert(crd_name(kind), names.map(str::to_owned).collect());
+            }
+        }
+        by_crd
+    }
+
+    /// Fails if the setting `olderSubresources` names a kind that has no older version.
+    pub fn check_for(&self, operator: &Operator) -> Result<(), InstallationError> {
+        let plurals: Vec<&str> = operator.predecessor_kinds().map(Kind::plural).collect();
+        let chosen = self.chosen_settings["olderSubresources"].as_object();
+        for (plural, _) in chosen.into_iter().flatten() {
+            if !plurals.contains(&plural.as_str()) {
+                let problem = format!("olderSubresources: {plural:?} is not one of {plurals:?}");
+                return Err(InstallationError::BadSetting(problem));
+            }
+        }
+        Ok(())
     }
 
     /// The names of the settings that add an optional component, such as `monitoring`.

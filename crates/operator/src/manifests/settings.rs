@@ -57,12 +57,21 @@ struct Settings {
     extra_args: Vec<String>,
     /// The providers that the manager runs, and gets the rights of.
     providers: Vec<String>,
+    /// While standing aside for older controllers: the only subresources of the older version, by each kind's plural.
+    older_subresources: BTreeMap<String, Vec<Subresource>>,
     /// Has cert-manager issue the webhooks' certificate. Otherwise the managers do.
     cert_manager: CertManager,
     /// A PodMonitor and alerts for the Prometheus operator, and a dashboard for Grafana's sidecar. They get `labels`.
     monitoring: Monitoring,
     /// Admits calls to the webhooks and probes from anywhere, and to the metrics only from the peers in `metricsFrom`.
     network_policy: NetworkPolicy,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Subresource {
+    Scale,
+    Status,
 }
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]

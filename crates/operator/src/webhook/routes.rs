@@ -16,6 +16,7 @@ use crate::{
     migration::{Bypass, MIGRATION_LOCK_PATH, answer_lock},
     operator::Operator,
     registration::{DeletionCheck, crd_name},
+    stand_aside::StandAside,
 };
 use bytes::Bytes;
 use futures::StreamExt;
@@ -43,6 +44,7 @@ pub(crate) struct Routes {
     pub(super) memory: Arc<MemoryBudget>,
     large_reviews: Arc<Semaphore>,
     metrics: Arc<Metrics>,
+    stand_aside: Option<StandAside>,
 }
 
 enum Route {
@@ -93,6 +95,7 @@ impl Routes {
             memory: MemoryBudget::new(limits),
             large_reviews: Arc::new(Semaphore::new(limits.large_reviews)),
             metrics,
+            stand_aside: operator.stand_aside.clone(),
         }
     }
 
@@ -198,6 +201,13 @@ impl Routes {
             && let Some(reply) = webhooks.migration_bypass.answer(as_text(&body)?).await
         {
             return Ok((reply, reservation));
+        }
+
+        // A finalizer that is added by mistake would never be removed.
+        if hook != Hook::Convert
+            && let Some(stand_aside) = &self.stand_aside
+        {
+            stand_aside.known().await;
         }
 
         let body_bytes = body.len();

@@ -33,6 +33,7 @@ pub(super) fn generate(
             template.add_container_actions(program);
         }
         Some("NetworkPolicy") => template.add_ingress_action(),
+        Some("CustomResourceDefinition") => template.add_subresources_action(program),
         _ => {}
     }
     template.render()
@@ -123,6 +124,27 @@ impl Template<'_> {
         let metrics = format!(r#"(dict "ports" {ports} "from" {peers})"#);
         let ingress = format!("ternary (list {open}) (list {open} {metrics}) (empty {peers})");
         self.set("/spec/ingress", &ingress);
+    }
+
+    /// The predecessor's version has only the subresources that the setting names, if it names any
+    /// for this kind.
+    fn add_subresources_action(&mut self, program: &Program) {
+        let spec = &self.object["spec"];
+        let older = program.operator.predecessor_version();
+        let mut versions = spec["versions"].as_array().into_iter().flatten();
+        let Some(index) = versions.position(|version| version["name"].as_str() == older) else {
+            return;
+        };
+
+        let plural = &spec["names"]["plural"];
+        let setting = map("olderSubresources");
+        let kept = format!(r#"(dig {plural} (list "scale" "status") {setting})"#);
+        let pointer = format!("/spec/versions/{index}/subresources");
+        let mut expression = format!("pick {}", self.base_map(&pointer));
+        for name in ["scale", "status"] {
+            expression += &format!(r#" (ternary "{name}" "" (has "{name}" {kept}))"#);
+        }
+        self.set(&pointer, &expression);
     }
 
     fn set(&mut self, pointer: &str, expression: &str) {

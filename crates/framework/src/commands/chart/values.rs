@@ -27,6 +27,11 @@ fn schema(program: &Program) -> Value {
     } else if let Some(properties) = properties.as_object_mut() {
         properties.remove("providers");
     }
+    if !program.operator.supports_standing_aside()
+        && let Some(properties) = properties.as_object_mut()
+    {
+        properties.remove("olderSubresources");
+    }
     schema
 }
 

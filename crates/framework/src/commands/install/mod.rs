@@ -7,6 +7,7 @@ use super::{
     diff,
     install_request::{InstallFlags, InstallRequest},
     output::{self, usage},
+    stand_aside::StandAsideFlag,
 };
 use crate::Program;
 use anyhow::Context;
@@ -21,6 +22,8 @@ use storage::{Storage, report_obstacle};
 pub struct Command {
     #[command(flatten)]
     installation: InstallFlags,
+    #[command(flatten)]
+    choice: StandAsideFlag,
     /// Start from the default settings, and not from those of the last install. Its image and
     /// namespace stay.
     #[arg(long)]
@@ -33,7 +36,7 @@ pub struct Command {
     allow_downgrade: bool,
     /// Apply no manifests. Only rewrite objects at their stored version, and retire the versions
     /// that this release lacks. This is for installations by Helm or kustomize.
-    #[arg(long, conflicts_with_all = ["reset_values", "dry_run", "wait"])]
+    #[arg(long, conflicts_with_all = ["reset_values", "dry_run", "wait", "stand_aside"])]
     storage_only: bool,
     /// Wait until the webhooks answer, and then rewrite objects if their stored version has changed.
     /// That is the default with --image, and when objects need it.
@@ -76,7 +79,9 @@ impl Command {
             }
             None => request.resolve(&mut program),
         };
-        let installation = installation?.allowing_downgrade(self.allow_downgrade);
+        let installation = installation?
+            .allowing_downgrade(self.allow_downgrade)
+            .standing_aside(self.choice.stand_aside);
 
         let operator = &program.operator;
         if self.dry_run {

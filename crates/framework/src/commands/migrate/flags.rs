@@ -3,7 +3,7 @@
 use super::{etcd_flags::EtcdFlags, terminal::Terminal};
 use crate::{
     Program,
-    commands::{install_request::InstallFlags, output},
+    commands::{install_request::InstallFlags, output, stand_aside::StandAsideFlag},
 };
 use anyhow::{bail, ensure};
 use serde::Serialize;
@@ -19,10 +19,12 @@ use std::{
 pub(super) struct TargetFlags {
     #[command(flatten)]
     install: InstallFlags,
+    #[command(flatten)]
+    choice: StandAsideFlag,
     /// Move another API onto these CRDs, and install nothing else.
     #[arg(long, value_name = "FILE")]
     #[arg(conflicts_with_all = [
-        "image", "namespace", "webhook_url", "manager_arg", "values", "set",
+        "image", "namespace", "webhook_url", "manager_arg", "values", "set", "stand_aside",
     ])]
     crds: Option<PathBuf>,
     /// Take the objects from a backup, into a cluster that has none.
@@ -77,6 +79,7 @@ impl TargetFlags {
             request = request.or_placeholder_image(&program);
         }
         let installation = request.resolve(&mut program)?;
+        let installation = installation.standing_aside(self.choice.stand_aside);
         Ok(Destination::operator(program.operator, installation))
     }
 }
