@@ -26,6 +26,7 @@ fn every_setting() -> Value {
         "logFormat": "json",
         "extraArgs": ["--max-replicas=50"],
         "providers": ["ssh", "simulated"],
+        "olderSubresources": {"machines": [], "machinesets": ["status"]},
         "certManager": {"enabled": true},
         "monitoring": {"enabled": true, "labels": {"release": "prometheus"}},
         "networkPolicy": {"enabled": true, "metricsFrom": [{"podSelector": {}}]},
@@ -91,6 +92,7 @@ async fn the_chart_renders_what_manifests_prints() {
         "priorityClassName": "",
         "env": null,
         "podLabels": null,
+        "olderSubresources": null,
         "networkPolicy": {"enabled": true, "metricsFrom": []},
     });
     for settings in [json!({"image": "a"}), without_defaults, every_setting()] {

@@ -5,6 +5,7 @@
 //! [`slipway_controllers::inspect`].
 
 mod decode;
+mod implied_status;
 pub mod overview;
 pub mod rollout;
 

@@ -3,9 +3,12 @@
 
 use super::*;
 
+/// No provider of ours claims this fleet, so Slipway would stand aside.
+const TAKE_OVER: &str = "--stand-aside=false";
+
 /// Installs the single-version CRDs, through apiextensions v1beta1 if the server still has it. Only
 /// the Machine's CRD lacks a status subresource.
-async fn install_older_crds(space: &Space<'_>) {
+pub(super) async fn install_older_crds(space: &Space<'_>) {
     for kind in OLD_KINDS {
         let scale =
             json!({"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"});
@@ -70,7 +73,7 @@ fn partial_schema() -> Value {
     json!({"properties": {"spec": spec, "status": {"type": "object"}}})
 }
 
-async fn crd_specs(space: &Space<'_>) -> Vec<Value> {
+pub(super) async fn crd_specs(space: &Space<'_>) -> Vec<Value> {
     space
         .list(CRD)
         .await
@@ -147,7 +150,7 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
     site.install()
         .await
         .fails(1, "is an older one, which stores v1alpha1");
-    let plan = report(&site, &["plan"]).await;
+    let plan = report(&site, &["plan", TAKE_OVER]).await;
     assert_eq!(
         (&plan["uidsChange"], &plan["droppedFields"][0]["details"]),
         (&json!(false), &json!(["spec.roles", "spec.taints"]))
@@ -167,7 +170,7 @@ async fn older_crds_are_upgraded_in_place_and_restored() {
         }
     }
     let converter = site.manager(&["--controllers=none"]).await;
-    let upgrade = ["run", "--yes", "--accept-dropped-fields"];
+    let upgrade = ["run", "--yes", TAKE_OVER, "--accept-dropped-fields"];
     for step in ["Adding the new version", "Storing"] {
         kill_at_each(&site, GROUP, &upgrade, &[step]).await;
         run(migrate(&site, &["rollback", "--yes"])).await.ok();

@@ -5,12 +5,14 @@ mod any_api;
 mod from_backup;
 mod from_server;
 mod in_place;
+mod kubermatic;
 mod old_server;
 mod real_server;
 mod refusals;
 mod resume;
 mod shared_keys;
 mod signs;
+mod stand_aside;
 
 use crate::harness::*;
 use aggregation::API_SERVICE;

@@ -287,6 +287,10 @@ fn node_row(namespace: &str, status: &MachineStatus) -> Option<Row> {
         return Some(row.with_status(None, "WorkloadUnreachable", "its cluster does not answer"));
     }
 
+    if let Some(ready) = machine_ready.filter(|ready| ready.reason == "NodeUnknown") {
+        return Some(row.with_status(None, &ready.reason, &ready.message));
+    }
+
     let conditions = &status.node_conditions;
     let Some(ready) = conditions.iter().find(|condition| condition.type_ == READY) else {
         return Some(row.with_status(None, "NoStatus", "it is gone, or has not reported yet"));

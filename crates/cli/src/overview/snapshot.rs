@@ -1,14 +1,17 @@
 //! The listed objects, indexed by namespace and by controller.
 
 use super::row::Kind;
-use crate::decode::decode;
+use crate::{
+    decode::decode,
+    implied_status::{self, Nodes},
+};
 use kube::{Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use slipway_api::v1beta1::{
     Cluster, ClusterAddon, Machine, MachineClass, MachineDeployment, MachineSet,
 };
-use slipway_controllers::inspect::controller_of;
+use slipway_controllers::{inspect::controller_of, provider::Node};
 use slipway_core::Opaque;
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -66,11 +69,14 @@ impl Snapshot {
                 namespace.addons.push(addon);
             }
             Kind::MachineDeployment => {
-                let (deployment, namespace) = self.decode_in_namespace(json);
+                let (mut deployment, namespace) = self.decode_in_namespace(json);
+                // A Machine that is being deleted has a row of its own to say so.
+                implied_status::complete_deployment(&mut deployment, &[]);
                 namespace.deployments.push(deployment);
             }
             Kind::MachineSet => {
-                let (set, namespace) = self.decode_in_namespace(json);
+                let (mut set, namespace) = self.decode_in_namespace(json);
+                implied_status::complete_set(&mut set);
                 namespace.sets.push(set);
             }
             Kind::Machine => {
@@ -90,6 +96,29 @@ impl Snapshot {
             && let Some(config) = class.spec.config
         {
             namespace.classes.insert(name, config);
+        }
+    }
+
+    /// Whether another controller runs some of the Machines. Their status does not say how their
+    /// Nodes are, so call [`link_nodes`](Self::link_nodes).
+    pub fn needs_nodes(&self) -> bool {
+        let namespaces = self.namespaces.values();
+        let mut machines = namespaces.flat_map(|namespace| namespace.machines.all());
+        machines.any(implied_status::runs_elsewhere)
+    }
+
+    /// Judges those Machines by the cluster's Nodes, which are `None` if they may not be read.
+    pub fn link_nodes(&mut self, nodes: Option<&[Box<RawValue>]>) {
+        let by_name = |json: &RawValue| {
+            let (node, _error) = decode::<Node>(json);
+            (node.name_any(), node)
+        };
+        let nodes: Option<Nodes> =
+            nodes.map(|nodes| nodes.iter().map(|json| by_name(json)).collect());
+        for namespace in self.namespaces.values_mut() {
+            for machine in namespace.machines.0.values_mut().flatten() {
+                implied_status::complete_machine(machine, nodes.as_ref());
+            }
         }
     }
 

@@ -9,6 +9,7 @@ mod progress;
 #[cfg(test)]
 mod tests;
 
+pub use crate::implied_status::{complete_deployment, is_rolled_out_elsewhere};
 pub use edit::{Edit, pause, restart, resume, undo};
 pub use error::{DecodeSetError, Error};
 pub use history::{History, Revision, decode_set};

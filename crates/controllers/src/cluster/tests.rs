@@ -130,6 +130,14 @@ fn deletion_touches_nothing_when_it_should_not() {
     )));
     assert!(matches!(plan(&protected), Step::Wait(wait) if wait.message.ends_with("precious")));
 
+    let theirs = json!({"spec": {"provider": {"config": {"kind": "Theirs"}}}});
+    let beside_its_controller = Observed {
+        stands_aside: true,
+        binding: Binding::Unclaimed { is_foreign: false },
+        ..deleting(theirs)
+    };
+    assert_eq!(plan(&beside_its_controller), Step::NothingToDo);
+
     let foreign = |patch| {
         plan(&Observed {
             binding: Binding::Unclaimed { is_foreign: false },

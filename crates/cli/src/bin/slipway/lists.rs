@@ -1,5 +1,6 @@
 //! Lists objects without decoding them, so that one bad object cannot fail the rest.
 
+use crate::poll::status_code;
 use anyhow::Context;
 use kube::{Client, Resource, api::ListParams, core::Request};
 use serde::Deserialize;
@@ -8,6 +9,7 @@ use slipway::overview::{Kind, Snapshot};
 use slipway_api::v1beta1::{
     Cluster, ClusterAddon, Machine, MachineClass, MachineDeployment, MachineSet,
 };
+use slipway_controllers::provider::Node;
 use slipway_core::StoredObject;
 
 const PAGE_SIZE: u32 = 500;
@@ -68,6 +70,14 @@ pub(crate) async fn snapshot(client: &Client, namespace: Option<&str>) -> anyhow
     }
     for class in list::<MachineClass>(client, namespace).await? {
         snapshot.add_class(&class);
+    }
+    if snapshot.needs_nodes() {
+        match list::<Node>(client, None).await {
+            Ok(nodes) => snapshot.link_nodes(Some(&nodes)),
+            // A namespace's users still get the rest of the tree.
+            Err(error) if status_code(&error) == Some(403) => snapshot.link_nodes(None),
+            Err(error) => return Err(error),
+        }
     }
     Ok(snapshot)
 }

@@ -15,7 +15,7 @@ use slipway::{
 };
 use slipway_api::{
     v1alpha1,
-    v1beta1::{MachineDeployment, MachineSet},
+    v1beta1::{Machine, MachineDeployment, MachineSet},
 };
 use slipway_apply::{JsonRequest, RequestError, RestClient};
 use slipway_framework::commands::{
@@ -95,6 +95,22 @@ impl DeploymentClient {
         api.get_opt(&self.name)
             .await
             .with_context(|| format!("cannot read {self}"))
+    }
+
+    /// As [`get_opt`](Self::get_opt), with what another controller leaves out of the status.
+    pub(super) async fn observe(&self) -> anyhow::Result<Option<MachineDeployment>> {
+        let Some(mut deployment) = self.get_opt().await? else {
+            return Ok(None);
+        };
+        if rollout::is_rolled_out_elsewhere(&deployment) {
+            let listed = lists::list::<Machine>(&self.client, Some(&self.namespace)).await?;
+            let machines: Vec<Machine> = listed
+                .iter()
+                .filter_map(|json| serde_json::from_str(json.get()).ok())
+                .collect();
+            rollout::complete_deployment(&mut deployment, &machines);
+        }
+        Ok(Some(deployment))
     }
 
     pub(super) fn not_found(&self) -> String {

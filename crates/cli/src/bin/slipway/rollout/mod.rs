@@ -119,7 +119,10 @@ fn status_line(client: &DeploymentClient, progress: &Progress) -> String {
 }
 
 async fn print_status(client: &DeploymentClient, revision: u64) -> anyhow::Result<()> {
-    let deployment = client.get().await?;
+    let deployment = client
+        .observe()
+        .await?
+        .with_context(|| client.not_found())?;
     let progress = rollout::progress(&deployment, revision).map_err(|error| client.error(error))?;
     output::print(status_line(client, &progress))?;
     Ok(())
@@ -138,7 +141,7 @@ async fn watch_status(
     let mut poller = Poller::with_timeout(timeout);
     let mut first_uid = None;
     let mut state = String::new();
-    while let Some(found) = poller.next(async || client.get_opt().await).await? {
+    while let Some(found) = poller.next(async || client.observe().await).await? {
         let deployment = found.with_context(|| client.not_found())?;
         // A new deployment of the same name is not the one that we were asked to follow.
         let uid = &deployment.metadata.uid;
