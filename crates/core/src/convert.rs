@@ -7,6 +7,10 @@ use crate::{
 };
 use serde_json::Value;
 
+/// A temporary version that a migration adds to a CRD, to write objects through while an old server
+/// still answers the other versions. It is another name for the stored version.
+pub const STAGING_VERSION: &str = "migration-staging";
+
 /// What happened on the way from one version to another.
 #[derive(Default)]
 pub(crate) struct RouteReport<'a> {
@@ -82,10 +86,10 @@ impl Kind {
             .get("apiVersion")
             .and_then(|field| field.to_text())
             .ok_or(ConversionError::NoApiVersion)?;
-        let from = self.version(&api_version)?;
-        let to = self.version(to)?;
+        let (from, is_from_staging) = self.version_or_staging(&api_version)?;
+        let (to, is_to_staging) = self.version_or_staging(to)?;
         let mut report = RouteReport::default();
-        if from.index == to.index {
+        if from.index == to.index && is_from_staging == is_to_staging {
             return Ok(report);
         }
 
@@ -109,8 +113,22 @@ impl Kind {
                 .extend(failures.map(|failure| (source, failure)));
         }
 
-        document.put("apiVersion", Document::Parsed(self.api_version(to).into()));
+        let api_version = if is_to_staging {
+            format!("{}/{STAGING_VERSION}", self.group())
+        } else {
+            self.api_version(to)
+        };
+        document.put("apiVersion", Document::Parsed(api_version.into()));
         Ok(report)
+    }
+
+    /// The version of this name, and whether that was the staging version's.
+    fn version_or_staging(&self, name: &str) -> Result<(&Version, bool), ConversionError> {
+        let is_staging = name.rsplit('/').next() == Some(STAGING_VERSION);
+        match self.versions.all.iter().find(|version| version.is_stored()) {
+            Some(stored) if is_staging => Ok((stored, true)),
+            _ => Ok((self.version(name)?, false)),
+        }
     }
 }
 

@@ -16,7 +16,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 /// How often a write is tried again after it has lost to another one.
 pub(crate) const CONFLICT_RETRIES: usize = 9;
-const CONCURRENCY: usize = 16;
+/// How many requests are made at once.
+pub(crate) const CONCURRENCY: usize = 16;
 const WHOLE_OBJECTS: &str = "application/json";
 /// A server that cannot send only the metadata falls back to whole objects.
 const METADATA_ONLY: &str =
@@ -161,8 +162,18 @@ impl Api {
                 wanted.push(object);
             }
         };
-        self.list_pages(kind, METADATA_ONLY, visit).await?;
+        self.visit_metadata(kind, visit).await?;
         Ok(wanted)
+    }
+
+    /// Passes each object to `visit`. It may have nothing but its type and metadata.
+    pub(crate) async fn visit_metadata(
+        &self,
+        kind: &Resource,
+        visit: impl FnMut(Value),
+    ) -> Result<(), Error> {
+        self.list_pages(kind, METADATA_ONLY, visit).await?;
+        Ok(())
     }
 
     async fn list_pages(

@@ -4,13 +4,14 @@ use crate::{
     api::{Api, concurrently, ignore_not_found},
     error::{Error, NotReadyError},
     object::{items, name},
-    objects::Objects,
+    objects::{Objects, Packed},
     source::Source,
+    state::State,
     wait,
 };
 use serde_json::{Value, json};
-use slipway_apply::{Resource, escaped};
-use std::{collections::HashSet, time::Duration};
+use slipway_apply::escaped;
+use std::time::Duration;
 
 pub(crate) const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
 /// The API server keeps an APIService with this label in line with the CRDs.
@@ -58,28 +59,31 @@ impl<'a> ApiServiceSwitch<'a> {
     /// Returns the old server's objects, once clients get those and not the `copies`.
     pub(crate) async fn wait_for_old_server(
         &self,
-        kinds: &[Resource],
+        state: &State,
         copies: &Objects,
     ) -> Result<Objects, Error> {
-        // An object that is not marked as a copy may be the old server's own, in a kind whose keys
-        // the two share. So those count only if there are no others.
-        let marked = copies
-            .packed()
-            .values()
-            .filter(|copy| copy.original_uid.is_some());
-        let mut copy_uids: HashSet<&str> = marked.map(|copy| copy.uid.as_str()).collect();
-        if copy_uids.is_empty() {
-            copy_uids.extend(copies.uids());
-        }
         wait::until(self.timeout, "the old server to answer", async || {
             self.check_route(Backend::OldServer).await?;
-            let objects = self.api.objects(kinds).await?;
-            if objects.uids().any(|uid| copy_uids.contains(uid)) {
-                return Err(NotReadyError::CrdsStillAnswer.into());
-            }
-            Ok(objects)
+            let shown = self.api.objects(&state.source.kinds).await?;
+            self.check_old_server(state, &shown, copies).await?;
+            Ok(shown)
         })
         .await
+    }
+
+    /// Fails unless the objects that clients were `shown` are the old server's, and not the `copies`.
+    pub(crate) async fn check_old_server(
+        &self,
+        state: &State,
+        shown: &Objects,
+        copies: &Objects,
+    ) -> Result<(), Error> {
+        self.check_route(Backend::OldServer).await?;
+        let mut kinds = state.source.kinds.iter();
+        if kinds.any(|kind| shows_copies(&kind.kind, shown, copies, state.through_etcd)) {
+            return Err(NotReadyError::CrdsStillAnswer.into());
+        }
+        Ok(())
     }
 
     /// Lets the CRDs answer the source's versions, and waits until they do.
@@ -142,6 +146,33 @@ impl<'a> ApiServiceSwitch<'a> {
             }
         };
         self.api.edit(&url, update).await
+    }
+}
+
+/// Whether the objects of a kind that clients were `shown` are the `copies`.
+fn shows_copies(kind: &str, shown: &Objects, copies: &Objects, have_same_uids: bool) -> bool {
+    // An object that is not marked as a copy may be the old server's own, in a kind whose keys the
+    // two share. So those count only if there are no others.
+    let is_marked = |copy: &Packed| copy.original_uid.is_some();
+    let counts_all = have_same_uids || !copies.packed().values().any(is_marked);
+
+    let mut total = 0;
+    let mut same = 0;
+    for (key, copy) in copies.packed() {
+        if key.kind == kind && (counts_all || is_marked(copy)) {
+            let is_copy = |object: &Packed| {
+                object.uid == copy.uid
+                    && (!have_same_uids || object.resource_version == copy.resource_version)
+            };
+            total += 1;
+            same += usize::from(shown.packed().get(key).is_some_and(is_copy));
+        }
+    }
+    // Two etcds may give an object and its copy the same resourceVersion by chance.
+    if have_same_uids {
+        same * 2 > total
+    } else {
+        same > 0
     }
 }
 

@@ -30,7 +30,7 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 /// objects may hold secrets, so this type has no `Debug`.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Backup {
+pub struct Backup<Item = Box<RawValue>> {
     kind: String,
     format_version: u32,
     group: String,
@@ -38,8 +38,8 @@ pub struct Backup {
     pub(crate) taken: String,
     /// The APIService or the CRDs that served the source.
     definitions: Vec<Value>,
-    /// The whole objects, as JSON text.
-    items: Vec<Box<RawValue>>,
+    /// The whole objects, as JSON text. They are borrowed while a backup is written.
+    items: Vec<Item>,
     /// The names and owner references of the objects' dependents outside the group.
     pub(crate) dependents: Vec<Value>,
 }
@@ -94,14 +94,16 @@ impl Backup {
         }
         Ok(objects)
     }
+}
 
+impl<Item: Serialize> Backup<Item> {
     /// Writes the file and returns its absolute path.
     ///
     /// It overwrites nothing. An earlier backup moves to a numbered name, and any other file at the
     /// path is an error.
     fn write(&self, path: &Path) -> Result<PathBuf, Error> {
         let exists = path.symlink_metadata().is_ok();
-        if exists && Self::read(path).is_err() {
+        if exists && Backup::read(path).is_err() {
             let path = path.to_owned();
             return Err(BackupError::WouldOverwrite { path }.into());
         }
@@ -177,16 +179,48 @@ impl BackupWriter {
         objects: &Objects,
         dependents: &[Dependent],
     ) -> Result<PathBuf, Error> {
-        let now = Timestamp::now();
+        let path = self
+            .path
+            .clone()
+            .unwrap_or_else(|| self.dated_path("backup"));
+        self.write_to(&path, source, objects, dependents)
+    }
+
+    /// Writes a backup of objects whose late writes were not replayed, beside the main one.
+    pub(crate) fn write_conflicts(
+        &self,
+        source: &Source,
+        objects: &Objects,
+    ) -> Result<PathBuf, Error> {
+        let name = self.dated_path("conflicts");
+        let path = self
+            .path
+            .as_ref()
+            .map_or(name.clone(), |main| main.with_file_name(name));
+        self.write_to(&path, source, objects, &[])
+    }
+
+    fn dated_path(&self, what: &str) -> PathBuf {
+        let date = Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
+        format!("slipway-{what}-{}-{date}.json", self.group).into()
+    }
+
+    fn write_to(
+        &self,
+        path: &Path,
+        source: &Source,
+        objects: &Objects,
+        dependents: &[Dependent],
+    ) -> Result<PathBuf, Error> {
         let definitions = match &source.origin {
             Origin::Aggregated { .. } => source.api_services().into_iter().cloned().collect(),
             Origin::Crds { definitions } => definitions.clone(),
             Origin::Backup { .. } => Vec::new(),
         };
-        let items = objects
+        let items: Vec<&RawValue> = objects
             .packed()
             .values()
-            .filter_map(|packed| RawValue::from_string(packed.json.to_string()).ok())
+            .filter_map(|packed| serde_json::from_str(&packed.json).ok())
             .collect();
         // Annotations are left out, since kubectl's last-applied one can hold a whole Secret.
         let dependents = dependents
@@ -197,17 +231,12 @@ impl BackupWriter {
             kind: KIND.to_owned(),
             format_version: FORMAT_VERSION,
             group: self.group.clone(),
-            taken: format!("{now:.0}"),
+            taken: format!("{:.0}", Timestamp::now()),
             definitions,
             items,
             dependents,
         };
-
-        let path = self.path.clone().unwrap_or_else(|| {
-            let date = now.strftime("%Y%m%dT%H%M%SZ");
-            format!("slipway-backup-{}-{date}.json", self.group).into()
-        });
-        let path = backup.write(&path)?;
+        let path = backup.write(path)?;
 
         let line = format!("Backed up {} objects to {}", objects.len(), path.display());
         self.console.progress(&line);

@@ -9,6 +9,10 @@ pub trait Console: Send + Sync + 'static {
     /// characters before writing it to a terminal.
     fn progress(&self, line: &str);
 
+    /// Says how far a long task, such as `Copying`, has come. The last call has `done == total`. The
+    /// default shows nothing.
+    fn advance(&self, _task: &str, _done: usize, _total: usize) {}
+
     /// Asks a question, and returns whether the answer was yes. It may block.
     fn confirm(&self, question: &str) -> bool;
 }

@@ -20,7 +20,7 @@ use crate::{
 };
 use kube::Config;
 use slipway_core::{Path, names::check_subdomain};
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 /// The clients, the settings and the helpers for one API group in one cluster.
 ///
@@ -88,6 +88,13 @@ impl Context {
         self.console.progress(line);
     }
 
+    /// How long to give every API server for a change whose effect cannot be seen.
+    pub(crate) fn settling_time(&self) -> Duration {
+        self.options
+            .quiet_period
+            .clamp(Duration::from_secs(1), Duration::from_secs(5))
+    }
+
     pub(crate) fn planner<'a>(&'a self, destination: &'a Destination) -> Planner<'a> {
         Planner {
             api: &self.admin,
@@ -104,7 +111,6 @@ impl Context {
             migrator: &self.migrator,
             dependents: &self.dependents,
             group: &self.group,
-            timeout: self.options.timeout,
         }
     }
 

@@ -87,42 +87,37 @@ impl Destination {
         self.crds.iter().find(|crd| name(crd) == wanted)
     }
 
-    /// The version to write the copies through, while the source still answers its own.
+    /// The version to write the copies through, while the source still answers its own. That is the
+    /// CRDs' storage version if they have one which the source leaves free, and otherwise staging.
     pub(crate) fn work_version(&self, source: &Source) -> Result<String, DestinationError> {
         let mut versions = Vec::new();
         for kind in &source.kinds {
-            versions.push(self.work_version_of(kind, source)?);
+            versions.push(self.storage_version_of(kind)?);
         }
         versions.dedup();
-        match versions[..] {
-            [version] => Ok(version.to_owned()),
-            _ => Err(DestinationError::MixedStorageVersions),
-        }
-    }
-
-    fn work_version_of(&self, kind: &Resource, source: &Source) -> Result<&str, DestinationError> {
-        let crd = self
-            .crd_for(kind)
-            .filter(|crd| crd::serves(crd, &kind.version))
-            .filter(|crd| crd["spec"]["names"]["kind"] == kind.kind)
-            .ok_or_else(|| DestinationError::KindNotServed {
-                kind: kind.kind.clone(),
-                plural: kind.plural.clone(),
-                version: kind.version.clone(),
-            })?;
 
         // In a restore no old server answers the source's version, and an operator's lock lets the
         // migrator write through it.
         let can_use_source_version = self.has_operator() && source.is_backup();
-        let storage_version = crd::storage_version(crd);
-        if storage_version != kind.version || can_use_source_version {
-            Ok(storage_version)
-        } else if crd::has_conversion_webhook(crd) {
-            let crd = name(crd).to_owned();
-            Err(DestinationError::StoresSourceVersion { crd })
-        } else {
-            Ok(STAGING_VERSION)
+        match versions[..] {
+            [version] if can_use_source_version || !source.versions().contains(&version) => {
+                Ok(version.to_owned())
+            }
+            _ if source.is_in_place() => Err(DestinationError::MixedStorageVersions),
+            _ => Ok(STAGING_VERSION.to_owned()),
         }
+    }
+
+    fn storage_version_of(&self, kind: &Resource) -> Result<&str, DestinationError> {
+        self.crd_for(kind)
+            .filter(|crd| crd::serves(crd, &kind.version))
+            .filter(|crd| crd["spec"]["names"]["kind"] == kind.kind)
+            .map(crd::storage_version)
+            .ok_or_else(|| DestinationError::KindNotServed {
+                kind: kind.kind.clone(),
+                plural: kind.plural.clone(),
+                version: kind.version.clone(),
+            })
     }
 }
 

@@ -1,35 +1,37 @@
-//! A digest of each object at the cut-over, from which a rollback tells what has changed since.
+//! The record of each copy at the cut-over. A resumed run tells late writes by it, and a rollback
+//! tells what has changed since.
 
 use crate::{
     api::Api,
-    error::{Error, StateError},
-    names::{CONFIG_MAPS, migration_name, parked_owners_key},
-    object::{Key, is_terminating, original_uid, text, without},
+    copy::{Copies, CopyRecord, Digests, Part},
+    error::{Error, StateError, summarize},
+    names::{CONFIG_MAPS, migration_name},
+    object::{Key, original_uid, uid},
     objects::Objects,
 };
-use ring::digest::{SHA256, digest};
+use serde::de::Error as _;
 use serde_json::{Value, json};
 use slipway_apply::escaped;
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
-/// This many objects fit in one ConfigMap, even with the longest names.
-const PAGE_SIZE: usize = 2000;
-const DATA_KEY: &str = "digests.json";
-/// The parts of an object that each have a digest, in their stored order.
-const PARTS: [&str; 4] = [
-    "spec",
-    "labels or annotations",
-    "finalizers or deletion",
-    "status",
-];
+/// This many records fit in one ConfigMap, even with the longest names.
+const PAGE_SIZE: usize = 1500;
+const DATA_KEY: &str = "copies.json";
+/// With the first format of the state, a page had only four digests of each object, in hex.
+const FIRST_DATA_KEY: &str = "digests.json";
 
-type Digests = [String; PARTS.len()];
-type DigestsByObject = BTreeMap<String, Digests>;
+/// Records by object. They replace those of earlier pages, and `None` removes one.
+type Page = BTreeMap<String, Option<CopyRecord>>;
 
-/// Keeps the digests in numbered ConfigMaps, beside the state.
+/// Keeps the records in numbered ConfigMaps, beside the state.
 pub(crate) struct Inventory {
     api: Api,
     group: String,
+    /// Known once this process has loaded or replaced the inventory.
+    page_count: AtomicUsize,
 }
 
 impl Inventory {
@@ -37,118 +39,134 @@ impl Inventory {
         Self {
             api,
             group: group.to_owned(),
+            page_count: AtomicUsize::new(0),
         }
     }
 
     /// Replaces any earlier inventory with one of these copies.
-    pub(crate) async fn record(&self, copies: &Objects) -> Result<(), Error> {
+    pub(crate) async fn replace(&self, copies: &mut Copies) -> Result<(), Error> {
         self.delete().await?;
+        copies.mark_saved();
+        self.append(copies.records().keys(), copies).await
+    }
 
-        let entries: Vec<(String, Digests)> = copies
-            .values()
-            .map(|copy| (Key::of(&copy).to_string(), digests(&copy, &self.group)))
-            .collect();
-        for (page, entries) in entries.chunks(PAGE_SIZE).enumerate() {
-            let by_object: DigestsByObject = entries.iter().cloned().collect();
+    /// Adds the records that have changed since `copies` were loaded or last saved.
+    pub(crate) async fn update(&self, copies: &mut Copies) -> Result<(), Error> {
+        let changed = copies.mark_saved();
+        self.append(changed.iter(), copies).await
+    }
+
+    pub(crate) async fn load(&self) -> Result<Copies, Error> {
+        let mut copies = Copies::default();
+        let mut number = 0;
+        while let Some(config_map) = self.api.get(&self.page_url(number)).await? {
+            let page = parse_page(&config_map["data"]);
+            let page = page.map_err(|cause| StateError::DamagedInventory {
+                name: self.page_name(number),
+                cause,
+            })?;
+            for (key, record) in page {
+                copies.set(Key::parse(&key), record);
+            }
+            number += 1;
+        }
+        self.page_count.store(number, Ordering::Relaxed);
+        copies.mark_saved();
+        Ok(copies)
+    }
+
+    /// Describes how the `current` objects differ from the recorded ones.
+    pub(crate) async fn changes(&self, current: &Objects) -> Result<Vec<String>, Error> {
+        Ok(describe_changes(&self.load().await?, current, &self.group))
+    }
+
+    /// Deletes the last page first. Reading stops at the first missing page, so an interruption
+    /// must not leave any beyond a gap.
+    pub(crate) async fn delete(&self) -> Result<(), Error> {
+        let mut count = 0;
+        while self.api.get(&self.page_url(count)).await?.is_some() {
+            count += 1;
+        }
+        for number in (0..count).rev() {
+            self.api.delete(&self.page_url(number)).await?;
+        }
+        self.page_count.store(0, Ordering::Relaxed);
+        Ok(())
+    }
+
+    async fn append(&self, keys: impl Iterator<Item = &Key>, copies: &Copies) -> Result<(), Error> {
+        let keys: Vec<&Key> = keys.collect();
+        for keys in keys.chunks(PAGE_SIZE) {
+            let entry = |key: &&Key| (key.to_string(), copies.get(key).cloned());
+            let page: Page = keys.iter().map(entry).collect();
+            let json =
+                serde_json::to_string(&page).map_err(|cause| StateError::Encode { cause })?;
+
+            let number = self.page_count.fetch_add(1, Ordering::Relaxed);
             let config_map = json!({
-                "metadata": {"name": self.page_name(page)},
-                "data": {DATA_KEY: json!(by_object).to_string()},
+                "metadata": {"name": self.page_name(number)},
+                "data": {DATA_KEY: json},
             });
             self.api.create(CONFIG_MAPS, &config_map).await?;
         }
         Ok(())
     }
 
-    /// Describes how the `current` objects differ from the recorded ones.
-    pub(crate) async fn changes(&self, current: &Objects) -> Result<Vec<String>, Error> {
-        let mut recorded = DigestsByObject::new();
-        for (page, config_map) in self.pages().await?.iter().enumerate() {
-            let json = text(&config_map["data"][DATA_KEY]);
-            let mut entries =
-                serde_json::from_str(json).map_err(|cause| StateError::DamagedInventory {
-                    name: self.page_name(page),
-                    cause,
-                })?;
-            recorded.append(&mut entries);
-        }
-        Ok(describe_changes(recorded, current, &self.group))
+    fn page_name(&self, number: usize) -> String {
+        format!("{}.inventory-{number}", migration_name(&self.group))
     }
 
-    /// Deletes the last page first. Reading stops at the first missing page, so an interruption
-    /// must not leave any beyond a gap.
-    pub(crate) async fn delete(&self) -> Result<(), Error> {
-        let count = self.pages().await?.len();
-        for page in (0..count).rev() {
-            self.api.delete(&self.page_url(page)).await?;
-        }
-        Ok(())
-    }
-
-    async fn pages(&self) -> Result<Vec<Value>, Error> {
-        let mut pages = Vec::new();
-        while let Some(page) = self.api.get(&self.page_url(pages.len())).await? {
-            pages.push(page);
-        }
-        Ok(pages)
-    }
-
-    fn page_name(&self, page: usize) -> String {
-        format!("{}.inventory-{page}", migration_name(&self.group))
-    }
-
-    fn page_url(&self, page: usize) -> String {
-        format!("{CONFIG_MAPS}/{}", escaped(&self.page_name(page)))
+    fn page_url(&self, number: usize) -> String {
+        format!("{CONFIG_MAPS}/{}", escaped(&self.page_name(number)))
     }
 }
 
-fn digests(object: &Value, group: &str) -> Digests {
-    let metadata = &object["metadata"];
-    let annotations = without(&metadata["annotations"], &[&parked_owners_key(group)]);
-    let parts = [
-        without(object, &["apiVersion", "metadata", "status"]),
-        json!([metadata["labels"], annotations]),
-        json!([metadata["finalizers"], is_terminating(object)]),
-        object["status"].clone(),
-    ];
-    parts.map(short_digest)
-}
-
-fn short_digest(mut value: Value) -> String {
-    value.sort_all_objects();
-    let hash = digest(&SHA256, value.to_string().as_bytes());
-    data_encoding::HEXLOWER.encode(&hash.as_ref()[..8])
+fn parse_page(data: &Value) -> serde_json::Result<Page> {
+    let Some(json) = data[FIRST_DATA_KEY].as_str() else {
+        return serde_json::from_str(data[DATA_KEY].as_str().unwrap_or_default());
+    };
+    let mut page = Page::new();
+    for (key, digests) in serde_json::from_str::<BTreeMap<String, [String; 4]>>(json)? {
+        let mut record = CopyRecord::default();
+        for (digest, hex) in record.digests.0.iter_mut().zip(digests) {
+            *digest = u64::from_str_radix(&hex, 16).map_err(serde_json::Error::custom)?;
+        }
+        page.insert(key, Some(record));
+    }
+    Ok(page)
 }
 
 /// One line for each object that differs. Objects that differ only in status are just counted,
 /// since controllers compute a status again.
-fn describe_changes(mut recorded: DigestsByObject, current: &Objects, group: &str) -> Vec<String> {
+fn describe_changes(recorded: &Copies, current: &Objects, group: &str) -> Vec<String> {
     let mut lines = Vec::new();
     let mut status_only = 0;
     for object in current.values() {
         let key = Key::of(&object);
-        let is_copy = original_uid(&object, group).is_some();
-        let before = match recorded.remove(&key.to_string()) {
-            Some(before) if is_copy => before,
-            _ => {
-                lines.push(format!("{key} was created"));
-                continue;
-            }
+        // A record of the first format has no UID, and its copy has the annotation.
+        let is_of_this_object = |record: &&CopyRecord| match record.uid.as_str() {
+            "" => original_uid(&object, group).is_some(),
+            recorded => recorded == uid(&object),
+        };
+        let Some(record) = recorded.get(&key).filter(is_of_this_object) else {
+            lines.push(format!("{key} was created"));
+            continue;
         };
 
-        let after = digests(&object, group);
-        let changed: Vec<&str> = (0..PARTS.len())
-            .filter(|&part| before[part] != after[part])
-            .map(|part| PARTS[part])
-            .collect();
+        let mut changed = record.digests.differing_parts(&Digests::of(&object, group));
+        // A rollback rewrites references itself.
+        changed.retain(|part| *part != Part::Owners);
         match changed[..] {
             [] => {}
-            ["status"] => status_only += 1,
-            _ => lines.push(format!("{key} was changed: {}", changed.join("; "))),
+            [Part::Status] => status_only += 1,
+            _ => lines.push(format!("{key} was changed: {}", summarize(changed))),
         }
     }
 
-    for key in recorded.keys() {
-        lines.push(format!("{key} was deleted, and would come back"));
+    for key in recorded.records().keys() {
+        if !current.packed().contains_key(key) {
+            lines.push(format!("{key} was deleted, and would come back"));
+        }
     }
     if status_only > 0 {
         lines.push(format!("{status_only} other objects have a newer status"));
@@ -161,45 +179,61 @@ mod tests {
     use super::*;
 
     fn copy(name: &str, patch: Value) -> Value {
+        let annotations = json!({"migration.a.io/original-uid": "1"});
         let mut object = json!({
             "kind": "K",
-            "metadata": {"name": name, "annotations": {"migration.a.io/original-uid": "1"}},
+            "metadata": {"name": name, "uid": name, "annotations": annotations},
         });
         json_patch::merge(&mut object, &patch);
         object
     }
 
-    #[test]
-    fn digests_are_stable() {
-        // This is the SHA-256 of `null`. Stored inventories depend on it.
-        assert_eq!(digests(&json!({}), "a.io")[3], "74234e98afe7498f");
+    fn page_in_each_format(names: &[&str]) -> [Value; 2] {
+        let mut first = json!({});
+        let mut latest = json!({});
+        for name in names {
+            let digests = Digests::of(&copy(name, json!({})), "a.io");
+            let hex = digests.0[..4].iter().map(|digest| format!("{digest:016x}"));
+            first[format!("K {name}")] = hex.collect();
+            latest[format!("K {name}")] = json!({"uid": name, "originalUid": "1", "originalVersion": "2", "digests": digests});
+        }
+        [
+            json!({FIRST_DATA_KEY: first.to_string()}),
+            json!({DATA_KEY: latest.to_string()}),
+        ]
     }
 
     #[test]
-    fn each_sort_of_change_is_reported() {
-        let mut recorded = DigestsByObject::new();
-        for name in ["edited", "gone", "reported", "same"] {
-            let object = copy(name, json!({}));
-            recorded.insert(Key::of(&object).to_string(), digests(&object, "a.io"));
-        }
-        let current = [
-            copy(
-                "edited",
-                json!({"spec": 1, "metadata": {"finalizers": ["a"]}}),
-            ),
+    fn each_sort_of_change_is_reported_from_either_format() {
+        let edit = json!({"spec": 1, "metadata": {"finalizers": ["a"]}});
+        let current: Objects = [
+            copy("edited", edit),
             copy("new", json!({})),
+            copy(
+                "replaced",
+                json!({"metadata": {"uid": "2", "annotations": null}}),
+            ),
             copy("reported", json!({"status": 1})),
             copy("same", json!({"metadata": {"resourceVersion": "2"}})),
-        ];
+        ]
+        .into_iter()
+        .collect();
 
-        assert_eq!(
-            describe_changes(recorded, &current.into_iter().collect(), "a.io"),
-            [
-                "K edited was changed: spec; finalizers or deletion",
-                "K new was created",
-                "K gone was deleted, and would come back",
-                "1 other objects have a newer status"
-            ]
-        );
+        for data in page_in_each_format(&["edited", "gone", "replaced", "reported", "same"]) {
+            let mut recorded = Copies::default();
+            for (key, record) in parse_page(&data).unwrap() {
+                recorded.set(Key::parse(&key), record);
+            }
+            assert_eq!(
+                describe_changes(&recorded, &current, "a.io"),
+                [
+                    "K edited was changed: spec; finalizers or deletion",
+                    "K new was created",
+                    "K replaced was created",
+                    "K gone was deleted, and would come back",
+                    "1 other objects have a newer status"
+                ]
+            );
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! Moves a live API onto CRDs: from an aggregated server, in place from older CRDs, or from a
 //! backup. It knows no particular kind.
 //!
-//! An APIService covers one version. So while the old server still answers its own version, the
-//! copies are written through another, verified, and only then put in its place.
+//! An APIService covers one version. So while the old server still answers its own versions, the
+//! copies are written through another or straight to etcd, verified, and only then put in its place.
 //! `docs/migration.md` describes each step.
 //!
 //! Start with [`Migration`], which has an example. [`generate_crds`] makes CRDs for an API that has
@@ -13,7 +13,7 @@ mod api_service;
 mod backup;
 mod console;
 mod context;
-mod copier;
+mod copy;
 mod crd;
 mod crd_form;
 mod dependents;

@@ -1,6 +1,7 @@
 //! The names of what a migration leaves in the cluster. A later release must find them again to
 //! resume or roll back, so none may change.
 
+pub(crate) use slipway_core::STAGING_VERSION;
 pub(crate) use slipway_operator::migration::{
     MIGRATION_ANNOTATION, MIGRATION_LOCK_PATH, MIGRATION_USER,
 };
@@ -10,9 +11,6 @@ pub(crate) use slipway_operator::migration::{
 pub(crate) const NAMESPACE: &str = "kube-system";
 /// The URL of the ConfigMaps in [`NAMESPACE`].
 pub(crate) const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
-
-/// A temporary second version, for CRDs that have no version but the source's.
-pub(crate) const STAGING_VERSION: &str = "migration-staging";
 
 /// The name of the state's ConfigMap, the Lease, the write lock and the migrator's role.
 pub(crate) fn migration_name(group: &str) -> String {

@@ -1,7 +1,7 @@
 //! Reads objects that are plain JSON. A field that is missing, or of another type, reads as empty.
 
 use crate::names::original_uid_key;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use slipway_apply::{escaped, split_api_version};
 use std::fmt;
 
@@ -15,11 +15,27 @@ pub(crate) struct Key {
 
 impl Key {
     pub(crate) fn of(object: &Value) -> Self {
+        Self::new(text(&object["kind"]), namespace(object), name(object))
+    }
+
+    pub(crate) fn new(kind: &str, namespace: &str, name: &str) -> Self {
         Self {
-            kind: text(&object["kind"]).to_owned(),
-            namespace: namespace(object).to_owned(),
-            name: name(object).to_owned(),
+            kind: kind.to_owned(),
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
         }
+    }
+
+    /// Undoes `Display`. No kind has a space, and no name a slash.
+    pub(crate) fn parse(text: &str) -> Self {
+        let (kind, path) = text.split_once(' ').unwrap_or((text, ""));
+        let (namespace, name) = path.split_once('/').unwrap_or(("", path));
+        Self::new(kind, namespace, name)
+    }
+
+    /// An object that has nothing but this kind, namespace and name.
+    pub(crate) fn to_object(&self) -> Value {
+        json!({"kind": self.kind, "metadata": {"namespace": self.namespace, "name": self.name}})
     }
 }
 
@@ -66,6 +82,10 @@ pub(crate) fn uid(object: &Value) -> &str {
 
 pub(crate) fn resource_version(object: &Value) -> &str {
     text(&object["metadata"]["resourceVersion"])
+}
+
+pub(crate) fn generation(object: &Value) -> i64 {
+    object["metadata"]["generation"].as_i64().unwrap_or(0)
 }
 
 pub(crate) fn finalizers(object: &Value) -> &[Value] {

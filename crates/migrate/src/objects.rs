@@ -1,6 +1,6 @@
 //! A set of objects that is small in memory.
 
-use crate::object::{Key, group_of, original_uid, uid};
+use crate::object::{Key, group_of, original_uid, resource_version, uid};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,15 +11,25 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(crate) struct Objects(BTreeMap<Key, Packed>);
 
 /// An object as text, with the fields that are read too often to parse it for.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Packed {
     pub(crate) uid: String,
+    pub(crate) resource_version: String,
     /// For a copy, the UID of its original.
     pub(crate) original_uid: Option<String>,
     pub(crate) json: Box<str>,
 }
 
 impl Packed {
+    pub(crate) fn new(object: &Value) -> Self {
+        Self {
+            uid: uid(object).to_owned(),
+            resource_version: resource_version(object).to_owned(),
+            original_uid: original_uid(object, group_of(object)).map(str::to_owned),
+            json: object.to_string().as_str().into(),
+        }
+    }
+
     fn unpack(&self) -> Value {
         // The text was written from a parsed value, so parsing it again cannot fail.
         serde_json::from_str(&self.json).unwrap_or_default()
@@ -28,16 +38,25 @@ impl Packed {
 
 impl Objects {
     pub(crate) fn insert(&mut self, object: &Value) {
-        let packed = Packed {
-            uid: uid(object).to_owned(),
-            original_uid: original_uid(object, group_of(object)).map(str::to_owned),
-            json: object.to_string().into(),
-        };
-        self.0.insert(Key::of(object), packed);
+        self.0.insert(Key::of(object), Packed::new(object));
     }
 
-    pub(crate) fn remove(&mut self, key: &Key) -> Option<Value> {
-        self.0.remove(key).map(|packed| packed.unpack())
+    /// Replaces an object or, with `None`, removes it.
+    pub(crate) fn set(&mut self, key: Key, object: Option<Packed>) {
+        match object {
+            Some(object) => self.0.insert(key, object),
+            None => self.0.remove(&key),
+        };
+    }
+
+    /// The objects that `is_wanted` picks.
+    pub(crate) fn filtered(&self, is_wanted: impl Fn(&Key, &Packed) -> bool) -> Self {
+        let wanted = self.0.iter().filter(|(key, object)| is_wanted(key, object));
+        Self(
+            wanted
+                .map(|(key, object)| (key.clone(), object.clone()))
+                .collect(),
+        )
     }
 
     pub(crate) fn get(&self, key: &Key) -> Option<Value> {
@@ -57,7 +76,8 @@ impl Objects {
     /// name does not count.
     pub(crate) fn original_of(&self, key: &Key, copy: &Packed) -> Option<&Packed> {
         let object = self.0.get(key)?;
-        (copy.original_uid.as_ref() == Some(&object.uid)).then_some(object)
+        let is_original = object.uid == copy.uid || copy.original_uid.as_ref() == Some(&object.uid);
+        is_original.then_some(object)
     }
 
     pub(crate) fn uids(&self) -> impl Iterator<Item = &str> {

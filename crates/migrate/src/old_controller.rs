@@ -11,7 +11,7 @@ use slipway_core::{Path, names::check_subdomain};
 use std::{fmt, str::FromStr};
 
 /// A Deployment or a StatefulSet that a migration is to stop, since it would fight the new
-/// controllers.
+/// controllers, or is to restart.
 ///
 /// It is parsed from `NAMESPACE/NAME` for a Deployment, or from `statefulset/NAMESPACE/NAME`.
 ///
@@ -85,8 +85,12 @@ impl OldController {
     }
 
     pub(crate) fn scale_url(&self) -> String {
+        format!("{}/scale", self.url())
+    }
+
+    pub(crate) fn url(&self) -> String {
         format!(
-            "/apis/apps/v1/namespaces/{}/{}/{}/scale",
+            "/apis/apps/v1/namespaces/{}/{}/{}",
             escaped(&self.namespace),
             escaped(&self.plural()),
             escaped(&self.name)

@@ -7,8 +7,9 @@
 
 use crate::{
     names::parked_owners_key,
-    object::{group_of, items, name, owner_references, text},
+    object::{Key, group_of, items, name, namespace, owner_references, text},
     objects::Objects,
+    source::Source,
 };
 use serde_json::{Value, json};
 use std::collections::HashMap;
@@ -37,6 +38,8 @@ impl OwnerAction {
 pub(crate) struct OwnerActions {
     group: String,
     by_uid: HashMap<String, OwnerAction>,
+    /// A reference that has the right UID keeps its `apiVersion` if that is one of these.
+    valid_api_versions: Vec<String>,
 }
 
 /// The change that [`OwnerActions`] call for in one object.
@@ -52,6 +55,7 @@ impl OwnerActions {
         Self {
             group: group.to_owned(),
             by_uid: HashMap::new(),
+            valid_api_versions: Vec::new(),
         }
     }
 
@@ -64,37 +68,33 @@ impl OwnerActions {
         actions
     }
 
-    /// Points references to an original, or to its copy, at the copy.
-    pub(crate) fn to_copies(group: &str, version: &str, copies: &Objects) -> Self {
-        let mut actions = Self::new(group);
-        for copy in copies.packed().values() {
-            let action = OwnerAction::point(version, &copy.uid);
-            if let Some(original_uid) = &copy.original_uid {
-                actions.insert(original_uid, action.clone());
-            }
-            actions.insert(&copy.uid, action);
-        }
-        actions
-    }
-
     /// Points references to an original, or to its copy, at the original. References to a copy that
     /// has no original are removed.
     pub(crate) fn to_originals(
         group: &str,
-        version: &str,
+        source: &Source,
         copies: &Objects,
         originals: &Objects,
     ) -> Self {
+        let point = |key: &Key, uid: &str| {
+            let kind = source.kinds.iter().find(|kind| kind.kind == key.kind);
+            OwnerAction::point(kind.map_or(&source.version, |kind| &kind.version), uid)
+        };
+
         let mut actions = Self::new(group);
+        let versions = source.versions().into_iter();
+        actions.valid_api_versions = versions
+            .map(|version| format!("{group}/{version}"))
+            .collect();
         for (key, copy) in copies.packed() {
             let action = match originals.original_of(key, copy) {
-                Some(original) => OwnerAction::point(version, &original.uid),
+                Some(original) => point(key, &original.uid),
                 None => OwnerAction::Remove,
             };
             actions.insert(&copy.uid, action);
         }
-        for uid in originals.uids() {
-            actions.insert(uid, OwnerAction::point(version, uid));
+        for (key, original) in originals.packed() {
+            actions.insert(&original.uid, point(key, &original.uid));
         }
         actions
     }
@@ -122,7 +122,10 @@ impl OwnerActions {
                 None if !was_parked => live.push(reference),
                 None | Some(OwnerAction::Park) if is_parking => parked.push(reference),
                 Some(OwnerAction::Point { version, uid }) => {
-                    reference["apiVersion"] = json!(format!("{}/{version}", self.group));
+                    let is_valid = |valid: &String| reference["apiVersion"] == *valid;
+                    if reference["uid"] != *uid || !self.valid_api_versions.iter().any(is_valid) {
+                        reference["apiVersion"] = json!(format!("{}/{version}", self.group));
+                    }
                     reference["uid"] = json!(uid);
                     // Another controller may have adopted the object while this reference was
                     // parked, and an object can have only one.
@@ -168,6 +171,21 @@ pub(crate) fn owners_in_group(object: &Value, group: &str) -> Vec<Value> {
     let mut references = references_into(owner_references(object), group);
     references.extend(parked_references(object, group));
     references
+}
+
+pub(crate) fn has_parked_owners(object: &Value, group: &str) -> bool {
+    !parked_references(object, group).is_empty()
+}
+
+/// Where an owner may be: in its dependent's namespace, or in none.
+pub(crate) fn owner_keys(reference: &Value, dependent: &Value) -> [Key; 2] {
+    [namespace(dependent), ""].map(|namespace| {
+        Key::new(
+            text(&reference["kind"]),
+            namespace,
+            text(&reference["name"]),
+        )
+    })
 }
 
 /// The kind and name in an owner reference.

@@ -1,4 +1,5 @@
-//! Stops the old controllers for a run, and starts them again for a rollback.
+//! Stops the old controllers for a run, and starts them again for a rollback. It also restarts
+//! workloads whose watches would stay with the old server.
 
 use crate::{
     api::{Api, ignore_not_found},
@@ -9,6 +10,7 @@ use crate::{
     state::{State, StateStore},
     wait,
 };
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use slipway_apply::escaped;
 use std::{sync::Arc, time::Duration};
@@ -63,6 +65,21 @@ impl Scaler {
             let line = match self.set_replicas(workload, *replicas).await? {
                 Some(_) => format!("Scaled {workload} back to {replicas}"),
                 None => format!("warning: {workload} is gone, so it was not started again"),
+            };
+            self.console.progress(&line);
+        }
+        Ok(())
+    }
+
+    /// Replaces each workload's Pods, as `kubectl rollout restart` does.
+    pub(crate) async fn restart(&self, workloads: &[OldController]) -> Result<(), Error> {
+        let now = format!("{:.0}", Timestamp::now());
+        let metadata = json!({"annotations": {"kubectl.kubernetes.io/restartedAt": now}});
+        let patch = json!({"spec": {"template": {"metadata": metadata}}});
+        for workload in workloads {
+            let line = match ignore_not_found(self.api.patch(&workload.url(), &patch).await)? {
+                Some(_) => format!("Restarting {workload}"),
+                None => format!("warning: {workload} is gone, so it was not restarted"),
             };
             self.console.progress(&line);
         }

@@ -14,9 +14,11 @@ use slipway_apply::{Resource, escaped};
 use std::{collections::BTreeMap, path::PathBuf};
 
 const FIRST_FORMAT: u32 = 1;
-/// This format is used only when `adoptsInPlace` or `keepsCrds` is true. A release that knows only the
-/// first would roll back by deleting the CRDs, and so every object.
-const LATEST_FORMAT: u32 = 2;
+/// Later formats only add fields, so every format is read alike. The number keeps out a release that
+/// does not know those fields, and would lose objects by ignoring them.
+const LATEST_FORMAT: u32 = 3;
+/// How many conflicts the state lists. It must fit in a ConfigMap.
+const MAX_CONFLICTS: usize = 200;
 const DATA_KEY: &str = "state.json";
 
 /// The steps of a migration. Each is recorded before it changes anything, and is safe to repeat.
@@ -27,7 +29,8 @@ pub enum Phase {
     Copying,
     /// Either may be serving, and the source is still authoritative.
     CuttingOver,
-    /// The CRDs serve and are authoritative. The controllers are still paused.
+    /// The CRDs serve and are authoritative. Late writes are replayed, and the controllers are still
+    /// paused.
     Finishing,
     /// The migration is complete. It can still be rolled back.
     Done,
@@ -65,6 +68,21 @@ pub(crate) struct State {
     /// Whether a rollback must leave the source's CRDs in place. `None` until it has found out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     keeps_crds: Option<bool>,
+    /// Whether copies are written straight to etcd.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) through_etcd: bool,
+    /// Whether the CRDs were seen to be empty once they were locked, so that all in them is ours.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) owns_keys: bool,
+    /// Whether the old server may have finished writes that the CRDs lack.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) awaits_late_writes: bool,
+    /// The late writes that were not replayed, each with the reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) conflicts: Vec<String>,
+    /// A backup of those objects as the old server has them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) conflicts_file: Option<PathBuf>,
     /// The ConfigMap's resourceVersion when this was last loaded or saved.
     #[serde(skip)]
     resource_version: Option<String>,
@@ -78,7 +96,7 @@ impl State {
         has_operator: bool,
     ) -> Self {
         Self {
-            format_version: FIRST_FORMAT,
+            format_version: LATEST_FORMAT,
             phase: Phase::Copying,
             source,
             work_version,
@@ -91,6 +109,11 @@ impl State {
             rolled_back_from: None,
             adopts_in_place: false,
             keeps_crds: None,
+            through_etcd: false,
+            owns_keys: false,
+            awaits_late_writes: false,
+            conflicts: Vec::new(),
+            conflicts_file: None,
             resource_version: None,
         }
     }
@@ -101,6 +124,7 @@ impl State {
 
     pub(crate) fn adopt_in_place(&mut self) {
         self.adopts_in_place = true;
+        self.through_etcd = false;
         self.set_keeps_crds(true);
     }
 
@@ -110,23 +134,25 @@ impl State {
 
     pub(crate) fn set_keeps_crds(&mut self, keeps_crds: bool) {
         self.keeps_crds = Some(keeps_crds);
-        if keeps_crds {
-            self.format_version = LATEST_FORMAT;
+    }
+
+    /// Whether the objects have the same UIDs on the CRDs as in the source.
+    pub(crate) fn keeps_identity(&self) -> bool {
+        self.through_etcd || self.adopts_in_place
+    }
+
+    pub(crate) fn set_conflicts(&mut self, mut conflicts: Vec<String>, file: Option<PathBuf>) {
+        if conflicts.len() > MAX_CONFLICTS {
+            let rest = conflicts.drain(MAX_CONFLICTS..).count();
+            conflicts.push(format!("and {rest} more"));
         }
+        self.conflicts = conflicts;
+        self.conflicts_file = file;
     }
 
     /// Whether the copies are written through the temporary staging version.
     pub(crate) fn uses_staging_version(&self) -> bool {
         self.work_version == STAGING_VERSION
-    }
-
-    /// The version that owner references name in the end, and that the CRDs go on serving.
-    pub(crate) fn final_version(&self) -> &str {
-        if self.uses_staging_version() {
-            &self.source.version
-        } else {
-            &self.work_version
-        }
     }
 
     /// The source's kinds, at the version that the copies are written through.
@@ -196,6 +222,7 @@ impl StateStore {
     /// It fails if another process has saved in between, which means that it took over our Lease.
     pub(crate) async fn save(&self, state: &mut State, phase: Phase) -> Result<(), Error> {
         state.phase = phase;
+        state.format_version = LATEST_FORMAT;
         let json = serde_json::to_string(state).map_err(|cause| StateError::Encode { cause })?;
         let config_map = json!({
             "metadata": {"name": self.name, "resourceVersion": state.resource_version},
@@ -229,7 +256,7 @@ mod tests {
     fn the_first_format_is_read_and_written_unchanged() {
         let state = State::parse(FIRST_STATE, "a/b").unwrap();
         assert_eq!(state.phase, Phase::Done);
-        assert_eq!(state.final_version(), "v1beta1");
+        assert_eq!(state.work_version, "v1beta1");
         assert_eq!(state.scaled_down[0].1, 2);
 
         let stored: Value = serde_json::from_str(FIRST_STATE).unwrap();
@@ -237,21 +264,8 @@ mod tests {
     }
 
     #[test]
-    fn an_adoption_has_a_format_that_the_first_release_refuses() {
-        let mut state = State::parse(FIRST_STATE, "a/b").unwrap();
-        state.adopt_in_place();
-        let stored = json!(state);
-        assert_eq!(stored["formatVersion"], 2);
-        assert!(
-            State::parse(&stored.to_string(), "a/b")
-                .unwrap()
-                .adopts_in_place()
-        );
-    }
-
-    #[test]
     fn a_later_format_is_refused_by_number() {
-        let error = State::parse(r#"{"formatVersion": 3}"#, "a/b").unwrap_err();
-        assert!(error.to_string().contains("its format is 3"));
+        let error = State::parse(r#"{"formatVersion": 4}"#, "a/b").unwrap_err();
+        assert!(error.to_string().contains("its format is 4"));
     }
 }

@@ -21,6 +21,13 @@ pub struct Status {
     pub counts: BTreeMap<String, usize>,
     /// Whether the CRDs serve the old server's own objects, and no copies.
     pub adopted_in_place: bool,
+    /// Whether the objects keep their UIDs and creation times.
+    pub keeps_identity: bool,
+    /// The writes that the old server finished after the switch, and that were not replayed because
+    /// they conflict. Each names the object and the reason.
+    pub conflicts: Vec<String>,
+    /// A backup of those objects as the old server has them, on the machine that ran the migration.
+    pub conflicts_file: Option<PathBuf>,
     /// The backup, on the machine that began the migration.
     pub backup: Option<PathBuf>,
     /// The old controllers that were stopped.
@@ -42,6 +49,9 @@ impl Status {
             source: Some(state.source.to_string()),
             counts: state.counts.clone(),
             adopted_in_place: state.adopts_in_place(),
+            keeps_identity: state.keeps_identity() || state.source.is_in_place(),
+            conflicts: state.conflicts.clone(),
+            conflicts_file: state.conflicts_file.clone(),
             backup: Some(state.backup.clone()),
             scaled_down: state
                 .scaled_down
@@ -60,7 +70,7 @@ impl fmt::Display for Status {
         let meaning = match phase {
             Phase::Copying => "the source still serves. Run it again to go on, or roll back",
             Phase::CuttingOver => "writes may be refused until it is run again or rolled back",
-            Phase::Finishing => "the CRDs serve, and writes may be refused until it is run again",
+            Phase::Finishing => "the CRDs serve. If no run is at work, run it again to finish",
             Phase::Done => "the CRDs serve, and the controllers may run",
             Phase::RollingBack => "roll back again to finish",
         };
@@ -82,6 +92,21 @@ impl fmt::Display for Status {
         };
         for (kind, count) in &self.counts {
             write!(f, "\n{how}: {count} {kind}")?;
+        }
+        for conflict in &self.conflicts {
+            // Text from an object must not be able to start a line of its own.
+            write!(
+                f,
+                "\nLate write not replayed: {}",
+                conflict.replace('\n', " ")
+            )?;
+        }
+        if let Some(file) = &self.conflicts_file {
+            write!(
+                f,
+                "\nThose objects as the old server has them: {}",
+                file.display()
+            )?;
         }
         Ok(())
     }

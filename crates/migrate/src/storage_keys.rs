@@ -37,7 +37,7 @@ pub(crate) async fn compare(api: &Api, state: &State, timeout: Duration) -> Resu
             continue;
         };
         let keys = if crd::serves(&live, &state.work_version) {
-            compare_kind(api, kind, &kind.at_version(&state.work_version), timeout).await?
+            compare_kind(api, kind, state, timeout).await?
         } else {
             Some(Keys::Doubtful(format!(
                 "the CRD {} is not served",
@@ -77,9 +77,17 @@ fn of_group(by_kind: &[(&str, Keys)]) -> Keys {
 async fn compare_kind(
     api: &Api,
     at_source: &Resource,
-    at_crd: &Resource,
+    state: &State,
     timeout: Duration,
 ) -> Result<Option<Keys>, Error> {
+    let at_crd = &at_source.at_version(&state.work_version);
+    // A copy in etcd has its original's UID, but only the same key has the same resourceVersion.
+    let has_object = async |kind: &Resource, object: &Value| -> Result<bool, Error> {
+        let found = api.get_or_null(&kind.object_url(object)).await?;
+        let is_same_write = resource_version(&found) == resource_version(object);
+        Ok(uid(&found) == uid(object) && (is_same_write || !state.owns_keys))
+    };
+
     let what = format!("the old server and the CRD to list {}", at_source.plural);
     wait::until(timeout, &what, async || {
         let original = first_object(api, at_source).await?;
@@ -100,12 +108,12 @@ async fn compare_kind(
             (None, Some(object)) => (object, at_crd, at_source),
             (None, None) => return Ok(None),
         };
-        if has_object(api, other, &object).await? {
+        if has_object(other, &object).await? {
             return Ok(Some(Keys::Shared));
         }
-        // If it has been deleted meanwhile, its absence proves nothing.
-        if !has_object(api, home, &object).await? {
-            return Err(NotReadyError::SampleDeleted.into());
+        // If it has changed meanwhile, its absence proves nothing.
+        if !has_object(home, &object).await? {
+            return Err(NotReadyError::SampleChanged.into());
         }
         Ok(Some(Keys::Separate))
     })
@@ -126,11 +134,6 @@ async fn first_page(api: &Api, collection_url: &str) -> Result<Value, Error> {
 async fn first_object(api: &Api, kind: &Resource) -> Result<Option<Value>, Error> {
     let page = first_page(api, &kind.collection_url("")).await?;
     Ok(items(&page["items"]).first().cloned())
-}
-
-async fn has_object(api: &Api, kind: &Resource, object: &Value) -> Result<bool, Error> {
-    let found = api.get(&kind.object_url(object)).await?;
-    Ok(found.is_some_and(|found| uid(&found) == uid(object)))
 }
 
 /// One etcd has one revision counter, which each list reports as its resourceVersion. A source

@@ -20,6 +20,39 @@ pub(crate) struct StorageRewriter<'a> {
     pub(crate) timeout: Duration,
 }
 
+/// Has the API server store each object of `kind` at `storage_version`, which must be its CRD's. No
+/// field changes, so clients may write meanwhile.
+pub(crate) async fn store_again(
+    admin: &Api,
+    migrator: &Api,
+    kind: &Resource,
+    storage_version: &str,
+) -> Result<(), Error> {
+    let mut keys = Vec::new();
+    migrator
+        .visit_metadata(kind, |object| keys.push(Key::of(&object)))
+        .await?;
+    let writes = keys.iter().map(async |key| {
+        let result = migrator
+            .patch(&kind.object_url(&key.to_object()), &json!({}))
+            .await;
+        ignore_not_found(result).map_err(|error| CopyError::Store {
+            object: key.to_string(),
+            cause: Box::new(error),
+        })?;
+        Ok(())
+    });
+    concurrently(writes).await?;
+    set_stored_version(admin, kind, storage_version).await
+}
+
+async fn set_stored_version(admin: &Api, kind: &Resource, version: &str) -> Result<(), Error> {
+    let url = format!("{}/status", crd::url(&kind.crd_name()));
+    let patch = json!({"status": {"storedVersions": [version]}});
+    admin.patch(&url, &patch).await?;
+    Ok(())
+}
+
 impl StorageRewriter<'_> {
     /// Writes each object at `version`, which must be the storage version already. Then it removes
     /// all other versions from each CRD's `status.storedVersions`.
@@ -34,10 +67,7 @@ impl StorageRewriter<'_> {
                 .values()
                 .map(async |object| self.rewrite_one(&kind, &object).await);
             concurrently(writes).await?;
-
-            let url = format!("{}/status", crd::url(&kind.crd_name()));
-            let patch = json!({"status": {"storedVersions": [version]}});
-            self.admin.patch(&url, &patch).await?;
+            set_stored_version(self.admin, &kind, version).await?;
         }
         Ok(())
     }

@@ -45,6 +45,9 @@ pub(crate) struct Translators<'a>(BTreeMap<String, Translator<'a>>);
 pub(crate) struct Translator<'a> {
     /// The kind as the destination serves it, at the work version.
     pub(crate) target: Resource,
+    /// The kind at the version that its CRD stores.
+    pub(crate) storage: Resource,
+    crd: &'a Value,
     source_version: String,
     pruner: Pruner,
     /// The operator's rules and conversions. Without them, versions differ only in name.
@@ -108,10 +111,16 @@ impl<'a> Translator<'a> {
         });
         Self {
             target: crd::resource(crd, &source.version).at_version(work_version),
+            storage: source.at_version(crd::storage_version(crd)),
+            crd,
             source_version: source.version.clone(),
             pruner: Pruner::new(&schema),
             kind,
         }
+    }
+
+    pub(crate) fn serves(&self, version: &str) -> bool {
+        crd::serves(self.crd, version)
     }
 
     /// The object at the work version, without what the destination has no place for.
@@ -165,7 +174,7 @@ impl<'a> Translator<'a> {
     }
 
     /// The paths that do not survive a round trip through the copy.
-    fn dropped_fields(&self, object: &Value) -> Result<Vec<String>, Error> {
+    pub(crate) fn dropped_fields(&self, object: &Value) -> Result<Vec<String>, Error> {
         let original = without_metadata(object, &UNCOPIED_METADATA);
         let round_trip = self.convert(&self.copy(object)?, &self.source_version)?;
         Ok(difference::lost(&original, &round_trip))

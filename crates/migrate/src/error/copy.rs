@@ -66,14 +66,6 @@ pub enum CopyError {
     /// A copy was gone right after it was written. This is the cause of a [`Write`](Self::Write).
     #[error("its copy has vanished")]
     Vanished,
-    /// A terminating object has no finalizer, so a terminating copy of it cannot exist. This is the
-    /// cause of a [`Write`](Self::Write).
-    #[error("{name} is about to vanish from the source; run this again")]
-    #[non_exhaustive]
-    AboutToVanish {
-        /// The object's name.
-        name: String,
-    },
     /// The CRDs hold an object that the migration did not create.
     #[error("the CRDs hold {object}, which this migration did not create; roll back")]
     #[non_exhaustive]

@@ -1,27 +1,32 @@
 //! Failures of the switch from the old server to the CRDs.
 
-use super::{Error, summarize};
+use super::Error;
 use slipway_operator::describe;
 
 /// Why the switch from the old server to the CRDs is not safe.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum CutOverError {
-    /// Somebody keeps writing to the source.
+    /// Clients change objects faster than those can be copied.
     #[error(
-        "the source will not go quiet, so it was not cut over. Written: {}. {}{}",
-        summarize(.writes),
-        writers_sentence(.field_managers),
-        old_controllers_sentence(.old_controllers)
+        "the source is written faster than it can be copied, with {backlog} objects still to do. \
+         It was not cut over. Stop its busiest writers with --scale-down, and run this again"
     )]
     #[non_exhaustive]
-    NotQuiet {
-        /// One entry for each object that was written, the busiest first.
-        writes: Vec<String>,
-        /// Who wrote them, if the old server records that.
-        field_managers: Vec<String>,
-        /// Evidence of old controllers that still run.
-        old_controllers: Vec<String>,
+    CannotCatchUp {
+        /// How many objects the last round of copying had to write.
+        backlog: usize,
+    },
+    /// The old server cannot be asked for the writes that it finished while no run was watching.
+    #[error(
+        "the CRDs serve, but the old server may have finished writes that they lack, and it cannot \
+         be asked ({cause}). Start it and run this again or, to do without them, pass \
+         --quiet-period=0s"
+    )]
+    #[non_exhaustive]
+    LateWritesUnknown {
+        /// What went wrong.
+        cause: Box<Error>,
     },
     /// The APIService was pointed away from the CRDs after the cut-over.
     #[error("the CRDs no longer serve the group ({cause}); roll back")]
@@ -32,8 +37,7 @@ pub enum CutOverError {
     },
 }
 
-/// How the watch on the old server ended. A run tries the cut-over three times before it reports
-/// this.
+/// How the watch on the old server ended. A run opens it again a few times before it reports this.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum WatchError {
@@ -58,9 +62,6 @@ pub enum WatchError {
         /// The kind's plural.
         plural: String,
     },
-    /// No stream is left.
-    #[error("lost the watch on the old server: it ended")]
-    Ended,
     /// An event does not decode.
     #[error("lost the watch on the old server: it sent something that is not JSON")]
     NotJson,
@@ -71,46 +72,4 @@ pub enum WatchError {
         /// The error's `message`, or null.
         message: serde_json::Value,
     },
-}
-
-fn writers_sentence(field_managers: &[String]) -> String {
-    if field_managers.is_empty() {
-        "The old server does not record who writes".to_owned()
-    } else {
-        format!("By: {}", summarize(field_managers))
-    }
-}
-
-fn old_controllers_sentence(evidence: &[String]) -> String {
-    if evidence.is_empty() {
-        String::new()
-    } else {
-        format!(". Signs of old controllers: {}", summarize(evidence))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_busy_source_is_reported_with_whatever_is_known_of_the_writer() {
-        let message = |field_managers: Vec<String>, old_controllers: Vec<String>| {
-            describe(&Error::from(CutOverError::NotQuiet {
-                writes: vec!["K a 2 times (spec)".to_owned()],
-                field_managers,
-                old_controllers,
-            }))
-        };
-        let start = "the source will not go quiet, so it was not cut over. \
-                     Written: K a 2 times (spec).";
-        assert_eq!(
-            message(Vec::new(), Vec::new()),
-            format!("{start} The old server does not record who writes")
-        );
-        assert_eq!(
-            message(vec!["m".to_owned()], vec!["c".to_owned()]),
-            format!("{start} By: m. Signs of old controllers: c")
-        );
-    }
 }

@@ -39,15 +39,7 @@ pub enum DestinationError {
         /// The source's version.
         version: String,
     },
-    /// A CRD with a conversion webhook stores the source's version, which leaves no version to
-    /// write the copies through.
-    #[error("{crd} must store a newer version")]
-    #[non_exhaustive]
-    StoresSourceVersion {
-        /// The CRD's name.
-        crd: String,
-    },
-    /// The CRDs have different storage versions.
+    /// CRDs that are upgraded in place have different storage versions.
     #[error("the CRDs must all store the same version")]
     MixedStorageVersions,
     /// The applier could not find out what the API server supports.

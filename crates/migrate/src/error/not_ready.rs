@@ -4,9 +4,9 @@
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum NotReadyError {
-    /// The object by which two servers were being compared went away.
-    #[error("the object that was looked for has just been deleted")]
-    SampleDeleted,
+    /// The object by which two servers were being compared was written or deleted meanwhile.
+    #[error("the object that was looked for has just changed")]
+    SampleChanged,
     /// A kind is not served yet.
     #[error("not found")]
     NotServed,
@@ -45,6 +45,13 @@ pub enum NotReadyError {
     /// Clients still get the copies in place of the originals.
     #[error("the CRDs still answer")]
     CrdsStillAnswer,
+    /// Clients do not get a copy yet.
+    #[error("{url} does not show the copy")]
+    #[non_exhaustive]
+    NotTheCopy {
+        /// Where it was looked for.
+        url: String,
+    },
     /// A deleted CRD is not gone yet.
     #[error("it still exists")]
     CrdExists,

@@ -64,6 +64,13 @@ pub enum PreconditionError {
     /// A run was resumed with another destination.
     #[error("the migration began with other CRDs; go on with those, or roll it back")]
     OtherDestination,
+    /// A run that began through etcd was resumed without it, or the other way round.
+    #[error("the migration began {began} --etcd-endpoints; go on that way, or roll it back")]
+    #[non_exhaustive]
+    OtherRoute {
+        /// `with` or `without`.
+        began: &'static str,
+    },
     /// A restore was resumed with another backup.
     #[error("the migration began with the backup of {taken}; go on with that, or roll back")]
     #[non_exhaustive]

@@ -3,5 +3,5 @@
 mod client;
 mod options;
 
-pub(crate) use client::Etcd;
+pub(crate) use client::{Etcd, Write};
 pub use options::EtcdOptions;

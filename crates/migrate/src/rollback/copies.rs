@@ -11,7 +11,6 @@ use crate::{
     state::{Phase, State},
     wait,
 };
-use serde_json::json;
 use slipway_apply::Resource;
 
 /// The names of the CRDs that did not exist before the migration, or held nothing.
@@ -76,12 +75,14 @@ pub(super) async fn lock_and_back_up(context: &Context, state: &State) -> Result
     let copies = wait::until(context.options.timeout, "the copies", list).await?;
 
     if matches!(state.rolled_back_from, Some(Phase::Finishing | Phase::Done)) {
-        // The backup must not name the staging version, which no later cluster serves.
-        let api_version = format!("{}/{}", context.group, state.final_version());
+        // The backup must not name the staging version, which no later cluster serves. That shows
+        // an object as its storage version does.
+        let stored_kinds = added_kinds(&context.admin, state, "").await?;
         let mut backed_up = Objects::default();
-        for mut copy in copies.values() {
-            copy["apiVersion"] = json!(api_version);
-            backed_up.insert(&copy);
+        for copy in copies.values() {
+            if let Some(kind) = stored_kinds.iter().find(|kind| copy["kind"] == kind.kind) {
+                backed_up.insert(&kind.with_type_meta(copy));
+            }
         }
         context.backups.write(&state.source, &backed_up, &[])?;
     }

@@ -41,7 +41,7 @@ pub(super) async fn confirm(context: &Context, state: &State) -> Result<(), Erro
 }
 
 async fn find_losses(context: &Context, state: &State) -> Result<Vec<String>, Error> {
-    let added = added_objects(&context.admin, state, state.final_version()).await?;
+    let added = added_objects(&context.admin, state, &state.work_version).await?;
     if !state.source.is_in_place() && !state.adopts_in_place() {
         return context.inventory.changes(&added).await;
     }

@@ -4,6 +4,7 @@
 //! destroy what it stands for. So dependents are detached and finalizers removed before any CRD is
 //! deleted.
 
+mod adopted;
 mod copies;
 mod losses;
 mod to_crds;
@@ -101,7 +102,9 @@ async fn restore_source(
         (Origin::Crds { .. }, Some(destination)) => {
             to_crds::downgrade(context, state, destination).await
         }
-        (Origin::Aggregated { .. }, _) => to_server::return_to_server(context, state).await,
+        (Origin::Aggregated { .. }, _) => {
+            to_server::return_to_server(context, state, destination).await
+        }
         // After a restore there is no source to go back to, so dependents are left with no owner.
         _ => {
             let copies = copies::lock_and_back_up(context, state).await?;

@@ -92,7 +92,7 @@ async fn downgrade_owner_references(context: &Context, state: &State) -> Result<
 
 /// Removes the finalizers that only the new controllers know. No older controller would remove
 /// them, so their objects could never be deleted.
-async fn remove_new_finalizers(
+pub(super) async fn remove_new_finalizers(
     migrator: &Api,
     kinds: &[Resource],
     new_finalizers: &[String],

@@ -1,39 +1,55 @@
 //! Gives the group back to its aggregated server.
 
-use super::copies;
+use super::{adopted, copies};
 use crate::{
     api_service::ApiServiceSwitch,
     context::Context,
     crd,
+    destination::Destination,
     error::Error,
     migrator_role,
     names::MIGRATION_ANNOTATION,
+    object::Key,
     objects::Objects,
     owners::OwnerActions,
     state::{Phase, State},
     storage_keys::{self, Keys},
 };
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::sleep;
 
-pub(super) async fn return_to_server(context: &Context, state: &mut State) -> Result<(), Error> {
+/// `destination` is the operator that the migration installed, if any.
+pub(super) async fn return_to_server(
+    context: &Context,
+    state: &mut State,
+    destination: Option<&Destination>,
+) -> Result<(), Error> {
     let switch = ApiServiceSwitch::new(&context.admin, &state.source, context.options.timeout);
+    if state.adopts_in_place() {
+        adopted::hand_back(context, state, destination).await?;
+    }
     let in_crds = lock_and_read(context, state, &switch).await?;
+
     // Objects that were adopted in place stay, and so do their dependents' references.
-    let is_copy = |object: &Value| !state.adopts_in_place() || !state.source.has_kind_of(object);
-    let copies: Objects = in_crds.values().filter(is_copy).collect();
-    context.dependents.park_all(&copies).await?;
+    let is_source_kind = |key: &Key| state.source.kinds.iter().any(|kind| kind.kind == key.kind);
+    let copies = in_crds.filtered(|key, _| !state.adopts_in_place() || !is_source_kind(key));
+    if !state.through_etcd {
+        context.dependents.park_all(&copies).await?;
+    } else if state.rolled_back_from != Some(Phase::Copying) {
+        let recorded = context.inventory.load().await?;
+        context
+            .dependents
+            .park_all(&recorded.unknown_to_source(&copies))
+            .await?;
+    }
 
     context.progress("Routing back to the old server");
     switch.route_to_old_server().await?;
     if state.adopts_in_place() {
         // Both servers show the same objects, so nothing tells when each API server has the route.
-        sleep(context.options.quiet_period).await;
+        sleep(context.settling_time()).await;
     }
-    let originals = match switch
-        .wait_for_old_server(&state.source.kinds, &copies)
-        .await
-    {
+    let originals = match switch.wait_for_old_server(state, &copies).await {
         Ok(originals) => originals,
         Err(error) => {
             if matches!(state.rolled_back_from, Some(Phase::Finishing | Phase::Done)) {
@@ -57,8 +73,7 @@ pub(super) async fn return_to_server(context: &Context, state: &mut State) -> Re
     }
 
     context.progress("Giving dependents their old owners");
-    let version = &state.source.version;
-    let actions = OwnerActions::to_originals(&context.group, version, &in_crds, &originals);
+    let actions = OwnerActions::to_originals(&context.group, &state.source, &in_crds, &originals);
     context.dependents.update_all(&actions).await
 }
 
@@ -86,17 +101,13 @@ async fn abort_rollback(
     switch: &ApiServiceSwitch<'_>,
 ) -> Result<(), Error> {
     switch.route_to_crds().await?;
-    if !state.adopts_in_place() {
-        context
-            .reattacher()
-            .reattach(state, Objects::default())
-            .await?;
-    }
+    context.reattacher().reattach_outside(state).await?;
 
     // CRDs that are not in their final form must be applied again. That takes the destination as
     // the run was given it, which a rollback does not have.
-    let crds_are_final =
-        state.rolled_back_from == Some(Phase::Done) && !state.uses_staging_version();
+    let crds_are_final = state.rolled_back_from == Some(Phase::Done)
+        && !state.uses_staging_version()
+        && !state.adopts_in_place();
     if !crds_are_final {
         context.progress("Run the migration again to unlock them");
         return context.store.save(state, Phase::Finishing).await;

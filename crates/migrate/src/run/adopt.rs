@@ -5,18 +5,20 @@
 
 use super::steps::Run;
 use crate::{
-    api_service::ApiServiceSwitch,
+    crd,
     crd_form::CrdForm,
     difference,
     error::{CopyError, DeclinedError, Error, SourceError},
-    object::{Key, resource_version},
+    object::{Key, items, resource_version, text},
     objects::Objects,
     state::Phase,
     storage_keys::{self, Keys},
+    storage_version,
     translate::copied_fields,
     wait,
 };
-use slipway_apply::is_crd;
+use serde_json::Value;
+use slipway_apply::{is_crd, split_api_version};
 use tokio::time::sleep;
 
 /// Verifies the objects through the CRDs, and asks whether to cut over.
@@ -56,11 +58,9 @@ pub(super) async fn verify_and_confirm(run: &mut Run<'_>) -> Result<(), Error> {
 }
 
 /// Switches the APIService to the CRDs. It is safe to repeat.
-pub(super) async fn cut_over(
-    run: &mut Run<'_>,
-    switch: &ApiServiceSwitch<'_>,
-) -> Result<(), Error> {
+pub(super) async fn cut_over(run: &mut Run<'_>) -> Result<(), Error> {
     let context = run.context;
+    let switch = run.switch();
     context.progress("Cutting over");
     // An interrupted run may have switched already. The CRDs were locked, so they took no write.
     switch.route_to_old_server().await?;
@@ -69,7 +69,7 @@ pub(super) async fn cut_over(
     wait::until_served(&context.admin, context.options.timeout, &kinds).await?;
     // Nothing shows when each API server serves the source's version. Until it does, it would
     // answer 404, and the garbage collector would take owners for gone.
-    sleep(context.options.quiet_period).await;
+    sleep(context.settling_time()).await;
 
     // A kind that was empty may have an object by now, and under other keys.
     let keys = storage_keys::compare(&context.admin, &run.state, context.options.timeout).await?;
@@ -81,16 +81,33 @@ pub(super) async fn cut_over(
         return Err(SourceError::SharedKeys { reason }.into());
     }
 
+    // Readers are about to depend on the manager, so check again that it answers.
+    run.lock_copies_for_migrator().await?;
+    let objects = context.admin.objects(&run.state.source.kinds).await?;
     switch.route_to_crds().await?;
     context.progress("The CRDs answer");
-    let objects = context.admin.objects(&run.state.source.kinds).await?;
-    run.commit(&objects).await
+    run.commit(&objects).await?;
+    run.unlock().await
+}
+
+/// The old server may have stored the objects at any of the CRDs' versions, and nothing says which.
+/// Writing them again makes `storedVersions` true, so that an older version can be removed one day.
+pub(super) async fn store_at_storage_version(run: &Run<'_>) -> Result<(), Error> {
+    let context = run.context;
+    for kind in &run.state.work_kinds() {
+        let crd = run.destination.crd_for(kind).unwrap_or(&Value::Null);
+        if items(&crd["spec"]["versions"]).len() > 1 {
+            let version = crd::storage_version(crd);
+            context.progress(&format!("Storing the {} as {version}", kind.plural));
+            storage_version::store_again(&context.admin, &context.migrator, kind, version).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Checks that the CRDs show all that the old server does. It may add fields when it reads an
 /// object, which are then not stored.
 fn verify(run: &Run<'_>, originals: &Objects, adopted: &Objects) -> Result<(), Error> {
-    let version = &run.state.source.version;
     let mut differences = Vec::new();
     for original in originals.values() {
         let key = Key::of(&original);
@@ -102,6 +119,7 @@ fn verify(run: &Run<'_>, originals: &Objects, adopted: &Objects) -> Result<(), E
             continue;
         };
         let translator = run.translators.for_object(&original)?;
+        let (_, version) = split_api_version(text(&original["apiVersion"]));
         let expected = translator.convert(&translator.copy(&original)?, version)?;
         let actual = translator.convert(&copied_fields(&shown), version)?;
         let paths = difference::lost(&expected, &actual);

@@ -14,6 +14,7 @@ use crate::{
     owners::{owners_in_group, parking_patch},
     state::Phase,
     translate::ensure_nothing_dropped,
+    wait,
 };
 use serde_json::{Value, json};
 use slipway_apply::is_crd;
@@ -29,30 +30,33 @@ pub(super) async fn restore(run: &mut Run<'_>, taken: &str) -> Result<(), Error>
         return Err(PreconditionError::OtherBackup { taken }.into());
     }
 
-    let copies = if run.state.phase == Phase::Copying {
-        copy_and_commit(run, &backup).await?
-    } else {
+    if run.state.phase == Phase::Copying {
+        copy_and_commit(run, &backup).await?;
+    } else if run.state.uses_staging_version() {
         // An earlier run may already have removed the staging version, through which the copies
         // are listed and given their owners.
-        if run.state.uses_staging_version() {
-            run.install(CrdForm::Served, is_crd).await?;
-        }
-        Objects::default()
-    };
+        run.install(CrdForm::Served, is_crd).await?;
+        wait::until_served(
+            &context.admin,
+            context.options.timeout,
+            &run.state.work_kinds(),
+        )
+        .await?;
+    }
 
     context.progress("Giving dependents their new owners");
     park_former_owners(context, &backup).await?;
-    context.reattacher().reattach(&run.state, copies).await
+    run.reattach().await
 }
 
 /// Creates and verifies the copies, and commits if the admin agrees.
-async fn copy_and_commit(run: &mut Run<'_>, backup: &Backup) -> Result<Objects, Error> {
+async fn copy_and_commit(run: &mut Run<'_>, backup: &Backup) -> Result<(), Error> {
     let context = run.context;
     let restorable = outside_owners::resolve(&context.admin, &context.group, backup).await?;
     if !context.options.accept_dropped_fields {
         ensure_nothing_dropped(&restorable.missing_owners)?;
     }
-    let source = restorable.objects;
+    let source: Objects = restorable.objects.values().filter(run.filter()).collect();
     create_namespaces(&context.admin, &source).await?;
     run.state.defers_scale = has_negative_replicas(&source);
 
@@ -60,7 +64,8 @@ async fn copy_and_commit(run: &mut Run<'_>, backup: &Backup) -> Result<Objects, 
     // garbage collector would find those owners missing, and delete them.
     context.dependents.park_all(&source).await?;
     run.install_locked(CrdForm::Served).await?;
-    let copies = run.copy(&source).await?;
+    let mut copies = run.list_copies().await?;
+    run.copy(&source, &mut copies).await?;
 
     let question = format!(
         "All {} objects are restored and verified. Start the controllers?",
@@ -68,9 +73,8 @@ async fn copy_and_commit(run: &mut Run<'_>, backup: &Backup) -> Result<Objects, 
     );
     run.confirm(question, DeclinedError::Release).await?;
 
-    context.inventory.record(&copies).await?;
-    run.commit(&source).await?;
-    Ok(copies)
+    context.inventory.replace(&mut copies).await?;
+    run.commit(&source).await
 }
 
 async fn create_namespaces(api: &Api, objects: &Objects) -> Result<(), Error> {

@@ -4,9 +4,11 @@
 //! file of its own.
 
 mod adopt;
+mod cut_over;
 mod from_backup;
 mod from_server;
 mod in_place;
+mod late_writes;
 mod source_watch;
 mod start;
 mod steps;
@@ -32,7 +34,7 @@ pub(crate) async fn run(context: &Context, destination: &Destination) -> Result<
         },
     };
 
-    let mut run = Run::new(context, destination, state);
+    let mut run = Run::new(context, destination, state).await?;
     prepare(&mut run).await?;
     // These futures are large, so they are kept on the heap.
     match run.state.source.origin.clone() {
@@ -61,12 +63,7 @@ async fn finish(run: &mut Run<'_>) -> Result<(), Error> {
     context.progress("Resuming the controllers");
 
     // The lock goes first, or it would refuse the controllers' first writes.
-    context.lock.unlock().await?;
-    if let Some(kind) = run.state.source.kinds.first() {
-        let kind = kind.at_version(run.state.final_version());
-        context.lock.wait_until_unlocked(&kind).await?;
-    }
-
+    run.unlock().await?;
     run.install(CrdForm::Final, is_crd).await?;
     migrator_role::revoke(&context.admin, &context.group).await?;
     run.save(Phase::Done).await

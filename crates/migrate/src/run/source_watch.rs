@@ -6,65 +6,67 @@
 
 use crate::{
     api::Api,
-    difference,
-    error::{Error, WatchError, summarize},
-    object::{Key, managed_fields, text, without_metadata},
-    objects::Objects,
+    error::{Error, WatchError},
+    object::{Key, text},
+    objects::{Objects, Packed},
 };
 use futures::{AsyncBufRead, AsyncBufReadExt, StreamExt};
 use serde_json::Value;
 use slipway_apply::{Resource, escaped};
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-    pin::pin,
-    time::Duration,
-};
-use tokio::{sync::mpsc, task::JoinSet, time::timeout};
+use std::{collections::BTreeMap, pin::pin, time::Duration};
+use tokio::{sync::watch, task::JoinSet, time::timeout};
 
-/// The metadata that changes with any write, and so does not tell what was written.
-const BOOKKEEPING: [&str; 3] = ["resourceVersion", "generation", "managedFields"];
+/// A server ends a watch within an hour unless it is asked for more.
+const WATCH_SECONDS: u32 = 24 * 60 * 60;
 
-/// One write to the source.
-struct Event {
-    object: Value,
-    is_deleted: bool,
-}
+/// Picks the objects that get a copy. The others count as absent.
+pub(super) type Filter = fn(&Value) -> bool;
 
-/// The writes to one object, for telling the admin why the source is not quiet.
+/// What the watches have reported since it was last taken.
 #[derive(Default)]
-struct Writes {
-    count: usize,
-    /// The paths that changed, or `created` or `deleted`.
-    changes: BTreeSet<String>,
+struct Pending {
+    /// The latest state of each object, or `None` if it is gone. Earlier states are dropped, so
+    /// this stays small however long the admin takes to answer.
+    writes: BTreeMap<Key, Option<Packed>>,
+    error: Option<WatchError>,
 }
 
 /// The source's objects, and the watches that report writes to them.
 pub(super) struct SourceWatch {
     objects: Objects,
-    events: mpsc::UnboundedReceiver<Result<Event, WatchError>>,
-    writes: BTreeMap<Key, Writes>,
-    field_managers: BTreeSet<String>,
+    pending: watch::Sender<Pending>,
     /// Dropping this ends the watches.
     _tasks: JoinSet<()>,
 }
 
 impl SourceWatch {
     /// Lists each kind, and watches it from there.
-    pub(super) async fn start(api: &Api, kinds: &[Resource]) -> Result<Self, Error> {
-        let (sender, events) = mpsc::unbounded_channel();
+    pub(super) async fn start(
+        api: &Api,
+        kinds: &[Resource],
+        filter: Filter,
+    ) -> Result<Self, Error> {
+        let pending = watch::Sender::default();
         let mut objects = Objects::default();
         let mut tasks = JoinSet::new();
         for kind in kinds {
-            let version = api.list(kind, |object| objects.insert(&object)).await?;
+            let visit = |object| {
+                if filter(&object) {
+                    objects.insert(&object);
+                }
+            };
+            let version = api.list(kind, visit).await?;
             let stream = open_watch(api, kind, &version).await?;
-            tasks.spawn(forward_events(kind.clone(), stream, sender.clone()));
+            tasks.spawn(forward_events(
+                kind.clone(),
+                stream,
+                filter,
+                pending.clone(),
+            ));
         }
         Ok(Self {
             objects,
-            events,
-            writes: BTreeMap::new(),
-            field_managers: BTreeSet::new(),
+            pending,
             _tasks: tasks,
         })
     }
@@ -76,73 +78,41 @@ impl SourceWatch {
 
     /// Applies the writes that have arrived, and waits up to `max_wait` for one if none has.
     /// Returns whether there were any.
+    ///
+    /// It fails once a watch has ended. The writes up to then are applied.
     pub(super) async fn receive_writes(&mut self, max_wait: Duration) -> Result<bool, Error> {
-        let Ok(first) = timeout(max_wait, self.events.recv()).await else {
+        let has_news = |pending: &Pending| !pending.writes.is_empty() || pending.error.is_some();
+        let mut receiver = self.pending.subscribe();
+        if timeout(max_wait, receiver.wait_for(has_news))
+            .await
+            .is_err()
+        {
             return Ok(false);
-        };
-        let first = first.ok_or(WatchError::Ended)?;
-        self.apply(first?);
-        while let Ok(event) = self.events.try_recv() {
-            self.apply(event?);
         }
-        Ok(true)
+
+        let Pending { writes, error } = self.pending.send_replace(Pending::default());
+        for (key, object) in writes {
+            self.objects.set(key, object);
+        }
+        match error {
+            Some(error) => Err(error.into()),
+            None => Ok(true),
+        }
     }
 
-    /// One line for each object that was written, the busiest first.
-    pub(super) fn describe_writes(&self) -> Vec<String> {
-        let mut busiest_first: Vec<(&Key, &Writes)> = self.writes.iter().collect();
-        busiest_first.sort_by_key(|(_, writes)| Reverse(writes.count));
-
-        let mut lines = Vec::new();
-        for (key, Writes { count, changes }) in busiest_first {
-            lines.push(format!("{key} {count} times ({})", summarize(changes)));
-        }
-        lines
-    }
-
-    /// Who made the writes. It is empty if the old server keeps no `managedFields`.
-    pub(super) fn field_managers(&self) -> Vec<String> {
-        self.field_managers.iter().cloned().collect()
-    }
-
-    fn apply(&mut self, Event { object, is_deleted }: Event) {
-        let key = Key::of(&object);
-        let before = self.objects.remove(&key);
-
-        let changes = match &before {
-            _ if is_deleted => vec!["deleted".to_owned()],
-            None => vec!["created".to_owned()],
-            Some(before) => difference::changed(
-                &without_metadata(before, &BOOKKEEPING),
-                &without_metadata(&object, &BOOKKEEPING),
-            ),
-        };
-        let writes = self.writes.entry(key).or_default();
-        writes.count += 1;
-        writes.changes.extend(changes);
-
-        let before = before.unwrap_or_default();
-        for entry in managed_fields(&object) {
-            if !managed_fields(&before).contains(entry) {
-                self.field_managers
-                    .insert(text(&entry["manager"]).to_owned());
-            }
-        }
-
-        if !is_deleted {
-            self.objects.insert(&object);
-        }
+    /// Frees the objects, so that a new watch can list them without holding them twice.
+    pub(super) fn clear(&mut self) {
+        self.objects = Objects::default();
     }
 }
 
-/// The request sets no `timeoutSeconds`, since the watch must last for the whole cut-over.
 async fn open_watch(
     api: &Api,
     kind: &Resource,
     resource_version: &str,
 ) -> Result<impl AsyncBufRead + use<>, WatchError> {
     let url = format!(
-        "{}?watch=true&resourceVersion={}",
+        "{}?watch=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}",
         kind.collection_url(""),
         escaped(resource_version)
     );
@@ -155,33 +125,44 @@ async fn open_watch(
     })
 }
 
-/// Sends each event of one watch, and an error when the watch ends.
+/// Notes each event of one watch, and an error when the watch ends.
 async fn forward_events(
     kind: Resource,
     stream: impl AsyncBufRead,
-    sender: mpsc::UnboundedSender<Result<Event, WatchError>>,
+    filter: Filter,
+    pending: watch::Sender<Pending>,
 ) {
-    // Sending fails only once the receiver is dropped, and this task is aborted along with that.
     let mut lines = pin!(stream.lines());
-    while let Some(Ok(line)) = lines.next().await {
-        sender.send(parse_event(&kind, &line)).ok();
-    }
-    let plural = kind.plural.clone();
-    sender.send(Err(WatchError::Closed { plural })).ok();
+    let error = loop {
+        let Some(Ok(line)) = lines.next().await else {
+            let plural = kind.plural.clone();
+            break WatchError::Closed { plural };
+        };
+        match parse_event(&kind, &line, filter) {
+            Ok((key, object)) => pending.send_modify(|pending| {
+                pending.writes.insert(key, object);
+            }),
+            Err(error) => break error,
+        }
+    };
+    pending.send_modify(|pending| pending.error = Some(error));
 }
 
-fn parse_event(kind: &Resource, line: &str) -> Result<Event, WatchError> {
-    let event: Value = serde_json::from_str(line).map_err(|_| WatchError::NotJson)?;
-    let is_deleted = match text(&event["type"]) {
-        "ADDED" | "MODIFIED" => false,
-        "DELETED" => true,
+fn parse_event(
+    kind: &Resource,
+    line: &str,
+    filter: Filter,
+) -> Result<(Key, Option<Packed>), WatchError> {
+    let mut event: Value = serde_json::from_str(line).map_err(|_| WatchError::NotJson)?;
+    let exists = match text(&event["type"]) {
+        "ADDED" | "MODIFIED" => true,
+        "DELETED" => false,
         _ => {
             let message = event["object"]["message"].clone();
             return Err(WatchError::ErrorEvent { message });
         }
     };
-    Ok(Event {
-        object: kind.with_type_meta(event["object"].clone()),
-        is_deleted,
-    })
+    let object = kind.with_type_meta(event["object"].take());
+    let packed = (exists && filter(&object)).then(|| Packed::new(&object));
+    Ok((Key::of(&object), packed))
 }

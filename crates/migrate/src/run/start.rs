@@ -48,6 +48,7 @@ pub(super) async fn begin(
     let crds = destination.crd_names();
     let mut state = State::new(source, work_version, crds, destination.has_operator());
     state.backup = backup;
+    state.through_etcd = context.options.etcd.is_some() && !state.source.is_in_place();
     state.defers_scale = has_negative_replicas(&planned.objects);
     context.store.save(&mut state, Phase::Copying).await?;
     Ok(Some(state))

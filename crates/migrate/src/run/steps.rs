@@ -1,13 +1,17 @@
 //! A run in progress, and the steps that more than one sort of source needs.
 
+use super::source_watch::{Filter, SourceWatch};
 use crate::{
+    api_service::ApiServiceSwitch,
     console,
     context::Context,
-    copier::Copier,
+    copy::{Copier, Copies, EtcdWriter},
     crd_form::CrdForm,
     destination::Destination,
-    error::{DeclinedError, Error},
+    error::{DeclinedError, Error, PreconditionError},
+    etcd::Etcd,
     install,
+    object::{finalizers, is_terminating},
     objects::Objects,
     state::{Phase, State},
     translate::{Translators, ensure_nothing_dropped},
@@ -20,16 +24,35 @@ pub(super) struct Run<'a> {
     pub(super) destination: &'a Destination,
     pub(super) translators: Translators<'a>,
     pub(super) state: State,
+    etcd: Option<EtcdWriter>,
 }
 
 impl<'a> Run<'a> {
-    pub(super) fn new(context: &'a Context, destination: &'a Destination, state: State) -> Self {
-        Self {
+    /// It fails if the run began on the other route, or if etcd is not the cluster's.
+    pub(super) async fn new(
+        context: &'a Context,
+        destination: &'a Destination,
+        state: State,
+    ) -> Result<Self, Error> {
+        let makes_copies = !state.source.is_in_place() && !state.adopts_in_place();
+        let etcd = match (&context.options.etcd, state.through_etcd) {
+            (Some(options), true) => {
+                let etcd = Etcd::connect(options, &context.admin).await?;
+                Some(EtcdWriter::new(etcd, context.migrator.clone()))
+            }
+            (None, true) => return Err(PreconditionError::OtherRoute { began: "with" }.into()),
+            (Some(_), false) if makes_copies => {
+                return Err(PreconditionError::OtherRoute { began: "without" }.into());
+            }
+            (_, false) => None,
+        };
+        Ok(Self {
             context,
             destination,
             translators: Translators::new(&state.source, destination, &state.work_version),
             state,
-        }
+            etcd,
+        })
     }
 
     pub(super) async fn save(&mut self, phase: Phase) -> Result<(), Error> {
@@ -74,19 +97,57 @@ impl<'a> Run<'a> {
         self.lock_copies_for_migrator().await
     }
 
-    /// Returns the verified copies of `source`.
-    pub(super) async fn copy(&self, source: &Objects) -> Result<Objects, Error> {
-        let context = self.context;
-        let mut copies = self.copier().list_copies().await?;
+    /// Lists the old server's objects, and watches them from there.
+    pub(super) async fn watch_source(&self) -> Result<SourceWatch, Error> {
+        SourceWatch::start(&self.context.admin, &self.state.source.kinds, self.filter()).await
+    }
 
-        context.progress(&format!("Copying {} objects", source.len()));
-        self.sync(source, &mut copies).await?;
+    /// Picks the objects that get a copy.
+    pub(super) fn filter(&self) -> Filter {
+        // Such an object is about to vanish, and no controller would finish deleting its copy.
+        |object| !is_terminating(object) || !finalizers(object).is_empty()
+    }
+
+    /// The copies that an earlier run has left. It fails if the CRDs hold anything else.
+    pub(super) async fn list_copies(&mut self) -> Result<Copies, Error> {
+        let copies = self.copier().list_copies().await?;
+        if self.state.through_etcd && !self.state.owns_keys {
+            self.state.owns_keys = true;
+            self.save(self.state.phase).await?;
+        }
+        Ok(copies)
+    }
+
+    /// Brings the copies up to date, and verifies them.
+    pub(super) async fn copy(&self, source: &Objects, copies: &mut Copies) -> Result<(), Error> {
+        let context = self.context;
+        let route = if self.etcd.is_some() {
+            "etcd"
+        } else {
+            "the API"
+        };
+        context.progress(&format!("Copying {} objects through {route}", source.len()));
+        self.copier().sync(source, copies).await?;
 
         context.progress("Verifying the copies");
-        self.copier()
-            .verify(source, &copies, &self.state.work_version)
-            .await?;
-        Ok(copies)
+        self.copier().verify(source, copies).await
+    }
+
+    /// Points every reference at its owner's copy.
+    pub(super) async fn reattach(&self) -> Result<(), Error> {
+        self.context.progress("Updating owner references");
+        let reattacher = self.context.reattacher();
+        reattacher.reattach_outside(&self.state).await?;
+        reattacher.reattach_inside(&self.state).await
+    }
+
+    /// Opens the CRDs to writers, and waits until the API server has noticed.
+    pub(super) async fn unlock(&self) -> Result<(), Error> {
+        self.context.lock.unlock().await?;
+        if let Some(kind) = self.state.source.kinds.first() {
+            self.context.lock.wait_until_unlocked(kind).await?;
+        }
+        Ok(())
     }
 
     /// Waits until the migrator, and nobody else, can write the copies.
@@ -100,12 +161,6 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Brings the copies up to date, unless that would drop fields.
-    pub(super) async fn sync(&self, source: &Objects, copies: &mut Objects) -> Result<(), Error> {
-        self.check_dropped_fields(source)?;
-        self.copier().sync(source, copies).await
-    }
-
     /// Repeats the plan's check, since objects may have gained fields after it was made.
     pub(super) fn check_dropped_fields(&self, objects: &Objects) -> Result<(), Error> {
         if self.context.options.accept_dropped_fields {
@@ -116,12 +171,18 @@ impl<'a> Run<'a> {
 
     pub(super) fn copier(&self) -> Copier<'_> {
         Copier {
-            admin: &self.context.admin,
             migrator: &self.context.migrator,
+            etcd: self.etcd.as_ref(),
             console: self.context.console.as_ref(),
             group: &self.context.group,
             translators: &self.translators,
             state: &self.state,
+            may_drop_fields: self.context.options.accept_dropped_fields,
         }
+    }
+
+    pub(super) fn switch(&self) -> ApiServiceSwitch<'a> {
+        let context = self.context;
+        ApiServiceSwitch::new(&context.admin, &self.state.source, context.options.timeout)
     }
 }

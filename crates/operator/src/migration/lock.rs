@@ -1,7 +1,6 @@
 //! The webhook that keeps everybody else from writing while a migration copies objects.
 
 use super::review::UserReview;
-use http::StatusCode;
 
 /// The reply to a call of the lock webhook. It fails if `body` is not an AdmissionReview.
 pub(crate) fn answer_lock(body: &str) -> serde_json::Result<Vec<u8>> {
@@ -10,5 +9,5 @@ pub(crate) fn answer_lock(body: &str) -> serde_json::Result<Vec<u8>> {
         return Ok(review.allow());
     }
     let message = "this API is being migrated, and takes no writes here until that is done";
-    Ok(review.deny(StatusCode::FORBIDDEN, "Forbidden", message))
+    Ok(review.defer(message))
 }

@@ -52,14 +52,23 @@ impl UserReview {
 
     /// The reply that refuses the request. `reason` is that of a Kubernetes `Status`.
     pub(super) fn deny(&self, code: StatusCode, reason: &str, message: &str) -> Vec<u8> {
-        let status = json!({
-            "status": "Failure",
-            "code": code.as_u16(),
-            "reason": reason,
-            "message": message,
-        });
+        self.refuse(failure(code, reason, message))
+    }
+
+    /// The reply that asks the client to try again in a second, which client-go does by itself.
+    pub(super) fn defer(&self, message: &str) -> Vec<u8> {
+        let mut status = failure(StatusCode::TOO_MANY_REQUESTS, "TooManyRequests", message);
+        status["details"] = json!({"retryAfterSeconds": 1});
+        self.refuse(status)
+    }
+
+    fn refuse(&self, status: Value) -> Vec<u8> {
         reply(json!({"uid": self.request.uid, "allowed": false, "status": status}))
     }
+}
+
+fn failure(code: StatusCode, reason: &str, message: &str) -> Value {
+    json!({"status": "Failure", "code": code.as_u16(), "reason": reason, "message": message})
 }
 
 fn reply(response: Value) -> Vec<u8> {

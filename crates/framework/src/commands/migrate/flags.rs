@@ -128,9 +128,7 @@ impl ChangeFlags {
     }
 
     pub(super) fn terminal(&self) -> Terminal {
-        Terminal {
-            assumes_yes: self.yes,
-        }
+        Terminal::new(self.yes)
     }
 }
 

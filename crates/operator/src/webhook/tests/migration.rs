@@ -158,7 +158,8 @@ async fn only_the_migration_passes_the_lock() {
 
     let response = create(&rig, MIGRATION_LOCK_PATH, "alice", json!({})).await;
     assert_eq!(response["allowed"], false);
-    assert_eq!(response["status"]["code"], 403);
+    assert_eq!(response["status"]["code"], 429);
+    assert_eq!(response["status"]["details"]["retryAfterSeconds"], 1);
 
     let mut client = rig.client(PROTOCOLS[1]).await;
     let answer = client.post(MIGRATION_LOCK_PATH, "{}").await;

@@ -1,0 +1,137 @@
+//! Switches the APIServices from the old server to the copies, while clients keep writing.
+//!
+//! The copies are locked throughout. So until the commit, going back loses nothing.
+
+use super::{source_watch::SourceWatch, steps::Run};
+use crate::{
+    api::CONCURRENCY,
+    copy::Copies,
+    error::{CutOverError, Error},
+    owners::{OwnerAction, OwnerActions},
+    state::Phase,
+};
+use std::time::Duration;
+use tokio::time::Instant;
+
+/// How often the cut-over is tried if the watch on the old server keeps ending.
+const ATTEMPTS: usize = 3;
+/// The copies have caught up once a round of copying takes no longer than this.
+const CAUGHT_UP: Duration = Duration::from_millis(250);
+/// After the switch, the old server is taken to be done once it has been silent for this long.
+const SILENCE: Duration = Duration::from_millis(150);
+/// How long writers are kept waiting for that. Any later write is replayed after the unlock.
+const MAX_DRAIN: Duration = Duration::from_millis(500);
+
+/// Cuts over and commits. If the cut-over fails, the old server answers again.
+pub(super) async fn switch_and_commit(
+    run: &mut Run<'_>,
+    source: &mut SourceWatch,
+    copies: &mut Copies,
+) -> Result<(), Error> {
+    let mut attempt = 1;
+    loop {
+        run.save(Phase::CuttingOver).await?;
+        let error = match switch(run, source, copies).await {
+            // A commit that seems to fail may have been stored, so it is never reverted.
+            Ok(()) => {
+                run.state.awaits_late_writes = true;
+                return run.commit(source.objects()).await;
+            }
+            Err(error) => error,
+        };
+
+        run.context
+            .progress(&format!("Going back to the old server, because {error}"));
+        revert(run).await?;
+        if !matches!(error, Error::Watch(_)) || attempt == ATTEMPTS {
+            return Err(error);
+        }
+        attempt += 1;
+        source.clear();
+        *source = run.watch_source().await?;
+    }
+}
+
+async fn switch(run: &Run<'_>, source: &mut SourceWatch, copies: &mut Copies) -> Result<(), Error> {
+    let context = run.context;
+    context.progress("Catching up with the source");
+    catch_up(run, source, copies).await?;
+    context.inventory.replace(copies).await?;
+    if !run.state.keeps_identity() {
+        park_dependents(run, source).await?;
+    }
+    catch_up(run, source, copies).await?;
+
+    context.progress("Cutting over");
+    run.switch().route_to_crds().await?;
+    context.progress("The CRDs answer");
+    let switched_at = Instant::now();
+    while source.receive_writes(SILENCE).await? {
+        run.copier().sync(source.objects(), copies).await?;
+        if switched_at.elapsed() > MAX_DRAIN {
+            break;
+        }
+    }
+
+    context.progress("Verifying again, as clients now see it");
+    let timeout = context.options.timeout;
+    run.copier()
+        .verify_sample(source.objects(), copies, timeout)
+        .await?;
+    context.inventory.update(copies).await
+}
+
+/// Copies the source's writes until few are left. Each round takes those of the round before.
+async fn catch_up(
+    run: &Run<'_>,
+    source: &mut SourceWatch,
+    copies: &mut Copies,
+) -> Result<(), Error> {
+    let started = Instant::now();
+    loop {
+        let round_started = Instant::now();
+        source.receive_writes(Duration::ZERO).await?;
+        let backlog = run.copier().sync(source.objects(), copies).await?;
+        if backlog <= CONCURRENCY || round_started.elapsed() <= CAUGHT_UP {
+            return Ok(());
+        }
+        if started.elapsed() > run.context.options.timeout {
+            return Err(CutOverError::CannotCatchUp { backlog }.into());
+        }
+    }
+}
+
+async fn park_dependents(run: &Run<'_>, source: &mut SourceWatch) -> Result<(), Error> {
+    let context = run.context;
+    let dependents = context.dependents.find_all().await?;
+    let count = dependents.len();
+    context.progress(&format!("Detaching {count} dependents outside the group"));
+
+    // Each of their owners was created before the search, so the watch has it by now.
+    source.receive_writes(Duration::ZERO).await?;
+    let actions = OwnerActions::for_all(&context.group, source.objects(), OwnerAction::Park);
+    context
+        .dependents
+        .update(&context.admin, &dependents, &actions)
+        .await
+}
+
+/// Lets the old server answer again, from any point in a cut-over, and returns to `Copying`.
+pub(super) async fn revert(run: &mut Run<'_>) -> Result<(), Error> {
+    let context = run.context;
+    let state = &run.state;
+    let copies = context.admin.objects(&state.work_kinds()).await?;
+    if !state.keeps_identity() {
+        context.dependents.park_all(&copies).await?;
+    }
+
+    let switch = run.switch();
+    switch.route_to_old_server().await?;
+    let originals = switch.wait_for_old_server(state, &copies).await?;
+    if !state.keeps_identity() {
+        let actions =
+            OwnerActions::to_originals(&context.group, &state.source, &copies, &originals);
+        context.dependents.update_all(&actions).await?;
+    }
+    run.save(Phase::Copying).await
+}
