@@ -131,9 +131,7 @@ impl ChangeFlags {
     }
 
     pub(super) fn terminal(&self) -> Terminal {
-        Terminal {
-            assumes_yes: self.yes,
-        }
+        Terminal::new(self.yes)
     }
 }
 
