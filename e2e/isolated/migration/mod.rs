@@ -2,15 +2,19 @@
 
 mod aggregation;
 mod any_api;
+mod claim_operator;
 mod from_backup;
 mod from_server;
 mod in_place;
+mod late_writes;
 mod old_server;
 mod real_server;
 mod refusals;
 mod resume;
 mod shared_keys;
 mod signs;
+mod traffic;
+mod versions;
 
 use crate::harness::*;
 use aggregation::API_SERVICE;
@@ -22,6 +26,7 @@ use tokio::{
 };
 
 const GROUP: &str = "cluster.k8s.io";
+const ACCEPT_ALL: &str = "--accept-dropped-fields";
 const WORKLOAD: Kind = Kind {
     api_version: "apps/v1",
     name: "Deployment",
@@ -293,11 +298,21 @@ fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
             ))
             .arg("--providers=simulated");
     }
-    if args[0] == "run" {
+    if args[0] == "run" && !args.iter().any(|arg| arg.starts_with("--quiet-period")) {
         command.arg("--quiet-period=2s");
     }
     command.current_dir(site.control_plane.dir());
     command
+}
+
+/// The flags that give a migration the cluster's etcd.
+fn etcd_flags(site: &Site) -> [String; 4] {
+    [
+        format!("--etcd-endpoints={}", site.control_plane.etcd_url()),
+        "--etcd-cacert=etcd-ca.crt".to_owned(),
+        "--etcd-cert=etcd.crt".to_owned(),
+        "--etcd-key=etcd.key".to_owned(),
+    ]
 }
 
 async fn report(site: &Site, args: &[&str]) -> Value {

@@ -27,6 +27,18 @@ pub const SLICE: Kind = Kind {
     name: "ResourceSlice",
     ..DEVICE_CLASS
 };
+/// A claim at each of the [`VERSIONS`].
+pub const CLAIMS: [Kind; 3] = [
+    Kind {
+        api_version: "resource.k8s.io/v1",
+        ..CLAIM
+    },
+    CLAIM,
+    Kind {
+        api_version: "resource.k8s.io/v1beta1",
+        ..CLAIM
+    },
+];
 pub const KINDS: [Kind; 4] = [DEVICE_CLASS, CLAIM, TEMPLATE, SLICE];
 
 /// Starts a cluster that gets `versions` of the group from a second API server. That one stores
@@ -57,8 +69,26 @@ pub async fn start(versions: &[&str], cluster_args: &[&str], old_server_args: &[
     site
 }
 
+/// As [`start`], with all three versions and no kind but ResourceClaim.
+pub async fn start_with_only_claims(cluster_args: &[&str], old_server_args: &[&str]) -> Site {
+    let mut disabled = Vec::new();
+    for version in VERSIONS {
+        for kind in [DEVICE_CLASS, TEMPLATE, SLICE] {
+            disabled.push(format!("{RESOURCES}/{version}/{}=false", kind.plural()));
+        }
+    }
+    let disabled = format!("--runtime-config={}", disabled.join(","));
+    start(
+        &VERSIONS,
+        cluster_args,
+        &[&[disabled.as_str()], old_server_args].concat(),
+    )
+    .await
+}
+
 /// A CRD that keeps every field. It stores the first of the `versions`.
 pub fn open_crd(kind: Kind, versions: &[&str]) -> Value {
+    let (group, _) = kind.api_version.split_once('/').unwrap();
     let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let subresources = (kind == CLAIM).then(|| json!({"status": {}}));
     let entry = |version: &&str| {
@@ -74,11 +104,11 @@ pub fn open_crd(kind: Kind, versions: &[&str]) -> Value {
         "apiVersion": CRD.api_version,
         "kind": CRD.name,
         "metadata": {
-            "name": format!("{}.{RESOURCES}", kind.plural()),
+            "name": format!("{}.{group}", kind.plural()),
             "annotations": {"api-approved.kubernetes.io": "unapproved, for a test"},
         },
         "spec": {
-            "group": RESOURCES,
+            "group": group,
             "names": {"kind": kind.name, "plural": kind.plural()},
             "scope": if kind.is_namespaced { "Namespaced" } else { "Cluster" },
             "versions": versions.iter().map(entry).collect::<Value>(),
@@ -89,4 +119,9 @@ pub fn open_crd(kind: Kind, versions: &[&str]) -> Value {
 pub fn claim(name: &str) -> Value {
     let request = json!({"name": "a", "exactly": {"deviceClassName": "gpu"}});
     object(CLAIM, name, json!({"devices": {"requests": [request]}}))
+}
+
+pub fn claim_at_v1beta1(name: &str) -> Value {
+    let request = json!({"name": "a", "deviceClassName": "gpu"});
+    object(CLAIMS[2], name, json!({"devices": {"requests": [request]}}))
 }

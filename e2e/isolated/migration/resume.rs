@@ -2,30 +2,43 @@
 
 use super::*;
 
-const STEPS: [&str; 9] = [
+const STEPS: [&str; 12] = [
     "Backed up",
     "Installing",
     "Copying",
-    "Waiting for 2s",
+    "Verifying the copies",
+    "Catching up",
     "Cutting over",
     "The CRDs answer",
-    "Verifying again",
-    "Giving dependents",
+    "Unlocking",
+    "The old server answers for a moment",
+    "The CRDs take writes",
+    "Updating owner references",
     "Resuming the controllers",
 ];
 
-async fn kill_at(site: &Site, command: &str, step: &str) {
-    kill_at_each(
-        site,
-        GROUP,
-        &[command, "--yes", "--backup=fleet.json"],
-        &[step],
-    )
-    .await;
+async fn kill_at(site: &Site, args: &[&str], step: &str) {
+    let args = [args, &["--yes", "--backup=fleet.json"]].concat();
+    kill_at_each(site, GROUP, &args, &[step]).await;
+}
+
+/// `run`, with the flags of the route.
+fn run_args(etcd: &[String; 4], through_etcd: bool) -> Vec<&str> {
+    let etcd = etcd.iter().map(String::as_str).filter(|_| through_etcd);
+    ["run", ACCEPT_ALL].into_iter().chain(etcd).collect()
 }
 
 #[tokio::test]
-async fn killed_at_every_step_it_still_carries_everything() {
+async fn killed_at_every_step_it_still_carries_everything_through_the_api() {
+    kill_at_every_step(false).await;
+}
+
+#[tokio::test]
+async fn killed_at_every_step_it_still_carries_everything_through_etcd() {
+    kill_at_every_step(true).await;
+}
+
+async fn kill_at_every_step(through_etcd: bool) {
     let site = Site::bare().await;
     let space = site.space_named("default");
     let server = old_fleet(&site).await;
@@ -44,17 +57,20 @@ async fn killed_at_every_step_it_still_carries_everything() {
             merged(owned(name, partner(owner)), json!({"spec": {}})),
         );
     }
+    let bootstrap = space.get(CONFIG_MAP, "master-bootstrap").await;
+    let etcd = etcd_flags(&site);
+    let args = run_args(&etcd, through_etcd);
     for step in STEPS {
-        kill_at(&site, "run", step).await;
+        kill_at(&site, &args, step).await;
         // Simulate a write that reached the old server after the switch, when no watch was left to
         // see it.
-        if step == "The CRDs answer" {
-            assert_eq!(report(&site, &["status"]).await["phase"], "CuttingOver");
+        if ["The CRDs answer", "The CRDs take writes"].contains(&step) {
+            let name = step.to_lowercase().replace(' ', "-");
             server.insert(
                 MACHINE.old(),
                 object(
                     MACHINE.old(),
-                    "unseen",
+                    &name,
                     json!({"versions": {"kubelet": "1.12.0"}}),
                 ),
             );
@@ -69,7 +85,7 @@ async fn killed_at_every_step_it_still_carries_everything() {
         .create(LEASE, &lease)
         .await
         .ok();
-    let last = run(migrate(&site, &["run", "--yes"])).await;
+    let last = run(migrate(&site, &[&args[..], &["--yes"]].concat())).await;
     assert!(
         last.stderr.contains("whether dead is still migrating") && last.stdout.contains("Done"),
         "{last:?}"
@@ -83,10 +99,12 @@ async fn killed_at_every_step_it_still_carries_everything() {
     .await;
     assert_migrated(&server.objects(), &list_all(&space, &OLD_KINDS).await, true);
     let dependent = space.get(CONFIG_MAP, "master-bootstrap").await;
-    assert_eq!(
-        owners(&dependent),
-        [reference_to(&space.get(MACHINE, "master").await, true)]
-    );
+    if through_etcd {
+        assert_eq!(dependent, bootstrap);
+    } else {
+        let master = space.get(MACHINE, "master").await;
+        assert_eq!(owners(&dependent), [reference_to(&master, true)]);
+    }
     assert!(
         dependent["metadata"]["annotations"].is_null() && server.store.borrow().writes.is_empty()
     );
@@ -99,16 +117,18 @@ async fn it_rolls_back_from_every_phase_and_with_no_manager() {
     let server = old_fleet(&site).await;
     let source = server.objects();
     let dependent = space.get(CONFIG_MAP, "master-bootstrap").await;
-    for (step, rollback_step) in [
-        ("Installing", "Pausing"),
-        ("Waiting for 2s", "Routing back"),
-        ("The CRDs answer", "Giving dependents"),
-        ("Giving dependents", "Removing"),
+    let etcd = etcd_flags(&site);
+    for (through_etcd, step, rollback_step) in [
+        (false, "Installing", "Pausing"),
+        (true, "Catching up", "Routing back"),
+        (false, "The CRDs answer", "Giving dependents"),
+        (true, "The CRDs take writes", "Giving dependents"),
+        (false, "Giving dependents", "Removing"),
     ] {
         let manager = site.manager(&[]).await;
-        kill_at(&site, "run", step).await;
+        kill_at(&site, &run_args(&etcd, through_etcd), step).await;
         manager.stop("KILL").await;
-        kill_at(&site, "rollback", rollback_step).await;
+        kill_at(&site, &["rollback"], rollback_step).await;
         run(migrate(&site, &["run", "--yes"]))
             .await
             .fails(1, "a rollback is unfinished");

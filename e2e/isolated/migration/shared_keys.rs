@@ -2,7 +2,9 @@
 //! serves `resource.k8s.io` from the cluster's own etcd.
 
 use super::*;
-use real_server::{CLAIM, DEVICE_CLASS, KINDS, RESOURCES, claim, open_crd};
+use real_server::{
+    CLAIM, CLAIMS, DEVICE_CLASS, KINDS, RESOURCES, claim, claim_at_v1beta1, open_crd,
+};
 
 /// The version that Kubernetes 1.34 stores.
 const VERSION: &str = "v1beta2";
@@ -49,16 +51,25 @@ async fn create_objects(space: &Space<'_>) {
         .unwrap();
 }
 
-/// Every object of the group and the dependent, with all of their metadata.
+/// Every object of the group and the dependent, with all of the metadata that a rewrite keeps.
 async fn snapshot(space: &Space<'_>) -> Vec<Value> {
     let mut objects = list_all(space, &KINDS).await;
     // This server keeps no generation for a claim, and a CRD shows that as 1.
     for object in &mut objects {
         let metadata = object["metadata"].as_object_mut().unwrap();
         metadata.entry("generation").or_insert(json!(1));
+        metadata.remove("resourceVersion");
     }
     objects.push(space.get(SECRET, "token").await);
     objects.iter().map(without_empty).collect()
+}
+
+/// The versions at which etcd holds the claims.
+async fn stored_versions(site: &Site) -> Vec<String> {
+    let folder = format!("{RESOURCES}/resourceclaims");
+    let claims = site.control_plane.stored_objects(&folder).await.unwrap();
+    let version = |claim: &Value| text(&claim["apiVersion"]).replace("resource.k8s.io/", "");
+    claims.iter().map(version).collect()
 }
 
 async fn is_aggregated(space: &Space<'_>) -> bool {
@@ -99,13 +110,14 @@ async fn json_is_adopted_in_place_and_given_back() {
     assert_crds_stay_unserved(&space).await;
     assert_eq!(snapshot(&space).await, originals);
 
-    // The old server could not read objects that are stored at another version.
+    // The old server cannot read v2, so the rollback must store the objects as they were.
     let newer = ["run", "--crds=newer.json", "--yes"];
-    run(migrate(&site, &newer))
-        .await
-        .fails(1, "only plain CRDs that store v1beta2");
+    run(migrate(&site, &newer)).await.ok();
+    assert_eq!(stored_versions(&site).await, ["v2"]);
     run(migrate(&site, &ROLLBACK)).await.ok();
+    assert_eq!(stored_versions(&site).await, [VERSION]);
     assert_crds_stay_unserved(&space).await;
+    assert_eq!(snapshot(&space).await, originals);
 
     kill_at_each(&site, RESOURCES, &RUN, &["Cutting over"]).await;
     run(migrate(&site, &RUN)).await.ok();
@@ -132,6 +144,48 @@ async fn json_is_adopted_in_place_and_given_back() {
     };
     assert_eq!(metadata(&space.list(CLAIM).await), metadata(&written));
     assert_eq!(snapshot(&space).await.last(), originals.last());
+}
+
+#[tokio::test]
+async fn an_operator_adopts_all_versions_while_clients_write() {
+    let prefix = format!("--etcd-prefix=/registry/{RESOURCES}");
+    let args = [prefix.as_str(), "--storage-media-type=application/json"];
+    let site = real_server::start_with_only_claims(&[], &args).await;
+    let space = site.space_named("default");
+    let oldest = CLAIMS[2];
+    let original = space.create(oldest, &claim_at_v1beta1("first")).await.ok();
+
+    claim_operator::start_manager(&site).await;
+    let destination = claim_operator::destination(&site);
+    let migration = claim_operator::migration(&site);
+    let moving = Box::pin(migration.run(&destination));
+    let templates = [(oldest, claim_at_v1beta1(""))];
+    let (status, acknowledged) = traffic::with_writers(&space, &templates, moving).await;
+    assert!(status.unwrap().adopted_in_place);
+    acknowledged.assert_kept_in(&space.list(CLAIM).await);
+    assert!(
+        stored_versions(&site)
+            .await
+            .iter()
+            .all(|version| version == "v1")
+    );
+
+    let content = |claim: &Value| json!([claim["metadata"]["uid"], claim["spec"]]);
+    assert_eq!(
+        content(&space.get(oldest, "first").await),
+        content(&original)
+    );
+    assert!(
+        Box::pin(migration.rollback(Some(&destination)))
+            .await
+            .unwrap()
+    );
+    assert!(is_aggregated(&space).await);
+    acknowledged.assert_kept_in(&space.list(CLAIM).await);
+    assert_eq!(
+        content(&space.get(oldest, "first").await),
+        content(&original)
+    );
 }
 
 #[tokio::test]
