@@ -15,6 +15,8 @@ mod aggregation;
 mod harness;
 #[path = "../isolated/migration/old_server.rs"]
 mod old_server;
+#[path = "../isolated/migration/traffic.rs"]
+mod traffic;
 
 mod caller;
 mod computed;
@@ -35,13 +37,14 @@ use fleet::SIZES;
 use rustls::crypto::CryptoProvider;
 use std::{env, process::ExitCode, sync::Arc};
 
-const NAMES: [&str; 6] = [
+const NAMES: [&str; 7] = [
     "common",
     "growth",
     "lifecycle",
     "webhooks",
     "computed",
     "migration",
+    "etcd",
 ];
 
 /// Each measurement has a control plane of its own.
@@ -64,7 +67,8 @@ async fn measure(name: &str, figures: &mut Figures) {
         }
         "webhooks" => webhooks::measure(figures).await,
         "computed" => computed::measure(figures).await,
-        "migration" => migration::measure(figures).await,
+        "migration" => migration::measure_through_api(figures).await,
+        "etcd" => migration::measure_through_etcd(figures).await,
         _ => panic!("there is no benchmark {name:?}; there are {NAMES:?}"),
     }
 }

@@ -58,6 +58,15 @@ const TARGETS: &[Target] = &[
     at_most("computed conversion to v1: seconds", 1.5),
     ratio("migration: seconds", "migration: bare client seconds", 1.5),
     at_most("migration: peak MiB", 150.0),
+    at_most("migration: longest refusal seconds", 2.0),
+    at_most("migration: failed reads", 0.0),
+    ratio(
+        "migration through etcd: ms for each Machine",
+        "migration through etcd: bare client ms for each Machine",
+        0.2,
+    ),
+    at_most("migration through etcd: peak MiB", 300.0),
+    at_most("migration through etcd: failed reads", 0.0),
 ];
 
 impl Target {

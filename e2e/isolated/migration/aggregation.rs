@@ -55,3 +55,13 @@ pub async fn register(site: &Site, api_version: &str, port: u16) {
     .await
     .unwrap();
 }
+
+/// The flags that give a migration the cluster's etcd. It must run in the control plane's folder.
+pub fn etcd_flags(site: &Site) -> [String; 4] {
+    [
+        format!("--etcd-endpoints={}", site.control_plane.etcd_url()),
+        "--etcd-cacert=etcd-ca.crt".to_owned(),
+        "--etcd-cert=etcd.crt".to_owned(),
+        "--etcd-key=etcd.key".to_owned(),
+    ]
+}

@@ -17,7 +17,7 @@ mod traffic;
 mod versions;
 
 use crate::harness::*;
-use aggregation::API_SERVICE;
+use aggregation::{API_SERVICE, etcd_flags};
 use old_server::OldServer;
 use std::{cell::Cell, collections::BTreeSet, process::Stdio, time::Duration};
 use tokio::{
@@ -183,7 +183,14 @@ fn without_api_version(reference: Value) -> Value {
 /// The parts of an object that must be the same before and after a migration.
 fn migrated_content(object: &Value, with_status: bool) -> Value {
     let metadata = &object["metadata"];
-    let status = with_status.then_some(&object["status"]);
+    let mut status = with_status.then(|| object["status"].clone());
+    // A copy's generation may start again, so what counts is whether the latest has been observed.
+    if let Some(observed) = status
+        .as_mut()
+        .and_then(|status| status.get_mut("observedGeneration"))
+    {
+        *observed = json!(*observed == metadata["generation"]);
+    }
     // A pool's controller adds this finalizer, so it is not compared.
     let finalizers: Vec<_> = items(&metadata["finalizers"])
         .iter()
@@ -303,16 +310,6 @@ fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
     }
     command.current_dir(site.control_plane.dir());
     command
-}
-
-/// The flags that give a migration the cluster's etcd.
-fn etcd_flags(site: &Site) -> [String; 4] {
-    [
-        format!("--etcd-endpoints={}", site.control_plane.etcd_url()),
-        "--etcd-cacert=etcd-ca.crt".to_owned(),
-        "--etcd-cert=etcd.crt".to_owned(),
-        "--etcd-key=etcd.key".to_owned(),
-    ]
 }
 
 async fn report(site: &Site, args: &[&str]) -> Value {
