@@ -49,6 +49,7 @@ mod translate;
 mod unserved_crds;
 mod version;
 mod wait;
+mod workload;
 
 pub use backup::Backup;
 pub use console::Console;

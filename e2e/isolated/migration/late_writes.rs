@@ -178,6 +178,15 @@ async fn through_the_api_no_late_write_is_lost_and_no_edit_is_missed() {
     server.insert(TREE, tended_tree("neglected", 400, 399));
     let workload = signs::workload("gardener", 1, "default");
     space.create(WORKLOAD, &workload).await.ok();
+    let mut workload = signs::workload("farm", 1, "default");
+    let container = &mut workload["spec"]["template"]["spec"]["containers"][0];
+    container["args"] = json!(["--etcd-servers=https://etcd:2379"]);
+    space.create(WORKLOAD, &workload).await.ok();
+    let selector = json!({"spec": {"selector": {"app": "farm"}}});
+    space
+        .patch(SERVICE, "farm-example-com", selector)
+        .await
+        .ok();
 
     let args = [&RUN[..], &["--restart=default/gardener"]].concat();
     let status = migrate_with_late_writes(&space, &server, &args).await;
@@ -186,8 +195,14 @@ async fn through_the_api_no_late_write_is_lost_and_no_edit_is_missed() {
     assert_eq!(generations(&space, "young").await, json!([4, 4]));
     assert_eq!(generations(&space, "old").await, json!([1, 1]));
     assert_eq!(generations(&space, "neglected").await, json!([1, 0]));
-    let template = &space.get(WORKLOAD, "gardener").await["spec"]["template"];
-    assert!(template["metadata"]["annotations"]["kubectl.kubernetes.io/restartedAt"].is_string());
+    for name in ["gardener", "farm"] {
+        let template = &space.get(WORKLOAD, name).await["spec"]["template"];
+        let annotations = &template["metadata"]["annotations"];
+        assert!(
+            annotations["kubectl.kubernetes.io/restartedAt"].is_string(),
+            "{name}"
+        );
+    }
 }
 
 #[tokio::test]

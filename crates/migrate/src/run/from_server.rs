@@ -33,8 +33,7 @@ pub(super) async fn migrate(run: &mut Run<'_>) -> Result<(), Error> {
         adopt::store_at_storage_version(run).await?;
     }
     // Clients that still watch the old server may have made dependents of its objects meanwhile.
-    run.reattach().await?;
-    release_old_watches(run).await
+    run.reattach().await
 }
 
 async fn copy_or_adopt(run: &mut Run<'_>) -> Result<(), Error> {
@@ -132,20 +131,4 @@ async fn resume_after_cut_over(run: &mut Run<'_>) -> Result<(), Error> {
     } else {
         run.unlock().await
     }
-}
-
-/// Kubernetes cannot end a watch that it has passed on to the old server. Only a restart of that
-/// server, or of the client, does.
-async fn release_old_watches(run: &Run<'_>) -> Result<(), Error> {
-    let context = run.context;
-    context.scaler.restart(&context.options.restart).await?;
-    // A server that shares the CRDs' keys sees their writes, if it can read their storage version.
-    let sees_writes = run.state.adopts_in_place() && run.state.uses_staging_version();
-    if context.options.restart.is_empty() && !sees_writes {
-        context.progress(
-            "warning: watches that were open before the switch stay with the old server, and see no \
-             change until they time out. Restart that server now, or else its clients",
-        );
-    }
-    Ok(())
 }

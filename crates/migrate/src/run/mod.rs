@@ -9,6 +9,7 @@ mod from_backup;
 mod from_server;
 mod in_place;
 mod late_writes;
+mod old_watches;
 mod source_watch;
 mod start;
 mod steps;
@@ -65,6 +66,7 @@ async fn finish(run: &mut Run<'_>) -> Result<(), Error> {
     // The lock goes first, or it would refuse the controllers' first writes.
     run.unlock().await?;
     run.install(CrdForm::Final, is_crd).await?;
+    old_watches::end(run).await?;
     migrator_role::revoke(&context.admin, &context.group).await?;
     run.save(Phase::Done).await
 }
