@@ -64,8 +64,8 @@ fn operator() -> Operator {
     let mut nesting = Conversion::new();
     for field in ["deviceClassName", "allocationMode", "count"] {
         nesting = nesting.moved(
-            &format!("spec.devices.requests[*].{field}"),
-            &format!("spec.devices.requests[*].exactly.{field}"),
+            format!("spec.devices.requests[*].{field}"),
+            format!("spec.devices.requests[*].exactly.{field}"),
         );
     }
     let kind = Kind::stored_as::<v1::ResourceClaim>()
