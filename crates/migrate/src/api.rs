@@ -1,11 +1,11 @@
 //! The verbs that a migration uses, on top of `slipway_apply`'s REST client.
 
 use crate::{
-    error::{ApiError, Error},
+    error::{ApiError, Error, WatchError},
     object::text,
     objects::Objects,
 };
-use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use futures::{AsyncBufRead, StreamExt, TryFutureExt, TryStreamExt, stream};
 use http::Method;
 use kube::{Client, Config, api::PropagationPolicy};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -18,6 +18,8 @@ use tokio_util::task::AbortOnDropHandle;
 pub(crate) const CONFLICT_RETRIES: usize = 9;
 /// How many requests are made at once.
 pub(crate) const CONCURRENCY: usize = 16;
+/// A server ends a watch within an hour unless it is asked for more.
+const WATCH_SECONDS: u32 = 24 * 60 * 60;
 const WHOLE_OBJECTS: &str = "application/json";
 /// A server that cannot send only the metadata falls back to whole objects.
 const METADATA_ONLY: &str =
@@ -174,6 +176,26 @@ impl Api {
     ) -> Result<(), Error> {
         self.list_pages(kind, METADATA_ONLY, visit).await?;
         Ok(())
+    }
+
+    /// Opens a watch, and returns its events, one on each line. It is never opened again.
+    pub(crate) async fn watch(
+        &self,
+        kind: &Resource,
+        resource_version: &str,
+    ) -> Result<impl AsyncBufRead + use<>, WatchError> {
+        let url = format!(
+            "{}?watch=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}",
+            kind.collection_url(""),
+            escaped(resource_version)
+        );
+        let request = http::Request::get(url)
+            .body(Vec::new())
+            .map_err(|cause| WatchError::InvalidRequest { cause })?;
+        let stream = self.client().request_stream(request).await;
+        stream.map_err(|error| WatchError::Start {
+            cause: Box::new(error),
+        })
     }
 
     async fn list_pages(

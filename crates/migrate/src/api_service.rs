@@ -3,7 +3,7 @@
 use crate::{
     api::{Api, concurrently, ignore_not_found},
     error::{Error, NotReadyError},
-    object::{items, name},
+    object::{Key, items, name},
     objects::{Objects, Packed},
     source::Source,
     state::State,
@@ -80,7 +80,12 @@ impl<'a> ApiServiceSwitch<'a> {
     ) -> Result<(), Error> {
         self.check_route(Backend::OldServer).await?;
         let mut kinds = state.source.kinds.iter();
-        if kinds.any(|kind| shows_copies(&kind.kind, shown, copies, state.through_etcd)) {
+        let shows_copies = if state.through_etcd {
+            shows_new_revisions
+        } else {
+            shows_new_uids
+        };
+        if kinds.any(|kind| shows_copies(&kind.kind, shown, copies)) {
             return Err(NotReadyError::CrdsStillAnswer.into());
         }
         Ok(())
@@ -149,31 +154,30 @@ impl<'a> ApiServiceSwitch<'a> {
     }
 }
 
-/// Whether the objects of a kind that clients were `shown` are the `copies`.
-fn shows_copies(kind: &str, shown: &Objects, copies: &Objects, have_same_uids: bool) -> bool {
+/// Whether clients were `shown` a copy of this kind that was made through the API.
+fn shows_new_uids(kind: &str, shown: &Objects, copies: &Objects) -> bool {
     // An object that is not marked as a copy may be the old server's own, in a kind whose keys the
     // two share. So those count only if there are no others.
     let is_marked = |copy: &Packed| copy.original_uid.is_some();
-    let counts_all = have_same_uids || !copies.packed().values().any(is_marked);
+    let has_marked = copies.packed().values().any(is_marked);
+    copies.packed().iter().any(|(key, copy)| {
+        let is_shown = shown
+            .packed()
+            .get(key)
+            .is_some_and(|object| object.uid == copy.uid);
+        key.kind == kind && is_shown && (is_marked(copy) || !has_marked)
+    })
+}
 
-    let mut total = 0;
-    let mut same = 0;
-    for (key, copy) in copies.packed() {
-        if key.kind == kind && (counts_all || is_marked(copy)) {
-            let is_copy = |object: &Packed| {
-                object.uid == copy.uid
-                    && (!have_same_uids || object.resource_version == copy.resource_version)
-            };
-            total += 1;
-            same += usize::from(shown.packed().get(key).is_some_and(is_copy));
-        }
-    }
-    // Two etcds may give an object and its copy the same resourceVersion by chance.
-    if have_same_uids {
-        same * 2 > total
-    } else {
-        same > 0
-    }
+/// Whether clients were `shown` the copies of this kind that were written to etcd. Only their
+/// resourceVersions tell them from the originals, and a few of those may be equal by chance.
+fn shows_new_revisions(kind: &str, shown: &Objects, copies: &Objects) -> bool {
+    let is_shown = |(key, copy): &(&Key, &Packed)| {
+        let object = shown.packed().get(key);
+        key.kind == kind
+            && object.is_some_and(|object| object.resource_version == copy.resource_version)
+    };
+    copies.packed().iter().filter(is_shown).count() * 2 > copies.count_of(kind)
 }
 
 /// What answers the source's version.

@@ -21,6 +21,7 @@ mod destination;
 mod difference;
 mod error;
 mod etcd;
+mod finalizers;
 mod install;
 mod inventory;
 mod lock;

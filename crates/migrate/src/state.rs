@@ -11,7 +11,10 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use slipway_apply::{Resource, escaped};
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 const FIRST_FORMAT: u32 = 1;
 /// Later formats only add fields, so every format is read alike. The number keeps out a release that
@@ -74,6 +77,9 @@ pub(crate) struct State {
     /// Whether the CRDs were seen to be empty once they were locked, so that all in them is ours.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) owns_keys: bool,
+    /// The kinds that the API server was seen to store as plain JSON, as of the commit.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) probed_kinds: BTreeSet<String>,
     /// Whether the old server may have finished writes that the CRDs lack.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) awaits_late_writes: bool,
@@ -111,6 +117,7 @@ impl State {
             keeps_crds: None,
             through_etcd: false,
             owns_keys: false,
+            probed_kinds: BTreeSet::new(),
             awaits_late_writes: false,
             conflicts: Vec::new(),
             conflicts_file: None,

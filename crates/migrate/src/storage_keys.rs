@@ -8,7 +8,7 @@ use crate::{
     api::Api,
     crd,
     error::{Error, NotReadyError},
-    object::{is_terminating, items, resource_version, uid},
+    object::{is_terminating, items, name, resource_version, uid},
     state::State,
     wait,
 };
@@ -81,13 +81,6 @@ async fn compare_kind(
     timeout: Duration,
 ) -> Result<Option<Keys>, Error> {
     let at_crd = &at_source.at_version(&state.work_version);
-    // A copy in etcd has its original's UID, but only the same key has the same resourceVersion.
-    let has_object = async |kind: &Resource, object: &Value| -> Result<bool, Error> {
-        let found = api.get_or_null(&kind.object_url(object)).await?;
-        let is_same_write = resource_version(&found) == resource_version(object);
-        Ok(uid(&found) == uid(object) && (is_same_write || !state.owns_keys))
-    };
-
     let what = format!("the old server and the CRD to list {}", at_source.plural);
     wait::until(timeout, &what, async || {
         let original = first_object(api, at_source).await?;
@@ -108,16 +101,34 @@ async fn compare_kind(
             (None, Some(object)) => (object, at_crd, at_source),
             (None, None) => return Ok(None),
         };
-        if has_object(other, &object).await? {
-            return Ok(Some(Keys::Shared));
+        let found = api.get_or_null(&other.object_url(&object)).await?;
+        let again = api.get_or_null(&home.object_url(&object)).await?;
+        // If it has been deleted meanwhile, its absence proves nothing.
+        if uid(&again) != uid(&object) {
+            return Err(NotReadyError::SampleDeleted.into());
         }
-        // If it has changed meanwhile, its absence proves nothing.
-        if !has_object(home, &object).await? {
-            return Err(NotReadyError::SampleChanged.into());
-        }
-        Ok(Some(Keys::Separate))
+        Ok(Some(of_sample(&object, &found, &again, state.owns_keys)))
     })
     .await
+}
+
+/// Judges by an object that one side showed `before` and `after` the other side was asked for it.
+///
+/// A copy in etcd has its original's UID, but only the same key has the same revision.
+fn of_sample(before: &Value, found: &Value, after: &Value, has_copies_in_etcd: bool) -> Keys {
+    let revision = |object: &Value| resource_version(object).parse::<u64>().ok();
+    if uid(found) != uid(before) {
+        Keys::Separate
+    } else if (revision(before)..=revision(after)).contains(&revision(found)) {
+        Keys::Shared
+    } else if has_copies_in_etcd {
+        Keys::Separate
+    } else {
+        Keys::Doubtful(format!(
+            "both show {} with the same UID, but at different resourceVersions",
+            name(before)
+        ))
+    }
 }
 
 /// Whether the API server cannot decode what lies under a CRD's keys. It has no code of its own for
@@ -151,6 +162,29 @@ async fn uses_same_etcd(api: &Api, kind: &Resource) -> Result<bool, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn only_the_same_uid_at_the_same_revision_shows_a_shared_key() {
+        let object = |uid: &str, revision: &str| json!({"metadata": {"name": "a", "uid": uid, "resourceVersion": revision}});
+        let doubt = "both show a with the same UID, but at different resourceVersions";
+        for (found, has_copies_in_etcd, expected) in [
+            (Value::Null, false, Keys::Separate),
+            (object("2", "10"), false, Keys::Separate),
+            (object("1", "9"), true, Keys::Shared),
+            (object("1", "10"), false, Keys::Shared),
+            (object("1", "12"), true, Keys::Separate),
+            (object("1", "12"), false, Keys::Doubtful(doubt.to_owned())),
+        ] {
+            let keys = of_sample(
+                &object("1", "9"),
+                &found,
+                &object("1", "11"),
+                has_copies_in_etcd,
+            );
+            assert_eq!(keys, expected, "{found}");
+        }
+    }
 
     #[test]
     fn a_group_is_adopted_or_copied_only_if_all_its_kinds_agree() {

@@ -119,6 +119,10 @@ impl<'a> Translator<'a> {
         }
     }
 
+    pub(crate) fn is_namespaced(&self) -> bool {
+        self.crd["spec"]["scope"] == "Namespaced"
+    }
+
     pub(crate) fn serves(&self, version: &str) -> bool {
         crd::serves(self.crd, version)
     }

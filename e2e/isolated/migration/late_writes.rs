@@ -159,6 +159,20 @@ async fn assert_replayed_or_reported(space: &Space<'_>, status: &Value) {
     assert_eq!(saved["items"][0]["spec"]["height"], 2);
 }
 
+/// Leaves a copy with a finalizer in a namespace that is gone. The next run must delete it.
+async fn outlive_a_namespace(site: &Site, server: &OldServer) {
+    let space = site.space().await;
+    let held = json!({"metadata": {"namespace": space.name, "finalizers": ["example.com/stump"]}});
+    let original = server.insert(TREE, merged(tree("uprooted", 2), held));
+    kill_at_each(site, FARM, &RUN, &["Verifying the copies"]).await;
+
+    server.store.send_modify(|store| {
+        store.put("trees", original, false);
+    });
+    space.delete(NAMESPACE, &space.name).await.ok();
+    space.await_gone(NAMESPACE, &space.name).await;
+}
+
 /// The generation of a tree, and the one that its controller has handled.
 async fn generations(space: &Space<'_>, name: &str) -> Value {
     let tree = space.get(TREE, name).await;
@@ -189,8 +203,12 @@ async fn through_the_api_no_late_write_is_lost_and_no_edit_is_missed() {
         .ok();
 
     let args = [&RUN[..], &["--restart=default/gardener"]].concat();
+    outlive_a_namespace(&site, &server).await;
     let status = migrate_with_late_writes(&space, &server, &args).await;
     assert_replayed_or_reported(&space, &status).await;
+
+    let stored = site.control_plane.stored_objects(FARM).await.unwrap();
+    assert!(!names(&stored).contains(&"uprooted".to_owned()));
 
     assert_eq!(generations(&space, "young").await, json!([4, 4]));
     assert_eq!(generations(&space, "old").await, json!([1, 1]));

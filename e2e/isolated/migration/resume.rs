@@ -2,6 +2,9 @@
 
 use super::*;
 
+/// These have only the source's version, so they get a staging version.
+const PLAIN_CRDS: &str = "--crds=crds.yaml";
+
 const STEPS: [&str; 12] = [
     "Backed up",
     "Installing",
@@ -30,15 +33,17 @@ fn run_args(etcd: &[String; 4], through_etcd: bool) -> Vec<&str> {
 
 #[tokio::test]
 async fn killed_at_every_step_it_still_carries_everything_through_the_api() {
-    kill_at_every_step(false).await;
+    kill_at_every_step(false, &[]).await;
+    kill_at_every_step(false, &[PLAIN_CRDS]).await;
 }
 
 #[tokio::test]
 async fn killed_at_every_step_it_still_carries_everything_through_etcd() {
-    kill_at_every_step(true).await;
+    kill_at_every_step(true, &[]).await;
+    kill_at_every_step(true, &[PLAIN_CRDS]).await;
 }
 
-async fn kill_at_every_step(through_etcd: bool) {
+async fn kill_at_every_step(through_etcd: bool, destination: &[&str]) {
     let site = Site::bare().await;
     let space = site.space_named("default");
     let server = old_fleet(&site).await;
@@ -59,7 +64,18 @@ async fn kill_at_every_step(through_etcd: bool) {
     }
     let bootstrap = space.get(CONFIG_MAP, "master-bootstrap").await;
     let etcd = etcd_flags(&site);
-    let args = run_args(&etcd, through_etcd);
+    let args = [&run_args(&etcd, through_etcd), destination].concat();
+    let document = repository().join("e2e/legacy/openapi.json");
+    let generate = [
+        "migrate",
+        "crds",
+        "--group",
+        GROUP,
+        "-f",
+        document.to_str().unwrap(),
+    ];
+    let crds = run(slipway(&generate)).await.ok();
+    std::fs::write(site.control_plane.dir().join("crds.yaml"), crds).unwrap();
     for step in STEPS {
         kill_at(&site, &args, step).await;
         // Simulate a write that reached the old server after the switch, when no watch was left to
@@ -93,8 +109,8 @@ async fn kill_at_every_step(through_etcd: bool) {
 
     await_collector(
         &space,
-        SET,
-        pool(SET, "canary", 0, json!({}))["spec"].take(),
+        CLUSTER.old(),
+        space.list(CLUSTER.old()).await[0]["spec"].take(),
     )
     .await;
     assert_migrated(&server.objects(), &list_all(&space, &OLD_KINDS).await, true);
@@ -102,7 +118,12 @@ async fn kill_at_every_step(through_etcd: bool) {
     if through_etcd {
         assert_eq!(dependent, bootstrap);
     } else {
-        let master = space.get(MACHINE, "master").await;
+        let kind = if destination.is_empty() {
+            MACHINE
+        } else {
+            MACHINE.old()
+        };
+        let master = space.get(kind, "master").await;
         assert_eq!(owners(&dependent), [reference_to(&master, true)]);
     }
     assert!(

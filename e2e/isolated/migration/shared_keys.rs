@@ -112,14 +112,22 @@ async fn json_is_adopted_in_place_and_given_back() {
 
     // The old server cannot read v2, so the rollback must store the objects as they were.
     let newer = ["run", "--crds=newer.json", "--yes"];
+    kill_at_each(&site, RESOURCES, &newer, &["Storing the"]).await;
     run(migrate(&site, &newer)).await.ok();
     assert_eq!(stored_versions(&site).await, ["v2"]);
+    kill_at_each(
+        &site,
+        RESOURCES,
+        &ROLLBACK,
+        &["Storing the objects", "Routing back"],
+    )
+    .await;
     run(migrate(&site, &ROLLBACK)).await.ok();
     assert_eq!(stored_versions(&site).await, [VERSION]);
     assert_crds_stay_unserved(&space).await;
     assert_eq!(snapshot(&space).await, originals);
 
-    kill_at_each(&site, RESOURCES, &RUN, &["Cutting over"]).await;
+    kill_at_each(&site, RESOURCES, &RUN, &["Cutting over", "The CRDs answer"]).await;
     run(migrate(&site, &RUN)).await.ok();
     assert!(!is_aggregated(&space).await);
     assert_eq!(snapshot(&space).await, originals);

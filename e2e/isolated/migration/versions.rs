@@ -35,14 +35,7 @@ async fn create_claims(space: &Space<'_>) -> Value {
     space.create(v1, &merged(leaving, held)).await.ok();
     space.delete(v1, "leaving").await.ok();
 
-    let secret = space.create(SECRET, &owned("token", references)).await.ok();
-    space
-        .site
-        .control_plane
-        .start_controller_manager()
-        .await
-        .unwrap();
-    secret
+    space.create(SECRET, &owned("token", references)).await.ok()
 }
 
 #[tokio::test]
@@ -75,6 +68,10 @@ async fn all_versions_move_onto_an_operator_through_etcd_with_their_identity() {
             .iter()
             .all(|claim| claim["apiVersion"] == v1.api_version)
     );
+
+    // The collector watches the CRDs, so it must not see the rollback delete the copies.
+    site.control_plane.start_controller_manager().await.unwrap();
+    await_collector(&space, v1beta2, claim("")["spec"].take()).await;
 
     // The managed fields still count, whichever version they name.
     let mut other_class = claim("owner");
@@ -120,6 +117,7 @@ async fn an_encrypted_kind_moves_only_through_the_api() {
     let site = real_server::start_with_only_claims(&[&flag], &[]).await;
     let space = site.space_named("default");
     create_claims(&space).await;
+    site.control_plane.start_controller_manager().await.unwrap();
 
     // Without conversion, the CRD can serve only the two versions whose schemas agree.
     let crd = open_crd(CLAIM, &VERSIONS[..2]).to_string();

@@ -1,7 +1,7 @@
 //! Writes one copy through the API, as the migrator.
 
 use crate::{
-    api::{Api, ignore_not_found},
+    api::Api,
     error::{CopyError, Error},
     object::{
         finalizers, generation, is_terminating, namespace, resource_version, without,
@@ -55,14 +55,6 @@ pub(super) async fn write(
         copy = read(migrator, &url).await?;
     }
     Ok(copy)
-}
-
-/// Removes the copy's finalizers first. The original's have run, and must not run twice.
-pub(super) async fn delete(migrator: &Api, kind: &Resource, copy: &Value) -> Result<(), Error> {
-    let url = kind.object_url(copy);
-    let metadata = json!({"finalizers": null, "resourceVersion": resource_version(copy)});
-    ignore_not_found(migrator.patch(&url, &json!({"metadata": metadata})).await)?;
-    migrator.delete(&url).await
 }
 
 /// Reads a copy that has just been written.

@@ -11,13 +11,15 @@ use super::{
 use crate::{
     api::{Api, concurrently},
     console::Console,
-    error::{CopyError, Error},
+    error::{CopyError, Error, EtcdError},
+    finalizers::delete_without_finalizers,
+    names::NAMESPACE,
     object::{Key, original_uid, resource_version, uid},
     objects::Objects,
-    state::State,
-    translate::Translators,
+    state::{Phase, State},
+    translate::{Translator, Translators},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// One pass writes the copies, one closes cycles of owners, and the rest allow for lost responses.
 const MAX_PASSES: usize = 6;
@@ -26,6 +28,7 @@ const BATCH_SIZE: usize = 200;
 
 /// Writes the copies. The write lock must be in place, unless a method says otherwise.
 pub(crate) struct Copier<'a> {
+    pub(crate) admin: &'a Api,
     pub(crate) migrator: &'a Api,
     /// `None` on the route through the API.
     pub(crate) etcd: Option<&'a EtcdWriter>,
@@ -83,6 +86,48 @@ impl Copier<'_> {
         Err(CopyError::Unstable.into())
     }
 
+    /// Finds out how the API server stores each kind, before anything is written to etcd.
+    pub(crate) async fn probe_etcd(&self, source: &Objects, copies: &Copies) -> Result<(), Error> {
+        let Some(etcd) = self.etcd else {
+            return Ok(());
+        };
+        for kind in &self.state.source.kinds {
+            let empty =
+                kind.with_type_meta(json!({"metadata": {"namespace": NAMESPACE}, "spec": {}}));
+            let translator = self.translators.for_object(&empty)?;
+            let first = source.packed().keys().find(|key| key.kind == kind.kind);
+            if let Some(original) = first.and_then(|key| source.get(key)) {
+                let sample = self.rules().wanted(&original, source, copies)?.object;
+                etcd.probe(translator, &sample).await?;
+                continue;
+            }
+            // If the schema takes no empty object, the kind's first real one is its sample.
+            match etcd.probe(translator, &empty).await {
+                Err(error) if matches!(error.code(), Some(400 | 403 | 422)) => {}
+                result => result?,
+            }
+        }
+        Ok(())
+    }
+
+    /// No probe is made once the copies are unlocked, since a controller would take it for real.
+    async fn ensure_probed(
+        &self,
+        etcd: &EtcdWriter,
+        translator: &Translator<'_>,
+        copy: &Value,
+    ) -> Result<(), Error> {
+        let kind = &translator.target;
+        if self.state.phase != Phase::Finishing {
+            etcd.probe(translator, copy).await
+        } else if self.state.probed_kinds.contains(&kind.kind) {
+            Ok(())
+        } else {
+            let resource = kind.crd_name();
+            Err(EtcdError::NotProbed { resource }.into())
+        }
+    }
+
     pub(super) fn rules(&self) -> CopyRules<'_> {
         CopyRules {
             group: self.group,
@@ -112,12 +157,14 @@ impl Copier<'_> {
 
     async fn delete_copy(&self, key: &Key) -> Result<(), Error> {
         match self.get(key).await? {
-            Some(copy) => {
-                let kind = &self.translators.for_object(&copy)?.target;
-                api_writer::delete(self.migrator, kind, &copy).await
-            }
+            Some(copy) => self.delete(&copy).await,
             None => Ok(()),
         }
+    }
+
+    pub(super) async fn delete(&self, copy: &Value) -> Result<(), Error> {
+        let kind = &self.translators.for_object(copy)?.target;
+        delete_without_finalizers(self.admin, self.migrator, kind, copy).await
     }
 
     async fn write_through_api(
@@ -177,10 +224,11 @@ impl Copier<'_> {
         }
     }
 
-    /// Writes most objects in batches, and the last ones each on their own.
+    /// Writes most objects in batches, and the last hundred each on their own.
     ///
-    /// The objects of a batch share one resourceVersion, and the API server may take its cache for
-    /// complete when it has seen the first of them. The later writes make it read on.
+    /// The objects of a batch share one resourceVersion. A cache or a watcher that has seen the first
+    /// of them may take itself for complete, until a later write makes it read on. The few writes
+    /// that are made while clients watch are therefore never batched.
     async fn write_to_etcd(
         &self,
         etcd: &EtcdWriter,
@@ -188,15 +236,6 @@ impl Copier<'_> {
         source: &Objects,
         copies: &mut Copies,
     ) -> Result<(), Error> {
-        // Nothing is written until each kind is known to be stored as plain JSON.
-        for same_kind in keys.chunk_by(|one, other| one.kind == other.kind) {
-            if let Some(original) = same_kind.first().and_then(|key| source.get(key)) {
-                let sample = self.rules().wanted(&original, source, copies)?.object;
-                let probed = etcd.probe(self.translators.for_object(&original)?, &sample);
-                probed.await?;
-            }
-        }
-
         let (batched, single) = keys.split_at(keys.len().saturating_sub(MAX_BATCH_WRITES));
         let mut done = 0;
         for batch in batched.chunks(MAX_BATCH_WRITES) {
@@ -252,7 +291,8 @@ impl Copier<'_> {
             let earlier = copies.get(&Key::of(&original));
             let replaces = earlier.map(|record| record.resource_version.as_str());
             let translator = self.translators.for_object(&original)?;
-            writes.push(etcd.prepare(translator, &copy, replaces).await?);
+            self.ensure_probed(etcd, translator, &copy).await?;
+            writes.push(etcd.prepare(translator, &copy, replaces));
             records.push(CopyRecord::complete(&copy, &original, self.group));
         }
         for (record, version) in records.iter_mut().zip(etcd.write(&writes).await?) {

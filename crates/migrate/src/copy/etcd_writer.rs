@@ -1,6 +1,5 @@
 //! Writes copies straight to etcd, once a probe has shown how the API server stores their kind.
 
-use super::api_writer;
 use crate::{
     api::Api,
     error::{Error, EtcdError},
@@ -12,7 +11,6 @@ use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use tokio::sync::Mutex;
 
-/// A probe that a killed run has left has no original, so the next run deletes it as a stale copy.
 const PROBE_NAME: &str = "slipway-migration-etcd-probe";
 /// The API server starts every encrypted value with this, whatever the provider.
 const ENCRYPTED: &[u8] = b"k8s:enc:";
@@ -36,22 +34,24 @@ impl EtcdWriter {
         }
     }
 
+    /// The kinds that the API server is known to keep in this etcd, as plain JSON.
+    pub(crate) async fn probed_kinds(&self) -> BTreeSet<String> {
+        self.probed_kinds.lock().await.clone()
+    }
+
     /// The write that stores `copy`. `replaces` is the resourceVersion of our earlier copy, if any.
-    ///
-    /// It fails unless the API server keeps the kind in this etcd, as plain JSON.
-    pub(super) async fn prepare(
+    pub(super) fn prepare(
         &self,
         translator: &Translator<'_>,
         copy: &Value,
         replaces: Option<&str>,
-    ) -> Result<Write, Error> {
-        self.probe(translator, copy).await?;
+    ) -> Write {
         let stored = translator.storage.with_type_meta(copy.clone());
-        Ok(Write {
+        Write {
             key: self.etcd.key(&translator.storage, copy),
             value: stored.to_string(),
             replaces: replaces.map(str::to_owned),
-        })
+        }
     }
 
     /// Makes the writes in as few transactions as fit, and returns the resourceVersion of each.
@@ -81,13 +81,23 @@ impl EtcdWriter {
             return Ok(());
         }
 
-        let mut probe = sample.clone();
-        probe["metadata"] = json!({"name": PROBE_NAME, "namespace": namespace(sample)});
-        let collection = kind.collection_url(namespace(sample));
-        let probe = self.migrator.create(&collection, &probe).await?;
+        let namespace = if translator.is_namespaced() {
+            namespace(sample)
+        } else {
+            ""
+        };
+        let mut probe = kind.with_type_meta(sample.clone());
+        probe["metadata"] = json!({"name": PROBE_NAME, "namespace": namespace});
+        let url = kind.object_url(&probe);
+        // A run that was killed may have left its probe.
+        self.migrator.delete(&url).await?;
+        let probe = self
+            .migrator
+            .create(&kind.collection_url(namespace), &probe)
+            .await?;
         let key = self.etcd.key(kind, &probe);
         let stored = self.etcd.get(&key).await;
-        api_writer::delete(&self.migrator, kind, &probe).await?;
+        self.migrator.delete(&url).await?;
 
         let stored = stored?.filter(|stored| stored.revision == resource_version(&probe));
         let value = stored.ok_or(EtcdError::NotTheClusters { key })?.value;

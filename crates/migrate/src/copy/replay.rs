@@ -132,8 +132,7 @@ impl Copier<'_> {
                     summarize(changed)
                 )));
             }
-            let kind = &self.translators.for_object(&live)?.target;
-            api_writer::delete(self.migrator, kind, &live).await?;
+            self.delete(&live).await?;
         }
         Ok(Outcome::Replayed(None))
     }
@@ -241,7 +240,7 @@ fn is_refusal(error: &Error) -> bool {
     matches!(error.code(), Some(400 | 403 | 413 | 422))
         || matches!(
             error,
-            Error::Copy(_) | Error::Etcd(EtcdError::NotPlainJson { .. })
+            Error::Copy(_) | Error::Etcd(EtcdError::NotProbed { .. })
         )
 }
 

@@ -67,6 +67,13 @@ pub enum EtcdError {
         /// `encrypted`, or `in another format`.
         form: &'static str,
     },
+    /// A kind got its first object too late for a probe.
+    #[error("it is not known whether the cluster encrypts {resource}")]
+    #[non_exhaustive]
+    NotProbed {
+        /// The kind, as `PLURAL.GROUP`.
+        resource: String,
+    },
     /// A key exists that the migration did not write, or has changed since it did.
     #[error(
         "etcd holds something that this migration did not write, so none of these keys was \

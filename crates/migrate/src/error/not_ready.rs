@@ -4,9 +4,9 @@
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum NotReadyError {
-    /// The object by which two servers were being compared was written or deleted meanwhile.
-    #[error("the object that was looked for has just changed")]
-    SampleChanged,
+    /// The object by which two servers were being compared went away.
+    #[error("the object that was looked for has just been deleted")]
+    SampleDeleted,
     /// A kind is not served yet.
     #[error("not found")]
     NotServed,

@@ -2,21 +2,25 @@
 
 use super::copies::{added_crds, added_kinds};
 use crate::{
-    api::{Api, concurrently, ignore_not_found},
+    api::{Api, concurrently},
     api_service::ApiServiceSwitch,
     context::Context,
     crd,
     crd_form::{CrdForm, set_form},
     error::{Error, NotReadyError},
+    finalizers::delete_without_finalizers,
     migrator_role,
-    object::finalizers,
+    object::{finalizers, generation, resource_version},
     state::State,
     unserved_crds, wait,
 };
-use serde_json::json;
+use futures::io;
 use slipway_apply::Resource;
 use slipway_operator::Operator;
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
+use tokio::time::{sleep, timeout};
+
+const OTHER_API_SERVERS: Duration = Duration::from_secs(2);
 
 /// `operator` is the one that the migration installed, if any.
 pub(super) async fn uninstall(
@@ -29,8 +33,6 @@ pub(super) async fn uninstall(
     let mut added = added_crds(state);
     context.progress("Removing what the migration installed");
 
-    // No longer serving the source's version ends the watches on the CRDs. Their clients would
-    // otherwise see every object being deleted.
     if state.source.is_aggregated() {
         if state.keeps_crds() != Some(false) {
             unserved_crds::switch_off(admin, state).await?;
@@ -42,7 +44,7 @@ pub(super) async fn uninstall(
                 kept.join(", ")
             ));
         }
-        crd::edit_all(admin, &added, |crd| set_form(crd, CrdForm::Hidden, state)).await?;
+        end_watches(context, state, &added).await?;
     }
 
     // The webhooks go first, so that the writes that follow need no manager.
@@ -55,8 +57,8 @@ pub(super) async fn uninstall(
     kinds.retain(|kind| added.contains(&kind.crd_name()));
     for kind in kinds {
         let what = format!("the finalizers to come off the {}", kind.plural);
-        let remove = async || remove_all_finalizers(&context.migrator, &kind).await;
-        wait::until(timeout, &what, remove).await?;
+        let delete = async || delete_finalized(context, &kind).await;
+        wait::until(timeout, &what, delete).await?;
     }
     delete_crds(admin, &added, timeout).await?;
 
@@ -69,15 +71,56 @@ pub(super) async fn uninstall(
     migrator_role::revoke(admin, &context.group).await
 }
 
-async fn remove_all_finalizers(migrator: &Api, kind: &Resource) -> Result<(), Error> {
+/// Stops serving the source's versions, and waits until that has ended the watches on the CRDs.
+///
+/// Their clients would otherwise see every object being deleted. The garbage collector would then
+/// delete the dependents of each original that has the same UID as its copy.
+async fn end_watches(context: &Context, state: &State, crd_names: &[String]) -> Result<(), Error> {
+    let admin = &context.admin;
+    let mut kinds = added_kinds(admin, state, &state.work_version).await?;
+    kinds.retain(|kind| crd_names.contains(&kind.crd_name()));
+
+    let ends = kinds.iter().map(async |kind| {
+        // The API server ends all watches of a changed CRD at once, so one of ours tells when.
+        let open = async || {
+            let page = admin
+                .get_or_null(&format!("{}?limit=1", kind.collection_url("")))
+                .await?;
+            Ok(admin.watch(kind, resource_version(&page)).await?)
+        };
+        let events = wait::until(context.options.timeout, "a watch on the copies", open).await?;
+
+        let url = crd::url(&kind.crd_name());
+        let before = admin.get_or_null(&url).await?;
+        admin
+            .edit(&url, |crd| set_form(crd, CrdForm::Hidden, state))
+            .await?;
+        if generation(&admin.get_or_null(&url).await?) != generation(&before) {
+            // It waits up to a minute for other requests first. An error ends the watch as well.
+            let mut sink = io::sink();
+            timeout(context.options.timeout, io::copy(pin!(events), &mut sink))
+                .await
+                .ok();
+        }
+        Ok(())
+    });
+    concurrently(ends).await?;
+
+    // Other API servers may take a little longer, and nothing shows when they are done.
+    sleep(OTHER_API_SERVERS).await;
+    Ok(())
+}
+
+/// Deletes the objects that have finalizers, which would keep their CRD from going.
+async fn delete_finalized(context: &Context, kind: &Resource) -> Result<(), Error> {
+    let migrator = &context.migrator;
     let objects = migrator
         .list_metadata(kind, |object| !finalizers(object).is_empty())
         .await?;
-    let patch = json!({"metadata": {"finalizers": null}});
-    let patches = objects.iter().map(async |object| {
-        ignore_not_found(migrator.patch(&kind.object_url(object), &patch).await)
-    });
-    concurrently(patches).await?;
+    let deletions = objects
+        .iter()
+        .map(|object| delete_without_finalizers(&context.admin, migrator, kind, object));
+    concurrently(deletions).await?;
     Ok(())
 }
 

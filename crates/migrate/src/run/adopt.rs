@@ -3,13 +3,13 @@
 //! Nothing is copied. Both servers read and write the same objects, so those keep their identity,
 //! no dependent is touched, and the source need not be quiet.
 
-use super::steps::Run;
+use super::{source_watch::SourceWatch, steps::Run};
 use crate::{
     crd,
     crd_form::CrdForm,
     difference,
     error::{CopyError, DeclinedError, Error, SourceError},
-    object::{Key, items, resource_version, text},
+    object::{Key, items, resource_version, text, uid},
     objects::Objects,
     state::Phase,
     storage_keys::{self, Keys},
@@ -19,7 +19,8 @@ use crate::{
 };
 use serde_json::Value;
 use slipway_apply::{is_crd, split_api_version};
-use tokio::time::sleep;
+use std::collections::HashSet;
+use tokio::time::{Instant, sleep};
 
 /// Verifies the objects through the CRDs, and asks whether to cut over.
 pub(super) async fn verify_and_confirm(run: &mut Run<'_>) -> Result<(), Error> {
@@ -34,13 +35,12 @@ pub(super) async fn verify_and_confirm(run: &mut Run<'_>) -> Result<(), Error> {
     let afterwards = context.admin.objects(&run.state.source.kinds).await?;
     for (key, original) in originals.packed() {
         let is_in = |objects: &Objects| {
-            objects
-                .packed()
-                .get(key)
-                .is_some_and(|found| found.uid == original.uid)
+            objects.packed().get(key).is_some_and(|found| {
+                found.uid == original.uid && found.resource_version == original.resource_version
+            })
         };
         if is_in(&afterwards) && !is_in(&adopted) {
-            let reason = format!("it keeps some there, but not {key}");
+            let reason = format!("the CRDs show some of its objects, but not {key}");
             return Err(SourceError::SharedKeys { reason }.into());
         }
     }
@@ -76,7 +76,7 @@ pub(super) async fn cut_over(run: &mut Run<'_>) -> Result<(), Error> {
     if keys != Keys::Shared {
         let reason = match keys {
             Keys::Doubtful(reason) => reason,
-            _ => "it did when the run began, and no longer seems to".to_owned(),
+            _ => "the CRDs no longer show its objects".to_owned(),
         };
         return Err(SourceError::SharedKeys { reason }.into());
     }
@@ -84,10 +84,56 @@ pub(super) async fn cut_over(run: &mut Run<'_>) -> Result<(), Error> {
     // Readers are about to depend on the manager, so check again that it answers.
     run.lock_copies_for_migrator().await?;
     let objects = context.admin.objects(&run.state.source.kinds).await?;
+    let mut empty_kinds = run.state.source.kinds.clone();
+    empty_kinds.retain(|kind| objects.count_of(&kind.kind) == 0);
+    let empty = SourceWatch::start(&context.admin, &empty_kinds, |_| true).await?;
+
     switch.route_to_crds().await?;
     context.progress("The CRDs answer");
     run.commit(&objects).await?;
-    run.unlock().await
+    run.unlock().await?;
+    if empty_kinds.is_empty() {
+        return Ok(());
+    }
+    report_strays(run, empty).await
+}
+
+/// A kind without objects has not shown its keys. If they are not the CRD's, an object that the old
+/// server creates after the switch never reaches the CRD, and is reported as a conflict.
+async fn report_strays(run: &mut Run<'_>, mut empty: SourceWatch) -> Result<(), Error> {
+    let context = run.context;
+    let period = context.options.quiet_period;
+    context.progress(&format!(
+        "The CRDs take writes. Watching the old server's empty kinds for {period:?}"
+    ));
+
+    let started = Instant::now();
+    let mut seen = HashSet::new();
+    let mut strays = Objects::default();
+    // The watch may end at the first object that is stored at a version which the old server lacks.
+    while let Some(remaining) = period.checked_sub(started.elapsed())
+        && let Ok(true) = empty.receive_writes(remaining).await
+    {
+        for object in empty.objects().values() {
+            let kind = &run.translators.for_object(&object)?.target;
+            let is_new = seen.insert(uid(&object).to_owned());
+            if is_new
+                && context
+                    .admin
+                    .get(&kind.object_url(&object))
+                    .await?
+                    .is_none()
+            {
+                strays.insert(&object);
+            }
+        }
+    }
+
+    // One that both servers showed and that has been deleted since is no stray.
+    let strays = strays.filtered(|key, _| empty.objects().packed().contains_key(key));
+    let reason = "the old server keeps its kind under other keys than the CRD";
+    let reasons = strays.packed().keys().map(|key| (key, reason));
+    run.report_conflicts(reasons, &strays).await
 }
 
 /// The old server may have stored the objects at any of the CRDs' versions, and nothing says which.

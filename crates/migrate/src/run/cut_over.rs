@@ -6,10 +6,12 @@ use super::{source_watch::SourceWatch, steps::Run};
 use crate::{
     api::CONCURRENCY,
     copy::Copies,
+    crd_form::CrdForm,
     error::{CutOverError, Error},
     owners::{OwnerAction, OwnerActions},
     state::Phase,
 };
+use slipway_apply::is_crd;
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -44,6 +46,8 @@ pub(super) async fn switch_and_commit(
             .progress(&format!("Going back to the old server, because {error}"));
         revert(run).await?;
         if !matches!(error, Error::Watch(_)) || attempt == ATTEMPTS {
+            // This sends the watches that reached the copies back to the old server.
+            run.install(CrdForm::Hidden, is_crd).await?;
             return Err(error);
         }
         attempt += 1;

@@ -25,6 +25,7 @@ pub(super) async fn migrate(run: &mut Run<'_>) -> Result<(), Error> {
 
     match run.state.phase {
         Phase::Copying => copy_or_adopt(run).await?,
+        // Only an adoption is still in this phase.
         Phase::CuttingOver => adopt::cut_over(run).await?,
         _ => resume_after_cut_over(run).await?,
     }
@@ -87,7 +88,7 @@ async fn copy_and_confirm(run: &mut Run<'_>, source: &SourceWatch) -> Result<Cop
     // A kind that was empty a moment ago may now show one of the old server's own objects, which
     // must not pass for a copy.
     if !copies.records().is_empty() && has_shared_keys(run).await? {
-        let reason = "it did not seem to a moment ago".to_owned();
+        let reason = "the CRDs began to show its objects during the run".to_owned();
         return Err(SourceError::SharedKeys { reason }.into());
     }
     run.copy(source.objects(), &mut copies).await?;

@@ -5,9 +5,9 @@
 
 use super::{source_watch::SourceWatch, steps::Run};
 use crate::{
+    api_service::Backend,
     copy::{Conflicts, Copies},
     error::{CutOverError, Error},
-    objects::Objects,
     state::Phase,
     wait,
 };
@@ -46,14 +46,17 @@ pub(super) async fn replay(
             return Err(error);
         }
         context.progress(&format!("warning: {error}"));
+        // The old server may be gone for good, and with it what it has of the conflicts.
+        run.report_conflicts(conflicts.reasons(), source.objects())
+            .await?;
         reconnects += 1;
         source.clear();
         source = reconnect(run, &mut copies, &mut conflicts).await?;
     }
 
-    report(run, source.objects(), &conflicts)?;
     run.state.awaits_late_writes = false;
-    run.save(Phase::Finishing).await
+    run.report_conflicts(conflicts.reasons(), source.objects())
+        .await
 }
 
 /// Gives dependents their new owners, and replays writes until the quiet period is over.
@@ -94,16 +97,19 @@ async fn replay_for(
     let mut replayed = 0;
     loop {
         let remaining = period.saturating_sub(started.elapsed());
-        source.receive_writes(remaining.min(SAVE_INTERVAL)).await?;
+        // A server that shuts down finishes its writes, and then ends the watch.
+        let received = source.receive_writes(remaining.min(SAVE_INTERVAL)).await;
         replayed += run
             .copier()
             .replay(source.objects(), copies, conflicts)
             .await?;
 
-        if remaining.is_zero() || saved_at.elapsed() >= SAVE_INTERVAL {
+        if remaining.is_zero() || received.is_err() || saved_at.elapsed() >= SAVE_INTERVAL {
             context.inventory.update(copies).await?;
             saved_at = Instant::now();
         }
+        received?;
+
         let total = period.as_secs() as usize;
         let done = total.saturating_sub(remaining.as_secs() as usize);
         context.console.advance("Watching", done, total);
@@ -137,6 +143,7 @@ async fn reconnect(
     let switch = run.switch();
     let open = async || {
         switch.route_to_old_server().await?;
+        switch.check_route(Backend::OldServer).await?;
         let source = run.watch_source().await?;
         switch
             .check_old_server(state, source.objects(), &in_crds)
@@ -170,33 +177,4 @@ async fn give_up(run: &mut Run<'_>) -> Result<(), Error> {
     run.unlock().await?;
     run.state.awaits_late_writes = false;
     run.save(Phase::Finishing).await
-}
-
-/// Names each conflict, and saves the objects as the old server has them.
-fn report(run: &mut Run<'_>, source: &Objects, conflicts: &Conflicts) -> Result<(), Error> {
-    let context = run.context;
-    let mut lines = Vec::new();
-    let mut objects = Objects::default();
-    for (key, reason) in conflicts.reasons() {
-        let line = format!("{key}: {reason}");
-        context.progress(&format!(
-            "warning: a late write conflicts, and was not replayed: {line}"
-        ));
-        lines.push(line);
-        if let Some(object) = source.get(key) {
-            objects.insert(&object);
-        }
-    }
-
-    let file = if objects.is_empty() {
-        None
-    } else {
-        Some(
-            context
-                .backups
-                .write_conflicts(&run.state.source, &objects)?,
-        )
-    };
-    run.state.set_conflicts(lines, file);
-    Ok(())
 }

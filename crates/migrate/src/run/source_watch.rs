@@ -12,12 +12,9 @@ use crate::{
 };
 use futures::{AsyncBufRead, AsyncBufReadExt, StreamExt};
 use serde_json::Value;
-use slipway_apply::{Resource, escaped};
+use slipway_apply::Resource;
 use std::{collections::BTreeMap, pin::pin, time::Duration};
 use tokio::{sync::watch, task::JoinSet, time::timeout};
-
-/// A server ends a watch within an hour unless it is asked for more.
-const WATCH_SECONDS: u32 = 24 * 60 * 60;
 
 /// Picks the objects that get a copy. The others count as absent.
 pub(super) type Filter = fn(&Value) -> bool;
@@ -56,7 +53,7 @@ impl SourceWatch {
                 }
             };
             let version = api.list(kind, visit).await?;
-            let stream = open_watch(api, kind, &version).await?;
+            let stream = api.watch(kind, &version).await?;
             tasks.spawn(forward_events(
                 kind.clone(),
                 stream,
@@ -104,25 +101,6 @@ impl SourceWatch {
     pub(super) fn clear(&mut self) {
         self.objects = Objects::default();
     }
-}
-
-async fn open_watch(
-    api: &Api,
-    kind: &Resource,
-    resource_version: &str,
-) -> Result<impl AsyncBufRead + use<>, WatchError> {
-    let url = format!(
-        "{}?watch=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}",
-        kind.collection_url(""),
-        escaped(resource_version)
-    );
-    let request = http::Request::get(url)
-        .body(Vec::new())
-        .map_err(|cause| WatchError::InvalidRequest { cause })?;
-    let stream = api.client().request_stream(request).await;
-    stream.map_err(|error| WatchError::Start {
-        cause: Box::new(error),
-    })
 }
 
 /// Notes each event of one watch, and an error when the watch ends.

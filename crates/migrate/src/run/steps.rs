@@ -11,7 +11,7 @@ use crate::{
     error::{DeclinedError, Error, PreconditionError},
     etcd::Etcd,
     install,
-    object::{finalizers, is_terminating},
+    object::{Key, finalizers, is_terminating},
     objects::Objects,
     state::{Phase, State},
     translate::{Translators, ensure_nothing_dropped},
@@ -28,7 +28,7 @@ pub(super) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// It fails if the run began on the other route, or if etcd is not the cluster's.
+    /// It fails if the run began on the other route, or if etcd cannot be reached.
     pub(super) async fn new(
         context: &'a Context,
         destination: &'a Destination,
@@ -66,6 +66,9 @@ impl<'a> Run<'a> {
             .iter()
             .map(|kind| (kind.kind.clone(), objects.count_of(&kind.kind)))
             .collect();
+        if let Some(etcd) = &self.etcd {
+            self.state.probed_kinds = etcd.probed_kinds().await;
+        }
         self.save(Phase::Finishing).await
     }
 
@@ -127,6 +130,7 @@ impl<'a> Run<'a> {
             "the API"
         };
         context.progress(&format!("Copying {} objects through {route}", source.len()));
+        self.copier().probe_etcd(source, copies).await?;
         self.copier().sync(source, copies).await?;
 
         context.progress("Verifying the copies");
@@ -139,6 +143,34 @@ impl<'a> Run<'a> {
         let reattacher = self.context.reattacher();
         reattacher.reattach_outside(&self.state).await?;
         reattacher.reattach_inside(&self.state).await
+    }
+
+    /// Names the late writes that were not replayed, and saves those objects as `source` has them.
+    pub(super) async fn report_conflicts(
+        &mut self,
+        reasons: impl Iterator<Item = (&Key, &str)>,
+        source: &Objects,
+    ) -> Result<(), Error> {
+        let context = self.context;
+        let mut lines = Vec::new();
+        let mut objects = Objects::default();
+        for (key, reason) in reasons {
+            let line = format!("{key}: {reason}");
+            context.progress(&format!(
+                "warning: a late write conflicts, and was not replayed: {line}"
+            ));
+            lines.push(line);
+            objects.set(key.clone(), source.packed().get(key).cloned());
+        }
+
+        let write = || {
+            context
+                .backups
+                .write_conflicts(&self.state.source, &objects)
+        };
+        let file = (!objects.is_empty()).then(write).transpose()?;
+        self.state.set_conflicts(lines, file);
+        self.save(Phase::Finishing).await
     }
 
     /// Opens the CRDs to writers, and waits until the API server has noticed.
@@ -171,6 +203,7 @@ impl<'a> Run<'a> {
 
     pub(super) fn copier(&self) -> Copier<'_> {
         Copier {
+            admin: &self.context.admin,
             migrator: &self.context.migrator,
             etcd: self.etcd.as_ref(),
             console: self.context.console.as_ref(),
