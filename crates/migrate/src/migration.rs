@@ -115,12 +115,22 @@ impl Migration {
         context.backups.write(&source, &objects, &dependents)
     }
 
-    /// Runs [`generate_crds`](crate::generate_crds) on the running server's OpenAPI document.
+    /// Runs [`generate_crds`](crate::generate_crds) on the running server's OpenAPI document, and
+    /// adds the columns, field selectors and list types that reads from that server show.
     ///
     /// The cluster's own document includes the group only if its server is recent enough. So the
     /// server is asked as well: through its Service, or directly if the kubeconfig points at it.
     pub async fn generate_crds(&self) -> Result<GeneratedCrds, Error> {
-        openapi::generate_from_server(&self.context.admin, &self.context.group).await
+        openapi::generate_from_server(&self.context.admin, &self.context.group, None).await
+    }
+
+    /// As [`generate_crds`](Self::generate_crds), for a running server that publishes no document.
+    pub async fn generate_crds_from(
+        &self,
+        document: &serde_json::Value,
+    ) -> Result<GeneratedCrds, Error> {
+        let context = &self.context;
+        openapi::generate_from_server(&context.admin, &context.group, Some(document)).await
     }
 
     /// Does `work` while holding the group's Lease, and stops it if the Lease is lost.

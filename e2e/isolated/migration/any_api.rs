@@ -21,7 +21,8 @@ fn farm_documents() -> (Value, Value) {
     let resources = json!([
         {
             "name": "orchards",
-            "singularName": "",
+            "singularName": "grove",
+            "categories": ["farm"],
             "kind": "Orchard",
             "namespaced": false,
             "verbs": verbs,
@@ -63,12 +64,33 @@ fn farm_documents() -> (Value, Value) {
             "branches": {"type": "array", "items": {"$ref": "#/definitions/farm.Branch"}},
         },
     });
-    let definitions = json!({
-        "farm.Orchard": kind("Orchard", json!({
+    // As in Service Catalog's document: columns, lists with only a patch merge key, and a
+    // RawExtension that claims to be a struct, which the aggregator renames.
+    let by_name = json!({
+        "type": "array",
+        "items": {"type": "object", "properties": {"name": {"type": "string"}}},
+        "x-kubernetes-patch-strategy": "merge",
+        "x-kubernetes-patch-merge-key": "name",
+    });
+    let raw_extension = "io.k8s.apimachinery.pkg.runtime.RawExtension";
+    let mut orchard = kind(
+        "Orchard",
+        json!({
             "type": "object",
             "required": ["acres"],
-            "properties": {"acres": {"type": "number"}},
-        })),
+            "properties": {
+                "acres": {"type": "number"},
+                "gates": by_name,
+                "pickers": by_name,
+                "parameters": {"$ref": format!("#/definitions/{raw_extension}")},
+            },
+        }),
+    );
+    orchard["x-kubernetes-print-columns"] =
+        json!("custom-columns=NAME:.metadata.name,TOTAL ACRES:.spec.acres");
+    let definitions = json!({
+        raw_extension: {"required": ["Raw"], "properties": {"Raw": {"type": "string"}}},
+        "farm.Orchard": orchard,
         "farm.Tree": kind("Tree", json!({"$ref": "#/definitions/farm.Branch"})),
         "farm.Branch": branch,
     });
@@ -96,10 +118,16 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
     let space = site.space_named("default");
     let server = OldServer::start(&site, discovery, openapi).await;
     site.control_plane.start_controller_manager().await.unwrap();
+    let spec = json!({
+        "acres": 1.5,
+        "gates": [{"name": "east"}, {"name": "west"}],
+        "pickers": [{"name": "Ann"}, {"name": "Ann"}],
+        "parameters": {"soil": "loam"},
+    });
     let orchard = server.insert(
         ORCHARD,
         merged(
-            object(ORCHARD, "north", json!({"acres": 1.5})),
+            object(ORCHARD, "north", spec),
             json!({"status": {"fruit": 3}}),
         ),
     );
@@ -137,6 +165,8 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
         "Tree.spec.branches[] contains itself",
         "Tree: the subresource shake is left out",
         "Orchard: left out, since stored objects need not obey them: required",
+        "Orchard.spec.pickers is replaced whole by server-side apply: Orchard north has an item twice",
+        "Orchard: the server refuses no field selector",
     ] {
         assert!(generated.stderr.contains(note), "{generated:?}");
     }
@@ -145,6 +175,10 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
     let mut crds = slipway_apply::manifest::parse("crds", generated.stdout.as_bytes()).manifests;
     let schema = &mut crds[0].object["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
     schema["properties"]["spec"]["required"] = json!(["acres"]);
+    let gates = &schema["properties"]["spec"]["properties"]["gates"];
+    assert_eq!(gates["x-kubernetes-list-map-keys"], json!(["name"]));
+    // This server ignores field selectors, which must not pass for taking them all.
+    assert!(!generated.stdout.contains("selectableFields"));
     std::fs::write(
         site.control_plane.dir().join("farm.json"),
         crds.iter()
@@ -195,19 +229,14 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
         .to_string()
         .contains("staging")
     );
-    assert_eq!(
-        space
-            .kubectl(&[
-                "get",
-                "crd",
-                "orchards.farm.example.com",
-                "-o",
-                "jsonpath={.spec.names.shortNames[0]}"
-            ])
-            .await
-            .ok(),
-        "orc"
-    );
+    for name in ["orc", "grove", "farm"] {
+        let table = space.kubectl(&["get", name]).await.ok();
+        let words: Vec<&str> = table.split_whitespace().collect();
+        assert_eq!(
+            words[..6],
+            ["NAME", "TOTAL", "ACRES", "AGE", "north", "1.5"]
+        );
+    }
     space.patch(TREE, "apple", annotated("a", "b")).await.ok();
 
     let source = server.objects();
@@ -239,7 +268,7 @@ async fn the_2018_document_gives_crds_that_hold_the_2018_fleet() {
     let server = old_fleet(&site).await;
     run(migrate(&site, &["crds", "--group=cluster.k8s.io"]))
         .await
-        .fails(1, "pass it with --openapi");
+        .fails(1, "pass it with --openapi FILE --live");
     let document = repository().join("e2e/legacy/openapi.json");
     let generate = async |group| {
         run(slipway(&[
@@ -255,11 +284,14 @@ async fn the_2018_document_gives_crds_that_hold_the_2018_fleet() {
     generate("other.io")
         .await
         .fails(1, "no paths under /apis/other.io/");
-    std::fs::write(
-        site.control_plane.dir().join("crds.yaml"),
-        generate("cluster.k8s.io").await.ok(),
-    )
-    .unwrap();
+    let offline = generate(GROUP).await;
+    assert!(offline.stderr.contains("Add --live"), "{offline:?}");
+    let document = document.to_str().unwrap();
+    let live = ["crds", "--group", GROUP, "--openapi", document, "--live"];
+    let live = run(migrate(&site, &live)).await;
+    assert!(live.stderr.contains("no field selector"), "{live:?}");
+    assert_eq!(live.ok().matches("\nkind: ").count(), OLD_KINDS.len());
+    std::fs::write(site.control_plane.dir().join("crds.yaml"), offline.ok()).unwrap();
 
     run(migrate(&site, &["run", "--crds=crds.yaml", "--yes"]))
         .await

@@ -4,6 +4,7 @@ mod aggregation;
 mod any_api;
 mod from_backup;
 mod from_server;
+mod generated_crds;
 mod in_place;
 mod old_server;
 mod real_server;

@@ -7,7 +7,7 @@ pub enum OpenApiError {
     /// Neither the cluster nor the old server gave a usable document.
     #[error(
         "found no OpenAPI document for {group} ({}). Save the server's own, and pass it with \
-         --openapi",
+         --openapi FILE --live",
         .attempts.join("; ")
     )]
     #[non_exhaustive]

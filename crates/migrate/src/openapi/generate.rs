@@ -1,20 +1,24 @@
 //! Makes a CRD for each kind that an OpenAPI document describes.
 
 use super::{
+    draft::Draft,
+    kind_version::{GroupVersion, KindError},
     routes::Route,
-    structural::{self, SchemaError},
 };
 use crate::{
     error::{Error, OpenApiError},
-    object::{fields, items, text},
+    object::text,
 };
-use kube::core::{ApiResource, GroupVersionKind, Version};
-use serde_json::{Map, Value, json};
-use std::collections::BTreeSet;
+use kube::core::Version;
+use serde_json::Value;
+use slipway_apply::split_api_version;
+use slipway_operator::KubernetesVersion;
+use std::{cmp::Reverse, collections::BTreeSet};
 
-const GVK_EXTENSION: &str = "x-kubernetes-group-version-kind";
 const BEHAVIOUR_NOTE: &str = "the server's own defaults, validation and finalizers are code, and \
     are in no OpenAPI document";
+const OFFLINE_NOTE: &str = "field selectors, and the columns of the server's own tables, are known \
+    only to the running server. Add --live to ask it";
 
 /// The result of [`generate_crds`]: CRDs for a group, and what they leave out.
 ///
@@ -22,27 +26,20 @@ const BEHAVIOUR_NOTE: &str = "the server's own defaults, validation and finalize
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct GeneratedCrds {
-    /// One for each kind that can be listed.
+    /// One for each kind that the server stores.
     pub crds: Vec<Value>,
     /// One line for each thing that the old server does and the CRDs do not.
     pub notes: Vec<String>,
 }
 
-/// Why a resource gets no CRD.
-#[derive(Debug, thiserror::Error)]
-enum KindError {
-    #[error("it cannot be listed")]
-    NotListable,
-    #[error("no definition describes it")]
-    NoDefinition,
-    #[error(transparent)]
-    Schema(#[from] SchemaError),
-}
-
 /// Makes a structural CRD for each kind of `group` in an OpenAPI document of version 2 or 3.
 ///
-/// `discovery` is the group version's `APIResourceList`, or null. It adds short names and
-/// categories, and picks the version. Without it, the version with the highest priority is used.
+/// `discovery` is a group version's `APIResourceList`, or null. It adds short names and categories,
+/// and picks the version to store. Without it, the version with the highest priority is stored.
+/// Each other version is served if its schema agrees with that one's.
+///
+/// [`Migration::generate_crds`](crate::Migration::generate_crds) keeps more, such as field
+/// selectors, since it can ask the running server.
 ///
 /// ```no_run
 /// use serde_json::Value;
@@ -61,49 +58,84 @@ pub fn generate_crds(
     group: &str,
     discovery: &Value,
 ) -> Result<GeneratedCrds, Error> {
-    let mut routes = Route::all_of(document, group);
-    let versions: BTreeSet<&str> = routes.iter().map(|route| route.version).collect();
-    let Some(version) = pick_version(&versions, group, discovery) else {
+    let (_, discovered) = split_api_version(text(&discovery["groupVersion"]));
+    let routes = Route::all_of(document, group);
+    let names: BTreeSet<&str> = routes.iter().map(|route| route.version).collect();
+    let mut names = Vec::from_iter(names);
+    names
+        .sort_by_cached_key(|name| Reverse((*name == discovered, Version::parse(name).priority())));
+
+    let mut versions = Vec::new();
+    for name in names {
+        let is_discovered = versions.is_empty();
+        let discovery = if is_discovered {
+            discovery
+        } else {
+            &Value::Null
+        };
+        versions.extend(GroupVersion::new(document, group, name, discovery));
+    }
+    if versions.is_empty() {
         let group = group.to_owned();
         return Err(OpenApiError::NoPaths { group }.into());
-    };
-    routes.retain(|route| route.version == version);
+    }
 
     let mut notes = BTreeSet::new();
-    for other in versions {
-        if other != version {
-            notes.insert(format!(
-                "the version {other} is left out, since it would need a conversion webhook"
-            ));
-        }
-    }
+    let drafts = draft_all(&versions, &mut notes);
+    let mut generated = finish_all(group, drafts, KubernetesVersion::default(), notes)?;
+    generated.notes.push(OFFLINE_NOTE.to_owned());
+    Ok(generated)
+}
 
-    let mut crds = Vec::new();
-    let plurals: BTreeSet<&str> = routes.iter().map(|route| route.plural).collect();
+/// A draft for each kind. It stores the first of the `versions` that has the kind.
+pub(super) fn draft_all(versions: &[GroupVersion], notes: &mut BTreeSet<String>) -> Vec<Draft> {
+    let plurals: BTreeSet<&str> = versions.iter().flat_map(GroupVersion::plurals).collect();
+    let mut drafts = Vec::new();
     for plural in plurals {
-        let builder = CrdBuilder {
-            document,
-            group,
-            version,
-            plural,
-            routes: routes
-                .iter()
-                .filter(|route| route.plural == plural)
-                .collect(),
-            discovered: items(&discovery["resources"])
-                .iter()
-                .find(|entry| entry["name"] == plural)
-                .unwrap_or(&Value::Null),
-        };
-        match builder.build(&mut notes) {
-            Ok(crd) => crds.push(crd),
-            Err(error) => {
-                notes.insert(format!("{plural} is left out: {error}"));
+        let mut draft: Option<Draft> = None;
+        let mut failures = Vec::new();
+        for version in versions {
+            if !version.plurals().contains(plural) {
+                continue;
+            }
+            match (version.kind(plural), &mut draft) {
+                (Ok(kind), Some(draft)) => draft.add_version(kind),
+                (Ok(kind), None) => draft = Some(Draft::new(kind)),
+                // Another version may have no discovery to tell, but it is the same storage.
+                (Err(error @ KindError::Computed(_)), None) => {
+                    failures.push((version.version, error));
+                    break;
+                }
+                (Err(error), _) => failures.push((version.version, error)),
             }
         }
+
+        for (version, error) in failures {
+            notes.insert(match draft {
+                Some(_) => format!("{plural} is left out at {version}: {error}"),
+                None => format!("{plural} is left out: {error}"),
+            });
+        }
+        drafts.extend(draft);
+    }
+    drafts
+}
+
+/// Writes the CRDs for that release of Kubernetes.
+pub(super) fn finish_all(
+    group: &str,
+    drafts: Vec<Draft>,
+    release: KubernetesVersion,
+    mut notes: BTreeSet<String>,
+) -> Result<GeneratedCrds, Error> {
+    let mut crds = Vec::new();
+    for draft in drafts {
+        let (crd, own_notes) = draft.finish(release);
+        crds.push(crd);
+        notes.extend(own_notes);
     }
 
-    let mut notes: Vec<String> = notes.into_iter().collect();
+    let mut notes = Vec::from_iter(notes);
     if crds.is_empty() {
         let group = group.to_owned();
         return Err(OpenApiError::NoUsableKind { group, notes }.into());
@@ -112,181 +144,60 @@ pub fn generate_crds(
     Ok(GeneratedCrds { crds, notes })
 }
 
-/// The version that discovery is for, or else the one with the highest priority.
-fn pick_version<'a>(
-    versions: &BTreeSet<&'a str>,
-    group: &str,
-    discovery: &Value,
-) -> Option<&'a str> {
-    if let Some(served) = text(&discovery["groupVersion"]).strip_prefix(&format!("{group}/"))
-        && let Some(version) = versions.get(served)
-    {
-        return Some(version);
-    }
-    versions
-        .iter()
-        .copied()
-        .max_by_key(|version| Version::parse(version).priority())
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        crd,
+        object::{items, name},
+    };
+    use serde_json::json;
 
-/// All that is known of one resource.
-struct CrdBuilder<'a> {
-    document: &'a Value,
-    group: &'a str,
-    version: &'a str,
-    plural: &'a str,
-    routes: Vec<&'a Route<'a>>,
-    /// Its entry in discovery, or null.
-    discovered: &'a Value,
-}
-
-impl<'a> CrdBuilder<'a> {
-    fn build(&self, notes: &mut BTreeSet<String>) -> Result<Value, KindError> {
-        if !self.routes.iter().any(|route| route.is_list()) {
-            return Err(KindError::NotListable);
+    /// Each CRD as its name and versions, the stored one first, and then the notes.
+    fn summary(discovery: &Value) -> Vec<String> {
+        let mut document = json!({});
+        for (version, kind, field) in [
+            ("v1", "Tree", "height"),
+            ("v1beta1", "Tree", "height"),
+            ("v1alpha1", "Tree", "size"),
+            ("v1alpha1", "Bush", "size"),
+        ] {
+            let plural = kube::core::ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(
+                "g", version, kind,
+            ))
+            .plural;
+            document["paths"][format!("/apis/g/{version}/{plural}")] = json!({"get": {}});
+            document["definitions"][format!("g.{version}.{kind}")] =
+                json!({"properties": {field: {"type": "integer"}}});
         }
-        let (kind, definition) = self
-            .definition_by_extension()
-            .or_else(|| self.definition_by_name())
-            .ok_or(KindError::NoDefinition)?;
-        let schema = structural::root(self.document, kind, definition, notes)?;
-        let subresources = self.subresources(kind, &schema, notes);
 
-        let is_namespaced = self.routes.iter().any(|route| route.is_namespaced);
-        let scope = if is_namespaced {
-            "Namespaced"
-        } else {
-            "Cluster"
+        let generated = generate_crds(&document, "g", discovery).unwrap();
+        let line = |crd: &Value| {
+            let versions = items(&crd["spec"]["versions"]).iter();
+            let versions: Vec<&str> = versions.map(|version| text(&version["name"])).collect();
+            assert_eq!(crd::storage_version(crd), versions[0]);
+            format!("{} {}", name(crd), versions.join(" "))
         };
-        Ok(json!({
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": self.metadata(),
-            "spec": {
-                "group": self.group,
-                "names": self.names(kind),
-                "scope": scope,
-                "versions": [{
-                    "name": self.version,
-                    "served": true,
-                    "storage": true,
-                    "schema": {"openAPIV3Schema": schema},
-                    "subresources": subresources,
-                }],
-            },
-        }))
+        let crds = generated.crds.iter().map(line);
+        crds.chain(generated.notes).collect()
     }
 
-    /// The kind and the definition whose `x-kubernetes-group-version-kind` names this resource.
-    fn definition_by_extension(&self) -> Option<(&'a str, &'a Value)> {
-        for (_, definition) in definitions(self.document) {
-            for gvk in items(&definition[GVK_EXTENSION]) {
-                let kind = text(&gvk["kind"]);
-                if gvk["group"] == self.group
-                    && gvk["version"] == self.version
-                    && self.has_kind(kind)
-                {
-                    return Some((kind, definition));
-                }
-            }
-        }
-        None
+    #[test]
+    fn a_kind_has_every_version_that_agrees_with_its_best_one() {
+        assert_eq!(
+            summary(&Value::Null)[..3],
+            [
+                "bushes.g v1alpha1",
+                "trees.g v1 v1beta1",
+                "Tree: the version v1alpha1 is left out, since it lacks .height, compared with v1. \
+                 An operator's conversion can serve it",
+            ]
+        );
     }
 
-    /// An old document has no such extension, but its definitions' names end in `VERSION.KIND`.
-    fn definition_by_name(&self) -> Option<(&'a str, &'a Value)> {
-        let separator = format!("{}.", self.version);
-        for (name, definition) in definitions(self.document) {
-            if let Some((_, kind)) = name.rsplit_once(&separator)
-                && self.has_kind(kind)
-            {
-                return Some((kind, definition));
-            }
-        }
-        None
+    #[test]
+    fn discovery_picks_the_version_to_store() {
+        let discovery = json!({"groupVersion": "g/v1beta1"});
+        assert_eq!(summary(&discovery)[1], "trees.g v1beta1 v1");
     }
-
-    /// Whether this resource's objects are of that kind. If nothing declares their kind, it goes by
-    /// the plural.
-    fn has_kind(&self, kind: &str) -> bool {
-        match self.declared_kind() {
-            Some(declared) => declared == kind,
-            None => {
-                ApiResource::from_gvk(&GroupVersionKind::gvk("", "", kind)).plural == self.plural
-            }
-        }
-    }
-
-    /// The kind according to the resource's operations, or else to discovery.
-    fn declared_kind(&self) -> Option<&'a str> {
-        self.routes
-            .iter()
-            .filter(|route| route.subresource().is_none())
-            .flat_map(|route| fields(route.operations))
-            .find_map(|(_, operation)| operation[GVK_EXTENSION]["kind"].as_str())
-            .or(self.discovered["kind"].as_str())
-    }
-
-    fn subresources(
-        &self,
-        kind: &str,
-        schema: &Value,
-        notes: &mut BTreeSet<String>,
-    ) -> Map<String, Value> {
-        let can_scale = ["spec", "status"]
-            .iter()
-            .all(|part| schema["properties"][part]["properties"]["replicas"]["type"] == "integer");
-
-        let mut subresources = Map::new();
-        for name in self.routes.iter().filter_map(|route| route.subresource()) {
-            let settings = match name {
-                "status" => json!({}),
-                "scale" if can_scale => json!({
-                    "specReplicasPath": ".spec.replicas",
-                    "statusReplicasPath": ".status.replicas",
-                }),
-                _ => {
-                    notes.insert(format!("{kind}: the subresource {name} is left out"));
-                    continue;
-                }
-            };
-            subresources.insert(name.to_owned(), settings);
-        }
-        subresources
-    }
-
-    fn names(&self, kind: &str) -> Value {
-        let mut names = json!({
-            "kind": kind,
-            "listKind": format!("{kind}List"),
-            "plural": self.plural,
-            "singular": kind.to_lowercase(),
-        });
-        for field in ["shortNames", "categories"] {
-            if self.discovered[field].is_array() {
-                names[field] = self.discovered[field].clone();
-            }
-        }
-        names
-    }
-
-    fn metadata(&self) -> Value {
-        let mut metadata = json!({"name": format!("{}.{}", self.plural, self.group)});
-
-        // The API server refuses a CRD in one of Kubernetes' own domains without this annotation.
-        let is_protected = ["k8s.io", "kubernetes.io"]
-            .iter()
-            .any(|domain| self.group == *domain || self.group.ends_with(&format!(".{domain}")));
-        if is_protected {
-            metadata["annotations"] = json!({
-                "api-approved.kubernetes.io": "unapproved, moved from an aggregated server",
-            });
-        }
-        metadata
-    }
-}
-
-/// The named schemas of a document of version 2 or 3.
-fn definitions(document: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    fields(&document["definitions"]).chain(fields(&document["components"]["schemas"]))
 }

@@ -6,6 +6,8 @@ use serde_json::Value;
 /// One path of the document.
 pub(super) struct Route<'a> {
     pub(super) version: &'a str,
+    /// Whether it is one of the deprecated paths under `/watch/`.
+    pub(super) is_watch: bool,
     pub(super) is_namespaced: bool,
     pub(super) plural: &'a str,
     /// The segments after the plural, such as `{name}` and `status`.
@@ -15,7 +17,6 @@ pub(super) struct Route<'a> {
 }
 
 impl<'a> Route<'a> {
-    /// The group's routes, without the deprecated ones under `/watch/`.
     pub(super) fn all_of(document: &'a Value, group: &str) -> Vec<Self> {
         let prefix = format!("/apis/{group}/");
         fields(&document["paths"])
@@ -27,9 +28,8 @@ impl<'a> Route<'a> {
     fn parse(path: &'a str, operations: &'a Value) -> Option<Self> {
         let segments: Vec<&str> = path.split_terminator('/').collect();
         let (version, segments) = segments.split_first()?;
-        if segments.first() == Some(&"watch") {
-            return None;
-        }
+        let is_watch = segments.first() == Some(&"watch");
+        let segments = if is_watch { &segments[1..] } else { segments };
 
         let is_namespaced = matches!(segments, ["namespaces", "{namespace}", _, ..]);
         let segments = if is_namespaced {
@@ -40,6 +40,7 @@ impl<'a> Route<'a> {
         let (plural, rest) = segments.split_first()?;
         Some(Self {
             version,
+            is_watch,
             is_namespaced,
             plural,
             rest: rest.to_vec(),
@@ -48,7 +49,16 @@ impl<'a> Route<'a> {
     }
 
     pub(super) fn is_list(&self) -> bool {
-        self.rest.is_empty() && self.operations["get"].is_object()
+        !self.is_watch && self.rest.is_empty() && self.operations["get"].is_object()
+    }
+
+    pub(super) fn is_create(&self) -> bool {
+        self.rest.is_empty() && self.operations["post"].is_object()
+    }
+
+    /// Whether Kubernetes' own library wrote it. Such a document leaves out no operation.
+    pub(super) fn is_generated(&self) -> bool {
+        fields(self.operations).any(|(_, operation)| operation["x-kubernetes-action"].is_string())
     }
 
     pub(super) fn subresource(&self) -> Option<&'a str> {

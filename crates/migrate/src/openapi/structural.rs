@@ -1,5 +1,9 @@
 //! Turns an OpenAPI definition into a structural schema that accepts all that its server accepted.
 
+use super::{
+    field_path::{FieldPath, SCALARS},
+    lists::{LIST_TYPE, MergedList, atomic_note},
+};
 use crate::object::{fields, items, text};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeSet;
@@ -8,10 +12,10 @@ const MAX_DEPTH: usize = 40;
 /// Inlining references can make a schema grow exponentially, and etcd takes no CRD much larger.
 const MAX_NODES: usize = 20_000;
 const KEEP_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
-const SCALARS: [&str; 4] = ["string", "integer", "number", "boolean"];
+const MAP_TYPE: &str = "x-kubernetes-map-type";
 /// Keywords that are left out. An aggregated server does not enforce its document, so stored
 /// objects and clients may break any of them.
-const UNENFORCED: [&str; 15] = [
+const UNENFORCED: [&str; 13] = [
     "required",
     "enum",
     "pattern",
@@ -25,8 +29,6 @@ const UNENFORCED: [&str; 15] = [
     "multipleOf",
     "default",
     "x-kubernetes-validations",
-    "x-kubernetes-list-map-keys",
-    "x-kubernetes-patch-strategy",
 ];
 
 /// Why a definition cannot be a CRD's schema.
@@ -38,10 +40,22 @@ pub(super) enum SchemaError {
     NotAnObject,
 }
 
+/// A kind's definition as a CRD can have it.
+#[derive(Debug)]
+pub(super) struct Schema {
+    /// Its lists are all atomic so far.
+    pub(super) root: Value,
+    pub(super) merged_lists: Vec<MergedList>,
+    /// What it could not express.
+    pub(super) notes: BTreeSet<String>,
+}
+
 /// Walks one kind's definition, and replaces each reference by what it refers to.
 struct Inliner<'a> {
     document: &'a Value,
-    notes: &'a mut BTreeSet<String>,
+    kind: &'a str,
+    notes: BTreeSet<String>,
+    merged_lists: Vec<MergedList>,
     /// The references being inlined, outermost first.
     open_references: Vec<&'a str>,
     nodes: usize,
@@ -49,21 +63,22 @@ struct Inliner<'a> {
     left_out: BTreeSet<&'static str>,
 }
 
-/// The schema for a kind's CRD. Whatever it cannot express is added to `notes`.
-pub(super) fn root<'a>(
-    document: &'a Value,
+/// The schema for a kind's CRD.
+pub(super) fn root(
+    document: &Value,
     kind: &str,
-    definition: &'a Value,
-    notes: &'a mut BTreeSet<String>,
-) -> Result<Value, SchemaError> {
+    definition: &Value,
+) -> Result<Schema, SchemaError> {
     let mut inliner = Inliner {
         document,
-        notes,
+        kind,
+        notes: BTreeSet::new(),
+        merged_lists: Vec::new(),
         open_references: Vec::new(),
         nodes: 0,
         left_out: BTreeSet::new(),
     };
-    let mut schema = inliner.inline(definition, kind, 0);
+    let mut schema = inliner.inline(definition, &FieldPath::default(), 0);
     if inliner.nodes > MAX_NODES {
         return Err(SchemaError::TooLarge);
     }
@@ -85,12 +100,18 @@ pub(super) fn root<'a>(
         schema["properties"]["kind"] = json!({"type": "string"});
         schema["properties"]["metadata"] = json!({"type": "object"});
     }
-    Ok(schema)
+    if let Some(keywords) = schema.as_object_mut() {
+        keywords.remove(MAP_TYPE);
+    }
+    Ok(Schema {
+        root: schema,
+        merged_lists: inliner.merged_lists,
+        notes: inliner.notes,
+    })
 }
 
 impl<'a> Inliner<'a> {
-    /// `path` names the field in notes.
-    fn inline(&mut self, schema: &'a Value, path: &str, depth: usize) -> Value {
+    fn inline(&mut self, schema: &'a Value, path: &FieldPath, depth: usize) -> Value {
         self.nodes += 1;
         if depth > MAX_DEPTH || self.nodes > MAX_NODES {
             return self.any_value(path, &format!("nests deeper than {MAX_DEPTH} levels"));
@@ -110,10 +131,14 @@ impl<'a> Inliner<'a> {
         if schema["description"].is_string() {
             inlined["description"] = schema["description"].clone();
         }
-        for keyword in ["format", "x-kubernetes-map-type"] {
-            if schema[keyword].is_string() && inlined["type"].is_string() {
-                inlined[keyword] = schema[keyword].clone();
-            }
+        if schema["format"].is_string() && inlined["type"].is_string() {
+            inlined["format"] = schema["format"].clone();
+        }
+        if schema[MAP_TYPE].is_string() && inlined["type"] == "object" {
+            inlined[MAP_TYPE] = schema[MAP_TYPE].clone();
+        }
+        if inlined["type"] == "array" {
+            self.read_list_type(schema, &mut inlined, path);
         }
         for keyword in UNENFORCED {
             if !schema[keyword].is_null() {
@@ -123,17 +148,49 @@ impl<'a> Inliner<'a> {
         inlined
     }
 
-    fn inline_reference(&mut self, reference: &'a str, path: &str, depth: usize) -> Value {
+    fn read_list_type(&mut self, list: &'a Value, inlined: &mut Value, path: &FieldPath) {
+        if list[LIST_TYPE].is_string() {
+            // A field's own list type outranks that of the definition which it refers to.
+            self.merged_lists.retain(|merged| merged.path != *path);
+        }
+        if list[LIST_TYPE] == "atomic" {
+            inlined[LIST_TYPE] = json!("atomic");
+        }
+        let item = self.resolve(&self.resolve(list)["items"]);
+        match MergedList::read(path, list, item, &inlined["items"]) {
+            Ok(merged) => self.merged_lists.extend(merged),
+            Err(obstacle) => {
+                self.notes.insert(atomic_note(self.kind, path, &obstacle));
+            }
+        }
+    }
+
+    /// The definition that a schema refers to, or else the schema itself.
+    fn resolve(&self, mut schema: &'a Value) -> &'a Value {
+        for _ in 0..MAX_DEPTH {
+            if let Some(definition) = self.definition(text(&schema["$ref"])) {
+                schema = definition;
+            } else if let [only] = items(&schema["allOf"]) {
+                schema = only;
+            } else {
+                break;
+            }
+        }
+        schema
+    }
+
+    fn definition(&self, reference: &str) -> Option<&'a Value> {
+        self.document.pointer(reference.strip_prefix('#')?)
+    }
+
+    fn inline_reference(&mut self, reference: &'a str, path: &FieldPath, depth: usize) -> Value {
         if let Some(schema) = well_known_schema(reference) {
             return schema;
         }
         if self.open_references.contains(&reference) {
             return self.any_value(path, "contains itself");
         }
-        let definition = reference
-            .strip_prefix('#')
-            .and_then(|pointer| self.document.pointer(pointer));
-        let Some(definition) = definition else {
+        let Some(definition) = self.definition(reference) else {
             let reason = format!("refers to {reference}, which the document lacks");
             return self.any_value(path, &reason);
         };
@@ -144,7 +201,7 @@ impl<'a> Inliner<'a> {
         inlined
     }
 
-    fn inline_type(&mut self, schema: &'a Value, path: &str, depth: usize) -> Value {
+    fn inline_type(&mut self, schema: &'a Value, path: &FieldPath, depth: usize) -> Value {
         if schema["format"] == "int-or-string" || schema["x-kubernetes-int-or-string"] == true {
             return json!({"x-kubernetes-int-or-string": true});
         }
@@ -159,7 +216,7 @@ impl<'a> Inliner<'a> {
         match text(&schema["type"]) {
             scalar if SCALARS.contains(&scalar) => json!({"type": scalar}),
             "array" => {
-                let items = self.inline(&schema["items"], &format!("{path}[]"), depth + 1);
+                let items = self.inline(&schema["items"], &path.each_item(), depth + 1);
                 json!({"type": "array", "items": items})
             }
             "object" | "" if has_properties => {
@@ -171,7 +228,7 @@ impl<'a> Inliner<'a> {
                 object
             }
             "object" | "" if map_values.is_object() => {
-                let values = self.inline(map_values, &format!("{path}.*"), depth + 1);
+                let values = self.inline(map_values, &path.each_value(), depth + 1);
                 json!({"type": "object", "additionalProperties": values})
             }
             "object" => json!({"type": "object", KEEP_UNKNOWN: true}),
@@ -183,12 +240,12 @@ impl<'a> Inliner<'a> {
     fn inline_properties(
         &mut self,
         properties: &'a Value,
-        path: &str,
+        path: &FieldPath,
         depth: usize,
     ) -> Map<String, Value> {
         let mut inlined = Map::new();
         for (name, schema) in fields(properties) {
-            let mut field = self.inline(schema, &format!("{path}.{name}"), depth + 1);
+            let mut field = self.inline(schema, &path.field(name), depth + 1);
             // Go clients send null for a zero time, and for a nil pointer, list or map. Before
             // Kubernetes 1.20 the API server refuses that unless the field is nullable.
             if field["format"] == "date-time" || !SCALARS.contains(&text(&field["type"])) {
@@ -200,10 +257,11 @@ impl<'a> Inliner<'a> {
     }
 
     /// A schema that accepts and keeps anything, with a note of why it was needed.
-    fn any_value(&mut self, path: &str, reason: &str) -> Value {
+    fn any_value(&mut self, path: &FieldPath, reason: &str) -> Value {
         if self.nodes <= MAX_NODES {
+            let kind = self.kind;
             self.notes
-                .insert(format!("{path} {reason}, so any value is kept there"));
+                .insert(format!("{kind}{path} {reason}, so any value is kept there"));
         }
         json!({KEEP_UNKNOWN: true})
     }
@@ -211,6 +269,12 @@ impl<'a> Inliner<'a> {
 
 /// The schema for one of the Go types whose JSON differs from what their definitions say.
 fn well_known_schema(reference: &str) -> Option<Value> {
+    // Where an old server's definition differs from the cluster's, the cluster's document has it
+    // under a name that ends in `_v2` or the like.
+    let reference = match reference.rsplit_once("_v") {
+        Some((name, number)) if number.parse::<u32>().is_ok() => name,
+        _ => reference,
+    };
     let schema = if reference.ends_with("runtime.RawExtension")
         || reference.ends_with(".FieldsV1")
         || (reference.contains("apiextensions") && reference.ends_with(".JSON"))
@@ -236,9 +300,9 @@ mod tests {
     use super::*;
 
     /// The schema for the definition `K`.
-    fn schema_of(definitions: Value, notes: &mut BTreeSet<String>) -> Result<Value, SchemaError> {
+    fn schema_of(definitions: Value) -> Result<Schema, SchemaError> {
         let document = json!({"definitions": definitions});
-        root(&document, "K", &document["definitions"]["K"], notes)
+        root(&document, "K", &document["definitions"]["K"])
     }
 
     fn reference(name: &str) -> Value {
@@ -256,14 +320,13 @@ mod tests {
             }},
             "Tree": {"type": "array", "items": reference("Tree")},
         });
-        let mut notes = BTreeSet::new();
-        let schema = schema_of(definitions, &mut notes).unwrap();
+        let schema = schema_of(definitions).unwrap();
 
-        let properties = &schema["properties"];
+        let properties = &schema.root["properties"];
         assert_eq!(properties["tree"]["items"], json!({KEEP_UNKNOWN: true}));
         assert_eq!(properties["size"], json!({"type": "integer"}));
         assert_eq!(
-            notes.iter().collect::<Vec<_>>(),
+            schema.notes.iter().collect::<Vec<_>>(),
             [
                 "K.either has several possible shapes, so any value is kept there",
                 "K.lost refers to #/definitions/Lost, which the document lacks, so any value is \
@@ -271,6 +334,19 @@ mod tests {
                 "K.tree[] contains itself, so any value is kept there",
                 "K: left out, since stored objects need not obey them: minimum",
             ]
+        );
+    }
+
+    #[test]
+    fn a_well_known_type_is_known_under_the_name_that_the_aggregator_gives_it() {
+        let name = "io.k8s.apimachinery.pkg.runtime.RawExtension_v2";
+        let definitions = json!({
+            "K": {"properties": {"parameters": reference(name)}},
+            name: {"properties": {"Raw": {"type": "string"}}},
+        });
+        assert_eq!(
+            schema_of(definitions).unwrap().root["properties"]["parameters"],
+            json!({KEEP_UNKNOWN: true, "nullable": true})
         );
     }
 
@@ -288,7 +364,7 @@ mod tests {
             name = next;
         }
 
-        let error = schema_of(definitions, &mut BTreeSet::new()).unwrap_err();
+        let error = schema_of(definitions).unwrap_err();
         assert_eq!(error.to_string(), "its schema has more than 20000 fields");
     }
 }

@@ -60,6 +60,11 @@ impl KubernetesVersion {
         self.has(Feature::MatchConditions)
     }
 
+    /// Whether a CRD can have `selectableFields`, as it can from 1.31.
+    pub fn has_selectable_fields(self) -> bool {
+        self.has(Feature::SelectableFields)
+    }
+
     pub(super) fn has(self, feature: Feature) -> bool {
         self >= Self {
             major: 1,

@@ -169,16 +169,20 @@ pub struct CrdsArgs {
     /// Read the document from this file, or - for stdin. Then no cluster is needed.
     #[arg(short = 'f', long, value_name = "FILE", aliases = ["file", "filename"])]
     openapi: Option<PathBuf>,
+    /// With --openapi, still ask the running server for its names, columns and field selectors.
+    #[arg(long, requires = "openapi")]
+    live: bool,
 }
 
 impl CrdsArgs {
     pub(super) async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         let group = &self.group;
-        let generated = if let Some(path) = &self.openapi {
-            generate_crds(&manifest::read_document(path)?, group, &Value::Null)?
-        } else {
-            let migration = connect(connection, group, Options::default(), Terminal::default())?;
-            migration.generate_crds().await?
+        let document = self.openapi.as_deref().map(manifest::read_document);
+        let migration = || connect(connection, group, Options::default(), Terminal::default());
+        let generated = match document.transpose()? {
+            Some(document) if self.live => migration()?.generate_crds_from(&document).await?,
+            Some(document) => generate_crds(&document, group, &Value::Null)?,
+            None => migration()?.generate_crds().await?,
         };
 
         for note in &generated.notes {

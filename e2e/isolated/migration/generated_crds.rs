@@ -1,0 +1,244 @@
+//! `migrate crds` against real servers: clients must find in the CRDs what they used before.
+
+use super::{
+    real_server::{self, CLAIM, DEVICE_CLASS, KINDS, RESOURCES, SLICE, VERSIONS},
+    *,
+};
+
+const HERD: Kind = Kind {
+    api_version: "ranch.example.com/v1",
+    name: "Herd",
+    is_namespaced: true,
+};
+
+struct Generated {
+    crds: Vec<Value>,
+    notes: String,
+}
+
+impl Generated {
+    /// Waits until the cluster's documents describe every version.
+    async fn of(site: &Site, group: &str) -> Self {
+        let generate = async || run(migrate(site, &["crds", "--group", group])).await;
+        let is_whole = |ran: &Ran| ran.code == 0 && !ran.stderr.contains("no OpenAPI document");
+        let ran = until("the documents", generate, is_whole).await;
+        assert!(!ran.stderr.contains("could not be asked"), "{}", ran.stderr);
+        let manifests = slipway_apply::manifest::parse("crds", ran.stdout.as_bytes()).manifests;
+        Self {
+            crds: manifests.into_iter().map(|crd| crd.object).collect(),
+            notes: ran.stderr,
+        }
+    }
+
+    fn versions(&self, kind: &str) -> &[Value] {
+        let mut crds = self.crds.iter();
+        let crd = crds.find(|crd| crd["spec"]["names"]["kind"] == kind);
+        items(&crd.unwrap()["spec"]["versions"])
+    }
+
+    #[track_caller]
+    fn assert_noted(&self, note: &str) {
+        assert!(self.notes.contains(note), "{note}:\n{}", self.notes);
+    }
+}
+
+#[tokio::test]
+async fn generated_crds_keep_what_a_real_servers_clients_use() {
+    let site = real_server::start(&VERSIONS, &[], &[]).await;
+    let space = site.space_named("default");
+    a_crd_comes_back_from_what_its_server_shows(&space).await;
+    built_in_workloads_give_valid_crds(&space).await;
+
+    create_resources(&space).await;
+    let before = as_clients_see_it(&space).await;
+    assert_eq!(before[0], "NAME NODE DRIVER POOL");
+    assert_eq!(before[3..], ["one", "two", "two"]);
+    let generated = Generated::of(&site, RESOURCES).await;
+    for kind in KINDS {
+        let versions = generated.versions(kind.name);
+        let names: Vec<&str> = versions.iter().map(|entry| text(&entry["name"])).collect();
+        let count = if kind == DEVICE_CLASS { 3 } else { 2 };
+        assert_eq!(names, VERSIONS[..count], "{}", generated.notes);
+        assert_eq!(versions[0]["storage"], true);
+    }
+    generated.assert_noted(
+        "ResourceClaim: the version v1beta1 is left out, since it lacks \
+         .spec.devices.requests[].exactly, compared with v1",
+    );
+    generated.assert_noted("ResourceClaim: the column State is left out: the server computes it");
+    generated.assert_noted(
+        "ResourceClaim.status.devices is replaced whole by server-side apply: its key shareID is \
+         optional",
+    );
+
+    replace_server(&space, &generated.crds).await;
+    create_resources(&space).await;
+    assert_eq!(as_clients_see_it(&space).await, before);
+
+    // `reservedFor` is a map by UID, so two managers each keep their own item.
+    for manager in ["a", "b"] {
+        let consumer = json!({"resource": "pods", "name": manager, "uid": manager});
+        let mut claim = object(CLAIM, "gpu", Value::Null);
+        claim = merged(
+            claim,
+            json!({"spec": null, "status": {"reservedFor": [consumer]}}),
+        );
+        let target = format!("gpu/status?fieldManager={manager}");
+        space.apply(CLAIM, &target, &claim).await.ok();
+    }
+    let claim = space.get(CLAIM, "gpu").await;
+    assert_eq!(items(&claim["status"]["reservedFor"]).len(), 2, "{claim}");
+}
+
+async fn create_resources(space: &Space<'_>) {
+    space.create(CLAIM, &real_server::claim("gpu")).await.ok();
+    for (name, node, driver) in [
+        ("one", "n1", "a.example.com"),
+        ("two", "n2", "b.example.com"),
+    ] {
+        let pool =
+            json!({"name": format!("pool-{name}"), "generation": 1, "resourceSliceCount": 1});
+        let spec = json!({"nodeName": node, "driver": driver, "pool": pool});
+        space.create(SLICE, &object(SLICE, name, spec)).await.ok();
+    }
+}
+
+/// The lines of the slices' table without the age, and then what three field selectors find.
+async fn as_clients_see_it(space: &Space<'_>) -> Vec<String> {
+    let table = space.kubectl(&["get", "resourceslices"]).await.ok();
+    let mut seen = Vec::new();
+    for line in table.lines() {
+        let mut cells: Vec<&str> = line.split_whitespace().collect();
+        cells.pop();
+        seen.push(cells.join(" "));
+    }
+    for selector in [
+        "spec.nodeName=n1",
+        "spec.nodeName!=n1",
+        "spec.driver=b.example.com",
+    ] {
+        let query = format!("?fieldSelector={selector}");
+        let list = space
+            .call("GET", SLICE, &query, "", &Value::Null)
+            .await
+            .ok();
+        seen.extend(
+            items(&list["items"])
+                .iter()
+                .map(|slice| name(slice).to_owned()),
+        );
+    }
+    seen
+}
+
+/// Puts empty CRDs in the old server's place.
+async fn replace_server(space: &Space<'_>, crds: &[Value]) {
+    for version in VERSIONS {
+        let name = format!("{version}.{RESOURCES}");
+        space.delete(API_SERVICE, &name).await.ok();
+    }
+    for crd in crds {
+        space.create(CRD, crd).await.ok();
+    }
+    for kind in [CLAIM, SLICE] {
+        eventually("the CRD to answer", async || {
+            let reply = space.call("GET", kind, "", "", &Value::Null).await;
+            reply.code == 200 && items(&reply.body["items"]).is_empty()
+        })
+        .await;
+    }
+    eventually("kubectl to find the CRD", async || {
+        space.kubectl(&["get", "resourceslices"]).await.code == 0
+    })
+    .await;
+}
+
+/// No OpenAPI document has a CRD's scale paths or columns, so they can only have been found out.
+async fn a_crd_comes_back_from_what_its_server_shows(space: &Space<'_>) {
+    let integer = json!({"type": "integer"});
+    let string = json!({"type": "string"});
+    let spec = json!({"head": integer, "replicas": integer, "breed": string, "brand": string});
+    let status = json!({"counted": integer, "tags": string});
+    let version = json!({
+        "name": "v1",
+        "served": true,
+        "storage": true,
+        "schema": {"openAPIV3Schema": {"type": "object", "properties": {
+            "spec": {"type": "object", "properties": spec},
+            "status": {"type": "object", "properties": status},
+        }}},
+        "subresources": {"scale": {
+            "specReplicasPath": ".spec.head",
+            "statusReplicasPath": ".status.counted",
+            "labelSelectorPath": ".status.tags",
+        }},
+        "selectableFields": [{"jsonPath": ".spec.breed"}, {"jsonPath": ".spec.head"}],
+        "additionalPrinterColumns": [
+            {"name": "Size", "type": "integer", "jsonPath": ".spec.head", "description": "Head."},
+            {
+                "name": "Stock",
+                "type": "string",
+                "jsonPath": ".spec.breed",
+                "description": "Breed.",
+                "priority": 1,
+            },
+        ],
+    });
+    let names = json!({
+        "kind": "Herd",
+        "listKind": "HerdList",
+        "plural": "herds",
+        "singular": "drove",
+        "shortNames": ["hd"],
+        "categories": ["ranch"],
+    });
+    let group = "ranch.example.com";
+    let spec =
+        json!({"group": group, "names": names, "scope": "Namespaced", "versions": [version]});
+    let crd = object(CRD, &format!("herds.{group}"), spec);
+    space.create(CRD, &crd).await.ok();
+    for (name, head, breed) in [("a", 5, "angus"), ("b", 7, "dexter")] {
+        let spec = json!({"head": head, "replicas": 1, "breed": breed, "brand": "x"});
+        let status = json!({"status": {"counted": head - 1, "tags": format!("herd={name}")}});
+        let herd = merged(object(HERD, name, spec), status);
+        eventually("a Herd", async || {
+            space.create(HERD, &herd).await.code == 201
+        })
+        .await;
+    }
+
+    let generated = Generated::of(space.site, group).await;
+    assert_eq!(generated.crds[0]["spec"]["names"], names);
+    for field in [
+        "subresources",
+        "selectableFields",
+        "additionalPrinterColumns",
+    ] {
+        let found = &generated.versions("Herd")[0][field];
+        assert_eq!(*found, version[field], "{}", generated.notes);
+    }
+}
+
+/// A Pod template has every sort of list type and patch strategy that Kubernetes knows.
+async fn built_in_workloads_give_valid_crds(space: &Space<'_>) {
+    let generated = Generated::of(space.site, "apps").await;
+    generated.assert_noted("Deployment: scale has no selector");
+    let version = &generated.versions("ReplicaSet")[0];
+    let selectable = json!([{"jsonPath": ".status.replicas"}]);
+    assert_eq!(version["selectableFields"], selectable);
+
+    let group = "apps.example.com";
+    let spec = json!({
+        "group": group,
+        "names": {"kind": "ReplicaSet", "plural": "replicasets"},
+        "scope": "Namespaced",
+        "versions": [version],
+    });
+    let crd = object(CRD, &format!("replicasets.{group}"), spec);
+    space.dry_create(CRD, &crd).await.ok();
+    assert!(crd.to_string().contains(r#"["containerPort","protocol"]"#));
+
+    let reviews = ["crds", "--group=authorization.k8s.io"];
+    let ran = run(migrate(space.site, &reviews)).await;
+    ran.fails(1, "subjectaccessreviews is left out: it cannot be listed");
+}
