@@ -20,7 +20,7 @@ impl Generated {
     /// Waits until the cluster's documents describe every version.
     async fn of(site: &Site, group: &str) -> Self {
         let generate = async || run(migrate(site, &["crds", "--group", group])).await;
-        let is_whole = |ran: &Ran| ran.code == 0 && !ran.stderr.contains("no OpenAPI document");
+        let is_whole = |ran: &Ran| ran.code == 0 && !ran.stderr.contains("document describes it");
         let ran = until("the documents", generate, is_whole).await;
         assert!(!ran.stderr.contains("could not be asked"), "{}", ran.stderr);
         let manifests = slipway_apply::manifest::parse("crds", ran.stdout.as_bytes()).manifests;
