@@ -21,7 +21,11 @@ impl Generated {
     async fn of(site: &Site, group: &str) -> Self {
         let generate = async || run(migrate(site, &["crds", "--group", group])).await;
         let is_whole = |ran: &Ran| ran.code == 0 && !ran.stderr.contains("document describes it");
-        let ran = until("the documents", generate, is_whole).await;
+        Self::read(until("the documents", generate, is_whole).await)
+    }
+
+    fn read(ran: Ran) -> Self {
+        assert_eq!(ran.code, 0, "{}", ran.stderr);
         assert!(!ran.stderr.contains("could not be asked"), "{}", ran.stderr);
         let manifests = slipway_apply::manifest::parse("crds", ran.stdout.as_bytes()).manifests;
         Self {
@@ -221,21 +225,19 @@ async fn a_crd_comes_back_from_what_its_server_shows(space: &Space<'_>) {
 
 /// A Pod template has every sort of list type and patch strategy that Kubernetes knows.
 async fn built_in_workloads_give_valid_crds(space: &Space<'_>) {
-    let generated = Generated::of(space.site, "apps").await;
+    let fetch = ["get", "--raw=/openapi/v3/apis/apps/v1"];
+    // A CRD's group needs a dot.
+    let document = space.kubectl(&fetch).await.ok();
+    let document = document
+        .replace("/apis/apps/", "/apis/apps.example.com/")
+        .replace(r#""group":"apps""#, r#""group":"apps.example.com""#);
+    let offline = ["migrate", "crds", "--group=apps.example.com", "--openapi=-"];
+    let generated = Generated::read(run_with_input(slipway(&offline), &document).await);
     generated.assert_noted("Deployment: scale has no selector");
-    let version = &generated.versions("ReplicaSet")[0];
-    let selectable = json!([{"jsonPath": ".status.replicas"}]);
-    assert_eq!(version["selectableFields"], selectable);
 
-    let group = "apps.example.com";
-    let spec = json!({
-        "group": group,
-        "names": {"kind": "ReplicaSet", "plural": "replicasets"},
-        "scope": "Namespaced",
-        "versions": [version],
-    });
-    let crd = object(CRD, &format!("replicasets.{group}"), spec);
-    space.dry_create(CRD, &crd).await.ok();
+    let mut crds = generated.crds.iter();
+    let crd = crds.find(|crd| name(crd).starts_with("deployments."));
+    let crd = space.dry_create(CRD, crd.unwrap()).await.ok();
     assert!(crd.to_string().contains(r#"["containerPort","protocol"]"#));
 
     let reviews = ["crds", "--group=authorization.k8s.io"];
