@@ -2,19 +2,23 @@
 
 mod aggregation;
 mod any_api;
+mod claim_operator;
 mod from_backup;
 mod from_server;
 mod generated_crds;
 mod in_place;
+mod late_writes;
 mod old_server;
 mod real_server;
 mod refusals;
 mod resume;
 mod shared_keys;
 mod signs;
+mod traffic;
+mod versions;
 
 use crate::harness::*;
-use aggregation::API_SERVICE;
+use aggregation::{API_SERVICE, etcd_flags};
 use old_server::OldServer;
 use std::{cell::Cell, collections::BTreeSet, process::Stdio, time::Duration};
 use tokio::{
@@ -23,6 +27,7 @@ use tokio::{
 };
 
 const GROUP: &str = "cluster.k8s.io";
+const ACCEPT_ALL: &str = "--accept-dropped-fields";
 const WORKLOAD: Kind = Kind {
     api_version: "apps/v1",
     name: "Deployment",
@@ -179,7 +184,14 @@ fn without_api_version(reference: Value) -> Value {
 /// The parts of an object that must be the same before and after a migration.
 fn migrated_content(object: &Value, with_status: bool) -> Value {
     let metadata = &object["metadata"];
-    let status = with_status.then_some(&object["status"]);
+    let mut status = with_status.then(|| object["status"].clone());
+    // A copy's generation may start again, so what counts is whether the latest has been observed.
+    if let Some(observed) = status
+        .as_mut()
+        .and_then(|status| status.get_mut("observedGeneration"))
+    {
+        *observed = json!(*observed == metadata["generation"]);
+    }
     // A pool's controller adds this finalizer, so it is not compared.
     let finalizers: Vec<_> = items(&metadata["finalizers"])
         .iter()
@@ -294,7 +306,7 @@ fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
             ))
             .arg("--providers=simulated");
     }
-    if args[0] == "run" {
+    if args[0] == "run" && !args.iter().any(|arg| arg.starts_with("--quiet-period")) {
         command.arg("--quiet-period=2s");
     }
     command.current_dir(site.control_plane.dir());
