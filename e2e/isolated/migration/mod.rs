@@ -5,6 +5,7 @@ mod any_api;
 mod claim_operator;
 mod from_backup;
 mod from_server;
+mod generated_crds;
 mod in_place;
 mod late_writes;
 mod old_server;
