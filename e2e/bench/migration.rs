@@ -51,8 +51,13 @@ async fn migration(fleet: &[(Value, Vec<Value>)]) -> (Duration, f64) {
     }
     let _manager = site.manager(&["--controllers=none"]).await;
     let url = format!("--webhook-url=https://127.0.0.1:{}", site.webhook_port);
-    let mut command =
-        tokio::process::Command::from(site.slipway(&["migrate", "run", "--yes", &url]));
+    let mut command = tokio::process::Command::from(site.slipway(&[
+        "migrate",
+        "run",
+        "--yes",
+        "--accept=all",
+        &url,
+    ]));
     let started = Instant::now();
     let mut peak = 0.0;
     let mut child = command

@@ -37,6 +37,7 @@ mod machine_deployment;
 mod machine_set;
 mod metadata;
 mod metrics;
+mod missing_provider;
 mod monitoring;
 mod namespaces;
 mod origin;

@@ -2,7 +2,7 @@
 
 use crate::{
     addon, cluster, health_check, host, machine, machine_deployment, machine_set, metrics,
-    monitoring, protection, removal, settings::Settings,
+    missing_provider, monitoring, protection, removal, settings::Settings,
 };
 use slipway_api::{
     Policy, kinds,
@@ -32,10 +32,12 @@ const OLD_CONTROLLERS: [&str; 5] = [
 /// same providers that the manager runs.
 pub fn operator(settings: Settings) -> Operator {
     let policy = settings.policy();
+    let for_plans = settings.clone();
     monitoring::add_to(Operator::new("slipway"))
         .needs_migration_from("v1alpha1")
         .replaces_controllers(&OLD_CONTROLLERS)
         .adds_finalizer(finalizer::POOL)
+        .finds_missing_providers(move |object| missing_provider::describe(&for_plans, object))
         .removal_guard(removal::obstacles)
         .priority(PRIORITY)
         .role("cluster-autoscaler", autoscaler_permissions())

@@ -11,7 +11,13 @@ use crate::{
 use http::Method;
 use serde_json::{Value, json};
 use slipway_apply::{Resource, split_api_version, version_url};
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 /// Kinds, as `PLURAL.GROUP`, that are numerous or slow to list, and that nothing owns.
 const SKIPPED_KINDS: [&str; 3] = ["events.", "events.events.k8s.io", "componentstatuses."];
@@ -29,7 +35,7 @@ pub(crate) struct Search {
     pub(crate) dependents: Vec<Dependent>,
     /// The kinds that we may not list.
     pub(crate) forbidden: Vec<Resource>,
-    /// The API versions that do not answer. The garbage collector cannot reach them either.
+    /// The API versions and kinds that do not answer. The garbage collector cannot reach them either.
     pub(crate) unavailable: Vec<String>,
 }
 
@@ -38,6 +44,7 @@ pub(crate) struct Dependents {
     admin: Api,
     group: String,
     console: Arc<dyn Console>,
+    requires_every_api: AtomicBool,
 }
 
 impl Dependents {
@@ -46,7 +53,14 @@ impl Dependents {
             admin,
             group: group.to_owned(),
             console,
+            requires_every_api: AtomicBool::new(false),
         }
+    }
+
+    /// Sets whether [`find_all`](Self::find_all) fails while an API is down. At first it does not.
+    pub(crate) fn require_every_api(&self, is_required: bool) {
+        self.requires_every_api
+            .store(is_required, Ordering::Relaxed);
     }
 
     /// Looks for dependents in every kind outside the group.
@@ -56,9 +70,22 @@ impl Dependents {
     }
 
     /// As [`search`](Self::search), for callers that would lose a dependent by missing it. It fails
-    /// if a kind may not be listed, and warns of each API that is down.
+    /// if a kind may not be listed, or if an API is down and every API is required.
     pub(crate) async fn find_all(&self) -> Result<Vec<Dependent>, Error> {
         let search = self.search().await?;
+        if self.requires_every_api.load(Ordering::Relaxed) && !search.unavailable.is_empty() {
+            let apis = search.unavailable;
+            return Err(PreconditionError::ApisUnavailable { apis }.into());
+        }
+        self.reachable(search)
+    }
+
+    /// As [`find_all`](Self::find_all), but it only warns of an API that is down.
+    pub(crate) async fn find_reachable(&self) -> Result<Vec<Dependent>, Error> {
+        self.reachable(self.search().await?)
+    }
+
+    fn reachable(&self, search: Search) -> Result<Vec<Dependent>, Error> {
         for api_version in &search.unavailable {
             self.console.progress(&format!(
                 "warning: {api_version} does not answer, so any dependents there keep the \
@@ -98,6 +125,10 @@ impl Dependents {
                 }
                 Err(error) if error.code() == Some(403) => search.forbidden.push(kind),
                 Err(error) if matches!(error.code(), Some(404 | 405)) => {}
+                // Its server has just gone down, or its conversion webhook has.
+                Err(error) if matches!(error.code(), Some(500..)) => {
+                    search.unavailable.push(kind.crd_name());
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -161,9 +192,10 @@ impl Dependents {
         self.update_all(&actions).await
     }
 
-    /// Finds the dependents outside the group, and updates their references.
+    /// Finds the dependents outside the group, and updates their references. Going back to the old
+    /// server depends on it, so an API that is down does not stop it.
     pub(crate) async fn update_all(&self, actions: &OwnerActions) -> Result<(), Error> {
-        let dependents = self.find_all().await?;
+        let dependents = self.find_reachable().await?;
         self.update(&self.admin, &dependents, actions).await
     }
 

@@ -35,6 +35,8 @@ pub(crate) async fn install(
     };
 
     manifests.retain(is_wanted);
+    manifests
+        .retain(|manifest| !is_crd(manifest) || state.crds.iter().any(|crd| crd == name(manifest)));
     for manifest in &mut manifests {
         if is_crd(manifest) {
             set_form(manifest, form, state);

@@ -1,10 +1,10 @@
 //! Keeps everybody but the migrator from writing the group's objects, the garbage collector too.
 //!
-//! The lock is a mutating webhook. Those are called first and one at a time, so a writer gets the
-//! lock's refusal and no other.
+//! The lock is a mutating webhook. Those are called first, one at a time and in the order of their
+//! configurations' names. The lock's sorts first, so a writer gets the lock's refusal and no other.
 
 use crate::{
-    api::Api,
+    api::{Api, concurrently},
     crd,
     error::{Error, NotReadyError},
     names::{MIGRATION_LOCK_PATH, MIGRATION_USER, NAMESPACE, migration_name},
@@ -17,11 +17,18 @@ use http::Method;
 use serde_json::{Value, json};
 use slipway_apply::{Resource, escaped};
 use std::time::Duration;
+use tokio::time::{Instant, sleep};
 
 const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
 /// The webhook's name. The API server quotes it in each refusal, which is how we recognize them.
-const WEBHOOK: &str = "migration-in-progress.slipway.invalid";
+pub(crate) const WEBHOOK: &str = "migration-in-progress.slipway.invalid";
+/// A name must start with a letter or a digit, and '-' sorts before all of those.
+const SORTS_FIRST: &str = "0-0-";
+/// How long and how often to look for the lock to be lifted, before the usual slower polling. The
+/// API server usually notices within milliseconds.
+const QUICK_WAIT: Duration = Duration::from_secs(1);
+const QUICK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The write lock on one API group.
 pub(crate) struct WriteLock {
@@ -82,6 +89,8 @@ impl WriteLock {
                 Err(error) if state.has_operator && is_failed_webhook_call(&error) => Err(error),
                 Err(error) if is_from_lock(&error) => Ok(()),
                 _ if !tells_users_apart => Ok(()),
+                // If this lasts, the webhook that it names is called before the lock.
+                Err(error) if refusing_webhook(&error.to_string()).is_some() => Err(error),
                 _ => Err(NotReadyError::LockNotEnforced.into()),
             }
         })
@@ -89,7 +98,9 @@ impl WriteLock {
     }
 
     pub(crate) async fn unlock(&self) -> Result<(), Error> {
-        self.admin.delete(&self.url()).await
+        let urls = [self.url(), self.former_url()];
+        concurrently(urls.iter().map(|url| self.admin.delete(url))).await?;
+        Ok(())
     }
 
     /// Waits until the API server has noticed [`unlock`](Self::unlock).
@@ -98,6 +109,13 @@ impl WriteLock {
             Err(error) if is_from_lock(&error) => Err(error),
             _ => Ok(()),
         };
+        let started = Instant::now();
+        while started.elapsed() < QUICK_WAIT {
+            if check().await.is_ok() {
+                return Ok(());
+            }
+            sleep(QUICK_INTERVAL).await;
+        }
         wait::until(self.timeout, "the lock to be lifted", check).await
     }
 
@@ -117,13 +135,34 @@ impl WriteLock {
         Ok(supported_version(&self.admin).await?.has_match_conditions())
     }
 
-    /// A 400 or a 422 counts as success. It comes from the schema or from admission rules, which
-    /// the empty probe need not satisfy, and not from the lock or from RBAC.
+    /// The empty probe need not satisfy the schema, admission rules or other people's webhooks. So
+    /// only a refusal by RBAC or the lock counts, or a failure of the operator's own webhooks.
     async fn check_migrator_can_write(&self, kind: &Resource) -> Result<(), Error> {
-        match self.dry_run_create(&self.migrator, kind).await {
-            Err(error) if !matches!(error.code(), Some(400 | 422)) => Err(error),
-            _ => Ok(()),
+        let Err(error) = self.dry_run_create(&self.migrator, kind).await else {
+            return Ok(());
+        };
+        if is_from_lock(&error) {
+            return Err(error);
         }
+        let message = error.to_string();
+        let is_foreign = match refusing_webhook(&message) {
+            Some(webhook) => !self.is_operators_webhook(webhook).await?,
+            None => is_from_policy(&message),
+        };
+        if is_foreign || matches!(error.code(), Some(400 | 422)) {
+            return Ok(());
+        }
+        Err(error)
+    }
+
+    async fn is_operators_webhook(&self, name: &str) -> Result<bool, Error> {
+        for url in [MUTATING, VALIDATING] {
+            let configurations = self.admin.get_or_null(url).await?;
+            if operators_webhooks(&configurations, &self.group).any(|own| own["name"] == name) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Finds out what a write by `user` would meet.
@@ -143,11 +182,8 @@ impl WriteLock {
     /// the group, once the manager has published its CA in them.
     async fn manager_client_config(&self) -> Result<Value, Error> {
         let configurations = self.admin.get_or_null(VALIDATING).await?;
-        let webhook = items(&configurations["items"])
-            .iter()
-            .filter(|configuration| belongs_to_operator(configuration))
-            .flat_map(|configuration| items(&configuration["webhooks"]))
-            .find(|webhook| webhook["rules"][0]["apiGroups"][0] == self.group)
+        let webhook = operators_webhooks(&configurations, &self.group)
+            .next()
             .unwrap_or(&Value::Null);
 
         let mut config = webhook["clientConfig"].clone();
@@ -183,21 +219,30 @@ impl WriteLock {
         let configuration = json!({
             "apiVersion": "admissionregistration.k8s.io/v1",
             "kind": "MutatingWebhookConfiguration",
-            "metadata": {"name": migration_name(&self.group)},
+            "metadata": {"name": self.name()},
             "webhooks": [webhook],
         });
         match self.admin.create(MUTATING, &configuration).await {
-            Ok(_) => Ok(()),
+            Ok(_) => {}
             Err(error) if error.code() == Some(409) => {
                 let patch = json!({"webhooks": [webhook]});
                 self.admin.patch(&self.url(), &patch).await?;
-                Ok(())
             }
-            Err(error) => Err(error),
+            Err(error) => return Err(error),
         }
+        self.admin.delete(&self.former_url()).await
+    }
+
+    fn name(&self) -> String {
+        format!("{SORTS_FIRST}{}", migration_name(&self.group))
     }
 
     fn url(&self) -> String {
+        format!("{MUTATING}/{}", escaped(&self.name()))
+    }
+
+    /// Where a migration that an earlier release began has its lock.
+    fn former_url(&self) -> String {
         format!("{MUTATING}/{}", escaped(&migration_name(&self.group)))
     }
 }
@@ -210,8 +255,25 @@ fn exempt_migrator(webhook: &mut Value) {
     }]);
 }
 
-fn belongs_to_operator(configuration: &Value) -> bool {
-    configuration["metadata"]["annotations"]["operator.slipway/namespace"].is_string()
+/// The webhooks that an operator has for the group, out of a list of configurations.
+fn operators_webhooks<'a>(list: &'a Value, group: &'a str) -> impl Iterator<Item = &'a Value> {
+    items(&list["items"])
+        .iter()
+        .filter(|configuration| {
+            configuration["metadata"]["annotations"]["operator.slipway/namespace"].is_string()
+        })
+        .flat_map(|configuration| items(&configuration["webhooks"]))
+        .filter(move |webhook| webhook["rules"][0]["apiGroups"][0] == group)
+}
+
+/// The webhook that the API server's message says refused a request, or could not be called.
+fn refusing_webhook(message: &str) -> Option<&str> {
+    let (_, rest) = message.split_once(" webhook \"")?;
+    Some(rest.split_once('"')?.0)
+}
+
+fn is_from_policy(message: &str) -> bool {
+    message.contains("' denied request")
 }
 
 fn is_from_lock(error: &Error) -> bool {
@@ -220,4 +282,30 @@ fn is_from_lock(error: &Error) -> bool {
 
 fn is_failed_webhook_call(error: &Error) -> bool {
     error.to_string().contains("failed calling webhook")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_names_its_webhook() {
+        for (message, expected) in [
+            (
+                r#"POST /a: admission webhook "a.io" denied the request: no "b""#,
+                Some("a.io"),
+            ),
+            (
+                r#"Internal error occurred: failed calling webhook "a.io": EOF"#,
+                Some("a.io"),
+            ),
+            (
+                r#"things is forbidden: User "a" cannot create resource"#,
+                None,
+            ),
+            ("conversion webhook for a.io/v1, Kind=Thing failed", None),
+        ] {
+            assert_eq!(refusing_webhook(message), expected, "{message}");
+        }
+    }
 }

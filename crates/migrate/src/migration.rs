@@ -1,10 +1,12 @@
 //! The public entry point. The work is done in `plan`, `run` and `rollback`.
 
 use crate::{
+    computed,
     console::Console,
     context::Context,
     destination::Destination,
-    error::{DestinationError, Error},
+    error::{CopyError, DestinationError, Error, PreconditionError},
+    foreign_admission::ForeignAdmission,
     names::{NAMESPACE, migration_name},
     openapi::{self, GeneratedCrds},
     options::Options,
@@ -26,7 +28,7 @@ use std::{path::PathBuf, sync::Arc};
 /// grants it a role. [`plan`](Self::plan) lists any permission that is missing.
 ///
 /// ```no_run
-/// use slipway_migrate::{Console, Destination, Migration, Options};
+/// use slipway_migrate::{Console, Destination, Migration, Options, Risk};
 /// use slipway_operator::{Installation, Operator};
 ///
 /// struct Unattended;
@@ -47,7 +49,9 @@ use std::{path::PathBuf, sync::Arc};
 /// # ) -> Result<(), Box<dyn std::error::Error>> {
 /// let installation = Installation::in_pods("greeter", "example.com/greeter:1")?;
 /// let destination = Destination::operator(operator, installation);
-/// let migration = Migration::new(config, destination.group(), Options::default(), Unattended)?;
+/// let mut options = Options::default();
+/// options.accept.insert(Risk::Uids);
+/// let migration = Migration::new(config, destination.group(), options, Unattended)?;
 ///
 /// println!("{}", migration.plan(&destination).await?);
 /// println!("{}", migration.run(&destination).await?);
@@ -71,6 +75,8 @@ impl Migration {
     }
 
     /// Says what [`run`](Self::run) would move, and what stands in its way. It only reads.
+    ///
+    /// It succeeds even if a run would stop. [`Plan::check`] tells whether it would.
     pub async fn plan(&self, destination: &Destination) -> Result<Plan, Error> {
         let planner = self.context.planner(destination);
         planner.plan(&self.context.store).await
@@ -86,7 +92,10 @@ impl Migration {
                 expected: self.context.group.clone(),
             }));
         }
-        self.with_lease(run::run(&self.context, destination)).await
+        match self.with_lease(run::run(&self.context, destination)).await {
+            Err(error) => Err(self.name_rewriters(error, destination).await),
+            status => status,
+        }
     }
 
     /// Says where the migration stands. It only reads.
@@ -100,6 +109,8 @@ impl Migration {
     /// `destination` is needed if it was an operator, so that the operator can be uninstalled. Its
     /// `Installation` need not be the one that the run was given.
     pub async fn rollback(&self, destination: Option<&Destination>) -> Result<bool, Error> {
+        // An API that is down must not keep anybody from going back.
+        self.context.dependents.require_every_api(false);
         self.with_lease(rollback::roll_back(&self.context, destination))
             .await
     }
@@ -109,9 +120,12 @@ impl Migration {
     /// It changes nothing in the cluster, and works on clusters that are too old to migrate.
     pub async fn back_up(&self) -> Result<PathBuf, Error> {
         let context = &self.context;
-        let source = source_finder::served(&context.admin, &context.group).await?;
-        let objects = context.admin.objects(&source.kinds).await?;
-        let dependents = context.dependents.find_all().await?;
+        let mut source = source_finder::served(&context.admin, &context.group).await?;
+        let objects = computed::read_stored(&context.admin, &mut source, |_| false).await?;
+        for (kind, reason) in &source.computed {
+            context.progress(&format!("Leaving out {kind}, which is computed: {reason}"));
+        }
+        let dependents = context.dependents.find_reachable().await?;
         context.backups.write(&source, &objects, &dependents)
     }
 
@@ -121,6 +135,23 @@ impl Migration {
     /// server is asked as well: through its Service, or directly if the kubeconfig points at it.
     pub async fn generate_crds(&self) -> Result<GeneratedCrds, Error> {
         openapi::generate_from_server(&self.context.admin, &self.context.group).await
+    }
+
+    /// The API server names a webhook that refuses a write, but not one that changes it. So this
+    /// adds the suspects to an error about objects that differ.
+    async fn name_rewriters(&self, error: Error, destination: &Destination) -> Error {
+        let Error::Copy(CopyError::Mismatch { .. } | CopyError::Unstable) = error else {
+            return error;
+        };
+        let admission = ForeignAdmission::find(&self.context.admin, destination).await;
+        let hooks = admission.unwrap_or_default().hooks;
+        let mutating = hooks.iter().filter(|hook| hook.is_mutating());
+        let hooks: Vec<String> = mutating.map(ToString::to_string).collect();
+        if hooks.is_empty() {
+            return error;
+        }
+        let cause = Box::new(error);
+        PreconditionError::Rewritten { hooks, cause }.into()
     }
 
     /// Does `work` while holding the group's Lease, and stops it if the Lease is lost.

@@ -14,7 +14,7 @@ pub(crate) const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps"
 /// A temporary second version, for CRDs that have no version but the source's.
 pub(crate) const STAGING_VERSION: &str = "migration-staging";
 
-/// The name of the state's ConfigMap, the Lease, the write lock and the migrator's role.
+/// The name of the state's ConfigMap, the Lease and the migrator's role. The write lock's ends in it.
 pub(crate) fn migration_name(group: &str) -> String {
     format!("slipway-migration.{group}")
 }

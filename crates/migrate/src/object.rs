@@ -3,6 +3,7 @@
 use crate::names::original_uid_key;
 use serde_json::{Map, Value};
 use slipway_apply::{escaped, split_api_version};
+use slipway_core::{Path, names::check_subdomain};
 use std::fmt;
 
 /// Identifies an object within one API group. It displays as `Machine default/a`.
@@ -54,6 +55,12 @@ pub(crate) fn group_of(object: &Value) -> &str {
 
 pub(crate) fn name(object: &Value) -> &str {
     text(&object["metadata"]["name"])
+}
+
+/// Whether a CRD lets an object of this name be created. An aggregated server may accept any name
+/// that fits in a URL.
+pub(crate) fn has_crd_name(object: &Value) -> bool {
+    check_subdomain(Path::default(), name(object)).is_none()
 }
 
 pub(crate) fn namespace(object: &Value) -> &str {

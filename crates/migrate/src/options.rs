@@ -1,7 +1,7 @@
 //! The settings of a migration.
 
-use crate::{etcd::EtcdOptions, old_controller::OldController};
-use std::{path::PathBuf, time::Duration};
+use crate::{etcd::EtcdOptions, old_controller::OldController, risk::Risk};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 /// The settings of a [`Migration`](crate::Migration). Start from `Options::default()`, and set the
 /// fields that you need.
@@ -21,13 +21,22 @@ pub struct Options {
     /// Parts of names, images and commands by which to recognize an old controller, in addition to
     /// those that the operator names.
     pub controller_hints: Vec<String>,
-    /// Goes on even if the copies will lack fields. The backup has them.
+    /// The risks that do not stop a run.
+    pub accept: BTreeSet<Risk>,
+    /// The same as [`Risk::DroppedFields`] in [`accept`](Self::accept).
     pub accept_dropped_fields: bool,
     /// How long after the switch to replay the writes that the old server still finishes. The
     /// default is 1 minute, which is an API server's default request timeout.
     pub quiet_period: Duration,
     /// How long to wait for any one thing, such as the webhooks. The default is 2 minutes.
     pub timeout: Duration,
+}
+
+impl Options {
+    /// Whether a run goes on in spite of this risk.
+    pub fn accepts(&self, risk: Risk) -> bool {
+        self.accept.contains(&risk) || (risk == Risk::DroppedFields && self.accept_dropped_fields)
+    }
 }
 
 impl Default for Options {
@@ -39,6 +48,7 @@ impl Default for Options {
             restart: Vec::new(),
             etcd: None,
             controller_hints: Vec::new(),
+            accept: BTreeSet::new(),
             accept_dropped_fields: false,
             quiet_period: Duration::from_secs(60),
             timeout: Duration::from_secs(120),

@@ -7,7 +7,7 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use slipway_apply::Resource;
-use std::{fmt, iter};
+use std::{collections::BTreeMap, fmt, iter, mem};
 
 /// The kinds to migrate, and what served them before the migration.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -18,6 +18,9 @@ pub(crate) struct Source {
     #[serde(with = "stored_kinds")]
     pub(crate) kinds: Vec<Resource>,
     pub(crate) origin: Origin,
+    /// The kinds that the server computes, as `PLURAL.GROUP` with the reason. They are not moved.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) computed: BTreeMap<String, String>,
 }
 
 /// What served the objects, with the definitions that a rollback restores.
@@ -85,6 +88,41 @@ impl Source {
     /// The names that the CRDs of its kinds have.
     pub(crate) fn crd_names(&self) -> Vec<String> {
         self.kinds.iter().map(Resource::crd_name).collect()
+    }
+
+    /// Takes a kind that has turned out to be computed out of the move.
+    pub(crate) fn leave_out(&mut self, kind: &Resource, reason: &str) {
+        self.kinds.retain(|other| other.plural != kind.plural);
+        self.computed.insert(kind.crd_name(), reason.to_owned());
+        if let Some(first) = self.kinds.first() {
+            self.version = first.version.clone();
+        }
+        self.put_own_api_service_first();
+    }
+
+    /// Makes `api_service` that of [`version`](Self::version).
+    fn put_own_api_service_first(&mut self) {
+        if let Origin::Aggregated {
+            api_service,
+            other_api_services,
+        } = &mut self.origin
+            && let Some(own) = other_api_services
+                .iter_mut()
+                .find(|other| other["spec"]["version"] == self.version)
+        {
+            mem::swap(api_service, own);
+        }
+    }
+
+    /// Those of a destination's CRDs that would not turn a computed kind into a stored one. An
+    /// operator needs all of its own.
+    pub(crate) fn crds_to_install(
+        &self,
+        mut names: Vec<String>,
+        has_operator: bool,
+    ) -> Vec<String> {
+        names.retain(|name| has_operator || !self.computed.contains_key(name));
+        names
     }
 
     /// The CRDs that are upgraded in place. It is empty for any other origin.

@@ -4,7 +4,7 @@ use crate::{
     api::Api,
     api_service::API_SERVICES,
     backup::Backup,
-    crd,
+    computed, crd,
     destination::Destination,
     error::{BackupError, Error, SourceError},
     object::{Key, group_url, items, name, text, without},
@@ -13,7 +13,7 @@ use crate::{
 use kube::core::Version;
 use serde_json::{Value, json};
 use slipway_apply::{Resource, split_api_version, version_url};
-use std::{cmp::Reverse, path::Path};
+use std::{cmp::Reverse, collections::BTreeMap, path::Path};
 
 /// The metadata that the server sets, and that must not be sent when a definition is restored.
 const SERVER_SET_METADATA: [&str; 6] = [
@@ -51,9 +51,21 @@ pub(crate) async fn served(api: &Api, group: &str) -> Result<Source, Error> {
     let discovery = discover_group(api, group).await?;
     let version = text(&discovery["preferredVersion"]["version"]);
     let list = api.get_or_null(&version_url(group, version)).await?;
+
+    // A CRD stores its objects, even while it is being deleted and takes no new ones.
+    let mut computed = BTreeMap::new();
+    for (name, reason) in computed::by_verbs(group, &list) {
+        if !matches!(api.get(&crd::url(&name)).await, Ok(Some(_))) {
+            computed.insert(name, reason);
+        }
+    }
+    let mut kinds = Resource::listable_in(&list);
+    kinds.retain(|kind| !computed.contains_key(&kind.crd_name()));
+
     Ok(Source {
         version: version.to_owned(),
-        kinds: Resource::listable_in(&list),
+        kinds,
+        computed,
         origin: Origin::Crds {
             definitions: Vec::new(),
         },
@@ -95,6 +107,7 @@ async fn aggregated(
     };
 
     let mut served = Vec::new();
+    let mut computed = BTreeMap::new();
     for api_service in &api_services {
         let url = version_url(group, text(&api_service["spec"]["version"]));
         let list = api.get_or_null(&url).await;
@@ -102,7 +115,14 @@ async fn aggregated(
             api_service: name(api_service).to_owned(),
             cause: Box::new(error),
         })?;
-        served.extend(Resource::listable_in(&list));
+        let mut computed_here = computed::by_verbs(group, &list);
+        let listable = Resource::listable_in(&list).into_iter();
+        served.extend(listable.filter(|kind| !computed_here.contains_key(&kind.crd_name())));
+        computed.append(&mut computed_here);
+    }
+    // A kind may be read-only at one version, and stored at another.
+    for kind in &served {
+        computed.remove(&kind.crd_name());
     }
 
     let kinds = pick_versions(&served, destination);
@@ -119,6 +139,7 @@ async fn aggregated(
         version,
         kinds,
         origin,
+        computed,
     }))
 }
 
@@ -184,6 +205,7 @@ async fn older_crds(api: &Api, destination: &Destination) -> Result<Option<Sourc
         version: first.version.clone(),
         kinds,
         origin: Origin::Crds { definitions },
+        computed: BTreeMap::new(),
     }))
 }
 
@@ -221,6 +243,7 @@ fn in_backup(backup: &Backup, group: &str, destination: &Destination) -> Result<
         origin: Origin::Backup {
             taken: backup.taken.clone(),
         },
+        computed: BTreeMap::new(),
     })
 }
 

@@ -135,7 +135,7 @@ async fn has_object(api: &Api, kind: &Resource, object: &Value) -> Result<bool, 
 
 /// One etcd has one revision counter, which each list reports as its resourceVersion. A source
 /// that reports no number could be anywhere.
-async fn uses_same_etcd(api: &Api, kind: &Resource) -> Result<bool, Error> {
+pub(crate) async fn uses_same_etcd(api: &Api, kind: &Resource) -> Result<bool, Error> {
     let revision = async |url: &str| -> Result<Option<u64>, Error> {
         Ok(resource_version(&first_page(api, url).await?).parse().ok())
     };

@@ -165,7 +165,7 @@ impl<'a> Translator<'a> {
     }
 
     /// The paths that do not survive a round trip through the copy.
-    fn dropped_fields(&self, object: &Value) -> Result<Vec<String>, Error> {
+    pub(crate) fn dropped_fields(&self, object: &Value) -> Result<Vec<String>, Error> {
         let original = without_metadata(object, &UNCOPIED_METADATA);
         let round_trip = self.convert(&self.copy(object)?, &self.source_version)?;
         Ok(difference::lost(&original, &round_trip))

@@ -6,6 +6,7 @@ use crate::{
 };
 use futures::{FutureExt, future::BoxFuture};
 use kube::Client;
+use serde_json::Value;
 use slipway_core::Kind;
 use std::collections::BTreeSet;
 
@@ -30,8 +31,11 @@ pub struct Operator {
     pub(crate) roles: Vec<(String, Vec<Permission>)>,
     predecessors: Vec<String>,
     new_finalizers: Vec<String>,
+    provider_check: Option<ProviderCheck>,
     pub(crate) removal_guard: Option<RemovalGuard>,
 }
+
+type ProviderCheck = Box<dyn Fn(&Value) -> Option<String> + Send + Sync>;
 
 /// Returns what stands in the way of an uninstall.
 type RemovalGuard =
@@ -52,6 +56,7 @@ impl Operator {
             roles: Vec::new(),
             predecessors: Vec::new(),
             new_finalizers: Vec::new(),
+            provider_check: None,
             removal_guard: None,
         }
     }
@@ -93,6 +98,25 @@ impl Operator {
     /// [`adds_finalizer`](Self::adds_finalizer).
     pub fn new_finalizers(&self) -> &[String] {
         &self.new_finalizers
+    }
+
+    /// Lets a migration's plan find the objects that no controller would act on.
+    ///
+    /// `check` gets each object at its storage version. If the object needs a provider that the
+    /// manager does not run, it describes that provider, in the same words for every such object.
+    pub fn finds_missing_providers(
+        self,
+        check: impl Fn(&Value) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            provider_check: Some(Box::new(check)),
+            ..self
+        }
+    }
+
+    /// What the check given to [`finds_missing_providers`](Self::finds_missing_providers) says.
+    pub fn missing_provider(&self, object: &Value) -> Option<String> {
+        self.provider_check.as_ref()?(object)
     }
 
     /// Refuses an uninstall while `obstacles` returns anything. Each string describes one obstacle

@@ -9,6 +9,7 @@ mod old_server;
 mod real_server;
 mod refusals;
 mod resume;
+mod risks;
 mod shared_keys;
 mod signs;
 
@@ -22,6 +23,9 @@ use tokio::{
 };
 
 const GROUP: &str = "cluster.k8s.io";
+/// The risks that the tests' fleets and servers have on purpose.
+const FIXTURES_RISKS: &str =
+    "--accept=uids,subresources,versions,conversion,webhooks,finalizers,providers";
 const WORKLOAD: Kind = Kind {
     api_version: "apps/v1",
     name: "Deployment",
@@ -282,7 +286,7 @@ async fn read_until(
 }
 
 /// `slipway migrate`, with its backups in the control plane's folder. `run` and `plan` get the
-/// site's webhook URL.
+/// site's webhook URL, and accept [`FIXTURES_RISKS`].
 fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
     let mut command = site.slipway(&[&["migrate"], args].concat());
     if ["run", "plan"].contains(&args[0]) && !args.iter().any(|arg| arg.starts_with("--crds")) {
@@ -293,6 +297,9 @@ fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
             ))
             .arg("--providers=simulated");
     }
+    if ["run", "plan"].contains(&args[0]) {
+        command.arg(FIXTURES_RISKS);
+    }
     if args[0] == "run" {
         command.arg("--quiet-period=2s");
     }
@@ -300,13 +307,11 @@ fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
     command
 }
 
+/// The command's JSON, which a plan prints even if a run would stop.
 async fn report(site: &Site, args: &[&str]) -> Value {
-    serde_json::from_str(
-        &run(migrate(site, &[args, &["-o", "json"]].concat()))
-            .await
-            .ok(),
-    )
-    .unwrap()
+    let ran = run(migrate(site, &[args, &["-o", "json"]].concat())).await;
+    assert!(ran.code == 0 || args[0] == "plan", "{ran:#?}");
+    serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:#?}"))
 }
 
 /// Starts `slipway migrate` once for each step, and kills it when it prints that step.

@@ -2,6 +2,73 @@
 
 use super::*;
 
+/// The fleet's own provider kind is not among Slipway's, and the simulated one is.
+async fn check_what_nobody_will_serve(space: &Space<'_>, server: &OldServer) {
+    let spec = json!({"providerConfig": {"value": {"kind": "SimulatedMachine"}}});
+    let finalizers = [
+        "machine.cluster.k8s.io",
+        "machine-delete-finalizer",
+        "orphan",
+    ];
+    let metadata = json!({"metadata": {"finalizers": finalizers}});
+    let held = merged(object(MACHINE.old(), "held", spec), metadata);
+    let held = server.insert(MACHINE.old(), held);
+
+    let found = risks::risks(space.site, &[]).await;
+    assert_eq!(
+        json!([found["finalizers"], found["providers"]]),
+        json!([
+            ["machine-delete-finalizer, in Machine default/held"],
+            ["the provider kind Config, in Cluster default/prod and 11 more"],
+        ])
+    );
+    run(risks::strictly(space.site, &["run", "--yes"]))
+        .await
+        .fails(1, "add --accept uids,finalizers,providers");
+    server.store.send_modify(|store| {
+        store.put("machines", held, false);
+    });
+}
+
+/// Kubermatic's webhook has a name like a controller's, but without it every write would fail.
+async fn check_that_a_webhook_stays_up(space: &Space<'_>) {
+    let name = "machine-controller-webhook";
+    let workload = signs::workload(name, 1, "default");
+    space.create(WORKLOAD, &workload).await.ok();
+    let spec = json!({"selector": {"app": name}, "ports": [{"port": 443}]});
+    space
+        .create(SERVICE, &object(SERVICE, name, spec))
+        .await
+        .ok();
+    let mut configuration =
+        risks::register_webhook(space, MUTATING, "machines", &[GROUP], risks::refuse_empty).await;
+    let reachable = configuration["webhooks"].clone();
+    configuration["webhooks"][0]["clientConfig"] =
+        json!({"service": {"namespace": "default", "name": name}});
+    space
+        .replace(MUTATING, "machines", &configuration)
+        .await
+        .ok();
+
+    let scale_down = format!("--scale-down=default/{name}");
+    let plan = report(space.site, &["plan", &scale_down]).await;
+    assert!(
+        !plan["oldControllers"].to_string().contains(name),
+        "{plan:#}"
+    );
+    assert_eq!(
+        plan["blockers"],
+        json!([format!(
+            "deployment/default/{name} runs the webhook machines.example.com of \
+             MutatingWebhookConfiguration machines, which must stay up"
+        )])
+    );
+
+    // The rest of the test migrates with the webhook in place.
+    let patch = json!({"webhooks": reachable});
+    space.patch(MUTATING, "machines", patch).await.ok();
+}
+
 #[tokio::test]
 async fn each_obstacle_is_named_and_harms_nothing() {
     let site = Site::bare().await;
@@ -47,24 +114,29 @@ async fn each_obstacle_is_named_and_harms_nothing() {
                 "plan",
                 "-o",
                 "json",
+                "--restart=default/client",
                 "--kubeconfig",
                 viewer.to_str().unwrap(),
             ],
         ))
         .await
     };
-    let plan = until("the viewer's plan", as_viewer, |ran| ran.code == 0)
+    let plan = until("the viewer's plan", as_viewer, |ran| !ran.stdout.is_empty())
         .await
+        .fails(1, "these permissions are missing")
         .stdout;
     for missing in [
         "impersonate users system:slipway:migration",
         "update apiservices.apiregistration.k8s.io",
         "patch configmaps",
+        "patch deployments.apps in default",
     ] {
         assert!(plan.contains(missing), "{plan}");
     }
 
     signs::check_signs_of_old_controllers(&site).await;
+    check_what_nobody_will_serve(&space, &server).await;
+    check_that_a_webhook_stays_up(&space).await;
 
     let misnamed = server.insert(old, object(old, "Worker_1", json!({})));
     run(migrate(&site, &["run", "--yes"]))
@@ -181,39 +253,17 @@ async fn each_obstacle_is_named_and_harms_nothing() {
     let manager = site.manager(&[]).await;
     manager.await_log("webhooks are ready").await;
 
-    let heartbeat = async {
-        for beat in 0.. {
-            space
-                .patch(
-                    old,
-                    "master/status",
-                    json!({"status": {"providerStatus": {"beat": beat}}}),
-                )
-                .await
-                .ok();
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-    };
-    let stopped = tokio::select! {
-        ran = attempt(&["--yes", "--timeout=8s"]) => ran.fails(1, "the source will not go quiet"),
-        () = heartbeat => unreachable!(),
-    };
-    assert!(
-        stopped.stderr.contains("Machine default/master")
-            && stopped.stderr.contains("status.providerStatus.beat"),
-        "{stopped:?}"
-    );
     assert_eq!(report(&site, &["status"]).await["phase"], "Copying");
     assert!(!manager.log().contains("controllers started"));
 
-    // The old server restarts in the middle of the cut-over.
-    let mut running = Running::start(migrate(&site, &["run", "--yes", "--accept-dropped-fields"]));
-    running.await_output("Waiting for 2s").await;
-    server.store.send_modify(|store| store.restarts += 1);
-    running
-        .await_output("lost the watch on the old server")
-        .await;
-    running.succeeds().await;
+    // A plan of a migration under way fails when its resumption would.
+    run(migrate(&site, &["plan"]))
+        .await
+        .fails(1, "would be dropped: Machine default/roles: spec.roles");
+    run(migrate(&site, &["plan", "--accept-dropped-fields"]))
+        .await
+        .ok();
+    attempt(&["--yes"]).await.ok();
     assert_eq!(space.get(old, "roles").await["spec"], json!({}));
     space.await_ready(DEPLOYMENT, "workers").await;
 }

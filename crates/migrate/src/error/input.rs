@@ -18,6 +18,15 @@ pub enum InputError {
         /// The text that was given.
         text: String,
     },
+    /// The text does not name a [`Risk`](crate::Risk).
+    #[error("{text:?} is not a risk. The risks are {}", .names.join(", "))]
+    #[non_exhaustive]
+    Risk {
+        /// The text that was given.
+        text: String,
+        /// The names that there are.
+        names: Vec<&'static str>,
+    },
 }
 
 /// The step that the admin did not agree to.

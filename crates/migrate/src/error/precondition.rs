@@ -1,6 +1,7 @@
 //! What keeps a run or a rollback from starting.
 
-use super::summarize;
+use super::{Error, summarize};
+use crate::risk::Risk;
 use slipway_operator::InstallationError;
 
 /// Why the cluster, or the migration on record in it, does not allow what was asked.
@@ -38,6 +39,42 @@ pub enum PreconditionError {
     Blocked {
         /// The blockers.
         blockers: Vec<String>,
+    },
+    /// The plan has [risks](crate::Plan::risks) that are not accepted.
+    #[error(
+        "a run stops for the risks that are not accepted. Deal with them as the plan says, or add \
+         --accept {}",
+        .risks.iter().map(|risk| risk.name()).collect::<Vec<_>>().join(",")
+    )]
+    #[non_exhaustive]
+    RisksNotAccepted {
+        /// The risks.
+        risks: Vec<Risk>,
+    },
+    /// An API that may have dependents has gone down since the plan was made.
+    #[error(
+        "cannot look for dependents in {}, which does not answer. Repair it and run this again, or \
+         add --accept {}",
+        summarize(.apis),
+        Risk::UnavailableApis
+    )]
+    #[non_exhaustive]
+    ApisUnavailable {
+        /// Each as `GROUP/VERSION`, or as `PLURAL.GROUP`.
+        apis: Vec<String>,
+    },
+    /// Objects did not stay as they were written, and other people's admission may change them.
+    #[error(
+        "{cause}. These may have rewritten them: {}. Have the user system:slipway:migration \
+         exempted there, and run this again",
+        summarize(.hooks)
+    )]
+    #[non_exhaustive]
+    Rewritten {
+        /// The mutating webhooks and policies that match the group.
+        hooks: Vec<String>,
+        /// What was found in the objects.
+        cause: Box<Error>,
     },
     /// An old controller that was to be scaled down does not exist.
     #[error("there is no {workload} to scale down")]

@@ -22,8 +22,8 @@ pub enum SourceError {
         /// What went wrong.
         cause: Box<Error>,
     },
-    /// The old server has no kind that can be listed.
-    #[error("the server behind {api_service} does not answer: it lists no kinds")]
+    /// The old server has no kind that it stores.
+    #[error("the server behind {api_service} stores no kind, so no CRD can take its place")]
     #[non_exhaustive]
     NoKinds {
         /// The APIService's name.

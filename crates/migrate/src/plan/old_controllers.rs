@@ -3,21 +3,21 @@
 //! These are heuristics: a finding is no proof, and neither is the lack of one. So a request that
 //! fails counts as having found nothing.
 
+use super::survey::is_recent;
 use crate::{
     api::Api,
     destination::Destination,
+    foreign_admission::Hook,
     names::migration_name,
-    object::{Key, items, managed_fields, name, namespace, namespace_url, text},
-    objects::Objects,
+    object::{Key, items, name, namespace, namespace_url, text},
     old_controller::OldController,
-    source::{Origin, Source},
+    options::Options,
+    source::Source,
 };
-use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use slipway_apply::{Resource, escaped};
 use std::collections::BTreeSet;
 
-const RECENT: SignedDuration = SignedDuration::from_mins(5);
 /// Before Leases, a leader kept its record in this annotation of a ConfigMap or an Endpoints.
 const LEADER_ANNOTATION: &str = "control-plane.alpha.kubernetes.io/leader";
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -27,40 +27,55 @@ pub(super) struct Detector<'a> {
     pub(super) api: &'a Api,
     pub(super) group: &'a str,
     pub(super) destination: &'a Destination,
-    /// Parts of names to look for, in addition to the operator's predecessors.
-    pub(super) extra_hints: &'a [String],
+    pub(super) options: &'a Options,
+    /// Other people's webhooks on the group, whose workloads must stay up.
+    pub(super) hooks: &'a [Hook],
 }
 
 /// What was found out about the old controllers.
 pub(crate) struct Detection {
     /// One line for each thing that suggests a running controller.
     pub(crate) evidence: Vec<String>,
-    /// Why any of the workloads that the admin named cannot be scaled down.
+    /// Why any of the workloads that the admin named cannot be scaled down or restarted.
     pub(crate) blockers: Vec<String>,
 }
 
+/// A Service without which the migration or the group's writers would fail.
+struct NeededService {
+    /// What is behind it, such as "the old server".
+    purpose: String,
+    service: Value,
+}
+
 impl Detector<'_> {
-    pub(super) async fn detect(
-        &self,
-        source: &Source,
-        objects: &Objects,
-        scale_down: &[OldController],
-    ) -> Detection {
+    pub(super) async fn detect(&self, source: &Source) -> Detection {
         let workload_kinds = [
             Resource::new("apps", "v1", "Deployment", "deployments"),
             Resource::new("apps", "v1", "StatefulSet", "statefulsets"),
         ];
         let workloads = self.list_or_nothing(&workload_kinds).await;
         let accounts = self.accounts_with_rights().await;
-        let service = self.old_server_service(source).await;
+        let old_server = match source.api_services().first() {
+            Some(api_service) => self.service(&api_service["spec"]["service"]).await,
+            None => Value::Null,
+        };
+        let mut needed = vec![NeededService {
+            purpose: "the old server".to_owned(),
+            service: old_server.clone(),
+        }];
+        for hook in self.hooks {
+            needed.push(NeededService {
+                purpose: hook.to_string(),
+                service: self.service(hook.required_service()).await,
+            });
+        }
 
-        let mut evidence = self.suspect_workloads(&workloads, &accounts, &service);
+        let mut evidence = self.suspect_workloads(&workloads, &accounts, &needed);
         evidence.extend(self.active_leaders().await);
-        evidence.extend(containers_beside_old_server(&workloads, &service));
-        evidence.extend(recent_writers(objects));
+        evidence.extend(containers_beside_old_server(&workloads, &old_server));
         Detection {
             evidence,
-            blockers: scale_down_blockers(scale_down, &workloads, &service),
+            blockers: workload_blockers(self.options, &workloads, &needed),
         }
     }
 
@@ -69,7 +84,7 @@ impl Detector<'_> {
         &self,
         workloads: &[Value],
         accounts: &BTreeSet<String>,
-        old_server: &Value,
+        needed: &[NeededService],
     ) -> Vec<String> {
         let ours: BTreeSet<Key> = self
             .destination
@@ -81,7 +96,10 @@ impl Detector<'_> {
         let mut evidence = Vec::new();
         for workload in workloads {
             let is_stopped = workload["spec"]["replicas"] == 0;
-            if is_stopped || selects(old_server, workload) || ours.contains(&Key::of(workload)) {
+            let is_needed = needed
+                .iter()
+                .any(|needed| selects(&needed.service, workload));
+            if is_stopped || is_needed || ours.contains(&Key::of(workload)) {
                 continue;
             }
 
@@ -157,12 +175,11 @@ impl Detector<'_> {
         accounts
     }
 
-    /// The Service in front of the old aggregated server, or null.
-    async fn old_server_service(&self, source: &Source) -> Value {
-        let Origin::Aggregated { api_service, .. } = &source.origin else {
+    /// The Service that an APIService or a webhook refers to, or null.
+    async fn service(&self, reference: &Value) -> Value {
+        if reference.is_null() {
             return Value::Null;
-        };
-        let reference = &api_service["spec"]["service"];
+        }
         let namespace = namespace_url(text(&reference["namespace"]));
         let url = format!("{namespace}/services/{}", escaped(text(&reference["name"])));
         self.api.get_or_null(&url).await.unwrap_or_default()
@@ -175,7 +192,7 @@ impl Detector<'_> {
         };
         predecessors
             .iter()
-            .chain(self.extra_hints)
+            .chain(&self.options.controller_hints)
             .any(|hint| text.contains(hint))
     }
 
@@ -187,22 +204,31 @@ impl Detector<'_> {
     }
 }
 
-fn scale_down_blockers(
-    scale_down: &[OldController],
+fn workload_blockers(
+    options: &Options,
     workloads: &[Value],
-    old_server: &Value,
+    needed: &[NeededService],
 ) -> Vec<String> {
+    let find = |wanted: &OldController| {
+        let mut workloads = workloads.iter();
+        workloads.find(|workload| OldController::of(workload) == *wanted)
+    };
+
     let mut blockers = Vec::new();
-    for wanted in scale_down {
-        let found = workloads
-            .iter()
-            .find(|workload| OldController::of(workload) == *wanted);
-        match found {
-            None => blockers.push(format!("there is no {wanted} to scale down")),
-            Some(workload) if selects(old_server, workload) => {
-                blockers.push(format!("{wanted} runs the old server, which must stay up"));
+    for wanted in &options.scale_down {
+        let Some(workload) = find(wanted) else {
+            blockers.push(format!("there is no {wanted} to scale down"));
+            continue;
+        };
+        for NeededService { purpose, service } in needed {
+            if selects(service, workload) {
+                blockers.push(format!("{wanted} runs {purpose}, which must stay up"));
             }
-            Some(_) => {}
+        }
+    }
+    for wanted in &options.restart {
+        if find(wanted).is_none() {
+            blockers.push(format!("there is no {wanted} to restart"));
         }
     }
     blockers
@@ -227,21 +253,6 @@ fn containers_beside_old_server(workloads: &[Value], old_server: &Value) -> Vec<
         }
     }
     evidence
-}
-
-fn recent_writers(objects: &Objects) -> Vec<String> {
-    let mut managers = BTreeSet::new();
-    for object in objects.values() {
-        for entry in managed_fields(&object) {
-            if is_recent(&entry["time"]) {
-                managers.insert(text(&entry["manager"]).to_owned());
-            }
-        }
-    }
-    managers
-        .iter()
-        .map(|manager| format!("{manager} wrote to the source in the last {RECENT:#}"))
-        .collect()
 }
 
 /// Whether a workload's Pods are behind the Service.
@@ -291,10 +302,4 @@ fn binds(binding: &Value, role: &Value) -> bool {
 
 fn leader_annotation(object: &Value) -> &Value {
     &object["metadata"]["annotations"][LEADER_ANNOTATION]
-}
-
-fn is_recent(time: &Value) -> bool {
-    text(time)
-        .parse::<Timestamp>()
-        .is_ok_and(|time| Timestamp::now().duration_since(time) < RECENT)
 }

@@ -5,16 +5,16 @@ use crate::{
     dependents::{Dependent, Search},
     destination::Destination,
     error::Error,
+    foreign_admission::{ADMISSION, ForeignAdmission},
     names::{MIGRATION_USER, NAMESPACE},
     object::{group_of, namespace, text},
-    old_controller::OldController,
+    options::Options,
     source::{Origin, Source},
 };
 use serde_json::json;
 use std::{collections::BTreeSet, fmt};
 
 const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
-const ADMISSION: &str = "admissionregistration.k8s.io";
 const API_EXTENSIONS: &str = "apiextensions.k8s.io";
 const API_REGISTRATION: &str = "apiregistration.k8s.io";
 const COORDINATION: &str = "coordination.k8s.io";
@@ -57,7 +57,8 @@ pub(super) fn required(
     source: &Source,
     destination: &Destination,
     search: &Search,
-    scale_down: &[OldController],
+    admission: &ForeignAdmission,
+    options: &Options,
 ) -> Permissions {
     let mut needs = Permissions::default();
 
@@ -101,7 +102,15 @@ pub(super) fn required(
         needs.add(&["get", "patch"], &kind.group, &kind.plural);
     }
 
-    for workload in scale_down {
+    for plural in &admission.forbidden {
+        needs.add(&["list"], ADMISSION, plural);
+    }
+
+    for workload in &options.restart {
+        let verbs = ["get", "patch"];
+        needs.add_in(workload.namespace(), &verbs, "apps", &workload.plural());
+    }
+    for workload in &options.scale_down {
         let scale = format!("{}/scale", workload.plural());
         needs.add(&["get", "patch"], "apps", &scale);
         needs.add(&["list"], "", "pods");

@@ -1,33 +1,42 @@
 //! Reads the source and the cluster, and puts a plan together.
 
 use super::{
+    conversion, copy_blockers,
     old_controllers::{Detection, Detector},
     permissions,
     report::{Finding, Plan},
+    resume, surface,
+    survey::{RECENT, Survey},
     warnings,
 };
 use crate::{
-    api::{Api, ignore_not_found},
+    api::Api,
     backup::Backup,
-    crd,
-    dependents::{Dependent, Dependents},
+    computed,
+    dependents::{Dependent, Dependents, Search},
     destination::Destination,
     error::Error,
-    object::{Key, is_terminating, name, namespace_url, uid},
+    etcd::Etcd,
+    foreign_admission::ForeignAdmission,
+    object::Key,
     objects::Objects,
     options::Options,
     outside_owners::{self, Restorable},
     owners::{describe_owner, owners_in_group},
+    risk::Risk,
     source::Source,
     source_finder,
     state::{Phase, State, StateStore},
     status::Status,
+    storage_keys,
     translate::Translators,
     version::supported_version,
 };
-use serde_json::Value;
-use slipway_core::{Path, names::check_subdomain};
-use std::collections::HashSet;
+
+const MAY_SHARE_KEYS: &str = "the old server may use the cluster's etcd. If the run finds its \
+    objects under the CRDs' own keys, it adopts them with their UIDs and names";
+const NO_SAMPLE: &str = "the old server may use the cluster's etcd, and has no object to show \
+    under which keys. Create one object, and run this again";
 
 /// Plans the migration of one group to one destination.
 pub(crate) struct Planner<'a> {
@@ -49,14 +58,14 @@ impl Planner<'_> {
     /// The plan for a new migration or, if one has already begun, a note of where that stands.
     pub(crate) async fn plan(&self, store: &StateStore) -> Result<Plan, Error> {
         match store.load().await {
-            Ok(Some(state)) => return Ok(self.plan_already_begun(&state)),
+            Ok(Some(state)) => return self.plan_already_begun(&state, store).await,
             Ok(None) => {}
             // The plan will list the missing permission.
             Err(error) if error.code() == Some(403) => {}
             Err(error) => return Err(error),
         }
         match self.find_source().await? {
-            Some(source) => Ok(self.plan_source(&source).await?.plan),
+            Some(mut source) => Ok(self.plan_source(&mut source).await?.plan),
             None => Ok(self.empty_plan()),
         }
     }
@@ -68,42 +77,46 @@ impl Planner<'_> {
         source_finder::find(self.api, self.group, from_backup, self.destination).await
     }
 
-    /// Reads all of the source, and plans its migration.
-    pub(crate) async fn plan_source(&self, source: &Source) -> Result<PlanWithObjects, Error> {
-        let work_version = self.destination.work_version(source)?;
-        let translators = Translators::new(source, self.destination, &work_version);
-        let mut plan = self.empty_plan();
-        plan.source = Some(source.to_string());
-        plan.uids_change = !source.is_in_place();
-
+    /// Reads all of the source, and plans its migration. Kinds that turn out to be computed are
+    /// taken out of `source`.
+    pub(crate) async fn plan_source(&self, source: &mut Source) -> Result<PlanWithObjects, Error> {
         let Restorable {
             objects,
             missing_owners,
-        } = self.read_objects(source, &mut plan).await?;
-        check_objects(&objects, &translators, &mut plan)?;
-        for (key, details) in missing_owners {
-            plan.dropped_fields.push(Finding::new(&key, details));
-        }
+        } = self.read_objects(source).await?;
+        let source = &*source;
+        let work_version = self.destination.work_version(source)?;
+        let translators = Translators::new(source, self.destination, &work_version);
 
         let search = self.dependents.search().await?;
+        let outside = search.dependents.iter().map(|found| &found.object);
+        let mut survey = Survey::of(&objects, outside, self.destination, &translators)?;
+        for (key, details) in missing_owners {
+            survey.dropped_fields.push(Finding::new(&key, details));
+        }
+
+        let mut plan = self.empty_plan();
+        plan.source = Some(source.to_string());
+        plan.uids_change = self.changes_uids(source);
+        for kind in &source.kinds {
+            let count = objects.count_of(&kind.kind);
+            plan.counts.insert(kind.kind.clone(), count);
+        }
         for Dependent { object, .. } in &search.dependents {
             let references = owners_in_group(object, self.group);
             let owners = references.iter().map(describe_owner).collect();
             plan.dependents.push(Finding::new(&Key::of(object), owners));
         }
+        plan.warnings = warnings::all(source, self.destination, &objects, &survey);
 
-        let scale_down = &self.options.scale_down;
-        let required = permissions::required(source, self.destination, &search, scale_down);
-        plan.missing_permissions = permissions::missing(self.api, &required).await?;
-
-        let detection = self.detect_old_controllers(source, &objects).await;
-        plan.old_controllers = detection.evidence;
-        plan.blockers.extend(detection.blockers);
-
-        plan.warnings = warnings::all(self.group, source, self.destination, &objects, &search);
+        self.check_identity(source, &objects, &survey, &search, &mut plan)
+            .await;
+        self.check_surface(source, &objects, &mut plan).await?;
+        self.check_cluster(source, &search, &mut plan).await?;
+        self.add_survey(survey, &mut plan);
         if !source.is_in_place() {
-            plan.blockers
-                .extend(self.copy_blockers(source, &objects).await?);
+            let blockers = copy_blockers::find(self.api, source, self.destination, &objects);
+            plan.blockers.extend(blockers.await?);
         }
 
         Ok(PlanWithObjects {
@@ -113,21 +126,51 @@ impl Planner<'_> {
         })
     }
 
-    /// Looks for old controllers in the cluster, and among the recent writers of `objects`.
-    pub(crate) async fn detect_old_controllers(
+    /// Whether the run gives the objects new UIDs, unless it finds that it can adopt them.
+    pub(crate) fn changes_uids(&self, source: &Source) -> bool {
+        !source.is_in_place() && self.options.etcd.is_none()
+    }
+
+    /// Checks that a run can go on from `state`, or has nothing left to do. The risks were accepted
+    /// when it began, and are not asked about again.
+    pub(crate) async fn check_resumable(
         &self,
-        source: &Source,
-        objects: &Objects,
-    ) -> Detection {
-        let detector = Detector {
+        state: &State,
+        store: &StateStore,
+    ) -> Result<(), Error> {
+        if state.phase == Phase::Done {
+            return resume::check_finished(self.api, self.options, self.destination, state, store)
+                .await;
+        }
+        resume::check_same_migration(self.options, self.destination, state)?;
+
+        // The plan checked only the flags that the first run was given.
+        let mut plan = self.empty_plan();
+        let mut scale_down = self.options.scale_down.iter();
+        if scale_down.any(|workload| !state.has_scaled_down(workload))
+            || !self.options.restart.is_empty()
+        {
+            plan.blockers = self.detect_old_controllers(&state.source).await.blockers;
+        }
+        plan.blockers.extend(self.etcd_blocker().await);
+        plan.check()
+    }
+
+    /// Looks for old controllers in the cluster, and checks the workloads that the admin named.
+    pub(crate) async fn detect_old_controllers(&self, source: &Source) -> Detection {
+        let admission = ForeignAdmission::find(self.api, self.destination).await;
+        let admission = admission.unwrap_or_default();
+        self.detector(&admission).detect(source).await
+    }
+
+    fn detector<'a>(&'a self, admission: &'a ForeignAdmission) -> Detector<'a> {
+        Detector {
             api: self.api,
             group: self.group,
             destination: self.destination,
-            extra_hints: &self.options.controller_hints,
-        };
-        detector
-            .detect(source, objects, &self.options.scale_down)
-            .await
+            options: self.options,
+            hooks: &admission.hooks,
+        }
     }
 
     fn empty_plan(&self) -> Plan {
@@ -137,132 +180,162 @@ impl Planner<'_> {
         }
     }
 
-    fn plan_already_begun(&self, state: &State) -> Plan {
+    async fn plan_already_begun(&self, state: &State, store: &StateStore) -> Result<Plan, Error> {
         let mut plan = self.empty_plan();
         let status = Status::new(self.group, Some(state));
         plan.warnings.push(status.to_string().replace('\n', " "));
-        if state.phase == Phase::RollingBack {
-            plan.blockers.push("a rollback is unfinished".to_owned());
+        match self.check_resumable(state, store).await {
+            Ok(()) => {}
+            Err(Error::Precondition(reason)) => plan.blockers.push(reason.to_string()),
+            Err(error) => return Err(error),
         }
-        plan
-    }
 
-    /// Reads the source's objects from the backup or the cluster, and counts them in the plan.
-    async fn read_objects(&self, source: &Source, plan: &mut Plan) -> Result<Restorable, Error> {
-        let mut read = match &self.options.from_backup {
-            Some(path) => {
-                outside_owners::resolve(self.api, self.group, &Backup::read(path)?).await?
-            }
-            None => Restorable::default(),
-        };
-        for kind in &source.kinds {
+        // A run that has not cut over looks for these two again.
+        if plan.blockers.is_empty() && state.phase == Phase::Copying {
+            let source = &state.source;
             if !source.is_backup() {
-                match self
-                    .api
-                    .list(kind, |object| read.objects.insert(&object))
-                    .await
-                {
-                    Ok(_) => {}
-                    // The plan will list the missing permission.
-                    Err(error) if error.code() == Some(403) => continue,
-                    Err(error) => return Err(error),
-                }
+                let objects = self.api.objects(&source.kinds).await?;
+                let translators = Translators::new(source, self.destination, &state.work_version);
+                let dropped = translators.dropped_fields(&objects)?.into_iter();
+                let dropped = dropped.map(|(key, paths)| Finding::new(&key, paths));
+                plan.set_dropped_fields(dropped.collect(), self.options);
             }
-            let count = read.objects.count_of(&kind.kind);
-            plan.counts.insert(kind.kind.clone(), count);
+            if self.changes_uids(source) {
+                let search = self.dependents.search().await?;
+                plan.add_risk(Risk::UnavailableApis, search.unavailable, self.options);
+            }
         }
-        Ok(read)
+        Ok(plan)
     }
 
-    /// What in the cluster would keep the copies from being created.
-    async fn copy_blockers(
+    /// Reads the source's objects from the backup or the cluster.
+    async fn read_objects(&self, source: &mut Source) -> Result<Restorable, Error> {
+        if let Some(path) = &self.options.from_backup {
+            return outside_owners::resolve(self.api, self.group, &Backup::read(path)?).await;
+        }
+        // The plan will list the missing permission.
+        let is_forbidden = |error: &Error| error.code() == Some(403);
+        Ok(Restorable {
+            objects: computed::read_stored(self.api, source, is_forbidden).await?,
+            missing_owners: Vec::new(),
+        })
+    }
+
+    /// Finds what cannot be kept of the objects' identity, and what that would break.
+    async fn check_identity(
         &self,
         source: &Source,
         objects: &Objects,
-    ) -> Result<Vec<String>, Error> {
-        let mut blockers = Vec::new();
-        if source.is_backup()
-            && !source_finder::api_services(self.api, self.group)
-                .await?
-                .is_empty()
-        {
-            let blocker = "an aggregated server serves the group here, and a backup needs a \
-                           cluster without one";
-            blockers.push(blocker.to_owned());
+        survey: &Survey,
+        search: &Search,
+        plan: &mut Plan,
+    ) {
+        plan.blockers.extend(self.etcd_blocker().await);
+        let may_share_keys = self.may_share_keys(source, objects).await;
+        if may_share_keys && objects.is_empty() {
+            plan.blockers.push(NO_SAMPLE.to_owned());
+        }
+        if !plan.uids_change {
+            return;
         }
 
-        for namespace in objects.namespaces() {
-            let is_unusable = match self.api.get(&namespace_url(namespace)).await {
-                Ok(Some(live)) => is_terminating(&live),
-                // A restore creates the namespaces that it needs.
-                Ok(None) => !source.is_backup(),
-                Err(_) => false,
-            };
-            if is_unusable {
-                blockers.push(format!(
-                    "the namespace {namespace} is missing or terminating, and takes no copies"
-                ));
+        if !objects.is_empty() {
+            let mut details = vec![format!("all objects, of which there are {}", objects.len())];
+            if may_share_keys && !self.destination.has_operator() {
+                details.push(MAY_SHARE_KEYS.to_owned());
             }
+            plan.add_risk(Risk::Uids, details, self.options);
         }
-
-        for crd_name in self.destination.crd_names() {
-            if let Some(object) = self.existing_object(&crd_name, source, objects).await? {
-                blockers.push(format!(
-                    "the CRD {crd_name} already holds objects of its own, such as {object}"
-                ));
-            }
-        }
-        Ok(blockers)
-    }
-
-    /// One of the objects that an installed CRD already holds. The `originals` do not count, which
-    /// it shows if it lies over the old server's etcd keys.
-    async fn existing_object(
-        &self,
-        crd_name: &str,
-        source: &Source,
-        originals: &Objects,
-    ) -> Result<Option<Key>, Error> {
-        let Ok(Some(crd)) = self.api.get(&crd::url(crd_name)).await else {
-            return Ok(None);
-        };
-        let kind = crd::resource(&crd, crd::storage_version(&crd));
-        // At the source's version, a list would show the old server's objects and not the CRD's.
-        if !source.is_backup() && source.versions().contains(&kind.version.as_str()) {
-            return Ok(None);
-        }
-        let uids: HashSet<&str> = originals.uids().collect();
-        let is_its_own = |object: &Value| source.is_backup() || !uids.contains(uid(object));
-        let objects = ignore_not_found(self.api.list_metadata(&kind, is_its_own).await)?;
-        Ok(objects.unwrap_or_default().first().map(Key::of))
-    }
-}
-
-/// Notes in the plan which objects are invalid, terminating or badly named, or would lose fields.
-fn check_objects(
-    objects: &Objects,
-    translators: &Translators<'_>,
-    plan: &mut Plan,
-) -> Result<(), Error> {
-    for object in objects.values() {
-        let key = Key::of(&object);
-        let refusals = translators.for_object(&object)?.refusals(&object)?;
-        if !refusals.is_empty() {
-            plan.invalid.push(Finding::new(&key, refusals));
-        }
-        if is_terminating(&object) {
-            plan.terminating.push(key.to_string());
-        }
-        // An aggregated server may accept any name that fits in a URL.
-        if check_subdomain(Path::default(), name(&object)).is_some() {
-            plan.blockers.push(format!(
+        let misnamed = survey.misnamed.iter().map(|key| {
+            format!(
                 "{key} has a name that no CRD takes: only lowercase letters, digits, '-' and '.'"
-            ));
+            )
+        });
+        plan.add_risk(Risk::Names, misnamed.collect(), self.options);
+        let unavailable = search.unavailable.clone();
+        plan.add_risk(Risk::UnavailableApis, unavailable, self.options);
+    }
+
+    /// Only a run can tell for sure, since that takes a CRD.
+    async fn may_share_keys(&self, source: &Source, objects: &Objects) -> bool {
+        // An old server ignores `limit`, so the kind with the shortest list is asked.
+        let kinds = source.kinds.iter();
+        match kinds.min_by_key(|kind| objects.count_of(&kind.kind)) {
+            Some(kind) if source.is_aggregated() => {
+                let answer = storage_keys::uses_same_etcd(self.api, kind).await;
+                answer.unwrap_or(false)
+            }
+            _ => false,
         }
     }
 
-    for (key, paths) in translators.dropped_fields(objects)? {
-        plan.dropped_fields.push(Finding::new(&key, paths));
+    async fn etcd_blocker(&self) -> Option<String> {
+        let connected = Etcd::connect(self.options.etcd.as_ref()?, self.api).await;
+        connected.err().map(|error| error.to_string())
     }
-    Ok(())
+
+    /// Finds what clients get from the source, and would not get from the CRDs.
+    async fn check_surface(
+        &self,
+        source: &Source,
+        objects: &Objects,
+        plan: &mut Plan,
+    ) -> Result<(), Error> {
+        let destination = self.destination;
+        let served = surface::served_now(self.api, source).await?;
+        let other_groups = surface::other_groups(self.api, self.group, source).await?;
+        let computed = surface::computed_kinds(source, destination);
+        let subresources = surface::lost_subresources(&served, destination);
+        let versions = surface::lost_versions(&served, destination);
+        plan.add_risk(Risk::OtherGroups, other_groups, self.options);
+        plan.add_risk(Risk::ComputedKinds, computed, self.options);
+        plan.add_risk(Risk::Subresources, subresources, self.options);
+        plan.add_risk(Risk::Versions, versions, self.options);
+
+        if !destination.has_operator() {
+            let details = conversion::differences(self.api, source, &served, destination, objects);
+            plan.add_risk(Risk::Conversion, details.await?, self.options);
+        }
+        Ok(())
+    }
+
+    /// Looks at other people's admission, the workloads, and the user's permissions.
+    async fn check_cluster(
+        &self,
+        source: &Source,
+        search: &Search,
+        plan: &mut Plan,
+    ) -> Result<(), Error> {
+        let admission = ForeignAdmission::find(self.api, self.destination).await?;
+        let hooks = admission.hooks.iter().map(ToString::to_string).collect();
+        plan.add_risk(Risk::Webhooks, hooks, self.options);
+
+        let detection = self.detector(&admission).detect(source).await;
+        plan.old_controllers = detection.evidence;
+        plan.blockers.extend(detection.blockers);
+
+        let required =
+            permissions::required(source, self.destination, search, &admission, self.options);
+        plan.missing_permissions = permissions::missing(self.api, &required).await?;
+        Ok(())
+    }
+
+    fn add_survey(&self, survey: Survey, plan: &mut Plan) {
+        for manager in &survey.recent_managers {
+            let evidence = format!("{manager} wrote to the source in the last {RECENT:#}");
+            plan.old_controllers.push(evidence);
+        }
+
+        // Beside plain CRDs the old controllers go on working, unless the run stops them.
+        if self.destination.has_operator() || !self.options.scale_down.is_empty() {
+            let finalizers = survey.foreign_finalizers.details();
+            plan.add_risk(Risk::Finalizers, finalizers, self.options);
+        }
+        let providers = survey.missing_providers.details();
+        plan.add_risk(Risk::Providers, providers, self.options);
+
+        plan.invalid = survey.invalid;
+        plan.terminating = survey.terminating;
+        plan.set_dropped_fields(survey.dropped_fields, self.options);
+    }
 }

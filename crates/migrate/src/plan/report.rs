@@ -1,22 +1,22 @@
 //! A plan, as data and as text.
 
-use crate::object::Key;
+use crate::{
+    error::{CopyError, Error, PreconditionError},
+    object::Key,
+    options::Options,
+    risk::Risk,
+};
 use serde::Serialize;
+use slipway_core::list_up_to;
 use std::{collections::BTreeMap, fmt};
 
 /// How many lines of a section the text shows. The JSON has them all.
 const MAX_SHOWN: usize = 25;
 
-const UIDS_CHANGE: &str = "UIDs will change. A provider that finds a server by its object's UID \
-    would build a second one; the old UID and creation time are kept in annotations. They stay only \
-    if the run finds the objects under the CRDs' own etcd keys";
-
 /// What a migration would move, and what stands in its way.
 ///
-/// A run refuses to start if there are [`missing_permissions`](Self::missing_permissions) or
-/// [`blockers`](Self::blockers), or [`dropped_fields`](Self::dropped_fields) that were not
-/// accepted. `Display` gives the text that `migrate plan` prints, which cuts long sections short.
-/// `Serialize` gives its JSON, which is complete.
+/// [`check`](Self::check) says whether a run would start. `Display` gives the text that `migrate
+/// plan` prints, which cuts long sections short. `Serialize` gives its JSON, which is complete.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -43,8 +43,81 @@ pub struct Plan {
     pub old_controllers: Vec<String>,
     /// What else the admin should know.
     pub warnings: Vec<String>,
-    /// What else stops a run.
+    /// What would break or be lost. Each stops a run unless it is accepted.
+    pub risks: Vec<FoundRisk>,
+    /// What stops a run, and cannot be accepted.
     pub blockers: Vec<String>,
+}
+
+/// A [`Risk`] that a plan has found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FoundRisk {
+    /// Which risk it is. The JSON has its name.
+    #[serde(rename = "name")]
+    pub risk: Risk,
+    /// Whether the [`Options`] accept it.
+    pub accepted: bool,
+    /// What would happen.
+    pub summary: &'static str,
+    /// One entry for each thing that it concerns.
+    pub details: Vec<String>,
+    /// What the admin can do about it.
+    pub remedy: &'static str,
+}
+
+impl Plan {
+    /// Fails as a run with the same options would before it changes anything: for missing
+    /// permissions, then for blockers, and then for risks that are not accepted.
+    pub fn check(&self) -> Result<(), Error> {
+        if !self.missing_permissions.is_empty() {
+            let permissions = self.missing_permissions.clone();
+            return Err(PreconditionError::MissingPermissions { permissions }.into());
+        }
+        if !self.blockers.is_empty() {
+            let blockers = self.blockers.clone();
+            return Err(PreconditionError::Blocked { blockers }.into());
+        }
+
+        let unaccepted = self.risks.iter().filter(|found| !found.accepted);
+        let risks: Vec<Risk> = unaccepted.map(|found| found.risk).collect();
+        match risks[..] {
+            [] => Ok(()),
+            [Risk::DroppedFields] => {
+                let objects = self.dropped_fields.iter().map(Finding::to_string).collect();
+                Err(CopyError::WouldDrop { objects }.into())
+            }
+            _ => Err(PreconditionError::RisksNotAccepted { risks }.into()),
+        }
+    }
+
+    /// Does nothing if there are no `details`.
+    pub(super) fn add_risk(&mut self, risk: Risk, details: Vec<String>, options: &Options) {
+        if details.is_empty() {
+            return;
+        }
+        self.risks.push(FoundRisk {
+            risk,
+            accepted: options.accepts(risk),
+            summary: risk.summary(),
+            details,
+            remedy: risk.remedy(),
+        });
+        self.risks.sort_by_key(|found| found.risk);
+    }
+
+    /// Every object may lose a field, so the risk does not repeat them all.
+    pub(super) fn set_dropped_fields(&mut self, findings: Vec<Finding>, options: &Options) {
+        if !findings.is_empty() {
+            let details = vec![list_up_to(
+                1,
+                "",
+                findings.iter().map(|found| &found.object),
+            )];
+            self.add_risk(Risk::DroppedFields, details, options);
+        }
+        self.dropped_fields = findings;
+    }
 }
 
 /// An object in a section of a [`Plan`], and what was found about it.
@@ -89,11 +162,6 @@ impl fmt::Display for Plan {
             .iter()
             .map(|(kind, count)| format!("{kind}: {count}"))
             .collect();
-        let mut warnings = Vec::new();
-        if self.uids_change {
-            warnings.push(UIDS_CHANGE);
-        }
-        warnings.extend(self.warnings.iter().map(String::as_str));
 
         section(f, "Objects", &counts)?;
         section(
@@ -101,11 +169,7 @@ impl fmt::Display for Plan {
             "Refused by today's rules, and copied as they are",
             &self.invalid,
         )?;
-        section(
-            f,
-            "Fields that would be dropped, which stops a run unless accepted",
-            &self.dropped_fields,
-        )?;
+        section(f, "Fields that would be dropped", &self.dropped_fields)?;
         section(
             f,
             "Terminating, and copied as terminating",
@@ -126,7 +190,19 @@ impl fmt::Display for Plan {
             "Signs of old controllers, which would fight the new ones",
             &self.old_controllers,
         )?;
-        section(f, "Warnings", &warnings)?;
+        section(f, "Warnings", &self.warnings)?;
+        for found in &self.risks {
+            let state = if found.accepted {
+                "accepted"
+            } else {
+                "not accepted"
+            };
+            let title = format!("Risk {} ({state}). {}", found.risk, found.summary);
+            section(f, &title, &found.details)?;
+            if !found.accepted {
+                write!(f, "\n  What to do: {}.", found.remedy)?;
+            }
+        }
         section(f, "In the way of a run", &self.blockers)
     }
 }

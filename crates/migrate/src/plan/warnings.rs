@@ -1,12 +1,10 @@
 //! What the admin should know before a run, although it does not stop one.
 
+use super::{surface::counterpart, survey::Survey};
 use crate::{
-    crd,
-    dependents::Search,
     destination::Destination,
-    object::{Key, managed_fields, text},
+    object::{managed_fields, text},
     objects::Objects,
-    owners::owners_in_group,
     source::Source,
 };
 use slipway_apply::Resource;
@@ -19,50 +17,31 @@ const OVERWRITTEN: &str = "the new manifests have overwritten the older CRDs, so
 
 /// Every warning for a plan, in the order in which it is shown.
 pub(super) fn all(
-    group: &str,
     source: &Source,
     destination: &Destination,
     objects: &Objects,
-    search: &Search,
+    survey: &Survey,
 ) -> Vec<String> {
     let mut warnings = Vec::new();
-    for api_version in &search.unavailable {
-        warnings.push(format!(
-            "{api_version} does not answer, so dependents there cannot be found"
-        ));
-    }
-    warnings.extend(lost_subresources(source, destination));
     if source.is_in_place() {
         warnings.extend(new_status_subresources(source, destination, objects));
         if source.is_overwritten() {
             warnings.push(OVERWRITTEN.to_owned());
         }
     } else {
-        warnings.extend(dangling_references(group, objects, search));
+        for key in &survey.dangling {
+            warnings.push(format!(
+                "{key} names an owner that is gone. The reference is kept, so the garbage \
+                 collector may delete it"
+            ));
+        }
     }
     warnings
 }
 
 /// Whether the destination serves a subresource of `kind` at the same version.
 fn will_serve(destination: &Destination, kind: &Resource, subresource: &str) -> bool {
-    destination
-        .crd_for(kind)
-        .is_some_and(|crd| crd::resource(crd, &kind.version).has_subresource(subresource))
-}
-
-fn lost_subresources(source: &Source, destination: &Destination) -> Vec<String> {
-    let mut warnings = Vec::new();
-    for kind in &source.kinds {
-        for subresource in kind.subresources() {
-            if !will_serve(destination, kind, subresource) {
-                let plural = &kind.plural;
-                warnings.push(format!(
-                    "the subresource {plural}/{subresource} will no longer be served"
-                ));
-            }
-        }
-    }
-    warnings
+    counterpart(destination, kind).is_some_and(|served| served.has_subresource(subresource))
 }
 
 /// Once a kind has a status subresource, the API server ignores a status that is written through
@@ -103,24 +82,4 @@ fn status_managers(objects: &Objects, kind: &str) -> BTreeSet<String> {
         }
     }
     managers
-}
-
-fn dangling_references(group: &str, objects: &Objects, search: &Search) -> Vec<String> {
-    let uids: BTreeSet<&str> = objects.uids().collect();
-    let outside = search.dependents.iter().map(|found| found.object.clone());
-
-    let mut warnings = Vec::new();
-    for object in objects.values().chain(outside) {
-        let is_dangling = owners_in_group(&object, group)
-            .iter()
-            .any(|reference| !uids.contains(text(&reference["uid"])));
-        if is_dangling {
-            warnings.push(format!(
-                "{} names an owner that is gone. The reference is kept, so the garbage collector \
-                 may delete it",
-                Key::of(&object)
-            ));
-        }
-    }
-    warnings
 }

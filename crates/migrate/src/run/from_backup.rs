@@ -12,6 +12,7 @@ use crate::{
     objects::Objects,
     outside_owners,
     owners::{owners_in_group, parking_patch},
+    risk::Risk,
     state::Phase,
     translate::ensure_nothing_dropped,
 };
@@ -49,7 +50,7 @@ pub(super) async fn restore(run: &mut Run<'_>, taken: &str) -> Result<(), Error>
 async fn copy_and_commit(run: &mut Run<'_>, backup: &Backup) -> Result<Objects, Error> {
     let context = run.context;
     let restorable = outside_owners::resolve(&context.admin, &context.group, backup).await?;
-    if !context.options.accept_dropped_fields {
+    if !context.options.accepts(Risk::DroppedFields) {
         ensure_nothing_dropped(&restorable.missing_owners)?;
     }
     let source = restorable.objects;

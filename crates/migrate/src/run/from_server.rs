@@ -247,7 +247,7 @@ async fn sync_until_quiet(
             let detection = run
                 .context
                 .planner(run.destination)
-                .detect_old_controllers(&run.state.source, &Objects::default())
+                .detect_old_controllers(&run.state.source)
                 .await;
             return Err(not_quiet(source, detection.evidence));
         }

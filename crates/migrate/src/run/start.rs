@@ -1,15 +1,12 @@
 //! Decides whether a run may start, and gives it the state to start from.
 
 use crate::{
-    backup::{self, Backup},
+    backup,
     context::Context,
-    crd,
     crd_form::has_negative_replicas,
     destination::Destination,
-    error::{CopyError, Error, PreconditionError},
-    objects::Objects,
-    plan::Plan,
-    source::Origin,
+    error::Error,
+    risk::Risk,
     state::{Phase, State},
 };
 use std::path;
@@ -23,11 +20,11 @@ pub(super) async fn begin(
     destination: &Destination,
 ) -> Result<Option<State>, Error> {
     let planner = context.planner(destination);
-    let Some(source) = planner.find_source().await? else {
+    let Some(mut source) = planner.find_source().await? else {
         return Ok(None);
     };
     context.progress(&format!("Reading {source}"));
-    let planned = planner.plan_source(&source).await?;
+    let planned = planner.plan_source(&mut source).await?;
 
     // The plan's first line only names the source again.
     for line in planned.plan.to_string().lines().skip(1) {
@@ -35,7 +32,7 @@ pub(super) async fn begin(
             context.progress(line);
         }
     }
-    check_plan(planned.plan, context.options.accept_dropped_fields)?;
+    planned.plan.check()?;
 
     let backup = match &context.options.from_backup {
         Some(path) => path::absolute(path).map_err(|error| backup::io_error(path, error))?,
@@ -45,32 +42,22 @@ pub(super) async fn begin(
     };
 
     let work_version = destination.work_version(&source)?;
-    let crds = destination.crd_names();
+    let crds = source.crds_to_install(destination.crd_names(), destination.has_operator());
     let mut state = State::new(source, work_version, crds, destination.has_operator());
     state.backup = backup;
     state.defers_scale = has_negative_replicas(&planned.objects);
     context.store.save(&mut state, Phase::Copying).await?;
+    guard_dependents(context, destination, &state);
     Ok(Some(state))
 }
 
-fn check_plan(plan: Plan, accept_dropped_fields: bool) -> Result<(), Error> {
-    if !plan.missing_permissions.is_empty() {
-        let permissions = plan.missing_permissions;
-        return Err(PreconditionError::MissingPermissions { permissions }.into());
-    }
-    if !plan.blockers.is_empty() {
-        let blockers = plan.blockers;
-        return Err(PreconditionError::Blocked { blockers }.into());
-    }
-    if !plan.dropped_fields.is_empty() && !accept_dropped_fields {
-        let objects = plan
-            .dropped_fields
-            .iter()
-            .map(ToString::to_string)
-            .collect();
-        return Err(CopyError::WouldDrop { objects }.into());
-    }
-    Ok(())
+/// An API that the plan reached may be down by the time that its dependents need new owners.
+fn guard_dependents(context: &Context, destination: &Destination, state: &State) {
+    let changes_uids = context.planner(destination).changes_uids(&state.source);
+    let is_accepted = context.options.accepts(Risk::UnavailableApis);
+    context
+        .dependents
+        .require_every_api(changes_uids && !is_accepted);
 }
 
 /// Checks that an interrupted migration can go on with this destination and these options.
@@ -79,32 +66,12 @@ pub(super) async fn resume(
     destination: &Destination,
     mut state: State,
 ) -> Result<State, Error> {
-    if state.phase == Phase::RollingBack {
-        return Err(PreconditionError::RollbackUnfinished.into());
-    }
-    if destination.has_operator() != state.has_operator
-        || destination.work_version(&state.source)? != state.work_version
-    {
-        return Err(PreconditionError::OtherDestination.into());
-    }
+    let planner = context.planner(destination);
+    planner.check_resumable(&state, &context.store).await?;
+    guard_dependents(context, destination, &state);
 
-    // The plan checked only the workloads that the first run was given.
-    let scale_down = &context.options.scale_down;
-    if scale_down
-        .iter()
-        .any(|workload| !state.has_scaled_down(workload))
-    {
-        let detection = context
-            .planner(destination)
-            .detect_old_controllers(&state.source, &Objects::default())
-            .await;
-        if !detection.blockers.is_empty() {
-            let blockers = detection.blockers;
-            return Err(PreconditionError::Blocked { blockers }.into());
-        }
-    }
-
-    for name in destination.crd_names() {
+    let wanted = destination.crd_names();
+    for name in state.source.crds_to_install(wanted, state.has_operator) {
         if !state.crds.contains(&name) {
             state.crds.push(name);
         }
@@ -118,29 +85,11 @@ pub(super) async fn resume(
 }
 
 /// Checks that a finished migration is the one that is being asked for.
-///
-/// Its record outlasts an uninstall. It must not pass for a new migration, or for the restore of
-/// another backup.
 pub(super) async fn check_finished(
     context: &Context,
     destination: &Destination,
     state: &State,
 ) -> Result<(), Error> {
-    let is_other_backup = match &context.options.from_backup {
-        Some(path) => {
-            let wanted = Backup::read(path)?.taken;
-            !matches!(&state.source.origin, Origin::Backup { taken } if *taken == wanted)
-        }
-        None => false,
-    };
-    let crds = crd::get_all(&context.admin, &state.crds).await?;
-    let is_uninstalled = crds.iter().all(Option::is_none);
-
-    if is_other_backup || is_uninstalled || destination.has_operator() != state.has_operator {
-        return Err(Error::Precondition(PreconditionError::AlreadyFinished {
-            from: state.source.to_string(),
-            config_map: context.store.location(),
-        }));
-    }
-    Ok(())
+    let planner = context.planner(destination);
+    planner.check_resumable(state, &context.store).await
 }

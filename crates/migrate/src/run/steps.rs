@@ -9,6 +9,7 @@ use crate::{
     error::{DeclinedError, Error},
     install,
     objects::Objects,
+    risk::Risk,
     state::{Phase, State},
     translate::{Translators, ensure_nothing_dropped},
 };
@@ -108,7 +109,7 @@ impl<'a> Run<'a> {
 
     /// Repeats the plan's check, since objects may have gained fields after it was made.
     pub(super) fn check_dropped_fields(&self, objects: &Objects) -> Result<(), Error> {
-        if self.context.options.accept_dropped_fields {
+        if self.context.options.accepts(Risk::DroppedFields) {
             return Ok(());
         }
         ensure_nothing_dropped(&self.translators.dropped_fields(objects)?)

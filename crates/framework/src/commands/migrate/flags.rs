@@ -6,13 +6,16 @@ use crate::{
     commands::{install_request::InstallFlags, output},
 };
 use anyhow::{bail, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde::Serialize;
 use slipway_apply::manifest::{self, Folders};
-use slipway_migrate::{Destination, OldController, Options};
+use slipway_migrate::{Destination, OldController, Options, Risk};
 use std::{
     fmt::Display,
     path::{Path, PathBuf},
 };
+
+const ALL_RISKS: &str = "all";
 
 /// What to migrate onto, and what to migrate from.
 #[derive(clap::Args)]
@@ -37,6 +40,19 @@ pub(super) struct TargetFlags {
     restart: Vec<OldController>,
     #[command(flatten)]
     etcd: EtcdFlags,
+    /// The risks that do not stop a run, by the names that `plan` gives them. May be repeated.
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = risk_names())]
+    accept: Vec<String>,
+    /// The same as --accept dropped-fields.
+    #[arg(long)]
+    accept_dropped_fields: bool,
+}
+
+fn risk_names() -> PossibleValuesParser {
+    let risks = Risk::ALL.iter();
+    let names = risks.map(|risk| PossibleValue::new(risk.name()).help(risk.summary()));
+    let all = PossibleValue::new(ALL_RISKS).help("Every risk");
+    PossibleValuesParser::new(names.chain([all]))
 }
 
 /// Whether a subcommand needs `--image`. A plan installs nothing, so it does not.
@@ -52,6 +68,12 @@ impl TargetFlags {
         options.restart = self.restart.clone();
         options.etcd = self.etcd.options();
         options.from_backup = self.from_backup.clone();
+        options.accept_dropped_fields = self.accept_dropped_fields;
+        for name in &self.accept {
+            let risks = Risk::ALL.iter();
+            let named = risks.filter(|risk| name == ALL_RISKS || name == risk.name());
+            options.accept.extend(named);
+        }
     }
 
     /// The CRDs that `--crds` names, or else the program's own operator.

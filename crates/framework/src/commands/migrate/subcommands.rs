@@ -38,7 +38,8 @@ impl<Flags: clap::Args> PlanArgs<Flags> {
             Terminal::default(),
         )?;
         let plan = migration.plan(&destination).await?;
-        self.output.print(&plan)
+        self.output.print(&plan)?;
+        Ok(plan.check()?)
     }
 }
 
@@ -51,9 +52,6 @@ pub struct RunArgs<Flags: clap::Args> {
     pub(super) flags: Flags,
     #[command(flatten)]
     change: ChangeFlags,
-    /// Go on even if the copies will lack fields. The backup has them.
-    #[arg(long)]
-    accept_dropped_fields: bool,
     /// How long after the switch to replay the writes that the old server still finishes. Give it
     /// that server's request timeout.
     #[arg(long, value_name = "DURATION", default_value = "1m")]
@@ -65,7 +63,6 @@ pub struct RunArgs<Flags: clap::Args> {
 impl<Flags: clap::Args> RunArgs<Flags> {
     pub(super) async fn run(self, program: Program, connection: &Connection) -> anyhow::Result<()> {
         let mut options = self.change.options();
-        options.accept_dropped_fields = self.accept_dropped_fields;
         options.quiet_period = *self.quiet_period;
         self.target.apply_to(&mut options);
         let destination = self.target.destination(program, ImageNeed::Required)?;
