@@ -98,10 +98,10 @@ fn write_crds(site: &Site, crds: &[Value]) {
 /// Gives the old server a second group, and adds admission of which only some matches the first.
 async fn add_neighbours(space: &Space<'_>) {
     let first = space.get(API_SERVICE, &format!("v1.{RESOURCES}")).await;
-    let spec = merged(first["spec"].clone(), json!({"group": "node.k8s.io"}));
-    let second = object(API_SERVICE, "v1.node.k8s.io", spec);
+    let spec = merged(first["spec"].clone(), json!({"group": "autoscaling", "version": "v2"}));
+    let second = object(API_SERVICE, "v2.autoscaling", spec);
     space.create(API_SERVICE, &second).await.ok();
-    let list = async || space.kubectl(&["get", "--raw=/apis/node.k8s.io/v1"]).await;
+    let list = async || space.kubectl(&["get", "--raw=/apis/autoscaling/v2"]).await;
     until("the second group", list, |ran| ran.code == 0).await;
 
     let allow = |_: &Value| json!({"allowed": true});
@@ -125,8 +125,8 @@ async fn add_neighbours(space: &Space<'_>) {
 
 #[tokio::test]
 async fn a_real_servers_risks_stop_a_run_until_each_is_accepted() {
-    let without_node_group = "--runtime-config=node.k8s.io/v1=false";
-    let site = real_server::start(&VERSIONS, &[without_node_group], &[]).await;
+    let without_second_group = "--runtime-config=autoscaling/v2=false";
+    let site = real_server::start(&VERSIONS, &[without_second_group], &[]).await;
     let space = site.space_named("default");
     let class = object(DEVICE_CLASS, "gpu", json!({}));
     space.create(DEVICE_CLASS, &class).await.ok();
@@ -157,7 +157,7 @@ async fn a_real_servers_risks_stop_a_run_until_each_is_accepted() {
         found,
         json!({
             "unavailable-apis": ["dead.example.com/v1"],
-            "other-groups": ["node.k8s.io, which default/resource-k8s-io serves too"],
+            "other-groups": ["autoscaling, which default/resource-k8s-io serves too"],
             "subresources": ["resourceclaims/status, at v1beta1"],
             "versions": [
                 "v1, of deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices",
