@@ -2,9 +2,11 @@
 
 mod aggregation;
 mod any_api;
+mod claim_operator;
 mod from_backup;
 mod from_server;
 mod in_place;
+mod late_writes;
 mod old_server;
 mod real_server;
 mod refusals;
@@ -12,6 +14,8 @@ mod resume;
 mod risks;
 mod shared_keys;
 mod signs;
+mod traffic;
+mod versions;
 
 use crate::harness::*;
 use aggregation::API_SERVICE;
@@ -26,6 +30,7 @@ const GROUP: &str = "cluster.k8s.io";
 /// The risks that the tests' fleets and servers have on purpose.
 const FIXTURES_RISKS: &str =
     "--accept=uids,subresources,versions,conversion,webhooks,finalizers,providers";
+const ACCEPT_ALL: &str = "--accept=all";
 const WORKLOAD: Kind = Kind {
     api_version: "apps/v1",
     name: "Deployment",
@@ -300,11 +305,21 @@ fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
     if ["run", "plan"].contains(&args[0]) {
         command.arg(FIXTURES_RISKS);
     }
-    if args[0] == "run" {
+    if args[0] == "run" && !args.iter().any(|arg| arg.starts_with("--quiet-period")) {
         command.arg("--quiet-period=2s");
     }
     command.current_dir(site.control_plane.dir());
     command
+}
+
+/// The flags that give a migration the cluster's etcd.
+fn etcd_flags(site: &Site) -> [String; 4] {
+    [
+        format!("--etcd-endpoints={}", site.control_plane.etcd_url()),
+        "--etcd-cacert=etcd-ca.crt".to_owned(),
+        "--etcd-cert=etcd.crt".to_owned(),
+        "--etcd-key=etcd.key".to_owned(),
+    ]
 }
 
 /// The command's JSON, which a plan prints even if a run would stop.

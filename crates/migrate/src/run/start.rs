@@ -45,6 +45,7 @@ pub(super) async fn begin(
     let crds = source.crds_to_install(destination.crd_names(), destination.has_operator());
     let mut state = State::new(source, work_version, crds, destination.has_operator());
     state.backup = backup;
+    state.through_etcd = context.options.etcd.is_some() && !state.source.is_in_place();
     state.defers_scale = has_negative_replicas(&planned.objects);
     context.store.save(&mut state, Phase::Copying).await?;
     guard_dependents(context, destination, &state);
