@@ -51,6 +51,7 @@ mod removal;
 mod report;
 mod settings;
 mod skew;
+mod stand_aside;
 mod version;
 mod workloads;
 
