@@ -98,7 +98,7 @@ async fn by_sample(api: &Api, sample: &Value) -> Option<&'static str> {
 fn remove_kind(objects: &mut Objects, kind: &Resource) {
     let keys = objects.packed().keys().filter(|key| key.kind == kind.kind);
     for key in keys.cloned().collect::<Vec<_>>() {
-        objects.remove(&key);
+        objects.set(key, None);
     }
 }
 

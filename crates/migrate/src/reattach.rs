@@ -43,7 +43,10 @@ impl Reattacher<'_> {
     /// Updates the dependents outside the group.
     pub(crate) async fn reattach_outside(&self, state: &State) -> Result<(), Error> {
         let kinds = self.owner_kinds(state).await?;
-        let mut dependents = self.dependents.find_all().await?;
+        let mut dependents = match state.keeps_identity() {
+            true => self.dependents.find_reachable().await?,
+            false => self.dependents.find_all().await?,
+        };
         if state.keeps_identity() {
             dependents.retain(|dependent| self.has_unusable_reference(&dependent.object, &kinds));
         }

@@ -19,7 +19,7 @@ async fn check_what_nobody_will_serve(space: &Space<'_>, server: &OldServer) {
         json!([found["finalizers"], found["providers"]]),
         json!([
             ["machine-delete-finalizer, in Machine default/held"],
-            ["the provider kind Config, in Cluster default/prod and 11 more"],
+            ["the provider kind Config, in Cluster default/prod and 12 more"],
         ])
     );
     run(risks::strictly(space.site, &["run", "--yes"]))

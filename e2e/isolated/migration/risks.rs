@@ -98,7 +98,10 @@ fn write_crds(site: &Site, crds: &[Value]) {
 /// Gives the old server a second group, and adds admission of which only some matches the first.
 async fn add_neighbours(space: &Space<'_>) {
     let first = space.get(API_SERVICE, &format!("v1.{RESOURCES}")).await;
-    let spec = merged(first["spec"].clone(), json!({"group": "autoscaling", "version": "v2"}));
+    let spec = merged(
+        first["spec"].clone(),
+        json!({"group": "autoscaling", "version": "v2"}),
+    );
     let second = object(API_SERVICE, "v2.autoscaling", spec);
     space.create(API_SERVICE, &second).await.ok();
     let list = async || space.kubectl(&["get", "--raw=/apis/autoscaling/v2"]).await;
@@ -177,8 +180,9 @@ async fn a_real_servers_risks_stop_a_run_until_each_is_accepted() {
     );
 
     // With etcd the UIDs stay, and without --scale-down the finalizer's controller does.
-    let etcd = format!("--etcd-endpoints={}", site.control_plane.etcd_url());
-    let fewer = risks(&site, &[crds, &etcd]).await;
+    let etcd = etcd_flags(&site);
+    let etcd = etcd.each_ref().map(String::as_str);
+    let fewer = risks(&site, &[&[crds], &etcd[..]].concat()).await;
     for name in ["uids", "unavailable-apis", "finalizers"] {
         assert!(
             fewer[name].is_null() && fewer["versions"].is_array(),
@@ -198,7 +202,7 @@ async fn a_real_servers_risks_stop_a_run_until_each_is_accepted() {
             "no deployment/default/b to restart",
         ),
         (
-            &[all, &etcd, "--etcd-prefix=/old"],
+            &[&[all, "--etcd-prefix=/old"], &etcd[..]].concat(),
             1,
             "/old/namespaces/kube-system",
         ),
@@ -273,8 +277,9 @@ async fn login_server(space: &Space<'_>) -> OldServer {
         (GAUGE, "a", Value::Null),
         (PROJECT, "default", default["metadata"]["uid"].clone()),
     ] {
-        let object = object(kind, name, json!({"user": "ann"}));
-        server.insert(kind, merged(object, json!({"metadata": {"uid": uid}})));
+        let mut object = object(kind, name, json!({"user": "ann"}));
+        object["metadata"]["uid"] = uid;
+        server.insert(kind, object);
     }
 
     let crds = [TOKEN, MY_TOKEN, GAUGE].map(|kind| {
@@ -307,8 +312,9 @@ async fn check_computed_kinds_and_names(site: &Site, server: &OldServer) {
             "subresources": ["tokens/revoke, at v1"],
         })
     );
-    let etcd = format!("--etcd-endpoints={}", site.control_plane.etcd_url());
-    let with_etcd = risks(site, &[crds, &etcd]).await;
+    let etcd = etcd_flags(site);
+    let etcd = etcd.each_ref().map(String::as_str);
+    let with_etcd = risks(site, &[&[crds], &etcd[..]].concat()).await;
     assert!(with_etcd["names"].is_null() && with_etcd["subresources"].is_array());
 
     let ran = run(migrate(site, &["backup", crds, "--backup=backup.json"])).await;

@@ -26,6 +26,7 @@ use crate::{
     risk::Risk,
     source::Source,
     source_finder,
+    stand_aside::will_stand_aside,
     state::{Phase, State, StateStore},
     status::Status,
     storage_keys,
@@ -97,7 +98,9 @@ impl Planner<'_> {
 
         let mut plan = self.empty_plan();
         plan.source = Some(source.to_string());
-        plan.uids_change = self.changes_uids(source);
+        plan.uids_change = !source.is_in_place() && self.options.etcd.is_none();
+        plan.stands_aside =
+            will_stand_aside(self.api, self.options, self.destination, source, &objects).await?;
         for kind in &source.kinds {
             let count = objects.count_of(&kind.kind);
             plan.counts.insert(kind.kind.clone(), count);
@@ -107,7 +110,13 @@ impl Planner<'_> {
             let owners = references.iter().map(describe_owner).collect();
             plan.dependents.push(Finding::new(&Key::of(object), owners));
         }
-        plan.warnings = warnings::all(source, self.destination, &objects, &survey);
+        plan.warnings = warnings::all(
+            source,
+            self.destination,
+            &objects,
+            &survey,
+            plan.stands_aside,
+        );
 
         self.check_identity(source, &objects, &survey, &search, &mut plan)
             .await;
@@ -124,11 +133,6 @@ impl Planner<'_> {
             objects,
             dependents: search.dependents,
         })
-    }
-
-    /// Whether the run gives the objects new UIDs, unless it finds that it can adopt them.
-    pub(crate) fn changes_uids(&self, source: &Source) -> bool {
-        !source.is_in_place() && self.options.etcd.is_none()
     }
 
     /// Checks that a run can go on from `state`, or has nothing left to do. The risks were accepted
@@ -148,7 +152,7 @@ impl Planner<'_> {
         let mut plan = self.empty_plan();
         let mut scale_down = self.options.scale_down.iter();
         if scale_down.any(|workload| !state.has_scaled_down(workload))
-            || !self.options.restart.is_empty()
+            || (state.phase == Phase::Copying && !self.options.restart.is_empty())
         {
             plan.blockers = self.detect_old_controllers(&state.source).await.blockers;
         }
@@ -157,7 +161,7 @@ impl Planner<'_> {
     }
 
     /// Looks for old controllers in the cluster, and checks the workloads that the admin named.
-    pub(crate) async fn detect_old_controllers(&self, source: &Source) -> Detection {
+    async fn detect_old_controllers(&self, source: &Source) -> Detection {
         let admission = ForeignAdmission::find(self.api, self.destination).await;
         let admission = admission.unwrap_or_default();
         self.detector(&admission).detect(source).await
@@ -200,7 +204,7 @@ impl Planner<'_> {
                 let dropped = dropped.map(|(key, paths)| Finding::new(&key, paths));
                 plan.set_dropped_fields(dropped.collect(), self.options);
             }
-            if self.changes_uids(source) {
+            if !source.is_in_place() && !state.keeps_identity() {
                 let search = self.dependents.search().await?;
                 plan.add_risk(Risk::UnavailableApis, search.unavailable, self.options);
             }
@@ -241,7 +245,7 @@ impl Planner<'_> {
 
         if !objects.is_empty() {
             let mut details = vec![format!("all objects, of which there are {}", objects.len())];
-            if may_share_keys && !self.destination.has_operator() {
+            if may_share_keys {
                 details.push(MAY_SHARE_KEYS.to_owned());
             }
             plan.add_risk(Risk::Uids, details, self.options);
@@ -289,7 +293,10 @@ impl Planner<'_> {
         let versions = surface::lost_versions(&served, destination);
         plan.add_risk(Risk::OtherGroups, other_groups, self.options);
         plan.add_risk(Risk::ComputedKinds, computed, self.options);
-        plan.add_risk(Risk::Subresources, subresources, self.options);
+        // An operator that stands aside leaves the older version the subresources that it has.
+        if !plan.stands_aside {
+            plan.add_risk(Risk::Subresources, subresources, self.options);
+        }
         plan.add_risk(Risk::Versions, versions, self.options);
 
         if !destination.has_operator() {
@@ -326,13 +333,19 @@ impl Planner<'_> {
             plan.old_controllers.push(evidence);
         }
 
-        // Beside plain CRDs the old controllers go on working, unless the run stops them.
-        if self.destination.has_operator() || !self.options.scale_down.is_empty() {
-            let finalizers = survey.foreign_finalizers.details();
-            plan.add_risk(Risk::Finalizers, finalizers, self.options);
+        if plan.stands_aside {
+            plan.old_controllers.clear();
         }
-        let providers = survey.missing_providers.details();
-        plan.add_risk(Risk::Providers, providers, self.options);
+
+        // Beside plain CRDs, or an operator that stands aside, the old controllers go on working
+        // unless the run stops them.
+        let is_replaced = self.destination.has_operator() && !plan.stands_aside;
+        if is_replaced || !self.options.scale_down.is_empty() {
+            let finalizers = survey.foreign_finalizers.details();
+            let providers = survey.missing_providers.details();
+            plan.add_risk(Risk::Finalizers, finalizers, self.options);
+            plan.add_risk(Risk::Providers, providers, self.options);
+        }
 
         plan.invalid = survey.invalid;
         plan.terminating = survey.terminating;

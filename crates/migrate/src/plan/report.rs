@@ -27,6 +27,8 @@ pub struct Plan {
     pub source: Option<String>,
     /// Whether the objects will get new UIDs and creation times.
     pub uids_change: bool,
+    /// Whether the operator will stand aside for the old controllers, which must then keep running.
+    pub stands_aside: bool,
     /// How many objects of each kind there are.
     pub counts: BTreeMap<String, usize>,
     /// The objects that today's rules would refuse, with the reasons. They are copied as they are.

@@ -25,6 +25,15 @@ pub(super) fn check_same_migration(
     {
         return Err(PreconditionError::OtherDestination.into());
     }
+    let makes_copies = !state.source.is_in_place() && !state.adopts_in_place();
+    if makes_copies && options.etcd.is_some() != state.through_etcd {
+        let began = if state.through_etcd {
+            "with"
+        } else {
+            "without"
+        };
+        return Err(PreconditionError::OtherRoute { began }.into());
+    }
     if let Origin::Backup { taken } = &state.source.origin
         && is_other_backup(options, state)?
     {

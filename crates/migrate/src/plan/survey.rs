@@ -128,12 +128,10 @@ impl Survey {
 
         if let Some(operator) = destination.as_operator()
             && let Some(crd) = destination.crd_for(&translator.target)
+            && let Ok(stored) = translator.convert(object, crd::storage_version(crd))
+            && let Some(provider) = operator.missing_provider(&stored)
         {
-            let stored =
-                translator.convert(&translator.copy(object)?, crd::storage_version(crd))?;
-            if let Some(provider) = operator.missing_provider(&stored) {
-                self.missing_providers.add(&provider, key);
-            }
+            self.missing_providers.add(&provider, key);
         }
         Ok(())
     }

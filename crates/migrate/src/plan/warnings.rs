@@ -10,6 +10,8 @@ use crate::{
 use slipway_apply::Resource;
 use std::collections::BTreeSet;
 
+const STANDS_ASIDE: &str = "the operator will stand aside, so the old controllers and their \
+    webhooks must keep running";
 const OVERWRITTEN: &str = "the new manifests have overwritten the older CRDs, so there can be no \
     rollback. A field that their schemas lack is hidden, and would be dropped unseen. To find and \
     back up such fields, give the older version of each CRD the schema \
@@ -21,10 +23,15 @@ pub(super) fn all(
     destination: &Destination,
     objects: &Objects,
     survey: &Survey,
+    stands_aside: bool,
 ) -> Vec<String> {
     let mut warnings = Vec::new();
     if source.is_in_place() {
-        warnings.extend(new_status_subresources(source, destination, objects));
+        if stands_aside {
+            warnings.push(STANDS_ASIDE.to_owned());
+        } else {
+            warnings.extend(new_status_subresources(source, destination, objects));
+        }
         if source.is_overwritten() {
             warnings.push(OVERWRITTEN.to_owned());
         }

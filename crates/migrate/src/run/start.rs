@@ -48,13 +48,13 @@ pub(super) async fn begin(
     state.through_etcd = context.options.etcd.is_some() && !state.source.is_in_place();
     state.defers_scale = has_negative_replicas(&planned.objects);
     context.store.save(&mut state, Phase::Copying).await?;
-    guard_dependents(context, destination, &state);
+    guard_dependents(context, &state);
     Ok(Some(state))
 }
 
 /// An API that the plan reached may be down by the time that its dependents need new owners.
-fn guard_dependents(context: &Context, destination: &Destination, state: &State) {
-    let changes_uids = context.planner(destination).changes_uids(&state.source);
+fn guard_dependents(context: &Context, state: &State) {
+    let changes_uids = !state.source.is_in_place() && !state.keeps_identity();
     let is_accepted = context.options.accepts(Risk::UnavailableApis);
     context
         .dependents
@@ -69,7 +69,7 @@ pub(super) async fn resume(
 ) -> Result<State, Error> {
     let planner = context.planner(destination);
     planner.check_resumable(&state, &context.store).await?;
-    guard_dependents(context, destination, &state);
+    guard_dependents(context, &state);
 
     let wanted = destination.crd_names();
     for name in state.source.crds_to_install(wanted, state.has_operator) {

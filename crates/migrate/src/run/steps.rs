@@ -178,7 +178,7 @@ impl<'a> Run<'a> {
             group: &self.context.group,
             translators: &self.translators,
             state: &self.state,
-            may_drop_fields: self.context.options.accept_dropped_fields,
+            may_drop_fields: self.context.options.accepts(Risk::DroppedFields),
         }
     }
 
