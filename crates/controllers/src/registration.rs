@@ -2,7 +2,7 @@
 
 use crate::{
     addon, cluster, health_check, host, machine, machine_deployment, machine_set, metrics,
-    monitoring, protection, removal, settings::Settings, stand_aside,
+    missing_provider, monitoring, protection, removal, settings::Settings, stand_aside,
 };
 use slipway_api::{
     Policy, kinds,
@@ -35,6 +35,7 @@ pub fn operator(mut settings: Settings) -> Operator {
     settings.stand_aside = StandAside::default();
     let providers = settings.providers.clone();
     let policy = settings.policy();
+    let for_plans = settings.clone();
     monitoring::add_to(Operator::new("slipway"))
         .needs_migration_from("v1alpha1")
         .replaces_controllers(&OLD_CONTROLLERS)
@@ -42,6 +43,7 @@ pub fn operator(mut settings: Settings) -> Operator {
             stand_aside::can_serve(&providers, objects)
         })
         .adds_finalizer(finalizer::POOL)
+        .finds_missing_providers(move |object| missing_provider::describe(&for_plans, object))
         .removal_guard(removal::obstacles)
         .priority(PRIORITY)
         .role("cluster-autoscaler", autoscaler_permissions())

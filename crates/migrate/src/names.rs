@@ -12,7 +12,7 @@ pub(crate) const NAMESPACE: &str = "kube-system";
 /// The URL of the ConfigMaps in [`NAMESPACE`].
 pub(crate) const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 
-/// The name of the state's ConfigMap, the Lease, the write lock and the migrator's role.
+/// The name of the state's ConfigMap, the Lease and the migrator's role, and the end of the lock's.
 pub(crate) fn migration_name(group: &str) -> String {
     format!("slipway-migration.{group}")
 }

@@ -32,10 +32,14 @@ pub struct Operator {
     pub(crate) roles: Vec<(String, Vec<Permission>)>,
     predecessors: Vec<String>,
     new_finalizers: Vec<String>,
+    provider_check: Option<ProviderCheck>,
     pub(crate) removal_guard: Option<RemovalGuard>,
     pub(crate) stand_aside: Option<StandAside>,
     can_serve: ServiceCheck,
 }
+
+/// Describes the provider that an object needs, if the manager does not run it.
+type ProviderCheck = Box<dyn Fn(&Value) -> Option<String> + Send + Sync>;
 
 /// Says whether the operator's controllers can serve a predecessor's objects.
 type ServiceCheck = Box<dyn Fn(&mut dyn Iterator<Item = Value>) -> bool + Send + Sync>;
@@ -59,6 +63,7 @@ impl Operator {
             roles: Vec::new(),
             predecessors: Vec::new(),
             new_finalizers: Vec::new(),
+            provider_check: None,
             removal_guard: None,
             stand_aside: None,
             can_serve: Box::new(|_| true),
@@ -149,6 +154,25 @@ impl Operator {
     /// [`adds_finalizer`](Self::adds_finalizer).
     pub fn new_finalizers(&self) -> &[String] {
         &self.new_finalizers
+    }
+
+    /// Lets a migration's plan find the objects that no controller would act on.
+    ///
+    /// `check` gets each object at its storage version. If the object needs a provider that the
+    /// manager does not run, it describes that provider, in the same words for every such object.
+    pub fn finds_missing_providers(
+        self,
+        check: impl Fn(&Value) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            provider_check: Some(Box::new(check)),
+            ..self
+        }
+    }
+
+    /// What the check given to [`finds_missing_providers`](Self::finds_missing_providers) says.
+    pub fn missing_provider(&self, object: &Value) -> Option<String> {
+        self.provider_check.as_ref()?(object)
     }
 
     /// Refuses an uninstall while `obstacles` returns anything. Each string describes one obstacle

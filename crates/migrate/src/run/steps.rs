@@ -13,6 +13,7 @@ use crate::{
     install,
     object::{Key, finalizers, is_terminating},
     objects::Objects,
+    risk::Risk,
     state::{Phase, State},
     translate::{Translators, ensure_nothing_dropped},
 };
@@ -195,7 +196,7 @@ impl<'a> Run<'a> {
 
     /// Repeats the plan's check, since objects may have gained fields after it was made.
     pub(super) fn check_dropped_fields(&self, objects: &Objects) -> Result<(), Error> {
-        if self.context.options.accept_dropped_fields {
+        if self.context.options.accepts(Risk::DroppedFields) {
             return Ok(());
         }
         ensure_nothing_dropped(&self.translators.dropped_fields(objects)?)
@@ -210,7 +211,7 @@ impl<'a> Run<'a> {
             group: &self.context.group,
             translators: &self.translators,
             state: &self.state,
-            may_drop_fields: self.context.options.accept_dropped_fields,
+            may_drop_fields: self.context.options.accepts(Risk::DroppedFields),
         }
     }
 
