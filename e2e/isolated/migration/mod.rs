@@ -2,20 +2,26 @@
 
 mod aggregation;
 mod any_api;
+mod claim_operator;
 mod from_backup;
 mod from_server;
+mod generated_crds;
 mod in_place;
 mod kubermatic;
+mod late_writes;
 mod old_server;
 mod real_server;
 mod refusals;
 mod resume;
+mod risks;
 mod shared_keys;
 mod signs;
 mod stand_aside;
+mod traffic;
+mod versions;
 
 use crate::harness::*;
-use aggregation::API_SERVICE;
+use aggregation::{API_SERVICE, etcd_flags};
 use old_server::OldServer;
 use std::{cell::Cell, collections::BTreeSet, process::Stdio, time::Duration};
 use tokio::{
@@ -24,6 +30,10 @@ use tokio::{
 };
 
 const GROUP: &str = "cluster.k8s.io";
+/// The risks that the tests' fleets and servers have on purpose.
+const FIXTURES_RISKS: &str =
+    "--accept=uids,subresources,versions,conversion,webhooks,finalizers,providers";
+const ACCEPT_ALL: &str = "--accept=all";
 const WORKLOAD: Kind = Kind {
     api_version: "apps/v1",
     name: "Deployment",
@@ -180,7 +190,14 @@ fn without_api_version(reference: Value) -> Value {
 /// The parts of an object that must be the same before and after a migration.
 fn migrated_content(object: &Value, with_status: bool) -> Value {
     let metadata = &object["metadata"];
-    let status = with_status.then_some(&object["status"]);
+    let mut status = with_status.then(|| object["status"].clone());
+    // A copy's generation may start again, so what counts is whether the latest has been observed.
+    if let Some(observed) = status
+        .as_mut()
+        .and_then(|status| status.get_mut("observedGeneration"))
+    {
+        *observed = json!(*observed == metadata["generation"]);
+    }
     // A pool's controller adds this finalizer, so it is not compared.
     let finalizers: Vec<_> = items(&metadata["finalizers"])
         .iter()
@@ -284,7 +301,7 @@ async fn read_until(
 }
 
 /// `slipway migrate`, with its backups in the control plane's folder. `run` and `plan` get the
-/// site's webhook URL.
+/// site's webhook URL, and accept [`FIXTURES_RISKS`].
 fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
     let mut command = site.slipway(&[&["migrate"], args].concat());
     if ["run", "plan"].contains(&args[0]) && !args.iter().any(|arg| arg.starts_with("--crds")) {
@@ -295,20 +312,21 @@ fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
             ))
             .arg("--providers=simulated");
     }
-    if args[0] == "run" {
+    if ["run", "plan"].contains(&args[0]) {
+        command.arg(FIXTURES_RISKS);
+    }
+    if args[0] == "run" && !args.iter().any(|arg| arg.starts_with("--quiet-period")) {
         command.arg("--quiet-period=2s");
     }
     command.current_dir(site.control_plane.dir());
     command
 }
 
+/// The command's JSON, which a plan prints even if a run would stop.
 async fn report(site: &Site, args: &[&str]) -> Value {
-    serde_json::from_str(
-        &run(migrate(site, &[args, &["-o", "json"]].concat()))
-            .await
-            .ok(),
-    )
-    .unwrap()
+    let ran = run(migrate(site, &[args, &["-o", "json"]].concat())).await;
+    assert!(ran.code == 0 || args[0] == "plan", "{ran:#?}");
+    serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran:#?}"))
 }
 
 /// Starts `slipway migrate` once for each step, and kills it when it prints that step.

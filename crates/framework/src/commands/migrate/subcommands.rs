@@ -38,7 +38,8 @@ impl<Flags: clap::Args> PlanArgs<Flags> {
             Terminal::default(),
         )?;
         let plan = migration.plan(&destination).await?;
-        self.output.print(&plan)
+        self.output.print(&plan)?;
+        Ok(plan.check()?)
     }
 }
 
@@ -51,9 +52,6 @@ pub struct RunArgs<Flags: clap::Args> {
     pub(super) flags: Flags,
     #[command(flatten)]
     change: ChangeFlags,
-    /// Go on even if the copies will lack fields. The backup has them.
-    #[arg(long)]
-    accept_dropped_fields: bool,
     /// How long after the switch to replay the writes that the old server still finishes. Give it
     /// that server's request timeout.
     #[arg(long, value_name = "DURATION", default_value = "1m")]
@@ -65,7 +63,6 @@ pub struct RunArgs<Flags: clap::Args> {
 impl<Flags: clap::Args> RunArgs<Flags> {
     pub(super) async fn run(self, program: Program, connection: &Connection) -> anyhow::Result<()> {
         let mut options = self.change.options();
-        options.accept_dropped_fields = self.accept_dropped_fields;
         options.quiet_period = *self.quiet_period;
         self.target.apply_to(&mut options);
         let destination = self.target.destination(program, ImageNeed::Required)?;
@@ -169,16 +166,20 @@ pub struct CrdsArgs {
     /// Read the document from this file, or - for stdin. Then no cluster is needed.
     #[arg(short = 'f', long, value_name = "FILE", aliases = ["file", "filename"])]
     openapi: Option<PathBuf>,
+    /// With --openapi, still ask the running server for its names, columns and field selectors.
+    #[arg(long, requires = "openapi")]
+    live: bool,
 }
 
 impl CrdsArgs {
     pub(super) async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         let group = &self.group;
-        let generated = if let Some(path) = &self.openapi {
-            generate_crds(&manifest::read_document(path)?, group, &Value::Null)?
-        } else {
-            let migration = connect(connection, group, Options::default(), Terminal::default())?;
-            migration.generate_crds().await?
+        let document = self.openapi.as_deref().map(manifest::read_document);
+        let migration = || connect(connection, group, Options::default(), Terminal::default());
+        let generated = match document.transpose()? {
+            Some(document) if self.live => migration()?.generate_crds_from(&document).await?,
+            Some(document) => generate_crds(&document, group, &Value::Null)?,
+            None => migration()?.generate_crds().await?,
         };
 
         for note in &generated.notes {
