@@ -38,8 +38,11 @@ pub fn cluster(policy: &Policy) -> Kind {
 
 /// The Machine kind.
 pub fn machine(policy: &Policy) -> Kind {
+    let stands_aside = policy.stands_aside.clone();
     stored_as::<v1beta1::Machine>(policy)
         .also_serves::<v1alpha1::Machine>(conversion::machine())
+        // Kubermatic's webhook patches the Node's name into it.
+        .shows_empty_object("v1alpha1", "spec.metadata", move || stands_aside())
         .defaulter(unless_aside(policy, defaults::machine))
         .pending_until_observed()
         .external_defaulter(unless_aside(policy, restore::admit_machine))

@@ -33,14 +33,14 @@ const OLD_CONTROLLERS: [&str; 5] = [
 pub fn operator(mut settings: Settings) -> Operator {
     // Operators that are made from clones of the same settings may run in different clusters.
     settings.stand_aside = StandAside::default();
-    let providers = settings.providers.clone();
+    let for_takeover = settings.clone();
     let policy = settings.policy();
     let for_plans = settings.clone();
     monitoring::add_to(Operator::new("slipway"))
         .needs_migration_from("v1alpha1")
         .replaces_controllers(&OLD_CONTROLLERS)
         .can_stand_aside(settings.stand_aside.clone(), move |objects| {
-            stand_aside::can_serve(&providers, objects)
+            stand_aside::can_serve(&for_takeover, objects)
         })
         .adds_finalizer(finalizer::POOL)
         .finds_missing_providers(move |object| missing_provider::describe(&for_plans, object))

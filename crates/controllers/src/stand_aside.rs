@@ -1,46 +1,24 @@
 //! What the remaining controllers need to know of Machines that another controller runs.
 
 use crate::{
+    missing_provider,
     placement::{Placement, cluster_label},
+    settings::Settings,
     workloads::{Access, Connected, Workloads},
 };
 use kube::ResourceExt;
 use serde_json::Value;
 use slipway_api::v1beta1::Machine;
-use slipway_core::Opaque;
 use slipway_operator::{Context, Key, StandAside};
-use slipway_provider::{Node, Providers};
+use slipway_provider::Node;
 use std::sync::Arc;
 
-/// Whether these providers could build every Machine of a fleet, given its objects at v1beta1.
-pub(crate) fn can_serve(providers: &Providers, objects: &mut dyn Iterator<Item = Value>) -> bool {
-    let is_claimed = |config: Opaque| {
-        let machines = providers.machines();
-        machines.iter().any(|provider| provider.claims(&config))
-    };
-    !providers.machines().is_empty()
+/// Whether the providers could build every Machine of a fleet, given its objects at v1beta1.
+pub(crate) fn can_serve(settings: &Settings, objects: &mut dyn Iterator<Item = Value>) -> bool {
+    !settings.providers.machines().is_empty()
         && objects
-            .filter_map(|object| machine_config(&object, providers))
-            .all(is_claimed)
-}
-
-/// The configuration that the object has Machines built with, if it has one of its own.
-fn machine_config(object: &Value, providers: &Providers) -> Option<Opaque> {
-    let spec = &object["spec"];
-    let config = match object["kind"].as_str()? {
-        "Machine" => spec["provider"].get("config")?,
-        "MachineSet" | "MachineDeployment" => spec["template"]["spec"]["provider"].get("config")?,
-        "MachineClass" => spec.get("config")?,
-        _ => return None,
-    };
-    let config: Opaque = serde_json::from_str(&config.to_string()).ok()?;
-    // A class may be a Cluster's.
-    let is_for_cluster = object["kind"] == "MachineClass"
-        && providers
-            .clusters()
-            .iter()
-            .any(|provider| provider.claims(&config));
-    (!is_for_cluster).then_some(config)
+            .filter(|object| object["kind"] != "Cluster")
+            .all(|object| missing_provider::describe(settings, &object).is_none())
 }
 
 /// Finds a Machine's Node, whoever runs the Machine.
@@ -97,7 +75,7 @@ impl NodeFinder {
 mod tests {
     use super::*;
     use serde_json::json;
-    use slipway_provider::Simulated;
+    use slipway_provider::{Providers, Simulated};
 
     #[test]
     fn a_fleet_can_be_served_only_as_a_whole() {
@@ -111,7 +89,7 @@ mod tests {
         let cluster = json!({"kind": "Cluster", "spec": spec(&theirs)});
         let bare = json!({"kind": "Machine", "spec": {}});
 
-        let simulated = Simulated::add_to(Providers::default());
+        let simulated = Settings::new(Simulated::add_to(Providers::default()));
         for (objects, expected) in [
             (vec![], true),
             (vec![machine(&ours), pool(&ours), class(&ours)], true),
@@ -123,7 +101,7 @@ mod tests {
         ] {
             let answer = can_serve(&simulated, &mut objects.clone().into_iter());
             assert_eq!(answer, expected, "{objects:?}");
-            assert!(!can_serve(&Providers::default(), &mut objects.into_iter()));
+            assert!(!can_serve(&Settings::default(), &mut objects.into_iter()));
         }
     }
 }

@@ -113,6 +113,13 @@ impl Kind {
                 .extend(failures.map(|failure| (source, failure)));
         }
 
+        for empty in &self.empty_objects {
+            if empty.version == to.name && (empty.is_shown)() && document.get(&empty.path).is_none()
+            {
+                document.put(&empty.path, Document::Raw("{}"));
+            }
+        }
+
         let api_version = if is_to_staging {
             format!("{}/{STAGING_VERSION}", self.group())
         } else {

@@ -60,6 +60,7 @@ pub struct Kind {
     whole_crd: OnceLock<CustomResourceDefinition>,
     pub(crate) outline: Outline,
     pub(crate) has_default_status: bool,
+    pub(crate) empty_objects: Vec<EmptyObject>,
     pub(crate) versions: Versions,
     pub(crate) rules: Box<dyn ErasedRules>,
 }
@@ -72,6 +73,14 @@ pub struct KindBuilder<K> {
     conversions: Vec<Declared>,
     rules: Rules<K>,
     has_default_status: bool,
+    empty_objects: Vec<EmptyObject>,
+}
+
+/// An object that conversion shows even if it is empty. See [`KindBuilder::shows_empty_object`].
+pub(crate) struct EmptyObject {
+    pub(crate) version: String,
+    pub(crate) path: String,
+    pub(crate) is_shown: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
 impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> KindBuilder<K> {
@@ -142,6 +151,25 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
         self
     }
 
+    /// Has conversion to `version` put `{}` at the dotted `path` if nothing is there, for as long as
+    /// `is_shown` returns true.
+    ///
+    /// Conversion drops empty objects. But a Go type always encodes its structs, and a webhook that
+    /// is written with it may send a patch which fails where one is missing.
+    pub fn shows_empty_object(
+        mut self,
+        version: &str,
+        path: &str,
+        is_shown: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.empty_objects.push(EmptyObject {
+            version: version.to_owned(),
+            path: path.to_owned(),
+            is_shown: Box::new(is_shown),
+        });
+        self
+    }
+
     /// Annotates the CRD, and not the objects.
     pub fn crd_annotation(mut self, key: &str, value: &str) -> Self {
         let annotations = self.crd.metadata.annotations.get_or_insert_default();
@@ -196,6 +224,7 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
             whole_crd: OnceLock::new(),
             outline,
             has_default_status: self.has_default_status,
+            empty_objects: self.empty_objects,
             versions,
             rules: Box::new(self.rules),
         })
@@ -211,6 +240,7 @@ impl Kind {
             conversions: Vec::new(),
             rules: Rules::default(),
             has_default_status: false,
+            empty_objects: Vec::new(),
         }
     }
 

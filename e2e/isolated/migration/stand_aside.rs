@@ -22,14 +22,19 @@ async fn slipway_stands_aside_for_a_controller_that_keeps_its_fleet() {
     let kubermatic = Kubermatic::install(&space).await;
     let manager = site.manager(&[]).await;
 
+    let spec = json!({
+        "providerSpec": {"value": {"cloudProvider": "fake"}},
+        "versions": {"kubelet": kubelet(0)},
+    });
+
     let beside_it = async {
-        let spec = json!({
-            "providerSpec": {"value": {"cloudProvider": "fake"}},
-            "versions": {"kubelet": kubelet(0)},
-        });
-        let deployment = pool(DEPLOYMENT.old(), POOL, 2, spec);
+        create_unnamed_machine(&site, &spec).await;
+        let deployment = pool(DEPLOYMENT.old(), POOL, 2, spec.clone());
         space.create(DEPLOYMENT.old(), &deployment).await.ok();
         let before = await_machines(&space, 2).await;
+
+        let plan = report(&site, &["plan"]).await;
+        assert_eq!(plan["standsAside"], true, "{plan:#}");
 
         // The second run finds the choice in the cluster.
         kill_at_each(&site, GROUP, &["run", "--yes"], &["Adding the new version"]).await;
@@ -55,6 +60,7 @@ async fn slipway_stands_aside_for_a_controller_that_keeps_its_fleet() {
     hand_over_and_back(&space, &subresources).await;
 
     let without_slipway = async {
+        create_unnamed_machine(&site, &spec).await;
         run(migrate(&site, &["rollback", "--yes"])).await.ok();
         assert_eq!(crd_specs(&space).await, definitions);
         let crd = space.get(CRD, MACHINE_CRD).await;
@@ -67,6 +73,18 @@ async fn slipway_stands_aside_for_a_controller_that_keeps_its_fleet() {
     };
     kubermatic.run_during(without_slipway).await;
     assert_eq!(*kubermatic.refusals.borrow(), Vec::<String>::new());
+}
+
+/// A Machine as its set creates it, in a namespace where no controller gives it a Node name. The
+/// webhook tries that at the next write, which is the migration's.
+async fn create_unnamed_machine(site: &Site, spec: &Value) {
+    let unnamed = json!({
+        "metadata": {"name": null, "generateName": "new-"},
+        "spec": {"metadata": {}},
+    });
+    let machine = merged(object(MACHINE.old(), "", spec.clone()), unnamed);
+    let space = site.space_named("kube-public");
+    space.create(MACHINE.old(), &machine).await.ok();
 }
 
 /// The names of v1alpha1's subresources, in each CRD that the older controller had.
@@ -131,8 +149,7 @@ async fn installs_keep_the_subresources(space: &Space<'_>, expected: &[Vec<Strin
 }
 
 async fn admission_suits_both(space: &Space<'_>) {
-    let spec =
-        |cloud| json!({"provider": {"config": {"cloudProvider": cloud}}, "node": {"name": "a"}});
+    let spec = |cloud| json!({"provider": {"config": {"cloudProvider": cloud}}});
     let created = space
         .dry_create(MACHINE, &object(MACHINE, "a", spec("fake")))
         .await;

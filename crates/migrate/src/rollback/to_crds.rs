@@ -39,6 +39,7 @@ pub(super) async fn downgrade(
 
         downgrade_owner_references(context, state).await?;
         if let Some(operator) = destination.as_operator() {
+            operator.load_stand_aside(admin.client()).await?;
             remove_new_finalizers(&context.migrator, &upgraded, operator.new_finalizers()).await?;
         }
         stop_serving_new_version(context, state, &upgraded).await?;

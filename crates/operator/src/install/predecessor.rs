@@ -15,6 +15,15 @@ impl Operator {
         Ok(self.read_record(client).await?.stands_aside)
     }
 
+    /// Sets this operator's [`StandAside`](crate::StandAside) from the CRDs, once, so that its kinds
+    /// convert in this process as they do in the cluster's manager.
+    pub async fn load_stand_aside(&self, client: &Client) -> Result<(), InstallError> {
+        if let Some(switch) = &self.stand_aside {
+            switch.set(self.read_record(client).await?.is_on());
+        }
+        Ok(())
+    }
+
     /// Records whether the operator stands aside, on a predecessor's CRDs that are about to be
     /// upgraded. `older_crds` are those CRDs as they were, whose subresources are recorded too,
     /// unless the installation's settings name others.

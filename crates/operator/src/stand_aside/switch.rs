@@ -38,7 +38,7 @@ impl StandAside {
         self.subscribe().wait_for(Option::is_some).await.ok();
     }
 
-    pub(super) fn set(&self, is_on: bool) {
+    pub(crate) fn set(&self, is_on: bool) {
         self.0
             .send_if_modified(|state| state.replace(is_on) != Some(is_on));
     }
