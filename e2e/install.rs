@@ -36,6 +36,9 @@ async fn a_second_install_changes_nothing_and_keeps_the_ca_bundles() {
         !output.contains("deployment.apps"),
         "--webhook-url installs no Deployment: {output}"
     );
+    run(site.slipway(&["install", "--stand-aside"]))
+        .await
+        .fails(1, "without knowing which subresources");
     assert_eq!(ours(registered().await), before);
 }
 
@@ -69,6 +72,9 @@ async fn manifests_follow_the_flags() {
     manifests(&["--namespace=A", "--image=a"])
         .await
         .fails(2, "is not a namespace name");
+    manifests(&["--set=olderSubresources.machine=[]", "--image=a"])
+        .await
+        .fails(2, r#""machine" is not one of"#);
 }
 
 #[tokio::test]

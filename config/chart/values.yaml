@@ -53,6 +53,9 @@ networkPolicy:
 # The labels of the Nodes that the managers may run on.
 nodeSelector: {}
 
+# While standing aside for older controllers: the only subresources of the older version, by each kind's plural.
+olderSubresources: {}
+
 # Annotations for the Pods.
 podAnnotations: {}
 

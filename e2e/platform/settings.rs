@@ -171,6 +171,10 @@ async fn a_mistyped_setting_is_refused_by_helm_and_by_us() {
         (json!({"resources": {"limit": {"cpu": 1}}}), "limit"),
         (json!({"tolerations": [{"efect": "NoSchedule"}]}), "efect"),
         (json!({"monitoring": {"enable": true}}), "enable"),
+        (
+            json!({"olderSubresources": {"machines": ["stats"]}}),
+            "olderSubresources",
+        ),
     ] {
         let values = write(
             folder.path(),

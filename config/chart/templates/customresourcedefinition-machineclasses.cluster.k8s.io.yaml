@@ -81,3 +81,6 @@ spec:
         type: object
     served: true
     storage: false
+    {{- with pick (dict) (ternary "scale" "" (has "scale" (dig "machineclasses" (list "scale" "status") (.Values.olderSubresources | default dict)))) (ternary "status" "" (has "status" (dig "machineclasses" (list "scale" "status") (.Values.olderSubresources | default dict)))) }}
+    subresources: {{ toJson . }}
+    {{- end }}

@@ -1293,9 +1293,6 @@ spec:
         type: object
     served: true
     storage: false
-    subresources:
-      scale:
-        labelSelectorPath: .status.v1beta1.selector
-        specReplicasPath: .spec.replicas
-        statusReplicasPath: .status.replicas
-      status: {}
+    {{- with pick (dict "scale" (dict "labelSelectorPath" ".status.v1beta1.selector" "specReplicasPath" ".spec.replicas" "statusReplicasPath" ".status.replicas") "status" (dict)) (ternary "scale" "" (has "scale" (dig "machinedeployments" (list "scale" "status") (.Values.olderSubresources | default dict)))) (ternary "status" "" (has "status" (dig "machinedeployments" (list "scale" "status") (.Values.olderSubresources | default dict)))) }}
+    subresources: {{ toJson . }}
+    {{- end }}

@@ -1063,5 +1063,6 @@ spec:
         type: object
     served: true
     storage: false
-    subresources:
-      status: {}
+    {{- with pick (dict "status" (dict)) (ternary "scale" "" (has "scale" (dig "machines" (list "scale" "status") (.Values.olderSubresources | default dict)))) (ternary "status" "" (has "status" (dig "machines" (list "scale" "status") (.Values.olderSubresources | default dict)))) }}
+    subresources: {{ toJson . }}
+    {{- end }}

@@ -13,6 +13,9 @@ use slipway_controllers::provider::Node;
 use slipway_core::{Condition, Conditions};
 use std::collections::BTreeMap;
 
+/// The reason of a Machine whose Node cannot be seen.
+pub(crate) const NODE_UNKNOWN: &str = "NodeUnknown";
+
 /// The Nodes of the cluster that the objects are in, by name.
 pub(crate) type Nodes = BTreeMap<String, Node>;
 
@@ -73,7 +76,12 @@ pub(crate) fn complete_machine(machine: &mut Machine, nodes: Option<&Nodes>) {
     set_ready(&mut status.conditions, ready, generation);
 }
 
-pub(crate) fn complete_set(set: &mut MachineSet) {
+/// `machines` are the set's own, already completed.
+///
+/// Their Nodes decide how many are available. Kubermatic's set controller watches no Node, so its
+/// count may be minutes old.
+pub(crate) fn complete_set(set: &mut MachineSet, machines: &[Machine], now: Timestamp) {
+    let min_ready_seconds = set.spec.min_ready_seconds.unwrap_or(0);
     let desired = set.spec.replicas();
     let Some(status) = &mut set.status else {
         return;
@@ -81,12 +89,49 @@ pub(crate) fn complete_set(set: &mut MachineSet) {
     if !is_bare(status.observed_generation, &status.conditions) {
         return;
     }
+    let available: Option<i32> = machines
+        .iter()
+        .map(|machine| is_available(machine, min_ready_seconds, now).map(i32::from))
+        .sum();
+    status.available_replicas = available.or(status.available_replicas);
+
     let ready = match status.failure_message.as_deref() {
         None | Some("") => pool_readiness(desired, status.replicas, status.available_replicas),
         Some(message) => not_ready("Failed", message),
     };
     set_ready(&mut status.conditions, ready, status.observed_generation);
     ignore_pause(set);
+}
+
+/// `None` if the Machine's Node cannot be seen.
+fn is_available(machine: &Machine, min_ready_seconds: i32, now: Timestamp) -> Option<bool> {
+    let status = machine.status.as_ref()?;
+    let Some(ready) = status.conditions.get(READY) else {
+        return Some(false);
+    };
+    if ready.reason == NODE_UNKNOWN {
+        return None;
+    }
+    let mut of_node = status.node_conditions.iter();
+    let since = of_node
+        .find(|condition| condition.type_ == READY)
+        .and_then(|condition| condition.last_transition_time.as_ref());
+    let has_lasted = min_ready_seconds <= 0
+        || since
+            .is_some_and(|since| now.duration_since(since.0).as_secs() >= min_ready_seconds.into());
+    Some(ready.is_true() && has_lasted && machine.metadata.deletion_timestamp.is_none())
+}
+
+/// Takes the number of available Machines from the deployment's completed `sets`.
+pub(crate) fn recount_deployment(deployment: &mut MachineDeployment, sets: &[MachineSet]) {
+    if is_rolled_out_elsewhere(deployment)
+        && let Some(status) = &mut deployment.status
+    {
+        let counts = sets
+            .iter()
+            .filter_map(|set| set.status.as_ref()?.available_replicas);
+        status.available_replicas = Some(counts.fold(0, i32::saturating_add));
+    }
 }
 
 /// Fills in the `Ready` condition of a deployment that [another controller
@@ -146,7 +191,7 @@ fn not_ready(reason: &str, message: &str) -> Condition {
 }
 
 fn unknown(message: &str) -> Condition {
-    Condition::new(READY, None, "NodeUnknown", message)
+    Condition::new(READY, None, NODE_UNKNOWN, message)
 }
 
 /// When the condition last changed is not known, and no model reads that.
@@ -193,6 +238,32 @@ mod tests {
             let conditions = machine.status.unwrap().conditions;
             let reason = conditions.get(READY).map(|ready| ready.reason.as_str());
             assert_eq!(reason, expected, "{fields}");
+        }
+    }
+
+    #[test]
+    fn a_set_has_as_many_available_machines_as_its_nodes_show() {
+        let node = json!({"status": {"conditions": [condition("Ready", "True", "")]}});
+        let nodes = Nodes::from([("up".to_owned(), object("up", node))]);
+        let a_minute_later = "2020-01-01T00:01:00Z".parse().unwrap();
+        for (nodes, min_ready_seconds, expected) in [
+            (Some(&nodes), 0, 1),
+            (Some(&nodes), 60, 1),
+            (Some(&nodes), 61, 0),
+            (None, 0, 7),
+        ] {
+            let mut machines: [Machine; 2] = ["up", "gone"]
+                .map(|name| object(name, json!({"status": {"nodeRef": {"name": name}}})));
+            for machine in &mut machines {
+                complete_machine(machine, nodes);
+            }
+            let fields = json!({
+                "spec": {"minReadySeconds": min_ready_seconds},
+                "status": {"observedGeneration": 1, "availableReplicas": 7},
+            });
+            let mut set = object("s", fields);
+            complete_set(&mut set, &machines, a_minute_later);
+            assert_eq!(set.status.unwrap().available_replicas, Some(expected));
         }
     }
 

@@ -4,7 +4,7 @@ use super::{
     row::{Kind, Replicas, Row},
     snapshot::NamespaceObjects,
 };
-use crate::rollout::deadline_exceeded;
+use crate::{implied_status::NODE_UNKNOWN, rollout::deadline_exceeded};
 use kube::{Resource, ResourceExt};
 use slipway_api::{
     replacement::same_config,
@@ -287,7 +287,7 @@ fn node_row(namespace: &str, status: &MachineStatus) -> Option<Row> {
         return Some(row.with_status(None, "WorkloadUnreachable", "its cluster does not answer"));
     }
 
-    if let Some(ready) = machine_ready.filter(|ready| ready.reason == "NodeUnknown") {
+    if let Some(ready) = machine_ready.filter(|ready| ready.reason == NODE_UNKNOWN) {
         return Some(row.with_status(None, &ready.reason, &ready.message));
     }
 

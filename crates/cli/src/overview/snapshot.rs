@@ -5,6 +5,7 @@ use crate::{
     decode::decode,
     implied_status::{self, Nodes},
 };
+use jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -56,6 +57,25 @@ impl<K: Resource> ByController<K> {
     }
 }
 
+impl NamespaceObjects {
+    /// It works from the bottom up, since each kind is judged by the one below it.
+    fn complete(&mut self, nodes: Option<&Nodes>, now: Timestamp) {
+        for machine in self.machines.0.values_mut().flatten() {
+            implied_status::complete_machine(machine, nodes);
+        }
+        for set in self.sets.0.values_mut().flatten() {
+            let machines = self.machines.controlled_by(set.uid());
+            implied_status::complete_set(set, machines, now);
+        }
+        for deployment in &mut self.deployments {
+            let sets = self.sets.controlled_by(deployment.uid());
+            implied_status::recount_deployment(deployment, sets);
+            // A Machine that is being deleted has a row of its own to say so.
+            implied_status::complete_deployment(deployment, &[]);
+        }
+    }
+}
+
 impl Snapshot {
     /// Adds an object at v1beta1. One that cannot be decoded still gets a row, which says why.
     pub fn add(&mut self, kind: Kind, json: &RawValue) {
@@ -69,14 +89,11 @@ impl Snapshot {
                 namespace.addons.push(addon);
             }
             Kind::MachineDeployment => {
-                let (mut deployment, namespace) = self.decode_in_namespace(json);
-                // A Machine that is being deleted has a row of its own to say so.
-                implied_status::complete_deployment(&mut deployment, &[]);
+                let (deployment, namespace) = self.decode_in_namespace(json);
                 namespace.deployments.push(deployment);
             }
             Kind::MachineSet => {
-                let (mut set, namespace) = self.decode_in_namespace(json);
-                implied_status::complete_set(&mut set);
+                let (set, namespace) = self.decode_in_namespace(json);
                 namespace.sets.push(set);
             }
             Kind::Machine => {
@@ -100,15 +117,16 @@ impl Snapshot {
     }
 
     /// Whether another controller runs some of the Machines. Their status does not say how their
-    /// Nodes are, so call [`link_nodes`](Self::link_nodes).
+    /// Nodes are, so [`complete`](Self::complete) needs those.
     pub fn needs_nodes(&self) -> bool {
         let namespaces = self.namespaces.values();
         let mut machines = namespaces.flat_map(|namespace| namespace.machines.all());
         machines.any(implied_status::runs_elsewhere)
     }
 
-    /// Judges those Machines by the cluster's Nodes, which are `None` if they may not be read.
-    pub fn link_nodes(&mut self, nodes: Option<&[Box<RawValue>]>) {
+    /// Fills in what another controller leaves out of the objects' status. `nodes` are the
+    /// cluster's, or `None` if they may not be read.
+    pub fn complete(&mut self, nodes: Option<&[Box<RawValue>]>, now: Timestamp) {
         let by_name = |json: &RawValue| {
             let (node, _error) = decode::<Node>(json);
             (node.name_any(), node)
@@ -116,9 +134,7 @@ impl Snapshot {
         let nodes: Option<Nodes> =
             nodes.map(|nodes| nodes.iter().map(|json| by_name(json)).collect());
         for namespace in self.namespaces.values_mut() {
-            for machine in namespace.machines.0.values_mut().flatten() {
-                implied_status::complete_machine(machine, nodes.as_ref());
-            }
+            namespace.complete(nodes.as_ref(), now);
         }
     }
 

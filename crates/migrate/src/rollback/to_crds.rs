@@ -22,6 +22,8 @@ use slipway_operator::STANDS_ASIDE_ANNOTATION;
 
 /// The first CRD API, which Kubernetes served until 1.22.
 const V1BETA1: &str = "/apis/apiextensions.k8s.io/v1beta1";
+/// Says whether the Kubernetes project approved a CRD in one of its own groups.
+const APPROVAL_ANNOTATION: &str = "api-approved.kubernetes.io";
 
 pub(super) async fn downgrade(
     context: &Context,
@@ -168,16 +170,22 @@ async fn restore_crd(api: &Api, older: &Value) -> Result<(), Error> {
     Ok(())
 }
 
-/// Gives a live CRD the spec, the labels and the annotations of the older one. The record of
-/// standing aside stays, for as long as the webhooks do.
+/// Gives a live CRD the spec, the labels and the annotations of the older one.
 fn copy_definition(older: &Value, live: &mut Value) {
     let needs_open_schema = preserves_unknown_fields(older) && !preserves_unknown_fields(live);
     live["spec"] = older["spec"].clone();
     live["metadata"]["labels"] = older["metadata"]["labels"].clone();
-    let choice = live["metadata"]["annotations"][STANDS_ASIDE_ANNOTATION].clone();
+    let annotations = live["metadata"]["annotations"].take();
     live["metadata"]["annotations"] = older["metadata"]["annotations"].clone();
-    if choice.is_string() {
-        live["metadata"]["annotations"][STANDS_ASIDE_ANNOTATION] = choice;
+    // The record of standing aside must last as long as the webhooks do.
+    if let Some(choice) = annotations.get(STANDS_ASIDE_ANNOTATION) {
+        live["metadata"]["annotations"][STANDS_ASIDE_ANNOTATION] = choice.clone();
+    }
+    // A CRD from the first CRD API may lack this, but the v1 API refuses to remove it.
+    if let Some(approval) = annotations.get(APPROVAL_ANNOTATION)
+        && older["metadata"]["annotations"][APPROVAL_ANNOTATION].is_null()
+    {
+        live["metadata"]["annotations"][APPROVAL_ANNOTATION] = approval.clone();
     }
 
     // The v1 API cannot turn `preserveUnknownFields` back on, but this schema means the same.
@@ -193,4 +201,23 @@ fn copy_definition(older: &Value, live: &mut Value) {
 
 fn preserves_unknown_fields(crd: &Value) -> bool {
     crd["spec"]["preserveUnknownFields"] == true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_restored_crd_keeps_an_approval_that_the_older_one_lacked() {
+        let crd = |annotations| json!({"metadata": {"annotations": annotations}, "spec": {}});
+        let approved = |text| json!({APPROVAL_ANNOTATION: text});
+        for (older, expected) in [
+            (Value::Null, approved("ours")),
+            (approved("theirs"), approved("theirs")),
+        ] {
+            let mut live = crd(json!({APPROVAL_ANNOTATION: "ours", "release": "1"}));
+            copy_definition(&crd(older), &mut live);
+            assert_eq!(live["metadata"]["annotations"], expected);
+        }
+    }
 }

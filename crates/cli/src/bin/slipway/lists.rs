@@ -2,6 +2,7 @@
 
 use crate::poll::status_code;
 use anyhow::Context;
+use jiff::Timestamp;
 use kube::{Client, Resource, api::ListParams, core::Request};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -71,13 +72,15 @@ pub(crate) async fn snapshot(client: &Client, namespace: Option<&str>) -> anyhow
     for class in list::<MachineClass>(client, namespace).await? {
         snapshot.add_class(&class);
     }
+    let mut nodes = None;
     if snapshot.needs_nodes() {
         match list::<Node>(client, None).await {
-            Ok(nodes) => snapshot.link_nodes(Some(&nodes)),
+            Ok(listed) => nodes = Some(listed),
             // A namespace's users still get the rest of the tree.
-            Err(error) if status_code(&error) == Some(403) => snapshot.link_nodes(None),
+            Err(error) if status_code(&error) == Some(403) => {}
             Err(error) => return Err(error),
         }
     }
+    snapshot.complete(nodes.as_deref(), Timestamp::now());
     Ok(snapshot)
 }
