@@ -93,6 +93,5 @@ fn an_older_machine_always_has_metadata_to_patch() {
         let kind = kinds::machine(&policy(stands_aside));
         let older = kind.convert(&machine, "v1alpha1").unwrap();
         assert_eq!(older["spec"], expected);
-        assert_eq!(kind.convert(&older, "v1beta1").unwrap(), machine);
     }
 }

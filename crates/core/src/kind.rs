@@ -154,8 +154,8 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
     /// Has conversion to `version` put `{}` at the dotted `path` if nothing is there, for as long as
     /// `is_shown` returns true.
     ///
-    /// Conversion drops empty objects. But a Go type always encodes its structs, and a webhook that
-    /// is written with it may send a patch which fails where one is missing.
+    /// A Go type always encodes its structs, so a webhook that is written with one may send a patch
+    /// which fails where such an object is missing.
     pub fn shows_empty_object(
         mut self,
         version: &str,
