@@ -3,7 +3,7 @@
 use super::real_server::RESOURCES;
 use crate::harness::Site;
 use slipway_framework::prelude::*;
-use slipway_migrate::{Console, Destination, EtcdOptions, Migration, Options};
+use slipway_migrate::{Console, Destination, EtcdOptions, Migration, Options, Risk};
 use slipway_operator::{Installation, ManagerOptions, kubeconfig};
 use std::{future::pending, path::Path, time::Duration};
 
@@ -113,6 +113,7 @@ pub fn migration(site: &Site) -> Migration {
 
     let mut options = Options::default();
     options.etcd = Some(etcd);
+    options.accept.insert(Risk::Finalizers);
     options.backup = Some(folder.join("claims.json"));
     options.quiet_period = Duration::from_secs(2);
     let config = config(site.control_plane.kubeconfig());

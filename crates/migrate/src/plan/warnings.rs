@@ -12,6 +12,8 @@ use std::collections::BTreeSet;
 
 const STANDS_ASIDE: &str = "the operator will stand aside, so the old controllers and their \
     webhooks must keep running";
+const NO_RULES: &str = "plain CRDs run none of the old server's code. Any defaults, checks and \
+    finalizers that it gives new objects must come from their schemas or from a webhook";
 const OVERWRITTEN: &str = "the new manifests have overwritten the older CRDs, so there can be no \
     rollback. A field that their schemas lack is hidden, and would be dropped unseen. To find and \
     back up such fields, give the older version of each CRD the schema \
@@ -26,6 +28,9 @@ pub(super) fn all(
     stands_aside: bool,
 ) -> Vec<String> {
     let mut warnings = Vec::new();
+    if source.is_aggregated() && !destination.has_operator() {
+        warnings.push(NO_RULES.to_owned());
+    }
     if source.is_in_place() {
         if stands_aside {
             warnings.push(STANDS_ASIDE.to_owned());

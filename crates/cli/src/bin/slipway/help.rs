@@ -19,7 +19,7 @@ const EXAMPLES: &[&str] = &[
     "manifests --image example.com/slipway:1 --kubernetes-version 1.29 > slipway.yaml",
     "manifests --output-dir config",
     "migrate plan -o json",
-    "migrate run --image example.com/slipway:1 --scale-down default/clusterapi-controllers",
+    "migrate run --image example.com/slipway:1 --accept uids --scale-down default/controllers",
     "migrate status",
     "migrate rollback",
     "migrate backup --backup fleet.json",
