@@ -87,7 +87,7 @@ impl Risk {
         match self {
             Self::DroppedFields => "Fields would be dropped, and be only in the backup",
             Self::Uids => "UIDs will change, and so will creation times",
-            Self::Names => "Objects with such names would be left behind, in the backup only",
+            Self::Names => "Objects whose names no CRD takes would be only in the backup",
             Self::UnavailableApis => {
                 "Dependents in an API that is down keep their owners' old UIDs, and may be deleted \
                  once it is back"

@@ -151,7 +151,7 @@ async fn a_real_servers_risks_stop_a_run_until_each_is_accepted() {
     let stop = "--scale-down=default/controller";
     let mut found = risks(&site, &[crds, stop]).await;
     let uids = found.as_object_mut().unwrap().remove("uids").unwrap();
-    assert_eq!(uids[0], "all objects, of which there are 2");
+    assert_eq!(uids[0], "every object, 2 in all");
     assert!(
         text(&uids[1]).contains("may use the cluster's etcd"),
         "{uids}"
@@ -297,7 +297,7 @@ async fn check_computed_kinds_and_names(site: &Site, server: &OldServer) {
     assert_eq!(
         risks(site, &[crds]).await,
         json!({
-            "uids": ["all objects, of which there are 2"],
+            "uids": ["every object, 2 in all"],
             "names": [
                 "Token ldap:ann has a name that no CRD takes: only lowercase letters, digits, '-' \
                  and '.'",

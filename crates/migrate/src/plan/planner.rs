@@ -187,7 +187,7 @@ impl Planner<'_> {
     async fn plan_already_begun(&self, state: &State, store: &StateStore) -> Result<Plan, Error> {
         let mut plan = self.empty_plan();
         let status = Status::new(self.group, Some(state));
-        plan.warnings.push(status.to_string().replace('\n', " "));
+        plan.warnings = status.to_string().lines().map(str::to_owned).collect();
         match self.check_resumable(state, store).await {
             Ok(()) => {}
             Err(Error::Precondition(reason)) => plan.blockers.push(reason.to_string()),
@@ -244,7 +244,7 @@ impl Planner<'_> {
         }
 
         if !objects.is_empty() {
-            let mut details = vec![format!("all objects, of which there are {}", objects.len())];
+            let mut details = vec![format!("every object, {} in all", objects.len())];
             if may_share_keys {
                 details.push(MAY_SHARE_KEYS.to_owned());
             }
