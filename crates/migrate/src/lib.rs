@@ -22,6 +22,7 @@ mod destination;
 mod difference;
 mod error;
 mod etcd;
+mod finalizers;
 mod foreign_admission;
 mod install;
 mod inventory;
