@@ -7,6 +7,7 @@ mod from_backup;
 mod from_server;
 mod generated_crds;
 mod in_place;
+mod kubermatic;
 mod late_writes;
 mod old_server;
 mod real_server;
@@ -15,6 +16,7 @@ mod resume;
 mod risks;
 mod shared_keys;
 mod signs;
+mod stand_aside;
 mod traffic;
 mod versions;
 
