@@ -223,6 +223,26 @@ async fn a_real_servers_risks_stop_a_run_until_each_is_accepted() {
     assert!(annotations[format!("migration.{RESOURCES}/original-uid")].is_string());
 }
 
+/// A fleet's finalizers and providers are at risk only if its controller does not stay.
+pub(super) async fn check_takeover(site: &Site) {
+    for (flags, expected) in [
+        (&[][..], &["webhooks"][..]),
+        (
+            &["--stand-aside=false"],
+            &["finalizers", "providers", "webhooks"],
+        ),
+        (
+            &["--stand-aside=true", "--scale-down=a/b"],
+            &["finalizers", "providers", "webhooks"],
+        ),
+    ] {
+        let found = risks(site, flags).await;
+        let mut names: Vec<_> = found.as_object().unwrap().keys().collect();
+        names.sort();
+        assert_eq!(names, expected, "{flags:?}: {found:#}");
+    }
+}
+
 const LOGIN: &str = "login.example.com";
 const TOKEN: Kind = Kind {
     api_version: "login.example.com/v1",

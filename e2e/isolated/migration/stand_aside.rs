@@ -32,6 +32,7 @@ async fn slipway_stands_aside_for_a_controller_that_keeps_its_fleet() {
         let deployment = pool(DEPLOYMENT.old(), POOL, 2, spec.clone());
         space.create(DEPLOYMENT.old(), &deployment).await.ok();
         let before = await_machines(&space, 2).await;
+        risks::check_takeover(&site).await;
 
         let plan = report(&site, &["plan"]).await;
         assert_eq!(plan["standsAside"], true, "{plan:#}");
