@@ -76,7 +76,11 @@ pub(crate) fn name(object: &Value) -> &str {
 /// Whether a CRD lets an object of this name be created. An aggregated server may accept any name
 /// that fits in a URL.
 pub(crate) fn has_crd_name(object: &Value) -> bool {
-    check_subdomain(Path::default(), name(object)).is_none()
+    is_crd_name(name(object))
+}
+
+pub(crate) fn is_crd_name(name: &str) -> bool {
+    check_subdomain(Path::default(), name).is_none()
 }
 
 pub(crate) fn namespace(object: &Value) -> &str {

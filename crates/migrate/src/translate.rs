@@ -172,7 +172,8 @@ impl<'a> Translator<'a> {
         };
         let mut faults = kind.validate_offline(&self.prune(object)).refusals;
         if faults.is_empty() && kind.versions().count() > 1 {
-            faults = kind.validate_offline(&self.copy(object)?).refusals;
+            let stored = self.storage.with_type_meta(self.copy(object)?);
+            faults = kind.validate_offline(&stored).refusals;
         }
         Ok(faults.iter().map(ToString::to_string).collect())
     }

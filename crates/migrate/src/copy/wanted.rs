@@ -4,7 +4,7 @@ use super::{generation, records::Copies};
 use crate::{
     error::Error,
     names::{original_creation_time_key, original_uid_key},
-    object::{self, Key, text, uid},
+    object::{self, Key, is_crd_name, text, uid},
     objects::Objects,
     owners::{OwnerAction, OwnerActions, owner_keys, owners_in_group},
     state::State,
@@ -130,6 +130,10 @@ impl CopyRules<'_> {
         let mut awaits_owner = false;
         for reference in owners_in_group(copy, self.group) {
             let owner_uid = text(&reference["uid"]);
+            // Such an owner is left behind, and the garbage collector must not miss it.
+            if !is_crd_name(text(&reference["name"])) {
+                actions.insert(owner_uid, OwnerAction::Remove);
+            }
             for key in owner_keys(&reference, copy) {
                 let record = copies.get(&key);
                 let original = source.packed().get(&key);

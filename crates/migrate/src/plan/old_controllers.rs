@@ -13,6 +13,7 @@ use crate::{
     old_controller::OldController,
     options::Options,
     source::Source,
+    workload::{self, containers, selects},
 };
 use serde_json::Value;
 use slipway_apply::{Resource, escaped};
@@ -49,11 +50,7 @@ struct NeededService {
 
 impl Detector<'_> {
     pub(super) async fn detect(&self, source: &Source) -> Detection {
-        let workload_kinds = [
-            Resource::new("apps", "v1", "Deployment", "deployments"),
-            Resource::new("apps", "v1", "StatefulSet", "statefulsets"),
-        ];
-        let workloads = self.list_or_nothing(&workload_kinds).await;
+        let workloads = self.list_or_nothing(&workload::kinds()).await;
         let accounts = self.accounts_with_rights().await;
         let old_server = match source.api_services().first() {
             Some(api_service) => self.service(&api_service["spec"]["service"]).await,
@@ -253,20 +250,6 @@ fn containers_beside_old_server(workloads: &[Value], old_server: &Value) -> Vec<
         }
     }
     evidence
-}
-
-/// Whether a workload's Pods are behind the Service.
-fn selects(service: &Value, workload: &Value) -> bool {
-    let Some(selector) = service["spec"]["selector"].as_object() else {
-        return false;
-    };
-    let labels = &workload["spec"]["template"]["metadata"]["labels"];
-    namespace(service) == namespace(workload)
-        && selector.iter().all(|(key, value)| labels[key] == *value)
-}
-
-fn containers(workload: &Value) -> &[Value] {
-    items(&workload["spec"]["template"]["spec"]["containers"])
 }
 
 /// The account that a workload's Pods run as, as `NAMESPACE/NAME`.

@@ -8,6 +8,7 @@ use crate::{
     copy::Copies,
     crd_form::CrdForm,
     error::{CutOverError, Error},
+    object::{is_crd_name, owner_references, text},
     owners::{OwnerAction, OwnerActions},
     state::Phase,
 };
@@ -113,7 +114,15 @@ async fn park_dependents(run: &Run<'_>, source: &mut SourceWatch) -> Result<(), 
 
     // Each of their owners was created before the search, so the watch has it by now.
     source.receive_writes(Duration::ZERO).await?;
-    let actions = OwnerActions::for_all(&context.group, source.objects(), OwnerAction::Park);
+    let mut actions = OwnerActions::for_all(&context.group, source.objects(), OwnerAction::Park);
+    // An owner that is left behind for its name gets no copy, and its dependents must outlive it.
+    for dependent in &dependents {
+        for reference in owner_references(&dependent.object) {
+            if !is_crd_name(text(&reference["name"])) {
+                actions.insert(text(&reference["uid"]), OwnerAction::Park);
+            }
+        }
+    }
     context
         .dependents
         .update(&context.admin, &dependents, &actions)

@@ -63,7 +63,7 @@ async fn copy_and_commit(run: &mut Run<'_>, backup: &Backup) -> Result<(), Error
 
     // Dependents that were restored by hand may name the old UIDs. Once the group is served, the
     // garbage collector would find those owners missing, and delete them.
-    context.dependents.park_all(&source).await?;
+    context.dependents.park_all(&restorable.objects).await?;
     run.install_locked(CrdForm::Served).await?;
     let mut copies = run.list_copies().await?;
     run.copy(&source, &mut copies).await?;

@@ -11,7 +11,7 @@ use crate::{
     error::{DeclinedError, Error, PreconditionError},
     etcd::Etcd,
     install,
-    object::{Key, finalizers, is_terminating},
+    object::{Key, finalizers, has_crd_name, is_terminating},
     objects::Objects,
     risk::Risk,
     state::{Phase, State},
@@ -108,8 +108,11 @@ impl<'a> Run<'a> {
 
     /// Picks the objects that get a copy.
     pub(super) fn filter(&self) -> Filter {
-        // Such an object is about to vanish, and no controller would finish deleting its copy.
-        |object| !is_terminating(object) || !finalizers(object).is_empty()
+        if !self.state.through_etcd && self.context.options.accepts(Risk::Names) {
+            |object| !is_vanishing(object) && has_crd_name(object)
+        } else {
+            |object| !is_vanishing(object)
+        }
     }
 
     /// The copies that an earlier run has left. It fails if the CRDs hold anything else.
@@ -219,4 +222,9 @@ impl<'a> Run<'a> {
         let context = self.context;
         ApiServiceSwitch::new(&context.admin, &self.state.source, context.options.timeout)
     }
+}
+
+/// No controller would finish deleting the copy of such an object.
+fn is_vanishing(object: &Value) -> bool {
+    is_terminating(object) && finalizers(object).is_empty()
 }
