@@ -190,6 +190,10 @@ async fn through_the_api_no_late_write_is_lost_and_no_edit_is_missed() {
     server.insert(TREE, tended_tree("young", 4, 4));
     server.insert(TREE, tended_tree("old", 400, 400));
     server.insert(TREE, tended_tree("neglected", 400, 399));
+    let odd = server.insert(TREE, tree("Oak:1", 2));
+    let child = owned("acorn", json!([reference_to(&odd, true)]));
+    server.insert(TREE, merged(tree("acorn", 1), child.clone()));
+    space.create(SECRET, &child).await.ok();
     let workload = signs::workload("gardener", 1, "default");
     space.create(WORKLOAD, &workload).await.ok();
     let mut workload = signs::workload("farm", 1, "default");
@@ -207,6 +211,11 @@ async fn through_the_api_no_late_write_is_lost_and_no_edit_is_missed() {
     let status = migrate_with_late_writes(&space, &server, &args).await;
     assert_replayed_or_reported(&space, &status).await;
 
+    // No CRD takes the name of their owner, which is left behind.
+    for kind in [TREE, SECRET] {
+        let acorn = space.get(kind, "acorn").await;
+        assert!(acorn.is_object() && owners(&acorn).is_empty(), "{acorn}");
+    }
     let stored = site.control_plane.stored_objects(FARM).await.unwrap();
     assert!(!names(&stored).contains(&"uprooted".to_owned()));
 

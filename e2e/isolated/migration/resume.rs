@@ -171,6 +171,7 @@ async fn it_rolls_back_from_every_phase_and_with_no_manager() {
             "{step}"
         );
     }
+    resume_and_roll_back_the_first_format(&space, &server).await;
     await_collector(&space, MACHINE.old(), json!({})).await;
     assert_eq!(
         (
@@ -179,4 +180,32 @@ async fn it_rolls_back_from_every_phase_and_with_no_manager() {
         ),
         (source, owners(&dependent))
     );
+}
+
+/// Puts a state of the first format on record, as a run that was killed in the cut-over left it.
+async fn resume_and_roll_back_the_first_format(space: &Space<'_>, server: &OldServer) {
+    let site = space.site;
+    let _manager = site.manager(&["--controllers=none"]).await;
+    kill_at(site, &["run", ACCEPT_ALL], "Catching up").await;
+
+    let system = site.space_named("kube-system");
+    let name = format!("slipway-migration.{GROUP}");
+    let stored = system.get(CONFIG_MAP, &name).await;
+    let latest: Value = serde_json::from_str(text(&stored["data"]["state.json"])).unwrap();
+    let first = include_str!("../../../crates/migrate/tests/fixtures/state-v1.json");
+    let mut first: Value = serde_json::from_str(first).unwrap();
+    first["phase"] = json!("CuttingOver");
+    for path in [
+        "/source/kinds",
+        "/source/origin/aggregated/apiService",
+        "/crds",
+    ] {
+        *first.pointer_mut(path).unwrap() = latest.pointer(path).unwrap().clone();
+    }
+    let data = json!({"data": {"state.json": first.to_string()}});
+    system.patch(CONFIG_MAP, &name, data).await.ok();
+
+    assert_eq!(report(site, &["run", "--yes"]).await["phase"], "Done");
+    assert_migrated(&server.objects(), &list_all(space, &OLD_KINDS).await, true);
+    run(migrate(site, &["rollback", "--yes"])).await.ok();
 }
