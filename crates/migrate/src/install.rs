@@ -23,7 +23,9 @@ pub(crate) async fn install(
 ) -> Result<(), Error> {
     let mut manifests = match &destination.operator {
         Some((operator, installation)) => {
-            let installation = installation.clone().for_server(api.client()).await?;
+            let installation = operator
+                .fit_to_cluster(api.client(), installation.clone())
+                .await?;
             operator.manifests(&installation)
         }
         None => destination.crds.clone(),
@@ -35,6 +37,8 @@ pub(crate) async fn install(
     };
 
     manifests.retain(is_wanted);
+    manifests
+        .retain(|manifest| !is_crd(manifest) || state.crds.iter().any(|crd| crd == name(manifest)));
     for manifest in &mut manifests {
         if is_crd(manifest) {
             set_form(manifest, form, state);

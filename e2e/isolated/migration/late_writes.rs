@@ -159,6 +159,20 @@ async fn assert_replayed_or_reported(space: &Space<'_>, status: &Value) {
     assert_eq!(saved["items"][0]["spec"]["height"], 2);
 }
 
+/// Leaves a copy with a finalizer in a namespace that is gone. The next run must delete it.
+async fn outlive_a_namespace(site: &Site, server: &OldServer) {
+    let space = site.space().await;
+    let held = json!({"metadata": {"namespace": space.name, "finalizers": ["example.com/stump"]}});
+    let original = server.insert(TREE, merged(tree("uprooted", 2), held));
+    kill_at_each(site, FARM, &RUN, &["Verifying the copies"]).await;
+
+    server.store.send_modify(|store| {
+        store.put("trees", original, false);
+    });
+    space.delete(NAMESPACE, &space.name).await.ok();
+    space.await_gone(NAMESPACE, &space.name).await;
+}
+
 /// The generation of a tree, and the one that its controller has handled.
 async fn generations(space: &Space<'_>, name: &str) -> Value {
     let tree = space.get(TREE, name).await;
@@ -178,16 +192,35 @@ async fn through_the_api_no_late_write_is_lost_and_no_edit_is_missed() {
     server.insert(TREE, tended_tree("neglected", 400, 399));
     let workload = signs::workload("gardener", 1, "default");
     space.create(WORKLOAD, &workload).await.ok();
+    let mut workload = signs::workload("farm", 1, "default");
+    let container = &mut workload["spec"]["template"]["spec"]["containers"][0];
+    container["args"] = json!(["--etcd-servers=https://etcd:2379"]);
+    space.create(WORKLOAD, &workload).await.ok();
+    let selector = json!({"spec": {"selector": {"app": "farm"}}});
+    space
+        .patch(SERVICE, "farm-example-com", selector)
+        .await
+        .ok();
 
     let args = [&RUN[..], &["--restart=default/gardener"]].concat();
+    outlive_a_namespace(&site, &server).await;
     let status = migrate_with_late_writes(&space, &server, &args).await;
     assert_replayed_or_reported(&space, &status).await;
+
+    let stored = site.control_plane.stored_objects(FARM).await.unwrap();
+    assert!(!names(&stored).contains(&"uprooted".to_owned()));
 
     assert_eq!(generations(&space, "young").await, json!([4, 4]));
     assert_eq!(generations(&space, "old").await, json!([1, 1]));
     assert_eq!(generations(&space, "neglected").await, json!([1, 0]));
-    let template = &space.get(WORKLOAD, "gardener").await["spec"]["template"];
-    assert!(template["metadata"]["annotations"]["kubectl.kubernetes.io/restartedAt"].is_string());
+    for name in ["gardener", "farm"] {
+        let template = &space.get(WORKLOAD, name).await["spec"]["template"];
+        let annotations = &template["metadata"]["annotations"];
+        assert!(
+            annotations["kubectl.kubernetes.io/restartedAt"].is_string(),
+            "{name}"
+        );
+    }
 }
 
 #[tokio::test]

@@ -25,6 +25,7 @@ pub(super) async fn migrate(run: &mut Run<'_>) -> Result<(), Error> {
 
     match run.state.phase {
         Phase::Copying => copy_or_adopt(run).await?,
+        // Only an adoption is still in this phase.
         Phase::CuttingOver => adopt::cut_over(run).await?,
         _ => resume_after_cut_over(run).await?,
     }
@@ -33,8 +34,7 @@ pub(super) async fn migrate(run: &mut Run<'_>) -> Result<(), Error> {
         adopt::store_at_storage_version(run).await?;
     }
     // Clients that still watch the old server may have made dependents of its objects meanwhile.
-    run.reattach().await?;
-    release_old_watches(run).await
+    run.reattach().await
 }
 
 async fn copy_or_adopt(run: &mut Run<'_>) -> Result<(), Error> {
@@ -88,7 +88,7 @@ async fn copy_and_confirm(run: &mut Run<'_>, source: &SourceWatch) -> Result<Cop
     // A kind that was empty a moment ago may now show one of the old server's own objects, which
     // must not pass for a copy.
     if !copies.records().is_empty() && has_shared_keys(run).await? {
-        let reason = "it did not seem to a moment ago".to_owned();
+        let reason = "the CRDs began to show its objects during the run".to_owned();
         return Err(SourceError::SharedKeys { reason }.into());
     }
     run.copy(source.objects(), &mut copies).await?;
@@ -132,20 +132,4 @@ async fn resume_after_cut_over(run: &mut Run<'_>) -> Result<(), Error> {
     } else {
         run.unlock().await
     }
-}
-
-/// Kubernetes cannot end a watch that it has passed on to the old server. Only a restart of that
-/// server, or of the client, does.
-async fn release_old_watches(run: &Run<'_>) -> Result<(), Error> {
-    let context = run.context;
-    context.scaler.restart(&context.options.restart).await?;
-    // A server that shares the CRDs' keys sees their writes, if it can read their storage version.
-    let sees_writes = run.state.adopts_in_place() && run.state.uses_staging_version();
-    if context.options.restart.is_empty() && !sees_writes {
-        context.progress(
-            "warning: watches that were open before the switch stay with the old server, and see no \
-             change until they time out. Restart that server now, or else its clients",
-        );
-    }
-    Ok(())
 }
