@@ -5,6 +5,12 @@ use super::{
     *,
 };
 
+/// It exists at this version alone, which has no other kind.
+const TAINT_RULE: Kind = Kind {
+    api_version: "resource.k8s.io/v1alpha3",
+    name: "DeviceTaintRule",
+    is_namespaced: false,
+};
 const HERD: Kind = Kind {
     api_version: "ranch.example.com/v1",
     name: "Herd",
@@ -48,7 +54,12 @@ impl Generated {
 
 #[tokio::test]
 async fn generated_crds_keep_what_a_real_servers_clients_use() {
-    let site = real_server::start(&VERSIONS, &[], &[]).await;
+    let versions = [&VERSIONS[..], &["v1alpha3"]].concat();
+    let with_taint_rules = [
+        "--runtime-config=resource.k8s.io/v1alpha3=true",
+        "--feature-gates=DRADeviceTaints=true",
+    ];
+    let site = real_server::start(&versions, &[], &with_taint_rules).await;
     let space = site.space_named("default");
     a_crd_comes_back_from_what_its_server_shows(&space).await;
     built_in_workloads_give_valid_crds(&space).await;
@@ -75,8 +86,17 @@ async fn generated_crds_keep_what_a_real_servers_clients_use() {
          optional",
     );
 
-    replace_server(&space, &generated.crds).await;
-    create_resources(&space).await;
+    let rules = generated.versions(TAINT_RULE.name);
+    assert_eq!((rules.len(), text(&rules[0]["name"])), (1, "v1alpha3"));
+
+    let crds: String = generated.crds.iter().map(Value::to_string).collect();
+    std::fs::write(site.control_plane.dir().join("crds.json"), crds).unwrap();
+    let arguments = ["run", "--crds=crds.json", "--yes"];
+    run(migrate(&site, &arguments)).await.ok();
+    let api_service = space.get(API_SERVICE, &format!("v1.{RESOURCES}")).await;
+    assert!(api_service["spec"]["service"].is_null(), "{api_service}");
+    let rule = space.get(TAINT_RULE, "broken").await;
+    assert_eq!(rule["spec"]["taint"]["effect"], "NoSchedule");
     assert_eq!(as_clients_see_it(&space).await, before);
 
     // `reservedFor` is a map by UID, so two managers each keep their own item.
@@ -95,6 +115,9 @@ async fn generated_crds_keep_what_a_real_servers_clients_use() {
 }
 
 async fn create_resources(space: &Space<'_>) {
+    let taint = json!({"taint": {"key": "example.com/broken", "effect": "NoSchedule"}});
+    let rule = object(TAINT_RULE, "broken", taint);
+    space.create(TAINT_RULE, &rule).await.ok();
     space.create(CLAIM, &real_server::claim("gpu")).await.ok();
     for (name, node, driver) in [
         ("one", "n1", "a.example.com"),
@@ -133,28 +156,6 @@ async fn as_clients_see_it(space: &Space<'_>) -> Vec<String> {
         );
     }
     seen
-}
-
-/// Puts empty CRDs in the old server's place.
-async fn replace_server(space: &Space<'_>, crds: &[Value]) {
-    for version in VERSIONS {
-        let name = format!("{version}.{RESOURCES}");
-        space.delete(API_SERVICE, &name).await.ok();
-    }
-    for crd in crds {
-        space.create(CRD, crd).await.ok();
-    }
-    for kind in [CLAIM, SLICE] {
-        eventually("the CRD to answer", async || {
-            let reply = space.call("GET", kind, "", "", &Value::Null).await;
-            reply.code == 200 && items(&reply.body["items"]).is_empty()
-        })
-        .await;
-    }
-    eventually("kubectl to find the CRD", async || {
-        space.kubectl(&["get", "resourceslices"]).await.code == 0
-    })
-    .await;
 }
 
 /// No OpenAPI document has a CRD's scale paths or columns, so they can only have been found out.
