@@ -36,11 +36,19 @@ fn farm_documents() -> (Value, Value) {
             "namespaced": true,
             "verbs": ["update"],
         },
+        {
+            "name": "yields",
+            "singularName": "",
+            "kind": "Yield",
+            "namespaced": true,
+            "verbs": ["get", "list"],
+        },
     ]);
     let tails = [
         "orchards",
         "orchards/{name}",
         "trees",
+        "yields",
         "namespaces/{namespace}/trees/{name}/status",
         "namespaces/{namespace}/trees/{name}/shake",
     ];
@@ -167,6 +175,7 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
         "Orchard: left out, since stored objects need not obey them: required",
         "Orchard.spec.pickers is replaced whole by server-side apply: Orchard north has an item twice",
         "Orchard: the server refuses no field selector",
+        "yields is left out: it has no create verb, so the server computes it",
     ] {
         assert!(generated.stderr.contains(note), "{generated:?}");
     }
@@ -187,23 +196,21 @@ async fn an_unrelated_api_with_a_cluster_scoped_kind_moves_and_comes_back() {
     )
     .unwrap();
 
+    let arguments = [
+        "run",
+        "--crds=farm.json",
+        "--yes",
+        "--accept=computed-kinds",
+    ];
     let moving = async {
-        kill_at_each(
-            &site,
-            FARM,
-            &["run", "--crds=farm.json", "--yes"],
-            &["The CRDs answer"],
-        )
-        .await;
+        kill_at_each(&site, FARM, &arguments, &["The CRDs answer"]).await;
         let write = async || {
             space
                 .patch(TREE, "apple?dryRun=All", annotated("a", "b"))
                 .await
         };
         assert!(text(&write().await.body["message"]).contains("migration-in-progress"));
-        run(migrate(&site, &["run", "--crds=farm.json", "--yes"]))
-            .await
-            .ok();
+        run(migrate(&site, &arguments)).await.ok();
     };
     with_readers(&space, TREE, 2, moving).await;
     await_collector(&space, ORCHARD, json!({"acres": 1})).await;
