@@ -5,14 +5,14 @@ use crate::{
     destination::Destination,
     difference,
     error::{CopyError, Error},
-    object::{Key, managed_fields, text, without, without_metadata},
+    object::{Key, managed_fields, text, without},
     objects::Objects,
     source::Source,
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaProps;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use slipway_apply::Resource;
+use slipway_apply::{Resource, split_api_version};
 use slipway_core::{Kind, Pruner};
 use std::collections::BTreeMap;
 
@@ -78,7 +78,8 @@ impl<'a> Translators<'a> {
     ) -> Result<Vec<(Key, Vec<String>)>, Error> {
         let mut dropped = Vec::new();
         for object in objects.values() {
-            let paths = self.for_object(&object)?.dropped_fields(&object)?;
+            let translator = self.for_object(&object)?;
+            let paths = translator.dropped_fields(&object, &translator.copy(&object)?)?;
             if !paths.is_empty() {
                 dropped.push((Key::of(&object), paths));
             }
@@ -129,8 +130,13 @@ impl<'a> Translator<'a> {
 
     /// The object at the work version, without what the destination has no place for.
     pub(crate) fn copy(&self, object: &Value) -> Result<Value, Error> {
-        let at_source_version = self.convert(object, &self.source_version)?;
-        self.convert(&self.prune(&at_source_version), &self.target.version)
+        let (_, version) = split_api_version(text(&object["apiVersion"]));
+        let pruned = if version == self.source_version {
+            self.prune(object)
+        } else {
+            self.prune(&self.convert(object, &self.source_version)?)
+        };
+        self.convert(&pruned, &self.target.version)
     }
 
     pub(crate) fn convert(&self, object: &Value, version: &str) -> Result<Value, Error> {
@@ -165,24 +171,31 @@ impl<'a> Translator<'a> {
     }
 
     /// Why admission would refuse to create the object today: at its own version or, if it passes
-    /// there, at the storage version.
-    pub(crate) fn refusals(&self, object: &Value) -> Result<Vec<String>, Error> {
+    /// there, as its `copy` at the storage version.
+    pub(crate) fn refusals(&self, object: &Value, copy: &Value) -> Vec<String> {
         let Some(kind) = self.kind else {
-            return Ok(Vec::new());
+            return Vec::new();
         };
         let mut faults = kind.validate_offline(&self.prune(object)).refusals;
         if faults.is_empty() && kind.versions().count() > 1 {
-            let stored = self.storage.with_type_meta(self.copy(object)?);
-            faults = kind.validate_offline(&stored).refusals;
+            faults = kind.validate_offline(copy).refusals;
         }
-        Ok(faults.iter().map(ToString::to_string).collect())
+        faults.iter().map(ToString::to_string).collect()
     }
 
-    /// The paths that do not survive a round trip through the copy.
-    pub(crate) fn dropped_fields(&self, object: &Value) -> Result<Vec<String>, Error> {
-        let original = without_metadata(object, &UNCOPIED_METADATA);
-        let round_trip = self.convert(&self.copy(object)?, &self.source_version)?;
-        Ok(difference::lost(&original, &round_trip))
+    /// The paths that do not survive a round trip through the object's `copy`.
+    pub(crate) fn dropped_fields(
+        &self,
+        object: &Value,
+        copy: &Value,
+    ) -> Result<Vec<String>, Error> {
+        let round_trip = self.convert(copy, &self.source_version)?;
+        let mut paths = difference::lost(object, &round_trip);
+        paths.retain(|path| {
+            let field = path.strip_prefix("metadata.");
+            field.is_none_or(|field| !UNCOPIED_METADATA.contains(&field))
+        });
+        Ok(paths)
     }
 
     fn prune(&self, object: &Value) -> Value {

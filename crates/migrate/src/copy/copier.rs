@@ -200,7 +200,7 @@ impl Copier<'_> {
     ) -> Result<CopyRecord, Error> {
         let key = Key::of(original);
         let kind = &self.translators.for_object(original)?.target;
-        let wanted = self.rules().wanted_whole(original, source, copies)?;
+        let wanted = self.rules().wanted(original, source, copies)?;
         let existing = match copies.get(&key) {
             Some(_) => self.get(&key).await?,
             None => None,
@@ -287,7 +287,7 @@ impl Copier<'_> {
         let mut writes = Vec::new();
         let mut records = Vec::new();
         for original in keys.iter().filter_map(|key| source.get(key)) {
-            let copy = self.rules().wanted_whole(&original, source, copies)?.object;
+            let copy = self.rules().wanted(&original, source, copies)?.object;
             let earlier = copies.get(&Key::of(&original));
             let replaces = earlier.map(|record| record.resource_version.as_str());
             let translator = self.translators.for_object(&original)?;

@@ -158,7 +158,7 @@ impl Copier<'_> {
 
         // There is no record if a run was killed after it had replayed the creation.
         let mut base = record.map(|record| record.digests).unwrap_or_default();
-        let late = self.rules().wanted_whole(original, source, copies)?.object;
+        let late = self.rules().wanted(original, source, copies)?.object;
         let (mut merged, changed) = match merge(&base, &late, &live, self.group) {
             Ok(merge) => merge,
             Err(parts) => return conflict(&format!("both sides changed its {}", summarize(parts))),
@@ -187,7 +187,7 @@ impl Copier<'_> {
             let record = self.put_one(etcd, &key, source, copies).await?;
             return Ok(Outcome::Replayed(record));
         }
-        let wanted = self.rules().wanted_whole(original, source, copies)?;
+        let wanted = self.rules().wanted(original, source, copies)?;
         let kind = &self.translators.for_object(original)?.target;
         let copy = api_writer::write(self.migrator, kind, &wanted.object, None).await?;
         let record = if wanted.awaits_owner {

@@ -4,6 +4,7 @@ use super::{
     copier::Copier,
     digests::Digests,
     records::{Copies, CopyRecord},
+    wanted::CopyRules,
 };
 use crate::{
     api::concurrently,
@@ -123,7 +124,12 @@ impl Copier<'_> {
         source: &Objects,
         copies: &Copies,
     ) -> Result<Vec<String>, Error> {
-        let mut wanted = self.rules().wanted(original, source, copies)?.object;
+        // Dropped fields were looked for when the copy was written.
+        let rules = CopyRules {
+            may_drop_fields: true,
+            ..self.rules()
+        };
+        let mut wanted = rules.wanted(original, source, copies)?.object;
         if version != self.state.work_version {
             let translator = self.translators.for_object(original)?;
             wanted = translator.convert(&wanted, version)?;

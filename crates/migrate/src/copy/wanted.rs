@@ -40,24 +40,7 @@ pub(super) struct CopyRules<'a> {
 }
 
 impl CopyRules<'_> {
-    /// As [`wanted`](Self::wanted), but it fails if fields would be dropped that were not accepted.
-    /// The plan has checked that, but objects may have gained fields since.
-    pub(super) fn wanted_whole(
-        &self,
-        original: &Value,
-        source: &Objects,
-        copies: &Copies,
-    ) -> Result<WantedCopy, Error> {
-        if !self.may_drop_fields {
-            let translator = self.translators.for_object(original)?;
-            let paths = translator.dropped_fields(original)?;
-            if !paths.is_empty() {
-                ensure_nothing_dropped(&[(Key::of(original), paths)])?;
-            }
-        }
-        self.wanted(original, source, copies)
-    }
-
+    /// It fails if fields would be dropped that were not accepted.
     pub(super) fn wanted(
         &self,
         original: &Value,
@@ -78,8 +61,21 @@ impl CopyRules<'_> {
         })
     }
 
+    /// The plan has looked for dropped fields, but objects may have gained some since.
+    fn translate(&self, original: &Value) -> Result<Value, Error> {
+        let translator = self.translators.for_object(original)?;
+        let copy = translator.copy(original)?;
+        if !self.may_drop_fields {
+            let paths = translator.dropped_fields(original, &copy)?;
+            if !paths.is_empty() {
+                ensure_nothing_dropped(&[(Key::of(original), paths)])?;
+            }
+        }
+        Ok(copy)
+    }
+
     fn with_same_identity(&self, original: &Value) -> Result<Value, Error> {
-        let mut copy = self.translators.for_object(original)?.copy(original)?;
+        let mut copy = self.translate(original)?;
         for name in IDENTITY {
             if let Some(value) = original["metadata"].get(name) {
                 copy["metadata"][name] = value.clone();
@@ -91,18 +87,17 @@ impl CopyRules<'_> {
     }
 
     fn with_new_identity(&self, original: &Value) -> Result<Value, Error> {
-        let translator = self.translators.for_object(original)?;
         let metadata = &original["metadata"];
 
         // Only the staging version takes the unknown field with which a generation is raised.
         let mut copy;
         if self.state.uses_staging_version() && generation::is_raised(original) {
-            copy = translator.copy(original)?;
+            copy = self.translate(original)?;
             copy["metadata"]["generation"] = json!(object::generation(original));
         } else {
             let mut lowered = original.clone();
             generation::lower_observed(&mut lowered);
-            copy = translator.copy(&lowered)?;
+            copy = self.translate(&lowered)?;
         }
         if object::is_terminating(original) {
             copy["metadata"]["deletionTimestamp"] = metadata["deletionTimestamp"].clone();

@@ -2,7 +2,6 @@
 
 use super::report::Finding;
 use crate::{
-    crd,
     destination::Destination,
     error::Error,
     object::{Key, finalizers, has_crd_name, is_terminating, managed_fields, text},
@@ -117,18 +116,17 @@ impl Survey {
         translators: &Translators<'_>,
     ) -> Result<(), Error> {
         let translator = translators.for_object(object)?;
-        let refusals = translator.refusals(object)?;
+        let stored = translator.storage.with_type_meta(translator.copy(object)?);
+        let refusals = translator.refusals(object, &stored);
         if !refusals.is_empty() {
             self.invalid.push(Finding::new(key, refusals));
         }
-        let paths = translator.dropped_fields(object)?;
+        let paths = translator.dropped_fields(object, &stored)?;
         if !paths.is_empty() {
             self.dropped_fields.push(Finding::new(key, paths));
         }
 
         if let Some(operator) = destination.as_operator()
-            && let Some(crd) = destination.crd_for(&translator.target)
-            && let Ok(stored) = translator.convert(object, crd::storage_version(crd))
             && let Some(provider) = operator.missing_provider(&stored)
         {
             self.missing_providers.add(&provider, key);

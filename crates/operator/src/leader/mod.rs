@@ -17,7 +17,8 @@ pub(crate) use overlap::{Overlap, Scope};
 
 use kube::Client;
 use std::time::Duration;
-use tokio::time::sleep;
+use tokio::{sync::oneshot, time::sleep};
+use tokio_util::task::AbortOnDropHandle;
 
 const POLL_PERIOD: Duration = Duration::from_millis(500);
 
@@ -43,8 +44,8 @@ pub enum LeaseError {
 /// once with its identity. If the holder renews, this fails, and after 15 s without a renewal it
 /// takes the Lease over.
 ///
-/// If the Lease is lost, `work` is dropped wherever it stands. It shares a task with the renewals,
-/// so it must not block.
+/// If the Lease is lost, `work` is dropped wherever it stands. The renewals have a task of their
+/// own, so on a multi-threaded runtime `work` may compute for longer than the Lease lasts.
 pub async fn with_lease<T>(
     client: Client,
     namespace: &str,
@@ -55,13 +56,21 @@ pub async fn with_lease<T>(
     let mut elector = Elector::new(client, namespace, name, LeaseDeadline::default());
     acquire_unless_renewed(&mut elector, on_wait).await?;
 
-    let result = tokio::select! {
+    let (stop, stopped) = oneshot::channel::<()>();
+    let mut renewals = AbortOnDropHandle::new(tokio::spawn(async move {
+        tokio::select! {
+            () = elector.renew_until_lost() => {}
+            _ = stopped => elector.release().await,
+        }
+    }));
+    let output = tokio::select! {
         biased;
-        () = elector.renew_until_lost() => Err(LeaseError::Lost),
-        output = work => Ok(output),
+        _ = &mut renewals => return Err(LeaseError::Lost),
+        output = work => output,
     };
-    elector.release().await;
-    result
+    drop(stop);
+    renewals.await.ok();
+    Ok(output)
 }
 
 /// Takes the Lease once it is free or has expired. Fails as soon as another process writes it.
