@@ -5,6 +5,7 @@
 
 use crate::{ApplyError, warnings};
 use http::{HeaderValue, Method, StatusCode, header};
+use http_body_util::BodyExt;
 use kube::{Client, client::Body, core::Status};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
@@ -206,9 +207,27 @@ impl RestClient {
         &self,
         request: &JsonRequest<'_>,
     ) -> Result<Reply<T>, RequestError> {
+        self.request_with(request, |bytes| serde_json::from_slice(&bytes))
+            .await
+    }
+
+    /// As [`request`](Self::request), but the body is not decoded. A large one can then be read in
+    /// place, without a second copy.
+    pub async fn request_bytes(
+        &self,
+        request: &JsonRequest<'_>,
+    ) -> Result<Reply<Vec<u8>>, RequestError> {
+        self.request_with(request, Ok).await
+    }
+
+    async fn request_with<T>(
+        &self,
+        request: &JsonRequest<'_>,
+        decode: fn(Vec<u8>) -> serde_json::Result<T>,
+    ) -> Result<Reply<T>, RequestError> {
         let mut pauses = request.retry.pauses_ms().iter();
         loop {
-            let error = match self.attempt(request).await {
+            let error = match self.attempt(request, decode).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
@@ -221,14 +240,20 @@ impl RestClient {
         }
     }
 
-    async fn attempt<T: DeserializeOwned>(
+    async fn attempt<T>(
         &self,
         request: &JsonRequest<'_>,
+        decode: fn(Vec<u8>) -> serde_json::Result<T>,
     ) -> Result<Reply<T>, RequestError> {
         let request = request.to_http().map_err(RequestError::Invalid)?;
         let exchange = async {
-            let (head, body) = self.0.send(request).await?.into_parts();
-            Ok::<_, kube::Error>((head, body.collect_bytes().await?))
+            let (head, mut body) = self.0.send(request).await?.into_parts();
+            // Collecting the frames first would hold the body twice.
+            let mut bytes = Vec::new();
+            while let Some(frame) = body.frame().await {
+                bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
+            }
+            Ok::<_, kube::Error>((head, bytes))
         };
         let (head, bytes) = timeout(TIMEOUT, exchange)
             .await
@@ -251,7 +276,7 @@ impl RestClient {
         }
         Ok(Reply {
             is_created: head.status == StatusCode::CREATED,
-            body: serde_json::from_slice(&bytes).map_err(RequestError::Decode)?,
+            body: decode(bytes).map_err(RequestError::Decode)?,
             warnings,
         })
     }

@@ -8,9 +8,9 @@ use crate::{
 use futures::{AsyncBufRead, StreamExt, TryFutureExt, TryStreamExt, stream};
 use http::Method;
 use kube::{Client, Config, api::PropagationPolicy};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 use serde_json::{Map, Value, json, value::RawValue};
-use slipway_apply::{JsonRequest, Resource, RestClient, Retry, escaped};
+use slipway_apply::{JsonRequest, RequestError, Resource, RestClient, Retry, escaped};
 use std::collections::BTreeMap;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -20,6 +20,8 @@ pub(crate) const CONFLICT_RETRIES: usize = 9;
 pub(crate) const CONCURRENCY: usize = 16;
 /// A server ends a watch within an hour unless it is asked for more.
 const WATCH_SECONDS: u32 = 24 * 60 * 60;
+const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+const PAGE_SIZE: usize = 500;
 const WHOLE_OBJECTS: &str = "application/json";
 /// A server that cannot send only the metadata falls back to whole objects.
 const METADATA_ONLY: &str =
@@ -28,10 +30,34 @@ const METADATA_ONLY: &str =
 /// One page of a list. An old server ignores the limit and sends everything at once, so the items
 /// stay text until each is needed.
 #[derive(Deserialize)]
-struct Page {
+struct Page<'a> {
     #[serde(default)]
     metadata: Value,
-    items: Option<Vec<Box<RawValue>>>,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+impl<'a> Page<'a> {
+    fn parse(kind: &Resource, body: &'a [u8]) -> Result<Self, ApiError> {
+        serde_json::from_slice(body).map_err(|cause| unreadable(kind, cause))
+    }
+
+    fn objects(&self, kind: &Resource) -> impl Iterator<Item = Result<Value, ApiError>> {
+        self.items.iter().flatten().map(|item| {
+            let fields =
+                serde_json::from_str(item.get()).map_err(|cause| unreadable(kind, cause))?;
+            Ok(kind.with_type_meta(Value::Object(fields)))
+        })
+    }
+
+    fn resource_version(&self) -> String {
+        text(&self.metadata["resourceVersion"]).to_owned()
+    }
+}
+
+fn unreadable(kind: &Resource, cause: serde_json::Error) -> ApiError {
+    let resource = kind.crd_name();
+    ApiError::UnreadableItem { resource, cause }
 }
 
 /// Reads and writes objects as one user.
@@ -134,6 +160,13 @@ impl Api {
         self.send(request).await
     }
 
+    /// Whether the cluster allows this user what the `resourceAttributes` of an access review say.
+    pub(crate) async fn is_allowed(&self, attributes: Value) -> Result<bool, Error> {
+        let request = json!({"spec": {"resourceAttributes": attributes}});
+        let review = self.create(REVIEWS, &request).await?;
+        Ok(review["status"]["allowed"] == true)
+    }
+
     /// Every object of the kinds, in all namespaces.
     pub(crate) async fn objects(&self, kinds: &[Resource]) -> Result<Objects, Error> {
         let mut objects = Objects::default();
@@ -178,6 +211,15 @@ impl Api {
         Ok(())
     }
 
+    /// The kind's first object, if it has any, and the resourceVersion to watch from.
+    pub(crate) async fn first(&self, kind: &Resource) -> Result<(Option<Value>, String), Error> {
+        let fetch = self.fetch_page(kind, WHOLE_OBJECTS, 1, "");
+        let body = fetch.await.map_err(ApiError::Task)??;
+        let page = Page::parse(kind, &body)?;
+        let first = page.objects(kind).next().transpose()?;
+        Ok((first, page.resource_version()))
+    }
+
     /// Opens a watch, and returns its events, one on each line. It is never opened again.
     pub(crate) async fn watch(
         &self,
@@ -204,28 +246,24 @@ impl Api {
         accept: &'static str,
         mut visit: impl FnMut(Value),
     ) -> Result<String, Error> {
-        let mut pending = self.fetch_page(kind, accept, "");
+        let mut pending = self.fetch_page(kind, accept, PAGE_SIZE, "");
         loop {
-            let page = pending.await.map_err(ApiError::Task)??;
+            let body = pending.await.map_err(ApiError::Task)??;
+            let page = Page::parse(kind, &body)?;
 
             // Ask for the next page first, so that the server prepares it while we read this one.
             let next = match text(&page.metadata["continue"]) {
                 "" => None,
-                token => Some(self.fetch_page(kind, accept, token)),
+                token => Some(self.fetch_page(kind, accept, PAGE_SIZE, token)),
             };
 
-            for item in page.items.unwrap_or_default() {
-                let fields =
-                    serde_json::from_str(item.get()).map_err(|cause| ApiError::UnreadableItem {
-                        resource: kind.crd_name(),
-                        cause,
-                    })?;
-                visit(kind.with_type_meta(Value::Object(fields)));
+            for object in page.objects(kind) {
+                visit(object?);
             }
 
             match next {
                 Some(next) => pending = next,
-                None => return Ok(text(&page.metadata["resourceVersion"]).to_owned()),
+                None => return Ok(page.resource_version()),
             }
         }
     }
@@ -235,12 +273,13 @@ impl Api {
         &self,
         kind: &Resource,
         accept: &'static str,
+        limit: usize,
         continue_token: &str,
-    ) -> AbortOnDropHandle<Result<Page, Error>> {
+    ) -> AbortOnDropHandle<Result<Vec<u8>, Error>> {
         let api = self.clone();
         let collection = kind.collection_url("");
         let url = format!(
-            "{collection}?limit=500&continue={}",
+            "{collection}?limit={limit}&continue={}",
             escaped(continue_token)
         );
         AbortOnDropHandle::new(tokio::spawn(async move {
@@ -248,29 +287,27 @@ impl Api {
                 accept,
                 ..retried(Method::GET, &url, &Value::Null)
             };
-            api.send_as(request).await
+            let reply = api.rest.request_bytes(&request).await;
+            Ok(reply.map_err(|cause| failed(request, cause))?.body)
         }))
     }
 
     /// Accepts only a JSON object as the response, so that callers can set its fields.
     async fn send(&self, request: JsonRequest<'_>) -> Result<Value, Error> {
-        let fields: Map<String, Value> = self.send_as(request).await?;
-        Ok(Value::Object(fields))
+        let reply = self.rest.request::<Map<String, Value>>(&request).await;
+        Ok(Value::Object(
+            reply.map_err(|cause| failed(request, cause))?.body,
+        ))
     }
+}
 
-    async fn send_as<T: DeserializeOwned>(&self, request: JsonRequest<'_>) -> Result<T, Error> {
-        match self.rest.request(&request).await {
-            Ok(reply) => Ok(reply.body),
-            Err(cause) => {
-                let path = request.url.split('?').next().unwrap_or_default();
-                Err(Error::Api(ApiError::Request {
-                    method: request.method,
-                    path: path.to_owned(),
-                    cause,
-                }))
-            }
-        }
-    }
+fn failed(request: JsonRequest<'_>, cause: RequestError) -> Error {
+    let path = request.url.split('?').next().unwrap_or_default();
+    Error::Api(ApiError::Request {
+        method: request.method,
+        path: path.to_owned(),
+        cause,
+    })
 }
 
 fn retried<'a>(method: Method, url: &'a str, body: &'a Value) -> JsonRequest<'a> {

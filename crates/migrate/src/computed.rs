@@ -38,14 +38,15 @@ pub(crate) fn by_verbs(group: &str, list: &Value) -> BTreeMap<String, String> {
 /// Reads the source's objects. A kind that they show to be computed moves from `source.kinds` to
 /// `source.computed`, and its objects are left out.
 ///
-/// A kind whose list fails with an error that `is_tolerated` picks counts as empty.
+/// A kind that may not be listed counts as empty, unless `on_forbidden` passes its error on.
 pub(crate) async fn read_stored(
     api: &Api,
     source: &mut Source,
-    is_tolerated: impl Fn(&Error) -> bool,
+    mut on_forbidden: impl FnMut(Error) -> Result<(), Error>,
 ) -> Result<Objects, Error> {
     let mut objects = Objects::default();
     for kind in source.kinds.clone() {
+        // The first object that has an identity, or else the last one.
         let mut sample = None;
         let visit = |object: Value| {
             objects.insert(&object);
@@ -55,7 +56,7 @@ pub(crate) async fn read_stored(
         };
         match api.list(&kind, visit).await {
             Ok(_) => {}
-            Err(error) if is_tolerated(&error) => continue,
+            Err(error) if error.code() == Some(403) => on_forbidden(error)?,
             Err(error) => return Err(error),
         }
 
@@ -80,7 +81,7 @@ fn has_identity(object: &Value) -> bool {
     !uid(object).is_empty() && !resource_version(object).is_empty()
 }
 
-/// Why the kind is computed, if it is. `sample` lacks an identity only if all of its objects do.
+/// Why the kind is computed, if it is.
 async fn by_sample(api: &Api, sample: &Value) -> Option<&'static str> {
     if !has_identity(sample) {
         return Some("its objects have no UID or no resourceVersion");

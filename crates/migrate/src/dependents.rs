@@ -123,10 +123,13 @@ impl Dependents {
                         }
                     }
                 }
-                Err(error) if error.code() == Some(403) => search.forbidden.push(kind),
+                Err(error) if error.code() == Some(403) && !self.may_list(&kind).await? => {
+                    search.forbidden.push(kind);
+                }
                 Err(error) if matches!(error.code(), Some(404 | 405)) => {}
-                // Its server has just gone down, or its conversion webhook has.
-                Err(error) if matches!(error.code(), Some(500..)) => {
+                // Its server refuses a user whom the cluster allows, or is down, or its conversion
+                // webhook is.
+                Err(error) if error.code().is_some() => {
                     search.unavailable.push(kind.crd_name());
                 }
                 Err(error) => return Err(error),
@@ -135,7 +138,12 @@ impl Dependents {
         Ok(search)
     }
 
-    /// Each listable kind outside the group, at one version. API versions that do not answer are
+    async fn may_list(&self, kind: &Resource) -> Result<bool, Error> {
+        let attributes = json!({"verb": "list", "group": kind.group, "resource": kind.plural});
+        self.admin.is_allowed(attributes).await
+    }
+
+    /// Each collectable kind outside the group, at one version. API versions that do not answer are
     /// added to `unavailable`.
     async fn discover_other_kinds(
         &self,
@@ -177,12 +185,20 @@ impl Dependents {
     async fn discover(&self, api_version: &str) -> Result<Vec<Resource>, Error> {
         let (group, version) = split_api_version(api_version);
         let url = version_url(group, version);
-        let list = match self.admin.probe(Method::GET, &url, &Value::Null).await {
+        let mut list = match self.admin.probe(Method::GET, &url, &Value::Null).await {
             Ok(list) => list,
             // A 503 means that an aggregated server is down, and retries would only cost time.
             Err(error) if error.code() == Some(503) => return Err(error),
             Err(_) => self.admin.get_or_null(&url).await?,
         };
+
+        // The garbage collector leaves any other kind alone.
+        if let Some(Value::Array(entries)) = list.get_mut("resources") {
+            entries.retain(|entry| {
+                let verbs = items(&entry["verbs"]);
+                verbs.contains(&json!("delete")) && verbs.contains(&json!("watch"))
+            });
+        }
         Ok(Resource::listable_in(&list))
     }
 

@@ -121,7 +121,7 @@ impl Migration {
     pub async fn back_up(&self) -> Result<PathBuf, Error> {
         let context = &self.context;
         let mut source = source_finder::served(&context.admin, &context.group).await?;
-        let objects = computed::read_stored(&context.admin, &mut source, |_| false).await?;
+        let objects = computed::read_stored(&context.admin, &mut source, Err).await?;
         for (kind, reason) in &source.computed {
             context.progress(&format!("Leaving out {kind}, which is computed: {reason}"));
         }

@@ -92,10 +92,10 @@ impl Risk {
                 "Dependents in an API that is down keep their owners' old UIDs, and may be deleted \
                  once it is back"
             }
-            Self::OtherGroups => {
-                "The old server's other groups may go on reading this group from its old storage"
+            Self::OtherGroups => "Other groups may go on reading this group from its old storage",
+            Self::ComputedKinds => {
+                "Kinds that the old server computes will be neither served nor backed up"
             }
-            Self::ComputedKinds => "Kinds that the old server computes will no longer be served",
             Self::Subresources => "Subresources will no longer be served",
             Self::Versions => "Versions will no longer be served",
             Self::Conversion => {

@@ -12,8 +12,8 @@ use crate::{
 
 /// Whether the old controllers and their webhooks go on running after the migration.
 ///
-/// The admin's choice comes first, and then that of an interrupted run. Stopping the old
-/// controllers counts as a choice too. Otherwise the operator stands aside unless it can serve all
+/// The admin's choice comes first, and stopping the old controllers counts as one. Next comes that
+/// of an interrupted run. Otherwise the operator stands aside unless it can serve all
 /// of `objects`. It only reads.
 pub(crate) async fn will_stand_aside(
     api: &Api,
@@ -55,10 +55,21 @@ pub(crate) async fn chosen(
             _ => Ok(Some(false)),
         };
     }
-    if choice.is_some() {
-        return Ok(choice);
+
+    // Manifests that were applied over the older CRDs have replaced their subresources.
+    if source.is_overwritten()
+        && !operator
+            .knows_older_subresources(api.client(), installation)
+            .await?
+    {
+        return match choice {
+            Some(true) => Err(DestinationError::UnknownSubresources.into()),
+            _ => Ok(Some(false)),
+        };
     }
-    let recorded = operator.stands_aside(api.client()).await?;
     let stops_old_controllers = !options.scale_down.is_empty();
-    Ok(recorded.or(stops_old_controllers.then_some(false)))
+    match choice.or(stops_old_controllers.then_some(false)) {
+        Some(choice) => Ok(Some(choice)),
+        None => Ok(operator.stands_aside(api.client()).await?),
+    }
 }

@@ -74,6 +74,12 @@ pub(crate) struct State {
     /// Whether copies are written straight to etcd.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) through_etcd: bool,
+    /// Whether objects whose names no CRD takes are left behind, as the admin has accepted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) skips_odd_names: bool,
+    /// Whether the plan had the operator stand aside for the older CRDs' controllers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) stands_aside: bool,
     /// Whether the CRDs were seen to be empty once they were locked, so that all in them is ours.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) owns_keys: bool,
@@ -116,6 +122,8 @@ impl State {
             adopts_in_place: false,
             keeps_crds: None,
             through_etcd: false,
+            skips_odd_names: false,
+            stands_aside: false,
             owns_keys: false,
             probed_kinds: BTreeSet::new(),
             awaits_late_writes: false,

@@ -8,7 +8,7 @@ use crate::{
     api::Api,
     crd,
     error::{Error, NotReadyError},
-    object::{is_terminating, items, name, resource_version, uid},
+    object::{is_terminating, name, resource_version, uid},
     state::State,
     wait,
 };
@@ -83,9 +83,9 @@ async fn compare_kind(
     let at_crd = &at_source.at_version(&state.work_version);
     let what = format!("the old server and the CRD to list {}", at_source.plural);
     wait::until(timeout, &what, async || {
-        let original = first_object(api, at_source).await?;
-        let through_crd = match first_object(api, at_crd).await {
-            Ok(object) => object,
+        let (original, _) = api.first(at_source).await?;
+        let through_crd = match api.first(at_crd).await {
+            Ok((object, _)) => object,
             Err(error) if is_undecodable(&error) => {
                 return Ok(Some(Keys::Doubtful(format!(
                     "the CRD {} cannot read what is under its keys, which may be protobuf or \
@@ -137,25 +137,22 @@ fn is_undecodable(error: &Error) -> bool {
     error.code() == Some(500) && !error.to_string().contains("etcdserver")
 }
 
-async fn first_page(api: &Api, collection_url: &str) -> Result<Value, Error> {
-    let page = api.get(&format!("{collection_url}?limit=1")).await?;
-    page.ok_or(NotReadyError::NotServed.into())
-}
-
-async fn first_object(api: &Api, kind: &Resource) -> Result<Option<Value>, Error> {
-    let page = first_page(api, &kind.collection_url("")).await?;
-    Ok(items(&page["items"]).first().cloned())
-}
-
 /// One etcd has one revision counter, which each list reports as its resourceVersion. A source
 /// that reports no number could be anywhere.
 pub(crate) async fn uses_same_etcd(api: &Api, kind: &Resource) -> Result<bool, Error> {
-    let revision = async |url: &str| -> Result<Option<u64>, Error> {
-        Ok(resource_version(&first_page(api, url).await?).parse().ok())
+    let revision = async |kind: &Resource| -> Result<Option<u64>, Error> {
+        let (_, resource_version) = api.first(kind).await?;
+        Ok(resource_version.parse().ok())
     };
-    let before = revision(crd::CRDS).await?;
-    let source = revision(&kind.collection_url("")).await?;
-    let after = revision(crd::CRDS).await?;
+    let crds = Resource::new(
+        "apiextensions.k8s.io",
+        "v1",
+        "CustomResourceDefinition",
+        "customresourcedefinitions",
+    );
+    let before = revision(&crds).await?;
+    let source = revision(kind).await?;
+    let after = revision(&crds).await?;
     Ok(source.is_none() || (before..=after).contains(&source))
 }
 

@@ -136,6 +136,8 @@ async fn it_rolls_back_from_every_phase_and_with_no_manager() {
     let site = Site::bare().await;
     let space = site.space_named("default");
     let server = old_fleet(&site).await;
+    // This one has no status, so in etcd it gets the CRD's default.
+    server.insert(MACHINE.old(), object(MACHINE.old(), "new", json!({})));
     let source = server.objects();
     let dependent = space.get(CONFIG_MAP, "master-bootstrap").await;
     let etcd = etcd_flags(&site);

@@ -6,12 +6,13 @@ use crate::{
     crds::is_crd_deleted,
     fleet::{Fleet, is_paused},
     metadata::{is_deleting, namespace_of},
+    placement::cluster_label,
     workloads::{ConnectionState, Workloads, describe_lost_secret},
 };
-use kube::Client;
+use kube::{Client, ResourceExt};
 use slipway_api::v1beta1::{Cluster, Machine, MachineDeployment, MachineSet};
 use slipway_operator::{Context, Key};
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 /// A Cluster and the objects around it.
 pub(super) struct Observed {
@@ -122,16 +123,23 @@ impl Observer {
         let namespace = namespace_of(cluster);
         let name = &cluster.metadata.name;
 
+        // Another controller does not know that an object belongs to its namespace's only Cluster.
+        let may_be_member = |labels: &BTreeMap<String, String>| {
+            !self.settings.stand_aside.is_on() || cluster_label(labels).is_some()
+        };
+
         let mut deployments = fleet.deployments.in_namespace(namespace);
         deployments.retain(|deployment| fleet.cluster_of_deployment(deployment) == *name);
+        deployments.retain(|deployment| may_be_member(deployment.labels()));
 
         let mut sets = fleet.sets.in_namespace(namespace);
-        sets.retain(|set| fleet.cluster_of_set(set) == *name);
+        sets.retain(|set| fleet.cluster_of_set(set) == *name && may_be_member(set.labels()));
 
         let machines = fleet
             .machines
             .each(fleet.machines.keys_in(namespace))
             .filter(|machine| fleet.cluster_of_machine(machine) == *name)
+            .filter(|machine| may_be_member(machine.labels()))
             .collect();
 
         Members {

@@ -112,6 +112,7 @@ impl Observer {
         Some(Target {
             node,
             starting_since,
+            is_failure_final: !self.stand_aside.is_on(),
             is_replaceable: self.is_replaceable(&machine, cluster.as_deref()),
             skew: None,
             machine,

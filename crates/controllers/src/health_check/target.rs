@@ -17,6 +17,8 @@ pub(super) struct Target {
     /// When its start-up timeout began. This is `None` while it waits for its Cluster, since a
     /// replacement would have to wait too.
     pub(super) starting_since: Option<Timestamp>,
+    /// Whether an error in its status is final. Kubermatic's controller clears its own again.
+    pub(super) is_failure_final: bool,
     /// Whether a set would create another Machine in its place.
     pub(super) is_replaceable: bool,
     /// The version skew that would keep a replacement from being built, if there is any.
@@ -52,7 +54,7 @@ impl Target {
         };
 
         let status = self.machine.status.as_ref();
-        if status.is_some_and(|status| status.has_failed()) {
+        if self.is_failure_final && status.is_some_and(|status| status.has_failed()) {
             return self.unhealthy_since_unready("it has failed");
         }
         if let Some(node) = node {

@@ -50,6 +50,7 @@ fn target(name: &str, letter: char) -> Target {
         machine: Arc::new(object(name, merged(fields, metadata))),
         node,
         starting_since: Some(at(if letter == 'l' { 0 } else { 900 })),
+        is_failure_final: true,
         is_replaceable: true,
         skew: None,
     }
@@ -191,6 +192,15 @@ fn a_machine_that_nothing_would_replace_is_only_reported() {
     let mut observed = observed("hs", json!({}));
     observed.targets[1].is_replaceable = false;
     assert_eq!(summary(&plan(&observed, now())), "NotReplaceable");
+}
+
+#[test]
+fn an_error_that_another_controller_may_clear_is_no_cause_for_repair() {
+    let mut observed = observed("hf", json!({}));
+    observed.targets[1].node = Ok(node("True", 0));
+    assert_eq!(plan(&observed, now()).repairs.len(), 1);
+    observed.targets[1].is_failure_final = false;
+    assert!(plan(&observed, now()).repairs.is_empty());
 }
 
 #[test]

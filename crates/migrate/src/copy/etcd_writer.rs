@@ -4,10 +4,12 @@ use crate::{
     api::Api,
     error::{Error, EtcdError},
     etcd::{Etcd, Write},
+    finalizers::delete_without_finalizers,
     object::{namespace, resource_version},
     translate::Translator,
 };
 use serde_json::{Value, json};
+use slipway_apply::Resource;
 use std::collections::BTreeSet;
 use tokio::sync::Mutex;
 
@@ -21,14 +23,16 @@ const MAX_BATCH_BYTES: usize = 1 << 20;
 /// The cluster's etcd, and the kinds that may be written to it.
 pub(crate) struct EtcdWriter {
     etcd: Etcd,
+    admin: Api,
     migrator: Api,
     probed_kinds: Mutex<BTreeSet<String>>,
 }
 
 impl EtcdWriter {
-    pub(crate) fn new(etcd: Etcd, migrator: Api) -> Self {
+    pub(crate) fn new(etcd: Etcd, admin: Api, migrator: Api) -> Self {
         Self {
             etcd,
+            admin,
             migrator,
             probed_kinds: Mutex::default(),
         }
@@ -90,14 +94,16 @@ impl EtcdWriter {
         probe["metadata"] = json!({"name": PROBE_NAME, "namespace": namespace});
         let url = kind.object_url(&probe);
         // A run that was killed may have left its probe.
-        self.migrator.delete(&url).await?;
+        if let Some(earlier) = self.migrator.get(&url).await? {
+            self.delete_probe(kind, &earlier).await?;
+        }
         let probe = self
             .migrator
             .create(&kind.collection_url(namespace), &probe)
             .await?;
         let key = self.etcd.key(kind, &probe);
         let stored = self.etcd.get(&key).await;
-        self.migrator.delete(&url).await?;
+        self.delete_probe(kind, &probe).await?;
 
         let stored = stored?.filter(|stored| stored.revision == resource_version(&probe));
         let value = stored.ok_or(EtcdError::NotTheClusters { key })?.value;
@@ -112,6 +118,11 @@ impl EtcdWriter {
         }
         probed_kinds.insert(kind.kind.clone());
         Ok(())
+    }
+
+    /// Somebody's webhook may have given it a finalizer.
+    async fn delete_probe(&self, kind: &Resource, probe: &Value) -> Result<(), Error> {
+        delete_without_finalizers(&self.admin, &self.migrator, kind, probe).await
     }
 }
 

@@ -135,7 +135,11 @@ impl Copier<'_> {
             wanted = translator.convert(&wanted, version)?;
         }
         let expected = self.comparable(&wanted, copies);
-        let actual = self.comparable(copy, copies);
+        let mut actual = self.comparable(copy, copies);
+        // A kind may have a default status, which the API server shows in place of none.
+        if expected["status"].is_null() {
+            actual["status"] = Value::Null;
+        }
 
         // Plain CRDs may have defaults that we do not know of, so there only losses count.
         let mut paths = if self.state.has_operator {

@@ -45,6 +45,12 @@ pub enum DestinationError {
     /// The admin asked the operator to stand aside, where it cannot.
     #[error("standing aside needs older CRDs to take over, and an operator that can share them")]
     CannotStandAside,
+    /// The operator is to stand aside, and nothing says which subresources the older CRDs had.
+    #[error(
+        "the older CRDs have been overwritten, so standing aside needs the setting \
+         olderSubresources"
+    )]
+    UnknownSubresources,
     /// The applier could not find out what the API server supports.
     #[error("{}", describe(.cause))]
     #[non_exhaustive]

@@ -211,6 +211,8 @@ impl<'a> Prober<'a> {
         match self.list(self.namespace, NONSENSE, &selector).await {
             Ok(_) => Ok(true),
             Err(error) if error.code() == Some(refusal) => Ok(false),
+            // It took the field, and objects to the value.
+            Err(error) if matches!(error.code(), Some(403 | 404 | 422)) => Ok(true),
             Err(error) => Err(error),
         }
     }

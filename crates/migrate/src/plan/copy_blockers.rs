@@ -75,3 +75,17 @@ async fn existing_object(
     let objects = ignore_not_found(api.list_metadata(&kind, is_its_own).await)?;
     Ok(objects.unwrap_or_default().first().map(Key::of))
 }
+
+/// Why the API server would refuse any of the CRDs. It is asked with a dry run.
+pub(super) async fn refused_crds(api: &Api, destination: &Destination) -> Vec<String> {
+    let url = format!("{}?dryRun=All", crd::CRDS);
+    let mut blockers = Vec::new();
+    for crd in &destination.crds {
+        if let Err(error) = api.create(&url, crd).await
+            && error.code() == Some(422)
+        {
+            blockers.push(error.to_string());
+        }
+    }
+    blockers
+}

@@ -13,3 +13,4 @@ mod warnings;
 
 pub(crate) use planner::Planner;
 pub use report::{Finding, FoundRisk, Plan};
+pub(crate) use survey::Validation;

@@ -14,7 +14,6 @@ use crate::{
 use serde_json::json;
 use std::{collections::BTreeSet, fmt};
 
-const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 const API_EXTENSIONS: &str = "apiextensions.k8s.io";
 const API_REGISTRATION: &str = "apiregistration.k8s.io";
 const COORDINATION: &str = "coordination.k8s.io";
@@ -152,9 +151,7 @@ impl Permission {
             "namespace": self.namespace,
             "name": self.object_name(),
         });
-        let request = json!({"spec": {"resourceAttributes": attributes}});
-        let review = api.create(REVIEWS, &request).await?;
-        Ok(review["status"]["allowed"] == true)
+        api.is_allowed(attributes).await
     }
 
     fn resource_and_subresource(&self) -> (&str, &str) {

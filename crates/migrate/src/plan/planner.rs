@@ -6,7 +6,7 @@ use super::{
     permissions,
     report::{Finding, Plan},
     resume, surface,
-    survey::{RECENT, Survey},
+    survey::{RECENT, Survey, Validation},
     warnings,
 };
 use crate::{
@@ -66,7 +66,7 @@ impl Planner<'_> {
             Err(error) => return Err(error),
         }
         match self.find_source().await? {
-            Some(mut source) => Ok(self.plan_source(&mut source).await?.plan),
+            Some(mut source) => Ok(self.plan_source(&mut source, Validation::Run).await?.plan),
             None => Ok(self.empty_plan()),
         }
     }
@@ -80,23 +80,33 @@ impl Planner<'_> {
 
     /// Reads all of the source, and plans its migration. Kinds that turn out to be computed are
     /// taken out of `source`.
-    pub(crate) async fn plan_source(&self, source: &mut Source) -> Result<PlanWithObjects, Error> {
+    pub(crate) async fn plan_source(
+        &self,
+        source: &mut Source,
+        validation: Validation,
+    ) -> Result<PlanWithObjects, Error> {
+        let mut plan = self.empty_plan();
         let Restorable {
             objects,
             missing_owners,
-        } = self.read_objects(source).await?;
+        } = self.read_objects(source, &mut plan).await?;
         let source = &*source;
         let work_version = self.destination.work_version(source)?;
         let translators = Translators::new(source, self.destination, &work_version);
 
         let search = self.dependents.search().await?;
         let outside = search.dependents.iter().map(|found| &found.object);
-        let mut survey = Survey::of(&objects, outside, self.destination, &translators)?;
+        let mut survey = Survey::of(
+            &objects,
+            outside,
+            self.destination,
+            &translators,
+            validation,
+        )?;
         for (key, details) in missing_owners {
             survey.dropped_fields.push(Finding::new(&key, details));
         }
 
-        let mut plan = self.empty_plan();
         plan.source = Some(source.to_string());
         plan.uids_change = !source.is_in_place() && self.options.etcd.is_none();
         plan.stands_aside =
@@ -213,14 +223,22 @@ impl Planner<'_> {
     }
 
     /// Reads the source's objects from the backup or the cluster.
-    async fn read_objects(&self, source: &mut Source) -> Result<Restorable, Error> {
+    async fn read_objects(
+        &self,
+        source: &mut Source,
+        plan: &mut Plan,
+    ) -> Result<Restorable, Error> {
         if let Some(path) = &self.options.from_backup {
             return outside_owners::resolve(self.api, self.group, &Backup::read(path)?).await;
         }
-        // The plan will list the missing permission.
-        let is_forbidden = |error: &Error| error.code() == Some(403);
+        // The old server may refuse a user whom the cluster allows, so a missing permission would
+        // not show it.
+        let on_forbidden = |error: Error| {
+            plan.blockers.push(error.to_string());
+            Ok(())
+        };
         Ok(Restorable {
-            objects: computed::read_stored(self.api, source, is_forbidden).await?,
+            objects: computed::read_stored(self.api, source, on_forbidden).await?,
             missing_owners: Vec::new(),
         })
     }
@@ -287,7 +305,10 @@ impl Planner<'_> {
     ) -> Result<(), Error> {
         let destination = self.destination;
         let served = surface::served_now(self.api, source).await?;
-        let other_groups = surface::other_groups(self.api, self.group, source).await?;
+        let mut other_groups = surface::other_groups(self.api, self.group, source).await?;
+        if source.is_aggregated() {
+            other_groups.extend(surface::backing_kinds(self.dependents, objects).await?);
+        }
         let computed = surface::computed_kinds(source, destination);
         let subresources = surface::lost_subresources(&served, destination);
         let versions = surface::lost_versions(&served, destination);
@@ -302,6 +323,8 @@ impl Planner<'_> {
         if !destination.has_operator() {
             let details = conversion::differences(self.api, source, &served, destination, objects);
             plan.add_risk(Risk::Conversion, details.await?, self.options);
+            plan.blockers
+                .extend(copy_blockers::refused_crds(self.api, destination).await);
         }
         Ok(())
     }

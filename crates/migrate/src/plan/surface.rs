@@ -4,11 +4,14 @@ use crate::{
     api::Api,
     api_service::API_SERVICES,
     crd,
+    dependents::{Dependent, Dependents},
     destination::Destination,
     error::Error,
-    object::{items, text},
+    object::{items, resource_version, text, uid},
+    objects::Objects,
     source::Source,
 };
+use serde_json::Value;
 use slipway_apply::{Resource, version_url};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -82,6 +85,32 @@ pub(super) fn computed_kinds(source: &Source, destination: &Destination) -> Vec<
         details.push(format!("{name}: {reason}{fate}"));
     }
     details
+}
+
+/// The kinds of other groups in which the old server seems to keep its objects, as Calico's does in
+/// CRDs. Whatever reads those would miss every later change.
+pub(super) async fn backing_kinds(
+    dependents: &Dependents,
+    objects: &Objects,
+) -> Result<BTreeSet<String>, Error> {
+    let mut samples = Vec::new();
+    for (key, object) in objects.packed() {
+        if samples.last().is_none_or(|(kind, _)| *kind != &key.kind) {
+            samples.push((&key.kind, object));
+        }
+    }
+    // Some servers derive a UID of their own, but pass the resourceVersion on.
+    let is_behind_a_sample = |other: &Value| {
+        samples.iter().any(|(kind, sample)| {
+            let is_same_write = resource_version(other) == sample.resource_version;
+            uid(other) == sample.uid || (other["kind"] == **kind && is_same_write)
+        })
+    };
+
+    let search = dependents.search_by(is_behind_a_sample).await?;
+    let describe =
+        |found: &Dependent| format!("{}, which has the same objects", found.kind.crd_name());
+    Ok(search.dependents.iter().map(describe).collect())
 }
 
 /// The other groups that the old server's Service answers.

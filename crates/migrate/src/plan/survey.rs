@@ -1,4 +1,4 @@
-//! The one pass that a plan makes over the objects. It keeps nothing of an ordinary one.
+//! The one pass that a plan makes over the objects. It keeps only its findings, to save memory.
 
 use super::report::Finding;
 use crate::{
@@ -17,6 +17,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 pub(super) const RECENT: SignedDuration = SignedDuration::from_mins(5);
 /// The finalizers that Kubernetes removes itself.
 const COLLECTOR_FINALIZERS: [&str; 2] = ["orphan", "foregroundDeletion"];
+
+/// Whether to list the objects that today's rules would refuse. That takes most of a plan's time, and
+/// stops no run.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Validation {
+    Run,
+    Skip,
+}
 
 /// What the objects show.
 #[derive(Default)]
@@ -63,6 +71,7 @@ impl Survey {
         dependents: impl IntoIterator<Item = &'a Value>,
         destination: &Destination,
         translators: &Translators<'_>,
+        validation: Validation,
     ) -> Result<Self, Error> {
         let group = destination.group();
         let uids: HashSet<&str> = objects.uids().collect();
@@ -76,7 +85,7 @@ impl Survey {
         for object in objects.values() {
             let key = Key::of(&object);
             survey.check_metadata(&key, &object, destination);
-            survey.check_content(&key, &object, destination, translators)?;
+            survey.check_content(&key, &object, destination, translators, validation)?;
             if is_dangling(&object) {
                 survey.dangling.push(key);
             }
@@ -114,12 +123,15 @@ impl Survey {
         object: &Value,
         destination: &Destination,
         translators: &Translators<'_>,
+        validation: Validation,
     ) -> Result<(), Error> {
         let translator = translators.for_object(object)?;
         let stored = translator.storage.with_type_meta(translator.copy(object)?);
-        let refusals = translator.refusals(object, &stored);
-        if !refusals.is_empty() {
-            self.invalid.push(Finding::new(key, refusals));
+        if validation == Validation::Run {
+            let refusals = translator.refusals(object, &stored);
+            if !refusals.is_empty() {
+                self.invalid.push(Finding::new(key, refusals));
+            }
         }
         let paths = translator.dropped_fields(object, &stored)?;
         if !paths.is_empty() {

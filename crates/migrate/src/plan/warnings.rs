@@ -31,12 +31,12 @@ pub(super) fn all(
     if source.is_aggregated() && !destination.has_operator() {
         warnings.push(NO_RULES.to_owned());
     }
+    if stands_aside {
+        warnings.push(STANDS_ASIDE.to_owned());
+    } else if !source.is_backup() {
+        warnings.extend(new_status_subresources(source, destination, objects));
+    }
     if source.is_in_place() {
-        if stands_aside {
-            warnings.push(STANDS_ASIDE.to_owned());
-        } else {
-            warnings.extend(new_status_subresources(source, destination, objects));
-        }
         if source.is_overwritten() {
             warnings.push(OVERWRITTEN.to_owned());
         }

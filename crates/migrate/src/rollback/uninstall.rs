@@ -10,7 +10,7 @@ use crate::{
     error::{Error, NotReadyError},
     finalizers::delete_without_finalizers,
     migrator_role,
-    object::{finalizers, generation, resource_version},
+    object::{finalizers, generation},
     state::State,
     unserved_crds, wait,
 };
@@ -83,10 +83,8 @@ async fn end_watches(context: &Context, state: &State, crd_names: &[String]) -> 
     let ends = kinds.iter().map(async |kind| {
         // The API server ends all watches of a changed CRD at once, so one of ours tells when.
         let open = async || {
-            let page = admin
-                .get_or_null(&format!("{}?limit=1", kind.collection_url("")))
-                .await?;
-            Ok(admin.watch(kind, resource_version(&page)).await?)
+            let (_, resource_version) = admin.first(kind).await?;
+            Ok(admin.watch(kind, &resource_version).await?)
         };
         let events = wait::until(context.options.timeout, "a watch on the copies", open).await?;
 

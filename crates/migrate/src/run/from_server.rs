@@ -40,16 +40,15 @@ pub(super) async fn migrate(run: &mut Run<'_>) -> Result<(), Error> {
 async fn copy_or_adopt(run: &mut Run<'_>) -> Result<(), Error> {
     let context = run.context;
     run.switch().route_to_old_server().await?;
-    let mut source = run.watch_source().await?;
-    run.state.defers_scale |= has_negative_replicas(source.objects());
     run.install_locked(CrdForm::Hidden).await?;
 
     if has_shared_keys(run).await? {
-        drop(source);
         adopt::verify_and_confirm(run).await?;
         return adopt::cut_over(run).await;
     }
 
+    let mut source = run.watch_source().await?;
+    run.state.defers_scale |= has_negative_replicas(source.objects());
     let mut copies = copy_and_confirm(run, &source).await?;
     cut_over::switch_and_commit(run, &mut source, &mut copies).await?;
     context.progress("Unlocking");

@@ -80,15 +80,8 @@ async fn record_choice(run: &Run<'_>) -> Result<(), Error> {
     let options = &run.context.options;
     let source = &run.state.source;
 
-    let stands_aside = match stand_aside::chosen(admin, options, run.destination, source).await? {
-        Some(choice) => choice,
-        // An earlier release began this run, and it always took the objects over.
-        None if run.state.phase != Phase::Copying || !run.state.scaled_down.is_empty() => false,
-        None => {
-            let objects = admin.objects(&source.kinds).await?;
-            stand_aside::will_stand_aside(admin, options, run.destination, source, &objects).await?
-        }
-    };
+    let choice = stand_aside::chosen(admin, options, run.destination, source).await?;
+    let stands_aside = choice.unwrap_or(run.state.stands_aside);
     if stands_aside {
         run.context
             .progress("Standing aside: the old controllers and their webhooks must keep running");

@@ -6,6 +6,7 @@ use crate::{
     crd_form::has_negative_replicas,
     destination::Destination,
     error::Error,
+    plan::Validation,
     risk::Risk,
     state::{Phase, State},
 };
@@ -24,7 +25,7 @@ pub(super) async fn begin(
         return Ok(None);
     };
     context.progress(&format!("Reading {source}"));
-    let planned = planner.plan_source(&mut source).await?;
+    let planned = planner.plan_source(&mut source, Validation::Skip).await?;
 
     // The plan's first line only names the source again.
     for line in planned.plan.to_string().lines().skip(1) {
@@ -46,15 +47,18 @@ pub(super) async fn begin(
     let mut state = State::new(source, work_version, crds, destination.has_operator());
     state.backup = backup;
     state.through_etcd = context.options.etcd.is_some() && !state.source.is_in_place();
+    state.stands_aside = planned.plan.stands_aside;
     state.defers_scale = has_negative_replicas(&planned.objects);
+    apply_accepted_risks(context, &mut state);
     context.store.save(&mut state, Phase::Copying).await?;
-    guard_dependents(context, &state);
     Ok(Some(state))
 }
 
-/// An API that the plan reached may be down by the time that its dependents need new owners.
-fn guard_dependents(context: &Context, state: &State) {
+fn apply_accepted_risks(context: &Context, state: &mut State) {
     let changes_uids = !state.source.is_in_place() && !state.keeps_identity();
+    state.skips_odd_names |= changes_uids && context.options.accepts(Risk::Names);
+
+    // An API that the plan reached may be down by the time that its dependents need new owners.
     let is_accepted = context.options.accepts(Risk::UnavailableApis);
     context
         .dependents
@@ -69,7 +73,7 @@ pub(super) async fn resume(
 ) -> Result<State, Error> {
     let planner = context.planner(destination);
     planner.check_resumable(&state, &context.store).await?;
-    guard_dependents(context, &state);
+    apply_accepted_risks(context, &mut state);
 
     let wanted = destination.crd_names();
     for name in state.source.crds_to_install(wanted, state.has_operator) {

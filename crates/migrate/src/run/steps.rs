@@ -39,7 +39,11 @@ impl<'a> Run<'a> {
         let etcd = match (&context.options.etcd, state.through_etcd) {
             (Some(options), true) => {
                 let etcd = Etcd::connect(options, &context.admin).await?;
-                Some(EtcdWriter::new(etcd, context.migrator.clone()))
+                Some(EtcdWriter::new(
+                    etcd,
+                    context.admin.clone(),
+                    context.migrator.clone(),
+                ))
             }
             (None, true) => return Err(PreconditionError::OtherRoute { began: "with" }.into()),
             (Some(_), false) if makes_copies => {
@@ -108,7 +112,7 @@ impl<'a> Run<'a> {
 
     /// Picks the objects that get a copy.
     pub(super) fn filter(&self) -> Filter {
-        if !self.state.through_etcd && self.context.options.accepts(Risk::Names) {
+        if self.state.skips_odd_names {
             |object| !is_vanishing(object) && has_crd_name(object)
         } else {
             |object| !is_vanishing(object)

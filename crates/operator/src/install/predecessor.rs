@@ -24,9 +24,20 @@ impl Operator {
         Ok(())
     }
 
+    /// Whether the installation's settings, or an earlier record, say which subresources the
+    /// predecessor's CRDs had.
+    pub async fn knows_older_subresources(
+        &self,
+        client: &Client,
+        installation: &Installation,
+    ) -> Result<bool, InstallError> {
+        let is_recorded = self.read_record(client).await?.is_on();
+        Ok(is_recorded || !installation.chosen_subresources(self).is_empty())
+    }
+
     /// Records whether the operator stands aside, on a predecessor's CRDs that are about to be
     /// upgraded. `older_crds` are those CRDs as they were, whose subresources are recorded too,
-    /// unless the installation's settings name others.
+    /// unless an earlier record or the installation's settings name others.
     pub async fn record_takeover(
         &self,
         client: &Client,
@@ -36,6 +47,7 @@ impl Operator {
     ) -> Result<(), InstallError> {
         let version = self.older_version.as_deref().unwrap_or_default();
         let mut subresources = subresources_of(older_crds, version);
+        subresources.extend(self.read_record(client).await?.subresources);
         subresources.extend(installation.chosen_subresources(self));
         let record = Record {
             stands_aside: Some(stands_aside),

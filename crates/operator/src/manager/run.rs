@@ -178,6 +178,9 @@ impl Manager {
         // No cache starts during a pause, since the CRDs may be incomplete until it ends.
         let mut gate = PauseGate::new(self.client.clone(), &self.operator);
         gate.pause_and_relist(&self.context).await;
+        if let Some(stand_aside) = &self.operator.stand_aside {
+            stand_aside.known().await;
+        }
         let controllers = Controllers {
             futures: self.make_controllers(),
             gate,

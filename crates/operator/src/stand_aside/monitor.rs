@@ -77,7 +77,14 @@ impl Monitor {
         let record = self.read().await?;
         if record.is_on() {
             for (name, kept) in &record.subresources {
-                self.restore_subresources(name, kept).await?;
+                let restored = self.restore_subresources(name, kept).await;
+                restored.inspect_err(|error| {
+                    let error = describe(error);
+                    warn!(
+                        crd = name,
+                        error, "cannot check the older version's subresources"
+                    );
+                })?;
             }
         }
         Ok(())
