@@ -131,16 +131,21 @@ async fn time_run(command: Command) -> Timing {
     timing
 }
 
+/// Reads one Machine, and lists an empty namespace. The list fails while the API server's cache is
+/// far behind.
 async fn keep_reading(space: &Space<'_>, failures: &Cell<u32>) {
+    let empty = space.site.space_named("kube-public");
     loop {
-        let reply = space
-            .call("GET", MACHINE.old(), "/set-0-0", "", &Value::Null)
-            .await;
-        if reply.code != 200 {
-            eprintln!("a read failed: {reply:?}");
-            failures.set(failures.get() + 1);
+        for (space, path) in [(space, "/set-0-0"), (&empty, "")] {
+            let reply = space
+                .call("GET", MACHINE.old(), path, "", &Value::Null)
+                .await;
+            if reply.code != 200 {
+                eprintln!("a read failed: {reply:?}");
+                failures.set(failures.get() + 1);
+            }
         }
-        tokio::time::sleep(Duration::from_millis(50)).await;
+        tokio::time::sleep(Duration::from_millis(200)).await;
     }
 }
 

@@ -349,12 +349,37 @@ async fn check_computed_kinds_and_names(site: &Site, server: &OldServer) {
     });
 }
 
+/// A server may keep its objects in another group, and an admin may edit a CRD until it is invalid.
+async fn check_backing_kind_and_invalid_crd(space: &Space<'_>, server: &OldServer) {
+    let site = space.site;
+    let backing = json!({"metadata": {"name": "0"}});
+    let backing = space.create(CONFIG_MAP, &backing).await.ok();
+    let view = json!({"metadata": {"name": "0", "uid": backing["metadata"]["uid"]}});
+    let view = server.insert(TOKEN, view);
+    let found = risks(site, &["--crds=crds.json"]).await;
+    assert_eq!(
+        found["other-groups"],
+        json!(["v1 ConfigMap, which has the same objects"])
+    );
+    server.store.send_modify(|store| {
+        store.put("tokens", view, false);
+    });
+
+    let mut crd = open_crd(TOKEN, &["v1"]);
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] = json!({"spec": {}});
+    std::fs::write(site.control_plane.dir().join("bad.json"), crd.to_string()).unwrap();
+    run(strictly(site, &["plan", "--crds=bad.json", ACCEPT_ALL]))
+        .await
+        .fails(1, "properties[spec].type: Required value");
+}
+
 #[tokio::test]
 async fn computed_kinds_stay_behind_and_a_webhook_in_the_way_is_named() {
     let site = Site::bare().await;
     let space = site.space_named("default");
     let server = login_server(&space).await;
     check_computed_kinds_and_names(&site, &server).await;
+    check_backing_kind_and_invalid_crd(&space, &server).await;
 
     // The test changes what this webhook answers for a copy. It always refuses the lock's probe.
     let for_copies = Arc::new(Mutex::new(json!({"allowed": false})));

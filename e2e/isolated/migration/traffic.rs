@@ -53,7 +53,7 @@ impl Acknowledged {
         expected.retain(|_, last_write| last_write.is_some());
 
         let mut found = BTreeMap::new();
-        for object in objects {
+        for object in objects.iter().filter(|object| !is_deleting(object)) {
             if let Some(number) = object["metadata"]["annotations"][LAST_WRITE].as_str() {
                 found.insert(name(object).to_owned(), number.parse().ok());
             }

@@ -108,8 +108,12 @@ pub(super) async fn backing_kinds(
     };
 
     let search = dependents.search_by(is_behind_a_sample).await?;
-    let describe =
-        |found: &Dependent| format!("{}, which has the same objects", found.kind.crd_name());
+    let describe = |Dependent { kind, .. }: &Dependent| {
+        format!(
+            "{} {}, which has the same objects",
+            kind.api_version, kind.kind
+        )
+    };
     Ok(search.dependents.iter().map(describe).collect())
 }
 
