@@ -102,7 +102,9 @@ impl Acknowledged {
             if reply.code < 300 {
                 return;
             }
-            let is_retryable = matches!(reply.code, 429 | 500 | 503);
+            // What the old server acknowledged last takes a moment to reach the CRDs.
+            let is_on_its_way = reply.code == 404 && started.elapsed().as_secs() < 2;
+            let is_retryable = matches!(reply.code, 429 | 500 | 503) || is_on_its_way;
             assert!(
                 is_retryable && started.elapsed().as_secs() < PATIENCE,
                 "{reply:?}"

@@ -13,7 +13,7 @@ use crate::{
     state::Phase,
 };
 use slipway_apply::is_crd;
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 use tokio::time::Instant;
 
 /// How often the cut-over is tried if the watch on the old server keeps ending.
@@ -68,15 +68,15 @@ async fn switch(run: &Run<'_>, source: &mut SourceWatch, copies: &mut Copies) ->
     catch_up(run, source, copies).await?;
 
     context.progress("Cutting over");
-    run.switch().route_to_crds().await?;
-    context.progress("The CRDs answer");
-    let switched_at = Instant::now();
-    while source.receive_writes(SILENCE).await? {
-        run.copier().sync(source.objects(), copies).await?;
-        if switched_at.elapsed() > MAX_DRAIN {
-            break;
-        }
-    }
+    // Copying goes on during the switch, since clients expect to find what they have just written.
+    let switched_at = OnceLock::new();
+    let route = async {
+        let routed = run.switch().route_to_crds().await;
+        switched_at.get_or_init(Instant::now);
+        routed.map(|()| context.progress("The CRDs answer"))
+    };
+    let (routed, drained) = tokio::join!(route, drain(run, source, copies, &switched_at));
+    routed.and(drained)?;
 
     context.progress("Verifying again, as clients now see it");
     let timeout = context.options.timeout;
@@ -84,6 +84,26 @@ async fn switch(run: &Run<'_>, source: &mut SourceWatch, copies: &mut Copies) ->
         .verify_sample(source.objects(), copies, timeout)
         .await?;
     context.inventory.update(copies).await
+}
+
+/// Copies the source's writes until the switch is over, and the old server has gone silent.
+async fn drain(
+    run: &Run<'_>,
+    source: &mut SourceWatch,
+    copies: &mut Copies,
+    switched_at: &OnceLock<Instant>,
+) -> Result<(), Error> {
+    loop {
+        let had_writes = source.receive_writes(SILENCE).await?;
+        run.copier().sync(source.objects(), copies).await?;
+        let limit = if had_writes { MAX_DRAIN } else { SILENCE };
+        if switched_at
+            .get()
+            .is_some_and(|time| time.elapsed() >= limit)
+        {
+            return Ok(());
+        }
+    }
 }
 
 /// Copies the source's writes until few are left. Each round takes those of the round before.
