@@ -107,12 +107,8 @@ async fn kill_at_every_step(through_etcd: bool, destination: &[&str]) {
         "{last:?}"
     );
 
-    await_collector(
-        &space,
-        CLUSTER.old(),
-        space.list(CLUSTER.old()).await[0]["spec"].take(),
-    )
-    .await;
+    let spec = pool(SET.old(), "canary", 0, json!({}))["spec"].take();
+    await_collector(&space, SET.old(), spec).await;
     assert_migrated(&server.objects(), &list_all(&space, &OLD_KINDS).await, true);
     let dependent = space.get(CONFIG_MAP, "master-bootstrap").await;
     if through_etcd {

@@ -32,7 +32,11 @@ pub enum EtcdError {
         cause: String,
     },
     /// No endpoint answers.
-    #[error("cannot reach etcd: {}", summarize(.failures))]
+    #[error(
+        "cannot reach etcd: {}. Check the address, and that --etcd-cacert and --etcd-cert hold \
+         etcd's own CA and a client certificate that it trusts",
+        summarize(.failures)
+    )]
     #[non_exhaustive]
     Unreachable {
         /// Each endpoint, with its error.
