@@ -90,9 +90,8 @@ impl Context {
 
     /// How long to give every API server for a change whose effect cannot be seen.
     pub(crate) fn settling_time(&self) -> Duration {
-        self.options
-            .quiet_period
-            .clamp(Duration::from_secs(1), Duration::from_secs(5))
+        let period = self.options.quiet_period;
+        period.clamp(Duration::from_secs(1), Duration::from_secs(5))
     }
 
     pub(crate) fn planner<'a>(&'a self, destination: &'a Destination) -> Planner<'a> {

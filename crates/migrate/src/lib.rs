@@ -17,6 +17,7 @@ mod context;
 mod copy;
 mod crd;
 mod crd_form;
+mod crd_watches;
 mod dependents;
 mod destination;
 mod difference;

@@ -53,7 +53,7 @@ impl Reattacher<'_> {
         self.update(self.admin, &dependents, &kinds).await
     }
 
-    /// Updates the group's own objects. This must be the migrator's last write to them.
+    /// Updates the group's own objects. It must come again after the migrator's last write to them.
     pub(crate) async fn reattach_inside(&self, state: &State) -> Result<(), Error> {
         let kinds = self.owner_kinds(state).await?;
         for kind in &kinds {

@@ -78,6 +78,11 @@ async fn kill_at_every_step(through_etcd: bool, destination: &[&str]) {
     std::fs::write(site.control_plane.dir().join("crds.yaml"), crds).unwrap();
     for step in STEPS {
         kill_at(&site, &args, step).await;
+        // The garbage collector must come to watch the copies, and look them up while the old server
+        // answers again.
+        if step == "Unlocking" {
+            server.store.send_modify(|store| store.restarts += 1);
+        }
         // Simulate a write that reached the old server after the switch, when no watch was left to
         // see it.
         if ["The CRDs answer", "The CRDs take writes"].contains(&step) {

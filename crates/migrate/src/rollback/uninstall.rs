@@ -5,22 +5,17 @@ use crate::{
     api::{Api, concurrently},
     api_service::ApiServiceSwitch,
     context::Context,
-    crd,
-    crd_form::{CrdForm, set_form},
+    crd, crd_watches,
     error::{Error, NotReadyError},
     finalizers::delete_without_finalizers,
     migrator_role,
-    object::{finalizers, generation},
+    object::finalizers,
     state::State,
     unserved_crds, wait,
 };
-use futures::io;
 use slipway_apply::Resource;
 use slipway_operator::Operator;
-use std::{pin::pin, time::Duration};
-use tokio::time::{sleep, timeout};
-
-const OTHER_API_SERVERS: Duration = Duration::from_secs(2);
+use std::time::Duration;
 
 /// `operator` is the one that the migration installed, if any.
 pub(super) async fn uninstall(
@@ -44,7 +39,16 @@ pub(super) async fn uninstall(
                 kept.join(", ")
             ));
         }
-        end_watches(context, state, &added).await?;
+
+        // A watch on the CRDs would see every object being deleted. The garbage collector would then
+        // delete the dependents of each original that has the same UID as its copy.
+        crd_watches::end(
+            admin,
+            state,
+            &kinds_of(admin, state, &added).await?,
+            timeout,
+        )
+        .await?;
     }
 
     // The webhooks go first, so that the writes that follow need no manager.
@@ -53,9 +57,7 @@ pub(super) async fn uninstall(
     }
     context.lock.unlock().await?;
 
-    let mut kinds = added_kinds(admin, state, &state.work_version).await?;
-    kinds.retain(|kind| added.contains(&kind.crd_name()));
-    for kind in kinds {
+    for kind in kinds_of(admin, state, &added).await? {
         let what = format!("the finalizers to come off the {}", kind.plural);
         let delete = async || delete_finalized(context, &kind).await;
         wait::until(timeout, &what, delete).await?;
@@ -71,42 +73,10 @@ pub(super) async fn uninstall(
     migrator_role::revoke(admin, &context.group).await
 }
 
-/// Stops serving the source's versions, and waits until that has ended the watches on the CRDs.
-///
-/// Their clients would otherwise see every object being deleted. The garbage collector would then
-/// delete the dependents of each original that has the same UID as its copy.
-async fn end_watches(context: &Context, state: &State, crd_names: &[String]) -> Result<(), Error> {
-    let admin = &context.admin;
-    let mut kinds = added_kinds(admin, state, &state.work_version).await?;
+async fn kinds_of(api: &Api, state: &State, crd_names: &[String]) -> Result<Vec<Resource>, Error> {
+    let mut kinds = added_kinds(api, state, &state.work_version).await?;
     kinds.retain(|kind| crd_names.contains(&kind.crd_name()));
-
-    let ends = kinds.iter().map(async |kind| {
-        // The API server ends all watches of a changed CRD at once, so one of ours tells when.
-        let open = async || {
-            let (_, resource_version) = admin.first(kind).await?;
-            Ok(admin.watch(kind, &resource_version).await?)
-        };
-        let events = wait::until(context.options.timeout, "a watch on the copies", open).await?;
-
-        let url = crd::url(&kind.crd_name());
-        let before = admin.get_or_null(&url).await?;
-        admin
-            .edit(&url, |crd| set_form(crd, CrdForm::Hidden, state))
-            .await?;
-        if generation(&admin.get_or_null(&url).await?) != generation(&before) {
-            // It waits up to a minute for other requests first. An error ends the watch as well.
-            let mut sink = io::sink();
-            timeout(context.options.timeout, io::copy(pin!(events), &mut sink))
-                .await
-                .ok();
-        }
-        Ok(())
-    });
-    concurrently(ends).await?;
-
-    // Other API servers may take a little longer, and nothing shows when they are done.
-    sleep(OTHER_API_SERVERS).await;
-    Ok(())
+    Ok(kinds)
 }
 
 /// Deletes the objects that have finalizers, which would keep their CRD from going.

@@ -5,9 +5,7 @@
 
 use super::{source_watch::SourceWatch, steps::Run};
 use crate::{
-    crd,
-    crd_form::CrdForm,
-    difference,
+    crd, difference,
     error::{CopyError, DeclinedError, Error, SourceError},
     object::{Key, items, resource_version, text, uid},
     objects::Objects,
@@ -15,10 +13,9 @@ use crate::{
     storage_keys::{self, Keys},
     storage_version,
     translate::copied_fields,
-    wait,
 };
 use serde_json::Value;
-use slipway_apply::{is_crd, split_api_version};
+use slipway_apply::split_api_version;
 use std::collections::HashSet;
 use tokio::time::{Instant, sleep};
 
@@ -64,9 +61,7 @@ pub(super) async fn cut_over(run: &mut Run<'_>) -> Result<(), Error> {
     context.progress("Cutting over");
     // An interrupted run may have switched already. The CRDs were locked, so they took no write.
     switch.route_to_old_server().await?;
-    run.install(CrdForm::Served, is_crd).await?;
-    let kinds = run.state.work_kinds();
-    wait::until_served(&context.admin, context.options.timeout, &kinds).await?;
+    run.serve_copies().await?;
     // Nothing shows when each API server serves the source's version. Until it does, it would
     // answer 404, and the garbage collector would take owners for gone.
     sleep(context.settling_time()).await;

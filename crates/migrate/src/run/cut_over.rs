@@ -6,13 +6,12 @@ use super::{source_watch::SourceWatch, steps::Run};
 use crate::{
     api::CONCURRENCY,
     copy::Copies,
-    crd_form::CrdForm,
+    crd_watches,
     error::{CutOverError, Error},
     object::{is_crd_name, owner_references, text},
     owners::{OwnerAction, OwnerActions},
     state::Phase,
 };
-use slipway_apply::is_crd;
 use std::{sync::OnceLock, time::Duration};
 use tokio::time::Instant;
 
@@ -47,11 +46,11 @@ pub(super) async fn switch_and_commit(
             .progress(&format!("Going back to the old server, because {error}"));
         revert(run).await?;
         if !matches!(error, Error::Watch(_)) || attempt == ATTEMPTS {
-            // This sends the watches that reached the copies back to the old server.
-            run.install(CrdForm::Hidden, is_crd).await?;
             return Err(error);
         }
         attempt += 1;
+        run.serve_copies().await?;
+        *copies = run.list_copies().await?;
         source.clear();
         *source = run.watch_source().await?;
     }
@@ -154,7 +153,11 @@ pub(super) async fn revert(run: &mut Run<'_>) -> Result<(), Error> {
     let context = run.context;
     let state = &run.state;
     let copies = context.admin.objects(&state.work_kinds()).await?;
-    if !state.keeps_identity() {
+    if !state.keeps_identity() && state.uses_staging_version() {
+        run.park_dependents_of(&copies, &copies).await?;
+    } else if !state.keeps_identity() {
+        // No reference to these copies will name the source's version, so theirs can stay. Writing
+        // them would need the manager, which may be why the cut-over failed.
         context.dependents.park_all(&copies).await?;
     }
 
@@ -166,5 +169,7 @@ pub(super) async fn revert(run: &mut Run<'_>) -> Result<(), Error> {
             OwnerActions::to_originals(&context.group, &state.source, &copies, &originals);
         context.dependents.update_all(&actions).await?;
     }
+    let timeout = context.options.timeout;
+    crd_watches::end(&context.admin, state, &state.work_kinds(), timeout).await?;
     run.save(Phase::Copying).await
 }

@@ -15,10 +15,8 @@ use crate::{
     risk::Risk,
     state::Phase,
     translate::ensure_nothing_dropped,
-    wait,
 };
 use serde_json::{Value, json};
-use slipway_apply::is_crd;
 use std::collections::BTreeMap;
 
 /// `taken` is the time of the backup that the migration began with.
@@ -36,13 +34,7 @@ pub(super) async fn restore(run: &mut Run<'_>, taken: &str) -> Result<(), Error>
     } else if run.state.uses_staging_version() {
         // An earlier run may already have removed the staging version, through which the copies
         // are listed and given their owners.
-        run.install(CrdForm::Served, is_crd).await?;
-        wait::until_served(
-            &context.admin,
-            context.options.timeout,
-            &run.state.work_kinds(),
-        )
-        .await?;
+        run.serve_copies().await?;
     }
 
     context.progress("Giving dependents their new owners");

@@ -10,9 +10,8 @@ use crate::{
     error::{CutOverError, DeclinedError, Error, SourceError},
     state::Phase,
     storage_keys::{self, Keys},
-    unserved_crds, wait,
+    unserved_crds,
 };
-use slipway_apply::is_crd;
 
 pub(super) async fn migrate(run: &mut Run<'_>) -> Result<(), Error> {
     let context = run.context;
@@ -75,13 +74,7 @@ async fn has_shared_keys(run: &Run<'_>) -> Result<bool, Error> {
 async fn copy_and_confirm(run: &mut Run<'_>, source: &SourceWatch) -> Result<Copies, Error> {
     let context = run.context;
     // A change to a CRD empties the API server's caches. Made now, they fill along with the copies.
-    run.install(CrdForm::Served, is_crd).await?;
-    wait::until_served(
-        &context.admin,
-        context.options.timeout,
-        &run.state.work_kinds(),
-    )
-    .await?;
+    run.serve_copies().await?;
 
     let mut copies = run.list_copies().await?;
     // A kind that was empty a moment ago may now show one of the old server's own objects, which
@@ -117,14 +110,7 @@ async fn resume_after_cut_over(run: &mut Run<'_>) -> Result<(), Error> {
 
     // An earlier run may already have removed the staging version and the migration annotation.
     // The migrator's remaining writes need both.
-    run.install(CrdForm::Served, is_crd).await?;
-    let context = run.context;
-    wait::until_served(
-        &context.admin,
-        context.options.timeout,
-        &run.state.work_kinds(),
-    )
-    .await?;
+    run.serve_copies().await?;
 
     if run.state.awaits_late_writes {
         late_writes::replay(run, None).await

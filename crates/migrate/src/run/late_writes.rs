@@ -12,7 +12,7 @@ use crate::{
     wait,
 };
 use std::time::Duration;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 /// How often the watch may be opened again before the run gives up.
 const MAX_RECONNECTS: usize = 3;
@@ -136,9 +136,7 @@ async fn reconnect(
     run.lock_copies_for_migrator().await?;
     let in_crds = context.admin.objects(&state.work_kinds()).await?;
     let unknown = copies.unknown_to_source(&in_crds);
-    if !unknown.is_empty() {
-        context.dependents.park_all(&unknown).await?;
-    }
+    run.park_dependents_of(&unknown, &in_crds).await?;
 
     let switch = run.switch();
     let open = async || {
@@ -155,6 +153,9 @@ async fn reconnect(
 
     // Whatever came of that, clients must get the CRDs back.
     switch.route_to_crds().await?;
+    // No reference may come back while any API server still routes to the old server.
+    sleep(context.settling_time()).await;
+    context.reattacher().reattach_inside(state).await?;
     if let Ok(source) = &opened {
         run.copier()
             .replay(source.objects(), copies, conflicts)

@@ -7,17 +7,22 @@ use crate::{
     context::Context,
     copy::{Copier, Copies, EtcdWriter},
     crd_form::CrdForm,
+    dependents::as_dependents,
     destination::Destination,
     error::{DeclinedError, Error, PreconditionError},
     etcd::Etcd,
     install,
-    object::{Key, finalizers, has_crd_name, is_terminating},
+    object::{Key, finalizers, has_crd_name, is_terminating, owner_references},
     objects::Objects,
+    owners::{OwnerAction, OwnerActions},
     risk::Risk,
     state::{Phase, State},
     translate::{Translators, ensure_nothing_dropped},
+    wait,
 };
 use serde_json::Value;
+use slipway_apply::is_crd;
+use tokio::time::sleep;
 
 /// A run in progress.
 pub(super) struct Run<'a> {
@@ -105,6 +110,13 @@ impl<'a> Run<'a> {
         self.lock_copies_for_migrator().await
     }
 
+    /// Has the CRDs serve every version, and waits until they do.
+    pub(super) async fn serve_copies(&self) -> Result<(), Error> {
+        self.install(CrdForm::Served, is_crd).await?;
+        let timeout = self.context.options.timeout;
+        wait::until_served(&self.context.admin, timeout, &self.state.work_kinds()).await
+    }
+
     /// Lists the old server's objects, and watches them from there.
     pub(super) async fn watch_source(&self) -> Result<SourceWatch, Error> {
         SourceWatch::start(&self.context.admin, &self.state.source.kinds, self.filter()).await
@@ -143,6 +155,36 @@ impl<'a> Run<'a> {
 
         context.progress("Verifying the copies");
         self.copier().verify(source, copies).await
+    }
+
+    /// Parks every reference to one of `owners`, before the old server answers in their place. The
+    /// CRDs must be locked, and `in_crds` must be all of their objects.
+    ///
+    /// References within the group count too, whatever version they name. If the garbage collector
+    /// misses an object that has any dependent, it takes that UID for gone ever after.
+    pub(super) async fn park_dependents_of(
+        &self,
+        owners: &Objects,
+        in_crds: &Objects,
+    ) -> Result<(), Error> {
+        if owners.is_empty() {
+            return Ok(());
+        }
+        let context = self.context;
+        let dependents = &context.dependents;
+        dependents.park_all(owners).await?;
+
+        let is_owned = |object: &Value| !owner_references(object).is_empty();
+        let owned: Objects = in_crds.values().filter(is_owned).collect();
+        let inside = as_dependents(&self.state.work_kinds(), &owned);
+        let actions = OwnerActions::for_all(&context.group, owners, OwnerAction::Park);
+        dependents
+            .update(&context.migrator, &inside, &actions)
+            .await?;
+
+        // Nothing shows when the garbage collector has seen these writes.
+        sleep(context.settling_time()).await;
+        Ok(())
     }
 
     /// Points every reference at its owner's copy.
