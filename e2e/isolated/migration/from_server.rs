@@ -187,7 +187,12 @@ async fn migrate_under_writes(space: &Space<'_>, server: &OldServer) {
             .await
             .map(drop)
             .unwrap();
+        // The watch ends while the admin thinks, so the cut-over starts over.
+        server.store.send_modify(|store| store.restarts += 1);
         running.answer("yes\n").await;
+        running
+            .await_output("lost the watch on the old server")
+            .await;
         running.await_output("The CRDs answer").await;
         server.store.send_modify(|store| store.is_stalled = false);
     };
