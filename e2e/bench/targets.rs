@@ -66,6 +66,7 @@ const TARGETS: &[Target] = &[
         0.2,
     ),
     at_most("migration through etcd: peak MiB", 300.0),
+    at_most("migration through etcd: longest refusal seconds", 2.0),
     at_most("migration through etcd: failed reads", 0.0),
 ];
 

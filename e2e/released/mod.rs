@@ -182,6 +182,7 @@ mod isolated {
                 "run",
                 "--yes",
                 &url,
+                "--accept=uids,providers,finalizers",
                 "--from-backup",
                 path.to_str().unwrap(),
             ]);

@@ -2,6 +2,7 @@
 
 use crate::{
     api::Api,
+    api_service::ApiServiceSwitch,
     backup::BackupWriter,
     console::Console,
     dependents::Dependents,
@@ -21,6 +22,7 @@ use crate::{
 use kube::Config;
 use slipway_core::{Path, names::check_subdomain};
 use std::{sync::Arc, time::Duration};
+use tokio::time::sleep;
 
 /// The clients, the settings and the helpers for one API group in one cluster.
 ///
@@ -92,6 +94,17 @@ impl Context {
     pub(crate) fn settling_time(&self) -> Duration {
         let period = self.options.quiet_period;
         period.clamp(Duration::from_secs(1), Duration::from_secs(5))
+    }
+
+    /// Lets the CRDs answer again, and waits until parked references may come back. None may while
+    /// any API server still routes to the old server.
+    pub(crate) async fn route_back_to_crds(
+        &self,
+        switch: &ApiServiceSwitch<'_>,
+    ) -> Result<(), Error> {
+        switch.route_to_crds().await?;
+        sleep(self.settling_time()).await;
+        Ok(())
     }
 
     pub(crate) fn planner<'a>(&'a self, destination: &'a Destination) -> Planner<'a> {

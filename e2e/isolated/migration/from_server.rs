@@ -137,6 +137,8 @@ async fn migrate_under_writes(space: &Space<'_>, server: &OldServer) {
             text(&refused.body["message"]).contains("is being migrated"),
             "{refused:?}"
         );
+        assert_eq!(refused.code, 429);
+        assert_eq!(refused.body["details"]["retryAfterSeconds"], 1);
     }
     assert!(space.nodes().await.is_empty(), "the controllers are held");
 

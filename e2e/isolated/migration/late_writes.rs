@@ -312,4 +312,54 @@ async fn through_etcd_no_late_write_is_lost_and_identity_is_kept() {
     assert_eq!(space.get(SECRET, "acorn").await, acorn);
     let stake = space.get(SECRET, "stake").await;
     assert!(stake.is_object() && owners(&stake).is_empty());
+
+    meet_a_foreign_key(&space, &server, &args).await;
+    lose_the_old_servers_data(&space, &server, &args).await;
+}
+
+/// Something else takes a key while the admin thinks. The run must not overwrite it.
+async fn meet_a_foreign_key(space: &Space<'_>, server: &OldServer, args: &[&str]) {
+    let asking: Vec<&str> = args.iter().copied().filter(|arg| *arg != "--yes").collect();
+    let mut running = Running::start(migrate(space.site, &asking));
+    running.await_output("[y/N]").await;
+
+    let staged = Kind {
+        api_version: "farm.example.com/migration-staging",
+        ..TREE
+    };
+    let foreign = object(staged, "disputed", json!({"height": 9})).to_string();
+    let create = [
+        "create",
+        "--as=system:slipway:migration",
+        "--validate=false",
+        "-f",
+        "-",
+    ];
+    space.kubectl_with_input(&create, &foreign).await.ok();
+    server.insert(TREE, tree("disputed", 1));
+
+    running.answer("yes\n").await;
+    running
+        .await_output("error: etcd holds something that this migration did not write")
+        .await;
+    assert!(!running.child.wait().await.unwrap().success());
+    assert_eq!(space.get(staged, "disputed").await["spec"]["height"], 9);
+}
+
+/// The old server restarts empty after the switch. That must not pass for late deletions.
+async fn lose_the_old_servers_data(space: &Space<'_>, server: &OldServer, args: &[&str]) {
+    let site = space.site;
+    let count = server.objects().len();
+    let mut running = Running::start(migrate(site, &[args, &["--quiet-period=5m"]].concat()));
+    running.await_output(WINDOW_IS_OPEN).await;
+    server.store.send_modify(|store| {
+        store.objects.clear();
+        store.restarts += 1;
+    });
+    running.await_output("so it may have lost its data").await;
+    assert!(!running.child.wait().await.unwrap().success());
+
+    let status = report(site, &[args, &["--quiet-period=0s"]].concat()).await;
+    assert_eq!(status["phase"], "Done");
+    assert_eq!(space.list(TREE).await.len(), count);
 }

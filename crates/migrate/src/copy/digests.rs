@@ -31,7 +31,7 @@ impl Part {
     ];
 
     /// What the digest covers. It leaves out what a migration itself rewrites: parked references,
-    /// and the version that a reference names.
+    /// the order of references, and the version that one names.
     fn content(self, object: &Value, group: &str) -> Value {
         let metadata = &object["metadata"];
         match self {
@@ -42,10 +42,12 @@ impl Part {
             }
             Self::FinalizersAndDeletion => json!([metadata["finalizers"], is_terminating(object)]),
             Self::Status => object["status"].clone(),
-            Self::Owners => owner_references(object)
-                .iter()
-                .map(|reference| without(reference, &["apiVersion"]))
-                .collect(),
+            Self::Owners => {
+                let mut references = owner_references(object).to_vec();
+                references.sort_by_cached_key(|reference| reference["uid"].to_string());
+                let unversioned = |reference| without(reference, &["apiVersion"]);
+                references.iter().map(unversioned).collect()
+            }
         }
     }
 

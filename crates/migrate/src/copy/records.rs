@@ -92,6 +92,12 @@ impl Copies {
         })
     }
 
+    /// Whether most originals are gone. A server that has lost its data looks like that, and so does
+    /// a small source after a late deletion.
+    pub(crate) fn has_lost_most_originals(&self, source: &Objects) -> bool {
+        self.stale(source).len() * 2 > self.records.len()
+    }
+
     /// The copies whose originals are gone, or have been created again under the same name.
     pub(super) fn stale(&self, source: &Objects) -> Vec<Key> {
         let is_stale = |(key, record): &(&Key, &CopyRecord)| {

@@ -28,6 +28,10 @@ pub enum CutOverError {
         /// What went wrong.
         cause: Box<Error>,
     },
+    /// The old server has come back without most of its objects. This is the cause of a
+    /// [`LateWritesUnknown`](Self::LateWritesUnknown).
+    #[error("most of its objects are gone, so it may have lost its data")]
+    SourceEmptied,
     /// The APIService was pointed away from the CRDs after the cut-over.
     #[error("the CRDs no longer serve the group ({cause}); roll back")]
     #[non_exhaustive]

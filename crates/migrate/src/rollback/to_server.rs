@@ -100,7 +100,7 @@ async fn abort_rollback(
     state: &mut State,
     switch: &ApiServiceSwitch<'_>,
 ) -> Result<(), Error> {
-    switch.route_to_crds().await?;
+    context.route_back_to_crds(switch).await?;
     context.reattacher().reattach_outside(state).await?;
 
     // CRDs that are not in their final form must be applied again. That takes the destination as

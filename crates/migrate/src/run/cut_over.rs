@@ -53,6 +53,7 @@ pub(super) async fn switch_and_commit(
         *copies = run.list_copies().await?;
         source.clear();
         *source = run.watch_source().await?;
+        run.copy(source.objects(), copies).await?;
     }
 }
 

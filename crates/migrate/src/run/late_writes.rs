@@ -12,7 +12,7 @@ use crate::{
     wait,
 };
 use std::time::Duration;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 /// How often the watch may be opened again before the run gives up.
 const MAX_RECONNECTS: usize = 3;
@@ -151,17 +151,26 @@ async fn reconnect(
     let timeout = context.options.timeout.min(OLD_SERVER_TIMEOUT);
     let opened = wait::until(timeout, "the old server to answer", open).await;
 
-    // Whatever came of that, clients must get the CRDs back.
-    switch.route_to_crds().await?;
-    // No reference may come back while any API server still routes to the old server.
-    sleep(context.settling_time()).await;
-    context.reattacher().reattach_inside(state).await?;
-    if let Ok(source) = &opened {
-        run.copier()
+    // A server that restarts with its etcd in its Pod comes back empty. Those are no deletions.
+    let opened = opened.and_then(|source| {
+        if copies.has_lost_most_originals(source.objects()) {
+            return Err(CutOverError::SourceEmptied.into());
+        }
+        Ok(source)
+    });
+
+    // Whatever came of that, clients must get the CRDs back, unlocked.
+    context.route_back_to_crds(&switch).await?;
+    let mut replayed = context.reattacher().reattach_inside(state).await;
+    if let (Ok(()), Ok(source)) = (&replayed, &opened) {
+        let copier = run.copier();
+        replayed = copier
             .replay(source.objects(), copies, conflicts)
-            .await?;
+            .await
+            .map(drop);
     }
     run.unlock().await?;
+    replayed?;
     context.reattacher().reattach_outside(state).await?;
 
     opened.map_err(|error| {
@@ -174,7 +183,7 @@ async fn reconnect(
 async fn give_up(run: &mut Run<'_>) -> Result<(), Error> {
     let line = "warning: the old server was not asked for writes that it finished after the switch";
     run.context.progress(line);
-    run.switch().route_to_crds().await?;
+    run.context.route_back_to_crds(&run.switch()).await?;
     run.unlock().await?;
     run.state.awaits_late_writes = false;
     run.save(Phase::Finishing).await
