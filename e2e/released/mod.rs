@@ -199,8 +199,15 @@ mod isolated {
                     .find(|kind| saved["kind"] == kind.name())
                     .unwrap();
                 let restored = space.get(kind_of(saved), name(saved)).await;
-                let [saved, restored] = [saved, &restored]
-                    .map(|object| slipway_core::testing::without_empty_fields(kind, object));
+                let [saved, restored] = [saved, &restored].map(|object| {
+                    let mut object = slipway_core::testing::without_empty_fields(kind, object);
+                    // The generation starts again, so what counts is whether it has been observed.
+                    let generation = object["metadata"]["generation"].clone();
+                    if let Some(observed) = object.pointer_mut("/status/observedGeneration") {
+                        *observed = json!(*observed == generation);
+                    }
+                    object
+                });
                 for part in [
                     "/spec",
                     "/status",
