@@ -17,7 +17,6 @@ use http::Method;
 use serde_json::{Value, json};
 use slipway_apply::{Resource, escaped};
 use std::time::Duration;
-use tokio::time::{Instant, sleep};
 
 const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
@@ -25,10 +24,8 @@ const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhoo
 pub(crate) const WEBHOOK: &str = "migration-in-progress.slipway.invalid";
 /// A name must start with a letter or a digit, and '-' sorts before all of those.
 const SORTS_FIRST: &str = "0-0-";
-/// How long and how often to look for the lock to be lifted, before the usual slower polling. The
-/// API server usually notices within milliseconds.
-const QUICK_WAIT: Duration = Duration::from_secs(1);
-const QUICK_INTERVAL: Duration = Duration::from_millis(20);
+/// Writers are waiting, and the API server usually notices an unlock within milliseconds.
+const UNLOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The write lock on one API group.
 pub(crate) struct WriteLock {
@@ -109,14 +106,8 @@ impl WriteLock {
             Err(error) if is_from_lock(&error) => Err(error),
             _ => Ok(()),
         };
-        let started = Instant::now();
-        while started.elapsed() < QUICK_WAIT {
-            if check().await.is_ok() {
-                return Ok(());
-            }
-            sleep(QUICK_INTERVAL).await;
-        }
-        wait::until(self.timeout, "the lock to be lifted", check).await
+        let what = "the lock to be lifted";
+        wait::until_every(UNLOCK_POLL_INTERVAL, self.timeout, what, check).await
     }
 
     async fn lock_through_manager(&self) -> Result<(), Error> {

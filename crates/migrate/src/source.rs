@@ -81,8 +81,8 @@ impl Source {
         kind.map_or(&self.version, |kind| &kind.version)
     }
 
-    pub(crate) fn has_kind_of(&self, object: &Value) -> bool {
-        self.kinds.iter().any(|kind| object["kind"] == kind.kind)
+    pub(crate) fn has_kind(&self, name: &str) -> bool {
+        self.kinds.iter().any(|kind| kind.kind == name)
     }
 
     /// The names that the CRDs of its kinds have.

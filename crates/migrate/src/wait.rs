@@ -18,11 +18,21 @@ pub(crate) async fn until<T>(
     what: &str,
     attempt: impl AsyncFn() -> Result<T, Error>,
 ) -> Result<T, Error> {
+    until_every(POLL_INTERVAL, timeout, what, attempt).await
+}
+
+/// As [`until`], with another pause between the attempts.
+pub(crate) async fn until_every<T>(
+    interval: Duration,
+    timeout: Duration,
+    what: &str,
+    attempt: impl AsyncFn() -> Result<T, Error>,
+) -> Result<T, Error> {
     let started = Instant::now();
     loop {
         match attempt().await {
             Ok(value) => return Ok(value),
-            Err(_) if started.elapsed() < timeout => sleep(POLL_INTERVAL).await,
+            Err(_) if started.elapsed() < timeout => sleep(interval).await,
             Err(error) => {
                 return Err(Error::Timeout {
                     what: what.to_owned(),

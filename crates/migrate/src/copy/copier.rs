@@ -2,8 +2,7 @@
 
 use super::{
     api_writer,
-    digests::Digests,
-    etcd_writer::{EtcdWriter, MAX_BATCH_WRITES},
+    etcd_writer::EtcdWriter,
     order::owners_first,
     records::{Copies, CopyRecord},
     wanted::CopyRules,
@@ -11,15 +10,14 @@ use super::{
 use crate::{
     api::{Api, concurrently},
     console::Console,
-    error::{CopyError, Error, EtcdError},
+    error::{CopyError, Error},
     finalizers::delete_without_finalizers,
-    names::NAMESPACE,
-    object::{Key, original_uid, resource_version, uid},
+    object::{Key, original_uid, uid},
     objects::Objects,
-    state::{Phase, State},
-    translate::{Translator, Translators},
+    state::State,
+    translate::Translators,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// One pass writes the copies, one closes cycles of owners, and the rest allow for lost responses.
 const MAX_PASSES: usize = 6;
@@ -84,48 +82,6 @@ impl Copier<'_> {
             outdated = copies.outdated(source);
         }
         Err(CopyError::Unstable.into())
-    }
-
-    /// Finds out how the API server stores each kind, before anything is written to etcd.
-    pub(crate) async fn probe_etcd(&self, source: &Objects, copies: &Copies) -> Result<(), Error> {
-        let Some(etcd) = self.etcd else {
-            return Ok(());
-        };
-        for kind in &self.state.source.kinds {
-            let empty =
-                kind.with_type_meta(json!({"metadata": {"namespace": NAMESPACE}, "spec": {}}));
-            let translator = self.translators.for_object(&empty)?;
-            let first = source.packed().keys().find(|key| key.kind == kind.kind);
-            if let Some(original) = first.and_then(|key| source.get(key)) {
-                let sample = self.rules().wanted(&original, source, copies)?.object;
-                etcd.probe(translator, &sample).await?;
-                continue;
-            }
-            // If the schema takes no empty object, the kind's first real one is its sample.
-            match etcd.probe(translator, &empty).await {
-                Err(error) if matches!(error.code(), Some(400 | 403 | 422)) => {}
-                result => result?,
-            }
-        }
-        Ok(())
-    }
-
-    /// No probe is made once the copies are unlocked, since a controller would take it for real.
-    async fn ensure_probed(
-        &self,
-        etcd: &EtcdWriter,
-        translator: &Translator<'_>,
-        copy: &Value,
-    ) -> Result<(), Error> {
-        let kind = &translator.target;
-        if self.state.phase != Phase::Finishing {
-            etcd.probe(translator, copy).await
-        } else if self.state.probed_kinds.contains(&kind.kind) {
-            Ok(())
-        } else {
-            let resource = kind.crd_name();
-            Err(EtcdError::NotProbed { resource }.into())
-        }
     }
 
     pub(super) fn rules(&self) -> CopyRules<'_> {
@@ -207,10 +163,7 @@ impl Copier<'_> {
         };
 
         match api_writer::write(self.migrator, kind, &wanted.object, existing).await {
-            Ok(copy) if wanted.awaits_owner => {
-                Ok(CopyRecord::new(&copy, uid(original), self.group))
-            }
-            Ok(copy) => Ok(CopyRecord::complete(&copy, original, self.group)),
+            Ok(copy) => Ok(wanted.record(&copy, original, self.group)),
             // A retried write has conflicted with its own first attempt. The next pass completes it.
             Err(error) if error.code() == Some(409) => {
                 let copy = api_writer::read(self.migrator, &kind.object_url(original)).await?;
@@ -222,83 +175,6 @@ impl Copier<'_> {
             }
             Err(error) => Err(error),
         }
-    }
-
-    /// Writes most objects in batches, and the last hundred each on their own.
-    ///
-    /// The objects of a batch share one resourceVersion. A cache or a watcher that has seen the first
-    /// of them may take itself for complete, until a later write makes it read on. The few writes
-    /// that are made while clients watch are therefore never batched.
-    async fn write_to_etcd(
-        &self,
-        etcd: &EtcdWriter,
-        keys: &[&Key],
-        source: &Objects,
-        copies: &mut Copies,
-    ) -> Result<(), Error> {
-        let (batched, single) = keys.split_at(keys.len().saturating_sub(MAX_BATCH_WRITES));
-        let mut done = 0;
-        for batch in batched.chunks(MAX_BATCH_WRITES) {
-            for (key, record) in batch
-                .iter()
-                .zip(self.put(etcd, batch, source, copies).await?)
-            {
-                copies.set((*key).clone(), Some(record));
-            }
-            done += batch.len();
-            self.console.advance("Copying", done, keys.len());
-        }
-
-        let writes = single
-            .iter()
-            .map(|key| self.put_one(etcd, key, source, copies));
-        for (key, record) in single.iter().zip(concurrently(writes).await?) {
-            copies.set((*key).clone(), record);
-        }
-        self.console.advance("Copying", keys.len(), keys.len());
-        Ok(())
-    }
-
-    /// Writes one copy to etcd, and records it as the API server shows it, with its defaults.
-    pub(super) async fn put_one(
-        &self,
-        etcd: &EtcdWriter,
-        key: &Key,
-        source: &Objects,
-        copies: &Copies,
-    ) -> Result<Option<CopyRecord>, Error> {
-        let mut record = self.put(etcd, &[key], source, copies).await?.pop();
-        if let Some(record) = &mut record
-            && let Some(shown) = self.get(key).await?
-            && resource_version(&shown) == record.resource_version
-        {
-            record.digests = Digests::of(&shown, self.group);
-        }
-        Ok(record)
-    }
-
-    async fn put(
-        &self,
-        etcd: &EtcdWriter,
-        keys: &[&Key],
-        source: &Objects,
-        copies: &Copies,
-    ) -> Result<Vec<CopyRecord>, Error> {
-        let mut writes = Vec::new();
-        let mut records = Vec::new();
-        for original in keys.iter().filter_map(|key| source.get(key)) {
-            let copy = self.rules().wanted(&original, source, copies)?.object;
-            let earlier = copies.get(&Key::of(&original));
-            let replaces = earlier.map(|record| record.resource_version.as_str());
-            let translator = self.translators.for_object(&original)?;
-            self.ensure_probed(etcd, translator, &copy).await?;
-            writes.push(etcd.prepare(translator, &copy, replaces));
-            records.push(CopyRecord::complete(&copy, &original, self.group));
-        }
-        for (record, version) in records.iter_mut().zip(etcd.write(&writes).await?) {
-            record.resource_version = version;
-        }
-        Ok(records)
     }
 }
 

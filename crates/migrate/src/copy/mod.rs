@@ -11,6 +11,7 @@ mod generation;
 mod order;
 mod records;
 mod replay;
+mod through_etcd;
 mod verify;
 mod wanted;
 

@@ -190,11 +190,7 @@ impl Copier<'_> {
         let wanted = self.rules().wanted(original, source, copies)?;
         let kind = &self.translators.for_object(original)?.target;
         let copy = api_writer::write(self.migrator, kind, &wanted.object, None).await?;
-        let record = if wanted.awaits_owner {
-            CopyRecord::new(&copy, uid(original), self.group)
-        } else {
-            CopyRecord::complete(&copy, original, self.group)
-        };
+        let record = wanted.record(&copy, original, self.group);
         Ok(Outcome::Replayed(Some(record)))
     }
 }

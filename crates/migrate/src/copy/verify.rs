@@ -32,7 +32,8 @@ impl Copier<'_> {
 
         let mut check = |copy: Value| {
             let key = Key::of(&copy);
-            let (Some(original), Some(record)) = (source.get(&key), copies.get(&key)) else {
+            let known = source.get(&key).zip(copies.get(&key));
+            let Some((original, record)) = known else {
                 differences.push(format!("{key} is extra"));
                 return;
             };

@@ -1,6 +1,9 @@
 //! Works out what the copy of an object must be.
 
-use super::{generation, records::Copies};
+use super::{
+    generation,
+    records::{Copies, CopyRecord},
+};
 use crate::{
     error::Error,
     names::{original_creation_time_key, original_uid_key},
@@ -27,7 +30,18 @@ pub(super) struct WantedCopy {
     /// has a `generation` it must have at least that.
     pub(super) object: Value,
     /// Whether it lacks a reference, because that owner has no copy yet.
-    pub(super) awaits_owner: bool,
+    awaits_owner: bool,
+}
+
+impl WantedCopy {
+    /// The record of the `copy` that was written for this. It is incomplete while an owner is awaited.
+    pub(super) fn record(&self, copy: &Value, original: &Value, group: &str) -> CopyRecord {
+        if self.awaits_owner {
+            CopyRecord::new(copy, uid(original), group)
+        } else {
+            CopyRecord::complete(copy, original, group)
+        }
+    }
 }
 
 /// The rules by which one migration makes its copies.

@@ -5,7 +5,7 @@ use crate::{
     console,
     context::Context,
     error::{DeclinedError, Error, PreconditionError},
-    object::Key,
+    object::{Key, text},
     state::{Phase, State},
 };
 
@@ -49,7 +49,7 @@ async fn find_losses(context: &Context, state: &State) -> Result<Vec<String>, Er
     // The source gets its own kinds back as they are now, so only objects of added kinds are lost.
     let losses = added
         .values()
-        .filter(|object| !state.source.has_kind_of(object))
+        .filter(|object| !state.source.has_kind(text(&object["kind"])))
         .map(|object| {
             format!(
                 "{} was created, and its kind will be gone",

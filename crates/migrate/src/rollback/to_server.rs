@@ -9,7 +9,6 @@ use crate::{
     error::Error,
     migrator_role,
     names::MIGRATION_ANNOTATION,
-    object::Key,
     objects::Objects,
     owners::OwnerActions,
     state::{Phase, State},
@@ -31,8 +30,8 @@ pub(super) async fn return_to_server(
     let in_crds = lock_and_read(context, state, &switch).await?;
 
     // Objects that were adopted in place stay, and so do their dependents' references.
-    let is_source_kind = |key: &Key| state.source.kinds.iter().any(|kind| kind.kind == key.kind);
-    let copies = in_crds.filtered(|key, _| !state.adopts_in_place() || !is_source_kind(key));
+    let copies =
+        in_crds.filtered(|key, _| !state.adopts_in_place() || !state.source.has_kind(&key.kind));
     if !state.through_etcd {
         context.dependents.park_all(&copies).await?;
     } else if state.rolled_back_from != Some(Phase::Copying) {

@@ -7,10 +7,8 @@ use crate::{
     api_service::Backend,
     copy::Copies,
     crd_form::{CrdForm, has_negative_replicas},
-    error::{CutOverError, DeclinedError, Error, SourceError},
+    error::{CutOverError, DeclinedError, Error},
     state::Phase,
-    storage_keys::{self, Keys},
-    unserved_crds,
 };
 
 pub(super) async fn migrate(run: &mut Run<'_>) -> Result<(), Error> {
@@ -41,7 +39,7 @@ async fn copy_or_adopt(run: &mut Run<'_>) -> Result<(), Error> {
     run.switch().route_to_old_server().await?;
     run.install_locked(CrdForm::Hidden).await?;
 
-    if has_shared_keys(run).await? {
+    if run.has_shared_keys().await? {
         adopt::verify_and_confirm(run).await?;
         return adopt::cut_over(run).await;
     }
@@ -55,21 +53,6 @@ async fn copy_or_adopt(run: &mut Run<'_>) -> Result<(), Error> {
     late_writes::replay(run, Some((source, copies))).await
 }
 
-/// Whether the objects lie under the CRDs' keys. It fails if they can be neither adopted nor copied.
-async fn has_shared_keys(run: &Run<'_>) -> Result<bool, Error> {
-    let context = run.context;
-    match storage_keys::compare(&context.admin, &run.state, context.options.timeout).await? {
-        Keys::Separate => Ok(false),
-        Keys::Shared => Ok(true),
-        Keys::Doubtful(reason) => {
-            // A kind that cannot be listed would hold up the garbage collector and the deletion of
-            // namespaces.
-            unserved_crds::switch_off(&context.admin, &run.state).await?;
-            Err(SourceError::SharedKeys { reason }.into())
-        }
-    }
-}
-
 /// Makes the copies while the old server still serves, and asks whether to cut over.
 async fn copy_and_confirm(run: &mut Run<'_>, source: &SourceWatch) -> Result<Copies, Error> {
     let context = run.context;
@@ -77,12 +60,6 @@ async fn copy_and_confirm(run: &mut Run<'_>, source: &SourceWatch) -> Result<Cop
     run.serve_copies().await?;
 
     let mut copies = run.list_copies().await?;
-    // A kind that was empty a moment ago may now show one of the old server's own objects, which
-    // must not pass for a copy.
-    if !copies.records().is_empty() && has_shared_keys(run).await? {
-        let reason = "the CRDs began to show its objects during the run".to_owned();
-        return Err(SourceError::SharedKeys { reason }.into());
-    }
     run.copy(source.objects(), &mut copies).await?;
 
     let question = format!(

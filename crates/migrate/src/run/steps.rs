@@ -9,7 +9,7 @@ use crate::{
     crd_form::CrdForm,
     dependents::as_dependents,
     destination::Destination,
-    error::{DeclinedError, Error, PreconditionError},
+    error::{DeclinedError, Error, PreconditionError, SourceError},
     etcd::Etcd,
     install,
     object::{Key, finalizers, has_crd_name, is_terminating, owner_references},
@@ -17,8 +17,9 @@ use crate::{
     owners::{OwnerAction, OwnerActions},
     risk::Risk,
     state::{Phase, State},
+    storage_keys::{self, Keys},
     translate::{Translators, ensure_nothing_dropped},
-    wait,
+    unserved_crds, wait,
 };
 use serde_json::Value;
 use slipway_apply::is_crd;
@@ -138,7 +139,31 @@ impl<'a> Run<'a> {
             self.state.owns_keys = true;
             self.save(self.state.phase).await?;
         }
+
+        // A kind that was empty a moment ago may now show one of the old server's own objects, which
+        // must not pass for a copy.
+        let may_have_originals = self.state.source.is_aggregated() && !copies.records().is_empty();
+        if may_have_originals && self.has_shared_keys().await? {
+            let reason = "the CRDs began to show its objects during the run".to_owned();
+            return Err(SourceError::SharedKeys { reason }.into());
+        }
         Ok(copies)
+    }
+
+    /// Whether the objects lie under the CRDs' keys. It fails if they can be neither adopted nor
+    /// copied.
+    pub(super) async fn has_shared_keys(&self) -> Result<bool, Error> {
+        let context = self.context;
+        match storage_keys::compare(&context.admin, &self.state, context.options.timeout).await? {
+            Keys::Separate => Ok(false),
+            Keys::Shared => Ok(true),
+            Keys::Doubtful(reason) => {
+                // A kind that cannot be listed would hold up the garbage collector and the deletion
+                // of namespaces.
+                unserved_crds::switch_off(&context.admin, &self.state).await?;
+                Err(SourceError::SharedKeys { reason }.into())
+            }
+        }
     }
 
     /// Brings the copies up to date, and verifies them.
