@@ -30,7 +30,7 @@ mod diff;
 mod discovery;
 mod error;
 mod field_set;
-mod json;
+pub mod json;
 mod kept_fields;
 mod managed_fields;
 pub mod manifest;

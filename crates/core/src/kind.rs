@@ -1,7 +1,7 @@
 //! One kind, in all its versions.
 
 use crate::{
-    Conversion, ConversionError, Fault, KindError,
+    Conversion, ConversionError, Fault, FieldRules, KindError,
     conversion::{Outline, Sides, Spelling},
     crd,
     rules::{Defaulter, ErasedRules, Rules, Validator},
@@ -132,6 +132,13 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
         self
     }
 
+    /// Defaults and checks that a table states. They run before the [`defaulter`](Self::defaulter)
+    /// and the [`validator`](Self::validator), at every version.
+    pub fn field_rules(mut self, table: FieldRules) -> Self {
+        self.rules.table = table;
+        self
+    }
+
     /// Refuses to delete an object for which `guard` finds a fault.
     pub fn deletion_guard(
         mut self,
@@ -203,6 +210,7 @@ impl<K: CustomResourceExt + Clone + Serialize + DeserializeOwned + 'static> Kind
     /// `CustomResource` derive always do.
     pub fn try_build(self) -> Result<Kind, KindError> {
         let (versions, mut crds) = Versions::new(self.crd, self.conversions)?;
+        self.rules.table.check_against(&versions.stored().schema)?;
         if self.has_default_status {
             crd::default_observed_generation(&mut crds[0]);
         }

@@ -42,6 +42,17 @@ pub enum KindError {
         "two versions have different fields at {0}, which another lacks; rename the newer field"
     )]
     ReusedPath(String),
+    /// A field rule names a field that the stored version lacks.
+    #[error("a field rule names {0}, which the stored version does not have")]
+    UnknownField(String),
+    /// A field rule's pattern is no regular expression.
+    #[error("the pattern for {field} is not valid: {reason}")]
+    Pattern {
+        /// The field that the rule is about.
+        field: String,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// A conversion cannot run as it is written.
     #[error("the conversion from {old} to {new}: {error}")]
     Table {

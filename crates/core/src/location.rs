@@ -1,13 +1,15 @@
-//! Paths in parsed form, for matching them against the paths of a conversion table.
+//! Paths in parsed form, for finding and changing the values of untyped objects.
 
 use crate::Path;
 use serde_json::{Map, Value};
 use std::fmt;
 
 /// One step on the way from an object's root to a value.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Segment {
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Segment {
+    /// A field of an object.
     Field(String),
+    /// An item of a list.
     Index(usize),
     /// A map's key, which a path shows in brackets.
     Key(String),
@@ -28,7 +30,7 @@ impl Segment {
     }
 
     /// The key under which a JSON object has this field or map value.
-    pub(crate) fn name(&self) -> Option<&str> {
+    pub fn name(&self) -> Option<&str> {
         match self {
             Self::Field(name) | Self::Key(name) => Some(name),
             Self::Index(_) | Self::Each | Self::All => None,
@@ -63,12 +65,20 @@ impl Segment {
 pub(crate) type Position = Vec<Segment>;
 
 /// The place of a value in an object. With [`Segment::Each`] in it, it is a pattern for many.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Location(pub(crate) Vec<Segment>);
+///
+/// ```
+/// use slipway_core::Location;
+///
+/// let object = serde_json::json!({"ports": [{"name": "http"}, {}]});
+/// let found = Location::parse("ports[*].name").find_in(&object);
+/// assert_eq!(found, [(Location::parse("ports[0].name"), &"http".into())]);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Location(pub Vec<Segment>);
 
 impl Location {
     /// Reads a path such as `spec.ports[0].name`, `spec.limits[example.com/gpu]` or `spec.a[*]`.
-    pub(crate) fn parse(mut path: &str) -> Self {
+    pub fn parse(mut path: &str) -> Self {
         let mut segments = Vec::new();
         while !path.is_empty() {
             let bracketed = path.strip_prefix('[').and_then(|rest| rest.split_once(']'));
@@ -94,10 +104,59 @@ impl Location {
         Self::parse("metadata.annotations").join(Segment::Key(key.to_owned()))
     }
 
-    pub(crate) fn join(&self, segment: Segment) -> Self {
+    /// The location one step further down.
+    pub fn join(&self, segment: Segment) -> Self {
         let mut segments = self.0.clone();
         segments.push(segment);
         Self(segments)
+    }
+
+    /// The location of a field of the object that is here.
+    pub fn field(&self, name: &str) -> Self {
+        self.join(Segment::Field(name.to_owned()))
+    }
+
+    /// The location one step further up. The root is its own parent.
+    pub fn parent(&self) -> Self {
+        Self(self.0[..self.0.len().saturating_sub(1)].to_vec())
+    }
+
+    /// The name of the field or the map's key that it ends in.
+    pub fn name(&self) -> Option<&str> {
+        self.0.last()?.name()
+    }
+
+    /// The pattern that it belongs to, which has `[*]` for each index and key.
+    pub fn pattern(&self) -> Self {
+        let segments = self.0.iter().map(|segment| match segment {
+            Segment::Index(_) | Segment::Key(_) => Segment::Each,
+            segment => segment.clone(),
+        });
+        Self(segments.collect())
+    }
+
+    /// The values that `object` has at this pattern, each with its own location. A null is no value.
+    pub fn find_in<'a>(&self, object: &'a Value) -> Vec<(Self, &'a Value)> {
+        let mut found = vec![(Self::default(), object)];
+        for wanted in &self.0 {
+            let mut next = Vec::new();
+            for (location, value) in found {
+                let segments = match (wanted, value) {
+                    (Segment::Each, Value::Object(entries)) => {
+                        entries.keys().cloned().map(Segment::Key).collect()
+                    }
+                    (Segment::Each, _) => Segment::children(value),
+                    _ => vec![wanted.clone()],
+                };
+                for segment in segments {
+                    if let Some(child) = segment.get(value).filter(|child| !child.is_null()) {
+                        next.push((location.join(segment), child));
+                    }
+                }
+            }
+            found = next;
+        }
+        found
     }
 
     /// Whether it ends in [`Segment::All`].
@@ -116,19 +175,19 @@ impl Location {
     }
 
     /// Whether it is this top-level field, or lies in it.
-    pub(crate) fn is_in(&self, field: &str) -> bool {
+    pub fn is_in(&self, field: &str) -> bool {
         self.0.first().and_then(Segment::name) == Some(field)
     }
 
     /// What follows `ancestor`, if this is that location or lies below it.
-    pub(crate) fn below(&self, ancestor: &Self) -> Option<&[Segment]> {
+    pub fn below(&self, ancestor: &Self) -> Option<&[Segment]> {
         let (start, rest) = self.0.split_at_checked(ancestor.0.len())?;
         let mut pairs = start.iter().zip(&ancestor.0);
         pairs.all(|(one, other)| one.matches(other)).then_some(rest)
     }
 
     /// Whether one of the two lies below the other, or they are the same.
-    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+    pub fn overlaps(&self, other: &Self) -> bool {
         self.without_all().below(&other.without_all()).is_some()
             || other.without_all().below(&self.without_all()).is_some()
     }
@@ -152,14 +211,15 @@ impl Location {
         Self(segments.cloned().collect())
     }
 
-    pub(crate) fn get<'a>(&self, object: &'a Value) -> Option<&'a Value> {
+    /// The value here, which may be a null.
+    pub fn get<'a>(&self, object: &'a Value) -> Option<&'a Value> {
         self.0
             .iter()
             .try_fold(object, |value, segment| segment.get(value))
     }
 
     /// Sets the value here, or removes it. Does nothing if its parent is missing.
-    pub(crate) fn set(&self, object: &mut Value, new: Option<Value>) {
+    pub fn set(&self, object: &mut Value, new: Option<Value>) {
         let Some((last, above)) = self.0.split_last() else {
             return;
         };
@@ -185,7 +245,7 @@ impl Location {
     }
 
     /// Sets the value here, and creates the objects above it that are unset.
-    pub(crate) fn insert(&self, object: &mut Value, new: Value) {
+    pub fn insert(&self, object: &mut Value, new: Value) {
         for depth in 1..self.0.len() {
             let parent = Self(self.0[..depth].to_vec());
             if parent.get(object).is_none_or(Value::is_null) && self.0[depth].name().is_some() {
@@ -196,7 +256,7 @@ impl Location {
     }
 
     /// The path for a message, in which a map's key cannot break the line.
-    pub(crate) fn to_path(&self) -> Path {
+    pub fn to_path(&self) -> Path {
         Path::new(self.to_string().replace(char::is_control, "\u{fffd}"))
     }
 }

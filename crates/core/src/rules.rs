@@ -1,6 +1,6 @@
 //! A kind's typed defaults and rules, and the interface through which admission calls them on JSON.
 
-use crate::{Fault, Faults, Path, fault::InheritedFaults, json};
+use crate::{Fault, Faults, FieldRules, Path, fault::InheritedFaults, json};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -42,6 +42,7 @@ impl<K, F: Fn(&K, &mut Faults) + Send + Sync + 'static> Validator<K> for F {
 
 /// The functions that an author gave for the kind that is stored as `K`.
 pub(crate) struct Rules<K> {
+    pub(crate) table: FieldRules,
     pub(crate) defaulter: Option<Box<dyn Defaulter<K>>>,
     pub(crate) external_defaulter: Option<Box<dyn Defaulter<K>>>,
     pub(crate) validator: Option<Box<dyn Validator<K>>>,
@@ -53,6 +54,7 @@ type DeletionGuard<K> = Box<dyn Fn(&K) -> Option<Fault> + Send + Sync>;
 impl<K> Default for Rules<K> {
     fn default() -> Self {
         Self {
+            table: FieldRules::new(),
             defaulter: None,
             external_defaulter: None,
             validator: None,
@@ -63,11 +65,14 @@ impl<K> Default for Rules<K> {
 
 impl<K: 'static> Rules<K> {
     /// Validates one object by itself. An object that did not decode has that as its only fault.
-    fn validate_alone(&self, decoded: &Result<K, Fault>, faults: &mut Faults) {
-        match (decoded, &self.validator) {
-            (Ok(object), Some(validator)) => validator.validate(object, faults),
-            (Ok(_), None) => {}
-            (Err(fault), _) => faults.refuse(fault.clone()),
+    fn validate_alone(&self, object: &Value, decoded: &Result<K, Fault>, faults: &mut Faults) {
+        let decoded = match decoded {
+            Ok(decoded) => decoded,
+            Err(fault) => return faults.refuse(fault.clone()),
+        };
+        faults.refuse(self.table.faults(object));
+        if let Some(validator) = &self.validator {
+            validator.validate(decoded, faults);
         }
     }
 }
@@ -109,6 +114,11 @@ impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
         let stored = stored.and_then(|stored| decode::<K>(stored).ok());
         let before = json::to_value(&object).ok()?;
 
+        if self.table.has_defaults() {
+            let mut defaulted = before.clone();
+            self.table.apply_defaults(&mut defaulted);
+            object = decode(&defaulted).ok()?;
+        }
         if let Some(defaulter) = &self.defaulter {
             defaulter.default(&mut object, stored.as_ref());
         }
@@ -123,22 +133,23 @@ impl<K: Serialize + DeserializeOwned + 'static> ErasedRules for Rules<K> {
     }
 
     fn validate(&self, object: &Value, stored: Option<&Value>, faults: &mut Faults) {
-        let object = decode::<K>(object);
-        let stored = stored.map(decode::<K>);
-        self.validate_alone(&object, faults);
+        let decoded = decode::<K>(object);
+        let decoded_stored = stored.map(decode::<K>);
+        self.validate_alone(object, &decoded, faults);
 
-        if let Some(stored) = &stored {
+        if let (Some(stored), Some(decoded_stored)) = (stored, &decoded_stored) {
             let mut stored_faults = Faults::new(faults.sent_version());
-            self.validate_alone(stored, &mut stored_faults);
+            self.validate_alone(stored, decoded_stored, &mut stored_faults);
             let stored_faults = stored_faults.found.iter().map(|(_, fault)| fault);
             let mut inherited = InheritedFaults::new(stored_faults);
             faults.found.retain(|(_, fault)| !inherited.take(fault));
+            faults.refuse(self.table.change_faults(object, stored));
         }
 
-        if let Ok(object) = &object
+        if let Ok(object) = &decoded
             && let Some(validator) = &self.validator
         {
-            let stored = stored.and_then(Result::ok);
+            let stored = decoded_stored.and_then(Result::ok);
             validator.validate_change(object, stored.as_ref(), faults);
         }
     }

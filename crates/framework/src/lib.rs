@@ -26,7 +26,8 @@
 //!
 //! # Cargo features
 //!
-//! - `migrate` (default): the `migrate` command, and the re-export of `slipway-migrate`.
+//! - `migrate` (default): the `migrate` command, and the re-exports of `slipway-migrate` and
+//!   `slipway-parity`. It turns on `testenv`, since parity is checked on a local control plane.
 //! - `testenv` (default): [`LocalCluster`], the `dev` command, and the re-export of
 //!   `slipway-testenv`.
 //! - `choose-k8s-openapi-version`: picks the version of k8s-openapi's API. A binary enables it,
@@ -50,6 +51,8 @@ pub use slipway_core as core;
 #[cfg(feature = "migrate")]
 pub use slipway_migrate as migrate;
 pub use slipway_operator as operator;
+#[cfg(feature = "migrate")]
+pub use slipway_parity as parity;
 #[cfg(feature = "testenv")]
 pub use slipway_testenv as testenv;
 pub use tokio;
@@ -59,7 +62,9 @@ pub mod prelude {
     pub use crate::Program;
     pub use k8s_openapi::{self, jiff::Timestamp};
     pub use kube::{self, CustomResource, Resource, ResourceExt};
-    pub use slipway_core::{Condition, Conditions, Conversion, Fault, Faults, Kind, Path};
+    pub use slipway_core::{
+        Condition, Conditions, Conversion, Fault, Faults, FieldRules, Format, Kind, Path,
+    };
     pub use slipway_operator::{
         Cache, Context, Controller, EventType, Key, Next, ObjectExt, Operator, Permission, Queue,
         ReconcileError, Registration, WriteError, Writer,

@@ -8,13 +8,14 @@ use crate::{
     error::{CopyError, DestinationError, Error, PreconditionError},
     foreign_admission::ForeignAdmission,
     names::{NAMESPACE, migration_name},
-    openapi::{self, GeneratedCrds},
+    openapi::{self, Depth, GeneratedCrds},
     options::Options,
     plan::Plan,
     rollback, run, source_finder,
     status::Status,
 };
 use kube::Config;
+use serde_json::Value;
 use slipway_operator::leader::with_lease;
 use std::{path::PathBuf, sync::Arc};
 
@@ -135,16 +136,28 @@ impl Migration {
     /// The cluster's own document includes the group only if its server is recent enough. So the
     /// server is asked as well: through its Service, or directly if the kubeconfig points at it.
     pub async fn generate_crds(&self) -> Result<GeneratedCrds, Error> {
-        openapi::generate_from_server(&self.context.admin, &self.context.group, None).await
+        self.generate(None, Depth::Inspect).await
     }
 
     /// As [`generate_crds`](Self::generate_crds), for a running server that publishes no document.
-    pub async fn generate_crds_from(
+    pub async fn generate_crds_from(&self, document: &Value) -> Result<GeneratedCrds, Error> {
+        self.generate(Some(document), Depth::Inspect).await
+    }
+
+    /// The running server's kinds, as [`GeneratedCrds::with_every_version`] has them. It reads only
+    /// discovery and, unless one is given, the OpenAPI document.
+    pub async fn describe(&self, document: Option<&Value>) -> Result<Vec<Value>, Error> {
+        let generated = self.generate(document, Depth::SchemasOnly).await?;
+        Ok(generated.with_every_version)
+    }
+
+    async fn generate(
         &self,
-        document: &serde_json::Value,
+        document: Option<&Value>,
+        depth: Depth,
     ) -> Result<GeneratedCrds, Error> {
         let context = &self.context;
-        openapi::generate_from_server(&context.admin, &context.group, Some(document)).await
+        openapi::generate_from_server(&context.admin, &context.group, document, depth).await
     }
 
     /// The API server names a webhook that refuses a write, but not one that changes it. So this

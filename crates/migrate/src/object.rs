@@ -1,10 +1,12 @@
 //! Reads objects that are plain JSON. A field that is missing, or of another type, reads as empty.
 
 use crate::names::original_uid_key;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use slipway_apply::{escaped, split_api_version};
 use slipway_core::{Path, names::check_subdomain};
 use std::fmt;
+
+pub(crate) use slipway_apply::json::{fields, items, text};
 
 /// Identifies an object within one API group. It displays as `Machine default/a`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,19 +50,6 @@ impl fmt::Display for Key {
             write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
         }
     }
-}
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(crate) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The keys and values of a JSON object.
-pub(crate) fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().map(Map::iter).into_iter().flatten()
 }
 
 /// The API group of an object, or of an owner reference.

@@ -35,6 +35,8 @@ pub(super) struct Draft {
     pub(super) stored: DraftVersion,
     /// The versions whose schemas agree with the stored one's.
     pub(super) others: Vec<DraftVersion>,
+    /// The versions that need a conversion.
+    pub(super) converted: Vec<DraftVersion>,
     /// Whether the stored version's merged lists have been checked against every object.
     pub(super) are_lists_checked: bool,
     pub(super) notes: BTreeSet<String>,
@@ -49,18 +51,23 @@ impl Draft {
                 observed: Observed::default(),
             },
             others: Vec::new(),
+            converted: Vec::new(),
             are_lists_checked: false,
         }
     }
 
     /// Serves the version too, if it needs no conversion.
     pub(super) fn add_version(&mut self, described: KindVersion) {
-        match versions::compare(&self.stored.described, &described) {
-            Ok(()) => self.others.push(DraftVersion {
-                described,
-                observed: Observed::default(),
-            }),
-            Err(disagreement) => self.note_left_out(&described, &disagreement),
+        let version = DraftVersion {
+            described,
+            observed: Observed::default(),
+        };
+        match versions::compare(&self.stored.described, &version.described) {
+            Ok(()) => self.others.push(version),
+            Err(disagreement) => {
+                self.note_left_out(&version.described, &disagreement);
+                self.converted.push(version);
+            }
         }
     }
 
@@ -88,18 +95,39 @@ impl Draft {
         let mut notes = std::mem::take(&mut self.notes);
         let mut versions = Vec::new();
         for version in self.versions() {
-            let mut entry = version.entry(&schema, release, &mut notes);
-            entry["storage"] = json!(versions.is_empty());
-            versions.push(entry);
+            versions.push(version.entry(&schema, release, &mut notes));
         }
+        (self.crd(versions), notes)
+    }
 
+    /// The CRD for somebody who will convert between the versions.
+    pub(super) fn with_every_version(&mut self, release: KubernetesVersion) -> Value {
+        let shared = self.schema();
+        // `finish` notes what there is to say.
+        let mut notes = BTreeSet::new();
+        let mut versions = Vec::new();
+        for version in self.versions() {
+            versions.push(version.entry(&shared, release, &mut notes));
+        }
+        for version in &self.converted {
+            let own = version.schema(self.are_lists_checked, &mut notes);
+            versions.push(version.entry(&own, release, &mut notes));
+        }
+        self.crd(versions)
+    }
+
+    /// A CRD that stores the first of the `versions`.
+    fn crd(&self, mut versions: Vec<Value>) -> Value {
+        for (index, entry) in versions.iter_mut().enumerate() {
+            entry["storage"] = json!(index == 0);
+        }
         let stored = &self.stored.described;
         let scope = if stored.is_namespaced {
             "Namespaced"
         } else {
             "Cluster"
         };
-        let crd = json!({
+        json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
             "metadata": self.metadata(),
@@ -109,8 +137,7 @@ impl Draft {
                 "scope": scope,
                 "versions": versions,
             },
-        });
-        (crd, notes)
+        })
     }
 
     fn versions(&self) -> impl Iterator<Item = &DraftVersion> {
@@ -118,15 +145,7 @@ impl Draft {
     }
 
     fn schema(&mut self) -> Value {
-        let stored = &self.stored.described;
-        let mut root = stored.schema.root.clone();
-        for list in &stored.schema.merged_lists {
-            if let Err(obstacle) = list.declare(&mut root, self.are_lists_checked) {
-                let note = atomic_note(&stored.resource.kind, &list.path, &obstacle);
-                self.notes.insert(note);
-            }
-        }
-        root
+        self.stored.schema(self.are_lists_checked, &mut self.notes)
     }
 
     fn names(&self) -> Value {
@@ -177,6 +196,18 @@ impl Draft {
 }
 
 impl DraftVersion {
+    /// Its schema, with the list types that it can have.
+    fn schema(&self, are_lists_checked: bool, notes: &mut BTreeSet<String>) -> Value {
+        let described = &self.described;
+        let mut root = described.schema.root.clone();
+        for list in &described.schema.merged_lists {
+            if let Err(obstacle) = list.declare(&mut root, are_lists_checked) {
+                notes.insert(atomic_note(&described.resource.kind, &list.path, &obstacle));
+            }
+        }
+        root
+    }
+
     /// Its entry in the CRD's `versions`.
     fn entry(
         &self,

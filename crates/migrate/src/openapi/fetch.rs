@@ -26,11 +26,20 @@ struct Served {
     document_urls: Vec<String>,
 }
 
+/// How much to ask a server, beyond its discovery and its documents.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Depth {
+    SchemasOnly,
+    /// Also its tables, field selectors and stored objects.
+    Inspect,
+}
+
 /// Generates CRDs for every version that is served, from `document` or else from the server's own.
 pub(crate) async fn generate_from_server(
     api: &Api,
     group: &str,
     document: Option<&Value>,
+    depth: Depth,
 ) -> Result<GeneratedCrds, Error> {
     let group_discovery = source_finder::discover_group(api, group).await?;
     // There are no APIServices to read if the kubeconfig points at the aggregated server itself.
@@ -74,8 +83,10 @@ pub(crate) async fn generate_from_server(
     }
 
     let mut drafts = draft_all(&versions, &mut notes);
-    for draft in &mut drafts {
-        inspect(api, draft).await;
+    if depth == Depth::Inspect {
+        for draft in &mut drafts {
+            inspect(api, draft).await;
+        }
     }
     // An aggregated server's own version says nothing of the cluster that will have the CRDs.
     let release = if api_services.is_empty() {

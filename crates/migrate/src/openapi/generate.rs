@@ -28,6 +28,9 @@ const OFFLINE_NOTE: &str = "field selectors, and the columns of the server's own
 pub struct GeneratedCrds {
     /// One for each kind that the server stores.
     pub crds: Vec<Value>,
+    /// The same CRDs with every version that the server has, each with its own schema. They describe
+    /// the API. To serve them, something must convert between the versions.
+    pub with_every_version: Vec<Value>,
     /// One line for each thing that the old server does and the CRDs do not.
     pub notes: Vec<String>,
 }
@@ -129,7 +132,9 @@ pub(super) fn finish_all(
     mut notes: BTreeSet<String>,
 ) -> Result<GeneratedCrds, Error> {
     let mut crds = Vec::new();
-    for draft in drafts {
+    let mut with_every_version = Vec::new();
+    for mut draft in drafts {
+        with_every_version.push(draft.with_every_version(release));
         let (crd, own_notes) = draft.finish(release);
         crds.push(crd);
         notes.extend(own_notes);
@@ -141,7 +146,11 @@ pub(super) fn finish_all(
         return Err(OpenApiError::NoUsableKind { group, notes }.into());
     }
     notes.push(BEHAVIOUR_NOTE.to_owned());
-    Ok(GeneratedCrds { crds, notes })
+    Ok(GeneratedCrds {
+        crds,
+        with_every_version,
+        notes,
+    })
 }
 
 #[cfg(test)]

@@ -43,7 +43,8 @@ struct Listing {
 pub(super) async fn inspect(api: &Api, draft: &mut Draft) {
     let kind = draft.stored.described.resource.kind.clone();
     let mut failures = Vec::new();
-    for version in iter::once(&mut draft.stored).chain(&mut draft.others) {
+    let others = draft.others.iter_mut().chain(&mut draft.converted);
+    for version in iter::once(&mut draft.stored).chain(others) {
         if let Err(error) = read_samples(api, version).await {
             failures.push(("columns", error));
         }
@@ -54,9 +55,12 @@ pub(super) async fn inspect(api: &Api, draft: &mut Draft) {
             failures.push(("field selectors", error));
         }
     }
-    match check_lists(api, &mut draft.stored.described).await {
-        Ok(()) => draft.are_lists_checked = true,
-        Err(error) => failures.push(("lists", error)),
+    draft.are_lists_checked = true;
+    for version in iter::once(&mut draft.stored).chain(&mut draft.converted) {
+        if let Err(error) = check_lists(api, &mut version.described).await {
+            draft.are_lists_checked = false;
+            failures.push(("lists", error));
+        }
     }
 
     for (subject, error) in failures {

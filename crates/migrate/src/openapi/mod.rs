@@ -18,5 +18,5 @@ mod structural;
 mod table;
 mod versions;
 
-pub(crate) use fetch::generate_from_server;
+pub(crate) use fetch::{Depth, generate_from_server};
 pub use generate::{GeneratedCrds, generate_crds};

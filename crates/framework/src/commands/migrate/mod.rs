@@ -2,9 +2,11 @@
 
 mod etcd_flags;
 mod flags;
+mod server_flags;
 mod subcommands;
 mod terminal;
 
+pub use server_flags::ServerFlags;
 pub use subcommands::{BackupArgs, CrdsArgs, PlanArgs, RollbackArgs, RunArgs, StatusArgs};
 
 use super::connection::Connection;

@@ -1,0 +1,64 @@
+//! The ways in which asking a server can fail.
+
+use http::Method;
+use slipway_apply::RequestError;
+use slipway_operator::describe;
+
+/// Why a server could not be asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A request got no answer, or one that says nothing about the object.
+    #[error("{method} {path}: {}", describe(.cause))]
+    #[non_exhaustive]
+    Request {
+        /// Its method.
+        method: Method,
+        /// Its path, without the query.
+        path: String,
+        /// What went wrong.
+        cause: RequestError,
+    },
+    /// Dry runs might be real writes on this server.
+    #[error(
+        "dry runs of {resource} are not safe: {reason}. Start a scratch copy of the server that no \
+         controller watches, point the kubeconfig at it, and pass --scratch"
+    )]
+    #[non_exhaustive]
+    UnsafeDryRuns {
+        /// The resource, as `PLURAL.GROUP`.
+        resource: String,
+        /// What the server did.
+        reason: Unproven,
+    },
+    /// The local API server does not take a CRD.
+    #[error("the CRD {name} is not valid: {reason}")]
+    #[non_exhaustive]
+    InvalidCrd {
+        /// Its name.
+        name: String,
+        /// What the API server said.
+        reason: String,
+    },
+}
+
+/// Why a server is not trusted with dry runs.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Unproven {
+    /// It takes any value for `dryRun`, so it does not read that option.
+    #[error("the server ignores the option dryRun, so it would perform each write")]
+    IgnoresOption,
+    /// It knows the option, and has it switched off.
+    #[error("the server refuses dry runs")]
+    RefusesDryRuns,
+    /// Nothing would keep it from storing an object if its storage ignored the option.
+    #[error("the server has storage of its own, which cannot be tested without risking a write")]
+    OwnStorage,
+    /// It passed a dry run on to its storage, which refused the object.
+    #[error("the server tried to store a dry run. Nothing was stored")]
+    TriedToStore,
+    /// It stored a dry run.
+    #[error("the server performed a dry run on {0}. That has been undone")]
+    Stored(String),
+}
