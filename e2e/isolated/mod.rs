@@ -4,6 +4,7 @@ mod conversion;
 mod dev;
 mod migration;
 mod mixed_clients;
+mod port;
 mod production;
 mod pruning;
 mod soak;

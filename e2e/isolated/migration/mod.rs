@@ -1,6 +1,6 @@
 //! `slipway migrate`, with the real garbage collector at work.
 
-mod aggregation;
+pub mod aggregation;
 mod any_api;
 mod claim_operator;
 mod from_backup;
@@ -9,8 +9,8 @@ mod generated_crds;
 mod in_place;
 mod kubermatic;
 mod late_writes;
-mod old_server;
-mod real_server;
+pub mod old_server;
+pub mod real_server;
 mod refusals;
 mod resume;
 mod risks;

@@ -1,0 +1,1 @@
+//! Porting an API with its behaviour: learning its rules, generating its operator, and parity.
