@@ -38,10 +38,14 @@ pub mod commands;
 #[cfg(feature = "testenv")]
 mod local_cluster;
 mod logs;
+#[cfg(feature = "migrate")]
+mod new_side;
 mod program;
 
 #[cfg(feature = "testenv")]
 pub use local_cluster::{LocalCluster, LocalClusterError};
+#[cfg(feature = "migrate")]
+pub use new_side::{ParityError, check_parity};
 pub use program::Program;
 
 pub use k8s_openapi;

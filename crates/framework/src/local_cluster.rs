@@ -96,6 +96,16 @@ impl LocalCluster {
         control_plane: ControlPlane,
         operator: Operator,
     ) -> Result<Self, BoxError> {
+        let cluster = Self::run_manager(control_plane, operator).await?;
+        cluster.control_plane.start_controller_manager().await?;
+        Ok(cluster)
+    }
+
+    /// Installs and runs the operator, with none of Kubernetes' own controllers.
+    pub(crate) async fn run_manager(
+        control_plane: ControlPlane,
+        operator: Operator,
+    ) -> Result<Self, BoxError> {
         let mut cluster = Self {
             manager: JoinSet::new(),
             shutdown: Arc::default(),
@@ -103,7 +113,6 @@ impl LocalCluster {
             control_plane,
         };
         cluster.replace_operator(operator).await?;
-        cluster.control_plane.start_controller_manager().await?;
         Ok(cluster)
     }
 

@@ -218,6 +218,19 @@ impl Operator {
         self
     }
 
+    /// An operator of the same name that serves the same kinds and webhooks, and runs no controller.
+    ///
+    /// Nothing acts on the objects that it is given, so they may be copies of real ones.
+    pub fn without_controllers(&self) -> Self {
+        let registrations = self.registrations.iter();
+        Self {
+            registrations: registrations
+                .map(Registration::without_controller)
+                .collect(),
+            ..Self::new(&self.name)
+        }
+    }
+
     /// The name that it was made with.
     pub fn name(&self) -> &str {
         &self.name

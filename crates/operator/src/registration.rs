@@ -200,6 +200,21 @@ impl Registration {
         self
     }
 
+    pub(crate) fn without_controller(&self) -> Self {
+        // A right that is limited to a namespace can be granted only where that exists.
+        let mut permissions = self.permissions.clone();
+        permissions.retain(|permission| permission.namespace.is_none());
+        Self {
+            kind: Arc::clone(&self.kind),
+            controller: None,
+            deletion_check: self.deletion_check.clone(),
+            permissions,
+            exemptions: self.exemptions.clone(),
+            default_exemptions: self.default_exemptions.clone(),
+            ..*self
+        }
+    }
+
     pub(crate) fn controller_name(&self) -> String {
         self.kind.name().to_lowercase()
     }

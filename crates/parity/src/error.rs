@@ -1,8 +1,9 @@
 //! The ways in which asking a server can fail.
 
 use http::Method;
-use slipway_apply::RequestError;
+use slipway_apply::{RequestError, manifest::ReadError};
 use slipway_operator::describe;
+use std::{io, path::PathBuf};
 
 /// Why a server could not be asked.
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +40,48 @@ pub enum Error {
         name: String,
         /// What the API server said.
         reason: String,
+    },
+    /// The server has none of the kinds.
+    #[error("the old server serves none of the kinds")]
+    NoKinds,
+    /// A kind was asked for that the server or the recording lacks.
+    #[error("there is no kind {kind:?}. There are: {}", .known.join(", "))]
+    #[non_exhaustive]
+    UnknownKind {
+        /// The name that was given.
+        kind: String,
+        /// The kinds that there are.
+        known: Vec<String>,
+    },
+    /// A replay was pointed at a server that is not a throwaway.
+    #[error("a replay stores objects, so it takes only a local server")]
+    NotLocal,
+}
+
+/// Why a recording could not be read or saved.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RecordingError {
+    /// The file cannot be read, or is not JSON.
+    #[error(transparent)]
+    Read(#[from] Box<ReadError>),
+    /// The file is something else, or is damaged.
+    #[error("{} is not a usable recording: {reason}", .path.display())]
+    #[non_exhaustive]
+    Malformed {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The file could not be written. An earlier one is still there.
+    #[error("cannot write {}: {cause}", .path.display())]
+    #[non_exhaustive]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// What went wrong.
+        cause: io::Error,
     },
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-pub(super) const FILE_BYTES: usize = 32 << 20;
+pub const FILE_BYTES: usize = 32 << 20;
 /// The most values in a file. A small value takes far more memory than its text, so the limit on
 /// bytes is not enough.
 pub(super) const VALUES: usize = 1_500_000;

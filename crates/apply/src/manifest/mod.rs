@@ -28,5 +28,6 @@ mod tests;
 pub use error::{Cause, ReadError};
 pub use files::{Folders, read, read_document, read_settings};
 pub use input::{Input, Manifest};
+pub use limits::FILE_BYTES as MAX_FILE_BYTES;
 pub use origin::Origin;
 pub use parser::parse;

@@ -14,6 +14,17 @@ use std::{
 #[error("{0}")]
 struct UsageError(String);
 
+#[derive(Debug, thiserror::Error)]
+#[error("there are differences")]
+struct Differs;
+
+/// Makes the result of a comparison that has printed its differences.
+///
+/// [`conclude`] gives it exit code 1, and prints nothing more.
+pub fn differs() -> anyhow::Error {
+    Differs.into()
+}
+
 /// Makes an error for a mistake in the command line that clap could not detect.
 ///
 /// [`conclude`] gives it exit code 2, as clap does for the mistakes that it finds.
@@ -86,7 +97,9 @@ pub fn conclude(result: anyhow::Result<()>) -> ExitCode {
     let Err(error) = result else {
         return ExitCode::SUCCESS;
     };
-    progress(format_args!("error: {}", describe(error.as_ref())));
+    if !error.is::<Differs>() {
+        progress(format_args!("error: {}", describe(error.as_ref())));
+    }
     if error.is::<UsageError>() {
         ExitCode::from(2)
     } else {

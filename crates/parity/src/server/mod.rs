@@ -1,7 +1,9 @@
 //! Asks a server what it would do with a write, and leaves it as it was.
 
+mod discovery;
 mod dry_run;
 mod real_writes;
+mod replaying;
 mod transport;
 
 use crate::{Answer, Error, Subject};

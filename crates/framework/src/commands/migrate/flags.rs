@@ -8,6 +8,7 @@ use crate::{
 use anyhow::{bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde::Serialize;
+use serde_json::Value;
 use slipway_apply::manifest::{self, Folders};
 use slipway_migrate::{Destination, OldController, Options, Risk};
 use std::{
@@ -179,6 +180,10 @@ impl OutputFlags {
 }
 
 fn read_crds(path: &Path) -> anyhow::Result<Destination> {
+    Ok(Destination::crds(read_crd_file(path)?)?)
+}
+
+pub(super) fn read_crd_file(path: &Path) -> anyhow::Result<Vec<Value>> {
     let input = manifest::read(&[path.to_owned()], Folders::Shallow);
     if let Some(error) = input.errors.into_iter().next() {
         bail!(error);
@@ -186,5 +191,5 @@ fn read_crds(path: &Path) -> anyhow::Result<Destination> {
     ensure!(!input.manifests.is_empty(), "no CRDs in {}", path.display());
 
     let crds = input.manifests.into_iter().map(|manifest| manifest.object);
-    Ok(Destination::crds(crds.collect())?)
+    Ok(crds.collect())
 }

@@ -2,10 +2,12 @@
 
 mod etcd_flags;
 mod flags;
+mod parity;
 mod server_flags;
 mod subcommands;
 mod terminal;
 
+pub use parity::ParityArgs;
 pub use server_flags::ServerFlags;
 pub use subcommands::{BackupArgs, CrdsArgs, PlanArgs, RollbackArgs, RunArgs, StatusArgs};
 
@@ -30,6 +32,9 @@ pub enum Command<Flags: clap::Args> {
     Rollback(RollbackArgs),
     /// Print CRDs for an aggregated API, from its OpenAPI document.
     Crds(CrdsArgs),
+    /// Send the same requests to the old server and to the new CRDs or operator, and list where
+    /// their answers differ. Exits with 1 if any do, and with 2 on an error.
+    Parity(ParityArgs),
 }
 
 impl<Flags: clap::Args> Command<Flags> {
@@ -52,6 +57,7 @@ impl<Flags: clap::Args> Command<Flags> {
             Self::Backup(args) => args.run(&program, connection).await,
             Self::Status(args) => args.run(&program, connection).await,
             Self::Rollback(args) => args.run(program, connection).await,
+            Self::Parity(args) => args.run(&program, connection).await,
             Self::Crds(args) => args.run(connection).await,
         }
     }

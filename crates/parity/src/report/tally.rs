@@ -1,0 +1,117 @@
+//! Counts the cases, and groups their differences.
+
+use super::{Difference, Example, Operation, Report};
+use crate::{
+    Mismatch, Recording, Subject,
+    cases::{Base, EditKind, Origin, Question},
+    compare::Finding,
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(crate) struct Tally {
+    report: Report,
+    /// By kind, mismatch, operation and field, which is the report's order.
+    groups: BTreeMap<(String, Mismatch, Operation, String), Difference>,
+}
+
+impl Tally {
+    pub(crate) fn new(recording: &Recording) -> Self {
+        let report = Report {
+            group: recording.group().to_owned(),
+            seed: recording.seed,
+            not_checked: recording.notes.clone(),
+            ..Report::default()
+        };
+        Self {
+            report,
+            groups: BTreeMap::new(),
+        }
+    }
+
+    /// `findings` is `None` for a case that was not compared.
+    pub(crate) fn add(
+        &mut self,
+        subject: &Subject,
+        base: &Base,
+        question: &Question,
+        findings: Option<Vec<Finding>>,
+    ) {
+        let report = &mut self.report;
+        let Some(findings) = findings else {
+            report.skipped += 1;
+            return;
+        };
+        report.total.add(findings.is_empty());
+        if let Question::Create(Some(edit)) = question
+            && matches!(edit.kind, EditKind::LeftOut | EditKind::Wrong)
+        {
+            let is_equal = findings.iter().all(|finding| match finding.mismatch {
+                Mismatch::OtherField => true,
+                Mismatch::NotServed | Mismatch::Refuses | Mismatch::Accepts => false,
+                _ => finding.field.is_in("metadata"),
+            });
+            let kind = subject.resource.kind.clone();
+            report.changed_creates.add(is_equal);
+            report
+                .changed_creates_by_kind
+                .entry(kind)
+                .or_default()
+                .add(is_equal);
+        }
+        for finding in findings {
+            self.group(subject, base, question, finding);
+        }
+    }
+
+    pub(crate) fn finish(mut self) -> Report {
+        self.report.differences = self.groups.into_values().collect();
+        self.report
+    }
+
+    fn group(&mut self, subject: &Subject, base: &Base, question: &Question, finding: Finding) {
+        let own_version = &subject.resource.version;
+        let (mut operation, version) = match question {
+            Question::Create(_) => (Operation::Create, own_version),
+            Question::Update(_) => (Operation::Update, own_version),
+            Question::View(version) => (Operation::View, version),
+        };
+        let mismatch = finding.mismatch;
+        let is_served = mismatch != Mismatch::NotServed;
+        if !is_served {
+            operation = Operation::Create;
+        }
+
+        let kind = subject.resource.kind.clone();
+        let field = finding.field.to_string();
+        let key = (kind.clone(), mismatch, operation, field.clone());
+        let difference = self.groups.entry(key).or_insert_with(|| Difference {
+            kind,
+            field,
+            operation,
+            mismatch,
+            versions: BTreeSet::new(),
+            count: 0,
+            example: None,
+            stored_objects: BTreeSet::new(),
+        });
+        difference.count += 1;
+        // A view also fails if the version that it starts from is missing, which the creates show.
+        if is_served || !matches!(question, Question::View(_)) {
+            difference.versions.insert(version.clone());
+        }
+        if !is_served {
+            return;
+        }
+
+        if let Origin::Private(name) = &base.origin {
+            difference.stored_objects.insert(name.clone());
+            return;
+        }
+        let example = Example::new(subject, &base.object, question, finding);
+        let size = |example: &Example| example.request.to_string().len();
+        let smallest = difference.example.as_ref();
+        if smallest.is_none_or(|smallest| size(&example) < size(smallest)) {
+            difference.example = Some(example);
+        }
+    }
+}
