@@ -4,7 +4,7 @@ use crate::logs;
 use kube::Client;
 use slipway_operator::{Installation, ManagerError, ManagerOptions, Operator, kubeconfig};
 use slipway_testenv::{ControlPlane, free_port};
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use tokio::{sync::Notify, task::JoinSet};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -93,9 +93,13 @@ impl LocalCluster {
     }
 
     async fn install_and_run(
-        control_plane: ControlPlane,
+        mut control_plane: ControlPlane,
         operator: Operator,
     ) -> Result<Self, BoxError> {
+        let groups: BTreeSet<&str> = operator.kinds().map(|kind| kind.group()).collect();
+        for group in groups {
+            control_plane.disable_built_in(group).await?;
+        }
         let mut cluster = Self {
             manager: JoinSet::new(),
             shutdown: Arc::default(),

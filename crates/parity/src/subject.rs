@@ -153,6 +153,18 @@ impl Subject {
     }
 }
 
+#[cfg(test)]
+impl Subject {
+    /// A kind that has these top-level fields.
+    pub(crate) fn for_test(properties: Value) -> Self {
+        Self {
+            resource: Resource::new("example.com", "v1", "Thing", "things"),
+            is_namespaced: false,
+            schema: json!({"type": "object", "properties": properties}),
+        }
+    }
+}
+
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.resource.kind, self.resource.version)
@@ -160,7 +172,7 @@ impl fmt::Display for Subject {
 }
 
 /// A Go server writes null for some fields that are unset.
-fn without_nulls(value: &Value) -> Value {
+pub(crate) fn without_nulls(value: &Value) -> Value {
     match value {
         Value::Object(fields) => {
             let set = fields.iter().filter(|(_, field)| !field.is_null());

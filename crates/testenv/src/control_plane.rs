@@ -10,6 +10,8 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
+use kube::{Api, api::ListParams};
 use tokio::{net::TcpStream, sync::Mutex};
 
 use crate::{
@@ -27,6 +29,7 @@ use crate::{
 const PORT_ATTEMPTS: u32 = 5;
 /// An API server is ready once it answers these.
 const API_SERVER_PATHS: [&str; 2] = ["/readyz", "/api/v1/namespaces/default"];
+const BUILT_IN_API_SERVICES: &str = "kube-aggregator.kubernetes.io/automanaged=onstart";
 
 /// Chooses the Kubernetes version and further flags for a [`ControlPlane`]. Get one from
 /// [`ControlPlane::builder`].
@@ -170,6 +173,30 @@ impl ControlPlane {
         let api_server = self.start_server(command, &API_SERVER_PATHS).await?;
         self.servers.lock().await.push(api_server);
         Ok(())
+    }
+
+    /// Makes room for CRDs of `group`, if this release of Kubernetes has that group built in.
+    ///
+    /// A built-in group hides the CRDs, so the API server is then restarted without it.
+    pub async fn disable_built_in(&mut self, group: &str) -> Result<(), Error> {
+        let api_services = Api::<APIService>::all(self.client()?);
+        let built_in = ListParams::default().labels(BUILT_IN_API_SERVICES);
+        let listed = api_services.list(&built_in).await;
+        let mut flags = Vec::new();
+        for api_service in listed.map_err(|error| Error::Client(error.to_string()))? {
+            let spec = api_service.spec.unwrap_or_default();
+            if let Some(version) = spec
+                .version
+                .filter(|_| spec.group.as_deref() == Some(group))
+            {
+                flags.push(format!("--runtime-config={group}/{version}=false").into());
+            }
+        }
+        if flags.is_empty() {
+            return Ok(());
+        }
+        self.api_server_args.extend(flags);
+        self.restart_api_server().await
     }
 
     /// Starts another kube-apiserver on the same etcd, to stand for an aggregated server. Returns

@@ -3,6 +3,7 @@
 use super::rule::{Check, Rule, is_empty};
 use crate::{Fault, location::Location};
 use serde_json::Value;
+use std::collections::BTreeMap;
 
 impl Rule {
     /// Fills in the field wherever it is unset, if this rule is a default.
@@ -30,19 +31,23 @@ impl Rule {
 
     /// The fault of an update from `stored`, if it breaks this rule.
     pub fn change_fault(&self, object: &Value, stored: &Value) -> Option<Fault> {
-        if self.check != Check::Immutable {
+        if !matches!(self.check, Check::Immutable | Check::FixedOnceSet) {
             return None;
         }
         let contents = |object| {
             let found = self.field.find_in(object).into_iter();
             found
                 .filter_map(|(location, value)| Some((location, content(value)?)))
-                .collect::<Vec<_>>()
+                .collect::<BTreeMap<_, _>>()
         };
         let new = contents(object);
         let old = contents(stored);
-        let added = new.iter().find(|entry| !old.contains(entry));
-        let (location, _) = added.or_else(|| old.iter().find(|entry| !new.contains(entry)))?;
+        let (location, _) = new.iter().chain(&old).find(|(location, _)| {
+            match (new.get(*location), old.get(*location)) {
+                (Some(new), Some(old)) => new != old,
+                _ => self.check == Check::Immutable,
+            }
+        })?;
         Some(Fault::invalid_unshown(
             location.to_path(),
             "field is immutable",
@@ -75,7 +80,7 @@ impl Rule {
         };
 
         match check {
-            Check::Default(_) | Check::Required | Check::Immutable => None,
+            Check::Default(_) | Check::Required | Check::Immutable | Check::FixedOnceSet => None,
             Check::NotEmpty => (size(value)? == 0).then(required),
             Check::Enum(values) => {
                 let values: Vec<&str> = values.iter().map(String::as_str).collect();

@@ -49,6 +49,8 @@ pub enum Check {
     Needs(Vec<String>),
     /// An update does not change the field.
     Immutable,
+    /// An update does not replace one value of the field by another.
+    FixedOnceSet,
 }
 
 /// Whether Go would take the value for unset: null, `""`, `false`, 0 or `[]`.
@@ -86,6 +88,7 @@ impl fmt::Display for Check {
             Self::Exclusive(names) => write!(f, "may have only one of {}", names.join(", ")),
             Self::Needs(names) => write!(f, "needs {}", names.join(" or ")),
             Self::Immutable => write!(f, "is immutable"),
+            Self::FixedOnceSet => write!(f, "cannot change once it is set"),
         }
     }
 }

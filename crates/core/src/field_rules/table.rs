@@ -127,6 +127,11 @@ impl FieldRules {
         self.with(field, Check::Immutable)
     }
 
+    /// An update may set or remove the field, but must not replace one value by another.
+    pub fn fixed_once_set(self, field: &str) -> Self {
+        self.with(field, Check::FixedOnceSet)
+    }
+
     fn with(mut self, field: &str, check: Check) -> Self {
         let field = Location::parse(field);
         self.0.push(Rule { field, check });

@@ -4,6 +4,7 @@ use super::{
     draft::Draft,
     kind_version::{GroupVersion, KindError},
     routes::Route,
+    structural::UNENFORCED_NOTE,
 };
 use crate::{
     error::{Error, OpenApiError},
@@ -16,7 +17,7 @@ use slipway_operator::KubernetesVersion;
 use std::{cmp::Reverse, collections::BTreeSet};
 
 const BEHAVIOUR_NOTE: &str = "the server's own defaults, validation and finalizers are code, and \
-    are in no OpenAPI document";
+    are in no OpenAPI document. Add --probe to learn what a CRD can say of them";
 const OFFLINE_NOTE: &str = "field selectors, and the columns of the server's own tables, are known \
     only to the running server. Add --live to ask it";
 
@@ -33,6 +34,15 @@ pub struct GeneratedCrds {
     pub with_every_version: Vec<Value>,
     /// One line for each thing that the old server does and the CRDs do not.
     pub notes: Vec<String>,
+}
+
+impl GeneratedCrds {
+    /// Removes the notes which say that the CRDs have no defaults or validation, for a caller that
+    /// adds those.
+    pub fn remove_notes_on_rules(&mut self) {
+        self.notes
+            .retain(|note| note != BEHAVIOUR_NOTE && !note.contains(UNENFORCED_NOTE));
+    }
 }
 
 /// Makes a structural CRD for each kind of `group` in an OpenAPI document of version 2 or 3.

@@ -13,6 +13,7 @@ const MAX_DEPTH: usize = 40;
 const MAX_NODES: usize = 20_000;
 const KEEP_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 const MAP_TYPE: &str = "x-kubernetes-map-type";
+pub(super) const UNENFORCED_NOTE: &str = "left out, since stored objects need not obey them";
 /// Keywords that are left out. An aggregated server does not enforce its document, so stored
 /// objects and clients may break any of them.
 const UNENFORCED: [&str; 13] = [
@@ -89,7 +90,7 @@ pub(super) fn root(
     if !inliner.left_out.is_empty() {
         let keywords: Vec<&str> = inliner.left_out.into_iter().collect();
         inliner.notes.insert(format!(
-            "{kind}: left out, since stored objects need not obey them: {}",
+            "{kind}: {UNENFORCED_NOTE}: {}",
             keywords.join(", ")
         ));
     }

@@ -60,6 +60,11 @@ impl KubernetesVersion {
         self.has(Feature::MatchConditions)
     }
 
+    /// Whether a CRD can have `x-kubernetes-validations`, as it can from 1.25.
+    pub fn has_cel_rules(self) -> bool {
+        self.has(Feature::CelRules)
+    }
+
     /// Whether a CRD can have `selectableFields`, as it can from 1.31.
     pub fn has_selectable_fields(self) -> bool {
         self.has(Feature::SelectableFields)

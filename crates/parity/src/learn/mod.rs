@@ -1,8 +1,29 @@
 //! Learns a server's rules by asking it.
+//!
+//! Each file proposes rules of one sort from refusals, and then sends the requests that are the most
+//! likely to prove them wrong. Whatever it proposes, a rule is kept only if no request that the
+//! server accepted, and no stored object, breaks it.
 
-use crate::{Error, Server, Subject};
+mod boundary;
+mod defaults;
+mod evidence;
+mod exclusion;
+mod immutability;
+mod inquiry;
+mod kind;
+mod lengths;
+mod notes;
+mod numbers;
+mod presence;
+mod sizes;
+mod strings;
+mod updates;
+
+pub use kind::LearnedKind;
+
+use crate::{Error, Server};
+use futures::future::try_join_all;
 use serde_json::Value;
-use slipway_core::field_rules::Rule;
 
 /// The rules of a group's kinds.
 #[derive(Clone, Debug, Default)]
@@ -12,35 +33,14 @@ pub struct Learned {
     pub kinds: Vec<LearnedKind>,
 }
 
-/// What was learned of one kind. Its paths are those of the stored version.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct LearnedKind {
-    /// The kind's name.
-    pub kind: String,
-    /// The rules that were confirmed, and that nothing refuted. Defaults come first.
-    pub rules: Vec<Rule>,
-    /// One line for each thing that the server does and no rule says.
-    pub notes: Vec<String>,
-}
-
-/// Learns the rules of each of the `crds`. `samples` are valid objects of any of their kinds.
+/// Learns the defaults and the validation of each kind that the `crds` describe.
+///
+/// `samples` are objects of any of those kinds that are likely to be valid. They and the stored
+/// objects help where no made-up value is accepted. Only stored objects can show what an update may
+/// change, unless the server is a scratch copy.
 pub async fn learn(server: &Server, crds: &[Value], samples: &[Value]) -> Result<Learned, Error> {
-    let mut learned = Learned::default();
-    for subject in crds
-        .iter()
-        .flat_map(|crd| Subject::versions_of(crd).into_iter().take(1))
-    {
-        let examples = crate::explore(server, &subject, samples).await?;
-        learned.kinds.push(LearnedKind {
-            kind: subject.resource.kind.clone(),
-            rules: Vec::new(),
-            notes: examples
-                .unreached
-                .iter()
-                .map(|field| format!("no valid object has {field}"))
-                .collect(),
-        });
-    }
-    Ok(learned)
+    let kinds = crds.iter().map(|crd| kind::learn(server, crd, samples));
+    Ok(Learned {
+        kinds: try_join_all(kinds).await?,
+    })
 }

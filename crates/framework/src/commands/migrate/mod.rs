@@ -1,13 +1,15 @@
 //! The `migrate` command, which moves a live API onto CRDs.
 
+mod crds;
 mod etcd_flags;
 mod flags;
 mod server_flags;
 mod subcommands;
 mod terminal;
 
+pub use crds::CrdsArgs;
 pub use server_flags::ServerFlags;
-pub use subcommands::{BackupArgs, CrdsArgs, PlanArgs, RollbackArgs, RunArgs, StatusArgs};
+pub use subcommands::{BackupArgs, PlanArgs, RollbackArgs, RunArgs, StatusArgs};
 
 use super::connection::Connection;
 use crate::Program;
@@ -28,7 +30,7 @@ pub enum Command<Flags: clap::Args> {
     Status(StatusArgs),
     /// Give the API back to its old server or its older CRDs, from any step.
     Rollback(RollbackArgs),
-    /// Print CRDs for an aggregated API, from its OpenAPI document.
+    /// Print CRDs for an aggregated API, from its OpenAPI document and, with --probe, its answers.
     Crds(CrdsArgs),
 }
 

@@ -8,9 +8,7 @@ use crate::{
     Program,
     commands::{connection::Connection, output},
 };
-use serde_json::Value;
-use slipway_apply::manifest;
-use slipway_migrate::{Destination, Migration, Options, generate_crds};
+use slipway_migrate::{Destination, Migration, Options};
 use slipway_operator::Installation;
 use std::path::PathBuf;
 
@@ -157,40 +155,7 @@ impl RollbackArgs {
     }
 }
 
-/// The arguments of `migrate crds`.
-#[derive(clap::Args)]
-pub struct CrdsArgs {
-    /// The API group.
-    #[arg(long)]
-    group: String,
-    /// Read the document from this file, or - for stdin. Then no cluster is needed.
-    #[arg(short = 'f', long, value_name = "FILE", aliases = ["file", "filename"])]
-    openapi: Option<PathBuf>,
-    /// With --openapi, still ask the running server for its names, columns and field selectors.
-    #[arg(long, requires = "openapi")]
-    live: bool,
-}
-
-impl CrdsArgs {
-    pub(super) async fn run(self, connection: &Connection) -> anyhow::Result<()> {
-        let group = &self.group;
-        let document = self.openapi.as_deref().map(manifest::read_document);
-        let migration = || connect(connection, group, Options::default(), Terminal::default());
-        let generated = match document.transpose()? {
-            Some(document) if self.live => migration()?.generate_crds_from(&document).await?,
-            Some(document) => generate_crds(&document, group, &Value::Null)?,
-            None => migration()?.generate_crds().await?,
-        };
-
-        for note in &generated.notes {
-            output::progress(format_args!("not expressed: {}", output::plain(note)));
-        }
-        output::print(output::yaml(&generated.crds)?.trim_end())?;
-        Ok(())
-    }
-}
-
-fn connect(
+pub(super) fn connect(
     connection: &Connection,
     group: &str,
     options: Options,

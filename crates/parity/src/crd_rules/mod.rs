@@ -1,0 +1,8 @@
+//! Writes learned rules into plain CRDs, as schema keywords and CEL.
+
+mod cel;
+mod judge;
+mod keywords;
+mod lists;
+
+pub use judge::write_rules;

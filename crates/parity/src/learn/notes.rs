@@ -1,0 +1,174 @@
+//! Says what a server was seen to do that no rule says.
+
+use super::{
+    defaults::Rewrite,
+    evidence::Evidence,
+    updates::{Change, Outcome},
+};
+use crate::{Cause, Examples, Subject, explore::messages};
+use serde_json::Value;
+use slipway_apply::json::{fields, items, text};
+use slipway_core::{
+    FieldRules, Location,
+    field_rules::{Check, Rule},
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// How many of one field's complaints are listed.
+const MAX_COMPLAINTS: usize = 2;
+const MAX_COMPLAINT_CHARS: usize = 160;
+
+pub(super) fn of_examples(examples: &Examples) -> Vec<String> {
+    if examples.small.is_empty() {
+        return vec!["no valid object was found, so nothing was learned. Store one, or give one with --samples".to_owned()];
+    }
+    let unreached = examples.unreached.iter();
+    unreached
+        .map(|field| format!("no valid object was found with {field}. Give one with --samples"))
+        .collect()
+}
+
+pub(super) fn of_replies(
+    evidence: &Evidence,
+    rewritten: &BTreeMap<Location, Rewrite>,
+) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (field, rewrite) in rewritten {
+        notes.push(match rewrite {
+            Rewrite::Fills => format!("{field} has a default that is not always the same"),
+            Rewrite::Drops => format!("{field} is dropped on create"),
+            Rewrite::Changes => format!("{field} is rewritten on create"),
+        });
+    }
+
+    let mut added = BTreeSet::new();
+    for (_, reply) in evidence.accepted() {
+        let metadata = &reply["metadata"];
+        let finalizers = items(&metadata["finalizers"]).iter();
+        added.extend(finalizers.map(|name| format!("the finalizer {}", text(name))));
+        added.extend(fields(&metadata["labels"]).map(|(key, _)| format!("the label {key}")));
+        added.extend(
+            fields(&metadata["annotations"]).map(|(key, _)| format!("the annotation {key}")),
+        );
+    }
+    notes.extend(
+        added
+            .iter()
+            .map(|what| format!("{what} is added on create")),
+    );
+    notes
+}
+
+/// The complaints about requests that the rules would let through.
+pub(super) fn of_refusals(
+    subject: &Subject,
+    evidence: &Evidence,
+    rules: &FieldRules,
+) -> Vec<String> {
+    let mut by_field: BTreeMap<Location, Vec<String>> = BTreeMap::new();
+    for trial in evidence.refused() {
+        let mut defaulted = trial.request.clone();
+        rules.apply_defaults(&mut defaulted);
+        let Some(cause) = trial.answer.causes().first() else {
+            continue;
+        };
+        if !rules.faults(&defaulted).is_empty() {
+            continue;
+        }
+        let field = messages::locate(subject, &trial.request, cause).pattern();
+        let complaints = by_field.entry(field).or_default();
+        let complaint = summary(cause, &trial.request);
+        let opening = |text: &str| text.split(' ').take(3).collect::<String>();
+        if complaints.len() < MAX_COMPLAINTS
+            && !complaints
+                .iter()
+                .any(|seen| opening(seen) == opening(&complaint))
+        {
+            complaints.push(complaint);
+        }
+    }
+
+    let mut notes = Vec::new();
+    for (field, complaints) in by_field {
+        let what = match field.to_string() {
+            path if path.is_empty() => "an object".to_owned(),
+            path => path,
+        };
+        notes.extend(
+            complaints
+                .iter()
+                .map(|complaint| format!("{what} can be refused: {complaint}")),
+        );
+    }
+    notes
+}
+
+/// What the server does to updates of fields that no rule fixes.
+pub(super) fn of_changes(changes: &[Change], rules: &[Rule]) -> Vec<String> {
+    if changes.is_empty() {
+        return vec!["no object could be updated, so nothing was learned about immutable fields. Store one, or use --scratch".to_owned()];
+    }
+    let is_fixed = |field: &Location| {
+        let fixes = |rule: &&Rule| matches!(rule.check, Check::Immutable | Check::FixedOnceSet);
+        rules
+            .iter()
+            .filter(fixes)
+            .any(|rule| rule.field.overlaps(field))
+    };
+
+    let mut notes = BTreeSet::new();
+    for Change { field, outcome, .. } in changes.iter().filter(|change| !is_fixed(&change.field)) {
+        match outcome {
+            Outcome::Made => {}
+            Outcome::Ignored => {
+                notes.insert(format!("an update of {field} can be ignored"));
+            }
+            // The message of a refused update may quote the whole stored object.
+            Outcome::Refused { .. } => {
+                notes.insert(format!("an update of {field} can be refused"));
+            }
+        }
+    }
+    notes.into_iter().collect()
+}
+
+/// The complaint's first line, without the request's values, which may be from stored objects.
+fn summary(cause: &Cause, request: &Value) -> String {
+    let mut complaint = messages::complaint(cause)
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .to_owned();
+    let mut values = Vec::new();
+    collect_strings(request, &mut values);
+    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+    for value in values {
+        for quote in ['"', '\'', '`'] {
+            complaint = complaint.replace(&format!("{quote}{value}{quote}"), "...");
+        }
+        if value.len() > 3 && !value.chars().all(|letter| letter.is_ascii_alphabetic()) {
+            complaint = complaint.replace(value, "...");
+        }
+    }
+    if let Some((cut, _)) = complaint.char_indices().nth(MAX_COMPLAINT_CHARS) {
+        complaint.replace_range(cut.., "...");
+    }
+    complaint
+}
+
+fn collect_strings<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
+    match value {
+        Value::String(text) if !text.is_empty() => found.push(text),
+        Value::Array(items) => {
+            for item in items {
+                collect_strings(item, found);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values() {
+                collect_strings(field, found);
+            }
+        }
+        _ => {}
+    }
+}
