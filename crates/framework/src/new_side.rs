@@ -75,7 +75,10 @@ impl NewSide {
             .collect()
     }
 
-    pub(crate) async fn start(&self, control_plane: ControlPlane) -> Result<Running, BoxError> {
+    pub(crate) async fn start(&self, mut control_plane: ControlPlane) -> Result<Running, BoxError> {
+        for group in self.groups() {
+            control_plane.disable_built_in(&group).await?;
+        }
         let client = control_plane.client()?;
         let mut running = Running {
             server: Server::local(client.clone()),

@@ -1,7 +1,7 @@
 //! The ways in which asking a server can fail.
 
 use http::Method;
-use slipway_apply::{RequestError, manifest::ReadError};
+use slipway_apply::RequestError;
 use slipway_operator::describe;
 use std::{io, path::PathBuf};
 
@@ -62,13 +62,10 @@ pub enum Error {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum RecordingError {
-    /// The file cannot be read, or is not JSON.
-    #[error(transparent)]
-    Read(#[from] Box<ReadError>),
-    /// The file is something else, or is damaged.
-    #[error("{} is not a usable recording: {reason}", .path.display())]
+    /// The file is missing, is something else, or is damaged.
+    #[error("cannot read the recording {}: {reason}", .path.display())]
     #[non_exhaustive]
-    Malformed {
+    Read {
         /// The file.
         path: PathBuf,
         /// What is wrong with it.

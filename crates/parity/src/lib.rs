@@ -3,6 +3,7 @@
 mod answer;
 mod cases;
 mod compare;
+mod crd_rules;
 mod disguise;
 mod error;
 mod explore;
@@ -19,6 +20,7 @@ mod subject;
 
 pub use answer::{Answer, Cause, Refusal};
 pub use compare::Mismatch;
+pub use crd_rules::write_rules;
 pub use error::{Error, RecordingError, Unproven};
 pub use explore::{Examples, Sampler, explore};
 pub use learn::{Learned, LearnedKind, learn};

@@ -9,19 +9,17 @@ use crate::{
 use json_patch::Patch;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, ser::Formatter};
-use slipway_apply::{
-    Resource,
-    json::fields,
-    manifest::{self, MAX_FILE_BYTES},
-};
+use slipway_apply::{Resource, json::fields};
 use std::{
-    io::{self, Write},
+    fs,
+    io::{self, Read, Write},
     path::{self, Path},
 };
 use tempfile::NamedTempFile;
 
 const KIND: &str = "ParityRecording";
 const FORMAT_VERSION: u32 = 1;
+const MAX_FILE_BYTES: usize = 64 << 20;
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -98,9 +96,8 @@ impl Recording {
             .metadata()
             .ok()
             .is_none_or(|file| file.is_file() && file.len() == 0);
-        let is_recording = || {
-            path.is_file() && manifest::read_document(path).is_ok_and(|file| file["kind"] == KIND)
-        };
+        let is_recording =
+            || path.is_file() && read_json(path).is_ok_and(|file| file["kind"] == KIND);
         if !is_free && !is_recording() {
             let reason = "a file that is not a recording has that name";
             return Err(failed(io::Error::other(reason)));
@@ -110,8 +107,8 @@ impl Recording {
 
     /// Reads a file that [`write`](Self::write) made.
     pub fn read(path: &Path) -> Result<Self, RecordingError> {
-        let document = manifest::read_document(path).map_err(Box::new)?;
-        Self::from_document(document).map_err(|reason| RecordingError::Malformed {
+        let recording = read_json(path).and_then(Self::from_document);
+        recording.map_err(|reason| RecordingError::Read {
             path: path.to_owned(),
             reason,
         })
@@ -246,6 +243,21 @@ fn outline(schema: &Value) -> Value {
         kept.insert(keyword.clone(), value);
     }
     Value::Object(kept)
+}
+
+fn read_json(path: &Path) -> Result<Value, String> {
+    let mut bytes = Vec::new();
+    let limit = MAX_FILE_BYTES as u64 + 1;
+    let read = fs::File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
+    if read.map_err(|error| error.to_string())? > MAX_FILE_BYTES {
+        return Err(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20));
+    }
+    // This follows a byte-order mark.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err("it is not UTF-8".to_owned());
+    }
+    serde_json::from_str(&text).map_err(|error| format!("it is not whole JSON: {error}"))
 }
 
 fn write_error(path: &Path, cause: io::Error) -> RecordingError {

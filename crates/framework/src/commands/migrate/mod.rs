@@ -1,5 +1,6 @@
 //! The `migrate` command, which moves a live API onto CRDs.
 
+mod crds;
 mod etcd_flags;
 mod flags;
 mod parity;
@@ -7,9 +8,10 @@ mod server_flags;
 mod subcommands;
 mod terminal;
 
+pub use crds::CrdsArgs;
 pub use parity::ParityArgs;
 pub use server_flags::ServerFlags;
-pub use subcommands::{BackupArgs, CrdsArgs, PlanArgs, RollbackArgs, RunArgs, StatusArgs};
+pub use subcommands::{BackupArgs, PlanArgs, RollbackArgs, RunArgs, StatusArgs};
 
 use super::connection::Connection;
 use crate::Program;
@@ -30,7 +32,7 @@ pub enum Command<Flags: clap::Args> {
     Status(StatusArgs),
     /// Give the API back to its old server or its older CRDs, from any step.
     Rollback(RollbackArgs),
-    /// Print CRDs for an aggregated API, from its OpenAPI document.
+    /// Print CRDs for an aggregated API, from its OpenAPI document and, with --probe, its answers.
     Crds(CrdsArgs),
     /// Send the same requests to the old server and to the new CRDs or operator, and list where
     /// their answers differ. Exits with 1 if any do, and with 2 on an error.
