@@ -67,12 +67,15 @@ impl NewSide {
         }
     }
 
+    /// The API groups, starting with that of the first kind.
     pub(crate) fn groups(&self) -> Vec<String> {
         let crds = self.crds();
         let subjects = crds.iter().flat_map(Subject::versions_of);
-        subjects
+        let mut groups: Vec<String> = subjects
             .map(|subject| subject.resource.group.clone())
-            .collect()
+            .collect();
+        groups.dedup();
+        groups
     }
 
     pub(crate) async fn start(&self, mut control_plane: ControlPlane) -> Result<Running, BoxError> {

@@ -12,6 +12,7 @@ use crate::{
     lock::WriteLock,
     names::MIGRATION_USER,
     options::Options,
+    parity::ParityCheck,
     plan::Planner,
     reattach::Reattacher,
     scaler::Scaler,
@@ -46,6 +47,7 @@ pub(crate) struct Context {
     pub(crate) lock: WriteLock,
     pub(crate) dependents: Dependents,
     pub(crate) scaler: Scaler,
+    pub(crate) parity_check: Option<Box<dyn ParityCheck>>,
 }
 
 impl Context {
@@ -77,6 +79,7 @@ impl Context {
             lock: WriteLock::new(admin.clone(), migrator.clone(), group, options.timeout),
             dependents: Dependents::new(admin.clone(), group, console.clone()),
             scaler: Scaler::new(admin.clone(), console.clone(), options.timeout),
+            parity_check: None,
             group: group.to_owned(),
             options,
             console,
@@ -114,6 +117,7 @@ impl Context {
             group: &self.group,
             options: &self.options,
             destination,
+            parity_check: self.parity_check.as_deref(),
         }
     }
 

@@ -10,6 +10,7 @@ use crate::{
     names::{NAMESPACE, migration_name},
     openapi::{self, Depth, GeneratedCrds},
     options::Options,
+    parity::ParityCheck,
     plan::Plan,
     rollback, run, source_finder,
     status::Status,
@@ -75,7 +76,13 @@ impl Migration {
         Ok(Self { context })
     }
 
-    /// Says what [`run`](Self::run) would move, and what stands in its way. It only reads.
+    /// Has a plan, and a run before it begins, report what `check` finds as [`Risk::Parity`](crate::Risk::Parity).
+    pub fn with_parity_check(mut self, check: impl ParityCheck) -> Self {
+        self.context.parity_check = Some(Box::new(check));
+        self
+    }
+
+    /// Says what [`run`](Self::run) would move, and what stands in its way. It changes nothing.
     ///
     /// It succeeds even if a run would stop. [`Plan::check`] tells whether it would.
     pub async fn plan(&self, destination: &Destination) -> Result<Plan, Error> {

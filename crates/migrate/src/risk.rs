@@ -45,6 +45,8 @@ pub enum Risk {
     Finalizers,
     /// Objects name providers that the operator does not run.
     Providers,
+    /// The destination answers requests otherwise than the old server, or that could not be checked.
+    Parity,
 }
 
 impl Risk {
@@ -62,6 +64,7 @@ impl Risk {
         Self::Webhooks,
         Self::Finalizers,
         Self::Providers,
+        Self::Parity,
     ];
 
     /// The name that `--accept` takes, such as `other-groups`.
@@ -79,6 +82,7 @@ impl Risk {
             Self::Webhooks => "webhooks",
             Self::Finalizers => "finalizers",
             Self::Providers => "providers",
+            Self::Parity => "parity",
         }
     }
 
@@ -109,6 +113,7 @@ impl Risk {
                 "Deleted objects will hang unless something goes on removing their finalizers"
             }
             Self::Providers => "Nothing will build or destroy what these objects stand for",
+            Self::Parity => "Clients may get other answers than the old server gives",
         }
     }
 
@@ -153,6 +158,10 @@ impl Risk {
             }
             Self::Providers => {
                 "Pass --providers with one that serves them, or keep running a controller that does"
+            }
+            Self::Parity => {
+                "Run `migrate parity` to see each request. Add the missing rules with `migrate crds \
+                 --probe`, or in an operator"
             }
         }
     }

@@ -32,6 +32,13 @@ pub enum Error {
         /// What the server did.
         reason: Unproven,
     },
+    /// The namespace of the requests takes no objects.
+    #[error("{reason}. Name a namespace that the old server has, with --request-namespace")]
+    #[non_exhaustive]
+    NoNamespace {
+        /// What the server said.
+        reason: String,
+    },
     /// The local API server does not take a CRD.
     #[error("the CRD {name} is not valid: {reason}")]
     #[non_exhaustive]
@@ -92,8 +99,11 @@ pub enum Unproven {
     /// It knows the option, and has it switched off.
     #[error("the server refuses dry runs")]
     RefusesDryRuns,
-    /// Nothing would keep it from storing an object if its storage ignored the option.
-    #[error("the server has storage of its own, which cannot be tested without risking a write")]
+    /// It is very old, or has storage of its own. If that ignored the option, nothing would keep it
+    /// from storing an object.
+    #[error(
+        "the server is too old or has storage of its own, so it may perform them as real writes"
+    )]
     OwnStorage,
     /// It passed a dry run on to its storage, which refused the object.
     #[error("the server tried to store a dry run. Nothing was stored")]

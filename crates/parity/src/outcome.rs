@@ -9,7 +9,7 @@ use slipway_apply::json::{fields, text};
 pub(crate) const COMPARED_METADATA: [&str; 3] = ["annotations", "finalizers", "labels"];
 const ANY: &str = "$any";
 const MAX_FAULTS: usize = 8;
-const MAX_MESSAGE_CHARS: usize = 160;
+const MAX_MESSAGE_CHARS: usize = 120;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Outcome {

@@ -60,7 +60,7 @@ pub struct FlatRequest {
     count: Option<i64>,
 }
 
-fn operator() -> Operator {
+pub fn operator() -> Operator {
     let mut nesting = Conversion::new();
     for field in ["deviceClassName", "allocationMode", "count"] {
         nesting = nesting.moved(

@@ -2,7 +2,7 @@
 
 pub mod aggregation;
 mod any_api;
-mod claim_operator;
+pub mod claim_operator;
 mod from_backup;
 mod from_server;
 mod generated_crds;
@@ -314,6 +314,8 @@ fn migrate(site: &Site, args: &[&str]) -> std::process::Command {
     }
     if ["run", "plan"].contains(&args[0]) {
         command.arg(FIXTURES_RISKS);
+        // Parity takes a control plane of its own, and has tests of its own.
+        command.arg("--parity-cases=0");
     }
     if args[0] == "run" && !args.iter().any(|arg| arg.starts_with("--quiet-period")) {
         command.arg("--quiet-period=2s");

@@ -23,6 +23,7 @@ use crate::{
     options::Options,
     outside_owners::{self, Restorable},
     owners::{describe_owner, owners_in_group},
+    parity::{Parity, ParityCheck},
     risk::Risk,
     source::Source,
     source_finder,
@@ -46,6 +47,7 @@ pub(crate) struct Planner<'a> {
     pub(crate) group: &'a str,
     pub(crate) options: &'a Options,
     pub(crate) destination: &'a Destination,
+    pub(crate) parity_check: Option<&'a dyn ParityCheck>,
 }
 
 /// A plan, together with the objects that it was made from. A run backs those up.
@@ -136,6 +138,10 @@ impl Planner<'_> {
         if !source.is_in_place() {
             let blockers = copy_blockers::find(self.api, source, self.destination, &objects);
             plan.blockers.extend(blockers.await?);
+        }
+        if source.is_aggregated() && plan.blockers.is_empty() && plan.missing_permissions.is_empty()
+        {
+            self.check_parity(&mut plan).await;
         }
 
         Ok(PlanWithObjects {
@@ -348,6 +354,24 @@ impl Planner<'_> {
             permissions::required(source, self.destination, search, &admission, self.options);
         plan.missing_permissions = permissions::missing(self.api, &required).await?;
         Ok(())
+    }
+
+    async fn check_parity(&self, plan: &mut Plan) {
+        let Some(check) = self.parity_check else {
+            return;
+        };
+        match check.run().await {
+            Parity::Equal(summary) => plan.parity = Some(summary),
+            Parity::Different(lines) => plan.add_risk(Risk::Parity, lines, self.options),
+            Parity::Unsafe(reason) => plan.warnings.push(format!(
+                "parity was not checked, since {reason}. To check it, start a scratch copy of the \
+                 old server, and run `migrate parity --scratch` on that"
+            )),
+            Parity::Failed(reason) => {
+                let details = vec![format!("it could not be checked: {reason}")];
+                plan.add_risk(Risk::Parity, details, self.options);
+            }
+        }
     }
 
     fn add_survey(&self, survey: Survey, plan: &mut Plan) {

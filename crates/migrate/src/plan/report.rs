@@ -43,6 +43,8 @@ pub struct Plan {
     pub missing_permissions: Vec<String>,
     /// Evidence of controllers that would fight the new ones. It is a heuristic either way.
     pub old_controllers: Vec<String>,
+    /// The result of the parity check, if that found every answer equal. Differences are a risk.
+    pub parity: Option<String>,
     /// What else the admin should know.
     pub warnings: Vec<String>,
     /// What would break or be lost. Each stops a run unless it is accepted.
@@ -192,6 +194,7 @@ impl fmt::Display for Plan {
             "Signs of old controllers, which would fight the new ones",
             &self.old_controllers,
         )?;
+        section(f, "Parity", self.parity.as_slice())?;
         section(f, "Warnings", &self.warnings)?;
         for found in &self.risks {
             let state = if found.accepted {

@@ -61,7 +61,17 @@ impl<'a> Generator<'a> {
         })
     }
 
-    /// The same for updates of the bases `among`. Most edits are valid, since only those can show
+    /// Edits that give the first base a name which every CRD takes, and a server may not.
+    pub(crate) fn names(&mut self) -> [Edit; 2] {
+        let long = Flaw::Long.apply(&Value::Null, &mut self.rng);
+        [Value::from("slipway.parity"), long].map(|name| Edit {
+            kind: EditKind::Changed,
+            location: Location::parse("metadata.name"),
+            value: Some(name),
+        })
+    }
+
+    /// As [`creates`](Self::creates), for updates of the bases `among`. Most edits are valid, since only those can show
     /// that a field is immutable.
     pub(crate) fn updates(&mut self, among: &[usize], count: usize) -> Vec<(usize, Edit)> {
         self.draw(among, count, |sample, rng| {
@@ -178,5 +188,47 @@ impl<'a> Generator<'a> {
             return places.min_by_key(|(index, _)| self.sizes[*index]);
         }
         self.rng.choice(places)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn creates(seed: u64, count: usize) -> Vec<(usize, Edit)> {
+        let text = json!({"type": "string"});
+        let subject = Subject::for_test(json!({
+            "mode": text,
+            "size": {"type": "integer"},
+            "isOn": {"type": "boolean"},
+            "tags": {"type": "object", "additionalProperties": text},
+        }));
+        let first = json!({"mode": "Fast", "size": 2});
+        let second = json!({"mode": "Slow", "isOn": true, "tags": {"a.b/c": "d"}});
+        Generator::new(&subject, &[&first, &second], seed).creates(count)
+    }
+
+    #[test]
+    fn a_seed_fixes_the_edits_and_another_gives_new_values() {
+        assert_eq!(creates(1, 100), creates(1, 100));
+        let seen = creates(1, 100);
+        let fresh = creates(2, 100).into_iter().filter(|edit| !seen.contains(edit));
+        assert!(fresh.count() > 50);
+    }
+
+    #[test]
+    fn every_field_gets_an_edit_before_any_gets_two_and_none_is_repeated() {
+        for seed in 0..20 {
+            let edits = creates(seed, 100);
+            let first = edits[..5].iter().map(|(_, edit)| edit.location.pattern());
+            assert_eq!(BTreeSet::from_iter(first).len(), 5, "seed {seed}");
+            let distinct = BTreeSet::from_iter(edits.iter().map(|edit| format!("{edit:?}")));
+            assert_eq!(distinct.len(), 100, "seed {seed}");
+
+            for kind in [EditKind::LeftOut, EditKind::Wrong, EditKind::Added] {
+                assert!(edits.iter().any(|(_, edit)| edit.kind == kind), "seed {seed}");
+            }
+        }
     }
 }

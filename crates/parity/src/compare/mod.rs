@@ -69,11 +69,20 @@ impl Asked<'_> {
             (Outcome::Accepted(_), Outcome::Refused(faults)) => {
                 (Mismatch::Refuses, named(faults).or(edited))
             }
-            // One immutable struct would otherwise be listed once for each of its fields.
-            (Outcome::Refused(faults), Outcome::Accepted(_)) => match self.question {
-                Question::Update(_) => (Mismatch::Accepts, named(faults).or(edited)),
-                _ => (Mismatch::Accepts, edited.or_else(|| named(faults))),
-            },
+            // The edit says best where the fault is if it set one scalar, since servers name fields
+            // loosely. But one immutable struct must not be listed once for each of its fields.
+            (Outcome::Refused(faults), Outcome::Accepted(_)) => {
+                let is_exact = |place: &Location| {
+                    let is_scalar = self.subject.shape_at(place).is_scalar();
+                    place.is_in("metadata")
+                        || (is_scalar && matches!(self.question, Question::Create(_)))
+                };
+                let exact = edited.clone().filter(is_exact);
+                (
+                    Mismatch::Accepts,
+                    exact.or_else(|| named(faults)).or(edited),
+                )
+            }
             (Outcome::Refused(old), Outcome::Refused(new)) if fields::agree(old, new) => {
                 return Vec::new();
             }
@@ -128,7 +137,7 @@ fn verdict(outcome: &Outcome) -> String {
         ("", only) | (only, "") => only.to_owned(),
         (field, message) => format!("{field}: {message}"),
     };
-    let faults = slipway_core::list_up_to(2, "; ", faults.iter().map(describe));
+    let faults = slipway_core::list_up_to(1, "", faults.iter().map(describe));
     format!("refused: {faults}")
 }
 

@@ -28,7 +28,7 @@ pub(crate) async fn fit(prober: &Prober<'_>, stored: &Value) -> Result<(Disguise
         }
     };
 
-    let goal = |candidate: &Value| has_same_shape(candidate, &disguised);
+    let goal = |candidate: &Value| has_same_shape(&subject.content_of(candidate), &disguised);
     let root = Location::default();
     let Some(better) = repair(prober, &disguised, &root, goal, REPAIR_BUDGET).await? else {
         return Ok((disguise, false));

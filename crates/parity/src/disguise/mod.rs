@@ -2,6 +2,8 @@
 
 mod fit;
 mod stand_ins;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use fit::fit;
 
@@ -27,6 +29,8 @@ pub(crate) struct Disguise {
     values: Vec<Value>,
     /// Every word of the stored object that is not public, in lower case.
     private_words: BTreeSet<String>,
+    /// The disguised object's metadata. It has a made-up name if the kind needs a special one.
+    metadata: Value,
 }
 
 impl Disguise {
@@ -76,6 +80,7 @@ impl Disguise {
             stand_ins,
             values,
             private_words,
+            metadata: json!({}),
         }
     }
 
@@ -88,6 +93,7 @@ impl Disguise {
                 *value = self.hide(value, &subject.schema["properties"][name]);
             }
         }
+        content["metadata"] = self.metadata.clone();
         content
     }
 
@@ -233,7 +239,9 @@ impl Disguise {
 
     /// Changes the stand-ins in `disguised` to what `better`, which has the same shape, has instead.
     fn adopt(&mut self, disguised: &Value, better: &Value) {
-        for (old, new) in scalars(disguised).into_iter().zip(scalars(better)) {
+        let mut better = better.clone();
+        self.metadata = std::mem::replace(&mut better["metadata"], json!({}));
+        for (old, new) in scalars(disguised).into_iter().zip(scalars(&better)) {
             for stand_in in self.stand_ins.values_mut() {
                 if stand_in == old {
                     stand_in.clone_from(new);

@@ -14,7 +14,7 @@ use slipway_core::list_up_to;
 
 /// How many stored objects of a kind get edits, and how many are also sent as they are.
 const MAX_SAMPLED: usize = 8;
-pub(super) const MAX_PRIVATE: usize = 50;
+const MAX_PRIVATE: usize = 50;
 
 /// A base that has no cases yet.
 pub(super) struct Start {
@@ -60,14 +60,20 @@ pub(super) async fn find(
         sample["apiVersion"] == subject.resource.api_version
             && sample["kind"] == subject.resource.kind
     });
-    let samples = samples.map(|sample| Start::example(with_metadata(subject, sample)));
-    let mut starts: Vec<Start> = samples.collect();
+    let mut starts = Vec::new();
+    for sample in samples {
+        let mut object = with_metadata(subject, sample);
+        keep_special_name(&prober, &mut object, sample).await?;
+        starts.push(Start::example(object));
+    }
     let mut hints: Vec<Value> = starts.iter().map(|start| start.object.clone()).collect();
     let mut unfit = 0;
     for stored in sampled {
         let mut object = with_metadata(subject, &stored);
         let mut disguise = None;
-        if !options.stored_values {
+        if options.stored_values {
+            keep_special_name(&prober, &mut object, &stored).await?;
+        } else {
             let (fitted, is_accepted) = fit(&prober, &stored).await?;
             object = fitted.apply(subject, &stored);
             if !is_accepted {
@@ -133,6 +139,20 @@ pub(super) async fn find(
     Ok(starts)
 }
 
+/// Gives `object` the name of its `original`, if the server refuses one that is made up.
+async fn keep_special_name(
+    prober: &Prober<'_>,
+    object: &mut Value,
+    original: &Value,
+) -> Result<(), Error> {
+    let trial = prober.ask(object).await?;
+    let mut causes = trial.answer.causes().iter();
+    if causes.any(|cause| cause.field == "metadata.name") {
+        object["metadata"]["name"] = original["metadata"]["name"].clone();
+    }
+    Ok(())
+}
+
 /// A few varied objects and, if `wants_private`, those and the first of the others.
 async fn read_stored(
     server: &Server,
@@ -159,7 +179,8 @@ async fn read_stored(
     Ok((sampled, first))
 }
 
-/// The object's content, with its labels, annotations and finalizers. Its name may be taken.
+/// The object's content, with its labels, annotations and finalizers. Its name is left out, since
+/// a create of a name that is taken is refused.
 fn with_metadata(subject: &Subject, object: &Value) -> Value {
     let mut content = subject.content_of(object);
     for name in COMPARED_METADATA {

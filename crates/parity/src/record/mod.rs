@@ -6,7 +6,7 @@ mod volatile;
 
 use crate::{
     Error, Recording, Server, Subject,
-    cases::{Base, Generator, Origin, Question, Suite, concurrency},
+    cases::{Base, Case, Generator, Origin, Question, Suite, concurrency},
 };
 use bases::Start;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -15,8 +15,8 @@ use std::collections::BTreeSet;
 
 /// There is one update for this many creates.
 const CREATES_PER_UPDATE: usize = 3;
-/// Where any object can be stored, this many bases are read at the other versions.
-const MAX_VIEWED: usize = 20;
+/// At most this many bases are read at the other versions. The last are the largest and the stored.
+const MAX_VIEWED: usize = 80;
 
 /// Which cases to ask about. Start from `CaseOptions::default()`.
 #[derive(Clone, Debug)]
@@ -156,7 +156,7 @@ async fn record_suite(
     let viewed = starts.iter().zip(&mut questions).rev();
     let viewed = viewed
         .filter(|(start, _)| server.is_scratch() || (is_first && start.origin != Origin::Example));
-    for (_, questions) in viewed.take(MAX_VIEWED + bases::MAX_PRIVATE) {
+    for (_, questions) in viewed.take(MAX_VIEWED) {
         let others = versions
             .iter()
             .filter(|other| other.resource != subject.resource);
@@ -169,6 +169,13 @@ async fn record_suite(
         asks.push(ask::about(server, subject, versions, start, questions));
     }
     let bases: Vec<Base> = stream::iter(asks).buffered(width).try_collect().await?;
+    let stored = bases.iter().filter(|base| base.origin == Origin::Stored);
+    let is_update = |case: &Case| matches!(case.question, Question::Update(_));
+    if stored.clone().next().is_some() && !stored.flat_map(|base| &base.cases).any(is_update) {
+        notes.push(format!(
+            "{subject}: updates, since no stored object could show that their dry runs are safe"
+        ));
+    }
     let subject = subject.clone();
     Ok(Suite { subject, bases })
 }
@@ -187,6 +194,10 @@ fn draw(
     let mut generator = Generator::new(subject, &objects, options.seed);
     for (index, edit) in generator.creates(options.cases) {
         questions[index].push(Question::Create(Some(edit)));
+    }
+
+    if let Some(first) = questions.first_mut() {
+        first.extend(generator.names().map(|edit| Question::Create(Some(edit))));
     }
 
     let mut updatable = Vec::new();

@@ -1,6 +1,8 @@
 //! The old server's answers, which outlive it.
 
 mod file;
+#[cfg(test)]
+mod tests;
 
 use crate::{
     Error,

@@ -4,7 +4,7 @@ use super::{Difference, Example, Operation, Report};
 use crate::{
     Mismatch, Recording, Subject,
     cases::{Base, EditKind, Origin, Question},
-    compare::Finding,
+    compare::{Finding, pattern_of},
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -64,7 +64,26 @@ impl Tally {
     }
 
     pub(crate) fn finish(mut self) -> Report {
-        self.report.differences = self.groups.into_values().collect();
+        // A default that creates lack is one thing to do, though updates lack it too.
+        let mut differences: Vec<Difference> = Vec::new();
+        for difference in self.groups.into_values() {
+            let is_verdict = matches!(difference.mismatch, Mismatch::Refuses | Mismatch::Accepts);
+            let is_repeat = |earlier: &&mut Difference| {
+                (&earlier.kind, earlier.mismatch, &earlier.field)
+                    == (&difference.kind, difference.mismatch, &difference.field)
+                    && difference.operation == Operation::Update
+                    && !is_verdict
+            };
+            match differences.iter_mut().find(is_repeat) {
+                Some(earlier) => {
+                    earlier.count += difference.count;
+                    earlier.versions.extend(difference.versions);
+                    earlier.stored_objects.extend(difference.stored_objects);
+                }
+                None => differences.push(difference),
+            }
+        }
+        self.report.differences = differences;
         self.report
     }
 
@@ -107,7 +126,16 @@ impl Tally {
             difference.stored_objects.insert(name.clone());
             return;
         }
-        let example = Example::new(subject, &base.object, question, finding);
+        // An edit elsewhere is only a part of the request, which shrinking may take out.
+        let edited = question
+            .edit()
+            .map(|edit| pattern_of(subject, &edit.location));
+        let example = if operation == Operation::Create && edited.as_ref() != Some(&finding.field) {
+            let request = question.request(&base.object);
+            Example::new(subject, &request, &Question::Create(None), finding)
+        } else {
+            Example::new(subject, &base.object, question, finding)
+        };
         let size = |example: &Example| example.request.to_string().len();
         let smallest = difference.example.as_ref();
         if smallest.is_none_or(|smallest| size(&example) < size(smallest)) {

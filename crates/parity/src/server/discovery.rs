@@ -66,16 +66,16 @@ impl Server {
         Ok(described)
     }
 
-    /// The cluster's release, if it is one that has CRDs as we need them.
-    pub(crate) async fn kubernetes_version(&self) -> Option<String> {
+    /// The cluster's release, such as `1.34`, if it tells a supported one.
+    pub async fn kubernetes_version(&self) -> Option<String> {
         let info = self.transport.get("/version").await.ok()??;
         let version: KubernetesVersion = text(&info["gitVersion"]).parse().ok()?;
         Some(version.to_string())
     }
 }
 
-/// Whether an entry of discovery is a kind whose objects clients create and list.
+/// Whether an entry of discovery is a kind whose objects clients create, list and watch.
 fn is_stored(entry: &Value) -> bool {
     let has = |verb: &str| items(&entry["verbs"]).iter().any(|known| known == verb);
-    !text(&entry["name"]).contains('/') && has("create") && has("list")
+    !text(&entry["name"]).contains('/') && has("create") && has("list") && has("watch")
 }

@@ -3,9 +3,10 @@
 //! Trying a dry run and looking for the object would prove it too late, since a controller may have
 //! seen the object by then. So each step is one that cannot store anything:
 //!
-//! 1. A body that no server can decode, with a nonsense value of `dryRun`, shows whether the server
-//!    reads that option.
-//! 2. A list with a nonsense continue token shows whether the kind is in Kubernetes' etcd storage.
+//! 1. A list with a nonsense continue token shows whether the kind is in Kubernetes' etcd storage.
+//!    Any other server is sent nothing but reads.
+//! 2. A body that such a server cannot decode, with a nonsense value of `dryRun`, shows whether that
+//!    option reaches it and is read, in a create and in an update.
 //! 3. That storage refuses to create an object that has a `resourceVersion`, and a dry run does not
 //!    get that far. So every create has one: its acceptance proves that it was dry.
 
@@ -49,29 +50,36 @@ impl DryRuns {
         }
 
         let collection = subject.resource.collection_url(namespace);
-        let undecodable = json!({"metadata": "slipway-probe"});
-        let names_option = async |value: &str| {
-            let url = format!("{collection}?dryRun={value}");
-            let answer = transport.ask(Method::POST, &url, &undecodable).await?;
-            if matches!(&answer, Answer::Refused(refusal) if refusal.code == 403) {
-                // This reports the missing permission, which is no fault of the server's.
-                transport.call(Method::POST, &url, &undecodable).await?;
-            }
-            Ok::<_, Error>(mentions(&answer, "dryRun"))
-        };
-        if !names_option("slipway-probe").await? {
-            return Err(self.distrust(subject, Unproven::IgnoresOption));
-        }
-        if names_option("All").await? {
-            return Err(self.distrust(subject, Unproven::RefusesDryRuns));
-        }
-
         let url = format!("{collection}?limit=1&continue=slipway-probe");
         let answer = transport.ask(Method::GET, &url, &Value::Null).await?;
         if !mentions(&answer, CONTINUE_REFUSAL) {
             return Err(self.distrust(subject, Unproven::OwnStorage));
         }
+        self.check_option(transport, subject, Method::POST, &collection)
+            .await?;
         checked.insert(key(subject));
+        Ok(())
+    }
+
+    async fn check_option(
+        &self,
+        transport: &Transport,
+        subject: &Subject,
+        method: Method,
+        path: &str,
+    ) -> Result<(), Error> {
+        let undecodable = json!({"metadata": "slipway-probe"});
+        let url = format!("{path}?dryRun=slipway-probe");
+        if !mentions(
+            &transport.ask(method.clone(), &url, &undecodable).await?,
+            "dryRun",
+        ) {
+            return Err(self.distrust(subject, Unproven::IgnoresOption));
+        }
+        let url = format!("{path}?dryRun=All");
+        if mentions(&transport.ask(method, &url, &undecodable).await?, "dryRun") {
+            return Err(self.distrust(subject, Unproven::RefusesDryRuns));
+        }
         Ok(())
     }
 
@@ -150,13 +158,16 @@ impl DryRuns {
             }
         }
 
+        let url = subject.resource.object_url(object);
+        self.check_option(transport, subject, Method::PUT, &url)
+            .await?;
+
         let annotation = Location::parse("metadata.annotations").field(PROBE_ANNOTATION);
         let annotate = |object: &mut Value| annotation.insert(object, json!("true"));
         let answer = transport.update(subject, object, annotate, true).await?;
         if !answer.is_some_and(|answer| answer.is_accepted()) {
             return Ok(false);
         }
-        let url = subject.resource.object_url(object);
         let current = transport.get(&url).await?.unwrap_or_default();
         if annotation.get(&current).is_some() {
             let error = self.distrust(subject, stored(object));

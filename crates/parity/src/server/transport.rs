@@ -171,6 +171,10 @@ fn query(is_dry_run: bool) -> &'static str {
 fn answer(method: Method, url: &str, reply: Result<Value, RequestError>) -> Result<Answer, Error> {
     match reply {
         Ok(object) => Ok(Answer::Accepted(object)),
+        Err(cause) if lacks_namespace(&cause) => Err(Error::NoNamespace {
+            reason: cause.to_string(),
+        }),
+        Err(cause) if lacks_permission(&cause) => Err(failed(method, url, cause)),
         Err(RequestError::Refused { code, body, .. })
             if matches!(code.as_u16(), 400 | 403 | 409 | 413 | 422 | 500) =>
         {
@@ -178,6 +182,20 @@ fn answer(method: Method, url: &str, reply: Result<Value, RequestError>) -> Resu
         }
         Err(cause) => Err(failed(method, url, cause)),
     }
+}
+
+fn lacks_namespace(error: &RequestError) -> bool {
+    let message = error.to_string();
+    match error.code() {
+        Some(404) => message.starts_with("namespaces \""),
+        Some(403) => message.ends_with("because it is being terminated"),
+        _ => false,
+    }
+}
+
+/// Admission answers 403 too, but about the object. These are the words of authorization.
+fn lacks_permission(error: &RequestError) -> bool {
+    error.code() == Some(403) && error.to_string().contains("forbidden: User \"")
 }
 
 fn failed(method: Method, url: &str, cause: RequestError) -> Error {

@@ -1,22 +1,28 @@
 //! The groups of flags that several subcommands of `migrate` share.
 
-use super::{etcd_flags::EtcdFlags, terminal::Terminal};
+use super::{etcd_flags::EtcdFlags, parity_check::QuickCheck, terminal::Terminal};
 use crate::{
     Program,
-    commands::{install_request::InstallFlags, output, stand_aside::StandAsideFlag},
+    commands::{
+        connection::Connection, install_request::InstallFlags, output, stand_aside::StandAsideFlag,
+    },
+    new_side::NewSide,
 };
 use anyhow::{bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde::Serialize;
 use serde_json::Value;
 use slipway_apply::manifest::{self, Folders};
-use slipway_migrate::{Destination, OldController, Options, Risk};
+use slipway_migrate::{Destination, Migration, OldController, Options, Risk};
+use slipway_parity::ServerOptions;
 use std::{
     fmt::Display,
+    num::NonZero,
     path::{Path, PathBuf},
 };
 
 const ALL_RISKS: &str = "all";
+pub(super) const MAX_CASES: i64 = 10_000;
 
 /// What to migrate onto, and what to migrate from.
 #[derive(clap::Args)]
@@ -49,6 +55,14 @@ pub(super) struct TargetFlags {
     /// The same as --accept dropped-fields.
     #[arg(long)]
     accept_dropped_fields: bool,
+    /// How many changed creates the check of parity sends, for each kind at each version. 0 leaves
+    /// that check out.
+    #[arg(long, value_name = "N", default_value_t = 60)]
+    #[arg(value_parser = clap::value_parser!(u32).range(..=MAX_CASES))]
+    parity_cases: u32,
+    /// The most requests that the check of parity sends to the old server in a second.
+    #[arg(long, value_name = "N", default_value_t = ServerOptions::default().rate)]
+    parity_rate: NonZero<u32>,
 }
 
 fn risk_names() -> PossibleValuesParser {
@@ -66,7 +80,7 @@ pub(super) enum ImageNeed {
 }
 
 impl TargetFlags {
-    pub(super) fn apply_to(&self, options: &mut Options) {
+    fn apply_to(&self, options: &mut Options) {
         options.scale_down = self.scale_down.clone();
         options.restart = self.restart.clone();
         options.etcd = self.etcd.options();
@@ -79,12 +93,42 @@ impl TargetFlags {
         }
     }
 
+    /// The migration that these flags ask for, with `options` for what they do not set.
+    pub(super) fn migration(
+        self,
+        program: Program,
+        image: ImageNeed,
+        connection: &Connection,
+        mut options: Options,
+        terminal: Terminal,
+    ) -> anyhow::Result<(Migration, Destination)> {
+        self.apply_to(&mut options);
+        let cases = self.parity_cases as usize;
+        let mut server_options = ServerOptions::default();
+        server_options.rate = self.parity_rate;
+        let (destination, new_side) = self.destination(program, image)?;
+
+        let config = connection.config()?;
+        let group = destination.group().to_owned();
+        let mut migration = Migration::new(config.clone(), &group, options, terminal)?;
+        if cases > 0 {
+            migration = migration.with_parity_check(QuickCheck {
+                config,
+                group,
+                new_side: new_side.into(),
+                cases,
+                server_options,
+            });
+        }
+        Ok((migration, destination))
+    }
+
     /// The CRDs that `--crds` names, or else the program's own operator.
-    pub(super) fn destination(
+    fn destination(
         self,
         mut program: Program,
         image: ImageNeed,
-    ) -> anyhow::Result<Destination> {
+    ) -> anyhow::Result<(Destination, NewSide)> {
         if let Some(path) = &self.crds {
             // clap cannot find this conflict, because it does not know the program's own flags.
             if let Some(settings) = program.settings.as_object()
@@ -94,7 +138,8 @@ impl TargetFlags {
                     "--crds installs no manager, so it takes no --{flag}"
                 )));
             }
-            return read_crds(path);
+            let crds = read_crd_file(path)?;
+            return Ok((Destination::crds(crds.clone())?, NewSide::Crds(crds)));
         }
 
         let mut request = self.install.read(&program)?;
@@ -103,7 +148,11 @@ impl TargetFlags {
         }
         let installation = request.resolve(&mut program)?;
         let installation = installation.standing_aside(self.choice.stand_aside);
-        Ok(Destination::operator(program.operator, installation))
+        let new_side = NewSide::operator(&program.operator);
+        Ok((
+            Destination::operator(program.operator, installation),
+            new_side,
+        ))
     }
 }
 

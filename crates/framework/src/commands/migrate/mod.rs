@@ -3,7 +3,9 @@
 mod crds;
 mod etcd_flags;
 mod flags;
+mod old_kinds;
 mod parity;
+mod parity_check;
 mod server_flags;
 mod subcommands;
 mod terminal;
@@ -20,8 +22,8 @@ use crate::Program;
 /// Move a live API from an aggregated server, or from older CRDs, with nothing lost.
 #[derive(clap::Subcommand)]
 pub enum Command<Flags: clap::Args> {
-    /// Show what a migration would move, and what stands in its way. Only reads, and fails if a run
-    /// would stop.
+    /// Show what a migration would move, and what stands in its way. Changes nothing, and fails if
+    /// a run would stop.
     Plan(PlanArgs<Flags>),
     /// Back up, install, copy, verify and cut over. Run it again to resume.
     Run(RunArgs<Flags>),

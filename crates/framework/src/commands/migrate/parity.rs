@@ -1,22 +1,20 @@
 //! `migrate parity`, which compares the new side's answers with the old server's.
 
 use super::{
-    flags::{OutputFlags, read_crd_file},
+    flags::{MAX_CASES, OutputFlags, read_crd_file},
+    old_kinds::describe_old,
     server_flags::ServerFlags,
-    terminal::Terminal,
 };
 use crate::{
     Program,
     commands::{connection::Connection, output},
-    new_side::{NewSide, start_near},
+    new_side::{NewSide, Running, start_near},
 };
 use anyhow::{Context, anyhow, ensure};
-use kube::Config;
-use serde_json::Value;
 use slipway_apply::manifest;
-use slipway_migrate::{Destination, Migration, OpenApiError, Options};
+use slipway_migrate::Destination;
 use slipway_operator::describe;
-use slipway_parity::{CaseOptions, Recording, Server, record, replay, shrink};
+use slipway_parity::{CaseOptions, Recording, Report, Server, record, replay, shrink};
 use slipway_testenv::ControlPlane;
 use std::path::PathBuf;
 
@@ -26,7 +24,7 @@ pub struct ParityArgs {
     /// Compare these CRDs, and not this program's operator.
     #[arg(long, value_name = "FILE")]
     crds: Option<PathBuf>,
-    /// With --record, the API group to record if there is nothing to compare it with yet.
+    /// Only record this API group, and compare nothing. It needs --record.
     #[arg(long, requires = "record", conflicts_with = "crds")]
     group: Option<String>,
     /// Save the old server's answers in this file.
@@ -65,8 +63,6 @@ pub struct ParityArgs {
     output: OutputFlags,
 }
 
-pub(super) const MAX_CASES: i64 = 20_000;
-
 impl ParityArgs {
     pub(super) async fn run(
         self,
@@ -92,33 +88,66 @@ impl ParityArgs {
             None => NewSide::operator(&program.operator),
         };
         let groups = new_side.groups();
-
-        let (recording, old) = if let Some(path) = &self.replay {
+        let report = if let Some(path) = &self.replay {
             let mut recording = Recording::read(path)?;
             recording.retain_kinds(&self.kind)?;
+            let group = recording.group();
             ensure!(
-                groups.iter().any(|group| group == recording.group()),
-                "the recording is of {}, of which the new side has no kind. Pass its CRDs with --crds",
-                recording.group()
+                groups.iter().any(|own| own == group),
+                "the recording is of {group:?}, of which the new side has no kind. Pass its CRDs \
+                 with --crds",
             );
-            (recording, None)
+            let new = self
+                .start(&new_side, recording.kubernetes_version())
+                .await?;
+            output::progress("Asking the new side");
+            replay(&recording, &new.server).await?
         } else {
             let group = self.group.as_ref().or(groups.first());
             let group = group.context("the new side serves no kind")?;
-            let is_compared = groups.contains(group);
-            let old = self.server.server(connection)?;
-            let compared = is_compared.then_some(&new_side);
-            let recording = self.record(&old, connection, group, compared).await?;
-            if !is_compared {
+            if self.group.is_some() {
+                let old = self.server.server(connection)?;
+                let recording = self.record(&old, connection, group, &new_side).await?;
                 for note in recording.notes() {
                     output::progress(format_args!("not checked: {}", output::plain(note)));
                 }
                 return Ok(true);
             }
-            (recording, Some(old))
+            self.compare_live(connection, group, &new_side).await?
         };
+        self.output.print(&report)?;
+        Ok(report.is_equal())
+    }
 
-        output::progress("Asking the new side, on a local control plane");
+    async fn compare_live(
+        &self,
+        connection: &Connection,
+        group: &str,
+        new_side: &NewSide,
+    ) -> anyhow::Result<Report> {
+        let old = self.server.server(connection)?;
+        let release = old.kubernetes_version().await;
+        let start = async {
+            match self.start(new_side, release.as_deref()).await {
+                // A recording that is to be saved is worth finishing.
+                Err(error) if self.record.is_none() => Err(error),
+                started => Ok(started),
+            }
+        };
+        let recording = self.record(&old, connection, group, new_side);
+        let (recording, new) = tokio::try_join!(biased; recording, start)?;
+        let new = new?;
+
+        output::progress("Asking the new side");
+        let mut report = replay(&recording, &new.server).await?;
+        if !report.is_equal() {
+            output::progress("Shrinking the requests that differ");
+            shrink(&mut report, &recording, &old, &new.server).await?;
+        }
+        Ok(report)
+    }
+
+    async fn start(&self, new_side: &NewSide, release: Option<&str>) -> anyhow::Result<Running> {
         let control_plane = match &self.kubernetes_version {
             Some(version) => {
                 ControlPlane::builder()
@@ -126,21 +155,10 @@ impl ParityArgs {
                     .start()
                     .await?
             }
-            None => {
-                start_near(recording.kubernetes_version(), |line| output::warn(&[line])).await?
-            }
+            None => start_near(release, |line| output::warn(&[line])).await?,
         };
-        let new = new_side
-            .start(control_plane)
-            .await
-            .map_err(|error| anyhow!(error))?;
-        let mut report = replay(&recording, &new.server).await?;
-        if let Some(old) = old.filter(|_| !report.is_equal()) {
-            output::progress("Shrinking the requests that differ");
-            shrink(&mut report, &recording, &old, &new.server).await?;
-        }
-        self.output.print(&report)?;
-        Ok(report.is_equal())
+        let running = new_side.start(control_plane).await;
+        running.map_err(|error| anyhow!(error))
     }
 
     async fn record(
@@ -148,7 +166,7 @@ impl ParityArgs {
         old: &Server,
         connection: &Connection,
         group: &str,
-        new_side: Option<&NewSide>,
+        new_side: &NewSide,
     ) -> anyhow::Result<Recording> {
         if let Some(path) = &self.record {
             Recording::check_writable(path)?;
@@ -159,7 +177,7 @@ impl ParityArgs {
         options.samples = self.server.samples()?;
         options.kinds.clone_from(&self.kind);
         options.stored_values = self.stored_values;
-        options.checks_stored_objects = new_side.is_some();
+        options.checks_stored_objects = self.group.is_none();
         options.on_subject = |subject| {
             let subject = output::plain(&subject.to_string());
             output::progress(format_args!("Asking the old server about {subject}"));
@@ -171,6 +189,7 @@ impl ParityArgs {
             .map(manifest::read_document)
             .transpose()?;
         let config = connection.config()?;
+        let new_side = Some(new_side).filter(|side| side.groups().iter().any(|own| own == group));
         let crds = describe_old(old, config, group, document.as_ref(), new_side).await?;
         let recording = record(old, &crds, &options).await?;
         if let Some(path) = &self.record {
@@ -182,25 +201,5 @@ impl ParityArgs {
             ));
         }
         Ok(recording)
-    }
-}
-
-/// The old server's kinds, with the schemas of `document`, of its own, or else of the new side.
-pub(super) async fn describe_old(
-    old: &Server,
-    config: Config,
-    group: &str,
-    document: Option<&Value>,
-    new_side: Option<&NewSide>,
-) -> anyhow::Result<Vec<Value>> {
-    let migration = Migration::new(config, group, Options::default(), Terminal::default())?;
-    match migration.describe(document).await {
-        Err(slipway_migrate::Error::OpenApi(OpenApiError::NoDocument { .. })) => {
-            let new_side = new_side.with_context(|| {
-                format!("found no OpenAPI document for {group}. Pass one with --openapi, or CRDs with --crds")
-            })?;
-            Ok(old.describe_like(group, &new_side.crds()).await?)
-        }
-        described => Ok(described?),
     }
 }

@@ -25,14 +25,11 @@ pub struct PlanArgs<Flags: clap::Args> {
 
 impl<Flags: clap::Args> PlanArgs<Flags> {
     pub(super) async fn run(self, program: Program, connection: &Connection) -> anyhow::Result<()> {
-        let mut options = Options::default();
-        self.target.apply_to(&mut options);
-        let destination = self.target.destination(program, ImageNeed::Optional)?;
-
-        let migration = connect(
+        let (migration, destination) = self.target.migration(
+            program,
+            ImageNeed::Optional,
             connection,
-            destination.group(),
-            options,
+            Options::default(),
             Terminal::default(),
         )?;
         let plan = migration.plan(&destination).await?;
@@ -62,11 +59,10 @@ impl<Flags: clap::Args> RunArgs<Flags> {
     pub(super) async fn run(self, program: Program, connection: &Connection) -> anyhow::Result<()> {
         let mut options = self.change.options();
         options.quiet_period = *self.quiet_period;
-        self.target.apply_to(&mut options);
-        let destination = self.target.destination(program, ImageNeed::Required)?;
-
         let terminal = self.change.terminal();
-        let migration = connect(connection, destination.group(), options, terminal)?;
+        let (migration, destination) =
+            self.target
+                .migration(program, ImageNeed::Required, connection, options, terminal)?;
         let status = migration.run(&destination).await?;
         if status.phase.is_none() {
             output::progress(
