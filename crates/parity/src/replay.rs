@@ -91,7 +91,15 @@ impl Replayer<'_> {
         let mut inherited = differences(&old, &compared_part(self.subject, &stored));
         inherited.retain(|place| !place.is_in("metadata"));
         for case in others {
-            judged.push((case, self.ask(base, case, &stored, &inherited).await?));
+            let judgement = self.ask(base, case, &stored, &inherited).await?;
+            // A fault that the create of the same object shows too is one thing to do, not two.
+            let twin = case.question.twin();
+            let same = judged.iter().find(|(create, found)| {
+                Some(&create.question) == twin.as_ref()
+                    && verdict(found).is_some()
+                    && verdict(found) == verdict(&judgement)
+            });
+            judged.push(same.cloned().unwrap_or((case, judgement)));
         }
         self.new.discard(self.subject, &stored).await?;
         Ok(judged)
@@ -144,6 +152,12 @@ fn judge(
         inherited,
     };
     asked.compare(&case.old, new)
+}
+
+/// The mismatch, if it is in whether or why the request is refused.
+fn verdict(judgement: &Judgement) -> Option<Mismatch> {
+    let first = judgement.as_ref()?.first()?;
+    Some(first.mismatch).filter(|mismatch| !mismatch.is_in_values())
 }
 
 fn not_served() -> Vec<Finding> {

@@ -1,1 +1,6 @@
 //! Porting an API with its behaviour: learning its rules, generating its operator, and parity.
+
+mod parity;
+mod parity_widgets;
+mod safety;
+mod safety_proxy;

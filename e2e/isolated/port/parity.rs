@@ -6,20 +6,32 @@ use crate::{
     isolated::migration::{
         aggregation::API_SERVICE,
         claim_operator,
-        real_server::{self, CLAIM, RESOURCES},
+        real_server::{self, CLAIM, RESOURCES, VERSIONS},
     },
 };
-use slipway_parity::{Difference, Operation};
+use slipway_framework::parity::{Difference, Operation};
 
 #[tokio::test]
 async fn the_same_rules_are_equal_and_each_changed_rule_is_one_difference() {
     let site = widgets::start().await;
-    let live = ["parity", "--crds=same.json", "--record=widgets.json", "--cases=150", "--rate=1000"];
+    let live = [
+        "parity",
+        "--crds=same.json",
+        "--record=widgets.json",
+        "--cases=150",
+        "--rate=1000",
+    ];
     let ran = run(migrate(&site, &live)).await;
     assert_no_canary(&format!("{ran:?}"));
     let report = ran.ok();
-    assert!(report.contains("no differences") && report.contains("(100.0%)"), "{report}");
-    assert!(!report.contains("Not checked") && !report.contains("wait"), "{report}");
+    assert!(
+        report.contains("no differences") && report.contains("(100.0%)"),
+        "{report}"
+    );
+    assert!(
+        !report.contains("Not checked") && !report.contains("wait"),
+        "{report}"
+    );
     assert_no_canary(&load(&site, "widgets.json"));
 
     let changes = json!({"properties": {
@@ -31,7 +43,12 @@ async fn the_same_rules_are_equal_and_each_changed_rule_is_one_difference() {
     }});
     let changed = widgets::crd(&merged(widgets::rules(), changes), &["v1"]);
     save(&site, "changed.json", &changed);
-    let args = ["parity", "--crds=changed.json", "--replay=widgets.json", "-o=json"];
+    let args = [
+        "parity",
+        "--crds=changed.json",
+        "--replay=widgets.json",
+        "-o=json",
+    ];
     let mut replay = migrate(&site, &args);
     replay.env("KUBECONFIG", "/nonexistent");
     let ran = run(replay).await;
@@ -49,28 +66,46 @@ async fn the_same_rules_are_equal_and_each_changed_rule_is_one_difference() {
         [
             "notServed create  at v1beta1",
             "refuses create spec.colour at v1",
-            "refuses update spec.colour at v1",
             "accepts create spec.tags[*] at v1",
             "accepts update spec.owner at v1",
-            "accepts update spec.tags[*] at v1",
             "missingValue create spec.note at v1",
             "otherValue create spec.size at v1",
         ]
     );
-    assert_eq!(differences[1]["example"]["request"]["spec"], json!({"colour": "Red"}));
-    assert_eq!(differences[4]["example"]["old"], "refused: spec.owner: is immutable");
-    assert_eq!(differences[7]["example"]["old"], "spec.size is 3");
+    assert_eq!(
+        differences[1]["example"]["request"]["spec"],
+        json!({"colour": "Red"})
+    );
+    assert_eq!(
+        differences[3]["example"]["old"],
+        "refused: spec.owner: is immutable"
+    );
+    assert_eq!(differences[5]["example"]["old"], "spec.size is 3");
     let score = &report["changedCreates"];
     assert!((1..score["cases"].as_u64().unwrap()).contains(&score["equal"].as_u64().unwrap()));
 
     for (args, reason) in [
-        (&["--crds=same.json", "--replay=same.json"][..], "did not write it"),
-        (&["--crds=same.json", "--record=same.json"], "not a recording"),
+        (
+            &["--crds=same.json", "--replay=same.json"][..],
+            "did not write it",
+        ),
+        (
+            &["--crds=same.json", "--record=same.json"],
+            "not a recording",
+        ),
         (&["--replay=widgets.json"], "Pass its CRDs with --crds"),
-        (&["--replay=widgets.json", "--kind=gadget"], "There are: Widget"),
-        (&["--replay=widgets.json", "--scratch"], "cannot be used with"),
+        (
+            &["--replay=widgets.json", "--kind=gadget"],
+            "There are: Widget",
+        ),
+        (
+            &["--replay=widgets.json", "--scratch"],
+            "cannot be used with",
+        ),
     ] {
-        run(migrate(&site, &[&["parity"], args].concat())).await.fails(2, reason);
+        run(migrate(&site, &[&["parity"], args].concat()))
+            .await
+            .fails(2, reason);
     }
 }
 
@@ -91,44 +126,81 @@ async fn a_real_servers_recording_tests_an_operator_and_differences_stop_a_run()
     });
     let rich = object(CLAIM, "rich", json!({"devices": devices}));
     space.create(CLAIM, &rich).await.ok();
-    save(&site, "crds.yaml", &widgets::await_documents(&site, RESOURCES).await);
+    widgets::await_documents(&site, RESOURCES).await;
 
-    let record = ["parity", "--group", RESOURCES, "--record=claims.json", "--cases=60", "--rate=1000"];
+    let record = [
+        "parity",
+        "--group",
+        RESOURCES,
+        "--record=claims.json",
+        "--cases=60",
+        "--rate=1000",
+    ];
     let ran = run(migrate(&site, &record)).await;
-    assert!(ran.code == 0 && !ran.stderr.contains("disguise"), "{ran:#?}");
+    assert!(
+        ran.code == 0 && !ran.stderr.contains("disguise"),
+        "{ran:#?}"
+    );
     let recording = load(&site, "claims.json");
     assert_no_canary(&recording);
     assert!(recording.contains(r#""view":"v1beta1""#));
 
     // This operator converts what it has, lacks most fields, and has no rule.
     let path = site.control_plane.dir().join("claims.json");
-    let report = slipway_framework::check_parity(claim_operator::operator(), path).await.unwrap();
+    let report = slipway_framework::check_parity(claim_operator::operator(), path)
+        .await
+        .unwrap();
     let tasks: Vec<String> = report.differences.iter().map(Difference::task).collect();
     for expected in [
-        "Validate spec.devices.requests[*].name (v1, v1beta1, v1beta2;",
+        "Validate spec.devices.requests[*]",
         "Set or keep spec.devices.requests[*].exactly.count (v1, v1beta2;",
         "Set or keep spec.devices.requests[*].count (v1beta1;",
         "Refuse the update of spec (",
     ] {
-        assert!(tasks.iter().any(|task| task.starts_with(expected)), "{expected}\n{report}");
+        assert!(
+            tasks.iter().any(|task| task.starts_with(expected)),
+            "{expected}\n{report}"
+        );
     }
     let is_view = |found: &Difference| found.operation == Operation::View;
     assert!(!report.differences.iter().any(is_view), "{report}");
 
-    let args = ["run", "--crds=crds.yaml", "--accept=uids,versions", "--yes", "--parity-cases=9"];
+    // Plain CRDs convert nothing.
+    save(&site, "crds.yaml", &real_server::open_crd(CLAIM, &VERSIONS));
+    let args = [
+        "run",
+        "--crds=crds.yaml",
+        "--accept=uids,conversion",
+        "--yes",
+        "--parity-cases=9",
+    ];
     let ran = run(migrate(&site, &args)).await.fails(1, "--accept parity");
-    assert!(ran.stderr.contains("Risk parity (not accepted)"), "{ran:#?}");
-    assert!(ran.stderr.contains("ResourceClaim: Serve the kind (v1beta1;"), "{ran:#?}");
+    assert!(
+        ran.stderr.contains("Risk parity (not accepted)"),
+        "{ran:#?}"
+    );
+    assert!(
+        ran.stderr
+            .contains("ResourceClaim: Convert spec.devices.requests[*].deviceClassName (v1beta1;"),
+        "{ran:#?}"
+    );
     assert_no_canary(&ran.stderr);
     assert_eq!(space.list(CRD).await, [] as [Value; 0]);
     let api_service = space.get(API_SERVICE, &format!("v1.{RESOURCES}")).await;
     assert!(api_service["spec"]["service"].is_object());
 
     // With no control plane to be had, the check fails. That is the same risk.
-    let args = ["plan", "--crds=crds.yaml", "--accept=uids,versions,parity"];
+    let args = [
+        "plan",
+        "--crds=crds.yaml",
+        "--accept=uids,conversion,parity",
+    ];
     let mut plan = migrate(&site, &args);
     plan.env("SLIPWAY_KUBERNETES_VERSION", "1.2");
     let plan = run(plan).await.ok();
     assert!(plan.contains("Risk parity (accepted)"), "{plan}");
-    assert!(plan.contains("could not be checked: cannot run Kubernetes"), "{plan}");
+    assert!(
+        plan.contains("could not be checked: cannot run Kubernetes"),
+        "{plan}"
+    );
 }

@@ -2,7 +2,7 @@
 //! server.
 
 use crate::harness::*;
-use slipway_parity::install_crds;
+use slipway_framework::parity::install_crds;
 use slipway_testenv::{ControlPlane, free_port};
 use std::{fs, process::Command};
 
@@ -73,11 +73,11 @@ pub async fn start() -> Site {
     site
 }
 
-/// Waits until the cluster's OpenAPI documents describe each version, and returns CRDs from them.
-pub async fn await_documents(site: &Site, group: &str) -> String {
+/// Waits until the cluster's OpenAPI documents describe each version.
+pub async fn await_documents(site: &Site, group: &str) {
     let generate = async || run(migrate(site, &["crds", "--group", group])).await;
     let is_whole = |ran: &Ran| ran.code == 0 && !ran.stderr.contains("document describes it");
-    until("the documents", generate, is_whole).await.stdout
+    until("the documents", generate, is_whole).await;
 }
 
 /// `slipway migrate`, in the control plane's folder.
@@ -100,6 +100,9 @@ pub fn load(site: &Site, file: &str) -> String {
 #[track_caller]
 pub fn assert_no_canary(output: &str) {
     for line in output.to_lowercase().lines() {
-        assert!(!CANARIES.iter().any(|canary| line.contains(canary)), "{line}");
+        assert!(
+            !CANARIES.iter().any(|canary| line.contains(canary)),
+            "{line}"
+        );
     }
 }

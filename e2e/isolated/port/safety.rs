@@ -32,7 +32,9 @@ async fn a_server_gets_only_dry_runs_that_it_honours_unless_it_is_a_scratch_copy
     // The first event since the start is this one.
     let marker = object(WIDGET, "marker", json!({"colour": "Red"}));
     space.create(WIDGET, &marker).await.ok();
-    let states = history.states(|state| state.iter().any(|one| name(one) == "marker")).await;
+    let states = history
+        .states(|state| state.iter().any(|one| name(one) == "marker"))
+        .await;
     assert_eq!(states.len(), 2, "{states:#?}");
     space.delete(WIDGET, "marker").await.ok();
 
@@ -48,7 +50,10 @@ async fn a_server_gets_only_dry_runs_that_it_honours_unless_it_is_a_scratch_copy
 
 async fn record(site: &Site, args: &[&str]) -> Ran {
     let mut command = migrate(site, &["parity", "--group", GROUP, "--record=widgets.json"]);
-    command.env("KUBECONFIG", "proxy.kubeconfig").arg("--cases=20").args(args);
+    command
+        .env("KUBECONFIG", "proxy.kubeconfig")
+        .arg("--cases=20")
+        .args(args);
     if !args.iter().any(|arg| arg.starts_with("--rate")) {
         command.arg("--rate=1000");
     }
@@ -67,7 +72,11 @@ async fn a_seed_fixes_the_recording(site: &Site, proxy: &FaultyProxy) {
     assert_no_canary(&first);
     assert_eq!(cases(&["--seed=7"]).await, first);
     assert_ne!(cases(&["--seed=8"]).await, first);
-    assert!(cases(&["--stored-values"]).await.contains("the canary sings"));
+    assert!(
+        cases(&["--stored-values"])
+            .await
+            .contains("the canary sings")
+    );
 }
 
 async fn the_rate_holds(site: &Site, proxy: &FaultyProxy) {
@@ -79,7 +88,10 @@ async fn the_rate_holds(site: &Site, proxy: &FaultyProxy) {
     // A busy machine may delay some requests into a burst, but cannot make one early.
     for (count, (time, url)) in writes.iter().enumerate() {
         assert!(url.contains("?dryRun="), "{url}");
-        assert!((*time - start).as_secs_f64() >= count as f64 / 40.0, "request {count}");
+        assert!(
+            (*time - start).as_secs_f64() >= count as f64 / 40.0,
+            "request {count}"
+        );
     }
 }
 
@@ -88,12 +100,29 @@ async fn what_is_missing_is_named(site: &Site) {
     ran.fails(2, r#"namespaces "nowhere" not found. Name a namespace"#);
 
     let space = site.space_named("default");
-    let role = ["create", "clusterrole", "no-updates", "--verb=get,list,create", "--resource=widgets"];
+    let role = [
+        "create",
+        "clusterrole",
+        "no-updates",
+        "--verb=get,list,create",
+        "--resource=widgets",
+    ];
     space.kubectl(&role).await.ok();
-    let binding = ["--clusterrole=no-updates", "--serviceaccount=default:auditor"];
-    space.kubectl(&[&["create", "clusterrolebinding", "auditor"], &binding[..]].concat()).await.ok();
-    for (account, reason) in [("nobody", "cannot list resource"), ("auditor", "cannot update resource")] {
-        let kubeconfig = site.control_plane.service_account_kubeconfig("default", account);
+    let binding = [
+        "--clusterrole=no-updates",
+        "--serviceaccount=default:auditor",
+    ];
+    space
+        .kubectl(&[&["create", "clusterrolebinding", "auditor"], &binding[..]].concat())
+        .await
+        .ok();
+    for (account, reason) in [
+        ("nobody", "cannot list resource"),
+        ("auditor", "cannot update resource"),
+    ] {
+        let kubeconfig = site
+            .control_plane
+            .service_account_kubeconfig("default", account);
         let flag = format!("--kubeconfig={}", kubeconfig.await.unwrap().display());
         record(site, &[&flag]).await.fails(2, reason);
     }
@@ -102,16 +131,25 @@ async fn what_is_missing_is_named(site: &Site) {
 async fn the_2018_server_is_only_read(site: &Site) {
     let discovery = serde_json::from_str(include_str!("../../legacy/discovery.json")).unwrap();
     let server = OldServer::start(site, discovery, Value::Null).await;
-    run(migrate(site, &["parity"])).await.fails(2, ASKS_FOR_SCRATCH);
+    run(migrate(site, &["parity"]))
+        .await
+        .fails(2, ASKS_FOR_SCRATCH);
 
-    let plan = run(migrate(site, &["plan", "--accept=subresources", "-o=json"])).await.ok();
+    let plan = run(migrate(site, &["plan", "--accept=subresources", "-o=json"]))
+        .await
+        .ok();
     let plan: Value = serde_json::from_str(&plan).unwrap();
     let warnings = plan["warnings"].to_string();
     assert!(warnings.contains("migrate parity --scratch"), "{plan:#}");
     assert_eq!(server.store.borrow().writes, [""; 0]);
 
     // It has no OpenAPI document, so the operator's schemas stand in.
-    let scratch = ["parity", "--scratch", "--group=cluster.k8s.io", "--record=old.json"];
+    let scratch = [
+        "parity",
+        "--scratch",
+        "--group=cluster.k8s.io",
+        "--record=old.json",
+    ];
     let mut command = migrate(site, &scratch);
     command.args(["--kind=clusters", "--cases=5", "--rate=1000"]);
     run(command).await.ok();

@@ -85,7 +85,9 @@ impl FaultyProxy {
         let url = head.uri.to_string();
         let fault = {
             let mut state = self.state.lock().unwrap();
-            state.requests.push((Instant::now(), head.method.clone(), url.clone()));
+            state
+                .requests
+                .push((Instant::now(), head.method.clone(), url.clone()));
             state.fault
         };
         let is_dropped = match fault {
@@ -99,7 +101,10 @@ impl FaultyProxy {
         }
         head.headers.remove("host");
         let body = body.collect().await.unwrap_or_default().to_bytes().to_vec();
-        let response = self.client.send(Request::from_parts(head, body.into())).await?;
+        let response = self
+            .client
+            .send(Request::from_parts(head, body.into()))
+            .await?;
         if fault != Fault::AddsRandomNote || response.status() != 201 {
             return Ok(response);
         }
@@ -108,6 +113,9 @@ impl FaultyProxy {
         let mut object: Value = serde_json::from_slice(&body.collect_bytes().await?).unwrap();
         object["spec"]["note"] = json!(format!("random-{}", fastrand::u64(..)));
         head.headers.remove("content-length");
-        Ok(Response::from_parts(head, object.to_string().into_bytes().into()))
+        Ok(Response::from_parts(
+            head,
+            object.to_string().into_bytes().into(),
+        ))
     }
 }

@@ -20,7 +20,7 @@ pub(crate) enum EditKind {
     LeftOut,
     /// A scalar has a value that is likely to be refused.
     Wrong,
-    /// A scalar has another value that is likely to be valid.
+    /// Any other change, such as to a value that is likely to be valid.
     Changed,
     Added,
 }

@@ -213,7 +213,9 @@ mod tests {
     fn a_seed_fixes_the_edits_and_another_gives_new_values() {
         assert_eq!(creates(1, 100), creates(1, 100));
         let seen = creates(1, 100);
-        let fresh = creates(2, 100).into_iter().filter(|edit| !seen.contains(edit));
+        let fresh = creates(2, 100)
+            .into_iter()
+            .filter(|edit| !seen.contains(edit));
         assert!(fresh.count() > 50);
     }
 
@@ -227,7 +229,10 @@ mod tests {
             assert_eq!(distinct.len(), 100, "seed {seed}");
 
             for kind in [EditKind::LeftOut, EditKind::Wrong, EditKind::Added] {
-                assert!(edits.iter().any(|(_, edit)| edit.kind == kind), "seed {seed}");
+                assert!(
+                    edits.iter().any(|(_, edit)| edit.kind == kind),
+                    "seed {seed}"
+                );
             }
         }
     }

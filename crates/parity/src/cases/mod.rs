@@ -68,6 +68,17 @@ impl Question {
         }
     }
 
+    /// For an update, the create of the same object. It tells a rule on updates from a rule on values.
+    pub(crate) fn twin(&self) -> Option<Self> {
+        let Self::Update(Some(edit)) = self else {
+            return None;
+        };
+        Some(Self::Create(Some(Edit {
+            kind: EditKind::Changed,
+            ..edit.clone()
+        })))
+    }
+
     pub(crate) fn apply(&self, object: &mut Value) {
         if let Some(edit) = self.edit() {
             edit.location.set(object, edit.value.clone());

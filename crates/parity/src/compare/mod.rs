@@ -38,6 +38,16 @@ pub enum Mismatch {
     OtherField,
 }
 
+impl Mismatch {
+    /// Whether both sides accept, and it is the objects that differ.
+    pub(crate) fn is_in_values(self) -> bool {
+        matches!(
+            self,
+            Self::MissingValue | Self::ExtraValue | Self::OtherValue
+        )
+    }
+}
+
 /// One way in which two answers differ.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Finding {

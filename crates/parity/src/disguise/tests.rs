@@ -42,7 +42,8 @@ fn only_public_values_are_left_and_order_and_references_are_kept() {
 fn what_the_stored_object_did_not_have_becomes_a_placeholder() {
     let disguise = Disguise::new(&subject(), &stored());
     let view = json!({"spec": {"owner": "CANARY", "min": 14002, "tags": {"new": "canary"}}});
-    let expected = json!({"owner": any(&json!("")), "min": any(&json!(0)), "tags": any(&json!({}))});
+    let expected =
+        json!({"owner": any(&json!("")), "min": any(&json!(0)), "tags": any(&json!({}))});
     assert_eq!(disguise.apply(&subject(), &view)["spec"], expected);
 }
 

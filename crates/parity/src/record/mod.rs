@@ -209,7 +209,9 @@ fn draw(
     }
     let count = options.cases.div_ceil(CREATES_PER_UPDATE);
     for (index, edit) in generator.updates(&updatable, count) {
-        questions[index].push(Question::Update(Some(edit)));
+        let update = Question::Update(Some(edit));
+        questions[index].extend(update.twin());
+        questions[index].push(update);
     }
     questions
 }

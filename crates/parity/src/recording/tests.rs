@@ -27,7 +27,10 @@ fn recording() -> Recording {
     let base = |origin, value| Base {
         object: json!({"metadata": {"name": "a"}, "spec": {"tags": {"a].0": value}}}),
         origin,
-        cases: cases.clone().map(|(question, old)| Case { question, old }).into(),
+        cases: cases
+            .clone()
+            .map(|(question, old)| Case { question, old })
+            .into(),
     };
     let suite = Suite {
         subject: Subject::for_test(json!({"spec": {"type": "object", "description": "Prose."}})),
@@ -52,7 +55,10 @@ fn a_file_has_all_but_the_private_cases_however_it_was_saved() {
     let recording = recording();
     recording.write(&path).unwrap();
     let text = fs::read_to_string(&path).unwrap();
-    assert!(!text.contains("canary") && !text.contains("Prose"), "{text}");
+    assert!(
+        !text.contains("canary") && !text.contains("Prose"),
+        "{text}"
+    );
 
     fs::write(&path, format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap();
     let read = Recording::read(&path).unwrap();
@@ -77,7 +83,10 @@ fn a_damaged_file_is_refused_with_the_reason_and_another_is_not_replaced() {
         (text[..text.len() - 5].to_owned(), "not whole JSON"),
         (with(r#"Version":1"#, r#"Version":2"#), "its format is 2"),
         (with(r#""base":0"#, r#""base":9"#), "cases[0] has no base"),
-        (with(r#""resource":0"#, r#""resource":9"#), "bases[0] has no resource"),
+        (
+            with(r#""resource":0"#, r#""resource":9"#),
+            "bases[0] has no resource",
+        ),
         (with(r#""stored""#, r#""private""#), "bases[0].origin"),
         (with("/spec/tags", "/nothing"), "cases[0]: operation"),
         ("[]".to_owned(), "did not write it"),

@@ -67,12 +67,11 @@ impl Tally {
         // A default that creates lack is one thing to do, though updates lack it too.
         let mut differences: Vec<Difference> = Vec::new();
         for difference in self.groups.into_values() {
-            let is_verdict = matches!(difference.mismatch, Mismatch::Refuses | Mismatch::Accepts);
             let is_repeat = |earlier: &&mut Difference| {
                 (&earlier.kind, earlier.mismatch, &earlier.field)
                     == (&difference.kind, difference.mismatch, &difference.field)
                     && difference.operation == Operation::Update
-                    && !is_verdict
+                    && difference.mismatch.is_in_values()
             };
             match differences.iter_mut().find(is_repeat) {
                 Some(earlier) => {

@@ -29,7 +29,10 @@ impl ParityCheck for QuickCheck {
         // A migration may move between threads and the check may not, so it gets one of its own.
         let check = self.clone();
         let task = spawn_blocking(move || Handle::current().block_on(check.parity()));
-        Box::pin(async { task.await.unwrap_or_else(|error| Parity::Failed(error.to_string())) })
+        Box::pin(async {
+            task.await
+                .unwrap_or_else(|error| Parity::Failed(error.to_string()))
+        })
     }
 }
 
@@ -42,9 +45,9 @@ impl QuickCheck {
                 Parity::Different(iter::once(report.summary()).chain(lines).collect())
             }
             Err(error) => match error.downcast_ref() {
-                Some(Error::UnsafeDryRuns { resource, reason, .. }) => {
-                    Parity::Unsafe(format!("dry runs of {resource} are not safe: {reason}"))
-                }
+                Some(Error::UnsafeDryRuns {
+                    resource, reason, ..
+                }) => Parity::Unsafe(format!("dry runs of {resource} are not safe: {reason}")),
                 _ => Parity::Failed(describe(error.as_ref())),
             },
         }
