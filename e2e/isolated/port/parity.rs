@@ -9,7 +9,9 @@ use crate::{
         real_server::{self, CLAIM, RESOURCES, VERSIONS},
     },
 };
-use slipway_framework::parity::{Difference, Operation};
+use slipway_framework::parity::{Difference, Operation, Recording, Server, replay};
+use slipway_testenv::ControlPlane;
+use std::path::Path;
 
 #[tokio::test]
 async fn the_same_rules_are_equal_and_each_changed_rule_is_one_difference() {
@@ -145,8 +147,10 @@ async fn a_real_servers_recording_tests_an_operator_and_differences_stop_a_run()
     assert_no_canary(&recording);
     assert!(recording.contains(r#""view":"v1beta1""#));
 
-    // This operator converts what it has, lacks most fields, and has no rule.
     let path = site.control_plane.dir().join("claims.json");
+    the_same_server_is_equal(&path).await;
+
+    // This operator converts what it has, lacks most fields, and has no rule.
     let report = slipway_framework::check_parity(claim_operator::operator(), path)
         .await
         .unwrap();
@@ -203,4 +207,17 @@ async fn a_real_servers_recording_tests_an_operator_and_differences_stop_a_run()
         plan.contains("could not be checked: cannot run Kubernetes"),
         "{plan}"
     );
+}
+
+/// No disguise and no placeholder may make up a difference.
+async fn the_same_server_is_equal(path: &Path) {
+    let betas = format!("--runtime-config={RESOURCES}/v1beta1=true,{RESOURCES}/v1beta2=true");
+    let builder = ControlPlane::builder().kubernetes_version("1.34");
+    let control_plane = builder.api_server_arg(betas).start().await.unwrap();
+    let same = Server::local(control_plane.client().unwrap());
+    let report = replay(&Recording::read(path).unwrap(), &same)
+        .await
+        .unwrap();
+    assert!(report.is_equal() && report.skipped == 0, "{report}");
+    assert!(report.total.cases > 300, "{report}");
 }

@@ -50,6 +50,11 @@ impl Recording {
     pub fn retain_kinds(&mut self, kinds: &[String]) -> Result<(), Error> {
         let is_chosen = choice(self.suites.iter().map(|suite| &suite.subject), kinds)?;
         self.suites.retain(|suite| is_chosen(&suite.subject));
+        // A note starts with its kind.
+        self.notes.retain(|note| {
+            let mut kinds = self.suites.iter().map(|suite| &suite.subject.resource.kind);
+            kinds.any(|kind| note.split([' ', ':']).next() == Some(kind))
+        });
         Ok(())
     }
 }
