@@ -105,7 +105,8 @@ impl Rule {
                 let present: Vec<bool> = names.iter().map(|name| is_empty(&value[name])).collect();
                 Fault::invalid_unshown(path(), check).about(present)
             }),
-            Check::Needs(names) => {
+            Check::ValueNeeds(wanted, _) if value != wanted => None,
+            Check::Needs(names) | Check::ValueNeeds(_, names) => {
                 let parent = location.parent().get(object)?;
                 (!is_empty(value) && filled(parent, names) == 0)
                     .then(|| Fault::forbidden(path(), check))

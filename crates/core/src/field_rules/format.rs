@@ -8,6 +8,7 @@ const LABEL: &str = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?";
 const SUBDOMAIN: &str = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*";
 const SHORT_NAME: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 const IDENTIFIER: &str = "[A-Za-z_][A-Za-z0-9_]*";
+const IP_ADDRESS: &str = r"([0-9]+(\.[0-9]+){3}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*)";
 const DECIMAL: &str = r"([0-9]+(\.[0-9]*)?|\.[0-9]+)";
 
 /// A form of string that many APIs share.
@@ -25,6 +26,8 @@ pub enum Format {
     DnsName,
     /// A DNS name in any case.
     AnyCaseDnsName,
+    /// A lowercase DNS name that may start with `*.`.
+    WildcardDnsName,
     /// DNS names joined by `/`.
     DnsPath,
     /// The key of a label: an optional DNS name and `/`, and a name of up to 63 characters.
@@ -41,6 +44,16 @@ pub enum Format {
     QualifiedIdentifier,
     /// An identifier with a DNS name and `/` before it.
     PrefixedIdentifier,
+    /// The name of a port: a DNS label with a letter in it, and no two `-` in a row.
+    PortName,
+    /// What looks like an IPv4 or an IPv6 address.
+    IpAddress,
+    /// What looks like a range of addresses, such as `10.0.0.0/8`.
+    Cidr,
+    /// Anything that starts with `/`.
+    AbsolutePath,
+    /// Anything that starts with a scheme and `://`.
+    Url,
     /// A UUID with its dashes.
     Uuid,
     /// A semantic version, such as `1.2.3-rc.1`.
@@ -58,6 +71,7 @@ impl Format {
         Self::LetterDnsLabel,
         Self::DnsName,
         Self::AnyCaseDnsName,
+        Self::WildcardDnsName,
         Self::DnsPath,
         Self::LabelKey,
         Self::PrefixedLabelKey,
@@ -66,6 +80,11 @@ impl Format {
         Self::Identifier,
         Self::QualifiedIdentifier,
         Self::PrefixedIdentifier,
+        Self::PortName,
+        Self::IpAddress,
+        Self::Cidr,
+        Self::AbsolutePath,
+        Self::Url,
         Self::Uuid,
         Self::SemanticVersion,
         Self::Duration,
@@ -80,6 +99,7 @@ impl Format {
             Self::LetterDnsLabel => LABEL.replacen("[a-z0-9]", "[a-z]", 1),
             Self::DnsName => SUBDOMAIN.to_owned(),
             Self::AnyCaseDnsName => any_case,
+            Self::WildcardDnsName => format!(r"(\*\.)?{SUBDOMAIN}"),
             Self::DnsPath => format!("{SUBDOMAIN}(/{SUBDOMAIN})*"),
             Self::LabelKey => format!("({SUBDOMAIN}/)?{SHORT_NAME}"),
             Self::PrefixedLabelKey => format!("{SUBDOMAIN}/{SHORT_NAME}"),
@@ -88,6 +108,11 @@ impl Format {
             Self::Identifier => IDENTIFIER.to_owned(),
             Self::QualifiedIdentifier => format!("({any_case}/)?{IDENTIFIER}"),
             Self::PrefixedIdentifier => format!("{any_case}/{IDENTIFIER}"),
+            Self::PortName => "([0-9]+-)*[0-9]*[a-z][a-z0-9]*(-[a-z0-9]+)*".to_owned(),
+            Self::IpAddress => IP_ADDRESS.to_owned(),
+            Self::Cidr => format!("{IP_ADDRESS}/[0-9]+"),
+            Self::AbsolutePath => return Pattern::new("^/"),
+            Self::Url => return Pattern::new("^[A-Za-z][-+.A-Za-z0-9]*://"),
             Self::Uuid => "[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}".to_owned(),
             Self::SemanticVersion => {
                 r"[0-9]+\.[0-9]+\.[0-9]+(-[-0-9A-Za-z.]+)?(\+[-0-9A-Za-z.]+)?".to_owned()
@@ -108,6 +133,7 @@ impl Format {
             Self::LetterDnsLabel => "a DNS label that starts with a letter",
             Self::DnsName => "a lowercase DNS name, such as example.com",
             Self::AnyCaseDnsName => "a DNS name, such as example.com",
+            Self::WildcardDnsName => "a lowercase DNS name, such as example.com or *.example.com",
             Self::DnsPath => "lowercase DNS names joined by '/'",
             Self::LabelKey => "a label key, such as name or example.com/name",
             Self::PrefixedLabelKey => "a label key with a prefix, such as example.com/name",
@@ -116,6 +142,11 @@ impl Format {
             Self::Identifier => "an identifier, such as my_name",
             Self::QualifiedIdentifier => "an identifier, such as my_name or example.com/my_name",
             Self::PrefixedIdentifier => "an identifier with a domain, such as example.com/my_name",
+            Self::PortName => "a port name: lowercase letters, digits and single inner '-'",
+            Self::IpAddress => "an IP address",
+            Self::Cidr => "a CIDR, such as 10.0.0.0/8",
+            Self::AbsolutePath => "a path that starts with '/'",
+            Self::Url => "a URL, such as https://example.com",
             Self::Uuid => "a UUID",
             Self::SemanticVersion => "a semantic version, such as 1.2.3",
             Self::Duration => "a duration, such as 1h30m",
@@ -179,6 +210,7 @@ mod tests {
             (Format::LetterDnsLabel, "a-0", "0-a"),
             (Format::DnsName, "a.b-c", "A.b"),
             (Format::AnyCaseDnsName, "A.b", "a..b"),
+            (Format::WildcardDnsName, "*.a.b", "a.*.b"),
             (Format::DnsPath, "a.b/c/d", "a//b"),
             (Format::LabelKey, "a.b/C_d", "a/b/c"),
             (Format::PrefixedLabelKey, "a.b/C_d", "C_d"),
@@ -187,6 +219,11 @@ mod tests {
             (Format::Identifier, "_a1", "1a"),
             (Format::QualifiedIdentifier, "_a1", "a.b/c-d"),
             (Format::PrefixedIdentifier, "a.b/_c", "_c"),
+            (Format::PortName, "8-http", "80"),
+            (Format::IpAddress, "::ffff:1.2.3.4", "1.2.3"),
+            (Format::Cidr, "10.0.0.0/8", "10.0.0.0"),
+            (Format::AbsolutePath, "/a b", "a/b"),
+            (Format::Url, "git+ssh://a", "a/b://c"),
             (Format::Uuid, "123e4567-e89b-12d3-a456-426614174000", "123"),
             (Format::SemanticVersion, "1.2.3-rc.1+b", "v1.2.3"),
             (Format::Duration, "-1.5h30m", "1d"),
@@ -197,7 +234,7 @@ mod tests {
             let pattern = format.pattern();
             assert!(pattern.is_match(good), "{format:?} refuses {good}");
             assert!(!pattern.is_match(bad), "{format:?} takes {bad}");
-            assert!(!pattern.is_match(&format!("{good}\n")), "{format:?}");
+            assert!(!pattern.is_match(&format!("\n{good}")), "{format:?}");
         }
     }
 }

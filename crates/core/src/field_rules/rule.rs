@@ -47,6 +47,8 @@ pub enum Check {
     Exclusive(Vec<String>),
     /// If the field is not empty, then neither is one of these beside it.
     Needs(Vec<String>),
+    /// If the string has this value, then one of these fields beside it is not empty.
+    ValueNeeds(String, Vec<String>),
     /// An update does not change the field.
     Immutable,
     /// An update does not replace one value of the field by another.
@@ -87,6 +89,9 @@ impl fmt::Display for Check {
             }
             Self::Exclusive(names) => write!(f, "may have only one of {}", names.join(", ")),
             Self::Needs(names) => write!(f, "needs {}", names.join(" or ")),
+            Self::ValueNeeds(value, names) => {
+                write!(f, "needs {} if it is {value}", names.join(" or "))
+            }
             Self::Immutable => write!(f, "is immutable"),
             Self::FixedOnceSet => write!(f, "cannot change once it is set"),
         }

@@ -121,6 +121,11 @@ impl FieldRules {
         self.with(field, Check::Needs(owned(&names)))
     }
 
+    /// If the string is `value`, one of these fields beside it must not be empty.
+    pub fn value_needs<const N: usize>(self, field: &str, value: &str, names: [&str; N]) -> Self {
+        self.with(field, Check::ValueNeeds(value.to_owned(), owned(&names)))
+    }
+
     /// An update must not set, change or remove the field. Adding or dropping empty values is no
     /// change.
     pub fn immutable(self, field: &str) -> Self {
@@ -176,7 +181,7 @@ impl FieldRules {
                 Check::AnySet(names) | Check::AnyNotEmpty(names) | Check::Exclusive(names) => {
                     named.extend(names.iter().map(|name| field.field(name)));
                 }
-                Check::Needs(names) => {
+                Check::Needs(names) | Check::ValueNeeds(_, names) => {
                     named.extend(names.iter().map(|name| field.parent().field(name)));
                 }
                 Check::Pattern(pattern) => {

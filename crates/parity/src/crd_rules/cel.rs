@@ -75,6 +75,16 @@ pub(super) fn translate(subject: &Subject, rule: &Rule) -> Option<Cel> {
                 format!("!({}) || {needed}", is_filled(subject, field)),
             )
         }
+        Check::ValueNeeds(value, names) => {
+            let needed = filled(&field.parent(), names).join(" || ");
+            let own = format!("self.{}", escaped(name));
+            // A JSON string is a CEL string too.
+            let value = serde_json::json!(value);
+            (
+                field.parent(),
+                format!("!has({own}) || {own} != {value} || {needed}"),
+            )
+        }
         Check::Immutable | Check::FixedOnceSet => unchanged(subject, rule),
         _ => return None,
     };
@@ -138,7 +148,13 @@ fn unchanged(subject: &Subject, rule: &Rule) -> (Location, String) {
     let at = outside_lists.parent();
     let new = projection(subject, field, at.0.len(), "self");
     let old = projection(subject, field, at.0.len(), "oldSelf");
-    (at, format!("{new} == {old}"))
+    match zero(subject, field) {
+        Some(zero) if rule.check == Check::FixedOnceSet => (
+            at,
+            format!("{zero} in {new} || {zero} in {old} || {new} == {old}"),
+        ),
+        _ => (at, format!("{new} == {old}")),
+    }
 }
 
 /// An expression for all that `variable`, which is `depth` segments into `field`, has at that field.

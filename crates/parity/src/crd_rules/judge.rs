@@ -7,11 +7,13 @@ use crate::{
 use futures::future::try_join_all;
 use http::Method;
 use kube::Client;
-use serde_json::Value;
-use slipway_apply::{JsonRequest, RequestError, RestClient, Retry, json::text};
+use serde_json::{Value, json};
+use slipway_apply::{JsonRequest, RequestError, RestClient, Retry, json::text, split_api_version};
 use slipway_core::field_rules::{Check, Rule};
 use slipway_operator::KubernetesVersion;
 use std::{collections::BTreeSet, slice};
+
+const STAND_IN_GROUP: &str = "probe.example.com";
 
 /// Writes the rules into the `crds` that they were learned for, and returns a note for each that
 /// had to be left out.
@@ -32,8 +34,7 @@ async fn write_into(
     learned: &LearnedKind,
     judge: &Client,
 ) -> Result<Vec<String>, Error> {
-    let versions = Subject::versions_of(crd);
-    let Some(mut subject) = versions.first().cloned() else {
+    let Some(mut subject) = Subject::versions_of(crd).into_iter().next() else {
         return Ok(Vec::new());
     };
     let accepted: Vec<&Value> = learned
@@ -48,18 +49,37 @@ async fn write_into(
         ));
     }
 
+    let stand_in = in_stand_in_group(crd);
     let draft = Draft {
-        crd,
+        crd: &stand_in,
         subject: &subject,
         judge: RestClient::new(judge.clone()),
     };
     let mut rules = draft.valid_rules(&learned.rules, &mut notes).await?;
     install_crds(judge, slice::from_ref(&draft.with(&rules))).await?;
+    let versions = Subject::versions_of(&stand_in);
     drop_refuting(judge, &versions, &accepted, &mut rules, &mut notes).await?;
 
-    *crd = draft.with(&rules);
+    *crd = with_schema(crd, &schema_with(&subject, &rules));
     let kind = &learned.kind;
     Ok(notes.iter().map(|note| format!("{kind}: {note}")).collect())
+}
+
+/// The judge may have the CRD's own group built in, which would hide the CRD.
+fn in_stand_in_group(crd: &Value) -> Value {
+    let mut crd = crd.clone();
+    let plural = text(&crd["spec"]["names"]["plural"]);
+    crd["metadata"] = json!({"name": format!("{plural}.{STAND_IN_GROUP}")});
+    crd["spec"]["group"] = json!(STAND_IN_GROUP);
+    crd
+}
+
+fn with_schema(crd: &Value, schema: &Value) -> Value {
+    let mut crd = crd.clone();
+    for version in crd["spec"]["versions"].as_array_mut().into_iter().flatten() {
+        version["schema"]["openAPIV3Schema"] = schema.clone();
+    }
+    crd
 }
 
 struct Draft<'a> {
@@ -70,12 +90,7 @@ struct Draft<'a> {
 
 impl Draft<'_> {
     fn with(&self, rules: &[Rule]) -> Value {
-        let mut crd = self.crd.clone();
-        let schema = schema_with(self.subject, rules);
-        for version in crd["spec"]["versions"].as_array_mut().into_iter().flatten() {
-            version["schema"]["openAPIV3Schema"] = schema.clone();
-        }
-        crd
+        with_schema(self.crd, &schema_with(self.subject, rules))
     }
 
     /// The rules that the API server lets a CRD have. It limits the cost of CEL, for one.
@@ -161,7 +176,8 @@ async fn drop_refuting(
 ) -> Result<(), Error> {
     let server = Server::local(judge.clone());
     let faulted_fields = async |subject: &Subject, request: &Value| {
-        let answer = server.create(subject, request).await?;
+        let object = subject.resource.with_type_meta(request.clone());
+        let answer = server.create(subject, &object).await?;
         let causes = answer
             .causes()
             .iter()
@@ -171,16 +187,16 @@ async fn drop_refuting(
     };
     let mut asked = Vec::new();
     for subject in versions {
-        let own = accepted
-            .iter()
-            .filter(|request| request["apiVersion"] == subject.resource.api_version);
+        let own = accepted.iter().filter(|request| {
+            split_api_version(text(&request["apiVersion"])).1 == subject.resource.version
+        });
         asked.extend(own.map(|request| faulted_fields(subject, request)));
     }
 
     for field in BTreeSet::from_iter(try_join_all(asked).await?.concat()) {
         let is_at_fault = |rule: &mut Rule| match rule.check {
             Check::Default(_) | Check::Immutable | Check::FixedOnceSet => false,
-            Check::Needs(_) => rule.field.parent() == field,
+            Check::Needs(_) | Check::ValueNeeds(..) => rule.field.parent() == field,
             _ => rule.field == field,
         };
         let dropped: Vec<Rule> = rules.extract_if(.., is_at_fault).collect();

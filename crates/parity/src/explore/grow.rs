@@ -1,14 +1,22 @@
 //! Grows valid objects field by field, from the smallest one.
 
-use super::{prober::Prober, repair::repair, values::GARBAGE};
+use super::{
+    messages,
+    prober::Prober,
+    repair::repair,
+    values::{GARBAGE, WILDCARD},
+};
 use crate::{Error, Shape, Subject};
 use serde_json::Value;
+use slipway_apply::json::text;
 use slipway_core::{Location, field_rules::is_empty};
 
 /// How many requests may go into finding the first valid object, and each later one.
 const FIRST_BUDGET: usize = 300;
 const FIELD_BUDGET: usize = 50;
 const CHOICE_BUDGET: usize = 20;
+/// To how many examples a field is added before it counts as out of reach.
+const MAX_BASES: usize = 16;
 /// Of an enum with more values, only the first get examples.
 const MAX_CHOICES: usize = 12;
 /// How many of the combined objects an example is tried in, before it starts a new one.
@@ -112,7 +120,11 @@ impl Grower<'_> {
             if given_up.any(|above| pattern.below(above).is_some()) {
                 continue;
             }
-            if self.examples.having(&pattern).is_none() {
+            // An item comes with its list, and a value with its map.
+            if pattern.name().is_some()
+                && self.examples.having(&pattern).is_none()
+                && self.examples.having(&pattern.parent()).is_some()
+            {
                 self.cover(&pattern).await?;
             }
             if self.subject.shape_at(&pattern) == Shape::Text {
@@ -124,20 +136,7 @@ impl Grower<'_> {
 
     /// Finds a valid object that has the field.
     async fn cover(&mut self, pattern: &Location) -> Result<(), Error> {
-        // An item comes with its list, and a value with its map.
-        let (Some(name), Some((base, parent))) =
-            (pattern.name(), self.examples.having(&pattern.parent()))
-        else {
-            return Ok(());
-        };
-        let place = parent.field(name);
-        let mut object = base.clone();
-        let value = self.prober.vocabulary().best(self.subject, &place);
-        place.set(&mut object, Some(value));
-
-        let has_field = |object: &Value| place.get(object).is_some_and(|value| !is_empty(value));
-        let Some(valid) = repair(self.prober, &object, &place, has_field, FIELD_BUDGET).await?
-        else {
+        let Some((valid, place)) = self.find_with(pattern).await? else {
             self.examples.unreached.push(pattern.clone());
             return Ok(());
         };
@@ -146,12 +145,46 @@ impl Grower<'_> {
         let is_blank = place
             .get(&valid)
             .is_some_and(|value| *value == serde_json::json!({}));
-        if is_blank || trial.answer.accepted().is_some_and(has_field) {
+        if is_blank
+            || trial
+                .answer
+                .accepted()
+                .is_some_and(|reply| is_filled(reply, &place))
+        {
             self.keep(valid);
         } else {
             self.examples.dropped.push(pattern.clone());
         }
         Ok(())
+    }
+
+    /// Adds the field to the smallest example that has its struct, and repairs that. If this fails, it
+    /// adds it to the others, since it may go only with a field that one of them has.
+    async fn find_with(&self, pattern: &Location) -> Result<Option<(Value, Location)>, Error> {
+        let name = pattern.name().unwrap_or_default();
+        let mut candidates = Vec::new();
+        for base in &self.examples.small {
+            if let Some((parent, _)) = pattern.parent().find_in(base).first() {
+                let place = parent.field(name);
+                let mut object = base.clone();
+                place.set(
+                    &mut object,
+                    Some(self.prober.vocabulary().best(self.subject, &place)),
+                );
+                candidates.push((object, place));
+            }
+        }
+        candidates.sort_by_cached_key(|(object, _)| object.to_string().len());
+
+        let mut budget = FIELD_BUDGET;
+        for (object, place) in candidates.into_iter().take(MAX_BASES) {
+            let has_field = |object: &Value| is_filled(object, &place);
+            if let Some(valid) = repair(self.prober, &object, &place, has_field, budget).await? {
+                return Ok(Some((valid, place)));
+            }
+            budget = 0;
+        }
+        Ok(None)
     }
 
     /// If the field is an enum, finds a valid object for each of its values.
@@ -165,11 +198,22 @@ impl Grower<'_> {
             place.set(&mut object, Some(value.into()));
             object
         };
-        let offered = self.prober.supported_values(&with(GARBAGE)).await?;
-        let current = place.get(&base).and_then(Value::as_str);
+        let trial = self.prober.ask(&with(GARBAGE)).await?;
+        let mut offered: Vec<String> = trial
+            .answer
+            .causes()
+            .iter()
+            .flat_map(messages::choices)
+            .collect();
+        if offered.len() < 2 && trial.answer.is_invalid() {
+            offered =
+                messages::described_choices(text(&self.subject.schema_at(pattern)["description"]));
+        }
+        // Words that do not include the valid value are no list of this field's values.
+        let current = text(place.get(&base).unwrap_or(&Value::Null));
         if !offered
             .iter()
-            .any(|choice| Some(choice.as_str()) == current)
+            .any(|choice| choice == current || current == WILDCARD)
         {
             return Ok(());
         }
@@ -203,6 +247,10 @@ impl Grower<'_> {
         large.retain(|object| !small.contains(object));
         Ok(())
     }
+}
+
+fn is_filled(object: &Value, place: &Location) -> bool {
+    place.get(object).is_some_and(|value| !is_empty(value))
 }
 
 /// The fields of both, with lists merged item by item. Where they differ, `one` wins.

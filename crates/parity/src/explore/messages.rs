@@ -8,6 +8,12 @@ use std::collections::BTreeSet;
 
 const SUPPORTED: &str = "supported values: ";
 const REGEX: &str = "regex used for validation is '";
+const CLOSED_LISTS: [&str; 4] = [
+    "alid values are",
+    "alid operators are",
+    "ust be one of",
+    "One of",
+];
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 
 /// The short texts between quotes, in order.
@@ -41,11 +47,36 @@ pub(crate) fn choices(cause: &Cause) -> Vec<String> {
     values
 }
 
+/// The values that a field's description lists, if it says that there are no others.
+pub(crate) fn described_choices(description: &str) -> Vec<String> {
+    // Kubernetes' generator writes this for a type that is marked as an enum.
+    if let Some((_, list)) = description.split_once("Possible enum values:") {
+        let entries = list.split(" - `\"").skip(1);
+        let values = entries.filter_map(|entry| Some(entry.split_once("\"`")?.0.to_owned()));
+        return values.filter(|value| !value.is_empty()).collect();
+    }
+    let Some((_, rest)) = CLOSED_LISTS
+        .iter()
+        .find_map(|phrase| description.split_once(phrase))
+    else {
+        return Vec::new();
+    };
+    let sentence = rest.split(". ").next().unwrap_or_default();
+    let words = sentence.split(|letter: char| !letter.is_ascii_alphanumeric());
+    let names = words.filter(|word| word.starts_with(char::is_uppercase));
+    names.map(str::to_owned).collect()
+}
+
 /// The regular expression that a message names, anchored at both ends.
 pub(crate) fn regex(cause: &Cause) -> Option<String> {
     let (_, rest) = cause.message.split_once(REGEX)?;
     let (pattern, _) = rest.rsplit_once('\'')?;
     Some(format!("^({pattern})$"))
+}
+
+/// Whether it says that a string is too long.
+pub(crate) fn is_about_length(cause: &Cause) -> bool {
+    cause.reason == "FieldValueTooLong" || complaint(cause).contains("must be no more than")
 }
 
 /// The whole numbers in the messages.
@@ -149,6 +180,23 @@ mod tests {
             ("must consist of '-' or '.' (e.g. 'my-name')", ""),
         ] {
             assert_eq!(choices(&cause(message)).join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn a_description_lists_choices_only_if_it_says_so() {
+        for (description, expected) in [
+            (
+                "Possible enum values:\n - `\"A\"` the first\n - `\"b\"`",
+                "A b",
+            ),
+            (
+                "How to sort. Valid values are Up and Down. Default is Up.",
+                "Up Down",
+            ),
+            ("A zone, such as UTC or Local.", ""),
+        ] {
+            assert_eq!(described_choices(description).join(" "), expected);
         }
     }
 

@@ -13,7 +13,7 @@ pub(crate) use grow::{grow, merged};
 pub(crate) use prober::{Prober, Trial};
 pub(crate) use repair::repair;
 pub use sample::Sampler;
-pub(crate) use values::GARBAGE;
+pub(crate) use values::{GARBAGE, WILDCARD};
 
 use crate::{Error, Server, Subject};
 use serde_json::Value;

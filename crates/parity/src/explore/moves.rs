@@ -57,6 +57,10 @@ impl Moves<'_> {
             self.remove(&at);
         }
         self.named_fields(&at, cause);
+        // A server may report a fault at a struct far above the fields that have it.
+        if focus.below(&at).is_some() {
+            self.named_fields(&focus.parent(), cause);
+        }
         self.change(&at, cause);
         self.named_fields(&at.parent(), cause);
         self.remove(&at);

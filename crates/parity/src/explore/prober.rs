@@ -1,6 +1,6 @@
 //! Asks about one kind at one version, and remembers every answer.
 
-use super::{messages, values::Vocabulary};
+use super::values::Vocabulary;
 use crate::{Answer, Error, Server, Subject};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
@@ -47,13 +47,6 @@ impl<'a> Prober<'a> {
 
     pub(crate) async fn accepts(&self, object: &Value) -> Result<bool, Error> {
         Ok(self.ask(object).await?.answer.is_accepted())
-    }
-
-    /// The values that the server lists as supported, when it is sent `object`.
-    pub(crate) async fn supported_values(&self, object: &Value) -> Result<Vec<String>, Error> {
-        let trial = self.ask(object).await?;
-        let causes = trial.answer.causes().iter();
-        Ok(causes.flat_map(messages::choices).collect())
     }
 
     /// Everything that has been asked so far.

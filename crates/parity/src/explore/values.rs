@@ -9,10 +9,12 @@ use std::collections::BTreeMap;
 
 /// A string that no format and no enum has.
 pub(crate) const GARBAGE: &str = "Not valid! ~";
+/// Many fields take this beside the values of their format or their enum.
+pub(crate) const WILDCARD: &str = "*";
 /// How many known values are kept for each place.
 const MAX_KNOWN: usize = 3;
 /// One string of each common form. The hosts and addresses are reserved, and lead nowhere.
-const STRINGS: [&str; 15] = [
+const STRINGS: [&str; 16] = [
     "a",
     "example.invalid/a",
     "a.example.invalid",
@@ -26,8 +28,9 @@ const STRINGS: [&str; 15] = [
     "192.0.2.0/24",
     "123e4567-e89b-42d3-a456-426614174000",
     "A",
-    "*",
+    WILDCARD,
     "0 0 * * *",
+    "metadata.name",
 ];
 pub(super) const KEYS: [&str; 3] = ["a", "example.invalid/a", "a.example.invalid"];
 
@@ -119,7 +122,9 @@ impl Vocabulary {
                 candidates.extend(offered.into_iter().map(Value::from));
                 // Most strings are of the first few forms, and a description quotes much else.
                 candidates.extend(common.by_ref().take(4));
-                let described = messages::quoted(text(&schema["description"]));
+                let description = text(&schema["description"]);
+                let mut described = messages::described_choices(description);
+                described.extend(messages::quoted(description));
                 candidates.extend(described.into_iter().take(6).map(Value::from));
             }
             Shape::Integer => {

@@ -97,10 +97,13 @@ pub(super) fn rewritten(
                 let Some(kept) = parent.get(reply).map(|kept| &kept[name]) else {
                     continue;
                 };
+                if has_parts && !sent[name].is_null() && !kept.is_null() {
+                    continue;
+                }
                 let rewrite = match (is_blank(&sent[name]), is_blank(kept)) {
                     (true, false) if default != Some(kept) => Rewrite::Fills,
                     (false, true) => Rewrite::Drops,
-                    (false, false) if !has_parts && *kept != sent[name] => Rewrite::Changes,
+                    (false, false) if *kept != sent[name] => Rewrite::Changes,
                     _ => continue,
                 };
                 found.entry(field.clone()).or_insert(rewrite);

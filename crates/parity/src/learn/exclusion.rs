@@ -44,11 +44,43 @@ async fn propose_for(inquiry: &Inquiry<'_>, pattern: &Location) -> Result<Vec<Ru
         }
     }
 
-    let rule = |group: Vec<&str>| Rule {
-        field: pattern.clone(),
-        check: Check::Exclusive(group.into_iter().map(str::to_owned).collect()),
+    // A field that always comes with another excludes all that the other does. Saying that it needs
+    // the other is one rule in place of many.
+    let mut rules = Vec::new();
+    let accepted = inquiry.accepted_at(pattern);
+    let comes_with = |one: &str, other: &str| {
+        let mut having = accepted.iter().filter(|object| !is_empty(&object[one]));
+        having.all(|object| !is_empty(&object[other]))
     };
-    Ok(groups(&names, &exclusive).into_iter().map(rule).collect())
+    let all_pairs = exclusive.clone();
+    for name in &names {
+        let is_leader = |other: &&&str| comes_with(name, other) && !comes_with(other, name);
+        for leader in names.iter().filter(is_leader) {
+            let before = exclusive.len();
+            exclusive.retain(|pair| {
+                let rival = if pair.0 == *name { pair.1 } else { pair.0 };
+                ![pair.0, pair.1].contains(name) || !excludes(&all_pairs, leader, rival)
+            });
+            if exclusive.len() < before {
+                rules.push(Rule {
+                    field: pattern.field(name),
+                    check: Check::Needs(vec![(*leader).to_owned()]),
+                });
+            }
+        }
+    }
+
+    for group in groups(&names, &exclusive) {
+        rules.push(Rule {
+            field: pattern.clone(),
+            check: Check::Exclusive(group.into_iter().map(str::to_owned).collect()),
+        });
+    }
+    Ok(rules)
+}
+
+fn excludes(exclusive: &BTreeSet<Pair<'_>>, one: &str, other: &str) -> bool {
+    exclusive.contains(&(one, other)) || exclusive.contains(&(other, one))
 }
 
 /// Whether the server refuses `guest` in the objects that have `host`, even with what it came with.
@@ -98,8 +130,6 @@ async fn refuses_both(
 
 /// Groups in which each two fields are `exclusive`, and which between them hold every such pair.
 fn groups<'a>(names: &[&'a str], exclusive: &BTreeSet<Pair<'a>>) -> Vec<Vec<&'a str>> {
-    let excludes =
-        |one, other| exclusive.contains(&(one, other)) || exclusive.contains(&(other, one));
     let mut groups: Vec<Vec<&str>> = Vec::new();
     for (one, other) in exclusive {
         if groups
@@ -110,7 +140,7 @@ fn groups<'a>(names: &[&'a str], exclusive: &BTreeSet<Pair<'a>>) -> Vec<Vec<&'a 
         }
         let mut group = vec![*one, *other];
         for name in names {
-            if group.iter().all(|member| excludes(member, name)) {
+            if group.iter().all(|member| excludes(exclusive, member, name)) {
                 group.push(name);
             }
         }

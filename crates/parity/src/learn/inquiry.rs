@@ -41,11 +41,13 @@ pub(super) struct Inquiry<'a> {
     pub(super) prober: &'a Prober<'a>,
     pub(super) subject: &'a Subject,
     pub(super) examples: &'a Examples,
+    /// A few of the stored objects. They were accepted once, perhaps only under their own names.
+    pub(super) stored: &'a [Value],
     features: Vec<(&'a Value, BTreeSet<Feature>)>,
 }
 
 impl<'a> Inquiry<'a> {
-    pub(super) fn new(prober: &'a Prober<'a>, examples: &'a Examples) -> Self {
+    pub(super) fn new(prober: &'a Prober<'a>, examples: &'a Examples, stored: &'a [Value]) -> Self {
         let subject = prober.subject;
         let patterns = subject.patterns();
         let vocabulary = prober.vocabulary();
@@ -63,6 +65,7 @@ impl<'a> Inquiry<'a> {
             prober,
             subject,
             examples,
+            stored,
             features: examples.all().map(features_of).collect(),
         }
     }
@@ -81,6 +84,11 @@ impl<'a> Inquiry<'a> {
             self.subject.shape_at(pattern) == Shape::Struct && self.site_of(pattern).is_some()
         });
         structs
+    }
+
+    /// The values of an enum or a boolean. Any other field has none.
+    pub(super) fn choices(&self, field: &Location) -> Vec<Value> {
+        self.prober.vocabulary().choices(self.subject, field)
     }
 
     pub(super) async fn ask(&self, site: &Site<'_>, value: Value) -> Result<Arc<Trial>, Error> {

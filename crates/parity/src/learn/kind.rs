@@ -52,7 +52,7 @@ pub(super) async fn learn(
     let mut starts = own_samples(subject, others, samples);
     starts.extend(stored.iter().cloned());
     let examples = grow(&prober, &starts).await?;
-    let inquiry = Inquiry::new(&prober, &examples);
+    let inquiry = Inquiry::new(&prober, &examples, &stored);
 
     let patterns = subject.patterns();
     let by_field = patterns
@@ -66,7 +66,7 @@ pub(super) async fn learn(
     for other in others.iter().filter(|other| other.schema == subject.schema) {
         trials.extend(repeat_at(other, &inquiry, &proposed).await?);
     }
-    let changes = updates::try_changes(&inquiry, &stored).await?;
+    let changes = updates::try_changes(&inquiry).await?;
     trials.extend(prober.trials());
 
     let evidence = Evidence::new(trials);
@@ -198,6 +198,7 @@ fn tidied(mut rules: Vec<Rule>) -> Vec<Rule> {
             rule.check != Check::Required,
         )
     });
+    rules.dedup();
     rules.dedup_by(|later, first| later.field == first.field && is_form(later) && is_form(first));
     rules
 }

@@ -65,11 +65,16 @@ pub(super) fn of_refusals(
     evidence: &Evidence,
     rules: &FieldRules,
 ) -> Vec<String> {
+    let document = subject.schema.to_string();
     let mut by_field: BTreeMap<Location, Vec<String>> = BTreeMap::new();
     for trial in evidence.refused() {
         let mut defaulted = trial.request.clone();
         rules.apply_defaults(&mut defaulted);
-        let Some(cause) = trial.answer.causes().first() else {
+        // A refusal with no field is of a value's type, which the CRD checks too.
+        let mut causes = trial.answer.causes().iter();
+        let Some(cause) =
+            causes.find(|cause| !cause.field.is_empty() || !trial.answer.is_invalid())
+        else {
             continue;
         };
         if !rules.faults(&defaulted).is_empty() {
@@ -77,7 +82,7 @@ pub(super) fn of_refusals(
         }
         let field = messages::locate(subject, &trial.request, cause).pattern();
         let complaints = by_field.entry(field).or_default();
-        let complaint = summary(cause, &trial.request);
+        let complaint = summary(cause, &trial.request, &document);
         let opening = |text: &str| text.split(' ').take(3).collect::<String>();
         if complaints.len() < MAX_COMPLAINTS
             && !complaints
@@ -116,24 +121,30 @@ pub(super) fn of_changes(changes: &[Change], rules: &[Rule]) -> Vec<String> {
             .any(|rule| rule.field.overlaps(field))
     };
 
-    let mut notes = BTreeSet::new();
-    for Change { field, outcome, .. } in changes.iter().filter(|change| !is_fixed(&change.field)) {
+    let mut found = BTreeSet::new();
+    for Change { field, outcome, .. } in changes {
         match outcome {
-            Outcome::Made => {}
-            Outcome::Ignored => {
-                notes.insert(format!("an update of {field} can be ignored"));
-            }
-            // The message of a refused update may quote the whole stored object.
-            Outcome::Refused { .. } => {
-                notes.insert(format!("an update of {field} can be refused"));
-            }
-        }
+            Outcome::Ignored => found.insert((field, "ignored")),
+            // The server's message is left out, since it may quote the whole stored object.
+            Outcome::Refused { .. } if !is_fixed(field) => found.insert((field, "refused")),
+            _ => continue,
+        };
     }
-    notes.into_iter().collect()
+    let is_outermost = |(field, verb): &&(&Location, &str)| {
+        let mut others = found
+            .iter()
+            .filter(|(other, its_verb)| other != field && its_verb == verb);
+        !others.any(|(other, _)| field.below(other).is_some())
+    };
+    let outermost = found.iter().filter(is_outermost);
+    outermost
+        .map(|(field, verb)| format!("an update of {field} can be {verb}"))
+        .collect()
 }
 
-/// The complaint's first line, without the request's values, which may be from stored objects.
-fn summary(cause: &Cause, request: &Value) -> String {
+/// The complaint's first line, without those of the request's values that the server's `document`
+/// lacks. They may be from stored objects.
+fn summary(cause: &Cause, request: &Value, document: &str) -> String {
     let mut complaint = messages::complaint(cause)
         .lines()
         .next()
@@ -141,14 +152,10 @@ fn summary(cause: &Cause, request: &Value) -> String {
         .to_owned();
     let mut values = Vec::new();
     collect_strings(request, &mut values);
+    values.retain(|value| !document.contains(value));
     values.sort_by_key(|value| std::cmp::Reverse(value.len()));
     for value in values {
-        for quote in ['"', '\'', '`'] {
-            complaint = complaint.replace(&format!("{quote}{value}{quote}"), "...");
-        }
-        if value.len() > 3 && !value.chars().all(|letter| letter.is_ascii_alphabetic()) {
-            complaint = complaint.replace(value, "...");
-        }
+        complaint = complaint.replace(value, "...");
     }
     if let Some((cut, _)) = complaint.char_indices().nth(MAX_COMPLAINT_CHARS) {
         complaint.replace_range(cut.., "...");

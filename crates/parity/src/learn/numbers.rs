@@ -6,7 +6,6 @@ use super::{
 };
 use crate::{Error, Shape, explore::messages};
 use serde_json::{Value, json};
-use slipway_apply::json::fields;
 use slipway_core::field_rules::Check;
 
 /// A CRD holds its bounds as floats, which are exact up to here.
@@ -50,6 +49,12 @@ async fn bound(
     let accepts = async |number: i64| inquiry.accepts(site, json!(number)).await;
     let limit = last_accepted(good, far, &hints, accepts).await?;
 
+    if site.place.name() == Some("port") {
+        eprintln!(
+            "DBG {} {good} {limit} {hints:?} {}",
+            site.place, site.object
+        );
+    }
     let is_common = step < 0 && (0..=1).contains(&limit);
     if !is_common && count_near(site.object, limit) > usize::from(is_near(site.value(), limit)) {
         return Ok(None);
@@ -63,19 +68,30 @@ async fn bound(
             .ask(site, json!(limit as f64 + step as f64 / 2.0))
             .await?;
     }
+    // The limit may come from a number beside this one, even from the default of one that is unset.
     let parent = site.place.parent();
-    let siblings = fields(parent.get(site.object).unwrap_or(&Value::Null));
-    for (name, _) in siblings.filter(|(_, sibling)| sibling.is_number()) {
-        for number in [beyond, beyond + step] {
+    for name in inquiry.subject.field_names(&parent) {
+        let sibling = parent.field(name);
+        if sibling == site.place
+            || !matches!(
+                inquiry.subject.shape_at(&sibling),
+                Shape::Integer | Shape::Number | Shape::IntOrText
+            )
+        {
+            continue;
+        }
+        for number in [beyond, beyond + step, 1] {
             let mut both = site.with(json!(beyond));
-            parent.field(name).set(&mut both, Some(json!(number)));
+            sibling.set(&mut both, Some(json!(number)));
             inquiry.prober.ask(&both).await?;
         }
     }
-    Ok(inquiry
-        .always_refuses(site, json!(beyond))
-        .await?
-        .then_some(limit))
+    if inquiry.always_refuses(site, json!(beyond)).await? {
+        return Ok(Some(limit));
+    }
+    // Where the field is optional, zero is how Go leaves it unset.
+    let is_natural = beyond == 0 && step < 0 && inquiry.always_refuses(site, json!(-1)).await?;
+    Ok(is_natural.then_some(0))
 }
 
 /// How many numbers of the object are next to `limit`. The server may be comparing with one of them.

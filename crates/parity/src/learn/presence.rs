@@ -28,7 +28,9 @@ struct Observed<'a> {
     names: &'a [&'a str],
     /// The fields of which nothing is known, since no valid object has them.
     unreached: &'a [&'a str],
-    /// The struct, as each accepted request has it.
+    /// The fields that are enums.
+    enums: &'a [&'a str],
+    /// The struct, as each accepted request and each stored object has it.
     accepted: &'a [Value],
 }
 
@@ -42,16 +44,30 @@ async fn propose_for(inquiry: &Inquiry<'_>, pattern: &Location) -> Result<Vec<Ru
     let names = inquiry.subject.field_names(pattern);
     let mut unreached = names.clone();
     unreached.retain(|name| inquiry.examples.unreached.contains(&pattern.field(name)));
+    let mut enums = names.clone();
+    enums.retain(|name| {
+        inquiry
+            .choices(&pattern.field(name))
+            .iter()
+            .any(Value::is_string)
+    });
     let contexts = inquiry.contexts(pattern, PRESENCE_CONTEXTS);
     let lacks = leave_out_each(inquiry, &contexts, &names).await?;
 
     let mut confirmed = Vec::new();
     for _ in 0..MAX_ROUNDS {
+        let mut accepted = inquiry.accepted_at(pattern);
+        let stored = inquiry
+            .stored
+            .iter()
+            .flat_map(|object| pattern.find_in(object));
+        accepted.extend(stored.map(|(_, value)| value.clone()));
         let observed = Observed {
             pattern,
             names: &names,
             unreached: &unreached,
-            accepted: &inquiry.accepted_at(pattern),
+            enums: &enums,
+            accepted: &accepted,
         };
         confirmed.clear();
         let mut is_settled = true;
@@ -109,7 +125,10 @@ async fn survives(
     contexts: &[Site<'_>],
 ) -> Result<bool, Error> {
     let wanted = match &rule.check {
-        Check::AnySet(names) | Check::AnyNotEmpty(names) | Check::Needs(names) => names.clone(),
+        Check::AnySet(names)
+        | Check::AnyNotEmpty(names)
+        | Check::Needs(names)
+        | Check::ValueNeeds(_, names) => names.clone(),
         _ => vec![lack.missing.clone()],
     };
     let breaks = |object: &Value| !rule.faults(object).is_empty();
@@ -138,7 +157,6 @@ async fn survives(
         }
     }
 
-    // An object without the whole struct would break the rule only if another item did.
     let focus = lack.place.field(&lack.missing);
     let repaired = repair(inquiry.prober, &lack.object, &focus, breaks, REPAIR_BUDGET).await?;
     Ok(repaired.is_none())
@@ -159,16 +177,27 @@ impl Observed<'_> {
             return at(self.pattern.clone(), Check::AnySet(names));
         }
 
+        // What a field needs with any value comes before what it needs with only this one.
         let mut needs = Vec::new();
-        for name in self.names.iter().filter(|name| !is_empty(&refused[name])) {
-            let mut having = all.clone();
-            having.retain(|accepted| !is_empty(&accepted[name]));
-            if let Some(names) = self.alternatives(&having, refused, missing, is_empty) {
-                needs.push((name, names));
+        for by_value in [false, true] {
+            for name in self.names.iter().filter(|name| !is_empty(&refused[name])) {
+                if by_value && !self.enums.contains(name) {
+                    continue;
+                }
+                let mut having = all.clone();
+                having.retain(|accepted| !is_empty(&accepted[name]));
+                having.retain(|accepted| !by_value || accepted[name] == refused[name]);
+                if let Some(names) = self.alternatives(&having, refused, missing, is_empty) {
+                    needs.push((names, by_value, name));
+                }
             }
         }
-        let (name, names) = needs.into_iter().min_by_key(|(_, names)| names.len())?;
-        at(self.pattern.field(name), Check::Needs(names))
+        let (names, by_value, name) = needs.into_iter().min_by_key(|(names, ..)| names.len())?;
+        let check = match refused[name].as_str() {
+            Some(value) if by_value => Check::ValueNeeds(value.to_owned(), names),
+            _ => Check::Needs(names),
+        };
+        at(self.pattern.field(name), check)
     }
 
     /// A small group with `missing` in it, of which `refused` has none and each of `accepted` some.
@@ -229,11 +258,17 @@ mod tests {
                 "s.b needs a",
             ),
             (json!([{}, {"b": 2}, {"a": 1, "b": 1}]), json!({"b": 1}), ""),
+            (
+                json!([{"c": "Off"}, {"c": "On", "a": 1}]),
+                json!({"c": "On"}),
+                "s.c needs a if it is On",
+            ),
         ] {
             let observed = Observed {
                 pattern: &Location::parse("s"),
                 names: &["a", "b", "c"],
                 unreached: &[],
+                enums: &["c"],
                 accepted: accepted.as_array().unwrap(),
             };
             let rule = observed.explain(&refused, "a");

@@ -2,8 +2,8 @@
 
 use super::inquiry::{Inquiry, Site};
 use crate::{
-    Error,
-    explore::{GARBAGE, messages},
+    Cause, Error,
+    explore::{GARBAGE, WILDCARD, messages},
 };
 use serde_json::{Value, json};
 use slipway_apply::json::text;
@@ -14,7 +14,7 @@ use slipway_core::{
 
 /// Strings that tell the formats apart, and each from its near relations. A format is taken only if
 /// the server's verdict on every one of them is the format's.
-const BATTERY: [&str; 24] = [
+const BATTERY: [&str; 29] = [
     "a",
     "a.b",
     "A",
@@ -32,8 +32,13 @@ const BATTERY: [&str; 24] = [
     "A.b/c",
     "a/b/c",
     "a:b",
-    "*",
+    WILDCARD,
     "*.a.b",
+    "/a",
+    "192.0.2.1",
+    "2001:db8::1",
+    "192.0.2.0/24",
+    "https://example.invalid",
     "1s",
     "1Gi",
     "1.2.3",
@@ -56,10 +61,7 @@ pub(super) async fn propose(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<Ve
         checks.push(Check::NotEmpty);
     }
     if inquiry.always_refuses(site, json!(GARBAGE)).await? {
-        let choices = inquiry
-            .prober
-            .vocabulary()
-            .choices(inquiry.subject, &site.place);
+        let choices = inquiry.choices(&site.place);
         if choices.is_empty() {
             checks.extend(formats(inquiry, site).await?);
         } else {
@@ -81,10 +83,11 @@ async fn enumeration(
         .map(|choice| text(choice).to_owned())
         .collect();
     let description = text(&inquiry.subject.schema_at(&site.place)["description"]);
-    let mut described = messages::quoted(description);
+    let mut described = vec![WILDCARD.to_owned()];
+    described.extend(messages::quoted(description));
     described.retain(|word| !values.contains(word));
     for word in described.into_iter().take(MAX_DESCRIBED) {
-        if inquiry.accepts(site, json!(word)).await? {
+        if !values.contains(&word) && inquiry.accepts(site, json!(word)).await? {
             values.push(word);
         }
     }
@@ -103,39 +106,83 @@ async fn enumeration(
 
 async fn formats(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<Vec<Check>, Error> {
     let refusal = inquiry.ask(site, json!(GARBAGE)).await?;
-    let mut named = refusal
-        .answer
-        .causes()
-        .iter()
-        .find_map(messages::regex)
-        .map(Pattern::new);
-    let mut fitting: Vec<(Format, Pattern)> = Format::ALL
-        .iter()
-        .map(|format| (*format, format.pattern()))
-        .collect();
+    let own_pattern = refusal.answer.causes().iter().find_map(messages::regex);
+    // The complaint about the form is the one that cites a pattern, if any does.
+    let mut about_form: Vec<&Cause> = refusal.answer.causes().iter().collect();
+    about_form.retain(|cause| messages::regex(cause) == own_pattern);
+    let about_form: Vec<&str> = about_form.into_iter().map(messages::complaint).collect();
 
+    let mut accepted = Vec::new();
+    let mut well_formed = Vec::new();
     for probe in BATTERY {
-        if fitting.is_empty() && named.is_none() {
-            break;
+        let trial = inquiry.ask(site, json!(probe)).await?;
+        let causes = trial.answer.causes();
+        if !causes.iter().any(messages::is_about_length) {
+            let mut complaints = causes.iter().map(messages::complaint);
+            let is_malformed = complaints
+                .any(|complaint| about_form.iter().any(|known| complaint.ends_with(known)));
+            accepted.push((probe, causes.is_empty()));
+            well_formed.push((probe, !is_malformed));
         }
-        let is_accepted = inquiry.accepts(site, json!(probe)).await?;
-        fitting.retain(|(_, pattern)| pattern.is_match(probe) == is_accepted);
-        // The server's own pattern need not be all that it asks, but it may be of only a part.
-        named.take_if(|pattern| is_accepted && !pattern.is_match(probe));
     }
-    named.take_if(|pattern| pattern.is_match(GARBAGE) || !pattern.is_match(text(site.value())));
 
-    let formats = fitting
-        .into_iter()
-        .map(|(format, pattern)| Check::Format(format, pattern));
-    let checks: Vec<Check> = formats.chain(named.map(Check::Pattern)).collect();
+    let mut checks = fitting(&accepted, own_pattern.as_deref());
+    // A string of the right form may be refused for another reason, as when it must name something.
+    if checks.is_empty() {
+        checks = fitting(&well_formed, own_pattern.as_deref());
+    }
 
     // The format may be another in other objects, as when a field beside it says what it holds.
-    if let Some(Check::Format(_, pattern) | Check::Pattern(pattern)) = checks.first() {
+    if let Some(pattern) = checks.first().and_then(pattern_of) {
         let near_miss = BATTERY.into_iter().find(|probe| !pattern.is_match(probe));
         inquiry.always_refuses(site, json!(near_miss)).await?;
     }
     Ok(checks)
+}
+
+/// The formats that take just those strings which the server takes.
+fn fitting(verdicts: &[(&str, bool)], own_pattern: Option<&str>) -> Vec<Check> {
+    let taken: Vec<&str> = verdicts
+        .iter()
+        .filter(|(_, is_taken)| *is_taken)
+        .map(|(probe, _)| *probe)
+        .collect();
+    if taken.is_empty() || verdicts.len() < BATTERY.len() / 2 {
+        return Vec::new();
+    }
+
+    let known = Format::ALL.iter();
+    let mut checks: Vec<Check> = known
+        .map(|format| Check::Format(*format, format.pattern()))
+        .collect();
+    // The server's own pattern may be about only a part of the string, so it gets the same test.
+    checks.extend(own_pattern.map(|source| Check::Pattern(Pattern::new(source))));
+    if taken.contains(&WILDCARD) {
+        let patterns = checks.iter().filter_map(pattern_of);
+        let sources: Vec<String> = patterns
+            .map(|pattern| format!(r"^\*$|{}", pattern.as_str()))
+            .collect();
+        checks.extend(sources.into_iter().map(Pattern::new).map(Check::Pattern));
+    }
+    let fits = |pattern: &Pattern| {
+        verdicts
+            .iter()
+            .all(|(probe, is_taken)| pattern.is_match(probe) == *is_taken)
+    };
+    checks.retain(|check| pattern_of(check).is_some_and(fits));
+
+    // Servers differ in what may follow a domain prefix, but they agree that it ends in a slash.
+    if taken.len() >= 3 && taken.iter().all(|probe| probe.contains('/')) {
+        checks.push(Check::Pattern(Pattern::new("/")));
+    }
+    checks
+}
+
+fn pattern_of(check: &Check) -> Option<&Pattern> {
+    match check {
+        Check::Format(_, pattern) | Check::Pattern(pattern) => Some(pattern),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

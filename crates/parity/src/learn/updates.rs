@@ -38,15 +38,22 @@ pub(super) enum Outcome {
     },
 }
 
-/// A server in use can update only its `stored` objects. A scratch copy can update any example.
-pub(super) async fn try_changes(
-    inquiry: &Inquiry<'_>,
-    stored: &[Value],
-) -> Result<Vec<Change>, Error> {
-    let mut bases: Vec<&Value> = stored.iter().collect();
-    if inquiry.prober.server.is_scratch() {
-        bases = inquiry.examples.all().collect();
+/// A server in use can update only its stored objects. A scratch copy can update any example.
+pub(super) async fn try_changes(inquiry: &Inquiry<'_>) -> Result<Vec<Change>, Error> {
+    let server = inquiry.prober.server;
+    let mut candidates: Vec<&Value> = inquiry.stored.iter().collect();
+    if server.is_scratch() {
+        candidates = inquiry.examples.all().collect();
     }
+    // A server may refuse even to leave an object as it is, which says nothing of any field.
+    let mut bases = Vec::new();
+    for base in candidates {
+        let answer = server
+            .update(inquiry.subject, base, |_unchanged| {})
+            .await?;
+        bases.extend(answer.filter(Answer::is_accepted).map(|_| base));
+    }
+
     let mut fields = inquiry.subject.patterns();
     fields.retain(|pattern| inquiry.site_of(pattern).is_some());
     let by_field = fields
@@ -132,7 +139,13 @@ async fn attempt(
         let edit = |object: &mut Value| place.set(object, value.cloned());
         let mut content = subject.content_of(base);
         edit(&mut content);
-        if !inquiry.prober.accepts(&content).await? {
+        // An edit that a default undoes is no change.
+        let trial = inquiry.prober.ask(&content).await?;
+        if trial
+            .answer
+            .accepted()
+            .is_none_or(|reply| place.get(reply) == place.get(base))
+        {
             continue;
         }
         return Ok(

@@ -63,11 +63,7 @@ impl CrdsArgs {
         generated.remove_notes_on_rules();
         output::progress("Probing the server...");
         let learning = async { anyhow::Ok(learn(&server, &generated.crds, samples).await?) };
-        let judge = async {
-            let mut judge = ControlPlane::start().await?;
-            judge.disable_built_in(&self.group).await?;
-            anyhow::Ok(judge)
-        };
+        let judge = async { anyhow::Ok(ControlPlane::start().await?) };
         let (learned, judge) = tokio::try_join!(learning, judge)?;
 
         let count: usize = learned.kinds.iter().map(|kind| kind.rules.len()).sum();
