@@ -69,7 +69,7 @@ pub use etcd::EtcdOptions;
 pub use kube;
 pub use migration::Migration;
 pub use old_controller::OldController;
-pub use openapi::{GeneratedCrds, generate_crds};
+pub use openapi::{GeneratedCrds, generate_crds, groups_in};
 pub use options::Options;
 pub use plan::{Finding, FoundRisk, Plan};
 pub use risk::Risk;

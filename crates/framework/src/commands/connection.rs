@@ -38,7 +38,8 @@ impl Connection {
             .build())
     }
 
-    pub(super) fn config(&self) -> anyhow::Result<Config> {
+    /// The cluster's address and credentials, for a library that makes its own clients.
+    pub fn config(&self) -> anyhow::Result<Config> {
         let config = self
             .load()
             .context("cannot find a cluster; check --kubeconfig, --context and KUBECONFIG")?;

@@ -13,7 +13,10 @@ use super::{
 use crate::object::{items, text};
 use serde_json::{Map, Value, json};
 use slipway_operator::KubernetesVersion;
-use std::{collections::BTreeSet, iter};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    iter,
+};
 
 /// What the running server showed of a kind at one version. It is empty if there is no server.
 #[derive(Default)]
@@ -37,6 +40,8 @@ pub(super) struct Draft {
     pub(super) others: Vec<DraftVersion>,
     /// The versions that need a conversion.
     pub(super) converted: Vec<DraftVersion>,
+    /// Why each version is left out of a CRD that has no conversion.
+    version_notes: BTreeSet<String>,
     /// Whether the stored version's merged lists have been checked against every object.
     pub(super) are_lists_checked: bool,
     pub(super) notes: BTreeSet<String>,
@@ -52,6 +57,7 @@ impl Draft {
             },
             others: Vec::new(),
             converted: Vec::new(),
+            version_notes: BTreeSet::new(),
             are_lists_checked: false,
         }
     }
@@ -73,7 +79,7 @@ impl Draft {
 
     fn note_left_out(&mut self, version: &KindVersion, disagreement: &Disagreement) {
         let stored = &self.stored.described.resource;
-        self.notes.insert(format!(
+        self.version_notes.insert(format!(
             "{}: the version {} is left out, since it {disagreement}, compared with {}. An \
              operator's conversion can serve it",
             stored.kind, version.resource.version, stored.version
@@ -93,6 +99,7 @@ impl Draft {
         // All versions get one schema, so that they also agree on who manages which list item.
         let schema = self.schema();
         let mut notes = std::mem::take(&mut self.notes);
+        notes.append(&mut self.version_notes);
         let mut versions = Vec::new();
         for version in self.versions() {
             versions.push(version.entry(&schema, release, &mut notes));
@@ -100,20 +107,31 @@ impl Draft {
         (self.crd(versions), notes)
     }
 
-    /// The CRD for somebody who will convert between the versions.
-    pub(super) fn with_every_version(&mut self, release: KubernetesVersion) -> Value {
+    /// The CRD for somebody who will convert between the versions, and its notes.
+    pub(super) fn with_every_version(
+        &mut self,
+        release: KubernetesVersion,
+    ) -> (Value, BTreeSet<String>) {
         let shared = self.schema();
-        // `finish` notes what there is to say.
-        let mut notes = BTreeSet::new();
+        let shared = self.stored.titled(shared);
+        let mut notes = self.notes.clone();
         let mut versions = Vec::new();
         for version in self.versions() {
             versions.push(version.entry(&shared, release, &mut notes));
         }
         for version in &self.converted {
-            let own = version.schema(self.are_lists_checked, &mut notes);
+            let own = version.titled(version.schema(self.are_lists_checked, &mut notes));
             versions.push(version.entry(&own, release, &mut notes));
         }
-        self.crd(versions)
+        (self.crd(versions), notes)
+    }
+
+    /// The definitions that its versions refer to, by name.
+    pub(super) fn definitions(&self) -> BTreeMap<String, Value> {
+        let versions = self.versions().chain(&self.converted);
+        versions
+            .flat_map(|version| version.described.schema.definitions.clone())
+            .collect()
     }
 
     /// A CRD that stores the first of the `versions`.
@@ -203,6 +221,16 @@ impl DraftVersion {
         for list in &described.schema.merged_lists {
             if let Err(obstacle) = list.declare(&mut root, are_lists_checked) {
                 notes.insert(atomic_note(&described.resource.kind, &list.path, &obstacle));
+            }
+        }
+        root
+    }
+
+    /// The schema with the name of each inlined definition as its `title`.
+    fn titled(&self, mut root: Value) -> Value {
+        for (path, title) in &self.described.schema.titles {
+            if let Some(schema) = path.schema_in(&mut root) {
+                schema["title"] = json!(title);
             }
         }
         root

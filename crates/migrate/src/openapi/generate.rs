@@ -7,13 +7,16 @@ use super::{
 };
 use crate::{
     error::{Error, OpenApiError},
-    object::text,
+    object::{fields, text},
 };
 use kube::core::Version;
 use serde_json::Value;
 use slipway_apply::split_api_version;
 use slipway_operator::KubernetesVersion;
-use std::{cmp::Reverse, collections::BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 const BEHAVIOUR_NOTE: &str = "the server's own defaults, validation and finalizers are code, and \
     are in no OpenAPI document";
@@ -30,7 +33,13 @@ pub struct GeneratedCrds {
     pub crds: Vec<Value>,
     /// The same CRDs with every version that the server has, each with its own schema. They describe
     /// the API. To serve them, something must convert between the versions.
+    ///
+    /// Where the document refers to a definition, the schema has that one's name as its `title`.
     pub with_every_version: Vec<Value>,
+    /// The definitions that those titles name, as the document has them.
+    pub definitions: BTreeMap<String, Value>,
+    /// One line for each kind, field, column or subresource that even those CRDs leave out.
+    pub notes_with_every_version: Vec<String>,
     /// One line for each thing that the old server does and the CRDs do not.
     pub notes: Vec<String>,
 }
@@ -90,6 +99,18 @@ pub fn generate_crds(
     Ok(generated)
 }
 
+/// The API groups that an OpenAPI document has paths for.
+pub fn groups_in(document: &Value) -> BTreeSet<&str> {
+    let paths = fields(&document["paths"]);
+    let groups: BTreeSet<&str> = paths
+        .filter_map(|(path, _)| path.strip_prefix("/apis/")?.split('/').next())
+        .collect();
+    groups
+        .into_iter()
+        .filter(|group| !Route::all_of(document, group).is_empty())
+        .collect()
+}
+
 /// A draft for each kind. It stores the first of the `versions` that has the kind.
 pub(super) fn draft_all(versions: &[GroupVersion], notes: &mut BTreeSet<String>) -> Vec<Draft> {
     let plurals: BTreeSet<&str> = versions.iter().flat_map(GroupVersion::plurals).collect();
@@ -133,8 +154,14 @@ pub(super) fn finish_all(
 ) -> Result<GeneratedCrds, Error> {
     let mut crds = Vec::new();
     let mut with_every_version = Vec::new();
+    let mut definitions = BTreeMap::new();
+    let mut notes_with_every_version = notes.clone();
     for mut draft in drafts {
-        with_every_version.push(draft.with_every_version(release));
+        let (crd, own_notes) = draft.with_every_version(release);
+        with_every_version.push(crd);
+        notes_with_every_version.extend(own_notes);
+        definitions.extend(draft.definitions());
+
         let (crd, own_notes) = draft.finish(release);
         crds.push(crd);
         notes.extend(own_notes);
@@ -149,6 +176,8 @@ pub(super) fn finish_all(
     Ok(GeneratedCrds {
         crds,
         with_every_version,
+        definitions,
+        notes_with_every_version: Vec::from_iter(notes_with_every_version),
         notes,
     })
 }

@@ -19,4 +19,4 @@ mod table;
 mod versions;
 
 pub(crate) use fetch::{Depth, generate_from_server};
-pub use generate::{GeneratedCrds, generate_crds};
+pub use generate::{GeneratedCrds, generate_crds, groups_in};

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::object::{fields, items, text};
 use serde_json::{Map, Value, json};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 const MAX_DEPTH: usize = 40;
 /// Inlining references can make a schema grow exponentially, and etcd takes no CRD much larger.
@@ -45,6 +45,10 @@ pub(super) enum SchemaError {
 pub(super) struct Schema {
     /// Its lists are all atomic so far.
     pub(super) root: Value,
+    /// Each place where a definition was inlined, with the definition's name.
+    pub(super) titles: BTreeMap<FieldPath, String>,
+    /// Those definitions by name, as the document has them.
+    pub(super) definitions: BTreeMap<String, Value>,
     pub(super) merged_lists: Vec<MergedList>,
     /// What it could not express.
     pub(super) notes: BTreeSet<String>,
@@ -56,6 +60,8 @@ struct Inliner<'a> {
     kind: &'a str,
     notes: BTreeSet<String>,
     merged_lists: Vec<MergedList>,
+    titles: BTreeMap<FieldPath, String>,
+    definitions: BTreeMap<String, Value>,
     /// The references being inlined, outermost first.
     open_references: Vec<&'a str>,
     nodes: usize,
@@ -74,6 +80,8 @@ pub(super) fn root(
         kind,
         notes: BTreeSet::new(),
         merged_lists: Vec::new(),
+        titles: BTreeMap::new(),
+        definitions: BTreeMap::new(),
         open_references: Vec::new(),
         nodes: 0,
         left_out: BTreeSet::new(),
@@ -99,12 +107,15 @@ pub(super) fn root(
         schema["properties"]["apiVersion"] = json!({"type": "string"});
         schema["properties"]["kind"] = json!({"type": "string"});
         schema["properties"]["metadata"] = json!({"type": "object"});
+        inliner.titles.retain(|path, _| !path.is_under("metadata"));
     }
     if let Some(keywords) = schema.as_object_mut() {
         keywords.remove(MAP_TYPE);
     }
     Ok(Schema {
         root: schema,
+        titles: inliner.titles,
+        definitions: inliner.definitions,
         merged_lists: inliner.merged_lists,
         notes: inliner.notes,
     })
@@ -184,6 +195,8 @@ impl<'a> Inliner<'a> {
     }
 
     fn inline_reference(&mut self, reference: &'a str, path: &FieldPath, depth: usize) -> Value {
+        let name = reference.rsplit('/').next().unwrap_or(reference);
+        self.titles.insert(path.clone(), name.to_owned());
         if let Some(schema) = well_known_schema(reference) {
             return schema;
         }
@@ -194,6 +207,9 @@ impl<'a> Inliner<'a> {
             let reason = format!("refers to {reference}, which the document lacks");
             return self.any_value(path, &reason);
         };
+
+        let known = self.definitions.entry(name.to_owned());
+        known.or_insert_with(|| definition.clone());
 
         self.open_references.push(reference);
         let inlined = self.inline(definition, path, depth + 1);

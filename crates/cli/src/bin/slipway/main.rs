@@ -10,6 +10,7 @@ mod apply;
 mod help;
 mod lists;
 mod manager;
+mod new;
 mod poll;
 mod providers;
 mod rollout;
@@ -77,6 +78,7 @@ enum Command {
     },
     #[command(subcommand)]
     Migrate(Box<migrate::Command<providers::Flag>>),
+    New(new::Args),
     Reference(reference::Args),
     /// Follow, undo, restart, pause or resume a MachineDeployment's rollout.
     #[command(subcommand)]
@@ -135,6 +137,7 @@ async fn run(cli: Cli) -> ExitCode {
             };
             command.run(program, connection).await
         }
+        Command::New(args) => args.run(connection).await,
         Command::Reference(args) => args.run(&program_with(&[])),
         Command::Rollout(command) => rollout::run(command, connection).await,
         Command::Status(args) => status::run(args, connection).await,
