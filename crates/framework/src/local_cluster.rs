@@ -93,6 +93,16 @@ impl LocalCluster {
     }
 
     async fn install_and_run(
+        control_plane: ControlPlane,
+        operator: Operator,
+    ) -> Result<Self, BoxError> {
+        let cluster = Self::run_manager(control_plane, operator).await?;
+        cluster.control_plane.start_controller_manager().await?;
+        Ok(cluster)
+    }
+
+    /// Installs and runs the operator, with none of Kubernetes' own controllers.
+    pub(crate) async fn run_manager(
         mut control_plane: ControlPlane,
         operator: Operator,
     ) -> Result<Self, BoxError> {
@@ -107,7 +117,6 @@ impl LocalCluster {
             control_plane,
         };
         cluster.replace_operator(operator).await?;
-        cluster.control_plane.start_controller_manager().await?;
         Ok(cluster)
     }
 

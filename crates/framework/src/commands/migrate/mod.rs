@@ -3,11 +3,13 @@
 mod crds;
 mod etcd_flags;
 mod flags;
+mod parity;
 mod server_flags;
 mod subcommands;
 mod terminal;
 
 pub use crds::CrdsArgs;
+pub use parity::ParityArgs;
 pub use server_flags::ServerFlags;
 pub use subcommands::{BackupArgs, PlanArgs, RollbackArgs, RunArgs, StatusArgs};
 
@@ -32,6 +34,9 @@ pub enum Command<Flags: clap::Args> {
     Rollback(RollbackArgs),
     /// Print CRDs for an aggregated API, from its OpenAPI document and, with --probe, its answers.
     Crds(CrdsArgs),
+    /// Send the same requests to the old server and to the new CRDs or operator, and list where
+    /// their answers differ. Exits with 1 if any do, and with 2 on an error.
+    Parity(ParityArgs),
 }
 
 impl<Flags: clap::Args> Command<Flags> {
@@ -54,6 +59,7 @@ impl<Flags: clap::Args> Command<Flags> {
             Self::Backup(args) => args.run(&program, connection).await,
             Self::Status(args) => args.run(&program, connection).await,
             Self::Rollback(args) => args.run(program, connection).await,
+            Self::Parity(args) => args.run(&program, connection).await,
             Self::Crds(args) => args.run(connection).await,
         }
     }
