@@ -29,7 +29,7 @@ pub enum Error {
          git URL"
     )]
     NoFramework(PathBuf),
-    /// A file could not be read or written.
+    /// A file could not be written.
     #[error("cannot write {path:?}")]
     #[non_exhaustive]
     Write {
@@ -38,6 +38,9 @@ pub enum Error {
         /// What the system said.
         source: io::Error,
     },
+    /// The old server's answers could not be saved.
+    #[error(transparent)]
+    Recording(#[from] slipway_parity::RecordingError),
     /// The old server could not be asked.
     #[error(transparent)]
     Server(#[from] slipway_parity::Error),

@@ -37,7 +37,11 @@ impl Framework {
             && user.contains(':')
         {
             let reason = "Cargo.toml would show its password. Give that to git's credential helper";
-            return Err(refusal("framework's URL", &source.replace(user, "***"), reason));
+            return Err(refusal(
+                "framework's URL",
+                &source.replace(user, "***"),
+                reason,
+            ));
         }
         if address.is_empty() || !source.chars().all(|letter| letter.is_ascii_graphic()) {
             return Err(refusal("framework's URL", source, "it is not a URL"));

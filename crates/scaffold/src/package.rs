@@ -8,14 +8,27 @@ use std::{
 };
 
 const MANIFEST: &str = "Cargo.toml";
+const RECORDING: &str = "tests/recording.json";
 
 /// The files that every operator has.
 const COMMON_FILES: [(&str, &str); 5] = [
     (MANIFEST, include_str!("../templates/common/Cargo.toml.in")),
-    ("Dockerfile", include_str!("../templates/common/Dockerfile.in")),
-    (".dockerignore", include_str!("../templates/common/dockerignore.in")),
-    (".gitignore", include_str!("../templates/common/gitignore.in")),
-    ("src/main.rs", include_str!("../templates/common/main.rs.in")),
+    (
+        "Dockerfile",
+        include_str!("../templates/common/Dockerfile.in"),
+    ),
+    (
+        ".dockerignore",
+        include_str!("../templates/common/dockerignore.in"),
+    ),
+    (
+        ".gitignore",
+        include_str!("../templates/common/gitignore.in"),
+    ),
+    (
+        "src/main.rs",
+        include_str!("../templates/common/main.rs.in"),
+    ),
 ];
 
 /// A crate that is yet to be written: its folder, its name, and where its framework is.
@@ -92,12 +105,18 @@ impl Package {
         for (path, text) in &sources.files {
             self.write_file(path, text)?;
         }
+        if let Some(recording) = &sources.recording {
+            recording.write(&self.folder.join(RECORDING))?;
+        }
         if self.is_workspace_member() {
             return Ok(());
         }
 
         let workspace = include_str!("../templates/common/workspace.toml.in");
-        self.write_file(MANIFEST, &format!("{}\n{workspace}", sources.files[MANIFEST]))?;
+        self.write_file(
+            MANIFEST,
+            &format!("{}\n{workspace}", sources.files[MANIFEST]),
+        )?;
         // The first build keeps the versions in it, and drops the packages that it does not need.
         if let Some(path) = self.framework.lock_file()
             && let Ok(lock) = fs::read_to_string(path)

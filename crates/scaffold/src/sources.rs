@@ -1,5 +1,6 @@
 //! A crate's files, before they are written.
 
+use slipway_parity::Recording;
 use std::collections::BTreeMap;
 
 /// The files that make one operator differ from another. Pass them to
@@ -8,6 +9,8 @@ use std::collections::BTreeMap;
 pub struct Sources {
     /// Each file's text, by its path in the crate.
     pub(crate) files: BTreeMap<String, String>,
+    /// The old server's answers, for the parity test.
+    pub(crate) recording: Option<Recording>,
     /// What the user should know, and the files do not say.
     pub(crate) notes: Vec<String>,
 }

@@ -4,20 +4,39 @@ use crate::{Error, Package, Sources, code::identifiers, names};
 use heck::ToUpperCamelCase;
 
 const FILES: [(&str, &str); 7] = [
-    ("README.md", include_str!("../templates/starter/README.md.in")),
-    ("samples/hello.yaml", include_str!("../templates/starter/hello.yaml.in")),
-    ("src/controller.rs", include_str!("../templates/starter/controller.rs.in")),
+    (
+        "README.md",
+        include_str!("../templates/starter/README.md.in"),
+    ),
+    (
+        "samples/hello.yaml",
+        include_str!("../templates/starter/hello.yaml.in"),
+    ),
+    (
+        "src/controller.rs",
+        include_str!("../templates/starter/controller.rs.in"),
+    ),
     ("src/lib.rs", include_str!("../templates/starter/lib.rs.in")),
-    ("src/rules.rs", include_str!("../templates/starter/rules.rs.in")),
+    (
+        "src/rules.rs",
+        include_str!("../templates/starter/rules.rs.in"),
+    ),
     ("src/v1.rs", include_str!("../templates/starter/v1.rs.in")),
-    ("tests/operator.rs", include_str!("../templates/starter/operator.rs.in")),
+    (
+        "tests/operator.rs",
+        include_str!("../templates/starter/operator.rs.in"),
+    ),
 ];
 
 /// An operator with one kind, its rules, a reconciler, a sample and tests.
 ///
 /// For a package named `cron-tab`, the default group is `cron-tab.example.com`, and the default kind
 /// is `CronTab`.
-pub fn starter(package: &Package, group: Option<&str>, kind: Option<&str>) -> Result<Sources, Error> {
+pub fn starter(
+    package: &Package,
+    group: Option<&str>,
+    kind: Option<&str>,
+) -> Result<Sources, Error> {
     let default_group = format!("{}.example.com", package.name);
     let group = group.unwrap_or(&default_group);
     names::check_group(group)?;

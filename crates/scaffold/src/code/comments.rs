@@ -141,13 +141,19 @@ mod tests {
     #[test]
     fn text_stays_text() {
         for (text, expected) in [
-            ("Plain, with snake_case & more.", "Plain, with snake_case & more."),
+            (
+                "Plain, with snake_case & more.",
+                "Plain, with snake_case & more.",
+            ),
             ("One.\r\n\r\n\r\n\tindented();", "One.\n\nindented();"),
             ("```\nboom()\n```", "\\`\\`\\`\nboom()\n\\`\\`\\`"),
             ("items[0] of <name>", "items\\[0\\] of \\<name>"),
             ("Use `items[0]`, *now*", "Use `items[0]`, \\*now\\*"),
             ("(https://a.example/b#c).", "(<https://a.example/b#c>)."),
-            ("- one\n2. two\n# three\n2.5 kg", "\\- one\n2\\. two\n\\# three\n2.5 kg"),
+            (
+                "- one\n2. two\n# three\n2.5 kg",
+                "\\- one\n2\\. two\n\\# three\n2.5 kg",
+            ),
             ("a\u{202e}b\u{0}c", "abc"),
         ] {
             assert_eq!(markdown(text), expected);
@@ -156,7 +162,9 @@ mod tests {
 
     #[test]
     fn no_text_gets_out_of_its_comment_or_into_a_code_block() {
-        let pieces = ["\n", "\r", "\t", "    ", " ", "`", "```", "~~~", "- ", "é", "http://", "word"];
+        let pieces = [
+            "\n", "\r", "\t", "    ", " ", "`", "```", "~~~", "- ", "é", "http://", "word",
+        ];
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
             let text: String = (0..random.usize(..80))

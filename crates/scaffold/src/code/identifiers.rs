@@ -65,18 +65,28 @@ pub(crate) fn snake_name(name: &str) -> String {
     } else if converted.starts_with(|letter: char| letter.is_ascii_lowercase()) {
         converted
     } else {
-        format!("field_{converted}").trim_end_matches('_').to_owned()
+        format!("field_{converted}")
+            .trim_end_matches('_')
+            .to_owned()
     }
 }
 
 /// The name in ASCII, with the plural of an acronym as one word: `podIPs` is `podIps`.
 fn words(name: &str) -> String {
-    let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { ' ' };
+    let plain = |letter: char| {
+        if letter.is_ascii_alphanumeric() {
+            letter
+        } else {
+            ' '
+        }
+    };
     let mut letters: Vec<char> = name.chars().map(plain).collect();
     for end in 2..letters.len() {
         let ends_word = !letters.get(end + 1).is_some_and(char::is_ascii_lowercase);
         let capitals = letters[..end].iter().rev();
-        let length = capitals.take_while(|letter| letter.is_ascii_uppercase()).count();
+        let length = capitals
+            .take_while(|letter| letter.is_ascii_uppercase())
+            .count();
         if letters[end] == 's' && ends_word && length > 1 {
             for letter in &mut letters[end + 1 - length..end] {
                 letter.make_ascii_lowercase();
@@ -131,7 +141,11 @@ mod tests {
         for (name, snake, camel) in [
             ("deviceClassName", "device_class_name", "DeviceClassName"),
             ("podIPs", "pod_ips", "PodIps"),
-            ("nonResourceURLsSeen", "non_resource_urls_seen", "NonResourceUrlsSeen"),
+            (
+                "nonResourceURLsSeen",
+                "non_resource_urls_seen",
+                "NonResourceUrlsSeen",
+            ),
             ("CSIDriver", "csi_driver", "CSIDriver"),
             ("v1beta1", "v1beta1", "V1beta1"),
             ("type", "type_", "Type"),

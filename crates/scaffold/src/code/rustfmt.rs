@@ -13,7 +13,10 @@ pub(crate) fn format(source: &str) -> io::Result<String> {
         .stderr(Stdio::piped())
         .spawn()?;
     // rustfmt reads all its input before it writes, so this cannot block on a full pipe.
-    let sent = child.stdin.take().map(|mut stdin| stdin.write_all(source.as_bytes()));
+    let sent = child
+        .stdin
+        .take()
+        .map(|mut stdin| stdin.write_all(source.as_bytes()));
     let output = child.wait_with_output()?;
     if !output.status.success() {
         let message = String::from_utf8_lossy(&output.stderr);

@@ -94,7 +94,10 @@ impl Api {
                 type_name: type_names.take(&wanted, &format!("{wanted}Object")),
                 module: take_module(&mut modules, name, "kind"),
                 crd: crd.clone(),
-                versions: items(&crd["spec"]["versions"]).iter().map(version).collect(),
+                versions: items(&crd["spec"]["versions"])
+                    .iter()
+                    .map(version)
+                    .collect(),
             });
         }
         Ok(Self {

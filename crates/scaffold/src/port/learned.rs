@@ -12,7 +12,9 @@ use slipway_parity::LearnedKind;
 pub(super) fn file(kind: &str, learned: Option<&LearnedKind>) -> String {
     let summary = match learned {
         Some(_) => format!("The rules of `{kind}` that the old server was seen to have."),
-        None => format!("No server was asked for the rules of `{kind}`. The README says how to ask."),
+        None => {
+            format!("No server was asked for the rules of `{kind}`. The README says how to ask.")
+        }
     };
     let mut file = comment("//!", &markdown(&summary));
     file += "\nuse slipway_framework::prelude::*;\n\n";
@@ -36,9 +38,10 @@ pub(super) fn file(kind: &str, learned: Option<&LearnedKind>) -> String {
 /// The call on `FieldRules` that states the rule.
 fn call(rule: &Rule) -> String {
     let (method, argument) = match &rule.check {
-        Check::Default(value @ (Value::Null | Value::Array(_) | Value::Object(_))) => {
-            ("defaults_to", Some(format!("serde_json::json!({})", json(value))))
-        }
+        Check::Default(value @ (Value::Null | Value::Array(_) | Value::Object(_))) => (
+            "defaults_to",
+            Some(format!("serde_json::json!({})", json(value))),
+        ),
         Check::Default(scalar) => ("defaults_to", Some(json(scalar))),
         Check::Required => ("required", None),
         Check::NotEmpty => ("not_empty", None),
@@ -55,6 +58,7 @@ fn call(rule: &Rule) -> String {
         Check::Exclusive(names) => ("exclusive", Some(strings(names))),
         Check::Needs(names) => ("needs", Some(strings(names))),
         Check::Immutable => ("immutable", None),
+        Check::FixedOnceSet => ("fixed_once_set", None),
     };
     let field = string(&rule.field.to_string());
     match argument {
@@ -100,6 +104,7 @@ mod tests {
             .exclusive("spec", ["a", "b"])
             .needs("spec.a", ["b"])
             .immutable("spec.a")
+            .fixed_once_set("spec.a")
         }
     }
 }

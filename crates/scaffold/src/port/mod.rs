@@ -25,20 +25,36 @@ macro_rules! template {
 ///
 /// With a `survey` of the running server, it also has the learned rules and a parity test, and its
 /// conversions follow the server's own. No value of a stored object goes into it.
-pub fn port(package: &Package, described: &GeneratedCrds, survey: Option<&Survey>) -> Result<Sources, Error> {
+pub fn port(
+    package: &Package,
+    described: &GeneratedCrds,
+    survey: Option<Survey>,
+) -> Result<Sources, Error> {
     let mut api = Api::new(&described.with_every_version)?;
     let mut sources = Sources::default();
     let left_out = described.notes_with_every_version.iter();
-    sources.notes.extend(left_out.map(|note| format!("not expressed: {note}")));
+    sources
+        .notes
+        .extend(left_out.map(|note| format!("not expressed: {note}")));
 
     for kind in &mut api.kinds {
-        let views = survey.map_or(&[][..], |survey| survey.views_of(&kind.name));
+        let views = survey
+            .as_ref()
+            .map_or(&[][..], |survey| survey.views_of(&kind.name));
         let tables = conversion::infer(kind, views, &described.definitions);
-        let learned = survey.and_then(|survey| survey.learned_of(&kind.name));
+        let learned = survey
+            .as_ref()
+            .and_then(|survey| survey.learned_of(&kind.name));
 
         let mut add = |file, text| sources.add(format!("src/{}/{file}", kind.module), text);
-        add("mod.rs", fill_for(package, template!("mod.rs"), kind, &tables));
-        add("rules.rs", fill_for(package, template!("rules.rs"), kind, &tables));
+        add(
+            "mod.rs",
+            fill_for(package, template!("mod.rs"), kind, &tables),
+        );
+        add(
+            "rules.rs",
+            fill_for(package, template!("rules.rs"), kind, &tables),
+        );
         add("learned.rs", learned::file(&kind.name, learned));
         if !tables.is_empty() {
             add("conversion.rs", conversion::file(&kind.name, &tables));
@@ -51,8 +67,11 @@ pub fn port(package: &Package, described: &GeneratedCrds, survey: Option<&Survey
     sources.add("tests/conversion.rs", conversion_tests(package, &api));
     sources.add("README.md", readme(package, &api, survey.is_some()));
     if let Some(survey) = survey {
-        sources.add("tests/parity.rs", package.fill(template!("parity_test.rs"), &[]));
-        sources.add("tests/recording.json", survey.recording.clone());
+        sources.add(
+            "tests/parity.rs",
+            package.fill(template!("parity_test.rs"), &[]),
+        );
+        sources.recording = Some(survey.recording);
     }
     Ok(sources)
 }
@@ -71,11 +90,22 @@ fn fill_for(package: &Package, template: &str, kind: &ApiKind, tables: &[Table])
     }
     for (key, value) in fields(&kind.crd["metadata"]["annotations"]) {
         let key = literals::string(key);
-        steps += &format!(".crd_annotation({key}, {})\n", literals::string(text(value)));
+        steps += &format!(
+            ".crd_annotation({key}, {})\n",
+            literals::string(text(value))
+        );
     }
 
-    let modules: Vec<&str> = kind.versions.iter().map(|version| version.module.as_str()).collect();
-    let conversion_module = if tables.is_empty() { "" } else { "mod conversion;\n" };
+    let modules: Vec<&str> = kind
+        .versions
+        .iter()
+        .map(|version| version.module.as_str())
+        .collect();
+    let conversion_module = if tables.is_empty() {
+        ""
+    } else {
+        "mod conversion;\n"
+    };
     let values = [
         ("kind", kind.name.as_str()),
         ("type", type_name),
@@ -120,8 +150,17 @@ fn conversion_tests(package: &Package, api: &Api) -> String {
 fn readme(package: &Package, api: &Api, has_recording: bool) -> String {
     let mut kinds = String::new();
     for kind in &api.kinds {
-        let versions: Vec<&str> = kind.versions.iter().map(|version| version.name.as_str()).collect();
-        kinds += &format!("| {} | {} | `src/{}` |\n", kind.name, versions.join(", "), kind.module);
+        let versions: Vec<&str> = kind
+            .versions
+            .iter()
+            .map(|version| version.name.as_str())
+            .collect();
+        kinds += &format!(
+            "| {} | {} | `src/{}` |\n",
+            kind.name,
+            versions.join(", "),
+            kind.module
+        );
     }
     let group = ("group", api.group.as_str());
     let parity = if has_recording {
@@ -129,5 +168,8 @@ fn readme(package: &Package, api: &Api, has_recording: bool) -> String {
     } else {
         package.fill(template!("unrecorded.md"), &[group])
     };
-    package.fill(template!("README.md"), &[group, ("kinds", &kinds), ("parity", &parity)])
+    package.fill(
+        template!("README.md"),
+        &[group, ("kinds", &kinds), ("parity", &parity)],
+    )
 }

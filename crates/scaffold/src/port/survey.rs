@@ -2,7 +2,9 @@
 
 use crate::Error;
 use serde_json::Value;
-use slipway_parity::{CaseOptions, Learned, LearnedKind, Sampler, Server, Subject, explore, learn, record};
+use slipway_parity::{
+    CaseOptions, Learned, LearnedKind, Recording, Sampler, Server, Subject, explore, learn, record,
+};
 use std::collections::BTreeMap;
 
 /// The most stored objects of a kind to read at every version.
@@ -14,8 +16,7 @@ pub struct Survey {
     learned: Learned,
     /// By kind, some objects as each of its versions shows them, in the order of the CRD's versions.
     views: BTreeMap<String, Vec<Vec<Value>>>,
-    /// The text of the recording's file.
-    pub(super) recording: String,
+    pub(super) recording: Recording,
 }
 
 impl Survey {
@@ -44,14 +45,17 @@ impl Survey {
             {
                 let kind = &stored.resource.kind;
                 progress(&format!("Comparing the versions of {kind}..."));
-                views.insert(kind.clone(), read_views(server, stored, versions, samples).await?);
+                views.insert(
+                    kind.clone(),
+                    read_views(server, stored, versions, samples).await?,
+                );
             }
         }
 
         progress("Recording the server's answers...");
         let mut options = CaseOptions::default();
         options.samples = samples.to_vec();
-        let recording = record(server, crds, &options).await?.to_string();
+        let recording = record(server, crds, &options).await?;
         Ok(Self {
             learned,
             views,
@@ -60,7 +64,10 @@ impl Survey {
     }
 
     pub(super) fn learned_of(&self, kind: &str) -> Option<&LearnedKind> {
-        self.learned.kinds.iter().find(|learned| learned.kind == kind)
+        self.learned
+            .kinds
+            .iter()
+            .find(|learned| learned.kind == kind)
     }
 
     pub(super) fn views_of(&self, kind: &str) -> &[Vec<Value>] {
@@ -77,18 +84,30 @@ async fn read_views(
     samples: &[Value],
 ) -> Result<Vec<Vec<Value>>, Error> {
     let mut sampler = Sampler::new(stored, MAX_VIEWED);
-    server.stored(stored, |object| sampler.offer(object)).await?;
+    server
+        .stored(stored, |object| sampler.offer(object))
+        .await?;
     let mut objects = sampler.finish();
     if server.is_scratch() {
         let api_version = &stored.empty_object()["apiVersion"];
         let own_samples = samples.iter().filter(|sample| {
             sample["apiVersion"] == *api_version && sample["kind"] == stored.resource.kind
         });
-        let starts: Vec<Value> = own_samples.chain(&objects).map(|start| stored.content_of(start)).collect();
-        objects = explore(server, stored, &starts).await?.all().cloned().collect();
+        let starts: Vec<Value> = own_samples
+            .chain(&objects)
+            .map(|start| stored.content_of(start))
+            .collect();
+        objects = explore(server, stored, &starts)
+            .await?
+            .all()
+            .cloned()
+            .collect();
     }
 
-    let names: Vec<&str> = versions.iter().map(|version| version.resource.version.as_str()).collect();
+    let names: Vec<&str> = versions
+        .iter()
+        .map(|version| version.resource.version.as_str())
+        .collect();
     let mut views = Vec::new();
     for object in &objects {
         views.extend(server.views(stored, object, &names).await?);

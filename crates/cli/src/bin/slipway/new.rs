@@ -48,7 +48,10 @@ impl Args {
         let document = self.openapi.as_deref().map(manifest::read_document);
 
         let sources = match (&self.from_group, document.transpose()?) {
-            (Some(group), document) => self.port_server(&package, group, document, connection).await?,
+            (Some(group), document) => {
+                self.port_server(&package, group, document, connection)
+                    .await?
+            }
             (None, Some(document)) => self.port_document(&package, &document)?,
             (None, None) => starter(&package, self.group.as_deref(), self.kind.as_deref())?,
         };
@@ -57,7 +60,9 @@ impl Args {
         }
 
         let folder = output::plain(&self.folder.to_string_lossy());
-        output::print(format_args!("Created {folder}. Its README.md says what to do next."))?;
+        output::print(format_args!(
+            "Created {folder}. Its README.md says what to do next."
+        ))?;
         Ok(())
     }
 
@@ -78,7 +83,7 @@ impl Args {
 
         let crds = &described.with_every_version;
         let survey = Survey::take(&server, crds, &samples, |line| Stderr.progress(line)).await?;
-        Ok(port(package, &described, Some(&survey))?)
+        Ok(port(package, &described, Some(survey))?)
     }
 
     fn port_document(&self, package: &Package, document: &Value) -> anyhow::Result<Sources> {
@@ -95,7 +100,10 @@ fn only_group(document: &Value) -> anyhow::Result<&str> {
     match Vec::from_iter(groups_in(document)).as_slice() {
         [] => bail!("the document has no paths under /apis/GROUP/VERSION"),
         [only] => Ok(only),
-        several => bail!("pass --group with one of {}", output::plain(&several.join(", "))),
+        several => bail!(
+            "pass --group with one of {}",
+            output::plain(&several.join(", "))
+        ),
     }
 }
 

@@ -39,7 +39,11 @@ impl Difference {
                     self.unnameable.push(path);
                 }
             } else if !is_in_both {
-                let side = if field.new.is_null() { Side::Old } else { Side::New };
+                let side = if field.new.is_null() {
+                    Side::Old
+                } else {
+                    Side::New
+                };
                 self.only_in[side].push(path);
             } else if !fits(field) {
                 self.retyped.push(path);
@@ -73,7 +77,9 @@ pub(super) fn field_at<'a>(schema: &'a Value, path: &Location) -> &'a Value {
 pub(super) fn parts(schema: &Value, path: &Location) -> Vec<Location> {
     let object = field_at(schema, path);
     let names = || fields(&object["properties"]).map(|(name, _)| name);
-    if object["x-kubernetes-preserve-unknown-fields"] == true || !names().all(|name| is_nameable(name)) {
+    if object["x-kubernetes-preserve-unknown-fields"] == true
+        || !names().all(|name| is_nameable(name))
+    {
         return Vec::new();
     }
     names().map(|name| path.field(name)).collect()

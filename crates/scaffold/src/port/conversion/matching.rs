@@ -23,8 +23,15 @@ pub(super) struct Leaf<'a> {
 }
 
 impl<'a> Leaf<'a> {
-    pub(super) fn new(path: Location, schema: &'a Value, is_status: bool, views: &[&Value]) -> Self {
-        let values = views.iter().map(|view| scalars(path.get(view).unwrap_or(&Value::Null)));
+    pub(super) fn new(
+        path: Location,
+        schema: &'a Value,
+        is_status: bool,
+        views: &[&Value],
+    ) -> Self {
+        let values = views
+            .iter()
+            .map(|view| scalars(path.get(view).unwrap_or(&Value::Null)));
         Self {
             values: values.collect(),
             path,
@@ -67,14 +74,22 @@ pub(super) fn find_moves(leaves: &Sides<Vec<Leaf>>) -> Vec<Move> {
 
     let mut moves = take_best(&mut candidates, |candidate| {
         let has_one_name = common_suffix(candidate.paths) > 0;
-        let evidence = if has_one_name { Evidence::Seen } else { Evidence::Values };
+        let evidence = if has_one_name {
+            Evidence::Seen
+        } else {
+            Evidence::Values
+        };
         candidate.is_seen.then_some(evidence)
     });
 
     let seen = moves.iter().filter(|seen| seen.evidence == Evidence::Seen);
-    let routes: Vec<Sides<Location>> = seen.map(|seen| route(seen.paths.map(|path| path))).collect();
+    let routes: Vec<Sides<Location>> = seen
+        .map(|seen| route(seen.paths.map(|path| path)))
+        .collect();
     moves.extend(take_best(&mut candidates, |candidate| {
-        routes.contains(&route(candidate.paths)).then_some(Evidence::Sibling)
+        routes
+            .contains(&route(candidate.paths))
+            .then_some(Evidence::Sibling)
     }));
 
     moves.extend(take_best(&mut candidates, |candidate| {
@@ -106,7 +121,10 @@ fn candidate<'a>(old: &'a Leaf, new: &'a Leaf) -> Option<Candidate<'a>> {
 }
 
 /// Takes each candidate that has evidence and outranks its rivals, and drops those rivals.
-fn take_best(candidates: &mut Vec<Candidate>, evidence: impl Fn(&Candidate) -> Option<Evidence>) -> Vec<Move> {
+fn take_best(
+    candidates: &mut Vec<Candidate>,
+    evidence: impl Fn(&Candidate) -> Option<Evidence>,
+) -> Vec<Move> {
     let eligible: Vec<(&Candidate, Evidence)> = candidates
         .iter()
         .filter_map(|candidate| Some((candidate, evidence(candidate)?)))
@@ -114,7 +132,9 @@ fn take_best(candidates: &mut Vec<Candidate>, evidence: impl Fn(&Candidate) -> O
     let mut moves = Vec::new();
     for (candidate, evidence) in &eligible {
         let has_rival = eligible.iter().any(|(other, _)| {
-            other.paths != candidate.paths && other.competes_with(candidate.paths) && other.rank() >= candidate.rank()
+            other.paths != candidate.paths
+                && other.competes_with(candidate.paths)
+                && other.rank() >= candidate.rank()
         });
         if !has_rival {
             moves.push(Move {
@@ -148,7 +168,12 @@ fn route(paths: Sides<&Location>) -> Sides<Location> {
 
 fn distance(paths: Sides<&Location>) -> usize {
     let Sides { old, new } = route(paths);
-    let shared = old.0.iter().zip(&new.0).take_while(|(old, new)| old == new).count();
+    let shared = old
+        .0
+        .iter()
+        .zip(&new.0)
+        .take_while(|(old, new)| old == new)
+        .count();
     old.0.len() + new.0.len() - 2 * shared
 }
 
@@ -156,7 +181,9 @@ fn distance(paths: Sides<&Location>) -> usize {
 fn scalars(value: &Value) -> BTreeSet<String> {
     match value {
         Value::Array(_) => items(value).iter().flat_map(scalars).collect(),
-        Value::Object(_) => fields(value).flat_map(|(_, field)| scalars(field)).collect(),
+        Value::Object(_) => fields(value)
+            .flat_map(|(_, field)| scalars(field))
+            .collect(),
         _ if is_empty(value) => BTreeSet::new(),
         _ => BTreeSet::from([value.to_string()]),
     }

@@ -23,7 +23,11 @@ use table::{Sides, StatusField};
 ///
 /// A status write cannot change annotations, so nothing could keep a status field that a version
 /// lacks. Such a field is added to that version's schema.
-pub(super) fn infer(kind: &mut ApiKind, views: &[Vec<Value>], definitions: &BTreeMap<String, Value>) -> Vec<Table> {
+pub(super) fn infer(
+    kind: &mut ApiKind,
+    views: &[Vec<Value>],
+    definitions: &BTreeMap<String, Value>,
+) -> Vec<Table> {
     // The first round gives the stored version every field, and the second passes them on.
     for _ in 0..2 {
         for other in 1..kind.versions.len() {
@@ -34,7 +38,14 @@ pub(super) fn infer(kind: &mut ApiKind, views: &[Vec<Value>], definitions: &BTre
         }
     }
     (1..kind.versions.len())
-        .map(|other| table_between(&kind.versions, order(&kind.versions, other), views, definitions))
+        .map(|other| {
+            table_between(
+                &kind.versions,
+                order(&kind.versions, other),
+                views,
+                definitions,
+            )
+        })
         .collect()
 }
 
@@ -75,7 +86,8 @@ fn table_between(
 fn add_status_field(versions: &mut [ApiVersion], indices: Sides<usize>, field: &StatusField) {
     let source = &versions[indices[field.side]].name;
     let mut schema = field.schema.clone();
-    let remark = format!("The old server lacks this field at this version. It holds that of {source}.");
+    let remark =
+        format!("The old server lacks this field at this version. It holds that of {source}.");
     schema["description"] = json!(format!("{}\n\n{remark}", text(&schema["description"])).trim());
 
     let lacking = indices[field.side.other()];

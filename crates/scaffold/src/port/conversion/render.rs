@@ -18,7 +18,15 @@ pub(in crate::port) fn file(kind: &str, tables: &[Table]) -> String {
     }
 
     let steps = || tables.iter().flat_map(|table| &table.steps);
-    if steps().any(|step| matches!(step, Step::Moved { drops_empty: true, .. })) {
+    if steps().any(|step| {
+        matches!(
+            step,
+            Step::Moved {
+                drops_empty: true,
+                ..
+            }
+        )
+    }) {
         file += &format!("\n{EMPTY_STRINGS}");
     }
     if steps().any(|step| matches!(step, Step::Retyped(_))) {
@@ -30,7 +38,10 @@ pub(in crate::port) fn file(kind: &str, tables: &[Table]) -> String {
 fn function(table: &Table) -> String {
     let mut text = format!("\npub(crate) fn {}() -> Conversion {{\n", table.function());
     for path in &table.unnameable {
-        let remark = format!("Check: {} differs, and no step can name it. `Conversion::whole` can convert it.", literal(path));
+        let remark = format!(
+            "Check: {} differs, and no step can name it. `Conversion::whole` can convert it.",
+            literal(path)
+        );
         text += &comment("    //", &remark);
     }
 
@@ -48,7 +59,9 @@ fn function(table: &Table) -> String {
 
 pub(super) fn call(step: &Step) -> String {
     match step {
-        Step::Moved { paths, drops_empty, .. } => {
+        Step::Moved {
+            paths, drops_empty, ..
+        } => {
             let paths = format!("{}, {}", literal(&paths.old), literal(&paths.new));
             if *drops_empty {
                 format!(".computed({paths}, none_if_empty, empty_if_none)")
@@ -56,7 +69,10 @@ pub(super) fn call(step: &Step) -> String {
                 format!(".moved({paths})")
             }
         }
-        Step::Retyped(path) => format!(".computed({0}, {0}, unconverted, unconverted)", literal(path)),
+        Step::Retyped(path) => format!(
+            ".computed({0}, {0}, unconverted, unconverted)",
+            literal(path)
+        ),
         Step::OnlyIn(Side::Old, path) => format!(".only_in_old({})", literal(path)),
         Step::OnlyIn(Side::New, path) => format!(".only_in_new({})", literal(path)),
     }
@@ -67,7 +83,9 @@ fn remark(step: &Step) -> &'static str {
         Step::Moved { evidence, .. } => match evidence {
             Evidence::Seen => "Seen in the old server's own conversions.",
             Evidence::Sibling => "Not seen, but beside a field that was seen to move in this way.",
-            Evidence::Values => "Check: the old server showed equal values under these other names.",
+            Evidence::Values => {
+                "Check: the old server showed equal values under these other names."
+            }
             Evidence::Schema => "Check: guessed from the schemas, by name and type.",
         },
         Step::Retyped(_) => "Check: the type differs. Write a function for each direction.",

@@ -31,7 +31,9 @@ impl<'a> Scope<'a> {
         match Shape::of(self.schema.old) {
             Shape::List => self.elements("items").add_steps(table),
             Shape::Map => self.elements("additionalProperties").add_steps(table),
-            Shape::Struct if Shape::of(self.schema.new) == Shape::Struct => self.add_field_steps(table),
+            Shape::Struct if Shape::of(self.schema.new) == Shape::Struct => {
+                self.add_field_steps(table)
+            }
             _ => {}
         }
     }
@@ -57,7 +59,9 @@ impl<'a> Scope<'a> {
             });
         }
         for path in &difference.retyped {
-            table.steps.push(Step::Retyped(self.full_path(Side::Old, path)));
+            table
+                .steps
+                .push(Step::Retyped(self.full_path(Side::Old, path)));
         }
         for path in &difference.unnameable {
             table.unnameable.push(self.full_path(Side::Old, path));
@@ -78,7 +82,10 @@ impl<'a> Scope<'a> {
             Leaf::new(path, field, is_status, &views)
         };
         let outermost = difference.only_in[side].iter();
-        outermost.flat_map(|path| leaves(schema, path)).map(leaf).collect()
+        outermost
+            .flat_map(|path| leaves(schema, path))
+            .map(leaf)
+            .collect()
     }
 
     /// Where all of an object's fields move together, one move of the object replaces theirs.
@@ -99,8 +106,12 @@ impl<'a> Scope<'a> {
         let mut merged: Vec<Move> = Vec::new();
         for moved in moves {
             let paths = moved.paths.map(|path| path);
-            let mut outermost_first = (1..=common_suffix(paths)).rev().map(|count| ancestors(paths, count));
-            let paths = outermost_first.find(moves_whole).unwrap_or_else(|| moved.paths.clone());
+            let mut outermost_first = (1..=common_suffix(paths))
+                .rev()
+                .map(|count| ancestors(paths, count));
+            let paths = outermost_first
+                .find(moves_whole)
+                .unwrap_or_else(|| moved.paths.clone());
             if !merged.iter().any(|earlier| earlier.paths == paths) {
                 merged.push(Move {
                     paths,
@@ -119,21 +130,29 @@ impl<'a> Scope<'a> {
             let parent = field_at(self.schema[side], &paths[side].parent());
             let definition = self.definitions.get(text(&parent["title"]));
             let required = definition.map_or(&[][..], |definition| items(&definition["required"]));
-            required.iter().any(|name| name.as_str() == paths[side].name())
+            required
+                .iter()
+                .any(|name| name.as_str() == paths[side].name())
         };
-        let is_shown_empty = |view: &Sides<&Value>| paths.old.get(view.old).is_some_and(|value| value == "");
+        let is_shown_empty =
+            |view: &Sides<&Value>| paths.old.get(view.old).is_some_and(|value| value == "");
 
         let field = field_at(self.schema.old, &paths.old);
         Shape::of(field) == Shape::Text
             && !self.is_status(Side::Old, &paths.old)
             && field_at(self.schema.old, &paths.new.parent()).is_null()
             && !field_at(self.schema.new, &paths.old.parent()).is_null()
-            && (is_required(Side::Old) || is_required(Side::New) || self.views.iter().any(is_shown_empty))
+            && (is_required(Side::Old)
+                || is_required(Side::New)
+                || self.views.iter().any(is_shown_empty))
     }
 
     /// Adds the outermost fields at or below `path` of which no part moves.
     fn add_unmoved(&self, side: Side, path: &Location, moves: &[Move], table: &mut Table) {
-        if moves.iter().any(|moved| moved.paths[side].below(path).is_some()) {
+        if moves
+            .iter()
+            .any(|moved| moved.paths[side].below(path).is_some())
+        {
             for part in parts(self.schema[side], path) {
                 self.add_unmoved(side, &part, moves, table);
             }
@@ -144,7 +163,9 @@ impl<'a> Scope<'a> {
                 new_place: self.full_path(side.other(), path),
             });
         } else {
-            table.steps.push(Step::OnlyIn(side, self.full_path(side, path)));
+            table
+                .steps
+                .push(Step::OnlyIn(side, self.full_path(side, path)));
         }
     }
 
@@ -177,7 +198,13 @@ impl<'a> Scope<'a> {
         for view in &self.views {
             let lists = view.map(|value| items(value));
             if lists.old.len() == lists.new.len() {
-                views.extend(lists.old.iter().zip(lists.new).map(|(old, new)| Sides { old, new }));
+                views.extend(
+                    lists
+                        .old
+                        .iter()
+                        .zip(lists.new)
+                        .map(|(old, new)| Sides { old, new }),
+                );
             }
             for (key, old) in fields(view.old) {
                 views.extend(view.new.get(key).map(|new| Sides { old, new }));

@@ -116,6 +116,10 @@ impl Table {
 
     /// The name of the function that returns it.
     pub(in crate::port) fn function(&self) -> String {
-        format!("{}_to_{}", self.modules.old.trim_end_matches('_'), self.modules.new)
+        format!(
+            "{}_to_{}",
+            self.modules.old.trim_end_matches('_'),
+            self.modules.new
+        )
     }
 }

@@ -24,7 +24,11 @@ pub(super) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(name: &str, names: Namespace, definitions: &'a BTreeMap<String, Value>) -> Self {
+    pub(super) fn new(
+        name: &str,
+        names: Namespace,
+        definitions: &'a BTreeMap<String, Value>,
+    ) -> Self {
         let module = Module {
             name: name.to_owned(),
             ..Module::default()
@@ -70,7 +74,9 @@ impl<'a> Builder<'a> {
                 description: text(&field["description"]).to_owned(),
                 type_,
                 keywords,
-                is_required: items(&schema["required"]).iter().any(|name| name == json_name),
+                is_required: items(&schema["required"])
+                    .iter()
+                    .any(|name| name == json_name),
             });
         }
 
@@ -113,7 +119,8 @@ impl<'a> Builder<'a> {
                 (Type::List(item.into()), picked(schema, &keywords))
             }
             Shape::Map => {
-                let value = self.element_of(&schema["additionalProperties"], &format!("{place}Value"));
+                let value =
+                    self.element_of(&schema["additionalProperties"], &format!("{place}Value"));
                 (Type::Map(value.into()), picked(schema, &[MAP_TYPE]))
             }
             Shape::Any => (Type::Imported(OPAQUE), picked(schema, &["type", MAP_TYPE])),

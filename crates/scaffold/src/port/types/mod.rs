@@ -25,7 +25,10 @@ pub(super) fn add_modules(api: &Api, definitions: &BTreeMap<String, Value>, sour
 
         let mut module = builder.finish();
         module.share_with(&modules);
-        sources.add(format!("src/{name}.rs"), render::module(&api.group, &module));
+        sources.add(
+            format!("src/{name}.rs"),
+            render::module(&api.group, &module),
+        );
         modules.push(module);
     }
 }

@@ -107,7 +107,8 @@ impl Module {
             if !self.roots.contains_key(name)
                 && let Some(other) = earlier.iter().find(means_the_same)
             {
-                self.shared.insert(name.clone(), other.home_of(name).to_owned());
+                self.shared
+                    .insert(name.clone(), other.home_of(name).to_owned());
             }
         }
     }

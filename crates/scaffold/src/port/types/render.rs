@@ -47,16 +47,29 @@ fn re_exports(module: &Module) -> String {
     }
     let mut text = String::new();
     for (home, names) in by_home {
-        text += &format!("\n// These are the same at both versions.\npub use crate::{home}::{{{}}};\n", names.join(", "));
+        text += &format!(
+            "\n// These are the same at both versions.\npub use crate::{home}::{{{}}};\n",
+            names.join(", ")
+        );
     }
     text
 }
 
 fn declaration(name: &str, item: &Item, root: Option<&Vec<String>>) -> String {
     let (mut text, exact_description) = documentation(&item.description);
-    let kind_derive = if root.is_some() { "CustomResource, " } else { "" };
-    let default = if matches!(item.body, Body::Struct(_)) { "Default, " } else { "" };
-    text += &format!("#[derive({kind_derive}Clone, Debug, {default}PartialEq, Deserialize, Serialize, JsonSchema)]\n");
+    let kind_derive = if root.is_some() {
+        "CustomResource, "
+    } else {
+        ""
+    };
+    let default = if matches!(item.body, Body::Struct(_)) {
+        "Default, "
+    } else {
+        ""
+    };
+    text += &format!(
+        "#[derive({kind_derive}Clone, Debug, {default}PartialEq, Deserialize, Serialize, JsonSchema)]\n"
+    );
     for arguments in root.into_iter().flatten() {
         text += &format!("#[kube({arguments})]\n");
     }
@@ -67,16 +80,23 @@ fn declaration(name: &str, item: &Item, root: Option<&Vec<String>>) -> String {
         Body::Newtype(inner) => text + &format!("pub struct {name}(pub {inner});\n"),
         Body::Struct(fields) => {
             let fields: String = fields.iter().map(field).collect();
-            text + &format!("#[serde(rename_all = \"camelCase\")]\npub struct {name} {{\n{fields}}}\n")
+            text + &format!(
+                "#[serde(rename_all = \"camelCase\")]\npub struct {name} {{\n{fields}}}\n"
+            )
         }
     }
 }
 
 fn field(field: &Field) -> String {
-    let Field { identifier, type_, .. } = field;
+    let Field {
+        identifier, type_, ..
+    } = field;
     let (mut text, exact_description) = documentation(&field.description);
     if serde_camel_case(identifier) != field.json_name {
-        text += &format!("#[serde(rename = {})]\n", literals::string(&field.json_name));
+        text += &format!(
+            "#[serde(rename = {})]\n",
+            literals::string(&field.json_name)
+        );
     }
     text += "#[serde(skip_serializing_if = \"Option::is_none\")]\n";
 
@@ -97,7 +117,10 @@ fn documentation(description: &str) -> (String, String) {
     let exact = if has_same_words(&escaped, description) {
         String::new()
     } else {
-        format!("#[schemars(description = {})]\n", literals::string(description))
+        format!(
+            "#[schemars(description = {})]\n",
+            literals::string(description)
+        )
     };
     (comment("///", &escaped), exact)
 }
@@ -106,7 +129,10 @@ fn extensions(keywords: &Keywords) -> String {
     let mut text = String::new();
     for (keyword, value) in keywords {
         let keyword = literals::string(keyword);
-        text += &format!("#[schemars(extend({keyword} = {}))]\n", literals::json(value));
+        text += &format!(
+            "#[schemars(extend({keyword} = {}))]\n",
+            literals::json(value)
+        );
     }
     text
 }

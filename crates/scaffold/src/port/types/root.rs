@@ -13,9 +13,15 @@ use slipway_parity::Shape;
 const COMMON_FIELDS: [&str; 3] = ["apiVersion", "kind", "metadata"];
 /// It refuses a top-level field with one of these identifiers.
 const RESERVED_IDENTIFIERS: [&str; 4] = ["api_version", "kind", "metadata", "status"];
-const CRATES: &str = r#"crates(kube = "kube", kube_core = "kube::core", k8s_openapi = "k8s_openapi")"#;
+const CRATES: &str =
+    r#"crates(kube = "kube", kube_core = "kube::core", k8s_openapi = "k8s_openapi")"#;
 
-pub(super) fn add(builder: &mut Builder, kind: &ApiKind, version: &ApiVersion, notes: &mut Vec<String>) {
+pub(super) fn add(
+    builder: &mut Builder,
+    kind: &ApiKind,
+    version: &ApiVersion,
+    notes: &mut Vec<String>,
+) {
     let type_name = &kind.type_name;
     let mut arguments = identity(kind, version);
     let mut content = version.schema.clone();
@@ -49,7 +55,8 @@ pub(super) fn add(builder: &mut Builder, kind: &ApiKind, version: &ApiVersion, n
     arguments.push(CRATES.to_owned());
 
     let spec = &content["properties"]["spec"];
-    let has_only_spec = fields(&content["properties"]).count() == 1 && content[KEEP_UNKNOWN] != true;
+    let has_only_spec =
+        fields(&content["properties"]).count() == 1 && content[KEEP_UNKNOWN] != true;
     if has_only_spec && Shape::of(spec) == Shape::Struct {
         let place = format!("{type_name}Spec");
         let item = builder.struct_of(spec, &place, &[]);
@@ -83,7 +90,11 @@ fn identity(kind: &ApiKind, version: &ApiVersion) -> Vec<String> {
         setting("singular", text(&names["singular"])),
     ];
     for (argument, listed) in [("shortname", "shortNames"), ("category", "categories")] {
-        resource.extend(items(&names[listed]).iter().map(|name| setting(argument, text(name))));
+        resource.extend(
+            items(&names[listed])
+                .iter()
+                .map(|name| setting(argument, text(name))),
+        );
     }
     if spec["scope"] == "Namespaced" {
         resource.push("namespaced".to_owned());
@@ -93,7 +104,11 @@ fn identity(kind: &ApiKind, version: &ApiVersion) -> Vec<String> {
         description if description.is_empty() => format!("The kind {}.", kind.name),
         description => description,
     };
-    vec![type_meta.join(", "), resource.join(", "), setting("doc", &description)]
+    vec![
+        type_meta.join(", "),
+        resource.join(", "),
+        setting("doc", &description),
+    ]
 }
 
 fn setting(name: &str, value: &str) -> String {
