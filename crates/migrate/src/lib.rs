@@ -70,7 +70,7 @@ pub use etcd::EtcdOptions;
 pub use kube;
 pub use migration::Migration;
 pub use old_controller::OldController;
-pub use openapi::{GeneratedCrds, generate_crds};
+pub use openapi::{GeneratedCrds, generate_crds, groups_in};
 pub use options::Options;
 pub use parity::{Parity, ParityCheck};
 pub use plan::{Finding, FoundRisk, Plan};
