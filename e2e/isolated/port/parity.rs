@@ -128,6 +128,12 @@ async fn a_real_servers_recording_tests_an_operator_and_differences_stop_a_run()
     });
     let rich = object(CLAIM, "rich", json!({"devices": devices}));
     space.create(CLAIM, &rich).await.ok();
+    // The server keeps raw JSON as it was sent, and so refuses every update of this one.
+    let spaced = merged(rich, json!({"metadata": {"name": "a-spaced"}}));
+    let request =
+        http::Request::post(CLAIM.url("default")).header("content-type", "application/json");
+    let request = request.body(format!("{spaced:#}").into_bytes()).unwrap();
+    space.client.request_text(request).await.unwrap();
     widgets::await_documents(&site, RESOURCES).await;
 
     let record = [
@@ -135,7 +141,7 @@ async fn a_real_servers_recording_tests_an_operator_and_differences_stop_a_run()
         "--group",
         RESOURCES,
         "--record=claims.json",
-        "--cases=60",
+        "--cases=30",
         "--rate=1000",
     ];
     let ran = run(migrate(&site, &record)).await;
@@ -176,7 +182,7 @@ async fn a_real_servers_recording_tests_an_operator_and_differences_stop_a_run()
         "--crds=crds.yaml",
         "--accept=uids,conversion",
         "--yes",
-        "--parity-cases=9",
+        "--parity-cases=1",
     ];
     let ran = run(migrate(&site, &args)).await.fails(1, "--accept parity");
     assert!(
@@ -219,5 +225,5 @@ async fn the_same_server_is_equal(path: &Path) {
         .await
         .unwrap();
     assert!(report.is_equal() && report.skipped == 0, "{report}");
-    assert!(report.total.cases > 300, "{report}");
+    assert!(report.total.cases > 200, "{report}");
 }

@@ -20,6 +20,18 @@ use slipway_core::{Location, Segment};
 use stand_ins::StandIns;
 use std::collections::{BTreeSet, HashMap};
 
+/// A schema may leave out the fields of an embedded object or its metadata.
+const STANDARD_FIELDS: [&str; 9] = [
+    "annotations",
+    "apiVersion",
+    "finalizers",
+    "kind",
+    "labels",
+    "metadata",
+    "name",
+    "namespace",
+    "spec",
+];
 const WITHHELD: &str = "(the message may quote a stored value)";
 
 /// The stand-in of each value and each map key of one object. A public value is its own stand-in.
@@ -264,7 +276,7 @@ fn collect(value: &Value, schema: &Value, description: &str, found: &mut Vec<(Va
                 if let Some(field) = schema["properties"].get(key) {
                     collect(entry, field, text(&field["description"]), found);
                 } else {
-                    found.push((json!(key), false));
+                    found.push((json!(key), STANDARD_FIELDS.contains(&key.as_str())));
                     collect(entry, &schema["additionalProperties"], "", found);
                 }
             }

@@ -19,7 +19,7 @@ fn stored() -> Value {
         "metadata": {"name": "tweety", "labels": {"canary": "canary"}},
         "spec": {
             "mode": "Fast", "owner": "canary", "users": ["canary/finch"], "min": 7001, "max": 7002,
-            "tags": {"finch": "canary"}, "free": {"canary": [7002, true]}, "finch": "unknown",
+            "tags": {"finch": "canary"}, "free": {"labels": {"canary": [7002, true]}}, "finch": "unknown",
         },
         "status": {"note": "canary"},
     })
@@ -33,6 +33,7 @@ fn only_public_values_are_left_and_order_and_references_are_kept() {
         assert!(!disguised.to_string().contains(private), "{disguised}");
     }
     assert_eq!(spec["mode"], "Fast");
+    assert!(spec["free"]["labels"].is_object());
     assert!(spec["min"].as_i64() < spec["max"].as_i64());
     let (key, _) = fields(&spec["tags"]).next().unwrap();
     assert_eq!(spec["users"][0], format!("{}/{key}", text(&spec["owner"])));

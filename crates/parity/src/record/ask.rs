@@ -50,10 +50,19 @@ pub(super) async fn about(
             old: old?,
         })
     });
+    let mut cases: Vec<Case> = cases.collect();
+
+    // A server that refuses a stored object unchanged, as for the spacing of raw JSON in it, does so
+    // for a reason that no copy has.
+    let is_stuck =
+        |case: &Case| case.question == Question::Update(None) && case.old.accepted().is_none();
+    if start.stored.is_some() && cases.iter().any(is_stuck) {
+        cases.retain(|case| !matches!(case.question, Question::Update(_)));
+    }
     Ok(Base {
         object: start.object,
         origin: start.origin,
-        cases: cases.collect(),
+        cases,
     })
 }
 

@@ -173,7 +173,7 @@ async fn record_suite(
     let is_update = |case: &Case| matches!(case.question, Question::Update(_));
     if stored.clone().next().is_some() && !stored.flat_map(|base| &base.cases).any(is_update) {
         notes.push(format!(
-            "{subject}: updates, since no stored object could show that their dry runs are safe"
+            "{subject}: updates, since the server refuses even harmless ones of its stored objects"
         ));
     }
     let subject = subject.clone();

@@ -40,7 +40,11 @@ impl QuickCheck {
     async fn parity(&self) -> Parity {
         match self.report().await {
             Ok(report) if report.is_equal() => Parity::Equal(report.summary()),
-            Ok(report) => {
+            Ok(mut report) => {
+                // The plan's text shows only the first lines, so the gravest of any kind go there.
+                report
+                    .differences
+                    .sort_by_key(|difference| difference.mismatch);
                 let lines = report.differences.iter().map(line);
                 Parity::Different(iter::once(report.summary()).chain(lines).collect())
             }
