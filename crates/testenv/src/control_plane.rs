@@ -183,7 +183,9 @@ impl ControlPlane {
         let built_in = ListParams::default().labels(BUILT_IN_API_SERVICES);
         let listed = api_services.list(&built_in).await;
         let mut flags = Vec::new();
-        for api_service in listed.map_err(|error| Error::Client(error.to_string()))? {
+        for api_service in
+            listed.map_err(|error| Error::Request(format!("list APIServices: {error}")))?
+        {
             let spec = api_service.spec.unwrap_or_default();
             if let Some(version) = spec
                 .version

@@ -58,6 +58,10 @@ pub enum Error {
     #[error("cannot build a Kubernetes client: {0}")]
     Client(String),
 
+    /// The API server did not do what it was asked.
+    #[error("cannot {0}")]
+    Request(String),
+
     /// The operating system refused an operation.
     #[error("cannot {action}: {cause}")]
     Io { action: String, cause: io::Error },

@@ -32,6 +32,7 @@
 //! from the owning process closes. That happens on drop, and equally when the owner is killed or
 //! exits without running destructors.
 
+mod aggregation;
 mod binaries;
 mod control_plane;
 mod error;

@@ -63,7 +63,7 @@ impl Args {
 }
 
 /// Prints the shell commands that point kubectl at the control plane.
-fn print_exports(control_plane: &ControlPlane) -> anyhow::Result<()> {
+pub fn print_exports(control_plane: &ControlPlane) -> anyhow::Result<()> {
     let kubectl_folder = control_plane
         .kubectl_path()
         .parent()

@@ -121,10 +121,7 @@ impl Grower<'_> {
                 continue;
             }
             // An item comes with its list, and a value with its map.
-            if pattern.name().is_some()
-                && self.examples.having(&pattern).is_none()
-                && self.examples.having(&pattern.parent()).is_some()
-            {
+            if pattern.name().is_some() && self.examples.having(&pattern.parent()).is_some() {
                 self.cover(&pattern).await?;
             }
             if self.subject.shape_at(&pattern) == Shape::Text {
@@ -134,10 +131,19 @@ impl Grower<'_> {
         Ok(())
     }
 
-    /// Finds a valid object that has the field.
+    /// Finds a small valid object that has the field.
     async fn cover(&mut self, pattern: &Location) -> Result<(), Error> {
-        let Some((valid, place)) = self.find_with(pattern).await? else {
-            self.examples.unreached.push(pattern.clone());
+        // An example that has it for the sake of another field may be larger than it needs.
+        let is_covered = self.examples.having(pattern).is_some();
+        let (budget, bases) = if is_covered {
+            (0, 1)
+        } else {
+            (FIELD_BUDGET, MAX_BASES)
+        };
+        let Some((valid, place)) = self.find_with(pattern, budget, bases).await? else {
+            if !is_covered {
+                self.examples.unreached.push(pattern.clone());
+            }
             return Ok(());
         };
         let trial = self.prober.ask(&valid).await?;
@@ -160,24 +166,28 @@ impl Grower<'_> {
 
     /// Adds the field to the smallest example that has its struct, and repairs that. If this fails, it
     /// adds it to the others, since it may go only with a field that one of them has.
-    async fn find_with(&self, pattern: &Location) -> Result<Option<(Value, Location)>, Error> {
+    async fn find_with(
+        &self,
+        pattern: &Location,
+        mut budget: usize,
+        bases: usize,
+    ) -> Result<Option<(Value, Location)>, Error> {
         let name = pattern.name().unwrap_or_default();
         let mut candidates = Vec::new();
         for base in &self.examples.small {
             if let Some((parent, _)) = pattern.parent().find_in(base).first() {
                 let place = parent.field(name);
                 let mut object = base.clone();
-                place.set(
-                    &mut object,
-                    Some(self.prober.vocabulary().best(self.subject, &place)),
-                );
+                if !is_filled(base, &place) {
+                    let value = self.prober.vocabulary().best(self.subject, &place);
+                    place.set(&mut object, Some(value));
+                }
                 candidates.push((object, place));
             }
         }
         candidates.sort_by_cached_key(|(object, _)| object.to_string().len());
 
-        let mut budget = FIELD_BUDGET;
-        for (object, place) in candidates.into_iter().take(MAX_BASES) {
+        for (object, place) in candidates.into_iter().take(bases) {
             let has_field = |object: &Value| is_filled(object, &place);
             if let Some(valid) = repair(self.prober, &object, &place, has_field, budget).await? {
                 return Ok(Some((valid, place)));

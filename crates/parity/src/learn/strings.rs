@@ -13,7 +13,7 @@ use slipway_core::{
 };
 
 /// Strings that tell the formats apart, and each from its near relations. A format is taken only if
-/// the server's verdict on every one of them is the format's.
+/// it explains the server's verdict on every one of them.
 const BATTERY: [&str; 29] = [
     "a",
     "a.b",
@@ -47,6 +47,18 @@ const BATTERY: [&str; 29] = [
 ];
 /// How many words of a field's description are tried as further values of its enum.
 const MAX_DESCRIBED: usize = 6;
+
+/// How many strings a format may refuse that the server refuses for something other than their form.
+const MAX_MISFITS: usize = 1;
+
+/// What a server says of one of the battery's strings.
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Accepted,
+    /// It makes the complaint that it makes of garbage.
+    Malformed,
+    OtherFault,
+}
 
 /// An enum comes last. If several formats fit, the best comes first.
 pub(super) async fn propose(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<Vec<Check>, Error> {
@@ -112,25 +124,24 @@ async fn formats(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<Vec<Check>, E
     about_form.retain(|cause| messages::regex(cause) == own_pattern);
     let about_form: Vec<&str> = about_form.into_iter().map(messages::complaint).collect();
 
-    let mut accepted = Vec::new();
-    let mut well_formed = Vec::new();
+    let mut verdicts = Vec::new();
     for probe in BATTERY {
         let trial = inquiry.ask(site, json!(probe)).await?;
         let causes = trial.answer.causes();
-        if !causes.iter().any(messages::is_about_length) {
-            let mut complaints = causes.iter().map(messages::complaint);
-            let is_malformed = complaints
-                .any(|complaint| about_form.iter().any(|known| complaint.ends_with(known)));
-            accepted.push((probe, causes.is_empty()));
-            well_formed.push((probe, !is_malformed));
-        }
+        let is_about_form = |cause| {
+            about_form
+                .iter()
+                .any(|known| messages::complaint(cause).ends_with(known))
+        };
+        let verdict = match causes {
+            [] => Verdict::Accepted,
+            _ if causes.iter().any(messages::is_about_length) => continue,
+            _ if causes.iter().any(is_about_form) => Verdict::Malformed,
+            _ => Verdict::OtherFault,
+        };
+        verdicts.push((probe, verdict));
     }
-
-    let mut checks = fitting(&accepted, own_pattern.as_deref());
-    // A string of the right form may be refused for another reason, as when it must name something.
-    if checks.is_empty() {
-        checks = fitting(&well_formed, own_pattern.as_deref());
-    }
+    let checks = fitting(&verdicts, own_pattern.as_deref());
 
     // The format may be another in other objects, as when a field beside it says what it holds.
     if let Some(pattern) = checks.first().and_then(pattern_of) {
@@ -140,14 +151,16 @@ async fn formats(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<Vec<Check>, E
     Ok(checks)
 }
 
-/// The formats that take just those strings which the server takes.
-fn fitting(verdicts: &[(&str, bool)], own_pattern: Option<&str>) -> Vec<Check> {
-    let taken: Vec<&str> = verdicts
-        .iter()
-        .filter(|(_, is_taken)| *is_taken)
-        .map(|(probe, _)| *probe)
-        .collect();
-    if taken.is_empty() || verdicts.len() < BATTERY.len() / 2 {
+/// The formats that explain the server's verdicts, the best first.
+fn fitting(verdicts: &[(&str, Verdict)], own_pattern: Option<&str>) -> Vec<Check> {
+    let with = |wanted: Verdict| -> Vec<&str> {
+        let found = verdicts.iter().filter(|(_, verdict)| *verdict == wanted);
+        found.map(|(probe, _)| *probe).collect()
+    };
+    let accepted = with(Verdict::Accepted);
+    let malformed = with(Verdict::Malformed);
+    let others = with(Verdict::OtherFault);
+    if verdicts.len() < BATTERY.len() / 2 {
         return Vec::new();
     }
 
@@ -157,22 +170,40 @@ fn fitting(verdicts: &[(&str, bool)], own_pattern: Option<&str>) -> Vec<Check> {
         .collect();
     // The server's own pattern may be about only a part of the string, so it gets the same test.
     checks.extend(own_pattern.map(|source| Check::Pattern(Pattern::new(source))));
-    if taken.contains(&WILDCARD) {
+    if accepted.contains(&WILDCARD) {
         let patterns = checks.iter().filter_map(pattern_of);
         let sources: Vec<String> = patterns
             .map(|pattern| format!(r"^\*$|{}", pattern.as_str()))
             .collect();
         checks.extend(sources.into_iter().map(Pattern::new).map(Check::Pattern));
     }
-    let fits = |pattern: &Pattern| {
-        verdicts
-            .iter()
-            .all(|(probe, is_taken)| pattern.is_match(probe) == *is_taken)
+
+    // The other faults are either more ways to be malformed, or are of strings that have the right
+    // form, as when a field must name something. A format must fit one of the two readings.
+    let misfits = |check: &Check| {
+        let pattern = pattern_of(check)?;
+        let matching = |probes: &[&str]| {
+            probes
+                .iter()
+                .filter(|probe| pattern.is_match(probe))
+                .count()
+        };
+        if matching(&accepted) < accepted.len() || matching(&malformed) > 0 {
+            return None;
+        }
+        match matching(&others) {
+            0 if accepted.is_empty() => None,
+            // One string alone, such as the name that a field must have, is of many formats.
+            0 if accepted == ["a"] => None,
+            0 => Some(0),
+            taken => Some(others.len() - taken).filter(|left| *left <= MAX_MISFITS),
+        }
     };
-    checks.retain(|check| pattern_of(check).is_some_and(fits));
+    checks.retain(|check| misfits(check).is_some());
+    checks.sort_by_cached_key(misfits);
 
     // Servers differ in what may follow a domain prefix, but they agree that it ends in a slash.
-    if taken.len() >= 3 && taken.iter().all(|probe| probe.contains('/')) {
+    if accepted.len() >= 3 && accepted.iter().all(|probe| probe.contains('/')) {
         checks.push(Check::Pattern(Pattern::new("/")));
     }
     checks
@@ -188,6 +219,18 @@ fn pattern_of(check: &Check) -> Option<&Pattern> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_field_that_must_name_something_gets_the_form_of_a_name_and_not_the_cited_part() {
+        let path = Format::DnsPath.pattern();
+        let verdicts = BATTERY.map(|probe| match probe {
+            "a" => (probe, Verdict::Accepted),
+            _ if path.is_match(probe) => (probe, Verdict::OtherFault),
+            _ => (probe, Verdict::Malformed),
+        });
+        let checks = fitting(&verdicts, Some("^([a-z]+)$"));
+        assert_eq!(checks, [Check::Format(Format::DnsPath, path)]);
+    }
 
     #[test]
     fn the_battery_tells_every_format_from_every_other() {
