@@ -27,6 +27,7 @@ mod isolated;
 mod machines;
 mod main_job;
 mod manager;
+mod new;
 mod offline;
 mod parity;
 mod people;

@@ -158,3 +158,18 @@ impl GeneratedCrate {
 fn crate_name(named: &Value) -> String {
     named["name"].as_str().unwrap().replace('-', "_")
 }
+
+/// The text of each file at any depth, by its path from `folder`.
+pub fn files_under(folder: &Path) -> BTreeMap<String, String> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if entry.path().is_dir() {
+            let inner = files_under(&entry.path()).into_iter();
+            files.extend(inner.map(|(path, text)| (format!("{name}/{path}"), text)));
+        } else {
+            files.insert(name, fs::read_to_string(entry.path()).unwrap());
+        }
+    }
+    files
+}

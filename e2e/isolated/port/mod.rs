@@ -1,1 +1,4 @@
 //! Porting an API with its behaviour: learning its rules, generating its operator, and parity.
+
+mod new;
+mod new_awkward;

@@ -22,7 +22,9 @@ pub(super) fn file(kind: &str, learned: Option<&LearnedKind>) -> String {
     let notes = learned.map_or(&[][..], |learned| &learned.notes);
     if !notes.is_empty() {
         file += "// What no rule here says, and `rules.rs` may have to:\n//\n";
+        let prefix = format!("{kind}: ");
         for note in notes {
+            let note = note.strip_prefix(&prefix).unwrap_or(note);
             file += &comment("//  ", note).replacen("//  ", "// -", 1);
         }
         file += "\n";

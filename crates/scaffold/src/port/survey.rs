@@ -20,16 +20,17 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Asks about each of the `crds`, which have every version. `samples` are valid objects to start
-    /// from. `progress` gets a line as each stage starts.
+    /// Asks about each of the `crds`, which have every version. `options` choose the cases to
+    /// record, and every stage starts from their samples. `progress` gets a line for each stage.
     ///
     /// It fails before anything else if some kind cannot be asked about safely.
     pub async fn take(
         server: &Server,
         crds: &[Value],
-        samples: &[Value],
+        options: &CaseOptions,
         progress: impl Fn(&str),
     ) -> Result<Self, Error> {
+        let samples = &options.samples;
         let kinds: Vec<Vec<Subject>> = crds.iter().map(Subject::versions_of).collect();
         for subject in kinds.iter().flatten() {
             server.check(subject).await?;
@@ -53,9 +54,7 @@ impl Survey {
         }
 
         progress("Recording the server's answers...");
-        let mut options = CaseOptions::default();
-        options.samples = samples.to_vec();
-        let recording = record(server, crds, &options).await?;
+        let recording = record(server, crds, options).await?;
         Ok(Self {
             learned,
             views,

@@ -6,6 +6,7 @@ use slipway_apply::manifest;
 use slipway_framework::{
     commands::{connection::Connection, migrate::ServerFlags, output},
     migrate::{Console, Migration, Options, generate_crds, groups_in},
+    parity::CaseOptions,
 };
 use slipway_scaffold::{Framework, Package, Sources, Survey, port, starter};
 use std::path::PathBuf;
@@ -73,7 +74,9 @@ impl Args {
         document: Option<Value>,
         connection: &Connection,
     ) -> anyhow::Result<Sources> {
-        let samples = self.server.samples()?;
+        let mut cases = CaseOptions::default();
+        cases.samples = self.server.samples()?;
+        cases.on_subject = |subject| Stderr.progress(&format!("  {subject}"));
         let server = self.server.server(connection)?;
         let migration = Migration::new(connection.config()?, group, Options::default(), Stderr)?;
         let described = match &document {
@@ -82,7 +85,7 @@ impl Args {
         };
 
         let crds = &described.with_every_version;
-        let survey = Survey::take(&server, crds, &samples, |line| Stderr.progress(line)).await?;
+        let survey = Survey::take(&server, crds, &cases, |line| Stderr.progress(line)).await?;
         Ok(port(package, &described, Some(survey))?)
     }
 

@@ -14,6 +14,11 @@ pub(super) fn module(group: &str, module: &Module) -> String {
     own.sort_by_key(|(name, _)| (!module.roots.contains_key(name), name));
 
     let mut file = format!("//! The types of `{group}` at `{}`.\n\n", module.name);
+    let mut arguments = module.roots.values().flatten();
+    if arguments.any(|argument| argument.starts_with("printcolumn")) {
+        file += "// Clippy mistakes the arguments of several columns for repeated attributes.\n\
+                 #![allow(clippy::duplicated_attributes)]\n\n";
+    }
     file += &imports(own.iter().flat_map(|(_, item)| item.types()));
     file += &re_exports(module);
     for (name, item) in own {
