@@ -131,7 +131,9 @@ impl GeneratedCrate {
         command.arg(target["src_path"].as_str().unwrap()).args(args);
         command.args(["--crate-name", &crate_name(target), "--deny=warnings"]);
         command.args(["--edition", target["edition"].as_str().unwrap()]);
-        command.arg("--out-dir").arg(self.output());
+        // Rustdoc makes a folder with the binary's name.
+        let subfolder = if program == "rustdoc" { "doc" } else { "" };
+        command.arg("--out-dir").arg(self.output().join(subfolder));
         command.current_dir(&self.folder);
         command.env("CARGO_MANIFEST_DIR", &self.folder);
         command.env(

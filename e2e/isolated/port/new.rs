@@ -153,7 +153,11 @@ async fn the_port_of_an_awkward_api_loses_nothing_and_takes_over_from_its_server
     assert!(doctests.contains("running 0 tests"), "{doctests}");
     let tests = run(built.test("conversion").await).await.ok();
     assert!(tests.contains("5 passed"), "{tests}");
-    assert_serves(built.command(&["manifests"]), &described.with_every_version).await;
+    assert_serves(
+        built.command(&["manifests", "--image=zoo:1"]),
+        &described.with_every_version,
+    )
+    .await;
 
     let site = Site::bare().await;
     let server = OldServer::start(&site, awkward::discovery(), awkward::document()).await;
@@ -271,7 +275,7 @@ async fn cargo_itself_builds_a_starter_and_the_ports_of_real_apis() {
             &Value::Null,
         );
         assert_serves(
-            cargo(&folder, "run -- manifests"),
+            cargo(&folder, "run -- manifests --image=port:1"),
             &described.unwrap().with_every_version,
         )
         .await;

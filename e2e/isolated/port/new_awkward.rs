@@ -141,6 +141,8 @@ pub fn document() -> Value {
     for (_, plural) in &KINDS[1..] {
         paths[format!("/apis/{GROUP}/v1/{plural}")] = get.clone();
     }
+    // Its definition has no status.
+    paths[format!("/apis/{GROUP}/v1/annexes/{{name}}/status")] = get.clone();
     for version in ["v1", "v1beta1"] {
         for tail in ["", "/{name}/status", "/{name}/scale"] {
             paths[format!("/apis/{GROUP}/{version}/namespaces/{{namespace}}/pens{tail}")] =

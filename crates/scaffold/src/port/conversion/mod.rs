@@ -14,38 +14,74 @@ pub(super) use table::Table;
 use super::api::{ApiKind, ApiVersion};
 use scope::Scope;
 use serde_json::{Value, json};
-use slipway_apply::json::text;
-use slipway_core::{Location, kube::core::Version};
+use slipway_apply::json::{fields, text};
+use slipway_core::{Location, Segment, kube::core::Version};
 use std::collections::BTreeMap;
-use table::{Sides, StatusField};
+use table::{Sides, Unmatched};
+
+/// A round gives one version a field of another, so a few are enough to pass any field on to all.
+const MAX_ROUNDS: usize = 8;
 
 /// A table for each version but the stored one. Each of the `views` is one object at every version.
 ///
-/// A status write cannot change annotations, so nothing could keep a status field that a version
-/// lacks. Such a field is added to that version's schema.
+/// A field that no annotation could keep is added to the schema of the version that lacks it.
 pub(super) fn infer(
     kind: &mut ApiKind,
     views: &[Vec<Value>],
     definitions: &BTreeMap<String, Value>,
 ) -> Vec<Table> {
-    // The first round gives the stored version every field, and the second passes them on.
-    for _ in 0..2 {
-        for other in 1..kind.versions.len() {
-            let indices = order(&kind.versions, other);
-            for field in table_between(&kind.versions, indices, views, definitions).status_fields {
-                add_status_field(&mut kind.versions, indices, &field);
+    let pairs: Vec<Sides<usize>> = (1..kind.versions.len())
+        .map(|other| order(&kind.versions, other))
+        .collect();
+    let tables_of = |versions: &[ApiVersion]| -> Vec<Table> {
+        pairs
+            .iter()
+            .map(|pair| table_between(versions, *pair, views, definitions))
+            .collect()
+    };
+
+    let mut tables = tables_of(&kind.versions);
+    for _ in 0..MAX_ROUNDS {
+        let mut is_complete = true;
+        for (table, pair) in tables.iter().zip(&pairs) {
+            for field in table
+                .unmatched
+                .iter()
+                .filter(|field| needs_place(field, &tables))
+            {
+                add_field(&mut kind.versions, *pair, field);
+                is_complete = false;
             }
         }
+        if is_complete {
+            break;
+        }
+        tables = tables_of(&kind.versions);
     }
-    (1..kind.versions.len())
-        .map(|other| {
-            table_between(
-                &kind.versions,
-                order(&kind.versions, other),
-                views,
-                definitions,
-            )
-        })
+    tables
+}
+
+/// A status write cannot change annotations. And outside lists a field's annotation is named by its
+/// path alone, so it cannot serve two versions that have different fields there.
+fn needs_place(field: &Unmatched, tables: &[Table]) -> bool {
+    let mut all = tables.iter().flat_map(|table| &table.unmatched);
+    let is_in_list = field.new_place.0.contains(&Segment::Each);
+    let clashes = |other: &Unmatched| {
+        other.new_place == field.new_place && structure(&other.schema) != structure(&field.schema)
+    };
+    field.is_status || (!is_in_list && all.any(clashes))
+}
+
+/// The schema without its titles and descriptions.
+fn structure(schema: &Value) -> Value {
+    if !schema.is_object() {
+        return schema.clone();
+    }
+    let is_prose =
+        |key: &str, value: &Value| ["title", "description"].contains(&key) && value.is_string();
+    fields(schema)
+        .filter(|(key, value)| !is_prose(key, value))
+        .map(|(key, value)| (key.clone(), structure(value)))
         .collect()
 }
 
@@ -83,7 +119,7 @@ fn table_between(
     table
 }
 
-fn add_status_field(versions: &mut [ApiVersion], indices: Sides<usize>, field: &StatusField) {
+fn add_field(versions: &mut [ApiVersion], indices: Sides<usize>, field: &Unmatched) {
     let source = &versions[indices[field.side]].name;
     let mut schema = field.schema.clone();
     let remark =
@@ -91,7 +127,11 @@ fn add_status_field(versions: &mut [ApiVersion], indices: Sides<usize>, field: &
     schema["description"] = json!(format!("{}\n\n{remark}", text(&schema["description"])).trim());
 
     let lacking = indices[field.side.other()];
-    *schema_at(&mut versions[lacking].schema, &field.new_place) = schema;
+    let place = schema_at(&mut versions[lacking].schema, &field.new_place);
+    // Another version may have given it one in this round.
+    if place.is_null() {
+        *place = schema;
+    }
 }
 
 /// The schema at a pattern. The objects on the way to it are created if they are missing.

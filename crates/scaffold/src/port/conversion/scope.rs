@@ -3,7 +3,7 @@
 use super::{
     difference::{Difference, field_at, leaves, parts},
     matching::{Leaf, Move, ancestors, common_suffix, find_moves},
-    table::{Side, Sides, StatusField, Step, Table},
+    table::{Side, Sides, Step, Table, Unmatched},
 };
 use serde_json::Value;
 use slipway_apply::json::{fields, items, text};
@@ -156,17 +156,19 @@ impl<'a> Scope<'a> {
             for part in parts(self.schema[side], path) {
                 self.add_unmoved(side, &part, moves, table);
             }
-        } else if self.is_status(side, path) {
-            table.status_fields.push(StatusField {
-                side,
-                schema: field_at(self.schema[side], path).clone(),
-                new_place: self.full_path(side.other(), path),
-            });
-        } else {
-            table
-                .steps
-                .push(Step::OnlyIn(side, self.full_path(side, path)));
+            return;
         }
+
+        let is_status = self.is_status(side, path);
+        table.unmatched.push(Unmatched {
+            side,
+            schema: field_at(self.schema[side], path).clone(),
+            is_status,
+            new_place: self.full_path(side.other(), path),
+        });
+        table
+            .steps
+            .push(Step::OnlyIn(side, self.full_path(side, path)));
     }
 
     fn is_status(&self, side: Side, path: &Location) -> bool {

@@ -85,11 +85,12 @@ pub(super) enum Step {
     OnlyIn(Side, Location),
 }
 
-/// A field of the status that only one version has.
+/// A field that only one version has, and that no move accounts for.
 #[derive(Debug)]
-pub(super) struct StatusField {
+pub(super) struct Unmatched {
     pub(super) side: Side,
     pub(super) schema: Value,
+    pub(super) is_status: bool,
     /// Where the other version could have it.
     pub(super) new_place: Location,
 }
@@ -99,7 +100,7 @@ pub(in crate::port) struct Table {
     pub(in crate::port) modules: Sides<String>,
     /// In the order in which they must run.
     pub(super) steps: Vec<Step>,
-    pub(super) status_fields: Vec<StatusField>,
+    pub(super) unmatched: Vec<Unmatched>,
     /// The fields that differ, and whose names a path cannot hold.
     pub(super) unnameable: Vec<Location>,
 }
@@ -109,7 +110,7 @@ impl Table {
         Self {
             modules,
             steps: Vec::new(),
-            status_fields: Vec::new(),
+            unmatched: Vec::new(),
             unnameable: Vec::new(),
         }
     }

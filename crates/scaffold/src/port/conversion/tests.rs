@@ -214,3 +214,24 @@ fn a_field_that_no_path_can_name_is_pointed_out() {
     assert!(file.contains("// Check: \"spec.a.b\" differs"), "{file}");
     assert!(!file.contains("only_in"), "{file}");
 }
+
+#[test]
+fn different_fields_at_one_path_do_not_share_an_annotation() {
+    let mut kind = kind(&[
+        ("v1", json!({"spec": {"a": 1}})),
+        (
+            "v1beta1",
+            json!({"spec": {"a": 1, "alike": 1, "unlike": {"b": 1}}}),
+        ),
+        (
+            "v1alpha1",
+            json!({"spec": {"a": 1, "alike": 1, "unlike": {"b": 1, "c": 1}}}),
+        ),
+    ]);
+    let tables = infer(&mut kind, &[], &BTreeMap::new());
+    assert_eq!(lines(&tables[0]), [".only_in_old(alike)"]);
+    assert_eq!(
+        lines(&tables[1]),
+        [".only_in_old(alike)", ".only_in_old(unlike.c)"]
+    );
+}

@@ -91,12 +91,24 @@ impl<'a> Builder<'a> {
     }
 
     /// A type that implies all the schema's keywords, for a place where there is no field.
-    pub(super) fn element_of(&mut self, schema: &Value, place: &str) -> Type {
+    fn element_of(&mut self, schema: &Value, place: &str) -> Type {
         let (type_, keywords) = self.type_of(schema, place);
         let is_nested = type_.element().and_then(Type::element).is_some();
         if keywords.is_empty() && !is_nested {
             return type_;
         }
+        self.newtype(type_, keywords, schema, place)
+    }
+
+    /// One of the module's own items, whatever the schema is.
+    pub(super) fn item_of(&mut self, schema: &Value, place: &str) -> Type {
+        match self.type_of(schema, place) {
+            (named @ Type::Named(_), _) => named,
+            (type_, keywords) => self.newtype(type_, keywords, schema, place),
+        }
+    }
+
+    fn newtype(&mut self, type_: Type, keywords: Keywords, schema: &Value, place: &str) -> Type {
         let item = Item {
             wanted_name: place.to_owned(),
             description: text(&schema["description"]).to_owned(),

@@ -32,7 +32,7 @@ pub(super) fn add(
     let scale = &version.entry["subresources"]["scale"];
     if version.has_status_subresource() {
         let status = &version.schema["properties"]["status"];
-        let status = builder.element_of(status, &format!("{type_name}Status"));
+        let status = builder.item_of(status, &format!("{type_name}Status"));
         arguments.push(setting("status", &status.to_string()));
         remove_field(&mut content["properties"], "status");
         if scale.is_object() {
