@@ -72,6 +72,7 @@ impl Store {
         }
         let now = format!("{:.0}", jiff::Timestamp::now());
         let mut object = match (method, self.objects.get(&key).cloned()) {
+            ("POST", _) if !body["metadata"].is_object() => return failure(400, "BadRequest"),
             ("POST", Some(_)) => return failure(409, "AlreadyExists"),
             ("POST", None) => {
                 let namespace = Some(&key[1]).filter(|namespace| !namespace.is_empty());

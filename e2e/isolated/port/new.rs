@@ -74,6 +74,9 @@ fn assert_contains(actual: &Value, expected: &Value, path: &str) {
         let path = format!("{path}/{key}");
         match (key.as_str(), value) {
             ("title" | "nullable", Value::String(_) | Value::Bool(_)) => {}
+            // Every kind has these, whether or not its schema says so.
+            ("apiVersion" | "kind" | "metadata", _)
+                if path.ends_with(&format!("V3Schema/properties/{key}")) => {}
             // kube's derive has its own way with those of the root, the spec and the status.
             ("description", Value::String(_)) if path.matches("/properties/").count() < 2 => {}
             ("description", Value::String(description)) => {
