@@ -59,6 +59,10 @@ fn call(rule: &Rule) -> String {
         Check::AnyNotEmpty(names) => ("any_not_empty", Some(strings(names))),
         Check::Exclusive(names) => ("exclusive", Some(strings(names))),
         Check::Needs(names) => ("needs", Some(strings(names))),
+        Check::ValueNeeds(value, names) => {
+            let arguments = format!("{}, {}", string(value), strings(names));
+            ("value_needs", Some(arguments))
+        }
         Check::Immutable => ("immutable", None),
         Check::FixedOnceSet => ("fixed_once_set", None),
     };
@@ -105,6 +109,7 @@ mod tests {
             .any_not_empty("spec", ["a", "b"])
             .exclusive("spec", ["a", "b"])
             .needs("spec.a", ["b"])
+            .value_needs("spec.a", "on", ["b"])
             .immutable("spec.a")
             .fixed_once_set("spec.a")
         }
