@@ -22,7 +22,9 @@ pub(super) fn file(kind: &str, learned: Option<&LearnedKind>) -> String {
     let notes = learned.map_or(&[][..], |learned| &learned.notes);
     if !notes.is_empty() {
         file += "// What no rule here says, and `rules.rs` may have to:\n//\n";
+        let prefix = format!("{kind}: ");
         for note in notes {
+            let note = note.strip_prefix(&prefix).unwrap_or(note);
             file += &comment("//  ", note).replacen("//  ", "// -", 1);
         }
         file += "\n";
@@ -57,10 +59,10 @@ fn call(rule: &Rule) -> String {
         Check::AnyNotEmpty(names) => ("any_not_empty", Some(strings(names))),
         Check::Exclusive(names) => ("exclusive", Some(strings(names))),
         Check::Needs(names) => ("needs", Some(strings(names))),
-        Check::ValueNeeds(value, names) => (
-            "value_needs",
-            Some(format!("{}, {}", string(value), strings(names))),
-        ),
+        Check::ValueNeeds(value, names) => {
+            let arguments = format!("{}, {}", string(value), strings(names));
+            ("value_needs", Some(arguments))
+        }
         Check::Immutable => ("immutable", None),
         Check::FixedOnceSet => ("fixed_once_set", None),
     };
@@ -107,6 +109,7 @@ mod tests {
             .any_not_empty("spec", ["a", "b"])
             .exclusive("spec", ["a", "b"])
             .needs("spec.a", ["b"])
+            .value_needs("spec.a", "on", ["b"])
             .immutable("spec.a")
             .fixed_once_set("spec.a")
         }
