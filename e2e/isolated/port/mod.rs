@@ -4,3 +4,5 @@ mod parity;
 mod parity_widgets;
 mod safety;
 mod safety_proxy;
+mod new;
+mod new_awkward;
