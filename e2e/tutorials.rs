@@ -6,7 +6,8 @@ use std::{collections::BTreeMap, fs};
 const TUTORIAL: &str = "docs/tutorial.md";
 
 /// The files that a page may quote a part of.
-const QUOTED_SOURCES: [&str; 13] = [
+const QUOTED_SOURCES: [&str; 15] = [
+    "crates/core/src/field_rules/table.rs",
     "crates/core/tests/conversion/computed.rs",
     "crates/core/tests/conversion/fixtures.rs",
     "crates/core/tests/conversion/whole.rs",
@@ -20,6 +21,7 @@ const QUOTED_SOURCES: [&str; 13] = [
     "examples/noticeboard/src/rules.rs",
     "examples/noticeboard/src/v2.rs",
     "examples/noticeboard/tests/e2e.rs",
+    "examples/resource-claim/rules.rs",
 ];
 
 fn read(path: &str) -> String {
@@ -153,6 +155,7 @@ fn each_other_block_of_rust_is_in_a_compiled_source() {
     for page in [
         "docs/conversion.md",
         "docs/framework.md",
+        "docs/port.md",
         "docs/providers.md",
         TUTORIAL,
     ] {

@@ -45,6 +45,9 @@ pub enum KindError {
     /// A field rule names a field that the stored version lacks.
     #[error("a field rule names {0}, which the stored version does not have")]
     UnknownField(String),
+    /// A field rule's default would make the object unreadable.
+    #[error("the default for {0} does not have its type")]
+    Default(String),
     /// A field rule's pattern is no regular expression.
     #[error("the pattern for {field} is not valid: {reason}")]
     Pattern {

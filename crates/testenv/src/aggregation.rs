@@ -27,6 +27,7 @@ impl ControlPlane {
         let service = Patch::Apply(json!({
             "apiVersion": "v1",
             "kind": "Service",
+            "metadata": {"name": service_name},
             "spec": {"type": "ExternalName", "externalName": "localhost"},
         }));
         let services = Api::<Service>::namespaced(client.clone(), "default");
@@ -37,6 +38,7 @@ impl ControlPlane {
         let api_service = Patch::Apply(json!({
             "apiVersion": "apiregistration.k8s.io/v1",
             "kind": "APIService",
+            "metadata": {"name": name},
             "spec": {
                 "group": group,
                 "version": version,

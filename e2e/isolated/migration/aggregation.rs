@@ -10,50 +10,9 @@ pub const API_SERVICE: Kind = Kind {
 
 /// Returns once the cluster passes requests for this API version on to the port.
 pub async fn register(site: &Site, api_version: &str, port: u16) {
-    let space = site.space_named("default");
-    let service = Kind {
-        name: "Service",
-        ..SECRET
-    };
     let (group, version) = api_version.split_once('/').unwrap();
-    let api_service = format!("{version}.{group}");
-    let name = group.replace('.', "-");
-    // All versions of a group share one Service.
-    if space.get(service, &name).await.is_null() {
-        let spec = json!({"type": "ExternalName", "externalName": "localhost"});
-        space
-            .create(service, &object(service, &name, spec))
-            .await
-            .ok();
-    }
-    let spec = json!({
-        "group": group, "version": version, "groupPriorityMinimum": 2000, "versionPriority": 10,
-        "service": {"namespace": "default", "name": name, "port": port},
-        "insecureSkipTLSVerify": true,
-    });
-    space
-        .create(API_SERVICE, &object(API_SERVICE, &api_service, spec))
-        .await
-        .ok();
-    let is_available =
-        |api_service: &Value| condition(api_service, "Available")["status"] == "True";
-    space
-        .await_object(API_SERVICE, &api_service, "available", is_available)
-        .await;
-    // The aggregator sets up the route separately from the Available condition, and may do so
-    // later.
-    let discovery = || {
-        http::Request::get(format!("/apis/{group}/{version}"))
-            .body(Vec::new())
-            .unwrap()
-    };
-    until(
-        "the route to the old server",
-        async || space.client.request_text(discovery()).await,
-        Result::is_ok,
-    )
-    .await
-    .unwrap();
+    let aggregated = site.control_plane.aggregate(group, version, port);
+    aggregated.await.unwrap();
 }
 
 /// The flags that give a migration the cluster's etcd. It must run in the control plane's folder.

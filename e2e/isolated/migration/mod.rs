@@ -17,7 +17,7 @@ mod risks;
 mod shared_keys;
 mod signs;
 mod stand_aside;
-mod traffic;
+pub mod traffic;
 mod versions;
 
 use crate::harness::*;

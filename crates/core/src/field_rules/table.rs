@@ -173,7 +173,7 @@ impl FieldRules {
         rules.any(|rule| matches!(rule.check, Check::Default(_)))
     }
 
-    /// Fails for a mistyped path or pattern, whose rule would never apply or never pass.
+    /// Fails for a mistyped path, pattern or default, whose rule would never apply or never pass.
     pub(crate) fn check_against(&self, schema: &Schema) -> Result<(), KindError> {
         for Rule { field, check } in &self.0 {
             let mut named = vec![field.clone()];
@@ -183,6 +183,13 @@ impl FieldRules {
                 }
                 Check::Needs(names) | Check::ValueNeeds(_, names) => {
                     named.extend(names.iter().map(|name| field.parent().field(name)));
+                }
+                Check::Default(value) => {
+                    let has_wrong_type =
+                        |own: &Schema| !own.violations(value).wrong_types.is_empty();
+                    if schema.find(field).is_some_and(has_wrong_type) {
+                        return Err(KindError::Default(field.to_string()));
+                    }
                 }
                 Check::Pattern(pattern) => {
                     if let Some(reason) = pattern.error() {
