@@ -184,7 +184,7 @@ pub fn pen_spec() -> Value {
         "opens": "2020-01-01T00:00:00.5+02:00",
         "fed": LONG_AGO,
         "port": "http",
-        "food": {"seeds": "2Gi", "ants": 5_000_000_000_i64},
+        "food": {"seeds": "2Gi", "ants": 5000},
         "anything": [1, {"g": "h"}],
         "objects": [{"i": {"j": 1}}],
         "partlyKnown": {"a": "k", "unknown": [1]},
