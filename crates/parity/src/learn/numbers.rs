@@ -49,12 +49,6 @@ async fn bound(
     let accepts = async |number: i64| inquiry.accepts(site, json!(number)).await;
     let limit = last_accepted(good, far, &hints, accepts).await?;
 
-    if site.place.name() == Some("port") {
-        eprintln!(
-            "DBG {} {good} {limit} {hints:?} {}",
-            site.place, site.object
-        );
-    }
     let is_common = step < 0 && (0..=1).contains(&limit);
     if !is_common && count_near(site.object, limit) > usize::from(is_near(site.value(), limit)) {
         return Ok(None);
