@@ -87,6 +87,7 @@ fn assert_contains(actual: &Value, expected: &Value, path: &str) {
                     actual[key]
                 );
             }
+            ("format", _) if value == "date-time" && actual[key] == "datetime" => {}
             ("versions", Value::Array(versions)) => {
                 for version in versions {
                     let mut served = items(&actual[key]).iter();
@@ -148,6 +149,16 @@ async fn the_port_of_an_awkward_api_loses_nothing_and_takes_over_from_its_server
     package
         .write(port(&package, &described, None).unwrap())
         .unwrap();
+
+    let files = files_under(&folder);
+    for (file, code) in [
+        ("src/v1.rs", "pub keepers: Option<Vec<PenSpecKeepersItem>>,"),
+        ("src/v1.rs", "pub food: Option<BTreeMap<String, Quantity>>,"),
+        ("src/v1.rs", "pub tree: Option<Tree>,"),
+        ("src/v1beta1.rs", "pub use crate::v1::"),
+    ] {
+        assert!(files[file].contains(code), "{code}\n{}", files[file]);
+    }
 
     run(cargo(&folder, "fmt --check")).await.ok();
     let built = GeneratedCrate::build(&folder).await;
@@ -215,6 +226,18 @@ async fn the_port_of_an_awkward_api_loses_nothing_and_takes_over_from_its_server
         space.get(awkward::PEN, "owls").await["spec"],
         awkward::pen_spec()
     );
+
+    // Go's clients could not read these times.
+    for (field, time) in [("woke", LONG_AGO), ("opens", "noon")] {
+        let reply = space
+            .patch(awkward::PEN, "owls", json!({"spec": {field: time}}))
+            .await;
+        assert!(
+            text(&reply.body["message"]).contains(&format!("spec.{field}: Invalid value")),
+            "{}",
+            reply.body
+        );
+    }
 }
 
 /// The first run builds the framework, in a target folder that later runs use again.

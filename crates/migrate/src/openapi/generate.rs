@@ -244,6 +244,26 @@ mod tests {
     }
 
     #[test]
+    fn only_the_crds_with_every_version_name_their_definitions() {
+        let leaf = json!({"description": "A leaf.", "properties": {"size": {"type": "integer"}}});
+        let leaves = json!({"type": "array", "items": {"$ref": "#/definitions/g.Leaf"}});
+        let document = json!({
+            "paths": {"/apis/g/v1/trees": {"get": {}}, "/apis/": {"get": {}}, "/apis/h/": {}},
+            "definitions": {"g.v1.Tree": {"properties": {"leaves": leaves}}, "g.Leaf": leaf},
+        });
+        assert_eq!(Vec::from_iter(groups_in(&document)), ["g"]);
+
+        let generated = generate_crds(&document, "g", &Value::Null).unwrap();
+        let title = "/spec/versions/0/schema/openAPIV3Schema/properties/leaves/items/title";
+        assert_eq!(generated.crds[0].pointer(title), None);
+        assert_eq!(
+            generated.with_every_version[0].pointer(title).unwrap(),
+            "g.Leaf"
+        );
+        assert_eq!(generated.definitions["g.Leaf"], leaf);
+    }
+
+    #[test]
     fn discovery_picks_the_version_to_store() {
         let discovery = json!({"groupVersion": "g/v1beta1"});
         assert_eq!(summary(&discovery)[1], "trees.g v1beta1 v1");

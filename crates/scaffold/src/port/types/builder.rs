@@ -2,7 +2,7 @@
 
 use super::model::{Body, Field, Item, Keywords, Module, Type};
 use crate::code::identifiers::{Namespace, snake_name, type_name};
-use serde_json::Value;
+use serde_json::{Value, json};
 use slipway_apply::json::{fields, items, text};
 use slipway_parity::Shape;
 use std::collections::BTreeMap;
@@ -136,6 +136,7 @@ impl<'a> Builder<'a> {
                 (Type::Map(value.into()), picked(schema, &[MAP_TYPE]))
             }
             Shape::Any => (Type::Imported(OPAQUE), picked(schema, &["type", MAP_TYPE])),
+            Shape::Text if schema["format"] == "date-time" => time_type(schema),
             scalar => {
                 let (type_, implied_format) = scalar_type(scalar, schema);
                 let mut keywords = picked(schema, &["format"]);
@@ -165,9 +166,22 @@ fn scalar_type(shape: Shape, schema: &Value) -> (Type, &'static str) {
         (Shape::Number, _, _) => (Type::Builtin("f64"), "double"),
         (Shape::IntOrText, _, Some("Quantity")) => (Type::Imported(QUANTITY), ""),
         (Shape::IntOrText, _, _) => (Type::Imported(INT_OR_STRING), ""),
-        (_, "date-time", Some("Time")) => (Type::Imported(TIME), "date-time"),
-        (_, "date-time", Some("MicroTime")) => (Type::Imported(MICRO_TIME), "date-time"),
         _ => (Type::Builtin("String"), ""),
+    }
+}
+
+/// Admission cuts a `date-time` down to whole seconds, as Kubernetes' `Time` does. Any other time
+/// gets the format `datetime`, which the API server checks alike, and which admission leaves alone.
+fn time_type(schema: &Value) -> (Type, Keywords) {
+    let mut keywords = Keywords::from_iter([("format".to_owned(), json!("datetime"))]);
+    match definition_name(schema) {
+        Some("Time") => (Type::Imported(TIME), Keywords::new()),
+        Some("MicroTime") => {
+            // Go's clients cannot decode one with another number of digits.
+            keywords.insert("pattern".to_owned(), json!(r"\.\d{6}\D"));
+            (Type::Imported(MICRO_TIME), keywords)
+        }
+        _ => (Type::Builtin("String"), keywords),
     }
 }
 
