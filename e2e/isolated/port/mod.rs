@@ -4,5 +4,7 @@ mod new;
 mod new_awkward;
 mod parity;
 mod parity_widgets;
+mod probe;
 mod safety;
 mod safety_proxy;
+mod tutorial;

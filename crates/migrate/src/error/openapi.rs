@@ -7,7 +7,7 @@ pub enum OpenApiError {
     /// Neither the cluster nor the old server gave a usable document.
     #[error(
         "found no OpenAPI document for {group} ({}). Save the server's own, and pass it with \
-         --openapi FILE --live",
+         --openapi FILE. `migrate crds` needs --live too",
         .attempts.join("; ")
     )]
     #[non_exhaustive]
