@@ -1,7 +1,7 @@
 //! Writes the crate of a new operator. This is the library behind `slipway new`.
 //!
-//! [`starter`] makes a small operator to start from, and [`port`] makes one that serves an existing
-//! API. Both give [`Sources`], which [`Package::write`] puts on disk.
+//! [`starter()`] makes a small operator to start from, and [`port()`] makes one that serves an
+//! existing API. Both give [`Sources`], which [`Package::write`] puts on disk.
 //!
 //! ```no_run
 //! use slipway_scaffold::{Framework, Package, starter};
