@@ -275,7 +275,7 @@ async fn the_2018_document_gives_crds_that_hold_the_2018_fleet() {
     let server = old_fleet(&site).await;
     run(migrate(&site, &["crds", "--group=cluster.k8s.io"]))
         .await
-        .fails(1, "pass it with --openapi FILE --live");
+        .fails(1, "--openapi FILE. `migrate crds` needs --live");
     let document = repository().join("e2e/legacy/openapi.json");
     let generate = async |group| {
         run(slipway(&[
