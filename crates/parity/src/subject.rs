@@ -5,7 +5,7 @@ use slipway_apply::{
     Resource,
     json::{fields, items, text},
 };
-use slipway_core::{Location, Segment};
+use slipway_core::{Format, Location, Segment};
 use std::{collections::VecDeque, fmt};
 
 /// A client does not choose these when it creates an object, or they are the same for every kind.
@@ -168,6 +168,14 @@ impl Subject {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.resource.kind, self.resource.version)
+    }
+}
+
+/// A schema's format, or empty. Generated CRDs have a pattern in place of the format `byte`.
+pub(crate) fn format_of(schema: &Value) -> &str {
+    match schema["pattern"].as_str() {
+        Some(pattern) if pattern == Format::Base64.pattern().as_str() => "byte",
+        _ => text(&schema["format"]),
     }
 }
 

@@ -28,6 +28,8 @@ async fn a_finished_port_has_parity_and_serves_old_clients_at_every_version() {
     let mut new = site.slipway(&["new", "--from-group", RESOURCES, "--rate=1000"]);
     new.arg(&folder);
     run(new).await.ok();
+    let recording = fs::read_to_string(folder.join("tests/recording.json")).unwrap();
+    assert!(recording.contains("matchAttribute") && !recording.contains("gpu.example.com"));
     let rules = folder.join("src/resource_claim/rules.rs");
     fs::copy(example.join("rules.rs"), rules).unwrap();
     let port = GeneratedCrate::build(&folder).await;

@@ -54,6 +54,8 @@ pub enum Format {
     AbsolutePath,
     /// Anything that starts with a scheme and `://`.
     Url,
+    /// Bytes in padded base64, which may have line breaks.
+    Base64,
     /// A UUID with its dashes.
     Uuid,
     /// A semantic version, such as `1.2.3-rc.1`.
@@ -62,6 +64,9 @@ pub enum Format {
     Duration,
     /// A resource quantity, such as `500m` or `2Gi`.
     Quantity,
+    /// What may be a condition in CEL. Only a compiler could tell, so this refuses just a bare word,
+    /// and words that no operator joins.
+    CelCondition,
 }
 
 impl Format {
@@ -85,10 +90,12 @@ impl Format {
         Self::Cidr,
         Self::AbsolutePath,
         Self::Url,
+        Self::Base64,
         Self::Uuid,
         Self::SemanticVersion,
         Self::Duration,
         Self::Quantity,
+        Self::CelCondition,
     ];
 
     /// The regular expression that decides it.
@@ -113,6 +120,17 @@ impl Format {
             Self::Cidr => format!("{IP_ADDRESS}/[0-9]+"),
             Self::AbsolutePath => return Pattern::new("^/"),
             Self::Url => return Pattern::new("^[A-Za-z][-+.A-Za-z0-9]*://"),
+            Self::CelCondition => {
+                let constant = r"\s*(true|false)\s*";
+                let operation = r"[\s!.-]*\w+(\s*([-+*/%<>=!&|?:.]+|\sin\s)[\s!.-]*\w+)+\s*";
+                // A negation, a string, a bracket or a comment is taken as it comes.
+                return Pattern::new(format!(r#"^({constant}|{operation})$|^\s*!|["'(\[{{]|//"#));
+            }
+            Self::Base64 => {
+                let digit = r"([A-Za-z0-9+/][\r\n]*)";
+                let pad = r"(=[\r\n]*)";
+                format!(r"[\r\n]*({digit}{{4}})*({digit}{{2}}{pad}{{2}}|{digit}{{3}}{pad})?")
+            }
             Self::Uuid => "[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}".to_owned(),
             Self::SemanticVersion => {
                 r"[0-9]+\.[0-9]+\.[0-9]+(-[-0-9A-Za-z.]+)?(\+[-0-9A-Za-z.]+)?".to_owned()
@@ -147,6 +165,8 @@ impl Format {
             Self::Cidr => "a CIDR, such as 10.0.0.0/8",
             Self::AbsolutePath => "a path that starts with '/'",
             Self::Url => "a URL, such as https://example.com",
+            Self::Base64 => "base64",
+            Self::CelCondition => "a condition in CEL",
             Self::Uuid => "a UUID",
             Self::SemanticVersion => "a semantic version, such as 1.2.3",
             Self::Duration => "a duration, such as 1h30m",
@@ -224,17 +244,19 @@ mod tests {
             (Format::Cidr, "10.0.0.0/8", "10.0.0.0"),
             (Format::AbsolutePath, "/a b", "a/b"),
             (Format::Url, "git+ssh://a", "a/b://c"),
+            (Format::Base64, "YWJj\nZA==\n", "YQ"),
             (Format::Uuid, "123e4567-e89b-12d3-a456-426614174000", "123"),
             (Format::SemanticVersion, "1.2.3-rc.1+b", "v1.2.3"),
             (Format::Duration, "-1.5h30m", "1d"),
             (Format::Quantity, "1.5Gi", "1GB"),
+            (Format::CelCondition, "a.b in c && -1 < 2.5e-3", "not so"),
         ];
         assert_eq!(table.map(|(format, ..)| format), Format::ALL);
         for (format, good, bad) in table {
             let pattern = format.pattern();
             assert!(pattern.is_match(good), "{format:?} refuses {good}");
             assert!(!pattern.is_match(bad), "{format:?} takes {bad}");
-            assert!(!pattern.is_match(&format!("\n{good}")), "{format:?}");
+            assert!(!pattern.is_match(&format!("?\n{good}")), "{format:?}");
         }
     }
 }

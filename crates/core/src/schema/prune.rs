@@ -110,6 +110,8 @@ impl Schema {
             Shape::Time if value.as_str().and_then(parse_rfc3339).is_none() => {
                 Err("a time such as 2006-01-02T15:04:05Z")
             }
+            // Go's `IntOrString` has 32 bits. A type that holds more, as a quantity does, has a maximum.
+            Shape::IntOrText if value.is_i64() && *self.range.end() < i64::MAX => Ok(()),
             Shape::IntOrText if !is_int32(value) && !value.is_string() => {
                 Err("an integer of 32 bits or a string")
             }

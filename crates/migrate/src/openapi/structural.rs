@@ -6,6 +6,7 @@ use super::{
 };
 use crate::object::{fields, items, text};
 use serde_json::{Map, Value, json};
+use slipway_core::Format;
 use std::collections::{BTreeMap, BTreeSet};
 
 const MAX_DEPTH: usize = 40;
@@ -143,7 +144,10 @@ impl<'a> Inliner<'a> {
         if schema["description"].is_string() {
             inlined["description"] = schema["description"].clone();
         }
-        if schema["format"].is_string() && inlined["type"].is_string() {
+        if schema["format"] == "byte" && inlined["type"] == "string" {
+            // A CRD with that format refuses an empty string, which is how Go writes no bytes.
+            inlined["pattern"] = json!(Format::Base64.pattern().as_str());
+        } else if schema["format"].is_string() && inlined["type"].is_string() {
             inlined["format"] = schema["format"].clone();
         }
         if schema[MAP_TYPE].is_string() && inlined["type"] == "object" {

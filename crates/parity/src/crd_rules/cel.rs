@@ -148,13 +148,30 @@ fn unchanged(subject: &Subject, rule: &Rule) -> (Location, String) {
     let at = outside_lists.parent();
     let new = projection(subject, field, at.0.len(), "self");
     let old = projection(subject, field, at.0.len(), "oldSelf");
-    match zero(subject, field) {
-        Some(zero) if rule.check == Check::FixedOnceSet => (
-            at,
-            format!("{zero} in {new} || {zero} in {old} || {new} == {old}"),
-        ),
-        _ => (at, format!("{new} == {old}")),
+    let mut expression = format!("{new} == {old}");
+    if let Some(zero) = zero(subject, field).filter(|_| rule.check == Check::FixedOnceSet) {
+        // CEL cannot pair the items up, so one that lacks the field lets the update through.
+        let lists = field
+            .0
+            .iter()
+            .filter(|segment| **segment == Segment::Each)
+            .count();
+        let [new, old] = [new, old].map(|values| contains(&values, zero, lists));
+        expression = format!("{new} || {old} || {expression}");
     }
+    (at, expression)
+}
+
+/// Whether `value` is in `lists`, which are nested `depth` deep.
+fn contains(lists: &str, value: &str, depth: usize) -> String {
+    if depth <= 1 {
+        return format!("{value} in {lists}");
+    }
+    let inner = format!("list{depth}");
+    format!(
+        "{lists}.exists({inner}, {})",
+        contains(&inner, value, depth - 1)
+    )
 }
 
 /// An expression for all that `variable`, which is `depth` segments into `field`, has at that field.

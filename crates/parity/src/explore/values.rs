@@ -1,7 +1,7 @@
 //! The values to try in a field.
 
 use super::messages;
-use crate::{Shape, Subject};
+use crate::{Shape, Subject, subject::format_of};
 use serde_json::{Value, json};
 use slipway_apply::json::text;
 use slipway_core::{Location, field_rules::is_empty};
@@ -46,7 +46,7 @@ pub(crate) fn starter(schema: &Value) -> Value {
 
 /// Values of each common form, for a schema that is not a struct, a list or a map.
 fn common_values(schema: &Value) -> Vec<Value> {
-    match (Shape::of(schema), text(&schema["format"])) {
+    match (Shape::of(schema), format_of(schema)) {
         (Shape::Text, "date-time") => vec![json!("2020-01-02T03:04:05Z")],
         (Shape::Text, "byte") => vec![json!("YQ==")],
         (Shape::Text, _) => STRINGS.map(Value::from).into(),

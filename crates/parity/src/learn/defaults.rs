@@ -113,6 +113,23 @@ pub(super) fn rewritten(
     found
 }
 
+/// `rewritten`, and the fields whose default also takes the place of an empty value.
+pub(super) fn with_refilled(
+    rewritten: &BTreeMap<Location, Rewrite>,
+    rules: &[Rule],
+) -> BTreeMap<Location, Rewrite> {
+    let mut fields = rewritten.clone();
+    for Rule { field, check } in rules {
+        let refuses_empty = |other: &Rule| other.field == *field && other.check == Check::NotEmpty;
+        if matches!(check, Check::Default(value) if !is_blank(value) && !value.is_object())
+            && !rules.iter().any(refuses_empty)
+        {
+            fields.entry(field.clone()).or_insert(Rewrite::Fills);
+        }
+    }
+    fields
+}
+
 /// Whether it is empty, or a struct with nothing but such fields.
 fn is_blank(value: &Value) -> bool {
     match value {

@@ -92,16 +92,9 @@ impl Splitter<'_> {
         } else if shape.is_scalar() {
             let is_replaced = |change: &Change| change.edit == Edit::Replace && !is_refused(change);
             let is_normalized = self.rewritten.get(part) == Some(&Rewrite::Changes);
-            // In nested lists, CEL cannot pass over the items that lack the field.
-            let lists = part
-                .0
-                .iter()
-                .filter(|segment| **segment == Segment::Each)
-                .count();
             if self.refuses(part, Edit::Replace)
                 && !self.has_change(part, is_replaced)
                 && !is_normalized
-                && lists <= 1
             {
                 rules.push(rule(Check::FixedOnceSet));
             }

@@ -77,7 +77,8 @@ pub(super) async fn learn(
 
     let table = FieldRules::from(rules.clone());
     let rewritten = defaults::rewritten(subject, &evidence, &table);
-    rules.extend(immutability::infer(subject, &changes, &rewritten));
+    let unstable = defaults::with_refilled(&rewritten, &rules);
+    rules.extend(immutability::infer(subject, &changes, &unstable));
     notes.extend(notes::of_examples(&examples));
     notes.extend(notes::of_replies(&evidence, &rewritten));
     notes.extend(notes::of_refusals(subject, &evidence, &table));

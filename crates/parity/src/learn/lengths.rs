@@ -4,7 +4,7 @@ use super::{
     boundary::last_accepted,
     inquiry::{Inquiry, Site},
 };
-use crate::{Error, explore::messages};
+use crate::{Error, explore::messages, subject::format_of};
 use serde_json::{Value, json};
 use slipway_apply::json::text;
 use slipway_core::field_rules::Check;
@@ -28,7 +28,7 @@ const PADDINGS: [Padding; 5] = [
 pub(super) async fn propose(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<Vec<Check>, Error> {
     let mut checks = Vec::new();
     let schema = inquiry.subject.schema_at(&site.place);
-    if schema["type"] == "string" && schema["format"].is_null() {
+    if schema["type"] == "string" && format_of(schema).is_empty() {
         checks.extend(shortest(inquiry, site).await?);
         checks.extend(longest(inquiry, site).await?);
     }

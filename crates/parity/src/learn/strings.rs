@@ -4,6 +4,7 @@ use super::inquiry::{Inquiry, Site};
 use crate::{
     Cause, Error,
     explore::{GARBAGE, WILDCARD, messages},
+    subject::format_of,
 };
 use serde_json::{Value, json};
 use slipway_apply::json::text;
@@ -14,7 +15,7 @@ use slipway_core::{
 
 /// Strings that tell the formats apart, and each from its near relations. A format is taken only if
 /// it explains the server's verdict on every one of them.
-const BATTERY: [&str; 29] = [
+const BATTERY: [&str; 30] = [
     "a",
     "a.b",
     "A",
@@ -39,6 +40,7 @@ const BATTERY: [&str; 29] = [
     "2001:db8::1",
     "192.0.2.0/24",
     "https://example.invalid",
+    "YQ==",
     "1s",
     "1Gi",
     "1.2.3",
@@ -64,7 +66,7 @@ enum Verdict {
 pub(super) async fn propose(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<Vec<Check>, Error> {
     let schema = inquiry.subject.schema_at(&site.place);
     // The CRD checks these formats already.
-    if ["date-time", "byte"].contains(&text(&schema["format"])) {
+    if ["date-time", "byte"].contains(&format_of(schema)) {
         return Ok(Vec::new());
     }
 
@@ -141,7 +143,13 @@ async fn formats(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<Vec<Check>, E
         };
         verdicts.push((probe, verdict));
     }
-    let checks = fitting(&verdicts, own_pattern.as_deref());
+    let mut checks = fitting(&verdicts, own_pattern.as_deref());
+    if checks.is_empty() && is_condition(inquiry, site).await? {
+        checks.push(Check::Format(
+            Format::CelCondition,
+            Format::CelCondition.pattern(),
+        ));
+    }
 
     // The format may be another in other objects, as when a field beside it says what it holds.
     if let Some(pattern) = checks.first().and_then(pattern_of) {
@@ -149,6 +157,30 @@ async fn formats(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<Vec<Check>, E
         inquiry.always_refuses(site, json!(near_miss)).await?;
     }
     Ok(checks)
+}
+
+/// Whether the field takes conditions in CEL and no other expressions. The battery cannot tell, since
+/// each server has variables of its own.
+async fn is_condition(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<bool, Error> {
+    for (probe, is_valid) in [
+        ("1 == 1", true),
+        ("!false", true),
+        ("1 ==", false),
+        ("1", false),
+    ] {
+        if inquiry.accepts(site, json!(probe)).await? != is_valid {
+            return Ok(false);
+        }
+    }
+    // A variable may be a condition by itself, and the description names the variables.
+    let description = text(&inquiry.subject.schema_at(&site.place)["description"]);
+    for word in messages::quoted(description)
+        .into_iter()
+        .take(MAX_DESCRIBED)
+    {
+        inquiry.ask(site, json!(word)).await?;
+    }
+    Ok(true)
 }
 
 /// The formats that explain the server's verdicts, the best first.

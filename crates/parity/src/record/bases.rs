@@ -5,12 +5,13 @@ use crate::{
     Error, Sampler, Server, Subject,
     cases::Origin,
     disguise::{Disguise, fit},
-    explore::{Prober, grow},
+    explore::{Prober, grow, merged},
     outcome::COMPARED_METADATA,
 };
 use serde_json::{Value, json};
 use slipway_apply::json::text;
-use slipway_core::list_up_to;
+use slipway_core::{field_rules::is_empty, list_up_to};
+use std::mem;
 
 /// How many stored objects of a kind get edits, and how many are also sent as they are.
 const MAX_SAMPLED: usize = 8;
@@ -20,6 +21,8 @@ const MAX_PRIVATE: usize = 50;
 pub(super) struct Start {
     pub(super) object: Value,
     pub(super) origin: Origin,
+    /// Whether cases change it, or it is only sent as it is.
+    pub(super) gets_edits: bool,
     /// The stored object that it stands for, on a server where only such an object can be updated.
     pub(super) stored: Option<Value>,
     /// What tells `object` from `stored`, if they differ.
@@ -31,13 +34,14 @@ impl Start {
         Self {
             object,
             origin: Origin::Example,
+            gets_edits: true,
             stored: None,
             disguise: None,
         }
     }
 }
 
-/// The starts of one kind at one version, with the private ones last. `is_first` says whether that
+/// The starts of one kind at one version, with those that get no edits last. `is_first` says whether that
 /// is the kind's first version.
 pub(super) async fn find(
     server: &Server,
@@ -90,6 +94,7 @@ pub(super) async fn find(
             Start {
                 object,
                 origin: Origin::Stored,
+                gets_edits: true,
                 stored: Some(stored),
                 disguise,
             }
@@ -120,9 +125,27 @@ pub(super) async fn find(
         starts.push(Start::example(subject.empty_object()));
     }
 
+    // A default that the new side lacks would make every case of an object differ, and hide what
+    // each was about. So edits go to the object with its defaults, and the bare one is sent once.
+    let mut bare = Vec::new();
+    for start in starts
+        .iter_mut()
+        .filter(|start| start.origin == Origin::Example)
+    {
+        let filled = with_defaults(&prober, &start.object).await?;
+        if filled != start.object {
+            bare.push(Start {
+                gets_edits: false,
+                ..Start::example(mem::replace(&mut start.object, filled))
+            });
+        }
+    }
+    starts.extend(bare);
+
     starts.extend(private.into_iter().map(|stored| Start {
         object: subject.content_of(&stored),
         origin: Origin::Private(full_name(&stored)),
+        gets_edits: false,
         stored: (!server.is_scratch()).then_some(stored),
         disguise: None,
     }));
@@ -137,6 +160,30 @@ pub(super) async fn find(
         }
     }
     Ok(starts)
+}
+
+/// The object with the values that the server fills in, as far as they are the same twice.
+async fn with_defaults(prober: &Prober<'_>, object: &Value) -> Result<Value, Error> {
+    let subject = prober.subject;
+    let first = prober.ask(object).await?;
+    let second = prober.server.create(subject, object).await?;
+    let Some((first, second)) = first.answer.accepted().zip(second.accepted()) else {
+        return Ok(object.clone());
+    };
+    let mut stable = subject.content_of(first);
+    for pattern in subject
+        .patterns()
+        .iter()
+        .filter(|pattern| pattern.name().is_some())
+    {
+        for (place, value) in pattern.find_in(first) {
+            let is_own = subject.shape_at(pattern).is_scalar() && place.get(second) != Some(value);
+            if is_own || is_empty(value) {
+                place.set(&mut stable, None);
+            }
+        }
+    }
+    Ok(merged(object, &stable))
 }
 
 /// Gives `object` the name of its `original`, if the server refuses one that is made up.

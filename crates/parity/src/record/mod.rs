@@ -180,16 +180,15 @@ async fn record_suite(
     Ok(Suite { subject, bases })
 }
 
-/// The creates and the updates of each start. The private ones come last, and get no edits.
+/// The creates and the updates of each start. Those that get no edits come last.
 fn draw(
     subject: &Subject,
     starts: &[Start],
     is_scratch: bool,
     options: &CaseOptions,
 ) -> Vec<Vec<Question>> {
-    let is_public = |start: &&Start| !matches!(start.origin, Origin::Private(_));
-    let public = starts.iter().take_while(is_public);
-    let objects: Vec<&Value> = public.map(|start| &start.object).collect();
+    let edited = starts.iter().take_while(|start| start.gets_edits);
+    let objects: Vec<&Value> = edited.map(|start| &start.object).collect();
     let mut questions = vec![vec![Question::Create(None)]; starts.len()];
     let mut generator = Generator::new(subject, &objects, options.seed);
     for (index, edit) in generator.creates(options.cases) {

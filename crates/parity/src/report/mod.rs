@@ -28,7 +28,8 @@ pub struct Report {
     pub seed: u64,
     /// Every case that was compared.
     pub total: Score,
-    /// The creates with one field left out or one scalar made wrong. Here two answers are equal if
+    /// The creates with one field left out or one scalar made wrong, at the versions that both sides
+    /// serve. Here two answers are equal if
     /// both refuse, or both accept with the same content, whatever their metadata.
     pub changed_creates: Score,
     /// The same as `changed_creates`, for each kind.

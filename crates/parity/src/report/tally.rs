@@ -44,10 +44,13 @@ impl Tally {
         report.total.add(findings.is_empty());
         if let Question::Create(Some(edit)) = question
             && matches!(edit.kind, EditKind::LeftOut | EditKind::Wrong)
+            && !findings
+                .iter()
+                .any(|finding| finding.mismatch == Mismatch::NotServed)
         {
             let is_equal = findings.iter().all(|finding| match finding.mismatch {
                 Mismatch::OtherField => true,
-                Mismatch::NotServed | Mismatch::Refuses | Mismatch::Accepts => false,
+                Mismatch::Refuses | Mismatch::Accepts => false,
                 _ => finding.field.is_in("metadata"),
             });
             let kind = subject.resource.kind.clone();

@@ -1,12 +1,14 @@
 //! `migrate crds`, which generates CRDs for an aggregated API.
 
 use super::{server_flags::ServerFlags, subcommands::connect, terminal::Terminal};
-use crate::commands::{connection::Connection, output};
+use crate::{
+    commands::{connection::Connection, output},
+    new_side::start_near,
+};
 use serde_json::Value;
 use slipway_apply::manifest;
 use slipway_migrate::{GeneratedCrds, Options, generate_crds};
 use slipway_parity::{learn, write_rules};
-use slipway_testenv::ControlPlane;
 use std::path::PathBuf;
 
 /// The arguments of `migrate crds`.
@@ -63,7 +65,10 @@ impl CrdsArgs {
         generated.remove_notes_on_rules();
         output::progress("Probing the server...");
         let learning = async { anyhow::Ok(learn(&server, &generated.crds, samples).await?) };
-        let judge = async { anyhow::Ok(ControlPlane::start().await?) };
+        let judge = async {
+            let release = server.kubernetes_version().await;
+            anyhow::Ok(start_near(release.as_deref(), |line| output::warn(&[line])).await?)
+        };
         let (learned, judge) = tokio::try_join!(learning, judge)?;
 
         let count: usize = learned.kinds.iter().map(|kind| kind.rules.len()).sum();

@@ -139,8 +139,12 @@ impl<'a> Builder<'a> {
             Shape::Text if schema["format"] == "date-time" => time_type(schema),
             scalar => {
                 let (type_, implied_format) = scalar_type(scalar, schema);
-                let mut keywords = picked(schema, &["format"]);
+                let mut keywords = picked(schema, &["format", "pattern"]);
                 keywords.retain(|_, format| format != implied_format);
+                // Without a maximum, admission takes it for an `IntOrString`, which has 32 bits.
+                if type_ == Type::Imported(QUANTITY) {
+                    keywords.insert("maximum".to_owned(), json!(1_i64 << 53));
+                }
                 (type_, keywords)
             }
         }
