@@ -67,19 +67,25 @@ impl NewSide {
         }
     }
 
-    /// The API groups, starting with that of the first kind.
-    pub(crate) fn groups(&self) -> Vec<String> {
+    /// The API groups of these kinds, by name or plural. No kinds stand for all.
+    pub(crate) fn groups_of(&self, kinds: &[String]) -> Vec<String> {
+        let is_chosen = |subject: &Subject| {
+            let names = [&subject.resource.kind, &subject.resource.plural];
+            let is_named = |kind: &String| names.iter().any(|name| name.eq_ignore_ascii_case(kind));
+            kinds.is_empty() || kinds.iter().any(is_named)
+        };
         let crds = self.crds();
-        let subjects = crds.iter().flat_map(Subject::versions_of);
+        let subjects = crds.iter().flat_map(Subject::versions_of).filter(is_chosen);
         let mut groups: Vec<String> = subjects
             .map(|subject| subject.resource.group.clone())
             .collect();
+        groups.sort();
         groups.dedup();
         groups
     }
 
     pub(crate) async fn start(&self, mut control_plane: ControlPlane) -> Result<Running, BoxError> {
-        for group in self.groups() {
+        for group in self.groups_of(&[]) {
             control_plane.disable_built_in(&group).await?;
         }
         let client = control_plane.client()?;

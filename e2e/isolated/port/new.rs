@@ -153,7 +153,7 @@ async fn the_port_of_an_awkward_api_loses_nothing_and_takes_over_from_its_server
     let files = files_under(&folder);
     for (file, code) in [
         ("src/v1.rs", "pub keepers: Option<Vec<PenSpecKeepersItem>>,"),
-        ("src/v1.rs", "pub food: Option<BTreeMap<String, Quantity>>,"),
+        ("src/v1.rs", "pub Quantity"),
         ("src/v1.rs", "pub tree: Option<Tree>,"),
         ("src/v1beta1.rs", "pub use crate::v1::"),
     ] {

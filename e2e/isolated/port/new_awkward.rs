@@ -186,7 +186,7 @@ pub fn pen_spec() -> Value {
         "fed": LONG_AGO,
         "woke": "2020-01-01T00:00:00.120000Z",
         "port": "http",
-        "food": {"seeds": "2Gi", "ants": 5000},
+        "food": {"seeds": "2Gi", "ants": 5_000_000_000_i64},
         "anything": [1, {"g": "h"}],
         "objects": [{"i": {"j": 1}}],
         "partlyKnown": {"a": "k", "unknown": [1]},

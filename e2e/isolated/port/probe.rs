@@ -31,6 +31,7 @@ fn known_rules() -> Value {
             "code": {"type": "string"},
             "burst": {"type": "integer"},
             "title": {"type": "string"},
+            "step": {"type": "integer", "format": "int32", "multipleOf": 10},
         },
         "x-kubernetes-validations": [
             rule("has(self.url) != has(self.file)"),
@@ -168,6 +169,13 @@ async fn a_real_servers_rules_go_into_crds_that_refuse_nothing_of_its_own() {
     ] {
         assert!(ran.stderr.contains(note), "{}", ran.stderr);
     }
+    // At the default rate, this many take 80 s.
+    let mut words = ran.stderr.split_once(" rules from ").unwrap().1.split(' ');
+    assert!(
+        words.next().unwrap().parse::<u32>().unwrap() < 8000,
+        "{}",
+        ran.stderr
+    );
     save(&site, "crds.yaml", &ran.ok());
 
     let parity = [

@@ -144,7 +144,7 @@ impl<'a> Generator<'a> {
             Change::Swap => {
                 let others = field.values.iter().filter(|value| *value != current);
                 let other = rng.choice(Vec::from_iter(others))?;
-                (EditKind::Wrong, Some(other.clone()))
+                (EditKind::Changed, Some(other.clone()))
             }
             Change::Add => {
                 let known = rng.choice(&field.values).cloned();

@@ -109,6 +109,10 @@ fn is_filled(subject: &Subject, field: &Location) -> String {
         }
         Shape::Boolean => format!("has({value}) && {value}"),
         Shape::Integer => format!("has({value}) && {value} != 0"),
+        Shape::Number => format!("has({value}) && {value} != 0.0"),
+        Shape::IntOrText => {
+            format!("has({value}) && string({value}) != '0' && string({value}) != ''")
+        }
         _ => format!("has({value})"),
     }
 }

@@ -1,8 +1,11 @@
 //! Has a real API server judge the CRDs: it must take them, and then all that the old server took.
 
-use super::{cel, keywords::schema_with, lists};
+use super::{cel, immutable_parts, keywords::schema_with, lists};
 use crate::{
-    Error, Learned, LearnedKind, Server, Subject, explore::messages, install_crds, local::CRDS,
+    Error, Learned, LearnedKind, Server, Subject,
+    explore::{Trial, messages},
+    install_crds,
+    local::CRDS,
 };
 use futures::future::try_join_all;
 use http::Method;
@@ -11,9 +14,12 @@ use serde_json::{Value, json};
 use slipway_apply::{JsonRequest, RequestError, RestClient, Retry, json::text, split_api_version};
 use slipway_core::field_rules::{Check, Rule};
 use slipway_operator::KubernetesVersion;
-use std::{collections::BTreeSet, slice};
+use std::{collections::BTreeSet, slice, sync::Arc};
 
 const STAND_IN_GROUP: &str = "probe.example.com";
+const MAX_REPLIES: usize = 300;
+/// The API server adds this cause, with no field, when a keyword's fault keeps it from running CEL.
+const CEL_SKIPPED: &str = "some validation rules were not checked";
 
 /// Writes the rules into the `crds` that they were learned for, and returns a note for each that
 /// had to be left out.
@@ -37,11 +43,20 @@ async fn write_into(
     let Some(mut subject) = Subject::versions_of(crd).into_iter().next() else {
         return Ok(Vec::new());
     };
-    let accepted: Vec<&Value> = learned
+    // A client sends back what the server gave it, with Go's empty values.
+    let as_sent_back = |trial: &Arc<Trial>| {
+        let mut reply = subject.content_of(trial.answer.accepted()?);
+        reply["apiVersion"] = trial.request["apiVersion"].clone();
+        Some(reply)
+    };
+    let replies: Vec<Value> = learned
         .accepted
         .iter()
-        .map(|trial| &trial.request)
+        .filter_map(as_sent_back)
+        .take(MAX_REPLIES)
         .collect();
+    let requests = learned.accepted.iter().map(|trial| &trial.request);
+    let accepted: Vec<&Value> = requests.chain(&replies).collect();
     let mut notes = Vec::new();
     for list in lists::relax(&mut subject, &accepted) {
         notes.push(format!(
@@ -55,7 +70,12 @@ async fn write_into(
         subject: &subject,
         judge: RestClient::new(judge.clone()),
     };
-    let mut rules = draft.valid_rules(&learned.rules, &mut notes).await?;
+    let mut rules = draft
+        .valid_rules(
+            &immutable_parts::split(&subject, &learned.rules),
+            &mut notes,
+        )
+        .await?;
     install_crds(judge, slice::from_ref(&draft.with(&rules))).await?;
     let versions = Subject::versions_of(&stand_in);
     drop_refuting(judge, &versions, &accepted, &mut rules, &mut notes).await?;
@@ -181,7 +201,7 @@ async fn drop_refuting(
         let causes = answer
             .causes()
             .iter()
-            .filter(|cause| !cause.field.is_empty() && cause.field != "<nil>");
+            .filter(|cause| !cause.field.is_empty() && !cause.message.contains(CEL_SKIPPED));
         let fields = causes.map(|cause| messages::locate(subject, request, cause).pattern());
         Ok::<_, Error>(fields.collect::<Vec<_>>())
     };

@@ -1,6 +1,7 @@
 //! Writes learned rules into plain CRDs, as schema keywords and CEL.
 
 mod cel;
+mod immutable_parts;
 mod judge;
 mod keywords;
 mod lists;

@@ -2,7 +2,7 @@
 
 use super::evidence::Evidence;
 use crate::{Subject, subject::without_nulls};
-use serde_json::{Value, json};
+use serde_json::Value;
 use slipway_core::{
     FieldRules, Location,
     field_rules::{Check, Rule, is_empty},
@@ -58,10 +58,11 @@ fn constant(field: &Location, evidence: &Evidence) -> Option<Value> {
     if first.is_null() || filled.iter().any(|value| value != first) {
         return None;
     }
-    // A value that replaces whatever is sent, such as the caller's name, is no default.
-    given.retain(|(sent, _)| *sent != first && !is_empty(sent) && **sent != json!({}));
-    let is_forced = !given.is_empty() && given.iter().all(|(_, kept)| kept == first);
-    (!is_forced).then(|| first.clone())
+    // A value that no client was seen to override may be the caller's name, or a setting of today.
+    let is_overridden = given
+        .iter()
+        .any(|(sent, kept)| *sent != first && kept != first);
+    (is_overridden || is_blank(first)).then(|| first.clone())
 }
 
 /// The fields at which some reply differs from its request with the `defaults`.
@@ -142,6 +143,7 @@ fn is_blank(value: &Value) -> bool {
 mod tests {
     use super::*;
     use crate::{Answer, explore::Trial};
+    use serde_json::json;
     use std::sync::Arc;
 
     #[test]
@@ -152,6 +154,7 @@ mod tests {
                 Some(json!(1)),
             ),
             (json!([[null, 1]]), None),
+            (json!([[null, 1], [null, 1]]), None),
             (json!([[null, 1], [null, 2]]), None),
             (json!([[null, 1], [null, 1], [null, null]]), None),
             (

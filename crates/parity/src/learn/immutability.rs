@@ -9,7 +9,7 @@ use slipway_core::{
     Location, Segment,
     field_rules::{Check, Rule},
 };
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 /// How servers say that a field can never change. Other refusals of an update may depend on the
 /// object's state, or on the direction of the change.
@@ -23,6 +23,8 @@ const PHRASES: [&str; 7] = [
     "updates to",
 ];
 
+const EXCEPTIONS: [&str; 3] = ["other than", "except", "only"];
+
 /// `rewritten` are the fields that the server fills in or changes. It compares objects after it has
 /// done that, and a rule that compared those fields as they are sent would refuse more.
 pub(super) fn infer(
@@ -30,47 +32,57 @@ pub(super) fn infer(
     changes: &[Change],
     rewritten: &BTreeMap<Location, Rewrite>,
 ) -> Vec<Rule> {
-    let mut roots = BTreeSet::new();
+    // Each place that the server names, and whether it says that there are exceptions.
+    let mut roots = BTreeMap::new();
     for change in changes {
         if let Outcome::Refused { at, cause } = &change.outcome
-            && says_immutable(cause)
+            && says(cause, &PHRASES)
         {
             let names_ancestor = !at.0.is_empty() && change.field.below(at).is_some();
-            roots.insert(if names_ancestor { at } else { &change.field });
+            let root = if names_ancestor { at } else { &change.field };
+            *roots.entry(root).or_default() |= says(cause, &EXCEPTIONS);
         }
     }
-    let is_outermost = |root: &&&Location| {
-        !roots
-            .iter()
-            .any(|other| other != *root && root.below(other).is_some())
-    };
 
-    let splitter = Splitter {
-        subject,
-        changes,
-        rewritten,
-    };
     let mut rules = Vec::new();
-    for root in roots.iter().filter(is_outermost) {
-        splitter.add_rules(root, root, &mut rules);
+    for (root, has_exceptions) in &roots {
+        let is_inner = roots
+            .keys()
+            .any(|other| other != root && root.below(other).is_some());
+        // Of a field in an item, nothing says how the server pairs old items with new ones.
+        if is_inner || root.0.contains(&Segment::Each) {
+            continue;
+        }
+        let mut splitter = Splitter {
+            subject,
+            changes,
+            rewritten,
+            root,
+            has_exceptions: *has_exceptions,
+        };
+        splitter.has_exceptions |= splitter.has_change(root, is_made);
+        splitter.add_rules(root, &mut rules);
     }
     rules
 }
 
-fn says_immutable(cause: &Cause) -> bool {
+fn says(cause: &Cause, phrases: &[&str]) -> bool {
     let complaint = messages::complaint(cause).to_lowercase();
-    PHRASES.iter().any(|phrase| complaint.contains(phrase))
+    phrases.iter().any(|phrase| complaint.contains(phrase))
 }
 
 struct Splitter<'a> {
     subject: &'a Subject,
     changes: &'a [Change],
     rewritten: &'a BTreeMap<Location, Rewrite>,
+    root: &'a Location,
+    /// Whether something under the root may change. It need not be among the `changes`.
+    has_exceptions: bool,
 }
 
 impl Splitter<'_> {
     /// Adds a rule for each of the largest parts of `part` that hold no exception.
-    fn add_rules(&self, root: &Location, part: &Location, rules: &mut Vec<Rule>) {
+    fn add_rules(&self, part: &Location, rules: &mut Vec<Rule>) {
         let is_within = |field: &Location| field.below(part).is_some();
         let is_rewritten = self.rewritten.keys().any(is_within);
         let shape = self.subject.shape_at(part);
@@ -80,11 +92,12 @@ impl Splitter<'_> {
         };
 
         // That a field cannot be replaced does not say that it cannot be set for the first time.
-        let is_whole = part != root
+        let is_whole = part != self.root
             || !shape.is_scalar()
             || (self.refuses(part, Edit::Add) && self.refuses(part, Edit::Remove));
-        // Where the server lets something change, each other part needs a refusal of its own.
-        let is_confirmed = !self.has_change(root, is_made) || self.has_change(part, is_refused);
+        // Where the server lets something change, each other field needs a refusal of its own.
+        let is_confirmed =
+            !self.has_exceptions || (shape.is_scalar() && self.has_change(part, is_refused));
         let is_constant = !self.has_change(part, |change| !is_refused(change));
 
         if is_constant && !is_rewritten && is_confirmed && is_whole {
@@ -105,10 +118,10 @@ impl Splitter<'_> {
                 .any(|change| change.field == *part && is_made(change))
         {
             for name in self.subject.field_names(part) {
-                self.add_rules(root, &part.field(name), rules);
+                self.add_rules(&part.field(name), rules);
             }
             if shape == Shape::List {
-                self.add_rules(root, &part.join(Segment::Each), rules);
+                self.add_rules(&part.join(Segment::Each), rules);
             }
         }
     }
@@ -191,6 +204,16 @@ mod tests {
         for (changes, expected) in table {
             assert_eq!(rules(changes, "field is immutable"), expected);
         }
+    }
+
+    #[test]
+    fn no_rule_covers_a_field_that_may_be_an_exception_or_that_is_in_a_free_list() {
+        let whole = [("spec.id", Edit::Replace, "spec")];
+        let message = "updates to fields other than 'list' are forbidden";
+        assert_eq!(rules(&whole, message), ["spec.id is immutable"]);
+
+        let in_item = [("spec.list[*].a", Edit::Replace, "spec.list[*].a")];
+        assert_eq!(rules(&in_item, "field is immutable"), [""; 0]);
     }
 
     #[test]

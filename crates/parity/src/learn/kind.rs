@@ -2,7 +2,7 @@
 
 use super::{
     defaults, evidence::Evidence, exclusion, immutability, inquiry::Inquiry, lengths, notes,
-    numbers, presence, sizes, strings, updates,
+    numbers, presence, privacy::PrivateWords, sizes, strings, updates,
 };
 use crate::{
     Error, Sampler, Server, Shape, Subject,
@@ -49,7 +49,7 @@ pub(super) async fn learn(
     let stored = sampler.finish();
 
     let prober = Prober::new(server, subject);
-    let mut starts = own_samples(subject, others, samples);
+    let (mut starts, unused) = own_samples(subject, others, samples);
     starts.extend(stored.iter().cloned());
     let examples = grow(&prober, &starts).await?;
     let inquiry = Inquiry::new(&prober, &examples, &stored);
@@ -79,9 +79,16 @@ pub(super) async fn learn(
     let rewritten = defaults::rewritten(subject, &evidence, &table);
     let unstable = defaults::with_refilled(&rewritten, &rules);
     rules.extend(immutability::infer(subject, &changes, &unstable));
+    if unused > 0 {
+        let version = &subject.resource.version;
+        notes.push(format!(
+            "{unused} of the samples were not used. Give them at {version}"
+        ));
+    }
     notes.extend(notes::of_examples(&examples));
     notes.extend(notes::of_replies(&evidence, &rewritten));
-    notes.extend(notes::of_refusals(subject, &evidence, &table));
+    let private = PrivateWords::new(&stored, &subject.schema);
+    notes.extend(notes::of_refusals(subject, &evidence, &table, &private));
     notes.extend(notes::of_changes(&changes, &rules));
 
     let kind = subject.resource.kind.clone();
@@ -93,8 +100,9 @@ pub(super) async fn learn(
     })
 }
 
-/// The samples of this kind, at any version that has the stored one's schema.
-fn own_samples(subject: &Subject, others: &[Subject], samples: &[Value]) -> Vec<Value> {
+/// The samples of this kind, at any version that has the stored one's schema, and how many are at
+/// another.
+fn own_samples(subject: &Subject, others: &[Subject], samples: &[Value]) -> (Vec<Value>, usize) {
     let is_at = |sample: &Value, version: &Subject| {
         version.schema == subject.schema
             && sample["apiVersion"] == version.resource.api_version
@@ -102,7 +110,11 @@ fn own_samples(subject: &Subject, others: &[Subject], samples: &[Value]) -> Vec<
     };
     let mut own = samples.to_vec();
     own.retain(|sample| is_at(sample, subject) || others.iter().any(|other| is_at(sample, other)));
-    own
+    let all = samples
+        .iter()
+        .filter(|sample| sample["kind"] == subject.resource.kind);
+    let unused = all.count() - own.len();
+    (own, unused)
 }
 
 /// The rules about what one field holds.

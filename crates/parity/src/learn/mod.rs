@@ -15,6 +15,7 @@ mod lengths;
 mod notes;
 mod numbers;
 mod presence;
+mod privacy;
 mod sizes;
 mod strings;
 mod updates;

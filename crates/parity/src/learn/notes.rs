@@ -3,10 +3,10 @@
 use super::{
     defaults::Rewrite,
     evidence::Evidence,
+    privacy::PrivateWords,
     updates::{Change, Outcome},
 };
-use crate::{Cause, Examples, Subject, explore::messages};
-use serde_json::Value;
+use crate::{Answer, Cause, Examples, Subject, explore::messages, outcome::shortened};
 use slipway_apply::json::{fields, items, text};
 use slipway_core::{
     FieldRules, Location,
@@ -64,8 +64,8 @@ pub(super) fn of_refusals(
     subject: &Subject,
     evidence: &Evidence,
     rules: &FieldRules,
+    private: &PrivateWords,
 ) -> Vec<String> {
-    let document = subject.schema.to_string();
     let mut by_field: BTreeMap<Location, Vec<String>> = BTreeMap::new();
     for trial in evidence.refused() {
         let mut defaulted = trial.request.clone();
@@ -82,7 +82,7 @@ pub(super) fn of_refusals(
         }
         let field = messages::locate(subject, &trial.request, cause).pattern();
         let complaints = by_field.entry(field).or_default();
-        let complaint = summary(cause, &trial.request, &document);
+        let complaint = summary(&trial.answer, cause, private);
         let opening = |text: &str| text.split(' ').take(3).collect::<String>();
         if complaints.len() < MAX_COMPLAINTS
             && !complaints
@@ -142,40 +142,25 @@ pub(super) fn of_changes(changes: &[Change], rules: &[Rule]) -> Vec<String> {
         .collect()
 }
 
-/// The complaint's first line, without those of the request's values that the server's `document`
-/// lacks. They may be from stored objects.
-fn summary(cause: &Cause, request: &Value, document: &str) -> String {
-    let mut complaint = messages::complaint(cause)
+/// The complaint's first line, with nothing of a stored object in it.
+fn summary(answer: &Answer, cause: &Cause, private: &PrivateWords) -> String {
+    // Admission may quote other objects.
+    if !answer.is_invalid() {
+        return "by admission, or for another reason than its content".to_owned();
+    }
+    let first_line = messages::complaint(cause)
         .lines()
         .next()
-        .unwrap_or_default()
-        .to_owned();
-    let mut values = Vec::new();
-    collect_strings(request, &mut values);
-    values.retain(|value| !document.contains(value));
-    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    for value in values {
-        complaint = complaint.replace(value, "...");
-    }
-    if let Some((cut, _)) = complaint.char_indices().nth(MAX_COMPLAINT_CHARS) {
-        complaint.replace_range(cut.., "...");
-    }
-    complaint
-}
-
-fn collect_strings<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
-    match value {
-        Value::String(text) if !text.is_empty() => found.push(text),
-        Value::Array(items) => {
-            for item in items {
-                collect_strings(item, found);
-            }
-        }
-        Value::Object(fields) => {
-            for field in fields.values() {
-                collect_strings(field, found);
-            }
-        }
-        _ => {}
-    }
+        .unwrap_or_default();
+    // A list of values that made no enum may be of other objects' names.
+    let complaint = first_line
+        .split("supported values: ")
+        .next()
+        .unwrap_or_default();
+    let complaint = if complaint.is_empty() {
+        "not a supported value"
+    } else {
+        complaint
+    };
+    shortened(&private.censor(complaint), MAX_COMPLAINT_CHARS)
 }

@@ -56,7 +56,12 @@ async fn bound(
 
     // These are asked only so that an acceptance refutes the bound.
     let beyond = limit + step;
-    inquiry.ask(site, json!(beyond + step)).await?;
+    let further = [beyond + step, limit / 2, limit * 2, limit * 10];
+    for number in hints.iter().chain(&further) {
+        if number.cmp(&limit) == step.cmp(&0) {
+            inquiry.ask(site, json!(number)).await?;
+        }
+    }
     if inquiry.subject.shape_at(&site.place) == Shape::Number {
         inquiry
             .ask(site, json!(limit as f64 + step as f64 / 2.0))

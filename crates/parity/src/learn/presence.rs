@@ -1,6 +1,9 @@
 //! Learns which fields must be there: always, as one of a group, or because another is.
 
-use super::inquiry::{Inquiry, PRESENCE_CONTEXTS, Site};
+use super::{
+    inquiry::{Inquiry, PRESENCE_CONTEXTS, Site},
+    privacy::is_constant,
+};
 use crate::{Error, explore::repair};
 use futures::future::try_join_all;
 use serde_json::Value;
@@ -46,10 +49,15 @@ async fn propose_for(inquiry: &Inquiry<'_>, pattern: &Location) -> Result<Vec<Ru
     unreached.retain(|name| inquiry.examples.unreached.contains(&pattern.field(name)));
     let mut enums = names.clone();
     enums.retain(|name| {
-        inquiry
-            .choices(&pattern.field(name))
-            .iter()
-            .any(Value::is_string)
+        let field = pattern.field(name);
+        let schema = inquiry.subject.schema_at(&field);
+        let is_named = |choice: &Value| {
+            choice
+                .as_str()
+                .is_some_and(|value| is_constant(value, schema))
+        };
+        let choices = inquiry.choices(&field);
+        !choices.is_empty() && choices.iter().all(is_named)
     });
     let contexts = inquiry.contexts(pattern, PRESENCE_CONTEXTS);
     let lacks = leave_out_each(inquiry, &contexts, &names).await?;

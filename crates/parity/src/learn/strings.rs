@@ -1,6 +1,9 @@
 //! Learns whether a string may be empty, and its enum or its format.
 
-use super::inquiry::{Inquiry, Site};
+use super::{
+    inquiry::{Inquiry, Site},
+    privacy::is_constant,
+};
 use crate::{
     Cause, Error,
     explore::{GARBAGE, WILDCARD, messages},
@@ -47,6 +50,19 @@ const BATTERY: [&str; 30] = [
     "v1.2.3",
     "123e4567-e89b-42d3-a456-426614174000",
 ];
+/// The formats that servers check with Kubernetes' own functions.
+const NAME_FORMATS: [Format; 10] = [
+    Format::DnsLabel,
+    Format::LetterDnsLabel,
+    Format::DnsName,
+    Format::AnyCaseDnsName,
+    Format::WildcardDnsName,
+    Format::DnsPath,
+    Format::LabelKey,
+    Format::LabelValue,
+    Format::DataKey,
+    Format::Identifier,
+];
 /// How many words of a field's description are tried as further values of its enum.
 const MAX_DESCRIBED: usize = 6;
 
@@ -78,7 +94,10 @@ pub(super) async fn propose(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<Ve
         let choices = inquiry.choices(&site.place);
         if choices.is_empty() {
             checks.extend(formats(inquiry, site).await?);
-        } else {
+        } else if choices
+            .iter()
+            .all(|choice| is_constant(text(choice), schema))
+        {
             checks.push(enumeration(inquiry, site, &choices).await?);
         }
     }
@@ -201,7 +220,15 @@ fn fitting(verdicts: &[(&str, Verdict)], own_pattern: Option<&str>) -> Vec<Check
         .map(|format| Check::Format(*format, format.pattern()))
         .collect();
     // The server's own pattern may be about only a part of the string, so it gets the same test.
-    checks.extend(own_pattern.map(|source| Check::Pattern(Pattern::new(source))));
+    // It outranks a format that servers spell in their own ways, as with the units of a duration.
+    let is_standard =
+        |check: &Check| matches!(check, Check::Format(format, _) if NAME_FORMATS.contains(format));
+    checks.sort_by_key(|check| !is_standard(check));
+    let position = checks.partition_point(is_standard);
+    checks.splice(
+        position..position,
+        own_pattern.map(|source| Check::Pattern(Pattern::new(source))),
+    );
     if accepted.contains(&WILDCARD) {
         let patterns = checks.iter().filter_map(pattern_of);
         let sources: Vec<String> = patterns
@@ -262,6 +289,20 @@ mod tests {
         });
         let checks = fitting(&verdicts, Some("^([a-z]+)$"));
         assert_eq!(checks, [Check::Format(Format::DnsPath, path)]);
+    }
+
+    #[test]
+    fn a_servers_own_pattern_outranks_a_format_that_fits_as_well() {
+        let own = "^([0-9]+(s|m|h|d))$";
+        let verdict = |probe| {
+            if probe == "1s" {
+                Verdict::Accepted
+            } else {
+                Verdict::Malformed
+            }
+        };
+        let checks = fitting(&BATTERY.map(|probe| (probe, verdict(probe))), Some(own));
+        assert_eq!(checks[0], Check::Pattern(Pattern::new(own)));
     }
 
     #[test]

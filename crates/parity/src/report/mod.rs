@@ -41,6 +41,9 @@ pub struct Report {
     pub differences: Vec<Difference>,
     /// What the old server could not be asked about, and why.
     pub not_checked: Vec<String>,
+    /// The kinds and versions of which the old server accepted no object. That both sides refuse
+    /// them shows nothing.
+    pub without_valid_object: Vec<String>,
 }
 
 /// How many cases got equal answers.
@@ -114,9 +117,9 @@ pub struct Example {
 }
 
 impl Report {
-    /// Whether the new side answered every case as the old server did.
+    /// Whether the new side answered every case as the old server did, and each kind had a valid one.
     pub fn is_equal(&self) -> bool {
-        self.differences.is_empty()
+        self.differences.is_empty() && self.without_valid_object.is_empty()
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Difference, Example, Operation, Report};
 use crate::{
     Mismatch, Recording, Subject,
-    cases::{Base, EditKind, Origin, Question},
+    cases::{Base, EditKind, Origin, Question, Suite},
     compare::{Finding, pattern_of},
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +16,13 @@ pub(crate) struct Tally {
 
 impl Tally {
     pub(crate) fn new(recording: &Recording) -> Self {
+        let lacks_valid_object = |suite: &&Suite| {
+            let mut cases = suite.bases.iter().flat_map(|base| &base.cases);
+            cases.all(|case| case.old.accepted().is_none())
+        };
+        let unproven = recording.suites.iter().filter(lacks_valid_object);
         let report = Report {
+            without_valid_object: unproven.map(|suite| suite.subject.to_string()).collect(),
             group: recording.group().to_owned(),
             seed: recording.seed,
             not_checked: recording.notes.clone(),

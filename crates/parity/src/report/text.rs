@@ -66,10 +66,14 @@ impl fmt::Display for Report {
 impl Report {
     /// The result in one line.
     pub fn summary(&self) -> String {
-        let differences = match self.differences.len() {
+        let mut differences = match self.differences.len() {
             0 => "no differences".to_owned(),
             number => count(number, "difference"),
         };
+        if !self.without_valid_object.is_empty() {
+            let kinds = self.without_valid_object.join(", ");
+            differences += &format!(", but no valid {kinds} was found to compare");
+        }
         format!(
             "{}: {differences}. Of all answers, with the seed {}, {}.",
             self.group, self.seed, self.total

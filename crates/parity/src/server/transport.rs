@@ -4,7 +4,7 @@ use crate::{Answer, Error, Refusal, Subject};
 use http::Method;
 use kube::Client;
 use serde_json::{Map, Value};
-use slipway_apply::{JsonRequest, RequestError, RestClient, Retry, escaped, json::text};
+use slipway_apply::{JsonRequest, RequestError, RestClient, escaped, json::text};
 use std::{
     num::NonZero,
     sync::atomic::{AtomicU64, Ordering},
@@ -12,12 +12,14 @@ use std::{
 };
 use tokio::{
     sync::{Mutex, Semaphore},
-    time::{Interval, MissedTickBehavior, interval},
+    time::{Interval, MissedTickBehavior, interval, sleep},
 };
 
 /// A slow server gets fewer requests than the rate allows.
 const MAX_IN_FLIGHT: usize = 8;
 const CONFLICT_RETRIES: usize = 5;
+const THROTTLED_RETRIES: usize = 10;
+const THROTTLED_PAUSE: Duration = Duration::from_secs(1);
 const PAGE_SIZE: usize = 500;
 
 pub(super) struct Transport {
@@ -143,11 +145,6 @@ impl Transport {
     /// Accepts only a JSON object as the response, so that callers can set its fields.
     async fn send(&self, method: Method, url: &str, body: &Value) -> Result<Value, RequestError> {
         let _permit = self.in_flight.acquire().await;
-        if let Some(pace) = &self.pace {
-            pace.lock().await.tick().await;
-        }
-        self.sent.fetch_add(1, Ordering::Relaxed);
-
         let content_type = match method {
             Method::PATCH => "application/merge-patch+json",
             _ => "application/json",
@@ -155,11 +152,23 @@ impl Transport {
         let request = JsonRequest {
             body,
             content_type,
-            retry: Retry::Throttled,
             ..JsonRequest::new(method, url)
         };
-        let reply = self.rest.request::<Map<String, Value>>(&request).await?;
-        Ok(Value::Object(reply.body))
+        // The retries are made here, so that they keep to the rate too.
+        let mut retries = 0;
+        loop {
+            if let Some(pace) = &self.pace {
+                pace.lock().await.tick().await;
+            }
+            self.sent.fetch_add(1, Ordering::Relaxed);
+            match self.rest.request::<Map<String, Value>>(&request).await {
+                Err(error) if error.code() == Some(429) && retries < THROTTLED_RETRIES => {
+                    retries += 1
+                }
+                reply => return Ok(Value::Object(reply?.body)),
+            }
+            sleep(THROTTLED_PAUSE).await;
+        }
     }
 }
 

@@ -87,7 +87,7 @@ impl ParityArgs {
             }
             None => NewSide::operator(&program.operator),
         };
-        let groups = new_side.groups();
+        let groups = new_side.groups_of(&[]);
         let report = if let Some(path) = &self.replay {
             let mut recording = Recording::read(path)?;
             recording.retain_kinds(&self.kind)?;
@@ -103,7 +103,13 @@ impl ParityArgs {
             output::progress("Asking the new side");
             replay(&recording, &new.server).await?
         } else {
-            let group = self.group.as_ref().or(groups.first());
+            let chosen = new_side.groups_of(&self.kind);
+            ensure!(
+                self.group.is_some() || chosen.len() <= 1,
+                "the new side serves {}. Choose the kinds of one group with --kind",
+                chosen.join(" and ")
+            );
+            let group = self.group.as_ref().or(chosen.first()).or(groups.first());
             let group = group.context("the new side serves no kind")?;
             if self.group.is_some() {
                 let old = self.server.server(connection)?;
@@ -189,7 +195,8 @@ impl ParityArgs {
             .map(manifest::read_document)
             .transpose()?;
         let config = connection.config()?;
-        let new_side = Some(new_side).filter(|side| side.groups().iter().any(|own| own == group));
+        let new_side =
+            Some(new_side).filter(|side| side.groups_of(&[]).iter().any(|own| own == group));
         let crds = describe_old(old, config, group, document.as_ref(), new_side).await?;
         let recording = record(old, &crds, &options).await?;
         if let Some(path) = &self.record {

@@ -39,7 +39,13 @@ impl ParityCheck for QuickCheck {
 impl QuickCheck {
     async fn parity(&self) -> Parity {
         match self.report().await {
-            Ok(report) if report.is_equal() => Parity::Equal(report.summary()),
+            Ok(report) if report.is_equal() => {
+                let gaps = report
+                    .not_checked
+                    .iter()
+                    .map(|gap| format!(". Not checked: {gap}"));
+                Parity::Equal(iter::once(report.summary()).chain(gaps).collect())
+            }
             Ok(mut report) => {
                 // The plan's text shows only the first lines, so the gravest of any kind go there.
                 report

@@ -1,6 +1,6 @@
 //! The flags of the commands that ask the old server about writes.
 
-use crate::commands::connection::Connection;
+use crate::commands::{connection::Connection, output};
 use anyhow::bail;
 use kube::Client;
 use serde_json::Value;
@@ -35,6 +35,12 @@ impl ServerFlags {
         options.namespace.clone_from(&self.request_namespace);
 
         let mut config = connection.config()?;
+        if self.scratch {
+            let url = &config.cluster_url;
+            output::progress(format_args!(
+                "Really creating and deleting objects at {url}"
+            ));
+        }
         // kube's retries would get around the rate limit.
         config.default_retry = false;
         Ok(Server::old(Client::try_from(config)?, &options))
