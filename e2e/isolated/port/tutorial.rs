@@ -1,6 +1,5 @@
 //! Follows `docs/port.md`: from a real aggregated server to a finished port that serves its clients.
 
-use super::parity_widgets::await_documents;
 use crate::{
     harness::*,
     isolated::migration::{
@@ -22,7 +21,6 @@ async fn a_finished_port_has_parity_and_serves_old_clients_at_every_version() {
     let example = repository().join("examples/resource-claim");
     let claims = fs::read_to_string(example.join("claims.yaml")).unwrap();
     space.kubectl_apply(claims).await.ok();
-    await_documents(&site, RESOURCES).await;
 
     let folder = site.control_plane.dir().join("claims");
     let mut new = site.slipway(&["new", "--from-group", RESOURCES, "--rate=1000"]);

@@ -56,7 +56,15 @@ async fn bound(
 
     // These are asked only so that an acceptance refutes the bound.
     let beyond = limit + step;
-    let further = [beyond + step, limit / 2, limit * 2, limit * 10];
+    // The valid numbers may have gaps between them, as multiples do.
+    let valid = site.value().as_i64().unwrap_or(1);
+    let further = [
+        beyond + step,
+        limit / 2,
+        limit * 2,
+        limit * 10,
+        valid.saturating_neg(),
+    ];
     for number in hints.iter().chain(&further) {
         if number.cmp(&limit) == step.cmp(&0) {
             inquiry.ask(site, json!(number)).await?;
