@@ -3,7 +3,11 @@
 //! They are written for the stored version, and apply to every version.
 
 use crate::v1::{DeviceClaim, DeviceSelector, DeviceToleration, ResourceClaim};
-use slipway_framework::{core::names::check_subdomain, prelude::*};
+use serde_json::json;
+use slipway_framework::{
+    core::{admission::Validator, names::check_subdomain},
+    prelude::*,
+};
 
 const EXACT_COUNT: &str = "ExactCount";
 
@@ -42,11 +46,31 @@ fn default_operators(tolerations: &mut Option<Vec<DeviceToleration>>) {
     }
 }
 
+pub(crate) struct Checks;
+
+impl Validator<ResourceClaim> for Checks {
+    fn validate(&self, claim: &ResourceClaim, faults: &mut Faults) {
+        if let Some(devices) = &claim.spec.devices {
+            check_devices(devices, faults);
+        }
+    }
+
+    /// With the defaults above, the whole spec can be compared.
+    fn validate_change(
+        &self,
+        claim: &ResourceClaim,
+        stored: Option<&ResourceClaim>,
+        faults: &mut Faults,
+    ) {
+        if let Some(stored) = stored {
+            let rules = FieldRules::new().immutable("spec");
+            faults.refuse(rules.change_faults(&json!(claim), &json!(stored)));
+        }
+    }
+}
+
 /// Checks what depends on several fields, or on more than a string's form.
-pub(crate) fn validate(claim: &ResourceClaim, faults: &mut Faults) {
-    let Some(devices) = &claim.spec.devices else {
-        return;
-    };
+fn check_devices(devices: &DeviceClaim, faults: &mut Faults) {
     let path = Path::new("spec.devices");
     let names = check_requests(&path.field("requests"), devices, faults);
 

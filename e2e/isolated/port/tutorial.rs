@@ -38,7 +38,7 @@ async fn a_finished_port_has_parity_and_serves_old_clients_at_every_version() {
         command
     };
 
-    // The rules were written with the recording's seed in sight, and not with this one.
+    // The rules were written for the recording, which has another seed.
     let parity = [
         "migrate",
         "parity",

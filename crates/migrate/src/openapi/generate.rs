@@ -49,8 +49,9 @@ impl GeneratedCrds {
     /// Removes the notes which say that the CRDs have no defaults or validation, for a caller that
     /// adds those.
     pub fn remove_notes_on_rules(&mut self) {
-        self.notes
-            .retain(|note| note != BEHAVIOUR_NOTE && !note.contains(UNENFORCED_NOTE));
+        for notes in [&mut self.notes, &mut self.notes_with_every_version] {
+            notes.retain(|note| note != BEHAVIOUR_NOTE && !note.contains(UNENFORCED_NOTE));
+        }
     }
 }
 

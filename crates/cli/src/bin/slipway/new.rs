@@ -79,11 +79,12 @@ impl Args {
         cases.on_subject = |subject| Stderr.progress(&format!("  {subject}"));
         let server = self.server.server(connection)?;
         let migration = Migration::new(connection.config()?, group, Options::default(), Stderr)?;
-        let described = match &document {
+        let mut described = match &document {
             Some(document) => migration.generate_crds_from(document).await?,
             None => migration.generate_crds().await?,
         };
 
+        described.remove_notes_on_rules();
         let crds = &described.with_every_version;
         let survey = Survey::take(&server, crds, &cases, |line| Stderr.progress(line)).await?;
         Ok(port(package, &described, Some(survey))?)
