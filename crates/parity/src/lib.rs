@@ -31,4 +31,4 @@ pub use replay::replay;
 pub use report::{Difference, Example, Operation, Report, Score};
 pub use server::{Server, ServerOptions};
 pub use shrink::shrink;
-pub use subject::{Shape, Subject};
+pub use subject::{Shape, Subject, structure};

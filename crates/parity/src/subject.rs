@@ -171,6 +171,19 @@ impl fmt::Display for Subject {
     }
 }
 
+/// The schema without its titles and descriptions, in which versions that agree may differ.
+pub fn structure(schema: &Value) -> Value {
+    if !schema.is_object() {
+        return schema.clone();
+    }
+    let is_prose =
+        |key: &str, value: &Value| ["title", "description"].contains(&key) && value.is_string();
+    fields(schema)
+        .filter(|(key, value)| !is_prose(key, value))
+        .map(|(key, value)| (key.clone(), structure(value)))
+        .collect()
+}
+
 /// A schema's format, or empty. Generated CRDs have a pattern in place of the format `byte`.
 pub(crate) fn format_of(schema: &Value) -> &str {
     match schema["pattern"].as_str() {

@@ -123,6 +123,7 @@ fn zero(subject: &Subject, field: &Location) -> Option<&'static str> {
         // To CEL a string with a format may be a timestamp or bytes.
         Shape::Text if subject.schema_at(field)["format"].is_null() => Some("''"),
         Shape::Integer => Some("0"),
+        Shape::Number => Some("0.0"),
         Shape::Boolean => Some("false"),
         Shape::List => Some("[]"),
         Shape::Map => Some("{}"),
@@ -153,7 +154,8 @@ fn unchanged(subject: &Subject, rule: &Rule) -> (Location, String) {
     let new = projection(subject, field, at.0.len(), "self");
     let old = projection(subject, field, at.0.len(), "oldSelf");
     let mut expression = format!("{new} == {old}");
-    if let Some(zero) = zero(subject, field).filter(|_| rule.check == Check::FixedOnceSet) {
+    if rule.check == Check::FixedOnceSet {
+        let zero = zero(subject, field).unwrap_or("[]");
         // CEL cannot pair the items up, so one that lacks the field lets the update through.
         let lists = field
             .0

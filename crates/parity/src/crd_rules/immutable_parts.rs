@@ -10,7 +10,7 @@ use slipway_core::{
 };
 
 /// The `rules`, with each that says `Immutable` replaced by one for each of its parts.
-pub(super) fn split(subject: &Subject, rules: &[Rule]) -> Vec<Rule> {
+pub(super) fn split(subject: &Subject, rules: &[Rule], notes: &mut Vec<String>) -> Vec<Rule> {
     let has = |field: &Location, check| {
         rules.contains(&Rule {
             field: field.clone(),
@@ -32,11 +32,21 @@ pub(super) fn split(subject: &Subject, rules: &[Rule]) -> Vec<Rule> {
         let has_optional = optional
             .iter()
             .any(|other| other != field && other.below(field).is_some());
+        if rule.check == Check::FixedOnceSet && has_optional {
+            notes.push(format!(
+                "{rule}, but CEL would take an empty field in it for a change"
+            ));
+            continue;
+        }
         if rule.check != Check::Immutable || !has_optional {
             split.push(rule);
             continue;
         }
-        // CEL has no way through the values of a map, so those stay free.
+        if subject.shape_at(field) == Shape::Map {
+            notes.push(format!(
+                "{rule}, but CEL cannot compare the values of a map field by field"
+            ));
+        }
         let mut parts: Vec<Location> = subject
             .field_names(field)
             .iter()
@@ -68,7 +78,11 @@ mod tests {
             .not_empty("spec.strict[*].a")
             .immutable("spec");
 
-        let split = split(&Subject::for_test(json!({"spec": spec})), rules.rules());
+        let split = split(
+            &Subject::for_test(json!({"spec": spec})),
+            rules.rules(),
+            &mut Vec::new(),
+        );
         let fields: Vec<String> = split[2..]
             .iter()
             .map(|rule| rule.field.to_string())

@@ -70,12 +70,8 @@ async fn write_into(
         subject: &subject,
         judge: RestClient::new(judge.clone()),
     };
-    let mut rules = draft
-        .valid_rules(
-            &immutable_parts::split(&subject, &learned.rules),
-            &mut notes,
-        )
-        .await?;
+    let parts = immutable_parts::split(&subject, &learned.rules, &mut notes);
+    let mut rules = draft.valid_rules(&parts, &mut notes).await?;
     install_crds(judge, slice::from_ref(&draft.with(&rules))).await?;
     let versions = Subject::versions_of(&stand_in);
     drop_refuting(judge, &versions, &accepted, &mut rules, &mut notes).await?;

@@ -219,6 +219,16 @@ impl Grower<'_> {
             offered =
                 messages::described_choices(text(&self.subject.schema_at(pattern)["description"]));
         }
+        // One quoted word is no list. It may be the name of something that the field must match.
+        if offered.len() < 2
+            && !trial
+                .answer
+                .causes()
+                .iter()
+                .any(|cause| cause.reason == "FieldValueNotSupported")
+        {
+            return Ok(());
+        }
         // Words that do not include the valid value are no list of this field's values.
         let current = text(place.get(&base).unwrap_or(&Value::Null));
         if !offered

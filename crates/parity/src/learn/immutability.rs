@@ -93,7 +93,7 @@ impl Splitter<'_> {
 
         // That a field cannot be replaced does not say that it cannot be set for the first time.
         let is_whole = part != self.root
-            || !shape.is_scalar()
+            || shape == Shape::Struct
             || (self.refuses(part, Edit::Add) && self.refuses(part, Edit::Remove));
         // Where the server lets something change, each other field needs a refusal of its own.
         let is_confirmed =
@@ -102,7 +102,7 @@ impl Splitter<'_> {
 
         if is_constant && !is_rewritten && is_confirmed && is_whole {
             rules.push(rule(Check::Immutable));
-        } else if shape.is_scalar() {
+        } else if shape.is_scalar() || (is_constant && !is_rewritten && is_confirmed) {
             let is_replaced = |change: &Change| change.edit == Edit::Replace && !is_refused(change);
             let is_normalized = self.rewritten.get(part) == Some(&Rewrite::Changes);
             if self.refuses(part, Edit::Replace)
@@ -120,7 +120,8 @@ impl Splitter<'_> {
             for name in self.subject.field_names(part) {
                 self.add_rules(&part.field(name), rules);
             }
-            if shape == Shape::List {
+            // A list with exceptions may be free to grow.
+            if shape == Shape::List && !self.has_exceptions {
                 self.add_rules(&part.join(Segment::Each), rules);
             }
         }

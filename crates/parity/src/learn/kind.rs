@@ -7,6 +7,7 @@ use super::{
 use crate::{
     Error, Sampler, Server, Shape, Subject,
     explore::{Prober, Trial, grow},
+    structure,
 };
 use futures::future::try_join_all;
 use serde_json::{Value, json};
@@ -63,7 +64,10 @@ pub(super) async fn learn(
     proposed.extend(exclusion::propose(&inquiry).await?);
 
     let mut trials = prober.trials();
-    for other in others.iter().filter(|other| other.schema == subject.schema) {
+    for other in others
+        .iter()
+        .filter(|other| structure(&other.schema) == structure(&subject.schema))
+    {
         trials.extend(repeat_at(other, &inquiry, &proposed).await?);
     }
     let changes = updates::try_changes(&inquiry).await?;
@@ -86,8 +90,8 @@ pub(super) async fn learn(
         ));
     }
     notes.extend(notes::of_examples(&examples));
-    notes.extend(notes::of_replies(&evidence, &rewritten));
     let private = PrivateWords::new(&stored, &subject.schema);
+    notes.extend(notes::of_replies(&evidence, &rewritten, &private));
     notes.extend(notes::of_refusals(subject, &evidence, &table, &private));
     notes.extend(notes::of_changes(&changes, &rules));
 
@@ -104,7 +108,7 @@ pub(super) async fn learn(
 /// another.
 fn own_samples(subject: &Subject, others: &[Subject], samples: &[Value]) -> (Vec<Value>, usize) {
     let is_at = |sample: &Value, version: &Subject| {
-        version.schema == subject.schema
+        structure(&version.schema) == structure(&subject.schema)
             && sample["apiVersion"] == version.resource.api_version
             && sample["kind"] == version.resource.kind
     };

@@ -31,6 +31,7 @@ pub(super) fn of_examples(examples: &Examples) -> Vec<String> {
 pub(super) fn of_replies(
     evidence: &Evidence,
     rewritten: &BTreeMap<Location, Rewrite>,
+    private: &PrivateWords,
 ) -> Vec<String> {
     let mut notes = Vec::new();
     for (field, rewrite) in rewritten {
@@ -42,13 +43,25 @@ pub(super) fn of_replies(
     }
 
     let mut added = BTreeSet::new();
-    for (_, reply) in evidence.accepted() {
+    for (request, reply) in evidence.accepted() {
+        // A name that the server copied from the request may be a stored object's.
+        let sent = request.to_string();
+        let shown = |name: &str| {
+            if sent.contains(name) {
+                private.censor(name)
+            } else {
+                name.to_owned()
+            }
+        };
         let metadata = &reply["metadata"];
         let finalizers = items(&metadata["finalizers"]).iter();
-        added.extend(finalizers.map(|name| format!("the finalizer {}", text(name))));
-        added.extend(fields(&metadata["labels"]).map(|(key, _)| format!("the label {key}")));
+        added.extend(finalizers.map(|name| format!("the finalizer {}", shown(text(name)))));
         added.extend(
-            fields(&metadata["annotations"]).map(|(key, _)| format!("the annotation {key}")),
+            fields(&metadata["labels"]).map(|(key, _)| format!("the label {}", shown(key))),
+        );
+        added.extend(
+            fields(&metadata["annotations"])
+                .map(|(key, _)| format!("the annotation {}", shown(key))),
         );
     }
     notes.extend(

@@ -1,6 +1,8 @@
 //! Keeps the values of stored objects out of what is learned.
 
+use crate::explore::WILDCARD;
 use serde_json::Value;
+use slipway_apply::json::{fields, items};
 use std::collections::BTreeSet;
 
 /// The words of some objects that the server's own document does not have.
@@ -11,11 +13,22 @@ impl PrivateWords {
         let document = schema.to_string();
         let public: BTreeSet<&str> = words(&document).collect();
         let mut private = BTreeSet::new();
-        for text in objects.iter().map(Value::to_string) {
+        let mut pending: Vec<&Value> = objects.iter().collect();
+        while let Some(value) = pending.pop() {
+            let text = match value {
+                Value::String(text) => text.clone(),
+                Value::Number(number) => number.to_string(),
+                _ => fields(value).map(|(key, _)| format!("{key} ")).collect(),
+            };
             private.extend(
                 words(&text)
                     .filter(|word| !public.contains(word))
                     .map(str::to_owned),
+            );
+            pending.extend(
+                items(value)
+                    .iter()
+                    .chain(fields(value).map(|(_, field)| field)),
             );
         }
         Self(private)
@@ -42,8 +55,10 @@ impl PrivateWords {
 /// Whether a value that a server lists is a constant of its API, and not the name of something.
 pub(super) fn is_constant(value: &str, schema: &Value) -> bool {
     let description = schema["description"].as_str().unwrap_or_default();
-    !value.starts_with(|letter: char| letter.is_lowercase() || letter.is_ascii_digit())
-        || description.contains(value)
+    // Kubernetes writes its constants in CamelCase.
+    let is_camel_case =
+        value.starts_with(char::is_uppercase) && value.chars().all(char::is_alphanumeric);
+    is_camel_case || value == WILDCARD || description.contains(value)
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -61,13 +76,13 @@ mod tests {
 
     #[test]
     fn keys_numbers_and_parts_of_values_are_censored_unless_the_document_has_them() {
-        let stored =
-            json!({"url": "https://vault.corp/x", "limits": {"tenant7": 8443}, "mode": "All"});
+        let stored = json!({"url": "https://vault.corp/x\ntenant8", "limits": {"tenant7": 8443}, "mode": "All"});
         let schema = json!({"description": "url, limits, https, and a mode such as All"});
         let private = PrivateWords::new(&[stored], &schema);
         assert_eq!(
-            private.censor("host vaultaaa.corp of tenant7: 8443 is not allowed with 'All'"),
-            "host ....... of ...: ... is not allowed with 'All'"
+            private
+                .censor("host vaultaaa.corp of tenant7, tenant8: 8443 is not allowed with 'All'"),
+            "host ....... of ..., ...: ... is not allowed with 'All'"
         );
     }
 }

@@ -170,6 +170,10 @@ async fn formats(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<Vec<Check>, E
         ));
     }
 
+    // Go writes a duration back in another spelling, which a rule on updates must know of.
+    if matches!(checks.first(), Some(Check::Format(Format::Duration, _))) {
+        inquiry.ask(site, json!("60s")).await?;
+    }
     // The format may be another in other objects, as when a field beside it says what it holds.
     if let Some(pattern) = checks.first().and_then(pattern_of) {
         let near_miss = BATTERY.into_iter().find(|probe| !pattern.is_match(probe));

@@ -12,6 +12,7 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
 pub(crate) const RESERVED_TYPES: &[&str] = &[
     "BTreeMap",
     "Box",
+    "Checks",
     "Clone",
     "CustomResource",
     "Debug",
@@ -36,6 +37,7 @@ pub(crate) const RESERVED_TYPES: &[&str] = &[
     "Some",
     "String",
     "Time",
+    "Validator",
     "Vec",
 ];
 

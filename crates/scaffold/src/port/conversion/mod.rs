@@ -14,8 +14,9 @@ pub(super) use table::Table;
 use super::api::{ApiKind, ApiVersion};
 use scope::Scope;
 use serde_json::{Value, json};
-use slipway_apply::json::{fields, text};
+use slipway_apply::json::text;
 use slipway_core::{Location, Segment, kube::core::Version};
+use slipway_parity::structure;
 use std::collections::BTreeMap;
 use table::{Sides, Unmatched};
 
@@ -41,15 +42,17 @@ pub(super) fn infer(
     };
 
     let mut tables = tables_of(&kind.versions);
+    let mut added = vec![Vec::new(); tables.len()];
     for _ in 0..MAX_ROUNDS {
         let mut is_complete = true;
-        for (table, pair) in tables.iter().zip(&pairs) {
+        for ((table, pair), added) in tables.iter().zip(&pairs).zip(&mut added) {
             for field in table
                 .unmatched
                 .iter()
                 .filter(|field| needs_place(field, &tables))
             {
                 add_field(&mut kind.versions, *pair, field);
+                added.push(field.new_place.clone());
                 is_complete = false;
             }
         }
@@ -57,6 +60,9 @@ pub(super) fn infer(
             break;
         }
         tables = tables_of(&kind.versions);
+    }
+    for (table, added) in tables.iter_mut().zip(added) {
+        table.added = added;
     }
     tables
 }
@@ -70,19 +76,6 @@ fn needs_place(field: &Unmatched, tables: &[Table]) -> bool {
         other.new_place == field.new_place && structure(&other.schema) != structure(&field.schema)
     };
     field.is_status || (!is_in_list && all.any(clashes))
-}
-
-/// The schema without its titles and descriptions.
-fn structure(schema: &Value) -> Value {
-    if !schema.is_object() {
-        return schema.clone();
-    }
-    let is_prose =
-        |key: &str, value: &Value| ["title", "description"].contains(&key) && value.is_string();
-    fields(schema)
-        .filter(|(key, value)| !is_prose(key, value))
-        .map(|(key, value)| (key.clone(), structure(value)))
-        .collect()
 }
 
 /// The indices of the stored version and the other, by which was released first.

@@ -45,6 +45,15 @@ fn function(table: &Table) -> String {
         text += &comment("    //", &remark);
     }
 
+    for path in &table.added {
+        let remark = format!(
+            "Check: only one version had {}, so the other was given it too. If the field was \
+             renamed, take it out of that type, and add a step.",
+            literal(path)
+        );
+        text += &comment("    //", &remark);
+    }
+
     text += "    Conversion::new()\n";
     let mut last_remark = "";
     for step in &table.steps {

@@ -103,6 +103,8 @@ pub(in crate::port) struct Table {
     pub(super) unmatched: Vec<Unmatched>,
     /// The fields that differ, and whose names a path cannot hold.
     pub(super) unnameable: Vec<Location>,
+    /// The fields that one version was given, since no annotation could keep them.
+    pub(super) added: Vec<Location>,
 }
 
 impl Table {
@@ -112,6 +114,7 @@ impl Table {
             steps: Vec::new(),
             unmatched: Vec::new(),
             unnameable: Vec::new(),
+            added: Vec::new(),
         }
     }
 
