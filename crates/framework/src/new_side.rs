@@ -70,9 +70,7 @@ impl NewSide {
     /// The API groups of these kinds, by name or plural. No kinds stand for all.
     pub(crate) fn groups_of(&self, kinds: &[String]) -> Vec<String> {
         let is_chosen = |subject: &Subject| {
-            let names = [&subject.resource.kind, &subject.resource.plural];
-            let is_named = |kind: &String| names.iter().any(|name| name.eq_ignore_ascii_case(kind));
-            kinds.is_empty() || kinds.iter().any(is_named)
+            kinds.is_empty() || kinds.iter().any(|kind| subject.is_called(kind))
         };
         let crds = self.crds();
         let subjects = crds.iter().flat_map(Subject::versions_of).filter(is_chosen);

@@ -87,6 +87,12 @@ impl Subject {
         versions.into_iter().map(subject).collect()
     }
 
+    /// Whether `name` is its kind or its plural, in any case.
+    pub fn is_called(&self, name: &str) -> bool {
+        let names = [&self.resource.kind, &self.resource.plural];
+        names.iter().any(|own| own.eq_ignore_ascii_case(name))
+    }
+
     /// An object of this kind that has nothing but its type.
     pub fn empty_object(&self) -> Value {
         self.resource.with_type_meta(json!({"metadata": {}}))

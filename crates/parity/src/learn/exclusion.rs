@@ -95,7 +95,10 @@ async fn refuses_both(
         site.place = site.place.parent();
         Some(site)
     };
-    let (Some(home), Some(visitor)) = (struct_with(host), struct_with(guest)) else {
+    let Some(home) = struct_with(host) else {
+        return Ok(false);
+    };
+    let Some(visitor) = struct_with(guest) else {
         return Ok(false);
     };
     let others = contexts

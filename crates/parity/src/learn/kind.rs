@@ -42,6 +42,10 @@ pub(super) async fn learn(
     let Some((subject, others)) = versions.split_first() else {
         return Ok(LearnedKind::default());
     };
+    let own_structure = structure(&subject.schema);
+    let mut alike = others.to_vec();
+    alike.retain(|other| structure(&other.schema) == own_structure);
+
     server.check(subject).await?;
     let mut sampler = Sampler::new(subject, MAX_STORED_SAMPLES);
     server
@@ -50,7 +54,7 @@ pub(super) async fn learn(
     let stored = sampler.finish();
 
     let prober = Prober::new(server, subject);
-    let (mut starts, unused) = own_samples(subject, others, samples);
+    let (mut starts, unused) = own_samples(subject, &alike, samples);
     starts.extend(stored.iter().cloned());
     let examples = grow(&prober, &starts).await?;
     let inquiry = Inquiry::new(&prober, &examples, &stored);
@@ -64,10 +68,7 @@ pub(super) async fn learn(
     proposed.extend(exclusion::propose(&inquiry).await?);
 
     let mut trials = prober.trials();
-    for other in others
-        .iter()
-        .filter(|other| structure(&other.schema) == structure(&subject.schema))
-    {
+    for other in &alike {
         trials.extend(repeat_at(other, &inquiry, &proposed).await?);
     }
     let changes = updates::try_changes(&inquiry).await?;
@@ -106,14 +107,13 @@ pub(super) async fn learn(
 
 /// The samples of this kind, at any version that has the stored one's schema, and how many are at
 /// another.
-fn own_samples(subject: &Subject, others: &[Subject], samples: &[Value]) -> (Vec<Value>, usize) {
+fn own_samples(subject: &Subject, alike: &[Subject], samples: &[Value]) -> (Vec<Value>, usize) {
     let is_at = |sample: &Value, version: &Subject| {
-        structure(&version.schema) == structure(&subject.schema)
-            && sample["apiVersion"] == version.resource.api_version
+        sample["apiVersion"] == version.resource.api_version
             && sample["kind"] == version.resource.kind
     };
     let mut own = samples.to_vec();
-    own.retain(|sample| is_at(sample, subject) || others.iter().any(|other| is_at(sample, other)));
+    own.retain(|sample| is_at(sample, subject) || alike.iter().any(|other| is_at(sample, other)));
     let all = samples
         .iter()
         .filter(|sample| sample["kind"] == subject.resource.kind);

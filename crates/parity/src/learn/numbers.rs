@@ -19,9 +19,10 @@ pub(super) async fn propose(inquiry: &Inquiry<'_>, site: &Site<'_>) -> Result<Ve
             accepted.push(number);
         }
     }
-    let (Some(lowest), Some(highest)) = (accepted.iter().min(), accepted.iter().max()) else {
+    let Some(lowest) = accepted.iter().min() else {
         return Ok(Vec::new());
     };
+    let highest = accepted.iter().max().unwrap_or(lowest);
 
     let minimum = bound(inquiry, site, *lowest, -LARGEST).await?;
     let maximum = bound(inquiry, site, *highest, LARGEST).await?;

@@ -118,10 +118,6 @@ pub(crate) fn choice<'a, 'w>(
     subjects: impl Iterator<Item = &'a Subject> + Clone,
     wanted: &'w [String],
 ) -> Result<impl Fn(&Subject) -> bool + 'w, Error> {
-    let is_called = |subject: &Subject, name: &str| {
-        let names = [&subject.resource.kind, &subject.resource.plural];
-        names.iter().any(|own| own.eq_ignore_ascii_case(name))
-    };
     let known = subjects
         .clone()
         .map(|subject| subject.resource.kind.clone());
@@ -130,13 +126,13 @@ pub(crate) fn choice<'a, 'w>(
         return Err(Error::NoKinds);
     }
     for name in wanted {
-        if !subjects.clone().any(|subject| is_called(subject, name)) {
+        if !subjects.clone().any(|subject| subject.is_called(name)) {
             let kind = name.clone();
             return Err(Error::UnknownKind { kind, known });
         }
     }
     Ok(move |subject: &Subject| {
-        wanted.is_empty() || wanted.iter().any(|name| is_called(subject, name))
+        wanted.is_empty() || wanted.iter().any(|name| subject.is_called(name))
     })
 }
 

@@ -50,7 +50,8 @@ async fn find(server: &Server, suite: &Suite) -> Result<BTreeSet<Location>, Erro
     let mut volatile = BTreeSet::new();
     for base in &suite.bases {
         for case in &base.cases {
-            let (Question::Create(_), Some(first)) = (&case.question, case.old.accepted()) else {
+            let is_create = matches!(case.question, Question::Create(_));
+            let Some(first) = case.old.accepted().filter(|_| is_create) else {
                 continue;
             };
             let request = case.question.request(&base.object);
