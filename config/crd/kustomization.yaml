@@ -10,3 +10,4 @@ resources:
 - machinehealthchecks.yaml
 - clusteraddons.yaml
 - hosts.yaml
+- providers.yaml

@@ -68,6 +68,105 @@ spec:
           spec:
             description: The desired state of a Machine.
             properties:
+              bootstrap:
+                description: Files and commands for the server, where its provider boots it with cloud-init.
+                nullable: true
+                properties:
+                  criSocket:
+                    description: >-
+                      The container runtime's socket, such as unix:///run/containerd/containerd.sock,
+                      where there are several.
+                    nullable: true
+                    type: string
+                  files:
+                    description: Files to write, before any command runs.
+                    items:
+                      description: A file on the server.
+                      properties:
+                        content:
+                          description: Its text. Set this or secretRef.
+                          nullable: true
+                          type: string
+                        owner:
+                          description: Its owner, as USER or USER:GROUP, which the image must have. Defaults to root.
+                          nullable: true
+                          type: string
+                        path:
+                          description: Its absolute path. Required.
+                          type: string
+                        permissions:
+                          description: Its mode, in octal. Defaults to 0644, or to 0600 with secretRef.
+                          nullable: true
+                          type: string
+                        secretRef:
+                          description: The Secret that holds it.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key. Required.
+                              type: string
+                            name:
+                              description: The Secret's name. Required.
+                              type: string
+                          type: object
+                      type: object
+                    type: array
+                  ignorePreflightErrors:
+                    description: The checks of kubeadm join whose failure is only a warning, such as Swap.
+                    items:
+                      type: string
+                    type: array
+                  kubeletExtraArgs:
+                    additionalProperties:
+                      nullable: true
+                      type: string
+                    description: More flags for the kubelet, without their leading dashes.
+                    type: object
+                  postJoinCommands:
+                    description: Scripts to run as root after the join.
+                    items:
+                      description: "A script, for sh -e unless it has a #! line. The Machine's version is in KUBERNETES_VERSION."
+                      properties:
+                        run:
+                          description: Its text. Set this or secretRef.
+                          nullable: true
+                          type: string
+                        secretRef:
+                          description: The Secret that holds it.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key. Required.
+                              type: string
+                            name:
+                              description: The Secret's name. Required.
+                              type: string
+                          type: object
+                      type: object
+                    type: array
+                  preJoinCommands:
+                    description: Scripts to run as root before the join. The first that fails stops it.
+                    items:
+                      description: "A script, for sh -e unless it has a #! line. The Machine's version is in KUBERNETES_VERSION."
+                      properties:
+                        run:
+                          description: Its text. Set this or secretRef.
+                          nullable: true
+                          type: string
+                        secretRef:
+                          description: The Secret that holds it.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key. Required.
+                              type: string
+                            name:
+                              description: The Secret's name. Required.
+                              type: string
+                          type: object
+                      type: object
+                    type: array
+                type: object
               configSource:
                 description: Where the kubelet's configuration comes from.
                 nullable: true
@@ -161,6 +260,12 @@ spec:
                     nullable: true
                     type: integer
                 type: object
+              failureDomain:
+                description: >-
+                  The zone to build the server in. A pool picks one if its provider reports any.
+                  It cannot change.
+                nullable: true
+                type: string
               node:
                 description: >-
                   Settings for the Node. Labels, annotations and taints that others put on it are

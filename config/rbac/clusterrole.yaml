@@ -227,6 +227,27 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - cluster.k8s.io
+  resources:
+  - providers
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - providers/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - providers/status
+  verbs:
+  - patch
+- apiGroups:
   - apiextensions.k8s.io
   resourceNames:
   - clusters.cluster.k8s.io
@@ -237,6 +258,7 @@ rules:
   - machinehealthchecks.cluster.k8s.io
   - clusteraddons.cluster.k8s.io
   - hosts.cluster.k8s.io
+  - providers.cluster.k8s.io
   resources:
   - customresourcedefinitions
   verbs:

@@ -10,3 +10,4 @@ resources:
 - clusterrole-view.yaml
 - clusterrole-edit.yaml
 - clusterrole-cluster-autoscaler.yaml
+- clusterrole-bootstrap-tokens.yaml

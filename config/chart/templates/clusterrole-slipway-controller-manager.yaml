@@ -240,6 +240,27 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - cluster.k8s.io
+  resources:
+  - providers
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - providers/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - providers/status
+  verbs:
+  - patch
+- apiGroups:
   - coordination.k8s.io
   resources:
   - leases
@@ -257,6 +278,7 @@ rules:
   - machinehealthchecks.cluster.k8s.io
   - clusteraddons.cluster.k8s.io
   - hosts.cluster.k8s.io
+  - providers.cluster.k8s.io
   resources:
   - customresourcedefinitions
   verbs:
@@ -531,6 +553,27 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - cluster.k8s.io
+  resources:
+  - providers
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - providers/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - providers/status
+  verbs:
+  - patch
+- apiGroups:
   - apiextensions.k8s.io
   resourceNames:
   - clusters.cluster.k8s.io
@@ -541,6 +584,7 @@ rules:
   - machinehealthchecks.cluster.k8s.io
   - clusteraddons.cluster.k8s.io
   - hosts.cluster.k8s.io
+  - providers.cluster.k8s.io
   resources:
   - customresourcedefinitions
   verbs:

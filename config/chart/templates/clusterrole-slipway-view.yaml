@@ -85,3 +85,11 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - providers
+  verbs:
+  - get
+  - list
+  - watch

@@ -194,6 +194,50 @@ data:
           "id": 9,
           "targets": [
             {
+              "expr": "max by (provider) (slipway_provider_ready) == 0",
+              "legendFormat": "{{ "{{" }}provider}}",
+              "refId": "A"
+            }
+          ],
+          "title": "Unready providers",
+          "type": "timeseries"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 0,
+            "y": 24
+          },
+          "id": 10,
+          "targets": [
+            {
+              "expr": "max by (provider) (slipway_provider_leaked_servers) > 0",
+              "legendFormat": "{{ "{{" }}provider}}",
+              "refId": "A"
+            }
+          ],
+          "title": "Leaked servers",
+          "type": "timeseries"
+        },
+        {
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "h": 8,
+            "w": 8,
+            "x": 8,
+            "y": 24
+          },
+          "id": 11,
+          "targets": [
+            {
               "expr": "leader_election_master_status{job=\"{{ .Release.Namespace }}/slipway-controller-manager\"}",
               "legendFormat": "{{ "{{" }}pod}}",
               "refId": "A"
@@ -210,10 +254,10 @@ data:
           "gridPos": {
             "h": 8,
             "w": 8,
-            "x": 0,
+            "x": 16,
             "y": 24
           },
-          "id": 10,
+          "id": 12,
           "targets": [
             {
               "expr": "sum by (controller) (rate(controller_runtime_reconcile_total{job=\"{{ .Release.Namespace }}/slipway-controller-manager\"}[5m]))",
@@ -232,10 +276,10 @@ data:
           "gridPos": {
             "h": 8,
             "w": 8,
-            "x": 8,
-            "y": 24
+            "x": 0,
+            "y": 32
           },
-          "id": 11,
+          "id": 13,
           "targets": [
             {
               "expr": "sum by (controller) (rate(controller_runtime_reconcile_errors_total{job=\"{{ .Release.Namespace }}/slipway-controller-manager\"}[5m]))",
@@ -254,10 +298,10 @@ data:
           "gridPos": {
             "h": 8,
             "w": 8,
-            "x": 16,
-            "y": 24
+            "x": 8,
+            "y": 32
           },
-          "id": 12,
+          "id": 14,
           "targets": [
             {
               "expr": "max by (controller) (workqueue_depth{job=\"{{ .Release.Namespace }}/slipway-controller-manager\"})",
@@ -276,10 +320,10 @@ data:
           "gridPos": {
             "h": 8,
             "w": 8,
-            "x": 0,
+            "x": 16,
             "y": 32
           },
-          "id": 13,
+          "id": 15,
           "targets": [
             {
               "expr": "histogram_quantile(0.99, sum by (le) (rate(controller_runtime_webhook_latency_seconds_bucket{job=\"{{ .Release.Namespace }}/slipway-controller-manager\"}[5m])))",
@@ -298,10 +342,10 @@ data:
           "gridPos": {
             "h": 8,
             "w": 8,
-            "x": 8,
-            "y": 32
+            "x": 0,
+            "y": 40
           },
-          "id": 14,
+          "id": 16,
           "targets": [
             {
               "expr": "process_resident_memory_bytes{job=\"{{ .Release.Namespace }}/slipway-controller-manager\"}",

@@ -214,3 +214,28 @@ webhooks:
     scope: Namespaced
   sideEffects: None
   timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: slipway-webhook
+      namespace: {{ .Release.Namespace | quote }}
+      path: /mutate/providers.cluster.k8s.io
+      port: 443
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: mutate.providers.cluster.k8s.io
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - providers
+    scope: Cluster
+  sideEffects: None
+  timeoutSeconds: 10

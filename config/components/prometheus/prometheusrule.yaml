@@ -144,3 +144,19 @@ spec:
       labels:
         operator: slipway
         severity: warning
+    - alert: ProviderNotReady
+      annotations:
+        summary: The provider {{ $labels.provider }} is not ready
+      expr: max by (provider) (slipway_provider_ready) == 0
+      for: 5m
+      labels:
+        operator: slipway
+        severity: warning
+    - alert: ServersLeaked
+      annotations:
+        summary: The provider {{ $labels.provider }} has servers that no Machine has
+      expr: max by (provider) (slipway_provider_leaked_servers) > 0
+      for: 1h
+      labels:
+        operator: slipway
+        severity: warning

@@ -49,9 +49,7 @@ struct AllowUnknownProviders(Providers);
 
 impl AllowUnknownProviders {
     fn is_foreign(&self, config: &Opaque) -> bool {
-        let machines = self.0.machines().iter().map(|provider| provider.kind());
-        let clusters = self.0.clusters().iter().map(|provider| provider.kind());
-        let kinds: Vec<&str> = machines.chain(clusters).collect();
+        let kinds: Vec<&str> = self.0.all().flat_map(|provider| provider.kinds()).collect();
         config.kind().is_none_or(|kind| {
             !kinds.contains(&kind.as_str()) && misspelling_of(&kind, &kinds).is_none()
         })
@@ -67,6 +65,10 @@ impl ConfigCheck for AllowUnknownProviders {
 
     fn check_node_name(&self, config: &Opaque, name: &str) -> Option<&'static str> {
         self.0.check_node_name(config, name)
+    }
+
+    fn uses_cloud_init(&self, config: &Opaque) -> Option<bool> {
+        self.0.uses_cloud_init(config)
     }
 
     fn check_cluster(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>> {
