@@ -32,6 +32,7 @@ mod offline;
 mod parity;
 mod people;
 mod platform;
+mod providers;
 mod released;
 mod safety;
 mod schemas;

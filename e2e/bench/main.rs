@@ -28,6 +28,7 @@ mod newcomers;
 mod peers;
 mod pipeline;
 mod plot;
+mod protocol;
 mod restart;
 mod targets;
 mod webhooks;
@@ -37,10 +38,11 @@ use fleet::SIZES;
 use rustls::crypto::CryptoProvider;
 use std::{env, process::ExitCode, sync::Arc};
 
-const NAMES: [&str; 7] = [
+const NAMES: [&str; 8] = [
     "common",
     "growth",
     "lifecycle",
+    "protocol",
     "webhooks",
     "computed",
     "migration",
@@ -65,6 +67,7 @@ async fn measure(name: &str, figures: &mut Figures) {
                 lifecycle(size, figures).await;
             }
         }
+        "protocol" => protocol::measure(figures).await,
         "webhooks" => webhooks::measure(figures).await,
         "computed" => computed::measure(figures).await,
         "migration" => migration::measure_through_api(figures).await,

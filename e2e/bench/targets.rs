@@ -40,6 +40,7 @@ const TARGETS: &[Target] = &[
     at_most("newcomer 10000: peak MiB in a rollout", 60.0),
     at_most("simulated 1000: writes per Machine", 7.0),
     at_most("simulated 10000: writes per Machine", 7.0),
+    ratio("served: seconds", "compiled in: seconds", 1.3),
     at_most("restart 10000: writes", 0.0),
     at_most("newcomer 10000: seconds in a restart", 3.0),
     at_most("newcomer 10000: seconds in a rollout", 3.0),

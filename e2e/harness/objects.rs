@@ -39,6 +39,7 @@ pub const HEALTH_CHECK: Kind = Kind {
     ..CLUSTER
 };
 pub const ADDON: Kind = kind("cluster.k8s.io/v1beta1", "ClusterAddon", true);
+pub const PROVIDER: Kind = kind("cluster.k8s.io/v1beta1", "Provider", false);
 pub const CONFIG_MAP: Kind = kind("v1", "ConfigMap", true);
 pub const SERVICE: Kind = kind("v1", "Service", true);
 pub const APPS_DEPLOYMENT: Kind = kind("apps/v1", "Deployment", true);

@@ -42,7 +42,7 @@ impl Site {
         (site, manager)
     }
 
-    pub(super) async fn install_and_run(&self, manager_args: &[&str]) -> Manager {
+    pub async fn install_and_run(&self, manager_args: &[&str]) -> Manager {
         self.install().await.ok();
         let manager = self.manager(manager_args).await;
         self.await_webhooks().await;

@@ -30,7 +30,8 @@ impl Site {
         Self::start().await
     }
 
-    pub(super) async fn start() -> Self {
+    /// As [`bare`](Self::bare), for a site that several tests share.
+    pub async fn start() -> Self {
         Self {
             control_plane: ControlPlane::start().await.unwrap(),
             webhook_port: free_port().unwrap(),

@@ -6,6 +6,7 @@ use fastrand::Rng;
 use std::{collections::BTreeMap, fs, path::Path, time::Duration};
 use tokio::time::sleep;
 
+const CALL_TIMEOUT: Duration = Duration::from_secs(3);
 const LOST_LEASE: &str = "lost the leader's Lease";
 
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +28,19 @@ pub enum Fault {
     SecondManager,
     /// The pools' objects are lost, and come back from a backup in any order.
     Restore,
+    KillProvider,
+    /// The provider is frozen for a moment, or for longer than a call may take.
+    FreezeProvider,
 }
+
+/// Where the simulated provider runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Provider {
+    CompiledIn,
+    Served,
+}
+
+pub const PROVIDER_FAULTS: [Fault; 2] = [Fault::KillProvider, Fault::FreezeProvider];
 
 pub const FAULTS: [Fault; 11] = [
     Fault::TooManyRequests,
@@ -48,15 +61,19 @@ pub struct Managers<'a> {
     balancer: Balancer,
     proxy: Proxy,
     args: [String; 2],
+    served: Option<ServedProvider>,
     replicas: Vec<(Manager, u16)>,
 }
 
 impl<'a> Managers<'a> {
-    pub async fn start(site: &'a Site, ledger: &Path) -> Self {
+    pub async fn start(site: &'a Site, ledger: &Path, provider: Provider) -> Self {
         let balancer = Balancer::start(site).await;
         let proxy = Proxy::start(site).await;
         let args = [
-            format!("--simulated-ledger={}", ledger.display()),
+            match provider {
+                Provider::CompiledIn => format!("--simulated-ledger={}", ledger.display()),
+                Provider::Served => "--providers=none".to_owned(),
+            },
             format!("--kubeconfig={}", proxy.kubeconfig.display()),
         ];
         let mut managers = Self {
@@ -64,10 +81,19 @@ impl<'a> Managers<'a> {
             balancer,
             proxy,
             args,
+            served: None,
             replicas: Vec::new(),
         };
         managers.restart_exited().await;
         site.await_webhooks().await;
+        if provider == Provider::Served {
+            managers.served = Some(managers.supervise(site.serve_simulated(Some(ledger))).await);
+            let short = json!({"spec": {"timeoutSeconds": CALL_TIMEOUT.as_secs()}});
+            site.space_named("default")
+                .patch(PROVIDER, "simulated", short)
+                .await
+                .ok();
+        }
         managers
     }
 
@@ -134,6 +160,22 @@ impl<'a> Managers<'a> {
             Fault::Silence => self.proxy.silence(|_| fastrand::bool()),
             Fault::SecondManager => self.add_third_manager(&pools.space.name, random).await,
             Fault::Restore => self.restore(pools, random).await,
+            Fault::KillProvider => {
+                self.leader_at_work(random).await;
+                self.served.as_mut().unwrap().kill_and_restart();
+            }
+            Fault::FreezeProvider => {
+                self.leader_at_work(random).await;
+                let provider = &self.served.as_ref().unwrap().process;
+                provider.signal("STOP").unwrap();
+                sleep(if is_long {
+                    CALL_TIMEOUT * 4 / 3
+                } else {
+                    CALL_TIMEOUT / 3
+                })
+                .await;
+                provider.signal("CONT").unwrap();
+            }
             Fault::Freeze => {
                 let index = self.leader_at_work(random).await;
                 let (frozen, port) = &self.replicas[index];
@@ -167,7 +209,9 @@ impl<'a> Managers<'a> {
         let mut args = vec!["--webhook-bind-address=127.0.0.1:0"];
         args.extend(random.bool().then_some(&*scope));
         self.leader().await;
-        let third = self.site.ledger_manager(&args).await;
+        let [provider, _kubeconfig] = &self.args;
+        args.push(provider);
+        let third = self.site.manager(&args).await;
         let has_started =
             |log: &String| log.contains("waiting") || log.contains("controllers started");
         until("the second manager", async || third.log(), has_started).await;

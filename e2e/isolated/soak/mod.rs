@@ -7,7 +7,7 @@ mod pools;
 mod standby;
 
 use crate::harness::*;
-use faults::{FAULTS, Managers};
+use faults::{FAULTS, Managers, PROVIDER_FAULTS, Provider};
 use pools::Pools;
 use std::fs;
 
@@ -17,22 +17,35 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn faults_leak_no_server_make_none_twice_and_break_no_bound() {
-    let per_round = FAULTS.len() as u64;
+    soak(Provider::CompiledIn).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn the_same_holds_through_the_protocol() {
+    soak(Provider::Served).await;
+}
+
+async fn soak(provider: Provider) {
+    let mut all_faults = FAULTS.to_vec();
+    if provider == Provider::Served {
+        all_faults.extend(PROVIDER_FAULTS);
+    }
+    let per_round = all_faults.len() as u64;
     let seed = setting("SLIPWAY_SEED", 1);
     let rounds = setting("SLIPWAY_FAULTS", per_round).div_ceil(per_round);
     let site = Site::bare().await;
     site.install().await.ok();
     let ledger = site.ledger();
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut managers = Managers::start(&site, &ledger).await;
+    let mut managers = Managers::start(&site, &ledger, provider).await;
     site.control_plane.start_controller_manager().await.unwrap();
     let mut pools = Pools::create(site.space().await, &ledger, random.fork()).await;
     managers.supervise(pools.settle()).await;
 
     for round in 0..rounds {
-        let mut faults = FAULTS;
+        let mut faults = all_faults.clone();
         random.shuffle(&mut faults);
-        for fault in faults {
+        for &fault in &faults {
             pools.keep_busy().await;
             managers.inject(fault, &pools, &mut random).await;
         }
