@@ -126,10 +126,8 @@ async fn admission_checks_the_schema_asks_the_provider_and_outlasts_it() {
     assert_refused(misspelt, "spec.provider.config.sise: Forbidden");
     let valid = machine(json!({"size": "a"}));
     let admitted = space.dry_create(MACHINE, &valid).await;
-    assert!(
-        admitted.code == 201 && admitted.warnings.is_empty(),
-        "{admitted:?}"
-    );
+    assert_eq!(admitted.warnings, [""; 0]);
+    admitted.ok();
 
     let faults = json!([{"field": "size", "message": "is sold out"}]);
     cloud.on(

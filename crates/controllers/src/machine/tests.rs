@@ -6,7 +6,7 @@ use super::{
     observed::{Learned, NamespaceState, Observed},
     plan::plan,
     status,
-    step::Step,
+    step::{Step, TokenAction},
 };
 use crate::{
     claim::{Binding, Claim},
@@ -114,6 +114,52 @@ fn next(observed: &Observed) -> String {
 fn assert_steps<const N: usize>(cases: [(Observed, &str); N]) {
     for (index, (observed, expected)) in cases.iter().enumerate() {
         assert_eq!(next(observed), *expected, "case {index}");
+    }
+}
+
+#[test]
+fn a_token_is_renewed_until_the_node_joins_and_revoked_once() {
+    let none = || json!({});
+    let revoked = [condition("Joined", "True", "TokenRevoked", 0)];
+    let booting = || Observed {
+        node: None,
+        ..running(none())
+    };
+    let mut renewed = booting();
+    renewed.learned.token_action = Some(TokenAction::Renew);
+    let mut unconfirmed = deleting(&[], none());
+    unconfirmed.learned.cause = Some(DeletionCause::Unconfirmed(Wait::new("OwnerGone", "")));
+
+    for (index, (mut observed, expected)) in [
+        (claimed(none()), None),
+        (booting(), Some(TokenAction::Renew)),
+        (renewed, None),
+        (
+            Observed {
+                access: Access::Unreachable(String::new()),
+                ..booting()
+            },
+            None,
+        ),
+        (running(none()), Some(TokenAction::Revoke)),
+        (running(json!({"status": {"conditions": revoked}})), None),
+        (
+            claimed(json!({"status": {"failureReason": "NoQuota"}})),
+            Some(TokenAction::Revoke),
+        ),
+        (deleting(&[], none()), Some(TokenAction::Revoke)),
+        (unconfirmed, None),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        assert_ne!(next(&observed), "Token", "case {index}");
+        observed.uses_cloud_init = true;
+        let action = match plan(&observed, now()) {
+            Step::Token(action) => Some(action),
+            _ => None,
+        };
+        assert_eq!(action, expected, "case {index}");
     }
 }
 

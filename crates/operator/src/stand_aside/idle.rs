@@ -3,7 +3,7 @@
 use super::switch::StandAside;
 use crate::{
     cache::Cache,
-    control::{Context, Controller, Next, Queue, ReconcileError, Writer},
+    control::{Bulkhead, Context, Controller, Next, Queue, ReconcileError, Writer},
 };
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
@@ -32,6 +32,8 @@ struct Idle<C: Controller> {
     stopping: CancellationToken,
 }
 
+// A method that was not passed on would silently get its default.
+#[deny(clippy::missing_trait_methods)]
 impl<C: Controller> Controller for Idle<C> {
     type Object = C::Object;
 
@@ -70,6 +72,10 @@ impl<C: Controller> Controller for Idle<C> {
 
     fn group(&self, object: &Self::Object) -> Option<String> {
         self.controller.group(object)
+    }
+
+    fn bulkhead(&self, object: &Self::Object) -> Option<Bulkhead> {
+        self.controller.bulkhead(object)
     }
 
     fn is_bulk(&self, object: &Self::Object) -> bool {
