@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, fs};
 const TUTORIAL: &str = "docs/tutorial.md";
 
 /// The files that a page may quote a part of.
-const QUOTED_SOURCES: [&str; 15] = [
+const QUOTED_SOURCES: [&str; 16] = [
     "crates/core/src/field_rules/table.rs",
     "crates/core/tests/conversion/computed.rs",
     "crates/core/tests/conversion/fixtures.rs",
@@ -15,6 +15,7 @@ const QUOTED_SOURCES: [&str; 15] = [
     "examples/cron/tests/cron/conversion.rs",
     "examples/kwok-provider/src/lib.rs",
     "examples/kwok-provider/src/main.rs",
+    "examples/kwok-provider/src/server.rs",
     "examples/noticeboard/src/controller.rs",
     "examples/noticeboard/src/lib.rs",
     "examples/noticeboard/src/main.rs",
@@ -156,7 +157,7 @@ fn each_other_block_of_rust_is_in_a_compiled_source() {
         "docs/conversion.md",
         "docs/framework.md",
         "docs/port.md",
-        "docs/providers.md",
+        "docs/rust-provider.md",
         TUTORIAL,
     ] {
         let text = read(page);

@@ -93,6 +93,18 @@ tests:
   promql_expr_test:
   - {eval_time: 14m, expr: &AddonFailed 'sum without (alertname, alertstate, operator, severity) (ALERTS{alertname="AddonFailed", alertstate="firing"})'}
   - {eval_time: 17m, expr: *AddonFailed, exp_samples: [{labels: '{namespace="a", cluster="b", addon="c"}', value: 1}]}
+- interval: 1m
+  input_series:
+  - {series: 'slipway_provider_ready{provider="a"}', values: 0+0x90}
+  promql_expr_test:
+  - {eval_time: 4m, expr: &ProviderNotReady 'sum without (alertname, alertstate, operator, severity) (ALERTS{alertname="ProviderNotReady", alertstate="firing"})'}
+  - {eval_time: 7m, expr: *ProviderNotReady, exp_samples: [{labels: '{provider="a"}', value: 1}]}
+- interval: 1m
+  input_series:
+  - {series: 'slipway_provider_leaked_servers{provider="a"}', values: 2+0x90}
+  promql_expr_test:
+  - {eval_time: 59m, expr: &ServersLeaked 'sum without (alertname, alertstate, operator, severity) (ALERTS{alertname="ServersLeaked", alertstate="firing"})'}
+  - {eval_time: 62m, expr: *ServersLeaked, exp_samples: [{labels: '{provider="a"}', value: 1}]}
 # A healthy fleet raises none.
 - interval: 1m
   input_series:
@@ -108,5 +120,7 @@ tests:
   - {series: 'slipway_repairs_blocked{namespace="a", cluster="b", pool="c"}', values: 0+0x90}
   - {series: 'slipway_cluster_unreachable{namespace="a", cluster="b"}', values: 0+0x90}
   - {series: 'slipway_addon_failed{namespace="a", cluster="b", addon="c"}', values: 0+0x90}
+  - {series: 'slipway_provider_ready{provider="a"}', values: 1+0x90}
+  - {series: 'slipway_provider_leaked_servers{provider="a"}', values: 0+0x90}
   promql_expr_test:
   - {eval_time: 80m, expr: ALERTS}

@@ -2,13 +2,15 @@
 #![allow(clippy::unwrap_used)]
 
 use serde_json::{Value, json};
-use slipway_controllers::provider::{Conformance, Node, api::v1beta1::Machine};
+use slipway_controllers::provider::{Conformance, Node, Remote, api::v1beta1::Machine};
 use slipway_framework::{
+    apply::manifest,
     kube::{Api, ResourceExt},
+    operator::tls,
     testenv::{ControlPlane, Process, free_port, wait_until},
     tokio,
 };
-use std::{path::Path, process::Command};
+use std::{fs, path::Path, process::Command};
 
 /// Every provider should have this test. It checks the rules that the controllers rely on.
 #[tokio::test]
@@ -50,6 +52,51 @@ async fn its_binary_gives_a_machine_a_node_and_takes_it_away() {
     let is_gone = async || machines.get_opt("a").await.unwrap().is_none();
     wait_until("it to go", is_gone).await.unwrap();
     assert!(nodes.get_opt("a.default").await.unwrap().is_none());
+}
+
+/// This is what `slipway provider check` does.
+#[tokio::test]
+async fn it_passes_the_same_suite_when_it_is_served() {
+    let plane = ControlPlane::start().await.unwrap();
+    let folder = plane.dir().join("credentials");
+    fs::create_dir(&folder).unwrap();
+    let [ca, certificate, key] = tls::issue_certificate(&["127.0.0.1".to_owned()]).unwrap();
+    for (name, text) in [ca, certificate, key, ("token", "the-token".to_owned())] {
+        fs::write(folder.join(name), text).unwrap();
+    }
+    let mut create_secret = plane.kubectl();
+    create_secret.args([
+        "create",
+        "secret",
+        "generic",
+        "kwok-credentials",
+        "--from-file",
+    ]);
+    assert!(create_secret.arg(&folder).status().unwrap().success());
+
+    let address = format!("127.0.0.1:{}", free_port().unwrap());
+    let mut server = Command::new(env!("CARGO_BIN_EXE_kwok-provider-server"));
+    server.env("KUBECONFIG", plane.kubeconfig());
+    server
+        .args(["--listen", &address, "--credentials"])
+        .arg(&folder);
+    let _server = Process::spawn(server, &plane.dir().join("server.log")).unwrap();
+
+    let provider = manifest::read_document(Path::new("provider.yaml")).unwrap();
+    let provider = serde_json::from_value(provider).unwrap();
+    let remote = Remote::at(
+        &format!("https://{address}"),
+        &provider,
+        plane.client().unwrap(),
+    );
+    wait_until("the server", async || remote.probe().await.is_ok())
+        .await
+        .unwrap();
+    let config = json!({"kind": "KwokMachine"}).into();
+    Conformance::new(plane.client().unwrap(), "default", config)
+        .run_remote(remote)
+        .await
+        .unwrap();
 }
 
 /// Starts a manager, and installs the CRDs and webhooks. Dropping the result stops the manager.
