@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
 # A "host": network, mount, PID and cgroup namespaces with an init of their own, at 10.77.0.NUMBER.
 #
-#   host.sh up NAME NUMBER systemd|bare      host.sh in NAME COMMAND...      host.sh down NAME
+#   host.sh up NAME NUMBER systemd|bare [SEED]      host.sh in NAME COMMAND...      host.sh down NAME
+#
+# With SEED, a folder of user-data and meta-data, it runs cloud-init as it boots.
 #
 # The guards prevent accidents, and are no security boundary: the hosts' bridge has no other link, /proc/sys is read-only
 # but for net/, and each host's cgroups are children of the caller's, whose limits still apply.
@@ -9,6 +11,7 @@ set -euo pipefail
 command=$1 name=$2
 home="$LAB/hosts/$name"
 controllers=(cpu cpuacct cpuset memory devices freezer blkio pids systemd unified)
+nodes=(10 11 12 13 21 22 23)
 environment=(PATH=/usr/sbin:/usr/bin HOME=/root container=other)
 
 make_network() {
@@ -17,6 +20,8 @@ make_network() {
     ip netns add lab-net
     ip -n lab-net link add bridge0 up type bridge
     ip -n lab-net address add 10.77.0.1/24 dev bridge0
+    # A provider listens at this address, and must be able to answer the manager's Pods.
+    for other in "${nodes[@]}"; do ip -n lab-net route add "10.244.$other.0/24" via "10.77.0.$other"; done
     ip netns exec lab-net sysctl -qw net.ipv4.ip_forward=0 net.bridge.bridge-nf-call-iptables=0
   fi
   ip netns add "lab-$name"
@@ -27,7 +32,7 @@ make_network() {
   ip -n "lab-$name" address add "10.77.0.$number/24" dev eth0
   # The kubelet wants a default route. This one leads nowhere.
   ip -n "lab-$name" route add default via 10.77.0.1
-  for other in 10 11 12 13; do
+  for other in "${nodes[@]}"; do
     [ "$other" = "$number" ] || ip -n "lab-$name" route add "10.244.$other.0/24" via "10.77.0.$other"
   done
   ip netns exec "lab-$name" sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
@@ -140,6 +145,7 @@ case $command in
   up)
     mkdir -p "$home"/{root,etc,var,upper,work}
     "$(dirname "$0")/etc.sh" "$home/etc" "$name" "$3"
+    [ -z "${5:-}" ] || "$(dirname "$0")/cloud-init.sh" "$home" "$5"
     make_network "$3"
     make_cgroups
     setsid "$0" enter "$name" "$4" > "$LAB/logs/$name.log" 2>&1 < /dev/null &

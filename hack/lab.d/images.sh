@@ -71,13 +71,26 @@ builder_image() {
   buildah commit --quiet --rm "$container" localhost/builder > /dev/null
 }
 
+from_dockerfile() {
+  builder_image
+  mkdir -p /usr/local/cargo/registry
+  buildah build --pull-never --build-arg BUILDER_IMAGE=localhost/builder --build-arg "PROFILE=$PROFILE" --tag "$1" \
+    --volume /usr:/usr:ro --volume /opt/rust:/opt/rust:ro --volume /share/vendor:/vendor:ro /share/source
+}
+
+# Unlike the Dockerfile's binary, this one may need shared libraries.
+from_prebuilt() {
+  begin
+  cp /share/prebuilt "$root/slipway"
+  add_libraries /share/prebuilt
+  buildah config --entrypoint '["/slipway"]' --user 65532:65532 "$container"
+  buildah commit --quiet --rm "$container" "$1" > /dev/null
+}
+
 [ -e /share/images/kube-proxy.tar ] || cluster_images
-builder_image
 # This is the name that config/default has.
 image=docker.io/library/$(sed -n 's/^ *image: *//p' /share/source/config/manager/deployment.yaml | tr -d '"')
-mkdir -p /usr/local/cargo/registry
-buildah build --pull-never --build-arg BUILDER_IMAGE=localhost/builder --build-arg "PROFILE=$PROFILE" --tag "$image" \
-  --volume /usr:/usr:ro --volume /opt/rust:/opt/rust:ro --volume /share/vendor:/vendor:ro /share/source
+if [ -e /share/prebuilt ]; then from_prebuilt "$image"; else from_dockerfile "$image"; fi
 save slipway "$image"
 container=$(buildah from "$image")
 root=$(buildah mount "$container")

@@ -6,11 +6,13 @@ cd "$LAB"
 [ -e share/key ] || ssh-keygen -q -t ed25519 -N "" -C lab -f share/key
 [ -e kubernetes/bin/kubeadm ] || micromamba create --yes --quiet --prefix "$LAB/kubernetes" --channel conda-forge \
   etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm
-[ ! -e packages/done ] || exit 0
+wanted=(buildah busybox-static cloud-init conntrack containerd containernetworking-plugins iptables nftables openssh-server
+  runc sudo systemd)
+[ "$(cat packages/done 2> /dev/null)" != "${wanted[*]}" ] || exit 0
 
 apt-get update -qq
 apt-get install --yes -qq --download-only --no-install-recommends -o "Dir::Cache::archives=$LAB/debs" \
-  buildah busybox-static conntrack containerd containernetworking-plugins iptables nftables openssh-server runc sudo systemd
+  "${wanted[@]}"
 for folder in bin sbin lib; do ln -sfn "usr/$folder" "packages/$folder"; done
 for package in debs/*.deb; do
   # An upgrade of part of this machine's systemd would not fit the rest.
@@ -19,4 +21,4 @@ for package in debs/*.deb; do
 done
 for tool in ip{,6}tables{,-save,-restore}; do ln -sf xtables-nft-multi "packages/usr/sbin/$tool"; done
 for tool in kubeadm kubelet kubectl helm; do ln -sf "/opt/kubernetes/bin/$tool" packages/usr/bin/; done
-touch packages/done
+echo "${wanted[*]}" > packages/done

@@ -1,35 +1,19 @@
 #!/usr/bin/env bash
-# The lab's tests, in the order of a cluster's life. They need a cluster that `hack/lab up` has just made.
+# Tests the install and the SSH provider, in the order of a cluster's life. It needs a cluster without Slipway.
 set -euo pipefail
-image=$(sed -n 's/^ *image: *//p' "$LAB/share/source/config/manager/deployment.yaml" | tr -d '"')
+# shellcheck source=hack/lab.d/checks.sh
+source "$(dirname "$0")/checks.sh"
+image=$(image)
 
-host() { "$(dirname "$0")/host.sh" "$@"; }
-kubectl() { host in cp kubectl "$@"; }
-slipway() { host in cp /share/slipway "$@"; }
-system() { kubectl --namespace slipway-system "$@"; }
-step() { printf '\n== %s (at %ss)\n' "$*" "$SECONDS"; }
-fail() { echo "FAILED: $*" >&2 && kubectl get nodes,pods,cluster-api --all-namespaces --output wide >&2; exit 1; }
-
-# usage: says PATTERN COMMAND...
-says() { [[ $("${@:2}" 2>&1) =~ $1 ]]; }
-eventually() {
-  local deadline=$((SECONDS + 240))
-  until "$@"; do
-    ((SECONDS < deadline)) || fail "gave up waiting for: $*"
-    sleep 1
-  done
-}
-
-count() { kubectl get "$1" --no-headers "${@:3}" 2> /dev/null | grep -cE "$2" || true; }
-has() { [ "$(count "${@:2}")" = "$1" ]; }
-is_settled() { has "$1" machines . && has "$1" machines 'Running +True' && has "$(($1 + 1))" nodes . && has "$(($1 + 1))" nodes ' Ready '; }
 probe() { echo '{"apiVersion": "cluster.k8s.io/v1alpha1", "kind": "Machine", "metadata": {"name": "probe"}}' | kubectl create --dry-run=server --output name -f -; }
 leader() { system get lease slipway-controller-manager --output 'jsonpath={.spec.holderIdentity}' | cut -d_ -f1; }
 host_of() { kubectl get machine "$1" --output 'jsonpath={.status.providerStatus.host}'; }
 
 installs() {
-  step "The image has one program and no shell"
-  says '^./slipway$' cat "$LAB/share/image-files" || fail "the image has more: $(cat "$LAB/share/image-files")"
+  if [ ! -e "$LAB/share/prebuilt" ]; then
+    step "The Dockerfile's image has one program and no shell"
+    says '^./slipway$' cat "$LAB/share/image-files" || fail "the image has more: $(cat "$LAB/share/image-files")"
+  fi
 
   step "kubectl apply -k installs it"
   kubectl apply -k /share/source/config/default > /dev/null
@@ -43,7 +27,7 @@ installs() {
     --set 'providers={ssh}' --wait > /dev/null
   eventually says machine.cluster.k8s.io/probe probe
   host in cp helm uninstall slipway --namespace by-helm > /dev/null
-  has 8 crds cluster.k8s.io || fail "Helm deleted CRDs"
+  has 9 crds cluster.k8s.io || fail "Helm deleted CRDs"
   slipway uninstall > /dev/null
 
   step "slipway install says what is wrong, and otherwise waits until the webhooks answer"
@@ -129,7 +113,7 @@ rolls() {
     answer=$(probe 2>&1) || fail "a write failed after $writes: $answer"
     ((++writes < 2000)) || fail "the restart does not end"
   done
-    echo "$writes writes"
+  echo "$writes writes"
   has 1 pods ' cp ' --namespace slipway-system --output wide || fail "the replicas share a Node"
 }
 
@@ -177,4 +161,4 @@ drains
 rolls
 heals
 recovers
-step "The lab's tests passed"
+step "The SSH tests passed"
