@@ -43,7 +43,7 @@ is_only_in() {
 
 registers() {
   step "A provider outside the cluster registers with the stock manager"
-  slipway install --image "$(image)" > /dev/null
+  slipway install --image "$(image)" --manager-arg=--log-level=debug > /dev/null
   kubectl --namespace kube-system create rolebinding slipway-bootstrap-tokens \
     --clusterrole slipway-bootstrap-tokens --serviceaccount slipway-system:slipway-controller-manager
   kubeadm_token=$(tokens)
