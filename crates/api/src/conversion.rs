@@ -65,6 +65,8 @@ fn machine_spec(spec: &str) -> Conversion {
         .moved(at("versions.controlPlane"), at("controlPlaneVersion"))
         .moved(at("metadata"), at("node"))
         .moved(at("taints"), at("node.taints"))
+        .only_in_new(at("failureDomain"))
+        .only_in_new(at("bootstrap"))
         .only_in_new(at("node.startupTaints"))
         .only_in_new(at("deletion.drainTimeoutSeconds"))
         .only_in_new(at("deletion.volumeDetachTimeoutSeconds"));

@@ -22,6 +22,7 @@ pub fn all(policy: &Policy) -> Vec<Kind> {
         machine_health_check(policy),
         cluster_addon(policy),
         host(policy),
+        provider(policy),
     ]
 }
 
@@ -108,6 +109,13 @@ pub fn host(policy: &Policy) -> Kind {
         .defaulter(defaults::host)
         .pending_until_observed()
         .deletion_guard(validation::deletion::check_unclaimed)
+        .build()
+}
+
+/// The Provider kind, which has no older version.
+pub fn provider(policy: &Policy) -> Kind {
+    stored_as::<v1beta1::RegisteredProvider>(policy)
+        .pending_until_observed()
         .build()
 }
 

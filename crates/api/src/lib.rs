@@ -45,6 +45,7 @@
 //! # Ok::<(), slipway_core::ConversionError>(())
 //! ```
 
+mod config_schema;
 mod conversion;
 mod defaults;
 mod inheritance;
@@ -61,6 +62,7 @@ mod validation;
 mod version_range;
 pub mod well_known;
 
+pub use config_schema::ConfigSchema;
 pub use inheritance::Inheritance;
-pub use policy::{ConfigCheck, Policy};
+pub use policy::{ConfigCheck, Policy, ProviderVerdict};
 pub use {k8s_openapi, kube};

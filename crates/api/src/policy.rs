@@ -18,9 +18,30 @@ pub trait ConfigCheck: Send + Sync + 'static {
         None
     }
 
+    /// Whether the provider that claims a Machine's configuration boots its server with cloud-init,
+    /// or `None` if no provider claims it.
+    fn uses_cloud_init(&self, _config: &Opaque) -> Option<bool> {
+        None
+    }
+
     /// Returns the faults in a Cluster's configuration, which is at `path`, or `None` if no
     /// provider claims it.
     fn check_cluster(&self, config: &Opaque, path: &Path) -> Option<Vec<Fault>>;
+}
+
+/// What the registered Provider that claims an object's configuration says about it.
+///
+/// Asking takes requests, so the manager does it before validation, and hands this to the rules
+/// through [`Faults::looked_up`](slipway_core::Faults::looked_up).
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct ProviderVerdict {
+    /// What is wrong with the configuration.
+    pub faults: Vec<Fault>,
+    /// Why the provider could not be asked, if it could not.
+    pub unchecked: Option<String>,
+    /// Whether it boots its servers with cloud-init.
+    pub uses_cloud_init: bool,
 }
 
 /// The settings of an installation that validation depends on.

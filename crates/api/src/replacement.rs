@@ -64,7 +64,7 @@ fn fnv1a(bytes: &[u8]) -> u32 {
 }
 
 /// The path and the normalized value of each field that needs new servers when it changes.
-fn server_fields(template: &MachineTemplate) -> [(&'static str, Option<String>); 9] {
+fn server_fields(template: &MachineTemplate) -> [(&'static str, Option<String>); 11] {
     let spec = &template.spec;
     let config = spec
         .provider
@@ -82,6 +82,8 @@ fn server_fields(template: &MachineTemplate) -> [(&'static str, Option<String>);
             version(&spec.control_plane_version),
         ),
         ("spec.configSource", canonical(json!(spec.config_source))),
+        ("spec.failureDomain", text(&spec.failure_domain)),
+        ("spec.bootstrap", canonical(json!(spec.bootstrap))),
         ("spec.node.name", text(&spec.node.name)),
         ("spec.node.generateName", text(&spec.node.generate_name)),
         ("metadata.annotations", restart_annotations(template)),

@@ -35,6 +35,8 @@ pub mod label {
     /// On a Pod: with `skip` a drain leaves it alone, and with `wait-completed` it waits for the
     /// Pod to end.
     pub const DRAIN: &str = "cluster.k8s.io/drain";
+    /// On a Node, its Machine's failure domain.
+    pub const ZONE: &str = "topology.kubernetes.io/zone";
     /// Cluster API's name for [`DRAIN`], which works too.
     pub const CLUSTER_API_DRAIN: &str = "cluster.x-k8s.io/drain";
 }
@@ -165,6 +167,10 @@ pub mod condition {
     pub const STALLED: &str = "Stalled";
     /// The provider has built the server, or a Cluster's shared infrastructure.
     pub const INFRASTRUCTURE_READY: &str = "InfrastructureReady";
+    /// A server that boots with cloud-init has joined, and its bootstrap token is revoked.
+    pub const JOINED: &str = "Joined";
+    /// A Provider's last listing of its servers worked.
+    pub const SERVERS_LISTED: &str = "ServersListed";
     /// The Cluster's own API server answers.
     pub const WORKLOAD_REACHABLE: &str = "WorkloadReachable";
     /// The object is being deleted. The reason names the step.

@@ -146,8 +146,33 @@ impl Binding {
     }
 }
 
+/// The name of the provider that has claimed the object.
+pub(crate) fn claimant(object: &impl ResourceExt) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Claimant {
+        provider: String,
+    }
+    let claim: Claimant =
+        serde_json::from_str(object.annotations().get(annotation::CLAIM)?).ok()?;
+    Some(claim.provider)
+}
+
+/// The name of the provider that has claimed the object, or would. It is quicker than a [`Binding`].
+pub(crate) fn provider_name<P: Provider + ?Sized>(
+    object: &impl ResourceExt,
+    spec: &v1beta1::Provider,
+    classes: &Cache<MachineClass>,
+    running: &[Arc<P>],
+) -> Option<String> {
+    claimant(object).or_else(|| {
+        let config = resolve_config(namespace_of(object), spec, classes).ok()??;
+        let provider = running.iter().find(|provider| provider.claims(&config))?;
+        Some(provider.name().to_owned())
+    })
+}
+
 /// The inline configuration if there is one, or else that of the MachineClass.
-fn resolve_config(
+pub(crate) fn resolve_config(
     namespace: &str,
     spec: &v1beta1::Provider,
     classes: &Cache<MachineClass>,

@@ -2,7 +2,8 @@
 //!
 //! 1. Machines that are marked with the `delete-machine` annotation go first.
 //! 2. Then the less healthy go before the more healthy, in the order of [`Health`].
-//! 3. Then the set's `deletePolicy` decides: `Oldest`, `Newest` or `Random`.
+//! 3. Then those of the zone that has the most Machines left.
+//! 4. Then the set's `deletePolicy` decides: `Oldest`, `Newest` or `Random`.
 //!
 //! Protected Machines sort last, and no set deletes them.
 
@@ -23,7 +24,7 @@ use slipway_api::{
 };
 use slipway_core::has_marker;
 use slipway_operator::Next;
-use std::sync::Arc;
+use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
 /// How healthy a Machine is, from the first to be deleted to the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +47,8 @@ pub(crate) struct ActiveMachine {
     /// Whether it has the `delete-machine` annotation, and is not protected.
     pub(crate) is_marked: bool,
     pub(crate) is_protected: bool,
+    /// How many Machines its zone has when this one's turn comes.
+    zone_size: usize,
 }
 
 impl ActiveMachine {
@@ -67,6 +70,7 @@ impl ActiveMachine {
             self.is_protected,
             !self.is_marked,
             self.health,
+            Reverse(self.zone_size),
             by_policy,
             uid,
         )
@@ -109,15 +113,31 @@ impl ActiveMachines {
                 health,
                 is_marked: !is_protected && is_marked_for_deletion(machine),
                 is_protected,
+                zone_size: 0,
             });
             active.next_available = active.next_available.or(available);
         }
 
-        let policy = set.spec.delete_policy.as_deref();
+        active.sort(set.spec.delete_policy.as_deref());
         active
-            .in_delete_order
-            .sort_by_cached_key(|machine| machine.delete_order(policy));
-        active
+    }
+
+    /// The first sort gives the order within each zone, and the second interleaves the zones.
+    fn sort(&mut self, policy: Option<&str>) {
+        let machines = &mut self.in_delete_order;
+        machines.sort_by_cached_key(|machine| machine.delete_order(policy));
+
+        let mut sizes: HashMap<Option<String>, usize> = HashMap::new();
+        for active in machines.iter_mut().rev() {
+            let size = sizes
+                .entry(active.machine.spec.failure_domain.clone())
+                .or_default();
+            *size += 1;
+            active.zone_size = *size;
+        }
+        if sizes.len() > 1 {
+            machines.sort_by_cached_key(|machine| machine.delete_order(policy));
+        }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &ActiveMachine> {

@@ -1,5 +1,5 @@
 //! The controllers for Clusters, Machines, MachineSets, MachineDeployments, MachineHealthChecks,
-//! ClusterAddons and Hosts.
+//! ClusterAddons, Hosts and Providers.
 //!
 //! A controller works in three steps. It *observes* the caches, computes a *plan* with a pure
 //! function, and *executes* that plan, after which it writes the object's status. Observing and
@@ -46,6 +46,7 @@ mod placement;
 mod pool;
 mod priority;
 mod protection;
+mod providers;
 mod registration;
 mod removal;
 mod report;

@@ -10,6 +10,8 @@ const POOL_LEGEND: &str = "{{namespace}}/{{pool}}";
 
 const UNREACHABLE_CLUSTERS: &str = "max by (namespace, cluster) (slipway_cluster_unreachable) > 0";
 const FAILED_ADDONS: &str = "max by (namespace, cluster, addon) (slipway_addon_failed) > 0";
+const UNREADY_PROVIDERS: &str = "max by (provider) (slipway_provider_ready) == 0";
+const LEAKED_SERVERS: &str = "max by (provider) (slipway_provider_leaked_servers) > 0";
 
 pub(crate) fn add_to(mut operator: Operator) -> Operator {
     for alert in alerts() {
@@ -77,6 +79,18 @@ fn alerts() -> Vec<Alert> {
             "15m",
             &format!("The add-on {{{{ $labels.addon }}}} has failed in {CLUSTER}"),
         ),
+        Alert::new(
+            "ProviderNotReady",
+            UNREADY_PROVIDERS,
+            "5m",
+            "The provider {{ $labels.provider }} is not ready",
+        ),
+        Alert::new(
+            "ServersLeaked",
+            LEAKED_SERVERS,
+            "1h",
+            "The provider {{ $labels.provider }} has servers that no Machine has",
+        ),
     ]
 }
 
@@ -114,6 +128,8 @@ fn panels() -> Vec<Panel> {
             FAILED_ADDONS,
             "{{namespace}}/{{addon}} in {{cluster}}",
         ),
+        Panel::new("Unready providers", UNREADY_PROVIDERS, "{{provider}}"),
+        Panel::new("Leaked servers", LEAKED_SERVERS, "{{provider}}"),
     ]
 }
 

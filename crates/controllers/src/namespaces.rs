@@ -23,6 +23,10 @@ impl Namespaces {
         Self(context.cache())
     }
 
+    pub(crate) fn exists(&self, name: &str) -> bool {
+        self.0.get(&Key::new("", name)).is_some()
+    }
+
     pub(crate) fn is_terminating(&self, name: &str) -> bool {
         self.0
             .get(&Key::new("", name))

@@ -2,10 +2,15 @@
 
 use crate::{
     addon, cluster, health_check, host, machine, machine_deployment, machine_set, metrics,
-    missing_provider, monitoring, protection, removal, settings::Settings, stand_aside,
+    missing_provider, monitoring, protection,
+    providers::{self, admission::Verdicts},
+    removal,
+    settings::Settings,
+    stand_aside,
 };
 use slipway_api::{
     Policy, kinds,
+    v1beta1::{Cluster, Machine, MachineClass, MachineDeployment, MachineSet},
     well_known::{GROUP, annotation, finalizer},
 };
 use slipway_operator::{Operator, Permission, Registration, StandAside};
@@ -36,6 +41,7 @@ pub fn operator(mut settings: Settings) -> Operator {
     let for_takeover = settings.clone();
     let policy = settings.policy();
     let for_plans = settings.clone();
+    let verdicts = Verdicts::new(&settings);
     monitoring::add_to(Operator::new("slipway"))
         .needs_migration_from("v1alpha1")
         .replaces_controllers(&OLD_CONTROLLERS)
@@ -47,14 +53,18 @@ pub fn operator(mut settings: Settings) -> Operator {
         .removal_guard(removal::obstacles)
         .priority(PRIORITY)
         .role("cluster-autoscaler", autoscaler_permissions())
-        .register(clusters(&policy, settings.clone()))
-        .register(machines(&policy, settings.clone()))
-        .register(machine_sets(&policy, settings.clone()))
-        .register(machine_deployments(&policy, settings.clone()))
-        .register(Registration::new(kinds::machine_class(&policy)).writable_by_users())
-        .register(health_checks(&policy, settings))
+        .role("bootstrap-tokens", bootstrap_token_permissions())
+        .register(verdicts.add_to::<Cluster>(clusters(&policy, settings.clone())))
+        .register(verdicts.add_to::<Machine>(machines(&policy, settings.clone())))
+        .register(verdicts.add_to::<MachineSet>(machine_sets(&policy, settings.clone())))
+        .register(
+            verdicts.add_to::<MachineDeployment>(machine_deployments(&policy, settings.clone())),
+        )
+        .register(verdicts.add_to::<MachineClass>(machine_classes(&policy)))
+        .register(health_checks(&policy, settings.clone()))
         .register(addons(&policy))
         .register(hosts(&policy))
+        .register(registered_providers(&policy, settings))
 }
 
 fn clusters(policy: &Policy, settings: Settings) -> Registration {
@@ -141,6 +151,10 @@ fn machine_deployments(policy: &Policy, settings: Settings) -> Registration {
         })
 }
 
+fn machine_classes(policy: &Policy) -> Registration {
+    Registration::new(kinds::machine_class(policy)).writable_by_users()
+}
+
 fn health_checks(policy: &Policy, settings: Settings) -> Registration {
     Registration::new(kinds::machine_health_check(policy))
         .writable_by_users()
@@ -169,6 +183,33 @@ fn hosts(policy: &Policy) -> Registration {
     Registration::new(kinds::host(policy))
         .readable_by_users()
         .controller(host::Hosts::new)
+}
+
+/// Ordinary users may only read Providers. Whoever writes one is sent Secrets from any namespace,
+/// and tokens that join Nodes.
+fn registered_providers(policy: &Policy, settings: Settings) -> Registration {
+    let compiled_in = settings.providers.clone();
+    Registration::new(kinds::provider(policy))
+        .readable_by_users()
+        .checks_deletion(move |client, provider| {
+            providers::admission::check_deletion(client, provider, compiled_in.clone())
+        })
+        .permits([
+            Permission::new("", "secrets", &["get"]),
+            Permission::new("", "configmaps", &["get"]),
+            Permission::new("", "namespaces", &["get", "list", "watch"]),
+        ])
+        .controller(move |context| providers::Registrations::new(context, &settings))
+}
+
+/// What joining Nodes to the manager's own cluster takes, in kube-system. It is enough to act as any
+/// ServiceAccount there, so an admin has to bind it.
+fn bootstrap_token_permissions() -> [Permission; 1] {
+    [Permission::new(
+        "",
+        "secrets",
+        &["create", "delete", "patch"],
+    )]
 }
 
 /// What a controller needs to connect to workload clusters, the manager's own among them.

@@ -10,7 +10,8 @@ use std::fmt::Display;
 const MAX_LISTED: usize = 5;
 
 /// The reasons that last until someone acts, so that [`Wait::is_stalled`] is true.
-const STALLING: [&str; 11] = [
+const STALLING: [&str; 12] = [
+    "Conflict",
     "DamagedRecord",
     "InvalidConfiguration",
     "InvalidSelector",

@@ -6,6 +6,7 @@ use crate::{
     fleet::{Fleet, children},
     metadata::namespace_of,
     placement::Placement,
+    providers::Registry,
     report::Wait,
     settings::Settings,
     version::{parse_version, skew},
@@ -28,6 +29,7 @@ const CONNECTING_RETRY: Duration = Duration::from_secs(1);
 pub(crate) struct Skew {
     fleet: Fleet,
     workloads: Workloads,
+    registry: Registry,
     settings: Settings,
 }
 
@@ -36,6 +38,7 @@ impl Skew {
         Self {
             fleet: Fleet::new(context),
             workloads: Workloads::new(context),
+            registry: Registry::new(context, &settings),
             settings,
         }
     }
@@ -121,7 +124,7 @@ impl Skew {
             &machine,
             &machine.spec.provider,
             &self.fleet.classes,
-            self.settings.providers.machines(),
+            self.registry.current().providers.machines(),
             &self.settings.foreign_providers,
         );
         match binding {

@@ -2,7 +2,7 @@
 
 use crate::Path;
 use serde::Serialize;
-use std::{collections::HashMap, fmt, iter};
+use std::{any::Any, collections::HashMap, fmt, iter, sync::Arc};
 
 /// Longer values are cut in messages, which end up in terminals and HTTP headers.
 const MAX_SHOWN_CHARS: usize = 120;
@@ -197,6 +197,9 @@ pub(crate) enum Severity {
     Warn,
 }
 
+/// Anything that a validator needs and cannot find out by itself, since it may not wait.
+pub type LookedUp = Arc<dyn Any + Send + Sync>;
+
 /// Collects what a validator finds, so that the client hears every fault at once.
 ///
 /// Each method takes one [`Fault`], an `Option` of one, or a list. Give paths as they are in the
@@ -204,6 +207,7 @@ pub(crate) enum Severity {
 #[derive(Debug)]
 pub struct Faults {
     sent_version: String,
+    pub(crate) looked_up: Option<LookedUp>,
     pub(crate) found: Vec<(Severity, Fault)>,
 }
 
@@ -211,8 +215,16 @@ impl Faults {
     pub(crate) fn new(sent_version: &str) -> Self {
         Self {
             sent_version: sent_version.to_owned(),
+            looked_up: None,
             found: Vec::new(),
         }
+    }
+
+    /// What was looked up about the object before validation, if that is a `T`.
+    ///
+    /// There is nothing for the stored object of an update, or where no cluster is at hand.
+    pub fn looked_up<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+        self.looked_up.clone()?.downcast().ok()
     }
 
     /// The version that the client used, such as `v1`.

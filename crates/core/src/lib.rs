@@ -65,7 +65,7 @@ mod views;
 pub use condition::{Condition, Conditions};
 pub use conversion::{Computed, Conversion, ConversionError, ListConversionError, TableError};
 pub use convert::STAGING_VERSION;
-pub use fault::{Fault, Faults};
+pub use fault::{Fault, Faults, LookedUp};
 pub use field_rules::{FieldRules, Format};
 pub use kind::{Kind, KindBuilder};
 pub use kind_error::KindError;

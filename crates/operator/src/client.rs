@@ -22,6 +22,11 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(25);
 /// A connection that is silent for this long is closed, also while it is idle in the pool.
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 
+/// Makes a client that behaves as a manager's do, for a program that holds no Lease.
+pub fn unleased_client(config: Config) -> kube::Result<Client> {
+    connect(config, LeaseDeadline::default())
+}
+
 /// Makes a client that refuses to write after `lease_deadline`.
 ///
 /// It never retries by itself, since a repeated create or eviction is not harmless.

@@ -62,12 +62,14 @@ mod operator;
 mod registration;
 mod rewrite;
 mod stand_aside;
+pub mod tls;
 mod watch;
 mod webhook;
 
 pub use cache::{Cache, Cached, Index, Key};
+pub use client::unleased_client;
 pub use control::{
-    Context, Controller, Next, ObjectExt, Queue, ReconcileError, WriteError, Writer,
+    Bulkhead, Context, Controller, Next, ObjectExt, Queue, ReconcileError, WriteError, Writer,
 };
 pub use install::{InstallError, Installed, Preview, StorageChange};
 pub use kube::runtime::events::EventType;

@@ -6,7 +6,7 @@ use crate::{
 };
 use futures::{FutureExt, future::BoxFuture};
 use kube::{Client, Resource};
-use slipway_core::{Fault, Kind, StoredObject};
+use slipway_core::{Fault, Kind, LookedUp, StoredObject};
 use std::sync::Arc;
 
 /// One kind of an [`Operator`](crate::Operator), with its controller and that controller's rights.
@@ -34,6 +34,7 @@ pub struct Registration {
     pub(crate) kind: Arc<Kind>,
     pub(crate) controller: Option<ControllerFactory>,
     pub(crate) deletion_check: Option<DeletionCheck>,
+    pub(crate) lookup: Option<Lookup>,
     pub(crate) permissions: Vec<Permission>,
     /// Named CEL expressions, each true of requests that need no admission.
     pub(crate) exemptions: Vec<(String, String)>,
@@ -49,6 +50,13 @@ type ControllerFactory = Box<dyn FnOnce(&Context, String) -> ControllerFuture + 
 /// Returns why an object may not be deleted, if there is a reason.
 pub(crate) type DeletionCheck = Arc<
     dyn Fn(Client, &StoredObject) -> BoxFuture<'static, kube::Result<Option<Fault>>> + Send + Sync,
+>;
+
+/// Finds out what validation needs to know of an object, given the one that it replaces, if any.
+pub(crate) type Lookup = Arc<
+    dyn Fn(Client, &StoredObject, Option<&StoredObject>) -> BoxFuture<'static, Option<LookedUp>>
+        + Send
+        + Sync,
 >;
 
 /// One RBAC rule: the verbs that may be used on a resource.
@@ -92,6 +100,7 @@ impl Registration {
             kind: Arc::new(kind),
             controller: None,
             deletion_check: None,
+            lookup: None,
             permissions: vec![read],
             exemptions: Vec::new(),
             default_exemptions: Vec::new(),
@@ -153,6 +162,34 @@ impl Registration {
         }
     }
 
+    /// Finds something out before a create or an update is validated, since a validator cannot make
+    /// requests. The validator gets the result from [`Faults::looked_up`](slipway_core::Faults::looked_up).
+    ///
+    /// `lookup` gets the object and, on an update, the one that it replaces. It is not called for the
+    /// controllers' own writes. It runs as [`checks_deletion`](Self::checks_deletion) does, and must
+    /// end well within the webhook's timeout.
+    pub fn looks_up<K, T, F>(
+        self,
+        lookup: impl Fn(Client, K, Option<K>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        K: Cached,
+        T: Send + Sync + 'static,
+        F: Future<Output = Option<T>> + Send + 'static,
+    {
+        let erased = move |client: Client, new: &StoredObject, stored: Option<&StoredObject>| {
+            let Ok(new) = new.decode() else {
+                return async { None }.boxed();
+            };
+            let found = lookup(client, new, stored.and_then(|stored| stored.decode().ok()));
+            async { Some(Arc::new(found.await?) as LookedUp) }.boxed()
+        };
+        Self {
+            lookup: Some(Arc::new(erased)),
+            ..self
+        }
+    }
+
     /// Lets the manager do more, for this kind's controller.
     pub fn permits(mut self, permissions: impl IntoIterator<Item = Permission>) -> Self {
         self.permissions.extend(permissions);
@@ -208,6 +245,7 @@ impl Registration {
             kind: Arc::clone(&self.kind),
             controller: None,
             deletion_check: self.deletion_check.clone(),
+            lookup: self.lookup.clone(),
             permissions,
             exemptions: self.exemptions.clone(),
             default_exemptions: self.default_exemptions.clone(),

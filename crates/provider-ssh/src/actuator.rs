@@ -3,9 +3,7 @@
 use crate::{
     claim::Claims,
     execute::{advance_join, advance_leave},
-    join::node_name,
     plan::Step,
-    report::parse_version,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -16,9 +14,11 @@ use slipway_api::{
     v1beta1::{Host, Machine},
     well_known::{GROUP, annotation},
 };
-use slipway_core::{Fault, LabelSelector, Path, has_marker, names::check_subdomain};
+use slipway_core::{Fault, LabelSelector, Path, has_marker};
 use slipway_operator::Permission;
-use slipway_provider::{Actuator, Error, MachineActuator, MachineRequest, Progress, Server};
+use slipway_provider::{
+    Actuator, Error, MachineActuator, MachineRequest, Progress, Server, bootstrap,
+};
 use std::time::Duration;
 
 pub(crate) const NAME: &str = "ssh";
@@ -50,12 +50,8 @@ impl Actuator for SshMachines {
         config.host_selector.check(&path.field("hostSelector"))
     }
 
-    /// The kubelet copies its Node's name into a label, so with a longer one it could not register.
     fn check_node_name(&self, name: &str) -> Option<&'static str> {
-        (name.len() > 63).then_some(
-            "the Node's name may have at most 63 characters, to fit its label \
-             kubernetes.io/hostname",
-        )
+        bootstrap::check_node_name(name)
     }
 
     fn permissions(&self) -> Vec<Permission> {
@@ -86,8 +82,8 @@ impl MachineActuator for SshMachines {
         config: &Config,
         request: MachineRequest<'_>,
     ) -> Result<Progress<Server>, Error> {
-        if let Some(why) = self.check_machine(request.machine) {
-            return Err(Error::terminal("InvalidConfiguration", why));
+        if let Some(why) = bootstrap::check_machine(request.machine) {
+            return Err(Error::invalid(why));
         }
 
         let claims = Claims::of(request)?;
@@ -154,26 +150,6 @@ impl MachineActuator for SshMachines {
             step => return Ok(progress(&host, step, ())),
         }
         Ok(Progress::Done(()))
-    }
-}
-
-impl SshMachines {
-    /// Says why no server could ever be joined for this Machine, if none could.
-    fn check_machine(&self, machine: &Machine) -> Option<&'static str> {
-        if machine.spec.is_control_plane() {
-            return Some("the SSH provider joins workers only");
-        }
-        if let Some(version) = &machine.spec.version
-            && !version.is_empty()
-            && parse_version(version).is_none()
-        {
-            return Some("the version must have three numbers, such as 1.34.3");
-        }
-        let name = node_name(machine);
-        if check_subdomain(Path::default(), &name).is_some() {
-            return Some("the Node's name must be a DNS name");
-        }
-        self.check_node_name(&name)
     }
 }
 

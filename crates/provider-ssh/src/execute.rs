@@ -2,15 +2,16 @@
 
 use crate::{
     agent::Agent,
-    digest::sha256,
-    join::{Discovery, cri_socket, node_name},
     plan::{self, Step},
-    report::{Job, Report, parse_version},
+    report::{Job, Report},
 };
 use semver::Version;
 use slipway_api::v1beta1::Host;
 use slipway_operator::Key;
-use slipway_provider::{Error, MachineRequest};
+use slipway_provider::{
+    Error, MachineRequest,
+    bootstrap::{ClusterInfo, Join, parse_version, script, sha256, token},
+};
 
 /// Takes the next step towards joining the cluster. Returns what there is to wait for after it.
 pub(crate) async fn advance_join(
@@ -59,7 +60,9 @@ pub(crate) async fn advance_leave(
 
     match plan::to_leave(&report) {
         Step::Reset => {
-            agent.start(Job::Reset, cri_socket(&host.spec), "").await?;
+            agent
+                .start(Job::Reset, host.spec.join.cri_socket(), "")
+                .await?;
             Ok(Step::Await(Job::Reset))
         }
         Step::RemoveState => {
@@ -78,37 +81,30 @@ async fn start_join(
     report: &Report,
 ) -> Result<Step, Error> {
     let workload = request.workload()?;
-    let name = node_name(request.machine);
+    let name = request.machine.spec.node_name(request.key().name());
     if workload.nodes().get(&Key::new("", &name)).is_some() {
         return Ok(Step::Blocked(format!("another server is the Node {name}")));
     }
 
-    let discovery = Discovery::create(workload.client(), provider_id).await?;
-    let kubeadm = report.kubeadm.as_ref();
-    let configuration = discovery.configuration(request.machine, &host.spec, provider_id, kubeadm);
+    // The settings are the Host's. Nothing of the Machine's `bootstrap` may reach its server.
+    let settings = &host.spec.join;
+    let join = Join {
+        machine: request.machine,
+        provider_id,
+        settings,
+        cluster: &ClusterInfo::read(workload.client()).await?,
+        token: &token::create_for_one_join(workload.client(), provider_id).await?,
+    };
+    let configuration = join.configuration(report.kubeadm.as_ref()).to_string();
     agent
-        .start(
-            Job::Join,
-            cri_socket(&host.spec),
-            &configuration.to_string(),
-        )
+        .start(Job::Join, settings.cri_socket(), &configuration)
         .await?;
     Ok(Step::Await(Job::Join))
 }
 
-/// The Host's prepare script, in a form that can be run. It may have been written in a Windows
-/// editor, and need not name its interpreter.
 fn prepare_script(host: &Host) -> Option<String> {
-    let script = host.spec.prepare_script.as_deref()?;
-    if script.trim().is_empty() {
-        return None;
-    }
-    let script = script.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    if script.starts_with("#!") {
-        Some(script)
-    } else {
-        Some(format!("#!/bin/sh -e\n{script}"))
-    }
+    let text = host.spec.prepare_script.as_deref()?;
+    (!text.trim().is_empty()).then(|| script(text))
 }
 
 /// Identifies a run of the prepare script, so that a new script or version makes it run again.

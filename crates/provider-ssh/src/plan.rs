@@ -125,7 +125,7 @@ fn back_off(job: Job, last: Option<Exit>) -> Option<Step> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::parse_version;
+    use slipway_provider::bootstrap::parse_version;
 
     const OK: Option<Exit> = Some(Exit {
         code: 0,

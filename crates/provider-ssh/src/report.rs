@@ -1,6 +1,7 @@
 //! What `agent.sh` reports about a server.
 
 use semver::Version;
+use slipway_provider::bootstrap::parse_version;
 
 /// Who is using a server.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -107,11 +108,4 @@ fn exit(output: &str, job: Job) -> Option<Exit> {
         code: code.parse().ok()?,
         seconds_ago: seconds_ago.parse().ok()?,
     })
-}
-
-/// Reads `1.34.3`, or a program's answer such as `Kubernetes v1.34.3+k3s1`. A suffix is dropped.
-pub(crate) fn parse_version(text: &str) -> Option<Version> {
-    let word = text.split_whitespace().last()?;
-    let version = word.strip_prefix('v').unwrap_or(word);
-    version.split(['-', '+']).next()?.parse().ok()
 }

@@ -1,6 +1,6 @@
 //! What actuators for Machines and for Clusters have in common.
 
-use crate::{config, outcome::Error};
+use crate::{bootstrap, config, outcome::Error};
 use serde::de::DeserializeOwned;
 use slipway_core::{Fault, Opaque, Path};
 use slipway_operator::Permission;
@@ -52,6 +52,13 @@ pub trait Actuator: Send + Sync + 'static {
     /// The `kind` of the configurations that it claims.
     const KIND: &'static str;
 
+    /// Set this if its servers boot with cloud-init. Its `create` then gets
+    /// [user data](crate::MachineRequest::user_data) that joins the Node.
+    ///
+    /// The value is a server's provider ID, as a template over cloud-init's instance data, such as
+    /// `cloud://{{ v1.instance_id }}`.
+    const CLOUD_INIT_PROVIDER_ID: Option<&'static str> = None;
+
     /// The type of its configuration. Admission reports a configuration that does not decode as
     /// this, or that has other fields than its own, `apiVersion` and `kind`.
     ///
@@ -66,9 +73,9 @@ pub trait Actuator: Send + Sync + 'static {
     }
 
     /// Says why the Node of one of its Machines could not have this name, if it could not.
-    /// Admission refuses such a Machine. The default allows any name.
-    fn check_node_name(&self, _name: &str) -> Option<&'static str> {
-        None
+    /// Admission refuses such a Machine. The default allows any name that its servers can join with.
+    fn check_node_name(&self, name: &str) -> Option<&'static str> {
+        Self::CLOUD_INIT_PROVIDER_ID.and(bootstrap::check_node_name(name))
     }
 
     /// Checks a configuration beyond its types. `path` is where it is in the object.
@@ -88,22 +95,26 @@ pub trait Actuator: Send + Sync + 'static {
 /// An [`Actuator`] without its configuration type, so that the controllers can hold several.
 ///
 /// Only this crate implements it. [`Providers`](crate::Providers) wraps each actuator in one.
-pub trait Provider: sealed::Sealed + Send + Sync {
+pub trait Provider: Sealed + Send + Sync {
     /// See [`Actuator::NAME`].
     fn name(&self) -> &str;
-    /// See [`Actuator::KIND`].
-    fn kind(&self) -> &str;
+    /// The kinds of configuration that it claims. See [`Actuator::KIND`].
+    fn kinds(&self) -> Vec<&str>;
     /// See [`Actuator::claims`].
     fn claims(&self, config: &Opaque) -> bool;
     /// The faults that admission should report for a configuration, which is at `path`.
     fn check(&self, config: &Opaque, path: &Path) -> Vec<Fault>;
     /// See [`Actuator::check_node_name`].
     fn check_node_name(&self, name: &str) -> Option<&'static str>;
+    /// Whether its `create` gets user data. See [`Actuator::CLOUD_INIT_PROVIDER_ID`].
+    fn uses_cloud_init(&self) -> bool;
     /// Fails unless the configuration decodes and is valid. Unknown fields are ignored here.
     fn accepts(&self, config: &Opaque) -> Result<(), Error>;
     /// See [`Actuator::permissions`].
     fn permissions(&self) -> Vec<Permission>;
 }
+
+pub(crate) use sealed::Sealed;
 
 mod sealed {
     pub trait Sealed {}
@@ -124,8 +135,8 @@ impl<A: Actuator> Provider for Erased<A> {
         A::NAME
     }
 
-    fn kind(&self) -> &str {
-        A::KIND
+    fn kinds(&self) -> Vec<&str> {
+        vec![A::KIND]
     }
 
     fn claims(&self, config: &Opaque) -> bool {
@@ -138,6 +149,10 @@ impl<A: Actuator> Provider for Erased<A> {
 
     fn check_node_name(&self, name: &str) -> Option<&'static str> {
         self.0.check_node_name(name)
+    }
+
+    fn uses_cloud_init(&self) -> bool {
+        A::CLOUD_INIT_PROVIDER_ID.is_some()
     }
 
     fn accepts(&self, config: &Opaque) -> Result<(), Error> {

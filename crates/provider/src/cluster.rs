@@ -1,7 +1,11 @@
 //! The provider's side of a Cluster.
 
-use crate::{Actuator, Error, Progress, Provider, actuator::Erased};
-use futures::{FutureExt, future::BoxFuture};
+use crate::{Actuator, Error, Progress, Provider, Secrets, actuator::Erased, outcome::Answer};
+use futures::FutureExt;
+use k8s_openapi::api::core::v1::Secret;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 use slipway_api::v1beta1::{ApiEndpoint, Cluster};
 use slipway_core::Opaque;
 use slipway_operator::Writer;
@@ -45,18 +49,32 @@ pub struct ClusterRequest<'a> {
     pub cluster: &'a Cluster,
     /// Makes writes that the caches will show before the next call.
     pub writer: &'a Writer,
+    pub(crate) secrets: &'a Secrets,
 }
 
 impl<'a> ClusterRequest<'a> {
     /// A request about this Cluster.
-    pub fn new(cluster: &'a Cluster, writer: &'a Writer) -> Self {
-        Self { cluster, writer }
+    pub fn new(cluster: &'a Cluster, writer: &'a Writer, secrets: &'a Secrets) -> Self {
+        Self {
+            cluster,
+            writer,
+            secrets,
+        }
+    }
+
+    /// Reads a Secret of the Cluster's namespace, as
+    /// [`MachineRequest::secret`](crate::MachineRequest::secret) does.
+    pub async fn secret(&self, name: &str) -> Result<Option<Secret>, Error> {
+        Ok(self.secrets.get_for(&self.cluster.metadata, name).await?)
     }
 }
 
 /// What a provider observed of a Cluster's infrastructure. The controller copies it into the
 /// Cluster's status. Start from `Infrastructure::default()`, and set the fields that apply.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[schemars(description = "What a Cluster's Machines share.")]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Infrastructure {
     /// Where the cluster's API server is, or will be.
@@ -65,8 +83,6 @@ pub struct Infrastructure {
     pub status: Option<Opaque>,
 }
 
-type Call<'a, T> = BoxFuture<'a, Result<Progress<T>, Error>>;
-
 /// A [`ClusterActuator`] as the controllers call it, with its configuration still undecoded.
 pub trait ClusterProvider: Provider {
     /// See [`ClusterActuator::reconcile`].
@@ -74,9 +90,13 @@ pub trait ClusterProvider: Provider {
         &'a self,
         config: &'a Opaque,
         request: ClusterRequest<'a>,
-    ) -> Call<'a, Infrastructure>;
+    ) -> Answer<'a, Progress<Infrastructure>>;
     /// See [`ClusterActuator::delete`].
-    fn delete<'a>(&'a self, config: &'a Opaque, request: ClusterRequest<'a>) -> Call<'a, ()>;
+    fn delete<'a>(
+        &'a self,
+        config: &'a Opaque,
+        request: ClusterRequest<'a>,
+    ) -> Answer<'a, Progress<()>>;
 }
 
 impl<A: ClusterActuator> ClusterProvider for Erased<A> {
@@ -84,11 +104,15 @@ impl<A: ClusterActuator> ClusterProvider for Erased<A> {
         &'a self,
         config: &'a Opaque,
         request: ClusterRequest<'a>,
-    ) -> Call<'a, Infrastructure> {
+    ) -> Answer<'a, Progress<Infrastructure>> {
         async move { self.0.reconcile(&self.decode(config)?, request).await }.boxed()
     }
 
-    fn delete<'a>(&'a self, config: &'a Opaque, request: ClusterRequest<'a>) -> Call<'a, ()> {
+    fn delete<'a>(
+        &'a self,
+        config: &'a Opaque,
+        request: ClusterRequest<'a>,
+    ) -> Answer<'a, Progress<()>> {
         async move { self.0.delete(&self.decode(config)?, request).await }.boxed()
     }
 }

@@ -52,9 +52,8 @@ pub(crate) fn decode<C: DeserializeOwned>(
 }
 
 /// The error names only the field. Its value may be secret, and this text is logged.
-fn invalid(path: &Path) -> Error {
-    let message = format!("{path} is missing a field or is invalid");
-    Error::terminal("InvalidConfiguration", message)
+pub(crate) fn invalid(path: &Path) -> Error {
+    Error::invalid(format!("{path} is missing a field or is invalid"))
 }
 
 /// The path of the field that did not decode.

@@ -1,12 +1,15 @@
 //! The provider's side of a Machine.
 
-use crate::{Actuator, Error, Progress, Provider, Secrets, Workload, actuator::Erased};
+use crate::{
+    Actuator, Description, Error, MachineRequest, NamespaceRequest, Progress, Provider, Server,
+    Workload,
+    actuator::Erased,
+    bootstrap::{UserData, require_effect},
+    outcome::Answer,
+};
 use futures::{FutureExt, future::BoxFuture};
-use k8s_openapi::api::core::v1::Secret;
-use kube::Client;
-use slipway_api::v1beta1::{Cluster, Machine, NodeAddress};
+use slipway_api::v1beta1::ListedServer;
 use slipway_core::Opaque;
-use slipway_operator::{Key, Writer};
 
 /// Builds and destroys the servers behind Machines.
 ///
@@ -141,6 +144,27 @@ pub trait MachineActuator: Actuator {
         request: MachineRequest<'_>,
     ) -> impl Future<Output = Result<Progress<()>, Error>> + Send;
 
+    /// Says where servers of this configuration can be built, and how large they are. Pools spread
+    /// over those zones, so build each server in its Machine's `spec.failureDomain`. The default
+    /// says nothing.
+    fn describe(
+        &self,
+        _config: &Self::Config,
+        _request: NamespaceRequest<'_>,
+    ) -> impl Future<Output = Result<Description, Error>> + Send {
+        async { Ok(Description::default()) }
+    }
+
+    /// Lists every server that it has made, so that the manager can report those without a Machine.
+    /// Only a provider that is served is asked, since the report goes into its Provider. The
+    /// default, `None`, says that it cannot.
+    fn list(
+        &self,
+        _request: NamespaceRequest<'_>,
+    ) -> impl Future<Output = Result<Option<Vec<ListedServer>>, Error>> + Send {
+        async { Ok(None) }
+    }
+
     /// Does background work in one workload cluster. The default has none.
     ///
     /// The future runs while the manager is the leader and is connected to that cluster, and is
@@ -150,150 +174,6 @@ pub trait MachineActuator: Actuator {
     }
 }
 
-/// The Machine that a call to a [`MachineActuator`] is about, and the clients that it may need.
-///
-/// It only holds references, so it is cheap to copy.
-#[derive(Clone, Copy)]
-#[non_exhaustive]
-pub struct MachineRequest<'a> {
-    /// The Machine.
-    pub machine: &'a Machine,
-    /// Its Cluster, if it has one.
-    pub cluster: Option<&'a Cluster>,
-    /// Makes writes that the caches will show before the next call. Call its `require_lease`
-    /// before changing anything in another way.
-    pub writer: &'a Writer,
-    workload: Option<&'a Workload>,
-    management: Option<&'a Client>,
-    secrets: Option<&'a Secrets>,
-}
-
-impl<'a> MachineRequest<'a> {
-    /// A request about this Machine. `workload` is `None` while the cluster that its Node joins
-    /// cannot be reached.
-    pub fn new(
-        machine: &'a Machine,
-        cluster: Option<&'a Cluster>,
-        workload: Option<&'a Workload>,
-        writer: &'a Writer,
-    ) -> Self {
-        Self {
-            machine,
-            cluster,
-            writer,
-            workload,
-            management: None,
-            secrets: None,
-        }
-    }
-
-    /// Adds the client that [`management`](Self::management) gives.
-    pub fn with_management_client(self, client: &'a Client) -> Self {
-        Self {
-            management: Some(client),
-            ..self
-        }
-    }
-
-    /// A client for the management cluster, which holds the Machine and the provider's own objects.
-    pub fn management(&self) -> Result<&'a Client, Error> {
-        self.management
-            .ok_or_else(|| Error::retryable("the request names no management cluster"))
-    }
-
-    /// Adds the copies that [`secret`](Self::secret) falls back on.
-    pub fn with_secrets(self, secrets: &'a Secrets) -> Self {
-        Self {
-            secrets: Some(secrets),
-            ..self
-        }
-    }
-
-    /// Reads a Secret of the Machine's namespace.
-    ///
-    /// If the Secret is gone and the Machine is being deleted, this gives the last copy that this
-    /// manager process read. Deleting a namespace removes its Secrets before its Machines.
-    pub async fn secret(&self, name: &str) -> Result<Option<Secret>, Error> {
-        let key = Key::new(self.key().namespace(), name);
-        let secrets = match self.secrets {
-            Some(secrets) => secrets.clone(),
-            None => Secrets::new(self.management()?.clone()),
-        };
-
-        let secret = secrets.get(&key).await?;
-        if secret.is_none() && self.machine.metadata.deletion_timestamp.is_some() {
-            return Ok(secrets.last_read(&key));
-        }
-        Ok(secret)
-    }
-
-    /// The Machine's namespace and name, which survive a migration or a restore.
-    pub fn key(&self) -> Key {
-        Key::of(self.machine)
-    }
-
-    /// A provider ID for the Machine's server: `PREFIX/NAME_NAMESPACE`.
-    ///
-    /// The cluster autoscaler tells servers apart by the last segment alone, so that includes the
-    /// namespace. A server that already has the ID `PREFIX/NAME` keeps it, since a Node's ID cannot
-    /// change.
-    pub fn provider_id(&self, prefix: &str) -> String {
-        let key = self.key();
-        let short = format!("{prefix}/{}", key.name());
-        let confirmed = self
-            .machine
-            .status
-            .as_ref()
-            .and_then(|status| status.confirmed_provider_id.as_deref());
-        let has_short = match confirmed.or(self.machine.spec.provider_id()) {
-            Some(id) => id == short,
-            None => self
-                .workload
-                .is_some_and(|workload| !workload.nodes_with_id(&short).is_empty()),
-        };
-        if has_short {
-            short
-        } else {
-            format!("{short}_{}", key.namespace())
-        }
-    }
-
-    /// The cluster that the Node joins. This is a retryable error while that cluster is down, as it
-    /// is before its first control-plane Machine runs.
-    pub fn workload(&self) -> Result<&'a Workload, Error> {
-        self.workload
-            .ok_or_else(|| Error::retryable("the workload cluster cannot be reached"))
-    }
-}
-
-/// What a provider observed of a server. The controller copies it into the Machine's status.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Server {
-    /// The ID that its Node will have in `spec.providerID`.
-    ///
-    /// If this is empty or the Node has no ID, the Node is recognized by its annotation
-    /// `cluster.k8s.io/machine`, or by `addresses`. Otherwise it is not drained.
-    pub provider_id: String,
-    /// Its addresses. If there are none, the Machine shows its Node's.
-    pub addresses: Vec<NodeAddress>,
-    /// Anything to show in the Machine's `status.providerStatus`. A restore loses it.
-    pub status: Option<Opaque>,
-}
-
-impl Server {
-    /// A server of which only the ID is known.
-    pub fn new(provider_id: impl Into<String>) -> Self {
-        Self {
-            provider_id: provider_id.into(),
-            addresses: Vec::new(),
-            status: None,
-        }
-    }
-}
-
-type Call<'a, T> = BoxFuture<'a, Result<T, Error>>;
-
 /// A [`MachineActuator`] as the controllers call it, with its configuration still undecoded.
 pub trait MachineProvider: Provider {
     /// See [`MachineActuator::find`].
@@ -301,26 +181,34 @@ pub trait MachineProvider: Provider {
         &'a self,
         config: &'a Opaque,
         request: MachineRequest<'a>,
-    ) -> Call<'a, Option<Server>>;
+    ) -> Answer<'a, Option<Server>>;
     /// See [`MachineActuator::create`].
     fn create<'a>(
         &'a self,
         config: &'a Opaque,
         request: MachineRequest<'a>,
-    ) -> Call<'a, Progress<Server>>;
+    ) -> Answer<'a, Progress<Server>>;
     /// See [`MachineActuator::finish`].
     fn finish<'a>(
         &'a self,
         config: &'a Opaque,
         request: MachineRequest<'a>,
         server: Server,
-    ) -> Call<'a, Progress<Server>>;
+    ) -> Answer<'a, Progress<Server>>;
     /// See [`MachineActuator::delete`].
     fn delete<'a>(
         &'a self,
         config: &'a Opaque,
         request: MachineRequest<'a>,
-    ) -> Call<'a, Progress<()>>;
+    ) -> Answer<'a, Progress<()>>;
+    /// See [`MachineActuator::describe`].
+    fn describe<'a>(
+        &'a self,
+        config: &'a Opaque,
+        request: NamespaceRequest<'a>,
+    ) -> Answer<'a, Description>;
+    /// See [`MachineActuator::list`].
+    fn list<'a>(&'a self, request: NamespaceRequest<'a>) -> Answer<'a, Option<Vec<ListedServer>>>;
     /// See [`MachineActuator::run_in_background`].
     fn run_in_background(&self, workload: Workload) -> BoxFuture<'_, ()>;
 }
@@ -330,7 +218,7 @@ impl<A: MachineActuator> MachineProvider for Erased<A> {
         &'a self,
         config: &'a Opaque,
         request: MachineRequest<'a>,
-    ) -> Call<'a, Option<Server>> {
+    ) -> Answer<'a, Option<Server>> {
         async move { self.0.find(&self.decode(config)?, request).await }.boxed()
     }
 
@@ -338,8 +226,24 @@ impl<A: MachineActuator> MachineProvider for Erased<A> {
         &'a self,
         config: &'a Opaque,
         request: MachineRequest<'a>,
-    ) -> Call<'a, Progress<Server>> {
-        async move { self.0.create(&self.decode(config)?, request).await }.boxed()
+    ) -> Answer<'a, Progress<Server>> {
+        async move {
+            let config = self.decode(config)?;
+            require_effect(request.machine, self.uses_cloud_init())?;
+            // When the actuator is served, the request brings the user data.
+            let Some(id_template) =
+                A::CLOUD_INIT_PROVIDER_ID.filter(|_| request.user_data().is_err())
+            else {
+                return self.0.create(&config, request).await;
+            };
+            let user_data = UserData::new(request, id_template).await?;
+            let request = request.with_user_data(Some(&user_data.text));
+            request.writer.require_lease()?;
+            user_data
+                .redaction
+                .outcome(self.0.create(&config, request).await)
+        }
+        .boxed()
     }
 
     fn finish<'a>(
@@ -347,7 +251,7 @@ impl<A: MachineActuator> MachineProvider for Erased<A> {
         config: &'a Opaque,
         request: MachineRequest<'a>,
         server: Server,
-    ) -> Call<'a, Progress<Server>> {
+    ) -> Answer<'a, Progress<Server>> {
         async move { self.0.finish(&self.decode(config)?, request, server).await }.boxed()
     }
 
@@ -355,8 +259,20 @@ impl<A: MachineActuator> MachineProvider for Erased<A> {
         &'a self,
         config: &'a Opaque,
         request: MachineRequest<'a>,
-    ) -> Call<'a, Progress<()>> {
+    ) -> Answer<'a, Progress<()>> {
         async move { self.0.delete(&self.decode(config)?, request).await }.boxed()
+    }
+
+    fn describe<'a>(
+        &'a self,
+        config: &'a Opaque,
+        request: NamespaceRequest<'a>,
+    ) -> Answer<'a, Description> {
+        async move { self.0.describe(&self.decode(config)?, request).await }.boxed()
+    }
+
+    fn list<'a>(&'a self, request: NamespaceRequest<'a>) -> Answer<'a, Option<Vec<ListedServer>>> {
+        self.0.list(request).boxed()
     }
 
     fn run_in_background(&self, workload: Workload) -> BoxFuture<'_, ()> {

@@ -1,7 +1,11 @@
 //! How a call to a provider ends.
 
+use futures::future::BoxFuture;
 use slipway_operator::{WriteError, describe};
 use std::time::Duration;
+
+/// What a call to a provider of any type returns.
+pub(crate) type Answer<'a, T> = BoxFuture<'a, Result<T, Error>>;
 
 /// The result of a call to a provider that did not fail: either its work is done, or it should be
 /// called again.
@@ -63,6 +67,11 @@ impl Error {
             reason: reason.to_owned(),
             message: message.to_string(),
         }
+    }
+
+    /// The terminal error for an object that asks for something impossible.
+    pub fn invalid(message: impl ToString) -> Self {
+        Self::terminal("InvalidConfiguration", message)
     }
 }
 

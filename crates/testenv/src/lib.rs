@@ -34,6 +34,7 @@
 
 mod aggregation;
 mod binaries;
+mod cluster_info;
 mod control_plane;
 mod error;
 mod etcd;

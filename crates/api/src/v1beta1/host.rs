@@ -1,13 +1,15 @@
 //! The Host kind.
 
-use super::login::{Login, SecretKey};
+use super::{
+    bootstrap::JoinSettings,
+    login::{Login, SecretKey},
+};
 use crate::unset::{is_default, non_empty};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use slipway_core::Conditions;
-use std::collections::BTreeMap;
 
 /// How to reach the server, and which Machine has it.
 #[skip_serializing_none]
@@ -59,14 +61,9 @@ pub struct HostSpec {
     pub host_key_alias: Option<String>,
     /// A server to connect through. Its key defaults to this Host's.
     pub jump_host: Option<Login>,
-    /// The container runtime's socket, such as unix:///run/containerd/containerd.sock, where there are several.
-    pub cri_socket: Option<String>,
-    /// The checks of kubeadm join whose failure is only a warning, such as Swap.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub ignore_preflight_errors: Vec<String>,
-    /// More flags for the kubelet, without their leading dashes.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub kubelet_extra_args: BTreeMap<String, String>,
+    /// Settings for kubeadm join.
+    #[serde(flatten)]
+    pub join: JoinSettings,
     /// A script to run as root before the server joins. The Machine's version is in KUBERNETES_VERSION.
     pub prepare_script: Option<String>,
     /// The name of the Machine that has it. The provider sets this. Only the empty string frees it.

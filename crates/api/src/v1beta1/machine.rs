@@ -1,6 +1,7 @@
 //! The Machine kind.
 
 use super::{
+    bootstrap::Bootstrap,
     node::{ConfigSource, NodeAddress, NodeCondition, NodeSettings},
     provider::Provider,
     reference::ObjectReference,
@@ -70,6 +71,10 @@ pub struct MachineSpec {
     pub version: Option<String>,
     /// The control plane's semantic version. Setting it marks a control-plane Machine.
     pub control_plane_version: Option<String>,
+    /// The zone to build the server in. A pool picks one if its provider reports any. It cannot change.
+    pub failure_domain: Option<String>,
+    /// Files and commands for the server, where its provider boots it with cloud-init.
+    pub bootstrap: Option<Box<Bootstrap>>,
     /// Settings for the Node. Labels, annotations and taints that others put on it are left alone.
     #[serde(skip_serializing_if = "is_default")]
     pub node: NodeSettings,
@@ -84,6 +89,28 @@ impl MachineSpec {
     /// The provider's name for the server, if it has one yet.
     pub fn provider_id(&self) -> Option<&str> {
         non_empty(&self.provider_id)
+    }
+
+    /// The zone to build the server in, if one is set.
+    pub fn failure_domain(&self) -> Option<&str> {
+        non_empty(&self.failure_domain)
+    }
+
+    /// Its files, commands and join settings, if it has any.
+    pub fn bootstrap(&self) -> Option<&Bootstrap> {
+        let bootstrap = self.bootstrap.as_deref();
+        bootstrap.filter(|bootstrap| !is_default(*bootstrap))
+    }
+
+    /// The name that a server which is joined with kubeadm gives its Node, in a Machine of this name.
+    ///
+    /// It is not the server's host name, so that a server's next Node cannot collide with its last.
+    pub fn node_name(&self, machine_name: &str) -> String {
+        if let Some(name) = non_empty(&self.node.name) {
+            return name.to_owned();
+        }
+        let prefix = self.node.generate_name.as_deref().unwrap_or_default();
+        format!("{prefix}{machine_name}")
     }
 
     /// Whether the Machine runs the control plane.

@@ -6,6 +6,7 @@
 //!
 //! The doc comments of these types and their fields are also the descriptions in the CRDs.
 
+mod bootstrap;
 mod cluster;
 mod cluster_addon;
 mod host;
@@ -18,9 +19,11 @@ mod machine_set;
 mod node;
 mod provider;
 mod reference;
+mod registered_provider;
 mod strategy;
 mod template;
 
+pub use bootstrap::{Bootstrap, BootstrapCommand, BootstrapFile, JoinSettings, SecretValue};
 pub use cluster::{
     ApiEndpoint, Cluster, ClusterNetwork, ClusterSpec, ClusterStatus, NetworkRanges,
 };
@@ -40,5 +43,9 @@ pub use machine_set::{MachineSet, MachineSetSpec, MachineSetStatus};
 pub use node::{ConfigMapSource, ConfigSource, NodeAddress, NodeCondition, NodeSettings, Taint};
 pub use provider::{ClassReference, Provider};
 pub use reference::ObjectReference;
+pub use registered_provider::{
+    CloudInit, ConfigKind, ListedServer, ProviderSpec, ProviderStatus, RegisteredProvider,
+    SecretReference, ServiceReference,
+};
 pub use strategy::{RollingUpdate, RolloutLimits, Strategy};
 pub use template::{Initializer, Initializers, MachineTemplate, Metadata, Owner};

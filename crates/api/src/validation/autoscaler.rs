@@ -4,7 +4,11 @@ use crate::well_known::annotation::{AUTOSCALER_CAPACITY_PREFIX, AUTOSCALER_MAX, 
 use slipway_core::{Fault, Path};
 use std::collections::BTreeMap;
 
-pub(super) fn check(annotations: &BTreeMap<String, String>) -> Option<Fault> {
+/// A pool that `has_registered_provider` needs no capacity annotations, since that can report them.
+pub(super) fn check(
+    annotations: &BTreeMap<String, String>,
+    has_registered_provider: bool,
+) -> Option<Fault> {
     if !annotations.contains_key(AUTOSCALER_MIN) && !annotations.contains_key(AUTOSCALER_MAX) {
         return None;
     }
@@ -14,7 +18,7 @@ pub(super) fn check(annotations: &BTreeMap<String, String>) -> Option<Fault> {
         && min <= max
     {
         let scales_from_zero = min == 0 && max > 0;
-        if scales_from_zero {
+        if scales_from_zero && !has_registered_provider {
             check_capacity(annotations)
         } else {
             None
@@ -49,6 +53,8 @@ fn check_capacity(annotations: &BTreeMap<String, String>) -> Option<Fault> {
 
     let path = Path::new("metadata.annotations").key(AUTOSCALER_MIN);
     let missing = missing.join(" and ");
-    let detail = format!("the autoscaler cannot scale up from 0 without {missing}");
+    let detail = format!(
+        "the autoscaler cannot scale up from 0 without {missing}, unless the provider reports them"
+    );
     Some(Fault::notice(path, detail))
 }

@@ -1,21 +1,9 @@
 //! The rules for a Host.
 
 use super::common::Rules;
-use crate::{
-    unset::non_empty,
-    v1beta1::{Host, HostSpec, Login},
-};
+use crate::v1beta1::{Host, Login};
 use slipway_core::{Fault, Faults, Path, admission::Validator, names::check_subdomain};
 use std::net::IpAddr;
-
-/// The kubelet's flags that the provider or kubeadm sets, with where each comes from.
-const RESERVED_FLAGS: [(&str, &str); 5] = [
-    ("container-runtime-endpoint", "spec.criSocket"),
-    ("hostname-override", "the Machine's name"),
-    ("node-labels", "the Machine's spec.node.labels"),
-    ("provider-id", "the provider"),
-    ("register-with-taints", "the Machine's spec.node.taints"),
-];
 
 impl Validator<Host> for Rules {
     fn validate(&self, host: &Host, faults: &mut Faults) {
@@ -25,7 +13,7 @@ impl Validator<Host> for Rules {
             check_login(&login, &Path::new("spec.jumpHost"), faults);
         }
 
-        check_join_settings(spec, faults);
+        faults.refuse(spec.join.check(&Path::new("spec")));
         if let Some(machine) = spec.claimed_by() {
             faults.refuse(check_subdomain(Path::new("spec.claimedBy"), machine));
         }
@@ -96,54 +84,4 @@ fn check_trusted_key(login: &Login, path: &Path, faults: &mut Faults) {
         let detail = "is a CA's key, which belongs in hostCA";
         faults.refuse(Fault::forbidden(path.field("hostKey"), detail));
     }
-}
-
-/// Checks the settings that are passed to `kubeadm join`.
-fn check_join_settings(spec: &HostSpec, faults: &mut Faults) {
-    if let Some(socket) = non_empty(&spec.cri_socket)
-        && !is_socket(socket)
-    {
-        let detail = "must be a socket, such as unix:///run/crio/crio.sock";
-        faults.refuse(Fault::invalid(Path::new("spec.criSocket"), socket, detail));
-    }
-
-    for (index, check) in spec.ignore_preflight_errors.iter().enumerate() {
-        if check.is_empty() || !is_single_word(check) || check.contains(',') {
-            let path = Path::new("spec.ignorePreflightErrors").index(index);
-            let detail = "must name one check, such as Swap";
-            faults.refuse(Fault::invalid(path, check, detail));
-        }
-    }
-
-    for (flag, value) in &spec.kubelet_extra_args {
-        let path = Path::new("spec.kubeletExtraArgs").key(flag);
-        if let Some((_, source)) = RESERVED_FLAGS.iter().find(|(reserved, _)| reserved == flag) {
-            faults.refuse(Fault::forbidden(path, format!("comes from {source}")));
-        } else if !is_flag_name(flag) {
-            let detail = "must be a flag's name without its dashes, such as max-pods";
-            faults.refuse(Fault::invalid(path, flag, detail));
-        } else if !is_single_word(value) {
-            let detail = "may have no spaces, quotes or backslashes";
-            faults.refuse(Fault::invalid(path, value, detail));
-        }
-    }
-}
-
-/// Whether `text` reaches the kubelet as one argument. kubeadm writes the kubelet's flags into one
-/// line of a file, which systemd splits at spaces and quotes.
-fn is_single_word(text: &str) -> bool {
-    text.bytes()
-        .all(|byte| byte.is_ascii_graphic() && !b"\"'\\".contains(&byte))
-}
-
-fn is_socket(text: &str) -> bool {
-    let path = text.strip_prefix("unix://").unwrap_or(text);
-    is_single_word(text) && path.starts_with('/')
-}
-
-fn is_flag_name(text: &str) -> bool {
-    text.starts_with(|letter: char| letter.is_ascii_lowercase())
-        && text
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }

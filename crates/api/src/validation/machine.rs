@@ -42,6 +42,7 @@ impl Validator<Machine> for Rules {
         ));
         faults.refuse(check_large_config_unchanged(machine, stored));
         faults.refuse(check_provider_id_unchanged(machine, stored));
+        faults.refuse(check_failure_domain_unchanged(machine, stored));
         faults.refuse(check_placement_unchanged(machine, stored));
     }
 }
@@ -66,6 +67,15 @@ fn check_provider_id_unchanged(machine: &Machine, stored: &Machine) -> Option<Fa
     }
     let detail = "field is immutable once set";
     Some(Fault::invalid(Path::new("spec.providerID"), new, detail))
+}
+
+fn check_failure_domain_unchanged(machine: &Machine, stored: &Machine) -> Option<Fault> {
+    let new = machine.spec.failure_domain();
+    if new == stored.spec.failure_domain() {
+        return None;
+    }
+    let detail = "field is immutable, since a server cannot move";
+    Some(Fault::invalid(Path::new("spec.failureDomain"), new, detail))
 }
 
 /// A stored placement that does not parse may be changed, so that it can be repaired.

@@ -7,7 +7,7 @@ use super::{
     stand_aside,
 };
 use crate::{
-    policy::Policy,
+    policy::{Policy, ProviderVerdict},
     unset::non_empty,
     v1beta1::{MachineSpec, NodeSettings, Taint},
 };
@@ -36,6 +36,10 @@ pub(super) fn check(
     if policy.is_standing_aside() {
         stand_aside::check_machine_spec(spec, path, faults);
     }
+    check_bootstrap(policy, spec, &path.field("bootstrap"), faults);
+    if let Some(zone) = spec.failure_domain() {
+        faults.refuse(names::check_value(path.field("failureDomain"), zone));
+    }
     faults.refuse_or_warn(check_versions(spec, path));
     faults.refuse_or_warn(check_node(&spec.node, &path.field("node")));
     faults.refuse(annotations::check_node(&spec.node, &path.field("node")));
@@ -60,15 +64,26 @@ pub(super) fn check_node_name(
     let providers = policy.machine_providers()?;
     let config = spec.provider.config.as_ref()?;
 
-    let name = match non_empty(&spec.node.name) {
-        Some(name) => name.to_owned(),
-        None => {
-            let prefix = spec.node.generate_name.as_deref().unwrap_or_default();
-            format!("{prefix}{machine_name}")
-        }
-    };
+    let name = spec.node_name(machine_name);
     let detail = providers.check_node_name(config, &name)?;
     Some(Fault::invalid(path.field("node.name"), name, detail))
+}
+
+fn check_bootstrap(policy: &Policy, spec: &MachineSpec, path: &Path, faults: &mut Faults) {
+    let Some(bootstrap) = spec.bootstrap() else {
+        return;
+    };
+    faults.refuse(bootstrap.check(path));
+
+    let compiled_in = policy
+        .machine_providers()
+        .zip(spec.provider.config.as_ref())
+        .and_then(|(providers, config)| providers.uses_cloud_init(config));
+    let registered = faults.looked_up::<ProviderVerdict>();
+    if compiled_in.or(registered.map(|verdict| verdict.uses_cloud_init)) == Some(false) {
+        let detail = "would have no effect, since this provider does not use cloud-init";
+        faults.refuse(Fault::forbidden(path.clone(), detail));
+    }
 }
 
 fn check_versions(spec: &MachineSpec, path: &Path) -> Vec<Fault> {

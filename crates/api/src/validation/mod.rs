@@ -10,11 +10,13 @@
 
 mod annotations;
 mod autoscaler;
+mod bootstrap;
 mod cluster;
 mod cluster_addon;
 mod common;
 pub(crate) mod deletion;
 mod host;
+mod join;
 mod machine;
 mod machine_class;
 mod machine_deployment;
@@ -23,6 +25,7 @@ mod machine_set;
 mod machine_spec;
 mod pool;
 mod provider;
+mod registered_provider;
 mod stand_aside;
 
 pub(crate) use common::Rules;

@@ -5,7 +5,12 @@ use super::{
     common::{check_not_negative, empty_selector},
     machine_spec, provider,
 };
-use crate::{policy::Policy, unset::non_empty, v1beta1::MachineTemplate, well_known::annotation};
+use crate::{
+    policy::{Policy, ProviderVerdict},
+    unset::non_empty,
+    v1beta1::MachineTemplate,
+    well_known::annotation,
+};
 use slipway_core::{Fault, Faults, LabelSelector, Path, names};
 use std::collections::BTreeMap;
 
@@ -29,7 +34,8 @@ impl Pool<'_> {
             self.replicas,
         ));
         faults.refuse(self.template.check_selector(self.selector));
-        faults.warn(autoscaler::check(self.annotations));
+        let has_registered_provider = faults.looked_up::<ProviderVerdict>().is_some();
+        faults.warn(autoscaler::check(self.annotations, has_registered_provider));
         faults.refuse_or_warn(check_not_negative(
             Path::new("spec.minReadySeconds"),
             self.min_ready_seconds,

@@ -1,6 +1,11 @@
 //! The rules for a provider configuration, whether it is inline or in a MachineClass.
 
-use crate::{policy::Policy, unset::non_empty, v1beta1::Provider, well_known::annotation};
+use crate::{
+    policy::{Policy, ProviderVerdict},
+    unset::non_empty,
+    v1beta1::Provider,
+    well_known::annotation,
+};
 use kube::ResourceExt;
 use serde_json::Value;
 use slipway_core::{Fault, Faults, Opaque, Path, names};
@@ -78,6 +83,14 @@ pub(super) fn check_config(
     };
     if let Some(found) = found {
         faults.refuse_or_warn(found);
+        return;
+    }
+    if let Some(verdict) = faults.looked_up::<ProviderVerdict>() {
+        faults.refuse_or_warn(verdict.faults.clone());
+        if let Some(why) = &verdict.unchecked {
+            let detail = format!("its provider has not checked it: {why}");
+            faults.warn(Fault::notice(path.clone(), detail));
+        }
         return;
     }
 

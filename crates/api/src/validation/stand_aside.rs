@@ -10,6 +10,8 @@ const NO_EFFECT: &str = "has no effect while Slipway stands aside, since the con
 pub(super) fn check_machine_spec(spec: &MachineSpec, path: &Path, faults: &mut Faults) {
     let deletion = &spec.deletion;
     let fields = [
+        ("failureDomain", spec.failure_domain().is_some()),
+        ("bootstrap", spec.bootstrap().is_some()),
         ("node.startupTaints", !spec.node.startup_taints.is_empty()),
         (
             "deletion.drainTimeoutSeconds",

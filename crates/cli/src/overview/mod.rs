@@ -17,6 +17,7 @@
 //! ```
 
 mod health;
+mod providers;
 mod row;
 mod snapshot;
 mod tree;
@@ -24,6 +25,7 @@ mod tree;
 #[cfg(test)]
 mod tests;
 
+pub use providers::provider_row;
 pub use row::{Kind, Replicas, Row};
 pub use snapshot::Snapshot;
 pub use tree::Target;

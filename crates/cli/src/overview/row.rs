@@ -23,6 +23,10 @@ pub enum Kind {
     Machine,
     /// A Node, as its Machine's status describes it.
     Node,
+    /// A Provider.
+    Provider,
+    /// A server that its provider lists, and that no Machine has. Its name is its provider ID.
+    Server,
 }
 
 impl Kind {

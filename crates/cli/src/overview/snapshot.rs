@@ -100,8 +100,8 @@ impl Snapshot {
                 let (machine, namespace) = self.decode_in_namespace(json);
                 namespace.machines.push(machine);
             }
-            // A Node's row is made from its Machine's status.
-            Kind::Node => {}
+            // A Node's row is made from its Machine's status, and the others by `provider_row`.
+            Kind::Node | Kind::Provider | Kind::Server => {}
         }
     }
 

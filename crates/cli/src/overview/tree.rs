@@ -97,7 +97,7 @@ impl NamespaceObjects {
                 Some(self.set_tree(set, &mut Nesting::All))
             }
             Kind::Machine => Some(self.machine_row(find_named(self.machines.all(), name)?)),
-            Kind::Node => None,
+            Kind::Node | Kind::Provider | Kind::Server => None,
         }
     }
 

@@ -5,10 +5,13 @@ use super::{
     plan::{FAILED, Step},
 };
 use crate::{
+    Settings,
     claim::{Claim, call},
     fleet::Fleet,
     metadata::{has_finalizer, is_deleting},
+    namespaces,
     placement::Placement,
+    providers::Registry,
     report::Wait,
 };
 use kube::ResourceExt;
@@ -20,14 +23,14 @@ use slipway_api::{
 use slipway_operator::{
     Cache, Cached, Context, EventType, Next, ReconcileError, WriteError, Writer,
 };
-use slipway_provider::{ClusterRequest, Error, Progress, Providers};
+use slipway_provider::{ClusterRequest, Error, Progress, Secrets};
 use std::sync::Arc;
 
 /// How a step ended.
 pub(super) enum Outcome {
     Done,
     Waiting(Wait),
-    /// The Cluster itself was written. That either removes it or queues it again, so this
+    /// The Cluster itself was written. It is either gone or reconciled again at once, so this
     /// reconcile writes no status.
     Updated,
 }
@@ -35,14 +38,16 @@ pub(super) enum Outcome {
 /// Executes steps.
 pub(super) struct Executor {
     fleet: Fleet,
-    providers: Providers,
+    registry: Registry,
+    secrets: Secrets,
 }
 
 impl Executor {
-    pub(super) fn new(context: &Context, providers: Providers) -> Self {
+    pub(super) fn new(context: &Context, settings: &Settings) -> Self {
         Self {
             fleet: Fleet::new(context),
-            providers,
+            registry: Registry::new(context, settings),
+            secrets: namespaces::secrets(context),
         }
     }
 
@@ -101,8 +106,9 @@ impl Executor {
         status: &mut ClusterStatus,
         writer: &Writer,
     ) -> Result<Outcome, ReconcileError> {
-        let provider = claim.provider(self.providers.clusters())?;
-        let request = ClusterRequest::new(cluster, writer);
+        let current = self.registry.current();
+        let provider = claim.provider(current.providers.clusters())?;
+        let request = ClusterRequest::new(cluster, writer, &self.secrets);
         match call(writer, provider.reconcile(&claim.config, request)).await {
             Ok(Progress::Done(infrastructure)) => {
                 status.api_endpoints = infrastructure.endpoints;
@@ -139,8 +145,9 @@ impl Executor {
         claim: &Claim,
         writer: &Writer,
     ) -> Result<Outcome, ReconcileError> {
-        let provider = claim.provider(self.providers.clusters())?;
-        let request = ClusterRequest::new(cluster, writer);
+        let current = self.registry.current();
+        let provider = claim.provider(current.providers.clusters())?;
+        let request = ClusterRequest::new(cluster, writer, &self.secrets);
         match call(writer, provider.delete(&claim.config, request)).await? {
             Progress::Done(()) => self.remove_finalizer(cluster, None, writer).await,
             Progress::Pending {

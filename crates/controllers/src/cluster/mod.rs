@@ -16,8 +16,10 @@ pub(crate) use status::{is_deleting_members, is_provisioned};
 
 use crate::{
     Settings,
+    claim::provider_name,
     fleet::Fleet,
     metadata::{is_deleting, namespace_of},
+    providers::Registry,
     report::{Wait, is_outdated},
     workloads::Workloads,
 };
@@ -26,9 +28,10 @@ use jiff::Timestamp;
 use observe::{Observed, Observer};
 use slipway_api::v1beta1::{Cluster, ClusterStatus};
 use slipway_operator::{
-    Cache, Cached, Context, Controller, Key, Next, Queue, ReconcileError, WriteError, Writer,
+    Bulkhead, Cache, Cached, Context, Controller, Key, Next, Queue, ReconcileError, WriteError,
+    Writer,
 };
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 /// The controller for Clusters.
 pub(crate) struct Clusters {
@@ -36,10 +39,13 @@ pub(crate) struct Clusters {
     workloads: Workloads,
     observer: Observer,
     executor: Executor,
+    registry: Registry,
 }
 
 impl Controller for Clusters {
     type Object = Cluster;
+    // A provider whose every answer differs would otherwise cause an endless run of status writes.
+    const REVISITS_OWN_WRITES: bool = false;
 
     async fn reconcile(
         &self,
@@ -55,7 +61,7 @@ impl Controller for Clusters {
             .execute(step, &cluster, &mut status, writer)
             .await
         {
-            Ok(Outcome::Updated) => return Ok(Next::ON_CHANGE),
+            Ok(Outcome::Updated) => return Ok(Next::after(Duration::ZERO)),
             Ok(Outcome::Done) => None,
             Ok(Outcome::Waiting(wait)) => Some(wait),
             Err(error) if is_outdated(&error) => return Err(error),
@@ -71,7 +77,19 @@ impl Controller for Clusters {
         Ok(wait.map_or(Next::ON_CHANGE, |wait| wait.next))
     }
 
+    fn bulkhead(&self, cluster: &Cluster) -> Option<Bulkhead> {
+        self.registry.bulkhead(|current| {
+            provider_name(
+                cluster,
+                &cluster.spec.provider,
+                &self.fleet.classes,
+                current.providers.clusters(),
+            )
+        })
+    }
+
     fn watch(&self, queue: &Queue) {
+        self.registry.follow(&self.fleet.clusters, queue);
         self.follow(&self.fleet.deployments, queue, is_deleting);
         self.follow(&self.fleet.sets, queue, is_deleting);
         self.follow(&self.fleet.machines, queue, is_deleting);
@@ -91,7 +109,8 @@ impl Clusters {
             fleet: Fleet::new(context),
             workloads: Workloads::new(context),
             observer: Observer::new(context, settings.clone()),
-            executor: Executor::new(context, settings.providers),
+            executor: Executor::new(context, &settings),
+            registry: Registry::new(context, &settings),
         }
     }
 

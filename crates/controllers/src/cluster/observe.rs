@@ -7,6 +7,7 @@ use crate::{
     fleet::{Fleet, is_paused},
     metadata::{is_deleting, namespace_of},
     placement::cluster_label,
+    providers::Registry,
     workloads::{ConnectionState, Workloads, describe_lost_secret},
 };
 use kube::{Client, ResourceExt};
@@ -52,6 +53,7 @@ pub(super) struct Observer {
     client: Client,
     fleet: Fleet,
     workloads: Workloads,
+    registry: Registry,
     settings: Settings,
 }
 
@@ -61,6 +63,7 @@ impl Observer {
             client: context.client().clone(),
             fleet: Fleet::new(context),
             workloads: Workloads::new(context),
+            registry: Registry::new(context, &settings),
             settings,
         }
     }
@@ -91,7 +94,8 @@ impl Observer {
     }
 
     fn binding(&self, cluster: &Cluster) -> Binding {
-        let providers = self.settings.providers.clusters();
+        let current = self.registry.current();
+        let providers = current.providers.clusters();
         let binding = Binding::of(
             cluster,
             &cluster.spec.provider,

@@ -1,12 +1,13 @@
 //! Picks the next step for a Machine that is being deleted. These are pure functions.
 //!
-//! The order is: pre-drain hooks, cordon, drain, volumes, pre-terminate hooks, server, Nodes,
+//! The order is: bootstrap token, pre-drain hooks, cordon, drain, volumes, pre-terminate hooks, server, Nodes,
 //! finalizer.
 
 use super::{
     cause::DeletionCause,
     observed::{DELETING_SERVER, Observed, PROVIDER_ID_MISMATCH},
     step::Step,
+    token,
 };
 use crate::{
     claim::{Binding, Claim},
@@ -58,6 +59,9 @@ fn stages(observed: &Observed, now: Timestamp) -> Stage {
     let was_claimed = matches!(observed.binding, Binding::Claimed(_) | Binding::Unusable(_));
     if was_claimed || observed.may_have_server() {
         check_cause(observed)?;
+    }
+    if let Some(action) = token::plan(observed) {
+        return Break(Step::Token(action));
     }
     await_pre_drain_hooks(observed)?;
 

@@ -7,7 +7,7 @@ use super::{
     provision::Provisioner,
     records::Recorder,
     step::{Flow, Step},
-    volumes, write,
+    token, volumes, write,
 };
 use crate::{
     Settings,
@@ -79,6 +79,12 @@ impl Executor {
             Step::Provision(claim) => self.provisioner.provision(observed, &claim, writer).await,
             Step::FindServer(claim) => self.provisioner.find(observed, &claim, writer).await,
             Step::DestroyServer(claim) => self.provisioner.destroy(observed, &claim, writer).await,
+
+            Step::Token(action) => {
+                let connected = self.connection(observed)?;
+                token::execute(action, observed, connected.workload.client()).await;
+                Ok(Flow::Continue)
+            }
 
             Step::SetProviderId(id) => {
                 write::update(

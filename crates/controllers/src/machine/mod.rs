@@ -23,6 +23,7 @@ mod provision;
 mod records;
 mod status;
 mod step;
+mod token;
 mod triggers;
 mod volumes;
 mod write;
@@ -32,9 +33,11 @@ mod tests;
 
 use crate::{
     Settings,
+    claim::provider_name,
     fleet::{Fleet, parent},
     metadata::is_deleting,
     priority::has_urgent_machines,
+    providers::Registry,
     report::{Wait, is_outdated},
     workloads::{Access, Workloads},
 };
@@ -43,26 +46,29 @@ use jiff::Timestamp;
 use observe::Observer;
 use observed::Observed;
 use slipway_api::{v1beta1::Machine, well_known::annotation};
-use slipway_operator::{Context, Controller, Next, Queue, ReconcileError, WriteError, Writer};
-use slipway_provider::Providers;
+use slipway_operator::{
+    Bulkhead, Context, Controller, Next, Queue, ReconcileError, WriteError, Writer,
+};
 use std::sync::Arc;
 use step::Flow;
 
 /// The most steps in one reconcile, which is more than the longest way through the plan. Without a
 /// limit, a write that a webhook undoes would repeat for ever.
-const MAX_STEPS: usize = 24;
+const MAX_STEPS: usize = 26;
 
 /// The controller for Machines.
 pub(crate) struct Machines {
     fleet: Fleet,
     workloads: Workloads,
-    providers: Providers,
+    registry: Registry,
     observer: Observer,
     executor: Executor,
 }
 
 impl Controller for Machines {
     type Object = Machine;
+    // A provider whose every answer differs would otherwise cause an endless run of status writes.
+    const REVISITS_OWN_WRITES: bool = false;
 
     async fn reconcile(
         &self,
@@ -88,7 +94,18 @@ impl Controller for Machines {
     }
 
     fn watch(&self, queue: &Queue) {
-        triggers::watch(&self.fleet, &self.workloads, &self.providers, queue);
+        triggers::watch(&self.fleet, &self.workloads, &self.registry, queue);
+    }
+
+    fn bulkhead(&self, machine: &Machine) -> Option<Bulkhead> {
+        self.registry.bulkhead(|current| {
+            provider_name(
+                machine,
+                &machine.spec.provider,
+                &self.fleet.classes,
+                current.providers.machines(),
+            )
+        })
     }
 
     /// A new Machine is urgent if it stands alone, or if its pool is small or nearly full.
@@ -114,7 +131,7 @@ impl Machines {
         Self {
             fleet: Fleet::new(context),
             workloads: Workloads::new(context),
-            providers: settings.providers.clone(),
+            registry: Registry::new(context, &settings),
             observer: Observer::new(context, settings.clone()),
             executor: Executor::new(context, settings),
         }
@@ -148,7 +165,7 @@ impl Machines {
         writer: &Writer,
     ) -> Result<(), WriteError> {
         // A manager without providers has nothing to say about a Machine until its Node shows up.
-        let has_nothing_to_report = self.providers.machines().is_empty()
+        let has_nothing_to_report = self.registry.current().providers.machines().is_empty()
             && observed.status.conditions.is_empty()
             && observed.node.is_none()
             && !observed.is_paused

@@ -10,6 +10,7 @@ use crate::{
     metadata::{is_deleting, namespace_of},
     placement::Placement,
     protection::is_protected,
+    providers::Registry,
     report::Wait,
     workloads::{Access, Workloads},
 };
@@ -26,6 +27,7 @@ use std::{collections::BTreeSet, sync::Arc};
 pub(super) struct Observer {
     fleet: Fleet,
     workloads: Workloads,
+    registry: Registry,
     settings: Settings,
 }
 
@@ -34,6 +36,7 @@ impl Observer {
         Self {
             fleet: Fleet::new(context),
             workloads: Workloads::new(context),
+            registry: Registry::new(context, &settings),
             settings,
         }
     }
@@ -44,6 +47,7 @@ impl Observer {
             status: machine.status.clone().unwrap_or_default(),
             learned: Learned::default(),
             binding: Binding::Unclaimed { is_foreign: false },
+            uses_cloud_init: false,
             cluster: None,
             cluster_wait: None,
             is_paused: false,
@@ -61,6 +65,7 @@ impl Observer {
     /// learned stay as they are.
     pub(super) fn refresh(&self, observed: &mut Observed) {
         observed.binding = self.binding(&observed.machine);
+        observed.uses_cloud_init = self.uses_cloud_init(&observed.binding);
         self.refresh_cluster(observed);
         self.refresh_nodes(observed);
         observed.hosts_manager = self.hosts_manager(observed);
@@ -75,9 +80,19 @@ impl Observer {
             machine,
             &machine.spec.provider,
             &self.fleet.classes,
-            self.settings.providers.machines(),
+            self.registry.current().providers.machines(),
             &self.settings.foreign_providers,
         )
+    }
+
+    fn uses_cloud_init(&self, binding: &Binding) -> bool {
+        let Binding::Claimed(claim) = binding else {
+            return false;
+        };
+        let current = self.registry.current();
+        claim
+            .provider(current.providers.machines())
+            .is_ok_and(|provider| provider.uses_cloud_init())
     }
 
     fn refresh_cluster(&self, observed: &mut Observed) {
@@ -111,7 +126,7 @@ impl Observer {
             cluster,
             &cluster.spec.provider,
             &self.fleet.classes,
-            self.settings.providers.clusters(),
+            self.registry.current().providers.clusters(),
             &self.settings.foreign_providers,
         );
         !matches!(binding, Binding::Unclaimed { .. })

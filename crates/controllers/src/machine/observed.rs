@@ -1,6 +1,6 @@
 //! Everything that a reconcile knows about a Machine. It is the planner's only input.
 
-use super::cause::DeletionCause;
+use super::{cause::DeletionCause, step::TokenAction};
 use crate::{
     claim::Binding, cluster::is_deleting_members, metadata::has_finalizer, origin::is_migrated,
     placement::Placement, report::Wait, workloads::Access,
@@ -32,6 +32,8 @@ pub(super) struct Observed {
     pub(super) status: MachineStatus,
     pub(super) learned: Learned,
     pub(super) binding: Binding,
+    /// Whether its provider boots the server with user data, which holds a bootstrap token.
+    pub(super) uses_cloud_init: bool,
     pub(super) cluster: Option<Arc<Cluster>>,
     /// Why its Cluster cannot take a new server yet.
     pub(super) cluster_wait: Option<Wait>,
@@ -63,6 +65,7 @@ pub(super) struct Learned {
     /// What the provider found, if it was asked.
     pub(super) server: Option<Server>,
     pub(super) has_refreshed_nodes: bool,
+    pub(super) token_action: Option<TokenAction>,
     pub(super) cause: Option<DeletionCause>,
 }
 

@@ -4,6 +4,7 @@ use super::{
     deletion,
     observed::{NamespaceState, Observed, PROVIDER_ID_MISMATCH},
     step::{SERVER_CHECK_PERIOD, Step},
+    token,
 };
 use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
@@ -42,7 +43,9 @@ pub(super) fn plan(observed: &Observed, now: Timestamp) -> Step {
 
     match &observed.binding {
         Binding::Claimed(_) if !has_placement || !observed.has_finalizer() => Step::Record(None),
-        Binding::Claimed(_) if has_failed => Step::NothingToDo,
+        Binding::Claimed(_) if has_failed => {
+            token::plan(observed).map_or(Step::NothingToDo, Step::Token)
+        }
         Binding::Claimed(claim) => plan_claimed(observed, claim),
         Binding::Claimable(claim) if may_start => match &observed.cluster_wait {
             Some(wait) => Step::Wait(wait.clone()),
@@ -81,6 +84,11 @@ fn plan_claimed(observed: &Observed, claim: &Claim) -> Step {
         }
     }
 
+    // This comes before the provider is asked, so that no token expires because that is down.
+    if let Some(action) = token::plan(observed) {
+        return Step::Token(action);
+    }
+
     // The provider is asked at most once in a reconcile.
     if observed.learned.has_asked_provider {
         return Step::NothingToDo;
@@ -110,7 +118,8 @@ pub(super) fn recheck(observed: &Observed, now: Timestamp) -> Next {
         next = wake_at(expiry, now);
     }
     let is_claimed = matches!(observed.binding, Binding::Claimed(_));
-    if is_claimed && !observed.status.has_failed() && is_server_in_doubt(observed) {
+    let is_in_doubt = is_claimed && !observed.status.has_failed() && is_server_in_doubt(observed);
+    if is_in_doubt || token::due(observed).is_some() {
         next = next.or(Next::after(SERVER_CHECK_PERIOD));
     }
     next

@@ -10,6 +10,7 @@ use crate::{
     fleet::Fleet,
     metadata::is_deleting,
     namespaces,
+    providers::Registry,
     report::Wait,
     skew::Skew,
     workloads::Workloads,
@@ -20,7 +21,7 @@ use slipway_api::{v1beta1::Machine, well_known::condition::INFRASTRUCTURE_READY}
 use slipway_core::{Condition, Opaque, StoredObject};
 use slipway_operator::{Cache, Context, Next, ReconcileError, Writer};
 use slipway_provider::{
-    Error, MachineProvider, MachineRequest, Progress, Providers, Secrets, Server, Workload,
+    Error, MachineProvider, MachineRequest, Progress, Secrets, Server, Workload,
 };
 
 const SERVER_GONE: &str = "ServerGone";
@@ -31,7 +32,7 @@ pub(super) struct Provisioner {
     machines: Cache<Machine>,
     workloads: Workloads,
     secrets: Secrets,
-    providers: Providers,
+    registry: Registry,
     skew: Skew,
 }
 
@@ -42,7 +43,7 @@ impl Provisioner {
             machines: Fleet::new(context).machines,
             workloads: Workloads::new(context),
             secrets: namespaces::secrets(context),
-            providers: settings.providers.clone(),
+            registry: Registry::new(context, &settings),
             skew: Skew::new(context, settings),
         }
     }
@@ -68,7 +69,8 @@ impl Provisioner {
             return Ok(Flow::Stop(Some(skew)));
         }
 
-        let provider = claim.provider(self.providers.machines())?;
+        let current = self.registry.current();
+        let provider = claim.provider(current.providers.machines())?;
         let workload = self.workload(observed);
         let request = self.request(observed, workload.as_ref(), writer);
         let may_create = !observed.has_had_server();
@@ -94,13 +96,17 @@ impl Provisioner {
         claim: &Claim,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
-        let server = self.look_up(observed, claim, writer).await?;
-        observed.learned.has_asked_provider = true;
-        match server {
-            Some(server) => set_server(observed, server),
-            None if is_deleting(&observed.machine) => {}
-            None => set_server_failure(observed, SERVER_GONE, server_gone().to_string()),
+        let is_deleting = is_deleting(&observed.machine);
+        match self.look_up(observed, claim, writer).await {
+            Ok(Some(server)) => set_server(observed, server),
+            Ok(None) if is_deleting => {}
+            Ok(None) => set_server_failure(observed, SERVER_GONE, server_gone().to_string()),
+            Err(Error::Terminal { reason, message }) if !is_deleting => {
+                set_server_failure(observed, &reason, message)
+            }
+            Err(error) => return Err(error.into()),
         }
+        observed.learned.has_asked_provider = true;
         Ok(Flow::Continue)
     }
 
@@ -111,7 +117,8 @@ impl Provisioner {
         claim: &Claim,
         writer: &Writer,
     ) -> Result<Option<Server>, Error> {
-        let provider = claim.provider(self.providers.machines())?;
+        let current = self.registry.current();
+        let provider = claim.provider(current.providers.machines())?;
         let workload = self.workload(observed);
         let request = self.request(observed, workload.as_ref(), writer);
         call(writer, provider.find(&claim.config, request)).await
@@ -130,7 +137,8 @@ impl Provisioner {
             .require_current(&self.machines, &observed.machine)
             .await?;
 
-        let provider = claim.provider(self.providers.machines())?;
+        let current = self.registry.current();
+        let provider = claim.provider(current.providers.machines())?;
         let workload = self.workload(observed);
         let request = self.request(observed, workload.as_ref(), writer);
         match call(writer, provider.delete(&claim.config, request)).await? {

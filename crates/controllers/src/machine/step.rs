@@ -19,6 +19,8 @@ pub(super) enum Step {
     Provision(Claim),
     /// Asks the provider for the server, and changes nothing.
     FindServer(Claim),
+    /// Renews or revokes the server's bootstrap token.
+    Token(TokenAction),
     /// Copies the server's ID into `spec.providerID`.
     SetProviderId(String),
     /// Writes this version of one of the Machine's Nodes.
@@ -59,6 +61,13 @@ pub(super) enum Step {
     /// Ends the reconcile without a status. The workload cluster is still being connected to, so
     /// nothing is known about the Node.
     SkipStatus,
+}
+
+/// What to do with a Machine's token.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum TokenAction {
+    Renew,
+    Revoke,
 }
 
 /// What the reconcile does after a step.

@@ -46,6 +46,7 @@ fn claimed(patch: Value) -> Observed {
             ..Learned::default()
         },
         binding: Binding::Claimed(claim()),
+        uses_cloud_init: false,
         cluster: None,
         cluster_wait: None,
         is_paused: false,

@@ -5,6 +5,7 @@ use crate::{
     debounce::SHORT_DELAY,
     fleet::{Fleet, follow_deletion_markers, queue_namespace},
     metadata::{is_deleting, namespace_of},
+    providers::Registry,
     workloads::{Connected, ConnectionState, Workloads},
 };
 use kube::ResourceExt;
@@ -39,14 +40,20 @@ const BY_AWAITED_CLASS: Index<Machine> = Index::new("awaited-class", |machine| {
     }
 });
 
-pub(super) fn watch(fleet: &Fleet, workloads: &Workloads, providers: &Providers, queue: &Queue) {
+pub(super) fn watch(fleet: &Fleet, workloads: &Workloads, registry: &Registry, queue: &Queue) {
+    registry.follow(&fleet.machines, queue);
     fleet.follow_clusters(&fleet.machines, queue);
     follow_deletion_markers(&fleet.deployments, &fleet.machines, queue);
     follow_deletion_markers(&fleet.sets, &fleet.machines, queue);
     follow_namespaces(fleet, queue);
     follow_cluster_lifecycles(fleet, queue);
     follow_classes(fleet, queue);
-    follow_workloads(workloads, &fleet.machines, providers, queue);
+    follow_workloads(
+        workloads,
+        &fleet.machines,
+        &registry.current().providers,
+        queue,
+    );
 }
 
 fn follow_namespaces(fleet: &Fleet, queue: &Queue) {

@@ -24,8 +24,9 @@ use crate::{
     fleet::Fleet,
     metadata::is_deleting,
     placement::Placement,
-    pool::{records, teardown},
+    pool::{autoscaler::is_autoscaled, records, teardown},
     priority::is_small_change,
+    providers::{Described, Descriptions},
     report::{Wait, is_outdated},
     settings::Settings,
     skew::Skew,
@@ -43,6 +44,7 @@ use std::{sync::Arc, time::Duration};
 pub(crate) struct MachineDeployments {
     fleet: Fleet,
     skew: Skew,
+    descriptions: Descriptions,
 }
 
 impl Controller for MachineDeployments {
@@ -61,7 +63,15 @@ impl Controller for MachineDeployments {
         let now = Timestamp::now();
         let observed = observe(&self.fleet, &self.skew, deployment.clone(), now);
         let mut plan = plan::plan(&observed, now);
-        let recorded = self.write_records(&observed, &plan, writer).await?;
+        let described = if is_autoscaled(&*deployment) {
+            self.descriptions
+                .of(&*deployment, &deployment.spec.template)
+        } else {
+            Described::default()
+        };
+        let recorded = self
+            .write_records(&observed, &plan, &described, writer)
+            .await?;
         let result = execute(&self.fleet, &recorded, &observed, &plan, writer).await;
 
         let latest = match &result {
@@ -85,11 +95,12 @@ impl Controller for MachineDeployments {
         if has_changed {
             return Ok(Next::after(Duration::ZERO));
         }
-        Ok(next)
+        Ok(next.or(described.next))
     }
 
     fn watch(&self, queue: &Queue) {
         triggers::watch(&self.fleet, queue);
+        self.descriptions.follow(&self.fleet.deployments, queue);
     }
 
     fn is_bulk(&self, deployment: &MachineDeployment) -> bool {
@@ -105,6 +116,7 @@ impl MachineDeployments {
     pub(crate) fn new(context: &Context, settings: Settings) -> Self {
         Self {
             fleet: Fleet::new(context),
+            descriptions: Descriptions::new(context, &settings),
             skew: Skew::new(context, settings),
         }
     }
@@ -138,6 +150,7 @@ impl MachineDeployments {
         &self,
         observed: &Observed,
         plan: &Plan,
+        described: &Described,
         writer: &Writer,
     ) -> Result<Arc<MachineDeployment>, WriteError> {
         let fleet = &self.fleet;
@@ -150,6 +163,7 @@ impl MachineDeployments {
             deployment,
             is_waiting,
             placement.as_ref(),
+            described,
             writer,
         )
         .await

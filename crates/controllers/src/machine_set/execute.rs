@@ -42,7 +42,7 @@ pub(super) async fn execute(
 
     // Creating goes first, so that a Machine whose update is refused cannot keep the set short. A
     // failure to create does not stop the updates either.
-    let created = executor.create(plan.creates).await;
+    let created = executor.create(plan.creates, &plan.zones).await;
     executor.update(&plan.updates).await?;
     Ok(created?)
 }
@@ -97,7 +97,7 @@ impl Executor<'_> {
         Ok(())
     }
 
-    async fn create(&self, count: i32) -> Result<(), WriteError> {
+    async fn create(&self, count: i32, zones: &[String]) -> Result<(), WriteError> {
         let count = usize::try_from(count).unwrap_or(0);
         if count == 0 {
             return Ok(());
@@ -112,7 +112,8 @@ impl Executor<'_> {
         let mut names = Vec::new();
         while names.len() < count {
             let size = batch_size(names.len(), count);
-            let creations = (0..size).map(|_| self.create_one(placement.as_ref()));
+            let creations = (names.len()..names.len() + size)
+                .map(|index| self.create_one(placement.as_ref(), zones.get(index)));
             let mut is_any_released = false;
             for result in join_all(creations).await {
                 match result? {
@@ -135,10 +136,14 @@ impl Executor<'_> {
     async fn create_one(
         &self,
         placement: Option<&Placement>,
+        zone: Option<&String>,
     ) -> Result<Option<String>, WriteError> {
         let mut machine = new_machine(self.set, &mut fastrand::Rng::new());
         if let Some(placement) = placement {
             placement.record(&mut machine);
+        }
+        if let Some(zone) = zone {
+            machine.spec.failure_domain = Some(zone.clone());
         }
 
         let created = self.writer.create(&self.fleet.machines, &machine).await?;

@@ -8,6 +8,7 @@ mod execute;
 pub(crate) mod observe;
 pub(crate) mod plan;
 mod release;
+mod spread;
 mod status;
 pub(crate) mod template;
 mod triggers;
@@ -23,6 +24,7 @@ use crate::{
     placement::Placement,
     pool::{records, teardown},
     priority::is_small_change,
+    providers::Descriptions,
     report::{Wait, is_outdated},
     settings::Settings,
     skew::Skew,
@@ -40,6 +42,7 @@ use std::{slice, sync::Arc, time::Duration};
 pub(crate) struct MachineSets {
     fleet: Fleet,
     skew: Skew,
+    descriptions: Descriptions,
 }
 
 impl Controller for MachineSets {
@@ -56,7 +59,7 @@ impl Controller for MachineSets {
         }
 
         let now = Timestamp::now();
-        let mut observed = observe(&self.fleet, &self.skew, set);
+        let mut observed = observe(&self.fleet, &self.skew, &self.descriptions, set);
         let mut plan = plan::plan(&observed, now);
         let set = self.write_records(&observed, &plan, writer).await?;
         let result = execute(&self.fleet, &set, &observed, &plan, writer).await;
@@ -67,7 +70,7 @@ impl Controller for MachineSets {
             // Observe again, so that this status write already counts the new Machines.
             Ok(()) if plan.creates > 0 => {
                 writer.settle().await;
-                observed = observe(&self.fleet, &self.skew, set.clone());
+                observed = observe(&self.fleet, &self.skew, &self.descriptions, set.clone());
                 plan = plan::plan(&observed, now);
                 if plan.creates > 0 {
                     plan.next = Next::after(Duration::ZERO);
@@ -77,7 +80,7 @@ impl Controller for MachineSets {
         }
 
         let status = status::derive(&observed, &plan, now);
-        let next = plan.requeue();
+        let next = plan.requeue().or(observed.described.next);
         // Free the decoded Machines before waiting for the server.
         drop(observed);
         drop(plan);
@@ -88,6 +91,7 @@ impl Controller for MachineSets {
 
     fn watch(&self, queue: &Queue) {
         triggers::watch(&self.fleet, queue);
+        self.descriptions.follow(&self.fleet.sets, queue);
     }
 
     /// A deployment's sets are reconciled one at a time. Otherwise two of them could each create
@@ -105,6 +109,7 @@ impl MachineSets {
     pub(crate) fn new(context: &Context, settings: Settings) -> Self {
         Self {
             fleet: Fleet::new(context),
+            descriptions: Descriptions::new(context, &settings),
             skew: Skew::new(context, settings),
         }
     }
@@ -123,7 +128,7 @@ impl MachineSets {
         }
 
         let now = Timestamp::now();
-        let observed = observe(fleet, &self.skew, set.clone());
+        let observed = observe(fleet, &self.skew, &self.descriptions, set.clone());
         let mut plan = plan::plan(&observed, now);
         plan.delay = wait;
         let status = status::derive(&observed, &plan, now);
@@ -147,7 +152,15 @@ impl MachineSets {
             fleet.placement_to_record(&**set, &set.spec.template, slice::from_ref(set))
         };
         let is_waiting = plan.is_restoring || observed.is_paused;
-        records::write(&fleet.sets, set, is_waiting, placement.as_ref(), writer).await
+        records::write(
+            &fleet.sets,
+            set,
+            is_waiting,
+            placement.as_ref(),
+            &observed.described,
+            writer,
+        )
+        .await
     }
 
     async fn write_status(

@@ -5,7 +5,8 @@ use crate::{
     fleet::{Fleet, child_keys, children, orphans, parent},
     metadata::{is_deleting, namespace_of, uid_of},
     ownership::{controller_key, controller_of, is_controlled_by},
-    pool::restore::awaits_adoption,
+    pool::{autoscaler::is_autoscaled, restore::awaits_adoption},
+    providers::{Described, Descriptions},
     report::{Wait, count},
     skew::Skew,
 };
@@ -28,6 +29,9 @@ pub(crate) struct Observed {
     pub(crate) left_behind: Vec<String>,
     /// Why its cluster would not accept a new Machine.
     pub(crate) skew: Option<Wait>,
+    /// What its provider says about its template. It is asked only for a set that lacks Machines or
+    /// is autoscaled.
+    pub(crate) described: Described,
     pub(crate) owner: Option<Owner>,
     pub(crate) is_paused: bool,
 }
@@ -40,7 +44,12 @@ pub(crate) struct Owner {
     pub(crate) machines: i32,
 }
 
-pub(super) fn observe(fleet: &Fleet, skew: &Skew, set: Arc<MachineSet>) -> Observed {
+pub(super) fn observe(
+    fleet: &Fleet,
+    skew: &Skew,
+    descriptions: &Descriptions,
+    set: Arc<MachineSet>,
+) -> Observed {
     let namespace = namespace_of(&*set);
     // The sets are read once. If one came or went between two reads, its Machines could count
     // neither towards the deployment's total nor as left behind.
@@ -59,7 +68,11 @@ pub(super) fn observe(fleet: &Fleet, skew: &Skew, set: Arc<MachineSet>) -> Obser
         owner,
         left_behind: Vec::new(),
         skew: None,
+        described: Described::default(),
     };
+    if lacks_machines(&observed) || is_autoscaled(&*set) {
+        observed.described = descriptions.of(&*set, &set.spec.template);
+    }
     // These matter only to a set that would create Machines, and the first takes a scan.
     if lacks_machines(&observed) {
         observed.left_behind = left_behind(fleet, &observed, &all_sets);

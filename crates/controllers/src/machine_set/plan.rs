@@ -4,6 +4,7 @@ use super::{
     create_limit::{LimitReason, create_limit},
     observe::Observed,
     release::{Release, released},
+    spread::zones_for,
     template,
 };
 use crate::{
@@ -38,6 +39,8 @@ pub(crate) struct Plan {
     /// In-place updates, as observed and as desired.
     pub(crate) updates: Vec<(Arc<Machine>, Machine)>,
     pub(crate) creates: i32,
+    /// The zone of each Machine to create. It is empty if the template is to decide.
+    pub(super) zones: Vec<String>,
     pub(crate) deletes: Vec<Arc<Machine>>,
     /// Why the set cannot do its job.
     pub(super) failure: Option<Wait>,
@@ -168,21 +171,48 @@ impl Plan {
             return;
         }
         if let Some(skew) = &observed.skew {
-            if skew.is_stalled() {
-                self.failure = Some(skew.clone());
-            } else {
-                self.delay = Some(skew.clone());
-            }
-            return;
+            return self.wait_for(skew);
         }
+        let is_pinned = observed.set.spec.template.spec.failure_domain().is_some();
+        let zones = match &observed.described.description {
+            _ if is_pinned => &[][..],
+            Ok(description) => &description.failure_domains,
+            Err(wait) => return self.wait_for(wait),
+        };
 
         let limit = create_limit(observed, &self.active);
         self.creates = missing.min(limit.room).clamp(0, self.burst());
+        self.zones = self.spread(observed, zones);
         if limit.room < missing {
             match limit.reason {
                 LimitReason::Delay(wait) => self.delay = Some(wait),
                 LimitReason::Failure(wait) => self.failure = Some(wait),
             }
+        }
+    }
+
+    fn spread(&self, observed: &Observed, zones: &[String]) -> Vec<String> {
+        let machines = self.active.iter();
+        let occupied: Vec<&str> = machines
+            .filter_map(|active| active.machine.spec.failure_domain())
+            .collect();
+        let pool = match &observed.owner {
+            Some(owner) => owner.deployment.name_any(),
+            None => observed.set.name_any(),
+        };
+        zones_for(
+            self.creates.unsigned_abs() as usize,
+            zones,
+            &occupied,
+            &pool,
+        )
+    }
+
+    fn wait_for(&mut self, wait: &Wait) {
+        if wait.is_stalled() {
+            self.failure = Some(wait.clone());
+        } else {
+            self.delay = Some(wait.clone());
         }
     }
 }

@@ -18,6 +18,7 @@ fn observed(replicas: i32, letters: &str, patch: Value) -> Observed {
     let set = Arc::new(object("set", merged(pool(replicas, "1.0.0"), patch)));
     Observed {
         skew: None,
+        described: Default::default(),
         set,
         machines: machines("m", letters),
         orphans: Vec::new(),

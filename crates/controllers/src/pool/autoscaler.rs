@@ -1,7 +1,9 @@
 //! Tells the cluster autoscaler what a pool's Nodes are like.
 //!
-//! It needs their labels and taints to scale a pool up from zero, when there is no Node to look at.
+//! It needs their size, labels and taints to scale a pool up from zero, when there is no Node to
+//! look at.
 
+use crate::providers::Described;
 use kube::ResourceExt;
 use slipway_api::{
     v1beta1::MachineTemplate,
@@ -10,17 +12,29 @@ use slipway_api::{
 use slipway_core::{Path, names};
 use std::collections::BTreeMap;
 
-/// Keeps the annotations for labels and taints in step with the template, unless somebody else has
-/// written them. [`AUTOSCALER_HINTS`] records the values that we wrote, to tell the two apart.
-pub(super) fn annotate(pool: &mut impl ResourceExt, template: &MachineTemplate) {
-    let is_autoscaled = pool.annotations().contains_key(AUTOSCALER_MAX);
+pub(crate) fn is_autoscaled(pool: &impl ResourceExt) -> bool {
+    pool.annotations().contains_key(AUTOSCALER_MAX)
+}
+
+/// Keeps the annotations in step with the template and with what its provider says, unless somebody
+/// else has written them. [`AUTOSCALER_HINTS`] records the values that we wrote, to tell the two
+/// apart.
+pub(super) fn annotate(
+    pool: &mut impl ResourceExt,
+    template: &MachineTemplate,
+    described: &Described,
+) {
+    let is_autoscaled = is_autoscaled(pool);
     let annotations = pool.annotations_mut();
     let record = annotations.remove(AUTOSCALER_HINTS).unwrap_or_default();
     let written_before: BTreeMap<String, String> =
         serde_json::from_str(&record).unwrap_or_default();
 
+    let mut values = vec![("labels", labels(template)), ("taints", taints(template))];
+    values.extend(capacity(described, &written_before));
+
     let mut written = BTreeMap::new();
-    for (name, value) in [("labels", labels(template)), ("taints", taints(template))] {
+    for (name, value) in values {
         let key = format!("{AUTOSCALER_CAPACITY_PREFIX}{name}");
         let present = annotations.get(&key);
         let is_from_someone_else = present.is_some() && present != written_before.get(name);
@@ -38,6 +52,25 @@ pub(super) fn annotate(pool: &mut impl ResourceExt, template: &MachineTemplate) 
         let record = serde_json::json!(written).to_string();
         annotations.insert(AUTOSCALER_HINTS.to_owned(), record);
     }
+}
+
+/// The CPU and the memory, which are empty if unknown. They stay as they were while the provider
+/// has not answered.
+fn capacity(
+    described: &Described,
+    written_before: &BTreeMap<String, String>,
+) -> [(&'static str, String); 2] {
+    let Ok(description) = &described.description else {
+        return ["cpu", "memory"]
+            .map(|name| (name, written_before.get(name).cloned().unwrap_or_default()));
+    };
+    let capacity = description.capacity.as_ref();
+    let cpu = capacity.map(|capacity| capacity.cpu.clone());
+    let memory = capacity.map(|capacity| capacity.memory.clone());
+    [
+        ("cpu", cpu.unwrap_or_default()),
+        ("memory", memory.unwrap_or_default()),
+    ]
 }
 
 /// The valid Node labels, as `key=value,key=value`.

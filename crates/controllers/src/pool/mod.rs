@@ -3,7 +3,7 @@
 //! Both are *pools*: they keep a number of Machines of one template. A pool's *members* are the
 //! objects that it controls, which are Machines for a set and sets for a deployment.
 
-mod autoscaler;
+pub(crate) mod autoscaler;
 pub(crate) mod kinds;
 pub(crate) mod marks;
 pub(crate) mod names;

@@ -1,7 +1,7 @@
 //! What a pool writes on itself before it creates or adopts a member.
 
 use super::{autoscaler, kinds::Pool};
-use crate::{metadata::has_finalizer, placement::Placement};
+use crate::{metadata::has_finalizer, placement::Placement, providers::Described};
 use kube::ResourceExt;
 use slipway_api::{
     restore::identity,
@@ -19,16 +19,22 @@ pub(crate) async fn write<P: Pool>(
     pool: &Arc<P>,
     is_waiting: bool,
     placement: Option<&Placement>,
+    described: &Described,
     writer: &Writer,
 ) -> Result<Arc<P>, WriteError> {
-    let desired = with_records(&**pool, is_waiting, placement);
+    let desired = with_records(&**pool, is_waiting, placement, described);
     if desired.meta() == pool.meta() {
         return Ok(pool.clone());
     }
     Ok(Arc::new(writer.update(pools, pool, &desired).await?))
 }
 
-fn with_records<P: Pool>(pool: &P, is_waiting: bool, placement: Option<&Placement>) -> P {
+fn with_records<P: Pool>(
+    pool: &P,
+    is_waiting: bool,
+    placement: Option<&Placement>,
+    described: &Described,
+) -> P {
     let mut desired = pool.clone();
     if !has_finalizer(pool, finalizer::POOL) {
         desired.finalizers_mut().push(finalizer::POOL.to_owned());
@@ -38,7 +44,7 @@ fn with_records<P: Pool>(pool: &P, is_waiting: bool, placement: Option<&Placemen
             .annotations_mut()
             .insert(annotation::IDENTITY.to_owned(), identity(pool));
         set_placement(&mut desired, placement);
-        autoscaler::annotate(&mut desired, pool.template());
+        autoscaler::annotate(&mut desired, pool.template(), described);
     }
     desired
 }

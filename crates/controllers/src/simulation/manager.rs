@@ -209,6 +209,7 @@ impl Manager {
             machines: self.cached_machines(set, server),
             orphans: Vec::new(),
             left_behind: Vec::new(),
+            described: Default::default(),
             skew: None,
             owner: Some(owner),
             is_paused: false,

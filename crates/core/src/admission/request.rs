@@ -1,5 +1,6 @@
 //! What admission is asked about.
 
+use crate::LookedUp;
 use serde_json::Value;
 
 /// A create or an update, with both objects at the version that the client used.
@@ -13,6 +14,7 @@ pub struct Request<'a> {
     pub(super) stored: Option<&'a Value>,
     pub(super) from_controller: bool,
     pub(super) field_manager: Option<&'a str>,
+    pub(super) looked_up: Option<&'a LookedUp>,
 }
 
 impl<'a> Request<'a> {
@@ -23,6 +25,7 @@ impl<'a> Request<'a> {
             stored,
             from_controller: false,
             field_manager: None,
+            looked_up: None,
         }
     }
 
@@ -33,6 +36,11 @@ impl<'a> Request<'a> {
             field_manager,
             ..self
         }
+    }
+
+    /// Adds what [`Faults::looked_up`](crate::Faults::looked_up) gives the validator.
+    pub fn with_looked_up(self, looked_up: Option<&'a LookedUp>) -> Self {
+        Self { looked_up, ..self }
     }
 
     /// Marks a write by the operator's own controllers.

@@ -65,6 +65,7 @@ impl Kind {
         }
 
         let mut faults = Faults::new(&version.name);
+        faults.looked_up = request.looked_up.cloned();
         let old_object = old.as_ref().map(|old| &old.object);
         self.rules.validate(&new.object, old_object, &mut faults);
 

@@ -30,17 +30,30 @@ impl Args {
     ///
     /// It fails if the manager or the API server stops first.
     pub async fn run(self, program: Program) -> anyhow::Result<()> {
+        self.run_with(program, async |_| Ok(())).await
+    }
+
+    /// As [`run`](Self::run), and calls `prepare` before it says that the cluster is ready.
+    pub async fn run_with(
+        self,
+        program: Program,
+        prepare: impl AsyncFnOnce(&LocalCluster) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
         let stop = signals::stop_requested()?;
         tokio::select! {
             () = stop => {
                 output::progress("Stopped. The control plane and its data are gone.");
                 Ok(())
             }
-            result = self.serve(program) => result,
+            result = self.serve(program, prepare) => result,
         }
     }
 
-    async fn serve(self, program: Program) -> anyhow::Result<()> {
+    async fn serve(
+        self,
+        program: Program,
+        prepare: impl AsyncFnOnce(&LocalCluster) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
         output::progress("Starting etcd and the API server...");
         let mut builder = ControlPlane::builder();
         if let Some(version) = &self.kubernetes_version {
@@ -50,6 +63,7 @@ impl Args {
 
         output::progress(format_args!("Installing {}...", program.name));
         let mut cluster = LocalCluster::start_on(control_plane, program.operator).await?;
+        prepare(&cluster).await?;
 
         output::progress("Ready. Press Ctrl-C to stop. In another shell, run:");
         print_exports(cluster.control_plane())?;

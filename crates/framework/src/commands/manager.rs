@@ -1,7 +1,8 @@
 //! The `manager` command, which is what runs in the operator's Pods.
 
+use super::logging;
 use super::{connection::Connection, output::usage, signals};
-use crate::{Program, logs};
+use crate::Program;
 use clap::ArgAction;
 use slipway_operator::{Installation, InstallationError, ManagerError, ManagerOptions, describe};
 use std::{io::ErrorKind, path::PathBuf};
@@ -42,13 +43,8 @@ pub struct Args {
     /// none elsewhere.
     #[arg(long, value_name = "DURATION")]
     shutdown_delay: Option<humantime::Duration>,
-    /// The least severe messages to log. RUST_LOG overrides it.
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    #[arg(value_parser = ["error", "warn", "info", "debug", "trace"])]
-    log_level: String,
-    /// The log's format.
-    #[arg(long, value_name = "FORMAT", default_value = "text")]
-    log_format: logs::Format,
+    #[command(flatten)]
+    logging: logging::Args,
 }
 
 /// Accepts the same namespace names as an install does, with the same error message.
@@ -61,7 +57,7 @@ impl Args {
     /// Sets up logging, and runs the program's operator until Ctrl-C or SIGTERM.
     pub async fn run(self, program: Program, connection: &Connection) -> anyhow::Result<()> {
         let stop = signals::stop_requested()?;
-        logs::start(&self.log_level, self.log_format);
+        self.logging.start();
         let config = connection.config()?;
 
         let result = program.operator.run(config, self.options(), stop).await;

@@ -54,6 +54,7 @@ pub mod input;
 pub mod install;
 mod install_request;
 mod kinds;
+pub mod logging;
 pub mod manager;
 pub mod manifests;
 #[cfg(feature = "migrate")]

@@ -33,7 +33,7 @@ const KEY: &str = "tls.key";
 
 /// The content of the certificate's Secret, as PEM. Any part may be missing or damaged.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Credentials {
+pub(crate) struct Credentials {
     /// Every CA that is still trusted. The first one signs new certificates.
     pub(super) ca_bundle: String,
     ca_key: String,
@@ -79,9 +79,24 @@ impl Credentials {
         }
         let renewal_horizon = now + DAY * SERVING_RENEWAL_DAYS;
         if !self.is_valid(hosts, now) || !self.is_valid(hosts, renewal_horizon) {
-            self.issue_serving_certificate(hosts, now)?;
+            self.issue_serving_certificate(hosts, now, SERVING_LIFETIME_DAYS)?;
         }
         Ok(self)
+    }
+
+    /// The files of a certificate that nobody will renew, without the key of its CA.
+    pub(crate) fn issue_once(
+        hosts: &[String],
+        now: Timestamp,
+    ) -> Result<[(&'static str, String); 3], rcgen::Error> {
+        let mut issued = Self::default();
+        issued.issue_ca(now)?;
+        issued.issue_serving_certificate(hosts, now, CA_LIFETIME_DAYS)?;
+        Ok([
+            (CA_BUNDLE, issued.ca_bundle),
+            (CERTIFICATE, issued.certificate),
+            (KEY, issued.key),
+        ])
     }
 
     /// The serving certificate with its key, if both parse and they match.
@@ -166,10 +181,11 @@ impl Credentials {
         &mut self,
         hosts: &[String],
         now: Timestamp,
+        lifetime_days: i32,
     ) -> Result<(), rcgen::Error> {
         let issuer = Issuer::from_ca_cert_pem(&self.ca_bundle, KeyPair::from_pem(&self.ca_key)?)?;
         let key = generate_key()?;
-        let mut params = certificate_params(hosts, "webhook", now, SERVING_LIFETIME_DAYS)?;
+        let mut params = certificate_params(hosts, "webhook", now, lifetime_days)?;
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
 

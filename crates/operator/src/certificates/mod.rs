@@ -6,6 +6,7 @@ mod rotator;
 mod serving;
 mod targets;
 
+pub(crate) use authority::Credentials;
 pub(crate) use crypto_provider::crypto;
 pub(crate) use rotator::CertificateRotator;
 pub(crate) use serving::ServingCertificate;

@@ -116,6 +116,11 @@ impl Context {
         move |config| connect(config, lease_deadline.clone())
     }
 
+    /// The one namespace that the manager watches, or `None` if it watches all.
+    pub fn watched_namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
     /// A token that is cancelled when the manager stops, for a controller's own background work.
     pub fn stopping(&self) -> CancellationToken {
         self.stop.child_token()

@@ -10,6 +10,17 @@ use std::sync::Arc;
 /// 5 minutes. Other objects are not affected.
 pub type ReconcileError = Box<dyn std::error::Error + Send + Sync>;
 
+/// Workers that are set apart for the objects which depend on one outside service.
+///
+/// If that service hangs, it holds only these, and none of the controller's own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bulkhead {
+    /// Objects whose bulkheads have the same name share its workers.
+    pub name: String,
+    /// How many of them are reconciled at once.
+    pub workers: usize,
+}
+
 /// Brings objects of one kind to their desired state.
 ///
 /// Implement [`reconcile`](Self::reconcile), and give the controller to
@@ -20,7 +31,7 @@ pub type ReconcileError = Box<dyn std::error::Error + Send + Sync>;
 /// # Guarantees
 ///
 /// - One object is never reconciled twice at once. Up to 16 different objects are, and 4 more if
-///   they are urgent.
+///   they are urgent, apart from those in a [`Bulkhead`].
 /// - An object is not reconciled again until the caches show everything that its last reconcile
 ///   wrote through the [`Writer`]. So a controller can count children in a cache, and create the
 ///   missing ones, without creating any twice.
@@ -140,6 +151,12 @@ pub trait Controller: Send + Sync + 'static {
     ///
     /// Each one sees in the caches what the one before it wrote, so they can share a budget.
     fn group(&self, _object: &Self::Object) -> Option<String> {
+        None
+    }
+
+    /// The workers to reconcile this object on, if not the controller's own. It is asked each time
+    /// that the object's turn comes, so it must be quick.
+    fn bulkhead(&self, _object: &Self::Object) -> Option<Bulkhead> {
         None
     }
 

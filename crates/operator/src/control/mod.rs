@@ -20,7 +20,7 @@ mod write_error;
 mod writer;
 
 pub use context::Context;
-pub use controller::{Controller, ReconcileError};
+pub use controller::{Bulkhead, Controller, ReconcileError};
 pub use next::Next;
 pub use object_ext::ObjectExt;
 pub use queue::Queue;

@@ -9,13 +9,14 @@ use super::{
     pause::PauseGate,
 };
 use crate::{
-    certificates::{CertificateRotator, ServingCertificate, crypto},
-    client::connect,
+    certificates::{CertificateRotator, ServingCertificate},
+    client::{connect, unleased_client},
     control::{Context, ControllerFuture},
     leader::{Elector, LeaseDeadline, Overlap, Scope},
     metrics::{Labels, Metrics},
     operator::Operator,
     stand_aside::Monitor,
+    tls,
     webhook::{Routes, Server},
 };
 use kube::{Client, Config};
@@ -43,12 +44,10 @@ impl Operator {
         if let Some(wanted) = &options.controllers {
             self.keep_only_controllers(wanted)?;
         }
-        // kube uses the process's default provider. This fails if the program has installed one,
-        // and then the program's choice stands.
-        Arc::unwrap_or_clone(crypto()).install_default().ok();
+        tls::install_default_provider();
 
         // Every replica writes certificates and the Lease, so this client has no Lease deadline.
-        let client = connect(config.clone(), LeaseDeadline::default()).map_err(client_error)?;
+        let client = unleased_client(config.clone()).map_err(client_error)?;
         let metrics = Arc::new(Metrics::new(self.metric_prefix()));
         let certificate = Arc::new(ServingCertificate::new(options.cert_dir.clone()));
         // The rotator sends the installation's namespace once the webhooks can be reached.

@@ -1,7 +1,7 @@
 //! Takes a webhook call to the code that answers it. The paths derive from the registered kinds.
 
 use super::{
-    admission::{self, Deletion, ReviewOutcome},
+    admission::{self, Deletion, ReviewOutcome, Write},
     body::{self, Chunks},
     calls::Calls,
     conversion,
@@ -15,7 +15,7 @@ use crate::{
     metrics::Metrics,
     migration::{Bypass, MIGRATION_LOCK_PATH, answer_lock},
     operator::Operator,
-    registration::{DeletionCheck, crd_name},
+    registration::{DeletionCheck, Lookup, crd_name},
     stand_aside::StandAside,
 };
 use bytes::Bytes;
@@ -25,7 +25,7 @@ use http::{
     header::{ALLOW, CONTENT_TYPE},
 };
 use kube::Client;
-use slipway_core::{Fault, Kind, Path};
+use slipway_core::{Fault, Kind, LookedUp, Path};
 use std::{
     collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind},
@@ -58,7 +58,8 @@ struct KindWebhooks {
     /// The field manager by which admission knows the controllers' own writes.
     field_manager: String,
     deletion_check: Option<DeletionCheck>,
-    /// For the deletion check to read other objects with.
+    lookup: Option<Lookup>,
+    /// For those two to read other objects with.
     client: Client,
     migration_bypass: Bypass,
 }
@@ -81,6 +82,7 @@ impl Routes {
                 kind: kind.clone(),
                 field_manager: operator.field_manager(),
                 deletion_check: registration.deletion_check.clone(),
+                lookup: registration.lookup.clone(),
                 client: client.clone(),
                 migration_bypass: Bypass::new(client.clone(), crd_name(kind)),
             });
@@ -228,6 +230,12 @@ impl Routes {
                 let refusal = webhooks.check_deletion(&deletion).await;
                 deletion.answer(&webhooks.kind, refusal)?
             }
+            ReviewOutcome::LookingUp(write) => {
+                let looked_up = webhooks.look_up(&write).await;
+                let kind = webhooks.kind.clone();
+                let answer = move || write.answer(&kind, looked_up.as_ref());
+                self.run_review(body_bytes, answer).await?
+            }
         };
         Ok((reply, reservation))
     }
@@ -260,9 +268,14 @@ impl KindWebhooks {
         let controller = &self.field_manager;
         match hook {
             Hook::Mutate => admission::mutate(kind, controller, body).map(ReviewOutcome::Answered),
-            Hook::Validate => admission::validate(kind, controller, body),
+            Hook::Validate => admission::validate(kind, controller, self.lookup.is_some(), body),
             Hook::Convert => conversion::convert(kind, body).map(ReviewOutcome::Answered),
         }
+    }
+
+    async fn look_up(&self, write: &Write) -> Option<LookedUp> {
+        let lookup = self.lookup.as_ref()?;
+        lookup(self.client.clone(), &write.new, write.stored.as_ref()).await
     }
 
     /// Why the deletion must be refused, if it must. A check that fails refuses it too.

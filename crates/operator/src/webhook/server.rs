@@ -3,7 +3,7 @@
 use super::{
     body::Chunks, calls::Calls, connection_limit::ConnectionLimit, limits::Limits, routes::Routes,
 };
-use crate::certificates::{ServingCertificate, crypto};
+use crate::{certificates::ServingCertificate, tls::acceptor_for};
 use bytes::Bytes;
 use http::{HeaderValue, Method, Response, header::CONNECTION};
 use hyper_util::{
@@ -11,7 +11,6 @@ use hyper_util::{
     server::conn::auto,
     service::TowerToHyperService,
 };
-use rustls::ServerConfig;
 use std::{pin::pin, sync::Arc, time::Duration};
 use tokio::{
     net::{TcpListener, TcpStream},
@@ -52,7 +51,7 @@ impl Server {
         routes: Routes,
     ) -> Result<Self, rustls::Error> {
         Ok(Self {
-            tls: tls_acceptor(certificate)?,
+            tls: acceptor_for(certificate)?,
             http: http_builder(&routes.limits),
             connection_limit: ConnectionLimit::new(routes.limits.connections),
             routes,
@@ -210,15 +209,6 @@ async fn grace_period(mut in_flight: watch::Receiver<usize>) {
             return;
         }
     }
-}
-
-fn tls_acceptor(certificate: Arc<ServingCertificate>) -> Result<TlsAcceptor, rustls::Error> {
-    let mut config = ServerConfig::builder_with_provider(crypto())
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_cert_resolver(certificate);
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    Ok(TlsAcceptor::from(Arc::new(config)))
 }
 
 fn http_builder(limits: &Limits) -> auto::Builder<TokioExecutor> {

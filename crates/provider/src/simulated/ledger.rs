@@ -3,6 +3,7 @@
 use crate::Error;
 use slipway_operator::Key;
 use std::{
+    collections::BTreeMap,
     fs::File,
     io::{self, Write},
     path::PathBuf,
@@ -27,16 +28,26 @@ impl Ledger {
     }
 
     pub(super) fn has_server(&self, machine: &Key) -> Result<bool, Error> {
-        let text = self.open().and_then(io::read_to_string).map_err(failed)?;
+        let text = self.read()?;
         let key = machine.to_string();
-        // Another thread may be appending a line. Until that is whole, its key may look like
-        // another Machine's, so only lines with their end count.
-        let last = text
-            .split_inclusive('\n')
-            .filter_map(|line| line.strip_suffix('\n'))
-            .filter_map(|line| line.split_once(' '))
-            .rfind(|(_, about)| *about == key);
+        let last = entries(&text).rfind(|(_, about)| *about == key);
         Ok(last.is_some_and(|(word, _)| word != DESTROYED))
+    }
+
+    /// The Machines that have a server.
+    pub(super) fn servers(&self) -> Result<Vec<Key>, Error> {
+        let text = self.read()?;
+        let mut last_words: BTreeMap<&str, &str> =
+            entries(&text).map(|(word, about)| (about, word)).collect();
+        last_words.retain(|_, word| *word != DESTROYED);
+        let keys = last_words.keys().filter_map(|about| about.split_once('/'));
+        Ok(keys
+            .map(|(namespace, name)| Key::new(namespace, name))
+            .collect())
+    }
+
+    fn read(&self) -> Result<String, Error> {
+        self.open().and_then(io::read_to_string).map_err(failed)
     }
 
     fn open(&self) -> io::Result<File> {
@@ -46,6 +57,14 @@ impl Ledger {
             .create(true)
             .open(&self.0)
     }
+}
+
+/// Each line's word and key. Another thread may be appending a line. Until that is whole, its key
+/// may look like another Machine's, so only lines with their end count.
+fn entries(text: &str) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+    text.split_inclusive('\n')
+        .filter_map(|line| line.strip_suffix('\n'))
+        .filter_map(|line| line.split_once(' '))
 }
 
 fn failed(error: io::Error) -> Error {

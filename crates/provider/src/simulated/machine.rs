@@ -9,10 +9,16 @@ use super::{
     names::{ID_PREFIX, POWERED_OFF, PROVIDER},
     timers::Timers,
 };
-use crate::{Actuator, Error, MachineActuator, MachineRequest, Node, Progress, Server, Workload};
+use crate::{
+    Actuator, Capacity, Description, Error, MachineActuator, MachineRequest, NamespaceRequest,
+    Node, Progress, Server, Workload,
+};
 use kube::ResourceExt;
 use serde::Deserialize;
-use slipway_api::v1beta1::{Machine, NodeAddress};
+use slipway_api::{
+    v1beta1::{ListedServer, Machine, NodeAddress},
+    well_known::label,
+};
 use slipway_operator::{Key, Permission, WriteError};
 use std::sync::Arc;
 
@@ -32,6 +38,9 @@ pub(super) struct Config {
     fault: Option<Fault>,
     /// How long a `CreateRetryable` fault lasts. Without this, it lasts for ever.
     fault_seconds: Option<u32>,
+    /// The zones and the size to report for it.
+    failure_domains: Vec<String>,
+    capacity: Option<Capacity>,
 }
 
 /// A failure that a Machine's configuration asks for.
@@ -118,7 +127,7 @@ impl SimulatedMachines {
         match request.writer.create(workload.nodes(), &node).await {
             Ok(_) => Ok(Progress::Done(Server::new(provider_id(request)))),
             Err(WriteError::Refused(status)) if status.is_invalid() => {
-                Err(Error::terminal("InvalidConfiguration", &status.message))
+                Err(Error::invalid(&status.message))
             }
             Err(error) => Err(error.into()),
         }
@@ -218,6 +227,29 @@ impl MachineActuator for SimulatedMachines {
         Ok(Progress::Done(()))
     }
 
+    async fn describe(
+        &self,
+        config: &Config,
+        _: NamespaceRequest<'_>,
+    ) -> Result<Description, Error> {
+        Ok(Description {
+            failure_domains: config.failure_domains.clone(),
+            capacity: config.capacity.clone(),
+        })
+    }
+
+    async fn list(&self, _: NamespaceRequest<'_>) -> Result<Option<Vec<ListedServer>>, Error> {
+        let Some(ledger) = &self.ledger else {
+            return Ok(None);
+        };
+        let listed = |machine: Key| {
+            let namespace = machine.namespace();
+            let id = format!("{ID_PREFIX}{namespace}/{}_{namespace}", machine.name());
+            ListedServer::new(id, namespace, machine.name())
+        };
+        Ok(Some(ledger.servers()?.into_iter().map(listed).collect()))
+    }
+
     async fn run_in_background(&self, workload: Workload) {
         kubelet::run(workload).await;
     }
@@ -257,7 +289,7 @@ fn free_node_name(machine: &Machine, workload: &Workload) -> Result<String, Erro
         }
     }
     let message = format!("the Node name is taken: {}", candidates.join(", "));
-    Err(Error::terminal("InvalidConfiguration", message))
+    Err(Error::invalid(message))
 }
 
 fn new_node(request: MachineRequest<'_>, name: String, config: &Config) -> Node {
@@ -272,6 +304,10 @@ fn new_node(request: MachineRequest<'_>, name: String, config: &Config) -> Node 
         node.status.node_info.kubelet_version = format!("v{}", version.trim_start_matches('v'));
     }
     node.metadata.name = Some(name);
+    if let Some(zone) = request.machine.spec.failure_domain() {
+        node.labels_mut()
+            .insert(label::ZONE.to_owned(), zone.to_owned());
+    }
     node.follow(request.machine);
     node
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use slipway::overview::{Kind, Snapshot};
 use slipway_api::v1beta1::{
-    Cluster, ClusterAddon, Machine, MachineClass, MachineDeployment, MachineSet,
+    Cluster, ClusterAddon, Machine, MachineClass, MachineDeployment, MachineSet, RegisteredProvider,
 };
 use slipway_controllers::provider::Node;
 use slipway_core::StoredObject;
@@ -19,6 +19,13 @@ const PAGE_SIZE: u32 = 500;
 struct Page {
     metadata: kube::core::ListMeta,
     items: Vec<StoredObject>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the server has no {plural} at {api_version}; is Slipway installed?")]
+struct NoSuchKind {
+    plural: String,
+    api_version: String,
 }
 
 /// Lists a kind page by page, in one namespace or in all.
@@ -32,11 +39,11 @@ pub(crate) async fn list<K: Resource<DynamicType = ()>>(
     loop {
         let page: Page = match client.request(request.list(&params)?).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => {
-                anyhow::bail!(
-                    "the server has no {} at {}; is Slipway installed?",
-                    K::plural(&()),
-                    K::api_version(&())
-                )
+                return Err(NoSuchKind {
+                    plural: K::plural(&()).into_owned(),
+                    api_version: K::api_version(&()).into_owned(),
+                }
+                .into());
             }
             result => result.with_context(|| format!("cannot list {}", K::plural(&())))?,
         };
@@ -47,6 +54,16 @@ pub(crate) async fn list<K: Resource<DynamicType = ()>>(
         if params.continue_token.is_none() {
             return Ok(items);
         }
+    }
+}
+
+/// Lists the Providers. A namespace's users may not, and an older install has none.
+pub(crate) async fn providers(client: &Client) -> anyhow::Result<Vec<Box<RawValue>>> {
+    match list::<RegisteredProvider>(client, None).await {
+        Err(error) if status_code(&error) == Some(403) || error.is::<NoSuchKind>() => {
+            Ok(Vec::new())
+        }
+        result => result,
     }
 }
 

@@ -7,11 +7,13 @@
 //! ```
 
 mod apply;
+mod dev;
 mod help;
 mod lists;
 mod manager;
 mod new;
 mod poll;
+mod provider;
 mod providers;
 mod rollout;
 mod scope;
@@ -26,8 +28,8 @@ use slipway_controllers::Settings;
 use slipway_framework::{
     Program,
     commands::{
-        self, completion, connection::Connection, convert, dev, install, manifests, migrate,
-        output, reference, uninstall,
+        self, completion, connection::Connection, convert, install, manifests, migrate, output,
+        reference, uninstall,
     },
 };
 use std::{env, path::Path, process::ExitCode};
@@ -51,7 +53,7 @@ enum Command {
     /// Delete the objects that manifests name.
     Delete(apply::DeleteArgs),
     /// Run a local control plane with Slipway and the simulated provider, until Ctrl-C.
-    Dev(dev::Args),
+    Dev(commands::dev::Args),
     /// Show what `apply` would change. Exits with 1 if that is anything, and with 2 on an error.
     Diff(apply::DiffArgs),
     /// Install or update Slipway in a cluster. Settings that are not given stay as they are.
@@ -79,6 +81,9 @@ enum Command {
     #[command(subcommand)]
     Migrate(Box<migrate::Command<providers::Flag>>),
     New(new::Args),
+    /// Check, secure or try a provider that runs beside the manager.
+    #[command(subcommand)]
+    Provider(provider::Command),
     Reference(reference::Args),
     /// Follow, undo, restart, pause or resume a MachineDeployment's rollout.
     #[command(subcommand)]
@@ -124,7 +129,10 @@ async fn run(cli: Cli) -> ExitCode {
         Command::Completion(args) => args.run(Cli::command()),
         Command::Convert(args) => args.run(&program_with(&[])),
         Command::Delete(args) => apply::delete(args, connection).await,
-        Command::Dev(args) => args.run(program_with(&[Provider::Simulated])).await,
+        Command::Dev(args) => {
+            args.run_with(program_with(&[Provider::Simulated]), dev::allow_joins)
+                .await
+        }
         Command::Diff(args) => return apply::diff(args, connection).await,
         Command::Install { command, flag } => command.run(installer(&flag), connection).await,
         Command::Manager { args, flags } => args.run(program(flags.settings()), connection).await,
@@ -138,6 +146,7 @@ async fn run(cli: Cli) -> ExitCode {
             command.run(program, connection).await
         }
         Command::New(args) => args.run(connection).await,
+        Command::Provider(command) => provider::run(command, connection).await,
         Command::Reference(args) => args.run(&program_with(&[])),
         Command::Rollout(command) => rollout::run(command, connection).await,
         Command::Status(args) => status::run(args, connection).await,

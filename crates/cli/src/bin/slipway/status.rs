@@ -8,7 +8,7 @@ use crate::{
 };
 use kube::Client;
 use serde::Serialize;
-use slipway::overview::{Row, Target};
+use slipway::overview::{Row, Target, provider_row};
 use slipway_framework::commands::{connection::Connection, output, signals};
 use std::{
     io::{self, IsTerminal, Write},
@@ -71,8 +71,18 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<(
 
 impl Args {
     async fn fetch(&self, client: &Client) -> anyhow::Result<Vec<Row>> {
-        let snapshot = lists::snapshot(client, self.scope.namespace(client)).await?;
-        Ok(snapshot.rows(self.target.as_ref()))
+        let namespace = self.scope.namespace(client);
+        let snapshot = lists::snapshot(client, namespace).await?;
+        let mut rows = snapshot.rows(self.target.as_ref());
+        if self.target.is_none() {
+            let providers = lists::providers(client).await?;
+            rows.extend(
+                providers
+                    .iter()
+                    .map(|provider| provider_row(provider, namespace)),
+            );
+        }
+        Ok(rows)
     }
 
     /// The text to print. An empty table has none.

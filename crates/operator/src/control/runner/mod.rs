@@ -3,11 +3,12 @@
 //! One task per controller makes these decisions, so they need no locks. Each reconcile is a task
 //! of its own.
 
+mod bulkheads;
 mod groups;
 
 use super::{
     context::Context,
-    controller::Controller,
+    controller::{Bulkhead, Controller},
     next::Next,
     priority::Priority,
     queue::{Item, Outcome},
@@ -17,11 +18,15 @@ use crate::{
     cache::Key,
     metrics::{controller_labels, queue_labels},
 };
+use bulkheads::Bulkheads;
 use futures::future::BoxFuture;
 use groups::Groups;
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 use tokio::{sync::watch, task::JoinSet};
 use tokio_util::task::TaskTracker;
@@ -49,6 +54,8 @@ pub(crate) fn prepare<C: Controller>(
         bulk_count: 0,
         settling: JoinSet::new(),
         groups: Groups::default(),
+        bulkheads: Bulkheads::default(),
+        waiting_in_bulkheads: Arc::default(),
         tracker: context.reconciles.clone(),
     };
     Box::pin(runner.run(context.is_paused.subscribe()))
@@ -64,6 +71,9 @@ struct Runner<C: Controller> {
     settling: JoinSet<Option<String>>,
     /// The groups that have an object reconciling or settling, with the items that wait for it.
     groups: Groups,
+    bulkheads: Bulkheads,
+    /// For the gauges. To the queue, such an object looks as if it were being reconciled.
+    waiting_in_bulkheads: Arc<AtomicUsize>,
     /// Tells the manager whether any reconcile is still running when it stops.
     tracker: TaskTracker,
 }
@@ -72,6 +82,7 @@ struct Runner<C: Controller> {
 #[derive(Default)]
 struct Hints {
     group: Option<String>,
+    bulkhead: Option<Bulkhead>,
     is_bulk: bool,
 }
 
@@ -88,7 +99,13 @@ impl<C: Controller> Runner<C> {
 
         loop {
             let may_start = !*is_paused.borrow_and_update();
-            let busy = self.reconciling.len();
+            while may_start && let Some(item) = self.bulkheads.next_ready() {
+                self.start(item);
+            }
+            self.waiting_in_bulkheads
+                .store(self.bulkheads.waiting(), Relaxed);
+
+            let busy = self.reconciling.len() - self.bulkheads.busy();
             let busy_with_bulk = self.bulk_count;
             let has_worker = move |priority| has_worker_for(priority, busy, busy_with_bulk);
 
@@ -111,7 +128,7 @@ impl<C: Controller> Runner<C> {
         }
     }
 
-    /// Starts a reconcile, unless the object must wait for a bulk worker or for its group.
+    /// Starts a reconcile, unless the object must wait for a bulk worker, its bulkhead or its group.
     fn start(&mut self, mut item: Item) {
         let worker = self.worker.clone();
         let object = worker.cache.get(&item.key);
@@ -139,6 +156,12 @@ impl<C: Controller> Runner<C> {
             return;
         }
 
+        if let Some(bulkhead) = &hints.bulkhead {
+            match self.bulkheads.admit(bulkhead, item) {
+                Some(admitted) => item = admitted,
+                None => return,
+            }
+        }
         if let Some(group) = &hints.group {
             match self.groups.acquire(group, item) {
                 Some(acquired) => item = acquired,
@@ -148,6 +171,9 @@ impl<C: Controller> Runner<C> {
 
         if hints.is_bulk {
             self.bulk_count += 1;
+        }
+        if let Some(bulkhead) = &hints.bulkhead {
+            self.bulkheads.occupy(bulkhead);
         }
         let span = info_span!("reconcile", controller = worker.name, object = %item.key);
         let reconcile = async move { (worker.reconcile(item.key, object).await, hints) };
@@ -159,6 +185,9 @@ impl<C: Controller> Runner<C> {
     fn settle(&mut self, reconciled: Reconciled, hints: Hints) {
         if hints.is_bulk {
             self.bulk_count -= 1;
+        }
+        if let Some(bulkhead) = &hints.bulkhead {
+            self.bulkheads.release(bulkhead);
         }
         let worker = self.worker.clone();
         self.settling.spawn(async move {
@@ -196,18 +225,26 @@ impl<C: Controller> Runner<C> {
         let metrics = &self.worker.metrics;
 
         let queue = self.worker.queue.clone();
+        let in_bulkheads = self.waiting_in_bulkheads.clone();
         metrics.single_gauge(
             "workqueue_depth",
             "Objects waiting",
             queue_labels(name),
-            move || queue.depth().try_into().ok(),
+            move || (queue.depth() + in_bulkheads.load(Relaxed)).try_into().ok(),
         );
         let queue = self.worker.queue.clone();
+        let in_bulkheads = self.waiting_in_bulkheads.clone();
         metrics.single_gauge(
             "controller_runtime_active_workers",
             "Objects being reconciled",
             controller_labels(name),
-            move || queue.running().try_into().ok(),
+            move || {
+                queue
+                    .running()
+                    .saturating_sub(in_bulkheads.load(Relaxed))
+                    .try_into()
+                    .ok()
+            },
         );
         metrics.single_gauge(
             "controller_runtime_max_concurrent_reconciles",
@@ -230,6 +267,7 @@ fn has_worker_for(priority: Priority, busy: usize, busy_with_bulk: usize) -> boo
 fn hints<C: Controller>(controller: &C, object: &C::Object) -> Hints {
     let ask = AssertUnwindSafe(|| Hints {
         group: controller.group(object),
+        bulkhead: controller.bulkhead(object),
         is_bulk: controller.is_bulk(object),
     });
     catch_unwind(ask).unwrap_or_default()

@@ -40,6 +40,15 @@ impl Controller for Recorder {
         is_grouped.then(|| "the group".to_owned())
     }
 
+    fn bulkhead(&self, object: &ConfigMap) -> Option<Bulkhead> {
+        let name = object.name_any();
+        let (service, _) = name.split_once("-service")?;
+        Some(Bulkhead {
+            name: service.to_owned(),
+            workers: 10,
+        })
+    }
+
     fn is_bulk(&self, object: &ConfigMap) -> bool {
         object.name_any().starts_with("bulk")
     }
@@ -136,6 +145,23 @@ async fn bulk_work_leaves_workers_for_small_work() {
 
     fixture.end_one();
     assert_eq!(fixture.newly_started().await, ["bulk3"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn services_that_hang_hold_only_their_own_workers() {
+    let fixture = Fixture::start().await;
+    fixture.create("one-service", 13);
+    fixture.create("other-service", 100);
+    assert_eq!(fixture.newly_started().await.len(), 20);
+
+    fixture.create("small", WORKERS);
+    assert_eq!(fixture.newly_started().await.len(), WORKERS);
+
+    // An object that is deleted while it waits passes its turn on.
+    fixture.send("DELETED", "one-service10", 3);
+    assert!(fixture.newly_started().await.is_empty());
+    fixture.end_one();
+    assert_eq!(fixture.newly_started().await, ["one-service11"]);
 }
 
 #[tokio::test(start_paused = true)]

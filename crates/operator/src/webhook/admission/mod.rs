@@ -12,7 +12,7 @@ use response::reply;
 use serde::Deserialize;
 use serde_json::Value;
 use slipway_core::{
-    Fault, Kind, StoredObject,
+    Fault, Kind, LookedUp, StoredObject,
     admission::{ManagedFields, Request, Verdict},
 };
 
@@ -22,6 +22,32 @@ pub(super) enum ReviewOutcome {
     /// The kind's own rules allow this deletion. The registration's deletion check, which may read
     /// other objects, still has to be asked.
     Deleting(Box<Deletion>),
+    /// This create or update can be validated once the registration's lookup is done.
+    LookingUp(Box<Write>),
+}
+
+/// A create or an update that is waiting for the registration's lookup. Its objects are at the
+/// stored version.
+pub(super) struct Write {
+    request: AdmissionRequest,
+    pub(super) new: StoredObject,
+    pub(super) stored: Option<StoredObject>,
+}
+
+impl Write {
+    pub(super) fn answer(
+        &self,
+        kind: &Kind,
+        looked_up: Option<&LookedUp>,
+    ) -> Result<Vec<u8>, Rejection> {
+        let verdict = match self.request.objects()? {
+            Ok(objects) => {
+                kind.validate(Request::new(objects.new, objects.stored).with_looked_up(looked_up))
+            }
+            Err(unreadable) => unreadable.into(),
+        };
+        reply(kind, &self.request, &verdict, None)
+    }
 }
 
 /// A deletion that is waiting for the registration's deletion check.
@@ -96,6 +122,7 @@ fn is_plain_rewrite(request: &AdmissionRequest, objects: Objects<'_>) -> bool {
 pub(super) fn validate(
     kind: &Kind,
     controller: &str,
+    has_lookup: bool,
     body: &str,
 ) -> Result<ReviewOutcome, Rejection> {
     let request = AdmissionRequest::parse(body, ManagedFields::Skip, ManagedFields::Skip)?;
@@ -111,6 +138,19 @@ pub(super) fn validate(
         }
         Ok(objects) if is_plain_rewrite(&request, objects) => Verdict::default(),
         Ok(objects) => {
+            if has_lookup
+                && !request.is_from(controller)
+                && let Some(new) = at_stored_version(kind, objects.new)
+            {
+                let stored = objects
+                    .stored
+                    .and_then(|stored| at_stored_version(kind, stored));
+                return Ok(ReviewOutcome::LookingUp(Box::new(Write {
+                    request,
+                    new,
+                    stored,
+                })));
+            }
             let write = Request::new(objects.new, objects.stored);
             kind.validate(write.by_controller(request.is_from(controller)))
         }

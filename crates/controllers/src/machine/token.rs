@@ -1,0 +1,61 @@
+//! Keeps a server's bootstrap token alive until its Node has joined, and no longer.
+//!
+//! The token is made with the user data, in the provider's `create`. The condition `Joined` records
+//! that it has been revoked, so a Machine that is running costs no request.
+
+use super::{observed::Observed, step::TokenAction};
+use crate::{metadata::is_deleting, workloads::Access};
+use kube::Client;
+use slipway_api::well_known::condition::JOINED;
+use slipway_core::Condition;
+use slipway_operator::Key;
+use slipway_provider::bootstrap::token;
+
+const REVOKED: &str = "TokenRevoked";
+
+/// What the token needs, whether or not that has been tried in this reconcile.
+pub(super) fn due(observed: &Observed) -> Option<TokenAction> {
+    if !observed.uses_cloud_init
+        || observed.access != Access::Up
+        || observed.has_reason(JOINED, REVOKED)
+    {
+        return None;
+    }
+    if observed.has_own_nodes() || observed.status.has_failed() || is_deleting(&observed.machine) {
+        return Some(TokenAction::Revoke);
+    }
+    observed.has_server().then_some(TokenAction::Renew)
+}
+
+/// The action to take now. Each is tried once in a reconcile.
+pub(super) fn plan(observed: &Observed) -> Option<TokenAction> {
+    due(observed).filter(|action| observed.learned.token_action != Some(*action))
+}
+
+/// Takes the action, and sets the condition. A failure holds up nothing else, least of all a
+/// deletion, since the token soon expires by itself.
+pub(super) async fn execute(action: TokenAction, observed: &mut Observed, workload: &Client) {
+    let machine = Key::of(&observed.machine);
+    let outcome = match action {
+        TokenAction::Revoke => token::revoke(workload, &machine)
+            .await
+            .map(|()| (REVOKED, "")),
+        TokenAction::Renew => token::renew(workload, &machine).await.map(|exists| {
+            if exists {
+                ("WaitingForNode", "the server has a bootstrap token")
+            } else {
+                (
+                    "TokenExpired",
+                    "its bootstrap token is gone, so the server cannot join",
+                )
+            }
+        }),
+    };
+
+    let has_joined = observed.has_own_nodes();
+    observed.learned.token_action = Some(action);
+    observed.set_condition(match outcome {
+        Ok((reason, message)) => Condition::new(JOINED, has_joined, reason, message),
+        Err(error) => Condition::new(JOINED, has_joined, "RequestFailed", error.to_string()),
+    });
+}

@@ -1,0 +1,196 @@
+//! What admission asks about registered providers.
+//!
+//! It reads from the API server, since a replica may have no caches, and so that a Provider counts
+//! for the very next object that is applied.
+
+use super::resolver::Resolver;
+use crate::{Settings, claim::claimant, report::listed};
+use kube::{Client, ResourceExt};
+use slipway_api::{
+    ProviderVerdict,
+    v1beta1::{
+        Bootstrap, Cluster, Machine, MachineClass, MachineDeployment, MachineSet, MachineSpec,
+        RegisteredProvider,
+    },
+    well_known::annotation,
+};
+use slipway_core::{Fault, Opaque, Path};
+use slipway_operator::{Cached, Key, Registration, live};
+use slipway_provider::{Provider, Providers, protocol::Call};
+use std::{sync::Arc, time::Duration};
+use tokio::time::timeout;
+
+const LIST_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// The part of an object that its provider has a say in.
+#[derive(PartialEq)]
+pub(crate) struct Subject<'a> {
+    config: &'a Opaque,
+    path: &'static str,
+    /// The calls that validate such a configuration. A MachineClass may be for either kind.
+    calls: &'static [Call],
+    bootstrap: Option<&'a Bootstrap>,
+}
+
+/// A kind that can hold a provider configuration.
+pub(crate) trait Configured: Cached {
+    fn subject(&self) -> Option<Subject<'_>>;
+}
+
+/// Asks registered providers about the configurations that no other provider has.
+#[derive(Clone)]
+pub(crate) struct Verdicts {
+    settings: Settings,
+    /// These connections are not the controllers', so that neither can use up the other's calls.
+    resolver: Arc<Resolver>,
+}
+
+impl Verdicts {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        Self {
+            settings: settings.clone(),
+            resolver: Arc::new(Resolver::new(settings.providers.clone())),
+        }
+    }
+
+    /// Has the writes of this kind, which is `K`, checked.
+    pub(crate) fn add_to<K: Configured>(&self, registration: Registration) -> Registration {
+        let verdicts = self.clone();
+        registration.looks_up(move |client, new: K, stored: Option<K>| {
+            let verdicts = verdicts.clone();
+            async move {
+                let subject = new.subject()?;
+                if stored.as_ref().and_then(K::subject).as_ref() == Some(&subject) {
+                    return None;
+                }
+                verdicts.ask(&client, subject).await
+            }
+        })
+    }
+
+    async fn ask(&self, client: &Client, subject: Subject<'_>) -> Option<ProviderVerdict> {
+        let settings = &self.settings;
+        let is_foreign = settings.foreign_providers.contains(&subject.config.kind()?);
+        if is_foreign || subject.provider(&settings.providers).is_some() {
+            return None;
+        }
+
+        let objects = timeout(LIST_TIMEOUT, live::list::<RegisteredProvider>(client, "")).await;
+        let objects = objects.ok()?.ok()?.into_iter().map(Arc::new).collect();
+        let resolved = self.resolver.resolve(objects, client);
+        let (provider, call) = subject.provider(&resolved.providers)?;
+        let remote = &resolved.registered(provider.name())?.remote;
+
+        let path = Path::new(subject.path);
+        let mut verdict = ProviderVerdict::default();
+        verdict.uses_cloud_init = provider.uses_cloud_init();
+        verdict.faults = provider.check(subject.config, &path);
+        if verdict.faults.is_empty() {
+            match remote.validate(call, subject.config, &path).await {
+                Ok(faults) => verdict.faults = faults,
+                Err(error) => verdict.unchecked = Some(error.to_string()),
+            }
+        }
+        Some(verdict)
+    }
+}
+
+impl<'a> Subject<'a> {
+    fn of_machine(spec: &'a MachineSpec, path: &'static str) -> Option<Self> {
+        Some(Self {
+            config: spec.provider.config.as_ref()?,
+            path,
+            calls: &[Call::ValidateMachine],
+            bootstrap: spec.bootstrap(),
+        })
+    }
+
+    /// The provider that claims it, and the call by which that validates it.
+    fn provider<'p>(&self, providers: &'p Providers) -> Option<(&'p dyn Provider, Call)> {
+        self.calls.iter().find_map(|&call| {
+            let provider: &dyn Provider = match call {
+                Call::ValidateCluster => &**providers.for_cluster(self.config)?,
+                _ => &**providers.for_machine(self.config)?,
+            };
+            Some((provider, call))
+        })
+    }
+}
+
+impl Configured for Machine {
+    fn subject(&self) -> Option<Subject<'_>> {
+        Subject::of_machine(&self.spec, "spec.provider.config")
+    }
+}
+
+impl Configured for MachineSet {
+    fn subject(&self) -> Option<Subject<'_>> {
+        Subject::of_machine(
+            &self.spec.template.spec,
+            "spec.template.spec.provider.config",
+        )
+    }
+}
+
+impl Configured for MachineDeployment {
+    fn subject(&self) -> Option<Subject<'_>> {
+        Subject::of_machine(
+            &self.spec.template.spec,
+            "spec.template.spec.provider.config",
+        )
+    }
+}
+
+impl Configured for Cluster {
+    fn subject(&self) -> Option<Subject<'_>> {
+        Some(Subject {
+            config: self.spec.provider.config.as_ref()?,
+            path: "spec.provider.config",
+            calls: &[Call::ValidateCluster],
+            bootstrap: None,
+        })
+    }
+}
+
+impl Configured for MachineClass {
+    fn subject(&self) -> Option<Subject<'_>> {
+        Some(Subject {
+            config: self.spec.config.as_ref()?,
+            path: "spec.config",
+            calls: &[Call::ValidateMachine, Call::ValidateCluster],
+            bootstrap: None,
+        })
+    }
+}
+
+/// Refuses to delete a Provider while it has objects, whose servers nothing else could destroy.
+pub(crate) async fn check_deletion(
+    client: Client,
+    provider: RegisteredProvider,
+    compiled_in: Providers,
+) -> kube::Result<Option<Fault>> {
+    let name = provider.name_any();
+    // Claims under this name are those of the provider that is compiled in.
+    if compiled_in.all().any(|other| other.name() == name) {
+        return Ok(None);
+    }
+
+    let mut claimed = claimed_by::<Machine>(&client, &name).await?;
+    claimed.extend(claimed_by::<Cluster>(&client, &name).await?);
+    if claimed.is_empty() {
+        return Ok(None);
+    }
+    let detail = format!(
+        "it is needed by {}; delete those first, with the annotation {} to keep their servers",
+        listed(claimed),
+        annotation::ABANDON,
+    );
+    Ok(Some(Fault::forbidden(Path::new("metadata.name"), detail)))
+}
+
+async fn claimed_by<K: Cached>(client: &Client, provider: &str) -> kube::Result<Vec<String>> {
+    let mut objects: Vec<K> = live::list(client, "").await?;
+    objects.retain(|object| claimant(object).as_deref() == Some(provider));
+    let describe = |object: &K| format!("the {} {}", K::kind(&()), Key::of(object));
+    Ok(objects.iter().map(describe).collect())
+}
