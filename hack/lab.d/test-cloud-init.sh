@@ -118,7 +118,8 @@ has_what_was_asked() {
   says dedicated on web cat /var/lib/kubelet/kubeadm-flags.env || fail "it registered without the taint"
 
   on web cmp /etc/lab/from-secret /share/provider/binary || fail "the Secret's file has changed"
-  on web cmp /var/from-command /share/provider/text || fail "the Secret's command has changed"
+  # A script loses only its CRLF line ends, which no shell could run.
+  sed 's/\r$//' "$files/text" | on web cmp /var/from-command - || fail "the Secret's command has changed"
   head -2 "$files/text" | on web cmp /etc/lab/inline - || fail "the inline file has changed"
   on web test ! -e /var/expanded || fail "text was run"
   says '^root 600.admin 640$' on web stat --format '%U %a' /etc/lab/{from-secret,inline} || fail "an owner or a mode is wrong"
@@ -133,6 +134,7 @@ keeps_secrets() {
   is_only_in '' "$token" "the token"
   is_only_in '' '#cloud-config' "the user data"
   is_only_in '' lab-secret-text "the Secret's text"
+  on web test ! -e /var/lib/slipway-bootstrap || fail "the host has kept the join's files"
   ! on web grep -rlF "$token" /var/log || fail "the host has logged the token"
 }
 
@@ -144,7 +146,8 @@ refuses_another_version() {
 	END
   eventually has_server old
   eventually says 'status: error' on old cloud-init status
-  on old grep -E '1\.34\.3.*1\.33\.1|1\.33\.1.*1\.34\.3' /var/log/cloud-init-output.log || fail "no line names both versions"
+  on old grep -x "slipway: the kubelet is 1.34.3, but the Machine's version is 1.33.1" /var/log/cloud-init-output.log ||
+    fail "its log gives no reason"
   on old test ! -e /etc/kubernetes/kubelet.conf || fail "it has joined"
   has 0 nodes '^old ' || fail "it has a Node"
   has_tokens 1 || fail "it has no token of its own"
