@@ -94,6 +94,18 @@ mod isolated {
         );
         space.create(HEALTH_CHECK, &check).await.ok();
         space.create(ADDON, &addon("net")).await.ok();
+        let dead = json!({"url": "https://127.0.0.1:1", "clusters": [{"kind": "Dead"}]});
+        space
+            .register("dead", "token", "no certificate", dead)
+            .await;
+        space
+            .await_reason(PROVIDER, "dead", "Ready", "Unreachable")
+            .await;
+        let listed_before = json!({"status": {"leakedServerCount": 3}});
+        space
+            .patch(PROVIDER, "dead/status", listed_before)
+            .await
+            .ok();
 
         let pool = r#"{namespace="default",cluster="prod",pool="a"}"#;
         let expected = [
@@ -105,6 +117,8 @@ mod isolated {
             r#"slipway_cluster_unreachable{namespace="default",cluster="dead"} 1"#.to_owned(),
             r#"slipway_cluster_unreachable{namespace="default",cluster="prod"} 0"#.to_owned(),
             r#"slipway_addon_failed{namespace="default",cluster="",addon="net"} 1"#.to_owned(),
+            r#"slipway_provider_ready{provider="dead"} 0"#.to_owned(),
+            r#"slipway_provider_leaked_servers{provider="dead"} 3"#.to_owned(),
         ];
         let scrape = async || http_get(port, "/metrics").await;
         let metrics = until("the gauges", scrape, |metrics| {

@@ -28,6 +28,12 @@ async fn cloud_with_cloud_init(space: &Space<'_>) -> Cloud {
     cloud
 }
 
+async fn trust(space: &Space<'_>) {
+    let label =
+        json!({"metadata": {"labels": {"cluster.k8s.io/joins-management-cluster": "true"}}});
+    space.patch(NAMESPACE, &space.name, label).await.ok();
+}
+
 fn machine(cloud: &Cloud, name: &str, spec: Value) -> Value {
     merged(cloud.machine(name), json!({"spec": spec}))
 }
@@ -94,6 +100,10 @@ async fn a_server_gets_user_data_that_joins_it_with_a_token_of_its_own() {
         .await
         .ok();
 
+    space
+        .await_reason(MACHINE, "joins", "Ready", "NamespaceNotTrusted")
+        .await;
+    trust(&space).await;
     await_message(
         &space,
         MACHINE,
@@ -215,7 +225,9 @@ async fn check_renewal_and_revocation(space: &Space<'_>, cloud: &Cloud) {
     assert!(minutes_left(&stored) <= 15);
 
     // It is renewed even while the provider is of no use.
-    cloud.on("machines/find", Trick::Reply(500, String::new()));
+    let user_data = &cloud.calls("machines/create")[0].request["userData"];
+    let quoted = json!({"message": format!("bad data, again: {user_data}")});
+    cloud.on("machines/find", Trick::Reply(500, quoted.to_string()));
     let soon = (Timestamp::now() + SignedDuration::from_mins(2)).to_string();
     system
         .patch(
@@ -231,6 +243,8 @@ async fn check_renewal_and_revocation(space: &Space<'_>, cloud: &Cloud) {
             minutes_left(secret) >= 10
         })
         .await;
+
+    await_message(space, MACHINE, "joins", "bad data, again: \"[redacted]").await;
 
     let node =
         json!({"metadata": {"name": "joins"}, "spec": {"providerID": cloud.servers()["joins"]}});
@@ -312,6 +326,7 @@ async fn check_other_endings(space: &Space<'_>, cloud: &Cloud) {
 async fn user_data_never_holds_the_key_of_a_ca() {
     let space = space().await;
     let cloud = cloud_with_cloud_init(&space).await;
+    trust(&space).await;
     // This is an RSA key in the form that kubeadm writes.
     let folder = tempfile::tempdir().unwrap();
     for args in [
@@ -343,6 +358,27 @@ async fn user_data_never_holds_the_key_of_a_ca() {
             .await
             .ok();
         await_message(&space, MACHINE, name, "a CA's private key").await;
+    }
+    assert!(cloud.calls("machines/create").is_empty());
+    for find in cloud.calls("machines/find") {
+        assert!(!find.request.to_string().contains("PRIVATE KEY"));
+    }
+}
+
+#[tokio::test]
+async fn no_token_for_the_managers_cluster_goes_to_a_namespace_that_no_admin_has_trusted() {
+    let space = space().await;
+    let cloud = cloud_with_cloud_init(&space).await;
+    // With no Cluster to be remote from, this record does not move the Machine.
+    let forged = annotated("cluster.k8s.io/placement", r#"{"remote": true}"#);
+    for machine in [
+        cloud.machine("plain"),
+        merged(cloud.machine("forged"), forged),
+    ] {
+        space.create(MACHINE, &machine).await.ok();
+        space
+            .await_reason(MACHINE, name(&machine), "Stalled", "NamespaceNotTrusted")
+            .await;
     }
     assert!(cloud.calls("machines/create").is_empty());
 }

@@ -186,3 +186,17 @@ async fn one_whose_every_answer_differs_causes_no_busy_loop() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_delete_does_not_overtake_a_create_that_timed_out() {
+    let space = space().await;
+    let cloud = Cloud::registered(&space, json!({"timeoutSeconds": 2})).await;
+    cloud.on("machines/create", Trick::Hang);
+    space.create(MACHINE, &cloud.machine("m")).await.ok();
+    cloud.await_calls("machines/create", 1).await;
+    space.delete(MACHINE, "m").await.ok();
+    space.await_gone(MACHINE, "m").await;
+
+    let created_at = cloud.calls("machines/create").last().unwrap().at;
+    assert!(cloud.calls("machines/delete")[0].at - created_at >= Duration::from_secs(5));
+}

@@ -126,7 +126,10 @@ async fn admission_checks_the_schema_asks_the_provider_and_outlasts_it() {
     assert_refused(misspelt, "spec.provider.config.sise: Forbidden");
     let valid = machine(json!({"size": "a"}));
     let admitted = space.dry_create(MACHINE, &valid).await;
-    assert_eq!(admitted.warnings, [""; 0]);
+    assert!(
+        !admitted.warnings.concat().contains("provider"),
+        "{admitted:?}"
+    );
     admitted.ok();
 
     let faults = json!([{"field": "size", "message": "is sold out"}]);
@@ -211,4 +214,23 @@ async fn the_openapi_document_is_current() {
     let printed = run(slipway(&["provider", "openapi"])).await.ok();
     let committed = std::fs::read_to_string(repository().join("docs/provider-protocol.json"));
     assert!(printed == committed.unwrap(), "run hack/generate");
+}
+
+#[tokio::test]
+async fn a_claim_that_a_user_wrote_does_not_get_round_its_kinds() {
+    let space = space().await;
+    let cloud = Cloud::registered(&space, json!({})).await;
+    let claim = json!({"provider": cloud.name, "config": {"kind": "Unlisted"}});
+    let claimed = annotated("cluster.k8s.io/claim", claim.to_string());
+    for (kind, object) in [
+        (MACHINE, object(MACHINE, "a", json!({}))),
+        (CLUSTER, cluster("a")),
+    ] {
+        space
+            .create(kind, &merged(object, claimed.clone()))
+            .await
+            .ok();
+        await_message(&space, kind, "a", "builds nothing new of this kind").await;
+    }
+    assert!(cloud.calls("machines/create").is_empty() && cloud.calls("clusters/").is_empty());
 }

@@ -160,6 +160,24 @@ async fn a_pool_at_zero_gets_its_capacity_and_keeps_its_zones_level() {
 }
 
 #[tokio::test]
+async fn a_pool_that_is_applied_before_its_class_is_spread_too() {
+    let space = space().await;
+    let spec = json!({"provider": {"classRef": {"name": "late"}}});
+    space.create(SET, &pool(SET, "s", 4, spec)).await.ok();
+    eventually("its Machines", async || {
+        space.list(MACHINE).await.len() == 4
+    })
+    .await;
+
+    let config = json!({"kind": "SimulatedMachine", "failureDomains": ["a", "b"]});
+    space
+        .create(CLASS, &object(CLASS, "late", json!({"config": config})))
+        .await
+        .ok();
+    assert_eq!(zone_sizes(&space, 4).await, [2, 2]);
+}
+
+#[tokio::test]
 async fn a_pool_waits_for_its_zones_unless_it_is_pinned_to_one() {
     let space = space().await;
     let cloud = Cloud::registered(&space, json!({})).await;

@@ -46,6 +46,7 @@ registers() {
   slipway install --image "$(image)" --manager-arg=--log-level=debug > /dev/null
   kubectl --namespace kube-system create rolebinding slipway-bootstrap-tokens \
     --clusterrole slipway-bootstrap-tokens --serviceaccount slipway-system:slipway-controller-manager
+  kubectl label namespace default cluster.k8s.io/joins-management-cluster=true
   kubeadm_token=$(tokens)
   rm -rf "$files" && mkdir "$files"
   slipway provider credentials /share/provider/credentials --host 10.77.0.1 > /dev/null
@@ -187,6 +188,7 @@ leaves() {
 
   kubectl delete replicationcontroller/guarded provider/demo secret/{bootstrap,demo-provider}
   kubectl --namespace kube-system delete rolebinding slipway-bootstrap-tokens
+  kubectl label namespace default cluster.k8s.io/joins-management-cluster-
   slipway uninstall > /dev/null
 }
 

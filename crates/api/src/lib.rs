@@ -52,6 +52,7 @@ mod inheritance;
 mod int_or_percent;
 pub mod kinds;
 mod policy;
+pub mod records;
 pub mod replacement;
 pub mod restore;
 pub mod samples;

@@ -1,6 +1,6 @@
 //! The settings that validation depends on.
 
-use slipway_core::{Fault, Opaque, Path};
+use slipway_core::{Fault, Faults, Opaque, Path};
 use std::sync::Arc;
 
 /// Lets the running providers check the configurations that they claim.
@@ -33,15 +33,13 @@ pub trait ConfigCheck: Send + Sync + 'static {
 ///
 /// Asking takes requests, so the manager does it before validation, and hands this to the rules
 /// through [`Faults::looked_up`](slipway_core::Faults::looked_up).
-#[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct ProviderVerdict {
     /// What is wrong with the configuration.
     pub faults: Vec<Fault>,
     /// Why the provider could not be asked, if it could not.
     pub unchecked: Option<String>,
-    /// Whether it boots its servers with cloud-init.
-    pub uses_cloud_init: bool,
+    /// The running providers, with the registered ones among them.
+    pub providers: Arc<dyn ConfigCheck>,
 }
 
 /// The settings of an installation that validation depends on.
@@ -70,6 +68,18 @@ impl Policy {
         self.providers
             .as_ref()
             .filter(|_| !self.is_standing_aside())
+    }
+
+    /// The same, with the registered ones if they were looked up for this request.
+    pub(crate) fn all_machine_providers(&self, faults: &Faults) -> Option<Arc<dyn ConfigCheck>> {
+        let compiled_in = self.machine_providers()?;
+        let verdict = faults.looked_up::<ProviderVerdict>();
+        Some(
+            verdict
+                .as_ref()
+                .map_or(compiled_in, |verdict| &verdict.providers)
+                .clone(),
+        )
     }
 }
 

@@ -35,6 +35,9 @@ pub mod label {
     /// On a Pod: with `skip` a drain leaves it alone, and with `wait-completed` it waits for the
     /// Pod to end.
     pub const DRAIN: &str = "cluster.k8s.io/drain";
+    /// With the value `true`, lets a namespace's Machines have user data that joins the manager's own
+    /// cluster.
+    pub const JOINS_MANAGEMENT_CLUSTER: &str = "cluster.k8s.io/joins-management-cluster";
     /// On a Node, its Machine's failure domain.
     pub const ZONE: &str = "topology.kubernetes.io/zone";
     /// Cluster API's name for [`DRAIN`], which works too.

@@ -2,8 +2,12 @@
 #![allow(clippy::unwrap_used)]
 
 use serde_json::{Value, json};
-use slipway_api::{Policy, kinds, replacement::replacing_fields, v1beta1::MachineTemplate};
-use slipway_core::{Kind, admission::Request};
+use slipway_api::{
+    Policy, kinds,
+    replacement::replacing_fields,
+    v1beta1::{Bootstrap, MachineTemplate},
+};
+use slipway_core::{Kind, Path, admission::Request};
 
 /// Checks each patch of a valid spec. It must give one refusal that starts with the text, or none
 /// if the text is empty.
@@ -147,8 +151,8 @@ fn bootstrap_rules() {
                 "spec.bootstrap.files[0].secretRef: Forbidden",
             ),
             (
-                file(json!({"content": "a".repeat(256 * 1024 + 1)})),
-                "spec.bootstrap: Too long",
+                json!({"bootstrap": {"files": vec![&twice; 101]}}),
+                "spec.bootstrap: Too long: may have 100",
             ),
             (
                 json!({"bootstrap": {"files": [twice, twice]}}),
@@ -168,6 +172,21 @@ fn bootstrap_rules() {
             ),
             (json!({"failureDomain": "a,b=c"}), "spec.failureDomain"),
         ],
+    );
+}
+
+#[test]
+fn files_and_commands_share_one_limit_of_size() {
+    let half = "a".repeat(128 * 1024 + 1);
+    let bootstrap =
+        json!({"files": [{"path": "/a", "content": half}], "preJoinCommands": [{"run": half}]});
+    let faults = serde_json::from_value::<Bootstrap>(bootstrap)
+        .unwrap()
+        .check(&Path::new("b"));
+    let lines: Vec<String> = faults.iter().map(ToString::to_string).collect();
+    assert_eq!(
+        lines,
+        ["b: Too long: may have 256 KiB of files and commands"]
     );
 }
 

@@ -8,6 +8,7 @@ use kube::{ResourceExt, api::ObjectMeta};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use slipway_api::{
+    records::claimant,
     v1beta1::{self, MachineClass},
     well_known::annotation,
 };
@@ -19,7 +20,7 @@ use std::{sync::Arc, time::Duration};
 /// The reason for a configuration that its provider cannot use.
 pub(crate) const INVALID_CONFIGURATION: &str = "InvalidConfiguration";
 /// A provider should report progress instead of waiting. This frees the worker if one hangs.
-const CALL_TIMEOUT: Duration = Duration::from_secs(300);
+pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(300);
 /// A claim includes the configuration only if the object's annotations then stay within this size.
 /// The API server allows 256 KiB.
 const MAX_ANNOTATION_BYTES: usize = 192 * 1024;
@@ -144,17 +145,6 @@ impl Binding {
             Err(error) => Self::Invalid(error.to_string()),
         }
     }
-}
-
-/// The name of the provider that has claimed the object.
-pub(crate) fn claimant(object: &impl ResourceExt) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Claimant {
-        provider: String,
-    }
-    let claim: Claimant =
-        serde_json::from_str(object.annotations().get(annotation::CLAIM)?).ok()?;
-    Some(claim.provider)
 }
 
 /// The name of the provider that has claimed the object, or would. It is quicker than a [`Binding`].

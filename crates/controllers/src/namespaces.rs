@@ -1,9 +1,10 @@
-//! Namespaces, which the controllers watch only to learn of their deletion.
+//! Namespaces, which the controllers watch for their deletion and for one label.
 
 use crate::metadata::is_deleting;
 use k8s_openapi::api::core::v1 as core;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::{Deserialize, Serialize};
+use slipway_api::well_known::label;
 use slipway_operator::{Cache, Context, Key};
 use slipway_provider::Secrets;
 
@@ -27,6 +28,22 @@ impl Namespaces {
         self.0.get(&Key::new("", name)).is_some()
     }
 
+    /// Whether an admin trusts the namespace's users with a token for the manager's own cluster.
+    pub(crate) fn may_join(&self, name: &str) -> bool {
+        self.0
+            .get(&Key::new("", name))
+            .is_some_and(|namespace| may_join(&namespace))
+    }
+
+    /// Calls `listener` with the name of each namespace that gains that trust.
+    pub(crate) fn on_trusted(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
+        self.0.on_change(move |old, new| {
+            if let Some(namespace) = new.filter(|new| may_join(new) && !old.is_some_and(may_join)) {
+                listener(&namespace.name_any());
+            }
+        });
+    }
+
     pub(crate) fn is_terminating(&self, name: &str) -> bool {
         self.0
             .get(&Key::new("", name))
@@ -44,6 +61,13 @@ impl Namespaces {
             }
         });
     }
+}
+
+fn may_join(namespace: &Namespace) -> bool {
+    namespace
+        .labels()
+        .get(label::JOINS_MANAGEMENT_CLUSTER)
+        .is_some_and(|value| value == "true")
 }
 
 /// The manager's copies of the providers' Secrets.

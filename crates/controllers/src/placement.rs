@@ -3,6 +3,7 @@
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use slipway_api::{
+    records::is_placed_remotely,
     v1beta1::{Cluster, Machine, MachineTemplate},
     well_known::{annotation, label},
 };
@@ -40,7 +41,7 @@ impl Placement {
     }
 
     pub(crate) fn is_remote(object: &impl ResourceExt) -> bool {
-        Self::of(object).is_some_and(|placement| placement.remote)
+        is_placed_remotely(object)
     }
 
     pub(crate) fn record(&self, object: &mut impl ResourceExt) {

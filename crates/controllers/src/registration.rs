@@ -3,7 +3,7 @@
 use crate::{
     addon, cluster, health_check, host, machine, machine_deployment, machine_set, metrics,
     missing_provider, monitoring, protection,
-    providers::{self, admission::Verdicts},
+    providers::{self, Verdicts},
     removal,
     settings::Settings,
     stand_aside,
@@ -192,14 +192,14 @@ fn registered_providers(policy: &Policy, settings: Settings) -> Registration {
     Registration::new(kinds::provider(policy))
         .readable_by_users()
         .checks_deletion(move |client, provider| {
-            providers::admission::check_deletion(client, provider, compiled_in.clone())
+            providers::check_deletion(client, provider, compiled_in.clone())
         })
         .permits([
             Permission::new("", "secrets", &["get"]),
             Permission::new("", "configmaps", &["get"]),
             Permission::new("", "namespaces", &["get", "list", "watch"]),
         ])
-        .controller(move |context| providers::Registrations::new(context, &settings))
+        .controller(move |context| providers::ProviderController::new(context, &settings))
 }
 
 /// What joining Nodes to the manager's own cluster takes, in kube-system. It is enough to act as any

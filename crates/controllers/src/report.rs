@@ -10,7 +10,7 @@ use std::fmt::Display;
 const MAX_LISTED: usize = 5;
 
 /// The reasons that last until someone acts, so that [`Wait::is_stalled`] is true.
-const STALLING: [&str; 12] = [
+const STALLING: [&str; 13] = [
     "Conflict",
     "DamagedRecord",
     "InvalidConfiguration",
@@ -18,6 +18,7 @@ const STALLING: [&str; 12] = [
     "InvalidSpec",
     "InvalidStrategy",
     "LabelsRewritten",
+    "NamespaceNotTrusted",
     "ProviderNotRunning",
     "ServerExists",
     "SourceMissing",

@@ -1,14 +1,13 @@
 //! Turns each call of the protocol into calls to an actuator, as a manager would make them.
 
-use crate::refusal::Refusal;
+use crate::failure::Failure;
+use futures::{FutureExt, future::BoxFuture};
 use http::StatusCode;
-use kube::ResourceExt;
 use parking_lot::Mutex;
-use serde_json::Value;
 use slipway_provider::{
-    ClusterRequest, Error, Infrastructure, MachineProvider, MachineRequest, NamespaceRequest,
-    Progress, Provider, Providers, Secrets, Server, Workload,
-    api::{v1beta1::Machine, well_known::annotation},
+    ClusterRequest, Infrastructure, MachineProvider, MachineRequest, NamespaceRequest, Progress,
+    Provider, Providers, Secrets, Server, Workload,
+    api::records::is_placed_remotely,
     core::{Opaque, Path},
     operator::{Key, Writer},
     protocol::{Call, ConfigFault, Info, Outcome, Reply, Request, VERSION},
@@ -52,13 +51,29 @@ impl Actuators {
         }
     }
 
-    pub(crate) async fn answer(&self, call: Call, request: Request) -> Result<Reply, Refusal> {
-        let outcome = match call {
-            Call::FindMachine | Call::CreateMachine | Call::FinishMachine | Call::DeleteMachine => {
-                self.about_machine(call, request).await?
+    pub(crate) async fn answer(&self, call: Call, request: Request) -> Result<Reply, Failure> {
+        match call {
+            Call::FindMachine => self.for_machine(request, |call| find(call).boxed()).await,
+            Call::CreateMachine => self.for_machine(request, |call| create(call).boxed()).await,
+            Call::FinishMachine => {
+                let server = required(request.server.clone(), "server")?;
+                self.for_machine(request, move |call| finish(call, server).boxed())
+                    .await
             }
-            Call::FindCluster | Call::CreateCluster | Call::FinishCluster | Call::DeleteCluster => {
-                self.about_cluster(call, request).await?
+            Call::DeleteMachine => self.for_machine(request, |call| delete(call).boxed()).await,
+            // An actuator's `reconcile` creates whatever is missing, so all is left to `finish`.
+            Call::FindCluster => {
+                served(
+                    self.providers
+                        .for_cluster(&required(request.config, "config")?),
+                )?;
+                Ok(Reply {
+                    infrastructure: Some(Infrastructure::default()),
+                    ..Outcome::Found.into()
+                })
+            }
+            Call::CreateCluster | Call::FinishCluster | Call::DeleteCluster => {
+                self.for_cluster(call, request).await
             }
             Call::ValidateMachine => {
                 let config = required(request.config, "config")?;
@@ -74,25 +89,17 @@ impl Actuators {
                     &config,
                 ))
             }
-            Call::DescribeMachine => self.describe(request).await?,
-            Call::ListMachines => self.list(request).await?,
-        };
-        match outcome {
-            Ok(reply) => Ok(reply),
-            Err(Error::Terminal { reason, message }) => Ok(Reply {
-                reason: Some(reason),
-                message: Some(message),
-                ..Outcome::Failed.into()
-            }),
-            Err(error) => Err(Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error)),
+            Call::DescribeMachine => self.describe(request).await,
+            Call::ListMachines => self.list(request).await,
         }
     }
 
-    async fn about_machine(
+    /// Gathers what the actuator is told about the Machine, and has `work` call it.
+    async fn for_machine(
         &self,
-        call: Call,
         request: Request,
-    ) -> Result<Result<Reply, Error>, Refusal> {
+        work: impl for<'a> FnOnce(MachineCall<'a>) -> BoxFuture<'a, Result<Reply, Failure>>,
+    ) -> Result<Reply, Failure> {
         let config = required(request.config, "config")?;
         let machine = required(request.machine, "machine")?;
         let provider = served(self.providers.for_machine(&config))?;
@@ -101,10 +108,11 @@ impl Actuators {
 
         let writer = Writer::new(provider.name());
         let secrets = Secrets::given(key.namespace(), request.secrets);
+        // A provider gets no way into any cluster but the manager's own.
         let workload = self
             .workload
             .as_ref()
-            .filter(|_| !joins_other_cluster(&machine));
+            .filter(|_| !is_placed_remotely(&machine));
         let mut about = MachineRequest::new(&machine, request.cluster.as_ref(), workload, &writer)
             .with_secrets(&secrets)
             .with_user_data(request.user_data.as_deref());
@@ -112,47 +120,17 @@ impl Actuators {
             about = about.with_management_client(management.client());
         }
 
-        let outcome = match call {
-            Call::CreateMachine => {
-                require_known_fields(&**provider, &config)?;
-                if provider.uses_cloud_init() && request.user_data.is_none() {
-                    return Err(Refusal::bad_request(
-                        "this provider needs cloudInit in its Provider",
-                    ));
-                }
-                let created = find_or_create(&**provider, &config, about).await;
-                created.map(|progress| reply_to(progress, done_with_server))
-            }
-            Call::FinishMachine => {
-                let finished = provider
-                    .finish(&config, about, required(request.server, "server")?)
-                    .await;
-                finished.map(|progress| reply_to(progress, done_with_server))
-            }
-            Call::DeleteMachine => {
-                let deleted = provider.delete(&config, about).await;
-                deleted.map(|progress| reply_to(progress, |()| Outcome::Done.into()))
-            }
-            _ => provider
-                .find(&config, about)
-                .await
-                .map(|server| match server {
-                    Some(_) => Reply {
-                        server,
-                        ..Outcome::Found.into()
-                    },
-                    None => Outcome::NotFound.into(),
-                }),
-        };
+        let reply = work(MachineCall {
+            provider: &**provider,
+            config: &config,
+            request: about,
+        })
+        .await;
         writer.settle().await;
-        Ok(outcome)
+        reply
     }
 
-    async fn about_cluster(
-        &self,
-        call: Call,
-        request: Request,
-    ) -> Result<Result<Reply, Error>, Refusal> {
+    async fn for_cluster(&self, call: Call, request: Request) -> Result<Reply, Failure> {
         let config = required(request.config, "config")?;
         let cluster = required(request.cluster, "cluster")?;
         let provider = served(self.providers.for_cluster(&config))?;
@@ -162,76 +140,61 @@ impl Actuators {
         let writer = Writer::new(provider.name());
         let secrets = Secrets::given(key.namespace(), request.secrets);
         let about = ClusterRequest::new(&cluster, &writer, &secrets);
-        let outcome = match call {
-            // An actuator's `reconcile` creates whatever is missing, so all is left to `finish`.
-            Call::FindCluster => Ok(Reply {
-                infrastructure: Some(Infrastructure::default()),
-                ..Outcome::Found.into()
-            }),
-            Call::DeleteCluster => {
-                let deleted = provider.delete(&config, about).await;
-                deleted.map(|progress| reply_to(progress, |()| Outcome::Done.into()))
-            }
-            _ => {
-                require_known_fields(&**provider, &config)?;
-                let done = |built| Reply {
-                    infrastructure: Some(built),
-                    ..Outcome::Done.into()
-                };
-                provider
-                    .reconcile(&config, about)
-                    .await
-                    .map(|progress| reply_to(progress, done))
-            }
+        let reply = if call == Call::DeleteCluster {
+            provider.delete(&config, about).await.map(deleted)
+        } else {
+            require_known_fields(&**provider, &config)?;
+            provider
+                .reconcile(&config, about)
+                .await
+                .map(with_infrastructure)
         };
         writer.settle().await;
-        Ok(outcome)
+        Ok(reply?)
     }
 
-    async fn describe(&self, request: Request) -> Result<Result<Reply, Error>, Refusal> {
+    async fn describe(&self, request: Request) -> Result<Reply, Failure> {
         let config = required(request.config, "config")?;
         let provider = served(self.providers.for_machine(&config))?;
         let namespace = request.namespace.unwrap_or_default();
         let secrets = Secrets::given(&namespace, request.secrets);
-        let described = provider
+        let description = provider
             .describe(&config, NamespaceRequest::new(&namespace, &secrets))
-            .await;
-        Ok(described.map(|description| Reply {
+            .await?;
+        Ok(Reply {
             description,
             ..Outcome::Done.into()
-        }))
+        })
     }
 
-    async fn list(&self, request: Request) -> Result<Result<Reply, Error>, Refusal> {
+    async fn list(&self, request: Request) -> Result<Reply, Failure> {
         let namespace = request.namespace.unwrap_or_default();
         let secrets = Secrets::given(&namespace, request.secrets);
         let mut servers = None;
         for provider in self.providers.machines() {
-            match provider
+            if let Some(listed) = provider
                 .list(NamespaceRequest::new(&namespace, &secrets))
-                .await
+                .await?
             {
-                Ok(Some(listed)) => servers.get_or_insert_with(Vec::new).extend(listed),
-                Ok(None) => {}
-                Err(error) => return Ok(Err(error)),
+                servers.get_or_insert_with(Vec::new).extend(listed);
             }
         }
         if servers.is_none() {
-            return Err(Refusal::new(
+            return Err(Failure::new(
                 StatusCode::NOT_IMPLEMENTED,
                 "this provider lists no servers",
             ));
         }
-        Ok(Ok(Reply {
+        Ok(Reply {
             servers,
             ..Outcome::Done.into()
-        }))
+        })
     }
 
-    fn take_turn(&self, object: String) -> Result<Turn<'_>, Refusal> {
+    fn take_turn(&self, object: String) -> Result<Turn<'_>, Failure> {
         if !self.busy.lock().insert(object.clone()) {
             let message = format!("an earlier call for {object} is still running");
-            return Err(Refusal::new(StatusCode::CONFLICT, message));
+            return Err(Failure::new(StatusCode::CONFLICT, message));
         }
         Ok(Turn {
             busy: &self.busy,
@@ -240,16 +203,57 @@ impl Actuators {
     }
 }
 
-/// An actuator's `create` counts on its `find` having found nothing just before.
-async fn find_or_create(
-    provider: &dyn MachineProvider,
-    config: &Opaque,
-    request: MachineRequest<'_>,
-) -> Result<Progress<Server>, Error> {
-    match provider.find(config, request).await? {
-        Some(server) => Ok(Progress::Done(server)),
-        None => provider.create(config, request).await,
+/// A call about one Machine, ready to be made.
+struct MachineCall<'a> {
+    provider: &'a dyn MachineProvider,
+    config: &'a Opaque,
+    request: MachineRequest<'a>,
+}
+
+async fn find(call: MachineCall<'_>) -> Result<Reply, Failure> {
+    let server = call.provider.find(call.config, call.request).await?;
+    let result = if server.is_some() {
+        Outcome::Found
+    } else {
+        Outcome::NotFound
+    };
+    Ok(Reply {
+        server,
+        ..result.into()
+    })
+}
+
+async fn create(call: MachineCall<'_>) -> Result<Reply, Failure> {
+    let MachineCall {
+        provider,
+        config,
+        request,
+    } = call;
+    require_known_fields(provider, config)?;
+    if provider.uses_cloud_init() && request.user_data().is_err() {
+        return Err(Failure::bad_request(
+            "this provider needs cloudInit in its Provider",
+        ));
     }
+    // An actuator's `create` counts on its `find` having found nothing just before.
+    Ok(with_server(match provider.find(config, request).await? {
+        Some(server) => Progress::Done(server),
+        None => provider.create(config, request).await?,
+    }))
+}
+
+async fn finish(call: MachineCall<'_>, server: Server) -> Result<Reply, Failure> {
+    Ok(with_server(
+        call.provider
+            .finish(call.config, call.request, server)
+            .await?,
+    ))
+}
+
+async fn delete(call: MachineCall<'_>) -> Result<Reply, Failure> {
+    Ok(deleted(
+        call.provider.delete(call.config, call.request).await?,
+    ))
 }
 
 fn validate(provider: &dyn Provider, config: &Opaque) -> Reply {
@@ -267,18 +271,11 @@ fn validate(provider: &dyn Provider, config: &Opaque) -> Reply {
 }
 
 /// A field that this replica does not know may be known to the next, so nothing is built without it.
-fn require_known_fields(provider: &dyn Provider, config: &Opaque) -> Result<(), Refusal> {
+fn require_known_fields(provider: &dyn Provider, config: &Opaque) -> Result<(), Failure> {
     match provider.check(config, &Path::new("config")).first() {
-        Some(unknown) if provider.accepts(config).is_ok() => Err(Refusal::bad_request(unknown)),
+        Some(unknown) if provider.accepts(config).is_ok() => Err(Failure::bad_request(unknown)),
         _ => Ok(()),
     }
-}
-
-/// Whether the Node joins another cluster than the manager's. A provider gets no way into that one.
-fn joins_other_cluster(machine: &Machine) -> bool {
-    let placement = machine.annotations().get(annotation::PLACEMENT);
-    let placement = placement.and_then(|text| serde_json::from_str::<Value>(text).ok());
-    placement.is_some_and(|placement| placement["remote"] == true)
 }
 
 fn reply_to<T>(progress: Progress<T>, done: impl FnOnce(T) -> Reply) -> Reply {
@@ -295,17 +292,28 @@ fn reply_to<T>(progress: Progress<T>, done: impl FnOnce(T) -> Reply) -> Reply {
     }
 }
 
-fn done_with_server(server: Server) -> Reply {
-    Reply {
+fn with_server(progress: Progress<Server>) -> Reply {
+    reply_to(progress, |server| Reply {
         server: Some(server),
         ..Outcome::Done.into()
-    }
+    })
 }
 
-fn served<P: ?Sized>(provider: Option<&Arc<P>>) -> Result<&Arc<P>, Refusal> {
-    provider.ok_or_else(|| Refusal::bad_request("this provider does not know the config's kind"))
+fn with_infrastructure(progress: Progress<Infrastructure>) -> Reply {
+    reply_to(progress, |built| Reply {
+        infrastructure: Some(built),
+        ..Outcome::Done.into()
+    })
 }
 
-fn required<T>(field: Option<T>, name: &str) -> Result<T, Refusal> {
-    field.ok_or_else(|| Refusal::bad_request(format!("the request has no {name}")))
+fn deleted(progress: Progress<()>) -> Reply {
+    reply_to(progress, |()| Outcome::Done.into())
+}
+
+fn served<P: ?Sized>(provider: Option<&Arc<P>>) -> Result<&Arc<P>, Failure> {
+    provider.ok_or_else(|| Failure::bad_request("this provider does not know the config's kind"))
+}
+
+fn required<T>(field: Option<T>, name: &str) -> Result<T, Failure> {
+    field.ok_or_else(|| Failure::bad_request(format!("the request has no {name}")))
 }

@@ -13,7 +13,7 @@
 
 mod answer;
 mod command;
-mod refusal;
+mod failure;
 mod routes;
 mod server;
 

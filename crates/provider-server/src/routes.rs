@@ -1,12 +1,12 @@
 //! Checks the caller, reads the request, and takes it to the call that its path names.
 
-use crate::{answer::Actuators, refusal::Refusal};
+use crate::{answer::Actuators, failure::Failure};
 use bytes::{Buf, BufMut};
 use futures::{Stream, StreamExt};
 use http::{Method, StatusCode};
 use slipway_provider::{
     bootstrap::sha256,
-    protocol::{Call, ErrorReply, INFO_PATH, Request},
+    protocol::{self, Call, ErrorReply, INFO_PATH, Outcome, Request},
 };
 use std::{
     fs,
@@ -54,9 +54,7 @@ impl Routes {
                     let answer = routes
                         .answer(method, path.as_str(), authorization, body)
                         .await;
-                    answer.unwrap_or_else(|Refusal(status, message)| {
-                        with_status(json(&ErrorReply { message }), status).into_response()
-                    })
+                    answer.unwrap_or_else(respond_to_failure)
                 }
             })
     }
@@ -67,7 +65,7 @@ impl Routes {
         path: &str,
         authorization: Option<String>,
         body: impl Stream<Item = Result<impl Buf, warp::Error>>,
-    ) -> Result<Response, Refusal> {
+    ) -> Result<Response, Failure> {
         self.authenticate(authorization.as_deref())?;
         if method == Method::GET && path == INFO_PATH {
             return Ok(json(&self.actuators.info()).into_response());
@@ -75,28 +73,28 @@ impl Routes {
         let call = Call::ALL
             .into_iter()
             .find(|call| method == Method::POST && call.path() == path)
-            .ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "there is no such call"))?;
+            .ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, "there is no such call"))?;
         let request = read_request(body).await?;
 
         // In a task of its own, the call goes on if the manager hangs up, and a panic ends only it.
         let work = async move { timeout(CALL_TIMEOUT, self.actuators.answer(call, request)).await };
         match tokio::spawn(work).await {
             Ok(Ok(reply)) => Ok(json(&reply?).into_response()),
-            Ok(Err(_elapsed)) => Err(Refusal::new(
+            Ok(Err(_elapsed)) => Err(Failure::new(
                 StatusCode::GATEWAY_TIMEOUT,
                 "the call took too long",
             )),
-            Err(_panic) => Err(Refusal::new(
+            Err(_panic) => Err(Failure::new(
                 StatusCode::INTERNAL_SERVER_ERROR,
                 "the actuator panicked",
             )),
         }
     }
 
-    fn authenticate(&self, authorization: Option<&str>) -> Result<(), Refusal> {
+    fn authenticate(&self, authorization: Option<&str>) -> Result<(), Failure> {
         let Some(token) = read_token(&self.token_file) else {
             warn!(file = %self.token_file.display(), "the token is missing or empty");
-            return Err(Refusal::new(
+            return Err(Failure::new(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the provider has no token",
             ));
@@ -106,10 +104,24 @@ impl Routes {
         if sent.is_some_and(|sent| sha256(sent.as_bytes()) == sha256(&token)) {
             return Ok(());
         }
-        Err(Refusal::new(
+        Err(Failure::new(
             StatusCode::UNAUTHORIZED,
             "the token is missing or wrong",
         ))
+    }
+}
+
+fn respond_to_failure(failure: Failure) -> Response {
+    match failure {
+        Failure::Refused(status, message) => {
+            with_status(json(&ErrorReply { message }), status).into_response()
+        }
+        Failure::Terminal { reason, message } => {
+            let mut failed = protocol::Reply::from(Outcome::Failed);
+            failed.reason = Some(reason);
+            failed.message = Some(message);
+            json(&failed).into_response()
+        }
     }
 }
 
@@ -121,13 +133,13 @@ pub(crate) fn read_token(file: &Path) -> Option<Vec<u8>> {
 
 async fn read_request(
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
-) -> Result<Request, Refusal> {
+) -> Result<Request, Failure> {
     let mut chunks = pin!(body);
     let mut bytes = Vec::new();
     while let Some(chunk) = chunks.next().await {
-        bytes.put(chunk.map_err(Refusal::bad_request)?);
+        bytes.put(chunk.map_err(Failure::bad_request)?);
         if bytes.len() > MAX_REQUEST_BYTES {
-            return Err(Refusal::new(
+            return Err(Failure::new(
                 StatusCode::PAYLOAD_TOO_LARGE,
                 "the request is too large",
             ));
@@ -135,6 +147,6 @@ async fn read_request(
     }
     // The parser's own message may quote a secret, so this names only the field.
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(&bytes)).map_err(
-        |error| Refusal::bad_request(format!("the request is malformed at {}", error.path())),
+        |error| Failure::bad_request(format!("the request is malformed at {}", error.path())),
     )
 }

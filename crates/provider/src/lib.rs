@@ -16,6 +16,7 @@
 
 mod actuator;
 pub mod bootstrap;
+mod ca_keys;
 mod cluster;
 mod config;
 mod conformance;

@@ -6,6 +6,7 @@ use crate::{
     actuator::Erased,
     bootstrap::{UserData, require_effect},
     outcome::Answer,
+    redaction::Redaction,
 };
 use futures::{FutureExt, future::BoxFuture};
 use slipway_api::v1beta1::ListedServer;
@@ -213,13 +214,34 @@ pub trait MachineProvider: Provider {
     fn run_in_background(&self, workload: Workload) -> BoxFuture<'_, ()>;
 }
 
+impl<A: MachineActuator> Erased<A> {
+    /// A cloud may quote the user data in its answer to a later call than `create`.
+    fn without_user_data<T>(
+        &self,
+        outcome: Result<T, Error>,
+        blank: impl FnOnce(&Redaction, T) -> T,
+    ) -> Result<T, Error> {
+        if self.uses_cloud_init() {
+            Redaction::default().outcome(outcome, blank)
+        } else {
+            outcome
+        }
+    }
+}
+
 impl<A: MachineActuator> MachineProvider for Erased<A> {
     fn find<'a>(
         &'a self,
         config: &'a Opaque,
         request: MachineRequest<'a>,
     ) -> Answer<'a, Option<Server>> {
-        async move { self.0.find(&self.decode(config)?, request).await }.boxed()
+        async move {
+            let found = self.0.find(&self.decode(config)?, request).await;
+            self.without_user_data(found, |redaction, found| {
+                found.map(|server| redaction.server(server))
+            })
+        }
+        .boxed()
     }
 
     fn create<'a>(
@@ -236,12 +258,11 @@ impl<A: MachineActuator> MachineProvider for Erased<A> {
             else {
                 return self.0.create(&config, request).await;
             };
-            let user_data = UserData::new(request, id_template).await?;
+            let user_data = UserData::issue(request, id_template).await?;
             let request = request.with_user_data(Some(&user_data.text));
             request.writer.require_lease()?;
-            user_data
-                .redaction
-                .outcome(self.0.create(&config, request).await)
+            let created = self.0.create(&config, request).await;
+            user_data.redaction.outcome(created, Redaction::progress)
         }
         .boxed()
     }
@@ -252,7 +273,11 @@ impl<A: MachineActuator> MachineProvider for Erased<A> {
         request: MachineRequest<'a>,
         server: Server,
     ) -> Answer<'a, Progress<Server>> {
-        async move { self.0.finish(&self.decode(config)?, request, server).await }.boxed()
+        async move {
+            let finished = self.0.finish(&self.decode(config)?, request, server).await;
+            self.without_user_data(finished, Redaction::progress)
+        }
+        .boxed()
     }
 
     fn delete<'a>(

@@ -2,7 +2,7 @@
 
 use crate::{
     ClusterActuator, ClusterProvider, MachineActuator, MachineProvider, Provider, Remote,
-    actuator::Erased, remote::Serving,
+    actuator::Erased, remote::RemoteAdapter,
 };
 use slipway_api::ConfigCheck;
 use slipway_core::{Fault, Opaque, Path};
@@ -41,17 +41,19 @@ impl Providers {
     pub fn with_remote(mut self, remote: &Arc<Remote>) -> Self {
         let spec = remote.spec();
         self.machines
-            .push(Arc::new(Serving::new(remote, &spec.machines)));
+            .push(Arc::new(RemoteAdapter::new(remote, &spec.machines)));
         self.clusters
-            .push(Arc::new(Serving::new(remote, &spec.clusters)));
+            .push(Arc::new(RemoteAdapter::new(remote, &spec.clusters)));
         self
     }
 
     /// As [`with_remote`](Self::with_remote), for one that only looks after the objects that it has
     /// already, and claims no others.
     pub fn with_remote_claiming_nothing(mut self, remote: &Arc<Remote>) -> Self {
-        self.machines.push(Arc::new(Serving::new(remote, &[])));
-        self.clusters.push(Arc::new(Serving::new(remote, &[])));
+        self.machines
+            .push(Arc::new(RemoteAdapter::new(remote, &[])));
+        self.clusters
+            .push(Arc::new(RemoteAdapter::new(remote, &[])));
         self
     }
 

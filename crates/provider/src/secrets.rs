@@ -59,16 +59,22 @@ impl Secrets {
 
     /// Reads the Secret from the API server, and keeps a copy if it exists.
     pub async fn get(&self, key: &Key) -> kube::Result<Option<Secret>> {
-        let Some(client) = &self.client else {
-            return Ok(self.last_read(key));
-        };
-        let secret = Api::<Secret>::namespaced(client.clone(), key.namespace())
-            .get_opt(key.name())
-            .await?;
+        let secret = self.read(key).await?;
         if let Some(secret) = &secret {
             self.copies.lock().insert(key.clone(), secret.clone());
         }
         Ok(secret)
+    }
+
+    async fn read(&self, key: &Key) -> kube::Result<Option<Secret>> {
+        match &self.client {
+            Some(client) => {
+                Api::namespaced(client.clone(), key.namespace())
+                    .get_opt(key.name())
+                    .await
+            }
+            None => Ok(self.last_read(key)),
+        }
     }
 
     /// Reads a Secret of the object's namespace. If it is gone and the object is being deleted, this
@@ -93,7 +99,17 @@ impl Secrets {
         object: &ObjectMeta,
         name: &str,
     ) -> Result<SecretData, Error> {
-        let Some(secret) = self.get_for(object, name).await? else {
+        self.release(name, self.get_for(object, name).await?).await
+    }
+
+    /// As [`export`](Self::export), and keeps no copy. Use it where a Machine's author names the
+    /// Secret, who could otherwise fill the manager's memory.
+    pub(crate) async fn export_once(&self, key: &Key) -> Result<SecretData, Error> {
+        self.release(key.name(), self.read(key).await?).await
+    }
+
+    async fn release(&self, name: &str, secret: Option<Secret>) -> Result<SecretData, Error> {
+        let Some(secret) = secret else {
             return Err(Error::retryable(format!("the Secret {name:?} is missing")));
         };
 

@@ -1,8 +1,8 @@
 //! The Secrets that go neither to a provider nor into user data, whoever names them.
 
+use crate::ca_keys::has_ca_key;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
-use slipway_operator::tls::has_ca_key;
 
 /// Cluster API's names for a Cluster's CAs and its key for ServiceAccounts, after the Cluster's own.
 const AUTHORITY_SUFFIXES: [&str; 4] = ["-ca", "-etcd", "-proxy", "-sa"];

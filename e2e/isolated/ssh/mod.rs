@@ -98,9 +98,6 @@ async fn both_providers_pass_the_conformance_suite() {
         .run(|| Simulated::add_to(Providers::default()))
         .await
         .unwrap();
-    for name in ["conformance-a", "conformance-b"] {
-        space.delete(NODE, name).await.ok();
-    }
     let _servers = (
         add_host(&space, "a", "a", json!({})).await,
         add_host(&space, "b", "a", json!({"user": "admin"})).await,

@@ -87,6 +87,8 @@ pub struct JoinSettings {
 impl Bootstrap {
     /// The most bytes that the files and the commands may have in all.
     pub const MAX_BYTES: usize = 256 * 1024;
+    /// The most files and commands that there may be.
+    pub const MAX_ENTRIES: usize = 100;
 }
 
 impl JoinSettings {

@@ -71,7 +71,7 @@ pub struct MachineSpec {
     pub version: Option<String>,
     /// The control plane's semantic version. Setting it marks a control-plane Machine.
     pub control_plane_version: Option<String>,
-    /// The zone to build the server in. A pool picks one if its provider reports any. It cannot change.
+    /// The zone to build the server in. A pool picks one if its provider reports any. The server cannot move.
     pub failure_domain: Option<String>,
     /// Files and commands for the server, where its provider boots it with cloud-init.
     pub bootstrap: Option<Box<Bootstrap>>,

@@ -10,6 +10,13 @@ use std::collections::BTreeSet;
 impl Bootstrap {
     /// Returns the faults for which no user data could be made from this, which is at `path`.
     pub fn check(&self, path: &Path) -> Vec<Fault> {
+        let entries =
+            self.files.len() + self.pre_join_commands.len() + self.post_join_commands.len();
+        if entries > Self::MAX_ENTRIES {
+            let detail = format!("may have {} files and commands", Self::MAX_ENTRIES);
+            return vec![Fault::too_long(path.clone(), detail)];
+        }
+
         let mut faults = self.join.check(path);
         let mut bytes = 0;
 

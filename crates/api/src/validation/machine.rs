@@ -5,7 +5,11 @@ use super::{
     common::{Rules, be_lenient_if_restored},
     machine_spec, provider,
 };
-use crate::{replacement::same_config, v1beta1::Machine, well_known::annotation::PLACEMENT};
+use crate::{
+    replacement::same_config,
+    v1beta1::Machine,
+    well_known::annotation::{CLAIM, PLACEMENT},
+};
 use kube::ResourceExt;
 use serde_json::{Map, Value};
 use slipway_core::{Fault, Faults, Path, admission::Validator};
@@ -18,12 +22,7 @@ impl Validator<Machine> for Rules {
         machine_spec::check(&self.policy, spec, namespace, &path, faults);
 
         let name = machine.name_any();
-        faults.refuse_or_warn(machine_spec::check_node_name(
-            &self.policy,
-            spec,
-            &name,
-            &path,
-        ));
+        machine_spec::check_node_name(&self.policy, spec, &name, &path, faults);
 
         // Once the controller has written its annotations, they use the room that was kept free.
         if !machine.annotations().contains_key(PLACEMENT) {
@@ -71,10 +70,10 @@ fn check_provider_id_unchanged(machine: &Machine, stored: &Machine) -> Option<Fa
 
 fn check_failure_domain_unchanged(machine: &Machine, stored: &Machine) -> Option<Fault> {
     let new = machine.spec.failure_domain();
-    if new == stored.spec.failure_domain() {
+    if new == stored.spec.failure_domain() || !stored.annotations().contains_key(CLAIM) {
         return None;
     }
-    let detail = "field is immutable, since a server cannot move";
+    let detail = "may not change once a provider has the Machine, since a server cannot move";
     Some(Fault::invalid(Path::new("spec.failureDomain"), new, detail))
 }
 

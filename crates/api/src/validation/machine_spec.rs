@@ -7,7 +7,7 @@ use super::{
     stand_aside,
 };
 use crate::{
-    policy::{Policy, ProviderVerdict},
+    policy::Policy,
     unset::non_empty,
     v1beta1::{MachineSpec, NodeSettings, Taint},
 };
@@ -60,13 +60,15 @@ pub(super) fn check_node_name(
     spec: &MachineSpec,
     machine_name: &str,
     path: &Path,
-) -> Option<Fault> {
-    let providers = policy.machine_providers()?;
-    let config = spec.provider.config.as_ref()?;
-
+    faults: &mut Faults,
+) {
     let name = spec.node_name(machine_name);
-    let detail = providers.check_node_name(config, &name)?;
-    Some(Fault::invalid(path.field("node.name"), name, detail))
+    if let Some(providers) = policy.all_machine_providers(faults)
+        && let Some(config) = &spec.provider.config
+        && let Some(detail) = providers.check_node_name(config, &name)
+    {
+        faults.refuse_or_warn(Fault::invalid(path.field("node.name"), name, detail));
+    }
 }
 
 fn check_bootstrap(policy: &Policy, spec: &MachineSpec, path: &Path, faults: &mut Faults) {
@@ -75,12 +77,10 @@ fn check_bootstrap(policy: &Policy, spec: &MachineSpec, path: &Path, faults: &mu
     };
     faults.refuse(bootstrap.check(path));
 
-    let compiled_in = policy
-        .machine_providers()
-        .zip(spec.provider.config.as_ref())
-        .and_then(|(providers, config)| providers.uses_cloud_init(config));
-    let registered = faults.looked_up::<ProviderVerdict>();
-    if compiled_in.or(registered.map(|verdict| verdict.uses_cloud_init)) == Some(false) {
+    if let Some(providers) = policy.all_machine_providers(faults)
+        && let Some(config) = &spec.provider.config
+        && providers.uses_cloud_init(config) == Some(false)
+    {
         let detail = "would have no effect, since this provider does not use cloud-init";
         faults.refuse(Fault::forbidden(path.clone(), detail));
     }

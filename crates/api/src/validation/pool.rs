@@ -81,12 +81,7 @@ impl Pool<'_> {
 
         // The Machines have no names yet, so try the shortest name that a set can give one.
         let shortest_name = "a-xxxxx";
-        faults.refuse_or_warn(machine_spec::check_node_name(
-            policy,
-            spec,
-            shortest_name,
-            &path,
-        ));
+        machine_spec::check_node_name(policy, spec, shortest_name, &path, faults);
         machine_spec::check(policy, spec, self.namespace, &path, faults);
     }
 

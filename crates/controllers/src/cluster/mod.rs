@@ -61,7 +61,7 @@ impl Controller for Clusters {
             .execute(step, &cluster, &mut status, writer)
             .await
         {
-            Ok(Outcome::Updated) => return Ok(Next::after(Duration::ZERO)),
+            Ok(Outcome::Updated) => return Ok(revisit(&cluster, writer).await),
             Ok(Outcome::Done) => None,
             Ok(Outcome::Waiting(wait)) => Some(wait),
             Err(error) if is_outdated(&error) => return Err(error),
@@ -101,6 +101,15 @@ impl Controller for Clusters {
         self.workloads
             .on_change(move |cluster, _| queue.add(cluster.clone()));
     }
+}
+
+/// Asks for another reconcile at once, unless a webhook has undone this one's write.
+async fn revisit(before: &Cluster, writer: &Writer) -> Next {
+    let written = writer.settle().await;
+    if written.last() == before.metadata.resource_version.as_ref() {
+        return Next::ON_CHANGE;
+    }
+    Next::after(Duration::ZERO)
 }
 
 impl Clusters {

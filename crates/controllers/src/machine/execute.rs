@@ -13,6 +13,7 @@ use crate::{
     Settings,
     fleet::Fleet,
     metadata::is_deleting,
+    providers::Descriptions,
     report::Wait,
     workloads::{Connected, Workloads},
 };
@@ -34,6 +35,7 @@ pub(super) struct Executor {
     fleet: Fleet,
     workloads: Workloads,
     provisioner: Provisioner,
+    descriptions: Descriptions,
 }
 
 impl Executor {
@@ -42,6 +44,7 @@ impl Executor {
             client: context.client().clone(),
             fleet: Fleet::new(context),
             workloads: Workloads::new(context),
+            descriptions: Descriptions::new(context, &settings),
             provisioner: Provisioner::new(context, settings),
         }
     }
@@ -73,6 +76,7 @@ impl Executor {
                     workloads: &self.workloads,
                     observer,
                     provisioner: &self.provisioner,
+                    descriptions: &self.descriptions,
                 };
                 recorder.record(observed, claim, writer).await
             }

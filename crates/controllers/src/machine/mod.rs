@@ -49,7 +49,7 @@ use slipway_api::{v1beta1::Machine, well_known::annotation};
 use slipway_operator::{
     Bulkhead, Context, Controller, Next, Queue, ReconcileError, WriteError, Writer,
 };
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 use step::Flow;
 
 /// The most steps in one reconcile, which is more than the longest way through the plan. Without a
@@ -79,7 +79,7 @@ impl Controller for Machines {
 
         let wait = match self.run_steps(&mut observed, writer).await {
             Ok(Flow::Stop(wait)) => wait,
-            Ok(_) => return Ok(Next::ON_CHANGE),
+            Ok(_) => return Ok(revisit(&machine, &observed)),
             Err(error) if is_outdated(&error) => return Err(error),
             Err(error) => {
                 let wait = explain_error(&observed, &error);
@@ -90,7 +90,8 @@ impl Controller for Machines {
         self.report(&observed, wait.as_ref(), writer).await?;
 
         let next = wait.map_or(Next::ON_CHANGE, |wait| wait.next);
-        Ok(next.or(plan::recheck(&observed, Timestamp::now())))
+        let next = next.or(plan::recheck(&observed, Timestamp::now()));
+        Ok(next.or(revisit(&machine, &observed)))
     }
 
     fn watch(&self, queue: &Queue) {
@@ -184,6 +185,21 @@ impl Machines {
                 .await;
         }
         Ok(())
+    }
+}
+
+/// Asks for another reconcile at once if this one wrote more than the status, or found the server.
+/// The server's Node may have come just before the cache could find the Machine by its ID.
+fn revisit(before: &Machine, observed: &Observed) -> Next {
+    let is_written = before.metadata.resource_version != observed.machine.metadata.resource_version;
+    let had_id = before
+        .status
+        .as_ref()
+        .is_some_and(|status| status.confirmed_provider_id.is_some());
+    if is_written || (!had_id && observed.confirmed_id().is_some()) {
+        Next::after(Duration::ZERO)
+    } else {
+        Next::ON_CHANGE
     }
 }
 

@@ -48,6 +48,7 @@ impl Observer {
             learned: Learned::default(),
             binding: Binding::Unclaimed { is_foreign: false },
             uses_cloud_init: false,
+            is_untrusted: false,
             cluster: None,
             cluster_wait: None,
             is_paused: false,
@@ -139,6 +140,11 @@ impl Observer {
         match self.workloads.of_machine(&observed.machine) {
             Ok(connected) => {
                 observed.access = Access::Up;
+                observed.is_untrusted = self.workloads.is_local(&connected)
+                    && !self
+                        .fleet
+                        .namespaces
+                        .may_join(namespace_of(&observed.machine));
                 observed.node = find_node(observed, &connected.workload);
                 if is_deleting(&observed.machine) {
                     observed.other_nodes = find_other_nodes(observed, &connected.workload);

@@ -34,6 +34,9 @@ pub(super) struct Observed {
     pub(super) binding: Binding,
     /// Whether its provider boots the server with user data, which holds a bootstrap token.
     pub(super) uses_cloud_init: bool,
+    /// Whether its Node would join the manager's own cluster, from a namespace that is not trusted with
+    /// a token for that.
+    pub(super) is_untrusted: bool,
     pub(super) cluster: Option<Arc<Cluster>>,
     /// Why its Cluster cannot take a new server yet.
     pub(super) cluster_wait: Option<Wait>,

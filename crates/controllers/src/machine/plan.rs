@@ -11,10 +11,11 @@ use crate::{
     deadline::wake_at,
     deletion_request,
     metadata::is_deleting,
+    report::Wait,
     workloads::Access,
 };
 use jiff::Timestamp;
-use slipway_api::well_known::annotation;
+use slipway_api::well_known::{annotation, label};
 use slipway_operator::Next;
 
 pub(super) fn plan(observed: &Observed, now: Timestamp) -> Step {
@@ -94,8 +95,12 @@ fn plan_claimed(observed: &Observed, claim: &Claim) -> Step {
         return Step::NothingToDo;
     }
     if !observed.is_provisioned() {
-        return match &observed.cluster_wait {
-            Some(wait) if !observed.has_had_server() => Step::Wait(wait.clone()),
+        return match observed
+            .cluster_wait
+            .clone()
+            .or_else(|| trust_wait(observed))
+        {
+            Some(wait) if !observed.has_had_server() => Step::Wait(wait),
             _ => Step::Provision(claim.clone()),
         };
     }
@@ -103,6 +108,20 @@ fn plan_claimed(observed: &Observed, claim: &Claim) -> Step {
         return Step::FindServer(claim.clone());
     }
     Step::NothingToDo
+}
+
+/// A Machine's author can read its user data, on the server or at the cloud. With the token in it
+/// they can act as any Node, and in the manager's own cluster so reach the manager's own rights.
+fn trust_wait(observed: &Observed) -> Option<Wait> {
+    if !observed.uses_cloud_init || !observed.is_untrusted {
+        return None;
+    }
+    let message = format!(
+        "its Node would join the manager's own cluster; to allow that, a cluster admin labels its \
+         namespace {}=true",
+        label::JOINS_MANAGEMENT_CLUSTER
+    );
+    Some(Wait::new("NamespaceNotTrusted", message))
 }
 
 /// When to reconcile the Machine again, even if nothing changes.

@@ -13,10 +13,11 @@ use super::{
 };
 use crate::{
     claim::{Binding, Claim, INVALID_CONFIGURATION},
-    fleet::Fleet,
+    fleet::{Fleet, child_keys, parent},
     metadata::{is_deleting, namespace_of},
     origin::{created, is_migrated, original_creation_time},
     placement::Placement,
+    providers::Descriptions,
     report::Wait,
     workloads::{Access, Workloads},
 };
@@ -27,6 +28,9 @@ use slipway_api::{
 };
 use slipway_operator::{Key, Next, ReconcileError, WriteError, Writer};
 use slipway_provider::Server;
+use std::time::Duration;
+
+const ZONES_RETRY: Duration = Duration::from_secs(2);
 
 /// Executes [`Step::Record`](super::step::Step::Record). The records are permanent, so it checks
 /// the plan against the API server and the provider before it writes them.
@@ -35,6 +39,7 @@ pub(super) struct Recorder<'a> {
     pub(super) workloads: &'a Workloads,
     pub(super) observer: &'a Observer,
     pub(super) provisioner: &'a Provisioner,
+    pub(super) descriptions: &'a Descriptions,
 }
 
 impl Recorder<'_> {
@@ -52,6 +57,7 @@ impl Recorder<'_> {
         }
         let placement = self.placement(&observed.machine).await?;
 
+        let mut zone = None;
         if let Some(claim) = &claim {
             // Once the claim is written, any server that the provider finds counts as the
             // Machine's. So this is the only moment to notice that one belongs to somebody else.
@@ -62,6 +68,10 @@ impl Recorder<'_> {
                 }
                 if let Some(server) = self.provisioner.look_up(observed, claim, writer).await? {
                     return Ok(Flow::Stop(Some(server_exists(&server))));
+                }
+                match self.late_zone(&observed.machine, claim) {
+                    Ok(chosen) => zone = chosen,
+                    Err(wait) => return Ok(Flow::Stop(Some(wait))),
                 }
             }
             self.clear_configuration_failure(observed, writer).await?;
@@ -76,6 +86,9 @@ impl Recorder<'_> {
             }
             if let Some(claim) = &claim {
                 claim.record(&mut machine.metadata, &mut machine.spec.provider);
+            }
+            if zone.is_some() {
+                machine.spec.failure_domain = zone;
             }
             if needs_finalizer {
                 machine.finalizers_mut().push(finalizer::MACHINE.to_owned());
@@ -106,6 +119,29 @@ impl Recorder<'_> {
         self.observer.refresh(observed);
         let must_wait = observed.cluster_wait.is_some() && !is_deleting(&observed.machine);
         Ok(!must_wait && observed.binding == Binding::Claimable(claim.clone()))
+    }
+
+    /// The zone for a set's Machine that has none, because it was created before its Provider or its
+    /// class. All such Machines are claimed at about the same time, so they go by their order.
+    fn late_zone(&self, machine: &Machine, claim: &Claim) -> Result<Option<String>, Wait> {
+        let set = parent(&self.fleet.sets, machine);
+        let Some(set) = set.filter(|_| machine.spec.failure_domain().is_none()) else {
+            return Ok(None);
+        };
+        let described = self
+            .descriptions
+            .of_config(namespace_of(machine), &claim.config);
+        let zones = described
+            .description
+            .map_err(|wait| wait.until(Next::after(ZONES_RETRY)))?
+            .failure_domains;
+        if zones.is_empty() {
+            return Ok(None);
+        }
+        let key = Key::of(machine);
+        let siblings = child_keys(&self.fleet.machines, &*set);
+        let position = siblings.iter().filter(|sibling| **sibling < key).count();
+        Ok(zones.get(position % zones.len()).cloned())
     }
 
     /// The placement that the Machine has or, if it has none yet, the one that it should get.

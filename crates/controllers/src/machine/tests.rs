@@ -47,6 +47,7 @@ fn claimed(patch: Value) -> Observed {
         },
         binding: Binding::Claimed(claim()),
         uses_cloud_init: false,
+        is_untrusted: false,
         cluster: None,
         cluster_wait: None,
         is_paused: false,

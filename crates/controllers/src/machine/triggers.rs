@@ -59,9 +59,9 @@ pub(super) fn watch(fleet: &Fleet, workloads: &Workloads, registry: &Registry, q
 fn follow_namespaces(fleet: &Fleet, queue: &Queue) {
     let machines = fleet.machines.clone();
     let queue = queue.clone();
-    fleet
-        .namespaces
-        .on_termination(move |namespace| queue_namespace(&queue, &machines, namespace));
+    let queue_machines = move |namespace: &str| queue_namespace(&queue, &machines, namespace);
+    fleet.namespaces.on_termination(queue_machines.clone());
+    fleet.namespaces.on_trusted(queue_machines);
 }
 
 fn follow_cluster_lifecycles(fleet: &Fleet, queue: &Queue) {

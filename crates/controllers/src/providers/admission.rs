@@ -4,18 +4,17 @@
 //! for the very next object that is applied.
 
 use super::resolver::Resolver;
-use crate::{Settings, claim::claimant, report::listed};
-use kube::{Client, ResourceExt};
+use crate::Settings;
+use kube::Client;
 use slipway_api::{
     ProviderVerdict,
     v1beta1::{
         Bootstrap, Cluster, Machine, MachineClass, MachineDeployment, MachineSet, MachineSpec,
         RegisteredProvider,
     },
-    well_known::annotation,
 };
-use slipway_core::{Fault, Opaque, Path};
-use slipway_operator::{Cached, Key, Registration, live};
+use slipway_core::{Opaque, Path};
+use slipway_operator::{Cached, Registration, live};
 use slipway_provider::{Provider, Providers, protocol::Call};
 use std::{sync::Arc, time::Duration};
 use tokio::time::timeout;
@@ -60,15 +59,23 @@ impl Verdicts {
             let verdicts = verdicts.clone();
             async move {
                 let subject = new.subject()?;
-                if stored.as_ref().and_then(K::subject).as_ref() == Some(&subject) {
+                let before = stored.as_ref().and_then(K::subject);
+                if before.as_ref() == Some(&subject) {
                     return None;
                 }
-                verdicts.ask(&client, subject).await
+                // An update is refused only for the faults that it adds.
+                let is_config_new = before.is_none_or(|before| before.config != subject.config);
+                verdicts.ask(&client, subject, is_config_new).await
             }
         })
     }
 
-    async fn ask(&self, client: &Client, subject: Subject<'_>) -> Option<ProviderVerdict> {
+    async fn ask(
+        &self,
+        client: &Client,
+        subject: Subject<'_>,
+        is_config_new: bool,
+    ) -> Option<ProviderVerdict> {
         let settings = &self.settings;
         let is_foreign = settings.foreign_providers.contains(&subject.config.kind()?);
         if is_foreign || subject.provider(&settings.providers).is_some() {
@@ -81,9 +88,16 @@ impl Verdicts {
         let (provider, call) = subject.provider(&resolved.providers)?;
         let remote = &resolved.registered(provider.name())?.remote;
 
+        let mut verdict = ProviderVerdict {
+            faults: Vec::new(),
+            unchecked: None,
+            providers: Arc::new(resolved.providers.clone()),
+        };
+        if !is_config_new {
+            return Some(verdict);
+        }
+
         let path = Path::new(subject.path);
-        let mut verdict = ProviderVerdict::default();
-        verdict.uses_cloud_init = provider.uses_cloud_init();
         verdict.faults = provider.check(subject.config, &path);
         if verdict.faults.is_empty() {
             match remote.validate(call, subject.config, &path).await {
@@ -161,36 +175,4 @@ impl Configured for MachineClass {
             bootstrap: None,
         })
     }
-}
-
-/// Refuses to delete a Provider while it has objects, whose servers nothing else could destroy.
-pub(crate) async fn check_deletion(
-    client: Client,
-    provider: RegisteredProvider,
-    compiled_in: Providers,
-) -> kube::Result<Option<Fault>> {
-    let name = provider.name_any();
-    // Claims under this name are those of the provider that is compiled in.
-    if compiled_in.all().any(|other| other.name() == name) {
-        return Ok(None);
-    }
-
-    let mut claimed = claimed_by::<Machine>(&client, &name).await?;
-    claimed.extend(claimed_by::<Cluster>(&client, &name).await?);
-    if claimed.is_empty() {
-        return Ok(None);
-    }
-    let detail = format!(
-        "it is needed by {}; delete those first, with the annotation {} to keep their servers",
-        listed(claimed),
-        annotation::ABANDON,
-    );
-    Ok(Some(Fault::forbidden(Path::new("metadata.name"), detail)))
-}
-
-async fn claimed_by<K: Cached>(client: &Client, provider: &str) -> kube::Result<Vec<String>> {
-    let mut objects: Vec<K> = live::list(client, "").await?;
-    objects.retain(|object| claimant(object).as_deref() == Some(provider));
-    let describe = |object: &K| format!("the {} {}", K::kind(&()), Key::of(object));
-    Ok(objects.iter().map(describe).collect())
 }

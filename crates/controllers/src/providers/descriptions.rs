@@ -2,10 +2,10 @@
 //!
 //! A provider is asked in the background, so that one that hangs holds no worker of a pool.
 
-use super::registry::Registry;
+use super::registry::{Change, Registry};
 use crate::{
     Settings,
-    claim::{INVALID_CONFIGURATION, resolve_config},
+    claim::{CALL_TIMEOUT, INVALID_CONFIGURATION, resolve_config},
     fleet::{Fleet, queue_namespace},
     metadata::namespace_of,
     namespaces,
@@ -17,7 +17,9 @@ use parking_lot::Mutex;
 use slipway_api::v1beta1::{MachineClass, MachineTemplate};
 use slipway_core::Opaque;
 use slipway_operator::{Cache, Cached, Context, Next, Queue};
-use slipway_provider::{Description, Error, MachineProvider, NamespaceRequest, Secrets};
+use slipway_provider::{
+    Description, Error, MachineProvider, NamespaceRequest, Secrets, bootstrap::sha256,
+};
 use std::{
     collections::HashMap,
     panic::AssertUnwindSafe,
@@ -29,9 +31,7 @@ use tokio::time::timeout;
 const MAX_AGE: Duration = Duration::from_secs(600);
 const RETRY_PERIOD: Duration = Duration::from_secs(10);
 /// An answer that nobody has wanted for this long is dropped.
-const MAX_IDLE: Duration = Duration::from_secs(24 * 3600);
-/// A registered provider has a shorter limit of its own.
-const TIME_LIMIT: Duration = Duration::from_secs(300);
+const MAX_IDLE: Duration = Duration::from_secs(3600);
 
 /// What is known of one configuration.
 #[derive(Clone, Debug)]
@@ -70,7 +70,7 @@ type Listener = Box<dyn Fn(&str) + Send>;
 struct Question {
     provider: String,
     namespace: String,
-    config: String,
+    config_hash: String,
 }
 
 struct Entry {
@@ -93,13 +93,18 @@ impl Descriptions {
         })
     }
 
-    /// What is known of the template's configuration. If that is out of date, this starts asking.
+    /// As [`of_config`](Self::of_config), for a pool's template.
     pub(crate) fn of(&self, pool: &impl Resource, template: &MachineTemplate) -> Described {
         let namespace = namespace_of(pool);
-        let Ok(Some(config)) = resolve_config(namespace, &template.spec.provider, &self.classes)
-        else {
-            return Described::default();
-        };
+        match resolve_config(namespace, &template.spec.provider, &self.classes) {
+            Ok(Some(config)) => self.of_config(namespace, &config),
+            _ => Described::default(),
+        }
+    }
+
+    /// What is known of the configuration, as from a cache. If that is out of date, this also starts
+    /// to refresh it.
+    pub(crate) fn of_config(&self, namespace: &str, config: &Opaque) -> Described {
         let is_foreign = config
             .kind()
             .is_some_and(|kind| self.foreign_kinds.contains(&kind));
@@ -107,11 +112,11 @@ impl Descriptions {
             .registry
             .current()
             .providers
-            .for_machine(&config)
+            .for_machine(config)
             .cloned();
         // The Machines of an invalid configuration report that themselves.
         let Some(provider) =
-            provider.filter(|provider| !is_foreign && provider.accepts(&config).is_ok())
+            provider.filter(|provider| !is_foreign && provider.accepts(config).is_ok())
         else {
             return Described::default();
         };
@@ -119,10 +124,10 @@ impl Descriptions {
         let question = Question {
             provider: provider.name().to_owned(),
             namespace: namespace.to_owned(),
-            config: config.as_json().to_owned(),
+            config_hash: sha256(config.as_json().as_bytes()),
         };
         if self.begin_asking(&question) {
-            self.ask(question.clone(), provider, config);
+            self.ask(question.clone(), provider, config.clone());
         }
         self.entries
             .lock()
@@ -131,25 +136,37 @@ impl Descriptions {
             .unwrap_or_default()
     }
 
-    /// Queues a namespace's pools when an answer comes, and all pools when a Provider changes.
+    /// Queues a namespace's pools when their description may have changed.
     pub(crate) fn follow<P: Cached>(&self, pools: &Cache<P>, queue: &Queue) {
         self.follow_providers(pools.clone(), queue.clone());
+
         let pools = pools.clone();
         let queue = queue.clone();
-        let listener = move |namespace: &str| queue_namespace(&queue, &pools, namespace);
-        self.listeners.lock().push(Box::new(listener));
+        let queue_pools = move |namespace: &str| queue_namespace(&queue, &pools, namespace);
+        self.listeners.lock().push(Box::new(queue_pools.clone()));
+        self.classes.on_change(move |_, new| {
+            if let Some(class) = new {
+                queue_pools(namespace_of(class));
+            }
+        });
     }
 
     fn follow_providers<P: Cached>(&self, pools: Cache<P>, queue: Queue) {
         let entries = self.entries.clone();
-        self.registry.on_change(move |provider| {
+        self.registry.on_change(move |provider, change| {
             for (question, entry) in entries.lock().iter_mut() {
-                if question.provider == provider {
+                if question.provider == provider
+                    && (change == Change::Edited || entry.error.is_some())
+                {
                     entry.due = Instant::now();
+                    queue_namespace(&queue, &pools, &question.namespace);
                 }
             }
-            for key in pools.keys() {
-                queue.add(key);
+            // It may now claim pools that had no provider.
+            if change == Change::Edited {
+                for key in pools.keys() {
+                    queue.add(key);
+                }
             }
         });
     }
@@ -179,7 +196,7 @@ impl Descriptions {
         let namespace = question.namespace.clone();
         let call = async move {
             let described = provider.describe(&config, NamespaceRequest::new(&namespace, &secrets));
-            let answer = timeout(TIME_LIMIT, described).await;
+            let answer = timeout(CALL_TIMEOUT, described).await;
             answer.unwrap_or_else(|_| Err(Error::retryable("the provider did not answer")))
         };
         let panicked = |_| Err(Error::retryable("the provider panicked"));
@@ -193,28 +210,25 @@ impl Descriptions {
             return self.store(&question, answer);
         }
         let descriptions = self.clone();
-        tokio::spawn(async move {
-            descriptions.store(&question, call.await);
-            for listener in descriptions.listeners.lock().iter() {
-                listener(&question.namespace);
-            }
-        });
+        tokio::spawn(async move { descriptions.store(&question, call.await) });
     }
 
+    /// Any pool may have seen the entry while it was being asked for, so they all hear of the answer.
     fn store(&self, question: &Question, answer: Result<Description, Error>) {
-        let mut entries = self.entries.lock();
-        let Some(entry) = entries.get_mut(question) else {
-            return;
-        };
-        entry.is_asking = false;
-        entry.due = Instant::now()
-            + if answer.is_ok() {
-                MAX_AGE
-            } else {
-                RETRY_PERIOD
-            };
-        entry.error = answer.as_ref().err().cloned();
-        entry.last_answer = answer.ok().or(entry.last_answer.take());
+        if let Some(entry) = self.entries.lock().get_mut(question) {
+            entry.is_asking = false;
+            entry.due = Instant::now()
+                + if answer.is_ok() {
+                    MAX_AGE
+                } else {
+                    RETRY_PERIOD
+                };
+            entry.error = answer.as_ref().err().cloned();
+            entry.last_answer = answer.ok().or(entry.last_answer.take());
+        }
+        for listener in self.listeners.lock().iter() {
+            listener(&question.namespace);
+        }
     }
 }
 

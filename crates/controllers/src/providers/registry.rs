@@ -1,9 +1,9 @@
 //! The controllers' view of the providers, which follows the cache of Providers.
 
 use super::resolver::{Resolved, Resolver};
-use crate::{Settings, claim::claimant};
+use crate::Settings;
 use kube::ResourceExt;
-use slipway_api::{v1beta1::RegisteredProvider, well_known::condition::READY};
+use slipway_api::{records::claimant, v1beta1::RegisteredProvider, well_known::condition::READY};
 use slipway_operator::{Bulkhead, Cache, Cached, Context, Index, Key, Queue};
 use std::sync::Arc;
 
@@ -45,33 +45,41 @@ impl Registry {
         Some(Bulkhead { name, workers })
     }
 
-    /// Calls `listener` with a Provider's name when it comes, goes, is edited, or is ready again.
-    pub(crate) fn on_change(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
+    /// Calls `listener` with a Provider's name, and what has happened to it.
+    pub(super) fn on_change(&self, listener: impl Fn(&str, Change) + Send + Sync + 'static) {
         self.objects.on_change(move |old, new| {
-            let is_edited = old.map(|old| &old.spec) != new.map(|new| &new.spec);
-            let has_recovered = !old.is_some_and(is_ready) && new.is_some_and(is_ready);
-            if (is_edited || has_recovered)
-                && let Some(provider) = new.or(old)
-            {
-                listener(&provider.name_any());
+            let Some(provider) = new.or(old) else { return };
+            if old.map(|old| &old.spec) != new.map(|new| &new.spec) {
+                listener(&provider.name_any(), Change::Edited);
+            } else if !old.is_some_and(is_ready) && is_ready(provider) {
+                listener(&provider.name_any(), Change::Recovered);
             }
         });
     }
 
-    /// On such a change, queues the objects that the provider has claimed, and those that it might.
-    /// This cuts their backoff short.
+    /// On a change, queues the objects that the provider has claimed, which cuts their backoff short.
+    /// An edit also queues those that it might claim now.
     pub(crate) fn follow<K: Cached>(&self, cache: &Cache<K>, queue: &Queue) {
         let cache = cache.clone();
         let queue = queue.clone();
-        self.on_change(move |provider| {
-            for key in claimed_by(&cache, provider)
-                .into_iter()
-                .chain(claimed_by(&cache, ""))
-            {
+        self.on_change(move |provider, change| {
+            let mut keys = claimed_by(&cache, provider);
+            if change == Change::Edited {
+                keys.extend(claimed_by(&cache, ""));
+            }
+            for key in keys {
                 queue.add(key);
             }
         });
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Change {
+    /// It has come or gone, or has a new spec.
+    Edited,
+    /// It is ready, and was not.
+    Recovered,
 }
 
 /// The objects that this provider has claimed or, for an empty name, those that none has.

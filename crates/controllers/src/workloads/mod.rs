@@ -117,6 +117,11 @@ impl Workloads {
         }
     }
 
+    /// Whether this is the manager's own cluster, as reached with the manager's own rights.
+    pub(crate) fn is_local(&self, connected: &Connected) -> bool {
+        Arc::ptr_eq(&connected.version, &self.local().version)
+    }
+
     /// Calls `listener` with the current state of every connection, and again after each change.
     /// It must not block, or add another listener here.
     pub(crate) fn on_change(

@@ -1,7 +1,7 @@
 //! Builds the configuration for `kubeadm join`.
 
-use super::cluster_info::ClusterInfo;
-use crate::{Error, Node};
+use super::{cluster_info::ClusterInfo, preconditions::node_name};
+use crate::Node;
 use kube::ResourceExt;
 use semver::Version;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use slipway_api::{
     v1beta1::{JoinSettings, Machine},
     well_known::label,
 };
-use slipway_core::{Path, names};
+use slipway_core::names;
 
 /// All that `kubeadm join` needs for one Machine. It holds a secret, so it has no `Debug`.
 pub struct Join<'a> {
@@ -96,53 +96,6 @@ impl Join<'_> {
         }
         arguments
     }
-}
-
-/// Says why no server could ever be joined for this Machine, if none could.
-pub fn check_machine(machine: &Machine) -> Option<&'static str> {
-    if machine.spec.is_control_plane() {
-        return Some("this provider joins workers only");
-    }
-    if let Some(version) = &machine.spec.version
-        && !version.is_empty()
-        && parse_version(version).is_none()
-    {
-        return Some("the version must have three numbers, such as 1.34.3");
-    }
-    let name = node_name(machine);
-    if names::check_subdomain(Path::default(), &name).is_some() {
-        return Some("the Node's name must be a DNS name");
-    }
-    check_node_name(&name)
-}
-
-/// Fails for a Machine whose `bootstrap` its provider would ignore. Admission cannot refuse one
-/// whose configuration is in a MachineClass.
-pub(crate) fn require_effect(machine: &Machine, uses_cloud_init: bool) -> Result<(), Error> {
-    if machine.spec.bootstrap().is_some() && !uses_cloud_init {
-        let message =
-            "spec.bootstrap would have no effect, since this provider does not use cloud-init";
-        return Err(Error::invalid(message));
-    }
-    Ok(())
-}
-
-/// Says why a kubelet could not register a Node of this name. It copies the name into a label.
-pub fn check_node_name(name: &str) -> Option<&'static str> {
-    (name.len() > 63).then_some(
-        "the Node's name may have at most 63 characters, to fit its label kubernetes.io/hostname",
-    )
-}
-
-/// Reads `1.34.3`, or a program's answer such as `Kubernetes v1.34.3+k3s1`. A suffix is dropped.
-pub fn parse_version(text: &str) -> Option<Version> {
-    let word = text.split_whitespace().last()?;
-    let version = word.strip_prefix('v').unwrap_or(word);
-    version.split(['-', '+']).next()?.parse().ok()
-}
-
-pub(super) fn node_name(machine: &Machine) -> String {
-    machine.spec.node_name(&machine.name_any())
 }
 
 /// Whether a kubelet may put this label on its own Node. It refuses to start with one that it may

@@ -8,13 +8,15 @@ mod cloud_config;
 mod cluster_info;
 mod digest;
 mod join;
+mod preconditions;
 mod script;
 pub mod token;
 mod user_data;
 
 pub use cluster_info::ClusterInfo;
 pub use digest::sha256;
-pub(crate) use join::require_effect;
-pub use join::{Join, check_machine, check_node_name, parse_version};
+pub use join::Join;
+pub(crate) use preconditions::require_effect;
+pub use preconditions::{check_machine, check_node_name, parse_version};
 pub use script::script;
 pub(crate) use user_data::UserData;

@@ -3,15 +3,17 @@
 use super::{
     cloud_config::{Contents, File, PROVIDER_ID},
     cluster_info::ClusterInfo,
-    join::{Join, check_machine, node_name, parse_version},
+    join::Join,
+    preconditions::{check_machine, node_name, parse_version},
     script::script,
     token,
 };
-use crate::{Error, MachineRequest, redaction::Redaction};
+use crate::{Error, MachineRequest, SecretData, ca_keys::has_ca_key, redaction::Redaction};
 use semver::Version;
 use slipway_api::v1beta1::{Bootstrap, BootstrapCommand, BootstrapFile, SecretValue};
 use slipway_core::Path;
-use slipway_operator::{Key, tls::has_ca_key};
+use slipway_operator::Key;
+use std::collections::HashMap;
 
 /// The user data of one Machine. It holds secrets, so it has no `Debug`.
 pub(crate) struct UserData {
@@ -22,7 +24,10 @@ pub(crate) struct UserData {
 impl UserData {
     /// Makes the Machine's user data, and its bootstrap token if it has none. Calling this again
     /// gives the same text, which a cloud's idempotent create needs.
-    pub(crate) async fn new(request: MachineRequest<'_>, id_template: &str) -> Result<Self, Error> {
+    pub(crate) async fn issue(
+        request: MachineRequest<'_>,
+        id_template: &str,
+    ) -> Result<Self, Error> {
         let machine = request.machine;
         let none = Bootstrap::default();
         let bootstrap = machine.spec.bootstrap().unwrap_or(&none);
@@ -41,12 +46,13 @@ impl UserData {
             )));
         }
 
-        let mut reader = Reader {
+        let mut sources = Sources {
             request,
             redaction: Redaction::default(),
+            secrets: HashMap::new(),
             bytes: 0,
         };
-        let contents = reader.contents(bootstrap).await?;
+        let contents = sources.contents(bootstrap).await?;
         let cluster = ClusterInfo::read(workload.client()).await?;
         refuse_ca_keys(&contents, &cluster)?;
 
@@ -67,7 +73,7 @@ impl UserData {
         let version = version.as_ref().map(Version::to_string).unwrap_or_default();
         let text = contents.render(&configuration, id_template, &version);
 
-        let mut redaction = reader.redaction;
+        let mut redaction = sources.redaction;
         redaction.add(token.as_bytes());
         redaction.add_encoded(configuration.to_string().as_bytes());
         redaction.add_encoded(text.as_bytes());
@@ -85,13 +91,15 @@ fn refuse_ca_keys(contents: &Contents, cluster: &ClusterInfo) -> Result<(), Erro
 }
 
 /// Reads files and commands, and notes the secrets among them.
-struct Reader<'a> {
+struct Sources<'a> {
     request: MachineRequest<'a>,
     redaction: Redaction,
+    /// Each Secret is read once, however many values are taken from it.
+    secrets: HashMap<String, SecretData>,
     bytes: usize,
 }
 
-impl Reader<'_> {
+impl Sources<'_> {
     async fn contents(&mut self, bootstrap: &Bootstrap) -> Result<Contents, Error> {
         let mut contents = Contents::default();
         for file in &bootstrap.files {
@@ -152,12 +160,17 @@ impl Reader<'_> {
 
     async fn read_secret(&mut self, secret: &SecretValue) -> Result<Vec<u8>, Error> {
         let SecretValue { name, key, .. } = secret;
-        let machine = &self.request.machine.metadata;
-        let mut data = self.request.secrets()?.export(machine, name).await?;
-        let value = data
-            .remove(key)
+        if !self.secrets.contains_key(name) {
+            let secret = Key::new(self.request.key().namespace(), name);
+            let data = self.request.secrets()?.export_once(&secret).await?;
+            self.secrets.insert(name.clone(), data);
+        }
+        let value = self
+            .secrets
+            .get(name)
+            .and_then(|data| data.get(key))
             .ok_or_else(|| Error::retryable(format!("the Secret {name:?} has no key {key:?}")))?;
         self.redaction.add(&value.0);
-        Ok(value.0)
+        Ok(value.0.clone())
     }
 }

@@ -80,11 +80,19 @@ impl Driver<'_> {
     }
 
     /// Calls `create` without looking first, as a manager may whose last call timed out.
-    pub(super) async fn create_once(
+    pub(super) async fn create_again(
         &self,
+        rule: &'static str,
         machine: &Machine,
-    ) -> Result<Result<Progress<Server>, Error>, Violation> {
-        self.call(machine, async |provider, request| {
+        created: &Server,
+    ) -> Result<Server, Violation> {
+        self.until_done(rule, machine, async |provider, request| {
+            // No user data is made for a Machine whose Node has joined already.
+            if provider.uses_cloud_init()
+                && !self.workload.nodes_with_id(&created.provider_id).is_empty()
+            {
+                return Ok(Progress::Done(created.clone()));
+            }
             provider.create(self.config, request).await
         })
         .await

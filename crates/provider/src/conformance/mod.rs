@@ -5,7 +5,7 @@ mod violation;
 
 pub use violation::Violation;
 
-use crate::{Error, Progress, Providers, Remote, Secrets, Server, Workload};
+use crate::{Error, Progress, Providers, Remote, Secrets, Server, Workload, remote::Authorization};
 use driver::Driver;
 use jiff::Timestamp;
 use kube::{Client, ResourceExt};
@@ -102,13 +102,14 @@ impl Conformance {
         (self.on_pass)(rule);
 
         let rule = "a caller without the token gets 401";
-        for header in [None, Some("Bearer"), Some("Bearer wrong")] {
-            let is_refused = remote.refuses(header).await;
+        for (authorization, what) in [
+            (Authorization::None, "no Authorization header"),
+            (Authorization::Other("Bearer"), "an empty token"),
+            (Authorization::Other("Bearer wrong"), "a wrong token"),
+        ] {
+            let is_refused = remote.refuses(authorization).await;
             if !is_refused.map_err(|error| Violation::new(rule, error))? {
-                return Err(Violation::new(
-                    rule,
-                    format!("not with the header {header:?}"),
-                ));
+                return Err(Violation::new(rule, format!("it takes {what}")));
             }
         }
         (self.on_pass)(rule);
@@ -262,10 +263,9 @@ impl Run<'_> {
     /// Creates and finishes the Machine's server.
     async fn build(&self, machine: &Machine) -> Result<Server, Violation> {
         let created = self.driver.create(machine).await?;
-        if self.remote.is_some()
-            && let Ok(Progress::Done(again)) = self.driver.create_once(machine).await?
-        {
+        if self.remote.is_some() {
             let rule = "a repeated create makes no second server";
+            let again = self.driver.create_again(rule, machine, &created).await?;
             require(
                 rule,
                 again.provider_id == created.provider_id,

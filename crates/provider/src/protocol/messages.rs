@@ -18,7 +18,7 @@ pub struct Request {
     pub provider: String,
     /// The provider config, without null fields.
     pub config: Option<Opaque>,
-    /// The Machine, at cluster.k8s.io/v1beta1.
+    /// The Machine, at cluster.k8s.io/v1beta1, without its spec.bootstrap.
     #[schemars(with = "Option<Map<String, Value>>")]
     pub machine: Option<Machine>,
     /// The Cluster, at cluster.k8s.io/v1beta1. Another provider's config and status are left out.
@@ -37,6 +37,22 @@ pub struct Request {
     pub server: Option<Server>,
     /// The infrastructure to finish, as find or create gave it.
     pub infrastructure: Option<Infrastructure>,
+}
+
+impl Request {
+    /// The namespace that the call is about. It is empty if there is none.
+    pub fn namespace(&self) -> &str {
+        let of_machine = self
+            .machine
+            .as_ref()
+            .map(|machine| &machine.metadata.namespace);
+        let of_cluster = self
+            .cluster
+            .as_ref()
+            .map(|cluster| &cluster.metadata.namespace);
+        let namespace = of_machine.or(of_cluster).unwrap_or(&self.namespace);
+        namespace.as_deref().unwrap_or_default()
+    }
 }
 
 /// How a call ended.

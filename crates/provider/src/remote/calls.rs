@@ -1,6 +1,6 @@
 //! Puts together what each call sends, and decides what a provider gets to see.
 
-use super::{Remote, connection::Response, reply::Reader};
+use super::{client::Remote, connection::Response, no_reply::NoReply, reply::Reader};
 use crate::{
     ClusterRequest, Description, Error, Infrastructure, MachineRequest, NamespaceRequest, Progress,
     Secrets, Server,
@@ -10,13 +10,16 @@ use crate::{
 };
 use http::StatusCode;
 use kube::{ResourceExt, api::ObjectMeta};
-use serde_json::Value;
 use slipway_api::{
-    v1beta1::{Cluster, ListedServer},
-    well_known::annotation,
+    records::claimant,
+    v1beta1::{Cluster, ListedServer, Machine},
 };
 use slipway_core::Opaque;
 use slipway_operator::Writer;
+use std::time::Instant;
+
+/// kubectl's copy of a manifest.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// A request, and the reader for its reply, which knows the request's secrets.
 struct Exchange<'a> {
@@ -29,7 +32,14 @@ impl Exchange<'_> {
     async fn post(&self, call: Call) -> Result<Response, Error> {
         let time_limit = self.remote.spec.timeout();
         let response = self.remote.connection.post(call, &self.request, time_limit);
-        response.await.map_err(|cause| self.reader.error(cause))
+        let response = response.await;
+        if call == Call::CreateMachine && matches!(response, Err(NoReply::Timeout(_))) {
+            let now = Instant::now();
+            let mut unanswered = self.remote.unanswered_creates.lock();
+            unanswered.retain(|_, until| now < *until);
+            unanswered.insert(self.request.idempotency_key.clone(), now + 2 * time_limit);
+        }
+        response.map_err(|cause| self.reader.error(cause))
     }
 
     /// Makes a call about one object, if this manager still leads.
@@ -66,7 +76,7 @@ impl Remote {
     ) -> Result<Progress<Server>, Error> {
         let mut exchange = self.about_machine(config, request).await?;
         if let Some(cloud_init) = &self.spec.cloud_init {
-            let user_data = UserData::new(request, &cloud_init.provider_id).await?;
+            let user_data = UserData::issue(request, &cloud_init.provider_id).await?;
             exchange.reader.redaction.extend(&user_data.redaction);
             exchange.request.user_data = Some(user_data.text);
         }
@@ -91,6 +101,21 @@ impl Remote {
         config: &Opaque,
         request: MachineRequest<'_>,
     ) -> Result<Progress<()>, Error> {
+        // A delete that overtook the create would find nothing, and the server would be leaked.
+        let running_until = self
+            .unanswered_creates
+            .lock()
+            .get(&request.machine.uid())
+            .copied();
+        if let Some(left) =
+            running_until.and_then(|until| until.checked_duration_since(Instant::now()))
+        {
+            return Ok(Progress::pending(
+                left,
+                "a create that timed out may still be running",
+            ));
+        }
+
         let exchange = self.about_machine(config, request).await?;
         let reply = exchange.send(Call::DeleteMachine, request.writer).await?;
         exchange.reader.progress(reply, |_, _| Ok(()))
@@ -164,7 +189,7 @@ impl Remote {
         let mut exchange = self
             .about(&machine.metadata, Some(config), &secrets)
             .await?;
-        exchange.request.machine = Some(machine.clone());
+        exchange.request.machine = Some(without_bootstrap(machine));
         exchange.request.cluster = request.cluster.map(|cluster| self.view_of(cluster));
         Ok(exchange)
     }
@@ -225,9 +250,7 @@ impl Remote {
     /// one's credentials, and annotations may hold copies of it.
     fn view_of(&self, cluster: &Cluster) -> Cluster {
         let mut view = cluster.clone();
-        let claim = cluster.annotations().get(annotation::CLAIM);
-        let claim = claim.and_then(|claim| serde_json::from_str::<Value>(claim).ok());
-        if claim.is_none_or(|claim| claim["provider"] != self.name) {
+        if claimant(cluster).as_ref() != Some(&self.name) {
             view.metadata.annotations = None;
             view.spec.provider = Default::default();
             if let Some(status) = &mut view.status {
@@ -236,4 +259,12 @@ impl Remote {
         }
         view
     }
+}
+
+/// The files and commands reach a provider only as user data, once they have been checked.
+fn without_bootstrap(machine: &Machine) -> Machine {
+    let mut view = machine.clone();
+    view.spec.bootstrap = None;
+    view.annotations_mut().remove(LAST_APPLIED);
+    view
 }

@@ -1,13 +1,20 @@
 //! What `slipway dev` adds to a local cluster, so that a provider with cloud-init can be tried.
 
-use k8s_openapi::api::rbac::v1::RoleBinding;
-use kube::Api;
+use k8s_openapi::api::{core::v1::Namespace, rbac::v1::RoleBinding};
+use kube::{Api, api::Patch};
 use serde_json::json;
+use slipway_api::well_known::label;
 use slipway_framework::LocalCluster;
 
 /// Does what kubeadm and an admin do in a real cluster, before the manager can make user data.
 pub(crate) async fn allow_joins(cluster: &LocalCluster) -> anyhow::Result<()> {
     cluster.control_plane().publish_cluster_info().await?;
+
+    let trusted = json!({"metadata": {"labels": {label::JOINS_MANAGEMENT_CLUSTER: "true"}}});
+    let namespaces = Api::<Namespace>::all(cluster.client());
+    namespaces
+        .patch("default", &Default::default(), &Patch::Merge(trusted))
+        .await?;
 
     let role = "slipway-bootstrap-tokens";
     let binding = serde_json::from_value(json!({

@@ -9,6 +9,7 @@ use crate::{
 use http::StatusCode;
 use regex::Regex;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use slipway_api::{v1beta1::ListedServer, well_known::label};
 use slipway_core::{Fault, Opaque, Path, names};
 use std::{sync::LazyLock, time::Duration};
@@ -16,6 +17,7 @@ use std::{sync::LazyLock, time::Duration};
 const MAX_ID_BYTES: usize = 512;
 const MAX_ADDRESSES: usize = 32;
 const MAX_STATUS_BYTES: usize = 16 * 1024;
+const MAX_STATUS_DEPTH: usize = 32;
 const MAX_FAILURE_DOMAINS: usize = 64;
 const MAX_FAULTS: usize = 20;
 /// The longest DNS name.
@@ -121,8 +123,7 @@ impl Reader<'_> {
             "the endpoints are too many, or malformed",
         )?;
         self.check_status(infrastructure.status.as_ref())?;
-        let status = &mut infrastructure.status;
-        status.take_if(|status| self.redaction.finds_secret_in(status.as_json()));
+        infrastructure.status = self.redaction.status(infrastructure.status);
         Ok(infrastructure)
     }
 
@@ -194,14 +195,13 @@ impl Reader<'_> {
         )))
     }
 
+    /// A status that nests too deeply would make every later write of its object fail.
     fn check_status(&self, status: Option<&Opaque>) -> Result<(), Error> {
-        let Some(json) = status.map(Opaque::as_json) else {
-            return Ok(());
-        };
-        self.require(
-            json.len() <= MAX_STATUS_BYTES,
-            "the status has more than 16 KiB",
-        )
+        let is_small = status.is_none_or(|status| {
+            status.as_json().len() <= MAX_STATUS_BYTES
+                && depth(&status.to_value()) <= MAX_STATUS_DEPTH
+        });
+        self.require(is_small, "the status has more than 16 KiB, or 32 levels")
     }
 
     fn message(&self, reply: &Reply, default: &str) -> String {
@@ -237,6 +237,15 @@ fn without_odd_names(mut server: ListedServer) -> ListedServer {
         }
     }
     server
+}
+
+fn depth(value: &Value) -> usize {
+    let deepest = match value {
+        Value::Array(items) => items.iter().map(depth).max(),
+        Value::Object(fields) => fields.values().map(depth).max(),
+        _ => return 0,
+    };
+    1 + deepest.unwrap_or(0)
 }
 
 fn is_word(text: &str, max_bytes: usize) -> bool {

@@ -1,7 +1,7 @@
 //! What a provider may send, and what becomes of it.
 
 use super::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
 fn reader() -> Reader<'static> {
     let mut redaction = Redaction::default();
@@ -69,9 +69,11 @@ fn only_a_plain_not_found_means_that_there_is_no_server() {
 fn a_server_must_be_the_providers_own_and_of_bounded_size() {
     let go = found(json!({"providerID": "cloud://1", "addresses": null, "status": null}));
     assert_eq!(find(200, &go), Ok(Some(Server::new("cloud://1"))));
-    let leaky = found(json!({"providerID": "cloud://1", "status": {"key": "hunter22"}}));
-    assert_eq!(find(200, &leaky), Ok(Some(Server::new("cloud://1"))));
+    let leaky = found(json!({"providerID": "cloud://1", "status": {"userData": "#cloud-config"}}));
+    let status = find(200, &leaky).unwrap().unwrap().status;
+    assert_eq!(status, Some(json!({"userData": "[redacted]"}).into()));
 
+    let deep = (0..33).fold(json!(1), |inner, _| json!([inner]));
     let address = json!({"type": "InternalIP", "address": "10.0.0.1"});
     for (field, value, expected) in [
         ("providerID", json!("ssh://rack/1"), "starts with cloud://"),
@@ -88,6 +90,7 @@ fn a_server_must_be_the_providers_own_and_of_bounded_size() {
             "addresses are too many",
         ),
         ("addresses", json!([{"type": "InternalIP"}]), "malformed"),
+        ("status", deep, "32 levels"),
         (
             "status",
             json!({"a": "a".repeat(16 * 1024)}),

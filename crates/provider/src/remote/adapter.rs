@@ -1,6 +1,6 @@
 //! A remote provider behind the traits that the controllers call.
 
-use super::Remote;
+use super::client::Remote;
 use crate::{
     ClusterProvider, ClusterRequest, Description, Error, Infrastructure, MachineProvider,
     MachineRequest, NamespaceRequest, Progress, Provider, Server, Workload, actuator::Sealed,
@@ -16,7 +16,7 @@ use slipway_operator::Permission;
 use std::sync::Arc;
 
 /// A remote provider, with the kinds that it claims for Machines or those for Clusters.
-pub(crate) struct Serving {
+pub(crate) struct RemoteAdapter {
     remote: Arc<Remote>,
     kinds: Vec<ServedKind>,
 }
@@ -27,7 +27,7 @@ struct ServedKind {
     schema: Option<Result<ConfigSchema, Fault>>,
 }
 
-impl Serving {
+impl RemoteAdapter {
     pub(crate) fn new(remote: &Arc<Remote>, kinds: &[ConfigKind]) -> Self {
         let parse = |schema| ConfigSchema::parse(schema, &Path::new("schema"));
         let kinds = kinds.iter().map(|served| ServedKind {
@@ -40,15 +40,27 @@ impl Serving {
         }
     }
 
+    /// Checks a config that something is to be built from, since anybody can write a claim. Other
+    /// calls go unchecked: what exists must still be deleted after the schema has become stricter.
+    fn admit(&self, config: &Opaque) -> Result<(), Error> {
+        if !self.claims(config) {
+            let name = self.name();
+            return Err(Error::retryable(format!(
+                "the provider {name:?} builds nothing new of this kind"
+            )));
+        }
+        self.accepts(config)
+    }
+
     fn kind_of(&self, config: &Opaque) -> Option<&ServedKind> {
         let name = config.kind()?;
         self.kinds.iter().find(|kind| kind.name == name)
     }
 }
 
-impl Sealed for Serving {}
+impl Sealed for RemoteAdapter {}
 
-impl Provider for Serving {
+impl Provider for RemoteAdapter {
     fn name(&self) -> &str {
         &self.remote.name
     }
@@ -92,7 +104,7 @@ impl Provider for Serving {
     }
 }
 
-impl MachineProvider for Serving {
+impl MachineProvider for RemoteAdapter {
     fn find<'a>(
         &'a self,
         config: &'a Opaque,
@@ -101,21 +113,13 @@ impl MachineProvider for Serving {
         self.remote.find_server(config, request).boxed()
     }
 
-    /// Only a new server's config is held to the schema. A Machine's author can write a claim, and
-    /// a server that exists must still be deleted after the schema has become stricter.
     fn create<'a>(
         &'a self,
         config: &'a Opaque,
         request: MachineRequest<'a>,
     ) -> Answer<'a, Progress<Server>> {
         async move {
-            if !self.claims(config) {
-                let name = self.name();
-                return Err(Error::retryable(format!(
-                    "the provider {name:?} takes no new Machines of this kind"
-                )));
-            }
-            self.accepts(config)?;
+            self.admit(config)?;
             bootstrap::require_effect(request.machine, self.uses_cloud_init())?;
             self.remote.create_server(config, request).await
         }
@@ -156,14 +160,14 @@ impl MachineProvider for Serving {
     }
 }
 
-impl ClusterProvider for Serving {
+impl ClusterProvider for RemoteAdapter {
     fn reconcile<'a>(
         &'a self,
         config: &'a Opaque,
         request: ClusterRequest<'a>,
     ) -> Answer<'a, Progress<Infrastructure>> {
         async move {
-            self.accepts(config)?;
+            self.admit(config)?;
             self.remote.reconcile_cluster(config, request).await
         }
         .boxed()
