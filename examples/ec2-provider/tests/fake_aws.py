@@ -71,7 +71,7 @@ class FakeAws:
         self.hidden = {}
         # By instance, the state to show and the reason's code.
         self.states = {}
-        # By action, the status, code and message to answer with.
+        # By action, the status, code and message to answer with. Without a code, the message is the whole body.
         self.errors = {}
         # Whether RunInstances launches, but answers with an error.
         self.loses_replies = False
@@ -202,6 +202,8 @@ def _parse(xml):
 
 
 def _error(action, status, code, message):
+    if code is None:
+        return Response(message, status)
     error = f"<Error><Code>{code}</Code><Message>{escape(message)}</Message></Error>"
     if action == "GetCallerIdentity":
         return Response(f"<ErrorResponse>{error}</ErrorResponse>", status)

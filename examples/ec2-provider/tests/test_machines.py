@@ -334,6 +334,11 @@ def test_an_error_from_describe_is_never_taken_for_no_server(machine, aws, error
         assert f"DescribeInstances in us-east-1: {error[1]}" in answer.body["message"]
 
 
+def test_a_reply_that_is_not_from_ec2_is_never_taken_for_no_server(machine, aws):
+    aws.errors["DescribeInstances"] = (200, None, "Please log in to the proxy")
+    assert machine.error("find") == "DescribeInstances in us-east-1: the reply is not XML"
+
+
 def test_a_lack_of_capacity_is_waited_out(machine, aws):
     aws.errors["RunInstances"] = (500, "InsufficientInstanceCapacity", "None left")
     assert "InsufficientInstanceCapacity: None left" in machine.error("create")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, cast
 import boto3
 import botocore.config
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.parsers import ResponseParserError
 
 from .errors import AwsError, RetryableError
 from .instance import Instance
@@ -154,6 +155,8 @@ class Ec2:
             code = details.get("Code", "")
             message = f"{action} in {self._region}: {code}: {details.get('Message', '')}"
             raise AwsError(code, self._keys.redact(message)) from None
+        except ResponseParserError:
+            raise RetryableError(f"{action} in {self._region}: the reply is not XML", status=502) from None
         except BotoCoreError as error:
             raise RetryableError(self._keys.redact(f"{action} in {self._region}: {error}"), status=502) from None
 
