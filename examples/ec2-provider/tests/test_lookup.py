@@ -20,9 +20,9 @@ def instance(number, state="running", token="token", tags=OWNER, age=10):
     return Instance(f"i-{number:08}", "zone", state, at(age), token, tags)
 
 
-def machine(*, created=60, deleted=None, launched=None, confirmed=None, spec=None):
+def machine(*, deleted=None, launched=None, confirmed=None, spec=None):
     """Times are in minutes before now, and IDs are instances' numbers."""
-    metadata = {"namespace": "team", "name": "web", "creationTimestamp": at(created)}
+    metadata = {"namespace": "team", "name": "web"}
     return Machine.model_validate(
         {
             "metadata": metadata | {"deletionTimestamp": None if deleted is None else at(deleted)},
@@ -45,7 +45,7 @@ OF_OTHER_FLEET = instance(1, token="other", tags=OWNER | {tags.FLEET: "other"})
 OF_OTHER_MACHINE = instance(1, token="other", tags=OWNER | {tags.MACHINE: "other"})
 
 CASES = {
-    "never created": (machine(created=0), [], Absent()),
+    "never created": (machine(), [], Absent()),
     "running": (machine(), [MINE], Alive(MINE)),
     "stopped": (machine(), [instance(1, "stopped")], Alive(instance(1, "stopped"))),
     "left by an abandoned Machine": (machine(), [COPY], Alive(COPY)),
@@ -63,8 +63,10 @@ CASES = {
     "a predecessor's end proves nothing": (machine(deleted=1), [PREDECESSOR], InDoubt(at(-4))),
     "the token's end does": (machine(deleted=1), [ENDED], Ended(ENDED)),
     "deleted, and nothing came": (machine(deleted=5), [], Absent()),
-    "just restored": (machine(created=1, spec=1), [], InDoubt(at(-4))),
-    "restored, and nothing came": (machine(spec=1), [], Absent()),
+    "only the spec was written": (machine(spec=1), [], InDoubt(None)),
+    "only the spec, and no tags yet": (machine(spec=1), [instance(1, tags={}, age=1)], InDoubt(at(-4))),
+    "only the spec, and ended": (machine(spec=1), [ENDED], Ended(ENDED)),
+    "only the spec, and deleted": (machine(spec=1, deleted=5), [], Absent()),
     "tags removed": (machine(confirmed=1, launched=10), [UNTAGGED], Mistagged(UNTAGGED)),
     "restored under another fleet": (machine(spec=1), [OF_OTHER_FLEET], Mistagged(OF_OTHER_FLEET)),
     "the spec names another Machine's": (machine(spec=1), [OF_OTHER_MACHINE], Absent()),

@@ -125,6 +125,16 @@ def test_a_new_instance_that_ec2_does_not_show_is_never_taken_for_gone(machine, 
     assert states(aws, machine) == ["terminated"]
 
 
+def test_nor_is_it_if_the_manager_stopped_before_it_wrote_the_status(machine, aws):
+    aws.lag = math.inf
+    machine.metadata["creationTimestamp"] = ago(hours=1)
+    machine.create()
+    machine.status = {}
+    assert "does not show the instance in spec.providerID" in machine.error("find")
+    aws.hidden.clear()
+    assert machine.result("find") == "Found"
+
+
 def lose_a_reply(machine, aws):
     aws.lag = math.inf
     aws.loses_replies = True
@@ -242,7 +252,8 @@ def test_an_instance_that_lost_its_tags_is_neither_gone_nor_terminated(machine, 
 def test_a_machine_cannot_reach_anothers_instance(machine, aws, difference):
     machine.create()
     other = Machine(machine.provider, machine.config, machine.name)
-    other.metadata |= {difference: "other", "creationTimestamp": ago(hours=1)}
+    other.metadata[difference] = "other"
+    other.mark_deleted(minutes_ago=6)
     other.spec["providerID"] = machine.server["providerID"]
     assert [other.result("find"), other.result("delete")] == ["NotFound", "Done"]
     assert states(aws, machine) == ["running"]

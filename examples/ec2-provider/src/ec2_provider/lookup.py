@@ -37,9 +37,9 @@ class Mistagged:
 
 @dataclass(frozen=True)
 class InDoubt:
-    """There may be an instance that EC2 does not show yet."""
+    """There may be an instance that EC2 does not show yet. `until` is None if nothing says how new it could be."""
 
-    until: datetime
+    until: datetime | None
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,13 @@ def decide(machine: Machine, owner: Mapping[str, str], token: str, shown: Sequen
         if not instance.is_alive and (instance.id == recorded or instance.client_token == token):
             return Ended(instance)
 
-    latest_launch = _latest_launch(machine)
+    latest_launch = _latest_launch(machine, shown)
     if latest_launch and now < latest_launch + CONSISTENCY_WINDOW:
         return InDoubt(latest_launch + CONSISTENCY_WINDOW)
+    # The manager writes the spec's ID before the status, so an ID without a time may be of a launch just now.
+    if recorded and not latest_launch:
+        return InDoubt(None)
+    # With neither, a launch may be hidden too. But then create is called next, and the client token leads to it.
     return next((Mistagged(instance) for instance in candidates if instance.is_alive), Absent())
 
 
@@ -100,16 +104,12 @@ def to_destroy(finding: Finding, owner: Mapping[str, str], token: str, shown: Se
     return [instance for instance in shown if is_left(instance)]
 
 
-def _latest_launch(machine: Machine) -> datetime | None:
-    """The latest time at which an instance may have been launched for the Machine, if missing it would do harm."""
+def _latest_launch(machine: Machine, shown: Sequence[Instance]) -> datetime | None:
+    """The latest time at which an instance may have been launched for the Machine, if anything tells."""
     status = machine.status
     if status.confirmed_provider_id and status.provider_status and status.provider_status.launch_time:
         return status.provider_status.launch_time
     # The reply to a create may have been lost, at any time up to the deletion.
     if machine.metadata.deletion_timestamp:
         return machine.metadata.deletion_timestamp
-    # The Machine was restored, so its instance is older than it.
-    if recorded_id(machine):
-        return machine.metadata.creation_timestamp
-    # The manager's next call is create, and if there is an instance, the client token leads to it.
-    return None
+    return next((instance.launch_time for instance in shown if instance.id == recorded_id(machine)), None)

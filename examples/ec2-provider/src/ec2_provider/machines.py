@@ -42,7 +42,7 @@ class Machines:
         match finding:
             case Alive(instance):
                 return {"result": "Found", "server": instance.as_server()}
-            case InDoubt() if machine.status.confirmed_provider_id:
+            case InDoubt(until) if until and machine.status.confirmed_provider_id:
                 return {"result": "Found", "server": {"providerID": machine.status.confirmed_provider_id}}
             case InDoubt(until):
                 raise RetryableError(_doubt(until), status=409)
@@ -206,7 +206,9 @@ class Machines:
         return RetryableError(f"{instance.id} is {instance.state}, but must have the tags {wanted}", status=409)
 
 
-def _doubt(until: datetime) -> str:
+def _doubt(until: datetime | None) -> str:
+    if until is None:
+        return "EC2 does not show the instance in spec.providerID, which may be new; if it is gone, delete the Machine"
     return f"EC2 shows no instance, but one that is new may stay hidden until {until.astimezone(UTC):%H:%M:%S} UTC"
 
 
