@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import jsonschema
 import trustme
 
 from fake_aws import KEY, REGIONS, SECRET_KEY
@@ -21,6 +22,7 @@ from fake_aws import KEY, REGIONS, SECRET_KEY
 EXAMPLE = Path(__file__).parent.parent
 REPOSITORY = EXAMPLE.parent.parent
 PROGRAM = Path(sys.executable).parent / "ec2-provider"
+PROTOCOL = json.loads((REPOSITORY / "docs/provider-protocol.json").read_text())
 TOKEN = "dummy-token-of-the-manager"
 USER_DATA = "#cloud-config\n# dummy-bootstrap-token, naïve\n"
 # The provider's own environment has keys, which it must never use.
@@ -53,6 +55,12 @@ def write_credentials(folder):
 def secrets(key=KEY, **more):
     data = {"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": SECRET_KEY, **more}
     return {"aws-credentials": {name: base64.b64encode(value.encode()).decode() for name, value in data.items()}}
+
+
+def require_conforming(message, description):
+    """Checks a request or a reply against its description in the protocol's OpenAPI document."""
+    schema = description["content"]["application/json"]["schema"]
+    jsonschema.Draft202012Validator(schema | {"components": PROTOCOL["components"]}).validate(message)
 
 
 @dataclass
@@ -96,13 +104,19 @@ class Provider:
         try:
             connection.request(method, path, body, {"Authorization": authorization} if authorization else {})
             response = connection.getresponse()
-            return Answer(response.status, response.headers, json.load(response))
+            answer = Answer(response.status, response.headers, json.load(response))
         finally:
             connection.close()
+        if path not in ("/healthz", "/unknown"):
+            responses = PROTOCOL["paths"][path][method.lower()]["responses"]
+            require_conforming(answer.body, responses.get(str(answer.status), responses["default"]))
+        return answer
 
     def call(self, name, request):
         request = {"provider": "ec2", **request}
-        return self.send("POST", f"/v1/machines/{name}", json.dumps(request))
+        path = f"/v1/machines/{name}"
+        require_conforming(request, PROTOCOL["paths"][path]["post"]["requestBody"])
+        return self.send("POST", path, json.dumps(request))
 
 
 class Machine:

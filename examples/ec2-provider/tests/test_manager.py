@@ -148,6 +148,13 @@ def run_a_pool(cluster, aws, config):
         assert sum(token in user_data for token in tokens) == 1
 
     abandoned, *others = machines
+    interrupted = f"machine/{others[0]['metadata']['name']}"
+    aws.states[instance_of(others[0])["InstanceId"]] = ("shutting-down", "Server.SpotInstanceTermination")
+    # The manager asks about a server without a Node once a minute, or when its Machine changes.
+    cluster.kubectl("annotate", interrupted, "example.com/changed=")
+    cluster.kubectl("wait", interrupted, "--for=jsonpath={.status.failureReason}=SpotInterrupted", "--timeout=90s")
+    aws.states.clear()
+
     cluster.kubectl("annotate", "machine", abandoned["metadata"]["name"], "cluster.k8s.io/abandon=")
     cluster.kubectl("delete", "machinedeployment/workers", "--timeout=90s")
     assert [instance_of(machine)["State"]["Name"] for machine in others] == ["terminated"] * 2

@@ -54,6 +54,9 @@ def test_a_bad_request_is_refused_and_not_quoted(provider, body, status, message
 def test_the_token_and_the_certificate_are_replaced_without_a_restart(aws, tmp_path):
     folder = write_credentials(tmp_path / "credentials")
     new = write_credentials(tmp_path / "new")
+    # The new files are as Windows would save them.
+    for name in ("tls.crt", "tls.key"):
+        (new / name).write_text((new / name).read_text(), encoding="utf-8-sig", newline="\r\n")
     with Provider(folder, aws.url) as provider:
         (folder / "token").write_text(" \r\n")
         assert provider.send("GET", "/info", authorization="Bearer ").body["message"].endswith("cannot read its token")
