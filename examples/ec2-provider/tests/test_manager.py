@@ -87,6 +87,7 @@ def installed(cluster, aws, tmp_path):
         keys = [f"--from-literal=AWS_ACCESS_KEY_ID={KEY}", f"--from-literal=AWS_SECRET_ACCESS_KEY={SECRET_KEY}"]
         for namespace in ("team", "check"):
             cluster.kubectl("create", "namespace", namespace)
+            cluster.kubectl("label", "namespace", namespace, "cluster.k8s.io/joins-management-cluster=true")
             cluster.kubectl("create", "secret", "generic", "aws-credentials", f"-n={namespace}", *keys)
         cluster.kubectl("wait", "provider/ec2", "--for=condition=Ready", "--timeout=90s")
         yield cluster
