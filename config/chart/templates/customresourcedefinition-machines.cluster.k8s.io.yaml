@@ -260,7 +260,7 @@ spec:
               failureDomain:
                 description: >-
                   The zone to build the server in. A pool picks one if its provider reports any.
-                  It cannot change.
+                  The server cannot move.
                 nullable: true
                 type: string
               node:
