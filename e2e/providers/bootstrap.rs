@@ -3,7 +3,9 @@
 use super::{
     assert_refused, await_message,
     cloud::{Cloud, Trick, says},
-    poke, shared, space,
+    poke,
+    served::check,
+    shared, space,
     user_data::{Root, check_schema},
 };
 use crate::harness::*;
@@ -28,9 +30,9 @@ async fn cloud_with_cloud_init(space: &Space<'_>) -> Cloud {
     cloud
 }
 
-async fn trust(space: &Space<'_>) {
-    let label =
-        json!({"metadata": {"labels": {"cluster.k8s.io/joins-management-cluster": "true"}}});
+async fn set_trust(space: &Space<'_>, is_trusted: bool) {
+    let labels = json!({"cluster.k8s.io/joins-management-cluster": is_trusted.to_string()});
+    let label = json!({"metadata": {"labels": labels}});
     space.patch(NAMESPACE, &space.name, label).await.ok();
 }
 
@@ -103,7 +105,7 @@ async fn a_server_gets_user_data_that_joins_it_with_a_token_of_its_own() {
     space
         .await_reason(MACHINE, "joins", "Ready", "NamespaceNotTrusted")
         .await;
-    trust(&space).await;
+    set_trust(&space, true).await;
     await_message(
         &space,
         MACHINE,
@@ -283,7 +285,7 @@ async fn check_no_trace(space: &Space<'_>, refused: &Value, user_data: &str, tok
     }
 }
 
-/// A Machine that is deleted or fails loses its token, and one that has lost its token says so.
+/// A Machine loses its token if it is deleted, fails or is no longer trusted, and says so.
 async fn check_other_endings(space: &Space<'_>, cloud: &Cloud) {
     let system = space.site.space_named("kube-system");
     for name in ["deleted", "expired"] {
@@ -308,6 +310,20 @@ async fn check_other_endings(space: &Space<'_>, cloud: &Cloud) {
         .await_reason(MACHINE, "expired", "Joined", "TokenExpired")
         .await;
 
+    space
+        .create(MACHINE, &cloud.machine("distrusted"))
+        .await
+        .ok();
+    space
+        .await_reason(MACHINE, "distrusted", "Joined", "WaitingForNode")
+        .await;
+    set_trust(space, false).await;
+    poke(space, MACHINE, "distrusted").await;
+    space
+        .await_reason(MACHINE, "distrusted", "Joined", "TokenRevoked")
+        .await;
+    set_trust(space, true).await;
+
     cloud.on(
         "machines/create",
         says(json!({"result": "Failed", "reason": "NoQuota"})),
@@ -326,7 +342,7 @@ async fn check_other_endings(space: &Space<'_>, cloud: &Cloud) {
 async fn user_data_never_holds_the_key_of_a_ca() {
     let space = space().await;
     let cloud = cloud_with_cloud_init(&space).await;
-    trust(&space).await;
+    set_trust(&space, true).await;
     // This is an RSA key in the form that kubeadm writes.
     let folder = tempfile::tempdir().unwrap();
     for args in [
@@ -380,7 +396,32 @@ async fn no_token_for_the_managers_cluster_goes_to_a_namespace_that_no_admin_has
             .await_reason(MACHINE, name(&machine), "Stalled", "NamespaceNotTrusted")
             .await;
     }
+    let checked = check(&space, &cloud.name, json!({"kind": cloud.name}), &[]).await;
+    checked.fails(1, "needs a namespace that is labelled");
     assert!(cloud.calls("machines/create").is_empty());
+}
+
+#[tokio::test]
+async fn a_cluster_with_a_kubeconfig_of_its_own_needs_no_trust() {
+    let space = space().await;
+    let cloud = cloud_with_cloud_init(&space).await;
+    let kubeconfig = fs::read_to_string(space.site.control_plane.kubeconfig()).unwrap();
+    let secret = json!({"metadata": {"name": "c-kubeconfig"}, "stringData": {"value": kubeconfig}});
+    space.create(SECRET, &secret).await.ok();
+    space.create(CLUSTER, &cluster("c")).await.ok();
+    let member = json!({"metadata": {"labels": {"cluster.k8s.io/cluster-name": "c"}}});
+    space
+        .create(MACHINE, &merged(cloud.machine("m"), member))
+        .await
+        .ok();
+
+    space
+        .await_reason(MACHINE, "m", "Joined", "WaitingForNode")
+        .await;
+    let token = token_of(&cloud, "m");
+    let system = space.site.space_named("kube-system");
+    let stored = system.get(SECRET, &token.name).await;
+    assert_eq!(decoded(&stored, "token-secret"), token.secret);
 }
 
 #[tokio::test]

@@ -133,6 +133,23 @@ async fn retry_after_pauses_the_calls_for_all_its_machines() {
 }
 
 #[tokio::test]
+async fn throttling_does_not_lengthen_a_machines_backoff() {
+    let space = space().await;
+    let cloud = Cloud::registered(&space, json!({})).await;
+    cloud.on("machines/create", Trick::RetryAfter(0));
+    space.create(MACHINE, &cloud.machine("m")).await.ok();
+    // After this many failures, it would wait for longer than the test does.
+    for count in 1..=20 {
+        poke(&space, MACHINE, "m").await;
+        cloud.await_calls("machines/create", count).await;
+    }
+    cloud.behave();
+    space
+        .await_reason(MACHINE, "m", "Ready", "WaitingForNode")
+        .await;
+}
+
+#[tokio::test]
 async fn one_that_names_anothers_node_cannot_have_it_drained() {
     let space = space().await;
     space

@@ -2,6 +2,7 @@
 //!
 //! These tests share a site of their own, since a Provider shows in every namespace's `status`.
 
+mod actuator;
 mod bootstrap;
 mod cloud;
 mod failures;

@@ -11,7 +11,7 @@ use std::{collections::BTreeMap, fs};
 
 const CAPACITY: &str = "capacity.cluster-autoscaler.kubernetes.io";
 
-async fn check(space: &Space<'_>, provider: &str, config: Value, flags: &[&str]) -> Ran {
+pub(super) async fn check(space: &Space<'_>, provider: &str, config: Value, flags: &[&str]) -> Ran {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, config.to_string()).unwrap();
     let mut command = space
@@ -106,6 +106,25 @@ async fn a_service_is_known_by_its_dns_name() {
         message.contains("not valid for name \"b.a.svc\""),
         "{message}"
     );
+}
+
+#[tokio::test]
+async fn a_cluster_gets_its_endpoint_and_is_deleted() {
+    let space = space().await;
+    let config = json!({"kind": "SimulatedCluster", "bootSeconds": 1, "deleteSeconds": 1});
+    let spec = json!({"spec": {"provider": {"config": config}}});
+    space
+        .create(CLUSTER, &merged(cluster("c"), spec))
+        .await
+        .ok();
+    let built = space
+        .await_reason(CLUSTER, "c", "InfrastructureReady", "Provisioned")
+        .await;
+    let host = format!("c.{}.simulated.invalid", space.name);
+    assert_eq!(built["status"]["apiEndpoints"][0]["host"], host);
+
+    space.delete(CLUSTER, "c").await.ok();
+    space.await_gone(CLUSTER, "c").await;
 }
 
 #[tokio::test]

@@ -28,6 +28,10 @@ impl Root {
         self.0.path().join(path.trim_start_matches('/'))
     }
 
+    pub fn provider_id_template(&self) -> String {
+        fs::read_to_string(self.path(FOLDER).join("provider-id")).unwrap()
+    }
+
     pub fn join_configuration(&self) -> Value {
         serde_json::from_slice(&fs::read(self.path(FOLDER).join("kubeadm.in")).unwrap()).unwrap()
     }

@@ -1,6 +1,6 @@
-//! Reads the records that the controllers keep in annotations, for all who need only one fact.
+//! Reads the records that the controllers keep in metadata, for all who need only one fact.
 
-use crate::well_known::annotation;
+use crate::well_known::{annotation, label};
 use kube::ResourceExt;
 use serde::{Deserialize, de::DeserializeOwned};
 
@@ -20,6 +20,14 @@ pub fn is_placed_remotely(object: &impl ResourceExt) -> bool {
         remote: bool,
     }
     read::<Placement>(object, annotation::PLACEMENT).is_some_and(|placement| placement.remote)
+}
+
+/// Whether a cluster admin lets the namespace's Machines get tokens for the manager's own cluster.
+pub fn may_join(namespace: &impl ResourceExt) -> bool {
+    namespace
+        .labels()
+        .get(label::JOINS_MANAGEMENT_CLUSTER)
+        .is_some_and(|value| value == "true")
 }
 
 fn read<T: DeserializeOwned>(object: &impl ResourceExt, annotation: &str) -> Option<T> {

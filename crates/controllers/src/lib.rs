@@ -52,6 +52,7 @@ mod removal;
 mod report;
 mod settings;
 mod skew;
+mod spread;
 mod stand_aside;
 mod version;
 mod workloads;

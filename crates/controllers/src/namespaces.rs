@@ -4,7 +4,7 @@ use crate::metadata::is_deleting;
 use k8s_openapi::api::core::v1 as core;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde::{Deserialize, Serialize};
-use slipway_api::well_known::label;
+use slipway_api::records::may_join;
 use slipway_operator::{Cache, Context, Key};
 use slipway_provider::Secrets;
 
@@ -32,13 +32,14 @@ impl Namespaces {
     pub(crate) fn may_join(&self, name: &str) -> bool {
         self.0
             .get(&Key::new("", name))
-            .is_some_and(|namespace| may_join(&namespace))
+            .is_some_and(|namespace| may_join(&*namespace))
     }
 
     /// Calls `listener` with the name of each namespace that gains that trust.
     pub(crate) fn on_trusted(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
         self.0.on_change(move |old, new| {
-            if let Some(namespace) = new.filter(|new| may_join(new) && !old.is_some_and(may_join)) {
+            if let Some(namespace) = new.filter(|new| may_join(*new) && !old.is_some_and(may_join))
+            {
                 listener(&namespace.name_any());
             }
         });
@@ -61,13 +62,6 @@ impl Namespaces {
             }
         });
     }
-}
-
-fn may_join(namespace: &Namespace) -> bool {
-    namespace
-        .labels()
-        .get(label::JOINS_MANAGEMENT_CLUSTER)
-        .is_some_and(|value| value == "true")
 }
 
 /// The manager's copies of the providers' Secrets.

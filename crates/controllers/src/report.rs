@@ -4,10 +4,13 @@ use jiff::Timestamp;
 use slipway_api::well_known::{annotation, condition};
 use slipway_core::{Condition, Conditions};
 use slipway_operator::{Next, ReconcileError, WriteError, describe};
-use std::fmt::Display;
+use std::{fmt::Display, time::Duration};
 
 /// How many names a message lists before it only counts.
 const MAX_LISTED: usize = 5;
+/// The least time over which the objects of a throttled provider come back.
+const MIN_RETRY_SPREAD: Duration = Duration::from_secs(5);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 /// The reasons that last until someone acts, so that [`Wait::is_stalled`] is true.
 const STALLING: [&str; 13] = [
@@ -137,6 +140,17 @@ impl Reporter<'_> {
 /// the next reconcile plans from the newer state.
 pub(crate) fn is_outdated(error: &ReconcileError) -> bool {
     error.downcast_ref().is_some_and(WriteError::is_outdated)
+}
+
+/// Ends a reconcile that has failed. A throttled call is not counted as a failure, or a large pool
+/// would back off for minutes after a pause of seconds.
+pub(crate) fn retry(error: ReconcileError) -> Result<Next, ReconcileError> {
+    let Some(slipway_provider::Error::Throttled { retry_after, .. }) = error.downcast_ref() else {
+        return Err(error);
+    };
+    let pause = (*retry_after).min(MAX_RETRY_AFTER);
+    let jitter = pause.max(MIN_RETRY_SPREAD).mul_f64(fastrand::f64());
+    Ok(Next::after(pause + jitter))
 }
 
 /// The first few items for a message, and a count of the rest.

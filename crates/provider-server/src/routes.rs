@@ -116,6 +116,11 @@ fn respond_to_failure(failure: Failure) -> Response {
         Failure::Refused(status, message) => {
             with_status(json(&ErrorReply { message }), status).into_response()
         }
+        Failure::Throttled(pause, message) => {
+            let reply = with_status(json(&ErrorReply { message }), StatusCode::TOO_MANY_REQUESTS);
+            let seconds = pause.as_secs_f64().ceil() as u64;
+            warp::reply::with_header(reply, http::header::RETRY_AFTER, seconds).into_response()
+        }
         Failure::Terminal { reason, message } => {
             let mut failed = protocol::Reply::from(Outcome::Failed);
             failed.reason = Some(reason);

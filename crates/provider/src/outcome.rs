@@ -43,6 +43,14 @@ pub enum Error {
     /// It may work later. The call is repeated, with growing pauses.
     #[error("{0}")]
     Retryable(String),
+    /// The cloud wants fewer calls. The call is repeated after a pause that does not grow.
+    #[error("{message}")]
+    Throttled {
+        /// The least time until the next call.
+        retry_after: Duration,
+        /// The error, for people.
+        message: String,
+    },
     /// It will never work, so the object is marked as failed. The provider is not called again
     /// until the object is deleted or, for a Cluster, until its spec changes.
     #[error("{message}")]
@@ -59,6 +67,14 @@ impl Error {
     /// An error that may go away if the call is repeated.
     pub fn retryable(message: impl ToString) -> Self {
         Self::Retryable(message.to_string())
+    }
+
+    /// An error that goes away if the call is repeated after this long.
+    pub fn throttled(retry_after: Duration, message: impl ToString) -> Self {
+        Self::Throttled {
+            retry_after,
+            message: message.to_string(),
+        }
     }
 
     /// An error that repeating the call would not cure. `reason` is one CamelCase word.

@@ -77,6 +77,10 @@ impl Redaction {
         match outcome {
             Ok(answer) => Ok(blank(self, answer)),
             Err(Error::Retryable(message)) => Err(Error::Retryable(self.message(&message))),
+            Err(Error::Throttled {
+                retry_after,
+                message,
+            }) => Err(Error::throttled(retry_after, self.message(&message))),
             Err(Error::Terminal { reason, message }) => {
                 Err(Error::terminal(&reason, self.message(&message)))
             }

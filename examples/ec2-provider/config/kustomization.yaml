@@ -5,7 +5,6 @@ resources:
 - deployment.yaml
 - service.yaml
 - provider.yaml
-- rolebinding.yaml
 images:
 - name: ec2-provider
   newName: ec2-provider    # where you pushed it

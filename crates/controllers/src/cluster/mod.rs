@@ -20,7 +20,7 @@ use crate::{
     fleet::Fleet,
     metadata::{is_deleting, namespace_of},
     providers::Registry,
-    report::{Wait, is_outdated},
+    report::{Wait, is_outdated, retry},
     workloads::Workloads,
 };
 use execute::{Executor, Outcome};
@@ -68,7 +68,7 @@ impl Controller for Clusters {
             Err(error) => {
                 let wait = Wait::retrying(&error);
                 self.report(&observed, status, Some(&wait), writer).await?;
-                return Err(error);
+                return retry(error);
             }
         };
 

@@ -38,7 +38,7 @@ use crate::{
     metadata::is_deleting,
     priority::has_urgent_machines,
     providers::Registry,
-    report::{Wait, is_outdated},
+    report::{Wait, is_outdated, retry},
     workloads::{Access, Workloads},
 };
 use execute::Executor;
@@ -84,14 +84,15 @@ impl Controller for Machines {
             Err(error) => {
                 let wait = explain_error(&observed, &error);
                 self.report(&observed, Some(&wait), writer).await?;
-                return Err(error);
+                return retry(error);
             }
         };
         self.report(&observed, wait.as_ref(), writer).await?;
 
-        let next = wait.map_or(Next::ON_CHANGE, |wait| wait.next);
-        let next = next.or(plan::recheck(&observed, Timestamp::now()));
-        Ok(next.or(revisit(&machine, &observed)))
+        // A revisit would cut short the pause that a provider has asked for.
+        let pause = wait.and_then(|wait| wait.next.delay());
+        let next = pause.map_or_else(|| revisit(&machine, &observed), Next::after);
+        Ok(next.or(plan::recheck(&observed, Timestamp::now())))
     }
 
     fn watch(&self, queue: &Queue) {

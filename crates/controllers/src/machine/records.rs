@@ -19,6 +19,7 @@ use crate::{
     placement::Placement,
     providers::Descriptions,
     report::Wait,
+    spread::zones_for,
     workloads::{Access, Workloads},
 };
 use kube::ResourceExt;
@@ -50,6 +51,15 @@ impl Recorder<'_> {
         claim: Option<Claim>,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
+        // This comes first, so that a Machine that waits for its zone makes no request.
+        let zone = match &claim {
+            Some(claim) if !may_adopt_server(observed) => self.late_zone(&observed.machine, claim),
+            _ => Ok(None),
+        };
+        let zone = match zone {
+            Ok(zone) => zone,
+            Err(wait) => return Ok(Flow::Stop(Some(wait))),
+        };
         if let Some(claim) = &claim
             && !self.is_still_claimable(observed, claim, writer).await?
         {
@@ -57,7 +67,6 @@ impl Recorder<'_> {
         }
         let placement = self.placement(&observed.machine).await?;
 
-        let mut zone = None;
         if let Some(claim) = &claim {
             // Once the claim is written, any server that the provider finds counts as the
             // Machine's. So this is the only moment to notice that one belongs to somebody else.
@@ -68,10 +77,6 @@ impl Recorder<'_> {
                 }
                 if let Some(server) = self.provisioner.look_up(observed, claim, writer).await? {
                     return Ok(Flow::Stop(Some(server_exists(&server))));
-                }
-                match self.late_zone(&observed.machine, claim) {
-                    Ok(chosen) => zone = chosen,
-                    Err(wait) => return Ok(Flow::Stop(Some(wait))),
                 }
             }
             self.clear_configuration_failure(observed, writer).await?;
@@ -135,13 +140,12 @@ impl Recorder<'_> {
             .description
             .map_err(|wait| wait.until(Next::after(ZONES_RETRY)))?
             .failure_domains;
-        if zones.is_empty() {
-            return Ok(None);
-        }
         let key = Key::of(machine);
         let siblings = child_keys(&self.fleet.machines, &*set);
         let position = siblings.iter().filter(|sibling| **sibling < key).count();
-        Ok(zones.get(position % zones.len()).cloned())
+        let pool = parent(&self.fleet.deployments, &*set)
+            .map_or_else(|| set.name_any(), |deployment| deployment.name_any());
+        Ok(zones_for(position + 1, &zones, &[], &pool).pop())
     }
 
     /// The placement that the Machine has or, if it has none yet, the one that it should get.

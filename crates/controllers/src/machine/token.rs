@@ -24,7 +24,13 @@ pub(super) fn due(observed: &Observed) -> Option<TokenAction> {
     if observed.has_own_nodes() || observed.status.has_failed() || is_deleting(&observed.machine) {
         return Some(TokenAction::Revoke);
     }
-    observed.has_server().then_some(TokenAction::Renew)
+    // A namespace that has lost its label keeps no way to join.
+    let action = if observed.is_untrusted {
+        TokenAction::Revoke
+    } else {
+        TokenAction::Renew
+    };
+    observed.has_server().then_some(action)
 }
 
 /// The action to take now. Each is tried once in a reconcile.

@@ -8,7 +8,6 @@ mod execute;
 pub(crate) mod observe;
 pub(crate) mod plan;
 mod release;
-mod spread;
 mod status;
 pub(crate) mod template;
 mod triggers;

@@ -4,7 +4,6 @@ use super::{
     create_limit::{LimitReason, create_limit},
     observe::Observed,
     release::{Release, released},
-    spread::zones_for,
     template,
 };
 use crate::{
@@ -15,6 +14,7 @@ use crate::{
     pool::restore,
     protection::PROTECTED,
     report::{Wait, listed},
+    spread::zones_for,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;

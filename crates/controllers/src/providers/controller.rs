@@ -57,19 +57,25 @@ impl Controller for ProviderController {
             provider.metadata.generation,
             obstacle(registered).await,
         );
-        self.lister
-            .record_namespaces(&registered.remote, &mut status);
+        let remote = &registered.remote;
+        self.lister.record_namespaces(remote, &mut status);
         // This is written before the listing, which may be slow.
-        let provider = self.write_status(&provider, status.clone(), writer).await?;
-        if !is_ready(&provider) {
-            return Ok(Next::after(RECOVERY_PERIOD));
+        let written = self.write_status(&provider, status.clone(), writer).await?;
+        let answers = is_ready(&written);
+        if answers && !is_ready(&provider) {
+            self.lister.forget(remote);
         }
 
         self.lister
-            .list_if_due(&registered.remote, &mut status)
+            .list_if_due(remote, answers, &mut status)
             .await?;
-        self.write_status(&provider, status, writer).await?;
-        Ok(Next::after(PROBE_PERIOD))
+        self.write_status(&written, status, writer).await?;
+        let period = if answers {
+            PROBE_PERIOD
+        } else {
+            RECOVERY_PERIOD
+        };
+        Ok(Next::after(period).or(self.lister.next(remote)))
     }
 
     fn watch(&self, queue: &Queue) {

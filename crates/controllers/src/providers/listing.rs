@@ -9,7 +9,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use slipway_api::{records::claimant, v1beta1::ProviderStatus};
-use slipway_operator::{Context, Key, Queue};
+use slipway_operator::{Context, Key, Next, Queue};
 use slipway_provider::{NamespaceRequest, Remote, Secrets};
 use std::{
     collections::{BTreeSet, HashMap},
@@ -18,9 +18,29 @@ use std::{
 };
 
 const LIST_PERIOD: Duration = Duration::from_secs(300);
+/// The least time between two listings, however fast Machines go.
+const MIN_LIST_SPACING: Duration = Duration::from_secs(10);
 /// How soon after a Machine has gone the servers are listed. A burst of deletions causes one list.
 const LIST_DELAY: Duration = Duration::from_secs(3);
 const PARALLEL_LISTS: usize = 4;
+
+/// When a provider's servers were last listed.
+#[derive(Clone, Copy)]
+struct Listed {
+    at: Instant,
+    /// Whether a Machine has gone since, or has come to a new namespace.
+    is_outdated: bool,
+}
+
+impl Listed {
+    fn due(self) -> Instant {
+        if self.is_outdated {
+            self.at + MIN_LIST_SPACING
+        } else {
+            self.at + LIST_PERIOD
+        }
+    }
+}
 
 pub(super) struct Lister {
     registry: Registry,
@@ -28,8 +48,8 @@ pub(super) struct Lister {
     secrets: Secrets,
     /// A manager that watches one namespace would take every other's servers for leaked.
     sees_every_machine: bool,
-    /// When each provider's servers were last listed. Removing an entry has them listed again.
-    listed_at: Arc<Mutex<HashMap<String, Instant>>>,
+    /// By provider. Removing an entry has its servers listed again.
+    listed: Arc<Mutex<HashMap<String, Listed>>>,
 }
 
 impl Lister {
@@ -39,17 +59,17 @@ impl Lister {
             fleet: Fleet::new(context),
             secrets: namespaces::secrets(context),
             sees_every_machine: context.watched_namespace().is_none(),
-            listed_at: Arc::default(),
+            listed: Arc::default(),
         }
     }
 
     /// Has the servers listed soon after the Provider is edited, after a Machine has gone, and after
     /// one has come to a new namespace.
     pub(super) fn watch(&self, queue: Queue) {
-        let listed_at = self.listed_at.clone();
+        let listed = self.listed.clone();
         self.registry.on_change(move |provider, change| {
             if change == Change::Edited {
-                listed_at.lock().remove(provider);
+                listed.lock().remove(provider);
             }
         });
         if !self.sees_every_machine {
@@ -57,7 +77,7 @@ impl Lister {
         }
 
         let providers = self.registry.objects.clone();
-        let listed_at = self.listed_at.clone();
+        let listed = self.listed.clone();
         self.fleet.machines.on_change(move |old, new| {
             let Some(machine) = new.or(old).filter(|_| providers.count() > 0) else {
                 return;
@@ -70,7 +90,9 @@ impl Lister {
             let is_in_new_namespace = !provider.spec.secrets.is_empty()
                 && !known.any(|name| name == namespace_of(machine));
             if new.is_none() || is_in_new_namespace {
-                listed_at.lock().remove(key.name());
+                if let Some(last) = listed.lock().get_mut(key.name()) {
+                    last.is_outdated = true;
+                }
                 queue.add_after(key, LIST_DELAY);
             }
         });
@@ -90,34 +112,54 @@ impl Lister {
         }
     }
 
+    /// Has the provider's servers listed in its next reconcile.
+    pub(super) fn forget(&self, remote: &Remote) {
+        self.listed.lock().remove(remote.name());
+    }
+
+    /// When the next listing is due.
+    pub(super) fn next(&self, remote: &Remote) -> Next {
+        let due = self.listed.lock().get(remote.name()).map(|last| last.due());
+        let left = due.map(|due| due.saturating_duration_since(Instant::now()));
+        Next::after(left.unwrap_or_default())
+    }
+
+    /// The Secrets are read even if the provider is not ready, since the manager needs its copies.
     pub(super) async fn list_if_due(
         &self,
         remote: &Remote,
+        is_ready: bool,
         status: &mut ProviderStatus,
     ) -> kube::Result<()> {
-        let last = self.listed_at.lock().get(remote.name()).copied();
-        if last.is_some_and(|last| last.elapsed() < LIST_PERIOD) {
+        let last = self.listed.lock().get(remote.name()).copied();
+        if last.is_some_and(|last| Instant::now() < last.due()) {
             return Ok(());
         }
-        self.listed_at
-            .lock()
-            .insert(remote.name().to_owned(), Instant::now());
+        let this = Listed {
+            at: Instant::now(),
+            is_outdated: false,
+        };
+        self.listed.lock().insert(remote.name().to_owned(), this);
 
         let in_use = self.namespaces_in_use(remote);
         let lacking = self
             .read_secrets(remote, in_use.iter().chain(&status.namespaces).collect())
-            .await?;
-        if !self.sees_every_machine {
+            .await
+            .inspect_err(|_| self.forget(remote))?;
+        if !is_ready || !self.sees_every_machine {
             return Ok(());
         }
-        // A team that has left takes its Secret along, and nothing can be learned there any more.
-        status
-            .namespaces
-            .retain(|name| in_use.contains(name) || !lacking.contains(name));
+        // A team that has left takes its Secret along. What it is known to have leaked stays in view.
+        let leaked = &status.leaked_servers;
+        status.namespaces.retain(|name| {
+            in_use.contains(name)
+                || !lacking.contains(name)
+                || leaked.iter().any(|server| server.namespace == *name)
+        });
 
         let listing = self.list(remote, &status.namespaces).await;
         // A server may show up late, so a namespace is kept for a whole period after its last Machine.
-        if last.is_some() {
+        if last.is_some_and(|last| !last.is_outdated) {
             status
                 .namespaces
                 .retain(|name| in_use.contains(name) || listing.concerns(name));

@@ -203,6 +203,10 @@ impl Driver<'_> {
                     message,
                 }) => (retry_after, message),
                 Err(Error::Retryable(message)) => (RETRY_PERIOD, message),
+                Err(Error::Throttled {
+                    retry_after,
+                    message,
+                }) => (retry_after.max(RETRY_PERIOD), message),
                 Err(error) => return Err(Violation::new(rule, error)),
             };
             if started.elapsed() + pause > self.step_timeout {

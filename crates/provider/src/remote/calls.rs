@@ -39,7 +39,7 @@ impl Exchange<'_> {
             unanswered.retain(|_, until| now < *until);
             unanswered.insert(self.request.idempotency_key.clone(), now + 2 * time_limit);
         }
-        response.map_err(|cause| self.reader.error(cause))
+        response.map_err(|cause| self.reader.no_reply(cause))
     }
 
     /// Makes a call about one object, if this manager still leads.
@@ -228,6 +228,11 @@ impl Remote {
         config: Option<&Opaque>,
         secrets: &Secrets,
     ) -> Result<Exchange<'_>, Error> {
+        // A call that will not be sent should cost the API server nothing.
+        self.connection
+            .check_pauses(object.namespace.as_deref().unwrap_or_default())
+            .map_err(|cause| self.reader(Redaction::default()).no_reply(cause))?;
+
         let mut request = self.request(config);
         request.idempotency_key.clone_from(&object.uid);
 

@@ -28,6 +28,8 @@ const MAX_QUERIES: usize = 4;
 pub(super) struct Response {
     pub(super) status: StatusCode,
     pub(super) body: Bytes,
+    /// The pause that it asks for.
+    pub(super) retry_after: Option<Duration>,
 }
 
 /// What a request has in its `Authorization` header.
@@ -69,11 +71,7 @@ impl Connection {
         time_limit: Duration,
     ) -> Result<Response, NoReply> {
         let body = serde_json::to_vec(request).map_err(transport)?;
-        let scope = if self.is_throttled_by_namespace {
-            request.namespace()
-        } else {
-            ALL
-        };
+        let scope = self.scope(request.namespace());
         let (slots, max_bytes) = match call {
             Call::ListMachines => (&self.queries, MAX_LIST_BYTES),
             Call::DescribeMachine => (&self.queries, MAX_REPLY_BYTES),
@@ -97,6 +95,19 @@ impl Connection {
             self.exchange(request, authorization, ALL, MAX_REPLY_BYTES),
         )
         .await
+    }
+
+    /// Fails if a call about this namespace would not be sent now.
+    pub(super) fn check_pauses(&self, namespace: &str) -> Result<(), NoReply> {
+        self.pauses.lock().check(self.scope(namespace))
+    }
+
+    fn scope<'a>(&self, namespace: &'a str) -> &'a str {
+        if self.is_throttled_by_namespace {
+            namespace
+        } else {
+            ALL
+        }
     }
 
     pub(super) fn set_outage(&self, cause: Option<NoReply>) {
@@ -126,18 +137,21 @@ impl Connection {
             .await
             .map_err(transport)?
             .into_parts();
-        match head.status {
+        // The token may have been replaced since it was read.
+        if head.status == StatusCode::UNAUTHORIZED {
+            self.sessions.expire().await;
+        }
+        let retry_after = match head.status {
             StatusCode::TOO_MANY_REQUESTS => self.pauses.lock().obey(&head.headers, scope),
             StatusCode::SERVICE_UNAVAILABLE => self.pauses.lock().obey(&head.headers, ALL),
-            // The token may have been replaced since it was read.
-            StatusCode::UNAUTHORIZED => self.sessions.expire().await,
-            _ => {}
-        }
+            _ => None,
+        };
 
         match Limited::new(body, max_bytes).collect().await {
             Ok(body) => Ok(Response {
                 status: head.status,
                 body: body.to_bytes(),
+                retry_after,
             }),
             Err(error) if error.is::<LengthLimitError>() => Err(NoReply::TooLarge(max_bytes)),
             Err(error) => Err(NoReply::Transport(describe(&*error))),

@@ -14,13 +14,15 @@ pub(super) enum NoReply {
     Timeout(Duration),
     #[error("sent a reply of more than {} MiB", .0 >> 20)]
     TooLarge(usize),
+    /// The request was not sent, because the pause lasts this much longer.
     #[error("has asked for a pause, with Retry-After")]
-    Paused,
+    Paused(Duration),
     /// The request was not sent, because an earlier one failed for this reason.
     #[error(transparent)]
     Outage(Box<Self>),
 }
 
 pub(super) fn transport(error: impl std::error::Error + 'static) -> NoReply {
-    NoReply::Transport(describe(&error))
+    // kube's name for any failure of the connection would read as if it were about a Service.
+    NoReply::Transport(describe(&error).replacen("ServiceError: ", "", 1))
 }

@@ -24,9 +24,9 @@ pub(super) struct Pauses {
 impl Pauses {
     pub(super) fn check(&self, scope: &str) -> Result<(), NoReply> {
         let now = Instant::now();
-        let is_paused = |scope| self.asked.get(scope).is_some_and(|until| now < *until);
-        if is_paused(ALL) || is_paused(scope) {
-            return Err(NoReply::Paused);
+        let until = self.asked.get(ALL).max(self.asked.get(scope));
+        if let Some(until) = until.filter(|until| now < **until) {
+            return Err(NoReply::Paused(*until - now));
         }
         match &self.outage {
             Some((until, cause)) if now < *until => Err(NoReply::Outage(Box::new(cause.clone()))),
@@ -35,14 +35,13 @@ impl Pauses {
     }
 
     /// Starts the pause that a reply's `Retry-After` asks for, if it has one.
-    pub(super) fn obey(&mut self, headers: &HeaderMap, scope: &str) {
-        let Some(pause) = retry_after(headers, Timestamp::now()) else {
-            return;
-        };
+    pub(super) fn obey(&mut self, headers: &HeaderMap, scope: &str) -> Option<Duration> {
+        let pause = retry_after(headers, Timestamp::now())?;
         let now = Instant::now();
         self.asked.retain(|_, until| now < *until);
         let until = self.asked.entry(scope.to_owned()).or_insert(now);
         *until = (now + pause).max(*until);
+        Some(pause)
     }
 
     /// Notes that the provider is down, or up. Otherwise each Machine of one that hangs would wait
@@ -91,10 +90,10 @@ mod tests {
         let headers = HeaderMap::from_iter([(RETRY_AFTER, 60.into())]);
         let mut pauses = Pauses::default();
         pauses.obey(&headers, "a");
-        assert!(matches!(pauses.check("a"), Err(NoReply::Paused)));
+        assert!(matches!(pauses.check("a"), Err(NoReply::Paused(_))));
         assert!(pauses.check("b").is_ok() && pauses.check(ALL).is_ok());
 
         pauses.obey(&headers, ALL);
-        assert!(matches!(pauses.check("b"), Err(NoReply::Paused)));
+        assert!(matches!(pauses.check("b"), Err(NoReply::Paused(_))));
     }
 }

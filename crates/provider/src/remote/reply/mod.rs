@@ -1,6 +1,6 @@
 //! Reads a provider's reply, and holds it to the protocol. Nothing in it is trusted.
 
-use super::connection::Response;
+use super::{connection::Response, no_reply::NoReply};
 use crate::{
     Description, Error, Infrastructure, Progress, Server,
     protocol::{ErrorReply, Outcome, Reply},
@@ -41,6 +41,13 @@ impl Reader<'_> {
         Error::retryable(format!("the provider {:?} {what}", self.provider))
     }
 
+    pub(super) fn no_reply(&self, cause: NoReply) -> Error {
+        match cause {
+            NoReply::Paused(left) => Error::throttled(left, self.error(cause)),
+            _ => self.error(cause),
+        }
+    }
+
     /// The reply, unless it is an error or a failure.
     pub(super) fn reply(&self, response: &Response) -> Result<Reply, Error> {
         let reply: Reply = self.body(response)?;
@@ -55,9 +62,13 @@ impl Reader<'_> {
     pub(super) fn body<T: DeserializeOwned>(&self, response: &Response) -> Result<T, Error> {
         if response.status != StatusCode::OK {
             let status = response.status;
-            return Err(match serde_json::from_slice(&response.body) {
+            let error = match serde_json::from_slice(&response.body) {
                 Ok(ErrorReply { message }) => self.error(format!("answered {status}: {message}")),
                 Err(_) => self.error(format!("answered {status}")),
+            };
+            return Err(match response.retry_after {
+                Some(pause) => Error::throttled(pause, error),
+                None => error,
             });
         }
         let json: Opaque = serde_json::from_slice(&response.body)

@@ -17,6 +17,7 @@ fn reply(status: u16, body: &str) -> Result<Reply, Error> {
     reader().reply(&Response {
         status: StatusCode::from_u16(status).unwrap(),
         body: body.to_owned().into(),
+        retry_after: None,
     })
 }
 

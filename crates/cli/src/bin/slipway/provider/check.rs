@@ -2,7 +2,9 @@
 
 use crate::scope::parse_name;
 use anyhow::{Context, bail, ensure};
-use slipway_api::v1beta1::RegisteredProvider;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{Api, Client};
+use slipway_api::{records::may_join, v1beta1::RegisteredProvider, well_known::label};
 use slipway_apply::manifest;
 use slipway_core::Opaque;
 use slipway_framework::commands::{connection::Connection, output, signals};
@@ -45,6 +47,19 @@ fn parse_https(text: &str) -> Result<String, &'static str> {
     Ok(text.trim_end_matches('/').to_owned())
 }
 
+/// The suite's user data holds tokens for this cluster, which the namespace's keys can read back.
+async fn require_trust(client: &Client, namespace: &str) -> anyhow::Result<()> {
+    let found = Api::<Namespace>::all(client.clone()).get(namespace).await;
+    let found = found.with_context(|| format!("cannot read the namespace {namespace}"))?;
+    ensure!(
+        may_join(&found),
+        "the suite's servers join this cluster, so it needs a namespace that is labelled {}=true, \
+         and {namespace} is not",
+        label::JOINS_MANAGEMENT_CLUSTER
+    );
+    Ok(())
+}
+
 impl Args {
     pub(super) async fn run(self, connection: &Connection) -> anyhow::Result<()> {
         let config = Opaque::from(manifest::read_document(&self.config)?);
@@ -71,6 +86,9 @@ impl Args {
         let namespace = self
             .namespace
             .unwrap_or_else(|| client.default_namespace().to_owned());
+        if provider.spec.cloud_init.is_some() {
+            require_trust(&client, &namespace).await?;
+        }
         let mut suite = Conformance::new(client, &namespace, config);
         suite.version = self.version;
         suite.expects_nodes = !self.no_nodes;

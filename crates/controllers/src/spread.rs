@@ -6,7 +6,7 @@
 ///
 /// A tie goes by the pool's name. So many small pools do not all start in one zone, and a rollout
 /// keeps a small pool in the zones where its volumes are.
-pub(super) fn zones_for(
+pub(crate) fn zones_for(
     count: usize,
     zones: &[String],
     occupied: &[&str],
