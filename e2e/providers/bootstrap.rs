@@ -318,10 +318,11 @@ async fn check_other_endings(space: &Space<'_>, cloud: &Cloud) {
         .await_reason(MACHINE, "distrusted", "Joined", "WaitingForNode")
         .await;
     set_trust(space, false).await;
-    poke(space, MACHINE, "distrusted").await;
     space
-        .await_reason(MACHINE, "distrusted", "Joined", "TokenRevoked")
+        .await_reason(MACHINE, "distrusted", "Joined", "NamespaceNotTrusted")
         .await;
+    let token = token_of(cloud, "distrusted");
+    assert_eq!(system.get(SECRET, &token.name).await, Value::Null);
     set_trust(space, true).await;
 
     cloud.on(

@@ -35,11 +35,10 @@ impl Namespaces {
             .is_some_and(|namespace| may_join(&*namespace))
     }
 
-    /// Calls `listener` with the name of each namespace that gains that trust.
-    pub(crate) fn on_trusted(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
+    /// Calls `listener` with the name of each namespace that gains or loses that trust.
+    pub(crate) fn on_trust_change(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
         self.0.on_change(move |old, new| {
-            if let Some(namespace) = new.filter(|new| may_join(*new) && !old.is_some_and(may_join))
-            {
+            if let Some(namespace) = new.filter(|new| may_join(*new) != old.is_some_and(may_join)) {
                 listener(&namespace.name_any());
             }
         });

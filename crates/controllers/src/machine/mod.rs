@@ -84,7 +84,8 @@ impl Controller for Machines {
             Err(error) => {
                 let wait = explain_error(&observed, &error);
                 self.report(&observed, Some(&wait), writer).await?;
-                return retry(error);
+                let recheck = plan::recheck(&observed, Timestamp::now());
+                return retry(error).map(|next| next.or(recheck));
             }
         };
         self.report(&observed, wait.as_ref(), writer).await?;

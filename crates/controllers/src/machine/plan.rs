@@ -138,7 +138,7 @@ pub(super) fn recheck(observed: &Observed, now: Timestamp) -> Next {
     }
     let is_claimed = matches!(observed.binding, Binding::Claimed(_));
     let is_in_doubt = is_claimed && !observed.status.has_failed() && is_server_in_doubt(observed);
-    if is_in_doubt || token::due(observed).is_some() {
+    if is_in_doubt || token::needs_recheck(observed) {
         next = next.or(Next::after(SERVER_CHECK_PERIOD));
     }
     next

@@ -8,7 +8,7 @@ use crate::{
     Settings,
     claim::{Claim, call},
     fleet::Fleet,
-    metadata::is_deleting,
+    metadata::{is_deleting, namespace_of},
     namespaces,
     providers::Registry,
     report::Wait,
@@ -55,6 +55,7 @@ impl Provisioner {
         claim: &Claim,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
+        self.check_pauses(observed, claim)?;
         // The cache may lag behind a pause or a forced removal of the Machine. A server that was
         // created then would belong to nothing.
         writer
@@ -131,6 +132,7 @@ impl Provisioner {
         claim: &Claim,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
+        self.check_pauses(observed, claim)?;
         // The cache may lag behind a new hook, an annotation to abandon the server, or another
         // Machine that has taken over this name and server.
         writer
@@ -156,6 +158,16 @@ impl Provisioner {
                 let wait = Wait::new(DELETING_SERVER, message).until(Next::after(retry_after));
                 Ok(Flow::Stop(Some(wait)))
             }
+        }
+    }
+
+    /// Fails if the provider would not be called now. Its Machines then wait at no cost to others.
+    pub(super) fn check_pauses(&self, observed: &Observed, claim: &Claim) -> Result<(), Error> {
+        match self.registry.current().registered(&claim.provider) {
+            Some(registered) => registered
+                .remote
+                .check_pauses(namespace_of(&observed.machine)),
+            None => Ok(()),
         }
     }
 

@@ -51,15 +51,15 @@ impl Recorder<'_> {
         claim: Option<Claim>,
         writer: &Writer,
     ) -> Result<Flow, ReconcileError> {
-        // This comes first, so that a Machine that waits for its zone makes no request.
-        let zone = match &claim {
-            Some(claim) if !may_adopt_server(observed) => self.late_zone(&observed.machine, claim),
-            _ => Ok(None),
-        };
-        let zone = match zone {
-            Ok(zone) => zone,
-            Err(wait) => return Ok(Flow::Stop(Some(wait))),
-        };
+        // This comes first, so that a Machine that waits for its provider makes no request.
+        let mut zone = None;
+        if let Some(claim) = claim.as_ref().filter(|_| !may_adopt_server(observed)) {
+            self.provisioner.check_pauses(observed, claim)?;
+            match self.late_zone(&observed.machine, claim) {
+                Ok(chosen) => zone = chosen,
+                Err(wait) => return Ok(Flow::Stop(Some(wait))),
+            }
+        }
         if let Some(claim) = &claim
             && !self.is_still_claimable(observed, claim, writer).await?
         {

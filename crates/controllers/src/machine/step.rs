@@ -68,6 +68,8 @@ pub(super) enum Step {
 pub(super) enum TokenAction {
     Renew,
     Revoke,
+    /// Revokes it because the namespace is not trusted. That may change, so this is not final.
+    Withdraw,
 }
 
 /// What the reconcile does after a step.

@@ -137,6 +137,13 @@ fn a_token_is_renewed_until_the_node_joins_and_revoked_once() {
         (renewed, None),
         (
             Observed {
+                is_untrusted: true,
+                ..claimed(none())
+            },
+            Some(TokenAction::Withdraw),
+        ),
+        (
+            Observed {
                 access: Access::Unreachable(String::new()),
                 ..booting()
             },

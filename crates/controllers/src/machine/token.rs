@@ -12,6 +12,7 @@ use slipway_operator::Key;
 use slipway_provider::bootstrap::token;
 
 const REVOKED: &str = "TokenRevoked";
+const REQUEST_FAILED: &str = "RequestFailed";
 
 /// What the token needs, whether or not that has been tried in this reconcile.
 pub(super) fn due(observed: &Observed) -> Option<TokenAction> {
@@ -24,13 +25,19 @@ pub(super) fn due(observed: &Observed) -> Option<TokenAction> {
     if observed.has_own_nodes() || observed.status.has_failed() || is_deleting(&observed.machine) {
         return Some(TokenAction::Revoke);
     }
-    // A namespace that has lost its label keeps no way to join.
-    let action = if observed.is_untrusted {
-        TokenAction::Revoke
-    } else {
-        TokenAction::Renew
-    };
-    observed.has_server().then_some(action)
+    // A `create` that is pending, or got no answer, has handed out a token too.
+    if observed.is_untrusted {
+        return Some(TokenAction::Withdraw);
+    }
+    observed.has_server().then_some(TokenAction::Renew)
+}
+
+/// Whether the token needs another look soon, even if nothing changes.
+pub(super) fn needs_recheck(observed: &Observed) -> bool {
+    match due(observed) {
+        Some(TokenAction::Withdraw) => observed.has_reason(JOINED, REQUEST_FAILED),
+        action => action.is_some(),
+    }
 }
 
 /// The action to take now. Each is tried once in a reconcile.
@@ -46,6 +53,12 @@ pub(super) async fn execute(action: TokenAction, observed: &mut Observed, worklo
         TokenAction::Revoke => token::revoke(workload, &machine)
             .await
             .map(|()| (REVOKED, "")),
+        TokenAction::Withdraw => token::revoke(workload, &machine).await.map(|()| {
+            (
+                "NamespaceNotTrusted",
+                "its bootstrap token is revoked, so the server cannot join",
+            )
+        }),
         TokenAction::Renew => token::renew(workload, &machine).await.map(|exists| {
             if exists {
                 ("WaitingForNode", "the server has a bootstrap token")
@@ -60,8 +73,13 @@ pub(super) async fn execute(action: TokenAction, observed: &mut Observed, worklo
 
     let has_joined = observed.has_own_nodes();
     observed.learned.token_action = Some(action);
+    // The next `create` gets a new token, and until then `Ready` says what is wrong.
+    if action == TokenAction::Withdraw && outcome.is_ok() && !observed.has_server() {
+        observed.status.conditions.remove(JOINED);
+        return;
+    }
     observed.set_condition(match outcome {
         Ok((reason, message)) => Condition::new(JOINED, has_joined, reason, message),
-        Err(error) => Condition::new(JOINED, has_joined, "RequestFailed", error.to_string()),
+        Err(error) => Condition::new(JOINED, has_joined, REQUEST_FAILED, error.to_string()),
     });
 }

@@ -61,7 +61,7 @@ fn follow_namespaces(fleet: &Fleet, queue: &Queue) {
     let queue = queue.clone();
     let queue_machines = move |namespace: &str| queue_namespace(&queue, &machines, namespace);
     fleet.namespaces.on_termination(queue_machines.clone());
-    fleet.namespaces.on_trusted(queue_machines);
+    fleet.namespaces.on_trust_change(queue_machines);
 }
 
 fn follow_cluster_lifecycles(fleet: &Fleet, queue: &Queue) {

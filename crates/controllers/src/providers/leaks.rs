@@ -74,6 +74,11 @@ impl Listing {
         listing
     }
 
+    pub(super) fn was_throttled(&self) -> bool {
+        let mut errors = self.failures.values();
+        errors.any(|error| matches!(error, Error::Throttled { .. }))
+    }
+
     /// Whether the namespace has a leaked server, or may have.
     pub(super) fn concerns(&self, namespace: &str) -> bool {
         self.failures.contains_key(namespace)

@@ -28,7 +28,7 @@ const PARALLEL_LISTS: usize = 4;
 #[derive(Clone, Copy)]
 struct Listed {
     at: Instant,
-    /// Whether a Machine has gone since, or has come to a new namespace.
+    /// Whether a Machine has gone since or has come to a new namespace, or the listing was throttled.
     is_outdated: bool,
 }
 
@@ -158,6 +158,11 @@ impl Lister {
         });
 
         let listing = self.list(remote, &status.namespaces).await;
+        if listing.was_throttled()
+            && let Some(this) = self.listed.lock().get_mut(remote.name())
+        {
+            this.is_outdated = true;
+        }
         // A server may show up late, so a namespace is kept for a whole period after its last Machine.
         if last.is_some_and(|last| !last.is_outdated) {
             status

@@ -324,7 +324,8 @@ impl Run<'_> {
                 remote.find_server(&config, request).await
             })
             .await?;
-        require(rule, matches!(found, Err(Error::Retryable(_))), found)?;
+        let is_repeated = matches!(found, Err(Error::Retryable(_) | Error::Throttled { .. }));
+        require(rule, is_repeated, found)?;
         self.pass(rule);
         Ok(())
     }

@@ -228,11 +228,7 @@ impl Remote {
         config: Option<&Opaque>,
         secrets: &Secrets,
     ) -> Result<Exchange<'_>, Error> {
-        // A call that will not be sent should cost the API server nothing.
-        self.connection
-            .check_pauses(object.namespace.as_deref().unwrap_or_default())
-            .map_err(|cause| self.reader(Redaction::default()).no_reply(cause))?;
-
+        self.check_pauses(object.namespace.as_deref().unwrap_or_default())?;
         let mut request = self.request(config);
         request.idempotency_key.clone_from(&object.uid);
 

@@ -105,6 +105,14 @@ impl Remote {
         }
     }
 
+    /// Fails if a call about this namespace would not be sent now, because the provider is down or
+    /// has asked for a pause. Ask before any request to the API server that only the call needs.
+    pub fn check_pauses(&self, namespace: &str) -> Result<(), Error> {
+        self.connection
+            .check_pauses(namespace)
+            .map_err(|cause| self.reader(Redaction::default()).no_reply(cause))
+    }
+
     /// Has the provider check the config at `path`, for admission. `call` is one of the two that
     /// validate. An error means that the provider has not said.
     pub async fn validate(
