@@ -127,7 +127,7 @@ spec:
                 nullable: true
                 type: integer
               url:
-                description: Its address, such as https://cloud.example.com:8443.
+                description: Its address, such as `https://cloud.example.com:8443`.
                 nullable: true
                 type: string
             type: object

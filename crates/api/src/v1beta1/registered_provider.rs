@@ -45,7 +45,7 @@ use std::time::Duration;
 pub struct ProviderSpec {
     /// The Service in front of it. Set this or url.
     pub service: Option<ServiceReference>,
-    /// Its address, such as https://cloud.example.com:8443.
+    /// Its address, such as `https://cloud.example.com:8443`.
     pub url: Option<String>,
     /// The Secret with the token that the manager sends, under token, and the CA to trust, under ca.crt. Required.
     #[serde(skip_serializing_if = "is_default")]
