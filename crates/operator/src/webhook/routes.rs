@@ -267,8 +267,7 @@ impl KindWebhooks {
         let kind = &self.kind;
         let controller = &self.field_manager;
         match hook {
-            Hook::Mutate => admission::mutate(kind, controller, self.lookup.is_some(), body)
-                .map(ReviewOutcome::Answered),
+            Hook::Mutate => admission::mutate(kind, controller, body).map(ReviewOutcome::Answered),
             Hook::Validate => admission::validate(kind, controller, self.lookup.is_some(), body),
             Hook::Convert => conversion::convert(kind, body).map(ReviewOutcome::Answered),
         }

@@ -66,12 +66,7 @@ impl Deletion {
 
 /// Answers with the object's defaults as a JSON patch. `controller` is the field manager of the
 /// operator's own controllers.
-pub(super) fn mutate(
-    kind: &Kind,
-    controller: &str,
-    has_lookup: bool,
-    body: &str,
-) -> Result<Vec<u8>, Rejection> {
+pub(super) fn mutate(kind: &Kind, controller: &str, body: &str) -> Result<Vec<u8>, Rejection> {
     let of_stored = if kind.finishes_applies() {
         ManagedFields::Keep
     } else {
@@ -88,13 +83,7 @@ pub(super) fn mutate(
     };
     match patch {
         Ok(patch) => reply(kind, &request, &Verdict::default(), Some(patch)),
-        Err(mut refusal) => {
-            // The rules ran without what the lookup finds, so their warnings may be wrong.
-            if has_lookup {
-                refusal.warnings.clear();
-            }
-            reply(kind, &request, &refusal, None)
-        }
+        Err(refusal) => reply(kind, &request, &refusal, None),
     }
 }
 
