@@ -10,7 +10,6 @@ use std::{fmt::Display, time::Duration};
 const MAX_LISTED: usize = 5;
 /// The least time over which the objects of a throttled provider come back.
 const MIN_RETRY_SPREAD: Duration = Duration::from_secs(5);
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 /// The reasons that last until someone acts, so that [`Wait::is_stalled`] is true.
 const STALLING: [&str; 13] = [
@@ -148,7 +147,7 @@ pub(crate) fn retry(error: ReconcileError) -> Result<Next, ReconcileError> {
     let Some(slipway_provider::Error::Throttled { retry_after, .. }) = error.downcast_ref() else {
         return Err(error);
     };
-    let pause = (*retry_after).min(MAX_RETRY_AFTER);
+    let pause = (*retry_after).min(slipway_provider::Error::MAX_RETRY_AFTER);
     let jitter = pause.max(MIN_RETRY_SPREAD).mul_f64(fastrand::f64());
     Ok(Next::after(pause + jitter))
 }

@@ -64,6 +64,9 @@ pub enum Error {
 }
 
 impl Error {
+    /// The longest pause that a throttled call gets, whatever it asks for.
+    pub const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
+
     /// An error that may go away if the call is repeated.
     pub fn retryable(message: impl ToString) -> Self {
         Self::Retryable(message.to_string())

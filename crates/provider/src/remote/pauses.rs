@@ -1,6 +1,7 @@
 //! The times during which calls fail at once, and are not sent.
 
 use super::no_reply::NoReply;
+use crate::Error;
 use http::{HeaderMap, header::RETRY_AFTER};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use std::{
@@ -8,7 +9,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 /// How long a provider counts as down, unless it is found up before.
 const OUTAGE_PAUSE: Duration = Duration::from_secs(15);
 /// The scope of a pause that covers every namespace.
@@ -61,7 +61,7 @@ fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
             until.duration_since(now).try_into().ok()?
         }
     };
-    Some(pause.min(MAX_RETRY_AFTER))
+    Some(pause.min(Error::MAX_RETRY_AFTER))
 }
 
 #[cfg(test)]
