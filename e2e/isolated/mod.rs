@@ -1,5 +1,6 @@
 //! The subjects whose tests need control planes of their own.
 
+mod control_plane;
 mod conversion;
 mod dev;
 mod migration;

@@ -2,7 +2,7 @@
 
 mod apt;
 mod openssh;
-mod sshd;
+pub mod sshd;
 
 use crate::harness::*;
 use slipway_provider::{Conformance, Providers, Simulated};

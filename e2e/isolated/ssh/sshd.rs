@@ -38,11 +38,37 @@ pub fn key(seed: u8) -> PrivateKey {
     Ed25519Keypair::from_seed(&[seed; 32]).into()
 }
 
+/// An SSH daemon whose commands have `root` as their `SLIPWAY_ROOT`, and its `bin` on their PATH.
 #[derive(Clone)]
-struct Daemon {
+pub struct Daemon {
     root: PathBuf,
+    host_key: PrivateKey,
     authorized: PublicKey,
     commands: Arc<Mutex<Vec<String>>>,
+}
+
+impl Daemon {
+    pub fn new(root: &Path, authorized: &PrivateKey) -> Self {
+        Self {
+            root: root.into(),
+            host_key: key(fastrand::u8(100..)),
+            authorized: authorized.public_key().clone(),
+            commands: Arc::default(),
+        }
+    }
+
+    pub fn host_key(&self) -> String {
+        self.host_key.public_key().to_openssh().unwrap()
+    }
+
+    pub async fn listen(self, listener: TcpListener) {
+        let mut config = server::Config::default();
+        config.keys = vec![self.host_key.clone()];
+        let config = Arc::new(config);
+        while let Ok((stream, _)) = listener.accept().await {
+            tokio::spawn(server::run_stream(config.clone(), stream, self.clone()));
+        }
+    }
 }
 
 impl Server {
@@ -64,23 +90,12 @@ impl Server {
             fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
             fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
         }
-        let host_key = key(fastrand::u8(100..));
         let port = listener.local_addr().unwrap().port();
-        let mut tasks = JoinSet::new();
-        let mut config = server::Config::default();
-        config.keys = vec![host_key.clone()];
-        let daemon = Daemon {
-            root: root.path().into(),
-            authorized: authorized.public_key().clone(),
-            commands: Arc::default(),
-        };
-        let config = Arc::new(config);
+        let daemon = Daemon::new(root.path(), authorized);
         let commands = daemon.commands.clone();
-        tasks.spawn(async move {
-            while let Ok((stream, _)) = listener.accept().await {
-                tokio::spawn(server::run_stream(config.clone(), stream, daemon.clone()));
-            }
-        });
+        let host_key = daemon.host_key();
+        let mut tasks = JoinSet::new();
+        tasks.spawn(daemon.listen(listener));
         tasks.spawn(register_nodes(
             space.client.clone(),
             root.path().join("joined.json"),
@@ -88,7 +103,7 @@ impl Server {
         Self {
             root,
             port,
-            host_key: host_key.public_key().to_openssh().unwrap(),
+            host_key,
             commands,
             tasks,
         }
@@ -190,7 +205,7 @@ async fn serve(
     channel.close().await
 }
 
-fn shell(root: &Path, line: &str) -> std::process::Command {
+pub fn shell(root: &Path, line: &str) -> std::process::Command {
     let mut shell = std::process::Command::new("/bin/sh");
     shell
         .args(["-c", line])
