@@ -24,7 +24,8 @@ with sqlite3.connect(Path(__file__).with_name("servers.db")) as database:
     database.execute("CREATE TABLE IF NOT EXISTS servers (project, name, id, size, data, PRIMARY KEY (project, name))")
     match arguments:
         case ["list"]:
-            print(json.dumps([dict(row) for row in database.execute("SELECT project, name, id, size FROM servers")]))
+            rows = database.execute("SELECT project, name, id, size FROM servers")
+            print(json.dumps([dict(row, addresses=[]) for row in rows]))
         case ["launch", project, name, size, seed]:
             instance_id = json.loads(Path(seed, "meta-data").read_bytes())["instance-id"]
             server = (project, name, instance_id, size, Path(seed, "user-data").read_bytes())

@@ -24,7 +24,8 @@ def find(request: Json) -> Json:
     metadata = request["machine"]["metadata"]
     for server in json.loads(cloud("list")):
         if (server["project"], server["name"]) == (metadata["namespace"], metadata["name"]):
-            return {"result": "Found", "server": {"providerID": f"demo://{server['id']}"}}
+            addresses = [{"type": "InternalIP", "address": address} for address in server["addresses"]]
+            return {"result": "Found", "server": {"providerID": f"demo://{server['id']}", "addresses": addresses}}
     return {"result": "NotFound"}
 
 

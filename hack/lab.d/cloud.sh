@@ -21,8 +21,8 @@ launch() {
     [ ! -e "$LAB/hosts/vm$number" ] || continue
     # The record comes first, so that even a host that fails to boot is found and deleted.
     mkdir "$LAB/hosts/vm$number"
-    jq --arg project "$project" --arg name "$name" --arg host "vm$number" '{$project, $name, $host, id: ."instance-id"}' \
-      "$seed/meta-data" > "$LAB/hosts/vm$number/server.json"
+    jq --arg project "$project" --arg name "$name" --arg host "vm$number" --arg address "10.77.0.2$number" \
+      '{$project, $name, $host, id: ."instance-id", addresses: [$address]}' "$seed/meta-data" > "$LAB/hosts/vm$number/server.json"
     host up "vm$number" "2$number" systemd "$seed"
     return
   done

@@ -70,7 +70,7 @@ def test_what_it_refuses_builds_nothing(provider):
 def test_overlapping_creates_make_one_server(provider):
     with ThreadPoolExecutor(4) as pool:
         replies = list(pool.map(provider.call, ["create"] * 4, [request()] * 4))
-    assert replies == [(200, {"result": "Done", "server": {"providerID": "demo://key-1"}})] * 4
+    assert replies == [(200, {"result": "Done", "server": {"providerID": "demo://key-1", "addresses": []}})] * 4
     assert len(json.loads(provider.cloud("list"))) == 1
 
 
