@@ -1,17 +1,20 @@
 # shellcheck shell=bash
 # What the tests share.
+# shellcheck source=hack/lab.d/hosts.sh
+source "$REPOSITORY/hack/lab.d/hosts.sh"
 image() { sed -n 's/^ *image: *//p' "$LAB/share/source/config/manager/deployment.yaml" | tr -d '"'; }
-host() { "$(dirname "$0")/host.sh" "$@"; }
-kubectl() { host in cp kubectl "$@"; }
-slipway() { host in cp /share/slipway "$@"; }
+slipway() { host in desk /share/slipway "$@"; }
 system() { kubectl --namespace slipway-system "$@"; }
 step() { printf '\n== %s (at %ss)\n' "$*" "$SECONDS"; }
 fail() { echo "FAILED: $*" >&2 && kubectl get nodes,pods,cluster-api --all-namespaces --output wide >&2; exit 1; }
+field() { kubectl get "$1" --output "jsonpath={$2}" "${@:3}"; }
+leader() { field lease/slipway-controller-manager .spec.holderIdentity --namespace slipway-system | cut -d_ -f1; }
+host_of() { field "machine/$1" .status.providerStatus.host; }
 
 # usage: says PATTERN COMMAND...
 says() { [[ $("${@:2}" 2>&1) =~ $1 ]]; }
 eventually() {
-  local deadline=$((SECONDS + 240))
+  local deadline=$((SECONDS + ${TIMEOUT:-240}))
   until "$@"; do
     ((SECONDS < deadline)) || fail "gave up waiting for: $*"
     sleep 1

@@ -28,5 +28,5 @@ done
 
 # A real cloud image would have a registry to pull from.
 printf '%s\n' '[Unit]' DefaultDependencies=no After=containerd.service Before=cloud-final.service \
-  '[Service]' Type=oneshot 'ExecStart=/share/images.sh import' StandardOutput=append:/var/log/images.log > images.service
+  '[Service]' Type=oneshot 'ExecStart=/share/install.sh 1.34.3' StandardOutput=append:/var/log/images.log > images.service
 ln -s ../images.service host.target.wants/

@@ -11,7 +11,7 @@ set -euo pipefail
 command=$1 name=$2
 home="$LAB/hosts/$name"
 controllers=(cpu cpuacct cpuset memory devices freezer blkio pids systemd unified)
-nodes=(10 11 12 13 21 22 23)
+nodes=(10 11 12 13 21 22 23 31 32 33 34 35)
 environment=(PATH=/usr/sbin:/usr/bin HOME=/root container=other)
 
 make_network() {
@@ -48,7 +48,8 @@ make_cgroups() {
     echo "$parent/lab-$name" >> "$home/cgroups"
     case $controller in
       cpuset) for file in cpus mems; do cat "$parent/cpuset.$file" > "$parent/lab-$name/cpuset.$file"; done ;;
-            cpu) echo 512 > "$parent/lab-$name/cpu.shares" ;;
+      # On a busy machine, etcd must still keep its deadlines.
+      cpu) echo 4096 > "$parent/lab-$name/cpu.shares" ;;
       memory) echo 6G > "$parent/lab-$name/memory.limit_in_bytes" ;;
     esac
   done
@@ -67,13 +68,13 @@ join_cgroups() {
 }
 
 mount_files() {
-  mkdir -p usr etc var root run tmp proc sys dev boot share opt/{kubernetes,rust}
+  mkdir -p usr etc var root run tmp proc sys dev boot share opt/{programs,rust}
   for folder in bin sbin lib lib64; do ln -s "usr/$folder" "$folder"; done
   mount -t overlay usr -o "lowerdir=$LAB/packages/usr:/usr,upperdir=$home/upper,workdir=$home/work" usr
   mount --bind "$home/etc" etc
   mount --bind "$home/var" var
   mount --bind "$LAB/share" share
-  mount --bind -o ro "$LAB/kubernetes" opt/kubernetes
+  mount --bind -o ro "$LAB/programs" opt/programs
   mount --bind -o ro "$(rustc --print sysroot)" opt/rust
   mount -t tmpfs -o mode=755 run run
   mount -t tmpfs tmp tmp

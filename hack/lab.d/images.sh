@@ -1,21 +1,7 @@
 #!/usr/bin/env bash
-# Runs in a host. Makes every image from local files or, with `import`, loads them. Nothing is ever pulled.
+# Runs in a host. Makes every image from local files. Nothing is ever pulled.
 set -euo pipefail
 export BUILDAH_ISOLATION=chroot STORAGE_DRIVER=overlay TMPDIR=/var/tmp
-
-if [ "${1:-}" = import ]; then
-  until ctr version > /dev/null 2>&1; do sleep 0.2; done
-  for archive in /share/images/*.tar; do
-    [[ $(hostname) = cp || ! $archive =~ etcd|apiserver|controller-manager|scheduler ]] || continue
-    ctr --namespace k8s.io images import "$archive" > /dev/null
-  done
-  # etcd 3.4 lacks the endpoints that kubeadm probes.
-  mkdir -p /etc/kubeadm-patches
-  probe='{"httpGet": {"path": "/health"}}'
-  echo '{"spec": {"containers": [{"name": "etcd", "livenessProbe": '"$probe"', "readinessProbe": '"$probe"', "startupProbe": '"$probe"'}]}}' \
-    > /etc/kubeadm-patches/etcd.json
-  exit
-fi
 
 begin() {
   container=$(buildah from scratch)
@@ -32,33 +18,64 @@ add_libraries() {
   install /lib64/ld-linux-x86-64.so.2 "$root/usr/lib64/"
 }
 
+# usage: save ARCHIVE IMAGE
 save() { rm -f "/share/images/$1.tar" && buildah push --quiet "$2" "docker-archive:/share/images/$1.tar:$2"; }
-finish() { buildah commit --quiet --rm "$container" "localhost/$1" > /dev/null && save "${1%:*}" "localhost/$1"; }
+# usage: finish FOLDER NAME:TAG...
+finish() {
+  local id name
+  id=$(buildah commit --quiet --rm "$container")
+  mkdir -p "/share/images/$1"
+  for name in "${@:2}"; do
+    buildah tag "$id" "localhost/$name"
+    save "$1/${name/:/-}" "localhost/$name"
+  done
+}
 
 begin_with() {
   begin
-  cp "/opt/kubernetes/bin/$1" "$root/usr/local/bin/"
-  add_libraries "/opt/kubernetes/bin/$1"
+  cp "/opt/programs/$1" "$root/usr/local/bin/"
+  add_libraries "/opt/programs/$1"
 }
 
-cluster_images() {
-  for image in pause:3.10.1 busybox:lab; do
-    begin
-    cp /usr/bin/busybox "$root/usr/bin/"
-    chroot "$root" /usr/bin/busybox --install -s /usr/bin
-    buildah config --cmd '' --entrypoint '["sh", "-c", "trap exit TERM; sleep infinity & wait"]' --user 65535 "$container"
-    finish "$image"
+add_busybox() {
+  cp /usr/bin/busybox "$root/usr/bin/"
+  chroot "$root" /usr/bin/busybox --install -s /usr/bin
+}
+
+# This is an old CoreDNS under the names that kubeadm asks for. It cannot read kubeadm's Corefile, so it has its own.
+coredns_images() {
+  begin_with tools/bin/coredns
+  add_busybox
+  printf '%s\n' '.:53 {' errors health ready 'kubernetes cluster.local' '}' > "$root/Corefile"
+  buildah config --cmd '' --entrypoint '["sh", "-c", "exec coredns -conf /Corefile"]' "$container"
+  finish node coredns:v1.12.{0,1}
+}
+
+kubernetes_images() {
+  for program in kube-{apiserver,controller-manager,scheduler}; do
+    begin_with "$1/bin/$program"
+    finish "$1" "$program:v$1"
   done
-  for image in etcd:3.4.16 kube-{apiserver,controller-manager,scheduler}:v1.34.3; do
-    begin_with "${image%:*}"
-    finish "$image"
-  done
-  begin_with kube-proxy
+  begin_with "$1/bin/kube-proxy"
   cp -a /usr/sbin/{xtables-nft-multi,ip{,6}tables{,-save,-restore},nft,conntrack} "$root/usr/sbin/"
   cp /etc/protocols "$root/etc/"
   add_libraries /usr/sbin/{xtables-nft-multi,nft,conntrack} /usr/lib/x86_64-linux-gnu/xtables/*.so
   cp -a /usr/lib/x86_64-linux-gnu/xtables "$root/usr/lib/x86_64-linux-gnu/"
-  finish kube-proxy:v1.34.3
+  finish node "kube-proxy:v$1"
+}
+
+cluster_images() {
+  rm -rf /share/images/*
+  begin
+  add_busybox
+  buildah config --cmd '' --entrypoint '["sh", "-c", "trap exit TERM; sleep infinity & wait"]' --user 65535 "$container"
+  finish node pause:3.10{,.1} busybox:lab
+  begin_with etcd/usr/bin/etcd
+  finish member etcd:3.5.16
+  coredns_images
+  kubernetes_images 1.33.4
+  kubernetes_images 1.34.3
+  cp "$0" /share/images/made-by
 }
 
 # The Dockerfile's builder base. The compilers and the crates are mounted into it.
@@ -87,11 +104,11 @@ from_prebuilt() {
   buildah commit --quiet --rm "$container" "$1" > /dev/null
 }
 
-[ -e /share/images/kube-proxy.tar ] || cluster_images
+cmp --silent "$0" /share/images/made-by || cluster_images
 # This is the name that config/default has.
 image=docker.io/library/$(sed -n 's/^ *image: *//p' /share/source/config/manager/deployment.yaml | tr -d '"')
 if [ -e /share/prebuilt ]; then from_prebuilt "$image"; else from_dockerfile "$image"; fi
-save slipway "$image"
+save node/slipway "$image"
 container=$(buildah from "$image")
 root=$(buildah mount "$container")
 (cd "$root" && find . -type f -size +0 | sort) > /share/image-files

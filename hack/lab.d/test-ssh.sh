@@ -6,8 +6,6 @@ source "$(dirname "$0")/checks.sh"
 image=$(image)
 
 probe() { echo '{"apiVersion": "cluster.k8s.io/v1alpha1", "kind": "Machine", "metadata": {"name": "probe"}}' | kubectl create --dry-run=server --output name -f -; }
-leader() { system get lease slipway-controller-manager --output 'jsonpath={.spec.holderIdentity}' | cut -d_ -f1; }
-host_of() { kubectl get machine "$1" --output 'jsonpath={.status.providerStatus.host}'; }
 
 installs() {
   if [ ! -e "$LAB/share/prebuilt" ]; then
