@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - clusters.yaml
+- controlplanes.yaml
 - machines.yaml
 - machinesets.yaml
 - machinedeployments.yaml

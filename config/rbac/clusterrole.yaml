@@ -111,6 +111,28 @@ rules:
 - apiGroups:
   - cluster.k8s.io
   resources:
+  - controlplanes
+  verbs:
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - controlplanes/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - controlplanes/status
+  verbs:
+  - patch
+- apiGroups:
+  - cluster.k8s.io
+  resources:
   - hosts
   verbs:
   - get
@@ -251,6 +273,7 @@ rules:
   - apiextensions.k8s.io
   resourceNames:
   - clusters.cluster.k8s.io
+  - controlplanes.cluster.k8s.io
   - machines.cluster.k8s.io
   - machinesets.cluster.k8s.io
   - machinedeployments.cluster.k8s.io

@@ -11,3 +11,4 @@ resources:
 - clusterrole-edit.yaml
 - clusterrole-cluster-autoscaler.yaml
 - clusterrole-bootstrap-tokens.yaml
+- clusterrole-control-planes.yaml

@@ -40,6 +40,40 @@ webhooks:
     service:
       name: slipway-webhook
       namespace: slipway-system
+      path: /validate/controlplanes.cluster.k8s.io
+      port: 443
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: validate.controlplanes.cluster.k8s.io
+  rules:
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - controlplanes
+    scope: Namespaced
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    operations:
+    - UPDATE
+    resources:
+    - controlplanes/scale
+    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: slipway-webhook
+      namespace: slipway-system
       path: /validate/machines.cluster.k8s.io
       port: 443
   failurePolicy: Fail

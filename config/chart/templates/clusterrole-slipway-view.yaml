@@ -20,6 +20,20 @@ rules:
 - apiGroups:
   - cluster.k8s.io
   resources:
+  - controlplanes
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - cluster.k8s.io
+  resources:
+  - controlplanes/scale
+  verbs:
+  - get
+- apiGroups:
+  - cluster.k8s.io
+  resources:
   - machines
   verbs:
   - get

@@ -41,6 +41,31 @@ webhooks:
     service:
       name: slipway-webhook
       namespace: {{ .Release.Namespace | quote }}
+      path: /mutate/controlplanes.cluster.k8s.io
+      port: 443
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: mutate.controlplanes.cluster.k8s.io
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - cluster.k8s.io
+    apiVersions:
+    - v1beta1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - controlplanes
+    scope: Namespaced
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: slipway-webhook
+      namespace: {{ .Release.Namespace | quote }}
       path: /mutate/machines.cluster.k8s.io
       port: 443
   failurePolicy: Fail

@@ -124,6 +124,28 @@ spec:
       labels:
         operator: slipway
         severity: warning
+    - alert: ControlPlaneShort
+      annotations:
+        summary: >-
+          The control plane of {{ $labels.namespace }}/{{ $labels.cluster }} has fewer
+          healthy members than it should
+      expr: max by (namespace, cluster) (slipway_control_plane_missing_members) > 0
+      for: 30m
+      labels:
+        operator: slipway
+        severity: warning
+    - alert: ClusterCertificateExpiring
+      annotations:
+        summary: >-
+          A certificate of {{ $labels.namespace }}/{{ $labels.cluster }} expires within
+          30 days
+      expr: >-
+        min by (namespace, cluster, certificate)
+        (slipway_control_plane_certificate_expiry_timestamp_seconds) - time() < 30 * 86400
+      for: 1h
+      labels:
+        operator: slipway
+        severity: warning
     - alert: RepairsBlocked
       annotations:
         summary: >-

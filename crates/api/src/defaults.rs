@@ -7,7 +7,7 @@ use crate::{
     replacement::RESTART_ANNOTATIONS,
     unset::non_empty,
     v1beta1::{
-        Cluster, ClusterAddon, ClusterAddonSpec, Host, Machine, MachineDeployment,
+        Cluster, ClusterAddon, ClusterAddonSpec, ControlPlane, Host, Machine, MachineDeployment,
         MachineHealthCheck, MachineSet, Strategy,
     },
     well_known::{annotation, finalizer},
@@ -73,6 +73,23 @@ pub(crate) fn machine_deployment(
     spec.revision_history_limit = Some(spec.revision_history_limit());
     spec.progress_deadline_seconds = Some(spec.progress_deadline_seconds());
     default_strategy(&mut spec.strategy);
+}
+
+pub(crate) fn control_plane(control_plane: &mut ControlPlane, stored: Option<&ControlPlane>) {
+    match stored {
+        None => add_finalizer(control_plane, finalizer::CONTROL_PLANE),
+        Some(stored) => record_orphaning(control_plane, stored),
+    }
+
+    // A manifest without `replicas` must not shrink a control plane that was scaled.
+    let spec = &mut control_plane.spec;
+    let stored_replicas = stored.and_then(|stored| stored.spec.replicas);
+    spec.replicas = spec.replicas.or(stored_replicas).or(Some(spec.replicas()));
+    spec.join_timeout_seconds = Some(spec.join_timeout_seconds());
+    spec.repair_after_seconds = Some(spec.repair_after_seconds());
+    if let Some(endpoint) = &mut spec.endpoint {
+        endpoint.port = Some(endpoint.port());
+    }
 }
 
 pub(crate) fn machine_health_check(check: &mut MachineHealthCheck, _: Option<&MachineHealthCheck>) {

@@ -18,6 +18,7 @@ pub fn all(policy: &Policy) -> Vec<Kind> {
         machine(policy),
         machine_set(policy),
         machine_deployment(policy),
+        control_plane(policy),
         machine_class(policy),
         machine_health_check(policy),
         cluster_addon(policy),
@@ -76,6 +77,16 @@ pub fn machine_deployment(policy: &Policy) -> Kind {
         ))
         .pending_until_observed()
         .external_defaulter(unless_aside(policy, restore::admit_deployment))
+        .deletion_guard(validation::deletion::check_unprotected)
+        .build()
+}
+
+/// The ControlPlane kind, which has no older version.
+pub fn control_plane(policy: &Policy) -> Kind {
+    stored_as::<v1beta1::ControlPlane>(policy)
+        .defaulter(defaults::control_plane)
+        .pending_until_observed()
+        .external_defaulter(restore::admit_control_plane)
         .deletion_guard(validation::deletion::check_unprotected)
         .build()
 }

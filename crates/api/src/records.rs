@@ -1,6 +1,9 @@
 //! Reads the records that the controllers keep in metadata, for all who need only one fact.
 
-use crate::well_known::{annotation, label};
+use crate::{
+    v1beta1::Machine,
+    well_known::{annotation, label},
+};
 use kube::ResourceExt;
 use serde::{Deserialize, de::DeserializeOwned};
 
@@ -20,6 +23,12 @@ pub fn is_placed_remotely(object: &impl ResourceExt) -> bool {
         remote: bool,
     }
     read::<Placement>(object, annotation::PLACEMENT).is_some_and(|placement| placement.remote)
+}
+
+/// The name of the ControlPlane that the Machine is a member of.
+pub fn control_plane_of(machine: &Machine) -> Option<&str> {
+    let name = machine.labels().get(label::CONTROL_PLANE)?;
+    machine.spec.is_control_plane().then_some(name)
 }
 
 /// Whether a cluster admin lets the namespace's Machines get tokens for the manager's own cluster.

@@ -115,7 +115,7 @@ fn restart_annotations(template: &MachineTemplate) -> Option<String> {
 ///
 /// The same file can be stored with or without them: a create keeps a null, while a merge patch
 /// removes it and may leave an empty object behind.
-fn canonical(mut value: Value) -> Option<String> {
+pub fn canonical(mut value: Value) -> Option<String> {
     drop_empty_fields(&mut value);
     (!is_empty(&value)).then(|| value.to_string())
 }

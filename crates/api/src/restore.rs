@@ -5,7 +5,7 @@
 //! their Machines and sets again by their selectors.
 
 use crate::{
-    v1beta1::{Cluster, Machine, MachineDeployment, MachineSet},
+    v1beta1::{Cluster, ControlPlane, Machine, MachineDeployment, MachineSet},
     well_known::annotation,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
@@ -100,6 +100,16 @@ pub(crate) fn admit_cluster(cluster: &mut Cluster, stored: Option<&Cluster>) {
     }
 }
 
+pub(crate) fn admit_control_plane(control_plane: &mut ControlPlane, stored: Option<&ControlPlane>) {
+    match stored {
+        Some(stored) => keep_restored_state(control_plane, stored),
+        None if has_any_annotation(control_plane, &[annotation::CONTROL_PLANE_RECORD]) => {
+            disown(control_plane, |_| true);
+        }
+        None => {}
+    }
+}
+
 pub(crate) fn admit_set(set: &mut MachineSet, stored: Option<&MachineSet>) {
     admit_pool(set, stored, annotation::AUTOSCALER_REVISION);
 }
@@ -162,6 +172,8 @@ fn keep_restored_state<K: ResourceExt>(object: &mut K, stored: &K) {
             // An admin ends the wait for a restore by removing an outdated identity, so only a
             // current one is kept.
             annotation::IDENTITY => *record == identity(stored),
+            // A backup's record may say that a cluster which runs by now has yet to be made.
+            annotation::CONTROL_PLANE_RECORD => true,
             annotation::PLACEMENT => !object.annotations().contains_key(key),
             _ => false,
         };

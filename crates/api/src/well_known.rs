@@ -17,6 +17,8 @@ pub mod finalizer {
     /// Keeps a deleted MachineSet or MachineDeployment until its Machines are gone. The pool's
     /// controller adds it, and so does admission when the pool is paused.
     pub const POOL: &str = "cluster.k8s.io/pool";
+    /// Keeps a deleted ControlPlane until its members are gone. Admission adds it on create.
+    pub const CONTROL_PLANE: &str = "cluster.k8s.io/control-plane";
     /// The finalizer that Kubernetes puts on an object that is deleted with `--cascade=orphan`.
     pub const ORPHAN: &str = "orphan";
 }
@@ -25,6 +27,8 @@ pub mod finalizer {
 pub mod label {
     /// The Cluster that an object belongs to.
     pub const CLUSTER_NAME: &str = "cluster.k8s.io/cluster-name";
+    /// On a Machine, the ControlPlane that it is a member of.
+    pub const CONTROL_PLANE: &str = "cluster.k8s.io/control-plane";
     /// Tells one revision's Machines from another's.
     pub const TEMPLATE_HASH: &str = "machine-template-hash";
     /// On a MachineSet, its deployment's name. The cluster autoscaler reads it.
@@ -38,6 +42,10 @@ pub mod label {
     /// With the value `true`, lets a namespace's Machines have user data that joins the manager's own
     /// cluster.
     pub const JOINS_MANAGEMENT_CLUSTER: &str = "cluster.k8s.io/joins-management-cluster";
+    /// On a Node of the control plane, where kubeadm sets it. It is also the key of their taint.
+    pub const CONTROL_PLANE_NODE: &str = "node-role.kubernetes.io/control-plane";
+    /// On a member's static Pods, the last renewal of its certificates. Changing it restarts them.
+    pub const RENEWED: &str = "cluster.k8s.io/renewed";
     /// On a Node, its Machine's failure domain.
     pub const ZONE: &str = "topology.kubernetes.io/zone";
     /// Cluster API's name for [`DRAIN`], which works too.
@@ -102,6 +110,14 @@ pub mod annotation {
     /// On a deployment, the set that `rollout undo` went back to, for as long as that is the
     /// current one.
     pub const ROLLED_BACK_TO: &str = "cluster.k8s.io/rolled-back-to";
+    /// On a ControlPlane, how far its cluster has been made and which member is changing, as JSON.
+    pub const CONTROL_PLANE_RECORD: &str = "cluster.k8s.io/control-plane-record";
+    /// On a ControlPlane, a digest of its cluster's public keys.
+    pub const KEY_DIGEST: &str = "cluster.k8s.io/key-digest";
+    /// On a ControlPlane's Machine, digests of the settings that its server has.
+    pub const MEMBER_SETTINGS: &str = "cluster.k8s.io/member-settings";
+    /// Marks a ControlPlane's Machine that stands for a member which Slipway did not build.
+    pub const ADOPTED_MEMBER: &str = "cluster.k8s.io/adopted-member";
     /// The UID that a migrated object had before.
     pub const ORIGINAL_UID: &str = "migration.cluster.k8s.io/original-uid";
     /// When a migrated object was first created.
@@ -190,7 +206,8 @@ pub mod condition {
     pub const REPLICA_FAILURE: &str = "ReplicaFailure";
     /// A health check may repair Machines. It is false while the circuit breaker is open.
     pub const REMEDIATION_ALLOWED: &str = "RemediationAllowed";
-    /// A deployment has at least replicas minus maxUnavailable Machines available.
+    /// A deployment has at least replicas minus maxUnavailable Machines available, or a
+    /// ControlPlane has a quorum.
     pub const AVAILABLE: &str = "Available";
     /// A deployment's rollout is finished, or advancing within its deadline.
     pub const PROGRESSING: &str = "Progressing";

@@ -1,4 +1,4 @@
-//! The set, the deployment and the Cluster above an object.
+//! The set, the deployment, the ControlPlane and the Cluster above an object.
 //!
 //! A deletion reads them from the server. Watches keep no order between them, so a cache could show
 //! a Machine's deletion before the change to its owner that caused it, or before an annotation that
@@ -16,7 +16,10 @@ use crate::{
     },
 };
 use kube::{Client, Resource, ResourceExt};
-use slipway_api::v1beta1::{Cluster, Machine, MachineDeployment, MachineSet};
+use slipway_api::{
+    records::control_plane_of,
+    v1beta1::{Cluster, ControlPlane, Machine, MachineDeployment, MachineSet},
+};
 use slipway_operator::{Cache, Key, live};
 use std::sync::Arc;
 
@@ -25,6 +28,7 @@ use std::sync::Arc;
 pub(crate) struct Ancestors {
     pub(crate) set: Option<Arc<MachineSet>>,
     pub(crate) deployment: Option<Arc<MachineDeployment>>,
+    pub(crate) control_plane: Option<Arc<ControlPlane>>,
     pub(crate) cluster: Option<Arc<Cluster>>,
     pub(crate) is_namespace_deleted: bool,
     /// Whether the object has owners of our kinds, and none of them exists. The garbage collector
@@ -47,8 +51,25 @@ impl Ancestors {
             are_owners_gone: set.is_none() && are_owners_gone(client, machine).await?,
             is_namespace_deleted: is_namespace_deleted(client, machine).await?,
             cluster: find_by_name(clusters, cluster),
+            control_plane: match control_plane_key(machine) {
+                Some(key) => live::get(client, &key).await?.map(Arc::new),
+                None => None,
+            },
             deployment,
             set,
+        })
+    }
+
+    /// Reads a ControlPlane's ancestors from the server.
+    pub(crate) async fn of_control_plane(
+        client: &Client,
+        control_plane: &ControlPlane,
+    ) -> kube::Result<Self> {
+        let cluster = live::get(client, &Key::of(control_plane)).await?;
+        Ok(Self {
+            cluster: cluster.map(Arc::new),
+            is_namespace_deleted: is_namespace_deleted(client, control_plane).await?,
+            ..Self::default()
         })
     }
 
@@ -80,6 +101,7 @@ impl Ancestors {
             cluster: find_by_name(clusters, cluster),
             deployment,
             set: None,
+            control_plane: None,
         })
     }
 
@@ -97,11 +119,17 @@ impl Ancestors {
         Self {
             set,
             deployment,
+            control_plane: control_plane_key(machine)
+                .and_then(|key| fleet.control_planes.get(&key)),
             cluster: fleet.cluster(namespace, cluster.as_deref()),
             is_namespace_deleted: fleet.namespaces.is_terminating(namespace),
             are_owners_gone: false,
         }
     }
+}
+
+fn control_plane_key(machine: &Machine) -> Option<Key> {
+    Some(Key::new(namespace_of(machine), control_plane_of(machine)?))
 }
 
 async fn is_namespace_deleted(client: &Client, object: &impl Resource) -> kube::Result<bool> {
@@ -165,6 +193,9 @@ async fn are_owners_gone(client: &Client, object: &impl Resource) -> kube::Resul
         } else if reference.kind == Cluster::kind(&()) {
             let cluster = live_owner::<Cluster>(client, namespace, reference).await?;
             cluster.is_some()
+        } else if reference.kind == ControlPlane::kind(&()) {
+            let control_plane = live_owner::<ControlPlane>(client, namespace, reference).await?;
+            control_plane.is_some()
         } else {
             continue;
         };

@@ -7,13 +7,18 @@ use crate::{
     debounce::{self, SHORT_DELAY},
     metadata::{is_deleting, namespace_of, uid_of},
     namespaces::Namespaces,
+    origin::original_creation_time,
     ownership::{controller_key, controller_of},
     placement::{self, Placement},
     report::count,
 };
 use kube::{Resource, ResourceExt};
 use slipway_api::{
-    v1beta1::{Cluster, Machine, MachineClass, MachineDeployment, MachineSet, MachineTemplate},
+    records::control_plane_of,
+    v1beta1::{
+        Cluster, ControlPlane, Machine, MachineClass, MachineDeployment, MachineSet,
+        MachineTemplate,
+    },
     well_known::annotation::{CONFIRM_DELETION, PAUSED, PROTECT},
 };
 use slipway_core::has_marker;
@@ -37,10 +42,17 @@ const ACTIVE_BY_CONTROLLER: Index<Machine> =
         _ => Vec::new(),
     });
 
+/// The Machines that are members of a ControlPlane, by its key.
+const BY_CONTROL_PLANE: Index<Machine> = Index::new("control-plane", |machine| {
+    let name = control_plane_of(machine);
+    Vec::from_iter(name.map(|name| Key::new(namespace_of(machine), name).to_string()))
+});
+
 /// The caches of Clusters, pools and Machines. Clones share them.
 #[derive(Clone)]
 pub(crate) struct Fleet {
     pub(crate) clusters: Cache<Cluster>,
+    pub(crate) control_planes: Cache<ControlPlane>,
     pub(crate) deployments: Cache<MachineDeployment>,
     pub(crate) sets: Cache<MachineSet>,
     /// This cache is packed, so every read decodes a Machine. Use keys where they are enough.
@@ -53,6 +65,7 @@ impl Fleet {
     pub(crate) fn new(context: &Context) -> Self {
         Self {
             clusters: context.cache(),
+            control_planes: context.cache(),
             deployments: context.cache(),
             sets: context.cache(),
             machines: context.cache().packed(),
@@ -121,11 +134,26 @@ impl Fleet {
         placement::only_cluster(&self.clusters.in_namespace(namespace))
     }
 
-    /// Whether the Cluster is known to have had an API server of its own, even if its kubeconfig
-    /// Secret is gone.
+    /// Whether the Cluster has had an API server of its own or is to get one, even if it has no
+    /// kubeconfig Secret.
     pub(crate) fn is_remote(&self, key: &Key) -> bool {
         let cluster = self.clusters.get(key);
-        cluster.as_deref().is_some_and(Placement::is_remote) || self.has_remote_machines(key)
+        cluster.as_deref().is_some_and(Placement::is_remote)
+            || self.control_planes.get(key).is_some()
+            || self.has_remote_machines(key)
+    }
+
+    /// A ControlPlane's Machines, oldest first. They go by their label, since a restore takes their
+    /// owner references.
+    pub(crate) fn members(&self, control_plane: &ControlPlane) -> Vec<Arc<Machine>> {
+        let key = Key::of(control_plane);
+        let mut members = self.machines.find(&BY_CONTROL_PLANE, &key.to_string());
+        members.retain(|machine| {
+            controller_of(&**machine).is_none()
+                || controller_key::<ControlPlane>(&**machine).as_ref() == Some(&key)
+        });
+        members.sort_by_key(|machine| (original_creation_time(&**machine), machine.name_any()));
+        members
     }
 
     pub(crate) fn has_remote_machines(&self, cluster: &Key) -> bool {

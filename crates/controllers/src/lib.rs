@@ -1,4 +1,4 @@
-//! The controllers for Clusters, Machines, MachineSets, MachineDeployments, MachineHealthChecks,
+//! The controllers for Clusters, ControlPlanes, Machines, MachineSets, MachineDeployments, MachineHealthChecks,
 //! ClusterAddons, Hosts and Providers.
 //!
 //! A controller works in three steps. It *observes* the caches, computes a *plan* with a pure
@@ -23,6 +23,7 @@ mod addon;
 mod ancestors;
 mod claim;
 mod cluster;
+mod control_plane;
 mod crds;
 mod deadline;
 mod debounce;
@@ -50,6 +51,7 @@ mod providers;
 mod registration;
 mod removal;
 mod report;
+mod self_management;
 mod settings;
 mod skew;
 mod spread;

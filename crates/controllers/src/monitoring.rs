@@ -9,6 +9,10 @@ const CLUSTER: &str = "{{ $labels.namespace }}/{{ $labels.cluster }}";
 const POOL_LEGEND: &str = "{{namespace}}/{{pool}}";
 
 const UNREACHABLE_CLUSTERS: &str = "max by (namespace, cluster) (slipway_cluster_unreachable) > 0";
+const MISSING_MEMBERS: &str =
+    "max by (namespace, cluster) (slipway_control_plane_missing_members) > 0";
+const EXPIRING_CERTIFICATES: &str = "min by (namespace, cluster, certificate) \
+    (slipway_control_plane_certificate_expiry_timestamp_seconds) - time() < 30 * 86400";
 const FAILED_ADDONS: &str = "max by (namespace, cluster, addon) (slipway_addon_failed) > 0";
 const UNREADY_PROVIDERS: &str = "max by (provider) (slipway_provider_ready) == 0";
 const LEAKED_SERVERS: &str = "max by (provider) (slipway_provider_leaked_servers) > 0";
@@ -66,6 +70,18 @@ fn alerts() -> Vec<Alert> {
             UNREACHABLE_CLUSTERS,
             "5m",
             &format!("The API server of {CLUSTER} does not answer"),
+        ),
+        Alert::new(
+            "ControlPlaneShort",
+            MISSING_MEMBERS,
+            "30m",
+            &format!("The control plane of {CLUSTER} has fewer healthy members than it should"),
+        ),
+        Alert::new(
+            "ClusterCertificateExpiring",
+            EXPIRING_CERTIFICATES,
+            "1h",
+            &format!("A certificate of {CLUSTER} expires within 30 days"),
         ),
         Alert::new(
             "RepairsBlocked",

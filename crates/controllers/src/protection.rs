@@ -10,10 +10,11 @@ use crate::{
     machine_deployment::revisions::matches_template,
     metadata::{is_deleting, is_orphaning},
     report::Wait,
+    self_management,
 };
 use kube::{Client, Resource, ResourceExt};
 use slipway_api::{
-    v1beta1::{Machine, MachineDeployment, MachineSet},
+    v1beta1::{ControlPlane, Machine, MachineDeployment, MachineSet},
     well_known::annotation::{ABANDON, CONFIRM_DELETION, PAUSED, PROTECT},
 };
 use slipway_core::{Fault, Path, has_marker};
@@ -126,7 +127,10 @@ impl Ancestors {
         let set = self.set.as_deref().map(Ancestor::new);
         let deployment = self.deployment.as_deref().map(Ancestor::new);
         let cluster = self.cluster.as_deref().map(Ancestor::new);
-        [set, deployment, cluster].into_iter().flatten()
+        let control_plane = self.control_plane.as_deref().map(Ancestor::new);
+        [set, deployment, control_plane, cluster]
+            .into_iter()
+            .flatten()
     }
 
     fn is_old_set_of_on_delete_rollout(&self) -> bool {
@@ -179,6 +183,20 @@ pub(crate) async fn check_deployment(
     }
     let ancestors = Ancestors::of_deployment(&client, &deployment).await?;
     Ok(ancestors.protector().map(refusal))
+}
+
+/// Why admission refuses to delete this ControlPlane, if it does.
+pub(crate) async fn check_control_plane(
+    client: Client,
+    control_plane: ControlPlane,
+) -> kube::Result<Option<Fault>> {
+    if !is_deleting(&control_plane) && !is_confirmed(&control_plane) {
+        let ancestors = Ancestors::of_control_plane(&client, &control_plane).await?;
+        if let Some(protector) = ancestors.protector() {
+            return Ok(Some(refusal(protector)));
+        }
+    }
+    self_management::check_deletion(client, control_plane).await
 }
 
 fn refusal(protector: String) -> Fault {

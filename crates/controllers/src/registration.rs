@@ -1,16 +1,16 @@
 //! Each kind with its controller and its permissions.
 
 use crate::{
-    addon, cluster, health_check, host, machine, machine_deployment, machine_set, metrics,
-    missing_provider, monitoring, protection,
+    addon, cluster, control_plane, health_check, host, machine, machine_deployment, machine_set,
+    metrics, missing_provider, monitoring, protection,
     providers::{self, Verdicts},
-    removal,
+    removal, self_management,
     settings::Settings,
     stand_aside,
 };
 use slipway_api::{
     Policy, kinds,
-    v1beta1::{Cluster, Machine, MachineClass, MachineDeployment, MachineSet},
+    v1beta1::{Cluster, ControlPlane, Machine, MachineClass, MachineDeployment, MachineSet},
     well_known::{GROUP, annotation, finalizer},
 };
 use slipway_operator::{Operator, Permission, Registration, StandAside};
@@ -53,8 +53,10 @@ pub fn operator(mut settings: Settings) -> Operator {
         .removal_guard(removal::obstacles)
         .priority(PRIORITY)
         .role("cluster-autoscaler", autoscaler_permissions())
-        .role("bootstrap-tokens", bootstrap_token_permissions())
+        .role("bootstrap-tokens", secret_writing_permissions())
+        .role("control-planes", secret_writing_permissions())
         .register(verdicts.add_to::<Cluster>(clusters(&policy, settings.clone())))
+        .register(verdicts.add_to::<ControlPlane>(control_planes(&policy, settings.clone())))
         .register(verdicts.add_to::<Machine>(machines(&policy, settings.clone())))
         .register(verdicts.add_to::<MachineSet>(machine_sets(&policy, settings.clone())))
         .register(
@@ -72,7 +74,9 @@ fn clusters(policy: &Policy, settings: Settings) -> Registration {
     Registration::new(kinds::cluster(policy))
         .writable_by_users()
         .needs_no_admission_if(FINALIZER_REMOVAL_CONDITION, &only_removes_finalizers())
+        .checks_deletion(self_management::check_deletion::<Cluster>)
         .permits([
+            Permission::new(GROUP, "controlplanes", &["delete"]),
             Permission::new(GROUP, "machinedeployments", &["delete"]),
             Permission::new(GROUP, "machinesets", &["delete"]),
             Permission::new(GROUP, "machines", &["delete"]),
@@ -82,6 +86,26 @@ fn clusters(policy: &Policy, settings: Settings) -> Registration {
         .controller(|context| {
             metrics::export_clusters(context);
             cluster::Clusters::new(context, settings)
+        })
+}
+
+/// Ordinary users may only read ControlPlanes. Whoever writes one has the cluster's keys sent to a
+/// server of their choice.
+fn control_planes(policy: &Policy, settings: Settings) -> Registration {
+    Registration::new(kinds::control_plane(policy))
+        .readable_by_users()
+        .needs_no_admission_if(FINALIZER_REMOVAL_CONDITION, &only_removes_finalizers())
+        .checks_deletion(protection::check_control_plane)
+        .permits([Permission::new(
+            GROUP,
+            "machines",
+            &["create", "patch", "delete"],
+        )])
+        .permits(workload_permissions())
+        .controller(move |context| {
+            control_plane::export_gauges(context);
+            let control_planes = control_plane::ControlPlanes::new(context, &settings);
+            settings.stand_aside.idle_while_on(context, control_planes)
         })
 }
 
@@ -202,9 +226,10 @@ fn registered_providers(policy: &Policy, settings: Settings) -> Registration {
         .controller(move |context| providers::ProviderController::new(context, &settings))
 }
 
-/// What joining Nodes to the manager's own cluster takes, in kube-system. It is enough to act as any
-/// ServiceAccount there, so an admin has to bind it.
-fn bootstrap_token_permissions() -> [Permission; 1] {
+/// What it takes to join Nodes to the manager's own cluster, in kube-system, and to keep a
+/// ControlPlane's keys, in its namespace. It is enough to act as any ServiceAccount there, so an
+/// admin has to bind it.
+fn secret_writing_permissions() -> [Permission; 1] {
     [Permission::new(
         "",
         "secrets",

@@ -8,7 +8,7 @@ use crate::{
 };
 use kube::{Client, ResourceExt};
 use slipway_api::{
-    v1beta1::{Cluster, Machine},
+    v1beta1::{Cluster, ControlPlane, Machine},
     well_known::annotation,
 };
 use slipway_operator::{Key, live};
@@ -33,6 +33,9 @@ pub(crate) async fn obstacles(client: Client) -> kube::Result<Vec<String>> {
         obstacles.extend(obstacle(&format!("{kind}s want Machines"), keys));
     }
 
+    let control_planes: Vec<ControlPlane> = live::list(&client, "").await?;
+    let keys = control_planes.iter().map(Key::of);
+    obstacles.extend(obstacle("ControlPlanes want Machines", keys));
     let keys = cluster_keys(&clusters, has_infrastructure);
     obstacles.extend(obstacle("Clusters have infrastructure", keys));
 

@@ -12,16 +12,21 @@ const MAX_LISTED: usize = 5;
 const MIN_RETRY_SPREAD: Duration = Duration::from_secs(5);
 
 /// The reasons that last until someone acts, so that [`Wait::is_stalled`] is true.
-const STALLING: [&str; 13] = [
+const STALLING: [&str; 18] = [
     "Conflict",
     "DamagedRecord",
+    "InitFailed",
     "InvalidConfiguration",
+    "InvalidKeys",
     "InvalidSelector",
     "InvalidSpec",
     "InvalidStrategy",
+    "KeysLost",
     "LabelsRewritten",
     "NamespaceNotTrusted",
     "ProviderNotRunning",
+    "SecretsForbidden",
+    "SelfManaged",
     "ServerExists",
     "SourceMissing",
     "TooManyReleased",

@@ -17,7 +17,7 @@ use slipway_api::{
     v1beta1::{Machine, MachineDeployment, MachineSet, MachineTemplate},
     well_known::label,
 };
-use slipway_operator::{Context, Next};
+use slipway_operator::{Context, Key, Next};
 use std::time::Duration;
 
 /// The reason while the connection to the cluster is still being made.
@@ -53,6 +53,9 @@ impl Skew {
         }
         let kubelet = parse_version(machine.spec.version.as_deref()?)?;
 
+        if let Some(wait) = self.await_upgrade(machine, kubelet) {
+            return Some(wait);
+        }
         let reported = match self.workloads.of_machine(machine) {
             Ok(connected) => *connected.version.lock(),
             Err(Access::Connecting) => None,
@@ -70,6 +73,21 @@ impl Skew {
         // A cluster whose version does not parse forbids nothing.
         let cluster = reported?;
         let message = skew(kubelet, cluster)?;
+        Some(Wait::new("VersionSkew", message).until(Next::after(CHECK_PERIOD)))
+    }
+
+    /// Waits for a ControlPlane that is on its way to the kubelet's version. During its upgrade the
+    /// API's own answer depends on which member gives it.
+    fn await_upgrade(&self, machine: &Machine, kubelet: [u64; 3]) -> Option<Wait> {
+        let cluster = self.fleet.cluster_of_machine(machine)?;
+        let key = Key::new(namespace_of(machine), &cluster);
+        let control_plane = self.fleet.control_planes.get(&key)?;
+        let settled = control_plane.status.as_ref()?.version.as_deref()?;
+        let current = parse_version(settled)?;
+        if kubelet <= current || parse_version(&control_plane.spec.version)? == current {
+            return None;
+        }
+        let message = format!("waiting for the control plane to finish its upgrade from {settled}");
         Some(Wait::new("VersionSkew", message).until(Next::after(CHECK_PERIOD)))
     }
 

@@ -2,9 +2,13 @@
 
 use crate::certificates::{Credentials, ServingCertificate, crypto};
 use jiff::Timestamp;
-use rustls::{ServerConfig, server::ResolvesServerCert};
-use std::{path::Path, sync::Arc};
-use tokio_rustls::TlsAcceptor;
+use rustls::{
+    ClientConfig, RootCertStore, ServerConfig,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::ResolvesServerCert,
+};
+use std::{io, path::Path, sync::Arc};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 /// Accepts TLS with `tls.crt` and `tls.key` of this folder, which may be replaced at any time.
 ///
@@ -24,6 +28,23 @@ pub(crate) fn acceptor_for(
         .with_cert_resolver(certificate);
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok(TlsAcceptor::from(Arc::new(config)))
+}
+
+/// Connects with a client certificate and its key, and trusts only `authorities`. All three are PEM.
+pub fn connector(authorities: &[u8], certificate: &[u8], key: &[u8]) -> io::Result<TlsConnector> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authorities).flatten());
+    let chain = CertificateDer::pem_slice_iter(certificate).flatten();
+    let key = PrivateKeyDer::from_pem_slice(key).map_err(io::Error::other)?;
+    let config = ClientConfig::builder_with_provider(crypto())
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| {
+            builder
+                .with_root_certificates(roots)
+                .with_client_auth_cert(chain.collect(), key)
+        })
+        .map_err(io::Error::other)?;
+    Ok(Arc::new(config).into())
 }
 
 /// Makes the manager's cryptography the process's default, which kube's client uses, unless the

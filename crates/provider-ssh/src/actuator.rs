@@ -2,22 +2,24 @@
 
 use crate::{
     claim::Claims,
+    config::Config,
     execute::{advance_join, advance_leave},
+    members::{Members, hosts_of_node, take_over},
     plan::Step,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
-use serde::Deserialize;
 use serde_json::json;
 use slipway_api::{
+    records::control_plane_of,
     restore::former_owners,
     v1beta1::{Host, Machine},
     well_known::{GROUP, annotation},
 };
-use slipway_core::{Fault, LabelSelector, Path, has_marker};
+use slipway_core::{Fault, Path, has_marker};
 use slipway_operator::Permission;
 use slipway_provider::{
-    Actuator, Error, MachineActuator, MachineRequest, Progress, Server, bootstrap,
+    Actuator, Error, MachineActuator, MachineRequest, Progress, Server, ServerAccess, bootstrap,
 };
 use std::time::Duration;
 
@@ -30,16 +32,6 @@ const HOST_POLL: Duration = Duration::from_secs(5);
 const BLOCKED_POLL: Duration = Duration::from_secs(10);
 
 pub(crate) struct SshMachines;
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Config {
-    /// Which Hosts the Machine may claim. By default, any Host of its namespace will do.
-    host_selector: LabelSelector,
-    /// How long after its deletion a Machine stops trying to reset its server. By default, it never
-    /// stops.
-    reset_timeout_seconds: Option<u32>,
-}
 
 impl Actuator for SshMachines {
     const NAME: &str = NAME;
@@ -74,7 +66,7 @@ impl MachineActuator for SshMachines {
         {
             host = claims.reclaim(id).await?;
         }
-        Ok(host.map(|host| server(&claims, &host)))
+        Ok(host.map(|host| server(request, &claims, &host)))
     }
 
     async fn create(
@@ -87,12 +79,21 @@ impl MachineActuator for SshMachines {
         }
 
         let claims = Claims::of(request)?;
-        match claims.claim_free_host(&config.host_selector).await? {
-            Some(host) => Ok(Progress::Done(server(&claims, &host))),
-            None => Ok(Progress::pending(
-                HOST_POLL,
+        let selector = &config.host_selector;
+        let (candidates, lack) = if is_adopted(request.machine) {
+            (
+                hosts_of_node(request, selector).await?,
+                "no free Host matches its selector and has the name or an address of its Node",
+            )
+        } else {
+            (
+                claims.free_hosts(selector).await?,
                 "no free Host matches its selector",
-            )),
+            )
+        };
+        match claims.claim_one_of(candidates).await? {
+            Some(host) => Ok(Progress::Done(server(request, &claims, &host))),
+            None => Ok(Progress::pending(HOST_POLL, lack)),
         }
     }
 
@@ -104,18 +105,30 @@ impl MachineActuator for SshMachines {
     ) -> Result<Progress<Server>, Error> {
         // A server whose Node exists has joined. This is how a restored Machine leaves its running
         // server alone.
-        let nodes = request.workload()?.nodes_with_id(&server.provider_id);
-        if !nodes.is_empty() {
+        let has_node = match request.workload() {
+            Ok(workload) => !workload.nodes_with_id(&server.provider_id).is_empty(),
+            // The first member has no cluster yet.
+            Err(_) if control_plane_of(request.machine).is_some() => false,
+            Err(error) => return Err(error),
+        };
+        if has_node {
             return Ok(Progress::Done(server));
         }
 
         let Some(host) = Claims::of(request)?.current().await? else {
             return Err(Error::retryable("its Host was taken away"));
         };
-        let step = advance_join(request, &host, &server.provider_id)
-            .await
-            .unwrap_or_else(|error| Step::Blocked(error.to_string()));
+        let step = if is_adopted(request.machine) {
+            take_over(request).await
+        } else {
+            advance_join(request, &host, &server.provider_id).await
+        };
+        let step = step.unwrap_or_else(|error| Step::Blocked(error.to_string()));
         Ok(progress(&host, step, server))
+    }
+
+    fn server_access(&self) -> Option<&dyn ServerAccess> {
+        Some(&Members)
     }
 
     async fn delete(
@@ -176,9 +189,17 @@ fn has_reset_timed_out(machine: &Machine, config: &Config) -> bool {
         .is_some_and(|limit| seconds >= limit.into())
 }
 
-fn server(claims: &Claims<'_>, host: &Host) -> Server {
+fn is_adopted(machine: &Machine) -> bool {
+    control_plane_of(machine).is_some() && has_marker(machine, annotation::ADOPTED_MEMBER)
+}
+
+/// An adopted member reports no ID, since its Node has another or none. An annotation links them.
+fn server(request: MachineRequest<'_>, claims: &Claims<'_>, host: &Host) -> Server {
     let name = host.name_any();
     let mut server = Server::new(claims.provider_id(&name));
+    if is_adopted(request.machine) {
+        server.provider_id.clear();
+    }
     server.status = Some(json!({"host": name}).into());
     server
 }

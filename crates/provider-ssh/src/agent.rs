@@ -46,34 +46,47 @@ impl<'a> Agent<'a> {
     }
 
     pub(crate) async fn inspect(&self) -> Result<Report, Error> {
-        let output = self.run("inspect", "", "").await?;
+        let output = self.run("inspect", "", b"").await?;
         Report::parse(&output).ok_or_else(|| Error::retryable("its answer makes no sense"))
     }
 
     /// Starts a job, and does not wait for it. `argument` must be one line.
     pub(crate) async fn start(&self, job: Job, argument: &str, file: &str) -> Result<(), Error> {
-        self.run(job.name(), argument, file).await?;
+        self.run(job.name(), argument, file.as_bytes()).await?;
+        Ok(())
+    }
+
+    /// Starts the script in the archive of a member's set-up, unless a join was ever started.
+    pub(crate) async fn start_member(&self, archive: &[u8]) -> Result<(), Error> {
+        self.run("member", "", archive).await?;
+        Ok(())
+    }
+
+    /// Becomes the owner of a server that has none, if it runs the etcd member of this name.
+    pub(crate) async fn adopt(&self, member: &str) -> Result<(), Error> {
+        self.run("adopt", member, b"").await?;
         Ok(())
     }
 
     /// Removes our files from the server, which leaves it without an owner.
     pub(crate) async fn remove_state(&self) -> Result<(), Error> {
-        self.run("forget", "", "").await?;
+        self.run("forget", "", b"").await?;
         Ok(())
     }
 
     /// Runs one step of the script, and returns its output.
-    async fn run(&self, step: &'static str, argument: &str, file: &str) -> Result<String, Error> {
+    async fn run(&self, step: &'static str, argument: &str, file: &[u8]) -> Result<String, Error> {
         let sudo = if self.needs_sudo { "sudo -n " } else { "" };
         let command = format!("{sudo}{LOADER} {step}");
-        let input = format!(
-            "{}\n{SCRIPT}{}\n{argument}\n{file}",
+        let head = format!(
+            "{}\n{SCRIPT}{}\n{argument}\n",
             SCRIPT.len(),
             self.provider_id
         );
+        let input = [head.as_bytes(), file].concat();
 
         self.writer.require_lease()?;
-        let (code, output) = self.session.run(&command, input.as_bytes()).await?;
+        let (code, output) = self.session.run(&command, &input).await?;
 
         if !output.lines().any(|line| line.ends_with("started")) {
             let needed = if self.needs_sudo {

@@ -8,6 +8,16 @@ read -r argument
 # Its $1 is the container runtime's socket, if the Host names one. With two runtimes, kubeadm resets neither without it.
 # shellcheck disable=SC2016
 reset='kubeadm reset --force ${1:+"--cri-socket=$1"}'
+# Its $1 is a folder of patches, if there is one.
+# shellcheck disable=SC2016
+upgrade='kubeadm upgrade node ${1:+"--patches=$1"}; systemctl daemon-reload; systemctl restart kubelet'
+# Programs read their certificates as they start, so a new label restarts each static Pod in the folder $1.
+# shellcheck disable=SC2016
+renew='kubeadm certs renew all
+for pod in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+  sed -e "/^    cluster.k8s.io.renewed:/d" -e "s|^  labels:\$|&\n    cluster.k8s.io/renewed: $2|" "$1/$pod.yaml" > "$0"
+  chmod 600 "$0" && mv "$0" "$1/$pod.yaml"
+done'
 
 # Whether `kubeadm reset` would find something to destroy: a kubelet's credentials, static Pods, etcd's data, or a
 # kubelet that listens on its port, 0x280A.
@@ -45,11 +55,23 @@ if [ "$1" = inspect ]; then
   echo "kubeadm=$(kubeadm version -o short 2> /dev/null)"
   [ "$(owner)" = us ] || exit 0
   lock || echo "running=$(cat "$state/job")"
-  for job in prepare join reset; do
+  for job in prepare join reset change; do
     [ ! -e "$state/$job.exit" ] || echo "$job=$(cat "$state/$job.exit") $(($(date +%s) - $(date -r "$state/$job.exit" +%s)))"
   done
-  [ ! -e "$state/prepared-for" ] || echo "prepared-for=$(cat "$state/prepared-for")"
+  [ ! -e "$state/join.log" ] || echo began=join
+  for record in prepared-for changed-for; do
+    [ ! -e "$state/$record" ] || echo "$record=$(cat "$state/$record")"
+  done
   exit 0
+fi
+
+# With the log of a join, a server that is in use counts as one that we joined.
+if [ "$1" = adopt ]; then
+  [ "$(owner)" != other ] || exit 0
+  sed 's/^ *- //' "$root/etc/kubernetes/manifests/etcd.yaml" | grep -qxF -e "--name=$argument" || exit 0
+  (umask 077 && mkdir -p "$state")
+  echo 0 > "$state/join.exit"
+  touch "$state/join.log"
 fi
 
 case $(owner) in us | nobody) ;; *) exit 3 ;; esac
@@ -77,6 +99,25 @@ case $1 in
     # An earlier attempt may have left files that kubeadm would refuse to start over.
     if [ -e "$state/join.log" ]; then first=$reset; else first=true; fi
     start join sh -c "$first && exec kubeadm join --config \"\$0\"" "$state/join.input" "$argument"
+    ;;
+  member)
+    # A second run could add a second member to etcd, or make a second cluster.
+    [ ! -e "$state/join.log" ] || exit 0
+    rm -rf "$state/member" && mkdir "$state/member"
+    tar -xmof - -C "$state/member"
+    : > "$state/join.log"
+    sync
+    start join sh "$state/member/member.sh"
+    ;;
+  upgrade | renew)
+    patches=$(cat)
+    rm -f "$state/change.exit"
+    printf '%s\n' "$argument" > "$state/changed-for"
+    if [ "$1" = upgrade ]; then
+      start change sh -ec "$upgrade" upgrade "$patches"
+    else
+      start change sh -ec "$renew" "$state/manifest" "$root/etc/kubernetes/manifests" "$argument"
+    fi
     ;;
   reset)
     if [ -e "$state/join.log" ]; then start reset sh -c "$reset" reset "$argument"; else start reset true; fi

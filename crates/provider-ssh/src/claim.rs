@@ -70,15 +70,14 @@ impl<'a> Claims<'a> {
         (is_valid_name && self.provider_id(name) == provider_id).then_some(name)
     }
 
-    /// Claims the first free Host that the selector matches.
-    pub(crate) async fn claim_free_host(
-        &self,
-        selector: &LabelSelector,
-    ) -> Result<Option<Host>, Error> {
-        for host in self.hosts.list(&ListParams::default()).await? {
-            if !is_free(&host) || !selector.matches(host.labels()) {
-                continue;
-            }
+    /// The free Hosts of the Machine's namespace that the selector matches.
+    pub(crate) async fn free_hosts(&self, selector: &LabelSelector) -> Result<Vec<Host>, Error> {
+        free_hosts(&self.hosts, selector).await
+    }
+
+    /// Claims the first of these Hosts that is still free.
+    pub(crate) async fn claim_one_of(&self, hosts: Vec<Host>) -> Result<Option<Host>, Error> {
+        for host in hosts {
             match self.claim(&host).await {
                 Ok(claimed) => return Ok(Some(claimed)),
                 Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => {
@@ -134,6 +133,15 @@ impl<'a> Claims<'a> {
         };
         self.hosts.patch(&host.name_any(), &params, &patch).await
     }
+}
+
+pub(crate) async fn free_hosts(
+    api: &Api<Host>,
+    selector: &LabelSelector,
+) -> Result<Vec<Host>, Error> {
+    let mut hosts = api.list(&ListParams::default()).await?.items;
+    hosts.retain(|host| is_free(host) && selector.matches(host.labels()));
+    Ok(hosts)
 }
 
 fn is_free(host: &Host) -> bool {

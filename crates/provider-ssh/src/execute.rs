@@ -6,7 +6,7 @@ use crate::{
     report::{Job, Report},
 };
 use semver::Version;
-use slipway_api::v1beta1::Host;
+use slipway_api::{records::control_plane_of, v1beta1::Host};
 use slipway_operator::Key;
 use slipway_provider::{
     Error, MachineRequest,
@@ -40,6 +40,8 @@ pub(crate) async fn advance_join(
             agent.start(Job::Prepare, &preparation, &script).await?;
             Ok(Step::Await(Job::Prepare))
         }
+        // Its ControlPlane starts kubeadm, when etcd is ready for a new member.
+        Step::Join if control_plane_of(request.machine).is_some() => Ok(Step::Done),
         Step::Join => start_join(&agent, request, host, provider_id, &report).await,
         Step::RemoveState => {
             agent.remove_state().await?;
@@ -102,14 +104,14 @@ async fn start_join(
     Ok(Step::Await(Job::Join))
 }
 
-fn prepare_script(host: &Host) -> Option<String> {
+pub(crate) fn prepare_script(host: &Host) -> Option<String> {
     let text = host.spec.prepare_script.as_deref()?;
     (!text.trim().is_empty()).then(|| script(text))
 }
 
 /// Identifies a run of the prepare script, so that a new script or version makes it run again.
 /// `agent.sh` also reads the version from it.
-fn preparation_id(script: &str, version: Option<&Version>) -> String {
+pub(crate) fn preparation_id(script: &str, version: Option<&Version>) -> String {
     let version = version.map(Version::to_string).unwrap_or_default();
     format!("{}:{version}", sha256(script.as_bytes()))
 }

@@ -13,9 +13,12 @@
 mod actuator;
 mod agent;
 mod claim;
+mod config;
 mod credentials;
 mod execute;
 mod host_key;
+mod member_plan;
+mod members;
 mod plan;
 mod report;
 mod session;
@@ -24,7 +27,7 @@ use slipway_provider::Providers;
 
 /// The SSH provider. It claims `kind: SshMachine`.
 ///
-/// It joins workers only, to a cluster that kubeadm has set up. It has no actuator for Clusters.
+/// It joins workers, and the members of a ControlPlane. It has no actuator for Clusters.
 #[non_exhaustive]
 pub struct Ssh;
 

@@ -92,7 +92,7 @@ pub(crate) fn to_leave(report: &Report) -> Step {
 }
 
 /// Says what is wrong with the server's kubelet or kubeadm, if anything is.
-fn check_programs(report: &Report, version: Option<&Version>) -> Option<String> {
+pub(crate) fn check_programs(report: &Report, version: Option<&Version>) -> Option<String> {
     if report.kubelet.is_none() || report.kubeadm.is_none() {
         return Some("kubelet or kubeadm is not on root's PATH".to_owned());
     }
@@ -106,19 +106,19 @@ fn check_programs(report: &Report, version: Option<&Version>) -> Option<String> 
     ))
 }
 
-fn has_succeeded(exit: Option<Exit>) -> bool {
+pub(crate) fn has_succeeded(exit: Option<Exit>) -> bool {
     exit.is_some_and(|exit| exit.code == 0)
 }
 
 /// Blocks if the job's last run has only just ended. The message gives the path of its log and does
 /// not quote it, since that may hold a token.
-fn back_off(job: Job, last: Option<Exit>) -> Option<Step> {
+pub(crate) fn back_off(job: Job, last: Option<Exit>) -> Option<Step> {
     let exit = last.filter(|exit| (0..RETRY_SECONDS).contains(&exit.seconds_ago))?;
     Some(Step::Blocked(format!(
         "{} ended with the code {}, and will be repeated; see {STATE_DIR}/{}.log",
         job.description(),
         exit.code,
-        job.name(),
+        job.files(),
     )))
 }
 

@@ -22,15 +22,27 @@ pub(crate) enum Job {
     Prepare,
     Join,
     Reset,
+    Upgrade,
+    Renew,
 }
 
 impl Job {
-    /// Its name in `agent.sh`, and in the names of its files on the server.
+    /// The step of `agent.sh` that starts it.
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Prepare => "prepare",
             Self::Join => "join",
             Self::Reset => "reset",
+            Self::Upgrade => "upgrade",
+            Self::Renew => "renew",
+        }
+    }
+
+    /// The name of its files on the server.
+    pub(crate) fn files(self) -> &'static str {
+        match self {
+            Self::Upgrade | Self::Renew => "change",
+            _ => self.name(),
         }
     }
 
@@ -40,6 +52,8 @@ impl Job {
             Self::Prepare => "the prepare script",
             Self::Join => "kubeadm join",
             Self::Reset => "kubeadm reset",
+            Self::Upgrade => "kubeadm upgrade",
+            Self::Renew => "kubeadm certs renew",
         }
     }
 }
@@ -62,7 +76,12 @@ pub(crate) struct Report {
     pub(crate) prepared_for: String,
     pub(crate) prepare: Option<Exit>,
     pub(crate) join: Option<Exit>,
+    /// Whether a join has ever been started, even one that a reboot cut short.
+    pub(crate) has_begun_join: bool,
     pub(crate) reset: Option<Exit>,
+    /// The ID of the last upgrade or renewal.
+    pub(crate) changed_for: String,
+    pub(crate) change: Option<Exit>,
 }
 
 impl Report {
@@ -78,7 +97,9 @@ impl Report {
         };
         let running = field(output, "running").map(|job| match job {
             "prepare" => Job::Prepare,
-            "join" => Job::Join,
+            "join" | "member" => Job::Join,
+            "upgrade" => Job::Upgrade,
+            "renew" => Job::Renew,
             _ => Job::Reset,
         });
         Some(Self {
@@ -89,7 +110,10 @@ impl Report {
             prepared_for: field(output, "prepared-for").unwrap_or_default().to_owned(),
             prepare: exit(output, Job::Prepare),
             join: exit(output, Job::Join),
+            has_begun_join: field(output, "began") == Some("join"),
             reset: exit(output, Job::Reset),
+            changed_for: field(output, "changed-for").unwrap_or_default().to_owned(),
+            change: exit(output, Job::Upgrade),
         })
     }
 }
@@ -103,7 +127,7 @@ fn field<'a>(output: &'a str, name: &str) -> Option<&'a str> {
 }
 
 fn exit(output: &str, job: Job) -> Option<Exit> {
-    let (code, seconds_ago) = field(output, job.name())?.split_once(' ')?;
+    let (code, seconds_ago) = field(output, job.files())?.split_once(' ')?;
     Some(Exit {
         code: code.parse().ok()?,
         seconds_ago: seconds_ago.parse().ok()?,

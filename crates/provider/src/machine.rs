@@ -2,7 +2,7 @@
 
 use crate::{
     Actuator, Description, Error, MachineRequest, NamespaceRequest, Progress, Provider, Server,
-    Workload,
+    ServerAccess, Workload,
     actuator::Erased,
     bootstrap::{UserData, require_effect},
     outcome::Answer,
@@ -166,6 +166,12 @@ pub trait MachineActuator: Actuator {
         async { Ok(None) }
     }
 
+    /// How to run kubeadm on its servers, if it can log in to them. A ControlPlane needs either this
+    /// or [cloud-init](Actuator::CLOUD_INIT_PROVIDER_ID).
+    fn server_access(&self) -> Option<&dyn ServerAccess> {
+        None
+    }
+
     /// Does background work in one workload cluster. The default has none.
     ///
     /// The future runs while the manager is the leader and is connected to that cluster, and is
@@ -210,6 +216,10 @@ pub trait MachineProvider: Provider {
     ) -> Answer<'a, Description>;
     /// See [`MachineActuator::list`].
     fn list<'a>(&'a self, request: NamespaceRequest<'a>) -> Answer<'a, Option<Vec<ListedServer>>>;
+    /// See [`MachineActuator::server_access`].
+    fn server_access(&self) -> Option<&dyn ServerAccess> {
+        None
+    }
     /// See [`MachineActuator::run_in_background`].
     fn run_in_background(&self, workload: Workload) -> BoxFuture<'_, ()>;
 }
@@ -298,6 +308,10 @@ impl<A: MachineActuator> MachineProvider for Erased<A> {
 
     fn list<'a>(&'a self, request: NamespaceRequest<'a>) -> Answer<'a, Option<Vec<ListedServer>>> {
         self.0.list(request).boxed()
+    }
+
+    fn server_access(&self) -> Option<&dyn ServerAccess> {
+        self.0.server_access()
     }
 
     fn run_in_background(&self, workload: Workload) -> BoxFuture<'_, ()> {

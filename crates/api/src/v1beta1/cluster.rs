@@ -130,4 +130,18 @@ impl ApiEndpoint {
             port: Some(port.into()),
         }
     }
+
+    /// The port, or Kubernetes' usual one if unset.
+    pub fn port(&self) -> i32 {
+        self.port.unwrap_or(6443)
+    }
+
+    /// `HOST:PORT`, as in a URL.
+    pub fn authority(&self) -> String {
+        if self.host.contains(':') {
+            format!("[{}]:{}", self.host, self.port())
+        } else {
+            format!("{}:{}", self.host, self.port())
+        }
+    }
 }

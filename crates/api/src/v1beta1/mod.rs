@@ -9,6 +9,7 @@
 mod bootstrap;
 mod cluster;
 mod cluster_addon;
+mod control_plane;
 mod host;
 mod login;
 mod machine;
@@ -30,6 +31,9 @@ pub use cluster::{
 pub use cluster_addon::{
     AddonClusterStatus, AddonEntry, ClusterAddon, ClusterAddonSpec, ClusterAddonStatus,
     IgnoredFields,
+};
+pub use control_plane::{
+    ControlPlane, ControlPlaneMember, ControlPlaneSpec, ControlPlaneStatus, KubeadmSettings,
 };
 pub use host::{Host, HostSpec, HostStatus};
 pub use login::{Login, SecretKey};

@@ -14,6 +14,7 @@ mod bootstrap;
 mod cluster;
 mod cluster_addon;
 mod common;
+mod control_plane;
 pub(crate) mod deletion;
 mod host;
 mod join;

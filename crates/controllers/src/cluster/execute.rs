@@ -134,6 +134,8 @@ impl Executor {
     }
 
     async fn delete_members(&self, members: &Members, writer: &Writer) -> Result<(), WriteError> {
+        let control_plane = members.control_plane.as_slice();
+        delete_all(&self.fleet.control_planes, control_plane, writer).await?;
         delete_all(&self.fleet.deployments, &members.deployments, writer).await?;
         delete_all(&self.fleet.sets, &members.sets, writer).await?;
         delete_all(&self.fleet.machines, &members.machines, writer).await

@@ -90,6 +90,7 @@ impl Controller for Clusters {
 
     fn watch(&self, queue: &Queue) {
         self.registry.follow(&self.fleet.clusters, queue);
+        self.follow(&self.fleet.control_planes, queue, is_deleting);
         self.follow(&self.fleet.deployments, queue, is_deleting);
         self.follow(&self.fleet.sets, queue, is_deleting);
         self.follow(&self.fleet.machines, queue, is_deleting);

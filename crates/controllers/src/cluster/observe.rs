@@ -8,10 +8,12 @@ use crate::{
     metadata::{is_deleting, namespace_of},
     placement::cluster_label,
     providers::Registry,
+    report::Wait,
+    self_management,
     workloads::{ConnectionState, Workloads, describe_lost_secret},
 };
 use kube::{Client, ResourceExt};
-use slipway_api::v1beta1::{Cluster, Machine, MachineDeployment, MachineSet};
+use slipway_api::v1beta1::{Cluster, ControlPlane, Machine, MachineDeployment, MachineSet};
 use slipway_operator::{Context, Key};
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -26,6 +28,8 @@ pub(super) struct Observed {
     /// Whether the Cluster is being deleted because its CRD is.
     pub(super) is_crd_deleted: bool,
     pub(super) is_namespace_deleted: bool,
+    /// Why it may not be taken down, if it is being deleted from inside itself.
+    pub(super) self_management: Option<Wait>,
     /// Whether another controller runs the Machines, and perhaps this Cluster too.
     pub(super) stands_aside: bool,
 }
@@ -43,6 +47,7 @@ pub(super) enum ApiServerState {
 /// Objects that belong to a Cluster.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Members {
+    pub(super) control_plane: Option<Arc<ControlPlane>>,
     pub(super) deployments: Vec<Arc<MachineDeployment>>,
     pub(super) sets: Vec<Arc<MachineSet>>,
     pub(super) machines: Vec<Arc<Machine>>,
@@ -68,7 +73,7 @@ impl Observer {
         }
     }
 
-    /// Reads the caches. CRDs have none, so for a deleted Cluster it also makes one request.
+    /// Reads the caches. For a deleted Cluster it also asks the server.
     pub(super) async fn observe(&self, cluster: Arc<Cluster>) -> kube::Result<Observed> {
         let is_deleting = is_deleting(&*cluster);
         let is_crd_deleted = is_deleting && is_crd_deleted::<Cluster>(&self.client).await?;
@@ -78,7 +83,13 @@ impl Observer {
             Members::default()
         };
 
+        let self_management = match &members.control_plane {
+            Some(_) => self_management::check(&self.client, &Key::of(&*cluster)).await?,
+            None => None,
+        };
+
         Ok(Observed {
+            self_management,
             binding: self.binding(&cluster),
             is_paused: is_paused(&*cluster),
             api_server: self.api_server_state(&cluster),
@@ -147,6 +158,7 @@ impl Observer {
             .collect();
 
         Members {
+            control_plane: fleet.control_planes.get(&Key::of(cluster)),
             deployments,
             sets,
             machines,
@@ -159,6 +171,9 @@ impl Observer {
             ConnectionState::Connecting => ApiServerState::Connecting,
             ConnectionState::Up(_) => ApiServerState::Up,
             ConnectionState::Unreachable(reason) => ApiServerState::Unreachable(reason),
+            ConnectionState::NoSecret if self.fleet.control_planes.get(&key).is_some() => {
+                ApiServerState::Unreachable("waiting for its ControlPlane's kubeconfig".to_owned())
+            }
             ConnectionState::NoSecret if self.fleet.is_remote(&key) => {
                 ApiServerState::Unreachable(describe_lost_secret(&key))
             }

@@ -113,13 +113,14 @@ fn plan_deletion(observed: &Observed) -> Step {
     if is_abandoned || is_orphaning(cluster) {
         return abandon("it is annotated to be abandoned, or was deleted with --cascade=orphan");
     }
-    if let Some(wait) = protection(cluster, members) {
+    if let Some(wait) = protection(cluster, members).or(observed.self_management.clone()) {
         return Step::Wait(wait);
     }
 
     // The workers need the control plane to drain. Deleting a pool deletes its Machines, so a pool
     // of control-plane Machines must outlast the workers too.
     delete_members(members, Role::Worker)
+        .or_else(|| delete_control_plane(members))
         .or_else(|| delete_members(members, Role::ControlPlane))
         .unwrap_or_else(|| delete_infrastructure(cluster, &observed.binding))
 }
@@ -131,6 +132,7 @@ fn protection(cluster: &Cluster, members: &Members) -> Option<Wait> {
     }
 
     let mut protected = protected_names(&members.deployments);
+    protected.extend(protected_names(members.control_plane.as_slice()));
     protected.extend(protected_names(&members.sets));
     protected.extend(protected_names(&members.machines));
     if protected.is_empty() {
@@ -192,6 +194,17 @@ fn delete_members(members: &Members, role: Role) -> Option<Step> {
         return Some(Step::DeleteMembers(next, wait));
     }
     None
+}
+
+/// A ControlPlane deletes its own Machines.
+fn delete_control_plane(members: &Members) -> Option<Step> {
+    let control_plane = members.control_plane.clone()?;
+    let next = Members {
+        control_plane: Some(control_plane),
+        ..Members::default()
+    };
+    let wait = await_deletion("DeletingControlPlane", next.control_plane.as_slice());
+    Some(Step::DeleteMembers(next, wait))
 }
 
 fn await_deletion<K: ResourceExt>(reason: &'static str, members: &[Arc<K>]) -> Wait {

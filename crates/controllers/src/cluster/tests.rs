@@ -25,6 +25,7 @@ fn observed(patch: Value) -> Observed {
     let cluster = Arc::new(object("c", merged(json!({"metadata": records}), patch)));
     Observed {
         stands_aside: false,
+        self_management: None,
         cluster,
         binding: Binding::Claimed(claim()),
         is_paused: false,
@@ -38,6 +39,7 @@ fn observed(patch: Value) -> Observed {
 fn members() -> Members {
     let control_plane = json!({"spec": {"controlPlaneVersion": "1.0.0"}});
     Members {
+        control_plane: None,
         deployments: vec![
             Arc::new(object(
                 "masters",

@@ -80,7 +80,7 @@ fn has_bypassed_cordon(pod: &Pod, drain_began: Timestamp) -> bool {
 }
 
 /// Evicts what may go from the Nodes. Returns `None` once no Pod is left to wait for.
-pub(super) async fn evict_pods(
+pub(crate) async fn evict_pods(
     client: &Client,
     nodes: &[Arc<Node>],
     began: Timestamp,

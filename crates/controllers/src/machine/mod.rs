@@ -31,6 +31,8 @@ mod write;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use drain::evict_pods;
+
 use crate::{
     Settings,
     claim::provider_name,

@@ -115,6 +115,16 @@ impl Recorder<'_> {
         writer
             .require_fresh(&self.fleet.clusters, namespace, "")
             .await?;
+        // A Cluster's ControlPlane says that its Nodes never join the manager's own cluster.
+        if observed
+            .cluster
+            .as_deref()
+            .is_some_and(|cluster| !self.fleet.is_remote(&Key::of(cluster)))
+        {
+            writer
+                .require_fresh(&self.fleet.control_planes, namespace, "")
+                .await?;
+        }
         if observed.machine.spec.provider.class_name().is_some() {
             writer
                 .require_fresh(&self.fleet.classes, namespace, "")

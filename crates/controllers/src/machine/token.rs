@@ -6,7 +6,7 @@
 use super::{observed::Observed, step::TokenAction};
 use crate::{metadata::is_deleting, workloads::Access};
 use kube::Client;
-use slipway_api::well_known::condition::JOINED;
+use slipway_api::{records::control_plane_of, well_known::condition::JOINED};
 use slipway_core::Condition;
 use slipway_operator::Key;
 use slipway_provider::bootstrap::token;
@@ -16,7 +16,9 @@ const REQUEST_FAILED: &str = "RequestFailed";
 
 /// What the token needs, whether or not that has been tried in this reconcile.
 pub(super) fn due(observed: &Observed) -> Option<TokenAction> {
+    // A member of a ControlPlane gets its token with its hand-over.
     if !observed.uses_cloud_init
+        || control_plane_of(&observed.machine).is_some()
         || observed.access != Access::Up
         || observed.has_reason(JOINED, REVOKED)
     {

@@ -45,6 +45,7 @@ pub(super) fn watch(fleet: &Fleet, workloads: &Workloads, registry: &Registry, q
     fleet.follow_clusters(&fleet.machines, queue);
     follow_deletion_markers(&fleet.deployments, &fleet.machines, queue);
     follow_deletion_markers(&fleet.sets, &fleet.machines, queue);
+    follow_deletion_markers(&fleet.control_planes, &fleet.machines, queue);
     follow_namespaces(fleet, queue);
     follow_cluster_lifecycles(fleet, queue);
     follow_classes(fleet, queue);

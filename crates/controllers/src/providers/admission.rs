@@ -9,8 +9,8 @@ use kube::Client;
 use slipway_api::{
     ProviderVerdict,
     v1beta1::{
-        Bootstrap, Cluster, Machine, MachineClass, MachineDeployment, MachineSet, MachineSpec,
-        RegisteredProvider,
+        Bootstrap, Cluster, ControlPlane, Machine, MachineClass, MachineDeployment, MachineSet,
+        MachineSpec, RegisteredProvider,
     },
 };
 use slipway_core::{Opaque, Path};
@@ -152,6 +152,17 @@ impl Configured for MachineDeployment {
             &self.spec.template.spec,
             "spec.template.spec.provider.config",
         )
+    }
+}
+
+impl Configured for ControlPlane {
+    fn subject(&self) -> Option<Subject<'_>> {
+        Some(Subject {
+            config: self.spec.provider.config.as_ref()?,
+            path: "spec.provider.config",
+            calls: &[Call::ValidateMachine],
+            bootstrap: self.spec.bootstrap.as_deref(),
+        })
     }
 }
 

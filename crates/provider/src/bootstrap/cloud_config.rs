@@ -36,13 +36,13 @@ impl Contents {
         all.join(&b'\n')
     }
 
-    /// The user data. `version` is empty if the Machine has none.
-    pub(super) fn render(&self, join: &Value, id_template: &str, version: &str) -> String {
-        let mut entries = vec![
-            own_file("join.sh", include_str!("join.sh"), "0700"),
-            own_file("kubeadm.in", &join.to_string(), "0600"),
-            own_file("provider-id", id_template, "0600"),
-        ];
+    /// The user data. `inputs` are the files from which `join.sh` joins, and `version` is empty if
+    /// the Machine has none.
+    pub(super) fn render(&self, inputs: &[(&str, String)], version: &str) -> String {
+        let mut entries = vec![own_file("join.sh", include_str!("join.sh"), "0700")];
+        for (name, text) in inputs {
+            entries.push(own_file(name, text, "0600"));
+        }
         for (stage, scripts) in [("pre-join", &self.pre_join), ("post-join", &self.post_join)] {
             for (index, script) in scripts.iter().enumerate() {
                 // The shell sorts the names as text.

@@ -34,30 +34,8 @@ impl Join<'_> {
             Some(_) => "v1beta2",
         };
 
-        let mut node = Node::default();
-        node.follow(self.machine);
-        // The arguments are a list since v1beta4, and a map before that.
-        let arguments = self.kubelet_arguments(&node).into_iter();
-        let arguments: Value = if api_version == "v1beta4" {
-            arguments
-                .map(|(name, value)| json!({"name": name, "value": value}))
-                .collect()
-        } else {
-            arguments.collect()
-        };
-
-        let mut registration = json!({
-            "name": node_name(self.machine),
-            "taints": node.spec.taints,
-            "kubeletExtraArgs": arguments,
-        });
-        if !self.settings.cri_socket().is_empty() {
-            registration["criSocket"] = json!(self.settings.cri_socket());
-        }
-        if !self.settings.ignore_preflight_errors.is_empty() {
-            registration["ignorePreflightErrors"] = json!(self.settings.ignore_preflight_errors);
-        }
-
+        let is_v1beta4 = api_version == "v1beta4";
+        let registration = registration(self.machine, self.provider_id, self.settings, is_v1beta4);
         json!({
             "apiVersion": format!("kubeadm.k8s.io/{api_version}"),
             "kind": "JoinConfiguration",
@@ -69,33 +47,71 @@ impl Join<'_> {
             "nodeRegistration": registration,
         })
     }
+}
 
-    /// The kubelet's flags: the user's own first, and then ours.
-    fn kubelet_arguments(&self, node: &Node) -> Vec<(String, String)> {
-        let extra = self.settings.kubelet_extra_args.clone();
-        let mut arguments: Vec<_> = extra.into_iter().collect();
-        if !self.provider_id.is_empty() {
-            arguments.push(("provider-id".to_owned(), self.provider_id.to_owned()));
-        }
-
-        let mut labels = node.labels().clone();
-        labels.retain(|key, _| kubelet_may_set(key));
-        if let Some(zone) = self.machine.spec.failure_domain()
-            && names::is_label(label::ZONE, zone)
-        {
-            labels
-                .entry(label::ZONE.to_owned())
-                .or_insert_with(|| zone.to_owned());
-        }
-        let labels: Vec<_> = labels
-            .iter()
-            .map(|(key, value)| format!("{key}={value}"))
-            .collect();
-        if !labels.is_empty() {
-            arguments.push(("node-labels".to_owned(), labels.join(",")));
-        }
+/// The `nodeRegistration` of a JoinConfiguration or an InitConfiguration.
+pub(super) fn registration(
+    machine: &Machine,
+    provider_id: &str,
+    settings: &JoinSettings,
+    is_v1beta4: bool,
+) -> Value {
+    let mut node = Node::default();
+    node.follow(machine);
+    // The arguments are a list since v1beta4, and a map before that.
+    let arguments = kubelet_arguments(&node, machine, provider_id, settings).into_iter();
+    let arguments: Value = if is_v1beta4 {
         arguments
+            .map(|(name, value)| json!({"name": name, "value": value}))
+            .collect()
+    } else {
+        arguments.collect()
+    };
+
+    let mut registration = json!({
+        "name": node_name(machine),
+        "taints": node.spec.taints,
+        "kubeletExtraArgs": arguments,
+    });
+    if !settings.cri_socket().is_empty() {
+        registration["criSocket"] = json!(settings.cri_socket());
     }
+    if !settings.ignore_preflight_errors.is_empty() {
+        registration["ignorePreflightErrors"] = json!(settings.ignore_preflight_errors);
+    }
+    registration
+}
+
+/// The kubelet's flags: the user's own first, and then ours.
+fn kubelet_arguments(
+    node: &Node,
+    machine: &Machine,
+    provider_id: &str,
+    settings: &JoinSettings,
+) -> Vec<(String, String)> {
+    let extra = settings.kubelet_extra_args.clone();
+    let mut arguments: Vec<_> = extra.into_iter().collect();
+    if !provider_id.is_empty() {
+        arguments.push(("provider-id".to_owned(), provider_id.to_owned()));
+    }
+
+    let mut labels = node.labels().clone();
+    labels.retain(|key, _| kubelet_may_set(key));
+    if let Some(zone) = machine.spec.failure_domain()
+        && names::is_label(label::ZONE, zone)
+    {
+        labels
+            .entry(label::ZONE.to_owned())
+            .or_insert_with(|| zone.to_owned());
+    }
+    let labels: Vec<_> = labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    if !labels.is_empty() {
+        arguments.push(("node-labels".to_owned(), labels.join(",")));
+    }
+    arguments
 }
 
 /// Whether a kubelet may put this label on its own Node. It refuses to start with one that it may

@@ -30,12 +30,24 @@ if [ -n "$KUBERNETES_VERSION" ] && [ "${installed%%[-+]*}" != "$KUBERNETES_VERSI
   fail "the kubelet is $installed, but the Machine's version is $KUBERNETES_VERSION"
 fi
 
-provider_id=$(cloud-init query --format "$(cat "$here/provider-id")") || fail "cannot read cloud-init's instance data"
-case $provider_id in
-  "" | *CI_MISSING_JINJA_VAR* | *[!A-Za-z0-9:/._@+=,~-]*) fail "the Provider's cloudInit.providerID gives: $provider_id" ;;
-esac
-(umask 077 && sed "s|@PROVIDER_ID@|$provider_id|" "$here/kubeadm.in" > "$here/kubeadm.json")
+join_as_worker() {
+  provider_id=$(cloud-init query --format "$(cat "$here/provider-id")") || fail "cannot read cloud-init's instance data"
+  case $provider_id in
+    "" | *CI_MISSING_JINJA_VAR* | *[!A-Za-z0-9:/._@+=,~-]*) fail "the Provider's cloudInit.providerID gives: $provider_id" ;;
+  esac
+  (umask 077 && sed "s|@PROVIDER_ID@|$provider_id|" "$here/kubeadm.in" > "$here/kubeadm.json")
+  kubeadm join --config "$here/kubeadm.json" || fail "kubeadm join failed"
+  joined_as=$provider_id
+}
 
-kubeadm join --config "$here/kubeadm.json" || fail "kubeadm join failed"
+join_as_member() {
+  mkdir -m 700 "$here/member"
+  python3 "$here/receive.py" "$here" > "$here/member/archive" || fail "the cluster's keys were not handed over"
+  tar -xmof "$here/member/archive" -C "$here/member"
+  sh "$here/member/member.sh" || fail "kubeadm failed"
+  joined_as="a member of the control plane"
+}
+
+if [ -e "$here/receive.py" ]; then join_as_member; else join_as_worker; fi
 run_commands post-join
-echo "slipway: joined as $provider_id"
+echo "slipway: joined as $joined_as"

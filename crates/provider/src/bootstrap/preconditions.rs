@@ -3,13 +3,13 @@
 use crate::Error;
 use kube::ResourceExt;
 use semver::Version;
-use slipway_api::v1beta1::Machine;
+use slipway_api::{records::control_plane_of, v1beta1::Machine};
 use slipway_core::{Path, names};
 
 /// Says why no server could ever be joined for this Machine, if none could.
 pub fn check_machine(machine: &Machine) -> Option<&'static str> {
-    if machine.spec.is_control_plane() {
-        return Some("this provider joins workers only");
+    if machine.spec.is_control_plane() && control_plane_of(machine).is_none() {
+        return Some("this provider joins workers only, and the members of a ControlPlane");
     }
     if let Some(version) = &machine.spec.version
         && !version.is_empty()

@@ -3,14 +3,20 @@
 use super::{
     cloud_config::{Contents, File, PROVIDER_ID},
     cluster_info::ClusterInfo,
+    hand_over::HandOver,
     join::Join,
     preconditions::{check_machine, node_name, parse_version},
     script::script,
     token,
 };
 use crate::{Error, MachineRequest, SecretData, ca_keys::has_ca_key, redaction::Redaction};
+use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
 use semver::Version;
-use slipway_api::v1beta1::{Bootstrap, BootstrapCommand, BootstrapFile, SecretValue};
+use slipway_api::{
+    records::control_plane_of,
+    v1beta1::{Bootstrap, BootstrapCommand, BootstrapFile, SecretValue},
+};
 use slipway_core::Path;
 use slipway_operator::Key;
 use std::collections::HashMap;
@@ -38,14 +44,6 @@ impl UserData {
             return Err(Error::invalid(fault));
         }
 
-        let workload = request.workload()?;
-        let name = node_name(machine);
-        if workload.nodes().get(&Key::new("", &name)).is_some() {
-            return Err(Error::retryable(format!(
-                "another server is the Node {name}"
-            )));
-        }
-
         let mut sources = Sources {
             request,
             redaction: Redaction::default(),
@@ -53,37 +51,91 @@ impl UserData {
             bytes: 0,
         };
         let contents = sources.contents(bootstrap).await?;
-        let cluster = ClusterInfo::read(workload.client()).await?;
-        refuse_ca_keys(&contents, &cluster)?;
+        let mut redaction = sources.redaction;
 
         let version = machine.spec.version.as_deref().and_then(parse_version);
-        let kubeadm = match &version {
-            Some(version) => Some(version.clone()),
-            None => parse_version(&workload.client().apiserver_version().await?.git_version),
+        let inputs = match control_plane_of(machine) {
+            Some(cluster) => member_inputs(request, cluster, &contents, &mut redaction).await?,
+            None => {
+                let configuration =
+                    join_configuration(request, bootstrap, &contents, &mut redaction).await?;
+                vec![
+                    ("kubeadm.in", configuration),
+                    ("provider-id", id_template.to_owned()),
+                ]
+            }
         };
-        let token = token::ensure(workload.client(), &request.key()).await?;
-        let join = Join {
-            machine,
-            provider_id: PROVIDER_ID,
-            settings: &bootstrap.join,
-            cluster: &cluster,
-            token: &token,
-        };
-        let configuration = join.configuration(kubeadm.as_ref());
-        let version = version.as_ref().map(Version::to_string).unwrap_or_default();
-        let text = contents.render(&configuration, id_template, &version);
 
-        let mut redaction = sources.redaction;
-        redaction.add(token.as_bytes());
-        redaction.add_encoded(configuration.to_string().as_bytes());
+        let version = version.as_ref().map(Version::to_string).unwrap_or_default();
+        let text = contents.render(&inputs, &version);
         redaction.add_encoded(text.as_bytes());
         Ok(Self { text, redaction })
     }
 }
 
-fn refuse_ca_keys(contents: &Contents, cluster: &ClusterInfo) -> Result<(), Error> {
+/// A worker's JoinConfiguration, with a placeholder for its provider ID.
+async fn join_configuration(
+    request: MachineRequest<'_>,
+    bootstrap: &Bootstrap,
+    contents: &Contents,
+    redaction: &mut Redaction,
+) -> Result<String, Error> {
+    let machine = request.machine;
+    let workload = request.workload()?;
+    let name = node_name(machine);
+    if workload.nodes().get(&Key::new("", &name)).is_some() {
+        return Err(Error::retryable(format!(
+            "another server is the Node {name}"
+        )));
+    }
+    let cluster = ClusterInfo::read(workload.client()).await?;
+    refuse_ca_keys(contents, &cluster.ca_bundle)?;
+
+    let kubeadm = match machine.spec.version.as_deref().and_then(parse_version) {
+        Some(version) => Some(version),
+        None => parse_version(&workload.client().apiserver_version().await?.git_version),
+    };
+    let token = token::ensure(workload.client(), &request.key()).await?;
+    let join = Join {
+        machine,
+        provider_id: PROVIDER_ID,
+        settings: &bootstrap.join,
+        cluster: &cluster,
+        token: &token,
+    };
+    let configuration = join.configuration(kubeadm.as_ref()).to_string();
+    redaction.add(token.as_bytes());
+    redaction.add_encoded(configuration.as_bytes());
+    Ok(configuration)
+}
+
+/// A member of a ControlPlane gets only what it needs to wait for its hand-over.
+async fn member_inputs(
+    request: MachineRequest<'_>,
+    cluster: &str,
+    contents: &Contents,
+    redaction: &mut Redaction,
+) -> Result<Vec<(&'static str, String)>, Error> {
+    let machine = request.key();
+    let name = format!("{cluster}-ca");
+    let secrets = Api::<Secret>::namespaced(request.management()?.clone(), machine.namespace());
+    let data = secrets.get_opt(&name).await?.and_then(|secret| secret.data);
+    let data = data.unwrap_or_default();
+    let (Some(certificate), Some(key)) = (data.get("tls.crt"), data.get("tls.key")) else {
+        return Err(Error::retryable(format!("the Secret {name} is missing")));
+    };
+    refuse_ca_keys(contents, &certificate.0)?;
+
+    let files = HandOver::new(&key.0, &machine)?.files();
+    for (_, text) in &files {
+        redaction.add_encoded(text.as_bytes());
+    }
+    Ok(files)
+}
+
+fn refuse_ca_keys(contents: &Contents, ca_bundle: &[u8]) -> Result<(), Error> {
     let text = contents.concatenated();
-    if has_ca_key(&text, &cluster.ca_bundle) || has_ca_key(&text, &text) {
+    if has_ca_key(&text, ca_bundle) || has_ca_key(&text, &text) {
         let message = "spec.bootstrap has a CA's private key, which user data must never hold";
         return Err(Error::retryable(message));
     }
