@@ -31,6 +31,11 @@ mod step;
 mod teardown;
 mod template;
 
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+
 pub(crate) use gauges::export as export_gauges;
 
 use crate::{
