@@ -71,7 +71,9 @@ fn leave(state: &State, machine: &MemberMachine, now: Timestamp) -> Option<Step>
         Life::AwaitsDrain if member.votes() => {
             let is_other_draining = state.machines.iter().any(|other| {
                 matches!(other.life, Life::Draining | Life::AwaitsRemoval)
-                    && state.member_of(other).is_some()
+                    && state
+                        .member_of(other)
+                        .is_some_and(|member| may_remove(state, member))
             });
             (!is_other_draining).then(|| Step::AllowDrain(machine.name.clone()))
         }
@@ -87,11 +89,11 @@ fn may_remove(state: &State, member: &Member) -> bool {
 
 /// Gives up a member that has been unhealthy for too long, or a Machine that has lost its member.
 fn repair(state: &State, now: Timestamp) -> Option<Step> {
-    let is_any_leaving = state
-        .machines
-        .iter()
-        .any(|machine| machine.life != Life::Active && state.member_of(machine).is_some());
-    let is_full = state.staying().len() >= state.replicas;
+    let is_repairing = state.machines.iter().any(|machine| {
+        let member = state.member_of(machine);
+        machine.is_leaving() && member.is_some_and(|member| !member.is_healthy())
+    });
+    let is_full = state.members().len() >= state.replicas;
 
     for member in state.members() {
         if !is_repair_due(state, member, now) || !may_remove(state, member) {
@@ -101,7 +103,7 @@ fn repair(state: &State, now: Timestamp) -> Option<Step> {
             None if !member.votes() => return Some(Step::RemoveMember(member.id)),
             Some(machine) if machine.is_deletable() && !state.record.is_joining(&machine.name) => {
                 // A member that still votes is worth keeping until the last repair is over.
-                if !member.votes() || (is_full && !is_any_leaving) {
+                if !member.votes() || (is_full && !is_repairing) {
                     let problem = member.problem().unwrap_or_default();
                     return Some(delete(machine, format!("it is unhealthy: {problem}")));
                 }

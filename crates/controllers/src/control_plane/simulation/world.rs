@@ -271,7 +271,7 @@ impl World {
         assert!(!is_listed, "{name} is destroyed as a member: {self:#?}");
     }
 
-    /// Faults and edits. No fault takes the quorum by itself, since nothing could prevent that.
+    /// Faults and edits. No fault takes the quorum or the last whole member, since no plan could help.
     pub(super) fn disturb(&mut self) {
         if self.strikes(60) {
             self.version += 1;
@@ -294,7 +294,11 @@ impl World {
             .etcd
             .iter()
             .any(|member| member.machine == name && !member.is_learner);
-        let can_fail = self.record.stage == Stage::Running && (self.tolerance() > 0 || !is_voter);
+        let has_other_whole_member = self.etcd.iter().any(|member| {
+            let machine = self.machine(&member.machine).unwrap();
+            machine.name != name && machine.kubeadm == Kubeadm::Succeeded && !machine.is_dead
+        });
+        let can_fail = has_other_whole_member && (self.tolerance() > 0 || !is_voter);
         if self.strikes(60) && can_fail {
             self.machines[index].is_dead = true;
         } else if self.strikes(40) && can_fail && is_voter {
