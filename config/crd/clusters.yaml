@@ -199,6 +199,12 @@ spec:
                 description: One word for an error that retrying will not fix.
                 nullable: true
                 type: string
+              idempotencyKey:
+                description: >-
+                  The key that its provider is sent with each call, if that is not its UID. A
+                  move sets it to the first UID.
+                nullable: true
+                type: string
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
@@ -451,6 +457,12 @@ spec:
                     x-kubernetes-list-map-keys:
                     - type
                     x-kubernetes-list-type: map
+                  idempotencyKey:
+                    description: >-
+                      The key that its provider is sent with each call, if that is not its UID. A
+                      move sets it to the first UID.
+                    nullable: true
+                    type: string
                   observedGeneration:
                     description: The generation that this status describes.
                     format: int64

@@ -15,6 +15,8 @@ mod aggregation;
 mod harness;
 #[path = "../isolated/migration/old_server.rs"]
 mod old_server;
+#[path = "../isolated/outage/scene.rs"]
+mod outage;
 #[path = "../isolated/migration/traffic.rs"]
 mod traffic;
 
@@ -32,17 +34,19 @@ mod protocol;
 mod restart;
 mod targets;
 mod webhooks;
+mod workloads;
 
 use figures::Figures;
 use fleet::SIZES;
 use rustls::crypto::CryptoProvider;
 use std::{env, process::ExitCode, sync::Arc};
 
-const NAMES: [&str; 8] = [
+const NAMES: [&str; 9] = [
     "common",
     "growth",
     "lifecycle",
     "protocol",
+    "workloads",
     "webhooks",
     "computed",
     "migration",
@@ -68,6 +72,7 @@ async fn measure(name: &str, figures: &mut Figures) {
             }
         }
         "protocol" => protocol::measure(figures).await,
+        "workloads" => workloads::measure(figures).await,
         "webhooks" => webhooks::measure(figures).await,
         "computed" => computed::measure(figures).await,
         "migration" => migration::measure_through_api(figures).await,

@@ -5,6 +5,8 @@ mod conversion;
 mod dev;
 mod migration;
 mod mixed_clients;
+mod moves;
+mod outage;
 mod port;
 mod production;
 mod pruning;

@@ -4,7 +4,7 @@
 
 mod actuator;
 mod bootstrap;
-mod cloud;
+pub mod cloud;
 mod failures;
 mod registration;
 mod secrets;

@@ -462,6 +462,12 @@ spec:
                 description: One word for an error that retrying will not fix.
                 nullable: true
                 type: string
+              idempotencyKey:
+                description: >-
+                  The key that its provider is sent with each call, if that is not its UID. A
+                  move sets it to the first UID.
+                nullable: true
+                type: string
               lastOperation:
                 description: The last operation on the server, where another controller records it.
                 nullable: true
@@ -1142,6 +1148,12 @@ spec:
                     description: >-
                       The ID that the provider itself reported. Only the Node with this ID is ever
                       changed, drained or deleted.
+                    nullable: true
+                    type: string
+                  idempotencyKey:
+                    description: >-
+                      The key that its provider is sent with each call, if that is not its UID. A
+                      move sets it to the first UID.
                     nullable: true
                     type: string
                   observedGeneration:

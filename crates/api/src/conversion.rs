@@ -21,7 +21,10 @@ const UNUSED_METADATA: [&str; 12] = [
 
 pub(crate) fn cluster() -> Conversion {
     let table = with_failure_fields(with_provider(Conversion::new(), "spec"));
-    with_newer_status(table, &["conditions", "observedGeneration"])
+    with_newer_status(
+        table,
+        &["conditions", "observedGeneration", "idempotencyKey"],
+    )
 }
 
 pub(crate) fn machine() -> Conversion {
@@ -29,7 +32,12 @@ pub(crate) fn machine() -> Conversion {
         .moved("status.conditions", "status.nodeConditions");
     with_newer_status(
         table,
-        &["conditions", "observedGeneration", "confirmedProviderID"],
+        &[
+            "conditions",
+            "observedGeneration",
+            "confirmedProviderID",
+            "idempotencyKey",
+        ],
     )
 }
 

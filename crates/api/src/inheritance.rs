@@ -7,12 +7,14 @@ use slipway_core::names;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Annotations that describe one object, and so are never copied to another.
-const OWN_ANNOTATIONS: [&str; 11] = [
+const OWN_ANNOTATIONS: [&str; 13] = [
     annotation::CLAIM,
     annotation::DELETION_REQUESTED,
     annotation::FORMER_OWNERS,
     annotation::IDENTITY,
     annotation::INHERITED,
+    annotation::MOVED_FROM,
+    annotation::MOVING,
     annotation::NODE_MACHINE,
     annotation::NODE_MACHINE_2018,
     annotation::ORIGINAL_CREATION_TIME,

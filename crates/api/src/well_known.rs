@@ -118,9 +118,14 @@ pub mod annotation {
     pub const MEMBER_SETTINGS: &str = "cluster.k8s.io/member-settings";
     /// Marks a ControlPlane's Machine that stands for a member which Slipway did not build.
     pub const ADOPTED_MEMBER: &str = "cluster.k8s.io/adopted-member";
+    /// Keeps every controller off an object that `slipway move` is taking to another cluster. Its
+    /// values are in [`moving`](super::moving).
+    pub const MOVING: &str = "cluster.k8s.io/moving";
+    /// On a copy that a move has yet to resume, the original's `UID/RESOURCE_VERSION`.
+    pub const MOVED_FROM: &str = "cluster.k8s.io/moved-from";
     /// The UID that a migrated object had before.
     pub const ORIGINAL_UID: &str = "migration.cluster.k8s.io/original-uid";
-    /// When a migrated object was first created.
+    /// When a migrated or moved object was first created.
     pub const ORIGINAL_CREATION_TIME: &str = "migration.cluster.k8s.io/original-creation-time";
     /// The prefix of the annotations in which conversion preserves the fields that a version lacks.
     pub const CONVERSION_PREFIX: &str = "conversion.cluster.k8s.io/";
@@ -159,6 +164,16 @@ pub mod annotation {
     /// On a pool, the capacity annotations as its controller last wrote them, as JSON. An
     /// annotation with any other value was set by somebody else.
     pub const AUTOSCALER_HINTS: &str = "cluster.k8s.io/autoscaler-hints";
+}
+
+/// The values of [`annotation::MOVING`].
+pub mod moving {
+    /// The move asks the object's controller to stop.
+    pub const REQUESTED: &str = "requested";
+    /// The controller has seen the object as it is, and its last reconcile has ended.
+    pub const PAUSED: &str = "paused";
+    /// The object is about to be removed, and no longer has its finalizers or its protection.
+    pub const LEAVING: &str = "leaving";
 }
 
 /// A Machine's phases.

@@ -7,6 +7,7 @@
 mod decode;
 mod implied_status;
 pub mod overview;
+pub mod relocate;
 pub mod rollout;
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ pub use crate::{
     machine_deployment::revisions::{
         age_order, current_set, pinned_config, revision, revision_template,
     },
+    moving::is_moving,
     origin::original_creation_time,
     ownership::controller_of,
 };

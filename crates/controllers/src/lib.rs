@@ -40,6 +40,7 @@ mod metadata;
 mod metrics;
 mod missing_provider;
 mod monitoring;
+mod moving;
 mod namespaces;
 mod origin;
 mod ownership;

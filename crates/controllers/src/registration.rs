@@ -2,7 +2,9 @@
 
 use crate::{
     addon, cluster, control_plane, health_check, host, machine, machine_deployment, machine_set,
-    metrics, missing_provider, monitoring, protection,
+    metrics, missing_provider, monitoring,
+    moving::unless_moving,
+    protection,
     providers::{self, Verdicts},
     removal, self_management,
     settings::Settings,
@@ -85,7 +87,7 @@ fn clusters(policy: &Policy, settings: Settings) -> Registration {
         .permits(providers.flat_map(|provider| provider.permissions()))
         .controller(|context| {
             metrics::export_clusters(context);
-            cluster::Clusters::new(context, settings)
+            unless_moving(context, cluster::Clusters::new(context, settings))
         })
 }
 
@@ -105,7 +107,9 @@ fn control_planes(policy: &Policy, settings: Settings) -> Registration {
         .controller(move |context| {
             control_plane::export_gauges(context);
             let control_planes = control_plane::ControlPlanes::new(context, &settings);
-            settings.stand_aside.idle_while_on(context, control_planes)
+            settings
+                .stand_aside
+                .idle_while_on(context, unless_moving(context, control_planes))
         })
 }
 
@@ -140,7 +144,9 @@ fn machines(policy: &Policy, settings: Settings) -> Registration {
         .controller(move |context| {
             metrics::export_machines(context, settings.stand_aside.clone());
             let machines = machine::Machines::new(context, settings.clone());
-            settings.stand_aside.idle_while_on(context, machines)
+            settings
+                .stand_aside
+                .idle_while_on(context, unless_moving(context, machines))
         })
 }
 
@@ -155,7 +161,9 @@ fn machine_sets(policy: &Policy, settings: Settings) -> Registration {
         )])
         .controller(move |context| {
             let sets = machine_set::MachineSets::new(context, settings.clone());
-            settings.stand_aside.idle_while_on(context, sets)
+            settings
+                .stand_aside
+                .idle_while_on(context, unless_moving(context, sets))
         })
 }
 
@@ -171,7 +179,9 @@ fn machine_deployments(policy: &Policy, settings: Settings) -> Registration {
         .controller(move |context| {
             let deployments =
                 machine_deployment::MachineDeployments::new(context, settings.clone());
-            settings.stand_aside.idle_while_on(context, deployments)
+            settings
+                .stand_aside
+                .idle_while_on(context, unless_moving(context, deployments))
         })
 }
 
@@ -186,7 +196,7 @@ fn health_checks(policy: &Policy, settings: Settings) -> Registration {
         .permits(workload_permissions())
         .controller(|context| {
             metrics::export_health_checks(context);
-            health_check::HealthChecks::new(context, settings)
+            unless_moving(context, health_check::HealthChecks::new(context, settings))
         })
 }
 
@@ -197,7 +207,7 @@ fn addons(policy: &Policy) -> Registration {
         .permits(workload_permissions())
         .controller(|context| {
             metrics::export_addons(context);
-            addon::Addons::new(context)
+            unless_moving(context, addon::Addons::new(context))
         })
 }
 
@@ -206,7 +216,7 @@ fn addons(policy: &Policy) -> Registration {
 fn hosts(policy: &Policy) -> Registration {
     Registration::new(kinds::host(policy))
         .readable_by_users()
-        .controller(host::Hosts::new)
+        .controller(|context| unless_moving(context, host::Hosts::new(context)))
 }
 
 /// Ordinary users may only read Providers. Whoever writes one is sent Secrets from any namespace,

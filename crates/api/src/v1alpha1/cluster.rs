@@ -85,6 +85,8 @@ pub struct ClusterStatus {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct NewerClusterStatus {
+    /// The key that its provider is sent with each call, if that is not its UID. A move sets it to the first UID.
+    pub idempotency_key: Option<String>,
     /// Ready, and the conditions that explain it.
     #[serde(skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,

@@ -139,6 +139,8 @@ pub struct NewerMachineStatus {
     /// The ID that the provider itself reported. Only the Node with this ID is ever changed, drained or deleted.
     #[serde(rename = "confirmedProviderID")]
     pub confirmed_provider_id: Option<String>,
+    /// The key that its provider is sent with each call, if that is not its UID. A move sets it to the first UID.
+    pub idempotency_key: Option<String>,
     /// Ready, and the conditions that explain it.
     #[serde(skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,

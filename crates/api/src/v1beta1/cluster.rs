@@ -102,6 +102,8 @@ pub struct ClusterStatus {
     pub failure_message: Option<String>,
     /// Whatever the provider records.
     pub provider_status: Option<Opaque>,
+    /// The key that its provider is sent with each call, if that is not its UID. A move sets it to the first UID.
+    pub idempotency_key: Option<String>,
     /// Ready, and the conditions that explain it.
     #[serde(skip_serializing_if = "Conditions::is_empty")]
     pub conditions: Conditions,

@@ -206,6 +206,10 @@ impl NamespaceObjects {
         let ready = status.and_then(|status| status.ready_at(object.meta().generation));
         let is_deleting = object.meta().deletion_timestamp.is_some();
 
+        if inspect::is_moving(object) {
+            let message = "controllers leave it alone until `slipway move` is finished or undone";
+            return row.with_status(None, "Moving", message);
+        }
         if inspect::is_paused(object) || condition(PAUSED).is_some_and(Condition::is_true) {
             let is_ready = ready.map(|ready| ready.is_true() && !is_deleting);
             let message =

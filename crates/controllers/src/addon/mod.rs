@@ -25,6 +25,7 @@ pub(crate) use goal::goal;
 use crate::{
     fleet::queue_all,
     metadata::{has_finalizer, namespace_of},
+    moving::is_moving,
     workloads::{ConnectionState, Workloads},
 };
 use jiff::Timestamp;
@@ -142,12 +143,13 @@ impl Addons {
         Ok(plan.next)
     }
 
-    /// An add-on that is gone is not reconciled again, so its tasks are stopped from the watch.
+    /// An add-on that is gone or being moved is not reconciled again, so its tasks are stopped from
+    /// the watch.
     fn stop_tasks_on_removal(&self) {
         let tasks = self.tasks.clone();
         self.addons.on_change(move |old, new| {
             if let Some(old) = old
-                && old.uid() != new.and_then(ResourceExt::uid)
+                && new.is_none_or(|new| new.uid() != old.uid() || is_moving(new))
             {
                 tasks.stop_all(old);
             }

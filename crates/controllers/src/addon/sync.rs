@@ -19,6 +19,7 @@ use slipway_api::v1beta1::{AddonEntry, ClusterAddon};
 use slipway_apply::{Applier, ApplyError, KeptFields, Options};
 use slipway_operator::describe;
 use std::{collections::BTreeSet, error::Error, sync::Arc, time::Duration};
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -65,7 +66,12 @@ pub(super) struct ClusterSync {
 }
 
 impl ClusterSync {
-    pub(super) async fn run(&self) -> (SyncResult, Vec<Event>) {
+    pub(super) async fn run(&self, permits: &Semaphore) -> (SyncResult, Vec<Event>) {
+        // A cluster that has just gone silent must not take a permit from the others. If this
+        // request fails, the sync makes it again and reports that.
+        self.workload.apiserver_version().await.ok();
+        let _permit = permits.acquire().await;
+
         let mut result = SyncResult::default();
         let mut events = Vec::new();
         result.failure = match timeout(TIMEOUT, self.sync(&mut result, &mut events)).await {

@@ -4,7 +4,9 @@ use super::{
     goal::Goal,
     sync::{ClusterSync, Event, SyncInput, SyncResult},
 };
-use crate::{debounce::SHORT_DELAY, metadata::uid_of, report::Wait, workloads::Connected};
+use crate::{
+    debounce::SHORT_DELAY, metadata::uid_of, moving::is_moving, report::Wait, workloads::Connected,
+};
 use futures::FutureExt;
 use kube::Client;
 use parking_lot::Mutex;
@@ -144,7 +146,7 @@ impl SyncTasks {
         }
     }
 
-    /// Stops and forgets all syncs of an add-on that has left the cache.
+    /// Stops and forgets all syncs of an add-on that has left the cache, or is being moved.
     pub(super) fn stop_all(&self, addon: &ClusterAddon) {
         self.0.states.lock().remove(uid_of(addon));
     }
@@ -160,10 +162,10 @@ impl SyncTasks {
         let uid = uid_of(&**addon);
         let mut states = self.0.states.lock();
 
-        // The add-on may have gone during the reconcile, and then nothing would stop the task. The
-        // lock is taken before this check, so if it goes later, `stop_all` finds the task.
+        // The add-on may have gone or begun to move during the reconcile, and then nothing would
+        // stop the task. The lock is taken before this check, so later `stop_all` finds the task.
         let cached = self.0.addons.get(&Key::of(&**addon));
-        if cached.is_none_or(|cached| uid_of(&*cached) != uid) {
+        if cached.is_none_or(|cached| uid_of(&*cached) != uid || is_moving(&*cached)) {
             return;
         }
 
@@ -189,8 +191,8 @@ impl SyncTasks {
     }
 
     async fn run(self, sync: ClusterSync, closed: CancellationToken) {
-        let _permit = self.0.permits.acquire().await;
-        let (result, events) = match AssertUnwindSafe(sync.run()).catch_unwind().await {
+        let syncing = AssertUnwindSafe(sync.run(&self.0.permits));
+        let (result, events) = match syncing.catch_unwind().await {
             Ok(ended) => ended,
             Err(_panic) => {
                 let result = SyncResult {

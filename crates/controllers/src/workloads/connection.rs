@@ -13,6 +13,7 @@ use slipway_provider::Node;
 use std::time::Duration;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
+use tower::{BoxError, service_fn};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 /// The time limit for the first list of the cluster's Nodes.
@@ -44,7 +45,7 @@ impl Connection {
 
         let closed = stopping.child_token();
         let close_on_drop = closed.clone().drop_guard();
-        let nodes = Cache::start(client, closed.clone());
+        let nodes = Cache::start(until_closed(client, closed.clone()), closed.clone());
         if timeout(SYNC_TIMEOUT, nodes.synced()).await.is_err() {
             return Err("listing its Nodes took too long".to_owned());
         }
@@ -72,6 +73,23 @@ fn client_from(secret: &Secret, connector: &Connector) -> Result<Client, String>
         .map_err(|error| error.to_string())?;
     config.connect_timeout = Some(PROBE_TIMEOUT);
     connector(config).map_err(|error| describe(&error))
+}
+
+/// Makes every request fail as soon as the connection is closed. One to a cluster that has gone
+/// silent would otherwise keep its worker for 30 s, while the other clusters wait.
+fn until_closed(client: Client, closed: CancellationToken) -> Client {
+    let namespace = client.default_namespace().to_owned();
+    let send = move |request| {
+        let client = client.clone();
+        let closed = closed.clone();
+        async move {
+            match closed.run_until_cancelled(client.send(request)).await {
+                Some(result) => result.map_err(BoxError::from),
+                None => Err("the connection to the workload cluster was lost".into()),
+            }
+        }
+    };
+    Client::new(service_fn(send), namespace)
 }
 
 async fn probe(client: &Client) -> Result<(), String> {

@@ -25,6 +25,14 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// A second cluster, which a command names with flags of its own.
+    pub fn to(kubeconfig: PathBuf, context: Option<String>) -> Self {
+        Self {
+            kubeconfig: Some(kubeconfig),
+            context,
+        }
+    }
+
     /// Makes a client for a command that runs once, as opposed to a manager.
     ///
     /// The client never retries by itself: a write is not always safe to repeat, and a command that

@@ -102,11 +102,8 @@ impl Remote {
         request: MachineRequest<'_>,
     ) -> Result<Progress<()>, Error> {
         // A delete that overtook the create would find nothing, and the server would be leaked.
-        let running_until = self
-            .unanswered_creates
-            .lock()
-            .get(&request.machine.uid())
-            .copied();
+        let key = machine_key(request.machine);
+        let running_until = self.unanswered_creates.lock().get(&key).copied();
         if let Some(left) =
             running_until.and_then(|until| until.checked_duration_since(Instant::now()))
         {
@@ -189,6 +186,7 @@ impl Remote {
         let mut exchange = self
             .about(&machine.metadata, Some(config), &secrets)
             .await?;
+        exchange.request.idempotency_key = machine_key(machine);
         exchange.request.machine = Some(without_bootstrap(machine));
         exchange.request.cluster = request.cluster.map(|cluster| self.view_of(cluster));
         Ok(exchange)
@@ -203,6 +201,7 @@ impl Remote {
         let mut exchange = self
             .about(&cluster.metadata, Some(config), request.secrets)
             .await?;
+        exchange.request.idempotency_key = cluster_key(cluster);
         exchange.request.cluster = Some(cluster.clone());
         Ok(exchange)
     }
@@ -230,7 +229,6 @@ impl Remote {
     ) -> Result<Exchange<'_>, Error> {
         self.check_pauses(object.namespace.as_deref().unwrap_or_default())?;
         let mut request = self.request(config);
-        request.idempotency_key.clone_from(&object.uid);
 
         let mut redaction = Redaction::default();
         for name in &self.spec.secrets {
@@ -260,6 +258,19 @@ impl Remote {
         }
         view
     }
+}
+
+/// A moved Machine has a new UID, but a `create` under the old one may not have shown its server yet.
+fn machine_key(machine: &Machine) -> Option<String> {
+    let status = machine.status.as_ref();
+    let kept = status.and_then(|status| status.idempotency_key.clone());
+    kept.or_else(|| machine.uid())
+}
+
+fn cluster_key(cluster: &Cluster) -> Option<String> {
+    let status = cluster.status.as_ref();
+    let kept = status.and_then(|status| status.idempotency_key.clone());
+    kept.or_else(|| cluster.uid())
 }
 
 /// The files and commands reach a provider only as user data, once they have been checked.

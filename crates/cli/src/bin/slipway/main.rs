@@ -15,6 +15,7 @@ mod new;
 mod poll;
 mod provider;
 mod providers;
+mod relocate;
 mod rollout;
 mod scope;
 mod status;
@@ -80,6 +81,8 @@ enum Command {
     },
     #[command(subcommand)]
     Migrate(Box<migrate::Command<providers::Flag>>),
+    /// Take a namespace's Clusters, with all that belongs to them, to another management cluster.
+    Move(relocate::Args),
     New(new::Args),
     /// Check, secure or try a provider that runs beside the manager.
     #[command(subcommand)]
@@ -145,6 +148,7 @@ async fn run(cli: Cli) -> ExitCode {
             };
             command.run(program, connection).await
         }
+        Command::Move(args) => relocate::run(args, connection).await,
         Command::New(args) => args.run(connection).await,
         Command::Provider(command) => provider::run(command, connection).await,
         Command::Reference(args) => args.run(&program_with(&[])),
