@@ -2,6 +2,7 @@
 
 mod control_plane;
 mod conversion;
+mod create_cluster;
 mod dev;
 mod migration;
 mod mixed_clients;

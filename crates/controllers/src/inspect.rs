@@ -24,6 +24,7 @@ pub use crate::{
     moving::is_moving,
     origin::original_creation_time,
     ownership::controller_of,
+    workloads::parse_kubeconfig,
 };
 
 /// The name of a Machine's Cluster, given all the `clusters` of its namespace.

@@ -34,6 +34,7 @@ pub struct LocalCluster {
     shutdown: Arc<Notify>,
     client: Client,
     control_plane: ControlPlane,
+    leader_elect: bool,
 }
 
 /// Why a [`LocalCluster`] did not start, or could not be upgraded.
@@ -59,6 +60,20 @@ impl LocalCluster {
     ) -> Result<Self, LocalClusterError> {
         logs::start("warn", logs::Format::Text);
         Self::install_and_run(control_plane, operator)
+            .await
+            .map_err(LocalClusterError)
+    }
+
+    /// Like [`start_on`](Self::start_on), for a control plane that outlives its managers, and whose
+    /// caller makes sure that only one runs at a time.
+    ///
+    /// There is no leader election, so a manager never waits for the Lease of one that was killed.
+    /// None of Kubernetes' own controllers is started.
+    pub async fn start_exclusively(
+        control_plane: ControlPlane,
+        operator: Operator,
+    ) -> Result<Self, LocalClusterError> {
+        Self::run_manager(control_plane, operator, false)
             .await
             .map_err(LocalClusterError)
     }
@@ -96,7 +111,7 @@ impl LocalCluster {
         control_plane: ControlPlane,
         operator: Operator,
     ) -> Result<Self, BoxError> {
-        let cluster = Self::run_manager(control_plane, operator).await?;
+        let cluster = Self::run_manager(control_plane, operator, true).await?;
         cluster.control_plane.start_controller_manager().await?;
         Ok(cluster)
     }
@@ -105,6 +120,7 @@ impl LocalCluster {
     pub(crate) async fn run_manager(
         mut control_plane: ControlPlane,
         operator: Operator,
+        leader_elect: bool,
     ) -> Result<Self, BoxError> {
         let groups: BTreeSet<&str> = operator.kinds().map(|kind| kind.group()).collect();
         for group in groups {
@@ -115,6 +131,7 @@ impl LocalCluster {
             shutdown: Arc::default(),
             client: control_plane.client()?,
             control_plane,
+            leader_elect,
         };
         cluster.replace_operator(operator).await?;
         Ok(cluster)
@@ -125,6 +142,7 @@ impl LocalCluster {
         options.webhook_bind_address = format!("127.0.0.1:{}", free_port()?);
         options.metrics_bind_address = None;
         options.health_probe_bind_address = None;
+        options.leader_elect = self.leader_elect;
 
         let client = self.client();
         let namespace = operator.default_namespace();

@@ -1,7 +1,8 @@
-//! Sets up the manager's log, on stderr.
+//! Sets up the manager's log.
 
 use std::{
     env,
+    fs::File,
     io::{IsTerminal, stderr},
 };
 use tracing_subscriber::EnvFilter;
@@ -19,12 +20,8 @@ pub(crate) enum Format {
 ///
 /// `RUST_LOG` overrides `level`.
 pub(crate) fn start(level: &str, format: Format) {
-    let directives = match env::var("RUST_LOG") {
-        Ok(directives) if !directives.is_empty() => directives,
-        _ => level.to_owned(),
-    };
     let builder = tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::new(format!("{directives},{SILENCED}")))
+        .with_env_filter(filter(level))
         .with_target(false)
         .with_writer(stderr);
 
@@ -37,6 +34,24 @@ pub(crate) fn start(level: &str, format: Format) {
             .with_span_list(false)
             .try_init(),
     };
+}
+
+/// Like [`start`], with the log as text in a file.
+pub(crate) fn start_in_file(level: &str, file: File) {
+    let _ = tracing_subscriber::fmt()
+        .with_env_filter(filter(level))
+        .with_target(false)
+        .with_ansi(false)
+        .with_writer(file)
+        .try_init();
+}
+
+fn filter(level: &str) -> EnvFilter {
+    let directives = match env::var("RUST_LOG") {
+        Ok(directives) if !directives.is_empty() => directives,
+        _ => level.to_owned(),
+    };
+    EnvFilter::new(format!("{directives},{SILENCED}"))
 }
 
 fn wants_colour() -> bool {

@@ -99,7 +99,8 @@ impl NewSide {
             }
             Self::Operator(operator) => {
                 let operator = operator.without_controllers();
-                running._cluster = Some(LocalCluster::run_manager(control_plane, operator).await?);
+                running._cluster =
+                    Some(LocalCluster::run_manager(control_plane, operator, true).await?);
             }
         }
         Ok(running)

@@ -38,6 +38,7 @@ const BUILT_IN_API_SERVICES: &str = "kube-aggregator.kubernetes.io/automanaged=o
 pub struct Builder {
     kubernetes_version: Option<String>,
     api_server_args: Vec<OsString>,
+    data_dir: Option<PathBuf>,
 }
 
 impl Builder {
@@ -54,6 +55,16 @@ impl Builder {
     /// Adds an argument for kube-apiserver, after the built-in ones.
     pub fn api_server_arg(mut self, arg: impl Into<OsString>) -> Self {
         self.api_server_args.push(arg.into());
+        self
+    }
+
+    /// Keeps the objects in this folder, where a later control plane finds them again. Every write
+    /// is synced to disk.
+    ///
+    /// The folder must exist, and should be private. [`ControlPlane::dir`] is made inside it. The
+    /// ports and the keys are new at each start.
+    pub fn data_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.data_dir = Some(dir.into());
         self
     }
 
@@ -81,6 +92,7 @@ impl Builder {
         };
         let version = self
             .kubernetes_version
+            .clone()
             .or_else(from_env)
             .map(|version| version.parse())
             .transpose()?;
@@ -88,9 +100,7 @@ impl Builder {
 
         let mut attempt = 1;
         loop {
-            match ControlPlane::start_once(binaries.clone(), pick_ports()?, &self.api_server_args)
-                .await
-            {
+            match ControlPlane::start_once(binaries.clone(), pick_ports()?, &self).await {
                 Err(error) if lost_a_port(&error) && attempt < PORT_ATTEMPTS => attempt += 1,
                 outcome => return outcome,
             }
@@ -134,9 +144,10 @@ impl ControlPlane {
     async fn start_once(
         binaries: Binaries,
         ports: Ports,
-        api_server_args: &[OsString],
+        options: &Builder,
     ) -> Result<Self, Error> {
-        let scratch = Scratch::create_in(&env::temp_dir())?;
+        let data_dir = options.data_dir.as_deref();
+        let scratch = Scratch::create_in(data_dir.unwrap_or(&env::temp_dir()))?;
         let authority = pki::write_server_files(scratch.path())?;
         let plane = Self {
             controller_manager: Mutex::default(),
@@ -145,7 +156,7 @@ impl ControlPlane {
             kubeconfigs_issued: AtomicUsize::new(0),
             admin: authority.issue_for_admin()?,
             ports,
-            api_server_args: api_server_args.to_vec(),
+            api_server_args: options.api_server_args.clone(),
             authority,
             scratch,
             binaries,
@@ -153,7 +164,7 @@ impl ControlPlane {
         plane.admin_kubeconfig().write(&plane.kubeconfig)?;
 
         let mut etcd = server::spawn(
-            flags::etcd(&plane.binaries, plane.dir(), ports),
+            flags::etcd(&plane.binaries, plane.dir(), data_dir, ports),
             &plane.scratch,
         )?;
         let etcd_address = (Ipv4Addr::LOCALHOST, ports.etcd_client);

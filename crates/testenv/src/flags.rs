@@ -12,7 +12,13 @@ pub(crate) struct Ports {
     pub(crate) api_server: u16,
 }
 
-pub(crate) fn etcd(binaries: &Binaries, dir: &Path, ports: Ports) -> Command {
+/// Without a `data_dir`, the data is in `dir` and is never synced to disk.
+pub(crate) fn etcd(
+    binaries: &Binaries,
+    dir: &Path,
+    data_dir: Option<&Path>,
+    ports: Ports,
+) -> Command {
     let client_url = format!("https://127.0.0.1:{}", ports.etcd_client);
     let peer_url = format!("https://127.0.0.1:{}", ports.etcd_peer);
     let mut command = Command::new(&binaries.etcd);
@@ -24,15 +30,14 @@ pub(crate) fn etcd(binaries: &Binaries, dir: &Path, ports: Ports) -> Command {
         format!("--initial-cluster=default={peer_url}"),
     ]);
     // Every local user can reach loopback, so both ports demand a certificate.
-    command.args([
-        "--client-cert-auth",
-        "--peer-client-cert-auth",
-        "--unsafe-no-fsync",
-    ]);
+    command.args(["--client-cert-auth", "--peer-client-cert-auth"]);
+    command.args(files(data_dir.unwrap_or(dir), [("--data-dir", "etcd")]));
+    if data_dir.is_none() {
+        command.arg("--unsafe-no-fsync");
+    }
     command.args(files(
         dir,
         [
-            ("--data-dir", "etcd"),
             ("--cert-file", "etcd.crt"),
             ("--key-file", "etcd.key"),
             ("--trusted-ca-file", "etcd-ca.crt"),
@@ -129,4 +134,34 @@ fn files<const N: usize>(dir: &Path, flags: [(&str, &str); N]) -> [OsString; N] 
         argument.push(dir.join(name));
         argument
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_data_that_is_thrown_away_goes_unsynced() {
+        let binaries = Binaries {
+            etcd: "etcd".into(),
+            api_server: "".into(),
+            controller_manager: "".into(),
+            kubectl: "".into(),
+            minor: 34,
+        };
+        let ports = Ports {
+            etcd_client: 1,
+            etcd_peer: 2,
+            api_server: 3,
+        };
+        for (data_dir, flag, skips_sync) in [
+            (None, "--data-dir=/scratch/etcd", true),
+            (Some(Path::new("/kept")), "--data-dir=/kept/etcd", false),
+        ] {
+            let command = etcd(&binaries, Path::new("/scratch"), data_dir, ports);
+            let has = |flag: &str| command.get_args().any(|argument| argument == flag);
+            assert!(has(flag));
+            assert_eq!(has("--unsafe-no-fsync"), skips_sync);
+        }
+    }
 }

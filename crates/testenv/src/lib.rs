@@ -24,7 +24,7 @@
 //! | `KUBEBUILDER_ASSETS` | A folder to search before `PATH` |
 //! | `SLIPWAY_KUBERNETES_VERSION` | The default for [`Builder::kubernetes_version`] |
 //! | `XDG_CACHE_HOME` | The cache is `slipway/` in this folder, or else in `~/.cache` |
-//! | `TMPDIR` | Where [`ControlPlane::dir`] is made |
+//! | `TMPDIR` | Where [`ControlPlane::dir`] is made, unless there is a [`Builder::data_dir`] |
 //!
 //! # Nothing is left behind
 //!

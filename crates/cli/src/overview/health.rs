@@ -9,8 +9,8 @@ use kube::{Resource, ResourceExt};
 use slipway_api::{
     replacement::same_config,
     v1beta1::{
-        AddonClusterStatus, Cluster, ClusterAddon, Machine, MachineDeployment, MachineSet,
-        MachineStatus,
+        AddonClusterStatus, Cluster, ClusterAddon, ControlPlane, Machine, MachineDeployment,
+        MachineSet, MachineStatus,
     },
     well_known::condition::{DELETING, DELETION_BLOCKED, PAUSED, READY, REPLICA_FAILURE},
 };
@@ -84,6 +84,42 @@ impl NamespaceObjects {
                 "it has not reported on this Cluster yet",
             ),
             None => row,
+        }
+    }
+
+    pub(super) fn control_plane_row(
+        &self,
+        control_plane: &ControlPlane,
+        machines: &[&Machine],
+    ) -> Row {
+        let status = control_plane.status.as_ref();
+        let common = status.map(|status| CommonStatus {
+            conditions: &status.conditions,
+            observed_generation: status.observed_generation,
+        });
+        let mut row = self.base_row(Kind::ControlPlane, control_plane, common);
+        row.version = Some(control_plane.spec.version.clone());
+
+        let replicas = Replicas {
+            available: status.and_then(|status| status.ready_replicas).unwrap_or(0),
+            desired: control_plane.spec.replicas(),
+        };
+        with_replicas(row, count_active(machines.iter().copied()), replicas)
+    }
+
+    /// A Machine's row under its ControlPlane. A ready Node says nothing about the etcd on it.
+    pub(super) fn member_row(&self, machine: &Machine, control_plane: &ControlPlane) -> Row {
+        let row = self.machine_row(machine);
+        let mut members = control_plane
+            .status
+            .iter()
+            .flat_map(|status| &status.members);
+        match members.find(|member| member.machine == machine.metadata.name) {
+            Some(member) if row.healthy && !member.healthy => {
+                let problem = member.problem.as_deref().unwrap_or_default();
+                row.with_status(false, "MemberUnhealthy", problem)
+            }
+            _ => row,
         }
     }
 
@@ -238,10 +274,13 @@ impl NamespaceObjects {
 
     /// How many of the set's Machines are not being deleted.
     fn active_machines(&self, set: &MachineSet) -> i32 {
-        let machines = self.machines.controlled_by(set.uid()).iter();
-        let active = machines.filter(|machine| machine.metadata.deletion_timestamp.is_none());
-        active.count().try_into().unwrap_or(i32::MAX)
+        count_active(self.machines.controlled_by(set.uid()).iter())
     }
+}
+
+fn count_active<'a>(machines: impl Iterator<Item = &'a Machine>) -> i32 {
+    let active = machines.filter(|machine| machine.metadata.deletion_timestamp.is_none());
+    active.count().try_into().unwrap_or(i32::MAX)
 }
 
 impl CommonStatus<'_> {

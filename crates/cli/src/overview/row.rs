@@ -15,6 +15,8 @@ pub enum Kind {
     Cluster,
     /// A ClusterAddon. Under a Cluster, the row is about that Cluster alone.
     ClusterAddon,
+    /// A ControlPlane.
+    ControlPlane,
     /// A MachineDeployment.
     MachineDeployment,
     /// A MachineSet.
@@ -38,6 +40,7 @@ impl Kind {
         let kind = match resource {
             "cl" | "cluster" | "clusters" => Self::Cluster,
             "addon" | "clusteraddon" | "clusteraddons" => Self::ClusterAddon,
+            "controlplane" | "controlplanes" => Self::ControlPlane,
             "md" | "machinedeployment" | "machinedeployments" => Self::MachineDeployment,
             "ms" | "machineset" | "machinesets" => Self::MachineSet,
             "ma" | "machine" | "machines" => Self::Machine,
@@ -73,7 +76,7 @@ pub struct Row {
     /// The reason as a sentence, for people.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
-    /// The size of a set or a deployment.
+    /// The size of a control plane, a set or a deployment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replicas: Option<Replicas>,
     /// A Machine's phase.
@@ -89,11 +92,11 @@ pub struct Row {
     pub children: Vec<Row>,
 }
 
-/// The size of a set or a deployment.
+/// The size of a control plane, a set or a deployment.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Replicas {
-    /// How many Machines have been ready for minReadySeconds.
+    /// How many Machines have been ready for minReadySeconds, or are healthy members.
     pub available: i32,
     /// How many there should be.
     pub desired: i32,

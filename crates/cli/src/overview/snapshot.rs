@@ -10,13 +10,13 @@ use kube::{Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use slipway_api::v1beta1::{
-    Cluster, ClusterAddon, Machine, MachineClass, MachineDeployment, MachineSet,
+    Cluster, ClusterAddon, ControlPlane, Machine, MachineClass, MachineDeployment, MachineSet,
 };
 use slipway_controllers::{inspect::controller_of, provider::Node};
 use slipway_core::Opaque;
 use std::{collections::BTreeMap, sync::Arc};
 
-/// Clusters, add-ons, deployments, sets and Machines, as they were listed.
+/// Clusters, add-ons, control planes, deployments, sets and Machines, as they were listed.
 ///
 /// The lists need not be of one instant. An object whose owner is missing still gets a row.
 #[derive(Default)]
@@ -29,6 +29,7 @@ pub struct Snapshot {
 pub(super) struct NamespaceObjects {
     pub(super) clusters: Vec<Arc<Cluster>>,
     pub(super) addons: Vec<ClusterAddon>,
+    pub(super) control_planes: Vec<ControlPlane>,
     pub(super) deployments: Vec<MachineDeployment>,
     pub(super) sets: ByController<MachineSet>,
     pub(super) machines: ByController<Machine>,
@@ -87,6 +88,10 @@ impl Snapshot {
             Kind::ClusterAddon => {
                 let (addon, namespace) = self.decode_in_namespace(json);
                 namespace.addons.push(addon);
+            }
+            Kind::ControlPlane => {
+                let (control_plane, namespace) = self.decode_in_namespace(json);
+                namespace.control_planes.push(control_plane);
             }
             Kind::MachineDeployment => {
                 let (deployment, namespace) = self.decode_in_namespace(json);

@@ -78,6 +78,46 @@ fn objects_go_under_the_cluster_that_the_controllers_give_them() {
 }
 
 #[test]
+fn a_control_plane_has_its_members_with_their_health_in_etcd() {
+    let member = merged(
+        reporting("True", "NodeReady"),
+        json!({
+            "metadata": {"labels": {label::CLUSTER_NAME: "a", label::CONTROL_PLANE: "a"}},
+            "spec": {"controlPlaneVersion": "1.34.3"},
+        }),
+    );
+    let control_plane = json!({
+        "spec": {"replicas": 3},
+        "status": {"readyReplicas": 1, "members": [
+            {"machine": "m", "healthy": true},
+            {"machine": "n", "healthy": false, "problem": "it is a learner"},
+        ]},
+    });
+    let rows = snapshot(&[
+        ("cl/a", json!({})),
+        ("ma/worker", json!({})),
+        ("ma/n", member.clone()),
+        ("ma/m", member),
+        (
+            "controlplane/a",
+            merged(reporting("True", "Ready"), control_plane),
+        ),
+    ])
+    .rows(None);
+    assert_eq!(outline(&rows), "a(a(m n) worker)");
+
+    let states: Vec<_> = (rows[0].children[0].walk().iter())
+        .map(|row| (row.healthy, &*row.message))
+        .collect();
+    let expected = [
+        (false, "2 of 3 Machines exist"),
+        (true, ""),
+        (false, "it is a learner"),
+    ];
+    assert_eq!(states, expected);
+}
+
+#[test]
 fn a_bare_name_is_a_cluster_before_it_is_a_deployment() {
     let snapshot = snapshot(&[
         ("cl/a", json!({})),

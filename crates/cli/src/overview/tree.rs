@@ -5,7 +5,10 @@ use super::{
     snapshot::{NamespaceObjects, Snapshot},
 };
 use kube::{Resource, ResourceExt};
-use slipway_api::v1beta1::{Machine, MachineDeployment, MachineSet};
+use slipway_api::{
+    records::control_plane_of,
+    v1beta1::{ControlPlane, Machine, MachineDeployment, MachineSet},
+};
 use slipway_controllers::inspect::{self, addon_targets};
 use std::{
     cmp::Reverse,
@@ -88,6 +91,10 @@ impl NamespaceObjects {
                 rows.find(|row| row.kind == kind && row.name == name && row.created.is_some())
             }
             Kind::ClusterAddon => Some(self.addon_row(find_named(&self.addons, name)?)),
+            Kind::ControlPlane => {
+                let control_plane = find_named(&self.control_planes, name)?;
+                Some(self.control_plane_tree(control_plane, &mut Nesting::All))
+            }
             Kind::MachineDeployment => {
                 let deployment = find_named(&self.deployments, name)?;
                 Some(self.deployment_tree(deployment, &mut Nesting::All))
@@ -153,6 +160,15 @@ impl NamespaceObjects {
         let mut by_cluster: BTreeMap<_, Vec<Row>> = BTreeMap::new();
         let mut nested = BTreeSet::new();
 
+        for control_plane in &self.control_planes {
+            let cluster = Some(control_plane.name_any());
+            let mut nesting = Nesting::SameCluster {
+                cluster: &cluster,
+                nested: &mut nested,
+            };
+            let row = self.control_plane_tree(control_plane, &mut nesting);
+            by_cluster.entry(cluster).or_default().push(row);
+        }
         for deployment in &self.deployments {
             let cluster = self.cluster_of_deployment(deployment);
             let mut nesting = Nesting::SameCluster {
@@ -187,6 +203,25 @@ impl NamespaceObjects {
             rows.sort_by(|left, right| (left.kind, &left.name).cmp(&(right.kind, &right.name)));
         }
         by_cluster
+    }
+
+    /// Its Machines are found by their label, which they keep when they lose their owner reference.
+    fn control_plane_tree(&self, control_plane: &ControlPlane, nesting: &mut Nesting<'_>) -> Row {
+        let name = control_plane.name_any();
+        let all = self.machines.all();
+        let mut machines: Vec<&Machine> = all
+            .filter(|machine| control_plane_of(machine) == Some(&name))
+            .collect();
+        machines.sort_by_key(|machine| &machine.metadata.name);
+
+        let mut row = self.control_plane_row(control_plane, &machines);
+        for machine in machines {
+            let cluster = inspect::cluster_of_machine(machine, &self.clusters);
+            if nesting.try_nest(machine, cluster) {
+                row.children.push(self.member_row(machine, control_plane));
+            }
+        }
+        row
     }
 
     /// A deployment with its sets, newest first.

@@ -20,7 +20,7 @@ pub(crate) fn describe_lost_secret(cluster: &Key) -> String {
 
 /// Parses the kubeconfig. It refuses one that would run a command or read one of the manager's own
 /// files, such as its token.
-pub(crate) fn parse(secret: &Secret) -> Result<Kubeconfig, String> {
+pub fn parse(secret: &Secret) -> Result<Kubeconfig, String> {
     let bytes = secret.data.as_ref().and_then(|data| data.get(SECRET_KEY));
     let bytes = bytes.ok_or_else(|| format!("it has no key {SECRET_KEY:?}"))?;
     // The parser's own message quotes the text, which holds credentials.

@@ -7,7 +7,8 @@ mod connection;
 mod kubeconfig;
 mod state;
 
-pub(crate) use kubeconfig::{describe_lost_secret, parse as parse_kubeconfig, secret_name};
+pub use kubeconfig::parse as parse_kubeconfig;
+pub(crate) use kubeconfig::{describe_lost_secret, secret_name};
 pub(crate) use state::{Access, CHECK_PERIOD, Connected, ConnectionState};
 
 use crate::{

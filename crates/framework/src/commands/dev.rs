@@ -68,10 +68,17 @@ impl Args {
         output::progress("Ready. Press Ctrl-C to stop. In another shell, run:");
         print_exports(cluster.control_plane())?;
 
-        let client = cluster.client();
-        tokio::select! {
-            error = cluster.stopped() => Err(error).context("the manager stopped"),
-            result = monitor_api_server(&client) => result,
+        Err(failure(&mut cluster).await)
+    }
+}
+
+/// Waits until the manager or the API server stops, and returns why.
+pub async fn failure(cluster: &mut LocalCluster) -> anyhow::Error {
+    let client = cluster.client();
+    tokio::select! {
+        error = cluster.stopped() => anyhow::Error::new(error).context("the manager stopped"),
+        error = api_server_failure(&client) => {
+            anyhow::Error::new(error).context("the local API server has stopped")
         }
     }
 }
@@ -97,14 +104,13 @@ fn shell_quote(path: &Path) -> anyhow::Result<String> {
 /// Returns an error once the API server fails two requests in a row.
 ///
 /// The requests have no timeout, because a slow answer may only mean that the machine is busy.
-async fn monitor_api_server(client: &Client) -> anyhow::Result<()> {
+async fn api_server_failure(client: &Client) -> kube::Error {
     loop {
         sleep(HEALTH_CHECK_PERIOD).await;
-        if client.apiserver_version().await.is_err() {
-            client
-                .apiserver_version()
-                .await
-                .context("the local API server has stopped")?;
+        if client.apiserver_version().await.is_err()
+            && let Err(error) = client.apiserver_version().await
+        {
+            return error;
         }
     }
 }

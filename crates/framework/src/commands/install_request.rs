@@ -2,10 +2,11 @@
 
 use super::{output::usage, settings};
 use crate::Program;
-use serde_json::Value;
+use serde_json::{Value, json};
 use slipway_operator::{Installation, Installed};
+use std::collections::BTreeSet;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct InstallFlags {
     #[command(flatten)]
     settings: settings::SettingsFlags,
@@ -71,6 +72,12 @@ impl InstallRequest {
         self.image
             .get_or_insert_with(|| program.placeholder_image());
         self
+    }
+
+    pub(super) fn add_providers(&mut self, names: &[String]) {
+        let chosen = self.providers().into_iter();
+        let all: BTreeSet<&str> = chosen.chain(names.iter().map(String::as_str)).collect();
+        self.settings["providers"] = json!(all);
     }
 
     /// Whether it leaves everything as it is.

@@ -1,6 +1,7 @@
 //! The flags for the log of a long-running command.
 
 use crate::logs;
+use std::fs::File;
 
 /// `--log-level` and `--log-format`.
 #[derive(clap::Args)]
@@ -20,4 +21,9 @@ impl Args {
     pub fn start(&self) {
         logs::start(&self.log_level, self.log_format);
     }
+}
+
+/// Starts the log in a file, for a command that runs a manager and prints its own progress.
+pub fn start_in_file(file: File) {
+    logs::start_in_file("info", file);
 }

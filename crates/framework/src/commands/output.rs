@@ -54,6 +54,17 @@ pub fn warn(warnings: &[String]) {
     }
 }
 
+/// Asks a question on stderr, and returns whether stdin answers yes. The command should have a flag
+/// `--yes` that skips it.
+pub fn confirm(question: &str) -> bool {
+    write!(io::stderr(), "{} [y/N] ", plain(question)).ok();
+    let Some(Ok(answer)) = io::stdin().lines().next() else {
+        progress("\nThere is nobody to ask. Pass --yes to go on unasked.");
+        return false;
+    };
+    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}
+
 /// Escapes unprintable characters.
 ///
 /// Use it on any text that comes from an object, which could otherwise fake a line of output or

@@ -8,7 +8,7 @@ use slipway_apply::manifest;
 use slipway_operator::Installation;
 use std::path::PathBuf;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct SettingsFlags {
     /// The manager's container image.
     #[arg(long)]

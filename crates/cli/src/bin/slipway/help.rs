@@ -7,13 +7,16 @@ const EXAMPLES: &[&str] = &[
     "completion bash > /etc/bash_completion.d/slipway",
     "completion zsh > ~/.zfunc/_slipway",
     "convert -f old.yaml --to v1beta1 > new.yaml",
+    "create cluster -f prod.yaml --image example.com/slipway:1",
     "delete -f pool.yaml",
+    "delete cluster prod --namespace prod --kubeconfig prod.kubeconfig",
     "dev",
     "dev --kubernetes-version 1.29",
     "diff -f pool.yaml",
     "install --image example.com/slipway:1 --providers ssh",
     "install --set replicas=3 --values production.yaml --dry-run",
     "install --webhook-url https://10.0.0.5:9443",
+    "kubeconfig prod --namespace prod > prod.kubeconfig",
     "manager --providers ssh",
     "manager --watch-namespace team-a --log-format json",
     "manifests --image example.com/slipway:1 --kubernetes-version 1.29 > slipway.yaml",
@@ -54,6 +57,7 @@ const EXAMPLES: &[&str] = &[
 /// The examples in the top-level help.
 const FIRST_STEPS: &[&str] = &[
     "dev",
+    "create cluster -f prod.yaml --image example.com/slipway:1",
     "install --image example.com/slipway:1 --providers ssh",
     "status -A",
 ];

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use slipway::overview::{Kind, Snapshot};
 use slipway_api::v1beta1::{
-    Cluster, ClusterAddon, Machine, MachineClass, MachineDeployment, MachineSet, RegisteredProvider,
+    Cluster, ClusterAddon, ControlPlane, Machine, MachineClass, MachineDeployment, MachineSet,
+    RegisteredProvider,
 };
 use slipway_controllers::provider::Node;
 use slipway_core::StoredObject;
@@ -59,7 +60,15 @@ pub(crate) async fn list<K: Resource<DynamicType = ()>>(
 
 /// Lists the Providers. A namespace's users may not, and an older install has none.
 pub(crate) async fn providers(client: &Client) -> anyhow::Result<Vec<Box<RawValue>>> {
-    match list::<RegisteredProvider>(client, None).await {
+    list_if_possible::<RegisteredProvider>(client, None).await
+}
+
+/// Lists a kind that the user may have no right to, or that the install may lack.
+async fn list_if_possible<K: Resource<DynamicType = ()>>(
+    client: &Client,
+    namespace: Option<&str>,
+) -> anyhow::Result<Vec<Box<RawValue>>> {
+    match list::<K>(client, namespace).await {
         Err(error) if status_code(&error) == Some(403) || error.is::<NoSuchKind>() => {
             Ok(Vec::new())
         }
@@ -76,6 +85,9 @@ pub(crate) async fn snapshot(client: &Client, namespace: Option<&str>) -> anyhow
     }
     for addon in list::<ClusterAddon>(client, namespace).await? {
         snapshot.add(Kind::ClusterAddon, &addon);
+    }
+    for control_plane in list_if_possible::<ControlPlane>(client, namespace).await? {
+        snapshot.add(Kind::ControlPlane, &control_plane);
     }
     for deployment in list::<MachineDeployment>(client, namespace).await? {
         snapshot.add(Kind::MachineDeployment, &deployment);

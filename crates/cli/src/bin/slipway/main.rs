@@ -7,12 +7,14 @@
 //! ```
 
 mod apply;
+mod cluster;
 mod dev;
 mod help;
 mod lists;
 mod manager;
 mod new;
 mod poll;
+mod program;
 mod provider;
 mod providers;
 mod relocate;
@@ -24,14 +26,11 @@ mod validate;
 mod wait;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use program::{installer, program, program_with};
 use providers::Provider;
-use slipway_controllers::Settings;
-use slipway_framework::{
-    Program,
-    commands::{
-        self, completion, connection::Connection, convert, install, manifests, migrate, output,
-        reference, uninstall,
-    },
+use slipway_framework::commands::{
+    self, completion, connection::Connection, convert, install, manifests, migrate, output,
+    reference, uninstall,
 };
 use std::{env, path::Path, process::ExitCode};
 
@@ -51,8 +50,17 @@ enum Command {
     Apply(apply::ApplyArgs),
     Completion(completion::Args),
     Convert(convert::Args),
-    /// Delete the objects that manifests name.
-    Delete(apply::DeleteArgs),
+    /// Create a whole cluster.
+    #[command(subcommand)]
+    Create(cluster::Create),
+    /// Delete the objects that manifests name, or a whole cluster.
+    #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+    Delete {
+        #[command(subcommand)]
+        command: Option<cluster::Delete>,
+        #[command(flatten)]
+        args: apply::DeleteArgs,
+    },
     /// Run a local control plane with Slipway and the simulated provider, until Ctrl-C.
     Dev(commands::dev::Args),
     /// Show what `apply` would change. Exits with 1 if that is anything, and with 2 on an error.
@@ -64,6 +72,8 @@ enum Command {
         #[command(flatten)]
         flag: providers::Flag,
     },
+    /// Print the kubeconfig of a Cluster's admin.
+    Kubeconfig(cluster::kubeconfig::Args),
     /// Serve the webhooks and run the controllers.
     Manager {
         #[command(flatten)]
@@ -131,13 +141,18 @@ async fn run(cli: Cli) -> ExitCode {
         Command::Apply(args) => apply::apply(args, connection).await,
         Command::Completion(args) => args.run(Cli::command()),
         Command::Convert(args) => args.run(&program_with(&[])),
-        Command::Delete(args) => apply::delete(args, connection).await,
+        Command::Create(command) => command.run().await,
+        Command::Delete { command, args } => match command {
+            Some(command) => command.run(connection).await,
+            None => apply::delete(args, connection).await,
+        },
         Command::Dev(args) => {
             args.run_with(program_with(&[Provider::Simulated]), dev::allow_joins)
                 .await
         }
         Command::Diff(args) => return apply::diff(args, connection).await,
         Command::Install { command, flag } => command.run(installer(&flag), connection).await,
+        Command::Kubeconfig(args) => cluster::kubeconfig::run(args, connection).await,
         Command::Manager { args, flags } => args.run(program(flags.settings()), connection).await,
         Command::Manifests { args, flag } => write_manifests(args, &flag),
         Command::Migrate(command) => {
@@ -159,25 +174,6 @@ async fn run(cli: Cli) -> ExitCode {
         Command::Wait(args) => wait::run(args, connection).await,
     };
     output::conclude(result)
-}
-
-fn program(settings: Settings) -> Program {
-    Program::new(
-        "slipway",
-        env!("CARGO_PKG_VERSION"),
-        slipway_controllers::operator(settings),
-    )
-}
-
-fn program_with(chosen: &[Provider]) -> Program {
-    program(providers::settings(chosen))
-}
-
-/// A program whose providers the install settings choose.
-fn installer(flag: &providers::Flag) -> Program {
-    program_with(&[])
-        .with_providers(&providers::NAMES, providers::operator_with)
-        .with_settings(flag.as_settings())
 }
 
 fn write_manifests(args: manifests::Args, flag: &providers::Flag) -> anyhow::Result<()> {

@@ -61,7 +61,8 @@ pub(crate) fn parse_target(text: &str) -> Result<Target, String> {
     };
     let Some(kind) = Kind::from_name(kind) else {
         return Err(format!(
-            "unknown kind {kind:?}; use cluster, addon, machinedeployment, machineset or machine"
+            "unknown kind {kind:?}; use cluster, addon, controlplane, machinedeployment, \
+             machineset or machine"
         ));
     };
     Ok(Target {

@@ -21,6 +21,15 @@ pub(crate) struct Flags {
     max_replicas: i32,
 }
 
+impl Default for Flags {
+    fn default() -> Self {
+        Self {
+            providers: None,
+            max_replicas: Policy::default().max_replicas,
+        }
+    }
+}
+
 impl Flags {
     /// A program that has only Slipway's kinds, under the policy that the flags choose.
     pub(crate) fn program(&self) -> Program {

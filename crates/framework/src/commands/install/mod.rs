@@ -14,7 +14,7 @@ use anyhow::Context;
 use clap::ArgAction;
 use serde_json::{Value, json};
 use slipway_apply::Applied;
-use slipway_operator::{Installation, Installed, Preview};
+use slipway_operator::{Installation, Installed, Operator, Preview};
 use storage::{Storage, report_obstacle};
 
 /// Install or update the operator in a cluster. Settings that are not given stay as they are.
@@ -105,6 +105,31 @@ impl Command {
         } else {
             storage.rewrite_if_possible().await
         }
+    }
+}
+
+/// The flags that describe an installation, for a command that installs the operator as one of its
+/// steps. They leave `--namespace` to that command, and have `--manager-namespace` instead.
+#[derive(clap::Args)]
+#[group(id = "installation")]
+#[command(mut_arg("namespace", |arg| arg.short(None).long("manager-namespace")))]
+pub struct Flags {
+    #[command(flatten)]
+    installation: InstallFlags,
+}
+
+impl Flags {
+    /// Checks the flags, and returns what to install. It has the `needed` providers, beside those
+    /// that the settings choose.
+    pub fn resolve(
+        &self,
+        mut program: Program,
+        needed: &[String],
+    ) -> anyhow::Result<(Operator, Installation)> {
+        let mut request = self.installation.clone().read(&program)?;
+        request.add_providers(needed);
+        let installation = request.resolve(&mut program)?;
+        Ok((program.operator, installation))
     }
 }
 

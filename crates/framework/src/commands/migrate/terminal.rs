@@ -4,7 +4,7 @@ use crate::commands::output;
 use indicatif::{ProgressBar, ProgressStyle};
 use slipway_migrate::Console;
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     sync::{Mutex, PoisonError},
 };
 
@@ -60,15 +60,7 @@ impl Console for Terminal {
     }
 
     fn confirm(&self, question: &str) -> bool {
-        if self.assumes_yes {
-            return true;
-        }
-        write!(io::stderr(), "{} [y/N] ", output::plain(question)).ok();
-        let Some(Ok(answer)) = io::stdin().lines().next() else {
-            output::progress("\nThere is nobody to ask. Pass --yes to go on unasked.");
-            return false;
-        };
-        matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+        self.assumes_yes || output::confirm(question)
     }
 }
 
