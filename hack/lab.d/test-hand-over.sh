@@ -18,7 +18,7 @@ builds() {
     echo "  bootstrap: {preJoinCommands: [{run: '/share/install.sh \$KUBERNETES_VERSION member'}]}"
   } | kubectl apply -f -
   eventually is_ready
-  slipway kubeconfig lab > "$desk/lab.conf"
+  field secret/lab-kubeconfig .data.value | base64 --decode > "$desk/lab.conf"
   has 3 nodes ' Ready +control-plane .* v1.34.3' "${workload[@]}" || fail "the cluster lacks a Node"
   for machine in $(members); do
     is "$(members | sed 's/$/ false/')" etcd_members "$(server "$machine" host)" || fail "etcd has other members"

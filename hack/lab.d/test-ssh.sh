@@ -25,7 +25,7 @@ installs() {
     --set 'providers={ssh}' --wait > /dev/null
   eventually says machine.cluster.k8s.io/probe probe
   host in cp helm uninstall slipway --namespace by-helm > /dev/null
-  has 9 crds cluster.k8s.io || fail "Helm deleted CRDs"
+  has 10 crds cluster.k8s.io || fail "Helm deleted CRDs"
   slipway uninstall > /dev/null
 
   step "slipway install says what is wrong, and otherwise waits until the webhooks answer"
