@@ -2,7 +2,7 @@
 # Times plain kubeadm and `slipway create cluster` in turn, from new hosts that have their images to a valid cluster.
 set -euo pipefail
 # shellcheck source=hack/lab.d/control-planes.sh
-source "$(dirname "$0")/control-planes.sh"
+source "$REPOSITORY/hack/lab.d/control-planes.sh"
 results="$LAB/logs/bench.log"
 
 new_hosts() {

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the tests of control planes share. Their Cluster is default/lab.
 # shellcheck source=hack/lab.d/checks.sh
-source "$(dirname "$0")/checks.sh"
+source "$REPOSITORY/hack/lab.d/checks.sh"
 desk="$LAB/share/desk"
 TIMEOUT=600
 

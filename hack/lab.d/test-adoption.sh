@@ -2,7 +2,7 @@
 # Tests that Slipway takes over a control plane that plain kubeadm made, from inside it.
 set -euo pipefail
 # shellcheck source=hack/lab.d/control-planes.sh
-source "$(dirname "$0")/control-planes.sh"
+source "$REPOSITORY/hack/lab.d/control-planes.sh"
 
 # What a restart, or a change to a member's files, would change.
 fingerprint() {

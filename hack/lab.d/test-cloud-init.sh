@@ -2,9 +2,9 @@
 # Tests bootstrap with real cloud-init, through the tutorial's provider. It needs a cluster without Slipway, and leaves one.
 set -euo pipefail
 # shellcheck source=hack/lab.d/checks.sh
-source "$(dirname "$0")/checks.sh"
+source "$REPOSITORY/hack/lab.d/checks.sh"
 # shellcheck source=hack/lab.d/provider.sh
-source "$(dirname "$0")/provider.sh"
+source "$REPOSITORY/hack/lab.d/provider.sh"
 
 # kubeadm's own token is there from the start.
 tokens() {

@@ -2,7 +2,7 @@
 # Tests a cluster that manages itself, from bare hosts to its deletion.
 set -euo pipefail
 # shellcheck source=hack/lab.d/control-planes.sh
-source "$(dirname "$0")/control-planes.sh"
+source "$REPOSITORY/hack/lab.d/control-planes.sh"
 
 hosts_with() { (cd "$LAB/hosts" && compgen -G "m?/$1" | cut -d/ -f1); }
 count_hosts_with() { hosts_with "$1" | wc -l; }

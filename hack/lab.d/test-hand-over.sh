@@ -2,9 +2,9 @@
 # Tests a ControlPlane whose members boot with cloud-init, through the tutorial's provider. Slipway runs in another cluster.
 set -euo pipefail
 # shellcheck source=hack/lab.d/control-planes.sh
-source "$(dirname "$0")/control-planes.sh"
+source "$REPOSITORY/hack/lab.d/control-planes.sh"
 # shellcheck source=hack/lab.d/provider.sh
-source "$(dirname "$0")/provider.sh"
+source "$REPOSITORY/hack/lab.d/provider.sh"
 workload=(--kubeconfig /share/desk/lab.conf)
 
 builds() {

@@ -2,7 +2,7 @@
 # Tests a cluster of one host that manages itself, so that every step takes the manager's own API away.
 set -euo pipefail
 # shellcheck source=hack/lab.d/control-planes.sh
-source "$(dirname "$0")/control-planes.sh"
+source "$REPOSITORY/hack/lab.d/control-planes.sh"
 
 # When the certificate that a port serves expires, in seconds since 1970. usage: expiry PORT
 expiry() {

@@ -2,7 +2,7 @@
 # Tests the install and the SSH provider, in the order of a cluster's life. It needs a cluster without Slipway.
 set -euo pipefail
 # shellcheck source=hack/lab.d/checks.sh
-source "$(dirname "$0")/checks.sh"
+source "$REPOSITORY/hack/lab.d/checks.sh"
 image=$(image)
 
 probe() { echo '{"apiVersion": "cluster.k8s.io/v1alpha1", "kind": "Machine", "metadata": {"name": "probe"}}' | kubectl create --dry-run=server --output name -f -; }
