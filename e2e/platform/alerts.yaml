@@ -83,6 +83,19 @@ tests:
   - {eval_time: 7m, expr: *ClusterUnreachable, exp_samples: [{labels: '{namespace="a", cluster="b"}', value: 1}]}
 - interval: 1m
   input_series:
+  - {series: 'slipway_control_plane_missing_members{namespace="a", cluster="b"}', values: 1+0x90}
+  promql_expr_test:
+  - {eval_time: 29m, expr: &ControlPlaneShort 'sum without (alertname, alertstate, operator, severity) (ALERTS{alertname="ControlPlaneShort", alertstate="firing"})'}
+  - {eval_time: 32m, expr: *ControlPlaneShort, exp_samples: [{labels: '{namespace="a", cluster="b"}', value: 1}]}
+- interval: 1m
+  input_series:
+  - {series: 'slipway_control_plane_certificate_expiry_timestamp_seconds{namespace="a", cluster="b", certificate="members"}', values: 86400+0x90}
+  - {series: 'slipway_control_plane_certificate_expiry_timestamp_seconds{namespace="a", cluster="b", certificate="authorities"}', values: 9000000+0x90}
+  promql_expr_test:
+  - {eval_time: 59m, expr: &ClusterCertificateExpiring 'sum without (alertname, alertstate, operator, severity) (ALERTS{alertname="ClusterCertificateExpiring", alertstate="firing"})'}
+  - {eval_time: 62m, expr: *ClusterCertificateExpiring, exp_samples: [{labels: '{namespace="a", cluster="b", certificate="members"}', value: 1}]}
+- interval: 1m
+  input_series:
   - {series: 'slipway_repairs_blocked{namespace="a", cluster="b", pool="c"}', values: 1+0x90}
   promql_expr_test:
   - {eval_time: 14m, expr: &RepairsBlocked 'sum without (alertname, alertstate, operator, severity) (ALERTS{alertname="RepairsBlocked", alertstate="firing"})'}

@@ -11,12 +11,14 @@ reset='kubeadm reset --force ${1:+"--cri-socket=$1"}'
 # Its $1 is a folder of patches, if there is one.
 # shellcheck disable=SC2016
 upgrade='kubeadm upgrade node ${1:+"--patches=$1"}; systemctl daemon-reload; systemctl restart kubelet'
-# Programs read their certificates as they start, so a new label restarts each static Pod in the folder $1.
+# Programs read their certificates as they start, so a new label restarts each static Pod in the folder $1. The
+# kubelet ignores a file whose name starts with a dot.
 # shellcheck disable=SC2016
 renew='kubeadm certs renew all
 for pod in etcd kube-apiserver kube-controller-manager kube-scheduler; do
-  sed -e "/^    cluster.k8s.io.renewed:/d" -e "s|^  labels:\$|&\n    cluster.k8s.io/renewed: $2|" "$1/$pod.yaml" > "$0"
-  chmod 600 "$0" && mv "$0" "$1/$pod.yaml"
+  sed -e "/^    cluster.k8s.io.renewed:/d" -e "s|^  labels:\$|&\n    cluster.k8s.io/renewed: $2|" "$1/$pod.yaml" > "$1/.new"
+  chmod 600 "$1/.new"
+  mv "$1/.new" "$1/$pod.yaml"
 done'
 
 # Whether `kubeadm reset` would find something to destroy: a kubelet's credentials, static Pods, etcd's data, or a
@@ -116,7 +118,7 @@ case $1 in
     if [ "$1" = upgrade ]; then
       start change sh -ec "$upgrade" upgrade "$patches"
     else
-      start change sh -ec "$renew" "$state/manifest" "$root/etc/kubernetes/manifests" "$argument"
+      start change sh -ec "$renew" renew "$root/etc/kubernetes/manifests" "$argument"
     fi
     ;;
   reset)

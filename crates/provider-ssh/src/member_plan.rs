@@ -8,6 +8,10 @@ use crate::{
 use semver::Version;
 use slipway_provider::JobState;
 
+/// A new kubelet may restart every container once, and their Pods show as ready until it has. No
+/// condition tells that this is over, and the next member must not restart meanwhile.
+const SETTLING_SECONDS: i64 = 20;
+
 /// A change in place.
 pub(crate) struct Goal<'a> {
     pub(crate) id: &'a str,
@@ -51,8 +55,12 @@ pub(crate) fn to_change(report: &Report, goal: &Goal<'_>) -> Action {
     }
     let job = goal.version.map_or(Job::Renew, |_| Job::Upgrade);
     let last = report.change.filter(|_| report.changed_for == goal.id);
-    if has_succeeded(last) {
-        return Action::Report(JobState::Succeeded);
+    if let Some(exit) = last.filter(|exit| exit.code == 0) {
+        let is_settling = job == Job::Upgrade && (0..SETTLING_SECONDS).contains(&exit.seconds_ago);
+        return Action::Report(match is_settling {
+            true => JobState::Running("waiting for its Pods to restart".to_owned()),
+            false => JobState::Succeeded,
+        });
     }
 
     if let Some(preparation) = goal.preparation {
@@ -130,7 +138,8 @@ mod tests {
                 format!("{ready}, changed-for=new, change=1 1"),
                 "change.log",
             ),
-            ("changed-for=new, change=0 1".to_owned(), "Succeeded"),
+            ("changed-for=new, change=0 1".to_owned(), "Running"),
+            ("changed-for=new, change=0 99".to_owned(), "Succeeded"),
         ] {
             let action = format!("{:?}", to_change(&report(&lines), &upgrade));
             assert!(action.contains(expected), "{lines}: {action}");

@@ -90,7 +90,13 @@ impl Controller for Clusters {
 
     fn watch(&self, queue: &Queue) {
         self.registry.follow(&self.fleet.clusters, queue);
-        self.follow(&self.fleet.control_planes, queue, is_deleting);
+        // A ControlPlane has the key of its Cluster.
+        let for_control_planes = queue.clone();
+        self.fleet.control_planes.on_change(move |old, new| {
+            if let (Some(control_plane), None) | (None, Some(control_plane)) = (old, new) {
+                for_control_planes.add(Key::of(control_plane));
+            }
+        });
         self.follow(&self.fleet.deployments, queue, is_deleting);
         self.follow(&self.fleet.sets, queue, is_deleting);
         self.follow(&self.fleet.machines, queue, is_deleting);

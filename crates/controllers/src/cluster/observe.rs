@@ -6,7 +6,7 @@ use crate::{
     crds::is_crd_deleted,
     fleet::{Fleet, is_paused},
     metadata::{is_deleting, namespace_of},
-    placement::cluster_label,
+    placement::{Placement, cluster_label},
     providers::Registry,
     report::Wait,
     self_management,
@@ -40,6 +40,8 @@ pub(super) enum ApiServerState {
     Connecting,
     /// It has no API server of its own: its Nodes join the manager's cluster.
     Local,
+    /// Its ControlPlane has yet to bring one up.
+    Starting,
     Up,
     Unreachable(String),
 }
@@ -167,13 +169,13 @@ impl Observer {
 
     fn api_server_state(&self, cluster: &Cluster) -> ApiServerState {
         let key = Key::of(cluster);
+        let is_starting =
+            self.fleet.control_planes.get(&key).is_some() && !Placement::is_remote(cluster);
         match self.workloads.state(&key) {
             ConnectionState::Connecting => ApiServerState::Connecting,
             ConnectionState::Up(_) => ApiServerState::Up,
+            _ if is_starting => ApiServerState::Starting,
             ConnectionState::Unreachable(reason) => ApiServerState::Unreachable(reason),
-            ConnectionState::NoSecret if self.fleet.control_planes.get(&key).is_some() => {
-                ApiServerState::Unreachable("waiting for its ControlPlane's kubeconfig".to_owned())
-            }
             ConnectionState::NoSecret if self.fleet.is_remote(&key) => {
                 ApiServerState::Unreachable(describe_lost_secret(&key))
             }

@@ -78,6 +78,13 @@ fn set_reachability(reporter: &mut Reporter<'_>, api_server: &ApiServerState) {
     match api_server {
         ApiServerState::Connecting => {}
         ApiServerState::Local => reporter.conditions.remove(WORKLOAD_REACHABLE),
+        ApiServerState::Starting => {
+            let wait = Wait::new(
+                "WaitingForControlPlane",
+                "its ControlPlane has not answered yet",
+            );
+            reporter.set(wait.condition(WORKLOAD_REACHABLE, false));
+        }
         ApiServerState::Up => {
             reporter.set(Condition::new(WORKLOAD_REACHABLE, true, "Connected", ""))
         }

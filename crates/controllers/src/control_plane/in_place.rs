@@ -7,7 +7,9 @@ use super::{
     record::InPlace,
     template,
 };
-use crate::{claim::call, deadline::plus_seconds, machine::evict_pods, report::Wait};
+use crate::{
+    claim::call, deadline::plus_seconds, machine::evict_pods, report::Wait, version::parse_version,
+};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::v1beta1::Machine;
@@ -94,6 +96,9 @@ pub(super) async fn advance(executor: &mut Executor<'_>, may_start: bool) -> Out
         {
             return waiting(REASON, "waiting for its Pods to restart");
         }
+        JobState::Succeeded if !record.is_renewal && !has_kubelet(observed, &node, version) => {
+            return waiting(REASON, "waiting for its new kubelet");
+        }
         JobState::Succeeded => {
             if !record.is_renewal {
                 let upgraded = |machine: &mut Machine| template::record_upgrade(machine, spec);
@@ -111,6 +116,12 @@ pub(super) async fn advance(executor: &mut Executor<'_>, may_start: bool) -> Out
     }
     end(executor).await?;
     Ok(None)
+}
+
+fn has_kubelet(observed: &Observed, node: &str, version: &str) -> bool {
+    observed.node(node).is_some_and(|node| {
+        parse_version(&node.status.node_info.kubelet_version) == parse_version(version)
+    })
 }
 
 pub(super) async fn end(executor: &mut Executor<'_>) -> Result<(), ReconcileError> {

@@ -18,6 +18,11 @@ pub(super) const INIT_FAILED: &str = "InitFailed";
 /// A server that has had the keys may be running a cluster that we cannot see. So only a person
 /// gives it up, and no other is begun until its Machine is gone.
 pub(super) fn first_member(state: &State, now: Timestamp) -> Step {
+    // A cluster with these keys runs already, as after the restore of an early backup.
+    let is_any_leaving = state.machines.iter().any(MemberMachine::is_leaving);
+    if state.api_answers && !state.record.has_handed_over() && !is_any_leaving {
+        return Step::RecordRunning;
+    }
     let Some(joining) = &state.record.joining else {
         return begin_first_member(state);
     };

@@ -2,8 +2,9 @@
 
 use super::{
     etcd::{Etcd, EtcdMember},
+    join_plan::JOINING,
     keys::{Keys, Purpose},
-    record::{Record, Settled, Stage},
+    record::{Record, Settled},
     services::Services,
     state::{Member, MemberMachine, State},
     static_pods::{StaticPods, has_joined},
@@ -99,7 +100,8 @@ impl Observed {
         observed.state.join_job = observed.read_join_job(services, writer).await;
         let listed = observed.read_etcd(services).await;
         let offer = observed.read_offer(services, writer).await;
-        observed.state.obstacle = observed.check_skew().or(offer.as_ref().err().cloned());
+        let obstacle = observed.check_skew().or(offer.as_ref().err().cloned());
+        observed.state.obstacle = obstacle.or(observed.state.obstacle);
         let offer = offer.unwrap_or_default();
 
         let members = observed.etcd_members.iter();
@@ -173,18 +175,19 @@ impl Observed {
     }
 
     async fn read_etcd(&mut self, services: &Services) -> Result<(), String> {
-        // Until a server of ours has had the keys, whatever answers is not this cluster.
-        let record = &self.state.record;
-        if record.stage != Stage::Running && !record.has_handed_over() {
-            return Err("it has no member yet".to_owned());
-        }
-        let connected = match services.workloads.state(&Key::of(&*self.cluster)) {
+        let key = Key::of(&*self.cluster);
+        let connected = match services.workloads.state(&key) {
             ConnectionState::Up(connected) => connected,
             ConnectionState::Unreachable(why) => return Err(why),
-            _ => return Err("its API is being connected to".to_owned()),
+            ConnectionState::Connecting | ConnectionState::NoSecret => {
+                // This cuts short the wait for the next poll of the kubeconfig. Until it has been
+                // tried, the cluster may exist, and must not be made.
+                services.workloads.has_secret(&key).await.ok();
+                let why = "its API is being connected to";
+                self.state.obstacle = Some(Wait::new(JOINING, why));
+                return Err(why.to_owned());
+            }
         };
-        self.state.api_answers = true;
-        self.connected = Some(connected.clone());
 
         let pods = StaticPods::list(connected.workload.client());
         self.pods = match connected.closed.run_until_cancelled(pods).await {
@@ -192,6 +195,8 @@ impl Observed {
             Some(Err(error)) => return Err(format!("its API fails: {}", describe(&error))),
             None => return Err("its API does not answer".to_owned()),
         };
+        self.state.api_answers = true;
+        self.connected = Some(connected);
         self.etcd_members = self.etcd.members(self.pods.etcd_urls()).await?;
         Ok(())
     }

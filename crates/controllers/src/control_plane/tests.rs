@@ -132,6 +132,8 @@ fn there_is_one_first_member_and_only_a_person_gives_it_up() {
         ("", "first no-api", "BeginJoin"),
         ("", "first no-api a:next", "CreateMachine"),
         ("a", "first no-api a:next", "HandOver"),
+        ("a", "first a:next", "RecordRunning"),
+        ("a", "first a:released", "WaitingForMachines"),
         ("a", "first a:joining", "RecordRunning"),
         ("a", "first a:joining a:deleted", "RecordRunning"),
         ("a", "first no-api a:overdue", "InitFailed"),

@@ -25,8 +25,7 @@ pub(super) fn reconcile(world: &mut World) -> Step {
 }
 
 fn observe(world: &mut World) -> State {
-    let may_ask = world.record.stage == Stage::Running || world.record.has_handed_over();
-    let has_quorum = may_ask && world.tolerance() >= 0;
+    let has_quorum = world.tolerance() >= 0;
     let mut members: Vec<Member> = world
         .etcd
         .iter()
@@ -214,6 +213,7 @@ fn remove_member(world: &mut World, id: u64) {
 fn change_in_place(world: &mut World, may_start: bool) {
     let name = world.record.in_place.clone().unwrap().machine;
     let version = world.version;
+    let is_drained = world.random.u8(..8) == 0;
     let machine = world.machine_mut(&name);
     if machine.is_dead || machine.changing_to.is_some() {
         return;
@@ -221,10 +221,10 @@ fn change_in_place(world: &mut World, may_start: bool) {
     if machine.changed_to == Some(version) {
         machine.version = version;
         world.record.in_place = None;
-    } else if may_start {
+    } else if !may_start {
+        world.record.in_place = None;
+    } else if is_drained {
         machine.changing_to = Some(version);
         machine.are_pods_ready = false;
-    } else {
-        world.record.in_place = None;
     }
 }
