@@ -10,6 +10,7 @@ use crate::{
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
+use serde::de::IgnoredAny;
 
 /// The value that [`annotation::IDENTITY`] should have on this object: `NAME/UID`.
 pub fn identity(object: &impl ResourceExt) -> String {
@@ -173,7 +174,8 @@ fn keep_restored_state<K: ResourceExt>(object: &mut K, stored: &K) {
             // current one is kept.
             annotation::IDENTITY => *record == identity(stored),
             // A backup's record may say that a cluster which runs by now has yet to be made.
-            annotation::CONTROL_PLANE_RECORD => true,
+            // Only a damaged one may be corrected.
+            annotation::CONTROL_PLANE_RECORD => serde_json::from_str::<IgnoredAny>(record).is_ok(),
             annotation::PLACEMENT => !object.annotations().contains_key(key),
             _ => false,
         };

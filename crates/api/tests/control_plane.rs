@@ -35,7 +35,11 @@ fn a_spec_that_could_not_work_is_refused() {
         (json!({"version": null}), "spec.version: Required"),
         (json!({"version": "1.34"}), "must be a semantic version"),
         (json!({"version": "1.30.0"}), "must be 1.31 or later"),
-        (json!({"provider": null}), "spec.provider: Required"),
+        (json!({"provider": null}), "spec.provider.config: Required"),
+        (
+            json!({"provider": {"config": null, "classRef": {"name": "a"}}}),
+            "may write a MachineClass",
+        ),
         (json!({"endpoint": {"host": "a:6443"}}), "without a port"),
         (json!({"joinTimeoutSeconds": 0}), "must be at least 1"),
         (

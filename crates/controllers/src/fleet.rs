@@ -145,7 +145,7 @@ impl Fleet {
 
     /// A ControlPlane's Machines, oldest first. They go by their label, since a restore takes their
     /// owner references.
-    pub(crate) fn members(&self, control_plane: &ControlPlane) -> Vec<Arc<Machine>> {
+    pub(crate) fn machines_of(&self, control_plane: &ControlPlane) -> Vec<Arc<Machine>> {
         let key = Key::of(control_plane);
         let mut members = self.machines.find(&BY_CONTROL_PLANE, &key.to_string());
         members.retain(|machine| {

@@ -12,7 +12,8 @@ const MAX_LISTED: usize = 5;
 const MIN_RETRY_SPREAD: Duration = Duration::from_secs(5);
 
 /// The reasons that last until someone acts, so that [`Wait::is_stalled`] is true.
-const STALLING: [&str; 18] = [
+const STALLING: [&str; 19] = [
+    "AdoptionMismatch",
     "Conflict",
     "DamagedRecord",
     "InitFailed",

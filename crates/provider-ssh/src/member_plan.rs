@@ -135,7 +135,7 @@ mod tests {
             (format!("{ready}, changed-for=new"), "Start(Upgrade)"),
             (format!("{ready}, running=upgrade"), "Running"),
             (
-                format!("{ready}, changed-for=new, change=1 1"),
+                format!("{ready}, changed-for=new, change=1 99"),
                 "change.log",
             ),
             ("changed-for=new, change=0 1".to_owned(), "Running"),

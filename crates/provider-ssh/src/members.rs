@@ -53,11 +53,18 @@ impl ServerAccess for Members {
 
     fn start_member<'a>(
         &'a self,
+        config: &'a Opaque,
         request: MachineRequest<'a>,
         setup: &'a MemberSetup<'a>,
     ) -> BoxFuture<'a, Result<(), Error>> {
         async move {
             let (host, provider_id) = claimed_host(request).await?;
+            if !decode(config)?.host_selector.matches(host.labels()) {
+                let name = host.name_any();
+                return Err(Error::retryable(format!(
+                    "its Host {name} does not match the ControlPlane's selector, and gets no keys"
+                )));
+            }
             let archive = setup.archive(&host.spec.join)?;
             let agent = Agent::connect(request, &host, &provider_id).await?;
             agent.start_member(&archive).await
@@ -79,6 +86,10 @@ impl ServerAccess for Members {
         }
         .boxed()
     }
+}
+
+fn decode(config: &Opaque) -> Result<Config, Error> {
+    serde_json::from_str(config.without_nulls().as_json()).map_err(Error::retryable)
 }
 
 async fn advance_change(

@@ -8,6 +8,8 @@ use semver::Version;
 
 /// How long after a job has failed it is started again.
 const RETRY_SECONDS: i64 = 30;
+/// A failing upgrade takes the member down for minutes. This leaves time to correct its settings.
+const UPGRADE_RETRY_SECONDS: i64 = 300;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Step {
@@ -113,7 +115,12 @@ pub(crate) fn has_succeeded(exit: Option<Exit>) -> bool {
 /// Blocks if the job's last run has only just ended. The message gives the path of its log and does
 /// not quote it, since that may hold a token.
 pub(crate) fn back_off(job: Job, last: Option<Exit>) -> Option<Step> {
-    let exit = last.filter(|exit| (0..RETRY_SECONDS).contains(&exit.seconds_ago))?;
+    let pause = if job == Job::Upgrade {
+        UPGRADE_RETRY_SECONDS
+    } else {
+        RETRY_SECONDS
+    };
+    let exit = last.filter(|exit| (0..pause).contains(&exit.seconds_ago))?;
     Some(Step::Blocked(format!(
         "{} ended with the code {}, and will be repeated; see {STATE_DIR}/{}.log",
         job.description(),

@@ -260,18 +260,18 @@ impl<A: MachineActuator> MachineProvider for Erased<A> {
         request: MachineRequest<'a>,
     ) -> Answer<'a, Progress<Server>> {
         async move {
-            let config = self.decode(config)?;
+            let decoded = self.decode(config)?;
             require_effect(request.machine, self.uses_cloud_init())?;
             // When the actuator is served, the request brings the user data.
             let Some(id_template) =
                 A::CLOUD_INIT_PROVIDER_ID.filter(|_| request.user_data().is_err())
             else {
-                return self.0.create(&config, request).await;
+                return self.0.create(&decoded, request).await;
             };
-            let user_data = UserData::issue(request, id_template).await?;
+            let user_data = UserData::issue(request, config, id_template).await?;
             let request = request.with_user_data(Some(&user_data.text));
             request.writer.require_lease()?;
-            let created = self.0.create(&config, request).await;
+            let created = self.0.create(&decoded, request).await;
             user_data.redaction.outcome(created, Redaction::progress)
         }
         .boxed()

@@ -55,8 +55,12 @@ pub trait ServerAccess: Send + Sync {
     ) -> BoxFuture<'a, Result<JobState, Error>>;
 
     /// Starts `kubeadm init` or `kubeadm join`, unless it has ever done so for this Machine.
+    ///
+    /// `config` is the ControlPlane's own. It fails for a server that this would not have given the
+    /// Machine, since others may edit a Machine.
     fn start_member<'a>(
         &'a self,
+        config: &'a Opaque,
         request: MachineRequest<'a>,
         setup: &'a MemberSetup<'a>,
     ) -> BoxFuture<'a, Result<(), Error>>;

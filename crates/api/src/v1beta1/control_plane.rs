@@ -59,7 +59,7 @@ pub struct ControlPlaneSpec {
     pub version: String,
     /// The load balancer in front of the API servers. Defaults to the Cluster's first endpoint, and cannot change.
     pub endpoint: Option<ApiEndpoint>,
-    /// The provider's configuration for each member. Required.
+    /// The provider's configuration for each member. Required. It must be inline.
     #[serde(skip_serializing_if = "is_default")]
     pub provider: Provider,
     /// Files and commands for each member, where its provider boots it with cloud-init.
@@ -162,7 +162,7 @@ pub struct ControlPlaneMember {
     pub name: String,
     /// Its Machine, if it has one.
     pub machine: Option<String>,
-    /// Its Machine's version.
+    /// Its Machine's version, or the one that it is being upgraded to in place.
     pub version: Option<String>,
     /// Voter or Learner.
     pub role: String,

@@ -94,9 +94,16 @@ impl ControlPlane {
             faults.push(Fault::invalid(Path::new("spec.replicas"), replicas, detail));
         }
         faults.extend(check_version(&spec.version));
-        if spec.provider.is_empty() {
-            let detail = "set a config or a classRef";
-            faults.push(Fault::required(Path::new("spec.provider"), detail));
+        if spec.provider.class_ref.is_some() {
+            let detail = "the role edit may write a MachineClass, and would so choose the servers \
+                          that get the cluster's keys; set config";
+            faults.push(Fault::forbidden(
+                Path::new("spec.provider.classRef"),
+                detail,
+            ));
+        } else if spec.provider.config.is_none() {
+            let path = Path::new("spec.provider.config");
+            faults.push(Fault::required(path, "its kind picks the provider"));
         }
         if let Some(endpoint) = &spec.endpoint {
             faults.extend(check_endpoint(endpoint));

@@ -4,8 +4,8 @@ use super::{
     addons,
     executor::{Executor, Outcome},
     hand_over, in_place, kubeadm,
-    observe::settled,
-    record::{Joining, Stage},
+    observe::{Observed, settled},
+    record::{Joining, Settled, Stage},
     step::Step,
     template::{self, DRAIN_HOOK, TERMINATE_HOOK},
 };
@@ -33,9 +33,14 @@ pub(super) async fn execute(step: Step, executor: &mut Executor<'_>) -> Outcome 
         Step::HandOver => return hand_over::execute(executor).await,
         Step::EndJoin => executor.record(|record| record.joining = None).await?,
         Step::RecordRunning => {
-            executor
-                .record(|record| record.stage = Stage::Running)
-                .await?
+            // A cluster that we did not make is yet to be adopted.
+            let is_ours = observed.state.record.has_handed_over();
+            let settled = is_ours.then(|| running_now(observed));
+            let recorded = executor.record(|record| {
+                record.stage = Stage::Running;
+                record.settled = settled;
+            });
+            recorded.await?;
         }
 
         Step::Delete { machine, why } => {
@@ -51,6 +56,12 @@ pub(super) async fn execute(step: Step, executor: &mut Executor<'_>) -> Outcome 
             remove_hooks(executor, &machine, &[DRAIN_HOOK, TERMINATE_HOOK]).await?;
         }
         Step::Adopt(id) => adopt(executor, id).await?,
+        Step::EndAdoption => {
+            let settled = running_now(observed);
+            executor
+                .record(|record| record.settled = Some(settled))
+                .await?;
+        }
 
         Step::BeginInPlace {
             machine,
@@ -59,7 +70,6 @@ pub(super) async fn execute(step: Step, executor: &mut Executor<'_>) -> Outcome 
         Step::ChangeInPlace { may_start } => return in_place::advance(executor, may_start).await,
         Step::EndInPlace => in_place::end(executor).await?,
 
-        Step::RecordVersion => record_version(executor).await?,
         Step::UpdateAddons => {
             let client = observed.connection()?.workload.client();
             let configuration = kubeadm::configure(client, &observed.control_plane.spec).await?;
@@ -140,7 +150,7 @@ async fn adopt(executor: &Executor<'_>, id: u64) -> Result<(), ReconcileError> {
     if let Some(orphan) = observed.orphan_of(executor.services, &node) {
         let adopted = executor.update_machine(&orphan, |machine| {
             machine.spec.node.name = Some(node.name_any());
-            template::follow(control_plane, machine);
+            template::make_member(control_plane, machine);
         });
         adopted.await?;
     } else {
@@ -162,8 +172,8 @@ async fn adopt(executor: &Executor<'_>, id: u64) -> Result<(), ReconcileError> {
     Ok(())
 }
 
-async fn record_version(executor: &mut Executor<'_>) -> Result<(), ReconcileError> {
-    let observed = executor.observed;
+/// The oldest version that a member runs, with the spec's settings.
+fn running_now(observed: &Observed) -> Settled {
     let mut settled = settled(&observed.control_plane);
     let oldest = observed
         .machines
@@ -174,7 +184,5 @@ async fn record_version(executor: &mut Executor<'_>) -> Result<(), ReconcileErro
             .trim_start_matches('v')
             .clone_into(&mut settled.version);
     }
-    Ok(executor
-        .record(|record| record.settled = Some(settled))
-        .await?)
+    settled
 }

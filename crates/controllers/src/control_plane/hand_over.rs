@@ -8,11 +8,11 @@ use super::{
     observe::Observed,
     record::Stage,
 };
-use crate::{claim::call, deadline::plus_seconds, report::Wait};
+use crate::{claim::call, report::Wait};
 use futures::future::select_ok;
-use jiff::Timestamp;
-use kube::ResourceExt;
+use jiff::{SignedDuration, Timestamp};
 use slipway_api::v1beta1::{ApiEndpoint, Cluster, ControlPlaneSpec, Machine};
+use slipway_core::Opaque;
 use slipway_operator::{Key, ReconcileError};
 use slipway_provider::bootstrap::{
     ClusterInfo, Delivery, HandOver, MemberRole, MemberSetup, token,
@@ -47,16 +47,20 @@ pub(super) async fn execute(executor: &mut Executor<'_>) -> Outcome {
     let machine = observed.machine(name)?;
     let waiting = |what: &str| Ok(Some(Wait::new(JOINING, format!("{name}: {what}"))));
 
+    // What decides who gets the keys comes from the ControlPlane, since others may edit a Machine.
+    let spec = &observed.control_plane.spec;
+    let config = spec.provider.config.as_ref().ok_or("it has no config")?;
+
     let provider = executor.services.provider_of(machine)?;
     let Some(access) = provider.server_access() else {
-        let delivery = match connect(observed, machine).await {
+        let delivery = match connect(observed, machine, config).await {
             Ok(delivery) => delivery,
             Err(_) if record.has_handed_over() => return waiting("waiting for kubeadm"),
             Err(why) => return waiting(&format!("waiting for its server to boot ({why})")),
         };
-        let settings = machine
-            .spec
-            .bootstrap()
+        let settings = spec
+            .bootstrap
+            .as_ref()
             .map(|bootstrap| bootstrap.join.clone());
         let archive = setup(observed, machine)
             .await?
@@ -77,15 +81,20 @@ pub(super) async fn execute(executor: &mut Executor<'_>) -> Outcome {
     let request = executor
         .services
         .request(machine, &observed.cluster, None, writer);
-    let started = call(writer, access.start_member(request, &setup));
+    let started = call(writer, access.start_member(config, request, &setup));
     timeout(Duration::from_secs(START_SECONDS.into()), started).await??;
     waiting("waiting for kubeadm")
 }
 
 /// Connects to whichever of the server's addresses answers first.
-async fn connect(observed: &Observed, machine: &Machine) -> Result<Delivery, String> {
+async fn connect(
+    observed: &Observed,
+    machine: &Machine,
+    config: &Opaque,
+) -> Result<Delivery, String> {
     let ca = observed.keys.get(Purpose::Cluster);
-    let hand_over = HandOver::new(&ca.private, &Key::of(machine));
+    let bootstrap = observed.control_plane.spec.bootstrap.as_deref();
+    let hand_over = HandOver::new(&ca.private, &Key::of(machine), config, bootstrap);
     let hand_over = hand_over.map_err(|error| error.to_string())?;
 
     let addresses = machine.status.iter().flat_map(|status| &status.addresses);
@@ -112,7 +121,7 @@ async fn setup<'a>(
         kubeadm::configure(client, spec).await?;
         MemberRole::Later {
             cluster: ClusterInfo::read(client).await?,
-            token: token::create_for_one_join(client, &machine.name_any()).await?,
+            token: token::create_lasting(client, &Key::of(machine), join_time(observed)).await?,
         }
     } else {
         let endpoint = endpoint(spec, &observed.cluster).ok_or("it has no endpoint")?;
@@ -130,12 +139,17 @@ async fn setup<'a>(
     })
 }
 
+/// How long from now kubeadm may be running.
+fn join_time(observed: &Observed) -> SignedDuration {
+    let seconds = i64::from(observed.state.join_timeout_seconds) + i64::from(START_SECONDS);
+    SignedDuration::from_secs(seconds)
+}
+
 async fn record_deadline(executor: &mut Executor<'_>) -> Result<(), ReconcileError> {
-    let seconds = executor.observed.state.join_timeout_seconds;
-    let start = plus_seconds(Timestamp::now(), START_SECONDS.into());
+    let deadline = Timestamp::now().checked_add(join_time(executor.observed))?;
     let recorded = executor.record(|record| {
         if let Some(joining) = &mut record.joining {
-            joining.deadline = joining.deadline.max(Some(plus_seconds(start, seconds)));
+            joining.deadline = joining.deadline.max(Some(deadline));
         }
     });
     Ok(recorded.await?)

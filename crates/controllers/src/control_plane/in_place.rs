@@ -12,7 +12,7 @@ use crate::{
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
-use slipway_api::v1beta1::Machine;
+use slipway_api::{v1beta1::Machine, well_known::label};
 use slipway_operator::ReconcileError;
 use slipway_provider::{InPlaceChange, JobState, Node, bootstrap::sha256};
 
@@ -28,7 +28,7 @@ pub(super) async fn begin(
     let change = InPlace {
         cordons: !is_renewal && node.is_some_and(|node| can_be_drained(observed, &node)),
         since: Timestamp::now(),
-        is_renewal,
+        version: (!is_renewal).then(|| template::version(&observed.control_plane.spec).to_owned()),
         machine,
     };
     Ok(executor
@@ -44,7 +44,15 @@ fn can_be_drained(observed: &Observed, node: &Node) -> bool {
         .iter()
         .flat_map(|connected| connected.workload.nodes().all());
     let mut others = nodes.filter(|other| other.name_any() != node.name_any());
-    !node.is_cordoned() && others.any(|other| other.is_ready() && !other.is_cordoned())
+    !node.is_cordoned() && others.any(|other| takes_pods(&other))
+}
+
+/// The manager and the cluster's own add-ons tolerate the control plane's taint.
+fn takes_pods(node: &Node) -> bool {
+    let mut taints = node.spec.taints.iter();
+    let is_open = taints
+        .all(|taint| taint.key == label::CONTROL_PLANE_NODE || taint.effect == "PreferNoSchedule");
+    node.is_ready() && !node.is_cordoned() && is_open
 }
 
 pub(super) async fn advance(executor: &mut Executor<'_>, may_start: bool) -> Outcome {
@@ -69,7 +77,7 @@ pub(super) async fn advance(executor: &mut Executor<'_>, may_start: bool) -> Out
     );
     let change = InPlaceChange {
         id: format!("c{}", &sha256(goal.as_bytes())[..12]),
-        version: (!record.is_renewal).then_some(version),
+        version: (!record.is_renewal()).then_some(version),
         patches_directory: spec.kubeadm.patches_directory(),
     };
 
@@ -78,7 +86,7 @@ pub(super) async fn advance(executor: &mut Executor<'_>, may_start: bool) -> Out
         if let Some(wait) = drain(executor, machine, record).await? {
             return waiting(REASON, &wait.message);
         }
-        if !record.is_renewal {
+        if !record.is_renewal() {
             kubeadm::configure(observed.connection()?.workload.client(), spec).await?;
         }
         executor.require_current().await?;
@@ -92,20 +100,20 @@ pub(super) async fn advance(executor: &mut Executor<'_>, may_start: bool) -> Out
         JobState::Failed(_) | JobState::NotStarted => {}
         // The Pods restart after the job has ended. The next member must not overtake that.
         JobState::Succeeded
-            if record.is_renewal && !observed.pods.are_renewed(&node, &change.id) =>
+            if record.is_renewal() && !observed.pods.are_renewed(&node, &change.id) =>
         {
             return waiting(REASON, "waiting for its Pods to restart");
         }
-        JobState::Succeeded if !record.is_renewal && !has_kubelet(observed, &node, version) => {
+        JobState::Succeeded if !record.is_renewal() && !has_kubelet(observed, &node, version) => {
             return waiting(REASON, "waiting for its new kubelet");
         }
         JobState::Succeeded => {
-            if !record.is_renewal {
+            if !record.is_renewal() {
                 let upgraded = |machine: &mut Machine| template::record_upgrade(machine, spec);
                 executor.update_machine(machine, upgraded).await?;
             }
             observed.connection()?;
-            let what = if record.is_renewal {
+            let what = if record.is_renewal() {
                 "renewed the certificates of"
             } else {
                 "upgraded"

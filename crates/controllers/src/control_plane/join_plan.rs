@@ -3,7 +3,7 @@
 use super::{
     quorum::addition_risk,
     record::Joining,
-    state::{Drift, Life, MemberMachine, State},
+    state::{Drift, Lifecycle, MemberMachine, State},
     step::Step,
 };
 use crate::{deadline::plus_seconds, report::listed};
@@ -91,20 +91,25 @@ pub(super) fn later_member(state: &State, is_wanted: bool, now: Timestamp) -> Op
             false => Step::EndJoin,
         });
     };
-    if machine.life != Life::Active {
+    if machine.lifecycle != Lifecycle::Active {
         return Some(waiting("it is deleted, but kubeadm may still be adding it"));
     }
 
     let member = state.member_of(machine);
     let is_overdue = joining.deadline.is_some_and(|deadline| deadline <= now);
     let is_running = matches!(state.join_job, Some(JobState::Running(_)));
-    let has_joined = member.is_some_and(|member| member.votes() && member.has_joined);
+    let has_joined = member.is_some_and(|member| member.is_voting() && member.has_joined);
     // A voter that is not well is left to the rules for repairs.
-    let is_voter = member.is_some_and(|member| !member.is_learner);
-    if (has_joined && !is_running) || (is_voter && is_overdue) {
+    let is_promoted = member.is_some_and(|member| !member.is_learner);
+    if (has_joined && !is_running) || (is_promoted && is_overdue) {
         return Some(Step::EndJoin);
     }
 
+    // Each new try puts the deadline off, so the tries must end.
+    let last_try = machine
+        .provisioned
+        .map(|since| plus_seconds(since, state.join_timeout_seconds));
+    let may_retry = last_try.is_some_and(|last_try| now < last_try);
     Some(match (&state.join_job, member) {
         (Some(JobState::Failed(why)), _) if is_overdue => give_up(machine, why),
         _ if is_overdue => give_up(machine, "it has not joined in time"),
@@ -113,7 +118,8 @@ pub(super) fn later_member(state: &State, is_wanted: bool, now: Timestamp) -> Op
         (Some(JobState::Running(what)), _) => waiting(what),
         (_, Some(member)) => waiting(member.problem().unwrap_or("waiting for kubeadm")),
         (Some(JobState::Succeeded), None) => waiting("waiting for etcd to list it"),
-        (Some(JobState::NotStarted) | None, None) => hand_over(state),
+        (Some(JobState::NotStarted) | None, None) if may_retry => hand_over(state),
+        (_, None) => waiting("waiting for kubeadm"),
     })
 }
 
@@ -131,7 +137,7 @@ fn before_hand_over(state: &State, joining: &Joining, is_wanted: bool, now: Time
 
     match machine.provisioned {
         _ if machine.is_leaving() => Step::EndJoin,
-        _ if machine.life != Life::Active => waiting,
+        _ if machine.lifecycle != Lifecycle::Active => waiting,
         _ if !is_wanted => give_up(machine, "it is no longer needed"),
         _ if machine.drift != Drift::None => give_up(machine, "the spec has changed"),
         // The pause keeps a provider that always fails from being asked without end.

@@ -56,19 +56,34 @@ pub(super) fn init_documents(
     documents
 }
 
+/// Whether the cluster has an endpoint in front of its API servers.
+pub(super) async fn has_endpoint(client: &Client) -> Result<bool, ReconcileError> {
+    let (_, configuration) = read(client).await?;
+    let endpoint = configuration["controlPlaneEndpoint"].as_str();
+    Ok(endpoint.is_some_and(|endpoint| !endpoint.is_empty()))
+}
+
+async fn read(client: &Client) -> Result<(ConfigMap, Value), ReconcileError> {
+    let stored = config_maps(client).get(CONFIG_MAP).await?;
+    let text = stored.data.as_ref().and_then(|data| data.get(KEY));
+    // The parser's own message quotes the text, whose flags may hold credentials.
+    let configuration = text
+        .and_then(|text| serde_saphyr::from_str::<Value>(text).ok())
+        .filter(Value::is_object)
+        .ok_or("the ConfigMap kube-system/kubeadm-config has no ClusterConfiguration")?;
+    Ok((stored, configuration))
+}
+
+fn config_maps(client: &Client) -> Api<ConfigMap> {
+    Api::namespaced(client.clone(), "kube-system")
+}
+
 /// Brings the cluster's own ClusterConfiguration to the spec, and returns it.
 pub(super) async fn configure(
     client: &Client,
     spec: &ControlPlaneSpec,
 ) -> Result<Value, ReconcileError> {
-    let config_maps = Api::<ConfigMap>::namespaced(client.clone(), "kube-system");
-    let stored = config_maps.get(CONFIG_MAP).await?;
-    let text = stored.data.as_ref().and_then(|data| data.get(KEY));
-    // The parser's own message quotes the text, whose flags may hold credentials.
-    let current = text
-        .and_then(|text| serde_saphyr::from_str::<Value>(text).ok())
-        .filter(Value::is_object)
-        .ok_or("the ConfigMap kube-system/kubeadm-config has no ClusterConfiguration")?;
+    let (stored, current) = read(client).await?;
     let applied = stored.annotations().get(APPLIED);
     let applied = applied.and_then(|text| serde_json::from_str(text).ok());
 
@@ -83,7 +98,9 @@ pub(super) async fn configure(
     }
     if desired != stored {
         let params = PostParams::default();
-        config_maps.replace(CONFIG_MAP, &params, &desired).await?;
+        config_maps(client)
+            .replace(CONFIG_MAP, &params, &desired)
+            .await?;
     }
     Ok(wanted)
 }

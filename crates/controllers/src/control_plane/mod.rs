@@ -1,7 +1,7 @@
 //! The ControlPlane controller: a cluster's keys, its first member, and every later change to etcd's
 //! membership.
 //!
-//! A reconcile gathers the [`prerequisites`], reads etcd and the caches ([`observe`]), picks one step
+//! A reconcile establishes the [`prerequisites`], reads etcd and the caches ([`observe`]), picks one step
 //! ([`plan`], with [`join_plan`] and [`quorum`]), carries it out ([`execute`]), and writes the
 //! [`status`]. The Machine controller builds and destroys the servers. This one alone starts kubeadm
 //! on them, and holds their deletion with two hooks until they have left etcd.
@@ -164,10 +164,10 @@ impl ControlPlanes {
             return Ok(wait.map_or(Progress::Gone, Progress::Waiting));
         }
 
-        let found = match prerequisites::gather(services, control_plane).await {
+        let found = match prerequisites::establish(services, control_plane).await {
             Ok(found) => found,
             Err(Missing::Other(wait)) => {
-                status::forget_health(status);
+                status::describe_unobserved(status, control_plane, &wait, Timestamp::now());
                 return Ok(Progress::Waiting(wait));
             }
             Err(Missing::Record(desired)) => {
@@ -214,9 +214,9 @@ impl ControlPlanes {
         writer: &Writer,
     ) -> Result<(), ReconcileError> {
         let fleet = &self.0.fleet;
-        for machine in fleet.members(control_plane) {
+        for machine in fleet.machines_of(control_plane) {
             let mut desired = (*machine).clone();
-            template::follow(control_plane, &mut desired);
+            template::make_member(control_plane, &mut desired);
             writer.update(&fleet.machines, &machine, &desired).await?;
         }
         writer.settle().await;

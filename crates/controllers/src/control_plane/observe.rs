@@ -2,9 +2,10 @@
 
 use super::{
     etcd::{Etcd, EtcdMember},
-    join_plan::JOINING,
+    join_plan::{INIT_FAILED, JOINING},
     keys::{Keys, Purpose},
-    record::{Record, Settled},
+    kubeadm,
+    record::{Record, Settled, Stage},
     services::Services,
     state::{Member, MemberMachine, State},
     static_pods::{StaticPods, has_joined},
@@ -24,10 +25,11 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
     records::claimant,
+    restore::former_owners,
     v1beta1::{Cluster, ControlPlane, Machine},
     well_known::{annotation, condition},
 };
-use slipway_core::Condition;
+use slipway_core::{Condition, has_marker};
 use slipway_operator::{Key, ReconcileError, Writer, describe};
 use slipway_provider::{JobState, Node};
 use std::sync::Arc;
@@ -50,7 +52,7 @@ pub(super) struct Observed {
 
 /// What a new Machine would get from its provider.
 #[derive(Default)]
-struct Offer {
+struct Supply {
     has_spare: bool,
     has_server_access: bool,
     zones: Vec<String>,
@@ -66,7 +68,7 @@ impl Observed {
         writer: &Writer,
     ) -> Result<Self, ReconcileError> {
         let spec = &control_plane.spec;
-        let machines = services.fleet.members(&control_plane);
+        let machines = services.fleet.machines_of(&control_plane);
         let state = State {
             replicas: spec.replicas().try_into()?,
             join_timeout_seconds: spec.join_timeout_seconds(),
@@ -99,16 +101,21 @@ impl Observed {
         // The server is asked before etcd. If kubeadm had ended by then, etcd shows all that it did.
         observed.state.join_job = observed.read_join_job(services, writer).await;
         let listed = observed.read_etcd(services).await;
-        let offer = observed.read_offer(services, writer).await;
-        let obstacle = observed.check_skew().or(offer.as_ref().err().cloned());
+        let supply = observed.read_supply(services, writer).await;
+        let join_obstacle = observed.read_join_obstacle().await;
+        let is_short = observed.state.staying().len() < observed.state.replicas;
+        let obstacle = observed
+            .check_skew()
+            .or(supply.as_ref().err().cloned())
+            .or(join_obstacle.clone().filter(|_| is_short));
         observed.state.obstacle = obstacle.or(observed.state.obstacle);
-        let offer = offer.unwrap_or_default();
+        let supply = supply.unwrap_or_default();
 
         let members = observed.etcd_members.iter();
-        let members = members.map(|member| observed.describe_member(services, member, &offer));
+        let members = members.map(|member| observed.describe_member(services, member, &supply));
         observed.state.members = listed.map(|()| members.collect());
-        observed.state.has_spare = offer.has_spare;
-        observed.zones = offer.zones;
+        observed.state.has_spare = supply.has_spare && join_obstacle.is_none();
+        observed.zones = supply.zones;
         Ok(observed)
     }
 
@@ -150,7 +157,7 @@ impl Observed {
             node: template::node_name(machine),
             zone: machine.spec.failure_domain().map(str::to_owned),
             created: original_creation_time(machine),
-            life: template::life(machine),
+            lifecycle: template::lifecycle(machine),
             provisioned: provisioned
                 .filter(|provisioned| provisioned.is_true())
                 .and_then(Condition::since),
@@ -201,7 +208,7 @@ impl Observed {
         Ok(())
     }
 
-    async fn read_offer(&self, services: &Services, writer: &Writer) -> Result<Offer, Wait> {
+    async fn read_supply(&self, services: &Services, writer: &Writer) -> Result<Supply, Wait> {
         let control_plane = &*self.control_plane;
         let current = services.registry.current();
         let providers = current.providers.machines();
@@ -233,11 +240,28 @@ impl Observed {
             }
         };
         let described = services.descriptions.of_config(namespace, &claim.config);
-        Ok(Offer {
+        Ok(Supply {
             has_spare,
             has_server_access: provider.server_access().is_some(),
             zones: described.description?.failure_domains,
         })
+    }
+
+    /// Why no member may be added, if the cluster's history forbids it.
+    async fn read_join_obstacle(&self) -> Option<Wait> {
+        if self.state.record.stage != Stage::Running {
+            let message = "it was restored from before its cluster answered, and that may run by \
+                           now; if it does not, delete the ControlPlane and apply its manifest";
+            return former_owners(&*self.control_plane).map(|_| Wait::new(INIT_FAILED, message));
+        }
+        // kubeadm's default is to have no endpoint, and it then joins no member.
+        let mut machines = self.machines.iter();
+        machines.find(|machine| has_marker(&***machine, annotation::ADOPTED_MEMBER))?;
+        let client = self.connected.as_ref()?.workload.client();
+        let has_endpoint = kubeadm::has_endpoint(client).await.unwrap_or(true);
+        let message =
+            "no member can join until kube-system/kubeadm-config has a controlPlaneEndpoint";
+        (!has_endpoint).then(|| Wait::new(INVALID_CONFIGURATION, message))
     }
 
     /// Admission checks this too, but cannot know the version of a cluster that is to be adopted.
@@ -261,7 +285,7 @@ impl Observed {
         None
     }
 
-    fn describe_member(&self, services: &Services, found: &EtcdMember, offer: &Offer) -> Member {
+    fn describe_member(&self, services: &Services, found: &EtcdMember, supply: &Supply) -> Member {
         let now = Timestamp::now();
         let node = self.node(&found.name);
         let mut member = Member {
@@ -275,7 +299,7 @@ impl Observed {
             is_renewal_due: found
                 .certificate
                 .is_some_and(|validity| validity.is_renewal_due(now)),
-            adoption_problem: self.adoption_problem(services, node.as_deref(), offer),
+            adoption_problem: self.adoption_problem(services, node.as_deref(), supply),
         };
         if !member.is_healthy() {
             let id = format!("{:x}", member.id);
@@ -295,7 +319,7 @@ impl Observed {
         &self,
         services: &Services,
         node: Option<&Node>,
-        offer: &Offer,
+        supply: &Supply,
     ) -> Option<String> {
         let Some(node) = node else {
             return Some("it has no Node".to_owned());
@@ -308,7 +332,7 @@ impl Observed {
                  annotation {}",
                 annotation::NODE_MACHINE
             )),
-            None if offer.has_server_access => None,
+            None if supply.has_server_access => None,
             None => Some("only the SSH provider can take over a server without one".to_owned()),
         }
     }

@@ -2,13 +2,14 @@
 //!
 //! Each step is decided on what etcd has just reported, and is one write. So a manager that starts
 //! after any of them goes on from the membership that it finds. The order is: members that leave,
-//! repairs, adoptions, the change or the join that is under way, the size, and last the rollout.
+//! repairs, adoptions, the change in place that is under way, renewals, the join that is under way,
+//! the size, and last the rollout.
 
 use super::{
     join_plan,
     quorum::{addition_risk, first_problem, removal_risk},
     record::Stage,
-    state::{Drift, Life, Member, MemberMachine, State},
+    state::{Drift, Lifecycle, Member, MemberMachine, State},
     step::Step,
 };
 use crate::{deadline::plus_seconds, protection::PROTECTED, report::listed};
@@ -36,9 +37,10 @@ pub(super) fn plan(state: &State, now: Timestamp) -> Step {
         .or_else(|| repair(state, now))
         .or_else(|| adopt(state))
         .or_else(|| change_in_place(state, now))
+        .or_else(|| renew(state))
         .or_else(|| join_plan::later_member(state, is_member_wanted(state, now), now))
         .or_else(|| grow(state, now))
-        .or_else(|| await_calm(state))
+        .or_else(|| await_steady_state(state))
         .or_else(|| shrink(state))
         .or_else(|| roll_out(state, now))
         .unwrap_or(match state.is_settled {
@@ -66,29 +68,33 @@ fn leave(state: &State, machine: &MemberMachine, now: Timestamp) -> Option<Step>
     if !may_remove(state, member) {
         return None;
     }
-    match machine.life {
+    match machine.lifecycle {
         // A member that works is drained first, since its kubelet needs its API server.
-        Life::AwaitsDrain if member.votes() => {
+        Lifecycle::AwaitsDrain if member.is_voting() => {
             let is_other_draining = state.machines.iter().any(|other| {
-                matches!(other.life, Life::Draining | Life::AwaitsRemoval)
-                    && state
-                        .member_of(other)
-                        .is_some_and(|member| may_remove(state, member))
+                matches!(
+                    other.lifecycle,
+                    Lifecycle::Draining | Lifecycle::AwaitsRemoval
+                ) && state
+                    .member_of(other)
+                    .is_some_and(|member| may_remove(state, member))
             });
             (!is_other_draining).then(|| Step::AllowDrain(machine.name.clone()))
         }
-        Life::Draining if member.votes() => None,
+        Lifecycle::Draining if member.is_voting() => None,
         _ => Some(Step::RemoveMember(member.id)),
     }
 }
 
 fn may_remove(state: &State, member: &Member) -> bool {
     let is_busy = state.record.has_handed_over() || state.record.in_place.is_some();
-    removal_risk(state.members(), member).is_none() && !(member.votes() && is_busy)
+    removal_risk(state.members(), member).is_none() && !(member.is_voting() && is_busy)
 }
 
 /// Gives up a member that has been unhealthy for too long, or a Machine that has lost its member.
 fn repair(state: &State, now: Timestamp) -> Option<Step> {
+    // During an adoption, a member that we cannot reach may only lie behind a firewall.
+    state.record.settled.as_ref()?;
     let is_repairing = state.machines.iter().any(|machine| {
         let member = state.member_of(machine);
         machine.is_leaving() && member.is_some_and(|member| !member.is_healthy())
@@ -100,10 +106,10 @@ fn repair(state: &State, now: Timestamp) -> Option<Step> {
             continue;
         }
         match state.machine_of(member) {
-            None if !member.votes() => return Some(Step::RemoveMember(member.id)),
+            None if !member.is_voting() => return Some(Step::RemoveMember(member.id)),
             Some(machine) if machine.is_deletable() && !state.record.is_joining(&machine.name) => {
                 // A member that still votes is worth keeping until the last repair is over.
-                if !member.votes() || (is_full && !is_repairing) {
+                if !member.is_voting() || (is_full && !is_repairing) {
                     let problem = member.problem().unwrap_or_default();
                     return Some(delete(machine, format!("it is unhealthy: {problem}")));
                 }
@@ -148,7 +154,7 @@ fn strays(state: &State) -> impl Iterator<Item = &Member> {
 
 /// Every member must have a Machine before anything is built or rolled out.
 fn adopt(state: &State) -> Option<Step> {
-    let is_adoptable = |member: &&Member| member.votes() && member.adoption_problem.is_none();
+    let is_adoptable = |member: &&Member| member.is_voting() && member.adoption_problem.is_none();
     if let Some(member) = strays(state).find(is_adoptable) {
         return Some(Step::Adopt(member.id));
     }
@@ -161,11 +167,23 @@ fn adopt(state: &State) -> Option<Step> {
         );
         return Some(Step::wait("MemberWithoutMachine", message));
     }
-    state
-        .record
-        .settled
-        .is_none()
-        .then_some(Step::RecordVersion)
+    state.record.settled.is_none().then(|| end_adoption(state))
+}
+
+/// A spec that was meant to describe the cluster must not shrink or upgrade it by mistake.
+fn end_adoption(state: &State) -> Step {
+    let members = state.members().len();
+    let mut staying = state.staying().into_iter();
+    let difference = if members > state.replicas {
+        format!("the cluster has {members} members")
+    } else if let Some(machine) = staying.find(|machine| machine.drift != Drift::None) {
+        format!("{} has another version or other settings", machine.node)
+    } else {
+        return Step::EndAdoption;
+    };
+    let message =
+        format!("{difference}; make the spec match first, and change it once it is ready");
+    Step::wait("AdoptionMismatch", message)
 }
 
 fn change_in_place(state: &State, now: Timestamp) -> Option<Step> {
@@ -175,14 +193,8 @@ fn change_in_place(state: &State, now: Timestamp) -> Option<Step> {
     };
     let mut others = state.members().to_vec();
     others.retain(|member| member.name != machine.node);
-    let is_any_deleted = state
-        .machines
-        .iter()
-        .any(|machine| machine.life != Life::Active && !machine.is_released());
-    let may_start = first_problem(&others).is_none()
-        && state.staying().len() == state.replicas
-        && state.obstacle.is_none()
-        && !is_any_deleted;
+    let is_as_asked = state.staying().len() == state.replicas && state.obstacle.is_none();
+    let may_start = can_restart_one(state, &others) && (change.is_renewal() || is_as_asked);
 
     // A server that does not answer must not hold up other work for ever.
     let is_overdue = plus_seconds(change.since, state.join_timeout_seconds) <= now;
@@ -190,6 +202,30 @@ fn change_in_place(state: &State, now: Timestamp) -> Option<Step> {
         return Some(Step::EndInPlace);
     }
     Some(Step::ChangeInPlace { may_start })
+}
+
+/// Whether one member may be down for a moment, while `others` stay up. Of two, neither may.
+fn can_restart_one(state: &State, others: &[Member]) -> bool {
+    let mut machines = state.machines.iter();
+    let is_any_deleted =
+        machines.any(|machine| machine.lifecycle != Lifecycle::Active && !machine.is_released());
+    first_problem(others).is_none()
+        && state.members().len() != 2
+        && !state.record.has_handed_over()
+        && !is_any_deleted
+}
+
+/// New certificates need no new server, so they wait for no rollout and no spare.
+fn renew(state: &State) -> Option<Step> {
+    let machine = state.staying().into_iter().find(|machine| {
+        let member = state.member_of(machine);
+        let is_ours = machine.can_change_in_place && machine.provisioned.is_some();
+        is_ours && member.is_some_and(|member| member.is_renewal_due)
+    })?;
+    can_restart_one(state, state.members()).then(|| Step::BeginInPlace {
+        machine: machine.name.clone(),
+        is_renewal: true,
+    })
 }
 
 /// Whether another member is needed, to reach the size or to take over from an old one.
@@ -204,7 +240,9 @@ fn is_member_wanted(state: &State, now: Timestamp) -> bool {
 /// An only member can be repaired only by way of a second one.
 fn is_short(state: &State, now: Timestamp) -> bool {
     let needs_second = matches!(state.members(), [only] if is_repair_due(state, only, now));
-    state.staying().len() < state.replicas || (needs_second && state.has_spare)
+    // The Machine that is joining may have taken the spare.
+    let can_have_second = state.has_spare || state.record.joining.is_some();
+    state.staying().len() < state.replicas || (needs_second && can_have_second)
 }
 
 fn grow(state: &State, now: Timestamp) -> Option<Step> {
@@ -221,7 +259,7 @@ fn grow(state: &State, now: Timestamp) -> Option<Step> {
 }
 
 /// What follows is by choice, so it waits until nothing else is wrong or under way.
-fn await_calm(state: &State) -> Option<Step> {
+fn await_steady_state(state: &State) -> Option<Step> {
     if let Some(why) = first_problem(state.members()) {
         return Some(Step::wait(UNHEALTHY, why));
     }
@@ -231,7 +269,7 @@ fn await_calm(state: &State) -> Option<Step> {
         .filter(|machine| !machine.is_released())
     {
         let MemberMachine { name, progress, .. } = machine;
-        if machine.life != Life::Active {
+        if machine.lifecycle != Lifecycle::Active {
             let message = format!("the Machine {name} is leaving: {progress}");
             return Some(Step::wait("RemovingMember", message));
         }
@@ -280,37 +318,39 @@ fn roll_out(state: &State, now: Timestamp) -> Option<Step> {
     if outdated.is_empty() {
         return None;
     }
-    let in_place = outdated
-        .iter()
-        .find(|machine| machine.can_change_in_place && machine.drift != Drift::Server)
-        .map(|machine| (machine.name.clone(), machine.drift == Drift::None));
     let is_replaceable = outdated.iter().any(|machine| machine.is_deletable());
+    if is_replaceable && state.has_spare {
+        return Some(Step::BeginJoin);
+    }
     // The last member's server is likely to be the next one's.
     let awaits_spare = state.machines.iter().any(|machine| {
-        matches!(machine.life, Life::Released(since)
+        matches!(machine.lifecycle, Lifecycle::Released(since)
             if now < plus_seconds(since, state.join_timeout_seconds))
     });
+    if is_replaceable && awaits_spare {
+        return Some(Step::wait(
+            "RollingOut",
+            "waiting for the last member's server",
+        ));
+    }
 
+    let mut upgradable = outdated
+        .iter()
+        .filter(|machine| machine.can_change_in_place);
+    if let Some(machine) = upgradable.find(|machine| machine.drift == Drift::Settings) {
+        return Some(Step::BeginInPlace {
+            machine: machine.name.clone(),
+            is_renewal: false,
+        });
+    }
     let names = listed(outdated.iter().map(|machine| &machine.name));
-    Some(match in_place {
-        // New certificates need no new server.
-        Some((machine, is_renewal @ true)) => Step::BeginInPlace {
-            machine,
-            is_renewal,
-        },
-        _ if is_replaceable && state.has_spare => Step::BeginJoin,
-        _ if is_replaceable && awaits_spare => {
-            Step::wait("RollingOut", "waiting for the last member's server")
-        }
-        Some((machine, is_renewal)) => Step::BeginInPlace {
-            machine,
-            is_renewal,
-        },
-        None if is_replaceable => {
-            let message = format!("a spare server is needed to replace {names}");
-            Step::wait("NoSpareServer", message)
-        }
-        None => Step::wait(PROTECTED, format!("protection keeps {names} out of date")),
+    Some(if is_replaceable {
+        Step::wait(
+            "NoSpareServer",
+            format!("a spare server is needed to replace {names}"),
+        )
+    } else {
+        Step::wait(PROTECTED, format!("protection keeps {names} out of date"))
     })
 }
 

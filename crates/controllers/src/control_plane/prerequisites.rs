@@ -8,7 +8,11 @@ use super::{
     secrets::{ClusterSecrets, KEYS_LOST},
     services::Services,
 };
-use crate::{metadata::has_finalizer, report::Wait};
+use crate::{
+    metadata::{has_finalizer, namespace_of},
+    placement::Placement,
+    report::Wait,
+};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use slipway_api::{
@@ -39,7 +43,7 @@ impl From<Wait> for Missing {
 }
 
 /// Reads them, and writes the Secrets that are due.
-pub(super) async fn gather(
+pub(super) async fn establish(
     services: &Services,
     control_plane: &ControlPlane,
 ) -> Result<Prerequisites, Missing> {
@@ -63,26 +67,12 @@ pub(super) async fn gather(
             .push(finalizer::CONTROL_PLANE.to_owned());
     }
     let stored = Record::read(control_plane);
-    let Some(mut record) = stored.map_err(|_| Wait::damaged(annotation::CONTROL_PLANE_RECORD))?
-    else {
-        // Any sign of a cluster means that it is to be adopted, and never made a second time.
-        let exists =
-            secrets.has_kubeconfig().await? || !services.fleet.members(control_plane).is_empty();
-        let stage = if exists {
-            Stage::Running
-        } else {
-            Stage::MakingKeys
-        };
-        Record {
-            stage,
-            ..Record::default()
-        }
-        .write(&mut desired);
-        return Err(Missing::Record(desired.into()));
-    };
-
-    // A backup from before the keys were made may be restored beside a cluster that runs by now.
-    if record.stage == Stage::MakingKeys && secrets.has_kubeconfig().await? {
+    let stored = stored.map_err(|_| Wait::damaged(annotation::CONTROL_PLANE_RECORD))?;
+    let mut record = stored.unwrap_or_default();
+    // Any sign of a cluster means that it is to be adopted, and never made a second time.
+    if record.stage == Stage::MakingKeys
+        && (secrets.has_kubeconfig().await? || has_had_nodes(services, &cluster))
+    {
         record.stage = Stage::Running;
     }
     let keys = secrets.keys(record.stage == Stage::MakingKeys).await?;
@@ -106,6 +96,24 @@ pub(super) async fn gather(
         keys,
         kubeconfig_expires,
     })
+}
+
+/// Whether the Cluster has ever answered, or has a Machine that shows a cluster.
+fn has_had_nodes(services: &Services, cluster: &Cluster) -> bool {
+    let fleet = &services.fleet;
+    let machines = fleet
+        .machines
+        .each(fleet.machines.keys_in(namespace_of(cluster)));
+    let mut own =
+        machines.filter(|machine| fleet.cluster_of_machine(machine) == cluster.metadata.name);
+    Placement::is_remote(cluster)
+        || own.any(|machine| {
+            let node = machine
+                .status
+                .as_ref()
+                .and_then(|status| status.node_name());
+            machine.spec.is_control_plane() || node.is_some()
+        })
 }
 
 /// Records the keys' digest, or holds them to it. A member with other keys would break the cluster.

@@ -19,20 +19,24 @@ pub(super) fn removal_risk(members: &[Member], leaving: &Member) -> Option<Strin
     }
 
     let worse = staying.iter().find(|member| {
-        (leaving.votes() && !member.votes()) || (leaving.is_healthy() && !member.is_healthy())
+        (leaving.is_voting() && !member.is_voting())
+            || (leaving.is_healthy() && !member.is_healthy())
     });
     if let Some(member) = worse {
         return Some(describe(member));
     }
 
     let voters = staying.iter().filter(|member| !member.is_learner).count();
-    let voting = staying.iter().filter(|member| member.votes()).count();
+    let voting = staying.iter().filter(|member| member.is_voting()).count();
     (voting * 2 <= voters).then(|| format!("only {voting} of the other {voters} members vote"))
 }
 
 /// Why no member may be added now, if none may. A new member raises the quorum before it can help.
 pub(super) fn addition_risk(members: &[Member]) -> Option<String> {
-    members.iter().find(|member| !member.votes()).map(describe)
+    members
+        .iter()
+        .find(|member| !member.is_voting())
+        .map(describe)
 }
 
 /// What is wrong with the first of these members that is unhealthy, if any is.

@@ -18,7 +18,7 @@ pub(super) struct Record {
     pub(super) joining: Option<Joining>,
     /// The one member that may be changed in place.
     pub(super) in_place: Option<InPlace>,
-    /// What every member and the add-ons last had together.
+    /// What every member and the add-ons last had together. There is none until an adoption is over.
     pub(super) settled: Option<Settled>,
 }
 
@@ -46,8 +46,8 @@ pub(super) struct Joining {
 pub(super) struct InPlace {
     pub(super) machine: String,
     pub(super) since: Timestamp,
-    /// Whether only its certificates change.
-    pub(super) is_renewal: bool,
+    /// The version that its upgrade began with. There is none if only its certificates change.
+    pub(super) version: Option<String>,
     /// Whether its Node is cordoned for the change, and so is to be uncordoned after it.
     pub(super) cordons: bool,
 }
@@ -57,6 +57,12 @@ pub(super) struct Settled {
     pub(super) version: String,
     /// The digest of kubeadm's settings.
     pub(super) settings: String,
+}
+
+impl InPlace {
+    pub(super) fn is_renewal(&self) -> bool {
+        self.version.is_none()
+    }
 }
 
 impl Record {

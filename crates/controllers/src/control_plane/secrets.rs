@@ -55,8 +55,9 @@ impl ClusterSecrets {
         let Some(secret) = self.get(&name).await? else {
             if !may_make {
                 let message = format!(
-                    "the Secret {name} is missing; no new key is made for a cluster that exists, \
-                     so restore it, from a backup or from /etc/kubernetes/pki on a member"
+                    "the Secret {name} is missing; no new key is made for a Cluster that has had \
+                     one or has had Nodes, so restore it, from a backup or from \
+                     /etc/kubernetes/pki on a member"
                 );
                 return Err(Wait::new(KEYS_LOST, message));
             }

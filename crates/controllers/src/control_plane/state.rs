@@ -35,7 +35,7 @@ pub(super) struct MemberMachine {
     pub(super) node: String,
     pub(super) zone: Option<String>,
     pub(super) created: Timestamp,
-    pub(super) life: Life,
+    pub(super) lifecycle: Lifecycle,
     /// Since when its provider has had its server ready.
     pub(super) provisioned: Option<Timestamp>,
     /// What its `Ready` condition says.
@@ -51,7 +51,7 @@ pub(super) struct MemberMachine {
 
 /// How far a Machine's deletion has got. The ControlPlane's two hooks hold it up.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Life {
+pub(super) enum Lifecycle {
     #[default]
     Active,
     /// It is deleted, but has not reached the first hook. Protection may keep it here.
@@ -94,8 +94,8 @@ pub(super) struct Member {
 }
 
 impl Member {
-    /// Whether it counts towards a quorum now.
-    pub(super) fn votes(&self) -> bool {
+    /// Whether it counts towards a quorum now: it is no learner, and its etcd answers.
+    pub(super) fn is_voting(&self) -> bool {
         !self.is_learner && self.etcd_problem.is_none()
     }
 
@@ -128,16 +128,16 @@ impl Member {
 impl MemberMachine {
     /// Whether its deletion has reached the hooks.
     pub(super) fn is_leaving(&self) -> bool {
-        !matches!(self.life, Life::Active | Life::Deleted)
+        !matches!(self.lifecycle, Lifecycle::Active | Lifecycle::Deleted)
     }
 
     pub(super) fn is_released(&self) -> bool {
-        matches!(self.life, Life::Released(_))
+        matches!(self.lifecycle, Lifecycle::Released(_))
     }
 
     /// Whether the ControlPlane may choose to delete it.
     pub(super) fn is_deletable(&self) -> bool {
-        self.life == Life::Active && !self.is_protected
+        self.lifecycle == Lifecycle::Active && !self.is_protected
     }
 }
 

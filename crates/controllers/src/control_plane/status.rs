@@ -3,7 +3,7 @@
 use super::{
     observe::Observed,
     record::Stage,
-    state::{Life, Member},
+    state::{Lifecycle, Member},
 };
 use crate::report::{Reporter, Wait, count};
 use jiff::Timestamp;
@@ -18,7 +18,7 @@ use slipway_core::Condition;
 pub(super) fn describe(status: &mut ControlPlaneStatus, observed: &Observed, now: Timestamp) {
     let state = &observed.state;
     let mut active: Vec<_> = state.machines.iter().collect();
-    active.retain(|machine| machine.life == Life::Active);
+    active.retain(|machine| machine.lifecycle == Lifecycle::Active);
     let healthy = active
         .iter()
         .filter(|machine| state.member_of(machine).is_some_and(Member::is_healthy));
@@ -56,8 +56,22 @@ pub(super) fn describe(status: &mut ControlPlaneStatus, observed: &Observed, now
     status.conditions.set(available, generation, now);
 }
 
+/// For a reconcile that did not get as far as asking etcd.
+pub(super) fn describe_unobserved(
+    status: &mut ControlPlaneStatus,
+    control_plane: &ControlPlane,
+    wait: &Wait,
+    now: Timestamp,
+) {
+    forget_health(status);
+    let generation = control_plane.metadata.generation;
+    status
+        .conditions
+        .set(wait.condition(AVAILABLE, None), generation, now);
+}
+
 /// While nobody looks, no member's time runs out.
-pub(super) fn forget_health(status: &mut ControlPlaneStatus) {
+fn forget_health(status: &mut ControlPlaneStatus) {
     for member in &mut status.members {
         member.healthy = false;
         member.problem = Some("its health is unknown".to_owned());
@@ -77,7 +91,12 @@ fn describe_member(
     described.id = format!("{:x}", member.id);
     described.name.clone_from(&member.name);
     described.machine = machine.and_then(|machine| machine.metadata.name.clone());
-    described.version = machine.and_then(|machine| machine.spec.control_plane_version.clone());
+    // A member that is being upgraded may have the new version already, so it cannot go back.
+    let change = observed.state.record.in_place.as_ref();
+    let change = change.filter(|change| Some(&change.machine) == described.machine.as_ref());
+    described.version = change
+        .and_then(|change| change.version.clone())
+        .or_else(|| machine?.spec.control_plane_version.clone());
     described.role = if member.is_learner {
         "Learner"
     } else {

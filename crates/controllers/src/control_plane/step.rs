@@ -28,6 +28,8 @@ pub(super) enum Step {
     Release(String),
     /// Gives a Machine to a member that has none.
     Adopt(u64),
+    /// Records the members' version as the cluster's. From then on they may be changed.
+    EndAdoption,
 
     /// Records that this Machine is to be changed in place.
     BeginInPlace {
@@ -42,8 +44,6 @@ pub(super) enum Step {
     /// Clears the record of that change, and uncordons the Node.
     EndInPlace,
 
-    /// Records the oldest version that a member runs, as the cluster's.
-    RecordVersion,
     /// Updates kube-proxy and CoreDNS, and records the spec's version as the cluster's.
     UpdateAddons,
 

@@ -45,7 +45,7 @@ pub(super) async fn advance(
     writer
         .require_fresh(&fleet.machines, key.namespace(), "")
         .await?;
-    let members = fleet.members(control_plane);
+    let members = fleet.machines_of(control_plane);
 
     let keeps_servers = has_marker(control_plane, annotation::ABANDON)
         || is_orphaning(control_plane)

@@ -1,6 +1,6 @@
 //! The Machines that a ControlPlane's spec asks for. These are pure functions.
 
-use super::state::{Drift, Life};
+use super::state::{Drift, Lifecycle};
 use crate::{
     metadata::is_deleting,
     ownership::{adopt, is_controlled_by},
@@ -44,12 +44,12 @@ pub(super) fn new_machine(control_plane: &ControlPlane, name: &str) -> Machine {
         machine.spec.node.taints.push(taint);
     }
     set_version(&mut machine, version(spec));
-    follow(control_plane, &mut machine);
+    make_member(control_plane, &mut machine);
     machine
 }
 
 /// Makes the Machine one of the ControlPlane's, and gives it what can change without kubeadm.
-pub(super) fn follow(control_plane: &ControlPlane, machine: &mut Machine) {
+pub(super) fn make_member(control_plane: &ControlPlane, machine: &mut Machine) {
     machine.spec.deletion = control_plane.spec.deletion.clone();
     if is_deleting(machine) {
         return;
@@ -112,9 +112,9 @@ pub(super) fn drift(machine: &Machine, spec: &ControlPlaneSpec) -> Drift {
     }
 }
 
-pub(super) fn life(machine: &Machine) -> Life {
+pub(super) fn lifecycle(machine: &Machine) -> Lifecycle {
     let Some(deleted) = &machine.metadata.deletion_timestamp else {
-        return Life::Active;
+        return Lifecycle::Active;
     };
     let status = machine.status.as_ref();
     let stage = status.and_then(|status| status.conditions.get(condition::DELETING));
@@ -122,11 +122,11 @@ pub(super) fn life(machine: &Machine) -> Life {
     let has_hook = |hook| machine.annotations().contains_key(hook);
 
     match (has_hook(DRAIN_HOOK), has_hook(TERMINATE_HOOK)) {
-        (true, _) if reason == "WaitingForPreDrainHook" => Life::AwaitsDrain,
-        (true, _) => Life::Deleted,
-        (false, true) if reason == "WaitingForPreTerminateHook" => Life::AwaitsRemoval,
-        (false, true) => Life::Draining,
-        (false, false) => Life::Released(deleted.0),
+        (true, _) if reason == "WaitingForPreDrainHook" => Lifecycle::AwaitsDrain,
+        (true, _) => Lifecycle::Deleted,
+        (false, true) if reason == "WaitingForPreTerminateHook" => Lifecycle::AwaitsRemoval,
+        (false, true) => Lifecycle::Draining,
+        (false, false) => Lifecycle::Released(deleted.0),
     }
 }
 
@@ -162,7 +162,6 @@ fn server_digest(spec: &ControlPlaneSpec) -> String {
     let etcd = &overlay["etcd"]["local"];
     digest(json!({
         "config": spec.provider.config.as_ref().map(Opaque::to_value),
-        "class": spec.provider.class_name(),
         "bootstrap": spec.bootstrap,
         "schedulable": spec.schedulable.filter(|is_schedulable| *is_schedulable),
         "apiNames": overlay["apiServer"]["certSANs"],

@@ -3,7 +3,7 @@
 use super::{
     plan::plan,
     record::{InPlace, Joining, Record, Settled, Stage},
-    state::{Drift, Life, Member, MemberMachine, State},
+    state::{Drift, Lifecycle, Member, MemberMachine, State},
     step::Step,
     template,
 };
@@ -81,11 +81,11 @@ fn apply(state: &mut State, change: &str) {
         "ssh" => state.machines[index].can_change_in_place = true,
         "protected" => state.machines[index].is_protected = true,
         "marked" => state.machines[index].is_marked = true,
-        "held" => state.machines[index].life = Life::Deleted,
-        "deleted" => state.machines[index].life = Life::AwaitsDrain,
-        "draining" => state.machines[index].life = Life::Draining,
-        "drained" => state.machines[index].life = Life::AwaitsRemoval,
-        "released" => state.machines[index].life = Life::Released(now()),
+        "held" => state.machines[index].lifecycle = Lifecycle::Deleted,
+        "deleted" => state.machines[index].lifecycle = Lifecycle::AwaitsDrain,
+        "draining" => state.machines[index].lifecycle = Lifecycle::Draining,
+        "drained" => state.machines[index].lifecycle = Lifecycle::AwaitsRemoval,
+        "released" => state.machines[index].lifecycle = Lifecycle::Released(now()),
 
         "next" => state.record.joining = joining(None),
         "joining" => state.record.joining = joining(Some(plus_seconds(now(), 1))),
@@ -94,7 +94,7 @@ fn apply(state: &mut State, change: &str) {
             state.record.in_place = Some(InPlace {
                 machine: name.to_owned(),
                 since: now(),
-                is_renewal: false,
+                version: Some(String::new()),
                 cordons: true,
             });
         }
@@ -104,6 +104,7 @@ fn apply(state: &mut State, change: &str) {
         "no-quorum" => state.members = Err("silence".into()),
         "no-spare" => state.has_spare = false,
         "no-repairs" => state.repair_after_seconds = 0,
+        "adopting" => state.record.settled = None,
         "unsettled" => state.is_settled = false,
         replicas => state.replicas = replicas.parse().unwrap(),
     }
@@ -220,8 +221,35 @@ fn a_member_is_repaired_once_its_time_is_up() {
         ("abc", "c:dead c:long no-quorum", "NoQuorum"),
         ("abc", "c:no-member", "Delete c"),
         ("a", "a:sick a:long", "BeginJoin"),
+        (
+            "ab",
+            "1 a:sick a:long b:next b:no-member no-spare",
+            "HandOver",
+        ),
         ("abc", "c:no-machine", "Adopt(3)"),
         ("abc", "c:foreign c:no-machine", "MemberWithoutMachine"),
+    ]);
+}
+
+#[test]
+fn an_adoption_removes_and_rebuilds_nothing() {
+    assert_plans(&[
+        ("abc", "adopting", "EndAdoption"),
+        (
+            "abc",
+            "adopting 1",
+            "AdoptionMismatch: the cluster has 3 members",
+        ),
+        (
+            "abc",
+            "adopting b:old",
+            "AdoptionMismatch: b has another version",
+        ),
+        (
+            "abc",
+            "adopting c:dead c:long c:no-machine",
+            "MemberWithoutMachine",
+        ),
     ]);
 }
 
@@ -257,6 +285,16 @@ fn a_rollout_replaces_where_it_can_and_changes_in_place_where_it_must() {
             "ChangeInPlace { may_start: false",
         ),
         ("a", "a:changing no-quorum", "ChangeInPlace"),
+        (
+            "abc",
+            "b:expiring b:ssh b:other-server no-spare",
+            "BeginInPlace",
+        ),
+        (
+            "abcd",
+            "3 b:expiring b:ssh a:old d:next d:no-member",
+            "BeginInPlace",
+        ),
         ("abc", "unsettled b:old", "BeginJoin"),
         ("abc", "unsettled", "UpdateAddons"),
     ]);

@@ -5,11 +5,17 @@
 //! over TLS. `receive.py` is its side. Both sides' certificates are derived from the key of the
 //! cluster's CA and the Machine's name. So nothing has to be stored, and the user data is the same
 //! each time. Whoever reads it can pose as the server, but only from the server's own address.
+//!
+//! They also depend on the server's config and bootstrap, which the ControlPlane takes from its own
+//! spec. So a server that was built from an edited Machine gets no keys.
 
 use crate::Error;
 use rcgen::{CertificateParams, DnType, KeyPair, PKCS_ED25519};
 use ring::hmac;
 use rustls::pki_types::{PrivatePkcs8KeyDer, ServerName};
+use serde_json::json;
+use slipway_api::{replacement::canonical, v1beta1::Bootstrap};
+use slipway_core::Opaque;
 use slipway_operator::{Key, tls};
 use std::{io, time::Duration};
 use tokio::{
@@ -44,9 +50,17 @@ struct Identity {
 }
 
 impl HandOver {
-    /// The hand-over to this Machine, in the cluster whose CA has this key.
-    pub fn new(ca_key: &[u8], machine: &Key) -> Result<Self, Error> {
-        let derive = |name| Identity::derive(ca_key, machine, name).map_err(Error::retryable);
+    /// The hand-over to this Machine, whose server is built from `config` and `bootstrap`, in the
+    /// cluster whose CA has this key.
+    pub fn new(
+        ca_key: &[u8],
+        machine: &Key,
+        config: &Opaque,
+        bootstrap: Option<&Bootstrap>,
+    ) -> Result<Self, Error> {
+        let server = json!({"machine": machine.to_string(), "config": config.to_value(), "bootstrap": bootstrap});
+        let server = canonical(server).unwrap_or_default();
+        let derive = |name| Identity::derive(ca_key, &server, name).map_err(Error::retryable);
         Ok(Self {
             server: derive(SERVER_NAME)?,
             manager: derive(MANAGER_NAME)?,
@@ -100,8 +114,8 @@ impl Delivery {
 
 impl Identity {
     /// Ed25519 signs without randomness, so the certificate is always the same too.
-    fn derive(ca_key: &[u8], machine: &Key, name: &str) -> Result<Self, rcgen::Error> {
-        let purpose = format!("{name} {machine}");
+    fn derive(ca_key: &[u8], server: &str, name: &str) -> Result<Self, rcgen::Error> {
+        let purpose = format!("{name} {server}");
         let seed = hmac::sign(
             &hmac::Key::new(hmac::HMAC_SHA256, ca_key),
             purpose.as_bytes(),
@@ -123,15 +137,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_files_depend_on_the_key_and_the_machine_alone() {
-        let files = |key: &str, name| {
-            let hand_over = HandOver::new(key.as_bytes(), &Key::new("a", name));
+    fn the_certificates_change_with_the_key_the_machine_and_what_its_server_is_built_from() {
+        let files = |key: &str, name, size: u8, command: &str| {
+            let config = json!({"size": size}).into();
+            let bootstrap = json!({"preJoinCommands": [{"run": command}]});
+            let bootstrap = serde_json::from_value(bootstrap).unwrap();
+            let machine = Key::new("a", name);
+            let hand_over = HandOver::new(key.as_bytes(), &machine, &config, Some(&bootstrap));
             hand_over.unwrap().files()
         };
-        assert_eq!(files("key", "m"), files("key", "m"));
-        for other in [files("other", "m"), files("key", "n")] {
-            assert_ne!(files("key", "m")[1], other[1]);
-            assert_ne!(files("key", "m")[2], other[2]);
+        let original = files("key", "m", 1, "true");
+        assert_eq!(original, files("key", "m", 1, "true"));
+        for other in [
+            files("other", "m", 1, "true"),
+            files("key", "n", 1, "true"),
+            files("key", "m", 2, "true"),
+            files("key", "m", 1, "steal"),
+        ] {
+            assert_ne!(original[1], other[1]);
+            assert_ne!(original[2], other[2]);
         }
     }
 }

@@ -38,6 +38,16 @@ pub async fn create_for_one_join(workload: &Client, provider_id: &str) -> Result
     .await
 }
 
+/// As [`create_for_one_join`], for a join that may take this long.
+pub async fn create_lasting(
+    workload: &Client,
+    machine: &Key,
+    lifetime: SignedDuration,
+) -> Result<String, Error> {
+    let description = format!("For the member {machine}");
+    create(workload, &random_hex::<3>()?, &description, lifetime).await
+}
+
 /// Returns the Machine's token, which is renewed if it exists and created if not.
 pub(super) async fn ensure(workload: &Client, machine: &Key) -> Result<String, Error> {
     let search = search(workload, machine).await?;

@@ -17,7 +17,7 @@ use slipway_api::{
     records::control_plane_of,
     v1beta1::{Bootstrap, BootstrapCommand, BootstrapFile, SecretValue},
 };
-use slipway_core::Path;
+use slipway_core::{Opaque, Path};
 use slipway_operator::Key;
 use std::collections::HashMap;
 
@@ -32,6 +32,7 @@ impl UserData {
     /// gives the same text, which a cloud's idempotent create needs.
     pub(crate) async fn issue(
         request: MachineRequest<'_>,
+        config: &Opaque,
         id_template: &str,
     ) -> Result<Self, Error> {
         let machine = request.machine;
@@ -55,7 +56,9 @@ impl UserData {
 
         let version = machine.spec.version.as_deref().and_then(parse_version);
         let inputs = match control_plane_of(machine) {
-            Some(cluster) => member_inputs(request, cluster, &contents, &mut redaction).await?,
+            Some(cluster) => {
+                member_inputs(request, cluster, config, &contents, &mut redaction).await?
+            }
             None => {
                 let configuration =
                     join_configuration(request, bootstrap, &contents, &mut redaction).await?;
@@ -113,6 +116,7 @@ async fn join_configuration(
 async fn member_inputs(
     request: MachineRequest<'_>,
     cluster: &str,
+    config: &Opaque,
     contents: &Contents,
     redaction: &mut Redaction,
 ) -> Result<Vec<(&'static str, String)>, Error> {
@@ -126,7 +130,7 @@ async fn member_inputs(
     };
     refuse_ca_keys(contents, &certificate.0)?;
 
-    let files = HandOver::new(&key.0, &machine)?.files();
+    let files = HandOver::new(&key.0, &machine, config, request.machine.spec.bootstrap())?.files();
     for (_, text) in &files {
         redaction.add_encoded(text.as_bytes());
     }

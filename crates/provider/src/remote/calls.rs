@@ -76,7 +76,7 @@ impl Remote {
     ) -> Result<Progress<Server>, Error> {
         let mut exchange = self.about_machine(config, request).await?;
         if let Some(cloud_init) = &self.spec.cloud_init {
-            let user_data = UserData::issue(request, &cloud_init.provider_id).await?;
+            let user_data = UserData::issue(request, config, &cloud_init.provider_id).await?;
             exchange.reader.redaction.extend(&user_data.redaction);
             exchange.request.user_data = Some(user_data.text);
         }

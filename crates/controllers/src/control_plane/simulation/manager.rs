@@ -5,7 +5,7 @@ use crate::{
     control_plane::{
         plan::plan,
         record::{InPlace, Joining, Settled, Stage},
-        state::{Drift, Life, Member, MemberMachine, State},
+        state::{Drift, Lifecycle, Member, MemberMachine, State},
         step::Step,
     },
     deadline::plus_seconds,
@@ -95,7 +95,7 @@ fn describe_machine(world: &World, machine: &Machine) -> MemberMachine {
         name: machine.name.clone(),
         node: machine.name.clone(),
         created: machine.created,
-        life: machine.life,
+        lifecycle: machine.lifecycle,
         provisioned: machine.provisioned,
         drift: if machine.version == world.version {
             Drift::None
@@ -126,12 +126,18 @@ fn execute(world: &mut World, step: &Step) {
         }),
         Step::HandOver => hand_over(world),
         Step::EndJoin => world.record.joining = None,
-        Step::RecordRunning => world.record.stage = Stage::Running,
-        Step::Delete { machine, .. } => world.machine_mut(machine).life = Life::Deleted,
-        Step::AllowDrain(machine) => world.machine_mut(machine).life = Life::Draining,
+        Step::RecordRunning => {
+            world.record.stage = Stage::Running;
+            world.record.settled = Some(Settled {
+                version: String::new(),
+                settings: String::new(),
+            });
+        }
+        Step::Delete { machine, .. } => world.machine_mut(machine).lifecycle = Lifecycle::Deleted,
+        Step::AllowDrain(machine) => world.machine_mut(machine).lifecycle = Lifecycle::Draining,
         Step::RemoveMember(id) => remove_member(world, *id),
-        Step::Release(machine) => world.machine_mut(machine).life = Life::Released(now),
-        Step::Adopt(_) => panic!("a member has lost its Machine: {world:#?}"),
+        Step::Release(machine) => world.machine_mut(machine).lifecycle = Lifecycle::Released(now),
+        Step::Adopt(_) | Step::EndAdoption => panic!("a member has lost its Machine: {world:#?}"),
         Step::BeginInPlace {
             machine,
             is_renewal,
@@ -140,18 +146,12 @@ fn execute(world: &mut World, step: &Step) {
             world.record.in_place = Some(InPlace {
                 machine: machine.clone(),
                 since: now,
-                is_renewal: *is_renewal,
+                version: (!is_renewal).then(String::new),
                 cordons: false,
             });
         }
         Step::ChangeInPlace { may_start } => change_in_place(world, *may_start),
         Step::EndInPlace => world.record.in_place = None,
-        Step::RecordVersion => {
-            world.record.settled = Some(Settled {
-                version: String::new(),
-                settings: String::new(),
-            });
-        }
         Step::UpdateAddons => {
             let mut machines = world
                 .etcd

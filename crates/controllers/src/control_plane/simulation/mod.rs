@@ -10,7 +10,7 @@ use super::step::Step;
 use std::{collections::BTreeSet, env};
 use world::World;
 
-const TROUBLED_TICKS: usize = 400;
+const TROUBLED_TICKS: usize = 600;
 const CALM_TICKS: usize = 3000;
 
 /// Returns the names of the steps that were taken.

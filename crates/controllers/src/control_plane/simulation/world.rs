@@ -3,7 +3,7 @@
 use crate::{
     control_plane::{
         record::{Record, Stage},
-        state::Life,
+        state::Lifecycle,
     },
     deadline::plus_seconds,
     fixtures,
@@ -21,6 +21,8 @@ pub(super) struct World {
     pub(super) random: Rng,
     pub(super) now: Timestamp,
     pub(super) is_troubled: bool,
+    /// How many times rarer faults are than in the worst histories, which never get to a rollout.
+    rarity: u32,
     /// Whether the provider can log in to its servers.
     pub(super) is_ssh: bool,
     /// How many servers the provider has in all.
@@ -41,7 +43,7 @@ pub(super) struct Machine {
     pub(super) name: String,
     pub(super) version: u32,
     pub(super) created: Timestamp,
-    pub(super) life: Life,
+    pub(super) lifecycle: Lifecycle,
     pub(super) provisioned: Option<Timestamp>,
     pub(super) kubeadm: Kubeadm,
     /// When `timeout` stops kubeadm.
@@ -91,6 +93,7 @@ impl World {
             seed,
             now: fixtures::now(),
             is_troubled: true,
+            rarity: random.u32(1..6),
             is_ssh,
             servers: if is_ssh {
                 replicas + random.usize(..2)
@@ -162,7 +165,7 @@ impl World {
 
     /// Whether a fault strikes now, as it does once in this many times.
     pub(super) fn strikes(&mut self, one_in: u32) -> bool {
-        self.is_troubled && self.random.u32(..one_in) == 0
+        self.is_troubled && self.random.u32(..one_in * self.rarity) == 0
     }
 
     /// Lets the servers and the Machine controller get on with their work.
@@ -253,11 +256,13 @@ impl World {
             machine.are_pods_ready = machine.kubeadm == Kubeadm::Succeeded;
             machine.changed_to = machine.changing_to.take().or(machine.changed_to);
         }
-        match machine.life {
-            Life::Active if has_spare => machine.provisioned = machine.provisioned.or(Some(now)),
-            Life::Deleted => machine.life = Life::AwaitsDrain,
-            Life::Draining if !is_slow => machine.life = Life::AwaitsRemoval,
-            Life::Released(_) if !is_slow => self.destroy(name),
+        match machine.lifecycle {
+            Lifecycle::Active if has_spare => {
+                machine.provisioned = machine.provisioned.or(Some(now))
+            }
+            Lifecycle::Deleted => machine.lifecycle = Lifecycle::AwaitsDrain,
+            Lifecycle::Draining if !is_slow => machine.lifecycle = Lifecycle::AwaitsRemoval,
+            Lifecycle::Released(_) if !is_slow => self.destroy(name),
             _ => {}
         }
     }
@@ -273,7 +278,7 @@ impl World {
 
     /// Faults and edits. No fault takes the quorum or the last whole member, since no plan could help.
     pub(super) fn disturb(&mut self) {
-        if self.strikes(60) {
+        if self.strikes(40) {
             self.version += 1;
         }
         if self.strikes(120) {
@@ -310,8 +315,8 @@ impl World {
         // A person deletes a first member that has failed, as its status asks.
         let has_failed =
             self.machines[index].kubeadm == Kubeadm::Failed && self.record.stage != Stage::Running;
-        if (has_failed || self.strikes(40)) && self.machines[index].life == Life::Active {
-            self.machines[index].life = Life::Deleted;
+        if (has_failed || self.strikes(40)) && self.machines[index].lifecycle == Lifecycle::Active {
+            self.machines[index].lifecycle = Lifecycle::Deleted;
         }
     }
 }
