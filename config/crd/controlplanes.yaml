@@ -214,7 +214,7 @@ spec:
                     type: array
                 type: object
               provider:
-                description: The provider's configuration for each member. Required.
+                description: The provider's configuration for each member. Required. It must be inline.
                 properties:
                   classRef:
                     description: The MachineClass that holds the configuration. It must be in the same namespace.
@@ -375,7 +375,7 @@ spec:
                       nullable: true
                       type: string
                     version:
-                      description: Its Machine's version.
+                      description: Its Machine's version, or the one that it is being upgraded to in place.
                       nullable: true
                       type: string
                   type: object

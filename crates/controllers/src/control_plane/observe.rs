@@ -161,7 +161,7 @@ impl Observed {
             provisioned: provisioned
                 .filter(|provisioned| provisioned.is_true())
                 .and_then(Condition::since),
-            progress: ready.map(|ready| ready.message.clone()).unwrap_or_default(),
+            progress: ready.map_or("starting", |ready| &ready.message).to_owned(),
             has_failed: status.has_failed(),
             drift: template::drift(machine, &self.control_plane.spec),
             can_change_in_place: provider.is_ok_and(|provider| provider.server_access().is_some()),

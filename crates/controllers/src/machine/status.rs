@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use slipway_api::{
+    records::control_plane_of,
     v1beta1::{MachineStatus, ObjectReference},
     well_known::{annotation, condition, phase},
 };
@@ -168,7 +169,12 @@ fn readiness(observed: &Observed, wait: Option<&Wait>) -> Condition {
         return node_readiness(node);
     }
 
-    if let Access::Unreachable(reason) = &observed.access {
+    // The first member of a control plane comes before its cluster, whose silence explains nothing.
+    let is_new_member =
+        control_plane_of(&observed.machine).is_some() && observed.status.node_name().is_none();
+    if let Access::Unreachable(reason) = &observed.access
+        && !is_new_member
+    {
         if observed.has_had_server() {
             return Condition::new(condition::READY, None, "WorkloadUnreachable", &**reason);
         }
