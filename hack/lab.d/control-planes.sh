@@ -62,6 +62,8 @@ is_ready() {
 members() { kubectl get machines --selector cluster.k8s.io/control-plane --output name | cut -d/ -f2; }
 node_of() { field "machine/$1" .status.nodeRef.name; }
 is_gone() { says NotFound kubectl get "$1"; }
+# Prints the ID and name of each process whose name begins so. usage: processes HOST PATTERN
+processes() { host in "$1" ps --no-headers -eo pid,comm | grep -E "[0-9] ($2)"; }
 addon_images() { kubectl --namespace kube-system get daemonset/kube-proxy deployment/coredns --output 'jsonpath={..containers[0].image}'; }
 
 # Asks etcd itself, and prints each member's name and whether it is a learner. usage: etcd_members HOST
@@ -88,7 +90,7 @@ is_reset() {
   local left
   left=$(cd "$LAB/hosts/$1" && find etc/kubernetes var/lib/{etcd,slipway} -type f 2> /dev/null | grep -v '^etc/kubernetes/tmp/') || true
   [ -z "$left" ] || fail "$1 has kept: $left"
-  ! host in "$1" pgrep --list-name '^(etcd|kubelet|kube-)' || fail "$1 still runs part of the cluster"
+  ! processes "$1" 'etcd|kubelet|kube-' || fail "$1 still runs part of the cluster"
 }
 
 # usage: deletes HOST...
@@ -97,6 +99,6 @@ deletes() {
   local name
   slipway delete cluster lab --yes --state-dir /share/desk/state || fail "the deletion has failed"
   for name; do is_reset "$name"; done
-  ! host in desk pgrep --list-name '^(etcd|kube-|slipway)' || fail "the local control plane still runs"
+  ! processes desk 'etcd|kube-|slipway' || fail "the local control plane still runs"
   is '' find "$desk/state" -type f || fail "the desk has kept: $(find "$desk/state" -type f)"
 }

@@ -8,7 +8,7 @@ source "$REPOSITORY/hack/lab.d/control-planes.sh"
 fingerprint() {
   local name
   for name in m{1..3}; do
-    host in "$name" pgrep --list-name '^(etcd|kubelet|kube-|containerd$)'
+    processes "$name" 'etcd|kubelet|kube-|containerd$'
     (cd "$LAB/hosts/$name" && find etc/kubernetes -type f | sort | xargs md5sum)
   done
   kubectl get nodes --output 'jsonpath={.items[*].metadata.uid}'

@@ -34,7 +34,7 @@ creates() {
   is 3 count_hosts_with var/lib/slipway || fail "a host was taken and forgotten"
   has 3 hosts Claimed || fail "the Hosts' claims were not moved"
   kubectl get namespace writes || fail "the add-on is missing"
-  ! host in desk pgrep --list-name '^(etcd|kube-|slipway)' || fail "the local control plane still runs"
+  ! processes desk 'etcd|kube-|slipway' || fail "the local control plane still runs"
   ! grep -rl 'PRIVATE KEY' "$desk/state" || fail "the desk has kept a key"
   says 'exists already' create_cluster || fail "a third run does not see that it is done"
   slipway kubeconfig lab > "$desk/printed.conf"
@@ -89,10 +89,9 @@ repairs() {
 
 # The worker and the add-ons may change only after the members have.
 is_upgraded() {
-  local worker images apis
-  worker=$(worker) && images=$(addon_images) || return 1
-  apis=$(kubectl --namespace kube-system get pods --selector component=kube-apiserver --output 'jsonpath={..spec.containers[0].image}') || return 1
-  if [[ $apis = *v1.33.4* ]]; then
+  local worker images versions
+  worker=$(worker) && images=$(addon_images) && versions=$(field controlplane/lab '.status.members[*].version') || return 1
+  if [[ $versions = *1.33.4* ]]; then
     [ "$worker" = "$old_worker" ] || fail "the pool did not wait"
     [[ $images != *v1.34.3* ]] || fail "kube-proxy did not wait"
   fi
@@ -102,7 +101,7 @@ is_upgraded() {
 upgrades() {
   step "An upgrade from 1.33 to 1.34 loses no acknowledged write. The pool waits, and kube-proxy and CoreDNS follow"
   old_worker=$(worker)
-  kubectl --namespace writes delete configmaps --all --wait=false > /dev/null
+  kubectl delete --raw /api/v1/namespaces/writes/configmaps > /dev/null
   starts_writing
   change machinedeployment/workers '{"template": {"spec": {"version": "1.34.3"}}}'
   eventually says VersionSkew kubectl get machinedeployment workers --output yaml
