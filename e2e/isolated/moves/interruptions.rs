@@ -289,4 +289,46 @@ async fn the_originals_stay_if_the_target_has_lost_the_move() {
         "{error}"
     );
     assert!(is_moving(&pair.source.get(CLUSTER, "c").await));
+
+    // This is the manual's way to finish without the source.
+    let kinds = "cluster-api,secrets,configmaps";
+    let removals = ["cluster.k8s.io/moving-", "cluster.k8s.io/moved-from-"];
+    let annotate = [&["annotate", "--all", kinds], &removals[..]].concat();
+    pair.target.kubectl(&annotate).await.ok();
+    let machine = object(MACHINE, "m", simulated(json!({})));
+    pair.target.create(MACHINE, &machine).await.ok();
+    pair.target.await_ready(MACHINE, "m").await;
+    assert!(!is_moving(&pair.target.get(CLUSTER, "c").await));
+}
+
+#[tokio::test]
+async fn an_undo_resumes_the_source_even_if_the_target_is_lost() {
+    let pair = Pair::new().await;
+    let has_copy = async || pair.target.get(CLUSTER, "c").await.is_object();
+    Killer::default().run_until(&pair, has_copy).await;
+
+    let refuse = |_| async { Err::<http::Response<Body>, _>("the target is lost") };
+    let lost = Client::new(tower::service_fn(refuse), "default");
+    let relocation = Move::new(pair.source.client.clone(), lost, &pair.source.name);
+    let error = relocation.undo().await.unwrap_err();
+    assert!(
+        error.to_string().ends_with("in the target cluster"),
+        "{error}"
+    );
+    assert!(!is_moving(&pair.source.get(CLUSTER, "c").await));
+    assert!(is_moving(&pair.target.get(CLUSTER, "c").await));
+}
+
+#[tokio::test]
+async fn of_two_moves_at_once_only_one_acts() {
+    let pair = Pair::new().await;
+    let before = objects(&pair.source).await;
+    let relocation = pair.relocation();
+    let results = <[_; 2]>::from(tokio::join!(relocation.run(), relocation.run()));
+
+    let moved = results
+        .iter()
+        .filter(|result| matches!(result, Ok(Outcome::Moved { .. })));
+    assert_eq!(moved.count(), 1, "{results:?}");
+    pair.assert_settled(&pair.target, &before).await;
 }

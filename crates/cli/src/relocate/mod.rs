@@ -96,13 +96,13 @@ impl Move {
     ///
     /// If the move is under way, the plan has what is left in the source.
     pub async fn check(&self) -> Result<Plan, MoveError> {
-        let Transfer { source, target, .. } = &self.0;
+        let source = &self.0.source;
         let ids = self.identify().await?;
         let Some(record) = Record::read(source).await? else {
-            if source.list(Kind::is_ours).await?.is_empty() {
+            if self.is_source_empty().await? {
                 return Ok(Plan::default());
             }
-            return checks::run(source, target).await;
+            return self.run_checks().await;
         };
 
         self.require_resumable(&record, &ids)?;
@@ -115,16 +115,29 @@ impl Move {
     ///
     /// The future may be dropped at any point. The next run then waits 15 s for its Lease.
     pub async fn run(&self) -> Result<Outcome, MoveError> {
-        let Transfer { source, target, .. } = &self.0;
+        let source = &self.0.source;
         let ids = self.identify().await?;
-        if Record::read(source).await?.is_none() {
-            if source.list(Kind::is_ours).await?.is_empty() {
+        let is_new = Record::read(source).await?.is_none();
+        if is_new {
+            if self.is_source_empty().await? {
                 return Ok(Outcome::NothingToMove);
             }
-            (self.0.report)(&Progress::Checking);
-            checks::run(source, target).await?;
+            self.run_checks().await?;
         }
-        self.locked(Box::pin(self.advance(&ids))).await
+
+        self.locked(Box::pin(async {
+            // Another process may have finished or undone the move just before it gave up the Lease.
+            if Record::read(source).await?.is_none() {
+                if self.is_source_empty().await? {
+                    return Ok(Outcome::NothingToMove);
+                }
+                if !is_new {
+                    self.run_checks().await?;
+                }
+            }
+            self.advance(&ids).await
+        }))
+        .await
     }
 
     /// Gives the objects back to the source's manager, unless they have been handed over.
@@ -143,6 +156,15 @@ impl Move {
             }
         }))
         .await
+    }
+
+    async fn is_source_empty(&self) -> Result<bool, MoveError> {
+        Ok(self.0.source.list(Kind::is_ours).await?.is_empty())
+    }
+
+    async fn run_checks(&self) -> Result<Plan, MoveError> {
+        (self.0.report)(&Progress::Checking);
+        Box::pin(checks::run(&self.0.source, &self.0.target)).await
     }
 
     async fn advance(&self, ids: &Ids) -> Result<Outcome, MoveError> {

@@ -4,7 +4,8 @@ use crate::scope;
 use anyhow::Context;
 use slipway::relocate::{Move, MoveError, Outcome, is_unfinished};
 use slipway_framework::commands::{connection::Connection, output};
-use std::{path::PathBuf, time::Duration};
+use slipway_operator::kubeconfig;
+use std::{convert::identity, path::PathBuf, time::Duration};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -33,6 +34,12 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<(
     let source = connection.client()?;
     let target = Connection::to(args.to_kubeconfig, args.to_context)
         .client()
+        // The usual advice names the source's flags.
+        .map_err(|error| {
+            error
+                .downcast::<kubeconfig::Error>()
+                .map_or_else(identity, Into::into)
+        })
         .context("cannot use --to-kubeconfig")?;
     let namespace = args.namespace.as_deref();
     let namespace = namespace.unwrap_or(source.default_namespace());
