@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 /// As many as a controller has workers, with the spare ones.
 const CLUSTERS: usize = 20;
-/// A request to a silent cluster ends by itself only after this. The manager notices the silence
+/// A request to a silent cluster ends by itself after this long. The manager notices the silence
 /// within 10 s.
-const SILENCE_LIMIT: Duration = Duration::from_secs(28);
+const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 
 #[tokio::test]
 async fn clusters_that_go_silent_in_the_middle_of_writes_keep_no_worker() {

@@ -110,3 +110,24 @@ async fn probe(client: &Client) -> Result<(), String> {
     };
     Err(format!("the workload cluster cannot be reached: {reason}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use kube::client::Body;
+    use std::future::pending;
+
+    #[tokio::test]
+    async fn closing_the_connection_ends_a_request_that_gets_no_answer() {
+        let closed = CancellationToken::new();
+        let on_request = closed.clone();
+        let silent = service_fn(move |_| {
+            on_request.cancel();
+            pending::<Result<http::Response<Body>, BoxError>>()
+        });
+        let client = until_closed(Client::new(silent, "default"), closed);
+
+        let error = client.apiserver_version().await.unwrap_err();
+        assert!(describe(&error).contains("was lost"), "{error}");
+    }
+}
