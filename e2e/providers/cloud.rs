@@ -12,7 +12,7 @@ use std::{
 };
 use tokio::net::TcpListener;
 
-const TOKEN: &str = "the-managers-token";
+pub const TOKEN: &str = "the-managers-token";
 
 /// What to do in place of answering a call properly.
 #[derive(Clone)]

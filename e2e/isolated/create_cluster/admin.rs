@@ -26,6 +26,8 @@ pub struct Admin {
     /// The new cluster's manager. The hosts run no Pods, so it runs here.
     manager: Mutex<Option<Process>>,
     pub hosts: Hosts,
+    /// More fields for the Cluster's spec.
+    pub cluster_spec: Value,
     home: TempDir,
     webhook_port: u16,
 }
@@ -41,6 +43,7 @@ impl Admin {
         Self {
             manager: Mutex::default(),
             hosts: Hosts::start(Site::shared().await, hosts).await,
+            cluster_spec: json!({}),
             home: tempfile::tempdir().unwrap(),
             webhook_port: free_port().unwrap(),
         }
@@ -59,7 +62,7 @@ impl Admin {
             "endpoint": {"host": endpoint.ip(), "port": endpoint.port()},
             "provider": {"config": {"kind": "SshMachine"}},
         });
-        let labelled = json!({"metadata": {"labels": {"cni": "test"}}});
+        let labelled = json!({"metadata": {"labels": {"cni": "test"}}, "spec": self.cluster_spec});
         let mut objects = more.to_vec();
         objects.extend([
             object(CONTROL_PLANE, "prod", spec),

@@ -5,3 +5,4 @@ mod elsewhere;
 mod input;
 mod interruptions;
 mod life;
+mod providers;

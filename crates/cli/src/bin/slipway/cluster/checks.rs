@@ -65,15 +65,7 @@ fn faults(file: &Definition, entry: &Entry) -> Vec<String> {
     let mut faults = Vec::new();
     match kind(object) {
         "Secret" => faults.extend(adoption(file, object)),
-        "Provider" => {
-            let reference = lenient::<ProviderSpec>(&object["spec"]).secret_ref;
-            faults.extend(lacks_key(
-                file,
-                &reference.namespace,
-                &reference.name,
-                "token",
-            ));
-        }
+        "Provider" => faults.extend(missing_credentials(file, &lenient(&object["spec"]))),
         "Host" => faults.extend(missing_logins(file, &lenient(&object["spec"]))),
         "ClusterAddon" => faults.extend(bad_sources(file, &lenient(object))),
         "ControlPlane" => faults.extend(no_endpoint(file)),
@@ -132,6 +124,19 @@ fn unserved(file: &Definition, object: &Value) -> Option<String> {
 
 fn class_name(object: &Value) -> Option<&str> {
     machine_spec(object)["provider"]["classRef"]["name"].as_str()
+}
+
+fn missing_credentials(file: &Definition, provider: &ProviderSpec) -> Vec<String> {
+    let own = &provider.secret_ref;
+    let mut faults = Vec::from_iter(lacks_key(file, &own.namespace, &own.name, "token"));
+    let objects = file.entries.iter().map(|entry| &entry.object);
+    let mut configs = objects.filter_map(provider_config);
+    if configs.any(|config| provider.kinds().any(|served| served == kind(config))) {
+        for name in &provider.secrets {
+            faults.extend(lacks(file, "Secret", &file.name.namespace, name));
+        }
+    }
+    faults
 }
 
 fn missing_logins(file: &Definition, host: &HostSpec) -> BTreeSet<String> {
@@ -325,6 +330,7 @@ mod tests {
         let secret_file = "{provider: {config: {kind: SimulatedMachine}}, \
                            bootstrap: {files: [{secretRef: {name: key, key: b}}]}}";
         let elsewhere = "labels: {cluster.k8s.io/cluster-name: b, ";
+        let cloud = PROVIDER.replace("  machines:", "  secrets: [cloud-key]\n  machines:");
         let paused = "name: a, annotations: {cluster.k8s.io/paused: ''},";
         for (text, reason) in [
             (
@@ -359,6 +365,13 @@ mod tests {
             (
                 with(pool("{classRef: {name: b}}")),
                 r#"no MachineClass "b""#,
+            ),
+            (
+                with(format!(
+                    "{cloud}---\n{}",
+                    pool("{config: {kind: CloudMachine}}")
+                )),
+                r#"no Secret "cloud-key""#,
             ),
             (with(pool("{}")), "it has no provider config"),
             (with(ours("Machine", secret_file)), r#"has no key "b""#),

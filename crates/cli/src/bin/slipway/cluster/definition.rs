@@ -14,6 +14,7 @@ use slipway_api::{
     well_known::GROUP,
 };
 use slipway_apply::manifest::Manifest;
+use slipway_core::Kind;
 use slipway_framework::commands::{input::subject, output::plain};
 use std::collections::BTreeSet;
 
@@ -48,10 +49,11 @@ pub(super) struct Definition {
 impl Definition {
     /// The manifests must have passed admission. `chosen` is the namespace from the command line.
     pub(super) fn new(manifests: Vec<Manifest>, chosen: Option<&str>) -> anyhow::Result<Self> {
+        let ours = kinds::all(&Policy::default());
         let mut entries = Vec::new();
         for manifest in manifests {
             let subject = plain(&subject(&manifest));
-            entries.push(Entry::new(manifest).context(subject)?);
+            entries.push(Entry::new(manifest, &ours).context(subject)?);
         }
 
         let cluster = only(&entries, "Cluster")?;
@@ -149,7 +151,7 @@ impl Definition {
 }
 
 impl Entry {
-    fn new(manifest: Manifest) -> anyhow::Result<Self> {
+    fn new(manifest: Manifest, ours: &[Kind]) -> anyhow::Result<Self> {
         let written = &manifest.object;
         let api_version = written["apiVersion"].as_str().unwrap_or_default();
         let (group, _version) = slipway_apply::split_api_version(api_version);
@@ -169,7 +171,6 @@ impl Entry {
             "it needs a name, or each run would make another"
         );
 
-        let ours = kinds::all(&Policy::default());
         let own_kind = ours
             .iter()
             .find(|own| group == GROUP && own.name() == kind(written));

@@ -9,10 +9,10 @@ use super::{
 };
 use crate::{lists, scope};
 use anyhow::{Context, bail, ensure};
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 use kube::{
     Api, Client, ResourceExt,
-    api::{DeleteParams, Preconditions},
+    api::{DeleteParams, ListParams, Preconditions},
 };
 use slipway::{
     overview::{Kind, Row, Target},
@@ -259,6 +259,18 @@ async fn delete_locally(args: &Args, name: &ClusterName, mut state: State) -> an
     local::conclude(state, name, result)
 }
 
+/// A move leaves keys and add-ons' sources in its source too, and refuses to bring back ones that
+/// differ from them.
+async fn remove_stale_copies(local: &Client, namespace: &str) -> anyhow::Result<()> {
+    let params = DeleteParams::default();
+    let all = ListParams::default();
+    let secrets = Api::<Secret>::namespaced(local.clone(), namespace);
+    secrets.delete_collection(&params, &all).await?;
+    let config_maps = Api::<ConfigMap>::namespaced(local.clone(), namespace);
+    config_maps.delete_collection(&params, &all).await?;
+    Ok(())
+}
+
 /// A deletion on the local control plane.
 struct Deletion<'a> {
     name: &'a ClusterName,
@@ -283,6 +295,7 @@ impl Deletion<'_> {
                 if objects::has_cluster(local, self.name).await? {
                     refuse_obstacles(local, self.name).await?;
                 } else {
+                    remove_stale_copies(local, &self.name.namespace).await?;
                     self.move_out(local).await?;
                 }
             }

@@ -96,7 +96,12 @@ async fn send(client: &Client, objects: &[Value], dry_run: Option<DryRun>) -> an
     let mut failed = 0;
     for (object, outcome) in objects.iter().zip(outcomes) {
         match outcome {
-            Ok(applied) if dry_run.is_some() => output::warn(&applied.warnings),
+            Ok(mut applied) if dry_run.is_some() => {
+                // The API server dislikes the names of the finalizers that admission adds.
+                let warnings = &mut applied.warnings;
+                warnings.retain(|warning| !warning.starts_with("metadata.finalizers:"));
+                output::warn(warnings);
+            }
             Ok(_) => {}
             Err(error) => {
                 failed += 1;

@@ -5,15 +5,28 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
 use slipway::overview::{Kind, Row};
 
-/// Why the trees are not healthy. A set or a Node would only repeat the row above it.
+/// What every object says while it is new, or its cluster has no API server yet.
+const VAGUE_REASONS: [&str; 5] = [
+    "NoKubeconfig",
+    "NoStatus",
+    "NotObserved",
+    "Unreachable",
+    "WorkloadUnreachable",
+];
+
+/// Why the trees are not healthy. Rows that say little are left out, unless there are no others.
 pub(super) fn unhealthy_rows(roots: &[Row]) -> Vec<String> {
     let rows = roots.iter().flat_map(Row::walk);
     let mut unhealthy: Vec<&Row> = rows.filter(|row| !row.healthy).collect();
-    let is_repeat = |row: &Row| matches!(row.kind, Kind::MachineSet | Kind::Node);
-    if !unhealthy.iter().all(|row| is_repeat(row)) {
-        unhealthy.retain(|row| !is_repeat(row));
+    if unhealthy.iter().any(|row| is_telling(row)) {
+        unhealthy.retain(|row| is_telling(row));
     }
     unhealthy.into_iter().map(describe_row).collect()
+}
+
+/// A set or a Node would only repeat the row above it.
+fn is_telling(row: &Row) -> bool {
+    !matches!(row.kind, Kind::MachineSet | Kind::Node) && !VAGUE_REASONS.contains(&&*row.reason)
 }
 
 pub(super) fn describe_row(row: &Row) -> String {
