@@ -10,7 +10,7 @@ use crate::{
 async fn its_provider_follows_the_cluster_in_and_out() {
     let cloud = Cloud::start().await;
     let mut admin = Admin::new(1).await;
-    admin.cluster_spec = cloud.spec(json!({}));
+    admin.cluster_spec = cloud.spec(json!({"host": admin.hosts.endpoint().ip()}));
     let provider = json!({
         "url": cloud.url,
         "secretRef": {"namespace": "cloud", "name": "credentials"},

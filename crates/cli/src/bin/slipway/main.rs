@@ -18,6 +18,7 @@ mod program;
 mod provider;
 mod providers;
 mod relocate;
+mod retry;
 mod rollout;
 mod scope;
 mod status;

@@ -11,8 +11,8 @@ use super::{
     state::{Phase, Record, Root, State},
     validity,
 };
-use crate::{lists, program, providers, scope, validate};
-use anyhow::{bail, ensure};
+use crate::{lists, program, providers, retry::retrying, scope, validate};
+use anyhow::{Context, bail, ensure};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, Client, api::ListParams};
 use serde_json::{Value, json};
@@ -169,7 +169,7 @@ impl Creation<'_> {
             local::start(self.state, self.progress),
             self.check_endpoint_is_free()
         )?;
-        let client = local.client();
+        let client = retrying(local.client());
         local::while_running(local, self.create(&client)).await
     }
 
@@ -225,7 +225,9 @@ impl Creation<'_> {
 
         self.write_kubeconfig()?;
         let cluster = endpoint::connect(&self.state.cluster_kubeconfig())?;
-        self.install(&cluster).await?;
+        self.install(&cluster)
+            .await
+            .context("cannot install Slipway in the new cluster")?;
 
         self.state.enter(Phase::MovingIn)?;
         let relocation = local::relocation(local, &cluster, name, self.progress);

@@ -119,6 +119,8 @@ impl Definition {
             }
             objects.extend(missing.into_iter().map(new_namespace));
         }
+        // These would otherwise find their Secret or their Cluster missing, and try again later.
+        objects.sort_by_key(|object| matches!(kind(object), "Provider" | "ControlPlane"));
         objects
     }
 
@@ -253,7 +255,7 @@ mod tests {
         for (objects, expected) in [
             (
                 definition.stage(Stage::Support),
-                "Secret/key Provider/cloud Secret/token Namespace/cloud Namespace/team",
+                "Secret/key Secret/token Namespace/cloud Namespace/team Provider/cloud",
             ),
             (definition.stage(Stage::Inventory), "Host/a"),
             (
@@ -263,7 +265,7 @@ mod tests {
             (definition.stage(Stage::Workers), "MachineSet/old"),
             (
                 definition.prerequisites(),
-                "Provider/cloud Secret/token Namespace/cloud Namespace/team",
+                "Secret/token Namespace/cloud Namespace/team Provider/cloud",
             ),
             (definition.prunable(), "MachineSet/old Host/a"),
         ] {

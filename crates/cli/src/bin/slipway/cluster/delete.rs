@@ -7,7 +7,7 @@ use super::{
     state::{ClusterName, Phase, Record, Root, State},
     validity,
 };
-use crate::{lists, scope};
+use crate::{lists, retry::retrying, scope};
 use anyhow::{Context, bail, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 use kube::{
@@ -73,7 +73,10 @@ pub(super) async fn run(args: Args, connection: &Connection) -> anyhow::Result<(
             }
         }
         let (client, cluster) = found?;
-        if manages_itself(&client, &name).await? {
+        if manages_itself(&client, &name)
+            .await
+            .context("cannot tell whether the cluster manages itself")?
+        {
             delete_self_managed(&args, &name, &client, &root).await?;
         } else {
             delete_in_place(&args, &name, &client, &cluster).await?;
@@ -95,7 +98,7 @@ impl Args {
 }
 
 async fn find(name: &ClusterName, connection: &Connection) -> anyhow::Result<(Client, Cluster)> {
-    let client = connection.client()?;
+    let client = retrying(connection.client()?);
     let clusters = Api::<Cluster>::namespaced(client.clone(), &name.namespace);
     let cluster = clusters.get_opt(&name.name).await;
     let Some(cluster) = cluster.context("cannot read the Cluster")? else {
@@ -177,7 +180,12 @@ async fn delete_in_place(
         resource_version: None,
     });
     let clusters = Api::<Cluster>::namespaced(client.clone(), &name.namespace);
-    clusters.delete(&name.name, &params).await?;
+    match clusters.delete(&name.name, &params).await {
+        Ok(_) => {}
+        // The answer to an earlier attempt was lost.
+        Err(kube::Error::Api(status)) if status.is_not_found() => {}
+        Err(error) => return Err(error).context("cannot delete the Cluster"),
+    }
 
     let target = Target {
         kind: Some(Kind::Cluster),
@@ -238,7 +246,9 @@ async fn delete_self_managed(
 }
 
 async fn refuse_obstacles(client: &Client, name: &ClusterName) -> anyhow::Result<()> {
-    let obstacles = obstacles::find(client, name).await?;
+    let obstacles = obstacles::find(client, name)
+        .await
+        .context("cannot tell what the cluster manages")?;
     ensure!(
         obstacles.is_empty(),
         "the cluster {name} was not deleted: {}",
@@ -282,7 +292,7 @@ struct Deletion<'a> {
 impl Deletion<'_> {
     async fn run(mut self) -> anyhow::Result<()> {
         let local = local::start(self.state, self.progress).await?;
-        let client = local.client();
+        let client = retrying(local.client());
         local::while_running(local, self.delete(&client)).await
     }
 

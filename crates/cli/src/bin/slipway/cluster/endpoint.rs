@@ -1,5 +1,6 @@
 //! Reaches a cluster at its endpoint.
 
+use crate::retry::retrying;
 use kube::{Client, Config};
 use slipway_framework::commands::connection::Connection;
 use slipway_operator::kubeconfig;
@@ -10,7 +11,8 @@ use tokio::time::timeout;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) fn connect(kubeconfig: &Path) -> anyhow::Result<Client> {
-    Connection::to(kubeconfig.to_owned(), None).client()
+    let connection = Connection::to(kubeconfig.to_owned(), None);
+    Ok(retrying(connection.client()?))
 }
 
 /// The `HOST:PORT` that a configuration leads to.

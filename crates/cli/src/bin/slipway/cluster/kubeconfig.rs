@@ -1,6 +1,6 @@
 //! `slipway kubeconfig`, and the kubeconfig that `slipway create cluster` writes.
 
-use crate::scope;
+use crate::{retry::retrying, scope};
 use anyhow::{Context, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, config::Kubeconfig};
@@ -27,7 +27,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<()> {
-    let client = connection.client()?;
+    let client = retrying(connection.client()?);
     let namespace = args.namespace.as_deref();
     let namespace = namespace.unwrap_or(client.default_namespace());
     let name = &args.name;

@@ -8,13 +8,9 @@ use slipway_api::v1beta1::Cluster;
 use slipway_apply::{Applier, ApplyError, DryRun, Options};
 use slipway_framework::commands::output;
 use slipway_operator::describe;
-use std::time::Duration;
-use tokio::time::sleep;
 
 /// That of `slipway apply`, so that the same file can be applied again later.
 const FIELD_MANAGER: &str = "slipway";
-const ATTEMPTS: u32 = 5;
-const RETRY_PERIOD: Duration = Duration::from_secs(1);
 
 pub(super) fn kind(object: &Value) -> &str {
     object["kind"].as_str().unwrap_or_default()
@@ -73,25 +69,8 @@ async fn send(client: &Client, objects: &[Value], dry_run: Option<DryRun>) -> an
     let mut options = Options::new(FIELD_MANAGER);
     options.force_conflicts = true;
     options.dry_run = dry_run;
-
-    // A new cluster's load balancer may still send a request to a server that is not ready.
-    let mut attempt = 1;
-    let outcomes = loop {
-        let is_last = attempt == ATTEMPTS;
-        match Applier::connect(client.clone(), options.clone()).await {
-            Ok(applier) => {
-                let outcomes = applier.apply(objects).await;
-                let mut errors = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
-                if is_last || !errors.any(ApplyError::is_transient) {
-                    break outcomes;
-                }
-            }
-            Err(error) if is_last || !error.is_transient() => return Err(error.into()),
-            Err(_) => {}
-        }
-        attempt += 1;
-        sleep(RETRY_PERIOD).await;
-    };
+    let applier = Applier::connect(client.clone(), options).await?;
+    let outcomes = applier.apply(objects).await;
 
     let mut failed = 0;
     for (object, outcome) in objects.iter().zip(outcomes) {

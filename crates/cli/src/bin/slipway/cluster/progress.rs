@@ -5,6 +5,7 @@ use anyhow::anyhow;
 use slipway_framework::commands::{output, signals};
 use std::{
     cell::RefCell,
+    collections::BTreeSet,
     fmt::Display,
     time::{Duration, Instant},
 };
@@ -15,8 +16,10 @@ const MAX_REASONS: usize = 6;
 
 pub(super) struct Progress {
     clock: Clock,
-    /// What the command is waiting for, as it was last shown.
+    /// What the command is waiting for.
     reasons: RefCell<Vec<String>>,
+    /// The reasons that have been shown in this stage. Some come and go many times.
+    shown: RefCell<BTreeSet<String>>,
 }
 
 /// Prints lines with the time since the command began.
@@ -35,6 +38,7 @@ impl Progress {
         Self {
             clock: Clock(Instant::now()),
             reasons: RefCell::default(),
+            shown: RefCell::default(),
         }
     }
 
@@ -45,6 +49,7 @@ impl Progress {
     /// Reports that a stage has begun or ended.
     pub(super) fn say(&self, line: impl Display) {
         self.reasons.take();
+        self.shown.take();
         self.clock.say(line);
     }
 
@@ -52,7 +57,7 @@ impl Progress {
     pub(super) fn waiting(&self, mut reasons: Vec<String>) {
         reasons.truncate(MAX_REASONS);
         for reason in &reasons {
-            if !self.reasons.borrow().contains(reason) {
+            if self.shown.borrow_mut().insert(reason.clone()) {
                 self.clock.say(format_args!("Waiting: {reason}"));
             }
         }

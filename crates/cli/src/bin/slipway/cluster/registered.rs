@@ -66,7 +66,8 @@ fn is_provider(object: &Value) -> bool {
 /// Changes the Providers that the local control plane has from an earlier run.
 pub(super) async fn redirect(client: &Client, redirects: &[Redirect]) -> anyhow::Result<()> {
     let providers = Api::<RegisteredProvider>::all(client.clone());
-    for provider in providers.list_metadata(&Default::default()).await? {
+    let listed = providers.list_metadata(&Default::default()).await;
+    for provider in listed.context("cannot list the Providers")? {
         let name = provider.name_any();
         for redirect in redirects
             .iter()
@@ -86,7 +87,8 @@ pub(super) async fn used_in(client: &Client, namespace: &str) -> anyhow::Result<
     let kinds = config_kinds(client, namespace).await?;
     let providers = Api::<RegisteredProvider>::all(client.clone());
     let mut copies = Vec::new();
-    for provider in providers.list(&Default::default()).await? {
+    let listed = providers.list(&Default::default()).await;
+    for provider in listed.context("cannot list the Providers")? {
         if !provider.spec.kinds().any(|served| kinds.contains(served)) {
             continue;
         }
