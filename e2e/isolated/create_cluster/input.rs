@@ -61,6 +61,9 @@ async fn the_example_passes_and_a_mistake_in_it_is_named() {
     create(folder, &file, "--image=slipway --set=replica=1")
         .await
         .fails(2, "no such setting");
+    create(folder, &file, "--image=slipway --kubeconfig=new")
+        .await
+        .fails(2, "--write-kubeconfig");
     assert_eq!(fs::read_dir(folder).unwrap().count(), 0);
 }
 

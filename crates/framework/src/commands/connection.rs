@@ -33,6 +33,11 @@ impl Connection {
         }
     }
 
+    /// Whether either flag was given.
+    pub fn is_chosen(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     /// Makes a client for a command that runs once, as opposed to a manager.
     ///
     /// The client never retries by itself: a write is not always safe to repeat, and a command that

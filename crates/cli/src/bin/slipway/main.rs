@@ -142,7 +142,7 @@ async fn run(cli: Cli) -> ExitCode {
         Command::Apply(args) => apply::apply(args, connection).await,
         Command::Completion(args) => args.run(Cli::command()),
         Command::Convert(args) => args.run(&program_with(&[])),
-        Command::Create(command) => command.run().await,
+        Command::Create(command) => command.run(connection).await,
         Command::Delete { command, args } => match command {
             Some(command) => command.run(connection).await,
             None => apply::delete(args, connection).await,

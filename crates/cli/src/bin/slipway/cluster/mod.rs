@@ -19,7 +19,7 @@ mod registered;
 mod state;
 mod validity;
 
-use slipway_framework::commands::connection::Connection;
+use slipway_framework::commands::{connection::Connection, output::usage};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Create {
@@ -38,7 +38,13 @@ pub(crate) enum Delete {
 }
 
 impl Create {
-    pub(crate) async fn run(self) -> anyhow::Result<()> {
+    pub(crate) async fn run(self, connection: &Connection) -> anyhow::Result<()> {
+        if connection.is_chosen() {
+            return Err(usage(
+                "create cluster uses no other cluster, so it takes no --kubeconfig or --context; \
+                 --write-kubeconfig names the file that it writes",
+            ));
+        }
         let Self::Cluster(args) = self;
         create::run(*args).await
     }
