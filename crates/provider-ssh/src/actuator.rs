@@ -25,7 +25,7 @@ use std::time::Duration;
 
 pub(crate) const NAME: &str = "ssh";
 /// How often to look at a job that is running on a server.
-const JOB_POLL: Duration = Duration::from_secs(2);
+const JOB_POLL: Duration = Duration::from_secs(1);
 /// How often to look for a free Host.
 const HOST_POLL: Duration = Duration::from_secs(5);
 /// How often to try a server that needs time or an admin.

@@ -122,7 +122,14 @@ case $1 in
     fi
     ;;
   reset)
-    if [ -e "$state/join.log" ]; then start reset sh -c "$reset" reset "$argument"; else start reset true; fi
+    if [ -e "$state/join.log" ]; then
+      # A member has left etcd by now, or goes down with it. With admin.conf, kubeadm would try for minutes to remove it.
+      # An upgrade leaves a copy of etcd's data in tmp, which a reset keeps.
+      rm -rf "$root/etc/kubernetes/admin.conf" "$root/etc/kubernetes/tmp"
+      start reset sh -c "$reset" reset "$argument"
+    else
+      start reset true
+    fi
     ;;
   forget)
     mv "$state" "$state.old"
