@@ -86,6 +86,11 @@ pub async fn start(rack: &Rack, host: &Host, cluster: &Value) -> Result<Client> 
         "--enable-bootstrap-token-auth=true",
         "--service-account-issuer=https://kubernetes.default.svc",
         "--requestheader-allowed-names=front-proxy-client",
+        // Every read then shows what etcd has.
+        "--watch-cache=false",
+        // These two only save CPU.
+        "--enable-priority-and-fairness=false",
+        "--etcd-count-metric-poll-period=0",
     ]);
     fs::create_dir_all(rack.pki("etcd"))?;
     for (flag, file) in FILES {

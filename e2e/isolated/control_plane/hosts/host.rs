@@ -39,6 +39,8 @@ pub(super) struct State {
     pub registration: Option<Value>,
     /// The version of the kubelet that runs, which may be older than the installed one.
     pub kubelet_version: String,
+    /// The script that its user data has started.
+    pub boot: Option<Process>,
     pub etcd: Option<Process>,
     /// The manifest that etcd was last started from. The kubelet starts it if the file differs.
     pub etcd_manifest: String,
@@ -114,6 +116,7 @@ impl Host {
     /// Kills all that runs on it. Its Node turns Unknown at once, and its files stay.
     pub fn power_off(&self) {
         self.state().is_off = true;
+        self.state().boot = None;
         self.stop_etcd();
         self.power_cuts.send_replace(());
     }

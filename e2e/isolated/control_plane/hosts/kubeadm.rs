@@ -46,6 +46,7 @@ pub async fn run(rack: &Rack, host: &Host, arguments: &[&str]) -> Result<()> {
         host: host.name.clone(),
         command: command.to_owned(),
         was_member: members.iter().any(|member| member.peer_url == url),
+        voters: members.iter().filter(|member| !member.is_learner).count(),
     });
     rack.await_release(command).await;
 
@@ -54,7 +55,7 @@ pub async fn run(rack: &Rack, host: &Host, arguments: &[&str]) -> Result<()> {
             init(rack, host, file).await
         }
         ["join", "--config", file] => join(rack, host, file).await,
-        ["upgrade", "node"] | ["upgrade", "node", "--patches", _] => upgrade(rack, host).await,
+        ["upgrade", "node", ..] => upgrade(rack, host).await,
         ["certs", "renew", "all"] => {
             let cluster = &read_cluster_configuration(&admin(rack)?).await?;
             RealKubeadm {

@@ -14,6 +14,7 @@ use slipway_testenv::Process;
 use std::{collections::BTreeMap, process::Command, sync::Arc, time::Duration};
 
 const TICK: Duration = Duration::from_millis(200);
+const RESTART_PAUSE: Duration = Duration::from_secs(3);
 const COLLECTION_PERIOD: Duration = Duration::from_secs(2);
 pub const PODS: &str = "/api/v1/namespaces/kube-system/pods";
 pub const NODES: &str = "/api/v1/nodes";
@@ -43,6 +44,8 @@ async fn keep_etcd_running(rack: &Rack, host: &Host) {
             host.stop_etcd();
             if was_removed {
                 host.state().etcd_manifest = manifest;
+            } else {
+                tokio::time::sleep(RESTART_PAUSE).await;
             }
         } else if is_etcd_starting(host) && etcd::status(host).await.is_ok() {
             let mut state = host.state();
@@ -54,7 +57,9 @@ async fn keep_etcd_running(rack: &Rack, host: &Host) {
 fn start_etcd(rack: &Rack, host: &Host, manifest: &str) {
     let mut command = Command::new(rack.program("etcd"));
     command.args(manifests::flags(manifest).unwrap());
-    command.env_clear().env("ETCD_UNSUPPORTED_ARCH", "arm64");
+    // etcd takes settings from its environment too, and those were meant for some other etcd.
+    command.env_clear();
+    command.envs([("ETCD_UNSUPPORTED_ARCH", "arm64"), ("GOGC", "400")]);
     let process = Process::spawn(command, &host.file("var/log/etcd.log")).unwrap();
     host.state().etcd = Some(process);
 }

@@ -6,6 +6,7 @@
 //! one real API server answers for all members. `hack/lab` has hosts on which everything is real.
 
 mod api_server;
+mod boot;
 mod client;
 mod etcd;
 mod forward;
@@ -17,16 +18,20 @@ mod real_kubeadm;
 mod stand_in;
 mod uploads;
 
+pub use boot::files_of;
+pub use client::Client;
 pub use etcd::Member;
 pub use host::Host;
 pub use kubeadm::JoinFault;
+pub use manifests::parse_one;
+pub use uploads::DAEMON_SET;
 
 use crate::{harness::*, isolated::ssh::sshd};
 use api_server::ApiServer;
-use client::Client;
+use real_kubeadm::RealKubeadm;
 use slipway_testenv::ControlPlane;
 use std::{
-    collections::{BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     fs,
     net::{Ipv4Addr, SocketAddr},
     ops::Deref,
@@ -69,6 +74,8 @@ pub struct Call {
     pub command: String,
     /// Whether etcd had the host as a member when the run began.
     pub was_member: bool,
+    /// How many voters it had then.
+    pub voters: usize,
 }
 
 impl Hosts {
@@ -225,6 +232,21 @@ impl Rack {
     /// Queues a fault for a member's join. Each join takes one, on whichever host it runs.
     pub fn fail_next_join(&self, fault: JoinFault) {
         self.faults.lock().unwrap().push_back(fault);
+    }
+
+    /// What the real kubeadm would pull for this version, by the last part of each name.
+    pub async fn images(&self, version: &str) -> BTreeMap<String, String> {
+        let cluster = json!({
+            "apiVersion": "kubeadm.k8s.io/v1beta4",
+            "kind": "ClusterConfiguration",
+            "kubernetesVersion": version,
+        });
+        let kubeadm = RealKubeadm {
+            rack: self,
+            host: &self.all()[0],
+            cluster: &cluster,
+        };
+        kubeadm.images().await.unwrap()
     }
 
     pub fn program(&self, name: &str) -> PathBuf {

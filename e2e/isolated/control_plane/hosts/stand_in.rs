@@ -25,6 +25,10 @@ const KUBELET: &str = r#"#!/bin/sh
 echo "Kubernetes v$(cat "$SLIPWAY_ROOT/version")"
 "#;
 
+const CLOUD_INIT: &str = r#"#!/bin/sh
+cat "$SLIPWAY_ROOT/provider-id"
+"#;
+
 pub async fn start(rack: &Arc<Rack>, host: &Arc<Host>) {
     let listener = host.listen(0).await;
     let port = listener.local_addr().unwrap().port();
@@ -33,6 +37,7 @@ pub async fn start(rack: &Arc<Rack>, host: &Arc<Host>) {
         ("kubeadm", CALLER),
         ("systemctl", CALLER),
         ("kubelet", KUBELET),
+        ("cloud-init", CLOUD_INIT),
     ] {
         write_program(host, program, script).await;
     }
@@ -49,7 +54,7 @@ pub async fn start(rack: &Arc<Rack>, host: &Arc<Host>) {
 
 /// Another process writes the file. A script that this one had open while another test forked could
 /// not be run.
-pub async fn write_program(host: &Host, name: &str, script: &str) {
+async fn write_program(host: &Host, name: &str, script: &str) {
     let mut command = Command::new("sh");
     command.args(["-c", r#"cat > "$0" && chmod 755 "$0""#]);
     command.arg(host.file("bin").join(name));
