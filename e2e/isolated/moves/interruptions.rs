@@ -3,8 +3,14 @@
 use super::*;
 use http_body_util::BodyExt;
 use kube::{Client, client::Body};
-use slipway::relocate::{MoveError, Obstacle, Outcome, is_unfinished};
-use std::{collections::BTreeSet, sync::Arc};
+use slipway::relocate::{MoveError, Obstacle, Outcome, Progress, is_unfinished};
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+};
 use tokio::sync::{Mutex, Notify};
 
 /// Kills a move once the API server has stored a number of its writes, before the last reply.
@@ -330,5 +336,36 @@ async fn of_two_moves_at_once_only_one_acts() {
         .iter()
         .filter(|result| matches!(result, Ok(Outcome::Moved { .. })));
     assert_eq!(moved.count(), 1, "{results:?}");
+    pair.assert_settled(&pair.target, &before).await;
+}
+
+#[tokio::test]
+async fn a_move_that_loses_its_lease_to_a_stalled_server_goes_on_by_itself() {
+    let pair = Pair::new().await;
+    let before = objects(&pair.source).await;
+    let has_recovered = Arc::new(AtomicBool::new(false));
+
+    let client = pair.source.client.clone();
+    let is_answering = has_recovered.clone();
+    // Both the Lease's renewals and the move's own record are written with PUT.
+    let send = move |request: http::Request<Body>| {
+        let is_stalled = request.method() == "PUT" && !is_answering.load(SeqCst);
+        let client = client.clone();
+        async move {
+            if is_stalled {
+                std::future::pending::<()>().await;
+            }
+            client.send(request).await
+        }
+    };
+    let source = Client::new(tower::service_fn(send), "default");
+    let waited = has_recovered.clone();
+    let relocation =
+        Move::new(source, pair.target.client.clone(), &pair.source.name).on_progress(move |step| {
+            waited.fetch_or(matches!(step, Progress::WaitingForLock(_)), SeqCst);
+        });
+
+    relocation.run().await.unwrap();
+    assert!(has_recovered.load(SeqCst));
     pair.assert_settled(&pair.target, &before).await;
 }

@@ -11,10 +11,14 @@ use semver::Version;
 use slipway_api::well_known::GROUP;
 use slipway_controllers::{Settings, operator};
 use slipway_core::{has_marker, list_up_to, testing::breaking_changes};
-use slipway_operator::{Installed, STANDS_ASIDE_ANNOTATION};
+use slipway_operator::{Installed, Operator, STANDS_ASIDE_ANNOTATION};
+use std::sync::LazyLock;
 
 /// The annotations on a CRD under which the controllers do not run.
 const IDLE_ANNOTATIONS: [&str; 2] = ["operator.slipway/paused", STANDS_ASIDE_ANNOTATION];
+
+/// Making it generates every kind's schema, so that is done once.
+static OPERATOR: LazyLock<Operator> = LazyLock::new(|| operator(Settings::default()));
 
 /// Slipway as one cluster has it.
 pub(super) struct Installation {
@@ -29,8 +33,7 @@ pub(super) struct Installation {
 impl Installation {
     /// `None` if Slipway is not installed.
     pub(super) async fn read(api: &Api) -> Result<Option<Self>, MoveError> {
-        let operator = operator(Settings::default());
-        let installed = operator.installed(api.client()).await;
+        let installed = OPERATOR.installed(api.client()).await;
         let installed =
             installed.map_err(|error| MoveError::Installation(api.side, error.into()))?;
         let Some(installed) = installed else {
@@ -50,7 +53,7 @@ impl Installation {
         Ok(Some(Self {
             side: api.side,
             installed,
-            account: operator.manager_name(),
+            account: OPERATOR.manager_name(),
             crds,
             missing,
         }))

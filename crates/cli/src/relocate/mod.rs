@@ -47,12 +47,13 @@ use kind::Kind;
 use kube::{Client, api::DeleteParams};
 use object::Object;
 use record::{Phase, Record, other_move};
-use slipway_operator::leader::with_lease;
+use slipway_operator::leader::{LeaseError, with_lease};
 use std::time::Duration;
 use transfer::Transfer;
 
 /// A manager answers only after its call to a provider has ended, which may take 5 minutes.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_LEASE_LOSSES: usize = 5;
 
 /// The move of one namespace between two clusters. It builds, resets and destroys no server.
 pub struct Move(Transfer);
@@ -125,7 +126,7 @@ impl Move {
             self.run_checks().await?;
         }
 
-        self.locked(Box::pin(async {
+        self.locked(|| async {
             // Another process may have finished or undone the move just before it gave up the Lease.
             if Record::read(source).await?.is_none() {
                 if self.is_source_empty().await? {
@@ -136,7 +137,7 @@ impl Move {
                 }
             }
             self.advance(&ids).await
-        }))
+        })
         .await
     }
 
@@ -149,12 +150,12 @@ impl Move {
         if Record::read(source).await?.is_none() {
             return Ok(Outcome::NothingToMove);
         }
-        self.locked(Box::pin(async {
+        self.locked(|| async {
             match Record::read(source).await? {
                 Some(record) => self.roll_back(record, &source_id).await,
                 None => Ok(Outcome::NothingToMove),
             }
-        }))
+        })
         .await
     }
 
@@ -270,21 +271,22 @@ impl Move {
 
     /// Does `work` under a Lease in the source. A second process that was still copying would take
     /// the copies of removed originals for strays.
-    async fn locked(
-        &self,
-        work: impl Future<Output = Result<Outcome, MoveError>>,
-    ) -> Result<Outcome, MoveError> {
+    async fn locked<F>(&self, work: impl Fn() -> F) -> Result<Outcome, MoveError>
+    where
+        F: Future<Output = Result<Outcome, MoveError>>,
+    {
         let client = self.0.source.client();
         let namespace = &self.0.source.namespace;
         let on_wait = |holder: &str| (self.0.report)(&Progress::WaitingForLock(holder.to_owned()));
-        let result = with_lease(
-            client.clone(),
-            namespace,
-            record::NAME.to_owned(),
-            on_wait,
-            work,
-        )
-        .await?;
+        let mut losses = 0;
+        let result = loop {
+            let name = record::NAME.to_owned();
+            match with_lease(client.clone(), namespace, name, on_wait, Box::pin(work())).await {
+                // An API server that stalls for 10 s costs the Lease, and the work can start over.
+                Err(LeaseError::Lost) if losses < MAX_LEASE_LOSSES => losses += 1,
+                ended => break ended?,
+            }
+        };
 
         if matches!(result, Ok(_) | Err(MoveError::Refused(_))) {
             // The move is over, and a Lease that stays does no harm.
