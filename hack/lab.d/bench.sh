@@ -30,7 +30,8 @@ with_kubeadm() {
 }
 
 with_slipway() {
-  { host_objects m{1..3} && cluster_objects 3 1.34.3; } > "$desk/lab.yaml"
+  # The hosts are prepared already, as they are for kubeadm.
+  { host_objects m{1..3} | sed "s/, prepareScript: .*/}}/" && cluster_objects 3 1.34.3; } > "$desk/lab.yaml"
   local began=$EPOCHREALTIME valid
   create_cluster > "$LAB/logs/create.log" 2>&1 || fail "$(cat "$LAB/logs/create.log")"
   valid=$(sed -nE 's/^\[ *([0-9.]+)s\] The cluster is valid.*/\1/p' "$LAB/logs/create.log")

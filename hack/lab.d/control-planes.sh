@@ -88,7 +88,7 @@ has_members() {
 
 is_reset() {
   local left
-  left=$(cd "$LAB/hosts/$1" && find etc/kubernetes var/lib/{etcd,slipway} -type f 2> /dev/null | grep -v '^etc/kubernetes/tmp/') || true
+  left=$(cd "$LAB/hosts/$1" && find etc/kubernetes var/lib/{etcd,slipway} -type f 2> /dev/null) || true
   [ -z "$left" ] || fail "$1 has kept: $left"
   ! processes "$1" 'etcd|kubelet|kube-' || fail "$1 still runs part of the cluster"
 }
