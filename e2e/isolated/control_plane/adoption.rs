@@ -130,8 +130,8 @@ async fn cordoned_nodes(fixture: &Fixture<'_>) -> Vec<String> {
     names(&nodes)
 }
 
-/// After an upgrade, the manager gives a real kubelet time to restart its containers. This makes each
-/// upgrade look as if it had ended a minute ago.
+/// After an upgrade, the manager gives a real kubelet time to restart its containers. This makes
+/// each upgrade look as if it had ended a minute ago.
 async fn skip_settling(hosts: Vec<Arc<Host>>) {
     loop {
         for host in &hosts {

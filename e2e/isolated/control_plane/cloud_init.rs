@@ -1,10 +1,11 @@
-//! A cluster on a provider of the protocol, whose servers boot with cloud-init and are handed the keys.
+//! A cluster on a provider of the protocol. Its servers boot with cloud-init, and are handed the
+//! keys.
 
 use super::{
     cloud::Cloud,
     fixture::{Fixture, NAME, OLD},
     hosts::{Host, JoinFault, Member, files_of},
-    keys,
+    keys, repair,
 };
 use crate::harness::*;
 use rustls::{
@@ -18,7 +19,7 @@ use tokio_rustls::TlsConnector;
 const FOLDER: &str = "var/lib/slipway-bootstrap";
 
 #[tokio::test]
-async fn a_cluster_boots_with_cloud_init_and_no_key_in_its_user_data() {
+async fn a_cluster_is_built_repaired_and_deleted_with_cloud_init() {
     let site = Site::bare().await;
     let fixture = Fixture::start(&site, 3).await;
     let cloud = Cloud::start(&fixture).await;
@@ -34,6 +35,7 @@ async fn a_cluster_boots_with_cloud_init_and_no_key_in_its_user_data() {
 
     let members = fixture.await_ready(3, OLD).await;
     assert!(cloud.state().servers.keys().eq(&members));
+    repair::a_dead_member_is_replaced(&fixture).await;
     keys::assert_members_have_the_keys(&fixture).await;
     no_user_data_has_a_key_of_the_cluster(&fixture, &cloud).await;
     fixture.assert_safe_resets(1);

@@ -4,7 +4,7 @@ use super::{
     certificates,
     fixture::{CONTROL_PLANE, Fixture, NAME, NEW, OLD, ready_message},
     hosts::HOST,
-    keys,
+    keys, repair,
     writer::Writer,
 };
 use crate::harness::*;
@@ -25,7 +25,7 @@ async fn a_cluster_is_built_renewed_repaired_shrunk_and_deleted_over_ssh() {
 
     let writer = Writer::start(&fixture).await;
     certificates::a_members_certificates_are_renewed(&fixture).await;
-    a_dead_member_is_replaced(&fixture).await;
+    a_dead_members_host_is_reset_once_it_is_back(&fixture).await;
     it_shrinks_only_once_it_has_a_quorum(&fixture).await;
     the_only_members_machine_waits_for_a_successor(&fixture).await;
     a_single_member_is_upgraded_by_replacement(&fixture).await;
@@ -79,29 +79,11 @@ async fn three_members_come_up_in_spite_of_kills(fixture: &mut Fixture<'_>) {
     }
 }
 
-async fn a_dead_member_is_replaced(fixture: &Fixture<'_>) {
-    let before = fixture.voters().await;
-    let dead = before.first().unwrap();
-    let host = fixture.hosts.of_node(dead);
-    host.power_off();
-    let waiting = fixture.await_decision("MemberUnhealthy").await;
-    assert!(ready_message(&waiting).contains(dead), "{waiting}");
-    assert_eq!(fixture.voters().await, before);
-
-    // It leaves before its successor joins, which would raise the quorum to three.
-    fixture.hosts.hold("join");
-    let joins = fixture.hosts.count("join");
-    fixture.change(json!({"repairAfterSeconds": 1})).await.ok();
-    fixture.await_runs("join", joins + 1).await;
-    assert_eq!(fixture.hosts.calls().last().unwrap().voters, 2);
-    let patient = json!({"repairAfterSeconds": null});
-    fixture.change(patient).await.ok();
-    fixture.hosts.release("join");
-
-    let after = fixture.await_ready(3, OLD).await;
-    assert_eq!(Vec::from_iter(before.difference(&after)), [dead]);
+async fn a_dead_members_host_is_reset_once_it_is_back(fixture: &Fixture<'_>) {
+    let dead = repair::a_dead_member_is_replaced(fixture).await;
+    let host = fixture.hosts.of_node(&dead);
     host.power_on();
-    fixture.space.await_gone(MACHINE, dead).await;
+    fixture.space.await_gone(MACHINE, &dead).await;
     assert!(!host.pki("ca.key").exists());
 }
 

@@ -12,6 +12,7 @@ mod fixture;
 pub mod hosts;
 mod keys;
 mod life_cycle;
+mod repair;
 mod rights;
 mod upgrade;
 mod writer;
