@@ -169,7 +169,9 @@ fn keep_restored_state<K: ResourceExt>(object: &mut K, stored: &K) {
 
     for (key, record) in stored.annotations() {
         let is_kept = match key.as_str() {
-            annotation::FORMER_OWNERS | annotation::ASSIGNED_REPLICAS => true,
+            // A move's copy is created as a restored object is, but must not stay marked as one.
+            annotation::FORMER_OWNERS => !has_any_annotation(stored, &[annotation::MOVING]),
+            annotation::ASSIGNED_REPLICAS => true,
             // An admin ends the wait for a restore by removing an outdated identity, so only a
             // current one is kept.
             annotation::IDENTITY => *record == identity(stored),

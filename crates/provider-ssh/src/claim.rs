@@ -57,6 +57,9 @@ impl<'a> Claims<'a> {
         let Some(host) = self.hosts.get_opt(name).await? else {
             return Err(Error::retryable(format!("its Host {name} does not exist")));
         };
+        if is_moving(&host) {
+            return Err(Error::retryable(format!("its Host {name} is being moved")));
+        }
         if host.spec.claimed_by().is_some() {
             return Ok(None);
         }
@@ -144,8 +147,14 @@ pub(crate) async fn free_hosts(
     Ok(hosts)
 }
 
+/// Such a Host is another manager's, and loses its claim here just before it is removed.
+fn is_moving(host: &Host) -> bool {
+    host.annotations().contains_key(annotation::MOVING)
+}
+
 fn is_free(host: &Host) -> bool {
     host.spec.claimed_by().is_none()
         && !has_marker(host, annotation::PAUSED)
+        && !is_moving(host)
         && host.metadata.deletion_timestamp.is_none()
 }

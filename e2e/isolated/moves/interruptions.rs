@@ -323,6 +323,26 @@ async fn an_undo_resumes_the_source_even_if_the_target_is_lost() {
     );
     assert!(!is_moving(&pair.source.get(CLUSTER, "c").await));
     assert!(is_moving(&pair.target.get(CLUSTER, "c").await));
+
+    // The target comes back after it was given up.
+    pair.source.delete(CONFIG_MAP, RECORD).await.ok();
+    let before = objects(&pair.source).await;
+    assert_eq!(pair.relocation().undo().await.unwrap(), Outcome::Undone);
+    pair.assert_settled(&pair.source, &before).await;
+}
+
+#[tokio::test]
+async fn a_move_that_stopped_before_the_pause_is_checked_again() {
+    let pair = Pair::new().await;
+    let has_probe = async || pair.source.get(HEALTH_CHECK, RECORD).await.is_object();
+    Killer::default().run_until(&pair, has_probe).await;
+    put_secret(&pair.target, "c-kubeconfig", "another").await;
+
+    let error = pair.relocation().run().await.unwrap_err();
+    assert!(matches!(error, MoveError::Refused(_)), "{error}");
+    assert!(error.to_string().contains("with other contents"), "{error}");
+    let expected = Objects::from([("Cluster/c".to_owned(), Value::Null)]);
+    pair.assert_settled(&pair.source, &expected).await;
 }
 
 #[tokio::test]

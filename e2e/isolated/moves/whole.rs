@@ -74,7 +74,6 @@ fn essence(object: &Value, all: &Objects) -> Value {
     let created = annotations
         .remove("migration.cluster.k8s.io/original-creation-time")
         .unwrap_or(metadata["creationTimestamp"].clone());
-    annotations.remove("cluster.k8s.io/former-owners");
 
     let mut status = object["status"].as_object().cloned().unwrap_or_default();
     status.remove("idempotencyKey");
@@ -130,26 +129,26 @@ async fn everything_moves_into_the_workload_cluster_and_back_and_no_server_notic
 
     let plan = pair.command(&["--dry-run"]).await.ok();
     for line in [
-        "secret/c-ca would be moved",
+        "secret/c-kubeconfig would be moved",
         "secret/ssh-key would be copied",
         "machine/going would be moved",
     ] {
         assert!(plan.contains(line), "{plan}");
     }
-    assert_eq!(plan.lines().count(), before.len() + 4, "{plan}");
+    assert_eq!(plan.lines().count(), before.len() + 3, "{plan}");
     assert_eq!(target.get(NAMESPACE, &target.name).await, Value::Null);
     pair.assert_settled(source, &before).await;
 
     let output = pair.command(&[]).await.ok();
-    assert_eq!(output, format!("Moved {} objects\n", before.len() + 4));
+    assert_eq!(output, format!("Moved {} objects\n", before.len() + 3));
     assert_moved(&pair, &before).await;
     let secrets = async |space: &Space<'_>| {
         let mut secrets = space.list(SECRET).await;
         secrets.retain(|secret| secret["type"] == "Opaque");
         names(&secrets)
     };
-    assert_eq!(secrets(source).await, ["ssh-key", "unrelated"]);
-    assert_eq!(secrets(target).await, ["c-ca", "c-kubeconfig", "ssh-key"]);
+    assert_eq!(secrets(source).await, ["c-ca", "ssh-key", "unrelated"]);
+    assert_eq!(secrets(target).await, ["c-kubeconfig", "ssh-key"]);
     assert_eq!(target.list(ROLE_BINDING).await, [Value::Null; 0]);
     assert!(pair.command(&[]).await.ok().contains("nothing to move"));
 
@@ -191,14 +190,20 @@ async fn a_control_plane_gets_its_role_bound() {
     let pair = Pair::new().await;
     let spec = json!({"replicas": 1, "version": "1.34.0", "provider": {"config": {"kind": "SimulatedMachine"}}});
     let control_plane = merged(object(CONTROL_PLANE, "c", spec), annotated(PAUSED, ""));
+    put_secret(&pair.source, "c-ca", "a key").await;
     pair.source.create(CONTROL_PLANE, &control_plane).await.ok();
     pair.source
         .await_reason(CONTROL_PLANE, "c", "Paused", "Paused")
         .await;
+    // With a record, admission takes the copy for a restored backup, which starts no first member.
+    let record = annotated("cluster.k8s.io/control-plane-record", "{}");
+    pair.source.patch(CONTROL_PLANE, "c", record).await.ok();
     let before = objects(&pair.source).await;
 
     pair.relocation().run().await.unwrap();
     assert_moved(&pair, &before).await;
+    assert_eq!(pair.source.get(SECRET, "c-ca").await, Value::Null);
+    assert!(pair.target.get(SECRET, "c-ca").await.is_object());
     let manager = "--as=system:serviceaccount:slipway-system:slipway-controller-manager";
     let may_write = async || {
         pair.target

@@ -35,8 +35,13 @@ pub(super) async fn missing_rights(
                 "leases".to_owned(),
                 &["create", "update"],
             ));
+            let probe = Kind::MachineHealthCheck;
+            needs.push((probe.group(), probe.plural(), &["create", "delete"]));
             for kind in kinds {
                 needs.push((kind.group(), kind.plural(), &["patch", "delete"]));
+                if kind == Kind::ControlPlane {
+                    needs.push((kind.group(), kind.plural() + "/status", &["update"]));
+                }
             }
         }
         Side::Target => {

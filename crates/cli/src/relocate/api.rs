@@ -236,7 +236,14 @@ impl Api {
         body: &Value,
     ) -> Result<Object, MoveError> {
         let action = format!("{verb} {object}");
-        let reply: Reply<Box<RawValue>> = self.write(&action, method, url, body).await?;
+        let result = self.write(&action, method, url, body).await;
+        if object.kind == Kind::Secret
+            && let Some(code) = result.as_ref().err().and_then(MoveError::code)
+        {
+            let side = self.side;
+            return Err(MoveError::SecretRefused { side, action, code });
+        }
+        let reply: Reply<Box<RawValue>> = result?;
         self.parse(object.kind, &action, &reply.body)
     }
 

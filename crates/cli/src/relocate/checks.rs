@@ -22,7 +22,7 @@ use slipway_api::{
 use slipway_operator::describe;
 
 /// Fails with [`MoveError::Refused`] and every obstacle that it can find.
-pub(super) async fn run(source: &Api, target: &Api) -> Result<Plan, MoveError> {
+pub(super) async fn run(source: &Api, target: &Api, source_id: &str) -> Result<Plan, MoveError> {
     let from = Installation::read(source).await?;
     let to = Installation::read(target).await?;
     let from = from.ok_or(MoveError::Refused(vec![Obstacle::NotInstalled(
@@ -41,7 +41,10 @@ pub(super) async fn run(source: &Api, target: &Api) -> Result<Plan, MoveError> {
             obstacles.push(Obstacle::NamespaceDeleted(api.side));
         }
     }
-    if Record::read(target).await?.is_some() {
+    // A run that stopped before it paused anything may have left its record and its probes.
+    let record = Record::read(target).await?;
+    let has_started = Record::read(source).await?.is_some();
+    if record.is_some_and(|record| !has_started || !record.receives_from(source_id)) {
         obstacles.push(Obstacle::OtherMove(target.side));
     }
     // Any of these would make most of the other checks fail too.
@@ -51,8 +54,9 @@ pub(super) async fn run(source: &Api, target: &Api) -> Result<Plan, MoveError> {
     let in_target = providers::registered(target).await?;
     let mut originals = source.list(|_| true).await?;
     let contents = Contents::of(&originals, &[&*in_source, &*in_target].concat());
-    originals.retain(|original| contents.is_copied(original));
-    let listed = target.list(|_| true).await?;
+    originals.retain(|original| contents.is_copied(original) && !transfer::is_probe(original));
+    let mut listed = target.list(|_| true).await?;
+    listed.retain(|object| !transfer::is_probe(object));
 
     let mut obstacles = rules::in_source(&originals);
     obstacles.extend(rules::in_target(&originals, &listed));

@@ -9,8 +9,8 @@ use slipway_api::{
 use slipway_apply::json::{items, text};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The endings of the names of a Cluster's own Secrets.
-const CLUSTER_SECRETS: [&str; 5] = ["kubeconfig", "ca", "etcd", "proxy", "sa"];
+/// The endings of the names of a ControlPlane's Secrets. Without one, they are somebody else's.
+const KEY_SECRETS: [&str; 4] = ["ca", "etcd", "proxy", "sa"];
 
 /// Sorts a namespace's Secrets and ConfigMaps by what a move does with them.
 pub(super) struct Contents {
@@ -35,12 +35,16 @@ impl Contents {
             clusters.extend(cluster_name(object));
             config_kinds.insert(text(&config(object)["kind"]).to_owned());
             contents.shared.extend(references(object));
+            if object.kind == Kind::ControlPlane {
+                let names = KEY_SECRETS.map(|ending| format!("{}-{ending}", object.name()));
+                contents.own.extend(names.map(|name| (Kind::Secret, name)));
+            }
         }
 
         for cluster in &clusters {
-            let secrets =
-                CLUSTER_SECRETS.map(|ending| (Kind::Secret, format!("{cluster}-{ending}")));
-            contents.own.extend(secrets);
+            contents
+                .own
+                .insert((Kind::Secret, format!("{cluster}-kubeconfig")));
         }
         for provider in providers {
             if provider

@@ -96,6 +96,23 @@ pub(super) fn with_status(original: &Object, stored: &Object) -> Object {
     copy
 }
 
+/// A ControlPlane that has forgotten since when its members are unhealthy, or `None` if there is
+/// nothing to forget. Nobody has watched them during the pause, so that time must not count.
+pub(super) fn without_repair_clocks(object: &Object) -> Option<Object> {
+    if object.kind != Kind::ControlPlane {
+        return None;
+    }
+    let mut restarted = object.clone();
+    for member in restarted
+        .body
+        .pointer_mut("/status/members")?
+        .as_array_mut()?
+    {
+        remove_field(member, "unhealthySince");
+    }
+    (restarted.body != object.body).then_some(restarted)
+}
+
 /// Keeps `observedGeneration` current if it was, and behind if it was.
 fn translate_generation(fields: &mut Value, original: &Object, stored: &Object) {
     if let Some(observed) = fields["observedGeneration"].as_i64()

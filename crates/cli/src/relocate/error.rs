@@ -64,6 +64,17 @@ pub enum MoveError {
     /// Slipway's installation could not be read.
     #[error("cannot tell how Slipway is installed in {0}")]
     Installation(Side, #[source] Box<InstallError>),
+    /// A request about a Secret was refused. The server's message is left out, since a webhook may
+    /// quote the Secret.
+    #[error("cannot {action} in {side}: it answered with HTTP {code}")]
+    SecretRefused {
+        /// The cluster that it was sent to.
+        side: Side,
+        /// What it was for.
+        action: String,
+        /// The HTTP status.
+        code: u16,
+    },
     /// A request failed.
     #[error("cannot {action} in {side}")]
     Request {
@@ -81,6 +92,7 @@ impl MoveError {
     pub(super) fn code(&self) -> Option<u16> {
         match self {
             Self::Request { source, .. } => source.code(),
+            Self::SecretRefused { code, .. } => Some(*code),
             _ => None,
         }
     }
@@ -103,7 +115,7 @@ pub enum Obstacle {
     #[error("the move is being undone; finish that with --undo")]
     Undoing,
     #[error(
-        "the target cluster has lost the move's ConfigMap slipway-move, and perhaps the copies"
+        "the target cluster has lost the move's ConfigMap slipway-move, and perhaps the copies; docs/move.md says how to go on with one cluster"
     )]
     CopiesLost,
     #[error("the namespace is being deleted in {0}")]
@@ -121,8 +133,8 @@ pub enum Obstacle {
         crd: String,
         annotation: &'static str,
     },
-    #[error("no manager runs the controllers for this namespace in the target cluster")]
-    NoLeader,
+    #[error("no manager runs the controllers for this namespace in {0}")]
+    NoLeader(Side),
     #[error("you may not {verbs} {resource} in {side}")]
     Forbidden {
         side: Side,

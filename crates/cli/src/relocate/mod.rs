@@ -1,6 +1,6 @@
 //! Moves a namespace's Clusters, with all that belongs to them, to another management cluster.
 //!
-//! 1. Everything is checked, and the target's manager shows that it runs.
+//! 1. Everything is checked, and each manager shows that it runs.
 //! 2. The originals are paused, and the source's manager confirms that it has stopped.
 //! 3. They are copied, still paused, and the target's manager confirms that it has seen them.
 //! 4. One write in the source hands them over. Until then the move can be undone.
@@ -103,7 +103,7 @@ impl Move {
             if self.is_source_empty().await? {
                 return Ok(Plan::default());
             }
-            return self.run_checks().await;
+            return self.run_checks(&ids).await;
         };
 
         self.require_resumable(&record, &ids)?;
@@ -123,18 +123,23 @@ impl Move {
             if self.is_source_empty().await? {
                 return Ok(Outcome::NothingToMove);
             }
-            self.run_checks().await?;
+            self.run_checks(&ids).await?;
         }
 
         self.locked(|| async {
             // Another process may have finished or undone the move just before it gave up the Lease.
-            if Record::read(source).await?.is_none() {
-                if self.is_source_empty().await? {
-                    return Ok(Outcome::NothingToMove);
+            let record = Record::read(source).await?;
+            if record.is_none() && self.is_source_empty().await? {
+                return Ok(Outcome::NothingToMove);
+            }
+            match record {
+                None if !is_new => {
+                    self.run_checks(&ids).await?;
                 }
-                if !is_new {
-                    self.run_checks().await?;
+                Some(record) if record.phase == Phase::Starting => {
+                    self.check_again(record, &ids).await?
                 }
+                _ => {}
             }
             self.advance(&ids).await
         })
@@ -148,7 +153,10 @@ impl Move {
         let source = &self.0.source;
         let source_id = source.cluster_id().await?;
         if Record::read(source).await?.is_none() {
-            return Ok(Outcome::NothingToMove);
+            if !self.has_forgotten_copies(&source_id).await? {
+                return Ok(Outcome::NothingToMove);
+            }
+            Record::ensure(source, Phase::Undoing, &self.0.target.cluster_id().await?).await?;
         }
         self.locked(|| async {
             match Record::read(source).await? {
@@ -159,13 +167,34 @@ impl Move {
         .await
     }
 
+    /// Whether the source runs the objects, while a target that was given up for lost still has
+    /// their paused copies.
+    async fn has_forgotten_copies(&self, source_id: &str) -> Result<bool, MoveError> {
+        let originals = self.0.source.list(Kind::is_ours).await?;
+        if originals.is_empty() || originals.iter().any(Object::is_moving) {
+            return Ok(false);
+        }
+        let copies = self.0.target.list(Kind::is_ours).await?;
+        Ok(copies.iter().all(Object::is_moving) && self.target_record(source_id).await?.is_some())
+    }
+
     async fn is_source_empty(&self) -> Result<bool, MoveError> {
         Ok(self.0.source.list(Kind::is_ours).await?.is_empty())
     }
 
-    async fn run_checks(&self) -> Result<Plan, MoveError> {
+    async fn run_checks(&self, ids: &Ids) -> Result<Plan, MoveError> {
         (self.0.report)(&Progress::Checking);
-        Box::pin(checks::run(&self.0.source, &self.0.target)).await
+        Box::pin(checks::run(&self.0.source, &self.0.target, &ids.source)).await
+    }
+
+    /// Checks a move that stopped before it paused anything, and ends it if it is refused now.
+    async fn check_again(&self, record: Record, ids: &Ids) -> Result<(), MoveError> {
+        self.require_resumable(&record, ids)?;
+        let checked = self.run_checks(ids).await;
+        if matches!(checked, Err(MoveError::Refused(_))) {
+            self.roll_back(record, &ids.source).await?;
+        }
+        checked.map(drop)
     }
 
     async fn advance(&self, ids: &Ids) -> Result<Outcome, MoveError> {
@@ -181,13 +210,16 @@ impl Move {
             }
         }
         if record.phase == Phase::Starting {
-            if !self.0.has_leader().await? {
-                self.roll_back(record, &ids.source).await?;
-                return Err(MoveError::Refused(vec![Obstacle::NoLeader]));
+            for api in [target, source] {
+                if !self.0.has_leader(api).await? {
+                    self.roll_back(record, &ids.source).await?;
+                    return Err(MoveError::Refused(vec![Obstacle::NoLeader(api.side)]));
+                }
             }
             record.advance(source, Phase::Copying).await?;
         }
         if record.phase == Phase::Copying {
+            self.0.remove_source_probe().await?;
             self.0.copy_all().await?;
             record.advance(source, Phase::HandedOver).await?;
             (self.0.report)(&Progress::HandedOver);
@@ -232,6 +264,7 @@ impl Move {
             Phase::HandedOver => return Err(MoveError::HandedOver),
             Phase::Receiving => return Err(other_move(source)),
         }
+        self.0.remove_source_probe().await?;
         self.0.resume(source).await?;
 
         if target.cluster_id().await? != record.peer {

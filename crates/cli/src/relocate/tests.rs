@@ -121,6 +121,7 @@ fn a_clusters_own_secrets_leave_and_those_that_it_only_names_are_copied() {
         ("labelled", labelled("other"), false, false),
         ("map", json!({}), false, false),
         ("idle", json!({}), false, false),
+        ("gone-ca", json!({}), false, false),
         ("other-ca", json!({}), false, false),
     ] {
         let secret = object(Kind::Secret, name, fields);
@@ -366,4 +367,17 @@ fn a_claim_needs_a_ready_provider_of_its_name() {
             expected
         );
     }
+}
+
+#[test]
+fn a_pause_does_not_count_towards_a_members_repair() {
+    let members = json!([{"name": "a", "unhealthySince": DELETED}]);
+    let paused = object(
+        Kind::ControlPlane,
+        "c",
+        json!({"status": {"members": members}}),
+    );
+    let resumed = copy::without_repair_clocks(&paused).unwrap();
+    assert_eq!(resumed.body["status"]["members"], json!([{"name": "a"}]));
+    assert!(copy::without_repair_clocks(&resumed).is_none());
 }

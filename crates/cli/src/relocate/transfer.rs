@@ -44,7 +44,7 @@ pub(super) struct Transfer {
     pub(super) report: Box<dyn Fn(&Progress) + Send + Sync>,
 }
 
-/// A health check that selects nothing, for the target's manager to answer for. It is a copy
+/// A health check that selects nothing, for a manager to answer for. In the target it is a copy
 /// without an original, so the first pass removes it.
 pub(super) fn probe() -> Object {
     let spec = json!({"selector": {"matchLabels": {MOVING: "none"}}});
@@ -53,15 +53,28 @@ pub(super) fn probe() -> Object {
     probe
 }
 
+pub(super) fn is_probe(object: &Object) -> bool {
+    let probe = probe();
+    object.key() == probe.key() && object.body["spec"]["selector"] == probe.body["spec"]["selector"]
+}
+
 impl Transfer {
-    /// Whether the target's controllers run. Its webhooks would answer without them.
-    pub(super) async fn has_leader(&self) -> Result<bool, MoveError> {
-        allow(409, self.target.create(&probe()).await)?;
+    /// Whether a cluster's controllers run. Its webhooks would answer without them.
+    pub(super) async fn has_leader(&self, api: &Api) -> Result<bool, MoveError> {
+        allow(409, api.create(&probe()).await)?;
         let timeout = self.timeout.min(PROBE_TIMEOUT);
-        match self.await_pause(&self.target, timeout).await {
+        match self.await_pause(api, timeout).await {
             Ok(()) => Ok(true),
             Err(MoveError::NotPaused { .. }) => Ok(false),
             Err(error) => Err(error),
+        }
+    }
+
+    /// The source's probe must be neither copied nor resumed.
+    pub(super) async fn remove_source_probe(&self) -> Result<(), MoveError> {
+        match allow(404, self.source.get(&probe()).await)? {
+            Some(stored) if is_probe(&stored) => self.source.delete(&stored).await,
+            _ => Ok(()),
         }
     }
 
@@ -95,6 +108,9 @@ impl Transfer {
         let objects = moving(api).await?;
         if !objects.is_empty() {
             (self.report)(&Progress::Resuming(api.side, objects.len()));
+        }
+        for restarted in objects.iter().filter_map(copy::without_repair_clocks) {
+            api.replace_status(&restarted).await?;
         }
         // An add-on that was resumed before its sources would take their new versions for edits.
         for level in levels(&objects) {

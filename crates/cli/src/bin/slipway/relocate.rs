@@ -1,6 +1,6 @@
 //! `slipway move`
 
-use crate::scope;
+use crate::{retry::retrying, scope};
 use anyhow::Context;
 use slipway::relocate::{Move, MoveError, Outcome, is_unfinished};
 use slipway_framework::commands::{connection::Connection, output};
@@ -43,7 +43,7 @@ pub(crate) async fn run(args: Args, connection: &Connection) -> anyhow::Result<(
         .context("cannot use --to-kubeconfig")?;
     let namespace = args.namespace.as_deref();
     let namespace = namespace.unwrap_or(source.default_namespace());
-    let relocation = Move::new(source.clone(), target, namespace)
+    let relocation = Move::new(retrying(source.clone()), retrying(target), namespace)
         .timeout(args.timeout)
         .on_progress(|step| output::progress(step));
 
