@@ -78,6 +78,9 @@ async fn a_half_made_cluster_is_taken_down_without_a_kubeconfig() {
     run(admin.slipway("delete cluster prod --yes"))
         .await
         .fails(1, "There is an unfinished cluster team/prod here");
+    run(admin.slipway("delete cluster -n team prod --yes --kubeconfig typo"))
+        .await
+        .fails(1, "may be a Cluster in the kubeconfig's cluster too");
     let delete = || admin.slipway("delete cluster -n team prod --yes");
     drop(admin.hold_at("reset", delete()).await);
     admin.hosts.release("reset");

@@ -18,7 +18,22 @@ async fn a_cluster_is_created_through_a_crash_manages_itself_and_is_deleted() {
     check_that_creating_it_again_changes_nothing(&admin).await;
     check_the_refusals_to_delete(&admin).await;
 
-    let output = admin.finish(admin.delete()).await;
+    // Holding the member's reset keeps the API up, to show that its own manager is stopped.
+    admin.hosts.hold("reset");
+    let mut deleting = admin.spawn(admin.delete());
+    admin
+        .follow(&mut deleting, |output| {
+            output.contains("] Deleting the Cluster")
+        })
+        .await;
+    let crd = admin.space().get(CRD, "machines.cluster.k8s.io").await;
+    assert_eq!(
+        crd["metadata"]["annotations"]["operator.slipway/paused"],
+        "true"
+    );
+    admin.hosts.release("reset");
+    let (output, code) = admin.follow(&mut deleting, |_| false).await;
+    assert_eq!(code, Some(0), "{output}");
     assert!(output.ends_with(DELETED), "{output}");
     admin.assert_all_is_gone();
 }

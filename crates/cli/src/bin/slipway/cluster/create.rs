@@ -93,7 +93,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         progress: &progress,
     };
     let result = progress.supervise(args.local.timeout, creation.run()).await;
-    local::conclude(state, name, result)?;
+    local::conclude(state, name, &args.local, result)?;
     progress.say("Removed the local control plane");
     output::print(format_args!("Cluster {name} is ready, and manages itself"))?;
     Ok(())
@@ -219,6 +219,7 @@ impl Creation<'_> {
         let has_begun_to_move = self.state.phase() == Phase::MovingIn
             && (relocate::is_unfinished(local, &name.namespace).await?
                 || !objects::has_cluster(local, name).await?);
+        self.record_prunable()?;
         if !has_begun_to_move {
             self.build(local).await?;
         }
@@ -312,6 +313,14 @@ impl Creation<'_> {
                 "name": operator.manager_name(),
             }],
         })
+    }
+
+    /// Records the file's objects before any is applied, so that no failure can hide one from
+    /// [`prune`](Self::prune).
+    fn record_prunable(&mut self) -> anyhow::Result<()> {
+        let mut new = self.request.file.prunable();
+        new.retain(|reference| !self.state.record().applied.contains(reference));
+        self.state.update(|record| record.applied.extend(new))
     }
 
     /// Deletes what an earlier run applied and the file no longer has, and records what it has now.

@@ -9,11 +9,15 @@ use super::{
 };
 use crate::{lists, retry::retrying, scope};
 use anyhow::{Context, bail, ensure};
-use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
-use kube::{
-    Api, Client, ResourceExt,
-    api::{DeleteParams, ListParams, Preconditions},
+use k8s_openapi::{
+    api::core::v1::{ConfigMap, Node, Secret},
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
+use kube::{
+    Api, Client, CustomResourceExt, ResourceExt,
+    api::{DeleteParams, ListParams, Patch, Preconditions},
+};
+use serde_json::json;
 use slipway::{
     overview::{Kind, Row, Target},
     relocate::{self, MoveError, Side},
@@ -29,7 +33,9 @@ use std::{fs, sync::Arc, time::Duration};
 use tokio::time::timeout;
 
 /// How long to look for a Cluster of the same name as an unfinished one.
-const NAMESAKE_TIMEOUT: Duration = Duration::from_secs(5);
+const NAMESAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// On one of an operator's CRDs, it stops all of its controllers.
+const PAUSE_ANNOTATION: &str = "operator.slipway/paused";
 
 #[derive(clap::Args)]
 #[group(id = "delete")]
@@ -79,6 +85,8 @@ pub(super) async fn run(args: Args, connection: &Connection) -> anyhow::Result<(
         {
             delete_self_managed(&args, &name, &client, &root).await?;
         } else {
+            let server = endpoint::of_config(&connection.config()?).unwrap_or_default();
+            args.confirm(&format!("the Cluster {name}, which {server} manages"))?;
             delete_in_place(&args, &name, &client, &cluster).await?;
         }
     }
@@ -117,19 +125,23 @@ async fn check_no_namesake(
     record: &Record,
     connection: &Connection,
 ) -> anyhow::Result<()> {
-    let config = connection.config().ok();
-    let Some(server) = config.as_ref().and_then(endpoint::of_config) else {
-        return Ok(());
+    const ADVICE: &str = "to mean the unfinished one, leave out --kubeconfig and --context and set \
+                          KUBECONFIG=/dev/null; to mean the other, pass another --state-dir";
+    let look = async {
+        if endpoint::of_config(&connection.config()?) == record.endpoint {
+            return Ok(false);
+        }
+        objects::has_cluster(&retrying(connection.client()?), name).await
     };
-    if record.endpoint.as_ref() != Some(&server)
-        && let Ok(Ok(_)) = timeout(NAMESAKE_TIMEOUT, find(name, connection)).await
-    {
-        bail!(
-            "{name} is both an unfinished cluster here and a Cluster at {server}; pass \
-             --kubeconfig /dev/null to mean the first, or another --state-dir to mean the second"
-        );
+    let answer = timeout(NAMESAKE_TIMEOUT, look).await;
+    match answer.context("the API server did not answer").flatten() {
+        Ok(true) => bail!("{name} is both an unfinished cluster here and a Cluster in the kubeconfig's cluster; {ADVICE}"),
+        // Flags that name a cluster show that the user may well mean one there.
+        Err(error) if connection.is_chosen() && !record.phase.is_deletion() => Err(error.context(format!(
+            "{name} is an unfinished cluster here, and may be a Cluster in the kubeconfig's cluster too; {ADVICE}"
+        ))),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 /// Whether one of the Cluster's control-plane Machines is a Node of the cluster that stores it.
@@ -173,7 +185,6 @@ async fn delete_in_place(
     client: &Client,
     cluster: &Cluster,
 ) -> anyhow::Result<()> {
-    args.confirm(&format!("the Cluster {name}"))?;
     let progress = Progress::start();
     let params = DeleteParams::default().preconditions(Preconditions {
         uid: cluster.uid(),
@@ -249,10 +260,14 @@ async fn refuse_obstacles(client: &Client, name: &ClusterName) -> anyhow::Result
     let obstacles = obstacles::find(client, name)
         .await
         .context("cannot tell what the cluster manages")?;
+    refuse(name, &obstacles)
+}
+
+fn refuse(name: &ClusterName, obstacles: &[String]) -> anyhow::Result<()> {
     ensure!(
         obstacles.is_empty(),
         "the cluster {name} was not deleted: {}",
-        output::plain(&list_up_to(10, "; ", &obstacles))
+        output::plain(&list_up_to(10, "; ", obstacles))
     );
     Ok(())
 }
@@ -266,7 +281,7 @@ async fn delete_locally(args: &Args, name: &ClusterName, mut state: State) -> an
         progress: &progress,
     };
     let result = progress.supervise(args.local.timeout, deletion.run()).await;
-    local::conclude(state, name, result)
+    local::conclude(state, name, &args.local, result)
 }
 
 /// A move leaves keys and add-ons' sources in its source too, and refuses to bring back ones that
@@ -299,11 +314,11 @@ impl Deletion<'_> {
     async fn delete(&mut self, local: &Client) -> anyhow::Result<()> {
         registered::redirect(local, self.redirects).await?;
         match self.state.phase() {
-            Phase::Building => refuse_obstacles(local, self.name).await?,
+            Phase::Building => self.await_no_obstacles(local).await?,
             Phase::MovingIn => {
                 self.settle_move_in(local).await?;
                 if objects::has_cluster(local, self.name).await? {
-                    refuse_obstacles(local, self.name).await?;
+                    self.await_no_obstacles(local).await?;
                 } else {
                     remove_stale_copies(local, &self.name.namespace).await?;
                     self.move_out(local).await?;
@@ -319,6 +334,18 @@ impl Deletion<'_> {
         self.report_stranded_hosts(local).await?;
         self.remove_kubeconfig()?;
         self.state.update(|record| *record = Record::default())
+    }
+
+    /// An annotation can be removed only while the local control plane runs, so this waits.
+    async fn await_no_obstacles(&self, local: &Client) -> anyhow::Result<()> {
+        let reasons = async || {
+            let mut reasons = obstacles::find(local, self.name).await?;
+            for reason in &mut reasons {
+                reason.push_str("; change that with the local control plane's kubeconfig");
+            }
+            Ok(reasons)
+        };
+        self.progress.wait(reasons).await
     }
 
     /// Ends an interrupted move into the cluster, so that one side has all the objects.
@@ -343,9 +370,18 @@ impl Deletion<'_> {
         let namespace = &self.name.namespace;
         let cluster = endpoint::connect(&self.state.cluster_kubeconfig())?;
         let relocation = local::relocation(&cluster, local, self.name, self.progress);
-        let has_begun = self.state.phase() == Phase::MovingOut
-            && (relocate::is_unfinished(&cluster, namespace).await?
-                || objects::has_cluster(local, self.name).await?);
+        let is_resumed = self.state.phase() == Phase::MovingOut;
+        let has_arrived = is_resumed && objects::has_cluster(local, self.name).await?;
+        if has_arrived && !relocate::is_unfinished(local, namespace).await? {
+            // The move is over, so a cluster that has died since is no reason to stop.
+            return match cluster.apiserver_version().await {
+                Ok(_) => self.stop_own_manager(&cluster).await,
+                Err(_) => Ok(()),
+            };
+        }
+
+        let has_begun =
+            has_arrived || (is_resumed && relocate::is_unfinished(&cluster, namespace).await?);
         if !has_begun {
             let providers = registered::used_in(&cluster, namespace).await?;
             let providers = registered::redirected(&providers, self.redirects)?;
@@ -363,6 +399,22 @@ impl Deletion<'_> {
             "the Cluster {} is neither in the local control plane nor in its own cluster",
             self.name
         );
+        self.stop_own_manager(&cluster).await
+    }
+
+    /// The cluster's manager runs until its Node goes. A GitOps tool could meanwhile apply the
+    /// objects again, and have it build servers that nobody would know of.
+    async fn stop_own_manager(&self, cluster: &Client) -> anyhow::Result<()> {
+        // The move may have stood still for a long time.
+        let roots = lists::snapshot(cluster, None).await?.rows(None);
+        refuse(self.name, &obstacles::others(&roots, self.name))?;
+
+        let pause = Patch::Merge(json!({"metadata": {"annotations": {PAUSE_ANNOTATION: "true"}}}));
+        let crds = Api::<CustomResourceDefinition>::all(cluster.clone());
+        let paused = crds
+            .patch_metadata(Machine::crd_name(), &Default::default(), &pause)
+            .await;
+        paused.context("cannot pause the cluster's own manager")?;
         Ok(())
     }
 

@@ -35,7 +35,7 @@ pub(super) async fn has_api_server(endpoint: &str) -> anyhow::Result<bool> {
     let answer = timeout(PROBE_TIMEOUT, client.apiserver_version()).await;
     Ok(match answer {
         Ok(Ok(_)) => true,
-        Ok(Err(kube::Error::Api(status))) => matches!(status.code, 401 | 403),
+        Ok(Err(kube::Error::Api(status))) => matches!(status.code, 401 | 403 | 429),
         _ => false,
     })
 }

@@ -17,7 +17,7 @@ use slipway_framework::{
 use std::{
     fs::{self, File},
     os::unix::fs::OpenOptionsExt,
-    path::PathBuf,
+    path::{self, PathBuf},
     time::Duration,
 };
 
@@ -108,26 +108,41 @@ pub(super) async fn finish(relocation: &Move, progress: &Progress) -> anyhow::Re
 pub(super) fn conclude(
     state: State,
     cluster: &ClusterName,
+    flags: &Flags,
     result: anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     if result.is_err() && state.phase().is_unfinished() {
         output::progress(format_args!(
             "The cluster {cluster} is unfinished, and {} has the record of its servers. Run {}.",
             state.folder().display(),
-            how_to_go_on(&state, cluster)
+            how_to_go_on(&state, cluster, flags)
         ));
     }
     result.and(state.close())
 }
 
-fn how_to_go_on(state: &State, cluster: &ClusterName) -> String {
-    let delete = format!(
-        "`slipway delete cluster -n {} {}`",
+fn how_to_go_on(state: &State, cluster: &ClusterName, flags: &Flags) -> String {
+    let mut words = vec![format!(
+        "slipway delete cluster -n {} {}",
         cluster.namespace, cluster.name
-    );
+    )];
+    // Without its folder, the name could mean another cluster.
+    if let Some(folder) = &flags.state_dir {
+        let folder = path::absolute(folder).unwrap_or_else(|_| folder.clone());
+        words.push(format!("--state-dir {}", quoted(&folder.to_string_lossy())));
+    }
+    for redirect in &flags.provider_url {
+        words.push(format!("--provider-url {}", quoted(&redirect.to_string())));
+    }
+    let delete = format!("`{}`", words.join(" "));
     if state.phase().is_deletion() {
         format!("{delete} to go on")
     } else {
         format!("`slipway create cluster` again to go on, or {delete} to take it down")
     }
+}
+
+/// No argument has a NUL, which is all that cannot be quoted.
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
 }

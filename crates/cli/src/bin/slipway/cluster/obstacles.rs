@@ -29,7 +29,7 @@ pub(super) async fn find(client: &Client, cluster: &ClusterName) -> anyhow::Resu
 }
 
 /// The Clusters and Machines whose only record would go down with this cluster.
-fn others(roots: &[Row], cluster: &ClusterName) -> Vec<String> {
+pub(super) fn others(roots: &[Row], cluster: &ClusterName) -> Vec<String> {
     let mut others = Vec::new();
     for row in roots {
         let is_own = row.kind == Kind::Cluster

@@ -13,13 +13,19 @@ use slipway::overview::{Row, provider_row};
 use slipway_api::v1beta1::{
     Cluster, ControlPlane, Machine, MachineClass, MachineDeployment, MachineSet, RegisteredProvider,
 };
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 /// Where the local manager reaches a Provider.
 #[derive(Clone)]
 pub(super) struct Redirect {
     provider: String,
     url: String,
+}
+
+impl fmt::Display for Redirect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.provider, self.url)
+    }
 }
 
 pub(super) fn parse_redirect(text: &str) -> Result<Redirect, String> {
