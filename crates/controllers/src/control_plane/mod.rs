@@ -7,6 +7,7 @@
 //! on them, and holds their deletion with two hooks until they have left etcd.
 
 mod addons;
+mod attention;
 mod etcd;
 mod execute;
 mod executor;

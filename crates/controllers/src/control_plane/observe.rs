@@ -47,6 +47,8 @@ pub(super) struct Observed {
     pub(super) etcd_members: Vec<EtcdMember>,
     /// The zones that its provider offers.
     pub(super) zones: Vec<String>,
+    /// No timeout counts from before this.
+    watched_since: Timestamp,
     pub(super) state: State,
 }
 
@@ -83,6 +85,9 @@ impl Observed {
             record,
         };
         let mut observed = Self {
+            watched_since: services
+                .attention
+                .look(Key::of(&*control_plane), Timestamp::now()),
             etcd: Etcd::new(keys.get(Purpose::Etcd), Timestamp::now())?,
             control_plane,
             cluster,
@@ -160,7 +165,8 @@ impl Observed {
             lifecycle: template::lifecycle(machine),
             provisioned: provisioned
                 .filter(|provisioned| provisioned.is_true())
-                .and_then(Condition::since),
+                .and_then(Condition::since)
+                .map(|since| since.max(self.watched_since)),
             progress: ready.map_or("starting", |ready| &ready.message).to_owned(),
             has_failed: status.has_failed(),
             drift: template::drift(machine, &self.control_plane.spec),
@@ -196,7 +202,14 @@ impl Observed {
             }
         };
 
-        let pods = StaticPods::list(connected.workload.client());
+        // The load balancer may have tied an idle connection to a member that has just left.
+        let client = connected.workload.client();
+        let pods = async {
+            match StaticPods::list(client).await {
+                Err(_) => StaticPods::list(client).await,
+                listed => listed,
+            }
+        };
         self.pods = match connected.closed.run_until_cancelled(pods).await {
             Some(Ok(pods)) => pods,
             Some(Err(error)) => return Err(format!("its API fails: {}", describe(&error))),
@@ -310,7 +323,8 @@ impl Observed {
                 .flat_map(|status| &status.members);
             let before = reported.find(|reported| reported.id == id);
             let since = before.and_then(|before| before.unhealthy_since.as_ref());
-            member.unhealthy_since = Some(since.map_or(now, |since| since.0));
+            member.unhealthy_since =
+                Some(since.map_or(now, |since| since.0.max(self.watched_since)));
         }
         member
     }

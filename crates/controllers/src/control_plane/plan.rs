@@ -270,7 +270,12 @@ fn await_steady_state(state: &State) -> Option<Step> {
     {
         let MemberMachine { name, progress, .. } = machine;
         if machine.lifecycle != Lifecycle::Active {
-            let message = format!("the Machine {name} is leaving: {progress}");
+            let step = match machine.lifecycle {
+                Lifecycle::AwaitsDrain | Lifecycle::AwaitsRemoval => "etcd cannot spare it yet",
+                _ if progress.is_empty() => "starting",
+                _ => progress,
+            };
+            let message = format!("the Machine {name} is leaving: {step}");
             return Some(Step::wait("RemovingMember", message));
         }
         if state.member_of(machine).is_none() {

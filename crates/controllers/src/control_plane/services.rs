@@ -1,5 +1,6 @@
 //! The caches, connections and providers that the ControlPlane's controller works with.
 
+use super::attention::Attention;
 use crate::{
     Settings,
     fleet::Fleet,
@@ -22,6 +23,7 @@ pub(super) struct Services {
     pub(super) workloads: Workloads,
     pub(super) registry: Registry,
     pub(super) descriptions: Descriptions,
+    pub(super) attention: Attention,
     secrets: Secrets,
 }
 
@@ -33,6 +35,7 @@ impl Services {
             workloads: Workloads::new(context),
             registry: Registry::new(context, settings),
             descriptions: Descriptions::new(context, settings),
+            attention: Attention::default(),
             secrets: namespaces::secrets(context),
         }
     }
