@@ -105,16 +105,17 @@ fn repair(state: &State, now: Timestamp) -> Option<Step> {
         if !is_repair_due(state, member, now) || !may_remove(state, member) {
             continue;
         }
-        match state.machine_of(member) {
-            None if !member.is_voting() => return Some(Step::RemoveMember(member.id)),
-            Some(machine) if machine.is_deletable() && !state.record.is_joining(&machine.name) => {
-                // A member that still votes is worth keeping until the last repair is over.
-                if !member.is_voting() || (is_full && !is_repairing) {
-                    let problem = member.problem().unwrap_or_default();
-                    return Some(delete(machine, format!("it is unhealthy: {problem}")));
-                }
+        let Some(machine) = state.machine_of(member) else {
+            if member.is_voting() {
+                continue;
             }
-            _ => {}
+            return Some(Step::RemoveMember(member.id));
+        };
+        // A member that still votes is worth keeping until the last repair is over.
+        let is_dispensable = !member.is_voting() || (is_full && !is_repairing);
+        if is_dispensable && machine.is_deletable() && !state.record.is_joining(&machine.name) {
+            let problem = member.problem().unwrap_or_default();
+            return Some(delete(machine, format!("it is unhealthy: {problem}")));
         }
     }
 
