@@ -41,7 +41,7 @@ async fn bad_flags_are_named() {
         .fails(2, "change --webhook-bind-address");
     manager("--controllers=pod").await.fails(
         2,
-        "--controllers takes cluster, machine, machineset, machinedeployment",
+        "--controllers takes cluster, controlplane, machine, machineset, machinedeployment",
     );
     manager("--providers=cloud")
         .await
