@@ -28,7 +28,8 @@ make_network() {
   ip -n lab-net link add "to-$name" type veth peer name eth0 netns "lab-$name"
   ip -n lab-net link set "to-$name" master bridge0 up
   ip -n "lab-$name" link set lo up
-  ip -n "lab-$name" link set eth0 up
+  # A new host keeps the last one's hardware address, or its neighbours would go on sending to that for many seconds.
+  ip -n "lab-$name" link set eth0 address "$(printf '02:00:0a:4d:00:%02x' "$number")" up
   ip -n "lab-$name" address add "10.77.0.$number/24" dev eth0
   # The kubelet wants a default route. This one leads nowhere.
   ip -n "lab-$name" route add default via 10.77.0.1

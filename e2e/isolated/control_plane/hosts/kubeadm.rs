@@ -21,8 +21,8 @@ use x509_parser::pem::Pem;
 
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const KUBEADM_CONFIG: &str = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config";
-/// What kubeadm 1.33 installs.
-const OLD_COREDNS: &str = "registry.k8s.io/coredns/coredns:v1.12.0";
+/// The tag that kubeadm 1.33 installs.
+const OLD_COREDNS: &str = "v1.12.0";
 
 /// A way for a member's join to go wrong.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -112,7 +112,9 @@ async fn init(rack: &Rack, host: &Host, file: &str) -> Result<()> {
     mark_control_plane(&client, registration).await?;
 
     if minor(&host.installed_version())? < MINOR.into() {
-        images.insert("coredns".to_owned(), OLD_COREDNS.to_owned());
+        let (name, _) = images["coredns"].rsplit_once(':').context("no tag")?;
+        let old = format!("{name}:{OLD_COREDNS}");
+        images.insert("coredns".to_owned(), old);
     }
     uploads::addons(&client, &images, items(&init["skipPhases"])).await
 }
