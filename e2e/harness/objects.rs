@@ -34,6 +34,10 @@ pub const CLASS: Kind = Kind {
     name: "MachineClass",
     ..CLUSTER
 };
+pub const CONTROL_PLANE: Kind = Kind {
+    name: "ControlPlane",
+    ..CLUSTER
+};
 pub const HEALTH_CHECK: Kind = Kind {
     name: "MachineHealthCheck",
     ..CLUSTER

@@ -107,6 +107,18 @@ mod isolated {
             .await
             .ok();
 
+        let spec =
+            json!({"replicas": 3, "version": "1.34.3", "provider": {"config": {"kind": "A"}}});
+        let unbuilt = object(CONTROL_PLANE, "unbuilt", spec);
+        space.create(CONTROL_PLANE, &unbuilt).await.ok();
+        let read_before = json!({"status": {"authoritiesExpire": "1970-01-01T00:01:00Z"}});
+        space
+            .patch(CONTROL_PLANE, "unbuilt/status", read_before)
+            .await
+            .ok();
+
+        let unbuilt = r#"namespace="default",cluster="unbuilt""#;
+        let expiry = "slipway_control_plane_certificate_expiry_timestamp_seconds";
         let pool = r#"{namespace="default",cluster="prod",pool="a"}"#;
         let expected = [
             format!("slipway_unready_machines{pool} 2"),
@@ -114,6 +126,8 @@ mod isolated {
             format!("slipway_pool_available_machines{pool} 0"),
             format!("slipway_pool_stalled{pool} 1"),
             format!("slipway_repairs_blocked{pool} 1"),
+            format!("slipway_control_plane_missing_members{{{unbuilt}}} 3"),
+            format!(r#"{expiry}{{{unbuilt},certificate="authorities"}} 60"#),
             r#"slipway_cluster_unreachable{namespace="default",cluster="dead"} 1"#.to_owned(),
             r#"slipway_cluster_unreachable{namespace="default",cluster="prod"} 0"#.to_owned(),
             r#"slipway_addon_failed{namespace="default",cluster="",addon="net"} 1"#.to_owned(),

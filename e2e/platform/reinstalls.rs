@@ -208,7 +208,7 @@ mod isolated {
 
         helm(&["uninstall", "a"]).await;
         assert!(space.list(VALIDATING).await.is_empty());
-        assert_eq!(space.list(CRD).await.len(), 9);
+        assert_eq!(space.list(CRD).await.len(), 10);
         run(site.slipway(&["uninstall"])).await.ok();
         assert!(space.list(CRD).await.is_empty());
     }

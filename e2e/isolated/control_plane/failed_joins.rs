@@ -4,7 +4,7 @@
 //! may leave.
 
 use super::{
-    fixture::{CONTROL_PLANE, Fixture, NAME},
+    fixture::{Fixture, NAME},
     hosts::{JoinFault, Member},
 };
 use crate::harness::*;

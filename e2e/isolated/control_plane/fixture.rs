@@ -6,10 +6,6 @@ use k8s_openapi::ByteString;
 use slipway_testenv::free_port;
 use std::collections::BTreeSet;
 
-pub const CONTROL_PLANE: Kind = Kind {
-    name: "ControlPlane",
-    ..CLUSTER
-};
 pub const NAME: &str = "prod";
 pub const OLD: &str = "1.33.4";
 pub const NEW: &str = "1.34.3";

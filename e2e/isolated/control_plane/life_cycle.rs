@@ -2,7 +2,7 @@
 
 use super::{
     certificates,
-    fixture::{CONTROL_PLANE, Fixture, NAME, NEW, OLD, ready_message},
+    fixture::{Fixture, NAME, NEW, OLD, ready_message},
     hosts::HOST,
     keys, repair,
     writer::Writer,

@@ -1,6 +1,6 @@
 //! Who may write a ControlPlane.
 
-use super::fixture::{CONTROL_PLANE, NAME, NEW};
+use super::fixture::{NAME, NEW};
 use crate::harness::*;
 
 #[tokio::test]

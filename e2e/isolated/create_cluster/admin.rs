@@ -13,10 +13,6 @@ use std::{
 };
 use tempfile::TempDir;
 
-pub const CONTROL_PLANE: Kind = Kind {
-    name: "ControlPlane",
-    ..CLUSTER
-};
 pub const STATE: &str = "state/slipway/clusters/team/prod";
 pub const KUBECONFIG: &str = "prod.kubeconfig";
 pub const CREATED: &str = "Cluster team/prod is ready, and manages itself\n";

@@ -17,10 +17,6 @@ const HOST: Kind = Kind {
     name: "Host",
     ..CLUSTER
 };
-const CONTROL_PLANE: Kind = Kind {
-    name: "ControlPlane",
-    ..CLUSTER
-};
 const KINDS: [Kind; 9] = [
     CLUSTER,
     CONTROL_PLANE,

@@ -154,7 +154,7 @@ async fn forced_applies_keep_every_ca_bundle_and_the_crds_resist_pruning() {
                 .to_string()
                 .matches(r#""caBundle""#)
                 .count()
-                == 23
+                == 25
     );
     for key in [
         "argocd.argoproj.io/sync-options",
